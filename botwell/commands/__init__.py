@@ -1,0 +1,1 @@
+"""One short function per command, joining the layers below."""

@@ -1,0 +1,58 @@
+"""Letter grades and their numbers."""
+
+import math
+import re
+import unicodedata
+
+LETTERS = ("A+", "A", "A-", "B+", "B", "B-", "C+", "C", "C-", "D+", "D", "D-", "F")
+STEP = 0.3  # what a sign is worth, except in the paper
+PAPER_STEP = 0.25
+TOP = 4.3
+
+_LOWEST_PERCENT = dict(zip(LETTERS, (97, 93, 90, 87, 83, 80, 77, 73, 70, 67, 63, 60, 0), strict=True))
+_SIGNS = str.maketrans(dict.fromkeys("‐‑‒–—―−˗➖", "-") | {"➕": "+"})
+_ROUNDING_NOISE = 1e-9
+
+
+def plain_signs(text: str) -> str:
+    """Typographic and full-width letters and signs as their ASCII forms."""
+    return unicodedata.normalize("NFKC", text).translate(_SIGNS)
+
+
+def parse_letter(text: str) -> str | None:
+    """The standard spelling of a grade that stands alone, such as 'b +' or 'A−/B+'; else None."""
+    parts = re.sub(r"\s", "", plain_signs(text)).upper().split("/")
+    if len(parts) > 2 or any(part not in LETTERS for part in parts):
+        return None
+    return "/".join(dict.fromkeys(parts))
+
+
+def points(letter: str, step: float = STEP) -> float:
+    """Grade points of a standard letter. A split grade is the mean of its two."""
+    values = ["FDCBA".index(part[0]) + {"+": step, "-": -step, "": 0}[part[1:]] for part in letter.split("/")]
+    return round(sum(values) / len(values), 3)
+
+
+def nearest_letter(value: float, step: float = STEP, *, split: bool = True) -> str:
+    """The closest letter, or the closest pair of neighbours such as 'A-/B+'. A tie goes up."""
+    choices = list(LETTERS)
+    if split:
+        choices += [f"{upper}/{lower}" for upper, lower in zip(LETTERS, LETTERS[1:], strict=False)]
+    return min(choices, key=lambda letter: abs(points(letter, step) - value - _ROUNDING_NOISE))
+
+
+def percent(value: float, step: float = STEP) -> int:
+    """Grade points as the percentage that the grade tables show, rounded down."""
+    for upper, lower in zip(("", *LETTERS), LETTERS, strict=False):
+        floor = points(lower, step)
+        if value + _ROUNDING_NOISE >= floor:
+            if not upper:
+                return 100
+            share = (value - floor) / (points(upper, step) - floor)
+            width = 59 if lower == "F" else _LOWEST_PERCENT[upper] - _LOWEST_PERCENT[lower]
+            return _LOWEST_PERCENT[lower] + math.floor(width * share + _ROUNDING_NOISE)
+    return 0
+
+
+def letter_for_percent(score: float) -> str:
+    return next((letter for letter in LETTERS if score >= _LOWEST_PERCENT[letter]), "F")

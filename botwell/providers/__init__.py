@@ -1,0 +1,1 @@
+"""Talks to the servers and libraries that run models."""

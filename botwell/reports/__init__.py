@@ -1,0 +1,1 @@
+"""Shows results as text, tables, charts and pages. Computes no statistic."""

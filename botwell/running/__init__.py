@@ -1,0 +1,1 @@
+"""Plans a run's calls and makes them."""
