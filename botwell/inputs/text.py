@@ -1,6 +1,10 @@
-"""A user's file as bytes or as text."""
+"""A user's file as bytes, text or JSON."""
 
+import json
+import math
+import re
 from pathlib import Path
+from typing import Any
 
 from botwell.errors import InputError
 
@@ -25,15 +29,31 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
-def read_text(path: Path, limit: int = 20 * MEGABYTE) -> str:
-    """The text of a UTF-8, UTF-16 or Windows-1252 file of at most `limit` bytes, with \\n line ends."""
+def decode(data: bytes, path: Path) -> str:
     from charset_normalizer import from_bytes
 
-    # The default threshold takes a short file with a few signs in it for noise.
-    readings = from_bytes(
-        read_bytes(path, limit), cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
-    )
+    # Any finite threshold takes some short files with a few signs in them for noise.
+    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     reading = min(readings, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if reading is None or "\0" in str(reading):
         raise InputError(f"{path} is not text, or its encoding is not recognised. Save it as UTF-8 text.")
     return str(reading).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, limit: int = 20 * MEGABYTE) -> str:
+    """The text of a UTF-8, UTF-16 or Windows-1252 file of at most `limit` bytes, with \\n line ends."""
+    return decode(read_bytes(path, limit), path)
+
+
+def parse_json(text: str, path: Path, *, first_line: int = 1, numbers_as_text: bool = False) -> Any:
+    """The value of JSON that starts at `first_line` of a file."""
+    number = str if numbers_as_text else None
+    try:
+        value = json.loads(text, strict=False, parse_int=number, parse_float=number)
+        # JSON can spell half of a surrogate pair, which could be neither hashed nor saved.
+        return json.loads(re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(value, ensure_ascii=False)))
+    except json.JSONDecodeError as error:
+        place = f"{path}, line {first_line + error.lineno - 1}, column {error.colno}"
+        raise InputError(f"{place}: this is not valid JSON ({error.msg}). Mend the file there.") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path} has JSON nested too deeply, or a number too long, to be read.") from None
