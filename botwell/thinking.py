@@ -1,0 +1,81 @@
+"""Separates a model's answer from the thinking that some servers leave inside it."""
+
+import re
+
+_NAME = r"(?:\w{1,12}:)?(?:think(?:ing)?|thoughts?|reasoning|reflection|scratchpad|inner_monologue)"
+_OPENING = (
+    rf"<{_NAME}(?: [^<>\n=]{{1,30}}=[^<>\n]{{1,80}})?>|\[think(?:ing)?\]|◁think▷"
+    r"|<\|(?:begin_of_thought|start_thinking)\|>|<\|channel>thought"
+    r"|(?:<\|start\|>assistant)?<\|channel\|>analysis<\|message\|>"
+)
+_CLOSING = (
+    rf"</{_NAME} ?>|\[/think(?:ing)?\]|◁/think▷"
+    r"|<\|(?:end_of_thought|end_thinking)\|>|<channel\|>"
+    r"|(?:<\|end\|>\s?)?(?:<\|start\|>assistant)?<\|channel\|>final<\|message\|>"
+)
+_TAG = re.compile(rf"(?P<opening>{_OPENING})|(?P<closing>{_CLOSING})", re.I)
+_CODE_OR_TAG = re.compile(
+    rf"(?P<fence>^[ \t]{{0,8}}(?:`{{3,}}+|~{{3,}}+)(?=[^`\n]*+$))|`[^`\n]{{1,200}}+`|{_TAG.pattern}", re.I | re.M
+)
+_ANSWER_MARKER = re.compile(
+    r"<\|(?:(?:begin|end)_of_solution|(?:start|end)_response|return)\|>|\A<(?:answer|output|response)>"
+    r"|</(?:answer|output|response)>\s*+\Z",
+    re.I,
+)
+# A tag that is a word of a sentence is being talked about.
+_SENTENCE_BEFORE = re.compile(r"(?:[a-z,] |[(\"“'‘])[*_]{0,2}\Z")
+_SENTENCE_AFTER = re.compile(r"[*_]{0,2}(?:[.,;:)\"”'’](?!\w)| [a-z])")
+_NAMED_AS_TAG = re.compile(r" (?:tags?|blocks?|tokens?|elements?|markers?|and|is|opens|starts|marks)\b")
+_CONTEXT = 8
+
+
+def strip_thinking(text: str) -> str:
+    """The answer alone. Text that holds no thinking comes back unchanged."""
+    if not _TAG.search(text):
+        return text
+    kept: list[str] = []
+    start = position = 0
+    fence = ""
+    seen_opening = False
+    while found := _CODE_OR_TAG.search(text, position):
+        position = found.end()
+        if marks := (found["fence"] or "").strip():
+            fence = "" if fence and marks.startswith(fence) else fence or marks
+        elif fence:
+            continue
+        elif found["opening"]:
+            seen_opening = True
+            if not _is_mentioned(found):
+                kept.append(text[start : found.start()])
+                start = position = _end_of_block(text, found)
+        elif found["closing"] and not seen_opening and not _is_mentioned(found):
+            # Some chat templates put the opening tag in the prompt.
+            start = position
+    if not start:
+        return text
+    return _ANSWER_MARKER.sub("", "".join([*kept, text[start:]]).strip()).strip()
+
+
+def _is_mentioned(tag: re.Match[str]) -> bool:
+    text = tag.string
+    within_sentence = _SENTENCE_BEFORE.search(text, max(0, tag.start() - _CONTEXT), tag.start())
+    if tag["closing"]:
+        return bool(_SENTENCE_AFTER.match(text, tag.end()))
+    ends_line = text.startswith(("\n", "\r"), tag.end())
+    starts_sentence = text[tag.end() : tag.end() + 1].isupper()
+    return bool(within_sentence and not (ends_line or starts_sentence) or _NAMED_AS_TAG.match(text, tag.end()))
+
+
+def _end_of_block(text: str, opening: re.Match[str]) -> int:
+    """Where the block closes, past any blocks of other kinds inside it; else the end of the text."""
+    inner: set[str] = set()
+    for tag in _TAG.finditer(text, opening.end()):
+        if tag["opening"] and _kind(tag) != _kind(opening):
+            inner.add(_kind(tag))
+        elif tag["closing"] and _kind(tag) not in inner and text[tag.start() - 1] != "`":
+            return tag.end()
+    return len(text)
+
+
+def _kind(tag: re.Match[str]) -> str:
+    return tag[0].strip("<>[]◁▷/").lower().partition(" ")[0]
