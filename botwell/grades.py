@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from itertools import pairwise
 
 LETTERS = ("A+", "A", "A-", "B+", "B", "B-", "C+", "C", "C-", "D+", "D", "D-", "F")
 STEP = 0.3  # what a sign is worth, except in the paper
@@ -37,7 +38,7 @@ def nearest_letter(value: float, step: float = STEP, *, split: bool = True) -> s
     """The closest letter, or the closest pair of neighbours such as 'A-/B+'. A tie goes up."""
     choices = list(LETTERS)
     if split:
-        choices += [f"{upper}/{lower}" for upper, lower in zip(LETTERS, LETTERS[1:], strict=False)]
+        choices += [f"{upper}/{lower}" for upper, lower in pairwise(LETTERS)]
     return min(choices, key=lambda letter: abs(points(letter, step) - value - _ROUNDING_NOISE))
 
 

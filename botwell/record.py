@@ -4,11 +4,18 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from botwell.thinking import strip_thinking
+
 FORMAT_VERSION = 1
+TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
 
 # A model's `server` is one of these or a base URL.
 OPENROUTER = "openrouter"
 IN_PROCESS = "local"
+
+EMPATHY_DOMAIN = "companion_1"
+# A call's note, and so a stored text.
+TOO_SMALL = "Models this small demonstrate the tool and cannot rank"
 
 Kind = Literal["verify", "essay", "review", "reask", "identity", "audit"]
 Quotient = Literal["classic", "equal", "paper", "original"]
@@ -23,6 +30,7 @@ FailureKind = Literal[
     "rejected",  # this request can never succeed
     "gone",  # no request to this model can succeed
     "bad_key",
+    "unpaid",  # a billing error that may pass
     "spent",  # credit, a spending cap or the daily cap
 ]
 
@@ -43,11 +51,13 @@ class Model:
     server: str = OPENROUTER
     api_key_env: str | None = None
     params: dict[str, Any] = field(default_factory=dict)
+    grading_params: dict[str, Any] = field(default_factory=dict)  # added to `params` for reviews
     price: Price | None = None
     top_price: Price | None = None  # the dearest listed tier, where there are several
     context_length: int | None = None
     max_output: int | None = None
     reasons: bool | None = None
+    revision: str = ""  # of a model in a folder, whose weights can change under the same id
 
 
 @dataclass(frozen=True)
@@ -62,6 +72,13 @@ class Question:
     messages: tuple[Message, ...] = ()  # imports do not know them
     reference: str | None = None
     category: str | None = None
+
+    @property
+    def text(self) -> str:
+        """The question as it was asked, or the transcript of a conversation."""
+        if len(self.messages) == 1:
+            return self.messages[0].content
+        return "\n\n".join(f"{message.role.capitalize()}: {message.content}" for message in self.messages)
 
 
 @dataclass(frozen=True)
@@ -116,9 +133,9 @@ Assignments = dict[str, dict[str, tuple[str, ...]]]
 
 @dataclass(frozen=True)
 class Setup:
-    """Everything that a run is to do. It is only ever extended."""
+    """Everything that a run is to do. Its work is only ever extended."""
 
-    started: str  # local time, YYYY-MM-DD HH:MM:SS
+    started: str  # local time
     models: tuple[Model, ...]
     authors: tuple[str, ...]
     graders: tuple[str, ...]
@@ -127,7 +144,9 @@ class Setup:
     settings: Settings = Settings()
     audits: dict[str, tuple[tuple[str, str], ...]] = field(default_factory=dict)  # grader: (question, author)
     left_out: dict[str, str] = field(default_factory=dict)  # model: why it was never called
+    stopped: str | None = None  # why the last sitting ended early
     origin: Literal["run", "import", "aggregate"] = "run"
+    source_folders: tuple[str, ...] = ()  # of an aggregate
     commands: tuple[str, ...] = ()
     version: str = ""
     format_version: int = FORMAT_VERSION
@@ -151,6 +170,9 @@ class Failure:
     message: str
     status: int | None = None
     final: bool = False  # no further attempt followed in that sitting
+
+    def __str__(self) -> str:
+        return f"error {self.status}, {self.message}" if self.status else self.message
 
 
 @dataclass(frozen=True)
@@ -180,6 +202,7 @@ class Call:
     cost: float | None = None  # for a cached reply, what it first cost
     cost_source: CostSource = "unknown"
     cached: bool = False
+    was_busy: bool = False  # the model had timed out or been busy before; a cache hit remembers it
     possibly_billed: bool = False
     worst_case: float | None = None
     letter: str | None = None
@@ -190,6 +213,11 @@ class Call:
     @property
     def cut_off(self) -> bool:
         return self.finish_reason == "length"
+
+    @property
+    def answer(self) -> str:
+        """The reply without the model's thinking."""
+        return strip_thinking(self.text or "")
 
 
 @dataclass(frozen=True)
@@ -205,6 +233,10 @@ class Essay:
     call: Call | None  # None where the essay is missing
     why_missing: str | None = None
 
+    @property
+    def text(self) -> str:
+        return self.call.answer if self.call else ""
+
 
 @dataclass(frozen=True)
 class Review:
@@ -217,6 +249,10 @@ class Review:
     points: float | None = None
     why_missing: str | None = None
     damage: str = ""
+
+    @property
+    def feedback(self) -> str:
+        return "\n\n".join(call.answer for call in (self.call, self.reask) if call)
 
 
 def essay_hash(text: str | None) -> str:

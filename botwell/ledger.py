@@ -1,0 +1,36 @@
+"""A run's calls, looked up by what they were for."""
+
+from collections.abc import Iterable, Sequence
+
+from botwell.record import Call, Failure, Key
+
+
+class Ledger:
+    def __init__(self, calls: Iterable[Call] = ()) -> None:
+        self._attempts: dict[Key, list[Call]] = {}
+        self.answered: set[str] = set()  # models with a reply, a cached one included
+        self.reached: set[str] = set()  # models that replied to this run itself
+        self.kept_waiting: set[str] = set()  # models that timed out or were busy
+        for call in calls:
+            self.add(call)
+
+    def add(self, call: Call) -> None:
+        self._attempts.setdefault(call.key, []).append(call)
+        if call.error is None:
+            self.answered.add(call.key.model)
+            if not call.cached:
+                self.reached.add(call.key.model)
+        if call.was_busy or (call.error and call.error.kind in ("timeout", "busy")):
+            self.kept_waiting.add(call.key.model)
+
+    def attempts(self, key: Key) -> Sequence[Call]:
+        return self._attempts.get(key, ())
+
+    def reply(self, key: Key) -> Call | None:
+        """The newest attempt that succeeded."""
+        return next((call for call in reversed(self.attempts(key)) if call.error is None), None)
+
+    def failure(self, key: Key) -> Failure | None:
+        """Why the newest attempt failed, if it did."""
+        attempts = self.attempts(key)
+        return attempts[-1].error if attempts else None

@@ -1,0 +1,161 @@
+"""Run folders: where a run's settings, journal and lock lie, and which folder shows each domain."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from botwell.errors import InputError
+from botwell.files import distinct_names, write_whole
+from botwell.inputs.text import MEGABYTE, parse_json, read_text
+from botwell.record import FORMAT_VERSION, Run, Setup
+from botwell.store.codec import RUN, SETUP, call_json, check_version
+from botwell.store.journal import Journal, read_journal
+
+RESULTS = Path("results")
+SETUP_FILE = "run.json"
+JOURNAL_FILE = "journal.jsonl"
+FULL_RESULTS_FILE = "full_results.json"
+_MOST_BYTES = 1000 * MEGABYTE
+_STAMP = re.compile(r"\d{8}-\d{6}(?=-)")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+    views: dict[str, str]  # domain id to the sibling folder that shows it; empty where `path` does
+
+    def view(self, domain: str) -> Path:
+        return self.path.parent / self.views[domain] if self.views else self.path
+
+    def read(self) -> Run:
+        return Run(self.setup(), read_journal(self.path / JOURNAL_FILE))
+
+    def setup(self) -> Setup:
+        file = self.path / SETUP_FILE
+        try:
+            return SETUP.validate_python(_read_setup(self.path))
+        except ValidationError as error:
+            raise InputError(f"{file} is damaged at {error.errors()[0]['loc']}. Restore it.") from error
+
+    def save(self, setup: Setup) -> None:
+        data = SETUP.dump_python(setup, mode="json") | {"views": self.views}
+        write_whole(self.path / SETUP_FILE, json.dumps(data, ensure_ascii=False, indent=1))
+
+    def journal(self) -> Journal:
+        return Journal(self.path / JOURNAL_FILE)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system frees the lock when its process ends, so a kill leaves none behind."""
+        lock = FileLock(self.path / "run.lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"Another botwell is writing {self.path}. Wait for it, or stop it.") from None
+        except OSError as error:
+            raise _unwritable(self.path, error) from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def create_folder(run: Run) -> RunFolder:
+    """New folders for a run, holding its setup and the calls that it already has."""
+    setup = run.setup
+    shown = [domain.id for domain in setup.domains if not domain.empathy_only]
+    suffix = "-free" if setup.settings.free else ""
+    try:
+        if setup.origin != "aggregate" and len(shown) == 1:
+            folder = RunFolder(_claim([distinct_names(shown)[shown[0]] + suffix])[0], {})
+        else:
+            shown = [] if setup.origin == "aggregate" else shown
+            # The dot, which is dropped, keeps a domain called "aggregate" from taking this name.
+            names = list(distinct_names(["aggregate.", *shown]).values())
+            home, *views = _claim([names[0], *(name + suffix for name in names[1:])])
+            folder = RunFolder(home, {domain: view.name for domain, view in zip(shown, views, strict=True)})
+            for view in views:
+                pointer = {"format_version": FORMAT_VERSION, "part_of": home.name}
+                write_whole(view / SETUP_FILE, json.dumps(pointer))
+        (folder.path / JOURNAL_FILE).write_bytes(b"".join(call_json(call) + b"\n" for call in run.calls))
+        folder.save(setup)
+    except OSError as error:
+        raise _unwritable(RESULTS, error) from error
+    return folder
+
+
+def _claim(names: list[str]) -> list[Path]:
+    """Folders under a time stamp that no other run has, so that stamps also give the runs' order."""
+    RESULTS.mkdir(exist_ok=True)
+    with FileLock(RESULTS / ".lock"):
+        taken = {path.name[:15] for path in RESULTS.iterdir()}
+        moment = datetime.now()
+        while (stamp := f"{moment:%Y%m%d-%H%M%S}") in taken:
+            moment += timedelta(seconds=1)
+        paths = [RESULTS / f"{stamp}-{name}" for name in names]
+        for path in paths:
+            path.mkdir()
+    return paths
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(
+        f"Cannot write the results folder {path}: {error.strerror}. "
+        "Mend that, or run botwell from a folder that you can write to."
+    )
+
+
+def _parse(path: Path) -> Any:
+    return parse_json(read_text(path, _MOST_BYTES), path)
+
+
+def _read_setup(folder: Path) -> dict[str, Any]:
+    data = _parse(folder / SETUP_FILE)
+    if not isinstance(data, dict) or "format_version" not in data:
+        raise InputError(f"{folder / SETUP_FILE} is not a run's settings: it has no format version.")
+    check_version(data, folder / SETUP_FILE)
+    return data
+
+
+def open_folder(path: Path) -> RunFolder | None:
+    """The run that a folder holds or shows. None where it has no journal within reach."""
+    if not (path / SETUP_FILE).is_file():
+        return None
+    data = _read_setup(path)
+    path = path.resolve() if path.name in ("", "..") or path.is_symlink() else path
+    # Names from a file never lead out of the folder that the run lies in.
+    if "part_of" in data:
+        home = path.parent / Path(data["part_of"]).name
+        return open_folder(home) if home != path else None
+    views = {domain: Path(name).name for domain, name in data.get("views", {}).items()}
+    return RunFolder(path, views)
+
+
+def read_embedded(path: Path) -> Run | None:
+    """The run inside one of our own full_results.json files. None for the original tool's."""
+    data = _parse(path)
+    if not isinstance(data, dict) or "format_version" not in data:
+        return None
+    check_version(data, path)
+    try:
+        return RUN.validate_python(data.get("record"))
+    except ValidationError as error:
+        raise InputError(f"{path} holds no whole record. Give the run's {FULL_RESULTS_FILE}.") from error
+
+
+def result_folders() -> list[Path]:
+    """The folders in ./results that hold or show a run, ours or the original tool's, oldest first."""
+    found = [
+        path
+        for path in RESULTS.glob("*")
+        if any((path / name).is_file() for name in (SETUP_FILE, FULL_RESULTS_FILE))
+    ]
+    return sorted(found, key=lambda path: (bool(_STAMP.match(path.name)), path.name))
