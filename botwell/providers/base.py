@@ -1,0 +1,44 @@
+"""What every provider takes and gives back."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from botwell.record import Call, Key, Message, Model
+
+
+@dataclass(frozen=True)
+class Request:
+    key: Key
+    model: Model
+    messages: tuple[Message, ...]
+    max_tokens: int
+    timeout: float
+    seed: int | None = None
+
+    @property
+    def wants_grade(self) -> bool:
+        return self.key.kind in ("review", "reask", "audit")
+
+    @property
+    def params(self) -> dict[str, Any]:
+        seed = {} if self.seed is None else {"seed": self.seed}
+        return seed | (self.model.grading_params if self.wants_grade else {}) | self.model.params
+
+    @property
+    def chat(self) -> list[dict[str, str]]:
+        return [{"role": message.role, "content": message.content} for message in self.messages]
+
+    @property
+    def prompt_bytes(self) -> int:
+        return sum(len(message.content.encode()) for message in self.messages)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    call: Call
+    retry_after: float | None = None  # seconds that the server asked us to wait
+
+
+class Provider(Protocol):
+    def ask(self, request: Request) -> Outcome:
+        """One attempt. A failure is returned, not raised."""

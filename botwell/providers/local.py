@@ -1,0 +1,114 @@
+"""Hugging Face chat models, run in this process."""
+
+import gc
+import time
+from dataclasses import replace
+from typing import Any
+
+from botwell.grade_reader import read_grade
+from botwell.grades import LETTERS
+from botwell.providers.base import Outcome, Request
+from botwell.record import TOO_SMALL, Call, Failure
+from botwell.thinking import strip_thinking
+
+DEMO_MODELS = (
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "HuggingFaceTB/SmolLM2-360M-Instruct",
+    "ibm-granite/granite-4.0-350m",
+)
+_SMALL_PARAMETERS = 2_000_000_000
+_GRADE_LEAD = "\n\nGrade:"
+
+
+class LocalProvider:
+    """Holds one model at a time, so a panel needs only the memory of its largest. Not for two threads."""
+
+    def __init__(self) -> None:
+        self._model_id: str | None = None
+        self._model: Any = None
+        self._tokenizer: Any = None
+
+    def ask(self, request: Request) -> Outcome:
+        free = Call(request.key, cost=0.0, cost_source="billed", served_model=request.model.model_id)
+        # transformers has no common error type, and one model's fault must not end the run.
+        try:
+            self._load(request.model.model_id)
+        except Exception as error:
+            return Outcome(replace(free, error=Failure("gone", f"cannot load it: {_first_line(error)}")))
+        try:
+            return Outcome(self._answer(request, free))
+        except Exception as error:
+            return Outcome(replace(free, error=Failure("rejected", _first_line(error))))
+
+    def _load(self, model_id: str) -> None:
+        if model_id == self._model_id:
+            return
+        import transformers
+
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        self._model_id = self._model = None
+        gc.collect()
+        self._tokenizer = transformers.AutoTokenizer.from_pretrained(model_id)
+        if not self._tokenizer.chat_template:
+            raise ValueError("it has no chat template; choose an instruction-tuned model")
+        self._model = transformers.AutoModelForCausalLM.from_pretrained(
+            model_id, dtype="auto", device_map="auto"
+        )
+        self._model_id = model_id
+
+    def _answer(self, request: Request, call: Call) -> Call:
+        started = time.perf_counter()
+        prompt = self._tokenizer.apply_chat_template(request.chat, add_generation_prompt=True, tokenize=False)
+        inputs = self._encode(prompt)
+        read = inputs["input_ids"].shape[1]
+        output = self._model.generate(
+            **inputs,
+            max_new_tokens=request.max_tokens,
+            max_time=request.timeout,
+            do_sample=False,
+            repetition_penalty=1.1,  # greedy decoding makes small models loop
+        )[0, read:]
+        if time.perf_counter() - started > request.timeout:
+            return replace(call, error=Failure("timeout", f"no complete reply in {request.timeout:g} s"))
+        text = self._tokenizer.decode(output, skip_special_tokens=True).strip()
+        cut_off = len(output) >= request.max_tokens
+        failure = None
+        if not strip_thinking(text).strip() and request.key.kind != "verify":
+            failure = Failure("rejected", "it wrote no answer" + ("; raise --max-tokens" if cut_off else ""))
+        elif request.wants_grade and read_grade(text) is None:
+            text += f"{_GRADE_LEAD} {self._likeliest_grade(prompt + text + _GRADE_LEAD)}"
+        return replace(
+            call,
+            text=text,
+            error=failure,
+            finish_reason="length" if cut_off else "stop",
+            input_tokens=read,
+            output_tokens=len(output),
+            latency=time.perf_counter() - started,
+            notes=(TOO_SMALL,) if self._model.num_parameters() < _SMALL_PARAMETERS else (),
+        )
+
+    def _likeliest_grade(self, lead: str) -> str:
+        """Small models rarely write the grade line. This is the letter, then the sign, that they would put."""
+        letter = self._likeliest(lead, [f" {letter}" for letter in "ABCDF"]).strip()
+        if letter == "F":
+            return letter
+        signed = letter + self._likeliest(f"{lead} {letter}", ["+", "-", "\n", "."])
+        return signed if signed in LETTERS else letter
+
+    def _likeliest(self, lead: str, endings: list[str]) -> str:
+        import torch
+
+        with torch.no_grad():
+            logits = self._model(**self._encode(lead)).logits[0, -1]
+        # Some tokenizers spell an ending differently at the start of a text, so it gets a neighbour.
+        tokens = {end: self._tokenizer.encode(f"x{end}", add_special_tokens=False)[-1] for end in endings}
+        return max(endings, key=lambda end: float(logits[tokens[end]]))
+
+    def _encode(self, text: str) -> Any:
+        return self._tokenizer(text, add_special_tokens=False, return_tensors="pt").to(self._model.device)
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:400]
