@@ -1,0 +1,41 @@
+"""Brings a setup's record of who grades what up to date with its models and questions."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from botwell.errors import InputError
+from botwell.record import Setup
+from botwell.running.design import assign, check_design, pick_audits
+
+MOST_REVIEWS = 500_000
+
+
+def with_assignments(setup: Setup, absent: Collection[str] = ()) -> Setup:
+    settings = setup.settings
+    questions = [question.id for domain in setup.domains for question in domain.questions]
+    per_essay = min(settings.graders_per_essay or len(setup.graders), len(setup.graders))
+    if (reviews := len(questions) * len(setup.authors) * per_essay) > MOST_REVIEWS:
+        raise InputError(
+            f"This run would take {reviews:,} reviews, and the limit is {MOST_REVIEWS:,}. "
+            "Use --graders K, or fewer models or questions."
+        )
+    check_design(setup.authors, setup.graders, settings.graders_per_essay)
+    seed = settings.seed or 0
+    assignments = assign(
+        setup.assignments,
+        questions,
+        setup.authors,
+        setup.graders,
+        per_essay=settings.graders_per_essay,
+        self_grading=settings.self_grading,
+        seed=seed,
+        absent=absent,
+    )
+    ranked = {
+        q.id: assignments[q.id]
+        for domain in setup.domains
+        if not domain.empathy_only
+        for q in domain.questions
+    }
+    audits = pick_audits(setup.audits, ranked, setup.graders, seed) if settings.audit else {}
+    return replace(setup, assignments=assignments, audits=audits)

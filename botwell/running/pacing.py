@@ -1,0 +1,88 @@
+"""How many calls a model or a server is given at once, and when."""
+
+import math
+from collections import deque
+
+from botwell.providers.servers import is_nearby
+from botwell.record import IN_PROCESS, OPENROUTER, Model
+
+DEFAULT_CEILING = 256
+# A slow model's first reply takes minutes, so a limit cannot start low and wait for successes to grow.
+_MODEL_START = 64
+_OTHER_MODEL_START = 16
+FREE_CALLS, FREE_SECONDS = 20, 61.0  # OpenRouter allows 20 a minute; the extra second is for transit
+
+
+class Gate:
+    """A limit on calls in flight. It falls when the server pushes back, and grows with each success."""
+
+    def __init__(self, limit: int, ceiling: int) -> None:
+        self.limit = float(min(limit, ceiling))
+        self.in_flight = 0
+        self._ceiling = ceiling
+        self._paused_until = 0.0
+        self._halved_at = -math.inf
+        self._shared_at = -math.inf
+
+    def opens_at(self) -> float:
+        return self._paused_until if self.in_flight + 1 <= self.limit else math.inf
+
+    def enter(self, now: float) -> None:
+        self.in_flight += 1
+
+    def was_shared_since(self, moment: float) -> bool:
+        """For a call that has just left: whether any other was in flight beside it."""
+        return self._shared_at > moment or self.in_flight > 0
+
+    def leave(self, now: float, *, succeeded: bool) -> None:
+        self.in_flight -= 1
+        if self.in_flight:
+            self._shared_at = now
+        if succeeded:
+            self.limit = min(self._ceiling, self.limit + 0.5)
+
+    def push_back(self, sent_at: float, now: float, pause: float) -> None:
+        # Calls that went out together are refused together, and count as one signal.
+        if sent_at > self._halved_at:
+            self.limit, self._halved_at = self.limit / 2, now
+        self.limit = max(1.0, min(self.limit, self.in_flight))
+        self._paused_until = max(self._paused_until, now + pause)
+
+
+class FreeGate(Gate):
+    """The per-minute allowance that all free models share."""
+
+    def __init__(self) -> None:
+        super().__init__(FREE_CALLS, FREE_CALLS)
+        self._starts: deque[float] = deque(maxlen=FREE_CALLS)
+
+    def opens_at(self) -> float:
+        is_full = len(self._starts) == self._starts.maxlen
+        return max(super().opens_at(), self._starts[0] + FREE_SECONDS if is_full else 0.0)
+
+    def enter(self, now: float) -> None:
+        super().enter(now)
+        self._starts.append(now)
+
+
+class Gates:
+    def __init__(self, concurrency: int | None) -> None:
+        self.ceiling = concurrency or DEFAULT_CEILING
+        self._concurrency = concurrency
+        self._servers: dict[str, Gate] = {}
+        self._free = FreeGate()
+
+    def of(self, model: Model) -> list[Gate]:
+        """The model's own gate, its server's, then any other that it must pass."""
+        if model.server not in self._servers:
+            # On one processor calls queue, and the wait would be measured as the model's latency.
+            nearby = 1 if model.server == IN_PROCESS else self._concurrency or 1
+            most = nearby if is_nearby(model) else self.ceiling
+            self._servers[model.server] = Gate(most, most)
+        on_openrouter = model.server == OPENROUTER
+        gates = [Gate(_MODEL_START if on_openrouter else _OTHER_MODEL_START, self.ceiling)]
+        gates.append(self._servers[model.server])
+        is_free = on_openrouter and (
+            "free" in model.model_id.split(":")[1:] or model.model_id == "openrouter/free"
+        )
+        return [*gates, self._free] if is_free else gates

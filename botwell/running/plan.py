@@ -1,0 +1,155 @@
+"""The work of a run. What is left to do is the plan minus the ledger, in which an error is not done."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+
+from botwell.ledger import Ledger
+from botwell.providers.base import Request
+from botwell.providers.servers import address
+from botwell.record import Key, Kind, Message, Setup, essay_hash
+from botwell.running import prompts
+from botwell.running.blinding import blind
+from botwell.running.damage import DAMAGES
+from botwell.running.room import token_limits
+
+# When money is short, every question gets this many graders an essay before any gets more.
+_FIRST_GRADERS = 3
+
+
+@dataclass(frozen=True)
+class Job:
+    """One thing to obtain. It may take several calls: retries, more room, a second ask for the grade."""
+
+    kind: Kind
+    model: str
+    question: str = ""
+    author: str = ""
+    damage: str = ""
+
+    @property
+    def essay(self) -> "Job | None":
+        """The job that this one waits for."""
+        return Job("essay", self.author, self.question) if self.author else None
+
+
+class Plan:
+    def __init__(self, setup: Setup, ledger: Ledger) -> None:
+        self.setup = setup
+        self.ledger = ledger
+        self.models = {model.name: model for model in setup.models}
+        # Domains take turns, so that a run which stops early has some of each.
+        turns = zip_longest(*([(domain, asked) for asked in domain.questions] for domain in setup.domains))
+        self._questions = {pair[1].id: pair for turn in turns for pair in turn if pair}
+        self._blind_copies: dict[tuple[str, str], str] = {}
+        self._model_copy = _copy_numbers({m.name: (m.server, m.model_id, m.params) for m in setup.models})
+        self._question_copy = _copy_numbers({id_: pair[1].messages for id_, pair in self._questions.items()})
+
+    def stages(self) -> list[list[Job]]:
+        """All jobs, in an order such that stopping after any stage leaves a balanced result."""
+        setup = self.setup
+        first: list[list[Job]] = []
+        later: dict[int, list[list[Job]]] = {}
+        for question in self._questions:
+            first.append([Job("essay", author, question) for author in setup.authors])
+            rounds = zip_longest(
+                *(
+                    [Job("review", grader, question, author) for grader in graders]
+                    for author, graders in setup.assignments[question].items()
+                )
+            )
+            for number, jobs in enumerate(rounds):
+                stages = first if number < _FIRST_GRADERS else later.setdefault(number, [])
+                stages.append([job for job in jobs if job])
+        identities = [Job("identity", author) for author in setup.authors if setup.settings.ask_identity]
+        audits = [
+            Job("audit", grader, question, author, damage)
+            for damage in DAMAGES
+            for grader, essays in setup.audits.items()
+            for question, author in essays
+        ]
+        return [*first, *(stage for stages in later.values() for stage in stages), identities, audits]
+
+    def needs_verifying(self, model: str) -> bool:
+        return self.setup.settings.verify and model not in self.ledger.reached
+
+    def is_waiting(self, job: Job) -> bool:
+        """Whether the essay that the job is about has yet to arrive, or may still be replaced."""
+        return job.essay is not None and self.next_request(job.essay) is not None
+
+    def next_request(self, job: Job) -> Request | None:
+        """The call to make now for a job that is not waiting. None once the job is done."""
+        if job.essay is None:
+            return self._unless_answered(Key(job.kind, job.model, job.question), self.messages(job))
+        essay = self.ledger.reply(Key("essay", job.author, job.question))
+        text = essay.text or "" if essay else ""
+        key = Key(job.kind, job.model, job.question, job.author, essay_hash(text), job.damage)
+        messages = self.messages(job, self._blind(job.author, key.essay, text))
+        if request := self._unless_answered(key, messages):
+            return request
+        review = self.ledger.reply(key)
+        if review is None or review.letter:
+            return None
+        return self._unless_answered(replace(key, kind="reask"), prompts.reask(messages, review.answer))
+
+    def messages(self, job: Job, blind_essay: str = "") -> tuple[Message, ...]:
+        if not job.question:
+            return prompts.VERIFY if job.kind == "verify" else prompts.IDENTITY
+        domain, question = self._questions[job.question]
+        if job.kind == "essay":
+            return question.messages
+        return prompts.review(
+            domain, question, DAMAGES[job.damage](blind_essay) if job.damage else blind_essay
+        )
+
+    def with_each_limit(self, request: Request) -> Iterator[Request]:
+        """The request, then its roomier versions."""
+        for limit in token_limits(request.model, request.key.kind, request.prompt_bytes, self.setup.settings):
+            if limit >= request.max_tokens:
+                yield replace(request, max_tokens=limit)
+
+    def cache_key(self, request: Request) -> str:
+        key, model = request.key, request.model
+        # Twin models, repeated questions and equal essays are separate samples, so they are kept apart.
+        author = key.author and (self.models[key.author].model_id, self._model_copy[key.author])
+        sample = (self._model_copy[model.name], self._question_copy.get(key.question), author, key.damage)
+        served = (address(model), model.model_id, model.revision)
+        parts = (served, request.chat, request.params, request.max_tokens, request.seed)
+        return hashlib.sha256(json.dumps([parts, sample], sort_keys=True).encode()).hexdigest()
+
+    def _unless_answered(self, key: Key, messages: tuple[Message, ...]) -> Request | None:
+        settings = self.setup.settings
+        reply = self.ledger.reply(key)
+        if reply and (not reply.cut_off or key.kind == "verify"):
+            return None
+        attempts = self.ledger.attempts(key)
+        too_small = max((call.max_tokens or 0 for call in attempts if call.cut_off), default=0)
+        options = list(
+            self.with_each_limit(
+                Request(key, self.models[key.model], messages, 0, settings.timeout, settings.seed)
+            )
+        )
+        roomier = next((option for option in options if option.max_tokens > too_small), None)
+        if reply is None:
+            return roomier or options[-1]
+        # Once more room has been tried in vain, the cut reply stands, and is marked.
+        failure = self.ledger.failure(key)
+        return None if failure and failure.final else roomier
+
+    def _blind(self, author: str, digest: str, essay: str) -> str:
+        if (author, digest) not in self._blind_copies:
+            self._blind_copies[author, digest] = blind(essay, self.models[author])
+        return self._blind_copies[author, digest]
+
+
+def _copy_numbers(things: dict[str, object]) -> dict[str, int]:
+    """1 for the first of its kind, 2 for its first twin, and so on."""
+    seen: Counter[str] = Counter()
+    numbers = {}
+    for name, thing in things.items():
+        seen[repr(thing)] += 1
+        numbers[name] = seen[repr(thing)]
+    return numbers
