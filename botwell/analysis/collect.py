@@ -1,0 +1,149 @@
+"""From a run's calls to its essays and reviews, the missing ones included."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from botwell.ledger import Ledger
+from botwell.record import Domain, Essay, Key, Kind, Review, Run, essay_hash
+
+NO_ESSAY = "there is no essay to grade"
+
+
+@dataclass(frozen=True)
+class Work:
+    """What the models did in some of a run's domains."""
+
+    domains: tuple[Domain, ...]
+    authors: tuple[str, ...]
+    graders: tuple[str, ...]
+    absent: dict[str, str]  # models that took no part, and why
+    essays: tuple[Essay, ...]
+    reviews: tuple[Review, ...]
+    audits: tuple[Review, ...]
+
+    def frame(self) -> pd.DataFrame:
+        """One row a planned review. Where it is missing, `points` is NaN."""
+        lengths = {(essay.question, essay.author): len(essay.text) for essay in self.essays if essay.call}
+        places = {
+            asked.id: (domain.id, asked.category) for domain in self.domains for asked in domain.questions
+        }
+        columns = ["domain", "category", "question", "author", "grader", "grade", "points", "length"]
+        rows = [
+            (
+                *places[r.question],
+                r.question,
+                r.author,
+                r.grader,
+                r.letter,
+                r.points,
+                lengths.get((r.question, r.author)),
+            )
+            for r in self.reviews
+        ]
+        return pd.DataFrame(rows, columns=columns).astype({"points": float, "length": float})
+
+
+def ranked_domains(run: Run) -> tuple[Domain, ...]:
+    return tuple(domain for domain in run.setup.domains if not domain.empathy_only)
+
+
+def only(run: Run, domain_ids: Collection[str]) -> Run:
+    """The run as if it had had just these domains. Calls that serve every domain stay."""
+    setup = run.setup
+    domains = tuple(domain for domain in setup.domains if domain.id in domain_ids)
+    asked = {question.id for domain in domains for question in domain.questions}
+    setup = replace(
+        setup,
+        domains=domains,
+        assignments={
+            question: graders for question, graders in setup.assignments.items() if question in asked
+        },
+        audits={grader: tuple(e for e in essays if e[0] in asked) for grader, essays in setup.audits.items()},
+    )
+    return Run(
+        setup, tuple(call for call in run.calls if call.key.question in asked or not call.key.question)
+    )
+
+
+def collect(run: Run, domains: Iterable[Domain]) -> Work:
+    domains = tuple(domains)
+    reader = _Reader(run)
+    essays, reviews = [], []
+    written = {call.key.question for call in run.calls if call.key.kind == "essay"}
+    for domain in domains:
+        for question in domain.questions:
+            for author, graders in run.setup.assignments.get(question.id, {}).items():
+                if author in reader.absent:
+                    continue
+                # A grade sheet has grades for essays that it does not hold.
+                essay = reader.essay(
+                    question.id, author, domain, expected=not domain.source or question.id in written
+                )
+                essays.append(essay)
+                reviews += [
+                    reader.review("review", g, essay, domain) for g in graders if g not in reader.absent
+                ]
+    essay_at = {(essay.question, essay.author): essay for essay in essays}
+    audits = [
+        reader.review("audit", key.model, essay_at[key.question, key.author], domains[0], key.damage)
+        for key in dict.fromkeys(
+            replace(call.key, essay="") for call in run.calls if call.key.kind == "audit"
+        )
+        if (key.question, key.author) in essay_at
+    ]
+    wrote, graded = {essay.author for essay in essays}, {review.grader for review in reviews}
+    return Work(
+        domains,
+        tuple(name for name in run.setup.authors if name in wrote),
+        tuple(name for name in run.setup.graders if name in graded),
+        reader.absent,
+        tuple(essays),
+        tuple(reviews),
+        tuple(audits),
+    )
+
+
+class _Reader:
+    def __init__(self, run: Run) -> None:
+        self._ledger = Ledger(run.calls)
+        self._last_failure = {
+            call.key.model: call.error for call in run.calls if call.error and call.error.final
+        }
+        self._stopped = run.setup.stopped
+        self.absent = run.setup.left_out | {
+            name: str(failure)
+            for name, failure in self._last_failure.items()
+            if name not in self._ledger.answered
+        }
+
+    def essay(self, question: str, author: str, domain: Domain, *, expected: bool) -> Essay:
+        key = Key("essay", author, question)
+        reply = self._ledger.reply(key)
+        return Essay(
+            question, author, reply, self._why_missing(key, domain) if expected and not reply else None
+        )
+
+    def review(self, kind: Kind, grader: str, essay: Essay, domain: Domain, damage: str = "") -> Review:
+        digest = essay_hash(essay.call.text if essay.call else None)
+        key = Key(kind, grader, essay.question, essay.author, digest, damage)
+        first, second = self._ledger.reply(key), self._ledger.reply(replace(key, kind="reask"))
+        graded = next((call for call in (first, second) if call and call.letter), None)
+        if graded:
+            why = None
+        elif first:
+            why = "the reply gave no overall grade" if first.text else "the source has no grade"
+        else:
+            why = NO_ESSAY if essay.why_missing else self._why_missing(key, domain)
+        letter, points = (graded.letter, graded.points) if graded else (None, None)
+        return Review(essay.question, essay.author, grader, first, second, letter, points, why, damage)
+
+    def _why_missing(self, key: Key, domain: Domain) -> str:
+        if domain.source:
+            return "the source does not have it"
+        if failure := self._ledger.failure(key):
+            return str(failure)
+        if not self._stopped and (earlier := self._last_failure.get(key.model)):
+            return f"not asked after an earlier failure: {earlier}"
+        return "not asked before the run stopped"

@@ -1,0 +1,119 @@
+"""What a run cost. A cost that is not known is counted as unknown, never as zero."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from math import fsum
+from statistics import fmean
+from typing import TypeVar
+
+from botwell.analysis.collect import Work
+from botwell.record import Call
+
+_Group = TypeVar("_Group", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Bill:
+    """The sum of some calls."""
+
+    calls: int
+    cost: float | None  # of the calls whose cost is known; None where that is none of them
+    unknown: int  # calls of unknown cost
+    estimated: int
+    flat: int  # calls priced at the original tool's one rate
+    input_tokens: int | None
+    output_tokens: int | None
+    seconds: float | None
+    reused: int
+    reused_cost: float | None  # what the replies from the cache first cost
+
+    @property
+    def tokens(self) -> int | None:
+        return None if self.input_tokens is None else self.input_tokens + (self.output_tokens or 0)
+
+    @property
+    def basis(self) -> str:
+        """The weakest ground on which any part of the cost stands."""
+        if self.cost is None:
+            return "unknown"
+        doubts = {"flat": self.flat, "incomplete": self.unknown, "estimate": self.estimated}
+        return next((name for name, calls in doubts.items() if calls), "billed")
+
+
+@dataclass(frozen=True)
+class Spending:
+    total: Bill
+    phases: dict[str, Bill]  # essay, grading and other
+    by_model: dict[tuple[str, str], Bill]  # by phase and model
+    by_review: dict[tuple[str, str], Bill]  # by grader and author
+    failed: Bill
+    possibly_billed: int
+    possibly_billed_at_most: float | None
+    per_answer: dict[str, float]  # what a user would pay later, so a reused reply counts at its first cost
+    per_question: float | None
+
+
+def bill(calls: Sequence[Call]) -> Bill:
+    paid = [call for call in calls if not call.cached]
+    reused = [call for call in calls if call.cached]
+    unknown = sum(call.cost is None for call in paid)
+    cost = fsum(call.cost for call in paid if call.cost)
+    return Bill(
+        calls=len(calls),
+        cost=None if unknown and not any(c.cost or (c.cost == 0 and not c.error) for c in paid) else cost,
+        unknown=unknown,
+        estimated=sum(call.cost_source == "estimate" for call in paid),
+        flat=sum(call.cost_source == "flat" for call in paid),
+        input_tokens=_whole(_sum_known(call.input_tokens for call in calls)),
+        output_tokens=_whole(_sum_known(call.output_tokens for call in calls)),
+        seconds=_sum_known(call.latency for call in calls),
+        reused=len(reused),
+        reused_cost=_sum_known(call.cost for call in reused),
+    )
+
+
+def spending(work: Work, calls: Sequence[Call]) -> Spending:
+    asked = {question.id for domain in work.domains for question in domain.questions}
+
+    def phase(call: Call) -> str:
+        if call.key.question not in asked or call.key.damage:
+            return "other"
+        return "essay" if call.key.kind == "essay" else "grading"
+
+    doubtful = [call for call in calls if call.possibly_billed]
+    worst_cases = [call.worst_case for call in doubtful]
+    for_questions = [call for call in calls if phase(call) != "other" and call.error is None]
+    costs = [call.cost for call in for_questions if call.cost is not None and call.cost_source != "flat"]
+    questions = len({call.key.question for call in for_questions})
+    answer_costs = defaultdict(list)
+    for essay in work.essays:
+        if essay.call and essay.call.cost is not None and essay.call.cost_source != "flat":
+            answer_costs[essay.author].append(essay.call.cost)
+    return Spending(
+        total=bill(calls),
+        phases={name: bill([c for c in calls if phase(c) == name]) for name in ("essay", "grading", "other")},
+        by_model=_bills(calls, lambda call: (phase(call), call.key.model)),
+        by_review=_bills((c for c in calls if phase(c) == "grading"), lambda c: (c.key.model, c.key.author)),
+        failed=bill([call for call in calls if call.error]),
+        possibly_billed=len(doubtful),
+        possibly_billed_at_most=None if None in worst_cases else _sum_known(worst_cases),
+        per_answer={author: fmean(each) for author, each in answer_costs.items()},
+        per_question=fsum(costs) / questions if costs and len(costs) == len(for_questions) else None,
+    )
+
+
+def _bills(calls: Iterable[Call], group: Callable[[Call], _Group]) -> dict[_Group, Bill]:
+    groups = defaultdict(list)
+    for call in calls:
+        groups[group(call)].append(call)
+    return {name: bill(members) for name, members in groups.items()}
+
+
+def _sum_known(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fsum(known) if known else None
+
+
+def _whole(value: float | None) -> int | None:
+    return None if value is None else round(value)

@@ -1,0 +1,57 @@
+"""How long models took. Latency is the time of the successful attempt alone."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from botwell.analysis.collect import Work
+from botwell.record import Call
+
+
+@dataclass(frozen=True)
+class Timing:
+    essay: dict[str, float]  # mean seconds by author, fastest first
+    grading: dict[str, float]
+    pairs: dict[tuple[str, str], float]  # by grader and author
+    phases: dict[str, float | None]  # wall-clock seconds
+
+
+def latencies(calls: Iterable[Call | None], *, as_stored: bool = False) -> dict[str, float]:
+    """Each model's mean. `as_stored` takes the original tool's figures, its cache reads among them."""
+    by_model = defaultdict(list)
+    for call in filter(None, calls):
+        seconds = call.stored.seconds if as_stored and call.stored else call.latency
+        if seconds is not None:
+            by_model[call.key.model].append(seconds)
+    return dict(sorted(((model, fmean(all_)) for model, all_ in by_model.items()), key=lambda item: item[1]))
+
+
+def timing(work: Work, calls: Sequence[Call]) -> Timing:
+    # Grading begins while essays are still being written. The overlap goes to essays, so the parts add up.
+    writing = _busy_seconds(call for call in calls if call.key.kind == "essay")
+    either = _busy_seconds(call for call in calls if call.key.question)
+    phases: dict[str, float | None] = {"essay_generation": writing, "grading": either - writing}
+    for source in (domain.source for domain in work.domains if domain.source):
+        for phase, so_far in phases.items():
+            stored = source.step_durations.get(phase)
+            phases[phase] = None if stored is None or so_far is None else so_far + stored
+    pairs = defaultdict(list)
+    for review in work.reviews:
+        if review.call and review.call.latency is not None:
+            pairs[review.grader, review.author].append(review.call.latency)
+    return Timing(
+        latencies(essay.call for essay in work.essays),
+        latencies(review.call for review in work.reviews),
+        {pair: fmean(seconds) for pair, seconds in pairs.items()},
+        phases,
+    )
+
+
+def _busy_seconds(calls: Iterable[Call]) -> float:
+    """The time during which at least one of the calls was in flight."""
+    total = reached = 0.0
+    for start, end in sorted((c.sent_at, c.sent_at + c.latency) for c in calls if c.sent_at and c.latency):
+        total += max(0.0, end - max(start, reached))
+        reached = max(reached, end)
+    return total
