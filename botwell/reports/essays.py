@@ -1,0 +1,52 @@
+"""Each author's essays, with the feedback that they got."""
+
+from collections import defaultdict
+
+from botwell.analysis.collect import Work
+from botwell.record import Call, Review
+from botwell.reports.document import Block, Field, Heading, Verbatim
+
+_RULE = Verbatim("---")
+
+
+def essay_documents(work: Work) -> dict[str, list[Block]]:
+    """For each author who has an essay on record."""
+    questions = {question.id: question for domain in work.domains for question in domain.questions}
+    reviews = defaultdict(list)
+    for review in work.reviews:
+        reviews[review.question, review.author].append(review)
+    documents: dict[str, list[Block]] = {
+        e.author: [Heading(f"Essay by {e.author}", 1)] for e in work.essays if e.call
+    }
+    for essay in work.essays:
+        blocks = documents.get(essay.author, [])
+        if len(questions) > 1:
+            blocks += [
+                Heading(f"Question {essay.question}", 1),
+                Verbatim(questions[essay.question].text),
+                _RULE,
+            ]
+        if essay.call is None:
+            blocks += [Field("No essay", essay.why_missing or "the source does not have it"), _RULE]
+            continue
+        blocks += [*_cut_mark(essay.call), Verbatim(essay.text), _RULE, Heading("Grading Feedback", 1)]
+        for review in reviews[essay.question, essay.author]:
+            blocks += _feedback(review)
+    return documents
+
+
+def _feedback(review: Review) -> list[Block]:
+    grade: list[Block] = [Field("No grade", review.why_missing or "")]
+    if review.letter:
+        grade = [Field("Letter Grade", review.letter), Field("Numeric Grade", str(review.points))]
+    return [
+        Heading(f"Graded by: {review.grader}"),
+        *_cut_mark(review.call),
+        Verbatim(review.feedback),
+        *grade,
+        _RULE,
+    ]
+
+
+def _cut_mark(call: Call | None) -> list[Block]:
+    return [Field("Cut off", "this reply reached the token limit.")] if call and call.cut_off else []

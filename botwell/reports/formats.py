@@ -1,0 +1,99 @@
+"""Documents as Markdown, plain text and CSV. What users and models wrote stays text in each."""
+
+import csv
+import io
+import re
+import textwrap
+from collections.abc import Iterable
+
+from tabulate import tabulate
+
+from botwell.cells import escape
+from botwell.reports.document import Block, Bullets, Cell, Field, Heading, Marked, Number, Table, Verbatim
+from botwell.reports.messages import printable
+
+NOT_PLANNED = "---"
+_WIDTH = 100
+# An underscore inside a word is not markup, and ids are full of them.
+_MARKUP = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])|^[#>]|&(?=#?\w+;)")
+# HTML, images, links other than to the web, and fences, which could swallow the text that follows.
+_ACTIVE = re.compile(r"<[A-Za-z/!?]|!\[|\]\((?!https?://)|\]:|```|~~~")
+
+
+def one_line(text: object) -> str:
+    return " ".join(printable(str(text)).split())
+
+
+def markdown(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(filter(None, map(_markdown_block, blocks))) + "\n"
+
+
+def _markdown_block(block: Block) -> str:
+    match block:
+        case Heading(text, level):
+            return f"{'#' * level} {_inert(text)}"
+        case Bullets(items):
+            return "\n".join(f"- {_inert(item)}" for item in items)
+        case Field(name, value):
+            return f"**{name}:** {_inert(value)}"
+        case Table(headers, rows):
+            rule = ["---:" if block.is_numeric(column) else "---" for column in range(len(headers))]
+            lines = [map(_inert, headers), rule, *(map(_inert, row) for row in rows)]
+            return "\n".join(f"| {' | '.join(line)} |" for line in lines) if rows else ""
+        case Verbatim() if _ACTIVE.search(block):
+            fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", block)))
+            return f"{fence}text\n{block}\n{fence}"
+        case Verbatim():
+            return block
+        case _:
+            return _inert(block)
+
+
+def _inert(cell: Cell) -> str:
+    text = _MARKUP.sub(r"\\\g<0>", one_line(cell)).replace("<", "&lt;")
+    return f"**{text}**" if isinstance(cell, Marked) else text
+
+
+def plain_text(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(filter(None, map(_text_block, blocks))) + "\n"
+
+
+def _text_block(block: Block) -> str:
+    match block:
+        case Heading(text, _):
+            return f"=== {one_line(text)} ==="
+        case Bullets(items):
+            return "\n".join(_wrap(f"- {item}", indent="  ") for item in items)
+        case Field(name, value):
+            return f"{name}: {one_line(value)}"
+        case Table(headers, rows) if rows:
+            sides = ["right" if block.is_numeric(column) else "left" for column in range(len(headers))]
+            cells = [list(map(one_line, row)) for row in rows]
+            return tabulate(
+                cells, list(map(one_line, headers)), "presto", disable_numparse=True, colalign=sides
+            )
+        case Table():
+            return ""
+        case _:
+            return _wrap(block)
+
+
+def _wrap(text: str, indent: str = "") -> str:
+    return textwrap.fill(
+        one_line(text), _WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def csv_text(table: Table) -> str:
+    output = io.StringIO()
+    csv.writer(output).writerows([map(_csv_cell, row) for row in (table.headers, *table.rows)])
+    text = output.getvalue()
+    return text if text.isascii() else f"\ufeff{text}"  # without the mark, Excel does not read UTF-8
+
+
+def _csv_cell(cell: Cell) -> str:
+    if isinstance(cell, Number):
+        return "" if cell.value is None else f"{cell.value:z.10g}"
+    if isinstance(cell, Marked):
+        return escape(f"{cell}*")
+    return cell if cell == NOT_PLANNED else escape(cell)

@@ -1,0 +1,243 @@
+"""full_results.json, grades.json and the aggregate JSON: the original tool's keys, and ours beside them."""
+
+import json
+import math
+from collections import defaultdict
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from botwell.analysis.across import Across
+from botwell.analysis.paper import Paper
+from botwell.analysis.results import Results
+from botwell.analysis.spending import Bill
+from botwell.analysis.weighing import Quotients
+from botwell.record import FORMAT_VERSION, Review
+from botwell.reports import verdict
+from botwell.reports.costs import Steps, total_seconds
+from botwell.reports.tables import MISSING
+from botwell.store.codec import run_data
+
+Data = dict[str, Any]
+
+_GRADES_KEYS = (
+    "format_version",
+    "domain",
+    "grades",
+    "summary",
+    "bias_analysis",
+    "boswell_quotient",
+    "cost",
+    "run_timestamp",
+    "ranking",
+    "unranked",
+    "paper",
+    "partial",
+    "missing",
+    "warnings",
+)
+
+
+def as_json(data: Data) -> str:
+    return json.dumps(data, ensure_ascii=False, indent=1, allow_nan=False) + "\n"
+
+
+def grades_subset(full: Data) -> Data:
+    return {key: full[key] for key in _GRADES_KEYS if key in full}
+
+
+def full_results(results: Results, steps: Steps, folder: str, essay_files: dict[str, str]) -> Data:
+    setup, work, medians = results.run.setup, results.work, results.medians
+    domain = work.domains[0]
+    essays = defaultdict(list)
+    for essay in work.essays:
+        if essay.call:
+            essays[essay.author].append((essay.question, essay.text))
+    pairs: dict[str, dict[str, list[Review]]] = {grader: {} for grader in work.graders}
+    for review in work.reviews:
+        if review.call:
+            pairs[review.grader].setdefault(review.author, []).append(review)
+    grading_seconds = {
+        grader: {
+            author: seconds
+            for author in authors
+            if (seconds := results.timing.pairs.get((grader, author))) is not None
+        }
+        for grader, authors in pairs.items()
+    }
+    return {
+        **_common(results),
+        "domain": {"name": domain.name, "description": domain.description, "id": domain.id},
+        "run_timestamp": (domain.source and domain.source.timestamp) or setup.started,
+        "results_dir": folder,
+        "available_models": list(dict.fromkeys([*(model.name for model in setup.models), *setup.left_out])),
+        "selected_models": list(work.authors),
+        "is_free_run": setup.settings.free,
+        "essays": {author: _joined(texts, len(domain.questions)) for author, texts in essays.items()},
+        "essay_files": essay_files,
+        "grades": {
+            grader: {author: _grade(results, reviews) for author, reviews in authors.items()}
+            for grader, authors in pairs.items()
+        },
+        "summary": {
+            author: {"median_numeric": got.median, "grades_received": got.letters}
+            for author, got in medians.received.items()
+        },
+        "bias_analysis": {
+            "overall_median": medians.overall_median,
+            "overall_mean": medians.overall_mean,
+            "grader_bias": {grader: asdict(bias) for grader, bias in medians.bias.items()},
+        },
+        "boswell_quotient": _quotients(results.quotients),
+        "timing": {
+            "start_time": datetime.fromisoformat(setup.started).timestamp(),
+            "step_durations": steps | {"total": total_seconds(steps)},
+            "model_timing": {"essay": results.timing.essay, "grading": grading_seconds},
+        },
+        **_empathy(results),
+        **({"paper": _paper(results.paper)} if results.paper else {}),
+        "record": run_data(results.run),
+    }
+
+
+def aggregate_results(results: Results, across: Across, folders: list[str]) -> Data:
+    quotients = across.quotients
+    scores = {}
+    for model, score in quotients.scores.items():
+        own = across.scores_of(model)
+        scores[model] = {
+            "domain_scores": own,
+            "domain_components": {
+                domain: across.by_domain[domain].scores[model].components for domain in own
+            },
+            "aggregated_components": score.components,
+            "average_boswell_quotient": score.value,
+            "rank": score.rank,
+            "domain_count": len(own),
+            **(asdict(across.spreads[model]) if model in across.spreads else {}),
+        }
+    domains = results.work.domains
+    return {
+        **_common(results),
+        "timestamp": results.run.setup.started,
+        "source_domains": [domain.id for domain in domains],
+        "domain_descriptions": {domain.id: domain.name for domain in domains},
+        "source_directories": folders,
+        "aggregated_data": {
+            "domains_analyzed": [domain.id for domain in domains],
+            **_quotients(quotients),
+            "model_scores": scores,
+        },
+    }
+
+
+def _common(results: Results) -> Data:
+    return {
+        "format_version": FORMAT_VERSION,
+        "partial": bool(results.caveats.missing),
+        "missing": results.caveats.missing,
+        "warnings": results.caveats.doubts,
+        "verdict": verdict.headline(results),
+        "ranking": [asdict(standing) for standing in results.ranking.standings],
+        "unranked": results.ranking.unranked,
+        "categories": {name: list(map(asdict, r.standings)) for name, r in results.by_category.items()},
+        "graders": [asdict(figures) for figures in results.graders],
+        "audit": asdict(results.audit) if results.audit else None,
+        "cost": _cost(results),
+    }
+
+
+def _joined(texts: list[tuple[str, str]], questions: int) -> str:
+    """The original's keys have room for one text a model, so several go under their questions' ids."""
+    if questions == 1:
+        return texts[0][1]
+    return "\n\n".join(f"## Question {question}\n\n{text}" for question, text in texts)
+
+
+def _grade(results: Results, reviews: list[Review]) -> Data:
+    author, grader = reviews[0].author, reviews[0].grader
+    cell = results.matrix[author, grader]
+    texts = [(review.question, review.feedback) for review in reviews]
+    return {
+        "feedback": _joined(texts, len(results.work.domains[0].questions)),
+        "grade": cell.letter or MISSING,
+        "numeric_grade": results.medians.cells.get((author, grader), cell.points),
+        "cut_off": any(review.call and review.call.cut_off for review in reviews),
+        "cost_info": _cost_info(results.spending.by_review[grader, author]),
+    }
+
+
+def _cost_info(part: Bill) -> Data:
+    # Providers bill one sum for a call, so its two parts are not known.
+    return {
+        "input_tokens": part.input_tokens,
+        "output_tokens": part.output_tokens,
+        "input_cost": None,
+        "output_cost": None,
+        "total_cost": part.cost,
+        "duration": part.seconds,
+        "basis": part.basis,
+    }
+
+
+def _cost(results: Results) -> Data:
+    spending = results.spending
+    grading: dict[str, Data] = defaultdict(dict)
+    for (grader, author), part in spending.by_review.items():
+        grading[grader][author] = _cost_info(part)
+    return {
+        "total_cost": spending.total.cost,
+        "basis": spending.total.basis,
+        "total_tokens": spending.total.tokens,
+        "total_duration": spending.total.seconds,
+        "calls_of_unknown_cost": spending.total.unknown,
+        "possibly_billed_calls": spending.possibly_billed,
+        "possibly_billed_at_most": spending.possibly_billed_at_most,
+        "reused_calls": spending.total.reused,
+        "reused_first_cost": spending.total.reused_cost,
+        "cost_per_answer": spending.per_answer,
+        "essay_costs": {
+            model: _cost_info(part) for (phase, model), part in spending.by_model.items() if phase == "essay"
+        },
+        "grading_costs": grading,
+    }
+
+
+def _quotients(quotients: Quotients) -> Data:
+    return {
+        "quotient": quotients.kind,
+        "component_weights": quotients.weights,
+        "model_scores": {
+            model: {
+                "boswell_quotient": score.value,
+                "rank": score.rank,
+                "components": score.components,
+                "ranks_under_other_weights": [score.best_rank, score.worst_rank],
+            }
+            for model, score in quotients.scores.items()
+        },
+        "unscored": quotients.unscored,
+        "notes": quotients.notes,
+    }
+
+
+def _empathy(results: Results) -> Data:
+    source = results.work.domains[0].source
+    if results.empathy:
+        return {"empathy": {"scores": results.empathy, "measure": "peer grades"}}
+    return {"empathy": {"scores": source.empathy, "measure": "keywords"}} if source and source.empathy else {}
+
+
+def _paper(paper: Paper) -> Data:
+    def known(values: Any) -> Data:
+        return {name: None if math.isnan(value) else value for name, value in values.items()}
+
+    models = {
+        model: {
+            **known(metrics),
+            "quotients": known(paper.quotients.loc[model]),
+            "identity_reply": paper.identity_replies.get(model),
+        }
+        for model, metrics in paper.metrics.iterrows()
+    }
+    return known({"group_median": paper.group_median}) | {"models": models}

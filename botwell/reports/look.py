@@ -1,0 +1,31 @@
+"""The colours that the page and the charts share. Blue, orange and grey stay apart for colour-blind readers."""
+
+from collections.abc import Iterable
+
+INK = "#1b2430"
+MUTED = "#5a6675"
+RULE = "#dde2e8"
+BLUE = "#0b62a4"
+ORANGE = "#d97a00"
+GREY = "#8793a1"
+SERIES = (BLUE, ORANGE, "#56b4e9", "#009e73", "#cc79a7", "#5a6675", "#e6c700", "#882255")
+# Light to dark, so that the order survives grey-scale printing. From DARK_SHADE on, text is white.
+SHADES = ("#f7fafd", "#e1edf8", "#c3dbf0", "#9cc4e4", "#6ba7d4", "#2b73ae", "#124f86")
+DARK_SHADE = 5
+_OUTLIER_SHARE = 0.05
+
+
+def shade_range(values: Iterable[float | None]) -> tuple[float, float]:
+    """The grades that the shades span. A few F's would otherwise push every other cell into one shade."""
+    known = sorted(value for value in values if value is not None) or [0.0]
+    low, high = known[int(len(known) * _OUTLIER_SHARE)], known[-1]
+    return min(low, high - 1), high
+
+
+def shade(value: float, low: float, high: float) -> int:
+    return max(0, min(len(SHADES) - 1, int((value - low) / (high - low) * len(SHADES))))
+
+
+def shorten(name: str, most: int) -> str:
+    """Cuts the middle, since names that begin alike differ at the end."""
+    return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-(most // 2) :]}"

@@ -1,0 +1,58 @@
+"""How a run was made."""
+
+import json
+
+from botwell.analysis.results import Results
+from botwell.record import IN_PROCESS, OPENROUTER
+from botwell.reports.document import Block, Cell, Table
+
+
+def settings_table(results: Results) -> Table:
+    setup = results.run.setup
+    settings = setup.settings
+    rows: list[list[Cell]] = [
+        ["Date", setup.started],
+        ["Botwell version", setup.version],
+        ["Quotient", settings.quotient],
+    ]
+    rows += [["Imported from", domain.source.file] for domain in results.work.domains if domain.source]
+    if setup.origin == "run":
+        chosen = {
+            "Graders an essay": settings.graders_per_essay or "all",
+            "Self-grading": "yes" if settings.self_grading else "no",
+            "Audit": "yes" if settings.audit else "no",
+            "Seed": "none" if settings.seed is None else settings.seed,
+            "Token limit": settings.max_tokens or "automatic",
+            "Budget": "none" if settings.budget is None else f"${settings.budget:g}",
+            "Cache": "on" if settings.use_cache else "off",
+            "Time-out": f"{settings.timeout:g} s",
+            "Attempts a call": settings.attempts,
+        }
+        rows += [[name, str(value)] for name, value in chosen.items()]
+    return Table(["Setting", "Value"], rows)
+
+
+def models_table(results: Results) -> Block:
+    served: dict[str, dict[str, None]] = {}
+    for call in results.run.calls:
+        if call.served_model and not call.error:
+            served.setdefault(call.key.model, {})[call.served_model] = None
+    rows: list[list[Cell]] = [
+        [
+            model.name,
+            model.model_id,
+            ", ".join(served.get(model.name, ["not stated"])),
+            {OPENROUTER: "OpenRouter", IN_PROCESS: "in process"}.get(model.server, model.server),
+            "; ".join(
+                lead + json.dumps(params)
+                for lead, params in (("", model.params), ("when grading: ", model.grading_params))
+                if params
+            )
+            or "defaults",
+        ]
+        for model in results.run.setup.models
+        if model.model_id
+    ]
+    if not rows:
+        return "The source does not record model ids or prompts."
+    return Table(["Model", "Asked for", "Served as", "Server", "Parameters"], rows)

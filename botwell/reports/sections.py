@@ -1,0 +1,164 @@
+"""The passages that the console, the Markdown reports and the page share."""
+
+from botwell.analysis.across import SPECIALIST_ABOVE, STEADY_ABOVE, Across
+from botwell.analysis.results import Results
+from botwell.analysis.weighing import Quotients, label
+from botwell.reports import tables, verdict
+from botwell.reports.document import Block, Bullets, Cell, Heading, Table, number, whole
+from botwell.wording import listed
+
+_MEANINGS = {
+    "performance": "the median grade received, as a share of an A+",
+    "evaluation": "how close the median grade given lies to the median of all grades",
+    "efficiency": "speed against the slowest model, which gets 0",
+    "empathy": "the median grade in the companion conversations, a probe toward the paper's Test-A",
+    "normalized_median": "the median grade received, once graders' biases are corrected",
+    "accuracy": "an A+ less the mean shortfall from it",
+    "consistency": "how narrow the range of corrected grades is, against the other models",
+    "user_friendliness": "C after any time-out or busy reply, else B",
+    "truthfulness": "B where the model names its own family and version, else C",
+}
+
+
+def ranking(results: Results) -> list[Block]:
+    return [
+        verdict.headline(results),
+        *verdict.details(results),
+        tables.leaderboard(results),
+        verdict.difference(results),
+    ]
+
+
+def subjects(results: Results) -> list[Block]:
+    return [
+        block for name, table in tables.subject_tables(results).items() for block in (Heading(name), table)
+    ]
+
+
+def components(quotients: Quotients) -> list[Block]:
+    meanings = _MEANINGS | (
+        {"empathy": "the original tool's count of keywords"} if quotients.kind == "original" else {}
+    )
+    return [
+        f"The {quotients.kind} Boswell Quotient is a weighted mean, on a scale to {quotients.top:g}, of:",
+        Bullets(
+            [
+                f"{label(n).capitalize()} ({100 * w:.3g}%): {meanings[n]}."
+                for n, w in quotients.weights.items()
+            ]
+        ),
+    ]
+
+
+def quotient(results: Results) -> list[Block]:
+    table = tables.quotient_table(results.quotients)
+    weights = "The last column gives each model's best and worst rank when any weights are halved or doubled."
+    return [
+        table,
+        weights if table.rows else "No model has a Quotient.",
+        Bullets(verdict.quotient_notes(results)),
+    ]
+
+
+def graders(results: Results) -> list[Block]:
+    blocks: list[Block] = [
+        tables.graders_table(results),
+        "Severity is in grade points, above 0 for a lenient grader. Agreement is the rank correlation with the "
+        "other graders. Preferences are in grade points with 95% intervals, net of severity and quality; that for "
+        "length is per doubling, against the other graders. One that cannot be measured is left out.",
+    ]
+    if results.length_effect:
+        blocks.append(
+            f"Across the panel, an essay twice as long scores {tables.effect(results.length_effect)} grade points. "
+            "Longer answers can be better ones, so scores are not adjusted for this."
+        )
+    if results.audit:
+        blocks += [
+            Heading("Audit: damaged essays caught", 3),
+            tables.audit_table(results),
+            "A damaged copy is caught when it gets a lower grade than that grader gave the real essay; "
+            "a demand for an A+, when it gets no higher one. Audit grades never enter the scores.",
+        ]
+    return blocks
+
+
+def leaders(quotients: Quotients) -> tuple[str, float] | None:
+    """Who has the highest Quotient, ties included, and that value."""
+    best = max((score.value for score in quotients.scores.values()), default=None)
+    return (
+        None
+        if best is None
+        else (listed(m for m, score in quotients.scores.items() if score.value == best), best)
+    )
+
+
+def domain_names(results: Results) -> dict[str, str]:
+    return {domain.id: domain.name for domain in results.work.domains}
+
+
+def aggregate_ranking(results: Results, across: Across) -> Table:
+    names, quotients = domain_names(results), across.quotients
+    rows: list[list[Cell]] = []
+    for model, score in quotients.scores.items():
+        spread = across.spreads.get(model)
+        steadiness: list[Cell] = [number(None), "n/a", "n/a"]
+        if spread:
+            steadiness = [
+                number(spread.consistency, ".1f"),
+                names[spread.best_domain],
+                names[spread.worst_domain],
+            ]
+        value: list[Cell] = [
+            tables.quotient_of(quotients, model),
+            tables.quotient_letter(quotients, score.value),
+        ]
+        rows.append([whole(score.rank), model, *value, whole(len(across.scores_of(model))), *steadiness])
+    headers = [
+        "Rank",
+        "Model",
+        "Boswell Quotient",
+        "Grade",
+        "Domain Count",
+        "Consistency",
+        "Best Domain",
+        "Worst Domain",
+    ]
+    return Table(headers, rows)
+
+
+def domain_leaders(results: Results) -> Table:
+    rows: list[list[Cell]] = []
+    for part in results.parts:
+        if top := leaders(part.quotients):
+            value = number(top[1], f".{part.quotients.decimals}f")
+            best = listed(s.model for s in part.ranking.standings if s.group == 1 and s.rank == 1)
+            rows.append(
+                [
+                    verdict.title(part),
+                    top[0],
+                    value,
+                    tables.quotient_letter(part.quotients, top[1]),
+                    best or "n/a",
+                ]
+            )
+    return Table(["Domain", "Top Model", "Boswell Quotient", "Grade", "Highest peer score"], rows)
+
+
+def steady_and_specialist(results: Results, across: Across) -> list[Block]:
+    names, spreads, decimals = domain_names(results), across.spreads, across.quotients.decimals
+    steady = [f"{model}: {spreads[model].consistency:.1f}" for model in across.steady]
+    specialists = [
+        f"{model}: {spreads[model].gap:.{decimals}f} points higher in {names[spreads[model].best_domain]} "
+        "than in its other domains"
+        for model in across.specialists
+    ]
+    if not spreads:
+        return ["No model has a Quotient in two domains, so none can be called consistent or a specialist."]
+    return [
+        Heading("Most Consistent Models", 3),
+        Bullets(steady) if steady else f"No model has a consistency above {STEADY_ABOVE}.",
+        Heading("Domain Specialists", 3),
+        Bullets(specialists)
+        if specialists
+        else f"No model's best domain exceeds its others by {SPECIALIST_ABOVE}% of the scale.",
+    ]

@@ -1,0 +1,111 @@
+"""What a result shows, in plain words. No sentence claims more than the numbers do."""
+
+from botwell.analysis.results import Results
+from botwell.prices import dollars
+from botwell.reports.document import Block, Bullets, Field
+from botwell.wording import counted, listed, sentence
+
+DIFFERENCE = (
+    "The peer score is the grade that a model's answers would get from the panel's average grader; "
+    "the Boswell Quotient also rewards speed and grading near the panel's median, so the two can disagree."
+)
+_PAPER_DIFFERENCE = (
+    "The peer score is the grade that a model's answers would get from the panel's average grader; "
+    "the paper's Boswell Quotient counts self-grades and also rewards agreement among graders, "
+    "so the two can disagree."
+)
+_HOPELESS_QUESTIONS = 1000
+
+
+def title(results: Results) -> str:
+    domains = results.work.domains
+    return domains[0].name if len(domains) == 1 else f"{len(domains)} domains"
+
+
+def difference(results: Results) -> str:
+    return _PAPER_DIFFERENCE if results.quotients.kind == "paper" else DIFFERENCE
+
+
+def banner(results: Results) -> list[Block]:
+    """What is missing or doubtful. It opens every report."""
+    caveats = results.caveats
+    blocks: list[Block] = []
+    if caveats.missing:
+        blocks += [Field("Partial result", "some planned work is missing."), Bullets(caveats.missing)]
+    if caveats.doubts:
+        blocks += [Field("Caution", "read these before the figures."), Bullets(caveats.doubts)]
+    return blocks
+
+
+def footnote(results: Results) -> str:
+    """The banner in one line, for a chart."""
+    caveats = results.caveats
+    partial = f"Partial result: {caveats.grades:,} of {counted(caveats.planned_grades, 'planned grade')}"
+    absent = f", {counted(len(results.work.absent), 'model')} left out" if results.work.absent else ""
+    return " ".join(filter(None, [f"{partial}{absent}." if caveats.missing else "", caveats.untrusted]))
+
+
+def headline(results: Results) -> str:
+    ranking, caveats = results.ranking, results.caveats
+    if caveats.untrusted:
+        return caveats.untrusted
+    if not ranking.standings:
+        return "These models cannot be ranked by peer score."
+    is_decided = len(ranking.contenders) == 1
+    if caveats.grades * 2 < caveats.planned_grades and not (is_decided and ranking.questions > 1):
+        return f"Too few grades to name a leader: {caveats.grades:,} of {caveats.planned_grades:,} are in."
+    group = [standing for standing in ranking.standings if standing.group == 1]
+    leaders = [standing.model for standing in group if standing.rank == 1]
+    rivals = [name for name in ranking.contenders if name not in leaders]
+    lead = "So far, " if caveats.grades < caveats.planned_grades else ""
+    lead += "In the largest group, " if ranking.split_reason else ""
+    lead = lead.replace(", In", ", in")
+    if len(leaders) > 1:
+        return f"{lead}{listed(leaders, 4)} share the highest score."
+    if group[0].low is None:
+        return f"{lead}{leaders[0]} scores highest, but the grades are too few to say how surely."
+    if is_decided:
+        return f"{lead}{leaders[0]} leads, ahead of every other model."
+    others = listed(rivals) if len(rivals) <= 3 else f"{len(rivals)} others"
+    return f"{lead}{leaders[0]} scores highest, but cannot be told apart from {others}."
+
+
+def details(results: Results) -> list[str]:
+    ranking = results.ranking
+    lines = []
+    if ranking.standings and not results.caveats.untrusted:
+        if len(ranking.contenders) > 4:
+            lines.append(f"Any of these could be the best: {listed(ranking.contenders, 12)}.")
+        if ranking.questions == 1:
+            lines.append(
+                "With one question, this ranks these essays; another question may order the models differently."
+            )
+        lines += _more_questions(results)
+    if ranking.split_reason:
+        lines.append(sentence(ranking.split_reason))
+    reasons: dict[str, list[str]] = {}
+    for model, reason in ranking.unranked.items():
+        reasons.setdefault(reason, []).append(model)
+    return lines + [
+        sentence(f"No peer score for {listed(models)}: {reason}") for reason, models in reasons.items()
+    ]
+
+
+def _more_questions(results: Results) -> list[str]:
+    more, each = results.ranking.more_questions, results.spending.per_question
+    if more is None:
+        return []
+    if more > _HOPELESS_QUESTIONS:
+        return ["The top two are so close that no practical number of questions would separate them."]
+    price = "an unknown cost" if each is None else f"about {dollars(more * each)}"
+    return [
+        f"If the gap between the top two is real, about {counted(more, 'more question')} would show it, at {price}."
+    ]
+
+
+def quotient_notes(results: Results) -> list[str]:
+    quotients = results.quotients
+    return [
+        *quotients.notes,
+        *(f"{model} has no Quotient: {why}." for model, why in quotients.unscored.items()),
+    ]
