@@ -1,0 +1,5 @@
+import sys
+
+from boswell_test import main
+
+sys.exit(main())

@@ -1,0 +1,178 @@
+"""From the names that a user typed, or the panel, to the models of a run."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from botwell.errors import BotwellError, InputError, did_you_mean
+from botwell.inputs.catalog import Catalog
+from botwell.inputs.models_file import read_models_file
+from botwell.providers.http import Server
+from botwell.providers.listings import list_models
+from botwell.providers.local import DEMO_MODELS
+from botwell.providers.servers import openrouter_url, server_for
+from botwell.record import IN_PROCESS, OPENROUTER, Model, Price
+from botwell.reports.messages import warn
+
+
+def fetch_catalog() -> Catalog:
+    try:
+        catalog = Catalog(list_models(Server(openrouter_url())))
+    except BotwellError as error:
+        raise BotwellError(f"Cannot fetch OpenRouter's catalogue: {error}") from error
+    if not catalog.entries:
+        raise BotwellError(f"The catalogue at {openrouter_url()} lists no models")
+    return catalog
+
+
+class Panel:
+    def __init__(self, flags: Namespace) -> None:
+        self.file = read_models_file(flags.models_file)
+        self.left_out: dict[str, str] = {}
+        self._home = Model(
+            "",
+            server=IN_PROCESS if flags.local else flags.base_url or OPENROUTER,
+            api_key_env=flags.api_key_env,
+        )
+        self._home = self._placed(self._home)
+        self._is_live = False
+
+    @property
+    def uses_openrouter(self) -> bool:
+        return self._home.server == OPENROUTER
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        try:
+            catalog = fetch_catalog()
+        except BotwellError as error:
+            saved = (
+                "Prices are those saved by --update-models"
+                if self.file.catalog.entries
+                else "Prices are unknown"
+            )
+            warn(f"{str(error).rstrip('.')}. {saved}, and ids are not checked.")
+            return self.file.catalog
+        self._is_live = True
+        return catalog
+
+    @cached_property
+    def entries(self) -> list[Model]:
+        """The panel of the models file. The built-in one is OpenRouter's, so it is not used elsewhere."""
+        if self._home.server == IN_PROCESS or (self.file.is_builtin and not self.uses_openrouter):
+            return []
+        return [self._placed(model) for model in self.file.panel]
+
+    @cached_property
+    def served(self) -> list[str]:
+        """The ids that the --base-url server lists."""
+        try:
+            return [entry["id"] for entry in list_models(server_for(self._home))]
+        except InputError:
+            raise
+        except BotwellError as error:
+            warn(f"Cannot list the server's models: {error}")
+            return []
+
+    def sure_to_be_used(self, names: Sequence[str] | None, *, free: bool) -> list[Model]:
+        """Models that stand for the servers of a run, found without asking any server."""
+        by_spelling = {
+            text.casefold(): model for model in self.entries for text in (model.model_id, model.name)
+        }
+        if names:
+            return [by_spelling.get(name.strip().casefold(), self._home) for name in names]
+        return self.entries if self.entries and not free else [self._home]
+
+    def default(self) -> list[Model]:
+        if self._home.server == IN_PROCESS:
+            return [self._own(model_id.partition("/")[2], model_id) for model_id in DEMO_MODELS]
+        if self.entries or self.uses_openrouter:
+            return self.entries
+        return [
+            self._own(model_id, model_id) for model_id in self.served if "embed" not in model_id.casefold()
+        ]
+
+    def free(self) -> list[Model]:
+        return [self._placed(model) for model in self.catalog.free_chat_models()]
+
+    def named(self, names: Sequence[str], known: Sequence[Model] = ()) -> list[Model]:
+        """A model in `known` keeps its name there, however it is typed now."""
+        found: dict[str, Model] = {}
+        problems = []
+        for typed in (name.strip() for name in names):
+            try:
+                model = self._find(typed, [*known, *found.values(), *self.entries])
+                found[model.name] = model
+            except InputError as error:
+                problems.append(str(error))
+        if problems:
+            raise InputError(
+                "\n".join([*problems, "See --list-models; --update-models adds the whole catalogue to it."])
+            )
+        return list(found.values())
+
+    def current(self, models: Sequence[Model]) -> list[Model]:
+        """The models with their listed prices and limits. Retired ones go to `left_out`."""
+        kept = []
+        for model in models:
+            if model.server != OPENROUTER:
+                kept.append(model)
+            elif self.catalog.lookup(model.model_id) or not self._is_live:
+                kept.append(self.catalog.describe(model))
+            elif model.name not in self.left_out:
+                why = f"{model.model_id} is not in OpenRouter's catalogue.{self.catalog.successors(model.model_id)}"
+                self.left_out[model.name] = why
+                warn(f"{model.name} is left out: {why}")
+        return kept
+
+    def alternatives(self, model: Model) -> str:
+        """A sentence with models that could take the place of one that fails, led by a space; or nothing."""
+        if model.server == OPENROUTER:
+            return self.catalog.successors(model.model_id) if self._is_live else ""
+        is_unlisted = model.server == self._home.server != IN_PROCESS and model.model_id not in self.served
+        return did_you_mean(model.model_id, self.served) if is_unlisted else ""
+
+    def _find(self, typed: str, known: list[Model]) -> Model:
+        wanted = typed.casefold()
+        by_name = [model for model in known if model.name.casefold() == wanted]
+        if matches := by_name or [model for model in known if model.model_id.casefold() == wanted]:
+            return matches[0]
+        if not typed:
+            raise InputError("A model's name is empty.")
+        if self._home.server == IN_PROCESS:
+            return self._local(typed)
+        if (
+            not self.uses_openrouter
+        ):  # servers list their models too loosely to refuse one; verification decides
+            return self._own(typed, next((id_ for id_ in self.served if id_.casefold() == wanted), typed))
+        ids = self.catalog.matches(typed) or ([typed] if "/" in typed and not self._is_live else [])
+        if len(ids) > 1:
+            raise InputError(f"{typed!r} could be {' or '.join(ids)}. Give the whole id.")
+        if not ids:
+            nearest = did_you_mean(typed, [*self.catalog.spellings(), *(model.name for model in known)])
+            raise InputError(
+                f"There is no model {typed!r} in the panel or in OpenRouter's catalogue.{nearest}"
+            )
+        return next((model for model in known if model.model_id == ids[0]), None) or self._own(typed, ids[0])
+
+    def _local(self, typed: str) -> Model:
+        folder = Path(typed).expanduser()
+        if not folder.is_dir():
+            return self._own(typed, typed)
+        # A checkpoint that is trained further keeps its path, and must not get its old replies from the cache.
+        changed = max((file.stat().st_mtime_ns for file in folder.iterdir()), default=0)
+        return replace(self._own(typed, str(folder.resolve())), revision=str(changed))
+
+    def _own(self, name: str, model_id: str) -> Model:
+        return replace(self._home, name=name, model_id=model_id)
+
+    def _placed(self, model: Model) -> Model:
+        if model.server == OPENROUTER:
+            model = replace(
+                model, server=self._home.server, api_key_env=model.api_key_env or self._home.api_key_env
+            )
+        if model.server == IN_PROCESS:
+            return replace(model, price=Price(0, 0), reasons=False)
+        return replace(model, server=OPENROUTER) if model.server == openrouter_url() else model
