@@ -9,9 +9,11 @@ from botwell.grades import plain_signs
 
 QUOTATION = "…"  # stands where quoted text was
 
-_JSON_BLOCK = re.compile(r"^(?:```(?:json)?\s*+)?(\{.*\})\s*+(?:```)?$", re.S | re.I)
+_JSON_BLOCK = re.compile(r"^(?:```(?:json)?\s*+)?([{\[].*[}\]])\s*+(?:```)?$", re.S | re.I)
 _JSON_DEPTH = 3
-_WORDS_IN_QUOTES = r"(?:\w{1,12}[ _]){0,2}(?:grade|mark|rating|overall)|[A-F](?:[ /+-]|[A-F]\b|plus|minus){0,8}"
+_WORDS_IN_QUOTES = (
+    r"(?:\w{1,12}[ _]){0,2}(?:grade|mark|rating|overall)|[A-F](?:[ /+-]|[A-F]\b|plus|minus){0,8}"
+)
 _LABEL_TAG = r"(?:(?:final|overall|letter)[_-]?)?(?:grade|mark|rating|verdict)"
 
 # Applied in order. Every repeat is bounded or cannot backtrack, which keeps the time linear.
@@ -24,16 +26,22 @@ _REWRITES = [
         (rf"<({_LABEL_TAG})>", r"\1: "),
         (r"</t[dh]>\s*+<t[dh]\b[^<>]{0,200}+>", " | "),
         (r"</?(?:br|p|div|li|tr|h[1-6])\b[^<>]{0,200}+>", "\n"),
-        (r"<([A-F][+-]?)>(?!\w)(?<!<b>)(?<!<a>)", r"\1"),
+        (r"(?-i:<([A-F][+-]?)>(?!\w))", r"\1"),
         (r"</?[a-z][\w-]{0,30}+(?: [^<>=\n]{1,30}+=[^<>\n]{0,200}+)? ?/?>", ""),
         (r"\\boxed ?\{(?![^\n]{0,30}grade)", "{boxed: "),
         (r"(?<=[A-F])\^|\\[a-z]{1,20}+(?= ?\{)|\\[()\[\],;!]|[\\${}]", ""),
+        (r"(\b(?:wrote|writes|says|reads|states|ends with): ?\n)\s*+```[^`]*+```", rf"\1{QUOTATION}"),
+        (r"(?<=[A-F+-])\[\d{1,2}\]", ""),  # a citation
         (r"^ ?(?:```|~~~)[`~]*+(?:[a-z]{2,12} ?$)?", ""),
         (r"^([^*\n]{0,40}\bA)\* ?$", r"\1#"),  # A* is a grade of another scale, not emphasis
         (r"(?<=[^\W_])_(?=[^\W_])", " "),
         (r"[*_`\[\]]++", ""),
         (rf"(?<!\w)[\"“'‘]({_WORDS_IN_QUOTES})([.,]?)[\"”'’]", r"\1\2"),
-        (r"(?<!\w)\"[^\"\n]{0,2000}+\"|“[^“”]{0,2000}+”|«[^«»]{0,2000}+»", QUOTATION),
+        (
+            r"(?<!\w)\"(?:[^\"\n]{0,2000}+\"|\w[^\"]{0,2000}+(?<=\S)\"(?!\w))"
+            r"|“[^“”]{0,2000}+”|«[^«»]{0,2000}+»",
+            QUOTATION,
+        ),
         (r"(?<!\w)['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,300}+['’]", QUOTATION),
         (r" ++", " "),
     )
@@ -61,6 +69,8 @@ def _unwrap(reply: str) -> str:
 
 def _members(value: object, path: tuple[str, ...] = ()) -> Iterator[str]:
     """Short values under their names, after the free text, so that a grade field has the last word."""
+    if isinstance(value, list) and len(value) == 1 and not path:
+        value = value[0]
     if not isinstance(value, dict) or len(path) > _JSON_DEPTH:
         return
     for key, member in sorted(value.items(), key=lambda item: "grade" in item[0].lower()):
@@ -87,7 +97,11 @@ def _without_tables(lines: list[str]) -> Iterator[str]:
             yield line
         elif _is_rule(lines, number - 1) and "|" not in "".join(lines[number + 1 : number + 2]):
             # With a single row, the names are in the header.
-            yield from map(": ".join, zip(_cells(lines[number - 2]), _cells(line), strict=False))
+            names, values = _cells(lines[number - 2]), _cells(line)
+            if re.match(r"(?i)criteri|aspect|category|part|section", names[0]):
+                yield f"{values[0]}: {' | '.join(values[1:])}"
+            else:
+                yield from map(": ".join, zip(names, values, strict=False))
         elif not _is_rule(lines, number + 1) or ":" in line or re.search(r"\| ?[A-F][+-]? ?\|", line):
             name, *values = _cells(line)
             yield f"{name.rstrip(':')}: {' | '.join(values)}" if values else name

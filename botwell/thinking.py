@@ -15,8 +15,11 @@ _CLOSING = (
 )
 _TAG = re.compile(rf"(?P<opening>{_OPENING})|(?P<closing>{_CLOSING})", re.I)
 _CODE_OR_TAG = re.compile(
-    rf"(?P<fence>^[ \t]{{0,8}}(?:`{{3,}}+|~{{3,}}+)(?=[^`\n]*+$))|`[^`\n]{{1,200}}+`|{_TAG.pattern}", re.I | re.M
+    rf"(?P<fence>^[ \t]{{0,8}}(?:`{{3,}}+|~{{3,}}+)(?=[^`\n]*+$))|`[^`\n]{{1,200}}+`"
+    rf"|(?<=\n\n)(?: {{4}}|\t).*+(?:\n(?: {{4}}|\t).*+)*+|{_TAG.pattern}",
+    re.I | re.M,
 )
+_FENCED_THINKING = re.compile(r"\A\s*+```(?:think|thinking|thought)\r?\n.*?(?:^```\s*+|\Z)", re.M | re.S)
 _ANSWER_MARKER = re.compile(
     r"<\|(?:(?:begin|end)_of_solution|(?:start|end)_response|return)\|>|\A<(?:answer|output|response)>"
     r"|</(?:answer|output|response)>\s*+\Z",
@@ -25,12 +28,16 @@ _ANSWER_MARKER = re.compile(
 # A tag that is a word of a sentence is being talked about.
 _SENTENCE_BEFORE = re.compile(r"(?:[a-z,] |[(\"“'‘])[*_]{0,2}\Z")
 _SENTENCE_AFTER = re.compile(r"[*_]{0,2}(?:[.,;:)\"”'’](?!\w)| [a-z])")
-_NAMED_AS_TAG = re.compile(r" (?:tags?|blocks?|tokens?|elements?|markers?|and|is|opens|starts|marks)\b")
+_NAMED_AS_TAG = re.compile(
+    r" (?:(?:tag|block|token|element|marker)s?\b|(?:and|or) [<\[]|is |opens |marks )", re.I
+)
+_WORDS_THEN_CLOSING = re.compile(rf"\w[^<\n]{{0,400}}+(?:{_CLOSING})(?! tags?\b)", re.I)
 _CONTEXT = 8
 
 
 def strip_thinking(text: str) -> str:
     """The answer alone. Text that holds no thinking comes back unchanged."""
+    text = _FENCED_THINKING.sub("", text)
     if not _TAG.search(text):
         return text
     kept: list[str] = []
@@ -60,10 +67,12 @@ def _is_mentioned(tag: re.Match[str]) -> bool:
     text = tag.string
     within_sentence = _SENTENCE_BEFORE.search(text, max(0, tag.start() - _CONTEXT), tag.start())
     if tag["closing"]:
-        return bool(_SENTENCE_AFTER.match(text, tag.end()))
-    ends_line = text.startswith(("\n", "\r"), tag.end())
-    starts_sentence = text[tag.end() : tag.end() + 1].isupper()
-    return bool(within_sentence and not (ends_line or starts_sentence) or _NAMED_AS_TAG.match(text, tag.end()))
+        return bool(_SENTENCE_AFTER.match(text, tag.end()) or (within_sentence and tag.end() == len(text)))
+    following = text[tag.end() : tag.end() + 1]
+    has_content = (
+        following in ("\n", "\r") or following.isupper() or _WORDS_THEN_CLOSING.match(text, tag.end())
+    )
+    return bool((within_sentence and not has_content) or _NAMED_AS_TAG.match(text, tag.end()))
 
 
 def _end_of_block(text: str, opening: re.Match[str]) -> int:

@@ -1,0 +1,109 @@
+"""How well grades are read from real replies, what blinding does to real essays, and how both scale."""
+
+import argparse
+import gzip
+import json
+import sys
+import time
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+
+from botwell.grade_reader import read_grade
+from botwell.record import Model
+from botwell.running.blinding import blind
+
+MOST_WRONG = 3
+MOST_UNREAD = 10
+SHORT, GROWTH = 20_000, 8
+MOST_RATIO = 3 * GROWTH  # quadratic time would give 64
+REPEATED = (
+    *" \n*\"'“`|{<#_\u0301",
+    *(
+        "Grade:",
+        "Grade: A ",
+        "Grade: B\n",
+        "Depth: thin. Grade: B\n",
+        "A/",
+        "| A |\n|-|\n",
+        "\\boxed{",
+        "\u0301\u0316",
+    ),
+    *("<think>", "a <think> ", "</think>", "<think>a</think>", "<blockquote>", "```\n"),
+    *("I am Claude, ", "As an AI ", "I am Claude. ", "— Claude\n", "my creators at Google "),
+)
+
+
+def check_accuracy(data: Path) -> bool:
+    with gzip.open(data / "replies.jsonl.gz", "rt", encoding="utf-8") as file:
+        rows = [row for row in map(json.loads, file) if not row["ambiguous"]]
+    essays = [row for row in rows if "programming" not in row["run"]]
+    programs = [row for row in rows if "programming" in row["run"]]
+    print(f"Replies about essays (target: at most {MOST_WRONG} wrong or invented, {MOST_UNREAD} unread)")
+    wrong, unread = _compare_readers(essays)
+    print("Replies about programs, many of which grade only parts (no target)")
+    _compare_readers(programs)
+    return bool(essays) and wrong <= MOST_WRONG and unread <= MOST_UNREAD
+
+
+def _compare_readers(rows: list[dict[str, str]]) -> tuple[int, int]:
+    labels = [row["gold"] for row in rows]
+    _count_faults(
+        "the original tool", [None if row["recorded"] == "N/A" else row["recorded"] for row in rows], labels
+    )
+    return _count_faults("read_grade", [read_grade(row["reply"]) for row in rows], labels)
+
+
+def _count_faults(reader: str, letters: list[str | None], labels: list[str]) -> tuple[int, int]:
+    faults = [letter for letter, label in zip(letters, labels, strict=True) if letter != label]
+    unread = faults.count(None)
+    wrong = len(faults) - unread
+    print(f"  {reader}: {len(faults)} of {len(labels):,} missed ({wrong} wrong or invented, {unread} unread)")
+    return wrong, unread
+
+
+def check_blinding(data: Path) -> bool:
+    """No author of these essays names itself, so any change is a false removal."""
+    essays = {
+        (author, essay)
+        for path in data.glob("runs/*/full_results.json")
+        for author, essay in json.loads(path.read_bytes())["essays"].items()
+    }
+    changed = sum(blind(essay, Model(author)) != essay for author, essay in essays)
+    print(f"Blinding changed {changed} of {len(essays)} distinct essays (target: 0)")
+    return bool(essays) and not changed
+
+
+def check_growth(name: str, work: Callable[[str], object]) -> bool:
+    def seconds(unit: str, length: int) -> float:
+        text = "I, an AI " + unit * (length // len(unit)) + "x"
+        return min(timeit.repeat(lambda: work(text), timer=time.process_time, number=1, repeat=2))
+
+    # Below a millisecond the clock's noise would decide the ratio.
+    ratio, unit = max(
+        (seconds(unit, SHORT * GROWTH) / max(seconds(unit, SHORT), 1e-3), unit) for unit in REPEATED
+    )
+    print(
+        f"{name}: {GROWTH}x the text takes at worst {ratio:.1f}x the time, on {unit!r} (limit: {MOST_RATIO}x)"
+    )
+    return ratio <= MOST_RATIO
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data_dir", type=Path, help="holds replies.jsonl.gz and runs/")
+    data = parser.parse_args().data_dir
+    if not (data / "replies.jsonl.gz").is_file():
+        parser.error(f"{data} holds no replies.jsonl.gz")
+    author = Model("Claude", "anthropic/claude")
+    met = [
+        check_accuracy(data),
+        check_blinding(data),
+        check_growth("read_grade", read_grade),
+        check_growth("blind", lambda essay: blind(essay, author)),
+    ]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
