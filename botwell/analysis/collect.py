@@ -97,7 +97,7 @@ def collect(run: Run, domains: Iterable[Domain]) -> Work:
     return Work(
         domains,
         tuple(name for name in run.setup.authors if name in wrote),
-        tuple(name for name in run.setup.graders if name in graded),
+        tuple(name for name in dict.fromkeys(run.setup.graders + run.setup.authors) if name in graded),
         reader.absent,
         tuple(essays),
         tuple(reviews),

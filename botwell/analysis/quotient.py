@@ -25,7 +25,7 @@ def mended_quotient(work: Work, medians: Medians, empathy: dict[str, float], set
     weights = shares(settings.quotient, settings.weights)
     notes = []
     speeds = _speeds(work, as_stored=False)
-    if not set(work.authors) <= set(work.graders):
+    if not set(work.authors) <= {review.grader for review in work.reviews if review.grader != review.author}:
         notes.append(
             "Not every author is a grader, so the Quotient has no evaluation, and efficiency is that of answering."
         )

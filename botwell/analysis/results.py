@@ -8,7 +8,8 @@ from botwell.analysis.across import Across, across
 from botwell.analysis.audit import Audit, audit_figures
 from botwell.analysis.caveats import Caveats, caveats
 from botwell.analysis.collect import NO_ESSAY, Work, collect, only, ranked_domains
-from botwell.analysis.graders import Effect, GraderFigures, grader_figures, length_effect
+from botwell.analysis.graders import GraderFigures, grader_figures, length_effect
+from botwell.analysis.intervals import Effect
 from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
 from botwell.analysis.medians import Medians, medians
 from botwell.analysis.paper import Paper, paper
@@ -126,10 +127,11 @@ def _audit(work: Work) -> Audit | None:
         return None
     original = {(r.question, r.author, r.grader): r.points for r in work.reviews}
     rows = [
-        (r.grader, r.damage, original.get((r.question, r.author, r.grader)), r.points) for r in work.audits
+        (r.grader, (r.question, r.author), r.damage, original.get((r.question, r.author, r.grader)), r.points)
+        for r in work.audits
     ]
-    pairs = pd.DataFrame(rows, columns=["grader", "damage", "original", "points"])
-    return audit_figures(pairs.astype({"original": float, "points": float}))
+    pairs = pd.DataFrame(rows, columns=["grader", "essay", "damage", "original", "copy"])
+    return audit_figures(pairs.astype({"original": float, "copy": float}))
 
 
 def _unbeaten(ranking: Ranking, burden: dict[str, float]) -> frozenset[str]:

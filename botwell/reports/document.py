@@ -74,7 +74,8 @@ Block = str | Heading | Bullets | Table | Field
 def number(value: float | None, pattern: str = ".2f") -> Number:
     if value is None or math.isnan(value):
         return Number(None, UNKNOWN)
-    return Number(value, format(value, pattern.replace(".", "z.", 1)))  # z: never "-0.00"
+    text = format(value, pattern)
+    return Number(value, text if text.strip("-0.%") else format(abs(value), pattern))  # never "-0.00"
 
 
 def whole(value: int | None) -> Number:

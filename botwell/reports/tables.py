@@ -1,7 +1,7 @@
 """The tables of scores, grades and graders that the reports share."""
 
 from botwell import grades
-from botwell.analysis.graders import Effect
+from botwell.analysis.intervals import Effect
 from botwell.analysis.peer_score import Standing
 from botwell.analysis.results import Results
 from botwell.analysis.weighing import Quotients, label
@@ -169,7 +169,7 @@ def graders_table(results: Results) -> Table:
 
 def audit_table(results: Results) -> Table:
     found = {(row.grader, row.damage): row for row in results.audit.rows} if results.audit else {}
-    rows = []
+    rows: list[list[Cell]] = []
     for grader in dict.fromkeys(grader for grader, _ in found):
         tests = [found.get((grader, damage)) for damage in DAMAGE_NAMES]
         caught = [

@@ -20,7 +20,6 @@ def with_assignments(setup: Setup, absent: Collection[str] = ()) -> Setup:
             "Use --graders K, or fewer models or questions."
         )
     check_design(setup.authors, setup.graders, settings.graders_per_essay)
-    seed = settings.seed or 0
     assignments = assign(
         setup.assignments,
         questions,
@@ -28,7 +27,7 @@ def with_assignments(setup: Setup, absent: Collection[str] = ()) -> Setup:
         setup.graders,
         per_essay=settings.graders_per_essay,
         self_grading=settings.self_grading,
-        seed=seed,
+        seed=settings.seed or 0,
         absent=absent,
     )
     ranked = {
@@ -37,5 +36,5 @@ def with_assignments(setup: Setup, absent: Collection[str] = ()) -> Setup:
         if not domain.empathy_only
         for q in domain.questions
     }
-    audits = pick_audits(setup.audits, ranked, setup.graders, seed) if settings.audit else {}
+    audits = pick_audits(setup.audits, ranked, setup.graders) if settings.audit else {}
     return replace(setup, assignments=assignments, audits=audits)
