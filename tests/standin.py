@@ -143,7 +143,7 @@ class StandIn(ThreadingHTTPServer):
             return f"# An answer\n\nIts quality is {quality:.3f} by design. {body}\n\nThat concludes it."
         if asked.kind in ("review", "reask"):
             stated = re.search(r"quality is ([\d.]+) by", asked.prompt)
-            is_whole = stated and re.search(r"That concludes it\.\s*(?!\s|# An)", asked.prompt)
+            is_whole = stated and asked.prompt.count("# An answer") == 1 and "That concludes" in asked.prompt
             leniency = random.Random(asked.model).uniform(-0.3, 0.3)
             points = float(stated[1]) + leniency + chance.gauss(0, 0.12) if is_whole else 0.5
             letter = min(POINTS, key=lambda letter: abs(POINTS[letter] - points))

@@ -15,6 +15,7 @@ _PAPER_DIFFERENCE = (
     "so the two can disagree."
 )
 _HOPELESS_QUESTIONS = 1000
+_NEARLY_ALL = 0.9
 
 
 def title(results: Results) -> str:
@@ -57,9 +58,11 @@ def headline(results: Results) -> str:
     group = [standing for standing in ranking.standings if standing.group == 1]
     leaders = [standing.model for standing in group if standing.rank == 1]
     rivals = [name for name in ranking.contenders if name not in leaders]
-    lead = "So far, " if caveats.grades < caveats.planned_grades else ""
-    lead += "In the largest group, " if ranking.split_reason else ""
-    lead = lead.replace(", In", ", in")
+    is_provisional = caveats.grades < _NEARLY_ALL * caveats.planned_grades
+    limits = ["on the grades so far, "] * is_provisional + ["in the largest group, "] * bool(
+        ranking.split_reason
+    )
+    lead = "".join(limits).capitalize()
     if len(leaders) > 1:
         return f"{lead}{listed(leaders, 4)} share the highest score."
     if group[0].low is None:

@@ -141,6 +141,8 @@ class Scheduler:
             if self._budget.limit is not None:
                 worst_case = self._budget.worst_case(sketch(self._plan, job), _TYPICAL_ESSAY_BYTES)
                 self._budget.claim(job, task.stage, worst_case or 0.0)
+            if job.model not in self._recorder.ledger.answered:  # a judge has nothing else to show it alive
+                self._verify(job.model)
             return self._waiting.setdefault(job.essay, []).append(task)
         while (request := self._plan.next_request(job)) and (
             hit := cached_call(self._plan, self._recorder.cache, request)
@@ -153,12 +155,14 @@ class Scheduler:
         self._budget.claim(job, task.stage, task.worst_case or 0.0)
         if job.kind == "verify" or not self._plan.needs_verifying(job.model):
             return lane.add(task)
-        verification = Job("verify", job.model)
-        self._waiting.setdefault(verification, []).append(task)
-        if verification not in self._seen:
+        self._waiting.setdefault(Job("verify", job.model), []).append(task)
+        return self._verify(job.model)
+
+    def _verify(self, model: str) -> None:
+        job = Job("verify", model)
+        if job not in self._seen and self._plan.needs_verifying(model):
             self._watcher.planned(Counter({"verify": 1}))
-            self._advance(self._task(verification, 0))
-        return None
+            self._advance(self._task(job, 0))
 
     def _finish(self, task: Task, *, obtained: bool) -> None:
         self._budget.release(task.job)

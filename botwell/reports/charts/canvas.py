@@ -11,6 +11,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
+from matplotlib.transforms import Bbox
 
 from botwell.analysis.results import Results
 from botwell.reports import look, verdict
@@ -70,7 +71,7 @@ def canvas(
             figure.text(drawn.x0, height, line, color=colour, transform=figure.dpi_scale_trans)
             height += _LINE_INCHES
         figure.text(drawn.x0, height + 0.07, title, size=13, weight="bold", transform=figure.dpi_scale_trans)
-        frame = drawn.from_extents(drawn.x0, drawn.y0, drawn.x1, height + 0.25).padded(0.25)
+        frame = Bbox.from_extents(drawn.x0, drawn.y0, drawn.x1, height + 0.25).padded(0.25)
         figure.savefig(path, dpi=dpi, bbox_inches=frame, facecolor="white")
 
 

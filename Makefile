@@ -1,0 +1,51 @@
+# Each target sets up what it needs in .venv, so Python 3.11 or newer is all that it takes.
+PYTHON ?= python3
+BIN := .venv/bin
+# The release that the local models are tested with.
+TORCH ?= torch==2.13.0
+
+.PHONY: demo test lint test-browser test-real test-install accuracy bench
+
+demo: .venv/.local
+	$(BIN)/python boswell_test.py --local
+
+test: .venv/.dev
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test-browser: .venv/.dev
+	$(BIN)/pytest -q -m browser
+
+test-real: .venv/.dev .venv/.local
+	$(BIN)/pip install -q "transformers[serving]"
+	$(BIN)/pytest -q -m real_models
+
+test-install: .venv/.dev
+	$(BIN)/pytest -q -m install
+
+# DATA names the folder of recorded runs: see docs/benchmarks.md.
+accuracy: .venv/.dev
+	for name in read_grades reproduce estimate ranking; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
+	$(BIN)/python -m bench.intervals
+
+bench: .venv/.dev
+	for name in speed page; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
+	$(BIN)/python -m bench.scale
+	$(BIN)/python -m bench.scale_rank
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv .venv
+
+.venv/.dev: pyproject.toml requirements.txt | $(BIN)/python
+	$(BIN)/pip install -q -e ".[dev]"
+	touch $@
+
+.venv/.local: pyproject.toml requirements.txt | $(BIN)/python
+	$(BIN)/pip install -q "$(TORCH)"
+	$(BIN)/pip install -q -e ".[local]"
+	touch $@

@@ -1,0 +1,55 @@
+"""Runs the real command line in a scratch folder, against a loopback server."""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.standin import KEY
+
+SCRIPT = Path(__file__).parent.parent / "boswell_test.py"
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    megabytes: float
+
+
+def data_dir(description: str | None) -> Path:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data_dir", type=Path, help="holds runs/, with the original tool's results folders")
+    data: Path = parser.parse_args().data_dir
+    if not (data / "runs").is_dir():
+        parser.error(f"{data} holds no runs/")
+    return data.resolve()
+
+
+def recorded_runs(data: Path, first: str, last: str) -> list[Path]:
+    """The folders whose time stamps lie between two others."""
+    return [path for path in sorted((data / "runs").iterdir()) if first <= path.name[:15] <= last]
+
+
+def botwell(folder: Path, *arguments: object, url: str = "http://127.0.0.1:9/v1") -> Usage:
+    settings = {
+        "OPENROUTER_BASE_URL": url,
+        "OPENROUTER_API_KEY": KEY,
+        "BOTWELL_CACHE_DIR": str(folder / "cache"),
+    }
+    log = folder / "log.txt"
+    started = time.perf_counter()
+    with log.open("w") as output:
+        command = [sys.executable, str(SCRIPT), *map(str, arguments)]
+        process = subprocess.Popen(
+            command, cwd=folder, env=os.environ | settings, stdout=output, stderr=output
+        )
+        _, status, resources = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"botwell exited with {process.returncode}:\n{log.read_text()}")
+    return Usage(
+        time.perf_counter() - started, resources.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    )

@@ -1,0 +1,47 @@
+"""The manual matches the program, and the layers stay apart."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+LAYERS = ["commands", "running", "reports", "providers", "store", "inputs", "analysis"]
+BARRED = {"running": {"reports", "analysis"}}
+COMMANDS = ["report", "resume", "import", "compare", "cache", "cache stats", "cache clear", "create-domain"]
+
+
+def flags_in(text):
+    return set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", text))
+
+
+def test_the_manual_has_every_flag_and_command_of_help_and_no_other(botwell, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "500")
+    manual = (ROOT / "docs/cli.md").read_text(encoding="utf-8")
+    helps = [botwell(*command.split(), "--help").out for command in ["", *COMMANDS]]
+    assert flags_in(manual) == flags_in(" ".join(helps))
+    listed = re.findall(r"^    ([a-z-]+)", helps[0].partition("Commands:")[2], re.MULTILINE)
+    assert set(listed) == {command.split()[0] for command in COMMANDS}
+    assert all(f"| `{command}" in manual for command in COMMANDS)
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+def test_links_in_the_manual_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+def test_imports_point_down_the_layout():
+    for file in ROOT.glob("botwell/**/[!_]*.py"):
+        own = file.relative_to(ROOT / "botwell").parts[0]
+        above = set(LAYERS[: LAYERS.index(own)] if own in LAYERS else LAYERS) | BARRED.get(own, set())
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("botwell."):
+                assert node.module.split(".")[1] not in above, f"{file} imports {node.module}"
