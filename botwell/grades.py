@@ -35,11 +35,11 @@ def points(letter: str, step: float = STEP) -> float:
 
 
 def nearest_letter(value: float, step: float = STEP, *, split: bool = True) -> str:
-    """The closest letter, or the closest pair of neighbours such as 'A-/B+'. A tie goes up."""
+    """The closest letter, or the closest pair of neighbours such as 'A-/B+'. A tie goes to a whole letter, then up."""
     choices = list(LETTERS)
     if split:
         choices += [f"{upper}/{lower}" for upper, lower in pairwise(LETTERS)]
-    return min(choices, key=lambda letter: abs(points(letter, step) - value - _ROUNDING_NOISE))
+    return min(choices, key=lambda letter: round(abs(points(letter, step) - value), 9))
 
 
 def percent(value: float, step: float = STEP) -> int:

@@ -84,7 +84,7 @@ def test_what_cannot_succeed_fails_that_call_alone(botwell, server, fault):
     run = botwell(*FOUR)
     assert len(server.calls("essay", "alder")) == 1 and len(server.calls("review", "alder")) == 3
     assert "alder" not in run.data["essays"] and "alder" not in run.data["boswell_quotient"]["model_scores"]
-    assert "No essay from alder" in run.said
+    assert "Essays missing from alder (1)" in run.said
 
 
 @pytest.mark.parametrize("fault", SPENT)

@@ -44,7 +44,7 @@ def column(page, number):
 def test_the_first_screen_has_the_verdict_the_gaps_and_a_board_that_sorts(botwell, server, show):
     server.script = lambda asked: (asked.kind, asked.name) == ("essay", "birch") and error(403, "flagged")
     page = show(botwell(*FOUR, "--questions", 3), viewport={"width": 1280, "height": 720})
-    assert "alder leads" in page.inner_text("h1") and "No essay from birch" in page.inner_text(".warning")
+    assert "alder leads" in page.inner_text("h1") and "missing from birch (3)" in page.inner_text(".warning")
     assert page.locator(".board tbody tr").last.bounding_box()["y"] < 720
     assert page.locator(".board .whisker").first.bounding_box()["width"] > 5
     page.get_by_role("button", name="Peer score").click()

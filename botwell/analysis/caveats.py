@@ -46,11 +46,11 @@ def _missing(work: Work) -> Iterator[str]:
         yield sentence(f"Left out, {listed(models, 30)}: {why}")
     lost = [(essay.why_missing, essay.author) for essay in work.essays if essay.why_missing]
     for why, authors in _grouped(lost).items():
-        yield sentence(f"No essay from {_tally(authors)}: {why}")
-    for what, reviews in (("grade", work.reviews), ("audit grade", work.audits)):
+        yield sentence(f"Essays missing from {_tally(authors)}: {why}")
+    for what, reviews in (("Grades", work.reviews), ("Audit grades", work.audits)):
         ungraded = [(r.why_missing, r.grader) for r in reviews if r.why_missing and r.why_missing != NO_ESSAY]
         for why, graders in _grouped(ungraded).items():
-            yield sentence(f"No {what} from {_tally(graders)}: {why}")
+            yield sentence(f"{what} missing from {_tally(graders)}: {why}")
 
 
 def _audit_doubts(audit: Audit | None) -> Iterator[str]:
@@ -100,4 +100,4 @@ def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
 
 
 def _tally(names: list[str]) -> str:
-    return listed((f"{name} ({n:,})" if n > 1 else name for name, n in Counter(names).most_common()), 12)
+    return listed((f"{name} ({n:,})" for name, n in Counter(names).most_common()), 12)

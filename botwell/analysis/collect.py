@@ -133,7 +133,7 @@ class _Reader:
         if graded:
             why = None
         elif first:
-            why = "the reply gave no overall grade" if first.text else "the source has no grade"
+            why = "no overall grade was read in the reply" if first.text else "the source has no grade"
         else:
             why = NO_ESSAY if essay.why_missing else self._why_missing(key, domain)
         letter, points = (graded.letter, graded.points) if graded else (None, None)

@@ -40,7 +40,7 @@ def cost_summary(results: Results) -> list[str]:
         lines.append("The original tool priced every model at one flat rate, so these costs are not real.")
     if total.estimated:
         lines.append(f"Estimated from tokens and listed prices: {counted(total.estimated, 'call')}.")
-    if total.unknown > spending.possibly_billed:
+    if total.cost is not None and total.unknown > spending.possibly_billed:
         lines.append(
             f"No bill or price is known for {counted(total.unknown - spending.possibly_billed, 'call')}."
         )

@@ -10,7 +10,7 @@ ORANGE = "#d97a00"
 GREY = "#8793a1"
 SERIES = (BLUE, ORANGE, "#56b4e9", "#009e73", "#cc79a7", "#5a6675", "#e6c700", "#882255")
 # Light to dark, so that the order survives grey-scale printing. From DARK_SHADE on, text is white.
-SHADES = ("#f7fafd", "#e1edf8", "#c3dbf0", "#9cc4e4", "#6ba7d4", "#2b73ae", "#124f86")
+SHADES = ("#edf4fb", "#d8e8f6", "#bcd7ee", "#97c1e3", "#6ba7d4", "#2b73ae", "#124f86")
 DARK_SHADE = 5
 _OUTLIER_SHARE = 0.05
 

@@ -41,7 +41,7 @@ class Tradeoff:
         if not self.is_logarithmic:
             return round_steps(0, high)
         powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-        factors = (1, 2, 5) if high / low < 100 else (1,)
+        factors = (1, 2, 5) if high / low < 40 else (1, 3) if high / low < 1000 else (1,)
         return [
             value for power in powers for factor in factors if low <= (value := factor * 10.0**power) <= high
         ]

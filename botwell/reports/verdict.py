@@ -16,6 +16,7 @@ _PAPER_DIFFERENCE = (
 )
 _HOPELESS_QUESTIONS = 1000
 _NEARLY_ALL = 0.9
+_MOST_NAMED = 10
 
 
 def title(results: Results) -> str:
@@ -59,7 +60,7 @@ def headline(results: Results) -> str:
     leaders = [standing.model for standing in group if standing.rank == 1]
     rivals = [name for name in ranking.contenders if name not in leaders]
     is_provisional = caveats.grades < _NEARLY_ALL * caveats.planned_grades
-    limits = ["on the grades so far, "] * is_provisional + ["in the largest group, "] * bool(
+    limits = ["on incomplete grades, "] * is_provisional + ["in the largest group, "] * bool(
         ranking.split_reason
     )
     lead = "".join(limits).capitalize()
@@ -77,8 +78,10 @@ def details(results: Results) -> list[str]:
     ranking = results.ranking
     lines = []
     if ranking.standings and not results.caveats.untrusted:
-        if len(ranking.contenders) > 4:
-            lines.append(f"Any of these could be the best: {listed(ranking.contenders, 12)}.")
+        if 4 < len(ranking.contenders) <= _MOST_NAMED:
+            lines.append(f"Any of these could be the best: {listed(ranking.contenders, _MOST_NAMED)}.")
+        elif len(ranking.contenders) > _MOST_NAMED:
+            lines.append("Any model whose plausible ranks include 1 could be the best.")
         if ranking.questions == 1:
             lines.append(
                 "With one question, this ranks these essays; another question may order the models differently."

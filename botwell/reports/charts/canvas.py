@@ -66,11 +66,11 @@ def canvas(
             )
             for line in textwrap.wrap(one_line(text), int(drawn.width * 13.5))
         ]
-        height = drawn.y1 + 0.15
+        left, height = drawn.x0 / size[0], drawn.y1 + 0.15
         for line, colour in reversed(lines):
-            figure.text(drawn.x0, height, line, color=colour, transform=figure.dpi_scale_trans)
+            figure.text(left, height / size[1], line, color=colour)
             height += _LINE_INCHES
-        figure.text(drawn.x0, height + 0.07, title, size=13, weight="bold", transform=figure.dpi_scale_trans)
+        figure.text(left, (height + 0.07) / size[1], title, size=13, weight="bold")
         frame = Bbox.from_extents(drawn.x0, drawn.y0, drawn.x1, height + 0.25).padded(0.25)
         figure.savefig(path, dpi=dpi, bbox_inches=frame, facecolor="white")
 

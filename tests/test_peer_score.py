@@ -1,0 +1,132 @@
+"""The peer score, on grades whose truth is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import botwell
+from bench.simulate import panel
+from botwell.analysis.graders import grader_figures, length_effect
+from botwell.analysis.peer_score import peer_scores
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+COLUMNS = ["question", "author", "grader", "points"]
+
+
+def exact(quality, severity, difficulty, skip=lambda question, author, grader: False):
+    rows = [
+        (question, author, grader, own + offset + level)
+        for question, level in difficulty.items()
+        for author, own in quality.items()
+        for grader, offset in severity.items()
+        if not skip(question, author, grader)
+    ]
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def test_neither_a_lenient_grader_nor_a_missed_hard_question_is_a_gain():
+    reviews = exact(
+        {"p": 3.5, "q": 3.31, "r": 3.07},
+        {"kind": 0.6, "fair": 0.001, "harsh": -0.601},
+        {"easy": 0.4, "hard": -0.4},
+        skip=lambda question, author, grader: author == "r" and (question == "hard" or grader == "harsh"),
+    )
+    assert reviews.groupby("author").points.mean().idxmax() == "r"
+    ranking = botwell.rank(reviews)
+    assert list(ranking.score - ranking.score["p"]) == pytest.approx([0, -0.19, -0.43], abs=0.005)
+    assert list(ranking.questions) == [2, 2, 1]
+
+
+def test_with_one_judge_the_difference_is_a_paired_t_interval():
+    # The differences are 0.3, 1.0, 0.7 and 0: mean 0.5, standard error 0.2198, and t at 3 degrees is 3.182.
+    grades = {"p": [4.0, 3.0, 3.7, 2.0], "q": [3.7, 2.0, 3.0, 2.0]}
+    rows = [(n, author, "judge", points) for author in grades for n, points in enumerate(grades[author])]
+    gap = peer_scores(pd.DataFrame(rows, columns=COLUMNS)).difference("p", "q")
+    assert (gap.gap, gap.low, gap.high, gap.questions) == pytest.approx((0.5, -0.1997, 1.1997, 4), abs=1e-3)
+
+
+def test_a_hard_question_widens_no_interval():
+    reviews = panel([3.6, 3.3, 3.0, 2.9], 4)
+    harder = reviews.assign(points=reviews.points - 2 * (reviews.question == "q0"))
+    widths = [list(ranking.high - ranking.low) for ranking in map(botwell.rank, (reviews, harder))]
+    assert widths[0] == pytest.approx(widths[1])
+
+
+def test_intervals_cover_the_truth():
+    truth = np.linspace(3.1, 3.5, 8)
+    covered = []
+    for seed in range(40):
+        ranking = botwell.rank(panel(truth, 4, 4, seed)).sort_index()
+        target = truth - truth.mean() + ranking.score.mean()
+        covered += list((ranking.low <= target) & (target <= ranking.high))
+    assert 0.91 < np.mean(covered) < 0.99
+
+
+def test_the_questions_asked_for_are_about_enough():
+    reviews = panel([3.5, 3.4, 3.0, 2.8, 2.7, 2.5], 3, seed=3)
+    ranking = peer_scores(reviews)
+    first, second, *_ = (standing.score for standing in ranking.standings)
+    assert len(ranking.contenders) == 2
+    truth = [first, second, 3.0, 2.8, 2.7, 2.5]
+    decided = [
+        len(peer_scores(panel(truth, 3 + ranking.more_questions, seed=n)).contenders) == 1 for n in range(20)
+    ]
+    assert 4 <= sum(decided) <= 16
+
+
+def test_groups_that_no_grader_connects_are_ranked_apart():
+    first, second = panel([3.6, 3.3, 3.0, 2.0], 2), panel([2.0, 2.5, 3.0], 2).replace("^m", "n", regex=True)
+    pair = pd.DataFrame(
+        [("q0", "x", "y", 4.0), ("q0", "y", "x", 2.0), ("q0", "z", "x", None)], columns=COLUMNS
+    )
+    reviews = pd.concat([first, second, pair])
+    ranking = botwell.rank(reviews)
+    assert list(ranking.group.fillna(0)) == [1] * 4 + [2] * 3 + [0] * 3 and ranking.best_rank["n2"] == 1
+    assert "only within a group" in ranking.note["m0"] and "--judges" in ranking.note["x"]
+    with pytest.raises(ValueError, match="No chain"):
+        peer_scores(reviews).difference("m0", "n0")
+
+
+def test_one_judge_and_one_question_give_scores_without_intervals():
+    ranking = botwell.rank(exact({"p": 4.0, "q": 3.0}, {"judge": 0}, {"only": 0}))
+    assert list(ranking.score) == [4, 3] and ranking[["low", "high", "best_rank"]].isna().all(axis=None)
+
+
+@pytest.mark.parametrize("broken", [lambda r: r.drop(columns="grader"), lambda r: r.assign(points="A-")])
+def test_rank_explains_a_wrong_table(broken):
+    with pytest.raises(ValueError, match="points"):
+        botwell.rank(broken(panel([3, 3, 3], 1)))
+
+
+def test_rank_takes_any_ids_and_any_scale():
+    reviews = panel([3.6, 3.3, 3.0, 2.0], 3)
+    recoded = reviews.assign(points=reviews.points * 10, question=reviews.question.str[1:].astype(int))
+    recoded = recoded.astype({"author": "category", "grader": "category"}).set_axis([7] * len(reviews))
+    assert list(botwell.rank(recoded).high) == pytest.approx(list(botwell.rank(reviews).high * 10))
+
+
+NAMES = st.sampled_from("pqrst")
+ROWS = st.lists(
+    st.tuples(st.sampled_from("123"), NAMES, NAMES, st.sampled_from([None, 0, 2, 3, 3.3, 4])), max_size=45
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(ROWS, st.randoms())
+def test_any_reviews_give_a_coherent_ranking_whatever_their_order(rows, chance):
+    reviews = pd.DataFrame(rows, columns=COLUMNS).astype({"points": float})
+    ranking = peer_scores(reviews)
+    shuffled = peer_scores(reviews.sample(frac=1, random_state=chance.randrange(99)))
+    assert [s.score for s in shuffled.standings] == pytest.approx([s.score for s in ranking.standings])
+    assert {s.model for s in ranking.standings} | set(ranking.unranked) == set(reviews.author)
+    for s in ranking.standings:
+        assert s.low is None or (s.low < s.score < s.high and s.best_rank <= s.rank <= s.worst_rank)
+    with_lengths = reviews.assign(length=reviews.author.map(ord))
+    assert sum(row.reviews + row.failed for row in grader_figures(with_lengths, {"p": "v", "q": "v"})) == len(
+        rows
+    )
+    effect = length_effect(with_lengths)
+    assert effect is None or effect.low < effect.high
