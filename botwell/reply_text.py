@@ -17,33 +17,33 @@ _WORDS_IN_QUOTES = (
 _LABEL_TAG = r"(?:(?:final|overall|letter)[_-]?)?(?:grade|mark|rating|verdict)"
 
 # Applied in order. Every repeat is bounded or cannot backtrack, which keeps the time linear.
+# A rule is skipped unless the text holds one of the characters that it needs, which is quicker to find out.
 _REWRITES = [
-    (re.compile(pattern, re.I | re.M), replacement)
-    for pattern, replacement in (
-        (r"[^\S\n]++", " "),
-        (r"~~[^~\n]{1,200}+~~|<(s|del)>[^<]{1,200}+</\1>", ""),
-        (r"^ ?>.*+|<(blockquote|q)>(?:(?!</\1>)[\s\S])*+", QUOTATION),
-        (rf"<({_LABEL_TAG})>", r"\1: "),
-        (r"</t[dh]>\s*+<t[dh]\b[^<>]{0,200}+>", " | "),
-        (r"</?(?:br|p|div|li|tr|h[1-6])\b[^<>]{0,200}+>", "\n"),
-        (r"(?-i:<([A-F][+-]?)>(?!\w))", r"\1"),
-        (r"</?[a-z][\w-]{0,30}+(?: [^<>=\n]{1,30}+=[^<>\n]{0,200}+)? ?/?>", ""),
-        (r"\\boxed ?\{(?![^\n]{0,30}grade)", "{boxed: "),
-        (r"(?<=[A-F])\^|\\[a-z]{1,20}+(?= ?\{)|\\[()\[\],;!]|[\\${}]", ""),
-        (r"(\b(?:wrote|writes|says|reads|states|ends with): ?\n)\s*+```[^`]*+```", rf"\1{QUOTATION}"),
-        (r"(?<=[A-F+-])\[\d{1,2}\]", ""),  # a citation
-        (r"^ ?(?:```|~~~)[`~]*+(?:[a-z]{2,12} ?$)?", ""),
-        (r"^([^*\n]{0,40}\bA)\* ?$", r"\1#"),  # A* is a grade of another scale, not emphasis
-        (r"(?<=[^\W_])_(?=[^\W_])", " "),
-        (r"[*_`\[\]]++", ""),
-        (rf"(?<!\w)[\"“'‘]({_WORDS_IN_QUOTES})([.,]?)[\"”'’]", r"\1\2"),
+    (needs, re.compile(pattern, re.I | re.M), replacement)
+    for needs, pattern, replacement in (
+        ("~<", r"~~[^~\n]{1,200}+~~|<(s|del)>[^<]{1,200}+</\1>", ""),
+        (">", r"^ ?>.*+|<(blockquote|q)>(?:(?!</\1>)[\s\S])*+", QUOTATION),
+        ("<", rf"<({_LABEL_TAG})>", r"\1: "),
+        ("<", r"</t[dh]>\s*+<t[dh]\b[^<>]{0,200}+>", " | "),
+        ("<", r"</?(?:br|p|div|li|tr|h[1-6])\b[^<>]{0,200}+>", "\n"),
+        ("<", r"(?-i:<([A-F][+-]?)>(?!\w))", r"\1"),
+        ("<", r"</?[a-z][\w-]{0,30}+(?: [^<>=\n]{1,30}+=[^<>\n]{0,200}+)? ?/?>", ""),
+        ("\\", r"\\boxed ?\{(?![^\n]{0,30}grade)", "{boxed: "),
+        ("^\\${}", r"(?<=[A-F])\^|\\[a-z]{1,20}+(?= ?\{)|\\[()\[\],;!]|[\\${}]", ""),
+        ("`", r"(\b(?:wrote|writes|says|reads|states|ends with): ?\n)\s*+```[^`]*+```", rf"\1{QUOTATION}"),
+        ("[", r"(?<=[A-F+-])\[\d{1,2}\]", ""),  # a citation
+        ("`~", r"^ ?(?:```|~~~)[`~]*+(?:[a-z]{2,12} ?$)?", ""),
+        ("*", r"^([^*\n]{0,40}\bA)\* ?$", r"\1#"),  # A* is a grade of another scale, not emphasis
+        ("_", r"(?<=[^\W_])_(?=[^\W_])", " "),
+        ("*_`[]", r"[*_`\[\]]++", ""),
+        ("\"“'‘", rf"[\"“'‘](?<!\w.)({_WORDS_IN_QUOTES})([.,]?)[\"”'’]", r"\1\2"),
         (
+            '"“«',
             r"(?<!\w)\"(?:[^\"\n]{0,2000}+\"|\w[^\"]{0,2000}+(?<=\S)\"(?!\w))"
             r"|“[^“”]{0,2000}+”|«[^«»]{0,2000}+»",
             QUOTATION,
         ),
-        (r"(?<!\w)['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,300}+['’]", QUOTATION),
-        (r" ++", " "),
+        ("'‘", r"['‘](?<!\w.)(?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,300}+['’]", QUOTATION),
     )
 ]
 _TABLE_RULE = re.compile(r"[ |:-]++")
@@ -51,11 +51,16 @@ _TABLE_RULE = re.compile(r"[ |:-]++")
 
 def own_lines(reply: str) -> list[str]:
     """The lines that say something. A table row or a JSON member becomes `name: value`."""
-    text = "\n".join(_plain_characters(_unwrap(reply.strip())).splitlines())
-    for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)
-    lines = [line.strip() for line in text.split("\n")]
+    text = "\n".join(_tidy_lines(_plain_characters(_unwrap(reply.strip()))))
+    for needs, pattern, replacement in _REWRITES:
+        if any(character in text for character in needs):
+            text = pattern.sub(replacement, text)
+    lines = _tidy_lines(text)
     return [line for line in _without_tables(lines) if re.search(rf"[\w{QUOTATION}]", line)]
+
+
+def _tidy_lines(text: str) -> list[str]:
+    return [" ".join(line.split()) for line in text.splitlines()]
 
 
 def _unwrap(reply: str) -> str:

@@ -38,7 +38,7 @@ _CONTEXT = 8
 def strip_thinking(text: str) -> str:
     """The answer alone. Text that holds no thinking comes back unchanged."""
     text = _FENCED_THINKING.sub("", text)
-    if not _TAG.search(text):
+    if not any(opener in text for opener in "<[◁") or not _TAG.search(text):  # the first test is for speed
         return text
     kept: list[str] = []
     start = position = 0

@@ -123,7 +123,10 @@ def test_any_reviews_give_a_coherent_ranking_whatever_their_order(rows, chance):
     assert [s.score for s in shuffled.standings] == pytest.approx([s.score for s in ranking.standings])
     assert {s.model for s in ranking.standings} | set(ranking.unranked) == set(reviews.author)
     for s in ranking.standings:
-        assert s.low is None or (s.low < s.score < s.high and s.best_rank <= s.rank <= s.worst_rank)
+        assert 0 <= s.score <= 4.3 or reviews.duplicated(COLUMNS[:3]).any()
+        assert s.low is None or (
+            s.low <= s.score <= s.high and s.low < s.high and s.best_rank <= s.rank <= s.worst_rank
+        )
     with_lengths = reviews.assign(length=reviews.author.map(ord))
     assert sum(row.reviews + row.failed for row in grader_figures(with_lengths, {"p": "v", "q": "v"})) == len(
         rows

@@ -10,10 +10,12 @@ from botwell.analysis.essay_fit import fit_essays, peer_grades
 from botwell.analysis.intervals import for_all_pairs, with_interval
 from botwell.analysis.model_fit import ModelFit, fit_models
 from botwell.errors import InputError
+from botwell.grades import LETTERS, TOP, points
 from botwell.wording import listed
 
 # How one model's essays vary in the published runs, in grade points. One question cannot measure it.
 _ESSAY_DEVIATION = 0.075
+_LETTER_POINTS = [points(f"{one}/{other}") for one in LETTERS for other in LETTERS]
 _NO_GRADES = "no other model's grade of its work is on record"
 _NOT_CONNECTED = (
     "no chain of graders and shared questions links its essays to another model's, so quality cannot be told "
@@ -82,6 +84,7 @@ def peer_scores(reviews: pd.DataFrame) -> Ranking:
     by_author = essay_fit.essays.groupby("author", observed=True)
     answered = {author: set(questions) for author, questions in by_author.question}
     counts = by_author.reviews.sum()
+    scale = (0.0, TOP) if grades.points.round(9).isin(_LETTER_POINTS).all() else (-math.inf, math.inf)
 
     best_first = sorted(range(len(fit.models)), key=lambda i: -round(float(fit.scores[i]), 9))
     groups = [[i for i in best_first if fit.component[i] == c] for c in np.unique(fit.component)]
@@ -90,8 +93,7 @@ def peer_scores(reviews: pd.DataFrame) -> Ranking:
     standings = [
         Standing(
             fit.models[i],
-            float(fit.scores[i]),
-            *_interval(fit, i),
+            *_estimate(fit, i, scale),
             best_rank=best,
             worst_rank=worst,
             rank=place,
@@ -124,12 +126,12 @@ def rank(reviews: pd.DataFrame) -> pd.DataFrame:
         raise InputError(
             f"The reviews need the columns question, author, grader and points, and lack {listed(lacking)}."
         )
-    points = pd.to_numeric(reviews.points, errors="coerce").astype(float)
-    if (reviews.points.notna() & ~np.isfinite(points)).any() or reviews[names].isna().any(axis=None):
+    values = pd.to_numeric(reviews.points, errors="coerce").astype(float)
+    if (reviews.points.notna() & ~np.isfinite(values)).any() or reviews[names].isna().any(axis=None):
         raise InputError(
             "Each review needs a question, an author and a grader, and points that are a number or NaN."
         )
-    ranking = peer_scores(reviews[names].assign(points=points).reset_index(drop=True))
+    ranking = peer_scores(reviews[names].assign(points=values).reset_index(drop=True))
     rows = [asdict(standing) | {"note": ranking.split_reason} for standing in ranking.standings]
     rows += [{"model": model, "note": why} for model, why in ranking.unranked.items()]
     columns = [
@@ -148,11 +150,13 @@ def rank(reviews: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**{name: pd.to_numeric(table[name]) for name in columns[1:-1]})
 
 
-def _interval(fit: ModelFit, i: int) -> tuple[float | None, float | None]:
+def _estimate(fit: ModelFit, i: int, scale: tuple[float, float]) -> tuple[float, float | None, float | None]:
+    """A score and its interval. Correcting an A+ for a strict grader would otherwise leave the scale."""
+    score = float(np.clip(fit.scores[i], *scale))
     if not fit.freedom:
-        return None, None
-    interval = with_interval(fit.scores[i], fit.covariance[i, i], fit.freedom)
-    return interval.low, interval.high
+        return score, None, None
+    interval = with_interval(score, fit.covariance[i, i], fit.freedom)
+    return score, max(scale[0], interval.low), min(scale[1], interval.high)
 
 
 def _gap_variances(fit: ModelFit, members: list[int]) -> np.ndarray:

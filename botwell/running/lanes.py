@@ -36,7 +36,7 @@ class Lane:
         self.slowest: float | None = None
         self.given_up: Failure | None = None
         self._attempts = attempts
-        self._last_success = -math.inf
+        self._busy_since = self._last_success = -math.inf
         self._failures_in_a_row = 0
 
     def add(self, task: Task) -> None:
@@ -45,9 +45,21 @@ class Lane:
     def opens_at(self) -> float:
         return max(gate.opens_at() for gate in self.gates)
 
-    def urgency(self) -> tuple[bool, float]:
+    def urgency(self, now: float) -> tuple[bool, float]:
         """Essays release other work, so they go first. Then the slowest model, an untried one before all."""
-        return not self.queue[0].job.author, math.inf if self.slowest is None else self.slowest
+        # A slow model shows itself by its silence long before its first essay arrives.
+        silence = now - max(self._busy_since, self._last_success) if self.gates[0].in_flight else 0.0
+        return not self.queue[0].job.author, math.inf if self.slowest is None else max(self.slowest, silence)
+
+    def enter(self, now: float) -> None:
+        if not self.gates[0].in_flight:
+            self._busy_since = now
+        for gate in self.gates:
+            gate.enter(now)
+
+    def leave(self, now: float, *, succeeded: bool) -> None:
+        for gate in self.gates:
+            gate.leave(now, succeeded=succeeded)
 
     def saw(self, latency: float | None) -> None:
         if latency is not None:

@@ -193,7 +193,9 @@ class Scheduler:
                 self._advance(heapq.heappop(self._delayed)[1])
             wake_at = self._delayed[0][0] if self._delayed else math.inf
             for lane in sorted(
-                (lane for lane in self._lanes.values() if lane.queue), key=Lane.urgency, reverse=True
+                (lane for lane in self._lanes.values() if lane.queue),
+                key=lambda lane: lane.urgency(now),
+                reverse=True,
             ):
                 if not self._may_start(lane.queue[0]):
                     continue
@@ -221,8 +223,7 @@ class Scheduler:
         self._budget.release(task.job)
         self._budget.hold(held)
         self._in_flight += 1
-        for gate in lane.gates:
-            gate.enter(now)
+        lane.enter(now)
         task.first_sent = min(task.first_sent, now)
         flight = _Flight(task, request, noted, held, now)
         future = pool.submit(self._providers[task.job.model].ask, request)
@@ -237,8 +238,7 @@ class Scheduler:
         outcome = _outcome(flight, future)
         call, failure = outcome.call, outcome.call.error
         self._in_flight -= 1
-        for gate in lane.gates:
-            gate.leave(now, succeeded=failure is None)
+        lane.leave(now, succeeded=failure is None)
         was_given_up = lane.given_up
         retry_at = None
         if failure is None or (call.cut_off and len(list(self._plan.with_each_limit(request))) > 1):
