@@ -7,16 +7,14 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from botwell.record import Assignments, Call, Domain, Model, Run, Settings, Setup, Source
-
-TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
+from botwell.record import TIME_FORMAT, Assignments, Call, Domain, Model, Run, Settings, Setup, Source
 
 _RUN_FOLDER = re.compile(r"\d{8}-\d{6}-(.+?)(?:-free|-small-set)*")
 
 
 def as_id(name: str) -> str:
     """A name made safe for a folder."""
-    return re.sub(r"[^\w-]+", "_", name).strip("_-")[:50] or "imported"
+    return re.sub(r"-*[^\w-]\W*", "_", name[:200]).strip("_-")[:50] or "imported"
 
 
 def domain_of_folders(folders: Iterable[str]) -> str | None:

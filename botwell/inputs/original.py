@@ -1,7 +1,6 @@
 """A run of the original tool, from the JSON that any of its versions wrote."""
 
 import re
-from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -12,9 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from botwell import grades
 from botwell.errors import InputError
 from botwell.grade_reader import read_grade
-from botwell.inputs.imported import TIME_FORMAT, as_id, domain_of_folders, imported_run, source_of
+from botwell.inputs.imported import as_id, domain_of_folders, imported_run, source_of
 from botwell.inputs.text import MEGABYTE, parse_json, read_text
-from botwell.record import Call, Domain, Key, Question, Run, Stored, essay_hash
+from botwell.record import TIME_FORMAT, Call, Domain, Key, Question, Run, Stored, essay_hash
 
 MAX_BYTES = 100 * MEGABYTE
 MAX_MODELS = 1_000
@@ -85,7 +84,6 @@ class _Results(_Part):
     essays: dict[str, str | None] = {}
     essay_files: dict[str, str] = {}
     results_dir: str | None = None
-    available_models: list[str] = []
     selected_models: list[str] = []
     grades: dict[str, dict[str, _Cell]] = {}  # grader, then author
     summary: dict[str, _Summary] = {}
@@ -110,7 +108,7 @@ def read_original(path: Path, *, reread: bool = False) -> Run:
     path = results_file(path)
     results = _load(path)
     graded = (author for cells in results.grades.values() for author in cells)
-    authors = list(dict.fromkeys([*results.essays, *results.summary, *graded]))
+    authors = list(dict.fromkeys([*results.essays, *results.summary, *graded, *results.cost.essay_costs]))
     graders = list(dict.fromkeys([*authors, *results.grades]))
     if not authors:
         raise InputError(f"{path} holds no essays and no grades. Name a run's full_results.json.")
@@ -121,9 +119,8 @@ def read_original(path: Path, *, reread: bool = False) -> Run:
     question = domain.questions[0].id
     self_grading = any(grader in cells for grader, cells in results.grades.items())
     panels = {author: tuple(g for g in graders if self_grading or g != author) for author in authors}
-    calls = [
-        _essay(results, question, author) for author in authors if results.essays.get(author) is not None
-    ]
+    # grades.json has no essays, but still their costs.
+    calls = [_essay(results, question, author) for author in results.essays | results.cost.essay_costs]
     calls += [
         _review(results, question, author, grader, reread)
         for grader, cells in results.grades.items()
@@ -136,7 +133,11 @@ def read_original(path: Path, *, reread: bool = False) -> Run:
         {question: panels},
         calls,
         started=_timestamp(results),
-        left_out=_left_out(results, graders),
+        left_out={
+            name: "it was selected, but wrote no essay"
+            for name in results.selected_models
+            if name not in graders
+        },
     )
 
 
@@ -146,11 +147,6 @@ def _load(path: Path) -> _Results:
         raise InputError(f"{path} is not the results of a run. Name a run's full_results.json.")
     if "aggregated_data" in data:
         raise InputError(f"{path} is an aggregate, which holds no grades. Import the runs that it sums up.")
-    if "format_version" in data:
-        raise InputError(
-            f"{path} was written by this program, not by the original tool. "
-            "Use `report --directory` on its folder, or import its reviews.csv."
-        )
     try:
         return _Results.model_validate({key: value for key, value in data.items() if value is not None})
     except ValidationError as error:
@@ -239,9 +235,3 @@ def _call(key: Key, text: str | None, usage: _Usage | None, stored: Stored) -> C
         cost_source="unknown" if cost is None else "flat",
         stored=stored,
     )
-
-
-def _left_out(results: _Results, took_part: Collection[str]) -> dict[str, str]:
-    reasons = dict.fromkeys(results.available_models, "available, but not selected")
-    reasons |= dict.fromkeys(results.selected_models, "selected, but wrote no essay")
-    return {model: reason for model, reason in reasons.items() if model not in took_part}

@@ -111,6 +111,8 @@ def _json_entries(text: str, path: Path) -> Iterator[_Entry]:
     if text.lstrip().startswith("["):
         array = parse_json(text, path, numbers_as_text=True)
         items = ((f"{path}, item {number}", item) for number, item in enumerate(array, 1))
+    elif re.match(r"\s*\{\s*\n", text):
+        raise InputError(f"{path} spreads an object over lines. Put each on one line, or all in an array.")
     else:
         items = (
             (f"{path}, line {number}", parse_json(line, path, first_line=number, numbers_as_text=True))

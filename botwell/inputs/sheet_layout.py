@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 from botwell.errors import InputError
 from botwell.inputs.sheet_cells import Mark, clean, is_grade, name_key, parse_cell
@@ -17,23 +18,26 @@ _TRAITS = {
     "friendliness": "user_friendliness",
     "truthfulness": "truthfulness",
 }
-# A label is no model's only if it has no other words than these, so Qwen-Max and Mean Machine stay models.
-_SUMMARY_WORDS = re.compile(
-    r"(?:median|mean|average|avg|total|subtotal|sum|summary|overall|min|minimum|max|maximum|range|count|n"
-    r"|std|stdev|sd|dev|standard|deviation|variance|percent|percentage|pct|rank|ranking|score|gpa|point"
-    r"|grade|grading|grader|letter|bias|biase|correction|corrected|normali[sz]ed|raw|numeric|weighted"
-    r"|boswell|quotient|accuracy|consistency|given|received|row|column|col|group|grand|final|peer|all"
-    r"|of|per|by|the|excl|excluding|incl|including|without|self|model|author"
-    r"|note|comment|remark|vendor|provider|date|id|no|index|unnamed 0"
-    r"|m[eé]diane|mediana|moyenne|mittelwert|durchschnitt|promedio|m[eé]dia|summe|gesamt)s?"
+# A summary's label has one of the first words, and none outside the two lists, so Qwen-Max stays a model.
+_SUMMARY_WORD = re.compile(
+    r"(?:median|mean|average|avg|total|subtotal|sum|summary|overall|min|minimum|max|maximum|range|count"
+    r"|std|stdev|sd|deviation|variance|percent|percentage|pct|rank|ranking|score|gpa|point|grade|bias"
+    r"|correction|quotient|accuracy|consistency|note|comment|remark|vendor|provider|date|id|no|index"
+    r"|m[eé]diane|mediana|moyenne|mittelwert|durchschnitt|promedio|m[eé]dia|summe|gesamt)(?:e?s)?"
 )
+_QUALIFIER = re.compile(
+    r"(?:standard|dev|grading|grader|letter|corrected|normali[sz]ed|raw|numeric|weighted|boswell|given"
+    r"|received|row|column|col|group|grand|final|peer|all|of|per|by|the|excl|excluding|incl|including"
+    r"|without|self|model|author)s?"
+)
+_FOOTNOTE = re.compile(r"(?:notes?|sources?|legend|key) ?:|[*#†] ", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Layout:
     authors: dict[str, Row]
     graders: dict[str, int]  # spelled as in the rows, where they are authors too
-    traits: dict[str, int]  # by the name of the field in `Source`
+    traits: dict[str, dict[str, tuple[Row, int]]]  # by the field of `Source`, then model: its cell
     name_column: int
 
 
@@ -57,9 +61,14 @@ def find_layout(table: Table) -> Layout:
     if max(len(table.rows), sum(map(bool, table.header.cells))) > MAX_MODELS:
         raise InputError(f"{table.place} has more than the limit of {MAX_MODELS:,} rows or columns.")
     name_column = _name_column(table.header, table.rows)
-    columns, traits = _columns(table, name_column)
+    columns, trait_columns = _columns(table, name_column)
     rows: dict[str, Row] = {}
     for row in _author_rows(table, name_column, columns):
+        if parse_cell(row[name_column]) and len(clean(row[name_column])) > 1:  # A and B can be names
+            raise InputError(
+                f"{table.at(row, name_column)}: {excerpt(row[name_column])} stands where an author's name "
+                "should. Put the authors' names in the first column."
+            )
         first = rows.setdefault(name_key(row[name_column]), row)
         if first is not row:
             raise InputError(
@@ -69,7 +78,15 @@ def find_layout(table: Table) -> Layout:
     names = {key: clean(table.header[column]) for key, column in columns.items()}
     names |= {key: clean(row[name_column]) for key, row in rows.items()}
     graders = {names[key]: columns[key] for key in rows | columns if key in columns}
-    return Layout({names[key]: row for key, row in rows.items()}, graders, traits, name_column)
+    authors = {names[key]: row for key, row in rows.items()}
+    traits = {
+        trait: {grader: (row, column) for grader, column in graders.items()}
+        for row in table.rows
+        if (trait := _trait(row[name_column]))
+    }
+    for trait, column in trait_columns.items():
+        traits[trait] = {author: (row, column) for author, row in authors.items()}
+    return Layout(authors, graders, traits, name_column)
 
 
 def _words(label: str) -> list[str]:
@@ -78,9 +95,8 @@ def _words(label: str) -> list[str]:
 
 
 def _is_summary(label: str) -> bool:
-    return label in ("#", "%", "Unnamed: 0") or (
-        bool(words := _words(label)) and all(map(_SUMMARY_WORDS.fullmatch, words))
-    )
+    words = [word for word in _words(label) if not _QUALIFIER.fullmatch(word)]
+    return label in ("#", "%", "Unnamed: 0") or (bool(words) and all(map(_SUMMARY_WORD.fullmatch, words)))
 
 
 def _trait(label: str) -> str | None:
@@ -88,19 +104,11 @@ def _trait(label: str) -> str | None:
 
 
 def _name_column(header: Row, rows: Sequence[Row]) -> int:
-    """The column whose cells also head columns, or that is titled as names, or else the first with words."""
-    titles = set(map(name_key, header.cells)) - {""}
-
-    def likeness(column: int) -> tuple[bool, int, bool]:
-        cells = [row[column] for row in rows if row[column]]
-        return (
-            column_name(header[column]) in _NAME_TITLES,
-            len(titles.intersection(map(name_key, cells))) if name_key(header[column]) not in firsts else 0,
-            any(not cell.rstrip(".").isdigit() for cell in cells),
-        )
-
-    firsts = {name_key(next(filter(None, row.cells))) for row in rows if row.cells != header.cells}
-    return max(range(min(len(header.cells), 2 * MAX_MODELS)), key=likeness)
+    """The column titled as names, else the first that holds more than numbers."""
+    columns = range(min(len(header.cells), 2 * MAX_MODELS))
+    titled = (at for at in columns if column_name(header[at]) in _NAME_TITLES)
+    worded = (at for at in columns if any(row[at].strip("0123456789.") for row in rows))
+    return next(chain(titled, worded), 0)
 
 
 def _columns(table: Table, name_column: int) -> tuple[dict[str, int], dict[str, int]]:
@@ -145,12 +153,14 @@ def _author_rows(table: Table, name_column: int, graders: dict[str, int]) -> lis
         if name and row.cells != table.header.cells and not _is_summary(name) and not _trait(name):
             rows.append(row)
 
+    def has_grades(row: Row) -> bool:
+        return Mark.EMPTY not in cells(row) or bool(set(cells(row)) - {Mark.EMPTY, None})
+
     # Below the last grade, text is a note, unless it continues a list of authors who do not all grade.
-    graded = [at for at, row in enumerate(rows) if is_grader(row) or set(cells(row)) - {Mark.EMPTY, None}]
-    end = graded[-1] + 1 if graded else len(rows)
-    all_grade = all(map(is_grader, rows[:end]))
-    while end < len(rows) and rows[end].number == rows[end - 1].number + 1:
-        if all_grade and Mark.EMPTY in cells(rows[end]):
-            break
-        end += 1
+    end = max((at + 1 for at, row in enumerate(rows) if is_grader(row) or has_grades(row)), default=0)
+    if not all(map(is_grader, rows[:end])):
+        for above, row in pairwise(rows[end - 1 :]):
+            if row.number > above.number + 1 or _FOOTNOTE.match(row[name_column]):
+                break
+            end += 1
     return rows[:end]

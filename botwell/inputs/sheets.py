@@ -69,21 +69,21 @@ def _read_matrix(table: Table, name: str, path: Path) -> Run:
 
 def _grid(table: Table, layout: Layout) -> _Grid:
     return {
-        (author, grader): Mark.UNPLANNED
-        if author == grader and row[column].casefold() in _DIAGONAL_MARKS
-        else grade_at(table, row, column, author)
+        (author, grader): (author == grader and _marked_diagonal(row[column]))
+        or grade_at(table, row, column, author)
         for author, row in layout.authors.items()
         for grader, column in layout.graders.items()
     }
 
 
+def _marked_diagonal(cell: str) -> str | Mark | None:
+    """People cross out the diagonal, and the paper's tables star it. Elsewhere, A* is another scale's grade."""
+    return Mark.UNPLANNED if cell.casefold() in _DIAGONAL_MARKS else parse_cell(cell.removesuffix("*"))
+
+
 def _trait(table: Table, layout: Layout, trait: str) -> dict[str, str]:
-    if trait not in layout.traits:
-        return {}
-    cells = {
-        author: grade_at(table, row, layout.traits[trait], author) for author, row in layout.authors.items()
-    }
-    return {author: grade for author, grade in cells.items() if isinstance(grade, str)}
+    cells = {model: grade_at(table, *cell, model) for model, cell in layout.traits.get(trait, {}).items()}
+    return {model: grade for model, grade in cells.items() if isinstance(grade, str)}
 
 
 def _is_transposed(table: Table, layout: Layout, grid: _Grid, path: Path) -> bool:

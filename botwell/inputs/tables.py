@@ -113,6 +113,8 @@ def _at_most(limit: int, rows: Iterable[Row], place: str) -> tuple[Row, ...]:
 
 def _text_table(text: str, path: Path, score: HeaderScore, max_rows: int) -> Table | None:
     csv.field_size_limit(MAX_BYTES)
+    if text.startswith("```"):  # pasted from a chat
+        text = text.rstrip().removesuffix("```")
     declared = re.match(r'"?sep=([^\w\n" ])', text, re.IGNORECASE)
     best, header, separator = 0.0, None, ""
     for candidate in declared[1] if declared else _SEPARATORS:
