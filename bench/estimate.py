@@ -3,20 +3,28 @@
 import re
 import sys
 from dataclasses import replace
+from statistics import median
 
 from bench.harness import data_dir
 from botwell.commands.preflight import work_left
 from botwell.commands.stored import open_run
 from botwell.inputs.domains import load_domain
 from botwell.record import Run, Settings
+from botwell.running.blinding import fence
 
 # The recorded runs name no ids, so which of their models reason is told from the names.
 REASONS = re.compile(r"^o\d|thinking|R1|Distill|QwQ|reason", re.IGNORECASE)
 
 
 def estimated(run: Run) -> tuple[list[float], list[float]]:
-    """Input and output tokens, low to high, for the same panel and reviews on a built-in domain."""
-    domain = load_domain("pol_sci_1")
+    """Input and output tokens, low to high, for the same panel and reviews."""
+    # The runs do not store their grading prompt, so a blank of its length stands in for it.
+    essays = {call.key.model: len(call.answer) for call in run.calls if call.key.kind == "essay"}
+    lengths = [
+        4 * c.input_tokens - essays[c.key.author] for c in run.calls if c.key.author and c.input_tokens
+    ]
+    blank = " " * max(0, round(median(lengths)) - len(fence("")))
+    domain = replace(load_domain("pol_sci_1"), grading_prompt=f"{blank}{{essay}}")
     question = replace(domain.questions[0], id=run.setup.domains[0].questions[0].id)
     setup = replace(
         run.setup,

@@ -57,6 +57,7 @@ def test_close_models_are_not_told_apart(botwell, server):
     server.quality |= {"alder": 3.51, "birch": 3.5, "cedar": 2.0, "damson": 2.0}
     run = botwell(*FOUR, "--questions", 3)
     assert "cannot be told apart from" in run.said and "top two" in run.said
+    assert "an answer" in run.said.lower().partition("cost summary")[0]
     botwell("compare", "alder", "birch", status=4)
 
 

@@ -141,3 +141,9 @@ def test_any_text_survives_a_csv(tmp_path_factory, prompts, separator, with_ids)
     rows = rows if with_ids else [row[1:] for row in rows]
     path = save_csv(tmp_path_factory.getbasetemp() / "any.csv", rows, separator)
     assert texts(read_prompts(path)) == prompts
+
+
+def test_a_category_is_the_same_in_any_letter_case(tmp_path):
+    path = tmp_path / "tasks.csv"
+    path.write_text("prompt,category\nOne,SQL\nTwo,sql\n")
+    assert [question.category for question in read_prompts(path)] == ["SQL", "SQL"]

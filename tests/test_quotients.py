@@ -272,3 +272,8 @@ def test_a_quotient_is_in_range_whatever_the_grades_and_their_order(letters, ord
         assert any(cells[model, g] for g in "PQRS" if g != model) and any(
             cells[a, model] for a in "PQRS" if a != model
         )
+
+
+def test_a_name_spelt_in_two_ways_is_pointed_out(botwell):
+    Path("sheet.csv").write_text(SHEET.replace("Model,P,", "Model,Pp,"))
+    assert "Graders who are not authors: Pp" in botwell("import", "sheet.csv").said

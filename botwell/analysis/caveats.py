@@ -27,7 +27,7 @@ def caveats(work: Work, run: Run, audit: Audit | None) -> Caveats:
         missing.insert(0, f"Only {have:,} of {counted(len(work.reviews), 'planned grade')} are in.")
     if run.setup.stopped:
         missing.insert(0, sentence(f"The run stopped early: {run.setup.stopped}"))
-    doubts = (*_audit_doubts(audit), *_call_notes(run), *_twins(run), *_cut_off(work))
+    doubts = (*_audit_doubts(audit), *_call_notes(run), *_twins(run), *_unmatched(work), *_cut_off(work))
     cut_authors = frozenset(essay.author for essay in work.essays if essay.call and essay.call.cut_off)
     return Caveats(tuple(missing), doubts, _untrusted(work, audit), cut_authors, have, len(work.reviews))
 
@@ -83,6 +83,18 @@ def _twins(run: Run) -> Iterator[str]:
         ways = {(models[member].server, repr(models[member].params)) for member in members}
         if len(ways) < len(members):
             yield f"{listed(members)} were answered by the same model, {name}."
+
+
+def _unmatched(work: Work) -> Iterator[str]:
+    """In a typed sheet, one model spelt in two ways looks like an author and a judge."""
+    only_write = [name for name in work.authors if name not in work.graders]
+    only_grade = [name for name in work.graders if name not in work.authors]
+    is_typed = all(domain.source for domain in work.domains)
+    if is_typed and only_write and only_grade and len(only_write) < len(work.authors):
+        yield (
+            f"Authors who are not graders: {listed(only_write)}. Graders who are not authors: {listed(only_grade)}. "
+            "If any two are one model, give it one name and import again."
+        )
 
 
 def _cut_off(work: Work) -> Iterator[str]:

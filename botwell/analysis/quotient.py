@@ -34,6 +34,10 @@ def mended_quotient(work: Work, medians: Medians, empathy: dict[str, float], set
     efficiency = speeds.dropna(axis=1, how="all").mean(axis=1, skipna=False)
     components = _components(work, medians, efficiency, empathy)[list(weights)]
     components = components.drop(columns=["evaluation"] if notes else [])
+    if len(work.reviews) < len(work.essays) * (len(work.graders) - 1):
+        notes.append(
+            "Essays had different graders. The peer score allows for that; the Quotient's medians do not."
+        )
     weights, absences = usable_weights(components, weights)
     unscored = incomplete(components, weights)
     scored = components.drop(index=list(unscored))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import fsum
 from statistics import fmean
 from typing import TypeVar
@@ -90,9 +90,12 @@ def spending(work: Work, calls: Sequence[Call]) -> Spending:
     for essay in work.essays:
         if essay.call and essay.call.cost is not None and essay.call.cost_source != "flat":
             answer_costs[essay.author].append(essay.call.cost)
+    phases = {name: bill([c for c in calls if phase(c) == name]) for name in ("essay", "grading", "other")}
+    if any(domain.source for domain in work.domains):  # an import's silence on a phase is not a cost of 0
+        phases = {name: part if part.calls else replace(part, cost=None) for name, part in phases.items()}
     return Spending(
         total=bill(calls),
-        phases={name: bill([c for c in calls if phase(c) == name]) for name in ("essay", "grading", "other")},
+        phases=phases,
         by_model=_bills(calls, lambda call: (phase(call), call.key.model)),
         by_review=_bills((c for c in calls if phase(c) == "grading"), lambda c: (c.key.model, c.key.author)),
         failed=bill([call for call in calls if call.error]),

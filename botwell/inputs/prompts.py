@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -36,8 +37,11 @@ def read_prompts(path: Path) -> tuple[Question, ...]:
     if len(entries) > MAX_PROMPTS:
         raise InputError(f"{path} has more than the limit of {MAX_PROMPTS:,} prompts. Split it.")
     questions: dict[str, Question] = {}
+    categories: dict[str, str] = {}
     for position, (place, fields) in enumerate(entries, 1):
         question = _question(fields, str(position), place)
+        if name := question.category:  # in any letter case, as it is first spelt
+            question = replace(question, category=categories.setdefault(name.casefold(), name))
         if question.id in questions:
             raise InputError(
                 f"{place}: an earlier prompt also has the id {excerpt(question.id)} (a prompt without one "

@@ -82,6 +82,7 @@ def details(results: Results) -> list[str]:
             lines.append(f"Any of these could be the best: {listed(ranking.contenders, _MOST_NAMED)}.")
         elif len(ranking.contenders) > _MOST_NAMED:
             lines.append("Any model whose plausible ranks include 1 could be the best.")
+        lines += _price(results)
         if ranking.questions == 1:
             lines.append(
                 "With one question, this ranks these essays; another question may order the models differently."
@@ -94,6 +95,19 @@ def details(results: Results) -> list[str]:
         reasons.setdefault(reason, []).append(model)
     return lines + [
         sentence(f"No peer score for {listed(models)}: {reason}") for reason, models in reasons.items()
+    ]
+
+
+def _price(results: Results) -> list[str]:
+    costs, (leader, *_) = results.spending.per_answer, results.ranking.contenders
+    if not costs.get(leader) or not all(model in costs for model in results.ranking.contenders):
+        return []
+    cheapest = min(results.ranking.contenders, key=costs.__getitem__)
+    if cheapest == leader:
+        return [f"An answer from {leader} costs {dollars(costs[leader])}."]
+    return [
+        f"The cheapest that could be the best is {cheapest}, at {dollars(costs[cheapest])} an answer "
+        f"against {dollars(costs[leader])} for {leader}."
     ]
 
 

@@ -54,7 +54,7 @@ def canvas(
     """Axes of the given size in inches. The picture grows around them, however long their labels are."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=size)
+        figure = Figure(figsize=size, dpi=dpi)
         axes = figure.add_axes((0, 0, 1, 1))
         yield axes
         drawn = figure.get_tightbbox()

@@ -136,7 +136,7 @@ def cost_breakdown(results: Results, path: Path) -> None:
 
 def time_breakdown(results: Results, steps: Steps, path: Path) -> None:
     known = {STEP_NAMES[name]: seconds for name, seconds in steps.items() if seconds is not None}
-    note = "Wall-clock time. Grading during essay generation counts as the latter."
+    note = "Wall-clock time. Where phases overlap, it counts as essay generation."
     with canvas(path, results, "Where the time went", note, (3.4, 3.4)) as axes:
         if len(known) < len(steps):
             return say_nothing_known(axes, "The source holds no timings.")
