@@ -12,6 +12,7 @@ from botwell.grades import LETTERS
 _PREFERENCES = ["is_self", "is_kin", "doublings"]
 _PANEL_FREEDOM = 4  # how many reviews' worth of the panel's noise steadies the estimate of one grader's
 _FEWEST = 3
+_LEAST_LENGTH_SPREAD = 0.1  # in doublings; from less, the effect of a whole doubling would be a wild guess
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def length_effect(reviews: pd.DataFrame) -> Effect | None:
     columns = ["doublings", "quality"]
     centred = essays[columns] - essays.groupby(["question", "circle"])[columns].transform("mean")
     x, y = (values - values.mean() for _, values in centred.groupby(essays.author).mean().items())
-    if len(x) <= _FEWEST or x @ x < 1e-9:
+    if len(x) <= _FEWEST or x.std() < _LEAST_LENGTH_SPREAD:
         return None
     slope = x @ y / (x @ x)
     variance = ((y - slope * x) ** 2).sum() / (len(x) - 2) / (x @ x)
@@ -107,7 +108,8 @@ def _preferences(own: pd.DataFrame, panel_noise: float) -> dict[str, Effect]:
     names: list[str] = []
     for name in _PREFERENCES:
         wider = [*columns, own[name].to_numpy(float)]
-        if np.linalg.matrix_rank(np.column_stack(wider), tol=1e-6) == len(wider):
+        is_measurable = name != "doublings" or own[name].std() >= _LEAST_LENGTH_SPREAD
+        if is_measurable and len(own) > len(wider) == np.linalg.matrix_rank(np.column_stack(wider)):
             columns, names = wider, [*names, name]
     weights = 1 / np.sqrt(1 + 1 / own.witnesses.to_numpy(float))
     design, departures = (

@@ -24,7 +24,7 @@ class Dispute:
     author: str
     lowest: str
     highest: str
-    spread: float  # standard deviation of the corrected grades
+    spread: float  # the standard deviation of its grades, raw or corrected, whichever is less
 
 
 def matrix(work: Work, severity: dict[str, float]) -> dict[tuple[str, str], Cell]:
@@ -54,7 +54,13 @@ def disputes(work: Work, severity: dict[str, float]) -> tuple[Dispute, ...]:
             corrected = review.points - severity.get(review.grader, 0.0)
             by_essay[review.question, review.author].append((review.points, corrected, review.letter))
     found = [
-        Dispute(question, author, min(given)[2], max(given)[2], pstdev(grade[1] for grade in given))
+        Dispute(
+            question,
+            author,
+            min(given)[2],
+            max(given)[2],
+            min(pstdev(grade[0] for grade in given), pstdev(grade[1] for grade in given)),
+        )
         for (question, author), given in by_essay.items()
         if min(given)[0] < max(given)[0]
     ]

@@ -101,7 +101,7 @@ def _results(run: Run, domains: tuple[Domain, ...], billed: Run, parts: tuple[Re
         caveats=caveats(work, run, audit),
         ranking=ranking,
         by_category={name: peer_scores(rows) for name, rows in categories}
-        if 1 < len(categories) <= _MOST_CATEGORIES
+        if 1 < len(categories) <= _MOST_CATEGORIES and ranking.questions > len(domains)
         else {},
         quotients=quotients,
         paper=tables,
