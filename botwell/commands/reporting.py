@@ -20,6 +20,7 @@ from botwell.record import TIME_FORMAT, Run
 from botwell.reports import console
 from botwell.reports.formats import csv_text, plain_text
 from botwell.reports.messages import warn
+from botwell.reports.tables import MISSING
 from botwell.store.folders import RESULTS, RunFolder, create_folder, open_folder, result_folders
 from botwell.weights import shares
 
@@ -58,9 +59,9 @@ def import_files(flags: Namespace) -> Exit:
     if flags.reread:
         changes = console.reread_changes(run)
         (folder.path / "reread_changes.csv").write_text(csv_text(changes), encoding="utf-8", newline="")
-        print(
-            plain_text([f"Reading the feedback again changed {len(changes.rows):,} of the grades.", changes])
-        )
+        lost = sum(row[-1] == MISSING for row in changes.rows)
+        found = f"Reading the feedback again changed {len(changes.rows):,} of the grades; {lost:,} had no overall grade."
+        print(plain_text([found, changes]))
     with folder.locked():
         publish(folder.read(), folder, flags.output)
     return Exit.DONE
