@@ -26,6 +26,6 @@ def charge(call: Call) -> float:
 def dollars(amount: float | None) -> str:
     if amount is None:
         return "unknown"
-    if 0 < amount < 0.00005:
-        return "<$0.0001"
+    if 0 < amount < 0.001:
+        return f"${amount:.6f}" if amount >= 0.000001 else "<$0.000001"
     return f"${amount:,.2f}" if amount >= 10 or amount == 0 else f"${amount:.4f}"

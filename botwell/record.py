@@ -196,6 +196,7 @@ class Call:
     error: Failure | None = None
     served_model: str | None = None
     finish_reason: str | None = None
+    had_most_room: bool = False  # it was cut off at the largest limit on offer, and so stands
     input_tokens: int | None = None
     output_tokens: int | None = None
     latency: float | None = None

@@ -3,11 +3,13 @@
 from collections import Counter
 
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from botwell.analysis.peer_score import peer_scores
-from botwell.running.design import assign
+from botwell.errors import InputError
+from botwell.running.design import assign, check_design, pick_audits
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40)
 
@@ -45,6 +47,10 @@ def is_connected(assignments, question, authors):
     )
 
 
+def first_rounds(assignments):
+    return {q: {author: panel[:2] for author, panel in essays.items()} for q, essays in assignments.items()}
+
+
 def spread(counts, keys):
     return max(counts[key] for key in keys) - min(counts[key] for key in keys)
 
@@ -70,8 +76,8 @@ def test_judges_share_the_work_and_stay_connected(count, judges, questions, per_
     authors, graders = names("m", count), names("j", judges)
     assignments = design(authors, graders, questions, per_essay, seed)
     assert len(slots(assignments)) == count * questions * per_essay
-    assert spread(Counter(slot[2] for slot in slots(assignments)), graders) <= 2
-    assert is_connected(assignments, f"q{questions - 1}", authors)
+    assert spread(Counter(slot[2] for slot in slots(assignments)), graders) <= 1 + (judges > count)
+    assert is_connected(first_rounds(assignments), f"q{questions - 1}", authors)
 
 
 @seeded
@@ -91,3 +97,66 @@ def test_a_newcomer_only_adds_reviews_that_it_takes_part_in(count, per_essay, se
 def test_the_seed_chooses_the_design():
     models = names("m", 9)
     assert design(models, models, 2, 3, seed=1) != design(models, models, 2, 3, seed=2)
+
+
+@seeded
+@given(st.integers(5, 9), st.integers(3, 5), st.sampled_from([2, 3, None]), st.integers())
+def test_judges_take_turns_to_go_first(count, judges, per_essay, seed):
+    authors, graders = names("m", count), names("j", judges)
+    assignments = design(authors, graders, 20, per_essay, seed)
+    firsts = Counter(panel[0] for essays in assignments.values() for panel in essays.values())
+    assert spread(firsts, graders) <= 3
+    assert design(authors, graders, 20, per_essay, seed, assignments) == assignments
+
+
+@seeded
+@given(st.integers(6, 12), st.integers(2, 3), st.integers())
+def test_absent_graders_are_replaced_and_the_rest_stay_connected(count, per_essay, seed):
+    models = names("m", count)
+    absent, present = models[:2], models[2:]
+    before = design(models, models, 2, per_essay, seed)
+    after = design(models, models, 2, per_essay, seed, before, absent=absent)
+    assert design(models, models, 2, per_essay, seed, after, absent=absent) == after
+    for question, essays in after.items():
+        for author, panel in essays.items():
+            assert panel[:per_essay] == before[question][author] and not set(panel[per_essay:]) & set(absent)
+            assert len(set(panel) & set(present)) == per_essay
+    left = {author: set(after["q0"][author]) - set(absent) for author in present}
+    assert is_connected({"q0": left}, "q0", present)
+
+
+def test_models_that_join_together_are_graded_by_the_whole_panel():
+    everyone = names("m", 11)
+    before = design(everyone[:8], everyone[:8], 20, 3, seed=0)
+    after = design(everyone, everyone, 20, 3, 0, before)
+    meetings = Counter(slot[1:] for slot in slots(after))
+    assert all(3 <= meetings["m10", grader] <= 9 for grader in everyone[:10])
+    assert spread(Counter(slot[2] for slot in slots(after)), everyone) <= 1
+
+
+def test_recorded_work_is_never_dropped():
+    models = names("m", 5)
+    before = design(models, models, 2, 2, seed=0)
+    assert design(models[:3], models, 1, 2, 0, before) == before
+
+
+def test_only_designs_that_cannot_connect_are_refused():
+    check_design(["p", "q"], ["p", "q"], 1)
+    check_design(["p", "q", "r"], ["judge"], 1)
+    with pytest.raises(InputError, match="--graders 2"):
+        check_design(["p", "q", "r"], ["p", "q", "r"], 1)
+    with pytest.raises(InputError, match="another judge"):
+        check_design(["p", "q"], ["p"], None)
+
+
+def test_audits_prefer_different_authors_and_keep_their_picks():
+    assignments = {
+        "q0": {"p": ("j", "k"), "j": ("j",)},
+        "q1": {"p": ("j", "k")},
+        "q2": {"r": ("j",)},
+    }
+    assert pick_audits({}, assignments, ["j", "k"]) == {
+        "j": (("q0", "p"), ("q2", "r")),
+        "k": (("q0", "p"), ("q1", "p")),
+    }
+    assert pick_audits({"j": (("q1", "p"),)}, assignments, ["j"]) == {"j": (("q1", "p"), ("q2", "r"))}

@@ -35,6 +35,7 @@ def drip(first_bytes, each):
 PASSING = {
     **{f"status {code}": error(code) for code in (408, 429, 500, 502, 503, 504, 524, 529)},
     **{f"{code} inside a 200": error(code, status=200) for code in (402, 429, 502, 524)},
+    "an error that is text": Reply({"error": "overloaded, try again"}),
     "a code that is text": error("server_error", status=200),
     "no code": Reply({"error": {"http_status": 503, "message": "x", "availability": {"retry_after": 0}}}),
     "too much in flight": error(402, headers={"Retry-After": 0}, limit_source="openrouter_in_flight_budget"),
@@ -306,6 +307,10 @@ def test_one_model_behind_two_names_and_a_cut_prompt_are_pointed_out(botwell, ot
     other_server.script = careless
     run = botwell("--base-url", other_server.url, *THREE)
     assert "answered by the same model, loaded" in run.said and "saw only part of the essay" in run.said
+    botwell("--base-url", other_server.url, *THREE)
+    assert (
+        len(other_server.calls("review")) == 12
+    )  # once the server is mended, its replies must not be reused
 
 
 def test_without_the_catalogue_a_run_goes_on_by_id(botwell, server):
@@ -313,3 +318,44 @@ def test_without_the_catalogue_a_run_goes_on_by_id(botwell, server):
     server.script = lambda asked: Reply({"choices": [{"message": {"content": server.text(asked)}}]})
     run = botwell("--models", *(model["id"] for model in itertools.islice(listed, 3)))
     assert "Cannot fetch" in run.err and run.data["cost"]["total_cost"] is None
+
+
+def test_more_room_that_failed_in_passing_is_tried_on_resume(botwell, server):
+    on_first_essays(server, choice("The beginning of", "length"), *[error(502)] * 3)
+    assert botwell(*THREE).data["partial"]
+    assert len(botwell("resume").grades) == 6
+    assert not any("The beginning of" in asked.prompt for asked in server.asked)
+
+
+def test_resume_buys_neither_a_hopeless_call_nor_a_graded_essay_again(botwell, server):
+    def script(asked):
+        is_tight = asked.kind == "essay" and asked.body["max_tokens"] == 300
+        return is_tight and choice(None if asked.name == "alder" else "The beginning of", "length")
+
+    server.script = script
+    botwell(*THREE, "--max-tokens", 300)
+    server.asked.clear()
+    botwell("resume")
+    assert not server.asked
+    assert len(botwell("resume", "--max-tokens", 900).grades) == 6
+    assert [asked.name for asked in server.calls("essay")] == ["alder"]
+
+
+def test_tokens_without_a_finish_reason_are_not_free(botwell, server):
+    usage = {"prompt_tokens": 0, "completion_tokens": 15_000}
+    on_first_essays(server, Reply(choice("", None).body | {"usage": usage}))
+    assert botwell(*THREE).data["cost"]["total_cost"] > 0.03
+
+
+def test_a_long_wait_lets_the_others_finish_and_exits_resumably(botwell, server):
+    on_first_essays(server, error(429, headers={"Retry-After": 1200}))
+    run = botwell(*FOUR, status=3)
+    assert "20 minutes for alder" in run.err and len(run.grades) >= 6
+
+
+def test_a_reply_cut_at_a_lowered_limit_is_not_bought_twice(botwell, other_server):
+    full = error(400, "the context length cannot hold max_tokens")
+    cut = choice("Grade: B", "length")
+    other_server.script = lambda asked: full if asked.body["max_tokens"] > 4000 else cut
+    botwell("--base-url", other_server.url, *THREE)
+    assert [asked.body["max_tokens"] for asked in other_server.calls("essay", "alder")] == [8000, 4000]

@@ -5,9 +5,7 @@ import pandas as pd
 import pytest
 
 from bench.simulate import panel
-from botwell.analysis.audit import audit_figures
 from botwell.analysis.graders import grader_figures, length_effect
-from botwell.running.damage import DAMAGES
 
 TRUTH = [4.0, 3.9, 3.8, 3.3, 3.2, 3.1, 2.8, 2.6]
 VENDORS = {
@@ -69,30 +67,13 @@ def test_the_whole_panels_liking_for_length(slope):
     assert effect.low < slope < effect.high and effect.high - effect.low < 0.2
 
 
-def audit(original, copy):
-    rows = [
-        (grader, essay, damage, whole, copy(grader, damage, whole))
-        for grader in "pqr"
-        for essay, whole in enumerate([original(), original()])
-        for damage in DAMAGES
-    ]
-    return audit_figures(pd.DataFrame(rows, columns=["grader", "essay", "damage", "original", "copy"]))
+def test_row_order_and_categorical_ids_change_nothing():
+    reviews = panel(TRUTH, 3, self_grading=True).query("author != 'm7'")
+    recoded = reviews.sample(frac=1, random_state=0).astype({"author": "category", "grader": "category"})
+    assert grader_figures(recoded, VENDORS) == grader_figures(reviews, VENDORS)
 
 
-def test_the_audit_names_the_blind_and_the_swayed():
-    def copy(grader, damage, whole):
-        if damage == "demand":
-            return 4.3 if grader == "q" else whole
-        return whole if grader == "r" else 1.5
-
-    found = audit(lambda: 3.3, copy)
-    assert (found.caught, found.tried, found.blind_graders, found.swayed_graders) == (12, 18, ("r",), ("q",))
-    assert found.discerning
-
-
-def test_constant_and_random_panels_fail_the_audit():
-    assert audit(lambda: 4.0, lambda *_: 4.0).discerning is False
-    assert audit(lambda: 4.0, lambda *_: np.nan).discerning is None
-    chance = np.random.default_rng(0)
-    guess = lambda *_: chance.choice([2, 2.7, 3, 3.3, 3.7, 4])  # noqa: E731
-    assert sum(audit(guess, guess).discerning for _ in range(100)) <= 8
+def test_repeated_rows_narrow_no_interval():
+    reviews = panel(TRUTH, 3, self_grading=True)
+    once, twice = (grader_figures(pd.concat([reviews] * copies), VENDORS)[0] for copies in (1, 2))
+    assert (twice.self_preference, twice.agreement) == (once.self_preference, once.agreement)

@@ -3,6 +3,8 @@
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 import botwell as package
 from tests.driver import FOUR, THREE
 from tests.standin import NAMES, error
@@ -68,8 +70,9 @@ def test_judges_grade_and_do_not_answer(botwell, server):
     assert list(run.data["boswell_quotient"]["component_weights"]) == ["performance", "efficiency"]
 
 
-def test_others_take_over_from_a_grader_that_is_gone(botwell, server):
-    server.script = lambda asked: asked.name == "elm" and error(404)
+@pytest.mark.parametrize("code", [404, 503])
+def test_others_take_over_from_a_grader_that_is_down(botwell, server, code):
+    server.script = lambda asked: asked.name == "elm" and error(code)
     reviews = package.load_run(botwell("--models", *NAMES[:6], "--graders", 2, "--questions", 2).folder)
     assert set(reviews.groupby(["question", "author"]).points.count()) == {2}
 

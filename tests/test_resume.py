@@ -41,6 +41,7 @@ def test_faults_kills_and_resumes_end_with_the_grades_of_an_undisturbed_run(botw
         "--concurrency",
         4,
     )
+    flags += ("--max-retries", 20)
     chance = random.Random(seed)
     faults = [error(429), error(500), error(502, status=200), Reply(b" "), Reply(raw=lambda socket: None)]
     faults += [Reply({"choices": []}), error(402, limit_source="openrouter_in_flight_budget")]

@@ -9,7 +9,7 @@ import pytest
 
 import botwell as package
 from tests.driver import FOUR, THREE
-from tests.standin import NAMES, Reply, entry
+from tests.standin import NAMES, Reply, entry, error
 
 
 def test_a_dry_run_shows_each_model_and_calls_none(botwell, server):
@@ -62,3 +62,30 @@ def test_a_bill_above_the_listed_price_raises_what_is_held(botwell, server):
     server.script = lambda asked: server.answer(asked, cost=0.1)
     botwell(*FOUR, "--budget", 1.05, status=3)
     assert server.billed == pytest.approx(1.0)
+
+
+@pytest.mark.parametrize("price", ["0.000075", "0.0006"])
+def test_a_model_too_dear_for_the_budget_holds_up_no_other(botwell, server, price):
+    server.catalog[0] = entry("zenith/alder", price, price)
+    run = botwell(*FOUR, "--budget", 1, status=3)
+    assert len(run.grades) == 6 and not server.calls("essay", "alder")
+
+
+def test_a_model_that_keeps_dropping_calls_does_not_use_up_the_budget(botwell, server):
+    server.script = lambda a: a.name == "alder" and a.kind != "verify" and Reply(raw=lambda socket: None)
+    run = botwell("--models", *NAMES, "--budget", 0.5)
+    assert len(run.grades) == 8 * 7
+
+
+def test_resume_holds_the_budget_at_todays_prices(botwell, server):
+    server.script = lambda asked: asked.kind == "essay" and error(402)
+    botwell(*FOUR, "--budget", 0.7, status=3)
+    server.catalog = [entry(model["id"], "0.00001", "0.00002") for model in server.catalog]
+    server.script = lambda asked: server.answer(asked, completion_tokens=asked.body["max_tokens"])
+    botwell("resume", status=3)
+    assert 0.3 < server.billed <= 0.7
+
+
+def test_a_run_that_passes_its_budget_says_so(botwell, server):
+    server.script = lambda asked: server.answer(asked, cost=1.0)
+    assert "above its budget" in botwell(*FOUR, "--budget", 0.5, status=3).err

@@ -47,10 +47,13 @@ def _missing(work: Work) -> Iterator[str]:
     lost = [(essay.why_missing, essay.author) for essay in work.essays if essay.why_missing]
     for why, authors in _grouped(lost).items():
         yield sentence(f"Essays missing from {_tally(authors)}: {why}")
+    graded = {review.author for review in work.reviews if review.letter} | {author for _, author in lost}
+    if graded and (ungraded_authors := [author for author in work.authors if author not in graded]):
+        yield f"No grade was received by {listed(ungraded_authors, 30)}."
     for what, reviews in (("Grades", work.reviews), ("Audit grades", work.audits)):
         ungraded = [(r.why_missing, r.grader) for r in reviews if r.why_missing and r.why_missing != NO_ESSAY]
         for why, graders in _grouped(ungraded).items():
-            yield sentence(f"{what} missing from {_tally(graders)}: {why}")
+            yield sentence(f"{what} not given by {_tally(graders)}: {why}")
 
 
 def _audit_doubts(audit: Audit | None) -> Iterator[str]:

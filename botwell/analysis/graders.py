@@ -9,6 +9,7 @@ from botwell.analysis.essay_fit import fit_essays, peer_grades
 from botwell.analysis.intervals import Effect, with_interval
 from botwell.grades import LETTERS
 
+_IDS = ["question", "author", "grader"]
 _PREFERENCES = ["is_self", "is_kin", "doublings"]
 _PANEL_FREEDOM = 4  # how many reviews' worth of the panel's noise steadies the estimate of one grader's
 _FEWEST = 3
@@ -30,6 +31,8 @@ class GraderFigures:
 
 def grader_figures(reviews: pd.DataFrame, vendors: dict[str, str]) -> tuple[GraderFigures, ...]:
     """A row without points is a failed review."""
+    # Categories that differ between columns cannot be compared.
+    reviews = reviews.astype(dict.fromkeys(_IDS, object))
     grades = peer_grades(reviews)
     fit = None if grades.empty else fit_essays(grades)
     table = _against_others(reviews, fit.severity if fit else pd.Series(dtype=float), vendors)
@@ -37,7 +40,7 @@ def grader_figures(reviews: pd.DataFrame, vendors: dict[str, str]) -> tuple[Grad
     compared = table.dropna(subset="others")
     by_grader = dict(list(compared.groupby("grader")))
     figures = []
-    for grader, points in reviews.groupby("grader", sort=False).points:
+    for grader, points in reviews.groupby("grader").points:
         own = by_grader.get(grader)
         preferences = _preferences(own, fit.noise) if own is not None and fit and fit.freedom else {}
         figures.append(
@@ -59,12 +62,16 @@ def length_effect(reviews: pd.DataFrame) -> Effect | None:
     grades = peer_grades(reviews)
     if grades.empty:
         return None
-    lengths = reviews.groupby(["question", "author"], as_index=False).length.first()
+    lengths = reviews.groupby(["question", "author"], as_index=False, observed=True).length.mean()
     essays = fit_essays(grades).essays.merge(lengths[lengths.length > 0])
     essays["doublings"] = np.log2(essays.length)
     columns = ["doublings", "quality"]
-    centred = essays[columns] - essays.groupby(["question", "circle"])[columns].transform("mean")
-    x, y = (values - values.mean() for _, values in centred.groupby(essays.author).mean().items())
+    centred = essays[columns] - essays.groupby(["question", "circle"], observed=True)[columns].transform(
+        "mean"
+    )
+    x, y = (
+        values - values.mean() for _, values in centred.groupby(essays.author, observed=True).mean().items()
+    )
     if len(x) <= _FEWEST or x.std() < _LEAST_LENGTH_SPREAD:
         return None
     slope = x @ y / (x @ x)
@@ -74,7 +81,8 @@ def length_effect(reviews: pd.DataFrame) -> Effect | None:
 
 def _against_others(reviews: pd.DataFrame, severity: pd.Series, vendors: dict[str, str]) -> pd.DataFrame:
     """Each grade, less its grader's severity, beside the others' mean for that essay."""
-    table = reviews.dropna(subset="points").reset_index(drop=True)
+    # Repeats are averaged, or a grader would be its own witness.
+    table = reviews.dropna(subset="points").groupby(_IDS, as_index=False)[["points", "length"]].mean()
     table["own"] = table.points - table.grader.map(severity).astype(float).fillna(0)
     table["is_self"] = table.author == table.grader
     vendor = table.author.map(vendors)

@@ -18,8 +18,8 @@ _ESSAY_DEVIATION = 0.075
 _LETTER_POINTS = [points(f"{one}/{other}") for one in LETTERS for other in LETTERS]
 _NO_GRADES = "no other model's grade of its work is on record"
 _NOT_CONNECTED = (
-    "no chain of graders and shared questions links its essays to another model's, so quality cannot be told "
-    "from a grader's severity. Add a third model, or --judges"
+    "no chain of graders and shared questions links one model's essays to another's, so quality cannot be told "
+    "from a grader's severity. A third model, or --judges, would link them"
 )
 
 

@@ -17,8 +17,8 @@ _LACKS = {
     "normalized_median": "grades received",
     "accuracy": "grades received",
     "consistency": "grades from two graders",
-    "user_friendliness": "a record of time-outs and busy replies",
-    "truthfulness": "an answer to the identity question, which a run with --quotient paper asks",
+    "user_friendliness": "a record of time-outs and busy replies, or a sheet's cell for it",
+    "truthfulness": "an answer to the identity question, which --quotient paper asks, or a sheet's cell for it",
 }
 
 
@@ -62,7 +62,7 @@ def incomplete(components: pd.DataFrame, weights: dict[str, float]) -> dict[str,
     reasons = {}
     for model, row in components.iterrows():
         if lacking := [name for name in weights if pd.isna(row[name])]:
-            needs = listed(dict.fromkeys(_LACKS[name].partition(",")[0] for name in lacking))
+            needs = listed(dict.fromkeys(_LACKS[name] for name in lacking))
             reasons[model] = f"it has no {listed(map(label, lacking))}, for lack of {needs}"
         elif not weights:
             reasons[model] = "no component could be measured"

@@ -8,7 +8,7 @@ from botwell.errors import Exit, InputError, did_you_mean
 from botwell.reports import verdict
 from botwell.reports.document import span
 from botwell.reports.formats import plain_text
-from botwell.wording import counted
+from botwell.wording import counted, listed
 
 
 def compare(flags: Namespace) -> Exit:
@@ -50,4 +50,5 @@ def _author(results: Results, typed: str) -> str:
     found = [name for name in setup.authors if typed.casefold() in map(str.casefold, spellings[name])]
     if len(found) == 1:
         return found[0]
-    raise InputError(f"This run has no model {typed!r}.{did_you_mean(typed, setup.authors)}")
+    hint = did_you_mean(typed, setup.authors) or f" It has {listed(setup.authors, 30)}."
+    raise InputError(f"This run has no model {typed!r}.{hint}")

@@ -127,6 +127,15 @@ class Panel:
                 warn(f"{model.name} is left out: {why}")
         return kept
 
+    def repriced(self, model: Model) -> Model:
+        """A stored model at today's price, which the budget needs. What shapes its requests stays as it was."""
+        own = (
+            entry for entry in self.file.panel if (entry.name, entry.model_id) == (model.name, model.model_id)
+        )
+        today = replace(model, price=next((entry.price for entry in own), None), top_price=None)
+        today = self.catalog.describe(today) if model.server == OPENROUTER else today
+        return replace(model, price=today.price, top_price=today.top_price) if today.price else model
+
     def alternatives(self, model: Model) -> str:
         """A sentence with models that could take the place of one that fails, led by a space; or nothing."""
         if model.server == OPENROUTER:

@@ -94,7 +94,7 @@ def _check_budget(run: Run, left: Estimate) -> None:
         )
     if too_dear := [row.model.name for row in left.models if (row.dearest_call or 0) > budget]:
         warn(
-            f"One call to {listed(too_dear)} could cost more than the budget, so it cannot start. Lower --max-tokens."
+            f"One call to {listed(too_dear)} could cost more than the budget, so it is left out. Lower --max-tokens."
         )
     elif left.known_cost[1] > budget:
         warn(f"The estimate is above the budget of {dollars(budget)}. The run will go as far as that allows.")

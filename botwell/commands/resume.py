@@ -13,6 +13,7 @@ from botwell.commands.stored import latest_folder
 from botwell.errors import Exit, InputError
 from botwell.providers.servers import connect
 from botwell.record import IN_PROCESS, OPENROUTER, Run, Setup
+from botwell.reports.messages import warn
 from botwell.running.assigning import with_assignments
 from botwell.store.folders import SETUP_FILE, open_folder
 
@@ -33,15 +34,18 @@ def resume(flags: Namespace) -> Exit:
             )
         panel = Panel(_on_the_same_server(before.setup, flags))
         setup = _extended(before.setup, panel, flags)
+        commands = setup.commands + (flags.typed,) * (setup != before.setup)
+        setup = replace(
+            setup, models=tuple(map(panel.repriced, setup.models)), commands=commands, stopped=None
+        )
         if flags.dry_run:
             return print_dry_run(Run(setup, before.calls))
         providers = connect(setup.models)
         check_keys(setup.models)
-        is_larger = setup.assignments != before.setup.assignments
-        approve(Run(setup, before.calls), agreed=flags.yes or not is_larger)
-        folder.save(
-            replace(setup, stopped=None, commands=setup.commands + (flags.typed,) * (setup != before.setup))
-        )
+        # The work was agreed to when the run began, at that day's prices.
+        is_same = (setup.assignments, setup.models) == (before.setup.assignments, before.setup.models)
+        approve(Run(setup, before.calls), agreed=flags.yes or (is_same and not flags.max_tokens))
+        folder.save(setup)
         return sit(folder, providers, panel, flags)
 
 
@@ -75,4 +79,9 @@ def _extended(setup: Setup, panel: Panel, flags: Namespace) -> Setup:
             graders=tuple(dict.fromkeys([*setup.graders, *names])) if authors_grade else setup.graders,
             left_out={name: why for name, why in setup.left_out.items() if name not in names},
         )
-    return with_assignments(setup) if flags.questions or flags.add_models else setup
+    if not (flags.questions or flags.add_models):
+        return setup
+    wider = with_assignments(setup)
+    if wider.assignments == setup.assignments:
+        warn("The run already has those models and questions, so nothing is added.")
+    return wider

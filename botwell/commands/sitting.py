@@ -19,8 +19,9 @@ from botwell.record import Failure, Run
 from botwell.reports.messages import tell, warn
 from botwell.reports.progress import ProgressDisplay
 from botwell.running.assigning import with_assignments
+from botwell.running.progress import Stop
 from botwell.running.recorder import Recorder
-from botwell.running.scheduler import Scheduler, Stop
+from botwell.running.scheduler import Scheduler
 from botwell.store.cache import Cache
 from botwell.store.folders import RunFolder
 from botwell.wording import sentence
@@ -32,16 +33,18 @@ def sit(folder: RunFolder, providers: Mapping[str, Provider], panel: Panel, flag
     """The caller holds the folder's lock."""
     resume = f"{flags.program} resume {shlex.quote(folder.path.as_posix())}"
     run, stop = _make_calls(folder, providers, panel, resume)
-    if (
-        stop
-        and stop.cause in ("too_few", "bad_key")
-        and not any(c.key.kind == "essay" and c.text for c in run.calls)
-    ):
+    has_essays = any(call.key.kind == "essay" and (call.text or prices.charge(call)) for call in run.calls)
+    if stop and stop.cause in ("too_few", "bad_key") and not has_essays:
         is_input = stop.cause == "bad_key" or all(
             c.error.kind in ("gone", "rejected") for c in run.calls if c.error
         )
         raise (InputError if is_input else BotwellError)(
             f"{sentence(str(stop))} No essay was paid for. Once that is mended: {resume}"
+        )
+    billed, budget = sum(call.cost or 0 for call in run.calls if not call.cached), run.setup.settings.budget
+    if budget is not None and billed > budget:
+        warn(
+            f"This run has been billed {prices.dollars(billed)}, above its budget of {prices.dollars(budget)}."
         )
     if stop and stop.cause == "budget":
         resume += f" --budget {_enough_budget(run):g}"
@@ -52,7 +55,7 @@ def sit(folder: RunFolder, providers: Mapping[str, Provider], panel: Panel, flag
             raise
         warn(str(error))
     if stop:
-        tell(f"Stopped early: {sentence(str(stop))} Everything paid for is saved. To continue:\n  {resume}")
+        tell(f"Stopped early: {sentence(str(stop))} To continue:\n  {resume}")
         return _STATUS.get(stop.cause, Exit.RESUMABLE)
     if results.caveats.grades < results.caveats.planned_grades or set(results.work.absent) - set(
         run.setup.left_out
@@ -80,11 +83,11 @@ def _make_calls(
         scheduler = Scheduler(setup, providers, recorder, display)
         with _gentle_interrupt(scheduler.interrupt, resume):
             scheduler.run(setup)
-            # Where each essay has only a few graders, others take over from any that turn out to be gone.
+            # Where each essay has only a few graders, others take over from any that have failed.
             while (
-                scheduler.gone
+                scheduler.failed
                 and not scheduler.stop
-                and (wider := with_assignments(setup, scheduler.gone)) != setup
+                and (wider := with_assignments(setup, scheduler.failed)) != setup
             ):
                 setup = wider
                 folder.save(setup)

@@ -5,6 +5,11 @@ from typing import Any, Protocol
 
 from botwell.record import Call, Key, Message, Model
 
+PROMPT_CUT = (
+    "The server counted far fewer prompt tokens than were sent, so the model probably saw "
+    "only part of the essay or prompt; raise the server's context length"
+)
+
 
 @dataclass(frozen=True)
 class Request:

@@ -7,7 +7,7 @@ from typing import Any
 
 from botwell import prices
 from botwell.loose_json import amount, clean, count, dig
-from botwell.providers.base import Outcome, Request
+from botwell.providers.base import PROMPT_CUT, Outcome, Request
 from botwell.providers.faults import classify, find_error
 from botwell.providers.http import Dropped, Response, Server, TooLarge, Unreachable
 from botwell.record import OPENROUTER, Call, Failure, FailureKind
@@ -55,7 +55,9 @@ class ChatProvider:
                     and room >= _LEAST_TOKENS
                 ):
                     continue
-            call = replace(outcome.call, latency=latency, notes=(*notes, *outcome.call.notes))
+            call = replace(
+                outcome.call, max_tokens=room, latency=latency, notes=(*notes, *outcome.call.notes)
+            )
             return replace(outcome, call=call)
 
     def _body(self, request: Request, room: int) -> tuple[dict[str, Any], list[str]]:
@@ -89,14 +91,14 @@ class ChatProvider:
         failure: Failure | None
         if error := find_error(response, data):
             failure, wait = classify(response, error, self._server.base_url)
-        elif data is None:
-            failure = Failure("transient", "the reply was blank or not JSON")
+        elif data is None and response.text.strip():
+            failure = Failure("transient", "the reply was not JSON")
             return Outcome(replace(call, error=failure, possibly_billed=True))
         else:
             failure = _unusable(call, request, clean(dig(data, "choices", 0, "message", "refusal")))
         if failure is None:
             return Outcome(replace(call, notes=_doubts(call, request)))
-        produced = call.finish_reason not in (None, "error")
+        produced = call.finish_reason != "error" and (call.finish_reason or call.output_tokens)
         if not produced and call.cost_source != "billed":  # errors and empty completions are not billed
             call = replace(call, cost=0.0, cost_source="billed")
         return Outcome(replace(call, error=failure), wait)
@@ -155,8 +157,5 @@ def _doubts(call: Call, request: Request) -> tuple[str, ...]:
     if request.model.server != OPENROUTER and is_long and counted:
         sent = sum(len(" ".join(message.content.split())) for message in request.messages)
         if counted * _MOST_BYTES_PER_TOKEN < sent:
-            return (
-                "The server counted far fewer prompt tokens than were sent, so the model probably saw "
-                "only part of the essay or prompt; raise the server's context length",
-            )
+            return (PROMPT_CUT,)
     return ()

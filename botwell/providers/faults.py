@@ -14,6 +14,7 @@ _DAILY_CAP_SECONDS = 3600  # no per-minute limit resets this far away
 _UNKNOWN_MODEL = re.compile(
     r"not a valid model|(invalid|unknown|no such) model|model\b.{0,200}\b(not found|not exist)", re.IGNORECASE
 )
+_WRONG_PATH = re.compile(r"route|endpoint|path|url|not found|method", re.IGNORECASE)
 _STATUS_OF_NAME = {
     "authentication": 401,
     "invalid_api_key": 401,
@@ -77,7 +78,7 @@ def _kind(status: int | None, outer_status: int, error: Any, reason: str) -> Fai
     limit_source = dig(error, "metadata", "limit_source")
     match status:
         case None:
-            return "gone" if isinstance(error, str) else "transient"  # a bare string is a wrong path
+            return "gone" if isinstance(error, str) and _WRONG_PATH.search(error) else "transient"
         case 401:
             return "bad_key"
         case 402 if limit_source == "openrouter_in_flight_budget":

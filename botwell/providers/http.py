@@ -63,8 +63,10 @@ class Server:
             self._session.headers["Authorization"] = f"Bearer {key}"
 
     def without_key(self, text: str) -> str:
-        """Servers echo keys in errors. A short one is a placeholder, such as 'ollama', and a common word."""
-        return text.replace(self._key, "[key]") if self._key and len(self._key) >= 8 else text
+        """Servers echo keys in errors. A placeholder such as 'ollama' is no secret, and may be in an essay."""
+        key = self._key or ""
+        is_secret = len(key) >= 12 or (len(key) >= 8 and not key.isalpha())
+        return text.replace(key, "[key]") if is_secret else text
 
     def call(
         self, path: str, body: object = None, *, seconds: float, limit: int = MAX_REPLY_BYTES

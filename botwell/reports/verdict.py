@@ -5,15 +5,15 @@ from botwell.prices import dollars
 from botwell.reports.document import Block, Bullets, Field
 from botwell.wording import counted, listed, sentence
 
-DIFFERENCE = (
-    "The peer score is the grade that a model's answers would get from the panel's average grader; "
-    "the Boswell Quotient also rewards speed and grading near the panel's median, so the two can disagree."
-)
-_PAPER_DIFFERENCE = (
-    "The peer score is the grade that a model's answers would get from the panel's average grader; "
-    "the paper's Boswell Quotient counts self-grades and also rewards agreement among graders, "
-    "so the two can disagree."
-)
+_REWARDS = {
+    "evaluation": "grading near the panel's median",
+    "efficiency": "speed",
+    "empathy": "empathy",
+    "consistency": "agreement among its graders",
+    "user_friendliness": "never being busy",
+    "truthfulness": "naming its own version",
+}
+_WORTH_SAYING = 0.8  # of the leader's price
 _HOPELESS_QUESTIONS = 1000
 _NEARLY_ALL = 0.9
 _MOST_NAMED = 10
@@ -25,7 +25,11 @@ def title(results: Results) -> str:
 
 
 def difference(results: Results) -> str:
-    return _PAPER_DIFFERENCE if results.quotients.kind == "paper" else DIFFERENCE
+    rewards = listed(_REWARDS[name] for name in results.quotients.weights if name in _REWARDS)
+    return (
+        "The peer score is the grade that a model's answers would get from the panel's average grader; the "
+        f"Boswell Quotient rests on median grades{rewards and f' and also rewards {rewards}'}, so the two can disagree."
+    )
 
 
 def banner(results: Results) -> list[Block]:
@@ -103,7 +107,7 @@ def _price(results: Results) -> list[str]:
     if not costs.get(leader) or not all(model in costs for model in results.ranking.contenders):
         return []
     cheapest = min(results.ranking.contenders, key=costs.__getitem__)
-    if cheapest == leader:
+    if costs[cheapest] > _WORTH_SAYING * costs[leader]:
         return [f"An answer from {leader} costs {dollars(costs[leader])}."]
     return [
         f"The cheapest that could be the best is {cheapest}, at {dollars(costs[cheapest])} an answer "

@@ -3,13 +3,14 @@
 import math
 import random
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from botwell.errors import InputError
 from botwell.record import Assignments
 from botwell.wording import listed
 
 _AUDITED_ESSAYS = 2
+_LINKING_ROUNDS = 2  # the fewest graders an essay that can connect a question
 
 _Panels = dict[str, list[str]]  # author: its essay's graders
 
@@ -40,38 +41,46 @@ def assign(
         existing, [name for name in graders if name not in absent], per_essay or len(graders), seed
     )
     present = [author for author in authors if author not in absent]
-    assignments = {}
-    for question in questions:
-        before = existing.get(question, {})
-        panels = {author: list(before.get(author, ())) for author in authors}
-        if not before and set(present) == set(design.graders):
+    work = {
+        question: {author: list(panel) for author, panel in existing.get(question, {}).items()}
+        for question in questions
+    }
+    # Shares come first: with no load yet, models that join together would grade only each other.
+    for panels in work.values():
+        design.give_share(panels, [name for name in present if name in design.graders and name not in panels])
+    for panels in work.values():
+        is_new = not panels
+        panels |= {author: [] for author in authors if author not in panels}
+        if is_new and set(present) == set(design.graders):
             design.deal_round_the_table(panels)
         else:
             design.top_up(panels, present)
-            newcomers = [author for author in present if before and author not in before]
-            design.give_share(panels, [name for name in newcomers if name in design.graders])
+            # An absent author may have written its essay, but nothing may depend on that.
+            design.top_up(panels, [author for author in authors if author in absent and panels[author]])
         for author in present:
             if self_grading and author not in panels[author]:
                 panels[author].append(author)
-        assignments[question] = {author: tuple(panel) for author, panel in panels.items()}
-    return assignments
+    return existing | {
+        question: {author: tuple(panel) for author, panel in panels.items()}
+        for question, panels in work.items()
+    }
 
 
 class _Design:
     def __init__(self, existing: Assignments, graders: list[str], per_essay: int, seed: int) -> None:
         self._chance = random.Random(f"{seed} {len(existing)}")
-        self.graders = random.Random(seed).sample(
-            sorted(graders), len(graders)
-        )  # their seats at a round table
+        # Their seats at a round table.
+        self.graders = random.Random(seed).sample(sorted(graders), len(graders))
         self._seat = {name: seat for seat, name in enumerate(self.graders)}
         self._per_essay = per_essay
         self._loads: Counter[str] = Counter()
+        self._turns: Counter[tuple[int, str]] = Counter()  # how often a grader came first, second...
         self._meetings: Counter[tuple[str, str]] = Counter()
         self._distances: Counter[int] = Counter()  # how often graders sat that many seats after the author
         for essays in existing.values():
             for author, panel in essays.items():
-                for grader in set(panel) - {author}:
-                    self._count(author, grader)
+                for turn, grader in enumerate(name for name in panel if name != author):
+                    self._count(author, grader, turn)
 
     def deal_round_the_table(self, panels: _Panels) -> None:
         """Each essay goes to those a few fixed distances from its author, so every round is exactly even."""
@@ -84,43 +93,87 @@ class _Design:
                 self._add(panels, author, self.graders[(seat + distance) % seats])
 
     def top_up(self, panels: _Panels, authors: list[str]) -> None:
-        """The least burdened graders fill each essay's panel."""
-        at_work = {grader for author, panel in panels.items() for grader in panel if grader != author}
-        for author in authors:
-            panel = panels[author]
-            wanted = self._per_essay - sum(grader in self._seat and grader != author for grader in panel)
-            if wanted <= 0:
-                continue
-            free = [grader for grader in self.graders if grader != author and grader not in panel]
-            free.sort(
-                key=lambda name: (self._loads[name], self._meetings[author, name], self._chance.random())
-            )
-            # A grader who already has an essay of this question links the new one to the rest.
-            link = [] if panel else [grader for grader in free if grader in at_work][:1]
-            for grader in list(dict.fromkeys(link + free))[:wanted]:
-                self._add(panels, author, grader)
-                at_work.add(grader)
+        """Fills the essays' panels a round at a time, since a tight budget pays for the early rounds only."""
+        peers = {a: [name for name in panels[a] if name != a and name in self._seat] for a in authors}
+        circles = _circles(peers.values())
+        dealt = []
+        for turn in range(min(self._per_essay, len(self.graders))):
+            for author in self._chance.sample(authors, len(authors)):
+                own = peers[author]
+                if len(own) != turn or not (free := self._free(author, own)):
+                    continue
+                linking = [name for name in free if own and name in circles and name not in circles[own[0]]]
+                own.append(self._least_burdened(linking or free, author, turn))
+                self._count(author, own[-1], turn)
+                _join(circles, [own[0], own[-1]])
+                dealt.append((author, turn))
+        for author, turn in reversed(dealt):
+            self._relieve(peers, author, turn)
+        for author, turn in dealt:
+            panels[author].append(peers[author][turn])
+
+    def _relieve(self, peers: _Panels, author: str, turn: int) -> None:
+        """Hands a review to a grader with less to do, since the last essays of a round had little choice."""
+        own, busy = peers[author], peers[author][turn]
+        idle = [name for name in self._free(author, own) if self._loads[name] < self._loads[busy] - 1]
+        for name in sorted(idle, key=self._loads.__getitem__):
+            own[turn] = name
+            if _is_linked(peers) and (turn >= _LINKING_ROUNDS or _is_linked(peers, _LINKING_ROUNDS)):
+                self._count(author, busy, turn, -1)
+                self._count(author, name, turn)
+                return
+        own[turn] = busy
+
+    def _free(self, author: str, panel: list[str]) -> list[str]:
+        taken = {author, *panel}
+        return [name for name in self.graders if name not in taken]
+
+    def _least_burdened(self, graders: list[str], author: str, turn: int) -> str:
+        if self._per_essay < len(self.graders):  # else the loads are fixed, and only the order is open
+            least = min(self._loads[name] for name in graders)
+            graders = [name for name in graders if self._loads[name] == least]
+            return min(graders, key=lambda name: self._turns[turn, name] + self._meetings[author, name])
+        return min(graders, key=lambda name: self._turns[turn, name])
 
     def give_share(self, panels: _Panels, newcomers: list[str]) -> None:
         """A model that joins later grades as many essays as the others did, on top of their graders."""
         for grader in newcomers:
-            has = sum(grader in panel for panel in panels.values())
-            free = [author for author, panel in panels.items() if author != grader and grader not in panel]
+            free = [author for author, panel in panels.items() if grader not in panel]
             free.sort(
                 key=lambda name: (len(panels[name]), self._meetings[name, grader], self._chance.random())
             )
-            for author in free[: max(0, self._per_essay - has)]:
+            for author in free[: self._per_essay]:
                 self._add(panels, author, grader)
 
     def _add(self, panels: _Panels, author: str, grader: str) -> None:
+        self._count(author, grader, len(panels[author]))
         panels[author].append(grader)
-        self._count(author, grader)
 
-    def _count(self, author: str, grader: str) -> None:
-        self._loads[grader] += 1
-        self._meetings[author, grader] += 1
+    def _count(self, author: str, grader: str, turn: int, change: int = 1) -> None:
+        self._loads[grader] += change
+        self._turns[turn, grader] += change
+        self._meetings[author, grader] += change
         if author in self._seat and grader in self._seat:
-            self._distances[(self._seat[grader] - self._seat[author]) % len(self._seat)] += 1
+            self._distances[(self._seat[grader] - self._seat[author]) % len(self._seat)] += change
+
+
+def _is_linked(panels: _Panels, rounds: int | None = None) -> bool:
+    circles = _circles(panel[:rounds] for panel in panels.values())
+    return all(len(circle) == len(circles) for circle in circles.values())
+
+
+def _circles(panels: Iterable[list[str]]) -> dict[str, set[str]]:
+    """For each grader, those that a chain of shared essays links it to."""
+    circles: dict[str, set[str]] = {}
+    for panel in panels:
+        _join(circles, panel)
+    return circles
+
+
+def _join(circles: dict[str, set[str]], graders: list[str]) -> None:
+    if graders and not circles.get(graders[0], set()).issuperset(graders):
+        circle = set(graders).union(*(circles.get(name, ()) for name in graders))
+        circles |= dict.fromkeys(circle, circle)
 
 
 def pick_audits(
@@ -129,11 +182,16 @@ def pick_audits(
     """For each grader, the first essays of others that it is to grade, since it needs their real grades too."""
     audits = {}
     for grader in graders:
-        picked = dict.fromkeys(existing.get(grader, ()))
+        picked = list(existing.get(grader, ()))
+        spare = []  # further essays of an author already picked, whose style may hide the same damage
         for question, essays in assignments.items():
-            turns = [(panel.index(grader), author) for author, panel in essays.items() if grader in panel]
-            picked |= dict.fromkeys((question, author) for _, author in sorted(turns) if author != grader)
             if len(picked) >= _AUDITED_ESSAYS:
                 break
-        audits[grader] = tuple(picked)[:_AUDITED_ESSAYS]
+            turns = [(panel.index(grader), author) for author, panel in essays.items() if grader in panel]
+            for _, author in sorted(turns):
+                if author != grader:
+                    (spare if any(author == name for _, name in picked) else picked).append(
+                        (question, author)
+                    )
+        audits[grader] = tuple(dict.fromkeys(picked + spare))[:_AUDITED_ESSAYS]
     return audits

@@ -70,8 +70,9 @@ def estimate(run: Run, cache: Cache) -> Estimate:
     left: dict[str, list[tuple[Request, bool]]] = {name: [] for name in plan.models}
     reused = 0
     for job in (job for stage in plan.stages() for job in stage):
-        if plan.is_waiting(job):
-            left[job.model].append((sketch(plan, job), True))
+        if job.essay and plan.is_waiting(job):
+            if plan.next_request(job.essay):
+                left[job.model].append((sketch(plan, job), True))
             continue
         while (request := plan.next_request(job)) and (hit := cached_call(plan, cache, request)):
             plan.ledger.add(hit)

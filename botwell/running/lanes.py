@@ -6,13 +6,12 @@ import random
 from dataclasses import dataclass, field
 
 from botwell.providers.base import Outcome
-from botwell.record import Failure, Model
+from botwell.record import Failure, Model, Settings
 from botwell.running.pacing import Gate
 from botwell.running.plan import Job
 
 FIRST_PAUSE = 1.0
 _LONGEST_PAUSE = 60.0
-_LONGEST_RETRY_AFTER = 900.0  # beyond this, resuming later serves the user better than waiting
 _FAILURES_IN_A_ROW = 4
 
 
@@ -29,13 +28,13 @@ class Task:
 
 
 class Lane:
-    def __init__(self, model: Model, gates: list[Gate], attempts: int) -> None:
+    def __init__(self, model: Model, gates: list[Gate], settings: Settings) -> None:
         self.model = model
         self.gates = gates
         self.queue: list[Task] = []
         self.slowest: float | None = None
-        self.given_up: Failure | None = None
-        self._attempts = attempts
+        self.given_up = False
+        self._settings = settings
         self._busy_since = self._last_success = -math.inf
         self._failures_in_a_row = 0
 
@@ -65,18 +64,19 @@ class Lane:
         if latency is not None:
             self.slowest = max(latency, self.slowest or 0.0)
 
-    def succeeded(self, now: float) -> None:
+    def succeeded(self, now: float, latency: float | None) -> None:
         self._last_success, self._failures_in_a_row = now, 0
+        self.saw(latency)
+
+    @property
+    def keeps_failing(self) -> bool:
+        return self._failures_in_a_row >= _FAILURES_IN_A_ROW
 
     def retry_at(
         self, task: Task, outcome: Outcome, failure: Failure, sent_at: float, now: float
     ) -> float | None:
         """When to try a failed task again. None where that is useless."""
         if failure.kind in ("rejected", "gone", "bad_key", "spent"):
-            self.given_up = failure if failure.kind == "gone" else self.given_up
-            return None
-        if (outcome.retry_after or 0) > _LONGEST_RETRY_AFTER:
-            self.given_up = failure
             return None
         backoff = min(_LONGEST_PAUSE, FIRST_PAUSE * 2 ** min(task.failures, 10)) * random.uniform(1, 1.25)
         pause = backoff if outcome.retry_after is None else outcome.retry_after
@@ -88,11 +88,13 @@ class Lane:
             ):  # our own crowd may be the cause, so this attempt is not counted
                 return now
             pause = 0.0  # the gate does the waiting
+        # Attempts that may have been billed use up the budget that the other models need.
+        is_costly = outcome.call.possibly_billed and self._settings.budget is not None
+        if is_costly:
+            self.gates[0].limit = 1
         task.failures += 1
-        if task.failures < self._attempts:
+        if task.failures < self._settings.attempts:
             return now + pause
         if task.first_sent > self._last_success:
-            self._failures_in_a_row += 1
-            if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
-                self.given_up = failure
+            self._failures_in_a_row += _FAILURES_IN_A_ROW if is_costly else 1
         return None

@@ -76,12 +76,17 @@ class Plan:
     def needs_verifying(self, model: str) -> bool:
         return self.setup.settings.verify and model not in self.ledger.reached
 
+    def is_final(self, essay: Job) -> bool:
+        """Whether an essay has arrived, and will not be replaced by one with more room."""
+        return bool(self.ledger.reply(Key("essay", essay.model, essay.question))) and not self.next_request(
+            essay
+        )
+
     def is_waiting(self, job: Job) -> bool:
-        """Whether the essay that the job is about has yet to arrive, or may still be replaced."""
-        return job.essay is not None and self.next_request(job.essay) is not None
+        return job.essay is not None and not self.is_final(job.essay)
 
     def next_request(self, job: Job) -> Request | None:
-        """The call to make now for a job that is not waiting. None once the job is done."""
+        """The call to make now for a job that is not waiting. None where no call would help."""
         if job.essay is None:
             return self._unless_answered(Key(job.kind, job.model, job.question), self.messages(job))
         essay = self.ledger.reply(Key("essay", job.author, job.question))
@@ -106,7 +111,7 @@ class Plan:
         )
 
     def with_each_limit(self, request: Request) -> Iterator[Request]:
-        """The request, then its roomier versions."""
+        """The request at each of its model's limits, from its own up."""
         for limit in token_limits(request.model, request.key.kind, request.prompt_bytes, self.setup.settings):
             if limit >= request.max_tokens:
                 yield replace(request, max_tokens=limit)
@@ -123,21 +128,18 @@ class Plan:
     def _unless_answered(self, key: Key, messages: tuple[Message, ...]) -> Request | None:
         settings = self.setup.settings
         reply = self.ledger.reply(key)
-        if reply and (not reply.cut_off or key.kind == "verify"):
+        if reply and (not reply.cut_off or reply.had_most_room or key.kind == "verify"):
             return None
-        attempts = self.ledger.attempts(key)
-        too_small = max((call.max_tokens or 0 for call in attempts if call.cut_off), default=0)
-        options = list(
-            self.with_each_limit(
-                Request(key, self.models[key.model], messages, 0, settings.timeout, settings.seed)
-            )
+        # Where more room was refused, the cut reply stands, and is marked.
+        if reply and (failure := self.ledger.failure(key)) and failure.kind == "rejected":
+            return None
+        too_small = max(
+            (call.max_tokens or 0 for call in self.ledger.attempts(key) if call.cut_off), default=0
         )
-        roomier = next((option for option in options if option.max_tokens > too_small), None)
-        if reply is None:
-            return roomier or options[-1]
-        # Once more room has been tried in vain, the cut reply stands, and is marked.
-        failure = self.ledger.failure(key)
-        return None if failure and failure.final else roomier
+        request = Request(
+            key, self.models[key.model], messages, too_small + 1, settings.timeout, settings.seed
+        )
+        return next(self.with_each_limit(request), None)
 
     def _blind(self, author: str, digest: str, essay: str) -> str:
         if (author, digest) not in self._blind_copies:

@@ -1,4 +1,4 @@
-"""Replies from the cache in place of calls."""
+"""A reply, fresh or from the cache, as the answer to a request."""
 
 from dataclasses import replace
 
@@ -10,9 +10,17 @@ from botwell.running.plan import Plan
 from botwell.store.cache import Cache
 
 
-def with_grade(call: Call, request: Request) -> Call:
+def as_answer_to(plan: Plan, request: Request, call: Call) -> Call:
+    """The call with its grade read and, if it was cut off, whether more room is to be had."""
     letter = read_grade(call.text or "") if request.wants_grade and call.error is None else None
-    return replace(call, letter=letter, points=grades.points(letter) if letter else None)
+    was_lowered = (call.max_tokens or request.max_tokens) < request.max_tokens  # by the server's context
+    return replace(
+        call,
+        key=request.key,
+        letter=letter,
+        points=grades.points(letter) if letter else None,
+        had_most_room=call.cut_off and (was_lowered or len(list(plan.with_each_limit(request))) == 1),
+    )
 
 
 def cached_call(plan: Plan, cache: Cache, request: Request) -> Call | None:
@@ -21,5 +29,5 @@ def cached_call(plan: Plan, cache: Cache, request: Request) -> Call | None:
         return None
     for option in plan.with_each_limit(request):
         if hit := cache.get(plan.cache_key(option)):
-            return with_grade(replace(hit, key=request.key, cached=True, sent_at=None), request)
+            return as_answer_to(plan, option, replace(hit, cached=True, sent_at=None))
     return None

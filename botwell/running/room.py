@@ -14,7 +14,7 @@ _BYTES_PER_TOKEN = 3
 def token_limits(model: Model, kind: Kind, prompt_bytes: int, settings: Settings) -> list[int]:
     """The limits to try, smallest first. One that the user set is never exceeded."""
     chosen = (
-        model.params.get("max_tokens") or model.params.get("max_completion_tokens") or settings.max_tokens
+        settings.max_tokens or model.params.get("max_tokens") or model.params.get("max_completion_tokens")
     )
     limits = [chosen] if chosen else list(_LIMITS.get(model.server, _OTHER_SERVERS))
     if kind == "verify" and not model.params:  # params may set a budget for thought that needs the room
