@@ -183,7 +183,7 @@ def pick_audits(
     audits = {}
     for grader in graders:
         picked = list(existing.get(grader, ()))
-        spare = []  # further essays of an author already picked, whose style may hide the same damage
+        spare: list[tuple[str, str]] = []  # of authors already picked, since two styles test more than one
         for question, essays in assignments.items():
             if len(picked) >= _AUDITED_ESSAYS:
                 break
