@@ -4,12 +4,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from bench.harness import data_dir, recorded_runs
 from botwell.analysis.results import analyse
 from botwell.commands.stored import open_run
 from botwell.inputs.merging import merge
+from botwell.record import Run
 from botwell.reports.page.build import page
 from tests.browser import chromium
 
@@ -23,7 +25,11 @@ def seconds(action: Callable[[], object]) -> float:
 
 
 def measure(folders: list[Path]) -> float:
-    results = analyse(merge([open_run(folder) for folder in folders]))
+    runs = [open_run(folder) for folder in folders]
+    # A run that is given twice would be dropped as a copy, so each gets a mark of its own.
+    results = analyse(
+        merge([Run(r.setup, tuple(replace(c, number=n) for c in r.calls)) for n, r in enumerate(runs)])
+    )
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         file = Path(scratch, "report.html")
         file.write_text(page(results), encoding="utf-8")

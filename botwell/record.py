@@ -72,6 +72,7 @@ class Question:
     messages: tuple[Message, ...] = ()  # imports do not know them
     reference: str | None = None
     category: str | None = None
+    repeats: str | None = None  # in merged runs, the id of an earlier asking of this same question
 
     @property
     def text(self) -> str:

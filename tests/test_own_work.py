@@ -96,3 +96,30 @@ def test_a_panel_that_fails_the_audit_is_flagged_at_the_top(botwell, server):
     run = botwell(*THREE, "--audit")
     assert "failed the audit" in run.out.splitlines()[2]
     assert "tell good from bad" in run.read("boswell_report.md").partition("## ")[0]
+
+
+@pytest.mark.parametrize("again", [[], ["--seed", 1]])
+def test_one_question_asked_twice_is_still_one_question(botwell, again):
+    botwell(*FOUR), botwell(*FOUR, *again)
+    for _ in range(2):
+        both = botwell("--aggregate-results", "--results-dirs", *Path("results").glob("2*"))
+    assert len(both.data["source_domains"]) == 2 and both.data["ranking"][0]["questions"] == 1
+    assert "counted once" in both.said and "ranks these essays" in both.said
+    botwell("compare", "alder", "damson", status=4)
+
+
+def test_a_leader_with_one_answer_is_called_that(botwell):
+    rows = [
+        f"{q},{a},{g},{'A+' if a == 'X' else 'C'}"
+        for q in "123"
+        for a in "XYZ"
+        for g in "JK"
+        if (a, q) < ("X", "2") or a > "X"
+    ]
+    Path("long.csv").write_text("\n".join(["question,author,grader,grade", *rows]))
+    assert "For X, this rests on one question" in botwell("import", "long.csv").said
+
+
+def test_with_judges_a_self_grade_is_not_taken_for_a_bias(botwell):
+    run = botwell("--models", "alder", "elm", "hazel", "--judges", "birch", "cedar", "--quotient", "paper")
+    assert [model["correction"] for model in run.data["paper"]["models"].values()] == [None] * 3

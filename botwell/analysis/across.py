@@ -57,7 +57,10 @@ def across(by_domain: dict[str, Quotients]) -> Across:
     ).T
     scored = [part for part in parts if part.scores] or parts
     weights = pd.DataFrame(part.weights for part in scored).fillna(0).mean().to_dict()
-    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+    notes = []
+    for note in dict.fromkeys(note for part in parts for note in part.notes):
+        where = [domain for domain, part in by_domain.items() if note in part.notes]
+        notes.append(note if len(where) == len(parts) else f"In {listed(where)}: {note}")
     if any(part.weights != scored[0].weights for part in scored):
         notes.append("The domains' Quotients have different weights; the mean weights are shown.")
     if len({len(own) for own in scores.values()}) > 1:

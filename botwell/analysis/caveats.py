@@ -27,7 +27,14 @@ def caveats(work: Work, run: Run, audit: Audit | None) -> Caveats:
         missing.insert(0, f"Only {have:,} of {counted(len(work.reviews), 'planned grade')} are in.")
     if run.setup.stopped:
         missing.insert(0, sentence(f"The run stopped early: {run.setup.stopped}"))
-    doubts = (*_audit_doubts(audit), *_call_notes(run), *_twins(run), *_unmatched(work), *_cut_off(work))
+    doubts = (
+        *_audit_doubts(audit),
+        *_call_notes(run),
+        *_twins(run),
+        *_unmatched(work),
+        *_repeats(work),
+        *_cut_off(work),
+    )
     cut_authors = frozenset(essay.author for essay in work.essays if essay.call and essay.call.cut_off)
     return Caveats(tuple(missing), doubts, _untrusted(work, audit), cut_authors, have, len(work.reviews))
 
@@ -98,6 +105,12 @@ def _unmatched(work: Work) -> Iterator[str]:
             f"Authors who are not graders: {listed(only_write)}. Graders who are not authors: {listed(only_grade)}. "
             "If any two are one model, give it one name and import again."
         )
+
+
+def _repeats(work: Work) -> Iterator[str]:
+    asked = [question.repeats or question.id for domain in work.domains for question in domain.questions]
+    if repeated := [question for question, times in Counter(asked).items() if times > 1]:
+        yield f"Asked in more than one run, and counted once in the peer score: question {listed(repeated)}."
 
 
 def _cut_off(work: Work) -> Iterator[str]:

@@ -27,19 +27,13 @@ class Work:
         """One row a planned review. Where it is missing, `points` is NaN."""
         lengths = {(essay.question, essay.author): len(essay.text) for essay in self.essays if essay.call}
         places = {
-            asked.id: (domain.id, asked.category) for domain in self.domains for asked in domain.questions
+            asked.id: (domain.id, asked.category, asked.repeats or asked.id)
+            for domain in self.domains
+            for asked in domain.questions
         }
         columns = ["domain", "category", "question", "author", "grader", "grade", "points", "length"]
         rows = [
-            (
-                *places[r.question],
-                r.question,
-                r.author,
-                r.grader,
-                r.letter,
-                r.points,
-                lengths.get((r.question, r.author)),
-            )
+            (*places[r.question], r.author, r.grader, r.letter, r.points, lengths.get((r.question, r.author)))
             for r in self.reviews
         ]
         return pd.DataFrame(rows, columns=columns).astype({"points": float, "length": float})

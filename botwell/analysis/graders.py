@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from botwell.analysis.essay_fit import fit_essays, peer_grades
 from botwell.analysis.intervals import Effect, with_interval
@@ -13,6 +14,7 @@ _IDS = ["question", "author", "grader"]
 _PREFERENCES = ["is_self", "is_kin", "doublings"]
 _PANEL_FREEDOM = 4  # how many reviews' worth of the panel's noise steadies the estimate of one grader's
 _FEWEST = 3
+_FEWEST_FOR_A_SLOPE = 5
 _LEAST_LENGTH_SPREAD = 0.1  # in doublings; from less, the effect of a whole doubling would be a wild guess
 
 
@@ -69,14 +71,12 @@ def length_effect(reviews: pd.DataFrame) -> Effect | None:
     centred = essays[columns] - essays.groupby(["question", "circle"], observed=True)[columns].transform(
         "mean"
     )
-    x, y = (
-        values - values.mean() for _, values in centred.groupby(essays.author, observed=True).mean().items()
-    )
-    if len(x) <= _FEWEST or x.std() < _LEAST_LENGTH_SPREAD:
+    x, y = (values for _, values in centred.groupby(essays.author, observed=True).mean().items())
+    if len(x) < _FEWEST_FOR_A_SLOPE or x.std() < _LEAST_LENGTH_SPREAD:
         return None
-    slope = x @ y / (x @ x)
-    variance = ((y - slope * x) ** 2).sum() / (len(x) - 2) / (x @ x)
-    return with_interval(slope, variance, len(x) - 2) if variance > 1e-12 else None
+    # Theil and Sen's slope, since one collapsed essay of a single line would decide that of least squares.
+    slope, _, low, high = map(float, stats.theilslopes(y, x))
+    return Effect(slope, low, high) if low < high else None
 
 
 def _against_others(reviews: pd.DataFrame, severity: pd.Series, vendors: dict[str, str]) -> pd.DataFrame:

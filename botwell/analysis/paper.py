@@ -33,8 +33,13 @@ class Paper:
 def paper(work: Work, run: Run) -> tuple[Paper, Quotients]:
     raw = _raw(work)
     column_medians = raw.median()
-    group_median = float(column_medians.dropna().median())
-    corrections = group_median - column_medians
+    # With separate judges, an author's column holds its self-grade alone, which shows quality and not bias.
+    graded_others = {
+        review.grader for review in work.reviews if review.letter and review.grader != review.author
+    }
+    biased = column_medians.where(raw.columns.isin(graded_others))
+    group_median = float(biased.dropna().median())
+    corrections = group_median - biased
     corrected = raw + corrections
     ranges = (corrected.max(axis=1) - corrected.min(axis=1)).where(corrected.count(axis=1) > 1)
     friendliness, truthfulness, replies = _conduct(work, run)

@@ -27,7 +27,7 @@ def mended_quotient(work: Work, medians: Medians, empathy: dict[str, float], set
     speeds = _speeds(work, as_stored=False)
     if not set(work.authors) <= {review.grader for review in work.reviews if review.grader != review.author}:
         notes.append(
-            "The graders are not the authors, so the Quotient counts neither evaluation nor grading time."
+            "Authors and graders differ, so the Quotient counts neither evaluation nor grading time."
         )
         weights["evaluation"] = 0
         speeds = speeds.drop(columns="grading")

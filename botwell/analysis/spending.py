@@ -10,6 +10,7 @@ from typing import TypeVar
 from botwell.analysis.collect import Work
 from botwell.record import Call
 
+_PHASES = ("essay", "grading", "empathy", "other")
 _Group = TypeVar("_Group", bound=Hashable)
 
 
@@ -44,7 +45,7 @@ class Bill:
 @dataclass(frozen=True)
 class Spending:
     total: Bill
-    phases: dict[str, Bill]  # essay, grading and other
+    phases: dict[str, Bill]
     by_model: dict[tuple[str, str], Bill]  # by phase and model
     by_review: dict[tuple[str, str], Bill]  # by grader and author
     failed: Bill
@@ -77,20 +78,22 @@ def spending(work: Work, calls: Sequence[Call]) -> Spending:
     asked = {question.id for domain in work.domains for question in domain.questions}
 
     def phase(call: Call) -> str:
-        if call.key.question not in asked or call.key.damage:
+        if not call.key.question or call.key.damage:
             return "other"
+        if call.key.question not in asked:
+            return "empathy"
         return "essay" if call.key.kind == "essay" else "grading"
 
     doubtful = [call for call in calls if call.possibly_billed]
     worst_cases = [call.worst_case for call in doubtful]
-    for_questions = [call for call in calls if phase(call) != "other" and call.error is None]
+    for_questions = [call for call in calls if phase(call) in ("essay", "grading") and call.error is None]
     costs = [call.cost for call in for_questions if call.cost is not None and call.cost_source != "flat"]
     questions = len({call.key.question for call in for_questions})
     answer_costs = defaultdict(list)
     for essay in work.essays:
         if essay.call and essay.call.cost is not None and essay.call.cost_source != "flat":
             answer_costs[essay.author].append(essay.call.cost)
-    phases = {name: bill([c for c in calls if phase(c) == name]) for name in ("essay", "grading", "other")}
+    phases = {name: bill([c for c in calls if phase(c) == name]) for name in _PHASES}
     if any(domain.source for domain in work.domains):  # an import's silence on a phase is not a cost of 0
         phases = {name: part if part.calls else replace(part, cost=None) for name, part in phases.items()}
     return Spending(

@@ -26,7 +26,7 @@ def compare(flags: Namespace) -> Exit:
     if results.caveats.untrusted:
         doubt = results.caveats.untrusted
     elif gap.questions < 2:
-        doubt = "One question cannot show that: add more with `resume --questions N`."
+        doubt = "One question cannot show that: both must have answered at least two."
     elif gap.low is None or gap.high is None:
         doubt = "There are too few grades for an interval."
     else:

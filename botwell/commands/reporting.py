@@ -1,5 +1,6 @@
 """The commands that make reports without a call: `report`, `import` and `--aggregate-results`."""
 
+import shlex
 import shutil
 from argparse import Namespace
 from collections.abc import Sequence
@@ -19,7 +20,7 @@ from botwell.inputs.original import results_file
 from botwell.record import TIME_FORMAT, Run
 from botwell.reports import console
 from botwell.reports.formats import csv_text, plain_text
-from botwell.reports.messages import warn
+from botwell.reports.messages import tell, warn
 from botwell.reports.tables import MISSING
 from botwell.store.folders import RESULTS, RunFolder, create_folder, open_folder, result_folders
 from botwell.weights import shares
@@ -60,7 +61,9 @@ def import_files(flags: Namespace) -> Exit:
         changes = console.reread_changes(run)
         (folder.path / "reread_changes.csv").write_text(csv_text(changes), encoding="utf-8", newline="")
         lost = sum(row[-1] == MISSING for row in changes.rows)
-        found = f"Reading the feedback again changed {len(changes.rows):,} of the grades; {lost:,} had no overall grade."
+        found = (
+            f"Reading the feedback again changed {len(changes.rows):,} grades, {lost:,} of them to missing."
+        )
         print(plain_text([found, changes]))
     with folder.locked():
         publish(folder.read(), folder, flags.output)
@@ -71,13 +74,17 @@ def aggregate(flags: Namespace) -> Exit:
     check_output(flags.output)
     named = {path.resolve(): path for path in flags.results_dirs or ()}.values()
     sources = [(path, open_run(path)) for path in named] or _newest_of_each_domain()
+    # A pattern such as results/* also matches earlier aggregates of the same runs.
+    sources = [source for source in sources if source[1].setup.origin != "aggregate"] or sources
+    folders = tuple(path.as_posix() for path, _ in sources)
+    tell("\n  ".join(["Combining:", *folders]))
     run = _scored(merge([run for _, run in sources]), flags)
     setup = replace(
         run.setup,
         origin="aggregate",
         started=datetime.now().strftime(TIME_FORMAT),
-        source_folders=tuple(dict.fromkeys(path.as_posix() for path, _ in sources)),
-        commands=(flags.typed,),
+        source_folders=folders,
+        commands=(flags.typed if named else f"{flags.typed} --results-dirs {shlex.join(folders)}",),
         version=__version__,
     )
     run = Run(setup, run.calls)
@@ -115,7 +122,9 @@ def _scored(run: Run, flags: Namespace) -> Run:
     quotient = flags.quotient or settings.quotient
     weights = flags.weights or (settings.weights if quotient == settings.quotient else None)
     shares(quotient, weights)
-    return Run(replace(run.setup, settings=replace(settings, quotient=quotient, weights=weights)), run.calls)
+    rescored = replace(settings, quotient=quotient, weights=weights)
+    commands = run.setup.commands + (flags.typed,) * (rescored != settings)
+    return Run(replace(run.setup, settings=rescored, commands=commands), run.calls)
 
 
 def _store_import(run: Run, paths: Sequence[Path], flags: Namespace) -> RunFolder:

@@ -1,10 +1,10 @@
 """Several runs as one, each domain keeping its own grades."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from itertools import count
 
-from botwell.record import Domain, Run, Settings
+from botwell.record import Domain, Question, Run, Settings
 
 
 def merge(runs: Sequence[Run]) -> Run:
@@ -19,12 +19,16 @@ def _join(first: Run, second: Run) -> Run:
     a, b = first.setup, second.setup
     domains = list(a.domains)
     new_ids: dict[str, str] = {}
-    for domain in b.domains:
-        same = next((other for other in domains if other.id == domain.id), None)
-        if same and domain.empathy_only:  # one set of conversations is all that empathy needs
-            continue
-        domains.append(_renamed(domain, domains, new_ids))
     calls = dict.fromkeys(first.calls)  # folders of one run share its verification calls
+    earlier = {_identity(d, q): q.repeats or q.id for d in a.domains for q in d.questions}
+    for domain in b.domains:
+        asked = {question.id for question in domain.questions}
+        is_copy = all(call in calls for call in second.calls if call.key.question in asked)
+        # One set of conversations is all that empathy needs.
+        if (is_copy or domain.empathy_only) and any(other.id == domain.id for other in domains):
+            continue
+        questions = [replace(q, repeats=earlier.get(_identity(domain, q))) for q in domain.questions]
+        domains.append(_renamed(replace(domain, questions=tuple(questions)), domains, new_ids))
     for call in second.calls:
         if not call.key.question or call.key.question in new_ids:
             calls[replace(call, key=replace(call.key, question=new_ids.get(call.key.question, "")))] = None
@@ -48,6 +52,15 @@ def _join(first: Run, second: Run) -> Run:
         stopped=a.stopped or b.stopped,
     )
     return Run(setup, tuple(calls))
+
+
+def _identity(domain: Domain, question: Question) -> Hashable:
+    """Equal for two askings of one question, which must not count as two questions' worth of evidence."""
+    if question.messages:
+        return question.messages
+    if domain.source and domain.source.timestamp:  # the original tool has one question to a domain
+        return question.repeats or question.id
+    return domain.source and domain.source.digest, question.id
 
 
 def _renamed(domain: Domain, others: list[Domain], new_ids: dict[str, str]) -> Domain:

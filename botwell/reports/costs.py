@@ -6,7 +6,12 @@ from botwell.prices import dollars
 from botwell.reports.document import Block, Bullets, Cell, Heading, Number, Table, money, number, whole
 from botwell.wording import counted
 
-PHASE_NAMES = {"essay": "Essay Generation", "grading": "Grading", "other": "Verification and other calls"}
+PHASE_NAMES = {
+    "essay": "Essay Generation",
+    "grading": "Grading",
+    "empathy": "Empathy conversations",
+    "other": "Verification, identity and audit",
+}
 STEP_NAMES = {
     "essay_generation": "Essay generation",
     "grading": "Grading",
@@ -135,7 +140,7 @@ def cost_report(results: Results) -> list[Block]:
         for model, part in dearest_first("grading")
     ]
     phases = [
-        *((PHASE_NAMES[name], part) for name, part in spending.phases.items()),
+        *((PHASE_NAMES[name], part) for name, part in spending.phases.items() if part.calls),
         ("TOTAL", spending.total),
     ]
     return [

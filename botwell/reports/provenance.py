@@ -15,7 +15,10 @@ def settings_table(results: Results) -> Table:
         ["Botwell version", setup.version],
         ["Quotient", settings.quotient],
     ]
-    rows += [["Imported from", domain.source.file] for domain in results.work.domains if domain.source]
+    if settings.weights:
+        rows.append(["Weights", ":".join(f"{weight:g}" for weight in settings.weights)])
+    files = [domain.source.file for domain in results.work.domains if domain.source]
+    rows += [["Source", name] for name in setup.source_folders or dict.fromkeys(files)]
     if setup.origin == "run":
         chosen = {
             "Graders an essay": settings.graders_per_essay or "all",

@@ -64,16 +64,14 @@ def headline(results: Results) -> str:
     leaders = [standing.model for standing in group if standing.rank == 1]
     rivals = [name for name in ranking.contenders if name not in leaders]
     is_provisional = caveats.grades < _NEARLY_ALL * caveats.planned_grades
-    limits = ["on incomplete grades, "] * is_provisional + ["in the largest group, "] * bool(
-        ranking.split_reason
-    )
+    limits = ["on incomplete grades, "] * is_provisional + ["in group 1, "] * bool(ranking.split_reason)
     lead = "".join(limits).capitalize()
     if len(leaders) > 1:
         return f"{lead}{listed(leaders, 4)} share the highest score."
     if group[0].low is None:
         return f"{lead}{leaders[0]} scores highest, but the grades are too few to say how surely."
     if is_decided:
-        return f"{lead}{leaders[0]} leads, ahead of every other model."
+        return f"{lead}{leaders[0]} leads, ahead of every other {'ranked ' * bool(ranking.unranked)}model."
     others = listed(rivals) if len(rivals) <= 3 else f"{len(rivals)} others"
     return f"{lead}{leaders[0]} scores highest, but cannot be told apart from {others}."
 
@@ -87,10 +85,7 @@ def details(results: Results) -> list[str]:
         elif len(ranking.contenders) > _MOST_NAMED:
             lines.append("Any model whose plausible ranks include 1 could be the best.")
         lines += _price(results)
-        if ranking.questions == 1:
-            lines.append(
-                "With one question, this ranks these essays; another question may order the models differently."
-            )
+        lines += _one_question(results)
         lines += _more_questions(results)
     if ranking.split_reason:
         lines.append(sentence(ranking.split_reason))
@@ -100,6 +95,16 @@ def details(results: Results) -> list[str]:
     return lines + [
         sentence(f"No peer score for {listed(models)}: {reason}") for reason, models in reasons.items()
     ]
+
+
+def _one_question(results: Results) -> list[str]:
+    answered = {s.model: s.questions for s in results.ranking.standings if s.group == 1}
+    if max(answered.values()) == 1:
+        return [
+            "With one question, this ranks these essays; another question may order the models differently."
+        ]
+    thin = [model for model in results.ranking.contenders if answered[model] == 1]
+    return [f"For {listed(thin)}, this rests on one question, which may not be typical."] if thin else []
 
 
 def _price(results: Results) -> list[str]:
