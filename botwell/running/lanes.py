@@ -32,10 +32,11 @@ class Lane:
         self.model = model
         self.gates = gates
         self.queue: list[Task] = []
-        self.slowest: float | None = None
         self.given_up = False
         self._settings = settings
-        self._busy_since = self._last_success = -math.inf
+        self._seconds = self._sum_of_starts = 0.0
+        self._replies = 0
+        self._last_success = -math.inf
         self._failures_in_a_row = 0
 
     def add(self, task: Task) -> None:
@@ -46,23 +47,24 @@ class Lane:
 
     def urgency(self, now: float) -> tuple[bool, float]:
         """Essays release other work, so they go first. Then the slowest model, an untried one before all."""
-        # A slow model shows itself by its silence long before its first essay arrives.
-        silence = now - max(self._busy_since, self._last_success) if self.gates[0].in_flight else 0.0
-        return not self.queue[0].job.author, math.inf if self.slowest is None else max(self.slowest, silence)
+        # Calls still in flight add their time but no reply, so a slow model shows long before it answers.
+        waited = self._seconds + self.gates[0].in_flight * now - self._sum_of_starts
+        return not self.queue[0].job.author, waited / self._replies if self._replies else math.inf
 
     def enter(self, now: float) -> None:
-        if not self.gates[0].in_flight:
-            self._busy_since = now
+        self._sum_of_starts += now
         for gate in self.gates:
             gate.enter(now)
 
-    def leave(self, now: float, *, succeeded: bool) -> None:
+    def leave(self, sent_at: float, now: float, *, succeeded: bool) -> None:
+        self._sum_of_starts -= sent_at
         for gate in self.gates:
             gate.leave(now, succeeded=succeeded)
 
     def saw(self, latency: float | None) -> None:
         if latency is not None:
-            self.slowest = max(latency, self.slowest or 0.0)
+            self._seconds += latency
+            self._replies += 1
 
     def succeeded(self, now: float, latency: float | None) -> None:
         self._last_success, self._failures_in_a_row = now, 0

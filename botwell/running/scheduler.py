@@ -157,7 +157,7 @@ class Scheduler:
         outcome = _outcome(flight, future)
         call = as_answer_to(self._backlog.plan, flight.request, outcome.call)
         self._in_flight -= 1
-        lane.leave(now, succeeded=call.error is None)
+        lane.leave(flight.sent_at, now, succeeded=call.error is None)
         if call.error is None or (call.cut_off and not call.had_most_room):
             self._save(flight, call)
             lane.succeeded(now, call.latency)
