@@ -69,7 +69,7 @@ def approve(run: Run, *, agreed: bool) -> None:
 
 
 def _summary(left: Estimate) -> str:
-    low, expected, high = map(dollars, left.known_cost)
+    low, expected, high = (dollars(amount, rough=True) for amount in left.known_cost)
     calls = (
         counted(left.calls, "call")
         + " to make"

@@ -6,8 +6,8 @@ from botwell.reports.document import Block, Bullets, Field
 from botwell.wording import counted, listed, sentence
 
 _REWARDS = {
-    "evaluation": "grading near the panel's median",
     "efficiency": "speed",
+    "evaluation": "grading near the panel's median",
     "empathy": "empathy",
     "consistency": "agreement among its graders",
     "user_friendliness": "never being busy",
@@ -25,7 +25,7 @@ def title(results: Results) -> str:
 
 
 def difference(results: Results) -> str:
-    rewards = listed(_REWARDS[name] for name in results.quotients.weights if name in _REWARDS)
+    rewards = listed(_REWARDS[name] for name in _REWARDS if name in results.quotients.weights)
     return (
         "The peer score is the grade that a model's answers would get from the panel's average grader; the "
         f"Boswell Quotient rests on median grades{rewards and f' and also rewards {rewards}'}, so the two can disagree."
@@ -126,7 +126,7 @@ def _more_questions(results: Results) -> list[str]:
         return []
     if more > _HOPELESS_QUESTIONS:
         return ["The top two are so close that no practical number of questions would separate them."]
-    price = "an unknown cost" if each is None else f"about {dollars(more * each)}"
+    price = "an unknown cost" if each is None else f"about {dollars(more * each, rough=True)}"
     return [
         f"If the gap between the top two is real, about {counted(more, 'more question')} would show it, at {price}."
     ]
