@@ -1,4 +1,5 @@
 import os
+from unittest import mock
 
 import pytest
 
@@ -25,11 +26,13 @@ def other_server():
 def botwell(server, tmp_path, monkeypatch, capsys):
     """The real command line, in an empty folder, with the stand-in as OpenRouter."""
     monkeypatch.chdir(tmp_path)
-    # A copy, so that what a .env file sets does not outlive the test.
-    monkeypatch.setattr(os, "environ", os.environ.copy())
-    os.environ.update(
-        OPENROUTER_API_KEY=KEY, OPENROUTER_BASE_URL=server.url, BOTWELL_CACHE_DIR=str(tmp_path / "cache")
-    )
-    os.environ.update(NO_PROXY="127.0.0.1", no_proxy="127.0.0.1")
     monkeypatch.setattr(lanes, "FIRST_PAUSE", 0.005)
-    return Botwell(capsys, monkeypatch)
+    settings = {
+        "OPENROUTER_API_KEY": KEY,
+        "OPENROUTER_BASE_URL": server.url,
+        "BOTWELL_CACHE_DIR": str(tmp_path / "cache"),
+        "no_proxy": "127.0.0.1",
+    }
+    # This also undoes what a test or its .env file sets.
+    with mock.patch.dict(os.environ, settings):
+        yield Botwell(capsys, monkeypatch)

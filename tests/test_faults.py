@@ -308,9 +308,7 @@ def test_one_model_behind_two_names_and_a_cut_prompt_are_pointed_out(botwell, ot
     run = botwell("--base-url", other_server.url, *THREE)
     assert "answered by the same model, loaded" in run.said and "saw only part of the essay" in run.said
     botwell("--base-url", other_server.url, *THREE)
-    assert (
-        len(other_server.calls("review")) == 12
-    )  # once the server is mended, its replies must not be reused
+    assert len(other_server.calls("review")) == 12  # such replies must not be reused
 
 
 def test_without_the_catalogue_a_run_goes_on_by_id(botwell, server):
@@ -322,7 +320,7 @@ def test_without_the_catalogue_a_run_goes_on_by_id(botwell, server):
 
 def test_more_room_that_failed_in_passing_is_tried_on_resume(botwell, server):
     on_first_essays(server, choice("The beginning of", "length"), *[error(502)] * 3)
-    assert botwell(*THREE).data["partial"]
+    assert "try the failed calls again" in botwell(*THREE).err
     assert len(botwell("resume").grades) == 6
     assert not any("The beginning of" in asked.prompt for asked in server.asked)
 
@@ -333,7 +331,7 @@ def test_resume_buys_neither_a_hopeless_call_nor_a_graded_essay_again(botwell, s
         return is_tight and choice(None if asked.name == "alder" else "The beginning of", "length")
 
     server.script = script
-    botwell(*THREE, "--max-tokens", 300)
+    assert "try the failed calls again" not in botwell(*THREE, "--max-tokens", 300).err
     server.asked.clear()
     botwell("resume")
     assert not server.asked

@@ -152,9 +152,8 @@ class Panel:
             raise InputError("A model's name is empty.")
         if self._home.server == IN_PROCESS:
             return self._local(typed)
-        if (
-            not self.uses_openrouter
-        ):  # servers list their models too loosely to refuse one; verification decides
+        # Servers list their models too loosely for a name to be refused; verification decides.
+        if not self.uses_openrouter:
             return self._own(typed, next((id_ for id_ in self.served if id_.casefold() == wanted), typed))
         ids = self.catalog.matches(typed) or ([typed] if "/" in typed and not self._is_live else [])
         if len(ids) > 1:

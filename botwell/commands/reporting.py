@@ -30,7 +30,7 @@ def report(flags: Namespace) -> Exit:
     if not flags.all:
         _report_on(flags.directory or latest_folder(), flags, set())
         return Exit.DONE
-    latest_folder()
+    latest_folder()  # says so if there is none
     status, done = Exit.DONE, set[Path]()
     for path in result_folders():
         try:

@@ -57,9 +57,7 @@ def sit(folder: RunFolder, providers: Mapping[str, Provider], panel: Panel, flag
     if stop:
         tell(f"Stopped early: {sentence(str(stop))} To continue:\n  {resume}")
         return _STATUS.get(stop.cause, Exit.RESUMABLE)
-    if results.caveats.grades < results.caveats.planned_grades or set(results.work.absent) - set(
-        run.setup.left_out
-    ):
+    if results.caveats.missing and work_left(run).calls:
         tell(f"To try the failed calls again:\n  {resume}")
     return Exit.DONE if results.caveats.grades else Exit.FAILED
 

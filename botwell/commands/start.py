@@ -31,10 +31,8 @@ def start(flags: Namespace) -> Exit:
     blank = _blank_setup(flags)
     check_output(flags.output)
     panel = Panel(flags)
-    if not flags.dry_run:
-        connect(
-            panel.sure_to_be_used(flags.models, free=flags.free)
-        )  # a missing key is the first thing to say
+    if not flags.dry_run:  # a missing key is the first thing to say
+        connect(panel.sure_to_be_used(flags.models, free=flags.free))
     if flags.free and not flags.models:
         setup = _free_setup(blank, panel, flags)
     else:

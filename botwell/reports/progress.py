@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from botwell.prices import dollars
 from botwell.record import Call, Failure, Kind
@@ -35,7 +35,9 @@ class ProgressDisplay:
         self._is_live = sys.stderr.isatty()
         columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
         self._bars = Progress(*columns, TextColumn("{task.fields[note]}"), console=Console(stderr=True))
-        self._tasks: dict[Kind, TaskID] = {}
+        self._tasks = {
+            kind: self._bars.add_task(name, note="", visible=False) for kind, name in _NAMES.items()
+        }
 
     def __enter__(self) -> "ProgressDisplay":
         if self._is_live:
@@ -75,9 +77,5 @@ class ProgressDisplay:
 
     def _draw(self, kind: Kind) -> None:
         if self._is_live:
-            if kind not in self._tasks:
-                self._tasks[kind] = self._bars.add_task(_NAMES[kind], note="")
-            task = self._tasks[kind]
-            self._bars.update(
-                task, total=self._planned[kind], completed=self._done[kind], note=self._note(kind)
-            )
+            total, done, note = self._planned[kind], self._done[kind], self._note(kind)
+            self._bars.update(self._tasks[kind], total=total, completed=done, note=note, visible=True)

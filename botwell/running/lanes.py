@@ -85,9 +85,8 @@ class Lane:
         if failure.kind in ("busy", "crowded"):
             gate = self.gates[failure.kind == "crowded"]
             gate.push_back(sent_at, now, pause)
-            if gate.was_shared_since(
-                sent_at
-            ):  # our own crowd may be the cause, so this attempt is not counted
+            # Our own crowd may be the cause, so this attempt is not counted.
+            if gate.was_shared_since(sent_at):
                 return now
             pause = 0.0  # the gate does the waiting
         # Attempts that may have been billed use up the budget that the other models need.
