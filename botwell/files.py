@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +13,9 @@ _LONGEST_NAME_BYTES = 100
 
 def safe_name(text: str) -> str:
     """A file name, valid on Windows too, that stays as close to the text as it can."""
-    name = re.sub(r'[<>:"/\\|?*\x00-\x1f\x7f]', "_", unicodedata.normalize("NFC", text))
+    encoding = sys.getfilesystemencoding()
+    name = unicodedata.normalize("NFC", text).encode(encoding, "replace").decode(encoding)
+    name = re.sub(r'[<>:"/\\|?*\x00-\x1f\x7f]', "_", name)
     name = name.encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore").strip(" .") or "_"
     return f"_{name}" if _RESERVED_ON_WINDOWS.match(name) else name
 
