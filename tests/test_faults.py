@@ -86,6 +86,8 @@ def test_what_cannot_succeed_fails_that_call_alone(botwell, server, fault):
     assert len(server.calls("essay", "alder")) == 1 and len(server.calls("review", "alder")) == 3
     assert "alder" not in run.data["essays"] and "alder" not in run.data["boswell_quotient"]["model_scores"]
     assert "Essays missing from alder (1)" in run.said
+    (failed,) = (call for call in run.data["record"]["calls"] if "error" in call)
+    assert failed["max_tokens"] == server.calls("essay", "alder")[0].body["max_tokens"]
 
 
 @pytest.mark.parametrize("fault", SPENT)

@@ -48,12 +48,12 @@ class ChatProvider:
                     self._refused.add((request.model.model_id, field))
                     continue
                 # vLLM refuses a prompt that fits, if the prompt and the limit together do not.
-                room //= 2
                 if (
                     request.model.server != OPENROUTER
                     and _NO_ROOM.match(failed.message)
-                    and room >= _LEAST_TOKENS
+                    and room // 2 >= _LEAST_TOKENS
                 ):
+                    room //= 2
                     continue
             call = replace(
                 outcome.call, max_tokens=room, latency=latency, notes=(*notes, *outcome.call.notes)
