@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from botwell import prices
 from botwell.record import Call, Key, Message, Model
 
 PROMPT_CUT = (
@@ -36,6 +37,9 @@ class Request:
     @property
     def prompt_bytes(self) -> int:
         return sum(len(message.content.encode()) for message in self.messages)
+
+    def worst_case(self, extra_bytes: int = 0) -> float | None:
+        return prices.worst_case(self.model, self.prompt_bytes + extra_bytes, self.max_tokens)
 
 
 @dataclass(frozen=True)

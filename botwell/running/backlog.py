@@ -53,7 +53,7 @@ class Backlog:
             lane.saw(hit.latency)
         if request is None or lane.given_up:
             return self.finish(task, obtained=request is None)
-        task.worst_case = self._budget.worst_case(request)
+        task.worst_case = request.worst_case()
         self._budget.claim(job, task.stage, task.worst_case or 0.0)
         if job.kind == "verify" or not plan.needs_verifying(job.model):
             return lane.add(task)
@@ -94,7 +94,7 @@ class Backlog:
         if essay in self._lost_essays:
             return self.finish(task, obtained=False)
         if self._budget.limit is not None and not self._lanes[job.model].given_up:
-            worst_case = self._budget.worst_case(sketch(self.plan, job), _TYPICAL_ESSAY_BYTES)
+            worst_case = sketch(self.plan, job).worst_case(_TYPICAL_ESSAY_BYTES)
             self._budget.claim(job, task.stage, worst_case or 0.0)
         if job.model not in self._recorder.ledger.answered:  # a judge has nothing else to show it alive
             self._verify(job.model)

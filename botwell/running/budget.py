@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from botwell import prices
-from botwell.providers.base import Request
 from botwell.record import Call
 from botwell.running.plan import Job
 
@@ -19,9 +18,6 @@ class Budget:
         self._claims: dict[Job, tuple[int, float]] = {}
         for call in calls:
             self.settle(call, held=0.0)
-
-    def worst_case(self, request: Request, extra_bytes: int = 0) -> float | None:
-        return prices.worst_case(request.model, request.prompt_bytes + extra_bytes, request.max_tokens)
 
     def to_hold(self, model: str, worst_case: float | None) -> float:
         """A provider can bill above the listed price. A model that has done so is held at that bill."""

@@ -105,7 +105,7 @@ def _estimate_model(model: Model, requests: list[tuple[Request, bool]]) -> Model
             min(request.max_tokens, n) for n in (_total([reply, thinking]) if reply else _SHORT)
         )
         written.append((low, expected, high))
-        worst.append(prices.worst_case(model, request.prompt_bytes, request.max_tokens))
+        worst.append(request.worst_case())
     dearest = max((amount for amount in worst if amount is not None), default=None)
     return ModelEstimate(model, len(requests), _total(read), _total(written), dearest)
 
