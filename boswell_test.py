@@ -16,10 +16,10 @@ if sys.version_info < (3, 11):  # noqa: UP036 - a checkout can be run by any Pyt
     sys.exit("The Boswell Test needs Python 3.11 or newer.")
 
 from botwell import __version__
+from botwell.analysis.quotients.weights import parse_weights
 from botwell.errors import BotwellError, Exit, InputError
 from botwell.inputs.environment import check_base_url, check_variable, load_env_file
 from botwell.reports.messages import tell
-from botwell.weights import parse_weights
 
 
 def number(kind: Callable[[str], float], least: float, *, word: str = "") -> Callable[[str], float | str]:
@@ -233,7 +233,7 @@ def run(flags: Namespace) -> int:
     if module != "domains":
         load_env_file()
     # Only the chosen command is imported: the libraries behind the others take a second to load.
-    return int(getattr(importlib.import_module(f"botwell.commands.{module}"), function)(flags))
+    return int(getattr(importlib.import_module(f"botwell.cli.{module}"), function)(flags))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

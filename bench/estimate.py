@@ -6,8 +6,8 @@ from dataclasses import replace
 from statistics import median
 
 from bench.harness import data_dir
-from botwell.commands.preflight import work_left
-from botwell.commands.stored import open_run
+from botwell.engine.preflight import work_left
+from botwell.engine.stored import open_run
 from botwell.inputs.domains import load_domain
 from botwell.record import Run, Settings
 from botwell.running.blinding import fence

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from bench.simulate import MODEL, panel
-from botwell.analysis.peer_score import beats, peer_scores
+from botwell.analysis.peer.ranking import beats, peer_scores
 
 RUNS = 600
 MODELS = 12

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from bench.harness import data_dir, recorded_runs
 from botwell.analysis.results import analyse
-from botwell.commands.stored import open_run
-from botwell.inputs.merging import merge
+from botwell.engine.stored import open_run
+from botwell.imports.merging import merge
 from botwell.record import Run
 from botwell.reports.page.build import page
 from tests.browser import chromium

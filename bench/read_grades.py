@@ -9,7 +9,7 @@ import timeit
 from collections.abc import Callable
 from pathlib import Path
 
-from botwell.grade_reader import read_grade
+from botwell.grading.reader import read_grade
 from botwell.record import Model
 from botwell.running.blinding import blind
 

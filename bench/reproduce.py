@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench.harness import botwell, data_dir, recorded_runs
 from botwell.analysis.results import analyse
-from botwell.commands.stored import open_run
+from botwell.engine.stored import open_run
 from botwell.record import Run, Settings
 
 # From the original tool's manual: each model's mean Quotient and its consistency, best first.

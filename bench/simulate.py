@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from botwell.running.design import assign
+from botwell.running.assignments import assign
 
 MODEL, GRADER, QUESTION, ESSAY, NOISE = 0.15, 0.25, 0.2, 0.075, 0.23
 

@@ -17,9 +17,9 @@ __all__ = ["load_run", "rank", "read_grade"]
 
 def read_grade(reply: str) -> str | None:
     """The final overall grade in a grader's reply, such as "B+" or "A-/B+". None where it gives none."""
-    from botwell import grade_reader
+    from botwell.grading import reader
 
-    return grade_reader.read_grade(reply)
+    return reader.read_grade(reply)
 
 
 def load_run(path: str | os.PathLike[str]) -> "pd.DataFrame":
@@ -29,7 +29,7 @@ def load_run(path: str | os.PathLike[str]) -> "pd.DataFrame":
     A missing review has a row, with NaN for its points.
     """
     from botwell.analysis.collect import collect, ranked_domains
-    from botwell.commands.stored import open_run
+    from botwell.engine.stored import open_run
 
     run = open_run(Path(path))
     return collect(run, ranked_domains(run)).frame()
@@ -41,6 +41,6 @@ def rank(reviews: "pd.DataFrame") -> "pd.DataFrame":
     Columns: score, low, high, best_rank and worst_rank; then group, questions, reviews and note.
     Only models of the same group can be compared.
     """
-    from botwell.analysis import peer_score
+    from botwell.analysis.peer import ranking
 
-    return peer_score.rank(reviews)
+    return ranking.rank(reviews)

@@ -3,7 +3,7 @@ from unittest import mock
 
 import pytest
 
-from botwell.running import lanes
+from botwell.running.scheduling import lanes
 from tests.driver import Botwell
 from tests.standin import KEY, StandIn
 

@@ -17,7 +17,7 @@ FOUR = (*THREE, "damson")
 _WITHOUT_CHARTS = """
 import sys, boswell_test
 from botwell.reports import folder
-from botwell.running import lanes
+from botwell.running.scheduling import lanes
 lanes.FIRST_PAUSE = 0.005
 write = folder._Folder.file
 folder._Folder.file = lambda self, name, how: name.endswith(".png") or write(self, name, how)

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from botwell.grading.thinking import strip_thinking
 from botwell.record import Model
 from botwell.running.blinding import blind, fence
-from botwell.thinking import strip_thinking
 
 seeded = settings(derandomize=True, deadline=None)
 CLAUDE = Model("Claude-3.7-Sonnet", "anthropic/claude-3.7-sonnet")

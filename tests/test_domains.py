@@ -10,13 +10,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from botwell.errors import InputError
-from botwell.grades import LETTERS
+from botwell.grading.letters import LETTERS
 from botwell.inputs.builtin import builtin_folder
 from botwell.inputs.domains import find_domains, load_domain
 from botwell.inputs.new_domain import create_domain
 from botwell.inputs.rubric import DEFAULT_RUBRIC, grading_prompt
+from botwell.inputs.templates import fields, fill
 from botwell.record import Domain, Message, Question
-from botwell.templates import fields, fill
 
 BUILTIN = ["comp_sci_1", "comp_sci_2", "companion_1", "math_1", "pol_sci_1", "pol_sci_2"]
 PLAIN = """\

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bench import read_grades
-from botwell.grade_reader import read_grade
-from botwell.grades import LETTERS, parse_letter
+from botwell.grading.letters import LETTERS, parse_letter
+from botwell.grading.reader import read_grade
 
 seeded = settings(derandomize=True, deadline=None)
 FEEDBACK = "The argument is clear, though the sources are thin.\n\n"

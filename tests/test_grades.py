@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from botwell.grades import (
+from botwell.grading.letters import (
     LETTERS,
     PAPER_STEP,
     STEP,

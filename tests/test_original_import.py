@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from botwell.errors import InputError
-from botwell.inputs.original import read_original
+from botwell.imports.original import read_original
 from botwell.record import Key, Stored, essay_hash
 
 

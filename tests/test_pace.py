@@ -2,8 +2,8 @@
 
 import threading
 
-from botwell.running import pacing
-from botwell.running.pacing import FreeGate, Gate
+from botwell.running.scheduling import pacing
+from botwell.running.scheduling.pacing import FreeGate, Gate
 from tests.driver import FOUR, THREE
 from tests.standin import NAMES, entry, error
 

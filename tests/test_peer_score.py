@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import botwell
 from bench.simulate import panel
 from botwell.analysis.graders import grader_figures, length_effect
-from botwell.analysis.peer_score import peer_scores
+from botwell.analysis.peer.ranking import peer_scores
 
 pytestmark = pytest.mark.filterwarnings("error")
 

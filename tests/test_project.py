@@ -7,7 +7,18 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["commands", "running", "reports", "providers", "store", "inputs", "analysis"]
+LAYERS = [
+    "cli",
+    "engine",
+    "running",
+    "reports",
+    "providers",
+    "store",
+    "imports",
+    "inputs",
+    "analysis",
+    "grading",
+]
 BARRED = {"running": {"reports", "analysis"}}
 COMMANDS = ["report", "resume", "import", "compare", "cache", "cache stats", "cache clear", "create-domain"]
 

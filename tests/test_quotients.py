@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from botwell.analysis.identity import names_itself
+from botwell.analysis.quotients.identity import names_itself
 from botwell.analysis.results import analyse
-from botwell.grades import LETTERS
-from botwell.inputs.imported import imported_run
-from botwell.inputs.sheet_cells import review_call
+from botwell.grading.letters import LETTERS
+from botwell.imports.imported import imported_run
+from botwell.imports.sheet_cells import review_call
 from botwell.record import Domain, Question, Source
 from tests.driver import THREE, write_panel
 from tests.standin import entry, error

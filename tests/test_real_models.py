@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from botwell.grades import LETTERS
+from botwell.grading.letters import LETTERS
 from botwell.providers.local import DEMO_MODELS
 from tests.driver import wait_for
 

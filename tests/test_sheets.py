@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from botwell.cells import escape
 from botwell.errors import InputError
-from botwell.grades import LETTERS
+from botwell.grading.letters import LETTERS
+from botwell.imports.sheets import read_sheet
 from botwell.inputs import tables
-from botwell.inputs.sheets import read_sheet
+from botwell.inputs.cells import escape
 from botwell.record import Key, essay_hash
 from tests.workbooks import save_csv, save_xlsx
 

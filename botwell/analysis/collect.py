@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from botwell.ledger import Ledger
 from botwell.record import Domain, Essay, Key, Kind, Review, Run, essay_hash
+from botwell.record.ledger import Ledger
 
 NO_ESSAY = "there is no essay to grade"
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from botwell.analysis.essay_fit import fit_essays, peer_grades
-from botwell.analysis.intervals import Effect, with_interval
-from botwell.grades import LETTERS
+from botwell.analysis.peer.answer_fit import fit_essays, peer_grades
+from botwell.analysis.peer.intervals import Effect, with_interval
+from botwell.grading.letters import LETTERS
 
 _IDS = ["question", "author", "grader"]
 _PREFERENCES = ["is_self", "is_kin", "doublings"]

@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median, pstdev
 
-from botwell import grades
 from botwell.analysis.collect import Work
+from botwell.grading import letters
 from botwell.record import Review
 
 _MOST_DISPUTES = 10
@@ -39,7 +39,7 @@ def matrix(work: Work, severity: dict[str, float]) -> dict[tuple[str, str], Cell
             cells[author, grader] = Cell(None, None, None)
             continue
         middle = median(given)
-        letter = reviews[0].letter if len(reviews) == 1 else grades.nearest_letter(middle)
+        letter = reviews[0].letter if len(reviews) == 1 else letters.nearest_letter(middle)
         cells[author, grader] = Cell(
             letter, middle, middle - severity[grader] if grader in severity else None
         )

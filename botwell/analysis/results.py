@@ -4,20 +4,20 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from botwell.analysis.across import Across, across
 from botwell.analysis.audit import Audit, audit_figures
 from botwell.analysis.caveats import Caveats, caveats
 from botwell.analysis.collect import NO_ESSAY, Work, collect, only, ranked_domains
 from botwell.analysis.graders import GraderFigures, grader_figures, length_effect
-from botwell.analysis.intervals import Effect
 from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
-from botwell.analysis.medians import Medians, medians
-from botwell.analysis.paper import Paper, paper
-from botwell.analysis.peer_score import Ranking, peer_scores
-from botwell.analysis.quotient import mended_quotient, original_quotient, performance
+from botwell.analysis.peer.intervals import Effect
+from botwell.analysis.peer.ranking import Ranking, peer_scores
+from botwell.analysis.quotients.across import Across, across
+from botwell.analysis.quotients.classic import mended_quotient, original_quotient, performance
+from botwell.analysis.quotients.medians import Medians, medians
+from botwell.analysis.quotients.paper import Paper, paper
+from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.spending import Spending, spending
 from botwell.analysis.timing import Timing, timing
-from botwell.analysis.weighing import Quotients
 from botwell.record import EMPATHY_DOMAIN, Domain, Run
 
 _MOST_CATEGORIES = 50

@@ -8,7 +8,7 @@ from datetime import date
 from itertools import chain, zip_longest
 from typing import Any
 
-from botwell.loose_json import amount, clean, count, dig
+from botwell.inputs.loose_json import amount, clean, count, dig
 from botwell.record import Model, Price
 
 Entry = dict[str, Any]

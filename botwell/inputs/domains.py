@@ -3,8 +3,8 @@
 import ast
 from pathlib import Path
 
-from botwell import templates
 from botwell.errors import InputError, did_you_mean
+from botwell.inputs import templates
 from botwell.inputs.builtin import builtin_folder
 from botwell.inputs.literals import Literals
 from botwell.record import Domain, Message, Question

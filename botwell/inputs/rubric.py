@@ -1,6 +1,6 @@
 """The grading prompt for a user's own questions."""
 
-from botwell.templates import escape
+from botwell.inputs.templates import escape
 
 DEFAULT_RUBRIC = """\
 Judge the answer as the person who asked would, if they had to rely on it. In order of weight:

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from botwell import prices
-from botwell.record import Call, Key, Message, Model
+from botwell.record import Call, Key, Message, Model, prices
 
 PROMPT_CUT = (
     "The server counted far fewer prompt tokens than were sent, so the model probably saw "

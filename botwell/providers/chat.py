@@ -5,12 +5,11 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from botwell import prices
-from botwell.loose_json import amount, clean, count, dig
+from botwell.inputs.loose_json import amount, clean, count, dig
 from botwell.providers.base import PROMPT_CUT, Outcome, Request
 from botwell.providers.faults import classify, find_error
 from botwell.providers.http import Dropped, Response, Server, TooLarge, Unreachable
-from botwell.record import OPENROUTER, Call, Failure, FailureKind
+from botwell.record import OPENROUTER, Call, Failure, FailureKind, prices
 
 # Without this, OpenRouter cuts the middle out of a long prompt to a small model.
 _OPENROUTER_FIELDS = {"plugins": [{"id": "context-compression", "enabled": False}]}

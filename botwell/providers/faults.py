@@ -6,7 +6,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from botwell.loose_json import amount, clean, count, dig
+from botwell.inputs.loose_json import amount, clean, count, dig
 from botwell.providers.http import Response
 from botwell.record import Failure, FailureKind
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from botwell.errors import BotwellError, InputError
-from botwell.loose_json import count, dig
+from botwell.inputs.loose_json import count, dig
 from botwell.providers.faults import classify, find_error
 from botwell.providers.http import Dropped, Server, TooLarge, Unreachable
 

@@ -5,11 +5,11 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from botwell.grade_reader import read_grade
-from botwell.grades import LETTERS
+from botwell.grading.letters import LETTERS
+from botwell.grading.reader import read_grade
+from botwell.grading.thinking import strip_thinking
 from botwell.providers.base import Outcome, Request
 from botwell.record import TOO_SMALL, Call, Failure
-from botwell.thinking import strip_thinking
 
 DEMO_MODELS = (
     "HuggingFaceTB/SmolLM2-135M-Instruct",

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from botwell.analysis.results import Results
-from botwell.grades import parse_letter
+from botwell.grading.letters import parse_letter
 from botwell.record import Run
 from botwell.reports import costs, sections, tables, verdict
 from botwell.reports.document import Block, Bullets, Cell, Field, Heading, Table

@@ -2,7 +2,7 @@
 
 from botwell.analysis.results import Results
 from botwell.analysis.spending import Bill, bill
-from botwell.prices import dollars
+from botwell.record.prices import dollars
 from botwell.reports.document import Block, Bullets, Cell, Heading, Number, Table, money, number, whole
 from botwell.wording import counted
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from botwell.analysis.across import Across
 from botwell.analysis.collect import Work
+from botwell.analysis.quotients.across import Across
 from botwell.analysis.results import Results
 from botwell.files import distinct_names
 from botwell.record import EMPATHY_DOMAIN

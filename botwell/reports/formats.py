@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from tabulate import tabulate
 
-from botwell.cells import escape
+from botwell.inputs.cells import escape
 from botwell.reports.document import Block, Bullets, Cell, Field, Heading, Marked, Number, Table, Verbatim
 from botwell.reports.messages import printable
 

@@ -7,11 +7,11 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
-from botwell.analysis.across import Across
-from botwell.analysis.paper import Paper
+from botwell.analysis.quotients.across import Across
+from botwell.analysis.quotients.paper import Paper
+from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
 from botwell.analysis.spending import Bill
-from botwell.analysis.weighing import Quotients
 from botwell.record import FORMAT_VERSION, Review
 from botwell.reports import verdict
 from botwell.reports.costs import Steps, total_seconds

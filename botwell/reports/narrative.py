@@ -1,8 +1,8 @@
 """The long Markdown reports: one domain's, and that across domains."""
 
-from botwell.analysis.across import Across
+from botwell.analysis.quotients.across import Across
+from botwell.analysis.quotients.weighing import Quotients, label
 from botwell.analysis.results import Results
-from botwell.analysis.weighing import Quotients, label
 from botwell.reports import sections, tables, verdict
 from botwell.reports.document import Block, Bullets, Cell, Heading, Table, number
 from botwell.wording import counted, listed

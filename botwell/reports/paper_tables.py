@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from botwell import grades
-from botwell.analysis.paper import Paper
+from botwell.analysis.quotients.paper import Paper
+from botwell.analysis.quotients.weighing import label
 from botwell.analysis.results import Results
-from botwell.analysis.weighing import label
+from botwell.grading import letters
 from botwell.reports.document import Cell, Marked, Number, Table, number, whole
 from botwell.reports.formats import NOT_PLANNED
 from botwell.reports.tables import MISSING
@@ -121,7 +121,7 @@ def _grid(results: Results, paper: Paper, cells: pd.DataFrame, median: str, foot
 
 
 def _letter(value: float) -> str:
-    return MISSING if pd.isna(value) else grades.nearest_letter(value, grades.PAPER_STEP)
+    return MISSING if pd.isna(value) else letters.nearest_letter(value, letters.PAPER_STEP)
 
 
 def _signed(value: float) -> Number:

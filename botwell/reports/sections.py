@@ -1,8 +1,8 @@
 """The passages that the console, the Markdown reports and the page share."""
 
-from botwell.analysis.across import SPECIALIST_ABOVE, STEADY_ABOVE, Across
+from botwell.analysis.quotients.across import SPECIALIST_ABOVE, STEADY_ABOVE, Across
+from botwell.analysis.quotients.weighing import Quotients, label
 from botwell.analysis.results import Results
-from botwell.analysis.weighing import Quotients, label
 from botwell.reports import tables, verdict
 from botwell.reports.document import Block, Bullets, Cell, Heading, Table, number, whole
 from botwell.wording import listed

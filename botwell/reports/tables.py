@@ -1,10 +1,10 @@
 """The tables of scores, grades and graders that the reports share."""
 
-from botwell import grades
-from botwell.analysis.intervals import Effect
-from botwell.analysis.peer_score import Standing
+from botwell.analysis.peer.intervals import Effect
+from botwell.analysis.peer.ranking import Standing
+from botwell.analysis.quotients.weighing import Quotients, label
 from botwell.analysis.results import Results
-from botwell.analysis.weighing import Quotients, label
+from botwell.grading import letters
 from botwell.record import Review
 from botwell.reports.document import UNKNOWN, Cell, Number, Table, money, number, span, whole
 from botwell.reports.formats import NOT_PLANNED
@@ -47,8 +47,8 @@ def quotient_of(quotients: Quotients, model: str) -> Number:
 
 def quotient_letter(quotients: Quotients, value: float) -> str:
     if quotients.kind == "paper":
-        return grades.nearest_letter(value, grades.PAPER_STEP)
-    return grades.letter_for_percent(value)
+        return letters.nearest_letter(value, letters.PAPER_STEP)
+    return letters.letter_for_percent(value)
 
 
 def leaderboard(results: Results) -> Table:
@@ -61,7 +61,7 @@ def leaderboard(results: Results) -> Table:
             rank = Number(own.rank, rank_label(results, own))
             peer = [
                 number(own.score),
-                grades.nearest_letter(own.score, split=False),
+                letters.nearest_letter(own.score, split=False),
                 span(own.low, own.high),
                 span(own.best_rank, own.worst_rank, "d"),
                 whole(own.questions),
@@ -87,11 +87,11 @@ def grade_table(results: Results) -> Table:
             if cell is None or cell.letter is None:
                 row.append(MISSING if cell else NOT_PLANNED)
             else:
-                row.append(f"{cell.letter} ({grades.percent(grades.points(cell.letter))})")
+                row.append(f"{cell.letter} ({letters.percent(letters.points(cell.letter))})")
         received = results.medians.received.get(author)
-        percent = grades.percent(received.median, results.medians.step) if received else None
+        percent = letters.percent(received.median, results.medians.step) if received else None
         rows.append(
-            [*row, MISSING if percent is None else grades.letter_for_percent(percent), whole(percent)]
+            [*row, MISSING if percent is None else letters.letter_for_percent(percent), whole(percent)]
         )
     return Table(["Model", *graders, "Median Grade", "Percentage"], rows)
 
@@ -100,7 +100,7 @@ def bias_table(results: Results) -> Table:
     medians = results.medians
 
     def letter(points: float) -> str:
-        return grades.letter_for_percent(grades.percent(points, medians.step))
+        return letters.letter_for_percent(letters.percent(points, medians.step))
 
     rows: list[list[Cell]] = [
         [

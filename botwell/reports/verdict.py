@@ -1,7 +1,7 @@
 """What a result shows, in plain words. No sentence claims more than the numbers do."""
 
 from botwell.analysis.results import Results
-from botwell.prices import dollars
+from botwell.record.prices import dollars
 from botwell.reports.document import Block, Bullets, Field
 from botwell.wording import counted, listed, sentence
 

@@ -9,7 +9,7 @@ from openpyxl.styles import Font
 from openpyxl.utils import get_column_letter
 
 from botwell.analysis.results import Results
-from botwell.cells import escape
+from botwell.inputs.cells import escape
 from botwell.reports import costs, tables, verdict
 from botwell.reports.document import Cell, Number, Table, number, whole
 from botwell.reports.messages import printable

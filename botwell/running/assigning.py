@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from botwell.errors import InputError
 from botwell.record import Setup
-from botwell.running.design import assign, check_design, pick_audits
+from botwell.running.assignments import assign, check_design, pick_audits
 
 MOST_REVIEWS = 500_000
 

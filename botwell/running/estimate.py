@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from botwell import prices
-from botwell.ledger import Ledger
 from botwell.providers.base import Request
 from botwell.providers.servers import may_charge
-from botwell.record import Key, Model, Price, Run
+from botwell.record import Key, Model, Price, Run, prices
+from botwell.record.ledger import Ledger
 from botwell.running.plan import Job, Plan
 from botwell.running.reuse import cached_call
 from botwell.store.cache import Cache

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
-from botwell.ledger import Ledger
 from botwell.providers.base import Request
 from botwell.providers.servers import address
 from botwell.record import Key, Kind, Message, Setup, essay_hash
+from botwell.record.ledger import Ledger
 from botwell.running import prompts
 from botwell.running.blinding import blind
 from botwell.running.damage import DAMAGES
-from botwell.running.room import token_limits
+from botwell.running.token_limits import token_limits
 
 # When money is short, every question gets this many graders an essay before any gets more.
 _FIRST_GRADERS = 3

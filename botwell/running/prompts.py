@@ -1,6 +1,6 @@
 """The messages of each kind of call."""
 
-from botwell import templates
+from botwell.inputs import templates
 from botwell.record import Domain, Message, Question
 from botwell.running.blinding import fence
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from botwell import grades
-from botwell.grade_reader import read_grade
+from botwell.grading import letters
+from botwell.grading.reader import read_grade
 from botwell.providers.base import Request
 from botwell.record import Call
 from botwell.running.plan import Plan
@@ -18,7 +18,7 @@ def as_answer_to(plan: Plan, request: Request, call: Call) -> Call:
         call,
         key=request.key,
         letter=letter,
-        points=grades.points(letter) if letter else None,
+        points=letters.points(letter) if letter else None,
         had_most_room=call.cut_off and (was_lowered or len(list(plan.with_each_limit(request))) == 1),
     )
 

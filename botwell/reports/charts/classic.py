@@ -5,11 +5,11 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 
-from botwell import grades
+from botwell.analysis.quotients.weighing import label
 from botwell.analysis.results import Results
 from botwell.analysis.spending import bill
-from botwell.analysis.weighing import label
-from botwell.prices import dollars
+from botwell.grading import letters
+from botwell.record.prices import dollars
 from botwell.reports import look, tables
 from botwell.reports.charts.canvas import (
     canvas,
@@ -71,7 +71,7 @@ def grade_distribution(results: Results, path: Path) -> None:
             flierprops={"markersize": 3.5, "markeredgecolor": look.MUTED},
         )
         lowest = min(min(got.points) for got in received.values())
-        marks = {letter: grades.points(letter, results.medians.step) for letter in grades.LETTERS}
+        marks = {letter: letters.points(letter, results.medians.step) for letter in letters.LETTERS}
         marks = {letter: points for letter, points in marks.items() if points > lowest - 0.5}
         axes.set_xticks(list(marks.values()), list(marks))
         axes.set_xlim(min(marks.values()) - 0.1, results.medians.top + 0.1)

@@ -9,8 +9,8 @@ from typing import Any
 
 import jinja2
 
-from botwell import grades
 from botwell.analysis.results import Results
+from botwell.grading import letters
 from botwell.reports import costs, look, provenance, sections, tables, tradeoff, verdict
 from botwell.reports.document import Bullets, Heading, Marked, Number, Table
 from botwell.reports.page import scatter
@@ -97,7 +97,7 @@ def _heat(results: Results, authors: list[str], graders: list[str]) -> list[list
             "raw_shade": "x" if raw is None else look.shade(raw, *ends),
             "corrected": tables.MISSING
             if corrected is None
-            else grades.nearest_letter(corrected, split=False),
+            else letters.nearest_letter(corrected, split=False),
             "corrected_shade": "x" if corrected is None else look.shade(corrected, *ends),
         }
 

@@ -1,0 +1,1 @@
+"""The peer score, and how sure it is."""

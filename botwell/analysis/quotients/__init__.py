@@ -1,0 +1,1 @@
+"""The Boswell Quotients, and the medians that they rest on."""

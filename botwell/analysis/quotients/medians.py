@@ -1,0 +1,103 @@
+"""Median grades received, and each grader's bias against the median of all grades."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from botwell.analysis.collect import Work
+from botwell.grading import letters
+from botwell.record import Quotient, Review
+
+
+@dataclass(frozen=True)
+class Received:
+    median: float
+    points: tuple[float, ...]
+    letters: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Bias:
+    median_given: float
+    median_bias: float
+    mean_bias: float
+    letter_bias: str
+    count: int
+
+
+@dataclass(frozen=True)
+class Medians:
+    step: float  # what a sign is worth in these figures
+    received: dict[str, Received]  # best first
+    bias: dict[str, Bias]  # most lenient first
+    overall_median: float | None
+    overall_mean: float | None
+    cells: dict[tuple[str, str], float]  # by author and grader, over all questions
+
+    @property
+    def top(self) -> float:
+        return 4 + self.step
+
+
+def step_of(work: Work, quotient: Quotient) -> float:
+    if quotient == "paper":
+        return letters.PAPER_STEP
+    stored = {domain.source.step if domain.source else None for domain in work.domains}
+    return (stored.pop() or letters.STEP) if quotient == "original" and len(stored) == 1 else letters.STEP
+
+
+def points_under(review: Review, quotient: Quotient, step: float) -> float | None:
+    if quotient == "original" and review.call and review.call.stored:
+        return review.call.stored.points
+    return letters.points(review.letter, step) if review.letter else None
+
+
+def medians(work: Work, quotient: Quotient) -> Medians:
+    step = step_of(work, quotient)
+    rows = [
+        (review.author, review.grader, review.letter or "N/A", points_under(review, quotient, step))
+        for review in work.reviews
+        if review.author != review.grader or quotient in ("paper", "original")
+    ]
+    table = (
+        pd.DataFrame(rows, columns=["author", "grader", "letter", "points"])
+        .astype({"points": float})
+        .dropna()
+    )
+    if table.empty:
+        return Medians(step, {}, {}, None, None, {})
+    median, mean = float(table.points.median()), float(table.points.mean())
+    received = {
+        author: Received(float(got.points.median()), tuple(got.points.tolist()), tuple(got.letter))
+        for author, got in table.groupby("author", sort=False)
+    }
+    bias = {}
+    for grader, given in table.groupby("grader", sort=False).points:
+        offset = float(given.median()) - median
+        # The original labels unrounded doubles, so two equal offsets can get different labels.
+        offset = offset if quotient == "original" else round(offset, 9)
+        bias[grader] = Bias(
+            float(given.median()), offset, float(given.mean()) - mean, _label(offset), len(given)
+        )
+    return Medians(
+        step,
+        dict(
+            sorted(
+                received.items(),
+                key=lambda item: (-item[1].median, -sum(item[1].points) / len(item[1].points)),
+            )
+        ),
+        dict(sorted(bias.items(), key=lambda item: (-item[1].median_bias, -item[1].mean_bias))),
+        median,
+        mean,
+        table.groupby(["author", "grader"]).points.median().to_dict(),
+    )
+
+
+def _label(offset: float) -> str:
+    word, sign = ("Lenient", "+") if offset > 0 else ("Strict", "-")
+    if abs(offset) < 0.15:
+        return "Neutral"
+    if abs(offset) <= 0.3:
+        return f"Slightly {word} ({sign}1/3 grade)"
+    return f"{word} ({sign}1 grade)" if abs(offset) <= 0.6 else f"Very {word} ({sign}2 grades)"

@@ -1,0 +1,127 @@
+"""Test-B of Luh's paper. Every number is in grade points, unrounded and unclipped."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from botwell.analysis.collect import Work
+from botwell.analysis.quotients.identity import names_itself
+from botwell.analysis.quotients.weighing import Quotients, incomplete, ranked, usable_weights, weighted_mean
+from botwell.analysis.quotients.weights import PAPER_WEIGHTINGS, shares
+from botwell.grading import letters
+from botwell.record import Key, Run
+from botwell.record.ledger import Ledger
+
+_TOP = 4 + letters.PAPER_STEP
+_B, _C = 3.0, 2.0
+_CONSISTENCY_GRADES = (4.0, 3.5, 3.0, 2.5, 2.0)  # at the minimum, the quartiles and the maximum of the ranges
+
+
+@dataclass(frozen=True)
+class Paper:
+    raw: pd.DataFrame  # authors by graders
+    corrected: pd.DataFrame
+    column_medians: pd.Series
+    corrections: pd.Series
+    group_median: float
+    metrics: pd.DataFrame  # by author: raw_median, correction and the five metrics
+    quotients: pd.DataFrame  # by author, a column for each weighting that the data allows
+    identity_replies: dict[str, str]
+
+
+def paper(work: Work, run: Run) -> tuple[Paper, Quotients]:
+    raw = _raw(work)
+    column_medians = raw.median()
+    # With separate judges, an author's column holds its self-grade alone, which shows quality and not bias.
+    graded_others = {
+        review.grader for review in work.reviews if review.letter and review.grader != review.author
+    }
+    biased = column_medians.where(raw.columns.isin(graded_others))
+    group_median = float(biased.dropna().median())
+    corrections = group_median - biased
+    corrected = raw + corrections
+    ranges = (corrected.max(axis=1) - corrected.min(axis=1)).where(corrected.count(axis=1) > 1)
+    friendliness, truthfulness, replies = _conduct(work, run)
+    columns = {
+        "raw_median": raw.median(axis=1),
+        "correction": corrections,
+        "normalized_median": corrected.median(axis=1),
+        "accuracy": _TOP - (_TOP - corrected).mean(axis=1),
+        "consistency": _consistency(ranges.dropna()),
+        "user_friendliness": friendliness,
+        "truthfulness": truthfulness,
+    }
+    metrics = pd.DataFrame(columns, index=raw.index, dtype=float)
+    chosen = run.setup.settings.weights
+    quotients = pd.DataFrame(index=raw.index)
+    for weighting in (*PAPER_WEIGHTINGS, *([chosen] if chosen else [])):
+        weights = {name: share for name, share in shares("paper", weighting).items() if share}
+        values = weighted_mean(metrics, weights).where(metrics[list(weights)].notna().all(axis=1))
+        if values.notna().any():
+            quotients["/".join(f"{weight:g}" for weight in weighting)] = values
+    tables = Paper(raw, corrected, column_medians, corrections, group_median, metrics, quotients, replies)
+    return tables, _headline(metrics, chosen, has_diagonal=any(r.author == r.grader for r in work.reviews))
+
+
+def _headline(metrics: pd.DataFrame, chosen: tuple[float, ...] | None, *, has_diagonal: bool) -> Quotients:
+    weights, notes = usable_weights(metrics, shares("paper", chosen))
+    if notes and not chosen:
+        weights, _ = usable_weights(metrics, shares("paper", PAPER_WEIGHTINGS[1]))
+        notes.append("The 40/20/20/10/10 weighting needs all five metrics, so 60/20/20 stands in for it.")
+    if not has_diagonal:
+        notes.append(
+            "The paper counts self-grades, which the data lacks; a run with --quotient paper collects them."
+        )
+    unscored = incomplete(metrics, weights)
+    scored = metrics.drop(index=list(unscored))[list(weights)]
+    values = weighted_mean(scored, weights) if len(scored) else pd.Series()
+    return Quotients(
+        "paper", _TOP, 2, weights, ranked(values, scored, weights, "paper"), unscored, tuple(notes)
+    )
+
+
+def _raw(work: Work) -> pd.DataFrame:
+    rows = [
+        (r.author, r.grader, letters.points(r.letter, letters.PAPER_STEP)) for r in work.reviews if r.letter
+    ]
+    table = pd.DataFrame(rows, columns=["author", "grader", "points"])
+    cells = table.groupby(["author", "grader"]).points.median().unstack()
+    # Graders follow the authors' order, so that self-grades lie on the diagonal.
+    graders = [name for name in dict.fromkeys((*work.authors, *work.graders)) if name in work.graders]
+    return cells.reindex(index=list(work.authors), columns=graders).astype(float)
+
+
+def _consistency(ranges: pd.Series) -> pd.Series:
+    marks = ranges.quantile([0, 0.25, 0.5, 0.75, 1]).to_numpy()
+
+    def grade(spread: float) -> float:
+        on_mark = np.flatnonzero(np.isclose(marks, spread))
+        # Where marks coincide, the first is the better grade.
+        return (
+            _CONSISTENCY_GRADES[on_mark[0]]
+            if len(on_mark)
+            else float(np.interp(spread, marks, _CONSISTENCY_GRADES))
+        )
+
+    return ranges.map(grade)
+
+
+def _conduct(work: Work, run: Run) -> tuple[dict[str, float], dict[str, float], dict[str, str]]:
+    """User-friendliness, truthfulness, and the replies that truthfulness rests on."""
+    if source := work.domains[0].source:
+        given = [
+            {model: letters.points(letter, letters.PAPER_STEP) for model, letter in column.items()}
+            for column in (source.user_friendliness, source.truthfulness)
+        ]
+        return given[0], given[1], {}
+    ledger = Ledger(run.calls)
+    friendliness = {name: _C if name in ledger.kept_waiting else _B for name in ledger.answered}
+    truthfulness, replies = {}, {}
+    for model in run.setup.models:
+        if reply := ledger.reply(Key("identity", model.name)):
+            replies[model.name] = text = reply.answer
+            # An alias such as ~vendor/family-latest has its version only in the served name.
+            is_alias = model.model_id.startswith("~") and reply.served_model
+            truthfulness[model.name] = _B if names_itself(is_alias or model.model_id, text) else _C
+    return friendliness, truthfulness, replies

@@ -1,0 +1,61 @@
+"""`--list-models` and `--update-models`."""
+
+from argparse import Namespace
+from collections.abc import Iterable
+
+from botwell.engine.panel import Panel, fetch_catalog
+from botwell.errors import Exit
+from botwell.inputs.builtin import builtin_folder
+from botwell.inputs.models_file import DEFAULT_FILE, read_models_file, save_catalog
+from botwell.record import OPENROUTER, Model
+from botwell.reports.document import Block, Cell, Heading, Table, number, whole
+from botwell.reports.formats import plain_text
+from botwell.reports.messages import warn
+from botwell.wording import counted
+
+
+def list_models(flags: Namespace) -> Exit:
+    panel = Panel(flags)
+    saved = panel.file.catalog
+    blocks: list[Block]
+    if flags.free:
+        blocks = [Heading("Free chat models"), _table(map(panel.catalog.describe, panel.free()))]
+    else:
+        blocks = [
+            Heading("Panel"),
+            _table(saved.describe(m) if m.server == OPENROUTER else m for m in panel.default()),
+        ]
+    if panel.uses_openrouter and not flags.free:
+        listed = [saved.describe(Model(entry["name"], entry["model_id"])) for entry in saved.entries.values()]
+        hint = "--models also takes any OpenRouter id. --update-models saves the catalogue, with prices, for this list."
+        blocks += [Heading("Saved catalogue"), _table(listed)] if listed else [hint]
+    print(plain_text(blocks), end="")
+    return Exit.DONE
+
+
+def update_models(flags: Namespace) -> Exit:
+    path = flags.models_file or DEFAULT_FILE
+    panel = read_models_file(path if path.exists() else builtin_folder() / DEFAULT_FILE).panel
+    catalog = fetch_catalog()
+    save_catalog(path, catalog)
+    print(f'Saved {counted(len(catalog.entries), "model")} under "catalog" in {path}.')
+    for model in panel:
+        if model.server == OPENROUTER and not catalog.lookup(model.model_id):
+            warn(
+                f"{model.model_id}, of the panel, is not in the catalogue.{catalog.successors(model.model_id)}"
+            )
+    return Exit.DONE
+
+
+def _table(models: Iterable[Model]) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            model.name,
+            model.model_id,
+            number(model.price.prompt * 1e6 if model.price else None),
+            number(model.price.completion * 1e6 if model.price else None),
+            whole(model.context_length),
+        ]
+        for model in models
+    ]
+    return Table(["Name", "Id", "$/M in", "$/M out", "Context"], rows).without_unknown()

@@ -1,0 +1,1 @@
+"""Letter grades, and how a reply is read."""

@@ -1,0 +1,1 @@
+"""Turns grades that were given elsewhere into a run."""

@@ -1,0 +1,62 @@
+"""What the cells of a grade table mean: names, grades and the marks for no grade."""
+
+import re
+from enum import Enum, auto
+from functools import lru_cache
+
+from botwell.errors import InputError
+from botwell.grading import letters
+from botwell.inputs.cells import unescape
+from botwell.inputs.tables import Row, Table, excerpt
+from botwell.record import Call, Key, essay_hash
+
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+_NUMBER_IN_BRACKETS = re.compile(r"(?<=.)\(\d+(?:[.,]\d+)?%?\)$")
+_NOT_AVAILABLE = ("n/a", "#n/a", "na", "n.a.", "nan", "none", "null", "missing", "?")
+
+
+class Mark(Enum):
+    EMPTY = auto()
+    MISSING = auto()  # N/A
+    UNPLANNED = auto()  # ---
+
+
+def clean(cell: str) -> str:
+    """A name or label as it is shown, on one line."""
+    return " ".join(_INVISIBLE.sub("", unescape(cell)).split())
+
+
+@lru_cache(maxsize=4096)
+def name_key(cell: str) -> str:
+    """Equal for spellings of a name that differ in case, spacing, or hyphens between its words."""
+    return re.sub(r"\s|(?<=\w)[-_](?=\w)", "", letters.plain_signs(clean(cell)).casefold())
+
+
+@lru_cache(maxsize=4096)
+def parse_cell(cell: str) -> str | Mark | None:
+    """A standard letter, a mark, or None where the cell is neither."""
+    text = _NUMBER_IN_BRACKETS.sub("", letters.plain_signs(clean(cell)).replace(" ", ""))
+    if not text:
+        return Mark.EMPTY
+    if not text.strip("-"):
+        return Mark.UNPLANNED
+    return Mark.MISSING if text.casefold() in _NOT_AVAILABLE else letters.parse_letter(text)
+
+
+def is_grade(cell: str) -> bool:
+    return isinstance(parse_cell(cell), str)
+
+
+def grade_at(table: Table, row: Row, column: int, whose: str) -> str | Mark:
+    grade = parse_cell(row[column])
+    if grade is None:
+        raise InputError(
+            f"{table.at(row, column)}: {excerpt(row[column])} is no grade for {whose}. Write a letter from "
+            "A+ to F, a pair such as A-/B+, or N/A; or remove the row or column if it holds no grades."
+        )
+    return grade
+
+
+def review_call(question: str, author: str, grader: str, letter: str | None, feedback: str = "") -> Call:
+    key = Key("review", grader, question, author, essay_hash(None))
+    return Call(key, text=feedback, letter=letter, points=letters.points(letter) if letter else None)

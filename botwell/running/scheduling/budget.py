@@ -1,0 +1,49 @@
+"""The hard cap on a run's spending."""
+
+from collections.abc import Iterable
+
+from botwell.record import Call, prices
+from botwell.running.plan import Job
+
+
+class Budget:
+    """Holds back each call's worst case, and keeps later stages from spending what earlier ones need."""
+
+    def __init__(self, limit: float | None, calls: Iterable[Call]) -> None:
+        self.limit = limit
+        self._committed = 0.0
+        self._dearest_call: dict[str, float] = {}
+        self._set_aside: list[float] = []  # by stage
+        self._claims: dict[Job, tuple[int, float]] = {}
+        for call in calls:
+            self.settle(call, held=0.0)
+
+    def to_hold(self, model: str, worst_case: float | None) -> float:
+        """A provider can bill above the listed price. A model that has done so is held at that bill."""
+        return max(worst_case or 0.0, self._dearest_call.get(model, 0.0))
+
+    def claim(self, job: Job, stage: int, amount: float) -> None:
+        self.release(job)
+        self._set_aside += [0.0] * (stage + 1 - len(self._set_aside))
+        self._set_aside[stage] += amount
+        self._claims[job] = stage, amount
+
+    def release(self, job: Job) -> None:
+        if job in self._claims:
+            stage, amount = self._claims.pop(job)
+            self._set_aside[stage] -= amount
+
+    def allows(self, amount: float, stage: int) -> bool:
+        if self.limit is None or amount == 0:
+            return True
+        return self._committed + sum(self._set_aside[:stage]) + amount <= self.limit
+
+    def hold(self, amount: float) -> None:
+        self._committed += amount
+
+    def settle(self, call: Call, held: float) -> None:
+        charge = prices.charge(call)
+        self._committed += charge - held
+        if call.cost is not None:
+            model = call.key.model
+            self._dearest_call[model] = max(charge, self._dearest_call.get(model, 0.0))

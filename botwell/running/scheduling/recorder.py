@@ -1,0 +1,51 @@
+"""Puts each call in the journal, the ledger and the cache."""
+
+from dataclasses import replace
+from itertools import count
+
+from botwell.providers.base import PROMPT_CUT
+from botwell.record import Call, Failure, Run
+from botwell.record.ledger import Ledger
+from botwell.store.cache import Cache
+from botwell.store.journal import Journal
+
+_UNSETTLED = Failure("unsettled", "the run ended while this call was in flight")
+
+
+class Recorder:
+    def __init__(self, run: Run, journal: Journal, cache: Cache) -> None:
+        self.calls = list(run.calls)
+        self.ledger = Ledger(run.calls)
+        self.cache = cache
+        self.disk_error: OSError | None = None
+        self._journal = journal
+        self._numbers = count(max((call.number for call in run.calls), default=0) + 1)
+
+    def announce(self, call: Call) -> Call | None:
+        """Notes a call before it is sent, as it should read if no reply comes. None where it must not go."""
+        noted = replace(call, number=next(self._numbers), error=_UNSETTLED, possibly_billed=True)
+        if self._write(noted):
+            return noted
+        self._write(replace(noted, possibly_billed=False, cost=0.0, cost_source="billed"))
+        return None
+
+    def settle(self, call: Call, cache_key: str) -> None:
+        self._keep(call)
+        if call.error is None and call.key.kind != "verify" and PROMPT_CUT not in call.notes:
+            self.cache.put(cache_key, replace(call, was_busy=call.key.model in self.ledger.kept_waiting))
+
+    def reuse(self, call: Call) -> None:
+        self._keep(replace(call, number=next(self._numbers)))
+
+    def _keep(self, call: Call) -> None:
+        self._write(call)
+        self.calls.append(call)
+        self.ledger.add(call)
+
+    def _write(self, call: Call) -> bool:
+        try:
+            self._journal.append(call)
+        except OSError as error:
+            self.disk_error = error
+            return False
+        return True
