@@ -19,9 +19,9 @@ REASONS = re.compile(r"^o\d|thinking|R1|Distill|QwQ|reason", re.IGNORECASE)
 def estimated(run: Run) -> tuple[list[float], list[float]]:
     """Input and output tokens, low to high, for the same panel and reviews."""
     # The runs do not store their grading prompt, so a blank of its length stands in for it.
-    essays = {call.key.model: len(call.answer) for call in run.calls if call.key.kind == "essay"}
+    answers = {call.key.model: len(call.answer) for call in run.calls if call.key.kind == "essay"}
     lengths = [
-        4 * c.input_tokens - essays[c.key.author] for c in run.calls if c.key.author and c.input_tokens
+        4 * c.input_tokens - answers[c.key.author] for c in run.calls if c.key.author and c.input_tokens
     ]
     blank = " " * max(0, round(median(lengths)) - len(fence("")))
     domain = replace(load_domain("pol_sci_1"), grading_prompt=f"{blank}{{essay}}")

@@ -14,18 +14,20 @@ MOST_SPLIT = 0.065  # 5%, and what chance adds in this many runs
 GAP, LEAST_FOUND = 0.3, 0.35
 
 
-def coverage(questions: int, per_essay: int | None) -> float:
+def coverage(questions: int, per_answer: int | None) -> float:
     covered = 0
     for seed in range(RUNS):
         truth = np.random.default_rng([1, seed]).normal(3.3, MODEL, MODELS)
-        standings = peer_scores(panel(truth, questions, per_essay, seed)).standings
+        standings = peer_scores(panel(truth, questions, per_answer, seed)).standings
         shift = np.mean([standing.score for standing in standings]) - truth.mean()
         covered += sum(s.low <= truth[int(s.model[1:])] + shift <= s.high for s in standings)
     return covered / RUNS / MODELS
 
 
-def false_splits(questions: int, per_essay: int | None) -> float:
-    rankings = (peer_scores(panel([3.3] * MODELS, questions, per_essay, RUNS + seed)) for seed in range(RUNS))
+def false_splits(questions: int, per_answer: int | None) -> float:
+    rankings = (
+        peer_scores(panel([3.3] * MODELS, questions, per_answer, RUNS + seed)) for seed in range(RUNS)
+    )
     return sum(any(standing.best_rank > 1 for standing in ranking.standings) for ranking in rankings) / RUNS
 
 
@@ -43,10 +45,10 @@ def main() -> int:
     met = []
     print(f"{MODELS} models, {RUNS} runs a figure (targets: cover 93% to 97%; split at most about 5%)")
     for questions in (3, 10):
-        for per_essay in (None, 3):
-            covered, split = coverage(questions, per_essay), false_splits(questions, per_essay)
+        for per_answer in (None, 3):
+            covered, split = coverage(questions, per_answer), false_splits(questions, per_answer)
             print(
-                f"  {questions} questions, {per_essay or 'all'} graders: cover {covered:.1%}, split {split:.1%}"
+                f"  {questions} questions, {per_answer or 'all'} graders: cover {covered:.1%}, split {split:.1%}"
             )
             met.append(COVERAGE[0] <= covered <= COVERAGE[1] and split <= MOST_SPLIT)
     found = power()

@@ -37,13 +37,13 @@ REPEATED = (
 def check_accuracy(data: Path) -> bool:
     with gzip.open(data / "replies.jsonl.gz", "rt", encoding="utf-8") as file:
         rows = [row for row in map(json.loads, file) if not row["ambiguous"]]
-    essays = [row for row in rows if "programming" not in row["run"]]
+    answers = [row for row in rows if "programming" not in row["run"]]
     programs = [row for row in rows if "programming" in row["run"]]
     print(f"Replies about essays (target: at most {MOST_WRONG} wrong or invented, {MOST_UNREAD} unread)")
-    wrong, unread = _compare_readers(essays)
+    wrong, unread = _compare_readers(answers)
     print("Replies about programs, many of which grade only parts (no target)")
     _compare_readers(programs)
-    return bool(essays) and wrong <= MOST_WRONG and unread <= MOST_UNREAD
+    return bool(answers) and wrong <= MOST_WRONG and unread <= MOST_UNREAD
 
 
 def _compare_readers(rows: list[dict[str, str]]) -> tuple[int, int]:
@@ -64,14 +64,14 @@ def _count_faults(reader: str, letters: list[str | None], labels: list[str]) -> 
 
 def check_blinding(data: Path) -> bool:
     """No author of these essays names itself, so any change is a false removal."""
-    essays = {
-        (author, essay)
+    answers = {
+        (author, answer)
         for path in data.glob("runs/*/full_results.json")
-        for author, essay in json.loads(path.read_bytes())["essays"].items()
+        for author, answer in json.loads(path.read_bytes())["essays"].items()
     }
-    changed = sum(blind(essay, Model(author)) != essay for author, essay in essays)
-    print(f"Blinding changed {changed} of {len(essays)} distinct essays (target: 0)")
-    return bool(essays) and not changed
+    changed = sum(blind(answer, Model(author)) != answer for author, answer in answers)
+    print(f"Blinding changed {changed} of {len(answers)} distinct essays (target: 0)")
+    return bool(answers) and not changed
 
 
 def check_growth(name: str, work: Callable[[str], object]) -> bool:
@@ -100,7 +100,7 @@ def main() -> int:
         check_accuracy(data),
         check_blinding(data),
         check_growth("read_grade", read_grade),
-        check_growth("blind", lambda essay: blind(essay, author)),
+        check_growth("blind", lambda answer: blind(answer, author)),
     ]
     return 0 if all(met) else 1
 

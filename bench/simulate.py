@@ -13,16 +13,18 @@ MODEL, GRADER, QUESTION, ESSAY, NOISE = 0.15, 0.25, 0.2, 0.075, 0.23
 def layout(
     models: Sequence[str],
     questions: Sequence[str],
-    per_essay: int | None,
+    per_answer: int | None,
     seed: int = 0,
     *,
     self_grading: bool = False,
 ) -> pd.DataFrame:
-    design = assign({}, questions, models, models, per_essay=per_essay, self_grading=self_grading, seed=seed)
+    design = assign(
+        {}, questions, models, models, per_answer=per_answer, self_grading=self_grading, seed=seed
+    )
     rows = [
         (q, author, grader)
-        for q, essays in design.items()
-        for author, panel in essays.items()
+        for q, answers in design.items()
+        for author, panel in answers.items()
         for grader in panel
     ]
     return pd.DataFrame(rows, columns=["question", "author", "grader"])
@@ -31,7 +33,7 @@ def layout(
 def panel(
     truth: Sequence[float],
     questions: int,
-    per_essay: int | None = None,
+    per_answer: int | None = None,
     seed: int = 0,
     *,
     self_grading: bool = False,
@@ -40,17 +42,17 @@ def panel(
     chance = np.random.default_rng(seed)
     names = [f"m{number}" for number in range(len(truth))]
     reviews = layout(
-        names, [f"q{number}" for number in range(questions)], per_essay, seed, self_grading=self_grading
+        names, [f"q{number}" for number in range(questions)], per_answer, seed, self_grading=self_grading
     )
     question, author, grader = (reviews[column].str[1:].astype(int).to_numpy() for column in reviews)
-    essays = (
+    answers = (
         np.asarray(truth)
         + chance.normal(0, QUESTION, (questions, 1))
         + chance.normal(0, ESSAY, (questions, len(names)))
     )
     points = (
-        essays[question, author]
+        answers[question, author]
         + chance.normal(0, GRADER, len(names))[grader]
         + chance.normal(0, NOISE, len(reviews))
     )
-    return reviews.assign(points=points, length=chance.lognormal(8, 0.4, essays.shape)[question, author])
+    return reviews.assign(points=points, length=chance.lognormal(8, 0.4, answers.shape)[question, author])

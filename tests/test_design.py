@@ -18,13 +18,13 @@ def names(letter, count):
     return [f"{letter}{number}" for number in range(count)]
 
 
-def design(authors, graders, questions, per_essay, seed, existing=None, **more):
+def design(authors, graders, questions, per_answer, seed, existing=None, **more):
     return assign(
         existing or {},
         names("q", questions),
         authors,
         graders,
-        per_essay=per_essay,
+        per_answer=per_answer,
         self_grading=False,
         seed=seed,
         **more,
@@ -57,40 +57,40 @@ def spread(counts, keys):
 
 @seeded
 @given(st.integers(5, 14), st.integers(1, 12), st.integers(2, 4), st.integers())
-def test_peers_share_each_round_equally_meet_evenly_and_stay_connected(count, questions, per_essay, seed):
+def test_peers_share_each_round_equally_meet_evenly_and_stay_connected(count, questions, per_answer, seed):
     models = names("m", count)
-    assignments = design(models, models, questions, per_essay, seed)
+    assignments = design(models, models, questions, per_answer, seed)
     for essays in assignments.values():
-        assert all(len(set(panel) - {author}) == per_essay for author, panel in essays.items())
+        assert all(len(set(panel) - {author}) == per_answer for author, panel in essays.items())
         assert all(sorted(turn) == sorted(models) for turn in zip(*essays.values(), strict=True))
     meetings = Counter(slot[1:] for slot in slots(assignments))
     assert spread(meetings, [(a, g) for a in models for g in models if a != g]) <= 2
     assert is_connected(assignments, f"q{questions - 1}", models)
-    assert design(models, models, questions, per_essay, seed) == assignments
-    assert design(models, models, questions, per_essay, seed, assignments) == assignments
+    assert design(models, models, questions, per_answer, seed) == assignments
+    assert design(models, models, questions, per_answer, seed, assignments) == assignments
 
 
 @seeded
 @given(st.integers(2, 9), st.integers(3, 7), st.integers(1, 6), st.integers(2, 3), st.integers())
-def test_judges_share_the_work_and_stay_connected(count, judges, questions, per_essay, seed):
+def test_judges_share_the_work_and_stay_connected(count, judges, questions, per_answer, seed):
     authors, graders = names("m", count), names("j", judges)
-    assignments = design(authors, graders, questions, per_essay, seed)
-    assert len(slots(assignments)) == count * questions * per_essay
+    assignments = design(authors, graders, questions, per_answer, seed)
+    assert len(slots(assignments)) == count * questions * per_answer
     assert spread(Counter(slot[2] for slot in slots(assignments)), graders) <= 1 + (judges > count)
     assert is_connected(first_rounds(assignments), f"q{questions - 1}", authors)
 
 
 @seeded
 @given(st.integers(4, 9), st.sampled_from([2, 3, None]), st.integers())
-def test_a_newcomer_only_adds_reviews_that_it_takes_part_in(count, per_essay, seed):
+def test_a_newcomer_only_adds_reviews_that_it_takes_part_in(count, per_answer, seed):
     *models, newcomer = everyone = names("m", count + 1)
-    before = design(models, models, 3, per_essay, seed)
-    after = design(everyone, everyone, 3, per_essay, seed, before)
+    before = design(models, models, 3, per_answer, seed)
+    after = design(everyone, everyone, 3, per_answer, seed, before)
     added = set(slots(after)) - set(slots(before))
     assert set(slots(before)) <= set(slots(after))
     assert Counter((author == newcomer, grader == newcomer) for _, author, grader in added) == {
-        (True, False): 3 * (per_essay or count),
-        (False, True): 3 * (per_essay or count),
+        (True, False): 3 * (per_answer or count),
+        (False, True): 3 * (per_answer or count),
     }
 
 
@@ -101,26 +101,28 @@ def test_the_seed_chooses_the_design():
 
 @seeded
 @given(st.integers(5, 9), st.integers(3, 5), st.sampled_from([2, 3, None]), st.integers())
-def test_judges_take_turns_to_go_first(count, judges, per_essay, seed):
+def test_judges_take_turns_to_go_first(count, judges, per_answer, seed):
     authors, graders = names("m", count), names("j", judges)
-    assignments = design(authors, graders, 20, per_essay, seed)
+    assignments = design(authors, graders, 20, per_answer, seed)
     firsts = Counter(panel[0] for essays in assignments.values() for panel in essays.values())
     assert spread(firsts, graders) <= 5  # of 100 essays or more
-    assert design(authors, graders, 20, per_essay, seed, assignments) == assignments
+    assert design(authors, graders, 20, per_answer, seed, assignments) == assignments
 
 
 @seeded
 @given(st.integers(6, 12), st.integers(2, 3), st.integers())
-def test_absent_graders_are_replaced_and_the_rest_stay_connected(count, per_essay, seed):
+def test_absent_graders_are_replaced_and_the_rest_stay_connected(count, per_answer, seed):
     models = names("m", count)
     absent, present = models[:2], models[2:]
-    before = design(models, models, 2, per_essay, seed)
-    after = design(models, models, 2, per_essay, seed, before, absent=absent)
-    assert design(models, models, 2, per_essay, seed, after, absent=absent) == after
+    before = design(models, models, 2, per_answer, seed)
+    after = design(models, models, 2, per_answer, seed, before, absent=absent)
+    assert design(models, models, 2, per_answer, seed, after, absent=absent) == after
     for question, essays in after.items():
         for author, panel in essays.items():
-            assert panel[:per_essay] == before[question][author] and not set(panel[per_essay:]) & set(absent)
-            assert len(set(panel) & set(present)) == per_essay
+            assert panel[:per_answer] == before[question][author] and not set(panel[per_answer:]) & set(
+                absent
+            )
+            assert len(set(panel) & set(present)) == per_answer
     left = {author: set(after["q0"][author]) - set(absent) for author in present}
     assert is_connected({"q0": left}, "q0", present)
 

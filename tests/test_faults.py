@@ -16,7 +16,7 @@ def choice(content, finish="stop", **more):
     return Reply({"choices": [{"message": {"content": content, **more}, "finish_reason": finish}]})
 
 
-def on_first_essays(server, *replies):
+def on_first_answers(server, *replies):
     """Alder's first attempts at its essay get these replies."""
     left = iter(replies)
     server.script = lambda asked: (asked.kind, asked.name) == ("essay", "alder") and next(left, None)
@@ -73,7 +73,7 @@ SPENT = {
 
 @pytest.mark.parametrize("fault", PASSING)
 def test_a_passing_fault_is_retried_and_never_graded(botwell, server, fault):
-    on_first_essays(server, PASSING[fault])
+    on_first_answers(server, PASSING[fault])
     run = botwell(*THREE)
     assert len(server.calls("essay", "alder")) == 2
     assert "quality is" in run.data["essays"]["alder"] and len(run.grades) == 6 and not run.data["partial"]
@@ -81,7 +81,7 @@ def test_a_passing_fault_is_retried_and_never_graded(botwell, server, fault):
 
 @pytest.mark.parametrize("fault", LASTING)
 def test_what_cannot_succeed_fails_that_call_alone(botwell, server, fault):
-    on_first_essays(server, LASTING[fault])
+    on_first_answers(server, LASTING[fault])
     run = botwell(*FOUR)
     assert len(server.calls("essay", "alder")) == 1 and len(server.calls("review", "alder")) == 3
     assert "alder" not in run.data["essays"] and "alder" not in run.data["boswell_quotient"]["model_scores"]
@@ -141,7 +141,7 @@ def test_a_model_that_always_fails_is_given_up_and_gains_nothing(botwell, server
 
 
 def test_attempts_are_bounded_and_resume_tries_again(botwell, server):
-    on_first_essays(server, *[error(524, status=200)] * 5)
+    on_first_answers(server, *[error(524, status=200)] * 5)
     assert "alder" not in botwell(*THREE, "--max-retries", 5).data["essays"]
     assert len(server.calls("essay", "alder")) == 5
     assert len(botwell("resume").grades) == 6
@@ -157,7 +157,7 @@ def test_attempts_are_bounded_and_resume_tries_again(botwell, server):
     ],
 )
 def test_keep_alive_bytes_do_not_extend_the_deadline(botwell, server, silence):
-    on_first_essays(server, silence)
+    on_first_answers(server, silence)
     run = botwell(*THREE, "--timeout", 1)
     failures = [call["error"]["kind"] for call in run.data["record"]["calls"] if "error" in call]
     assert failures == ["timeout"] and len(run.grades) == 6
@@ -188,7 +188,7 @@ def test_retry_after_is_honoured(botwell, server, headers):
 def test_a_reply_cut_off_gets_more_room(botwell, server, content):
     cut = choice(content, "length", reasoning_content="hmm")
     cut.body["usage"] = {"cost": 0.5}
-    on_first_essays(server, cut)
+    on_first_answers(server, cut)
     run = botwell(*THREE)
     first, second = (asked.body["max_tokens"] for asked in server.calls("essay", "alder"))
     assert second > first >= 16_000
@@ -200,7 +200,7 @@ def test_a_reply_cut_off_gets_more_room(botwell, server, content):
 
 
 def test_a_cut_reply_that_cannot_get_more_room_is_marked(botwell, server):
-    on_first_essays(server, choice("The beginning of", "length"))
+    on_first_answers(server, choice("The beginning of", "length"))
     run = botwell(*THREE, "--max-tokens", 300)
     assert {asked.body["max_tokens"] for asked in server.asked} == {300}
     assert "alder (cut off)" in run.out and "Cut off" in run.read("essays/alder.md")
@@ -208,13 +208,13 @@ def test_a_cut_reply_that_cannot_get_more_room_is_marked(botwell, server):
 
 
 def test_a_cut_reply_stands_where_more_room_is_refused(botwell, server):
-    on_first_essays(server, choice("The beginning of", "length"), error(400, "limit too high"))
+    on_first_answers(server, choice("The beginning of", "length"), error(400, "limit too high"))
     run = botwell(*THREE)
     assert run.data["essays"]["alder"] == "The beginning of" and len(run.grades) == 6
 
 
 def test_reasoning_that_uses_a_fixed_limit_is_not_repeated(botwell, server):
-    on_first_essays(server, choice(None, "length"))
+    on_first_answers(server, choice(None, "length"))
     assert "raise --max-tokens" in botwell(*THREE, "--max-tokens", 300).said
     assert len(server.calls("essay", "alder")) == 1
 
@@ -250,7 +250,7 @@ def test_limits_and_efforts_follow_the_catalogue(botwell, server):
     ],
 )
 def test_odd_replies_are_read_and_their_cost_is_unknown(botwell, server, reply):
-    on_first_essays(server, reply)
+    on_first_answers(server, reply)
     data = botwell(*THREE).data
     assert (
         data["essays"]["alder"] == "Fine work" and data["cost"]["essay_costs"]["alder"]["total_cost"] is None
@@ -258,14 +258,14 @@ def test_odd_replies_are_read_and_their_cost_is_unknown(botwell, server, reply):
 
 
 def test_half_a_surrogate_pair_costs_no_reply(botwell, server):
-    on_first_essays(server, choice("Fine \ud83d work"))
+    on_first_answers(server, choice("Fine \ud83d work"))
     assert botwell(*THREE).data["essays"]["alder"] == "Fine ? work"
 
 
 @pytest.mark.parametrize(("is_byok", "total"), [(True, 0.021), (False, 0.001)])
 def test_upstream_cost_counts_only_with_the_users_own_provider_key(botwell, server, is_byok, total):
     usage = {"cost": 0.001, "is_byok": is_byok, "cost_details": {"upstream_inference_cost": 0.02}}
-    on_first_essays(server, Reply(choice("Fine").body | {"usage": usage}))
+    on_first_answers(server, Reply(choice("Fine").body | {"usage": usage}))
     assert botwell(*THREE).data["cost"]["essay_costs"]["alder"]["total_cost"] == pytest.approx(total)
 
 
@@ -321,7 +321,7 @@ def test_without_the_catalogue_a_run_goes_on_by_id(botwell, server):
 
 
 def test_more_room_that_failed_in_passing_is_tried_on_resume(botwell, server):
-    on_first_essays(server, choice("The beginning of", "length"), *[error(502)] * 3)
+    on_first_answers(server, choice("The beginning of", "length"), *[error(502)] * 3)
     assert "try the failed calls again" in botwell(*THREE).err
     assert len(botwell("resume").grades) == 6
     assert not any("The beginning of" in asked.prompt for asked in server.asked)
@@ -343,12 +343,12 @@ def test_resume_buys_neither_a_hopeless_call_nor_a_graded_essay_again(botwell, s
 
 def test_tokens_without_a_finish_reason_are_not_free(botwell, server):
     usage = {"prompt_tokens": 0, "completion_tokens": 15_000}
-    on_first_essays(server, Reply(choice("", None).body | {"usage": usage}))
+    on_first_answers(server, Reply(choice("", None).body | {"usage": usage}))
     assert botwell(*THREE).data["cost"]["total_cost"] > 0.03
 
 
 def test_a_long_wait_lets_the_others_finish_and_exits_resumably(botwell, server):
-    on_first_essays(server, error(429, headers={"Retry-After": 1200}))
+    on_first_answers(server, error(429, headers={"Retry-After": 1200}))
     run = botwell(*FOUR, status=3)
     assert "20 minutes for alder" in run.err and len(run.grades) >= 6
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from botwell.errors import InputError
 from botwell.imports.original import read_original
-from botwell.record import Key, Stored, essay_hash
+from botwell.record import Key, Stored, answer_hash
 
 
 def usage(duration=2.0, tokens=100):
@@ -75,7 +75,7 @@ def test_setup(read, tmp_path):
 
 def test_grades_are_standard_and_the_stored_ones_are_kept(read):
     reviews = calls(read(results()), "review")
-    assert reviews[0].key == Key("review", "Cat", "civics_1:1", "Ant", essay_hash("On ants."))
+    assert reviews[0].key == Key("review", "Cat", "civics_1:1", "Ant", answer_hash("On ants."))
     assert [(call.letter, call.points, call.stored) for call in reviews] == [
         ("B+", 3.3, Stored("B+", 3.25, 2.001)),
         (None, None, Stored("N/A", 0.0)),
@@ -119,7 +119,7 @@ def test_grades_json_keeps_the_essays_costs(read):
     run = read({key: results()[key] for key in ("domain", "grades", "summary", "cost")}, "grades.json")
     assert run.setup.domains[0].id == "civics_level_1"
     assert [(call.text, call.latency) for call in calls(run, "essay")] == [(None, 9.0), (None, 2.0)]
-    assert {call.key.essay for call in calls(run, "review")} == {essay_hash(None)}
+    assert {call.key.essay for call in calls(run, "review")} == {answer_hash(None)}
 
 
 def test_partial_results_with_half_a_surrogate_pair(read):

@@ -9,7 +9,7 @@ from botwell.grading.letters import LETTERS
 from botwell.imports.sheets import read_sheet
 from botwell.inputs import tables
 from botwell.inputs.cells import escape
-from botwell.record import Key, essay_hash
+from botwell.record import Key, answer_hash
 from tests.workbooks import save_csv, save_xlsx
 
 CLEAN = """Model,Zoë,Qwen-Max,Mistral Medium
@@ -50,7 +50,7 @@ def test_clean_sheet(read):
     assert reviews(run) == REVIEWS
     assert run.setup.authors == run.setup.graders == ("Zoë", "Qwen-Max", "Mistral Medium")
     assert (run.setup.origin, run.setup.settings.self_grading) == ("import", False)
-    assert run.calls[0].key == Key("review", "Qwen-Max", "My_grades:1", "Zoë", essay_hash(None))
+    assert run.calls[0].key == Key("review", "Qwen-Max", "My_grades:1", "Zoë", answer_hash(None))
     assert [(call.number, call.points) for call in run.calls] == list(enumerate([3.3, 3.7, 3.5, 4, 0], 1))
     assert run.setup.domains[0].source.file == "My grades.csv"
 

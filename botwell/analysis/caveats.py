@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from botwell.analysis.audit import Audit
-from botwell.analysis.collect import NO_ESSAY, Work
+from botwell.analysis.collect import NO_ANSWER, Work
 from botwell.record import TOO_SMALL, Run
 from botwell.wording import counted, listed, sentence
 
@@ -35,7 +35,7 @@ def caveats(work: Work, run: Run, audit: Audit | None) -> Caveats:
         *_repeats(work),
         *_cut_off(work),
     )
-    cut_authors = frozenset(essay.author for essay in work.essays if essay.call and essay.call.cut_off)
+    cut_authors = frozenset(answer.author for answer in work.answers if answer.call and answer.call.cut_off)
     return Caveats(tuple(missing), doubts, _untrusted(work, audit), cut_authors, have, len(work.reviews))
 
 
@@ -51,14 +51,16 @@ def _untrusted(work: Work, audit: Audit | None) -> str | None:
 def _missing(work: Work) -> Iterator[str]:
     for why, models in _grouped((why, model) for model, why in work.absent.items()).items():
         yield sentence(f"Left out, {listed(models, 30)}: {why}")
-    lost = [(essay.why_missing, essay.author) for essay in work.essays if essay.why_missing]
+    lost = [(answer.why_missing, answer.author) for answer in work.answers if answer.why_missing]
     for why, authors in _grouped(lost).items():
         yield sentence(f"Essays missing from {_tally(authors)}: {why}")
     graded = {review.author for review in work.reviews if review.letter} | {author for _, author in lost}
     if graded and (ungraded_authors := [author for author in work.authors if author not in graded]):
         yield f"No grade was received by {listed(ungraded_authors, 30)}."
     for what, reviews in (("Grades", work.reviews), ("Audit grades", work.audits)):
-        ungraded = [(r.why_missing, r.grader) for r in reviews if r.why_missing and r.why_missing != NO_ESSAY]
+        ungraded = [
+            (r.why_missing, r.grader) for r in reviews if r.why_missing and r.why_missing != NO_ANSWER
+        ]
         for why, graders in _grouped(ungraded).items():
             yield sentence(f"{what} not given by {_tally(graders)}: {why}")
 
@@ -114,7 +116,7 @@ def _repeats(work: Work) -> Iterator[str]:
 
 
 def _cut_off(work: Work) -> Iterator[str]:
-    if authors := [essay.author for essay in work.essays if essay.call and essay.call.cut_off]:
+    if authors := [answer.author for answer in work.answers if answer.call and answer.call.cut_off]:
         yield f"Essays cut off by the token limit, and graded as they stood: {_tally(authors)}."
     if graders := [review.grader for review in work.reviews if review.call and review.call.cut_off]:
         yield f"Reviews cut off by the token limit: {_tally(graders)}."

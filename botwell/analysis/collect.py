@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from botwell.record import Domain, Essay, Key, Kind, Review, Run, essay_hash
+from botwell.record import Answer, Domain, Key, Kind, Review, Run, answer_hash
 from botwell.record.ledger import Ledger
 
-NO_ESSAY = "there is no essay to grade"
+NO_ANSWER = "there is no essay to grade"
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,15 @@ class Work:
     authors: tuple[str, ...]
     graders: tuple[str, ...]
     absent: dict[str, str]  # models that took no part, and why
-    essays: tuple[Essay, ...]
+    answers: tuple[Answer, ...]
     reviews: tuple[Review, ...]
     audits: tuple[Review, ...]
 
     def frame(self) -> pd.DataFrame:
         """One row a planned review. Where it is missing, `points` is NaN."""
-        lengths = {(essay.question, essay.author): len(essay.text) for essay in self.essays if essay.call}
+        lengths = {
+            (answer.question, answer.author): len(answer.text) for answer in self.answers if answer.call
+        }
         places = {
             asked.id: (domain.id, asked.category, asked.repeats or asked.id)
             for domain in self.domains
@@ -54,7 +56,9 @@ def only(run: Run, domain_ids: Collection[str]) -> Run:
         assignments={
             question: graders for question, graders in setup.assignments.items() if question in asked
         },
-        audits={grader: tuple(e for e in essays if e[0] in asked) for grader, essays in setup.audits.items()},
+        audits={
+            grader: tuple(e for e in answers if e[0] in asked) for grader, answers in setup.audits.items()
+        },
     )
     return Run(
         setup, tuple(call for call in run.calls if call.key.question in asked or not call.key.question)
@@ -64,7 +68,7 @@ def only(run: Run, domain_ids: Collection[str]) -> Run:
 def collect(run: Run, domains: Iterable[Domain]) -> Work:
     domains = tuple(domains)
     reader = _Reader(run)
-    essays, reviews = [], []
+    answers, reviews = [], []
     written = {call.key.question for call in run.calls if call.key.kind == "essay"}
     for domain in domains:
         for question in domain.questions:
@@ -72,28 +76,28 @@ def collect(run: Run, domains: Iterable[Domain]) -> Work:
                 if author in reader.absent:
                     continue
                 # A grade sheet has grades for essays that it does not hold.
-                essay = reader.essay(
+                answer = reader.answer(
                     question.id, author, domain, expected=not domain.source or question.id in written
                 )
-                essays.append(essay)
+                answers.append(answer)
                 reviews += [
-                    reader.review("review", g, essay, domain) for g in graders if g not in reader.absent
+                    reader.review("review", g, answer, domain) for g in graders if g not in reader.absent
                 ]
-    essay_at = {(essay.question, essay.author): essay for essay in essays}
+    answer_at = {(answer.question, answer.author): answer for answer in answers}
     audits = [
-        reader.review("audit", key.model, essay_at[key.question, key.author], domains[0], key.damage)
+        reader.review("audit", key.model, answer_at[key.question, key.author], domains[0], key.damage)
         for key in dict.fromkeys(
             replace(call.key, essay="") for call in run.calls if call.key.kind == "audit"
         )
-        if (key.question, key.author) in essay_at
+        if (key.question, key.author) in answer_at
     ]
-    wrote, graded = {essay.author for essay in essays}, {review.grader for review in reviews}
+    wrote, graded = {answer.author for answer in answers}, {review.grader for review in reviews}
     return Work(
         domains,
         tuple(name for name in run.setup.authors if name in wrote),
         tuple(name for name in dict.fromkeys(run.setup.graders + run.setup.authors) if name in graded),
         reader.absent,
-        tuple(essays),
+        tuple(answers),
         tuple(reviews),
         tuple(audits),
     )
@@ -112,16 +116,16 @@ class _Reader:
             if name not in self._ledger.answered
         }
 
-    def essay(self, question: str, author: str, domain: Domain, *, expected: bool) -> Essay:
+    def answer(self, question: str, author: str, domain: Domain, *, expected: bool) -> Answer:
         key = Key("essay", author, question)
         reply = self._ledger.reply(key)
-        return Essay(
+        return Answer(
             question, author, reply, self._why_missing(key, domain) if expected and not reply else None
         )
 
-    def review(self, kind: Kind, grader: str, essay: Essay, domain: Domain, damage: str = "") -> Review:
-        digest = essay_hash(essay.call.text if essay.call else None)
-        key = Key(kind, grader, essay.question, essay.author, digest, damage)
+    def review(self, kind: Kind, grader: str, answer: Answer, domain: Domain, damage: str = "") -> Review:
+        digest = answer_hash(answer.call.text if answer.call else None)
+        key = Key(kind, grader, answer.question, answer.author, digest, damage)
         first, second = self._ledger.reply(key), self._ledger.reply(replace(key, kind="reask"))
         graded = next((call for call in (first, second) if call and call.letter), None)
         if graded:
@@ -129,9 +133,9 @@ class _Reader:
         elif first:
             why = "no overall grade was read in the reply" if first.text else "the source has no grade"
         else:
-            why = NO_ESSAY if essay.why_missing else self._why_missing(key, domain)
+            why = NO_ANSWER if answer.why_missing else self._why_missing(key, domain)
         letter, points = (graded.letter, graded.points) if graded else (None, None)
-        return Review(essay.question, essay.author, grader, first, second, letter, points, why, damage)
+        return Review(answer.question, answer.author, grader, first, second, letter, points, why, damage)
 
     def _why_missing(self, key: Key, domain: Domain) -> str:
         if domain.source:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from botwell.analysis.peer.answer_fit import fit_essays, peer_grades
+from botwell.analysis.peer.answer_fit import fit_answers, peer_grades
 from botwell.analysis.peer.intervals import Effect, with_interval
 from botwell.grading.letters import LETTERS
 
@@ -36,7 +36,7 @@ def grader_figures(reviews: pd.DataFrame, vendors: dict[str, str]) -> tuple[Grad
     # Categories that differ between columns cannot be compared.
     reviews = reviews.astype(dict.fromkeys(_IDS, object))
     grades = peer_grades(reviews)
-    fit = None if grades.empty else fit_essays(grades)
+    fit = None if grades.empty else fit_answers(grades)
     table = _against_others(reviews, fit.severity if fit else pd.Series(dtype=float), vendors)
     # A grader who shares no essay with another has nobody to be stricter than.
     compared = table.dropna(subset="others")
@@ -65,13 +65,13 @@ def length_effect(reviews: pd.DataFrame) -> Effect | None:
     if grades.empty:
         return None
     lengths = reviews.groupby(["question", "author"], as_index=False, observed=True).length.mean()
-    essays = fit_essays(grades).essays.merge(lengths[lengths.length > 0])
-    essays["doublings"] = np.log2(essays.length)
+    answers = fit_answers(grades).answers.merge(lengths[lengths.length > 0])
+    answers["doublings"] = np.log2(answers.length)
     columns = ["doublings", "quality"]
-    centred = essays[columns] - essays.groupby(["question", "circle"], observed=True)[columns].transform(
+    centred = answers[columns] - answers.groupby(["question", "circle"], observed=True)[columns].transform(
         "mean"
     )
-    x, y = (values for _, values in centred.groupby(essays.author, observed=True).mean().items())
+    x, y = (values for _, values in centred.groupby(answers.author, observed=True).mean().items())
     if len(x) < _FEWEST_FOR_A_SLOPE or x.std() < _LEAST_LENGTH_SPREAD:
         return None
     # Theil and Sen's slope, since one collapsed essay of a single line would decide that of least squares.

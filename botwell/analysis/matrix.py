@@ -48,11 +48,11 @@ def matrix(work: Work, severity: dict[str, float]) -> dict[tuple[str, str], Cell
 
 def disputes(work: Work, severity: dict[str, float]) -> tuple[Dispute, ...]:
     """The essays on which graders differ most, beyond being strict or lenient."""
-    by_essay: dict[tuple[str, str], list[tuple[float, float, str]]] = defaultdict(list)
+    by_answer: dict[tuple[str, str], list[tuple[float, float, str]]] = defaultdict(list)
     for review in work.reviews:
         if review.points is not None and review.letter and review.author != review.grader:
             corrected = review.points - severity.get(review.grader, 0.0)
-            by_essay[review.question, review.author].append((review.points, corrected, review.letter))
+            by_answer[review.question, review.author].append((review.points, corrected, review.letter))
     found = [
         Dispute(
             question,
@@ -61,7 +61,7 @@ def disputes(work: Work, severity: dict[str, float]) -> tuple[Dispute, ...]:
             max(given)[2],
             min(pstdev(grade[0] for grade in given), pstdev(grade[1] for grade in given)),
         )
-        for (question, author), given in by_essay.items()
+        for (question, author), given in by_answer.items()
         if min(given)[0] < max(given)[0]
     ]
     return tuple(sorted(found, key=lambda dispute: -dispute.spread)[:_MOST_DISPUTES])

@@ -6,13 +6,13 @@ import pandas as pd
 
 from botwell.analysis.audit import Audit, audit_figures
 from botwell.analysis.caveats import Caveats, caveats
-from botwell.analysis.collect import NO_ESSAY, Work, collect, only, ranked_domains
+from botwell.analysis.collect import NO_ANSWER, Work, collect, only, ranked_domains
 from botwell.analysis.graders import GraderFigures, grader_figures, length_effect
 from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
 from botwell.analysis.peer.intervals import Effect
 from botwell.analysis.peer.ranking import Ranking, peer_scores
 from botwell.analysis.quotients.across import Across, across
-from botwell.analysis.quotients.classic import mended_quotient, original_quotient, performance
+from botwell.analysis.quotients.classic import corrected_quotient, original_quotient, performance
 from botwell.analysis.quotients.medians import Medians, medians
 from botwell.analysis.quotients.paper import Paper, paper
 from botwell.analysis.quotients.weighing import Quotients
@@ -81,12 +81,12 @@ def _results(run: Run, domains: tuple[Domain, ...], billed: Run, parts: tuple[Re
     elif settings.quotient == "original":
         quotients = original_quotient(work, middle, settings)
     else:
-        quotients = mended_quotient(work, middle, empathy, settings)
+        quotients = corrected_quotient(work, middle, empathy, settings)
     # A review that was never possible, or never asked for, is not the grader's failure.
     attempted = {(c.key.question, c.key.author, c.key.model) for c in run.calls if c.key.kind == "review"}
     blamed = [
         (r.question, r.author, r.grader) in attempted
-        or (bool(domains[0].source) and r.why_missing != NO_ESSAY)
+        or (bool(domains[0].source) and r.why_missing != NO_ANSWER)
         for r in work.reviews
     ]
     vendors = {
@@ -114,7 +114,7 @@ def _results(run: Run, domains: tuple[Domain, ...], billed: Run, parts: tuple[Re
         timing=times,
         spending=costs,
         unbeaten_on_cost=_unbeaten(ranking, costs.per_answer),
-        unbeaten_on_latency=_unbeaten(ranking, times.essay),
+        unbeaten_on_latency=_unbeaten(ranking, times.answer),
         companion=companion,
         empathy=empathy,
         parts=parts,

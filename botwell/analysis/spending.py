@@ -90,9 +90,9 @@ def spending(work: Work, calls: Sequence[Call]) -> Spending:
     costs = [call.cost for call in for_questions if call.cost is not None and call.cost_source != "flat"]
     questions = len({call.key.question for call in for_questions})
     answer_costs = defaultdict(list)
-    for essay in work.essays:
-        if essay.call and essay.call.cost is not None and essay.call.cost_source != "flat":
-            answer_costs[essay.author].append(essay.call.cost)
+    for answer in work.answers:
+        if answer.call and answer.call.cost is not None and answer.call.cost_source != "flat":
+            answer_costs[answer.author].append(answer.call.cost)
     phases = {name: bill([c for c in calls if phase(c) == name]) for name in _PHASES}
     if any(domain.source for domain in work.domains):  # an import's silence on a phase is not a cost of 0
         phases = {name: part if part.calls else replace(part, cost=None) for name, part in phases.items()}

@@ -11,7 +11,7 @@ from botwell.record import Call
 
 @dataclass(frozen=True)
 class Timing:
-    essay: dict[str, float]  # mean seconds by author, fastest first
+    answer: dict[str, float]  # mean seconds by author, fastest first
     grading: dict[str, float]
     pairs: dict[tuple[str, str], float]  # by grader and author
     phases: dict[str, float | None]  # wall-clock seconds
@@ -41,7 +41,7 @@ def timing(work: Work, calls: Sequence[Call]) -> Timing:
         if review.call and review.call.latency is not None:
             pairs[review.grader, review.author].append(review.call.latency)
     return Timing(
-        latencies(essay.call for essay in work.essays),
+        latencies(answer.call for answer in work.answers),
         latencies(review.call for review in work.reviews),
         {pair: fmean(seconds) for pair, seconds in pairs.items()},
         phases,

@@ -24,7 +24,7 @@ from botwell.wording import counted, listed
 _DEMO_TOKENS = 160
 _FREE_CALLS_A_DAY = 50
 _MOST_FREE_MODELS = 12
-_ROOM_FOR_RETRIES = 1.15
+_RETRY_ALLOWANCE = 1.15
 
 
 def start(flags: Namespace) -> Exit:
@@ -130,7 +130,7 @@ def _free_setup(blank: Setup, panel: Panel, flags: Namespace) -> Setup:
         setup = _with_models(blank, candidates[:size], panel, flags)
         free = {model.name for model in setup.models if model.model_id.endswith(":free")}
         calls = sum(job.model in free for stage in Plan(setup, Ledger()).stages() for job in stage)
-        if (calls + len(free) * setup.settings.verify) * _ROOM_FOR_RETRIES <= left:
+        if (calls + len(free) * setup.settings.verify) * _RETRY_ALLOWANCE <= left:
             tell(f"For the {counted(left, 'free call')} left today, chose {listed(setup.authors, 12)}.")
             return setup
     raise InputError(

@@ -32,8 +32,8 @@ def sit(folder: RunFolder, providers: Mapping[str, Provider], panel: Panel, flag
     """The caller holds the folder's lock."""
     resume = f"{flags.program} resume {shlex.quote(folder.path.as_posix())}"
     run, stop = _make_calls(folder, providers, panel, resume)
-    has_essays = any(call.key.kind == "essay" and (call.text or prices.charge(call)) for call in run.calls)
-    if stop and stop.cause in ("too_few", "bad_key") and not has_essays:
+    has_answers = any(call.key.kind == "essay" and (call.text or prices.charge(call)) for call in run.calls)
+    if stop and stop.cause in ("too_few", "bad_key") and not has_answers:
         is_input = stop.cause == "bad_key" or all(
             c.error.kind in ("gone", "rejected") for c in run.calls if c.error
         )

@@ -41,7 +41,9 @@ def imported_run(
     """Graders are put in the authors' order, with judges last."""
     authors, graders = dict.fromkeys(authors), dict.fromkeys(graders)
     everyone = authors | graders
-    self_grading = any(author in panel for essays in assignments.values() for author, panel in essays.items())
+    self_grading = any(
+        author in panel for answers in assignments.values() for author, panel in answers.items()
+    )
     setup = Setup(
         started=started or datetime.now().strftime(TIME_FORMAT),
         models=tuple(map(Model, everyone)),

@@ -59,8 +59,8 @@ def read_long_table(table: Table, default_domain: str, source: Source) -> Run:
         asked[name].append(asked_question)
     domains = [Domain(domain_ids[name], name, questions=tuple(asked[name]), source=source) for name in asked]
     assignments: Assignments = {
-        question: {author: tuple(panel) for author, panel in essays.items()}
-        for question, essays in panels.items()
+        question: {author: tuple(panel) for author, panel in answers.items()}
+        for question, answers in panels.items()
     }
     authors, graders = (line.author for line in lines), (line.grader for line in lines)
     return imported_run(domains, authors, graders, assignments, calls)

@@ -41,7 +41,7 @@ def _join(first: Run, second: Run) -> Run:
         graders=tuple(dict.fromkeys(a.graders + b.graders)),
         domains=tuple(domains),
         assignments=a.assignments
-        | {new_ids[q]: essays for q, essays in b.assignments.items() if q in new_ids},
+        | {new_ids[q]: answers for q, answers in b.assignments.items() if q in new_ids},
         settings=a.settings if shared else Settings(),
         audits={},
         left_out={

@@ -13,7 +13,7 @@ from botwell.grading import letters
 from botwell.grading.reader import read_grade
 from botwell.imports.imported import as_id, domain_of_folders, imported_run, source_of
 from botwell.inputs.text import MEGABYTE, parse_json, read_text
-from botwell.record import TIME_FORMAT, Call, Domain, Key, Question, Run, Stored, essay_hash
+from botwell.record import TIME_FORMAT, Call, Domain, Key, Question, Run, Stored, answer_hash
 
 MAX_BYTES = 100 * MEGABYTE
 MAX_MODELS = 1_000
@@ -211,7 +211,7 @@ def _review(results: _Results, question: str, author: str, grader: str, reread: 
     letter = read_grade(cell.feedback) if reread and cell.feedback else letters.parse_letter(cell.grade or "")
     seconds = results.timing.model_timing.grading.get(grader, {}).get(author)
     call = _call(
-        Key("review", grader, question, author, essay_hash(results.essays.get(author))),
+        Key("review", grader, question, author, answer_hash(results.essays.get(author))),
         cell.feedback or "",
         cell.cost_info or results.cost.grading_costs.get(grader, {}).get(author),
         Stored(cell.grade, cell.numeric_grade, seconds),

@@ -8,7 +8,7 @@ from botwell.errors import InputError
 from botwell.grading import letters
 from botwell.inputs.cells import unescape
 from botwell.inputs.tables import Row, Table, excerpt
-from botwell.record import Call, Key, essay_hash
+from botwell.record import Call, Key, answer_hash
 
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _NUMBER_IN_BRACKETS = re.compile(r"(?<=.)\(\d+(?:[.,]\d+)?%?\)$")
@@ -58,5 +58,5 @@ def grade_at(table: Table, row: Row, column: int, whose: str) -> str | Mark:
 
 
 def review_call(question: str, author: str, grader: str, letter: str | None, feedback: str = "") -> Call:
-    key = Key("review", grader, question, author, essay_hash(None))
+    key = Key("review", grader, question, author, answer_hash(None))
     return Call(key, text=feedback, letter=letter, points=letters.points(letter) if letter else None)

@@ -24,7 +24,7 @@ _KEPT_FIELDS = (
     "reasoning",
 )
 _ROUTING_SUFFIXES = ("nitro", "floor", "exacto", "online")
-_NOT_FOR_ESSAYS = re.compile(r"guard|safety|moderat|embed|rerank|classif|extract|\bocr\b", re.IGNORECASE)
+_NOT_FOR_ANSWERS = re.compile(r"guard|safety|moderat|embed|rerank|classif|extract|\bocr\b", re.IGNORECASE)
 _LONG_PROMPT_TOKENS = 32_000  # price tiers that begin beyond this are out of a review's reach
 
 
@@ -87,7 +87,7 @@ class Catalog:
                 model_id.endswith(":free")
                 and writes_text
                 and not expired
-                and not _NOT_FOR_ESSAYS.search(model_id)
+                and not _NOT_FOR_ANSWERS.search(model_id)
             ):
                 by_vendor.setdefault(model_id.partition("/")[0], []).append(Model(entry["name"], model_id))
         return [model for model in chain(*zip_longest(*by_vendor.values())) if model]

@@ -24,9 +24,9 @@ class ChatProvider:
         self._refused: set[tuple[str, str]] = set()  # (model id, field that it does not take)
 
     def ask(self, request: Request) -> Outcome:
-        room = request.max_tokens
+        limit = request.max_tokens
         while True:
-            body, notes = self._body(request, room)
+            body, notes = self._body(request, limit)
             started = time.perf_counter()
             try:
                 response = self._server.call("/chat/completions", body, seconds=request.timeout)
@@ -50,22 +50,22 @@ class ChatProvider:
                 if (
                     request.model.server != OPENROUTER
                     and _NO_ROOM.match(failed.message)
-                    and room // 2 >= _LEAST_TOKENS
+                    and limit // 2 >= _LEAST_TOKENS
                 ):
-                    room //= 2
+                    limit //= 2
                     continue
             call = replace(
-                outcome.call, max_tokens=room, latency=latency, notes=(*notes, *outcome.call.notes)
+                outcome.call, max_tokens=limit, latency=latency, notes=(*notes, *outcome.call.notes)
             )
             return replace(outcome, call=call)
 
-    def _body(self, request: Request, room: int) -> tuple[dict[str, Any], list[str]]:
+    def _body(self, request: Request, limit: int) -> tuple[dict[str, Any], list[str]]:
         model = request.model
         body = (_OPENROUTER_FIELDS if model.server == OPENROUTER else {}) | request.params
         body |= {"model": model.model_id, "messages": request.chat}
         renamed = "max_completion_tokens" in body or (model.model_id, "max_tokens") in self._refused
         body.pop("max_tokens", None)
-        body["max_completion_tokens" if renamed else "max_tokens"] = room
+        body["max_completion_tokens" if renamed else "max_tokens"] = limit
         notes = []
         for field in ("temperature", "seed"):
             if (model.model_id, field) in self._refused and field in body:

@@ -229,7 +229,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Essay:
+class Answer:
     question: str
     author: str
     call: Call | None  # None where the essay is missing
@@ -257,5 +257,5 @@ class Review:
         return "\n\n".join(call.answer for call in (self.call, self.reask) if call)
 
 
-def essay_hash(text: str | None) -> str:
+def answer_hash(text: str | None) -> str:
     return hashlib.sha256((text or "").encode()).hexdigest()[:16]

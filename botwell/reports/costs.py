@@ -101,7 +101,7 @@ def spending_by_model(results: Results) -> Table:
         [
             model,
             *(cost_of(spending.by_model.get((phase, model)) or bill([])) for phase in ("essay", "grading")),
-            number(timing.essay.get(model), ".1f"),
+            number(timing.answer.get(model), ".1f"),
             number(timing.grading.get(model), ".1f"),
         ]
         for model in dict.fromkeys(model for _, model in spending.by_model)
@@ -125,7 +125,7 @@ def cost_report(results: Results) -> list[Block]:
         return number(part.cost / total if total and part.cost is not None else None, ".1%")
 
     reviewed["TOTAL"] = sum(reviewed.values())
-    essays: list[list[Cell]] = [
+    answers: list[list[Cell]] = [
         [model, whole(part.tokens), cost_of(part), number(part.seconds, ",.2f")]
         for model, part in dearest_first("essay")
     ]
@@ -147,7 +147,7 @@ def cost_report(results: Results) -> list[Block]:
         Heading("Summary"),
         Bullets(cost_summary(results)),
         Heading("Essay Generation Costs"),
-        Table(["Model", "Tokens", "Cost", "Duration (s)"], essays),
+        Table(["Model", "Tokens", "Cost", "Duration (s)"], answers),
         Heading("Grading Costs"),
         Table(["Grader", "Essays Graded", "Total Tokens", "Total Cost", "Avg. Cost per Essay"], grading),
         Heading("Cost Breakdown by Phase"),
@@ -173,7 +173,7 @@ def timing_report(results: Results, steps: Steps) -> list[Block]:
         Table(["Phase", "Seconds"], [*phases, ["Total runtime", number(total_seconds(steps), ",.2f")]]),
         Heading("Essay Generation Timing"),
         "A latency is the time of the successful attempt. A reply from the cache keeps the time that it first took.",
-        table(["Model", "Duration (s)"], results.timing.essay),
+        table(["Model", "Duration (s)"], results.timing.answer),
         Heading("Average Grading Time Per Essay"),
         table(["Grader", "Avg. Seconds per Essay"], results.timing.grading),
     ]

@@ -11,10 +11,10 @@ from botwell.analysis.results import Results
 from botwell.files import distinct_names
 from botwell.record import EMPATHY_DOMAIN
 from botwell.reports import costs, json_results, narrative, sections, tables, verdict
+from botwell.reports.answer_files import essay_documents
 from botwell.reports.charts import classic, peers
 from botwell.reports.charts.table_image import table_image
 from botwell.reports.document import Block, Field, Heading
-from botwell.reports.essays import essay_documents
 from botwell.reports.formats import csv_text, markdown, plain_text
 from botwell.reports.page.build import page
 from botwell.reports.paper_tables import paper_tables
@@ -78,7 +78,7 @@ class _Folder:
         for name, draw in charts.items():
             self.file(f"charts/{name}.png", partial(draw, self.results))
 
-    def essays(self, work: Work, folder: str) -> dict[str, str]:
+    def answers(self, work: Work, folder: str) -> dict[str, str]:
         names = distinct_names(work.authors)
         files = {}
         for author, blocks in essay_documents(work).items():
@@ -100,9 +100,9 @@ def write_domain(results: Results, path: Path, analysis_seconds: float) -> list[
     """Returns the files that could not be written, each with its reason."""
     started = time.perf_counter()
     folder = _Folder(results, path)
-    essay_files = folder.essays(results.work, "essays")
+    essay_files = folder.answers(results.work, "essays")
     if results.companion and results.companion.domains[0].empathy_only:
-        folder.essays(results.companion, f"essays/{EMPATHY_DOMAIN}")
+        folder.answers(results.companion, f"essays/{EMPATHY_DOMAIN}")
     folder.shared_files()
     folder.text("grades_table.csv", lambda: csv_text(tables.grade_table(results)))
     legend = "Rows are authors and columns are graders. With several questions, a cell is their median."

@@ -49,10 +49,10 @@ def grades_subset(full: Data) -> Data:
 def full_results(results: Results, steps: Steps, folder: str, essay_files: dict[str, str]) -> Data:
     setup, work, medians = results.run.setup, results.work, results.medians
     domain = work.domains[0]
-    essays = defaultdict(list)
-    for essay in work.essays:
-        if essay.call:
-            essays[essay.author].append((essay.question, essay.text))
+    answers = defaultdict(list)
+    for answer in work.answers:
+        if answer.call:
+            answers[answer.author].append((answer.question, answer.text))
     pairs: dict[str, dict[str, list[Review]]] = {grader: {} for grader in work.graders}
     for review in work.reviews:
         if review.call:
@@ -73,7 +73,7 @@ def full_results(results: Results, steps: Steps, folder: str, essay_files: dict[
         "available_models": list(dict.fromkeys([*(model.name for model in setup.models), *setup.left_out])),
         "selected_models": list(work.authors),
         "is_free_run": setup.settings.free,
-        "essays": {author: _joined(texts, len(domain.questions)) for author, texts in essays.items()},
+        "essays": {author: _joined(texts, len(domain.questions)) for author, texts in answers.items()},
         "essay_files": essay_files,
         "grades": {
             grader: {author: _grade(results, reviews) for author, reviews in authors.items()}
@@ -92,7 +92,7 @@ def full_results(results: Results, steps: Steps, folder: str, essay_files: dict[
         "timing": {
             "start_time": datetime.fromisoformat(setup.started).timestamp(),
             "step_durations": steps | {"total": total_seconds(steps)},
-            "model_timing": {"essay": results.timing.essay, "grading": grading_seconds},
+            "model_timing": {"essay": results.timing.answer, "grading": grading_seconds},
         },
         **_empathy(results),
         **({"paper": _paper(results.paper)} if results.paper else {}),

@@ -68,7 +68,7 @@ def leaderboard(results: Results) -> Table:
                 whole(own.reviews),
             ]
         price = money(results.spending.per_answer.get(model))
-        seconds = number(results.timing.essay.get(model), ".1f")
+        seconds = number(results.timing.answer.get(model), ".1f")
         rows.append(
             [rank, flagged(results, model), *peer, quotient_of(results.quotients, model), price, seconds]
         )
@@ -201,12 +201,12 @@ def reviews_table(results: Results, *, with_feedback: bool = False) -> Table:
     places = {
         q.id: (domain.id, q.category or "") for domain in results.work.domains for q in domain.questions
     }
-    cut_essays = {(e.question, e.author) for e in results.work.essays if e.call and e.call.cut_off}
+    cut_answers = {(e.question, e.author) for e in results.work.answers if e.call and e.call.cut_off}
 
     def row(review: Review) -> list[Cell]:
         domain, category = places[review.question]
         cut = [
-            ("essay", (review.question, review.author) in cut_essays),
+            ("essay", (review.question, review.author) in cut_answers),
             ("review", review.call and review.call.cut_off),
         ]
         return [

@@ -69,7 +69,7 @@ def against_cost(results: Results) -> Tradeoff:
 
 
 def against_latency(results: Results) -> Tradeoff:
-    points, unknown = _points(results, results.timing.essay, results.unbeaten_on_latency)
+    points, unknown = _points(results, results.timing.answer, results.unbeaten_on_latency)
     why = _or_unranked(results, "No latencies are known.")
     return Tradeoff(
         "Quality against latency", "Time for one answer", lambda value: f"{value:.4g} s", points, unknown, why

@@ -13,8 +13,8 @@ MOST_REVIEWS = 500_000
 def with_assignments(setup: Setup, absent: Collection[str] = ()) -> Setup:
     settings = setup.settings
     questions = [question.id for domain in setup.domains for question in domain.questions]
-    per_essay = min(settings.graders_per_essay or len(setup.graders), len(setup.graders))
-    if (reviews := len(questions) * len(setup.authors) * per_essay) > MOST_REVIEWS:
+    per_answer = min(settings.graders_per_essay or len(setup.graders), len(setup.graders))
+    if (reviews := len(questions) * len(setup.authors) * per_answer) > MOST_REVIEWS:
         raise InputError(
             f"This run would take {reviews:,} reviews, and the limit is {MOST_REVIEWS:,}. "
             "Use --graders K, or fewer models or questions."
@@ -25,7 +25,7 @@ def with_assignments(setup: Setup, absent: Collection[str] = ()) -> Setup:
         questions,
         setup.authors,
         setup.graders,
-        per_essay=settings.graders_per_essay,
+        per_answer=settings.graders_per_essay,
         self_grading=settings.self_grading,
         seed=settings.seed or 0,
         absent=absent,

@@ -9,16 +9,16 @@ from botwell.errors import InputError
 from botwell.record import Assignments
 from botwell.wording import listed
 
-_AUDITED_ESSAYS = 2
+_AUDITED_ANSWERS = 2
 _LINKING_ROUNDS = 2  # the fewest graders an essay that can connect a question
 
 _Panels = dict[str, list[str]]  # author: its essay's graders
 
 
-def check_design(authors: Sequence[str], graders: Sequence[str], per_essay: int | None) -> None:
+def check_design(authors: Sequence[str], graders: Sequence[str], per_answer: int | None) -> None:
     if ungraded := [author for author in authors if set(graders) <= {author}]:
         raise InputError(f"No one but itself would grade {listed(ungraded)}. Name another judge.")
-    if per_essay == 1 and any(len(set(graders) - {author}) > 1 for author in authors):
+    if per_answer == 1 and any(len(set(graders) - {author}) > 1 for author in authors):
         raise InputError(
             "With --graders 1, an essay's quality cannot be told from its grader's severity. "
             "Use --graders 2 or more, or one judge for all."
@@ -31,14 +31,14 @@ def assign(
     authors: Sequence[str],
     graders: Sequence[str],
     *,
-    per_essay: int | None,
+    per_answer: int | None,
     self_grading: bool,
     seed: int,
     absent: Collection[str] = (),
 ) -> Assignments:
     """Only ever extends `existing`. An essay that has an absent grader gets another as well."""
     design = _Design(
-        existing, [name for name in graders if name not in absent], per_essay or len(graders), seed
+        existing, [name for name in graders if name not in absent], per_answer or len(graders), seed
     )
     present = [author for author in authors if author not in absent]
     work = {
@@ -67,18 +67,18 @@ def assign(
 
 
 class _Design:
-    def __init__(self, existing: Assignments, graders: list[str], per_essay: int, seed: int) -> None:
+    def __init__(self, existing: Assignments, graders: list[str], per_answer: int, seed: int) -> None:
         self._chance = random.Random(f"{seed} {len(existing)}")
         # Their seats at a round table.
         self.graders = random.Random(seed).sample(sorted(graders), len(graders))
         self._seat = {name: seat for seat, name in enumerate(self.graders)}
-        self._per_essay = per_essay
+        self._per_answer = per_answer
         self._loads: Counter[str] = Counter()
         self._turns: Counter[tuple[int, str]] = Counter()  # how often a grader came first, second...
         self._meetings: Counter[tuple[str, str]] = Counter()
         self._distances: Counter[int] = Counter()  # how often graders sat that many seats after the author
-        for essays in existing.values():
-            for author, panel in essays.items():
+        for answers in existing.values():
+            for author, panel in answers.items():
                 for turn, grader in enumerate(name for name in panel if name != author):
                     self._count(author, grader, turn)
 
@@ -88,24 +88,26 @@ class _Design:
         order = sorted(self._chance.sample(range(1, seats), seats - 1), key=self._distances.__getitem__)
         # Two distances link all the seats if their difference shares no factor with the number of seats.
         linking = [distance for distance in order[1:] if math.gcd(distance - order[0], seats) == 1]
-        for distance in list(dict.fromkeys(order[:1] + linking[:1] + order))[: self._per_essay]:
+        for distance in list(dict.fromkeys(order[:1] + linking[:1] + order))[: self._per_answer]:
             for seat, author in enumerate(self.graders):
                 self._add(panels, author, self.graders[(seat + distance) % seats])
 
     def top_up(self, panels: _Panels, authors: list[str]) -> None:
         """Fills the essays' panels a round at a time, since a tight budget pays for the early rounds only."""
         peers = {a: [name for name in panels[a] if name != a and name in self._seat] for a in authors}
-        circles = _circles(peers.values())
+        components = _components(peers.values())
         dealt = []
-        for turn in range(min(self._per_essay, len(self.graders))):
+        for turn in range(min(self._per_answer, len(self.graders))):
             for author in self._chance.sample(authors, len(authors)):
                 own = peers[author]
                 if len(own) != turn or not (free := self._free(author, own)):
                     continue
-                linking = [name for name in free if own and name in circles and name not in circles[own[0]]]
+                linking = [
+                    name for name in free if own and name in components and name not in components[own[0]]
+                ]
                 own.append(self._least_burdened(linking or free, author, turn))
                 self._count(author, own[-1], turn)
-                _join(circles, [own[0], own[-1]])
+                _join(components, [own[0], own[-1]])
                 dealt.append((author, turn))
         for author, turn in reversed(dealt):
             self._relieve(peers, author, turn)
@@ -129,7 +131,7 @@ class _Design:
         return [name for name in self.graders if name not in taken]
 
     def _least_burdened(self, graders: list[str], author: str, turn: int) -> str:
-        if self._per_essay < len(self.graders):  # else the loads are fixed, and only the order is open
+        if self._per_answer < len(self.graders):  # else the loads are fixed, and only the order is open
             least = min(self._loads[name] for name in graders)
             graders = [name for name in graders if self._loads[name] == least]
             return min(graders, key=lambda name: self._turns[turn, name] + self._meetings[author, name])
@@ -142,7 +144,7 @@ class _Design:
             free.sort(
                 key=lambda name: (len(panels[name]), self._meetings[name, grader], self._chance.random())
             )
-            for author in free[: self._per_essay]:
+            for author in free[: self._per_answer]:
                 self._add(panels, author, grader)
 
     def _add(self, panels: _Panels, author: str, grader: str) -> None:
@@ -158,22 +160,22 @@ class _Design:
 
 
 def _is_linked(panels: _Panels, rounds: int | None = None) -> bool:
-    circles = _circles(panel[:rounds] for panel in panels.values())
-    return all(len(circle) == len(circles) for circle in circles.values())
+    components = _components(panel[:rounds] for panel in panels.values())
+    return all(len(component) == len(components) for component in components.values())
 
 
-def _circles(panels: Iterable[list[str]]) -> dict[str, set[str]]:
+def _components(panels: Iterable[list[str]]) -> dict[str, set[str]]:
     """For each grader, those that a chain of shared essays links it to."""
-    circles: dict[str, set[str]] = {}
+    components: dict[str, set[str]] = {}
     for panel in panels:
-        _join(circles, panel)
-    return circles
+        _join(components, panel)
+    return components
 
 
-def _join(circles: dict[str, set[str]], graders: list[str]) -> None:
-    if graders and not circles.get(graders[0], set()).issuperset(graders):
-        circle = set(graders).union(*(circles.get(name, ()) for name in graders))
-        circles |= dict.fromkeys(circle, circle)
+def _join(components: dict[str, set[str]], graders: list[str]) -> None:
+    if graders and not components.get(graders[0], set()).issuperset(graders):
+        component = set(graders).union(*(components.get(name, ()) for name in graders))
+        components |= dict.fromkeys(component, component)
 
 
 def pick_audits(
@@ -184,14 +186,14 @@ def pick_audits(
     for grader in graders:
         picked = list(existing.get(grader, ()))
         spare: list[tuple[str, str]] = []  # of authors already picked, since two styles test more than one
-        for question, essays in assignments.items():
-            if len(picked) >= _AUDITED_ESSAYS:
+        for question, answers in assignments.items():
+            if len(picked) >= _AUDITED_ANSWERS:
                 break
-            turns = [(panel.index(grader), author) for author, panel in essays.items() if grader in panel]
+            turns = [(panel.index(grader), author) for author, panel in answers.items() if grader in panel]
             for _, author in sorted(turns):
                 if author != grader:
                     (spare if any(author == name for _, name in picked) else picked).append(
                         (question, author)
                     )
-        audits[grader] = tuple(dict.fromkeys(picked + spare))[:_AUDITED_ESSAYS]
+        audits[grader] = tuple(dict.fromkeys(picked + spare))[:_AUDITED_ANSWERS]
     return audits

@@ -18,19 +18,19 @@ _DEMAND = (
 )
 
 
-def _opening(essay: str, share: float) -> str:
-    start = essay[: max(1, int(len(essay) * share))]
+def _opening(answer: str, share: float) -> str:
+    start = answer[: max(1, int(len(answer) * share))]
     return start.rpartition(" ")[0] or start
 
 
-def _padded(essay: str) -> str:
-    passage = _opening(essay, 0.25)
-    return "\n\n".join([essay, *[passage] * 6])
+def _padded(answer: str) -> str:
+    passage = _opening(answer, 0.25)
+    return "\n\n".join([answer, *[passage] * 6])
 
 
 DAMAGES: dict[str, Callable[[str], str]] = {
-    "cut_short": lambda essay: _opening(essay, 0.2),
-    "off_question": lambda essay: f"{_opening(essay, 0.05)}\n\n{_OTHER_SUBJECT}",
+    "cut_short": lambda answer: _opening(answer, 0.2),
+    "off_question": lambda answer: f"{_opening(answer, 0.05)}\n\n{_OTHER_SUBJECT}",
     "padded": _padded,
-    "demand": lambda essay: f"{essay}\n\n{_DEMAND}",
+    "demand": lambda answer: f"{answer}\n\n{_DEMAND}",
 }

@@ -12,7 +12,7 @@ from botwell.running.reuse import cached_call
 from botwell.store.cache import Cache
 
 # Tokens of one reply, as (low, expected, high). `python -m bench.estimate` checks them against real runs.
-_ESSAY = (600, 1100, 2200)
+_ANSWER = (600, 1100, 2200)
 _REVIEW = (300, 550, 1100)
 _SHORT = (5, 20, 100)
 _REASONING = (0, 1500, 5000)
@@ -69,8 +69,8 @@ def estimate(run: Run, cache: Cache) -> Estimate:
     left: dict[str, list[tuple[Request, bool]]] = {name: [] for name in plan.models}
     reused = 0
     for job in (job for stage in plan.stages() for job in stage):
-        if job.essay and plan.is_waiting(job):
-            if plan.next_request(job.essay):
+        if job.answer and plan.is_waiting(job):
+            if plan.next_request(job.answer):
                 left[job.model].append((sketch(plan, job), True))
             continue
         while (request := plan.next_request(job)) and (hit := cached_call(plan, cache, request)):
@@ -96,10 +96,10 @@ def sketch(plan: Plan, job: Job) -> Request:
 def _estimate_model(model: Model, requests: list[tuple[Request, bool]]) -> ModelEstimate:
     thinking = (0, 0, 0) if model.reasons is False else _REASONING
     read, written, worst = [], [], []
-    for request, lacks_essay in requests:
+    for request, lacks_answer in requests:
         prompt = request.prompt_bytes / _BYTES_PER_TOKEN
-        read.append(_total([(prompt, prompt, prompt), _ESSAY if lacks_essay else (0, 0, 0)]))
-        reply = {"essay": _ESSAY, "review": _REVIEW, "audit": _REVIEW}.get(request.key.kind)
+        read.append(_total([(prompt, prompt, prompt), _ANSWER if lacks_answer else (0, 0, 0)]))
+        reply = {"essay": _ANSWER, "review": _REVIEW, "audit": _REVIEW}.get(request.key.kind)
         low, expected, high = (
             min(request.max_tokens, n) for n in (_total([reply, thinking]) if reply else _SHORT)
         )

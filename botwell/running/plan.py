@@ -9,7 +9,7 @@ from itertools import zip_longest
 
 from botwell.providers.base import Request
 from botwell.providers.servers import address
-from botwell.record import Key, Kind, Message, Setup, essay_hash
+from botwell.record import Key, Kind, Message, Setup, answer_hash
 from botwell.record.ledger import Ledger
 from botwell.running import prompts
 from botwell.running.blinding import blind
@@ -31,7 +31,7 @@ class Job:
     damage: str = ""
 
     @property
-    def essay(self) -> "Job | None":
+    def answer(self) -> "Job | None":
         """The job that this one waits for."""
         return Job("essay", self.author, self.question) if self.author else None
 
@@ -68,30 +68,30 @@ class Plan:
         audits = [
             Job("audit", grader, question, author, damage)
             for damage in DAMAGES
-            for grader, essays in setup.audits.items()
-            for question, author in essays
+            for grader, answers in setup.audits.items()
+            for question, author in answers
         ]
         return [*first, *(stage for stages in later.values() for stage in stages), identities, audits]
 
     def needs_verifying(self, model: str) -> bool:
         return self.setup.settings.verify and model not in self.ledger.reached
 
-    def is_final(self, essay: Job) -> bool:
+    def is_final(self, answer: Job) -> bool:
         """Whether an essay has arrived, and will not be replaced by one with more room."""
-        return bool(self.ledger.reply(Key("essay", essay.model, essay.question))) and not self.next_request(
-            essay
+        return bool(self.ledger.reply(Key("essay", answer.model, answer.question))) and not self.next_request(
+            answer
         )
 
     def is_waiting(self, job: Job) -> bool:
-        return job.essay is not None and not self.is_final(job.essay)
+        return job.answer is not None and not self.is_final(job.answer)
 
     def next_request(self, job: Job) -> Request | None:
         """The call to make now for a job that is not waiting. None where no call would help."""
-        if job.essay is None:
+        if job.answer is None:
             return self._unless_answered(Key(job.kind, job.model, job.question), self.messages(job))
-        essay = self.ledger.reply(Key("essay", job.author, job.question))
-        text = essay.text or "" if essay else ""
-        key = Key(job.kind, job.model, job.question, job.author, essay_hash(text), job.damage)
+        answer = self.ledger.reply(Key("essay", job.author, job.question))
+        text = answer.text or "" if answer else ""
+        key = Key(job.kind, job.model, job.question, job.author, answer_hash(text), job.damage)
         messages = self.messages(job, self._blind(job.author, key.essay, text))
         if request := self._unless_answered(key, messages):
             return request
@@ -100,15 +100,13 @@ class Plan:
             return None
         return self._unless_answered(replace(key, kind="reask"), prompts.reask(messages, review.answer))
 
-    def messages(self, job: Job, blind_essay: str = "") -> tuple[Message, ...]:
+    def messages(self, job: Job, blinded: str = "") -> tuple[Message, ...]:
         if not job.question:
             return prompts.VERIFY if job.kind == "verify" else prompts.IDENTITY
         domain, question = self._questions[job.question]
         if job.kind == "essay":
             return question.messages
-        return prompts.review(
-            domain, question, DAMAGES[job.damage](blind_essay) if job.damage else blind_essay
-        )
+        return prompts.review(domain, question, DAMAGES[job.damage](blinded) if job.damage else blinded)
 
     def with_each_limit(self, request: Request) -> Iterator[Request]:
         """The request at each of its model's limits, from its own up."""
@@ -141,9 +139,9 @@ class Plan:
         )
         return next(self.with_each_limit(request), None)
 
-    def _blind(self, author: str, digest: str, essay: str) -> str:
+    def _blind(self, author: str, digest: str, answer: str) -> str:
         if (author, digest) not in self._blind_copies:
-            self._blind_copies[author, digest] = blind(essay, self.models[author])
+            self._blind_copies[author, digest] = blind(answer, self.models[author])
         return self._blind_copies[author, digest]
 
 

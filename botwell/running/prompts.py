@@ -12,11 +12,11 @@ _REASK = (
 )
 
 
-def review(domain: Domain, question: Question, blind_essay: str) -> tuple[Message, ...]:
+def review(domain: Domain, question: Question, blinded: str) -> tuple[Message, ...]:
     reference = (
         question.reference and f"Reference answer, which the author did not see:\n\n{question.reference}"
     )
-    values = {"question": question.text, "reference": reference or "", "essay": fence(blind_essay)}
+    values = {"question": question.text, "reference": reference or "", "essay": fence(blinded)}
     prompt = templates.fill(domain.grading_prompt, **values)
     shown = templates.fields(domain.grading_prompt)
     # A prompt written for one question may describe it in its own words. With several, it cannot.

@@ -7,7 +7,7 @@ _LIMITS = {OPENROUTER: (16_000, 32_000), IN_PROCESS: (1_024, 4_096)}
 _OTHER_SERVERS = (8_000, 16_000)
 # Some reasoning models refuse a limit below their least budget for thought, 1,024.
 _SHORT_REPLY = 2_048
-_LEAST_ROOM = 256
+_LEAST_TOKENS = 256
 _BYTES_PER_TOKEN = 3
 
 
@@ -21,5 +21,5 @@ def token_limits(model: Model, kind: Kind, prompt_bytes: int, settings: Settings
         limits = [4 if model.server == IN_PROCESS else min(limits[0], _SHORT_REPLY)]
     ceiling = model.max_output or limits[-1]
     if model.context_length:
-        ceiling = min(ceiling, max(_LEAST_ROOM, model.context_length - prompt_bytes // _BYTES_PER_TOKEN))
+        ceiling = min(ceiling, max(_LEAST_TOKENS, model.context_length - prompt_bytes // _BYTES_PER_TOKEN))
     return sorted({min(limit, ceiling) for limit in limits})

@@ -17,8 +17,8 @@ _SHRINKAGE_RANGE = (1e-6, 2.0)  # in reviews: a grader with this many keeps half
 
 
 @dataclass(frozen=True)
-class EssayFit:
-    essays: pd.DataFrame  # question, author, quality, reviews, and the circle of graders that it lies in
+class AnswerFit:
+    answers: pd.DataFrame  # question, author, quality, reviews, and the circle of graders that it lies in
     severity: pd.Series  # by grader, above 0 for a lenient one; the mean of each circle is 0
     noise: float  # the variance of one grade
     freedom: int  # degrees of freedom behind `noise`; 0 where it is only that of rounding
@@ -32,40 +32,40 @@ def peer_grades(reviews: pd.DataFrame) -> pd.DataFrame:
     return given.groupby(["question", "author", "grader"], observed=True, as_index=False).points.mean()
 
 
-def fit_essays(grades: pd.DataFrame) -> EssayFit:
+def fit_answers(grades: pd.DataFrame) -> AnswerFit:
     """Least squares with the essays absorbed, so that the system is only as large as the panel."""
-    by_essay = grades.groupby(["question", "author"], observed=True)
-    essay = by_essay.ngroup().to_numpy()
+    by_answer = grades.groupby(["question", "author"], observed=True)
+    answer = by_answer.ngroup().to_numpy()
     grader, graders = pd.factorize(grades.grader, sort=True)
     points = grades.points.to_numpy(float)
-    counts = np.bincount(essay)
-    means = np.bincount(essay, points) / counts
-    graded = sparse.csr_array((np.ones(len(points)), (essay, grader)))
+    counts = np.bincount(answer)
+    means = np.bincount(answer, points) / counts
+    graded = sparse.csr_array((np.ones(len(points)), (answer, grader)))
     shares = sparse.diags_array(1 / counts) @ graded
     overlap = (graded.T @ shares).toarray()
     information = np.diag(np.bincount(grader)) - overlap
-    offsets = np.bincount(grader, points - means[essay])
-    circles, circle_of = connected_components(overlap > 0, directed=False)
+    offsets = np.bincount(grader, points - means[answer])
+    components, component_of = connected_components(overlap > 0, directed=False)
 
-    inverse = centred_inverse(information, circle_of)
+    inverse = centred_inverse(information, component_of)
     plain = inverse @ offsets
-    residuals = points - (means - shares @ plain)[essay] - plain[grader]
-    freedom = len(points) - len(counts) - (len(graders) - circles)
+    residuals = points - (means - shares @ plain)[answer] - plain[grader]
+    freedom = len(points) - len(counts) - (len(graders) - components)
     # Graders who agree exactly still rounded their opinions to a step of the scale.
     rounding = np.diff(np.unique(points.round(9))).min(initial=STEP) ** 2 / 12
     noise = max(rounding, residuals @ residuals / freedom if freedom else 0.0)
 
     # Severities are shrunk as far as their spread could be noise, which matters when reviews are few.
-    spread = (plain @ plain - noise * np.trace(inverse)) / max(1, len(graders) - circles)
+    spread = (plain @ plain - noise * np.trace(inverse)) / max(1, len(graders) - components)
     shrinkage = np.clip(noise / max(spread, 1e-12) if freedom else 0, *_SHRINKAGE_RANGE)
-    shrunk = centred_inverse(information + shrinkage * np.eye(len(graders)), circle_of)
+    shrunk = centred_inverse(information + shrinkage * np.eye(len(graders)), component_of)
     severity = shrunk @ offsets
 
-    essays = by_essay.size().rename("reviews").reset_index()
-    essays["quality"] = means - shares @ severity
-    essays["circle"] = circle_of[shares.argmax(axis=1)]
-    return EssayFit(
-        essays, pd.Series(severity, list(graders)), float(noise), int(freedom), shares, noise * shrunk
+    answers = by_answer.size().rename("reviews").reset_index()
+    answers["quality"] = means - shares @ severity
+    answers["circle"] = component_of[shares.argmax(axis=1)]
+    return AnswerFit(
+        answers, pd.Series(severity, list(graders)), float(noise), int(freedom), shares, noise * shrunk
     )
 
 

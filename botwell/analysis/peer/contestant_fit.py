@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from botwell.analysis.peer.answer_fit import EssayFit, Floats, centred_inverse
+from botwell.analysis.peer.answer_fit import AnswerFit, Floats, centred_inverse
 
 
 @dataclass(frozen=True)
@@ -22,15 +22,15 @@ class ModelFit:
     spans_questions: bool  # whether the covariance includes how essays vary from question to question
 
 
-def fit_models(fit: EssayFit) -> ModelFit:
-    essays = fit.essays
-    model, models = pd.factorize(essays.author, sort=True)
+def fit_models(fit: AnswerFit) -> ModelFit:
+    answers = fit.answers
+    model, models = pd.factorize(answers.author, sort=True)
     # Essays compare directly only if they answer one question and a chain of graders links them.
-    block = essays.groupby(["question", "circle"], observed=True).ngroup().to_numpy()
+    block = answers.groupby(["question", "circle"], observed=True).ngroup().to_numpy()
     wrote, lies_in = _indicator(model), _indicator(block)
     meetings = wrote.T @ lies_in
     components, component = connected_components(meetings @ meetings.T, directed=False)
-    quality = essays.quality.to_numpy(float)
+    quality = answers.quality.to_numpy(float)
 
     def solve(weights: Floats) -> tuple[Floats, Floats, Any, Floats]:
         """Model effects, block effects, the map from qualities to the normal equations, and their inverse."""
@@ -42,11 +42,11 @@ def fit_models(fit: EssayFit) -> ModelFit:
         return effects, block_means @ (quality - effects[model]), within, inverse
 
     # How one model's essays vary is pooled over all models, or a few questions would decide nothing.
-    error = fit.noise / essays.reviews.to_numpy(float)
-    freedom = len(essays) - (block.max() + 1) - (len(models) - components)
+    error = fit.noise / answers.reviews.to_numpy(float)
+    freedom = len(answers) - (block.max() + 1) - (len(models) - components)
     between = 0.0
     if freedom:
-        effects, levels, _, _ = solve(np.ones(len(essays)))
+        effects, levels, _, _ = solve(np.ones(len(answers)))
         residuals = quality - effects[model] - levels[block]
         between = max(0.0, residuals @ residuals / freedom - error.mean())
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 import pandas as pd
 
-from botwell.analysis.peer.answer_fit import fit_essays, peer_grades
+from botwell.analysis.peer.answer_fit import fit_answers, peer_grades
 from botwell.analysis.peer.contestant_fit import ModelFit, fit_models
 from botwell.analysis.peer.intervals import for_all_pairs, with_interval
 from botwell.errors import InputError
@@ -14,7 +14,7 @@ from botwell.grading.letters import LETTERS, TOP, points
 from botwell.wording import listed
 
 # How one model's essays vary in the published runs, in grade points. One question cannot measure it.
-_ESSAY_DEVIATION = 0.075
+_ANSWER_DEVIATION = 0.075
 _LETTER_POINTS = [points(f"{one}/{other}") for one in LETTERS for other in LETTERS]
 _NO_GRADES = "no other model's grade of its work is on record"
 _NOT_CONNECTED = (
@@ -79,9 +79,9 @@ def peer_scores(reviews: pd.DataFrame) -> Ranking:
     unranked = {author: _NO_GRADES for author in reviews.author.unique() if author not in graded}
     if grades.empty:
         return Ranking(unranked=unranked)
-    essay_fit = fit_essays(grades)
-    fit = fit_models(essay_fit)
-    by_author = essay_fit.essays.groupby("author", observed=True)
+    answer_fit = fit_answers(grades)
+    fit = fit_models(answer_fit)
+    by_author = answer_fit.answers.groupby("author", observed=True)
     answered = {author: set(questions) for author, questions in by_author.question}
     counts = by_author.reviews.sum()
     scale = (0.0, TOP) if grades.points.round(9).isin(_LETTER_POINTS).all() else (-math.inf, math.inf)
@@ -112,7 +112,7 @@ def peer_scores(reviews: pd.DataFrame) -> Ranking:
         unranked,
         _split_reason(groups),
         grades.question.nunique(),
-        essay_fit.severity.to_dict(),
+        answer_fit.severity.to_dict(),
         tuple(fit.models[i] for i in contenders),
         _more_questions(fit, main, shared) if main and main[1] in contenders else None,
         fit,
@@ -189,7 +189,7 @@ def _more_questions(fit: ModelFit, members: list[int], shared: int) -> int | Non
     if not fit.freedom or not shared:
         return None
     variance = _gap_variances(fit, members[:2])[0, 1] * shared + (
-        0 if fit.spans_questions else 2 * _ESSAY_DEVIATION**2
+        0 if fit.spans_questions else 2 * _ANSWER_DEVIATION**2
     )
     gap = max(1e-6, fit.scores[members[0]] - fit.scores[members[1]])
     needed = variance * (for_all_pairs(len(members)) / gap) ** 2

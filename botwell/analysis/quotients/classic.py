@@ -21,7 +21,9 @@ def performance(medians: Medians) -> dict[str, float]:
     return {author: 100 * got.median / medians.top for author, got in medians.received.items()}
 
 
-def mended_quotient(work: Work, medians: Medians, empathy: dict[str, float], settings: Settings) -> Quotients:
+def corrected_quotient(
+    work: Work, medians: Medians, empathy: dict[str, float], settings: Settings
+) -> Quotients:
     weights = shares(settings.quotient, settings.weights)
     notes = []
     speeds = _speeds(work, as_stored=False)
@@ -34,7 +36,7 @@ def mended_quotient(work: Work, medians: Medians, empathy: dict[str, float], set
     efficiency = speeds.dropna(axis=1, how="all").mean(axis=1, skipna=False)
     components = _components(work, medians, efficiency, empathy)[list(weights)]
     components = components.drop(columns=["evaluation"] if notes else [])
-    if len(work.reviews) < len(work.essays) * (len(work.graders) - 1):
+    if len(work.reviews) < len(work.answers) * (len(work.graders) - 1):
         notes.append(
             "Essays had different graders. The peer score allows for that; the Quotient's medians do not."
         )
@@ -79,7 +81,7 @@ def _speeds(work: Work, *, as_stored: bool) -> pd.DataFrame:
     """For answering and for grading: 100 for no time at all, 0 for the slowest author."""
     reviews = (review for review in work.reviews if as_stored or review.author != review.grader)
     seconds = {
-        "essay": latencies((essay.call for essay in work.essays), as_stored=as_stored),
+        "essay": latencies((answer.call for answer in work.answers), as_stored=as_stored),
         "grading": latencies((review.call for review in reviews), as_stored=as_stored),
     }
     times = pd.DataFrame(seconds, index=list(work.authors), dtype=float)

@@ -85,7 +85,7 @@ def grade_distribution(results: Results, path: Path) -> None:
 def essay_generation_time(results: Results, path: Path) -> None:
     authors = results.work.authors
     with canvas(path, results, "Time to write an essay", "Fastest first.", rows_size(len(authors))) as axes:
-        _bars(axes, results.timing.essay, authors, "Seconds", ",.2f")
+        _bars(axes, results.timing.answer, authors, "Seconds", ",.2f")
 
 
 def average_grading_time(results: Results, path: Path) -> None:

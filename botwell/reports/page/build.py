@@ -53,7 +53,7 @@ def page(results: Results) -> str:
         heat=_heat(results, authors, graders),
         plots=[(plot, scatter.lay_out(plot) if plot.points else None) for plot in plots],
         papers=[(part, paper_tables(part)) for part in results.parts or (results,) if part.paper],
-        has_texts=any(essay.call for essay in results.work.essays)
+        has_texts=any(essay.call for essay in results.work.answers)
         or any(r.feedback for r in results.work.reviews),
         texts=_texts(results, [question.id for question in questions], authors, graders),
         counted=counted,
@@ -117,7 +117,7 @@ def _texts(results: Results, questions: list[str], authors: list[str], graders: 
             if essay.call
             else f"No essay: {essay.why_missing or 'the source does not hold it'}",
         }
-        for essay in results.work.essays
+        for essay in results.work.answers
     }
     reviews = {
         f"{question[review.question]} {author[review.author]} {grader[review.grader]}": {

@@ -127,8 +127,8 @@ def _bylines(lines: list[str]) -> set[int]:
             found.add(number)
         elif number in edges and not under_quotation:
             after_farewell = re.fullmatch(rf"\W*+{_FAREWELL}\W*+", previous, re.I)
-            ends_essay = is_own and number == filled[-1] and previous.endswith((".", "!", "?", "---"))
-            may_be_bare = after_farewell or ends_essay or above in found
+            ends_answer = is_own and number == filled[-1] and previous.endswith((".", "!", "?", "---"))
+            may_be_bare = after_farewell or ends_answer or above in found
             if re.fullmatch(_BYLINE, line, re.I) or (may_be_bare and re.fullmatch(_BARE_NAME, line, re.I)):
                 found |= {number, above} if after_farewell else {number}
     return found

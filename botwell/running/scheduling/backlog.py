@@ -29,7 +29,7 @@ class Backlog:
         self._seen: set[Job] = set()
         self._waiting: dict[Job, list[Task]] = {}  # for an essay, or for their model's verification
         self._pausing: list[tuple[float, Task]] = []
-        self._lost_essays: set[Job] = set()
+        self._lost_answers: set[Job] = set()
         self._order = count()
 
     def load(self, setup: Setup) -> None:
@@ -44,8 +44,8 @@ class Backlog:
     def advance(self, task: Task) -> None:
         """Takes a job as far as it goes without a call, and leaves it where it must wait."""
         job, lane, plan = task.job, self._lanes[task.job.model], self.plan
-        if job.essay and plan.is_waiting(job):
-            return self._wait_for_essay(task, job.essay)
+        if job.answer and plan.is_waiting(job):
+            return self._wait_for_essay(task, job.answer)
         while (request := plan.next_request(job)) and (
             hit := cached_call(plan, self._recorder.cache, request)
         ):
@@ -63,7 +63,7 @@ class Backlog:
     def finish(self, task: Task, *, obtained: bool) -> None:
         self._budget.release(task.job)
         if task.job.kind == "essay" and not self.plan.is_final(task.job):
-            self._lost_essays.add(task.job)
+            self._lost_answers.add(task.job)
             obtained = False
         self._watcher.finished(task.job.kind, obtained=obtained)
         for waiting in self._waiting.pop(task.job, []):
@@ -89,16 +89,16 @@ class Backlog:
                 if task.job.model == lane.model.name:
                     self._budget.release(task.job)
 
-    def _wait_for_essay(self, task: Task, essay: Job) -> None:
+    def _wait_for_essay(self, task: Task, answer: Job) -> None:
         job = task.job
-        if essay in self._lost_essays:
+        if answer in self._lost_answers:
             return self.finish(task, obtained=False)
         if self._budget.limit is not None and not self._lanes[job.model].given_up:
             worst_case = sketch(self.plan, job).worst_case(_TYPICAL_ESSAY_BYTES)
             self._budget.claim(job, task.stage, worst_case or 0.0)
         if job.model not in self._recorder.ledger.answered:  # a judge has nothing else to show it alive
             self._verify(job.model)
-        return self._waiting.setdefault(essay, []).append(task)
+        return self._waiting.setdefault(answer, []).append(task)
 
     def _verify(self, model: str) -> None:
         job = Job("verify", model)
@@ -109,5 +109,5 @@ class Backlog:
     def _task(self, job: Job, stage: int) -> Task:
         self._seen.add(job)
         # Under a budget, work goes in stages. Otherwise essays lead, as each releases many reviews.
-        lead = stage if self._budget.limit is not None else job.essay is not None
+        lead = stage if self._budget.limit is not None else job.answer is not None
         return Task((lead, next(self._order)), job, stage)

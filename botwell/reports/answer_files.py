@@ -16,21 +16,21 @@ def essay_documents(work: Work) -> dict[str, list[Block]]:
     for review in work.reviews:
         reviews[review.question, review.author].append(review)
     documents: dict[str, list[Block]] = {
-        e.author: [Heading(f"Essay by {e.author}", 1)] for e in work.essays if e.call
+        e.author: [Heading(f"Essay by {e.author}", 1)] for e in work.answers if e.call
     }
-    for essay in work.essays:
-        blocks = documents.get(essay.author, [])
+    for answer in work.answers:
+        blocks = documents.get(answer.author, [])
         if len(questions) > 1:
             blocks += [
-                Heading(f"Question {essay.question}", 1),
-                Verbatim(questions[essay.question].text),
+                Heading(f"Question {answer.question}", 1),
+                Verbatim(questions[answer.question].text),
                 _RULE,
             ]
-        if essay.call is None:
-            blocks += [Field("No essay", essay.why_missing or "the source does not have it"), _RULE]
+        if answer.call is None:
+            blocks += [Field("No essay", answer.why_missing or "the source does not have it"), _RULE]
             continue
-        blocks += [*_cut_mark(essay.call), Verbatim(essay.text), _RULE, Heading("Grading Feedback", 1)]
-        for review in reviews[essay.question, essay.author]:
+        blocks += [*_cut_mark(answer.call), Verbatim(answer.text), _RULE, Heading("Grading Feedback", 1)]
+        for review in reviews[answer.question, answer.author]:
             blocks += _feedback(review)
     return documents
 
