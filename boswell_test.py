@@ -117,6 +117,7 @@ FLAGS = {
     },
     "Other": {
         "--output": flag("also copy the results JSON to this file", "FILE", Path),
+        "--no-charts": flag("write no PNG"),
         "--list-domains": flag("list the domains"),
         "--list-models": flag("list the panel and the saved catalogue; with --free, the free models"),
         "--update-models": flag("save OpenRouter's catalogue in the models file"),
@@ -124,10 +125,10 @@ FLAGS = {
         "--results-dirs": flag("the folders to combine instead", "DIR", Path, nargs="+"),
     },
 }
-SCORING_FLAGS = "--quotient --weights --output"
+SCORING_FLAGS = "--quotient --weights --output --no-charts"
 RESUME_FLAGS = (
     "--questions --budget --dry-run --yes --max-tokens --no-cache --concurrency --timeout --max-retries "
-    "--models-file --base-url --api-key-env --output"
+    "--models-file --base-url --api-key-env --output --no-charts"
 )
 EXCLUSIVE_FLAGS = [
     ("--domain", "--all-domains"),

@@ -19,7 +19,7 @@ REASONS = re.compile(r"^o\d|thinking|R1|Distill|QwQ|reason", re.IGNORECASE)
 def estimated(run: Run) -> tuple[list[float], list[float]]:
     """Input and output tokens, low to high, for the same panel and reviews."""
     # The runs do not store their grading prompt, so a blank of its length stands in for it.
-    answers = {call.key.model: len(call.answer) for call in run.calls if call.key.kind == "essay"}
+    answers = {call.key.model: len(call.text or "") for call in run.calls if call.key.kind == "essay"}
     lengths = [
         4 * c.input_tokens - answers[c.key.author] for c in run.calls if c.key.author and c.input_tokens
     ]

@@ -35,4 +35,4 @@ def botwell(server, tmp_path, monkeypatch, capsys):
     }
     # This also undoes what a test or its .env file sets.
     with mock.patch.dict(os.environ, settings):
-        yield Botwell(capsys, monkeypatch)
+        yield Botwell(capsys)

@@ -9,18 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import boswell_test
-from botwell.reports import folder
 
 THREE = ("--models", "alder", "birch", "cedar")
 FOUR = (*THREE, "damson")
-# Charts take most of a small run's time, so processes that are only killed and resumed go without.
-_WITHOUT_CHARTS = """
+_WITH_SHORT_PAUSES = """
 import sys, boswell_test
-from botwell.reports import folder
 from botwell.running.scheduling import lanes
 lanes.FIRST_PAUSE = 0.005
-write = folder._Folder.file
-folder._Folder.file = lambda self, name, how: name.endswith(".png") or write(self, name, how)
 sys.exit(boswell_test.main())
 """
 
@@ -60,28 +55,22 @@ class Finished:
 
 
 class Botwell:
-    def __init__(self, capsys, monkeypatch):
+    def __init__(self, capsys):
         self._capsys = capsys
-        self._monkeypatch = monkeypatch
 
     def __call__(self, *arguments, status=0, charts=False):
-        write = folder._Folder.file
-        with self._monkeypatch.context() as patch:
-            if not charts:
-                patch.setattr(
-                    folder._Folder, "file", lambda s, name, how: name.endswith(".png") or write(s, name, how)
-                )
-            try:
-                code = boswell_test.main(list(map(str, arguments)))
-            except SystemExit as stop:
-                code = stop.code
+        """Charts take most of a small run's time, so a test must ask for them."""
+        try:
+            code = boswell_test.main([*["--no-charts"] * (not charts), *map(str, arguments)])
+        except SystemExit as stop:
+            code = stop.code
         finished = Finished(code, *self._capsys.readouterr())
         assert status is None or code == status, finished.out + finished.err
         return finished
 
     def spawn(self, *arguments, **options):
         return subprocess.Popen(
-            [sys.executable, "-c", _WITHOUT_CHARTS, *map(str, arguments)],
+            [sys.executable, "-c", _WITH_SHORT_PAUSES, "--no-charts", *map(str, arguments)],
             env=os.environ | {"PYTHONPATH": str(Path(boswell_test.__file__).parent)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

@@ -5,10 +5,37 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from botwell.record import Answer, Domain, Key, Kind, Review, Run, answer_hash
+from botwell.grading.thinking import strip_thinking
+from botwell.record import Call, Domain, Key, Question, Run, answer_hash
 from botwell.record.ledger import Ledger
 
 NO_ANSWER = "there is no essay to grade"
+
+
+@dataclass(frozen=True)
+class Answer:
+    question: str
+    author: str
+    call: Call | None  # None where the answer is missing
+    why_missing: str | None = None
+    text: str = ""  # without the model's thinking
+
+
+@dataclass(frozen=True)
+class Review:
+    question: str
+    author: str
+    grader: str
+    call: Call | None = None  # the feedback
+    reask: Call | None = None
+    letter: str | None = None
+    points: float | None = None
+    why_missing: str | None = None
+    damage: str = ""
+
+    @property
+    def feedback(self) -> str:
+        return "\n\n".join(strip_thinking(call.text or "") for call in (self.call, self.reask) if call)
 
 
 @dataclass(frozen=True)
@@ -77,7 +104,7 @@ def collect(run: Run, domains: Iterable[Domain]) -> Work:
                     continue
                 # A grade sheet has grades for essays that it does not hold.
                 answer = reader.answer(
-                    question.id, author, domain, expected=not domain.source or question.id in written
+                    question, author, domain, expected=not domain.source or question.id in written
                 )
                 answers.append(answer)
                 reviews += [
@@ -109,6 +136,7 @@ class _Reader:
         self._last_failure = {
             call.key.model: call.error for call in run.calls if call.error and call.error.final
         }
+        self._contestants = {contestant.name: contestant for contestant in run.setup.contestants}
         self._stopped = run.setup.stopped
         self.absent = run.setup.left_out | {
             name: str(failure)
@@ -116,14 +144,13 @@ class _Reader:
             if name not in self._ledger.answered
         }
 
-    def answer(self, question: str, author: str, domain: Domain, *, expected: bool) -> Answer:
-        key = Key("essay", author, question)
-        reply = self._ledger.reply(key)
-        return Answer(
-            question, author, reply, self._why_missing(key, domain) if expected and not reply else None
-        )
+    def answer(self, question: Question, author: str, domain: Domain, *, expected: bool) -> Answer:
+        key = self._contestants[author].answer_key(question.id)
+        if reply := self._ledger.reply(key):
+            return Answer(question.id, author, reply, text=strip_thinking(reply.text or "", question.text))
+        return Answer(question.id, author, None, self._why_missing(key, domain) if expected else None)
 
-    def review(self, kind: Kind, grader: str, answer: Answer, domain: Domain, damage: str = "") -> Review:
+    def review(self, kind: str, grader: str, answer: Answer, domain: Domain, damage: str = "") -> Review:
         digest = answer_hash(answer.call.text if answer.call else None)
         key = Key(kind, grader, answer.question, answer.author, digest, damage)
         first, second = self._ledger.reply(key), self._ledger.reply(replace(key, kind="reask"))

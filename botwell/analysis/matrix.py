@@ -4,9 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median, pstdev
 
-from botwell.analysis.collect import Work
+from botwell.analysis.collect import Review, Work
 from botwell.grading import letters
-from botwell.record import Review
 
 _MOST_DISPUTES = 10
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from botwell.record import Call, Failure, Kind
+from botwell.record import Call, Failure
 from botwell.record.prices import dollars
 from botwell.reports.messages import tell, warn
 
@@ -27,9 +27,9 @@ class ProgressDisplay:
 
     def __init__(self, advice: Callable[[str, Failure], str]) -> None:
         self._advice = advice
-        self._planned: Counter[Kind] = Counter()
-        self._done: Counter[Kind] = Counter()
-        self._missing: Counter[Kind] = Counter()
+        self._planned: Counter[str] = Counter()
+        self._done: Counter[str] = Counter()
+        self._missing: Counter[str] = Counter()
         self._spent = 0.0
         self._line_at = time.monotonic()
         self._is_live = sys.stderr.isatty()
@@ -48,12 +48,12 @@ class ProgressDisplay:
         if self._is_live:
             self._bars.stop()
 
-    def planned(self, jobs: Counter[Kind]) -> None:
+    def planned(self, jobs: Counter[str]) -> None:
         self._planned += jobs
         for kind in jobs:
             self._draw(kind)
 
-    def finished(self, kind: Kind, *, obtained: bool) -> None:
+    def finished(self, kind: str, *, obtained: bool) -> None:
         self._done[kind] += 1
         self._missing[kind] += not obtained
         self._draw(kind)
@@ -71,11 +71,11 @@ class ProgressDisplay:
     def gave_up(self, model: str, failure: Failure) -> None:
         warn(self._advice(model, failure))
 
-    def _note(self, kind: Kind) -> str:
+    def _note(self, kind: str) -> str:
         missing = f"({self._missing[kind]} failed) " if self._missing[kind] else ""
         return missing + (f"{dollars(self._spent)} so far" if self._spent and kind == "review" else "")
 
-    def _draw(self, kind: Kind) -> None:
+    def _draw(self, kind: str) -> None:
         if self._is_live:
             total, done, note = self._planned[kind], self._done[kind], self._note(kind)
             self._bars.update(self._tasks[kind], total=total, completed=done, note=note, visible=True)

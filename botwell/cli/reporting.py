@@ -49,7 +49,7 @@ def _report_on(path: Path, flags: Namespace, done: set[Path]) -> None:
     if folder.path not in done:
         done.add(folder.path)
         with folder.locked():
-            publish(_scored(folder.read(), flags), folder, flags.output)
+            publish(_scored(folder.read(), flags), folder, flags.output, not flags.no_charts)
 
 
 def import_files(flags: Namespace) -> Exit:
@@ -66,7 +66,7 @@ def import_files(flags: Namespace) -> Exit:
         )
         print(plain_text([found, changes]))
     with folder.locked():
-        publish(folder.read(), folder, flags.output)
+        publish(folder.read(), folder, flags.output, not flags.no_charts)
     return Exit.DONE
 
 
@@ -90,7 +90,7 @@ def aggregate(flags: Namespace) -> Exit:
     run = Run(setup, run.calls)
     folder = create_folder(run)
     with folder.locked():
-        publish(run, folder, flags.output)
+        publish(run, folder, flags.output, not flags.no_charts)
     return Exit.DONE
 
 

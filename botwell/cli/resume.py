@@ -12,7 +12,7 @@ from botwell.engine.questions import deepened
 from botwell.engine.stored import latest_folder
 from botwell.errors import Exit, InputError
 from botwell.providers.servers import connect
-from botwell.record import IN_PROCESS, OPENROUTER, Run, Setup
+from botwell.record import IN_PROCESS, OPENROUTER, Contestant, Run, Setup
 from botwell.reports.messages import warn
 from botwell.running.assigning import with_assignments
 from botwell.store.folders import SETUP_FILE, open_folder
@@ -75,7 +75,7 @@ def _extended(setup: Setup, panel: Panel, flags: Namespace) -> Setup:
         setup = replace(
             setup,
             models=(*setup.models, *new),
-            authors=tuple(dict.fromkeys([*setup.authors, *names])),
+            contestants=(*setup.contestants, *(Contestant(n, n) for n in names if n not in setup.authors)),
             graders=tuple(dict.fromkeys([*setup.graders, *names])) if authors_grade else setup.graders,
             left_out={name: why for name, why in setup.left_out.items() if name not in names},
         )

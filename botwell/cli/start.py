@@ -13,7 +13,7 @@ from botwell.engine.publish import check_output
 from botwell.engine.questions import chosen_domains, with_short_answers
 from botwell.errors import Exit, InputError
 from botwell.providers.servers import connect
-from botwell.record import TIME_FORMAT, TOO_SMALL, Model, Quotient, Run, Settings, Setup
+from botwell.record import TIME_FORMAT, TOO_SMALL, Contestant, Model, Run, Settings, Setup
 from botwell.record.ledger import Ledger
 from botwell.reports.messages import tell
 from botwell.running.assigning import with_assignments
@@ -51,7 +51,7 @@ def start(flags: Namespace) -> Exit:
 
 def _blank_setup(flags: Namespace) -> Setup:
     """The run without its models."""
-    quotient: Quotient = flags.quotient or "classic"
+    quotient = flags.quotient or "classic"
     shares(quotient, flags.weights)
     domains = chosen_domains(flags)
     is_demo = flags.local and not flags.models
@@ -110,7 +110,7 @@ def _with_models(blank: Setup, chosen: list[Model], panel: Panel, flags: Namespa
     setup = replace(
         blank,
         models=tuple({model.name: model for model in (*authors, *judges)}.values()),
-        authors=tuple(model.name for model in authors),
+        contestants=tuple(Contestant(model.name, model.name) for model in authors),
         graders=tuple(model.name for model in judges),
         left_out=panel.left_out,
     )

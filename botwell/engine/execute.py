@@ -48,7 +48,7 @@ def sit(folder: RunFolder, providers: Mapping[str, Provider], panel: Panel, flag
     if stop and stop.cause == "budget":
         resume += f" --budget {_enough_budget(run):g}"
     try:
-        results = publish(run, folder, flags.output)
+        results = publish(run, folder, flags.output, not flags.no_charts)
     except BotwellError as error:
         if not stop:
             raise

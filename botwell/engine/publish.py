@@ -26,7 +26,7 @@ def check_output(path: Path | None) -> None:
         )
 
 
-def publish(run: Run, folder: RunFolder, output: Path | None = None) -> Results:
+def publish(run: Run, folder: RunFolder, output: Path | None, charts: bool) -> Results:
     """Raises BotwellError, once all else is done, where a file could not be written."""
     tell("Writing the reports...")
     started = time.perf_counter()
@@ -34,18 +34,20 @@ def publish(run: Run, folder: RunFolder, output: Path | None = None) -> Results:
     seconds = time.perf_counter() - started
     failures = []
     if results.across is None:
-        failures += write_domain(results, folder.path, seconds)
+        failures += write_domain(results, folder.path, seconds, charts=charts)
         copies = {folder.path / FULL_RESULTS_FILE: ""}
     else:
         copies = {folder.path / AGGREGATE_FILE: ""}
         for part, domain in zip(results.parts, results.work.domains, strict=True):
             if domain.id in folder.views:
-                failures += write_domain(part, folder.view(domain.id), seconds / len(results.parts))
+                failures += write_domain(
+                    part, folder.view(domain.id), seconds / len(results.parts), charts=charts
+                )
                 copies[folder.view(domain.id) / FULL_RESULTS_FILE] = f"_{domain.id}"
         sources = [folder.view(domain).as_posix() for domain in folder.views] or list(
             run.setup.source_folders
         )
-        failures += write_aggregate(results, results.across, folder.path, sources)
+        failures += write_aggregate(results, results.across, folder.path, sources, charts=charts)
     for source, ending in copies.items():
         try:
             if output:

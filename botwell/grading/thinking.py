@@ -35,8 +35,8 @@ _WORDS_THEN_CLOSING = re.compile(rf"\w[^<\n]{{0,400}}+(?:{_CLOSING})(?! tags?\b)
 _CONTEXT = 8
 
 
-def strip_thinking(text: str) -> str:
-    """The answer alone. Text that holds no thinking comes back unchanged."""
+def strip_thinking(text: str, asked: str = "") -> str:
+    """The answer alone to the prompt `asked`. Text that holds no thinking comes back unchanged."""
     text = _FENCED_THINKING.sub("", text)
     if not any(opener in text for opener in "<[◁") or not _TAG.search(text):  # the first test is for speed
         return text

@@ -7,7 +7,18 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from botwell.record import TIME_FORMAT, Assignments, Call, Domain, Model, Run, Settings, Setup, Source
+from botwell.record import (
+    TIME_FORMAT,
+    Assignments,
+    Call,
+    Contestant,
+    Domain,
+    Model,
+    Run,
+    Settings,
+    Setup,
+    Source,
+)
 
 _RUN_FOLDER = re.compile(r"\d{8}-\d{6}-(.+?)(?:-free|-small-set)*")
 
@@ -47,7 +58,7 @@ def imported_run(
     setup = Setup(
         started=started or datetime.now().strftime(TIME_FORMAT),
         models=tuple(map(Model, everyone)),
-        authors=tuple(authors),
+        contestants=tuple(Contestant(name, name) for name in authors),
         graders=tuple(name for name in everyone if name in graders),
         domains=tuple(domains),
         assignments=assignments,
@@ -55,4 +66,8 @@ def imported_run(
         left_out=left_out or {},
         origin="import",
     )
-    return Run(setup, tuple(replace(call, number=number) for number, call in enumerate(calls, 1)))
+    numbered = (
+        replace(call, number=number, phase="answer" if call.key.kind == "essay" else "grading")
+        for number, call in enumerate(calls, 1)
+    )
+    return Run(setup, tuple(numbered))

@@ -37,7 +37,7 @@ def _join(first: Run, second: Run) -> Run:
     setup = replace(
         a,
         models=models,
-        authors=tuple(dict.fromkeys(a.authors + b.authors)),
+        contestants=tuple({each.name: each for each in a.contestants + b.contestants}.values()),
         graders=tuple(dict.fromkeys(a.graders + b.graders)),
         domains=tuple(domains),
         assignments=a.assignments

@@ -199,7 +199,7 @@ def _step(results: _Results) -> float | None:
 
 def _essay(results: _Results, question: str, author: str) -> Call:
     return _call(
-        Key("essay", author, question),
+        Key("essay", author, question, author),
         results.essays.get(author),
         results.cost.essay_costs.get(author),
         Stored(seconds=results.timing.model_timing.essay.get(author)),

@@ -86,7 +86,8 @@ def _question(
     file: Literals, question_id: str, parts: dict[str, ast.expr], labels: dict[str, str]
 ) -> Question:
     texts = {key: _optional_text(file, parts[key], labels[key]) for key in parts if key != "prompt"}
-    return Question(question_id, _messages(file, parts["prompt"], labels["prompt"]), **texts)
+    messages = _messages(file, parts["prompt"], labels["prompt"])
+    return Question(question_id, messages, texts.get("reference"), texts.get("category"))
 
 
 def _messages(file: Literals, node: ast.expr, what: str) -> tuple[Message, ...]:

@@ -1,6 +1,6 @@
 """What every provider takes and gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from botwell.record import Call, Key, Message, Model, prices
@@ -18,16 +18,9 @@ class Request:
     messages: tuple[Message, ...]
     max_tokens: int
     timeout: float
-    seed: int | None = None
-
-    @property
-    def wants_grade(self) -> bool:
-        return self.key.kind in ("review", "reask", "audit")
-
-    @property
-    def params(self) -> dict[str, Any]:
-        seed = {} if self.seed is None else {"seed": self.seed}
-        return seed | (self.model.grading_params if self.wants_grade else {}) | self.model.params
+    params: dict[str, Any] = field(default_factory=dict)  # further fields of the request's body
+    needs_text: bool = True  # False where any sign of life will do
+    wants_grade: bool = False
 
     @property
     def chat(self) -> list[dict[str, str]]:

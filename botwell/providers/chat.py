@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from botwell.grading.thinking import strip_thinking
 from botwell.inputs.loose_json import amount, clean, count, dig
 from botwell.providers.base import PROMPT_CUT, Outcome, Request
 from botwell.providers.faults import classify, find_error
@@ -138,16 +139,16 @@ def _with_cost(call: Call, request: Request, usage: Any) -> Call:
 def _unusable(call: Call, request: Request, refusal: str | None) -> Failure | None:
     """Why a reply that reports no error is still no answer."""
     if refusal or call.finish_reason == "content_filter":
-        return Failure("rejected", f"the model refused: {(refusal or 'content filter')[:400]}")
+        return Failure("refused", f"the model refused: {(refusal or 'content filter')[:400]}")
     if call.finish_reason == "error":
         return Failure("transient", "the provider failed part-way")
-    if call.answer.strip():
+    if strip_thinking(call.text or "", request.messages[-1].content).strip():
         return None
     if not call.cut_off:
         return Failure("transient", "the reply was empty")
-    if request.key.kind == "verify":  # a model that is thinking is alive
+    if not request.needs_text:  # a model that is thinking is alive
         return None
-    return Failure("rejected", f"reasoning used up all {request.max_tokens:,} tokens; raise --max-tokens")
+    return Failure("overthought", f"reasoning used up all {request.max_tokens:,} tokens; raise --max-tokens")
 
 
 def _doubts(call: Call, request: Request) -> tuple[str, ...]:

@@ -4,9 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from botwell.grading.thinking import strip_thinking
-
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
 
 # A model's `server` is one of these or a base URL.
@@ -17,8 +15,14 @@ EMPATHY_DOMAIN = "companion_1"
 # A call's note, and so a stored text.
 TOO_SMALL = "Models this small demonstrate the tool and cannot rank"
 
-Kind = Literal["verify", "essay", "review", "reask", "identity", "audit"]
-Quotient = Literal["classic", "equal", "paper", "original"]
+DEFAULT_MARGIN = 0.15
+# Request fields that fix the form of a reply. A grader that got them could never write `Grade: X`.
+ANSWER_FORM_PARAMS = frozenset(
+    {"response_format", "stop", "tools", "tool_choice", "max_tokens", "max_completion_tokens"}
+)
+
+# The part of a run that a call's cost and time count toward.
+Phase = Literal["answer", "grading", "other"]
 # "flat" is the original tool's one rate for every model, which nobody was charged.
 CostSource = Literal["billed", "estimate", "unknown", "flat"]
 FailureKind = Literal[
@@ -27,7 +31,10 @@ FailureKind = Literal[
     "busy",  # this model is throttled or overloaded
     "crowded",  # the whole account has too much in flight
     "transient",
+    "down",  # the server cannot be reached, or says that it serves no one
     "rejected",  # this request can never succeed
+    "refused",  # the model declined to answer
+    "overthought",  # its thinking used up the token limit
     "gone",  # no request to this model can succeed
     "bad_key",
     "unpaid",  # a billing error that may pass
@@ -50,7 +57,7 @@ class Model:
     model_id: str = ""  # imports do not know it
     server: str = OPENROUTER
     api_key_env: str | None = None
-    params: dict[str, Any] = field(default_factory=dict)
+    params: dict[str, Any] = field(default_factory=dict)  # for every call, such as provider routing
     grading_params: dict[str, Any] = field(default_factory=dict)  # added to `params` for reviews
     price: Price | None = None
     top_price: Price | None = None  # the dearest listed tier, where there are several
@@ -58,6 +65,21 @@ class Model:
     max_output: int | None = None
     reasons: bool | None = None
     revision: str = ""  # of a model in a folder, whose weights can change under the same id
+    headers: dict[str, str] = field(default_factory=dict)  # secrets only as the names of variables
+
+
+@dataclass(frozen=True)
+class Contestant:
+    """A name on the board, with its source of answers: a model and its system prompt, or a file."""
+
+    name: str
+    model: str | None = None  # a model's name; None where the answers were supplied
+    system: str | None = None
+    params: dict[str, Any] = field(default_factory=dict)  # added to the model's for answers
+    file: str | None = None  # the name of the file that supplied the answers
+
+    def answer_key(self, question: str) -> "Key":
+        return Key("essay", self.model or self.name, question, self.name)
 
 
 @dataclass(frozen=True)
@@ -67,12 +89,22 @@ class Message:
 
 
 @dataclass(frozen=True)
+class Check:
+    """A rule that an answer must pass before it is worth a review."""
+
+    kind: str
+    expected: str = ""  # the text, number, pattern or JSON schema
+
+
+@dataclass(frozen=True)
 class Question:
     id: str  # unique in its run
     messages: tuple[Message, ...] = ()  # imports do not know them
     reference: str | None = None
     category: str | None = None
     repeats: str | None = None  # in merged runs, the id of an earlier asking of this same question
+    check: Check | None = None
+    written_by: str | None = None  # the model that wrote it, where the user did not
 
     @property
     def text(self) -> str:
@@ -84,7 +116,7 @@ class Question:
 
 @dataclass(frozen=True)
 class Source:
-    """What an imported file says beyond its essays and grades."""
+    """What an imported file says beyond its answers and grades."""
 
     file: str  # its name, without folders
     digest: str
@@ -116,7 +148,7 @@ class Settings:
     ask_identity: bool = False
     audit: bool = False
     seed: int | None = None
-    quotient: Quotient = "classic"
+    quotient: str = "classic"
     weights: tuple[float, ...] | None = None
     budget: float | None = None
     max_tokens: int | None = None
@@ -126,10 +158,26 @@ class Settings:
     timeout: float = 600.0
     attempts: int = 3
     free: bool = False
+    policy: str = "classic"  # what decides the rounds
+    baseline: str | None = None
+    margin: float = DEFAULT_MARGIN
+    task: str | None = None  # the user's own words for what the work is
+    explain: bool = False
+    choose_graders: bool = False  # the policy picks them, since the user named none
 
 
-# Question, then author, then the graders of that essay in the order that they take their turns.
+# Question, then author, then the graders of that answer in the order that they take their turns.
 Assignments = dict[str, dict[str, tuple[str, ...]]]
+
+
+@dataclass(frozen=True)
+class Round:
+    """One decision to assign more work."""
+
+    reason: str
+    contestants: tuple[str, ...] = ()  # those still being asked
+    questions: int = 0  # how many the run has asked once this round is done
+    graders: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -138,31 +186,38 @@ class Setup:
 
     started: str  # local time
     models: tuple[Model, ...]
-    authors: tuple[str, ...]
+    contestants: tuple[Contestant, ...]
     graders: tuple[str, ...]
     domains: tuple[Domain, ...]
     assignments: Assignments
     settings: Settings = Settings()
     audits: dict[str, tuple[tuple[str, str], ...]] = field(default_factory=dict)  # grader: (question, author)
     left_out: dict[str, str] = field(default_factory=dict)  # model: why it was never called
-    stopped: str | None = None  # why the last sitting ended early
+    stopped: str | None = None  # why the last execution ended early
     origin: Literal["run", "import", "aggregate"] = "run"
     source_folders: tuple[str, ...] = ()  # of an aggregate
     commands: tuple[str, ...] = ()
     version: str = ""
     format_version: int = FORMAT_VERSION
+    rounds: tuple[Round, ...] = ()
+    other_jobs: tuple["Key", ...] = ()  # assigned work that is neither an answer nor a review
+
+    @property
+    def authors(self) -> tuple[str, ...]:
+        return tuple(contestant.name for contestant in self.contestants)
 
 
 @dataclass(frozen=True)
 class Key:
     """What a call is for. Attempts at the same thing share a key."""
 
-    kind: Kind
+    kind: str
     model: str  # who is called
     question: str = ""
-    author: str = ""
-    essay: str = ""  # the hash of the essay under review
+    author: str = ""  # the contestant whose work it is about
+    essay: str = ""  # the hash of the answer under review
     damage: str = ""  # what an audit did to it
+    part: int = 0  # tells apart jobs that are otherwise alike
 
 
 @dataclass(frozen=True)
@@ -170,7 +225,7 @@ class Failure:
     kind: FailureKind
     message: str
     status: int | None = None
-    final: bool = False  # no further attempt followed in that sitting
+    final: bool = False  # no further attempt followed in that execution
 
     def __str__(self) -> str:
         return f"error {self.status}, {self.message}" if self.status else self.message
@@ -211,50 +266,20 @@ class Call:
     points: float | None = None
     notes: tuple[str, ...] = ()  # doubts about the call, which the reports repeat
     stored: Stored | None = None
+    phase: Phase = "other"
+    supplied: bool = False  # an answer from a file: the cost and latency are its owner's, not this run's
+    passed: bool | None = None  # whether an answer passed its question's check, if it has one
+    blinded: str | None = None  # the copy of an answer that graders saw; None where that was not recorded
 
     @property
     def cut_off(self) -> bool:
         return self.finish_reason == "length"
-
-    @property
-    def answer(self) -> str:
-        """The reply without the model's thinking."""
-        return strip_thinking(self.text or "")
 
 
 @dataclass(frozen=True)
 class Run:
     setup: Setup
     calls: tuple[Call, ...]
-
-
-@dataclass(frozen=True)
-class Answer:
-    question: str
-    author: str
-    call: Call | None  # None where the essay is missing
-    why_missing: str | None = None
-
-    @property
-    def text(self) -> str:
-        return self.call.answer if self.call else ""
-
-
-@dataclass(frozen=True)
-class Review:
-    question: str
-    author: str
-    grader: str
-    call: Call | None = None  # the feedback
-    reask: Call | None = None
-    letter: str | None = None
-    points: float | None = None
-    why_missing: str | None = None
-    damage: str = ""
-
-    @property
-    def feedback(self) -> str:
-        return "\n\n".join(call.answer for call in (self.call, self.reask) if call)
 
 
 def answer_hash(text: str | None) -> str:

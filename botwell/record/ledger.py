@@ -16,7 +16,7 @@ class Ledger:
 
     def add(self, call: Call) -> None:
         self._attempts.setdefault(call.key, []).append(call)
-        if call.error is None:
+        if call.error is None and not call.supplied:
             self.answered.add(call.key.model)
             if not call.cached:
                 self.reached.add(call.key.model)

@@ -18,7 +18,7 @@ def worst_case(model: Model, prompt_bytes: int, max_tokens: int) -> float | None
 
 def charge(call: Call) -> float:
     """What a call counts against the budget: its cost, or its worst case while that is unknown."""
-    if call.cached:
+    if call.cached or call.supplied:
         return 0.0
     return call.cost if call.cost is not None else call.worst_case or 0.0
 

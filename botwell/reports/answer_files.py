@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from botwell.analysis.collect import Work
-from botwell.record import Call, Review
+from botwell.analysis.collect import Review, Work
+from botwell.record import Call
 from botwell.reports.document import Block, Field, Heading, Verbatim
 
 _RULE = Verbatim("---")

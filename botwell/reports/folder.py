@@ -47,13 +47,16 @@ _AGGREGATE_CHARTS: dict[str, _Chart] = {
 
 
 class _Folder:
-    def __init__(self, results: Results, path: Path) -> None:
+    def __init__(self, results: Results, path: Path, charts: bool) -> None:
+        self._with_charts = charts
         self.results = results
         self.path = path
         self.failures: list[str] = []
 
     def file(self, name: str, write: Callable[[Path], object]) -> None:
         """Written under another name first, so that a full disk leaves no half of a file."""
+        if name.endswith(".png") and not self._with_charts:
+            return
         target = self.path / name
         draft = target.with_name(f".draft{target.suffix}")
         try:
@@ -96,10 +99,10 @@ class _Folder:
         self.charts(_PEER_CHARTS)
 
 
-def write_domain(results: Results, path: Path, analysis_seconds: float) -> list[str]:
+def write_domain(results: Results, path: Path, analysis_seconds: float, *, charts: bool) -> list[str]:
     """Returns the files that could not be written, each with its reason."""
     started = time.perf_counter()
-    folder = _Folder(results, path)
+    folder = _Folder(results, path, charts)
     essay_files = folder.answers(results.work, "essays")
     if results.companion and results.companion.domains[0].empathy_only:
         folder.answers(results.companion, f"essays/{EMPATHY_DOMAIN}")
@@ -127,8 +130,10 @@ def write_domain(results: Results, path: Path, analysis_seconds: float) -> list[
     return folder.failures
 
 
-def write_aggregate(results: Results, across: Across, path: Path, sources: list[str]) -> list[str]:
-    folder = _Folder(results, path)
+def write_aggregate(
+    results: Results, across: Across, path: Path, sources: list[str], *, charts: bool
+) -> list[str]:
+    folder = _Folder(results, path, charts)
     folder.text(
         AGGREGATE_FILE, lambda: json_results.as_json(json_results.aggregate_results(results, across, sources))
     )

@@ -7,12 +7,13 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
+from botwell.analysis.collect import Review
 from botwell.analysis.quotients.across import Across
 from botwell.analysis.quotients.paper import Paper
 from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
 from botwell.analysis.spending import Bill
-from botwell.record import FORMAT_VERSION, Review
+from botwell.record import FORMAT_VERSION
 from botwell.reports import verdict
 from botwell.reports.costs import Steps, total_seconds
 from botwell.reports.tables import MISSING

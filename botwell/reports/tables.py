@@ -1,11 +1,11 @@
 """The tables of scores, grades and graders that the reports share."""
 
+from botwell.analysis.collect import Review
 from botwell.analysis.peer.intervals import Effect
 from botwell.analysis.peer.ranking import Standing
 from botwell.analysis.quotients.weighing import Quotients, label
 from botwell.analysis.results import Results
 from botwell.grading import letters
-from botwell.record import Review
 from botwell.reports.document import UNKNOWN, Cell, Number, Table, money, number, span, whole
 from botwell.reports.formats import NOT_PLANNED
 

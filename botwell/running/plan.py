@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
+from botwell.grading.thinking import strip_thinking
 from botwell.providers.base import Request
 from botwell.providers.servers import address
-from botwell.record import Key, Kind, Message, Setup, answer_hash
+from botwell.record import Key, Message, Setup, answer_hash
 from botwell.record.ledger import Ledger
 from botwell.running import prompts
 from botwell.running.blinding import blind
@@ -24,7 +25,7 @@ _FIRST_GRADERS = 3
 class Job:
     """One thing to obtain. It may take several calls: retries, more room, a second ask for the grade."""
 
-    kind: Kind
+    kind: str
     model: str
     question: str = ""
     author: str = ""
@@ -78,9 +79,9 @@ class Plan:
 
     def is_final(self, answer: Job) -> bool:
         """Whether an essay has arrived, and will not be replaced by one with more room."""
-        return bool(self.ledger.reply(Key("essay", answer.model, answer.question))) and not self.next_request(
-            answer
-        )
+        return bool(
+            self.ledger.reply(Key("essay", answer.model, answer.question, answer.model))
+        ) and not self.next_request(answer)
 
     def is_waiting(self, job: Job) -> bool:
         return job.answer is not None and not self.is_final(job.answer)
@@ -88,8 +89,10 @@ class Plan:
     def next_request(self, job: Job) -> Request | None:
         """The call to make now for a job that is not waiting. None where no call would help."""
         if job.answer is None:
-            return self._unless_answered(Key(job.kind, job.model, job.question), self.messages(job))
-        answer = self.ledger.reply(Key("essay", job.author, job.question))
+            return self._unless_answered(
+                Key(job.kind, job.model, job.question, job.model * (job.kind == "essay")), self.messages(job)
+            )
+        answer = self.ledger.reply(Key("essay", job.author, job.question, job.author))
         text = answer.text or "" if answer else ""
         key = Key(job.kind, job.model, job.question, job.author, answer_hash(text), job.damage)
         messages = self.messages(job, self._blind(job.author, key.essay, text))
@@ -98,7 +101,9 @@ class Plan:
         review = self.ledger.reply(key)
         if review is None or review.letter:
             return None
-        return self._unless_answered(replace(key, kind="reask"), prompts.reask(messages, review.answer))
+        return self._unless_answered(
+            replace(key, kind="reask"), prompts.reask(messages, strip_thinking(review.text or ""))
+        )
 
     def messages(self, job: Job, blinded: str = "") -> tuple[Message, ...]:
         if not job.question:
@@ -117,10 +122,10 @@ class Plan:
     def cache_key(self, request: Request) -> str:
         key, model = request.key, request.model
         # Twin models, repeated questions and equal essays are separate samples, so they are kept apart.
-        author = key.author and (self.models[key.author].model_id, self._model_copy[key.author])
+        author = key.essay and (self.models[key.author].model_id, self._model_copy[key.author])
         sample = (self._model_copy[model.name], self._question_copy.get(key.question), author, key.damage)
         served = (address(model), model.model_id, model.revision)
-        parts = (served, request.chat, request.params, request.max_tokens, request.seed)
+        parts = (served, request.chat, request.params, request.max_tokens, self.setup.settings.seed)
         return hashlib.sha256(json.dumps([parts, sample], sort_keys=True).encode()).hexdigest()
 
     def _unless_answered(self, key: Key, messages: tuple[Message, ...]) -> Request | None:
@@ -129,13 +134,27 @@ class Plan:
         if reply and (not reply.cut_off or reply.had_most_room or key.kind == "verify"):
             return None
         # Where more room was refused, the cut reply stands, and is marked.
-        if reply and (failure := self.ledger.failure(key)) and failure.kind == "rejected":
+        if (
+            reply
+            and (failure := self.ledger.failure(key))
+            and failure.kind in ("rejected", "refused", "overthought")
+        ):
             return None
         too_small = max(
             (call.max_tokens or 0 for call in self.ledger.attempts(key) if call.cut_off), default=0
         )
+        model = self.models[key.model]
+        params = {} if settings.seed is None else {"seed": settings.seed}
+        params |= (model.grading_params if key.essay else {}) | model.params
         request = Request(
-            key, self.models[key.model], messages, too_small + 1, settings.timeout, settings.seed
+            key,
+            model,
+            messages,
+            too_small + 1,
+            settings.timeout,
+            params,
+            key.kind != "verify",
+            bool(key.essay),
         )
         return next(self.with_each_limit(request), None)
 

@@ -12,11 +12,16 @@ from botwell.store.cache import Cache
 
 def as_answer_to(plan: Plan, request: Request, call: Call) -> Call:
     """The call with its grade read and, if it was cut off, whether more room is to be had."""
-    letter = read_grade(call.text or "") if request.wants_grade and call.error is None else None
+    letter = read_grade(call.text or "") if request.key.essay and call.error is None else None
     was_lowered = (call.max_tokens or request.max_tokens) < request.max_tokens  # by the server's context
     return replace(
         call,
         key=request.key,
+        phase="answer"
+        if request.key.kind == "essay"
+        else "grading"
+        if request.key.essay and not request.key.damage
+        else "other",
         letter=letter,
         points=letters.points(letter) if letter else None,
         had_most_room=call.cut_off and (was_lowered or len(list(plan.with_each_limit(request))) == 1),

@@ -1,6 +1,6 @@
 """How many tokens a reply may have."""
 
-from botwell.record import IN_PROCESS, OPENROUTER, Kind, Model, Settings
+from botwell.record import IN_PROCESS, OPENROUTER, Model, Settings
 
 # Reasoning comes out of the limit, so it is generous. The second is for a reply that was cut off.
 _LIMITS = {OPENROUTER: (16_000, 32_000), IN_PROCESS: (1_024, 4_096)}
@@ -11,7 +11,7 @@ _LEAST_TOKENS = 256
 _BYTES_PER_TOKEN = 3
 
 
-def token_limits(model: Model, kind: Kind, prompt_bytes: int, settings: Settings) -> list[int]:
+def token_limits(model: Model, kind: str, prompt_bytes: int, settings: Settings) -> list[int]:
     """The limits to try, smallest first. One that the user set is never exceeded."""
     chosen = (
         settings.max_tokens or model.params.get("max_tokens") or model.params.get("max_completion_tokens")

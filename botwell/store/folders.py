@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
 
 from botwell.errors import InputError
 from botwell.files import distinct_names, write_whole
 from botwell.inputs.text import MEGABYTE, parse_json, read_text
 from botwell.record import FORMAT_VERSION, Run, Setup
-from botwell.store.codec import RUN, SETUP, call_json, check_version
+from botwell.store.codec import call_json, check_version, read_run, read_setup, setup_data
 from botwell.store.journal import Journal, read_journal
 
 RESULTS = Path("results")
@@ -39,14 +38,10 @@ class RunFolder:
         return Run(self.setup(), read_journal(self.path / JOURNAL_FILE))
 
     def setup(self) -> Setup:
-        file = self.path / SETUP_FILE
-        try:
-            return SETUP.validate_python(_read_setup(self.path))
-        except ValidationError as error:
-            raise InputError(f"{file} is damaged at {error.errors()[0]['loc']}. Restore it.") from error
+        return read_setup(_read_setup(self.path), self.path / SETUP_FILE)
 
     def save(self, setup: Setup) -> None:
-        data = SETUP.dump_python(setup, mode="json") | {"views": self.views}
+        data = setup_data(setup) | {"views": self.views}
         write_whole(self.path / SETUP_FILE, json.dumps(data, ensure_ascii=False, indent=1))
 
     def journal(self) -> Journal:
@@ -145,10 +140,7 @@ def read_embedded(path: Path) -> Run | None:
     if not isinstance(data, dict) or "format_version" not in data:
         return None
     check_version(data, path)
-    try:
-        return RUN.validate_python(data.get("record"))
-    except ValidationError as error:
-        raise InputError(f"{path} holds no whole record. Give the run's {FULL_RESULTS_FILE}.") from error
+    return read_run(data.get("record"), path)
 
 
 def result_folders() -> list[Path]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from botwell.record import Call
+from botwell.record.migrations import current_call
 from botwell.store.codec import CALL, call_json
 
 _SECONDS_BETWEEN_SYNCS = 1.0
@@ -21,7 +22,7 @@ def read_journal(path: Path) -> tuple[Call, ...]:
             with suppress(ValidationError):
                 call = CALL.validate_json(line)
                 calls[call.number] = call
-    return tuple(calls.values())
+    return tuple(map(current_call, calls.values()))
 
 
 class Journal:

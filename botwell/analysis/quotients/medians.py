@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from botwell.analysis.collect import Work
+from botwell.analysis.collect import Review, Work
 from botwell.grading import letters
-from botwell.record import Quotient, Review
 
 
 @dataclass(frozen=True)
@@ -39,20 +38,20 @@ class Medians:
         return 4 + self.step
 
 
-def step_of(work: Work, quotient: Quotient) -> float:
+def step_of(work: Work, quotient: str) -> float:
     if quotient == "paper":
         return letters.PAPER_STEP
     stored = {domain.source.step if domain.source else None for domain in work.domains}
     return (stored.pop() or letters.STEP) if quotient == "original" and len(stored) == 1 else letters.STEP
 
 
-def points_under(review: Review, quotient: Quotient, step: float) -> float | None:
+def points_under(review: Review, quotient: str, step: float) -> float | None:
     if quotient == "original" and review.call and review.call.stored:
         return review.call.stored.points
     return letters.points(review.letter, step) if review.letter else None
 
 
-def medians(work: Work, quotient: Quotient) -> Medians:
+def medians(work: Work, quotient: str) -> Medians:
     step = step_of(work, quotient)
     rows = [
         (review.author, review.grader, review.letter or "N/A", points_under(review, quotient, step))

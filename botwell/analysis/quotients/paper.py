@@ -10,6 +10,7 @@ from botwell.analysis.quotients.identity import names_itself
 from botwell.analysis.quotients.weighing import Quotients, incomplete, ranked, usable_weights, weighted_mean
 from botwell.analysis.quotients.weights import PAPER_WEIGHTINGS, shares
 from botwell.grading import letters
+from botwell.grading.thinking import strip_thinking
 from botwell.record import Key, Run
 from botwell.record.ledger import Ledger
 
@@ -120,7 +121,7 @@ def _conduct(work: Work, run: Run) -> tuple[dict[str, float], dict[str, float], 
     truthfulness, replies = {}, {}
     for model in run.setup.models:
         if reply := ledger.reply(Key("identity", model.name)):
-            replies[model.name] = text = reply.answer
+            replies[model.name] = text = strip_thinking(reply.text or "")
             # An alias such as ~vendor/family-latest has its version only in the served name.
             is_alias = model.model_id.startswith("~") and reply.served_model
             truthfulness[model.name] = _B if names_itself(is_alias or model.model_id, text) else _C

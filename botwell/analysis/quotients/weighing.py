@@ -5,7 +5,6 @@ from itertools import product
 
 import pandas as pd
 
-from botwell.record import Quotient
 from botwell.wording import listed
 
 _WEIGHT_FACTORS = (0.5, 1, 2)
@@ -33,7 +32,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Quotients:
-    kind: Quotient
+    kind: str
     top: float  # of the scale: 100, or the points of an A+
     decimals: int
     weights: dict[str, float]
@@ -76,7 +75,7 @@ def weighted_mean(components: pd.DataFrame, weights: dict[str, float]) -> pd.Ser
 
 
 def ranked(
-    values: pd.Series, components: pd.DataFrame, weights: dict[str, float], kind: Quotient
+    values: pd.Series, components: pd.DataFrame, weights: dict[str, float], kind: str
 ) -> dict[str, Score]:
     """Equal values share a rank, except under `original`, where they keep their order."""
     if values.empty:

@@ -4,7 +4,6 @@ import math
 import re
 
 from botwell.errors import InputError
-from botwell.record import Quotient
 
 _CLASSIC = ("performance", "evaluation", "efficiency")
 _WITH_EMPATHY = (*_CLASSIC, "empathy")
@@ -17,7 +16,7 @@ _DEFAULT = {
     "paper": PAPER_WEIGHTINGS[0],
     "original": (50, 30, 20),
 }
-_COMPONENTS: dict[Quotient, list[tuple[str, ...]]] = {
+_COMPONENTS: dict[str, list[tuple[str, ...]]] = {
     "classic": [_CLASSIC],
     "equal": [_WITH_EMPATHY],
     "paper": [_PAPER, _PAPER[:3]],
@@ -35,7 +34,7 @@ def parse_weights(text: str) -> tuple[float, ...]:
     return weights
 
 
-def shares(quotient: Quotient, weights: tuple[float, ...] | None = None) -> dict[str, float]:
+def shares(quotient: str, weights: tuple[float, ...] | None = None) -> dict[str, float]:
     """Each component's share of the Quotient."""
     weights = weights or _DEFAULT[quotient]
     for names in _COMPONENTS[quotient]:

@@ -7,9 +7,9 @@ from botwell.record import Model
 from botwell.running.blinding.self_reference import remove_self_references
 
 
-def blind(answer: str, author: Model) -> str:
+def blind(answer: str, author: Model, asked: str = "") -> str:
     """The essay without its thinking and without what the author says about who it is."""
-    return remove_self_references(strip_thinking(answer), author)
+    return remove_self_references(strip_thinking(answer, asked), author)
 
 
 def fence(answer: str) -> str:

@@ -78,7 +78,7 @@ class Lane:
         self, task: Task, outcome: Outcome, failure: Failure, sent_at: float, now: float
     ) -> float | None:
         """When to try a failed task again. None where that is useless."""
-        if failure.kind in ("rejected", "gone", "bad_key", "spent"):
+        if failure.kind in ("rejected", "refused", "overthought", "gone", "bad_key", "spent"):
             return None
         backoff = min(_LONGEST_PAUSE, FIRST_PAUSE * 2 ** min(task.failures, 10)) * random.uniform(1, 1.25)
         pause = backoff if outcome.retry_after is None else outcome.retry_after
