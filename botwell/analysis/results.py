@@ -1,6 +1,7 @@
 """Every figure of a run, for one domain or for several together."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
@@ -11,115 +12,109 @@ from botwell.analysis.graders import GraderFigures, grader_figures, length_effec
 from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
 from botwell.analysis.peer.intervals import Effect
 from botwell.analysis.peer.ranking import Ranking, peer_scores
-from botwell.analysis.quotients.across import Across, across
-from botwell.analysis.quotients.classic import corrected_quotient, original_quotient, performance
-from botwell.analysis.quotients.medians import Medians, medians
-from botwell.analysis.quotients.paper import Paper, paper
-from botwell.analysis.quotients.weighing import Quotients
+from botwell.analysis.quotients.scoring import Scoring, domains_needed
 from botwell.analysis.spending import Spending, spending
 from botwell.analysis.timing import Timing, timing
-from botwell.record import EMPATHY_DOMAIN, Domain, Run
+from botwell.record import Call, Domain, Run
 
 _MOST_CATEGORIES = 50
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Results:
+    """Each figure is computed when it is first asked for."""
+
     run: Run
-    work: Work
-    caveats: Caveats
-    ranking: Ranking
-    by_category: dict[str, Ranking]
-    quotients: Quotients
-    paper: Paper | None
-    medians: Medians
-    matrix: dict[tuple[str, str], Cell]
-    disputes: tuple[Dispute, ...]
-    graders: tuple[GraderFigures, ...]
-    length_effect: Effect | None
-    audit: Audit | None
-    timing: Timing
-    spending: Spending
-    unbeaten_on_cost: frozenset[str]
-    unbeaten_on_latency: frozenset[str]
-    companion: Work | None  # the conversations behind the empathy component
-    empathy: dict[str, float]
-    parts: tuple["Results", ...]  # each domain's own, where these are the results of several
-    across: Across | None
+    domains: tuple[Domain, ...]
+    billed: tuple[Call, ...]  # the calls whose cost and time count here
+    parts: tuple["Results", ...] = ()  # each domain's own, where these are the results of several
+
+    @cached_property
+    def work(self) -> Work:
+        return collect(self.run, self.domains)
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        return self.work.frame()
+
+    @cached_property
+    def caveats(self) -> Caveats:
+        return caveats(self.work, self.run, self.audit)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return peer_scores(self.frame)
+
+    @cached_property
+    def by_category(self) -> dict[str, Ranking]:
+        categories = self.frame.groupby("category", sort=False)
+        if 1 < len(categories) <= _MOST_CATEGORIES and self.ranking.questions > len(self.domains):
+            return {name: peer_scores(rows) for name, rows in categories}
+        return {}
+
+    @cached_property
+    def scoring(self) -> Scoring:
+        return Scoring(self.run, self.work, tuple(part.scoring for part in self.parts))
+
+    @cached_property
+    def matrix(self) -> dict[tuple[str, str], Cell]:
+        return matrix(self.work, self.ranking.severity)
+
+    @cached_property
+    def disputes(self) -> tuple[Dispute, ...]:
+        return disputes(self.work, self.ranking.severity)
+
+    @cached_property
+    def graders(self) -> tuple[GraderFigures, ...]:
+        # A review that was never possible, or never asked for, is not the grader's failure.
+        calls = self.run.calls
+        attempted = {(c.key.question, c.key.author, c.key.model) for c in calls if c.phase == "grading"}
+        blamed = [
+            (r.question, r.author, r.grader) in attempted
+            or (bool(self.domains[0].source) and r.why_missing != NO_ANSWER)
+            for r in self.work.reviews
+        ]
+        ids = {model.name: model.model_id for model in self.run.setup.models}
+        vendors = {name: id_.lstrip("~").partition("/")[0] for name, id_ in ids.items() if id_.find("/") > 0}
+        return grader_figures(self.frame.loc[blamed], vendors)
+
+    @cached_property
+    def length_effect(self) -> Effect | None:
+        return length_effect(self.frame)
+
+    @cached_property
+    def audit(self) -> Audit | None:
+        return _audit(self.work)
+
+    @cached_property
+    def timing(self) -> Timing:
+        return timing(self.work, self.billed)
+
+    @cached_property
+    def spending(self) -> Spending:
+        return spending(self.work, self.billed)
+
+    @cached_property
+    def unbeaten_on_cost(self) -> frozenset[str]:
+        return _unbeaten(self.ranking, self.spending.per_answer)
+
+    @cached_property
+    def unbeaten_on_latency(self) -> frozenset[str]:
+        return _unbeaten(self.ranking, self.timing.answer)
 
 
 def analyse(run: Run) -> Results:
     domains = ranked_domains(run)
     if len(domains) == 1 and run.setup.origin != "aggregate":
-        return _results(run, domains, billed=run)
+        return Results(run, domains, run.calls)
     extra = [domain.id for domain in run.setup.domains if domain.empathy_only]
-    needed = [EMPATHY_DOMAIN] if run.setup.settings.quotient == "equal" else []
     parts: list[Results] = []
     for domain in domains:
         # Calls that serve every domain are billed to the first, so that the domains' costs add up.
-        billed = only(run, [domain.id, *([] if parts else extra)])
-        billed = Run(billed.setup, tuple(call for call in billed.calls if call.key.question or not parts))
-        parts.append(_results(only(run, [domain.id, *extra, *needed]), (domain,), billed))
-    return _results(run, domains, run, tuple(parts))
-
-
-def _results(run: Run, domains: tuple[Domain, ...], billed: Run, parts: tuple[Results, ...] = ()) -> Results:
-    settings = run.setup.settings
-    work = collect(run, domains)
-    frame = work.frame()
-    ranking = peer_scores(frame)
-    middle = medians(work, settings.quotient)
-    companions = [domain for domain in run.setup.domains if domain.id == EMPATHY_DOMAIN]
-    companion = collect(run, companions) if companions else None
-    empathy = performance(medians(companion, "equal")) if companion else {}
-    combined = across({part.work.domains[0].id: part.quotients for part in parts}) if parts else None
-    tables = None
-    if combined:
-        quotients = combined.quotients
-    elif settings.quotient == "paper":
-        tables, quotients = paper(work, run)
-    elif settings.quotient == "original":
-        quotients = original_quotient(work, middle, settings)
-    else:
-        quotients = corrected_quotient(work, middle, empathy, settings)
-    # A review that was never possible, or never asked for, is not the grader's failure.
-    attempted = {(c.key.question, c.key.author, c.key.model) for c in run.calls if c.key.kind == "review"}
-    blamed = [
-        (r.question, r.author, r.grader) in attempted
-        or (bool(domains[0].source) and r.why_missing != NO_ANSWER)
-        for r in work.reviews
-    ]
-    vendors = {
-        m.name: m.model_id.lstrip("~").partition("/")[0] for m in run.setup.models if m.model_id.find("/") > 0
-    }
-    audit = _audit(work)
-    times, costs = timing(work, billed.calls), spending(work, billed.calls)
-    categories = frame.groupby("category", sort=False)
-    return Results(
-        run=run,
-        work=work,
-        caveats=caveats(work, run, audit),
-        ranking=ranking,
-        by_category={name: peer_scores(rows) for name, rows in categories}
-        if 1 < len(categories) <= _MOST_CATEGORIES and ranking.questions > len(domains)
-        else {},
-        quotients=quotients,
-        paper=tables,
-        medians=middle,
-        matrix=matrix(work, ranking.severity),
-        disputes=disputes(work, ranking.severity),
-        graders=grader_figures(frame.loc[blamed], vendors),
-        length_effect=length_effect(frame),
-        audit=audit,
-        timing=times,
-        spending=costs,
-        unbeaten_on_cost=_unbeaten(ranking, costs.per_answer),
-        unbeaten_on_latency=_unbeaten(ranking, times.answer),
-        companion=companion,
-        empathy=empathy,
-        parts=parts,
-        across=combined,
-    )
+        calls = only(run, [domain.id, *([] if parts else extra)]).calls
+        billed = tuple(call for call in calls if call.key.question or not parts)
+        parts.append(Results(only(run, [domain.id, *extra, *domains_needed(run)]), (domain,), billed))
+    return Results(run, domains, run.calls, tuple(parts))
 
 
 def _audit(work: Work) -> Audit | None:

@@ -33,7 +33,7 @@ def publish(run: Run, folder: RunFolder, output: Path | None, charts: bool) -> R
     results = analyse(run)
     seconds = time.perf_counter() - started
     failures = []
-    if results.across is None:
+    if results.scoring.across is None:
         failures += write_domain(results, folder.path, seconds, charts=charts)
         copies = {folder.path / FULL_RESULTS_FILE: ""}
     else:
@@ -47,7 +47,7 @@ def publish(run: Run, folder: RunFolder, output: Path | None, charts: bool) -> R
         sources = [folder.view(domain).as_posix() for domain in folder.views] or list(
             run.setup.source_folders
         )
-        failures += write_aggregate(results, results.across, folder.path, sources, charts=charts)
+        failures += write_aggregate(results, results.scoring.across, folder.path, sources, charts=charts)
     for source, ending in copies.items():
         try:
             if output:

@@ -104,8 +104,8 @@ def write_domain(results: Results, path: Path, analysis_seconds: float, *, chart
     started = time.perf_counter()
     folder = _Folder(results, path, charts)
     essay_files = folder.answers(results.work, "essays")
-    if results.companion and results.companion.domains[0].empathy_only:
-        folder.answers(results.companion, f"essays/{EMPATHY_DOMAIN}")
+    if results.scoring.companion and results.scoring.companion.domains[0].empathy_only:
+        folder.answers(results.scoring.companion, f"essays/{EMPATHY_DOMAIN}")
     folder.shared_files()
     folder.text("grades_table.csv", lambda: csv_text(tables.grade_table(results)))
     legend = "Rows are authors and columns are graders. With several questions, a cell is their median."

@@ -48,7 +48,7 @@ def grades_subset(full: Data) -> Data:
 
 
 def full_results(results: Results, steps: Steps, folder: str, essay_files: dict[str, str]) -> Data:
-    setup, work, medians = results.run.setup, results.work, results.medians
+    setup, work, medians = results.run.setup, results.work, results.scoring.medians
     domain = work.domains[0]
     answers = defaultdict(list)
     for answer in work.answers:
@@ -89,14 +89,14 @@ def full_results(results: Results, steps: Steps, folder: str, essay_files: dict[
             "overall_mean": medians.overall_mean,
             "grader_bias": {grader: asdict(bias) for grader, bias in medians.bias.items()},
         },
-        "boswell_quotient": _quotients(results.quotients),
+        "boswell_quotient": _quotients(results.scoring.quotients),
         "timing": {
             "start_time": datetime.fromisoformat(setup.started).timestamp(),
             "step_durations": steps | {"total": total_seconds(steps)},
             "model_timing": {"essay": results.timing.answer, "grading": grading_seconds},
         },
         **_empathy(results),
-        **({"paper": _paper(results.paper)} if results.paper else {}),
+        **({"paper": _paper(results.scoring.paper)} if results.scoring.paper else {}),
         "record": run_data(results.run),
     }
 
@@ -162,7 +162,7 @@ def _grade(results: Results, reviews: list[Review]) -> Data:
     return {
         "feedback": _joined(texts, len(results.work.domains[0].questions)),
         "grade": cell.letter or MISSING,
-        "numeric_grade": results.medians.cells.get((author, grader), cell.points),
+        "numeric_grade": results.scoring.medians.cells.get((author, grader), cell.points),
         "cut_off": any(review.call and review.call.cut_off for review in reviews),
         "cost_info": _cost_info(results.spending.by_review[grader, author]),
     }
@@ -224,8 +224,8 @@ def _quotients(quotients: Quotients) -> Data:
 
 def _empathy(results: Results) -> Data:
     source = results.work.domains[0].source
-    if results.empathy:
-        return {"empathy": {"scores": results.empathy, "measure": "peer grades"}}
+    if results.scoring.empathy:
+        return {"empathy": {"scores": results.scoring.empathy, "measure": "peer grades"}}
     return {"empathy": {"scores": source.empathy, "measure": "keywords"}} if source and source.empathy else {}
 
 

@@ -11,7 +11,7 @@ _TOP = 3
 
 
 def boswell_report(results: Results) -> list[Block]:
-    quotients = results.quotients
+    quotients = results.scoring.quotients
     return [
         *_opening(results),
         Heading("Overall Rankings"),
@@ -65,7 +65,7 @@ def _opening(results: Results) -> list[Block]:
         Heading("Introduction"),
         f"{counted(len(work.authors), 'model')} were given {counted(questions, 'question')}, and "
         f"{counted(len(work.graders), 'grader')} returned {counted(results.caveats.grades, 'grade')}.",
-        *sections.components(results.quotients),
+        *sections.components(results.scoring.quotients),
     ]
 
 
@@ -97,10 +97,11 @@ def _component_leaders(quotients: Quotients) -> list[str]:
 
 
 def _observations(results: Results) -> list[str]:
-    scores, lines = results.quotients.scores, []
+    scores, lines = results.scoring.quotients.scores, []
     gaps = {
         model: round(
-            max(score.components.values()) - min(score.components.values()), results.quotients.decimals
+            max(score.components.values()) - min(score.components.values()),
+            results.scoring.quotients.decimals,
         )
         for model, score in scores.items()
         if len(score.components) > 1
@@ -116,17 +117,19 @@ def _observations(results: Results) -> list[str]:
             f"{model} has rank {moves[model][0]} by peer score but rank {moves[model][1]} by Quotient."
         )
     for word in ("Lenient", "Strict"):
-        if graders := [name for name, bias in results.medians.bias.items() if word in bias.letter_bias]:
+        if graders := [
+            name for name, bias in results.scoring.medians.bias.items() if word in bias.letter_bias
+        ]:
             lines.append(f"{word} against the median grade: {listed(graders)}.")
     return lines
 
 
 def _conclusion(results: Results) -> list[Block]:
     blocks: list[Block] = [Heading("Conclusion"), verdict.headline(results)]
-    top = sections.leaders(results.quotients)
+    top = sections.leaders(results.scoring.quotients)
     if top and results.caveats.grades * 2 >= results.caveats.planned_grades and not results.caveats.untrusted:
-        letter = tables.quotient_letter(results.quotients, top[1])
+        letter = tables.quotient_letter(results.scoring.quotients, top[1])
         blocks.append(
-            f"The highest Boswell Quotient is {top[1]:.{results.quotients.decimals}f} ({letter}): {top[0]}."
+            f"The highest Boswell Quotient is {top[1]:.{results.scoring.quotients.decimals}f} ({letter}): {top[0]}."
         )
     return blocks

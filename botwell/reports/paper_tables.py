@@ -25,10 +25,10 @@ class PaperTable:
 
 
 def paper_tables(results: Results) -> list[PaperTable]:
-    paper = results.paper
+    paper = results.scoring.paper
     if paper is None:
         return []
-    quotients = results.quotients
+    quotients = results.scoring.quotients
     best_first = [*quotients.scores, *quotients.unscored]
     group = _letter(paper.group_median)
     weighting = "/".join(f"{100 * weight:.3g}" for weight in quotients.weights.values())

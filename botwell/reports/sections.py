@@ -51,7 +51,7 @@ def components(quotients: Quotients) -> list[Block]:
 
 
 def quotient(results: Results) -> list[Block]:
-    table = tables.quotient_table(results.quotients)
+    table = tables.quotient_table(results.scoring.quotients)
     weights = "The last column gives each model's best and worst rank when any weights are halved or doubled."
     return [
         table,
@@ -129,15 +129,15 @@ def aggregate_ranking(results: Results, across: Across) -> Table:
 def domain_leaders(results: Results) -> Table:
     rows: list[list[Cell]] = []
     for part in results.parts:
-        if top := leaders(part.quotients):
-            value = number(top[1], f".{part.quotients.decimals}f")
+        if top := leaders(part.scoring.quotients):
+            value = number(top[1], f".{part.scoring.quotients.decimals}f")
             best = listed(s.model for s in part.ranking.standings if s.group == 1 and s.rank == 1)
             rows.append(
                 [
                     verdict.title(part),
                     top[0],
                     value,
-                    tables.quotient_letter(part.quotients, top[1]),
+                    tables.quotient_letter(part.scoring.quotients, top[1]),
                     best or "n/a",
                 ]
             )

@@ -32,7 +32,7 @@ def rank_label(results: Results, standing: Standing) -> str:
 def board_order(results: Results) -> list[str]:
     """Every author, best first."""
     scored = [standing.model for standing in results.ranking.standings]
-    return list(dict.fromkeys([*scored, *results.medians.received, *results.work.authors]))
+    return list(dict.fromkeys([*scored, *results.scoring.medians.received, *results.work.authors]))
 
 
 def grader_order(results: Results) -> list[str]:
@@ -70,7 +70,14 @@ def leaderboard(results: Results) -> Table:
         price = money(results.spending.per_answer.get(model))
         seconds = number(results.timing.answer.get(model), ".1f")
         rows.append(
-            [rank, flagged(results, model), *peer, quotient_of(results.quotients, model), price, seconds]
+            [
+                rank,
+                flagged(results, model),
+                *peer,
+                quotient_of(results.scoring.quotients, model),
+                price,
+                seconds,
+            ]
         )
     peer_headers = ["Peer score", "Grade", "95% interval", "Plausible ranks", "Questions", "Grades"]
     return Table(["Rank", "Model", *peer_headers, "Boswell Quotient", "Cost per answer", "Latency (s)"], rows)
@@ -88,8 +95,8 @@ def grade_table(results: Results) -> Table:
                 row.append(MISSING if cell else NOT_PLANNED)
             else:
                 row.append(f"{cell.letter} ({letters.percent(letters.points(cell.letter))})")
-        received = results.medians.received.get(author)
-        percent = letters.percent(received.median, results.medians.step) if received else None
+        received = results.scoring.medians.received.get(author)
+        percent = letters.percent(received.median, results.scoring.medians.step) if received else None
         rows.append(
             [*row, MISSING if percent is None else letters.letter_for_percent(percent), whole(percent)]
         )
@@ -97,7 +104,7 @@ def grade_table(results: Results) -> Table:
 
 
 def bias_table(results: Results) -> Table:
-    medians = results.medians
+    medians = results.scoring.medians
 
     def letter(points: float) -> str:
         return letters.letter_for_percent(letters.percent(points, medians.step))

@@ -25,7 +25,7 @@ def title(results: Results) -> str:
 
 
 def difference(results: Results) -> str:
-    rewards = listed(_REWARDS[name] for name in _REWARDS if name in results.quotients.weights)
+    rewards = listed(_REWARDS[name] for name in _REWARDS if name in results.scoring.quotients.weights)
     return (
         "The peer score is the grade that a model's answers would get from the panel's average grader; the "
         f"Boswell Quotient rests on median grades{rewards and f' and also rewards {rewards}'}, so the two can disagree."
@@ -133,7 +133,7 @@ def _more_questions(results: Results) -> list[str]:
 
 
 def quotient_notes(results: Results) -> list[str]:
-    quotients = results.quotients
+    quotients = results.scoring.quotients
     return [
         *quotients.notes,
         *(f"{model} has no Quotient: {why}." for model, why in quotients.unscored.items()),

@@ -40,7 +40,7 @@ def _bars(
 
 
 def grading_bias(results: Results, path: Path) -> None:
-    offsets = {name: bias.median_bias for name, bias in results.medians.bias.items()}
+    offsets = {name: bias.median_bias for name, bias in results.scoring.medians.bias.items()}
     note = "Each grader's median less the median of all grades."
     with canvas(path, results, "Grading bias", note, rows_size(len(results.work.graders))) as axes:
         _bars(
@@ -53,7 +53,7 @@ def grading_bias(results: Results, path: Path) -> None:
 
 
 def grade_distribution(results: Results, path: Path) -> None:
-    received = results.medians.received
+    received = results.scoring.medians.received
     note = "The box spans the middle half; the orange line is the median."
     with canvas(path, results, "Grades received", note, rows_size(len(received))) as axes:
         if not received:
@@ -71,10 +71,10 @@ def grade_distribution(results: Results, path: Path) -> None:
             flierprops={"markersize": 3.5, "markeredgecolor": look.MUTED},
         )
         lowest = min(min(got.points) for got in received.values())
-        marks = {letter: letters.points(letter, results.medians.step) for letter in letters.LETTERS}
+        marks = {letter: letters.points(letter, results.scoring.medians.step) for letter in letters.LETTERS}
         marks = {letter: points for letter, points in marks.items() if points > lowest - 0.5}
         axes.set_xticks(list(marks.values()), list(marks))
-        axes.set_xlim(min(marks.values()) - 0.1, results.medians.top + 0.1)
+        axes.set_xlim(min(marks.values()) - 0.1, results.scoring.medians.top + 0.1)
         return name_rows(
             axes,
             [f"{tables.flagged(results, m)} ({len(g.points)})" for m, g in received.items()],
@@ -154,10 +154,10 @@ def time_breakdown(results: Results, steps: Steps, path: Path) -> None:
 
 
 def boswell_quotient(results: Results, path: Path) -> None:
-    quotients = results.quotients
+    quotients = results.scoring.quotients
     values = {tables.flagged(results, model): score.value for model, score in quotients.scores.items()}
     everyone = [tables.flagged(results, model) for model in results.work.authors]
-    title = "Mean Boswell Quotient" if results.across else "Boswell Quotient"
+    title = "Mean Boswell Quotient" if results.scoring.across else "Boswell Quotient"
     with canvas(path, results, title, f"The {quotients.kind} Quotient.", rows_size(len(everyone))) as axes:
         _bars(axes, values, everyone, f"Quotient, out of {quotients.top:g}", f".{quotients.decimals}f")
         if values:
@@ -165,7 +165,7 @@ def boswell_quotient(results: Results, path: Path) -> None:
 
 
 def quotient_components(results: Results, path: Path) -> None:
-    quotients = results.quotients
+    quotients = results.scoring.quotients
     series = {
         f"{label(name).capitalize()} ({100 * weight:.3g}%)": {
             model: score.components[name]
@@ -179,7 +179,9 @@ def quotient_components(results: Results, path: Path) -> None:
 
 def domain_comparison(results: Results, path: Path) -> None:
     series = {
-        part.work.domains[0].id: {model: score.value for model, score in part.quotients.scores.items()}
+        part.work.domains[0].id: {
+            model: score.value for model, score in part.scoring.quotients.scores.items()
+        }
         for part in results.parts
     }
     _panels(results, path, "Boswell Quotient by domain", series)
@@ -187,7 +189,7 @@ def domain_comparison(results: Results, path: Path) -> None:
 
 def _panels(results: Results, path: Path, title: str, series: dict[str, dict[str, float]]) -> None:
     """Columns of bars side by side, which stay legible where grouped bars would not."""
-    quotients = results.quotients
+    quotients = results.scoring.quotients
     models = list(quotients.scores)
     size = (max(7, 1.7 * len(series)), rows_size(len(models))[1])
     with canvas(

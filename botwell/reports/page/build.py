@@ -52,7 +52,7 @@ def page(results: Results) -> str:
         intervals=_intervals(results),
         heat=_heat(results, authors, graders),
         plots=[(plot, scatter.lay_out(plot) if plot.points else None) for plot in plots],
-        papers=[(part, paper_tables(part)) for part in results.parts or (results,) if part.paper],
+        papers=[(part, paper_tables(part)) for part in results.parts or (results,) if part.scoring.paper],
         has_texts=any(essay.call for essay in results.work.answers)
         or any(r.feedback for r in results.work.reviews),
         texts=_texts(results, [question.id for question in questions], authors, graders),
