@@ -31,7 +31,7 @@ def check_stored(data: Path) -> bool:
         run = open_run(file)
         scores = analyse(
             Run(replace(run.setup, settings=Settings(quotient="original")), run.calls)
-        ).quotients.scores
+        ).scoring.quotients.scores
         runs, models = runs + 1, models + len(stored)
         for model, theirs in stored.items():
             ours = (scores[model].value, scores[model].rank) if model in scores else None

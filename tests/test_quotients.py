@@ -262,7 +262,7 @@ def test_a_quotient_is_in_range_whatever_the_grades_and_their_order(letters, ord
         domain = Domain("d", "D", questions=(Question("q"),), source=Source("sheet", ""))
         assignments = {"q": {a: tuple(g for g in names if g != a) for a in names}}
         calls = [review_call("q", *pair, letter) for pair, letter in cells.items()]
-        return analyse(imported_run([domain], names, names, assignments, calls)).quotients.scores
+        return analyse(imported_run([domain], names, names, assignments, calls)).scoring.quotients.scores
 
     found = scores("PQRS")
     assert found == scores(order)

@@ -170,7 +170,7 @@ def _domain(results: _Results, path: Path) -> Domain:
         timestamp=_timestamp(results),
         weights=results.boswell_quotient.component_weights,
         step=_step(results),
-        empathy=results.scoring.empathy.scores,
+        empathy=results.empathy.scores,
         step_durations=results.timing.step_durations,
     )
     return Domain(
