@@ -8,6 +8,7 @@ import pandas as pd
 from botwell.analysis.audit import Audit, audit_figures
 from botwell.analysis.caveats import Caveats, caveats
 from botwell.analysis.collect import NO_ANSWER, Work, collect, only, ranked_domains
+from botwell.analysis.digests import Digest, digests
 from botwell.analysis.graders import GraderFigures, grader_figures, length_effect
 from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
 from botwell.analysis.peer.intervals import Effect
@@ -85,6 +86,10 @@ class Results:
     @cached_property
     def audit(self) -> Audit | None:
         return _audit(self.work)
+
+    @cached_property
+    def digests(self) -> dict[str, Digest]:
+        return digests(self.run, self.work)
 
     @cached_property
     def timing(self) -> Timing:
