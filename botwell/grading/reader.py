@@ -138,8 +138,11 @@ class _Given:
     opens_line: bool
 
 
-def read_grade(reply: str) -> str | None:
-    """The grader's final overall grade, such as 'B+' or 'A-/B+', or None if it gave none."""
+def read_grade(reply: str, answer: str = "") -> str | None:
+    """The grader's final overall grade, such as 'B+' or 'A-/B+', or None if it gave none.
+
+    `answer` is the text under review. A grade that it holds may be a quotation, so beside another it is none.
+    """
     lines = own_lines(strip_thinking(reply))
     given = list(_grades_given(lines))
     labelled = [grade for grade in given if grade.form is _Form.LABEL]
@@ -147,7 +150,13 @@ def read_grade(reply: str) -> str | None:
     grades_parts = len(overall) < len(labelled)
     others = [g for g in given if g.form is not _Form.LABEL and (g.called_overall or not grades_parts)]
     final = max(reversed(overall + others), key=lambda grade: grade.form, default=None)
-    return final.letter if final else None
+    if final is None or (len({grade.letter for grade in given}) > 1 and _holds(answer, final.letter)):
+        return None
+    return final.letter
+
+
+def _holds(answer: str, letter: str) -> bool:
+    return any(grade.letter == letter for grade in _grades_given(own_lines(answer)))
 
 
 def _grades_given(lines: list[str]) -> Iterator[_Given]:

@@ -1,5 +1,6 @@
 """Separates a model's answer from the thinking that some servers leave inside it."""
 
+import functools
 import re
 
 _NAME = r"(?:\w{1,12}:)?(?:think(?:ing)?|thoughts?|reasoning|reflection|scratchpad|inner_monologue)"
@@ -19,7 +20,7 @@ _CODE_OR_TAG = re.compile(
     rf"|(?<=\n\n)(?: {{4}}|\t).*+(?:\n(?: {{4}}|\t).*+)*+|{_TAG.pattern}",
     re.I | re.M,
 )
-_FENCED_THINKING = re.compile(r"\A\s*+```(?:think|thinking|thought)\r?\n.*?(?:^```\s*+|\Z)", re.M | re.S)
+_FENCED_THINKING = re.compile(r"\A\s*+```(think|thinking|thought)\r?\n.*?(?:^```\s*+|\Z)", re.M | re.S)
 _ANSWER_MARKER = re.compile(
     r"<\|(?:(?:begin|end)_of_solution|(?:start|end)_response|return)\|>|\A<(?:answer|output|response)>"
     r"|</(?:answer|output|response)>\s*+\Z",
@@ -36,8 +37,12 @@ _CONTEXT = 8
 
 
 def strip_thinking(text: str, asked: str = "") -> str:
-    """The answer alone to the prompt `asked`. Text that holds no thinking comes back unchanged."""
-    text = _FENCED_THINKING.sub("", text)
+    """The answer alone. Text that holds no thinking comes back unchanged.
+
+    `asked` is the question and the system prompt. Tags that it asks for are part of the answer.
+    """
+    if (fenced := _FENCED_THINKING.match(text)) and not _is_asked_for(fenced[1], asked):
+        text = text[fenced.end() :]
     if not any(opener in text for opener in "<[◁") or not _TAG.search(text):  # the first test is for speed
         return text
     kept: list[str] = []
@@ -48,19 +53,29 @@ def strip_thinking(text: str, asked: str = "") -> str:
         position = found.end()
         if marks := (found["fence"] or "").strip():
             fence = "" if fence and marks.startswith(fence) else fence or marks
-        elif fence:
+        elif fence or not found.lastgroup or _is_asked_for(_kind(found), asked):
             continue
         elif found["opening"]:
             seen_opening = True
             if not _is_mentioned(found):
                 kept.append(text[start : found.start()])
-                start = position = _end_of_block(text, found)
-        elif found["closing"] and not seen_opening and not _is_mentioned(found):
+                start = position = _end_of_block(text, found, asked)
+        elif not seen_opening and not _is_mentioned(found):
             # Some chat templates put the opening tag in the prompt.
             start = position
     if not start:
         return text
-    return _ANSWER_MARKER.sub("", "".join([*kept, text[start:]]).strip()).strip()
+    answer = "".join([*kept, text[start:]]).strip()
+    return _ANSWER_MARKER.sub(lambda tag: tag[0] if _is_asked_for(_kind(tag), asked) else "", answer).strip()
+
+
+@functools.lru_cache(maxsize=32)  # a reply can repeat a tag, and a prompt can be long
+def _is_asked_for(kind: str, asked: str) -> bool:
+    """Whether the prompt shows the tag, or names it as in "use reasoning and answer tags"."""
+    name = re.escape(kind)
+    shown = rf"(?:[<\[◁]/?|```){name}(?![\w-])"
+    named = rf"\b{name}\W{{1,4}}(?:\w++, )?(?:\w*+\W?\b(?:and|or)\W{{1,4}}\w++\W{{1,4}})?(?:XML\W)?tags?\b"
+    return bool(re.search(rf"{shown}|{named}|\btags? (?:named |called )\W?{name}\b", asked, re.I))
 
 
 def _is_mentioned(tag: re.Match[str]) -> bool:
@@ -75,11 +90,11 @@ def _is_mentioned(tag: re.Match[str]) -> bool:
     return bool((within_sentence and not has_content) or _NAMED_AS_TAG.match(text, tag.end()))
 
 
-def _end_of_block(text: str, opening: re.Match[str]) -> int:
+def _end_of_block(text: str, opening: re.Match[str], asked: str) -> int:
     """Where the block closes, past any blocks of other kinds inside it; else the end of the text."""
     inner: set[str] = set()
     for tag in _TAG.finditer(text, opening.end()):
-        if tag["opening"] and _kind(tag) != _kind(opening):
+        if (tag["opening"] and _kind(tag) != _kind(opening)) or _is_asked_for(_kind(tag), asked):
             inner.add(_kind(tag))
         elif tag["closing"] and _kind(tag) not in inner and text[tag.start() - 1] != "`":
             return tag.end()

@@ -7,6 +7,7 @@ from botwell.errors import InputError, did_you_mean
 from botwell.inputs import templates
 from botwell.inputs.builtin import builtin_folder
 from botwell.inputs.literals import Literals
+from botwell.inputs.rubric import for_any_language
 from botwell.record import Domain, Message, Question
 
 _ROLES = ("system", "user", "assistant")
@@ -65,7 +66,7 @@ def _domain(domain_id: str, file: Literals) -> Domain:
         id=domain_id,
         name=name,
         description=_optional_text(file, info.get("description"), "the description in DOMAIN_INFO") or "",
-        grading_prompt=_grading_prompt(file),
+        grading_prompt=for_any_language(_grading_prompt(file)),
         questions=tuple(questions),
     )
 

@@ -11,6 +11,9 @@ Judge the answer as the person who asked would, if they had to rely on it. In or
    fact where there is one. Declining is right only where the task should not or cannot be done.
 5. Clarity. It is easy to follow, and pitched at its reader."""
 
+KEEP_LAST_LINE = "Keep that line as it is, in English, whatever language you write in"
+_LAST_LINE = ":\nGrade: X"
+
 _BEFORE_RUBRIC = """\
 Grade one answer to the task below. Do not carry out the task yourself.
 
@@ -44,4 +47,14 @@ Grade: X"""
 
 def grading_prompt(rubric: str = DEFAULT_RUBRIC) -> str:
     """A template around a rubric, whose own braces stay text. A blank rubric means the default."""
-    return _BEFORE_RUBRIC + escape(rubric.strip() or DEFAULT_RUBRIC) + _AFTER_RUBRIC
+    return for_any_language(_BEFORE_RUBRIC + escape(rubric.strip() or DEFAULT_RUBRIC) + _AFTER_RUBRIC)
+
+
+def for_any_language(prompt: str) -> str:
+    """Tells graders not to translate the last line, in a prompt that closes by showing it.
+
+    Prompts get this before they are stored, so an older run resumes with the words that it began with.
+    """
+    if KEEP_LAST_LINE in prompt or not prompt.endswith(_LAST_LINE):
+        return prompt
+    return f"{prompt.removesuffix(_LAST_LINE)}. {KEEP_LAST_LINE}{_LAST_LINE}"

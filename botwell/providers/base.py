@@ -27,6 +27,10 @@ class Request:
         return [{"role": message.role, "content": message.content} for message in self.messages]
 
     @property
+    def asked(self) -> str:
+        return "\n\n".join(message.content for message in self.messages)
+
+    @property
     def prompt_bytes(self) -> int:
         return sum(len(message.content.encode()) for message in self.messages)
 

@@ -142,7 +142,7 @@ def _unusable(call: Call, request: Request, refusal: str | None) -> Failure | No
         return Failure("refused", f"the model refused: {(refusal or 'content filter')[:400]}")
     if call.finish_reason == "error":
         return Failure("transient", "the provider failed part-way")
-    if strip_thinking(call.text or "", request.messages[-1].content).strip():
+    if strip_thinking(call.text or "", request.asked).strip():
         return None
     if not call.cut_off:
         return Failure("transient", "the reply was empty")

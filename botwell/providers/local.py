@@ -74,7 +74,7 @@ class LocalProvider:
         text = self._tokenizer.decode(output, skip_special_tokens=True).strip()
         cut_off = len(output) >= request.max_tokens
         failure = None
-        if not strip_thinking(text).strip() and request.needs_text:
+        if not strip_thinking(text, request.asked).strip() and request.needs_text:
             failure = Failure("rejected", "it wrote no answer" + ("; raise --max-tokens" if cut_off else ""))
         elif request.wants_grade and read_grade(text) is None:
             text += f"{_GRADE_LEAD} {self._likeliest_grade(prompt + text + _GRADE_LEAD)}"

@@ -45,7 +45,7 @@ class Plan:
         # Domains take turns, so that a run which stops early has some of each.
         turns = zip_longest(*([(domain, asked) for asked in domain.questions] for domain in setup.domains))
         self._questions = {pair[1].id: pair for turn in turns for pair in turn if pair}
-        self._blind_copies: dict[tuple[str, str], str] = {}
+        self._blind_copies: dict[tuple[str, str, str], str] = {}
         self._model_copy = _copy_numbers({m.name: (m.server, m.model_id, m.params) for m in setup.models})
         self._question_copy = _copy_numbers({id_: pair[1].messages for id_, pair in self._questions.items()})
 
@@ -95,7 +95,7 @@ class Plan:
         answer = self.ledger.reply(Key("essay", job.author, job.question, job.author))
         text = answer.text or "" if answer else ""
         key = Key(job.kind, job.model, job.question, job.author, answer_hash(text), job.damage)
-        messages = self.messages(job, self._blind(job.author, key.essay, text))
+        messages = self.messages(job, self._blind(job, key.essay, text))
         if request := self._unless_answered(key, messages):
             return request
         review = self.ledger.reply(key)
@@ -158,10 +158,12 @@ class Plan:
         )
         return next(self.with_each_limit(request), None)
 
-    def _blind(self, author: str, digest: str, answer: str) -> str:
-        if (author, digest) not in self._blind_copies:
-            self._blind_copies[author, digest] = blind(answer, self.models[author])
-        return self._blind_copies[author, digest]
+    def _blind(self, job: Job, digest: str, answer: str) -> str:
+        copy = (job.author, job.question, digest)
+        if copy not in self._blind_copies:
+            asked = self._questions[job.question][1].text
+            self._blind_copies[copy] = blind(answer, self.models[job.author], asked)
+        return self._blind_copies[copy]
 
 
 def _copy_numbers(things: dict[str, object]) -> dict[str, int]:

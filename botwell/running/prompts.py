@@ -1,6 +1,7 @@
 """The messages of each kind of call."""
 
 from botwell.inputs import templates
+from botwell.inputs.rubric import KEEP_LAST_LINE
 from botwell.record import Domain, Message, Question
 from botwell.running.blinding import fence
 
@@ -29,4 +30,6 @@ def review(domain: Domain, question: Question, blinded: str) -> tuple[Message, .
 
 
 def reask(asked: tuple[Message, ...], reply: str) -> tuple[Message, ...]:
-    return (*asked, Message("assistant", reply), Message("user", _REASK))
+    # A run whose grading prompt lacks the sentence goes without it, and so still finds its cached replies.
+    again = f"{_REASK} {KEEP_LAST_LINE}." if KEEP_LAST_LINE in asked[-1].content else _REASK
+    return (*asked, Message("assistant", reply), Message("user", again))

@@ -5,14 +5,17 @@ from dataclasses import replace
 from botwell.grading import letters
 from botwell.grading.reader import read_grade
 from botwell.providers.base import Request
-from botwell.record import Call
+from botwell.record import Call, Key
 from botwell.running.plan import Plan
 from botwell.store.cache import Cache
 
 
 def as_answer_to(plan: Plan, request: Request, call: Call) -> Call:
     """The call with its grade read and, if it was cut off, whether more room is to be had."""
-    letter = read_grade(call.text or "") if request.key.essay and call.error is None else None
+    key = request.key
+    graded = plan.ledger.reply(Key("essay", key.author, key.question, key.author)) if key.essay else None
+    answer = graded.text or "" if graded else ""
+    letter = read_grade(call.text or "", answer) if key.essay and call.error is None else None
     was_lowered = (call.max_tokens or request.max_tokens) < request.max_tokens  # by the server's context
     return replace(
         call,
