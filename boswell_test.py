@@ -16,7 +16,7 @@ if sys.version_info < (3, 11):  # noqa: UP036 - a checkout can be run by any Pyt
     sys.exit("The Boswell Test needs Python 3.11 or newer.")
 
 from botwell import __version__
-from botwell.analysis.quotients.weights import parse_weights
+from botwell.analysis.quotients.schemes import SCHEMES, parse_weights
 from botwell.errors import BotwellError, Exit, InputError
 from botwell.inputs.environment import check_base_url, check_variable, load_env_file
 from botwell.reports.messages import tell
@@ -92,9 +92,9 @@ FLAGS = {
     "Scoring": {
         "--quotient": flag(
             "which Boswell Quotient (default: classic)",
-            "classic|equal|paper|original",
+            "|".join(SCHEMES),
             str.lower,
-            choices=["classic", "equal", "paper", "original"],
+            choices=list(SCHEMES),
         ),
         "--weights": flag("the weights of the Quotient's components", "5:3:2", checked(parse_weights)),
     },

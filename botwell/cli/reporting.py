@@ -11,7 +11,7 @@ from pathlib import Path
 
 from botwell import __version__
 from botwell.analysis.collect import ranked_domains
-from botwell.analysis.quotients.weights import shares
+from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.engine.publish import check_output, publish
 from botwell.engine.stored import latest_folder, open_run
 from botwell.errors import BotwellError, Exit, InputError
@@ -121,7 +121,7 @@ def _scored(run: Run, flags: Namespace) -> Run:
     settings = run.setup.settings
     quotient = flags.quotient or settings.quotient
     weights = flags.weights or (settings.weights if quotient == settings.quotient else None)
-    shares(quotient, weights)
+    SCHEMES[quotient].shares(weights)
     rescored = replace(settings, quotient=quotient, weights=weights)
     commands = run.setup.commands + (flags.typed,) * (rescored != settings)
     return Run(replace(run.setup, settings=rescored, commands=commands), run.calls)

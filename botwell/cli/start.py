@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from botwell import __version__
-from botwell.analysis.quotients.weights import shares
+from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.engine.execute import sit
 from botwell.engine.panel import Panel
 from botwell.engine.preflight import approve, check_keys, print_dry_run
@@ -52,7 +52,7 @@ def start(flags: Namespace) -> Exit:
 def _blank_setup(flags: Namespace) -> Setup:
     """The run without its models."""
     quotient = flags.quotient or "classic"
-    shares(quotient, flags.weights)
+    SCHEMES[quotient].shares(flags.weights)
     domains = chosen_domains(flags)
     is_demo = flags.local and not flags.models
     if is_demo:
@@ -60,8 +60,8 @@ def _blank_setup(flags: Namespace) -> Setup:
         domains = tuple(map(with_short_answers, domains))
     settings = Settings(
         graders_per_essay=None if flags.graders == "all" else flags.graders,
-        self_grading=flags.self_grading or quotient == "paper",
-        ask_identity=quotient == "paper",
+        self_grading=flags.self_grading or SCHEMES[quotient].self_grading,
+        ask_identity=SCHEMES[quotient].asks_identity,
         audit=flags.audit,
         seed=flags.seed,
         quotient=quotient,

@@ -3,13 +3,14 @@
 from argparse import Namespace
 from dataclasses import replace
 
+from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.errors import InputError
 from botwell.imports.imported import as_id
 from botwell.inputs.domains import find_domains, load_domain
 from botwell.inputs.prompts import read_prompts
 from botwell.inputs.rubric import grading_prompt
 from botwell.inputs.text import read_text
-from botwell.record import EMPATHY_DOMAIN, Domain, Question
+from botwell.record import Domain, Question
 from botwell.reports.messages import warn
 from botwell.wording import counted
 
@@ -42,8 +43,8 @@ def chosen_domains(flags: Namespace) -> tuple[Domain, ...]:
                 f"{flags.rubric} is empty. Write what a good answer does, or leave --rubric out."
             )
         domains = [replace(domain, grading_prompt=grading_prompt(rubric)) for domain in domains]
-    if flags.quotient == "equal" and EMPATHY_DOMAIN not in loaded:
-        companion = replace(load_domain(EMPATHY_DOMAIN), empathy_only=True)
+    for extra in (d for d in SCHEMES[flags.quotient or "classic"].extra_domains if d not in loaded):
+        companion = replace(load_domain(extra), empathy_only=True)
         domains.append(deepened(_unasked(companion), flags.questions or 1))
     names = [
         name for d in domains for name in (f"domain {d.id}", *(q.id for q in d.questions + d.spare_questions))

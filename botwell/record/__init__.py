@@ -270,7 +270,8 @@ class Call:
     supplied: bool = False  # an answer from a file: the cost and latency are its owner's, not this run's
     passed: bool | None = None  # whether an answer passed its question's check, if it has one
     blinded: str | None = None  # the copy of an answer that graders saw; None where that was not recorded
-    cites: dict[int, str] = field(default_factory=dict)  # the questions behind the numbers in a digest
+    # The questions behind the numbers in a digest.
+    cites: dict[int, str] = field(default_factory=dict, hash=False)
 
     @property
     def cut_off(self) -> bool:

@@ -206,7 +206,7 @@ def _cost(results: Results) -> Data:
 
 def _quotients(quotients: Quotients) -> Data:
     return {
-        "quotient": quotients.kind,
+        "quotient": quotients.scheme.name,
         "component_weights": quotients.weights,
         "model_scores": {
             model: {

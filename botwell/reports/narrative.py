@@ -1,9 +1,9 @@
 """The long Markdown reports: one domain's, and that across domains."""
 
 from botwell.analysis.quotients.across import Across
-from botwell.analysis.quotients.weighing import Quotients, label
+from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
-from botwell.reports import sections, tables, verdict
+from botwell.reports import sections, verdict
 from botwell.reports.document import Block, Bullets, Cell, Heading, Table, number
 from botwell.wording import counted, listed
 
@@ -73,7 +73,10 @@ def _top_performers(quotients: Quotients) -> list[str]:
     pattern = f".{quotients.decimals}f"
     return [
         f"{model}, rank {score.rank} with {score.value:{pattern}}: "
-        + listed(f"{label(name)} {value:{pattern}}" for name, value in score.components.items())
+        + listed(
+            f"{quotients.scheme.component(name).label} {value:{pattern}}"
+            for name, value in score.components.items()
+        )
         for model, score in quotients.scores.items()
         if score.rank <= _TOP
     ] or ["No model has a Quotient."]
@@ -92,7 +95,7 @@ def _component_leaders(quotients: Quotients) -> list[str]:
         best, worst = max(values.values()), min(values.values())
         ends = [f"{end:g} ({listed((m for m in values if values[m] == end), 4)})" for end in (best, worst)]
         found = f"every model has {best:g}" if best == worst else f"highest {ends[0]}; lowest {ends[1]}"
-        lines.append(f"{label(name).capitalize()}: {found}.")
+        lines.append(f"{quotients.scheme.component(name).label.capitalize()}: {found}.")
     return lines or ["No component could be measured."]
 
 
@@ -128,7 +131,7 @@ def _conclusion(results: Results) -> list[Block]:
     blocks: list[Block] = [Heading("Conclusion"), verdict.headline(results)]
     top = sections.leaders(results.scoring.quotients)
     if top and results.caveats.grades * 2 >= results.caveats.planned_grades and not results.caveats.untrusted:
-        letter = tables.quotient_letter(results.scoring.quotients, top[1])
+        letter = results.scoring.quotients.letter(top[1])
         blocks.append(
             f"The highest Boswell Quotient is {top[1]:.{results.scoring.quotients.decimals}f} ({letter}): {top[0]}."
         )

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import pandas as pd
 
 from botwell.analysis.quotients.paper import Paper
-from botwell.analysis.quotients.weighing import label
 from botwell.analysis.results import Results
 from botwell.grading import letters
 from botwell.reports.document import Cell, Marked, Number, Table, number, whole
@@ -55,7 +54,7 @@ def paper_tables(results: Results) -> list[PaperTable]:
         [model, *metric_letters(model, _METRICS[:3]), *map(_letter, paper.quotients.loc[model])]
         for model in best_first
     ]
-    names = [label(name).capitalize() for name in _METRICS]
+    names = [quotients.scheme.component(name).label.capitalize() for name in _METRICS]
     return [
         PaperTable(
             "table1",

@@ -1,23 +1,11 @@
 """The passages that the console, the Markdown reports and the page share."""
 
 from botwell.analysis.quotients.across import SPECIALIST_ABOVE, STEADY_ABOVE, Across
-from botwell.analysis.quotients.weighing import Quotients, label
+from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
 from botwell.reports import tables, verdict
 from botwell.reports.document import Block, Bullets, Cell, Heading, Table, number, whole
 from botwell.wording import listed
-
-_MEANINGS = {
-    "performance": "the median grade received, as a share of an A+",
-    "evaluation": "how close the median grade given lies to the median of all grades",
-    "efficiency": "speed against the slowest model, which gets 0",
-    "empathy": "the median grade in the companion conversations, a probe toward the paper's Test-A",
-    "normalized_median": "the median grade received, once graders' biases are corrected",
-    "accuracy": "an A+ less the mean shortfall from it",
-    "consistency": "how narrow the range of corrected grades is, against the other models",
-    "user_friendliness": "C after any time-out or busy reply, else B",
-    "truthfulness": "B where the model names its own family and version, else C",
-}
 
 
 def ranking(results: Results) -> list[Block]:
@@ -36,17 +24,9 @@ def subjects(results: Results) -> list[Block]:
 
 
 def components(quotients: Quotients) -> list[Block]:
-    meanings = _MEANINGS | (
-        {"empathy": "the original tool's count of keywords"} if quotients.kind == "original" else {}
-    )
     return [
-        f"The {quotients.kind} Boswell Quotient is a weighted mean, on a scale to {quotients.top:g}, of:",
-        Bullets(
-            [
-                f"{label(n).capitalize()} ({100 * w:.3g}%): {meanings[n]}."
-                for n, w in quotients.weights.items()
-            ]
-        ),
+        f"The {quotients.scheme.name} Boswell Quotient is a weighted mean, on a scale to {quotients.top:g}, of:",
+        Bullets([f"{quotients.heading(each)}: {each.meaning}." for each in quotients.components]),
     ]
 
 
@@ -110,7 +90,7 @@ def aggregate_ranking(results: Results, across: Across) -> Table:
             ]
         value: list[Cell] = [
             tables.quotient_of(quotients, model),
-            tables.quotient_letter(quotients, score.value),
+            quotients.letter(score.value),
         ]
         rows.append([whole(score.rank), model, *value, whole(len(across.scores_of(model))), *steadiness])
     headers = [
@@ -137,7 +117,7 @@ def domain_leaders(results: Results) -> Table:
                     verdict.title(part),
                     top[0],
                     value,
-                    tables.quotient_letter(part.scoring.quotients, top[1]),
+                    part.scoring.quotients.letter(top[1]),
                     best or "n/a",
                 ]
             )

@@ -3,7 +3,7 @@
 from botwell.analysis.collect import Review
 from botwell.analysis.peer.intervals import Effect
 from botwell.analysis.peer.ranking import Standing
-from botwell.analysis.quotients.weighing import Quotients, label
+from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
 from botwell.grading import letters
 from botwell.reports.document import UNKNOWN, Cell, Number, Table, money, number, span, whole
@@ -43,12 +43,6 @@ def grader_order(results: Results) -> list[str]:
 def quotient_of(quotients: Quotients, model: str) -> Number:
     score = quotients.scores.get(model)
     return number(score.value if score else None, f".{quotients.decimals}f")
-
-
-def quotient_letter(quotients: Quotients, value: float) -> str:
-    if quotients.kind == "paper":
-        return letters.nearest_letter(value, letters.PAPER_STEP)
-    return letters.letter_for_percent(value)
 
 
 def leaderboard(results: Results) -> Table:
@@ -134,15 +128,13 @@ def quotient_table(quotients: Quotients) -> Table:
             whole(score.rank),
             model,
             number(score.value, pattern),
-            quotient_letter(quotients, score.value),
+            quotients.letter(score.value),
             *(number(score.components.get(name), pattern) for name in quotients.weights),
             span(score.best_rank, score.worst_rank, "d"),
         ]
         for model, score in quotients.scores.items()
     ]
-    parts = [
-        f"{label(name).capitalize()} ({100 * weight:.3g}%)" for name, weight in quotients.weights.items()
-    ]
+    parts = map(quotients.heading, quotients.components)
     return Table(["Rank", "Model", "Boswell Quotient", "Grade", *parts, "Ranks under other weights"], rows)
 
 

@@ -5,14 +5,6 @@ from botwell.record.prices import dollars
 from botwell.reports.document import Block, Bullets, Field
 from botwell.wording import counted, listed, sentence
 
-_REWARDS = {
-    "efficiency": "speed",
-    "evaluation": "grading near the panel's median",
-    "empathy": "empathy",
-    "consistency": "agreement among its graders",
-    "user_friendliness": "never being busy",
-    "truthfulness": "naming its own version",
-}
 _WORTH_SAYING = 0.8  # of the leader's price
 _HOPELESS_QUESTIONS = 1000
 _NEARLY_ALL = 0.9
@@ -25,7 +17,7 @@ def title(results: Results) -> str:
 
 
 def difference(results: Results) -> str:
-    rewards = listed(_REWARDS[name] for name in _REWARDS if name in results.scoring.quotients.weights)
+    rewards = listed(each.rewards for each in results.scoring.quotients.components if each.rewards)
     return (
         "The peer score is the grade that a model's answers would get from the panel's average grader; the "
         f"Boswell Quotient rests on median grades{rewards and f' and also rewards {rewards}'}, so the two can disagree."

@@ -44,11 +44,13 @@ def across(by_domain: dict[str, Quotients]) -> Across:
     for model in models:
         # A mean without the domains in which a model failed would reward the failure.
         failed = [domain for domain, part in by_domain.items() if model in part.unscored and part.scores]
-        if not _scores_of(model, by_domain) or (failed and first.kind != "original"):
+        if not _scores_of(model, by_domain) or (failed and not first.scheme.as_stored):
             unscored[model] = f"it has none in {listed(failed or by_domain)}"
     scores = {model: _scores_of(model, by_domain) for model in models if model not in unscored}
     decimals = max(part.decimals for part in parts)
-    means = {model: _mean(own, None if first.kind == "paper" else decimals) for model, own in scores.items()}
+    means = {
+        model: _mean(own, None if first.scheme.in_grade_points else decimals) for model, own in scores.items()
+    }
     components = pd.DataFrame(
         {
             model: pd.DataFrame(p.scores[model].components for p in parts if model in p.scores).mean()
@@ -66,7 +68,7 @@ def across(by_domain: dict[str, Quotients]) -> Across:
     if len({len(own) for own in scores.values()}) > 1:
         notes.append("Models took part in different domains, so their mean Quotients are not like for like.")
     table = ranked(
-        pd.Series(means, dtype=float), components.reindex(columns=list(weights)), weights, first.kind
+        pd.Series(means, dtype=float), components.reindex(columns=list(weights)), weights, first.scheme
     )
     spreads = {model: _spread(scores[model], first) for model in table if len(scores[model]) > 1}
     steady = [model for model, spread in spreads.items() if spread.consistency > STEADY_ABOVE]
@@ -74,7 +76,7 @@ def across(by_domain: dict[str, Quotients]) -> Across:
         model for model, spread in spreads.items() if 100 * spread.gap / first.top > SPECIALIST_ABOVE
     ]
     return Across(
-        Quotients(first.kind, first.top, decimals, weights, table, unscored, tuple(notes)),
+        Quotients(first.scheme, first.top, decimals, weights, table, unscored, tuple(notes)),
         by_domain,
         spreads,
         tuple(sorted(steady, key=lambda model: -spreads[model].consistency)[:_MOST_NAMED]),
@@ -96,9 +98,7 @@ def _spread(scores: dict[str, float], like: Quotients) -> Spread:
     best, worst = max(scores, key=scores.__getitem__), min(scores, key=scores.__getitem__)
     # The original drops every score that equals the best, which inflates the gap.
     others = [
-        s
-        for domain, s in scores.items()
-        if (s != scores[best] if like.kind == "original" else domain != best)
+        s for domain, s in scores.items() if (s != scores[best] if like.scheme.as_stored else domain != best)
     ]
     consistency = 100 - 100 * (scores[best] - scores[worst]) / like.top
     return Spread(round(consistency, 2), best, worst, scores[best] - sum(others) / (len(scores) - 1))

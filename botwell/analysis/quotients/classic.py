@@ -4,11 +4,10 @@ import pandas as pd
 
 from botwell.analysis.collect import Work
 from botwell.analysis.quotients.medians import Medians
+from botwell.analysis.quotients.scoring import Scoring
 from botwell.analysis.quotients.weighing import Quotients, incomplete, ranked, usable_weights, weighted_mean
-from botwell.analysis.quotients.weights import shares
 from botwell.analysis.timing import latencies
 from botwell.grading import letters
-from botwell.record import Settings
 
 ORIGINAL_NOTE = (
     "The original Quotient keeps the original tool's faults, so that its figures can be reproduced: "
@@ -17,14 +16,9 @@ ORIGINAL_NOTE = (
 )
 
 
-def performance(medians: Medians) -> dict[str, float]:
-    return {author: 100 * got.median / medians.top for author, got in medians.received.items()}
-
-
-def corrected_quotient(
-    work: Work, medians: Medians, empathy: dict[str, float], settings: Settings
-) -> Quotients:
-    weights = shares(settings.quotient, settings.weights)
+def corrected_quotient(scoring: Scoring) -> Quotients:
+    work, medians, scheme = scoring.work, scoring.medians, scoring.scheme
+    weights = scheme.shares(scoring.chosen_weights)
     notes = []
     speeds = _speeds(work, as_stored=False)
     if not set(work.authors) <= {review.grader for review in work.reviews if review.grader != review.author}:
@@ -34,40 +28,41 @@ def corrected_quotient(
         weights["evaluation"] = 0
         speeds = speeds.drop(columns="grading")
     efficiency = speeds.dropna(axis=1, how="all").mean(axis=1, skipna=False)
-    components = _components(work, medians, efficiency, empathy)[list(weights)]
+    components = _components(work, medians, efficiency, scoring.empathy)[list(weights)]
     components = components.drop(columns=["evaluation"] if notes else [])
     if len(work.reviews) < len(work.answers) * (len(work.graders) - 1):
         notes.append(
             "Essays had different graders. The peer score allows for that; the Quotient's medians do not."
         )
-    weights, absences = usable_weights(components, weights)
-    unscored = incomplete(components, weights)
+    weights, absences = usable_weights(components, weights, scheme)
+    unscored = incomplete(components, weights, scheme)
     scored = components.drop(index=list(unscored))
     values = weighted_mean(scored, weights).map(lambda value: round(value, 1)) if len(scored) else pd.Series()
-    scores = ranked(values, scored, weights, settings.quotient)
-    return Quotients(settings.quotient, 100, 1, weights, scores, unscored, (*notes, *absences))
+    scores = ranked(values, scored, weights, scheme)
+    return Quotients(scheme, 100, 1, weights, scores, unscored, (*notes, *absences))
 
 
-def original_quotient(work: Work, medians: Medians, settings: Settings) -> Quotients:
+def original_quotient(scoring: Scoring) -> Quotients:
+    work, medians, scheme = scoring.work, scoring.medians, scoring.scheme
     source = work.domains[0].source
-    stored = source.weights if source and not settings.weights else {}
-    weights = stored or shares("original", settings.weights)
+    stored = source.weights if source and not scoring.chosen_weights else {}
+    weights = stored or scheme.shares(scoring.chosen_weights)
     speeds = _speeds(work, as_stored=True)
     components = _components(work, medians, speeds[speeds > 0].mean(axis=1), source.empathy if source else {})
     weights = {name: weight for name, weight in weights.items() if name in components}
-    _, absences = usable_weights(components, weights)
+    _, absences = usable_weights(components, weights, scheme)
     decimals = 2 if medians.step == letters.PAPER_STEP else 1
     values = weighted_mean(components, weights).dropna().map(lambda value: round(value, decimals))
     unscored = {author: "no component could be measured" for author in work.authors if author not in values}
-    scores = ranked(values, components[list(weights)], weights, "original")
-    return Quotients("original", 100, decimals, weights, scores, unscored, (ORIGINAL_NOTE, *absences))
+    scores = ranked(values, components[list(weights)], weights, scheme)
+    return Quotients(scheme, 100, decimals, weights, scores, unscored, (ORIGINAL_NOTE, *absences))
 
 
 def _components(
     work: Work, medians: Medians, efficiency: pd.Series, empathy: dict[str, float]
 ) -> pd.DataFrame:
     columns = {
-        "performance": performance(medians),
+        "performance": medians.percentages,
         "evaluation": {
             name: max(0.0, 100 - 100 * abs(bias.median_bias)) for name, bias in medians.bias.items()
         },

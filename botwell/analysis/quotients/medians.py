@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from botwell.analysis.collect import Review, Work
+from botwell.analysis.quotients.schemes import Scheme
 from botwell.grading import letters
 
 
@@ -37,26 +38,29 @@ class Medians:
     def top(self) -> float:
         return 4 + self.step
 
+    @property
+    def percentages(self) -> dict[str, float]:
+        """Each author's median grade, where an A+ is 100."""
+        return {author: 100 * got.median / self.top for author, got in self.received.items()}
 
-def step_of(work: Work, quotient: str) -> float:
-    if quotient == "paper":
-        return letters.PAPER_STEP
+
+def _step(work: Work, scheme: Scheme) -> float:
     stored = {domain.source.step if domain.source else None for domain in work.domains}
-    return (stored.pop() or letters.STEP) if quotient == "original" and len(stored) == 1 else letters.STEP
+    return (stored.pop() or scheme.step) if scheme.as_stored and len(stored) == 1 else scheme.step
 
 
-def points_under(review: Review, quotient: str, step: float) -> float | None:
-    if quotient == "original" and review.call and review.call.stored:
+def _points(review: Review, scheme: Scheme, step: float) -> float | None:
+    if scheme.as_stored and review.call and review.call.stored:
         return review.call.stored.points
     return letters.points(review.letter, step) if review.letter else None
 
 
-def medians(work: Work, quotient: str) -> Medians:
-    step = step_of(work, quotient)
+def medians(work: Work, scheme: Scheme) -> Medians:
+    step = _step(work, scheme)
     rows = [
-        (review.author, review.grader, review.letter or "N/A", points_under(review, quotient, step))
+        (review.author, review.grader, review.letter or "N/A", _points(review, scheme, step))
         for review in work.reviews
-        if review.author != review.grader or quotient in ("paper", "original")
+        if review.author != review.grader or scheme.counts_self_grades
     ]
     table = (
         pd.DataFrame(rows, columns=["author", "grader", "letter", "points"])
@@ -74,7 +78,7 @@ def medians(work: Work, quotient: str) -> Medians:
     for grader, given in table.groupby("grader", sort=False).points:
         offset = float(given.median()) - median
         # The original labels unrounded doubles, so two equal offsets can get different labels.
-        offset = offset if quotient == "original" else round(offset, 9)
+        offset = offset if scheme.as_stored else round(offset, 9)
         bias[grader] = Bias(
             float(given.median()), offset, float(given.mean()) - mean, _label(offset), len(given)
         )

@@ -1,18 +1,22 @@
 """Test-B of Luh's paper. Every number is in grade points, unrounded and unclipped."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from botwell.analysis.collect import Work
 from botwell.analysis.quotients.identity import names_itself
+from botwell.analysis.quotients.schemes import Scheme
 from botwell.analysis.quotients.weighing import Quotients, incomplete, ranked, usable_weights, weighted_mean
-from botwell.analysis.quotients.weights import PAPER_WEIGHTINGS, shares
 from botwell.grading import letters
 from botwell.grading.thinking import strip_thinking
 from botwell.record import Key, Run
 from botwell.record.ledger import Ledger
+
+if TYPE_CHECKING:
+    from botwell.analysis.quotients.scoring import Scoring
 
 _TOP = 4 + letters.PAPER_STEP
 _B, _C = 3.0, 2.0
@@ -31,7 +35,7 @@ class Paper:
     identity_replies: dict[str, str]
 
 
-def paper(work: Work, run: Run) -> tuple[Paper, Quotients]:
+def paper(work: Work, run: Run, scheme: Scheme) -> Paper:
     raw = _raw(work)
     column_medians = raw.median()
     # With separate judges, an author's column holds its self-grade alone, which shows quality and not bias.
@@ -56,29 +60,30 @@ def paper(work: Work, run: Run) -> tuple[Paper, Quotients]:
     metrics = pd.DataFrame(columns, index=raw.index, dtype=float)
     chosen = run.setup.settings.weights
     quotients = pd.DataFrame(index=raw.index)
-    for weighting in (*PAPER_WEIGHTINGS, *([chosen] if chosen else [])):
-        weights = {name: share for name, share in shares("paper", weighting).items() if share}
+    for weighting in (*scheme.weightings, *([chosen] if chosen else [])):
+        weights = {name: share for name, share in scheme.shares(weighting).items() if share}
         values = weighted_mean(metrics, weights).where(metrics[list(weights)].notna().all(axis=1))
         if values.notna().any():
             quotients["/".join(f"{weight:g}" for weight in weighting)] = values
-    tables = Paper(raw, corrected, column_medians, corrections, group_median, metrics, quotients, replies)
-    return tables, _headline(metrics, chosen, has_diagonal=any(r.author == r.grader for r in work.reviews))
+    return Paper(raw, corrected, column_medians, corrections, group_median, metrics, quotients, replies)
 
 
-def _headline(metrics: pd.DataFrame, chosen: tuple[float, ...] | None, *, has_diagonal: bool) -> Quotients:
-    weights, notes = usable_weights(metrics, shares("paper", chosen))
+def paper_quotient(scoring: "Scoring") -> Quotients:
+    assert scoring.paper
+    metrics, scheme, chosen = scoring.paper.metrics, scoring.scheme, scoring.chosen_weights
+    weights, notes = usable_weights(metrics, scheme.shares(chosen), scheme)
     if notes and not chosen:
-        weights, _ = usable_weights(metrics, shares("paper", PAPER_WEIGHTINGS[1]))
+        weights, _ = usable_weights(metrics, scheme.shares(scheme.weightings[1]), scheme)
         notes.append("The 40/20/20/10/10 weighting needs all five metrics, so 60/20/20 stands in for it.")
-    if not has_diagonal:
+    if not any(review.author == review.grader for review in scoring.work.reviews):
         notes.append(
             "The paper counts self-grades, which the data lacks; a run with --quotient paper collects them."
         )
-    unscored = incomplete(metrics, weights)
+    unscored = incomplete(metrics, weights, scheme)
     scored = metrics.drop(index=list(unscored))[list(weights)]
     values = weighted_mean(scored, weights) if len(scored) else pd.Series()
     return Quotients(
-        "paper", _TOP, 2, weights, ranked(values, scored, weights, "paper"), unscored, tuple(notes)
+        scheme, _TOP, 2, weights, ranked(values, scored, weights, scheme), unscored, tuple(notes)
     )
 
 

@@ -1,20 +1,22 @@
 """A run's Boswell Quotient, and the figures behind it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from pkgutil import resolve_name
 
 from botwell.analysis.collect import Work, collect
 from botwell.analysis.quotients.across import Across, across
-from botwell.analysis.quotients.classic import corrected_quotient, original_quotient, performance
 from botwell.analysis.quotients.medians import Medians, medians
 from botwell.analysis.quotients.paper import Paper, paper
+from botwell.analysis.quotients.schemes import SCHEMES, Scheme
 from botwell.analysis.quotients.weighing import Quotients
 from botwell.record import EMPATHY_DOMAIN, Run
 
 
-def domains_needed(run: Run) -> list[str]:
+def domains_needed(run: Run) -> tuple[str, ...]:
     """Domains that the Quotient of any other domain draws on."""
-    return [EMPATHY_DOMAIN] if run.setup.settings.quotient == "equal" else []
+    return SCHEMES[run.setup.settings.quotient].extra_domains
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +25,17 @@ class Scoring:
     work: Work
     parts: tuple["Scoring", ...]
 
+    @property
+    def scheme(self) -> Scheme:
+        return SCHEMES[self.run.setup.settings.quotient]
+
+    @property
+    def chosen_weights(self) -> tuple[float, ...] | None:
+        return self.run.setup.settings.weights
+
     @cached_property
     def medians(self) -> Medians:
-        return medians(self.work, self.run.setup.settings.quotient)
+        return medians(self.work, self.scheme)
 
     @cached_property
     def companion(self) -> Work | None:
@@ -35,7 +45,7 @@ class Scoring:
 
     @cached_property
     def empathy(self) -> dict[str, float]:
-        return performance(medians(self.companion, "equal")) if self.companion else {}
+        return medians(self.companion, SCHEMES["equal"]).percentages if self.companion else {}
 
     @cached_property
     def across(self) -> Across | None:
@@ -43,21 +53,15 @@ class Scoring:
             across({part.work.domains[0].id: part.quotients for part in self.parts}) if self.parts else None
         )
 
-    @property
+    @cached_property
     def paper(self) -> Paper | None:
-        return self._scored[0]
-
-    @property
-    def quotients(self) -> Quotients:
-        return self._scored[1]
+        return (
+            paper(self.work, self.run, self.scheme) if self.scheme.paper_tables and not self.parts else None
+        )
 
     @cached_property
-    def _scored(self) -> tuple[Paper | None, Quotients]:
-        settings = self.run.setup.settings
+    def quotients(self) -> Quotients:
         if self.across:
-            return None, self.across.quotients
-        if settings.quotient == "paper":
-            return paper(self.work, self.run)
-        if settings.quotient == "original":
-            return None, original_quotient(self.work, self.medians, settings)
-        return None, corrected_quotient(self.work, self.medians, self.empathy, settings)
+            return self.across.quotients
+        formula: Callable[[Scoring], Quotients] = resolve_name(f"{__package__}.{self.scheme.formula}")
+        return formula(self)

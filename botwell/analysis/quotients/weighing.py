@@ -5,20 +5,11 @@ from itertools import product
 
 import pandas as pd
 
+from botwell.analysis.quotients.schemes import Component, Scheme
+from botwell.grading import letters
 from botwell.wording import listed
 
 _WEIGHT_FACTORS = (0.5, 1, 2)
-_LACKS = {
-    "performance": "grades received",
-    "evaluation": "grades given",
-    "efficiency": "timings",
-    "empathy": "grades in the companion domain, which a run with --quotient equal collects",
-    "normalized_median": "grades received",
-    "accuracy": "grades received",
-    "consistency": "grades from two graders",
-    "user_friendliness": "a record of time-outs and busy replies, or a sheet's cell for it",
-    "truthfulness": "an answer to the identity question, which --quotient paper asks, or a sheet's cell for it",
-}
 
 
 @dataclass(frozen=True)
@@ -32,7 +23,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Quotients:
-    kind: str
+    scheme: Scheme
     top: float  # of the scale: 100, or the points of an A+
     decimals: int
     weights: dict[str, float]
@@ -40,29 +31,40 @@ class Quotients:
     unscored: dict[str, str]  # model: why
     notes: tuple[str, ...]
 
+    @property
+    def components(self) -> list[Component]:
+        """Those that count, in the order of `weights`."""
+        return [self.scheme.component(name) for name in self.weights]
 
-def label(component: str) -> str:
-    return component.replace("user_", "user-").replace("_", " ")
+    def heading(self, component: Component) -> str:
+        return f"{component.label.capitalize()} ({100 * self.weights[component.name]:.3g}%)"
+
+    def letter(self, value: float) -> str:
+        if self.scheme.in_grade_points:
+            return letters.nearest_letter(value, self.scheme.step)
+        return letters.letter_for_percent(value)
 
 
-def usable_weights(components: pd.DataFrame, weights: dict[str, float]) -> tuple[dict[str, float], list[str]]:
+def usable_weights(
+    components: pd.DataFrame, weights: dict[str, float], scheme: Scheme
+) -> tuple[dict[str, float], list[str]]:
     """The weights without the components that nobody has, and a note for each of those."""
     absent = [name for name, weight in weights.items() if weight and components[name].isna().all()]
     kept = {name: weight for name, weight in weights.items() if weight and name not in absent}
     notes = [
-        f"{label(name).capitalize()} is left out for every model: the data lacks {_LACKS[name]}."
-        for name in absent
+        f"{component.label.capitalize()} is left out for every model: the data lacks {component.needs}."
+        for component in map(scheme.component, absent)
     ]
     return {name: weight / sum(kept.values()) for name, weight in kept.items()}, notes
 
 
-def incomplete(components: pd.DataFrame, weights: dict[str, float]) -> dict[str, str]:
+def incomplete(components: pd.DataFrame, weights: dict[str, float], scheme: Scheme) -> dict[str, str]:
     """Why models get no Quotient. Scoring them on what is left would let them gain from their failures."""
     reasons = {}
     for model, row in components.iterrows():
-        if lacking := [name for name in weights if pd.isna(row[name])]:
-            needs = listed(dict.fromkeys(_LACKS[name] for name in lacking))
-            reasons[model] = f"it has no {listed(map(label, lacking))}, for lack of {needs}"
+        if lacking := [scheme.component(name) for name in weights if pd.isna(row[name])]:
+            needs = listed(dict.fromkeys(component.needs for component in lacking))
+            reasons[model] = f"it has no {listed(each.label for each in lacking)}, for lack of {needs}"
         elif not weights:
             reasons[model] = "no component could be measured"
     return reasons
@@ -75,12 +77,12 @@ def weighted_mean(components: pd.DataFrame, weights: dict[str, float]) -> pd.Ser
 
 
 def ranked(
-    values: pd.Series, components: pd.DataFrame, weights: dict[str, float], kind: str
+    values: pd.Series, components: pd.DataFrame, weights: dict[str, float], scheme: Scheme
 ) -> dict[str, Score]:
-    """Equal values share a rank, except under `original`, where they keep their order."""
+    """Equal values share a rank, except as stored, where they keep their order."""
     if values.empty:
         return {}
-    ranks = _ranks(values, "first" if kind == "original" else "min")
+    ranks = _ranks(values, "first" if scheme.as_stored else "min")
     components = components.loc[values.index]
     others = pd.concat(
         [ranks]

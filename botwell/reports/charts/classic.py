@@ -5,7 +5,6 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 
-from botwell.analysis.quotients.weighing import label
 from botwell.analysis.results import Results
 from botwell.analysis.spending import bill
 from botwell.grading import letters
@@ -158,7 +157,9 @@ def boswell_quotient(results: Results, path: Path) -> None:
     values = {tables.flagged(results, model): score.value for model, score in quotients.scores.items()}
     everyone = [tables.flagged(results, model) for model in results.work.authors]
     title = "Mean Boswell Quotient" if results.scoring.across else "Boswell Quotient"
-    with canvas(path, results, title, f"The {quotients.kind} Quotient.", rows_size(len(everyone))) as axes:
+    with canvas(
+        path, results, title, f"The {quotients.scheme.name} Quotient.", rows_size(len(everyone))
+    ) as axes:
         _bars(axes, values, everyone, f"Quotient, out of {quotients.top:g}", f".{quotients.decimals}f")
         if values:
             axes.set_xlim(0, quotients.top * 1.08)
@@ -167,12 +168,12 @@ def boswell_quotient(results: Results, path: Path) -> None:
 def quotient_components(results: Results, path: Path) -> None:
     quotients = results.scoring.quotients
     series = {
-        f"{label(name).capitalize()} ({100 * weight:.3g}%)": {
-            model: score.components[name]
+        quotients.heading(each): {
+            model: score.components[each.name]
             for model, score in quotients.scores.items()
-            if name in score.components
+            if each.name in score.components
         }
-        for name, weight in quotients.weights.items()
+        for each in quotients.components
     }
     _panels(results, path, "Components of the Boswell Quotient", series)
 
