@@ -46,12 +46,16 @@ class Bill:
 class Spending:
     total: Bill
     phases: dict[str, Bill]
-    by_model: dict[tuple[str, str], Bill]  # by phase and model
+    by_model: dict[
+        tuple[str, str], Bill
+    ]  # by phase, and the contestant that answered or the model that was called
     by_review: dict[tuple[str, str], Bill]  # by grader and author
     failed: Bill
     possibly_billed: int
     possibly_billed_at_most: float | None
-    per_answer: dict[str, float]  # what a user would pay later, so a reused reply counts at its first cost
+    per_answer: dict[
+        str, float
+    ]  # what a user would pay later: a reused or supplied answer counts at its first cost
     per_question: float | None
 
 
@@ -75,14 +79,15 @@ def bill(calls: Sequence[Call]) -> Bill:
 
 
 def spending(work: Work, calls: Sequence[Call]) -> Spending:
+    calls = [call for call in calls if not call.supplied]  # their cost was their owner's
     asked = {question.id for domain in work.domains for question in domain.questions}
 
     def phase(call: Call) -> str:
-        if not call.key.question or call.key.damage:
+        if call.phase == "other":
             return "other"
         if call.key.question not in asked:
             return "empathy"
-        return "essay" if call.key.kind == "essay" else "grading"
+        return "essay" if call.phase == "answer" else "grading"
 
     doubtful = [call for call in calls if call.possibly_billed]
     worst_cases = [call.worst_case for call in doubtful]
@@ -99,7 +104,9 @@ def spending(work: Work, calls: Sequence[Call]) -> Spending:
     return Spending(
         total=bill(calls),
         phases=phases,
-        by_model=_bills(calls, lambda call: (phase(call), call.key.model)),
+        by_model=_bills(
+            calls, lambda call: (phase(call), call.key.author if call.phase == "answer" else call.key.model)
+        ),
         by_review=_bills((c for c in calls if phase(c) == "grading"), lambda c: (c.key.model, c.key.author)),
         failed=bill([call for call in calls if call.error]),
         possibly_billed=len(doubtful),

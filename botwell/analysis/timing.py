@@ -18,18 +18,22 @@ class Timing:
 
 
 def latencies(calls: Iterable[Call | None], *, as_stored: bool = False) -> dict[str, float]:
-    """Each model's mean. `as_stored` takes the original tool's figures, its cache reads among them."""
-    by_model = defaultdict(list)
+    """The mean of each contestant that answered, or of each model that graded.
+
+    `as_stored` takes the original tool's figures, its cache reads among them.
+    """
+    by_name = defaultdict(list)
     for call in filter(None, calls):
         seconds = call.stored.seconds if as_stored and call.stored else call.latency
         if seconds is not None:
-            by_model[call.key.model].append(seconds)
-    return dict(sorted(((model, fmean(all_)) for model, all_ in by_model.items()), key=lambda item: item[1]))
+            by_name[call.key.author if call.phase == "answer" else call.key.model].append(seconds)
+    return dict(sorted(((name, fmean(each)) for name, each in by_name.items()), key=lambda item: item[1]))
 
 
 def timing(work: Work, calls: Sequence[Call]) -> Timing:
-    # Grading begins while essays are still being written. The overlap goes to essays, so the parts add up.
-    writing = _busy_seconds(call for call in calls if call.key.kind == "essay")
+    calls = [call for call in calls if not call.supplied]
+    # Grading begins while answers are still being written. The overlap goes to answers, so the parts add up.
+    writing = _busy_seconds(call for call in calls if call.phase == "answer")
     either = _busy_seconds(call for call in calls if call.key.question)
     phases: dict[str, float | None] = {"essay_generation": writing, "grading": either - writing}
     for source in (domain.source for domain in work.domains if domain.source):

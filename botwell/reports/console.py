@@ -12,7 +12,7 @@ from botwell.reports.formats import plain_text
 _SHORT_HEADERS = {
     "Plausible ranks": "Ranks",
     "Boswell Quotient": "Quotient",
-    "Cost per answer": "$/answer",
+    tables.COST_HEADER: "$/1,000",
     "Latency (s)": "Seconds",
 }
 

@@ -10,7 +10,7 @@ PHASE_NAMES = {
     "essay": "Essay Generation",
     "grading": "Grading",
     "empathy": "Empathy conversations",
-    "other": "Verification, identity and audit",
+    "other": "Verification and other calls",
 }
 STEP_NAMES = {
     "essay_generation": "Essay generation",

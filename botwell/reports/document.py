@@ -86,6 +86,11 @@ def money(value: float | None) -> Number:
     return Number(value, dollars(value))
 
 
+def per_thousand(cost: float | None) -> Number:
+    """The cost of one answer as that of 1,000, which is easier to read."""
+    return money(None) if cost is None else Number(1000 * cost, dollars(1000 * cost, rough=True))
+
+
 def span(low: float | None, high: float | None, pattern: str = ".2f") -> Number:
     if low is None or high is None:
         return number(None)

@@ -18,6 +18,7 @@ from botwell.reports.document import Block, Field, Heading
 from botwell.reports.formats import csv_text, markdown, plain_text
 from botwell.reports.page.build import page
 from botwell.reports.paper_tables import paper_tables
+from botwell.reports.provenance import started
 from botwell.reports.workbook import write_workbook
 from botwell.store.folders import FULL_RESULTS_FILE
 
@@ -74,7 +75,7 @@ class _Folder:
     def report(self, name: str, title: str, body: Callable[[], Iterable[Block]]) -> None:
         results = self.results
         render = plain_text if name.endswith(".txt") else markdown
-        about = [Field("Domain", verdict.title(results)), Field("Run timestamp", results.run.setup.started)]
+        about = [Field("Domain", verdict.title(results)), Field("Run timestamp", started(results))]
         self.text(name, lambda: render([Heading(title, 1), *verdict.banner(results), *about, *body()]))
 
     def charts(self, charts: dict[str, _Chart]) -> None:
@@ -101,7 +102,7 @@ class _Folder:
 
 def write_domain(results: Results, path: Path, analysis_seconds: float, *, charts: bool) -> list[str]:
     """Returns the files that could not be written, each with its reason."""
-    started = time.perf_counter()
+    began = time.perf_counter()
     folder = _Folder(results, path, charts)
     essay_files = folder.answers(results.work, "essays")
     if results.scoring.companion and results.scoring.companion.domains[0].empathy_only:
@@ -118,7 +119,7 @@ def write_domain(results: Results, path: Path, analysis_seconds: float, *, chart
     folder.charts(_DOMAIN_CHARTS)
     steps = results.timing.phases | {
         "analysis": analysis_seconds,
-        "file_generation": time.perf_counter() - started,
+        "file_generation": time.perf_counter() - began,
     }
     folder.file("charts/time_breakdown.png", partial(classic.time_breakdown, results, steps))
     folder.report(

@@ -16,6 +16,7 @@ from botwell.analysis.spending import Bill
 from botwell.record import FORMAT_VERSION
 from botwell.reports import verdict
 from botwell.reports.costs import Steps, total_seconds
+from botwell.reports.provenance import started
 from botwell.reports.tables import MISSING
 from botwell.store.codec import run_data
 
@@ -69,7 +70,7 @@ def full_results(results: Results, steps: Steps, folder: str, essay_files: dict[
     return {
         **_common(results),
         "domain": {"name": domain.name, "description": domain.description, "id": domain.id},
-        "run_timestamp": (domain.source and domain.source.timestamp) or setup.started,
+        "run_timestamp": started(results),
         "results_dir": folder,
         "available_models": list(dict.fromkeys([*(model.name for model in setup.models), *setup.left_out])),
         "selected_models": list(work.authors),
@@ -91,7 +92,7 @@ def full_results(results: Results, steps: Steps, folder: str, essay_files: dict[
         },
         "boswell_quotient": _quotients(results.scoring.quotients),
         "timing": {
-            "start_time": datetime.fromisoformat(setup.started).timestamp(),
+            "start_time": datetime.fromisoformat(started(results)).timestamp(),
             "step_durations": steps | {"total": total_seconds(steps)},
             "model_timing": {"essay": results.timing.answer, "grading": grading_seconds},
         },

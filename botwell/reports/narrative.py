@@ -14,9 +14,9 @@ def boswell_report(results: Results) -> list[Block]:
     quotients = results.scoring.quotients
     return [
         *_opening(results),
-        Heading("Overall Rankings"),
+        Heading("Overall Rankings by Boswell Quotient"),
         *sections.quotient(results),
-        Heading("Top Performers"),
+        Heading("Top Performers by Boswell Quotient"),
         Bullets(_top_performers(quotients)),
         Heading("Component Analysis"),
         Bullets(_component_leaders(quotients)),
@@ -36,11 +36,11 @@ def aggregate_report(results: Results, across: Across) -> list[Block]:
     ]
     return [
         *_opening(results),
-        Heading("Overall Model Rankings"),
+        Heading("Overall Model Rankings by Boswell Quotient"),
         sections.aggregate_ranking(results, across),
         Heading("Component Breakdown"),
         *sections.quotient(results),
-        Heading("Top Performing Models"),
+        Heading("Top Performing Models by Boswell Quotient"),
         Bullets(_top_performers(across.quotients)),
         Heading("Domain-Specific Leaders"),
         sections.domain_leaders(results),

@@ -7,11 +7,17 @@ from botwell.record import IN_PROCESS, OPENROUTER
 from botwell.reports.document import Block, Cell, Table
 
 
+def started(results: Results) -> str:
+    """An imported domain has a time of its own."""
+    domain, *others = results.domains
+    return (domain.source and not others and domain.source.timestamp) or results.run.setup.started
+
+
 def settings_table(results: Results) -> Table:
     setup = results.run.setup
     settings = setup.settings
     rows: list[list[Cell]] = [
-        ["Date", setup.started],
+        ["Date", started(results)],
         ["Botwell version", setup.version],
         ["Quotient", settings.quotient],
     ]

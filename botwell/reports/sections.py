@@ -4,7 +4,7 @@ from botwell.analysis.quotients.across import SPECIALIST_ABOVE, STEADY_ABOVE, Ac
 from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
 from botwell.reports import tables, verdict
-from botwell.reports.document import Block, Bullets, Cell, Heading, Table, number, whole
+from botwell.reports.document import UNKNOWN, Block, Bullets, Cell, Heading, Table, number, whole
 from botwell.wording import listed
 
 
@@ -43,9 +43,10 @@ def quotient(results: Results) -> list[Block]:
 def graders(results: Results) -> list[Block]:
     blocks: list[Block] = [
         tables.graders_table(results),
-        "Severity is in grade points, above 0 for a lenient grader. Agreement is the rank correlation with the "
-        "other graders. Preferences are in grade points with 95% intervals, net of severity and quality; that for "
-        "length is per doubling, against the other graders. One that cannot be measured is left out.",
+        "Leniency is how many grade points a grader gives above the average grader. Agreement is the rank "
+        "correlation with the other graders. Preferences are in grade points with 95% intervals, net of leniency "
+        "and quality; that for length is per doubling, against the other graders. One that cannot be measured "
+        "is left out.",
     ]
     if results.length_effect:
         blocks.append(
@@ -109,19 +110,13 @@ def aggregate_ranking(results: Results, across: Across) -> Table:
 def domain_leaders(results: Results) -> Table:
     rows: list[list[Cell]] = []
     for part in results.parts:
-        if top := leaders(part.scoring.quotients):
-            value = number(top[1], f".{part.scoring.quotients.decimals}f")
-            best = listed(s.model for s in part.ranking.standings if s.group == 1 and s.rank == 1)
-            rows.append(
-                [
-                    verdict.title(part),
-                    top[0],
-                    value,
-                    part.scoring.quotients.letter(top[1]),
-                    best or "n/a",
-                ]
-            )
-    return Table(["Domain", "Top Model", "Boswell Quotient", "Grade", "Highest peer score"], rows)
+        best = listed(s.model for s in part.ranking.standings if s.group == 1 and s.rank == 1)
+        quotients = part.scoring.quotients
+        by_quotient: list[Cell] = [UNKNOWN, number(None), UNKNOWN]
+        if top := leaders(quotients):
+            by_quotient = [top[0], number(top[1], f".{quotients.decimals}f"), quotients.letter(top[1])]
+        rows.append([verdict.title(part), best or UNKNOWN, *by_quotient])
+    return Table(["Domain", "Highest peer score", "Top Model by Quotient", "Boswell Quotient", "Grade"], rows)
 
 
 def steady_and_specialist(results: Results, across: Across) -> list[Block]:

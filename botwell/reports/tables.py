@@ -6,10 +6,11 @@ from botwell.analysis.peer.ranking import Standing
 from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
 from botwell.grading import letters
-from botwell.reports.document import UNKNOWN, Cell, Number, Table, money, number, span, whole
+from botwell.reports.document import UNKNOWN, Cell, Number, Table, number, per_thousand, span, whole
 from botwell.reports.formats import NOT_PLANNED
 
 MISSING = "N/A"
+COST_HEADER = "Cost of 1,000 answers"
 DAMAGE_NAMES = {
     "cut_short": "Cut short",
     "off_question": "Off the question",
@@ -61,7 +62,7 @@ def leaderboard(results: Results) -> Table:
                 whole(own.questions),
                 whole(own.reviews),
             ]
-        price = money(results.spending.per_answer.get(model))
+        price = per_thousand(results.spending.per_answer.get(model))
         seconds = number(results.timing.answer.get(model), ".1f")
         rows.append(
             [
@@ -74,7 +75,7 @@ def leaderboard(results: Results) -> Table:
             ]
         )
     peer_headers = ["Peer score", "Grade", "95% interval", "Plausible ranks", "Questions", "Grades"]
-    return Table(["Rank", "Model", *peer_headers, "Boswell Quotient", "Cost per answer", "Latency (s)"], rows)
+    return Table(["Rank", "Model", *peer_headers, "Boswell Quotient", COST_HEADER, "Latency (s)"], rows)
 
 
 def grade_table(results: Results) -> Table:
@@ -162,7 +163,7 @@ def graders_table(results: Results) -> Table:
         for figures in sorted(results.graders, key=lambda figures: order[figures.grader])
     ]
     preferences = ["Favours itself", "Favours its vendor", "Favours length"]
-    headers = ["Grader", "Reviews", "Failed", "Severity", "Agreement", "Scale used", *preferences]
+    headers = ["Grader", "Reviews", "Failed", "Leniency", "Agreement", "Scale used", *preferences]
     return Table(headers, rows).without_unknown()
 
 

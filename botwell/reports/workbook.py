@@ -81,7 +81,7 @@ def _graders(results: Results) -> Table:
         for what in ("itself", "its vendor", "length")
         for end in ("", ", low", ", high")
     ]
-    return Table(["Grader", "Reviews", "Failed", "Severity", "Agreement", "Scale used", *ends], rows)
+    return Table(["Grader", "Reviews", "Failed", "Leniency", "Agreement", "Scale used", *ends], rows)
 
 
 def _fill(sheet: Any, table: Table) -> None:

@@ -11,7 +11,7 @@ import jinja2
 
 from botwell.analysis.results import Results
 from botwell.grading import letters
-from botwell.reports import costs, look, provenance, sections, tables, tradeoff, verdict
+from botwell.reports import commands, costs, look, provenance, sections, tables, tradeoff, verdict
 from botwell.reports.document import Bullets, Heading, Marked, Number, Table
 from botwell.reports.page import scatter
 from botwell.reports.page.prose import rendered
@@ -57,6 +57,7 @@ def page(results: Results) -> str:
         or any(r.feedback for r in results.work.reviews),
         texts=_texts(results, [question.id for question in questions], authors, graders),
         counted=counted,
+        commands=commands,
         costs=costs,
         frame=scatter,
         look=look,
