@@ -9,11 +9,13 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from botwell.inputs.loose_json import amount, clean, count, dig
-from botwell.record import Model, Price
+from botwell.inputs.vendors import maker_of
+from botwell.record import OPENROUTER, Model, Price
 
 Entry = dict[str, Any]
 
 _KEPT_FIELDS = (
+    "canonical_slug",
     "context_length",
     "pricing",
     "description",
@@ -25,6 +27,8 @@ _KEPT_FIELDS = (
 )
 _ROUTING_SUFFIXES = ("nitro", "floor", "exacto", "online")
 _NOT_FOR_ANSWERS = re.compile(r"guard|safety|moderat|embed|rerank|classif|extract|\bocr\b", re.IGNORECASE)
+_EFFORT_FIELDS = {"reasoning", "reasoning_effort"}
+_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _LONG_PROMPT_TOKENS = 32_000  # price tiers that begin beyond this are out of a review's reach
 
 
@@ -93,19 +97,70 @@ class Catalog:
         return [model for model in chain(*zip_longest(*by_vendor.values())) if model]
 
     def describe(self, model: Model) -> Model:
-        """The model with its listed price and limits. A price that the user gave stands."""
+        """The model with its listed price and limits. A price or an effort that the user gave stands."""
         entry = self.lookup(model.model_id)
         if entry is None:
             return model
+        has_effort = _EFFORT_FIELDS & {*model.params, *model.grading_params}
         return replace(
-            model,
-            price=model.price or _price(entry.get("pricing")),
-            top_price=None if model.price else _top_price(entry.get("pricing")),
+            _priced(model, entry),
             context_length=model.context_length or count(entry.get("context_length")),
             max_output=count(dig(entry, "top_provider", "max_completion_tokens")),
-            reasons=bool(entry.get("reasoning")),
-            grading_params={} if {"reasoning", "reasoning_effort"} & set(model.params) else _calmer(entry),
+            grading_params=({} if has_effort else _calmer(entry)) | model.grading_params,
         )
+
+    def estimated(self, model: Model) -> Model:
+        """A model on its maker's own API, with OpenRouter's price for it where the match is certain."""
+        entry = self._twin(model)
+        return _priced(model, entry) if entry else model
+
+    def frugal_grading(self, model: Model) -> Model:
+        """The model, grading at the lowest effort that it supports, unless the user chose one for reviews."""
+        on_openrouter = model.server == OPENROUTER
+        entry = self.lookup(model.model_id) if on_openrouter else self._twin(model)
+        chosen = {name: value for name, value in model.grading_params.items() if name in _EFFORT_FIELDS}
+        if entry is None or chosen not in ({}, _calmer(entry)):
+            return model
+        # Asking for any effort would wake a model that thinks only on request.
+        is_asleep = dig(entry, "reasoning", "default_enabled") is False and not _EFFORT_FIELDS & {
+            *model.params
+        }
+        effort = _lowest_effort(entry, may_guess=on_openrouter)
+        if effort is None or is_asleep:
+            return model
+        is_flat = not on_openrouter or "reasoning_effort" in model.params
+        frugal = {"reasoning_effort": effort} if is_flat else {"reasoning": {"effort": effort}}
+        return replace(model, grading_params=model.grading_params | frugal)
+
+    def _twin(self, model: Model) -> Entry | None:
+        """The one entry that is this vendor's model. A host of other makers' models sets its own prices."""
+        if not (maker := maker_of(model)):
+            return None
+        wanted = f"{maker}/{model.model_id.casefold().removeprefix('models/')}"
+        if entry := self.entries.get(wanted):
+            return entry
+        twins = [entry for entry in self.entries.values() if _undotted(wanted) in _vendor_spellings(entry)]
+        return twins[0] if len(twins) == 1 else None
+
+
+def _priced(model: Model, entry: Entry) -> Model:
+    return replace(
+        model,
+        price=model.price or _price(entry.get("pricing")),
+        top_price=None if model.price else _top_price(entry.get("pricing")),
+        reasons=bool(entry.get("reasoning")),
+    )
+
+
+def _undotted(model_id: str) -> str:
+    return model_id.casefold().replace(".", "-")
+
+
+def _vendor_spellings(entry: Entry) -> list[str]:
+    """Vendors write 4-5 for OpenRouter's 4.5, and may add the date that ends its canonical slug."""
+    plain = _undotted(entry["model_id"])
+    dated = re.search(r"-(\d{4})-?(\d\d)-?(\d\d)$", str(entry.get("canonical_slug")))
+    return [plain, *(f"{plain}-{dash.join(dated.groups())}" for dash in ("", "-") if dated)]
 
 
 def _starts(typed: str, entry: Entry) -> bool:
@@ -152,3 +207,12 @@ def _calmer(entry: Entry) -> dict[str, Any]:
             if effort in supported:
                 return {"reasoning": {"effort": effort}}
     return {}
+
+
+def _lowest_effort(entry: Entry, *, may_guess: bool) -> str | None:
+    """Where no efforts are listed, OpenRouter maps a guess to the nearest that the model has."""
+    supported = dig(entry, "reasoning", "supported_efforts")
+    if not isinstance(supported, list):
+        supported = ["none", "low"] if may_guess and entry.get("reasoning") else []
+    allowed = _EFFORTS[1:] if dig(entry, "reasoning", "mandatory") else _EFFORTS
+    return next((effort for effort in allowed if effort in supported), None)

@@ -21,6 +21,7 @@ class Request:
     params: dict[str, Any] = field(default_factory=dict)  # further fields of the request's body
     needs_text: bool = True  # False where any sign of life will do
     wants_grade: bool = False
+    capped: bool = False  # no provider may charge above the price that `worst_case` assumes
 
     @property
     def chat(self) -> list[dict[str, str]]:

@@ -66,6 +66,7 @@ class Model:
     reasons: bool | None = None
     revision: str = ""  # of a model in a folder, whose weights can change under the same id
     headers: dict[str, str] = field(default_factory=dict)  # secrets only as the names of variables
+    vendor: str = ""  # of a model that was named as ID@vendor
 
 
 @dataclass(frozen=True)
