@@ -20,11 +20,15 @@ QUESTIONS = (
 )
 
 
+def questions_of(path):
+    return read_prompts(path).questions
+
+
 @pytest.fixture
 def read(tmp_path):
     def read(text, name="prompts.csv"):
         (tmp_path / name).write_text(text, encoding="utf-8")
-        return read_prompts(tmp_path / name)
+        return questions_of(tmp_path / name)
 
     return read
 
@@ -38,20 +42,20 @@ def texts(questions):
 def test_tables_as_spreadsheets_save_them(tmp_path, separator, encoding):
     header = [" ID", "Prompt", "System prompt", "REFERENCE", "Category", "owner"]
     rows = [["Our prompts, March"], [], header, ROWS[1], [""] * 6, [*ROWS[2], "ignored"]]
-    assert read_prompts(save_csv(tmp_path / "p.csv", rows, separator, encoding)) == QUESTIONS
+    assert questions_of(save_csv(tmp_path / "p.csv", rows, separator, encoding)) == QUESTIONS
 
 
 def test_table_saved_as_txt(tmp_path):
-    assert read_prompts(save_csv(tmp_path / "p.txt", ROWS, "\t", "utf-16")) == QUESTIONS
+    assert questions_of(save_csv(tmp_path / "p.txt", ROWS, "\t", "utf-16")) == QUESTIONS
 
 
 def test_first_worksheet_with_prompts(tmp_path):
     path = save_xlsx(tmp_path / "p.xlsx", About=[["Read me"]], Data=[[], *([None, *row] for row in ROWS)])
-    assert read_prompts(path) == QUESTIONS
+    assert questions_of(path) == QUESTIONS
 
 
 def test_numbers_stay_as_typed(tmp_path, read):
-    [cells] = read_prompts(
+    [cells] = questions_of(
         save_xlsx(tmp_path / "p.xlsx", S=[["id", "prompt", "reference"], [3.0, "Sum?", 0]])
     )
     [line] = read('{"id": 1.10, "prompt": "Sum?", "reference": 0}', "p.jsonl")
@@ -104,15 +108,19 @@ def test_plain_text(read, text, expected):
         ("p.csv", "prompt,category\nRed, green,\nBlue,x\n", "row 2 has more cells"),
         ("p.csv", "prompt,\nRed, green\n", "row 2 has more cells"),
         ("p.csv", "prompt,Prompt\na,b\n", "two columns are called 'prompt'"),
-        ("p.csv", "question\nWhy?\n", "no column called 'prompt'"),
+        (
+            "p.csv",
+            "topic;owner\nWhy?;me\n",
+            "no column called 'prompt'.* Its columns are 'topic' and 'owner'",
+        ),
         ("p.csv", "prompt\n", "no prompts"),
         ("p.txt", "One?\nTwo?\n\nThree?\n", "3 prompts, one a line, or 2"),
         ("p.jsonl", '{"prompt": "a"}\n\n{"prompt": }\n', "line 3, column 12"),
-        ("p.jsonl", '{"text": "a"}', 'line 1 has no "prompt"'),
+        ("p.jsonl", '{"text": "a"}', "Its columns are 'text'"),
         ("p.jsonl", '{"prompt": {"a": "b"}}', "must be text"),
         ("p.jsonl", '{"prompt": [{"role": "assistant", "content": "a"}]}', "end with one from the user"),
         ("p.jsonl", '{"prompt": ["a"]}', "message 1 needs"),
-        ("p.json", '{\n"prompts": []\n}', "spreads an object over lines"),
+        ("p.json", '{\n"prompts": []\n}', "no prompts"),
     ],
 )
 def test_faults_are_named(read, name, text, message):
@@ -140,10 +148,10 @@ def test_any_text_survives_a_csv(tmp_path_factory, prompts, separator, with_ids)
     rows = [["id", "prompt"], *enumerate(prompts)]
     rows = rows if with_ids else [row[1:] for row in rows]
     path = save_csv(tmp_path_factory.getbasetemp() / "any.csv", rows, separator)
-    assert texts(read_prompts(path)) == prompts
+    assert texts(questions_of(path)) == prompts
 
 
 def test_a_category_is_the_same_in_any_letter_case(tmp_path):
     path = tmp_path / "tasks.csv"
     path.write_text("prompt,category\nOne,SQL\nTwo,sql\n")
-    assert [question.category for question in read_prompts(path)] == ["SQL", "SQL"]
+    assert [question.category for question in questions_of(path)] == ["SQL", "SQL"]

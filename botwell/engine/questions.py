@@ -33,7 +33,7 @@ def chosen_domains(flags: Namespace) -> tuple[Domain, ...]:
             flags.prompts.name,
             "Your own prompts.",
             grading_prompt(),
-            read_prompts(flags.prompts),
+            read_prompts(flags.prompts).questions,
         )
         domains.append(deepened(_unasked(own), flags.questions or "all"))
     if flags.rubric:

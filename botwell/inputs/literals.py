@@ -9,7 +9,7 @@ from importlib.util import decode_source
 from pathlib import Path
 
 from botwell.errors import InputError
-from botwell.inputs.text import MEGABYTE, read_bytes
+from botwell.inputs.text import MEGABYTE, read_bytes, whole_characters
 
 MAX_BYTES = MEGABYTE
 # Names can repeat one another, so a small file could spell out a huge text.
@@ -67,8 +67,7 @@ class Literals:
                 self._characters += len(text)
                 if self._characters > MAX_CHARACTERS:
                     raise self.error(node, f"the texts pass {MAX_CHARACTERS:,} characters. Shorten them.")
-                # Text pasted from JSON spells an emoji as two \u escapes, which no UTF-8 file can hold.
-                return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+                return whole_characters(text)
             case ast.BinOp(left, ast.Add(), right):
                 return self.text(left, what) + self.text(right, what)
             case ast.Call(ast.Attribute(inner, "strip" | "lstrip" | "rstrip" as method), [], []):

@@ -1,176 +1,161 @@
-"""The user's own prompts, from a table, JSON or plain text."""
+"""The user's own prompts as questions, with an account of how they were read."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from botwell.errors import InputError
-from botwell.inputs.tables import Row, Table, column_name, excerpt, find_table
-from botwell.inputs.text import MEGABYTE, parse_json, read_text
-from botwell.record import Message, Question
+from botwell.grading.checks import parse_check
+from botwell.inputs.columns import (
+    CHOICES,
+    KNOWN_NAMES,
+    MATERIAL,
+    PROMPT_NAMES,
+    Columns,
+    find_columns,
+    id_column,
+    media_columns,
+    placeholders,
+)
+from botwell.inputs.row_files import Wanted, read_rows
+from botwell.inputs.rows import Rows, rows_of_list
+from botwell.inputs.tables import excerpt
+from botwell.inputs.tasks import Task, choices_counted_from, read_task, right_answers
+from botwell.inputs.text import MEGABYTE, read_text
+from botwell.inputs.values import is_filled
+from botwell.record import Check, Question
+from botwell.wording import counted
 
 MAX_BYTES = 20 * MEGABYTE
 MAX_PROMPTS = 10_000
 MAX_CHARACTERS = 500_000  # of one prompt, with its system message and reference
-
-_FIELDS = ("prompt", "id", "system", "reference", "category")
-_ALIASES = {"system prompt": "system", "reference answer": "reference", "messages": "prompt"}
-_ROLES = ("system", "user", "assistant")
-_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
-# Spreadsheets also save tables as .txt.
-_TITLE_LINE = re.compile(r'(?i)\s*(?:sep=.\n)?(?:["\w ]*[,;\t|])*[" ]*prompt[" ]*(?:[,;\t|]["\w ]*)*\n')
-_DIVIDER = re.compile(r"(?m)^---+[ \t]*$")
-_BLANK_LINE = re.compile(r"\n\s*\n")
-
-# Where a prompt is, and its fields.
-_Entry = tuple[str, dict[str, Any]]
+MAX_SCHEMA_BYTES = 100_000
 
 
-def read_prompts(path: Path) -> tuple[Question, ...]:
-    entries = list(islice(_entries(path), MAX_PROMPTS + 1))
-    if not entries:
-        raise InputError(f"{path} holds no prompts. Add at least one.")
-    if len(entries) > MAX_PROMPTS:
-        raise InputError(f"{path} has more than the limit of {MAX_PROMPTS:,} prompts. Split it.")
+@dataclass(frozen=True)
+class PromptFile:
+    questions: tuple[Question, ...]
+    description: str  # what a run says before it spends
+
+
+class CheckReader:
+    """Reads checks, whose schema files are looked for in a folder and then in the working one."""
+
+    def __init__(self, default: str | None, folder: Path = Path()) -> None:
+        self._default = default
+        self._schema = cache(
+            lambda name: read_text(
+                folder / name if (folder / name).exists() else Path(name), MAX_SCHEMA_BYTES
+            )
+        )
+        self("--check", "", ["0"])  # a fault of its own is no row's
+
+    def __call__(self, place: str, own: str, references: Iterable[str]) -> Check | None:
+        text = own or self._default
+        try:
+            return parse_check(text, list(references), self._schema) if text else None
+        except (InputError, OSError, ValueError) as error:
+            raise InputError(f"{place} has a broken check, {excerpt(text or '')}: {error}") from None
+
+
+def read_prompts(path: Path, *, template: str | None = None, check: str | None = None) -> PromptFile:
+    """`template` is the template's text. `check` is for the rows that have none of their own."""
+    needed = PROMPT_NAMES if template is None else placeholders(template)
+    rows = read_rows(path, Wanted(needed, KNOWN_NAMES, MAX_BYTES, MAX_PROMPTS, template is not None))
+    return prompts_in(rows, template, CheckReader(check, path.parent))
+
+
+def prompts_from_rows(
+    rows: Iterable[Any], *, template: str | None = None, check: str | None = None
+) -> PromptFile:
+    """From texts, dicts of columns or lists of messages."""
+    return prompts_in(rows_of_list(rows), template, CheckReader(check))
+
+
+def prompts_in(
+    rows: Rows, template: str | None, read_check: CheckReader, *, with_answers: bool = False
+) -> PromptFile:
+    """`with_answers`, a chat's last turn is somebody's answer and no reference."""
+    if not rows.entries:
+        raise InputError(
+            f"{rows.source} holds no prompts. Add at least one, below a header such as 'prompt'."
+        )
+    if len(rows.entries) > MAX_PROMPTS:
+        raise InputError(f"{rows.source} has more than the limit of {MAX_PROMPTS:,} prompts. Split it.")
+    columns, ids = find_columns(rows, template), id_column(rows)
+    counted_from = choices_counted_from(rows, columns)
     questions: dict[str, Question] = {}
-    categories: dict[str, str] = {}
-    for position, (place, fields) in enumerate(entries, 1):
-        question = _question(fields, str(position), place)
-        if name := question.category:  # in any letter case, as it is first spelt
-            question = replace(question, category=categories.setdefault(name.casefold(), name))
-        if question.id in questions:
+    categories: dict[str, str] = {}  # in any letter case, as each is first spelt
+    tasks = []
+    for position, entry in enumerate(rows.entries, 1):
+        task = read_task(entry, columns, template)
+        answers = right_answers(entry, columns, counted_from)
+        answers = answers or [task.reply] * bool(task.reply and not with_answers)
+        reference = "\n- ".join(["Any one of these:"] * (len(answers) > 1) + answers)
+        if len(reference) + sum(len(message.content) for message in task.messages) > MAX_CHARACTERS:
             raise InputError(
-                f"{place}: an earlier prompt also has the id {excerpt(question.id)} (a prompt without one "
+                f"{entry.place} is longer than the limit of {MAX_CHARACTERS:,} characters. Shorten it."
+            )
+        name, category = entry.text(ids) or str(position), entry.text("category")
+        if name in questions:
+            raise InputError(
+                f"{entry.place}: an earlier prompt also has the id {excerpt(name)} (a prompt without one "
                 "is numbered by its position). Give each prompt an id of its own."
             )
-        questions[question.id] = question
-    return tuple(questions.values())
-
-
-def _entries(path: Path) -> Iterator[_Entry]:
-    if path.suffix.lower() in _TABLE_SUFFIXES:
-        return _table_entries(path)
-    text = read_text(path, MAX_BYTES)
-    if path.suffix.lower() in _JSON_SUFFIXES or re.match(r'\s*(?:\[\s*)?\{\s*"', text):
-        return _json_entries(text, path)
-    if _TITLE_LINE.match(text[:1000]):
-        return _table_entries(path)
-    prompts = filter(str.strip, _split_plain(text, path))
-    return ((f"{path}, prompt {number}", {"prompt": prompt}) for number, prompt in enumerate(prompts, 1))
-
-
-def _split_plain(text: str, path: Path) -> list[str]:
-    """At lines of --- if there are any, else at blank lines if there are any, else at line ends."""
-    if _DIVIDER.search(text):
-        return _DIVIDER.split(text)
-    blocks = _BLANK_LINE.split(text.strip())
-    if len(blocks) == 1:
-        return text.split("\n")
-    lines = [line.rstrip() for block in blocks for line in block.split("\n")]
-    if len(lines) > len(blocks) and all(line.endswith((*".?!。？！",)) for line in lines):
-        raise InputError(
-            f"{path} could hold {len(lines)} prompts, one a line, or {len(blocks)}, between blank lines. "
-            "Remove the blank lines, or put a line of --- between prompts."
+        questions[name] = Question(
+            name,
+            task.messages,
+            reference or None,
+            categories.setdefault(category.casefold(), category) or None,
+            check=read_check(entry.place, entry.text("check"), answers),
+            written_by=entry.text("written by") or None,
         )
-    return blocks
+        tasks.append(task)
+    sentences = [
+        _origin(rows, columns, template),
+        *_references(rows, columns, tasks, list(questions.values()), counted_from),
+        *_omissions(rows, columns, tasks, ids),
+        *rows.notes,
+    ]
+    return PromptFile(tuple(questions.values()), " ".join(sentences))
 
 
-def _header_score(row: Row, _below: Sequence[Row]) -> int:
-    names = set(map(column_name, row.cells))
-    return len(names.intersection(_FIELDS)) if "prompt" in names else 0
-
-
-def _table_entries(path: Path) -> Iterator[_Entry]:
-    table = find_table(path, _header_score, max_bytes=MAX_BYTES, max_rows=MAX_PROMPTS)
-    if table is None:
-        raise InputError(f"{path} has no column called 'prompt'. Put that word above the prompts.")
-    if table.separator:
-        _refuse_split_cells(table)
-    columns = table.columns([*_FIELDS, "system prompt", "reference answer"])
-    for row in table.rows:
-        if row.cells != table.header.cells:  # files joined end to end repeat it
-            yield table.at(row), _fields(((name, row[at]) for name, at in columns.items()), table.at(row))
-
-
-def _refuse_split_cells(table: Table) -> None:
-    """An unquoted separator cuts a prompt short and pushes the rest of its row to the right."""
-    titles = table.header.cells
-    first_titled = next(column for column, title in enumerate(titles) if title)
-    width = max(len(titles), min((len(row.cells) for row in table.rows), default=0))
-    for row in table.rows:
-        untitled = (row[at] for at in range(first_titled, len(row.cells)) if not table.header[at])
-        if len(row.cells) > width or any(untitled):
-            raise InputError(
-                f"{table.at(row)} has more cells than the header has titles. Put text that holds "
-                f"{table.separator!r} in double quotes, or give every column a title."
-            )
-
-
-def _json_entries(text: str, path: Path) -> Iterator[_Entry]:
-    items: Iterable[tuple[str, Any]]
-    if text.lstrip().startswith("["):
-        array = parse_json(text, path, numbers_as_text=True)
-        items = ((f"{path}, item {number}", item) for number, item in enumerate(array, 1))
-    elif re.match(r"\s*\{\s*\n", text):
-        raise InputError(f"{path} spreads an object over lines. Put each on one line, or all in an array.")
+def _origin(rows: Rows, columns: Columns, template: str | None) -> str:
+    names = rows.named([*columns.task, *columns.choices])
+    if template is not None:
+        gaps = sum(not all(is_filled(entry[name]) for name in columns.task) for entry in rows.entries)
+        origin = f"from the template, filled with {names}" + f" ({gaps:,} with an empty cell)" * bool(gaps)
     else:
-        items = (
-            (f"{path}, line {number}", parse_json(line, path, first_line=number, numbers_as_text=True))
-            for number, line in enumerate(text.split("\n"), 1)
-            if line.strip()
-        )
-    for place, item in items:
-        fields = _fields(item.items(), place) if isinstance(item, dict) else {"prompt": item}
-        if "prompt" not in fields:
-            raise InputError(f'{place} has no "prompt". Write each prompt as {{"prompt": "..."}}.')
-        yield place, fields
+        origin = rows.layout or f"from {names}"
+    system = f", with system messages from {rows.named([columns.system])}" if columns.system else ""
+    return f"{rows.source}: {counted(len(rows.entries), 'prompt')}, {origin}{system}."
 
 
-def _fields(pairs: Iterable[tuple[str, Any]], place: str) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    for title, value in pairs:
-        name = _ALIASES.get(column_name(title), column_name(title))
-        if name in _FIELDS and fields.setdefault(name, value) != value:
-            raise InputError(f"{place} gives its {name} twice. Keep one.")
-    return fields
+def _references(
+    rows: Rows, columns: Columns, tasks: list[Task], questions: list[Question], counted_from: int | None
+) -> list[str]:
+    origins = [rows.named([columns.reference])] if columns.reference else []
+    if counted_from is not None:
+        origins[0] += f", which counts the choices from {counted_from}"
+    if any(task.reply == question.reference for task, question in zip(tasks, questions, strict=True)):
+        origins.append("the assistant's last turn")
+    references = sum(question.reference is not None for question in questions)
+    checks = sum(question.check is not None for question in questions)
+    return [
+        f"{counted(references, 'reference')}, from {' or '.join(origins)}."
+        if references
+        else "No references.",
+        *[f"{counted(checks, 'check')}."] * bool(checks),
+    ]
 
 
-def _question(fields: dict[str, Any], default_id: str, place: str) -> Question:
-    given_id, system, reference, category = (_text(fields, name, place) for name in _FIELDS[1:])
-    if isinstance(fields["prompt"], list):
-        messages = _conversation(fields["prompt"], place)
-    else:
-        messages = [Message("user", _text(fields, "prompt", place))]
-    if not all(message.content for message in messages):
-        raise InputError(f"{place}: the prompt is empty. Fill it in, or remove the entry.")
-    if system:
-        messages.insert(0, Message("system", system))
-    if len(reference) + sum(len(message.content) for message in messages) > MAX_CHARACTERS:
-        raise InputError(f"{place} is longer than the limit of {MAX_CHARACTERS:,} characters. Shorten it.")
-    return Question(given_id or default_id, tuple(messages), reference or None, category or None)
-
-
-def _conversation(turns: list[Any], place: str) -> list[Message]:
-    messages = []
-    for number, turn in enumerate(turns, 1):
-        where = f"{place}, message {number}"
-        role = _text(turn, "role", where).lower() if isinstance(turn, dict) else None
-        if role not in _ROLES:
-            raise InputError(f'{where} needs a "role" (system, user or assistant) and a "content".')
-        messages.append(Message(role, _text(turn, "content", where)))
-    if not messages or messages[-1].role != "user":
-        raise InputError(f"{place}: the messages must end with one from the user, for the models to answer.")
-    return messages
-
-
-def _text(fields: dict[str, Any], name: str, place: str) -> str:
-    value = fields.get(name)
-    if isinstance(value, bool):
-        return str(value).lower()
-    if not isinstance(value, str | None):
-        raise InputError(f"{place}: the {name} must be text, not {excerpt(str(value))}.")
-    return (value or "").strip()
+def _omissions(rows: Rows, columns: Columns, tasks: list[Task], ids: str | None) -> list[str]:
+    used = columns.used | {ids, "written by"}
+    sentences = ["Each is the first turn only."] * any(task.later_turns for task in tasks) + rows.unused(used)
+    if any(name not in used for name in media_columns(rows)):
+        sentences.append("Images and sound are not sent.")
+    if columns.whole and (parts := [name for name in rows.filled if name in (*MATERIAL, *CHOICES, "input")]):
+        sentences.append(f"To send {rows.named(parts)} with the prompts, use --template.")
+    return sentences

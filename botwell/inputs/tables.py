@@ -6,7 +6,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
@@ -42,6 +42,7 @@ class Table:
     header: Row
     rows: tuple[Row, ...]  # without the empty ones
     separator: str | None = None  # None in a workbook
+    notes: tuple[str, ...] = ()  # sentences on how the file was read
 
     def at(self, row: Row, column: int | None = None) -> str:
         """Where a row or a cell is, for a message."""
@@ -85,7 +86,9 @@ def find_table(
         )
     if data.startswith(_ZIP):
         return _workbook_table(data, path, score, max_rows)
-    return _text_table(decode(data, path), path, score, max_rows)
+    text, notes = decode(data, path)
+    table = _text_table(text, path, score, max_rows)
+    return table and replace(table, notes=notes)
 
 
 def _best_header(sample: Sequence[Row], score: HeaderScore) -> tuple[float, int]:
@@ -112,7 +115,7 @@ def _at_most(limit: int, rows: Iterable[Row], place: str) -> tuple[Row, ...]:
 
 
 def _text_table(text: str, path: Path, score: HeaderScore, max_rows: int) -> Table | None:
-    csv.field_size_limit(MAX_BYTES)
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
     if text.startswith("```"):  # pasted from a chat
         text = text.rstrip().removesuffix("```")
     declared = re.match(r'"?sep=([^\w\n" ])', text, re.IGNORECASE)
@@ -131,14 +134,18 @@ def _text_table(text: str, path: Path, score: HeaderScore, max_rows: int) -> Tab
     for _ in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), header.number):
         pass
     first = header.number + 1
-    rows = _filled_rows(_strict_records(lines, splitter, path, first), str(path), first)
+    rows = _filled_rows(_strict_records(lines.read(), splitter, path, first), str(path), first)
     if splitter == "|":
         rows = (row for row in rows if not _MARKDOWN_RULE.fullmatch("".join(row.cells)))
     return Table(str(path), header, _at_most(max_rows, rows, str(path)), separator)
 
 
-def _strict_records(lines: Iterable[str], separator: str, path: Path, number: int) -> Iterator[list[str]]:
+def _strict_records(text: str, separator: str, path: Path, number: int) -> Iterator[list[str]]:
     """Read leniently, one stray quote would swallow the rows after it."""
+    # The strict reader allows no space after a closing quote.
+    edge = re.escape(separator)
+    quoted = rf'(?m)((?:^|(?<={edge})) *+"(?:[^"]++|"")*+")(?:[^\S\n{edge}]++(?={edge}|$))?'
+    lines = io.StringIO(re.sub(quoted, r"\1", text))
     try:
         for record in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
             yield record

@@ -95,6 +95,7 @@ class Check:
 
     kind: str
     expected: str = ""  # the text, number, pattern or JSON schema
+    alternatives: tuple[str, ...] = ()  # as good as `expected`, where a row has several right answers
 
 
 @dataclass(frozen=True)

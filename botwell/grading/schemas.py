@@ -1,0 +1,81 @@
+"""JSON schemas that fetch nothing, and whose patterns have a time limit."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from jsonschema import Draft202012Validator, ValidationError, validators
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from botwell.errors import InputError
+from botwell.grading import patterns
+
+
+@lru_cache(maxsize=64)
+def require_valid(text: str) -> None:
+    try:
+        schema = json.loads(text)
+        if not isinstance(schema, dict):
+            raise ValueError("it is not an object")
+        draft = validators.validator_for(schema, Draft202012Validator)
+        draft(draft.META_SCHEMA).validate(schema)
+        for part, resolver in _subschemas(schema):
+            for pattern in [part.get("pattern", ""), *part.get("patternProperties", ())]:
+                patterns.require_valid(pattern)
+            resolver.lookup(part.get("$ref", part.get("$dynamicRef", "#")))
+    except Unresolvable as error:
+        raise InputError(
+            f"the schema refers to {error.ref!r}, which is not in it. Nothing is fetched, so copy that "
+            "part into the file."
+        ) from None
+    except (ValueError, ValidationError, RecursionError, TypeError, AttributeError) as error:
+        problem = getattr(error, "message", str(error)).removesuffix(" Mend it.").rstrip(".")
+        raise InputError(f"the file is no JSON schema: {problem}. Mend it.") from None
+
+
+def fits(value: Any, text: str) -> bool:
+    """Raises TimeoutError, and RecursionError for a schema that is nothing but itself."""
+    schema = json.loads(text)
+    draft = validators.validator_for(schema, Draft202012Validator)
+    names = set(_keys(value))
+    for part, _ in list(_subschemas(schema)):
+        part.pop("$schema", None)  # it would bring back the validator without a time limit
+        # Three keywords match these patterns, with no limit, so each becomes a list of the names that fit.
+        part["patternProperties"] = {
+            f"(?#{number})" + _one_of([name for name in names if patterns.found(pattern, name)]): inner
+            for number, (pattern, inner) in enumerate(part.get("patternProperties", {}).items())
+        }
+    timed = validators.extend(draft, {"pattern": _timed_pattern})  # type: ignore[no-untyped-call]
+    return bool(timed(schema, registry=Registry()).is_valid(value))
+
+
+def _subschemas(schema: dict[str, Any]) -> Iterator[tuple[dict[str, Any], Any]]:
+    """Each with the resolver of its references."""
+    root = Resource.from_contents(schema, default_specification=DRAFT202012)
+    waiting = [(root, Registry[Any]().resolver_with_root(root))]
+    while waiting:
+        resource, resolver = waiting.pop()
+        if isinstance(resource.contents, dict):
+            yield resource.contents, resolver
+            waiting += [(inner, resolver.in_subresource(inner)) for inner in resource.subresources()]
+
+
+def _keys(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    for inner in value if isinstance(value, list) else ():
+        yield from _keys(inner)
+
+
+def _one_of(names: list[str]) -> str:
+    return "|".join(rf"\A{re.escape(name)}\Z" for name in names) or "(?!)"
+
+
+def _timed_pattern(_validator: Any, pattern: str, value: Any, _schema: Any) -> Iterator[ValidationError]:
+    if isinstance(value, str) and not patterns.found(pattern, value):
+        yield ValidationError("no match")

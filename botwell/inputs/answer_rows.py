@@ -1,0 +1,140 @@
+"""What each row of an answers file says."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from botwell.errors import InputError
+from botwell.inputs.columns import ID_NAMES, KNOWN_NAMES, Columns, find_columns, has_prompts
+from botwell.inputs.conversations import read_messages
+from botwell.inputs.loose_json import dig
+from botwell.inputs.row_files import Wanted, read_rows
+from botwell.inputs.rows import Entry, Rows
+from botwell.inputs.tables import excerpt
+from botwell.inputs.tasks import Task, read_task
+from botwell.inputs.text import MEGABYTE
+from botwell.inputs.values import as_text, is_filled
+from botwell.record import Message
+
+MAX_BYTES = 200 * MEGABYTE
+MAX_ANSWERS = 200_000
+
+_ANSWERS = (
+    *("answer", "response", "reply", "output", "completion", "prediction", "actual output", "model answer"),
+    *("model output", "model response", "generated answer"),
+)
+# Each with what one of its units is in dollars or seconds.
+_COSTS = {"cost": 1.0, "cost usd": 1.0}
+_LATENCIES = {
+    "latency": 1.0,
+    "latency s": 1.0,
+    "latency seconds": 1.0,
+    "latency ms": 0.001,
+    "latencyms": 0.001,
+}
+_COST_SIGNS = {"$": 1.0, "us$": 1.0, "usd": 1.0}
+_LATENCY_SIGNS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 0.001}
+_AMOUNT = re.compile(r"([a-z$]*) ?(\d*[.,]?\d+(?:e[-+]?\d\d?)?) ?([a-z$]*)")
+_UNKNOWN = ("", "n/a", "#n/a", "na", "nan", "null", "none", "unknown", "-", "–", "—", "?")
+
+
+@dataclass(frozen=True)
+class AnswerRow:
+    place: str
+    id: str
+    messages: tuple[Message, ...]  # none where the row has no prompt
+    author: str
+    text: str
+    cost: float | None
+    latency: float | None
+
+    @property
+    def label(self) -> str:
+        return excerpt(self.id or (self.messages[-1].content if self.messages else self.text))
+
+
+@dataclass(frozen=True)
+class AnswerRows:
+    rows: Rows
+    prompts: Rows  # the same, without the columns that are about answers
+    answers: tuple[AnswerRow, ...]
+    origin: str  # where the answers are
+    notes: tuple[str, ...]
+
+
+def read_answer_rows(path: Path) -> AnswerRows:
+    needed = (*_ANSWERS, "messages", "conversation", "conversations")
+    known = {*KNOWN_NAMES, "author", *_COSTS, *_LATENCIES}
+    rows = read_rows(path, Wanted(needed, known, MAX_BYTES, MAX_ANSWERS))
+    if len(rows.entries) > MAX_ANSWERS:
+        raise InputError(f"{path} has more than the limit of {MAX_ANSWERS:,} answers. Split it.")
+    named = [name for name in _ANSWERS if name in rows.filled]
+    if len(named) > 1:
+        raise InputError(
+            f"{path} could have its answers in any of {rows.named(named)}. Keep one such name, and call a "
+            "column of right answers 'reference'."
+        )
+    answer, ids = rows.first(named), rows.first(ID_NAMES)
+    cost, latency = rows.first(_COSTS), rows.first(_LATENCIES)
+    about_answers = {answer, cost, latency, "author", "score"}
+    prompts = replace(
+        rows, titles={name: title for name, title in rows.titles.items() if name not in about_answers}
+    )
+    columns = find_columns(prompts) if has_prompts(prompts) else None
+    tasks = [_task(entry, columns) for entry in rows.entries]
+    if not answer and not any(task.reply for task in tasks):
+        raise InputError(f"{path} has no answers. {rows.found} Put 'answer' above them.")
+    if not ids and not columns:
+        raise InputError(
+            f"{path} does not say which question each answer is for, and their order is not trusted. "
+            f"{rows.found} Add an 'id' or a 'prompt' column."
+        )
+    answers = tuple(
+        AnswerRow(
+            entry.place,
+            entry.text(ids),
+            task.messages,
+            " ".join(entry.text("author").split()),
+            _answer_text(entry, answer) if answer else task.reply,
+            _amount(entry, cost, _COSTS, _COST_SIGNS),
+            _amount(entry, latency, _LATENCIES, _LATENCY_SIGNS),
+        )
+        for entry, task in zip(rows.entries, tasks, strict=True)
+    )
+    used = about_answers | {ids} | (columns.used if columns else set())
+    notes = ["Their cost is unknown."] * (cost is None) + rows.unused(used)
+    origin = rows.named([answer]) if answer else "the assistant's last turn"
+    return AnswerRows(rows, prompts, answers, origin, (*notes, *rows.notes))
+
+
+def _task(entry: Entry, columns: Columns | None) -> Task:
+    asks = columns and any(is_filled(entry[name]) for name in columns.task)
+    return read_task(entry, columns) if columns and asks else Task(())
+
+
+def _answer_text(entry: Entry, column: str) -> str:
+    """An answer may be JSON itself, or stand in a chat completion, as in the results of a batch."""
+    value = entry[column]
+    completion = dig(value, "body") or value
+    if dig(value, "status_code") not in (None, "200"):
+        return ""
+    if message := dig(completion, "choices", 0, "message"):
+        return read_messages([message], entry.place)[0].content
+    return as_text(value)
+
+
+def _amount(
+    entry: Entry, column: str | None, units: dict[str, float], signs: dict[str, float]
+) -> float | None:
+    typed = entry.text(column)
+    if column is None or typed.casefold() in _UNKNOWN:
+        return None
+    match = _AMOUNT.fullmatch(" ".join(typed.casefold().split()))
+    unit = (signs | {"": units[column]}).get(match[1] + match[3]) if match else None
+    # 1,234 could be either of two numbers.
+    if not match or not unit or re.fullmatch(r"[1-9]\d{0,2},\d{3}", match[2]) or len(match[2]) > 100:
+        raise InputError(
+            f"{entry.place}: the {column} is {excerpt(typed)}. Write a plain number from 0 up, such as 0.25, "
+            "with costs in US dollars and latencies in seconds, or leave it empty if it is unknown."
+        )
+    return float(match[2].replace(",", ".")) * unit
