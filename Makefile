@@ -1,8 +1,8 @@
 # Each target sets up what it needs in .venv, so Python 3.11 or newer is all that it takes.
 PYTHON ?= python3
 BIN := .venv/bin
-# The release that the local models are tested with.
-TORCH ?= torch==2.13.0
+# The newest release that the platform has, up to the one that the local models are tested with.
+TORCH ?= torch>=2.6,<=2.13.0
 
 .PHONY: demo test lint test-browser test-real test-install accuracy bench
 
@@ -46,6 +46,9 @@ $(BIN)/python:
 	touch $@
 
 .venv/.local: pyproject.toml requirements.txt | $(BIN)/python
-	$(BIN)/pip install -q "$(TORCH)"
+	@$(BIN)/pip install -q --only-binary torch "$(TORCH)" || { \
+	  echo "Cannot install $(TORCH). PyTorch has no such build for Intel Macs, and may have none for the newest Python."; \
+	  echo "Remove .venv and try another Python (make demo PYTHON=python3.12), or use Ollama: see docs/models.md."; \
+	  exit 1; } >&2
 	$(BIN)/pip install -q -e ".[local]"
 	touch $@

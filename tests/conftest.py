@@ -3,9 +3,18 @@ from unittest import mock
 
 import pytest
 
+from botwell.inputs.vendors import VENDORS
 from botwell.running.scheduling import lanes
 from tests.driver import Botwell
 from tests.standin import KEY, StandIn
+
+
+@pytest.fixture(autouse=True)
+def no_real_vendor(monkeypatch):
+    """Whatever the developer's own environment holds, no test has a real key or a real address."""
+    for vendor in ("openrouter", *VENDORS):
+        monkeypatch.delenv(f"{vendor.upper()}_API_KEY", raising=False)
+        monkeypatch.setenv(f"{vendor.upper()}_BASE_URL", f"http://127.0.0.1:9/{vendor}/v1")
 
 
 @pytest.fixture

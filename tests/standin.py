@@ -38,6 +38,7 @@ class Asked:
     body: dict
     headers: dict
     at: float
+    query: str = ""
 
     @property
     def model(self):
@@ -176,13 +177,14 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         if len(body) < int(self.headers["Content-Length"]):  # the client was killed part-way
             return
-        asked = Asked(json.loads(body), dict(self.headers), time.monotonic())
+        path, _, query = self.path.partition("?")
+        asked = Asked(json.loads(body), dict(self.headers), time.monotonic(), query)
         with server.lock:
             server.asked.append(asked)
             for group in (asked.name, "all"):
                 server.in_flight[group] += 1
                 server.peak[group] = max(server.peak[group], server.in_flight[group])
-        if self.path != "/api/v1/chat/completions":
+        if path != "/api/v1/chat/completions":
             reply = Reply({"error": "no such route"})
         else:
             reply = (server.script(asked) or server.answer(asked)) if self.is_authorised() else error(401)

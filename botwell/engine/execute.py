@@ -15,6 +15,7 @@ from botwell.engine.preflight import work_left
 from botwell.engine.publish import publish
 from botwell.errors import BotwellError, Exit, InputError
 from botwell.providers.base import Provider
+from botwell.providers.servers import disconnect
 from botwell.record import Failure, Run, prices
 from botwell.reports.messages import tell, warn
 from botwell.running.assigning import with_assignments
@@ -32,6 +33,7 @@ def sit(folder: RunFolder, providers: Mapping[str, Provider], panel: Panel, flag
     """The caller holds the folder's lock."""
     resume = f"{flags.program} resume {shlex.quote(folder.path.as_posix())}"
     run, stop = _make_calls(folder, providers, panel, resume)
+    disconnect(providers.values())
     has_answers = any(call.key.kind == "essay" and (call.text or prices.charge(call)) for call in run.calls)
     if stop and stop.cause in ("too_few", "bad_key") and not has_answers:
         is_input = stop.cause == "bad_key" or all(

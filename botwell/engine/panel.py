@@ -9,7 +9,7 @@ from pathlib import Path
 from botwell.errors import BotwellError, InputError, did_you_mean
 from botwell.inputs.catalog import Catalog
 from botwell.inputs.models_file import read_models_file
-from botwell.providers.http import Server
+from botwell.providers.connections import Server
 from botwell.providers.listings import list_models
 from botwell.providers.local import DEMO_MODELS
 from botwell.providers.servers import openrouter_url, server_for

@@ -3,12 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from botwell.record import Call, Key, Message, Model, prices
+from botwell.record import Call, Failure, Key, Message, Model, prices
 
 PROMPT_CUT = (
     "The server counted far fewer prompt tokens than were sent, so the model probably saw "
     "only part of the essay or prompt; raise the server's context length"
 )
+CONTEXT_FULL = "The server's context was full, which ended replies early; raise its context length"
+REPETITION = "The server ended replies that kept repeating themselves"
+# A reply with one of these notes would differ on a server that was set up otherwise, so it is not cached.
+SERVER_DOUBTS = frozenset({PROMPT_CUT, CONTEXT_FULL})
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,19 @@ class Outcome:
     retry_after: float | None = None  # seconds that the server asked us to wait
 
 
+def ended_by_server(request: Request, call: Call) -> bool:
+    """For a reply that was cut off: whether something other than the request's token limit ended it."""
+    was_lowered = (call.max_tokens or request.max_tokens) < request.max_tokens
+    return was_lowered or CONTEXT_FULL in call.notes or REPETITION in call.notes
+
+
+def overthought(request: Request) -> Failure:
+    return Failure("overthought", f"reasoning used up all {request.max_tokens:,} tokens; raise --max-tokens")
+
+
 class Provider(Protocol):
     def ask(self, request: Request) -> Outcome:
         """One attempt. A failure is returned, not raised."""
+
+    def close(self) -> None:
+        """Frees what the calls held. A later call takes it up again."""

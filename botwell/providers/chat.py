@@ -1,161 +1,109 @@
 """Chat completions from OpenRouter and other OpenAI-compatible servers."""
 
-import re
-import time
+import math
 from dataclasses import replace
 from typing import Any
 
-from botwell.grading.thinking import strip_thinking
-from botwell.inputs.loose_json import amount, clean, count, dig
-from botwell.providers.base import PROMPT_CUT, Outcome, Request
-from botwell.providers.faults import classify, find_error
-from botwell.providers.http import Dropped, Response, Server, TooLarge, Unreachable
-from botwell.record import OPENROUTER, Call, Failure, FailureKind, prices
+from botwell.inputs.loose_json import amount, dig
+from botwell.providers import faults
+from botwell.providers.base import Outcome, Request
+from botwell.providers.completion import read_completion
+from botwell.providers.connections import Server
+from botwell.providers.http import NoReply
+from botwell.providers.server_error import ServerError, find_error
+from botwell.record import OPENROUTER, Call
 
 # Without this, OpenRouter cuts the middle out of a long prompt to a small model.
 _OPENROUTER_FIELDS = {"plugins": [{"id": "context-compression", "enabled": False}]}
-_NO_ROOM = re.compile(r"(?=.*context)(?=.*(max_tokens|completion))", re.IGNORECASE)
+_SPARE_FIELDS = ("temperature", "seed")
+_SPARE_IN_REVIEWS = ("reasoning_effort",)  # in an answer, the effort is what is being tested
 _LEAST_TOKENS = 256
-_MOST_BYTES_PER_TOKEN = 9  # prose has four or five
 
 
 class ChatProvider:
+    """A request that the server finds invalid costs nothing, so it is mended and sent again."""
+
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._refused: set[tuple[str, str]] = set()  # (model id, field that it does not take)
+        # What each model has turned down, so that later calls are right the first time.
+        self._refused: dict[str, frozenset[str]] = {}
+        self._too_large: dict[
+            tuple[str, int], int
+        ] = {}  # a limit, and the shortest prompt that it failed with
 
     def ask(self, request: Request) -> Outcome:
-        limit = request.max_tokens
+        model_id, size = request.model.model_id, request.prompt_bytes
+        refused, limit = self._refused.get(model_id, frozenset()), request.max_tokens
+        while self._too_large.get((model_id, limit), math.inf) <= size:
+            limit //= 2
+        too_large: dict[tuple[str, int], int] = {}
         while True:
-            body, notes = self._body(request, limit)
-            started = time.perf_counter()
-            try:
-                response = self._server.call("/chat/completions", body, seconds=request.timeout)
-            except Unreachable as error:
-                failure = Failure("transient", str(error))
-                return Outcome(Call(request.key, error=failure, cost=0.0, cost_source="billed"))
-            except (TimeoutError, Dropped, TooLarge) as error:
-                kinds: dict[type, FailureKind] = {TimeoutError: "timeout", TooLarge: "rejected"}
-                failure = Failure(kinds.get(type(error), "transient"), str(error))
-                return Outcome(Call(request.key, error=failure, possibly_billed=True))
-            latency = time.perf_counter() - started
-            response = replace(response, text=self._server.without_key(response.text))
-            data = response.json()
-            outcome = self._read(request, response, data)
-            failed = outcome.call.error
-            if failed and failed.status == 400:
-                if field := _refused_field(data, body, failed.message):
-                    self._refused.add((request.model.model_id, field))
-                    continue
-                # vLLM refuses a prompt that fits, if the prompt and the limit together do not.
-                if (
-                    request.model.server != OPENROUTER
-                    and _NO_ROOM.match(failed.message)
-                    and limit // 2 >= _LEAST_TOKENS
-                ):
-                    limit //= 2
-                    continue
-            call = replace(
-                outcome.call, max_tokens=limit, latency=latency, notes=(*notes, *outcome.call.notes)
-            )
-            return replace(outcome, call=call)
+            body = _body(request, limit, refused)
+            call, error = self._send(request, body, limit)
+            if error is None:
+                break
+            if faults.is_too_large(error) and limit // 2 >= _LEAST_TOKENS:
+                too_large[model_id, limit] = size
+                limit //= 2
+            elif field := _refused_field(request, body, error):
+                refused |= {field}
+            else:
+                break
+        if not (call.error and call.error.kind == "rejected"):  # or the fault lay elsewhere
+            self._refused[model_id] = refused
+            self._too_large.update(too_large)
+        dropped = sorted(refused.intersection(request.params, _spare_fields(request)))
+        notes = (f"The server refused `{field}`, so calls went without it" for field in dropped)
+        return Outcome(replace(call, notes=(*notes, *call.notes)), error.wait if error else None)
 
-    def _body(self, request: Request, limit: int) -> tuple[dict[str, Any], list[str]]:
-        model = request.model
-        body = (_OPENROUTER_FIELDS if model.server == OPENROUTER else {}) | request.params
-        body |= {"model": model.model_id, "messages": request.chat}
-        renamed = "max_completion_tokens" in body or (model.model_id, "max_tokens") in self._refused
-        body.pop("max_tokens", None)
-        body["max_completion_tokens" if renamed else "max_tokens"] = limit
-        notes = []
-        for field in ("temperature", "seed"):
-            if (model.model_id, field) in self._refused and field in body:
-                del body[field]
-                notes.append(f"The server refused `{field}`, so calls went without it")
-        return body, notes
+    def close(self) -> None:
+        self._server.close()
 
-    def _read(self, request: Request, response: Response, data: Any) -> Outcome:
-        call = _with_cost(
-            Call(
-                request.key,
-                text=_content(dig(data, "choices", 0, "message", "content")),
-                served_model=clean(dig(data, "model")),
-                finish_reason=clean(dig(data, "choices", 0, "finish_reason")),
-                input_tokens=count(dig(data, "usage", "prompt_tokens")),
-                output_tokens=count(dig(data, "usage", "completion_tokens")),
-            ),
-            request,
-            dig(data, "usage"),
-        )
-        wait = None
-        failure: Failure | None
-        if error := find_error(response, data):
-            failure, wait = classify(response, error, self._server.base_url)
-        elif data is None and response.text.strip():
-            failure = Failure("transient", "the reply was not JSON")
-            return Outcome(replace(call, error=failure, possibly_billed=True))
-        else:
-            failure = _unusable(call, request, clean(dig(data, "choices", 0, "message", "refusal")))
-        if failure is None:
-            return Outcome(replace(call, notes=_doubts(call, request)))
-        produced = call.finish_reason != "error" and (call.finish_reason or call.output_tokens)
-        if not produced and call.cost_source != "billed":  # errors and empty completions are not billed
-            call = replace(call, cost=0.0, cost_source="billed")
-        return Outcome(replace(call, error=failure), wait)
+    def _send(self, request: Request, body: dict[str, Any], limit: int) -> tuple[Call, ServerError | None]:
+        try:
+            response = self._server.call("/chat/completions", body, seconds=request.timeout)
+        except NoReply as fault:
+            call = Call(request.key, max_tokens=limit, error=fault.failure, possibly_billed=fault.was_sent)
+            return call if fault.was_sent else replace(call, cost=0.0, cost_source="billed"), None
+        data = response.json()
+        error = find_error(response, data)
+        failure = faults.classify(error, self._server) if error else None
+        return read_completion(request, limit, response, data, failure), error
 
 
-def _refused_field(data: Any, body: dict[str, Any], message: str) -> str | None:
+def _body(request: Request, limit: int, refused: frozenset[str]) -> dict[str, Any]:
+    model = request.model
+    left_out = {"max_tokens", *refused.intersection(_spare_fields(request))}
+    body = {field: value for field, value in request.params.items() if field not in left_out}
+    if model.server == OPENROUTER:
+        body = _OPENROUTER_FIELDS | body | _price_cap(request)
+    is_renamed = "max_completion_tokens" in body or "max_tokens" in refused
+    limit_field = "max_completion_tokens" if is_renamed else "max_tokens"
+    return body | {"model": model.model_id, "messages": request.chat, limit_field: limit}
+
+
+def _price_cap(request: Request) -> dict[str, Any]:
+    """The listed price is one provider's, and others charge more. A lower cap of the user's own stands."""
+    price, routing = request.model.top_price or request.model.price, request.params.get("provider", {})
+    if not (request.capped and price and isinstance(routing, dict)):
+        return {}
+    # Dollars for a million tokens. Unrounded, 1e-7 becomes 0.0999..., and shuts out the listed provider.
+    cap = {"prompt": round(price.prompt * 1e6, 9), "completion": round(price.completion * 1e6, 9)}
+    cap |= {"request": price.request} if price.request else {}
+    own = routing.get("max_price")
+    for part in own if isinstance(own, dict) else ():
+        if (most := amount(dig(own, part))) is not None:
+            cap[part] = min(most, cap.get(part, most))
+    return {"provider": routing | {"max_price": cap}}
+
+
+def _spare_fields(request: Request) -> tuple[str, ...]:
+    return _SPARE_FIELDS + _SPARE_IN_REVIEWS * request.wants_grade
+
+
+def _refused_field(request: Request, body: dict[str, Any], error: ServerError) -> str | None:
     """A field that the server named as the fault, and that a call can do without or rename."""
-    field = dig(data, "error", "param")
-    is_spare = field in ("temperature", "seed") or (
-        field == "max_tokens" and "max_completion_tokens" in message
-    )
-    return field if is_spare and field in body else None
-
-
-def _content(content: Any) -> str | None:
-    if isinstance(content, list):
-        parts = [dig(part, "text") for part in content if dig(part, "type") in ("text", None)]
-        content = "".join(part for part in parts if isinstance(part, str))
-    return clean(content)
-
-
-def _with_cost(call: Call, request: Request, usage: Any) -> Call:
-    billed = amount(dig(usage, "cost"))
-    if dig(usage, "is_byok") is True:
-        # With the user's own provider key, `cost` is only OpenRouter's fee.
-        upstream = amount(dig(usage, "cost_details", "upstream_inference_cost"))
-        billed = None if upstream is None else upstream + (billed or 0.0)
-    if billed is not None:
-        return replace(call, cost=billed, cost_source="billed")
-    price = request.model.price
-    if price and call.input_tokens is not None and call.output_tokens is not None:
-        return replace(
-            call, cost=prices.cost(price, call.input_tokens, call.output_tokens), cost_source="estimate"
-        )
-    return call
-
-
-def _unusable(call: Call, request: Request, refusal: str | None) -> Failure | None:
-    """Why a reply that reports no error is still no answer."""
-    if refusal or call.finish_reason == "content_filter":
-        return Failure("refused", f"the model refused: {(refusal or 'content filter')[:400]}")
-    if call.finish_reason == "error":
-        return Failure("transient", "the provider failed part-way")
-    if strip_thinking(call.text or "", request.asked).strip():
-        return None
-    if not call.cut_off:
-        return Failure("transient", "the reply was empty")
-    if not request.needs_text:  # a model that is thinking is alive
-        return None
-    return Failure("overthought", f"reasoning used up all {request.max_tokens:,} tokens; raise --max-tokens")
-
-
-def _doubts(call: Call, request: Request) -> tuple[str, ...]:
-    counted = call.input_tokens
-    is_long = request.prompt_bytes > 2000
-    if request.model.server != OPENROUTER and is_long and counted:
-        sent = sum(len(" ".join(message.content.split())) for message in request.messages)
-        if counted * _MOST_BYTES_PER_TOKEN < sent:
-            return (PROMPT_CUT,)
-    return ()
+    # A server that does not know the newer name may ignore it, and so set no limit at all.
+    renamable = ("max_tokens",) if "max_completion_tokens" in error.reason else ()
+    fields = (*_spare_fields(request), *renamable)
+    return next((field for field in fields if field in body and faults.refuses(error, field)), None)

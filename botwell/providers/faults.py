@@ -1,123 +1,103 @@
-"""What a server's error means for the run."""
+"""What a server's words mean for the run. To teach botwell a new server, add to these tables."""
 
 import re
-import time
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
-from typing import Any
+from dataclasses import dataclass
 
-from botwell.inputs.loose_json import amount, clean, count, dig
-from botwell.providers.http import Response
+from botwell.providers.base import CONTEXT_FULL, REPETITION
+from botwell.providers.connections import Server
+from botwell.providers.server_error import ServerError
 from botwell.record import Failure, FailureKind
 
-_DAILY_CAP_SECONDS = 3600  # no per-minute limit resets this far away
-_UNKNOWN_MODEL = re.compile(
-    r"not a valid model|(invalid|unknown|no such) model|model\b.{0,200}\b(not found|not exist)", re.IGNORECASE
-)
-_WRONG_PATH = re.compile(r"route|endpoint|path|url|not found|method", re.IGNORECASE)
-_STATUS_OF_NAME = {
-    "authentication": 401,
-    "invalid_api_key": 401,
-    "payment_required": 402,
-    "insufficient_quota": 402,
-    "content_policy_violation": 403,
-    "refusal": 403,
-    "model_not_found": 404,
-    "context_length_exceeded": 400,
-    "rate_limit_exceeded": 429,
-    "provider_overloaded": 503,
-    "timeout": 504,
-}
-_ADVICE: dict[FailureKind, str] = {
-    "bad_key": "Check the key, or create a new one.",
-    "spent": "Add credit or raise the key's limit. Each call reserves its whole token limit, "
-    "so a lower --max-tokens needs less.",
-}
-_ADVICE["unpaid"] = _ADVICE["crowded"] = _ADVICE["spent"]
 
+@dataclass(frozen=True)
+class Sign:
+    """Fits an error that has one of the statuses, one of the codes and the words, as far as each is given."""
 
-def find_error(response: Response, body: Any) -> Any:
-    """The error in a response, wherever the server put it. A 200 can hold one."""
-    error = dig(body, "error") or dig(body, "choices", 0, "error")
-    if error:
-        return error
-    if dig(body, "object") == "error" or not 200 <= response.status < 300:
+    statuses: tuple[int | None, ...] = ()
+    codes: str = ""
+    words: str = ""
+
+    def fits(self, error: ServerError) -> bool:
         return (
-            body if isinstance(body, dict) and body else {"message": re.sub(r"<[^<>]*>", " ", response.text)}
+            (not self.statuses or error.status in self.statuses)
+            and (not self.codes or any(re.fullmatch(self.codes, code) for code in error.codes))
+            and bool(re.search(self.words, error.reason, re.IGNORECASE))
         )
-    return None
 
 
-def classify(response: Response, error: Any, base_url: str) -> tuple[Failure, float | None]:
-    """The failure, and the seconds that the server asked us to wait."""
-    status = _status(response, error)
-    reason = _reason(error)
-    wait = _retry_after(response, error)
-    kind = _kind(status, response.status, error, reason)
-    advice = _ADVICE.get(kind, "")
-    if status == 429 and (
-        "per-day" in reason or (_seconds_to_reset(response, error) or 0) > _DAILY_CAP_SECONDS
-    ):
-        kind, advice = "spent", "The daily cap is reached; it resets at midnight UTC."
-    elif kind == "gone" and not base_url.endswith("/v1"):
+_INVALID = (400, 413, 422)
+_OUTPUT = r"max_?(completion_|new_|output_?)?tokens|output|completion"
+_EXCESS = r"context|cannot be greater|too large|exceed|less than|at most|maximum|<=|range"
+# The limit on the reply is more than the model, its context or the account's tokens a minute can hold.
+_TOO_LARGE = (
+    Sign(_INVALID, words=rf"^(?=.*({_OUTPUT}))(?=.*({_EXCESS}))"),
+    Sign((413, 429), words=r"Limit:? [\d,]+, Requested"),
+)
+_ADD_CREDIT = (
+    "Add credit or raise the key's limit. Each call reserves its whole token limit, "
+    "so a lower --max-tokens needs less."
+)
+_DAILY_CAP = "The daily cap is reached; resume once it has reset."
+_CAPPED = "Under a budget, no provider may charge more than the known price. Correct its `pricing`."
+# The first sign that fits decides. An error that none fits is "rejected" if it is a 4xx, else "transient".
+_MEANINGS: list[tuple[Sign, FailureKind, str]] = [
+    (Sign((401,)), "bad_key", ""),
+    (
+        Sign((400,), words=r"API key (not valid|expired)|(incorrect|invalid) API key|valid API key"),
+        "bad_key",
+        "",
+    ),
+    (Sign(codes="openrouter_in_flight_budget"), "crowded", _ADD_CREDIT),
+    (Sign(codes="insufficient_quota|budget_exceeded|billing_hard_limit_reached"), "spent", _ADD_CREDIT),
+    (Sign((402, 403), codes="limit_source"), "spent", _ADD_CREDIT),
+    (Sign((400,), words="credit balance is too low|reached your .{0,40}usage limits"), "spent", _ADD_CREDIT),
+    (Sign((402,), codes="inside_200"), "unpaid", _ADD_CREDIT),
+    (Sign((402,)), "spent", _ADD_CREDIT),
+    (Sign((429,), words="per-day"), "spent", _DAILY_CAP),
+    (Sign((429,), codes=r"distant_reset|\w+PerDay.*"), "spent", _DAILY_CAP),
+    (Sign((503,), words="loading model|model is loading"), "down", ""),
+    (Sign((521, 522, 523)), "down", ""),  # the edge network cannot reach the server
+    *((sign, "rejected", "") for sign in _TOO_LARGE),
+    (Sign((403,), codes="refusal"), "refused", ""),
+    (Sign((408, 504, 524)), "timeout", ""),
+    (Sign((429, 503, 529)), "busy", ""),
+    (Sign(codes="retryable"), "busy", ""),
+    (Sign((404,), words="max.price"), "gone", _CAPPED),
+    (Sign((404, 405, 301, 302, 307, 308)), "gone", ""),
+    (Sign((400,), words=r"not a valid model|(invalid|unknown|no such) model"), "gone", ""),
+    (Sign((400,), words=r"model\b.{0,200}\b(not found|not exist)"), "gone", ""),
+    (Sign((None,), codes="bare_text", words="route|endpoint|path|url|not found|method"), "gone", ""),
+]
+
+# Why a reply ended, in OpenAI's words, with a note where a higher token limit would not have helped.
+ENDINGS: dict[str | None, tuple[str, str | None]] = {
+    "max_tokens": ("length", None),
+    "model_length": ("length", CONTEXT_FULL),
+    "model_context_window_exceeded": ("length", CONTEXT_FULL),
+    "repetition": ("length", REPETITION),
+    "refusal": ("content_filter", None),
+}
+BROKEN_ENDINGS = ("error", "abort", "aborted", "insufficient_system_resource")
+
+
+def classify(error: ServerError, server: Server) -> Failure:
+    otherwise: FailureKind = "rejected" if 400 <= (error.status or 0) < 500 else "transient"
+    meanings = ((kind, advice) for sign, kind, advice in _MEANINGS if sign.fits(error))
+    kind, advice = next(meanings, (otherwise, ""))
+    if kind == "bad_key" and server.has_key:
+        advice = f"Check the key in {' and '.join(server.variables)}, or create a new one."
+    elif kind == "bad_key":
+        advice = "No key was sent. Put one in an environment variable, and name that with --api-key-env."
+    elif kind == "gone" and "/v1" not in server.base_url:
         advice = "Should the base URL end in /v1?"
-    return Failure(kind, f"{reason.rstrip('.')}. {advice}" if advice else reason, status), wait
+    return Failure(kind, f"{error.reason.rstrip('.')}. {advice}" if advice else error.reason, error.status)
 
 
-def _status(response: Response, error: Any) -> int | None:
-    names = (dig(error, "metadata", "error_type"), dig(error, "code"))
-    if "insufficient_quota" in names:  # OpenAI sends spent credit as a 429
-        return 402
-    if not 200 <= response.status < 300:
-        return response.status
-    inner = count(dig(error, "code")) or count(dig(error, "http_status"))
-    return inner or next((_STATUS_OF_NAME[str(name)] for name in names if str(name) in _STATUS_OF_NAME), None)
+def is_too_large(error: ServerError) -> bool:
+    """Whether a lower token limit may be taken."""
+    return any(sign.fits(error) for sign in _TOO_LARGE)
 
 
-def _kind(status: int | None, outer_status: int, error: Any, reason: str) -> FailureKind:
-    limit_source = dig(error, "metadata", "limit_source")
-    match status:
-        case None:
-            return "gone" if isinstance(error, str) and _WRONG_PATH.search(error) else "transient"
-        case 401:
-            return "bad_key"
-        case 402 if limit_source == "openrouter_in_flight_budget":
-            return "crowded"
-        case 402:
-            return "unpaid" if outer_status == 200 and not limit_source else "spent"
-        case 403 if limit_source:
-            return "spent"
-        case 400 if _UNKNOWN_MODEL.search(reason):
-            return "gone"
-        case 404 | 405 | 301 | 302 | 307 | 308:
-            return "gone"
-        case 408 | 504 | 524:
-            return "timeout"
-        case 429 | 503 | 529:
-            return "busy"
-        case _:
-            return "rejected" if 400 <= status < 500 else "transient"
-
-
-def _reason(error: Any) -> str:
-    """Only the fields that explain: the rest of an error can name the user's account."""
-    parts = [error, dig(error, "message"), dig(error, "detail"), dig(error, "metadata", "raw")]
-    text = ": ".join(filter(None, map(clean, parts)))
-    text = re.sub(r"\buser_[A-Za-z0-9]{8,}", "[account]", text)
-    return " ".join(text.split())[:400] or "the server gave no reason"
-
-
-def _retry_after(response: Response, error: Any) -> float | None:
-    header = response.headers.get("Retry-After") or dig(error, "metadata", "headers", "Retry-After")
-    for seconds in (amount(header), amount(dig(error, "availability", "retry_after"))):
-        if seconds is not None:
-            return seconds
-    with suppress(TypeError, ValueError, AttributeError):
-        return max(0.0, parsedate_to_datetime(header).timestamp() - time.time())
-    return _seconds_to_reset(response, error)
-
-
-def _seconds_to_reset(response: Response, error: Any) -> float | None:
-    name = "X-RateLimit-Reset"
-    milliseconds = amount(response.headers.get(name) or dig(error, "metadata", "headers", name))
-    return None if milliseconds is None else max(0.0, milliseconds / 1000 - time.time())
+def refuses(error: ServerError, field: str) -> bool:
+    """Whether the server names this field of the request as its fault."""
+    return Sign(_INVALID, words=rf"\b{field}\b").fits(error) or Sign(_INVALID, codes=field).fits(error)

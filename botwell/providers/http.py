@@ -1,34 +1,33 @@
-"""HTTP with a wall-clock deadline and a limit on size."""
+"""One HTTP exchange, with a wall-clock deadline and a limit on size."""
 
+import io
 import json
 import threading
 import time
 from collections.abc import Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import dataclass
-from http.cookiejar import DefaultCookiePolicy
+from dataclasses import dataclass, replace
 from typing import Any
 
 import requests
-from requests.adapters import HTTPAdapter
 from urllib3.exceptions import ConnectTimeoutError
+
+from botwell.record import Failure, FailureKind
 
 MAX_REPLY_BYTES = 4 * 2**20
 _CONNECT_SECONDS = 20
-_POOL_SIZE = 1024
+_TICK = 0.5
+_SUSPENDED_TICK = 1.5  # a tick this long means that the process was not running
 
 
-class Unreachable(Exception):
-    """Nothing was sent."""
+class NoReply(Exception):
+    """No whole reply came. Only a request that was sent can have been billed."""
 
-
-class Dropped(Exception):
-    """The connection broke after the request had gone out."""
-
-
-class TooLarge(Exception):
-    pass
+    def __init__(self, kind: FailureKind, message: str, *, was_sent: bool) -> None:
+        super().__init__(message)
+        self.failure = Failure(kind, message)
+        self.was_sent = was_sent
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,7 @@ class Response:
     status: int
     headers: Mapping[str, str]
     text: str
+    seconds: float | None = None  # unknown where the process was suspended meanwhile
 
     def json(self) -> Any:
         """The body, or None where it is not JSON. Keep-alive comments before it are skipped."""
@@ -46,82 +46,100 @@ class Response:
             return None
 
 
-class Server:
-    """One address and the key that belongs to it."""
+class _Upload(io.BytesIO):
+    """A request's body, which knows whether its last byte has left."""
 
-    def __init__(self, base_url: str, key: str | None = None) -> None:
-        self.base_url = base_url.rstrip("/")
-        self._key = key
-        self._session = requests.Session()
-        self._session.mount(self.base_url.partition("//")[0] + "//", HTTPAdapter(pool_maxsize=_POOL_SIZE))
-        self._session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))  # threads share the jar
-        # Proxies and certificates are looked up once. After that, no .netrc can replace the key.
-        environment = self._session.merge_environment_settings(self.base_url, {}, None, None, None)
-        self._session.proxies, self._session.verify = environment["proxies"], environment["verify"]
-        self._session.trust_env = False
-        if key:
-            self._session.headers["Authorization"] = f"Bearer {key}"
+    is_sent = is_abandoned = False
 
-    def without_key(self, text: str) -> str:
-        """Servers echo keys in errors. A placeholder such as 'ollama' is no secret, and may be in an essay."""
-        key = self._key or ""
-        is_secret = len(key) >= 12 or (len(key) >= 8 and not key.isalpha())
-        return text.replace(key, "[key]") if is_secret else text
+    def read(self, size: int | None = -1) -> bytes:
+        if self.is_abandoned:
+            raise TimeoutError
+        block = super().read(size)
+        self.is_sent = not block  # each block is written before the next is asked for
+        return block
 
-    def call(
-        self, path: str, body: object = None, *, seconds: float, limit: int = MAX_REPLY_BYTES
-    ) -> Response:
-        """POSTs a body, or GETs without one. Raises TimeoutError, Unreachable, Dropped or TooLarge."""
+
+class Exchange:
+    """POSTs a body, or GETs without one. Messages name the address as `shown`, without its query."""
+
+    def __init__(self, session: requests.Session, url: str, body: object, shown: str) -> None:
+        self._session = session
+        self._url = url
+        self._shown = shown
+        self._method = "GET" if body is None else "POST"
+        self._upload = _Upload(b"" if body is None else json.dumps(body).encode())
+        self._opened: requests.Response | None = None
+
+    def run(self, seconds: float, limit: int) -> Response:
+        """Raises NoReply."""
         # Each keep-alive byte restarts the timer of `requests`, so the deadline is kept from outside.
         result: Future[Response] = Future()
-        opened: list[requests.Response] = []
 
         def fetch() -> None:
             try:
-                result.set_result(self._fetch(path, body, seconds, limit, opened))
+                result.set_result(self._fetch(seconds, limit))
             except Exception as error:
                 result.set_exception(error)
 
+        ticked = time.monotonic()
         threading.Thread(target=fetch, daemon=True).start()
-        try:
-            return result.result(seconds)
-        except TimeoutError:
-            for response in opened:
-                with suppress(OSError, ValueError, RuntimeError):
-                    response.raw.shutdown()
-            raise TimeoutError(f"no complete reply in {seconds:g} s") from None
+        # Time spent suspended does not count: the reply may be waiting in the socket, and is paid for.
+        awake, was_suspended = 0.0, False
+        while awake < seconds:
+            is_done = wait([result], min(_TICK, seconds - awake)).done
+            before, ticked = ticked, time.monotonic()
+            if ticked - before > _SUSPENDED_TICK:
+                was_suspended = True
+            else:
+                awake += ticked - before
+            if is_done:
+                return replace(result.result(), seconds=None if was_suspended else awake)
+        self._upload.is_abandoned = True
+        if self._opened is not None:
+            with suppress(OSError, ValueError, RuntimeError):
+                self._opened.raw.shutdown()
+        raise self._too_slow(seconds)
 
-    def _fetch(
-        self, path: str, body: object, seconds: float, limit: int, opened: list[requests.Response]
-    ) -> Response:
-        deadline = time.monotonic() + seconds
+    def _fetch(self, seconds: float, limit: int) -> Response:
+        is_post = self._method == "POST"
         try:
             with self._session.request(
-                "GET" if body is None else "POST",
-                self.base_url + path,
-                json=body,
+                self._method,
+                self._url,
+                data=self._upload if is_post else None,
+                headers={"Content-Type": "application/json"} if is_post else None,
                 stream=True,
                 allow_redirects=False,  # the key goes to this address alone
                 timeout=(_CONNECT_SECONDS, seconds + 1),
             ) as response:
-                opened.append(response)
-                if time.monotonic() > deadline:  # the caller has left, and cannot hang up for us
-                    raise TimeoutError
+                self._opened = response
+                if self._upload.is_abandoned:  # the caller has left, and cannot hang up for us
+                    raise self._too_slow(seconds)
                 content = bytearray()
                 for chunk in response.iter_content(65536):
                     content += chunk
                     if len(content) > limit:
-                        raise TooLarge(f"the reply is larger than the limit of {limit // 2**20} MB")
+                        too_large = f"the reply is larger than the limit of {limit // 2**20} MB"
+                        raise NoReply("rejected", too_large, was_sent=True)
                 return Response(
                     response.status_code, response.headers, content.decode("utf-8-sig", "replace")
                 )
+        except requests.ReadTimeout:
+            raise self._too_slow(seconds) from None
         except requests.RequestException as error:
-            reason = getattr(error.args[0], "reason", None) if error.args else None
-            if isinstance(reason, ConnectTimeoutError):  # a refusal and a failed look-up are among these
-                raise Unreachable(f"cannot connect to {self.base_url}") from error
-            if (
-                isinstance(error, requests.exceptions.SSLError | requests.exceptions.ProxyError)
-                and not opened
-            ):
-                raise Unreachable(f"cannot connect to {self.base_url}: {reason}") from error
-            raise Dropped(f"the connection to {self.base_url} broke ({type(error).__name__})") from error
+            raise self._broken(error) from None  # the cause holds the query, and so perhaps a key
+
+    def _too_slow(self, seconds: float) -> NoReply:
+        taken, size = self._upload.tell(), len(self._upload.getvalue())
+        if size and not taken:
+            return NoReply("down", f"cannot connect to {self._shown}", was_sent=False)
+        return NoReply("timeout", f"no complete reply in {seconds:g} s", was_sent=taken == size)
+
+    def _broken(self, error: requests.RequestException) -> NoReply:
+        reason = getattr(error.args[0], "reason", None) if error.args else None
+        if isinstance(reason, ConnectTimeoutError):  # a refusal and a failed look-up are among these
+            return NoReply("down", f"cannot connect to {self._shown}", was_sent=False)
+        if reason and not self._upload.tell():  # a certificate or a proxy
+            return NoReply("down", f"cannot connect to {self._shown}: {reason}", was_sent=False)
+        broke = f"the connection to {self._shown} broke ({type(error).__name__})"
+        return NoReply("transient", broke, was_sent=self._upload.is_sent)

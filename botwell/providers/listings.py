@@ -4,8 +4,10 @@ from typing import Any
 
 from botwell.errors import BotwellError, InputError
 from botwell.inputs.loose_json import count, dig
-from botwell.providers.faults import classify, find_error
-from botwell.providers.http import Dropped, Server, TooLarge, Unreachable
+from botwell.providers.connections import Server
+from botwell.providers.faults import classify
+from botwell.providers.http import NoReply
+from botwell.providers.server_error import find_error
 
 _SECONDS = 30
 _MOST_BYTES = 32 * 2**20
@@ -14,12 +16,14 @@ _MOST_BYTES = 32 * 2**20
 def _get(server: Server, path: str) -> Any:
     try:
         response = server.call(path, seconds=_SECONDS, limit=_MOST_BYTES)
-    except (TimeoutError, Unreachable, Dropped, TooLarge) as error:
-        raise BotwellError(str(error)) from error
+    except NoReply as fault:
+        raise BotwellError(str(fault)) from None
+    finally:
+        server.close()
     data = response.json()
-    if error_body := find_error(response, data):
-        failure, _ = classify(response, error_body, server.base_url)
-        message = server.without_key(f"{server.base_url} answered {response.status}: {failure.message}")
+    if error := find_error(response, data):
+        failure = classify(error, server)
+        message = f"{server.base_url} answered {response.status}: {failure.message}"
         raise InputError(message) if failure.kind == "bad_key" else BotwellError(message)
     if not isinstance(data, dict):
         raise BotwellError(f"{server.base_url}{path} did not answer in JSON")

@@ -2,13 +2,14 @@
 
 import gc
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from botwell.grading.letters import LETTERS
 from botwell.grading.reader import read_grade
 from botwell.grading.thinking import strip_thinking
-from botwell.providers.base import Outcome, Request
+from botwell.providers.base import Outcome, Request, overthought
 from botwell.record import TOO_SMALL, Call, Failure
 
 DEMO_MODELS = (
@@ -40,6 +41,10 @@ class LocalProvider:
         except Exception as error:
             return Outcome(replace(free, error=Failure("rejected", _first_line(error))))
 
+    def close(self) -> None:
+        self._model_id = self._model = None
+        gc.collect()
+
     def _load(self, model_id: str) -> None:
         if model_id == self._model_id:
             return
@@ -47,8 +52,7 @@ class LocalProvider:
 
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        self._model_id = self._model = None
-        gc.collect()
+        self.close()
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(model_id)
         if not self._tokenizer.chat_template:
             raise ValueError("it has no chat template; choose an instruction-tuned model")
@@ -71,11 +75,12 @@ class LocalProvider:
         )[0, read:]
         if time.perf_counter() - started > request.timeout:
             return replace(call, error=Failure("timeout", f"no complete reply in {request.timeout:g} s"))
-        text = self._tokenizer.decode(output, skip_special_tokens=True).strip()
+        special = [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
+        text = answer_in(self._tokenizer.decode(output), prompt, request.asked, special)
         cut_off = len(output) >= request.max_tokens
         failure = None
-        if not strip_thinking(text, request.asked).strip() and request.needs_text:
-            failure = Failure("rejected", "it wrote no answer" + ("; raise --max-tokens" if cut_off else ""))
+        if not text and request.needs_text:
+            failure = overthought(request) if cut_off else Failure("rejected", "it wrote no answer")
         elif request.wants_grade and read_grade(text) is None:
             text += f"{_GRADE_LEAD} {self._likeliest_grade(prompt + text + _GRADE_LEAD)}"
         return replace(
@@ -108,6 +113,16 @@ class LocalProvider:
 
     def _encode(self, text: str) -> Any:
         return self._tokenizer(text, add_special_tokens=False, return_tensors="pt").to(self._model.device)
+
+
+def answer_in(written: str, prompt: str, asked: str, special_tokens: Iterable[str]) -> str:
+    """Thinking is cut out first, since the marks around it may be special tokens themselves."""
+    last_line = prompt.rstrip().rpartition("\n")[2] + "\n"
+    is_thinking = not strip_thinking(f"{last_line}Hmm", asked)  # some chat templates open the block
+    answer = strip_thinking(last_line * is_thinking + written, asked)
+    for token in special_tokens:
+        answer = answer.replace(token, "")
+    return answer.strip()
 
 
 def _first_line(error: Exception) -> str:

@@ -4,19 +4,19 @@ import importlib.util
 import ipaddress
 import os
 from collections.abc import Iterable
+from itertools import starmap
 from urllib.parse import urlsplit
 
 from botwell.errors import InputError
+from botwell.inputs.environment import looks_secret, query_fields
+from botwell.inputs.vendors import VENDORS, key_variable, moved_url
 from botwell.providers.base import Provider
 from botwell.providers.chat import ChatProvider
-from botwell.providers.http import Server
+from botwell.providers.connections import Server, most_calls_in_flight, read_variable
 from botwell.providers.local import LocalProvider
 from botwell.record import IN_PROCESS, OPENROUTER, Model
 
 OPENROUTER_KEY = "OPENROUTER_API_KEY"
-_NO_KEY = f"""No OpenRouter key is set. There are two ways forward:
-  1. Get a key at https://openrouter.ai/keys, and set {OPENROUTER_KEY} in the environment or in .env.
-  2. Add --local to run small models on this machine, with no key (after: pip install ".[local]")."""
 
 
 def openrouter_url() -> str:
@@ -24,14 +24,19 @@ def openrouter_url() -> str:
 
 
 def address(model: Model) -> str:
-    return openrouter_url() if model.server == OPENROUTER else model.server
+    """Holds no secret: the variables in its query are not filled in."""
+    if model.server == OPENROUTER:
+        return openrouter_url()
+    return (model.vendor and moved_url(model.vendor)) or model.server
 
 
 def is_nearby(model: Model) -> bool:
     """Whether the model runs on this machine or its own network, where calls queue for one processor."""
     if model.server in (OPENROUTER, IN_PROCESS):
         return model.server == IN_PROCESS
-    host = urlsplit(model.server).hostname or ""
+    if model.vendor and model.api_key_env:  # a nearby address is then a gateway to the vendor
+        return False
+    host = urlsplit(address(model)).hostname or ""
     try:
         return not ipaddress.ip_address(host).is_global
     except ValueError:
@@ -40,47 +45,55 @@ def is_nearby(model: Model) -> bool:
 
 def may_charge(model: Model) -> bool:
     """A nearby server that takes a key may be a proxy to a paid one."""
-    return not is_nearby(model) or model.api_key_env is not None
+    fields = [*model.headers.items(), *query_fields(model.server)]
+    return not is_nearby(model) or model.api_key_env is not None or any(starmap(looks_secret, fields))
 
 
-def server_for(model: Model) -> Server:
-    if model.server == OPENROUTER:
-        name = model.api_key_env or OPENROUTER_KEY
-        if name == OPENROUTER_KEY and not _key(name):
-            raise InputError(_NO_KEY)
-    elif model.api_key_env is None:
-        return Server(model.server)
-    else:
-        name = model.api_key_env
-        if _key(name) and _key(name) == _key(OPENROUTER_KEY):
-            raise InputError(
-                f"The OpenRouter key goes to OpenRouter alone, not to {model.server}. Give that server a "
-                "key of its own or, if it is a proxy for OpenRouter, set OPENROUTER_BASE_URL."
-            )
-    if not _key(name):
+def server_for(model: Model, idle_connections: int = 1) -> Server:
+    on_openrouter = model.server == OPENROUTER
+    variable = model.api_key_env or (OPENROUTER_KEY if on_openrouter else None)
+    if on_openrouter and variable == OPENROUTER_KEY and not read_variable(variable):
+        raise InputError(_no_key())
+    server = Server(address(model), variable, model.headers, idle_connections)
+    if not on_openrouter and os.environ.get(OPENROUTER_KEY, "").strip() in server.variables.values():
         raise InputError(
-            f"The key for {address(model)} should be in {name}, which is not set. Set it, or add it to .env."
+            f"The OpenRouter key goes to OpenRouter alone, not to {server.base_url}. Give that server a "
+            "key of its own or, if it is a proxy for OpenRouter, set OPENROUTER_BASE_URL."
         )
-    return Server(address(model), _key(name))
+    return server
 
 
-def _key(name: str) -> str:
-    key = os.environ.get(name, "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(f"{name} holds characters that no key has. Copy the key again.")
-    return key
+def _no_key() -> str:
+    ways = [
+        f"Get a key at https://openrouter.ai/keys, and set {OPENROUTER_KEY} in the environment or in .env.",
+        'Add --local to run small models on this machine, with no key (after: pip install ".[local]").',
+    ]
+    if keyed := [name for name in VENDORS if os.environ.get(key_variable(name))]:
+        variables = " and ".join(map(key_variable, keyed))
+        examples = " ".join(f"{VENDORS[name].example}@{name}" for name in keyed)
+        ways.insert(0, f"Use your {variables} by naming each model as ID@vendor: --models {examples} ...")
+    lines = (f"\n  {number}. {way}" for number, way in enumerate(ways, 1))
+    return f"No OpenRouter key is set. There are {'three' if keyed else 'two'} ways forward:{''.join(lines)}"
 
 
 def connect(models: Iterable[Model]) -> dict[str, Provider]:
     """A provider for each model's name. Makes no call, and raises InputError for what is missing."""
-    shared: dict[tuple[str, str | None], Provider] = {}
-    providers = {}
+    accounts: dict[object, list[Model]] = {}
     for model in models:
-        account = (model.server, model.api_key_env)
-        if account not in shared:
-            shared[account] = _local() if model.server == IN_PROCESS else ChatProvider(server_for(model))
-        providers[model.name] = shared[account]
+        account = (address(model), model.server, model.api_key_env, *model.headers.items())
+        accounts.setdefault(IN_PROCESS if model.server == IN_PROCESS else account, []).append(model)
+    providers: dict[str, Provider] = {}
+    for account_models in accounts.values():
+        first, idle = account_models[0], max(1, most_calls_in_flight() // len(accounts))
+        provider = _local() if first.server == IN_PROCESS else ChatProvider(server_for(first, idle))
+        providers |= {model.name: provider for model in account_models}
     return providers
+
+
+def disconnect(providers: Iterable[Provider]) -> None:
+    """Frees the connections and the memory that the calls held. The providers stay usable."""
+    for provider in providers:
+        provider.close()
 
 
 def _local() -> Provider:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from botwell.grading import letters
 from botwell.grading.reader import read_grade
-from botwell.providers.base import Request
+from botwell.providers.base import Request, ended_by_server
 from botwell.record import Call, Key
 from botwell.running.plan import Plan
 from botwell.store.cache import Cache
@@ -16,7 +16,6 @@ def as_answer_to(plan: Plan, request: Request, call: Call) -> Call:
     graded = plan.ledger.reply(Key("essay", key.author, key.question, key.author)) if key.essay else None
     answer = graded.text or "" if graded else ""
     letter = read_grade(call.text or "", answer) if key.essay and call.error is None else None
-    was_lowered = (call.max_tokens or request.max_tokens) < request.max_tokens  # by the server's context
     return replace(
         call,
         key=request.key,
@@ -27,7 +26,8 @@ def as_answer_to(plan: Plan, request: Request, call: Call) -> Call:
         else "other",
         letter=letter,
         points=letters.points(letter) if letter else None,
-        had_most_room=call.cut_off and (was_lowered or len(list(plan.with_each_limit(request))) == 1),
+        had_most_room=call.cut_off
+        and (ended_by_server(request, call) or len(list(plan.with_each_limit(request))) == 1),
     )
 
 

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 
+from botwell.providers.connections import most_calls_in_flight
 from botwell.providers.servers import is_nearby
 from botwell.record import IN_PROCESS, OPENROUTER, Model
 
@@ -67,7 +68,7 @@ class FreeGate(Gate):
 
 class Gates:
     def __init__(self, concurrency: int | None) -> None:
-        self.ceiling = concurrency or DEFAULT_CEILING
+        self.ceiling = min(concurrency or DEFAULT_CEILING, most_calls_in_flight())
         self._concurrency = concurrency
         self._servers: dict[str, Gate] = {}
         self._free = FreeGate()

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import count
 
-from botwell.providers.base import PROMPT_CUT
+from botwell.providers.base import SERVER_DOUBTS
 from botwell.record import Call, Failure, Run
 from botwell.record.ledger import Ledger
 from botwell.store.cache import Cache
@@ -31,7 +31,7 @@ class Recorder:
 
     def settle(self, call: Call, cache_key: str) -> None:
         self._keep(call)
-        if call.error is None and call.key.kind != "verify" and PROMPT_CUT not in call.notes:
+        if call.error is None and call.key.kind != "verify" and SERVER_DOUBTS.isdisjoint(call.notes):
             self.cache.put(cache_key, replace(call, was_busy=call.key.model in self.ledger.kept_waiting))
 
     def reuse(self, call: Call) -> None:

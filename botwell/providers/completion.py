@@ -1,0 +1,130 @@
+"""Reads a chat completion: its text, tokens, cost and time, and whether it is an answer at all."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from botwell.grading.thinking import strip_thinking
+from botwell.inputs.loose_json import amount, clean, count, dig
+from botwell.providers.base import CONTEXT_FULL, PROMPT_CUT, Request, ended_by_server, overthought
+from botwell.providers.faults import BROKEN_ENDINGS, ENDINGS
+from botwell.providers.http import Response
+from botwell.record import OPENROUTER, Call, Failure, prices
+
+_MOST_BYTES_PER_TOKEN = 9  # prose has four or five
+_SHORT_OF_LIMIT = 0.9  # servers differ by a few tokens in how they count
+
+
+def read_completion(
+    request: Request, limit: int, response: Response, data: Any, failure: Failure | None
+) -> Call:
+    """`limit` is the token limit that was sent, and `failure` the error that the response holds, if any."""
+    message, usage = dig(data, "choices", 0, "message"), dig(data, "usage")
+    call = Call(
+        request.key,
+        max_tokens=limit,
+        text=_text(message),
+        served_model=clean(dig(data, "model")),
+        finish_reason=clean(dig(data, "choices", 0, "finish_reason")),
+        input_tokens=count(dig(usage, "prompt_tokens")),
+        output_tokens=_output_tokens(usage),
+        latency=_latency(response, data),
+    )
+    call = _with_ending(_with_cost(call, request, usage), request, limit)
+    if failure is None and data is None and response.text.strip():
+        return replace(call, error=Failure("transient", "the reply was not JSON"), possibly_billed=True)
+    failure = failure or _unusable(call, request, clean(dig(message, "refusal")))
+    if failure is None:
+        return replace(call, notes=(*call.notes, *_doubts(call, request)))
+    produced = call.finish_reason != "error" and (call.finish_reason or call.output_tokens)
+    if not produced and call.cost_source != "billed":  # errors and empty completions are not billed
+        call = replace(call, cost=0.0, cost_source="billed")
+    return replace(call, error=failure)
+
+
+def _text(message: Any) -> str | None:
+    """The content, then each call of a tool as `name(arguments)`."""
+    content, tool_calls = dig(message, "content"), dig(message, "tool_calls")
+    if isinstance(content, list):
+        parts = [dig(part, "text") for part in content if dig(part, "type") in ("text", None)]
+        content = "".join(part for part in parts if isinstance(part, str))
+    lines = list(filter(None, map(_tool_call, tool_calls))) if isinstance(tool_calls, list) else []
+    return clean("\n\n".join(filter(None, [clean(content), *lines])) if lines else content)
+
+
+def _tool_call(call: Any) -> str | None:
+    tool = dig(call, "function") or dig(call, "custom")
+    name, arguments = dig(tool, "name"), dig(tool, "arguments") or dig(tool, "input") or ""
+    written = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+    return f"{name}({written})" if isinstance(name, str) else None
+
+
+def _output_tokens(usage: Any) -> int | None:
+    """Gemini and xAI bill thinking as output, yet count it in the total alone."""
+    prompt, written, total = (
+        count(dig(usage, f"{part}_tokens")) for part in ("prompt", "completion", "total")
+    )
+    if prompt is None or total is None or total < prompt:
+        return written
+    return max(written or 0, total - prompt)
+
+
+def _latency(response: Response, data: Any) -> float | None:
+    """Without the loading of the model, where the server reports its own time."""
+    reading, writing = (amount(dig(data, "timings", part)) for part in ("prompt_ms", "predicted_ms"))
+    if reading is not None and writing:  # llama.cpp
+        return (reading + writing) / 1000
+    loading = (amount(dig(data, "load_duration")) or 0) / 1e9  # Ollama
+    return response.seconds - loading if response.seconds and response.seconds > loading else response.seconds
+
+
+def _with_cost(call: Call, request: Request, usage: Any) -> Call:
+    billed = amount(dig(usage, "cost"))
+    if dig(usage, "is_byok") is True:
+        # With the user's own provider key, `cost` is only OpenRouter's fee.
+        upstream = amount(dig(usage, "cost_details", "upstream_inference_cost"))
+        billed = None if upstream is None else upstream + (billed or 0.0)
+    if billed is not None:
+        return replace(call, cost=billed, cost_source="billed")
+    price = request.model.price
+    if price and call.input_tokens is not None and call.output_tokens is not None:
+        return replace(
+            call, cost=prices.cost(price, call.input_tokens, call.output_tokens), cost_source="estimate"
+        )
+    return call
+
+
+def _with_ending(call: Call, request: Request, limit: int) -> Call:
+    ending, note = ENDINGS.get(call.finish_reason, (call.finish_reason, None))
+    written = call.output_tokens or limit
+    # OpenRouter's contexts are in the catalogue, and the limit was fitted to them.
+    if ending == "length" and written < _SHORT_OF_LIMIT * limit and request.model.server != OPENROUTER:
+        note = note or CONTEXT_FULL
+    return replace(call, finish_reason=ending, notes=(note,) if note else ())
+
+
+def _unusable(call: Call, request: Request, refusal: str | None) -> Failure | None:
+    """Why a reply that reports no error is still no answer."""
+    if refusal or call.finish_reason == "content_filter":
+        return Failure("refused", f"the model refused: {(refusal or 'content filter')[:400]}")
+    if call.finish_reason in BROKEN_ENDINGS:
+        return Failure("transient", f"the provider failed part-way ({call.finish_reason})")
+    if strip_thinking(call.text or "", request.asked).strip():
+        return None
+    if not call.cut_off:
+        return Failure("transient", "the reply was empty")
+    if not request.needs_text:  # a model that is thinking is alive
+        return None
+    if ended_by_server(request, call):  # which must not count against the model
+        return Failure("rejected", "the server left it no room to answer")
+    return overthought(request)
+
+
+def _doubts(call: Call, request: Request) -> tuple[str, ...]:
+    counted = call.input_tokens
+    is_long = request.prompt_bytes > 2000
+    if request.model.server != OPENROUTER and is_long and counted:
+        sent = sum(len(" ".join(message.content.split())) for message in request.messages)
+        if counted * _MOST_BYTES_PER_TOKEN < sent:
+            return (PROMPT_CUT,)
+    return ()
