@@ -1,13 +1,14 @@
 """Safe file names, and writes that never leave half a file."""
 
 import os
-import re
 import sys
+import threading
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-_RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
+from pathvalidate import sanitize_filename
+
 _LONGEST_NAME_BYTES = 100
 
 
@@ -15,9 +16,8 @@ def safe_name(text: str) -> str:
     """A file name, valid on Windows too, that stays as close to the text as it can."""
     encoding = sys.getfilesystemencoding()
     name = unicodedata.normalize("NFC", text).encode(encoding, "replace").decode(encoding)
-    name = re.sub(r'[<>:"/\\|?*\x00-\x1f\x7f]', "_", name)
-    name = name.encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore").strip(" .") or "_"
-    return f"_{name}" if _RESERVED_ON_WINDOWS.match(name) else name
+    name = name.encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore").strip(" .")
+    return sanitize_filename(name, "_", reserved_name_handler=lambda error: f"_{error.reserved_name}") or "_"
 
 
 def distinct_names(texts: Iterable[str]) -> dict[str, str]:
@@ -34,13 +34,15 @@ def distinct_names(texts: Iterable[str]) -> dict[str, str]:
     return names
 
 
-def write_whole(path: Path, text: str) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+def write_whole(path: Path, content: str | bytes, *, durable: bool = True) -> None:
+    """Text is written as UTF-8. A file that can be made again need not be `durable` against a power cut."""
+    draft = path.with_name(f".{os.getpid()}-{threading.get_native_id()}.tmp")
     try:
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
+        with draft.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

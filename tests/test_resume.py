@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from botwell.reports import folder
 from botwell.store.journal import Journal
 from tests.driver import FOUR, THREE, wait_for, write_panel
 from tests.standin import NAMES, Reply, error
@@ -123,11 +122,13 @@ def test_a_full_disk_stops_the_spending_and_spares_the_journal(botwell, server, 
     assert len(botwell("resume").grades) == 12 and len(server.calls("review")) == 12
 
 
-def test_a_failing_chart_costs_no_other_file(botwell, monkeypatch):
-    monkeypatch.setattr(folder, "_DOMAIN_CHARTS", {"grading_bias": lambda results, path: 1 / 0})
-    monkeypatch.setattr(folder, "_PEER_CHARTS", {})
-    run = botwell(*THREE, charts=True, status=1)
-    assert "grading_bias.png: division by zero" in run.err and len(run.grades) == 6
+def test_a_file_that_cannot_be_written_costs_no_other(botwell):
+    run = botwell(*THREE)
+    (run.folder / "charts/grading_bias.png").mkdir(parents=True)
+    (run.folder / "full_results.json").unlink()
+    again = botwell("report", charts=True, status=1)
+    assert "1 file could not be written" in again.err and "grading_bias.png" in again.err
+    assert len(again.grades) == 6 and not list(run.folder.rglob("*.tmp"))
 
 
 def test_report_rebuilds_everything_from_the_journal(botwell, server):

@@ -68,7 +68,15 @@ class Field:
     value: str
 
 
-Block = str | Heading | Bullets | Table | Field
+@dataclass(frozen=True)
+class Command:
+    """To be copied into a shell, so no format may wrap or escape it."""
+
+    name: str
+    line: str
+
+
+Block = str | Heading | Bullets | Table | Field | Command
 
 
 def number(value: float | None, pattern: str = ".2f") -> Number:

@@ -8,107 +8,92 @@ from pathlib import Path
 from botwell.analysis.collect import Work
 from botwell.analysis.quotients.across import Across
 from botwell.analysis.results import Results
-from botwell.files import distinct_names
+from botwell.files import distinct_names, write_whole
 from botwell.record import EMPATHY_DOMAIN
-from botwell.reports import costs, json_results, narrative, sections, tables, verdict
+from botwell.reports import commands, costs, json_results, narrative, sections, tables, verdict
 from botwell.reports.answer_files import essay_documents
-from botwell.reports.charts import classic, peers
-from botwell.reports.charts.table_image import table_image
-from botwell.reports.document import Block, Field, Heading
+from botwell.reports.document import Block, Command, Field, Heading
 from botwell.reports.formats import csv_text, markdown, plain_text
 from botwell.reports.page.build import page
 from botwell.reports.paper_tables import paper_tables
 from botwell.reports.provenance import started
-from botwell.reports.workbook import write_workbook
+from botwell.reports.tradeoff import round_steps
+from botwell.reports.workbook import workbook
 from botwell.store.folders import FULL_RESULTS_FILE
 
 AGGREGATE_FILE = "aggregate_boswell_quotient.json"
 PAGE_FILE = "report.html"
 
-_Chart = Callable[[Results, Path], None]
-_PEER_CHARTS: dict[str, _Chart] = {
-    "leaderboard": peers.leaderboard,
-    "heat_map": peers.heat_map,
-    "quality_against_cost": peers.quality_against_cost,
-}
-_DOMAIN_CHARTS: dict[str, _Chart] = {
-    "grading_bias": classic.grading_bias,
-    "grade_distribution": classic.grade_distribution,
-    "essay_generation_time": classic.essay_generation_time,
-    "average_grading_time": classic.average_grading_time,
-    "cost_breakdown": classic.cost_breakdown,
-    "boswell_quotient": classic.boswell_quotient,
-    "boswell_quotient_components": classic.quotient_components,
-}
-_AGGREGATE_CHARTS: dict[str, _Chart] = {
-    "aggregate_boswell_quotient": classic.boswell_quotient,
-    "domain_comparison": classic.domain_comparison,
-    "aggregate_component_breakdown": classic.quotient_components,
-}
+
+def warm_up(charts: bool) -> None:
+    """Loads what the reports need, so that a thread can do it while calls are in flight."""
+    round_steps(0, 1)
+    if charts:
+        from botwell.reports.charts import canvas, gallery  # noqa: F401 - imported to be ready
+
+        canvas.saying("").png("Fonts", "are loaded on first use.")
 
 
 class _Folder:
-    def __init__(self, results: Results, path: Path, charts: bool) -> None:
-        self._with_charts = charts
+    def __init__(self, results: Results, path: Path) -> None:
         self.results = results
         self.path = path
+        self.resume = commands.to_continue(results, path)
+        self.next_step: list[Block] = [Command("To continue", self.resume)] if self.resume else []
         self.failures: list[str] = []
 
-    def file(self, name: str, write: Callable[[Path], object]) -> None:
-        """Written under another name first, so that a full disk leaves no half of a file."""
-        if name.endswith(".png") and not self._with_charts:
-            return
+    def file(self, name: str, content: Callable[[], str | bytes]) -> None:
         target = self.path / name
-        draft = target.with_name(f".draft{target.suffix}")
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
-            write(draft)
-            draft.replace(target)
+            write_whole(target, content(), durable=False)
         except Exception as error:
             self.failures.append(f"{target}: {error or type(error).__name__}")
-            if draft.is_file():
-                draft.unlink()
 
-    def text(self, name: str, content: Callable[[], str]) -> None:
-        self.file(name, lambda path: path.write_text(content(), encoding="utf-8", newline=""))
+    def json(self, name: str, data: Callable[[], json_results.Data]) -> None:
+        self.file(name, lambda: json_results.as_json(data() | {"to_continue": self.resume}))
 
     def report(self, name: str, title: str, body: Callable[[], Iterable[Block]]) -> None:
         results = self.results
         render = plain_text if name.endswith(".txt") else markdown
         about = [Field("Domain", verdict.title(results)), Field("Run timestamp", started(results))]
-        self.text(name, lambda: render([Heading(title, 1), *verdict.banner(results), *about, *body()]))
+        self.file(
+            name,
+            lambda: render([Heading(title, 1), *verdict.banner(results), *self.next_step, *about, *body()]),
+        )
 
-    def charts(self, charts: dict[str, _Chart]) -> None:
-        for name, draw in charts.items():
-            self.file(f"charts/{name}.png", partial(draw, self.results))
+    def pictures(self, steps: Callable[[], costs.Steps] = dict) -> None:
+        from botwell.reports.charts import gallery  # slow to import
+
+        for name, draw in gallery.pictures(self.results, steps).items():
+            self.file(name, partial(gallery.png, draw, self.results, self.resume))
 
     def answers(self, work: Work, folder: str) -> dict[str, str]:
         names = distinct_names(work.authors)
         files = {}
-        for author, blocks in essay_documents(work).items():
+        for author, (heading, *blocks) in essay_documents(work).items():
             files[author] = f"{folder}/{names[author]}.md"
-            self.text(files[author], partial(markdown, blocks))
+            self.file(files[author], partial(markdown, [heading, *self.next_step, *blocks]))
         return {author: (self.path / name).as_posix() for author, name in files.items()}
 
     def shared_files(self) -> None:
         results = self.results
-        self.text(PAGE_FILE, lambda: page(results))
-        self.text("reviews.csv", lambda: csv_text(tables.reviews_table(results)))
+        self.file(PAGE_FILE, lambda: page(results))
+        self.file("reviews.csv", lambda: csv_text(tables.reviews_table(results)))
         self.report("summary_report.md", "Boswell Test Summary", lambda: sections.ranking(results))
         self.report("cost_report.md", "Boswell Test Cost Report", lambda: costs.cost_report(results))
-        self.file("results.xlsx", partial(write_workbook, results))
-        self.charts(_PEER_CHARTS)
+        self.file("results.xlsx", lambda: workbook(results, self.resume))
 
 
 def write_domain(results: Results, path: Path, analysis_seconds: float, *, charts: bool) -> list[str]:
     """Returns the files that could not be written, each with its reason."""
     began = time.perf_counter()
-    folder = _Folder(results, path, charts)
+    folder = _Folder(results, path)
     essay_files = folder.answers(results.work, "essays")
     if results.scoring.companion and results.scoring.companion.domains[0].empathy_only:
         folder.answers(results.scoring.companion, f"essays/{EMPATHY_DOMAIN}")
     folder.shared_files()
-    folder.text("grades_table.csv", lambda: csv_text(tables.grade_table(results)))
+    folder.file("grades_table.csv", lambda: csv_text(tables.grade_table(results)))
     legend = "Rows are authors and columns are graders. With several questions, a cell is their median."
     for ending in ("md", "txt"):
         folder.report(f"grades_table.{ending}", "Grades", lambda: [tables.grade_table(results), legend])
@@ -116,35 +101,36 @@ def write_domain(results: Results, path: Path, analysis_seconds: float, *, chart
     folder.report("boswell_quotient.md", "Boswell Quotient", lambda: sections.quotient(results))
     folder.report("boswell_report.md", "Boswell Test Report", lambda: narrative.boswell_report(results))
     _write_paper(folder)
-    folder.charts(_DOMAIN_CHARTS)
-    steps = results.timing.phases | {
-        "analysis": analysis_seconds,
-        "file_generation": time.perf_counter() - began,
-    }
-    folder.file("charts/time_breakdown.png", partial(classic.time_breakdown, results, steps))
+
+    def steps_so_far() -> costs.Steps:
+        ours = {"analysis": analysis_seconds, "file_generation": time.perf_counter() - began}
+        return results.timing.phases | ours
+
+    if charts:
+        folder.pictures(steps_so_far)
+    steps = steps_so_far()
     folder.report(
         "timing_report.md", "Boswell Test Timing Report", lambda: costs.timing_report(results, steps)
     )
     full = json_results.full_results(results, steps, path.as_posix(), essay_files)
-    folder.text(FULL_RESULTS_FILE, lambda: json_results.as_json(full))
-    folder.text("grades.json", lambda: json_results.as_json(json_results.grades_subset(full)))
+    folder.json(FULL_RESULTS_FILE, lambda: full)
+    folder.json("grades.json", lambda: json_results.grades_subset(full))
     return folder.failures
 
 
 def write_aggregate(
     results: Results, across: Across, path: Path, sources: list[str], *, charts: bool
 ) -> list[str]:
-    folder = _Folder(results, path, charts)
-    folder.text(
-        AGGREGATE_FILE, lambda: json_results.as_json(json_results.aggregate_results(results, across, sources))
-    )
+    folder = _Folder(results, path)
+    folder.json(AGGREGATE_FILE, lambda: json_results.aggregate_results(results, across, sources))
     folder.report(
         "aggregate_boswell_report.md",
         "Aggregate Boswell Report",
         lambda: narrative.aggregate_report(results, across),
     )
     folder.shared_files()
-    folder.charts(_AGGREGATE_CHARTS)
+    if charts:
+        folder.pictures()
     return folder.failures
 
 
@@ -155,5 +141,4 @@ def _write_paper(folder: _Folder) -> None:
     for source in paper_tables(folder.results):
         stem = f"paper/{source.file}"
         folder.report(f"{stem}.md", source.title, partial(list[Block], [source.table, source.caption]))
-        folder.text(f"{stem}.csv", partial(csv_text, source.table))
-        folder.file(f"{stem}.png", partial(table_image, folder.results, source))
+        folder.file(f"{stem}.csv", partial(csv_text, source.table))

@@ -9,7 +9,18 @@ from collections.abc import Iterable
 from tabulate import tabulate
 
 from botwell.inputs.cells import escape
-from botwell.reports.document import Block, Bullets, Cell, Field, Heading, Marked, Number, Table, Verbatim
+from botwell.reports.document import (
+    Block,
+    Bullets,
+    Cell,
+    Command,
+    Field,
+    Heading,
+    Marked,
+    Number,
+    Table,
+    Verbatim,
+)
 from botwell.reports.messages import printable
 
 NOT_PLANNED = "---"
@@ -36,17 +47,23 @@ def _markdown_block(block: Block) -> str:
             return "\n".join(f"- {_inert(item)}" for item in items)
         case Field(name, value):
             return f"**{name}:** {_inert(value)}"
+        case Command(name, line):
+            return f"**{name}:**\n\n{_fenced(line)}"
         case Table(headers, rows):
             rule = ["---:" if block.is_numeric(column) else "---" for column in range(len(headers))]
             lines = [map(_inert, headers), rule, *(map(_inert, row) for row in rows)]
             return "\n".join(f"| {' | '.join(line)} |" for line in lines) if rows else ""
         case Verbatim() if _ACTIVE.search(block):
-            fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", block)))
-            return f"{fence}text\n{block}\n{fence}"
+            return _fenced(block)
         case Verbatim():
             return block
         case _:
             return _inert(block)
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
+    return f"{fence}text\n{text}\n{fence}"
 
 
 def _inert(cell: Cell) -> str:
@@ -66,6 +83,8 @@ def _text_block(block: Block) -> str:
             return "\n".join(_wrap(f"- {item}", indent="  ") for item in items)
         case Field(name, value):
             return f"{name}: {one_line(value)}"
+        case Command(name, line):
+            return f"{name}:\n  {printable(line)}"
         case Table(headers, rows) if rows:
             sides = ["right" if block.is_numeric(column) else "left" for column in range(len(headers))]
             cells = [list(map(one_line, row)) for row in rows]

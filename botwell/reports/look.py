@@ -7,6 +7,7 @@ MUTED = "#5a6675"
 RULE = "#dde2e8"
 BLUE = "#0b62a4"
 ORANGE = "#d97a00"
+WARNING = "#a14a00"
 GREY = "#8793a1"
 SERIES = (BLUE, ORANGE, "#56b4e9", "#009e73", "#cc79a7", "#5a6675", "#e6c700", "#882255")
 # Light to dark, so that the order survives grey-scale printing. From DARK_SHADE on, text is white.
@@ -24,6 +25,12 @@ def shade_range(values: Iterable[float | None]) -> tuple[float, float]:
 
 def shade(value: float, low: float, high: float) -> int:
     return max(0, min(len(SHADES) - 1, int((value - low) / (high - low) * len(SHADES))))
+
+
+def padded(grades: list[float]) -> tuple[float, float]:
+    """The ends of an axis that holds these grades."""
+    margin = max(0.05, 0.06 * (max(grades) - min(grades)))
+    return min(grades) - margin, max(grades) + margin
 
 
 def shorten(name: str, most: int) -> str:

@@ -36,6 +36,10 @@ def board_order(results: Results) -> list[str]:
     return list(dict.fromkeys([*scored, *results.scoring.medians.received, *results.work.authors]))
 
 
+def shortlist(results: Results) -> tuple[str, ...]:
+    return () if results.caveats.untrusted else results.ranking.contenders
+
+
 def grader_order(results: Results) -> list[str]:
     graders = results.work.graders
     return [name for name in dict.fromkeys([*board_order(results), *graders]) if name in graders]

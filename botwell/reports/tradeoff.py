@@ -1,10 +1,10 @@
 """Quality against cost or latency: the points and the axis that the page and the chart both draw."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from botwell.analysis.results import Results
+from botwell.reports import look, tables
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,9 @@ class Point:
     score: float
     burden: float
     unbeaten: bool
+    shortlisted: bool
+    low: float | None
+    high: float | None
 
 
 @dataclass(frozen=True)
@@ -36,22 +39,29 @@ class Tradeoff:
         return (low / 1.4, high * 1.4) if self.is_logarithmic else (-0.05 * (high or 1), 1.1 * (high or 1))
 
     @property
+    def score_ends(self) -> tuple[float, float]:
+        """With room for the shortlist's intervals."""
+        bounds = [end for p in self.points if p.shortlisted for end in (p.low, p.high) if end is not None]
+        return look.padded([*bounds, *(point.score for point in self.points)])
+
+    @property
     def ticks(self) -> list[float]:
+        from matplotlib.ticker import LogLocator
+
         low, high = self.ends
         if not self.is_logarithmic:
             return round_steps(0, high)
-        powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
         factors = (1, 2, 5) if high / low < 40 else (1, 3) if high / low < 1000 else (1,)
-        return [
-            value for power in powers for factor in factors if low <= (value := factor * 10.0**power) <= high
-        ]
+        ticks = LogLocator(subs=factors, numticks=20).tick_values(low, high)
+        return [float(tick) for tick in ticks if low <= tick <= high]
 
 
 def round_steps(low: float, high: float) -> list[float]:
-    """At most six round numbers between two others."""
-    unit = 10.0 ** math.floor(math.log10((high - low) / 5))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if (high - low) / (unit * factor) <= 6)
-    return [index * step for index in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    """A few round numbers between two others."""
+    from matplotlib.ticker import MaxNLocator
+
+    ticks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(low, high)
+    return [float(tick) for tick in ticks if low <= tick <= high]
 
 
 def against_cost(results: Results) -> Tradeoff:
@@ -64,7 +74,7 @@ def against_cost(results: Results) -> Tradeoff:
     if points and not any(point.burden for point in points):
         points, why = [], "These models cost nothing to ask."
     return Tradeoff(
-        "Quality against cost", "Cost of one answer", _dollars, points, unknown, _or_unranked(results, why)
+        "Quality against cost", tables.COST_HEADER, _per_thousand, points, unknown, _or_unranked(results, why)
     )
 
 
@@ -76,8 +86,9 @@ def against_latency(results: Results) -> Tradeoff:
     )
 
 
-def _dollars(value: float) -> str:
-    return f"${value:.7f}".rstrip("0").rstrip(".")
+def _per_thousand(cost: float) -> str:
+    amount = round(1000.0 * cost, 6)
+    return f"${amount:,.{0 if amount.is_integer() else 2 if amount == round(amount, 2) else 4}f}"
 
 
 def _or_unranked(results: Results, why: str) -> str:
@@ -89,8 +100,18 @@ def _points(
 ) -> tuple[list[Point], list[str]]:
     """Of the largest group alone, since scores of different groups cannot be compared."""
     group = [standing for standing in results.ranking.standings if standing.group == 1]
+    shortlist = tables.shortlist(results)
     points = [
-        Point(s.model, s.rank, s.score, burdens[s.model], s.model in unbeaten)
+        Point(
+            s.model,
+            s.rank,
+            s.score,
+            burdens[s.model],
+            s.model in unbeaten,
+            s.model in shortlist,
+            s.low,
+            s.high,
+        )
         for s in group
         if s.model in burdens
     ]

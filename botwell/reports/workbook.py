@@ -1,6 +1,6 @@
 """The Excel workbook: real numbers, frozen headers, and text that is never a formula."""
 
-from pathlib import Path
+import io
 from typing import Any
 
 from openpyxl import Workbook
@@ -18,11 +18,12 @@ _MOST_CHARACTERS = 32_767  # Excel's limit for a cell
 _WIDEST_COLUMN = 60
 
 
-def write_workbook(results: Results, path: Path) -> None:
+def workbook(results: Results, resume: str | None) -> bytes:
     caveats = results.caveats
     notes = [
         *(["Partial result: some planned work is missing."] if caveats.missing else []),
         *caveats.missing,
+        *([f"To continue: {resume}"] if resume else []),
         *caveats.doubts,
         verdict.headline(results),
         *verdict.details(results),
@@ -39,7 +40,9 @@ def write_workbook(results: Results, path: Path) -> None:
     book = Workbook(write_only=True)
     for name, table in (remarks | sheets if caveats.missing or caveats.doubts else sheets | remarks).items():
         _fill(book.create_sheet(name), table)
-    book.save(path)
+    file = io.BytesIO()
+    book.save(file)
+    return file.getvalue()
 
 
 def _leaderboard(results: Results) -> Table:

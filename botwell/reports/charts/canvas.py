@@ -1,100 +1,126 @@
-"""The frame that every chart is drawn in."""
+"""The surface that every chart is drawn on.
 
+It holds plain artists and no Axes, whose ticks and layout passes took two thirds of a chart's time. It changes
+no global setting of matplotlib's, so any thread may draw.
+"""
+
+import io
 import textwrap
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-import matplotlib
-from matplotlib.axes import Axes
+from matplotlib.artist import Artist
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
-from matplotlib.transforms import Bbox
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
+from matplotlib.text import Text
+from matplotlib.transforms import Affine2D, Bbox
 
-from botwell.analysis.results import Results
-from botwell.reports import look, verdict
+from botwell.reports import look
 from botwell.reports.formats import one_line
 
-ROW_INCHES = 0.3
+LINE = 0.19  # inches from one line of text to the next
+_MARGIN = 0.25
 _LONGEST_LABEL = 60
-_LINE_INCHES = 0.19
+_CHARACTERS_AN_INCH = 13.5
 # DejaVu Sans comes with matplotlib. The others, where they are installed, supply the scripts that it lacks.
 _FONTS = ("DejaVu Sans", "Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
-_STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # a name may hold dollar signs
-    "font.family": [font for font in _FONTS if font in fontManager.get_font_names()],
-    "font.size": 9.5,
-    "text.color": look.INK,
-    "axes.edgecolor": look.RULE,
-    "axes.labelcolor": look.MUTED,
-    "axes.axisbelow": True,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "grid.color": look.RULE,
-    "xtick.color": look.MUTED,
-    "xtick.major.size": 0,
-    "xtick.minor.size": 0,
-    "ytick.major.size": 0,
-    "ytick.color": look.INK,
-    "legend.frameon": False,
-}
 
 
-@contextmanager
-def canvas(
-    path: Path,
-    results: Results,
-    title: str,
-    note: str = "",
-    size: tuple[float, float] = (7, 3),
-    dpi: int = 120,
-) -> Iterator[Axes]:
-    """Axes of the given size in inches. The picture grows around them, however long their labels are."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=size, dpi=dpi)
-        axes = figure.add_axes((0, 0, 1, 1))
-        yield axes
-        drawn = figure.get_tightbbox()
-        lines = [
-            (line, colour)
-            for text, colour in (
-                (f"{verdict.title(results)}. {note}", look.MUTED),
-                (verdict.footnote(results), "#a14a00"),
-            )
-            for line in textwrap.wrap(one_line(text), int(drawn.width * 13.5))
-        ]
-        left, height = drawn.x0 / size[0], drawn.y1 + 0.15
-        for line, colour in reversed(lines):
-            figure.text(left, height / size[1], line, color=colour)
-            height += _LINE_INCHES
-        figure.text(left, (height + 0.07) / size[1], title, size=13, weight="bold")
-        frame = Bbox.from_extents(drawn.x0, drawn.y0, drawn.x1, height + 0.25).padded(0.25)
-        figure.savefig(path, dpi=dpi, bbox_inches=frame, facecolor="white")
+class Canvas:
+    """Positions are inches from the plot's top left corner. The picture grows to hold the text around it."""
+
+    def __init__(self, width: float, height: float, dpi: int = 120) -> None:
+        self.width, self.height = width, height
+        self._figure = Figure(figsize=(1, 1), dpi=dpi, facecolor="white")
+        self._agg: Any = FigureCanvasAgg(self._figure)
+        self._to_pixels = Affine2D().scale(dpi, -dpi)
+        self._extents = [Bbox.from_extents(0, -height * dpi, width * dpi, 0)]
+
+    def add(self, artist: Artist) -> None:
+        """Later artists cover earlier ones."""
+        artist.set_transform(self._to_pixels)
+        artist.set_zorder(1)
+        self._figure.add_artist(artist)
+
+    def text(self, x: float, y: float, text: str, *, outside: bool = False, **style: Any) -> None:
+        """`outside` makes room for it, and costs the time to measure it."""
+        usual: dict[str, Any] = {"size": 9.5, "color": look.INK, "va": "center_baseline", "family": _fonts()}
+        # A name may hold dollar signs, which are not maths.
+        artist = Text(x, y, _drawable(text), parse_math=False, usetex=False, **usual | style)
+        self.add(artist)
+        if outside:
+            self._extents.append(artist.get_window_extent(self._agg.get_renderer()))
+
+    def line(self, xs: Sequence[float], ys: Sequence[float], colour: str, width: float, **style: Any) -> None:
+        self.add(Line2D(xs, ys, color=colour, linewidth=width, solid_capstyle="butt", **style))
+
+    def mark(self, x: float, y: float, colour: str, shape: str = "o", size: float = 8) -> None:
+        self.add(Line2D([x], [y], color=colour, marker=shape, markersize=size, markeredgecolor="white"))
+
+    def box(self, x: float, y: float, width: float, height: float, colour: str, edge: str = "none") -> None:
+        self.add(Rectangle((x, y), width, height, facecolor=colour, edgecolor=edge, linewidth=1))
+
+    def slanted(self, x: float, heading: str) -> None:
+        """Above a column that is narrower than its heading."""
+        self.text(x - 0.05, -0.08, heading, va="baseline", rotation=50, rotation_mode="anchor", outside=True)
+
+    def key(self, x: float, y: float, colour: str, text: str) -> None:
+        """One entry of a legend."""
+        self.box(x, y - 0.06, 0.2, 0.12, colour)
+        self.text(x + 0.27, y, text, outside=True)
+
+    def png(self, title: str, note: str, warning: str = "") -> bytes:
+        dpi = self._figure.dpi
+        drawn = Bbox.union(self._extents)
+        left, y = drawn.x0 / dpi, -drawn.y1 / dpi - 0.22
+        wide = int(max(6, drawn.width / dpi) * _CHARACTERS_AN_INCH)
+        for text, colour in ((warning, look.WARNING), (note, look.MUTED)):
+            for line in reversed(textwrap.wrap(one_line(text), wide, break_on_hyphens=False)):
+                self.text(left, y, line, color=colour, outside=True)
+                y -= LINE
+        self.text(left, y - 0.08, title, size=13, weight="bold", outside=True)
+        frame = Bbox.union(self._extents).padded(_MARGIN * dpi)
+        self._to_pixels.translate(-round(frame.x0), -round(frame.y0))
+        self._figure.set_size_inches(frame.width / dpi, frame.height / dpi)
+        file = io.BytesIO()
+        self._agg.print_png(file, pil_kwargs={"compress_level": 3})
+        return file.getvalue()
 
 
-def rows_size(rows: int, inches: float = ROW_INCHES) -> tuple[float, float]:
-    return 7, max(1.2, rows * inches)
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    note: str
+    canvas: Canvas
 
 
-def labels(names: Sequence[str]) -> list[str]:
-    return [look.shorten(one_line(name), _LONGEST_LABEL) for name in names]
+def saying(why: str) -> Canvas:
+    """In place of a chart that the data does not allow."""
+    canvas = Canvas(7, 1.2)
+    canvas.text(3.5, 0.6, why, ha="center", color=look.MUTED, size=11, outside=True)
+    return canvas
 
 
-def name_rows(axes: Axes, names: Sequence[str], measure: str) -> None:
-    """One row a name, the first on top."""
-    axes.set_yticks(range(len(names)), labels(names))
-    axes.set_ylim(len(names) - 0.4, -0.6)
-    axes.set_xlabel(measure)
-    axes.grid(axis="x")
+def label(name: str) -> str:
+    return look.shorten(one_line(name), _LONGEST_LABEL)
 
 
-def legend_above(axes: Axes, columns: int) -> None:
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderaxespad=0.3, columnspacing=1.2)
+@cache
+def _fonts() -> list[str]:
+    return [font for font in _FONTS if font in fontManager.get_font_names()]
 
 
-def say_nothing_known(axes: Axes, why: str) -> None:
-    axes.axis("off")
-    axes.text(0.5, 0.5, why, ha="center", va="center", color=look.MUTED, size=11)
+@cache
+def _characters() -> frozenset[int]:
+    files = (findfont(FontProperties(family=[font])) for font in _fonts())
+    return frozenset([ord("\n"), *(code for file in files for code in get_font(file).get_charmap())])
+
+
+def _drawable(text: str) -> str:
+    """matplotlib would warn of each character that no font has."""
+    return "".join(char if ord(char) in _characters() else "\N{WHITE SQUARE}" for char in text)

@@ -1,0 +1,82 @@
+"""Charts with one named row for each model, and the scales that charts share."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from botwell.reports import look
+from botwell.reports.charts.canvas import Canvas, label, saying
+from botwell.reports.document import UNKNOWN
+from botwell.reports.tradeoff import round_steps
+
+_ROW = 0.3  # inches
+_BAR = 0.2
+
+
+@dataclass(frozen=True)
+class Scale:
+    """From values to inches."""
+
+    low: float
+    high: float
+    inches: float
+    is_logarithmic: bool = False
+
+    def __call__(self, value: float) -> float:
+        low, high, at = map(math.log if self.is_logarithmic else float, (self.low, self.high, value))
+        return self.inches * (at - low) / (high - low)
+
+    def round_ticks(self) -> dict[float, str]:
+        return {tick: f"{tick:z,g}" for tick in round_steps(self.low, self.high)}
+
+
+def x_axis(canvas: Canvas, scale: Scale, ticks: Mapping[float, str], measure: str) -> None:
+    for value, text in ticks.items():
+        canvas.line([scale(value)] * 2, [0, canvas.height], look.RULE, 0.8)
+        canvas.text(scale(value), canvas.height + 0.14, text, ha="center", color=look.MUTED)
+    canvas.text(canvas.width / 2, canvas.height + 0.38, measure, ha="center", color=look.MUTED, outside=True)
+
+
+class Rows(Canvas):
+    """The first name is on top."""
+
+    def __init__(self, names: Sequence[str], low: float, high: float, width: float = 7) -> None:
+        super().__init__(width, _ROW * len(names))
+        self.x = Scale(low, high, width)
+        for row, name in enumerate(names):
+            self.text(-0.1, self.y(row), label(name), ha="right", outside=True)
+
+    def y(self, row: int) -> float:
+        return _ROW * (row + 0.5)
+
+    def axis(self, measure: str, ticks: Mapping[float, str] | None = None) -> None:
+        x_axis(self, self.x, ticks or self.x.round_ticks(), measure)
+
+    def bar(self, row: int, start: float, length: float, colour: str, edge: str = "none") -> None:
+        left = self.x(start)
+        self.box(left, self.y(row) - _BAR / 2, self.x(start + length) - left, _BAR, colour, edge)
+
+    def value(self, row: int, at: float, text: str) -> None:
+        """Beyond the end of a bar."""
+        side, shift = ("right", -0.06) if at < 0 else ("left", 0.06)
+        self.text(self.x(at) + shift, self.y(row), text, ha=side, size=9, outside=self.x(at) > self.width - 2)
+
+
+def bars(
+    values: Mapping[str, float],
+    everyone: Sequence[str],
+    measure: str,
+    pattern: str,
+    ends: tuple[float, float] | None = None,
+) -> Canvas:
+    """Those without a value come last, and say so."""
+    if not values:
+        return saying("The data holds none of these figures.")
+    names = list(dict.fromkeys([*values, *everyone]))
+    rows = Rows(names, *ends or (0, 1.1 * max(values.values()) or 1))
+    rows.axis(measure)
+    for row, value in enumerate(map(values.get, names)):
+        if value:
+            rows.bar(row, 0, value, look.BLUE if value > 0 else look.ORANGE)
+        rows.value(row, value or 0, UNKNOWN if value is None else format(value, pattern))
+    return rows
