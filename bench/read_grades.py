@@ -9,7 +9,10 @@ import timeit
 from collections.abc import Callable
 from pathlib import Path
 
+from botwell.grading.candidates import grades_named
+from botwell.grading.letters import LETTERS
 from botwell.grading.reader import read_grade
+from botwell.grading.reply_text import bare_text
 from botwell.record import Model
 from botwell.running.blinding import blind
 
@@ -24,6 +27,7 @@ REPEATED = (
         "Grade: A ",
         "Grade: B\n",
         "Depth: thin. Grade: B\n",
+        "Note: B级",
         "A/",
         "| A |\n|-|\n",
         "\\boxed{",
@@ -34,9 +38,23 @@ REPEATED = (
 )
 
 
-def check_accuracy(data: Path) -> bool:
+def _replies(data: Path) -> list[dict[str, str]]:
     with gzip.open(data / "replies.jsonl.gz", "rt", encoding="utf-8") as file:
-        rows = [row for row in map(json.loads, file) if not row["ambiguous"]]
+        return [json.loads(line) for line in file]
+
+
+def check_last_line(data: Path) -> bool:
+    """Whatever a reply says, the line that we ask for is its grade once it is added."""
+    replies = [row["reply"] for row in _replies(data)]
+    missed = sum(
+        any(read_grade(f"{reply}\n\nGrade: {letter}") != letter for letter in LETTERS) for reply in replies
+    )
+    print(f"With 'Grade: X' added, for every letter: {missed} of {len(replies):,} replies missed (target: 0)")
+    return bool(replies) and not missed
+
+
+def check_accuracy(data: Path) -> bool:
+    rows = [row for row in _replies(data) if not row["ambiguous"]]
     answers = [row for row in rows if "programming" not in row["run"]]
     programs = [row for row in rows if "programming" in row["run"]]
     print(f"Replies about essays (target: at most {MOST_WRONG} wrong or invented, {MOST_UNREAD} unread)")
@@ -98,8 +116,10 @@ def main() -> int:
     author = Model("Claude", "anthropic/claude")
     met = [
         check_accuracy(data),
+        check_last_line(data),
         check_blinding(data),
         check_growth("read_grade", read_grade),
+        check_growth("grades in an answer", lambda answer: grades_named(bare_text(answer))),
         check_growth("blind", lambda answer: blind(answer, author)),
     ]
     return 0 if all(met) else 1

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 
+from botwell.grading.languages import in_english
 from botwell.grading.letters import plain_signs
 
 QUOTATION = "…"  # stands where quoted text was
@@ -55,8 +56,13 @@ def own_lines(reply: str) -> list[str]:
     for needs, pattern, replacement in _REWRITES:
         if any(character in text for character in needs):
             text = pattern.sub(replacement, text)
-    lines = _tidy_lines(text)
+    lines = _tidy_lines(in_english(text))
     return [line for line in _without_tables(lines) if re.search(rf"[\w{QUOTATION}]", line)]
+
+
+def bare_text(text: str) -> str:
+    """All of the text, what it quotes included, without emphasis or quotation marks."""
+    return in_english(re.sub(r"[*_`\"'“”‘’]++", "", _plain_characters(text)))
 
 
 def _tidy_lines(text: str) -> list[str]:

@@ -74,7 +74,7 @@ def _is_asked_for(kind: str, asked: str) -> bool:
     """Whether the prompt shows the tag, or names it as in "use reasoning and answer tags"."""
     name = re.escape(kind)
     shown = rf"(?:[<\[◁]/?|```){name}(?![\w-])"
-    named = rf"\b{name}\W{{1,4}}(?:\w++, )?(?:\w*+\W?\b(?:and|or)\W{{1,4}}\w++\W{{1,4}})?(?:XML\W)?tags?\b"
+    named = rf"\b{name}\W{{1,4}}(?:(?:\w++,? )?(?:and|or)\W{{1,4}}\w++\W{{1,4}})?(?:XML\W)?tags?\b"
     return bool(re.search(rf"{shown}|{named}|\btags? (?:named |called )\W?{name}\b", asked, re.I))
 
 

@@ -8,8 +8,11 @@ from botwell.running.blinding.self_reference import remove_self_references
 
 
 def blind(answer: str, author: Model, asked: str = "") -> str:
-    """The essay without its thinking and without what the author says about who it is."""
-    return remove_self_references(strip_thinking(answer, asked), author)
+    """The essay without its thinking and without what the author says about who it is.
+
+    `asked` is the question and the system prompt. The tags and the persona that it asks for stay.
+    """
+    return remove_self_references(strip_thinking(answer, asked), author, asked)
 
 
 def fence(answer: str) -> str:

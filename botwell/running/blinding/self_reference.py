@@ -13,13 +13,18 @@ _NAME = rf"{ANY_NAME}(?:(?:['’]s)? {ANY_NAME})?"
 _UNKNOWN_NAME = r"(?-i:[A-Z][\w-]{0,30}+(?:\.\w{1,6})?(?: [A-Z\d][\w-]{1,30}+){0,3})"
 _AI = r"(?:AI|artificial intelligence|LLM|model|assistant|chatbot|AI system)\b"
 _ADJECTIVES = r"(?:(?!(?:of|the|for|in|on|with|who) )[\w-]{1,20}+,? ){0,4}"
-_AN_AI = rf"(?:an?|the|your) {_ADJECTIVES}{_AI}"
+# A person can be an assistant or a model too, and the words before the noun tell which is meant.
+_PLAINLY_AI = r"(?:AI|artificial intelligence|LLM|chatbot|language model)(?: (?:assistant|model|system))?\b"
+_AI_TRAITS = (
+    r"(?:(?:AI|AI-\w+|large|small|language|multimodal|generative|conversational|reasoning|chat|coding|digital"
+    r"|foundation|open(?:-\w+)?|helpful|harmless|honest|friendly|intelligent|advanced|and),? ){0,5}"
+)
+_AN_AI = rf"(?:an?|the|your) (?:{_ADJECTIVES}{_PLAINLY_AI}|{_AI_TRAITS}{_AI})"
 _MADE = r"(?:made|built|created|developed|trained|designed|fine-tuned|powered|released|provided)"
 _TEAM = rf"(?:(?:the )?{_ADJECTIVES}(?:team|researchers|engineers|people|company|lab)(?: at| of)? |the )?"
-_MADE_BY = (
-    rf"(?:(?:(?:that|which) (?:was|is) )?{_MADE}(?: and {_MADE})? (?:by|at)|(?:based|built) on) {_TEAM}"
-)
-_MAKER = r"(?:creators?|makers?|developers?|trainers?|designers?|(?:parent )?company)"
+_BY = r"(?:by|(?<!trained )at)"  # it is people who are trained at a place
+_MADE_BY = rf"(?:(?:(?:that|which) (?:was|is) )?{_MADE}(?: and {_MADE})? {_BY}|(?:based|built) on) {_TEAM}"
+_MAKER = r"(?:creators?|makers?|developers?|trainers?|designers?|parent company)"
 _MY_MAKER = rf"(?:my (?:own )?{_MAKER}|the \w+ (?:that|which) {_MADE} me|the \w+ behind me)"
 _I_AM = r"I(?: am|['’]m)"
 _I_WAS = rf"(?:I was|{_I_AM}|I(?: have|['’]ve) been)"
@@ -29,7 +34,8 @@ _THIS_ESSAY = r"this (?:essay|answer|response|reply)"
 # "an AI made by Acme", "Google's language model"
 _DESCRIPTION = (
     rf"(?:{_AN_AI},? (?:(?:{_MADE_BY}|called |named )(?:{_NAME}|{_UNKNOWN_NAME})|(?:from |by |\(){_NAME}\)?)"
-    rf"|(?:an? |the |one of )?{_NAME}(?:['’]s|-\w+)? {_ADJECTIVES}(?:{_AI}|models|product|creation)"
+    rf"|(?:an? |the |one of )?{_NAME}(?:['’]s {_ADJECTIVES}|(?:-{_MADE}|-based)? {_AI_TRAITS})"
+    rf"(?:{_AI}|models|product|creation)"
     rf"|an? (?:version|instance|product|creation) of {_NAME})"
 )
 _DETAIL = (
@@ -52,12 +58,15 @@ _PHRASES = (
     (rf"\b(my (?:role|capacity|perspective|view|experience|identity)) as {_IDENTITY}", r"\1 as an AI"),
     (rf"\b({_THIS_ESSAY}), {_WRITTEN} by {_IDENTITY},", r"\1"),
     (rf"\b(we) at {OWN_NAME}", r"\1"),
-    (rf"\b({_MY_MAKER}|my training|my guidelines) (?:at|from|by) {_NAME}", r"\1"),
+    (rf"\b({_MY_MAKER}|my training(?! at)|my guidelines) (?:at|from|by) {_NAME}", r"\1"),
     (rf"\b({_MY_MAKER})(?:, {_NAME}(?:,|(?=\.))| \({_NAME}\)| {_NAME})", r"\1"),
     (rf"{_NAME}(?:, | \()({_MY_MAKER})[,)]?", r"\1"),
     (rf"{_NAME}(?:, | \()(?:which|who) ({_MADE}) me[,)]?", r"the company that \1 me"),
     (rf"{_NAME} (?:has )?({_MADE}) me(?= to )", r"I was \1"),
-    (rf"\b({_I_WAS} {_MADE}) (?:by|at) {_TEAM}{_NAME}(?= (?:to|on|with|using|for|in|as) )", r"\1"),
+    (
+        rf"\b({_I_WAS} {_MADE}) {_BY} {_TEAM}{_NAME}(?= (?:to|on|with|using|for|in|as) )",
+        r"\1",
+    ),
     (rf"\b{_I_AM} {_IDENTITY},? and (?=(?:will|would|can|cannot|have|am|do|think|believe)\b)", "I "),
 )
 # Clauses that say nothing else.
@@ -82,6 +91,8 @@ _INLINE_SIGNATURE = rf"(?<=[.!?]) [—–] ?{_IDENTITY}\s*+\Z"
 _EDGE_LINES = 3  # how far from either end a byline is looked for
 
 _NAMES_SOMEONE = re.compile(rf"{ANY_NAME}|\b{_AI},? (?:{_MADE}|called|named|that|which)", re.I)
+# "Gemma, a nurse"
+_NAMESAKE = rf"(?i)(?:{_I_AM}|my name is) {ANY_NAME}, (?!{_AN_AI}|{_DESCRIPTION})(?:an?|the|your) "
 _PERSONAL = re.compile(rf"\b(?:I|me|my|myself|we at|here|this is|{_THIS_ESSAY})\b|^(?:\w+ )?as\b", re.I)
 _SENTENCE = re.compile(r"(?:[^.!?]++|[.!?]++(?![*_)]{0,3}(?:\s|$)))*+[.!?]*+[*_)]{0,3}\s*+")
 _LINE_PARTS = re.compile(r"(\s*+(?:(?:[>#]++|[-*+•]|\d++[.)])\s++)*+)(.*)", re.S)
@@ -92,33 +103,34 @@ _NEXT_CLAUSE = re.compile(
 )
 
 
-def remove_self_references(text: str, author: Model) -> str:
-    mask = NameMask(author)
+def remove_self_references(text: str, author: Model, asked: str) -> str:
+    mask = NameMask(author, asked)
     lines = [mask.hide(line) for line in text.splitlines(keepends=True)]
-    bylines = _bylines(lines)
+    bylines = _bylines(lines, mask)
     kept: list[str] = []
     in_code = after_cut = False
     for number, line in enumerate(lines):
         in_code ^= mask.restore(line).lstrip().startswith(("```", "~~~"))
-        edited = "" if number in bylines else line if in_code else _edit_line(line)
+        edited = "" if number in bylines else line if in_code else _edit_line(line, mask)
         # A line that goes takes its blank line along.
         after_cut = not edited or (after_cut and edited.isspace())
         if edited and not (after_cut and (not kept or kept[-1].isspace())):
             kept.append(edited)
     if kept and _NAMES_SOMEONE.search(kept[-1]):
-        kept[-1] = re.sub(_INLINE_SIGNATURE, "", kept[-1], flags=re.I)
+        unsigned = re.sub(_INLINE_SIGNATURE, "", kept[-1], flags=re.I)
+        kept[-1] = kept[-1] if mask.is_persona(kept[-1], unsigned) else unsigned
     result = mask.restore("".join(kept))
     return result.rstrip() if after_cut else result
 
 
-def _bylines(lines: list[str]) -> set[int]:
+def _bylines(lines: list[str], mask: NameMask) -> set[int]:
     """The numbers of the lines that only credit or sign the text."""
     filled = [number for number, line in enumerate(lines) if not line.isspace()]
     edges = {*filled[:_EDGE_LINES], *filled[-_EDGE_LINES:]}
     found: set[int] = set()
     for above, number in zip([-1, *filled], filled, strict=False):
         line, previous = lines[number], lines[above].strip() if above >= 0 else ""
-        if not _NAMES_SOMEONE.search(line):
+        if not _NAMES_SOMEONE.search(line) or mask.is_persona(line):
             continue
         is_own = re.search(OWN_NAME, line)
         # A name under a quotation is its source.
@@ -134,17 +146,17 @@ def _bylines(lines: list[str]) -> set[int]:
     return found
 
 
-def _edit_line(line: str) -> str:
+def _edit_line(line: str, mask: NameMask) -> str:
     content = line.rstrip()
     parts = _LINE_PARTS.match(content)
     if not parts or not _NAMES_SOMEONE.search(line):
         return line
     markup, body = parts.groups()
-    edited = "".join(map(_edit_sentence, _SENTENCE.findall(body))).rstrip()
+    edited = "".join(_edit_sentence(sentence, mask) for sentence in _SENTENCE.findall(body)).rstrip()
     return markup + edited + line[len(content) :] if edited else ""
 
 
-def _edit_sentence(sentence: str) -> str:
+def _edit_sentence(sentence: str, mask: NameMask) -> str:
     if not (_PERSONAL.search(sentence) and _NAMES_SOMEONE.search(sentence)):
         return sentence
     text = sentence
@@ -154,7 +166,10 @@ def _edit_sentence(sentence: str) -> str:
     for _ in range(3):
         if statement := re.search(_STATEMENT, text, re.I):
             text = _without_clause(text[: statement.start()], text[statement.end() :])
-    if text == sentence or sentence.lstrip("*_(")[:1].islower():
+    is_namesake = re.search(_NAMESAKE, sentence) and not re.search(rf"{OWN_NAME}|\b{_PLAINLY_AI}", sentence)
+    if text == sentence or is_namesake or mask.is_persona(sentence, text):
+        return sentence
+    if sentence.lstrip("*_(")[:1].islower():
         return text
     return re.sub(r"^[*_(]*+[a-z]", lambda first: first[0].upper(), text)
 

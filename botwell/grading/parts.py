@@ -1,0 +1,73 @@
+"""Tells the grade of the whole from the grades of its parts, by the reply's headings."""
+
+import re
+
+from botwell.grading.candidates import NOUN
+from botwell.grading.given import Given
+
+_HEADING = re.compile(r"#.{0,80}$|(?:\d+|[IVX]+)[.)] .{0,60}|(?:- )?[^\W\d][^.!?:]{0,50}(?::|$)")
+_NUMBERED = re.compile(r"\d+[.)] ")
+_WHOLE = r"overall|summary|conclusion|final|verdict|cumulative|on reflection|second thought|correction"
+_NO_PART = re.compile(
+    rf"\b(?:{_WHOLE}|strengths|weaknesses|feedback|rationale|justification|recommendations?)\b(?!.* for )"
+    rf"|^\W*(?:letter )?(?:{NOUN}|evaluation|assessment|review)\W*$",
+    re.I,
+)
+_SUMMING_UP = re.compile(
+    rf"[\W\d]*(?:(?:\w+ )?(?:{_WHOLE})\b(?! grade for)"
+    r"|based on|considering|given|taken together|all in all|actually)"
+    r"|#+ (?:(?:letter )?grade|\w+ (?:strengths|weaknesses)):?$",
+    re.I,
+)
+_SERIES = 3  # so many grades in a row are those of parts
+
+
+def closes_a_series(sections: list[str], labels: list[str]) -> bool:
+    """Whether the last grade line is only the last part's, being laid out just like the one before it.
+
+    `sections` are the texts above each grade line, and `labels` the lines' openings, with their markup.
+    """
+    # A paragraph of its own is just what we ask for, so it takes a longer series to doubt it.
+    if len(sections) < _SERIES + sections[-1].endswith("\n\n") or _NO_PART.search(_heading(sections[-1])):
+        return False
+    return labels[-1] == labels[-2] and _layout(sections[-1]) == _layout(sections[-2])
+
+
+def _heading(section: str) -> str:
+    first = re.search(r"^[^\w\n]*+\w[^:\n]{0,80}", section, re.M)
+    return first[0] if first else ""
+
+
+def _layout(section: str) -> tuple[object, ...]:
+    """The heading's markup, the gap above the grade line, and whether the section is graded already."""
+    markup = re.split(r"\w", _heading(section))[:-1][:1]
+    return markup, section.endswith("\n\n"), bool(re.search(r"Grade\W{1,8}[A-F]\b", section))
+
+
+def without_parts(labelled: list[Given], lines: list[str]) -> list[Given]:
+    """Drops the grades of sections, where the reply grades section after section."""
+    starts = [0, *(grade.line + 1 for grade in labelled)]
+    passages = [lines[start : grade.line + 1] for start, grade in zip(starts, labelled, strict=False)]
+    sections = [n for n, passage in enumerate(passages) if any(map(_names_a_part, passage))]
+    said_twice = len(labelled) == 2 and labelled[0].letter == labelled[1].letter
+    if len(sections) < 2 or (said_twice and sum(map(_names_a_part, passages[0])) > 2):
+        return [grade for grade in labelled if not _is_inside_a_list(grade, lines)]
+    # The whole is graded before its parts or after them, or in a summing-up that most of them lack.
+    first, last = sections[0], sections[-1]
+    *earlier, sums_up = (any(map(_SUMMING_UP.match, passages[n])) for n in sections)
+    after = labelled[last if sums_up and sum(earlier) <= len(earlier) / 2 else last + 1 :]
+    if len(after) >= _SERIES:  # the parts' grades, listed again
+        after = [grade for grade in after if grade.called_overall]
+    return labelled[:first] + after
+
+
+def _names_a_part(line: str) -> bool:
+    heading = _HEADING.match(line)
+    return bool(heading and not _NO_PART.search(heading[0].partition(":")[0]))
+
+
+def _is_inside_a_list(grade: Given, lines: list[str]) -> bool:
+    items = [
+        line for line in lines[grade.line : grade.line + 2] if _NUMBERED.match(line) and _names_a_part(line)
+    ]
+    return len(items) == 2 and not grade.called_overall
