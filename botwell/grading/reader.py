@@ -35,9 +35,9 @@ def _last_line(reply: str) -> str | None:
         return None
     sections, labels, letters = pieces[::4], pieces[1::4], pieces[3::4]
     above = sections[-1].rstrip(" *_\n").rpartition("\n")[2]
-    return (
-        None if announces_another(above) or closes_a_series(sections, labels) else parse_letter(letters[-1])
-    )
+    if announces_another(above) or closes_a_series(sections, labels):
+        return None
+    return parse_letter(letters[-1])
 
 
 def _final_grade(reply: str) -> str | None:
