@@ -19,6 +19,7 @@ def test_a_dry_run_shows_each_model_and_calls_none(botwell, server):
     expected = {
         line.split()[0]: float(re.findall(r"\$([\d.]+)", line)[1]) for line in run.out.splitlines()[2:5]
     }
+    print(run.out)
     assert expected["alder"] > 1.5 * expected["birch"] == 1.5 * expected["cedar"]
 
 
@@ -52,7 +53,7 @@ def test_the_budget_holds_when_every_reply_is_as_long_as_it_may_be(botwell, serv
 
 def test_a_call_that_never_settles_counts_at_its_worst(botwell, server):
     server.script = lambda asked: asked.kind == "essay" and Reply(raw=lambda socket: None)
-    botwell(*FOUR, "--budget", 0.1, "--max-retries", 9, status=3)
+    botwell(*FOUR, "--budget", 0.1, "--max-tokens", 16000, "--max-retries", 9, status=3)
     assert len(server.calls("essay")) == 3  # each could have cost $0.032
     botwell("resume", status=3)
     assert len(server.calls("essay")) == 3
@@ -64,7 +65,7 @@ def test_a_bill_above_the_listed_price_raises_what_is_held(botwell, server):
     assert server.billed == pytest.approx(1.0)
 
 
-@pytest.mark.parametrize("price", ["0.000075", "0.0006"])
+@pytest.mark.parametrize("price", ["0.0003", "0.0006"])
 def test_a_model_too_dear_for_the_budget_holds_up_no_other(botwell, server, price):
     server.catalog[0] = entry("zenith/alder", price, price)
     run = botwell(*FOUR, "--budget", 1, status=3)
@@ -79,7 +80,7 @@ def test_a_model_that_keeps_dropping_calls_does_not_use_up_the_budget(botwell, s
 
 def test_resume_holds_the_budget_at_todays_prices(botwell, server):
     server.script = lambda asked: asked.kind == "essay" and error(402)
-    botwell(*FOUR, "--budget", 0.7, status=3)
+    botwell(*FOUR, "--budget", 0.7, "--max-tokens", 16000, status=3)
     server.catalog = [entry(model["id"], "0.00001", "0.00002") for model in server.catalog]
     server.script = lambda asked: server.answer(asked, completion_tokens=asked.body["max_tokens"])
     botwell("resume", status=3)

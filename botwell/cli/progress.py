@@ -11,14 +11,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from botwell.record import Call, Failure
 from botwell.record.prices import dollars
 from botwell.reports.messages import tell, warn
+from botwell.running.kinds import KINDS
 
-_NAMES = {
-    "verify": "Verification",
-    "essay": "Essays",
-    "review": "Reviews",
-    "identity": "Identity",
-    "audit": "Audit",
-}
+_NAMES = {name: kind.label for name, kind in KINDS.items()}
 _SECONDS_BETWEEN_LINES = 5.0
 
 

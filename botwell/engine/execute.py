@@ -78,9 +78,9 @@ def _make_calls(
         closing(Cache(warn, enabled=setup.settings.use_cache)) as cache,
         ProgressDisplay(advice) as display,
     ):
-        recorder = Recorder(run, journal, cache)
-        scheduler = Scheduler(setup, providers, recorder, display)
-        with _gentle_interrupt(scheduler.interrupt, resume):
+        recorder = Recorder(run, journal)
+        scheduler = Scheduler(setup, providers, recorder, cache, display)
+        with closing(scheduler), _gentle_interrupt(scheduler.interrupt, resume):
             scheduler.run(setup)
             # Where each essay has only a few graders, others take over from any that have failed.
             while (

@@ -78,6 +78,12 @@ class Contestant:
     system: str | None = None
     params: dict[str, Any] = field(default_factory=dict)  # added to the model's for answers
     file: str | None = None  # the name of the file that supplied the answers
+    written_by: str | None = None  # for the answers of an earlier run, their writer there
+
+    @property
+    def writer(self) -> str:
+        """Contestants with one writer have the same graders, and the writer is not among them."""
+        return self.model or self.written_by or self.name
 
     def answer_key(self, question: str) -> "Key":
         return Key("essay", self.model or self.name, question, self.name)

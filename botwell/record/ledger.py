@@ -1,8 +1,18 @@
 """A run's calls, looked up by what they were for."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from botwell.record import Call, Failure, Key
+
+
+@dataclass
+class Lengths:
+    """Of replies, in tokens."""
+
+    count: int = 0
+    total: int = 0
+    longest: int = 0
 
 
 class Ledger:
@@ -11,6 +21,7 @@ class Ledger:
         self.answered: set[str] = set()  # models with a reply, a cached one included
         self.reached: set[str] = set()  # models that replied to this run itself
         self.kept_waiting: set[str] = set()  # models that timed out or were busy
+        self.lengths: dict[tuple[str, str], Lengths] = {}  # by model and kind of call
         for call in calls:
             self.add(call)
 
@@ -20,6 +31,11 @@ class Ledger:
             self.answered.add(call.key.model)
             if not call.cached:
                 self.reached.add(call.key.model)
+        if call.output_tokens and not call.supplied and (call.error is None or call.cut_off):
+            seen = self.lengths.setdefault((call.key.model, call.key.kind), Lengths())
+            seen.count += 1
+            seen.total += call.output_tokens
+            seen.longest = max(seen.longest, call.output_tokens)
         if call.was_busy or (call.error and call.error.kind in ("timeout", "busy")):
             self.kept_waiting.add(call.key.model)
 

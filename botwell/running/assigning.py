@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from botwell.errors import InputError
-from botwell.record import Setup
+from botwell.record import Key, Setup
 from botwell.running.assignments import assign, check_design, pick_audits
 
 MOST_REVIEWS = 500_000
@@ -37,4 +37,6 @@ def with_assignments(setup: Setup, absent: Collection[str] = ()) -> Setup:
         for q in domain.questions
     }
     audits = pick_audits(setup.audits, ranked, setup.graders) if settings.audit else {}
-    return replace(setup, assignments=assignments, audits=audits)
+    asked = [Key("identity", c.model) for c in setup.contestants if c.model and settings.ask_identity]
+    others = tuple(dict.fromkeys([*setup.other_jobs, *asked]))
+    return replace(setup, assignments=assignments, audits=audits, other_jobs=others)

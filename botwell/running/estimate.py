@@ -1,35 +1,39 @@
 """What the work that is left should cost."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from botwell.providers.base import Request
 from botwell.providers.servers import may_charge
-from botwell.record import Key, Model, Price, Run, prices
+from botwell.record import Model, Price, Run, prices
 from botwell.record.ledger import Ledger
-from botwell.running.plan import Job, Plan
-from botwell.running.reuse import cached_call
+from botwell.running.caching import cached_reply
+from botwell.running.kinds import KINDS
+from botwell.running.kinds.base import Job, Range
+from botwell.running.plan import Plan
+from botwell.running.reply_sizes import expected_tokens, total
 from botwell.store.cache import Cache
 
-# Tokens of one reply, as (low, expected, high). `python -m bench.estimate` checks them against real runs.
-_ANSWER = (600, 1100, 2200)
-_REVIEW = (300, 550, 1100)
-_SHORT = (5, 20, 100)
-_REASONING = (0, 1500, 5000)
-_BYTES_PER_TOKEN = 4
+BYTES_PER_TOKEN = 4
 # An unknown price is not zero. To decide whether to ask first, it is taken to be a flagship model's.
-_ASSUMED_PRICE = Price(3e-6, 15e-6)
-
-Range = tuple[float, float, float]
+ASSUMED_PRICE = Price(3e-6, 15e-6)
 
 
-@dataclass(frozen=True)
+@dataclass
 class ModelEstimate:
     model: Model
-    calls: int
-    input_tokens: Range
-    output_tokens: Range
-    dearest_call: float | None
+    calls: int = 0
+    input_tokens: Range = (0, 0, 0)
+    output_tokens: Range = (0, 0, 0)
+    dearest_call: float | None = None
+
+    def add(self, request: Request, read: Range, written: Range) -> None:
+        low, expected, high = (min(request.max_tokens, tokens) for tokens in written)
+        prompt = request.prompt_bytes / BYTES_PER_TOKEN
+        self.calls += 1
+        self.input_tokens = total([self.input_tokens, (prompt, prompt, prompt), read])
+        self.output_tokens = total([self.output_tokens, (low, expected, high)])
+        if (worst_case := request.worst_case()) is not None:
+            self.dearest_call = max(worst_case, self.dearest_call or 0.0)
 
     def cost(self, price: Price | None = None) -> Range | None:
         price = self.model.price or price
@@ -56,59 +60,48 @@ class Estimate:
 
     @property
     def known_cost(self) -> Range:
-        return _total(row.cost() or (0, 0, 0) for row in self.models)
+        return total(row.cost() or (0, 0, 0) for row in self.models)
 
     @property
     def cautious_cost(self) -> float:
-        costs = (row.cost(_ASSUMED_PRICE) for row in self.models if may_charge(row.model))
+        costs = (row.cost(ASSUMED_PRICE) for row in self.models if may_charge(row.model))
         return sum(cost[1] for cost in costs if cost)
 
+    @property
+    def dearest_call(self) -> float:
+        return max((row.dearest_call or 0.0 for row in self.models), default=0.0)
 
-def estimate(run: Run, cache: Cache) -> Estimate:
+
+def estimate(run: Run, cache: Cache | None = None) -> Estimate:
+    """Requests are counted as they are made and not kept, since each holds a copy of its prompt."""
     plan = Plan(run.setup, Ledger(run.calls))
-    left: dict[str, list[tuple[Request, bool]]] = {name: [] for name in plan.models}
+    rows = {name: ModelEstimate(model) for name, model in plan.models.items()}
+    to_come: dict[Job, Range] = {}  # the length of each reply that is yet to be written
     reused = 0
+
+    def count(job: Job, request: Request, awaited: list[Job]) -> None:
+        kind = KINDS[job.kind]
+        written = expected_tokens(kind, request, plan.ledger)
+        rows[job.model].add(request, total(to_come[other] for other in awaited), written)
+        # Thinking is not passed on.
+        low, expected, high = (
+            min(request.max_tokens, *pair) for pair in zip(written, kind.tokens, strict=True)
+        )
+        to_come[job] = low, expected, high
+
     for job in (job for stage in plan.stages() for job in stage):
-        if job.answer and plan.is_waiting(job):
-            if plan.next_request(job.answer):
-                left[job.model].append((sketch(plan, job), True))
+        if awaited := plan.awaited(job):
+            if all(other in to_come for other in awaited):
+                count(job, plan.sketch(job), awaited)
             continue
-        while (request := plan.next_request(job)) and (hit := cached_call(plan, cache, request)):
+        while (
+            (request := plan.next_request(job)) and cache and (hit := cached_reply(cache, plan, job, request))
+        ):
             plan.ledger.add(hit)
             reused += 1
         if request:
-            left[job.model].append((request, False))
-    for name, requests in left.items():
-        if requests and plan.needs_verifying(name):
-            requests.append((sketch(plan, Job("verify", name)), False))
-    return Estimate(tuple(_estimate_model(plan.models[name], left[name]) for name in left), reused)
-
-
-def sketch(plan: Plan, job: Job) -> Request:
-    """The job's request without the essay, which has yet to be written."""
-    settings = plan.setup.settings
-    request = Request(
-        Key(job.kind, job.model), plan.models[job.model], plan.messages(job), 0, settings.timeout
-    )
-    return next(plan.with_each_limit(request))
-
-
-def _estimate_model(model: Model, requests: list[tuple[Request, bool]]) -> ModelEstimate:
-    thinking = (0, 0, 0) if model.reasons is False else _REASONING
-    read, written, worst = [], [], []
-    for request, lacks_answer in requests:
-        prompt = request.prompt_bytes / _BYTES_PER_TOKEN
-        read.append(_total([(prompt, prompt, prompt), _ANSWER if lacks_answer else (0, 0, 0)]))
-        reply = {"essay": _ANSWER, "review": _REVIEW, "audit": _REVIEW}.get(request.key.kind)
-        low, expected, high = (
-            min(request.max_tokens, n) for n in (_total([reply, thinking]) if reply else _SHORT)
-        )
-        written.append((low, expected, high))
-        worst.append(request.worst_case())
-    dearest = max((amount for amount in worst if amount is not None), default=None)
-    return ModelEstimate(model, len(requests), _total(read), _total(written), dearest)
-
-
-def _total(ranges: Iterable[Range]) -> Range:
-    low, expected, high = map(sum, zip((0, 0, 0), *ranges, strict=True))
-    return low, expected, high
+            count(job, request, [])
+    for name, row in rows.items():
+        if row.calls and plan.needs_verifying(name):
+            count(Job("verify", name), plan.sketch(Job("verify", name)), [])
+    return Estimate(tuple(rows.values()), reused)

@@ -1,40 +1,20 @@
 """The work of a run. What is left to do is the plan minus the ledger, in which an error is not done."""
 
-import hashlib
-import json
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import zip_longest
+from typing import Any
 
-from botwell.grading.thinking import strip_thinking
 from botwell.providers.base import Request
-from botwell.providers.servers import address
-from botwell.record import Key, Message, Setup, answer_hash
+from botwell.record import Call, Key, Setup
 from botwell.record.ledger import Ledger
-from botwell.running import prompts
-from botwell.running.blinding import blind
-from botwell.running.damage import DAMAGES
-from botwell.running.token_limits import token_limits
+from botwell.running import token_limits
+from botwell.running.kinds import KINDS
+from botwell.running.kinds.base import Job, Messages
+from botwell.running.kinds.damage import DAMAGES
 
-# When money is short, every question gets this many graders an essay before any gets more.
+# When money is short, every question gets this many graders an answer before any gets more.
 _FIRST_GRADERS = 3
-
-
-@dataclass(frozen=True)
-class Job:
-    """One thing to obtain. It may take several calls: retries, more room, a second ask for the grade."""
-
-    kind: str
-    model: str
-    question: str = ""
-    author: str = ""
-    damage: str = ""
-
-    @property
-    def answer(self) -> "Job | None":
-        """The job that this one waits for."""
-        return Job("essay", self.author, self.question) if self.author else None
 
 
 class Plan:
@@ -42,135 +22,135 @@ class Plan:
         self.setup = setup
         self.ledger = ledger
         self.models = {model.name: model for model in setup.models}
+        self.contestants = {contestant.name: contestant for contestant in setup.contestants}
         # Domains take turns, so that a run which stops early has some of each.
-        turns = zip_longest(*([(domain, asked) for asked in domain.questions] for domain in setup.domains))
-        self._questions = {pair[1].id: pair for turn in turns for pair in turn if pair}
-        self._blind_copies: dict[tuple[str, str, str], str] = {}
-        self._model_copy = _copy_numbers({m.name: (m.server, m.model_id, m.params) for m in setup.models})
-        self._question_copy = _copy_numbers({id_: pair[1].messages for id_, pair in self._questions.items()})
+        turns = zip_longest(*(domain.questions for domain in setup.domains))
+        self.questions = {question.id: question for turn in turns for question in turn if question}
+        self.domains = {question.id: domain for domain in setup.domains for question in domain.questions}
+        self.has_earlier_answers = any(contestant.written_by for contestant in setup.contestants)
+        # Twin models and repeated questions are separate samples, and are numbered for the cache.
+        self.question_copy = _copy_numbers(
+            {id_: question.messages for id_, question in self.questions.items()}
+        )
+        self.model_copy = _copy_numbers(
+            {m.name: (m.server, m.model_id, m.params | m.grading_params) for m in setup.models}
+        )
+        self.contestant_copy = _copy_numbers({name: self._source(name) for name in self.contestants})
+        self._done: set[Job] = set()
+        self._answers: dict[Job, Call] = {}
 
     def stages(self) -> list[list[Job]]:
         """All jobs, in an order such that stopping after any stage leaves a balanced result."""
         setup = self.setup
         first: list[list[Job]] = []
         later: dict[int, list[list[Job]]] = {}
-        for question in self._questions:
-            first.append([Job("essay", author, question) for author in setup.authors])
-            rounds = zip_longest(
-                *(
-                    [Job("review", grader, question, author) for grader in graders]
-                    for author, graders in setup.assignments[question].items()
-                )
+        for question in self.questions:
+            panels = setup.assignments.get(question, {})
+            first.append([c.answer_key(question) for c in setup.contestants if c.model and c.name in panels])
+            reviews = (
+                [Job("review", name, question, author) for name in panels[author]] for author in panels
             )
-            for number, jobs in enumerate(rounds):
-                stages = first if number < _FIRST_GRADERS else later.setdefault(number, [])
+            for turn, jobs in enumerate(zip_longest(*reviews)):
+                stages = first if turn < _FIRST_GRADERS else later.setdefault(turn, [])
                 stages.append([job for job in jobs if job])
-        identities = [Job("identity", author) for author in setup.authors if setup.settings.ask_identity]
         audits = [
-            Job("audit", grader, question, author, damage)
+            Job("audit", grader, question, author, damage=damage)
             for damage in DAMAGES
             for grader, answers in setup.audits.items()
             for question, author in answers
         ]
-        return [*first, *(stage for stages in later.values() for stage in stages), identities, audits]
+        return [
+            *first,
+            *(stage for stages in later.values() for stage in stages),
+            [*setup.other_jobs],
+            audits,
+        ]
 
     def needs_verifying(self, model: str) -> bool:
         return self.setup.settings.verify and model not in self.ledger.reached
 
-    def is_final(self, answer: Job) -> bool:
-        """Whether an essay has arrived, and will not be replaced by one with more room."""
-        return bool(
-            self.ledger.reply(Key("essay", answer.model, answer.question, answer.model))
-        ) and not self.next_request(answer)
+    def answer_job(self, about: Job) -> Job:
+        return self.contestants[about.author].answer_key(about.question)
 
-    def is_waiting(self, job: Job) -> bool:
-        return job.answer is not None and not self.is_final(job.answer)
+    def answer(self, job: Job) -> Call | None:
+        """The answer that stands, as graders are to see it."""
+        if job not in self._answers and self.is_done(job) and (reply := self.ledger.reply(job)):
+            # Format 1 did not store that copy.
+            self._answers[job] = KINDS[job.kind].read(self, job, reply) if reply.blinded is None else reply
+        return self._answers.get(job)
+
+    def awaited(self, job: Job) -> list[Job]:
+        return [other for other in KINDS[job.kind].waits_for(self, job) if not self.is_done(other)]
+
+    def is_done(self, job: Job) -> bool:
+        """Whether each of a job's calls has a reply that will not be replaced."""
+        if job not in self._done and not self.awaited(job):
+            calls = KINDS[job.kind].calls(self, job)
+            if all(
+                self.ledger.reply(key) and not self._request(job, key, messages) for key, messages in calls
+            ):
+                self._done.add(job)
+        return job in self._done
 
     def next_request(self, job: Job) -> Request | None:
-        """The call to make now for a job that is not waiting. None where no call would help."""
-        if job.answer is None:
-            return self._unless_answered(
-                Key(job.kind, job.model, job.question, job.model * (job.kind == "essay")), self.messages(job)
-            )
-        answer = self.ledger.reply(Key("essay", job.author, job.question, job.author))
-        text = answer.text or "" if answer else ""
-        key = Key(job.kind, job.model, job.question, job.author, answer_hash(text), job.damage)
-        messages = self.messages(job, self._blind(job, key.essay, text))
-        if request := self._unless_answered(key, messages):
-            return request
-        review = self.ledger.reply(key)
-        if review is None or review.letter:
-            return None
-        return self._unless_answered(
-            replace(key, kind="reask"), prompts.reask(messages, strip_thinking(review.text or ""))
+        """The call to make now for a job that awaits no other. None where no call would help."""
+        requests = (self._request(job, key, messages) for key, messages in KINDS[job.kind].calls(self, job))
+        return next(filter(None, requests), None)
+
+    def sketch(self, job: Job) -> Request:
+        """A job's first request, without the replies that it has yet to wait for."""
+        request = self._unlimited(job, job, KINDS[job.kind].messages(self, job))
+        return replace(request, max_tokens=self.limits(job, request)[0])
+
+    def limits(self, job: Job, request: Request) -> list[int]:
+        """The token limits that are left to try, smallest first."""
+        cut_at = max(
+            (call.max_tokens or 0 for call in self.ledger.attempts(request.key) if call.cut_off), default=0
         )
+        return token_limits.ladder(KINDS[job.kind], request, self.setup.settings, self.ledger, cut_at)
 
-    def messages(self, job: Job, blinded: str = "") -> tuple[Message, ...]:
-        if not job.question:
-            return prompts.VERIFY if job.kind == "verify" else prompts.IDENTITY
-        domain, question = self._questions[job.question]
-        if job.kind == "essay":
-            return question.messages
-        return prompts.review(domain, question, DAMAGES[job.damage](blinded) if job.damage else blinded)
-
-    def with_each_limit(self, request: Request) -> Iterator[Request]:
-        """The request at each of its model's limits, from its own up."""
-        for limit in token_limits(request.model, request.key.kind, request.prompt_bytes, self.setup.settings):
-            if limit >= request.max_tokens:
-                yield replace(request, max_tokens=limit)
-
-    def cache_key(self, request: Request) -> str:
-        key, model = request.key, request.model
-        # Twin models, repeated questions and equal essays are separate samples, so they are kept apart.
-        author = key.essay and (self.models[key.author].model_id, self._model_copy[key.author])
-        sample = (self._model_copy[model.name], self._question_copy.get(key.question), author, key.damage)
-        served = (address(model), model.model_id, model.revision)
-        parts = (served, request.chat, request.params, request.max_tokens, self.setup.settings.seed)
-        return hashlib.sha256(json.dumps([parts, sample], sort_keys=True).encode()).hexdigest()
-
-    def _unless_answered(self, key: Key, messages: tuple[Message, ...]) -> Request | None:
-        settings = self.setup.settings
-        reply = self.ledger.reply(key)
-        if reply and (not reply.cut_off or reply.had_most_room or key.kind == "verify"):
-            return None
-        # Where more room was refused, the cut reply stands, and is marked.
-        if (
-            reply
-            and (failure := self.ledger.failure(key))
-            and failure.kind in ("rejected", "refused", "overthought")
-        ):
-            return None
-        too_small = max(
-            (call.max_tokens or 0 for call in self.ledger.attempts(key) if call.cut_off), default=0
+    def read(self, job: Job, request: Request, call: Call) -> Call:
+        """What a provider or the cache gave, as the journal is to hold it."""
+        kind = KINDS[job.kind]
+        was_lowered = (call.max_tokens or request.max_tokens) < request.max_tokens  # by the server's context
+        is_largest = call.cut_off and (
+            was_lowered or request.max_tokens >= token_limits.standard(kind, request, self.setup.settings)[-1]
         )
-        model = self.models[key.model]
-        params = {} if settings.seed is None else {"seed": settings.seed}
-        params |= (model.grading_params if key.essay else {}) | model.params
-        request = Request(
-            key,
-            model,
-            messages,
-            too_small + 1,
-            settings.timeout,
-            params,
-            key.kind != "verify",
-            bool(key.essay),
-        )
-        return next(self.with_each_limit(request), None)
+        call = replace(call, key=request.key, phase=kind.phase, had_most_room=is_largest)
+        return call if call.error else kind.read(self, job, call)
 
-    def _blind(self, job: Job, digest: str, answer: str) -> str:
-        copy = (job.author, job.question, digest)
-        if copy not in self._blind_copies:
-            asked = self._questions[job.question][1].text
-            self._blind_copies[copy] = blind(answer, self.models[job.author], asked)
-        return self._blind_copies[copy]
+    def _request(self, job: Job, key: Key, messages: Messages) -> Request | None:
+        reply, failure = self.ledger.reply(key), self.ledger.failure(key)
+        if reply and (not reply.cut_off or reply.had_most_room or not KINDS[job.kind].needs_text):
+            return None
+        # A refusal is the model's answer. And where a larger limit failed for good, the cut reply stands.
+        if failure and (failure.kind == "refused" or (reply and failure.kind in ("rejected", "overthought"))):
+            return None
+        request = self._unlimited(job, key, messages)
+        return next((replace(request, max_tokens=limit) for limit in self.limits(job, request)), None)
+
+    def _unlimited(self, job: Job, key: Key, messages: Messages) -> Request:
+        kind, model, settings = KINDS[job.kind], self.models[job.model], self.setup.settings
+        params: dict[str, Any] = {} if settings.seed is None else {"seed": settings.seed}
+        params |= model.params | kind.params(self, job)
+        return Request(key, model, messages, 0, settings.timeout, params, kind.needs_text, kind.wants_grade)
+
+    def _source(self, name: str) -> object:
+        contestant = self.contestants[name]
+        model = self.models[contestant.model] if contestant.model else None
+        return (
+            (model.server, model.model_id, model.params | contestant.params, contestant.system)
+            if model
+            else name
+        )
 
 
 def _copy_numbers(things: dict[str, object]) -> dict[str, int]:
     """1 for the first of its kind, 2 for its first twin, and so on."""
-    seen: Counter[str] = Counter()
+    seen: Counter[int] = Counter()
     numbers = {}
     for name, thing in things.items():
-        seen[repr(thing)] += 1
-        numbers[name] = seen[repr(thing)]
+        likeness = hash(repr(thing))  # prompts can be long, so no second copy of them is kept
+        seen[likeness] += 1
+        numbers[name] = seen[likeness]
     return numbers

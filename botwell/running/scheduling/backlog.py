@@ -6,30 +6,40 @@ from collections import Counter
 from itertools import count
 
 from botwell.record import Setup
-from botwell.running.estimate import sketch
-from botwell.running.plan import Job, Plan
+from botwell.running.caching import cached_reply
+from botwell.running.kinds import KINDS
+from botwell.running.kinds.base import Job
+from botwell.running.plan import Plan
 from botwell.running.progress import Watcher
-from botwell.running.reuse import cached_call
 from botwell.running.scheduling.budget import Budget
 from botwell.running.scheduling.lanes import Lane, Task
 from botwell.running.scheduling.recorder import Recorder
+from botwell.store.cache import Cache
 
-_TYPICAL_ESSAY_BYTES = 8_000
+_TYPICAL_REPLY_BYTES = 8_000
 
 
 class Backlog:
     def __init__(
-        self, setup: Setup, lanes: dict[str, Lane], budget: Budget, recorder: Recorder, watcher: Watcher
+        self,
+        setup: Setup,
+        lanes: dict[str, Lane],
+        budget: Budget,
+        recorder: Recorder,
+        cache: Cache,
+        watcher: Watcher,
     ) -> None:
         self.plan = Plan(setup, recorder.ledger)
         self._lanes = lanes
         self._budget = budget
         self._recorder = recorder
+        self._cache = cache
         self._watcher = watcher
         self._seen: set[Job] = set()
-        self._waiting: dict[Job, list[Task]] = {}  # for an essay, or for their model's verification
+        self._waiting: dict[Job, list[Task]] = {}  # for another job, or for their model's verification
         self._pausing: list[tuple[float, Task]] = []
-        self._lost_answers: set[Job] = set()
+        self._awaited: set[Job] = set()
+        self._lost: set[Job] = set()
         self._order = count()
 
     def load(self, setup: Setup) -> None:
@@ -44,11 +54,9 @@ class Backlog:
     def advance(self, task: Task) -> None:
         """Takes a job as far as it goes without a call, and leaves it where it must wait."""
         job, lane, plan = task.job, self._lanes[task.job.model], self.plan
-        if job.answer and plan.is_waiting(job):
-            return self._wait_for_essay(task, job.answer)
-        while (request := plan.next_request(job)) and (
-            hit := cached_call(plan, self._recorder.cache, request)
-        ):
+        if awaited := plan.awaited(job):
+            return self._wait(task, awaited[0])
+        while (request := plan.next_request(job)) and (hit := cached_reply(self._cache, plan, job, request)):
             self._recorder.reuse(hit)
             lane.saw(hit.latency)
         if request is None or lane.given_up:
@@ -62,9 +70,10 @@ class Backlog:
 
     def finish(self, task: Task, *, obtained: bool) -> None:
         self._budget.release(task.job)
-        if task.job.kind == "essay" and not self.plan.is_final(task.job):
-            self._lost_answers.add(task.job)
-            obtained = False
+        # A job may have no call left to make, and yet no reply.
+        obtained = obtained and (task.job not in self._awaited or self.plan.is_done(task.job))
+        if not obtained:
+            self._lost.add(task.job)
         self._watcher.finished(task.job.kind, obtained=obtained)
         for waiting in self._waiting.pop(task.job, []):
             self.advance(waiting)
@@ -80,7 +89,7 @@ class Backlog:
         return self._pausing[0][0] if self._pausing else math.inf
 
     def close(self, lane: Lane) -> None:
-        """Asks a model nothing more in this sitting."""
+        """Asks a model nothing more in this execution."""
         lane.given_up = True
         while lane.queue:
             self.finish(lane.queue.pop(), obtained=False)
@@ -89,16 +98,16 @@ class Backlog:
                 if task.job.model == lane.model.name:
                     self._budget.release(task.job)
 
-    def _wait_for_essay(self, task: Task, answer: Job) -> None:
+    def _wait(self, task: Task, awaited: Job) -> None:
         job = task.job
-        if answer in self._lost_answers:
+        if awaited in self._lost:
             return self.finish(task, obtained=False)
         if self._budget.limit is not None and not self._lanes[job.model].given_up:
-            worst_case = sketch(self.plan, job).worst_case(_TYPICAL_ESSAY_BYTES)
+            worst_case = self.plan.sketch(job).worst_case(_TYPICAL_REPLY_BYTES)
             self._budget.claim(job, task.stage, worst_case or 0.0)
         if job.model not in self._recorder.ledger.answered:  # a judge has nothing else to show it alive
             self._verify(job.model)
-        return self._waiting.setdefault(answer, []).append(task)
+        return self._waiting.setdefault(awaited, []).append(task)
 
     def _verify(self, model: str) -> None:
         job = Job("verify", model)
@@ -108,6 +117,8 @@ class Backlog:
 
     def _task(self, job: Job, stage: int) -> Task:
         self._seen.add(job)
-        # Under a budget, work goes in stages. Otherwise essays lead, as each releases many reviews.
-        lead = stage if self._budget.limit is not None else job.answer is not None
-        return Task((lead, next(self._order)), job, stage)
+        # Under a budget, work goes in stages. Otherwise answers lead, as each releases many reviews.
+        awaited = KINDS[job.kind].waits_for(self.plan, job)
+        self._awaited.update(awaited)
+        lead = stage if self._budget.limit is not None else bool(awaited)
+        return Task((lead, next(self._order)), job, stage, waits=bool(awaited))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from botwell.record import Call, prices
-from botwell.running.plan import Job
+from botwell.running.kinds.base import Job
 
 
 class Budget:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from botwell.providers.base import Outcome
 from botwell.record import Failure, Model, Settings
-from botwell.running.plan import Job
+from botwell.running.kinds.base import Job
 from botwell.running.scheduling.pacing import Gate
 
 FIRST_PAUSE = 1.0
@@ -22,6 +22,7 @@ class Task:
     rank: tuple[int, ...]
     job: Job = field(compare=False)
     stage: int = field(compare=False)
+    waits: bool = field(compare=False)  # whether it is of a kind that waits for other jobs
     worst_case: float | None = field(default=None, compare=False)
     failures: int = field(default=0, compare=False)
     first_sent: float = field(default=math.inf, compare=False)
@@ -46,10 +47,10 @@ class Lane:
         return max(gate.opens_at() for gate in self.gates)
 
     def urgency(self, now: float) -> tuple[bool, float]:
-        """Essays release other work, so they go first. Then the slowest model, an untried one before all."""
+        """Answers release other work, so they go first. Then the slowest model, an untried one before all."""
         # Calls still in flight add their time but no reply, so a slow model shows long before it answers.
         waited = self._seconds + self.gates[0].in_flight * now - self._sum_of_starts
-        return not self.queue[0].job.author, waited / self._replies if self._replies else math.inf
+        return not self.queue[0].waits, waited / self._replies if self._replies else math.inf
 
     def enter(self, now: float) -> None:
         self._sum_of_starts += now

@@ -1,22 +1,19 @@
-"""Puts each call in the journal, the ledger and the cache."""
+"""Puts each call in the journal and the ledger."""
 
 from dataclasses import replace
 from itertools import count
 
-from botwell.providers.base import SERVER_DOUBTS
 from botwell.record import Call, Failure, Run
 from botwell.record.ledger import Ledger
-from botwell.store.cache import Cache
 from botwell.store.journal import Journal
 
 _UNSETTLED = Failure("unsettled", "the run ended while this call was in flight")
 
 
 class Recorder:
-    def __init__(self, run: Run, journal: Journal, cache: Cache) -> None:
+    def __init__(self, run: Run, journal: Journal) -> None:
         self.calls = list(run.calls)
         self.ledger = Ledger(run.calls)
-        self.cache = cache
         self.disk_error: OSError | None = None
         self._journal = journal
         self._numbers = count(max((call.number for call in run.calls), default=0) + 1)
@@ -29,15 +26,10 @@ class Recorder:
         self._write(replace(noted, possibly_billed=False, cost=0.0, cost_source="billed"))
         return None
 
-    def settle(self, call: Call, cache_key: str) -> None:
-        self._keep(call)
-        if call.error is None and call.key.kind != "verify" and SERVER_DOUBTS.isdisjoint(call.notes):
-            self.cache.put(cache_key, replace(call, was_busy=call.key.model in self.ledger.kept_waiting))
-
     def reuse(self, call: Call) -> None:
-        self._keep(replace(call, number=next(self._numbers)))
+        self.settle(replace(call, number=next(self._numbers)))
 
-    def _keep(self, call: Call) -> None:
+    def settle(self, call: Call) -> None:
         self._write(call)
         self.calls.append(call)
         self.ledger.add(call)

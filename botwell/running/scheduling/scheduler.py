@@ -4,24 +4,25 @@ import heapq
 import math
 import time
 from collections.abc import Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from queue import Empty, SimpleQueue
+from functools import partial
 
 from botwell.providers.base import Outcome, Provider, Request
 from botwell.record import Call, Failure, Setup
+from botwell.running.caching import remember
+from botwell.running.kinds import KINDS
 from botwell.running.progress import Stop, Watcher
-from botwell.running.reuse import as_answer_to
 from botwell.running.scheduling.backlog import Backlog
 from botwell.running.scheduling.budget import Budget
 from botwell.running.scheduling.lanes import Lane, Task
 from botwell.running.scheduling.pacing import Gates
 from botwell.running.scheduling.recorder import Recorder
+from botwell.running.scheduling.workers import Landed, Threads, Workers
+from botwell.store.cache import Cache
 
-_LONGEST_SLEEP = 0.5  # on Windows, Ctrl-C is not seen during a wait
 _LONGEST_RETRY_AFTER = 900.0  # beyond this, resuming later serves the user better than waiting
-_FIRST_RESULT_STAGE = 3  # by its end, the first question's essays have two grades each
+_FIRST_RESULT_STAGE = 3  # by its end, the first question's answers have two grades each
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,13 @@ class _Flight:
 
 class Scheduler:
     def __init__(
-        self, setup: Setup, providers: Mapping[str, Provider], recorder: Recorder, watcher: Watcher
+        self,
+        setup: Setup,
+        providers: Mapping[str, Provider],
+        recorder: Recorder,
+        cache: Cache,
+        watcher: Watcher,
+        workers: Workers | None = None,
     ) -> None:
         settings = setup.settings
         self.stop: Stop | None = None
@@ -43,39 +50,38 @@ class Scheduler:
         self._put_off: Stop | None = None  # why some models' work waits for a resume, while the rest goes on
         self._providers = providers
         self._recorder = recorder
+        self._cache = cache
         self._watcher = watcher
         self._budget = Budget(settings.budget, recorder.calls)
         self._gates = Gates(settings.concurrency)
         self._lanes = {model.name: Lane(model, self._gates.of(model), settings) for model in setup.models}
-        self._backlog = Backlog(setup, self._lanes, self._budget, recorder, watcher)
-        self._in_flight = 0
-        self._landed: SimpleQueue[tuple[_Flight, Future[Outcome]] | None] = SimpleQueue()
+        self._backlog = Backlog(setup, self._lanes, self._budget, recorder, cache, watcher)
+        self._workers = workers or Threads(self._gates.ceiling)
+        self._in_flight: dict[int, _Flight] = {}
         self._has_quorum = not settings.verify
         for call in recorder.calls:
-            self._lanes[call.key.model].saw(call.latency)
+            if not call.supplied:
+                self._lanes[call.key.model].saw(call.latency)
 
     def interrupt(self) -> None:
         """Safe to call from a signal handler."""
         self.stop = Stop("interrupt")
-        self._landed.put(None)
+
+    def close(self) -> None:
+        self._workers.close()
 
     def run(self, setup: Setup) -> None:
         """Does the setup's work, until none is left or `stop` is set. May be repeated with an extended setup."""
         self._backlog.load(setup)
-        pool = ThreadPoolExecutor(self._gates.ceiling)
-        try:
-            while True:
-                wake_at = self._dispatch(pool)
-                if self._in_flight or (wake_at < math.inf and not self.stop):
-                    seconds = min(_LONGEST_SLEEP, max(0, wake_at - time.monotonic()))
-                    with suppress(Empty):
-                        self._land(self._landed.get(timeout=seconds))
-                elif self.stop or not self._set_aside_the_too_dear():
-                    break
-        finally:
-            pool.shutdown(wait=False)
+        while True:
+            wake_at = self._dispatch()
+            if self._in_flight or (wake_at < math.inf and not self.stop):
+                if landed := self._workers.wait(max(0, wake_at - self._workers.now())):
+                    self._land(landed)
+            elif self.stop or not self._set_aside_the_too_dear():
+                break
         self.stop = self.stop or self._put_off
-        if not self.stop and not self._quorum():
+        if not self.stop and (self.failed or self._queued()) and not self._quorum():
             self.stop = Stop("too_few")
         elif not self.stop and self._queued():
             self.stop = Stop("budget")
@@ -84,13 +90,18 @@ class Scheduler:
         return [lane for lane in self._lanes.values() if lane.queue]
 
     def _quorum(self) -> bool:
-        """Whether enough models answer to make essays worth paying for."""
+        """Whether enough models answer to make answers worth paying for."""
         if not self._has_quorum:
             setup, answered = self._backlog.plan.setup, self._recorder.ledger.answered
-            self._has_quorum = len(answered & set(setup.authors)) >= 2 and bool(answered & set(setup.graders))
-        return self._has_quorum
+            able = [c for c in setup.contestants if c.model is None or c.model in answered]
+            self._has_quorum = len(able) >= 2 and bool(answered & set(setup.graders))
+        return self._has_quorum or not self._backlog.plan.setup.assignments
 
     def _hold_for(self, task: Task) -> float:
+        if self._budget.limit is not None and (request := self._backlog.plan.next_request(task.job)):
+            task.worst_case = (
+                request.worst_case()
+            )  # its token limit follows the replies seen since it was queued
         return self._budget.to_hold(task.job.model, task.worst_case)
 
     def _set_aside_the_too_dear(self) -> bool:
@@ -107,16 +118,16 @@ class Scheduler:
             self._backlog.close(lane)
         return bool(too_dear)
 
-    def _dispatch(self, pool: ThreadPoolExecutor) -> float:
+    def _dispatch(self) -> float:
         """Starts all that may start. Returns when time alone will let more go."""
         while True:
-            while not self._landed.empty():  # a finished call is saved before another is paid for
-                self._land(self._landed.get())
+            while landed := self._workers.wait(0):  # a finished call is saved before another is paid for
+                self._land(landed)
             if error := self._recorder.disk_error:
                 self.stop = self.stop or Stop("disk", error.strerror or str(error))
-            if self.stop or self._in_flight >= self._gates.ceiling:
+            if self.stop or len(self._in_flight) >= self._gates.ceiling:
                 return math.inf
-            now = time.monotonic()
+            now = self._workers.now()
             wake_at = self._backlog.wake(now)
             for lane in sorted(self._queued(), key=lambda lane: lane.urgency(now), reverse=True):
                 task = lane.queue[0]
@@ -125,43 +136,41 @@ class Scheduler:
                 ):
                     continue
                 if (opens_at := lane.opens_at()) <= now:
-                    self._send(pool, lane, now)
+                    self._send(lane, now)
                     break
                 wake_at = min(wake_at, opens_at)
             else:
                 return wake_at
 
-    def _send(self, pool: ThreadPoolExecutor, lane: Lane, now: float) -> None:
+    def _send(self, lane: Lane, now: float) -> None:
         task = heapq.heappop(lane.queue)
         request = self._backlog.plan.next_request(task.job)
         assert request is not None  # only this task answers its job
         held = self._hold_for(task)
-        call = Call(request.key, sent_at=time.time(), max_tokens=request.max_tokens)
+        call = Call(
+            request.key, sent_at=time.time(), max_tokens=request.max_tokens, phase=KINDS[task.job.kind].phase
+        )
         noted = self._recorder.announce(replace(call, worst_case=held or task.worst_case))
         if noted is None:
             return
         self._budget.release(task.job)
         self._budget.hold(held)
-        self._in_flight += 1
         lane.enter(now)
         task.first_sent = min(task.first_sent, now)
-        flight = _Flight(task, request, noted, held, now)
-        future = pool.submit(self._providers[task.job.model].ask, request)
-        future.add_done_callback(lambda done: self._landed.put((flight, done)))
+        self._in_flight[noted.number] = _Flight(task, request, noted, held, now)
+        self._workers.start(noted.number, partial(self._providers[task.job.model].ask, request))
 
-    def _land(self, landed: tuple[_Flight, Future[Outcome]] | None) -> None:
-        if landed is None:
-            return
-        flight, future = landed
-        lane, now = self._lanes[flight.task.job.model], time.monotonic()
+    def _land(self, landed: Landed) -> None:
+        number, future = landed
+        flight = self._in_flight.pop(number)
+        lane, now = self._lanes[flight.task.job.model], self._workers.now()
         outcome = _outcome(flight, future)
-        call = as_answer_to(self._backlog.plan, flight.request, outcome.call)
-        self._in_flight -= 1
+        call = self._backlog.plan.read(flight.task.job, flight.request, outcome.call)
         lane.leave(flight.sent_at, now, succeeded=call.error is None)
         if call.error is None or (call.cut_off and not call.had_most_room):
             self._save(flight, call)
             lane.succeeded(now, call.latency)
-            flight.task.failures = 0  # what follows is a new request: more room, or a second ask
+            flight.task.failures = 0  # what follows is a new request: a larger limit, or a follow-up
             self._backlog.advance(flight.task)
         else:
             self._failed(flight, replace(outcome, call=call), call.error, now)
@@ -191,7 +200,8 @@ class Scheduler:
             self._backlog.finish(task, obtained=False)
 
     def _save(self, flight: _Flight, call: Call) -> None:
-        self._recorder.settle(call, self._backlog.plan.cache_key(flight.request))
+        self._recorder.settle(call)
+        remember(self._cache, self._backlog.plan, flight.task.job, flight.request, call)
         self._budget.settle(call, flight.held)
         self._watcher.called(call)
 
