@@ -4,7 +4,7 @@ from collections import Counter
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from botwell.analysis.peer.ranking import peer_scores
@@ -34,9 +34,9 @@ def design(authors, graders, questions, per_answer, seed, existing=None, **more)
 def slots(assignments):
     return [
         (q, author, grader)
-        for q, essays in assignments.items()
-        for author in essays
-        for grader in essays[author]
+        for q, answers in assignments.items()
+        for author in answers
+        for grader in answers[author]
     ]
 
 
@@ -48,7 +48,7 @@ def is_connected(assignments, question, authors):
 
 
 def first_rounds(assignments):
-    return {q: {author: panel[:2] for author, panel in essays.items()} for q, essays in assignments.items()}
+    return {q: {author: panel[:2] for author, panel in answers.items()} for q, answers in assignments.items()}
 
 
 def spread(counts, keys):
@@ -56,17 +56,41 @@ def spread(counts, keys):
 
 
 @seeded
-@given(st.integers(5, 14), st.integers(1, 12), st.integers(2, 4), st.integers())
-def test_peers_share_each_round_equally_meet_evenly_and_stay_connected(count, questions, per_answer, seed):
+@given(st.integers(5, 14), st.integers(1, 3), st.integers(2, 4), st.integers())
+def test_with_few_questions_peers_share_each_round_equally_and_stay_connected(
+    count, questions, per_answer, seed
+):
+    assume(questions * per_answer < count)
     models = names("m", count)
     assignments = design(models, models, questions, per_answer, seed)
-    for essays in assignments.values():
-        assert all(len(set(panel) - {author}) == per_answer for author, panel in essays.items())
-        assert all(sorted(turn) == sorted(models) for turn in zip(*essays.values(), strict=True))
+    for answers in assignments.values():
+        assert all(len(set(panel) - {author}) == per_answer for author, panel in answers.items())
+        assert all(sorted(turn) == sorted(models) for turn in zip(*answers.values(), strict=True))
     meetings = Counter(slot[1:] for slot in slots(assignments))
     assert spread(meetings, [(a, g) for a in models for g in models if a != g]) <= 2
     assert is_connected(assignments, f"q{questions - 1}", models)
     assert design(models, models, questions, per_answer, seed) == assignments
+    assert design(models, models, questions, per_answer, seed, assignments) == assignments
+
+
+@seeded
+@given(st.integers(5, 14), st.integers(7, 30), st.integers(2, 4), st.integers())
+def test_a_question_has_one_set_of_graders_which_changes_and_loads_stay_even(
+    count, questions, per_answer, seed
+):
+    models = names("m", count)
+    assignments = design(models, models, questions, per_answer, seed)
+    usual = [
+        Counter(map(frozenset, answers.values())).most_common(1)[0][0] for answers in assignments.values()
+    ]
+    for graders, answers in zip(usual, assignments.values(), strict=True):
+        assert all(len(set(panel) - {author}) == per_answer for author, panel in answers.items())
+        assert per_answer == count - 1 or all(
+            set(answers[author]) == graders for author in set(models) - graders
+        )
+        assert len({name for panel in answers.values() for name in panel}) == per_answer + 1
+    assert len(set(usual)) > 1 or per_answer == count - 1
+    assert spread(Counter(slot[2] for slot in slots(assignments)), models) < count
     assert design(models, models, questions, per_answer, seed, assignments) == assignments
 
 
@@ -76,7 +100,7 @@ def test_judges_share_the_work_and_stay_connected(count, judges, questions, per_
     authors, graders = names("m", count), names("j", judges)
     assignments = design(authors, graders, questions, per_answer, seed)
     assert len(slots(assignments)) == count * questions * per_answer
-    assert spread(Counter(slot[2] for slot in slots(assignments)), graders) <= 1 + (judges > count)
+    assert spread(Counter(slot[2] for slot in slots(assignments)), graders) <= count
     assert is_connected(first_rounds(assignments), f"q{questions - 1}", authors)
 
 
@@ -104,8 +128,8 @@ def test_the_seed_chooses_the_design():
 def test_judges_take_turns_to_go_first(count, judges, per_answer, seed):
     authors, graders = names("m", count), names("j", judges)
     assignments = design(authors, graders, 20, per_answer, seed)
-    firsts = Counter(panel[0] for essays in assignments.values() for panel in essays.values())
-    assert spread(firsts, graders) <= 5  # of 100 essays or more
+    firsts = Counter(panel[0] for answers in assignments.values() for panel in answers.values())
+    assert spread(firsts, graders) <= 3 * count  # of 100 answers or more
     assert design(authors, graders, 20, per_answer, seed, assignments) == assignments
 
 
@@ -117,8 +141,8 @@ def test_absent_graders_are_replaced_and_the_rest_stay_connected(count, per_answ
     before = design(models, models, 2, per_answer, seed)
     after = design(models, models, 2, per_answer, seed, before, absent=absent)
     assert design(models, models, 2, per_answer, seed, after, absent=absent) == after
-    for question, essays in after.items():
-        for author, panel in essays.items():
+    for question, answers in after.items():
+        for author, panel in answers.items():
             assert panel[:per_answer] == before[question][author] and not set(panel[per_answer:]) & set(
                 absent
             )
@@ -131,9 +155,11 @@ def test_models_that_join_together_are_graded_by_the_whole_panel():
     everyone = names("m", 11)
     before = design(everyone[:8], everyone[:8], 20, 3, seed=0)
     after = design(everyone, everyone, 20, 3, 0, before)
-    meetings = Counter(slot[1:] for slot in slots(after))
-    assert all(3 <= meetings["m10", grader] <= 12 for grader in everyone[:10])  # an even share is 6
-    assert spread(Counter(slot[2] for slot in slots(after)), everyone) <= 1
+    assert {grader for _, author, grader in slots(after) if author == "m10"} == set(everyone[:8])
+    assert all(
+        set(after[q]["m10"]) <= {name for panel in before[q].values() for name in panel} for q in after
+    )
+    assert all(sum(slot[2] == newcomer for slot in slots(after)) == 60 for newcomer in everyone[8:])
 
 
 def test_recorded_work_is_never_dropped():
@@ -147,7 +173,7 @@ def test_only_designs_that_cannot_connect_are_refused():
     check_design(["p", "q", "r"], ["judge"], 1)
     with pytest.raises(InputError, match="--graders 2"):
         check_design(["p", "q", "r"], ["p", "q", "r"], 1)
-    with pytest.raises(InputError, match="another judge"):
+    with pytest.raises(InputError, match="--judges"):
         check_design(["p", "q"], ["p"], None)
 
 
@@ -157,8 +183,8 @@ def test_audits_prefer_different_authors_and_keep_their_picks():
         "q1": {"p": ("j", "k")},
         "q2": {"r": ("j",)},
     }
-    assert pick_audits({}, assignments, ["j", "k"]) == {
+    assert pick_audits({}, assignments, ["j", "k"], {}) == {
         "j": (("q0", "p"), ("q2", "r")),
         "k": (("q0", "p"), ("q1", "p")),
     }
-    assert pick_audits({"j": (("q1", "p"),)}, assignments, ["j"]) == {"j": (("q1", "p"), ("q2", "r"))}
+    assert pick_audits({"j": (("q1", "p"),)}, assignments, ["j"], {}) == {"j": (("q1", "p"), ("q2", "r"))}

@@ -14,7 +14,7 @@ from botwell.errors import Exit, InputError
 from botwell.providers.servers import connect
 from botwell.record import IN_PROCESS, OPENROUTER, Contestant, Run, Setup
 from botwell.reports.messages import warn
-from botwell.running.assigning import with_assignments
+from botwell.running.assignments import with_assignments
 from botwell.store.folders import SETUP_FILE, open_folder
 
 

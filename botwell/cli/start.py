@@ -16,7 +16,7 @@ from botwell.providers.servers import connect
 from botwell.record import TIME_FORMAT, TOO_SMALL, Contestant, Model, Run, Settings, Setup
 from botwell.record.ledger import Ledger
 from botwell.reports.messages import tell
-from botwell.running.assigning import with_assignments
+from botwell.running.assignments import with_assignments
 from botwell.running.plan import Plan
 from botwell.store.folders import create_folder
 from botwell.wording import counted, listed

@@ -18,7 +18,7 @@ from botwell.providers.base import Provider
 from botwell.providers.servers import disconnect
 from botwell.record import Failure, Run, prices
 from botwell.reports.messages import tell, warn
-from botwell.running.assigning import with_assignments
+from botwell.running.assignments import with_assignments
 from botwell.running.progress import Stop
 from botwell.running.scheduling.recorder import Recorder
 from botwell.running.scheduling.scheduler import Scheduler

@@ -1,28 +1,16 @@
-"""Who grades what: equal loads, pairs that meet about equally often, and each question's essays connected."""
+"""The design of who grades what: even loads, and each question's answers connected through their graders."""
 
 import math
 import random
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
-from botwell.errors import InputError
 from botwell.record import Assignments
-from botwell.wording import listed
 
-_AUDITED_ANSWERS = 2
-_LINKING_ROUNDS = 2  # the fewest graders an essay that can connect a question
+_LINKING_ROUNDS = 2  # the fewest graders an answer that can connect a question
 
-_Panels = dict[str, list[str]]  # author: its essay's graders
-
-
-def check_design(authors: Sequence[str], graders: Sequence[str], per_answer: int | None) -> None:
-    if ungraded := [author for author in authors if set(graders) <= {author}]:
-        raise InputError(f"No one but itself would grade {listed(ungraded)}. Name another judge.")
-    if per_answer == 1 and any(len(set(graders) - {author}) > 1 for author in authors):
-        raise InputError(
-            "With --graders 1, an essay's quality cannot be told from its grader's severity. "
-            "Use --graders 2 or more, or one judge for all."
-        )
+_Panels = dict[str, list[str]]  # author: its answer's graders
 
 
 def assign(
@@ -36,10 +24,15 @@ def assign(
     seed: int,
     absent: Collection[str] = (),
 ) -> Assignments:
-    """Only ever extends `existing`. An essay that has an absent grader gets another as well."""
+    """Only ever extends `existing`. An answer that has an absent grader gets another as well.
+
+    Answers are compared within their question, so they share its graders, whose severity then cancels.
+    Where there are too few questions to give every grader a turn, graders are spread over the answers instead.
+    """
     design = _Design(
         existing, [name for name in graders if name not in absent], per_answer or len(graders), seed
     )
+    shares_graders = bool(per_answer and per_answer < len(design.graders) <= per_answer * len(questions))
     present = [author for author in authors if author not in absent]
     work = {
         question: {author: list(panel) for author, panel in existing.get(question, {}).items()}
@@ -51,11 +44,13 @@ def assign(
     for panels in work.values():
         is_new = not panels
         panels |= {author: [] for author in authors if author not in panels}
-        if is_new and set(present) == set(design.graders):
+        if shares_graders:
+            design.share(panels, [author for author in authors if author not in absent or panels[author]])
+        elif is_new and set(present) == set(design.graders):
             design.deal_round_the_table(panels)
         else:
             design.top_up(panels, present)
-            # An absent author may have written its essay, but nothing may depend on that.
+            # An absent author may have written its answer, but nothing may depend on that.
             design.top_up(panels, [author for author in authors if author in absent and panels[author]])
         for author in present:
             if self_grading and author not in panels[author]:
@@ -82,8 +77,21 @@ class _Design:
                 for turn, grader in enumerate(name for name in panel if name != author):
                     self._count(author, grader, turn)
 
+    def share(self, panels: _Panels, authors: list[str]) -> None:
+        """Each answer takes the first of one line of graders, passing over its own author."""
+        here = Counter(name for author, panel in panels.items() for name in panel if name != author)
+        line = sorted(
+            self._chance.sample(self.graders, len(self.graders)),
+            key=lambda name: (-here[name], self._loads[name]),
+        )
+        line[: self._per_answer] = sorted(line[: self._per_answer], key=lambda name: self._turns[0, name])
+        for author in authors:
+            wanted = self._per_answer - sum(name != author and name in self._seat for name in panels[author])
+            for name in [name for name in line if name not in (author, *panels[author])][: max(0, wanted)]:
+                self._add(panels, author, name)
+
     def deal_round_the_table(self, panels: _Panels) -> None:
-        """Each essay goes to those a few fixed distances from its author, so every round is exactly even."""
+        """Each answer goes to those a few fixed distances from its author, so every round is exactly even."""
         seats = len(self.graders)
         order = sorted(self._chance.sample(range(1, seats), seats - 1), key=self._distances.__getitem__)
         # Two distances link all the seats if their difference shares no factor with the number of seats.
@@ -93,9 +101,10 @@ class _Design:
                 self._add(panels, author, self.graders[(seat + distance) % seats])
 
     def top_up(self, panels: _Panels, authors: list[str]) -> None:
-        """Fills the essays' panels a round at a time, since a tight budget pays for the early rounds only."""
+        """Fills the answers' panels a round at a time, since a tight budget pays for the early rounds only."""
         peers = {a: [name for name in panels[a] if name != a and name in self._seat] for a in authors}
-        components = _components(peers.values())
+        is_sparse = self._per_answer < len(self.graders)  # else all are linked in the end
+        components = _components(peers.values()) if is_sparse else None
         dealt = []
         for turn in range(min(self._per_answer, len(self.graders))):
             for author in self._chance.sample(authors, len(authors)):
@@ -103,19 +112,22 @@ class _Design:
                 if len(own) != turn or not (free := self._free(author, own)):
                     continue
                 linking = [
-                    name for name in free if own and name in components and name not in components[own[0]]
+                    name
+                    for name in free
+                    if own and components and name in components and not components.connected(name, own[0])
                 ]
                 own.append(self._least_burdened(linking or free, author, turn))
                 self._count(author, own[-1], turn)
-                _join(components, [own[0], own[-1]])
+                if components is not None:
+                    _join(components, own)
                 dealt.append((author, turn))
-        for author, turn in reversed(dealt):
+        for author, turn in reversed(dealt) if is_sparse else ():
             self._relieve(peers, author, turn)
         for author, turn in dealt:
             panels[author].append(peers[author][turn])
 
     def _relieve(self, peers: _Panels, author: str, turn: int) -> None:
-        """Hands a review to a grader with less to do, since the last essays of a round had little choice."""
+        """Hands a review to a grader with less to do, since the last answers of a round had little choice."""
         own, busy = peers[author], peers[author][turn]
         idle = [name for name in self._free(author, own) if self._loads[name] < self._loads[busy] - 1]
         for name in sorted(idle, key=self._loads.__getitem__):
@@ -138,7 +150,7 @@ class _Design:
         return min(graders, key=lambda name: self._turns[turn, name])
 
     def give_share(self, panels: _Panels, newcomers: list[str]) -> None:
-        """A model that joins later grades as many essays as the others did, on top of their graders."""
+        """A model that joins later grades as many answers as the others did, on top of their graders."""
         for grader in newcomers:
             free = [author for author, panel in panels.items() if grader not in panel]
             free.sort(
@@ -160,40 +172,20 @@ class _Design:
 
 
 def _is_linked(panels: _Panels, rounds: int | None = None) -> bool:
-    components = _components(panel[:rounds] for panel in panels.values())
-    return all(len(component) == len(components) for component in components.values())
+    return bool(_components(panel[:rounds] for panel in panels.values()).n_subsets <= 1)
 
 
-def _components(panels: Iterable[list[str]]) -> dict[str, set[str]]:
-    """For each grader, those that a chain of shared essays links it to."""
-    components: dict[str, set[str]] = {}
+def _components(panels: Iterable[list[str]]) -> Any:
+    """The sets of graders that chains of shared answers link."""
+    from scipy.cluster.hierarchy import DisjointSet  # slow to load, and most runs do without it
+
+    components = DisjointSet()
     for panel in panels:
         _join(components, panel)
     return components
 
 
-def _join(components: dict[str, set[str]], graders: list[str]) -> None:
-    if graders and not components.get(graders[0], set()).issuperset(graders):
-        component = set(graders).union(*(components.get(name, ()) for name in graders))
-        components |= dict.fromkeys(component, component)
-
-
-def pick_audits(
-    existing: dict[str, tuple[tuple[str, str], ...]], assignments: Assignments, graders: Sequence[str]
-) -> dict[str, tuple[tuple[str, str], ...]]:
-    """For each grader, the first essays of others that it is to grade, since it needs their real grades too."""
-    audits = {}
-    for grader in graders:
-        picked = list(existing.get(grader, ()))
-        spare: list[tuple[str, str]] = []  # of authors already picked, since two styles test more than one
-        for question, answers in assignments.items():
-            if len(picked) >= _AUDITED_ANSWERS:
-                break
-            turns = [(panel.index(grader), author) for author, panel in answers.items() if grader in panel]
-            for _, author in sorted(turns):
-                if author != grader:
-                    (spare if any(author == name for _, name in picked) else picked).append(
-                        (question, author)
-                    )
-        audits[grader] = tuple(dict.fromkeys(picked + spare))[:_AUDITED_ANSWERS]
-    return audits
+def _join(components: Any, graders: list[str]) -> None:
+    for name in graders:
+        components.add(name)
+        components.merge(graders[0], name)
