@@ -19,7 +19,6 @@ def test_a_dry_run_shows_each_model_and_calls_none(botwell, server):
     expected = {
         line.split()[0]: float(re.findall(r"\$([\d.]+)", line)[1]) for line in run.out.splitlines()[2:5]
     }
-    print(run.out)
     assert expected["alder"] > 1.5 * expected["birch"] == 1.5 * expected["cedar"]
 
 
@@ -65,7 +64,7 @@ def test_a_bill_above_the_listed_price_raises_what_is_held(botwell, server):
     assert server.billed == pytest.approx(1.0)
 
 
-@pytest.mark.parametrize("price", ["0.0003", "0.0006"])
+@pytest.mark.parametrize("price", ["0.0006", "0.002"])
 def test_a_model_too_dear_for_the_budget_holds_up_no_other(botwell, server, price):
     server.catalog[0] = entry("zenith/alder", price, price)
     run = botwell(*FOUR, "--budget", 1, status=3)

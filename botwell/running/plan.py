@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
-from botwell.providers.base import Request
+from botwell.providers.base import Request, ended_by_server
 from botwell.record import Call, Key, Setup
 from botwell.record.ledger import Ledger
 from botwell.running import token_limits
@@ -112,9 +112,9 @@ class Plan:
     def read(self, job: Job, request: Request, call: Call) -> Call:
         """What a provider or the cache gave, as the journal is to hold it."""
         kind = KINDS[job.kind]
-        was_lowered = (call.max_tokens or request.max_tokens) < request.max_tokens  # by the server's context
         is_largest = call.cut_off and (
-            was_lowered or request.max_tokens >= token_limits.standard(kind, request, self.setup.settings)[-1]
+            ended_by_server(request, call)
+            or request.max_tokens >= token_limits.standard(kind, request, self.setup.settings)[-1]
         )
         call = replace(call, key=request.key, phase=kind.phase, had_most_room=is_largest)
         return call if call.error else kind.read(self, job, call)
@@ -132,8 +132,11 @@ class Plan:
     def _unlimited(self, job: Job, key: Key, messages: Messages) -> Request:
         kind, model, settings = KINDS[job.kind], self.models[job.model], self.setup.settings
         params: dict[str, Any] = {} if settings.seed is None else {"seed": settings.seed}
+        capped = settings.budget is not None
         params |= model.params | kind.params(self, job)
-        return Request(key, model, messages, 0, settings.timeout, params, kind.needs_text, kind.wants_grade)
+        return Request(
+            key, model, messages, 0, settings.timeout, params, kind.needs_text, kind.wants_grade, capped
+        )
 
     def _source(self, name: str) -> object:
         contestant = self.contestants[name]

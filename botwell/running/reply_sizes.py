@@ -40,7 +40,7 @@ def _thinking(request: Request) -> Range:
     params = request.params
     if budget := thinking_budget(request):
         return 0, budget / 2, budget
-    effort = str(dig(params, "reasoning", "effort") or params.get("reasoning_effort")).casefold()
+    effort = str(dig(params, "reasoning", "effort") or params.get("reasoning_effort") or "").casefold()
     is_off = request.model.reasons is False or dig(params, "reasoning", "enabled") is False
     low, expected, high = (tokens * (0.0 if is_off else _EFFORTS.get(effort, 1.0)) for tokens in _THINKING)
     return low, expected, high

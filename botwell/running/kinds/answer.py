@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from botwell.grading.checks import passes
+from botwell.grading.thinking import strip_thinking
 from botwell.record import Call, Contestant, Message, Model, Question
 from botwell.running.blinding import blind
 from botwell.running.kinds.base import Job, Kind, Messages
@@ -35,6 +37,7 @@ def examined(answer: Call, contestant: Contestant, question: Question, writer: M
     copy = blind(text, writer, asked)
     return replace(
         answer,
+        passed=passes(question.check, strip_thinking(text, asked)) if question.check else None,
         blinded="" if copy == text else copy or " ",
     )
 
