@@ -167,3 +167,10 @@ def test_any_damaged_value_is_read_or_refused(tmp_path_factory, data, junk):
     else:
         [panels] = run.setup.assignments.values()
         assert all(call.key.model in panels[call.key.author] for call in calls(run, "review"))
+
+
+@pytest.mark.parametrize("summary", [{"Ant": {"median_numeric": "B+"}}, {"Ant": "B+"}, ["Ant"]])
+def test_figures_that_are_worked_out_again_are_not_checked(read, summary):
+    fork = results() | {"summary": summary}
+    fork["boswell_quotient"]["model_scores"] = {"Ant": {"components": {"performance": "high"}}, "Cat": 3}
+    assert read(fork).calls == read(results()).calls

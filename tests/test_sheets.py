@@ -213,3 +213,32 @@ def test_any_grid_comes_back_from_both_layouts(tmp_path_factory, models, separat
     for rows in sheet, long:
         path = save_csv(tmp_path_factory.getbasetemp() / "grid.csv", rows, separator, encoding)
         assert reviews(read_sheet(path)) == expected
+
+
+@pytest.mark.parametrize("mark", ["N/A", "---", "?"])
+def test_the_row_of_a_dead_model_is_not_the_header(read, mark):
+    run = read(
+        "Model,Alpha,Beta,Gamma\nAlpha,A,N/A,B\nBeta,N/A,N/A,N/A\nGamma,B+,N/A,B\n".replace("N/A", mark)
+    )
+    assert run.setup.authors == run.setup.graders == ("Alpha", "Beta", "Gamma")
+    assert [(call.key.author, call.letter) for call in run.calls] == [
+        ("Alpha", "A"),
+        ("Alpha", "B"),
+        ("Gamma", "B+"),
+        ("Gamma", "B"),
+    ]
+
+
+def test_names_and_summaries_do_not_count_toward_the_limit_of_models(read):
+    names = [f"m{number}" for number in range(1000)]
+    wide = read(f"Model,{','.join(names)},Median\nm0{',A' * 1001}\nm1{',B' * 1001}\n")
+    tall = read("Model,Judge\n" + "".join(f"{name},A\n" for name in [*names, "Median"]))
+    assert wide.setup.graders == tall.setup.authors == tuple(names)
+
+
+@pytest.mark.parametrize(
+    "second", ["2,Alpha.,Beta,B\n2,Beta,Alpha.,B\n", "2,Alpha.,Beta,B\n", "2,Beta,Alpha.,B\n"]
+)
+def test_a_long_table_with_two_spellings_of_a_name_warns(botwell, tmp_path, second):
+    (tmp_path / "long.csv").write_text(LONG + "1,Alpha,Beta,A\n1,Beta,Alpha,C\n" + second)
+    assert "If 'Alpha' and 'Alpha.' are one model" in botwell("import", "long.csv").said

@@ -1,5 +1,6 @@
 """What is missing from a result, and what is doubtful, in sentences for the top of every report."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -107,6 +108,10 @@ def _unmatched(work: Work) -> Iterator[str]:
             f"Authors who are not graders: {listed(only_write)}. Graders who are not authors: {listed(only_grade)}. "
             "If any two are one model, give it one name and import again."
         )
+    names = dict.fromkeys((*work.authors, *work.graders)) if is_typed else ()
+    for alike in _grouped((re.sub(r"[^\w+]", "", name.casefold()), name) for name in names).values():
+        if len(alike) > 1:
+            yield f"If {listed(map(repr, alike))} are one model, give it one name and import again."
 
 
 def _repeats(work: Work) -> Iterator[str]:

@@ -20,6 +20,8 @@ from botwell.record import (
     Source,
 )
 
+MAX_MODELS = 1_000
+
 _RUN_FOLDER = re.compile(r"\d{8}-\d{6}-(.+?)(?:-free|-small-set)*")
 
 

@@ -4,11 +4,11 @@ from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from itertools import count
 
-from botwell.record import Domain, Question, Run, Settings
+from botwell.record import DEFAULT_MARGIN, Call, Contestant, Domain, Key, Question, Run, Settings
 
 
 def merge(runs: Sequence[Run]) -> Run:
-    """Models are matched by name. A domain or a question whose id is taken gets a number after it."""
+    """Contestants are matched by name. A domain or a question whose id is taken gets a number after it."""
     merged = runs[0]
     for run in runs[1:]:
         merged = _join(merged, run)
@@ -29,29 +29,54 @@ def _join(first: Run, second: Run) -> Run:
             continue
         questions = [replace(q, repeats=earlier.get(_identity(domain, q))) for q in domain.questions]
         domains.append(_renamed(replace(domain, questions=tuple(questions)), domains, new_ids))
+    new_ids[""] = ""  # for work that is about no one question
     for call in second.calls:
-        if not call.key.question or call.key.question in new_ids:
-            calls[replace(call, key=replace(call.key, question=new_ids.get(call.key.question, "")))] = None
-    models = tuple({model.name: model for model in (*a.models, *b.models)}.values())
-    shared = (a.settings.quotient, a.settings.weights) == (b.settings.quotient, b.settings.weights)
+        if call.key.question in new_ids:
+            cites = {number: new_ids.get(question, question) for number, question in call.cites.items()}
+            calls[replace(call, key=_moved(call.key, new_ids), cites=cites)] = None
+    jobs = (_moved(job, new_ids) for job in b.other_jobs if job.question in new_ids)
+    models = {model.name: model for model in a.models + b.models}
+    contestants = {each.name: each for each in a.contestants + b.contestants}
+    contestants |= {each.name: each for each in a.contestants + b.contestants if each.model}
     setup = replace(
         a,
-        models=models,
-        contestants=tuple({each.name: each for each in a.contestants + b.contestants}.values()),
+        models=tuple(models.values()),
+        contestants=tuple(contestants.values()),
         graders=tuple(dict.fromkeys(a.graders + b.graders)),
         domains=tuple(domains),
         assignments=a.assignments
         | {new_ids[q]: answers for q, answers in b.assignments.items() if q in new_ids},
-        settings=a.settings if shared else Settings(),
+        settings=_settings(a.settings, b.settings),
         audits={},
         left_out={
-            name: why
-            for name, why in (a.left_out | b.left_out).items()
-            if all(m.name != name for m in models)
+            name: why for name, why in (a.left_out | b.left_out).items() if name not in models | contestants
         },
         stopped=a.stopped or b.stopped,
+        rounds=a.rounds + tuple(each for each in b.rounds if each not in a.rounds),
+        other_jobs=tuple(dict.fromkeys((*a.other_jobs, *jobs))),
     )
-    return Run(setup, tuple(calls))
+    return Run(setup, tuple(_under(contestants.get(call.key.author), call) for call in calls))
+
+
+def _moved(key: Key, new_ids: dict[str, str]) -> Key:
+    return replace(key, question=new_ids[key.question])
+
+
+def _under(contestant: Contestant | None, call: Call) -> Call:
+    """One name may be a model's in one run and a file's in another, but its answers are found by one key."""
+    if contestant and call.key.kind == "essay":
+        return replace(call, key=contestant.answer_key(call.key.question))
+    return call
+
+
+def _settings(a: Settings, b: Settings) -> Settings:
+    """A race is judged leniently for what it never asked, so the whole is one only if both are."""
+    return replace(
+        a if (a.quotient, a.weights) == (b.quotient, b.weights) else Settings(),
+        policy=a.policy if a.policy == b.policy else Settings().policy,
+        baseline=a.baseline or b.baseline,
+        margin=min({a.margin, b.margin} - {DEFAULT_MARGIN}, default=DEFAULT_MARGIN),
+    )
 
 
 def _identity(domain: Domain, question: Question) -> Hashable:

@@ -2,95 +2,16 @@
 
 import re
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
-from typing import Annotated
-
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from botwell.errors import InputError
 from botwell.grading import letters
 from botwell.grading.reader import read_grade
-from botwell.imports.imported import as_id, domain_of_folders, imported_run, source_of
-from botwell.inputs.text import MEGABYTE, parse_json, read_text
+from botwell.imports.imported import MAX_MODELS, as_id, domain_of_folders, imported_run, source_of
+from botwell.imports.original_json import Results, Usage, load_results
 from botwell.record import TIME_FORMAT, Call, Domain, Key, Question, Run, Stored, answer_hash
 
-MAX_BYTES = 100 * MEGABYTE
-MAX_MODELS = 1_000
 FILE_NAMES = ("full_results.json", "grades.json", "partial_results.json")  # fullest first
-
-_Amount = Annotated[float, Field(ge=0)]
-_Count = Annotated[int, Field(ge=0)]
-
-
-class _Part(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False, protected_namespaces=())
-
-
-class _Usage(_Part):
-    input_tokens: _Count | None = None
-    output_tokens: _Count | None = None
-    total_cost: _Amount | None = None
-    duration: _Amount | None = None
-
-
-class _Cell(_Part):
-    grade: str | None
-    numeric_grade: Annotated[float, Field(ge=0, le=letters.TOP)] | None = None
-    feedback: str | None = None
-    cost_info: _Usage | None = None
-
-
-class _Costs(_Part):
-    essay_costs: dict[str, _Usage] = {}
-    grading_costs: dict[str, dict[str, _Usage]] = {}
-
-
-class _ModelTiming(_Part):
-    essay: dict[str, _Amount] = {}
-    grading: dict[str, dict[str, _Amount]] = {}
-
-
-class _Timing(_Part):
-    step_durations: dict[str, float] = {}
-    model_timing: _ModelTiming = _ModelTiming()
-
-
-class _Score(_Part):
-    components: dict[str, float | None] = {}
-
-
-class _Quotient(_Part):
-    component_weights: dict[str, _Amount] = {}
-    model_scores: dict[str, _Score] = {}
-
-
-class _Summary(_Part):
-    median_numeric: float | None = None
-
-
-class _Empathy(_Part):
-    scores: dict[str, float] = {}
-
-
-class _About(_Part):
-    name: str = ""
-    description: str = ""
-
-
-class _Results(_Part):
-    domain: _About = _About()
-    run_timestamp: datetime | None = None
-    essays: dict[str, str | None] = {}
-    essay_files: dict[str, str] = {}
-    results_dir: str | None = None
-    selected_models: list[str] = []
-    grades: dict[str, dict[str, _Cell]] = {}  # grader, then author
-    summary: dict[str, _Summary] = {}
-    cost: _Costs = _Costs()
-    timing: _Timing = _Timing()
-    boswell_quotient: _Quotient = _Quotient()
-    empathy: _Empathy = _Empathy()
 
 
 def results_file(path: Path) -> Path:
@@ -106,9 +27,11 @@ def results_file(path: Path) -> Path:
 def read_original(path: Path, *, reread: bool = False) -> Run:
     """With `reread`, letters come from the feedback. The file's own stay in `Call.stored`."""
     path = results_file(path)
-    results = _load(path)
+    results = load_results(path)
     graded = (author for cells in results.grades.values() for author in cells)
-    authors = list(dict.fromkeys([*results.essays, *results.summary, *graded, *results.cost.essay_costs]))
+    authors = list(
+        dict.fromkeys([*results.essays, *(results.summary or ()), *graded, *results.cost.essay_costs])
+    )
     graders = list(dict.fromkeys([*authors, *results.grades]))
     if not authors:
         raise InputError(f"{path} holds no essays and no grades. Name a run's full_results.json.")
@@ -141,26 +64,11 @@ def read_original(path: Path, *, reread: bool = False) -> Run:
     )
 
 
-def _load(path: Path) -> _Results:
-    data = parse_json(read_text(path, MAX_BYTES), path)
-    if not isinstance(data, dict):
-        raise InputError(f"{path} is not the results of a run. Name a run's full_results.json.")
-    if "aggregated_data" in data:
-        raise InputError(f"{path} is an aggregate, which holds no grades. Import the runs that it sums up.")
-    try:
-        return _Results.model_validate({key: value for key, value in data.items() if value is not None})
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = " > ".join(map(str, first["loc"]))
-        problem = "Input should be an object" if first["type"] == "model_type" else first["msg"]
-        raise InputError(f"{path}, at {place}: {problem}. Mend the file there.") from None
-
-
-def _timestamp(results: _Results) -> str | None:
+def _timestamp(results: Results) -> str | None:
     return results.run_timestamp.strftime(TIME_FORMAT) if results.run_timestamp else None
 
 
-def _domain(results: _Results, path: Path) -> Domain:
+def _domain(results: Results, path: Path) -> Domain:
     # Paths inside the file come first, since its folder may have been renamed.
     paths = [*results.essay_files.values(), results.results_dir or "", path.absolute().parent.name]
     folders = (folder for text in paths for folder in re.split(r"[/\\]", text))
@@ -182,7 +90,7 @@ def _domain(results: _Results, path: Path) -> Domain:
     )
 
 
-def _step(results: _Results) -> float | None:
+def _step(results: Results) -> float | None:
     """What a sign is worth: from a signed grade, or else from the top of the scale that performance used."""
     signs = [
         abs(cell.numeric_grade - round(cell.numeric_grade))
@@ -190,14 +98,15 @@ def _step(results: _Results) -> float | None:
         for cell in cells.values()
         if cell.numeric_grade and cell.grade in letters.LETTERS and len(cell.grade) == 2
     ]
-    for model, score in results.boswell_quotient.model_scores.items():
-        median = results.summary.get(model, _Summary()).median_numeric
+    for model, score in (results.boswell_quotient.model_scores or {}).items():
+        summary = (results.summary or {}).get(model)
+        median = summary.median_numeric if summary else None
         if median and (performance := score.components.get("performance")):
             signs.append(100 * median / performance - letters.points("A"))
     return min(letters.STEP, letters.PAPER_STEP, key=lambda step: abs(step - signs[0])) if signs else None
 
 
-def _essay(results: _Results, question: str, author: str) -> Call:
+def _essay(results: Results, question: str, author: str) -> Call:
     return _call(
         Key("essay", author, question, author),
         results.essays.get(author),
@@ -206,7 +115,7 @@ def _essay(results: _Results, question: str, author: str) -> Call:
     )
 
 
-def _review(results: _Results, question: str, author: str, grader: str, reread: bool) -> Call:
+def _review(results: Results, question: str, author: str, grader: str, reread: bool) -> Call:
     cell = results.grades[grader][author]
     letter = read_grade(cell.feedback) if reread and cell.feedback else letters.parse_letter(cell.grade or "")
     seconds = results.timing.model_timing.grading.get(grader, {}).get(author)
@@ -219,8 +128,8 @@ def _review(results: _Results, question: str, author: str, grader: str, reread: 
     return replace(call, letter=letter, points=letters.points(letter) if letter else None)
 
 
-def _call(key: Key, text: str | None, usage: _Usage | None, stored: Stored) -> Call:
-    usage = usage or _Usage()
+def _call(key: Key, text: str | None, usage: Usage | None, stored: Stored) -> Call:
+    usage = usage or Usage()
     # The original wrote zeros where a server reported no usage.
     known = not (usage.input_tokens == usage.output_tokens == 0)
     cost = usage.total_cost if known else None

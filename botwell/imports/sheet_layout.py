@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 
 from botwell.errors import InputError
+from botwell.imports.imported import MAX_MODELS
 from botwell.imports.sheet_cells import Mark, clean, is_grade, name_key, parse_cell
 from botwell.inputs.tables import Row, Table, column_name, excerpt
 
-MAX_MODELS = 1_000
+_MAX_LINES = 2 * MAX_MODELS  # rows or columns, with those of names, summaries and notes
 
 _NAME_TITLES = ("model", "models", "author", "authors", "name", "model name", "chatbot", "chatbots")
 _TRAITS = {
@@ -47,19 +48,18 @@ def header_score(row: Row, below: Sequence[Row]) -> float:
         return 0
     name_column = _name_column(row, below)
     authors = {name_key(other[name_column]) for other in below}
-    titles = {
-        at: title for at, title in enumerate(row.cells[: 2 * MAX_MODELS]) if title and at != name_column
-    }
+    titles = {at: title for at, title in enumerate(row.cells[:_MAX_LINES]) if title and at != name_column}
     if any(is_grade(title) and name_key(title) not in authors for title in titles.values()):
         return 0
-    names = {at: title for at, title in titles.items() if not _is_summary(title)}
+    names = {at: t for at, t in titles.items() if not _is_summary(t) and not isinstance(parse_cell(t), Mark)}
     graded = sum(any(is_grade(other[at]) for other in below) for at in names)
-    return graded + len(authors.intersection(map(name_key, names.values()))) / (2 * MAX_MODELS)
+    return graded + len(authors.intersection(map(name_key, names.values()))) / _MAX_LINES
 
 
 def find_layout(table: Table) -> Layout:
-    if max(len(table.rows), sum(map(bool, table.header.cells))) > MAX_MODELS:
-        raise InputError(f"{table.place} has more than the limit of {MAX_MODELS:,} rows or columns.")
+    too_many = InputError(f"{table.place} has more than the limit of {MAX_MODELS:,} authors or graders.")
+    if max(len(table.rows), sum(map(bool, table.header.cells))) > _MAX_LINES:
+        raise too_many
     name_column = _name_column(table.header, table.rows)
     columns, trait_columns = _columns(table, name_column)
     rows: dict[str, Row] = {}
@@ -75,6 +75,8 @@ def find_layout(table: Table) -> Layout:
                 f"{table.at(row)}: {excerpt(row[name_column])} already has row {first.number}. "
                 "Give each model one row, under a name of its own."
             )
+    if max(len(rows), len(columns)) > MAX_MODELS:
+        raise too_many
     names = {key: clean(table.header[column]) for key, column in columns.items()}
     names |= {key: clean(row[name_column]) for key, row in rows.items()}
     graders = {names[key]: columns[key] for key in rows | columns if key in columns}
@@ -105,7 +107,7 @@ def _trait(label: str) -> str | None:
 
 def _name_column(header: Row, rows: Sequence[Row]) -> int:
     """The column titled as names, else the first that holds more than numbers."""
-    columns = range(min(len(header.cells), 2 * MAX_MODELS))
+    columns = range(min(len(header.cells), _MAX_LINES))
     titled = (at for at in columns if column_name(header[at]) in _NAME_TITLES)
     worded = (at for at in columns if any(row[at].strip("0123456789.") for row in rows))
     return next(chain(titled, worded), 0)
