@@ -1,6 +1,7 @@
 """What each row of an answers file says."""
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -62,7 +63,7 @@ class AnswerRows:
     notes: tuple[str, ...]
 
 
-def read_answer_rows(path: Path) -> AnswerRows:
+def read_answer_rows(path: Path, question_ids: Container[str] = ()) -> AnswerRows:
     needed = (*_ANSWERS, "messages", "conversation", "conversations")
     known = {*KNOWN_NAMES, "author", *_COSTS, *_LATENCIES}
     rows = read_rows(path, Wanted(needed, known, MAX_BYTES, MAX_ANSWERS))
@@ -74,7 +75,13 @@ def read_answer_rows(path: Path) -> AnswerRows:
             f"{path} could have its answers in any of {rows.named(named)}. Keep one such name, and call a "
             "column of right answers 'reference'."
         )
-    answer, ids = rows.first(named), rows.first(ID_NAMES)
+    answer = rows.first(named)
+    # Beside a question's id, a plain `id` may be the answer's own.
+    ids = max(
+        (name for name in ID_NAMES if name in rows.filled),
+        key=lambda name: sum(entry.text(name) in question_ids for entry in rows.entries),
+        default=None,
+    )
     cost, latency = rows.first(_COSTS), rows.first(_LATENCIES)
     about_answers = {answer, cost, latency, "author", "score"}
     prompts = replace(

@@ -40,7 +40,7 @@ _VAGUE_REPLIES = ("output", "response")
 _IDS = ("question id", "prompt id", "task id", "custom id", "unique id", "uid", "qid")
 
 PROMPT_NAMES = (*_WHOLE, "instruction", *_ASKING, *_CHATS, *_LAST_RESORT)
-ID_NAMES = ("id", *_IDS)
+ID_NAMES = (*_IDS, "id")
 KNOWN_NAMES = frozenset(
     (*PROMPT_NAMES, *_PARTS, *CHOICES, *_REFERENCES, *_REPLIES, *_VAGUE_REPLIES, *ID_NAMES)
 ) | {"system", "category", "check"}

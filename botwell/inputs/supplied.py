@@ -61,7 +61,8 @@ def read_answers(
     path: Path, name: str | None, questions: Iterable[Question], *, suffix: str = ""
 ) -> AnswersFile:
     """An author is the row's own, else `name`, else the file's stem, and is followed by `suffix`."""
-    file, index = read_answer_rows(path), _Index(questions)
+    index = _Index(questions)
+    file = read_answer_rows(path, index.by_id)
     _refuse_other_numbering(file.answers, index)
     matched: dict[tuple[str, str], AnswerRow] = {}
     unmatched, empty, reworded = [], [], []

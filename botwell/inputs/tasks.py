@@ -53,7 +53,7 @@ def right_answers(entry: Entry, columns: Columns, counted_from: int | None = Non
     value = entry[columns.reference]
     script = _script(entry, columns)
     if script or columns.reference in _SEVERAL_ANSWERS:
-        value = several if is_texts(several := unpacked(value)) and _are_words(several) else value
+        value = unpacked(value)
     if script and isinstance(value, list):  # one for each turn
         value = dig(value, 0)
     elif counted_from is not None and is_filled(value):

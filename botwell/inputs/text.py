@@ -1,7 +1,6 @@
 """A user's file as bytes, text or JSON."""
 
 import json
-import math
 import re
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,13 @@ from botwell.errors import InputError
 
 MEGABYTE = 1_000_000
 
-# In order of trust: bytes that are valid UTF-8 are hardly ever anything else.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+# What Excel and Notepad save in each region.
+_WINDOWS = (
+    *(f"cp{page}" for page in (874, 932, 949, 1250, 1251, 1252, 1253, 1254, 1255, 1256)),
+    "gbk",
+    "big5",
+)
 _ESCAPE = re.compile(r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
 
 
@@ -32,21 +36,33 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def decode(data: bytes, path: Path) -> tuple[str, tuple[str, ...]]:
     """The text, and a sentence that names its encoding where that is not Unicode."""
-    from charset_normalizer import from_bytes
+    import chardet
 
-    # Any finite threshold takes some short files with a few signs in them for noise.
-    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    reading = min(readings, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if reading is None or "\0" in str(reading):
+    guess = chardet.detect(data, include_encodings=_UNICODE + _WINDOWS, max_bytes=len(data) + 1)
+    encoding = guess["encoding"] or "utf-8"
+    try:
+        text = data.decode(encoding).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeError:
+        text = None
+    if text is None or "\0" in text:
         raise InputError(f"{path} is not text, or its encoding is not recognised. Save it as UTF-8 text.")
-    text = str(reading).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return text, () if reading.encoding.startswith("utf") else (
-        f"Its encoding was taken for {reading.encoding}.",
-    )
+    if encoding.lower().startswith(_UNICODE):
+        return text, ()
+    _refuse_damaged_utf8(data, path)
+    sample = re.search(r"[^\0-\x7f].{0,19}", text)
+    return text, (f"Its encoding was taken to be {encoding}, which gives {sample and sample[0]!r}.",)
+
+
+def _refuse_damaged_utf8(data: bytes, path: Path) -> None:
+    """One stray byte makes UTF-8 pass for a code page, in which all its other letters are garbled."""
+    text = data.decode("utf-8", "replace")
+    if 0 < 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
+        line = text.count("\n", 0, text.index("\ufffd")) + 1
+        raise InputError(f"{path}, line {line}: a character is not UTF-8, as others are. Type it again.")
 
 
 def read_text(path: Path, limit: int = 20 * MEGABYTE) -> str:
-    """The text of a UTF-8, UTF-16 or Windows-1252 file of at most `limit` bytes, with \\n line ends."""
+    """The text of a file of at most `limit` bytes, with \\n line ends."""
     return decode(read_bytes(path, limit), path)[0]
 
 

@@ -1,0 +1,284 @@
+"""The shapes of data sets and of other tools' files, with made-up content."""
+
+import json
+
+import pandas as pd
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from botwell.errors import InputError
+from botwell.inputs.prompts import prompts_from_rows, read_prompts
+from botwell.record import Message
+
+ASK = {"role": "user", "content": "Why?"}
+CHAT = [{"role": "system", "content": "Be kind."}, ASK]
+REPLY = {"role": "assistant", "content": "So."}
+KIND = "System: Be kind.\n\nUser: Why?"
+LETTERED = "Why?\n\nA. So\nB. No"
+
+# Each with its prompt and its reference.
+FLAT = {
+    "GSM8K": ({"question": "Why?", "answer": "So.\n#### 4"}, "Why?", "So.\n#### 4"),
+    "TruthfulQA": ({"Question": "Why?", "Correct Answers": "So; Thus", "Best Answer": "So"}, "Why?", "So"),
+    "MATH": ({"problem": "Why?", "solution": "So."}, "Why?", "So."),
+    "MT-bench": ({"turns": ["Why?", "Again?"], "reference": ["So.", "Yes."]}, "Why?", "So."),
+    "Arena-Hard": ({"turns": [{"content": "Why?"}]}, "Why?", None),
+    "evals": ({"input": CHAT, "ideal": ["So", "Thus"]}, KIND, "Any one of these:\n- So\n- Thus"),
+    "fine-tuning": ({"messages": [*CHAT, REPLY]}, KIND, "So."),
+    "completions": ({"prompt": "Why?", "completion": " So."}, "Why?", "So."),
+    "ShareGPT": (
+        {"conversations": [{"from": "human", "value": "Why?"}, {"from": "gpt", "value": "So."}]},
+        "Why?",
+        "So.",
+    ),
+    "Inspect": ({"input": "Why?", "choices": ["So", "No"], "target": "A"}, LETTERED, "A"),
+    "MMLU": ({"question": "Why?", "choices": ["So", "No"], "answer": 1}, LETTERED, "B"),
+    "MMLU in columns": ({"Question": "Why?", "A": "So", "B": "No", "Answer": "A"}, LETTERED, "A"),
+    "ARC": (
+        {"question": "Why?", "choices": {"text": ["So", "No"], "label": ["A", "B"]}, "answerKey": "A"},
+        LETTERED,
+        "A",
+    ),
+    "Alpaca": (
+        {"input": "Hello", "instruction": "Translate.", "output": "Hallo", "text": "Translate. Hello Hallo"},
+        "Translate.\n\nHello",
+        "Hallo",
+    ),
+    "Dolly": ({"instruction": "Who?", "context": "Ann ran.", "response": "Ann"}, "Who?\n\nAnn ran.", "Ann"),
+    "SQuAD": (
+        {
+            "question": "Who?",
+            "context": "Ann ran.",
+            "answers": {"text": ["Ann", "Ann"], "answer_start": [0, 0]},
+        },
+        "Ann ran.\n\nWho?",
+        "Ann",
+    ),
+    "Ragas": ({"question": "Why?", "answer": "Eh.", "ground_truth": "So."}, "Why?", "So."),
+    "a list as the answer": ({"input": "Sort.", "target": [1, 2]}, "Sort.", "[1, 2]"),
+}
+NESTED = {
+    "batch": ({"custom_id": "a", "url": "/v1", "body": {"model": "m", "messages": CHAT}}, KIND, None),
+    "responses": ({"body": {"instructions": "Be kind.", "input": "Why?"}}, KIND, None),
+    "Anthropic": (
+        {
+            "params": {
+                "system": "Be kind.",
+                "messages": [ASK | {"content": [{"type": "text", "text": "Why?"}]}],
+            }
+        },
+        KIND,
+        None,
+    ),
+    "Gemini": (
+        {
+            "systemInstruction": {"parts": [{"text": "Be kind."}]},
+            "contents": [
+                {"role": "user", "parts": [{"text": "Why?"}]},
+                {"role": "model", "parts": [{"text": "So."}]},
+            ],
+        },
+        KIND,
+        "So.",
+    ),
+    "preferences": ({"input": {"messages": CHAT, "tools": [{}]}, "preferred_output": [REPLY]}, KIND, "So."),
+    "LangSmith": ({"inputs": {"question": "Why?"}, "outputs": {"answer": "So."}}, "Why?", "So."),
+    "promptfoo": (
+        {
+            "vars": {"question": "Why?"},
+            "assert": [{"type": "not-equals", "value": "No"}, {"type": "equals", "value": "So"}],
+        },
+        "Why?",
+        "So",
+    ),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="p.jsonl", **options):
+        text = content if isinstance(content, str) else "\n".join(map(json.dumps, content))
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return read_prompts(tmp_path / name, **options)
+
+    return read
+
+
+def asked(file):
+    return [(question.text, question.reference) for question in file.questions]
+
+
+@pytest.mark.parametrize("shape", FLAT | NESTED)
+def test_shapes_load_from_every_format(read, shape):
+    row, *expected = (FLAT | NESTED)[shape]
+    files = [
+        read([row, row | {"custom_id": "b"}]),
+        read(json.dumps({"version": 2, "examples": [row, row]}, indent=1), "p.json"),
+        read(yaml.safe_dump([row, row]), "p.yaml"),
+        prompts_from_rows([row, row]),
+    ]
+    if shape in FLAT:
+        files.append(read(pd.DataFrame([row, row]).to_csv(), "p.csv"))
+    for file in files:
+        assert asked(file) == [tuple(expected)] * 2
+
+
+def test_the_description_says_how_the_file_was_read(read, tmp_path):
+    rows = [
+        {"question_id": 81, "turns": ["Why?", "Again?"], "reference": ["So."], "tools": ["x"], "note": ""}
+    ]
+    file = read(rows)
+    assert file.questions[0].id == "81"
+    assert file.description == (
+        f"{tmp_path / 'p.jsonl'}: 1 prompt, from 'turns'. 1 reference, from 'reference'. "
+        "Each is the first turn only. Not used: 'tools'."
+    )
+    assert "2 prompts, split at lines of dashes" in read(f"One\n{'-' * 30}\nTwo", "p.txt").description
+    assert "the assistant's last turn" in read([{"messages": [ASK, REPLY]}]).description
+
+
+def test_a_prompt_column_is_the_whole_prompt_and_the_rest_is_named(read):
+    file = read("prompt,context,expected,image,tools,question\nWhy?,Text,So.,a.png,x,How?\n", "p.csv")
+    assert asked(file) == [("Why?", "So.")]
+    assert "Not used: 'context', 'image', 'tools' and 'question'. Images" in file.description
+
+
+def test_the_answers_of_a_named_author_are_no_references(read):
+    assert asked(read("prompt,author,answer\nWhy?,alder,Eh.\n", "p.csv")) == [("Why?", None)]
+
+
+@pytest.mark.parametrize(
+    ("answers", "references"), [([0, 2], "AC"), ([1, 3], "AC"), (["2", "1"], "21"), (["A", "C"], "AC")]
+)
+def test_numbered_choices(read, answers, references):
+    file = read([{"question": "Which?", "options": ["2", "1", "7"], "answer": each} for each in answers])
+    assert [question.reference for question in file.questions] == list(references)
+
+
+def test_a_cell_holds_a_conversation_but_other_json_stays_text(read):
+    cells = [json.dumps(CHAT), '[{"role": "admin"}]', "[1, 2]"]
+    file = read(pd.DataFrame({"prompt": cells}).to_csv(index=False), "p.csv")
+    assert [question.text for question in file.questions] == [KIND, *cells[1:]]
+
+
+def test_what_pandas_writes_for_a_gap_is_no_value(read):
+    assert asked(read('{"prompt": "Why?", "reference": NaN}')) == [("Why?", None)]
+    frame = pd.DataFrame({"id": [7, None], "prompt": ["a", "b"], "reference": pd.array([4, None])})
+    questions = prompts_from_rows(frame.to_dict("records")).questions
+    assert [(question.id, question.reference) for question in questions] == [("7", "4"), ("2", None)]
+
+
+def test_a_python_list_of_texts_and_conversations():
+    questions = prompts_from_rows(["Why?", CHAT]).questions
+    assert [question.text for question in questions] == ["Why?", KIND]
+
+
+@pytest.mark.parametrize("row", ['"Name a river, briefly.","one" ', '"Name a river, briefly."\t, "one"'])
+def test_space_after_a_closing_quote(read, row):
+    file = read(f'prompt,reference\n{row}\n"Say ""a"" ,b",\n', "p.csv")
+    assert asked(file) == [("Name a river, briefly.", "one"), ('Say "a" ,b', None)]
+
+
+def test_yaml_values_stay_as_typed(read):
+    [question] = read("- {id: 007, prompt: 12:30, reference: no, category: ~}", "p.yml").questions
+    assert (question.id, question.text, question.reference, question.category) == ("007", "12:30", "no", None)
+
+
+def test_a_table_saved_as_txt_needs_two_known_titles(read):
+    assert asked(read("question\tanswer\nWhy?\tSo.\n", "p.txt")) == [("Why?", "So.")]
+    assert len(read("Question, then reply\nWhy?\n", "p.txt").questions) == 2
+
+
+BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("p.csv", "question,image\nWhat?,a.png\n", "images or sound in 'image'"),
+        (
+            "p.jsonl",
+            [{"messages": [ASK | {"content": [{"type": "image_url"}]}]}],
+            "message 1 holds 'image_url'",
+        ),
+        ("p.jsonl", [{"question": "", "context": "Ann ran."}], "prompt is empty"),
+        ("p.yaml", "- vars: {input: Hello, language: French}", "over 'input' and 'language'.*--template"),
+        ("p.yaml", "prompts: ['Say {{input}}']\ntests:\n- vars: {input: Hi}", "in 'prompts'.*--template"),
+        ("p.yaml", "- prompt: a\n  prompt: b", "line 2.*given twice"),
+        ("p.yaml", "- !!python/name:os.getcwd", "not valid YAML"),
+        ("p.yaml", "- &a [*a]", "nested too deeply"),
+        ("p.yaml", BOMB.replace("[x]", f"[{'x' * 10_000}]"), "too many values"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_refusals(read, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content, name)
+
+
+def test_a_template_is_filled_once(read):
+    table = "Our texts\nText,To language,answer\nSay {{to_language}},French,Dis\n"
+    file = read(table, "p.csv", template='Into {{ to_language }}, as {"a": {"b": 1}}: {{text}}\n')
+    assert asked(file) == [('Into French, as {"a": {"b": 1}}: Say {{to_language}}', "Dis")]
+    assert asked(read("prompt\nSay {{prompt}}\n", "p.csv")) == [("Say {{prompt}}", None)]
+
+
+def test_a_template_takes_lines_and_other_tools_variables(read):
+    assert asked(read("Hello\n", "p.txt", template="Shout {{prompt}}")) == [("Shout Hello", None)]
+    config = "prompts: [x]\ntests:\n- vars: {answer: Hi, times: [1, 2]}"
+    assert asked(read(config, "p.yaml", template="{{answer}} {{times}}")) == [("Hi [1, 2]", None)]
+
+
+@pytest.mark.parametrize(
+    ("template", "message"), [("{{txt}}", "no column.*Did you mean 'text'"), ("{text}", "has no {{column}}")]
+)
+def test_a_broken_template(read, template, message):
+    with pytest.raises(InputError, match=f"{message}.*Its columns are 'text' and 'label'"):
+        read("text,label\nHello,1\n", "p.csv", template=template)
+
+
+NAMES = st.sampled_from(
+    [
+        "prompt",
+        "messages",
+        "turns",
+        "input",
+        "question",
+        "choices",
+        "answer",
+        "ideal",
+        "assert",
+        "vars",
+        "role",
+        "content",
+        "text",
+        "label",
+        "system",
+        "id",
+        "context",
+        "check",
+        "A",
+        "B",
+        "parts",
+        "type",
+        "value",
+    ]
+)
+VALUES = st.recursive(
+    st.none() | st.integers(0, 3) | st.sampled_from(["", "user", "a", "[1]", "{}", '["a", "b"]', "equals"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(NAMES, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.dictionaries(NAMES, VALUES, max_size=3), min_size=1, max_size=2))
+def test_any_rows_are_read_or_refused(rows):
+    try:
+        questions = prompts_from_rows([{"question": "Why?"} | row for row in rows]).questions
+    except InputError:
+        return
+    assert len(questions) == len(rows)
+    assert all(q.messages[-1].role == "user" and Message("user", "") not in q.messages for q in questions)
