@@ -84,7 +84,7 @@ def _body(request: Request, limit: int, refused: frozenset[str]) -> dict[str, An
 
 def _price_cap(request: Request) -> dict[str, Any]:
     """The listed price is one provider's, and others charge more. A lower cap of the user's own stands."""
-    price, routing = request.model.top_price or request.model.price, request.params.get("provider", {})
+    price, routing = request.model.top_price or request.model.price, request.params.get("provider") or {}
     if not (request.capped and price and isinstance(routing, dict)):
         return {}
     # Dollars for a million tokens. Unrounded, 1e-7 becomes 0.0999..., and shuts out the listed provider.

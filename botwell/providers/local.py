@@ -75,7 +75,8 @@ class LocalProvider:
         )[0, read:]
         if time.perf_counter() - started > request.timeout:
             return replace(call, error=Failure("timeout", f"no complete reply in {request.timeout:g} s"))
-        special = [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
+        added = self._tokenizer.added_tokens_decoder
+        special = [added[id_].content for id_ in set(output.tolist()) if id_ in added and added[id_].special]
         text = answer_in(self._tokenizer.decode(output), prompt, request.asked, special)
         cut_off = len(output) >= request.max_tokens
         failure = None
