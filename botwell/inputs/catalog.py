@@ -8,6 +8,7 @@ from datetime import date
 from itertools import chain, zip_longest
 from typing import Any
 
+from botwell.inputs.efforts import with_calmer_grading, with_frugal_grading
 from botwell.inputs.loose_json import amount, clean, count, dig
 from botwell.inputs.vendors import maker_of
 from botwell.record import OPENROUTER, Model, Price
@@ -27,8 +28,6 @@ _KEPT_FIELDS = (
 )
 _ROUTING_SUFFIXES = ("nitro", "floor", "exacto", "online")
 _NOT_FOR_ANSWERS = re.compile(r"guard|safety|moderat|embed|rerank|classif|extract|\bocr\b", re.IGNORECASE)
-_EFFORT_FIELDS = {"reasoning", "reasoning_effort"}
-_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _LONG_PROMPT_TOKENS = 32_000  # price tiers that begin beyond this are out of a review's reach
 
 
@@ -101,12 +100,10 @@ class Catalog:
         entry = self.lookup(model.model_id)
         if entry is None:
             return model
-        has_effort = _EFFORT_FIELDS & {*model.params, *model.grading_params}
         return replace(
-            _priced(model, entry),
+            with_calmer_grading(_priced(model, entry), entry.get("reasoning")),
             context_length=model.context_length or count(entry.get("context_length")),
             max_output=count(dig(entry, "top_provider", "max_completion_tokens")),
-            grading_params=({} if has_effort else _calmer(entry)) | model.grading_params,
         )
 
     def estimated(self, model: Model) -> Model:
@@ -116,21 +113,8 @@ class Catalog:
 
     def frugal_grading(self, model: Model) -> Model:
         """The model, grading at the lowest effort that it supports, unless the user chose one for reviews."""
-        on_openrouter = model.server == OPENROUTER
-        entry = self.lookup(model.model_id) if on_openrouter else self._twin(model)
-        chosen = {name: value for name, value in model.grading_params.items() if name in _EFFORT_FIELDS}
-        if entry is None or chosen not in ({}, _calmer(entry)):
-            return model
-        # Asking for any effort would wake a model that thinks only on request.
-        is_asleep = dig(entry, "reasoning", "default_enabled") is False and not _EFFORT_FIELDS & {
-            *model.params
-        }
-        effort = _lowest_effort(entry, may_guess=on_openrouter)
-        if effort is None or is_asleep:
-            return model
-        is_flat = not on_openrouter or "reasoning_effort" in model.params
-        frugal = {"reasoning_effort": effort} if is_flat else {"reasoning": {"effort": effort}}
-        return replace(model, grading_params=model.grading_params | frugal)
+        entry = self.lookup(model.model_id) if model.server == OPENROUTER else self._twin(model)
+        return with_frugal_grading(model, dig(entry, "reasoning"))
 
     def _twin(self, model: Model) -> Entry | None:
         """The one entry that is this vendor's model. A host of other makers' models sets its own prices."""
@@ -197,22 +181,3 @@ def _top_price(pricing: Any) -> Price | None:
         dearest("prompt", "input_cache_write"), dearest("completion", "internal_reasoning"), base.request
     )
     return None if top == base else top
-
-
-def _calmer(entry: Entry) -> dict[str, Any]:
-    """A lower effort for grading, where the default could spend nearly the whole token limit on thought."""
-    supported = dig(entry, "reasoning", "supported_efforts")
-    if dig(entry, "reasoning", "default_effort") in ("xhigh", "max") and isinstance(supported, list):
-        for effort in ("medium", "high"):
-            if effort in supported:
-                return {"reasoning": {"effort": effort}}
-    return {}
-
-
-def _lowest_effort(entry: Entry, *, may_guess: bool) -> str | None:
-    """Where no efforts are listed, OpenRouter maps a guess to the nearest that the model has."""
-    supported = dig(entry, "reasoning", "supported_efforts")
-    if not isinstance(supported, list):
-        supported = ["none", "low"] if may_guess and entry.get("reasoning") else []
-    allowed = _EFFORTS[1:] if dig(entry, "reasoning", "mandatory") else _EFFORTS
-    return next((effort for effort in allowed if effort in supported), None)

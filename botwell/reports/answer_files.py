@@ -49,4 +49,4 @@ def _feedback(review: Review) -> list[Block]:
 
 
 def _cut_mark(call: Call | None) -> list[Block]:
-    return [Field("Cut off", "this reply reached the token limit.")] if call and call.cut_off else []
+    return [Field("Cut off", "this reply ended before it was complete.")] if call and call.cut_off else []
