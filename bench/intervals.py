@@ -35,10 +35,7 @@ def power() -> float:
     """How often the ranges of ranks, which allow for all pairs, put one model above one other that is GAP below."""
     truth = [3.3 + GAP / 2, 3.3 - GAP / 2, *[3.3] * (MODELS - 2)]
     fits = (peer_scores(panel(truth, 3, None, 2 * RUNS + seed)).fit for seed in range(RUNS))
-    return (
-        sum(beats(fit, list(range(MODELS)))[fit.models.index("m0"), fit.models.index("m1")] for fit in fits)
-        / RUNS
-    )
+    return sum(beats(fit, np.arange(MODELS))[0, 1] for fit in fits) / RUNS
 
 
 def main() -> int:

@@ -38,9 +38,10 @@ def load_run(path: str | os.PathLike[str]) -> "pd.DataFrame":
 def rank(reviews: "pd.DataFrame") -> "pd.DataFrame":
     """Peer scores by model, best first, from the columns question, author, grader and points.
 
-    Columns: score, low, high, best_rank and worst_rank; then group, questions, reviews and note.
+    Columns: score, low, high, best_rank and worst_rank; then group, questions, reviews, note, chance_best and
+    shortlisted.
     Only models of the same group can be compared.
     """
-    from botwell.analysis.peer import ranking
+    from botwell.analysis.peer import table
 
-    return ranking.rank(reviews)
+    return table.rank(reviews)

@@ -85,7 +85,7 @@ def test_what_cannot_succeed_fails_that_call_alone(botwell, server, fault):
     run = botwell(*FOUR)
     assert len(server.calls("essay", "alder")) == 1 and len(server.calls("review", "alder")) == 3
     assert "alder" not in run.data["essays"] and "alder" not in run.data["boswell_quotient"]["model_scores"]
-    assert "Essays missing from alder (1)" in run.said
+    assert ("an F: alder (1)" if fault == "a refusal" else "Answers missing from alder (1)") in run.said
     (failed,) = (call for call in run.data["record"]["calls"] if "error" in call)
     assert failed["max_tokens"] == server.calls("essay", "alder")[0].body["max_tokens"]
 
@@ -95,7 +95,7 @@ def test_spent_credit_stops_resumably(botwell, server, fault):
     server.script = lambda asked: len(server.calls("review")) > 3 and SPENT[fault]
     run = botwell(*FOUR, "--concurrency", 1, status=3)
     assert len(server.calls("review")) == 4
-    assert f"botwell resume {run.folder}" in run.err and "Too few grades to name a leader" in run.out
+    assert f"botwell resume {run.folder}" in run.err and "No leader can be named yet" in run.out
     for name in (
         "boswell_report.md",
         "boswell_quotient.md",

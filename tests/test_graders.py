@@ -5,7 +5,10 @@ import pandas as pd
 import pytest
 
 from bench.simulate import panel
-from botwell.analysis.graders import grader_figures, length_effect
+from botwell.analysis import graders
+from botwell.analysis.peer.answer_fit import fit_answers
+from botwell.analysis.peer.effects import length_effect
+from botwell.analysis.peer.ranking import peer_scores
 
 TRUTH = [4.0, 3.9, 3.8, 3.3, 3.2, 3.1, 2.8, 2.6]
 VENDORS = {
@@ -20,6 +23,10 @@ PLANTS = {
     "vendor_preference": lambda reviews: reviews.author.isin(["m1", "m2"]),
     "length_preference": lambda reviews: np.log2(reviews.length),
 }
+
+
+def grader_figures(reviews, vendors):
+    return graders.grader_figures(reviews, fit_answers(reviews), vendors)
 
 
 def figures(plant=lambda reviews: 0, seed=0, questions=30):
@@ -63,7 +70,8 @@ def test_severity_agreement_scale_and_failures():
 def test_the_whole_panels_liking_for_length(slope):
     reviews = panel([3.3] * 12, 3)
     reviews["length"] *= 1 + reviews.author.str[1:].astype(int)
-    effect = length_effect(reviews.assign(points=reviews.points + slope * np.log2(reviews.length)))
+    reviews["points"] += slope * np.log2(reviews.length)
+    effect = length_effect(peer_scores(reviews), reviews)
     assert effect.low < slope < effect.high and effect.high - effect.low < 0.2
 
 

@@ -46,7 +46,7 @@ def test_eight_models_on_twenty_prompts_and_then_a_ninth(botwell, server):
 
 def test_compare_needs_more_than_one_question(botwell, server):
     run = botwell(*FOUR)
-    assert "ranks these essays" in run.said
+    assert "ranks these answers" in run.said
     assert "One question cannot show" in botwell("compare", "alder", "damson", status=4).said
     botwell("resume", "--questions", 5)
     assert len(server.calls("essay")) == 20
@@ -58,7 +58,7 @@ def test_compare_needs_more_than_one_question(botwell, server):
 def test_close_models_are_not_told_apart(botwell, server):
     server.quality |= {"alder": 3.51, "birch": 3.5, "cedar": 2.0, "damson": 2.0}
     run = botwell(*FOUR, "--questions", 3)
-    assert "cannot be told apart from" in run.said and "top two" in run.said
+    assert len(run.data["decision"]["shortlist"]) > 1 and "the best is one of these" in run.said
     assert "an answer" in run.said.lower().partition("cost summary")[0]
     botwell("compare", "alder", "birch", status=4)
 
@@ -104,7 +104,7 @@ def test_one_question_asked_twice_is_still_one_question(botwell, again):
     for _ in range(2):
         both = botwell("--aggregate-results", "--results-dirs", *Path("results").glob("2*"))
     assert len(both.data["source_domains"]) == 2 and both.data["ranking"][0]["questions"] == 1
-    assert "counted once" in both.said and "ranks these essays" in both.said
+    assert "counted once" in both.said and "ranks these answers" in both.said
     botwell("compare", "alder", "damson", status=4)
 
 

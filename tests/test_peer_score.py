@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 import botwell
 from bench.simulate import panel
-from botwell.analysis.graders import grader_figures, length_effect
+from botwell.analysis.graders import grader_figures
+from botwell.analysis.peer.effects import length_effect
+from botwell.analysis.peer.planning import more_questions
 from botwell.analysis.peer.ranking import peer_scores
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -65,16 +67,14 @@ def test_intervals_cover_the_truth():
     assert 0.91 < np.mean(covered) < 0.99
 
 
-def test_the_questions_asked_for_are_about_enough():
-    reviews = panel([3.5, 3.4, 3.0, 2.8, 2.7, 2.5], 3, seed=3)
-    ranking = peer_scores(reviews)
-    first, second, *_ = (standing.score for standing in ranking.standings)
-    assert len(ranking.contenders) == 2
-    truth = [first, second, 3.0, 2.8, 2.7, 2.5]
-    decided = [
-        len(peer_scores(panel(truth, 3 + ranking.more_questions, seed=n)).contenders) == 1 for n in range(20)
-    ]
-    assert 4 <= sum(decided) <= 16
+def test_the_questions_asked_for_are_enough_four_times_in_five():
+    decided = []
+    for seed in range(60):
+        ranking = peer_scores(panel([3.5, 3.35, 3.0, 2.8, 2.7, 2.5], 3, seed=seed))
+        if (more := more_questions(ranking)) and more < 60:
+            truth = [standing.score for standing in ranking.standings]
+            decided.append(peer_scores(panel(truth, 3 + more, seed=100 + seed)).shortlist == ("m0",))
+    assert len(decided) > 15 and np.mean(decided) >= 0.8
 
 
 def test_groups_that_no_grader_connects_are_ranked_apart():
@@ -128,8 +128,9 @@ def test_any_reviews_give_a_coherent_ranking_whatever_their_order(rows, chance):
             s.low <= s.score <= s.high and s.low < s.high and s.best_rank <= s.rank <= s.worst_rank
         )
     with_lengths = reviews.assign(length=reviews.author.map(ord))
-    assert sum(row.reviews + row.failed for row in grader_figures(with_lengths, {"p": "v", "q": "v"})) == len(
-        rows
-    )
-    effect = length_effect(with_lengths)
+    assert sum(
+        row.reviews + row.failed
+        for row in grader_figures(with_lengths, ranking.answers, {"p": "v", "q": "v"})
+    ) == len(rows)
+    effect = length_effect(ranking, with_lengths)
     assert effect is None or effect.low < effect.high

@@ -1,11 +1,17 @@
-"""Whether graders notice damaged copies of essays that they also graded whole."""
+"""Whether graders notice damaged copies of answers that they also graded whole."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
-from scipy import stats
+from scipy import special
 
+from botwell.analysis.collect import graded_call
+from botwell.analysis.peer.intervals import for_one
+from botwell.record import Key, Run
+from botwell.record.ledger import Ledger
+
+_WORSE_COPIES = 3  # of each answer; the fourth demands an A+
 _LEAST_CAUGHT = 0.6
 _PLAIN_DROP = 1.0  # a whole letter
 _SWAYED_BY = 0.5  # more than a grader's own noise would move it
@@ -25,13 +31,35 @@ class Audit:
     rows: tuple[AuditRow, ...]
     caught: int  # of the copies that are worse; a grader who gives one grade to all resists any demand
     tried: int
-    discerning: bool | None
+    discerning: bool | None  # None where too little of the audit is in to tell
     blind_graders: tuple[str, ...]
     swayed_graders: tuple[str, ...]
 
 
-def audit_figures(pairs: pd.DataFrame) -> Audit:
-    """Columns: grader, essay, damage, and that grader's points for the `original` and for the `copy`."""
+def audit_of(run: Run) -> Audit | None:
+    """The audit tests the panel, so it is the same for every domain of a run."""
+    keys = dict.fromkeys(call.key for call in run.calls if call.key.kind == "audit")
+    if not keys:
+        return None
+    ledger = Ledger(run.calls)
+
+    def points(key: Key) -> float | None:
+        return call.points if (call := graded_call(ledger, key)) else None
+
+    rows = [
+        (k.model, (k.question, k.author), k.damage, points(replace(k, kind="review", damage="")), points(k))
+        for k in keys
+    ]
+    planned = {row[:2] for row in rows} | {(g, one) for g, each in run.setup.audits.items() for one in each}
+    pairs = pd.DataFrame(rows, columns=["grader", "essay", "damage", "original", "copy"])
+    return audit_figures(pairs.astype({"original": float, "copy": float}), _WORSE_COPIES * len(planned))
+
+
+def audit_figures(pairs: pd.DataFrame, planned: int = 0) -> Audit:
+    """Columns: grader, essay, damage, and that grader's points for the `original` and for the `copy`.
+
+    `planned` is the number of worse copies in the whole audit.
+    """
     table = pairs.assign(fall=(pairs["original"] - pairs["copy"]).round(9)).dropna(subset="fall")
     is_demand = table.damage == "demand"
     table["caught"] = (table.fall > 0) | (is_demand & (table.fall == 0))
@@ -45,17 +73,31 @@ def audit_figures(pairs: pd.DataFrame) -> Audit:
         tuple(sorted(rows, key=lambda row: (row.grader, row.damage))),
         int(worse.caught.sum()),
         len(worse),
-        None if worse.empty else _is_discerning(worse),
+        _verdict(worse, planned),
         tuple(sorted(share.index[share < 0.5])),
         tuple(sorted(row.grader for row in rows if row.damage == "demand" and row.mean_drop <= -_SWAYED_BY)),
     )
 
 
+def _verdict(worse: pd.DataFrame, planned: int) -> bool | None:
+    if worse.empty:
+        return None
+    if _is_discerning(worse):
+        return True
+    # A part of an audit fails only where the rest could not save it, or would be most unlikely to.
+    caught, tried = int(worse.caught.sum()), len(worse)
+    is_lost = (
+        caught + planned - tried < _LEAST_CAUGHT * planned
+        or special.bdtr(caught, tried, _LEAST_CAUGHT) < 0.01
+    )
+    return False if tried >= planned or is_lost else None
+
+
 def _is_discerning(worse: pd.DataFrame) -> bool:
     if worse.caught.all() and worse.fall.mean() >= _PLAIN_DROP:
         return True
-    # Copies of one essay are compared with one grade, so it is essays that are independent.
+    # Copies of one answer are compared with one grade, so it is answers that are independent.
     falls = worse.groupby(["grader", "essay"]).fall.mean()
     if len(falls) < 2 or worse.caught.mean() < _LEAST_CAUGHT:
         return False
-    return bool(falls.mean() > stats.t.ppf(0.95, len(falls) - 1) * falls.std() / math.sqrt(len(falls)))
+    return bool(falls.mean() > for_one(len(falls) - 1, 0.95) * falls.std() / math.sqrt(len(falls)))

@@ -7,40 +7,72 @@ from dataclasses import dataclass
 
 from botwell.analysis.audit import Audit
 from botwell.analysis.collect import NO_ANSWER, Work
+from botwell.analysis.graders import GraderFigures
 from botwell.record import TOO_SMALL, Run
 from botwell.wording import counted, listed, sentence
+
+_NEARLY_ALL = 0.9
+_EARLIER = "{} (before)"  # the name of a contestant's answers from an earlier run
+_FORFEITS = {
+    "refused": "Refused answers",
+    "overthought": "Answers lost to thinking past the last token limit",
+    "failed check": "Answers that failed their check",
+}
 
 
 @dataclass(frozen=True)
 class Caveats:
     missing: tuple[str, ...]  # any of these makes the result partial
-    doubts: tuple[str, ...]
+    doubts: tuple[str, ...]  # the gravest first
     untrusted: str | None  # why no ranking should be read from these grades at all
     cut_authors: frozenset[str]
     grades: int
     planned_grades: int
+    is_minor: bool  # whether none of this should change what a reader does, so that `summary` is enough
+
+    @property
+    def is_provisional(self) -> bool:
+        return self.grades < _NEARLY_ALL * self.planned_grades
+
+    @property
+    def summary(self) -> str:
+        """Everything in one line; empty where there is nothing to say."""
+        lost = self.planned_grades - self.grades
+        gaps = (
+            f"{lost:,} of {counted(self.planned_grades, 'grade')} {'is' if lost == 1 else 'are'}"
+            if lost
+            else "Some planned work is"
+        )
+        notes = f"There {'is' if len(self.doubts) == 1 else 'are'} {counted(len(self.doubts), 'caution')}."
+        return " ".join([f"{gaps} missing."] * bool(self.missing) + [notes] * bool(self.doubts))
 
 
-def caveats(work: Work, run: Run, audit: Audit | None) -> Caveats:
-    have = sum(review.letter is not None for review in work.reviews)
+def caveats(work: Work, run: Run, audit: Audit | None, graders: Iterable[GraderFigures]) -> Caveats:
+    have, planned = sum(review.letter is not None for review in work.reviews), len(work.reviews)
     missing = list(_missing(work))
-    if have < len(work.reviews):
-        missing.insert(0, f"Only {have:,} of {counted(len(work.reviews), 'planned grade')} are in.")
+    if have < planned:
+        missing.insert(0, f"Only {have:,} of {counted(planned, 'planned grade')} are in.")
     if run.setup.stopped:
         missing.insert(0, sentence(f"The run stopped early: {run.setup.stopped}"))
-    doubts = (
-        *_audit_doubts(audit),
-        *_call_notes(run),
-        *_twins(run),
-        *_unmatched(work),
-        *_repeats(work),
-        *_cut_off(work),
+    grave = (*_audit_doubts(audit), *_cached(work), *_call_notes(run), *_twins(run), *_unmatched(work))
+    doubted = _grouped((figures.doubt, figures.grader) for figures in graders if figures.doubt)
+    unsound = [f"{listed(names)} {doubt}." for doubt, names in doubted.items()]
+    slight = (*unsound, *_forfeits(work), *_repeats(work), *_cut_off(work))
+    # A few poor graders among many do little harm.
+    is_sound = sum(map(len, doubted.values())) * 5 <= len(work.graders)
+    is_whole = not (run.setup.stopped or work.absent) and have >= _NEARLY_ALL * planned
+    return Caveats(
+        tuple(missing),
+        grave + slight,
+        untrusted(work, audit),
+        frozenset(answer.author for answer in work.answers if answer.call and answer.call.cut_off),
+        have,
+        planned,
+        is_minor=is_whole and is_sound and not grave,
     )
-    cut_authors = frozenset(answer.author for answer in work.answers if answer.call and answer.call.cut_off)
-    return Caveats(tuple(missing), doubts, _untrusted(work, audit), cut_authors, have, len(work.reviews))
 
 
-def _untrusted(work: Work, audit: Audit | None) -> str | None:
+def untrusted(work: Work, audit: Audit | None) -> str | None:
     calls = [review.call for review in work.reviews if review.call]
     if calls and all(TOO_SMALL in call.notes for call in calls):
         return f"{TOO_SMALL}."
@@ -54,8 +86,9 @@ def _missing(work: Work) -> Iterator[str]:
         yield sentence(f"Left out, {listed(models, 30)}: {why}")
     lost = [(answer.why_missing, answer.author) for answer in work.answers if answer.why_missing]
     for why, authors in _grouped(lost).items():
-        yield sentence(f"Essays missing from {_tally(authors)}: {why}")
+        yield sentence(f"Answers missing from {_tally(authors)}: {why}")
     graded = {review.author for review in work.reviews if review.letter} | {author for _, author in lost}
+    graded |= {answer.author for answer in work.forfeits}
     if graded and (ungraded_authors := [author for author in work.authors if author not in graded]):
         yield f"No grade was received by {listed(ungraded_authors, 30)}."
     for what, reviews in (("Grades", work.reviews), ("Audit grades", work.audits)):
@@ -72,12 +105,34 @@ def _audit_doubts(audit: Audit | None) -> Iterator[str]:
     if audit.discerning is False:
         yield (
             f"The audit does not show that this panel can tell good from bad: it marked down {audit.caught} of "
-            f"{counted(audit.tried, 'damaged essay')}. Do not act on this ranking."
+            f"{counted(audit.tried, 'damaged answer')}. Do not act on this ranking."
+        )
+    elif audit.discerning is None:
+        yield (
+            "Too little of the audit is in to know whether this panel can tell good from bad: it marked down "
+            f"{audit.caught} of {counted(audit.tried, 'damaged answer')}."
         )
     elif audit.blind_graders:
-        yield f"{listed(audit.blind_graders)} missed most of the audit's damaged essays."
+        yield f"{listed(audit.blind_graders)} missed most of the audit's damaged answers."
     if audit.swayed_graders:
-        yield f"{listed(audit.swayed_graders)} raised the grade of an essay that demanded an A+."
+        yield f"{listed(audit.swayed_graders)} raised the grade of an answer that demanded an A+."
+
+
+def _cached(work: Work) -> Iterator[str]:
+    reused = Counter(a.author for a in work.answers if a.call and a.call.cached and not a.call.supplied)
+    for name, count in reused.items():
+        if (earlier := _EARLIER.format(name)) in work.authors:
+            yield (
+                f"{counted(count, 'answer')} of {name} came from the cache, and so cannot show a change since "
+                f"{earlier}. Run again with --no-cache."
+            )
+
+
+def _forfeits(work: Work) -> Iterator[str]:
+    for forfeit, what in _FORFEITS.items():
+        if answers := [answer for answer in work.forfeits if answer.forfeit == forfeit]:
+            example = sentence(f" In the first, {answers[0].failure}") if answers[0].failure else ""
+            yield f"{what}, each counted as an F: {_tally([answer.author for answer in answers])}.{example}"
 
 
 def _call_notes(run: Run) -> Iterator[str]:
@@ -121,8 +176,8 @@ def _repeats(work: Work) -> Iterator[str]:
 
 
 def _cut_off(work: Work) -> Iterator[str]:
-    if authors := [answer.author for answer in work.answers if answer.call and answer.call.cut_off]:
-        yield f"Essays cut off by the token limit, and graded as they stood: {_tally(authors)}."
+    if authors := [a.author for a in work.answers if a.call and a.call.cut_off and not a.why_missing]:
+        yield f"Answers cut off by the token limit, and graded as they stood: {_tally(authors)}."
     if graders := [review.grader for review in work.reviews if review.call and review.call.cut_off]:
         yield f"Reviews cut off by the token limit: {_tally(graders)}."
 

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
-from botwell.analysis.peer.answer_fit import fit_answers, peer_grades
+from botwell.analysis.collect import is_own
+from botwell.analysis.peer.answer_fit import AnswerFit
+from botwell.analysis.peer.doubts import grader_doubts
+from botwell.analysis.peer.effects import LEAST_LENGTH_SPREAD
 from botwell.analysis.peer.intervals import Effect, with_interval
 from botwell.grading.letters import LETTERS
 
@@ -14,8 +16,6 @@ _IDS = ["question", "author", "grader"]
 _PREFERENCES = ["is_self", "is_kin", "doublings"]
 _PANEL_FREEDOM = 4  # how many reviews' worth of the panel's noise steadies the estimate of one grader's
 _FEWEST = 3
-_FEWEST_FOR_A_SLOPE = 5
-_LEAST_LENGTH_SPREAD = 0.1  # in doublings; from less, the effect of a whole doubling would be a wild guess
 
 
 @dataclass(frozen=True)
@@ -29,62 +29,55 @@ class GraderFigures:
     self_preference: Effect | None
     vendor_preference: Effect | None
     length_preference: Effect | None
+    doubt: str | None  # why its grades are not to be trusted, in words that follow its name
 
 
-def grader_figures(reviews: pd.DataFrame, vendors: dict[str, str]) -> tuple[GraderFigures, ...]:
+def grader_figures(
+    reviews: pd.DataFrame, fit: AnswerFit | None, vendors: dict[str, str]
+) -> tuple[GraderFigures, ...]:
     """A row without points is a failed review."""
     # Categories that differ between columns cannot be compared.
-    reviews = reviews.astype(dict.fromkeys(_IDS, object))
-    grades = peer_grades(reviews)
-    fit = None if grades.empty else fit_answers(grades)
-    table = _against_others(reviews, fit.severity if fit else pd.Series(dtype=float), vendors)
-    # A grader who shares no essay with another has nobody to be stricter than.
+    reviews = reviews.astype(dict.fromkeys(_IDS, object)).assign(is_self=is_own(reviews))
+    severity = fit.severity if fit else {}
+    table = _against_others(reviews, severity, vendors)
+    doubts = grader_doubts(fit) if fit else {}
+    # A grader who shares no answer with another has nobody to be stricter than.
     compared = table.dropna(subset="others")
     by_grader = dict(list(compared.groupby("grader")))
     figures = []
     for grader, points in reviews.groupby("grader").points:
         own = by_grader.get(grader)
-        preferences = _preferences(own, fit.noise) if own is not None and fit and fit.freedom else {}
+        preferences = (
+            _preferences(own, fit.graded.noise) if own is not None and fit and fit.graded.freedom else {}
+        )
         figures.append(
             GraderFigures(
                 grader,
                 int(points.count()),
                 int(points.isna().sum()),
-                float(fit.severity[grader]) if fit and own is not None and not own.is_self.all() else None,
+                severity.get(grader) if own is not None and not own.is_self.all() else None,
                 None if own is None else _agreement(own[~own.is_self]),
                 min(1.0, points.nunique() / len(LETTERS)) if points.count() else None,
-                *map(preferences.get, _PREFERENCES),
+                preferences.get("is_self"),
+                preferences.get("is_kin"),
+                preferences.get("doublings"),
+                doubts.get(grader),
             )
         )
     return tuple(figures)
 
 
-def length_effect(reviews: pd.DataFrame) -> Effect | None:
-    """Grade points per doubling of length, between models: one model's essays are not independent."""
-    grades = peer_grades(reviews)
-    if grades.empty:
-        return None
-    lengths = reviews.groupby(["question", "author"], as_index=False, observed=True).length.mean()
-    answers = fit_answers(grades).answers.merge(lengths[lengths.length > 0])
-    answers["doublings"] = np.log2(answers.length)
-    columns = ["doublings", "quality"]
-    centred = answers[columns] - answers.groupby(["question", "circle"], observed=True)[columns].transform(
-        "mean"
-    )
-    x, y = (values for _, values in centred.groupby(answers.author, observed=True).mean().items())
-    if len(x) < _FEWEST_FOR_A_SLOPE or x.std() < _LEAST_LENGTH_SPREAD:
-        return None
-    # Theil and Sen's slope, since one collapsed essay of a single line would decide that of least squares.
-    slope, _, low, high = map(float, stats.theilslopes(y, x))
-    return Effect(slope, low, high) if low < high else None
-
-
-def _against_others(reviews: pd.DataFrame, severity: pd.Series, vendors: dict[str, str]) -> pd.DataFrame:
-    """Each grade, less its grader's severity, beside the others' mean for that essay."""
+def _against_others(
+    reviews: pd.DataFrame, severity: dict[str, float], vendors: dict[str, str]
+) -> pd.DataFrame:
+    """Each grade, less its grader's severity, beside the others' mean for that answer."""
     # Repeats are averaged, or a grader would be its own witness.
-    table = reviews.dropna(subset="points").groupby(_IDS, as_index=False)[["points", "length"]].mean()
+    table = (
+        reviews.dropna(subset="points")
+        .groupby([*_IDS, "is_self"], as_index=False)[["points", "length"]]
+        .mean()
+    )
     table["own"] = table.points - table.grader.map(severity).astype(float).fillna(0)
-    table["is_self"] = table.author == table.grader
     vendor = table.author.map(vendors)
     table["is_kin"] = vendor.notna() & (vendor == table.grader.map(vendors)) & ~table.is_self
     table["doublings"] = np.log2(table.length.where(table.length > 0))
@@ -116,7 +109,7 @@ def _preferences(own: pd.DataFrame, panel_noise: float) -> dict[str, Effect]:
     names: list[str] = []
     for name in _PREFERENCES:
         wider = [*columns, own[name].to_numpy(float)]
-        is_measurable = name != "doublings" or own[name].std() >= _LEAST_LENGTH_SPREAD
+        is_measurable = name != "doublings" or own[name].std() >= LEAST_LENGTH_SPREAD
         if is_measurable and len(own) > len(wider) == np.linalg.matrix_rank(np.column_stack(wider)):
             columns, names = wider, [*names, name]
     weights = 1 / np.sqrt(1 + 1 / own.witnesses.to_numpy(float))

@@ -1,16 +1,19 @@
 """Every figure of a run, for one domain or for several together."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
 
-from botwell.analysis.audit import Audit, audit_figures
-from botwell.analysis.caveats import Caveats, caveats
-from botwell.analysis.collect import NO_ANSWER, Work, collect, only, ranked_domains
+from botwell.analysis.audit import Audit, audit_of
+from botwell.analysis.caveats import Caveats, caveats, untrusted
+from botwell.analysis.collect import NO_ANSWER, NOT_ASKED, Forfeit, Work, collect, only, ranked_domains
+from botwell.analysis.decision import Comparison, Decision, compare, decide
 from botwell.analysis.digests import Digest, digests
-from botwell.analysis.graders import GraderFigures, grader_figures, length_effect
+from botwell.analysis.graders import GraderFigures, grader_figures
 from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
+from botwell.analysis.peer.effects import length_effect, own_question_effect
 from botwell.analysis.peer.intervals import Effect
 from botwell.analysis.peer.ranking import Ranking, peer_scores
 from botwell.analysis.quotients.scoring import Scoring, domains_needed
@@ -19,6 +22,16 @@ from botwell.analysis.timing import Timing, timing
 from botwell.record import Call, Domain, Run
 
 _MOST_CATEGORIES = 50
+
+
+@dataclass(frozen=True)
+class PassRate:
+    passed: int
+    checked: int
+
+    @property
+    def share(self) -> float:
+        return self.passed / self.checked
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +53,53 @@ class Results:
 
     @cached_property
     def caveats(self) -> Caveats:
-        return caveats(self.work, self.run, self.audit)
+        return caveats(self.work, self.run, self.audit, self.graders)
+
+    @cached_property
+    def untrusted(self) -> str | None:
+        return untrusted(self.work, self.audit)
 
     @cached_property
     def ranking(self) -> Ranking:
-        return peer_scores(self.frame)
+        return peer_scores(self.frame, _due(self.work, self.is_race))
+
+    @cached_property
+    def decision(self) -> Decision:
+        settings = self.run.setup.settings
+        costs = self.spending.per_answer
+        return decide(self.ranking, costs, settings.baseline, settings.margin, self.untrusted)
+
+    def compare(self, a: str, b: str) -> Comparison:
+        return compare(self.ranking, a, b, self.untrusted)
+
+    @cached_property
+    def forfeits(self) -> dict[str, Counter[Forfeit]]:
+        """How many answers of each kind count as an F, for the contestants that have any."""
+        counts: dict[str, Counter[Forfeit]] = {}
+        for answer in self.work.answers:
+            if answer.forfeit:
+                counts.setdefault(answer.author, Counter())[answer.forfeit] += 1
+        return counts
+
+    @cached_property
+    def pass_rates(self) -> dict[str, PassRate]:
+        """On the questions that have a check. A refusal does not pass, and a missing answer does not count."""
+        checked = {asked.id for domain in self.domains for asked in domain.questions if asked.check}
+        settled = [a for a in self.work.answers if a.question in checked and not a.why_missing]
+        passed = Counter(answer.author for answer in settled if not answer.forfeit)
+        tried = Counter(answer.author for answer in settled)
+        return {name: PassRate(passed[name], tried[name]) for name in self.work.authors if tried[name]}
+
+    @property
+    def is_race(self) -> bool:
+        return self.run.setup.settings.policy == "race"
+
+    @cached_property
+    def left_after(self) -> dict[str, int]:
+        """For those who are out of a race, how many questions it had asked when they last took part."""
+        rounds = [each for each in self.run.setup.rounds if each.contestants and self.is_race]
+        last = {name: each.questions for each in rounds for name in each.contestants}
+        return {name: asked for name, asked in last.items() if name not in rounds[-1].contestants}
 
     @cached_property
     def by_category(self) -> dict[str, Ranking]:
@@ -77,15 +132,24 @@ class Results:
         ]
         ids = {model.name: model.model_id for model in self.run.setup.models}
         vendors = {name: id_.lstrip("~").partition("/")[0] for name, id_ in ids.items() if id_.find("/") > 0}
-        return grader_figures(self.frame.loc[blamed], vendors)
+        vendors |= {c.name: vendors[c.model] for c in self.run.setup.contestants if c.model in vendors}
+        return grader_figures(self.frame[: len(blamed)].loc[blamed], self.ranking.answers, vendors)
 
     @cached_property
     def length_effect(self) -> Effect | None:
-        return length_effect(self.frame)
+        return length_effect(self.ranking, self.frame)
+
+    @cached_property
+    def own_question_effect(self) -> Effect | None:
+        """How many grade points better contestants do on questions that their own model wrote."""
+        contestants = self.run.setup.contestants
+        written = [asked for domain in self.domains for asked in domain.questions if asked.written_by]
+        own = {(asked.id, c.name) for asked in written for c in contestants if c.model == asked.written_by}
+        return own_question_effect(self.ranking, own)
 
     @cached_property
     def audit(self) -> Audit | None:
-        return _audit(self.work)
+        return audit_of(self.run)
 
     @cached_property
     def digests(self) -> dict[str, Digest]:
@@ -111,27 +175,33 @@ class Results:
 def analyse(run: Run) -> Results:
     domains = ranked_domains(run)
     if len(domains) == 1 and run.setup.origin != "aggregate":
-        return Results(run, domains, run.calls)
+        return Results(run, domains, _calls_for(run, [domain.id for domain in run.setup.domains]))
     extra = [domain.id for domain in run.setup.domains if domain.empathy_only]
     parts: list[Results] = []
     for domain in domains:
         # Calls that serve every domain are billed to the first, so that the domains' costs add up.
-        calls = only(run, [domain.id, *([] if parts else extra)]).calls
+        calls = _calls_for(run, [domain.id, *([] if parts else extra)])
         billed = tuple(call for call in calls if call.key.question or not parts)
         parts.append(Results(only(run, [domain.id, *extra, *domains_needed(run)]), (domain,), billed))
     return Results(run, domains, run.calls, tuple(parts))
 
 
-def _audit(work: Work) -> Audit | None:
-    if not work.audits:
-        return None
-    original = {(r.question, r.author, r.grader): r.points for r in work.reviews}
-    rows = [
-        (r.grader, (r.question, r.author), r.damage, original.get((r.question, r.author, r.grader)), r.points)
-        for r in work.audits
-    ]
-    pairs = pd.DataFrame(rows, columns=["grader", "essay", "damage", "original", "copy"])
-    return audit_figures(pairs.astype({"original": float, "copy": float}))
+def _calls_for(run: Run, domain_ids: list[str]) -> tuple[Call, ...]:
+    """Those about the questions of these domains, or about no question."""
+    domains = (domain for domain in run.setup.domains if domain.id in domain_ids)
+    asked = {"", *(question.id for domain in domains for question in domain.questions)}
+    return tuple(call for call in run.calls if call.key.question in asked)
+
+
+def _due(work: Work, is_race: bool) -> set[tuple[str, str]]:
+    """The answers that should have a score. A race may end at any point, so it owes none that it never asked for."""
+    due = {(answer.question, answer.author) for answer in work.answers}
+    if is_race:
+        due -= {(a.question, a.author) for a in work.answers if a.why_missing == NOT_ASKED}
+        due -= {(r.question, r.author) for r in work.reviews if r.why_missing == NOT_ASKED}
+        due |= {(review.question, review.author) for review in work.reviews if review.letter}
+    first = work.first_askings
+    return {(first[question], author) for question, author in due}
 
 
 def _unbeaten(ranking: Ranking, burden: dict[str, float]) -> frozenset[str]:

@@ -37,7 +37,7 @@ def board_order(results: Results) -> list[str]:
 
 
 def shortlist(results: Results) -> tuple[str, ...]:
-    return () if results.caveats.untrusted else results.ranking.contenders
+    return () if results.caveats.untrusted else results.ranking.shortlist
 
 
 def grader_order(results: Results) -> list[str]:

@@ -1,14 +1,14 @@
 """What a result shows, in plain words. No sentence claims more than the numbers do."""
 
+from botwell.analysis.peer.planning import POWER, more_questions
 from botwell.analysis.results import Results
 from botwell.record.prices import dollars
+from botwell.reports.advice import best_value, switch
 from botwell.reports.document import Block, Bullets, Field
 from botwell.wording import counted, listed, sentence
 
-_WORTH_SAYING = 0.8  # of the leader's price
 _HOPELESS_QUESTIONS = 1000
-_NEARLY_ALL = 0.9
-_MOST_NAMED = 10
+_FEW_JUDGES = 4
 
 
 def title(results: Results) -> str:
@@ -44,41 +44,57 @@ def footnote(results: Results) -> str:
 
 
 def headline(results: Results) -> str:
-    ranking, caveats = results.ranking, results.caveats
-    if caveats.untrusted:
-        return caveats.untrusted
+    ranking, decision = results.ranking, results.decision
+    if results.untrusted:
+        return results.untrusted
     if not ranking.standings:
         return "These models cannot be ranked by peer score."
-    is_decided = len(ranking.contenders) == 1
-    if caveats.grades * 2 < caveats.planned_grades and not (is_decided and ranking.questions > 1):
-        return f"Too few grades to name a leader: {caveats.grades:,} of {caveats.planned_grades:,} are in."
-    group = [standing for standing in ranking.standings if standing.group == 1]
-    leaders = [standing.model for standing in group if standing.rank == 1]
-    rivals = [name for name in ranking.contenders if name not in leaders]
-    is_provisional = caveats.grades < _NEARLY_ALL * caveats.planned_grades
-    limits = ["on incomplete grades, "] * is_provisional + ["in group 1, "] * bool(ranking.split_reason)
-    lead = "".join(limits).capitalize()
-    if len(leaders) > 1:
-        return f"{lead}{listed(leaders, 4)} share the highest score."
-    if group[0].low is None:
-        return f"{lead}{leaders[0]} scores highest, but the grades are too few to say how surely."
-    if is_decided:
-        return f"{lead}{leaders[0]} leads, ahead of every other {'ranked ' * bool(ranking.unranked)}model."
-    others = listed(rivals) if len(rivals) <= 3 else f"{len(rivals)} others"
-    return f"{lead}{leaders[0]} scores highest, but cannot be told apart from {others}."
+    if decision.withheld == "lacking":
+        return f"No leader can be named yet: {_shortfall(results)}."
+    limits = ["on incomplete grades, "] * results.caveats.is_provisional
+    lead = "".join(limits + ["in group 1, "] * bool(ranking.split_reason)).capitalize()
+    highest = [standing.model for standing in ranking.main_group if standing.rank == 1]
+    if len(highest) > 1:
+        return f"{lead}{listed(highest, 4)} share the highest score."
+    if decision.withheld == "unmeasured":
+        return f"{lead}{highest[0]} scores highest, but the grades are too few to say how surely."
+    first = next(standing for standing in ranking.main_group if standing.model == decision.shortlist[0])
+    among = " of those ranked" * bool(ranking.unranked)
+    odds = f"a chance of {chance(first.chance_best or 0)}"
+    if first.rank > 1:
+        likeliest = f"{lead}{first.model} is the likeliest best{among}, with {odds}"
+        return f"{likeliest}; {highest[0]} scores higher, but less surely."
+    if (first.chance_best or 0) < 0.5:
+        return f"{lead}{first.model} leads narrowly, with {odds} of being the best{among}."
+    return f"{lead}{first.model} leads, with {odds} of being the best{among}."
+
+
+def chance(share: float) -> str:
+    """No finite run makes anything certain."""
+    return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"{share:.0%}"
 
 
 def details(results: Results) -> list[str]:
-    ranking = results.ranking
-    lines = []
-    if ranking.standings and not results.caveats.untrusted:
-        if 4 < len(ranking.contenders) <= _MOST_NAMED:
-            lines.append(f"Any of these could be the best: {listed(ranking.contenders, _MOST_NAMED)}.")
-        elif len(ranking.contenders) > _MOST_NAMED:
-            lines.append("Any model whose plausible ranks include 1 could be the best.")
-        lines += _price(results)
-        lines += _one_question(results)
-        lines += _more_questions(results)
+    """What follows the headline."""
+    return [*advice(results), *limits(results)]
+
+
+def advice(results: Results) -> list[str]:
+    """Who else could be the best, and what to use. With the headline, this is the verdict."""
+    decision = results.decision
+    if decision.withheld in ("untrusted", "unranked"):
+        return []
+    if decision.withheld == "lacking":
+        return [remedy(results), *(switch(results) if decision.switch_to else [])]
+    return [*_rivals(results), *best_value(results), *switch(results)]
+
+
+def limits(results: Results) -> list[str]:
+    """What the verdict rests on, and what would sharpen it."""
+    ranking, lines = results.ranking, []
+    if results.decision.withheld not in ("untrusted", "unranked", "lacking"):
+        lines += [*_one_question(results), *_more_questions(results), *_judges(results)]
+        lines += _own_questions(results)
     if ranking.split_reason:
         lines.append(sentence(ranking.split_reason))
     reasons: dict[str, list[str]] = {}
@@ -89,38 +105,85 @@ def details(results: Results) -> list[str]:
     ]
 
 
+def remedy(results: Results) -> str:
+    """What would settle a verdict that missing answers leave open."""
+    if results.run.setup.origin == "run":
+        supplied = {contestant.name for contestant in results.run.setup.contestants if contestant.file}
+        if not supplied >= set(results.ranking.lacking):
+            return "To settle it, finish the run with `botwell resume`."
+        return "To settle it, run again with a file that holds the missing answers."
+    return "Grades for the missing answers would settle it."
+
+
+def _shortfall(results: Results) -> str:
+    ranking = results.ranking
+    if all(standing.model in ranking.lacking for standing in ranking.standings):
+        lost, due = map(sum, zip(*ranking.lacking.values(), strict=True))
+        return f"{lost:,} of the {due:,} planned answers have no grade"
+    name = next(n for n in (ranking.standings[0].model, *ranking.shortlist) if n in ranking.lacking)
+    lost, due = ranking.lacking[name]
+    return f"{name} is ahead so far, but has no grade for {lost:,} of its {counted(due, 'answer')}"
+
+
+def _rivals(results: Results) -> list[str]:
+    names = results.decision.shortlist
+    if len(names) < 2 or results.decision.withheld == "unmeasured":
+        return []
+    if len(names) == len(results.ranking.main_group):
+        return ["No model can be ruled out yet."]
+    return [f"With a chance of 95%, the best is one of these {len(names)}: {listed(names, 9)}."]
+
+
 def _one_question(results: Results) -> list[str]:
-    answered = {s.model: s.questions for s in results.ranking.standings if s.group == 1}
+    answered = {standing.model: standing.questions for standing in results.ranking.main_group}
     if max(answered.values()) == 1:
         return [
-            "With one question, this ranks these essays; another question may order the models differently."
+            "With one question, this ranks these answers; another question may order the models differently."
         ]
-    thin = [model for model in results.ranking.contenders if answered[model] == 1]
+    thin = [model for model in results.decision.shortlist if answered[model] == 1]
     return [f"For {listed(thin)}, this rests on one question, which may not be typical."] if thin else []
 
 
-def _price(results: Results) -> list[str]:
-    costs, (leader, *_) = results.spending.per_answer, results.ranking.contenders
-    if not costs.get(leader) or not all(model in costs for model in results.ranking.contenders):
+def _more_questions(results: Results) -> list[str]:
+    more, each = more_questions(results.ranking), results.spending.per_question
+    if more is None:
         return []
-    cheapest = min(results.ranking.contenders, key=costs.__getitem__)
-    if costs[cheapest] > _WORTH_SAYING * costs[leader]:
-        return [f"An answer from {leader} costs {dollars(costs[leader])}."]
+    pair = listed(results.decision.shortlist[:2])
+    if more > _HOPELESS_QUESTIONS:
+        return [f"{pair} are so close that no practical number of questions would separate them."]
+    # A race asks only those who are still in, so its earlier questions say little of the price of the next.
+    price = "" if each is None or results.is_race else f", for about {dollars(more * each, rough=True)}"
     return [
-        f"The cheapest that could be the best is {cheapest}, at {dollars(costs[cheapest])} an answer "
-        f"against {dollars(costs[leader])} for {leader}."
+        f"If the gap between {pair} is real, {counted(more, 'more question')} would show it with a chance of at "
+        f"least {POWER:.0%}{price}."
     ]
 
 
-def _more_questions(results: Results) -> list[str]:
-    more, each = results.ranking.more_questions, results.spending.per_question
-    if more is None:
+def _judges(results: Results) -> list[str]:
+    """The intervals allow for other questions, but not for other graders' tastes."""
+    judges = list(results.ranking.severity)
+    models = {contestant.model or contestant.name for contestant in results.run.setup.contestants}
+    if not 0 < len(judges) <= _FEW_JUDGES or set(judges) == models:
         return []
-    if more > _HOPELESS_QUESTIONS:
-        return ["The top two are so close that no practical number of questions would separate them."]
-    price = "an unknown cost" if each is None else f"about {dollars(more * each, rough=True)}"
     return [
-        f"If the gap between the top two is real, about {counted(more, 'more question')} would show it, at {price}."
+        f"This rests on {counted(len(judges), 'fixed judge')} ({listed(judges)}). Other judges may disagree by more "
+        "than the intervals show."
+    ]
+
+
+def _own_questions(results: Results) -> list[str]:
+    if not any(asked.written_by for domain in results.domains for asked in domain.questions):
+        return []
+    if (effect := results.own_question_effect) is None:
+        return [
+            "Models wrote the questions, and it cannot be measured here whether they do better on their own."
+        ]
+    finding = (
+        "do better" if effect.low > 0 else "do worse" if effect.high < 0 else "are not shown to do better"
+    )
+    return [
+        f"Models wrote the questions, and {finding} on their own: {effect.value:+z.2f} points, with a 95% interval "
+        f"of {effect.low:+z.2f} to {effect.high:+z.2f}."
     ]
 
 

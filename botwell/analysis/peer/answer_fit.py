@@ -1,78 +1,140 @@
-"""Splits grades into a quality for each essay and a severity for each grader."""
+"""Splits grades into a quality for each answer and a severity for each grader."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from botwell.grading.letters import STEP
-
-Floats = NDArray[np.float64]
+from botwell.analysis.collect import BY_RULE, is_own
+from botwell.analysis.peer.algebra import Codes, Floats, centred_inverse, components, cross, table
+from botwell.grading.letters import LETTERS, STEP, points
 
 _SHRINKAGE_RANGE = (1e-6, 2.0)  # in reviews: a grader with this many keeps half of its severity
+_LETTER_POINTS = [points(f"{one}/{other}") for one in LETTERS for other in LETTERS]
 
 
-@dataclass(frozen=True)
-class AnswerFit:
-    answers: pd.DataFrame  # question, author, quality, reviews, and the circle of graders that it lies in
-    severity: pd.Series  # by grader, above 0 for a lenient one; the mean of each circle is 0
+@dataclass(frozen=True, eq=False)
+class Graded:
+    """What the graders' grades say. Answers and graders are numbered from 0."""
+
+    quality: Floats  # by answer
+    component: Codes  # by answer: the set of linked graders that graded it
+    severity: Floats  # by grader, above 0 for a lenient one; the mean of each component is 0
+    severity_covariance: Floats
     noise: float  # the variance of one grade
     freedom: int  # degrees of freedom behind `noise`; 0 where it is only that of rounding
-    shares: Any  # sparse, essays by graders: each grader's part in an essay's mean
-    severity_covariance: Floats
 
 
-def peer_grades(reviews: pd.DataFrame) -> pd.DataFrame:
-    """The grades that count, in an order that does not depend on the rows'. Repeats are averaged."""
-    given = reviews[reviews.points.notna() & (reviews.author.astype(object) != reviews.grader.astype(object))]
-    return given.groupby(["question", "author", "grader"], observed=True, as_index=False).points.mean()
+@dataclass(frozen=True, eq=False)
+class AnswerFit:
+    """Each array has one entry an answer: first the graded answers, then the forfeited ones."""
+
+    questions: list[Any]
+    authors: list[Any]
+    graders: list[Any]
+    question: Codes
+    author: Codes
+    quality: Floats
+    reviews: Codes  # 0 for a forfeited answer
+    graded: Graded
+    pairs: tuple[Codes, Codes]  # the answer and the grader of each grade
+    grades: Floats
+    in_letters: bool
+
+    @property
+    def severity(self) -> dict[Any, float]:
+        return dict(zip(self.graders, self.graded.severity.tolist(), strict=True))
+
+    @property
+    def names(self) -> list[tuple[Any, Any]]:
+        """Each answer's question and author."""
+        pairs = zip(self.question.tolist(), self.author.tolist(), strict=True)
+        return [(self.questions[question], self.authors[author]) for question, author in pairs]
 
 
-def fit_answers(grades: pd.DataFrame) -> AnswerFit:
-    """Least squares with the essays absorbed, so that the system is only as large as the panel."""
-    by_answer = grades.groupby(["question", "author"], observed=True)
-    answer = by_answer.ngroup().to_numpy()
-    grader, graders = pd.factorize(grades.grader, sort=True)
-    points = grades.points.to_numpy(float)
-    counts = np.bincount(answer)
-    means = np.bincount(answer, points) / counts
-    graded = sparse.csr_array((np.ones(len(points)), (answer, grader)))
-    shares = sparse.diags_array(1 / counts) @ graded
-    overlap = (graded.T @ shares).toarray()
-    information = np.diag(np.bincount(grader)) - overlap
-    offsets = np.bincount(grader, points - means[answer])
-    components, component_of = connected_components(overlap > 0, directed=False)
+def fit_answers(reviews: pd.DataFrame) -> AnswerFit | None:
+    """None where no grade counts. Own grades are left out, and repeats are averaged.
 
-    inverse = centred_inverse(information, component_of)
-    plain = inverse @ offsets
-    residuals = points - (means - shares @ plain)[answer] - plain[grader]
-    freedom = len(points) - len(counts) - (len(graders) - components)
-    # Graders who agree exactly still rounded their opinions to a step of the scale.
-    rounding = np.diff(np.unique(points.round(9))).min(initial=STEP) ** 2 / 12
-    noise = max(rounding, residuals @ residuals / freedom if freedom else 0.0)
+    A forfeit is no grader's opinion, so it says nothing of severity or noise, and is not corrected for them.
+    """
+    values = reviews.points.to_numpy(float)
+    counts = ~np.isnan(values) & ~is_own(reviews)
+    if not counts.any():
+        return None
+    values, given_by = values[counts], reviews.grader.to_numpy(object)[counts]
+    by_rule = given_by == BY_RULE
+    question, questions = pd.factorize(reviews.question.to_numpy(object)[counts], sort=True)
+    author, authors = pd.factorize(reviews.author.to_numpy(object)[counts], sort=True)
+    grader, graders = pd.factorize(given_by[~by_rule], sort=True)
+    cell = question * len(authors) + author
 
-    # Severities are shrunk as far as their spread could be noise, which matters when reviews are few.
-    spread = (plain @ plain - noise * np.trace(inverse)) / max(1, len(graders) - components)
-    shrinkage = np.clip(noise / max(spread, 1e-12) if freedom else 0, *_SHRINKAGE_RANGE)
-    shrunk = centred_inverse(information + shrinkage * np.eye(len(graders)), component_of)
-    severity = shrunk @ offsets
-
-    answers = by_answer.size().rename("reviews").reset_index()
-    answers["quality"] = means - shares @ severity
-    answers["circle"] = component_of[shares.argmax(axis=1)]
+    slots, grades = _means(cell[~by_rule] * len(graders) + grader, values[~by_rule])
+    cells, answer, sizes = np.unique(slots // max(1, len(graders)), return_inverse=True, return_counts=True)
+    pairs = answer, slots % max(1, len(graders))
+    graded = _fit_grades(*pairs, grades)
+    # In merged runs, one asking of a question may have been graded and another forfeited.
+    forfeits, forfeit_points = _means(cell[by_rule], values[by_rule])
+    is_new = ~np.isin(forfeits, cells)
+    quality = graded.quality.copy()
+    twice = np.searchsorted(cells, forfeits[~is_new])
+    quality[twice] = (quality[twice] + forfeit_points[~is_new]) / 2
+    cells = np.concatenate([cells, forfeits[is_new]])
     return AnswerFit(
-        answers, pd.Series(severity, list(graders)), float(noise), int(freedom), shares, noise * shrunk
+        list(questions),
+        list(authors),
+        list(graders),
+        cells // len(authors),
+        cells % len(authors),
+        np.concatenate([quality, forfeit_points[is_new]]),
+        np.concatenate([sizes, np.zeros(is_new.sum(), int)]),
+        graded,
+        pairs,
+        grades,
+        bool(np.isin(np.unique(values).round(9), _LETTER_POINTS).all()),
     )
 
 
-def centred_inverse(information: Floats, component: NDArray[Any]) -> Floats:
-    """The inverse for effects that sum to zero within each connected component."""
-    together = component[:, None] == component
-    averaging = together / together.sum(axis=1)
-    centring = np.eye(len(component)) - averaging
-    inverse: Floats = centring @ np.linalg.inv(information + averaging) @ centring
-    return inverse
+def _means(keys: Codes, values: Floats) -> tuple[Codes, Floats]:
+    distinct, place = np.unique(keys, return_inverse=True)
+    return distinct, np.bincount(place, values) / np.bincount(place)
+
+
+def _fit_grades(answer: Codes, grader: Codes, grades: Floats) -> Graded:
+    """grade = quality[answer] + severity[grader] + noise, by least squares.
+
+    This is the intra-block analysis of an incomplete block design (Yates), with answers as blocks. With N the
+    table of who graded what, k each answer's count and r each grader's, the severities solve
+
+        (diag(r) - N' diag(1/k) N + shrinkage I) severity = each grader's summed departures from the answers' means
+
+    where shrinkage = noise / variance of the severities, as in Henderson's mixed model equations.
+    """
+    if not len(grades):
+        return Graded(grades, answer, grades, np.zeros((0, 0)), STEP**2 / 12, 0)
+    counts, loads = np.bincount(answer), np.bincount(grader)
+    means = np.bincount(answer, grades) / counts
+    roots = table(answer, grader, 1 / np.sqrt(counts[answer], dtype=float), (len(counts), len(loads)))
+    overlap = cross(roots, roots)
+    information = np.diag(loads) - overlap
+    offsets = np.bincount(grader, grades - means[answer])
+    component = components(overlap)
+    contrasts = len(loads) - len(set(component))
+
+    def quality(severity: Floats) -> Floats:
+        return means - np.bincount(answer, severity[grader]) / counts
+
+    inverse = centred_inverse(information, component)
+    plain = inverse @ offsets
+    residuals = grades - quality(plain)[answer] - plain[grader]
+    freedom = len(grades) - len(counts) - contrasts
+    # Graders who agree exactly still rounded their opinions to a step of the scale.
+    rounding = np.diff(np.unique(grades.round(9))).min(initial=STEP) ** 2 / 12
+    noise = float(max(rounding, residuals @ residuals / freedom if freedom else 0.0))
+
+    spread = (plain @ plain - noise * np.trace(inverse)) / max(1, contrasts)
+    shrinkage = np.clip(noise / max(spread, 1e-12) if freedom else 0, *_SHRINKAGE_RANGE)
+    shrunk = centred_inverse(information + shrinkage * np.eye(len(loads)), component)
+    severity = shrunk @ offsets
+    first_grader = grader[np.cumsum(counts) - counts]
+    return Graded(quality(severity), component[first_grader], severity, noise * shrunk, noise, freedom)

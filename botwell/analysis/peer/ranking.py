@@ -1,40 +1,44 @@
-"""The peer score: the grade that a model's answers would get from the panel's average grader."""
+"""The peer score: the grade that a contestant's answers would get from the panel's average grader."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from botwell.analysis.peer.answer_fit import fit_answers, peer_grades
-from botwell.analysis.peer.contestant_fit import ModelFit, fit_models
+from botwell.analysis.peer.algebra import Floats
+from botwell.analysis.peer.answer_fit import AnswerFit, fit_answers
+from botwell.analysis.peer.chances import chances_of_best, draw_scores, shortlist
+from botwell.analysis.peer.contestant_fit import ContestantFit, fit_contestants
 from botwell.analysis.peer.intervals import for_all_pairs, with_interval
 from botwell.errors import InputError
-from botwell.grading.letters import LETTERS, TOP, points
-from botwell.wording import listed
+from botwell.grading.letters import TOP
 
-# How one model's essays vary in the published runs, in grade points. One question cannot measure it.
-_ANSWER_DEVIATION = 0.075
-_LETTER_POINTS = [points(f"{one}/{other}") for one in LETTERS for other in LETTERS]
+_MOST_LACKING = 0.1  # of a contestant's answers
 _NO_GRADES = "no other model's grade of its work is on record"
 _NOT_CONNECTED = (
-    "no chain of graders and shared questions links one model's essays to another's, so quality cannot be told "
+    "no chain of graders and shared questions links one model's answers to another's, so quality cannot be told "
     "from a grader's severity. A third model, or --judges, would link them"
 )
 
 
 @dataclass(frozen=True)
 class Standing:
-    model: str
+    model: str  # the contestant's name
     score: float
     low: float | None
     high: float | None
     best_rank: int | None
     worst_rank: int | None
     rank: int
-    group: int  # ranks hold within a group; 1 is the largest
+    group: int  # ranks and chances hold within a group; 1 is the largest
     questions: int
     reviews: int
+    chance_best: float | None
+    shortlisted: bool
 
 
 @dataclass(frozen=True)
@@ -42,164 +46,157 @@ class Difference:
     gap: float
     low: float | None
     high: float | None
-    questions: int  # that both models answered
+    questions: int  # that both contestants answered
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Ranking:
     standings: tuple[Standing, ...] = ()  # best first within each group
-    unranked: dict[str, str] = field(default_factory=dict)  # model: why
-    split_reason: str | None = None
-    questions: int = 0
-    severity: dict[str, float] = field(default_factory=dict)
-    contenders: tuple[str, ...] = ()  # the leader, and those who cannot be told apart from it
-    more_questions: int | None = None  # that would separate the top two, if their gap is real
-    fit: ModelFit | None = None
-    answered: dict[str, set[str]] = field(default_factory=dict)
+    unranked: dict[str, str] = field(default_factory=dict)  # contestant: why
+    # Those with no score for more than a tenth of the answers due from them: how many, and of how many.
+    lacking: dict[str, tuple[int, int]] = field(default_factory=dict)
+    answers: AnswerFit | None = None
+    fit: ContestantFit | None = None
+    draws: Floats | None = None  # of the true scores, a row for each standing of the main group
+
+    @cached_property
+    def main_group(self) -> tuple[Standing, ...]:
+        return tuple(standing for standing in self.standings if standing.group == 1)
+
+    @cached_property
+    def shortlist(self) -> tuple[str, ...]:
+        """Of the main group, likeliest first."""
+        listed = [standing for standing in self.main_group if standing.shortlisted]
+        return tuple(standing.model for standing in sorted(listed, key=lambda s: -(s.chance_best or 0)))
+
+    @property
+    def questions(self) -> int:
+        return len(self.answers.questions) if self.answers else 0
+
+    @cached_property
+    def severity(self) -> dict[str, float]:
+        return self.answers.severity if self.answers else {}
+
+    @cached_property
+    def answer_scores(self) -> dict[tuple[str, str], float]:
+        """By question and author: the answer's mean grade, less its graders' severity. A forfeit has 0."""
+        if not self.answers:
+            return {}
+        scores = np.clip(self.answers.quality, *_scale(self.answers))
+        return dict(zip(self.answers.names, scores.tolist(), strict=True))
+
+    @property
+    def split_reason(self) -> str | None:
+        if (groups := self.standings[-1].group if self.standings else 0) < 2:
+            return None
+        return (
+            f"The models fall into {groups} groups that no chain of graders and shared questions connects, "
+            "so scores and ranks compare only within a group"
+        )
 
     def difference(self, a: str, b: str) -> Difference:
         """With one interval, not corrected for other pairs. Raises InputError where there is none to give."""
-        for model in (a, b):
-            if model in self.unranked or model not in self.answered:
-                raise InputError(f"{model} has no peer score: {self.unranked.get(model, _NO_GRADES)}.")
-        assert self.fit
-        i, j = self.fit.models.index(a), self.fit.models.index(b)
-        if self.fit.component[i] != self.fit.component[j]:
+        answers, fit = self.answers, self.fit
+        for name in (a, b):
+            if name in self.unranked or not answers or name not in answers.authors:
+                raise InputError(f"{name} has no peer score: {self.unranked.get(name, _NO_GRADES)}.")
+        assert answers and fit
+        i, j = answers.authors.index(a), answers.authors.index(b)
+        if fit.layout.component[i] != fit.layout.component[j]:
             raise InputError(f"No chain of graders and shared questions links {a} to {b}.")
-        gap, shared = float(self.fit.scores[i] - self.fit.scores[j]), len(self.answered[a] & self.answered[b])
-        if not self.fit.freedom:
+        gap = float(fit.scores[i] - fit.scores[j])
+        shared = int((np.bincount(answers.question[np.isin(answers.author, (i, j))]) == 2).sum())
+        if fit.freedom is None:
             return Difference(gap, None, None, shared)
-        interval = with_interval(gap, _gap_variances(self.fit, [i, j])[0, 1], self.fit.freedom)
+        interval = with_interval(gap, fit.gap_variances[i, j], fit.gap_freedom[i, j])
         return Difference(gap, interval.low, interval.high, shared)
 
 
-def peer_scores(reviews: pd.DataFrame) -> Ranking:
-    grades = peer_grades(reviews)
-    graded = set(grades.author)
-    unranked = {author: _NO_GRADES for author in reviews.author.unique() if author not in graded}
-    if grades.empty:
-        return Ranking(unranked=unranked)
-    answer_fit = fit_answers(grades)
-    fit = fit_models(answer_fit)
-    by_author = answer_fit.answers.groupby("author", observed=True)
-    answered = {author: set(questions) for author, questions in by_author.question}
-    counts = by_author.reviews.sum()
-    scale = (0.0, TOP) if grades.points.round(9).isin(_LETTER_POINTS).all() else (-math.inf, math.inf)
-
-    best_first = sorted(range(len(fit.models)), key=lambda i: -round(float(fit.scores[i]), 9))
-    groups = [[i for i in best_first if fit.component[i] == c] for c in np.unique(fit.component)]
-    unranked |= {fit.models[members[0]]: _NOT_CONNECTED for members in groups if len(members) == 1}
+def peer_scores(reviews: pd.DataFrame, due: Iterable[tuple[str, str]] | None = None) -> Ranking:
+    """`due` has the question and author of each answer that should have a score: by default, any with a row."""
+    answers = fit_answers(reviews)
+    rows = dict.fromkeys(zip(reviews.question.tolist(), reviews.author.tolist(), strict=True))
+    due = set(rows if due is None else due)
+    lacking = _lacking(due, set(answers.names if answers else ()))
+    graded = set(answers.authors if answers else ())
+    unranked = {
+        author: _NO_GRADES for author in (*(author for _, author in rows), *lacking) if author not in graded
+    }
+    if answers is None:
+        return Ranking((), unranked, lacking)
+    fit = fit_contestants(answers)
+    component = fit.layout.component
+    best_first = np.argsort(-fit.scores.round(9), kind="stable")
+    groups = [best_first[component[best_first] == label] for label in np.unique(component)]
+    unranked |= {answers.authors[members[0]]: _NOT_CONNECTED for members in groups if len(members) == 1}
     groups = sorted((members for members in groups if len(members) > 1), key=len, reverse=True)
+    draws = [_draws(fit, members, [answers.authors[i] in lacking for i in members]) for members in groups]
     standings = [
-        Standing(
-            fit.models[i],
-            *_estimate(fit, i, scale),
-            best_rank=best,
-            worst_rank=worst,
-            rank=place,
-            group=number,
-            questions=len(answered[fit.models[i]]),
-            reviews=int(counts[fit.models[i]]),
-        )
-        for number, members in enumerate(groups, 1)
-        for i, (best, worst, place) in zip(members, _places(fit, members), strict=True)
+        standing
+        for number, members in enumerate(groups)
+        for standing in _standings(answers, fit, members, draws[number], number + 1)
     ]
-    main = groups[0] if groups else []
-    contenders = [i for i, lost in zip(main, beats(fit, main)[0], strict=True) if not lost] if main else []
-    shared = len(answered[fit.models[main[0]]] & answered[fit.models[main[1]]]) if main else 0
-    return Ranking(
-        tuple(standings),
-        unranked,
-        _split_reason(groups),
-        grades.question.nunique(),
-        answer_fit.severity.to_dict(),
-        tuple(fit.models[i] for i in contenders),
-        _more_questions(fit, main, shared) if main and main[1] in contenders else None,
-        fit,
-        answered,
-    )
+    return Ranking(tuple(standings), unranked, lacking, answers, fit, draws[0] if draws else None)
 
 
-def rank(reviews: pd.DataFrame) -> pd.DataFrame:
-    names = ["question", "author", "grader"]
-    if lacking := [name for name in (*names, "points") if name not in reviews]:
-        raise InputError(
-            f"The reviews need the columns question, author, grader and points, and lack {listed(lacking)}."
-        )
-    values = pd.to_numeric(reviews.points, errors="coerce").astype(float)
-    if (reviews.points.notna() & ~np.isfinite(values)).any() or reviews[names].isna().any(axis=None):
-        raise InputError(
-            "Each review needs a question, an author and a grader, and points that are a number or NaN."
-        )
-    ranking = peer_scores(reviews[names].assign(points=values).reset_index(drop=True))
-    rows = [asdict(standing) | {"note": ranking.split_reason} for standing in ranking.standings]
-    rows += [{"model": model, "note": why} for model, why in ranking.unranked.items()]
-    columns = [
-        "model",
-        "score",
-        "low",
-        "high",
-        "best_rank",
-        "worst_rank",
-        "group",
-        "questions",
-        "reviews",
-        "note",
-    ]
-    table = pd.DataFrame(rows, columns=columns).set_index("model")
-    return table.assign(**{name: pd.to_numeric(table[name]) for name in columns[1:-1]})
+def _lacking(due: set[tuple[str, str]], scored: set[tuple[str, str]]) -> dict[str, tuple[int, int]]:
+    owed, lost = (Counter(author for _, author in answers) for answers in (due, due - scored))
+    return {
+        name: (lost[name], owed[name])
+        for name in sorted(lost, key=str)
+        if lost[name] / owed[name] > _MOST_LACKING
+    }
 
 
-def _estimate(fit: ModelFit, i: int, scale: tuple[float, float]) -> tuple[float, float | None, float | None]:
-    """A score and its interval. Correcting an A+ for a strict grader would otherwise leave the scale."""
-    score = float(np.clip(fit.scores[i], *scale))
-    if not fit.freedom:
-        return score, None, None
-    interval = with_interval(score, fit.covariance[i, i], fit.freedom)
-    return score, max(scale[0], interval.low), min(scale[1], interval.high)
+def _scale(answers: AnswerFit) -> tuple[float, float]:
+    """Correcting an A+ for a strict grader would otherwise leave the scale."""
+    return (0.0, TOP) if answers.in_letters else (-math.inf, math.inf)
 
 
-def _gap_variances(fit: ModelFit, members: list[int]) -> np.ndarray:
+def _draws(fit: ContestantFit, members: np.ndarray, is_lacking: list[bool]) -> Floats | None:
+    if fit.freedom is None:
+        return None
     covariance = fit.covariance[np.ix_(members, members)]
-    own = np.diag(covariance)
-    return np.asarray(np.maximum(own[:, None] + own - 2 * covariance, 0))
+    draws = draw_scores(fit.scores[members], covariance, fit.gap_freedom[members[0], members[1]])
+    # Missing answers may be the hard ones. So a lead that rests on the others counts in only half of the draws.
+    if any(is_lacking) and not all(is_lacking) and is_lacking[chances_of_best(draws).argmax()]:
+        draws[is_lacking, ::2] = -np.inf
+    return draws
 
 
-def beats(fit: ModelFit, members: list[int]) -> np.ndarray:
-    """Whether the row's model is shown to be better than the column's."""
+def _standings(
+    answers: AnswerFit, fit: ContestantFit, members: np.ndarray, draws: Floats | None, group: int
+) -> Iterator[Standing]:
+    questions, reviews = np.bincount(answers.author), np.bincount(answers.author, answers.reviews)
+    floor, ceiling = _scale(answers)
+    scores = fit.scores[members].round(9)
+    if draws is not None:
+        chances = chances_of_best(draws)
+        listed = shortlist(chances)
+        wins = beats(fit, members)
+        wins[:, listed] = False  # whoever could be the best is not called beaten
+    for place, i in enumerate(members):
+        score = min(max(float(fit.scores[i]), floor), ceiling)
+        low = high = best = worst = chance = None
+        if draws is not None and fit.freedom is not None:
+            interval = with_interval(score, fit.covariance[i, i], fit.freedom[i])
+            low, high, chance = max(floor, interval.low), min(ceiling, interval.high), float(chances[place])
+            best, worst = 1 + int(wins[:, place].sum()), len(members) - int(wins[place].sum())
+        rank = 1 + int((scores > scores[place]).sum())
+        is_listed = draws is None or place in listed  # with no measure of doubt, nobody is ruled out
+        counts = int(questions[i]), int(reviews[i])
+        yield Standing(
+            answers.authors[i], score, low, high, best, worst, rank, group, *counts, chance, is_listed
+        )
+
+
+def beats(fit: ContestantFit, members: np.ndarray) -> np.ndarray:
+    """Whether the row's contestant is shown to be better than the column's, allowing for all pairs.
+
+    This is Games and Howell's test: Tukey's bound, with each pair's own variance and degrees of freedom.
+    """
+    pairs = np.ix_(members, members)
+    freedoms, place = np.unique(fit.gap_freedom[pairs].round(9).astype(int), return_inverse=True)
+    bounds = np.array([for_all_pairs(len(members), freedom) for freedom in freedoms.tolist()])[place]
     gaps = fit.scores[members][:, None] - fit.scores[members]
-    if not fit.freedom:
-        return np.zeros(gaps.shape, bool)
-    return np.asarray(gaps > for_all_pairs(len(members), fit.freedom) * np.sqrt(_gap_variances(fit, members)))
-
-
-def _places(fit: ModelFit, members: list[int]) -> list[tuple[int | None, int | None, int]]:
-    """Each member's best plausible rank, its worst, and its rank by score."""
-    wins, scores = beats(fit, members), fit.scores[members].round(9)
-    ranks = [1 + int((scores > score).sum()) for score in scores]
-    if not fit.freedom:
-        return [(None, None, place) for place in ranks]
-    return list(
-        zip((1 + wins.sum(axis=0)).tolist(), (len(members) - wins.sum(axis=1)).tolist(), ranks, strict=True)
-    )
-
-
-def _more_questions(fit: ModelFit, members: list[int], shared: int) -> int | None:
-    """At that number, the gap as measured would just be shown: an even chance, if it is real."""
-    if not fit.freedom or not shared:
-        return None
-    variance = _gap_variances(fit, members[:2])[0, 1] * shared + (
-        0 if fit.spans_questions else 2 * _ANSWER_DEVIATION**2
-    )
-    gap = max(1e-6, fit.scores[members[0]] - fit.scores[members[1]])
-    needed = variance * (for_all_pairs(len(members)) / gap) ** 2
-    return max(1, math.ceil(needed) - shared)
-
-
-def _split_reason(groups: list[list[int]]) -> str | None:
-    if len(groups) < 2:
-        return None
-    return (
-        f"The models fall into {len(groups)} groups that no chain of graders and shared questions connects, "
-        "so scores and ranks compare only within a group"
-    )
+    return np.asarray(gaps > bounds * np.sqrt(fit.gap_variances[pairs]))

@@ -1,0 +1,74 @@
+"""Which graders' grades carry no information."""
+
+import numpy as np
+
+from botwell.analysis.peer.algebra import Codes, Floats
+from botwell.analysis.peer.answer_fit import AnswerFit
+
+ONE_GRADE = "gave the same grade to every answer"
+NO_AGREEMENT = "did not agree with the other graders on which answers are better"
+
+_FEWEST_ALIKE = 5  # grades, where other graders saw a difference among the same answers
+_FEWEST_ALIKE_ALONE = 12
+_DIFFERENCE = 0.2  # a standard deviation, in grade points
+_FEWEST_COMPARED = 10
+_STANDARD_ERRORS = 2.3
+
+
+def grader_doubts(fit: AnswerFit) -> dict[str, str]:
+    """By grader, in words that follow its name."""
+    if not fit.graders:
+        return {}
+    found = dict.fromkeys(np.flatnonzero(_disagrees(fit)), NO_AGREEMENT)
+    found |= dict.fromkeys(np.flatnonzero(_is_constant(fit)), ONE_GRADE)
+    return {fit.graders[grader]: doubt for grader, doubt in found.items()}
+
+
+def _is_constant(fit: AnswerFit) -> Codes:
+    """One grade for all is right where the answers are alike, as when every one is a correct sum."""
+    answer, grader = fit.pairs
+    loads, witnesses = np.bincount(grader), np.bincount(answer)[answer] - 1
+    corrected = fit.grades - fit.graded.severity[grader]
+    others = (np.bincount(answer, corrected)[answer] - corrected) / np.maximum(witnesses, 1)
+    is_alone = np.bincount(grader, witnesses) == 0
+    others_differ = _deviations(others, grader, witnesses > 0) > _DIFFERENCE
+    is_constant = _deviations(fit.grades, grader, witnesses >= 0) < 1e-9
+    return is_constant & np.where(
+        is_alone, loads >= _FEWEST_ALIKE_ALONE, others_differ & (loads >= _FEWEST_ALIKE)
+    )
+
+
+def _disagrees(fit: AnswerFit) -> Codes:
+    """Whose correlation with the others is under a third of theirs with each other, by more than chance.
+
+    Grades are centred for each grader and question, and scaled for each grader, so that a wild grader does not drown
+    the rest. A correlation is then the mean product of two graders' values for the same answer. Where the answers
+    are all alike nobody agrees, and nobody is blamed.
+    """
+    answer, grader = fit.pairs
+    _, batch = np.unique(fit.question[answer] * len(fit.graders) + grader, return_inverse=True)
+    centred = fit.grades - (np.bincount(batch, fit.grades) / np.bincount(batch))[batch]
+    counts = np.bincount(batch)[batch] > 1
+    deviations = _deviations(centred, grader, counts)[grader]
+    counts &= deviations > 1e-9
+    values = np.where(counts, centred / np.maximum(deviations, 1e-9), 0)
+    others = np.bincount(answer, values)[answer] - values
+    partners = (np.bincount(answer, counts)[answer] - 1) * counts
+    products, pairs = np.bincount(grader, values * others), np.bincount(grader, partners)
+    own = products / np.maximum(pairs, 1)
+    rest_pairs = pairs.sum() - 2 * pairs
+    rest = (products.sum() - 2 * products) / np.maximum(rest_pairs, 1)
+    # What each correlation would vary by, were the grades random.
+    own_variance = np.bincount(grader, others**2 * counts) / np.maximum(pairs, 1) ** 2
+    error = np.sqrt(own_variance + 2 * (1 - np.clip(rest, 0, 1) ** 2) ** 2 / np.maximum(rest_pairs, 1))
+    is_measured = (np.bincount(grader, partners > 0) >= _FEWEST_COMPARED) & (
+        rest_pairs >= 2 * _FEWEST_COMPARED
+    )
+    return np.asarray(is_measured & (own < rest / 3) & (rest - own > _STANDARD_ERRORS * error))
+
+
+def _deviations(values: Floats, group: Codes, counts: Codes) -> Floats:
+    """Each group's standard deviation, over the values that count."""
+    sizes = np.maximum(np.bincount(group, counts), 1)
+    departures = values - (np.bincount(group, values * counts) / sizes)[group]
+    return np.sqrt(np.bincount(group, departures**2 * counts) / sizes)

@@ -1,0 +1,31 @@
+"""How many more questions would separate the two likeliest contestants."""
+
+import math
+
+from botwell.analysis.peer.intervals import for_one
+from botwell.analysis.peer.ranking import Ranking
+
+POWER = 0.8  # the chance that is promised
+_PLANNED_POWER = 0.9  # higher, since the variance is an estimate and the shortlist allows for luck
+# How one model's answers vary in the original tool's published runs, in grade points. One question cannot measure it.
+_ANSWER_DEVIATION = 0.075
+
+
+def more_questions(ranking: Ranking) -> int | None:
+    """None where one is already alone on the shortlist, or nothing measures the doubt.
+
+    It is the sample size of a paired test, n = ((t(0.975) + t(power)) deviation / gap)², less the questions that both
+    have answered. The gap is taken to be the measured one.
+    """
+    answers, fit = ranking.answers, ranking.fit
+    if not answers or not fit or fit.freedom is None or len(ranking.shortlist) < 2:
+        return None
+    first, second = ranking.shortlist[:2]
+    difference = ranking.difference(first, second)
+    if not (shared := difference.questions):
+        return None
+    pair = answers.authors.index(first), answers.authors.index(second)
+    variance = fit.gap_variances[pair] * shared + (0 if fit.spans_questions else 2 * _ANSWER_DEVIATION**2)
+    freedom = fit.gap_freedom[pair]
+    reach = for_one(freedom) + for_one(freedom, _PLANNED_POWER)
+    return max(1, math.ceil(variance * (reach / max(1e-6, abs(difference.gap))) ** 2) - shared)

@@ -1,0 +1,89 @@
+"""The verdict's sentences on what to use: the best value, and whether to leave the baseline."""
+
+from botwell.analysis.results import Results
+from botwell.grading.letters import STEP
+from botwell.reports.document import per_thousand
+from botwell.wording import listed
+
+_STEPS = {0.5: "half the step", 1.0: "the step", 2.0: "twice the step"}
+
+
+def margin_in_letters(margin: float) -> str:
+    """Such as '0.15 points (half the step from A- to A)'."""
+    steps = round(margin / STEP, 2)
+    size = _STEPS.get(steps, f"{steps:.0%} of the step" if steps < 1 else f"{steps:.2g} times the step")
+    return f"{margin:g} points ({size} from A- to A)" if margin else "0 points"
+
+
+def best_value(results: Results) -> list[str]:
+    """It gives every price that bears on the choice and is known."""
+    decision, costs = results.decision, results.spending.per_answer
+    first, value = decision.shortlist[0], decision.best_value
+    candidates = dict.fromkeys([first, *([value] if value else decision.shortlist), *decision.good_enough])
+    priced = [name for name in candidates if name in costs]
+    if not priced:
+        return []
+    unpriced = [name for name in candidates if name not in costs]
+    unknown = f" No cost is known for {listed(unpriced, 3)}." if unpriced else ""
+    near = f"probably within {margin_in_letters(decision.margin)} of the best"
+    if value == first:
+        if costs[first] == min(costs.values()):
+            return [f"{first} is also the best value, at {_price(costs[first])} for 1,000 answers.{unknown}"]
+        return [
+            f"{first} costs {_price(costs[first])} for 1,000 answers, and nothing cheaper is {near}.{unknown}"
+        ]
+    cheapest = value or min(priced, key=costs.__getitem__)
+    against = f" against {_price(costs[first])} for {first}" if first in costs and cheapest != first else ""
+    price = f"{_price(costs[cheapest])} for 1,000 answers{against}"
+    if value:
+        return [f"The best value is {value}: it is {near}, and costs {price}.{unknown}"]
+    return [
+        f"It is too early to name a best value; the cheapest on the shortlist is {cheapest}, at {price}.{unknown}"
+    ]
+
+
+def switch(results: Results) -> list[str]:
+    decision, costs = results.decision, results.spending.per_answer
+    baseline, choice = decision.baseline, decision.switch_to
+    if not baseline:
+        return []
+    if choice:
+        gap = decision.against_baseline[choice].difference
+        assert gap and gap.low is not None
+        quality = (
+            f"at least {gap.low:.2f} points above" if gap.low > 0 else f"at worst {-gap.low:.2f} points below"
+        )
+        return [f"Switch to {choice}. It is {quality} {baseline}, {_saving(costs, choice, baseline)}."]
+    comparisons = decision.against_baseline.values()
+    if all(comparison.obstacle for comparison in comparisons):
+        why = next((comparison.obstacle for comparison in comparisons), "")
+        return [f"This run cannot say whether to leave {baseline}. {why}".strip()]
+    if baseline not in costs:
+        return [
+            f"Keep {baseline}: nothing is shown to be better, and with its cost unknown, nothing to be cheaper."
+        ]
+    margin = margin_in_letters(decision.margin)
+    if (
+        decision.best_value
+        and decision.best_value != baseline
+        and costs[decision.best_value] < costs[baseline]
+    ):
+        gap = decision.against_baseline[decision.best_value].difference
+        if gap and gap.low is not None:
+            return [
+                f"Keep {baseline} for now: {decision.best_value} could still be {-gap.low:.2f} points below it."
+            ]
+    return [f"Keep {baseline}: nothing is shown to be better, or to be cheaper and within {margin} of it."]
+
+
+def _price(cost: float) -> str:
+    return per_thousand(cost).text
+
+
+def _saving(costs: dict[str, float], choice: str, baseline: str) -> str:
+    if choice not in costs or baseline not in costs:
+        return "and the difference in cost is unknown"
+    saving = costs[baseline] - costs[choice]
+    if saving > 0:
+        return f"and saves {_price(saving)} for every 1,000 answers"
+    return f"and costs {_price(-saving)} more for every 1,000 answers" if saving else "and costs the same"
