@@ -95,7 +95,7 @@ def test_spent_credit_stops_resumably(botwell, server, fault):
     server.script = lambda asked: len(server.calls("review")) > 3 and SPENT[fault]
     run = botwell(*FOUR, "--concurrency", 1, status=3)
     assert len(server.calls("review")) == 4
-    assert f"botwell resume {run.folder}" in run.err and "No leader can be named yet" in run.out
+    assert f"botwell resume {run.folder}" in run.err and run.data["partial"]
     for name in (
         "boswell_report.md",
         "boswell_quotient.md",
