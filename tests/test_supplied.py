@@ -79,7 +79,7 @@ def test_a_changed_prompt_and_an_empty_answer_are_named(save):
 
 def test_authors_costs_and_latencies(save):
     path = save(
-        'id,author,answer,cost,latency_ms,note\nsky,v2,A,$0.002,1500,x\nsky,,B,N/A,"0,5 s",\nsea,,C,0,,\n'
+        'id,author,answer,cost,latency_ms,note\nsky,v2,A,$0.002,"1,500.0",x\nsky,,B,N/A,"0,5 s",\nsea,,C,0,,\n'
     )
     file = read_answers(path, "App", NAMED, suffix=" (before)")
     assert file.answers == (

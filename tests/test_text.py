@@ -18,7 +18,7 @@ def test_unicode_is_read_exactly(tmp_path_factory, text, encoding):
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
-        *(("cp1252", f"Explain this: {text}") for text in ["é", "€", "“x”", "Zoë;A–", "£5 at 20 °C"]),
+        *(("cp1252", text) for text in ["é", "€", "“x”", "Zoë;A–", "£5 × 3 ±½ °C", "Señor Müller"]),
         ("cp1252", "Erkläre, warum die Größe zählt."),
         ("cp1250", "Podaj najdłuższą rzekę w Europie."),
         ("cp1251", "Назовите самую длинную реку Европы."),

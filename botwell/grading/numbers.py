@@ -13,7 +13,7 @@ _NUMBER = re.compile(
     (?P<digits>
         [1-9]\d{0,2} (?:,\d\d){0,6} (?P<group>[,.'’ \u00a0\u2009\u202f]) \d{3} (?:(?P=group)\d{3}){0,20}
             (?:(?!(?P=group))[.,]\d+)? (?!\d)
-      | \d+ (?:,\d+){2,}  # a list, such as 2,3,5
+      | (?P<list> \d+ (?:,\d+){2,} )  # such as 2,3,5
       | \d+ (?:[.,]\d+)?
       | (?<![\w.]) \.\d+
     )
@@ -42,8 +42,18 @@ def last_number(text: str) -> list[Number]:
     for sign, plain in _LATEX_SIGNS.items():
         text = text.replace(sign, plain)
     last = deque((match for match in _NUMBER.finditer(text) if match["digits"]), maxlen=1)
+    return _numbers(last[0]) if last else []
+
+
+def only_number(text: str) -> list[Number]:
+    """The readings of a text that is a number and nothing else."""
+    match = _NUMBER.fullmatch(text)
+    return _numbers(match) if match and match["digits"] and not match["list"] else []
+
+
+def _numbers(match: re.Match[str]) -> list[Number]:
     try:
-        return [_number(match, *parts) for match in last for parts in _readings(match)]
+        return [_number(match, *parts) for parts in _readings(match)]
     except ValueError:  # thousands of digits
         return []
 

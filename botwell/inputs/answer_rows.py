@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from botwell.errors import InputError
+from botwell.grading.numbers import only_number
 from botwell.inputs.columns import ID_NAMES, KNOWN_NAMES, Columns, find_columns, has_prompts
 from botwell.inputs.conversations import read_messages
 from botwell.inputs.loose_json import dig
@@ -35,7 +36,8 @@ _LATENCIES = {
 }
 _COST_SIGNS = {"$": 1.0, "us$": 1.0, "usd": 1.0}
 _LATENCY_SIGNS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 0.001}
-_AMOUNT = re.compile(r"([a-z$]*) ?(\d*[.,]?\d+(?:e[-+]?\d\d?)?) ?([a-z$]*)")
+_AMOUNT = re.compile(r"([a-z$]*) ?([\d.].{0,39}?) ?([a-z$]*)")
+_MOST = 10**12
 _UNKNOWN = ("", "n/a", "#n/a", "na", "nan", "null", "none", "unknown", "-", "–", "—", "?")
 
 
@@ -67,6 +69,8 @@ def read_answer_rows(path: Path, question_ids: Container[str] = ()) -> AnswerRow
     needed = (*_ANSWERS, "messages", "conversation", "conversations")
     known = {*KNOWN_NAMES, "author", *_COSTS, *_LATENCIES}
     rows = read_rows(path, Wanted(needed, known, MAX_BYTES, MAX_ANSWERS))
+    if not rows.entries:
+        raise InputError(f"{path} has no answers. Add some, below a header such as 'id,answer'.")
     if len(rows.entries) > MAX_ANSWERS:
         raise InputError(f"{path} has more than the limit of {MAX_ANSWERS:,} answers. Split it.")
     named = [name for name in _ANSWERS if name in rows.filled]
@@ -138,10 +142,11 @@ def _amount(
         return None
     match = _AMOUNT.fullmatch(" ".join(typed.casefold().split()))
     unit = (signs | {"": units[column]}).get(match[1] + match[3]) if match else None
+    readings = only_number(match[2]) if match else []
     # 1,234 could be either of two numbers.
-    if not match or not unit or re.fullmatch(r"[1-9]\d{0,2},\d{3}", match[2]) or len(match[2]) > 100:
+    if not unit or not readings or ("," in typed and len(readings) > 1) or readings[0].value > _MOST:
         raise InputError(
             f"{entry.place}: the {column} is {excerpt(typed)}. Write a plain number from 0 up, such as 0.25, "
             "with costs in US dollars and latencies in seconds, or leave it empty if it is unknown."
         )
-    return float(match[2].replace(",", ".")) * unit
+    return float(readings[0].value) * unit

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 
 from botwell.errors import InputError, did_you_mean
+from botwell.inputs.choices import CHOICE_NAMES, choice_columns, counted_from
 from botwell.inputs.rows import Rows, field_name
 from botwell.inputs.tables import excerpt
-from botwell.inputs.values import as_text
+from botwell.inputs.values import as_text, is_filled
 
 PLACEHOLDER = re.compile(r"\{\{([^{}\n]*)\}\}")
 
@@ -25,8 +26,7 @@ _LAST_RESORT = (
     *("user prompt", "user message", "prompt text", "question text", "prompts", "questions", "instructions"),
     "task",
 )
-CHOICES = ("choices", "options", "answer choices")
-OPTION = re.compile(r"(?:(?:option|choice|answer) ?)?([a-j])|(?:option|choice) ?(\d\d?)")
+_SYSTEMS = ("system", "system message", "system instruction", "systeminstruction", "instructions")
 _MEDIA = re.compile(r"(?:\w+ )?(?:image|img|picture|photo|audio|video)s?(?: ?\d+| url| path| file| base64)?")
 
 _REFERENCES = (
@@ -42,7 +42,7 @@ _IDS = ("question id", "prompt id", "task id", "custom id", "unique id", "uid", 
 PROMPT_NAMES = (*_WHOLE, "instruction", *_ASKING, *_CHATS, *_LAST_RESORT)
 ID_NAMES = (*_IDS, "id")
 KNOWN_NAMES = frozenset(
-    (*PROMPT_NAMES, *_PARTS, *CHOICES, *_REFERENCES, *_REPLIES, *_VAGUE_REPLIES, *ID_NAMES)
+    (*PROMPT_NAMES, *_PARTS, *CHOICE_NAMES, *_REFERENCES, *_REPLIES, *_VAGUE_REPLIES, *ID_NAMES)
 ) | {"system", "category", "check"}
 
 
@@ -53,10 +53,15 @@ class Columns:
     choices: tuple[str, ...]  # one column with a list, or a column for each
     system: str | None
     reference: str | None
+    counted_from: int | None  # where the references are places among the choices
+    id: str | None
+    writer: str | None
+    template: str | None
 
     @property
     def used(self) -> set[str | None]:
-        return {*self.task, *self.choices, self.system, self.reference, "category", "check"}
+        labels = {self.id, self.writer, "category", "check"}
+        return {*self.task, *self.choices, self.system, self.reference, *labels}
 
 
 def placeholders(template: str) -> dict[str, str]:
@@ -69,21 +74,29 @@ def has_prompts(rows: Rows) -> bool:
 
 
 def find_columns(rows: Rows, template: str | None = None) -> Columns:
-    whole = tuple(name for name in _WHOLE if name in rows.titles) if template is None else ()
+    whole = _whole(rows) if template is None else ()
+    in_parts = template is None and not whole
     task = whole or (_parts(rows) if template is None else _template_columns(rows, template))
-    choices = () if whole or template is not None else _choices(rows)
-    system = rows.first(["system"] if whole else ["system", "system message", "systeminstruction"], task)
-    if not whole and template is None:
-        system = system or rows.first(["instructions", "system instruction"], task)
+    choices = choice_columns(rows) if in_parts else ()
     replies = () if "author" in rows.filled else _REPLIES if "prompt" in whole else _REPLIES + _VAGUE_REPLIES
-    reference = rows.first(["reference"]) or rows.first((*_REFERENCES, *replies, "assert"), task)
-    columns = Columns(task, bool(whole), choices, system, reference)
-    if not whole and template is None:
+    reference = rows.first(["reference"]) or rows.first((*_REFERENCES, *replies, "assert"), but=task)
+    columns = Columns(
+        task,
+        bool(whole),
+        choices,
+        rows.first(_SYSTEMS if in_parts else ["system"], but=task),
+        reference,
+        counted_from(rows, choices, reference),
+        _id_column(rows),
+        "written by" if rows.titles.get("written by") == "written_by" else None,  # as a run spells it
+        template,
+    )
+    if in_parts:
         _refuse_partial_tasks(rows, columns)
     return columns
 
 
-def id_column(rows: Rows) -> str | None:
+def _id_column(rows: Rows) -> str | None:
     """Under another name than `id`, a column serves only where it tells all the rows apart."""
     distinct = (
         name for name in _IDS if len({as_text(row[name]) for row in rows.entries} - {""}) == len(rows.entries)
@@ -93,6 +106,12 @@ def id_column(rows: Rows) -> str | None:
 
 def media_columns(rows: Rows) -> list[str]:
     return [name for name in rows.filled if _MEDIA.fullmatch(name) and not name.startswith(("has ", "num "))]
+
+
+def _whole(rows: Rows) -> tuple[str, ...]:
+    if all(is_filled(row["prompt"]) for row in rows.entries):
+        return ("prompt",)
+    return tuple(name for name in _WHOLE if name in rows.titles)
 
 
 def _parts(rows: Rows) -> tuple[str, ...]:
@@ -107,13 +126,6 @@ def _parts(rows: Rows) -> tuple[str, ...]:
     if "text" in parts and all(as_text(row[asking]).strip() in as_text(row["text"]) for row in rows.entries):
         parts.remove("text")
     return tuple(dict.fromkeys([*parts, asking]))
-
-
-def _choices(rows: Rows) -> tuple[str, ...]:
-    if in_one := rows.first(CHOICES):
-        return (in_one,)
-    options = tuple(name for name in rows.filled if OPTION.fullmatch(name))
-    return options if len(options) > 1 else ()
 
 
 def _refuse_partial_tasks(rows: Rows, columns: Columns) -> None:
@@ -134,7 +146,7 @@ def _template_columns(rows: Rows, template: str) -> tuple[str, ...]:
     if not names:
         raise InputError(
             "The template has no {{column}}, so every prompt would be the same. Write a column's name in "
-            f"double braces where its text belongs. {rows.source} was read. {rows.found}"
+            f"double braces to fill it from {rows.source}. {rows.found}"
         )
     for name, typed in names.items():
         if name not in rows.titles:

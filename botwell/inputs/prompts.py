@@ -9,24 +9,19 @@ from typing import Any
 from botwell.errors import InputError
 from botwell.grading.checks import parse_check
 from botwell.inputs.columns import (
-    CHOICES,
     KNOWN_NAMES,
-    MATERIAL,
     PROMPT_NAMES,
-    Columns,
     find_columns,
-    id_column,
-    media_columns,
     placeholders,
 )
+from botwell.inputs.description import describe
+from botwell.inputs.references import reference_text, right_answers
 from botwell.inputs.row_files import Wanted, read_rows
 from botwell.inputs.rows import Rows, rows_of_list
 from botwell.inputs.tables import excerpt
-from botwell.inputs.tasks import Task, choices_counted_from, read_task, right_answers
+from botwell.inputs.tasks import read_task
 from botwell.inputs.text import MEGABYTE, read_text
-from botwell.inputs.values import is_filled
 from botwell.record import Check, Question
-from botwell.wording import counted
 
 MAX_BYTES = 20 * MEGABYTE
 MAX_PROMPTS = 10_000
@@ -84,21 +79,23 @@ def prompts_in(
         )
     if len(rows.entries) > MAX_PROMPTS:
         raise InputError(f"{rows.source} has more than the limit of {MAX_PROMPTS:,} prompts. Split it.")
-    columns, ids = find_columns(rows, template), id_column(rows)
-    counted_from = choices_counted_from(rows, columns)
+    columns = find_columns(rows, template)
     questions: dict[str, Question] = {}
     categories: dict[str, str] = {}  # in any letter case, as each is first spelt
     tasks = []
     for position, entry in enumerate(rows.entries, 1):
-        task = read_task(entry, columns, template)
-        answers = right_answers(entry, columns, counted_from)
-        answers = answers or [task.reply] * bool(task.reply and not with_answers)
-        reference = "\n- ".join(["Any one of these:"] * (len(answers) > 1) + answers)
+        task = read_task(entry, columns)
+        answers = right_answers(
+            entry, columns.reference, by_turn=task.turns > 0, counted_from=columns.counted_from
+        )
+        if task.reply and not answers and not with_answers:
+            answers = [task.reply]
+        reference = reference_text(answers)
         if len(reference) + sum(len(message.content) for message in task.messages) > MAX_CHARACTERS:
             raise InputError(
                 f"{entry.place} is longer than the limit of {MAX_CHARACTERS:,} characters. Shorten it."
             )
-        name, category = entry.text(ids) or str(position), entry.text("category")
+        name, category = entry.text(columns.id) or str(position), entry.text("category")
         if name in questions:
             raise InputError(
                 f"{entry.place}: an earlier prompt also has the id {excerpt(name)} (a prompt without one "
@@ -110,52 +107,8 @@ def prompts_in(
             reference or None,
             categories.setdefault(category.casefold(), category) or None,
             check=read_check(entry.place, entry.text("check"), answers),
-            written_by=entry.text("written by") or None,
+            written_by=entry.text(columns.writer) or None,
         )
         tasks.append(task)
-    sentences = [
-        _origin(rows, columns, template),
-        *_references(rows, columns, tasks, list(questions.values()), counted_from),
-        *_omissions(rows, columns, tasks, ids),
-        *rows.notes,
-    ]
-    return PromptFile(tuple(questions.values()), " ".join(sentences))
-
-
-def _origin(rows: Rows, columns: Columns, template: str | None) -> str:
-    names = rows.named([*columns.task, *columns.choices])
-    if template is not None:
-        gaps = sum(not all(is_filled(entry[name]) for name in columns.task) for entry in rows.entries)
-        origin = f"from the template, filled with {names}" + f" ({gaps:,} with an empty cell)" * bool(gaps)
-    else:
-        origin = rows.layout or f"from {names}"
-    system = f", with system messages from {rows.named([columns.system])}" if columns.system else ""
-    return f"{rows.source}: {counted(len(rows.entries), 'prompt')}, {origin}{system}."
-
-
-def _references(
-    rows: Rows, columns: Columns, tasks: list[Task], questions: list[Question], counted_from: int | None
-) -> list[str]:
-    origins = [rows.named([columns.reference])] if columns.reference else []
-    if counted_from is not None:
-        origins[0] += f", which counts the choices from {counted_from}"
-    if any(task.reply == question.reference for task, question in zip(tasks, questions, strict=True)):
-        origins.append("the assistant's last turn")
-    references = sum(question.reference is not None for question in questions)
-    checks = sum(question.check is not None for question in questions)
-    return [
-        f"{counted(references, 'reference')}, from {' or '.join(origins)}."
-        if references
-        else "No references.",
-        *[f"{counted(checks, 'check')}."] * bool(checks),
-    ]
-
-
-def _omissions(rows: Rows, columns: Columns, tasks: list[Task], ids: str | None) -> list[str]:
-    used = columns.used | {ids, "written by"}
-    sentences = ["Each is the first turn only."] * any(task.later_turns for task in tasks) + rows.unused(used)
-    if any(name not in used for name in media_columns(rows)):
-        sentences.append("Images and sound are not sent.")
-    if columns.whole and (parts := [name for name in rows.filled if name in (*MATERIAL, *CHOICES, "input")]):
-        sentences.append(f"To send {rows.named(parts)} with the prompts, use --template.")
-    return sentences
+    found = tuple(questions.values())
+    return PromptFile(found, describe(rows, columns, tasks, found))

@@ -74,6 +74,11 @@ def is_texts(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(each, str) for each in value)
 
 
+def is_words(value: Any) -> bool:
+    """Whether it is a list of separate texts, which a list of numbers is not."""
+    return is_texts(value) and not any(isinstance(each, Bare) for each in value)
+
+
 def _as_json(value: Any) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_as_json(key)}: {_as_json(inner)}" for key, inner in value.items()) + "}"
