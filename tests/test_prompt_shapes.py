@@ -282,3 +282,9 @@ def test_any_rows_are_read_or_refused(rows):
         return
     assert len(questions) == len(rows)
     assert all(q.messages[-1].role == "user" and Message("user", "") not in q.messages for q in questions)
+
+
+@pytest.mark.parametrize("header", ["prompt,kind", "question,answer"])
+def test_a_row_of_data_is_not_taken_for_the_header(read, header):
+    file = read(f"{header}\nOne,prompt\ninput,output\nThree,\n", "p.csv")
+    assert [question.text for question in file.questions] == ["One", "input", "Three"]

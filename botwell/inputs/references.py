@@ -39,6 +39,6 @@ def _inside(value: Any, column: str, place: str) -> list[Any] | None:
         return None
     if column == "assert":
         return ["\n".join(as_text(dig(rule, "value")) for rule in value if dig(rule, "type") in _ASSERTING)]
-    if dig(value, -1, "role"):
+    if dig(value, -1, "role") == "assistant":
         return [read_messages(value, place)[-1].content]
     return value if is_words(value) and not column.startswith(("expected", "output")) else None

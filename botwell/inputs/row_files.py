@@ -46,7 +46,9 @@ class Wanted:
         names = set(map(field_name, row.cells))
         if names.isdisjoint(self.needed):
             return 0
-        return len(names.intersection({*self.needed, *self.known})) + ("prompt" in names) / 2
+        # The count stops at two, so that a row of data with such words in it can at most tie with its header.
+        known = min(2, len(names.intersection({*self.needed, *self.known})))
+        return known + ("prompt" in names) * (1 if len(names - {""}) > 1 else 0.5)
 
 
 def read_rows(path: Path, wanted: Wanted) -> Rows:
@@ -118,7 +120,7 @@ def _table_rows(path: Path, wanted: Wanted) -> Rows:
         return rows_of(str(path), ())
     table.columns(["prompt"])  # refuses two
     titles = {at: title for at, title in enumerate(table.header.cells) if title}
-    own = {"author", "score"} <= {*titles.values()} or "written_by" in titles.values()  # and saved again
+    own = bool(_OWN_HEADER.match(",".join(titles.values()).encode() + b"\n"))  # saved again by a spreadsheet
 
     def pairs(row: Row) -> Iterator[tuple[str, Cell]]:
         return ((title, Cell(unescape(row[at]) if own else row[at])) for at, title in titles.items())
