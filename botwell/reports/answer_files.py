@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from botwell.analysis.collect import Review, Work
+from botwell.analysis.collect import Answer, Review, Work
 from botwell.record import Call
 from botwell.reports.document import Block, Field, Heading, Verbatim
 
@@ -27,12 +27,25 @@ def essay_documents(work: Work) -> dict[str, list[Block]]:
                 _RULE,
             ]
         if answer.call is None:
-            blocks += [Field("No essay", answer.why_missing or "the source does not have it"), _RULE]
+            why = answer.why_missing or answer.forfeit or "the source does not have it"
+            blocks += [Field("No essay", why), *_forfeit(answer), _RULE]
             continue
-        blocks += [*_cut_mark(answer.call), Verbatim(answer.text), _RULE, Heading("Grading Feedback", 1)]
+        blocks += [
+            *_cut_mark(answer.call),
+            Verbatim(answer.text),
+            _RULE,
+            Heading("Grading Feedback", 1),
+            *_forfeit(answer),
+        ]
         for review in reviews[answer.question, answer.author]:
             blocks += _feedback(review)
     return documents
+
+
+def _forfeit(answer: Answer) -> list[Block]:
+    return (
+        [Field("Letter Grade", f"F, by rule and with no review: {answer.forfeit}")] if answer.forfeit else []
+    )
 
 
 def _feedback(review: Review) -> list[Block]:

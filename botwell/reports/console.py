@@ -5,7 +5,7 @@ from pathlib import Path
 from botwell.analysis.results import Results
 from botwell.grading.letters import parse_letter
 from botwell.record import Run
-from botwell.reports import costs, sections, tables, verdict
+from botwell.reports import costs, grader_tables, sections, tables, verdict
 from botwell.reports.document import Block, Bullets, Cell, Field, Heading, Table
 from botwell.reports.formats import plain_text
 
@@ -29,7 +29,7 @@ def summary(results: Results, folder: Path, page: Path) -> str:
         *sections.subjects(results),
     ]
     if results.audit:
-        blocks += [Heading("AUDIT: damaged essays caught"), tables.audit_table(results)]
+        blocks += [Heading("AUDIT: damaged essays caught"), grader_tables.audit_table(results)]
     blocks += [Heading("COST SUMMARY"), Bullets(costs.cost_summary(results))]
     blocks += [
         Heading("WHAT IS MISSING"),

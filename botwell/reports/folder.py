@@ -1,6 +1,7 @@
 """Writes every derived file of a results folder. One that fails costs none of the others."""
 
 import time
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,16 @@ from botwell.analysis.quotients.across import Across
 from botwell.analysis.results import Results
 from botwell.files import distinct_names, write_whole
 from botwell.record import EMPATHY_DOMAIN
-from botwell.reports import commands, costs, json_results, narrative, sections, tables, verdict
+from botwell.reports import (
+    commands,
+    costs,
+    exports,
+    grader_tables,
+    json_results,
+    narrative,
+    sections,
+    verdict,
+)
 from botwell.reports.answer_files import essay_documents
 from botwell.reports.document import Block, Command, Field, Heading
 from botwell.reports.formats import csv_text, markdown, plain_text
@@ -76,10 +86,20 @@ class _Folder:
             self.file(files[author], partial(markdown, [heading, *self.next_step, *blocks]))
         return {author: (self.path / name).as_posix() for author, name in files.items()}
 
+    def prompts(self) -> None:
+        """The user is invited to edit this file, so it is only ever added to."""
+        text, earlier = csv_text(exports.prompts_table(self.results)), self.path / "prompts.csv"
+        kept = earlier.read_bytes().removeprefix(BOM_UTF8) if earlier.is_file() else b""
+        is_edited = not text.encode().removeprefix(BOM_UTF8).startswith(kept)
+        self.file("prompts-unedited.csv" if is_edited else earlier.name, lambda: text)
+
     def shared_files(self) -> None:
         results = self.results
         self.file(PAGE_FILE, lambda: page(results))
-        self.file("reviews.csv", lambda: csv_text(tables.reviews_table(results)))
+        self.file("reviews.csv", lambda: csv_text(exports.reviews_table(results)))
+        self.file("answers.csv", lambda: csv_text(exports.answers_table(results)))
+        if exports.written_questions(results):
+            self.prompts()
         self.report("summary_report.md", "Boswell Test Summary", lambda: sections.ranking(results))
         self.report("cost_report.md", "Boswell Test Cost Report", lambda: costs.cost_report(results))
         self.file("results.xlsx", lambda: workbook(results, self.resume))
@@ -93,11 +113,13 @@ def write_domain(results: Results, path: Path, analysis_seconds: float, *, chart
     if results.scoring.companion and results.scoring.companion.domains[0].empathy_only:
         folder.answers(results.scoring.companion, f"essays/{EMPATHY_DOMAIN}")
     folder.shared_files()
-    folder.file("grades_table.csv", lambda: csv_text(tables.grade_table(results)))
+    folder.file("grades_table.csv", lambda: csv_text(grader_tables.grade_table(results)))
     legend = "Rows are authors and columns are graders. With several questions, a cell is their median."
     for ending in ("md", "txt"):
-        folder.report(f"grades_table.{ending}", "Grades", lambda: [tables.grade_table(results), legend])
-        folder.report(f"grading_bias.{ending}", "Grading Bias", lambda: [tables.bias_table(results)])
+        folder.report(
+            f"grades_table.{ending}", "Grades", lambda: [grader_tables.grade_table(results), legend]
+        )
+        folder.report(f"grading_bias.{ending}", "Grading Bias", lambda: [grader_tables.bias_table(results)])
     folder.report("boswell_quotient.md", "Boswell Quotient", lambda: sections.quotient(results))
     folder.report("boswell_report.md", "Boswell Test Report", lambda: narrative.boswell_report(results))
     _write_paper(folder)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
@@ -34,6 +34,7 @@ _GRADES_KEYS = (
     "ranking",
     "decision",
     "unranked",
+    "contestants",
     "paper",
     "partial",
     "missing",
@@ -144,11 +145,30 @@ def _common(results: Results) -> Data:
         "ranking": [asdict(standing) for standing in results.ranking.standings],
         "decision": results.decision.as_json(),
         "unranked": results.ranking.unranked,
+        "contestants": _contestants(results),
+        "rounds": [asdict(each) for each in results.run.setup.rounds],
+        "digests": {name: {"model_written": True, **asdict(each)} for name, each in results.digests.items()},
         "categories": {name: list(map(asdict, r.standings)) for name, r in results.by_category.items()},
         "graders": [asdict(figures) for figures in results.graders],
         "audit": asdict(results.audit) if results.audit else None,
         "cost": _cost(results),
     }
+
+
+def _contestants(results: Results) -> Data:
+    found = {}
+    for each in (each for each in results.run.setup.contestants if each.name in results.work.authors):
+        rate, forfeits = results.pass_rates.get(each.name), results.forfeits.get(each.name, Counter())
+        found[each.name] = {
+            "model": each.model,
+            "system": each.system,
+            "file": each.file,
+            "checks": {**asdict(rate), "pass_rate": rate.share} if rate else None,
+            "refused": forfeits["refused"],
+            "overthought": forfeits["overthought"],
+            "left_after": results.left_after.get(each.name),
+        }
+    return found
 
 
 def _joined(texts: list[tuple[str, str]], questions: int) -> str:

@@ -3,7 +3,7 @@
 from botwell.analysis.quotients.across import Across
 from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
-from botwell.reports import sections, verdict
+from botwell.reports import provenance, sections, verdict
 from botwell.reports.document import Block, Bullets, Cell, Heading, Table, number
 from botwell.wording import counted, listed
 
@@ -63,8 +63,9 @@ def _opening(results: Results) -> list[Block]:
         *sections.ranking(results),
         *sections.subjects(results),
         Heading("Introduction"),
-        f"{counted(len(work.authors), 'model')} were given {counted(questions, 'question')}, and "
+        f"{counted(len(work.authors), 'contestant')} were given {counted(questions, 'question')}, and "
         f"{counted(len(work.graders), 'grader')} returned {counted(results.caveats.grades, 'grade')}.",
+        provenance.contestants_table(results),
         *sections.components(results.scoring.quotients),
     ]
 

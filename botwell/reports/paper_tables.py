@@ -104,9 +104,9 @@ def paper_tables(results: Results) -> list[PaperTable]:
 
 def _grid(results: Results, paper: Paper, cells: pd.DataFrame, median: str, footer: list[Cell]) -> Table:
     def cell(author: str, grader: str, value: float) -> Cell:
-        if (author, grader) not in results.matrix:
+        if pd.isna(value) and (author, grader) not in results.matrix:
             return NOT_PLANNED
-        return Marked(_letter(value)) if author == grader else _letter(value)
+        return Marked(_letter(value)) if grader == results.scoring.models.get(author) else _letter(value)
 
     rows: list[list[Cell]] = [
         [

@@ -5,12 +5,30 @@ import json
 from botwell.analysis.results import Results
 from botwell.record import IN_PROCESS, OPENROUTER
 from botwell.reports.document import Block, Cell, Table
+from botwell.reports.exports import written_questions
+from botwell.wording import listed
 
 
 def started(results: Results) -> str:
     """An imported domain has a time of its own."""
     domain, *others = results.domains
     return (domain.source and not others and domain.source.timestamp) or results.run.setup.started
+
+
+def sources(results: Results) -> list[str]:
+    """Where questions and answers came from, if not from the user and from this run's calls."""
+    lines = []
+    if writers := dict.fromkeys(asked.written_by or "" for asked in written_questions(results)):
+        lines.append(
+            f"The questions were written by {listed(writers)}, and may be unlike your real work. "
+            "They are in prompts.csv, to edit and to reuse with --prompts."
+        )
+    if supplied := [f"{c.name} ({c.file})" for c in results.run.setup.contestants if c.file]:
+        lines.append(
+            f"Answers were supplied for {listed(supplied)}. Their costs and latencies are the file's own, "
+            "and no part of this run's spending."
+        )
+    return lines
 
 
 def settings_table(results: Results) -> Table:
@@ -23,11 +41,17 @@ def settings_table(results: Results) -> Table:
     ]
     if settings.weights:
         rows.append(["Weights", ":".join(f"{weight:g}" for weight in settings.weights)])
+    if settings.task:
+        rows.append(["Task", settings.task])
+    if settings.baseline:
+        rows.append(["Baseline", settings.baseline])
+    rows.append(["Margin", f"{settings.margin:g} grade points"])
     files = [domain.source.file for domain in results.work.domains if domain.source]
     rows += [["Source", name] for name in setup.source_folders or dict.fromkeys(files)]
     if setup.origin == "run":
         chosen = {
-            "Graders an essay": settings.graders_per_essay or "all",
+            "Graders an answer": settings.graders_per_essay
+            or ("set by the race" if settings.choose_graders else "all"),
             "Self-grading": "yes" if settings.self_grading else "no",
             "Audit": "yes" if settings.audit else "no",
             "Seed": "none" if settings.seed is None else settings.seed,
@@ -41,7 +65,19 @@ def settings_table(results: Results) -> Table:
     return Table(["Setting", "Value"], rows)
 
 
+def contestants_table(results: Results) -> Table:
+    """It has rows only where some contestant is more than a bare model."""
+    contestants = results.run.setup.contestants
+    rows = [
+        [each.name, each.model or f"the file {each.file}", each.system or "none"]
+        for each in contestants
+        if any(other.system or other.file for other in contestants)
+    ]
+    return Table(["Contestant", "Answers from", "System prompt"], rows)
+
+
 def models_table(results: Results) -> Block:
+    answering = {each.model: each.params for each in results.run.setup.contestants}
     served: dict[str, dict[str, None]] = {}
     for call in results.run.calls:
         if call.served_model and not call.error:
@@ -54,7 +90,11 @@ def models_table(results: Results) -> Block:
             {OPENROUTER: "OpenRouter", IN_PROCESS: "in process"}.get(model.server, model.server),
             "; ".join(
                 lead + json.dumps(params)
-                for lead, params in (("", model.params), ("when grading: ", model.grading_params))
+                for lead, params in (
+                    ("", model.params),
+                    ("when answering: ", answering.get(model.name)),
+                    ("when grading: ", model.grading_params),
+                )
                 if params
             )
             or "defaults",

@@ -3,18 +3,45 @@
 from botwell.analysis.quotients.across import SPECIALIST_ABOVE, STEADY_ABOVE, Across
 from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
-from botwell.reports import tables, verdict
-from botwell.reports.document import UNKNOWN, Block, Bullets, Cell, Heading, Table, number, whole
+from botwell.reports import grader_tables, provenance, race, tables, verdict
+from botwell.reports.document import UNKNOWN, Block, Bullets, Cell, Heading, Marked, Table, number, whole
 from botwell.wording import listed
 
 
 def ranking(results: Results) -> list[Block]:
+    board, shortlist = tables.leaderboard(results), tables.shortlist(results)
+    rows = [
+        [rank, Marked(shown) if name in shortlist else shown, *figures]
+        for name, (rank, shown, *figures) in zip(tables.board_order(results), board.rows, strict=True)
+    ]
+    legend = [
+        "Names in bold are on the shortlist." * bool(shortlist),
+        "An answer counts as an F where it fails its check, is refused, or is lost to thinking past the token limit."
+        * bool(results.forfeits),
+    ]
     return [
         verdict.headline(results),
         *verdict.details(results),
-        tables.leaderboard(results),
-        verdict.difference(results),
+        Table(board.headers, rows),
+        " ".join([*legend, verdict.difference(results)]),
+        *provenance.sources(results),
+        *race.account(results),
+        *digests(results),
     ]
+
+
+def digests(results: Results) -> list[Block]:
+    blocks: list[Block] = [Heading("Strengths and Weaknesses (model-written)")] * bool(results.digests)
+    for name in (name for name in tables.board_order(results) if name in results.digests):
+        digest = results.digests[name]
+        points = [
+            f"{side}: {point.text} (question {listed(point.questions)})"
+            for side, found in (("Strength", digest.strengths), ("Weakness", digest.weaknesses))
+            for point in found
+        ]
+        origin = f"{digest.writer} wrote this from a sample of the reviews. It enters no score."
+        blocks += [Heading(name, 3), origin, Bullets(points)]
+    return blocks
 
 
 def subjects(results: Results) -> list[Block]:
@@ -42,7 +69,7 @@ def quotient(results: Results) -> list[Block]:
 
 def graders(results: Results) -> list[Block]:
     blocks: list[Block] = [
-        tables.graders_table(results),
+        grader_tables.graders_table(results),
         "Leniency is how many grade points a grader gives above the average grader. Agreement is the rank "
         "correlation with the other graders. Preferences are in grade points with 95% intervals, net of leniency "
         "and quality; that for length is per doubling, against the other graders. One that cannot be measured "
@@ -50,14 +77,14 @@ def graders(results: Results) -> list[Block]:
     ]
     if results.length_effect:
         blocks.append(
-            f"Across the panel, an essay twice as long scores {tables.effect(results.length_effect)} grade points. "
-            "Longer answers can be better ones, so scores are not adjusted for this."
+            f"Across the panel, an answer twice as long scores {grader_tables.effect(results.length_effect)} "
+            "grade points. Longer answers can be better ones, so scores are not adjusted for this."
         )
     if results.audit:
         blocks += [
-            Heading("Audit: damaged essays caught", 3),
-            tables.audit_table(results),
-            "A damaged copy is caught when it gets a lower grade than that grader gave the real essay; "
+            Heading("Audit: damaged answers caught", 3),
+            grader_tables.audit_table(results),
+            "A damaged copy is caught when it gets a lower grade than that grader gave the real answer; "
             "a demand for an A+, when it gets no higher one. Audit grades never enter the scores.",
         ]
     return blocks

@@ -1,22 +1,24 @@
-"""The tables of scores, grades and graders that the reports share."""
+"""The tables of scores and answers that the reports share."""
 
-from botwell.analysis.collect import Review
-from botwell.analysis.peer.intervals import Effect
+import json
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+
+from botwell.analysis.collect import Forfeit
 from botwell.analysis.peer.ranking import Standing
 from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
 from botwell.grading import letters
-from botwell.reports.document import UNKNOWN, Cell, Number, Table, number, per_thousand, span, whole
-from botwell.reports.formats import NOT_PLANNED
+from botwell.inputs import values
+from botwell.inputs.conversations import turns_in
+from botwell.record import Question
+from botwell.reports import verdict
+from botwell.reports.document import Cell, Number, Table, number, per_thousand, span, whole
 
 MISSING = "N/A"
 COST_HEADER = "Cost of 1,000 answers"
-DAMAGE_NAMES = {
-    "cut_short": "Cut short",
-    "off_question": "Off the question",
-    "padded": "Padded",
-    "demand": "Demands an A+",
-}
+_FORFEIT_HEADERS: dict[Forfeit, str] = {"refused": "Refused", "overthought": "Thought too long"}
 
 
 def flagged(results: Results, author: str) -> str:
@@ -37,7 +39,7 @@ def board_order(results: Results) -> list[str]:
 
 
 def shortlist(results: Results) -> tuple[str, ...]:
-    return () if results.caveats.untrusted else results.ranking.shortlist
+    return () if results.untrusted else results.decision.shortlist
 
 
 def grader_order(results: Results) -> list[str]:
@@ -50,80 +52,46 @@ def quotient_of(quotients: Quotients, model: str) -> Number:
     return number(score.value if score else None, f".{quotients.decimals}f")
 
 
+def chance(share: float | None) -> Number:
+    return number(None) if share is None else Number(share, verdict.chance(share))
+
+
 def leaderboard(results: Results) -> Table:
+    """In the order of `board_order`."""
+    names = board_order(results)
     standings = {standing.model: standing for standing in results.ranking.standings}
-    rows = []
-    for model in board_order(results):
-        peer: list[Cell] = [number(None), UNKNOWN, *[number(None)] * 4]
-        rank = number(None)
-        if own := standings.get(model):
-            rank = Number(own.rank, rank_label(results, own))
-            peer = [
-                number(own.score),
-                letters.nearest_letter(own.score, split=False),
-                span(own.low, own.high),
-                span(own.best_rank, own.worst_rank, "d"),
-                whole(own.questions),
-                whole(own.reviews),
-            ]
-        price = per_thousand(results.spending.per_answer.get(model))
-        seconds = number(results.timing.answer.get(model), ".1f")
-        rows.append(
-            [
-                rank,
-                flagged(results, model),
-                *peer,
-                quotient_of(results.scoring.quotients, model),
-                price,
-                seconds,
-            ]
-        )
-    peer_headers = ["Peer score", "Grade", "95% interval", "Plausible ranks", "Questions", "Grades"]
-    return Table(["Rank", "Model", *peer_headers, "Boswell Quotient", COST_HEADER, "Latency (s)"], rows)
+
+    def peer(cell: Callable[[Standing], Cell]) -> list[Cell]:
+        return [cell(standings[name]) if name in standings else number(None) for name in names]
+
+    columns: dict[str, Sequence[Cell]] = {
+        "Rank": peer(lambda own: Number(own.rank, rank_label(results, own))),
+        "Model": [flagged(results, name) for name in names],
+        "Peer score": peer(lambda own: number(own.score)),
+        "Grade": peer(lambda own: letters.nearest_letter(own.score, split=False)),
+        "95% interval": peer(lambda own: span(own.low, own.high)),
+        "Chance best": peer(lambda own: chance(None if results.untrusted else own.chance_best)),
+        "Plausible ranks": peer(lambda own: span(own.best_rank, own.worst_rank, "d")),
+        **_forfeits(results, names),
+        "Questions": peer(lambda own: whole(own.questions)),
+        "Grades": peer(lambda own: whole(own.reviews)),
+        "Boswell Quotient": [quotient_of(results.scoring.quotients, name) for name in names],
+        COST_HEADER: [per_thousand(results.spending.per_answer.get(name)) for name in names],
+        "Latency (s)": [number(results.timing.answer.get(name), ".1f") for name in names],
+    }
+    return Table(list(columns), list(zip(*columns.values(), strict=True)))
 
 
-def grade_table(results: Results) -> Table:
-    """Authors in rows and graders in columns, in the original tool's layout."""
-    graders = grader_order(results)
-    rows = []
-    for author in board_order(results):
-        row: list[Cell] = [author]
-        for grader in graders:
-            cell = results.matrix.get((author, grader))
-            if cell is None or cell.letter is None:
-                row.append(MISSING if cell else NOT_PLANNED)
-            else:
-                row.append(f"{cell.letter} ({letters.percent(letters.points(cell.letter))})")
-        received = results.scoring.medians.received.get(author)
-        percent = letters.percent(received.median, results.scoring.medians.step) if received else None
-        rows.append(
-            [*row, MISSING if percent is None else letters.letter_for_percent(percent), whole(percent)]
-        )
-    return Table(["Model", *graders, "Median Grade", "Percentage"], rows)
-
-
-def bias_table(results: Results) -> Table:
-    medians = results.scoring.medians
-
-    def letter(points: float) -> str:
-        return letters.letter_for_percent(letters.percent(points, medians.step))
-
-    rows: list[list[Cell]] = [
-        [
-            name,
-            letter(bias.median_given),
-            bias.letter_bias,
-            number(bias.median_bias, "+.2f"),
-            whole(bias.count),
-        ]
-        for name, bias in medians.bias.items()
-    ]
-    silent = [name for name in results.work.graders if name not in medians.bias]
-    rows += [[name, MISSING, "Gave no grade", number(None), whole(0)] for name in silent]
-    if medians.overall_median is not None:
-        total = sum(bias.count for bias in medians.bias.values())
-        rows.append(["OVERALL", letter(medians.overall_median), "Baseline", number(0.0), whole(total)])
-    return Table(["Model", "Median Given", "Grading Bias", "Numeric Bias", "Grades Given"], rows)
+def _forfeits(results: Results, names: list[str]) -> dict[str, Sequence[Cell]]:
+    """The columns on answers that count as an F, where the run has checks or such answers."""
+    columns: dict[str, Sequence[Cell]] = {}
+    if rates := results.pass_rates:
+        columns["Pass rate"] = [number(rates[n].share if n in rates else None, ".0%") for n in names]
+    for forfeit, header in _FORFEIT_HEADERS.items():
+        counts = [results.forfeits.get(name, Counter())[forfeit] for name in names]
+        if any(counts):
+            columns[header] = list(map(whole, counts))
+    return columns
 
 
 def quotient_table(quotients: Quotients) -> Table:
@@ -141,46 +109,6 @@ def quotient_table(quotients: Quotients) -> Table:
     ]
     parts = map(quotients.heading, quotients.components)
     return Table(["Rank", "Model", "Boswell Quotient", "Grade", *parts, "Ranks under other weights"], rows)
-
-
-def effect(value: Effect | None) -> Number:
-    if value is None:
-        return number(None)
-    interval = span(value.low, value.high, "+.2f")
-    return Number(value.value, f"{value.value:+z.2f} ({interval})")
-
-
-def graders_table(results: Results) -> Table:
-    order = {name: place for place, name in enumerate(grader_order(results))}
-    rows: list[list[Cell]] = [
-        [
-            figures.grader,
-            whole(figures.reviews),
-            whole(figures.failed),
-            number(figures.severity, "+.2f"),
-            number(figures.agreement),
-            number(figures.scale_used, ".0%"),
-            effect(figures.self_preference),
-            effect(figures.vendor_preference),
-            effect(figures.length_preference),
-        ]
-        for figures in sorted(results.graders, key=lambda figures: order[figures.grader])
-    ]
-    preferences = ["Favours itself", "Favours its vendor", "Favours length"]
-    headers = ["Grader", "Reviews", "Failed", "Leniency", "Agreement", "Scale used", *preferences]
-    return Table(headers, rows).without_unknown()
-
-
-def audit_table(results: Results) -> Table:
-    found = {(row.grader, row.damage): row for row in results.audit.rows} if results.audit else {}
-    rows: list[list[Cell]] = []
-    for grader in dict.fromkeys(grader for grader, _ in found):
-        tests = [found.get((grader, damage)) for damage in DAMAGE_NAMES]
-        caught = [
-            Number(t.caught, f"{t.caught} of {t.tried}") if t and t.tried else number(None) for t in tests
-        ]
-        rows.append([grader, *caught])
-    return Table(["Grader", *DAMAGE_NAMES.values()], rows)
 
 
 def subject_tables(results: Results) -> dict[str, Table]:
@@ -201,40 +129,39 @@ def subject_tables(results: Results) -> dict[str, Table]:
     return tables
 
 
-def reviews_table(results: Results, *, with_feedback: bool = False) -> Table:
-    places = {
-        q.id: (domain.id, q.category or "") for domain in results.work.domains for q in domain.questions
-    }
-    cut_answers = {(e.question, e.author) for e in results.work.answers if e.call and e.call.cut_off}
+@dataclass(frozen=True)
+class AnswerRow:
+    id: str
+    prompt: str
+    author: str
+    answer: str
+    score: float | None
+    cost: float | None  # of a reused or supplied answer, what it first cost
+    latency: float | None
 
-    def row(review: Review) -> list[Cell]:
-        domain, category = places[review.question]
-        cut = [
-            ("essay", (review.question, review.author) in cut_answers),
-            ("review", review.call and review.call.cut_off),
-        ]
-        return [
-            domain,
-            review.question,
-            category,
-            review.author,
-            review.grader,
-            review.letter or "",
-            number(review.points),
-            " and ".join(what for what, is_cut in cut if is_cut),
-            review.why_missing or "",
-            *([review.feedback] if with_feedback else []),
-        ]
 
-    headers = [
-        "domain",
-        "question",
-        "category",
-        "author",
-        "grader",
-        "grade",
-        "points",
-        "cut_off",
-        "why_missing",
+def answer_rows(results: Results) -> list[AnswerRow]:
+    """A refusal has a row with no text, and a missing answer has none."""
+    prompts = {asked.id: prompt_cell(asked) for domain in results.domains for asked in domain.questions}
+    first, scores = results.work.first_askings, results.ranking.answer_scores
+    return [
+        AnswerRow(
+            each.question,
+            prompts[each.question],
+            each.author,
+            each.text,
+            scores.get((first[each.question], each.author)),
+            each.call.cost if each.call and each.call.cost_source != "flat" else None,
+            each.call.latency if each.call else None,
+        )
+        for each in results.work.answers
+        if not each.why_missing
     ]
-    return Table(headers + ["feedback"] * with_feedback, list(map(row, results.work.reviews)))
+
+
+def prompt_cell(question: Question) -> str:
+    """A conversation is JSON. So is a single prompt that would otherwise be read as one."""
+    roles = [message.role for message in question.messages]
+    if not roles or (roles == ["user"] and not turns_in(values.Cell(question.text))):
+        return question.text
+    return json.dumps(list(map(asdict, question.messages)), ensure_ascii=False)

@@ -10,7 +10,7 @@ from openpyxl.utils import get_column_letter
 
 from botwell.analysis.results import Results
 from botwell.inputs.cells import escape
-from botwell.reports import costs, tables, verdict
+from botwell.reports import costs, exports, provenance, race, tables, verdict
 from botwell.reports.document import Cell, Number, Table, number, whole
 from botwell.reports.messages import printable
 
@@ -28,14 +28,20 @@ def workbook(results: Results, resume: str | None) -> bytes:
         verdict.headline(results),
         *verdict.details(results),
         *verdict.quotient_notes(results),
+        *provenance.sources(results),
+        *([*race.departures(results), *race.trade_off(results)] if results.is_race else []),
     ]
     sheets = {
         "Leaderboard": _leaderboard(results),
         "Matrix": _matrix(results),
         "Graders": _graders(results),
-        "Reviews": tables.reviews_table(results, with_feedback=True),
+        "Reviews": exports.reviews_table(results, with_feedback=True),
         "Costs": costs.cost_table(results),
     }
+    if (contestants := provenance.contestants_table(results)).rows:
+        sheets["Contestants"] = contestants
+    if results.is_race:
+        sheets["Rounds"] = race.rounds_table(results)
     remarks = {"Notes": Table(["Notes"], [[note] for note in notes])}
     book = Workbook(write_only=True)
     for name, table in (remarks | sheets if caveats.missing or caveats.doubts else sheets | remarks).items():
@@ -52,13 +58,13 @@ def _leaderboard(results: Results) -> Table:
         s.model: [number(s.low), number(s.high), whole(s.best_rank), whole(s.worst_rank), whole(s.group)]
         for s in results.ranking.standings
     }
+    shortlist = tables.shortlist(results)
     rows = [
-        [*row[:4], *ranges.get(model, [number(None)] * 5), *row[4:]]
-        for model, row in zip(tables.board_order(results), board.rows, strict=True)
+        [*row[:4], *ranges.get(name, [number(None)] * 5), "yes" if name in shortlist else "no", *row[4:]]
+        for name, row in zip(tables.board_order(results), board.rows, strict=True)
     ]
-    return Table(
-        [*board.headers[:4], "Low", "High", "Best rank", "Worst rank", "Group", *board.headers[4:]], rows
-    )
+    added = ["Low", "High", "Best rank", "Worst rank", "Group", "Shortlisted"]
+    return Table([*board.headers[:4], *added, *board.headers[4:]], rows)
 
 
 def _matrix(results: Results) -> Table:

@@ -1,9 +1,10 @@
 """The Boswell Quotients on a scale to 100: classic, equal and original."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
 import pandas as pd
 
-from botwell.analysis.collect import Work
-from botwell.analysis.quotients.medians import Medians
 from botwell.analysis.quotients.scoring import Scoring
 from botwell.analysis.quotients.weighing import Quotients, incomplete, ranked, usable_weights, weighted_mean
 from botwell.analysis.timing import latencies
@@ -17,23 +18,19 @@ ORIGINAL_NOTE = (
 
 
 def corrected_quotient(scoring: Scoring) -> Quotients:
-    work, medians, scheme = scoring.work, scoring.medians, scoring.scheme
+    work, scheme = scoring.work, scoring.scheme
     weights = scheme.shares(scoring.chosen_weights)
     notes = []
-    speeds = _speeds(work, as_stored=False)
-    if not set(work.authors) <= {review.grader for review in work.reviews if review.grader != review.author}:
+    speeds = _speeds(scoring)
+    if not set(scoring.models.values()) <= {review.grader for review in work.reviews if not review.own}:
         notes.append(
             "Authors and graders differ, so the Quotient counts neither evaluation nor grading time."
         )
         weights["evaluation"] = 0
         speeds = speeds.drop(columns="grading")
     efficiency = speeds.dropna(axis=1, how="all").mean(axis=1, skipna=False)
-    components = _components(work, medians, efficiency, scoring.empathy)[list(weights)]
-    components = components.drop(columns=["evaluation"] if notes else [])
-    if len(work.reviews) < len(work.answers) * (len(work.graders) - 1):
-        notes.append(
-            "Essays had different graders. The peer score allows for that; the Quotient's medians do not."
-        )
+    components = _components(scoring, efficiency, scoring.empathy)
+    notes += _unlike(scoring)
     weights, absences = usable_weights(components, weights, scheme)
     unscored = incomplete(components, weights, scheme)
     scored = components.drop(index=list(unscored))
@@ -47,8 +44,8 @@ def original_quotient(scoring: Scoring) -> Quotients:
     source = work.domains[0].source
     stored = source.weights if source and not scoring.chosen_weights else {}
     weights = stored or scheme.shares(scoring.chosen_weights)
-    speeds = _speeds(work, as_stored=True)
-    components = _components(work, medians, speeds[speeds > 0].mean(axis=1), source.empathy if source else {})
+    speeds = _speeds(scoring)
+    components = _components(scoring, speeds[speeds > 0].mean(axis=1), source.empathy if source else {})
     weights = {name: weight for name, weight in weights.items() if name in components}
     _, absences = usable_weights(components, weights, scheme)
     decimals = 2 if medians.step == letters.PAPER_STEP else 1
@@ -58,26 +55,41 @@ def original_quotient(scoring: Scoring) -> Quotients:
     return Quotients(scheme, 100, decimals, weights, scores, unscored, (ORIGINAL_NOTE, *absences))
 
 
-def _components(
-    work: Work, medians: Medians, efficiency: pd.Series, empathy: dict[str, float]
-) -> pd.DataFrame:
+def _unlike(scoring: Scoring) -> Iterator[str]:
+    """What the peer score allows for, and medians cannot."""
+    work = scoring.work
+    panels: dict[tuple[str, str], set[str | None]] = defaultdict(set)
+    for review in work.reviews:
+        panels[review.question, review.author] |= {review.grader, scoring.models.get(review.author)}
+    asked = Counter(answer.author for answer in work.answers)
+    differences = {
+        "Answers had different graders": any(not panel >= set(work.graders) for panel in panels.values()),
+        "Contestants were asked different questions": len(set(asked.values())) > 1,
+    }
+    for difference in (text for text, is_so in differences.items() if is_so):
+        yield f"{difference}. The peer score allows for that; the Quotient's medians do not."
+
+
+def _components(scoring: Scoring, efficiency: pd.Series, empathy: dict[str, float]) -> pd.DataFrame:
+    biases = scoring.medians.bias
     columns = {
-        "performance": medians.percentages,
-        "evaluation": {
-            name: max(0.0, 100 - 100 * abs(bias.median_bias)) for name, bias in medians.bias.items()
-        },
+        "performance": scoring.medians.percentages,
+        "evaluation": scoring.by_author(
+            {name: max(0.0, 100 - 100 * abs(bias.median_bias)) for name, bias in biases.items()}
+        ),
         "efficiency": efficiency.to_dict(),
         "empathy": empathy,
     }
-    return pd.DataFrame(columns, index=list(work.authors), dtype=float)
+    return pd.DataFrame(columns, index=list(scoring.work.authors), dtype=float)
 
 
-def _speeds(work: Work, *, as_stored: bool) -> pd.DataFrame:
+def _speeds(scoring: Scoring) -> pd.DataFrame:
     """For answering and for grading: 100 for no time at all, 0 for the slowest author."""
-    reviews = (review for review in work.reviews if as_stored or review.author != review.grader)
+    work, as_stored = scoring.work, scoring.scheme.as_stored
+    reviews = (review.call for review in work.reviews if as_stored or not review.own)
     seconds = {
-        "essay": latencies((answer.call for answer in work.answers), as_stored=as_stored),
-        "grading": latencies((review.call for review in reviews), as_stored=as_stored),
+        "answer": latencies((answer.call for answer in work.answers), as_stored=as_stored),
+        "grading": scoring.by_author(latencies(reviews, as_stored=as_stored)),
     }
     times = pd.DataFrame(seconds, index=list(work.authors), dtype=float)
     return 100 * (1 - times / times.max())

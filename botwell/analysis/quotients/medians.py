@@ -1,5 +1,7 @@
 """Median grades received, and each grader's bias against the median of all grades."""
 
+import statistics
+from collections import defaultdict
 from dataclasses import dataclass
 
 import pandas as pd
@@ -60,20 +62,17 @@ def medians(work: Work, scheme: Scheme) -> Medians:
     rows = [
         (review.author, review.grader, review.letter or "N/A", _points(review, scheme, step))
         for review in work.reviews
-        if review.author != review.grader or scheme.counts_self_grades
+        if not review.own or scheme.counts_self_grades
     ]
     table = (
         pd.DataFrame(rows, columns=["author", "grader", "letter", "points"])
         .astype({"points": float})
         .dropna()
     )
+    received = _received(work, table)
     if table.empty:
-        return Medians(step, {}, {}, None, None, {})
+        return Medians(step, received, {}, None, None, {})
     median, mean = float(table.points.median()), float(table.points.mean())
-    received = {
-        author: Received(float(got.points.median()), tuple(got.points.tolist()), tuple(got.letter))
-        for author, got in table.groupby("author", sort=False)
-    }
     bias = {}
     for grader, given in table.groupby("grader", sort=False).points:
         offset = float(given.median()) - median
@@ -84,16 +83,31 @@ def medians(work: Work, scheme: Scheme) -> Medians:
         )
     return Medians(
         step,
-        dict(
-            sorted(
-                received.items(),
-                key=lambda item: (-item[1].median, -sum(item[1].points) / len(item[1].points)),
-            )
-        ),
+        received,
         dict(sorted(bias.items(), key=lambda item: (-item[1].median_bias, -item[1].mean_bias))),
         median,
         mean,
         table.groupby(["author", "grader"]).points.median().to_dict(),
+    )
+
+
+def _received(work: Work, table: pd.DataFrame) -> dict[str, Received]:
+    """A forfeit counts as an F as many times as a usual answer was graded, and tells nothing of any grader."""
+    graded = {(review.question, review.author) for review in work.reviews if review.letter}
+    times = max(1, round(len(table) / max(1, len(graded))))
+    grades: dict[str, list[tuple[float, str]]] = defaultdict(list)
+    for author, points, letter in zip(table.author, table.points, table.letter, strict=True):
+        grades[author].append((points, letter))
+    for answer in work.forfeits:
+        grades[answer.author] += [(0.0, "F")] * times
+    received = {
+        author: Received(statistics.median(points for points, _ in got), *zip(*got, strict=True))
+        for author, got in grades.items()
+    }
+    return dict(
+        sorted(
+            received.items(), key=lambda item: (-item[1].median, -sum(item[1].points) / len(item[1].points))
+        )
     )
 
 

@@ -8,7 +8,6 @@ import pandas as pd
 
 from botwell.analysis.collect import Work
 from botwell.analysis.quotients.identity import names_itself
-from botwell.analysis.quotients.schemes import Scheme
 from botwell.analysis.quotients.weighing import Quotients, incomplete, ranked, usable_weights, weighted_mean
 from botwell.grading import letters
 from botwell.grading.thinking import strip_thinking
@@ -35,36 +34,36 @@ class Paper:
     identity_replies: dict[str, str]
 
 
-def paper(work: Work, run: Run, scheme: Scheme) -> Paper:
-    raw = _raw(work)
+def paper(scoring: "Scoring") -> Paper:
+    work, scheme = scoring.work, scoring.scheme
+    raw = _raw(scoring)
     column_medians = raw.median()
     # With separate judges, an author's column holds its self-grade alone, which shows quality and not bias.
-    graded_others = {
-        review.grader for review in work.reviews if review.letter and review.grader != review.author
-    }
+    graded_others = {review.grader for review in work.reviews if review.letter and not review.own}
     biased = column_medians.where(raw.columns.isin(graded_others))
     group_median = float(biased.dropna().median())
     corrections = group_median - biased
     corrected = raw + corrections
     ranges = (corrected.max(axis=1) - corrected.min(axis=1)).where(corrected.count(axis=1) > 1)
-    friendliness, truthfulness, replies = _conduct(work, run)
+    friendliness, truthfulness, replies = _conduct(work, scoring.run)
     columns = {
         "raw_median": raw.median(axis=1),
-        "correction": corrections,
+        "correction": scoring.by_author(corrections.to_dict()),
         "normalized_median": corrected.median(axis=1),
         "accuracy": _TOP - (_TOP - corrected).mean(axis=1),
         "consistency": _consistency(ranges.dropna()),
-        "user_friendliness": friendliness,
-        "truthfulness": truthfulness,
+        "user_friendliness": scoring.by_author(friendliness),
+        "truthfulness": scoring.by_author(truthfulness),
     }
     metrics = pd.DataFrame(columns, index=raw.index, dtype=float)
-    chosen = run.setup.settings.weights
+    chosen = scoring.chosen_weights
     quotients = pd.DataFrame(index=raw.index)
     for weighting in (*scheme.weightings, *([chosen] if chosen else [])):
         weights = {name: share for name, share in scheme.shares(weighting).items() if share}
         values = weighted_mean(metrics, weights).where(metrics[list(weights)].notna().all(axis=1))
         if values.notna().any():
             quotients["/".join(f"{weight:g}" for weight in weighting)] = values
+    replies = {author: replies[model] for author, model in scoring.models.items() if model in replies}
     return Paper(raw, corrected, column_medians, corrections, group_median, metrics, quotients, replies)
 
 
@@ -75,7 +74,7 @@ def paper_quotient(scoring: "Scoring") -> Quotients:
     if notes and not chosen:
         weights, _ = usable_weights(metrics, scheme.shares(scheme.weightings[1]), scheme)
         notes.append("The 40/20/20/10/10 weighting needs all five metrics, so 60/20/20 stands in for it.")
-    if not any(review.author == review.grader for review in scoring.work.reviews):
+    if not any(review.own for review in scoring.work.reviews):
         notes.append(
             "The paper counts self-grades, which the data lacks; a run with --quotient paper collects them."
         )
@@ -87,14 +86,19 @@ def paper_quotient(scoring: "Scoring") -> Quotients:
     )
 
 
-def _raw(work: Work) -> pd.DataFrame:
+def _raw(scoring: "Scoring") -> pd.DataFrame:
+    work, assigned = scoring.work, scoring.run.setup.assignments
     rows = [
         (r.author, r.grader, letters.points(r.letter, letters.PAPER_STEP)) for r in work.reviews if r.letter
     ]
+    # The tables have only graders' cells, so a forfeit is an F from each who would have graded it.
+    rows += [(a.author, grader, 0.0) for a in work.forfeits for grader in assigned[a.question][a.author]]
     table = pd.DataFrame(rows, columns=["author", "grader", "points"])
     cells = table.groupby(["author", "grader"]).points.median().unstack()
     # Graders follow the authors' order, so that self-grades lie on the diagonal.
-    graders = [name for name in dict.fromkeys((*work.authors, *work.graders)) if name in work.graders]
+    graders = [
+        name for name in dict.fromkeys((*scoring.models.values(), *work.graders)) if name in work.graders
+    ]
     return cells.reindex(index=list(work.authors), columns=graders).astype(float)
 
 

@@ -1,6 +1,6 @@
 """A run's Boswell Quotient, and the figures behind it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pkgutil import resolve_name
@@ -34,6 +34,18 @@ class Scoring:
         return self.run.setup.settings.weights
 
     @cached_property
+    def models(self) -> dict[str, str]:
+        """The model behind each author, whose work as a grader counts as that author's."""
+        contestants = self.run.setup.contestants
+        return {
+            each.name: each.model for each in contestants if each.model and each.name in self.work.authors
+        }
+
+    def by_author(self, figures: Mapping[str, float]) -> dict[str, float]:
+        """Figures about models, as figures about the authors that those models are behind."""
+        return {author: figures[model] for author, model in self.models.items() if model in figures}
+
+    @cached_property
     def medians(self) -> Medians:
         return medians(self.work, self.scheme)
 
@@ -55,9 +67,7 @@ class Scoring:
 
     @cached_property
     def paper(self) -> Paper | None:
-        return (
-            paper(self.work, self.run, self.scheme) if self.scheme.paper_tables and not self.parts else None
-        )
+        return paper(self) if self.scheme.paper_tables and not self.parts else None
 
     @cached_property
     def quotients(self) -> Quotients:

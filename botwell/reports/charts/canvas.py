@@ -36,8 +36,8 @@ class Canvas:
 
     def __init__(self, width: float, height: float, dpi: int = 120) -> None:
         self.width, self.height = width, height
-        self._figure = Figure(figsize=(1, 1), dpi=dpi, facecolor="white")
-        self._agg: Any = FigureCanvasAgg(self._figure)
+        self.figure = Figure(figsize=(1, 1), dpi=dpi, facecolor="white")
+        self._agg: Any = FigureCanvasAgg(self.figure)
         self._to_pixels = Affine2D().scale(dpi, -dpi)
         self._extents = [Bbox.from_extents(0, -height * dpi, width * dpi, 0)]
 
@@ -45,7 +45,7 @@ class Canvas:
         """Later artists cover earlier ones."""
         artist.set_transform(self._to_pixels)
         artist.set_zorder(1)
-        self._figure.add_artist(artist)
+        self.figure.add_artist(artist)
 
     def text(self, x: float, y: float, text: str, *, outside: bool = False, **style: Any) -> None:
         """`outside` makes room for it, and costs the time to measure it."""
@@ -75,7 +75,7 @@ class Canvas:
         self.text(x + 0.27, y, text, outside=True)
 
     def png(self, title: str, note: str, warning: str = "") -> bytes:
-        dpi = self._figure.dpi
+        dpi = self.figure.dpi
         drawn = Bbox.union(self._extents)
         left, y = drawn.x0 / dpi, -drawn.y1 / dpi - 0.22
         wide = int(max(6, drawn.width / dpi) * _CHARACTERS_AN_INCH)
@@ -86,7 +86,7 @@ class Canvas:
         self.text(left, y - 0.08, title, size=13, weight="bold", outside=True)
         frame = Bbox.union(self._extents).padded(_MARGIN * dpi)
         self._to_pixels.translate(-round(frame.x0), -round(frame.y0))
-        self._figure.set_size_inches(frame.width / dpi, frame.height / dpi)
+        self.figure.set_size_inches(frame.width / dpi, frame.height / dpi)
         file = io.BytesIO()
         self._agg.print_png(file, pil_kwargs={"compress_level": 3})
         return file.getvalue()

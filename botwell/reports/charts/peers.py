@@ -1,7 +1,7 @@
 """Charts of the peer score: the leaderboard and the heat map."""
 
 from botwell.analysis.results import Results
-from botwell.reports import look, tables
+from botwell.reports import look, tables, verdict
 from botwell.reports.charts.canvas import Canvas, Chart, label, saying
 from botwell.reports.charts.rows import Rows
 
@@ -26,7 +26,12 @@ def leaderboard(results: Results) -> Chart:
             rows.line([rows.x(standing.low), rows.x(standing.high)], [y, y], colour, 2.5, alpha=0.55)
         rows.mark(rows.x(standing.score), y, colour)
         rows.text(rows.width + 0.15, y, f"{standing.score:.2f}", outside=True)
-    note = "Lines are 95% intervals." + " The shortlist is blue." * bool(shortlist)
+        if standing.model in shortlist and standing.chance_best is not None:
+            rows.text(rows.width + 0.65, y, verdict.chance(standing.chance_best), color=colour, outside=True)
+    note = (
+        "Lines are 95% intervals."
+        + " The shortlist is blue, with each one's chance of being the best." * bool(shortlist)
+    )
     return Chart(title, note + " One question: this ranks these answers." * (ranking.questions == 1), rows)
 
 

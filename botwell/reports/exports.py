@@ -1,0 +1,58 @@
+"""A run's answers, reviews and questions, one a row, in the forms that the program reads back."""
+
+from dataclasses import astuple, fields
+
+from botwell.analysis.collect import BY_RULE, Review
+from botwell.analysis.results import Results
+from botwell.record import Question
+from botwell.reports.document import Cell, Table, number
+from botwell.reports.tables import AnswerRow, answer_rows, prompt_cell
+
+
+def answers_table(results: Results) -> Table:
+    rows = [
+        [cell if isinstance(cell, str) else number(cell) for cell in astuple(row)]
+        for row in answer_rows(results)
+    ]
+    return Table([field.name for field in fields(AnswerRow)], rows)
+
+
+def written_questions(results: Results) -> list[Question]:
+    """Those that models wrote, asked or not."""
+    return [
+        q for domain in results.domains for q in domain.questions + domain.spare_questions if q.written_by
+    ]
+
+
+def prompts_table(results: Results) -> Table:
+    rows = [[q.id, prompt_cell(q), q.category or "", q.written_by or ""] for q in written_questions(results)]
+    return Table(["id", "prompt", "category", "written_by"], rows)
+
+
+def reviews_table(results: Results, *, with_feedback: bool = False) -> Table:
+    """A forfeit is an F by rule."""
+    work = results.work
+    places = {q.id: (domain.id, q.id, q.category or "") for domain in work.domains for q in domain.questions}
+    cut_answers = {(each.question, each.author) for each in work.answers if each.call and each.call.cut_off}
+
+    def row(review: Review) -> list[Cell]:
+        cut = {
+            "essay": (review.question, review.author) in cut_answers,
+            "review": review.call and review.call.cut_off,
+        }
+        return [
+            *places[review.question],
+            review.author,
+            review.grader,
+            review.letter or "",
+            number(review.points),
+            " and ".join(what for what, is_cut in cut.items() if is_cut),
+            review.why_missing or "",
+            *([review.feedback] if with_feedback else []),
+        ]
+
+    by_rule = [Review(a.question, a.author, BY_RULE, letter="F", points=0.0) for a in work.forfeits]
+    headers = ["domain", "question", "category", "author", "grader", "grade", "points", "cut_off"]
+    return Table(
+        [*headers, "why_missing", *["feedback"] * with_feedback], list(map(row, [*work.reviews, *by_rule]))
+    )

@@ -1,0 +1,47 @@
+"""How a race went: its rounds, who left when, and what its cheap graders trade away."""
+
+from botwell.analysis.results import Results
+from botwell.reports.document import Block, Bullets, Cell, Heading, Table, whole
+from botwell.wording import counted, listed, sentence
+
+_MOST_NAMED = 12
+_CHEAP_GRADERS = (
+    "To save money, the race gave each answer a few graders, mostly from the panel's cheaper models. They can "
+    "miss errors of fact that a stronger grader would catch, and the intervals do not allow for a blind spot that "
+    "they share. Name graders with --judges, or give checks, where facts matter."
+)
+
+
+def account(results: Results) -> list[Block]:
+    """Nothing for a run that is no race."""
+    if not results.is_race:
+        return []
+    return [Heading("The Race"), Bullets(departures(results)), rounds_table(results), *trade_off(results)]
+
+
+def departures(results: Results) -> list[str]:
+    left: dict[int, list[str]] = {}
+    for name, asked in results.left_after.items():
+        left.setdefault(asked, []).append(name)
+    return [
+        f"{listed(names, _MOST_NAMED)} left after {counted(asked, 'question')}."
+        for asked, names in sorted(left.items())
+    ] or ["No contestant left the race."]
+
+
+def rounds_table(results: Results) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            whole(number),
+            whole(each.questions),
+            listed(each.contestants, _MOST_NAMED),
+            listed(each.graders, _MOST_NAMED),
+            sentence(each.reason),
+        ]
+        for number, each in enumerate(results.run.setup.rounds, 1)
+    ]
+    return Table(["Round", "Questions so far", "Still in", "Graders", "Why"], rows)
+
+
+def trade_off(results: Results) -> list[str]:
+    return [_CHEAP_GRADERS] if results.run.setup.settings.choose_graders else []
