@@ -2,10 +2,12 @@ import json
 
 import pytest
 
+from botwell.engine.stored import open_run
 from botwell.errors import InputError
 from botwell.inputs.prompts import prompts_from_rows, read_prompts
 from botwell.inputs.supplied import SuppliedAnswer, questions_in, read_answers
 from botwell.record import Check
+from tests.driver import THREE
 
 NAMED = prompts_from_rows(
     [{"id": "sky", "prompt": "Why blue?", "system": "Be kind."}, {"id": "sea", "prompt": "Why salt?"}]
@@ -138,3 +140,22 @@ def test_answers_that_are_their_own_references_are_pointed_out(save):
     assert (
         "also its question's reference" in read_answers(path, None, read_prompts(path).questions).warnings[0]
     )
+
+
+def test_a_runs_own_answers_and_questions_come_back(botwell, save):
+    chat = [{"role": "user", "content": "Why?"}]
+    rows = [
+        {"id": "-1", "prompt": "=1+1\r\n  é", "system": "Be kind."},
+        {"prompt": json.dumps(chat)},
+        "- Why?",
+    ]
+    folder = botwell(*THREE, "--prompts", save(rows, "p.jsonl")).folder
+    run = open_run(folder)
+    questions = run.setup.domains[0].questions
+    assert questions_in(folder / "answers.csv").questions == questions
+    file = read_answers(folder / "answers.csv", None, questions)
+    paid = {(call.key.author, call.key.question): call for call in run.calls if call.key.kind == "essay"}
+    assert (len(file.answers), file.warnings) == (9, [])
+    for answer in file.answers:
+        call = paid[answer.author, answer.question]
+        assert (answer.text, answer.cost) == (call.text, pytest.approx(call.cost))
