@@ -255,6 +255,14 @@ def test_a_run_that_its_budget_stopped_is_told_to_raise_it():
     assert commands.to_continue(analyse(run), Path("my runs/a")) == "botwell resume 'my runs/a' --budget 1"
 
 
+def test_an_answer_that_a_file_lacks_is_no_reason_to_resume():
+    run = mixed_run()
+    results = analyse(
+        Run(run.setup, tuple(c for c in run.calls if (c.key.question, c.key.author) != ("q1", "app")))
+    )
+    assert results.caveats.missing and commands.to_continue(results, Path("a")) is None
+
+
 def test_one_command_repeats_a_run_that_was_extended(botwell):
     first = botwell(*THREE, "--domain", "math_1", "--budget=5")
     whole = botwell("resume", "--add-models", "damson", "--questions", 2, "--budget", 9, first.folder)

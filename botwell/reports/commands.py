@@ -39,7 +39,8 @@ def to_repeat(setup: Setup) -> str:
 def to_continue(results: Results, folder: Path) -> str | None:
     """None where no call is left that a resume could make."""
     setup, work = results.run.setup, results.work
-    lacks_calls = any(answer.why_missing for answer in work.answers) or any(
+    supplied = {contestant.name for contestant in setup.contestants if not contestant.model}
+    lacks_calls = any(each.why_missing and each.author not in supplied for each in work.answers) or any(
         review.call is None and review.why_missing != NO_ANSWER for review in work.reviews
     )
     if setup.origin != "run" or not results.caveats.missing or not (setup.stopped or lacks_calls):

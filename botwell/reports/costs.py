@@ -3,7 +3,19 @@
 from botwell.analysis.results import Results
 from botwell.analysis.spending import Bill, bill
 from botwell.record.prices import dollars
-from botwell.reports.document import Block, Bullets, Cell, Heading, Number, Table, money, number, whole
+from botwell.reports.document import (
+    Block,
+    Bullets,
+    Cell,
+    Heading,
+    Number,
+    Table,
+    money,
+    number,
+    per_thousand,
+    whole,
+)
+from botwell.reports.tables import COST_HEADER
 from botwell.wording import counted
 
 PHASE_NAMES = {
@@ -124,9 +136,11 @@ def cost_report(results: Results) -> list[Block]:
         total = spending.total.cost
         return number(part.cost / total if total and part.cost is not None else None, ".1%")
 
+    thousand = {name: per_thousand(spending.per_answer.get(name)) for name, _ in dearest_first("essay")}
+    thousand["TOTAL"] = Number(None, "")
     reviewed["TOTAL"] = sum(reviewed.values())
     answers: list[list[Cell]] = [
-        [model, whole(part.tokens), cost_of(part), number(part.seconds, ",.2f")]
+        [model, whole(part.tokens), cost_of(part), number(part.seconds, ",.2f"), thousand[model]]
         for model, part in dearest_first("essay")
     ]
     grading: list[list[Cell]] = [
@@ -147,7 +161,7 @@ def cost_report(results: Results) -> list[Block]:
         Heading("Summary"),
         Bullets(cost_summary(results)),
         Heading("Essay Generation Costs"),
-        Table(["Model", "Tokens", "Cost", "Duration (s)"], answers),
+        Table(["Model", "Tokens", "Cost", "Duration (s)", COST_HEADER], answers),
         Heading("Grading Costs"),
         Table(["Grader", "Essays Graded", "Total Tokens", "Total Cost", "Avg. Cost per Essay"], grading),
         Heading("Cost Breakdown by Phase"),

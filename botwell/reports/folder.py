@@ -24,6 +24,7 @@ from botwell.reports import (
 from botwell.reports.answer_files import essay_documents
 from botwell.reports.document import Block, Command, Field, Heading
 from botwell.reports.formats import csv_text, markdown, plain_text
+from botwell.reports.json_figures import Data
 from botwell.reports.page.build import page
 from botwell.reports.paper_tables import paper_tables
 from botwell.reports.provenance import started
@@ -60,7 +61,7 @@ class _Folder:
         except Exception as error:
             self.failures.append(f"{target}: {error or type(error).__name__}")
 
-    def json(self, name: str, data: Callable[[], json_results.Data]) -> None:
+    def json(self, name: str, data: Callable[[], Data]) -> None:
         self.file(name, lambda: json_results.as_json(data() | {"to_continue": self.resume}))
 
     def report(self, name: str, title: str, body: Callable[[], Iterable[Block]]) -> None:

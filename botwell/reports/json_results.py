@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
@@ -10,17 +10,12 @@ from typing import Any
 from botwell.analysis.collect import Review
 from botwell.analysis.quotients.across import Across
 from botwell.analysis.quotients.paper import Paper
-from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
-from botwell.analysis.spending import Bill
-from botwell.record import FORMAT_VERSION
-from botwell.reports import verdict
 from botwell.reports.costs import Steps, total_seconds
+from botwell.reports.json_figures import Data, cost_info, quotient_keys, shared_keys
 from botwell.reports.provenance import started
 from botwell.reports.tables import MISSING
 from botwell.store.codec import run_data
-
-Data = dict[str, Any]
 
 _GRADES_KEYS = (
     "format_version",
@@ -70,7 +65,7 @@ def full_results(results: Results, steps: Steps, folder: str, essay_files: dict[
         for grader, authors in pairs.items()
     }
     return {
-        **_common(results),
+        **shared_keys(results),
         "domain": {"name": domain.name, "description": domain.description, "id": domain.id},
         "run_timestamp": started(results),
         "results_dir": folder,
@@ -92,7 +87,7 @@ def full_results(results: Results, steps: Steps, folder: str, essay_files: dict[
             "overall_mean": medians.overall_mean,
             "grader_bias": {grader: asdict(bias) for grader, bias in medians.bias.items()},
         },
-        "boswell_quotient": _quotients(results.scoring.quotients),
+        "boswell_quotient": quotient_keys(results.scoring.quotients),
         "timing": {
             "start_time": datetime.fromisoformat(started(results)).timestamp(),
             "step_durations": steps | {"total": total_seconds(steps)},
@@ -122,53 +117,17 @@ def aggregate_results(results: Results, across: Across, folders: list[str]) -> D
         }
     domains = results.work.domains
     return {
-        **_common(results),
+        **shared_keys(results),
         "timestamp": results.run.setup.started,
         "source_domains": [domain.id for domain in domains],
         "domain_descriptions": {domain.id: domain.name for domain in domains},
         "source_directories": folders,
         "aggregated_data": {
             "domains_analyzed": [domain.id for domain in domains],
-            **_quotients(quotients),
+            **quotient_keys(quotients),
             "model_scores": scores,
         },
     }
-
-
-def _common(results: Results) -> Data:
-    return {
-        "format_version": FORMAT_VERSION,
-        "partial": bool(results.caveats.missing),
-        "missing": results.caveats.missing,
-        "warnings": results.caveats.doubts,
-        "verdict": verdict.headline(results),
-        "ranking": [asdict(standing) for standing in results.ranking.standings],
-        "decision": results.decision.as_json(),
-        "unranked": results.ranking.unranked,
-        "contestants": _contestants(results),
-        "rounds": [asdict(each) for each in results.run.setup.rounds],
-        "digests": {name: {"model_written": True, **asdict(each)} for name, each in results.digests.items()},
-        "categories": {name: list(map(asdict, r.standings)) for name, r in results.by_category.items()},
-        "graders": [asdict(figures) for figures in results.graders],
-        "audit": asdict(results.audit) if results.audit else None,
-        "cost": _cost(results),
-    }
-
-
-def _contestants(results: Results) -> Data:
-    found = {}
-    for each in (each for each in results.run.setup.contestants if each.name in results.work.authors):
-        rate, forfeits = results.pass_rates.get(each.name), results.forfeits.get(each.name, Counter())
-        found[each.name] = {
-            "model": each.model,
-            "system": each.system,
-            "file": each.file,
-            "checks": {**asdict(rate), "pass_rate": rate.share} if rate else None,
-            "refused": forfeits["refused"],
-            "overthought": forfeits["overthought"],
-            "left_after": results.left_after.get(each.name),
-        }
-    return found
 
 
 def _joined(texts: list[tuple[str, str]], questions: int) -> str:
@@ -187,61 +146,7 @@ def _grade(results: Results, reviews: list[Review]) -> Data:
         "grade": cell.letter or MISSING,
         "numeric_grade": results.scoring.medians.cells.get((author, grader), cell.points),
         "cut_off": any(review.call and review.call.cut_off for review in reviews),
-        "cost_info": _cost_info(results.spending.by_review[grader, author]),
-    }
-
-
-def _cost_info(part: Bill) -> Data:
-    # Providers bill one sum for a call, so its two parts are not known.
-    return {
-        "input_tokens": part.input_tokens,
-        "output_tokens": part.output_tokens,
-        "input_cost": None,
-        "output_cost": None,
-        "total_cost": part.cost,
-        "duration": part.seconds,
-        "basis": part.basis,
-    }
-
-
-def _cost(results: Results) -> Data:
-    spending = results.spending
-    grading: dict[str, Data] = defaultdict(dict)
-    for (grader, author), part in spending.by_review.items():
-        grading[grader][author] = _cost_info(part)
-    return {
-        "total_cost": spending.total.cost,
-        "basis": spending.total.basis,
-        "total_tokens": spending.total.tokens,
-        "total_duration": spending.total.seconds,
-        "calls_of_unknown_cost": spending.total.unknown,
-        "possibly_billed_calls": spending.possibly_billed,
-        "possibly_billed_at_most": spending.possibly_billed_at_most,
-        "reused_calls": spending.total.reused,
-        "reused_first_cost": spending.total.reused_cost,
-        "cost_per_answer": spending.per_answer,
-        "essay_costs": {
-            model: _cost_info(part) for (phase, model), part in spending.by_model.items() if phase == "essay"
-        },
-        "grading_costs": grading,
-    }
-
-
-def _quotients(quotients: Quotients) -> Data:
-    return {
-        "quotient": quotients.scheme.name,
-        "component_weights": quotients.weights,
-        "model_scores": {
-            model: {
-                "boswell_quotient": score.value,
-                "rank": score.rank,
-                "components": score.components,
-                "ranks_under_other_weights": [score.best_rank, score.worst_rank],
-            }
-            for model, score in quotients.scores.items()
-        },
-        "unscored": quotients.unscored,
-        "notes": quotients.notes,
+        "cost_info": cost_info(results.spending.by_review[grader, author]),
     }
 
 

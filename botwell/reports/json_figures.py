@@ -1,0 +1,103 @@
+"""The figures that a domain's JSON and the aggregate's both hold."""
+
+from collections import Counter, defaultdict
+from dataclasses import asdict
+from typing import Any
+
+from botwell.analysis.quotients.weighing import Quotients
+from botwell.analysis.results import Results
+from botwell.analysis.spending import Bill
+from botwell.record import FORMAT_VERSION
+from botwell.reports import verdict
+
+Data = dict[str, Any]
+
+
+def shared_keys(results: Results) -> Data:
+    return {
+        "format_version": FORMAT_VERSION,
+        "partial": bool(results.caveats.missing),
+        "missing": results.caveats.missing,
+        "warnings": results.caveats.doubts,
+        "verdict": verdict.headline(results),
+        "ranking": [asdict(standing) for standing in results.ranking.standings],
+        "decision": results.decision.as_json(),
+        "unranked": results.ranking.unranked,
+        "contestants": _contestants(results),
+        "rounds": [asdict(each) for each in results.run.setup.rounds],
+        "digests": {name: {"model_written": True, **asdict(each)} for name, each in results.digests.items()},
+        "categories": {name: list(map(asdict, r.standings)) for name, r in results.by_category.items()},
+        "graders": [asdict(figures) for figures in results.graders],
+        "audit": asdict(results.audit) if results.audit else None,
+        "cost": _cost(results),
+    }
+
+
+def _contestants(results: Results) -> Data:
+    found = {}
+    for each in (each for each in results.run.setup.contestants if each.name in results.work.authors):
+        rate, forfeits = results.pass_rates.get(each.name), results.forfeits.get(each.name, Counter())
+        found[each.name] = {
+            "model": each.model,
+            "system": each.system,
+            "file": each.file,
+            "checks": {**asdict(rate), "pass_rate": rate.share} if rate else None,
+            "refused": forfeits["refused"],
+            "overthought": forfeits["overthought"],
+            "left_after": results.left_after.get(each.name),
+        }
+    return found
+
+
+def cost_info(part: Bill) -> Data:
+    # Providers bill one sum for a call, so its two parts are not known.
+    return {
+        "input_tokens": part.input_tokens,
+        "output_tokens": part.output_tokens,
+        "input_cost": None,
+        "output_cost": None,
+        "total_cost": part.cost,
+        "duration": part.seconds,
+        "basis": part.basis,
+    }
+
+
+def _cost(results: Results) -> Data:
+    spending = results.spending
+    grading: dict[str, Data] = defaultdict(dict)
+    for (grader, author), part in spending.by_review.items():
+        grading[grader][author] = cost_info(part)
+    return {
+        "total_cost": spending.total.cost,
+        "basis": spending.total.basis,
+        "total_tokens": spending.total.tokens,
+        "total_duration": spending.total.seconds,
+        "calls_of_unknown_cost": spending.total.unknown,
+        "possibly_billed_calls": spending.possibly_billed,
+        "possibly_billed_at_most": spending.possibly_billed_at_most,
+        "reused_calls": spending.total.reused,
+        "reused_first_cost": spending.total.reused_cost,
+        "cost_per_answer": spending.per_answer,
+        "essay_costs": {
+            model: cost_info(part) for (phase, model), part in spending.by_model.items() if phase == "essay"
+        },
+        "grading_costs": grading,
+    }
+
+
+def quotient_keys(quotients: Quotients) -> Data:
+    return {
+        "quotient": quotients.scheme.name,
+        "component_weights": quotients.weights,
+        "model_scores": {
+            model: {
+                "boswell_quotient": score.value,
+                "rank": score.rank,
+                "components": score.components,
+                "ranks_under_other_weights": [score.best_rank, score.worst_rank],
+            }
+            for model, score in quotients.scores.items()
+        },
+        "unscored": quotients.unscored,
+        "notes": quotients.notes,
+    }
