@@ -1,18 +1,49 @@
 """The Boswell Test: compare language models by blind peer review.
 
-`read_grade`, `load_run` and `rank` are public. Everything else in the package may change.
+The names in `__all__` are public. Everything else in the package may change.
 """
 
 import os
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from botwell.errors import BotwellError, InputError
+from botwell.wording import printable
 
 # The work is imported on first use, so that the command line starts at once.
 if TYPE_CHECKING:
     import pandas as pd
 
-__version__ = "1.0.0"
-__all__ = ["load_run", "rank", "read_grade"]
+    from botwell.engine.api import Result
+
+__version__ = "1.1.0"
+__all__ = ["BotwellError", "InputError", "load_run", "pick", "rank", "read_grade", "run"]
+
+
+def run(*, progress: bool = False, **options: Any) -> "Result":
+    """Runs a test. The options are the command line's flags, with underscores: `no_charts=True`.
+
+    `prompts` may also be a list or a DataFrame. Bad input raises InputError before any money is spent.
+    A run that stops early is a result whose `complete` is false. Nothing is printed unless `progress` is true.
+    """
+    from botwell.engine import api
+
+    return api.run("classic", options, _tell if progress else lambda line: None)
+
+
+def pick(task: str | None = None, *, progress: bool = False, **options: Any) -> "Result":
+    """Races the models within `budget` dollars, 1 by default. It takes the options of `run`.
+
+    Without `prompts`, the models write them for the task.
+    """
+    from botwell.engine import api
+
+    return api.run("race", {"task": task} | options, _tell if progress else lambda line: None)
+
+
+def _tell(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
 
 
 def read_grade(reply: str) -> str | None:

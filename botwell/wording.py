@@ -1,6 +1,14 @@
 """Small pieces of English."""
 
+import re
 from collections.abc import Iterable
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Without the control characters that could steer a terminal."""
+    return _CONTROL.sub("", text)
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

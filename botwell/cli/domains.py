@@ -2,11 +2,11 @@
 
 from argparse import Namespace
 
+from botwell.cli.messages import warn
 from botwell.errors import Exit, InputError
 from botwell.inputs.domains import find_domains, load_domain
 from botwell.inputs.new_domain import create_domain
-from botwell.reports.messages import printable, warn
-from botwell.wording import counted
+from botwell.wording import counted, printable
 
 
 def list_domains(flags: Namespace) -> Exit:

@@ -3,29 +3,30 @@
 from argparse import Namespace
 from collections.abc import Iterable
 
+from botwell.cli.messages import tell, warn
 from botwell.engine.panel import Panel, fetch_catalog
+from botwell.engine.watcher import Watcher
 from botwell.errors import Exit
 from botwell.inputs.builtin import builtin_folder
 from botwell.inputs.models_file import DEFAULT_FILE, read_models_file, save_catalog
 from botwell.record import OPENROUTER, Model
 from botwell.reports.document import Block, Cell, Heading, Table, number, whole
 from botwell.reports.formats import plain_text
-from botwell.reports.messages import warn
 from botwell.wording import counted
 
 
 def list_models(flags: Namespace) -> Exit:
-    panel = Panel(flags)
+    panel = Panel(flags.spec, Watcher(tell))
     saved = panel.file.catalog
     blocks: list[Block]
-    if flags.free:
+    if flags.spec.free:
         blocks = [Heading("Free chat models"), _table(map(panel.catalog.describe, panel.free()))]
     else:
         blocks = [
             Heading("Panel"),
             _table(saved.describe(m) if m.server == OPENROUTER else m for m in panel.default()),
         ]
-    if panel.uses_openrouter and not flags.free:
+    if panel.uses_openrouter and not flags.spec.free:
         listed = [saved.describe(Model(entry["name"], entry["model_id"])) for entry in saved.entries.values()]
         hint = "--models also takes any OpenRouter id. --update-models saves the catalogue, with prices, for this list."
         blocks += [Heading("Saved catalogue"), _table(listed)] if listed else [hint]
@@ -34,7 +35,7 @@ def list_models(flags: Namespace) -> Exit:
 
 
 def update_models(flags: Namespace) -> Exit:
-    path = flags.models_file or DEFAULT_FILE
+    path = flags.spec.models_file or DEFAULT_FILE
     panel = read_models_file(path if path.exists() else builtin_folder() / DEFAULT_FILE).panel
     catalog = fetch_catalog()
     save_catalog(path, catalog)

@@ -1,76 +1,96 @@
-"""Progress and warnings, on standard error."""
+"""A run as someone at a terminal watches it: progress, questions and Ctrl-C."""
 
+import shlex
+import signal
 import sys
-import time
+import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
-from botwell.record import Call, Failure
-from botwell.record.prices import dollars
-from botwell.reports.messages import tell, warn
+from botwell.cli.messages import tell
+from botwell.engine.watcher import Watcher
 from botwell.running.kinds import KINDS
 
-_NAMES = {name: kind.label for name, kind in KINDS.items()}
-_SECONDS_BETWEEN_LINES = 5.0
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+# A service manager's stop and a closed terminal must not lose paid calls either.
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
-class ProgressDisplay:
+class Terminal(Watcher):
     """Live bars on a terminal, and plain lines elsewhere."""
 
-    def __init__(self, advice: Callable[[str, Failure], str]) -> None:
-        self._advice = advice
-        self._planned: Counter[str] = Counter()
-        self._done: Counter[str] = Counter()
-        self._missing: Counter[str] = Counter()
-        self._spent = 0.0
-        self._line_at = time.monotonic()
-        self._is_live = sys.stderr.isatty()
-        columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-        self._bars = Progress(*columns, TextColumn("{task.fields[note]}"), console=Console(stderr=True))
-        self._tasks = {
-            kind: self._bars.add_task(name, note="", visible=False) for kind, name in _NAMES.items()
-        }
+    def __init__(self, program: str = "botwell") -> None:
+        super().__init__(tell)
+        self._program = program
+        self._bars: Progress | None = None
 
-    def __enter__(self) -> "ProgressDisplay":
-        if self._is_live:
-            self._bars.start()
-        return self
+    def resume_command(self, folder: Path) -> str:
+        return f"{self._program} resume {shlex.quote(folder.as_posix())}"
 
-    def __exit__(self, *exception: object) -> None:
-        if self._is_live:
-            self._bars.stop()
+    def agrees(self, question: str) -> bool:
+        if not (sys.stdin and sys.stdin.isatty()):
+            return False
+        tell(f"{question} [y/N]")
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    @contextmanager
+    def calling(self, folder: Path, interrupt: Callable[[], None]) -> Iterator[None]:
+        self._bars = _live_bars() if sys.stderr.isatty() else None
+        with self._bars or nullcontext(), _stopping_gently(interrupt, self.resume_command(folder)):
+            yield
 
     def planned(self, jobs: Counter[str]) -> None:
-        self._planned += jobs
-        for kind in jobs:
-            self._draw(kind)
+        super().planned(jobs)
+        for kind in jobs if self._bars else ():
+            self.show_progress(kind)
 
-    def finished(self, kind: str, *, obtained: bool) -> None:
-        self._done[kind] += 1
-        self._missing[kind] += not obtained
-        self._draw(kind)
-        is_due = (
-            self._done[kind] == self._planned[kind]
-            or time.monotonic() - self._line_at > _SECONDS_BETWEEN_LINES
+    def show_progress(self, kind: str) -> None:
+        if self._bars is None:
+            return super().show_progress(kind)
+        done, planned, note = self.progress(kind)
+        bar = self._bars.task_ids[list(KINDS).index(kind)]
+        return self._bars.update(bar, total=planned, completed=done, note=note, visible=True)
+
+
+def _live_bars() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    bars = Progress(*columns, TextColumn("{task.fields[note]}"), console=Console(stderr=True))
+    for kind in KINDS.values():
+        bars.add_task(kind.label, note="", visible=False)
+    return bars
+
+
+@contextmanager
+def _stopping_gently(stop: Callable[[], None], resume: str) -> Iterator[None]:
+    """The first signal lets the calls in flight finish. A Ctrl-C after it is an ordinary KeyboardInterrupt."""
+
+    def first(number: int, frame: object) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        stop()
+        # The interrupted code may hold the lock on standard error.
+        message = (
+            f"Stopping: saving the calls in flight. Ctrl-C again leaves at once. To continue:\n  {resume}"
         )
-        if is_due and not self._is_live:
-            self._line_at = time.monotonic()
-            tell(f"{_NAMES[kind]}: {self._done[kind]}/{self._planned[kind]} {self._note(kind)}".strip())
+        threading.Thread(target=tell, args=[message]).start()
 
-    def called(self, call: Call) -> None:
-        self._spent += call.cost or 0.0
-
-    def gave_up(self, model: str, failure: Failure) -> None:
-        warn(self._advice(model, failure))
-
-    def _note(self, kind: str) -> str:
-        missing = f"({self._missing[kind]} failed) " if self._missing[kind] else ""
-        return missing + (f"{dollars(self._spent)} so far" if self._spent and kind == "review" else "")
-
-    def _draw(self, kind: str) -> None:
-        if self._is_live:
-            total, done, note = self._planned[kind], self._done[kind], self._note(kind)
-            self._bars.update(self._tasks[kind], total=total, completed=done, note=note, visible=True)
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    # Under nohup, a hang-up is meant to be ignored.
+    wanted = [
+        n
+        for n in _STOP_SIGNALS
+        if in_main_thread and (n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN)
+    ]
+    previous = {number: signal.signal(number, first) for number in wanted}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

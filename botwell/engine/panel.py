@@ -1,20 +1,21 @@
 """From the names that a user typed, or the panel, to the models of a run."""
 
-from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from botwell.engine.spec import RunSpec
+from botwell.engine.watcher import Watcher
 from botwell.errors import BotwellError, InputError, did_you_mean
 from botwell.inputs.catalog import Catalog
 from botwell.inputs.models_file import read_models_file
+from botwell.inputs.vendors import maker_of, vendor_model
 from botwell.providers.connections import Server
 from botwell.providers.listings import list_models
 from botwell.providers.local import DEMO_MODELS
 from botwell.providers.servers import openrouter_url, server_for
 from botwell.record import IN_PROCESS, OPENROUTER, Model, Price
-from botwell.reports.messages import warn
 
 
 def fetch_catalog() -> Catalog:
@@ -28,13 +29,14 @@ def fetch_catalog() -> Catalog:
 
 
 class Panel:
-    def __init__(self, flags: Namespace) -> None:
-        self.file = read_models_file(flags.models_file)
+    def __init__(self, spec: RunSpec, watcher: Watcher) -> None:
+        self.file = read_models_file(spec.models_file)
+        self._watcher = watcher
         self.left_out: dict[str, str] = {}
         self._home = Model(
             "",
-            server=IN_PROCESS if flags.local else flags.base_url or OPENROUTER,
-            api_key_env=flags.api_key_env,
+            server=IN_PROCESS if spec.local else spec.base_url or OPENROUTER,
+            api_key_env=spec.api_key_env,
         )
         self._home = self._placed(self._home)
         self._is_live = False
@@ -53,7 +55,7 @@ class Panel:
                 if self.file.catalog.entries
                 else "Prices are unknown"
             )
-            warn(f"{str(error).rstrip('.')}. {saved}, and ids are not checked.")
+            self._watcher.warn(f"{str(error).rstrip('.')}. {saved}, and ids are not checked.")
             return self.file.catalog
         self._is_live = True
         return catalog
@@ -73,7 +75,7 @@ class Panel:
         except InputError:
             raise
         except BotwellError as error:
-            warn(f"Cannot list the server's models: {error}")
+            self._watcher.warn(f"Cannot list the server's models: {error}")
             return []
 
     def sure_to_be_used(self, names: Sequence[str] | None, *, free: bool) -> list[Model]:
@@ -82,7 +84,9 @@ class Panel:
             text.casefold(): model for model in self.entries for text in (model.model_id, model.name)
         }
         if names:
-            return [by_spelling.get(name.strip().casefold(), self._home) for name in names]
+            return [
+                by_spelling.get(name.strip().casefold()) or vendor_model(name) or self._home for name in names
+            ]
         return self.entries if self.entries and not free else [self._home]
 
     def default(self) -> list[Model]:
@@ -113,19 +117,17 @@ class Panel:
             )
         return list(found.values())
 
-    def current(self, models: Sequence[Model]) -> list[Model]:
-        """The models with their listed prices and limits. Retired ones go to `left_out`."""
-        kept = []
-        for model in models:
-            if model.server != OPENROUTER:
-                kept.append(model)
-            elif self.catalog.lookup(model.model_id) or not self._is_live:
-                kept.append(self.catalog.describe(model))
-            elif model.name not in self.left_out:
-                why = f"{model.model_id} is not in OpenRouter's catalogue.{self.catalog.successors(model.model_id)}"
-                self.left_out[model.name] = why
-                warn(f"{model.name} is left out: {why}")
-        return kept
+    def current(self, model: Model) -> Model | None:
+        """The model with its listed price and limits. One that is retired goes to `left_out` instead."""
+        if model.server != OPENROUTER or self.catalog.lookup(model.model_id) or not self._is_live:
+            return self._described(model)
+        if model.name not in self.left_out:
+            why = (
+                f"{model.model_id} is not in OpenRouter's catalogue.{self.catalog.successors(model.model_id)}"
+            )
+            self.left_out[model.name] = why
+            self._watcher.warn(f"{model.name} is left out: {why}")
+        return None
 
     def repriced(self, model: Model) -> Model:
         """A stored model at today's price, which the budget needs. What shapes its requests stays as it was."""
@@ -133,7 +135,7 @@ class Panel:
             entry for entry in self.file.panel if (entry.name, entry.model_id) == (model.name, model.model_id)
         )
         today = replace(model, price=next((entry.price for entry in own), None), top_price=None)
-        today = self.catalog.describe(today) if model.server == OPENROUTER else today
+        today = self._described(today)
         return replace(model, price=today.price, top_price=today.top_price) if today.price else model
 
     def alternatives(self, model: Model) -> str:
@@ -143,13 +145,26 @@ class Panel:
         is_unlisted = model.server == self._home.server != IN_PROCESS and model.model_id not in self.served
         return did_you_mean(model.model_id, self.served) if is_unlisted else ""
 
+    def frugal(self, model: Model) -> Model:
+        """The model, grading at its lowest effort."""
+        return self.catalog.frugal_grading(model) if model.server == OPENROUTER or maker_of(model) else model
+
+    def _described(self, model: Model) -> Model:
+        if model.server == OPENROUTER:
+            return self.catalog.describe(model)
+        return self.catalog.estimated(model) if maker_of(model) and not model.price else model
+
     def _find(self, typed: str, known: list[Model]) -> Model:
         wanted = typed.casefold()
         by_name = [model for model in known if model.name.casefold() == wanted]
-        if matches := by_name or [model for model in known if model.model_id.casefold() == wanted]:
+        if matches := by_name or [
+            model for model in known if model.model_id.casefold() == wanted and not model.vendor
+        ]:
             return matches[0]
         if not typed:
             raise InputError("A model's name is empty.")
+        if own := vendor_model(typed):
+            return own
         if self._home.server == IN_PROCESS:
             return self._local(typed)
         # Servers list their models too loosely for a name to be refused; verification decides.

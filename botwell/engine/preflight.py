@@ -1,17 +1,15 @@
 """The checks before any money is spent."""
 
-import sys
+import math
 from collections.abc import Iterable
 from contextlib import closing
 
-from botwell.errors import Exit, InputError
+from botwell.engine.watcher import Watcher
+from botwell.errors import InputError
 from botwell.providers.listings import check_key
 from botwell.providers.servers import may_charge, server_for
 from botwell.record import OPENROUTER, Model, Run
-from botwell.record.prices import dollars
-from botwell.reports.document import Cell, Table, money, whole
-from botwell.reports.formats import plain_text
-from botwell.reports.messages import tell, warn
+from botwell.record.prices import charge, dollars
 from botwell.running.estimate import Estimate, estimate
 from botwell.store.cache import Cache
 from botwell.wording import counted, listed
@@ -32,69 +30,63 @@ def work_left(run: Run) -> Estimate:
         return estimate(run, cache)
 
 
-def print_dry_run(run: Run) -> Exit:
+def enough_budget(run: Run) -> float:
+    """A total that should finish the run, in whole cents."""
     left = work_left(run)
-    _check_budget(run, left)
-    rows: list[list[Cell]] = [
-        [
-            row.model.name,
-            whole(row.calls),
-            whole(round(row.input_tokens[1])),
-            whole(round(row.output_tokens[1])),
-            *map(money, row.cost() or (None, None, None)),
-        ]
-        for row in left.models
-    ]
-    table = Table(["Model", "Calls", "Tokens in", "Tokens out", "Low", "Expected", "High"], rows)
-    print(plain_text([table, _summary(left), "This was a dry run: no model was called."]), end="")
-    return Exit.DONE
+    needed = sum(map(charge, run.calls)) + left.known_cost[2] + 2 * left.dearest_call
+    return math.ceil(100 * max(needed, 1.5 * (run.setup.settings.budget or 0))) / 100
 
 
-def approve(run: Run, *, agreed: bool) -> None:
-    left = work_left(run)
-    _check_budget(run, left)
-    tell(_summary(left))
+def approve(run: Run, left: Estimate, watcher: Watcher, *, agreed: bool) -> None:
     if agreed or run.setup.settings.budget is not None or left.cautious_cost <= ASK_ABOVE_DOLLARS:
         return
     expected = f"The expected cost is above ${ASK_ABOVE_DOLLARS}"
     if left.known_cost[1] <= ASK_ABOVE_DOLLARS:
         expected = f"With prices unknown, the cost could be above ${ASK_ABOVE_DOLLARS}"
-    if sys.stdin and sys.stdin.isatty():
-        tell(f"{expected}. Go on? [y/N]")
-        if sys.stdin.readline().strip().lower() in ("y", "yes"):
-            return
-    raise InputError(
-        f"{expected}, so nothing was started. Add --budget USD to cap it, or --yes to accept it."
-    )
+    if not watcher.agrees(f"{expected}. Go on?"):
+        raise InputError(
+            f"{expected}, so nothing was started. Add --budget USD to cap it, or --yes to accept it."
+        )
 
 
-def _summary(left: Estimate) -> str:
+def summary(run: Run, left: Estimate) -> str:
     low, expected, high = (dollars(amount, rough=True) for amount in left.known_cost)
-    calls = (
-        counted(left.calls, "call")
-        + " to make"
-        + (f", and {left.reused:,} from the cache" if left.reused else "")
+    calls = f"{counted(left.calls, 'call')} to make" + f", and {left.reused:,} from the cache" * bool(
+        left.reused
     )
     if left.unpriced and not left.known_cost[2]:
-        return f"{calls}. The cost is unknown: there is no price for {listed(left.unpriced)}."
-    if not left.known_cost[2]:
-        return f"{calls}, at no cost."
-    unknown = f", and an unknown sum for {listed(left.unpriced)}" if left.unpriced else ""
-    return f"{calls}. Estimated cost: {low} to {high}, most likely {expected}{unknown}."
+        text = f"{calls}. The cost is unknown: there is no price for {listed(left.unpriced)}."
+    elif not left.known_cost[2]:
+        text = f"{calls}, at no cost."
+    else:
+        unknown = f", and an unknown sum for {listed(left.unpriced)}" if left.unpriced else ""
+        text = f"{calls}. Estimated cost: {low} to {high}, most likely {expected}{unknown}."
+    if run.setup.settings.policy != "race":
+        return text
+    latest = run.setup.rounds[-1]
+    return (
+        f"Round {len(run.setup.rounds)}: {latest.reason} {text} Later rounds go to those who could still be the "
+        f"answer, and the race spends at most {dollars(run.setup.settings.budget, rough=True)} in all."
+    )
 
 
-def _check_budget(run: Run, left: Estimate) -> None:
+def check_budget(run: Run, left: Estimate, watcher: Watcher) -> None:
     budget = run.setup.settings.budget
     if budget is None:
         return
-    if unpriced := [row.model.name for row in left.models if row.cost() is None and may_charge(row.model)]:
+    is_race = run.setup.settings.policy == "race"
+    rows = [row for row in left.models if row.calls or is_race]  # a race may call on any model later
+    if unpriced := [row.model.name for row in rows if row.model.price is None and may_charge(row.model)]:
         raise InputError(
             f"--budget cannot be kept while the price is unknown for {listed(unpriced)}. "
-            'Give "pricing" in models.json, choose other models, or go without a budget.'
+            f'Give "pricing" in models.json, or choose other models{"" if is_race else ", or go without a budget"}.'
         )
-    if too_dear := [row.model.name for row in left.models if (row.dearest_call or 0) > budget]:
-        warn(
+    if too_dear := [row.model.name for row in rows if (row.dearest_call or 0) > budget]:
+        watcher.warn(
             f"One call to {listed(too_dear)} could cost more than the budget, so it is left out. Lower --max-tokens."
         )
-    elif left.known_cost[1] > budget:
-        warn(f"The estimate is above the budget of {dollars(budget)}. The run will go as far as that allows.")
+    elif left.known_cost[1] > budget and not is_race:
+        watcher.warn(
+            f"The estimate is above the budget of {dollars(budget)}, so the run will go as far as that allows. "
+            "To find the best model within a budget, use `botwell pick` with the same flags."
+        )

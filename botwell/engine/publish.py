@@ -1,18 +1,38 @@
-"""Turns a run into its files and its closing words."""
+"""Turns a run into its files and its closing words. The libraries behind them are loaded late, as they are slow."""
 
 import os
 import shutil
 import time
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from botwell.analysis.results import Results, analyse
-from botwell.errors import BotwellError, InputError
+from botwell.analysis.quotients.schemes import SCHEMES
+from botwell.engine.contestants import find_contestant
+from botwell.engine.spec import RunSpec
+from botwell.engine.stored import read_run
+from botwell.engine.watcher import Watcher
+from botwell.errors import InputError
 from botwell.record import Run
-from botwell.reports import console
-from botwell.reports.folder import AGGREGATE_FILE, PAGE_FILE, write_aggregate, write_domain
-from botwell.reports.messages import tell
 from botwell.store.folders import FULL_RESULTS_FILE, RunFolder
 from botwell.wording import counted
+
+if TYPE_CHECKING:
+    from botwell.analysis.results import Results
+
+
+@dataclass(frozen=True)
+class Published:
+    folder: Path
+    results: "Results"
+    summary: str
+    failure: str | None  # what to tell the user where a file could not be written
+
+
+def load_reports(charts: bool) -> None:
+    from botwell.reports import console, folder  # noqa: F401
+
+    folder.warm_up(charts)
 
 
 def check_output(path: Path | None) -> None:
@@ -26,9 +46,32 @@ def check_output(path: Path | None) -> None:
         )
 
 
-def publish(run: Run, folder: RunFolder, output: Path | None, charts: bool) -> Results:
-    """Raises BotwellError, once all else is done, where a file could not be written."""
-    tell("Writing the reports...")
+def rescored(run: Run, spec: RunSpec) -> Run:
+    """The run under the Quotient, weights, baseline and margin that the spec asks for."""
+    before = run.setup.settings
+    quotient = spec.quotient or before.quotient
+    weights = spec.weights or (before.weights if quotient == before.quotient else None)
+    SCHEMES[quotient].shares(weights)
+    baseline = find_contestant(run.setup, spec.baseline) if spec.baseline else before.baseline
+    margin = before.margin if spec.margin is None else spec.margin
+    settings = replace(before, quotient=quotient, weights=weights, baseline=baseline, margin=margin)
+    commands = run.setup.commands + (spec.command,) * (settings != before)
+    return Run(replace(run.setup, settings=settings, commands=commands), run.calls)
+
+
+def republish(folder: RunFolder, spec: RunSpec, watcher: Watcher) -> Published:
+    with folder.locked():
+        return publish(rescored(read_run(folder), spec), folder, spec, watcher)
+
+
+def publish(run: Run, folder: RunFolder, spec: RunSpec, watcher: Watcher) -> Published:
+    """A file that cannot be written costs no other."""
+    watcher.say("Writing the reports...")
+    from botwell.analysis.results import analyse
+    from botwell.reports import console
+    from botwell.reports.folder import AGGREGATE_FILE, PAGE_FILE, write_aggregate, write_domain
+
+    output, charts = spec.output, not spec.no_charts
     started = time.perf_counter()
     results = analyse(run)
     seconds = time.perf_counter() - started
@@ -54,10 +97,14 @@ def publish(run: Run, folder: RunFolder, output: Path | None, charts: bool) -> R
                 shutil.copyfile(source, output.with_stem(output.stem + ending))
         except OSError as error:
             failures.append(f"{output}: {error}")
-    print(console.summary(results, folder.path, folder.path / PAGE_FILE), end="", flush=True)
-    if failures:
-        raise BotwellError(
-            f"{counted(len(failures), 'file')} could not be written, first {failures[0]}. "
+    failure = next(
+        (
+            f"{counted(len(failures), 'file')} could not be written, first {first}. "
             f"The journal is safe, and `report --directory {folder.path}` writes them again."
-        )
-    return results
+            for first in failures
+        ),
+        None,
+    )
+    return Published(
+        folder.path, results, console.summary(results, folder.path, folder.path / PAGE_FILE), failure
+    )

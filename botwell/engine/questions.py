@@ -1,78 +1,140 @@
-"""From flags to the domains and questions of a run."""
+"""From a spec to the domains and questions of a run."""
 
-from argparse import Namespace
+import textwrap
 from dataclasses import replace
+from pathlib import Path
 
 from botwell.analysis.quotients.schemes import SCHEMES
+from botwell.engine.spec import RunSpec
+from botwell.engine.stored import open_run
+from botwell.engine.watcher import Watcher
 from botwell.errors import InputError
 from botwell.imports.imported import as_id
+from botwell.inputs import templates
 from botwell.inputs.domains import find_domains, load_domain
-from botwell.inputs.prompts import read_prompts
+from botwell.inputs.prompts import CheckReader, PromptFile, prompts_from_rows, read_prompts
 from botwell.inputs.rubric import grading_prompt
-from botwell.inputs.text import read_text
+from botwell.inputs.supplied import questions_in
+from botwell.inputs.text import MEGABYTE, read_text
 from botwell.record import Domain, Question
-from botwell.reports.messages import warn
 from botwell.wording import counted
 
 DEFAULT_DOMAIN = "pol_sci_1"
 _RUBRIC_BYTES = 100_000
 _BE_BRIEF = "For this run, ignore any length given above: answer in one paragraph of under 80 words."
+_SHORT_FEEDBACK = "Keep your feedback to three or four sentences, whatever is asked below."
 
 
-def chosen_domains(flags: Namespace) -> tuple[Domain, ...]:
-    ids = (
-        list(find_domains())
-        if flags.all_domains
-        else flags.domain or ([] if flags.prompts else [DEFAULT_DOMAIN])
-    )
-    loaded = {domain.id: domain for domain in map(load_domain, ids)}
-    domains = [deepened(_unasked(domain), flags.questions or 1) for domain in loaded.values()]
-    if flags.prompts:
-        own = Domain(
-            as_id(flags.prompts.stem),
-            flags.prompts.name,
-            "Your own prompts.",
-            grading_prompt(),
-            read_prompts(flags.prompts).questions,
-        )
-        domains.append(deepened(_unasked(own), flags.questions or "all"))
-    if flags.rubric:
-        rubric = read_text(flags.rubric, _RUBRIC_BYTES)
-        if not rubric.strip():
-            raise InputError(
-                f"{flags.rubric} is empty. Write what a good answer does, or leave --rubric out."
-            )
-        domains = [replace(domain, grading_prompt=grading_prompt(rubric)) for domain in domains]
-    for extra in (d for d in SCHEMES[flags.quotient or "classic"].extra_domains if d not in loaded):
-        companion = replace(load_domain(extra), empathy_only=True)
-        domains.append(deepened(_unasked(companion), flags.questions or 1))
+def chosen_domains(spec: RunSpec, watcher: Watcher) -> tuple[Domain, ...]:
+    """A race asks its questions round by round, so for one they are all still spare."""
+    if spec.template and spec.prompts is None:
+        raise InputError("--template is filled from the rows of --prompts. Name that file too.")
+    ids = list(find_domains()) if spec.all_domains else spec.domain
+    named = list({domain.id: domain for domain in map(load_domain, ids)}.values())
+    own = _own_domains(spec, watcher, are_needed=not named)
+    if not named and not own:
+        named = [load_domain(DEFAULT_DOMAIN)]
+    wanted = [(_with_check(d, spec.check), spec.questions or 1) for d in named] + [
+        (d, spec.questions or "all") for d in own
+    ]
+    if spec.rubric:
+        if not (rubric := read_text(spec.rubric, _RUBRIC_BYTES)).strip():
+            raise InputError(f"{spec.rubric} is empty. Write what a good answer does, or leave --rubric out.")
+        wanted = [
+            (replace(domain, grading_prompt=grading_prompt(rubric)), number) for domain, number in wanted
+        ]
+    for extra in SCHEMES[spec.quotient or "classic"].extra_domains:
+        if extra not in [domain.id for domain, _ in wanted]:
+            wanted.append((replace(load_domain(extra), empathy_only=True), spec.questions or 1))
     names = [
-        name for d in domains for name in (f"domain {d.id}", *(q.id for q in d.questions + d.spare_questions))
+        name
+        for d, _ in wanted
+        for name in (f"domain {d.id}", *(q.id for q in d.questions + d.spare_questions))
     ]
     if len(set(names)) < len(names):
-        raise InputError(f"{flags.prompts} shares its name or an id with a domain of this run. Rename it.")
-    return tuple(domains)
+        raise InputError(
+            "Your prompts share their file's name, or an id, with a domain of this run. Rename it."
+        )
+    unasked = [(_unasked(_adapted(domain, spec)), number) for domain, number in wanted]
+    return tuple(domain if spec.policy == "race" else deepened(domain, n, watcher) for domain, n in unasked)
 
 
-def deepened(domain: Domain, wanted: int | str) -> Domain:
+def deepened(domain: Domain, wanted: int | str, watcher: Watcher) -> Domain:
     """The domain with that many of its questions asked, or 'all'. None that was asked is taken back."""
     available = domain.questions + domain.spare_questions
     number = wanted if isinstance(wanted, int) else len(available)
     if number > len(available) and not domain.empathy_only:
-        warn(f"{domain.id} has only {counted(len(available), 'question')}.")
+        watcher.warn(f"{domain.id} has only {counted(len(available), 'question')}.")
     number = max(number, len(domain.questions))
     return replace(domain, questions=available[:number], spare_questions=available[number:])
 
 
-def with_short_answers(domain: Domain) -> Domain:
+def _own_domains(spec: RunSpec, watcher: Watcher, *, are_needed: bool) -> list[Domain]:
+    """From the prompts. Where no questions are named at all: from supplied answers, or yet to be written."""
+    template = read_text(spec.template, MEGABYTE).strip() if spec.template else None
+    if isinstance(spec.prompts, Path):
+        return [
+            _domain(spec.prompts, read_prompts(spec.prompts, template=template, check=spec.check), watcher)
+        ]
+    if spec.prompts is not None:
+        file = prompts_from_rows(spec.prompts, template=template, check=spec.check)
+        return [_domain(Path("prompts"), file, watcher)]
+    if not are_needed:
+        return []
+    if spec.answers:
+        path = min((source.path for source in spec.answers), key=Path.is_dir)
+        if path.is_dir():
+            return [_with_check(domain, spec.check) for domain in _asked_in(path)]
+        return [_domain(path, questions_in(path, check=spec.check), watcher)]
+    if spec.writes_questions:
+        if spec.check:
+            raise InputError(
+                "--check needs your own --prompts: those that models write have no right answers."
+            )
+        name = textwrap.shorten(spec.task or "", 100, placeholder="...")
+        return [Domain("pick", name, "Prompts that models wrote for this task.", grading_prompt())]
+    if spec.policy == "race":
+        raise InputError(
+            'Say what the work is, as in pick "We answer billing questions", or give --prompts FILE.'
+        )
+    return []
+
+
+def _domain(path: Path, file: PromptFile, watcher: Watcher) -> Domain:
+    watcher.say(file.description)
+    return Domain(as_id(path.stem), path.name, "Your own prompts.", grading_prompt(), file.questions)
+
+
+def _asked_in(folder: Path) -> list[Domain]:
+    domains = [domain for domain in open_run(folder).setup.domains if not domain.empathy_only]
+    if not all(question.messages for domain in domains for question in domain.questions):
+        raise InputError(f"{folder} does not hold its prompts. Name them with --prompts or --domain.")
+    return [replace(domain, spare_questions=()) for domain in domains]
+
+
+def _with_check(domain: Domain, check: str | None) -> Domain:
+    if check is None:
+        return domain
+    read = CheckReader(check)
+    checked = (
+        replace(q, check=read(f"Question {q.id}", "", filter(None, [q.reference]))) for q in domain.questions
+    )
+    return replace(domain, questions=tuple(checked))
+
+
+def _adapted(domain: Domain, spec: RunSpec) -> Domain:
     def brief(question: Question) -> Question:
         *earlier, last = question.messages
         return replace(question, messages=(*earlier, replace(last, content=f"{last.content}\n\n{_BE_BRIEF}")))
 
+    lead = [f"The answers are for this work: {spec.task}"] * bool(spec.task) + [_SHORT_FEEDBACK] * (
+        spec.policy == "race"
+    )
+    prompt = "\n\n".join([*map(templates.escape, lead), domain.grading_prompt])
     return replace(
         domain,
-        questions=tuple(map(brief, domain.questions)),
-        spare_questions=tuple(map(brief, domain.spare_questions)),
+        grading_prompt=prompt,
+        questions=tuple(map(brief, domain.questions)) if spec.is_demo else domain.questions,
     )
 
 

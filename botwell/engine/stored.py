@@ -2,29 +2,44 @@
 
 from pathlib import Path
 
-from botwell.analysis.collect import only
 from botwell.errors import InputError
-from botwell.imports.original import read_original, results_file
-from botwell.imports.sheets import read_sheet
 from botwell.record import Run
-from botwell.store.folders import RESULTS, open_folder, read_embedded, result_folders
+from botwell.running.kinds import CALL_NAMES
+from botwell.store.folders import RunFolder, open_folder, read_embedded, result_folders
 
 
-def latest_folder() -> Path:
+def latest_folder(into: Path) -> Path:
     """With several domains, the folder that holds the whole run."""
-    folders = result_folders()
+    folders = result_folders(into)
     if not folders:
-        raise InputError(f"There is no run in ./{RESULTS}. Start one, or name a folder.")
+        raise InputError(f"There is no run in {into}. Start one, or name a folder.")
     ours = open_folder(folders[-1])
     return ours.path if ours else folders[-1]
 
 
+def read_run(folder: RunFolder) -> Run:
+    run = folder.read()
+    if (
+        unknown := {call.key.kind for call in run.calls}.union(job.kind for job in run.setup.other_jobs)
+        - CALL_NAMES
+    ):
+        raise InputError(
+            f"{folder.path} has calls of a kind that only a newer botwell knows, {min(unknown)!r}. Upgrade botwell to open it."
+        )
+    return run
+
+
 def open_run(path: Path, *, reread: bool = False) -> Run:
     """One domain's folder of a run of several gives that domain alone."""
+    # These are slow to load, and a new run needs none of them.
+    from botwell.analysis.collect import only
+    from botwell.imports.original import read_original, results_file
+    from botwell.imports.sheets import read_sheet
+
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the name and the working folder.")
     if folder := open_folder(path):
-        run = folder.read()
+        run = read_run(folder)
         shown = [domain for domain, view in folder.views.items() if view == path.resolve().name]
         return (
             only(run, shown + [domain.id for domain in run.setup.domains if domain.empathy_only])

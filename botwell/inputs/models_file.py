@@ -1,7 +1,7 @@
 """models.json: the user's panel, and the catalogue saved beside it."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,8 +12,9 @@ from botwell.errors import InputError, did_you_mean
 from botwell.files import write_whole
 from botwell.inputs.builtin import builtin_folder
 from botwell.inputs.catalog import Catalog
-from botwell.inputs.environment import check_base_url, check_variable
+from botwell.inputs.environment import check_base_url, check_headers, check_variable
 from botwell.inputs.text import MEGABYTE, parse_json, read_text
+from botwell.inputs.vendors import vendor_model
 from botwell.record import OPENROUTER, TIME_FORMAT, Model, Price
 
 DEFAULT_FILE = Path("models.json")
@@ -52,16 +53,22 @@ class _Entry(BaseModel):
     api_key_env: Annotated[str, AfterValidator(check_variable)] | None = None
     pricing: _Pricing | None = None
     params: Annotated[dict[str, Any], AfterValidator(_check_params)] | None = None
+    grading_params: Annotated[dict[str, Any], AfterValidator(_check_params)] | None = None
+    system: str | None = None
+    headers: Annotated[dict[str, str], AfterValidator(check_headers)] | None = None
     context_length: int | None = Field(None, gt=0)
     description: str | None = None
 
     def model(self) -> Model:
-        return Model(
-            self.name or self.model_id,
-            self.model_id,
-            self.base_url or OPENROUTER,
-            self.api_key_env,
-            self.params or {},
+        own = None if self.base_url else vendor_model(self.model_id)
+        model = own or Model(self.model_id, self.model_id, self.base_url or OPENROUTER)
+        return replace(
+            model,
+            name=self.name or model.name,
+            api_key_env=self.api_key_env or model.api_key_env,
+            params=self.params or {},
+            grading_params=self.grading_params or {},
+            headers=model.headers | (self.headers or {}),
             price=Price(**self.pricing.model_dump()) if self.pricing else None,
             context_length=self.context_length,
         )
@@ -72,6 +79,7 @@ class ModelsFile:
     panel: tuple[Model, ...]
     is_builtin: bool
     catalog: Catalog
+    systems: dict[str, str]  # the system prompt of each entry that has one, by name
 
 
 def read_models_file(path: Path | None) -> ModelsFile:
@@ -86,7 +94,9 @@ def read_models_file(path: Path | None) -> ModelsFile:
         raise InputError(f"{path} has '{odd[0]}' but no 'models'. List the panel under \"models\".")
     shipped = _panel(builtin, _read(builtin)["models"])
     panel = _panel(path, data["models"]) if "models" in data else shipped
-    return ModelsFile(panel, panel == shipped, Catalog(listed if isinstance(listed, list) else ()))
+    systems = {model.name: system for model, system in panel if system}
+    catalog = Catalog(listed if isinstance(listed, list) else ())
+    return ModelsFile(tuple(model for model, _ in panel), panel == shipped, catalog, systems)
 
 
 def save_catalog(path: Path, catalog: Catalog) -> None:
@@ -108,22 +118,24 @@ def _lower_keys(data: dict[str, Any]) -> dict[str, Any]:
     return {key.strip().lower(): value for key, value in data.items()}
 
 
-def _panel(path: Path, entries: Any) -> tuple[Model, ...]:
+def _panel(path: Path, entries: Any) -> tuple[tuple[Model, str | None], ...]:
+    """Each entry's model and system prompt."""
     shape = '{"name": "...", "model_id": "vendor/model"}'
     if not isinstance(entries, list):
         raise InputError(f"{path}: 'models' must be a list of entries such as {shape}.")
-    panel: dict[str, Model] = {}
+    panel: dict[str, tuple[Model, str | None]] = {}
     for number, entry in enumerate(entries, 1):
         place = f"{path}, entry {number} of 'models'"
         if not isinstance(entry, dict):
             raise InputError(f"{place}: write it as {shape}.")
         try:
-            model = _Entry.model_validate(_lower_keys(entry)).model()
+            checked = _Entry.model_validate(_lower_keys(entry))
         except ValidationError as error:
             raise InputError(f"{place}: {_explain(error)}") from None
+        model = checked.model()
         if model.name.casefold() in panel:
             raise InputError(f"{place}: the name {model.name!r} is used twice. Give each model its own.")
-        panel[model.name.casefold()] = model
+        panel[model.name.casefold()] = model, checked.system
     return tuple(panel.values())
 
 

@@ -172,6 +172,8 @@ class Settings:
     task: str | None = None  # the user's own words for what the work is
     explain: bool = False
     choose_graders: bool = False  # the policy picks them, since the user named none
+    writes_questions: bool = False  # the models do, for the task
+    most_questions: int | None = None  # that a race may ask of each domain
 
 
 # Question, then author, then the graders of that answer in the order that they take their turns.

@@ -21,7 +21,7 @@ from botwell.reports.document import (
     Table,
     Verbatim,
 )
-from botwell.reports.messages import printable
+from botwell.wording import printable
 
 NOT_PLANNED = "---"
 _WIDTH = 100

@@ -12,7 +12,7 @@ from botwell.analysis.results import Results
 from botwell.inputs.cells import escape
 from botwell.reports import costs, exports, provenance, race, tables, verdict
 from botwell.reports.document import Cell, Number, Table, number, whole
-from botwell.reports.messages import printable
+from botwell.wording import printable
 
 _MOST_CHARACTERS = 32_767  # Excel's limit for a cell
 _WIDEST_COLUMN = 60

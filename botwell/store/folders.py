@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -13,12 +13,11 @@ from filelock import FileLock, Timeout
 
 from botwell.errors import InputError
 from botwell.files import distinct_names, write_whole
-from botwell.inputs.text import MEGABYTE, parse_json, read_text
+from botwell.inputs.text import MEGABYTE, parse_json, read_bytes, read_text
 from botwell.record import FORMAT_VERSION, Run, Setup
 from botwell.store.codec import call_json, check_version, read_run, read_setup, setup_data
 from botwell.store.journal import Journal, read_journal
 
-RESULTS = Path("results")
 SETUP_FILE = "run.json"
 JOURNAL_FILE = "journal.jsonl"
 FULL_RESULTS_FILE = "full_results.json"
@@ -30,6 +29,7 @@ _STAMP = re.compile(r"\d{8}-\d{6}(?=-)")
 class RunFolder:
     path: Path
     views: dict[str, str]  # domain id to the sibling folder that shows it; empty where `path` does
+    stamp: str = ""  # of its name when it was made, which keeps its place among the runs after a renaming
 
     def view(self, domain: str) -> Path:
         return self.path.parent / self.views[domain] if self.views else self.path
@@ -41,7 +41,7 @@ class RunFolder:
         return read_setup(_read_setup(self.path), self.path / SETUP_FILE)
 
     def save(self, setup: Setup) -> None:
-        data = setup_data(setup) | {"views": self.views}
+        data = setup_data(setup) | {"views": self.views, "stamp": self.stamp}
         write_whole(self.path / SETUP_FILE, json.dumps(data, ensure_ascii=False, indent=1))
 
     def journal(self) -> Journal:
@@ -63,39 +63,44 @@ class RunFolder:
             lock.release()
 
 
-def create_folder(run: Run) -> RunFolder:
+def create_folder(run: Run, into: Path) -> RunFolder:
     """New folders for a run, holding its setup and the calls that it already has."""
     setup = run.setup
     shown = [domain.id for domain in setup.domains if not domain.empathy_only]
     suffix = "-free" if setup.settings.free else ""
     try:
         if setup.origin != "aggregate" and len(shown) == 1:
-            folder = RunFolder(_claim([distinct_names(shown)[shown[0]] + suffix])[0], {})
+            (home,) = _claim(into, [distinct_names(shown)[shown[0]] + suffix])
+            folder = RunFolder(home, {}, _stamp_of(home))
         else:
             shown = [] if setup.origin == "aggregate" else shown
             # The dot, which is dropped, keeps a domain called "aggregate" from taking this name.
             names = list(distinct_names(["aggregate.", *shown]).values())
-            home, *views = _claim([names[0], *(name + suffix for name in names[1:])])
-            folder = RunFolder(home, {domain: view.name for domain, view in zip(shown, views, strict=True)})
+            home, *views = _claim(into, [names[0], *(name + suffix for name in names[1:])])
+            folder = RunFolder(
+                home, {domain: view.name for domain, view in zip(shown, views, strict=True)}, _stamp_of(home)
+            )
             for view in views:
                 pointer = {"format_version": FORMAT_VERSION, "part_of": home.name}
                 write_whole(view / SETUP_FILE, json.dumps(pointer))
-        (folder.path / JOURNAL_FILE).write_bytes(b"".join(call_json(call) + b"\n" for call in run.calls))
+        write_whole(
+            folder.path / JOURNAL_FILE, "".join(call_json(call).decode() + "\n" for call in run.calls)
+        )
         folder.save(setup)
     except OSError as error:
-        raise _unwritable(RESULTS, error) from error
+        raise _unwritable(into, error) from error
     return folder
 
 
-def _claim(names: list[str]) -> list[Path]:
+def _claim(into: Path, names: list[str]) -> list[Path]:
     """Folders under a time stamp that no other run has, so that stamps also give the runs' order."""
-    RESULTS.mkdir(exist_ok=True)
-    with FileLock(RESULTS / ".lock"):
-        taken = {path.name[:15] for path in RESULTS.iterdir()}
+    into.mkdir(parents=True, exist_ok=True)
+    with FileLock(into / ".lock"):
+        taken = {path.name[:15] for path in into.iterdir()}
         moment = datetime.now()
         while (stamp := f"{moment:%Y%m%d-%H%M%S}") in taken:
             moment += timedelta(seconds=1)
-        paths = [RESULTS / f"{stamp}-{name}" for name in names]
+        paths = [into / f"{stamp}-{name}" for name in names]
         for path in paths:
             path.mkdir()
     return paths
@@ -103,13 +108,12 @@ def _claim(names: list[str]) -> list[Path]:
 
 def _unwritable(path: Path, error: OSError) -> InputError:
     return InputError(
-        f"Cannot write the results folder {path}: {error.strerror}. "
-        "Mend that, or run botwell from a folder that you can write to."
+        f"Cannot write the results folder {path}: {error.strerror}. Mend that, or name another with --into."
     )
 
 
 def _parse(path: Path) -> Any:
-    return parse_json(read_text(path, _MOST_BYTES), path)
+    return parse_json(read_bytes(path, _MOST_BYTES).decode("utf-8-sig", "replace"), path)
 
 
 def _read_setup(folder: Path) -> dict[str, Any]:
@@ -131,23 +135,42 @@ def open_folder(path: Path) -> RunFolder | None:
         home = path.parent / Path(data["part_of"]).name
         return open_folder(home) if home != path else None
     views = {domain: Path(name).name for domain, name in data.get("views", {}).items()}
-    return RunFolder(path, views)
+    return RunFolder(
+        path,
+        views,
+        str(
+            data.get("stamp")
+            or _stamp_of(path)
+            or re.sub("[-:]", "", str(data.get("started"))).replace(" ", "-")
+        ),
+    )
 
 
 def read_embedded(path: Path) -> Run | None:
     """The run inside one of our own full_results.json files. None for the original tool's."""
-    data = _parse(path)
+    data = parse_json(read_text(path, _MOST_BYTES), path)
     if not isinstance(data, dict) or "format_version" not in data:
         return None
     check_version(data, path)
     return read_run(data.get("record"), path)
 
 
-def result_folders() -> list[Path]:
-    """The folders in ./results that hold or show a run, ours or the original tool's, oldest first."""
+def result_folders(into: Path) -> list[Path]:
+    """The folders that hold or show a run, ours or the original tool's, oldest first."""
     found = [
         path
-        for path in RESULTS.glob("*")
+        for path in into.glob("*")
         if any((path / name).is_file() for name in (SETUP_FILE, FULL_RESULTS_FILE))
     ]
-    return sorted(found, key=lambda path: (bool(_STAMP.match(path.name)), path.name))
+    return sorted(found, key=lambda path: (_made_at(path), path.name))
+
+
+def _made_at(path: Path) -> str:
+    with suppress(InputError):
+        if folder := open_folder(path):
+            return folder.stamp
+    return _stamp_of(path)
+
+
+def _stamp_of(path: Path) -> str:
+    return stamp[0] if (stamp := _STAMP.match(path.name)) else ""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from botwell.errors import InputError
 from botwell.record import Call
 from botwell.record.migrations import current_call
 from botwell.store.codec import CALL, call_json
@@ -19,8 +20,15 @@ def read_journal(path: Path) -> tuple[Call, ...]:
     calls: dict[int, Call] = {}
     with suppress(FileNotFoundError), path.open("rb") as file:
         for line in file:
-            with suppress(ValidationError):
+            try:
                 call = CALL.validate_json(line)
+            except ValidationError as error:
+                # A whole line with a word that we do not know was paid for, and must not be dropped.
+                if all(fault["type"] == "literal_error" for fault in error.errors()):
+                    raise InputError(
+                        f"{path} has a line of a newer format. Upgrade botwell to open it."
+                    ) from None
+            else:
                 calls[call.number] = call
     return tuple(map(current_call, calls.values()))
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from botwell.analysis.peer.ranking import peer_scores
+from botwell.analysis.peer.ranking import Ranking, peer_scores
 from botwell.errors import InputError
 from botwell.wording import listed
 
@@ -23,7 +23,10 @@ def rank(reviews: pd.DataFrame) -> pd.DataFrame:
         raise InputError(
             "Each review needs a question, an author and a grader, and points that are a number or NaN."
         )
-    ranking = peer_scores(reviews.assign(points=values))
+    return as_table(peer_scores(reviews.assign(points=values)))
+
+
+def as_table(ranking: Ranking) -> pd.DataFrame:
     rows = [asdict(standing) | {"note": ranking.split_reason} for standing in ranking.standings]
     rows += [{"model": name, "note": why, "shortlisted": False} for name, why in ranking.unranked.items()]
     table = pd.DataFrame(rows, columns=["model", *_FIGURES, "note", "chance_best", "shortlisted"])

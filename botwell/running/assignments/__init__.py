@@ -51,6 +51,8 @@ def with_work(
     contestants: Sequence[Contestant],
     graders: Sequence[str],
     absent: Collection[str] = (),
+    *,
+    shared: bool = False,
 ) -> Setup:
     """Those contestants answer those questions, for those graders, on top of what is assigned."""
     settings, writers = setup.settings, {c.name: c.writer for c in setup.contestants}
@@ -66,6 +68,7 @@ def with_work(
         self_grading=settings.self_grading,
         seed=settings.seed or 0,
         absent=absent,
+        shared=shared,
     )
     assignments = dict(setup.assignments)
     for question in questions:

@@ -23,16 +23,20 @@ def assign(
     self_grading: bool,
     seed: int,
     absent: Collection[str] = (),
+    shared: bool = False,
 ) -> Assignments:
     """Only ever extends `existing`. An answer that has an absent grader gets another as well.
 
     Answers are compared within their question, so they share its graders, whose severity then cancels.
-    Where there are too few questions to give every grader a turn, graders are spread over the answers instead.
+    Where there are too few questions to give every grader a turn, graders are spread over the answers instead,
+    unless they must be `shared`.
     """
     design = _Design(
         existing, [name for name in graders if name not in absent], per_answer or len(graders), seed
     )
-    shares_graders = bool(per_answer and per_answer < len(design.graders) <= per_answer * len(questions))
+    shares_graders = shared or bool(
+        per_answer and per_answer < len(design.graders) <= per_answer * len(questions)
+    )
     present = [author for author in authors if author not in absent]
     work = {
         question: {author: list(panel) for author, panel in existing.get(question, {}).items()}

@@ -1,0 +1,139 @@
+"""The flags and commands. Those that fill a RunSpec are defined with it, and checked by it."""
+
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from botwell import __version__
+from botwell.engine.spec import OPTIONS, as_flag
+
+_RUN = [name for name in OPTIONS if name != "task"]
+_PLACE = ["config", "into"]
+_SCORING = [*_PLACE, "quotient", "weights", "baseline", "margin", "output", "no_charts"]
+_RESUME = [
+    *(*_PLACE, "questions", "budget", "dry_run", "yes", "max_tokens", "no_cache", "concurrency", "timeout"),
+    *("max_retries", "models_file", "base_url", "api_key_env", "baseline", "margin", "explain", "no_explain"),
+    *("output", "no_charts"),
+]
+# Flags that are commands of their own, with the module and function behind each.
+FLAG_COMMANDS = {
+    "list_domains": ("domains.list_domains", "list the domains"),
+    "update_models": ("models.update_models", "save OpenRouter's catalogue in the models file"),
+    "list_models": (
+        "models.list_models",
+        "list the panel and the saved catalogue; with --free, the free models",
+    ),
+    "aggregate_results": ("reporting.aggregate", "combine the newest run of each domain"),
+}
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="botwell",
+        usage='botwell pick "TASK" [flags]\n       botwell [flags]\n       botwell COMMAND ...',
+        description="The Boswell Test: language models answer the same questions and grade each other blind.",
+        epilog="Exit status: 0 done, 1 failed, 2 bad input, 3 stopped early and resumable, "
+        "4 `compare` did not pass, 130 interrupted.",
+        allow_abbrev=False,  # a later flag could make today's abbreviation ambiguous
+    )
+    parser.add_argument("--version", action="version", version=f"botwell {__version__}")
+    _add_options(parser, _RUN)
+    other = parser.add_argument_group("Other")
+    for name, (_, meaning) in FLAG_COMMANDS.items():
+        other.add_argument(as_flag(name), **_flag(meaning))
+    other.add_argument("--results-dirs", **_flag("the folders to combine instead", "DIR...", Path))
+    _add_commands(parser.add_subparsers(title="Commands", metavar="COMMAND", prog="botwell"))
+    return parser
+
+
+def _flag(help: str, value: str = "", type: Any = str) -> dict[str, Any]:
+    if not value:
+        return {"help": help, "action": "store_true"}
+    many = {"nargs": "+", "action": "extend"} if value.endswith("...") else {}
+    return {"help": help, "metavar": value.removesuffix("..."), "type": type, **many}
+
+
+def _add_options(parser: ArgumentParser, names: Iterable[str]) -> None:
+    """They have no default here, so a flag counts before a command's name too, and overrides a config file."""
+    options = {name: option for name, option in OPTIONS.items() if name in names and option.group}
+    groups = {
+        title: parser.add_argument_group(title) for title in dict.fromkeys(o.group for o in options.values())
+    }
+    for name, option in options.items():
+        groups[option.group].add_argument(
+            as_flag(name), **_flag(option.meaning, option.value), default=SUPPRESS
+        )
+
+
+def _word_count(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) <= 10**9:
+        raise ArgumentTypeError(f"give a whole number from 1 up, not {text!r}")
+    return int(text)
+
+
+def _add_commands(commands: Any) -> None:
+    def command(
+        name: str, function: str, help: str, options: Iterable[str] = (), under: Any = commands
+    ) -> Any:
+        parser = under.add_parser(name, help=help, description=help, allow_abbrev=False)
+        parser.set_defaults(function=function)
+        _add_options(parser, options)
+        return parser
+
+    pick = command(
+        "pick", "running.pick", "race the models on your work, and name the best, within a budget", _RUN
+    )
+    pick.add_argument(
+        "task",
+        nargs="?",
+        metavar="TASK",
+        help="a sentence on what the work is; without --prompts, models write them from it",
+    )
+
+    report = command("report", "reporting.report", "write a run's reports again, without a call", _SCORING)
+    which = report.add_mutually_exclusive_group()
+    which.add_argument("-l", "--latest", **_flag("the latest run (default)"))
+    which.add_argument("-d", "--directory", **_flag("this folder, ours or the original tool's", "DIR", Path))
+    which.add_argument("-a", "--all", **_flag("every run"))
+
+    resume = command("resume", "running.resume", "finish a run, or add models or questions to it", _RESUME)
+    resume.add_argument(
+        "directory", nargs="?", type=Path, metavar="DIR", help="the run (default: the latest)"
+    )
+    resume.add_argument("--add-models", **_flag("models to put on the board", "NAME..."))
+
+    imports = command("import", "reporting.import_files", "make a run folder from existing grades", _SCORING)
+    imports.add_argument(
+        "files", nargs="+", type=Path, metavar="FILE", help="a full_results.json, its folder, or a sheet"
+    )
+    imports.add_argument(
+        "--reread", **_flag("read the grades again from the feedback, and list what changed")
+    )
+
+    compare = command(
+        "compare",
+        "compare.compare",
+        "exit 0 only if A is shown to be better than B or, with --margin, no worse",
+        [*_PLACE, "margin"],
+    )
+    compare.add_argument("a", metavar="A")
+    compare.add_argument("b", metavar="B")
+    compare.add_argument("-d", "--directory", **_flag("the run (default: the latest)", "DIR", Path))
+    compare.add_argument("--json", **_flag("print the figures as one JSON object"))
+
+    cache = command("cache", "", "show or clear the response cache").add_subparsers(
+        required=True, metavar="stats|clear"
+    )
+    command("stats", "cache.stats", "show the cache's size", under=cache)
+    clear = command("clear", "cache.clear", "remove cached replies", under=cache)
+    clear.add_argument("-e", "--expired-only", **_flag("only those older than 7 days"))
+
+    create = command("create-domain", "domains.create", "write domains/ID.py, ready to edit")
+    create.add_argument("id", metavar="ID")
+    create.add_argument("-t", "--title", **_flag("the domain's name in reports", "TEXT"))
+    create.add_argument("-d", "--description", **_flag("a sentence about it", "TEXT"))
+    create.add_argument("-q", "--question", **_flag("the question to ask", "TEXT"))
+    create.add_argument("-e", "--expertise", **_flag("the field in which graders are to be experts", "TEXT"))
+    create.add_argument("--topic", **_flag("what the question is about", "TEXT"))
+    create.add_argument("-w", "--words", **_flag("the length of an answer (default: 700)", "N", _word_count))

@@ -1,0 +1,67 @@
+"""The commands that call models: a new test, `pick` and `resume`."""
+
+from argparse import Namespace
+from dataclasses import replace
+
+from botwell.cli.messages import show, tell, warn
+from botwell.cli.progress import Terminal
+from botwell.engine import preflight, runs
+from botwell.engine.stored import latest_folder
+from botwell.errors import BotwellError, Exit
+from botwell.wording import sentence
+
+_STATUS = {"interrupt": Exit.INTERRUPTED, "bad_key": Exit.FAILED, "too_few": Exit.FAILED}
+
+
+def start(flags: Namespace) -> Exit:
+    terminal = Terminal(flags.program)
+    return _conclude(runs.start(flags.spec, terminal), terminal)
+
+
+def pick(flags: Namespace) -> Exit:
+    terminal = Terminal(flags.program)
+    return _conclude(runs.start(replace(flags.spec, policy="race"), terminal), terminal)
+
+
+def resume(flags: Namespace) -> Exit:
+    terminal, path = Terminal(flags.program), flags.directory or latest_folder(flags.spec.into)
+    return _conclude(runs.resume(path, flags.spec, flags.add_models or (), terminal), terminal)
+
+
+def _conclude(ending: runs.DryRun | runs.Finished, terminal: Terminal) -> Exit:
+    if isinstance(ending, runs.DryRun):
+        return _show_dry_run(ending)
+    run, stop, reports = ending.run, ending.stop, ending.reports
+    resume = terminal.resume_command(reports.folder)
+    show(reports.summary)
+    if stop:
+        if reports.failure:
+            warn(reports.failure)
+        budget = f" --budget {preflight.enough_budget(run):g}" if stop.cause == "budget" else ""
+        tell(f"Stopped early: {sentence(str(stop))} To continue:\n  {resume}{budget}")
+        return _STATUS.get(stop.cause, Exit.RESUMABLE)
+    if reports.failure:
+        raise BotwellError(reports.failure)
+    if reports.results.caveats.missing and preflight.work_left(run).calls:
+        tell(f"To try the failed calls again:\n  {resume}")
+    return Exit.DONE if reports.results.caveats.grades or reports.results.ranking.standings else Exit.FAILED
+
+
+def _show_dry_run(ending: runs.DryRun) -> Exit:
+    from botwell.reports.document import Cell, Table, money, whole
+    from botwell.reports.formats import plain_text
+
+    rows: list[list[Cell]] = [
+        [
+            row.model.name,
+            whole(row.calls),
+            whole(round(row.input_tokens[1])),
+            whole(round(row.output_tokens[1])),
+            *map(money, row.cost() or (None, None, None)),
+        ]
+        for row in ending.estimate.models
+    ]
+    table = Table(["Model", "Calls", "Tokens in", "Tokens out", "Low", "Expected", "High"], rows)
+    summary = preflight.summary(ending.run, ending.estimate)
+    show(plain_text([table, summary, "This was a dry run: no model was called."]))
+    return Exit.DONE

@@ -1,0 +1,82 @@
+"""From the models that a user named to who answers, with which system prompt, and who grades."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from botwell.engine.panel import Panel
+from botwell.errors import InputError, did_you_mean
+from botwell.inputs.text import MEGABYTE, read_text
+from botwell.record import Contestant, Model, Setup
+from botwell.wording import listed
+
+_ROUTING_PARAMS = ("provider",)  # they choose where a model runs, such as who may see the data
+
+
+def read_system_prompts(paths: Sequence[Path]) -> dict[str, str | None]:
+    """By each file's stem. An empty file stands for no system prompt."""
+    prompts = {path.stem: read_text(path, MEGABYTE).strip() or None for path in paths}
+    if len({stem.casefold() for stem in prompts}) < len(paths):
+        raise InputError(
+            "Two --system files have the same name, which would name two contestants. Rename one."
+        )
+    return prompts
+
+
+def with_models(
+    setup: Setup,
+    panel: Panel,
+    entrants: Sequence[Model],
+    judges: Sequence[Model],
+    systems: dict[str, str | None],
+) -> Setup:
+    """The setup with more contestants and graders. Models that are retired go to `left_out`."""
+    known = {model.name: model for model in setup.models}
+    # An entry with a system prompt is one use of a model, and not a grader of its own.
+    entries = sorted(
+        {m.name: m for m in (*entrants, *judges)}.values(), key=lambda m: m.name in panel.file.systems
+    )
+    model_of: dict[str, str] = {}
+    for entry in entries:
+        twins = [m.name for m in known.values() if (m.server, m.model_id) == (entry.server, entry.model_id)]
+        if entry.name not in known and twins and entry.name in panel.file.systems:
+            model_of[entry.name] = twins[0]
+        elif entry.name in known:
+            model_of[entry.name] = entry.name
+        elif current := panel.current(replace(entry, params=_params(entry, routing=True))):
+            known[entry.name], model_of[entry.name] = current, entry.name
+    contestants = {contestant.name: contestant for contestant in setup.contestants}
+    for entry in (entry for entry in entrants if entry.name in model_of):
+        named = {f"{entry.name}+{stem}": text for stem, text in systems.items()}
+        for name, system in (named or {entry.name: panel.file.systems.get(entry.name)}).items():
+            contestant = Contestant(name, model_of[entry.name], system, _params(entry, routing=False))
+            contestants.setdefault(name, contestant)
+    graders = [*setup.graders, *(model_of[entry.name] for entry in judges if entry.name in model_of)]
+    return replace(
+        setup,
+        models=tuple(known.values()),
+        contestants=tuple(contestants.values()),
+        graders=tuple(dict.fromkeys(graders)),
+        left_out={name: why for name, why in setup.left_out.items() if name not in known} | panel.left_out,
+    )
+
+
+def find_contestant(setup: Setup, typed: str) -> str:
+    """A contestant's name, from that name or its model's id in any letter case."""
+    if typed in setup.authors:
+        return typed
+    ids = {m.name: (m.name, m.model_id, m.model_id.partition("/")[2]) for m in setup.models}
+    wanted = typed.strip().casefold()
+    found = [name for name in setup.authors if name.casefold() == wanted] or [
+        c.name for c in setup.contestants if wanted in map(str.casefold, ids.get(c.model or "", ()))
+    ]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise InputError(f"{typed!r} could be {' or '.join(found)}. Name one of them.")
+    hint = did_you_mean(typed, setup.authors) or f" It has {listed(setup.authors, 30)}."
+    raise InputError(f"This run has no contestant {typed!r}.{hint}")
+
+
+def _params(entry: Model, *, routing: bool) -> dict[str, object]:
+    return {name: value for name, value in entry.params.items() if (name in _ROUTING_PARAMS) == routing}

@@ -1,0 +1,179 @@
+"""From what a user asked for to a run that is ready to start. No model is called, and no file is written."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from botwell import __version__
+from botwell.analysis.quotients.schemes import SCHEMES
+from botwell.engine.contestants import find_contestant, read_system_prompts, with_models
+from botwell.engine.panel import Panel
+from botwell.engine.policies import POLICIES
+from botwell.engine.preflight import check_keys
+from botwell.engine.questions import chosen_domains
+from botwell.engine.spec import RunSpec
+from botwell.engine.supplied import supplied_answers
+from botwell.engine.watcher import Watcher
+from botwell.errors import InputError
+from botwell.providers.servers import connect
+from botwell.record import TIME_FORMAT, TOO_SMALL, Model, Run, Settings, Setup
+from botwell.record.ledger import Ledger
+from botwell.running.plan import Plan
+from botwell.wording import counted, listed
+
+_DEMO_TOKENS = 160
+_DEMO_QUESTIONS = 4
+_FREE_CALLS_A_DAY = 50
+_MOST_FREE_MODELS = 12
+_RETRY_ALLOWANCE = 1.15
+
+
+def prepare(spec: RunSpec, watcher: Watcher, panel: Panel | None = None) -> Run:
+    """The run's setup with its first round assigned, and the answers that the user supplied."""
+    settings = _settings(spec)
+    if spec.is_demo:
+        watcher.say(f"{TOO_SMALL}. The first run downloads 1.7 GB.")
+    domains = chosen_domains(spec, watcher)
+    supplied, calls = supplied_answers(spec.answers, domains, watcher)
+    started = datetime.now().strftime(TIME_FORMAT)
+    blank = Setup(
+        started, (), supplied, (), domains, {}, settings, commands=(spec.command,), version=__version__
+    )
+    panel = panel or Panel(spec, watcher)
+    # The panel stays out where the user's own files already give the contestants.
+    is_enough = len(supplied) > 1 and not all(contestant.written_by for contestant in supplied)
+    if not spec.dry_run:  # a missing key is the first thing to say
+        connect(panel.sure_to_be_used(spec.models or spec.judges * is_enough, free=spec.free))
+    if spec.models or is_enough:
+        setup = _with_entrants(Run(blank, calls), panel.named(spec.models), panel, spec)
+    elif spec.free:
+        setup = _free_setup(Run(blank, calls), panel, spec, watcher)
+    else:
+        setup = _with_entrants(Run(blank, calls), panel.default(), panel, spec)
+    if not spec.judges:
+        _check_peers_suffice(setup, watcher)
+    return Run(setup, calls)
+
+
+def with_limits(settings: Settings, spec: RunSpec) -> Settings:
+    """The settings, with those that the spec gives and a resume may change."""
+    return replace(
+        settings,
+        budget=settings.budget if spec.budget is None else spec.budget,
+        max_tokens=spec.max_tokens or settings.max_tokens,
+        use_cache=settings.use_cache and not spec.no_cache,
+        concurrency=spec.concurrency or settings.concurrency,
+        timeout=spec.timeout or settings.timeout,
+        attempts=settings.attempts if spec.max_retries is None else max(1, spec.max_retries),
+        margin=settings.margin if spec.margin is None else spec.margin,
+        explain=(settings.explain or spec.explain) and not spec.no_explain,
+    )
+
+
+def _settings(spec: RunSpec) -> Settings:
+    scheme, defaults = SCHEMES[spec.quotient or "classic"], POLICIES[spec.policy].defaults
+    scheme.shares(spec.weights)
+    settings = replace(
+        defaults,
+        graders_per_essay=None if spec.graders == "all" else spec.graders or defaults.graders_per_essay,
+        self_grading=spec.self_grading or scheme.self_grading,
+        ask_identity=scheme.asks_identity,
+        audit=spec.audit,
+        seed=spec.seed,
+        quotient=scheme.name,
+        max_tokens=_DEMO_TOKENS if spec.is_demo else None,
+        weights=spec.weights,
+        verify=not spec.skip_verification,
+        free=spec.free and not spec.models,
+        task=spec.task,
+        writes_questions=spec.writes_questions,
+        most_questions=spec.questions
+        if isinstance(spec.questions, int)
+        else _DEMO_QUESTIONS
+        if spec.is_demo
+        else None,
+        choose_graders=defaults.choose_graders and not spec.judges,
+    )
+    return with_limits(settings, spec)
+
+
+def _with_entrants(blank: Run, entrants: Sequence[Model], panel: Panel, spec: RunSpec) -> Setup:
+    setup = _with_panel(blank.setup, entrants, panel, spec)
+    if spec.baseline:
+        try:
+            baseline = find_contestant(setup, spec.baseline)
+        except InputError as error:
+            try:  # it takes part even where it is not among the models
+                (model,) = panel.named([spec.baseline], entrants)
+            except InputError:
+                raise error from None
+            setup = _with_panel(blank.setup, [*entrants, model], panel, spec)
+            baseline = find_contestant(setup, model.name)
+        setup = replace(setup, settings=replace(setup.settings, baseline=baseline))
+    if len(setup.contestants) < 2:
+        have = f"only {listed(setup.authors)} is" if setup.authors else "none is"
+        raise InputError(
+            f"A Boswell Test needs at least two models, and {have} available. "
+            "Name more with --models, or compare system prompts with --system."
+        )
+    if not setup.graders:
+        raise InputError(
+            f"{'None of the judges is available' if spec.judges else 'No model would grade'}. Name some with --judges."
+        )
+    if setup.settings.policy == "race":
+        setup = replace(setup, models=tuple(map(panel.frugal, setup.models)))
+    return POLICIES[spec.policy].first_round(Run(setup, blank.calls))
+
+
+def _with_panel(blank: Setup, entrants: Sequence[Model], panel: Panel, spec: RunSpec) -> Setup:
+    judges = panel.named(spec.judges, entrants) if spec.judges else entrants
+    setup = with_models(
+        replace(blank, contestants=()), panel, entrants, judges, read_system_prompts(spec.system)
+    )
+    setup = replace(setup, contestants=setup.contestants + blank.contestants)
+    names = Counter(name.casefold() for name in setup.authors)
+    if twice := [name for name in setup.authors if names[name.casefold()] > 1]:
+        raise InputError(
+            f"Two contestants are named {twice[0]!r}. Name supplied answers with --answers NAME=FILE, or in their "
+            "'author' column. For an earlier run's answers, give its folder."
+        )
+    return setup
+
+
+def _check_peers_suffice(setup: Setup, watcher: Watcher) -> None:
+    short = [c.name for c in setup.contestants if len(set(setup.graders) - {c.writer}) < 2]
+    if not short:
+        return
+    problem = (
+        f"Only one other model would grade {listed(short)}, so the answers' quality could not be told from that "
+        "grader's severity, and the contestants cannot be ranked. Add --judges with models that only grade."
+    )
+    # Two plain models still give the original tool's tables.
+    if setup.settings.policy == "race" or any(c.name != c.model for c in setup.contestants):
+        raise InputError(problem)
+    watcher.warn(problem)
+
+
+def _free_setup(blank: Run, panel: Panel, spec: RunSpec, watcher: Watcher) -> Setup:
+    """The largest free panel that today's allowance can serve."""
+    candidates = panel.free()[:_MOST_FREE_MODELS]
+    if len(candidates) < 2:
+        raise InputError(
+            "OpenRouter's catalogue has fewer than two free chat models. Name others with --models."
+        )
+    left = None if spec.dry_run else check_keys(candidates[:1])
+    left = _FREE_CALLS_A_DAY if left is None else left
+    for size in range(len(candidates), 1, -1):
+        setup = _with_entrants(blank, candidates[:size], panel, spec)
+        free = {model.name for model in setup.models if model.model_id.endswith(":free")}
+        calls = sum(job.model in free for stage in Plan(setup, Ledger()).stages() for job in stage)
+        if (calls + len(free) * setup.settings.verify) * _RETRY_ALLOWANCE <= left:
+            watcher.say(
+                f"For the {counted(left, 'free call')} left today, chose {listed(setup.authors, 12)}."
+            )
+            return setup
+    raise InputError(
+        f"Today's {counted(left, 'free call')} cannot serve even two models. "
+        "Ask fewer questions, or wait for the cap to reset at midnight UTC."
+    )

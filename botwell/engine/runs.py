@@ -1,0 +1,129 @@
+"""A whole run, new or resumed: check it, make its calls, and write its reports."""
+
+import shlex
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from botwell.engine import preflight
+from botwell.engine.execute import execute
+from botwell.engine.extend import extended, on_the_same_server
+from botwell.engine.panel import Panel
+from botwell.engine.prepare import prepare
+from botwell.engine.publish import Published, check_output, load_reports, publish
+from botwell.engine.spec import RunSpec
+from botwell.engine.stored import read_run
+from botwell.engine.watcher import Watcher
+from botwell.errors import BotwellError, InputError
+from botwell.providers.servers import connect
+from botwell.record import IN_PROCESS, Run, Setup
+from botwell.record.prices import charge, dollars
+from botwell.running.estimate import Estimate
+from botwell.running.progress import Stop
+from botwell.store.folders import SETUP_FILE, RunFolder, create_folder, open_folder
+from botwell.wording import sentence
+
+_SECONDS_TO_FIRST_CALLS = 0.5
+
+
+@dataclass(frozen=True)
+class DryRun:
+    run: Run
+    estimate: Estimate
+
+
+@dataclass(frozen=True)
+class Finished:
+    run: Run
+    stop: Stop | None  # why it ended early, if it did
+    reports: Published
+
+
+def start(spec: RunSpec, watcher: Watcher) -> DryRun | Finished:
+    check_output(spec.output)
+    panel = Panel(spec, watcher)
+    run = prepare(spec, watcher, panel)
+    if dry_run := _preflight(run, spec, watcher, agreed=spec.yes):
+        return dry_run
+    folder = create_folder(run, spec.into)
+    with folder.locked():
+        return _finish(folder, run.setup, spec, panel, watcher)
+
+
+def resume(path: Path, spec: RunSpec, added: Sequence[str], watcher: Watcher) -> DryRun | Finished:
+    folder = open_folder(path)
+    if folder is None:
+        raise InputError(
+            f"{path} holds no run to resume: its {SETUP_FILE}, or the aggregate folder beside it, is missing."
+        )
+    check_output(spec.output)
+    with folder.locked():
+        before = read_run(folder)
+        if before.setup.origin != "run":
+            raise InputError(
+                f"{path} is an {before.setup.origin}, which cannot be resumed. Name a run's folder."
+            )
+        panel = Panel(on_the_same_server(before.setup, spec), watcher)
+        setup = extended(before, spec, added, panel, watcher)
+        # The work was agreed to when the run began, at that day's prices.
+        is_same = (setup.assignments, setup.models) == (before.setup.assignments, before.setup.models)
+        agreed = spec.yes or (is_same and not spec.max_tokens)
+        if dry_run := _preflight(Run(setup, before.calls), spec, watcher, agreed=agreed):
+            return dry_run
+        folder.save(setup)
+        return _finish(folder, setup, spec, panel, watcher)
+
+
+def _preflight(run: Run, spec: RunSpec, watcher: Watcher, *, agreed: bool) -> DryRun | None:
+    if not spec.dry_run:
+        connect(run.setup.models)
+        preflight.check_keys(run.setup.models)
+    left = preflight.work_left(run)
+    preflight.check_budget(run, left, watcher)
+    if spec.dry_run:
+        return DryRun(run, left)
+    watcher.say(preflight.summary(run, left))
+    preflight.approve(run, left, watcher, agreed=agreed)
+    return None
+
+
+def _finish(folder: RunFolder, setup: Setup, spec: RunSpec, panel: Panel, watcher: Watcher) -> Finished:
+    models = {model.name: model for model in setup.models}
+    watcher.alternatives = lambda name: panel.alternatives(models[name])
+    with _loading_reports(setup, spec):
+        run, stop = execute(folder, watcher)
+    made = [call for call in run.calls if not call.supplied]
+    has_answers = any(call.phase != "other" and (call.text or charge(call)) for call in made)
+    if stop and stop.cause in ("too_few", "bad_key") and not has_answers:
+        is_input = stop.cause == "bad_key" or all(
+            c.error.kind in ("gone", "rejected") for c in made if c.error
+        )
+        raise (InputError if is_input else BotwellError)(
+            f"{sentence(str(stop))} No answer was paid for. "
+            f"Once that is mended: botwell resume {shlex.quote(folder.path.as_posix())}"
+        )
+    billed, budget = sum(call.cost or 0 for call in made if not call.cached), setup.settings.budget
+    if budget is not None and billed > budget:
+        watcher.warn(f"This run has been billed {dollars(billed)}, above its budget of {dollars(budget)}.")
+    return Finished(run, stop, publish(run, folder, spec, watcher))
+
+
+@contextmanager
+def _loading_reports(setup: Setup, spec: RunSpec) -> Iterator[None]:
+    """The reports' libraries take a second or two to load, which is free while calls are in flight."""
+    loader = threading.Timer(_SECONDS_TO_FIRST_CALLS, load_reports, [not spec.no_charts])
+    # Two threads must not import one library, as an in-process model or a policy that analyses would.
+    if (
+        setup.settings.policy == "classic"
+        and not setup.settings.explain
+        and all(m.server != IN_PROCESS for m in setup.models)
+    ):
+        loader.start()
+    try:
+        yield
+    finally:
+        loader.cancel()
+        if loader.is_alive():
+            loader.join()

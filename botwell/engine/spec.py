@@ -1,0 +1,208 @@
+"""What a user asks for. Flags, a config file and Python's keywords all fill it. It imports nothing heavy."""
+
+# ruff: noqa: RUF009 - `_option` is a call of `field`
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from botwell.analysis.quotients.schemes import SCHEMES
+from botwell.engine import option_values as values
+from botwell.engine.option_values import AnswersSource, Reader, number, several
+from botwell.errors import InputError, did_you_mean
+from botwell.inputs.environment import check_base_url, check_variable
+from botwell.inputs.text import MEGABYTE, read_text
+
+ASK, WHO, GRADING, VERDICT, SPENDING, PACE, FILES = (
+    "What to ask", "Who answers", "Grading", "The verdict", "Spending", "Pace", "Files",
+)  # fmt: skip
+_EXCLUSIVE = [("domain", "all_domains"), ("free", "local", "base_url"), ("explain", "no_explain")]
+
+
+@dataclass(frozen=True)
+class Option:
+    group: str
+    meaning: str
+    value: str  # what to call its value in help; empty for a switch, and ending in "..." for a list
+    read: Reader
+
+
+def _option(
+    group: str, meaning: str, value: str = "", read: Reader = values.text, default: Any = None
+) -> Any:
+    if value.endswith("..."):
+        read, default = several(read), ()
+    elif not value:
+        read, default = values.switch, False
+    return field(default=default, metadata={"option": Option(group, meaning, value, read)})
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    """None means that the user did not say: a new run then has the default, and a resumed one its own."""
+
+    task: str | None = _option("", "a sentence on what the work is", "TASK")
+    domain: tuple[str, ...] = _option(ASK, "domains to test (default: pol_sci_1)", "ID...")
+    all_domains: bool = _option(ASK, "test every domain")
+    prompts: Path | tuple[Any, ...] | None = _option(
+        ASK, "your own prompts: CSV, TSV, xlsx, JSON, JSON Lines, YAML or text", "FILE", values.prompts
+    )
+    template: Path | None = _option(
+        ASK, "the prompt, with {{column}} filled from each row", "FILE", values.path
+    )
+    questions: int | Literal["all"] | None = _option(
+        ASK, "questions per domain (default: 1; all of a prompts file)", "N|all", number(int, 1, word="all")
+    )
+
+    models: tuple[str, ...] = _option(
+        WHO, "names, ids or ID@vendor (default: the panel of models.json)", "NAME..."
+    )
+    system: tuple[Path, ...] = _option(
+        WHO, "system prompts; each model answers with each", "FILE...", values.path
+    )
+    answers: tuple[AnswersSource, ...] = _option(
+        WHO, "answers that you already have, or an earlier run's folder", "[NAME=]FILE...", values.answers
+    )
+    free: bool = _option(WHO, "use OpenRouter's free models, as many as the daily cap can serve")
+    local: bool = _option(WHO, "run Hugging Face models in this process, with no key")
+    models_file: Path | None = _option(
+        WHO, "the panel and saved catalogue (default: models.json)", "FILE", values.path
+    )
+    base_url: str | None = _option(
+        WHO, "an OpenAI-compatible server to use instead of OpenRouter", "URL", values.checked(check_base_url)
+    )
+    api_key_env: str | None = _option(
+        WHO, "the environment variable that holds that server's key", "NAME", values.checked(check_variable)
+    )
+
+    judges: tuple[str, ...] = _option(
+        GRADING, "the models that grade (default: those that answer)", "NAME..."
+    )
+    graders: int | Literal["all"] | None = _option(
+        GRADING, "graders for each answer (default: all; 2 in pick)", "K", number(int, 1, word="all")
+    )
+    rubric: Path | None = _option(
+        GRADING, "a text file that tells graders what a good answer does", "FILE", values.path
+    )
+    check: str | None = _option(GRADING, "a rule that answers must pass, such as number or is-json", "KIND")
+    self_grading: bool = _option(GRADING, "each model also grades its own answers")
+    audit: bool = _option(GRADING, "test the graders on damaged copies of real answers")
+    seed: int | None = _option(GRADING, "seeds who grades what, and is sent to the models", "N", values.seed)
+
+    baseline: str | None = _option(VERDICT, "the contestant that you use today", "NAME")
+    margin: float | None = _option(
+        VERDICT, "how much worse still counts as no worse (default: 0.15)", "POINTS", number(float, 0, 4)
+    )
+    explain: bool = _option(VERDICT, "have a model sum up the reviews of the leaders (default in pick)")
+    no_explain: bool = _option(VERDICT, "do without that summary")
+    quotient: str | None = _option(
+        VERDICT, "which Boswell Quotient (default: classic)", "|".join(SCHEMES), values.one_of(SCHEMES)
+    )
+    weights: tuple[float, ...] | None = _option(
+        VERDICT, "the weights of the Quotient's components", "5:3:2", values.weights
+    )
+
+    dry_run: bool = _option(SPENDING, "show the calls and the cost of each model, and stop")
+    budget: float | None = _option(
+        SPENDING, "a hard cap on the whole run's cost (1 in pick)", "USD", number(float, 0)
+    )
+    yes: bool = _option(SPENDING, "accept an expected cost above $25")
+    max_tokens: int | None = _option(
+        SPENDING, "a fixed limit on each reply, reasoning included", "N", number(int, 1)
+    )
+    no_cache: bool = _option(SPENDING, "neither read nor write the response cache")
+    skip_verification: bool = _option(SPENDING, "do not try each model with a short prompt first")
+
+    concurrency: int | None = _option(
+        PACE, "the most calls in flight (default: 256; 1 on a local server)", "N", number(int, 1)
+    )
+    timeout: float | None = _option(
+        PACE, "the wall-clock deadline of one call (default: 600)", "SECONDS", number(float, 0.001)
+    )
+    max_retries: int | None = _option(
+        PACE, "attempts at a call, the first included (default: 3)", "N", number(int, 0)
+    )
+
+    config: Path | None = _option(
+        FILES, "a TOML file of these options; flags override it", "FILE", values.path
+    )
+    into: Path = _option(
+        FILES, "where runs go and are looked for (default: results)", "DIR", values.path, Path("results")
+    )
+    output: Path | None = _option(FILES, "also copy the results JSON to this file", "FILE", values.path)
+    no_charts: bool = _option(FILES, "write no PNG")
+
+    policy: Literal["classic", "race"] = "classic"
+    command: str = ""  # how it was asked for, which the reports repeat
+
+    @property
+    def is_demo(self) -> bool:
+        return self.local and not self.models
+
+    @property
+    def writes_questions(self) -> bool:
+        has_questions = self.prompts is not None or self.domain or self.all_domains or self.answers
+        return self.policy == "race" and bool(self.task) and not has_questions
+
+
+OPTIONS: dict[str, Option] = {item.name: item.metadata["option"] for item in fields(RunSpec) if item.metadata}
+
+
+def as_flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def make_spec(given: Mapping[str, Any], *, as_flags: bool = False) -> RunSpec:
+    """The given options, over those of their config file. Raises InputError for any that is unknown or wrong."""
+    options = _read(given, "", "--" if as_flags else "", "-" if as_flags else "_")
+    if config := options.get("config"):
+        overridden = {name for names in _EXCLUSIVE if any(map(options.get, names)) for name in names}
+        options = {
+            name: value for name, value in _read_config(config).items() if name not in overridden
+        } | options
+    for names in _EXCLUSIVE:
+        if len(both := [as_flag(name) for name in names if options.get(name)]) > 1:
+            raise InputError(f"{' and '.join(both)} do not go together. Choose one.")
+    return RunSpec(**options)
+
+
+def _read(given: Mapping[str, Any], place: str, lead: str, dash: str) -> dict[str, Any]:
+    """`lead` and `dash` spell an option's name in a message as it is written where it came from."""
+    options = {}
+    for typed, value in given.items():
+        name = typed.strip("- ").lower().replace("-", "_")
+        if name not in OPTIONS:
+            known = [lead + option.replace("_", dash) for option in OPTIONS]
+            advice = did_you_mean(typed, known) or " The options are the flags of `botwell --help`."
+            raise InputError(f"{place}There is no option {typed!r}.{advice}")
+        try:
+            if value is not None:
+                options[name] = OPTIONS[name].read(value)
+        except ValueError as error:
+            raise InputError(f"{place}{lead}{name.replace('_', dash)}: {str(error).rstrip('.')}.") from None
+    return options
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        data = tomllib.loads(read_text(path, MEGABYTE))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Write lines such as budget = 2 and models = ['a', 'b'], "
+            "with Windows paths in single quotes."
+        ) from None
+    options = _read(data, f"{path}: ", "", "-")
+    if "config" in options:
+        raise InputError(f"{path} names another config file. Put all the options in one.")
+    return {name: _beside(path.parent, value) for name, value in options.items()}
+
+
+def _beside(folder: Path, value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_beside(folder, item) for item in value)
+    if isinstance(value, AnswersSource):
+        return replace(value, path=folder / value.path)
+    return folder / value if isinstance(value, Path) else value

@@ -1,0 +1,116 @@
+"""Answers that the user brings, from a file or an earlier run, as contestants and lines of the journal."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from botwell.engine.option_values import AnswersSource
+from botwell.engine.stored import open_run
+from botwell.engine.watcher import Watcher
+from botwell.errors import InputError
+from botwell.inputs.supplied import read_answers
+from botwell.record import Call, Contestant, Domain, Failure, Key, Message, Model, Question, Run
+from botwell.record.ledger import Ledger
+from botwell.running.kinds.answer import examined
+from botwell.wording import counted, listed
+
+# A contestant, the model to blind its answers as, and its answers by question.
+_Entrant = tuple[Contestant, Model, dict[str, Call]]
+_NO_KEY = Key("essay", "")
+
+
+def supplied_answers(
+    sources: Sequence[AnswersSource], domains: Sequence[Domain], watcher: Watcher
+) -> tuple[tuple[Contestant, ...], tuple[Call, ...]]:
+    """Answers to questions that are not asked yet are kept too, for a race or a resume."""
+    questions = [question for domain in domains for question in domain.questions + domain.spare_questions]
+    contestants, calls = [], list[Call]()
+    for source in sources:
+        read = _from_run if source.path.is_dir() else _from_file
+        for contestant, writer, answers in read(source, questions, watcher):
+            contestants.append(contestant)
+            lacking = Call(_NO_KEY, error=Failure("rejected", f"{contestant.file} does not have it"))
+            for question in questions:
+                call = answers.get(question.id, lacking)
+                call = call if call.error else examined(call, contestant, question, writer)
+                key = contestant.answer_key(question.id)
+                calls.append(replace(call, key=key, number=len(calls) + 1, phase="answer", supplied=True))
+    return tuple(contestants), tuple(calls)
+
+
+def _from_file(source: AnswersSource, questions: list[Question], watcher: Watcher) -> list[_Entrant]:
+    file = read_answers(source.path, source.name, questions)
+    watcher.say(file.description)
+    for warning in file.warnings:
+        watcher.warn(warning)
+    by_author: dict[str, dict[str, Call]] = defaultdict(dict)
+    for answer in file.answers:
+        by_author[answer.author][answer.question] = Call(
+            _NO_KEY,
+            text=answer.text,
+            latency=answer.latency,
+            cost=answer.cost,
+            cost_source="unknown" if answer.cost is None else "billed",
+        )
+    return [
+        (Contestant(name, file=source.path.name), Model(name), answers) for name, answers in by_author.items()
+    ]
+
+
+def _from_run(source: AnswersSource, questions: list[Question], watcher: Watcher) -> list[_Entrant]:
+    run = open_run(source.path)
+    ledger, models = Ledger(run.calls), {model.name: model for model in run.setup.models}
+    earlier_ids = _earlier_ids(run, questions)
+    entrants = []
+    # Last night's run holds the night before's answers too, and those are not wanted.
+    for before in (contestant for contestant in run.setup.contestants if not contestant.written_by):
+        found = {now: _outcome(ledger, before.answer_key(then)) for now, then in earlier_ids.items()}
+        answers = {question: call for question, call in found.items() if call}
+        name = f"{before.name} ({source.name or 'before'})"
+        contestant = Contestant(
+            name, None, before.system, file=source.path.resolve().name, written_by=before.writer
+        )
+        if answers:
+            entrants.append((contestant, models.get(before.writer) or Model(before.name), answers))
+    if not entrants:
+        raise InputError(
+            f"{source.path} has no answer to any of these questions. Use the same prompts as that run, "
+            "or give both runs' prompts an 'id' column of names."
+        )
+    names = listed(contestant.name for contestant, _, _ in entrants)
+    watcher.say(f"{source.path}: answers to {counted(len(earlier_ids), 'question')}, as {names}.")
+    if new := [question.id for question in questions if question.id not in earlier_ids]:
+        watcher.warn(f"{source.path} did not ask {counted(len(new), 'question')}: {listed(new)}.")
+    return entrants
+
+
+def _earlier_ids(run: Run, questions: list[Question]) -> dict[str, str]:
+    """For each question, its id in the earlier run. A bare number is a position, so it matches nothing."""
+    asked = {question.id: question for domain in run.setup.domains for question in domain.questions}
+    by_text: dict[tuple[Message, ...], list[str]] = defaultdict(list)
+    for question in asked.values():
+        by_text[question.messages].append(question.id)
+    found = {}
+    for question in questions:
+        if question.id in asked and not question.id.isdecimal():
+            found[question.id] = question.id
+        elif same := by_text[question.messages]:
+            found[question.id] = same.pop(0)
+    return found
+
+
+def _outcome(ledger: Ledger, key: Key) -> Call | None:
+    """An answer, or the failure that counted as one, without what ties it to its own run's bill."""
+    call = ledger.reply(key) or next(reversed(ledger.attempts(key)), None)
+    if call is None or (call.error and call.error.kind not in ("refused", "overthought")):
+        return None
+    error = call.error and replace(call.error, final=False)
+    return replace(
+        call,
+        error=error,
+        cached=False,
+        sent_at=None,
+        worst_case=None,
+        had_most_room=call.cut_off,
+        stored=None,
+    )
