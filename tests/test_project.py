@@ -18,9 +18,20 @@ LAYERS = [
     "inputs",
     "analysis",
     "grading",
+    "record",
 ]
 BARRED = {"running": {"reports", "analysis"}}
-COMMANDS = ["report", "resume", "import", "compare", "cache", "cache stats", "cache clear", "create-domain"]
+COMMANDS = [
+    "pick",
+    "report",
+    "resume",
+    "import",
+    "compare",
+    "cache",
+    "cache stats",
+    "cache clear",
+    "create-domain",
+]
 
 
 def flags_in(text):
@@ -49,10 +60,39 @@ def test_links_in_the_manual_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
 
 
+def modules():
+    for file in ROOT.glob("botwell/**/*.py"):
+        yield file, file.relative_to(ROOT / "botwell").parts[0], list(ast.walk(ast.parse(file.read_bytes())))
+
+
+def imported(nodes):
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
 def test_imports_point_down_the_layout():
-    for file in ROOT.glob("botwell/**/[!_]*.py"):
-        own = file.relative_to(ROOT / "botwell").parts[0]
-        above = set(LAYERS[: LAYERS.index(own)] if own in LAYERS else LAYERS) | BARRED.get(own, set())
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("botwell."):
-                assert node.module.split(".")[1] not in above, f"{file} imports {node.module}"
+    for file, own, nodes in modules():
+        # The public functions stand beside the command line, and the small shared modules below every layer.
+        above = {"__init__.py": ["cli"]}.get(own) or (
+            LAYERS[: LAYERS.index(own)] if own in LAYERS else LAYERS
+        )
+        for name in imported(nodes):
+            package, _, inside = name.partition(".")
+            layer = inside.partition(".")[0]
+            assert package != "botwell" or layer not in {*above, *BARRED.get(own, ())}, (
+                f"{file} imports {name}"
+            )
+
+
+def test_only_the_command_line_prints_or_knows_of_flags_signals_and_exit_codes():
+    for file, own, nodes in modules():
+        if own in LAYERS[1:]:
+            assert not {name.partition(".")[0] for name in imported(nodes)} & {"argparse", "signal"}, file
+            assert not {node.id for node in nodes if isinstance(node, ast.Name)} & {
+                "print",
+                "input",
+                "Exit",
+            }, file

@@ -24,7 +24,8 @@ def read_run(folder: RunFolder) -> Run:
         - CALL_NAMES
     ):
         raise InputError(
-            f"{folder.path} has calls of a kind that only a newer botwell knows, {min(unknown)!r}. Upgrade botwell to open it."
+            f"{folder.path} has calls of a kind that only a newer botwell knows, {min(unknown)!r}. "
+            "Upgrade botwell to open it."
         )
     return run
 

@@ -53,6 +53,11 @@ class Watcher:
             f"{model} is left out of the remaining work: {sentence(str(failure))}{self.alternatives(model)}"
         )
 
+    def outage(self, server: str, failure: Failure, seconds: float) -> None:
+        self.warn(
+            f"{server} is not answering ({failure}). Waiting for it for up to {seconds / 60:g} minutes."
+        )
+
     def show_progress(self, kind: str) -> None:
         done, planned, note = self.progress(kind)
         if done == planned or time.monotonic() - self._line_at > _SECONDS_BETWEEN_LINES:

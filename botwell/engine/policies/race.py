@@ -101,7 +101,8 @@ class Race:
             if len(field) == len(setup.contestants)
             else listed((c.name for c in field), 12)
         )
-        reason = f"{counted(len(questions), 'more question' if asked else 'question')} for {who}, graded by {listed(graders)}."
+        number = counted(len(questions), "more question" if asked else "question")
+        reason = f"{number} for {who}, graded by {listed(graders)}."
         watcher.say(f"{_spending(costs)}. Next: {reason}")
         return with_round(setup, reason, [contestant.name for contestant in field], graders)
 
@@ -193,8 +194,9 @@ def _check_first_round_is_affordable(run: Run) -> None:
     least = math.ceil(100 * (questions * left.known_cost[1] + left.dearest_call)) / 100
     if (setup.settings.budget or 0.0) < least:
         raise InputError(
-            f"A first round of {counted(questions, 'question')} for {counted(len(setup.contestants), 'contestant')} needs "
-            f"more than {dollars(setup.settings.budget)}. Give --budget {least:g} or more, or name fewer or cheaper models."
+            f"A first round of {counted(questions, 'question')} for {len(setup.contestants)} contestants "
+            f"needs more than {dollars(setup.settings.budget)}. "
+            f"Give --budget {least:g} or more, or name fewer or cheaper models."
         )
 
 
