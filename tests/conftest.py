@@ -45,3 +45,20 @@ def botwell(server, tmp_path, monkeypatch, capsys):
     # This also undoes what a test or its .env file sets.
     with mock.patch.dict(os.environ, settings):
         yield Botwell(capsys)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from tests.browser import chromium
+
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens the page of a finished command or of a record. It must raise no error and ask for nothing but itself."""
+    from tests.browser import Visits
+
+    with Visits(browser, tmp_path) as visits:
+        yield visits.open

@@ -1,117 +1,175 @@
-"""report.html in a real browser."""
+"""report.html in a real browser: the first screen, the tables, and how they look on a phone and on paper."""
+
+import random
+from dataclasses import replace
 
 import pytest
+from playwright.sync_api import expect
 
-from tests.browser import chromium
-from tests.driver import FOUR, write_panel
+from botwell.record import Call, Key, Round
+from tests.driver import FOUR
+from tests.made_runs import asking, made_run
 from tests.standin import error
 
 pytestmark = pytest.mark.browser
 
-HOSTILE = (
-    "</script><script>document.title = 'run'</script><img src=x onerror=\"document.title = 'run'\">\n\n"
-    "![i](http://127.0.0.1:9/i.png) [go](javascript:document.title='run') <javascript:alert(1)> <!-- **bold**"
-)
+PHONE = {"viewport": {"width": 360, "height": 740}}
+MANY = [f"model-with-a-long-name-{n}" for n in range(23)]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
+def names(page):
+    return page.locator(".board tbody th span").all_inner_texts()
 
 
-@pytest.fixture
-def show(browser):
-    """Opens a run's page. It must raise no error and ask for nothing but itself."""
-    trouble, requests = [], []
-
-    def open_page(run, **options):
-        page = browser.new_page(**options)
-        page.on("pageerror", trouble.append)
-        page.on("console", trouble.append)
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((run.folder / "report.html").resolve().as_uri())
-        return page
-
-    yield open_page
-    assert not trouble and all(url.endswith("report.html") for url in requests)
+def crowd(questions=1, **settings):
+    """23 models that grade each other, and cost and score nearly the same."""
+    return made_run(
+        asking(*(f"Task {n}" for n in range(questions))),
+        MANY,
+        lambda q, name: {"text": f"{name} on {q}", "cost": 0.001, "cost_source": "billed", "latency": 2.0},
+        lambda q, a, g: f"Grade: {('A', 'A-', 'B+')[(MANY.index(a) * MANY.index(g) + int(q)) % 7 % 3]}",
+        MANY,
+        **settings,
+    )
 
 
-def column(page, number):
-    return page.locator(f".board tbody td:nth-child({number})").all_inner_texts()
+def is_on_top(locator):
+    return locator.evaluate("""element => {
+        const box = element.getBoundingClientRect();
+        return element.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2));
+    }""")
 
 
 def test_the_first_screen_has_the_verdict_the_gaps_and_a_board_that_sorts(botwell, server, show):
-    server.script = lambda asked: (asked.kind, asked.name) == ("essay", "birch") and error(403, "flagged")
-    page = show(botwell(*FOUR, "--questions", 3), viewport={"width": 1280, "height": 720})
-    assert "alder leads" in page.inner_text("h1") and "missing from birch (3)" in page.inner_text(".warning")
+    server.script = lambda asked: (
+        (asked.kind, asked.name) == ("essay", "birch") and error(400, "no such field")
+    )
+    page = show(botwell(*FOUR, "--questions", 3, status=None), viewport={"width": 1280, "height": 720})
+    assert "alder leads" in page.inner_text("h1") and "birch" in page.inner_text(".warning")
     assert page.locator(".board tbody tr").last.bounding_box()["y"] < 720
     assert page.locator(".board .whisker").first.bounding_box()["width"] > 5
+    assert "Plausible" not in page.inner_text(".board") and "1,000 answers" in page.inner_text(".board")
     page.get_by_role("button", name="Peer score").click()
-    assert column(page, 2) == ["damson", "cedar", "alder", "birch"]
+    assert names(page) == ["damson", "cedar", "alder", "birch"]
     page.keyboard.press("Enter")
-    assert column(page, 2) == ["alder", "cedar", "damson", "birch"]
-    assert "alder" in page.locator("figcaption").first.inner_text()
+    assert names(page) == ["alder", "cedar", "damson", "birch"]
 
 
-def test_a_cell_opens_its_review_beside_the_essay_by_mouse_and_by_keyboard(botwell, server, show):
-    server.script = lambda asked: server.answer(
-        asked, f"From the *{asked.name[::-1]}* desk.\n\n{server.text(asked)}"
+def test_a_few_unread_grades_get_one_line_with_the_detail_behind_it(show):
+    def review(question, author, judge):
+        return (
+            "No opinion"
+            if (question, author, judge) == ("1", "elm", "oak")
+            else f"Grade: {'AB'[author == 'elm']}"
+        )
+
+    page = show(made_run(asking(*"abcdef"), ["ash", "elm"], lambda q, name: name, review))
+    assert not page.locator("#top .warning").count()
+    assert page.inner_text(".minor").strip() == "1 of 36 grades is missing."
+    page.click(".minor summary")
+    assert "oak (1)" in page.inner_text(".minor")
+
+
+def test_a_partial_run_gives_the_command_that_continues_it(botwell, server, show):
+    server.script = lambda asked: asked.kind == "review" and error(402, "no credit")
+    run = botwell(*FOUR, status=3)
+    assert show(run).inner_text("#top code") == f"botwell resume {run.folder.as_posix()}"
+
+
+def test_letters_sort_by_value_with_the_unknown_last(botwell, server, show):
+    given = {"alder": "A+", "birch": "A", "cedar": "A-", "damson": "B"}
+    server.script = lambda asked: (
+        server.answer(asked, asked.name[::-1])
+        if asked.kind == "essay"
+        else error(400, "no such field")
+        if "mle" in asked.prompt.split()
+        else asked.kind == "review"
+        and server.answer(asked, f"Grade: {next(g for n, g in given.items() if n[::-1] in asked.prompt)}")
     )
-    run = botwell(*FOUR)
-    page = show(run)
-    page.locator(".heat tbody tr").nth(1).locator("button").first.click()
-    assert page.inner_text("#reader-essay em") == "hcrib" and page.inner_text("#reader-review em") == "redla"
-    assert page.inner_text("#reader-review h3") == f"Review by alder: {run.grades['birch', 'alder']}"
-    assert (
-        page.locator("#reader-essay").bounding_box()["y"]
-        == page.locator("#reader-review").bounding_box()["y"]
+    page = show(botwell(*FOUR, "elm", "--quotient", "paper", status=None))
+    table = page.locator("table", has_text="Raw median")
+    for order in (["B", "A-", "A", "A+", "N/A"], ["A+", "A", "A-", "B", "N/A"]):
+        table.get_by_role("button", name="Raw median").click()
+        assert table.locator("tbody td:nth-child(2)").all_inner_texts() == order
+
+
+def test_ranges_sort_by_both_their_ends(show):
+    chance = random.Random(0)
+    run = made_run(
+        asking("a"),
+        MANY,
+        lambda q, name: {"text": name, "latency": chance.uniform(1, 9)},
+        lambda *_: f"Grade: {chance.choice('ABC')}",
     )
-    for key in ("Escape", "ArrowRight", "ArrowUp", "Enter"):  # to the right lies the empty diagonal
+    table = show(run).locator("table", has_text="Ranks under other weights")
+    for heading in ("Model", "Ranks under other weights"):
+        table.get_by_role("button", name=heading).click()
+    cells = table.locator("tbody td:last-child").all_inner_texts()
+    ranges = [(int(text.split()[0]), int(text.split()[-1])) for text in cells]
+    assert ranges == sorted(ranges) and len(set(ranges)) > len({low for low, _ in ranges})
+
+
+def test_a_matrix_of_23_graders_is_legible_wherever_it_is_scrolled(show):
+    page = show(crowd(), viewport={"width": 700, "height": 500})
+    cells = page.locator("#matrix-table tbody button")
+    cells.first.focus()
+    for key in ["ArrowRight"] * 22 + ["ArrowDown"] * 22:
         page.keyboard.press(key)
-    assert page.inner_text("#reader-essay em") == "redla" and page.inner_text("#reader-review em") == "radec"
-    page.keyboard.press("Escape")
-    page.locator(".disputes button").first.click()
-    assert page.is_visible("#reader-review .prose")
+    author = page.locator("#matrix-table tbody th").last
+    grader = page.locator("#matrix-table thead th").last
+    assert is_on_top(author)
+    assert grader.bounding_box()["y"] == pytest.approx(
+        page.locator("#matrix .scroll").bounding_box()["y"], abs=2
+    )
+    label = f"{author.inner_text()}, graded by {grader.inner_text()}: {cells.last.inner_text()}"
+    assert cells.last.get_attribute("title") == cells.last.get_attribute("aria-label") == label
+    for key in ["ArrowLeft", "ArrowUp"] * 21:
+        page.keyboard.press(key)
+        assert is_on_top(page.locator(":focus"))
 
 
-def test_the_matrix_can_be_corrected_and_answers_read_side_by_side(botwell, server, show):
-    grade = {"alder": "A+", "birch": "C"}
-    server.script = lambda a: server.answer(
-        a, f"Grade: {grade.get(a.name, 'B')}" if a.kind == "review" else a.name + a.prompt
+def test_a_plot_names_the_whole_shortlist_with_intervals_and_hides_no_mark(show):
+    page = show(crowd(3))
+    shortlist = page.locator(".board .shortlisted th span").all_inner_texts()
+    plot = page.locator("figure").first
+    assert len(shortlist) > 5 and set(plot.locator(".label.shortlisted text").all_text_contents()) == set(
+        shortlist
     )
-    page = show(botwell(*FOUR, "--questions", 2))
-    assert set(page.locator(".heat button").all_inner_texts()) == {"A+", "B", "C"}
-    page.get_by_label("Corrected").check()
-    assert set(page.locator(".heat button").all_inner_texts()) <= {"B+", "B"}
-    first = page.inner_text("#pair-left .prose")
-    page.select_option("#pair-question", index=1)
-    page.select_option("#pair-right-model", label="damson")
-    assert (
-        page.inner_text("#pair-right .prose").startswith("damson")
-        and page.inner_text("#pair-left .prose") != first
-    )
+    assert plot.locator(".span").count() == len(shortlist)
+    plot.scroll_into_view_if_needed()
+    assert [is_on_top(mark) for mark in plot.locator("circle").all()] == [True] * 23
 
 
-def test_what_models_and_users_wrote_stays_text(botwell, server, show):
-    names = ["<b onmouseover=alert(1)>x", "__proto__", '"></td><script>alert(1)</script>']
-    write_panel(
-        *({"name": name, "model_id": model["id"]} for name, model in zip(names, server.catalog, strict=False))
+def test_a_race_says_who_left_and_a_digest_links_to_its_answers(show):
+    run = made_run(
+        asking(*"abcd"),
+        ["ash", "elm", "fir"],
+        lambda q, name: None if name == "fir" and q > "2" else f"{name} on {q}",
+        lambda q, name, judge: f"Grade: {'ABC'['aef'.index(name[0])]}",
+        policy="race",
     )
-    server.script = lambda asked: server.answer(asked, f"{HOSTILE}\n\n{server.text(asked)}")
-    page = show(botwell())
-    page.locator(".heat button").first.click()
-    assert sorted(column(page, 2)) == sorted(names) and page.title().startswith("Boswell Test")
-    assert (
-        "<script>document.title" in page.inner_text("#reader-review")
-        and page.locator("#reader-review strong").count()
+    rounds = (Round("all", ("ash", "elm", "fir"), 2), Round("fir left", ("ash", "elm"), 4))
+    said = "Strength: <b>Brief</b> [1]\nWeakness: Invented [2]"
+    digest = Call(Key("explain", "oak", author="elm"), 99, text=said, cites={1: "3"})
+    page = show(replace(run, setup=replace(run.setup, rounds=rounds), calls=(*run.calls, digest)))
+    assert "left after 2 questions" in page.inner_text(".board tbody tr:last-child")
+    assert page.locator("#question-table td button").count() == 10
+    why = page.inner_text("#why")
+    assert "Model-written" in why and "<b>Brief</b>" in why and "Invented" not in why
+    page.click("#why a")
+    expect(page.locator(".answer .prose").first).to_have_text("elm on 3")
+
+
+def test_a_page_with_no_plots_has_no_caption_for_them(show):
+    page = show(made_run(asking("a"), ["ash", "elm"], lambda q, name: name, lambda *_: "Grade: B"))
+    assert "Up and to the left" not in page.inner_text("body") and "Cost and speed" not in page.inner_text(
+        "nav"
     )
-    assert not page.locator("img, [onerror], [onmouseover], a[href^='javascript' i], .prose script").count()
 
 
 def test_it_fits_a_phone_and_follows_dark_mode_except_in_print(botwell, show):
     run = botwell(*FOUR, "--quotient", "paper", "--audit", "--domain", "pol_sci_1", "math_1")
-    page = show(run, viewport={"width": 360, "height": 740}, color_scheme="dark")
+    page = show(run, **PHONE, color_scheme="dark")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     for heading in ("Table 4", "Audit: damaged", "Peer score by domain", "Models as served"):
         assert page.get_by_role("heading", name=heading).count()
@@ -119,3 +177,27 @@ def test_it_fits_a_phone_and_follows_dark_mode_except_in_print(botwell, show):
     assert page.evaluate(background) != "rgb(255, 255, 255)"
     page.emulate_media(media="print")
     assert page.evaluate(background) == "rgb(255, 255, 255)" and not page.is_visible("nav")
+
+
+def test_on_a_phone_a_wide_table_says_that_it_scrolls_and_keeps_its_names(show):
+    page = show(crowd(2), **PHONE)
+    for section in ("#leaderboard", "#questions", "#matrix"):
+        frame = page.locator(f"{section} .frame")
+        expect(frame).to_contain_class("more")
+        assert "Scroll" in frame.evaluate("frame => getComputedStyle(frame, '::before').content")
+        frame.locator("tbody td").first.scroll_into_view_if_needed()
+        frame.locator(".scroll").evaluate("table => table.scrollLeft = 9999")
+        expect(frame).not_to_contain_class("more")
+        assert is_on_top(frame.locator("tbody th").first)
+
+
+def test_wide_tables_are_printed_in_slices_at_a_legible_size(show):
+    page = show(crowd(2, quotient="paper", self_grading=True), viewport={"width": 688, "height": 1000})  # A4
+    page.emulate_media(media="print")
+    slices = page.locator(".paper-grid").first.locator("table:visible")
+    expect(slices).to_have_count(2)
+    headings = slices.locator("thead th").all_inner_texts()
+    assert headings.count("Model") == 2 and set(headings) == {"Model", "Median", *MANY}
+    assert page.evaluate("document.documentElement.scrollWidth") <= 688
+    sizes = "all => all.map(cell => parseFloat(getComputedStyle(cell).fontSize) * cell.currentCSSZoom * 0.75)"
+    assert min(page.locator("td:visible, th:visible").evaluate_all(sizes)) > 7.9

@@ -2,28 +2,35 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from statistics import median, pstdev
+from statistics import median
+
+import numpy as np
 
 from botwell.analysis.collect import Review, Work
 from botwell.grading import letters
 
-_MOST_DISPUTES = 10
+_MOST_DISPUTES = 6
 
 
 @dataclass(frozen=True)
 class Cell:
     letter: str | None  # the median, where there are several questions
     points: float | None
-    corrected: float | None  # less the grader's severity
+    corrected: float | None
 
 
 @dataclass(frozen=True)
 class Dispute:
-    question: str
-    author: str
-    lowest: str
-    highest: str
-    spread: float  # the standard deviation of its grades, raw or corrected, whichever is less
+    """Two reviews of one answer."""
+
+    lowest: Review
+    highest: Review
+    spread: float  # the standard deviation of all its grades, raw or corrected, whichever is less
+
+
+def corrected(points: float | None, grader: str, severity: dict[str, float]) -> float | None:
+    """What the panel's average grader would have given."""
+    return points - severity[grader] if points is not None and grader in severity else None
 
 
 def matrix(work: Work, severity: dict[str, float]) -> dict[tuple[str, str], Cell]:
@@ -39,28 +46,20 @@ def matrix(work: Work, severity: dict[str, float]) -> dict[tuple[str, str], Cell
             continue
         middle = median(given)
         letter = reviews[0].letter if len(reviews) == 1 else letters.nearest_letter(middle)
-        cells[author, grader] = Cell(
-            letter, middle, middle - severity[grader] if grader in severity else None
-        )
+        cells[author, grader] = Cell(letter, middle, corrected(middle, grader, severity))
     return cells
 
 
 def disputes(work: Work, severity: dict[str, float]) -> tuple[Dispute, ...]:
-    """The essays on which graders differ most, beyond being strict or lenient."""
-    by_answer: dict[tuple[str, str], list[tuple[float, float, str]]] = defaultdict(list)
+    """The answers on which graders differ most, beyond being strict or lenient. Self-grades play no part."""
+    by_answer: dict[tuple[str, str], list[tuple[float, float, Review]]] = defaultdict(list)
     for review in work.reviews:
-        if review.points is not None and review.letter and review.author != review.grader:
-            corrected = review.points - severity.get(review.grader, 0.0)
-            by_answer[review.question, review.author].append((review.points, corrected, review.letter))
-    found = [
-        Dispute(
-            question,
-            author,
-            min(given)[2],
-            max(given)[2],
-            min(pstdev(grade[0] for grade in given), pstdev(grade[1] for grade in given)),
-        )
-        for (question, author), given in by_answer.items()
-        if min(given)[0] < max(given)[0]
-    ]
+        if review.points is not None and review.letter and not review.own:
+            fair = review.points - severity.get(review.grader, 0.0)
+            by_answer[review.question, review.author].append((review.points, fair, review))
+    found = []
+    for given in by_answer.values():
+        raw, adjusted, reviews = zip(*sorted(given, key=lambda grade: grade[:2]), strict=True)
+        if raw[0] < raw[-1]:
+            found.append(Dispute(reviews[0], reviews[-1], float(np.std([raw, adjusted], axis=1).min())))
     return tuple(sorted(found, key=lambda dispute: -dispute.spread)[:_MOST_DISPUTES])

@@ -25,7 +25,7 @@ from botwell.reports.answer_files import essay_documents
 from botwell.reports.document import Block, Command, Field, Heading
 from botwell.reports.formats import csv_text, markdown, plain_text
 from botwell.reports.json_figures import Data
-from botwell.reports.page.build import page
+from botwell.reports.page.build import page, page_template
 from botwell.reports.paper_tables import paper_tables
 from botwell.reports.provenance import started
 from botwell.reports.tradeoff import round_steps
@@ -39,6 +39,7 @@ PAGE_FILE = "report.html"
 def warm_up(charts: bool) -> None:
     """Loads what the reports need, so that a thread can do it while calls are in flight."""
     round_steps(0, 1)
+    page_template()
     if charts:
         from botwell.reports.charts import canvas, gallery  # noqa: F401 - imported to be ready
 
@@ -96,7 +97,7 @@ class _Folder:
 
     def shared_files(self) -> None:
         results = self.results
-        self.file(PAGE_FILE, lambda: page(results))
+        self.file(PAGE_FILE, lambda: page(results, self.resume))
         self.file("reviews.csv", lambda: csv_text(exports.reviews_table(results)))
         self.file("answers.csv", lambda: csv_text(exports.answers_table(results)))
         if exports.written_questions(results):

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from botwell.analysis.results import Results
 from botwell.reports import look, tables
 
+_Place = tuple[float, float]
+
 
 @dataclass(frozen=True)
 class Point:
@@ -62,6 +64,17 @@ def round_steps(low: float, high: float) -> list[float]:
 
     ticks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(low, high)
     return [float(tick) for tick in ticks if low <= tick <= high]
+
+
+def apart(places: list[_Place], distance: float, left: float, right: float) -> list[_Place]:
+    """Each place moved sideways, to the nearest spot between two edges that is clear of those before it."""
+    taken: list[_Place] = []
+    for x, y in places:
+        near = [a for a, b in taken if abs(y - b) < distance]
+        spots = [x, *(a + side * distance * 1.001 for a in near for side in (1, -1))]
+        free = [s for s in spots if left <= s <= right and all(abs(s - a) >= distance for a in near)]
+        taken.append((min(free, key=lambda spot: abs(spot - x), default=x), y))
+    return taken
 
 
 def against_cost(results: Results) -> Tradeoff:

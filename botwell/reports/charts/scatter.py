@@ -1,7 +1,5 @@
 """The chart of quality against cost, in which every mark can be seen and has its name."""
 
-from itertools import count
-
 import numpy as np
 from scipy.optimize import isotonic_regression
 
@@ -12,7 +10,6 @@ from botwell.reports.charts.rows import Scale, x_axis
 from botwell.wording import listed
 
 _MARK = 0.17  # inches across
-_Place = tuple[float, float]
 
 
 def quality_against_cost(results: Results) -> Chart:
@@ -31,7 +28,9 @@ def quality_against_cost(results: Results) -> Chart:
         -0.65, canvas.height / 2, "Peer score", rotation=90, va="center", color=look.MUTED, outside=True
     )
 
-    places = apart([(x(point.burden), y(point.score)) for point in plot.points], _MARK)
+    places = tradeoff.apart(
+        [(x(point.burden), y(point.score)) for point in plot.points], _MARK, 0, canvas.width
+    )
     name_heights = _spread([down for _, down in places])
     for point, (across, down), height in zip(plot.points, places, name_heights, strict=True):
         colour = look.BLUE if point.shortlisted else look.MUTED
@@ -54,17 +53,6 @@ def quality_against_cost(results: Results) -> Chart:
         f"No cost is known for {listed(plot.unknown)}." * bool(plot.unknown),
     ]
     return Chart(plot.title, " ".join(notes), canvas)
-
-
-def apart(places: list[_Place], distance: float) -> list[_Place]:
-    """Each place moved sideways, to the nearest spot that is clear of those before it."""
-    taken: list[_Place] = []
-    for x, y in places:
-        spots = ((x + side * step * distance / 4, y) for step in count() for side in (1, -1))
-        taken.append(
-            next(s for s in spots if all(max(abs(s[0] - a), abs(s[1] - b)) >= distance for a, b in taken))
-        )
-    return taken
 
 
 def _spread(heights: list[float]) -> list[float]:

@@ -1,0 +1,166 @@
+"""What the page's scripts read: the grades in one part, and each question's texts in a part of their own.
+
+Contestants, graders and questions are given by position, since a name could be any string.
+"""
+
+import base64
+import gzip
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from botwell.analysis import questions
+from botwell.analysis.collect import NO_ANSWER, Answer, Review
+from botwell.analysis.matrix import corrected
+from botwell.analysis.results import Results
+from botwell.grading import letters
+from botwell.record import Domain, Question
+from botwell.reports import tables
+from botwell.reports.page.maths import with_formulas
+from botwell.wording import sentence
+
+_CUT_OFF = "Cut off by the token limit."
+# What a cell says in place of a letter, and what the reader says of it.
+_FORFEITS = {
+    "refused": ("refused", "The model refused to answer, which counts as an F."),
+    "overthought": ("over limit", "The model thought past its token limit, which counts as an F."),
+    "failed check": ("failed check", "This answer failed its check, which counts as an F."),
+}
+
+Json = dict[str, Any]
+
+
+class PageData:
+    def __init__(self, results: Results) -> None:
+        self._results = results
+        self.contestants, self.graders = tables.board_order(results), tables.grader_order(results)
+        self.questions = {q.id: (q, domain) for domain in results.work.domains for q in domain.questions}
+        self._scores = questions.answer_scores(results.work, results.ranking)
+        ranked = [standing.model for standing in results.ranking.main_group]
+        spot_checks = {
+            "surest": questions.surest_pairs(results.work, self._scores, ranked),
+            "top": questions.rival_pairs(results.work, self._scores, ranked[:2]),
+        }
+        self.spot_checks = {name: pairs for name, pairs in spot_checks.items() if pairs}
+        self.has_texts = any(answer.call for answer in results.work.answers)
+        self._grader_at = {name: place for place, name in enumerate(self.graders)}
+        self._answers = {(answer.question, answer.author): answer for answer in results.work.answers}
+        self._reviews: dict[tuple[str, str], list[Review]] = defaultdict(list)
+        for review in results.work.reviews:
+            self._reviews[review.question, review.author].append(review)
+
+    def parts(self) -> Iterator[tuple[str, str]]:
+        """Each part's id and its content. Base64 cannot end the element that holds it."""
+        yield "run-data", _packed(self._run())
+        for number, question in enumerate(self.questions):
+            yield f"texts-{number}", _packed([a and self._texts(a) for a in self._answers_to(question)])
+
+    def _answers_to(self, question: str) -> list[Answer | None]:
+        return [self._answers.get((question, name)) for name in self.contestants]
+
+    def _run(self) -> Json:
+        baseline = self._results.decision.baseline
+        rivals = sorted(self.contestants[1:], key=lambda name: name != baseline)
+        return {
+            "contestants": self.contestants,
+            "graders": self.graders,
+            "questions": [self._question(*asked) for asked in self.questions.values()],
+            "matrix": [
+                [self._cell(author, grader) for grader in self.graders] for author in self.contestants
+            ],
+            "pair": [0, self.contestants.index(rivals[0]) if rivals else 0],
+            "spot_checks": [self._spot_check(name) for name in self.spot_checks],
+            **vars(questions.records(self._scores, self.contestants, self._results.ranking)),
+        }
+
+    def _question(self, question: Question, domain: Domain) -> Json:
+        check = question.check
+        return {
+            "id": question.id,
+            "subject": domain.name,
+            "category": question.category,
+            "turns": [{"role": turn.role, "text": with_formulas(turn.content)} for turn in question.messages],
+            "reference": with_formulas(question.reference) if question.reference else None,
+            "check": check and ": ".join(filter(None, [check.kind, check.expected])),
+            "writer": question.written_by,
+            "answers": [answer and self._grades(answer) for answer in self._answers_to(question.id)],
+        }
+
+    def _grades(self, answer: Answer) -> Json:
+        score = self._scores.get((answer.question, answer.author))
+        lack = None if score is not None else "no answer" if answer.why_missing else "no grade"
+        mark = _FORFEITS[answer.forfeit][0] if answer.forfeit else lack
+        reviews = [
+            {
+                "grader": self._grader_at[review.grader],
+                "own": review.own,
+                "raw": _grade(review.points, review.letter),
+                "corrected": _grade(corrected(review.points, review.grader, self._results.ranking.severity)),
+            }
+            for review in self._reviews[answer.question, answer.author]
+            if review.why_missing != NO_ANSWER
+        ]
+        return {"grade": _grade(score), "mark": mark, "reviews": reviews}
+
+    def _cell(self, author: str, grader: str) -> Json | None:
+        if (cell := self._results.matrix.get((author, grader))) is None:
+            return None
+        return {"raw": _grade(cell.points, cell.letter), "corrected": _grade(cell.corrected)}
+
+    def _spot_check(self, name: str) -> Json:
+        number = {question: place for place, question in enumerate(self.questions)}
+        pairs = self.spot_checks[name]
+        shown = [(p, *(self._answers[p.question, side].text for side in (p.left, p.right))) for p in pairs]
+        return {
+            "name": name,
+            # Local files can share one storage, so the user's choices are filed under what they were shown.
+            "key": f"botwell {hashlib.sha256(ascii(shown).encode()).hexdigest()[:16]}",
+            "pairs": [
+                {
+                    "question": number[pair.question],
+                    "left": self.contestants.index(pair.left),
+                    "right": self.contestants.index(pair.right),
+                    "panel": pair.panel,
+                }
+                for pair in pairs
+            ],
+        }
+
+    def _texts(self, answer: Answer) -> Json:
+        reviews = self._reviews[answer.question, answer.author]
+        texts: Json = {"reviews": {self._grader_at[r.grader]: _review_text(r) for r in reviews}}
+        notes = [_FORFEITS[answer.forfeit][1]] if answer.forfeit else []
+        if not (call := answer.call):
+            why = answer.why_missing or (None if notes else "the source does not hold it")
+            return texts | {"notes": notes + [sentence(f"No answer: {why}")] * bool(why)}
+        if call.blinded:
+            notes.append("Graders saw a copy from which clues to the author were taken out.")
+        return texts | {
+            "text": with_formulas(answer.text),
+            "exact": None if call.text == answer.text else call.text,
+            "blinded": call.blinded and with_formulas(call.blinded),
+            "notes": notes + [_CUT_OFF] * call.cut_off,
+        }
+
+
+def _review_text(review: Review) -> Json:
+    notes = [sentence(f"No grade: {review.why_missing}")] if review.why_missing else []
+    feedback = review.feedback
+    return {
+        "text": with_formulas(feedback) if feedback else None,
+        "notes": notes + [_CUT_OFF] * bool(review.call and review.call.cut_off),
+    }
+
+
+def _grade(points: float | None, letter: str | None = None) -> Json | None:
+    if points is None:
+        return None
+    return {"letter": letter or letters.nearest_letter(points, split=False), "points": round(points, 3)}
+
+
+def _packed(value: object) -> str:
+    # Half of a surrogate pair has no UTF-8, and its backslash form is valid JSON.
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+    return base64.b64encode(gzip.compress(text, compresslevel=6, mtime=0)).decode()

@@ -1,0 +1,24 @@
+// The run, as data.py packed it. A question's texts are unpacked only when they are shown.
+async function unpack(id) {
+  const bytes = Uint8Array.from(atob(byId(id).textContent), (character) => character.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+const run = await unpack("run-data");
+const { contestants, graders, questions } = run;
+questions.forEach((question, number) => (question.number = number));
+
+const textsOf = (question) => (question.texts ??= unpack(`texts-${question.number}`));
+const questionNamed = (id) => questions.find((question) => question.id === id);
+// The position of a name, or of a fallback where the address names none that exists.
+const position = (names, name, fallback) => (names.includes(name) ? names.indexOf(name) : fallback);
+
+// A text is a list of strings and formulas, and each formula keeps its source.
+const typed = (text) => text.map((part) => part.source ?? part).join("");
+const promptOf = (question) => (question.prompt ??= question.turns.map(({ text }) => typed(text)).join("\n"));
+
+// What a row shows of its question: the start of the last thing that the user said.
+function startOf(question) {
+  const asked = question.turns.findLast(({ role }) => role === "user");
+  return asked ? typed(asked.text).slice(0, 240) : question.subject;
+}

@@ -1,0 +1,29 @@
+// Small helpers. Text reaches the page only through text nodes and attributes, never as HTML.
+const byId = (id) => document.getElementById(id);
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+const isShown = (value) => value !== null && value !== undefined && value !== false;
+
+function fill(element, ...children) {
+  element.replaceChildren();
+  for (const child of children.flat(Infinity).filter(isShown)) element.append(child);
+  return element;
+}
+
+// make("td.num", {title: "..."}, children). An attribute that is a function is a listener for that event.
+function make(selector, attributes = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  if (classes.length) element.className = classes.join(" ");
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name, value);
+    else if (isShown(value)) element.setAttribute(name, value);
+  }
+  return fill(element, children);
+}
+
+// An unknown is not a small number: it goes last in either direction.
+function sortedBy(items, key, compare = (a, b) => a - b) {
+  const order = ([a], [b]) => (a === null || b === null ? (a === null) - (b === null) : compare(a, b));
+  return items.map((item) => [key(item) ?? null, item]).sort(order).map(([, item]) => item);
+}

@@ -1,0 +1,27 @@
+// Opens the view that the address names, and starts the page.
+const VIEWS = new Map(Object.entries({ answers: answersView, review: reviewView, grades: gradesView, check: spotCheckView }));
+const reader = byId("reader");
+let newestView = 0;
+
+async function showView(state) {
+  const turn = ++newestView;
+  const view = await VIEWS.get(state.view)?.(state);
+  if (turn !== newestView) return; // the address changed while the texts were being unpacked
+  if (!view) return reader.close();
+  const focused = document.activeElement.id;
+  const isSameQuestion = state.view === "answers" && reader.dataset.shown === `${state.view} ${state.q}`;
+  const scrolled = isSameQuestion ? byId("reader-body").scrollTop : 0;
+  reader.dataset.view = state.view;
+  reader.dataset.shown = `${state.view} ${state.q}`;
+  for (const part of ["title", "controls", "body", "footer"]) fill(byId(`reader-${part}`), view[part]);
+  if (!reader.open) reader.showModal();
+  (reader.querySelector(`[id="${focused}"]:enabled`) ?? byId("reader-body")).focus({ preventScroll: true });
+  byId("reader-body").scrollTop = scrolled;
+}
+
+reader.addEventListener("cancel", (event) => (event.preventDefault(), openView()));
+reader.addEventListener("close", () => reader.open || !address().view || openView());
+reader.addEventListener("click", ({ target }) => [reader, byId("reader-close")].includes(target) && openView());
+watch(VIEW_KEYS, showView);
+redraw();
+if (!scrollY) byId(address().at)?.scrollIntoView();

@@ -1,0 +1,52 @@
+"""Records made by hand, for tests and benchmarks that need particular texts and grades."""
+
+from botwell.grading import letters
+from botwell.record import (
+    Call,
+    Contestant,
+    Domain,
+    Key,
+    Message,
+    Model,
+    Question,
+    Run,
+    Settings,
+    Setup,
+    answer_hash,
+)
+
+JUDGES = ("oak", "pine", "yew")
+
+
+def asking(*prompts, **more):
+    return [Question(str(n), (Message("user", prompt),), **more) for n, prompt in enumerate(prompts, 1)]
+
+
+def made_run(questions, names, answer, review, judges=JUDGES, **settings):
+    """`answer(question id, name)` gives the text, or the fields of its call, or None where it was not asked.
+
+    `review(question id, name, judge)` gives the review, whose last word is its grade, or None.
+    """
+    calls, assignments = [], {question.id: {} for question in questions}
+    for question, name in ((question.id, name) for question in questions for name in names):
+        if (fields := answer(question, name)) is None:
+            continue
+        fields = {"text": fields} if isinstance(fields, str) else fields
+        calls.append(Call(Key("essay", name, question, name), len(calls), phase="answer", **fields))
+        reviews = {judge: text for judge in judges if (text := review(question, name, judge))}
+        assignments[question][name] = tuple(reviews)
+        for judge, text in reviews.items() if fields.get("text") and fields.get("passed", True) else ():
+            key = Key("review", judge, question, name, answer_hash(fields["text"]))
+            letter = last if (last := text.split()[-1]) in letters.LETTERS else None
+            points = letter and letters.points(letter)
+            calls.append(Call(key, len(calls), text=text, letter=letter, points=points, phase="grading"))
+    setup = Setup(
+        "2026-03-01 09:00:00",
+        tuple(Model(name, f"acme/{name}") for name in dict.fromkeys([*names, *judges])),
+        tuple(Contestant(name, name) for name in names),
+        tuple(judges),
+        (Domain("tasks", "tasks.csv", questions=tuple(questions)),),
+        assignments,
+        Settings(**settings),
+    )
+    return Run(setup, tuple(calls))
