@@ -36,7 +36,7 @@ from botwell.record import (
     Setup,
     answer_hash,
 )
-from botwell.reports import commands, exports
+from botwell.reports import commands, exports, tradeoff
 from botwell.reports.charts import scatter
 from botwell.reports.folder import write_domain
 from botwell.reports.formats import csv_text
@@ -231,7 +231,7 @@ def test_the_cost_plot_names_every_mark():
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.floats(0, 1), st.floats(0, 1)), max_size=12))
 def test_no_mark_hides_another_or_changes_its_score(places):
-    moved = scatter.apart(places, 0.2)
+    moved = tradeoff.apart(places, 0.2, -5, 5)
     assert [y for _, y in moved] == [y for _, y in places]
     assert all(max(abs(a[0] - b[0]), abs(a[1] - b[1])) >= 0.2 for a, b in combinations(moved, 2))
 
