@@ -242,7 +242,7 @@ def test_a_partial_run_gives_a_command_that_finishes_it(botwell, server):
     )
     run = botwell(*THREE, status=3)
     command = run.data["to_continue"]
-    files = [file for ending in ("md", "txt") for file in run.folder.rglob(f"*.{ending}")]
+    files = [file for ending in ("md", "txt", "html") for file in run.folder.rglob(f"*.{ending}")]
     assert [file.name for file in files if command not in file.read_text(encoding="utf-8")] == []
     assert command in str(sheet(run.folder, "Notes")) and command in run.read("grades.json")
     server.script = lambda asked: None

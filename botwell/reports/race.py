@@ -35,12 +35,11 @@ def rounds_table(results: Results) -> Table:
             whole(number),
             whole(each.questions),
             listed(each.contestants, _MOST_NAMED),
-            listed(each.graders, _MOST_NAMED),
             sentence(each.reason),
         ]
         for number, each in enumerate(results.run.setup.rounds, 1)
     ]
-    return Table(["Round", "Questions so far", "Still in", "Graders", "Why"], rows)
+    return Table(["Round", "Questions so far", "Still in", "Decision"], rows)
 
 
 def trade_off(results: Results) -> list[str]:
