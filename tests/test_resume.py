@@ -1,6 +1,7 @@
 """Nothing that was paid for is lost: kills, interrupts, full disks and the cache."""
 
 import errno
+import io
 import random
 import signal
 import sqlite3
@@ -11,7 +12,6 @@ from pathlib import Path
 
 import pytest
 
-from botwell.store.journal import Journal
 from tests.driver import FOUR, THREE, wait_for, write_panel
 from tests.standin import NAMES, Reply, error
 
@@ -108,15 +108,19 @@ def test_resume_keeps_the_runs_own_prompts_from_any_of_its_folders(botwell, serv
 
 
 def test_a_full_disk_stops_the_spending_and_spares_the_journal(botwell, server, monkeypatch):
-    write = Journal._write
+    class FillingFile(io.FileIO):
+        def write(self, data):
+            if len(server.calls("review")) >= 3:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return super().write(data)
 
-    def fill_up(self):
-        if len(server.calls("review")) >= 3:
-            raise OSError(errno.ENOSPC, "No space left on device")
-        write(self)
+    def open_file(path, mode="r", *arguments, **options):
+        is_journal = path.name == "journal.jsonl" and "a" in mode
+        return FillingFile(path, "a+") if is_journal else open_usually(path, mode, *arguments, **options)
 
+    open_usually = Path.open
     with monkeypatch.context() as patch:
-        patch.setattr(Journal, "_write", fill_up)
+        patch.setattr(Path, "open", open_file)
         assert "No space left" in botwell(*FOUR, "--concurrency", 1, status=3).said
     assert len(server.calls("review")) == 3
     assert len(botwell("resume").grades) == 12 and len(server.calls("review")) == 12

@@ -5,14 +5,14 @@ import math
 from collections import Counter
 from itertools import count
 
-from botwell.record import Setup
+from botwell.record import Failure, Setup
 from botwell.running.caching import cached_reply
 from botwell.running.kinds import KINDS
 from botwell.running.kinds.base import Job
 from botwell.running.plan import Plan
 from botwell.running.progress import Watcher
 from botwell.running.scheduling.budget import Budget
-from botwell.running.scheduling.lanes import Lane, Task
+from botwell.running.scheduling.lanes import PASSING, Lane, Task
 from botwell.running.scheduling.recorder import Recorder
 from botwell.store.cache import Cache
 
@@ -35,21 +35,26 @@ class Backlog:
         self._recorder = recorder
         self._cache = cache
         self._watcher = watcher
-        self._seen: set[Job] = set()
+        self._announced: set[Job] = set()
+        self._taken: set[Job] = set()  # finished, or in hand
+        self._finished: set[Job] = set()
         self._waiting: dict[Job, list[Task]] = {}  # for another job, or for their model's verification
         self._pausing: list[tuple[float, Task]] = []
         self._awaited: set[Job] = set()
-        self._lost: set[Job] = set()
+        self._lost: dict[Job, Failure | None] = {}
         self._order = count()
 
     def load(self, setup: Setup) -> None:
-        """Takes on those of the setup's jobs that it has not had before."""
+        """Takes on the setup's unfinished jobs, in place of any that are left from before."""
         self.plan = Plan(setup, self._recorder.ledger)
-        stages = enumerate(self.plan.stages(), 1)  # verification is stage 0
-        tasks = [self._task(job, stage) for stage, jobs in stages for job in jobs if job not in self._seen]
-        self._watcher.planned(Counter(task.job.kind for task in tasks))
-        for task in tasks:
-            self.advance(task)
+        self._taken, self._waiting, self._pausing = set(self._finished), {}, []
+        self._budget.release_all()
+        for lane in self._lanes.values():
+            lane.queue.clear()
+        stages = enumerate(filter(None, self.plan.stages()), 1)  # verification is stage 0
+        self._take(
+            [self._task(job, stage) for stage, jobs in stages for job in jobs if job not in self._taken]
+        )
 
     def advance(self, task: Task) -> None:
         """Takes a job as far as it goes without a call, and leaves it where it must wait."""
@@ -59,27 +64,44 @@ class Backlog:
         while (request := plan.next_request(job)) and (hit := cached_reply(self._cache, plan, job, request)):
             self._recorder.reuse(hit)
             lane.saw(hit.latency)
-        if request is None or lane.given_up:
-            return self.finish(task, obtained=request is None)
-        task.worst_case = request.worst_case()
-        self._budget.claim(job, task.stage, task.worst_case or 0.0)
+        if request is None:
+            # A job may have no call left to make, and yet no reply.
+            is_lost = job in self._awaited and not plan.is_done(job)
+            return self.lose(task, None) if is_lost else self._finish(task)
+        if lane.given_up:
+            return self.lose(task, lane.fault)
+        self.claim(task)
         if job.kind == "verify" or not plan.needs_verifying(job.model):
             return lane.add(task)
         self._waiting.setdefault(Job("verify", job.model), []).append(task)
         return self._verify(job.model)
 
-    def finish(self, task: Task, *, obtained: bool) -> None:
-        self._budget.release(task.job)
-        # A job may have no call left to make, and yet no reply.
-        obtained = obtained and (task.job not in self._awaited or self.plan.is_done(task.job))
-        if not obtained:
-            self._lost.add(task.job)
-        self._watcher.finished(task.job.kind, obtained=obtained)
-        for waiting in self._waiting.pop(task.job, []):
-            self.advance(waiting)
+    def claim(self, task: Task) -> None:
+        """Keeps later stages from spending what this job may need."""
+        if self._budget.limit is not None and not self._lanes[task.job.model].given_up:
+            job, plan = task.job, self.plan
+            request = None if plan.awaited(job) else plan.next_request(job)
+            worst_case = (
+                request.worst_case() if request else plan.sketch(job).worst_case(_TYPICAL_REPLY_BYTES)
+            )
+            self._budget.claim(job, task.stage, worst_case or 0.0)
+
+    def lose(self, task: Task, fault: Failure | None) -> None:
+        self._lost[task.job] = fault
+        self._finish(task)
+
+    def what_lost_most_grades(self) -> Failure | None:
+        """One of the passing faults that together cost more than half of the reviews, if they did."""
+        reviews = [job for job in self._finished if KINDS[job.kind].phase == "grading"]
+        faults = [
+            fault
+            for job, fault in self._lost.items()
+            if fault and fault.kind in PASSING and KINDS[job.kind].phase == "grading"
+        ]
+        return faults[-1] if 2 * len(faults) > len(reviews) else None
 
     def pause(self, task: Task, until: float) -> None:
-        self._budget.claim(task.job, task.stage, task.worst_case or 0.0)
+        self.claim(task)
         heapq.heappush(self._pausing, (until, task))
 
     def wake(self, now: float) -> float:
@@ -88,35 +110,45 @@ class Backlog:
             self.advance(heapq.heappop(self._pausing)[1])
         return self._pausing[0][0] if self._pausing else math.inf
 
-    def close(self, lane: Lane) -> None:
+    def close(self, lane: Lane, fault: Failure | None = None) -> None:
         """Asks a model nothing more in this execution."""
-        lane.given_up = True
+        lane.given_up, lane.fault = True, fault
         while lane.queue:
-            self.finish(lane.queue.pop(), obtained=False)
+            self.lose(lane.queue.pop(), fault)
         for tasks in self._waiting.values():
             for task in tasks:
                 if task.job.model == lane.model.name:
                     self._budget.release(task.job)
 
+    def _take(self, tasks: list[Task]) -> None:
+        self._watcher.planned(Counter(task.job.kind for task in tasks if task.job not in self._announced))
+        self._announced.update(task.job for task in tasks)
+        for task in tasks:
+            self.advance(task)
+
+    def _finish(self, task: Task) -> None:
+        self._finished.add(task.job)
+        self._budget.release(task.job)
+        self._watcher.finished(task.job.kind, obtained=task.job not in self._lost)
+        for waiting in self._waiting.pop(task.job, []):
+            self.advance(waiting)
+
     def _wait(self, task: Task, awaited: Job) -> None:
         job = task.job
         if awaited in self._lost:
-            return self.finish(task, obtained=False)
-        if self._budget.limit is not None and not self._lanes[job.model].given_up:
-            worst_case = self.plan.sketch(job).worst_case(_TYPICAL_REPLY_BYTES)
-            self._budget.claim(job, task.stage, worst_case or 0.0)
+            return self.lose(task, self._lost[awaited])
+        self.claim(task)
         if job.model not in self._recorder.ledger.answered:  # a judge has nothing else to show it alive
             self._verify(job.model)
         return self._waiting.setdefault(awaited, []).append(task)
 
     def _verify(self, model: str) -> None:
         job = Job("verify", model)
-        if job not in self._seen and self.plan.needs_verifying(model):
-            self._watcher.planned(Counter({"verify": 1}))
-            self.advance(self._task(job, 0))
+        if job not in self._taken and self.plan.needs_verifying(model):
+            self._take([self._task(job, 0)])
 
     def _task(self, job: Job, stage: int) -> Task:
-        self._seen.add(job)
+        self._taken.add(job)
         # Under a budget, work goes in stages. Otherwise answers lead, as each releases many reviews.
         awaited = KINDS[job.kind].waits_for(self.plan, job)
         self._awaited.update(awaited)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from botwell.providers.base import Request
 from botwell.record import Call, prices
 from botwell.running.kinds.base import Job
 
@@ -11,16 +12,17 @@ class Budget:
 
     def __init__(self, limit: float | None, calls: Iterable[Call]) -> None:
         self.limit = limit
+        self.possibly_billed = 0.0  # the part of what is spent that no bill confirms
         self._committed = 0.0
-        self._dearest_call: dict[str, float] = {}
+        self._overcharged: dict[str, float] = {}
         self._set_aside: list[float] = []  # by stage
         self._claims: dict[Job, tuple[int, float]] = {}
         for call in calls:
             self.settle(call, held=0.0)
 
-    def to_hold(self, model: str, worst_case: float | None) -> float:
+    def to_hold(self, request: Request) -> float:
         """A provider can bill above the listed price. A model that has done so is held at that bill."""
-        return max(worst_case or 0.0, self._dearest_call.get(model, 0.0))
+        return max(request.worst_case() or 0.0, self._overcharged.get(request.model.name, 0.0))
 
     def claim(self, job: Job, stage: int, amount: float) -> None:
         self.release(job)
@@ -28,12 +30,16 @@ class Budget:
         self._set_aside[stage] += amount
         self._claims[job] = stage, amount
 
+    def release_all(self) -> None:
+        self._set_aside, self._claims = [], {}
+
     def release(self, job: Job) -> None:
         if job in self._claims:
             stage, amount = self._claims.pop(job)
             self._set_aside[stage] -= amount
 
-    def allows(self, amount: float, stage: int) -> bool:
+    def allows(self, request: Request, stage: int) -> bool:
+        amount = self.to_hold(request)
         if self.limit is None or amount == 0:
             return True
         return self._committed + sum(self._set_aside[:stage]) + amount <= self.limit
@@ -44,6 +50,7 @@ class Budget:
     def settle(self, call: Call, held: float) -> None:
         charge = prices.charge(call)
         self._committed += charge - held
-        if call.cost is not None:
+        self.possibly_billed += charge if call.possibly_billed else 0.0
+        if charge > (call.worst_case or 0.0):
             model = call.key.model
-            self._dearest_call[model] = max(charge, self._dearest_call.get(model, 0.0))
+            self._overcharged[model] = max(charge, self._overcharged.get(model, 0.0))

@@ -18,7 +18,7 @@ class Gate:
     """A limit on calls in flight. It falls when the server pushes back, and grows with each success."""
 
     def __init__(self, limit: int, ceiling: int) -> None:
-        self.limit = float(min(limit, ceiling))
+        self.limit = self._first_limit = float(min(limit, ceiling))
         self.in_flight = 0
         self._ceiling = ceiling
         self._paused_until = 0.0
@@ -42,12 +42,22 @@ class Gate:
         if succeeded:
             self.limit = min(self._ceiling, self.limit + 0.5)
 
+    def reset(self) -> None:
+        """After an outage, whose refusals said nothing about the load."""
+        self.limit = max(self.limit, self._first_limit)
+
     def push_back(self, sent_at: float, now: float, pause: float) -> None:
         # Calls that went out together are refused together, and count as one signal.
         if sent_at > self._halved_at:
             self.limit, self._halved_at = self.limit / 2, now
         self.limit = max(1.0, min(self.limit, self.in_flight))
         self._paused_until = max(self._paused_until, now + pause)
+
+
+class NearbyGate(Gate):
+    """A server that may hold one model at a time, and take long to load another."""
+
+    loaded: str | None = None  # the id of the model that it was last asked for
 
 
 class FreeGate(Gate):
@@ -78,8 +88,9 @@ class Gates:
         if model.server not in self._servers:
             # On one processor calls queue, and the wait would be measured as the model's latency.
             nearby = 1 if model.server == IN_PROCESS else self._concurrency or 1
-            most = nearby if is_nearby(model) else self.ceiling
-            self._servers[model.server] = Gate(most, most)
+            self._servers[model.server] = (
+                NearbyGate(nearby, nearby) if is_nearby(model) else Gate(self.ceiling, self.ceiling)
+            )
         on_openrouter = model.server == OPENROUTER
         gates = [Gate(_MODEL_START if on_openrouter else _OTHER_MODEL_START, self.ceiling)]
         gates.append(self._servers[model.server])

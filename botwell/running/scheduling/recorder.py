@@ -34,6 +34,12 @@ class Recorder:
         self.calls.append(call)
         self.ledger.add(call)
 
+    def amend(self, call: Call) -> None:
+        """Replaces a settled call with a copy that differs in nothing that the ledger goes by."""
+        self._write(call)
+        place = next(n for n in reversed(range(len(self.calls))) if self.calls[n].number == call.number)
+        self.calls[place] = call
+
     def _write(self, call: Call) -> bool:
         try:
             self._journal.append(call)
