@@ -8,6 +8,8 @@ import pandas as pd
 from botwell.running.assignments import assign
 
 MODEL, GRADER, QUESTION, ESSAY, NOISE = 0.15, 0.25, 0.2, 0.075, 0.23
+# In an uneven panel, one model's answers have up to eight times the variance of another's, and a few collapse.
+VARIANCE_RATIO, COLLAPSE_CHANCE, COLLAPSE = 8, 0.01, 1.5
 
 
 def layout(
@@ -37,6 +39,7 @@ def panel(
     seed: int = 0,
     *,
     self_grading: bool = False,
+    uneven: bool = False,
 ) -> pd.DataFrame:
     """Reviews of the models m0, m1..., whose real qualities are `truth`."""
     chance = np.random.default_rng(seed)
@@ -45,11 +48,14 @@ def panel(
         names, [f"q{number}" for number in range(questions)], per_answer, seed, self_grading=self_grading
     )
     question, author, grader = (reviews[column].str[1:].astype(int).to_numpy() for column in reviews)
-    answers = (
-        np.asarray(truth)
-        + chance.normal(0, QUESTION, (questions, 1))
-        + chance.normal(0, ESSAY, (questions, len(names)))
+    levels, swings = (
+        chance.normal(0, QUESTION, (questions, 1)),
+        chance.normal(0, ESSAY, (questions, len(names))),
     )
+    if uneven:
+        swings *= VARIANCE_RATIO ** chance.uniform(-0.25, 0.25, len(names))
+        swings -= COLLAPSE * ((chance.random(swings.shape) < COLLAPSE_CHANCE) - COLLAPSE_CHANCE)
+    answers = np.asarray(truth) + levels + swings
     points = (
         answers[question, author]
         + chance.normal(0, GRADER, len(names))[grader]

@@ -8,6 +8,9 @@ from botwell.analysis.peer.algebra import Floats
 
 SURE = 0.95  # the chance that the shortlist holds the best
 _DRAWS = 8000
+# Real answers collapse now and then, and a leader is often one that has not yet done so. Its variance does not show
+# that, so every variance is taken as this much larger. The figure was chosen on the benchmark's real panels.
+_UNSEEN = 1.25
 _SPREADS = np.geomspace(0.01, 1000, 120)  # the standard deviations tried, in typical standard errors
 
 
@@ -22,7 +25,7 @@ def draw_scores(scores: Floats, covariance: Floats, freedom: float) -> Floats:
 
     The errors follow Student's t, since v is itself an estimate. The seed is fixed.
     """
-    variances, axes = np.linalg.eigh(covariance)
+    variances, axes = np.linalg.eigh(_UNSEEN * covariance)
     variances, axes = np.maximum(variances[1:], 1e-18), axes[:, 1:]  # the first is the mean, which is 0
     observed = axes.T @ (scores - scores.mean())
     squares = (_SPREADS**2 * np.median(variances))[:, None]
@@ -33,7 +36,7 @@ def draw_scores(scores: Floats, covariance: Floats, freedom: float) -> Floats:
     drawn = np.searchsorted(cumulative, (np.arange(_DRAWS) + 0.5) / _DRAWS * cumulative[-1])
     kept = (squares / totals).T
     # The noise is drawn for contestants and then turned, so that it does not matter which eigenvectors were found.
-    noise = axes.T @ _normals(len(scores)) * _t_scales(round(freedom))
+    noise = axes.T @ _normals(len(scores)) * _t_scales(max(1, round(freedom)))
     return np.asarray(
         axes @ ((kept * observed[:, None])[:, drawn] + np.sqrt(kept * variances[:, None])[:, drawn] * noise)
     )

@@ -2,68 +2,51 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from botwell.analysis.peer.algebra import Codes, Floats, centred_inverse, components, cross, table
+from botwell.analysis.peer.algebra import Floats, cross, table
 from botwell.analysis.peer.answer_fit import AnswerFit
+from botwell.analysis.peer.intervals import Effect, with_interval
+from botwell.analysis.peer.layout import Layout, lay_out
+from botwell.analysis.peer.variances import Variances, answer_variances
 
-_PRIOR = 4  # how many questions' worth of the panel's variance steadies a contestant's own
-_PAIRING = 10  # with this many questions, contestants' joint ups and downs count half
-_PASSES = 3
-_NOISE_PRIOR = 4
-_SETTLING = 6
-
-
-@dataclass(frozen=True, eq=False)
-class Layout:
-    """Who answered what. A block is the answers to one question that a chain of graders links."""
-
-    author: Codes  # by answer
-    block: Codes  # by answer
-    component: Codes  # by contestant; contestants can be compared where this is the same
-
-    @cached_property
-    def shape(self) -> tuple[int, int]:
-        return int(self.block.max()) + 1, len(self.component)
-
-    @property
-    def freedom(self) -> int:
-        """The degrees of freedom that are left once contestants and blocks are fitted."""
-        return len(self.author) - sum(self.shape) + len(set(self.component))
-
-    def spread(self, values: Floats) -> Any:
-        """The answers' values as a table of blocks by contestants."""
-        return table(self.block, self.author, values, self.shape)
-
-    def within(self, values: Floats, weights: Floats) -> Floats:
-        """The values less their block's weighted mean."""
-        return (
-            values
-            - (np.bincount(self.block, weights * values) / np.bincount(self.block, weights))[self.block]
-        )
-
-    def inverse(self, weights: Floats) -> Floats:
-        roots = self.spread(weights / np.sqrt(np.bincount(self.block, weights))[self.block])
-        information = np.diag(np.bincount(self.author, weights)) - cross(roots, roots)
-        return centred_inverse(information, self.component)
-
-    def solve(self, values: Floats, weights: Floats, inverse: Floats) -> tuple[Floats, Floats]:
-        """The contestants' effects and the answers' residuals, by weighted least squares."""
-        effects = inverse @ np.bincount(self.author, weights * self.within(values, weights))
-        return effects, self.within(values - effects[self.author], weights)
+_VERY_ERRATIC = 6  # times the median variance
+_PRIOR = 4  # how many questions' worth of the fit's variance steadies that of two contestants' differences
 
 
 @dataclass(frozen=True, eq=False)
 class ContestantFit:
+    """Covariances are those of the scores' distances from their component's mean."""
+
     layout: Layout
-    weights: Floats  # by answer
+    variances: Variances
     scores: Floats
-    covariance: Floats  # of the scores' distances from their component's mean
-    freedom: Floats | None  # behind each contestant's variance; None where nothing measures it
-    most_freedom: float
-    spans_questions: bool  # whether the covariance includes how answers vary from question to question
+    residuals: Floats  # by answer
+    from_answers: Floats  # the covariance that other questions and other grades would show
+    from_severities: Floats  # that which comes from not knowing the graders' severities exactly
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether anything shows how far the scores could be off."""
+        return self.variances.total_freedom > 0
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return self.from_answers + self.from_severities
+
+    @cached_property
+    def score_variances(self) -> Floats:
+        """Of each score's distance from its component's mean.
+
+        In that mean, a very erratic contestant counts in inverse proportion to its variance. Otherwise its swings
+        would widen the interval of every other, though they say nothing about any of them.
+        """
+        author, component = self.layout.author, self.layout.component
+        own = np.bincount(author, self.variances.of_answers) / np.bincount(author)
+        shares = (component[:, None] == component) * np.minimum(1, _VERY_ERRATIC * np.median(own) / own)
+        distances = np.eye(len(own)) - shares / shares.sum(axis=1, keepdims=True)
+        return np.asarray((distances @ self.covariance * distances).sum(axis=1))
 
     @cached_property
     def gap_variances(self) -> Floats:
@@ -72,100 +55,54 @@ class ContestantFit:
 
     @cached_property
     def gap_freedom(self) -> Floats:
-        """Welch and Satterthwaite's, for the difference of each two."""
-        assert self.freedom is not None
-        own = 1 / np.bincount(self.layout.author, self.weights)
-        parts = own**2 / self.freedom
-        return np.minimum((own[:, None] + own) ** 2 / (parts[:, None] + parts), self.most_freedom)
+        """Welch and Satterthwaite's, for the difference of each two: (u + v)² / (u²/f + v²/g)."""
+        own = 1 / np.bincount(self.layout.author, 1 / self.variances.of_answers)
+        parts = own**2 / self.variances.freedom
+        return np.minimum((own[:, None] + own) ** 2 / (parts[:, None] + parts), self.variances.total_freedom)
+
+    def paired(self, i: int, j: int) -> tuple[float, float]:
+        """The variance of one difference of scores, and its degrees of freedom, as in a paired t test.
+
+        Two contestants may rise and fall together, as one model does with two prompts. So the fit's variance is
+        scaled by r, the variance of their n differences over what the fit expects. A small r may be luck, and is
+        shrunk: the scale is the larger of r and ((n - 1) r + 4) / (n - 1 + 4).
+        """
+        layout, pair = self.layout, np.ix_([i, j], [i, j])
+        first, second = np.flatnonzero(layout.author == i), np.flatnonzero(layout.author == j)
+        _, ours, theirs = np.intersect1d(layout.block[first], layout.block[second], return_indices=True)
+        first, second, own = first[ours], second[theirs], len(ours) - 1
+        scale, freedom = 1.0, self.gap_freedom[i, j]
+        if own > 0:
+            expected = (self.variances.of_answers[first] + self.variances.of_answers[second]).mean()
+            ratio = (self.residuals[first] - self.residuals[second]).var(ddof=1) / expected
+            scale = max(ratio, (own * ratio + _PRIOR) / (own + _PRIOR))
+            freedom = min(max(own, _PRIOR), self.variances.total_freedom)
+        covariance = scale * self.from_answers[pair] + self.from_severities[pair]
+        return float(np.trace(covariance) - 2 * covariance[0, 1]), float(freedom)
+
+    def gap(self, i: int, j: int) -> Effect:
+        return with_interval(self.scores[i] - self.scores[j], *self.paired(i, j))
 
 
 def fit_contestants(answers: AnswerFit) -> ContestantFit:
-    layout, graded = _layout(answers), answers.graded
-    author, block, quality = layout.author, layout.block, answers.quality
-    # A forfeit has no grading error, but must weigh what its author's other answers do.
-    reviews = np.where(
-        answers.reviews,
-        answers.reviews,
-        np.median(answers.reviews[answers.reviews > 0] if len(graded.quality) else 1),
-    )
-    error = graded.noise / reviews
-    least = error.mean()
-    shared = np.bincount(block)[block] > 1
-    counts = np.bincount(author, shared)
-    own_freedom = np.maximum(counts - 1, 0)
-    freedom = layout.freedom
-    borrowed = min(_NOISE_PRIOR, graded.freedom)
-    own_error = np.bincount(author, error) / np.bincount(author)
+    """quality = score[contestant] + difficulty[block] + error, by least squares with weights 1 / variance.
 
-    variance = np.full(len(counts), least)
-    weights = least / error if not freedom else np.ones(len(author))
-    unit = least
-    for _ in range(_PASSES if freedom else 0):
-        _, residuals = layout.solve(quality, weights, layout.inverse(weights))
-        kept = (1 - weights / np.bincount(block, weights)[block]) * (own_freedom / np.maximum(counts, 1))[
-            author
-        ]
-        squares = np.bincount(author, residuals**2)
-        sample = squares / np.maximum(np.bincount(author, kept), 1e-12)
-        each = own_freedom * freedom / own_freedom.sum()
-        panel = max(least, (each @ sample + borrowed * least) / (freedom + borrowed))
-        for _ in range(_SETTLING):
-            variance = (own_freedom * sample + _PRIOR * panel) / (own_freedom + _PRIOR)
-            trust = each * (_PRIOR + 2) / (own_freedom + _PRIOR) * 0 + each
-            w = trust * panel / variance
-            panel = max(least, (w @ sample + borrowed * least) / (w.sum() + borrowed))
-        variance = (own_freedom * sample + _PRIOR * panel) / (own_freedom + _PRIOR)
-        total = np.maximum(variance - own_error, 0)[author] + error
-        unit = total.mean()
-        weights = unit / total
+    With C the inverse of the normal equations, and G the pull of the graders' severities on them, the scores'
+    covariance is C + C G Cov(severity) G' C (Aitken's estimator, with the first fit's error carried through).
+    A score is the contestant's effect at the average question.
+    """
+    layout = lay_out(answers)
+    variances = answer_variances(answers, layout)
+    weights = 1 / variances.of_answers
     inverse = layout.inverse(weights)
-    effects, residuals = layout.solve(quality, weights, inverse)
-    covariance = unit * inverse
-    fewest = own_freedom[counts > 0].min(initial=np.inf)
-    if freedom and fewest:
-        pulls = layout.spread(weights * residuals)
-        share = fewest / (fewest + _PAIRING)
-        covariance = (1 - share) * covariance + share * (1 + 1 / fewest) * inverse @ cross(
-            pulls, pulls
-        ) @ inverse
+    effects, residuals = layout.solve(answers.quality, weights, inverse)
     through = inverse @ _severity_pull(answers, layout, weights)
-    covariance = covariance + through @ graded.severity_covariance @ through.T
-
-    group = layout.component[author]
-    level = np.bincount(group, quality - residuals - effects[author]) / np.bincount(group)
-    level = np.bincount(group, quality - effects[author]) / np.bincount(group)
-    most = freedom + borrowed if freedom else graded.freedom
-    each = np.minimum(own_freedom + _PRIOR, most) if freedom else np.full(len(counts), float(most))
+    group = layout.component[layout.author]
+    levels = np.bincount(group, answers.quality - effects[layout.author]) / np.bincount(group)
+    from_severities = through @ answers.graded.severity_covariance @ through.T
     return ContestantFit(
-        layout,
-        weights,
-        effects + level[layout.component],
-        covariance,
-        each if most else None,
-        most,
-        bool(freedom),
+        layout, variances, effects + levels[layout.component], residuals, inverse, from_severities
     )
-
-
-def _layout(answers: AnswerFit) -> Layout:
-    graded = len(answers.graded.quality)
-    author, question = answers.author, answers.question
-    links = np.zeros(len(author), int)
-    links[:graded] = answers.graded.component
-    # A forfeit has no graders to link it. It stands beside the answers that its author is compared with.
-    if 0 < graded < len(author) and links.any():
-        group = _linked(author[:graded], question[:graded], links[:graded], len(answers.authors)).component
-        group[np.setdiff1d(author, author[:graded])] = np.bincount(group[author[:graded]]).argmax()
-        places = list(zip(question.tolist(), group[author].tolist(), strict=True))
-        beside = dict(zip(places[:graded], links[:graded].tolist(), strict=True))
-        links[graded:] = [beside.get(place, links.max() + 1 + place[1]) for place in places[graded:]]
-    return _linked(author, question, links, len(answers.authors))
-
-
-def _linked(author: Codes, question: Codes, links: Codes, contestants: int) -> Layout:
-    blocks, block = np.unique(question * (links.max() + 1) + links, return_inverse=True)
-    met = table(block, author, np.ones(len(author)), (len(blocks), contestants))
-    return Layout(author, block, components(cross(met, met)))
 
 
 def _severity_pull(answers: AnswerFit, layout: Layout, weights: Floats) -> Floats:

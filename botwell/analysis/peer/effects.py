@@ -46,7 +46,7 @@ def own_question_effect(ranking: Ranking, own: Collection[tuple[str, str]]) -> E
     if not own or not answers or not fit:
         return None
     is_own = np.array([name in own for name in answers.names], float)
-    layout, weights = fit.layout, fit.weights
+    layout, weights = fit.layout, 1 / fit.variances.of_answers
     inverse = layout.inverse(weights)
     x, y = (layout.solve(values, weights, inverse)[1] for values in (is_own, answers.quality))
     information, freedom = weights @ x**2, layout.freedom - 1

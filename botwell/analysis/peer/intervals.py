@@ -24,7 +24,7 @@ def for_one(freedom: float, chance: float = 0.975) -> float:
 
 def for_all_pairs(contestants: int, freedom: float = _AS_GOOD_AS_KNOWN) -> float:
     """Tukey's bound: the chance of splitting any two equal contestants is 5% in all."""
-    whole = min(int(freedom), _AS_GOOD_AS_KNOWN)
+    whole = min(max(1, int(freedom)), _AS_GOOD_AS_KNOWN)
     return for_one(freedom) if contestants == 2 else _range_quantile(contestants, whole) / math.sqrt(2)
 
 

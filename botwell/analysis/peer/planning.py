@@ -18,14 +18,16 @@ def more_questions(ranking: Ranking) -> int | None:
     have answered. The gap is taken to be the measured one.
     """
     answers, fit = ranking.answers, ranking.fit
-    if not answers or not fit or fit.freedom is None or len(ranking.shortlist) < 2:
+    if not answers or not fit or not fit.is_measured or len(ranking.shortlist) < 2:
         return None
     first, second = ranking.shortlist[:2]
     difference = ranking.difference(first, second)
     if not (shared := difference.questions):
         return None
     pair = answers.authors.index(first), answers.authors.index(second)
-    variance = fit.gap_variances[pair] * shared + (0 if fit.spans_questions else 2 * _ANSWER_DEVIATION**2)
+    # `compare` and the shortlist should both show the gap, so the larger of their two variances counts.
+    variance = max(fit.gap_variances[pair], fit.paired(*pair)[0]) * shared
+    variance += 0 if shared > 1 else 2 * _ANSWER_DEVIATION**2
     freedom = fit.gap_freedom[pair]
     reach = for_one(freedom) + for_one(freedom, _PLANNED_POWER)
     return max(1, math.ceil(variance * (reach / max(1e-6, abs(difference.gap))) ** 2) - shared)

@@ -106,9 +106,9 @@ class Ranking:
             raise InputError(f"No chain of graders and shared questions links {a} to {b}.")
         gap = float(fit.scores[i] - fit.scores[j])
         shared = int((np.bincount(answers.question[np.isin(answers.author, (i, j))]) == 2).sum())
-        if fit.freedom is None:
+        if not fit.is_measured:
             return Difference(gap, None, None, shared)
-        interval = with_interval(gap, fit.gap_variances[i, j], fit.gap_freedom[i, j])
+        interval = fit.gap(i, j)
         return Difference(gap, interval.low, interval.high, shared)
 
 
@@ -154,7 +154,7 @@ def _scale(answers: AnswerFit) -> tuple[float, float]:
 
 
 def _draws(fit: ContestantFit, members: np.ndarray, is_lacking: list[bool]) -> Floats | None:
-    if fit.freedom is None:
+    if not fit.is_measured:
         return None
     covariance = fit.covariance[np.ix_(members, members)]
     draws = draw_scores(fit.scores[members], covariance, fit.gap_freedom[members[0], members[1]])
@@ -178,8 +178,8 @@ def _standings(
     for place, i in enumerate(members):
         score = min(max(float(fit.scores[i]), floor), ceiling)
         low = high = best = worst = chance = None
-        if draws is not None and fit.freedom is not None:
-            interval = with_interval(score, fit.covariance[i, i], fit.freedom[i])
+        if draws is not None:
+            interval = with_interval(score, fit.score_variances[i], fit.variances.freedom[i])
             low, high, chance = max(floor, interval.low), min(ceiling, interval.high), float(chances[place])
             best, worst = 1 + int(wins[:, place].sum()), len(members) - int(wins[place].sum())
         rank = 1 + int((scores > scores[place]).sum())

@@ -1,0 +1,71 @@
+"""How much each contestant's answers vary from question to question."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtri
+
+from botwell.analysis.peer.algebra import Floats
+from botwell.analysis.peer.answer_fit import AnswerFit
+from botwell.analysis.peer.layout import Layout
+
+# How many questions' worth of the panel's variance steadies a contestant's own, where its own is lower or higher.
+_PRIOR_IF_LOWER, _PRIOR_IF_HIGHER = 8, 3
+_LENT = 4  # the most degrees of freedom for each contestant with one answer
+_OUTLYING = 0.01  # the chance of a larger variance, beyond which a contestant's is capped in the panel's
+_LEAST = 0.6  # of the variance that the graders' noise alone would give; a panel's that is lower is luck
+_PASSES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Variances:
+    of_answers: Floats
+    freedom: Floats  # by contestant
+    total_freedom: float  # 0 where nothing measures any variance
+
+
+def answer_variances(answers: AnswerFit, layout: Layout) -> Variances:
+    """Each contestant's own variance s², on d degrees of freedom, is shrunk toward the panel's:
+
+        (d s² + k panel) / (d + k),  on d + 8 degrees of freedom
+
+    This is the moderated variance of Smyth's empirical Bayes t test. It departs from that in k, which is 8 where s² is
+    the lower and 3 where it is the higher: collapses are rare, so a steady record proves less than an erratic one.
+    Residuals are taken from each question's weighted mean, and the weights are renewed a few times, so that an erratic
+    contestant's swings are not charged to the others.
+    """
+    author, block = layout.author, layout.block
+    # A forfeit has no grading error, but must weigh as much as a graded answer.
+    usual = np.median(answers.reviews[answers.reviews > 0]) if answers.reviews.any() else 1
+    error = answers.graded.noise / np.where(answers.reviews, answers.reviews, usual)
+    own_error = np.bincount(author, error) / np.bincount(author)
+    own = np.maximum(layout.compared - 1, 0)
+    # With one answer, only the graders' noise is known. It lends degrees of freedom for each such contestant, so
+    # that a second question for a few does not undo what the first showed of the rest.
+    singles = int((layout.compared == 1).sum())
+    lent = min(answers.graded.freedom * singles / max(1, layout.compared.sum()), _LENT * singles)
+    total = float(layout.freedom + lent)
+
+    variances = error
+    for _ in range(_PASSES if layout.freedom else 0):
+        weights = 1 / variances
+        _, residuals = layout.solve(answers.quality, weights, layout.inverse(weights))
+        # A residual keeps this much of its answer's variance, the rest having gone into the fitted effects.
+        kept = (1 - weights / np.bincount(block, weights)[block]) * (own / np.maximum(layout.compared, 1))[
+            author
+        ]
+        samples = np.bincount(author, residuals**2) / np.maximum(np.bincount(author, kept), 1e-12)
+        panel = _pooled(samples[own > 0], own[own > 0], error.mean())
+        panel = max((layout.freedom * panel + lent * error.mean()) / total, _LEAST * error.mean())
+        prior = np.where(samples < panel, _PRIOR_IF_LOWER, _PRIOR_IF_HIGHER)
+        moderated = (own * samples + prior * panel) / (own + prior)
+        # Only the part that is the graders' noise falls with more reviews.
+        noisy = np.minimum(own_error / moderated, 1)[author]
+        variances = moderated[author] * (1 - noisy + noisy * error / own_error[author])
+    return Variances(variances, np.minimum(own + _PRIOR_IF_LOWER + lent, total), total)
+
+
+def _pooled(samples: Floats, freedom: Floats, error: float) -> float:
+    """The mean variance, winsorized: none counts for more than a median contestant's could plausibly be."""
+    median = max(error, np.median(samples * freedom / chdtri(freedom, 0.5)))
+    return float(freedom @ np.minimum(samples, median * chdtri(freedom, _OUTLYING) / freedom) / freedom.sum())
