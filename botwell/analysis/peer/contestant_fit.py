@@ -12,6 +12,7 @@ from botwell.analysis.peer.layout import Layout, lay_out
 from botwell.analysis.peer.variances import Variances, answer_variances
 
 _VERY_ERRATIC = 6  # times the median variance
+_LEAST_FREEDOM = 4  # of a pair with few questions, whose variance is mostly the fit's
 _PRIOR = 4  # how many questions' worth of the fit's variance steadies that of two contestants' differences
 
 
@@ -76,7 +77,7 @@ class ContestantFit:
             expected = (self.variances.of_answers[first] + self.variances.of_answers[second]).mean()
             ratio = (self.residuals[first] - self.residuals[second]).var(ddof=1) / expected
             scale = max(ratio, (own * ratio + _PRIOR) / (own + _PRIOR))
-            freedom = min(max(own, _PRIOR), self.variances.total_freedom)
+            freedom = min(max(own, _LEAST_FREEDOM), self.variances.total_freedom)
         covariance = scale * self.from_answers[pair] + self.from_severities[pair]
         return float(np.trace(covariance) - 2 * covariance[0, 1]), float(freedom)
 

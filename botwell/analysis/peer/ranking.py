@@ -176,7 +176,7 @@ def _standings(
         wins = beats(fit, members)
         wins[:, listed] = False  # whoever could be the best is not called beaten
     for place, i in enumerate(members):
-        score = min(max(float(fit.scores[i]), floor), ceiling)
+        score = min(max(round(float(fit.scores[i]), 12), floor), ceiling)
         low = high = best = worst = chance = None
         if draws is not None:
             interval = with_interval(score, fit.score_variances[i], fit.variances.freedom[i])
