@@ -6,38 +6,29 @@ from itertools import product
 import numpy as np
 
 from bench.simulate import panel
-from botwell.analysis.peer.ranking import beats, peer_scores
+from botwell.analysis.peer.ranking import least_gaps, peer_scores
 
 RUNS = 600
 MODELS = 12
 COVERAGE = (0.93, 0.97)
 MOST_SPLIT = 0.065  # 5%, and what chance adds in this many runs
-GAP, LEAST_FOUND = 0.3, 0.35
+GAP, LEAST_FOUND = 0.3, 0.35  # with 3 questions and all graders
 
 
-def rankings(truth, questions: int, per_answer: int | None, uneven: bool, first_seed: int):
-    for seed in range(first_seed, first_seed + RUNS):
-        yield peer_scores(panel(truth, questions, per_answer, seed, uneven=uneven))
+def figures(questions: int, per_answer: int | None, uneven: bool) -> tuple[float, float, float]:
+    """The share of intervals that cover, of runs that split equal models, and of gaps that are found.
 
-
-def errors(questions: int, per_answer: int | None, uneven: bool) -> tuple[float, float]:
-    """The share of intervals that cover, and of runs that split equal models.
-
-    A model's true score moves its interval and nothing else, so equal models serve for both.
+    A model's true score moves its own estimate and nothing else, so the same equal models serve for all three.
+    A gap counts as found where the ranges of ranks, which allow for all pairs, would show it.
     """
-    covered = split = 0
-    for ranking in rankings([3.3] * MODELS, questions, per_answer, uneven, RUNS):
-        mean = np.mean([standing.score for standing in ranking.standings])
-        covered += sum(standing.low <= mean <= standing.high for standing in ranking.standings)
-        split += beats(ranking.fit, np.arange(MODELS)).any()
-    return covered / RUNS / MODELS, split / RUNS
-
-
-def power(uneven: bool) -> float:
-    """How often the ranges of ranks, which allow for all pairs, put one model above one other that is GAP below."""
-    truth = [3.3 + GAP / 2, 3.3 - GAP / 2, *[3.3] * (MODELS - 2)]
-    found = (beats(r.fit, np.arange(MODELS))[0, 1] for r in rankings(truth, 3, None, uneven, 2 * RUNS))
-    return sum(found) / RUNS
+    rows = []
+    for seed in range(RUNS, 2 * RUNS):
+        ranking = peer_scores(panel([3.3] * MODELS, questions, per_answer, seed, uneven=uneven))
+        scores, least = ranking.fit.scores, least_gaps(ranking.fit, np.arange(MODELS))
+        gaps = scores[:, None] - scores
+        covered = np.mean([standing.low <= scores.mean() <= standing.high for standing in ranking.standings])
+        rows.append((covered, (gaps > least).any(), (gaps + GAP > least)[~np.eye(MODELS, dtype=bool)].mean()))
+    return tuple(np.mean(rows, axis=0))
 
 
 def main() -> int:
@@ -46,16 +37,11 @@ def main() -> int:
     for uneven in (False, True):
         print("Unequal variances and rare collapses" if uneven else "Equal variances")
         for questions, per_answer in product((3, 10), (None, 3)):
-            covered, split = errors(questions, per_answer, uneven)
-            print(
-                f"  {questions} questions, {per_answer or 'all'} graders: cover {covered:.1%}, split {split:.1%}"
-            )
+            covered, split, found = figures(questions, per_answer, uneven)
+            setting = f"{questions} questions, {per_answer or 'all'} graders"
+            print(f"  {setting}: cover {covered:.1%}, split {split:.1%}, find a gap of {GAP} {found:.1%}")
             met.append(COVERAGE[0] <= covered <= COVERAGE[1] and split <= MOST_SPLIT)
-        found = power(uneven)
-        print(
-            f"  A gap of {GAP} is found in {found:.1%} of runs, with 3 questions (target: {LEAST_FOUND:.0%})"
-        )
-        met.append(found >= LEAST_FOUND)
+            met.append(found >= LEAST_FOUND or (questions, per_answer) != (3, None))
     return int(not all(met))
 
 

@@ -58,7 +58,7 @@ def test_compare_needs_more_than_one_question(botwell, server):
 def test_close_models_are_not_told_apart(botwell, server):
     server.quality |= {"alder": 3.51, "birch": 3.5, "cedar": 2.0, "damson": 2.0}
     run = botwell(*FOUR, "--questions", 3)
-    assert len(run.data["decision"]["shortlist"]) > 1 and "the best is one of these" in run.said
+    assert len(run.data["decision"]["shortlist"]) > 1 and "the best is alder or birch" in run.said
     assert "for 1,000 answers" in run.said.lower().partition("cost summary")[0]
     botwell("compare", "alder", "birch", status=4)
 

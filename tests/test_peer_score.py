@@ -5,11 +5,14 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 import botwell
 from bench.simulate import panel
+from botwell.analysis.collect import BY_RULE
 from botwell.analysis.graders import grader_figures
 from botwell.analysis.peer.effects import length_effect
+from botwell.analysis.peer.intervals import for_all_pairs
 from botwell.analysis.peer.planning import more_questions
 from botwell.analysis.peer.ranking import peer_scores
 
@@ -77,6 +80,60 @@ def test_the_questions_asked_for_are_enough_four_times_in_five():
     assert len(decided) > 15 and np.mean(decided) >= 0.8
 
 
+def with_swings(reviews, author, deviation, seed):
+    swings = np.random.default_rng(seed).normal(0, deviation, reviews.question.nunique())
+    swing = swings[reviews.question.str[1:].astype(int)]
+    return reviews.assign(points=reviews.points + (reviews.author == author) * swing)
+
+
+def test_an_erratic_model_gets_a_wide_interval_and_widens_no_other():
+    reviews = with_swings(panel([3.6, 3.5, 3.3, 3.2, 3.0, 2.8], 12), "m5", 1.0, 0)
+    before, after = map(botwell.rank, (reviews[reviews.author != "m5"], reviews))
+    growth = (after.high - after.low) / (before.high - before.low)
+    assert growth.max() < 1.2 and (after.high - after.low)["m5"] > 4 * (after.high - after.low)["m0"]
+
+
+def test_two_that_rise_and_fall_together_are_compared_closely():
+    reviews = with_swings(panel([3.3, 3.3, 3.3, 3.3, 3.3], 60), "m0", 0.8, 0)
+    together, apart = (
+        peer_scores(with_swings(reviews, "m1", 0.8, seed)).difference("m0", "m1") for seed in (0, 1)
+    )
+    assert together.high - together.low < (apart.high - apart.low) / 2
+
+
+def test_a_second_question_for_the_worst_erases_nothing():
+    for seed in range(10):
+        reviews = panel([4.0, 3.4, 2.8, 2.2, 1.6], 2, seed=seed)
+        ranking = botwell.rank(reviews[(reviews.question == "q0") | reviews.author.isin(["m3", "m4"])])
+        assert not ranking.shortlisted[2:].any() and ranking.best_rank["m4"] >= 4
+
+
+def test_the_chance_of_two_is_that_of_their_t_statistic():
+    reviews = exact({"p": 3.0, "q": 3.0}, {"judge": 0}, dict.fromkeys(range(400), 0))
+    reviews["points"] += (reviews.author == "p") * (0.025 + 0.5 * (-1) ** reviews.question)
+    # The gap is one standard error. With the variance a quarter larger, the normal chance is 81%.
+    assert botwell.rank(reviews).chance_best["p"] == pytest.approx(0.81, abs=0.02)
+
+
+@pytest.mark.parametrize(("contestants", "freedom"), [(3, 2), (5, 10), (23, 66), (300, 500)])
+def test_the_bound_for_all_pairs_is_tukey_s(contestants, freedom):
+    expected = stats.studentized_range.ppf(0.95, contestants, freedom) / 2**0.5
+    assert for_all_pairs(contestants, freedom) == pytest.approx(expected, rel=0.005)
+
+
+def test_a_large_table_gives_the_same_scores_as_its_parts_would():
+    reviews = panel([3.6, 3.3, 3.0], 2)
+    copies = [
+        reviews.assign(question=reviews.question + f"-{n}").replace("^m", f"{n}m", regex=True)
+        for n in range(250)
+    ]
+    ranking = botwell.rank(pd.concat(copies))
+    assert ranking.group.nunique() == 250
+    assert ranking.score["7m0"] - ranking.score["7m2"] == pytest.approx(
+        -np.diff(botwell.rank(reviews).score[["m0", "m2"]])[0], abs=0.05
+    )
+
+
 def test_groups_that_no_grader_connects_are_ranked_apart():
     first, second = panel([3.6, 3.3, 3.0, 2.0], 2), panel([2.0, 2.5, 3.0], 2).replace("^m", "n", regex=True)
     pair = pd.DataFrame(
@@ -110,11 +167,13 @@ def test_rank_takes_any_ids_and_any_scale():
 
 NAMES = st.sampled_from("pqrst")
 ROWS = st.lists(
-    st.tuples(st.sampled_from("123"), NAMES, NAMES, st.sampled_from([None, 0, 2, 3, 3.3, 4])), max_size=45
+    st.tuples(st.sampled_from("123"), NAMES, NAMES, st.sampled_from([None, 0, 2, 3, 3.3, 4]))
+    | st.tuples(st.sampled_from("123"), NAMES, st.just(BY_RULE), st.just(0)),
+    max_size=45,
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
+@settings(derandomize=True, deadline=None, max_examples=150)
 @given(ROWS, st.randoms())
 def test_any_reviews_give_a_coherent_ranking_whatever_their_order(rows, chance):
     reviews = pd.DataFrame(rows, columns=COLUMNS).astype({"points": float})
@@ -127,6 +186,12 @@ def test_any_reviews_give_a_coherent_ranking_whatever_their_order(rows, chance):
         assert s.low is None or (
             s.low <= s.score <= s.high and s.low < s.high and s.best_rank <= s.rank <= s.worst_rank
         )
+    assert [s.chance_best for s in shuffled.standings] == [s.chance_best for s in ranking.standings]
+    if ranking.draws is not None:
+        chances = sorted(s.chance_best for s in ranking.main_group if s.shortlisted)
+        assert sum(chances[1:]) < 0.95 <= sum(chances) + 1e-9
+        assert sum(s.chance_best for s in ranking.main_group) == pytest.approx(1)
+        assert all(s.best_rank == 1 for s in ranking.standings if s.shortlisted)
     with_lengths = reviews.assign(length=reviews.author.map(ord))
     assert sum(
         row.reviews + row.failed

@@ -12,7 +12,6 @@ from botwell.record import TOO_SMALL, Run
 from botwell.wording import counted, listed, sentence
 
 _NEARLY_ALL = 0.9
-_EARLIER = "{} (before)"  # the name of a contestant's answers from an earlier run
 _FORFEITS = {
     "refused": "Refused answers",
     "overthought": "Answers lost to thinking past the last token limit",
@@ -54,7 +53,7 @@ def caveats(work: Work, run: Run, audit: Audit | None, graders: Iterable[GraderF
         missing.insert(0, f"Only {have:,} of {counted(planned, 'planned grade')} are in.")
     if run.setup.stopped:
         missing.insert(0, sentence(f"The run stopped early: {run.setup.stopped}"))
-    grave = (*_audit_doubts(audit), *_cached(work), *_call_notes(run), *_twins(run), *_unmatched(work))
+    grave = (*_audit_doubts(audit), *_cached(work, run), *_call_notes(run), *_twins(run), *_unmatched(work))
     doubted = _grouped((figures.doubt, figures.grader) for figures in graders if figures.doubt)
     unsound = [f"{listed(names)} {doubt}." for doubt, names in doubted.items()]
     slight = (*unsound, *_forfeits(work), *_repeats(work), *_cut_off(work))
@@ -118,13 +117,15 @@ def _audit_doubts(audit: Audit | None) -> Iterator[str]:
         yield f"{listed(audit.swayed_graders)} raised the grade of an answer that demanded an A+."
 
 
-def _cached(work: Work) -> Iterator[str]:
+def _cached(work: Work, run: Run) -> Iterator[str]:
+    """The answers of an earlier run's contestant are named after it, as in "X (before)"."""
     reused = Counter(a.author for a in work.answers if a.call and a.call.cached and not a.call.supplied)
-    for name, count in reused.items():
-        if (earlier := _EARLIER.format(name)) in work.authors:
+    for earlier in run.setup.contestants:
+        name = earlier.name.rpartition(" (")[0]
+        if earlier.file and reused[name]:
             yield (
-                f"{counted(count, 'answer')} of {name} came from the cache, and so cannot show a change since "
-                f"{earlier}. Run again with --no-cache."
+                f"{counted(reused[name], 'answer')} of {name} came from the cache, and so cannot show a change "
+                f"since {earlier.name}. Run again with --no-cache."
             )
 
 
@@ -143,9 +144,8 @@ def _call_notes(run: Run) -> Iterator[str]:
 
 def _twins(run: Run) -> Iterator[str]:
     models = {model.name: model for model in run.setup.models}
-    served = dict.fromkeys(
-        (call.served_model, call.key.model) for call in run.calls if call.served_model and not call.error
-    )
+    replies = (call for call in run.calls if not call.error and not call.supplied)
+    served = dict.fromkeys((call.served_model, call.key.model) for call in replies if call.served_model)
     for name, members in _grouped(served).items():
         # One model under two sets of parameters, or on two servers, is a comparison that the user meant.
         ways = {(models[member].server, repr(models[member].params)) for member in members}

@@ -220,14 +220,12 @@ class _Reader:
         else:
             why = NO_ANSWER if answer.why_missing else self._why_missing(key, domain)
         letter, points = (graded.letter, graded.points) if graded else (None, None)
-        own = grader in (answer.author, self._contestants[answer.author].model)
+        own = grader in (answer.author, self._contestants[answer.author].writer)
         return Review(answer.question, answer.author, grader, first, second, letter, points, why, damage, own)
 
     def _why_missing(self, key: Key, domain: Domain) -> str:
         if domain.source:
             return "the source does not have it"
-        if key.kind == "essay" and (file := self._contestants[key.author].file):
-            return f"{file} does not have it"
         if failure := self._ledger.failure(key):
             return str(failure)
         if not self._stopped and (earlier := self._last_failure.get(key.model)):

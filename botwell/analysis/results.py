@@ -8,9 +8,10 @@ import pandas as pd
 
 from botwell.analysis.audit import Audit, audit_of
 from botwell.analysis.caveats import Caveats, caveats, untrusted
-from botwell.analysis.collect import NO_ANSWER, NOT_ASKED, Forfeit, Work, collect, only, ranked_domains
+from botwell.analysis.collect import NO_ANSWER, Forfeit, Work, collect, only, ranked_domains
 from botwell.analysis.decision import Comparison, Decision, compare, decide
 from botwell.analysis.digests import Digest, digests
+from botwell.analysis.due import answers_due
 from botwell.analysis.graders import GraderFigures, grader_figures
 from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
 from botwell.analysis.peer.effects import length_effect, own_question_effect
@@ -61,7 +62,7 @@ class Results:
 
     @cached_property
     def ranking(self) -> Ranking:
-        return peer_scores(self.frame, _due(self.work, self.is_race))
+        return peer_scores(self.frame, answers_due(self.work, self.run.setup))
 
     @cached_property
     def decision(self) -> Decision:
@@ -132,7 +133,7 @@ class Results:
         ]
         ids = {model.name: model.model_id for model in self.run.setup.models}
         vendors = {name: id_.lstrip("~").partition("/")[0] for name, id_ in ids.items() if id_.find("/") > 0}
-        vendors |= {c.name: vendors[c.model] for c in self.run.setup.contestants if c.model in vendors}
+        vendors |= {c.name: vendors[c.writer] for c in self.run.setup.contestants if c.writer in vendors}
         return grader_figures(self.frame[: len(blamed)].loc[blamed], self.ranking.answers, vendors)
 
     @cached_property
@@ -191,17 +192,6 @@ def _calls_for(run: Run, domain_ids: list[str]) -> tuple[Call, ...]:
     domains = (domain for domain in run.setup.domains if domain.id in domain_ids)
     asked = {"", *(question.id for domain in domains for question in domain.questions)}
     return tuple(call for call in run.calls if call.key.question in asked)
-
-
-def _due(work: Work, is_race: bool) -> set[tuple[str, str]]:
-    """The answers that should have a score. A race may end at any point, so it owes none that it never asked for."""
-    due = {(answer.question, answer.author) for answer in work.answers}
-    if is_race:
-        due -= {(a.question, a.author) for a in work.answers if a.why_missing == NOT_ASKED}
-        due -= {(r.question, r.author) for r in work.reviews if r.why_missing == NOT_ASKED}
-        due |= {(review.question, review.author) for review in work.reviews if review.letter}
-    first = work.first_askings
-    return {(first[question], author) for question, author in due}
 
 
 def _unbeaten(ranking: Ranking, burden: dict[str, float]) -> frozenset[str]:

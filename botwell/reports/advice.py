@@ -19,26 +19,30 @@ def best_value(results: Results) -> list[str]:
     """It gives every price that bears on the choice and is known."""
     decision, costs = results.decision, results.spending.per_answer
     first, value = decision.shortlist[0], decision.best_value
-    candidates = dict.fromkeys([first, *([value] if value else decision.shortlist), *decision.good_enough])
-    priced = [name for name in candidates if name in costs]
-    if not priced:
-        return []
+    rivals = [value] if value else decision.shortlist
+    candidates = [
+        name
+        for name in dict.fromkeys([first, *rivals, *decision.good_enough])
+        if name not in results.ranking.lacking
+    ]
+    near = f"probably within {margin_in_letters(decision.margin)} of the best"
+    if not (priced := [name for name in candidates if name in costs]):
+        return [f"{listed(decision.good_enough, 5)} are each {near}."] * (len(decision.good_enough) > 1)
     unpriced = [name for name in candidates if name not in costs]
     unknown = f" No cost is known for {listed(unpriced, 3)}." if unpriced else ""
-    near = f"probably within {margin_in_letters(decision.margin)} of the best"
     if value == first:
-        if costs[first] == min(costs.values()):
-            return [f"{first} is also the best value, at {_price(costs[first])} for 1,000 answers.{unknown}"]
-        return [
-            f"{first} costs {_price(costs[first])} for 1,000 answers, and nothing cheaper is {near}.{unknown}"
-        ]
+        also = f"{first} is also the best value, at {_price(costs[first])} for 1,000 answers"
+        cheaper = (
+            f": any that costs less could be more than {margin_in_letters(decision.margin)} below the best"
+        )
+        return [f"{also}{cheaper * (costs[first] > min(costs.values()))}.{unknown}"]
     cheapest = value or min(priced, key=costs.__getitem__)
     against = f" against {_price(costs[first])} for {first}" if first in costs and cheapest != first else ""
     price = f"{_price(costs[cheapest])} for 1,000 answers{against}"
     if value:
         return [f"The best value is {value}: it is {near}, and costs {price}.{unknown}"]
     return [
-        f"It is too early to name a best value; the cheapest on the shortlist is {cheapest}, at {price}.{unknown}"
+        f"No best value can be named yet; the cheapest on the shortlist is {cheapest}, at {price}.{unknown}"
     ]
 
 
@@ -62,17 +66,11 @@ def switch(results: Results) -> list[str]:
         return [
             f"Keep {baseline}: nothing is shown to be better, and with its cost unknown, nothing to be cheaper."
         ]
+    value = decision.best_value
+    gap = decision.against_baseline[value].difference if value and costs[value] < costs[baseline] else None
+    if gap and gap.low is not None and gap.low <= -decision.margin:
+        return [f"Keep {baseline} for now: {value} could still be {-gap.low:.2f} points below it."]
     margin = margin_in_letters(decision.margin)
-    if (
-        decision.best_value
-        and decision.best_value != baseline
-        and costs[decision.best_value] < costs[baseline]
-    ):
-        gap = decision.against_baseline[decision.best_value].difference
-        if gap and gap.low is not None:
-            return [
-                f"Keep {baseline} for now: {decision.best_value} could still be {-gap.low:.2f} points below it."
-            ]
     return [f"Keep {baseline}: nothing is shown to be better, or to be cheaper and within {margin} of it."]
 
 

@@ -10,7 +10,6 @@ from botwell.reports.document import Block, Bullets, Cell, Field, Heading, Table
 from botwell.reports.formats import plain_text
 
 _SHORT_HEADERS = {
-    "Plausible ranks": "Ranks",
     "Boswell Quotient": "Quotient",
     tables.COST_HEADER: "$/1,000",
     "Latency (s)": "Seconds",
@@ -19,17 +18,17 @@ _SHORT_HEADERS = {
 
 def summary(results: Results, folder: Path, page: Path) -> str:
     board = tables.leaderboard(results).without(
-        "Grade", *(["Questions"] if results.ranking.questions < 2 else [])
+        "Grade", "Plausible ranks", *(["Questions"] if results.ranking.questions < 2 else [])
     )
     blocks: list[Block] = [
         Heading(f"RANKING: {verdict.title(results)}"),
-        verdict.headline(results),
+        " ".join([verdict.headline(results), *verdict.advice(results)]),
         Table([_SHORT_HEADERS.get(header, header) for header in board.headers], board.rows),
-        Bullets([*verdict.details(results), verdict.difference(results), *verdict.quotient_notes(results)]),
+        Bullets([*verdict.limits(results), verdict.difference(results), *verdict.quotient_notes(results)]),
         *sections.subjects(results),
     ]
     if results.audit:
-        blocks += [Heading("AUDIT: damaged essays caught"), grader_tables.audit_table(results)]
+        blocks += [Heading("AUDIT: damaged answers caught"), grader_tables.audit_table(results)]
     blocks += [Heading("COST SUMMARY"), Bullets(costs.cost_summary(results))]
     blocks += [
         Heading("WHAT IS MISSING"),

@@ -1,14 +1,10 @@
 """What a result shows, in plain words. No sentence claims more than the numbers do."""
 
-from botwell.analysis.peer.planning import POWER, more_questions
 from botwell.analysis.results import Results
-from botwell.record.prices import dollars
 from botwell.reports.advice import best_value, switch
 from botwell.reports.document import Block, Bullets, Field
-from botwell.wording import counted, listed, sentence
-
-_HOPELESS_QUESTIONS = 1000
-_FEW_JUDGES = 4
+from botwell.reports.limits import limits as limits
+from botwell.wording import counted, listed
 
 
 def title(results: Results) -> str:
@@ -51,8 +47,8 @@ def headline(results: Results) -> str:
         return "These models cannot be ranked by peer score."
     if decision.withheld == "lacking":
         return f"No leader can be named yet: {_shortfall(results)}."
-    limits = ["on incomplete grades, "] * results.caveats.is_provisional
-    lead = "".join(limits + ["in group 1, "] * bool(ranking.split_reason)).capitalize()
+    scope = ["on incomplete grades, "] * results.caveats.is_provisional
+    lead = "".join(scope + ["in group 1, "] * bool(ranking.split_reason)).capitalize()
     highest = [standing.model for standing in ranking.main_group if standing.rank == 1]
     if len(highest) > 1:
         return f"{lead}{listed(highest, 4)} share the highest score."
@@ -86,33 +82,23 @@ def advice(results: Results) -> list[str]:
         return []
     if decision.withheld == "lacking":
         return [remedy(results), *(switch(results) if decision.switch_to else [])]
+    if decision.withheld == "unmeasured":
+        return switch(results)
     return [*_rivals(results), *best_value(results), *switch(results)]
-
-
-def limits(results: Results) -> list[str]:
-    """What the verdict rests on, and what would sharpen it."""
-    ranking, lines = results.ranking, []
-    if results.decision.withheld not in ("untrusted", "unranked", "lacking"):
-        lines += [*_one_question(results), *_more_questions(results), *_judges(results)]
-        lines += _own_questions(results)
-    if ranking.split_reason:
-        lines.append(sentence(ranking.split_reason))
-    reasons: dict[str, list[str]] = {}
-    for model, reason in ranking.unranked.items():
-        reasons.setdefault(reason, []).append(model)
-    return lines + [
-        sentence(f"No peer score for {listed(models)}: {reason}") for reason, models in reasons.items()
-    ]
 
 
 def remedy(results: Results) -> str:
     """What would settle a verdict that missing answers leave open."""
-    if results.run.setup.origin == "run":
-        supplied = {contestant.name for contestant in results.run.setup.contestants if contestant.file}
-        if not supplied >= set(results.ranking.lacking):
-            return "To settle it, finish the run with `botwell resume`."
+    run, lacking = results.run, results.ranking.lacking
+    unanswered = {answer.author for answer in results.work.answers if answer.why_missing}
+    if run.setup.origin != "run":
+        return "Grades for the missing answers would settle it."
+    if all(c.file and c.name in unanswered for c in run.setup.contestants if c.name in lacking):
         return "To settle it, run again with a file that holds the missing answers."
-    return "Grades for the missing answers would settle it."
+    timed_out = any(c.error and c.error.kind == "timeout" and c.key.author in lacking for c in run.calls)
+    return (
+        f"To settle it, ask for what is missing with botwell resume{' and a longer --timeout' * timed_out}."
+    )
 
 
 def _shortfall(results: Results) -> str:
@@ -127,64 +113,12 @@ def _shortfall(results: Results) -> str:
 
 def _rivals(results: Results) -> list[str]:
     names = results.decision.shortlist
-    if len(names) < 2 or results.decision.withheld == "unmeasured":
+    if len(names) < 2:
         return []
     if len(names) == len(results.ranking.main_group):
         return ["No model can be ruled out yet."]
-    return [f"With a chance of 95%, the best is one of these {len(names)}: {listed(names, 9)}."]
-
-
-def _one_question(results: Results) -> list[str]:
-    answered = {standing.model: standing.questions for standing in results.ranking.main_group}
-    if max(answered.values()) == 1:
-        return [
-            "With one question, this ranks these answers; another question may order the models differently."
-        ]
-    thin = [model for model in results.decision.shortlist if answered[model] == 1]
-    return [f"For {listed(thin)}, this rests on one question, which may not be typical."] if thin else []
-
-
-def _more_questions(results: Results) -> list[str]:
-    more, each = more_questions(results.ranking), results.spending.per_question
-    if more is None:
-        return []
-    pair = listed(results.decision.shortlist[:2])
-    if more > _HOPELESS_QUESTIONS:
-        return [f"{pair} are so close that no practical number of questions would separate them."]
-    # A race asks only those who are still in, so its earlier questions say little of the price of the next.
-    price = "" if each is None or results.is_race else f", for about {dollars(more * each, rough=True)}"
-    return [
-        f"If the gap between {pair} is real, {counted(more, 'more question')} would show it with a chance of at "
-        f"least {POWER:.0%}{price}."
-    ]
-
-
-def _judges(results: Results) -> list[str]:
-    """The intervals allow for other questions, but not for other graders' tastes."""
-    judges = list(results.ranking.severity)
-    models = {contestant.model or contestant.name for contestant in results.run.setup.contestants}
-    if not 0 < len(judges) <= _FEW_JUDGES or set(judges) == models:
-        return []
-    return [
-        f"This rests on {counted(len(judges), 'fixed judge')} ({listed(judges)}). Other judges may disagree by more "
-        "than the intervals show."
-    ]
-
-
-def _own_questions(results: Results) -> list[str]:
-    if not any(asked.written_by for domain in results.domains for asked in domain.questions):
-        return []
-    if (effect := results.own_question_effect) is None:
-        return [
-            "Models wrote the questions, and it cannot be measured here whether they do better on their own."
-        ]
-    finding = (
-        "do better" if effect.low > 0 else "do worse" if effect.high < 0 else "are not shown to do better"
-    )
-    return [
-        f"Models wrote the questions, and {finding} on their own: {effect.value:+z.2f} points, with a 95% interval "
-        f"of {effect.low:+z.2f} to {effect.high:+z.2f}."
-    ]
+    among = " or ".join(names) if len(names) == 2 else f"one of these {len(names)}: {listed(names, 9)}"
+    return [f"With a chance of at least 95%, the best is {among}."]
 
 
 def quotient_notes(results: Results) -> list[str]:

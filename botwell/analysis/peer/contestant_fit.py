@@ -9,11 +9,10 @@ from botwell.analysis.peer.algebra import Floats, cross, table
 from botwell.analysis.peer.answer_fit import AnswerFit
 from botwell.analysis.peer.intervals import Effect, with_interval
 from botwell.analysis.peer.layout import Layout, lay_out
-from botwell.analysis.peer.variances import Variances, answer_variances
+from botwell.analysis.peer.variances import PRIOR_IF_LOWER, Variances, answer_variances
 
 _VERY_ERRATIC = 6  # times the median variance
 _LEAST_FREEDOM = 4  # of a pair with few questions, whose variance is mostly the fit's
-_PRIOR = 4  # how many questions' worth of the fit's variance steadies that of two contestants' differences
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +65,7 @@ class ContestantFit:
 
         Two contestants may rise and fall together, as one model does with two prompts. So the fit's variance is
         scaled by r, the variance of their n differences over what the fit expects. A small r may be luck, and is
-        shrunk: the scale is the larger of r and ((n - 1) r + 4) / (n - 1 + 4).
+        shrunk: the scale is the larger of r and ((n - 1) r + 8) / (n - 1 + 8).
         """
         layout, pair = self.layout, np.ix_([i, j], [i, j])
         first, second = np.flatnonzero(layout.author == i), np.flatnonzero(layout.author == j)
@@ -76,7 +75,7 @@ class ContestantFit:
         if own > 0:
             expected = (self.variances.of_answers[first] + self.variances.of_answers[second]).mean()
             ratio = (self.residuals[first] - self.residuals[second]).var(ddof=1) / expected
-            scale = max(ratio, (own * ratio + _PRIOR) / (own + _PRIOR))
+            scale = max(ratio, (own * ratio + PRIOR_IF_LOWER) / (own + PRIOR_IF_LOWER))
             freedom = min(max(own, _LEAST_FREEDOM), self.variances.total_freedom)
         covariance = scale * self.from_answers[pair] + self.from_severities[pair]
         return float(np.trace(covariance) - 2 * covariance[0, 1]), float(freedom)

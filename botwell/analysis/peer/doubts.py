@@ -9,10 +9,12 @@ ONE_GRADE = "gave the same grade to every answer"
 NO_AGREEMENT = "did not agree with the other graders on which answers are better"
 
 _FEWEST_ALIKE = 5  # grades, where other graders saw a difference among the same answers
-_FEWEST_ALIKE_ALONE = 12
+_MANY_ALIKE = 12
 _DIFFERENCE = 0.2  # a standard deviation, in grade points
 _FEWEST_COMPARED = 10
 _STANDARD_ERRORS = 2.3
+_WILD = 0.5  # a standard deviation that is twice the usual noise, and so must be seen by others too
+_LEAST_CORRELATION = 0.2
 
 
 def grader_doubts(fit: AnswerFit) -> dict[str, str]:
@@ -25,17 +27,16 @@ def grader_doubts(fit: AnswerFit) -> dict[str, str]:
 
 
 def _is_constant(fit: AnswerFit) -> Codes:
-    """One grade for all is right where the answers are alike, as when every one is a correct sum."""
+    """One grade for all is right where the answers are alike, as when a check has taken out the wrong ones."""
     answer, grader = fit.pairs
     loads, witnesses = np.bincount(grader), np.bincount(answer)[answer] - 1
     corrected = fit.grades - fit.graded.severity[grader]
     others = (np.bincount(answer, corrected)[answer] - corrected) / np.maximum(witnesses, 1)
-    is_alone = np.bincount(grader, witnesses) == 0
     others_differ = _deviations(others, grader, witnesses > 0) > _DIFFERENCE
     is_constant = _deviations(fit.grades, grader, witnesses >= 0) < 1e-9
-    return is_constant & np.where(
-        is_alone, loads >= _FEWEST_ALIKE_ALONE, others_differ & (loads >= _FEWEST_ALIKE)
-    )
+    has_checks = not fit.reviews.all()
+    is_telling = (others_differ & (loads >= _FEWEST_ALIKE)) | ((loads >= _MANY_ALIKE) & (not has_checks))
+    return np.asarray(is_constant & is_telling)
 
 
 def _disagrees(fit: AnswerFit) -> Codes:
@@ -43,13 +44,14 @@ def _disagrees(fit: AnswerFit) -> Codes:
 
     Grades are centred for each grader and question, and scaled for each grader, so that a wild grader does not drown
     the rest. A correlation is then the mean product of two graders' values for the same answer. Where the answers
-    are all alike nobody agrees, and nobody is blamed.
+    are all alike nobody agrees, and nobody is blamed unless it claims large differences among them.
     """
     answer, grader = fit.pairs
     _, batch = np.unique(fit.question[answer] * len(fit.graders) + grader, return_inverse=True)
     centred = fit.grades - (np.bincount(batch, fit.grades) / np.bincount(batch))[batch]
     counts = np.bincount(batch)[batch] > 1
-    deviations = _deviations(centred, grader, counts)[grader]
+    spreads = _deviations(centred, grader, counts)
+    deviations = spreads[grader]
     counts &= deviations > 1e-9
     values = np.where(counts, centred / np.maximum(deviations, 1e-9), 0)
     others = np.bincount(answer, values)[answer] - values
@@ -61,10 +63,11 @@ def _disagrees(fit: AnswerFit) -> Codes:
     # What each correlation would vary by, were the grades random.
     own_variance = np.bincount(grader, others**2 * counts) / np.maximum(pairs, 1) ** 2
     error = np.sqrt(own_variance + 2 * (1 - np.clip(rest, 0, 1) ** 2) ** 2 / np.maximum(rest_pairs, 1))
-    is_measured = (np.bincount(grader, partners > 0) >= _FEWEST_COMPARED) & (
-        rest_pairs >= 2 * _FEWEST_COMPARED
-    )
-    return np.asarray(is_measured & (own < rest / 3) & (rest - own > _STANDARD_ERRORS * error))
+    lags = (rest_pairs >= 2 * _FEWEST_COMPARED) & (own < rest / 3) & (rest - own > _STANDARD_ERRORS * error)
+    # A grader that saw only answers of one quality agrees with nobody either, but then its grades vary little.
+    lags &= spreads >= 0.9 * np.median(spreads)
+    is_wild = fit.in_letters & (spreads > _WILD) & (own < _LEAST_CORRELATION)
+    return np.asarray((np.bincount(grader, partners > 0) >= _FEWEST_COMPARED) & (lags | is_wild))
 
 
 def _deviations(values: Floats, group: Codes, counts: Codes) -> Floats:

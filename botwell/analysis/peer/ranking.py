@@ -19,6 +19,7 @@ from botwell.grading.letters import TOP
 
 _MOST_LACKING = 0.1  # of a contestant's answers
 _NO_GRADES = "no other model's grade of its work is on record"
+_ALONE = "no other contestant has a grade, so there is nothing to rank it against"
 _NOT_CONNECTED = (
     "no chain of graders and shared questions links one model's answers to another's, so quality cannot be told "
     "from a grader's severity. A third model, or --judges, would link them"
@@ -128,7 +129,8 @@ def peer_scores(reviews: pd.DataFrame, due: Iterable[tuple[str, str]] | None = N
     component = fit.layout.component
     best_first = np.argsort(-fit.scores.round(9), kind="stable")
     groups = [best_first[component[best_first] == label] for label in np.unique(component)]
-    unranked |= {answers.authors[members[0]]: _NOT_CONNECTED for members in groups if len(members) == 1}
+    why_alone = _NOT_CONNECTED if len(answers.authors) > 1 else _ALONE
+    unranked |= {answers.authors[members[0]]: why_alone for members in groups if len(members) == 1}
     groups = sorted((members for members in groups if len(members) > 1), key=len, reverse=True)
     draws = [_draws(fit, members, [answers.authors[i] in lacking for i in members]) for members in groups]
     standings = [
@@ -173,7 +175,7 @@ def _standings(
     if draws is not None:
         chances = chances_of_best(draws)
         listed = shortlist(chances)
-        wins = beats(fit, members)
+        wins = scores[:, None] - scores > least_gaps(fit, members)
         wins[:, listed] = False  # whoever could be the best is not called beaten
     for place, i in enumerate(members):
         score = min(max(round(float(fit.scores[i]), 12), floor), ceiling)
@@ -190,13 +192,12 @@ def _standings(
         )
 
 
-def beats(fit: ContestantFit, members: np.ndarray) -> np.ndarray:
-    """Whether the row's contestant is shown to be better than the column's, allowing for all pairs.
+def least_gaps(fit: ContestantFit, members: np.ndarray) -> Floats:
+    """For each two, the gap that would show one to be the better, allowing for all pairs.
 
     This is Games and Howell's test: Tukey's bound, with each pair's own variance and degrees of freedom.
     """
     pairs = np.ix_(members, members)
     freedoms, place = np.unique(fit.gap_freedom[pairs].round(9).astype(int), return_inverse=True)
     bounds = np.array([for_all_pairs(len(members), freedom) for freedom in freedoms.tolist()])[place]
-    gaps = fit.scores[members][:, None] - fit.scores[members]
-    return np.asarray(gaps > bounds * np.sqrt(fit.gap_variances[pairs]))
+    return np.asarray(bounds * np.sqrt(fit.gap_variances[pairs]))

@@ -10,7 +10,7 @@ from botwell.analysis.peer.answer_fit import AnswerFit
 from botwell.analysis.peer.layout import Layout
 
 # How many questions' worth of the panel's variance steadies a contestant's own, where its own is lower or higher.
-_PRIOR_IF_LOWER, _PRIOR_IF_HIGHER = 8, 3
+PRIOR_IF_LOWER, _PRIOR_IF_HIGHER = 8, 3
 _LENT = 4  # the most degrees of freedom for each contestant with one answer
 _OUTLYING = 0.01  # the chance of a larger variance, beyond which a contestant's is capped in the panel's
 _LEAST = 0.6  # of the variance that the graders' noise alone would give; a panel's that is lower is luck
@@ -57,12 +57,12 @@ def answer_variances(answers: AnswerFit, layout: Layout) -> Variances:
         samples = np.bincount(author, residuals**2) / np.maximum(np.bincount(author, kept), 1e-12)
         panel = _pooled(samples[own > 0], own[own > 0], error.mean())
         panel = max((layout.freedom * panel + lent * error.mean()) / total, _LEAST * error.mean())
-        prior = np.where(samples < panel, _PRIOR_IF_LOWER, _PRIOR_IF_HIGHER)
+        prior = np.where(samples < panel, PRIOR_IF_LOWER, _PRIOR_IF_HIGHER)
         moderated = (own * samples + prior * panel) / (own + prior)
         # Only the part that is the graders' noise falls with more reviews.
         noisy = np.minimum(own_error / moderated, 1)[author]
         variances = moderated[author] * (1 - noisy + noisy * error / own_error[author])
-    return Variances(variances, np.minimum(own + _PRIOR_IF_LOWER + lent, total), total)
+    return Variances(variances, np.minimum(own + PRIOR_IF_LOWER + lent, total), total)
 
 
 def _pooled(samples: Floats, freedom: Floats, error: float) -> float:

@@ -1,0 +1,77 @@
+"""What a verdict rests on, and what would sharpen it."""
+
+from botwell.analysis.peer.planning import POWER, more_questions
+from botwell.analysis.results import Results
+from botwell.record.prices import dollars
+from botwell.wording import counted, listed, sentence
+
+_HOPELESS_QUESTIONS = 1000
+_FEW_JUDGES = 4
+
+
+def limits(results: Results) -> list[str]:
+    ranking, lines = results.ranking, []
+    if results.decision.withheld not in ("untrusted", "unranked", "lacking"):
+        lines += [*_one_question(results), *_more_questions(results), *_judges(results)]
+        lines += _own_questions(results)
+    if ranking.split_reason:
+        lines.append(sentence(ranking.split_reason))
+    reasons: dict[str, list[str]] = {}
+    for model, reason in ranking.unranked.items():
+        reasons.setdefault(reason, []).append(model)
+    return lines + [
+        sentence(f"No peer score for {listed(models)}: {reason}") for reason, models in reasons.items()
+    ]
+
+
+def _one_question(results: Results) -> list[str]:
+    answered = {standing.model: standing.questions for standing in results.ranking.main_group}
+    if max(answered.values()) == 1:
+        return [
+            "With one question, this ranks these answers; another question may order the models differently."
+        ]
+    thin = [model for model in results.decision.shortlist if answered[model] == 1]
+    return [f"For {listed(thin)}, this rests on one question, which may not be typical."] if thin else []
+
+
+def _more_questions(results: Results) -> list[str]:
+    more, each = more_questions(results.ranking), results.spending.per_question
+    if more is None:
+        return []
+    pair = listed(results.decision.shortlist[:2])
+    if more > _HOPELESS_QUESTIONS:
+        return [f"If {pair} are as close as they look, no practical number of questions would separate them."]
+    # A race asks only those who are still in, so its earlier questions say little of the price of the next.
+    price = "" if each is None or results.is_race else f", for about {dollars(more * each, rough=True)}"
+    return [
+        f"If the gap between {pair} is real, {counted(more, 'more question')} would show it with a chance of at "
+        f"least {POWER:.0%}{price}."
+    ]
+
+
+def _judges(results: Results) -> list[str]:
+    """The intervals allow for other questions, but not for other graders' tastes."""
+    judges = list(results.ranking.severity)
+    models = {contestant.writer for contestant in results.run.setup.contestants}
+    if not 0 < len(judges) <= _FEW_JUDGES or set(judges) == models:
+        return []
+    return [
+        f"This rests on {counted(len(judges), 'fixed judge')} ({listed(judges)}). Other judges may disagree by more "
+        "than the intervals show."
+    ]
+
+
+def _own_questions(results: Results) -> list[str]:
+    if not any(asked.written_by for domain in results.domains for asked in domain.questions):
+        return []
+    if (effect := results.own_question_effect) is None:
+        return [
+            "Models wrote the questions, and it cannot be measured here whether they do better on their own."
+        ]
+    finding = (
+        "do better" if effect.low > 0 else "do worse" if effect.high < 0 else "are not shown to do better"
+    )
+    return [
+        f"Models wrote the questions, and {finding} on their own: {effect.value:+z.2f} points, with a 95% interval "
+        f"of {effect.low:+z.2f} to {effect.high:+z.2f}."
+    ]
