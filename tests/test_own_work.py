@@ -117,7 +117,7 @@ def test_a_leader_with_one_answer_is_called_that(botwell):
         if (a, q) < ("X", "2") or a > "X"
     ]
     Path("long.csv").write_text("\n".join(["question,author,grader,grade", *rows]))
-    assert "For X, this rests on one question" in botwell("import", "long.csv").said
+    assert "X is ahead so far, but has no grade for 2 of its 3 answers" in botwell("import", "long.csv").said
 
 
 def test_with_judges_a_self_grade_is_not_taken_for_a_bias(botwell):

@@ -199,6 +199,7 @@ def test_a_leader_with_few_answers_does_not_revive_the_beaten():
         run_of(quality, 30, {"new": 0.01, "sound": 0.005, "beaten": 0.001, "last": 0.001}, fields)
     )
     assert set(results.decision.shortlist) <= {"new", "sound"} and "beaten" not in said(results)
+    assert "For new, this rests on one question" in said(results)
 
 
 def test_the_console_shows_one_notion_of_doubt(tmp_path):

@@ -49,6 +49,12 @@ class ContestantFit:
         return np.asarray((distances @ self.covariance * distances).sum(axis=1))
 
     @cached_property
+    def score_freedom(self) -> Floats:
+        """Satterthwaite's. The severities' part of a variance rests on all grades, and counts as known."""
+        share = np.maximum(np.diag(self.from_answers), 1e-18) / np.maximum(np.diag(self.covariance), 1e-18)
+        return np.asarray(np.minimum(self.variances.freedom / share**2, self.variances.total_freedom))
+
+    @cached_property
     def gap_variances(self) -> Floats:
         own = np.diag(self.covariance)
         return np.maximum(own[:, None] + own - 2 * self.covariance, 1e-18)

@@ -6,7 +6,7 @@ from botwell.analysis.peer.intervals import for_one
 from botwell.analysis.peer.ranking import Ranking
 
 POWER = 0.8  # the chance that is promised
-_PLANNED_POWER = 0.9  # higher, since the variance is an estimate and the shortlist allows for luck
+_PLANNED_POWER = 0.95  # higher, since the variance is an estimate and the shortlist allows for luck
 # How one model's answers vary in the original tool's published runs, in grade points. One question cannot measure it.
 _ANSWER_DEVIATION = 0.075
 

@@ -181,7 +181,7 @@ def _standings(
         score = min(max(round(float(fit.scores[i]), 12), floor), ceiling)
         low = high = best = worst = chance = None
         if draws is not None:
-            interval = with_interval(score, fit.score_variances[i], fit.variances.freedom[i])
+            interval = with_interval(score, fit.score_variances[i], fit.score_freedom[i])
             low, high, chance = max(floor, interval.low), min(ceiling, interval.high), float(chances[place])
             best, worst = 1 + int(wins[:, place].sum()), len(members) - int(wins[place].sum())
         rank = 1 + int((scores > scores[place]).sum())
