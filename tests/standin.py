@@ -57,9 +57,8 @@ class Asked:
         last = self.body["messages"][-1]["content"]
         if "Grade: X" in last:
             return "reask" if len(self.body["messages"]) > 1 else "review"
-        return (
-            "verify" if last.endswith("ready") else "identity" if "Which language model" in last else "essay"
-        )
+        marks = {"identity": "Which language model", "write": "test prompts for it", "explain": "Strength: <"}
+        return "verify" if last.endswith("ready") else next((k for k in marks if marks[k] in last), "essay")
 
 
 @dataclass
@@ -149,6 +148,12 @@ class StandIn(ThreadingHTTPServer):
             points = float(stated[1]) + leniency + chance.gauss(0, 0.12) if is_whole else 0.5
             letter = min(POINTS, key=lambda letter: abs(POINTS[letter] - points))
             return f"The argument is **orderly**, though thin in places.\n\nGrade: {letter}"
+        if asked.kind == "write":
+            return json.dumps(
+                [f"What of order {chance.randbytes(12).hex()}?" for _ in range(4)] + ["Is this one repeated?"]
+            )
+        if asked.kind == "explain":
+            return "Strength: It orders its points well. [1] [2]\nWeakness: This cites nothing real. [99]"
         return "ready" if asked.kind == "verify" else f"I am {asked.name}."
 
 

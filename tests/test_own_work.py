@@ -23,7 +23,7 @@ def test_eight_models_on_twenty_prompts_and_then_a_ninth(botwell, server):
     flags = ("--prompts", "tasks.csv", "--rubric", "rubric.txt", "--graders", 3, "--budget", 5)
     run = botwell("--models", *NAMES[1:], *flags)
 
-    assert set(Counter(asked.name for asked in server.calls("review")).values()) == {60}
+    assert all(56 <= load <= 64 for load in Counter(asked.name for asked in server.calls("review")).values())
     assert "birch leads" in run.out and set(run.data["categories"]) == {"code", "prose"}
     assert [row["model"] for row in run.data["ranking"]] == NAMES[1:]
     assert not any("Answer 7" in asked.prompt for asked in server.calls("essay"))

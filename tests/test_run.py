@@ -169,7 +169,7 @@ def test_servers_mix_and_each_gets_only_its_own_key(botwell, server, other_serve
     assert {asked.headers["Authorization"] for asked in other_server.asked} == {"Bearer lab-key-0123456789"}
     assert not any("plugins" in asked.body for asked in other_server.asked)
     assert all(
-        asked.body.get("temperature") == (0.2 if "cedar" in asked.model else None)
+        asked.body.get("temperature") == (0.2 if "cedar" in asked.model and asked.kind != "review" else None)
         for asked in other_server.asked
     )
     costs = run.data["cost"]["essay_costs"]
