@@ -58,7 +58,7 @@ def test_a_clear_winner_ends_the_race_early_and_is_explained(botwell, server, cl
     assert run.data["decision"]["leader"] == "alder" and server.billed < 0.5 and "decision is made" in run.err
     assert len(server.calls("essay", "hazel")) == len(server.calls("essay", "alder"))
     assert "orders its points well" in run.read("full_results.json") and "cites nothing" not in run.read(
-        "report.md"
+        "summary_report.md"
     )
 
 
@@ -168,5 +168,5 @@ def test_any_array_comes_back_and_no_reply_breaks_the_reader(texts, noise):
 
 def test_near_duplicates():
     known = ["Why was I charged twice for my domain this month?"]
-    assert is_near_duplicate("why was I charged twice for my domain last month", known)
+    assert is_near_duplicate("Hi, why was I charged twice for my domain this month", known)
     assert not is_near_duplicate("Why was my card declined this month?", known)

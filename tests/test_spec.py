@@ -26,7 +26,10 @@ def test_a_config_files_paths_are_its_own_and_flags_override_it(botwell, server)
     assert run.folder.parent == Path("evals/out") and len(server.calls("essay")) == 6
     assert {asked.body["seed"] for asked in server.asked} == {4} and not Path("cache").exists()
     botwell("resume", "--into", "evals/out", "--questions", 3)
-    assert "over 3 questions" in botwell("compare", "alder", "cedar", "--config", "evals/run.toml").said
+    assert (
+        "over 3 questions"
+        in botwell("compare", "alder", "cedar", "--config", "evals/run.toml", status=None).said
+    )
     assert not Path("results").exists()
 
 

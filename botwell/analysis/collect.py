@@ -198,7 +198,8 @@ class _Reader:
             if forfeit := attempts and _forfeit(attempts[-1]):
                 return Answer(question.id, author, None, forfeit=forfeit, failure=attempts[-1].error)
             return Answer(question.id, author, None, self._why_missing(key, domain) if expected else None)
-        answer = Answer(question.id, author, reply, text=strip_thinking(reply.text or "", question.text))
+        asked = f"{self._contestants[author].system or ''}\n{question.text}"
+        answer = Answer(question.id, author, reply, text=strip_thinking(reply.text or "", asked))
         failure = self._ledger.failure(key)
         is_settled = (
             not reply.cut_off or reply.had_most_room or (failure and failure.kind in ("rejected", *_FORFEITS))

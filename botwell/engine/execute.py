@@ -1,10 +1,12 @@
 """Makes a run's calls: schedule what is assigned, then ask its policy for more."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
 
 from botwell.engine.policies import POLICIES
+from botwell.engine.policies.base import Progress
 from botwell.engine.policies.explaining import with_explanations
 from botwell.engine.stored import read_run
 from botwell.engine.watcher import Watcher
@@ -35,7 +37,9 @@ def execute(
         recorder = Recorder(run, journal)
         scheduler = Scheduler(run.setup, providers, recorder, cache, watcher, workers)
         with closing(scheduler), watcher.calling(folder.path, scheduler.interrupt):
-            setup, stop = _run_rounds(run.setup, folder, scheduler, recorder, watcher)
+            setup, stop = _run_rounds(
+                run.setup, folder, scheduler, recorder, watcher, workers.now if workers else time.monotonic
+            )
         disconnect(providers.values())
     setup = replace(setup, stopped=str(stop) if stop else None)
     try:
@@ -46,17 +50,24 @@ def execute(
 
 
 def _run_rounds(
-    setup: Setup, folder: RunFolder, scheduler: Scheduler, recorder: Recorder, watcher: Watcher
+    setup: Setup,
+    folder: RunFolder,
+    scheduler: Scheduler,
+    recorder: Recorder,
+    watcher: Watcher,
+    now: Callable[[], float],
 ) -> tuple[Setup, Stop | None]:
     policy = POLICIES[setup.settings.policy]
-    following = setup
+    following, durations = setup, list[float]()
     while True:
-        setup = following
+        setup, started = following, now()
         scheduler.run(setup)
+        durations.append(now() - started)
+        progress = Progress(frozenset(scheduler.failed), tuple(durations))
         run, stop = Run(setup, tuple(recorder.calls)), scheduler.stop
         if stop and stop.cause != "budget":
             return setup, stop
-        following = policy.within_budget(run) if stop else policy.next_round(run, scheduler.failed, watcher)
+        following = policy.within_budget(run) if stop else policy.next_round(run, progress, watcher)
         if following == setup:
             break
         folder.save(following)  # before any call, so that a resume never decides again

@@ -134,7 +134,9 @@ def _adapted(domain: Domain, spec: RunSpec) -> Domain:
     return replace(
         domain,
         grading_prompt=prompt,
-        questions=tuple(map(brief, domain.questions)) if spec.is_demo and not spec.answers else domain.questions,
+        questions=tuple(map(brief, domain.questions))
+        if spec.is_demo and not spec.answers
+        else domain.questions,
     )
 
 

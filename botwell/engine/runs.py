@@ -22,7 +22,7 @@ from botwell.record import IN_PROCESS, Run, Setup
 from botwell.record.prices import charge, dollars
 from botwell.running.estimate import Estimate
 from botwell.running.progress import Stop
-from botwell.store.folders import SETUP_FILE, RunFolder, create_folder, open_folder
+from botwell.store.folders import JOURNAL_FILE, SETUP_FILE, RunFolder, create_folder, open_folder
 from botwell.wording import sentence
 
 _SECONDS_TO_FIRST_CALLS = 0.5
@@ -103,6 +103,11 @@ def _finish(folder: RunFolder, setup: Setup, spec: RunSpec, panel: Panel, watche
         raise (InputError if is_input else BotwellError)(
             f"{sentence(str(stop))} No answer was paid for. "
             f"Once that is mended: botwell resume {shlex.quote(folder.path.as_posix())}"
+        )
+    if not stop and not run.setup.assignments:
+        raise BotwellError(
+            f"The models wrote no usable question, as {folder.path / JOURNAL_FILE} shows. "
+            "Describe the task in other words, name other --models, or give your own --prompts."
         )
     billed, budget = sum(call.cost or 0 for call in made if not call.cached), setup.settings.budget
     if budget is not None and billed > budget:

@@ -11,7 +11,7 @@ from botwell.inputs.text import whole_characters
 
 _SHORTEST, _LONGEST = 12, 8_000  # characters
 _MOST_A_REPLY = 12
-_NEAR = 0.7  # the share of their wording that near-duplicates have in common
+_NEAR = 0.75  # the share of their wording that near-duplicates have in common
 _LIST_ITEM = re.compile(
     r"^[#* ]{0,6}(?:(?:prompt|question|test prompt) ?)?\d{1,2}\**[.):]\**\s|^[-*•] ", re.I | re.M
 )

@@ -1,10 +1,12 @@
 """A run's results as Python's callers get them."""
 
+from dataclasses import fields
+
 import pandas as pd
 
 from botwell.analysis.peer.table import as_table
 from botwell.analysis.results import Results
-from botwell.reports import verdict
+from botwell.reports import tables, verdict
 
 
 def cost(results: Results) -> float | None:
@@ -25,19 +27,9 @@ def ranking(results: Results) -> pd.DataFrame:
 
 
 def answers(results: Results) -> pd.DataFrame:
-    questions = {question.id: question for domain in results.domains for question in domain.questions}
-    rows = [
-        (
-            answer.question,
-            questions[answer.question].text,
-            answer.author,
-            answer.text if answer.call else None,
-            results.ranking.answer_scores.get((answer.question, answer.author)),
-            *((answer.call.cost, answer.call.latency) if answer.call else (None, None)),
-        )
-        for answer in results.work.answers
-    ]
-    table = pd.DataFrame(rows, columns=["id", "prompt", "author", "answer", "score", "cost", "latency"])
+    table = pd.DataFrame(
+        tables.answer_rows(results), columns=[field.name for field in fields(tables.AnswerRow)]
+    )
     return table.astype({"score": float, "cost": float, "latency": float})
 
 

@@ -1,11 +1,19 @@
 """What a policy must decide."""
 
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from botwell.engine.watcher import Watcher
 from botwell.record import Round, Run, Settings, Setup
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What this execution has learnt, and the record does not hold."""
+
+    failed: frozenset[str] = frozenset()  # the models that were given up
+    durations: tuple[float, ...] = ()  # of its rounds, in seconds
 
 
 class Policy(Protocol):
@@ -15,8 +23,8 @@ class Policy(Protocol):
 
     def first_round(self, run: Run) -> Setup: ...
 
-    def next_round(self, run: Run, failed: Collection[str], watcher: Watcher) -> Setup:
-        """Once all that is assigned has been tried. `failed` are the models that were given up."""
+    def next_round(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
+        """Once all that is assigned has been tried."""
 
     def within_budget(self, run: Run) -> Setup:
         """Once the budget has stopped the work. A run whose setup stays as it is has stopped early."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from botwell.engine.policies.base import with_round
+from botwell.engine.policies.base import Progress, with_round
 from botwell.engine.questions import deepened
 from botwell.engine.watcher import Watcher
 from botwell.record import Run, Settings, Setup
@@ -17,8 +17,9 @@ class Classic:
     def first_round(self, run: Run) -> Setup:
         return _assigned(run.setup, "Every contestant answers every question.")
 
-    def next_round(self, run: Run, failed: Collection[str], watcher: Watcher) -> Setup:
+    def next_round(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
         """Where each answer has only a few graders, others take over from any that have failed."""
+        failed = progress.failed
         reason = f"Other graders stand in for {listed(sorted(failed))}."
         return _assigned(run.setup, reason, failed) if failed else run.setup
 

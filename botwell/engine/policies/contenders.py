@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from botwell.record import Contestant
+
 if TYPE_CHECKING:
     from botwell.analysis.results import Results
 
@@ -12,19 +14,20 @@ _WORTH_SAVING = 0.9  # a contestant is another option only at less than this sha
 _LEAST_QUESTIONS = 6  # on fewer, nothing is settled
 
 
-def contenders(results: "Results", out: set[str], most: int) -> list[str]:
+def contenders(results: "Results", able: list[Contestant], most: int) -> list[Contestant]:
     """The likeliest best, at most that many; a few that could be the best value; and the baseline."""
-    standings = [s for s in results.ranking.main_group if s.model not in out]
+    names = {contestant.name for contestant in able}
+    standings = [standing for standing in results.ranking.main_group if standing.model in names]
     if not standings or standings[0].chance_best is None:
-        return [name for name in results.run.setup.authors if name not in out]
+        return able
     by_chance = sorted(standings, key=lambda s: -(s.chance_best or 0))  # ties keep the order of the scores
     kept = [
         s.model for place, s in enumerate(by_chance[:most]) if place < 2 or (s.chance_best or 0) >= _NO_CHANCE
     ]
     decision = results.decision
-    bargains = [name for name in _bargains(results) if name not in out][: max(1, most // 2)]
+    bargains = [name for name in _bargains(results) if name in names][: max(1, most // 2)]
     wanted = {*kept, *bargains, decision.best_value, decision.baseline, decision.switch_to}
-    return [name for name in results.run.setup.authors if name in wanted and name not in out]
+    return [contestant for contestant in able if contestant.name in wanted]
 
 
 def is_decided(results: "Results") -> bool:

@@ -24,6 +24,14 @@ class Costs:
     def answer(self, contestant: Contestant) -> float:
         return self.of(contestant.answer_key(self._question)) if contestant.model else 0.0
 
+    def held_for(self, contestant: Contestant) -> float:
+        """What a budget holds back while one answer is in flight."""
+        return (
+            (self.plan.sketch(contestant.answer_key(self._question)).worst_case() or 0.0)
+            if contestant.model
+            else 0.0
+        )
+
     def review(self, grader: str) -> float:
         """Graders are compared on one and the same answer, and so by price alone until they have worked."""
         job = Job("review", grader, self._question, self.plan.setup.authors[0])

@@ -14,7 +14,7 @@ _LEADERS = 3
 
 def with_explanations(run: Run, failed: Collection[str]) -> Setup:
     setup = run.setup
-    if not setup.settings.explain:
+    if not (setup.settings.explain and setup.assignments):
         return setup
     from botwell.analysis.results import analyse  # slow to load, and not needed before the first call
 

@@ -5,15 +5,15 @@ round, from all the grades and the share of the budget that is spent, so a large
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from statistics import fmean
 
 from botwell.engine.policies import question_supply as supply
-from botwell.engine.policies.base import with_round
+from botwell.engine.policies.base import Progress, with_round
 from botwell.engine.policies.contenders import contenders, is_decided
 from botwell.engine.policies.costs import Costs
 from botwell.engine.policies.grader_choice import choose_graders
+from botwell.engine.policies.purse import GROWTH, LEAST_FIRST, MOST_FIRST, Purse
 from botwell.engine.watcher import Watcher
 from botwell.errors import InputError
 from botwell.record import Contestant, Key, Message, Question, Run, Settings, Setup
@@ -22,12 +22,7 @@ from botwell.running.assignments import check_design, with_audits, with_work
 from botwell.running.estimate import estimate
 from botwell.wording import counted, listed
 
-_LEAST_FIRST, _USUAL_FIRST, _MOST_FIRST = 2, 3, 8  # questions of the first round
-_MOST_ROUNDS = 4  # each ends with its slowest reply, so more would cost minutes
-_GROWTH = 3  # a round asks at most so many times the questions before it, to leave room for an early end
 _FINALISTS = 3
-_KEPT_BACK = 0.04  # of the budget: for the worst cases of the last calls, and the explanations
-_WORTH_A_ROUND = 0.05  # of the budget
 _STAND_IN = Question("", (Message("user", "." * 600),))  # prices a first round whose questions are unwritten
 
 
@@ -40,71 +35,44 @@ class Race:
         domains = tuple(supply.in_racing_order(domain, setup.settings.seed or 0) for domain in setup.domains)
         setup = replace(setup, domains=domains)
         _check_first_round_is_affordable(Run(setup, run.calls))
-        return self.next_round(Run(setup, run.calls), (), Watcher())
+        return self.next_round(Run(setup, run.calls), Progress(), Watcher())
 
-    def next_round(self, run: Run, failed: Collection[str], watcher: Watcher) -> Setup:
-        setup = supply.with_written(run)
-        run = Run(setup, run.calls)
-        costs, budget = _costs(run), setup.settings.budget or 0.0
-        rounds = min(_MOST_ROUNDS, max(2, math.ceil(math.log2(len(setup.contestants)))))
-        past = min(rounds - 1, round(rounds * costs.spent / budget)) if budget else 0
-        money = budget * (1 - _KEPT_BACK) - costs.spent
-        field = [contestant for contestant in setup.contestants if contestant.model not in failed]
-        graders, asked = choose_graders(costs, failed), len(setup.assignments)
-        if asked:
+    def next_round(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
+        run = Run(supply.with_written(run), run.calls)
+        setup, costs = run.setup, _costs(run)
+        purse = Purse(costs, progress.durations)
+        field = [contestant for contestant in setup.contestants if contestant.model not in progress.failed]
+        graders = choose_graders(costs, progress.failed)
+        if setup.assignments:
             from botwell.analysis.results import analyse  # slow to load, and not needed before the first call
 
             results = analyse(run)
-            if is_decided(results):
-                return _ended(setup, "the decision is made", costs, watcher)
-            is_ample = _price_of_question(costs, field, graders) * supply.still_to_come(setup) <= money
-            most = len(field) if is_ample else max(2, math.ceil(len(setup.contestants) / 2 ** max(1, past)))
-            names = contenders(results, {c.name for c in setup.contestants if c not in field}, most)
-            field = [contestant for contestant in field if contestant.name in names]
-            is_final = len(field) <= _FINALISTS or past == rounds - 1
-            unfit = {*failed, *(grader.grader for grader in results.graders if grader.doubt)}
-            best_first = [costs.plan.contestants[s.model].writer for s in results.ranking.standings]
-            graders = choose_graders(costs, unfit, field if is_final else (), best_first)
-            if not results.caveats.grades or len(field) < 2 or set(graders) <= set(failed):
-                return _ended(setup, "too few models work", costs, watcher)
-        price = _price_of_question(costs, field, graders)
-        affordable = math.floor(money / price) if price else supply.still_to_come(setup)
-        if asked and (affordable < 1 or money < _WORTH_A_ROUND * budget):
-            return _ended(setup, "its budget is spent", costs, watcher)
-        share = round(affordable / (rounds - past)) if price else affordable
-        wanted = (
-            min(max(1, share), _GROWTH * asked)
-            if asked
-            else max(_LEAST_FIRST, min(max(share, _USUAL_FIRST), _MOST_FIRST, affordable))
-        )
-        questions = supply.at_hand(setup)[:wanted]
-        if (
-            len(questions) < min(wanted, _LEAST_FIRST)
-            and (writing := supply.with_writing(setup, 4 * wanted, graders)) != setup
-        ):
-            writers = dict.fromkeys(job.model for job in writing.other_jobs[len(setup.other_jobs) :])
-            return with_round(writing, f"Questions are written by {listed(writers)}.", (), ())
-        if not questions:
-            return _ended(
-                setup,
-                "every question has been asked" if asked else "no usable question was written",
-                costs,
-                watcher,
+            is_ample = purse.affords(field, graders) >= supply.still_to_come(setup)
+            most = (
+                len(field)
+                if is_ample
+                else max(2, math.ceil(len(setup.contestants) / 2 ** max(1, purse.halvings)))
             )
-        setup = _with_questions(setup, questions, field, graders)
-        # The next round's questions are written during this one, which saves a wait.
-        setup = supply.with_writing(
-            setup, min(2 * (affordable - len(questions)), _GROWTH * len(setup.assignments)), graders
-        )
-        who = (
-            f"all {len(field)} contestants"
-            if len(field) == len(setup.contestants)
-            else listed((c.name for c in field), 12)
-        )
-        number = counted(len(questions), "more question" if asked else "question")
-        reason = f"{number} for {who}, graded by {listed(graders)}."
-        watcher.say(f"{_spending(costs)}. Next: {reason}")
-        return with_round(setup, reason, [contestant.name for contestant in field], graders)
+            field = contenders(results, field, most)
+            finalists = field if len(field) <= _FINALISTS or purse.is_last_round else []
+            unfit = {*progress.failed, *(grader.grader for grader in results.graders if grader.doubt)}
+            best_first = [
+                costs.plan.contestants[standing.model].writer for standing in results.ranking.standings
+            ]
+            graders = choose_graders(costs, unfit, finalists, best_first)
+            was_cut_short = setup.rounds[-1].questions > len(setup.assignments)
+            endings = {
+                "the decision is made": is_decided(results),
+                "too few models work": not results.ranking.standings
+                or len(field) < 2
+                or set(graders) <= progress.failed,
+                "every question has been asked": not supply.still_to_come(setup),
+                "its budget is spent": was_cut_short or purse.affords(field, graders) < 1,
+                "its five minutes and most of its budget are spent": purse.is_out_of_time,
+            }
+            if why := next((why for why, is_so in endings.items() if is_so), None):
+                return _ended(setup, why, purse, watcher)
+        return _with_next_questions(setup, field, graders, purse, watcher)
 
     def within_budget(self, run: Run) -> Setup:
         """Takes back the answers that were never asked for, so that the rest of the money grades the others.
@@ -155,7 +123,7 @@ class Race:
         if first is None or not (new := [c for c in setup.contestants if c.name not in raced]):
             return setup
         setup = with_work(
-            setup, list(setup.assignments)[: max(first.questions, _MOST_FIRST)], new, first.graders
+            setup, list(setup.assignments)[: max(first.questions, MOST_FIRST)], new, first.graders
         )
         names = [contestant.name for contestant in new]
         return with_round(
@@ -171,9 +139,28 @@ def _costs(run: Run) -> Costs:
     return Costs(Run(replace(run.setup, domains=(sample, *others)), run.calls))
 
 
-def _price_of_question(costs: Costs, field: Sequence[Contestant], graders: Sequence[str]) -> float:
-    reviews = min(len(graders), costs.plan.setup.settings.graders_per_essay or len(graders))
-    return sum(map(costs.answer, field)) + len(field) * reviews * fmean(map(costs.review, graders))
+def _with_next_questions(
+    setup: Setup, field: list[Contestant], graders: list[str], purse: Purse, watcher: Watcher
+) -> Setup:
+    asked = len(setup.assignments)
+    wanted = purse.round_size(field, graders, asked)
+    questions = supply.at_hand(setup)[:wanted]
+    writing = supply.with_writing(setup, (1 + GROWTH) * wanted, graders)
+    if len(questions) < min(wanted, LEAST_FIRST) and writing != setup:
+        writers = dict.fromkeys(job.model for job in writing.other_jobs[len(setup.other_jobs) :])
+        return with_round(writing, f"Questions are written by {listed(writers)}.", (), ())
+    if not questions:
+        return _ended(setup, "the models wrote no usable question", purse, watcher)
+    setup = _with_questions(setup, questions, field, graders)
+    # The next round's questions are written during this one, which saves a wait.
+    ahead = min(2 * (purse.affords(field, graders) - len(questions)), GROWTH * len(setup.assignments))
+    setup = supply.with_writing(setup, int(ahead), graders)
+    names = [contestant.name for contestant in field]
+    who = f"all {len(names)} contestants" if len(names) == len(setup.contestants) else listed(names, 12)
+    number = counted(len(questions), "more question" if asked else "question")
+    reason = f"{number} for {who}, graded by {listed(graders)}."
+    watcher.say(f"{purse}. Next: {reason}")
+    return with_round(setup, reason, names, graders)
 
 
 def _with_questions(
@@ -190,7 +177,7 @@ def _check_first_round_is_affordable(run: Run) -> None:
     sample = costs.plan.setup
     one = _with_questions(sample, sample.domains[0].questions, setup.contestants, choose_graders(costs, ()))
     left = estimate(Run(one, run.calls))
-    questions = min(_LEAST_FIRST, supply.still_to_come(setup))
+    questions = min(LEAST_FIRST, supply.still_to_come(setup))
     least = math.ceil(100 * (questions * left.known_cost[1] + left.dearest_call)) / 100
     if (setup.settings.budget or 0.0) < least:
         raise InputError(
@@ -200,13 +187,9 @@ def _check_first_round_is_affordable(run: Run) -> None:
         )
 
 
-def _spending(costs: Costs) -> str:
-    return f"{dollars(costs.spent)} of {dollars(costs.plan.setup.settings.budget, rough=True)} is spent"
-
-
-def _ended(setup: Setup, why: str, costs: Costs, watcher: Watcher) -> Setup:
+def _ended(setup: Setup, why: str, purse: Purse, watcher: Watcher) -> Setup:
     reason, last = f"The race ended, since {why}.", setup.rounds[-1]
     if last.reason == reason:
         return setup
-    watcher.say(f"{_spending(costs)}. {reason}")
+    watcher.say(f"{purse}. {reason}")
     return with_round(setup, reason, last.contestants, ())

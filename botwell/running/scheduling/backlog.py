@@ -135,7 +135,9 @@ class Backlog:
 
     def _wait(self, task: Task, awaited: Job) -> None:
         job = task.job
-        if awaited in self._lost or awaited not in self._taken:  # a supplied answer that is missing has no job
+        if (
+            awaited in self._lost or awaited not in self._taken
+        ):  # a supplied answer that is missing has no job
             return self.lose(task, self._lost.get(awaited))
         self.claim(task)
         if job.model not in self._recorder.ledger.answered:  # a judge has nothing else to show it alive

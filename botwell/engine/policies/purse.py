@@ -1,0 +1,59 @@
+"""How much of a race's money and time the next round may take."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+
+from botwell.engine.policies.costs import Costs
+from botwell.record import Contestant
+from botwell.record.prices import dollars
+
+LEAST_FIRST, _USUAL_FIRST, MOST_FIRST = 2, 3, 8  # questions of the first round
+GROWTH = 3  # a round asks at most so many times the questions before it, to leave room for an early end
+_ROUNDS = 3  # each ends with its slowest reply, so more would cost minutes
+_KEPT_BACK = 0.03  # of the budget: for the worst cases of the last calls, and the explanations
+_WORTH_A_ROUND, _WORTH_A_WAIT = 0.04, 0.3  # of the budget
+_SECONDS = 250  # five minutes, less the explanations, the reports and a round that is slower than the others
+
+
+class Purse:
+    def __init__(self, costs: Costs, durations: Sequence[float]) -> None:
+        """`durations` are the seconds of the rounds so far, since the race was last started."""
+        self._costs = costs
+        self._budget = costs.plan.setup.settings.budget or 0.0
+        self._money = self._budget * (1 - _KEPT_BACK) - costs.spent
+        self._rounds_of_time = (_SECONDS - sum(durations)) / max(durations) if any(durations) else math.inf
+        self.halvings = min(_ROUNDS - 1, round(_ROUNDS * costs.spent / self._budget)) if self._budget else 0
+
+    def __str__(self) -> str:
+        return f"{dollars(self._costs.spent)} of {dollars(self._budget, rough=True)} is spent"
+
+    @property
+    def is_last_round(self) -> bool:
+        return self.halvings == _ROUNDS - 1
+
+    @property
+    def is_out_of_time(self) -> bool:
+        """Time ends a race only once most of its money is spent."""
+        return self._rounds_of_time < 1 and self._money < _WORTH_A_WAIT * self._budget
+
+    def affords(self, field: Sequence[Contestant], graders: Sequence[str]) -> float:
+        """How many more questions the money is expected to pay for."""
+        per_answer = min(len(graders), self._costs.plan.setup.settings.graders_per_essay or len(graders))
+        price = sum(map(self._costs.answer, field)) + len(field) * per_answer * fmean(
+            map(self._costs.review, graders)
+        )
+        if not price:
+            return math.inf
+        return self._money // price if self._money >= _WORTH_A_ROUND * self._budget else 0
+
+    def round_size(self, field: Sequence[Contestant], graders: Sequence[str], asked: int) -> int:
+        affordable = self.affords(field, graders)
+        share = affordable / (_ROUNDS - self.halvings)
+        if not asked:
+            return max(LEAST_FIRST, round(min(max(share, _USUAL_FIRST), MOST_FIRST, affordable)))
+        # The budget holds back each call's worst case, so more questions than this would have to take turns.
+        held = sum(map(self._costs.held_for, field))
+        at_once = (self._budget - self._costs.spent) / held if held else math.inf
+        turns = max(1.0, self._rounds_of_time / (_ROUNDS - self.halvings))
+        return max(1, round(min(share, GROWTH * asked, at_once * turns)))
