@@ -31,6 +31,7 @@ test-install: .venv/.dev
 accuracy: .venv/.dev
 	for name in read_grades reproduce estimate ranking panels; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
 	$(BIN)/python -m bench.intervals
+	$(BIN)/python -m bench.budget
 
 bench: .venv/.dev
 	for name in speed page; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done

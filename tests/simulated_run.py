@@ -2,11 +2,11 @@
 
 import random
 import tempfile
-from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from botwell.engine.watcher import Watcher
 from botwell.inputs.rubric import grading_prompt
 from botwell.providers.base import Outcome, overthought
 from botwell.record import (
@@ -46,23 +46,23 @@ def setup_of(models, questions, **settings):
     return with_assignments(Setup("", tuple(models), contestants, names, domains, {}, Settings(**settings)))
 
 
-class Simulation:
+class Simulation(Watcher):
     """Is every model's provider, and the watcher. `fault(request, now)` may give a Failure or an Outcome."""
 
     def __init__(self, setup, fault=lambda request, now: None, *, calls=(), thinking=0, seed=0):
+        super().__init__()
         self.setup = setup
         self.fault = fault
         self.calls = tuple(calls)
         self.asked = []  # the time and the request
         self.billed = 0.0
-        self.jobs = Counter()
-        self.warnings = []
         self.clock = SimulatedWorkers()
         self._thinking = thinking
         self._seed = seed
 
     def run(self, *later_setups):
         """Later setups are run by the same scheduler, whatever stopped the one before."""
+        random.seed(self._seed)  # the jitter of pauses
         providers = {model.name: self for model in self.setup.models}
         with tempfile.TemporaryDirectory() as folder:
             with closing(Journal(path := Path(folder, "journal.jsonl"))) as journal:
@@ -108,21 +108,3 @@ class Simulation:
             cost_source="billed",
         )
         return call if written > thought else replace(call, text=None, error=overthought(request))
-
-    def planned(self, jobs):
-        self.jobs += jobs
-
-    def warn(self, text):
-        self.warnings.append(text)
-
-    def outage(self, server, failure, seconds):
-        self.warn(f"{server} is not answering")
-
-    def gave_up(self, model, failure):
-        pass
-
-    def finished(self, kind, *, obtained):
-        pass
-
-    def called(self, call):
-        pass

@@ -17,7 +17,7 @@ def choice(content, finish="stop", **more):
 
 
 def on_first_answers(server, *replies):
-    """Alder's first attempts at its essay get these replies."""
+    """Alder's first attempts at its answer get these replies."""
     left = iter(replies)
     server.script = lambda asked: (asked.kind, asked.name) == ("essay", "alder") and next(left, None)
 
@@ -126,7 +126,7 @@ def test_a_model_that_is_gone_is_asked_no_more(botwell, server, fault):
     assert len(server.calls(name="alder")) == 1 and len(run.grades) == 6 and "Left out, alder" in run.said
 
 
-def test_no_essay_is_paid_for_unless_two_models_answer(botwell, server):
+def test_no_answer_is_paid_for_unless_two_models_answer(botwell, server):
     server.script = lambda asked: asked.name != "alder" and error(404)
     assert "fewer than two" in botwell(*THREE, status=2).said
     assert not server.calls("essay")
@@ -223,10 +223,10 @@ def test_limits_and_efforts_follow_the_catalogue(botwell, server):
     thinker = {"default_effort": "max", "supported_efforts": ["max", "high", "low"]}
     server.catalog[0] = entry("zenith/alder", top_provider={"max_completion_tokens": 4096}, reasoning=thinker)
     botwell(*THREE)
-    (essay,), reviews = server.calls("essay", "alder"), server.calls("review", "alder")
-    assert essay.body["max_tokens"] == 4096 and not {"reasoning", "temperature", "models"} & set(essay.body)
+    (answer,), reviews = server.calls("essay", "alder"), server.calls("review", "alder")
+    assert answer.body["max_tokens"] == 4096 and not {"reasoning", "temperature", "models"} & set(answer.body)
     assert reviews[0].body["reasoning"] == {"effort": "high"}
-    assert essay.body["plugins"] == [{"id": "context-compression", "enabled": False}]
+    assert answer.body["plugins"] == [{"id": "context-compression", "enabled": False}]
 
 
 @pytest.mark.parametrize(
@@ -327,7 +327,7 @@ def test_more_room_that_failed_in_passing_is_tried_on_resume(botwell, server):
     assert not any("The beginning of" in asked.prompt for asked in server.asked)
 
 
-def test_resume_buys_neither_a_hopeless_call_nor_a_graded_essay_again(botwell, server):
+def test_resume_buys_neither_a_hopeless_call_nor_a_graded_answer_again(botwell, server):
     def script(asked):
         is_tight = asked.kind == "essay" and asked.body["max_tokens"] == 300
         return is_tight and choice(None if asked.name == "alder" else "The beginning of", "length")

@@ -1,19 +1,24 @@
 """The scheduler's order and concurrency. These tests wait on events, and time nothing."""
 
 import threading
+from itertools import groupby
 
+import pytest
+
+from botwell.record import IN_PROCESS
 from botwell.running.scheduling import pacing
 from botwell.running.scheduling.pacing import FreeGate, Gate
 from tests.driver import FOUR, THREE
+from tests.simulated_run import Simulation, panel, setup_of
 from tests.standin import NAMES, entry, error
 
 
-def test_essays_are_graded_as_they_arrive_and_domains_overlap(botwell, server):
+def test_answers_are_graded_as_they_arrive_and_domains_overlap(botwell, server):
     others_done = threading.Event()
     released = []
 
     def script(asked):
-        if len(server.calls("review")) == 8:  # all but those of alder's two essays
+        if len(server.calls("review")) == 8:  # all but those of alder's two answers
             others_done.set()
         if (asked.kind, asked.name) == ("essay", "alder"):
             released.append(others_done.wait(20))
@@ -38,6 +43,17 @@ def test_the_slowest_grader_starts_first_within_the_ceiling(botwell, server):
     botwell(*FOUR, "--concurrency", 1)
     assert [asked.name for asked in server.calls("review")[:3]] == ["cedar"] * 3
     assert server.peak["all"] == 1
+
+
+@pytest.mark.parametrize(
+    ("address", "concurrency"),
+    [(IN_PROCESS, None), ("http://127.0.0.1:9/v1", None), ("http://127.0.0.1:9/v1", 3)],
+)
+def test_a_server_that_swaps_models_gets_each_models_calls_together(address, concurrency):
+    run = Simulation(setup_of(panel(4, address), 6, concurrency=concurrency)).run()
+    loads = list(groupby(request.key.model for _, request in run.asked))
+    # To verify, to answer and to grade. Calls that overlap leave a few reviews for one more turn.
+    assert len(run.replies("review")) == 72 and len(loads) <= 4 * (4 if concurrency else 3)
 
 
 def test_concurrency_falls_to_what_a_model_allows(botwell, server):

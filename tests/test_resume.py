@@ -7,7 +7,8 @@ import signal
 import sqlite3
 import threading
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -27,7 +28,7 @@ def hold_reviews(server):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_faults_kills_and_resumes_end_with_the_grades_of_an_undisturbed_run(botwell, server, seed):
+def test_faults_outages_kills_and_resumes_end_with_the_grades_of_an_undisturbed_run(botwell, server, seed):
     flags = (
         "--models",
         *NAMES[:5],
@@ -44,25 +45,31 @@ def test_faults_kills_and_resumes_end_with_the_grades_of_an_undisturbed_run(botw
     chance = random.Random(seed)
     faults = [error(429), error(500), error(502, status=200), Reply(b" "), Reply(raw=lambda socket: None)]
     faults += [Reply({"choices": []}), error(402, limit_source="openrouter_in_flight_budget")]
-    answered = Counter()
+    answered, outage, turns = Counter(), [], count(seed)
 
     def unreliable(asked):
+        with suppress(IndexError):
+            return outage.pop()
+        if next(turns) % 30 == 10:  # it outlasts the calls in flight, and so meets probes too
+            outage.extend([chance.choice([error(502), error(503), Reply(raw=lambda socket: None)])] * 15)
         if chance.random() < 0.2:
             return chance.choice(faults)
         answered[asked.model, asked.prompt] += 1
         return server.answer(asked, delay=chance.random() / 100)
 
     server.script = unreliable
-    for arguments in (flags, ["resume"], ["resume"]):
+    endings = chance.sample([signal.SIGKILL, signal.SIGTERM] * 2, 4)
+    for arguments, ending in zip((flags, *[["resume"]] * 3), endings, strict=True):
         limit = len(server.asked) + chance.randint(1, 25)
         with botwell.spawn(*arguments) as process:
             wait_for(lambda: len(server.asked) >= limit or process.poll() is not None)  # noqa: B023
-            process.kill()
+            process.send_signal(ending)
+            process.communicate()
         with journal().open("ab") as file:
             file.write(b'{"key": {"kind": "review", "mod'[: chance.randrange(30)])
     while (resumed := botwell("resume", status=None)).status or resumed.data["partial"]:
         assert len(server.asked) < 1000
-    assert answered.total() - len(answered) <= 3 * 4  # paid again: only what was in flight at a kill
+    assert answered.total() - len(answered) <= 2 * 4  # paid again: only what was in flight at a SIGKILL
 
     server.script = lambda asked: None
     calm = botwell(*flags)

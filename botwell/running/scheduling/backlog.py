@@ -35,8 +35,7 @@ class Backlog:
         self._recorder = recorder
         self._cache = cache
         self._watcher = watcher
-        self._announced: set[Job] = set()
-        self._taken: set[Job] = set()  # finished, or in hand
+        self._in_hand: dict[Job, Task] = {}
         self._finished: set[Job] = set()
         self._waiting: dict[Job, list[Task]] = {}  # for another job, or for their model's verification
         self._pausing: list[tuple[float, Task]] = []
@@ -47,13 +46,15 @@ class Backlog:
     def load(self, setup: Setup) -> None:
         """Takes on the setup's unfinished jobs, in place of any that are left from before."""
         self.plan = Plan(setup, self._recorder.ledger)
-        self._taken, self._waiting, self._pausing = set(self._finished), {}, []
+        left = Counter(job.kind for job in self._in_hand)
+        self._watcher.planned(Counter({kind: -number for kind, number in left.items()}))
+        self._in_hand, self._waiting, self._pausing = {}, {}, []
         self._budget.release_all()
         for lane in self._lanes.values():
             lane.queue.clear()
         stages = enumerate(filter(None, self.plan.stages()), 1)  # verification is stage 0
         self._take(
-            [self._task(job, stage) for stage, jobs in stages for job in jobs if job not in self._taken]
+            [self._task(job, stage) for stage, jobs in stages for job in jobs if job not in self._finished]
         )
 
     def advance(self, task: Task) -> None:
@@ -70,21 +71,16 @@ class Backlog:
             return self.lose(task, None) if is_lost else self._finish(task)
         if lane.given_up:
             return self.lose(task, lane.fault)
+        task.worst_case = request.worst_case()
         self.claim(task)
-        if job.kind == "verify" or not plan.needs_verifying(job.model):
+        if job.kind == "verify" or not self._needs_verifying(job.model):
             return lane.add(task)
         self._waiting.setdefault(Job("verify", job.model), []).append(task)
         return self._verify(job.model)
 
     def claim(self, task: Task) -> None:
         """Keeps later stages from spending what this job may need."""
-        if self._budget.limit is not None and not self._lanes[task.job.model].given_up:
-            job, plan = task.job, self.plan
-            request = None if plan.awaited(job) else plan.next_request(job)
-            worst_case = (
-                request.worst_case() if request else plan.sketch(job).worst_case(_TYPICAL_REPLY_BYTES)
-            )
-            self._budget.claim(job, task.stage, worst_case or 0.0)
+        self._budget.claim(task.job, task.stage, task.worst_case or 0.0)
 
     def lose(self, task: Task, fault: Failure | None) -> None:
         self._lost[task.job] = fault
@@ -121,12 +117,13 @@ class Backlog:
                     self._budget.release(task.job)
 
     def _take(self, tasks: list[Task]) -> None:
-        self._watcher.planned(Counter(task.job.kind for task in tasks if task.job not in self._announced))
-        self._announced.update(task.job for task in tasks)
+        self._watcher.planned(Counter(task.job.kind for task in tasks))
+        self._in_hand |= {task.job: task for task in tasks}
         for task in tasks:
             self.advance(task)
 
     def _finish(self, task: Task) -> None:
+        del self._in_hand[task.job]
         self._finished.add(task.job)
         self._budget.release(task.job)
         self._watcher.finished(task.job.kind, obtained=task.job not in self._lost)
@@ -135,22 +132,24 @@ class Backlog:
 
     def _wait(self, task: Task, awaited: Job) -> None:
         job = task.job
-        if (
-            awaited in self._lost or awaited not in self._taken
-        ):  # a supplied answer that is missing has no job
+        if awaited not in self._in_hand:  # it is lost, or is a supplied answer that is missing
             return self.lose(task, self._lost.get(awaited))
-        self.claim(task)
+        if self._budget.limit is not None and not self._lanes[job.model].given_up:
+            task.worst_case = self.plan.sketch(job).worst_case(_TYPICAL_REPLY_BYTES)
+            self.claim(task)
         if job.model not in self._recorder.ledger.answered:  # a judge has nothing else to show it alive
             self._verify(job.model)
         return self._waiting.setdefault(awaited, []).append(task)
 
+    def _needs_verifying(self, model: str) -> bool:
+        return self.plan.needs_verifying(model) and Job("verify", model) not in self._finished
+
     def _verify(self, model: str) -> None:
         job = Job("verify", model)
-        if job not in self._taken and self.plan.needs_verifying(model):
+        if job not in self._in_hand and self._needs_verifying(model):
             self._take([self._task(job, 0)])
 
     def _task(self, job: Job, stage: int) -> Task:
-        self._taken.add(job)
         # Under a budget, work goes in stages. Otherwise answers lead, as each releases many reviews.
         awaited = KINDS[job.kind].waits_for(self.plan, job)
         self._awaited.update(awaited)

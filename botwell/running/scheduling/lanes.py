@@ -30,6 +30,7 @@ class Task:
     job: Job = field(compare=False)
     stage: int = field(compare=False)
     waits: bool = field(compare=False)  # whether it is of a kind that waits for other jobs
+    worst_case: float | None = field(default=None, compare=False)  # as known when it was queued
     failures: int = field(default=0, compare=False)
     first_sent: float = field(default=math.inf, compare=False)
 
@@ -41,7 +42,7 @@ class Lane:
         self.queue: list[Task] = []
         self.given_up = False
         self.fault: Failure | None = None  # for which it was given up
-        self.failed_at = -math.inf  # of its last call, if that failed
+        self.failed_at = -math.inf  # of its last call, if that met a passing fault
         self._settings = settings
         self._seconds = self._sum_of_starts = 0.0
         self._replies = 0
@@ -69,11 +70,11 @@ class Lane:
             if isinstance(gate, NearbyGate):
                 gate.loaded = self.model.model_id
 
-    def leave(self, sent_at: float, now: float, *, succeeded: bool) -> None:
+    def leave(self, sent_at: float, now: float, failure: Failure | None) -> None:
         self._sum_of_starts -= sent_at
-        self.failed_at = -math.inf if succeeded else now
+        self.failed_at = now if failure and failure.kind in PASSING else -math.inf
         for gate in self.gates:
-            gate.leave(now, succeeded=succeeded)
+            gate.leave(now, succeeded=failure is None)
 
     def saw(self, latency: float | None) -> None:
         if latency is not None:

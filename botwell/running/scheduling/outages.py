@@ -80,7 +80,7 @@ class ServerHealth:
         return max(self.held[0].failed_at + scaled(1), self._next_probe_at)
 
     def next_probe(self, plan: Plan) -> tuple[Lane, Task, Request]:
-        """The cheapest model whose last call succeeded. Once all have failed, they take turns."""
+        """The cheapest model whose last call got through. Once all have failed, they take turns."""
         lane = min(self.lanes, key=lambda lane: (lane.given_up, lane.failed_at, _output_price(lane)))
         job = Job("verify", lane.model.name, part=1)
         # No two are alike, or a gateway's cache could answer for a server that is down.

@@ -172,7 +172,7 @@ class Scheduler:
         lane, task, plan, now = flight.lane, flight.task, self._backlog.plan, self._workers.now()
         call = plan.read(task.job, flight.request, outcome.call)
         outcome = Outcome(call, outcome.retry_after)
-        lane.leave(flight.sent_at, now, succeeded=call.error is None)
+        lane.leave(flight.sent_at, now, call.error)
         self._recorder.settle(call)
         remember(self._cache, plan, task.job, flight.request, call)
         self._budget.settle(call, flight.held)
