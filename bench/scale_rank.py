@@ -1,4 +1,4 @@
-"""Time and memory to rank 100 models on 200 questions, with 5 graders an essay."""
+"""Time and memory to rank 100 models on 200 questions, with 5 graders an answer."""
 
 import resource
 import sys

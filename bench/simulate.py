@@ -7,7 +7,7 @@ import pandas as pd
 
 from botwell.running.assignments import assign
 
-MODEL, GRADER, QUESTION, ESSAY, NOISE = 0.15, 0.25, 0.2, 0.075, 0.23
+GRADER, QUESTION, ANSWER, NOISE = 0.25, 0.2, 0.075, 0.23
 # In an uneven panel, one model's answers have up to eight times the variance of another's, and a few collapse.
 VARIANCE_RATIO, COLLAPSE_CHANCE, COLLAPSE = 8, 0.01, 1.5
 
@@ -50,7 +50,7 @@ def panel(
     question, author, grader = (reviews[column].str[1:].astype(int).to_numpy() for column in reviews)
     levels, swings = (
         chance.normal(0, QUESTION, (questions, 1)),
-        chance.normal(0, ESSAY, (questions, len(names))),
+        chance.normal(0, ANSWER, (questions, len(names))),
     )
     if uneven:
         swings *= VARIANCE_RATIO ** chance.uniform(-0.25, 0.25, len(names))

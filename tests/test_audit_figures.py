@@ -9,12 +9,12 @@ from botwell.running.kinds.damage import DAMAGES
 
 def audit(original, copy):
     rows = [
-        (grader, essay, damage, whole, copy(grader, damage, whole))
+        (grader, answer, damage, whole, copy(grader, damage, whole))
         for grader in "pqr"
-        for essay, whole in enumerate([original(), original()])
+        for answer, whole in enumerate([original(), original()])
         for damage in DAMAGES
     ]
-    return audit_figures(pd.DataFrame(rows, columns=["grader", "essay", "damage", "original", "copy"]))
+    return audit_figures(pd.DataFrame(rows, columns=["grader", "answer", "damage", "original", "copy"]))
 
 
 def test_the_audit_names_the_blind_and_the_swayed():

@@ -51,12 +51,12 @@ def audit_of(run: Run) -> Audit | None:
         for k in keys
     ]
     planned = {row[:2] for row in rows} | {(g, one) for g, each in run.setup.audits.items() for one in each}
-    pairs = pd.DataFrame(rows, columns=["grader", "essay", "damage", "original", "copy"])
+    pairs = pd.DataFrame(rows, columns=["grader", "answer", "damage", "original", "copy"])
     return audit_figures(pairs.astype({"original": float, "copy": float}), _WORSE_COPIES * len(planned))
 
 
 def audit_figures(pairs: pd.DataFrame, planned: int = 0) -> Audit:
-    """Columns: grader, essay, damage, and that grader's points for the `original` and for the `copy`.
+    """Columns: grader, answer, damage, and that grader's points for the `original` and for the `copy`.
 
     `planned` is the number of worse copies in the whole audit.
     """
@@ -97,7 +97,7 @@ def _is_discerning(worse: pd.DataFrame) -> bool:
     if worse.caught.all() and worse.fall.mean() >= _PLAIN_DROP:
         return True
     # Copies of one answer are compared with one grade, so it is answers that are independent.
-    falls = worse.groupby(["grader", "essay"]).fall.mean()
+    falls = worse.groupby(["grader", "answer"]).fall.mean()
     if len(falls) < 2 or worse.caught.mean() < _LEAST_CAUGHT:
         return False
     return bool(falls.mean() > for_one(len(falls) - 1, 0.95) * falls.std() / math.sqrt(len(falls)))
