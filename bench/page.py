@@ -1,11 +1,13 @@
-"""How fast report.html opens and answers, for a recorded 23-model run and for ten times its reviews."""
+"""The size of report.html and how fast it opens, for the recorded 23-model runs and for 1,000 prompts."""
 
+import random
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
+
+from playwright.sync_api import Browser
 
 from bench.harness import data_dir, recorded_runs
 from botwell.analysis.results import analyse
@@ -14,45 +16,71 @@ from botwell.imports.merging import merge
 from botwell.record import Run
 from botwell.reports.page.build import page
 from tests.browser import chromium
+from tests.made_runs import asking, made_run
 
-MOST_SECONDS = 2.0
-
-
-def seconds(action: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    action()
-    return time.perf_counter() - started
+MOST_SECONDS = 3.0
+DRAWN = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
-def measure(folders: list[Path]) -> float:
-    runs = [open_run(folder) for folder in folders]
-    # A run that is given twice would be dropped as a copy, so each gets a mark of its own.
-    results = analyse(
-        merge([Run(r.setup, tuple(replace(c, number=n) for c in r.calls)) for n, r in enumerate(runs)])
+def with_recorded_texts(source: Run, models: int, prompts: int) -> Run:
+    """Three judges an answer. Texts are real, and none comes twice in a question, where it would pack away."""
+    work = analyse(source).work
+    answers = [answer.text for answer in work.answers if answer.text]
+    reviews = [review for review in work.reviews if review.letter]
+    chance = random.Random(0)
+    names = [f"model-{number}" for number in range(models)]
+    questions = asking(*(f"Task {number}: {chance.choice(answers)[:400]}" for number in range(prompts)))
+    texts = {q.id: dict(zip(names, chance.sample(answers, models), strict=True)) for q in questions}
+    drawn = {q.id: iter(chance.sample(reviews, 3 * models)) for q in questions}
+
+    def review(question: str, *_: str) -> str:
+        recorded = next(drawn[question])
+        return f"{recorded.feedback}\n\nGrade: {recorded.letter}"
+
+    run: Run = made_run(questions, names, lambda question, name: texts[question][name], review)
+    return run
+
+
+def measure(label: str, run: Run, browser: Browser, file: Path) -> float:
+    results = analyse(run)
+    started = time.process_time()
+    size = file.write_bytes(page(results).encode()) / 1e6
+    building = time.process_time() - started
+    tab = browser.new_page()
+
+    def seconds(action: Callable[[], object], until: str = "#question-table td button") -> float:
+        started = time.perf_counter()
+        action()
+        tab.wait_for_function("selector => document.querySelector(selector)", arg=until)
+        tab.evaluate(DRAWN)
+        return time.perf_counter() - started
+
+    opening = seconds(lambda: tab.goto(file.as_uri()))  # until the last text is loaded
+    sorting = seconds(lambda: tab.select_option("[name=sort]", "gap"))
+    searching = seconds(lambda: tab.fill("[name=find]", "1"))
+    reading = seconds(lambda: tab.dispatch_event("#question-table td button", "click"), ".answer .prose")
+    tab.close()
+    print(
+        f"{label}: {size:.1f} MB, analysed and built in {building:.2f} s of CPU. Opens in {opening:.2f} s, "
+        f"sorts in {sorting:.2f} s, searches in {searching:.2f} s, shows a question in {reading:.2f} s"
     )
-    with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
-        file = Path(scratch, "report.html")
-        file.write_text(page(results), encoding="utf-8")
-        tab = browser.new_page()
-        opening = seconds(lambda: (tab.goto(file.as_uri()), tab.screenshot()))
-        reading = seconds(
-            lambda: (tab.click(".heat button"), tab.wait_for_selector("#reader-review .prose p"))
-        )
-        size = file.stat().st_size / 1e6
-    print(f"{results.caveats.grades:,} reviews, {size:.1f} MB: page {opening:.2f} s, review {reading:.2f} s")
     return opening
 
 
 def main() -> int:
-    data = data_dir(__doc__)
-    large = recorded_runs(data, "20250226-171011", "20250226-181358") + recorded_runs(
-        data, "20250226-213031", "20250226-223648"
-    )
-    one, ten = measure(large[-1:]), measure(large + large[:2])
-    print(
-        f"Ten times the reviews take {ten / one:.1f} times as long (target for one run: under {MOST_SECONDS:g} s)"
-    )
-    return int(one >= MOST_SECONDS)
+    folders = recorded_runs(data_dir(__doc__), "20250226-213031", "20250226-223648")
+    imported = merge([open_run(folder) for folder in folders])
+    runs = {
+        "23 models, 4 domains": imported,
+        "8 models, 20 prompts": with_recorded_texts(imported, 8, 20),
+        "10 models, 1,000 prompts": with_recorded_texts(imported, 10, 1000),
+    }
+    with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
+        slowest = max(
+            measure(label, run, browser, Path(scratch, "report.html")) for label, run in runs.items()
+        )
+    print(f"Target: each opens in under {MOST_SECONDS:g} s")
+    return int(slowest >= MOST_SECONDS)
 
 
 if __name__ == "__main__":

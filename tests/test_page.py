@@ -201,3 +201,14 @@ def test_wide_tables_are_printed_in_slices_at_a_legible_size(show):
     assert page.evaluate("document.documentElement.scrollWidth") <= 688
     sizes = "all => all.map(cell => parseFloat(getComputedStyle(cell).fontSize) * cell.currentCSSZoom * 0.75)"
     assert min(page.locator("td:visible, th:visible").evaluate_all(sizes)) > 7.9
+
+
+@pytest.mark.parametrize("names", [[], ["ash"], ["ash", "elm"]])
+@pytest.mark.parametrize("prompts", ["a", "ab"])
+def test_a_run_with_next_to_nothing_in_it_still_has_a_working_page(show, names, prompts):
+    def review(question, author, judge):
+        return "Grade: B" if author != judge else None
+
+    page = show(made_run(asking(*prompts), names, lambda q, name: name, review, names), "#view=answers&q=1")
+    assert "cannot be ranked" in page.inner_text("h1") and not page.locator("#check").count()
+    expect(page.locator(".answer")).to_have_count(2 if names else 0)

@@ -2,6 +2,7 @@
 
 import csv
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -201,3 +202,23 @@ def test_the_spot_check_is_blind_survives_a_reload_and_is_saved(show):
     assert [rows["3"][rows["3"][who]] for who in ("your_choice", "panel_choice")] == ["ash", "elm"]
     page.keyboard.press("Backspace")
     expect(page.locator("#reader-title")).to_contain_text("Pair 6 of 6")
+
+
+def test_supplied_answers_and_system_prompts_are_contestants_on_the_page(botwell, show):
+    Path("app.csv").write_text("prompt,answer\nOne,First from the app\nTwo,Second from the app\n")
+    for name in ("brief", "kind"):
+        Path(f"{name}.txt").write_text(f"Be {name}.")
+    flags = "--answers App=app.csv --models alder --system brief.txt kind.txt --judges birch cedar"
+    page = show(botwell(*flags.split()))
+    assert page.locator("#question-table td button").count() == 6
+    assert page.locator("#method pre", has_text="Be brief.").count() == 1
+    page.get_by_role("button", name="App, question 2").click()
+    expect(answers(page).first).to_have_text("Second from the app")
+
+
+def test_a_sheet_of_grades_has_a_page_that_says_it_holds_no_texts(botwell, show):
+    Path("sheet.csv").write_text("Model,Alpha,Beta,Gamma\nAlpha,A,B,B\nBeta,B,B,C\nGamma,B+,C,B\n")
+    page = show(botwell("import", "sheet.csv"))
+    page.get_by_role("button", name="Gamma, graded by Alpha: B+").click()
+    expect(page.locator(".flag")).to_have_text("No answer: the source does not hold it.")
+    assert not page.locator("#check").count()

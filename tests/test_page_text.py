@@ -24,6 +24,7 @@ AS_TYPED = [
     "int *p = 0; char* q; /* note */ rm *.py and **/*.js",
     r"C:\new\*.txt and \\server\share and \d+\.\d+ and &amp; &#65;",
     "It costs $5 and $10, or $5-$10, in $HOME/$USER or ${a}/${b}",
+    "From 5 $ (net) to 6 $ a month, or $ 7 and $ 8",
     "a[i](x) and [the docs](https://example.com/a%20b)\n[1]: https://example.com",
     "Total\n=====",
     r"$\unknown{x}$ and $\phantom{7}$ and $\newcommand{\a}{b}\a$",
@@ -65,7 +66,7 @@ def test_markdown_is_formatted_and_maths_is_typeset(show):
         show,
         [
             "# Title\n**Bold:** *slanted*, ***both***, `code` and 这是**重点**内容",
-            r"It takes \(O(n \log n)\), or $50% x$, and $$\frac{a}{b}$$ but `$a$` is code",
+            r"It takes \(O(n \log n)\), $ n^2 $ or $50% x$, and $$\frac{a}{b}$$ but `$a$` is code",
             "| A | B |\n|---|---|\n| $|x|$ | `a|b` |",
             "| A |\n|---|\n| one | two |",
             "3. three\n7. seven\n\n+ 5",
@@ -75,7 +76,7 @@ def test_markdown_is_formatted_and_maths_is_typeset(show):
     marked, maths, table, ragged, numbered, code = found.all()
     assert marked.locator("h1, strong, code").all_inner_texts() == ["Title", "Bold:", "both", "code", "重点"]
     assert marked.locator("em").all_inner_texts() == ["slanted", "both"]
-    assert maths.locator("math").all_text_contents() == ["O(nlogn)", "50%x", "ab"]
+    assert maths.locator("math").all_text_contents() == ["O(nlogn)", "n2", "50%x", "ab"]
     above, below = (part.bounding_box() for part in maths.locator("mfrac mi").all())
     assert above["y"] < below["y"] and maths.locator("code").inner_text() == "$a$"
     assert (

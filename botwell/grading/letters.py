@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from functools import lru_cache
 from itertools import pairwise
 
 LETTERS = ("A+", "A", "A-", "B+", "B", "B-", "C+", "C", "C-", "D+", "D", "D-", "F")
@@ -28,12 +29,14 @@ def parse_letter(text: str) -> str | None:
     return "/".join(dict.fromkeys(parts))
 
 
+@lru_cache(maxsize=1000)
 def points(letter: str, step: float = STEP) -> float:
     """Grade points of a standard letter. A split grade is the mean of its two."""
     values = ["FDCBA".index(part[0]) + {"+": step, "-": -step, "": 0}[part[1:]] for part in letter.split("/")]
     return round(sum(values) / len(values), 3)
 
 
+@lru_cache(maxsize=20_000)
 def nearest_letter(value: float, step: float = STEP, *, split: bool = True) -> str:
     """The closest letter, or the closest pair of neighbours such as 'A-/B+'. A tie goes to a whole letter, then up."""
     choices = list(LETTERS)

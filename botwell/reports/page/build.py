@@ -17,7 +17,9 @@ from botwell.wording import counted, listed
 
 _HERE = Path(__file__).parent
 # The scripts share one scope, and each uses those before it.
-_SCRIPTS = "dom data address prose tables grid questions matrix cards reader spot-check main"
+_SCRIPTS = (
+    "dom data address prose tables grid questions matrix cards reader spot-check-result spot-check main"
+)
 _STYLES = "page tables reader print"
 
 

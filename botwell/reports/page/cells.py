@@ -29,22 +29,21 @@ def name_column(table: Table) -> int | None:
 
 def short_board(results: Results) -> Table:
     """The first screen shows one notion of doubt, and no column that says nothing."""
-    questions = ["Questions"] * (results.ranking.questions < 2)
-    return (
-        tables.leaderboard(results)
-        .without("Grade", "Grades", "Plausible ranks", *questions)
-        .without_unknown()
+    board = tables.leaderboard(results)
+    unknown = [
+        header
+        for header, *column in zip(board.headers, *board.rows, strict=True)
+        if header != "Rank" and all(isinstance(cell, Number) and cell.value is None for cell in column)
+    ]
+    return board.without(
+        "Grade", "Grades", "Plausible ranks", *unknown, *["Questions"] * (results.ranking.questions < 2)
     )
 
 
 def tags(results: Results, name: str) -> list[str]:
     """What the verdict says of a contestant, beside its name."""
     decision = results.decision
-    roles = {
-        "baseline": decision.baseline,
-        "best value": decision.best_value,
-        "switch to": decision.switch_to,
-    }
+    roles = {"baseline": decision.baseline, "best value": decision.best_value}
     found = [role for role, holder in roles.items() if holder == name]
     if name in results.left_after:
         found.append(f"left after {counted(results.left_after[name], 'question')}")

@@ -51,11 +51,12 @@ class PageData:
         for review in results.work.reviews:
             self._reviews[review.question, review.author].append(review)
 
-    def parts(self) -> Iterator[tuple[str, str]]:
-        """Each part's id and its content. Base64 cannot end the element that holds it."""
-        yield "run-data", _packed(self._run())
-        for number, question in enumerate(self.questions):
-            yield f"texts-{number}", _packed([a and self._texts(a) for a in self._answers_to(question)])
+    def grades(self) -> str:
+        return _packed(self._run())
+
+    def texts(self) -> Iterator[str]:
+        for question in self.questions:
+            yield _packed([answer and self._texts(answer) for answer in self._answers_to(question)])
 
     def _answers_to(self, question: str) -> list[Answer | None]:
         return [self._answers.get((question, name)) for name in self.contestants]
@@ -161,6 +162,7 @@ def _grade(points: float | None, letter: str | None = None) -> Json | None:
 
 
 def _packed(value: object) -> str:
+    """Gzipped JSON in base64, which cannot end the element that holds it."""
     # Half of a surrogate pair has no UTF-8, and its backslash form is valid JSON.
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
     return base64.b64encode(gzip.compress(text, compresslevel=6, mtime=0)).decode()

@@ -9,17 +9,19 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 # Code comes first, so that nothing inside it is taken for a formula. Single dollars follow Pandoc's rule, made
-# stricter, so that prices and shell variables stay text.
+# stricter, so that prices and shell variables stay text. With spaces inside them, they need a sign of maths.
 _CODE_OR_FORMULA = re.compile(
     r"""
       ^[ \t]*(?P<fence>`{3,}+(?![^\n]*`)|~{3,}+) .*? (?:^[ \t]*(?P=fence)|\Z)
-    | (?P<ticks>`++) [^\n]{1,1000}? (?P=ticks)
+    | (?<!`) (?P<ticks>`++) [^\n]{1,1000}? (?P=ticks)
     | (?<!\\) (?:
           \$\$ (?P<dollars>[^$`]{1,2000}+) \$\$
         | \\\[ (?P<brackets>(?:[^\\`]|\\[^\[\]`]){1,2000}+) \\\]
         | \\\( (?P<parentheses>(?:[^\\`]|\\[^()`]){1,1000}+) \\\)
         | (?<![0-9A-Za-z$]) \$ (?![\s.,;)]) (?P<dollar>(?:[^$\n`\\]|\\[^\n]){1,300}+)
           (?<![\s("'/]) \$ (?![0-9A-Za-z_{(])
+        | (?<![0-9A-Za-z$]) (?<!\d[ ]) \$ (?=[ ] (?:[A-Za-z][ ]\$ | [^$\n]{0,300}[\\^_=(]))
+          (?P<padded>[^$\n`]{3,300}+) (?<=[ ]) \$ (?![0-9A-Za-z_{(])
     )
     """,
     re.VERBOSE | re.MULTILINE | re.DOTALL,
@@ -44,7 +46,8 @@ def with_formulas(text: str) -> list[Part]:
     parts: list[Part] = []
     start = 0
     for found in _CODE_OR_FORMULA.finditer(text) if "$" in text or "\\" in text else ():
-        block, inline = found["dollars"] or found["brackets"], found["parentheses"] or found["dollar"]
+        block = found["dollars"] or found["brackets"]
+        inline = found["parentheses"] or found["dollar"] or found["padded"]
         if (latex := block or inline) and (mathml := _mathml(latex, "block" if block else "inline")):
             parts += [text[start : found.start()], {"source": found[0], "mathml": mathml}]
             start = found.end()

@@ -4,7 +4,10 @@ const flags = (notes) => notes.map((note) => make("p.flag", {}, note));
 function questionCard(question) {
   const isChat = question.turns.length > 1;
   // Each turn is formatted apart, so a fence that one leaves open cannot swallow the next.
-  const turns = question.turns.map(({ role, text }) => [make("h3", {}, isChat ? role : "Question"), prose(text)]);
+  const turns = question.turns.map(({ role, text }) => [
+    make("h3", {}, isChat ? role : "Question"),
+    prose(text),
+  ]);
   const rules = [
     question.check && `An answer must pass the check ${question.check}`,
     question.writer && `A model wrote this question: ${question.writer}.`,
@@ -25,10 +28,10 @@ function answerText({ text, exact, blinded, notes }) {
   return [flags(notes), make("div.answer", {}, prose(text, forms))];
 }
 
-function reviewHeading(review) {
+function reviewHeading(review, lead = "") {
   const corrected = review.corrected && `corrected: ${review.corrected.letter}`;
   const remarks = [corrected, review.own && "its own answer"].filter(Boolean).join(" · ");
-  return [chip(review.raw), make("b", {}, graders[review.grader]), make("small", {}, remarks)];
+  return [chip(review.raw), make("b", {}, lead, graders[review.grader]), make("small", {}, remarks)];
 }
 
 const reviewText = ({ text, notes }) => [flags(notes), text && prose(text)];
@@ -39,7 +42,8 @@ function reviewCards(answer, texts) {
   const ends = [ordered[0], ordered.findLast((review) => review.raw && !review.own)];
   return ordered.map((review) => {
     const card = make("details.review", {}, make("summary", {}, reviewHeading(review)));
-    const show = () => card.childElementCount > 1 || card.append(make("div", {}, reviewText(texts.reviews[review.grader])));
+    const show = () =>
+      card.childElementCount > 1 || card.append(make("div", {}, reviewText(texts.reviews[review.grader])));
     card.open = ordered.length <= 4 || ends.includes(review);
     if (card.open) show();
     card.addEventListener("toggle", show);

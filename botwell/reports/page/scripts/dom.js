@@ -25,5 +25,8 @@ function make(selector, attributes = {}, ...children) {
 // An unknown is not a small number: it goes last in either direction.
 function sortedBy(items, key, compare = (a, b) => a - b) {
   const order = ([a], [b]) => (a === null || b === null ? (a === null) - (b === null) : compare(a, b));
-  return items.map((item) => [key(item) ?? null, item]).sort(order).map(([, item]) => item);
+  return items
+    .map((item) => [key(item) ?? null, item])
+    .sort(order)
+    .map(([, item]) => item);
 }

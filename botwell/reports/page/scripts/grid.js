@@ -4,13 +4,21 @@ const MOST_LEVEL_HEADINGS = 10;
 const MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
 const shadeOf = (grade) => (grade ? SHADE_FLOORS.findIndex((floor) => grade.points >= floor) : "none");
-const chip = (grade, label) => make("span.chip", { "data-shade": shadeOf(grade) }, label ?? grade?.letter ?? "N/A");
+const chip = (grade, label) =>
+  make("span.chip", { "data-shade": shadeOf(grade) }, label ?? grade?.letter ?? "N/A");
 const answerChip = (answer) => chip(answer.grade, answer.mark);
 
 function gridCell(grade, label, description, click) {
   const title = `${description}: ${label}`;
-  const attributes = { type: "button", tabindex: -1, title, "aria-label": title, "data-shade": shadeOf(grade), click };
-  return make("td", {}, make(label.includes(" ") || label.length > 5 ? "button.cell.word" : "button.cell", attributes, label));
+  const attributes = {
+    type: "button",
+    tabindex: -1,
+    title,
+    "aria-label": title,
+    "data-shade": shadeOf(grade),
+    click,
+  };
+  return make("td", {}, make(label.length > 3 ? "button.cell.word" : "button.cell", attributes, label));
 }
 
 function fillGrid(table, headings, rows) {

@@ -1,5 +1,7 @@
 // Opens the view that the address names, and starts the page.
-const VIEWS = new Map(Object.entries({ answers: answersView, review: reviewView, grades: gradesView, check: spotCheckView }));
+const VIEWS = new Map(
+  Object.entries({ answers: answersView, review: reviewView, grades: gradesView, check: spotCheckView }),
+);
 const reader = byId("reader");
 let newestView = 0;
 
@@ -21,7 +23,10 @@ async function showView(state) {
 
 reader.addEventListener("cancel", (event) => (event.preventDefault(), openView()));
 reader.addEventListener("close", () => reader.open || !address().view || openView());
-reader.addEventListener("click", ({ target }) => [reader, byId("reader-close")].includes(target) && openView());
+reader.addEventListener(
+  "click",
+  ({ target }) => [reader, byId("reader-close")].includes(target) && openView(),
+);
 watch(VIEW_KEYS, showView);
 redraw();
 if (!scrollY) byId(address().at)?.scrollIntoView();

@@ -3,7 +3,8 @@ function matrixRow(name, author, kind) {
   const cells = run.matrix[author].map((cell, grader) => {
     if (!cell) return make("td");
     const pair = { author: name, grader: graders[grader] };
-    const view = questions.length > 1 ? { view: "grades", ...pair } : { view: "review", q: questions[0].id, ...pair };
+    const view =
+      questions.length > 1 ? { view: "grades", ...pair } : { view: "review", q: questions[0].id, ...pair };
     const description = `${name}, graded by ${graders[grader]}`;
     return gridCell(cell[kind], cell[kind]?.letter ?? "N/A", description, () => openView(view));
   });
@@ -13,8 +14,14 @@ function matrixRow(name, author, kind) {
 watch(["grades"], (state) => {
   const kind = state.grades === "corrected" ? "corrected" : "raw";
   for (const input of all("input[name=grades]")) input.checked = input.value === kind;
-  const headings = graders.map((name) => make("th", { scope: "col", title: name }, make("span.name", {}, name)));
+  const headings = graders.map((name) =>
+    make("th", { scope: "col", title: name }, make("span.name", {}, name)),
+  );
   const corner = make("th", { scope: "col" }, "Graded by →");
-  fillGrid(byId("matrix-table"), [corner, ...headings], contestants.map((name, author) => matrixRow(name, author, kind)));
+  fillGrid(
+    byId("matrix-table"),
+    [corner, ...headings],
+    contestants.map((name, author) => matrixRow(name, author, kind)),
+  );
 });
 byId("matrix").addEventListener("input", ({ target }) => go({ at: "matrix", grades: target.value }));

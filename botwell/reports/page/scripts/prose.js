@@ -13,8 +13,9 @@ markdown.inline.State = class extends markdown.inline.State {
     const { can_open, can_close, length } = super.scanDelims(start, canSplitWord);
     const [before, after] = [this.src[start - 1] ?? " ", this.src[start + length] ?? " "];
     const isEdge = (character, edges) => edges.test(character) || (length > 1 && UNSPACED.test(character));
-    const wrapsWords = length > 1 || /^[^*\n;=]+\*/.test(this.src.slice(start + 1, start + 400));
-    const opens = isEdge(before, /[\s\p{Ps}\p{Pi}"'—–，。：、]/u) && !/[\p{Pe},;./]/u.test(after) && wrapsWords;
+    const wrapsWords = length > 1 || /^[^*\n;]+\*/.test(this.src.slice(start + 1, start + 400));
+    const opens =
+      isEdge(before, /[\s\p{Ps}\p{Pi}"'—–，。：、]/u) && !/[\p{Pe},;./]/u.test(after) && wrapsWords;
     const closes = isEdge(after, /[\s\p{P}]/u) && !/[\p{Ps}/]/u.test(before);
     const isMarkup = this.src[start] !== "_";
     return { length, can_open: isMarkup && can_open && opens, can_close: isMarkup && can_close && closes };
@@ -34,7 +35,8 @@ class SetAside {
 
   constructor(text) {
     const mark = (part) => `\ue000${this.parts.push(part) - 1}\ue000`;
-    const marked = (plain) => plain.replaceAll("\ue000", mark).replace(/`[^`\n]*`/g, (code) => code.replaceAll("|", mark));
+    const marked = (plain) =>
+      plain.replaceAll("\ue000", mark).replace(/`[^`\n]*`/g, (code) => code.replaceAll("|", mark));
     this.source = text.map((part) => (part.source ? mark(part) : marked(part))).join("");
   }
 
@@ -55,7 +57,12 @@ function formatted(text) {
   const lines = aside.source.split(/\r\n?|\n/);
   const sourceOf = (token) => lines.slice(...token.map).join("\n");
   const code = (content, language) =>
-    make("pre", { dir: "ltr", tabindex: 0 }, language && make("small", {}, aside.typed(language)), make("code", {}, aside.typed(content)));
+    make(
+      "pre",
+      { dir: "ltr", tabindex: 0 },
+      language && make("small", {}, aside.typed(language)),
+      make("code", {}, aside.typed(content)),
+    );
 
   function leaf(token) {
     if (token.type === "inline") return build(token.children);
@@ -73,9 +80,11 @@ function formatted(text) {
       return make("a", { href, target: "_blank", rel: "noreferrer" }, content);
     }
     // A list keeps the numbers that were written, and a line that begins with a sign keeps the sign.
-    if (token.tag === "li") return make("li", { "data-mark": token.info + token.markup }, content);
+    if (token.tag === "li")
+      return make("li", { value: token.info || null, "data-mark": token.info + token.markup }, content);
     if (token.tag === "p" && !token.level) content.unshift(lines[token.map[0]].match(/^[ \t]*/)[0]);
-    if (token.tag !== "table") return make(token.tag, { dir: token.block && token.level === 0 && "auto" }, content);
+    if (token.tag !== "table")
+      return make(token.tag, { dir: token.block && token.level === 0 && "auto" }, content);
     // Markdown drops the cells of a row that is longer than the header.
     const kept = inner.map((part) => part.content).join("");
     return wordsOf(kept) === wordsOf(sourceOf(token))
@@ -86,7 +95,7 @@ function formatted(text) {
   function build(tokens) {
     const nodes = [];
     for (let start = 0, end = 0; start < tokens.length; start = ++end) {
-      for (let depth = tokens[start].nesting; depth; ) depth += tokens[++end].nesting;
+      for (let depth = tokens[start].nesting; depth;) depth += tokens[++end].nesting;
       nodes.push(end === start ? leaf(tokens[start]) : branch(tokens[start], tokens.slice(start + 1, end)));
     }
     return nodes;
@@ -109,5 +118,10 @@ function prose(text, forms = {}) {
     }
     return make("button", { type: "button", "aria-pressed": String(source === null), click }, label);
   });
-  return make("div.text", {}, make("div.forms", { role: "group", "aria-label": "Show the text" }, buttons), body);
+  return make(
+    "div.text",
+    {},
+    make("div.forms", { role: "group", "aria-label": "Show the text" }, buttons),
+    body,
+  );
 }

@@ -1,8 +1,12 @@
 // The table of questions by contestants, with its sorting, its filters and two contestants' record.
 const ROWS_AT_A_TIME = 100;
+const questionTable = byId("question-table");
 let listedQuestions = questions; // in the table's order, which the reader's Previous and Next follow
 
-const comparedPair = (state) => [position(contestants, state.a, run.pair[0]), position(contestants, state.b, run.pair[1])];
+const comparedPair = (state) => [
+  position(contestants, state.a, run.pair[0]),
+  position(contestants, state.b, run.pair[1]),
+];
 const pointsOf = (question, contestant) => question.answers[contestant]?.grade?.points ?? null;
 
 function sortKey(state) {
@@ -18,7 +22,9 @@ function sortKey(state) {
 
 function isWanted(question, { category, find = "" }) {
   question.searched ??= `${question.id}\n${question.subject}\n${promptOf(question)}`.toLowerCase();
-  return (!category || question.category === category) && question.searched.includes(find.trim().toLowerCase());
+  return (
+    (!category || question.category === category) && question.searched.includes(find.trim().toLowerCase())
+  );
 }
 
 // An answer opens beside its rival in the compared pair, or else beside the best other answer.
@@ -32,7 +38,9 @@ function openAnswer(question, contestant) {
 
 function questionRow(question) {
   function click() {
-    const [left, right] = comparedPair(address()).map((number) => question.answers[number] && contestants[number]);
+    const [left, right] = comparedPair(address()).map(
+      (number) => question.answers[number] && contestants[number],
+    );
     openView({ view: "answers", q: question.id, left, right });
   }
   const about = [question.id, question.category].filter(Boolean).join(" · ");
@@ -40,38 +48,57 @@ function questionRow(question) {
   const cells = question.answers.map((answer, contestant) => {
     if (!answer) return make("td", { title: `${contestants[contestant]} was not asked` });
     const description = `${contestants[contestant]}, question ${question.id}`;
-    return gridCell(answer.grade, answer.mark ?? answer.grade.letter, description, () => openAnswer(question, contestant));
+    return gridCell(answer.grade, answer.mark ?? answer.grade.letter, description, () =>
+      openAnswer(question, contestant),
+    );
   });
-  return make("tr", {}, make("th", { scope: "row" }, make("button", { type: "button", tabindex: -1, click }, prompt)), cells);
+  return make(
+    "tr",
+    {},
+    make("th", { scope: "row" }, make("button", { type: "button", tabindex: -1, click }, prompt)),
+    cells,
+  );
 }
 
 function contestantHeading(name, column, state) {
   const isSorted = state.sort === `worst:${name}`;
   function click() {
     go({ at: "questions", sort: isSorted ? "" : `worst:${name}` });
-    byId("question-table").rows[0].cells[column + 1].firstChild.focus();
+    questionTable.rows[0].cells[column + 1].firstChild.focus();
   }
-  const button = make("button.name", { type: "button", title: `Sort by the worst answers of ${name}`, click }, name);
+  const button = make(
+    "button",
+    { type: "button", title: `Sort by the worst answers of ${name}`, click },
+    make("span.name", {}, name),
+  );
   return make("th", { scope: "col", "aria-sort": isSorted && "ascending" }, button);
 }
 
 function showMoreQuestions() {
-  const body = byId("question-table").tBodies[0];
+  const body = questionTable.tBodies[0];
   body.append(...listedQuestions.slice(body.rows.length, body.rows.length + ROWS_AT_A_TIME).map(questionRow));
-  const [shown, found] = [body.rows.length, listedQuestions.length];
+  drawCount();
+}
+
+function drawCount() {
+  const [shown, found] = [questionTable.tBodies[0].rows.length, listedQuestions.length];
   const total = counted(questions.length, "question");
   const matching = found < questions.length ? `${found.toLocaleString("en")} of ${total} match` : total;
-  byId("question-count").textContent = shown < found ? `${matching}; the first ${shown} are shown.` : `${matching}.`;
+  byId("question-count").textContent =
+    shown < found ? `${matching}; the first ${shown} are shown.` : `${matching}.`;
   byId("more-questions").hidden = shown === found;
 }
 
 function drawQuestions(state) {
-  listedQuestions = sortedBy(questions.filter((question) => isWanted(question, state)), sortKey(state));
+  listedQuestions = sortedBy(
+    questions.filter((question) => isWanted(question, state)),
+    sortKey(state),
+  );
   const headings = contestants.map((name, column) => contestantHeading(name, column, state));
-  fillGrid(byId("question-table"), [make("th", { scope: "col" }, "Question"), ...headings], []);
-  showMoreQuestions();
-  byId("question-table").querySelector("tbody button")?.setAttribute("tabindex", 0);
-  byId("question-table").parentElement.scrollTop = 0;
+  const rows = listedQuestions.slice(0, ROWS_AT_A_TIME).map(questionRow);
+  fillGrid(questionTable, [make("th", { scope: "col" }, "Question"), ...headings], rows);
+  questionTable.parentElement.scrollTop = 0;
+  drawCount();
 }
 
 function drawRecord(state) {
@@ -79,7 +106,11 @@ function drawRecord(state) {
   const [wins, ties, losses] = [run.wins[a][b], run.ties[a][b], run.wins[b][a]];
   const total = wins + ties + losses;
   if (a === b || !total) return fill(byId("record"), "These two have no grades that can be compared.");
-  const parts = [["wins", wins], ["ties", ties], ["losses", losses]].filter(([, count]) => count);
+  const parts = [
+    ["wins", wins],
+    ["ties", ties],
+    ["losses", losses],
+  ].filter(([, count]) => count);
   const bar = parts.map(([kind, count]) => make(`span.${kind}`, { style: `flex:${count}` }));
   const tally = `${counted(wins, "win")}, ${counted(ties, "tie")} and ${losses} ${losses === 1 ? "loss" : "losses"}`;
   const words = [make("b", {}, tally), ` in the ${counted(total, "question")} where both have a grade.`];
@@ -97,8 +128,12 @@ function drawControls(state) {
   }
 }
 
-if (byId("questions")) {
-  watch(["a", "b", "sort", "category", "find"], (state) => [drawControls, drawRecord, drawQuestions].forEach((draw) => draw(state)));
-  byId("questions").addEventListener("input", ({ target }) => go({ at: "questions", [target.name]: target.value }));
+if (questionTable) {
+  watch(["a", "b", "sort", "category", "find"], (state) =>
+    [drawControls, drawRecord, drawQuestions].forEach((draw) => draw(state)),
+  );
+  byId("questions").addEventListener("input", ({ target }) =>
+    go({ at: "questions", [target.name]: target.value }),
+  );
   byId("more-questions").addEventListener("click", showMoreQuestions);
 }

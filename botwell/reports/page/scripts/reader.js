@@ -5,26 +5,47 @@ function contestantMenu(question, chosen, label, change) {
     const text = `${name}: ${answer ? (answer.mark ?? answer.grade.letter) : "not asked"}`;
     return make("option", { value: name, selected: number === chosen }, text);
   });
-  return make("select", { id: `${label.toLowerCase()}-menu`, "aria-label": `${label} answer`, autocomplete: "off", change }, options);
+  return make(
+    "select",
+    { id: `${label.toLowerCase()}-menu`, "aria-label": `${label} answer`, autocomplete: "off", change },
+    options,
+  );
 }
 
 function answerPane(question, contestant, texts, menu) {
   const answer = question.answers[contestant];
-  if (!answer) return make("article.pane", {}, make("header", {}, menu), flags(["This contestant was not asked this question."]));
-  const points = answer.grade && !answer.mark && make("small", {}, `${answer.grade.points.toFixed(2)} points`);
+  if (!answer)
+    return make(
+      "article.pane",
+      {},
+      make("header", {}, menu),
+      flags(["This contestant was not asked this question."]),
+    );
+  const points =
+    answer.grade && !answer.mark && make("small", {}, `${answer.grade.points.toFixed(2)} points`);
   return make(
     "article.pane",
     {},
     make("header", {}, menu, answerChip(answer), points),
     make("div", {}, answerText(texts[contestant])),
-    make("div", {}, answer.reviews.length > 0 && make("h3", {}, counted(answer.reviews.length, "review")), reviewCards(answer, texts[contestant])),
+    make(
+      "div",
+      {},
+      answer.reviews.length > 0 && make("h3", {}, counted(answer.reviews.length, "review")),
+      reviewCards(answer, texts[contestant]),
+    ),
   );
 }
 
 function stepButton(label, question, step) {
   const order = listedQuestions.includes(question) ? listedQuestions : questions;
   const next = order[order.indexOf(question) + step];
-  const attributes = { type: "button", id: `step-${label}`, disabled: !next, click: () => go({ q: next.id }) };
+  const attributes = {
+    type: "button",
+    id: `step-${label}`,
+    disabled: !next,
+    click: () => go({ q: next.id }),
+  };
   return questions.length > 1 && make("button.action", attributes, label);
 }
 
@@ -32,12 +53,21 @@ async function answersView(state) {
   const question = questionNamed(state.q);
   if (!question) return null;
   const asked = [...contestants.keys()].filter((number) => question.answers[number]);
-  const bestFirst = sortedBy(asked, (number) => pointsOf(question, number), (a, b) => b - a);
-  const left = position(contestants, state.left, bestFirst.find((number) => contestants[number] !== state.right) ?? 0);
+  const bestFirst = sortedBy(
+    asked,
+    (number) => pointsOf(question, number),
+    (a, b) => b - a,
+  );
+  const left = position(
+    contestants,
+    state.left,
+    bestFirst.find((number) => contestants[number] !== state.right) ?? 0,
+  );
   const right = position(contestants, state.right, bestFirst.find((number) => number !== left) ?? left);
   const texts = await textsOf(question);
   const panes = Object.entries({ Left: left, Right: right }).map(([side, number]) => {
-    const change = ({ target }) => go({ left: contestants[left], right: contestants[right], [side.toLowerCase()]: target.value });
+    const change = ({ target }) =>
+      go({ left: contestants[left], right: contestants[right], [side.toLowerCase()]: target.value });
     return answerPane(question, number, texts, contestantMenu(question, number, side, change));
   });
   return {
@@ -54,11 +84,18 @@ async function reviewView(state) {
   const answer = question?.answers[author];
   if (!answer) return null;
   const texts = (await textsOf(question))[author];
-  const chosen = [state.grader, state.against].flatMap((name) => answer.reviews.filter((review) => graders[review.grader] === name));
+  const chosen = [state.grader, state.against].flatMap((name) =>
+    answer.reviews.filter((review) => graders[review.grader] === name),
+  );
   const pane = (heading, content) => make("article.pane", {}, make("header", {}, heading), content);
   const panes = [
     pane([answerChip(answer), make("b", {}, `Answer by ${state.author}`)], answerText(texts)),
-    chosen.map((review) => pane(reviewHeading(review), make("div.review", {}, reviewText(texts.reviews[review.grader])))),
+    chosen.map((review) =>
+      pane(
+        reviewHeading(review, "Review by "),
+        make("div.review", {}, reviewText(texts.reviews[review.grader])),
+      ),
+    ),
   ];
   return {
     title: `Question ${question.id}`,
@@ -72,16 +109,30 @@ function gradesView({ author, grader }) {
   const cell = run.matrix[contestants.indexOf(author)]?.[graders.indexOf(grader)];
   if (!cell) return null;
   const row = (name, { raw, corrected }) =>
-    make("tr", {}, make("th", { scope: "row" }, name), [raw, corrected].map((grade) => make("td", {}, chip(grade))));
+    make(
+      "tr",
+      {},
+      make("th", { scope: "row" }, name),
+      [raw, corrected].map((grade) => make("td", {}, chip(grade))),
+    );
   const rows = questions.flatMap((question) => {
-    const review = question.answers[contestants.indexOf(author)]?.reviews.find((each) => graders[each.grader] === grader);
+    const review = question.answers[contestants.indexOf(author)]?.reviews.find(
+      (each) => graders[each.grader] === grader,
+    );
     const prompt = [make("span.start", { dir: "auto" }, startOf(question)), make("small", {}, question.id)];
     return review ? row(linkTo({ view: "review", q: question.id, author, grader }, prompt), review) : [];
   });
   const headings = ["Question", "Raw", "Corrected"].map((text) => make("th", { scope: "col" }, text));
-  const parts = [make("thead", {}, make("tr", {}, headings)), make("tbody", {}, rows), make("tfoot", {}, row("Median", cell))];
+  const parts = [
+    make("thead", {}, make("tr", {}, headings)),
+    make("tbody", {}, rows),
+    make("tfoot", {}, row("Median", cell)),
+  ];
   return {
     title: `${author}, graded by ${grader}`,
-    body: [make("p.note", {}, "Choose a question to read that review beside the answer."), make("table.by-question", {}, parts)],
+    body: [
+      make("p.note", {}, "Choose a question to read that review beside the answer."),
+      make("table.by-question", {}, parts),
+    ],
   };
 }

@@ -11,7 +11,10 @@ function sortRows(header) {
   const [key, compare] = rows.some((row) => cellOf(row).dataset.value)
     ? [(row) => cellOf(row).dataset.value?.split(" "), byValues]
     : [(row) => cellOf(row).textContent, byName];
-  fill(body, sortedBy(rows, key, (a, b) => sign * compare(a, b)));
+  fill(
+    body,
+    sortedBy(rows, key, (a, b) => sign * compare(a, b)),
+  );
   for (const other of header.parentElement.cells) other.removeAttribute("aria-sort");
   header.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
 }
@@ -21,6 +24,7 @@ function showOverflow(frame) {
   const update = () => {
     frame.classList.toggle("overflows", scroller.scrollWidth > scroller.clientWidth + 1);
     frame.classList.toggle("more", scroller.scrollLeft + scroller.clientWidth < scroller.scrollWidth - 1);
+    frame.classList.toggle("deeper", scroller.scrollTop + scroller.clientHeight < scroller.scrollHeight - 1);
   };
   scroller.addEventListener("scroll", update, { passive: true });
   const observer = new ResizeObserver(update);
@@ -31,7 +35,9 @@ function showOverflow(frame) {
 function slicesOf(table) {
   const repeated = 1 + (table.querySelector(".names")?.cellIndex ?? 0);
   const columns = table.rows[0].cells.length - repeated;
-  const count = Math.ceil(columns / MOST_PRINTED_COLUMNS[table.closest(".grades, .paper-grid") ? "grades" : "others"]);
+  const count = Math.ceil(
+    columns / MOST_PRINTED_COLUMNS[table.closest(".grades, .paper-grid") ? "grades" : "others"],
+  );
   return Array.from({ length: count > 1 ? count : 0 }, (_, slice) => {
     const copy = table.cloneNode(true);
     copy.removeAttribute("id");
@@ -52,7 +58,8 @@ function prepareForPrint(isPrinting) {
   for (const details of all("header details")) details.open = isPrinting;
 }
 
-for (const button of all("button.sort")) button.addEventListener("click", () => sortRows(button.parentElement));
+for (const button of all("button.sort"))
+  button.addEventListener("click", () => sortRows(button.parentElement));
 all(".frame").forEach(showOverflow);
 addEventListener("beforeprint", () => prepareForPrint(true));
 addEventListener("afterprint", () => prepareForPrint(false));

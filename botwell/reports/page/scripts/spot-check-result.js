@@ -1,0 +1,90 @@
+// The end of a spot-check. A row is a pair with the user's choice and the panel's.
+
+// The chance that tossing a coin agrees at least this often: the tail of the binomial distribution.
+function chanceOfLuck(agreed, tosses) {
+  let [ways, total] = [1, 0];
+  for (let heads = 0; heads <= tosses; ways *= (tosses - heads) / ++heads) if (heads >= agreed) total += ways;
+  return total / 2 ** tosses;
+}
+
+function saveChoices(rows) {
+  const quoted = (cell) =>
+    `"${String(cell)
+      .replace(/^'*[=+\-@\t\r]/, "'$&")
+      .replaceAll('"', '""')}"`;
+  const lines = rows.map(({ question, left, right, choice, panel }) => [
+    questions[question].id,
+    contestants[left],
+    contestants[right],
+    choice,
+    panel,
+  ]);
+  const text = [["question", "left", "right", "your_choice", "panel_choice"], ...lines]
+    .map((line) => `${line.map(quoted)}\r\n`)
+    .join("");
+  const file = new Blob([/[^\0-\x7f]/.test(text) ? "\ufeff" : "", text], { type: "text/csv" });
+  make("a", { href: URL.createObjectURL(file), download: "spot-check.csv" }).click();
+}
+
+function agreement(rows) {
+  const decided = rows.filter(({ choice, panel }) => choice !== "tie" && panel !== "tie");
+  if (!decided.length)
+    return make("h3.outcome", {}, "There is no pair in which both you and the panel took a side.");
+  const agreed = decided.filter(({ choice, panel }) => choice === panel).length;
+  const luck = chanceOfLuck(agreed, decided.length);
+  const often = luck < 0.01 ? "less than 1%" : `${Math.round(100 * luck)}%`;
+  const ties = rows.length - decided.length;
+  return [
+    make("h3.outcome", {}, `You agreed with the panel on ${agreed} of ${counted(decided.length, "pair")}.`),
+    make(
+      "p",
+      {},
+      `Tossing a coin would agree on ${decided.length / 2} on average, and do at least as well as you ${often} of the time. `,
+      ties > 0 && `This leaves out ${counted(ties, "pair")} that you or the panel called a tie. `,
+      luck > 0.05 && "So few pairs cannot prove the panel wrong, but read its reasons before you rely on it.",
+    ),
+  ];
+}
+
+function preferences(rows) {
+  const tallies = contestants.map((name, number) => {
+    const shown = rows.filter(({ left, right }) => left === number || right === number);
+    const times = (who) => shown.filter((row) => row[row[who]] === number).length;
+    return [name, times("choice"), times("panel"), shown.length];
+  });
+  const lines = tallies.filter((tally) => tally[3]).sort((a, b) => b[1] - a[1]);
+  const headings = ["You chose it", "The panel chose it", "Pairs"].map((text) =>
+    make("th.num", { scope: "col" }, text),
+  );
+  const body = lines.map(([name, ...counts]) =>
+    make(
+      "tr",
+      {},
+      make("th", { scope: "row" }, name),
+      counts.map((count) => make("td.num", {}, count)),
+    ),
+  );
+  const head = make("tr", {}, make("th", { scope: "col" }, "Contestant"), headings);
+  return [
+    make("h3", {}, "Whom you preferred"),
+    make("table.preferred", {}, make("thead", {}, head), make("tbody", {}, body)),
+  ];
+}
+
+function differences(rows) {
+  const items = rows
+    .filter(({ choice, panel }) => choice !== panel)
+    .map((row) => {
+      const question = questions[row.question];
+      const named = (side) => (side === "tie" ? "a tie" : contestants[row[side]]);
+      const view = { view: "answers", q: question.id, left: named("left"), right: named("right") };
+      const sides = `${named("left")} against ${named("right")}. You: ${named(row.choice)}. The panel: ${named(row.panel)}.`;
+      return make(
+        "li",
+        {},
+        linkTo(view, make("span.start", { dir: "auto" }, startOf(question))),
+        make("small", {}, sides),
+      );
+    });
+  return items.length > 0 && [make("h3", {}, "Where you differed"), make("ul.differences", {}, items)];
+}
