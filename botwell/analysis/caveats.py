@@ -144,11 +144,12 @@ def _call_notes(run: Run) -> Iterator[str]:
 
 def _twins(run: Run) -> Iterator[str]:
     models = {model.name: model for model in run.setup.models}
+    uses = {name: [(c.system, c.params) for c in run.setup.contestants if c.model == name] for name in models}
     replies = (call for call in run.calls if not call.error and not call.supplied)
     served = dict.fromkeys((call.served_model, call.key.model) for call in replies if call.served_model)
     for name, members in _grouped(served).items():
         # One model under two sets of parameters, or on two servers, is a comparison that the user meant.
-        ways = {(models[member].server, repr(models[member].params)) for member in members}
+        ways = {(models[member].server, repr([models[member].params, *uses[member]])) for member in members}
         if len(ways) < len(members):
             yield f"{listed(members)} were answered by the same model, {name}."
 
