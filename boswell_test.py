@@ -13,10 +13,11 @@ from dataclasses import replace
 if sys.version_info < (3, 11):  # noqa: UP036 - a checkout can be run by any Python
     sys.exit("The Boswell Test needs Python 3.11 or newer.")
 
+from botwell.cli.exits import Exit
 from botwell.cli.flags import FLAG_COMMANDS, build_parser
 from botwell.cli.messages import tell
 from botwell.engine.spec import OPTIONS, as_flag, make_spec
-from botwell.errors import BotwellError, Exit, InputError
+from botwell.errors import BotwellError, InputError
 from botwell.inputs.environment import load_env_file
 
 
@@ -53,7 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return run(flags, typed)
     except BotwellError as error:
         tell(f"Error: {error}")
-        return error.status
+        return Exit.BAD_INPUT if isinstance(error, InputError) else Exit.FAILED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again at exit
         return Exit.FAILED

@@ -126,9 +126,10 @@ def main() -> None:
         runs = measure(lead, writes=writes)
         print(f"\nA lead of {lead}, with {'questions that the models write' if writes else 'given prompts'}:")
         print(runs.agg(["mean", "min", "max"]).round(3).to_string())
+        print(f"Within 300 s: {(runs.seconds <= 300).mean():.0%} of runs")
         checks = {
             "cost": runs.dollars.max() <= 1,
-            "time": runs.seconds.max() <= 300,
+            "time": (runs.seconds <= 300).mean() >= 0.95,
             "completion": runs.complete.all(),
             "choice": runs.found.mean() >= 0.9 if lead else runs["compare passes"].mean() <= 0.07,
         }

@@ -24,7 +24,8 @@ from botwell.providers.base import Request
 from botwell.record import Call, Failure
 from tests.standin import entry
 
-RUNS = 200
+RUNS, TARGET_RUNS = 100, 400
+TARGET, RIVAL = ("race", 2, 48), ("classic", 3, 144)
 SCALES = {"multivac": (0, 10), "hanna": (1, 5)}
 LETTERS = ["F", *(letter + sign for letter in "DCBA" for sign in ("-", "", "+"))]
 PRICE = 0.001
@@ -111,18 +112,18 @@ def main() -> None:
     data = parser.parse_args().data_dir
     with ProcessPoolExecutor() as pool:
         jobs = {
-            (panel, *design): pool.submit(measure, data, panel, design, RUNS)
+            (panel, *design): pool.submit(
+                measure, data, panel, design, TARGET_RUNS if design in (TARGET, RIVAL) else RUNS
+            )
             for panel in SCALES
             for design in DESIGNS
         }
-        equal = {panel: pool.submit(measure, data, panel, ("race", 2, 48), RUNS, True) for panel in SCALES}
+        equal = {panel: pool.submit(measure, data, panel, TARGET, RUNS, True) for panel in SCALES}
         table = pd.DataFrame([job.result() for job in jobs.values()], index=pd.MultiIndex.from_tuples(jobs))
     print(table.round(3).to_string())
     missed = []
     for panel in SCALES:
-        race, even = (
-            table.loc[[(panel, *design)]].iloc[0] for design in (("race", 2, 48), ("classic", 3, 144))
-        )
+        race, even = (table.loc[[(panel, *design)]].iloc[0] for design in (TARGET, RIVAL))
         passes = equal[panel].result()["compare passes"]
         print(f"{panel}: with all models made equal, compare passes in {passes:.1%} of pairs after a race")
         checks = {

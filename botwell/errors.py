@@ -1,27 +1,15 @@
-"""Errors that users see as one message, each with its exit status."""
+"""Errors that users see as one message."""
 
 import difflib
 from collections.abc import Iterable
-from enum import IntEnum
-
-
-class Exit(IntEnum):
-    DONE = 0
-    FAILED = 1
-    BAD_INPUT = 2
-    RESUMABLE = 3
-    NOT_SHOWN_BETTER = 4
-    INTERRUPTED = 130
 
 
 class BotwellError(Exception):
     """The message says what happened, to what, and what to do."""
 
-    status = Exit.FAILED
-
 
 class InputError(BotwellError, ValueError):
-    status = Exit.BAD_INPUT
+    """Found before any money is spent."""
 
 
 def did_you_mean(typed: str, known: Iterable[str]) -> str:

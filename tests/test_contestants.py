@@ -41,7 +41,8 @@ def test_entries_that_share_a_model_are_one_grader_and_params_shape_answers_only
     assert set(reviews[reviews.author.isin(["plain", "grand"])].grader) == {"acme/birch", "zenith/cedar"}
     answers = {asked.body["messages"][0]["content"]: asked.body for asked in server.calls("essay", "alder")}
     assert answers["Be plain."].items() >= form.items() and "response_format" not in answers["Be grand."]
-    assert len(graded := server.calls("review", "alder")) == 2
+    graded = server.calls("review", "alder")
+    assert len(graded) == 2
     for body in (asked.body for asked in graded):
         assert "response_format" not in body and body["max_tokens"] > 50
         assert (body["top_p"], body["provider"]) == (0.5, {"zdr": True})

@@ -146,8 +146,10 @@ def test_pick_needs_a_task_or_prompts(botwell):
     "reply",
     [
         'Here they are:\n```json\n["How do I pay by card?", "Why was I billed:\\n1. twice\\n2. late?"]\n```',
-        '{"prompts": [{"level": "easy", "text": "How do I pay by card?"}, "Why was I billed:\\n1. twice\\n2. late?", "And a thi',
-        '<think>1. Let me think of some prompts</think>**1.** "How do I pay by card?"\n**2.** Why was I billed:\n1. twice\n2. late?\n**3.** Ok',
+        '{"prompts": [{"level": "easy", "text": "How do I pay by card?"}, '
+        '"Why was I billed:\\n1. twice\\n2. late?", "And a thi',
+        '<think>1. Let me think of some prompts</think>**1.** "How do I pay by card?"\n'
+        "**2.** Why was I billed:\n1. twice\n2. late?\n**3.** Ok",
         "- How do I pay by card?\n- Why was I billed:\n1. twice\n2. late?\n- Summarise [insert text here] for me",
     ],
 )

@@ -14,6 +14,7 @@ from botwell.analysis.digests import Digest, digests
 from botwell.analysis.due import answers_due
 from botwell.analysis.graders import GraderFigures, grader_figures
 from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
+from botwell.analysis.peer.doubts import grader_doubts
 from botwell.analysis.peer.effects import length_effect, own_question_effect
 from botwell.analysis.peer.intervals import Effect
 from botwell.analysis.peer.ranking import Ranking, peer_scores
@@ -135,6 +136,10 @@ class Results:
         vendors = {name: id_.lstrip("~").partition("/")[0] for name, id_ in ids.items() if id_.find("/") > 0}
         vendors |= {c.name: vendors[c.writer] for c in self.run.setup.contestants if c.writer in vendors}
         return grader_figures(self.frame[: len(blamed)].loc[blamed], self.ranking.answers, vendors)
+
+    @cached_property
+    def doubted_graders(self) -> frozenset[str]:
+        return frozenset(grader_doubts(self.ranking.answers) if self.ranking.answers else ())
 
     @cached_property
     def length_effect(self) -> Effect | None:

@@ -6,9 +6,10 @@ from dataclasses import asdict
 
 from botwell.analysis.decision import Comparison
 from botwell.analysis.results import analyse
+from botwell.cli.exits import Exit
 from botwell.engine.contestants import find_contestant
 from botwell.engine.stored import latest_folder, open_run
-from botwell.errors import Exit, InputError
+from botwell.errors import InputError
 from botwell.reports import verdict
 from botwell.reports.advice import margin_in_letters
 from botwell.reports.document import span

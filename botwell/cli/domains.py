@@ -2,8 +2,9 @@
 
 from argparse import Namespace
 
+from botwell.cli.exits import Exit
 from botwell.cli.messages import warn
-from botwell.errors import Exit, InputError
+from botwell.errors import InputError
 from botwell.inputs.domains import find_domains, load_domain
 from botwell.inputs.new_domain import create_domain
 from botwell.wording import counted, printable

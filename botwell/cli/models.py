@@ -3,10 +3,10 @@
 from argparse import Namespace
 from collections.abc import Iterable
 
+from botwell.cli.exits import Exit
 from botwell.cli.messages import tell, warn
 from botwell.engine.panel import Panel, fetch_catalog
 from botwell.engine.watcher import Watcher
-from botwell.errors import Exit
 from botwell.inputs.builtin import builtin_folder
 from botwell.inputs.models_file import DEFAULT_FILE, read_models_file, save_catalog
 from botwell.record import OPENROUTER, Model

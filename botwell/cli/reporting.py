@@ -3,13 +3,14 @@
 from argparse import Namespace
 from pathlib import Path
 
+from botwell.cli.exits import Exit
 from botwell.cli.messages import show, tell, warn
 from botwell.engine import aggregating, importing
 from botwell.engine.publish import Published, check_output, republish
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import latest_folder
 from botwell.engine.watcher import Watcher
-from botwell.errors import BotwellError, Exit
+from botwell.errors import BotwellError
 from botwell.store.folders import open_folder, result_folders
 
 

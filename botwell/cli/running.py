@@ -3,11 +3,12 @@
 from argparse import Namespace
 from dataclasses import replace
 
+from botwell.cli.exits import Exit
 from botwell.cli.messages import show, tell, warn
 from botwell.cli.progress import Terminal
 from botwell.engine import preflight, runs
 from botwell.engine.stored import latest_folder
-from botwell.errors import BotwellError, Exit
+from botwell.errors import BotwellError
 from botwell.wording import sentence
 
 _STATUS = {"interrupt": Exit.INTERRUPTED, "bad_key": Exit.FAILED, "too_few": Exit.FAILED}

@@ -7,7 +7,7 @@ from botwell.record import Contestant
 if TYPE_CHECKING:
     from botwell.analysis.results import Results
 
-_NO_CHANCE = 0.01
+_NO_CHANCE = 0.03
 _SURE = 0.99  # above the 95% that reports use, since a race looks several times
 _OPEN = (0.15, 0.9)  # a chance of being within the margin that could still go either way
 _WORTH_SAVING = 0.9  # a contestant is another option only at less than this share of the price

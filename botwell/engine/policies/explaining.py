@@ -28,7 +28,7 @@ def with_explanations(run: Run, failed: Collection[str]) -> Setup:
         *ranked[:_LEADERS],
     ]
     able = [m for m in setup.models if m.name in costs.plan.ledger.answered and m.name not in failed]
-    doubted = {grader.grader for grader in results.graders if grader.doubt}
+    doubted = results.doubted_graders
     able.sort(key=lambda m: (m.name in doubted, m.price is None and may_charge(m), costs.review(m.name)))
     allowance = math.inf if setup.settings.budget is None else SHARE_OF_BUDGET * setup.settings.budget
     allowance -= sum(prices.charge(call) for call in run.calls if call.key.kind == "explain")

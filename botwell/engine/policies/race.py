@@ -1,7 +1,7 @@
-"""A race within a budget, by sequential halving (Karnin, Koren and Somekh, 2013).
+"""A race within a budget, a variant of sequential halving.
 
-Rounds get equal shares of the money, and the field is halved between them. Who is in is decided afresh for each
-round, from all the grades and the share of the budget that is spent, so a larger budget lets a contestant back.
+Rounds get equal shares of the money, and the field shrinks between them. Who is in is decided afresh for each round,
+from all the grades and the share of the budget that is spent, so a contestant that has left can come back.
 """
 
 import math
@@ -48,14 +48,9 @@ class Race:
 
             results = analyse(run)
             is_ample = purse.affords(field, graders) >= supply.still_to_come(setup)
-            most = (
-                len(field)
-                if is_ample
-                else max(2, math.ceil(len(setup.contestants) / 2 ** max(1, purse.halvings)))
-            )
-            field = contenders(results, field, most)
-            finalists = field if len(field) <= _FINALISTS or purse.is_last_round else []
-            unfit = {*progress.failed, *(grader.grader for grader in results.graders if grader.doubt)}
+            field = contenders(results, field, len(field) if is_ample else purse.places)
+            finalists = field if len(field) <= _FINALISTS or purse.rounds_left == 1 else []
+            unfit = progress.failed | results.doubted_graders
             best_first = [
                 costs.plan.contestants[standing.model].writer for standing in results.ranking.standings
             ]
