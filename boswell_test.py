@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """The Boswell Test's command line: the front door of the `botwell` package, and installed under that name."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -41,7 +43,11 @@ def run(flags: Namespace, typed: str) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:  # the process is ours
+        arguments = sys.argv[1:]
+        # Searching the libraries' many objects for cycles, while running and at exit, took a tenth of a short run.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a console's encoding may lack a name's letters

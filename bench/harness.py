@@ -33,7 +33,9 @@ def recorded_runs(data: Path, first: str, last: str) -> list[Path]:
     return [path for path in sorted((data / "runs").iterdir()) if first <= path.name[:15] <= last]
 
 
-def botwell(folder: Path, *arguments: object, url: str = "http://127.0.0.1:9/v1") -> Usage:
+def botwell(
+    folder: Path, *arguments: object, url: str = "http://127.0.0.1:9/v1", script: Path = SCRIPT
+) -> Usage:
     settings = {
         "OPENROUTER_BASE_URL": url,
         "OPENROUTER_API_KEY": KEY,
@@ -42,7 +44,7 @@ def botwell(folder: Path, *arguments: object, url: str = "http://127.0.0.1:9/v1"
     log = folder / "log.txt"
     started = time.perf_counter()
     with log.open("w") as output:
-        command = [sys.executable, str(SCRIPT), *map(str, arguments)]
+        command = [sys.executable, str(script), *map(str, arguments)]
         process = subprocess.Popen(
             command, cwd=folder, env=os.environ | settings, stdout=output, stderr=output
         )

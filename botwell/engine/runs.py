@@ -25,7 +25,7 @@ from botwell.running.progress import Stop
 from botwell.store.folders import JOURNAL_FILE, SETUP_FILE, RunFolder, create_folder, open_folder
 from botwell.wording import sentence
 
-_SECONDS_TO_FIRST_CALLS = 0.5
+_SECONDS_TO_FIRST_CALLS = 0.3
 
 
 @dataclass(frozen=True)

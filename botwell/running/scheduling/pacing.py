@@ -9,7 +9,7 @@ from botwell.record import IN_PROCESS, OPENROUTER, Model
 
 DEFAULT_CEILING = 256
 # A slow model's first reply takes minutes, so a limit cannot start low and wait for successes to grow.
-_MODEL_START = 128
+_MODEL_START = DEFAULT_CEILING
 _OTHER_MODEL_START = 16
 FREE_CALLS, FREE_SECONDS = 20, 61.0  # OpenRouter allows 20 a minute; the extra second is for transit
 
