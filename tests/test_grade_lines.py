@@ -2,7 +2,8 @@
 
 import gzip
 import json
-from dataclasses import replace
+import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -13,7 +14,6 @@ from botwell.grading.letters import LETTERS
 from botwell.grading.reader import read_grade
 from botwell.inputs.domains import find_domains, load_domain
 from botwell.inputs.rubric import KEEP_LAST_LINE, for_any_language, grading_prompt
-from botwell.running import prompts
 from tests.driver import THREE
 
 seeded = settings(derandomize=True, deadline=None)
@@ -112,10 +112,14 @@ def test_every_prompt_of_ours_says_once_to_keep_the_last_line():
     assert for_any_language("{essay} Reply in JSON.") == "{essay} Reply in JSON."
 
 
-def test_a_stored_prompt_is_sent_as_it_was_stored():
-    domain = replace(load_domain("math_1"), grading_prompt="{essay} End with:\nGrade: X")
-    messages = prompts.reask(prompts.review(domain, domain.questions[0], "42"), "Fine.")
-    assert not any(KEEP_LAST_LINE in message.content for message in messages)
+def test_a_grader_is_asked_again_in_the_words_of_its_prompt(botwell, server):
+    server.script = lambda asked: asked.kind == "review" and server.answer(asked, "Fine.")
+    botwell("--models", "alder", "birch", "cedar")
+    assert all(asked.prompt.count(KEEP_LAST_LINE) == 2 for asked in server.calls("reask"))
+    server.asked.clear()
+    shutil.copytree(Path(__file__).parent / "stored/v1/results", "old")
+    botwell("resume", "--into", "old")
+    assert server.calls("reask") and not any(KEEP_LAST_LINE in asked.prompt for asked in server.asked)
 
 
 @pytest.mark.parametrize(("reply", "passes"), [("Grade: B", True), ("<think>", False)])

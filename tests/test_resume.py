@@ -180,7 +180,7 @@ def test_another_request_is_no_hit(botwell, server, change):
     )
     botwell(*THREE)
     botwell(*THREE, *change)
-    assert len(server.asked) == 24
+    assert len(server.calls("essay")) == 6
 
 
 def test_errors_are_not_cached_and_only_models_with_work_are_verified(botwell, server):

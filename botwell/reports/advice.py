@@ -1,5 +1,7 @@
 """The verdict's sentences on what to use: the best value, and whether to leave the baseline."""
 
+import math
+
 from botwell.analysis.results import Results
 from botwell.grading.letters import STEP
 from botwell.reports.document import per_thousand
@@ -57,7 +59,12 @@ def switch(results: Results) -> list[str]:
         quality = (
             f"at least {gap.low:.2f} points above" if gap.low > 0 else f"at worst {-gap.low:.2f} points below"
         )
-        return [f"Switch to {choice}. It is {quality} {baseline}, {_saving(costs, choice, baseline)}."]
+        # Two names for what to use would read as a contradiction, unless the two bars are told apart.
+        bar = f" It need only match {baseline}, whereas the best value must come close to the best."
+        is_other = costs.get(choice, math.inf) < costs.get(decision.best_value or "", 0.0)
+        return [
+            f"Switch to {choice}. It is {quality} {baseline}, {_saving(costs, choice, baseline)}.{bar * is_other}"
+        ]
     comparisons = decision.against_baseline.values()
     if all(comparison.obstacle for comparison in comparisons):
         why = next((comparison.obstacle for comparison in comparisons), "")
