@@ -151,6 +151,9 @@ def test_pick_needs_a_task_or_prompts(botwell):
         '<think>1. Let me think of some prompts</think>**1.** "How do I pay by card?"\n'
         "**2.** Why was I billed:\n1. twice\n2. late?\n**3.** Ok",
         "- How do I pay by card?\n- Why was I billed:\n1. twice\n2. late?\n- Summarise [insert text here] for me",
+        '[{"prompt": "How do I pay by card?", "response": "You pay by card on the billing page."}, '
+        '{"prompt": "Why was I billed:\\n1. twice\\n2. late?"}, {"prompt": "Tell me about [topic], please."}]',
+        '- "How do I pay by card?"\n   - Answer: Online.\n- Why was I billed:\n1. twice\n2. late?\nAnswer: No idea.',
     ],
 )
 def test_written_prompts_are_read_in_the_forms_that_models_give(reply):

@@ -15,7 +15,11 @@ _NEAR = 0.75  # the share of their wording that near-duplicates have in common
 _LIST_ITEM = re.compile(
     r"^[#* ]{0,6}(?:(?:prompt|question|test prompt) ?)?\d{1,2}\**[.):]\**\s|^[-*•] ", re.I | re.M
 )
-_PLACEHOLDER = re.compile(r"[\[<{](?:insert|your|paste|placeholder)\b[^\]>}]*[\]>}]", re.I)
+_PLACEHOLDER = re.compile(
+    r"[\[<{](?i:insert|your|paste|placeholder)\b[^\]>}]*[\]>}]|(?<=[a-z] )\[[A-Za-z][a-z ]{3,20}\](?!\()"
+)
+_OWN_ANSWER = re.compile(r"\n[-* ]*(?:expected |sample )?(?:answer|response)\**:.*", re.I | re.S)
+_PROMPT_KEYS = ("prompt", "question", "message", "text", "content")
 _NOT_A_PROMPT = re.compile(
     r"(?:sure\W+)?here (?:are|is) .{0,40}\bprompts\b|i(?:'m| am) sorry, but|i can(?:no|')t (?:help|assist)",
     re.I,
@@ -61,8 +65,8 @@ def _array_items(text: str) -> list[str]:
             items.append(item)
             place = len(text) - len(text[place:].lstrip(", \n\r\t"))
     texts = (
-        max((v for v in i.values() if isinstance(v, str)), key=len, default="") if isinstance(i, dict) else i
-        for i in items
+        next(filter(None, map(item.get, _PROMPT_KEYS)), None) if isinstance(item, dict) else item
+        for item in items
     )
     return [item for item in texts if isinstance(item, str)]
 
@@ -77,6 +81,6 @@ def _list_items(text: str, cut_off: bool) -> list[str]:
         else [line for line in text.splitlines() if "?" in line]
     )
     return [
-        re.sub(r'^\s*["“](.*)["”],?\s*$', r"\1", item, flags=re.S)
+        re.sub(r'^\s*["“](.*)["”],?\s*$', r"\1", _OWN_ANSWER.sub("", item), flags=re.S)
         for item in items[: -1 if cut_off else None]
     ]
