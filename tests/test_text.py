@@ -18,7 +18,7 @@ def test_unicode_is_read_exactly(tmp_path_factory, text, encoding):
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
-        *(("cp1252", text) for text in ["é", "€", "“x”", "Zoë;A–", "£5 × 3 ±½ °C", "Señor Müller"]),
+        *(("cp1252", text) for text in ["é", "€", "“x”", "Zoë;A–", "What is £5 plus 20%?"]),
         ("cp1252", "Erkläre, warum die Größe zählt."),
         ("cp1250", "Podaj najdłuższą rzekę w Europie."),
         ("cp1251", "Назовите самую длинную реку Европы."),
@@ -38,6 +38,13 @@ def test_code_pages_are_read_and_named(tmp_path, encoding, text):
     file = read_prompts(tmp_path / "a.csv")
     assert file.questions[0].text == text
     assert "Its encoding was taken to be" in file.description
+
+
+@pytest.mark.parametrize("word", ["£5", "naïve", "Señor", "São Paulo", "½ cup", "m³", "Tromsø", "it’s"])
+def test_one_western_word_in_an_english_file(tmp_path, word):
+    text = f"id,prompt\n1,Name a river.\n2,Why is the sky blue?\n3,What about {word} then?\n"
+    (tmp_path / "a.csv").write_bytes(text.encode("cp1252"))
+    assert read_text(tmp_path / "a.csv") == text
 
 
 @pytest.mark.parametrize("text", ["Café?", "Назовите реку.", "请说出河流。", "What’s “best”?"])

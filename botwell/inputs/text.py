@@ -38,12 +38,8 @@ def decode(data: bytes, path: Path) -> tuple[str, tuple[str, ...]]:
     """The text, and a sentence that names its encoding where that is not Unicode."""
     import chardet
 
-    guesses = chardet.detect_all(
-        data, ignore_threshold=True, include_encodings=_UNICODE + _WINDOWS, max_bytes=len(data) + 1
-    )
-    # A line or two of Western text fits several code pages about as well, and £ would become Ł.
-    best = max(guesses, key=lambda guess: guess["confidence"] + 0.03 * (guess["encoding"] == "Windows-1252"))
-    encoding = best["encoding"] or "utf-8"
+    guess = chardet.detect(data, include_encodings=_UNICODE + _WINDOWS, max_bytes=len(data) + 1)
+    encoding = guess["encoding"] or "utf-8"
     try:
         text = data.decode(encoding).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeError:
