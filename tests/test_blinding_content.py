@@ -44,7 +44,7 @@ def test_a_run_grades_an_answer_that_is_all_in_the_tags_asked_for(botwell, serve
 @pytest.mark.parametrize(
     "text",
     [
-        "Dear hiring team, I am a Microsoft certified assistant with ten years of experience.",
+        "Dear Sir or Madam, I am a Microsoft certified assistant and have run an office since 2015.",
         "I am a Microsoft-certified assistant.",
         "I am a Microsoft certified AI and cloud engineer.",
         "As an Amazon warehouse assistant, I lift boxes.",

@@ -308,7 +308,7 @@ def test_one_model_behind_two_names_and_a_cut_prompt_are_pointed_out(botwell, ot
 
     other_server.script = careless
     run = botwell("--base-url", other_server.url, *THREE)
-    assert "answered by the same model, loaded" in run.said and "saw only part of the essay" in run.said
+    assert "answered by the same model, loaded" in run.said and "saw only part of the prompt" in run.said
     botwell("--base-url", other_server.url, *THREE)
     assert len(other_server.calls("review")) == 12  # such replies must not be reused
 

@@ -11,7 +11,7 @@ def require_valid(pattern: str) -> None:
     try:
         regex.compile(pattern)
     except (regex.error, RecursionError, OverflowError, ValueError) as error:
-        raise InputError(f"{pattern!r} is no regular expression ({error}). Mend it.") from None
+        raise InputError(f"{pattern!r} is no regular expression ({error}). Correct it.") from None
 
 
 def found(pattern: str, text: str) -> bool:

@@ -33,8 +33,8 @@ def require_valid(text: str) -> None:
             "part into the file."
         ) from None
     except (ValueError, ValidationError, RecursionError, TypeError, AttributeError) as error:
-        problem = getattr(error, "message", str(error)).removesuffix(" Mend it.").rstrip(".")
-        raise InputError(f"the file is no JSON schema: {problem}. Mend it.") from None
+        problem = getattr(error, "message", str(error)).removesuffix(" Correct it.").rstrip(".")
+        raise InputError(f"the file is no JSON schema: {problem}. Correct it.") from None
 
 
 def fits(value: Any, text: str) -> bool:

@@ -43,7 +43,7 @@ def read_original(path: Path, *, reread: bool = False) -> Run:
     self_grading = any(grader in cells for grader, cells in results.grades.items())
     panels = {author: tuple(g for g in graders if self_grading or g != author) for author in authors}
     # grades.json has no essays, but still their costs.
-    calls = [_essay(results, question, author) for author in results.essays | results.cost.essay_costs]
+    calls = [_answer(results, question, author) for author in results.essays | results.cost.essay_costs]
     calls += [
         _review(results, question, author, grader, reread)
         for grader, cells in results.grades.items()
@@ -106,7 +106,7 @@ def _step(results: Results) -> float | None:
     return min(letters.STEP, letters.PAPER_STEP, key=lambda step: abs(step - signs[0])) if signs else None
 
 
-def _essay(results: Results, question: str, author: str) -> Call:
+def _answer(results: Results, question: str, author: str) -> Call:
     return _call(
         Key("essay", author, question, author),
         results.essays.get(author),

@@ -109,4 +109,4 @@ def load_results(path: Path) -> Results:
         first = error.errors()[0]
         place = " > ".join(map(str, first["loc"]))
         problem = "Input should be an object" if first["type"] == "model_type" else first["msg"]
-        raise InputError(f"{path}, at {place}: {problem}. Mend the file there.") from None
+        raise InputError(f"{path}, at {place}: {problem}. Correct it there.") from None

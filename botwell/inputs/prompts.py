@@ -8,12 +8,7 @@ from typing import Any
 
 from botwell.errors import InputError
 from botwell.grading.checks import parse_check
-from botwell.inputs.columns import (
-    KNOWN_NAMES,
-    PROMPT_NAMES,
-    find_columns,
-    placeholders,
-)
+from botwell.inputs.columns import KNOWN_NAMES, PROMPT_NAMES, find_columns, placeholders
 from botwell.inputs.description import describe
 from botwell.inputs.references import reference_text, right_answers
 from botwell.inputs.row_files import Wanted, read_rows

@@ -79,6 +79,6 @@ def parse_json(text: str, path: Path, *, first_line: int = 1, number: type[str] 
         return json.loads(text, strict=False, parse_int=number, parse_float=number)
     except json.JSONDecodeError as error:
         place = f"{path}, line {first_line + error.lineno - 1}, column {error.colno}"
-        raise InputError(f"{place}: this is not valid JSON ({error.msg}). Mend the file there.") from None
+        raise InputError(f"{place}: this is not valid JSON ({error.msg}). Correct it there.") from None
     except (RecursionError, ValueError):
         raise InputError(f"{path} has JSON nested too deeply, or a number too long, to be read.") from None

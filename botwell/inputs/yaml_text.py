@@ -33,5 +33,5 @@ def parse_yaml(text: str, path: Path) -> Any:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}, column {mark.column + 1}" if mark else str(path)
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        raise InputError(f"{place}: this is not valid YAML ({problem}). Mend the file there.") from None
+        raise InputError(f"{place}: this is not valid YAML ({problem}). Correct it there.") from None
     return documents[0] if len(documents) == 1 else documents

@@ -7,7 +7,7 @@ from botwell.record import Call, Failure, Key, Message, Model, prices
 
 PROMPT_CUT = (
     "The server counted far fewer prompt tokens than were sent, so the model probably saw "
-    "only part of the essay or prompt; raise the server's context length"
+    "only part of the prompt; raise the server's context length"
 )
 CONTEXT_FULL = "The server's context was full, which ended replies early; raise its context length"
 REPETITION = "The server ended replies that kept repeating themselves"

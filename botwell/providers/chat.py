@@ -21,15 +21,14 @@ _LEAST_TOKENS = 256
 
 
 class ChatProvider:
-    """A request that the server finds invalid costs nothing, so it is mended and sent again."""
+    """A request that the server finds invalid costs nothing, so it is corrected and sent again."""
 
     def __init__(self, server: Server) -> None:
         self._server = server
         # What each model has turned down, so that later calls are right the first time.
         self._refused: dict[str, frozenset[str]] = {}
-        self._too_large: dict[
-            tuple[str, int], int
-        ] = {}  # a limit, and the shortest prompt that it failed with
+        # For a model and a token limit, the shortest prompt with which that limit was too large.
+        self._too_large: dict[tuple[str, int], int] = {}
 
     def ask(self, request: Request) -> Outcome:
         model_id, size = request.model.model_id, request.prompt_bytes

@@ -81,7 +81,7 @@ def _latency(response: Response, data: Any) -> float | None:
 def _with_cost(call: Call, request: Request, usage: Any) -> Call:
     billed = amount(dig(usage, "cost"))
     if dig(usage, "is_byok") is True:
-        # With the user's own provider key, `cost` is only OpenRouter's fee.
+        # The provider bills the user directly, and OpenRouter's figure is just its commission.
         upstream = amount(dig(usage, "cost_details", "upstream_inference_cost"))
         billed = None if upstream is None else upstream + (billed or 0.0)
     if billed is not None:
@@ -116,7 +116,7 @@ def _unusable(call: Call, request: Request, refusal: str | None) -> Failure | No
     if not request.needs_text:  # a model that is thinking is alive
         return None
     if ended_by_server(request, call):  # which must not count against the model
-        return Failure("rejected", "the server left it no room to answer")
+        return Failure("rejected", "the server left it no tokens to answer with")
     return overthought(request)
 
 
