@@ -96,3 +96,31 @@ def test_only_the_command_line_prints_or_knows_of_flags_signals_and_exit_codes()
                 "input",
                 "Exit",
             }, file
+
+
+def private_names(source):
+    """Those that code imports from another module, reaches on another object, or names to patch them."""
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.ImportFrom():
+                names += [alias.name for alias in node.names]
+            case ast.Attribute(owner, name) if ast.unparse(owner) != "self":
+                names.append(name)
+            case ast.Call(function, arguments) if re.search(r"patch|attr$", ast.unparse(function)):
+                texts = [str(each.value) for each in arguments[:2] if isinstance(each, ast.Constant)]
+                names += ".".join(texts).split(".")
+    return [name for name in names if re.match(r"_[A-Za-z]", name)]
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["from a import _b", "a._b = 1", "monkeypatch.setattr(a, '_b', 1)", "mock.patch('a._b.c')"],
+)
+def test_a_private_name_is_noticed(source):
+    assert private_names(source) == ["_b"]
+
+
+def test_no_test_or_benchmark_uses_a_private_name():
+    for file in (*ROOT.glob("tests/*.py"), *ROOT.glob("bench/*.py")):
+        assert not private_names(file.read_bytes()), file
