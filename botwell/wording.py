@@ -11,6 +11,10 @@ def printable(text: str) -> str:
     return _CONTROL.sub("", text)
 
 
+def excerpt(text: str) -> str:
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 

@@ -7,8 +7,9 @@ from functools import lru_cache
 from botwell.errors import InputError
 from botwell.grading import letters
 from botwell.inputs.cells import unescape
-from botwell.inputs.tables import Row, Table, excerpt
+from botwell.inputs.tables import Row, Table
 from botwell.record import Call, Key, answer_hash
+from botwell.wording import excerpt
 
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _NUMBER_IN_BRACKETS = re.compile(r"(?<=.)\(\d+(?:[.,]\d+)?%?\)$")

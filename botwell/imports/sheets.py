@@ -10,8 +10,9 @@ from botwell.imports import long_table, sheet_layout
 from botwell.imports.imported import as_id, domain_of_folders, imported_run, source_of
 from botwell.imports.sheet_cells import Mark, grade_at, parse_cell, review_call
 from botwell.imports.sheet_layout import Layout
-from botwell.inputs.tables import Table, column_name, excerpt, find_table
+from botwell.inputs.tables import Table, column_name, find_table
 from botwell.record import Domain, Question, Run
+from botwell.wording import excerpt
 
 # The original tool's workbook has graders in rows, yet its median column is of grades received.
 _TRANSPOSED_FILE = "cross_grading_table"

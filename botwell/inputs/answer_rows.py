@@ -12,11 +12,11 @@ from botwell.inputs.conversations import read_messages
 from botwell.inputs.loose_json import dig
 from botwell.inputs.row_files import Wanted, read_rows
 from botwell.inputs.rows import Entry, Rows
-from botwell.inputs.tables import excerpt
 from botwell.inputs.tasks import Task, read_task
 from botwell.inputs.text import MEGABYTE
 from botwell.inputs.values import as_text, is_filled
 from botwell.record import Message
+from botwell.wording import excerpt
 
 MAX_BYTES = 200 * MEGABYTE
 MAX_ANSWERS = 200_000
@@ -73,19 +73,7 @@ def read_answer_rows(path: Path, question_ids: Container[str] = ()) -> AnswerRow
         raise InputError(f"{path} has no answers. Add some, below a header such as 'id,answer'.")
     if len(rows.entries) > MAX_ANSWERS:
         raise InputError(f"{path} has more than the limit of {MAX_ANSWERS:,} answers. Split it.")
-    named = [name for name in _ANSWERS if name in rows.filled]
-    if len(named) > 1:
-        raise InputError(
-            f"{path} could have its answers in any of {rows.named(named)}. Keep one such name, and call a "
-            "column of right answers 'reference'."
-        )
-    answer = rows.first(named)
-    # Beside a question's id, a plain `id` may be the answer's own.
-    ids = max(
-        (name for name in ID_NAMES if name in rows.filled),
-        key=lambda name: sum(entry.text(name) in question_ids for entry in rows.entries),
-        default=None,
-    )
+    answer, ids = _answer_column(rows), _id_column(rows, question_ids)
     cost, latency = rows.first(_COSTS), rows.first(_LATENCIES)
     about_answers = {answer, cost, latency, "author", "score"}
     prompts = replace(
@@ -116,6 +104,25 @@ def read_answer_rows(path: Path, question_ids: Container[str] = ()) -> AnswerRow
     notes = ["Their cost is unknown."] * (cost is None) + rows.unused(used)
     origin = rows.named([answer]) if answer else "the assistant's last turn"
     return AnswerRows(rows, prompts, answers, origin, (*notes, *rows.notes))
+
+
+def _answer_column(rows: Rows) -> str | None:
+    named = [name for name in _ANSWERS if name in rows.filled]
+    if len(named) > 1:
+        raise InputError(
+            f"{rows.source} could have its answers in any of {rows.named(named)}. Keep one such name, and "
+            "call a column of right answers 'reference'."
+        )
+    return rows.first(named)
+
+
+def _id_column(rows: Rows, question_ids: Container[str]) -> str | None:
+    """The one that names most questions, since beside a question's id a plain `id` may be the answer's own."""
+    return max(
+        (name for name in ID_NAMES if name in rows.filled),
+        key=lambda name: sum(entry.text(name) in question_ids for entry in rows.entries),
+        default=None,
+    )
 
 
 def _task(entry: Entry, columns: Columns | None) -> Task:

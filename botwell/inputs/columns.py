@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from botwell.errors import InputError, did_you_mean
 from botwell.inputs.choices import CHOICE_NAMES, choice_columns, counted_from
 from botwell.inputs.rows import Rows, field_name
-from botwell.inputs.tables import excerpt
 from botwell.inputs.values import as_text, is_filled
+from botwell.wording import excerpt
 
 PLACEHOLDER = re.compile(r"\{\{([^{}\n]*)\}\}")
 

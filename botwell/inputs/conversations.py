@@ -4,9 +4,9 @@ from typing import Any
 
 from botwell.errors import InputError
 from botwell.inputs.loose_json import dig
-from botwell.inputs.tables import excerpt
 from botwell.inputs.values import as_text, unpacked
 from botwell.record import Message
+from botwell.wording import excerpt
 
 _ROLES = {"system": "system", "user": "user", "assistant": "assistant"} | {
     "developer": "system",

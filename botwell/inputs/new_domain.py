@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from pathvalidate import is_valid_filename
+
 from botwell.errors import InputError
 from botwell.inputs.domains import find_domains
 from botwell.inputs.literals import MAX_BYTES
@@ -11,7 +13,6 @@ from botwell.inputs.rubric import DEFAULT_RUBRIC, grading_prompt
 DEFAULT_WORDS = 700
 
 _SAFE_ID = re.compile(r"[^\W_][\w-]{0,63}")
-_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)[0-9¹²³]", re.IGNORECASE)
 
 _FILE = """\
 # A Boswell Test domain. Try it with: botwell --domain {domain_id} --dry-run
@@ -94,7 +95,7 @@ def _check_id(domain_id: str) -> None:
             f"{domain_id!r} cannot be a domain id. Use up to 64 letters, digits, _ and -, "
             "starting with a letter or digit, such as history_1."
         )
-    if _WINDOWS_DEVICE.fullmatch(domain_id):
+    if not is_valid_filename(domain_id, platform="windows"):
         raise InputError(f"Windows reserves the file name {domain_id!r}. Choose another domain id.")
     # A built-in id counts too: the new file would silently take that domain's place.
     for name, path in find_domains().items():

@@ -13,10 +13,10 @@ from botwell.inputs.description import describe
 from botwell.inputs.references import reference_text, right_answers
 from botwell.inputs.row_files import Wanted, read_rows
 from botwell.inputs.rows import Rows, rows_of_list
-from botwell.inputs.tables import excerpt
 from botwell.inputs.tasks import read_task
 from botwell.inputs.text import MEGABYTE, read_text
 from botwell.record import Check, Question
+from botwell.wording import excerpt
 
 MAX_BYTES = 20 * MEGABYTE
 MAX_PROMPTS = 10_000

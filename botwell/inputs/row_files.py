@@ -11,10 +11,10 @@ from typing import Any
 from botwell.errors import InputError
 from botwell.inputs.cells import unescape
 from botwell.inputs.rows import Rows, field_name, rows_of, rows_of_items
-from botwell.inputs.tables import Row, Table, excerpt, find_table
+from botwell.inputs.tables import Row, Table, find_table
 from botwell.inputs.text import decode, parse_json, read_bytes
 from botwell.inputs.values import Bare, Cell
-from botwell.wording import listed
+from botwell.wording import excerpt, listed
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _YAML_SUFFIXES = (".yaml", ".yml")

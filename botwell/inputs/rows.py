@@ -7,9 +7,9 @@ from itertools import count
 from typing import Any
 
 from botwell.errors import InputError
-from botwell.inputs.tables import column_name, excerpt
+from botwell.inputs.tables import column_name
 from botwell.inputs.values import Cell, Normaliser, is_filled
-from botwell.wording import listed
+from botwell.wording import excerpt, listed
 
 _SYNONYMS = {"system prompt": "system", "reference answer": "reference"}
 _ONLY_ONCE = ("prompt", "id", "system", "reference", "category", "check", "question", "author")

@@ -70,10 +70,6 @@ def column_name(title: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", title.casefold()))
 
 
-def excerpt(cell: str) -> str:
-    return repr(cell if len(cell) <= 60 else f"{cell[:57]}...")
-
-
 def find_table(
     path: Path, score: HeaderScore, *, max_bytes: int = MAX_BYTES, max_rows: int = MAX_ROWS
 ) -> Table | None:
