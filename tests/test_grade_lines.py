@@ -28,13 +28,26 @@ def test_the_last_line_follows_the_grades_of_parts():
     assert read_grade("# Facts\n\nGrade: A\n\n# Depth\n\nGrade: C\n\n# Style\nFine.\n\nGrade: B") == "B"
 
 
+@pytest.mark.parametrize(
+    "review",
+    [
+        "1. Facts\nGrade: A\n2. Depth\nGrade: C\n3. Style\nGrade: D\n4. Tone\nFine.",
+        *("Grade: F\n\nFinal answer: B", "Answer: D", "Grade: B\n\nFinal grade: N/A"),
+        *("Grade: B+级", "Gesamtnote: A-", "Grade: D\n\n```\nGrade: A+\n```", "Grade: D\n\n- Grade: A+"),
+    ],
+)
+def test_the_last_line_outweighs_other_grades_and_answers(review):
+    for letter in LETTERS:
+        assert read_grade(f"{review}\n\nGrade: {letter}") == letter
+
+
 @seeded
 @given(
     st.lists(st.sampled_from(LINES), min_size=1).map("\n".join),
     st.sampled_from(["Grade: X", "**Grade: X**", "**Grade:** X\n", "```\nGrade: X\n```", "Grade：X."]),
     st.sampled_from([*LETTERS, "A-/B+"]),
 )
-def test_a_last_line_in_the_form_that_we_ask_for_is_the_grade(review, line, letter):
+def test_the_requested_grade_line_decides_when_it_comes_last(review, line, letter):
     assert read_grade(f"{review}\n\n{line.replace('X', letter)}") == letter
 
 

@@ -39,9 +39,7 @@ def letters_in(line: str) -> Iterator[tuple[str, str, str]]:
         before = line[max(0, found.start() - CONTEXT) : found.start()]
         after = line[found.end() : found.end() + CONTEXT]
         letter = _NO_GRADE if found["withheld"] else _spelling(found[0])
-        # Only A is also a word that a capital may follow, as in a title.
-        new_sentence = letter != "A" and after[1:2].isupper()
-        is_word = re.fullmatch(r"\w(?:/\w)?", found[0]) and _STARTS_A_PHRASE.match(after) and not new_sentence
+        is_word = re.fullmatch(r"\w(?:/\w)?", found[0]) and _STARTS_A_PHRASE.match(after)
         is_mark = len(found[0]) == 1 and _LIST_MARK.match(after) and not re.search(r"[\w…]", before)
         if letter and not (is_word or is_mark or _ONE_OF_SEVERAL.match(after)):
             yield before, letter, after

@@ -47,7 +47,7 @@ _QUALIFIES_THE_WHOLE = _pattern(
     rf"(?:^|[^\w ] ?|\d |\b(?:my|the|an?|your|this|following|letter|assigned|suggested|recommended|estimated"
     rf"|(?:professor|reviewer|grader)['’]s|{_WORK}|{_OVERALL_WORDS}|actual|evaluation|review|result) )$"
 )
-_PART_NAME = _pattern(r"[\W\d]*\w+(?: \w+)? [(-] ?")
+_PART_NAME = _pattern(rf"(?!.*(?:{_OVERALL_WORDS}))[\W\d]*\w+(?: \w+)? [(-] ?")
 _SECOND_THOUGHT = _pattern(
     r"\b(?:actually|on reflection|second thought|reconsider\w*|(?:final|revised) grade)\b"
 )
@@ -74,12 +74,12 @@ _SUPPOSED = _pattern(
 )
 _EXAMPLE = _pattern(r"^\W*(?:if|had)\b(?! I\b)|(?:example|instance|e\.g\.|such as),?:$")
 _CONDITION_AFTER = _pattern(
-    r"(?: grade)?[ ,(]*(?:only )?(?:if(?! I\b)|once|provided|had|were|unless|would|is|was|\?)(?!\w)"
+    r"(?: grade| overall)?[ ,(]*(?:only )?"
+    r"(?:if(?! I\b)|once|provided|had|were|unless|would|is|was|with (?:more|better|further)|\?)(?!\w)"
 )
 _PART_AFTER = _pattern(
     rf"(?: grade)? (?:for|on|in) (?!{_THE_WORK}|its|an? |my |balance|the (?:following|reasons|whole))"
 )
-_CONDITION_LATER = _pattern(r"(?: grade)? with (?:more|better|some|further)|(?:(?! but |[.;(]).)*\bif\b")
 
 
 class Form(IntEnum):
@@ -120,14 +120,11 @@ def _form(clause: str, after: str, starts_line: bool) -> Form | None:
         return None
     if label := _LABEL.search(clause):
         qualifier = clause[: label.start()]
-        # "Clarity grade" names a part; a long run of words is the end of an unpunctuated sentence.
-        whole = _QUALIFIES_THE_WHOLE.search(qualifier) or (label[0][0] == "G" and qualifier.count(" ") > 4)
-        whole = whole and not (_PART_NAME.fullmatch(qualifier) and not _OVERALL.search(qualifier))
         punctuated = label["separator"] or starts_line or not re.search(r"[\w:]", qualifier + after[:3])
+        # "Clarity grade" and "Clarity (Grade" name a part.
+        whole = _QUALIFIES_THE_WHOLE.search(qualifier) and not _PART_NAME.fullmatch(qualifier)
         if whole and (punctuated or _OVERALL.search(qualifier)):
             return Form.LABEL
-    if _CONDITION_LATER.match(after):
-        return None
     if _CHANGE.search(clause):
         return Form.LABEL
     if not _AWARD.search(clause):

@@ -29,7 +29,7 @@ def read_grade(reply: str, answer: str = "") -> str | None:
 
 
 def _last_line(reply: str) -> str | None:
-    """A last line in the form that we ask for is the grade, unless it is plainly a quotation or a part's."""
+    """The letter of a closing `Grade: X`, unless that line is plainly a quotation or grades a part."""
     *pieces, rest = _ASKED_FORM.split(reply)
     if rest or not pieces:
         return None

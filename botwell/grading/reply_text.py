@@ -4,6 +4,7 @@ import html
 import json
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from botwell.grading.languages import in_english
 from botwell.grading.letters import plain_signs
@@ -18,44 +19,41 @@ _WORDS_IN_QUOTES = (
 _LABEL_TAG = r"(?:(?:final|overall|letter)[_-]?)?(?:grade|mark|rating|verdict)"
 
 # Applied in order. Every repeat is bounded or cannot backtrack, which keeps the time linear.
-# A rule is skipped unless the text holds one of the characters that it needs, which is quicker to find out.
 _REWRITES = [
-    (needs, re.compile(pattern, re.I | re.M), replacement)
-    for needs, pattern, replacement in (
-        ("~<", r"~~[^~\n]{1,200}+~~|<(s|del)>[^<]{1,200}+</\1>", ""),
-        (">", r"^ ?>.*+|<(blockquote|q)>(?:(?!</\1>)[\s\S])*+", QUOTATION),
-        ("<", rf"<({_LABEL_TAG})>", r"\1: "),
-        ("<", r"</t[dh]>\s*+<t[dh]\b[^<>]{0,200}+>", " | "),
-        ("<", r"</?(?:br|p|div|li|tr|h[1-6])\b[^<>]{0,200}+>", "\n"),
-        ("<", r"(?-i:<([A-F][+-]?)>(?!\w))", r"\1"),
-        ("<", r"</?[a-z][\w-]{0,30}+(?: [^<>=\n]{1,30}+=[^<>\n]{0,200}+)? ?/?>", ""),
-        ("\\", r"\\boxed ?\{(?![^\n]{0,30}grade)", "{boxed: "),
-        ("^\\${}", r"(?<=[A-F])\^|\\[a-z]{1,20}+(?= ?\{)|\\[()\[\],;!]|[\\${}]", ""),
-        ("`", r"(\b(?:wrote|writes|says|reads|states|ends with): ?\n)\s*+```[^`]*+```", rf"\1{QUOTATION}"),
-        ("[", r"(?<=[A-F+-])\[\d{1,2}\]", ""),  # a citation
-        ("`~", r"^ ?(?:```|~~~)[`~]*+(?:[a-z]{2,12} ?$)?", ""),
-        ("*", r"^([^*\n]{0,40}\bA)\* ?$", r"\1#"),  # A* is a grade of another scale, not emphasis
-        ("_", r"(?<=[^\W_])_(?=[^\W_])", " "),
-        ("*_`[]", r"[*_`\[\]]++", ""),
-        ("\"“'‘", rf"[\"“'‘](?<!\w.)({_WORDS_IN_QUOTES})([.,]?)[\"”'’]", r"\1\2"),
+    (re.compile(pattern, re.I | re.M), replacement)
+    for pattern, replacement in (
+        (r"~~[^~\n]{1,200}+~~|<(s|del)>[^<]{1,200}+</\1>", ""),
+        (r"^ ?>.*+|<(blockquote|q)>(?:(?!</\1>)[\s\S])*+", QUOTATION),
+        (rf"<({_LABEL_TAG})>", r"\1: "),
+        (r"</t[dh]>\s*+<t[dh]\b[^<>]{0,200}+>", " | "),
+        (r"</?(?:br|p|div|li|tr|h[1-6])\b[^<>]{0,200}+>", "\n"),
+        (r"(?-i:<([A-F][+-]?)>(?!\w))", r"\1"),
+        (r"</?[a-z][\w-]{0,30}+(?: [^<>=\n]{1,30}+=[^<>\n]{0,200}+)? ?/?>", ""),
+        (r"\\boxed ?\{(?![^\n]{0,30}grade)", "{boxed: "),
+        (r"(?<=[A-F])\^|\\[a-z]{1,20}+(?= ?\{)|\\[()\[\],;!]|[\\${}]", ""),
+        (r"(\b(?:wrote|writes|says|reads|states|ends with): ?\n)\s*+```[^`]*+```", rf"\1{QUOTATION}"),
+        (r"(?<=[A-F+-])\[\d{1,2}\]", ""),  # a citation
+        (r"^ ?(?:```|~~~)[`~]*+(?:[a-z]{2,12} ?$)?", ""),
+        (r"^([^*\n]{0,40}\bA)\* ?$", r"\1#"),  # A* is a grade of another scale, not emphasis
+        (r"(?<=[^\W_])_(?=[^\W_])", " "),
+        (r"[*_`\[\]]++", ""),
+        (rf"[\"“'‘](?<!\w.)({_WORDS_IN_QUOTES})([.,]?)[\"”'’]", r"\1\2"),
         (
-            '"“«',
             r"(?<!\w)\"(?:[^\"\n]{0,2000}+\"|\w[^\"]{0,2000}+(?<=\S)\"(?!\w))"
             r"|“[^“”]{0,2000}+”|«[^«»]{0,2000}+»",
             QUOTATION,
         ),
-        ("'‘", r"['‘](?<!\w.)(?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,300}+['’]", QUOTATION),
+        (r"['‘](?<!\w.)(?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,300}+['’]", QUOTATION),
     )
 ]
-_TABLE_RULE = re.compile(r"[ |:-]++")
+_TABLE_RULE = re.compile(r"[ :-]*+\|[ |:-]*+")
 
 
 def own_lines(reply: str) -> list[str]:
     """The lines that say something. A table row or a JSON member becomes `name: value`."""
     text = "\n".join(_tidy_lines(_plain_characters(_unwrap(reply.strip()))))
-    for needs, pattern, replacement in _REWRITES:
-        if any(character in text for character in needs):
-            text = pattern.sub(replacement, text)
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
     lines = _tidy_lines(in_english(text))
     return [line for line in _without_tables(lines) if re.search(rf"[\w{QUOTATION}]", line)]
 
@@ -103,23 +101,19 @@ def _plain_characters(text: str) -> str:
 
 
 def _without_tables(lines: list[str]) -> Iterator[str]:
-    for number, line in enumerate(lines):
+    for number, (line, below) in enumerate(pairwise([*lines, ""])):
         if "|" not in line:
             yield line
-        elif _is_rule(lines, number - 1) and "|" not in "".join(lines[number + 1 : number + 2]):
+        elif number > 1 and _TABLE_RULE.fullmatch(lines[number - 1]) and "|" not in below:
             # With a single row, the names are in the header.
             names, values = _cells(lines[number - 2]), _cells(line)
             if re.match(r"(?i)criteri|aspect|category|part|section", names[0]):
                 yield f"{values[0]}: {' | '.join(values[1:])}"
             else:
                 yield from map(": ".join, zip(names, values, strict=False))
-        elif not _is_rule(lines, number + 1) or ":" in line or re.search(r"\| ?[A-F][+-]? ?\|", line):
+        else:
             name, *values = _cells(line)
             yield f"{name.rstrip(':')}: {' | '.join(values)}" if values else name
-
-
-def _is_rule(lines: list[str], number: int) -> bool:
-    return 0 < number < len(lines) and "|" in lines[number] and bool(_TABLE_RULE.fullmatch(lines[number]))
 
 
 def _cells(row: str) -> list[str]:
