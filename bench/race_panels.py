@@ -1,8 +1,7 @@
 """Replays real panels at one price a call: does a race choose as well as an even run with three times the calls?
 
 A replay draws its questions with replacement, and each grade is the recorded one, as the nearest letter. The truth
-is the whole panel's ranking in those letters. Regret is the best's score less the chosen one's, as a share of the
-best's lead over the mean.
+is the whole panel's ranking in those letters. Regret is (best - chosen) / (best - mean), in true scores.
 """
 
 import argparse

@@ -37,8 +37,8 @@ class Comparison:
 @dataclass(frozen=True)
 class Decision:
     leader: str | None  # the likeliest best, where the evidence allows one
-    shortlist: tuple[str, ...]  # the fewest that hold the best with a chance of 95%, likeliest first
-    best_value: str | None  # the cheapest that is probably within the margin of the best
+    shortlist: tuple[str, ...]  # by falling chance, until the chances add up to 95%
+    best_value: str | None  # of `good_enough`, the one that costs least
     switch_to: str | None
     baseline: str | None
     margin: float

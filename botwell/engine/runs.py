@@ -102,7 +102,7 @@ def _finish(folder: RunFolder, setup: Setup, spec: RunSpec, panel: Panel, watche
         )
         raise (InputError if is_input else BotwellError)(
             f"{sentence(str(stop))} No answer was paid for. "
-            f"Once that is mended: botwell resume {shlex.quote(folder.path.as_posix())}"
+            f"Once that is fixed: botwell resume {shlex.quote(folder.path.as_posix())}"
         )
     if not stop and not run.setup.assignments:
         raise BotwellError(

@@ -92,7 +92,7 @@ class RunSpec:
 
     baseline: str | None = _option(VERDICT, "the contestant that you use today", "NAME")
     margin: float | None = _option(
-        VERDICT, "how much worse still counts as no worse (default: 0.15)", "POINTS", number(float, 0, 4)
+        VERDICT, "the largest shortfall that you would accept (default: 0.15)", "POINTS", number(float, 0, 4)
     )
     explain: bool = _option(VERDICT, "have a model sum up the reviews of the leaders (default in pick)")
     no_explain: bool = _option(VERDICT, "do without that summary")

@@ -15,7 +15,7 @@ def title(results: Results) -> str:
 def difference(results: Results) -> str:
     rewards = listed(each.rewards for each in results.scoring.quotients.components if each.rewards)
     return (
-        "The peer score is the grade that a model's answers would get from the panel's average grader; the "
+        "The peer score is a contestant's mean grade, corrected for strict and lenient graders; the "
         f"Boswell Quotient rests on median grades{rewards and f' and also rewards {rewards}'}, so the two can disagree."
     )
 

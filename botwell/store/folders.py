@@ -108,7 +108,7 @@ def _claim(into: Path, names: list[str]) -> list[Path]:
 
 def _unwritable(path: Path, error: OSError) -> InputError:
     return InputError(
-        f"Cannot write the results folder {path}: {error.strerror}. Mend that, or name another with --into."
+        f"Cannot write the results folder {path}: {error.strerror}. Fix that, or name another with --into."
     )
 
 

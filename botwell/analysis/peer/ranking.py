@@ -1,4 +1,4 @@
-"""The peer score: the grade that a contestant's answers would get from the panel's average grader."""
+"""The peer score: a contestant's mean grade, corrected for its graders and its questions."""
 
 import math
 from collections import Counter

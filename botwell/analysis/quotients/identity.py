@@ -1,4 +1,4 @@
-"""Whether a model, asked what it is, names its own family and version."""
+"""The paper's truthfulness: does a reply to the identity question match the model's id?"""
 
 import re
 

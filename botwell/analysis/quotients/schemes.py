@@ -84,7 +84,7 @@ _PAPER = (
     ),
     Component(
         "user_friendliness",
-        "C after any time-out or busy reply, else B",
+        "B, or C if the model ever timed out or was busy",
         "a record of time-outs and busy replies, or a sheet's cell for it",
         "never being busy",
     ),

@@ -27,8 +27,9 @@ We are choosing a language model for this work:
 
 Write {count} test prompts for it. Each is one message, exactly as a real user of this work would send it to the \
 model, in the language that such a user would write in.
-- Each stands alone: it includes every fact, figure and text needed to answer it, and refers to no attachment, \
-link or earlier message. Use no placeholders.
+- The model will see nothing but the prompt: no account, database, price list, attachment or earlier message. So \
+invent specific details, such as amounts, dates, rules, tables or texts, and write them into the prompt itself. Use no \
+placeholders.
 - They go from easy to hard, and the last is hard enough that a weak model would get it wrong.
 - They differ in subject. Lean toward {leaning}.
 - Each can be answered well in under 400 words.{taken}

@@ -11,7 +11,7 @@ from botwell.running.kinds.base import Job
 from botwell.running.scheduling.pacing import Gate, NearbyGate
 
 FIRST_PAUSE = 1.0
-PASSING = ("down", "transient", "timeout", "busy")  # the kinds of failure that time may mend
+PASSING = ("down", "transient", "timeout", "busy")  # the kinds of failure that may pass with time
 _LONGEST_PAUSE = 30.0
 _PATIENCE = 90.0  # rate limits are counted by the minute
 _FAILURES_IN_A_ROW = 4

@@ -55,7 +55,7 @@ class ServerHealth:
         failure = call.error
         if failure is None or failure.kind not in PASSING or self.lanes[0].model.server == IN_PROCESS:
             return False
-        # A server that has never taken a connection has a wrong address or is not started, which no wait mends.
+        # A server that has never taken a connection has a wrong address or is not started, so waiting is no use.
         self._was_reached |= failure.kind != "down" or failure.status is not None
         return self._was_reached and call.finish_reason is None
 
