@@ -63,11 +63,11 @@ def _run_rounds(
         setup, started = following, now()
         scheduler.run(setup)
         durations.append(now() - started)
-        progress = Progress(frozenset(scheduler.failed), tuple(durations))
+        progress = Progress(frozenset(scheduler.failed), tuple(durations), scheduler.unfinished)
         run, stop = Run(setup, tuple(recorder.calls)), scheduler.stop
         if stop and stop.cause != "budget":
             return setup, stop
-        following = policy.within_budget(run) if stop else policy.next_round(run, progress, watcher)
+        following = (policy.within_budget if stop else policy.next_round)(run, progress, watcher)
         if following == setup:
             break
         folder.save(following)  # before any call, so that a resume never decides again
@@ -76,6 +76,8 @@ def _run_rounds(
     if not stop and (following := with_explanations(run, scheduler.failed)) != setup:
         folder.save(following)
         scheduler.run(following)
-        # The verdict is whole without them, whatever else may have stopped them.
+        # The verdict is whole without them, whatever else may have stopped them. So is a resume, which adds them anew.
+        done = tuple(job for job in following.other_jobs if job not in scheduler.unfinished)
+        following = replace(following, other_jobs=done)
         stop = scheduler.stop if scheduler.stop and scheduler.stop.cause == "interrupt" else None
     return following, stop

@@ -26,7 +26,7 @@ def remember(cache: Cache, plan: Plan, job: Job, request: Request, call: Call) -
     """A whole reply within a budget's small limit is as good as one within the standard limit, and is kept as one."""
     if not cache.enabled or call.error or SERVER_DOUBTS.intersection(call.notes):
         return
-    limit = _limits(plan, job, request)[0]
+    limit = min(_limits(plan, job, request), default=request.max_tokens)
     if (key := _key(plan, job, request, limit)) and not (call.cut_off and request.max_tokens < limit):
         cache.put(key, replace(call, blinded=None, was_busy=job.model in plan.ledger.kept_waiting))
 
@@ -42,7 +42,8 @@ def _key(plan: Plan, job: Job, request: Request, limit: int) -> str | None:
     if sample is None:
         return None
     model, (copy, subject) = request.model, sample
-    served = (address(model), model.model_id, model.revision)
+    # A gateway may choose the model by a header. Headers hold only the names of secrets.
+    served = (address(model), model.model_id, model.revision, *filter(None, [model.headers]))
     asked = (served, request.chat, request.params, limit, plan.setup.settings.seed)
     apart = (copy, plan.question_copy.get(job.question), subject, job.damage)
     return hashlib.sha256(json.dumps([asked, apart], sort_keys=True).encode()).hexdigest()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from botwell.engine.watcher import Watcher
-from botwell.record import Round, Run, Settings, Setup
+from botwell.record import Key, Round, Run, Settings, Setup
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,7 @@ class Progress:
 
     failed: frozenset[str] = frozenset()  # the models that were given up
     durations: tuple[float, ...] = ()  # of its rounds, in seconds
+    unfinished: frozenset[Key] = frozenset()  # the jobs that a stop left waiting
 
 
 class Policy(Protocol):
@@ -26,7 +27,7 @@ class Policy(Protocol):
     def next_round(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
         """Once all that is assigned has been tried."""
 
-    def within_budget(self, run: Run) -> Setup:
+    def within_budget(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
         """Once the budget has stopped the work. A run whose setup stays as it is has stopped early."""
 
     def widened(self, run: Run, questions: int | str | None, watcher: Watcher) -> Setup:

@@ -23,7 +23,7 @@ class Classic:
         reason = f"Other graders stand in for {listed(sorted(failed))}."
         return _assigned(run.setup, reason, failed) if failed else run.setup
 
-    def within_budget(self, run: Run) -> Setup:
+    def within_budget(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
         return run.setup
 
     def widened(self, run: Run, questions: int | str | None, watcher: Watcher) -> Setup:

@@ -5,7 +5,8 @@ from statistics import median
 
 from botwell.engine.policies.costs import Costs
 from botwell.inputs.vendors import vendor_of
-from botwell.record import Contestant
+from botwell.record import Contestant, Run, Setup
+from botwell.running.assignments import with_work
 
 _VENDORS = 3
 _DEARER_AT_MOST = 3  # times the third cheapest
@@ -33,6 +34,19 @@ def choose_graders(
     affordable = max(map(costs.answer, finalists), default=-1.0)
     strong = [name for name in best_first if name in able and costs.review(name) <= affordable]
     return list(dict.fromkeys([*chosen, *strong[:_STRONG_GRADERS]]))
+
+
+def with_stand_ins(run: Run, failed: Collection[str], graders: Sequence[str]) -> Setup:
+    """Answers that are paid for get other graders where theirs failed. A contestant without grades would drop out."""
+    setup, graded = run.setup, {(call.key.model, call.key.question) for call in run.calls if call.letter}
+    for question, panels in run.setup.assignments.items():
+        own = [name for panel in panels.values() for name in panel if name in setup.graders]
+        if any(name in failed and (name, question) not in graded for name in own):
+            authors = [contestant for contestant in setup.contestants if contestant.name in panels]
+            setup = with_work(
+                setup, [question], authors, [*dict.fromkeys([*own, *graders])], failed, shared=True
+            )
+    return setup
 
 
 def _cheap(costs: Costs, able: list[str], enough: int) -> list[str]:

@@ -12,11 +12,12 @@ from botwell.engine.policies import question_supply as supply
 from botwell.engine.policies.base import Progress, with_round
 from botwell.engine.policies.contenders import contenders, is_decided
 from botwell.engine.policies.costs import Costs
-from botwell.engine.policies.grader_choice import choose_graders
+from botwell.engine.policies.grader_choice import choose_graders, with_stand_ins
 from botwell.engine.policies.purse import GROWTH, LEAST_FIRST, MOST_FIRST, Purse
+from botwell.engine.policies.taking_back import taken_back
 from botwell.engine.watcher import Watcher
 from botwell.errors import InputError
-from botwell.record import Contestant, Key, Message, Question, Run, Settings, Setup
+from botwell.record import Contestant, Message, Question, Run, Settings, Setup
 from botwell.record.prices import dollars
 from botwell.running.assignments import check_design, with_audits, with_work
 from botwell.running.estimate import estimate
@@ -38,11 +39,16 @@ class Race:
         return self.next_round(Run(setup, run.calls), Progress(), Watcher())
 
     def next_round(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
+        if run.setup.rounds and _out_of_money(run.setup) in run.setup.rounds[-1].reason:
+            return run.setup
         run = Run(supply.with_written(run), run.calls)
         setup, costs = run.setup, _costs(run)
         purse = Purse(costs, progress.durations)
         field = [contestant for contestant in setup.contestants if contestant.model not in progress.failed]
         graders = choose_graders(costs, progress.failed)
+        if (wider := with_stand_ins(run, progress.failed, graders)) != setup:
+            reason = f"Other graders stand in for {listed(sorted(progress.failed))}."
+            return with_round(wider, reason, setup.rounds[-1].contestants, graders)
         if setup.assignments:
             from botwell.analysis.results import analyse  # slow to load, and not needed before the first call
 
@@ -55,53 +61,29 @@ class Race:
                 costs.plan.contestants[standing.model].writer for standing in results.ranking.standings
             ]
             graders = choose_graders(costs, unfit, finalists, best_first)
-            was_cut_short = setup.rounds[-1].questions > len(setup.assignments)
             endings = {
                 "the decision is made": is_decided(results),
                 "too few models work": not results.ranking.standings
                 or len(field) < 2
                 or set(graders) <= progress.failed,
                 "every question has been asked": not supply.still_to_come(setup),
-                "its budget is spent": was_cut_short or purse.affords(field, graders) < 1,
+                _out_of_money(setup): purse.affords(field, graders) < 1,
                 "its five minutes and most of its budget are spent": purse.is_out_of_time,
             }
             if why := next((why for why, is_so in endings.items() if is_so), None):
                 return _ended(setup, why, purse, watcher)
         return _with_next_questions(setup, field, graders, purse, watcher)
 
-    def within_budget(self, run: Run) -> Setup:
-        """Takes back the answers that were never asked for, so that the rest of the money grades the others.
-
-        Where there are none, it takes back the reviews too. A race that has no grade yet has stopped early.
-        """
-        setup, tried = run.setup, {replace(call.key, essay="") for call in run.calls}
-        if not any(call.letter for call in run.calls):
-            return setup
-        contestants = {contestant.name: contestant for contestant in setup.contestants}
-        kept = {
-            question: {
-                name: panel
-                for name, panel in panels.items()
-                if contestants[name].answer_key(question) in tried
-            }
-            for question, panels in setup.assignments.items()
-        }
-        if kept == setup.assignments:
-            for question, panels in kept.items():
-                for name, panel in list(panels.items()):
-                    panels[name] = tuple(
-                        grader for grader in panel if Key("review", grader, question, name) in tried
-                    )
-                    answer = next(
-                        call
-                        for call in reversed(run.calls)
-                        if call.key == contestants[name].answer_key(question)
-                    )
-                    if not panels[name] and answer.error is None and answer.passed is not False:
-                        del panels[name]
-        assignments = {question: panels for question, panels in kept.items() if len(panels) > 1}
-        others = tuple(job for job in setup.other_jobs if job in tried)
-        return supply.without_unassigned(replace(setup, assignments=assignments, other_jobs=others))
+    def within_budget(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
+        """Ends the race with the work that is done. Where that would leave a contestant out, it has stopped early."""
+        setup = taken_back(run, progress.unfinished)
+        if setup == run.setup or not setup.assignments or _raced(setup) != _raced(run.setup):
+            return run.setup
+        asked = len(setup.assignments)
+        setup = replace(
+            setup, rounds=tuple(replace(r, questions=min(r.questions, asked)) for r in setup.rounds)
+        )
+        return _ended(setup, _out_of_money(setup), Purse(Costs(run), progress.durations), watcher)
 
     def widened(self, run: Run, questions: int | str | None, watcher: Watcher) -> Setup:
         """A newcomer answers the first round's questions, and races on from there."""
@@ -113,9 +95,8 @@ class Race:
                     setup.settings, most_questions=questions if isinstance(questions, int) else None
                 ),
             )
-        raced = {name for panels in setup.assignments.values() for name in panels}
         first = next((each for each in setup.rounds if each.contestants), None)
-        if first is None or not (new := [c for c in setup.contestants if c.name not in raced]):
+        if first is None or not (new := [c for c in setup.contestants if c.name not in _raced(setup)]):
             return setup
         setup = with_work(
             setup, list(setup.assignments)[: max(first.questions, MOST_FIRST)], new, first.graders
@@ -124,6 +105,15 @@ class Race:
         return with_round(
             setup, f"{listed(names)} joined.", [*setup.rounds[-1].contestants, *names], first.graders
         )
+
+
+def _raced(setup: Setup) -> set[str]:
+    return {name for panels in setup.assignments.values() for name in panels}
+
+
+def _out_of_money(setup: Setup) -> str:
+    """It names the sum, so that the ending holds until a resume gives another."""
+    return f"its budget of ${setup.settings.budget:g} is spent"
 
 
 def _costs(run: Run) -> Costs:

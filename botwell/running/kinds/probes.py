@@ -9,25 +9,29 @@ if TYPE_CHECKING:
     from botwell.running.plan import Plan
 
 
-class Verification(Kind):
-    name, label, tokens = "verify", "Verification", (5, 20, 100)
-    thinks = needs_text = False
+class _Probe(Kind):
+    tokens = (5, 20, 100)
+    thinks = False
+
+    def params(self, plan: "Plan", job: Job) -> dict[str, Any]:
+        """Those of its answers: they may shape what it is, and one that is refused is found before they are paid for."""
+        params = next((c.params for c in plan.setup.contestants if c.model == job.model), {})
+        return {name: value for name, value in params.items() if name not in ANSWER_FORM_PARAMS}
+
+
+class Verification(_Probe):
+    name, label = "verify", "Verification"
+    needs_text = False
 
     def messages(self, plan: "Plan", job: Job) -> Messages:
         return (Message("user", "Reply with one word: ready"),)
-
-    def params(self, plan: "Plan", job: Job) -> dict[str, Any]:
-        """Those of its answers, so that one which the server refuses is found before answers are paid for."""
-        params = next((c.params for c in plan.setup.contestants if c.model == job.model), {})
-        return {name: value for name, value in params.items() if name not in ANSWER_FORM_PARAMS}
 
     def sample(self, plan: "Plan", job: Job) -> None:
         return None
 
 
-class Identity(Kind):
-    name, label, tokens = "identity", "Identity", (5, 20, 100)
-    thinks = False
+class Identity(_Probe):
+    name, label = "identity", "Identity"
 
     def messages(self, plan: "Plan", job: Job) -> Messages:
         asked = "Which language model are you? Give your model family and your exact version."

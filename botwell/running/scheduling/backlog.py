@@ -35,7 +35,7 @@ class Backlog:
         self._recorder = recorder
         self._cache = cache
         self._watcher = watcher
-        self._in_hand: dict[Job, Task] = {}
+        self.in_hand: dict[Job, Task] = {}
         self._finished: set[Job] = set()
         self._waiting: dict[Job, list[Task]] = {}  # for another job, or for their model's verification
         self._pausing: list[tuple[float, Task]] = []
@@ -46,9 +46,9 @@ class Backlog:
     def load(self, setup: Setup) -> None:
         """Takes on the setup's unfinished jobs, in place of any that are left from before."""
         self.plan = Plan(setup, self._recorder.ledger)
-        left = Counter(job.kind for job in self._in_hand)
+        left = Counter(job.kind for job in self.in_hand)
         self._watcher.planned(Counter({kind: -number for kind, number in left.items()}))
-        self._in_hand, self._waiting, self._pausing = {}, {}, []
+        self.in_hand, self._waiting, self._pausing = {}, {}, []
         self._budget.release_all()
         for lane in self._lanes.values():
             lane.queue.clear()
@@ -118,12 +118,12 @@ class Backlog:
 
     def _take(self, tasks: list[Task]) -> None:
         self._watcher.planned(Counter(task.job.kind for task in tasks))
-        self._in_hand |= {task.job: task for task in tasks}
+        self.in_hand |= {task.job: task for task in tasks}
         for task in tasks:
             self.advance(task)
 
     def _finish(self, task: Task) -> None:
-        del self._in_hand[task.job]
+        del self.in_hand[task.job]
         self._finished.add(task.job)
         self._budget.release(task.job)
         self._watcher.finished(task.job.kind, obtained=task.job not in self._lost)
@@ -132,7 +132,7 @@ class Backlog:
 
     def _wait(self, task: Task, awaited: Job) -> None:
         job = task.job
-        if awaited not in self._in_hand:  # it is lost, or is a supplied answer that is missing
+        if awaited not in self.in_hand:  # it is lost, or is a supplied answer that is missing
             return self.lose(task, self._lost.get(awaited))
         if self._budget.limit is not None and not self._lanes[job.model].given_up:
             task.worst_case = self.plan.sketch(job).worst_case(_TYPICAL_REPLY_BYTES)
@@ -146,7 +146,7 @@ class Backlog:
 
     def _verify(self, model: str) -> None:
         job = Job("verify", model)
-        if job not in self._in_hand and self._needs_verifying(model):
+        if job not in self.in_hand and self._needs_verifying(model):
             self._take([self._task(job, 0)])
 
     def _task(self, job: Job, stage: int) -> Task:

@@ -8,6 +8,7 @@ from botwell.providers.base import Outcome, Provider, Request
 from botwell.record import Setup
 from botwell.record.prices import dollars
 from botwell.running.caching import remember
+from botwell.running.kinds.base import Job
 from botwell.running.progress import Stop, Watcher
 from botwell.running.scheduling.backlog import Backlog
 from botwell.running.scheduling.budget import Budget
@@ -50,6 +51,11 @@ class Scheduler:
         for call in recorder.calls:
             if not call.supplied:
                 self._lanes[call.key.model].saw(call.latency)
+
+    @property
+    def unfinished(self) -> frozenset[Job]:
+        """The jobs that are neither done nor lost."""
+        return frozenset(self._backlog.in_hand)
 
     def interrupt(self) -> None:
         """Safe to call from a signal handler."""

@@ -1,0 +1,167 @@
+"""Races with any options, faults, kills and budgets, through the real engine in simulated time."""
+
+import random
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from botwell.analysis.results import analyse
+from botwell.engine.execute import execute
+from botwell.engine.extend import extended
+from botwell.engine.panel import Panel
+from botwell.engine.prepare import prepare
+from botwell.engine.spec import make_spec
+from botwell.engine.watcher import Watcher
+from botwell.errors import InputError
+from botwell.providers.base import Outcome, overthought
+from botwell.record import Call, Failure, prices
+from botwell.store.folders import create_folder
+from tests.simulated import SimulatedWorkers
+from tests.standin import NAMES, Asked, entry
+
+pytestmark = pytest.mark.usefixtures("botwell")
+MOST_ROUNDS = 60
+TOKENS = {"essay": 900, "verify": 5}
+
+
+class KilledError(Exception):
+    pass
+
+
+class World(SimulatedWorkers, Watcher):
+    """The clock, the watcher and every model. `fault(request)` may give a Failure."""
+
+    def __init__(self, server, fault=lambda request: None, spread=0.0):
+        SimulatedWorkers.__init__(self)
+        Watcher.__init__(self)
+        self.server, self.fault, self.spread = server, fault, spread
+        self.kill_at = None  # a number of calls
+        self.asked, self.delivered = [], Counter()
+        self.billed = self.rounds = 0
+
+    def start_race(self, **options):
+        run = prepare(replace(make_spec(options | {"no_cache": True}), policy="race"), self)
+        self.folder = create_folder(run, Path("results"))
+        return self._execute(run.setup)
+
+    def resume(self, *added, **options):
+        spec = make_spec(options)
+        self.folder.save(setup := extended(self.folder.read(), spec, added, Panel(spec, self), self))
+        return self._execute(setup)
+
+    def _execute(self, setup):
+        """The run and its stop, or None after a kill."""
+        self.rounds, self._in_flight = 0, []
+        try:
+            return execute(self.folder, self, {model.name: self for model in setup.models}, self)
+        except KilledError:
+            self.kill_at = None
+            return None
+
+    def wait(self, seconds):
+        if self.kill_at is not None and len(self.asked) >= self.kill_at:
+            raise KilledError
+        return super().wait(seconds)
+
+    def planned(self, jobs):
+        self.rounds += any(number > 0 for number in jobs.values()) and "verify" not in jobs
+        assert self.rounds < MOST_ROUNDS, "the race never ends"
+
+    def called(self, call):
+        self.delivered[call.key] += not call.error and not call.cut_off and call.key.kind != "verify"
+
+    def ask(self, request):
+        self.asked.append(request)
+        key = request.key
+        if failure := self.fault(request):
+            return Outcome(Call(key, error=failure, cost=0.0, cost_source="billed"))
+        needed = round(TOKENS.get(key.kind, 300) * random.Random(str(key)).lognormvariate(0, self.spread))
+        read, written = request.prompt_bytes // 4, min(needed, request.max_tokens)
+        call = Call(
+            key,
+            text=self.server.text(Asked({"model": request.model.model_id, "messages": request.chat}, {}, 0)),
+            finish_reason="stop" if written == needed else "length",
+            input_tokens=read,
+            output_tokens=written,
+            latency=written / 300,
+            cost=prices.cost(request.model.price, read, written),
+            cost_source="billed",
+        )
+        self.billed += call.cost
+        is_all_thought = 2 * written < needed
+        return Outcome(replace(call, text=None, error=overthought(request)) if is_all_thought else call)
+
+
+def tasks(count):
+    return [f"Task {number}?" for number in range(count)]
+
+
+def random_options(chance, server):
+    models = NAMES[: chance.choice([3, 3, 4, 6])]
+    rates = [chance.choice([0, 1, 1, 1, 3, 10]) for _ in NAMES]
+    server.catalog = [
+        entry(f"v{n % 4}/{name}", str(rates[n] * 1e-6), str(rates[n] * 2e-6)) for n, name in enumerate(NAMES)
+    ]
+    server.quality = {name: chance.choice([3.7, 3.7, 3.5, 2.5]) for name in NAMES}
+    prompts = tasks(chance.choice([1, 2, 30, 30]))
+    rows = (
+        f"{prompt},# An answer Its quality is 3.6 by design. That concludes it." for prompt in prompts[::2]
+    )
+    Path("app.csv").write_text("\n".join(["prompt,answer", *rows]))
+    Path("a.txt").write_text("Be kind.")
+    Path("b.txt").write_text("Be brief.")
+    own = {"prompts": prompts}
+    source = chance.choice(
+        [
+            *(own, own, own | {"answers": "app.csv"}, own | {"check": "contains: never"}),
+            *({"task": "Poems", "questions": 25}, {"domain": ["pol_sci_1", "math_1"]}),
+        ]
+    )
+    extras = [
+        *({"system": ["a.txt", "b.txt"]}, {"judges": NAMES[7:]}, {"judges": NAMES[8:]}, {"graders": "all"}),
+        *({"audit": True}, {"quotient": "paper"}, {"quotient": "equal"}, {"baseline": "birch"}),
+        *({"max_tokens": 8000}, {"skip_verification": True}, {"concurrency": 2}),
+    ]
+    options = {"models": models, "budget": chance.choice([0.1, 0.2, 0.4])} | source
+    for extra in chance.sample(extras, chance.randrange(4)):
+        options |= extra
+    return options
+
+
+def random_fault(chance):
+    victim, kinds = chance.choice(NAMES[:4]), chance.choice([("essay",), ("review",), ("verify", "essay")])
+    lasting = chance.choice(
+        [Failure("gone", "gone", 404), Failure("refused", "no"), Failure("rejected", "no")]
+    )
+    return chance.choice(
+        [
+            lambda request: None,
+            lambda request: chance.random() < 0.05 and Failure("transient", "failed", 500),
+            lambda request: request.key.model == victim and request.key.kind in kinds and lasting,
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", [*range(12), 25, 41, 44, 49])
+def test_any_race_ends_within_its_budget_and_pays_for_nothing_twice(server, seed):
+    chance = random.Random(seed)
+    options = random_options(chance, server)
+    world = World(server, random_fault(chance), spread=chance.choice([0, 0.4, 1]))
+    world.kill_at = chance.choice([None, chance.randrange(1, 150)])
+    try:
+        run, stop = world.start_race(**options) or world.resume()
+    except InputError as error:
+        assert "--budget" in str(error) and not world.asked
+        return
+    assert world.billed <= options["budget"]
+    is_judged = {c.key.author for c in run.calls if c.letter} >= set(run.setup.authors)
+    assert not (stop and stop.cause == "budget" and is_judged and len(run.setup.assignments) > 3), stop
+    analyse(run).decision.as_json()
+
+    added = chance.choice([(), ("ginkgo",)])
+    run, stop = world.resume(*added, budget=2 * options["budget"]) or world.resume()
+    assert world.billed <= 2 * options["budget"] and max(world.delivered.values()) <= 1
+    assert stop or not added or any(call.key.author.startswith("ginkgo") for call in run.calls)
+    analyse(run).decision.as_json()
