@@ -27,5 +27,13 @@ def listed(names: Iterable[str], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
+def grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """From (remark, name) pairs, the names that share each remark, so that it is made once."""
+    groups: dict[str, list[str]] = {}
+    for remark, name in pairs:
+        groups.setdefault(remark, []).append(name)
+    return groups
+
+
 def sentence(text: str) -> str:
     return text if text.endswith((".", "?", "!")) else f"{text}."

@@ -137,7 +137,7 @@ def test_a_model_that_always_fails_is_given_up_and_gains_nothing(botwell, server
     server.script = lambda asked: (asked.kind, asked.name) == ("review", "damson") and error(code)
     run = botwell(*FOUR, "--questions", 6, "--concurrency", 1)
     assert len(server.calls("review", "damson")) < 18 * 3
-    assert "no evaluation" in run.data["boswell_quotient"]["unscored"]["damson"]
+    assert "grades given" in run.data["boswell_quotient"]["unscored"]["damson"]
 
 
 def test_attempts_are_bounded_and_resume_tries_again(botwell, server):

@@ -59,7 +59,7 @@ def test_close_models_are_not_told_apart(botwell, server):
     server.quality |= {"alder": 3.51, "birch": 3.5, "cedar": 2.0, "damson": 2.0}
     run = botwell(*FOUR, "--questions", 3)
     assert len(run.data["decision"]["shortlist"]) > 1 and "the best is alder or birch" in run.said
-    assert "for 1,000 answers" in run.said.lower().partition("cost summary")[0]
+    assert "for 1,000 answers" in run.said.lower().partition("= verdict =")[2]
     botwell("compare", "alder", "birch", status=4)
 
 

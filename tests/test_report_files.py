@@ -117,7 +117,7 @@ def test_contestants_share_their_models_work_as_a_grader_and_a_file_has_none(sch
         return
     assert long["evaluation"] == short["evaluation"] and short["efficiency"] > long.get("efficiency", 0)
     if scheme != "original":
-        assert set(quotient["unscored"]) == {"app", "log"} and "no evaluation" in quotient["unscored"]["app"]
+        assert set(quotient["unscored"]) == {"app", "log"} and "grades given" in quotient["unscored"]["app"]
 
 
 def forfeiting_run(**setup):
@@ -248,11 +248,6 @@ def test_a_partial_run_gives_a_command_that_finishes_it(botwell, server):
     server.script = lambda asked: None
     finished = botwell(*shlex.split(command)[1:])
     assert len(finished.grades) == 6 and finished.data["to_continue"] is None
-
-
-def test_a_run_that_its_budget_stopped_is_told_to_raise_it():
-    run = mixed_run(stopped="the budget is spent", settings=Settings(budget=0.5))
-    assert commands.to_continue(analyse(run), Path("my runs/a")) == "botwell resume 'my runs/a' --budget 1"
 
 
 def test_an_answer_that_a_file_lacks_is_no_reason_to_resume():

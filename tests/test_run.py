@@ -32,7 +32,9 @@ def test_a_run_writes_every_file_and_ends_with_the_verdict(botwell, server):
     assert json.loads(Path("copy.json").read_text()) == run.data
     assert [run.data["ranking"][end]["model"] for end in (0, -1)] == ["alder", "damson"]
     assert run.data["cost"]["total_cost"] == pytest.approx(server.billed)
-    places = [run.out.index(part) for part in ("RANKING", "COST SUMMARY", "WHAT IS MISSING", "Results:")]
+    places = [
+        run.out.index(part) for part in ("RANKING", "COST SUMMARY", "WHAT IS MISSING", "VERDICT", "Results:")
+    ]
     assert places == sorted(places)
     assert "20 calls to make" in run.err and "Reviews: 12/12" in run.err
     for section in ("Introduction", "Overall Rankings", "Top Performers", "Component Analysis", "Conclusion"):

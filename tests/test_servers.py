@@ -179,6 +179,7 @@ def test_a_reply_that_the_server_cut_short_is_marked_and_not_bought_again(botwel
     run = botwell("--base-url", other_server.url, *THREE)
     assert len(other_server.calls("essay", "alder")) == 1 and "alder (cut off)" in run.out
     assert ("context was full" in run.said) == (finish != "repetition")
+    assert "cut off early" in run.said and "by the token limit" not in run.said
 
 
 def test_a_reply_cut_by_a_full_context_is_asked_again_once_the_server_is_mended(botwell, other_server):

@@ -1,15 +1,15 @@
 """What is missing from a result, and what is doubtful, in sentences for the top of every report."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from botwell.analysis.audit import Audit
-from botwell.analysis.collect import NO_ANSWER, Work
+from botwell.analysis.collect import NO_ANSWER, Work, earlier_selves, how_cut
 from botwell.analysis.graders import GraderFigures
 from botwell.record import TOO_SMALL, Run
-from botwell.wording import counted, listed, sentence
+from botwell.wording import counted, grouped, listed, sentence
 
 _NEARLY_ALL = 0.9
 _FORFEITS = {
@@ -27,6 +27,7 @@ class Caveats:
     cut_authors: frozenset[str]
     grades: int
     planned_grades: int
+    is_out_of_budget: bool  # whether that is why the run stopped
     is_minor: bool  # whether none of this should change what a reader does, so that `summary` is enough
 
     @property
@@ -54,7 +55,7 @@ def caveats(work: Work, run: Run, audit: Audit | None, graders: Iterable[GraderF
     if run.setup.stopped:
         missing.insert(0, sentence(f"The run stopped early: {run.setup.stopped}"))
     grave = (*_audit_doubts(audit), *_cached(work, run), *_call_notes(run), *_twins(run), *_unmatched(work))
-    doubted = _grouped((figures.doubt, figures.grader) for figures in graders if figures.doubt)
+    doubted = grouped((figures.doubt, figures.grader) for figures in graders if figures.doubt)
     unsound = [f"{listed(names)} {doubt}." for doubt, names in doubted.items()]
     slight = (*unsound, *_forfeits(work), *_repeats(work), *_cut_off(work))
     # A few poor graders among many do little harm.
@@ -67,6 +68,7 @@ def caveats(work: Work, run: Run, audit: Audit | None, graders: Iterable[GraderF
         frozenset(answer.author for answer in work.answers if answer.call and answer.call.cut_off),
         have,
         planned,
+        is_out_of_budget=run.setup.settings.budget is not None and "budget" in (run.setup.stopped or ""),
         is_minor=is_whole and is_sound and not grave,
     )
 
@@ -81,10 +83,10 @@ def untrusted(work: Work, audit: Audit | None) -> str | None:
 
 
 def _missing(work: Work) -> Iterator[str]:
-    for why, models in _grouped((why, model) for model, why in work.absent.items()).items():
+    for why, models in grouped((why, model) for model, why in work.absent.items()).items():
         yield sentence(f"Left out, {listed(models, 30)}: {why}")
     lost = [(answer.why_missing, answer.author) for answer in work.answers if answer.why_missing]
-    for why, authors in _grouped(lost).items():
+    for why, authors in grouped(lost).items():
         yield sentence(f"Answers missing from {_tally(authors)}: {why}")
     graded = {review.author for review in work.reviews if review.letter} | {author for _, author in lost}
     graded |= {answer.author for answer in work.forfeits}
@@ -94,7 +96,7 @@ def _missing(work: Work) -> Iterator[str]:
         ungraded = [
             (r.why_missing, r.grader) for r in reviews if r.why_missing and r.why_missing != NO_ANSWER
         ]
-        for why, graders in _grouped(ungraded).items():
+        for why, graders in grouped(ungraded).items():
             yield sentence(f"{what} not given by {_tally(graders)}: {why}")
 
 
@@ -118,14 +120,12 @@ def _audit_doubts(audit: Audit | None) -> Iterator[str]:
 
 
 def _cached(work: Work, run: Run) -> Iterator[str]:
-    """The answers of an earlier run's contestant are named after it, as in "X (before)"."""
     reused = Counter(a.author for a in work.answers if a.call and a.call.cached and not a.call.supplied)
-    for earlier in run.setup.contestants:
-        name = earlier.name.rpartition(" (")[0]
-        if earlier.file and reused[name]:
+    for name, earlier in earlier_selves(run):
+        if reused[name]:
             yield (
                 f"{counted(reused[name], 'answer')} of {name} came from the cache, and so cannot show a change "
-                f"since {earlier.name}. Run again with --no-cache."
+                f"since {earlier}. Run again with --no-cache."
             )
 
 
@@ -138,7 +138,7 @@ def _forfeits(work: Work) -> Iterator[str]:
 
 def _call_notes(run: Run) -> Iterator[str]:
     pairs = dict.fromkeys((note, call.key.model) for call in run.calls for note in call.notes)
-    for note, models in _grouped(pairs).items():
+    for note, models in grouped(pairs).items():
         yield f"{note} ({listed(models)})."
 
 
@@ -147,7 +147,7 @@ def _twins(run: Run) -> Iterator[str]:
     uses = {name: [(c.system, c.params) for c in run.setup.contestants if c.model == name] for name in models}
     replies = (call for call in run.calls if not call.error and not call.supplied)
     served = dict.fromkeys((call.served_model, call.key.model) for call in replies if call.served_model)
-    for name, members in _grouped(served).items():
+    for name, members in grouped(served).items():
         # One model under two sets of parameters, or on two servers, is a comparison that the user meant.
         ways = {(models[member].server, repr([models[member].params, *uses[member]])) for member in members}
         if len(ways) < len(members):
@@ -165,7 +165,7 @@ def _unmatched(work: Work) -> Iterator[str]:
             "If any two are one model, give it one name and import again."
         )
     names = dict.fromkeys((*work.authors, *work.graders)) if is_typed else ()
-    for alike in _grouped((re.sub(r"[^\w+]", "", name.casefold()), name) for name in names).values():
+    for alike in grouped((re.sub(r"[^\w+]", "", name.casefold()), name) for name in names).values():
         if len(alike) > 1:
             yield f"If {listed(map(repr, alike))} are one model, give it one name and import again."
 
@@ -177,17 +177,11 @@ def _repeats(work: Work) -> Iterator[str]:
 
 
 def _cut_off(work: Work) -> Iterator[str]:
-    if authors := [a.author for a in work.answers if a.call and a.call.cut_off and not a.why_missing]:
-        yield f"Answers cut off by the token limit, and graded as they stood: {_tally(authors)}."
-    if graders := [review.grader for review in work.reviews if review.call and review.call.cut_off]:
-        yield f"Reviews cut off by the token limit: {_tally(graders)}."
-
-
-def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    groups = defaultdict(list)
-    for group, member in pairs:
-        groups[group].append(member)
-    return groups
+    answers = [(how, a.author) for a in work.answers if (how := how_cut(a.call)) and not a.why_missing]
+    for how, authors in grouped(answers).items():
+        yield f"Answers {how}, and graded as they stood: {_tally(authors)}."
+    for how, graders in grouped((how, r.grader) for r in work.reviews if (how := how_cut(r.call))).items():
+        yield f"Reviews {how}: {_tally(graders)}."
 
 
 def _tally(names: list[str]) -> str:

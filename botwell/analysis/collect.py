@@ -99,6 +99,19 @@ def is_own(reviews: pd.DataFrame) -> NDArray[Any]:
     return same_name | reviews.own.isin([True]).to_numpy() if "own" in reviews else same_name
 
 
+def how_cut(call: Call | None) -> str | None:
+    """A reply that its server ended, as for a full context, has a note that gives that cause."""
+    if not call or not call.cut_off:
+        return None
+    return "cut off early" if call.notes else "cut off by the token limit"
+
+
+def earlier_selves(run: Run) -> list[tuple[str, str]]:
+    """Each contestant with its answers from an earlier run, which are named after it, as in "X (before)"."""
+    pairs = [(each.name.rpartition(" (")[0], each.name) for each in run.setup.contestants if each.file]
+    return [(name, earlier) for name, earlier in pairs if name in run.setup.authors]
+
+
 def ranked_domains(run: Run) -> tuple[Domain, ...]:
     return tuple(domain for domain in run.setup.domains if not domain.empathy_only)
 

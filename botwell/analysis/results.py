@@ -100,7 +100,9 @@ class Results:
     def left_after(self) -> dict[str, int]:
         """For those who are out of a race, how many questions it had asked when they last took part."""
         rounds = [each for each in self.run.setup.rounds if each.contestants and self.is_race]
-        last = {name: each.questions for each in rounds for name in each.contestants}
+        last = {
+            name: each.questions for each in rounds for name in each.contestants if name in self.work.authors
+        }
         return {name: asked for name, asked in last.items() if name not in rounds[-1].contestants}
 
     @cached_property

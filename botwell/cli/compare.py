@@ -5,6 +5,7 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from botwell.analysis.decision import Comparison
+from botwell.analysis.peer.planning import POWER, questions_to_pass
 from botwell.analysis.results import analyse
 from botwell.cli.exits import Exit
 from botwell.engine.contestants import find_contestant
@@ -22,7 +23,7 @@ def compare(flags: Namespace) -> Exit:
     results = analyse(open_run(flags.directory or latest_folder(flags.spec.into)))
     a, b = find_contestant(results.run.setup, flags.a), find_contestant(results.run.setup, flags.b)
     if a == b:
-        raise InputError(f"Both names are {a}. Name two different models.")
+        raise InputError(f"Both names are {a}. Name two different contestants.")
     comparison = results.compare(a, b)
     passed, gap = comparison.is_within(margin or 0.0), comparison.difference
     finding = _finding(comparison, margin or 0.0)
@@ -51,5 +52,14 @@ def _finding(comparison: Comparison, margin: float) -> str:
     if comparison.is_beyond(margin):
         why = f"{b} is the better one{', by more than that' * bool(margin)}."
     else:
-        why = f"The interval includes {-margin:zg}.{' More questions would narrow it.' * bool(margin)}"
+        why = f"The interval includes {-margin:zg}.{_more_questions(comparison, margin)}"
     return f"{a} is not shown to be {claim}. {comparison.obstacle or why}"
+
+
+def _more_questions(comparison: Comparison, margin: float) -> str:
+    if not margin or not (gap := comparison.difference):
+        return ""
+    needed = questions_to_pass(gap, margin) or 0
+    if needed <= gap.questions:
+        return " More questions would narrow it."
+    return f" Two equal contestants need about {needed:,} questions to pass {POWER:.0%} of the time."

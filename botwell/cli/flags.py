@@ -1,5 +1,6 @@
 """The flags and commands. Those that fill a RunSpec are defined with it, and checked by it."""
 
+import difflib
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from collections.abc import Iterable
 from pathlib import Path
@@ -28,8 +29,26 @@ FLAG_COMMANDS = {
 }
 
 
+class _Parser(ArgumentParser):
+    def parse_args(self, args: Any = None, namespace: Any = None) -> Any:
+        flags, unknown = self.parse_known_args(args, namespace)
+        if unknown:
+            self.error(f"unrecognized arguments: {' '.join(unknown)}. {_hint(unknown[0].partition('=')[0])}")
+        return flags
+
+
+def _hint(word: str) -> str:
+    if not word.startswith("-"):
+        return "Put a sentence, or a name with spaces, in quotes."
+    known = [as_flag(name) for name in (*_RUN, *FLAG_COMMANDS, "add_models", "directory")]
+    near = difflib.get_close_matches(word, known, n=1, cutoff=0.75)
+    if word in near:
+        return f"This command does not take {word}."
+    return f"Did you mean {near[0]}?" if near else "--help lists the flags."
+
+
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(
+    parser = _Parser(
         prog="botwell",
         usage='botwell pick "TASK" [flags]\n       botwell [flags]\n       botwell COMMAND ...',
         description="The Boswell Test: language models answer the same questions and grade each other blind.",
@@ -93,6 +112,7 @@ def _add_commands(commands: Any) -> None:
 
     report = command("report", "reporting.report", "write a run's reports again, without a call", _SCORING)
     which = report.add_mutually_exclusive_group()
+    which.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="the same as --directory")
     which.add_argument("-l", "--latest", **_flag("the latest run (default)"))
     which.add_argument("-d", "--directory", **_flag("this folder, ours or the original tool's", "DIR", Path))
     which.add_argument("-a", "--all", **_flag("every run"))

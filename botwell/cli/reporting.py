@@ -17,7 +17,7 @@ from botwell.store.folders import open_folder, result_folders
 def report(flags: Namespace) -> Exit:
     spec = flags.spec
     if not flags.all:
-        _report_on(flags.directory or latest_folder(spec.into), spec, set())
+        _report_on(flags.folder or flags.directory or latest_folder(spec.into), spec, set())
         return Exit.DONE
     latest_folder(spec.into)  # says so if there is none
     status, done = Exit.DONE, set[Path]()

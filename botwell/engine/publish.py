@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.engine.contestants import find_contestant
+from botwell.engine.preflight import enough_budget
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import read_run
 from botwell.engine.watcher import Watcher
@@ -75,22 +76,25 @@ def publish(run: Run, folder: RunFolder, spec: RunSpec, watcher: Watcher) -> Pub
     started = time.perf_counter()
     results = analyse(run)
     seconds = time.perf_counter() - started
+    budget = enough_budget(run) if results.caveats.is_out_of_budget else None
     failures = []
     if results.scoring.across is None:
-        failures += write_domain(results, folder.path, seconds, charts=charts)
+        failures += write_domain(results, folder.path, seconds, charts=charts, budget=budget)
         copies = {folder.path / FULL_RESULTS_FILE: ""}
     else:
         copies = {folder.path / AGGREGATE_FILE: ""}
         for part, domain in zip(results.parts, results.work.domains, strict=True):
             if domain.id in folder.views:
                 failures += write_domain(
-                    part, folder.view(domain.id), seconds / len(results.parts), charts=charts
+                    part, folder.view(domain.id), seconds / len(results.parts), charts=charts, budget=budget
                 )
                 copies[folder.view(domain.id) / FULL_RESULTS_FILE] = f"_{domain.id}"
         sources = [folder.view(domain).as_posix() for domain in folder.views] or list(
             run.setup.source_folders
         )
-        failures += write_aggregate(results, results.scoring.across, folder.path, sources, charts=charts)
+        failures += write_aggregate(
+            results, results.scoring.across, folder.path, sources, charts=charts, budget=budget
+        )
     for source, ending in copies.items():
         try:
             if output:

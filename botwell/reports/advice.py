@@ -2,10 +2,11 @@
 
 import math
 
+from botwell.analysis.collect import earlier_selves
 from botwell.analysis.results import Results
 from botwell.grading.letters import STEP
 from botwell.reports.document import per_thousand
-from botwell.wording import listed
+from botwell.wording import grouped, listed
 
 _STEPS = {0.5: "half the step", 1.0: "the step", 2.0: "twice the step"}
 
@@ -28,7 +29,8 @@ def best_value(results: Results) -> list[str]:
         if name not in results.ranking.lacking
     ]
     near = f"probably within {margin_in_letters(decision.margin)} of the best"
-    if not (priced := [name for name in candidates if name in costs]):
+    priced = [name for name in candidates if name in costs]
+    if not priced or (len(costs) == len(results.work.authors) and not any(costs.values())):  # all are free
         return [f"{listed(decision.good_enough, 5)} are each {near}."] * (len(decision.good_enough) > 1)
     unpriced = [name for name in candidates if name not in costs]
     unknown = f" No cost is known for {listed(unpriced, 3)}." if unpriced else ""
@@ -56,15 +58,11 @@ def switch(results: Results) -> list[str]:
     if choice:
         gap = decision.against_baseline[choice].difference
         assert gap and gap.low is not None
-        quality = (
-            f"at least {gap.low:.2f} points above" if gap.low > 0 else f"at worst {-gap.low:.2f} points below"
-        )
         # Two names for what to use would read as a contradiction, unless the two bars are told apart.
         bar = f" It need only match {baseline}, whereas the best value must come close to the best."
         is_other = costs.get(choice, math.inf) < costs.get(decision.best_value or "", 0.0)
-        return [
-            f"Switch to {choice}. It is {quality} {baseline}, {_saving(costs, choice, baseline)}.{bar * is_other}"
-        ]
+        gain = f"It is {_at_worst(gap.low)} {baseline}, {_saving(costs, choice, baseline)}."
+        return [f"Switch to {choice}. {gain}{bar * is_other}"]
     comparisons = decision.against_baseline.values()
     if all(comparison.obstacle for comparison in comparisons):
         why = next((comparison.obstacle for comparison in comparisons), "")
@@ -79,6 +77,27 @@ def switch(results: Results) -> list[str]:
         return [f"Keep {baseline} for now: {value} could still be {-gap.low:.2f} points below it."]
     margin = margin_in_letters(decision.margin)
     return [f"Keep {baseline}: nothing is shown to be better, or to be cheaper and within {margin} of it."]
+
+
+def changes(results: Results) -> list[str]:
+    """For a run that holds an earlier one's answers: what `compare` would find of each contestant."""
+    margin, findings = results.decision.margin, []
+    for name, earlier in earlier_selves(results.run):
+        comparison, then = results.compare(name, earlier), earlier.removeprefix(name)[2:-1]
+        if comparison.is_better:
+            finding = f"Better than {then}"
+        elif comparison.is_within(margin):
+            finding = f"No worse than {then} by more than {margin:g} points"
+        else:
+            finding = f"Worse than {then}" if comparison.is_beyond(0) else f"Could be worse than {then}"
+        findings.append((finding, name))
+    return [f"{finding}: {listed(names, 30)}." for finding, names in grouped(findings).items()]
+
+
+def _at_worst(low: float) -> str:
+    if not round(low, 2):
+        return "better, if perhaps barely, than" if low > 0 else "at worst level with"
+    return f"at least {low:.2f} points above" if low > 0 else f"at worst {-low:.2f} points below"
 
 
 def _price(cost: float) -> str:

@@ -28,7 +28,7 @@ def essay_documents(work: Work) -> dict[str, list[Block]]:
             ]
         if answer.call is None:
             why = answer.why_missing or answer.forfeit or "the source does not have it"
-            blocks += [Field("No essay", why), *_forfeit(answer), _RULE]
+            blocks += [Field("No answer", why), *_forfeit(answer), _RULE]
             continue
         blocks += [
             *_cut_mark(answer.call),

@@ -36,22 +36,23 @@ def to_repeat(setup: Setup) -> str:
     return shlex.join(word for flag, values in first.items() for word in [flag] * bool(flag) + values)
 
 
-def to_continue(results: Results, folder: Path) -> str | None:
-    """None where no call is left that a resume could make."""
+def to_continue(results: Results, folder: Path, budget: float | None = None) -> str | None:
+    """None where no call is left that a resume could make. `budget` is the new total, if one is needed."""
     setup, work = results.run.setup, results.work
     supplied = {contestant.name for contestant in setup.contestants if not contestant.model}
     lacks_calls = any(each.why_missing and each.author not in supplied for each in work.answers) or any(
         review.call is None and review.why_missing != NO_ANSWER for review in work.reviews
     )
-    if setup.origin != "run" or not results.caveats.missing or not (setup.stopped or lacks_calls):
+    has_failed_model = work.absent.keys() > setup.left_out.keys()
+    if (
+        setup.origin != "run"
+        or not results.caveats.missing
+        or not (setup.stopped or lacks_calls or has_failed_model)
+    ):
         return None
-    command = ["botwell", "resume", folder.as_posix()]
-    if setup.settings.budget is not None and "budget" in (setup.stopped or ""):
-        command += [
-            "--budget",
-            f"{2 * setup.settings.budget or 1:g}",
-        ]  # under the same cap it would stop again
-    return shlex.join(command)
+    return shlex.join(
+        ["botwell", "resume", folder.as_posix(), *(["--budget", f"{budget:g}"] if budget else [])]
+    )
 
 
 def _words_by_flag(command: str) -> dict[str, list[str]]:

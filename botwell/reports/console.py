@@ -8,6 +8,7 @@ from botwell.record import Run
 from botwell.reports import costs, grader_tables, sections, tables, verdict
 from botwell.reports.document import Block, Bullets, Cell, Field, Heading, Table
 from botwell.reports.formats import plain_text
+from botwell.wording import sentence
 
 _SHORT_HEADERS = {
     "Boswell Quotient": "Quotient",
@@ -17,25 +18,33 @@ _SHORT_HEADERS = {
 
 
 def summary(results: Results, folder: Path, page: Path) -> str:
-    board = tables.leaderboard(results).without(
-        "Grade", "Plausible ranks", *(["Questions"] if results.ranking.questions < 2 else [])
-    )
-    blocks: list[Block] = [
-        Heading(f"RANKING: {verdict.title(results)}"),
-        " ".join([verdict.headline(results), *verdict.advice(results)]),
-        Table([_SHORT_HEADERS.get(header, header) for header in board.headers], board.rows),
-        Bullets([*verdict.limits(results), verdict.difference(results), *verdict.quotient_notes(results)]),
-        *sections.subjects(results),
-    ]
+    """The verdict comes last, since that is what stays on the screen."""
+    blocks: list[Block] = [Heading(f"RANKING: {verdict.title(results)}"), *_ranking(results)]
     if results.audit:
         blocks += [Heading("AUDIT: damaged answers caught"), grader_tables.audit_table(results)]
-    blocks += [Heading("COST SUMMARY"), Bullets(costs.cost_summary(results))]
     blocks += [
+        Heading("COST SUMMARY"),
+        " ".join(map(sentence, costs.cost_summary(results))),
         Heading("WHAT IS MISSING"),
         *([] if results.caveats.missing else ["Nothing."]),
         *verdict.banner(results),
+        Heading("VERDICT"),
+        verdict.headline(results),
+        *verdict.advice(results),
     ]
-    return plain_text([*blocks, Field("Report", str(page)), Field("Results", str(folder))])
+    places = (plain_text([Field(name, str(path))]) for name, path in (("Report", page), ("Results", folder)))
+    return f"{plain_text(blocks)}\n{''.join(places)}"
+
+
+def _ranking(results: Results) -> list[Block]:
+    board, notes = tables.short_board(results), verdict.limits(results)
+    if results.is_race:  # Quotients and categories mislead where most contestants left after a few questions
+        board, subjects = board.without("Boswell Quotient"), []
+    else:
+        notes += [verdict.difference(results), *verdict.quotient_notes(results)]
+        subjects = sections.subjects(results)
+    headers = [_SHORT_HEADERS.get(header, header) for header in board.headers]
+    return [results.untrusted or "", Table(headers, board.rows), Bullets(notes), *subjects]
 
 
 def reread_changes(run: Run) -> Table:

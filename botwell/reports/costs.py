@@ -19,13 +19,13 @@ from botwell.reports.tables import COST_HEADER
 from botwell.wording import counted
 
 PHASE_NAMES = {
-    "essay": "Essay Generation",
+    "essay": "Answering",
     "grading": "Grading",
     "empathy": "Empathy conversations",
     "other": "Verification and other calls",
 }
 STEP_NAMES = {
-    "essay_generation": "Essay generation",
+    "essay_generation": "Answering",
     "grading": "Grading",
     "analysis": "Analysis",
     "file_generation": "File generation",
@@ -183,7 +183,7 @@ def timing_report(results: Results, steps: Steps) -> list[Block]:
     ]
     return [
         Heading("Phases"),
-        "Wall-clock time. Grading begins as soon as an essay arrives, and that overlap counts as essay generation.",
+        "Wall-clock time. Grading begins as soon as an answer arrives, and that overlap counts as answering.",
         Table(["Phase", "Seconds"], [*phases, ["Total runtime", number(total_seconds(steps), ",.2f")]]),
         Heading("Essay Generation Timing"),
         "A latency is the time of the successful attempt. A reply from the cache keeps the time that it first took.",

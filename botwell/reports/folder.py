@@ -47,10 +47,10 @@ def warm_up(charts: bool) -> None:
 
 
 class _Folder:
-    def __init__(self, results: Results, path: Path) -> None:
+    def __init__(self, results: Results, path: Path, budget: float | None) -> None:
         self.results = results
         self.path = path
-        self.resume = commands.to_continue(results, path)
+        self.resume = commands.to_continue(results, path, budget)
         self.next_step: list[Block] = [Command("To continue", self.resume)] if self.resume else []
         self.failures: list[str] = []
 
@@ -67,7 +67,7 @@ class _Folder:
 
     def report(self, name: str, title: str, body: Callable[[], Iterable[Block]]) -> None:
         results = self.results
-        render = plain_text if name.endswith(".txt") else markdown
+        render = partial(plain_text, ruled=True) if name.endswith(".txt") else markdown
         about = [Field("Domain", verdict.title(results)), Field("Run timestamp", started(results))]
         self.file(
             name,
@@ -107,10 +107,12 @@ class _Folder:
         self.file("results.xlsx", lambda: workbook(results, self.resume))
 
 
-def write_domain(results: Results, path: Path, analysis_seconds: float, *, charts: bool) -> list[str]:
-    """Returns the files that could not be written, each with its reason."""
+def write_domain(
+    results: Results, path: Path, analysis_seconds: float, *, charts: bool, budget: float | None = None
+) -> list[str]:
+    """Returns the files that could not be written, each with its reason. `budget` would finish a stopped run."""
     began = time.perf_counter()
-    folder = _Folder(results, path)
+    folder = _Folder(results, path, budget)
     essay_files = folder.answers(results.work, "essays")
     if results.scoring.companion and results.scoring.companion.domains[0].empathy_only:
         folder.answers(results.scoring.companion, f"essays/{EMPATHY_DOMAIN}")
@@ -143,9 +145,9 @@ def write_domain(results: Results, path: Path, analysis_seconds: float, *, chart
 
 
 def write_aggregate(
-    results: Results, across: Across, path: Path, sources: list[str], *, charts: bool
+    results: Results, across: Across, path: Path, sources: list[str], *, charts: bool, budget: float | None
 ) -> list[str]:
-    folder = _Folder(results, path)
+    folder = _Folder(results, path, budget)
     folder.json(AGGREGATE_FILE, lambda: json_results.aggregate_results(results, across, sources))
     folder.report(
         "aggregate_boswell_report.md",

@@ -71,11 +71,13 @@ def _inert(cell: Cell) -> str:
     return f"**{text}**" if isinstance(cell, Marked) else text
 
 
-def plain_text(blocks: Iterable[Block]) -> str:
-    return "\n\n".join(filter(None, map(_text_block, blocks))) + "\n"
+def plain_text(blocks: Iterable[Block], *, ruled: bool = False) -> str:
+    """`ruled` puts a bar between a table's columns."""
+    texts = (_text_block(block, "presto" if ruled else "plain") for block in blocks)
+    return "\n\n".join(filter(None, texts)) + "\n"
 
 
-def _text_block(block: Block) -> str:
+def _text_block(block: Block, style: str) -> str:
     match block:
         case Heading(text, _):
             return f"=== {one_line(text)} ==="
@@ -87,10 +89,10 @@ def _text_block(block: Block) -> str:
             return f"{name}:\n  {printable(line)}"
         case Table(headers, rows) if rows:
             sides = ["right" if block.is_numeric(column) else "left" for column in range(len(headers))]
-            cells = [list(map(one_line, row)) for row in rows]
-            return tabulate(
-                cells, list(map(one_line, headers)), "presto", disable_numparse=True, colalign=sides
-            )
+            # The headings go in as a row, since tabulate pads real ones until a leaderboard overflows a terminal.
+            cells = [list(map(one_line, row)) for row in (headers, *rows)]
+            top, *lines = tabulate(cells, (), style, disable_numparse=True, colalign=sides).split("\n")
+            return "\n".join([top, "-" * max(map(len, [top, *lines])), *lines])
         case Table():
             return ""
         case _:

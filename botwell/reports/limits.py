@@ -3,7 +3,7 @@
 from botwell.analysis.peer.planning import POWER, more_questions
 from botwell.analysis.results import Results
 from botwell.record.prices import dollars
-from botwell.wording import counted, listed, sentence
+from botwell.wording import counted, grouped, listed, sentence
 
 _HOPELESS_QUESTIONS = 1000
 _FEW_JUDGES = 4
@@ -16,9 +16,7 @@ def limits(results: Results) -> list[str]:
         lines += _own_questions(results)
     if ranking.split_reason:
         lines.append(sentence(ranking.split_reason))
-    reasons: dict[str, list[str]] = {}
-    for model, reason in ranking.unranked.items():
-        reasons.setdefault(reason, []).append(model)
+    reasons = grouped((reason, model) for model, reason in ranking.unranked.items())
     return lines + [
         sentence(f"No peer score for {listed(models)}: {reason}") for reason, models in reasons.items()
     ]
@@ -27,9 +25,7 @@ def limits(results: Results) -> list[str]:
 def _one_question(results: Results) -> list[str]:
     answered = {standing.model: standing.questions for standing in results.ranking.main_group}
     if max(answered.values()) == 1:
-        return [
-            "With one question, this ranks these answers; another question may order the models differently."
-        ]
+        return ["With one question, this ranks these answers; another question may give another order."]
     thin = [model for model in results.decision.shortlist if answered[model] == 1]
     return [f"For {listed(thin)}, this rests on one question, which may not be typical."] if thin else []
 
@@ -42,7 +38,7 @@ def _more_questions(results: Results) -> list[str]:
     if more > _HOPELESS_QUESTIONS:
         return [f"If {pair} are as close as they look, no practical number of questions would separate them."]
     # A race asks only those who are still in, so its earlier questions say little of the price of the next.
-    price = "" if each is None or results.is_race else f", for about {dollars(more * each, rough=True)}"
+    price = "" if not each or results.is_race else f", for about {dollars(more * each, rough=True)}"
     return [
         f"If the gap between {pair} is real, {counted(more, 'more question')} would show it with a chance of at "
         f"least {POWER:.0%}{price}."

@@ -35,7 +35,7 @@ def digests(results: Results) -> list[Block]:
     for name in (name for name in tables.board_order(results) if name in results.digests):
         digest = results.digests[name]
         points = [
-            f"{side}: {point.text} (question {listed(point.questions)})"
+            f"{side}: {point.text} (question{'s' * (len(point.questions) > 1)} {listed(point.questions)})"
             for side, found in (("Strength", digest.strengths), ("Weakness", digest.weaknesses))
             for point in found
         ]

@@ -22,8 +22,12 @@ _FORFEIT_HEADERS: dict[Forfeit, str] = {"refused": "Refused", "overthought": "Th
 
 
 def flagged(results: Results, author: str) -> str:
-    """An author's name, with a mark where the token limit cut an essay of theirs."""
+    """An author's name, with a mark where an answer of theirs was cut off."""
     return f"{author} (cut off)" if author in results.caveats.cut_authors else author
+
+
+def name_header(results: Results) -> str:
+    return "Model" if all(c.name == c.model for c in results.run.setup.contestants) else "Contestant"
 
 
 def rank_label(results: Results, standing: Standing) -> str:
@@ -66,7 +70,7 @@ def leaderboard(results: Results) -> Table:
 
     columns: dict[str, Sequence[Cell]] = {
         "Rank": peer(lambda own: Number(own.rank, rank_label(results, own))),
-        "Model": [flagged(results, name) for name in names],
+        name_header(results): [flagged(results, name) for name in names],
         "Peer score": peer(lambda own: number(own.score)),
         "Grade": peer(lambda own: letters.nearest_letter(own.score, split=False)),
         "95% interval": peer(lambda own: span(own.low, own.high)),
@@ -80,6 +84,19 @@ def leaderboard(results: Results) -> Table:
         "Latency (s)": [number(results.timing.answer.get(name), ".1f") for name in names],
     }
     return Table(list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def short_board(results: Results) -> Table:
+    """For the console and the first screen: one notion of doubt, and no column that says nothing."""
+    board = leaderboard(results)
+    unknown = [
+        header
+        for header, *column in zip(board.headers, *board.rows, strict=True)
+        if header != "Rank" and all(isinstance(cell, Number) and cell.value is None for cell in column)
+    ]
+    return board.without(
+        "Grade", "Grades", "Plausible ranks", *unknown, *["Questions"] * (results.ranking.questions < 2)
+    )
 
 
 def _forfeits(results: Results, names: list[str]) -> dict[str, Sequence[Cell]]:
@@ -125,7 +142,9 @@ def subject_tables(results: Results) -> dict[str, Table]:
         ]
         if rankings:
             headers = [f"{name} ({ranking.questions})" for name, ranking in rankings.items()]
-            tables[f"Peer score by {subject} (number of questions)"] = Table(["Model", *headers], rows)
+            tables[f"Peer score by {subject} (number of questions)"] = Table(
+                [name_header(results), *headers], rows
+            )
     return tables
 
 

@@ -1,10 +1,10 @@
 """What a result shows, in plain words. No sentence claims more than the numbers do."""
 
 from botwell.analysis.results import Results
-from botwell.reports.advice import best_value, switch
+from botwell.reports.advice import best_value, changes, switch
 from botwell.reports.document import Block, Bullets, Field
 from botwell.reports.limits import limits as limits
-from botwell.wording import counted, listed
+from botwell.wording import counted, grouped, listed
 
 
 def title(results: Results) -> str:
@@ -27,7 +27,7 @@ def banner(results: Results) -> list[Block]:
     if caveats.missing:
         blocks += [Field("Partial result", "some planned work is missing."), Bullets(caveats.missing)]
     if caveats.doubts:
-        blocks += [Field("Caution", "read these before the figures."), Bullets(caveats.doubts)]
+        blocks += [Field("Caution", "these bear on the result."), Bullets(caveats.doubts)]
     return blocks
 
 
@@ -44,7 +44,7 @@ def headline(results: Results) -> str:
     if results.untrusted:
         return results.untrusted
     if not ranking.standings:
-        return "These models cannot be ranked by peer score."
+        return "These contestants cannot be ranked by peer score."
     if decision.withheld == "lacking":
         return f"No leader can be named yet: {_shortfall(results)}."
     scope = ["on incomplete grades, "] * results.caveats.is_provisional
@@ -56,13 +56,13 @@ def headline(results: Results) -> str:
         return f"{lead}{highest[0]} scores highest, but the grades are too few to say how surely."
     first = next(standing for standing in ranking.main_group if standing.model == decision.shortlist[0])
     among = " of those ranked" * bool(ranking.unranked)
-    odds = f"a chance of {chance(first.chance_best or 0)}"
+    share = chance(first.chance_best or 0)
     if first.rank > 1:
-        likeliest = f"{lead}{first.model} is the likeliest best{among}, with {odds}"
+        likeliest = f"{lead}{first.model} is the likeliest best{among}, with a chance of {share}"
         return f"{likeliest}; {highest[0]} scores higher, but less surely."
     if (first.chance_best or 0) < 0.5:
-        return f"{lead}{first.model} leads narrowly, with {odds} of being the best{among}."
-    return f"{lead}{first.model} leads, with {odds} of being the best{among}."
+        return f"{lead}{first.model} leads, but its chance of being the best{among} is only {share}."
+    return f"{lead}{first.model} leads, with a chance of {share} of being the best{among}."
 
 
 def chance(share: float) -> str:
@@ -84,7 +84,7 @@ def advice(results: Results) -> list[str]:
         return [remedy(results), *(switch(results) if decision.switch_to else [])]
     if decision.withheld == "unmeasured":
         return switch(results)
-    return [*_rivals(results), *best_value(results), *switch(results)]
+    return [*_rivals(results), *best_value(results), *switch(results), *changes(results)]
 
 
 def remedy(results: Results) -> str:
@@ -96,9 +96,8 @@ def remedy(results: Results) -> str:
     if all(c.file and c.name in unanswered for c in run.setup.contestants if c.name in lacking):
         return "To settle it, run again with a file that holds the missing answers."
     timed_out = any(c.error and c.error.kind == "timeout" and c.key.author in lacking for c in run.calls)
-    return (
-        f"To settle it, ask for what is missing with botwell resume{' and a longer --timeout' * timed_out}."
-    )
+    flags = ["a larger --budget"] * results.caveats.is_out_of_budget + ["a longer --timeout"] * timed_out
+    return f"To settle it, ask for what is missing with {listed(['botwell resume', *flags])}."
 
 
 def _shortfall(results: Results) -> str:
@@ -116,14 +115,18 @@ def _rivals(results: Results) -> list[str]:
     if len(names) < 2:
         return []
     if len(names) == len(results.ranking.main_group):
-        return ["No model can be ruled out yet."]
+        return ["No contestant can be ruled out yet."]
     among = " or ".join(names) if len(names) == 2 else f"one of these {len(names)}: {listed(names, 9)}"
     return [f"With a chance of at least 95%, the best is {among}."]
 
 
 def quotient_notes(results: Results) -> list[str]:
     quotients = results.scoring.quotients
+    unscored = grouped((why, name) for name, why in quotients.unscored.items())
     return [
         *quotients.notes,
-        *(f"{model} has no Quotient: {why}." for model, why in quotients.unscored.items()),
+        *(
+            f"{listed(names, 30)} {'have' if names[1:] else 'has'} no Quotient: {why}."
+            for why, names in unscored.items()
+        ),
     ]

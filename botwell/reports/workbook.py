@@ -64,7 +64,8 @@ def _leaderboard(results: Results) -> Table:
         for name, row in zip(tables.board_order(results), board.rows, strict=True)
     ]
     added = ["Low", "High", "Best rank", "Worst rank", "Group", "Shortlisted"]
-    return Table([*board.headers[:4], *added, *board.headers[4:]], rows)
+    # Scripts find the names under "Model", whatever the contestants are.
+    return Table(["Rank", "Model", *board.headers[2:4], *added, *board.headers[4:]], rows)
 
 
 def _matrix(results: Results) -> Table:

@@ -1,9 +1,9 @@
-"""How many more questions would separate the two likeliest contestants."""
+"""How many questions would separate two contestants, or show them to be alike."""
 
 import math
 
 from botwell.analysis.peer.intervals import for_one
-from botwell.analysis.peer.ranking import Ranking
+from botwell.analysis.peer.ranking import Difference, Ranking
 
 POWER = 0.8  # the chance that is promised
 _PLANNED_POWER = 0.95  # higher, since the variance is an estimate and the shortlist allows for luck
@@ -31,3 +31,15 @@ def more_questions(ranking: Ranking) -> int | None:
     freedom = fit.gap_freedom[pair]
     reach = for_one(freedom) + for_one(freedom, _PLANNED_POWER)
     return max(1, math.ceil(variance * (reach / max(1e-6, abs(difference.gap))) ** 2) - shared)
+
+
+def questions_to_pass(difference: Difference, margin: float) -> int | None:
+    """How many in all would show one of two equal contestants to be within the margin, with a chance of POWER.
+
+    It is the sample size of a test of non-inferiority, n = ((t(0.975) + t(power)) deviation / margin)².
+    """
+    if difference.low is None or difference.questions < 2 or not margin:
+        return None
+    freedom = difference.questions - 1
+    deviation = (difference.gap - difference.low) / for_one(freedom) * math.sqrt(difference.questions)
+    return math.ceil(((for_one(freedom) + for_one(freedom, POWER)) * deviation / margin) ** 2)

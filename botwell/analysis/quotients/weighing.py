@@ -64,7 +64,9 @@ def incomplete(components: pd.DataFrame, weights: dict[str, float], scheme: Sche
     for model, row in components.iterrows():
         if lacking := [scheme.component(name) for name in weights if pd.isna(row[name])]:
             needs = listed(dict.fromkeys(component.needs for component in lacking))
-            reasons[model] = f"it has no {listed(each.label for each in lacking)}, for lack of {needs}"
+            reasons[model] = (
+                f"{listed(each.label for each in lacking)} cannot be measured, for lack of {needs}"
+            )
         elif not weights:
             reasons[model] = "no component could be measured"
     return reasons

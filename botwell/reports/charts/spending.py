@@ -52,7 +52,7 @@ def cost_breakdown(results: Results) -> Chart:
 
 def time_breakdown(steps: Steps) -> Chart:
     title = "Where the time went"
-    note = "Wall-clock time. Where phases overlap, it counts as essay generation."
+    note = "Wall-clock time. Where phases overlap, it counts as answering."
     known = {STEP_NAMES[name]: seconds for name, seconds in steps.items() if seconds is not None}
     if len(known) < len(steps):
         return Chart(title, note, saying("The source holds no timings."))

@@ -5,7 +5,6 @@ import re
 from botwell.analysis.peer.ranking import Ranking
 from botwell.analysis.results import Results
 from botwell.grading import letters
-from botwell.reports import tables
 from botwell.reports.document import Cell, Number, Table
 from botwell.wording import counted
 
@@ -25,19 +24,6 @@ def sort_value(cell: Cell) -> str | None:
 def name_column(table: Table) -> int | None:
     """The column that says whose row it is, which stays in sight when a table scrolls."""
     return next((column for column, _ in enumerate(table.headers[:2]) if not table.is_numeric(column)), None)
-
-
-def short_board(results: Results) -> Table:
-    """The first screen shows one notion of doubt, and no column that says nothing."""
-    board = tables.leaderboard(results)
-    unknown = [
-        header
-        for header, *column in zip(board.headers, *board.rows, strict=True)
-        if header != "Rank" and all(isinstance(cell, Number) and cell.value is None for cell in column)
-    ]
-    return board.without(
-        "Grade", "Grades", "Plausible ranks", *unknown, *["Questions"] * (results.ranking.questions < 2)
-    )
 
 
 def tags(results: Results, name: str) -> list[str]:

@@ -12,16 +12,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from botwell.analysis import questions
-from botwell.analysis.collect import NO_ANSWER, Answer, Review
+from botwell.analysis.collect import NO_ANSWER, Answer, Review, how_cut
 from botwell.analysis.matrix import corrected
 from botwell.analysis.results import Results
 from botwell.grading import letters
-from botwell.record import Domain, Question
+from botwell.record import Call, Domain, Question
 from botwell.reports import tables
 from botwell.reports.page.maths import with_formulas
 from botwell.wording import sentence
 
-_CUT_OFF = "Cut off by the token limit."
 # What a cell says in place of a letter, and what the reader says of it.
 _FORFEITS = {
     "refused": ("refused", "The model refused to answer, which counts as an F."),
@@ -142,7 +141,7 @@ class PageData:
             "text": with_formulas(answer.text),
             "exact": None if call.text == answer.text else call.text,
             "blinded": call.blinded and with_formulas(call.blinded),
-            "notes": notes + [_CUT_OFF] * call.cut_off,
+            "notes": notes + _cut_off(call),
         }
 
 
@@ -151,8 +150,12 @@ def _review_text(review: Review) -> Json:
     feedback = review.feedback
     return {
         "text": with_formulas(feedback) if feedback else None,
-        "notes": notes + [_CUT_OFF] * bool(review.call and review.call.cut_off),
+        "notes": notes + _cut_off(review.call),
     }
+
+
+def _cut_off(call: Call | None) -> list[str]:
+    return [f"{how.capitalize()}."] if (how := how_cut(call)) else []
 
 
 def _grade(points: float | None, letter: str | None = None) -> Json | None:
