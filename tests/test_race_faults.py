@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from botwell.analysis.collect import NOT_ASKED
 from botwell.analysis.results import analyse
 from botwell.engine.execute import execute
 from botwell.engine.extend import extended
@@ -127,28 +128,33 @@ def random_options(chance, server):
     options = {"models": models, "budget": chance.choice([0.1, 0.2, 0.4])} | source
     for extra in chance.sample(extras, chance.randrange(4)):
         options |= extra
+    if "system" in options and "baseline" in options:
+        options["baseline"] += "+a"
     return options
 
 
-def random_fault(chance):
+def random_fault(chance, world):
     victim, kinds = chance.choice(NAMES[:4]), chance.choice([("essay",), ("review",), ("verify", "essay")])
+    down_at = chance.uniform(0, 30)
     lasting = chance.choice(
         [Failure("gone", "gone", 404), Failure("refused", "no"), Failure("rejected", "no")]
     )
     return chance.choice(
         [
             lambda request: None,
+            lambda request: down_at < world.now() < down_at + 120 and Failure("transient", "failed", 502),
             lambda request: chance.random() < 0.05 and Failure("transient", "failed", 500),
             lambda request: request.key.model == victim and request.key.kind in kinds and lasting,
         ]
     )
 
 
-@pytest.mark.parametrize("seed", [*range(12), 25, 41, 44, 49])
+@pytest.mark.parametrize("seed", range(30))
 def test_any_race_ends_within_its_budget_and_pays_for_nothing_twice(server, seed):
     chance = random.Random(seed)
     options = random_options(chance, server)
-    world = World(server, random_fault(chance), spread=chance.choice([0, 0.4, 1]))
+    world = World(server, spread=chance.choice([0, 0.4, 1]))
+    world.fault = random_fault(chance, world)
     world.kill_at = chance.choice([None, chance.randrange(1, 150)])
     try:
         run, stop = world.start_race(**options) or world.resume()
@@ -158,10 +164,50 @@ def test_any_race_ends_within_its_budget_and_pays_for_nothing_twice(server, seed
     assert world.billed <= options["budget"]
     is_judged = {c.key.author for c in run.calls if c.letter} >= set(run.setup.authors)
     assert not (stop and stop.cause == "budget" and is_judged and len(run.setup.assignments) > 3), stop
-    analyse(run).decision.as_json()
+    assert stop or NOT_ASKED not in str(analyse(run).caveats.missing)
 
     added = chance.choice([(), ("ginkgo",)])
     run, stop = world.resume(*added, budget=2 * options["budget"]) or world.resume()
     assert world.billed <= 2 * options["budget"] and max(world.delivered.values()) <= 1
     assert stop or not added or any(call.key.author.startswith("ginkgo") for call in run.calls)
-    analyse(run).decision.as_json()
+    assert stop or NOT_ASKED not in str(analyse(run).caveats.missing)
+
+
+@pytest.fixture
+def tight_race(server):
+    """What is left pays for a question as expected, long after it has stopped covering one call's worst case."""
+    server.quality = dict.fromkeys(NAMES, 3.5)
+    world = World(server)
+    return world, *world.start_race(
+        models=NAMES[:4], prompts=tasks(100), budget=0.3, max_tokens=30_000, audit=True
+    )
+
+
+def test_a_race_that_cannot_hold_back_another_call_ends_whole_until_it_gets_more_money(tight_race):
+    world, run, stop = tight_race
+    assert stop is None and not analyse(run).caveats.missing and "is spent" in run.setup.rounds[-1].reason
+    assert world.resume() == (run, None)
+    further, stop = world.resume(budget=0.45)
+    assert stop is None and len(further.setup.assignments) > len(run.setup.assignments)
+
+
+def test_a_newcomer_that_the_budget_cannot_ask_waits_for_more_money(tight_race):
+    world, *_ = tight_race
+    assert world.resume("hazel")[1].cause == "budget"
+    run, stop = world.resume(budget=0.6)
+    assert stop is None and "hazel" in [standing.model for standing in analyse(run).ranking.standings]
+
+
+def test_answers_whose_graders_are_dead_get_others(server):
+    rates = {"a/alder": 1, "b/birch": 1, "c/cedar": 1, "a/damson": 5, "b/elm": 5, "c/fir": 5}
+    server.catalog = [entry(name, str(rate * 1e-7), str(rate * 2e-7)) for name, rate in rates.items()]
+    world = World(server, lambda request: request.key.model in NAMES[:2] and Failure("gone", "gone", 404))
+    run, stop = world.start_race(models=NAMES[:6], prompts=tasks(3))
+    grades = Counter((call.key.question, call.key.author) for call in run.calls if call.letter)
+    assert stop is None and len(grades) == 3 * 4 and min(grades.values()) == 2
+
+
+def test_a_race_goes_on_after_answers_that_were_cut_at_the_last_limit(server):
+    server.quality = dict.fromkeys(NAMES, 3.5)
+    run, stop = World(server).start_race(models=NAMES[:4], prompts=tasks(12), max_tokens=600)
+    assert stop is None and len(run.setup.assignments) == 12

@@ -65,8 +65,8 @@ def _run_rounds(
         durations.append(now() - started)
         progress = Progress(frozenset(scheduler.failed), tuple(durations), scheduler.unfinished)
         run, stop = Run(setup, tuple(recorder.calls)), scheduler.stop
-        if stop and stop.cause != "budget":
-            return setup, stop
+        if not scheduler.may_go_on:
+            return setup, scheduler.stop
         following = (policy.within_budget if stop else policy.next_round)(run, progress, watcher)
         if following == setup:
             break

@@ -46,7 +46,12 @@ def extended(run: Run, spec: RunSpec, added: Sequence[str], panel: Panel, watche
 def _with_added(setup: Setup, models: list[Model], panel: Panel) -> Setup:
     """An added model answers with each of the run's --system prompts, and grades if the others do."""
     answering = [contestant for contestant in setup.contestants if contestant.model]
-    systems = {c.name.rpartition("+")[2]: c.system for c in answering if "+" in c.name and c.name != c.model}
+    has_systems = all(c.name != c.model for c in answering)  # with --system, each name has a file's stem
+    stemmed = [c for c in answering if has_systems and c.name.startswith(f"{c.model}+")]
+    systems = {c.name.removeprefix(f"{c.model}+"): c.system for c in stemmed}
+    # A stored model lacks the parameters of its answers, which a judge that now answers too must get.
+    entries = {(entry.name, entry.model_id): entry for entry in panel.entries}
+    models = [entries.get((model.name, model.model_id), model) for model in models]
     peers_grade = bool(answering) and {contestant.model for contestant in answering} <= set(setup.graders)
     setup = with_models(setup, panel, models, models if peers_grade else (), systems)
     if panel.left_out:

@@ -10,6 +10,7 @@ from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.engine.contestants import find_contestant, read_system_prompts, with_models
 from botwell.engine.panel import Panel
 from botwell.engine.policies import POLICIES
+from botwell.engine.policies.purse import MOST_FIRST
 from botwell.engine.preflight import check_keys
 from botwell.engine.questions import chosen_domains
 from botwell.engine.spec import RunSpec
@@ -164,16 +165,20 @@ def _free_setup(blank: Run, panel: Panel, spec: RunSpec, watcher: Watcher) -> Se
         )
     left = None if spec.dry_run else check_keys(candidates[:1])
     left = _FREE_CALLS_A_DAY if left is None else left
-    for size in range(len(candidates), 1, -1):
+    fewest, in_words = (3, "three") if spec.policy == "race" and not spec.judges else (2, "two")
+    for size in range(len(candidates), fewest - 1, -1):
         setup = _with_entrants(blank, candidates[:size], panel, spec)
         free = {model.name for model in setup.models if model.model_id.endswith(":free")}
         calls = sum(job.model in free for stage in Plan(setup, Ledger()).stages() for job in stage)
+        if not setup.assignments:  # the first round's questions have yet to be written
+            questions = min(MOST_FIRST, setup.settings.most_questions or MOST_FIRST)
+            calls += questions * len(setup.contestants) * (1 + (setup.settings.graders_per_essay or size))
         if (calls + len(free) * setup.settings.verify) * _RETRY_ALLOWANCE <= left:
             watcher.say(
                 f"For the {counted(left, 'free call')} left today, chose {listed(setup.authors, 12)}."
             )
             return setup
     raise InputError(
-        f"Today's {counted(left, 'free call')} cannot serve even two models. "
+        f"Today's {counted(left, 'free call')} cannot serve even {in_words} models. "
         "Ask fewer questions, or wait for the cap to reset at midnight UTC."
     )

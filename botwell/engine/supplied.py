@@ -10,7 +10,6 @@ from botwell.engine.watcher import Watcher
 from botwell.errors import InputError
 from botwell.inputs.supplied import read_answers
 from botwell.record import Call, Contestant, Domain, Failure, Key, Message, Model, Question, Run
-from botwell.record.ledger import Ledger
 from botwell.running.kinds.answer import examined
 from botwell.wording import counted, listed
 
@@ -59,12 +58,13 @@ def _from_file(source: AnswersSource, questions: list[Question], watcher: Watche
 
 def _from_run(source: AnswersSource, questions: list[Question], watcher: Watcher) -> list[_Entrant]:
     run = open_run(source.path)
-    ledger, models = Ledger(run.calls), {model.name: model for model in run.setup.models}
-    earlier_ids = _earlier_ids(run, questions)
+    outcomes, models = _outcomes(run), {model.name: model for model in run.setup.models}
+    asked = {question.id: question for domain in run.setup.domains for question in domain.questions}
+    earlier_ids = _earlier_ids(asked, questions)
     entrants = []
     # Last night's run holds the night before's answers too, and those are not wanted.
     for before in (contestant for contestant in run.setup.contestants if not contestant.written_by):
-        found = {now: _outcome(ledger, before.answer_key(then)) for now, then in earlier_ids.items()}
+        found = {now: outcomes.get((then, before.name)) for now, then in earlier_ids.items()}
         answers = {question: call for question, call in found.items() if call}
         name = f"{before.name} ({source.name or 'before'})"
         contestant = Contestant(
@@ -81,12 +81,17 @@ def _from_run(source: AnswersSource, questions: list[Question], watcher: Watcher
     watcher.say(f"{source.path}: answers to {counted(len(earlier_ids), 'question')}, as {names}.")
     if new := [question.id for question in questions if question.id not in earlier_ids]:
         watcher.warn(f"{source.path} did not ask {counted(len(new), 'question')}: {listed(new)}.")
+    then = {now: asked[earlier].messages for now, earlier in earlier_ids.items()}
+    if changed := [q.id for q in questions if then.get(q.id) and then[q.id] != q.messages]:
+        watcher.warn(
+            f"{source.path} had another prompt under the same id for {listed(changed)}. "
+            "Its answers are graded against today's prompts."
+        )
     return entrants
 
 
-def _earlier_ids(run: Run, questions: list[Question]) -> dict[str, str]:
+def _earlier_ids(asked: dict[str, Question], questions: list[Question]) -> dict[str, str]:
     """For each question, its id in the earlier run. A bare number is a position, so it matches nothing."""
-    asked = {question.id: question for domain in run.setup.domains for question in domain.questions}
     by_text: dict[tuple[Message, ...], list[str]] = defaultdict(list)
     for question in asked.values():
         by_text[question.messages].append(question.id)
@@ -99,18 +104,19 @@ def _earlier_ids(run: Run, questions: list[Question]) -> dict[str, str]:
     return found
 
 
-def _outcome(ledger: Ledger, key: Key) -> Call | None:
-    """An answer, or the failure that counted as one, without what ties it to its own run's bill."""
-    call = ledger.reply(key) or next(reversed(ledger.attempts(key)), None)
-    if call is None or (call.error and call.error.kind not in ("refused", "overthought")):
-        return None
-    error = call.error and replace(call.error, final=False)
-    return replace(
-        call,
-        error=error,
-        cached=False,
-        sent_at=None,
-        worst_case=None,
-        had_most_room=call.cut_off,
-        stored=None,
-    )
+def _outcomes(run: Run) -> dict[tuple[str, str], Call]:
+    """By question and author: each answer that stood, or the failure that counted as one."""
+    from botwell.analysis.collect import collect  # slow to load
+
+    outcomes = {}
+    for answer in collect(run, run.setup.domains).answers:
+        if answer.failure:
+            call = Call(_NO_KEY, error=replace(answer.failure, final=False), had_most_room=True)
+        elif answer.call and not answer.why_missing:
+            # Nothing may tie it to its own run's bill, or call for another attempt.
+            call = replace(answer.call, cached=False, sent_at=None, worst_case=None, stored=None)
+            call = replace(call, had_most_room=call.cut_off)
+        else:
+            continue
+        outcomes[answer.question, answer.author] = call
+    return outcomes

@@ -100,9 +100,10 @@ class Plan:
     def sketch(self, job: Job) -> Request:
         """A job's first request, without the replies that it has yet to wait for."""
         request = self._unlimited(job, job, KINDS[job.kind].messages(self, job))
-        return replace(request, max_tokens=self.limits(job, request)[0])
+        limits = token_limits.ladder(KINDS[job.kind], request, self.setup.settings, self.ledger, cut_at=0)
+        return replace(request, max_tokens=limits[0])
 
-    def limits(self, job: Job, request: Request) -> list[int]:
+    def _limits(self, job: Job, request: Request) -> list[int]:
         """The token limits that are left to try, smallest first."""
         cut_at = max(
             (call.max_tokens or 0 for call in self.ledger.attempts(request.key) if call.cut_off), default=0
@@ -127,7 +128,7 @@ class Plan:
         if failure and (failure.kind == "refused" or (reply and failure.kind in ("rejected", "overthought"))):
             return None
         request = self._unlimited(job, key, messages)
-        return next((replace(request, max_tokens=limit) for limit in self.limits(job, request)), None)
+        return next((replace(request, max_tokens=limit) for limit in self._limits(job, request)), None)
 
     def _unlimited(self, job: Job, key: Key, messages: Messages) -> Request:
         kind, model, settings = KINDS[job.kind], self.models[job.model], self.setup.settings

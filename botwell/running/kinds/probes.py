@@ -14,7 +14,7 @@ class _Probe(Kind):
     thinks = False
 
     def params(self, plan: "Plan", job: Job) -> dict[str, Any]:
-        """Those of its answers: they may shape what it is, and one that is refused is found before they are paid for."""
+        """Those of its answers, so that one which the server refuses is found before answers are paid for."""
         params = next((c.params for c in plan.setup.contestants if c.model == job.model), {})
         return {name: value for name, value in params.items() if name not in ANSWER_FORM_PARAMS}
 

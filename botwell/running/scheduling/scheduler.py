@@ -57,6 +57,11 @@ class Scheduler:
         """The jobs that are neither done nor lost."""
         return frozenset(self._backlog.in_hand)
 
+    @property
+    def may_go_on(self) -> bool:
+        """With other work. Only a resume takes up a model that was set aside."""
+        return self.stop is None or (self.stop.cause == "budget" and self._recovery.put_off is None)
+
     def interrupt(self) -> None:
         """Safe to call from a signal handler."""
         self.stop = Stop("interrupt")
