@@ -88,6 +88,15 @@ def test_free_models_get_no_advice_on_price():
     assert "more questions" in text and "$" not in text
 
 
+def test_a_switch_to_the_leader_says_how_the_best_value_compares():
+    quality, costs = (
+        {"dear": 3.8, "thrifty": 3.76, "old": 3.3},
+        {"dear": 0.01, "thrifty": 0.002, "old": 0.001},
+    )
+    text = said(analyse(run_of(quality, 30, costs, baseline="old")))
+    assert "Switch to dear." in text and "The best value, thrifty, is at least 0." in text
+
+
 def test_a_bound_that_rounds_to_nothing_is_put_in_words():
     for step in range(40):
         quality = {"new": 3.5 + step / 400, "old": 3.5}

@@ -58,11 +58,8 @@ def switch(results: Results) -> list[str]:
     if choice:
         gap = decision.against_baseline[choice].difference
         assert gap and gap.low is not None
-        # Two names for what to use would read as a contradiction, unless the two bars are told apart.
-        bar = f" It need only match {baseline}, whereas the best value must come close to the best."
-        is_other = costs.get(choice, math.inf) < costs.get(decision.best_value or "", 0.0)
         gain = f"It is {_at_worst(gap.low)} {baseline}, {_saving(costs, choice, baseline)}."
-        return [f"Switch to {choice}. {gain}{bar * is_other}"]
+        return [f"Switch to {choice}. {gain}{_beside_best_value(results, choice, baseline)}"]
     comparisons = decision.against_baseline.values()
     if all(comparison.obstacle for comparison in comparisons):
         why = next((comparison.obstacle for comparison in comparisons), "")
@@ -77,6 +74,20 @@ def switch(results: Results) -> list[str]:
         return [f"Keep {baseline} for now: {value} could still be {-gap.low:.2f} points below it."]
     margin = margin_in_letters(decision.margin)
     return [f"Keep {baseline}: nothing is shown to be better, or to be cheaper and within {margin} of it."]
+
+
+def _beside_best_value(results: Results, choice: str, baseline: str) -> str:
+    """Two names for what to use would read as a contradiction, unless the verdict tells them apart."""
+    decision, costs = results.decision, results.spending.per_answer
+    value = decision.best_value
+    if not value or value == choice:
+        return ""
+    if costs.get(choice, math.inf) < costs[value]:
+        return f" It need only match {baseline}, whereas the best value must come close to the best."
+    gap = decision.against_baseline[value].difference if value != baseline else None
+    if not gap or gap.low is None:
+        return ""
+    return f" The best value, {value}, is {_at_worst(gap.low)} {baseline}."
 
 
 def changes(results: Results) -> list[str]:
