@@ -77,12 +77,13 @@ def test_faults_outages_kills_and_resumes_end_with_the_grades_of_an_undisturbed_
     assert resumed.data["ranking"] == calm.data["ranking"] and resumed.data["audit"] == calm.data["audit"]
 
 
-def test_the_first_ctrl_c_saves_the_calls_in_flight_and_starts_none(botwell, server):
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_the_first_signal_saves_the_calls_in_flight_and_starts_none(botwell, server, ending):
     release = hold_reviews(server)
     with botwell.spawn(*FOUR, "--concurrency", 2) as process:
         wait_for(lambda: len(server.calls("review")) == 2)
         assert "Another botwell" in botwell("resume", status=2).said
-        process.send_signal(signal.SIGINT)
+        process.send_signal(ending)
         assert any("Stopping" in line for line in process.stderr)
         release.set()
         assert "botwell resume results/" in process.communicate()[1]

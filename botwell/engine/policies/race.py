@@ -113,7 +113,7 @@ def _raced(setup: Setup) -> set[str]:
 
 def _out_of_money(setup: Setup) -> str:
     """It names the sum, so that the ending holds until a resume gives another."""
-    return f"its budget of ${setup.settings.budget:g} is spent"
+    return f"its budget of {dollars(setup.settings.budget, rough=True)} is spent"
 
 
 def _costs(run: Run) -> Costs:
