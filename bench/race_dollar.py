@@ -13,7 +13,7 @@ from botwell.providers.base import Request, overthought
 from botwell.record import Call, prices
 from tests.standin import entry
 
-RUNS = 100
+SEEDS = range(2000, 2100)  # the race was tuned on others
 # US dollars a million tokens in and out, as OpenRouter listed the built-in panel.
 PRICES = {
     "anthropic/sonnet": (2, 10), "anthropic/haiku": (0.1, 0.5), "openai/terra": (1, 5), "openai/luna": (0.1, 0.5),
@@ -88,7 +88,7 @@ def race(seed: int, lead: float, *, writes: bool) -> tuple[Ending, list[str]]:
     ), best_first
 
 
-def measure(lead: float, *, writes: bool, seeds: range = range(RUNS)) -> pd.DataFrame:
+def measure(lead: float, *, writes: bool, seeds: range = SEEDS) -> pd.DataFrame:
     listed = [
         entry(
             name,

@@ -108,6 +108,7 @@ def test_old_and_new_answers_get_the_same_graders_afresh(botwell, server):
     assert graders["alder"].equals(graders["alder (before)"]) and not any(
         "alder" in names for names in graders["alder"]
     )
+    assert run.folder.name in botwell(*models, "--answers", "results", status=2).said
     chained = botwell(*models, "--answers", run.folder)
     assert len(chained.data["ranking"]) == 8
 

@@ -42,6 +42,9 @@ def test_a_config_files_paths_are_its_own_and_flags_override_it(botwell, server)
         ("graders = 2.5", "graders: give a whole number"),
         ('no-charts = "no"', "no-charts: give true or false"),
         ("models = []", "at least one"),
+        ("# nothing yet", "sets no option"),
+        ('task = "Poems"', "Use pick"),
+        ('system = "Be brief"', "takes files"),
         ("budget: 1", "not valid TOML"),
         ("free = true\nlocal = true", "do not go together"),
     ],
@@ -69,6 +72,7 @@ def test_python_runs_in_two_threads_at_once_and_prints_nothing(botwell, server, 
         ({"modles": MODELS}, "Did you mean 'models'"),
         ({"budget": -1}, "budget"),
         ({"prompts": 3}, "a DataFrame"),
+        ({"answers": pd.DataFrame({"answer": ["x"]})}, "to_csv"),
     ],
 )
 def test_python_raises_for_bad_input(botwell, server, options, said):

@@ -136,6 +136,11 @@ class Results:
         ]
         ids = {model.name: model.model_id for model in self.run.setup.models}
         vendors = {name: id_.lstrip("~").partition("/")[0] for name, id_ in ids.items() if id_.find("/") > 0}
+        vendors |= {
+            model.name: model.vendor
+            for model in self.run.setup.models
+            if model.vendor and model.name not in vendors
+        }
         vendors |= {c.name: vendors[c.writer] for c in self.run.setup.contestants if c.writer in vendors}
         return grader_figures(self.frame[: len(blamed)].loc[blamed], self.ranking.answers, vendors)
 

@@ -1,7 +1,5 @@
 """The commands that call models: a new test, `pick` and `resume`."""
 
-import re
-import shlex
 from argparse import Namespace
 from dataclasses import replace
 
@@ -10,10 +8,9 @@ from botwell.cli.messages import show, tell, warn
 from botwell.cli.progress import Terminal
 from botwell.engine import preflight, runs
 from botwell.engine.stored import latest_folder
-from botwell.errors import BotwellError, InputError
+from botwell.errors import BotwellError
 from botwell.wording import sentence
 
-_FILE_NAME = re.compile(r"\S+\.(csv|tsv|jsonl?|ya?ml|txt|xlsx)", re.IGNORECASE)
 _STATUS = {"interrupt": Exit.INTERRUPTED, "bad_key": Exit.FAILED, "too_few": Exit.FAILED}
 
 
@@ -23,11 +20,6 @@ def start(flags: Namespace) -> Exit:
 
 
 def pick(flags: Namespace) -> Exit:
-    task = flags.spec.task or ""
-    if _FILE_NAME.fullmatch(task):  # models would write prompts about its name
-        raise InputError(
-            f"{task} looks like a file, not a task. Give it as: pick --prompts {shlex.quote(task)}"
-        )
     terminal = Terminal(flags.program)
     return _conclude(runs.start(replace(flags.spec, policy="race"), terminal), terminal)
 

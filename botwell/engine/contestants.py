@@ -15,6 +15,10 @@ _ROUTING_PARAMS = ("provider",)  # they choose where a model runs, such as who m
 
 def read_system_prompts(paths: Sequence[Path]) -> dict[str, str | None]:
     """By each file's stem. An empty file stands for no system prompt."""
+    if missing := [path for path in paths if not path.exists()]:
+        raise InputError(
+            f"--system takes files that each hold a system prompt, and {missing[0]} does not exist."
+        )
     prompts = {path.stem: read_text(path, MEGABYTE).strip() or None for path in paths}
     if len({stem.casefold() for stem in prompts}) < len(paths):
         raise InputError(

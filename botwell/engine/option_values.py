@@ -102,6 +102,8 @@ def answers(value: Any) -> AnswersSource:
 
 def several(read: Reader) -> Reader:
     def read_each(value: Any) -> tuple[Any, ...]:
+        if hasattr(value, "columns"):
+            raise ValueError("give names or files, not a DataFrame; save a table with to_csv first")
         is_one = isinstance(value, str) or not isinstance(value, Iterable)
         values = [value] if is_one else list(value.items() if isinstance(value, dict) else value)
         if not values:

@@ -63,6 +63,12 @@ def summary(run: Run, left: Estimate) -> str:
         text = f"{calls}. Estimated cost: {low} to {high}, most likely {expected}{unknown}."
     if run.setup.settings.policy != "race":
         return text
+    if any(not call.supplied for call in run.calls):
+        limit = dollars(run.setup.settings.budget, rough=True)
+        return (
+            f"{text} " * bool(left.calls)
+            + f"If its decision is still open, the race goes on, up to {limit} in all."
+        )
     latest = run.setup.rounds[-1]
     return (
         f"Round {len(run.setup.rounds)}: {latest.reason} {text} Later rounds go to those who could still be the "

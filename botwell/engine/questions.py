@@ -1,5 +1,7 @@
 """From a spec to the domains and questions of a run."""
 
+import re
+import shlex
 import textwrap
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +22,7 @@ from botwell.record import Domain, Question
 from botwell.wording import counted
 
 DEFAULT_DOMAIN = "pol_sci_1"
+_FILE_NAME = re.compile(r"\S+\.(csv|tsv|jsonl?|ya?ml|txt|xlsx)", re.IGNORECASE)
 _RUBRIC_BYTES = 100_000
 _BE_BRIEF = "For this run, ignore any length given above: answer in one paragraph of under 80 words."
 _SHORT_FEEDBACK = "Keep your feedback to three or four sentences, whatever is asked below."
@@ -87,16 +90,22 @@ def _own_domains(spec: RunSpec, watcher: Watcher, *, are_needed: bool) -> list[D
             return [_with_check(domain, spec.check) for domain in _asked_in(path)]
         return [_domain(path, questions_in(path, check=spec.check), watcher)]
     if spec.writes_questions:
+        if _FILE_NAME.fullmatch(task := spec.task or ""):  # models would write prompts about its name
+            raise InputError(
+                f"{task} looks like a file, not a task. Give it as: pick --prompts {shlex.quote(task)}"
+            )
         if spec.check:
             raise InputError(
                 "--check needs your own --prompts: those that models write have no right answers."
             )
-        name = textwrap.shorten(spec.task or "", 100, placeholder="...")
+        name = textwrap.shorten(task, 100, placeholder="...")
         return [Domain("pick", name, "Prompts that models wrote for this task.", grading_prompt())]
     if spec.policy == "race":
         raise InputError(
-            'Say what the work is, as in pick "We answer billing questions", or give --prompts FILE.'
+            'Say what the work is before any flags, as in pick "We answer billing questions", or give --prompts FILE.'
         )
+    if spec.task:
+        raise InputError("Only pick has models write prompts for a task. Use pick, or give --prompts.")
     return []
 
 

@@ -195,6 +195,8 @@ def _read_config(path: Path) -> dict[str, Any]:
             "with Windows paths in single quotes."
         ) from None
     options = _read(data, f"{path}: ", "", "-")
+    if not options:
+        raise InputError(f"{path} sets no option. Write lines such as budget = 2, or leave --config out.")
     if "config" in options:
         raise InputError(f"{path} names another config file. Put all the options in one.")
     return {name: _beside(path.parent, value) for name, value in options.items()}

@@ -5,7 +5,7 @@ from pathlib import Path
 from botwell.errors import InputError
 from botwell.record import Run
 from botwell.running.kinds import CALL_NAMES
-from botwell.store.folders import RunFolder, open_folder, read_embedded, result_folders
+from botwell.store.folders import FULL_RESULTS_FILE, RunFolder, open_folder, read_embedded, result_folders
 
 
 def latest_folder(into: Path) -> Path:
@@ -47,6 +47,8 @@ def open_run(path: Path, *, reread: bool = False) -> Run:
             if shown
             else run
         )
+    if path.is_dir() and not (path / FULL_RESULTS_FILE).exists() and (inside := result_folders(path)):
+        raise InputError(f"{path} is a folder of runs. Name one of them, such as the newest, {inside[-1]}.")
     if path.is_dir() or path.suffix.lower() == ".json":
         return read_embedded(results_file(path)) or read_original(path, reread=reread)
     return read_sheet(path)

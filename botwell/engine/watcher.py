@@ -66,6 +66,10 @@ class Watcher:
 
     def progress(self, kind: str) -> tuple[int, int, str]:
         """The jobs that are done, those that are planned, and a note."""
-        missing = f"({self._missing[kind]} failed) " if self._missing[kind] else ""
-        spent = f"{dollars(self._spent)} so far" if self._spent and KINDS[kind].phase == "grading" else ""
+        missing = f"({self._missing[kind]} missing) " if self._missing[kind] else ""
+        spent = (
+            f"{dollars(self._spent)} since this command began"
+            if self._spent and KINDS[kind].phase == "grading"
+            else ""
+        )
         return self._done[kind], self._planned[kind], missing + spent

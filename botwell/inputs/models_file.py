@@ -32,6 +32,7 @@ def _check_price(price: float) -> float:
 def _check_params(params: dict[str, Any]) -> dict[str, Any]:
     if taken := [name for name in _OWN_PARAMS if name in params]:
         raise ValueError(f"botwell must set '{taken[0]}' itself; remove it")
+    json.dumps(params, allow_nan=False)  # JSON has no NaN, though Python reads one
     for name in ("max_tokens", "max_completion_tokens"):
         if name in params and not (isinstance(params[name], int) and params[name] > 0):
             raise ValueError(f"'{name}' must be a whole number above 0")

@@ -8,7 +8,7 @@ from botwell.analysis.results import Results
 from botwell.record import Setup
 
 # What `resume` and `report` can change, and so what a new run must be told.
-_SWITCHES = ("--no-cache", "--yes")
+_SWITCHES = ("--no-cache", "--yes", "--explain")
 _VALUED = (
     *("--questions", "--budget", "--max-tokens", "--concurrency", "--timeout", "--max-retries"),
     *("--models-file", "--base-url", "--api-key-env", "--quotient", "--weights", "--baseline", "--margin"),

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 
 from botwell.analysis.collect import Forfeit
 from botwell.analysis.peer.ranking import Standing
+from botwell.analysis.questions import answer_scores
 from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
 from botwell.grading import letters
@@ -162,14 +163,14 @@ class AnswerRow:
 def answer_rows(results: Results) -> list[AnswerRow]:
     """A refusal has a row with no text, and a missing answer has none."""
     prompts = {asked.id: prompt_cell(asked) for domain in results.domains for asked in domain.questions}
-    first, scores = results.work.first_askings, results.ranking.answer_scores
+    scores = answer_scores(results.work, results.ranking)
     return [
         AnswerRow(
             each.question,
             prompts[each.question],
             each.author,
             each.text,
-            scores.get((first[each.question], each.author)),
+            scores.get((each.question, each.author)),
             each.call.cost if each.call and each.call.cost_source != "flat" else None,
             each.call.latency if each.call else None,
         )

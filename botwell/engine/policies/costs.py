@@ -15,6 +15,7 @@ class Costs:
     def __init__(self, run: Run) -> None:
         self.plan = Plan(run.setup, Ledger(run.calls))
         self.spent = sum(map(prices.charge, run.calls))
+        self.unconfirmed = sum(prices.charge(call) for call in run.calls if call.possibly_billed)
         self._question = next(iter(self.plan.questions), "")
         self._bills: dict[tuple[str, str], list[float]] = {}
         for call in run.calls:

@@ -13,7 +13,8 @@ GROWTH = 3  # a round asks at most so many times the questions before it, to lea
 _ROUNDS = 5
 _KEPT_BACK = 0.02  # of the budget: for the worst cases of the last calls, and the explanations
 _WORTH_A_ROUND, _WORTH_A_WAIT = 0.04, 0.4  # of the budget
-_SECONDS = 250  # five minutes, less the explanations, the reports and a round that is slower than the others
+_SECONDS = 250  # five minutes a dollar, less the explanations, the reports and a round that is slower than the others
+_ENOUGH_QUESTIONS = 12
 
 
 class Purse:
@@ -22,13 +23,17 @@ class Purse:
         self._costs = costs
         self._budget = costs.plan.setup.settings.budget or 0.0
         self._money = self._budget * (1 - _KEPT_BACK) - costs.spent
-        self._rounds_of_time = (_SECONDS - sum(durations)) / max(durations) if any(durations) else math.inf
+        seconds = _SECONDS * max(1.0, self._budget) - sum(durations)
+        self._rounds_of_time = seconds / max(durations[-2:]) if any(durations[-2:]) else math.inf
         self._share_spent = min(1.0, costs.spent / self._budget) if self._budget else 0.0
         # Each round ends with its slowest reply, so slow models get fewer and larger rounds.
         self.rounds_left = max(1, int(min(_ROUNDS * (1 - self._share_spent) + 0.5, self._rounds_of_time)))
 
     def __str__(self) -> str:
-        return f"{dollars(self._costs.spent)} of {dollars(self._budget, rough=True)} is spent"
+        held = f", counting {dollars(self._costs.unconfirmed)} that may not have been billed" * bool(
+            self._costs.unconfirmed
+        )
+        return f"{dollars(self._costs.spent)} of {dollars(self._budget, rough=True)} is spent{held}"
 
     @property
     def places(self) -> int:
@@ -38,8 +43,10 @@ class Purse:
 
     @property
     def is_out_of_time(self) -> bool:
-        """Time ends a race only once most of its money is spent."""
-        return self._rounds_of_time < 1 and self._money < _WORTH_A_WAIT * self._budget
+        """Time ends no race that has little to show, nor one whose user has said how many questions to ask."""
+        setup = self._costs.plan.setup
+        has_enough = self._money < _WORTH_A_WAIT * self._budget or len(setup.assignments) >= _ENOUGH_QUESTIONS
+        return self._rounds_of_time < 1 and has_enough and not setup.settings.most_questions
 
     def affords(self, field: Sequence[Contestant], graders: Sequence[str]) -> float:
         """How many more questions the money is expected to pay for."""

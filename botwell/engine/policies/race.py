@@ -68,7 +68,7 @@ class Race:
                 or set(graders) <= progress.failed,
                 "every question has been asked": not supply.still_to_come(setup),
                 _out_of_money(setup): purse.affords(field, graders) < 1,
-                "its five minutes and most of its budget are spent": purse.is_out_of_time,
+                "its time is up; `resume` would spend the rest": purse.is_out_of_time,
             }
             if why := next((why for why, is_so in endings.items() if is_so), None):
                 return _ended(setup, why, purse, watcher)

@@ -87,7 +87,7 @@ def with_work(
 def check_design(authors: Sequence[str], graders: Sequence[str], per_answer: int | None) -> None:
     if ungraded := [author for author in authors if set(graders) <= {author}]:
         raise InputError(
-            f"No one but itself would grade {listed(dict.fromkeys(ungraded))}. Name another with --judges."
+            f"No one but itself would grade {listed(dict.fromkeys(ungraded))}. Name two others with --judges."
         )
     if per_answer == 1 and any(len(set(graders) - {author}) > 1 for author in authors):
         raise InputError(
