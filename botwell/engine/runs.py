@@ -25,7 +25,7 @@ from botwell.running.progress import Stop
 from botwell.store.folders import JOURNAL_FILE, SETUP_FILE, RunFolder, create_folder, open_folder
 from botwell.wording import sentence
 
-_SECONDS_TO_FIRST_CALLS = 0.3
+_LULL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def _preflight(run: Run, spec: RunSpec, watcher: Watcher, *, agreed: bool) -> Dr
 def _finish(folder: RunFolder, setup: Setup, spec: RunSpec, panel: Panel, watcher: Watcher) -> Finished:
     models = {model.name: model for model in setup.models}
     watcher.alternatives = lambda name: panel.alternatives(models[name])
-    with _loading_reports(setup, spec):
+    with _loading_reports(setup, spec, watcher):
         run, stop = execute(folder, watcher)
     made = [call for call in run.calls if not call.supplied]
     has_answers = any(call.phase != "other" and (call.text or charge(call)) for call in made)
@@ -116,19 +116,29 @@ def _finish(folder: RunFolder, setup: Setup, spec: RunSpec, panel: Panel, watche
 
 
 @contextmanager
-def _loading_reports(setup: Setup, spec: RunSpec) -> Iterator[None]:
-    """The reports' libraries take a second or two to load, which is free while calls are in flight."""
-    loader = threading.Timer(_SECONDS_TO_FIRST_CALLS, load_reports, [not spec.no_charts])
+def _loading_reports(setup: Setup, spec: RunSpec, watcher: Watcher) -> Iterator[None]:
+    """The reports' libraries take a second or two to load, which is free in a lull between replies."""
+    is_over = threading.Event()
+
+    def load_in_a_lull() -> None:
+        seen = None
+        while not is_over.wait(_LULL_SECONDS):
+            if seen == watcher.calls_ended > 0:
+                return load_reports(not spec.no_charts)
+            seen = watcher.calls_ended
+        return None
+
+    loader, settings = threading.Thread(target=load_in_a_lull), setup.settings
     # Two threads must not import one library, as an in-process model or a policy that analyses would.
     if (
-        setup.settings.policy == "classic"
-        and not setup.settings.explain
+        settings.policy == "classic"
+        and not settings.explain
         and all(m.server != IN_PROCESS for m in setup.models)
     ):
         loader.start()
     try:
         yield
     finally:
-        loader.cancel()
+        is_over.set()
         if loader.is_alive():
             loader.join()

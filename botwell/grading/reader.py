@@ -52,6 +52,6 @@ def _final_grade(reply: str) -> str | None:
     return parse_letter(final.letter) if final else None  # a final "N/A" is no letter
 
 
-@functools.lru_cache(maxsize=64)  # an answer has many reviews
+@functools.lru_cache(maxsize=1024)  # an answer has many reviews
 def _named_in(text: str) -> set[str]:
     return grades_named(bare_text(text))

@@ -2,6 +2,7 @@
 
 import re
 import string
+from functools import lru_cache
 
 FIELDS = ("essay", "question", "reference")
 
@@ -16,8 +17,9 @@ def fill(template: str, **values: str) -> str:
     return _strict(template).format_map(unfilled | values)
 
 
-def fields(template: str) -> set[str]:
-    return {name for _, name, _, _ in string.Formatter().parse(_strict(template)) if name}
+@lru_cache(maxsize=64)
+def fields(template: str) -> frozenset[str]:
+    return frozenset(name for _, name, _, _ in string.Formatter().parse(_strict(template)) if name)
 
 
 def escape(text: str) -> str:
@@ -25,6 +27,7 @@ def escape(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}")
 
 
+@lru_cache(maxsize=64)  # one template serves every review
 def _strict(template: str) -> str:
     """The template as str.format accepts it, with its stray braces doubled."""
     if not _BRACE.search(_FORMAT_SYNTAX.sub("", template)):

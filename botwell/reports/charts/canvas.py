@@ -89,6 +89,9 @@ class Canvas:
         self.figure.set_size_inches(frame.width / dpi, frame.height / dpi)
         file = io.BytesIO()
         self._agg.print_png(file, pil_kwargs={"compress_level": 3})
+        # A figure refers to itself, so its pixels would otherwise wait for the garbage collector.
+        self.figure.artists.clear()
+        del self._agg.renderer
         return file.getvalue()
 
 
