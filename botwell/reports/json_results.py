@@ -1,5 +1,6 @@
 """full_results.json, grades.json and the aggregate JSON: the original tool's keys, and ours beside them."""
 
+import io
 import json
 import math
 from collections import defaultdict
@@ -37,8 +38,13 @@ _GRADES_KEYS = (
 )
 
 
-def as_json(data: Data) -> str:
-    return json.dumps(data, ensure_ascii=False, indent=1, allow_nan=False) + "\n"
+def as_json(data: Data) -> bytes:
+    # `dumps` would first keep each of a large run's million small pieces.
+    text = io.TextIOWrapper(buffer := io.BytesIO(), "utf-8", newline="")
+    json.dump(data, text, ensure_ascii=False, indent=1, allow_nan=False)
+    text.write("\n")
+    text.flush()
+    return buffer.getvalue()
 
 
 def grades_subset(full: Data) -> Data:
