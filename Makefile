@@ -34,11 +34,12 @@ accuracy: .venv/.dev
 	$(BIN)/python -m bench.budget
 
 bench: .venv/.dev
-	for name in speed page race_panels; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
+	for name in speed page; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
 	$(BIN)/python -m bench.whole_command
 	$(BIN)/python -m bench.race_dollar
 	$(BIN)/python -m bench.scale
 	$(BIN)/python -m bench.scale_rank
+	$(BIN)/python -m bench.race_panels "$(DATA)"
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11 ...")'
