@@ -29,7 +29,7 @@ def execute(
 ) -> tuple[Run, Stop | None]:
     """The run as it then stands, and why it stopped if that was early. The caller holds the folder's lock."""
     run = read_run(folder)
-    watcher.billed = sum(call.cost or 0.0 for call in run.calls if not (call.cached or call.supplied))
+    watcher.spent = sum(call.cost or 0.0 for call in run.calls if not (call.cached or call.supplied))
     providers = providers or connect(run.setup.models)
     with (
         closing(folder.journal()) as journal,

@@ -109,7 +109,7 @@ def _finish(folder: RunFolder, setup: Setup, spec: RunSpec, panel: Panel, watche
             f"The models wrote no usable question, as {folder.path / JOURNAL_FILE} shows. "
             "Describe the task in other words, name other --models, or give your own --prompts."
         )
-    billed, budget = watcher.billed, setup.settings.budget
+    billed, budget = watcher.spent, setup.settings.budget
     if budget is not None and billed > budget:
         watcher.warn(f"This run has been billed {dollars(billed)}, above its budget of {dollars(budget)}.")
     return Finished(run, stop, publish(run, folder, spec, watcher))

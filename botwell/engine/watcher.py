@@ -23,7 +23,7 @@ class Watcher:
         self._planned: Counter[str] = Counter()
         self._done: Counter[str] = Counter()
         self._missing: Counter[str] = Counter()
-        self.billed = 0.0
+        self.spent = 0.0
         self._line_at = time.monotonic()
 
     def warn(self, text: str) -> None:
@@ -48,7 +48,7 @@ class Watcher:
 
     def called(self, call: Call) -> None:
         self.calls_ended += 1
-        self.billed += call.cost or 0.0
+        self.spent += call.cost or 0.0
 
     def gave_up(self, model: str, failure: Failure) -> None:
         self.warn(
@@ -69,5 +69,5 @@ class Watcher:
     def progress(self, kind: str) -> tuple[int, int, str]:
         """The jobs that are done, those that are planned, and a note."""
         missing = f"({self._missing[kind]} missing) " if self._missing[kind] else ""
-        spent = f"{dollars(self.billed)} so far" if self.billed and KINDS[kind].phase == "grading" else ""
+        spent = f"{dollars(self.spent)} so far" if self.spent and KINDS[kind].phase == "grading" else ""
         return self._done[kind], self._planned[kind], missing + spent
