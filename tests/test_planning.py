@@ -96,7 +96,7 @@ def test_an_earlier_answer_that_was_still_cut_off_is_not_graded_as_it_stood(botw
         return None
 
     server.script = cut_then_spent
-    earlier = botwell(*THREE, "--concurrency", 1, status=3).folder
+    earlier = botwell(*THREE, "--concurrency", 1, "--skip-verification", status=3).folder
     assert len(server.calls("essay", "cedar")) == 2
     server.script = lambda asked: None
     authors = {author for author, _ in botwell(*THREE, "--answers", earlier).grades}
