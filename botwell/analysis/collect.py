@@ -213,11 +213,11 @@ class _Reader:
             return Answer(question.id, author, None, self._why_missing(key, domain) if expected else None)
         asked = f"{self._contestants[author].system or ''}\n{question.text}"
         answer = Answer(question.id, author, reply, text=strip_thinking(reply.text or "", asked))
-        failure = self._ledger.failure(key)
-        is_settled = (
-            not reply.cut_off or reply.had_most_room or (failure and failure.kind in ("rejected", *_FORFEITS))
-        )
-        if not is_settled and (question.id, author, answer_hash(reply.text)) not in self._reviewed:
+        if (
+            not self._ledger.stands(key)
+            and (question.id, author, answer_hash(reply.text)) not in self._reviewed
+        ):
+            failure = self._ledger.failure(key)
             retry = f"the try with a higher limit failed: {failure}" if failure else "not yet tried again"
             return replace(answer, why_missing=f"cut off by the token limit, and {retry}")
         return replace(answer, forfeit="failed check") if reply.passed is False else answer

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date
-from itertools import chain, zip_longest
 from typing import Any
 
 from botwell.inputs.efforts import with_calmer_grading, with_frugal_grading
 from botwell.inputs.loose_json import amount, clean, count, dig
 from botwell.inputs.vendors import maker_of
+from botwell.ordering import in_turn
 from botwell.record import OPENROUTER, Model, Price
 
 Entry = dict[str, Any]
@@ -93,7 +93,7 @@ class Catalog:
                 and not _NOT_FOR_ANSWERS.search(model_id)
             ):
                 by_vendor.setdefault(model_id.partition("/")[0], []).append(Model(entry["name"], model_id))
-        return [model for model in chain(*zip_longest(*by_vendor.values())) if model]
+        return in_turn(by_vendor.values())
 
     def describe(self, model: Model) -> Model:
         """The model with its listed price and limits. A price or an effort that the user gave stands."""

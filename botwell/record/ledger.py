@@ -46,6 +46,14 @@ class Ledger:
         """The newest attempt that succeeded."""
         return next((call for call in reversed(self.attempts(key)) if call.error is None), None)
 
+    def stands(self, key: Key) -> bool:
+        """Whether there is a reply that no larger token limit will replace."""
+        reply = self.reply(key)
+        if reply is None or not reply.cut_off or reply.had_most_room:
+            return reply is not None
+        failure = self.failure(key)
+        return failure is not None and failure.kind in ("rejected", "refused", "overthought")
+
     def failure(self, key: Key) -> Failure | None:
         """Why the newest attempt failed, if it did."""
         attempts = self.attempts(key)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
+from botwell.ordering import in_turn
 from botwell.providers.base import Request, ended_by_server
 from botwell.record import Call, Key, Setup
 from botwell.record.ledger import Ledger
@@ -24,8 +25,7 @@ class Plan:
         self.models = {model.name: model for model in setup.models}
         self.contestants = {contestant.name: contestant for contestant in setup.contestants}
         # Domains take turns, so that a run which stops early has some of each.
-        turns = zip_longest(*(domain.questions for domain in setup.domains))
-        self.questions = {question.id: question for turn in turns for question in turn if question}
+        self.questions = {q.id: q for q in in_turn(domain.questions for domain in setup.domains)}
         self.domains = {question.id: domain for domain in setup.domains for question in domain.questions}
         self.has_earlier_answers = any(contestant.written_by for contestant in setup.contestants)
         # Twin models and repeated questions are separate samples, and are numbered for the cache.
@@ -121,11 +121,9 @@ class Plan:
         return call if call.error else kind.read(self, job, call)
 
     def _request(self, job: Job, key: Key, messages: Messages) -> Request | None:
-        reply, failure = self.ledger.reply(key), self.ledger.failure(key)
-        if reply and (not reply.cut_off or reply.had_most_room or not KINDS[job.kind].needs_text):
+        if self.ledger.stands(key) or (self.ledger.reply(key) and not KINDS[job.kind].needs_text):
             return None
-        # A refusal is the model's answer. And where a larger limit failed for good, the cut reply stands.
-        if failure and (failure.kind == "refused" or (reply and failure.kind in ("rejected", "overthought"))):
+        if (failure := self.ledger.failure(key)) and failure.kind == "refused":  # that is the model's answer
             return None
         request = self._unlimited(job, key, messages)
         return next((replace(request, max_tokens=limit) for limit in self._limits(job, request)), None)

@@ -2,17 +2,15 @@
 
 import math
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, zip_longest
-from typing import TypeVar
 
 from botwell.inputs.written_prompts import is_near_duplicate, written_prompts
+from botwell.ordering import in_turn
 from botwell.record import Domain, Key, Message, Question, Run, Setup
 from botwell.record.ledger import Ledger
 from botwell.running.kinds.question_writing import QUESTIONS_A_CALL
 
-_Item = TypeVar("_Item")
 _MOST_WRITTEN = 100  # where the user sets no limit, and the models may cost nothing
 _WRITERS_AT_LEAST = 3
 _TRIES_A_PROMPT = 3  # writers that yield little or nothing are not asked for ever
@@ -34,7 +32,7 @@ def in_racing_order(domain: Domain, seed: int) -> Domain:
 def at_hand(setup: Setup) -> list[Question]:
     """Those not yet asked, with the domains taking turns."""
     most = setup.settings.most_questions
-    return _in_turn(d.spare_questions[: most and max(0, most - len(d.questions))] for d in setup.domains)
+    return in_turn(d.spare_questions[: most and max(0, most - len(d.questions))] for d in setup.domains)
 
 
 def still_to_come(setup: Setup) -> int:
@@ -77,7 +75,7 @@ def with_written(run: Run) -> Setup:
     for part, batch in enumerate(batches):  # each goes from easy to hard, and so would the race
         random.Random(f"{setup.settings.seed} {part}").shuffle(batch)
     known = [*domain.questions, *domain.spare_questions]
-    for writer, text in _in_turn(batches):
+    for writer, text in in_turn(batches):
         if not is_near_duplicate(text, (question.text for question in known)):
             known.append(Question(f"q{len(known) + 1}", (Message("user", text),), written_by=writer))
     return replace(
@@ -109,7 +107,3 @@ def _with_split(setup: Setup, asked: set[str]) -> Setup:
         for domain in setup.domains
     )
     return replace(setup, domains=domains)
-
-
-def _in_turn(groups: Iterable[Sequence[_Item]]) -> list[_Item]:
-    return [item for item in chain.from_iterable(zip_longest(*groups)) if item is not None]
