@@ -38,7 +38,7 @@ def _conclude(ending: runs.DryRun | runs.Finished, terminal: Terminal) -> Exit:
     if stop:
         if reports.failure:
             warn(reports.failure)
-        budget = f" --budget {preflight.enough_budget(run):g}" if stop.cause == "budget" else ""
+        budget = f" --budget {reports.budget:g}" if stop.cause == "budget" else ""
         tell(f"Stopped early: {sentence(str(stop))} To continue:\n  {resume}{budget}")
         return _STATUS.get(stop.cause, Exit.RESUMABLE)
     if reports.failure:

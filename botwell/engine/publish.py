@@ -28,6 +28,7 @@ class Published:
     results: "Results"
     summary: str
     failure: str | None  # what to tell the user where a file could not be written
+    budget: float | None  # a total that should finish the run, where its budget stopped it
 
 
 def load_reports(charts: bool) -> None:
@@ -75,8 +76,9 @@ def publish(run: Run, folder: RunFolder, spec: RunSpec, watcher: Watcher) -> Pub
     output, charts = spec.output, not spec.no_charts
     started = time.perf_counter()
     results = analyse(run)
+    caveats = results.caveats  # figures are computed on demand, and these need the fit
     seconds = time.perf_counter() - started
-    budget = enough_budget(run) if results.caveats.is_out_of_budget else None
+    budget = enough_budget(run) if caveats.is_out_of_budget else None
     failures = []
     if results.scoring.across is None:
         failures += write_domain(results, folder.path, seconds, charts=charts, budget=budget)
@@ -101,14 +103,12 @@ def publish(run: Run, folder: RunFolder, spec: RunSpec, watcher: Watcher) -> Pub
                 shutil.copyfile(source, output.with_stem(output.stem + ending))
         except OSError as error:
             failures.append(f"{output}: {error}")
-    failure = next(
-        (
-            f"{counted(len(failures), 'file')} could not be written, first {first}. "
+    failure = None
+    if failures:
+        failure = (
+            f"{counted(len(failures), 'file')} could not be written, first {failures[0]}. "
             f"The journal is safe, and `report --directory {folder.path}` writes them again."
-            for first in failures
-        ),
-        None,
-    )
+        )
     return Published(
-        folder.path, results, console.summary(results, folder.path, folder.path / PAGE_FILE), failure
+        folder.path, results, console.summary(results, folder.path, folder.path / PAGE_FILE), failure, budget
     )

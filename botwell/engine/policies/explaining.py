@@ -35,9 +35,8 @@ def with_explanations(run: Run, failed: Collection[str]) -> Setup:
     done = {(job.author, job.part) for job in setup.other_jobs if job.kind == "explain"}
     jobs = []
     for subject in dict.fromkeys(name for name in subjects if name and name in ranked):
-        answers = sum(
-            subject in panels for panels in setup.assignments.values()
-        )  # more of them call for a new one
+        # More answers call for a new explanation.
+        answers = sum(subject in panels for panels in setup.assignments.values())
         writer = next((m.name for m in able if m.name != costs.plan.contestants[subject].writer), None)
         if writer and (subject, answers) not in done:
             job = Key("explain", writer, author=subject, part=answers)
