@@ -3,6 +3,7 @@
 import csv
 import json
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import botwell as package
+from botwell.analysis.results import analyse
+from botwell.engine.policies.question_supply import without_unassigned
+from botwell.engine.stored import open_run
 from botwell.inputs.written_prompts import is_near_duplicate, written_prompts
+from botwell.record import Run
 from tests.driver import wait_for
 from tests.standin import NAMES, entry, error
 
@@ -175,3 +180,10 @@ def test_near_duplicates():
     known = ["Why was I charged twice for my domain this month?"]
     assert is_near_duplicate("Hi, why was I charged twice for my domain this month", known)
     assert not is_near_duplicate("Why was my card declined this month?", known)
+
+
+def test_what_was_paid_for_a_question_that_was_taken_back_stays_on_the_bill(botwell, server):
+    run = open_run(botwell("--models", *NAMES[:3], "--questions", 2).folder)
+    kept = dict(list(run.setup.assignments.items())[:1])
+    results = analyse(Run(without_unassigned(replace(run.setup, assignments=kept)), run.calls))
+    assert results.ranking.questions == 1 and results.spending.total.cost == pytest.approx(server.billed)

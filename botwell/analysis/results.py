@@ -200,9 +200,9 @@ def analyse(run: Run) -> Results:
 
 
 def _calls_for(run: Run, domain_ids: list[str]) -> tuple[Call, ...]:
-    """Those about the questions of these domains, or about no question."""
+    """Those about the questions of these domains, or about no question. A race may have paid for a spare one."""
     domains = (domain for domain in run.setup.domains if domain.id in domain_ids)
-    asked = {"", *(question.id for domain in domains for question in domain.questions)}
+    asked = {"", *(q.id for domain in domains for q in domain.questions + domain.spare_questions)}
     return tuple(call for call in run.calls if call.key.question in asked)
 
 
