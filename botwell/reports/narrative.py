@@ -75,8 +75,9 @@ def _top_performers(quotients: Quotients) -> list[str]:
     return [
         f"{model}, rank {score.rank} with {score.value:{pattern}}: "
         + listed(
-            f"{quotients.scheme.component(name).label} {value:{pattern}}"
-            for name, value in score.components.items()
+            f"{part.label} {score.components[part.name]:{pattern}}"
+            for part in quotients.components
+            if part.name in score.components
         )
         for model, score in quotients.scores.items()
         if score.rank <= _TOP
@@ -101,15 +102,12 @@ def _component_leaders(quotients: Quotients) -> list[str]:
 
 
 def _observations(results: Results) -> list[str]:
-    scores, lines = results.scoring.quotients.scores, []
-    gaps = {
-        model: round(
-            max(score.components.values()) - min(score.components.values()),
-            results.scoring.quotients.decimals,
-        )
-        for model, score in scores.items()
-        if len(score.components) > 1
-    }
+    quotients = results.scoring.quotients
+    scores, lines, gaps = quotients.scores, [], {}
+    for name, score in scores.items():
+        counted_in = [value for part, value in score.components.items() if part in quotients.weights]
+        if len(counted_in) > 1:
+            gaps[name] = round(max(counted_in) - min(counted_in), quotients.decimals)
     if len(set(gaps.values())) > 1:
         for word, gap in (("Most balanced", min(gaps.values())), ("Most uneven", max(gaps.values()))):
             models = listed((model for model in gaps if gaps[model] == gap), 4)
