@@ -20,7 +20,7 @@ from botwell.cli.flags import FLAG_COMMANDS, build_parser
 from botwell.cli.messages import tell
 from botwell.engine.spec import OPTIONS, as_flag, make_spec
 from botwell.errors import BotwellError, InputError
-from botwell.inputs.environment import load_env_file
+from botwell.models.environment import load_env_file
 
 
 def run(flags: Namespace, typed: str) -> int:

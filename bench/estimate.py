@@ -6,11 +6,11 @@ from dataclasses import replace
 from statistics import median
 
 from bench.harness import data_dir
+from botwell.datasets.domains import load_domain
 from botwell.engine.preflight import work_left
 from botwell.engine.stored import open_run
-from botwell.inputs.domains import load_domain
+from botwell.jobs.blinding import fence
 from botwell.record import Run, Settings
-from botwell.running.blinding import fence
 
 # The recorded runs name no ids, so which of their models reason is told from the names.
 REASONS = re.compile(r"^o\d|thinking|R1|Distill|QwQ|reason", re.IGNORECASE)

@@ -13,9 +13,9 @@ from botwell.analysis.results import Results, analyse
 from botwell.engine.execute import execute
 from botwell.engine.prepare import prepare
 from botwell.engine.spec import make_spec
-from botwell.engine.watcher import Watcher
 from botwell.providers.base import Outcome, Request
 from botwell.record import Call
+from botwell.scheduler.watcher import Watcher
 from botwell.store.folders import create_folder
 from tests.simulated import SimulatedWorkers
 from tests.standin import KEY, StandIn

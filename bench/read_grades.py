@@ -13,8 +13,8 @@ from botwell.grading.candidates import grades_named
 from botwell.grading.letters import LETTERS
 from botwell.grading.reader import read_grade
 from botwell.grading.reply_text import bare_text
+from botwell.jobs.blinding import blind
 from botwell.record import Model
-from botwell.running.blinding import blind
 
 MOST_WRONG = 3
 MOST_UNREAD = 10

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from botwell.running.assignments import assign
+from botwell.jobs.assignments import assign
 
 GRADER, QUESTION, ANSWER, NOISE = 0.25, 0.2, 0.075, 0.23
 # In an uneven panel, one model's answers have up to eight times the variance of another's, and a few collapse.

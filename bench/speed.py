@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.harness import botwell, data_dir, recorded_runs
-from botwell.inputs.rubric import grading_prompt
+from botwell.datasets.rubric import grading_prompt
 from tests.standin import Asked, Reply, StandIn, entry
 
 SCALE = 0.05

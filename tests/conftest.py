@@ -3,8 +3,8 @@ from unittest import mock
 
 import pytest
 
-from botwell.inputs.vendors import VENDORS
-from botwell.running.scheduling import lanes
+from botwell.models.vendors import VENDORS
+from botwell.scheduler import lanes
 from tests.driver import Botwell
 from tests.standin import KEY, StandIn
 

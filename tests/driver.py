@@ -14,7 +14,7 @@ THREE = ("--models", "alder", "birch", "cedar")
 FOUR = (*THREE, "damson")
 _WITH_SHORT_PAUSES = """
 import sys, boswell_test
-from botwell.running.scheduling import lanes
+from botwell.scheduler import lanes
 lanes.FIRST_PAUSE = 0.005
 sys.exit(boswell_test.main())
 """

@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from botwell.engine.watcher import Watcher
-from botwell.inputs.rubric import grading_prompt
+from botwell.datasets.rubric import grading_prompt
+from botwell.jobs.assignments import with_assignments
 from botwell.providers.base import Outcome, overthought
 from botwell.record import (
     OPENROUTER,
@@ -23,9 +23,9 @@ from botwell.record import (
     Setup,
     prices,
 )
-from botwell.running.assignments import with_assignments
-from botwell.running.scheduling.recorder import Recorder
-from botwell.running.scheduling.scheduler import Scheduler
+from botwell.scheduler.recorder import Recorder
+from botwell.scheduler.scheduler import Scheduler
+from botwell.scheduler.watcher import Watcher
 from botwell.store.cache import Cache
 from botwell.store.journal import Journal, read_journal
 from tests.simulated import SimulatedWorkers

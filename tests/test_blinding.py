@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from botwell.grading.thinking import strip_thinking
+from botwell.jobs.blinding import blind, fence
 from botwell.record import Model
-from botwell.running.blinding import blind, fence
 
 seeded = settings(derandomize=True, deadline=None)
 CLAUDE = Model("Claude-3.7-Sonnet", "anthropic/claude-3.7-sonnet")

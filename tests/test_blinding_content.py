@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from botwell.grading.thinking import strip_thinking
+from botwell.jobs.blinding import blind
 from botwell.record import Model
-from botwell.running.blinding import blind
 from tests.driver import THREE
 
 CLAUDE = Model("Claude-3.7-Sonnet", "anthropic/claude-3.7-sonnet")

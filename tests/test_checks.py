@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from botwell.datasets.prompts import prompts_from_rows, read_prompts
 from botwell.errors import InputError
 from botwell.grading import patterns
 from botwell.grading.checks import parse_check, passes
-from botwell.inputs.prompts import prompts_from_rows, read_prompts
 from botwell.record import Check
 
 ENDLESS = r"^(a|aa)+$"

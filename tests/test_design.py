@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from botwell.analysis.peer.ranking import peer_scores
 from botwell.errors import InputError
-from botwell.running.assignments import assign, check_design, pick_audits
+from botwell.jobs.assignments import assign, check_design, pick_audits
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40)
 

@@ -9,13 +9,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from botwell.datasets.builtin import builtin_folder
+from botwell.datasets.domains import find_domains, load_domain
+from botwell.datasets.new_domain import create_domain
+from botwell.datasets.rubric import DEFAULT_RUBRIC, grading_prompt
+from botwell.datasets.templates import fields, fill
 from botwell.errors import InputError
 from botwell.grading.letters import LETTERS
-from botwell.inputs.builtin import builtin_folder
-from botwell.inputs.domains import find_domains, load_domain
-from botwell.inputs.new_domain import create_domain
-from botwell.inputs.rubric import DEFAULT_RUBRIC, grading_prompt
-from botwell.inputs.templates import fields, fill
 from botwell.record import Domain, Message, Question
 
 BUILTIN = ["comp_sci_1", "comp_sci_2", "companion_1", "math_1", "pol_sci_1", "pol_sci_2"]
@@ -135,7 +135,7 @@ def test_an_unknown_domain_gets_the_nearest_name():
 
 
 def test_loading_imports_nothing_from_outside_the_standard_library():
-    script = "from botwell.inputs.domains import *; print(len([load_domain(d) for d in find_domains()]))"
+    script = "from botwell.datasets.domains import *; print(len([load_domain(d) for d in find_domains()]))"
     environment = os.environ | {"PYTHONPATH": str(builtin_folder())}
     without_site_packages = [sys.executable, "-S", "-c", script]
     assert int(subprocess.check_output(without_site_packages, env=environment)) == len(BUILTIN)

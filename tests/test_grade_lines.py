@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bench import read_grades
+from botwell.datasets.domains import find_domains, load_domain
+from botwell.datasets.rubric import KEEP_LAST_LINE, for_any_language, grading_prompt
 from botwell.grading.letters import LETTERS
 from botwell.grading.reader import read_grade
-from botwell.inputs.domains import find_domains, load_domain
-from botwell.inputs.rubric import KEEP_LAST_LINE, for_any_language, grading_prompt
 from tests.driver import THREE
 
 seeded = settings(derandomize=True, deadline=None)

@@ -10,7 +10,7 @@ import mpmath
 import pytest
 import sympy
 
-from botwell.inputs.domains import load_domain
+from botwell.datasets.domains import load_domain
 
 
 def reference(question_id, asked):

@@ -6,8 +6,8 @@ from itertools import groupby
 import pytest
 
 from botwell.record import IN_PROCESS
-from botwell.running.scheduling import pacing
-from botwell.running.scheduling.pacing import FreeGate, Gate
+from botwell.scheduler import pacing
+from botwell.scheduler.pacing import FreeGate, Gate
 from tests.driver import FOUR, THREE
 from tests.simulated_run import Simulation, panel, setup_of
 from tests.standin import NAMES, entry, error

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 import botwell as package
 from botwell.analysis.results import analyse
-from botwell.engine.policies.question_supply import without_unassigned
 from botwell.engine.stored import open_run
-from botwell.inputs.written_prompts import is_near_duplicate, written_prompts
+from botwell.jobs.written_prompts import is_near_duplicate, written_prompts
+from botwell.policies.question_supply import without_unassigned
 from botwell.record import Run
 from tests.driver import wait_for
 from tests.standin import NAMES, entry, error

@@ -9,9 +9,9 @@ import pytest
 
 import botwell as package
 from botwell.errors import InputError
+from botwell.jobs.assignments import with_assignments
 from botwell.record import Run
-from botwell.running.assignments import with_assignments
-from botwell.running.estimate import estimate
+from botwell.scheduler.estimate import estimate
 from tests.driver import THREE, write_panel
 from tests.simulated_run import panel, setup_of
 from tests.standin import NAMES, entry, error

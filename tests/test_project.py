@@ -10,17 +10,20 @@ ROOT = Path(__file__).parent.parent
 LAYERS = [
     "cli",
     "engine",
-    "running",
+    "policies",
+    "scheduler",
+    "jobs",
     "reports",
     "providers",
     "store",
     "imports",
-    "inputs",
+    "models",
+    "datasets",
     "analysis",
     "grading",
     "record",
 ]
-BARRED = {"running": {"reports", "analysis"}}
+BARRED = {"scheduler": {"reports", "analysis"}, "jobs": {"reports", "analysis"}}
 COMMANDS = [
     "pick",
     "report",

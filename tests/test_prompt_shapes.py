@@ -8,8 +8,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from botwell.datasets.prompts import prompts_from_rows, read_prompts
 from botwell.errors import InputError
-from botwell.inputs.prompts import prompts_from_rows, read_prompts
 from botwell.record import Message
 
 ASK = {"role": "user", "content": "Why?"}

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from botwell.datasets.prompts import MAX_CHARACTERS, MAX_PROMPTS, read_prompts
 from botwell.errors import InputError
-from botwell.inputs.prompts import MAX_CHARACTERS, MAX_PROMPTS, read_prompts
 from botwell.record import Message, Question
 from tests.workbooks import save_csv, save_xlsx
 

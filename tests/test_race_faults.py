@@ -14,10 +14,10 @@ from botwell.engine.extend import extended
 from botwell.engine.panel import Panel
 from botwell.engine.prepare import prepare
 from botwell.engine.spec import make_spec
-from botwell.engine.watcher import Watcher
 from botwell.errors import InputError
 from botwell.providers.base import Outcome, overthought
 from botwell.record import Call, Failure, prices
+from botwell.scheduler.watcher import Watcher
 from botwell.store.folders import create_folder
 from tests.simulated import SimulatedWorkers
 from tests.standin import NAMES, Asked, entry

@@ -17,9 +17,9 @@ from openpyxl import load_workbook
 
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.analysis.results import analyse
+from botwell.datasets.prompts import read_prompts
+from botwell.datasets.supplied import questions_in, read_answers
 from botwell.grading import letters
-from botwell.inputs.prompts import read_prompts
-from botwell.inputs.supplied import questions_in, read_answers
 from botwell.record import (
     Call,
     Check,
@@ -36,8 +36,8 @@ from botwell.record import (
     Setup,
     answer_hash,
 )
-from botwell.reports import commands, exports, tradeoff
-from botwell.reports.charts import scatter
+from botwell.reports import commands, exports
+from botwell.reports.charts import scatter, tradeoff
 from botwell.reports.folder import write_domain
 from botwell.reports.formats import csv_text
 from botwell.store.folders import open_folder

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from botwell.datasets import tables
+from botwell.datasets.cells import escape
 from botwell.errors import InputError
 from botwell.grading.letters import LETTERS
 from botwell.imports.sheets import read_sheet
-from botwell.inputs import tables
-from botwell.inputs.cells import escape
 from botwell.record import Key, answer_hash
 from tests.workbooks import save_csv, save_xlsx
 

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from botwell.datasets.prompts import prompts_from_rows, read_prompts
+from botwell.datasets.supplied import SuppliedAnswer, questions_in, read_answers
 from botwell.engine.stored import open_run
 from botwell.errors import InputError
-from botwell.inputs.prompts import prompts_from_rows, read_prompts
-from botwell.inputs.supplied import SuppliedAnswer, questions_in, read_answers
 from botwell.record import Check
 from tests.driver import THREE
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from botwell.datasets.prompts import read_prompts
+from botwell.datasets.text import read_text
 from botwell.errors import InputError
-from botwell.inputs.prompts import read_prompts
-from botwell.inputs.text import read_text
 
 
 @settings(derandomize=True, deadline=None)

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from botwell.errors import InputError
-from botwell.inputs.catalog import Catalog
-from botwell.inputs.environment import check_base_url, check_headers
-from botwell.inputs.vendors import vendor_model, vendor_of
+from botwell.models.catalog import Catalog
+from botwell.models.environment import check_base_url, check_headers
+from botwell.models.vendors import vendor_model, vendor_of
 from botwell.providers.servers import address, connect, may_charge
 from botwell.record import Model, Price
 from tests.driver import THREE

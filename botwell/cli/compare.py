@@ -12,9 +12,9 @@ from botwell.engine.contestants import find_contestant
 from botwell.engine.stored import latest_folder, open_run
 from botwell.errors import InputError
 from botwell.reports import verdict
-from botwell.reports.advice import margin_in_letters
 from botwell.reports.document import span
 from botwell.reports.formats import plain_text
+from botwell.reports.verdict.advice import margin_in_letters
 from botwell.wording import counted
 
 

@@ -4,9 +4,9 @@ from argparse import Namespace
 
 from botwell.cli.exits import Exit
 from botwell.cli.messages import warn
+from botwell.datasets.domains import find_domains, load_domain
+from botwell.datasets.new_domain import create_domain
 from botwell.errors import InputError
-from botwell.inputs.domains import find_domains, load_domain
-from botwell.inputs.new_domain import create_domain
 from botwell.wording import counted, printable
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from botwell.cli.messages import tell
-from botwell.engine.watcher import Watcher
-from botwell.running.kinds import KINDS
+from botwell.jobs.kinds import KINDS
+from botwell.scheduler.watcher import Watcher
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -9,8 +9,8 @@ from botwell.engine import aggregating, importing
 from botwell.engine.publish import Published, check_output, republish
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import latest_folder
-from botwell.engine.watcher import Watcher
 from botwell.errors import BotwellError
+from botwell.scheduler.watcher import Watcher
 from botwell.store.folders import open_folder, result_folders
 
 

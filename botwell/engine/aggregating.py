@@ -11,10 +11,10 @@ from botwell.analysis.collect import ranked_domains
 from botwell.engine.publish import rescored
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
-from botwell.engine.watcher import Watcher
 from botwell.errors import InputError
 from botwell.imports.merging import merge
 from botwell.record import TIME_FORMAT, Run
+from botwell.scheduler.watcher import Watcher
 from botwell.store.folders import RunFolder, create_folder, open_folder, result_folders
 
 

@@ -13,9 +13,9 @@ import pandas as pd
 
 from botwell.engine.runs import DryRun, Finished, start
 from botwell.engine.spec import make_spec
-from botwell.engine.watcher import Watcher
-from botwell.inputs.environment import load_env_file
+from botwell.models.environment import load_env_file
 from botwell.reports import frames
+from botwell.scheduler.watcher import Watcher
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from botwell.datasets.text import MEGABYTE, read_text
 from botwell.engine.panel import Panel
 from botwell.errors import InputError, did_you_mean
-from botwell.inputs.text import MEGABYTE, read_text
 from botwell.record import Contestant, Model, Setup
 from botwell.wording import listed
 

@@ -5,18 +5,18 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
 
-from botwell.engine.policies import POLICIES
-from botwell.engine.policies.base import Progress
-from botwell.engine.policies.explaining import with_explanations
 from botwell.engine.stored import read_run
-from botwell.engine.watcher import Watcher
+from botwell.policies import POLICIES
+from botwell.policies.base import Progress
+from botwell.policies.explaining import with_explanations
 from botwell.providers.base import Provider
 from botwell.providers.servers import connect, disconnect
 from botwell.record import Run, Setup
-from botwell.running.progress import Stop
-from botwell.running.scheduling.recorder import Recorder
-from botwell.running.scheduling.scheduler import Scheduler
-from botwell.running.scheduling.workers import Workers
+from botwell.scheduler.progress import Stop
+from botwell.scheduler.recorder import Recorder
+from botwell.scheduler.scheduler import Scheduler
+from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.workers import Workers
 from botwell.store.cache import Cache
 from botwell.store.folders import RunFolder
 

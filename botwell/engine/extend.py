@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from botwell.engine.contestants import find_contestant, with_models
 from botwell.engine.panel import Panel
-from botwell.engine.policies import POLICIES
 from botwell.engine.prepare import with_limits
 from botwell.engine.spec import RunSpec
-from botwell.engine.watcher import Watcher
 from botwell.errors import InputError
+from botwell.policies import POLICIES
 from botwell.record import IN_PROCESS, OPENROUTER, Model, Run, Setup
+from botwell.scheduler.watcher import Watcher
 
 
 def on_the_same_server(setup: Setup, spec: RunSpec) -> RunSpec:

@@ -17,7 +17,7 @@ from botwell.imports.original import results_file
 from botwell.record import Run
 from botwell.reports import console
 from botwell.reports.formats import csv_text, plain_text
-from botwell.reports.tables import MISSING
+from botwell.reports.sections.tables import MISSING
 from botwell.store.folders import RunFolder, create_folder, open_folder, result_folders
 
 

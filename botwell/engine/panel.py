@@ -6,16 +6,16 @@ from functools import cached_property
 from pathlib import Path
 
 from botwell.engine.spec import RunSpec
-from botwell.engine.watcher import Watcher
 from botwell.errors import BotwellError, InputError, did_you_mean
-from botwell.inputs.catalog import Catalog
-from botwell.inputs.models_file import read_models_file
-from botwell.inputs.vendors import maker_of, vendor_model
+from botwell.models.catalog import Catalog
+from botwell.models.models_file import read_models_file
+from botwell.models.vendors import maker_of, vendor_model
 from botwell.providers.connections import Server
 from botwell.providers.listings import list_models
 from botwell.providers.local import DEMO_MODELS
 from botwell.providers.servers import openrouter_url, server_for
 from botwell.record import IN_PROCESS, OPENROUTER, Model, Price
+from botwell.scheduler.watcher import Watcher
 
 
 def fetch_catalog() -> Catalog:

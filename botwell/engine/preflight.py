@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterable
 from contextlib import closing
 
-from botwell.engine.watcher import Watcher
 from botwell.errors import InputError
 from botwell.providers.listings import check_key
 from botwell.providers.servers import may_charge, server_for
 from botwell.record import OPENROUTER, Model, Run
 from botwell.record.prices import charge, dollars
-from botwell.running.estimate import Estimate, estimate
+from botwell.scheduler.estimate import Estimate, estimate
+from botwell.scheduler.watcher import Watcher
 from botwell.store.cache import Cache
 from botwell.wording import counted, listed
 

@@ -9,18 +9,18 @@ from botwell import __version__
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.engine.contestants import find_contestant, read_system_prompts, with_models
 from botwell.engine.panel import Panel
-from botwell.engine.policies import POLICIES
-from botwell.engine.policies.purse import MOST_FIRST
 from botwell.engine.preflight import check_keys
 from botwell.engine.questions import chosen_domains
 from botwell.engine.spec import RunSpec
 from botwell.engine.supplied import supplied_answers
-from botwell.engine.watcher import Watcher
 from botwell.errors import InputError
+from botwell.jobs.plan import Plan
+from botwell.policies import POLICIES
+from botwell.policies.purse import MOST_FIRST
 from botwell.providers.servers import connect
 from botwell.record import TIME_FORMAT, TOO_SMALL, Model, Run, Settings, Setup
 from botwell.record.ledger import Ledger
-from botwell.running.plan import Plan
+from botwell.scheduler.watcher import Watcher
 from botwell.wording import counted, listed
 
 _DEMO_TOKENS = 160

@@ -12,9 +12,9 @@ from botwell.engine.contestants import find_contestant
 from botwell.engine.preflight import enough_budget
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import read_run
-from botwell.engine.watcher import Watcher
 from botwell.errors import InputError
 from botwell.record import Run
+from botwell.scheduler.watcher import Watcher
 from botwell.store.folders import FULL_RESULTS_FILE, RunFolder
 from botwell.wording import counted
 

@@ -7,19 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from botwell.analysis.quotients.schemes import SCHEMES
+from botwell.datasets import templates
+from botwell.datasets.domains import find_domains, load_domain
+from botwell.datasets.prompts import CheckReader, PromptFile, prompts_from_rows, read_prompts
+from botwell.datasets.rubric import grading_prompt
+from botwell.datasets.supplied import questions_in
+from botwell.datasets.text import MEGABYTE, read_text
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
-from botwell.engine.watcher import Watcher
 from botwell.errors import InputError
 from botwell.imports.imported import as_id
-from botwell.inputs import templates
-from botwell.inputs.domains import find_domains, load_domain
-from botwell.inputs.prompts import CheckReader, PromptFile, prompts_from_rows, read_prompts
-from botwell.inputs.rubric import grading_prompt
-from botwell.inputs.supplied import questions_in
-from botwell.inputs.text import MEGABYTE, read_text
+from botwell.policies.classic import deepened
 from botwell.record import Domain, Question
-from botwell.wording import counted
+from botwell.scheduler.watcher import Watcher
 
 DEFAULT_DOMAIN = "pol_sci_1"
 _FILE_NAME = re.compile(r"\S+\.(csv|tsv|jsonl?|ya?ml|txt|xlsx)", re.IGNORECASE)
@@ -60,16 +60,6 @@ def chosen_domains(spec: RunSpec, watcher: Watcher) -> tuple[Domain, ...]:
         )
     unasked = [(_unasked(_adapted(domain, spec)), number) for domain, number in wanted]
     return tuple(domain if spec.policy == "race" else deepened(domain, n, watcher) for domain, n in unasked)
-
-
-def deepened(domain: Domain, wanted: int | str, watcher: Watcher) -> Domain:
-    """The domain with that many of its questions asked, or 'all'. None that was asked is taken back."""
-    available = domain.questions + domain.spare_questions
-    number = wanted if isinstance(wanted, int) else len(available)
-    if number > len(available) and not domain.empathy_only:
-        watcher.warn(f"{domain.id} has only {counted(len(available), 'question')}.")
-    number = max(number, len(domain.questions))
-    return replace(domain, questions=available[:number], spare_questions=available[number:])
 
 
 def _own_domains(spec: RunSpec, watcher: Watcher, *, are_needed: bool) -> list[Domain]:

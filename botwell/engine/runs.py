@@ -15,13 +15,13 @@ from botwell.engine.prepare import prepare
 from botwell.engine.publish import Published, check_output, load_reports, publish
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import read_run
-from botwell.engine.watcher import Watcher
 from botwell.errors import BotwellError, InputError
 from botwell.providers.servers import connect
 from botwell.record import IN_PROCESS, Run, Setup
 from botwell.record.prices import charge, dollars
-from botwell.running.estimate import Estimate
-from botwell.running.progress import Stop
+from botwell.scheduler.estimate import Estimate
+from botwell.scheduler.progress import Stop
+from botwell.scheduler.watcher import Watcher
 from botwell.store.folders import JOURNAL_FILE, SETUP_FILE, RunFolder, create_folder, open_folder
 from botwell.wording import sentence
 

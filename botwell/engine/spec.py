@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from botwell.analysis.quotients.schemes import SCHEMES
+from botwell.datasets.text import MEGABYTE, read_text
 from botwell.engine import option_values as values
 from botwell.engine.option_values import AnswersSource, Reader, number, several
 from botwell.errors import InputError, did_you_mean
-from botwell.inputs.environment import check_base_url, check_variable
-from botwell.inputs.text import MEGABYTE, read_text
+from botwell.models.environment import check_base_url, check_variable
 
 ASK, WHO, GRADING, VERDICT, SPENDING, PACE, FILES = (
     "What to ask", "Who answers", "Grading", "The verdict", "Spending", "Pace", "Files",

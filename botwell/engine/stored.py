@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from botwell.errors import InputError
+from botwell.jobs.kinds import CALL_NAMES
 from botwell.record import Run
-from botwell.running.kinds import CALL_NAMES
 from botwell.store.folders import FULL_RESULTS_FILE, RunFolder, open_folder, read_embedded, result_folders
 
 

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from botwell.datasets.supplied import read_answers
 from botwell.engine.option_values import AnswersSource
 from botwell.engine.stored import open_run
-from botwell.engine.watcher import Watcher
 from botwell.errors import InputError
-from botwell.inputs.supplied import read_answers
+from botwell.jobs.kinds.answer import examined
 from botwell.record import Call, Contestant, Domain, Failure, Key, Message, Model, Question, Run
-from botwell.running.kinds.answer import examined
+from botwell.scheduler.watcher import Watcher
 from botwell.wording import counted, listed
 
 # A contestant, the model to blind its answers as, and its answers by question.

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from botwell.datasets.cells import unescape
+from botwell.datasets.tables import Row, Table, column_name
 from botwell.errors import InputError
 from botwell.imports.imported import as_id, imported_run
 from botwell.imports.sheet_cells import Mark, clean, grade_at, name_key, review_call
-from botwell.inputs.cells import unescape
-from botwell.inputs.tables import Row, Table, column_name
 from botwell.record import Assignments, Domain, Question, Run, Source
 
 _REQUIRED = ("author", "grader", "grade")

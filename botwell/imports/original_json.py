@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, WrapValidator
 
+from botwell.datasets.text import MEGABYTE, parse_json, read_text
 from botwell.errors import InputError
 from botwell.grading import letters
-from botwell.inputs.text import MEGABYTE, parse_json, read_text
 
 MAX_BYTES = 100 * MEGABYTE
 

@@ -4,10 +4,10 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 
+from botwell.datasets.cells import unescape
+from botwell.datasets.tables import Row, Table
 from botwell.errors import InputError
 from botwell.grading import letters
-from botwell.inputs.cells import unescape
-from botwell.inputs.tables import Row, Table
 from botwell.record import Call, Key, answer_hash
 from botwell.wording import excerpt
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
+from botwell.datasets.tables import Row, Table, column_name
 from botwell.errors import InputError
 from botwell.imports.imported import MAX_MODELS
 from botwell.imports.sheet_cells import Mark, clean, is_grade, name_key, parse_cell
-from botwell.inputs.tables import Row, Table, column_name
 from botwell.wording import excerpt
 
 _MAX_LINES = 2 * MAX_MODELS  # rows or columns, with those of names, summaries and notes

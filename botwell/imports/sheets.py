@@ -4,13 +4,13 @@ import statistics
 from dataclasses import replace
 from pathlib import Path
 
+from botwell.datasets.tables import Table, column_name, find_table
 from botwell.errors import InputError
 from botwell.grading import letters
 from botwell.imports import long_table, sheet_layout
 from botwell.imports.imported import as_id, domain_of_folders, imported_run, source_of
 from botwell.imports.sheet_cells import Mark, grade_at, parse_cell, review_call
 from botwell.imports.sheet_layout import Layout
-from botwell.inputs.tables import Table, column_name, find_table
 from botwell.record import Domain, Question, Run
 from botwell.wording import excerpt
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from botwell.inputs.loose_json import amount, dig
+from botwell.loose_json import amount, dig
 from botwell.providers import faults
 from botwell.providers.base import Outcome, Request
 from botwell.providers.completion import read_completion

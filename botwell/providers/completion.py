@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from botwell.grading.thinking import strip_thinking
-from botwell.inputs.loose_json import amount, clean, count, dig
+from botwell.loose_json import amount, clean, count, dig
 from botwell.providers.base import CONTEXT_FULL, PROMPT_CUT, Request, ended_by_server, overthought
 from botwell.providers.faults import BROKEN_ENDINGS, ENDINGS
 from botwell.providers.http import Response

@@ -14,7 +14,7 @@ import requests
 from requests.adapters import HTTPAdapter
 
 from botwell.errors import InputError
-from botwell.inputs.environment import looks_secret, query_fields
+from botwell.models.environment import looks_secret, query_fields
 from botwell.providers.http import MAX_REPLY_BYTES, Exchange, Response
 
 _OTHER_FILES = 64  # the journal, the cache, fonts, and whatever else the process holds open

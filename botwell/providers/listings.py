@@ -3,7 +3,7 @@
 from typing import Any
 
 from botwell.errors import BotwellError, InputError
-from botwell.inputs.loose_json import count, dig
+from botwell.loose_json import count, dig
 from botwell.providers.connections import Server
 from botwell.providers.faults import classify
 from botwell.providers.http import NoReply

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from botwell.inputs.loose_json import amount, clean, count, dig
+from botwell.loose_json import amount, clean, count, dig
 from botwell.providers.http import Response
 
 _DISTANT_RESET = 3600  # no per-minute limit resets this many seconds away

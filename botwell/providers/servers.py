@@ -8,8 +8,8 @@ from itertools import starmap
 from urllib.parse import urlsplit
 
 from botwell.errors import InputError
-from botwell.inputs.environment import looks_secret, query_fields
-from botwell.inputs.vendors import VENDORS, key_variable, moved_url
+from botwell.models.environment import looks_secret, query_fields
+from botwell.models.vendors import VENDORS, key_variable, moved_url
 from botwell.providers.base import Provider
 from botwell.providers.chat import ChatProvider
 from botwell.providers.connections import Server, most_calls_in_flight, read_variable

@@ -5,9 +5,10 @@ from pathlib import Path
 from botwell.analysis.results import Results
 from botwell.grading.letters import parse_letter
 from botwell.record import Run
-from botwell.reports import costs, grader_tables, sections, tables, verdict
+from botwell.reports import verdict
 from botwell.reports.document import Block, Bullets, Cell, Field, Heading, Table
 from botwell.reports.formats import plain_text
+from botwell.reports.sections import costs, grader_tables, passages, tables
 from botwell.wording import sentence
 
 _SHORT_HEADERS = {
@@ -42,7 +43,7 @@ def _ranking(results: Results) -> list[Block]:
         board, subjects = board.without("Boswell Quotient"), []
     else:
         notes += [verdict.difference(results), *verdict.quotient_notes(results)]
-        subjects = sections.subjects(results)
+        subjects = passages.subjects(results)
     headers = [_SHORT_HEADERS.get(header, header) for header in board.headers]
     return [results.untrusted or "", Table(headers, board.rows), Bullets(notes), *subjects]
 

@@ -6,7 +6,7 @@ from botwell.analysis.collect import BY_RULE, Review
 from botwell.analysis.results import Results
 from botwell.record import Question
 from botwell.reports.document import Cell, Table, number
-from botwell.reports.tables import AnswerRow, answer_rows, prompt_cell
+from botwell.reports.sections.tables import AnswerRow, answer_rows, prompt_cell
 
 
 def answers_table(results: Results) -> Table:

@@ -11,25 +11,19 @@ from botwell.analysis.quotients.across import Across
 from botwell.analysis.results import Results
 from botwell.files import distinct_names, write_whole
 from botwell.record import EMPATHY_DOMAIN
-from botwell.reports import (
-    commands,
-    costs,
-    exports,
-    grader_tables,
-    json_results,
-    narrative,
-    sections,
-    verdict,
-)
-from botwell.reports.answer_files import essay_documents
+from botwell.reports import commands, exports, verdict
+from botwell.reports.charts.tradeoff import round_steps
+from botwell.reports.classic import narrative
+from botwell.reports.classic.answer_files import essay_documents
+from botwell.reports.classic.paper_tables import paper_tables
+from botwell.reports.classic.workbook import workbook
 from botwell.reports.document import Block, Command, Field, Heading
 from botwell.reports.formats import csv_text, markdown, plain_text
-from botwell.reports.json_figures import Data
+from botwell.reports.json import files as json_files
+from botwell.reports.json.figures import Data
 from botwell.reports.page.build import page, page_template
-from botwell.reports.paper_tables import paper_tables
-from botwell.reports.provenance import started
-from botwell.reports.tradeoff import round_steps
-from botwell.reports.workbook import workbook
+from botwell.reports.sections import costs, grader_tables, passages
+from botwell.reports.sections.provenance import started
 from botwell.store.folders import FULL_RESULTS_FILE
 
 AGGREGATE_FILE = "aggregate_boswell_quotient.json"
@@ -63,7 +57,7 @@ class _Folder:
             self.failures.append(f"{target}: {error or type(error).__name__}")
 
     def json(self, name: str, data: Callable[[], Data]) -> None:
-        self.file(name, lambda: json_results.as_json(data() | {"to_continue": self.resume}))
+        self.file(name, lambda: json_files.as_json(data() | {"to_continue": self.resume}))
 
     def report(self, name: str, title: str, body: Callable[[], Iterable[Block]]) -> None:
         results = self.results
@@ -102,7 +96,7 @@ class _Folder:
         self.file("answers.csv", lambda: csv_text(exports.answers_table(results)))
         if exports.written_questions(results):
             self.prompts()
-        self.report("summary_report.md", "Boswell Test Summary", lambda: sections.ranking(results))
+        self.report("summary_report.md", "Boswell Test Summary", lambda: passages.ranking(results))
         self.report("cost_report.md", "Boswell Test Cost Report", lambda: costs.cost_report(results))
         self.file("results.xlsx", lambda: workbook(results, self.resume))
 
@@ -124,7 +118,7 @@ def write_domain(
             f"grades_table.{ending}", "Grades", lambda: [grader_tables.grade_table(results), legend]
         )
         folder.report(f"grading_bias.{ending}", "Grading Bias", lambda: [grader_tables.bias_table(results)])
-    folder.report("boswell_quotient.md", "Boswell Quotient", lambda: sections.quotient(results))
+    folder.report("boswell_quotient.md", "Boswell Quotient", lambda: passages.quotient(results))
     folder.report("boswell_report.md", "Boswell Test Report", lambda: narrative.boswell_report(results))
     _write_paper(folder)
 
@@ -138,9 +132,9 @@ def write_domain(
     folder.report(
         "timing_report.md", "Boswell Test Timing Report", lambda: costs.timing_report(results, steps)
     )
-    full = json_results.full_results(results, steps, path.as_posix(), essay_files)
+    full = json_files.full_results(results, steps, path.as_posix(), essay_files)
     folder.json(FULL_RESULTS_FILE, lambda: full)
-    folder.json("grades.json", lambda: json_results.grades_subset(full))
+    folder.json("grades.json", lambda: json_files.grades_subset(full))
     return folder.failures
 
 
@@ -148,7 +142,7 @@ def write_aggregate(
     results: Results, across: Across, path: Path, sources: list[str], *, charts: bool, budget: float | None
 ) -> list[str]:
     folder = _Folder(results, path, budget)
-    folder.json(AGGREGATE_FILE, lambda: json_results.aggregate_results(results, across, sources))
+    folder.json(AGGREGATE_FILE, lambda: json_files.aggregate_results(results, across, sources))
     folder.report(
         "aggregate_boswell_report.md",
         "Aggregate Boswell Report",

@@ -6,7 +6,8 @@ import pandas as pd
 
 from botwell.analysis.peer.table import as_table
 from botwell.analysis.results import Results
-from botwell.reports import tables, verdict
+from botwell.reports import verdict
+from botwell.reports.sections import tables
 
 
 def cost(results: Results) -> float | None:

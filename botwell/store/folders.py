@@ -11,9 +11,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from botwell.datasets.text import MEGABYTE, parse_json, read_bytes, read_text
 from botwell.errors import InputError
 from botwell.files import distinct_names, write_whole
-from botwell.inputs.text import MEGABYTE, parse_json, read_bytes, read_text
 from botwell.record import FORMAT_VERSION, Run, Setup
 from botwell.store.codec import call_json, check_version, read_run, read_setup, setup_data
 from botwell.store.journal import Journal, read_journal

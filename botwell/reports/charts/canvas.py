@@ -20,7 +20,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.text import Text
 from matplotlib.transforms import Affine2D, Bbox
 
-from botwell.reports import look
+from botwell.reports.charts import look
 from botwell.reports.formats import one_line
 
 LINE = 0.19  # inches from one line of text to the next

@@ -8,8 +8,8 @@ from botwell.reports import verdict
 from botwell.reports.charts import peers, quotients, scatter, spending
 from botwell.reports.charts.canvas import Chart
 from botwell.reports.charts.table_image import table_image
-from botwell.reports.costs import Steps
-from botwell.reports.paper_tables import paper_tables
+from botwell.reports.classic.paper_tables import paper_tables
+from botwell.reports.sections.costs import Steps
 
 Pictures = dict[str, Callable[[], Chart]]
 

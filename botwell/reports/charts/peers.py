@@ -1,9 +1,11 @@
 """Charts of the peer score: the leaderboard and the heat map."""
 
 from botwell.analysis.results import Results
-from botwell.reports import look, tables, verdict
+from botwell.reports import verdict
+from botwell.reports.charts import look
 from botwell.reports.charts.canvas import Canvas, Chart, label, saying
 from botwell.reports.charts.rows import Rows
+from botwell.reports.sections import tables
 
 _MOST_LETTERED = 40  # beyond this many graders, letters in the cells are too small to read
 _GAP = 0.012  # inches between cells

@@ -4,10 +4,11 @@ from matplotlib.cbook import boxplot_stats
 
 from botwell.analysis.results import Results
 from botwell.grading import letters
-from botwell.reports import look, tables
+from botwell.reports.charts import look
 from botwell.reports.charts.canvas import Chart, label, saying
 from botwell.reports.charts.rows import Rows, bars
 from botwell.reports.document import UNKNOWN
+from botwell.reports.sections import tables
 
 
 def grading_bias(results: Results) -> Chart:

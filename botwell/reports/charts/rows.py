@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from botwell.reports import look
+from botwell.reports.charts import look
 from botwell.reports.charts.canvas import Canvas, label, saying
+from botwell.reports.charts.tradeoff import round_steps
 from botwell.reports.document import UNKNOWN
-from botwell.reports.tradeoff import round_steps
 
 _ROW = 0.3  # inches
 _BAR = 0.2

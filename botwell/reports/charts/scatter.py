@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from botwell.analysis.results import Results
-from botwell.reports import look, tradeoff
+from botwell.reports.charts import look, tradeoff
 from botwell.reports.charts.canvas import LINE, Canvas, Chart, label, saying
 from botwell.reports.charts.rows import Scale, x_axis
 from botwell.wording import listed

@@ -2,10 +2,10 @@
 
 import textwrap
 
-from botwell.reports import look
+from botwell.reports.charts import look
 from botwell.reports.charts.canvas import Canvas, Chart, label
+from botwell.reports.classic.paper_tables import PaperTable
 from botwell.reports.document import Marked
-from botwell.reports.paper_tables import PaperTable
 
 _ROW = 0.29  # inches, as are all positions here
 _CHARACTER = 0.078

@@ -8,11 +8,13 @@ from pathlib import Path
 import jinja2
 
 from botwell.analysis.results import Results
-from botwell.reports import commands, costs, provenance, race, sections, tables, tradeoff, verdict
+from botwell.reports import commands, verdict
+from botwell.reports.charts import tradeoff
+from botwell.reports.classic.paper_tables import paper_tables
 from botwell.reports.document import Bullets, Heading, Marked, Number, Table
 from botwell.reports.page import cells, scatter
 from botwell.reports.page.data import PageData
-from botwell.reports.paper_tables import paper_tables
+from botwell.reports.sections import costs, passages, provenance, race, tables
 from botwell.wording import counted, listed
 
 _HERE = Path(__file__).parent
@@ -34,7 +36,7 @@ def page_template() -> jinja2.Template:
     )
     for kind in (Bullets, Heading, Marked, Number, Table):
         environment.tests[f"a_{kind.__name__.lower()}"] = lambda value, kind=kind: isinstance(value, kind)
-    for module in (cells, commands, costs, provenance, race, scatter, sections, tables, verdict):
+    for module in (cells, commands, costs, provenance, race, scatter, passages, tables, verdict):
         environment.globals[module.__name__.rpartition(".")[2]] = module
     script = _joined("scripts/{}.js", _SCRIPTS)
     library = _joined("vendor/{}.min.js", "markdown-it")

@@ -17,8 +17,8 @@ from botwell.analysis.matrix import corrected
 from botwell.analysis.results import Results
 from botwell.grading import letters
 from botwell.record import Call, Domain, Question
-from botwell.reports import tables
 from botwell.reports.page.maths import with_formulas
+from botwell.reports.sections import tables
 from botwell.wording import sentence
 
 # What a cell says in place of a letter, and what the reader says of it.

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from botwell.reports import look
-from botwell.reports.tradeoff import Point, Tradeoff, apart, round_steps
+from botwell.reports.charts import look
+from botwell.reports.charts.tradeoff import Point, Tradeoff, apart, round_steps
 
 WIDTH, HEIGHT = 460, 380
 LEFT, RIGHT, TOP, BOTTOM = 48, 450, 10, 336

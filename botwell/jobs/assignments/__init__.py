@@ -1,0 +1,120 @@
+"""Extends a setup's record of who answers and who grades."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from botwell.errors import InputError
+from botwell.jobs.assignments.design import assign
+from botwell.record import Assignments, Contestant, Key, Setup
+from botwell.wording import listed
+
+__all__ = ["assign", "check_design", "pick_audits", "with_assignments", "with_audits", "with_work"]
+
+MOST_REVIEWS = 500_000
+_AUDITED_ANSWERS = 2
+
+
+def with_assignments(setup: Setup, absent: Collection[str] = ()) -> Setup:
+    """Every contestant answers every question that has been asked."""
+    settings, writers = setup.settings, [contestant.writer for contestant in setup.contestants]
+    most = settings.graders_per_essay or len(setup.graders)
+    per_question = sum(min(most, len(set(setup.graders) - {writer})) for writer in writers)
+    if (reviews := per_question * sum(len(domain.questions) for domain in setup.domains)) > MOST_REVIEWS:
+        raise InputError(
+            f"This run would take {reviews:,} reviews, and the limit is {MOST_REVIEWS:,}. "
+            "Use --graders K, or fewer models or questions."
+        )
+    check_design(writers, setup.graders, settings.graders_per_essay)
+    for domain in setup.domains:
+        setup = with_work(setup, [q.id for q in domain.questions], setup.contestants, setup.graders, absent)
+    return with_audits(setup)
+
+
+def with_audits(setup: Setup) -> Setup:
+    ranked = {
+        q.id: setup.assignments.get(q.id, {})
+        for d in setup.domains
+        if not d.empathy_only
+        for q in d.questions
+    }
+    writers = {contestant.name: contestant.writer for contestant in setup.contestants}
+    return (
+        replace(setup, audits=pick_audits(setup.audits, ranked, setup.graders, writers))
+        if setup.settings.audit
+        else setup
+    )
+
+
+def with_work(
+    setup: Setup,
+    questions: Sequence[str],
+    contestants: Sequence[Contestant],
+    graders: Sequence[str],
+    absent: Collection[str] = (),
+    *,
+    shared: bool = False,
+) -> Setup:
+    """Those contestants answer those questions, for those graders, on top of what is assigned."""
+    settings, writers = setup.settings, {c.name: c.writer for c in setup.contestants}
+    by_writer = assign(
+        {
+            q: {writers[name]: panel for name, panel in panels.items()}
+            for q, panels in setup.assignments.items()
+        },
+        questions,
+        list(dict.fromkeys(contestant.writer for contestant in contestants)),
+        graders,
+        per_answer=settings.graders_per_essay,
+        self_grading=settings.self_grading,
+        seed=settings.seed or 0,
+        absent=absent,
+        shared=shared,
+    )
+    assignments = dict(setup.assignments)
+    for question in questions:
+        assignments[question] = assignments.get(question, {}) | {
+            c.name: tuple(name for name in by_writer[question][c.writer] if c.model or name != c.writer)
+            for c in contestants
+        }
+    identities = [Key("identity", c.model) for c in contestants if c.model and settings.ask_identity]
+    return replace(
+        setup,
+        assignments=assignments,
+        other_jobs=tuple(dict.fromkeys([*setup.other_jobs, *identities])),
+    )
+
+
+def check_design(authors: Sequence[str], graders: Sequence[str], per_answer: int | None) -> None:
+    if ungraded := [author for author in authors if set(graders) <= {author}]:
+        raise InputError(
+            f"No one but itself would grade {listed(dict.fromkeys(ungraded))}. Name two others with --judges."
+        )
+    if per_answer == 1 and any(len(set(graders) - {author}) > 1 for author in authors):
+        raise InputError(
+            "With --graders 1, an answer's quality cannot be told from its grader's severity. "
+            "Use --graders 2 or more, or one judge for all."
+        )
+
+
+def pick_audits(
+    existing: dict[str, tuple[tuple[str, str], ...]],
+    assignments: Assignments,
+    graders: Sequence[str],
+    writers: dict[str, str],
+) -> dict[str, tuple[tuple[str, str], ...]]:
+    """For each grader, the first answers of others that it is to grade, since it needs their real grades too."""
+    audits = {}
+    for grader in graders:
+        picked = list(existing.get(grader, ()))
+        spare: list[tuple[str, str]] = []  # of authors already picked, since two styles test more than one
+        for question, answers in assignments.items():
+            if len(picked) >= _AUDITED_ANSWERS:
+                break
+            turns = [(panel.index(grader), author) for author, panel in answers.items() if grader in panel]
+            for _, author in sorted(turns):
+                if writers.get(author, author) != grader:
+                    (spare if any(author == name for _, name in picked) else picked).append(
+                        (question, author)
+                    )
+        audits[grader] = tuple(dict.fromkeys(picked + spare))[:_AUDITED_ANSWERS]
+    return audits

@@ -1,0 +1,1 @@
+"""What is known of models: the panel, the catalogue, vendors and prices."""

@@ -1,0 +1,103 @@
+"""The lines of the journal. Their fields are part of the file format."""
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import Literal
+
+# A call's note, and so a stored text.
+TOO_SMALL = "Models this small demonstrate the tool and cannot rank"
+
+# The part of a run that a call's cost and time count toward.
+Phase = Literal["answer", "grading", "other"]
+# "flat" is the original tool's one rate for every model, which nobody was charged.
+CostSource = Literal["billed", "estimate", "unknown", "flat"]
+FailureKind = Literal[
+    "unsettled",  # sent, and never heard of again
+    "timeout",
+    "busy",  # this model is throttled or overloaded
+    "crowded",  # the whole account has too much in flight
+    "transient",
+    "down",  # the server cannot be reached, or says that it serves no one
+    "rejected",  # this request can never succeed
+    "refused",  # the model declined to answer
+    "overthought",  # its thinking used up the token limit
+    "gone",  # no request to this model can succeed
+    "bad_key",
+    "unpaid",  # a billing error that may pass
+    "spent",  # credit, a spending cap or the daily cap
+]
+
+
+@dataclass(frozen=True)
+class Key:
+    """What a call is for. Attempts at the same thing share a key."""
+
+    kind: str
+    model: str  # who is called
+    question: str = ""
+    author: str = ""  # the contestant whose work it is about
+    essay: str = ""  # the hash of the answer under review
+    damage: str = ""  # what an audit did to it
+    part: int = 0  # tells apart jobs that are otherwise alike
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: FailureKind
+    message: str
+    status: int | None = None
+    final: bool = False  # no further attempt followed in that execution
+
+    def __str__(self) -> str:
+        return f"error {self.status}, {self.message}" if self.status else self.message
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The original tool's own numbers for a call, faults included."""
+
+    letter: str | None = None
+    points: float | None = None
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Call:
+    """One attempt, and one line of the journal. A later line with the same number replaces it."""
+
+    key: Key
+    number: int = 0
+    sent_at: float | None = None  # seconds since the epoch
+    max_tokens: int | None = None
+    text: str | None = None
+    error: Failure | None = None
+    served_model: str | None = None
+    finish_reason: str | None = None
+    had_most_room: bool = False  # it was cut off at the largest limit on offer, and so stands
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    latency: float | None = None
+    cost: float | None = None  # for a cached reply, what it first cost
+    cost_source: CostSource = "unknown"
+    cached: bool = False
+    was_busy: bool = False  # the model had timed out or been busy before; a cache hit remembers it
+    possibly_billed: bool = False
+    worst_case: float | None = None
+    letter: str | None = None
+    points: float | None = None
+    notes: tuple[str, ...] = ()  # doubts about the call, which the reports repeat
+    stored: Stored | None = None
+    phase: Phase = "other"
+    supplied: bool = False  # an answer from a file: the cost and latency are its owner's, not this run's
+    passed: bool | None = None  # whether an answer passed its question's check, if it has one
+    blinded: str | None = None  # the copy of an answer that graders saw; None where that was not recorded
+    # The questions behind the numbers in a digest.
+    cites: dict[int, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def cut_off(self) -> bool:
+        return self.finish_reason == "length"
+
+
+def answer_hash(text: str | None) -> str:
+    return hashlib.sha256((text or "").encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""The Markdown reports, tables and workbook of the classic test."""

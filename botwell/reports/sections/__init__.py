@@ -1,0 +1,1 @@
+"""The passages and tables that several reports share."""

@@ -1,0 +1,187 @@
+"""The tables of scores and answers that the reports share."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+
+from botwell.analysis.collect import Forfeit
+from botwell.analysis.peer.ranking import Standing
+from botwell.analysis.questions import answer_scores
+from botwell.analysis.quotients.weighing import Quotients
+from botwell.analysis.results import Results
+from botwell.datasets import values
+from botwell.datasets.conversations import turns_in
+from botwell.grading import letters
+from botwell.record import Question
+from botwell.reports import verdict
+from botwell.reports.document import Cell, Number, Table, number, per_thousand, span, whole
+
+MISSING = "N/A"
+COST_HEADER = "Cost of 1,000 answers"
+_FORFEIT_HEADERS: dict[Forfeit, str] = {"refused": "Refused", "overthought": "Thought too long"}
+
+
+def flagged(results: Results, author: str) -> str:
+    """An author's name, with a mark where an answer of theirs was cut off."""
+    return f"{author} (cut off)" if author in results.caveats.cut_authors else author
+
+
+def name_header(results: Results) -> str:
+    return "Model" if all(c.name == c.model for c in results.run.setup.contestants) else "Contestant"
+
+
+def rank_label(results: Results, standing: Standing) -> str:
+    return (
+        f"{standing.rank} in group {standing.group}" if results.ranking.split_reason else str(standing.rank)
+    )
+
+
+def board_order(results: Results) -> list[str]:
+    """Every author, best first."""
+    scored = [standing.model for standing in results.ranking.standings]
+    return list(dict.fromkeys([*scored, *results.scoring.medians.received, *results.work.authors]))
+
+
+def shortlist(results: Results) -> tuple[str, ...]:
+    return () if results.untrusted else results.decision.shortlist
+
+
+def grader_order(results: Results) -> list[str]:
+    graders = results.work.graders
+    return [name for name in dict.fromkeys([*board_order(results), *graders]) if name in graders]
+
+
+def quotient_of(quotients: Quotients, model: str) -> Number:
+    score = quotients.scores.get(model)
+    return number(score.value if score else None, f".{quotients.decimals}f")
+
+
+def chance(share: float | None) -> Number:
+    return number(None) if share is None else Number(share, verdict.chance(share))
+
+
+def leaderboard(results: Results) -> Table:
+    """In the order of `board_order`."""
+    names = board_order(results)
+    standings = {standing.model: standing for standing in results.ranking.standings}
+
+    def peer(cell: Callable[[Standing], Cell]) -> list[Cell]:
+        return [cell(standings[name]) if name in standings else number(None) for name in names]
+
+    columns: dict[str, Sequence[Cell]] = {
+        "Rank": peer(lambda own: Number(own.rank, rank_label(results, own))),
+        name_header(results): [flagged(results, name) for name in names],
+        "Peer score": peer(lambda own: number(own.score)),
+        "Grade": peer(lambda own: letters.nearest_letter(own.score, split=False)),
+        "95% interval": peer(lambda own: span(own.low, own.high)),
+        "Chance best": peer(lambda own: chance(None if results.untrusted else own.chance_best)),
+        "Plausible ranks": peer(lambda own: span(own.best_rank, own.worst_rank, "d")),
+        **_forfeits(results, names),
+        "Questions": peer(lambda own: whole(own.questions)),
+        "Grades": peer(lambda own: whole(own.reviews)),
+        "Boswell Quotient": [quotient_of(results.scoring.quotients, name) for name in names],
+        COST_HEADER: [per_thousand(results.spending.per_answer.get(name)) for name in names],
+        "Latency (s)": [number(results.timing.answer.get(name), ".1f") for name in names],
+    }
+    return Table(list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def short_board(results: Results) -> Table:
+    """For the console and the first screen: one notion of doubt, and no column that says nothing."""
+    board = leaderboard(results)
+    unknown = [
+        header
+        for header, *column in zip(board.headers, *board.rows, strict=True)
+        if header != "Rank" and all(isinstance(cell, Number) and cell.value is None for cell in column)
+    ]
+    return board.without(
+        "Grade", "Grades", "Plausible ranks", *unknown, *["Questions"] * (results.ranking.questions < 2)
+    )
+
+
+def _forfeits(results: Results, names: list[str]) -> dict[str, Sequence[Cell]]:
+    """The columns on answers that count as an F, where the run has checks or such answers."""
+    columns: dict[str, Sequence[Cell]] = {}
+    if rates := results.pass_rates:
+        columns["Pass rate"] = [number(rates[n].share if n in rates else None, ".0%") for n in names]
+    for forfeit, header in _FORFEIT_HEADERS.items():
+        counts = [results.forfeits.get(name, Counter())[forfeit] for name in names]
+        if any(counts):
+            columns[header] = list(map(whole, counts))
+    return columns
+
+
+def quotient_table(quotients: Quotients) -> Table:
+    pattern = f".{quotients.decimals}f"
+    rows: list[list[Cell]] = [
+        [
+            whole(score.rank),
+            model,
+            number(score.value, pattern),
+            quotients.letter(score.value),
+            *(number(score.components.get(name), pattern) for name in quotients.weights),
+            span(score.best_rank, score.worst_rank, "d"),
+        ]
+        for model, score in quotients.scores.items()
+    ]
+    parts = map(quotients.heading, quotients.components)
+    return Table(["Rank", "Model", "Boswell Quotient", "Grade", *parts, "Ranks under other weights"], rows)
+
+
+def subject_tables(results: Results) -> dict[str, Table]:
+    """Peer scores by domain and by category, where there are several."""
+    by_domain = {part.work.domains[0].id: part.ranking for part in results.parts}
+    tables = {}
+    for subject, rankings in (("domain", by_domain), ("category", results.by_category)):
+        scores = [
+            {standing.model: standing.score for standing in ranking.standings}
+            for ranking in rankings.values()
+        ]
+        rows: list[list[Cell]] = [
+            [m, *(number(each.get(m)) for each in scores)] for m in board_order(results)
+        ]
+        if rankings:
+            headers = [f"{name} ({ranking.questions})" for name, ranking in rankings.items()]
+            tables[f"Peer score by {subject} (number of questions)"] = Table(
+                [name_header(results), *headers], rows
+            )
+    return tables
+
+
+@dataclass(frozen=True)
+class AnswerRow:
+    id: str
+    prompt: str
+    author: str
+    answer: str
+    score: float | None
+    cost: float | None  # of a reused or supplied answer, what it first cost
+    latency: float | None
+
+
+def answer_rows(results: Results) -> list[AnswerRow]:
+    """A refusal has a row with no text, and a missing answer has none."""
+    prompts = {asked.id: prompt_cell(asked) for domain in results.domains for asked in domain.questions}
+    scores = answer_scores(results.work, results.ranking)
+    return [
+        AnswerRow(
+            each.question,
+            prompts[each.question],
+            each.author,
+            each.text,
+            scores.get((each.question, each.author)),
+            each.call.cost if each.call and each.call.cost_source != "flat" else None,
+            each.call.latency if each.call else None,
+        )
+        for each in results.work.answers
+        if not each.why_missing
+    ]
+
+
+def prompt_cell(question: Question) -> str:
+    """A conversation is JSON. So is a single prompt that would otherwise be read as one."""
+    roles = [message.role for message in question.messages]
+    if not roles or (roles == ["user"] and not turns_in(values.Cell(question.text))):
+        return question.text
+    return json.dumps(list(map(asdict, question.messages)), ensure_ascii=False)

@@ -1,1 +1,0 @@
-"""Plans a run's calls and makes them."""

@@ -1,0 +1,157 @@
+"""The jobs that are not in flight: ready in a lane, pausing before a retry, or waiting for another job."""
+
+import heapq
+import math
+from collections import Counter
+from itertools import count
+
+from botwell.jobs.kinds import KINDS
+from botwell.jobs.kinds.base import Job
+from botwell.jobs.plan import Plan
+from botwell.record import Failure, Setup
+from botwell.scheduler.budget import Budget
+from botwell.scheduler.caching import cached_reply
+from botwell.scheduler.lanes import PASSING, Lane, Task
+from botwell.scheduler.progress import Watcher
+from botwell.scheduler.recorder import Recorder
+from botwell.store.cache import Cache
+
+_TYPICAL_REPLY_BYTES = 8_000
+
+
+class Backlog:
+    def __init__(
+        self,
+        setup: Setup,
+        lanes: dict[str, Lane],
+        budget: Budget,
+        recorder: Recorder,
+        cache: Cache,
+        watcher: Watcher,
+    ) -> None:
+        self.plan = Plan(setup, recorder.ledger)
+        self._lanes = lanes
+        self._budget = budget
+        self._recorder = recorder
+        self._cache = cache
+        self._watcher = watcher
+        self.in_hand: dict[Job, Task] = {}
+        self._finished: set[Job] = set()
+        self._waiting: dict[Job, list[Task]] = {}  # for another job, or for their model's verification
+        self._pausing: list[tuple[float, Task]] = []
+        self._awaited: set[Job] = set()
+        self._lost: dict[Job, Failure | None] = {}
+        self._order = count()
+
+    def load(self, setup: Setup) -> None:
+        """Takes on the setup's unfinished jobs, in place of any that are left from before."""
+        self.plan = Plan(setup, self._recorder.ledger)
+        left = Counter(job.kind for job in self.in_hand)
+        self._watcher.planned(Counter({kind: -number for kind, number in left.items()}))
+        self.in_hand, self._waiting, self._pausing = {}, {}, []
+        self._budget.release_all()
+        for lane in self._lanes.values():
+            lane.queue.clear()
+        stages = enumerate(filter(None, self.plan.stages()), 1)  # verification is stage 0
+        self._take(
+            [self._task(job, stage) for stage, jobs in stages for job in jobs if job not in self._finished]
+        )
+
+    def advance(self, task: Task) -> None:
+        """Takes a job as far as it goes without a call, and leaves it where it must wait."""
+        job, lane, plan = task.job, self._lanes[task.job.model], self.plan
+        if awaited := plan.awaited(job):
+            return self._wait(task, awaited[0])
+        while (request := plan.next_request(job)) and (hit := cached_reply(self._cache, plan, job, request)):
+            self._recorder.reuse(hit)
+            lane.saw(hit.latency)
+        if request is None:
+            # A job may have no call left to make, and yet no reply.
+            is_lost = job in self._awaited and not plan.is_done(job)
+            return self.lose(task, None) if is_lost else self._finish(task)
+        if lane.given_up:
+            return self.lose(task, lane.fault)
+        task.worst_case = request.worst_case()
+        self.claim(task)
+        if job.kind == "verify" or not self._needs_verifying(job.model):
+            return lane.add(task)
+        self._waiting.setdefault(Job("verify", job.model), []).append(task)
+        return self._verify(job.model)
+
+    def claim(self, task: Task) -> None:
+        """Keeps later stages from spending what this job may need."""
+        self._budget.claim(task.job, task.stage, task.worst_case or 0.0)
+
+    def lose(self, task: Task, fault: Failure | None) -> None:
+        self._lost[task.job] = fault
+        self._finish(task)
+
+    def what_lost_most_grades(self) -> Failure | None:
+        """One of the passing faults that together cost more than half of the reviews, if they did."""
+        reviews = [job for job in self._finished if KINDS[job.kind].phase == "grading"]
+        faults = [
+            fault
+            for job, fault in self._lost.items()
+            if fault and fault.kind in PASSING and KINDS[job.kind].phase == "grading"
+        ]
+        return faults[-1] if 2 * len(faults) > len(reviews) else None
+
+    def pause(self, task: Task, until: float) -> None:
+        self.claim(task)
+        heapq.heappush(self._pausing, (until, task))
+
+    def wake(self, now: float) -> float:
+        """Puts tasks whose pause is over back in their lanes. Returns when the next pause ends."""
+        while self._pausing and self._pausing[0][0] <= now:
+            self.advance(heapq.heappop(self._pausing)[1])
+        return self._pausing[0][0] if self._pausing else math.inf
+
+    def close(self, lane: Lane, fault: Failure | None = None) -> None:
+        """Asks a model nothing more in this execution."""
+        lane.given_up, lane.fault = True, fault
+        while lane.queue:
+            self.lose(lane.queue.pop(), fault)
+        for tasks in self._waiting.values():
+            for task in tasks:
+                if task.job.model == lane.model.name:
+                    self._budget.release(task.job)
+
+    def _take(self, tasks: list[Task]) -> None:
+        self._watcher.planned(Counter(task.job.kind for task in tasks))
+        self.in_hand |= {task.job: task for task in tasks}
+        for task in tasks:
+            self.advance(task)
+
+    def _finish(self, task: Task) -> None:
+        del self.in_hand[task.job]
+        self._finished.add(task.job)
+        self._budget.release(task.job)
+        self._watcher.finished(task.job.kind, obtained=task.job not in self._lost)
+        for waiting in self._waiting.pop(task.job, []):
+            self.advance(waiting)
+
+    def _wait(self, task: Task, awaited: Job) -> None:
+        job = task.job
+        if awaited not in self.in_hand:  # it is lost, or is a supplied answer that is missing
+            return self.lose(task, self._lost.get(awaited))
+        if self._budget.limit is not None and not self._lanes[job.model].given_up:
+            task.worst_case = self.plan.sketch(job).worst_case(_TYPICAL_REPLY_BYTES)
+            self.claim(task)
+        if job.model not in self._recorder.ledger.answered:  # a judge has nothing else to show it alive
+            self._verify(job.model)
+        return self._waiting.setdefault(awaited, []).append(task)
+
+    def _needs_verifying(self, model: str) -> bool:
+        return self.plan.needs_verifying(model) and Job("verify", model) not in self._finished
+
+    def _verify(self, model: str) -> None:
+        job = Job("verify", model)
+        if job not in self.in_hand and self._needs_verifying(model):
+            self._take([self._task(job, 0)])
+
+    def _task(self, job: Job, stage: int) -> Task:
+        # Under a budget, work goes in stages. Otherwise answers lead, as each releases many reviews.
+        awaited = KINDS[job.kind].waits_for(self.plan, job)
+        self._awaited.update(awaited)
+        lead = stage if self._budget.limit is not None else bool(awaited)
+        return Task((lead, next(self._order)), job, stage, waits=bool(awaited))

@@ -1,0 +1,56 @@
+"""The hard cap on a run's spending."""
+
+from collections.abc import Iterable
+
+from botwell.jobs.kinds.base import Job
+from botwell.providers.base import Request
+from botwell.record import Call, prices
+
+
+class Budget:
+    """Holds back each call's worst case, and keeps later stages from spending what earlier ones need."""
+
+    def __init__(self, limit: float | None, calls: Iterable[Call]) -> None:
+        self.limit = limit
+        self.possibly_billed = 0.0  # the part of what is spent that no bill confirms
+        self._committed = 0.0
+        self._overcharged: dict[str, float] = {}
+        self._set_aside: list[float] = []  # by stage
+        self._claims: dict[Job, tuple[int, float]] = {}
+        for call in calls:
+            self.settle(call, held=0.0)
+
+    def to_hold(self, request: Request) -> float:
+        """A provider can bill above the listed price. A model that has done so is held at that bill."""
+        return max(request.worst_case() or 0.0, self._overcharged.get(request.model.name, 0.0))
+
+    def claim(self, job: Job, stage: int, amount: float) -> None:
+        self.release(job)
+        self._set_aside += [0.0] * (stage + 1 - len(self._set_aside))
+        self._set_aside[stage] += amount
+        self._claims[job] = stage, amount
+
+    def release_all(self) -> None:
+        self._set_aside, self._claims = [], {}
+
+    def release(self, job: Job) -> None:
+        if job in self._claims:
+            stage, amount = self._claims.pop(job)
+            self._set_aside[stage] -= amount
+
+    def allows(self, request: Request, stage: int) -> bool:
+        amount = self.to_hold(request)
+        if self.limit is None or amount == 0:
+            return True
+        return self._committed + sum(self._set_aside[:stage]) + amount <= self.limit
+
+    def hold(self, amount: float) -> None:
+        self._committed += amount
+
+    def settle(self, call: Call, held: float) -> None:
+        charge = prices.charge(call)
+        self._committed += charge - held
+        self.possibly_billed += charge if call.possibly_billed else 0.0
+        if charge > (call.worst_case or 0.0):
+            model = call.key.model
+            self._overcharged[model] = max(charge, self._overcharged.get(model, 0.0))

@@ -1,0 +1,49 @@
+"""Which cached reply answers a request."""
+
+import hashlib
+import json
+from dataclasses import replace
+
+from botwell.jobs import token_limits
+from botwell.jobs.kinds import KINDS
+from botwell.jobs.kinds.base import Job
+from botwell.jobs.plan import Plan
+from botwell.providers.base import SERVER_DOUBTS, Request
+from botwell.providers.servers import address
+from botwell.record import Call
+from botwell.store.cache import Cache
+
+
+def cached_reply(cache: Cache, plan: Plan, job: Job, request: Request) -> Call | None:
+    """A reply that needed a larger limit is stored under that one, so those are looked up too."""
+    for limit in _limits(plan, job, request) if cache.enabled else ():
+        if (key := _key(plan, job, request, limit)) and (hit := cache.get(key)):
+            return plan.read(job, replace(request, max_tokens=limit), replace(hit, cached=True, sent_at=None))
+    return None
+
+
+def remember(cache: Cache, plan: Plan, job: Job, request: Request, call: Call) -> None:
+    """A whole reply within a budget's small limit is as good as one within the standard limit, and is kept as one."""
+    if not cache.enabled or call.error or SERVER_DOUBTS.intersection(call.notes):
+        return
+    limit = min(_limits(plan, job, request), default=request.max_tokens)
+    if (key := _key(plan, job, request, limit)) and not (call.cut_off and request.max_tokens < limit):
+        cache.put(key, replace(call, blinded=None, was_busy=job.model in plan.ledger.kept_waiting))
+
+
+def _limits(plan: Plan, job: Job, request: Request) -> list[int]:
+    limits = token_limits.standard(KINDS[job.kind], request, plan.setup.settings)
+    return [limit for limit in limits if limit >= request.max_tokens]
+
+
+def _key(plan: Plan, job: Job, request: Request, limit: int) -> str | None:
+    """Stored caches hold these keys, so what goes into one must never change."""
+    sample = KINDS[job.kind].sample(plan, job)
+    if sample is None:
+        return None
+    model, (copy, subject) = request.model, sample
+    # A gateway may choose the model by a header. Headers hold only the names of secrets.
+    served = (address(model), model.model_id, model.revision, *filter(None, [model.headers]))
+    asked = (served, request.chat, request.params, limit, plan.setup.settings.seed)
+    apart = (copy, plan.question_copy.get(job.question), subject, job.damage)
+    return hashlib.sha256(json.dumps([asked, apart], sort_keys=True).encode()).hexdigest()

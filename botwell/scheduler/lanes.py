@@ -1,0 +1,131 @@
+"""Each model's own queue, and what a failure means for it. A model in trouble holds up no other."""
+
+import heapq
+import math
+import random
+from dataclasses import dataclass, field
+
+from botwell.jobs.kinds.base import Job
+from botwell.providers.base import Outcome
+from botwell.record import Call, Failure, Model, Settings
+from botwell.scheduler.pacing import Gate, NearbyGate
+
+FIRST_PAUSE = 1.0
+PASSING = ("down", "transient", "timeout", "busy")  # the kinds of failure that may pass with time
+_LONGEST_PAUSE = 30.0
+_PATIENCE = 90.0  # rate limits are counted by the minute
+_FAILURES_IN_A_ROW = 4
+
+
+def scaled(seconds: float) -> float:
+    """Every wait of our own choosing follows the first pause, so that one value shortens them all."""
+    return seconds * FIRST_PAUSE
+
+
+@dataclass(order=True)
+class Task:
+    """A job in a queue. Lower ranks go first."""
+
+    rank: tuple[int, ...]
+    job: Job = field(compare=False)
+    stage: int = field(compare=False)
+    waits: bool = field(compare=False)  # whether it is of a kind that waits for other jobs
+    worst_case: float | None = field(default=None, compare=False)  # as known when it was queued
+    failures: int = field(default=0, compare=False)
+    first_sent: float = field(default=math.inf, compare=False)
+
+
+class Lane:
+    def __init__(self, model: Model, gates: list[Gate], settings: Settings) -> None:
+        self.model = model
+        self.gates = gates
+        self.queue: list[Task] = []
+        self.given_up = False
+        self.fault: Failure | None = None  # for which it was given up
+        self.failed_at = -math.inf  # of its last call, if that met a passing fault
+        self._settings = settings
+        self._seconds = self._sum_of_starts = 0.0
+        self._replies = 0
+        self._last_success, self._failing_since = -math.inf, math.inf
+        self._failures_in_a_row = 0
+
+    def add(self, task: Task) -> None:
+        heapq.heappush(self.queue, task)
+
+    def opens_at(self) -> float:
+        return max(gate.opens_at() for gate in self.gates)
+
+    def urgency(self, now: float) -> tuple[bool, bool, float]:
+        """A model that is loaded goes on. Then answers, which release other work. Then the slowest or untried."""
+        server = self.gates[1]
+        is_loaded = isinstance(server, NearbyGate) and server.loaded == self.model.model_id
+        # Calls still in flight add their time but no reply, so a slow model shows long before it answers.
+        waited = self._seconds + self.gates[0].in_flight * now - self._sum_of_starts
+        return is_loaded, not self.queue[0].waits, waited / self._replies if self._replies else math.inf
+
+    def enter(self, now: float) -> None:
+        self._sum_of_starts += now
+        for gate in self.gates:
+            gate.enter(now)
+            if isinstance(gate, NearbyGate):
+                gate.loaded = self.model.model_id
+
+    def leave(self, sent_at: float, now: float, failure: Failure | None) -> None:
+        self._sum_of_starts -= sent_at
+        self.failed_at = now if failure and failure.kind in PASSING else -math.inf
+        for gate in self.gates:
+            gate.leave(now, succeeded=failure is None)
+
+    def saw(self, latency: float | None) -> None:
+        if latency is not None:
+            self._seconds += latency
+            self._replies += 1
+
+    def succeeded(self, now: float, latency: float | None) -> None:
+        self._last_success, self._failing_since, self._failures_in_a_row = now, math.inf, 0
+        self.saw(latency)
+
+    @property
+    def keeps_failing(self) -> bool:
+        return self._failures_in_a_row >= _FAILURES_IN_A_ROW
+
+    def is_patient(self, failure: Failure, now: float, served_at: float) -> bool:
+        """Whether a failure only asks us to wait, and so uses up no attempt.
+
+        A rate limit may be shared, so patience lasts while the server does work for any model (`served_at`).
+        """
+        is_throttled = failure.kind == "busy" and (failure.status or 0) < 500
+        is_loading = failure.kind == "down" and failure.status is not None
+        waited = now - max(self._failing_since, served_at)
+        return (is_throttled or is_loading) and waited < scaled(_PATIENCE)
+
+    def retry_at(
+        self, task: Task, outcome: Outcome, failure: Failure, sent_at: float, now: float, *, is_patient: bool
+    ) -> float | None:
+        """When to try a failed task again. None where that is useless."""
+        if self.given_up or failure.kind not in (*PASSING, "crowded", "unpaid"):
+            return None
+        self._failing_since = min(self._failing_since, now)
+        # A wait as long as all those before it doubles each time, whichever task is sent.
+        seconds = now - self._failing_since if is_patient else scaled(2 ** min(task.failures, 10))
+        backoff = min(max(seconds, FIRST_PAUSE), scaled(_LONGEST_PAUSE)) * random.uniform(1, 1.25)
+        pause = backoff if outcome.retry_after is None else outcome.retry_after
+        if failure.kind in ("busy", "crowded"):
+            gate = self.gates[failure.kind == "crowded"]
+            gate.push_back(sent_at, now, pause)
+            # Our own crowd may be the cause, so this attempt is not counted.
+            if gate.was_shared_since(sent_at):
+                return now
+            pause = 0.0  # the gate does the waiting
+        if self._is_costly(outcome.call):
+            self.gates[0].limit = 1
+        task.failures += not is_patient
+        return now + pause if task.failures < self._settings.attempts else None
+
+    def lost(self, task: Task, call: Call, failure: Failure) -> None:
+        if failure.kind in PASSING and task.first_sent > self._last_success:
+            self._failures_in_a_row += _FAILURES_IN_A_ROW if self._is_costly(call) else 1
+
+    def _is_costly(self, call: Call) -> bool:
+        """Attempts that may have been billed use up the budget that the other models need."""
+        return call.possibly_billed and self._settings.budget is not None

@@ -1,0 +1,105 @@
+"""What follows a failed call: another attempt, a wait for its server, or the end of its job, model or run."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+from botwell.providers.base import Outcome
+from botwell.record import Failure
+from botwell.scheduler.backlog import Backlog
+from botwell.scheduler.flights import Flight
+from botwell.scheduler.lanes import Lane
+from botwell.scheduler.outages import LONGEST_OUTAGE, ServerHealth, Setback
+from botwell.scheduler.progress import Stop, Watcher
+from botwell.scheduler.recorder import Recorder
+
+_LONGEST_RETRY_AFTER = 900.0  # beyond this, resuming later serves the user better than waiting
+_PROBES_BEFORE_NOTICE = 2  # one that fails may be chance
+
+
+class Recovery:
+    def __init__(self, lanes: Iterable[Lane], backlog: Backlog, recorder: Recorder, watcher: Watcher) -> None:
+        by_server: dict[str, list[Lane]] = {}
+        for lane in lanes:
+            by_server.setdefault(lane.model.server, []).append(lane)
+        self.servers = {server: ServerHealth(its_lanes) for server, its_lanes in by_server.items()}
+        self.failed: set[str] = set()  # models that were given up for their faults
+        self.put_off: Stop | None = None  # why some models' work waits for a resume, while the rest goes on
+        self._backlog = backlog
+        self._recorder = recorder
+        self._watcher = watcher
+
+    def start_over(self) -> None:
+        """Forgets what stopped the last round of work. Models that were given up stay so."""
+        self.put_off = None
+        for server in self.servers.values():
+            server.held.clear()
+
+    def put_aside(self, lanes: Iterable[Lane], why: Stop) -> None:
+        """Leaves these models' work to a resume, without counting them as failed."""
+        self.put_off = self.put_off or why
+        for lane in lanes:
+            self._backlog.close(lane)
+
+    def succeeded(self, flight: Flight, now: float) -> None:
+        server = self.servers[flight.lane.model.server]
+        server.served_at = now
+        self._got_through(server, flight.sent_at)
+
+    def probed(self, flight: Flight, outcome: Outcome, now: float) -> None:
+        server, failure = self.servers[flight.lane.model.server], outcome.call.error
+        server.probe = None
+        if failure is None or not server.may_explain(outcome.call):
+            self._got_through(server, flight.sent_at)
+        elif not server.probe_failed(flight.sent_at, now, outcome.retry_after):
+            self._abandon(server, failure)
+        elif server.failed_probes == _PROBES_BEFORE_NOTICE:
+            self._watcher.outage(server.address, failure, LONGEST_OUTAGE)
+
+    def setback(self, flight: Flight, outcome: Outcome, failure: Failure, now: float) -> Stop | None:
+        """Returns why the run must stop, if it must."""
+        lane, task, model = flight.lane, flight.task, flight.task.job.model
+        server = self.servers[lane.model.server]
+        if (wait := outcome.retry_after or 0) > _LONGEST_RETRY_AFTER and failure.kind != "spent":
+            self.put_aside([lane], Stop("wait", f"{math.ceil(wait / 60):,} minutes for {model}"))
+        is_patient = lane.is_patient(failure, now, server.served_at)
+        retry_at = lane.retry_at(task, outcome, failure, flight.sent_at, now, is_patient=is_patient)
+        if retry_at is None and failure.kind in ("bad_key", "spent", "unpaid", "crowded"):
+            return Stop("bad_key" if failure.kind == "bad_key" else "spent", f"{model}: {failure}")
+        setback = Setback(lane, task, outcome.call, failure, flight.sent_at, now, retry_at)
+        # Probes would use up a rate limit, so a throttled call is held only once patience has run out.
+        is_pacing = is_patient and failure.kind == "busy"
+        if server.may_explain(outcome.call) and not (is_pacing or lane.given_up):
+            self._backlog.claim(task)
+            server.held.append(setback)
+        else:
+            self._retry_or_drop(setback)
+        return None
+
+    def _got_through(self, server: ServerHealth, sent_at: float) -> None:
+        for setback in server.got_through(sent_at):
+            if server.is_to_blame(setback):
+                setback.task.failures = 0
+                self._backlog.advance(setback.task)
+            else:
+                self._retry_or_drop(setback)
+
+    def _retry_or_drop(self, setback: Setback) -> None:
+        lane, task, failure, model = setback.lane, setback.task, setback.failure, setback.task.job.model
+        if setback.retry_at is not None:
+            return self._backlog.pause(task, setback.retry_at)
+        self._recorder.amend(replace(setback.call, error=replace(failure, final=True)))
+        lane.lost(task, setback.call, failure)
+        is_dead = failure.kind == "gone" or task.job.kind == "verify" or lane.keeps_failing
+        if failure.kind == "down" and failure.status is None and model in self._recorder.ledger.reached:
+            self._abandon(self.servers[lane.model.server], failure)  # its address was right before
+        elif is_dead and not lane.given_up:
+            self.failed.add(model)
+            self._watcher.gave_up(model, failure)
+            self._backlog.close(lane, failure)
+        return self._backlog.lose(task, failure)
+
+    def _abandon(self, server: ServerHealth, failure: Failure) -> None:
+        self.put_aside(server.lanes, Stop("outage", f"{server.address} ({failure})"))
+        while server.held:
+            self._backlog.lose(server.held.popleft().task, failure)

@@ -1,0 +1,199 @@
+"""One scheduler for the whole run. Only the calls run in threads; all state belongs to the caller's."""
+
+import heapq
+import math
+from collections.abc import Mapping
+
+from botwell.jobs.kinds.base import Job
+from botwell.providers.base import Outcome, Provider, Request
+from botwell.record import Setup
+from botwell.record.prices import dollars
+from botwell.scheduler.backlog import Backlog
+from botwell.scheduler.budget import Budget
+from botwell.scheduler.caching import remember
+from botwell.scheduler.flights import Flight, Flights
+from botwell.scheduler.lanes import Lane
+from botwell.scheduler.pacing import Gates
+from botwell.scheduler.progress import Stop, Watcher
+from botwell.scheduler.recorder import Recorder
+from botwell.scheduler.recovery import Recovery
+from botwell.scheduler.workers import Threads, Workers
+from botwell.store.cache import Cache
+
+_FIRST_RESULT_STAGE = 3  # by its end, the first question's answers have two grades each
+
+
+class Scheduler:
+    def __init__(
+        self,
+        setup: Setup,
+        providers: Mapping[str, Provider],
+        recorder: Recorder,
+        cache: Cache,
+        watcher: Watcher,
+        workers: Workers | None = None,
+    ) -> None:
+        settings = setup.settings
+        self.stop: Stop | None = None
+        self._recorder = recorder
+        self._cache = cache
+        self._watcher = watcher
+        self._budget = Budget(settings.budget, recorder.calls)
+        self._gates = Gates(settings.concurrency)
+        self._lanes = {model.name: Lane(model, self._gates.of(model), settings) for model in setup.models}
+        self._backlog = Backlog(setup, self._lanes, self._budget, recorder, cache, watcher)
+        self._workers = workers or Threads(self._gates.ceiling)
+        self._flights = Flights(providers, self._workers, recorder, self._budget)
+        callable_lanes = [lane for name, lane in self._lanes.items() if name in providers]
+        self._recovery = Recovery(callable_lanes, self._backlog, recorder, watcher)
+        self.failed = self._recovery.failed  # models that were given up for their faults
+        self._has_quorum = not settings.verify
+        for call in recorder.calls:
+            if not call.supplied:
+                self._lanes[call.key.model].saw(call.latency)
+
+    @property
+    def unfinished(self) -> frozenset[Job]:
+        """The jobs that are neither done nor lost."""
+        return frozenset(self._backlog.in_hand)
+
+    @property
+    def may_go_on(self) -> bool:
+        """With other work. Only a resume takes up a model that was set aside."""
+        return self.stop is None or (self.stop.cause == "budget" and self._recovery.put_off is None)
+
+    def interrupt(self) -> None:
+        """Safe to call from a signal handler."""
+        self.stop = Stop("interrupt")
+
+    def close(self) -> None:
+        self._workers.close()
+
+    def run(self, setup: Setup) -> None:
+        """Does the setup's work within its budget, until none is left or `stop` is set.
+
+        May be repeated with other work or another budget. What was left undone is taken up only if still assigned.
+        """
+        self._budget.limit = setup.settings.budget
+        self._recovery.start_over()
+        self._backlog.load(setup)
+        while True:
+            wake_at = self._dispatch()
+            if self._flights or (wake_at < math.inf and not self.stop):
+                if landed := self._flights.wait(max(0, wake_at - self._workers.now())):
+                    self._land(*landed)
+            elif self.stop or not self._set_aside_the_too_dear():
+                break
+        self.stop = self.stop or self._recovery.put_off or self._why_unfinished()
+
+    def _why_unfinished(self) -> Stop | None:
+        is_stalled = self._queued() or any(server.held for server in self._recovery.servers.values())
+        if (self.failed or is_stalled) and not self._quorum():
+            return Stop("too_few")
+        if is_stalled:
+            return self._out_of_budget()
+        fault = self._backlog.what_lost_most_grades()
+        return Stop("faults", str(fault)) if fault else None
+
+    def _out_of_budget(self) -> Stop:
+        held = self._budget.possibly_billed
+        detail = f", since {dollars(held, rough=True)} is held for calls that may have been billed"
+        return Stop("budget", detail if held else "")
+
+    def _queued(self) -> list[Lane]:
+        return [lane for lane in self._lanes.values() if lane.queue]
+
+    def _quorum(self) -> bool:
+        """Whether enough models answer to make answers worth paying for."""
+        if not self._has_quorum:
+            setup, answered = self._backlog.plan.setup, self._recorder.ledger.answered
+            able = [c for c in setup.contestants if c.model is None or c.model in answered]
+            self._has_quorum = len(able) >= 2 and bool(answered & set(setup.graders))
+        return self._has_quorum or not self._backlog.plan.setup.assignments
+
+    def _request(self, lane: Lane) -> Request:
+        """Made afresh, since its token limit follows the replies seen so far."""
+        request = self._backlog.plan.next_request(lane.queue[0].job)
+        assert request is not None  # only this task answers its job
+        return request
+
+    def _affords(self, lane: Lane) -> bool:
+        return self._budget.limit is None or self._budget.allows(self._request(lane), lane.queue[0].stage)
+
+    def _set_aside_the_too_dear(self) -> bool:
+        """Where the budget stalls before there is any result, the models that it can pay for go on alone."""
+        first = min((lane.queue[0].stage for lane in self._queued()), default=math.inf)
+        too_dear = [
+            lane
+            for lane in self._queued()
+            if lane.queue[0].stage == first <= _FIRST_RESULT_STAGE
+            and not self._budget.allows(self._request(lane), stage=0)
+        ]
+        if too_dear:
+            self._recovery.put_aside(too_dear, self._out_of_budget())
+        return bool(too_dear)
+
+    def _dispatch(self) -> float:
+        """Starts all that may start. Returns when time alone will let more go."""
+        while True:
+            while landed := self._flights.wait(0):  # a finished call is saved before another is paid for
+                self._land(*landed)
+            if error := self._recorder.disk_error:
+                self.stop = self.stop or Stop("disk", error.strerror or str(error))
+            if self.stop or len(self._flights) >= self._gates.ceiling:
+                return math.inf
+            now = self._workers.now()
+            wake_at = self._backlog.wake(now)
+            for start in (self._start_probe, self._start_work):
+                if (next_at := start(now)) is None:
+                    break
+                wake_at = min(wake_at, next_at)
+            else:
+                return wake_at
+
+    def _start_probe(self, now: float) -> float | None:
+        """Starts one call and returns None, or returns when one may start."""
+        wake_at = math.inf
+        for server in self._recovery.servers.values():
+            if (due_at := server.probe_at()) <= now:
+                lane, task, request = server.next_probe(self._backlog.plan)
+                due_at = lane.opens_at() if self._budget.allows(request, task.stage) else math.inf
+                if due_at <= now:
+                    server.probe = task
+                    self._flights.send(lane, task, request, now)
+                    return None
+            wake_at = min(wake_at, due_at)
+        return wake_at
+
+    def _start_work(self, now: float) -> float | None:
+        """Starts one call and returns None, or returns when one may start."""
+        wake_at = math.inf
+        for lane in sorted(self._queued(), key=lambda lane: lane.urgency(now), reverse=True):
+            is_early = lane.queue[0].stage and not self._quorum()
+            if is_early or self._recovery.servers[lane.model.server].is_down or not self._affords(lane):
+                continue
+            if (opens_at := lane.opens_at()) <= now:
+                request = self._request(lane)
+                self._flights.send(lane, heapq.heappop(lane.queue), request, now)
+                return None
+            wake_at = min(wake_at, opens_at)
+        return wake_at
+
+    def _land(self, flight: Flight, outcome: Outcome) -> None:
+        lane, task, plan, now = flight.lane, flight.task, self._backlog.plan, self._workers.now()
+        call = plan.read(task.job, flight.request, outcome.call)
+        outcome = Outcome(call, outcome.retry_after)
+        lane.leave(flight.sent_at, now, call.error)
+        self._recorder.settle(call)
+        remember(self._cache, plan, task.job, flight.request, call)
+        self._budget.settle(call, flight.held)
+        self._watcher.called(call)
+        if task is self._recovery.servers[lane.model.server].probe:
+            self._recovery.probed(flight, outcome, now)
+        elif call.error is None or (call.cut_off and not call.had_most_room):
+            lane.succeeded(now, call.latency)
+            task.failures = 0  # what follows is a new request: a larger limit, or a follow-up
+            self._backlog.advance(task)
+            self._recovery.succeeded(flight, now)
+        elif stop := self._recovery.setback(flight, outcome, call.error, now):
+            self.stop = self.stop or stop
