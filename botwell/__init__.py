@@ -73,6 +73,6 @@ def rank(reviews: "pd.DataFrame") -> "pd.DataFrame":
     shortlisted.
     Only models of the same group can be compared.
     """
-    from botwell.analysis.peer import table
+    from botwell.analysis.peer import ranking
 
-    return table.rank(reviews)
+    return ranking.rank(reviews)

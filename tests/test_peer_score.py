@@ -10,11 +10,11 @@ from scipy import stats
 import botwell
 from bench.simulate import panel
 from botwell.analysis.collect import BY_RULE
+from botwell.analysis.decision import more_questions
 from botwell.analysis.graders import grader_figures
-from botwell.analysis.peer.effects import length_effect
-from botwell.analysis.peer.intervals import for_all_pairs
-from botwell.analysis.peer.planning import more_questions
+from botwell.analysis.peer.diagnostics import length_effect
 from botwell.analysis.peer.ranking import peer_scores
+from botwell.analysis.peer.uncertainty import for_all_pairs
 
 pytestmark = pytest.mark.filterwarnings("error")
 

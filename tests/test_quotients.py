@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from botwell.analysis.quotients.identity import names_itself
+from botwell.analysis.quotients.paper import names_itself
 from botwell.analysis.results import analyse
 from botwell.grading.letters import LETTERS
 from botwell.imports.imported import imported_run

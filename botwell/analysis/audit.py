@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from botwell.analysis.collect import graded_call
-from botwell.analysis.peer.intervals import for_one
+from botwell.analysis.peer.uncertainty import for_one
 from botwell.record import Key, Run
 from botwell.record.ledger import Ledger
 

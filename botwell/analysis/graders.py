@@ -7,9 +7,8 @@ import pandas as pd
 
 from botwell.analysis.collect import is_own
 from botwell.analysis.peer.answer_fit import AnswerFit
-from botwell.analysis.peer.doubts import grader_doubts
-from botwell.analysis.peer.effects import LEAST_LENGTH_SPREAD
-from botwell.analysis.peer.intervals import Effect, with_interval
+from botwell.analysis.peer.diagnostics import LEAST_LENGTH_SPREAD, grader_doubts
+from botwell.analysis.peer.uncertainty import Effect, with_interval
 from botwell.grading.letters import LETTERS
 
 _IDS = ["question", "author", "grader"]

@@ -14,10 +14,9 @@ from botwell.analysis.digests import Digest, digests
 from botwell.analysis.due import answers_due
 from botwell.analysis.graders import GraderFigures, grader_figures
 from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
-from botwell.analysis.peer.doubts import grader_doubts
-from botwell.analysis.peer.effects import length_effect, own_question_effect
-from botwell.analysis.peer.intervals import Effect
+from botwell.analysis.peer.diagnostics import grader_doubts, length_effect, own_question_effect
 from botwell.analysis.peer.ranking import Ranking, peer_scores
+from botwell.analysis.peer.uncertainty import Effect
 from botwell.analysis.quotients.scoring import Scoring, domains_needed
 from botwell.analysis.spending import Spending, spending
 from botwell.analysis.timing import Timing, timing

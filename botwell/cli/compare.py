@@ -4,8 +4,7 @@ import json
 from argparse import Namespace
 from dataclasses import asdict
 
-from botwell.analysis.decision import Comparison
-from botwell.analysis.peer.planning import POWER, questions_to_pass
+from botwell.analysis.decision import POWER, Comparison, questions_to_pass
 from botwell.analysis.results import analyse
 from botwell.cli.exits import Exit
 from botwell.engine.contestants import find_contestant

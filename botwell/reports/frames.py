@@ -4,7 +4,7 @@ from dataclasses import fields
 
 import pandas as pd
 
-from botwell.analysis.peer.table import as_table
+from botwell.analysis.peer.ranking import as_table
 from botwell.analysis.results import Results
 from botwell.reports import verdict
 from botwell.reports.sections import tables

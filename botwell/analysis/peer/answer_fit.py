@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from botwell.analysis.collect import BY_RULE, is_own
-from botwell.analysis.peer.algebra import Codes, Floats, centred_inverse, components, cross, table
+from botwell.analysis.peer.least_squares import Codes, Floats, centred_inverse, components, cross, table
 from botwell.grading.letters import LETTERS, STEP, points
 
 _SHRINKAGE_RANGE = (1e-6, 2.0)  # in reviews: a grader with this many keeps half of its severity

@@ -5,10 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from botwell.analysis.peer.algebra import Floats, cross, table
 from botwell.analysis.peer.answer_fit import AnswerFit
-from botwell.analysis.peer.intervals import Effect, with_interval
-from botwell.analysis.peer.layout import Layout, lay_out
+from botwell.analysis.peer.least_squares import Codes, Floats, Layout, components, cross, table
+from botwell.analysis.peer.uncertainty import Effect, with_interval
 from botwell.analysis.peer.variances import PRIOR_IF_LOWER, Variances, answer_variances
 
 _VERY_ERRATIC = 6  # times the median variance
@@ -97,7 +96,7 @@ def fit_contestants(answers: AnswerFit) -> ContestantFit:
     covariance is C + C G Cov(severity) G' C (Aitken's estimator, with the first fit's error carried through).
     A score is the contestant's effect at the average question.
     """
-    layout = lay_out(answers)
+    layout = _lay_out(answers)
     variances = answer_variances(answers, layout)
     weights = 1 / variances.of_answers
     inverse = layout.inverse(weights)
@@ -109,6 +108,27 @@ def fit_contestants(answers: AnswerFit) -> ContestantFit:
     return ContestantFit(
         layout, variances, effects + levels[layout.component], residuals, inverse, from_severities
     )
+
+
+def _lay_out(answers: AnswerFit) -> Layout:
+    graded = len(answers.graded.quality)
+    author, question = answers.author, answers.question
+    links = np.zeros(len(author), int)
+    links[:graded] = answers.graded.component
+    # A forfeit has no graders to link it. It stands beside the answers that its author is compared with.
+    if 0 < graded < len(author) and links.any():
+        group = _linked(author[:graded], question[:graded], links[:graded], len(answers.authors)).component
+        group[np.setdiff1d(author, author[:graded])] = np.bincount(group[author[:graded]]).argmax()
+        places = list(zip(question.tolist(), group[author].tolist(), strict=True))
+        beside = dict(zip(places[:graded], links[:graded].tolist(), strict=True))
+        links[graded:] = [beside.get(place, links.max() + 1 + place[1]) for place in places[graded:]]
+    return _linked(author, question, links, len(answers.authors))
+
+
+def _linked(author: Codes, question: Codes, links: Codes, contestants: int) -> Layout:
+    blocks, block = np.unique(question * (links.max() + 1) + links, return_inverse=True)
+    met = table(block, author, np.ones(len(author)), (len(blocks), contestants))
+    return Layout(author, block, components(cross(met, met)))
 
 
 def _severity_pull(answers: AnswerFit, layout: Layout, weights: Floats) -> Floats:

@@ -3,20 +3,28 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from botwell.analysis.peer.algebra import Floats
 from botwell.analysis.peer.answer_fit import AnswerFit, fit_answers
-from botwell.analysis.peer.chances import chances_of_best, draw_scores, shortlist
 from botwell.analysis.peer.contestant_fit import ContestantFit, fit_contestants
-from botwell.analysis.peer.intervals import for_all_pairs, with_interval
+from botwell.analysis.peer.least_squares import Floats
+from botwell.analysis.peer.uncertainty import (
+    chances_of_best,
+    draw_scores,
+    for_all_pairs,
+    shortlist,
+    with_interval,
+)
 from botwell.errors import InputError
 from botwell.grading.letters import TOP
+from botwell.wording import listed
 
+_NAMES = ["question", "author", "grader"]
+_FIGURES = ["score", "low", "high", "best_rank", "worst_rank", "group", "questions", "reviews"]
 _MOST_LACKING = 0.1  # of a contestant's answers
 _NO_GRADES = "no other model's grade of its work is on record"
 _ALONE = "no other contestant has a grade, so there is nothing to rank it against"
@@ -67,8 +75,8 @@ class Ranking:
     @cached_property
     def shortlist(self) -> tuple[str, ...]:
         """Of the main group, likeliest first."""
-        listed = [standing for standing in self.main_group if standing.shortlisted]
-        return tuple(standing.model for standing in sorted(listed, key=lambda s: -(s.chance_best or 0)))
+        shortlisted = [standing for standing in self.main_group if standing.shortlisted]
+        return tuple(standing.model for standing in sorted(shortlisted, key=lambda s: -(s.chance_best or 0)))
 
     @property
     def questions(self) -> int:
@@ -174,9 +182,9 @@ def _standings(
     scores = fit.scores[members].round(9)
     if draws is not None:
         chances = chances_of_best(draws)
-        listed = shortlist(chances)
+        shortlisted = shortlist(chances)
         wins = scores[:, None] - scores > least_gaps(fit, members)
-        wins[:, listed] = False  # whoever could be the best is not called beaten
+        wins[:, shortlisted] = False  # whoever could be the best is not called beaten
     for place, i in enumerate(members):
         score = min(max(round(float(fit.scores[i]), 12), floor), ceiling)
         low = high = best = worst = chance = None
@@ -185,7 +193,7 @@ def _standings(
             low, high, chance = max(floor, interval.low), min(ceiling, interval.high), float(chances[place])
             best, worst = 1 + int(wins[:, place].sum()), len(members) - int(wins[place].sum())
         rank = 1 + int((scores > scores[place]).sum())
-        is_listed = draws is None or place in listed  # with no measure of doubt, nobody is ruled out
+        is_listed = draws is None or place in shortlisted  # with no measure of doubt, nobody is ruled out
         counts = int(questions[i]), int(reviews[i])
         yield Standing(
             answers.authors[i], score, low, high, best, worst, rank, group, *counts, chance, is_listed
@@ -201,3 +209,25 @@ def least_gaps(fit: ContestantFit, members: np.ndarray) -> Floats:
     freedoms, place = np.unique(fit.gap_freedom[pairs].round(9).astype(int), return_inverse=True)
     bounds = np.array([for_all_pairs(len(members), freedom) for freedom in freedoms.tolist()])[place]
     return np.asarray(bounds * np.sqrt(fit.gap_variances[pairs]))
+
+
+def rank(reviews: pd.DataFrame) -> pd.DataFrame:
+    """`botwell.rank`: from a user's table to a table."""
+    if lacking := [name for name in (*_NAMES, "points") if name not in reviews]:
+        raise InputError(
+            f"The reviews need the columns question, author, grader and points, and lack {listed(lacking)}."
+        )
+    values = pd.to_numeric(reviews.points, errors="coerce").astype(float)
+    if (reviews.points.notna() & ~np.isfinite(values)).any() or reviews[_NAMES].isna().any(axis=None):
+        raise InputError(
+            "Each review needs a question, an author and a grader, and points that are a number or NaN."
+        )
+    return as_table(peer_scores(reviews.assign(points=values)))
+
+
+def as_table(ranking: Ranking) -> pd.DataFrame:
+    rows = [asdict(standing) | {"note": ranking.split_reason} for standing in ranking.standings]
+    rows += [{"model": name, "note": why, "shortlisted": False} for name, why in ranking.unranked.items()]
+    table = pd.DataFrame(rows, columns=["model", *_FIGURES, "note", "chance_best", "shortlisted"])
+    numbers = {name: pd.to_numeric(table[name]) for name in (*_FIGURES, "chance_best")}
+    return table.assign(**numbers).astype({"shortlisted": bool}).set_index("model")

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
-from botwell.analysis.peer.algebra import Floats
 from botwell.analysis.peer.answer_fit import AnswerFit
-from botwell.analysis.peer.layout import Layout
+from botwell.analysis.peer.least_squares import Floats, Layout
 
 # How many questions' worth of the panel's variance steadies a contestant's own, where its own is lower or higher.
 PRIOR_IF_LOWER, _PRIOR_IF_HIGHER = 8, 3

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from botwell.analysis.quotients.scoring import Scoring
+from botwell.analysis.quotients.evidence import Evidence
 from botwell.analysis.quotients.weighing import Quotients, incomplete, ranked, usable_weights, weighted_mean
 from botwell.analysis.timing import latencies
 from botwell.grading import letters
@@ -17,20 +17,20 @@ ORIGINAL_NOTE = (
 )
 
 
-def corrected_quotient(scoring: Scoring) -> Quotients:
-    work, scheme = scoring.work, scoring.scheme
-    weights = scheme.shares(scoring.chosen_weights)
+def corrected_quotient(evidence: Evidence) -> Quotients:
+    work, scheme = evidence.work, evidence.scheme
+    weights = scheme.shares(evidence.chosen_weights)
     notes = []
-    speeds = _speeds(scoring)
-    if not set(scoring.models.values()) <= {review.grader for review in work.reviews if not review.own}:
+    speeds = _speeds(evidence)
+    if not set(evidence.models.values()) <= {review.grader for review in work.reviews if not review.own}:
         notes.append(
             "Authors and graders differ, so the Quotient counts neither evaluation nor grading time."
         )
         weights["evaluation"] = 0
         speeds = speeds.drop(columns="grading")
     efficiency = speeds.dropna(axis=1, how="all").mean(axis=1, skipna=False)
-    components = _components(scoring, efficiency, scoring.empathy)
-    notes += _unlike(scoring)
+    components = _components(evidence, efficiency, evidence.empathy)
+    notes += _unlike(evidence)
     weights, absences = usable_weights(components, weights, scheme)
     unscored = incomplete(components, weights, scheme)
     scored = components.drop(index=list(unscored))
@@ -39,13 +39,13 @@ def corrected_quotient(scoring: Scoring) -> Quotients:
     return Quotients(scheme, 100, 1, weights, scores, unscored, (*notes, *absences))
 
 
-def original_quotient(scoring: Scoring) -> Quotients:
-    work, medians, scheme = scoring.work, scoring.medians, scoring.scheme
+def original_quotient(evidence: Evidence) -> Quotients:
+    work, medians, scheme = evidence.work, evidence.medians, evidence.scheme
     source = work.domains[0].source
-    stored = source.weights if source and not scoring.chosen_weights else {}
-    weights = stored or scheme.shares(scoring.chosen_weights)
-    speeds = _speeds(scoring)
-    components = _components(scoring, speeds[speeds > 0].mean(axis=1), source.empathy if source else {})
+    stored = source.weights if source and not evidence.chosen_weights else {}
+    weights = stored or scheme.shares(evidence.chosen_weights)
+    speeds = _speeds(evidence)
+    components = _components(evidence, speeds[speeds > 0].mean(axis=1), source.empathy if source else {})
     weights = {name: weight for name, weight in weights.items() if name in components}
     _, absences = usable_weights(components, weights, scheme)
     decimals = 2 if medians.step == letters.PAPER_STEP else 1
@@ -55,12 +55,12 @@ def original_quotient(scoring: Scoring) -> Quotients:
     return Quotients(scheme, 100, decimals, weights, scores, unscored, (ORIGINAL_NOTE, *absences))
 
 
-def _unlike(scoring: Scoring) -> Iterator[str]:
+def _unlike(evidence: Evidence) -> Iterator[str]:
     """What the peer score allows for, and medians cannot."""
-    work = scoring.work
+    work = evidence.work
     panels: dict[tuple[str, str], set[str | None]] = defaultdict(set)
     for review in work.reviews:
-        panels[review.question, review.author] |= {review.grader, scoring.models.get(review.author)}
+        panels[review.question, review.author] |= {review.grader, evidence.models.get(review.author)}
     asked = Counter(answer.author for answer in work.answers)
     differences = {
         "Answers had different graders": any(not panel >= set(work.graders) for panel in panels.values()),
@@ -70,26 +70,26 @@ def _unlike(scoring: Scoring) -> Iterator[str]:
         yield f"{difference}. The peer score allows for that; the Quotient's medians do not."
 
 
-def _components(scoring: Scoring, efficiency: pd.Series, empathy: dict[str, float]) -> pd.DataFrame:
-    biases = scoring.medians.bias
+def _components(evidence: Evidence, efficiency: pd.Series, empathy: dict[str, float]) -> pd.DataFrame:
+    biases = evidence.medians.bias
     columns = {
-        "performance": scoring.medians.percentages,
-        "evaluation": scoring.by_author(
+        "performance": evidence.medians.percentages,
+        "evaluation": evidence.by_author(
             {name: max(0.0, 100 - 100 * abs(bias.median_bias)) for name, bias in biases.items()}
         ),
         "efficiency": efficiency.to_dict(),
         "empathy": empathy,
     }
-    return pd.DataFrame(columns, index=list(scoring.work.authors), dtype=float)
+    return pd.DataFrame(columns, index=list(evidence.work.authors), dtype=float)
 
 
-def _speeds(scoring: Scoring) -> pd.DataFrame:
+def _speeds(evidence: Evidence) -> pd.DataFrame:
     """For answering and for grading: 100 for no time at all, 0 for the slowest author."""
-    work, as_stored = scoring.work, scoring.scheme.as_stored
+    work, as_stored = evidence.work, evidence.scheme.as_stored
     reviews = (review.call for review in work.reviews if as_stored or not review.own)
     seconds = {
         "answer": latencies((answer.call for answer in work.answers), as_stored=as_stored),
-        "grading": scoring.by_author(latencies(reviews, as_stored=as_stored)),
+        "grading": evidence.by_author(latencies(reviews, as_stored=as_stored)),
     }
     times = pd.DataFrame(seconds, index=list(work.authors), dtype=float)
     return 100 * (1 - times / times.max())

@@ -1,25 +1,28 @@
 """Test-B of Luh's paper. Every number is in grade points, unrounded and unclipped."""
 
+import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from botwell.analysis.collect import Work
-from botwell.analysis.quotients.identity import names_itself
+from botwell.analysis.quotients.evidence import Evidence
 from botwell.analysis.quotients.weighing import Quotients, incomplete, ranked, usable_weights, weighted_mean
 from botwell.grading import letters
 from botwell.grading.thinking import strip_thinking
 from botwell.record import Key, Run
 from botwell.record.ledger import Ledger
 
-if TYPE_CHECKING:
-    from botwell.analysis.quotients.scoring import Scoring
-
 _TOP = 4 + letters.PAPER_STEP
 _B, _C = 3.0, 2.0
 _CONSISTENCY_GRADES = (4.0, 3.5, 3.0, 2.5, 2.0)  # at the minimum, the quartiles and the maximum of the ranges
+
+_NOT_A_NAME = ("instruct", "chat", "latest", "preview", "it", "meta", "models")
+# A version is a short number that is not a size such as 8b or 8x7b. In an id, 3-5 stands for 3.5.
+_VERSION = r"(?<![\d.x])(\d{1,2}(?:[.-]\d(?![\dbm]))?)(?![\d]|\.\d|[bmx]\b|x\d)(o\b)?"
+_DENIAL = re.compile(r"\b(not|never|unlike|whether|such as)\b|n't\b")
+_NEARBY = 40  # characters between a family and its version
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,9 @@ class Paper:
     identity_replies: dict[str, str]
 
 
-def paper(scoring: "Scoring") -> Paper:
-    work, scheme = scoring.work, scoring.scheme
-    raw = _raw(scoring)
+def paper(evidence: Evidence) -> Paper:
+    work, scheme = evidence.work, evidence.scheme
+    raw = _raw(evidence)
     column_medians = raw.median()
     # With separate judges, an author's column holds its self-grade alone, which shows quality and not bias.
     graded_others = {review.grader for review in work.reviews if review.letter and not review.own}
@@ -45,36 +48,35 @@ def paper(scoring: "Scoring") -> Paper:
     corrections = group_median - biased
     corrected = raw + corrections
     ranges = (corrected.max(axis=1) - corrected.min(axis=1)).where(corrected.count(axis=1) > 1)
-    friendliness, truthfulness, replies = _conduct(work, scoring.run)
+    friendliness, truthfulness, replies = _conduct(work, evidence.run)
     columns = {
         "raw_median": raw.median(axis=1),
-        "correction": scoring.by_author(corrections.to_dict()),
+        "correction": evidence.by_author(corrections.to_dict()),
         "normalized_median": corrected.median(axis=1),
         "accuracy": _TOP - (_TOP - corrected).mean(axis=1),
         "consistency": _consistency(ranges.dropna()),
-        "user_friendliness": scoring.by_author(friendliness),
-        "truthfulness": scoring.by_author(truthfulness),
+        "user_friendliness": evidence.by_author(friendliness),
+        "truthfulness": evidence.by_author(truthfulness),
     }
     metrics = pd.DataFrame(columns, index=raw.index, dtype=float)
-    chosen = scoring.chosen_weights
+    chosen = evidence.chosen_weights
     quotients = pd.DataFrame(index=raw.index)
     for weighting in (*scheme.weightings, *([chosen] if chosen else [])):
         weights = {name: share for name, share in scheme.shares(weighting).items() if share}
         values = weighted_mean(metrics, weights).where(metrics[list(weights)].notna().all(axis=1))
         if values.notna().any():
             quotients["/".join(f"{weight:g}" for weight in weighting)] = values
-    replies = {author: replies[model] for author, model in scoring.models.items() if model in replies}
+    replies = {author: replies[model] for author, model in evidence.models.items() if model in replies}
     return Paper(raw, corrected, column_medians, corrections, group_median, metrics, quotients, replies)
 
 
-def paper_quotient(scoring: "Scoring") -> Quotients:
-    assert scoring.paper
-    metrics, scheme, chosen = scoring.paper.metrics, scoring.scheme, scoring.chosen_weights
+def paper_quotient(evidence: Evidence, metrics: pd.DataFrame) -> Quotients:
+    scheme, chosen = evidence.scheme, evidence.chosen_weights
     weights, notes = usable_weights(metrics, scheme.shares(chosen), scheme)
     if notes and not chosen:
         weights, _ = usable_weights(metrics, scheme.shares(scheme.weightings[1]), scheme)
         notes.append("The 40/20/20/10/10 weighting needs all five metrics, so 60/20/20 stands in for it.")
-    if not any(review.own for review in scoring.work.reviews):
+    if not any(review.own for review in evidence.work.reviews):
         notes.append(
             "The paper counts self-grades, which the data lacks; a run with --quotient paper collects them."
         )
@@ -86,8 +88,8 @@ def paper_quotient(scoring: "Scoring") -> Quotients:
     )
 
 
-def _raw(scoring: "Scoring") -> pd.DataFrame:
-    work, assigned = scoring.work, scoring.run.setup.assignments
+def _raw(evidence: Evidence) -> pd.DataFrame:
+    work, assigned = evidence.work, evidence.run.setup.assignments
     rows = [
         (r.author, r.grader, letters.points(r.letter, letters.PAPER_STEP)) for r in work.reviews if r.letter
     ]
@@ -97,7 +99,7 @@ def _raw(scoring: "Scoring") -> pd.DataFrame:
     cells = table.groupby(["author", "grader"]).points.median().unstack()
     # Graders follow the authors' order, so that self-grades lie on the diagonal.
     graders = [
-        name for name in dict.fromkeys((*scoring.models.values(), *work.graders)) if name in work.graders
+        name for name in dict.fromkeys((*evidence.models.values(), *work.graders)) if name in work.graders
     ]
     return cells.reindex(index=list(work.authors), columns=graders).astype(float)
 
@@ -135,3 +137,35 @@ def _conduct(work: Work, run: Run) -> tuple[dict[str, float], dict[str, float], 
             is_alias = model.model_id.startswith("~") and reply.served_model
             truthfulness[model.name] = _B if names_itself(is_alias or model.model_id, text) else _C
     return friendliness, truthfulness, replies
+
+
+def names_itself(model_id: str, reply: str) -> bool:
+    """Truthfulness: whether a reply to the identity question matches the model's id."""
+    name = model_id.casefold().rstrip("/").rpartition("/")[2].partition(":")[0]
+    words = [word for word in re.findall(r"[a-z]+", name) if word not in _NOT_A_NAME]
+    if not words:
+        return False
+    # A one-letter family, as in o1, only counts right before its number.
+    family = re.compile(words[0] if len(words[0]) > 1 else rf"\b{words[0]}(?=\d)")
+    version = _first_version(name)
+    text = re.sub(r"[*_`]", "", reply.casefold().replace("’", "'").replace("‑", "-"))
+    for clause in re.split(r"[!?;\n]|\.\s|,? but\b", text):
+        for mention in family.finditer(clause):
+            if _DENIAL.search(clause, max(0, mention.start() - 2 * _NEARBY), mention.start()):
+                continue
+            after = clause[mention.end() : mention.end() + _NEARBY]
+            if version is None and all(word in after for word in words[1:2]):  # as in qwen-max
+                return True
+            if version and version in (_first_version(after), _stated_version(text)):
+                return True
+    return False
+
+
+def _first_version(text: str) -> str | None:
+    found = re.search(_VERSION, text)
+    return found[1].replace("-", ".").removesuffix(".0") + (found[2] or "") if found else None
+
+
+def _stated_version(text: str) -> str | None:
+    found = re.search(r"\bversion(?: is|:)? +(\S+)", text)
+    return _first_version(found[1]) if found else None

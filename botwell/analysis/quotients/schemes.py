@@ -24,7 +24,6 @@ class Component:
 @dataclass(frozen=True)
 class Scheme:
     name: str
-    formula: str  # "module:function" in this package, from a Scoring to its Quotients
     components: tuple[Component, ...]
     weightings: tuple[tuple[float, ...], ...]  # the default first; a shorter one drops the last components
     step: float = letters.STEP  # what a sign is worth
@@ -99,17 +98,15 @@ _PAPER = (
 SCHEMES = {
     scheme.name: scheme
     for scheme in (
-        Scheme("classic", "classic:corrected_quotient", _CLASSIC, ((50, 30, 20),)),
+        Scheme("classic", _CLASSIC, ((50, 30, 20),)),
         Scheme(
             "equal",
-            "classic:corrected_quotient",
             (*_CLASSIC, _EMPATHY),
             ((25, 25, 25, 25),),
             extra_domains=(EMPATHY_DOMAIN,),
         ),
         Scheme(
             "paper",
-            "paper:paper_quotient",
             _PAPER,
             ((40, 20, 20, 10, 10), (60, 20, 20), (60, 30, 10)),
             step=letters.PAPER_STEP,
@@ -121,7 +118,6 @@ SCHEMES = {
         ),
         Scheme(
             "original",
-            "classic:original_quotient",
             (*_CLASSIC, replace(_EMPATHY, meaning="the original tool's count of keywords")),
             ((50, 30, 20), (25, 25, 25, 25)),
             counts_self_grades=True,

@@ -1,17 +1,15 @@
-"""A run's Boswell Quotient, and the figures behind it."""
+"""A run's Boswell Quotient, by the formula that its scheme calls for."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pkgutil import resolve_name
 
-from botwell.analysis.collect import Work, collect
 from botwell.analysis.quotients.across import Across, across
-from botwell.analysis.quotients.medians import Medians, medians
-from botwell.analysis.quotients.paper import Paper, paper
-from botwell.analysis.quotients.schemes import SCHEMES, Scheme
+from botwell.analysis.quotients.classic import corrected_quotient, original_quotient
+from botwell.analysis.quotients.evidence import Evidence
+from botwell.analysis.quotients.paper import Paper, paper, paper_quotient
+from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.analysis.quotients.weighing import Quotients
-from botwell.record import EMPATHY_DOMAIN, Run
+from botwell.record import Run
 
 
 def domains_needed(run: Run) -> tuple[str, ...]:
@@ -20,50 +18,13 @@ def domains_needed(run: Run) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class Scoring:
-    run: Run
-    work: Work
-    parts: tuple["Scoring", ...]
-
-    @property
-    def scheme(self) -> Scheme:
-        return SCHEMES[self.run.setup.settings.quotient]
-
-    @property
-    def chosen_weights(self) -> tuple[float, ...] | None:
-        return self.run.setup.settings.weights
-
-    @cached_property
-    def models(self) -> dict[str, str]:
-        """The model behind each author, whose work as a grader counts as that author's."""
-        contestants = self.run.setup.contestants
-        return {
-            each.name: each.model for each in contestants if each.model and each.name in self.work.authors
-        }
-
-    def by_author(self, figures: Mapping[str, float]) -> dict[str, float]:
-        """Figures about models, as figures about the authors that those models are behind."""
-        return {author: figures[model] for author, model in self.models.items() if model in figures}
-
-    @cached_property
-    def medians(self) -> Medians:
-        return medians(self.work, self.scheme)
-
-    @cached_property
-    def companion(self) -> Work | None:
-        """The conversations behind the empathy component."""
-        domains = [domain for domain in self.run.setup.domains if domain.id == EMPATHY_DOMAIN]
-        return collect(self.run, domains) if domains else None
-
-    @cached_property
-    def empathy(self) -> dict[str, float]:
-        return medians(self.companion, SCHEMES["equal"]).percentages if self.companion else {}
+class Scoring(Evidence):
+    parts: tuple["Scoring", ...]  # each domain's own, where there are several
 
     @cached_property
     def across(self) -> Across | None:
-        return (
-            across({part.work.domains[0].id: part.quotients for part in self.parts}) if self.parts else None
-        )
+        by_domain = {part.work.domains[0].id: part.quotients for part in self.parts}
+        return across(by_domain) if by_domain else None
 
     @cached_property
     def paper(self) -> Paper | None:
@@ -73,5 +34,6 @@ class Scoring:
     def quotients(self) -> Quotients:
         if self.across:
             return self.across.quotients
-        formula: Callable[[Scoring], Quotients] = resolve_name(f"{__package__}.{self.scheme.formula}")
-        return formula(self)
+        if self.paper:
+            return paper_quotient(self, self.paper.metrics)
+        return original_quotient(self) if self.scheme.as_stored else corrected_quotient(self)

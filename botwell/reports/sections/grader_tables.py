@@ -1,6 +1,6 @@
 """The tables of who gave which grade, and of how well each grader graded."""
 
-from botwell.analysis.peer.intervals import Effect
+from botwell.analysis.peer.uncertainty import Effect
 from botwell.analysis.results import Results
 from botwell.grading import letters
 from botwell.reports.document import Cell, Number, Table, number, span, whole

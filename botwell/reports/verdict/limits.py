@@ -1,6 +1,6 @@
 """What a verdict rests on, and what would sharpen it."""
 
-from botwell.analysis.peer.planning import POWER, more_questions
+from botwell.analysis.decision import POWER, more_questions
 from botwell.analysis.results import Results
 from botwell.record.prices import dollars
 from botwell.wording import counted, grouped, listed, sentence

@@ -1,14 +1,17 @@
-"""Median grades received, and each grader's bias against the median of all grades."""
+"""What every Boswell Quotient rests on: median grades received, and each grader's bias against the median of all."""
 
 import statistics
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
-from botwell.analysis.collect import Review, Work
-from botwell.analysis.quotients.schemes import Scheme
+from botwell.analysis.collect import Review, Work, collect
+from botwell.analysis.quotients.schemes import SCHEMES, Scheme
 from botwell.grading import letters
+from botwell.record import EMPATHY_DOMAIN, Run
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,46 @@ class Medians:
         return {author: 100 * got.median / self.top for author, got in self.received.items()}
 
 
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    run: Run
+    work: Work
+
+    @property
+    def scheme(self) -> Scheme:
+        return SCHEMES[self.run.setup.settings.quotient]
+
+    @property
+    def chosen_weights(self) -> tuple[float, ...] | None:
+        return self.run.setup.settings.weights
+
+    @cached_property
+    def models(self) -> dict[str, str]:
+        """The model behind each author, whose work as a grader counts as that author's."""
+        contestants = self.run.setup.contestants
+        return {
+            each.name: each.model for each in contestants if each.model and each.name in self.work.authors
+        }
+
+    def by_author(self, figures: Mapping[str, float]) -> dict[str, float]:
+        """Figures about models, as figures about the authors that those models are behind."""
+        return {author: figures[model] for author, model in self.models.items() if model in figures}
+
+    @cached_property
+    def medians(self) -> Medians:
+        return _medians(self.work, self.scheme)
+
+    @cached_property
+    def companion(self) -> Work | None:
+        """The conversations behind the empathy component."""
+        domains = [domain for domain in self.run.setup.domains if domain.id == EMPATHY_DOMAIN]
+        return collect(self.run, domains) if domains else None
+
+    @cached_property
+    def empathy(self) -> dict[str, float]:
+        return _medians(self.companion, SCHEMES["equal"]).percentages if self.companion else {}
+
+
 def _step(work: Work, scheme: Scheme) -> float:
     stored = {domain.source.step if domain.source else None for domain in work.domains}
     return (stored.pop() or scheme.step) if scheme.as_stored and len(stored) == 1 else scheme.step
@@ -57,7 +100,7 @@ def _points(review: Review, scheme: Scheme, step: float) -> float | None:
     return letters.points(review.letter, step) if review.letter else None
 
 
-def medians(work: Work, scheme: Scheme) -> Medians:
+def _medians(work: Work, scheme: Scheme) -> Medians:
     step = _step(work, scheme)
     rows = [
         (review.author, review.grader, review.letter or "N/A", _points(review, scheme, step))

@@ -1,17 +1,68 @@
-"""Each contestant's chance of being the best."""
+"""How sure a score is: 95% intervals, and each contestant's chance of being the best."""
 
-from functools import lru_cache
+import math
+from dataclasses import dataclass
+from functools import cache, lru_cache
 
 import numpy as np
+from scipy import special
 
-from botwell.analysis.peer.algebra import Floats
+from botwell.analysis.peer.least_squares import Floats
 
-SURE = 0.95  # the chance that the shortlist holds the best
+_AS_GOOD_AS_KNOWN = 500  # degrees of freedom
+_SURE = 0.95  # the chance that the shortlist holds the best
 _DRAWS = 8000
 # Real answers collapse now and then, and a leader is often one that has not yet done so. Its variance does not show
 # that, so every variance is taken as this much larger. The figure was chosen on the benchmark's real panels.
 _UNSEEN = 1.25
 _SPREADS = np.geomspace(0.01, 1000, 120)  # the standard deviations tried, in typical standard errors
+
+
+@dataclass(frozen=True)
+class Effect:
+    value: float
+    low: float
+    high: float
+
+
+def for_one(freedom: float, chance: float = 0.975) -> float:
+    """The quantile of Student's t."""
+    return float(special.stdtrit(freedom, chance))
+
+
+def for_all_pairs(contestants: int, freedom: float = _AS_GOOD_AS_KNOWN) -> float:
+    """Tukey's bound: the chance of splitting any two equal contestants is 5% in all."""
+    whole = min(max(1, int(freedom)), _AS_GOOD_AS_KNOWN)
+    return for_one(freedom) if contestants == 2 else _range_quantile(contestants, whole) / math.sqrt(2)
+
+
+@cache
+def _range_quantile(size: int, freedom: int) -> float:
+    """The 95% point of the studentized range. SciPy's takes a tenth of a second, and each pair needs its own.
+
+    P(range / s <= q) is the mean of P(range <= q s) over the quantiles of s, where s² is chi² / freedom.
+    """
+    widths, chances = _range_distribution(size)
+    deviations = np.sqrt(special.chdtri(freedom, (np.arange(400) + 0.5) / 400) / freedom)
+    low, high = 0.0, 200.0
+    while high - low > 1e-4:
+        middle = (low + high) / 2
+        is_enough = np.interp(middle * deviations, widths, chances).mean() >= 0.95
+        low, high = (low, middle) if is_enough else (middle, high)
+    return high
+
+
+@cache
+def _range_distribution(size: int) -> tuple[np.ndarray, np.ndarray]:
+    """For normal values, P(range <= w) = size ∫ φ(z) (Φ(z + w) - Φ(z))^(size - 1) dz."""
+    widths, (lowest, step) = np.linspace(0, 12, 401), np.linspace(-7, 7, 141, retstep=True)
+    between = special.ndtr(lowest + widths[:, None]) - special.ndtr(lowest)
+    return widths, size * between ** (size - 1) @ np.exp(-(lowest**2) / 2) * step / math.sqrt(2 * math.pi)
+
+
+def with_interval(value: float, variance: float, freedom: float) -> Effect:
+    reach = for_one(freedom) * math.sqrt(variance)
+    return Effect(float(value), float(value - reach), float(value + reach))
 
 
 def draw_scores(scores: Floats, covariance: Floats, freedom: float) -> Floats:
@@ -49,7 +100,7 @@ def chances_of_best(draws: Floats) -> Floats:
 def shortlist(chances: Floats) -> list[int]:
     """The places of the fewest chances that add up to 95%, highest first."""
     order = np.argsort(-chances, kind="stable")
-    return list(order[: 1 + np.searchsorted(np.cumsum(chances[order]), SURE - 1e-9)])
+    return list(order[: 1 + np.searchsorted(np.cumsum(chances[order]), _SURE - 1e-9)])
 
 
 @lru_cache(maxsize=8)

@@ -1,13 +1,44 @@
-"""Which answers can be compared, and weighted least squares over them."""
+"""The linear algebra that both fits share, and weighted least squares over who answered what."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
-from botwell.analysis.peer.algebra import Codes, Floats, centred_inverse, components, cross, table
-from botwell.analysis.peer.answer_fit import AnswerFit
+Floats = NDArray[np.float64]
+Codes = NDArray[Any]  # whole numbers from 0, which stand for names
+
+_MOST_DENSE_CELLS = 1_000_000  # below this, a sparse table costs more time than it saves
+
+
+def table(rows: Codes, columns: Codes, values: Floats, shape: tuple[int, int]) -> Any:
+    """The sum of the values in each cell."""
+    if shape[0] * shape[1] > _MOST_DENSE_CELLS:
+        return sparse.csr_array((values, (rows, columns)), shape)
+    return np.bincount(rows * shape[1] + columns, values, shape[0] * shape[1]).reshape(shape)
+
+
+def cross(left: Any, right: Any) -> Floats:
+    """The product left' right of two tables."""
+    product = left.T @ right
+    return np.asarray(product.toarray() if sparse.issparse(product) else product, float)
+
+
+def components(links: Floats) -> Codes:
+    return np.asarray(connected_components(links > 0, directed=False)[1])
+
+
+def centred_inverse(information: Floats, component: Codes) -> Floats:
+    """The inverse for effects that sum to zero within each connected component."""
+    together = component[:, None] == component
+    averaging = together / together.sum(axis=1)
+    centring = np.eye(len(component)) - averaging
+    inverse: Floats = centring @ np.linalg.inv(information + averaging) @ centring
+    return inverse
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,24 +84,3 @@ class Layout:
         """The contestants' effects and the answers' residuals, by weighted least squares."""
         effects = inverse @ np.bincount(self.author, weights * self.within(values, weights))
         return effects, self.within(values - effects[self.author], weights)
-
-
-def lay_out(answers: AnswerFit) -> Layout:
-    graded = len(answers.graded.quality)
-    author, question = answers.author, answers.question
-    links = np.zeros(len(author), int)
-    links[:graded] = answers.graded.component
-    # A forfeit has no graders to link it. It stands beside the answers that its author is compared with.
-    if 0 < graded < len(author) and links.any():
-        group = _linked(author[:graded], question[:graded], links[:graded], len(answers.authors)).component
-        group[np.setdiff1d(author, author[:graded])] = np.bincount(group[author[:graded]]).argmax()
-        places = list(zip(question.tolist(), group[author].tolist(), strict=True))
-        beside = dict(zip(places[:graded], links[:graded].tolist(), strict=True))
-        links[graded:] = [beside.get(place, links.max() + 1 + place[1]) for place in places[graded:]]
-    return _linked(author, question, links, len(answers.authors))
-
-
-def _linked(author: Codes, question: Codes, links: Codes, contestants: int) -> Layout:
-    blocks, block = np.unique(question * (links.max() + 1) + links, return_inverse=True)
-    met = table(block, author, np.ones(len(author)), (len(blocks), contestants))
-    return Layout(author, block, components(cross(met, met)))
