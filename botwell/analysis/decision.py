@@ -15,6 +15,8 @@ _PLANNED_POWER = 0.95  # higher, since the variance is an estimate and the short
 # How one model's answers vary in the original tool's published runs, in grade points. One question cannot measure it.
 _ANSWER_DEVIATION = 0.075
 
+_Withheld = Literal["untrusted", "unranked", "unmeasured", "lacking", "split", "tied"]
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -51,9 +53,7 @@ class Decision:
     chance_within_margin: dict[str, float]
     good_enough: tuple[str, ...]  # those who are probably within the margin of the best, best first
     against_baseline: dict[str, Comparison]  # of every other contestant, best first
-    withheld: (
-        Literal["untrusted", "unranked", "unmeasured", "lacking", "split", "tied"] | None
-    )  # why no leader
+    withheld: _Withheld | None  # why there is no leader
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -118,7 +118,7 @@ def decide(
     )
 
 
-def _withheld(ranking: Ranking) -> Literal["unranked", "unmeasured", "lacking", "split", "tied"] | None:
+def _withheld(ranking: Ranking) -> _Withheld | None:
     if not ranking.standings:
         return "unranked"
     if ranking.shortlist[0] in ranking.lacking or ranking.standings[0].model in ranking.lacking:
@@ -158,7 +158,8 @@ def more_questions(ranking: Ranking) -> int | None:
     pair = answers.authors.index(first), answers.authors.index(second)
     # `compare` and the shortlist should both show the gap, so the larger of their two variances counts.
     variance = max(fit.gap_variances[pair], fit.paired(*pair)[0]) * shared
-    variance += 0 if shared > 1 else 2 * _ANSWER_DEVIATION**2
+    if shared == 1:
+        variance += 2 * _ANSWER_DEVIATION**2
     freedom = fit.gap_freedom[pair]
     reach = for_one(freedom) + for_one(freedom, _PLANNED_POWER)
     return max(1, math.ceil(variance * (reach / max(1e-6, abs(difference.gap))) ** 2) - shared)

@@ -112,10 +112,8 @@ def _preferences(own: pd.DataFrame, panel_noise: float) -> dict[str, Effect]:
         if is_measurable and len(own) > len(wider) == np.linalg.matrix_rank(np.column_stack(wider)):
             columns, names = wider, [*names, name]
     weights = 1 / np.sqrt(1 + 1 / own.witnesses.to_numpy(float))
-    design, departures = (
-        np.column_stack(columns) * weights[:, None],
-        (own.own - own.others).to_numpy() * weights,
-    )
+    design = np.column_stack(columns) * weights[:, None]
+    departures = (own.own - own.others).to_numpy() * weights
     inverse = np.linalg.inv(design.T @ design)
     effects = inverse @ design.T @ departures
     freedom = len(own) - len(columns) + _PANEL_FREEDOM

@@ -39,7 +39,7 @@ class Pair:
 def answer_scores(work: Work, ranking: Ranking) -> Scores:
     """The ranking's, except that it pools the answers to a repeated question, and here each has its own."""
     first = work.first_askings
-    repeated = {asked for pair in first.items() if pair[0] != pair[1] for asked in pair}
+    repeated = {asked for later, earlier in first.items() if later != earlier for asked in (later, earlier)}
     once = first.keys() - repeated
     given = defaultdict(list, {(a.question, a.author): [0.0] for a in work.forfeits})
     for review in work.reviews:

@@ -43,7 +43,9 @@ class ContestantFit:
         """
         author, component = self.layout.author, self.layout.component
         own = np.bincount(author, self.variances.of_answers) / np.bincount(author)
-        shares = (component[:, None] == component) * np.minimum(1, _VERY_ERRATIC * np.median(own) / own)
+        shares = np.where(
+            component[:, None] == component, np.minimum(1, _VERY_ERRATIC * np.median(own) / own), 0
+        )
         distances = np.eye(len(own)) - shares / shares.sum(axis=1, keepdims=True)
         return np.asarray((distances @ self.covariance * distances).sum(axis=1))
 

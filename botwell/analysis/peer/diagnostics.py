@@ -13,8 +13,8 @@ from botwell.analysis.peer.least_squares import Codes, Floats
 from botwell.analysis.peer.ranking import Ranking
 from botwell.analysis.peer.uncertainty import Effect, with_interval
 
-ONE_GRADE = "gave the same grade to every answer"
-NO_AGREEMENT = "did not agree with the other graders on which answers are better"
+_ONE_GRADE = "gave the same grade to every answer"
+_NO_AGREEMENT = "did not agree with the other graders on which answers are better"
 
 _FEWEST_ALIKE = 5  # grades, where other graders saw a difference among the same answers
 _MANY_ALIKE = 12
@@ -33,8 +33,8 @@ def grader_doubts(fit: AnswerFit) -> dict[str, str]:
     """By grader, in words that follow its name."""
     if not fit.graders:
         return {}
-    found = dict.fromkeys(np.flatnonzero(_disagrees(fit)), NO_AGREEMENT)
-    found |= dict.fromkeys(np.flatnonzero(_is_constant(fit)), ONE_GRADE)
+    found = dict.fromkeys(np.flatnonzero(_disagrees(fit)), _NO_AGREEMENT)
+    found |= dict.fromkeys(np.flatnonzero(_is_constant(fit)), _ONE_GRADE)
     return {fit.graders[grader]: doubt for grader, doubt in found.items()}
 
 
@@ -46,8 +46,9 @@ def _is_constant(fit: AnswerFit) -> Codes:
     others = (np.bincount(answer, corrected)[answer] - corrected) / np.maximum(witnesses, 1)
     others_differ = _deviations(others, grader, witnesses > 0) > _DIFFERENCE
     is_constant = _deviations(fit.grades, grader, witnesses >= 0) < 1e-9
-    has_checks = not fit.reviews.all()
-    is_telling = (others_differ & (loads >= _FEWEST_ALIKE)) | ((loads >= _MANY_ALIKE) & (not has_checks))
+    is_telling = others_differ & (loads >= _FEWEST_ALIKE)
+    if fit.reviews.all():  # no answer was forfeited
+        is_telling |= loads >= _MANY_ALIKE
     return np.asarray(is_constant & is_telling)
 
 
@@ -67,13 +68,13 @@ def _disagrees(fit: AnswerFit) -> Codes:
     counts &= deviations > 1e-9
     values = np.where(counts, centred / np.maximum(deviations, 1e-9), 0)
     others = np.bincount(answer, values)[answer] - values
-    partners = (np.bincount(answer, counts)[answer] - 1) * counts
+    partners = np.where(counts, np.bincount(answer, counts)[answer] - 1, 0)
     products, pairs = np.bincount(grader, values * others), np.bincount(grader, partners)
     own = products / np.maximum(pairs, 1)
     rest_pairs = pairs.sum() - 2 * pairs
     rest = (products.sum() - 2 * products) / np.maximum(rest_pairs, 1)
     # What each correlation would vary by, were the grades random.
-    own_variance = np.bincount(grader, others**2 * counts) / np.maximum(pairs, 1) ** 2
+    own_variance = np.bincount(grader, np.where(counts, others**2, 0)) / np.maximum(pairs, 1) ** 2
     error = np.sqrt(own_variance + 2 * (1 - np.clip(rest, 0, 1) ** 2) ** 2 / np.maximum(rest_pairs, 1))
     lags = (rest_pairs >= 2 * _FEWEST_COMPARED) & (own < rest / 3) & (rest - own > _STANDARD_ERRORS * error)
     # A grader that saw only answers of one quality agrees with nobody either, but then its grades vary little.
@@ -85,8 +86,8 @@ def _disagrees(fit: AnswerFit) -> Codes:
 def _deviations(values: Floats, group: Codes, counts: Codes) -> Floats:
     """Each group's standard deviation, over the values that count."""
     sizes = np.maximum(np.bincount(group, counts), 1)
-    departures = values - (np.bincount(group, values * counts) / sizes)[group]
-    return np.sqrt(np.bincount(group, departures**2 * counts) / sizes)
+    means = np.bincount(group, np.where(counts, values, 0)) / sizes
+    return np.sqrt(np.bincount(group, np.where(counts, values - means[group], 0) ** 2) / sizes)
 
 
 def length_effect(ranking: Ranking, reviews: pd.DataFrame) -> Effect | None:

@@ -69,10 +69,8 @@ class Layout:
 
     def within(self, values: Floats, weights: Floats) -> Floats:
         """The values less their block's weighted mean."""
-        return (
-            values
-            - (np.bincount(self.block, weights * values) / np.bincount(self.block, weights))[self.block]
-        )
+        means = np.bincount(self.block, weights * values) / np.bincount(self.block, weights)
+        return values - means[self.block]
 
     def inverse(self, weights: Floats) -> Floats:
         """Of the contestants' normal equations, with the blocks absorbed."""

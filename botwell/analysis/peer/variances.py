@@ -45,14 +45,12 @@ def answer_variances(answers: AnswerFit, layout: Layout) -> Variances:
     lent = min(answers.graded.freedom * singles / max(1, layout.compared.sum()), _LENT * singles)
     total = float(layout.freedom + lent)
 
-    variances = error
+    variances, free_share = error, own / np.maximum(layout.compared, 1)
     for _ in range(_PASSES if layout.freedom else 0):
         weights = 1 / variances
         _, residuals = layout.solve(answers.quality, weights, layout.inverse(weights))
         # A residual keeps this much of its answer's variance, the rest having gone into the fitted effects.
-        kept = (1 - weights / np.bincount(block, weights)[block]) * (own / np.maximum(layout.compared, 1))[
-            author
-        ]
+        kept = (1 - weights / np.bincount(block, weights)[block]) * free_share[author]
         samples = np.bincount(author, residuals**2) / np.maximum(np.bincount(author, kept), 1e-12)
         panel = _pooled(samples[own > 0], own[own > 0], error.mean())
         panel = max((layout.freedom * panel + lent * error.mean()) / total, _LEAST * error.mean())

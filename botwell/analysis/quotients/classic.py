@@ -10,7 +10,7 @@ from botwell.analysis.quotients.weighing import Quotients, incomplete, ranked, u
 from botwell.analysis.timing import latencies
 from botwell.grading import letters
 
-ORIGINAL_NOTE = (
+_ORIGINAL_NOTE = (
     "The original Quotient keeps the original tool's faults, so that its figures can be reproduced: "
     "an unread grade counts as the 0 that was stored, an efficiency of 0 is dropped, "
     "and a model is scored on whichever components it has."
@@ -52,7 +52,7 @@ def original_quotient(evidence: Evidence) -> Quotients:
     values = weighted_mean(components, weights).dropna().map(lambda value: round(value, decimals))
     unscored = {author: "no component could be measured" for author in work.authors if author not in values}
     scores = ranked(values, components[list(weights)], weights, scheme)
-    return Quotients(scheme, 100, decimals, weights, scores, unscored, (ORIGINAL_NOTE, *absences))
+    return Quotients(scheme, 100, decimals, weights, scores, unscored, (_ORIGINAL_NOTE, *absences))
 
 
 def _unlike(evidence: Evidence) -> Iterator[str]:
@@ -62,12 +62,11 @@ def _unlike(evidence: Evidence) -> Iterator[str]:
     for review in work.reviews:
         panels[review.question, review.author] |= {review.grader, evidence.models.get(review.author)}
     asked = Counter(answer.author for answer in work.answers)
-    differences = {
-        "Answers had different graders": any(not panel >= set(work.graders) for panel in panels.values()),
-        "Contestants were asked different questions": len(set(asked.values())) > 1,
-    }
-    for difference in (text for text, is_so in differences.items() if is_so):
-        yield f"{difference}. The peer score allows for that; the Quotient's medians do not."
+    caution = "The peer score allows for that; the Quotient's medians do not."
+    if any(not panel >= set(work.graders) for panel in panels.values()):
+        yield f"Answers had different graders. {caution}"
+    if len(set(asked.values())) > 1:
+        yield f"Contestants were asked different questions. {caution}"
 
 
 def _components(evidence: Evidence, efficiency: pd.Series, empathy: dict[str, float]) -> pd.DataFrame:

@@ -109,12 +109,9 @@ def _consistency(ranges: pd.Series) -> pd.Series:
 
     def grade(spread: float) -> float:
         on_mark = np.flatnonzero(np.isclose(marks, spread))
-        # Where marks coincide, the first is the better grade.
-        return (
-            _CONSISTENCY_GRADES[on_mark[0]]
-            if len(on_mark)
-            else float(np.interp(spread, marks, _CONSISTENCY_GRADES))
-        )
+        if len(on_mark):  # where marks coincide, the first is the better grade
+            return _CONSISTENCY_GRADES[on_mark[0]]
+        return float(np.interp(spread, marks, _CONSISTENCY_GRADES))
 
     return ranges.map(grade)
 
@@ -134,8 +131,8 @@ def _conduct(work: Work, run: Run) -> tuple[dict[str, float], dict[str, float], 
         if reply := ledger.reply(Key("identity", model.name)):
             replies[model.name] = text = strip_thinking(reply.text or "")
             # An alias such as ~vendor/family-latest has its version only in the served name.
-            is_alias = model.model_id.startswith("~") and reply.served_model
-            truthfulness[model.name] = _B if names_itself(is_alias or model.model_id, text) else _C
+            served = reply.served_model if model.model_id.startswith("~") else None
+            truthfulness[model.name] = _B if names_itself(served or model.model_id, text) else _C
     return friendliness, truthfulness, replies
 
 

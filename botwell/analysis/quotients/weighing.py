@@ -86,19 +86,9 @@ def ranked(
         return {}
     ranks = _ranks(values, "first" if scheme.as_stored else "min")
     components = components.loc[values.index]
-    others = pd.concat(
-        [ranks]
-        + [
-            _ranks(
-                weighted_mean(
-                    components, {n: w * f for (n, w), f in zip(weights.items(), factors, strict=True)}
-                ),
-                "min",
-            )
-            for factors in product(_WEIGHT_FACTORS, repeat=len(weights))
-        ],
-        axis=1,
-    )
+    varied = product(*([weight * factor for factor in _WEIGHT_FACTORS] for weight in weights.values()))
+    means = (weighted_mean(components, dict(zip(weights, each, strict=True))) for each in varied)
+    others = pd.concat([ranks, *(_ranks(each, "min") for each in means)], axis=1)
     best, worst = others.min(axis=1), others.max(axis=1)
     return {
         model: Score(
