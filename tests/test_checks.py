@@ -46,6 +46,11 @@ def test_what_passes(check, passing, failing):
     assert [answer for answer in passing + failing if passes(parse_check(check), answer)] == passing
 
 
+@pytest.mark.parametrize(("answer", "passed"), [("Lima, Peru", True), ("Lima", False), ("Peru", False)])
+def test_every_further_check_must_pass_too(answer, passed):
+    assert passes(Check("contains", "Lima", also=(Check("contains", "Peru"),)), answer) is passed
+
+
 def test_without_a_value_the_reference_is_used():
     assert passes(parse_check("number", "She sells 16 - 3 - 4 = 9 eggs.\n#### 18"), "18")
     either = parse_check("icontains", ["NYC", "New York"])

@@ -39,9 +39,10 @@ def parse_check(
 def passes(check: Check, answer: str) -> bool:
     """An answer on which a pattern runs out of time has not passed."""
     try:
-        return any(_RULES[check.kind](expected, answer) for expected in (check.expected, *check.alternatives))
+        fits = any(_RULES[check.kind](expected, answer) for expected in (check.expected, *check.alternatives))
     except (TimeoutError, RecursionError, MemoryError):
         return False
+    return fits and all(passes(further, answer) for further in check.also)
 
 
 def _schema(text: str) -> str:

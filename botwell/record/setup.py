@@ -76,6 +76,7 @@ class Check:
     kind: str
     expected: str = ""  # the text, number, pattern or JSON schema
     alternatives: tuple[str, ...] = ()  # as good as `expected`, where a row has several right answers
+    also: tuple["Check", ...] = ()  # further checks, all of which must pass
 
 
 @dataclass(frozen=True)
