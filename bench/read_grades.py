@@ -9,7 +9,7 @@ import timeit
 from collections.abc import Callable
 from pathlib import Path
 
-from botwell.grading.candidates import grades_named
+from botwell.grading.given import grades_named
 from botwell.grading.letters import LETTERS
 from botwell.grading.reader import read_grade
 from botwell.grading.reply_text import bare_text

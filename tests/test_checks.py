@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from botwell.datasets.prompts import prompts_from_rows, read_prompts
 from botwell.errors import InputError
-from botwell.grading import patterns
+from botwell.grading import schemas
 from botwell.grading.checks import parse_check, passes
 from botwell.record import Check
 
@@ -87,7 +87,7 @@ def test_a_schema_is_applied_with_its_references_and_patterns():
 
 
 def test_patterns_have_a_time_limit(monkeypatch):
-    monkeypatch.setattr(patterns, "SECONDS", 0.01)
+    monkeypatch.setattr(schemas, "SECONDS", 0.01)
     text = "a" * 80 + "!"
     draft = {"$schema": "http://json-schema.org/draft-07/schema#"}
     assert not passes(parse_check(f"regex: {ENDLESS}"), text)

@@ -4,9 +4,9 @@ import json
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from types import ModuleType
 
 from botwell.errors import InputError, did_you_mean
-from botwell.grading import patterns
 from botwell.grading.numbers import last_number
 from botwell.record import Check
 
@@ -25,12 +25,17 @@ def parse_check(
             f"{', '.join(_RULES)}, as in 'contains: Paris'."
         )
     if kind == "is-json":
-        return Check(kind, given and _schema(read_schema(given)))
+        if not given:
+            return Check(kind)
+        schema = read_schema(given)
+        _schemas().require_schema(schema)
+        return Check(kind, schema)
     wanted = [given] if given else [references] if isinstance(references, str) else references or []
     if not (wanted := [each for each in wanted if each.strip()]):
         raise InputError(f"the check has nothing to compare with. Write '{kind}: X', or give a reference.")
-    for each in wanted if kind == "regex" else ():
-        patterns.require_valid(each)
+    if kind == "regex":
+        for pattern in wanted:
+            _schemas().require_pattern(pattern)
     if kind == "number" and not (wanted := [each for each in wanted if last_number(each)]):
         raise InputError(f"{'the check' if given else 'the reference'} holds no number. Write it in digits.")
     return Check(kind, wanted[0], tuple(wanted[1:]))
@@ -45,11 +50,10 @@ def passes(check: Check, answer: str) -> bool:
     return fits and all(passes(further, answer) for further in check.also)
 
 
-def _schema(text: str) -> str:
-    from botwell.grading import schemas
+def _schemas() -> ModuleType:
+    from botwell.grading import schemas  # slow to import
 
-    schemas.require_valid(text)
-    return text
+    return schemas
 
 
 def _plain(text: str) -> str:
@@ -67,11 +71,7 @@ def _is_json(schema: str, answer: str) -> bool:
     fenced = _FENCED.fullmatch(answer.strip())
     try:
         value = json.loads(fenced[2] if fenced else answer, parse_constant=int)  # int refuses NaN
-        if not schema:
-            return True
-        from botwell.grading import schemas
-
-        return schemas.fits(value, schema)
+        return not schema or _schemas().fits(value, schema)
     except (ValueError, ArithmeticError):
         return False
 
@@ -82,6 +82,6 @@ _RULES: dict[str, Callable[[str, str], bool]] = {
     "contains": lambda expected, answer: _plain(expected) in _plain(answer),
     "icontains": lambda expected, answer: _plain(expected).casefold() in _plain(answer).casefold(),
     "number": _same_number,
-    "regex": lambda expected, answer: patterns.found(expected, answer.strip()),
+    "regex": lambda expected, answer: _schemas().matches(expected, answer.strip()),
     "is-json": _is_json,
 }

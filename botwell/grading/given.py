@@ -6,7 +6,27 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
-from botwell.grading.candidates import CONTEXT, NOUN, letters_in
+from botwell.grading.letters import parse_letter
+
+_CONTEXT = 160  # a letter is judged on so much text around it, which keeps the time linear
+NOUN = r"(?:grade|grading|mark|rating|score|verdict)"
+_NO_GRADE = "N/A"
+
+_LETTER = r"[A-DF](?:[ -]?(?:plus|minus)\b| ?\([+-]\)|[+-]| \+(?! ?\w)| -(?= ?(?:$|[.,/()])))?+"
+_GRADE = re.compile(
+    rf"(?<![\w/+'’&“‘\"])(?<!\w[.-]){_LETTER}(?: ?/ ?{_LETTER}(?!\w))?+(?![\w+#&-]|['’.]\w| ?/ ?[a-z])"
+    r"|(?<=: )(?P<withheld>N/A\b|(?:none|no grade|not applicable|ungrad\w+|withheld|incomplete)(?! ?\w))",
+    re.I,
+)
+_ONE_OF_SEVERAL = re.compile(
+    r",? ?(?:,|or|to|through|and|-|\.{3}|\|) ?(?:an? )?(?:[B-DF]|A(?! \w))(?![\w'’])"
+)
+_STARTS_A_PHRASE = re.compile(
+    r" (?:(?:…|\(\w+\)|\d+-\w+) [a-z]"
+    r"|(?!(?:because|for|overall|with|as|since|due|grade|in my|on balance|The|This|It|I|\w+(?=:))\b)[^\W\d])"
+)
+_LIST_MARK = re.compile(r"[):] ?\w|\. \w+(?: \w+)?(?::|$)")
+_CUE = re.compile(rf"(?:^|{NOUN}|overall|final|boxed|\ban?)(?: is| of)?\W{{0,12}}$", re.I)
 
 _pattern = functools.partial(re.compile, flags=re.I)
 
@@ -98,11 +118,35 @@ class Given:
     called_overall: bool
 
 
+def grades_named(text: str) -> set[str]:
+    """Every letter that may be meant as a grade, whoever gives it. A sign is enough to tell."""
+    found = (each for line in text.splitlines() for each in _letters_in(line))
+    return {letter for before, letter, _ in found if letter[1:] or _CUE.search(before)} - {_NO_GRADE}
+
+
+def _letters_in(line: str) -> Iterator[tuple[str, str, str]]:
+    """Each letter that is no word, list mark or one of several choices, between the text around it."""
+    for found in _GRADE.finditer(line):
+        before = line[max(0, found.start() - _CONTEXT) : found.start()]
+        after = line[found.end() : found.end() + _CONTEXT]
+        letter = _NO_GRADE if found["withheld"] else _spelling(found[0])
+        is_word = re.fullmatch(r"\w(?:/\w)?", found[0]) and _STARTS_A_PHRASE.match(after)
+        is_mark = len(found[0]) == 1 and _LIST_MARK.match(after) and not re.search(r"[\w…]", before)
+        if letter and not (is_word or is_mark or _ONE_OF_SEVERAL.match(after)):
+            yield before, letter, after
+
+
+@functools.lru_cache(maxsize=256)
+def _spelling(grade: str) -> str | None:
+    signed = re.sub(r"[ -]?minus", "-", re.sub(r"[ -]?plus", "+", grade.lower()))
+    return parse_letter(re.sub(r"[()]", "", signed))
+
+
 def grades_given(lines: list[str]) -> Iterator[Given]:
     """The grades that the reply's own lines give, in order."""
     for number, line in enumerate(lines):
-        above = lines[number - 1][-CONTEXT:] if number else ""
-        for before, letter, after in letters_in(line):
+        above = lines[number - 1][-_CONTEXT:] if number else ""
+        for before, letter, after in _letters_in(line):
             starts_line = not re.search(r"[\w…]", before)
             clause = _CLAUSE_BREAK.split(f"{above.lstrip('# ')} " if starts_line else before)[-1]
             form = _form(clause, after, starts_line)
@@ -147,7 +191,7 @@ def _is_disowned(clause: str) -> bool:
 
 def announces_another(line: str) -> bool:
     """Whether a line ends in a colon that announces a quotation or an example."""
-    clause = _CLAUSE_BREAK.split(line[-CONTEXT:])[-1]
+    clause = _CLAUSE_BREAK.split(line[-_CONTEXT:])[-1]
     return line.endswith(":") and bool(
         _EXAMPLE.search(clause) or _REPORTED.search(clause.rpartition(", ")[2])
     )

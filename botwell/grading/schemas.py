@@ -1,4 +1,4 @@
-"""JSON schemas that fetch nothing, and whose patterns have a time limit."""
+"""Regular expressions with a time limit, and JSON schemas that keep to it and fetch nothing."""
 
 import json
 import re
@@ -6,17 +6,31 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+import regex
 from jsonschema import Draft202012Validator, ValidationError, validators
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from botwell.errors import InputError
-from botwell.grading import patterns
+
+SECONDS = 1.0  # a pattern can take years on an unlucky answer
+
+
+def require_pattern(pattern: str) -> None:
+    try:
+        regex.compile(pattern)
+    except (regex.error, RecursionError, OverflowError, ValueError) as error:
+        raise InputError(f"{pattern!r} is no regular expression ({error}). Correct it.") from None
+
+
+def matches(pattern: str, text: str) -> bool:
+    """Raises TimeoutError."""
+    return regex.search(pattern, text, timeout=SECONDS) is not None
 
 
 @lru_cache(maxsize=64)
-def require_valid(text: str) -> None:
+def require_schema(text: str) -> None:
     try:
         schema = json.loads(text)
         if not isinstance(schema, dict):
@@ -25,7 +39,7 @@ def require_valid(text: str) -> None:
         draft(draft.META_SCHEMA).validate(schema)
         for part, resolver in _subschemas(schema):
             for pattern in [part.get("pattern", ""), *part.get("patternProperties", ())]:
-                patterns.require_valid(pattern)
+                require_pattern(pattern)
             resolver.lookup(part.get("$ref", part.get("$dynamicRef", "#")))
     except Unresolvable as error:
         raise InputError(
@@ -46,7 +60,7 @@ def fits(value: Any, text: str) -> bool:
         part.pop("$schema", None)  # it would bring back the validator without a time limit
         # Three keywords match these patterns, with no limit, so each becomes a list of the names that fit.
         part["patternProperties"] = {
-            f"(?#{number})" + _one_of([name for name in names if patterns.found(pattern, name)]): inner
+            f"(?#{number})" + _one_of([name for name in names if matches(pattern, name)]): inner
             for number, (pattern, inner) in enumerate(part.get("patternProperties", {}).items())
         }
     timed = validators.extend(draft, {"pattern": _timed_pattern})  # type: ignore[no-untyped-call]
@@ -77,5 +91,5 @@ def _one_of(names: list[str]) -> str:
 
 
 def _timed_pattern(_validator: Any, pattern: str, value: Any, _schema: Any) -> Iterator[ValidationError]:
-    if isinstance(value, str) and not patterns.found(pattern, value):
+    if isinstance(value, str) and not matches(pattern, value):
         yield ValidationError("no match")
