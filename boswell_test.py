@@ -18,21 +18,20 @@ if sys.version_info < (3, 11):  # noqa: UP036 - a checkout can be run by any Pyt
 from botwell.cli.exits import Exit
 from botwell.cli.flags import FLAG_COMMANDS, build_parser
 from botwell.cli.messages import tell
-from botwell.engine.spec import OPTIONS, as_flag, make_spec
+from botwell.engine.spec import OPTIONS, make_spec, refuse_together
 from botwell.errors import BotwellError, InputError
 from botwell.models.environment import load_env_file
 
 
 def run(flags: Namespace, typed: str) -> int:
-    # --update-models goes with --list-models, and leads.
-    chosen = [name for name in FLAG_COMMANDS if getattr(flags, name)] or ["aggregate_results"] * bool(
-        flags.results_dirs
-    )
-    rivals = [name for name in chosen if name != "update_models"]
-    rivals += ["dry_run"] * ("dry_run" in flags and "aggregate_results" in chosen)
-    if len(rivals) > 1:
-        raise InputError(f"{' and '.join(map(as_flag, rivals))} do not go together. Choose one.")
-    by_flag = FLAG_COMMANDS[chosen[0]][0] if chosen else "running.start"
+    asked = [name for name in FLAG_COMMANDS if getattr(flags, name)]
+    if flags.results_dirs and not asked:
+        asked = ["aggregate_results"]
+    rivals = [name for name in asked if name != "update_models"]  # it goes with --list-models, and leads
+    if "aggregate_results" in asked and "dry_run" in flags:
+        rivals.append("dry_run")
+    refuse_together(rivals)
+    by_flag = FLAG_COMMANDS[asked[0]][0] if asked else "running.start"
     module, function = getattr(flags, "function", by_flag).split(".")
     given = {name: value for name, value in vars(flags).items() if name in OPTIONS}
     flags.spec = replace(make_spec(given, as_flags=True), command=typed)

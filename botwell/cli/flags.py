@@ -21,10 +21,7 @@ _RESUME = [
 FLAG_COMMANDS = {
     "list_domains": ("domains.list_domains", "list the domains"),
     "update_models": ("models.update_models", "save OpenRouter's catalogue in the models file"),
-    "list_models": (
-        "models.list_models",
-        "list the panel and the saved catalogue; with --free, the free models",
-    ),
+    "list_models": ("models.list_models", "list the panel and the saved catalogue, or the --free models"),
     "aggregate_results": ("reporting.aggregate", "combine the newest run of each domain"),
 }
 
@@ -75,14 +72,13 @@ def _flag(help: str, value: str = "", type: Any = str) -> dict[str, Any]:
 
 def _add_options(parser: ArgumentParser, names: Iterable[str]) -> None:
     """They have no default here, so a flag counts before a command's name too, and overrides a config file."""
-    options = {name: option for name, option in OPTIONS.items() if name in names and option.group}
-    groups = {
-        title: parser.add_argument_group(title) for title in dict.fromkeys(o.group for o in options.values())
-    }
-    for name, option in options.items():
-        groups[option.group].add_argument(
-            as_flag(name), **_flag(option.meaning, option.value), default=SUPPRESS
-        )
+    groups = {}
+    for name, option in OPTIONS.items():
+        if name in names:
+            if option.group not in groups:
+                groups[option.group] = parser.add_argument_group(option.group)
+            flag = _flag(option.meaning, option.value)
+            groups[option.group].add_argument(as_flag(name), **flag, default=SUPPRESS)
 
 
 def _word_count(text: str) -> int:
@@ -100,43 +96,26 @@ def _add_commands(commands: Any) -> None:
         _add_options(parser, options)
         return parser
 
-    pick = command(
-        "pick", "running.pick", "race the models on your work, and name the best, within a budget", _RUN
-    )
-    pick.add_argument(
-        "task",
-        nargs="?",
-        metavar="TASK",
-        help="a sentence on what the work is; without --prompts, models write them from it",
-    )
+    pick = command("pick", "running.pick", "name the best model for your work, within a budget", _RUN)
+    pick.add_argument("task", nargs="?", metavar="TASK", help=OPTIONS["task"].meaning)
 
     report = command("report", "reporting.report", "write a run's reports again, without a call", _SCORING)
     which = report.add_mutually_exclusive_group()
-    which.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="the same as --directory")
+    which.add_argument("folder", nargs="?", **_flag("the same as --directory", "DIR", Path))
     which.add_argument("-l", "--latest", **_flag("the latest run (default)"))
     which.add_argument("-d", "--directory", **_flag("this folder, ours or the original tool's", "DIR", Path))
     which.add_argument("-a", "--all", **_flag("every run"))
 
     resume = command("resume", "running.resume", "finish a run, or add models or questions to it", _RESUME)
-    resume.add_argument(
-        "directory", nargs="?", type=Path, metavar="DIR", help="the run (default: the latest)"
-    )
+    resume.add_argument("directory", nargs="?", **_flag("the run (default: the latest)", "DIR", Path))
     resume.add_argument("--add-models", **_flag("models to put on the board", "NAME..."))
 
     imports = command("import", "reporting.import_files", "make a run folder from existing grades", _SCORING)
-    imports.add_argument(
-        "files", nargs="+", type=Path, metavar="FILE", help="a full_results.json, its folder, or a sheet"
-    )
-    imports.add_argument(
-        "--reread", **_flag("read the grades again from the feedback, and list what changed")
-    )
+    imports.add_argument("files", **_flag("a full_results.json, its folder, or a sheet", "FILE...", Path))
+    imports.add_argument("--reread", **_flag("read the grades again from the feedback, and list the changes"))
 
-    compare = command(
-        "compare",
-        "compare.compare",
-        "exit 0 only if A is shown to be better than B or, with --margin, no worse",
-        [*_PLACE, "margin"],
-    )
+    test = "exit 0 only if A is shown to be better than B or, with --margin, no worse"
+    compare = command("compare", "compare.compare", test, [*_PLACE, "margin"])
     compare.add_argument("a", metavar="A")
     compare.add_argument("b", metavar="B")
     compare.add_argument("-d", "--directory", **_flag("the run (default: the latest)", "DIR", Path))

@@ -1,14 +1,16 @@
-"""Reads an option's value, as typed on the command line or given in TOML or Python. Each raises ValueError."""
+"""Reads an option's value, as typed on the command line or given in TOML or Python. Each raises ValueError.
 
-import math
+pydantic is not used here: it takes a tenth of a second to load, and would accept `budget = true`.
+"""
+
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from botwell.analysis.quotients.schemes import parse_weights
+from botwell.analysis.quotients.schemes import SCHEMES, parse_weights
 
 Reader = Callable[[Any], Any]
 
@@ -19,15 +21,19 @@ class AnswersSource:
     path: Path
 
 
+def _require(fits: object, wanted: str, value: Any) -> None:
+    if not fits:
+        raise ValueError(f"give {wanted}, not {value!r}")
+
+
 def switch(value: Any) -> bool:
-    if value not in (True, False):
-        raise ValueError(f"give true or false, not {value!r}")
+    _require(value in (True, False), "true or false", value)
     return bool(value)
 
 
 def text(value: Any) -> str:
     if not isinstance(value, str) or not value.strip():
-        raise ValueError("give some text")
+        raise ValueError("give some text")  # without the value, which may be a key
     return value.encode(errors="replace").decode().strip()
 
 
@@ -35,39 +41,31 @@ def checked(check: Callable[[str], str]) -> Reader:
     return lambda value: check(text(value))
 
 
-def one_of(names: Iterable[str]) -> Reader:
-    def read(value: Any) -> str:
-        if text(value).lower() not in names:
-            raise ValueError(f"choose from {', '.join(names)}, not {value!r}")
-        return text(value).lower()
+def number(kind: type, least: float, most: float | None = None, *, word: str = "") -> Reader:
+    wanted = "a whole number" if kind is int else "a number"
+    span = f"from {least:g} to {most:g}" if most else f"from {least:g} up"
+    other = f", or {word}" if word else ""
 
-    return read
-
-
-def number(kind: type[int] | type[float], least: float, most: float = 10**9, *, word: str = "") -> Reader:
-    def read(value: Any) -> float | str:
+    def read(value: Any) -> Any:
         if word and str(value).lower() == word:
             return word
-        try:
-            amount = float(value.removeprefix("$")) if isinstance(value, str) else value
-        except ValueError:
-            amount = math.nan
-        is_number = isinstance(amount, Real | float) and not isinstance(amount, bool)
-        if is_number and least <= amount <= most and kind(amount) == amount:
-            return kind(amount)
-        span = f"from {least:g} up" if most == 10**9 else f"from {least:g} to {most:g}"
-        raise ValueError(
-            f"give a {'whole ' * (kind is int)}number {span}{f', or {word}' * bool(word)}, not {value!r}"
-        )
+        with suppress(ValueError):
+            amount = float(str(value).removeprefix("$"))
+            if least <= amount <= (most or 10**9) and kind(amount) == amount:
+                return kind(amount)
+        raise ValueError(f"give {wanted} {span}{other}, not {value!r}")
 
     return read
 
 
 def seed(value: Any) -> int:
-    try:
-        return int(str(value))
-    except ValueError:
-        raise ValueError(f"give a whole number, not {value!r}") from None
+    _require(str(value).strip(" +-").isdecimal(), "a whole number", value)
+    return int(value)
+
+
+def scheme(value: Any) -> str:
+    _require(text(value).lower() in SCHEMES, f"one of {', '.join(SCHEMES)}", value)
+    return text(value).lower()
 
 
 def weights(value: Any) -> tuple[float, ...]:
@@ -75,8 +73,7 @@ def weights(value: Any) -> tuple[float, ...]:
 
 
 def path(value: Any) -> Path:
-    if not isinstance(value, str | os.PathLike) or not str(value) or "\0" in str(value):
-        raise ValueError(f"give a path, not {value!r}")
+    _require(isinstance(value, str | os.PathLike) and str(value) and "\0" not in str(value), "a path", value)
     return Path(value).expanduser()
 
 
@@ -84,8 +81,7 @@ def prompts(value: Any) -> Path | tuple[Any, ...]:
     if isinstance(value, str | os.PathLike):
         return path(value)
     if hasattr(value, "columns"):  # a DataFrame, known without importing pandas
-        named_index = any(value.index.names)
-        return tuple(value.reset_index(drop=not named_index).to_dict("records"))
+        return tuple(value.reset_index(drop=not any(value.index.names)).to_dict("records"))
     if not isinstance(value, Iterable) or isinstance(value, dict | bytes):
         raise ValueError("give a file, a list or a DataFrame")
     return tuple(value)
@@ -100,14 +96,11 @@ def answers(value: Any) -> AnswersSource:
     return AnswersSource(None, path(value))
 
 
-def several(read: Reader) -> Reader:
-    def read_each(value: Any) -> tuple[Any, ...]:
-        if hasattr(value, "columns"):
-            raise ValueError("give names or files, not a DataFrame; save a table with to_csv first")
-        is_one = isinstance(value, str) or not isinstance(value, Iterable)
-        values = [value] if is_one else list(value.items() if isinstance(value, dict) else value)
-        if not values:
-            raise ValueError("give at least one, or leave it out")
-        return tuple(map(read, values))
-
-    return read_each
+def several(read: Reader, value: Any) -> tuple[Any, ...]:
+    if hasattr(value, "columns"):
+        raise ValueError("give names or files, not a DataFrame; save a table with to_csv first")
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        return (read(value),)
+    if items := tuple(map(read, value.items() if isinstance(value, dict) else value)):
+        return items
+    raise ValueError("give at least one, or leave it out")

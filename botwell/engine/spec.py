@@ -2,15 +2,16 @@
 
 # ruff: noqa: RUF009 - `_option` is a call of `field`
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.engine import option_values as values
-from botwell.engine.option_values import AnswersSource, Reader, number, several
+from botwell.engine.option_values import AnswersSource, Reader, number
 from botwell.errors import InputError, did_you_mean
 from botwell.models.environment import check_base_url, check_variable
 
@@ -32,7 +33,7 @@ def _option(
     group: str, meaning: str, value: str = "", read: Reader = values.text, default: Any = None
 ) -> Any:
     if value.endswith("..."):
-        read, default = several(read), ()
+        read, default = partial(values.several, read), ()
     elif not value:
         read, default = values.switch, False
     return field(default=default, metadata={"option": Option(group, meaning, value, read)})
@@ -42,7 +43,7 @@ def _option(
 class RunSpec:
     """None means that the user did not say: a new run then has the default, and a resumed one its own."""
 
-    task: str | None = _option("", "a sentence on what the work is", "TASK")
+    task: str | None = _option(ASK, "what the work is; without --prompts, models write them from it", "TASK")
     domain: tuple[str, ...] = _option(ASK, "domains to test (default: pol_sci_1)", "ID...")
     all_domains: bool = _option(ASK, "test every domain")
     prompts: Path | tuple[Any, ...] | None = _option(
@@ -97,7 +98,7 @@ class RunSpec:
     explain: bool = _option(VERDICT, "have a model sum up the reviews of the leaders (default in pick)")
     no_explain: bool = _option(VERDICT, "do without that summary")
     quotient: str | None = _option(
-        VERDICT, "which Boswell Quotient (default: classic)", "|".join(SCHEMES), values.one_of(SCHEMES)
+        VERDICT, "which Boswell Quotient (default: classic)", "|".join(SCHEMES), values.scheme
     )
     weights: tuple[float, ...] | None = _option(
         VERDICT, "the weights of the Quotient's components", "5:3:2", values.weights
@@ -155,32 +156,36 @@ def as_flag(name: str) -> str:
 
 def make_spec(given: Mapping[str, Any], *, as_flags: bool = False) -> RunSpec:
     """The given options, over those of their config file. Raises InputError for any that is unknown or wrong."""
-    options = _read(given, "", "--" if as_flags else "", "-" if as_flags else "_")
+    options = _read(given, as_flag if as_flags else str)
     if config := options.get("config"):
         overridden = {name for names in _EXCLUSIVE if any(map(options.get, names)) for name in names}
         options = {
             name: value for name, value in _read_config(config).items() if name not in overridden
         } | options
     for names in _EXCLUSIVE:
-        if len(both := [as_flag(name) for name in names if options.get(name)]) > 1:
-            raise InputError(f"{' and '.join(both)} do not go together. Choose one.")
+        refuse_together([name for name in names if options.get(name)])
     return RunSpec(**options)
 
 
-def _read(given: Mapping[str, Any], place: str, lead: str, dash: str) -> dict[str, Any]:
-    """`lead` and `dash` spell an option's name in a message as it is written where it came from."""
+def refuse_together(names: list[str]) -> None:
+    if len(names) > 1:
+        raise InputError(f"{' and '.join(map(as_flag, names))} do not go together. Choose one.")
+
+
+def _read(given: Mapping[str, Any], spelt: Callable[[str], str], place: str = "") -> dict[str, Any]:
+    """`spelt` gives an option's name as it is written where it came from."""
     options = {}
     for typed, value in given.items():
         name = typed.strip("- ").lower().replace("-", "_")
         if name not in OPTIONS:
-            known = [lead + option.replace("_", dash) for option in OPTIONS]
+            known = [spelt(option) for option in OPTIONS]
             advice = did_you_mean(typed, known) or " The options are the flags of `botwell --help`."
             raise InputError(f"{place}There is no option {typed!r}.{advice}")
         try:
             if value is not None:
                 options[name] = OPTIONS[name].read(value)
         except ValueError as error:
-            raise InputError(f"{place}{lead}{name.replace('_', dash)}: {str(error).rstrip('.')}.") from None
+            raise InputError(f"{place}{spelt(name)}: {str(error).rstrip('.')}.") from None
     return options
 
 
@@ -194,7 +199,7 @@ def _read_config(path: Path) -> dict[str, Any]:
             f"{path} is not valid TOML: {error}. Write lines such as budget = 2 and models = ['a', 'b'], "
             "with Windows paths in single quotes."
         ) from None
-    options = _read(data, f"{path}: ", "", "-")
+    options = _read(data, lambda name: name.replace("_", "-"), f"{path}: ")
     if not options:
         raise InputError(f"{path} sets no option. Write lines such as budget = 2, or leave --config out.")
     if "config" in options:
