@@ -1,4 +1,4 @@
-"""Safe file names, and writes that never leave half a file."""
+"""The files that ship with the tool, safe file names, and writes that never leave half a file."""
 
 import os
 import sys
@@ -7,13 +7,20 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from pathvalidate import sanitize_filename
-
 _LONGEST_NAME_BYTES = 100
+
+
+def builtin_folder() -> Path:
+    """The folder with domains/ and models.json: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).resolve().parent
+    packaged = package / "builtin"
+    return packaged if packaged.is_dir() else package.parent
 
 
 def safe_name(text: str) -> str:
     """A file name, valid on Windows too, that stays as close to the text as it can."""
+    from pathvalidate import sanitize_filename  # domains are listed before anything is installed
+
     encoding = sys.getfilesystemencoding()
     name = unicodedata.normalize("NFC", text).encode(encoding, "replace").decode(encoding)
     name = name.encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore").strip(" .")

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from botwell.datasets.cells import escape, unescape
+from botwell.datasets.tables import escape, unescape
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+x", "-2", "@SUM(A1)", "\tx", "\rx", "'=1"])

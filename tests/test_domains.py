@@ -9,12 +9,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from botwell.datasets.builtin import builtin_folder
 from botwell.datasets.domains import find_domains, load_domain
 from botwell.datasets.new_domain import create_domain
 from botwell.datasets.rubric import DEFAULT_RUBRIC, grading_prompt
 from botwell.datasets.templates import fields, fill
 from botwell.errors import InputError
+from botwell.files import builtin_folder
 from botwell.grading.letters import LETTERS
 from botwell.record import Domain, Message, Question
 

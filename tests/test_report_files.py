@@ -17,8 +17,8 @@ from openpyxl import load_workbook
 
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.analysis.results import analyse
+from botwell.datasets.answers import questions_in, read_answers
 from botwell.datasets.prompts import read_prompts
-from botwell.datasets.supplied import questions_in, read_answers
 from botwell.grading import letters
 from botwell.record import (
     Call,

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from botwell.datasets import tables
-from botwell.datasets.cells import escape
+from botwell.datasets.tables import escape
 from botwell.errors import InputError
 from botwell.grading.letters import LETTERS
 from botwell.imports.sheets import read_sheet

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from botwell.datasets.answers import SuppliedAnswer, questions_in, read_answers
 from botwell.datasets.prompts import prompts_from_rows, read_prompts
-from botwell.datasets.supplied import SuppliedAnswer, questions_in, read_answers
 from botwell.engine.stored import open_run
 from botwell.errors import InputError
 from botwell.record import Check
@@ -83,13 +83,13 @@ def test_authors_costs_and_latencies(save):
     path = save(
         'id,author,answer,cost,latency_ms,note\nsky,v2,A,$0.002,"1,500.0",x\nsky,,B,N/A,"0,5 s",\nsea,,C,0,,\n'
     )
-    file = read_answers(path, "App", NAMED, suffix=" (before)")
+    file = read_answers(path, "App", NAMED)
     assert file.answers == (
-        SuppliedAnswer("v2 (before)", "sky", "A", 0.002, 1.5),
-        SuppliedAnswer("App (before)", "sky", "B", None, 0.5),
-        SuppliedAnswer("App (before)", "sea", "C", 0.0, None),
+        SuppliedAnswer("v2", "sky", "A", 0.002, 1.5),
+        SuppliedAnswer("App", "sky", "B", None, 0.5),
+        SuppliedAnswer("App", "sea", "C", 0.0, None),
     )
-    assert "3 answers by v2 (before) and App (before), from 'answer', matched by id." in file.description
+    assert "3 answers by v2 and App, from 'answer', matched by id." in file.description
     assert "Not used: 'note'" in file.description
 
 

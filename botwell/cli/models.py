@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from botwell.cli.exits import Exit
 from botwell.cli.messages import tell, warn
-from botwell.datasets.builtin import builtin_folder
 from botwell.engine.panel import Panel, fetch_catalog
+from botwell.files import builtin_folder
 from botwell.models.models_file import DEFAULT_FILE, read_models_file, save_catalog
 from botwell.record import OPENROUTER, Model
 from botwell.reports.document import Block, Cell, Heading, Table, number, whole

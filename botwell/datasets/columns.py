@@ -1,12 +1,13 @@
 """What each column of a prompts file is for, by the names that data sets and other tools give them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from botwell.datasets.choices import CHOICE_NAMES, choice_columns, counted_from
-from botwell.datasets.rows import Rows, field_name
-from botwell.datasets.values import as_text, is_filled
+from botwell.datasets.rows import Bare, Entry, Rows, as_text, field_name, is_filled, is_texts, unpacked
 from botwell.errors import InputError, did_you_mean
+from botwell.loose_json import dig
 from botwell.wording import excerpt
 
 PLACEHOLDER = re.compile(r"\{\{([^{}\n]*)\}\}")
@@ -27,6 +28,8 @@ _LAST_RESORT = (
     "task",
 )
 _SYSTEMS = ("system", "system message", "system instruction", "systeminstruction", "instructions")
+CHOICE_NAMES = ("choices", "options", "answer choices")
+_OPTION = re.compile(r"(?:(?:option|choice|answer) ?)?([a-j])|(?:option|choice) ?(\d\d?)")
 _MEDIA = re.compile(r"(?:\w+ )?(?:image|img|picture|photo|audio|video)s?(?: ?\d+| url| path| file| base64)?")
 
 _REFERENCES = (
@@ -69,24 +72,21 @@ def placeholders(template: str) -> dict[str, str]:
     return {field_name(name): name.strip() for name in PLACEHOLDER.findall(template)}
 
 
-def has_prompts(rows: Rows) -> bool:
-    return rows.first(PROMPT_NAMES) is not None
-
-
 def find_columns(rows: Rows, template: str | None = None) -> Columns:
     whole = _whole(rows) if template is None else ()
     in_parts = template is None and not whole
     task = whole or (_parts(rows) if template is None else _template_columns(rows, template))
-    choices = choice_columns(rows) if in_parts else ()
-    replies = () if "author" in rows.filled else _REPLIES if "prompt" in whole else _REPLIES + _VAGUE_REPLIES
-    reference = rows.first(["reference"]) or rows.first((*_REFERENCES, *replies, "assert"), but=task)
+    choices = _choice_columns(rows) if in_parts else ()
+    replies = _REPLIES if "prompt" in whole else _REPLIES + _VAGUE_REPLIES
+    keys = (*_REFERENCES, *(() if "author" in rows.filled else replies), "assert")
+    reference = rows.first(["reference"]) or rows.first(keys, but=task)
     columns = Columns(
         task,
         bool(whole),
         choices,
         rows.first(_SYSTEMS if in_parts else ["system"], but=task),
         reference,
-        counted_from(rows, choices, reference),
+        _counted_from(rows, choices, reference),
         _id_column(rows),
         "written by" if rows.titles.get("written by") == "written_by" else None,  # as a run spells it
         template,
@@ -155,3 +155,57 @@ def _template_columns(rows: Rows, template: str) -> tuple[str, ...]:
                 f"{did_you_mean(typed, rows.titles.values())} {rows.found}"
             )
     return tuple(names)
+
+
+def _choice_columns(rows: Rows) -> tuple[str, ...]:
+    """One column with a list, or a column for each option."""
+    if in_one := rows.first(CHOICE_NAMES):
+        return (in_one,)
+    options = tuple(name for name in rows.filled if _OPTION.fullmatch(name))
+    return options if len(options) > 1 else ()
+
+
+def choices_text(entry: Entry, columns: Sequence[str]) -> str:
+    if len(columns) != 1:
+        options = {_OPTION.sub(r"\1\2", name).upper(): entry[name] for name in columns}
+    elif not (options := _labelled(entry[columns[0]])):
+        return as_text(entry[columns[0]]).strip()
+    return "\n".join(f"{key}. {as_text(text).strip()}" for key, text in options.items() if is_filled(text))
+
+
+def _counted_from(rows: Rows, columns: Sequence[str], reference: str | None) -> int | None:
+    """0 or 1 where the right answers are places in a list of choices, as in MMLU."""
+    if len(columns) != 1:
+        return None
+    pairs = [(row[reference], _listed(row[columns[0]])) for row in rows.entries if is_filled(row[reference])]
+    if all(_is_among(answer, choices) for answer, choices in pairs):
+        return None
+    for first in 0, 1:
+        if all(answer in [str(first + at) for at in range(len(choices))] for answer, choices in pairs):
+            return first
+    return None
+
+
+def letter(at: int) -> str:
+    return chr(ord("A") + at) if at < 26 else str(at + 1)
+
+
+def _is_among(answer: Any, choices: list[str]) -> bool:
+    """The number 2 is a place, even where the text "2" is one of the choices."""
+    return answer in [each for each in choices if isinstance(each, Bare) or not isinstance(answer, Bare)]
+
+
+def _labelled(cell: Any) -> dict[str, Any]:
+    value = unpacked(cell)
+    labels, texts = dig(value, "label"), dig(value, "text")
+    if is_texts(labels) and is_texts(texts) and len(labels) == len(texts):  # ARC
+        return dict(zip(labels, texts, strict=True))
+    if isinstance(value, dict) and is_texts(list(value.values())):
+        return value
+    return {letter(at): choice for at, choice in enumerate(_listed(cell))}
+
+
+def _listed(cell: Any) -> list[str]:
+    """NumPy prints a list without commas, which Python reads as a list of one text."""
+    choices = unpacked(cell)
+    return choices if is_texts(choices) and len(choices) > 1 else []

@@ -4,10 +4,10 @@ import ast
 from pathlib import Path
 
 from botwell.datasets import templates
-from botwell.datasets.builtin import builtin_folder
 from botwell.datasets.literals import Literals
 from botwell.datasets.rubric import for_any_language
 from botwell.errors import InputError, did_you_mean
+from botwell.files import builtin_folder
 from botwell.record import Domain, Message, Question
 
 _ROLES = ("system", "user", "assistant")

@@ -1,21 +1,40 @@
-"""Rows of named values: what a file of prompts or answers holds, whatever its format."""
+"""Rows of named values: what a file of prompts or answers holds, whatever its format.
 
-from collections.abc import Collection, Iterable, Iterator
+A value is None, text, or a list or dict of values.
+"""
+
+import ast
+import json
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 from typing import Any
 
 from botwell.datasets.tables import column_name
-from botwell.datasets.values import Cell, Normaliser, is_filled
+from botwell.datasets.text import whole_characters
 from botwell.errors import InputError
 from botwell.wording import excerpt, listed
 
+# YAML's aliases can repeat one another, so a small file could spell out a huge one.
+MAX_SIZE = 300_000_000
+_SIZE_OF_A_VALUE = 100
+_MISSING = ("nan", "<NA>", "NaT")  # as Python and pandas print it
 _SYNONYMS = {"system prompt": "system", "reference answer": "reference"}
 _ONLY_ONCE = ("prompt", "id", "system", "reference", "category", "check", "question", "author")
 # Other tools put a row's values one level down. All those under the first three belong to the task.
 _TASK_WRAPPERS = ("vars", "inputs", "input")
 _WRAPPERS = (*_TASK_WRAPPERS, "outputs", "body", "params", "request", "item")
+
+
+class Bare(str):
+    """A number or a truth value, as it was typed: 1.10 and 007 are not 1.1 and 7."""
+
+
+class CellText(str):
+    """Text from a table, which has no other way to hold a list than to spell it out."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +66,12 @@ class Rows:
         """The columns that hold anything."""
         held = {name for entry in self.entries for name, value in entry.values.items() if is_filled(value)}
         return [name for name in self.titles if name in held]
+
+    def require_some(self, what: str, limit: int, header: str) -> None:
+        if not self.entries:
+            raise InputError(f"{self.source} holds no {what}. Add some, below a header such as {header!r}.")
+        if len(self.entries) > limit:
+            raise InputError(f"{self.source} has more than the limit of {limit:,} {what}. Split it.")
 
     def first(self, names: Iterable[str], but: Collection[str | None] = ()) -> str | None:
         return next((name for name in names if name in self.filled and name not in but), None)
@@ -94,23 +119,6 @@ def rows_of(source: str, items: Iterable[tuple[str, Iterable[tuple[str, Any]]]])
     return Rows(source, tuple(entries), titles, frozenset(task_columns))
 
 
-def rows_of_items(source: str, items: Iterable[tuple[str, Any]], text: type[str] = str) -> Rows:
-    """From each row's place and its object. Anything but an object is a prompt."""
-    normalise = Normaliser(source, text)
-    try:
-        rows = [(place, normalise(item)) for place, item in items]
-    except RecursionError:
-        raise InputError(f"{source} is nested too deeply to be read.") from None
-    return rows_of(
-        source, ((at, row.items() if isinstance(row, dict) else [("prompt", row)]) for at, row in rows)
-    )
-
-
-def rows_of_list(items: Iterable[Any]) -> Rows:
-    """A Python caller's rows. They may have come from a table."""
-    return rows_of_items("The list", ((f"The list, item {n}", item) for n, item in enumerate(items, 1)), Cell)
-
-
 def _unwrapped(pairs: list[tuple[str, Any]]) -> Iterator[tuple[str, Any, bool]]:
     complete = any(field_name(title) in ("prompt", "messages") for title, _ in pairs)
     for title, value in pairs:
@@ -118,3 +126,76 @@ def _unwrapped(pairs: list[tuple[str, Any]]) -> Iterator[tuple[str, Any, bool]]:
             yield from ((key, inner, field_name(title) in _TASK_WRAPPERS) for key, inner in value.items())
         else:
             yield title, value, False
+
+
+def rows_of_items(source: str, items: Mapping[str, Any], text: type[str] = str) -> Rows:
+    """From each row's place and its object. Anything but an object is a prompt."""
+    try:
+        rows = zip(items, _as_value(list(items.values()), source, text), strict=True)
+    except RecursionError:
+        raise InputError(f"{source} is nested too deeply to be read.") from None
+    return rows_of(
+        source, ((at, row.items() if isinstance(row, dict) else [("prompt", row)]) for at, row in rows)
+    )
+
+
+def _as_value(given: Any, place: str, text: type[str] = str) -> Any:
+    """From what JSON, YAML or a Python caller gave."""
+    size = 0
+
+    def convert(value: Any) -> Any:
+        nonlocal size
+        size += _SIZE_OF_A_VALUE + (len(value) if isinstance(value, str) else 0)
+        if size > MAX_SIZE:
+            raise InputError(f"{place} holds too many values. Use fewer rows or columns.")
+        if value is None or isinstance(value, Bare):
+            return value
+        if isinstance(value, str):
+            return text(whole_characters(value))
+        if isinstance(value, Mapping):
+            return {whole_characters(str(key)): convert(inner) for key, inner in value.items()}
+        if isinstance(value, list | tuple):
+            return [convert(inner) for inner in value]
+        if hasattr(value, "tolist"):  # NumPy's arrays and numbers
+            return convert(value.tolist())
+        if str(value) in _MISSING:
+            return None
+        # pandas turns whole numbers into floats where a column has a gap.
+        return Bare(json.dumps(value).removesuffix(".0")) if isinstance(value, int | float) else str(value)
+
+    return convert(given)
+
+
+def unpacked(value: Any) -> Any:
+    """The list or dict that a cell spells out, in JSON or as pandas writes it. Else the value itself."""
+    if isinstance(value, CellText) and value.startswith(("[", "{")):
+        for parse in json.JSONDecoder(strict=False).decode, ast.literal_eval:
+            unreadable = suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+            with unreadable, warnings.catch_warnings(action="ignore"):
+                return _as_value(parse(value), "A cell")
+    return value
+
+
+def as_text(value: Any) -> str:
+    return "" if value is None else str(value) if isinstance(value, str) else _as_json(value)
+
+
+def is_filled(value: Any) -> bool:
+    return bool(value.strip() if isinstance(value, str) else value)
+
+
+def is_texts(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(each, str) for each in value)
+
+
+def is_words(value: Any) -> bool:
+    """Whether it is a list of separate texts, which a list of numbers is not."""
+    return is_texts(value) and not any(isinstance(each, Bare) for each in value)
+
+
+def _as_json(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_as_json(key)}: {_as_json(inner)}" for key, inner in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_as_json, value)) + "]"
+    return str(value) if isinstance(value, Bare) else json.dumps(value, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""Rows of text from CSV, TSV and xlsx files, below whichever row the caller takes for the header."""
+"""CSV, TSV and xlsx files as rows of text, below whichever row the caller takes for the header."""
 
 import csv
 import io
@@ -6,7 +6,8 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
@@ -25,6 +26,10 @@ _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _MARKDOWN_RULE = re.compile(r"(?::?-+:?)+")
+# Text that already has apostrophes before such a sign gets one more, so that no two texts share a cell.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# A run's answers.csv and prompts.csv.
+OWN_HEADERS = ("id,prompt,author,answer,score,cost,latency", "id,prompt,category,written_by")
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Row:
 class Table:
     place: str  # the file, and the worksheet if any
     header: Row
-    rows: tuple[Row, ...]  # without the empty ones
+    rows: tuple[Row, ...]  # without the empty ones, and the header that files joined end to end repeat
     separator: str | None = None  # None in a workbook
     notes: tuple[str, ...] = ()  # sentences on how the file was read
 
@@ -65,6 +70,15 @@ class Table:
 HeaderScore = Callable[[Row, Sequence[Row]], float]
 
 
+def escape(text: str) -> str:
+    """A cell that a spreadsheet shows as text, and never runs as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unescape(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
 def column_name(title: str) -> str:
     """A title as its lower-case words."""
     return " ".join(re.findall(r"[^\W_]+", title.casefold()))
@@ -82,68 +96,82 @@ def find_table(
         )
     if data.startswith(_ZIP):
         return _workbook_table(data, path, score, max_rows)
-    text, notes = decode(data, path)
-    table = _text_table(text, path, score, max_rows)
-    return table and replace(table, notes=notes)
+    return _csv_table(data, path, score, max_rows)
 
 
-def _best_header(sample: Sequence[Row], score: HeaderScore) -> tuple[float, int]:
-    """The score and position of the best row. Of equals, the first."""
-    scores = [(score(row, sample[at + 1 :]), at) for at, row in enumerate(sample[:_HEADER_WITHIN])]
-    return max(scores, key=lambda scored: scored[0], default=(0, 0))
+def _header_and_rest(rows: Iterator[Row], score: HeaderScore) -> tuple[float, Row, Iterator[Row]]:
+    """The best score, the first row that has it, and the rows below that."""
+    sample = list(islice(rows, _SAMPLE)) or [Row(0, ())]
+    scores = [score(row, sample[at + 1 :]) for at, row in enumerate(sample[:_HEADER_WITHIN])]
+    at = scores.index(max(scores))
+    return scores[at], sample[at], chain(sample[at + 1 :], rows)
 
 
-def _filled_rows(records: Iterable[Sequence[str]], place: str, first: int = 1) -> Iterator[Row]:
+def _filled_rows(
+    records: Iterable[Sequence[str]], place: str, first: int = 1, *, exact: bool = False
+) -> Iterator[Row]:
     seen = 0
     for number, record in enumerate(records, first):
         seen += len(record) or 1
         if seen > MAX_CELLS:
             raise InputError(f"{place} has more than the limit of {MAX_CELLS:,} cells. Use a smaller table.")
         if any(cells := tuple(cell.strip() for cell in record)):
-            yield Row(number, cells)
+            yield Row(number, tuple(record) if exact else cells)
 
 
-def _at_most(limit: int, rows: Iterable[Row], place: str) -> tuple[Row, ...]:
-    taken = tuple(islice(rows, limit + 1))
+def _body(header: Row, rows: Iterable[Row], limit: int, place: str) -> tuple[Row, ...]:
+    taken = tuple(islice((row for row in rows if row.cells != header.cells), limit + 1))
     if len(taken) > limit:
         raise InputError(f"{place} has more than the limit of {limit:,} rows. Split it into several files.")
     return taken
 
 
-def _text_table(text: str, path: Path, score: HeaderScore, max_rows: int) -> Table | None:
+def _own_text(data: bytes) -> str | None:
+    """A table as a run wrote it, whose every space and line end is meant. None for any other."""
+    if data[:100].decode("utf-8-sig", "replace").partition("\n")[0].rstrip("\r") in OWN_HEADERS:
+        with suppress(UnicodeError):
+            return data.decode("utf-8-sig")
+    return None
+
+
+def _csv_table(data: bytes, path: Path, score: HeaderScore, max_rows: int) -> Table | None:
+    own = _own_text(data)
+    text, notes = (own, ()) if own else decode(data, path)
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
     if text.startswith("```"):  # pasted from a chat
         text = text.rstrip().removesuffix("```")
     declared = re.match(r'"?sep=([^\w\n" ])', text, re.IGNORECASE)
     best, header, separator = 0.0, None, ""
     for candidate in declared[1] if declared else _SEPARATORS:
-        records = csv.reader(io.StringIO(text), delimiter=candidate, skipinitialspace=True)
-        sample = list(islice(_filled_rows(records, str(path)), _SAMPLE))
-        fit, at = _best_header(sample, score)
+        records = csv.reader(io.StringIO(text, newline=""), delimiter=candidate, skipinitialspace=True)
+        fit, row, _ = _header_and_rest(_filled_rows(records, str(path)), score)
         if fit > best:
-            best, header, separator = fit, sample[at], candidate
+            best, header, separator = fit, row, candidate
     if header is None:
         return None
-    # Under a single title, a comma is part of the text.
-    splitter = separator if len(header.cells) > 1 else _NO_SEPARATOR
-    lines = io.StringIO(text)
+    lines = io.StringIO(text, newline="")
     for _ in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), header.number):
         pass
-    first = header.number + 1
-    rows = _filled_rows(_strict_records(lines.read(), splitter, path, first), str(path), first)
+    # Under a single title, a comma is part of the text.
+    splitter = separator if len(header.cells) > 1 else _NO_SEPARATOR
+    first, exact = header.number + 1, own is not None
+    below = _strict_records(lines.read(), splitter, path, first, exact=exact)
+    rows = _filled_rows(below, str(path), first, exact=exact)
     if splitter == "|":
         rows = (row for row in rows if not _MARKDOWN_RULE.fullmatch("".join(row.cells)))
-    return Table(str(path), header, _at_most(max_rows, rows, str(path)), separator)
+    return Table(str(path), header, _body(header, rows, max_rows, str(path)), separator, notes)
 
 
-def _strict_records(text: str, separator: str, path: Path, number: int) -> Iterator[list[str]]:
+def _strict_records(
+    text: str, separator: str, path: Path, number: int, *, exact: bool
+) -> Iterator[list[str]]:
     """Read leniently, one stray quote would swallow the rows after it."""
-    # The strict reader allows no space after a closing quote.
+    # The strict reader allows no space around a cell's quotes.
     edge = re.escape(separator)
-    quoted = rf'(?m)((?:^|(?<={edge})) *+"(?:[^"]++|"")*+")(?:[^\S\n{edge}]++(?={edge}|$))?'
-    lines = io.StringIO(re.sub(quoted, r"\1", text))
+    quoted = rf'(?m)(?:^|(?<={edge})) *+("(?:[^"]++|"")*+")(?:[^\S\n{edge}]++(?={edge}|$))?'
+    lines = io.StringIO(re.sub(quoted, r"\1", text), newline="")
     try:
-        for record in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+        for record in csv.reader(lines, delimiter=separator, skipinitialspace=not exact, strict=True):
             yield record
             number += 1
     except csv.Error:
@@ -168,10 +196,9 @@ def _workbook_table(data: bytes, path: Path, score: HeaderScore, max_rows: int) 
                 place = f"{path}, worksheet {sheet.title!r}"
                 sheet.reset_dimensions()  # some programs record too small a size
                 rows = _filled_rows(([*map(_cell_text, values)] for values in sheet.values), place)
-                sample = list(islice(rows, _SAMPLE))
-                fit, at = _best_header(sample, score)
+                fit, header, below = _header_and_rest(rows, score)
                 if fit:
-                    return Table(place, sample[at], _at_most(max_rows, chain(sample[at + 1 :], rows), place))
+                    return Table(place, header, _body(header, below, max_rows, place))
     except InputError:
         raise
     except Exception as error:  # a damaged workbook fails in zip, XML or openpyxl, each in its own way

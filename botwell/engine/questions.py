@@ -8,10 +8,10 @@ from pathlib import Path
 
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.datasets import templates
+from botwell.datasets.answers import questions_in
 from botwell.datasets.domains import find_domains, load_domain
 from botwell.datasets.prompts import CheckReader, PromptFile, prompts_from_rows, read_prompts
 from botwell.datasets.rubric import grading_prompt
-from botwell.datasets.supplied import questions_in
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from botwell.datasets.supplied import read_answers
+from botwell.datasets.answers import read_answers
 from botwell.engine.option_values import AnswersSource
 from botwell.engine.stored import open_run
 from botwell.errors import InputError

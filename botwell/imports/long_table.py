@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from botwell.datasets.cells import unescape
-from botwell.datasets.tables import Row, Table, column_name
+from botwell.datasets.tables import Row, Table, column_name, unescape
 from botwell.errors import InputError
 from botwell.imports.imported import as_id, imported_run
 from botwell.imports.sheet_cells import Mark, clean, grade_at, name_key, review_call
@@ -73,8 +72,8 @@ def _lines(table: Table, default_domain: str) -> Iterator[_Line]:
     models: dict[str, str] = {}
     domains: dict[str, str] = {}
     for row in table.rows:
-        if row.cells == table.header.cells or not any(row[columns[name]] for name in _REQUIRED):
-            continue  # a repeated header, or a note
+        if not any(row[columns[name]] for name in _REQUIRED):
+            continue  # a note
         if table.separator and any(row.cells[len(table.header.cells) :]):
             raise InputError(
                 f"{table.at(row)} has more cells than the header. "

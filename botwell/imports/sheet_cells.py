@@ -4,8 +4,7 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 
-from botwell.datasets.cells import unescape
-from botwell.datasets.tables import Row, Table
+from botwell.datasets.tables import Row, Table, unescape
 from botwell.errors import InputError
 from botwell.grading import letters
 from botwell.record import Call, Key, answer_hash

@@ -153,7 +153,7 @@ def _author_rows(table: Table, name_column: int, graders: dict[str, int]) -> lis
                 f"{table.at(row)} has grades but no name. Write the model's name in column "
                 f"{name_column + 1}, or 'Median' if the row is a summary."
             )
-        if name and row.cells != table.header.cells and not _is_summary(name) and not _trait(name):
+        if name and not _is_summary(name) and not _trait(name):
             rows.append(row)
 
     def has_grades(row: Row) -> bool:

@@ -69,12 +69,12 @@ def _read_matrix(table: Table, name: str, path: Path) -> Run:
 
 
 def _grid(table: Table, layout: Layout) -> _Grid:
-    return {
-        (author, grader): (author == grader and _marked_diagonal(row[column]))
-        or grade_at(table, row, column, author)
-        for author, row in layout.authors.items()
-        for grader, column in layout.graders.items()
-    }
+    grid: _Grid = {}
+    for author, row in layout.authors.items():
+        for grader, column in layout.graders.items():
+            marked = _marked_diagonal(row[column]) if author == grader else None
+            grid[author, grader] = marked or grade_at(table, row, column, author)
+    return grid
 
 
 def _marked_diagonal(cell: str) -> str | Mark | None:

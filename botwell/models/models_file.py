@@ -8,10 +8,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from botwell.datasets.builtin import builtin_folder
 from botwell.datasets.text import MEGABYTE, parse_json, read_text
 from botwell.errors import InputError, did_you_mean
-from botwell.files import write_whole
+from botwell.files import builtin_folder, write_whole
 from botwell.models.catalog import Catalog
 from botwell.models.environment import check_base_url, check_headers, check_variable
 from botwell.models.vendors import vendor_model

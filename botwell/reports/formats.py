@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from tabulate import tabulate
 
-from botwell.datasets.cells import escape
+from botwell.datasets.tables import escape
 from botwell.reports.document import (
     Block,
     Bullets,

@@ -9,7 +9,7 @@ from openpyxl.styles import Font
 from openpyxl.utils import get_column_letter
 
 from botwell.analysis.results import Results
-from botwell.datasets.cells import escape
+from botwell.datasets.tables import escape
 from botwell.reports import exports, verdict
 from botwell.reports.document import Cell, Number, Table, number, whole
 from botwell.reports.sections import costs, provenance, race, tables

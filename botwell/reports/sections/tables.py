@@ -10,8 +10,8 @@ from botwell.analysis.peer.ranking import Standing
 from botwell.analysis.questions import answer_scores
 from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
-from botwell.datasets import values
-from botwell.datasets.conversations import turns_in
+from botwell.datasets.messages import turns_in
+from botwell.datasets.rows import CellText
 from botwell.grading import letters
 from botwell.record import Question
 from botwell.reports import verdict
@@ -182,6 +182,6 @@ def answer_rows(results: Results) -> list[AnswerRow]:
 def prompt_cell(question: Question) -> str:
     """A conversation is JSON. So is a single prompt that would otherwise be read as one."""
     roles = [message.role for message in question.messages]
-    if not roles or (roles == ["user"] and not turns_in(values.Cell(question.text))):
+    if not roles or (roles == ["user"] and not turns_in(CellText(question.text))):
         return question.text
     return json.dumps(list(map(asdict, question.messages)), ensure_ascii=False)

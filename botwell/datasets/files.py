@@ -1,18 +1,14 @@
-"""Rows from a table, JSON, YAML or plain text."""
+"""A file of prompts or answers as rows, from a table, JSON, YAML or plain text."""
 
-import csv
-import io
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from botwell.datasets.cells import unescape
-from botwell.datasets.rows import Rows, field_name, rows_of, rows_of_items
-from botwell.datasets.tables import Row, Table, find_table
+from botwell.datasets.rows import Bare, CellText, Rows, field_name, rows_of, rows_of_items
+from botwell.datasets.tables import OWN_HEADERS, Row, Table, find_table, unescape
 from botwell.datasets.text import decode, parse_json, read_bytes
-from botwell.datasets.values import Bare, Cell
 from botwell.errors import InputError
 from botwell.wording import excerpt, listed
 
@@ -23,10 +19,6 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".xlsb", ".xls", ".
 _TITLE_LINE = re.compile(r'\s*(?:sep=.\n)?(["\w ,;\t|]*)\n', re.IGNORECASE)
 _DIVIDER = re.compile(r"(?m)^---+[ \t]*$")
 _BLANK_LINE = re.compile(r"\n\s*\n")
-# A run's answers.csv and prompts.csv.
-_OWN_HEADER = re.compile(
-    rb"(?:\xef\xbb\xbf)?id,prompt,(?:author,answer,score,cost,latency|category,written_by)\r?\n"
-)
 # The keys under which a document keeps its rows, and those beside them that say what to ask of each.
 _LISTS = ("tests", "examples", "samples", "data", "rows", "items", "cases", "questions", "prompts", "answers")
 _FRAMES = ("prompts", "prompt", "template", "task prefix", "instruction", "instructions", "system", "context")
@@ -48,20 +40,19 @@ class Wanted:
             return 0
         # The count stops at two, so that a row of data with such words in it can at most tie with its header.
         known = min(2, len(names.intersection({*self.needed, *self.known})))
-        return known + ("prompt" in names) * (1 if len(names - {""}) > 1 else 0.5)
+        if "prompt" not in names:
+            return known
+        return known + (1 if len(names - {""}) > 1 else 0.5)
 
 
 def read_rows(path: Path, wanted: Wanted) -> Rows:
-    data = read_bytes(path, wanted.max_bytes)
     if path.suffix.lower() in _TABLE_SUFFIXES:
-        return _own_rows(data, path) or _table_rows(path, wanted)
-    text, notes = decode(data, path)
+        return _table_rows(path, wanted)
+    text, notes = decode(read_bytes(path, wanted.max_bytes), path)
     if path.suffix.lower() in _JSON_SUFFIXES or re.match(r'\s*(?:\[\s*)?\{\s*"', text):
         rows = _json_rows(text, path, wanted)
     elif path.suffix.lower() in _YAML_SUFFIXES:
-        from botwell.datasets.yaml_text import parse_yaml
-
-        rows = _document_rows(parse_yaml(text, path), path, wanted)
+        rows = _document_rows(_parse_yaml(text, path), path, wanted)
     elif _starts_with_titles(text, wanted):
         return _table_rows(path, wanted)
     else:
@@ -72,7 +63,8 @@ def read_rows(path: Path, wanted: Wanted) -> Rows:
 def _starts_with_titles(text: str, wanted: Wanted) -> bool:
     line = _TITLE_LINE.match(text[:1000])
     cells = tuple(re.split(r"[,;\t|]", line[1])) if line else ()
-    return "prompt" in map(field_name, cells) or wanted.header_score(Row(1, cells)) > (not wanted.templated)
+    enough = 1 if wanted.templated else 2  # a lone "Question" may be a prompt's first word
+    return "prompt" in map(field_name, cells) or wanted.header_score(Row(1, cells)) >= enough
 
 
 def _plain_rows(text: str, path: Path) -> Rows:
@@ -94,21 +86,6 @@ def _plain_rows(text: str, path: Path) -> Rows:
     return replace(rows, layout=layout)
 
 
-def _own_rows(data: bytes, path: Path) -> Rows | None:
-    """A table as a run wrote it, to the last space and line end. None for any other."""
-    if not _OWN_HEADER.match(data):
-        return None
-    csv.field_size_limit(max(len(data), csv.field_size_limit()))
-    try:
-        header, *records = csv.reader(io.StringIO(data.decode("utf-8-sig"), newline=""), strict=True)
-    except (UnicodeError, csv.Error):
-        return None
-    if not all(len(cells) == len(header) and cells[0].strip() and cells != header for cells in records):
-        return None
-    pairs = (zip(header, map(Cell, map(unescape, cells)), strict=True) for cells in records)
-    return rows_of(str(path), ((f"{path}, row {number}", row) for number, row in enumerate(pairs, 2)))
-
-
 def _table_rows(path: Path, wanted: Wanted) -> Rows:
     limits = {"max_bytes": wanted.max_bytes, "max_rows": wanted.max_rows}
     table = find_table(path, wanted.header_score, **limits)
@@ -120,14 +97,12 @@ def _table_rows(path: Path, wanted: Wanted) -> Rows:
         return rows_of(str(path), ())
     table.columns(["prompt"])  # refuses two
     titles = {at: title for at, title in enumerate(table.header.cells) if title}
-    own = bool(_OWN_HEADER.match(",".join(titles.values()).encode() + b"\n"))  # saved again by a spreadsheet
+    own = ",".join(titles.values()) in OWN_HEADERS
 
-    def pairs(row: Row) -> Iterator[tuple[str, Cell]]:
-        return ((title, Cell(unescape(row[at]) if own else row[at])) for at, title in titles.items())
+    def pairs(row: Row) -> Iterator[tuple[str, CellText]]:
+        return ((title, CellText(unescape(row[at]) if own else row[at])) for at, title in titles.items())
 
-    # Files joined end to end repeat the header.
-    body = (row for row in table.rows if row.cells != table.header.cells)
-    return replace(rows_of(str(path), ((table.at(row), pairs(row)) for row in body)), notes=table.notes)
+    return replace(rows_of(str(path), ((table.at(row), pairs(row)) for row in table.rows)), notes=table.notes)
 
 
 def _refuse_split_cells(table: Table) -> None:
@@ -148,8 +123,37 @@ def _json_rows(text: str, path: Path, wanted: Wanted) -> Rows:
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     if len(lines) == 1 or re.match(r"\s*(?:\[|\{.*(?<![}\s])\s*\n)", text):
         return _document_rows(parse_json(text, path, number=Bare), path, wanted)
-    items = ((f"{path}, line {n}", parse_json(line, path, first_line=n, number=Bare)) for n, line in lines)
+    items = {f"{path}, line {n}": parse_json(line, path, first_line=n, number=Bare) for n, line in lines}
     return rows_of_items(str(path), items)
+
+
+def _parse_yaml(text: str, path: Path) -> Any:
+    """The file's one document, or a list of its several. Values stay as typed: 007, 12:30 and `no`."""
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+            """PyYAML keeps the last of two equal keys, so a forgotten dash would drop a whole row."""
+            seen = set()
+            for key, _ in node.value:
+                if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                    if key.value in seen:
+                        raise yaml.MarkedYAMLError(
+                            None, None, f"{key.value!r} is given twice", key.start_mark
+                        )
+                    seen.add(key.value)
+            return super().construct_mapping(node, deep)
+
+    for kind in "bool", "int", "float", "timestamp", "value":
+        Loader.add_constructor(f"tag:yaml.org,2002:{kind}", lambda _, node: Bare(node.value))
+    try:
+        documents = [document for document in yaml.load_all(text, Loader) if document is not None]
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}, column {mark.column + 1}" if mark else str(path)
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise InputError(f"{place}: this is not valid YAML ({problem}). Correct it there.") from None
+    return documents[0] if len(documents) == 1 else documents
 
 
 def _document_rows(document: Any, path: Path, wanted: Wanted) -> Rows:
@@ -168,8 +172,9 @@ def _document_rows(document: Any, path: Path, wanted: Wanted) -> Rows:
                     f"{path} keeps part of each task in {frame}, apart from its {held}. Save the whole "
                     "prompt in a file, with {{column}} for each value, and name that with --template."
                 )
-            notes = [f"Beside its {held}, the file has {listed(others.values())}, not used."] * bool(others)
+            if others:
+                notes.append(f"Beside its {held}, the file has {listed(others.values())}, not used.")
             document = document[keys[held]]
-    items = document if isinstance(document, list) else [] if document is None else [document]
-    rows = rows_of_items(str(path), ((f"{path}, item {n}", item) for n, item in enumerate(items, 1)))
+    items = document if isinstance(document, list) else [document]
+    rows = rows_of_items(str(path), {f"{path}, item {n}": item for n, item in enumerate(items, 1)})
     return replace(rows, notes=tuple(notes))

@@ -1,0 +1,257 @@
+"""Answers that were written elsewhere, each matched to its question."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from botwell.datasets.columns import ID_NAMES, KNOWN_NAMES, PROMPT_NAMES, Columns, find_columns
+from botwell.datasets.files import Wanted, read_rows
+from botwell.datasets.messages import read_messages, read_task
+from botwell.datasets.prompts import CheckReader, PromptFile, prompts_in
+from botwell.datasets.rows import Entry, Rows, as_text, is_filled
+from botwell.datasets.text import MEGABYTE
+from botwell.errors import InputError
+from botwell.grading.numbers import only_number
+from botwell.loose_json import dig
+from botwell.record import Message, Question
+from botwell.wording import counted, excerpt, listed
+
+MAX_BYTES = 200 * MEGABYTE
+MAX_ANSWERS = 200_000
+
+_ANSWERS = (
+    *("answer", "response", "reply", "output", "completion", "prediction", "actual output", "model answer"),
+    *("model output", "model response", "generated answer"),
+)
+# Each with what one of its units is in dollars or seconds.
+_COSTS = {"cost": 1.0, "cost usd": 1.0}
+_LATENCIES = {"latency": 1.0, "latency s": 1.0, "latency seconds": 1.0, "latency ms": 1e-3, "latencyms": 1e-3}
+_COST_SIGNS = {"$": 1.0, "us$": 1.0, "usd": 1.0}
+_LATENCY_SIGNS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 0.001}
+_AMOUNT = re.compile(r"([a-z$]*) ?([\d.].{0,39}?) ?([a-z$]*)")
+_MOST = 10**12
+_UNKNOWN = ("", "n/a", "#n/a", "na", "nan", "null", "none", "unknown", "-", "–", "—", "?")
+
+
+@dataclass(frozen=True)
+class SuppliedAnswer:
+    author: str
+    question: str  # its id
+    text: str
+    cost: float | None  # US dollars
+    latency: float | None  # seconds
+
+
+@dataclass(frozen=True)
+class AnswersFile:
+    answers: tuple[SuppliedAnswer, ...]
+    description: str
+    warnings: list[str]
+
+
+class _Index:
+    """Finds the questions that a row may be the answer to."""
+
+    def __init__(self, questions: Iterable[Question]) -> None:
+        self.by_id = {question.id: question for question in questions}
+        self._by_text: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self._by_last: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for question in self.by_id.values():
+            self._by_text[_wording(question.messages)].append(question.id)
+            self._by_last[_wording(question.messages[-1:])].append(question.id)
+
+    def with_text(self, messages: Sequence[Message]) -> list[str]:
+        """A log often lacks the system message that the prompts have, or has one of its own."""
+        spoken = _wording([message for message in messages if message.role != "system"])
+        return (
+            self._by_text.get(_wording(messages))
+            or self._by_text.get(spoken)
+            or self._by_last.get(spoken, [])
+        )
+
+    def match(self, place: str, row_id: str, messages: Sequence[Message]) -> str | None:
+        if row_id == "0" and not messages and "0" not in self.by_id and "1" in self.by_id:
+            raise InputError(
+                f"{place} has the id 0, but the questions are numbered from 1. Give the answers their "
+                "questions' ids, or a 'prompt' column."
+            )
+        found = self.with_text(messages) if messages else []
+        # A number may be no more than a row's position, in a file that has since been sorted or added to.
+        doubtful = row_id.isdecimal() and messages and row_id not in found
+        if row_id in self.by_id and not doubtful:
+            return row_id
+        if len(found) > 1:
+            raise InputError(
+                f"{place} matches {counted(len(found), 'question')} ({listed(found)}), which have the "
+                "same prompt. Give the answers an 'id' column."
+            )
+        return found[0] if found else None
+
+
+def read_answers(path: Path, name: str | None, questions: Iterable[Question]) -> AnswersFile:
+    """An author is the row's own, else `name`, else the file's stem."""
+    index = _Index(questions)
+    rows, output, columns = _read(path)
+    ids, cost, latency = _id_column(rows, index.by_id), rows.first(_COSTS), rows.first(_LATENCIES)
+    if not ids and not columns:
+        raise InputError(
+            f"{path} does not say which question each answer is for, and their order is not trusted. "
+            f"{rows.found} Add an 'id' or a 'prompt' column."
+        )
+    answers: list[SuppliedAnswer] = []
+    places: dict[tuple[str, str], str] = {}  # by author and question
+    unmatched, empty, reworded, matched_by = [], [], [], set()
+    for entry in rows.entries:
+        messages, reply = _task(entry, columns)
+        row_id, author = entry.text(ids), " ".join(entry.text("author").split()) or name or path.stem
+        text = _answer_text(entry, output) if output else reply
+        usage = _amount(entry, cost, _COSTS, _COST_SIGNS), _amount(entry, latency, _LATENCIES, _LATENCY_SIGNS)
+        label = row_id or (messages[-1].content if messages else text)
+        place = f"{entry.place.rpartition(', ')[2]} ({excerpt(label)})"
+        question = index.match(entry.place, row_id, messages)
+        if question is None:
+            unmatched.append(place)
+        elif not text.strip():
+            empty.append(place)
+        elif (author, question) in places:
+            raise InputError(
+                f"{entry.place} answers question {question} for {author}, as {places[author, question]} does. "
+                "Remove one, or tell them apart in an 'author' column."
+            )
+        else:
+            answers.append(SuppliedAnswer(author, question, text, *usage))
+            places[author, question] = place
+            matched_by.add("id" if row_id == question else "prompt")
+            if messages and question not in index.with_text(messages):
+                reworded.append(place)
+    if not answers:
+        raise InputError(
+            f"No answer in {path} matches a question. Give each its question's id (such as "
+            f"{listed(map(repr, list(index.by_id)[:3]))}) or its exact prompt. Where an id is a number, "
+            f"a prompt beside it must agree too. {rows.found}"
+        )
+    authors = listed(dict.fromkeys(answer.author for answer in answers))
+    origin = rows.named([output]) if output else "the assistant's last turn"
+    sentences = [
+        f"{path}: {counted(len(answers), 'answer')} by {authors}, from {origin},",
+        f"matched by {' or '.join(sorted(matched_by))}." + ("" if cost else " Their cost is unknown."),
+        *_about_questions(rows, output).unused({ids, *(columns.used if columns else ())}),
+        *rows.notes,
+    ]
+    doubts = {
+        "Left out, since no question has its id or prompt": unmatched,
+        "Left out, since the answer is empty": empty,
+        "Matched by id, though the prompt is not the question's": reworded,
+    }
+    warnings = [f"{path}: {doubt}: {listed(where)}." for doubt, where in doubts.items() if where]
+    return AnswersFile(tuple(answers), " ".join(sentences), [*warnings, *_doubts_by_author(answers, index)])
+
+
+def questions_in(path: Path, *, check: str | None = None) -> PromptFile:
+    """The questions of an answers file that has its prompts, each once."""
+    rows, output, columns = _read(path)
+    if columns is None:
+        raise InputError(
+            f"{path} has no prompts. {rows.found} Add a 'prompt' column, or name the questions with --prompts."
+        )
+    ids = _id_column(rows, ())
+    distinct: dict[tuple[str, tuple[str, ...]], Entry] = {}
+    for entry in rows.entries:
+        messages, _ = _task(entry, columns)
+        distinct.setdefault((entry.text(ids), _wording(messages)), entry)
+    questions = replace(_about_questions(rows, output), entries=tuple(distinct.values()))
+    return prompts_in(questions, None, CheckReader(check, path.parent), with_answers=True)
+
+
+def _read(path: Path) -> tuple[Rows, str | None, Columns | None]:
+    """The rows, the column of answers unless they end chats, and the prompts' columns if there are any."""
+    needed = (*_ANSWERS, "messages", "conversation", "conversations")
+    rows = read_rows(
+        path, Wanted(needed, {*KNOWN_NAMES, "author", *_COSTS, *_LATENCIES}, MAX_BYTES, MAX_ANSWERS)
+    )
+    rows.require_some("answers", MAX_ANSWERS, "id,answer")
+    output = _answer_column(rows)
+    columns = find_columns(_about_questions(rows, output)) if rows.first(PROMPT_NAMES) else None
+    if not output and not any(_task(entry, columns)[1] for entry in rows.entries):
+        raise InputError(f"{path} has no answers. {rows.found} Put 'answer' above them.")
+    return rows, output, columns
+
+
+def _about_questions(rows: Rows, output: str | None) -> Rows:
+    others = {output, rows.first(_COSTS), rows.first(_LATENCIES), "author", "score"}
+    return replace(rows, titles={name: title for name, title in rows.titles.items() if name not in others})
+
+
+def _answer_column(rows: Rows) -> str | None:
+    named = [name for name in _ANSWERS if name in rows.filled]
+    if len(named) > 1:
+        raise InputError(
+            f"{rows.source} could have its answers in any of {rows.named(named)}. Keep one such name, and "
+            "call a column of right answers 'reference'."
+        )
+    return rows.first(named)
+
+
+def _id_column(rows: Rows, question_ids: Container[str]) -> str | None:
+    """The one that names most questions, since beside a question's id a plain `id` may be the answer's own."""
+    return max(
+        (name for name in ID_NAMES if name in rows.filled),
+        key=lambda name: sum(entry.text(name) in question_ids for entry in rows.entries),
+        default=None,
+    )
+
+
+def _task(entry: Entry, columns: Columns | None) -> tuple[tuple[Message, ...], str]:
+    if columns and any(is_filled(entry[name]) for name in columns.task):
+        return read_task(entry, columns)
+    return (), ""
+
+
+def _wording(messages: Sequence[Message]) -> tuple[str, ...]:
+    return tuple(" ".join(unicodedata.normalize("NFC", message.content).split()) for message in messages)
+
+
+def _doubts_by_author(answers: Iterable[SuppliedAnswer], index: _Index) -> Iterator[str]:
+    by_author: dict[str, dict[str, str]] = defaultdict(dict)
+    for answer in answers:
+        by_author[answer.author][answer.question] = answer.text.strip()
+    for author, own in by_author.items():
+        if missing := [question for question in index.by_id if question not in own]:
+            yield f"{author} has no answer to {counted(len(missing), 'question')}: {listed(missing)}."
+        if all(text == index.by_id[question].reference for question, text in own.items()):
+            yield (
+                f"Each answer by {author} is also its question's reference, which graders take to be right. "
+                "If the prompts and the answers are one file, leave --prompts out."
+            )
+
+
+def _answer_text(entry: Entry, column: str) -> str:
+    """An answer may be JSON itself, or stand in a chat completion, as in the results of a batch."""
+    value = entry[column]
+    completion = dig(value, "body") or value
+    if dig(value, "status_code") not in (None, "200"):
+        return ""
+    if message := dig(completion, "choices", 0, "message"):
+        return read_messages([message], entry.place)[0].content
+    return as_text(value)
+
+
+def _amount(
+    entry: Entry, column: str | None, units: dict[str, float], signs: dict[str, float]
+) -> float | None:
+    typed = entry.text(column)
+    if column is None or typed.casefold() in _UNKNOWN:
+        return None
+    match = _AMOUNT.fullmatch(" ".join(typed.casefold().split()))
+    unit = (signs | {"": units[column]}).get(match[1] + match[3]) if match else None
+    readings = only_number(match[2]) if match else []
+    # 1,234 could be either of two numbers.
+    if not unit or not readings or ("," in typed and len(readings) > 1) or readings[0].value > _MOST:
+        raise InputError(
+            f"{entry.place}: the {column} is {excerpt(typed)}. Write a plain number from 0 up, such as 0.25, "
+            "with costs in US dollars and latencies in seconds, or leave it empty if it is unknown."
+        )
+    return float(readings[0].value) * unit
