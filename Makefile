@@ -1,6 +1,7 @@
-# Each target sets up what it needs in .venv, so Python 3.11 or newer is all that it takes.
+# Each target sets up what it needs in .venv, so Python 3.11 or newer is all that it takes. `lint` also needs Node.js.
 PYTHON ?= python3
 BIN := .venv/bin
+BIOME := npx --yes @biomejs/biome@2.6.11
 # The newest release that the platform has, up to the one that the local models are tested with.
 TORCH ?= torch>=2.6,<=2.13.0
 
@@ -16,6 +17,9 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIOME) ci --error-on-warnings botwell
+	mkdir -p dist && cat botwell/reports/page/scripts/*.js > dist/page.js
+	$(BIOME) lint --error-on-warnings --only=noUndeclaredVariables --only=noUnusedVariables --only=noRedeclare dist/page.js
 
 test-browser: .venv/.dev
 	$(BIN)/pytest -q -m browser

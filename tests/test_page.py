@@ -191,6 +191,19 @@ def test_on_a_phone_a_wide_table_says_that_it_scrolls_and_keeps_its_names(show):
         assert is_on_top(frame.locator("tbody th").first)
 
 
+def test_the_names_of_a_table_that_scrolls_sideways_are_ruled_off(show):
+    page = show(crowd(2), **PHONE)
+    for names in (".board tbody .names", "#matrix tbody th"):
+        expect(page.locator(names).first).not_to_have_css("box-shadow", "none")
+
+
+def test_a_tall_table_fades_at_its_foot_and_a_matrix_that_fits_scrolls_with_the_page(show):
+    page = show(crowd(12), viewport={"width": 1280, "height": 400})
+    expect(page.locator("#questions .scroll")).not_to_have_css("mask-image", "none")
+    expect(page.locator("#matrix .scroll")).to_have_css("max-height", "none")
+    expect(page.locator("#matrix thead th").last).to_have_css("top", "40px")
+
+
 def test_wide_tables_are_printed_in_slices_at_a_legible_size(show):
     page = show(crowd(2, quotient="paper", self_grading=True), viewport={"width": 688, "height": 1000})  # A4
     page.emulate_media(media="print")

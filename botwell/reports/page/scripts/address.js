@@ -13,7 +13,9 @@ function watch(keys, draw) {
   });
 }
 
-const redraw = () => watchers.forEach((watcher) => watcher(address()));
+function redraw() {
+  for (const watcher of watchers) watcher(address());
+}
 
 function go(changes, { isNewPage = false } = {}) {
   const kept = Object.entries({ ...address(), ...changes }).filter(([, value]) => value);

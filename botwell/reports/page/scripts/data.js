@@ -6,7 +6,7 @@ async function unpack(id) {
 
 const run = await unpack("run-data");
 const { contestants, graders, questions } = run;
-questions.forEach((question, number) => (question.number = number));
+for (const [number, question] of questions.entries()) question.number = number;
 
 const loaded = new Promise((done) =>
   document.readyState === "loading" ? addEventListener("DOMContentLoaded", done) : done(),

@@ -21,7 +21,10 @@ async function showView(state) {
   byId("reader-body").scrollTop = scrolled;
 }
 
-reader.addEventListener("cancel", (event) => (event.preventDefault(), openView()));
+reader.addEventListener("cancel", (event) => {
+  event.preventDefault();
+  openView();
+});
 reader.addEventListener("close", () => reader.open || !address().view || openView());
 reader.addEventListener(
   "click",

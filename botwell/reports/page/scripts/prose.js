@@ -95,7 +95,7 @@ function formatted(text) {
   function build(tokens) {
     const nodes = [];
     for (let start = 0, end = 0; start < tokens.length; start = ++end) {
-      for (let depth = tokens[start].nesting; depth;) depth += tokens[++end].nesting;
+      for (let depth = tokens[start].nesting; depth; ) depth += tokens[++end].nesting;
       nodes.push(end === start ? leaf(tokens[start]) : branch(tokens[start], tokens.slice(start + 1, end)));
     }
     return nodes;

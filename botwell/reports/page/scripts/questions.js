@@ -129,9 +129,11 @@ function drawControls(state) {
 }
 
 if (questionTable) {
-  watch(["a", "b", "sort", "category", "find"], (state) =>
-    [drawControls, drawRecord, drawQuestions].forEach((draw) => draw(state)),
-  );
+  watch(["a", "b", "sort", "category", "find"], (state) => {
+    drawControls(state);
+    drawRecord(state);
+    drawQuestions(state);
+  });
   byId("questions").addEventListener("input", ({ target }) =>
     go({ at: "questions", [target.name]: target.value }),
   );

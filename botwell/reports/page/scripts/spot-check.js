@@ -14,7 +14,7 @@ function choicesOf(set) {
   try {
     set.choices ??= JSON.parse(localStorage.getItem(set.key));
   } catch {}
-  return (set.choices ??= []);
+  return set.choices ?? [];
 }
 
 function keepChoices(set, choices) {

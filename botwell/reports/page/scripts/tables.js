@@ -43,7 +43,8 @@ function slicesOf(table) {
     copy.removeAttribute("id");
     for (const row of copy.rows) {
       const cells = [...row.cells].slice(repeated);
-      cells.forEach((cell, column) => Math.floor((column * count) / columns) === slice || cell.remove());
+      for (const [column, cell] of cells.entries())
+        if (Math.floor((column * count) / columns) !== slice) cell.remove();
     }
     return copy;
   });
