@@ -128,16 +128,16 @@ def test_a_matrix_of_23_graders_is_legible_wherever_it_is_scrolled(show):
         assert is_on_top(page.locator(":focus"))
 
 
-def test_a_plot_names_the_whole_shortlist_with_intervals_and_hides_no_mark(show):
+def test_every_mark_of_a_crowded_plot_is_in_sight_and_holds_the_number_of_its_own_name(show):
     page = show(crowd(3))
-    shortlist = page.locator(".board .shortlisted th span").all_inner_texts()
     plot = page.locator("figure").first
-    assert len(shortlist) > 5 and set(plot.locator(".label.shortlisted text").all_text_contents()) == set(
-        shortlist
-    )
-    assert plot.locator(".span").count() == len(shortlist)
-    plot.scroll_into_view_if_needed()
-    assert [is_on_top(mark) for mark in plot.locator("circle").all()] == [True] * 23
+    key = {item.get_attribute("value"): item.inner_text() for item in plot.locator(".key li").all()}
+    numbers = plot.locator(".mark text").all_text_contents()
+    owners = [title.partition(":")[0] for title in plot.locator(".mark title").all_text_contents()]
+    assert [key[number] for number in numbers] == owners == names(page)
+    assert plot.locator(".span").count() == page.locator(".board .shortlisted").count() > 5
+    plot.locator("svg").scroll_into_view_if_needed()
+    assert [is_on_top(mark) for mark in plot.locator(".mark").all()] == [True] * 23
 
 
 def test_a_race_says_who_left_and_a_digest_links_to_its_answers(show):

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import shlex
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -37,7 +38,7 @@ from botwell.record import (
     answer_hash,
 )
 from botwell.reports import commands, exports
-from botwell.reports.charts import scatter, tradeoff
+from botwell.reports.charts import peers, tradeoff
 from botwell.reports.folder import write_domain
 from botwell.reports.formats import csv_text
 from botwell.store.folders import open_folder
@@ -222,18 +223,18 @@ def test_two_threads_draw_the_same_pictures_and_change_no_setting(tmp_path):
 
 
 def test_the_cost_plot_names_every_mark():
-    chart = scatter.quality_against_cost(analyse(mixed_run()))
+    chart = peers.quality_against_cost(analyse(mixed_run()))
     texts = {text.get_text() for text in chart.canvas.figure.findobj(matplotlib.text.Text)}
     assert {"1. p (long)", "2. app", "3. q", "4. p (short)", "6. r"} <= texts
     assert "No cost is known for log" in chart.note
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.lists(st.tuples(st.floats(0, 1), st.floats(0, 1)), max_size=12))
+@given(st.lists(st.tuples(st.floats(0, 40), st.floats(0, 40)), max_size=12))
 def test_no_mark_hides_another_or_changes_its_score(places):
-    moved = tradeoff.apart(places, 0.2, -5, 5)
+    moved = tradeoff.apart(places)
     assert [y for _, y in moved] == [y for _, y in places]
-    assert all(max(abs(a[0] - b[0]), abs(a[1] - b[1])) >= 0.2 for a, b in combinations(moved, 2))
+    assert all(math.dist(a, b) > 1.999 * tradeoff.RADIUS for a, b in combinations(moved, 2))
 
 
 def test_a_partial_run_gives_a_command_that_finishes_it(botwell, server):

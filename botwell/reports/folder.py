@@ -12,7 +12,7 @@ from botwell.analysis.results import Results
 from botwell.files import distinct_names, write_whole
 from botwell.record import EMPATHY_DOMAIN
 from botwell.reports import commands, exports, verdict
-from botwell.reports.charts.tradeoff import round_steps
+from botwell.reports.charts.look import Scale
 from botwell.reports.classic import narrative
 from botwell.reports.classic.answer_files import essay_documents
 from botwell.reports.classic.paper_tables import paper_tables
@@ -32,7 +32,7 @@ PAGE_FILE = "report.html"
 
 def warm_up(charts: bool) -> None:
     """Loads what the reports need, so that a thread can do it while calls are in flight."""
-    round_steps(0, 1)
+    Scale(0, 1, 1).ticks()
     page_template()
     if charts:
         from botwell.reports.charts import canvas, gallery  # noqa: F401 - imported to be ready

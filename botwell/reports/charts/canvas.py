@@ -6,7 +6,7 @@ no global setting of matplotlib's, so any thread may draw.
 
 import io
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -25,7 +25,6 @@ from botwell.reports.formats import one_line
 
 LINE = 0.19  # inches from one line of text to the next
 _MARGIN = 0.25
-_LONGEST_LABEL = 60
 _CHARACTERS_AN_INCH = 13.5
 # DejaVu Sans comes with matplotlib. The others, where they are installed, supply the scripts that it lacks.
 _FONTS = ("DejaVu Sans", "Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
@@ -59,11 +58,17 @@ class Canvas:
     def line(self, xs: Sequence[float], ys: Sequence[float], colour: str, width: float, **style: Any) -> None:
         self.add(Line2D(xs, ys, color=colour, linewidth=width, solid_capstyle="butt", **style))
 
-    def mark(self, x: float, y: float, colour: str, shape: str = "o", size: float = 8) -> None:
-        self.add(Line2D([x], [y], color=colour, marker=shape, markersize=size, markeredgecolor="white"))
+    def mark(self, x: float, y: float, colour: str, size: float = 8) -> None:
+        self.add(Line2D([x], [y], color=colour, marker="o", markersize=size, markeredgecolor="white"))
 
     def box(self, x: float, y: float, width: float, height: float, colour: str, edge: str = "none") -> None:
         self.add(Rectangle((x, y), width, height, facecolor=colour, edgecolor=edge, linewidth=1))
+
+    def x_axis(self, ticks: Mapping[float, str], measure: str) -> None:
+        for x, text in ticks.items():
+            self.line([x, x], [0, self.height], look.RULE, 0.8)
+            self.text(x, self.height + 0.14, text, ha="center", color=look.MUTED)
+        self.text(self.width / 2, self.height + 0.38, measure, ha="center", color=look.MUTED, outside=True)
 
     def slanted(self, x: float, heading: str) -> None:
         """Above a column that is narrower than its heading."""
@@ -109,8 +114,10 @@ def saying(why: str) -> Canvas:
     return canvas
 
 
-def label(name: str) -> str:
-    return look.shorten(one_line(name), _LONGEST_LABEL)
+def label(name: str, most: int = 60) -> str:
+    """Cuts the middle, since names that begin alike differ at the end."""
+    name = one_line(name)
+    return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-(most // 2) :]}"
 
 
 @cache

@@ -5,7 +5,7 @@ from functools import partial
 
 from botwell.analysis.results import Results
 from botwell.reports import verdict
-from botwell.reports.charts import peers, quotients, scatter, spending
+from botwell.reports.charts import peers, quotients, spending
 from botwell.reports.charts.canvas import Chart
 from botwell.reports.charts.table_image import table_image
 from botwell.reports.classic.paper_tables import paper_tables
@@ -16,7 +16,7 @@ Pictures = dict[str, Callable[[], Chart]]
 _PEER = {
     "leaderboard": peers.leaderboard,
     "heat_map": peers.heat_map,
-    "quality_against_cost": scatter.quality_against_cost,
+    "quality_against_cost": peers.quality_against_cost,
 }
 _DOMAIN = {
     "grading_bias": quotients.grading_bias,
@@ -47,5 +47,5 @@ def pictures(results: Results, steps: Callable[[], Steps]) -> Pictures:
 def png(draw: Callable[[], Chart], results: Results, resume: str | None) -> bytes:
     """A picture travels alone, so it names its run and says what is missing."""
     chart = draw()
-    warning = verdict.footnote(results) + f" To continue: {resume}" * bool(resume)
+    warning = verdict.footnote(results) + (f" To continue: {resume}" if resume else "")
     return chart.canvas.png(chart.title, f"{verdict.title(results)}. {chart.note}", warning)

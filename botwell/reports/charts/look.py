@@ -1,6 +1,8 @@
-"""The colours that the page and the charts share. Blue, orange and grey stay apart for colour-blind readers."""
+"""The colours and scales of the charts. Blue, orange and grey stay apart for colour-blind readers."""
 
+import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 INK = "#1b2430"
 MUTED = "#5a6675"
@@ -14,6 +16,31 @@ SERIES = (BLUE, ORANGE, "#56b4e9", "#009e73", "#cc79a7", "#5a6675", "#e6c700", "
 SHADES = ("#edf4fb", "#d8e8f6", "#bcd7ee", "#97c1e3", "#6ba7d4", "#2b73ae", "#124f86")
 DARK_SHADE = 5
 _OUTLIER_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Scale:
+    """From values to positions along an axis."""
+
+    start: float
+    end: float
+    length: float
+    is_logarithmic: bool = False
+
+    def __call__(self, value: float) -> float:
+        start, end, at = map(math.log if self.is_logarithmic else float, (self.start, self.end, value))
+        return round(self.length * (at - start) / (end - start), 3)
+
+    def ticks(self) -> list[float]:
+        """A few round values."""
+        from matplotlib.ticker import Locator, LogLocator, MaxNLocator  # slow to import
+
+        low, high = sorted((self.start, self.end))
+        locator: Locator = MaxNLocator(7, steps=[1, 2, 5, 10])
+        if self.is_logarithmic:
+            factors = (1, 2, 5) if high / low < 40 else (1, 3) if high / low < 1000 else (1,)
+            locator = LogLocator(subs=factors, numticks=20)
+        return [float(tick) for tick in locator.tick_values(low, high) if low <= tick <= high]
 
 
 def shade_range(values: Iterable[float | None]) -> tuple[float, float]:
@@ -31,8 +58,3 @@ def padded(grades: list[float]) -> tuple[float, float]:
     """The ends of an axis that holds these grades."""
     margin = max(0.05, 0.06 * (max(grades) - min(grades)))
     return min(grades) - margin, max(grades) + margin
-
-
-def shorten(name: str, most: int) -> str:
-    """Cuts the middle, since names that begin alike differ at the end."""
-    return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-(most // 2) :]}"

@@ -1,14 +1,16 @@
-"""Charts of the peer score: the leaderboard and the heat map."""
+"""Charts of the peer score: the leaderboard, the heat map, and quality against cost."""
 
 from botwell.analysis.results import Results
 from botwell.reports import verdict
-from botwell.reports.charts import look
-from botwell.reports.charts.canvas import Canvas, Chart, label, saying
+from botwell.reports.charts import look, tradeoff
+from botwell.reports.charts.canvas import LINE, Canvas, Chart, label, saying
 from botwell.reports.charts.rows import Rows
 from botwell.reports.sections import tables
+from botwell.wording import listed
 
 _MOST_LETTERED = 40  # beyond this many graders, letters in the cells are too small to read
 _GAP = 0.012  # inches between cells
+_PIXEL = 0.015  # inches to one of the page's pixels
 
 
 def leaderboard(results: Results) -> Chart:
@@ -30,11 +32,12 @@ def leaderboard(results: Results) -> Chart:
         rows.text(rows.width + 0.15, y, f"{standing.score:.2f}", outside=True)
         if standing.model in shortlist and standing.chance_best is not None:
             rows.text(rows.width + 0.65, y, verdict.chance(standing.chance_best), color=colour, outside=True)
-    note = (
-        "Lines are 95% intervals."
-        + " The shortlist is blue, with each one's chance of being the best." * bool(shortlist)
-    )
-    return Chart(title, note + " One question: this ranks these answers." * (ranking.questions == 1), rows)
+    note = "Lines are 95% intervals."
+    if shortlist:
+        note += " The shortlist is blue, with each one's chance of being the best."
+    if ranking.questions == 1:
+        note += " One question: this ranks these answers."
+    return Chart(title, note, rows)
 
 
 def heat_map(results: Results) -> Chart:
@@ -62,3 +65,27 @@ def heat_map(results: Results) -> Chart:
                 ink, letter = "white" if shade >= look.DARK_SHADE else look.INK, cell.letter or tables.MISSING
                 canvas.text(width * (column + 0.5), middle, letter, ha="center", color=ink, size=8)
     return Chart(title, note, canvas)
+
+
+def quality_against_cost(results: Results) -> Chart:
+    title, plot = "Quality against cost", tradeoff.against_cost(results)
+    if isinstance(plot, str):
+        return Chart(title, "", saying(plot))
+    canvas = Canvas(tradeoff.WIDTH * _PIXEL, tradeoff.HEIGHT * _PIXEL)
+    canvas.x_axis({x * _PIXEL: text for x, text in plot.x_ticks.items()}, plot.measure)
+    for y, text in plot.y_ticks.items():
+        canvas.line([0, canvas.width], [y * _PIXEL] * 2, look.RULE, 0.8)
+        canvas.text(-0.08, y * _PIXEL, text, ha="right", color=look.MUTED)
+    canvas.text(-0.65, canvas.height / 2, "Peer score", rotation=90, va="center", outside=True)
+    xs, ys = [x * _PIXEL for x, _ in plot.frontier], [y * _PIXEL for _, y in plot.frontier]
+    canvas.line(xs, ys, look.ORANGE, 1, linestyle="--")
+    for mark in (mark for mark in plot.marks if mark.interval):
+        canvas.line([mark.x * _PIXEL] * 2, [y * _PIXEL for y in mark.interval], look.BLUE, 2.5, alpha=0.35)
+    for row, mark in enumerate(plot.marks):
+        colour, x, y = look.BLUE if mark.shortlisted else look.MUTED, mark.x * _PIXEL, mark.y * _PIXEL
+        canvas.mark(x, y, colour, size=72 * 2 * tradeoff.RADIUS * _PIXEL)
+        canvas.text(x, y, str(mark.number), ha="center", color="white", size=7.5, weight="bold")
+        name = f"{mark.number}. {label(mark.standing.model)}"
+        canvas.text(canvas.width + 0.3, LINE * (row + 0.5), name, color=colour, outside=True)
+    unknown = f" No cost is known for {listed(plot.unknown)}." if plot.unknown else ""
+    return Chart(title, tradeoff.LEGEND + unknown, canvas)

@@ -84,7 +84,7 @@ def _columns(results: Results, title: str, series: dict[str, dict[str, float]]) 
     rows = Rows(list(quotients.scores), 0, pitch * len(series), max(7, 1.7 * len(series)))
     for column, (heading, values) in enumerate(series.items()):
         start = column * pitch
-        heading = look.shorten(label(heading), 24).replace(" (", "\n(")
+        heading = label(heading, 24).replace(" (", "\n(")
         rows.text(rows.x(start), -0.05, heading, va="bottom", outside=True)
         for row, value in enumerate(map(values.get, quotients.scores)):
             if value:

@@ -1,40 +1,13 @@
-"""Charts with one named row for each model, and the scales that charts share."""
+"""Charts with one named row for each model."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from botwell.reports.charts import look
 from botwell.reports.charts.canvas import Canvas, label, saying
-from botwell.reports.charts.tradeoff import round_steps
 from botwell.reports.document import UNKNOWN
 
 _ROW = 0.3  # inches
 _BAR = 0.2
-
-
-@dataclass(frozen=True)
-class Scale:
-    """From values to inches."""
-
-    low: float
-    high: float
-    inches: float
-    is_logarithmic: bool = False
-
-    def __call__(self, value: float) -> float:
-        low, high, at = map(math.log if self.is_logarithmic else float, (self.low, self.high, value))
-        return self.inches * (at - low) / (high - low)
-
-    def round_ticks(self) -> dict[float, str]:
-        return {tick: f"{tick:z,g}" for tick in round_steps(self.low, self.high)}
-
-
-def x_axis(canvas: Canvas, scale: Scale, ticks: Mapping[float, str], measure: str) -> None:
-    for value, text in ticks.items():
-        canvas.line([scale(value)] * 2, [0, canvas.height], look.RULE, 0.8)
-        canvas.text(scale(value), canvas.height + 0.14, text, ha="center", color=look.MUTED)
-    canvas.text(canvas.width / 2, canvas.height + 0.38, measure, ha="center", color=look.MUTED, outside=True)
 
 
 class Rows(Canvas):
@@ -42,7 +15,7 @@ class Rows(Canvas):
 
     def __init__(self, names: Sequence[str], low: float, high: float, width: float = 7) -> None:
         super().__init__(width, _ROW * len(names))
-        self.x = Scale(low, high, width)
+        self.x = look.Scale(low, high, width)
         for row, name in enumerate(names):
             self.text(-0.1, self.y(row), label(name), ha="right", outside=True)
 
@@ -50,7 +23,8 @@ class Rows(Canvas):
         return _ROW * (row + 0.5)
 
     def axis(self, measure: str, ticks: Mapping[float, str] | None = None) -> None:
-        x_axis(self, self.x, ticks or self.x.round_ticks(), measure)
+        ticks = ticks or {tick: f"{tick:z,g}" for tick in self.x.ticks()}
+        self.x_axis({self.x(tick): text for tick, text in ticks.items()}, measure)
 
     def bar(self, row: int, start: float, length: float, colour: str, edge: str = "none") -> None:
         left = self.x(start)

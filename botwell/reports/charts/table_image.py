@@ -43,8 +43,9 @@ def table_image(source: PaperTable) -> Chart:
             is_summary = is_grid and (is_footer or column == len(row) - 2)
             weight = "bold" if is_summary or isinstance(cell, Marked) else "normal"
             canvas.text(left + width / 2, top + _ROW / 2, str(cell), ha="center", weight=weight, size=9)
-    for y in (0, canvas.height, *[canvas.height - _ROW] * is_grid):
+    for y in (0, canvas.height):
         canvas.line([0, canvas.width], [y, y], look.INK, 0.9)
     if is_grid:
+        canvas.line([0, canvas.width], [canvas.height - _ROW] * 2, look.INK, 0.9)
         canvas.line([canvas.width - width] * 2, [0, canvas.height], look.INK, 0.6)
     return Chart(source.title, source.caption, canvas)

@@ -1,103 +1,61 @@
-"""Quality against cost or latency: the points and the axis that the page and the chart both draw."""
+"""Quality against cost or latency, laid out once for the page and the picture.
 
+A mark holds a number, and a key gives the names: in a crowd, a name beside one mark is also beside another.
+"""
+
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from botwell.analysis.peer.ranking import Standing
 from botwell.analysis.results import Results
 from botwell.reports.charts import look
 from botwell.reports.sections import tables
 
-_Place = tuple[float, float]
+WIDTH, HEIGHT, RADIUS = 400, 320, 7.5  # in the page's pixels, from the plot's top left corner
+LEGEND = (
+    "Up and to the left is better. The shortlist is in blue, with 95% intervals, and the dashed line joins "
+    "those that no other beats on both. Marks that would overlap are moved sideways."
+)
 
 
 @dataclass(frozen=True)
-class Point:
-    model: str
-    rank: int
-    score: float
-    burden: float
+class Mark:
+    number: int  # its row on the leaderboard, which unlike a rank is never shared
+    standing: Standing
+    burden: str
+    x: float
+    y: float
+    interval: list[float]  # the heights of its ends, for the shortlist alone
     unbeaten: bool
     shortlisted: bool
-    low: float | None
-    high: float | None
 
 
 @dataclass(frozen=True)
-class Tradeoff:
-    title: str
+class Plot:
     measure: str
-    show: Callable[[float], str]
-    points: list[Point]  # best first
+    marks: list[Mark]  # best first
+    x_ticks: dict[float, str]  # by position
+    y_ticks: dict[float, str]
+    frontier: list[tuple[float, float]]  # the corners of the steps between the unbeaten
     unknown: list[str]
-    why_empty: str
-
-    @property
-    def is_logarithmic(self) -> bool:
-        burdens = [point.burden for point in self.points]
-        return 0 < min(burdens) * 8 < max(burdens)
-
-    @property
-    def ends(self) -> tuple[float, float]:
-        low, high = min(point.burden for point in self.points), max(point.burden for point in self.points)
-        return (low / 1.4, high * 1.4) if self.is_logarithmic else (-0.05 * (high or 1), 1.1 * (high or 1))
-
-    @property
-    def score_ends(self) -> tuple[float, float]:
-        """With room for the shortlist's intervals."""
-        bounds = [end for p in self.points if p.shortlisted for end in (p.low, p.high) if end is not None]
-        return look.padded([*bounds, *(point.score for point in self.points)])
-
-    @property
-    def ticks(self) -> list[float]:
-        from matplotlib.ticker import LogLocator
-
-        low, high = self.ends
-        if not self.is_logarithmic:
-            return round_steps(0, high)
-        factors = (1, 2, 5) if high / low < 40 else (1, 3) if high / low < 1000 else (1,)
-        ticks = LogLocator(subs=factors, numticks=20).tick_values(low, high)
-        return [float(tick) for tick in ticks if low <= tick <= high]
 
 
-def round_steps(low: float, high: float) -> list[float]:
-    """A few round numbers between two others."""
-    from matplotlib.ticker import MaxNLocator
-
-    ticks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(low, high)
-    return [float(tick) for tick in ticks if low <= tick <= high]
-
-
-def apart(places: list[_Place], distance: float, left: float, right: float) -> list[_Place]:
-    """Each place moved sideways, to the nearest spot between two edges that is clear of those before it."""
-    taken: list[_Place] = []
-    for x, y in places:
-        near = [a for a, b in taken if abs(y - b) < distance]
-        spots = [x, *(a + side * distance * 1.001 for a in near for side in (1, -1))]
-        free = [s for s in spots if left <= s <= right and all(abs(s - a) >= distance for a in near)]
-        taken.append((min(free, key=lambda spot: abs(spot - x), default=x), y))
-    return taken
+def against_cost(results: Results) -> Plot | str:
+    """The plot, or why there is none."""
+    costs = results.spending.per_answer
+    if not costs and results.spending.total.flat:
+        return "The original tool's costs are a flat rate, not real prices."
+    if not any(costs.values()):
+        return "These models cost nothing to ask." if costs else "No costs are known."
+    return _plot(results, tables.COST_HEADER, costs, results.unbeaten_on_cost, _per_thousand)
 
 
-def against_cost(results: Results) -> Tradeoff:
-    why = (
-        "The original tool's costs are a flat rate, not real prices."
-        if results.spending.total.flat
-        else "No costs are known."
-    )
-    points, unknown = _points(results, results.spending.per_answer, results.unbeaten_on_cost)
-    if points and not any(point.burden for point in points):
-        points, why = [], "These models cost nothing to ask."
-    return Tradeoff(
-        "Quality against cost", tables.COST_HEADER, _per_thousand, points, unknown, _or_unranked(results, why)
-    )
-
-
-def against_latency(results: Results) -> Tradeoff:
-    points, unknown = _points(results, results.timing.answer, results.unbeaten_on_latency)
-    why = _or_unranked(results, "No latencies are known.")
-    return Tradeoff(
-        "Quality against latency", "Time for one answer", lambda value: f"{value:.4g} s", points, unknown, why
-    )
+def against_latency(results: Results) -> Plot | str:
+    seconds = results.timing.answer
+    if not seconds:
+        return "No latencies are known."
+    return _plot(results, "Time for one answer", seconds, results.unbeaten_on_latency, "{:.4g} s".format)
 
 
 def _per_thousand(cost: float) -> str:
@@ -105,28 +63,62 @@ def _per_thousand(cost: float) -> str:
     return f"${amount:,.{0 if amount.is_integer() else 2 if amount == round(amount, 2) else 4}f}"
 
 
-def _or_unranked(results: Results, why: str) -> str:
-    return why if results.ranking.standings else "These models have no peer score."
-
-
-def _points(
-    results: Results, burdens: dict[str, float], unbeaten: frozenset[str]
-) -> tuple[list[Point], list[str]]:
+def _plot(
+    results: Results,
+    measure: str,
+    burdens: dict[str, float],
+    unbeaten: frozenset[str],
+    show: Callable[[float], str],
+) -> Plot | str:
     """Of the largest group alone, since scores of different groups cannot be compared."""
-    group = [standing for standing in results.ranking.standings if standing.group == 1]
-    shortlist = tables.shortlist(results)
-    points = [
-        Point(
-            s.model,
-            s.rank,
-            s.score,
-            burdens[s.model],
-            s.model in unbeaten,
-            s.model in shortlist,
-            s.low,
-            s.high,
+    group, shortlist = results.ranking.main_group, tables.shortlist(results)
+    known = {number: standing for number, standing in enumerate(group, 1) if standing.model in burdens}
+    if not known:
+        return "These models have no peer score."
+    ends = {
+        s.model: [e for e in (s.low, s.high) if e is not None] for s in known.values() if s.model in shortlist
+    }
+    bottom, top = look.padded([grade for s in known.values() for grade in (s.score, *ends.get(s.model, ()))])
+    x, y = _burden_scale([burdens[s.model] for s in known.values()]), look.Scale(top, bottom, HEIGHT)
+    places = apart([(x(burdens[s.model]), y(s.score)) for s in known.values()])
+    marks = [
+        Mark(
+            number,
+            s,
+            show(burdens[s.model]),
+            *place,
+            interval=[y(end) for end in ends.get(s.model, ())],
+            unbeaten=s.model in unbeaten,
+            shortlisted=s.model in shortlist,
         )
-        for s in group
-        if s.model in burdens
+        for (number, s), place in zip(known.items(), places, strict=True)
     ]
-    return points, [standing.model for standing in group if standing.model not in burdens]
+    frontier: list[tuple[float, float]] = []
+    for mark in reversed([mark for mark in marks if mark.unbeaten]):
+        frontier += [(mark.x, frontier[-1][1] if frontier else mark.y), (mark.x, mark.y)]
+    return Plot(
+        f"{measure} (logarithmic)" if x.is_logarithmic else measure,
+        marks,
+        {x(tick): show(tick) for tick in x.ticks()},
+        {y(tick): f"{tick:.2f}" for tick in y.ticks()},
+        frontier,
+        [standing.model for standing in group if standing.model not in burdens],
+    )
+
+
+def _burden_scale(burdens: list[float]) -> look.Scale:
+    low, high = min(burdens), max(burdens) or 1
+    if 0 < 8 * low < high:
+        return look.Scale(low / 1.4, high * 1.4, WIDTH, is_logarithmic=True)
+    return look.Scale(-0.05 * high, 1.1 * high, WIDTH)
+
+
+def apart(places: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    """Each mark moved sideways, to the nearest spot that is clear of those before it."""
+    taken: list[tuple[float, float]] = []
+    for x, y in places:
+        near = [(a, math.sqrt(4 * RADIUS**2 - (y - b) ** 2)) for a, b in taken if abs(y - b) < 2 * RADIUS]
+        spots = [x, *(a + side * (gap + 0.01) for a, gap in near for side in (1, -1))]
+        free = [s for s in spots if 0 <= s <= WIDTH and all(abs(s - a) >= gap for a, gap in near)]
+        taken.append((min(free, key=lambda spot: abs(spot - x), default=x), y))
+    return taken

@@ -12,7 +12,7 @@ from botwell.reports import commands, verdict
 from botwell.reports.charts import tradeoff
 from botwell.reports.classic.paper_tables import paper_tables
 from botwell.reports.document import Bullets, Heading, Marked, Number, Table
-from botwell.reports.page import cells, scatter
+from botwell.reports.page import cells
 from botwell.reports.page.data import PageData
 from botwell.reports.sections import costs, passages, provenance, race, tables
 from botwell.wording import counted, listed
@@ -36,7 +36,7 @@ def page_template() -> jinja2.Template:
     )
     for kind in (Bullets, Heading, Marked, Number, Table):
         environment.tests[f"a_{kind.__name__.lower()}"] = lambda value, kind=kind: isinstance(value, kind)
-    for module in (cells, commands, costs, provenance, race, scatter, passages, tables, verdict):
+    for module in (cells, commands, costs, provenance, race, passages, tables, tradeoff, verdict):
         environment.globals[module.__name__.rpartition(".")[2]] = module
     script = _joined("scripts/{}.js", _SCRIPTS)
     library = _joined("vendor/{}.min.js", "markdown-it")
@@ -59,7 +59,7 @@ def page(results: Results, to_continue: str | None = None) -> str:
         results=results,
         setup=results.run.setup,
         data=PageData(results),
-        plots=[tradeoff.against_cost(results), tradeoff.against_latency(results)],
+        plots={"cost": tradeoff.against_cost(results), "latency": tradeoff.against_latency(results)},
         papers=[(part, paper_tables(part)) for part in results.parts or (results,) if part.scoring.paper],
     )
 
