@@ -43,12 +43,11 @@ class Table:
         kept = [index for index, header in enumerate(self.headers) if header not in headers]
         return Table([self.headers[i] for i in kept], [[row[i] for i in kept] for row in self.rows])
 
-    def without_unknown(self) -> "Table":
-        """Without the columns in which nothing is known."""
+    def without_unknown(self, but: str | None = None) -> "Table":
+        """Without the columns of figures in which nothing is known."""
+        unknown = {number(None), money(None)}
         columns = zip(self.headers, *self.rows, strict=True)
-        return self.without(
-            *(header for header, *cells in columns if all(str(cell) == UNKNOWN for cell in cells))
-        )
+        return self.without(*(name for name, *cells in columns if name != but and set(cells) <= unknown))
 
 
 @dataclass(frozen=True)

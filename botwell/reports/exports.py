@@ -29,7 +29,7 @@ def prompts_table(results: Results) -> Table:
     return Table(["id", "prompt", "category", "written_by"], rows)
 
 
-def reviews_table(results: Results, *, with_feedback: bool = False) -> Table:
+def reviews_table(results: Results) -> Table:
     """A forfeit is an F by rule."""
     work = results.work
     places = {q.id: (domain.id, q.id, q.category or "") for domain in work.domains for q in domain.questions}
@@ -48,11 +48,9 @@ def reviews_table(results: Results, *, with_feedback: bool = False) -> Table:
             number(review.points),
             " and ".join(what for what, is_cut in cut.items() if is_cut),
             review.why_missing or "",
-            *([review.feedback] if with_feedback else []),
+            review.feedback,
         ]
 
     by_rule = [Review(a.question, a.author, BY_RULE, letter="F", points=0.0) for a in work.forfeits]
     headers = ["domain", "question", "category", "author", "grader", "grade", "points", "cut_off"]
-    return Table(
-        [*headers, "why_missing", *["feedback"] * with_feedback], list(map(row, [*work.reviews, *by_rule]))
-    )
+    return Table([*headers, "why_missing", "feedback"], list(map(row, [*work.reviews, *by_rule])))

@@ -92,7 +92,7 @@ class _Folder:
     def shared_files(self) -> None:
         results = self.results
         self.file(PAGE_FILE, lambda: page(results, self.resume))
-        self.file("reviews.csv", lambda: csv_text(exports.reviews_table(results)))
+        self.file("reviews.csv", lambda: csv_text(exports.reviews_table(results).without("feedback")))
         self.file("answers.csv", lambda: csv_text(exports.answers_table(results)))
         if exports.written_questions(results):
             self.prompts()

@@ -16,50 +16,37 @@ def essay_documents(work: Work) -> dict[str, list[Block]]:
     for review in work.reviews:
         reviews[review.question, review.author].append(review)
     documents: dict[str, list[Block]] = {
-        e.author: [Heading(f"Essay by {e.author}", 1)] for e in work.answers if e.call
+        answer.author: [Heading(f"Essay by {answer.author}", 1)] for answer in work.answers if answer.call
     }
     for answer in work.answers:
         blocks = documents.get(answer.author, [])
         if len(questions) > 1:
-            blocks += [
-                Heading(f"Question {answer.question}", 1),
-                Verbatim(questions[answer.question].text),
-                _RULE,
-            ]
+            asked = Verbatim(questions[answer.question].text)
+            blocks += [Heading(f"Question {answer.question}", 1), asked, _RULE]
         if answer.call is None:
             why = answer.why_missing or answer.forfeit or "the source does not have it"
             blocks += [Field("No answer", why), *_forfeit(answer), _RULE]
             continue
-        blocks += [
-            *_cut_mark(answer.call),
-            Verbatim(answer.text),
-            _RULE,
-            Heading("Grading Feedback", 1),
-            *_forfeit(answer),
-        ]
+        blocks += [*_text(answer.text, answer.call), _RULE, Heading("Grading Feedback", 1), *_forfeit(answer)]
         for review in reviews[answer.question, answer.author]:
             blocks += _feedback(review)
     return documents
 
 
 def _forfeit(answer: Answer) -> list[Block]:
-    return (
-        [Field("Letter Grade", f"F, by rule and with no review: {answer.forfeit}")] if answer.forfeit else []
-    )
+    if not answer.forfeit:
+        return []
+    return [Field("Letter Grade", f"F, by rule and with no review: {answer.forfeit}")]
 
 
 def _feedback(review: Review) -> list[Block]:
     grade: list[Block] = [Field("No grade", review.why_missing or "")]
     if review.letter:
         grade = [Field("Letter Grade", review.letter), Field("Numeric Grade", str(review.points))]
-    return [
-        Heading(f"Graded by: {review.grader}"),
-        *_cut_mark(review.call),
-        Verbatim(review.feedback),
-        *grade,
-        _RULE,
-    ]
+    return [Heading(f"Graded by: {review.grader}"), *_text(review.feedback, review.call), *grade, _RULE]
 
 
-def _cut_mark(call: Call | None) -> list[Block]:
-    return [Field("Cut off", "this reply ended before it was complete.")] if call and call.cut_off else []
+def _text(text: str, call: Call | None) -> list[Block]:
+    if call and call.cut_off:
+        return [Field("Cut off", "this reply ended before it was complete."), Verbatim(text)]
+    return [Verbatim(text)]

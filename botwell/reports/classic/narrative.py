@@ -119,20 +119,19 @@ def _observations(results: Results) -> list[str]:
         lines.append(
             f"{model} has rank {moves[model][0]} by peer score but rank {moves[model][1]} by Quotient."
         )
+    biases = results.scoring.medians.bias
     for word in ("Lenient", "Strict"):
-        if graders := [
-            name for name, bias in results.scoring.medians.bias.items() if word in bias.letter_bias
-        ]:
+        if graders := [name for name, bias in biases.items() if word in bias.letter_bias]:
             lines.append(f"{word} against the median grade: {listed(graders)}.")
     return lines
 
 
 def _conclusion(results: Results) -> list[Block]:
     blocks: list[Block] = [Heading("Conclusion"), verdict.headline(results)]
-    top = passages.leaders(results.scoring.quotients)
-    if top and results.caveats.grades * 2 >= results.caveats.planned_grades and not results.caveats.untrusted:
-        letter = results.scoring.quotients.letter(top[1])
-        blocks.append(
-            f"The highest Boswell Quotient is {top[1]:.{results.scoring.quotients.decimals}f} ({letter}): {top[0]}."
-        )
+    quotients, caveats = results.scoring.quotients, results.caveats
+    top = passages.leaders(quotients)
+    if top and caveats.grades * 2 >= caveats.planned_grades and not caveats.untrusted:
+        names, value = top
+        shown = f"{value:.{quotients.decimals}f} ({quotients.letter(value)})"
+        blocks.append(f"The highest Boswell Quotient is {shown}: {names}.")
     return blocks

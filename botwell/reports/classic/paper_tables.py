@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from botwell.analysis.quotients.paper import Paper
 from botwell.analysis.results import Results
 from botwell.grading import letters
 from botwell.reports.document import Cell, Marked, Number, Table, number, whole
@@ -55,19 +54,16 @@ def paper_tables(results: Results) -> list[PaperTable]:
         for model in best_first
     ]
     names = [quotients.scheme.component(name).label.capitalize() for name in _METRICS]
+    raw_footer: list[Cell] = ["Median", *map(_letter, paper.column_medians), group]
+    corrected_footer: list[Cell] = ["Correction", *map(_signed, paper.corrections), group]
+    headers = ["Model", "Raw median", "Grading bias", "Correction", *names, "Boswell Quotient", "Rank"]
     return [
         PaperTable(
             "table1",
             "Table 1. Raw grades",
             "Rows are authors and columns are graders; self-grades are marked. "
             "The corner is the group median: the median of the column medians.",
-            _grid(
-                results,
-                paper,
-                paper.raw,
-                "raw_median",
-                ["Median", *map(_letter, paper.column_medians), group],
-            ),
+            _grid(results, paper.raw, paper.metrics.raw_median, raw_footer),
             has_footer=True,
         ),
         PaperTable(
@@ -75,23 +71,14 @@ def paper_tables(results: Results) -> list[PaperTable]:
             "Table 2. Bias-corrected grades",
             "Each grade plus its grader's correction in grade points, which is the group median less the "
             "grader's median. Self-grades are marked, and the corner is the group median.",
-            _grid(
-                results,
-                paper,
-                paper.corrected,
-                "normalized_median",
-                ["Correction", *map(_signed, paper.corrections), group],
-            ),
+            _grid(results, paper.corrected, paper.metrics.normalized_median, corrected_footer),
             has_footer=True,
         ),
         PaperTable(
             "table3",
             "Table 3. Test-B metrics and the Boswell Quotient",
             f"The Quotient weighs the metrics {weighting}. Ranks come from unrounded values.",
-            Table(
-                ["Model", "Raw median", "Grading bias", "Correction", *names, "Boswell Quotient", "Rank"],
-                metrics,
-            ),
+            Table(headers, metrics),
         ),
         PaperTable(
             "table4",
@@ -102,18 +89,14 @@ def paper_tables(results: Results) -> list[PaperTable]:
     ]
 
 
-def _grid(results: Results, paper: Paper, cells: pd.DataFrame, median: str, footer: list[Cell]) -> Table:
+def _grid(results: Results, cells: pd.DataFrame, medians: pd.Series, footer: list[Cell]) -> Table:
     def cell(author: str, grader: str, value: float) -> Cell:
         if pd.isna(value) and (author, grader) not in results.matrix:
             return NOT_PLANNED
         return Marked(_letter(value)) if grader == results.scoring.models.get(author) else _letter(value)
 
     rows: list[list[Cell]] = [
-        [
-            author,
-            *(cell(author, grader, value) for grader, value in row.items()),
-            _letter(paper.metrics.at[author, median]),
-        ]
+        [author, *(cell(author, grader, value) for grader, value in row.items()), _letter(medians[author])]
         for author, row in cells.iterrows()
     ]
     return Table(["Model", *cells.columns, "Median"], [*rows, footer])

@@ -36,7 +36,7 @@ def workbook(results: Results, resume: str | None) -> bytes:
         "Leaderboard": _leaderboard(results),
         "Matrix": _matrix(results),
         "Graders": _graders(results),
-        "Reviews": exports.reviews_table(results, with_feedback=True),
+        "Reviews": exports.reviews_table(results),
         "Costs": costs.cost_table(results),
     }
     if (contestants := provenance.contestants_table(results)).rows:
@@ -97,11 +97,10 @@ def _graders(results: Results) -> Table:
 
 def _fill(sheet: Any, table: Table) -> None:
     sheet.freeze_panes = "B2"
+    most = _WIDEST_COLUMN if table.headers[1:] else 3 * _WIDEST_COLUMN
     for column, cells in enumerate(zip(table.headers, *table.rows[:100], strict=True), 1):
         widest = max(len(str(cell)) for cell in cells) + 3
-        sheet.column_dimensions[get_column_letter(column)].width = min(
-            widest, _WIDEST_COLUMN * (3 if len(table.headers) == 1 else 1)
-        )
+        sheet.column_dimensions[get_column_letter(column)].width = min(widest, most)
     headers = [_cell(sheet, header) for header in table.headers]
     for header in headers:
         header.font = Font(bold=True)

@@ -62,12 +62,9 @@ def full_results(results: Results, steps: Steps, folder: str, essay_files: dict[
     for review in work.reviews:
         if review.call:
             pairs[review.grader].setdefault(review.author, []).append(review)
+    seconds = results.timing.pairs
     grading_seconds = {
-        grader: {
-            author: seconds
-            for author in authors
-            if (seconds := results.timing.pairs.get((grader, author))) is not None
-        }
+        grader: {author: seconds[grader, author] for author in authors if (grader, author) in seconds}
         for grader, authors in pairs.items()
     }
     return {

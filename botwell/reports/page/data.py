@@ -134,7 +134,7 @@ class PageData:
         notes = [_FORFEITS[answer.forfeit][1]] if answer.forfeit else []
         if not (call := answer.call):
             why = answer.why_missing or (None if notes else "the source does not hold it")
-            return texts | {"notes": notes + [sentence(f"No answer: {why}")] * bool(why)}
+            return texts | {"notes": [*notes, sentence(f"No answer: {why}")] if why else notes}
         if call.blinded:
             notes.append("Graders saw a copy from which clues to the author were taken out.")
         return texts | {
@@ -147,11 +147,8 @@ class PageData:
 
 def _review_text(review: Review) -> Json:
     notes = [sentence(f"No grade: {review.why_missing}")] if review.why_missing else []
-    feedback = review.feedback
-    return {
-        "text": with_formulas(feedback) if feedback else None,
-        "notes": notes + _cut_off(review.call),
-    }
+    text = with_formulas(review.feedback) if review.feedback else None
+    return {"text": text, "notes": notes + _cut_off(review.call)}
 
 
 def _cut_off(call: Call | None) -> list[str]:

@@ -42,14 +42,8 @@ def bias_table(results: Results) -> Table:
         return letters.letter_for_percent(letters.percent(points, medians.step))
 
     rows: list[list[Cell]] = [
-        [
-            name,
-            letter(bias.median_given),
-            bias.letter_bias,
-            number(bias.median_bias, "+.2f"),
-            whole(bias.count),
-        ]
-        for name, bias in medians.bias.items()
+        [name, letter(b.median_given), b.letter_bias, number(b.median_bias, "+.2f"), whole(b.count)]
+        for name, b in medians.bias.items()
     ]
     silent = [name for name in results.work.graders if name not in medians.bias]
     rows += [[name, MISSING, "Gave no grade", number(None), whole(0)] for name in silent]

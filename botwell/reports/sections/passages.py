@@ -15,11 +15,12 @@ def ranking(results: Results) -> list[Block]:
         [rank, Marked(shown) if name in shortlist else shown, *figures]
         for name, (rank, shown, *figures) in zip(tables.board_order(results), board.rows, strict=True)
     ]
-    legend = [
-        "Names in bold are on the shortlist." * bool(shortlist),
-        "An answer counts as an F where it fails its check, is refused, or is lost to thinking past the token limit."
-        * bool(results.forfeits),
-    ]
+    legend = ["Names in bold are on the shortlist."] if shortlist else []
+    if results.forfeits:
+        legend.append(
+            "An answer counts as an F where it fails its check, is refused, "
+            "or is lost to thinking past the token limit."
+        )
     return [
         verdict.headline(results),
         *verdict.details(results),
@@ -32,11 +33,11 @@ def ranking(results: Results) -> list[Block]:
 
 
 def digests(results: Results) -> list[Block]:
-    blocks: list[Block] = [Heading("Strengths and Weaknesses (model-written)")] * bool(results.digests)
+    blocks: list[Block] = [Heading("Strengths and Weaknesses (model-written)")] if results.digests else []
     for name in (name for name in tables.board_order(results) if name in results.digests):
         digest = results.digests[name]
         points = [
-            f"{side}: {point.text} (question{'s' * (len(point.questions) > 1)} {listed(point.questions)})"
+            f"{side}: {point.text} ({'questions' if point.questions[1:] else 'question'} {listed(point.questions)})"
             for side, found in (("Strength", digest.strengths), ("Weakness", digest.weaknesses))
             for point in found
         ]
@@ -93,12 +94,10 @@ def graders(results: Results) -> list[Block]:
 
 def leaders(quotients: Quotients) -> tuple[str, float] | None:
     """Who has the highest Quotient, ties included, and that value."""
-    best = max((score.value for score in quotients.scores.values()), default=None)
-    return (
-        None
-        if best is None
-        else (listed(m for m, score in quotients.scores.items() if score.value == best), best)
-    )
+    if not quotients.scores:
+        return None
+    best = max(score.value for score in quotients.scores.values())
+    return listed(model for model, score in quotients.scores.items() if score.value == best), best
 
 
 def domain_names(results: Results) -> dict[str, str]:
@@ -109,30 +108,15 @@ def aggregate_ranking(results: Results, across: Across) -> Table:
     names, quotients = domain_names(results), across.quotients
     rows: list[list[Cell]] = []
     for model, score in quotients.scores.items():
-        spread = across.spreads.get(model)
-        steadiness: list[Cell] = [number(None), "n/a", "n/a"]
-        if spread:
-            steadiness = [
-                number(spread.consistency, ".1f"),
-                names[spread.best_domain],
-                names[spread.worst_domain],
-            ]
-        value: list[Cell] = [
-            tables.quotient_of(quotients, model),
-            quotients.letter(score.value),
-        ]
-        rows.append([whole(score.rank), model, *value, whole(len(across.scores_of(model))), *steadiness])
-    headers = [
-        "Rank",
-        "Model",
-        "Boswell Quotient",
-        "Grade",
-        "Domain Count",
-        "Consistency",
-        "Best Domain",
-        "Worst Domain",
-    ]
-    return Table(headers, rows)
+        row: list[Cell] = [whole(score.rank), model, tables.quotient_of(quotients, model)]
+        row += [quotients.letter(score.value), whole(len(across.scores_of(model)))]
+        if spread := across.spreads.get(model):
+            row += [number(spread.consistency, ".1f"), names[spread.best_domain], names[spread.worst_domain]]
+        else:
+            row += [number(None), UNKNOWN, UNKNOWN]
+        rows.append(row)
+    steadiness = ["Consistency", "Best Domain", "Worst Domain"]
+    return Table(["Rank", "Model", "Boswell Quotient", "Grade", "Domain Count", *steadiness], rows)
 
 
 def domain_leaders(results: Results) -> Table:

@@ -89,15 +89,8 @@ def leaderboard(results: Results) -> Table:
 
 def short_board(results: Results) -> Table:
     """For the console and the first screen: one notion of doubt, and no column that says nothing."""
-    board = leaderboard(results)
-    unknown = [
-        header
-        for header, *column in zip(board.headers, *board.rows, strict=True)
-        if header != "Rank" and all(isinstance(cell, Number) and cell.value is None for cell in column)
-    ]
-    return board.without(
-        "Grade", "Grades", "Plausible ranks", *unknown, *["Questions"] * (results.ranking.questions < 2)
-    )
+    board = leaderboard(results).without("Grade", "Grades", "Plausible ranks").without_unknown(but="Rank")
+    return board if results.ranking.questions > 1 else board.without("Questions")
 
 
 def _forfeits(results: Results, names: list[str]) -> dict[str, Sequence[Cell]]:
