@@ -9,8 +9,9 @@ import pandas as pd
 from bench.race_panels import LETTERS
 from bench.racing import Ending, catalogue, play
 from botwell.grading.letters import points
+from botwell.models import prices
 from botwell.providers.base import Request, overthought
-from botwell.record import Call, prices
+from botwell.record import Call
 from tests.standin import entry
 
 SEEDS = range(2000, 2100)  # the race was tuned on others

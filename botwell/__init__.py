@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from botwell.engine.api import Result
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 __all__ = ["BotwellError", "InputError", "load_run", "pick", "rank", "read_grade", "run"]
 
 

@@ -37,3 +37,11 @@ def grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
 
 def sentence(text: str) -> str:
     return text if text.endswith((".", "?", "!")) else f"{text}."
+
+
+def dollars(amount: float | None, *, rough: bool = False) -> str:
+    if amount is None:
+        return "unknown"
+    if 0 < amount < 0.001:
+        return f"${amount:.{5 if amount >= 0.0001 else 6}f}" if amount >= 0.000001 else "<$0.000001"
+    return f"${amount:,.2f}" if amount >= (0.1 if rough else 10) or amount == 0 else f"${amount:.4f}"

@@ -4,7 +4,7 @@ from unittest import mock
 import pytest
 
 from botwell.models.vendors import VENDORS
-from botwell.scheduler import lanes
+from botwell.scheduler import queues
 from tests.driver import Botwell
 from tests.standin import KEY, StandIn
 
@@ -35,7 +35,7 @@ def other_server():
 def botwell(server, tmp_path, monkeypatch, capsys):
     """The real command line, in an empty folder, with the stand-in as OpenRouter."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(lanes, "FIRST_PAUSE", 0.005)
+    monkeypatch.setattr(queues, "FIRST_PAUSE", 0.005)
     settings = {
         "OPENROUTER_API_KEY": KEY,
         "OPENROUTER_BASE_URL": server.url,

@@ -14,8 +14,8 @@ THREE = ("--models", "alder", "birch", "cedar")
 FOUR = (*THREE, "damson")
 _WITH_SHORT_PAUSES = """
 import sys, boswell_test
-from botwell.scheduler import lanes
-lanes.FIRST_PAUSE = 0.005
+from botwell.scheduler import queues
+queues.FIRST_PAUSE = 0.005
 sys.exit(boswell_test.main())
 """
 

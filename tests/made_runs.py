@@ -13,6 +13,7 @@ from botwell.record import (
     Settings,
     Setup,
     answer_hash,
+    jobs_for,
 )
 
 JUDGES = ("oak", "pine", "yew")
@@ -40,13 +41,14 @@ def made_run(questions, names, answer, review, judges=JUDGES, **settings):
             letter = last if (last := text.split()[-1]) in letters.LETTERS else None
             points = letter and letters.points(letter)
             calls.append(Call(key, len(calls), text=text, letter=letter, points=points, phase="grading"))
+    contestants = tuple(Contestant(name, name) for name in names)
     setup = Setup(
         "2026-03-01 09:00:00",
         tuple(Model(name, f"acme/{name}") for name in dict.fromkeys([*names, *judges])),
-        tuple(Contestant(name, name) for name in names),
+        contestants,
         tuple(judges),
         (Domain("tasks", "tasks.csv", questions=tuple(questions)),),
-        assignments,
+        jobs_for(assignments, contestants),
         Settings(**settings),
     )
     return Run(setup, tuple(calls))

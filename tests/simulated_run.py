@@ -8,6 +8,7 @@ from pathlib import Path
 
 from botwell.datasets.rubric import grading_prompt
 from botwell.jobs.assignments import with_assignments
+from botwell.models import prices
 from botwell.providers.base import Outcome, overthought
 from botwell.record import (
     OPENROUTER,
@@ -21,7 +22,6 @@ from botwell.record import (
     Run,
     Settings,
     Setup,
-    prices,
 )
 from botwell.scheduler.recorder import Recorder
 from botwell.scheduler.scheduler import Scheduler
@@ -43,7 +43,7 @@ def setup_of(models, questions, **settings):
     names = tuple(model.name for model in models)
     contestants = tuple(Contestant(name, name) for name in names)
     domains = (Domain("d", "D", grading_prompt=grading_prompt(), questions=asked),)
-    return with_assignments(Setup("", tuple(models), contestants, names, domains, {}, Settings(**settings)))
+    return with_assignments(Setup("", tuple(models), contestants, names, domains, (), Settings(**settings)))
 
 
 class Simulation(Watcher):
@@ -72,10 +72,16 @@ class Simulation(Watcher):
                 for setup in (self.setup, *later_setups):
                     scheduler.stop = None
                     scheduler.run(setup)
-            self.journal = read_journal(path)
+            self.journal, self._lines = read_journal(path), path.read_bytes().splitlines(keepends=True)
         self.calls, self.stop, self.failed = tuple(recorder.calls), scheduler.stop, scheduler.failed
         self.seconds = self.clock.now()
         return self
+
+    def journal_after(self, lines):
+        """The calls that a kill after so many lines would have left."""
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "journal.jsonl")).write_bytes(b"".join(self._lines[:lines]))
+            return read_journal(path)
 
     def replies(self, kind):
         return [c for c in self.calls if c.key.kind == kind and not c.error and not c.cut_off]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from botwell.analysis.audit import audit_figures
-from botwell.jobs.kinds.damage import DAMAGES
+from botwell.jobs.kinds.audit import DAMAGES
 
 
 def audit(original, copy):

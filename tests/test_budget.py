@@ -7,7 +7,7 @@ import pytest
 
 from botwell.providers.base import Outcome
 from botwell.record import Call, Failure, Price
-from botwell.record.prices import dollars
+from botwell.wording import dollars
 from tests.simulated_run import Simulation, panel, setup_of
 
 MODELS = [
@@ -47,7 +47,7 @@ def test_after_a_budget_stop_only_the_work_that_is_still_assigned_goes_on():
     setup = setup_of(MODELS, 20, graders_per_essay=2, budget=0.2)
     fewer = replace(
         setup,
-        assignments={question: setup.assignments[question] for question in ("q0", "q1", "q19")},
+        jobs=tuple(job for job in setup.jobs if job.question in ("q0", "q1", "q19")),
         settings=replace(setup.settings, budget=1),
     )
     run = Simulation(setup).run(fewer)

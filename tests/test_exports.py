@@ -81,7 +81,7 @@ def test_our_own_files_import_again(botwell, hostile_run, name):
 
 
 @pytest.mark.parametrize(
-    "stored", sorted(Path(__file__).parent.glob("stored/v*")), ids=lambda path: path.name
+    "stored", sorted(Path(__file__).parent.glob("stored/v?")), ids=lambda path: path.name
 )
 def test_what_each_release_stored_still_opens_and_resumes(botwell, server, stored):
     """A run of three models that ran out of credit after four reviews."""

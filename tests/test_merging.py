@@ -14,6 +14,7 @@ from botwell.record import (
     Run,
     Settings,
     Setup,
+    jobs_for,
 )
 from botwell.record.ledger import Ledger
 
@@ -30,10 +31,9 @@ def run_of(prompt, *contestants, **settings):
         contestants,
         ("birch",),
         (Domain("sums", "Sums", questions=(question,)),),
-        {"1": {each.name: ("birch",) for each in contestants}},
+        (*jobs_for({"1": {each.name: ("birch",) for each in contestants}}, contestants), digest),
         Settings(**settings),
-        rounds=(Round(prompt, tuple(each.name for each in contestants), 1),),
-        other_jobs=(digest,),
+        rounds=(Round("ask", tuple(each.name for each in contestants), 1, wording=prompt),),
     )
     answers = [Call(each.answer_key("1"), text=prompt, supplied=not each.model) for each in contestants]
     return Run(setup, (*answers, Call(digest, text=prompt, cites={1: "1"})))
@@ -47,11 +47,11 @@ def test_contestants_checks_rounds_and_digests_are_carried():
         ("1", "4"),
         ("1-2", "4"),
     ]
-    assert [each.reason for each in setup.rounds] == ["2+2?", "1+3?"]
+    assert [each.wording for each in setup.rounds] == ["2+2?", "1+3?"]
     assert (setup.settings.baseline, setup.settings.margin) == ("My app", 0.3)
     ledger = Ledger(merged.calls)
     assert ledger.reply(APP.answer_key("1-2")).supplied
-    assert [ledger.reply(job).cites for job in setup.other_jobs] == [{1: "1"}, {1: "1-2"}]
+    assert [ledger.reply(job).cites for job in setup.jobs_of("explain")] == [{1: "1"}, {1: "1-2"}]
 
 
 def test_a_name_that_is_a_models_in_one_run_and_a_files_in_another_keeps_all_its_answers():

@@ -148,7 +148,7 @@ def test_a_race_says_who_left_and_a_digest_links_to_its_answers(show):
         lambda q, name, judge: f"Grade: {'ABC'['aef'.index(name[0])]}",
         policy="race",
     )
-    rounds = (Round("all", ("ash", "elm", "fir"), 2), Round("fir left", ("ash", "elm"), 4))
+    rounds = (Round("ask", ("ash", "elm", "fir"), 2), Round("ask", ("ash", "elm"), 4, left={"fir": "behind"}))
     said = "Strength: <b>Brief</b> [1]\nWeakness: Invented [2]"
     digest = Call(Key("explain", "oak", author="elm"), 99, text=said, cites={1: "3"})
     page = show(replace(run, setup=replace(run.setup, rounds=rounds), calls=(*run.calls, digest)))

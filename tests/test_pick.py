@@ -14,7 +14,7 @@ import botwell as package
 from botwell.analysis.results import analyse
 from botwell.engine.stored import open_run
 from botwell.jobs.written_prompts import is_near_duplicate, written_prompts
-from botwell.policies.question_supply import without_unassigned
+from botwell.policies.questions import without_unassigned
 from botwell.record import Run
 from tests.driver import wait_for
 from tests.standin import NAMES, entry, error
@@ -184,6 +184,6 @@ def test_near_duplicates():
 
 def test_what_was_paid_for_a_question_that_was_taken_back_stays_on_the_bill(botwell, server):
     run = open_run(botwell("--models", *NAMES[:3], "--questions", 2).folder)
-    kept = dict(list(run.setup.assignments.items())[:1])
-    results = analyse(Run(without_unassigned(replace(run.setup, assignments=kept)), run.calls))
+    kept = tuple(job for job in run.setup.jobs if job.question == run.setup.jobs[0].question)
+    results = analyse(Run(without_unassigned(replace(run.setup, jobs=kept)), run.calls))
     assert results.ranking.questions == 1 and results.spending.total.cost == pytest.approx(server.billed)

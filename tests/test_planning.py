@@ -10,8 +10,8 @@ import pytest
 import botwell as package
 from botwell.errors import InputError
 from botwell.jobs.assignments import with_assignments
-from botwell.record import Run
-from botwell.scheduler.estimate import estimate
+from botwell.record import Run, jobs_for
+from botwell.scheduler.forecast import estimate
 from tests.driver import THREE, write_panel
 from tests.simulated_run import panel, setup_of
 from tests.standin import NAMES, entry, error
@@ -42,7 +42,11 @@ def test_the_limit_on_reviews_counts_no_self_grade():
     def assigned(count):
         questions = tuple(replace(question, id=f"q{number}") for number in range(count))
         assignments = {question.id: setup.assignments["q0"] for question in questions}
-        wider = replace(setup, domains=(replace(domain, questions=questions),), assignments=assignments)
+        wider = replace(
+            setup,
+            domains=(replace(domain, questions=questions),),
+            jobs=jobs_for(assignments, setup.contestants),
+        )
         return with_assignments(wider).assignments
 
     assert sum(len(graders) for answers in assigned(1040).values() for graders in answers.values()) == 480_480

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -88,6 +89,21 @@ def test_imports_point_down_the_layout():
             assert package != "botwell" or layer not in {*above, *BARRED.get(own, ())}, (
                 f"{file} imports {name}"
             )
+
+
+def test_no_files_import_each_other():
+    """Imports for type checking and inside functions count too."""
+    files = {
+        ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): nodes
+        for file, _, nodes in modules()
+    }
+    needs = {
+        module: {name if name in files else name.rpartition(".")[0] for name in imported(nodes)}
+        & files.keys()
+        for module, nodes in files.items()
+        if module != "botwell"  # the public functions, which lie above the version that all may read
+    }
+    assert list(TopologicalSorter(needs).static_order())
 
 
 def test_only_the_command_line_prints_or_knows_of_flags_signals_and_exit_codes():

@@ -15,8 +15,9 @@ from botwell.engine.panel import Panel
 from botwell.engine.prepare import prepare
 from botwell.engine.spec import make_spec
 from botwell.errors import InputError
+from botwell.models import prices
 from botwell.providers.base import Outcome, overthought
-from botwell.record import Call, Failure, prices
+from botwell.record import Call, Failure
 from botwell.scheduler.watcher import Watcher
 from botwell.store.folders import create_folder
 from tests.simulated import SimulatedWorkers
@@ -185,7 +186,7 @@ def tight_race(server):
 
 def test_a_race_that_cannot_hold_back_another_call_ends_whole_until_it_gets_more_money(tight_race):
     world, run, stop = tight_race
-    assert stop is None and not analyse(run).caveats.missing and "is spent" in run.setup.rounds[-1].reason
+    assert stop is None and not analyse(run).caveats.missing and run.setup.rounds[-1].ending == "budget"
     assert world.resume() == (run, None)
     further, stop = world.resume(budget=0.45)
     assert stop is None and len(further.setup.assignments) > len(run.setup.assignments)

@@ -36,6 +36,7 @@ from botwell.record import (
     Settings,
     Setup,
     answer_hash,
+    jobs_for,
 )
 from botwell.reports import commands, exports
 from botwell.reports.charts import peers, tradeoff
@@ -78,7 +79,9 @@ def mixed_run(questions=QUESTIONS, changes=None, text=None, **setup):
     contestants = tuple(who for who, *_ in CONTESTANTS)
     domains = (Domain("own", "Own", questions=questions),)
     models = tuple(Model(name, f"acme/{name}") for name in GRADERS)
-    blank = Setup("2026-01-01 00:00:00", models, contestants, GRADERS, domains, assignments)
+    blank = Setup(
+        "2026-01-01 00:00:00", models, contestants, GRADERS, domains, jobs_for(assignments, contestants)
+    )
     return Run(replace(blank, **setup), tuple(replace(call, number=n) for n, call in enumerate(calls, 1)))
 
 
@@ -193,13 +196,21 @@ def test_answers_read_back_exactly(tmp_path_factory, prompt, answer):
 def test_a_race_says_who_wrote_its_questions_who_left_and_what_a_model_made_of_the_reviews(tmp_path):
     questions = tuple(replace(question, written_by="q", category="easy") for question in QUESTIONS)
     names = tuple(who.name for who, *_ in CONTESTANTS)
-    rounds = (Round("everyone starts", names, 2, GRADERS), Round("r is beaten", names[:3], 5, GRADERS))
+    rounds = (
+        Round("ask", names, 2, GRADERS),
+        Round("ask", names[:3], 5, GRADERS, 3, left=dict.fromkeys(names[3:], "behind")),
+    )
     run = mixed_run(questions, rounds=rounds, settings=Settings(policy="race", choose_graders=True))
     digest = Call(Key("explain", "r", author="q"), 999, text="Weakness: <b>Vague</b>. [1]", cites={1: "q2"})
     run = Run(run.setup, (*run.calls, digest))
     data = written(run, tmp_path)
     report = (tmp_path / "boswell_report.md").read_text()
-    for words in ("r, app and log left after 2 questions", "r is beaten", "cheaper models", "written by q"):
+    for words in (
+        "r, app and log left after 2 questions",
+        "3 more questions for",
+        "cheaper models",
+        "written by q",
+    ):
         assert words in report and words in str(sheet(tmp_path, "Notes") + sheet(tmp_path, "Rounds"))
     assert "(model-written)" in report and "Weakness: &lt;b>Vague&lt;/b>. (question q2)" in report
     assert data["digests"]["q"]["model_written"] and data["contestants"]["r"]["left_after"] == 2

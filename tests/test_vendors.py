@@ -7,7 +7,7 @@ import pytest
 from botwell.errors import InputError
 from botwell.models.catalog import Catalog
 from botwell.models.environment import check_base_url, check_headers
-from botwell.models.vendors import vendor_model, vendor_of
+from botwell.models.vendors import vendor_model
 from botwell.providers.servers import address, connect, may_charge
 from botwell.record import Model, Price
 from tests.driver import THREE
@@ -61,7 +61,7 @@ def test_a_near_miss_says_what_to_write(monkeypatch, typed, advice):
 def test_a_maker_has_one_name_on_every_route():
     models = [Model("", "~google/flash"), vendor_model("flash@gemini"), vendor_model("llama@groq")]
     models.append(Model("", "org/tuned", "http://127.0.0.1:9/v1"))
-    assert list(map(vendor_of, models)) == ["google", "google", "groq", "127.0.0.1"]
+    assert [model.maker for model in models] == ["google", "google", "", "org"]
 
 
 def test_each_key_goes_to_its_own_vendor_alone(botwell, other_server, monkeypatch):
@@ -212,13 +212,13 @@ EAGER = {"supported_efforts": ["max", "high", "low", "none"], "default_effort": 
         (None, {}, {}),
     ],
 )
-def test_frugal_grading_takes_the_lowest_effort_unless_the_user_chose(reasoning, own, frugal):
+def test_grading_cheaply_takes_the_lowest_effort_unless_the_user_chose(reasoning, own, frugal):
     catalog = Catalog([entry("openai/a", reasoning=reasoning)])
     described = catalog.describe(Model("a", "openai/a", grading_params=own))
     assert described.grading_params.items() >= own.items()
-    assert catalog.frugal_grading(described).grading_params == frugal
+    assert catalog.grading_cheaply(described).grading_params == frugal
 
 
 def test_a_vendor_is_asked_for_its_lowest_effort_in_its_own_field():
     catalog = Catalog([entry("openai/a", reasoning=EAGER)])
-    assert catalog.frugal_grading(vendor_model("a@openai")).grading_params == {"reasoning_effort": "none"}
+    assert catalog.grading_cheaply(vendor_model("a@openai")).grading_params == {"reasoning_effort": "none"}

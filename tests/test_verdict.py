@@ -8,7 +8,7 @@ import pytest
 import botwell
 from botwell.analysis.results import analyse
 from botwell.grading.letters import nearest_letter, points
-from botwell.record import Call, Check, Contestant, Failure, Key, Round, Run
+from botwell.record import Call, Check, Contestant, Failure, Key, Round, Run, Stop
 from botwell.reports import console, verdict
 from tests.made_runs import JUDGES, asking, made_run
 
@@ -99,7 +99,7 @@ def test_a_model_that_refuses_everything_is_last_and_not_left_out():
 def test_a_run_cut_short_makes_one_statement():
     run = run_of({"p": 3.5, "q": 3.5, "r": 3.0}, costs=dict.fromkeys("pqr", 0.001), baseline="q")
     calls = tuple(call for call in run.calls if int(call.key.question) <= 7)
-    results = analyse(Run(replace(run.setup, stopped="the budget is spent"), calls))
+    results = analyse(Run(replace(run.setup, stop=Stop("interrupt")), calls))
     assert said(results) == (
         "No leader can be named yet: 39 of the 60 planned answers have no grade. "
         "To settle it, ask for what is missing with botwell resume."
@@ -110,7 +110,7 @@ def test_a_run_cut_short_makes_one_statement():
 def test_a_race_owes_only_what_it_asked():
     fields = lambda n, name: None if name == "r" and n > 4 else {}  # noqa: E731
     run = run_of({"p": 3.9, "q": 3.4, "r": 2.5}, 12, fields=fields, policy="race")
-    rounds = (Round("All start.", ("p", "q", "r"), 4), Round("r leaves.", ("p", "q"), 12))
+    rounds = (Round("ask", ("p", "q", "r"), 4), Round("ask", ("p", "q"), 12))
     results = analyse(Run(replace(run.setup, rounds=rounds), run.calls))
     assert results.left_after == {"r": 4} and not results.caveats.missing and results.decision.leader == "p"
     widths = {s.model: s.high - s.low for s in results.ranking.standings}
@@ -290,7 +290,11 @@ def test_an_audit_cut_short_has_not_failed():
         Call(Key("audit", "oak", "1", "dear", real.key.essay, damage), 900 + n, letter="B", points=3.0)
         for n, damage in enumerate(["cut_short", "off_question"])
     ]
-    audits = dict.fromkeys(JUDGES, (("1", "dear"), ("2", "poor")))
-    results = analyse(Run(replace(run.setup, audits=audits), (*run.calls, *copies)))
+    audits = [
+        Key("audit", judge, *answer, damage="padded")
+        for judge in JUDGES
+        for answer in (("1", "dear"), ("2", "poor"))
+    ]
+    results = analyse(Run(run.setup.with_jobs(audits), (*run.calls, *copies)))
     assert (results.audit.caught, results.audit.discerning, results.untrusted) == (2, None, None)
     assert "Too little of the audit is in" in results.caveats.doubts[0]

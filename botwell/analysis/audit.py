@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import pandas as pd
 from scipy import special
 
-from botwell.analysis.collect import graded_call
 from botwell.analysis.peer.uncertainty import for_one
 from botwell.record import Key, Run
 from botwell.record.ledger import Ledger
@@ -38,13 +37,13 @@ class Audit:
 
 def audit_of(run: Run) -> Audit | None:
     """The audit tests the panel, so it is the same for every domain of a run."""
-    keys = dict.fromkeys(call.key for call in run.calls if call.key.kind == "audit")
+    keys = dict.fromkeys(replace(call.key, step=0) for call in run.calls if call.key.kind == "audit")
     if not keys:
         return None
     ledger = Ledger(run.calls)
 
     def points(key: Key) -> float | None:
-        return call.points if (call := graded_call(ledger, key)) else None
+        return call.points if (call := ledger.graded(key)) else None
 
     rows = [
         (k.model, (k.question, k.author), k.damage, points(replace(k, kind="review", damage="")), points(k))

@@ -37,14 +37,16 @@ class Caveats:
     @property
     def summary(self) -> str:
         """Everything in one line; empty where there is nothing to say."""
-        lost = self.planned_grades - self.grades
-        gaps = (
-            f"{lost:,} of {counted(self.planned_grades, 'grade')} {'is' if lost == 1 else 'are'}"
-            if lost
-            else "Some planned work is"
-        )
-        notes = f"There {'is' if len(self.doubts) == 1 else 'are'} {counted(len(self.doubts), 'caution')}."
-        return " ".join([f"{gaps} missing."] * bool(self.missing) + [notes] * bool(self.doubts))
+        lost, sentences = self.planned_grades - self.grades, []
+        if lost:
+            sentences.append(
+                f"{lost:,} of {counted(self.planned_grades, 'grade')} {'is' if lost == 1 else 'are'} missing."
+            )
+        elif self.missing:
+            sentences.append("Some planned work is missing.")
+        if cautions := len(self.doubts):
+            sentences.append(f"There {'is' if cautions == 1 else 'are'} {counted(cautions, 'caution')}.")
+        return " ".join(sentences)
 
 
 def caveats(work: Work, run: Run, audit: Audit | None, graders: Iterable[GraderFigures]) -> Caveats:
@@ -52,15 +54,21 @@ def caveats(work: Work, run: Run, audit: Audit | None, graders: Iterable[GraderF
     missing = list(_missing(work))
     if have < planned:
         missing.insert(0, f"Only {have:,} of {counted(planned, 'planned grade')} are in.")
-    if run.setup.stopped:
-        missing.insert(0, sentence(f"The run stopped early: {run.setup.stopped}"))
-    grave = (*_audit_doubts(audit), *_cached(work, run), *_call_notes(run), *_twins(run), *_unmatched(work))
+    if run.setup.stop:
+        missing.insert(0, sentence(f"The run stopped early: {run.setup.stop}"))
+    grave = (
+        *_audit_doubts(audit),
+        *_cached(work, run),
+        *_call_notes(run),
+        *_same_model(run),
+        *_unmatched(work),
+    )
     doubted = grouped((figures.doubt, figures.grader) for figures in graders if figures.doubt)
     unsound = [f"{listed(names)} {doubt}." for doubt, names in doubted.items()]
     slight = (*unsound, *_forfeits(work), *_repeats(work), *_cut_off(work))
     # A few poor graders among many do little harm.
     is_sound = sum(map(len, doubted.values())) * 5 <= len(work.graders)
-    is_whole = not (run.setup.stopped or work.absent) and have >= _NEARLY_ALL * planned
+    is_whole = not (run.setup.stop or work.absent) and have >= _NEARLY_ALL * planned
     return Caveats(
         tuple(missing),
         grave + slight,
@@ -68,7 +76,7 @@ def caveats(work: Work, run: Run, audit: Audit | None, graders: Iterable[GraderF
         frozenset(answer.author for answer in work.answers if answer.call and answer.call.cut_off),
         have,
         planned,
-        is_out_of_budget=run.setup.settings.budget is not None and "budget" in (run.setup.stopped or ""),
+        is_out_of_budget=run.setup.stop is not None and run.setup.stop.cause == "budget",
         is_minor=is_whole and is_sound and not grave,
     )
 
@@ -125,7 +133,7 @@ def _cached(work: Work, run: Run) -> Iterator[str]:
         if reused[name]:
             yield (
                 f"{counted(reused[name], 'answer')} of {name} came from the cache, and so cannot show a change "
-                f"since {earlier}. Run again with --no-cache."
+                f"since {earlier.name}. Run again with --no-cache."
             )
 
 
@@ -137,16 +145,16 @@ def _forfeits(work: Work) -> Iterator[str]:
 
 
 def _call_notes(run: Run) -> Iterator[str]:
-    pairs = dict.fromkeys((note, call.key.model) for call in run.calls for note in call.notes)
+    pairs = dict.fromkeys((note, call.model) for call in run.calls for note in call.notes)
     for note, models in grouped(pairs).items():
         yield f"{note} ({listed(models)})."
 
 
-def _twins(run: Run) -> Iterator[str]:
+def _same_model(run: Run) -> Iterator[str]:
     models = {model.name: model for model in run.setup.models}
     uses = {name: [(c.system, c.params) for c in run.setup.contestants if c.model == name] for name in models}
     replies = (call for call in run.calls if not call.error and not call.supplied)
-    served = dict.fromkeys((call.served_model, call.key.model) for call in replies if call.served_model)
+    served = dict.fromkeys((call.served_model, call.model) for call in replies if call.served_model)
     for name, members in grouped(served).items():
         # One model under two sets of parameters, or on two servers, is a comparison that the user meant.
         ways = {(models[member].server, repr([models[member].params, *uses[member]])) for member in members}

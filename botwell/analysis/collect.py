@@ -8,11 +8,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from botwell.grading.thinking import strip_thinking
-from botwell.record import Call, Domain, Failure, Key, Question, Run, answer_hash
+from botwell.record import Call, Contestant, Domain, Failure, Key, Message, Question, Run, answer_hash
 from botwell.record.ledger import Ledger
 
 NO_ANSWER = "there is no answer to grade"
 NOT_ASKED = "not asked before the run stopped"
+_UNREAD = "the reply is saved, but botwell could not read it; `resume` reads it again at no cost"
 BY_RULE = "(by rule)"  # stands in a table of reviews as the grader of a forfeited answer
 
 # Why an answer is an F with no review. Each is its author's own doing.
@@ -24,11 +25,38 @@ _FORFEITS: dict[str, Forfeit] = {"refused": "refused", "overthought": "overthoug
 class Answer:
     question: str
     author: str
-    call: Call | None  # None where no text arrived
+    replies: tuple[Call, ...]  # one for each step; none where no text arrived
     why_missing: str | None = None  # why there is nothing to grade, unless it is a forfeit
     text: str = ""  # without the model's thinking
     forfeit: Forfeit | None = None
     failure: Failure | None = None  # behind a forfeit that left no text
+
+    @property
+    def own_replies(self) -> tuple[Call, ...]:
+        """Without those of any other model that took part."""
+        return tuple(reply for reply in self.replies if not reply.other_model)
+
+    @property
+    def call(self) -> Call | None:
+        """The reply that ends it."""
+        return self.own_replies[-1] if self.own_replies else None
+
+    @property
+    def transcript(self) -> tuple[Message, ...]:
+        return tuple(reply.message for reply in self.replies)
+
+    @property
+    def cost(self) -> float | None:
+        """What it first cost, also where it was reused or supplied. A flat rate is no real cost."""
+        return _sum([None if reply.cost_source == "flat" else reply.cost for reply in self.own_replies])
+
+    @property
+    def latency(self) -> float | None:
+        return _sum([reply.latency for reply in self.own_replies])
+
+
+def _sum(parts: list[float | None]) -> float | None:
+    return None if not parts or None in parts else sum(filter(None, parts))
 
 
 @dataclass(frozen=True)
@@ -106,10 +134,10 @@ def how_cut(call: Call | None) -> str | None:
     return "cut off early" if call.notes else "cut off by the token limit"
 
 
-def earlier_selves(run: Run) -> list[tuple[str, str]]:
-    """Each contestant with its answers from an earlier run, which are named after it, as in "X (before)"."""
-    pairs = [(each.name.rpartition(" (")[0], each.name) for each in run.setup.contestants if each.file]
-    return [(name, earlier) for name, earlier in pairs if name in run.setup.authors]
+def earlier_selves(run: Run) -> list[tuple[str, Contestant]]:
+    """Each contestant that has its answers from an earlier run beside it, with the contestant that holds those."""
+    earlier = (each for each in run.setup.contestants if each.written_by)
+    return [(each.parent, each) for each in earlier if each.parent and each.parent in run.setup.authors]
 
 
 def ranked_domains(run: Run) -> tuple[Domain, ...]:
@@ -120,34 +148,16 @@ def only(run: Run, domain_ids: Collection[str]) -> Run:
     """The run as if it had had just these domains. Calls that serve every domain stay, the audit's among them."""
     setup = run.setup
     domains = tuple(domain for domain in setup.domains if domain.id in domain_ids)
-    asked = {question.id for domain in domains for question in domain.questions}
+    own = {
+        "",
+        *(q.id for domain in domains for q in domain.all_questions),
+    }  # a race may have paid for a spare one
     audited = {(c.key.model, c.key.question, c.key.essay) for c in run.calls if c.key.damage}
-    setup = replace(
-        setup,
-        domains=domains,
-        assignments={
-            question: graders for question, graders in setup.assignments.items() if question in asked
-        },
-        audits={
-            grader: tuple(e for e in answers if e[0] in asked) for grader, answers in setup.audits.items()
-        },
-    )
     calls = (
-        call
-        for call in run.calls
-        if (key := call.key).question in asked
-        or not key.question
-        or (key.model, key.question, key.essay) in audited
+        c for c in run.calls if c.key.question in own or (c.key.model, c.key.question, c.key.essay) in audited
     )
-    return Run(setup, tuple(calls))
-
-
-def graded_call(ledger: Ledger, key: Key) -> Call | None:
-    """The reply that holds a review's grade: the first, or the one to a second ask."""
-    if (first := ledger.reply(key)) and first.letter:
-        return first
-    second = ledger.reply(replace(key, kind="reask"))
-    return second if second and second.letter else None
+    jobs = tuple(job for job in setup.jobs if job.question in own)
+    return Run(replace(setup, domains=domains, jobs=jobs), tuple(calls))
 
 
 def collect(run: Run, domains: Iterable[Domain]) -> Work:
@@ -170,9 +180,7 @@ def collect(run: Run, domains: Iterable[Domain]) -> Work:
     answer_at = {(answer.question, answer.author): answer for answer in answers}
     audits = [
         reader.review("audit", key.model, answer_at[key.question, key.author], domains[0], key.damage)
-        for key in dict.fromkeys(
-            replace(call.key, essay="") for call in run.calls if call.key.kind == "audit"
-        )
+        for key in dict.fromkeys(call.key.job for call in run.calls if call.key.kind == "audit")
         if (key.question, key.author) in answer_at
     ]
     wrote, graded = {answer.author for answer in answers}, {review.grader for review in reviews}
@@ -192,10 +200,10 @@ class _Reader:
     def __init__(self, run: Run) -> None:
         self._ledger = Ledger(run.calls)
         self._contestants = {contestant.name: contestant for contestant in run.setup.contestants}
-        self._stopped = run.setup.stopped
+        self._stopped = run.setup.stop
         failed = [call for call in run.calls if call.error and call.error.final]
         took_part = self._ledger.answered | {call.key.model for call in failed if _forfeit(call)}
-        self._last_failure = {call.key.model: call.error for call in failed if not _forfeit(call)}
+        self._last_failure = {call.model: call.error for call in failed if not _forfeit(call)}
         self._reviewed = {(c.key.question, c.key.author, c.key.essay) for c in run.calls if c.key.essay}
         self.absent = run.setup.left_out | {
             name: str(failure) for name, failure in self._last_failure.items() if name not in took_part
@@ -205,32 +213,38 @@ class _Reader:
         return self._contestants[author].model in self.absent or author in self.absent
 
     def answer(self, question: Question, author: str, domain: Domain, *, expected: bool) -> Answer:
-        key = self._contestants[author].answer_key(question.id)
-        reply, attempts = self._ledger.reply(key), self._ledger.attempts(key)
-        if reply is None:
+        first = self._contestants[author].answer_key(question.id)
+        replies = self._ledger.replies(first)
+        # A step that was tried, or the first, leaves the answer unfinished if it has no reply.
+        following = replace(first, step=len(replies))
+        if (attempts := self._ledger.attempts(following)) or not replies:
             if forfeit := attempts and _forfeit(attempts[-1]):
-                return Answer(question.id, author, None, forfeit=forfeit, failure=attempts[-1].error)
-            return Answer(question.id, author, None, self._why_missing(key, domain) if expected else None)
-        asked = f"{self._contestants[author].system or ''}\n{question.text}"
-        answer = Answer(question.id, author, reply, text=strip_thinking(reply.text or "", asked))
-        if (
-            not self._ledger.stands(key)
-            and (question.id, author, answer_hash(reply.text)) not in self._reviewed
-        ):
-            failure = self._ledger.failure(key)
+                return Answer(question.id, author, (), forfeit=forfeit, failure=attempts[-1].error)
+            return Answer(question.id, author, (), self._why_missing(following, domain) if expected else None)
+        last, asked = replies[-1], f"{self._contestants[author].system or ''}\n{question.text}"
+        answer = Answer(question.id, author, replies, text=strip_thinking(last.message.text, asked))
+        if last.unread:
+            return replace(answer, why_missing=_UNREAD)
+        is_reviewed = (question.id, author, answer_hash(last.message.text)) in self._reviewed
+        if not self._ledger.stands(last.key) and not is_reviewed:
+            failure = self._ledger.failure(last.key)
             retry = f"the try with a higher limit failed: {failure}" if failure else "not yet tried again"
             return replace(answer, why_missing=f"cut off by the token limit, and {retry}")
-        return replace(answer, forfeit="failed check") if reply.passed is False else answer
+        return replace(answer, forfeit="failed check") if last.passed is False else answer
 
     def review(self, kind: str, grader: str, answer: Answer, domain: Domain, damage: str = "") -> Review:
-        digest = answer_hash(answer.call.text if answer.call else None)
+        digest = answer_hash(answer.call.message.text if answer.call else None)
         key = Key(kind, grader, answer.question, answer.author, digest, damage)
-        first, graded = self._ledger.reply(key), graded_call(self._ledger, key)
-        second = None if graded is first and first else self._ledger.reply(replace(key, kind="reask"))
+        first, graded = self._ledger.reply(key), self._ledger.graded(key)
+        second = None if graded is first else self._ledger.reply(replace(key, step=1))
         if graded:
             why = None
+        elif first and (second or first).unread:
+            why = _UNREAD
         elif first:
-            why = "no overall grade was read in the reply" if first.text else "the source has no grade"
+            why = (
+                "no overall grade was read in the reply" if first.message.text else "the source has no grade"
+            )
         else:
             why = NO_ANSWER if answer.why_missing else self._why_missing(key, domain)
         letter, points = (graded.letter, graded.points) if graded else (None, None)
@@ -249,7 +263,7 @@ class _Reader:
 
 def _forfeit(call: Call) -> Forfeit | None:
     """Thinking that was cut off is a forfeit only where no higher limit is left to try."""
-    if call.key.kind != "essay" or not call.error:
+    if call.key.kind != "essay" or call.other_model or not call.error:
         return None
     is_last = call.error.final or call.had_most_room or call.error.kind == "refused"
     return _FORFEITS.get(call.error.kind) if is_last else None

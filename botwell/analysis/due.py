@@ -9,7 +9,7 @@ from botwell.record import Setup
 def answers_due(work: Work, setup: Setup) -> set[tuple[str, str]]:
     """By question and author. In a run these are the assigned ones."""
     due = {(answer.question, answer.author) for answer in work.answers}
-    if setup.settings.policy == "race":  # it may end at any point, so it owes nothing that it never asked for
+    if setup.settings.is_race:  # it may end at any point, so it owes nothing that it never asked for
         due -= {(a.question, a.author) for a in work.answers if a.why_missing == NOT_ASKED}
         due -= {(r.question, r.author) for r in work.reviews if r.why_missing == NOT_ASKED}
         due |= {(review.question, review.author) for review in work.reviews if review.letter}

@@ -93,7 +93,7 @@ class Results:
 
     @property
     def is_race(self) -> bool:
-        return self.run.setup.settings.policy == "race"
+        return self.run.setup.settings.is_race
 
     @cached_property
     def left_after(self) -> dict[str, int]:
@@ -133,13 +133,7 @@ class Results:
             or (bool(self.domains[0].source) and r.why_missing != NO_ANSWER)
             for r in self.work.reviews
         ]
-        ids = {model.name: model.model_id for model in self.run.setup.models}
-        vendors = {name: id_.lstrip("~").partition("/")[0] for name, id_ in ids.items() if id_.find("/") > 0}
-        vendors |= {
-            model.name: model.vendor
-            for model in self.run.setup.models
-            if model.vendor and model.name not in vendors
-        }
+        vendors = {model.name: vendor for model in self.run.setup.models if (vendor := model.maker)}
         vendors |= {c.name: vendors[c.writer] for c in self.run.setup.contestants if c.writer in vendors}
         return grader_figures(self.frame[: len(blamed)].loc[blamed], self.ranking.answers, vendors)
 
@@ -201,7 +195,7 @@ def analyse(run: Run) -> Results:
 def _calls_for(run: Run, domain_ids: list[str]) -> tuple[Call, ...]:
     """Those about the questions of these domains, or about no question. A race may have paid for a spare one."""
     domains = (domain for domain in run.setup.domains if domain.id in domain_ids)
-    asked = {"", *(q.id for domain in domains for q in domain.questions + domain.spare_questions)}
+    asked = {"", *(q.id for domain in domains for q in domain.all_questions)}
     return tuple(call for call in run.calls if call.key.question in asked)
 
 

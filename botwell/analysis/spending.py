@@ -80,12 +80,12 @@ def bill(calls: Sequence[Call]) -> Bill:
 
 def spending(work: Work, calls: Sequence[Call]) -> Spending:
     calls = [call for call in calls if not call.supplied]  # their cost was their owner's
-    asked = {question.id for domain in work.domains for question in domain.questions}
+    own = {question.id for domain in work.domains for question in domain.all_questions}
 
     def phase(call: Call) -> str:
-        if call.phase == "other":
+        if call.phase == "other" or call.other_model:
             return "other"
-        if call.key.question not in asked:
+        if call.key.question not in own:
             return "empathy"
         return "essay" if call.phase == "answer" else "grading"
 
@@ -96,17 +96,15 @@ def spending(work: Work, calls: Sequence[Call]) -> Spending:
     questions = len({call.key.question for call in for_questions})
     answer_costs = defaultdict(list)
     for answer in work.answers:
-        if answer.call and answer.call.cost is not None and answer.call.cost_source != "flat":
-            answer_costs[answer.author].append(answer.call.cost)
+        if answer.cost is not None:
+            answer_costs[answer.author].append(answer.cost)
     phases = {name: bill([c for c in calls if phase(c) == name]) for name in _PHASES}
     if any(domain.source for domain in work.domains):  # an import's silence on a phase is not a cost of 0
         phases = {name: part if part.calls else replace(part, cost=None) for name, part in phases.items()}
     return Spending(
         total=bill(calls),
         phases=phases,
-        by_model=_bills(
-            calls, lambda call: (phase(call), call.key.author if call.phase == "answer" else call.key.model)
-        ),
+        by_model=_bills(calls, lambda call: (phase(call), call.billed_to)),
         by_review=_bills((c for c in calls if phase(c) == "grading"), lambda c: (c.key.model, c.key.author)),
         failed=bill([call for call in calls if call.error]),
         possibly_billed=len(doubtful),

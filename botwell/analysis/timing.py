@@ -22,11 +22,19 @@ def latencies(calls: Iterable[Call | None], *, as_stored: bool = False) -> dict[
 
     `as_stored` takes the original tool's figures, its cache reads among them.
     """
+    return _means(
+        (call.billed_to, call.stored.seconds if as_stored and call.stored else call.latency)
+        for call in calls
+        if call
+    )
+
+
+def _means(times: Iterable[tuple[str, float | None]]) -> dict[str, float]:
+    """Fastest first."""
     by_name = defaultdict(list)
-    for call in filter(None, calls):
-        seconds = call.stored.seconds if as_stored and call.stored else call.latency
+    for name, seconds in times:
         if seconds is not None:
-            by_name[call.key.author if call.phase == "answer" else call.key.model].append(seconds)
+            by_name[name].append(seconds)
     return dict(sorted(((name, fmean(each)) for name, each in by_name.items()), key=lambda item: item[1]))
 
 
@@ -45,7 +53,7 @@ def timing(work: Work, calls: Sequence[Call]) -> Timing:
         if review.call and review.call.latency is not None:
             pairs[review.grader, review.author].append(review.call.latency)
     return Timing(
-        latencies(answer.call for answer in work.answers),
+        _means((a.author, a.latency) for a in work.answers),
         latencies(review.call for review in work.reviews),
         {pair: fmean(seconds) for pair, seconds in pairs.items()},
         phases,

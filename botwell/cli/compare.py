@@ -49,7 +49,7 @@ def _finding(comparison: Comparison, margin: float) -> str:
     if comparison.is_within(margin):
         return f"{a} is no worse than {b} by more than {margin_in_letters(margin)}."
     if comparison.is_beyond(margin):
-        why = f"{b} is the better one{', by more than that' * bool(margin)}."
+        why = f"{b} is the better one, by more than that." if margin else f"{b} is the better one."
     else:
         why = f"The interval includes {-margin:zg}.{_more_questions(comparison, margin)}"
     return f"{a} is not shown to be {claim}. {comparison.obstacle or why}"

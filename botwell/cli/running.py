@@ -9,6 +9,7 @@ from botwell.cli.progress import Terminal
 from botwell.engine import preflight, runs
 from botwell.engine.stored import latest_folder
 from botwell.errors import BotwellError
+from botwell.policies import POLICIES
 from botwell.wording import sentence
 
 _STATUS = {"interrupt": Exit.INTERRUPTED, "bad_key": Exit.FAILED, "too_few": Exit.FAILED}
@@ -52,16 +53,17 @@ def _show_dry_run(ending: runs.DryRun) -> Exit:
     from botwell.reports.document import Cell, Table, money, whole
     from botwell.reports.formats import plain_text
 
+    policy = POLICIES[ending.run.setup.settings.policy]
     rows: list[list[Cell]] = [
         [
             row.model.name,
             whole(row.calls),
             whole(round(row.input_tokens[1])),
             whole(round(row.output_tokens[1])),
-            *map(money, row.cost() or (None, None, None)),
+            *map(money, row.cost or (None, None, None)),
         ]
         for row in ending.estimate.models
-        if row.calls or ending.run.setup.settings.policy != "race"  # the others' turn comes in a later round
+        if row.calls or not policy.follows_ranking  # the others' turn comes in a later round
     ]
     table = Table(["Model", "Calls", "Tokens in", "Tokens out", "Low", "Expected", "High"], rows)
     summary = preflight.summary(ending.run, ending.estimate)

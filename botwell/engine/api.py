@@ -96,7 +96,7 @@ def _result(ending: Finished, watcher: Watcher) -> Result:
 
 
 def _dry_result(ending: DryRun, watcher: Watcher) -> Result:
-    rows = [(row.model.name, row.calls, *(row.cost() or (None,) * 3)) for row in ending.estimate.models]
+    rows = [(row.model.name, row.calls, *(row.cost or (None,) * 3)) for row in ending.estimate.models]
     estimate = pd.DataFrame(rows, columns=["model", "calls", "low", "expected", "high"]).set_index("model")
     verdict, empty = "This was a dry run: no model was called.", pd.DataFrame()
     return Result(None, False, 0.0, {}, verdict, empty, empty, empty, tuple(watcher.warnings), estimate)

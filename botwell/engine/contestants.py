@@ -7,6 +7,7 @@ from pathlib import Path
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.engine.panel import Panel
 from botwell.errors import InputError, did_you_mean
+from botwell.providers.servers import traits_of
 from botwell.record import Contestant, Model, Setup
 from botwell.wording import listed
 
@@ -42,20 +43,29 @@ def with_models(
     )
     model_of: dict[str, str] = {}
     for entry in entries:
-        twins = [m.name for m in known.values() if (m.server, m.model_id) == (entry.server, entry.model_id)]
-        if entry.name not in known and twins and entry.name in panel.file.systems:
-            model_of[entry.name] = twins[0]
+        same = [m.name for m in known.values() if (m.server, m.model_id) == (entry.server, entry.model_id)]
+        if entry.name not in known and same and entry.name in panel.file.systems:
+            model_of[entry.name] = same[0]
         elif entry.name in known:
             model_of[entry.name] = entry.name
         elif current := panel.current(replace(entry, params=_params(entry, routing=True))):
             known[entry.name], model_of[entry.name] = current, entry.name
     contestants = {contestant.name: contestant for contestant in setup.contestants}
     for entry in (entry for entry in entrants if entry.name in model_of):
-        named = {f"{entry.name}+{stem}": text for stem, text in systems.items()}
-        for name, system in (named or {entry.name: panel.file.systems.get(entry.name)}).items():
-            contestant = Contestant(name, model_of[entry.name], system, _params(entry, routing=False))
-            contestants.setdefault(name, contestant)
-    graders = [*setup.graders, *(model_of[entry.name] for entry in judges if entry.name in model_of)]
+        plain = Contestant(
+            entry.name,
+            model_of[entry.name],
+            panel.file.systems.get(entry.name),
+            _params(entry, routing=False),
+        )
+        variants = [
+            replace(plain, name=f"{entry.name}+{stem}", system=text, parent=entry.name, label=stem)
+            for stem, text in systems.items()
+        ]
+        for contestant in variants or [plain]:
+            contestants.setdefault(contestant.name, contestant)
+    able = [entry for entry in judges if entry.name in model_of and traits_of(entry).can_grade]
+    graders = [*setup.graders, *(model_of[entry.name] for entry in able)]
     return replace(
         setup,
         models=tuple(known.values()),

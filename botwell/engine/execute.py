@@ -8,11 +8,10 @@ from dataclasses import replace
 from botwell.engine.stored import read_run
 from botwell.policies import POLICIES
 from botwell.policies.base import Progress
-from botwell.policies.explaining import with_explanations
+from botwell.policies.digests import with_digests
 from botwell.providers.base import Provider
-from botwell.providers.servers import connect, disconnect
-from botwell.record import Run, Setup
-from botwell.scheduler.progress import Stop
+from botwell.providers.servers import connect
+from botwell.record import Run, Setup, Stop
 from botwell.scheduler.recorder import Recorder
 from botwell.scheduler.scheduler import Scheduler
 from botwell.scheduler.watcher import Watcher
@@ -41,12 +40,11 @@ def execute(
             setup, stop = _run_rounds(
                 run.setup, folder, scheduler, recorder, watcher, workers.now if workers else time.monotonic
             )
-        disconnect(providers.values())
-    setup = replace(setup, stopped=str(stop) if stop else None)
-    try:
-        folder.save(setup)
-    except OSError as error:
-        watcher.warn(f"Cannot update {folder.path}: {error.strerror}.")
+        for provider in providers.values():
+            provider.close()
+    setup = replace(setup, stop=stop)
+    if fault := _save(folder, setup):
+        watcher.warn(f"Cannot update {folder.path}: {fault.detail}.")
     return Run(setup, tuple(sorted(recorder.calls, key=lambda call: call.number))), stop
 
 
@@ -65,20 +63,30 @@ def _run_rounds(
         scheduler.run(setup)
         durations.append(now() - started)
         progress = Progress(frozenset(scheduler.failed), tuple(durations), scheduler.unfinished)
-        run, stop = Run(setup, tuple(recorder.calls)), scheduler.stop
+        run, stop = Run(setup, recorder.calls), scheduler.stop
         if not scheduler.may_go_on:
             return setup, scheduler.stop
         following = (policy.within_budget if stop else policy.next_round)(run, progress, watcher)
         if following == setup:
             break
-        folder.save(following)  # before any call, so that a resume never decides again
+        if fault := _save(folder, following):  # before any call, so that a resume never decides again
+            return setup, fault
         if scheduler.stop == stop:  # an interrupt may have come meanwhile
             scheduler.stop = None
-    if not stop and (following := with_explanations(run, scheduler.failed)) != setup:
-        folder.save(following)
+    if not stop and (following := with_digests(run, scheduler.failed)) != setup:
+        if fault := _save(folder, following):
+            return setup, fault
         scheduler.run(following)
         # The verdict is whole without them, whatever else may have stopped them. So is a resume, which adds them anew.
-        done = tuple(job for job in following.other_jobs if job not in scheduler.unfinished)
-        following = replace(following, other_jobs=done)
+        unfinished = scheduler.unfinished
+        following = replace(following, jobs=tuple(job for job in following.jobs if job not in unfinished))
         stop = scheduler.stop if scheduler.stop and scheduler.stop.cause == "interrupt" else None
     return following, stop
+
+
+def _save(folder: RunFolder, setup: Setup) -> Stop | None:
+    try:
+        folder.save(setup)
+    except OSError as error:
+        return Stop("disk", error.strerror or str(error))
+    return None

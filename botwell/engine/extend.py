@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from botwell.engine.contestants import find_contestant, with_models
+from botwell.engine.history import with_command
 from botwell.engine.panel import Panel
 from botwell.engine.prepare import with_limits
 from botwell.engine.spec import RunSpec
@@ -34,21 +35,17 @@ def extended(run: Run, spec: RunSpec, added: Sequence[str], panel: Panel, watche
         )
     if spec.questions or added:
         setup = POLICIES[setup.settings.policy].widened(Run(setup, run.calls), spec.questions, watcher)
-        if (setup.assignments, setup.settings.most_questions) == (
-            run.setup.assignments,
-            run.setup.settings.most_questions,
-        ):
+        if (setup.jobs, setup.settings.most_questions) == (run.setup.jobs, run.setup.settings.most_questions):
             watcher.warn("The run already has those models and questions, so nothing is added.")
-    commands = setup.commands + (spec.command,) * (setup != run.setup)
-    return replace(setup, models=tuple(map(panel.repriced, setup.models)), commands=commands, stopped=None)
+    if setup != run.setup:
+        setup = with_command(setup, spec, added)
+    return replace(setup, models=tuple(map(panel.repriced, setup.models)), stop=None)
 
 
 def _with_added(setup: Setup, models: list[Model], panel: Panel) -> Setup:
     """An added model answers with each of the run's --system prompts, and grades if the others do."""
     answering = [contestant for contestant in setup.contestants if contestant.model]
-    has_systems = all(c.name != c.model for c in answering)  # with --system, each name has a file's stem
-    stemmed = [c for c in answering if has_systems and c.name.startswith(f"{c.model}+")]
-    systems = {c.name.removeprefix(f"{c.model}+"): c.system for c in stemmed}
+    systems = {contestant.label: contestant.system for contestant in answering if contestant.label}
     # A stored model lacks the parameters of its answers, which a judge that now answers too must get.
     entries = {(entry.name, entry.model_id): entry for entry in panel.entries}
     models = [entries.get((model.name, model.model_id), model) for model in models]

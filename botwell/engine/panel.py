@@ -9,12 +9,13 @@ from botwell.engine.spec import RunSpec
 from botwell.errors import BotwellError, InputError, did_you_mean
 from botwell.models.catalog import Catalog
 from botwell.models.models_file import read_models_file
-from botwell.models.vendors import maker_of, vendor_model
+from botwell.models.vendors import vendor_model
 from botwell.providers.connections import Server
 from botwell.providers.listings import list_models
 from botwell.providers.local import DEMO_MODELS
 from botwell.providers.servers import openrouter_url, server_for
 from botwell.record import IN_PROCESS, OPENROUTER, Model, Price
+from botwell.record.setup import MAKERS
 from botwell.scheduler.watcher import Watcher
 
 
@@ -145,14 +146,18 @@ class Panel:
         is_unlisted = model.server == self._home.server != IN_PROCESS and model.model_id not in self.served
         return did_you_mean(model.model_id, self.served) if is_unlisted else ""
 
-    def frugal(self, model: Model) -> Model:
+    def grading_cheaply(self, model: Model) -> Model:
         """The model, grading at its lowest effort."""
-        return self.catalog.frugal_grading(model) if model.server == OPENROUTER or maker_of(model) else model
+        return (
+            self.catalog.grading_cheaply(model)
+            if model.server == OPENROUTER or model.vendor in MAKERS
+            else model
+        )
 
     def _described(self, model: Model) -> Model:
         if model.server == OPENROUTER:
             return self.catalog.describe(model)
-        return self.catalog.estimated(model) if maker_of(model) and not model.price else model
+        return self.catalog.estimated(model) if model.vendor in MAKERS and not model.price else model
 
     def _find(self, typed: str, known: list[Model]) -> Model:
         wanted = typed.casefold()

@@ -5,14 +5,15 @@ from collections.abc import Iterable
 from contextlib import closing
 
 from botwell.errors import InputError
+from botwell.models.prices import charge
+from botwell.policies import POLICIES
 from botwell.providers.listings import check_key
 from botwell.providers.servers import may_charge, server_for
 from botwell.record import OPENROUTER, Model, Run
-from botwell.record.prices import charge, dollars
-from botwell.scheduler.estimate import Estimate, estimate
+from botwell.scheduler.forecast import Estimate, estimate
 from botwell.scheduler.watcher import Watcher
 from botwell.store.cache import Cache
-from botwell.wording import counted, listed
+from botwell.wording import counted, dollars, listed
 
 ASK_ABOVE_DOLLARS = 25
 
@@ -51,9 +52,9 @@ def approve(run: Run, left: Estimate, watcher: Watcher, *, agreed: bool) -> None
 
 def summary(run: Run, left: Estimate) -> str:
     low, expected, high = (dollars(amount, rough=True) for amount in left.known_cost)
-    calls = f"{counted(left.calls, 'call')} to make" + f", and {left.reused:,} from the cache" * bool(
-        left.reused
-    )
+    calls = f"{counted(left.calls, 'call')} to make"
+    if left.reused:
+        calls += f", and {left.reused:,} from the cache"
     if left.unpriced and not left.known_cost[2]:
         text = f"{calls}. The cost is unknown: there is no price for {listed(left.unpriced)}."
     elif not left.known_cost[2]:
@@ -61,37 +62,25 @@ def summary(run: Run, left: Estimate) -> str:
     else:
         unknown = f", and an unknown sum for {listed(left.unpriced)}" if left.unpriced else ""
         text = f"{calls}. Estimated cost: {low} to {high}, most likely {expected}{unknown}."
-    if run.setup.settings.policy != "race":
-        return text
-    if any(not call.supplied for call in run.calls):
-        limit = dollars(run.setup.settings.budget, rough=True)
-        return (
-            f"{text} " * bool(left.calls)
-            + f"If its decision is still open, the race goes on, up to {limit} in all."
-        )
-    latest = run.setup.rounds[-1]
-    return (
-        f"Round {len(run.setup.rounds)}: {latest.reason} {text} Later rounds go to those who could still be the "
-        f"answer, and the race spends at most {dollars(run.setup.settings.budget, rough=True)} in all."
-    )
+    return POLICIES[run.setup.settings.policy].outlook(run, text, left.calls)
 
 
 def check_budget(run: Run, left: Estimate, watcher: Watcher) -> None:
     budget = run.setup.settings.budget
     if budget is None:
         return
-    is_race = run.setup.settings.policy == "race"
-    rows = [row for row in left.models if row.calls or is_race]  # a race may call on any model later
+    may_grow = POLICIES[run.setup.settings.policy].follows_ranking
+    rows = [row for row in left.models if row.calls or may_grow]
     if unpriced := [row.model.name for row in rows if row.model.price is None and may_charge(row.model)]:
         raise InputError(
             f"--budget cannot be kept while the price is unknown for {listed(unpriced)}. "
-            f'Give "pricing" in models.json, or choose other models{"" if is_race else ", or go without a budget"}.'
+            f'Give "pricing" in models.json, or choose other models{"" if may_grow else ", or go without a budget"}.'
         )
-    if too_dear := [row.model.name for row in rows if (row.dearest_call or 0) > budget]:
+    if too_dear := [row.model.name for row in rows if row.worst_case > budget]:
         watcher.warn(
             f"One call to {listed(too_dear)} could cost more than the budget, so it is left out. Lower --max-tokens."
         )
-    elif left.known_cost[1] > budget and not is_race:
+    elif left.known_cost[1] > budget and not may_grow:
         watcher.warn(
             f"The estimate is above the budget of {dollars(budget)}, so the run will go as far as that allows. "
             "To find the best model within a budget, use `botwell pick` with the same flags."

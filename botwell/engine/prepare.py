@@ -8,6 +8,7 @@ from datetime import datetime
 from botwell import __version__
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.engine.contestants import find_contestant, read_system_prompts, with_models
+from botwell.engine.history import with_command
 from botwell.engine.panel import Panel
 from botwell.engine.preflight import check_keys
 from botwell.engine.questions import chosen_domains
@@ -16,7 +17,7 @@ from botwell.engine.supplied import supplied_answers
 from botwell.errors import InputError
 from botwell.jobs.plan import Plan
 from botwell.policies import POLICIES
-from botwell.policies.purse import MOST_FIRST
+from botwell.policies.allowance import MOST_FIRST
 from botwell.providers.servers import connect
 from botwell.record import TIME_FORMAT, TOO_SMALL, Model, Run, Settings, Setup
 from botwell.record.ledger import Ledger
@@ -38,15 +39,13 @@ def prepare(spec: RunSpec, watcher: Watcher, panel: Panel | None = None) -> Run:
     domains = chosen_domains(spec, watcher)
     supplied, calls = supplied_answers(spec.answers, domains, watcher)
     started = datetime.now().strftime(TIME_FORMAT)
-    blank = Setup(
-        started, (), supplied, (), domains, {}, settings, commands=(spec.command,), version=__version__
-    )
+    blank = Setup(started, (), supplied, (), domains, (), settings, version=__version__)
     panel = panel or Panel(spec, watcher)
     # The panel stays out where the user's own files already give the contestants.
-    is_enough = len(supplied) > 1 and not all(contestant.written_by for contestant in supplied)
+    files_suffice = len(supplied) > 1 and not all(contestant.written_by for contestant in supplied)
     if not spec.dry_run:  # a missing key is the first thing to say
-        connect(panel.sure_to_be_used(spec.models or spec.judges * is_enough, free=spec.free))
-    if spec.models or is_enough:
+        connect(panel.sure_to_be_used(spec.models or (spec.judges if files_suffice else ()), free=spec.free))
+    if spec.models or files_suffice:
         setup = _with_entrants(Run(blank, calls), panel.named(spec.models), panel, spec)
     elif spec.free:
         setup = _free_setup(Run(blank, calls), panel, spec, watcher)
@@ -54,7 +53,7 @@ def prepare(spec: RunSpec, watcher: Watcher, panel: Panel | None = None) -> Run:
         setup = _with_entrants(Run(blank, calls), panel.default(), panel, spec)
     if not spec.judges:
         _check_peers_suffice(setup, watcher)
-    return Run(setup, calls)
+    return Run(with_command(setup, spec), calls)
 
 
 def with_limits(settings: Settings, spec: RunSpec) -> Settings:
@@ -75,6 +74,7 @@ def with_limits(settings: Settings, spec: RunSpec) -> Settings:
 def _settings(spec: RunSpec) -> Settings:
     scheme, defaults = SCHEMES[spec.quotient or "classic"], POLICIES[spec.policy].defaults
     scheme.shares(spec.weights)
+    usual_questions = _DEMO_QUESTIONS if spec.is_demo else None
     settings = replace(
         defaults,
         graders_per_essay=None if spec.graders == "all" else spec.graders or defaults.graders_per_essay,
@@ -89,11 +89,7 @@ def _settings(spec: RunSpec) -> Settings:
         free=spec.free and not spec.models,
         task=spec.task,
         writes_questions=spec.writes_questions,
-        most_questions=spec.questions
-        if isinstance(spec.questions, int)
-        else _DEMO_QUESTIONS
-        if spec.is_demo
-        else None,
+        most_questions=spec.questions if isinstance(spec.questions, int) else usual_questions,
         choose_graders=defaults.choose_graders and not spec.judges,
     )
     return with_limits(settings, spec)
@@ -122,9 +118,10 @@ def _with_entrants(blank: Run, entrants: Sequence[Model], panel: Panel, spec: Ru
         raise InputError(
             f"{'None of the judges is available' if spec.judges else 'No model would grade'}. Name some with --judges."
         )
-    if setup.settings.policy == "race":
-        setup = replace(setup, models=tuple(map(panel.frugal, setup.models)))
-    return POLICIES[spec.policy].first_round(Run(setup, blank.calls))
+    policy = POLICIES[spec.policy]
+    if policy.grades_cheaply:
+        setup = replace(setup, models=tuple(map(panel.grading_cheaply, setup.models)))
+    return policy.first_round(Run(setup, blank.calls))
 
 
 def _with_panel(blank: Setup, entrants: Sequence[Model], panel: Panel, spec: RunSpec) -> Setup:
@@ -151,7 +148,7 @@ def _check_peers_suffice(setup: Setup, watcher: Watcher) -> None:
         "grader's severity, and the contestants cannot be ranked. Add --judges with models that only grade."
     )
     # Two plain models still give the original tool's tables.
-    if setup.settings.policy == "race" or any(c.name != c.model for c in setup.contestants):
+    if POLICIES[setup.settings.policy].follows_ranking or any(c.name != c.model for c in setup.contestants):
         raise InputError(problem)
     watcher.warn(problem)
 
@@ -165,7 +162,9 @@ def _free_setup(blank: Run, panel: Panel, spec: RunSpec, watcher: Watcher) -> Se
         )
     left = None if spec.dry_run else check_keys(candidates[:1])
     left = _FREE_CALLS_A_DAY if left is None else left
-    fewest, in_words = (3, "three") if spec.policy == "race" and not spec.judges else (2, "two")
+    fewest, in_words = (
+        (3, "three") if POLICIES[spec.policy].follows_ranking and not spec.judges else (2, "two")
+    )
     for size in range(len(candidates), fewest - 1, -1):
         setup = _with_entrants(blank, candidates[:size], panel, spec)
         free = {model.name for model in setup.models if model.model_id.endswith(":free")}
@@ -173,7 +172,8 @@ def _free_setup(blank: Run, panel: Panel, spec: RunSpec, watcher: Watcher) -> Se
         if not setup.assignments:  # the first round's questions have yet to be written
             questions = min(MOST_FIRST, setup.settings.most_questions or MOST_FIRST)
             calls += questions * len(setup.contestants) * (1 + (setup.settings.graders_per_essay or size))
-        if (calls + len(free) * setup.settings.verify) * _RETRY_ALLOWANCE <= left:
+        verifications = len(free) if setup.settings.verify else 0
+        if (calls + verifications) * _RETRY_ALLOWANCE <= left:
             watcher.say(
                 f"For the {counted(left, 'free call')} left today, chose {listed(setup.authors, 12)}."
             )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.engine.contestants import find_contestant
+from botwell.engine.history import with_command
 from botwell.engine.preflight import enough_budget
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import read_run
@@ -57,8 +58,9 @@ def rescored(run: Run, spec: RunSpec) -> Run:
     baseline = find_contestant(run.setup, spec.baseline) if spec.baseline else before.baseline
     margin = before.margin if spec.margin is None else spec.margin
     settings = replace(before, quotient=quotient, weights=weights, baseline=baseline, margin=margin)
-    commands = run.setup.commands + (spec.command,) * (settings != before)
-    return Run(replace(run.setup, settings=settings, commands=commands), run.calls)
+    if settings == before:
+        return run
+    return Run(with_command(replace(run.setup, settings=settings), spec), run.calls)
 
 
 def republish(folder: RunFolder, spec: RunSpec, watcher: Watcher) -> Published:

@@ -17,7 +17,7 @@ from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.errors import InputError
 from botwell.imports.imported import as_id
-from botwell.policies.classic import deepened
+from botwell.policies import POLICIES
 from botwell.record import Domain, Question
 from botwell.scheduler.watcher import Watcher
 
@@ -25,11 +25,9 @@ DEFAULT_DOMAIN = "pol_sci_1"
 _FILE_NAME = re.compile(r"\S+\.(csv|tsv|jsonl?|ya?ml|txt|xlsx)", re.IGNORECASE)
 _RUBRIC_BYTES = 100_000
 _BE_BRIEF = "For this run, ignore any length given above: answer in one paragraph of under 80 words."
-_SHORT_FEEDBACK = "Keep your feedback to three or four sentences, whatever is asked below."
 
 
 def chosen_domains(spec: RunSpec, watcher: Watcher) -> tuple[Domain, ...]:
-    """A race asks its questions round by round, so for one they are all still spare."""
     if spec.template and spec.prompts is None:
         raise InputError("--template is filled from the rows of --prompts. Name that file too.")
     ids = list(find_domains()) if spec.all_domains else spec.domain
@@ -49,17 +47,13 @@ def chosen_domains(spec: RunSpec, watcher: Watcher) -> tuple[Domain, ...]:
     for extra in SCHEMES[spec.quotient or "classic"].extra_domains:
         if extra not in [domain.id for domain, _ in wanted]:
             wanted.append((replace(load_domain(extra), empathy_only=True), spec.questions or 1))
-    names = [
-        name
-        for d, _ in wanted
-        for name in (f"domain {d.id}", *(q.id for q in d.questions + d.spare_questions))
-    ]
+    names = [name for d, _ in wanted for name in (f"domain {d.id}", *(q.id for q in d.all_questions))]
     if len(set(names)) < len(names):
         raise InputError(
             "Your prompts share their file's name, or an id, with a domain of this run. Rename it."
         )
-    unasked = [(_unasked(_adapted(domain, spec)), number) for domain, number in wanted]
-    return tuple(domain if spec.policy == "race" else deepened(domain, n, watcher) for domain, n in unasked)
+    policy = POLICIES[spec.policy]
+    return tuple(_with_task(policy.opening(_unasked(d, spec), n, watcher), spec.task) for d, n in wanted)
 
 
 def _own_domains(spec: RunSpec, watcher: Watcher, *, are_needed: bool) -> list[Domain]:
@@ -121,23 +115,15 @@ def _with_check(domain: Domain, check: str | None) -> Domain:
     return replace(domain, questions=tuple(checked))
 
 
-def _adapted(domain: Domain, spec: RunSpec) -> Domain:
+def _unasked(domain: Domain, spec: RunSpec) -> Domain:
     def brief(question: Question) -> Question:
         *earlier, last = question.messages
         return replace(question, messages=(*earlier, replace(last, content=f"{last.content}\n\n{_BE_BRIEF}")))
 
-    lead = [f"The answers are for this work: {spec.task}"] * bool(spec.task) + [_SHORT_FEEDBACK] * (
-        spec.policy == "race"
-    )
-    prompt = "\n\n".join([*map(templates.escape, lead), domain.grading_prompt])
-    return replace(
-        domain,
-        grading_prompt=prompt,
-        questions=tuple(map(brief, domain.questions))
-        if spec.is_demo and not spec.answers
-        else domain.questions,
-    )
+    questions = tuple(map(brief, domain.questions)) if spec.is_demo and not spec.answers else domain.questions
+    return replace(domain, questions=(), spare_questions=questions)
 
 
-def _unasked(domain: Domain) -> Domain:
-    return replace(domain, questions=(), spare_questions=domain.questions)
+def _with_task(domain: Domain, task: str | None) -> Domain:
+    lead = templates.escape(f"The answers are for this work: {task}\n\n") if task else ""
+    return replace(domain, grading_prompt=lead + domain.grading_prompt)

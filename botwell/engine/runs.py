@@ -16,14 +16,14 @@ from botwell.engine.publish import Published, check_output, load_reports, publis
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import read_run
 from botwell.errors import BotwellError, InputError
-from botwell.providers.servers import connect
-from botwell.record import IN_PROCESS, Run, Setup
-from botwell.record.prices import charge, dollars
-from botwell.scheduler.estimate import Estimate
-from botwell.scheduler.progress import Stop
+from botwell.models.prices import charge
+from botwell.policies import POLICIES
+from botwell.providers.servers import connect, traits_of
+from botwell.record import Run, Setup, Stop
+from botwell.scheduler.forecast import Estimate
 from botwell.scheduler.watcher import Watcher
 from botwell.store.folders import JOURNAL_FILE, SETUP_FILE, RunFolder, create_folder, open_folder
-from botwell.wording import sentence
+from botwell.wording import dollars, sentence
 
 _LULL_SECONDS = 0.2
 
@@ -68,7 +68,7 @@ def resume(path: Path, spec: RunSpec, added: Sequence[str], watcher: Watcher) ->
         panel = Panel(on_the_same_server(before.setup, spec), watcher)
         setup = extended(before, spec, added, panel, watcher)
         # The work was agreed to when the run began, at that day's prices.
-        is_same = (setup.assignments, setup.models) == (before.setup.assignments, before.setup.models)
+        is_same = (setup.jobs, setup.models) == (before.setup.jobs, before.setup.models)
         agreed = spec.yes or (is_same and not spec.max_tokens)
         if dry_run := _preflight(Run(setup, before.calls), spec, watcher, agreed=agreed):
             return dry_run
@@ -130,11 +130,8 @@ def _loading_reports(setup: Setup, spec: RunSpec, watcher: Watcher) -> Iterator[
 
     loader, settings = threading.Thread(target=load_in_a_lull), setup.settings
     # Two threads must not import one library, as an in-process model or a policy that analyses would.
-    if (
-        settings.policy == "classic"
-        and not settings.explain
-        and all(m.server != IN_PROCESS for m in setup.models)
-    ):
+    analyses = POLICIES[settings.policy].follows_ranking or settings.explain
+    if not analyses and not any(traits_of(model).loads_libraries for model in setup.models):
         loader.start()
     try:
         yield

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from botwell.errors import InputError
-from botwell.jobs.kinds import CALL_NAMES
+from botwell.jobs.kinds import KINDS
 from botwell.record import Run
 from botwell.store.folders import FULL_RESULTS_FILE, RunFolder, open_folder, read_embedded, result_folders
 
@@ -19,10 +19,8 @@ def latest_folder(into: Path) -> Path:
 
 def read_run(folder: RunFolder) -> Run:
     run = folder.read()
-    if (
-        unknown := {call.key.kind for call in run.calls}.union(job.kind for job in run.setup.other_jobs)
-        - CALL_NAMES
-    ):
+    kinds = {call.key.kind for call in run.calls} | {job.kind for job in run.setup.jobs}
+    if unknown := kinds - KINDS.keys():
         raise InputError(
             f"{folder.path} has calls of a kind that only a newer botwell knows, {min(unknown)!r}. "
             "Upgrade botwell to open it."
@@ -42,11 +40,8 @@ def open_run(path: Path, *, reread: bool = False) -> Run:
     if folder := open_folder(path):
         run = read_run(folder)
         shown = [domain for domain, view in folder.views.items() if view == path.resolve().name]
-        return (
-            only(run, shown + [domain.id for domain in run.setup.domains if domain.empathy_only])
-            if shown
-            else run
-        )
+        extra = [domain.id for domain in run.setup.domains if domain.empathy_only]
+        return only(run, shown + extra) if shown else run
     if path.is_dir() and not (path / FULL_RESULTS_FILE).exists() and (inside := result_folders(path)):
         raise InputError(f"{path} is a folder of runs. Name one of them, such as the newest, {inside[-1]}.")
     if path.is_dir() or path.suffix.lower() == ".json":

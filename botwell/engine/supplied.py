@@ -22,7 +22,7 @@ def supplied_answers(
     sources: Sequence[AnswersSource], domains: Sequence[Domain], watcher: Watcher
 ) -> tuple[tuple[Contestant, ...], tuple[Call, ...]]:
     """Answers to questions that are not asked yet are kept too, for a race or a resume."""
-    questions = [question for domain in domains for question in domain.questions + domain.spare_questions]
+    questions = [question for domain in domains for question in domain.all_questions]
     contestants, calls = [], list[Call]()
     for source in sources:
         read = _from_run if source.path.is_dir() else _from_file
@@ -66,9 +66,14 @@ def _from_run(source: AnswersSource, questions: list[Question], watcher: Watcher
     for before in (contestant for contestant in run.setup.contestants if not contestant.written_by):
         found = {now: outcomes.get((then, before.name)) for now, then in earlier_ids.items()}
         answers = {question: call for question, call in found.items() if call}
-        name = f"{before.name} ({source.name or 'before'})"
+        label = source.name or "before"
         contestant = Contestant(
-            name, None, before.system, file=source.path.resolve().name, written_by=before.writer
+            f"{before.name} ({label})",
+            system=before.system,
+            file=source.path.resolve().name,
+            written_by=before.writer,
+            parent=before.name,
+            label=label,
         )
         if answers:
             entrants.append((contestant, models.get(before.writer) or Model(before.name), answers))
@@ -114,7 +119,9 @@ def _outcomes(run: Run) -> dict[tuple[str, str], Call]:
             call = Call(_NO_KEY, error=replace(answer.failure, final=False), had_most_room=True)
         elif answer.call and not answer.why_missing:
             # Nothing may tie it to its own run's bill, or call for another attempt.
-            call = replace(answer.call, cached=False, sent_at=None, worst_case=None, stored=None)
+            call = replace(
+                answer.call, cached=False, sent_at=None, worst_case=None, stored=None, other_model=None
+            )
             call = replace(call, had_most_room=call.cut_off)
         else:
             continue

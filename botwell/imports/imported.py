@@ -18,6 +18,7 @@ from botwell.record import (
     Settings,
     Setup,
     Source,
+    jobs_for,
 )
 
 MAX_MODELS = 1_000
@@ -57,13 +58,14 @@ def imported_run(
     self_grading = any(
         author in panel for answers in assignments.values() for author, panel in answers.items()
     )
+    contestants = tuple(Contestant(name, name) for name in authors)
     setup = Setup(
         started=started or datetime.now().strftime(TIME_FORMAT),
         models=tuple(map(Model, everyone)),
-        contestants=tuple(Contestant(name, name) for name in authors),
+        contestants=contestants,
         graders=tuple(name for name in everyone if name in graders),
         domains=tuple(domains),
-        assignments=assignments,
+        jobs=jobs_for(assignments, contestants),
         settings=Settings(self_grading=self_grading),
         left_out=left_out or {},
         origin="import",

@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from itertools import count
 
-from botwell.record import DEFAULT_MARGIN, Call, Contestant, Domain, Key, Question, Run, Settings
+from botwell.record import DEFAULT_MARGIN, Contestant, Domain, Key, Question, Run, Settings
 
 
 def merge(runs: Sequence[Run]) -> Run:
@@ -34,7 +34,8 @@ def _join(first: Run, second: Run) -> Run:
         if call.key.question in new_ids:
             cites = {number: new_ids.get(question, question) for number, question in call.cites.items()}
             calls[replace(call, key=_moved(call.key, new_ids), cites=cites)] = None
-    jobs = (_moved(job, new_ids) for job in b.other_jobs if job.question in new_ids)
+    moved = (_moved(job, new_ids) for job in b.jobs if job.question in new_ids)
+    jobs = dict.fromkeys(job for job in (*a.jobs, *moved) if job.kind != "audit")
     models = {model.name: model for model in a.models + b.models}
     contestants = {each.name: each for each in a.contestants + b.contestants}
     contestants |= {each.name: each for each in a.contestants + b.contestants if each.model}
@@ -44,29 +45,26 @@ def _join(first: Run, second: Run) -> Run:
         contestants=tuple(contestants.values()),
         graders=tuple(dict.fromkeys(a.graders + b.graders)),
         domains=tuple(domains),
-        assignments=a.assignments
-        | {new_ids[q]: answers for q, answers in b.assignments.items() if q in new_ids},
+        jobs=tuple(_under(contestants, job) for job in jobs),
         settings=_settings(a.settings, b.settings),
-        audits={},
         left_out={
             name: why for name, why in (a.left_out | b.left_out).items() if name not in models | contestants
         },
-        stopped=a.stopped or b.stopped,
+        stop=a.stop or b.stop,
         rounds=a.rounds + tuple(each for each in b.rounds if each not in a.rounds),
-        other_jobs=tuple(dict.fromkeys((*a.other_jobs, *jobs))),
     )
-    return Run(setup, tuple(_under(contestants.get(call.key.author), call) for call in calls))
+    return Run(setup, tuple(replace(call, key=_under(contestants, call.key)) for call in calls))
 
 
 def _moved(key: Key, new_ids: dict[str, str]) -> Key:
     return replace(key, question=new_ids[key.question])
 
 
-def _under(contestant: Contestant | None, call: Call) -> Call:
+def _under(contestants: dict[str, Contestant], key: Key) -> Key:
     """One name may be a model's in one run and a file's in another, but its answers are found by one key."""
-    if contestant and call.key.kind == "essay":
-        return replace(call, key=contestant.answer_key(call.key.question))
-    return call
+    if key.kind == "essay" and key.author in contestants:
+        return replace(key, model=contestants[key.author].answer_key(key.question).model)
+    return key
 
 
 def _settings(a: Settings, b: Settings) -> Settings:
@@ -90,8 +88,8 @@ def _identity(domain: Domain, question: Question) -> Hashable:
 
 def _renamed(domain: Domain, others: list[Domain], new_ids: dict[str, str]) -> Domain:
     domain_id = _unused(domain.id, {other.id for other in others})
-    taken = {question.id for other in others for question in other.questions}
-    for question in domain.questions:
+    taken = {question.id for other in others for question in other.all_questions}
+    for question in domain.all_questions:  # a race may have paid for a spare one
         new_ids[question.id] = _unused(question.id, taken)
         taken.add(new_ids[question.id])
     return replace(
@@ -99,7 +97,7 @@ def _renamed(domain: Domain, others: list[Domain], new_ids: dict[str, str]) -> D
         id=domain_id,
         name=domain.name if domain_id == domain.id else f"{domain.name} ({domain_id.rpartition('-')[2]})",
         questions=tuple(replace(question, id=new_ids[question.id]) for question in domain.questions),
-        spare_questions=(),
+        spare_questions=tuple(replace(q, id=new_ids[q.id]) for q in domain.spare_questions),
     )
 
 

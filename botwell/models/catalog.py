@@ -8,10 +8,10 @@ from datetime import date
 from typing import Any
 
 from botwell.loose_json import amount, clean, count, dig
-from botwell.models.efforts import with_calmer_grading, with_frugal_grading
-from botwell.models.vendors import maker_of
+from botwell.models.efforts import with_calmer_grading, with_lowest_effort
 from botwell.ordering import in_turn
 from botwell.record import OPENROUTER, Model, Price
+from botwell.record.setup import MAKERS
 
 Entry = dict[str, Any]
 
@@ -108,23 +108,23 @@ class Catalog:
 
     def estimated(self, model: Model) -> Model:
         """A model on its maker's own API, with OpenRouter's price for it where the match is certain."""
-        entry = self._twin(model)
+        entry = self._same_model(model)
         return _priced(model, entry) if entry else model
 
-    def frugal_grading(self, model: Model) -> Model:
+    def grading_cheaply(self, model: Model) -> Model:
         """The model, grading at the lowest effort that it supports, unless the user chose one for reviews."""
-        entry = self.lookup(model.model_id) if model.server == OPENROUTER else self._twin(model)
-        return with_frugal_grading(model, dig(entry, "reasoning"))
+        entry = self.lookup(model.model_id) if model.server == OPENROUTER else self._same_model(model)
+        return with_lowest_effort(model, dig(entry, "reasoning"))
 
-    def _twin(self, model: Model) -> Entry | None:
+    def _same_model(self, model: Model) -> Entry | None:
         """The one entry that is this vendor's model. A host of other makers' models sets its own prices."""
-        if not (maker := maker_of(model)):
+        if not (maker := MAKERS.get(model.vendor)):
             return None
         wanted = f"{maker}/{model.model_id.casefold().removeprefix('models/')}"
         if entry := self.entries.get(wanted):
             return entry
-        twins = [entry for entry in self.entries.values() if _undotted(wanted) in _vendor_spellings(entry)]
-        return twins[0] if len(twins) == 1 else None
+        same = [entry for entry in self.entries.values() if _undotted(wanted) in _vendor_spellings(entry)]
+        return same[0] if len(same) == 1 else None
 
 
 def _priced(model: Model, entry: Entry) -> Model:

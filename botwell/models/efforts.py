@@ -17,7 +17,7 @@ def with_calmer_grading(model: Model, reasoning: Any) -> Model:
     return replace(model, grading_params=_calmer(reasoning) | model.grading_params)
 
 
-def with_frugal_grading(model: Model, reasoning: Any) -> Model:
+def with_lowest_effort(model: Model, reasoning: Any) -> Model:
     """An effort that the user gave for reviews stands."""
     on_openrouter = model.server == OPENROUTER
     chosen = {name: value for name, value in model.grading_params.items() if name in _FIELDS}
@@ -27,8 +27,8 @@ def with_frugal_grading(model: Model, reasoning: Any) -> Model:
     if effort is None or is_asleep or chosen not in ({}, _calmer(reasoning)):
         return model
     is_flat = not on_openrouter or "reasoning_effort" in model.params
-    frugal = {"reasoning_effort": effort} if is_flat else {"reasoning": {"effort": effort}}
-    return replace(model, grading_params=model.grading_params | frugal)
+    lowest = {"reasoning_effort": effort} if is_flat else {"reasoning": {"effort": effort}}
+    return replace(model, grading_params=model.grading_params | lowest)
 
 
 def _calmer(reasoning: Any) -> dict[str, Any]:

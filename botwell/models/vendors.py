@@ -3,31 +3,30 @@
 import difflib
 import os
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from botwell.errors import InputError
 from botwell.models.environment import check_base_url
-from botwell.record import IN_PROCESS, OPENROUTER, Model
+from botwell.record import Model
+from botwell.record.setup import MAKERS
 
 
 @dataclass(frozen=True)
 class Vendor:
     base_url: str
     example: str  # stands for a model's id in advice
-    maker: str = ""  # OpenRouter's prefix for its models; none for one that hosts other makers' models
 
 
 VENDORS = {
-    "openai": Vendor("https://api.openai.com/v1", "gpt-5-mini", "openai"),
-    "anthropic": Vendor("https://api.anthropic.com/v1", "claude-haiku-4-5", "anthropic"),
-    "gemini": Vendor("https://generativelanguage.googleapis.com/v1beta/openai", "gemini-2.5-flash", "google"),
-    "deepseek": Vendor("https://api.deepseek.com/v1", "deepseek-chat", "deepseek"),
+    "openai": Vendor("https://api.openai.com/v1", "gpt-5-mini"),
+    "anthropic": Vendor("https://api.anthropic.com/v1", "claude-haiku-4-5"),
+    "gemini": Vendor("https://generativelanguage.googleapis.com/v1beta/openai", "gemini-2.5-flash"),
+    "deepseek": Vendor("https://api.deepseek.com/v1", "deepseek-chat"),
     "groq": Vendor("https://api.groq.com/openai/v1", "openai/gpt-oss-120b"),
-    "mistral": Vendor("https://api.mistral.ai/v1", "mistral-small-latest", "mistralai"),
+    "mistral": Vendor("https://api.mistral.ai/v1", "mistral-small-latest"),
     "ollama": Vendor("http://localhost:11434/v1", "qwen3:14b"),
     "azure": Vendor("", "DEPLOYMENT"),  # each customer has an address of their own
 }
-_SPELLINGS = {spelling: name for name, vendor in VENDORS.items() for spelling in (name, vendor.maker or name)}
+_SPELLINGS = {spelling: name for name in VENDORS for spelling in (name, MAKERS.get(name, name))}
 
 
 def vendor_model(typed: str) -> Model | None:
@@ -76,15 +75,3 @@ def moved_url(vendor: str) -> str | None:
         return check_base_url(url) if url else None
     except ValueError as error:
         raise InputError(f"{variable}: {error}.") from None
-
-
-def maker_of(model: Model) -> str:
-    """OpenRouter's prefix for a model on its maker's own API, and nothing for any other model."""
-    return VENDORS[model.vendor].maker if model.vendor in VENDORS else ""
-
-
-def vendor_of(model: Model) -> str:
-    """Who made a model, as far as that is known, else who serves it. A maker has one name on every route."""
-    if model.server in (OPENROUTER, IN_PROCESS):
-        return model.model_id.casefold().lstrip("~").partition("/")[0] or model.server
-    return maker_of(model) or model.vendor or urlsplit(model.server).hostname or model.server

@@ -1,10 +1,9 @@
 """What a policy must decide."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from botwell.record import Key, Round, Run, Settings, Setup
+from botwell.record import Domain, Job, Round, Run, Settings, Setup
 from botwell.scheduler.watcher import Watcher
 
 
@@ -14,13 +13,19 @@ class Progress:
 
     failed: frozenset[str] = frozenset()  # the models that were given up
     durations: tuple[float, ...] = ()  # of its rounds, in seconds
-    unfinished: frozenset[Key] = frozenset()  # the jobs that a stop left waiting
+    unfinished: frozenset[Job] = frozenset()  # those that a stop left waiting
 
 
 class Policy(Protocol):
-    """Each method gives the setup that follows, which is the run's own where there is nothing to add."""
+    """Each method that gives a setup gives the run's own where there is nothing to add."""
 
     defaults: Settings
+    # Whether later rounds follow from the ranking. They then need one, and may call on any model.
+    follows_ranking: bool
+    grades_cheaply: bool  # at each model's lowest effort
+
+    def opening(self, domain: Domain, questions: int | str, watcher: Watcher) -> Domain:
+        """A domain whose questions are all spare, as a new run is to hold it."""
 
     def first_round(self, run: Run) -> Setup: ...
 
@@ -33,8 +38,10 @@ class Policy(Protocol):
     def widened(self, run: Run, questions: int | str | None, watcher: Watcher) -> Setup:
         """For a resume that asks for more questions, or has added contestants."""
 
+    def outlook(self, run: Run, assigned: str, calls: int) -> str:
+        """What a run says before it spends, given a sentence on the `calls` that are assigned."""
 
-def with_round(setup: Setup, reason: str, contestants: Collection[str], graders: Collection[str]) -> Setup:
-    return replace(
-        setup, rounds=(*setup.rounds, Round(reason, (*contestants,), len(setup.assignments), (*graders,)))
-    )
+
+def with_round(setup: Setup, decided: Round) -> Setup:
+    decided = replace(decided, questions=len(setup.assignments), budget=setup.settings.budget)
+    return replace(setup, rounds=(*setup.rounds, decided))

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from botwell.record import Call, Failure, Key, Message, Model, prices
+from botwell.models import prices
+from botwell.record import Call, Failure, Key, Message, Model
 
 PROMPT_CUT = (
     "The server counted far fewer prompt tokens than were sent, so the model probably saw "
@@ -28,8 +29,12 @@ class Request:
     capped: bool = False  # no provider may charge above the price that `worst_case` assumes
 
     @property
-    def chat(self) -> list[dict[str, str]]:
-        return [{"role": message.role, "content": message.content} for message in self.messages]
+    def other_model(self) -> str | None:
+        return None if self.model.name == self.key.model else self.model.name
+
+    @property
+    def chat(self) -> list[dict[str, Any]]:
+        return [message.as_chat() for message in self.messages]
 
     @property
     def asked(self) -> str:
@@ -37,7 +42,7 @@ class Request:
 
     @property
     def prompt_bytes(self) -> int:
-        return sum(len(message.content.encode()) for message in self.messages)
+        return sum(len(message.text.encode()) for message in self.messages)
 
     def worst_case(self, extra_bytes: int = 0) -> float | None:
         return prices.worst_case(self.model, self.prompt_bytes + extra_bytes, self.max_tokens)
@@ -57,6 +62,21 @@ def ended_by_server(request: Request, call: Call) -> bool:
 
 def overthought(request: Request) -> Failure:
     return Failure("overthought", f"reasoning used up all {request.max_tokens:,} tokens; raise --max-tokens")
+
+
+@dataclass(frozen=True)
+class Traits:
+    """How a run must treat the models of one sort of provider."""
+
+    # Reasoning comes out of the limit, so it is generous. The second is for a reply that was cut off.
+    token_limits: tuple[int, int] = (8_000, 16_000)
+    tokens_to_verify: int = 2_048  # some reasoning models refuse less than their least budget for thought
+    first_calls_at_once: int = 16  # for each model; more follow as replies come
+    most_calls_at_once: int | None = None  # for all its models together, whatever the user asks for
+    is_cached: bool = True
+    is_probed: bool = True  # whether it can have an outage that is worth waiting for
+    can_grade: bool = True
+    loads_libraries: bool = False  # in the threads of its calls
 
 
 class Provider(Protocol):

@@ -11,7 +11,7 @@ from botwell.providers.completion import read_completion
 from botwell.providers.connections import Server
 from botwell.providers.http import NoReply
 from botwell.providers.server_error import ServerError, find_error
-from botwell.record import OPENROUTER, Call
+from botwell.record import OPENROUTER, Call, Failure
 
 # Without this, OpenRouter cuts the middle out of a long prompt to a small model.
 _OPENROUTER_FIELDS = {"plugins": [{"id": "context-compression", "enabled": False}]}
@@ -64,10 +64,16 @@ class ChatProvider:
         except NoReply as fault:
             call = Call(request.key, max_tokens=limit, error=fault.failure, possibly_billed=fault.was_sent)
             return call if fault.was_sent else replace(call, cost=0.0, cost_source="billed"), None
-        data = response.json()
-        error = find_error(response, data)
-        failure = faults.classify(error, self._server) if error else None
-        return read_completion(request, limit, response, data, failure), error
+        try:
+            data = response.json()
+            error = find_error(response, data)
+            failure = faults.classify(error, self._server) if error else None
+            return read_completion(request, limit, response, data, failure), error
+        except Exception as fault:  # it may be paid for, so the journal gets it as it came
+            ours = Failure("rejected", f"botwell could not read the reply ({type(fault).__name__})")
+            return Call(
+                request.key, max_tokens=limit, text=response.text, error=ours, possibly_billed=True
+            ), None
 
 
 def _body(request: Request, limit: int, refused: frozenset[str]) -> dict[str, Any]:
@@ -97,7 +103,7 @@ def _price_cap(request: Request) -> dict[str, Any]:
 
 
 def _spare_fields(request: Request) -> tuple[str, ...]:
-    return _SPARE_FIELDS + _SPARE_IN_REVIEWS * request.wants_grade
+    return _SPARE_FIELDS + _SPARE_IN_REVIEWS if request.wants_grade else _SPARE_FIELDS
 
 
 def _refused_field(request: Request, body: dict[str, Any], error: ServerError) -> str | None:

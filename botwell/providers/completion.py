@@ -1,17 +1,19 @@
 """Reads a chat completion: its text, tokens, cost and time, and whether it is an answer at all."""
 
-import json
 from dataclasses import replace
 from typing import Any
 
 from botwell.grading.thinking import strip_thinking
 from botwell.loose_json import amount, clean, count, dig
+from botwell.models import prices
 from botwell.providers.base import CONTEXT_FULL, PROMPT_CUT, Request, ended_by_server, overthought
 from botwell.providers.faults import BROKEN_ENDINGS, ENDINGS
 from botwell.providers.http import Response
-from botwell.record import OPENROUTER, Call, Failure, prices
+from botwell.record import OPENROUTER, Call, Failure
+from botwell.record.messages import tool_calls_in
 
 _MOST_BYTES_PER_TOKEN = 9  # prose has four or five
+_THINKING_FIELDS = ("reasoning_details", "reasoning_content")  # which a model with tools must get back
 _SHORT_OF_LIMIT = 0.9  # servers differ by a few tokens in how they count
 
 
@@ -20,10 +22,13 @@ def read_completion(
 ) -> Call:
     """`limit` is the token limit that was sent, and `failure` the error that the response holds, if any."""
     message, usage = dig(data, "choices", 0, "message"), dig(data, "usage")
+    thinking_fields = _THINKING_FIELDS if "tools" in request.params else ()
     call = Call(
         request.key,
         max_tokens=limit,
-        text=_text(message),
+        text=_content(message),
+        tool_calls=tool_calls_in(dig(message, "tool_calls")),
+        opaque={name: value for name in thinking_fields if (value := dig(message, name))},
         served_model=clean(dig(data, "model")),
         finish_reason=clean(dig(data, "choices", 0, "finish_reason")),
         input_tokens=count(dig(usage, "prompt_tokens")),
@@ -42,21 +47,12 @@ def read_completion(
     return replace(call, error=failure)
 
 
-def _text(message: Any) -> str | None:
-    """The content, then each call of a tool as `name(arguments)`."""
-    content, tool_calls = dig(message, "content"), dig(message, "tool_calls")
+def _content(message: Any) -> str | None:
+    content = dig(message, "content")
     if isinstance(content, list):
         parts = [dig(part, "text") for part in content if dig(part, "type") in ("text", None)]
         content = "".join(part for part in parts if isinstance(part, str))
-    lines = list(filter(None, map(_tool_call, tool_calls))) if isinstance(tool_calls, list) else []
-    return clean("\n\n".join(filter(None, [clean(content), *lines])) if lines else content)
-
-
-def _tool_call(call: Any) -> str | None:
-    tool = dig(call, "function") or dig(call, "custom")
-    name, arguments = dig(tool, "name"), dig(tool, "arguments") or dig(tool, "input") or ""
-    written = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-    return f"{name}({written})" if isinstance(name, str) else None
+    return clean(content)
 
 
 def _output_tokens(usage: Any) -> int | None:
@@ -109,7 +105,7 @@ def _unusable(call: Call, request: Request, refusal: str | None) -> Failure | No
         return Failure("refused", f"the model refused: {(refusal or 'content filter')[:400]}")
     if call.finish_reason in BROKEN_ENDINGS:
         return Failure("transient", f"the provider failed part-way ({call.finish_reason})")
-    if strip_thinking(call.text or "", request.asked).strip():
+    if strip_thinking(call.message.text, request.asked).strip():
         return None
     if not call.cut_off:
         return Failure("transient", "the reply was empty")

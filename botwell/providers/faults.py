@@ -50,7 +50,14 @@ _MEANINGS: list[tuple[Sign, FailureKind, str]] = [
     (Sign(codes="openrouter_in_flight_budget"), "crowded", _ADD_CREDIT),
     (Sign(codes="insufficient_quota|budget_exceeded|billing_hard_limit_reached"), "spent", _ADD_CREDIT),
     (Sign((402, 403), codes="limit_source"), "spent", _ADD_CREDIT),
-    (Sign((400,), words="credit balance is too low|reached your .{0,40}usage limits"), "spent", _ADD_CREDIT),
+    (
+        Sign(
+            (400,),
+            words="credit balance is too low|reached your .{0,40}usage limits|budget has been exceeded",
+        ),
+        "spent",
+        _ADD_CREDIT,
+    ),
     (Sign((402,), codes="inside_200"), "unpaid", _ADD_CREDIT),
     (Sign((402,)), "spent", _ADD_CREDIT),
     (Sign((429,), words="per-day"), "spent", _DAILY_CAP),

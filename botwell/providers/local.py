@@ -120,7 +120,7 @@ def answer_in(written: str, prompt: str, asked: str, special_tokens: Iterable[st
     """Thinking is cut out first, since the marks around it may be special tokens themselves."""
     last_line = prompt.rstrip().rpartition("\n")[2] + "\n"
     is_thinking = not strip_thinking(f"{last_line}Hmm", asked)  # some chat templates open the block
-    answer = strip_thinking(last_line * is_thinking + written, asked)
+    answer = strip_thinking(last_line + written if is_thinking else written, asked)
     for token in special_tokens:
         answer = answer.replace(token, "")
     return answer.strip()

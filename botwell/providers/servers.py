@@ -10,13 +10,22 @@ from urllib.parse import urlsplit
 from botwell.errors import InputError
 from botwell.models.environment import looks_secret, query_fields
 from botwell.models.vendors import VENDORS, key_variable, moved_url
-from botwell.providers.base import Provider
+from botwell.providers.base import Provider, Traits
 from botwell.providers.chat import ChatProvider
 from botwell.providers.connections import Server, most_calls_in_flight, read_variable
 from botwell.providers.local import LocalProvider
 from botwell.record import IN_PROCESS, OPENROUTER, Model
 
 OPENROUTER_KEY = "OPENROUTER_API_KEY"
+_TRAITS = {
+    # A slow model's first reply takes minutes, so its calls cannot start few and wait for successes to grow.
+    OPENROUTER: Traits((16_000, 32_000), first_calls_at_once=256),
+    IN_PROCESS: Traits((1_024, 4_096), 4, most_calls_at_once=1, is_probed=False, loads_libraries=True),
+}
+
+
+def traits_of(model: Model) -> Traits:
+    return _TRAITS.get(model.server) or Traits()
 
 
 def openrouter_url() -> str:
@@ -88,12 +97,6 @@ def connect(models: Iterable[Model]) -> dict[str, Provider]:
         provider = _local() if first.server == IN_PROCESS else ChatProvider(server_for(first, idle))
         providers |= {model.name: provider for model in account_models}
     return providers
-
-
-def disconnect(providers: Iterable[Provider]) -> None:
-    """Frees the connections and the memory that the calls held. The providers stay usable."""
-    for provider in providers:
-        provider.close()
 
 
 def _local() -> Provider:

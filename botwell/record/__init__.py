@@ -1,7 +1,33 @@
 """What a run consists of: its setup, and the calls of its journal."""
 
-# ruff: noqa: F403 - the three files are one vocabulary, which is imported from here
+from botwell.record.calls import TOO_SMALL, Call, Failure, FailureKind, Job, Key, Phase, Stored, answer_hash
+from botwell.record.messages import Attachment, Message, ToolCall
+from botwell.record.rounds import Round, Stop
+from botwell.record.setup import (
+    ANSWER_FORM_PARAMS,
+    DEFAULT_MARGIN,
+    EMPATHY_DOMAIN,
+    FORMAT_VERSION,
+    IN_PROCESS,
+    OPENROUTER,
+    TIME_FORMAT,
+    Assignments,
+    Check,
+    Contestant,
+    Domain,
+    Model,
+    Price,
+    Question,
+    Run,
+    Settings,
+    Setup,
+    Source,
+    jobs_for,
+)
 
-from botwell.record.calls import *
-from botwell.record.messages import *
-from botwell.record.setup import *
+__all__ = [
+    "ANSWER_FORM_PARAMS", "DEFAULT_MARGIN", "EMPATHY_DOMAIN", "FORMAT_VERSION", "IN_PROCESS", "OPENROUTER",
+    "TIME_FORMAT", "TOO_SMALL", "Assignments", "Attachment", "Call", "Check", "Contestant", "Domain", "Failure",
+    "FailureKind", "Job", "Key", "Message", "Model", "Phase", "Price", "Question", "Round", "Run", "Settings",
+    "Setup", "Source", "Stop", "Stored", "ToolCall", "answer_hash", "jobs_for",
+]  # fmt: skip

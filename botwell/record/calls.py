@@ -1,8 +1,10 @@
 """The lines of the journal. Their fields are part of the file format."""
 
 import hashlib
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from botwell.record.messages import Message, ToolCall
 
 # A call's note, and so a stored text.
 TOO_SMALL = "Models this small demonstrate the tool and cannot rank"
@@ -33,12 +35,21 @@ class Key:
     """What a call is for. Attempts at the same thing share a key."""
 
     kind: str
-    model: str  # who is called
+    model: str  # whose work it is
     question: str = ""
     author: str = ""  # the contestant whose work it is about
     essay: str = ""  # the hash of the answer under review
     damage: str = ""  # what an audit did to it
     part: int = 0  # tells apart jobs that are otherwise alike
+    step: int = 0  # of the job's script
+
+    @property
+    def job(self) -> "Job":
+        return replace(self, essay="", step=0)
+
+
+# One thing to obtain, such as a review. It goes by the key of its calls, without their hash and step.
+Job = Key
 
 
 @dataclass(frozen=True)
@@ -70,6 +81,10 @@ class Call:
     sent_at: float | None = None  # seconds since the epoch
     max_tokens: int | None = None
     text: str | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    opaque: dict[str, Any] = field(default_factory=dict, hash=False)  # as in a Message
+    other_model: str | None = None  # who was called, where the step went to another model than its job's
+    unread: bool = False  # it is saved, but its grade, check and blinded copy have yet to be worked out
     error: Failure | None = None
     served_model: str | None = None
     finish_reason: str | None = None
@@ -93,6 +108,19 @@ class Call:
     blinded: str | None = None  # the copy of an answer that graders saw; None where that was not recorded
     # The questions behind the numbers in a digest.
     cites: dict[int, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def model(self) -> str:
+        return self.other_model or self.key.model
+
+    @property
+    def billed_to(self) -> str:
+        """The contestant for a step of its own answer, and otherwise the model that was called."""
+        return self.key.author if self.phase == "answer" and not self.other_model else self.model
+
+    @property
+    def message(self) -> Message:
+        return Message("assistant", self.text or "", self.tool_calls, opaque=self.opaque)
 
     @property
     def cut_off(self) -> bool:

@@ -1,43 +1,54 @@
 """A run's calls, looked up by what they were for."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from botwell.record import Call, Failure, Key
 
 
 @dataclass
 class Lengths:
-    """Of replies, in tokens."""
+    """Of a model's replies of one kind."""
 
     count: int = 0
-    total: int = 0
+    tokens: int = 0  # thinking included
     longest: int = 0
+    text_bytes: int = 0  # what is passed on to others
 
 
 class Ledger:
     def __init__(self, calls: Iterable[Call] = ()) -> None:
         self._attempts: dict[Key, list[Call]] = {}
+        self._lengths: dict[tuple[str, str, bool], Lengths] = {}
         self.answered: set[str] = set()  # models with a reply, a cached one included
         self.reached: set[str] = set()  # models that replied to this run itself
         self.kept_waiting: set[str] = set()  # models that timed out or were busy
-        self.lengths: dict[tuple[str, str], Lengths] = {}  # by model and kind of call
         for call in calls:
             self.add(call)
 
     def add(self, call: Call) -> None:
         self._attempts.setdefault(call.key, []).append(call)
         if call.error is None and not call.supplied:
-            self.answered.add(call.key.model)
+            self.answered.add(call.model)
             if not call.cached:
-                self.reached.add(call.key.model)
+                self.reached.add(call.model)
         if call.output_tokens and not call.supplied and (call.error is None or call.cut_off):
-            seen = self.lengths.setdefault((call.key.model, call.key.kind), Lengths())
+            seen = self._lengths.setdefault((call.model, call.key.kind, call.key.step > 0), Lengths())
             seen.count += 1
-            seen.total += call.output_tokens
+            seen.tokens += call.output_tokens
             seen.longest = max(seen.longest, call.output_tokens)
+            seen.text_bytes += len(call.message.text.encode())
         if call.was_busy or (call.error and call.error.kind in ("timeout", "busy")):
-            self.kept_waiting.add(call.key.model)
+            self.kept_waiting.add(call.model)
+
+    def amend(self, call: Call) -> None:
+        """Replaces an attempt with a copy that says more about it."""
+        attempts = self._attempts[call.key]
+        attempts[:] = [call if other.number == call.number else other for other in attempts]
+
+    def lengths(self, model: str, key: Key) -> Lengths | None:
+        """A job's later steps are counted apart from its first, which may be far longer."""
+        return self._lengths.get((model, key.kind, key.step > 0))
 
     def attempts(self, key: Key) -> Sequence[Call]:
         return self._attempts.get(key, ())
@@ -45,6 +56,19 @@ class Ledger:
     def reply(self, key: Key) -> Call | None:
         """The newest attempt that succeeded."""
         return next((call for call in reversed(self.attempts(key)) if call.error is None), None)
+
+    def replies(self, first_step: Key) -> tuple[Call, ...]:
+        """The reply to each step of a job, as far as it has come."""
+        found: list[Call] = []
+        key = first_step
+        while reply := self.reply(key):
+            found.append(reply)
+            key = replace(key, step=len(found))
+        return tuple(found)
+
+    def graded(self, review: Key) -> Call | None:
+        """The reply that holds a review's grade: the first, or the one to a second ask."""
+        return next((call for call in self.replies(review) if call.letter), None)
 
     def stands(self, key: Key) -> bool:
         """Whether there is a reply that no larger token limit will replace."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from botwell.record import ANSWER_FORM_PARAMS, Call, FailureKind, Phase
+from botwell.record.rounds import CAUSES
+from botwell.wording import dollars
 
 Data = dict[str, Any]
 
@@ -55,8 +57,82 @@ def _call_1_to_2(call: Call) -> Call:
     )
 
 
+_DAMAGES_2 = ("cut_short", "off_question", "padded", "demand")
+_ACTIONS_2 = {
+    "Every contestant ": "ask_all",
+    "Models or questions ": "extend",
+    "Other graders stand in ": "replace_graders",
+    "Questions are written ": "write_questions",
+    "The race ended, ": "end",
+}
+
+
+def _setup_2_to_3(setup: Data) -> Data:
+    """Three lists of work become one, and what was kept in sentences and names gets fields."""
+    models = {each["name"]: each.get("model") or each["name"] for each in setup["contestants"]}
+    jobs = []
+    for question, panels in setup["assignments"].items():
+        for author, graders in panels.items():
+            about = {"question": question, "author": author}
+            jobs.append(about | {"kind": "essay", "model": models[author]})
+            jobs += [about | {"kind": "review", "model": grader} for grader in graders]
+    jobs += setup.get("other_jobs", [])
+    jobs += [
+        {"kind": "audit", "model": grader, "question": question, "author": author, "damage": damage}
+        for damage in _DAMAGES_2
+        for grader, answers in setup.get("audits", {}).items()
+        for question, author in answers
+    ]
+    has_systems = all(each["name"] != each.get("model") for each in setup["contestants"])
+    budget = setup.get("settings", {}).get("budget")
+    return setup | {
+        "jobs": jobs,
+        "contestants": [each | _variant_2(each, has_systems) for each in setup["contestants"]],
+        "rounds": [_round_2(each, budget) for each in setup.get("rounds", [])],
+        "stop": _stop_2(setup["stopped"]) if setup.get("stopped") else None,
+    }
+
+
+def _variant_2(contestant: Data, has_systems: bool) -> Data:
+    name, model = contestant["name"], contestant.get("model")
+    if contestant.get("written_by"):
+        parent, _, label = name.removesuffix(")").rpartition(" (")
+        return {"parent": parent, "label": label}
+    if has_systems and name.startswith(f"{model}+"):
+        return {"parent": model, "label": name.removeprefix(f"{model}+")}
+    return {}
+
+
+def _round_2(stored: Data, budget: float | None) -> Data:
+    """Of its endings, only that for the present budget still decides anything."""
+    reason = stored["reason"]
+    otherwise = "join" if reason.endswith(" joined.") else "ask"
+    action = next((action for opening, action in _ACTIONS_2.items() if reason.startswith(opening)), otherwise)
+    is_spent = reason.endswith(f"its budget of {dollars(budget, rough=True)} is spent.")
+    return (
+        stored
+        | {"action": action, "wording": reason}
+        | ({"ending": "budget", "budget": budget} if is_spent else {})
+    )
+
+
+def _stop_2(text: str) -> Data:
+    for cause, sentence in CAUSES.items():
+        before, _, after = sentence.partition("{}")
+        if text.startswith(before):
+            return {"cause": cause, "detail": text.removeprefix(before).removesuffix(after)}
+    return {"cause": "faults", "detail": text}
+
+
+def _call_2_to_3(call: Call) -> Call:
+    """A second ask becomes the second step of its review."""
+    if call.key.kind != "reask":
+        return call
+    return replace(call, key=replace(call.key, kind="audit" if call.key.damage else "review", step=1))
+
+
 # The first leads from version 1 to version 2, and so on.
-MIGRATIONS = [Migration(_setup_1_to_2, _call_1_to_2)]
+MIGRATIONS = [Migration(_setup_1_to_2, _call_1_to_2), Migration(_setup_2_to_3, _call_2_to_3)]
 
 
 def current_setup(setup: Data) -> Data:

@@ -1,17 +1,29 @@
 """What a run is to do. These fields are part of the file format."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
-from botwell.record.calls import Call, Key
+from botwell.record.calls import Call, Job
 from botwell.record.messages import Message
+from botwell.record.rounds import Round, Stop
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
 
 # A model's `server` is one of these or a base URL.
 OPENROUTER = "openrouter"
 IN_PROCESS = "local"
+
+# The vendors that serve models of their own making, with OpenRouter's prefix for those.
+MAKERS = {
+    "openai": "openai",
+    "anthropic": "anthropic",
+    "gemini": "google",
+    "deepseek": "deepseek",
+    "mistral": "mistralai",
+}
 
 EMPATHY_DOMAIN = "companion_1"
 
@@ -48,6 +60,12 @@ class Model:
     headers: dict[str, str] = field(default_factory=dict)  # secrets only as the names of variables
     vendor: str = ""  # of a model that was named as ID@vendor
 
+    @property
+    def maker(self) -> str:
+        """Who made it, under one name on every route. Empty where that is not known."""
+        prefix, slash, _ = self.model_id.casefold().lstrip("~").partition("/")
+        return MAKERS.get(self.vendor) or (prefix if slash else "")
+
 
 @dataclass(frozen=True)
 class Contestant:
@@ -59,14 +77,18 @@ class Contestant:
     params: dict[str, Any] = field(default_factory=dict)  # added to the model's for answers
     file: str | None = None  # the name of the file that supplied the answers
     written_by: str | None = None  # for the answers of an earlier run, their writer there
+    # Where it is a variant of another: the model and the system prompt's name, or an earlier run's contestant
+    # and that run's label.
+    parent: str | None = None
+    label: str | None = None
 
     @property
     def writer(self) -> str:
         """Contestants with one writer have the same graders, and the writer is not among them."""
         return self.model or self.written_by or self.name
 
-    def answer_key(self, question: str) -> Key:
-        return Key("essay", self.model or self.name, question, self.name)
+    def answer_key(self, question: str) -> Job:
+        return Job("essay", self.model or self.name, question, self.name)
 
 
 @dataclass(frozen=True)
@@ -88,13 +110,14 @@ class Question:
     repeats: str | None = None  # in merged runs, the id of an earlier asking of this same question
     check: Check | None = None
     written_by: str | None = None  # the model that wrote it, where the user did not
+    notes: str | None = None  # for graders, on what a right answer holds
 
     @property
     def text(self) -> str:
         """The question as it was asked, or the transcript of a conversation."""
         if len(self.messages) == 1:
-            return self.messages[0].content
-        return "\n\n".join(f"{message.role.capitalize()}: {message.content}" for message in self.messages)
+            return self.messages[0].text
+        return "\n\n".join(f"{message.role.capitalize()}: {message.text}" for message in self.messages)
 
 
 @dataclass(frozen=True)
@@ -123,6 +146,10 @@ class Domain:
     empathy_only: bool = False  # run for the empathy component, not for the ranking
     source: Source | None = None
 
+    @property
+    def all_questions(self) -> tuple[Question, ...]:
+        return self.questions + self.spare_questions
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -150,46 +177,75 @@ class Settings:
     writes_questions: bool = False  # the models do, for the task
     most_questions: int | None = None  # that a race may ask of each domain
 
+    @property
+    def is_race(self) -> bool:
+        return self.policy == "race"
+
 
 # Question, then author, then the graders of that answer in the order that they take their turns.
 Assignments = dict[str, dict[str, tuple[str, ...]]]
 
 
 @dataclass(frozen=True)
-class Round:
-    """One decision to assign more work."""
-
-    reason: str
-    contestants: tuple[str, ...] = ()  # those still being asked
-    questions: int = 0  # how many the run has asked once this round is done
-    graders: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
 class Setup:
-    """Everything that a run is to do. Its work is only ever extended."""
+    """Everything that a run is to do."""
 
     started: str  # local time
     models: tuple[Model, ...]
     contestants: tuple[Contestant, ...]
     graders: tuple[str, ...]
     domains: tuple[Domain, ...]
-    assignments: Assignments
+    jobs: tuple[Job, ...]  # all that is assigned, supplied answers included
     settings: Settings = Settings()
-    audits: dict[str, tuple[tuple[str, str], ...]] = field(default_factory=dict)  # grader: (question, author)
+    rounds: tuple[Round, ...] = ()
     left_out: dict[str, str] = field(default_factory=dict)  # model: why it was never called
-    stopped: str | None = None  # why the last execution ended early
+    stop: Stop | None = None  # why the last execution ended early
     origin: Literal["run", "import", "aggregate"] = "run"
     source_folders: tuple[str, ...] = ()  # of an aggregate
-    commands: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()  # as they were typed
+    # Each option's values, for one command that would do the whole run. Empty where there is no such command.
+    options: dict[str, tuple[str, ...]] = field(default_factory=dict)
     version: str = ""
     format_version: int = FORMAT_VERSION
-    rounds: tuple[Round, ...] = ()
-    other_jobs: tuple[Key, ...] = ()  # assigned work that is neither an answer nor a review
 
     @property
     def authors(self) -> tuple[str, ...]:
         return tuple(contestant.name for contestant in self.contestants)
+
+    @cached_property
+    def assignments(self) -> Assignments:
+        found: Assignments = {}
+        for job in self.jobs_of("essay"):
+            found.setdefault(job.question, {})[job.author] = ()
+        for job in self.jobs_of("review"):
+            found[job.question][job.author] += (job.model,)
+        return found
+
+    @cached_property
+    def audits(self) -> dict[str, tuple[tuple[str, str], ...]]:
+        """For each grader, the question and author of the answers that it is tested on."""
+        found: dict[str, tuple[tuple[str, str], ...]] = {}
+        for grader, question, author in dict.fromkeys(
+            (j.model, j.question, j.author) for j in self.jobs_of("audit")
+        ):
+            found[grader] = (*found.get(grader, ()), (question, author))
+        return found
+
+    def jobs_of(self, kind: str) -> list[Job]:
+        return [job for job in self.jobs if job.kind == kind]
+
+    def with_jobs(self, jobs: Iterable[Job]) -> "Setup":
+        return replace(self, jobs=tuple(dict.fromkeys([*self.jobs, *jobs])))
+
+
+def jobs_for(assignments: Assignments, contestants: Iterable[Contestant]) -> tuple[Job, ...]:
+    by_name = {contestant.name: contestant for contestant in contestants}
+    jobs = []
+    for question, panels in assignments.items():
+        for author, graders in panels.items():
+            jobs.append(by_name[author].answer_key(question))
+            jobs += [Job("review", grader, question, author) for grader in graders]
+    return tuple(jobs)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from botwell.record.prices import dollars
+from botwell.wording import dollars
 
 UNKNOWN = "n/a"
 

@@ -1,4 +1,4 @@
-"""The jobs that are not in flight: ready in a lane, pausing before a retry, or waiting for another job."""
+"""The jobs that are not in flight: ready in a queue, pausing before a retry, or waiting for another job."""
 
 import heapq
 import math
@@ -6,31 +6,29 @@ from collections import Counter
 from itertools import count
 
 from botwell.jobs.kinds import KINDS
-from botwell.jobs.kinds.base import Job
 from botwell.jobs.plan import Plan
-from botwell.record import Failure, Setup
+from botwell.record import Call, Failure, Job, Setup
 from botwell.scheduler.budget import Budget
 from botwell.scheduler.caching import cached_reply
-from botwell.scheduler.lanes import PASSING, Lane, Task
-from botwell.scheduler.progress import Watcher
+from botwell.scheduler.forecast import forecast
+from botwell.scheduler.queues import PASSING, ModelQueue, Task
 from botwell.scheduler.recorder import Recorder
+from botwell.scheduler.watcher import Watcher
 from botwell.store.cache import Cache
-
-_TYPICAL_REPLY_BYTES = 8_000
 
 
 class Backlog:
     def __init__(
         self,
         setup: Setup,
-        lanes: dict[str, Lane],
+        queues: dict[str, ModelQueue],
         budget: Budget,
         recorder: Recorder,
         cache: Cache,
         watcher: Watcher,
     ) -> None:
         self.plan = Plan(setup, recorder.ledger)
-        self._lanes = lanes
+        self._queues = queues
         self._budget = budget
         self._recorder = recorder
         self._cache = cache
@@ -50,37 +48,56 @@ class Backlog:
         self._watcher.planned(Counter({kind: -number for kind, number in left.items()}))
         self.in_hand, self._waiting, self._pausing = {}, {}, []
         self._budget.release_all()
-        for lane in self._lanes.values():
-            lane.queue.clear()
+        for queue in self._queues.values():
+            queue.tasks.clear()
         stages = enumerate(filter(None, self.plan.stages()), 1)  # verification is stage 0
-        self._take(
-            [self._task(job, stage) for stage, jobs in stages for job in jobs if job not in self._finished]
-        )
+        tasks = [
+            self._task(job, stage) for stage, jobs in stages for job in jobs if job not in self._finished
+        ]
+        due = {task.job for task in tasks}
+        for call in self._recorder.calls:
+            if call.unread and call.key.job in due:
+                self.read(call)
+        self._take(tasks)
+
+    def read(self, call: Call) -> None:
+        """Where that fails, the reply stays as it was saved, and a resume reads it again at no cost."""
+        try:
+            self._recorder.amend(self.plan.read(call))
+        except Exception as error:
+            self._watcher.warn(
+                f"A reply of {call.model} is saved, but could not be read ({type(error).__name__})."
+            )
 
     def advance(self, task: Task) -> None:
         """Takes a job as far as it goes without a call, and leaves it where it must wait."""
-        job, lane, plan = task.job, self._lanes[task.job.model], self.plan
+        job, plan = task.job, self.plan
         if awaited := plan.awaited(job):
             return self._wait(task, awaited[0])
-        while (request := plan.next_request(job)) and (hit := cached_reply(self._cache, plan, job, request)):
-            self._recorder.reuse(hit)
-            lane.saw(hit.latency)
+        while hit := cached_reply(self._cache, plan, request := plan.next_request(job)):
+            self.read(self._recorder.reuse(hit))
+            self._queues[hit.model].saw(hit.latency)
         if request is None:
             # A job may have no call left to make, and yet no reply.
             is_lost = job in self._awaited and not plan.is_done(job)
             return self.lose(task, None) if is_lost else self._finish(task)
-        if lane.given_up:
-            return self.lose(task, lane.fault)
-        task.worst_case = request.worst_case()
-        self.claim(task)
-        if job.kind == "verify" or not self._needs_verifying(job.model):
-            return lane.add(task)
-        self._waiting.setdefault(Job("verify", job.model), []).append(task)
-        return self._verify(job.model)
+        model = request.model.name
+        if self._queues[model].given_up:
+            return self.lose(task, self._queues[model].fault)
+        self._forecast(task)
+        if job.kind == "verify" or not self._needs_verifying(model):
+            return self._queues[model].add(task)
+        self._waiting.setdefault(Job("verify", model), []).append(task)
+        return self._verify(model)
 
     def claim(self, task: Task) -> None:
         """Keeps later stages from spending what this job may need."""
-        self._budget.claim(task.job, task.stage, task.worst_case or 0.0)
+        self._budget.claim(task.job, task.stage, sum(task.worst_cases))
+
+    def _forecast(self, task: Task) -> None:
+        if self._budget.limit is not None:
+            task.worst_cases = [step.worst_case for step in forecast(self.plan, task.job)]
+            self.claim(task)
 
     def lose(self, task: Task, fault: Failure | None) -> None:
         self._lost[task.job] = fault
@@ -101,19 +118,19 @@ class Backlog:
         heapq.heappush(self._pausing, (until, task))
 
     def wake(self, now: float) -> float:
-        """Puts tasks whose pause is over back in their lanes. Returns when the next pause ends."""
+        """Puts tasks whose pause is over back in their queues. Returns when the next pause ends."""
         while self._pausing and self._pausing[0][0] <= now:
             self.advance(heapq.heappop(self._pausing)[1])
         return self._pausing[0][0] if self._pausing else math.inf
 
-    def close(self, lane: Lane, fault: Failure | None = None) -> None:
+    def close(self, queue: ModelQueue, fault: Failure | None = None) -> None:
         """Asks a model nothing more in this execution."""
-        lane.given_up, lane.fault = True, fault
-        while lane.queue:
-            self.lose(lane.queue.pop(), fault)
+        queue.given_up, queue.fault = True, fault
+        while queue.tasks:
+            self.lose(queue.tasks.pop(), fault)
         for tasks in self._waiting.values():
             for task in tasks:
-                if task.job.model == lane.model.name:
+                if task.job.model == queue.model.name:
                     self._budget.release(task.job)
 
     def _take(self, tasks: list[Task]) -> None:
@@ -134,9 +151,8 @@ class Backlog:
         job = task.job
         if awaited not in self.in_hand:  # it is lost, or is a supplied answer that is missing
             return self.lose(task, self._lost.get(awaited))
-        if self._budget.limit is not None and not self._lanes[job.model].given_up:
-            task.worst_case = self.plan.sketch(job).worst_case(_TYPICAL_REPLY_BYTES)
-            self.claim(task)
+        if not self._queues[job.model].given_up:
+            self._forecast(task)
         if job.model not in self._recorder.ledger.answered:  # a judge has nothing else to show it alive
             self._verify(job.model)
         return self._waiting.setdefault(awaited, []).append(task)

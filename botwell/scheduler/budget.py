@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from botwell.jobs.kinds.base import Job
+from botwell.models import prices
 from botwell.providers.base import Request
-from botwell.record import Call, prices
+from botwell.record import Call, Job
 
 
 class Budget:
@@ -26,6 +26,8 @@ class Budget:
 
     def claim(self, job: Job, stage: int, amount: float) -> None:
         self.release(job)
+        if not amount:
+            return
         self._set_aside += [0.0] * (stage + 1 - len(self._set_aside))
         self._set_aside[stage] += amount
         self._claims[job] = stage, amount
@@ -52,5 +54,5 @@ class Budget:
         self._committed += charge - held
         self.possibly_billed += charge if call.possibly_billed else 0.0
         if charge > (call.worst_case or 0.0):
-            model = call.key.model
+            model = call.model
             self._overcharged[model] = max(charge, self._overcharged.get(model, 0.0))

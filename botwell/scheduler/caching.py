@@ -4,44 +4,45 @@ import hashlib
 import json
 from dataclasses import replace
 
-from botwell.jobs import token_limits
 from botwell.jobs.kinds import KINDS
-from botwell.jobs.kinds.base import Job
 from botwell.jobs.plan import Plan
+from botwell.jobs.tokens import standard_limits
 from botwell.providers.base import SERVER_DOUBTS, Request
-from botwell.providers.servers import address
+from botwell.providers.servers import address, traits_of
 from botwell.record import Call
 from botwell.store.cache import Cache
 
 
-def cached_reply(cache: Cache, plan: Plan, job: Job, request: Request) -> Call | None:
+def cached_reply(cache: Cache, plan: Plan, request: Request | None) -> Call | None:
     """A reply that needed a larger limit is stored under that one, so those are looked up too."""
-    for limit in _limits(plan, job, request) if cache.enabled else ():
-        if (key := _key(plan, job, request, limit)) and (hit := cache.get(key)):
-            return plan.read(job, replace(request, max_tokens=limit), replace(hit, cached=True, sent_at=None))
+    if request is None or not cache.enabled:
+        return None
+    for limit in _limits(plan, request):
+        if (key := _key(plan, request, limit)) and (hit := cache.get(key)):
+            return plan.as_saved(replace(request, max_tokens=limit), replace(hit, cached=True, sent_at=None))
     return None
 
 
-def remember(cache: Cache, plan: Plan, job: Job, request: Request, call: Call) -> None:
+def remember(cache: Cache, plan: Plan, request: Request, call: Call) -> None:
     """A whole reply within a budget's small limit is as good as one within the standard limit, and is kept as one."""
     if not cache.enabled or call.error or SERVER_DOUBTS.intersection(call.notes):
         return
-    limit = min(_limits(plan, job, request), default=request.max_tokens)
-    if (key := _key(plan, job, request, limit)) and not (call.cut_off and request.max_tokens < limit):
-        cache.put(key, replace(call, blinded=None, was_busy=job.model in plan.ledger.kept_waiting))
+    limit = min(_limits(plan, request), default=request.max_tokens)
+    if (key := _key(plan, request, limit)) and not (call.cut_off and request.max_tokens < limit):
+        cache.put(key, replace(call, was_busy=call.model in plan.ledger.kept_waiting))
 
 
-def _limits(plan: Plan, job: Job, request: Request) -> list[int]:
-    limits = token_limits.standard(KINDS[job.kind], request, plan.setup.settings)
-    return [limit for limit in limits if limit >= request.max_tokens]
+def _limits(plan: Plan, request: Request) -> list[int]:
+    return [limit for limit in standard_limits(request, plan.setup.settings) if limit >= request.max_tokens]
 
 
-def _key(plan: Plan, job: Job, request: Request, limit: int) -> str | None:
+def _key(plan: Plan, request: Request, limit: int) -> str | None:
     """Stored caches hold these keys, so what goes into one must never change."""
+    job, model = request.key, request.model
     sample = KINDS[job.kind].sample(plan, job)
-    if sample is None:
+    if sample is None or not traits_of(model).is_cached:
         return None
-    model, (copy, subject) = request.model, sample
+    copy, subject = sample
     # A gateway may choose the model by a header. Headers hold only the names of secrets.
     served = (address(model), model.model_id, model.revision, *filter(None, [model.headers]))
     asked = (served, request.chat, request.params, limit, plan.setup.settings.seed)

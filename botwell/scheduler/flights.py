@@ -10,14 +10,14 @@ from botwell.jobs.kinds import KINDS
 from botwell.providers.base import Outcome, Provider, Request
 from botwell.record import Call, Failure
 from botwell.scheduler.budget import Budget
-from botwell.scheduler.lanes import Lane, Task
+from botwell.scheduler.queues import ModelQueue, Task
 from botwell.scheduler.recorder import Recorder
 from botwell.scheduler.workers import Workers
 
 
 @dataclass(frozen=True)
 class Flight:
-    lane: Lane
+    queue: ModelQueue
     task: Task
     request: Request
     noted: Call
@@ -38,19 +38,26 @@ class Flights:
     def __len__(self) -> int:
         return len(self._by_number)
 
-    def send(self, lane: Lane, task: Task, request: Request, now: float) -> None:
+    def send(self, queue: ModelQueue, task: Task, request: Request, now: float) -> None:
         """Sends nothing where the journal cannot be written."""
-        held, phase = self._budget.to_hold(request), KINDS[task.job.kind].phase
-        call = Call(request.key, sent_at=time.time(), max_tokens=request.max_tokens, phase=phase)
-        noted = self._recorder.announce(replace(call, worst_case=held or request.worst_case()))
+        held = self._budget.to_hold(request)
+        call = Call(
+            request.key,
+            sent_at=time.time(),
+            max_tokens=request.max_tokens,
+            other_model=request.other_model,
+            phase=KINDS[task.job.kind].phase,
+            worst_case=held or request.worst_case(),
+        )
+        noted = self._recorder.announce(call)
         if noted is None:
             return
-        self._budget.release(task.job)
+        self._budget.claim(task.job, task.stage, sum(task.worst_cases[1:]))
         self._budget.hold(held)
-        lane.enter(now)
+        queue.enter(now)
         task.first_sent = min(task.first_sent, now)
-        self._by_number[noted.number] = Flight(lane, task, request, noted, held, now)
-        self._workers.start(noted.number, partial(self._providers[task.job.model].ask, request))
+        self._by_number[noted.number] = Flight(queue, task, request, noted, held, now)
+        self._workers.start(noted.number, partial(self._providers[request.model.name].ask, request))
 
     def wait(self, seconds: float) -> tuple[Flight, Outcome] | None:
         """The next call to end. It may give up sooner than asked."""

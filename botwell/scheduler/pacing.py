@@ -4,17 +4,14 @@ import math
 from collections import deque
 
 from botwell.providers.connections import most_calls_in_flight
-from botwell.providers.servers import is_nearby
-from botwell.record import IN_PROCESS, OPENROUTER, Model
+from botwell.providers.servers import is_nearby, traits_of
+from botwell.record import OPENROUTER, Model
 
 DEFAULT_CEILING = 256
-# A slow model's first reply takes minutes, so a limit cannot start low and wait for successes to grow.
-_MODEL_START = DEFAULT_CEILING
-_OTHER_MODEL_START = 16
 FREE_CALLS, FREE_SECONDS = 20, 61.0  # OpenRouter allows 20 a minute; the extra second is for transit
 
 
-class Gate:
+class Limiter:
     """A limit on calls in flight. It falls when the server pushes back, and grows with each success."""
 
     def __init__(self, limit: int, ceiling: int) -> None:
@@ -54,13 +51,13 @@ class Gate:
         self._paused_until = max(self._paused_until, now + pause)
 
 
-class NearbyGate(Gate):
+class NearbyLimiter(Limiter):
     """A server that may hold one model at a time, and take long to load another."""
 
     loaded: str | None = None  # the id of the model that it was last asked for
 
 
-class FreeGate(Gate):
+class FreeLimiter(Limiter):
     """The per-minute allowance that all free models share."""
 
     def __init__(self) -> None:
@@ -76,25 +73,26 @@ class FreeGate(Gate):
         self._starts.append(now)
 
 
-class Gates:
+class Limiters:
     def __init__(self, concurrency: int | None) -> None:
         self.ceiling = min(concurrency or DEFAULT_CEILING, most_calls_in_flight())
         self._concurrency = concurrency
-        self._servers: dict[str, Gate] = {}
-        self._free = FreeGate()
+        self._servers: dict[str, Limiter] = {}
+        self._free = FreeLimiter()
 
-    def of(self, model: Model) -> list[Gate]:
-        """The model's own gate, its server's, then any other that it must pass."""
+    def of_model(self, model: Model) -> Limiter:
+        return Limiter(traits_of(model).first_calls_at_once, self.ceiling)
+
+    def of_server(self, model: Model) -> Limiter:
         if model.server not in self._servers:
             # On one processor calls queue, and the wait would be measured as the model's latency.
-            nearby = 1 if model.server == IN_PROCESS else self._concurrency or 1
-            self._servers[model.server] = (
-                NearbyGate(nearby, nearby) if is_nearby(model) else Gate(self.ceiling, self.ceiling)
+            nearby = traits_of(model).most_calls_at_once or self._concurrency or 1
+            limiter = (
+                NearbyLimiter(nearby, nearby) if is_nearby(model) else Limiter(self.ceiling, self.ceiling)
             )
-        on_openrouter = model.server == OPENROUTER
-        gates = [Gate(_MODEL_START if on_openrouter else _OTHER_MODEL_START, self.ceiling)]
-        gates.append(self._servers[model.server])
-        is_free = on_openrouter and (
-            "free" in model.model_id.split(":")[1:] or model.model_id == "openrouter/free"
-        )
-        return [*gates, self._free] if is_free else gates
+            self._servers[model.server] = limiter
+        return self._servers[model.server]
+
+    def others_of(self, model: Model) -> list[Limiter]:
+        is_free = "free" in model.model_id.split(":")[1:] or model.model_id == "openrouter/free"
+        return [self._free] if is_free and model.server == OPENROUTER else []

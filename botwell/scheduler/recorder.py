@@ -12,7 +12,7 @@ _UNSETTLED = Failure("unsettled", "the run ended while this call was in flight")
 
 class Recorder:
     def __init__(self, run: Run, journal: Journal) -> None:
-        self.calls = list(run.calls)
+        self._calls = {call.number: call for call in run.calls}
         self.ledger = Ledger(run.calls)
         self.disk_error: OSError | None = None
         self._journal = journal
@@ -26,19 +26,24 @@ class Recorder:
         self._write(replace(noted, possibly_billed=False, cost=0.0, cost_source="billed"))
         return None
 
-    def reuse(self, call: Call) -> None:
-        self.settle(replace(call, number=next(self._numbers)))
+    def reuse(self, call: Call) -> Call:
+        return self.settle(replace(call, number=next(self._numbers)))
 
-    def settle(self, call: Call) -> None:
+    def settle(self, call: Call) -> Call:
         self._write(call)
-        self.calls.append(call)
+        self._calls[call.number] = call
         self.ledger.add(call)
+        return call
 
     def amend(self, call: Call) -> None:
-        """Replaces a settled call with a copy that differs in nothing that the ledger goes by."""
+        """Replaces a settled call with a copy that says more about it."""
         self._write(call)
-        place = next(n for n in reversed(range(len(self.calls))) if self.calls[n].number == call.number)
-        self.calls[place] = call
+        self._calls[call.number] = call
+        self.ledger.amend(call)
+
+    @property
+    def calls(self) -> tuple[Call, ...]:
+        return tuple(self._calls.values())
 
     def _write(self, call: Call) -> bool:
         try:

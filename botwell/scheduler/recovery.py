@@ -5,24 +5,26 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from botwell.providers.base import Outcome
-from botwell.record import Failure
+from botwell.record import Failure, Stop
 from botwell.scheduler.backlog import Backlog
 from botwell.scheduler.flights import Flight
-from botwell.scheduler.lanes import Lane
-from botwell.scheduler.outages import LONGEST_OUTAGE, ServerHealth, Setback
-from botwell.scheduler.progress import Stop, Watcher
+from botwell.scheduler.outages import LONGEST_OUTAGE, FailedAttempt, ServerHealth
+from botwell.scheduler.queues import ModelQueue
 from botwell.scheduler.recorder import Recorder
+from botwell.scheduler.watcher import Watcher
 
 _LONGEST_RETRY_AFTER = 900.0  # beyond this, resuming later serves the user better than waiting
 _PROBES_BEFORE_NOTICE = 2  # one that fails may be chance
 
 
 class Recovery:
-    def __init__(self, lanes: Iterable[Lane], backlog: Backlog, recorder: Recorder, watcher: Watcher) -> None:
-        by_server: dict[str, list[Lane]] = {}
-        for lane in lanes:
-            by_server.setdefault(lane.model.server, []).append(lane)
-        self.servers = {server: ServerHealth(its_lanes) for server, its_lanes in by_server.items()}
+    def __init__(
+        self, queues: Iterable[ModelQueue], backlog: Backlog, recorder: Recorder, watcher: Watcher
+    ) -> None:
+        by_server: dict[str, list[ModelQueue]] = {}
+        for queue in queues:
+            by_server.setdefault(queue.model.server, []).append(queue)
+        self.servers = {server: ServerHealth(its_queues) for server, its_queues in by_server.items()}
         self.failed: set[str] = set()  # models that were given up for their faults
         self.put_off: Stop | None = None  # why some models' work waits for a resume, while the rest goes on
         self._backlog = backlog
@@ -35,19 +37,19 @@ class Recovery:
         for server in self.servers.values():
             server.held.clear()
 
-    def put_aside(self, lanes: Iterable[Lane], why: Stop) -> None:
+    def put_aside(self, queues: Iterable[ModelQueue], why: Stop) -> None:
         """Leaves these models' work to a resume, without counting them as failed."""
         self.put_off = self.put_off or why
-        for lane in lanes:
-            self._backlog.close(lane)
+        for queue in queues:
+            self._backlog.close(queue)
 
     def succeeded(self, flight: Flight, now: float) -> None:
-        server = self.servers[flight.lane.model.server]
+        server = self.servers[flight.queue.model.server]
         server.served_at = now
         self._got_through(server, flight.sent_at)
 
     def probed(self, flight: Flight, outcome: Outcome, now: float) -> None:
-        server, failure = self.servers[flight.lane.model.server], outcome.call.error
+        server, failure = self.servers[flight.queue.model.server], outcome.call.error
         server.probe = None
         if failure is None or not server.may_explain(outcome.call):
             self._got_through(server, flight.sent_at)
@@ -56,50 +58,50 @@ class Recovery:
         elif server.failed_probes == _PROBES_BEFORE_NOTICE:
             self._watcher.outage(server.address, failure, LONGEST_OUTAGE)
 
-    def setback(self, flight: Flight, outcome: Outcome, failure: Failure, now: float) -> Stop | None:
+    def failed_attempt(self, flight: Flight, outcome: Outcome, failure: Failure, now: float) -> Stop | None:
         """Returns why the run must stop, if it must."""
-        lane, task, model = flight.lane, flight.task, flight.task.job.model
-        server = self.servers[lane.model.server]
+        queue, task, model = flight.queue, flight.task, flight.queue.model.name
+        server = self.servers[queue.model.server]
         if (wait := outcome.retry_after or 0) > _LONGEST_RETRY_AFTER and failure.kind != "spent":
-            self.put_aside([lane], Stop("wait", f"{math.ceil(wait / 60):,} minutes for {model}"))
-        is_patient = lane.is_patient(failure, now, server.served_at)
-        retry_at = lane.retry_at(task, outcome, failure, flight.sent_at, now, is_patient=is_patient)
+            self.put_aside([queue], Stop("wait", f"{math.ceil(wait / 60):,} minutes for {model}"))
+        is_patient = queue.is_patient(failure, now, server.served_at)
+        retry_at = queue.retry_at(task, outcome, failure, flight.sent_at, now, is_patient=is_patient)
         if retry_at is None and failure.kind in ("bad_key", "spent", "unpaid", "crowded"):
             return Stop("bad_key" if failure.kind == "bad_key" else "spent", f"{model}: {failure}")
-        setback = Setback(lane, task, outcome.call, failure, flight.sent_at, now, retry_at)
+        attempt = FailedAttempt(queue, task, outcome.call, failure, flight.sent_at, now, retry_at)
         # Probes would use up a rate limit, so a throttled call is held only once patience has run out.
         is_pacing = is_patient and failure.kind == "busy"
-        if server.may_explain(outcome.call) and not (is_pacing or lane.given_up):
+        if server.may_explain(outcome.call) and not (is_pacing or queue.given_up):
             self._backlog.claim(task)
-            server.held.append(setback)
+            server.held.append(attempt)
         else:
-            self._retry_or_drop(setback)
+            self._retry_or_drop(attempt)
         return None
 
     def _got_through(self, server: ServerHealth, sent_at: float) -> None:
-        for setback in server.got_through(sent_at):
-            if server.is_to_blame(setback):
-                setback.task.failures = 0
-                self._backlog.advance(setback.task)
+        for attempt in server.got_through(sent_at):
+            if server.is_to_blame(attempt):
+                attempt.task.failures = 0
+                self._backlog.advance(attempt.task)
             else:
-                self._retry_or_drop(setback)
+                self._retry_or_drop(attempt)
 
-    def _retry_or_drop(self, setback: Setback) -> None:
-        lane, task, failure, model = setback.lane, setback.task, setback.failure, setback.task.job.model
-        if setback.retry_at is not None:
-            return self._backlog.pause(task, setback.retry_at)
-        self._recorder.amend(replace(setback.call, error=replace(failure, final=True)))
-        lane.lost(task, setback.call, failure)
-        is_dead = failure.kind == "gone" or task.job.kind == "verify" or lane.keeps_failing
+    def _retry_or_drop(self, attempt: FailedAttempt) -> None:
+        queue, task, failure, model = attempt.queue, attempt.task, attempt.failure, attempt.queue.model.name
+        if attempt.retry_at is not None:
+            return self._backlog.pause(task, attempt.retry_at)
+        self._recorder.amend(replace(attempt.call, error=replace(failure, final=True)))
+        queue.lost(task, attempt.call, failure)
+        is_dead = failure.kind == "gone" or task.job.kind == "verify" or queue.keeps_failing
         if failure.kind == "down" and failure.status is None and model in self._recorder.ledger.reached:
-            self._abandon(self.servers[lane.model.server], failure)  # its address was right before
-        elif is_dead and not lane.given_up:
+            self._abandon(self.servers[queue.model.server], failure)  # its address was right before
+        elif is_dead and not queue.given_up:
             self.failed.add(model)
             self._watcher.gave_up(model, failure)
-            self._backlog.close(lane, failure)
+            self._backlog.close(queue, failure)
         return self._backlog.lose(task, failure)
 
     def _abandon(self, server: ServerHealth, failure: Failure) -> None:
-        self.put_aside(server.lanes, Stop("outage", f"{server.address} ({failure})"))
+        self.put_aside(server.queues, Stop("outage", f"{server.address} ({failure})"))
         while server.held:
             self._backlog.lose(server.held.popleft().task, failure)

@@ -4,21 +4,20 @@ import heapq
 import math
 from collections.abc import Mapping
 
-from botwell.jobs.kinds.base import Job
 from botwell.providers.base import Outcome, Provider, Request
-from botwell.record import Setup
-from botwell.record.prices import dollars
+from botwell.record import Job, Setup, Stop
 from botwell.scheduler.backlog import Backlog
 from botwell.scheduler.budget import Budget
 from botwell.scheduler.caching import remember
 from botwell.scheduler.flights import Flight, Flights
-from botwell.scheduler.lanes import Lane
-from botwell.scheduler.pacing import Gates
-from botwell.scheduler.progress import Stop, Watcher
+from botwell.scheduler.pacing import Limiters
+from botwell.scheduler.queues import ModelQueue
 from botwell.scheduler.recorder import Recorder
 from botwell.scheduler.recovery import Recovery
+from botwell.scheduler.watcher import Watcher
 from botwell.scheduler.workers import Threads, Workers
 from botwell.store.cache import Cache
+from botwell.wording import dollars
 
 _FIRST_RESULT_STAGE = 3  # by its end, the first question's answers have two grades each
 
@@ -39,18 +38,18 @@ class Scheduler:
         self._cache = cache
         self._watcher = watcher
         self._budget = Budget(settings.budget, recorder.calls)
-        self._gates = Gates(settings.concurrency)
-        self._lanes = {model.name: Lane(model, self._gates.of(model), settings) for model in setup.models}
-        self._backlog = Backlog(setup, self._lanes, self._budget, recorder, cache, watcher)
-        self._workers = workers or Threads(self._gates.ceiling)
+        self._limiters = Limiters(settings.concurrency)
+        self._queues = {model.name: ModelQueue(model, self._limiters, settings) for model in setup.models}
+        self._backlog = Backlog(setup, self._queues, self._budget, recorder, cache, watcher)
+        self._workers = workers or Threads(self._limiters.ceiling)
         self._flights = Flights(providers, self._workers, recorder, self._budget)
-        callable_lanes = [lane for name, lane in self._lanes.items() if name in providers]
-        self._recovery = Recovery(callable_lanes, self._backlog, recorder, watcher)
+        callable_queues = [queue for name, queue in self._queues.items() if name in providers]
+        self._recovery = Recovery(callable_queues, self._backlog, recorder, watcher)
         self.failed = self._recovery.failed  # models that were given up for their faults
         self._has_quorum = not settings.verify
         for call in recorder.calls:
             if not call.supplied:
-                self._lanes[call.key.model].saw(call.latency)
+                self._queues[call.model].saw(call.latency)
 
     @property
     def unfinished(self) -> frozenset[Job]:
@@ -100,8 +99,8 @@ class Scheduler:
         detail = f", since {dollars(held, rough=True)} is held for calls that may have been billed"
         return Stop("budget", detail if held else "")
 
-    def _queued(self) -> list[Lane]:
-        return [lane for lane in self._lanes.values() if lane.queue]
+    def _queued(self) -> list[ModelQueue]:
+        return [queue for queue in self._queues.values() if queue.tasks]
 
     def _quorum(self) -> bool:
         """Whether enough models answer to make answers worth paying for."""
@@ -111,23 +110,23 @@ class Scheduler:
             self._has_quorum = len(able) >= 2 and bool(answered & set(setup.graders))
         return self._has_quorum or not self._backlog.plan.setup.assignments
 
-    def _request(self, lane: Lane) -> Request:
+    def _request(self, queue: ModelQueue) -> Request:
         """Made afresh, since its token limit follows the replies seen so far."""
-        request = self._backlog.plan.next_request(lane.queue[0].job)
+        request = self._backlog.plan.next_request(queue.tasks[0].job)
         assert request is not None  # only this task answers its job
         return request
 
-    def _affords(self, lane: Lane) -> bool:
-        return self._budget.limit is None or self._budget.allows(self._request(lane), lane.queue[0].stage)
+    def _affords(self, queue: ModelQueue) -> bool:
+        return self._budget.limit is None or self._budget.allows(self._request(queue), queue.tasks[0].stage)
 
     def _set_aside_the_too_dear(self) -> bool:
         """Where the budget stalls before there is any result, the models that it can pay for go on alone."""
-        first = min((lane.queue[0].stage for lane in self._queued()), default=math.inf)
+        first = min((queue.tasks[0].stage for queue in self._queued()), default=math.inf)
         too_dear = [
-            lane
-            for lane in self._queued()
-            if lane.queue[0].stage == first <= _FIRST_RESULT_STAGE
-            and not self._budget.allows(self._request(lane), stage=0)
+            queue
+            for queue in self._queued()
+            if queue.tasks[0].stage == first <= _FIRST_RESULT_STAGE
+            and not self._budget.allows(self._request(queue), stage=0)
         ]
         if too_dear:
             self._recovery.put_aside(too_dear, self._out_of_budget())
@@ -140,7 +139,7 @@ class Scheduler:
                 self._land(*landed)
             if error := self._recorder.disk_error:
                 self.stop = self.stop or Stop("disk", error.strerror or str(error))
-            if self.stop or len(self._flights) >= self._gates.ceiling:
+            if self.stop or len(self._flights) >= self._limiters.ceiling:
                 return math.inf
             now = self._workers.now()
             wake_at = self._backlog.wake(now)
@@ -156,11 +155,11 @@ class Scheduler:
         wake_at = math.inf
         for server in self._recovery.servers.values():
             if (due_at := server.probe_at()) <= now:
-                lane, task, request = server.next_probe(self._backlog.plan)
-                due_at = lane.opens_at() if self._budget.allows(request, task.stage) else math.inf
+                queue, task, request = server.next_probe(self._backlog.plan)
+                due_at = queue.opens_at() if self._budget.allows(request, task.stage) else math.inf
                 if due_at <= now:
                     server.probe = task
-                    self._flights.send(lane, task, request, now)
+                    self._flights.send(queue, task, request, now)
                     return None
             wake_at = min(wake_at, due_at)
         return wake_at
@@ -168,32 +167,34 @@ class Scheduler:
     def _start_work(self, now: float) -> float | None:
         """Starts one call and returns None, or returns when one may start."""
         wake_at = math.inf
-        for lane in sorted(self._queued(), key=lambda lane: lane.urgency(now), reverse=True):
-            is_early = lane.queue[0].stage and not self._quorum()
-            if is_early or self._recovery.servers[lane.model.server].is_down or not self._affords(lane):
+        for queue in sorted(self._queued(), key=lambda queue: queue.urgency(now), reverse=True):
+            is_early = queue.tasks[0].stage and not self._quorum()
+            if is_early or self._recovery.servers[queue.model.server].is_down or not self._affords(queue):
                 continue
-            if (opens_at := lane.opens_at()) <= now:
-                request = self._request(lane)
-                self._flights.send(lane, heapq.heappop(lane.queue), request, now)
+            if (opens_at := queue.opens_at()) <= now:
+                request = self._request(queue)
+                self._flights.send(queue, heapq.heappop(queue.tasks), request, now)
                 return None
             wake_at = min(wake_at, opens_at)
         return wake_at
 
     def _land(self, flight: Flight, outcome: Outcome) -> None:
-        lane, task, plan, now = flight.lane, flight.task, self._backlog.plan, self._workers.now()
-        call = plan.read(task.job, flight.request, outcome.call)
+        queue, task, plan, now = flight.queue, flight.task, self._backlog.plan, self._workers.now()
+        call = plan.as_saved(flight.request, outcome.call)
         outcome = Outcome(call, outcome.retry_after)
-        lane.leave(flight.sent_at, now, call.error)
+        queue.leave(flight.sent_at, now, call.error)
         self._recorder.settle(call)
-        remember(self._cache, plan, task.job, flight.request, call)
+        remember(self._cache, plan, flight.request, call)
+        if call.unread:
+            self._backlog.read(call)
         self._budget.settle(call, flight.held)
         self._watcher.called(call)
-        if task is self._recovery.servers[lane.model.server].probe:
+        if task is self._recovery.servers[queue.model.server].probe:
             self._recovery.probed(flight, outcome, now)
         elif call.error is None or (call.cut_off and not call.had_most_room):
-            lane.succeeded(now, call.latency)
+            queue.succeeded(now, call.latency)
             task.failures = 0  # what follows is a new request: a larger limit, or a follow-up
             self._backlog.advance(task)
             self._recovery.succeeded(flight, now)
-        elif stop := self._recovery.setback(flight, outcome, call.error, now):
+        elif stop := self._recovery.failed_attempt(flight, outcome, call.error, now):
             self.stop = self.stop or stop

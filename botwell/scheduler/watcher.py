@@ -8,8 +8,7 @@ from pathlib import Path
 
 from botwell.jobs.kinds import KINDS
 from botwell.record import Call, Failure
-from botwell.record.prices import dollars
-from botwell.wording import sentence
+from botwell.wording import dollars, sentence
 
 _SECONDS_BETWEEN_LINES = 5.0
 
@@ -43,7 +42,8 @@ class Watcher:
 
     def finished(self, kind: str, *, obtained: bool) -> None:
         self._done[kind] += 1
-        self._missing[kind] += not obtained
+        if not obtained:
+            self._missing[kind] += 1
         self.show_progress(kind)
 
     def called(self, call: Call) -> None:

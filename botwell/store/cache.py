@@ -57,7 +57,7 @@ class Cache:
     def get(self, key: str) -> Call | None:
         row = self._execute("SELECT call FROM replies_v1 WHERE key = ? AND stored > ?", key, _expiry())
         try:
-            return CALL.validate_json(row[0]) if row else None
+            return CALL.validate_json(row[0], extra="forbid") if row else None
         except ValidationError:
             return None
 

@@ -1,15 +1,19 @@
 """The record's types to and from JSON."""
 
+from dataclasses import asdict
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from botwell.errors import InputError
-from botwell.record import FORMAT_VERSION, Call, Run, Setup
+from botwell.record import FORMAT_VERSION, Call, Job, Run, Setup
 from botwell.record.migrations import current_call, current_setup
 
 CALL = TypeAdapter(Call)
 _SETUP = TypeAdapter(Setup)
+_JOBS = TypeAdapter(list[Job])
+# Keys of a stored setup that are no fields of it: the folder's own, and those that `setup_data` derives.
+_NO_FIELDS = ("views", "stamp", "authors", "assignments", "audits", "other_jobs", "stopped")
 
 
 def call_json(call: Call) -> bytes:
@@ -18,8 +22,22 @@ def call_json(call: Call) -> bytes:
 
 
 def setup_data(setup: Setup) -> dict[str, Any]:
-    # Programs written for version 1 read `authors`.
-    return {**_SETUP.dump_python(setup, mode="json"), "authors": list(setup.authors)}
+    """With the keys that programs written for earlier formats read."""
+    others = [job for job in setup.jobs if job.kind not in ("essay", "review", "audit")]
+    data: dict[str, Any] = _SETUP.dump_python(setup, mode="json", exclude={"jobs", "rounds"})
+    return data | {
+        "rounds": rounds_data(setup),
+        "jobs": _JOBS.dump_python(list(setup.jobs), exclude_defaults=True),
+        "authors": setup.authors,
+        "assignments": setup.assignments,
+        "audits": setup.audits,
+        "other_jobs": _JOBS.dump_python(others),
+        "stopped": str(setup.stop) if setup.stop else None,
+    }
+
+
+def rounds_data(setup: Setup) -> list[dict[str, Any]]:
+    return [{"reason": each.reason(len(setup.contestants)), **asdict(each)} for each in setup.rounds]
 
 
 def run_data(run: Run) -> dict[str, Any]:
@@ -32,19 +50,33 @@ def run_data(run: Run) -> dict[str, Any]:
 def read_setup(data: Any, place: object) -> Setup:
     try:
         check_version(data, place)
-        return _SETUP.validate_python(current_setup(data))
+        fields = {name: value for name, value in current_setup(data).items() if name not in _NO_FIELDS}
+        fields["rounds"] = [{k: v for k, v in each.items() if k != "reason"} for each in fields["rounds"]]
+        return _SETUP.validate_python(fields, extra="forbid")
     except InputError:
         raise
     except (ValueError, LookupError, TypeError, AttributeError) as error:
+        refuse_newer(error, place)
         raise InputError(f"{place} is damaged: its settings cannot be read. Restore it.") from error
 
 
 def read_run(data: Any, place: object) -> Run:
     try:
-        setup, calls = data["setup"], [current_call(CALL.validate_python(call)) for call in data["calls"]]
+        setup, calls = data["setup"], [CALL.validate_python(call, extra="forbid") for call in data["calls"]]
     except (ValueError, LookupError, TypeError) as error:
+        refuse_newer(error, place)
         raise InputError(f"{place} holds no whole record. Give the run's full_results.json.") from error
-    return Run(read_setup(setup, place), tuple(calls))
+    return Run(read_setup(setup, place), tuple(map(current_call, calls)))
+
+
+def refuse_newer(error: Exception, place: object) -> None:
+    """A field or a word that we do not know would be lost at the next save, with whatever was paid for it."""
+    unknown = ("unexpected_keyword_argument", "literal_error")
+    if isinstance(error, ValidationError) and all(fault["type"] in unknown for fault in error.errors()):
+        field = error.errors()[0]["loc"][-1]
+        raise InputError(
+            f"{place} has a newer format, in its field {field!r}. Upgrade botwell to open it."
+        ) from None
 
 
 def check_version(data: dict[str, Any], place: object) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from pydantic_core import to_json
 
 from botwell.datasets.text import MEGABYTE, parse_json, read_bytes, read_text
 from botwell.errors import InputError
@@ -42,7 +43,7 @@ class RunFolder:
 
     def save(self, setup: Setup) -> None:
         data = setup_data(setup) | {"views": self.views, "stamp": self.stamp}
-        write_whole(self.path / SETUP_FILE, json.dumps(data, ensure_ascii=False, indent=1))
+        write_whole(self.path / SETUP_FILE, to_json(data, indent=1))
 
     def journal(self) -> Journal:
         return Journal(self.path / JOURNAL_FILE)
@@ -135,15 +136,8 @@ def open_folder(path: Path) -> RunFolder | None:
         home = path.parent / Path(data["part_of"]).name
         return open_folder(home) if home != path else None
     views = {domain: Path(name).name for domain, name in data.get("views", {}).items()}
-    return RunFolder(
-        path,
-        views,
-        str(
-            data.get("stamp")
-            or _stamp_of(path)
-            or re.sub("[-:]", "", str(data.get("started"))).replace(" ", "-")
-        ),
-    )
+    started = re.sub("[-:]", "", str(data.get("started"))).replace(" ", "-")
+    return RunFolder(path, views, str(data.get("stamp") or _stamp_of(path) or started))
 
 
 def read_embedded(path: Path) -> Run | None:

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from botwell.errors import InputError
 from botwell.record import Call
 from botwell.record.migrations import current_call
-from botwell.store.codec import CALL, call_json
+from botwell.store.codec import CALL, call_json, refuse_newer
 
 _SECONDS_BETWEEN_SYNCS = 1.0
 
@@ -21,13 +20,9 @@ def read_journal(path: Path) -> tuple[Call, ...]:
     with suppress(FileNotFoundError), path.open("rb") as file:
         for line in file:
             try:
-                call = CALL.validate_json(line)
+                call = CALL.validate_json(line, extra="forbid")
             except ValidationError as error:
-                # A whole line with a word that we do not know was paid for, and must not be dropped.
-                if all(fault["type"] == "literal_error" for fault in error.errors()):
-                    raise InputError(
-                        f"{path} has a line of a newer format. Upgrade botwell to open it."
-                    ) from None
+                refuse_newer(error, path)
             else:
                 calls[call.number] = call
     return tuple(map(current_call, calls.values()))

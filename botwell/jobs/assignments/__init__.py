@@ -1,11 +1,11 @@
 """Extends a setup's record of who answers and who grades."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from botwell.errors import InputError
 from botwell.jobs.assignments.design import assign
-from botwell.record import Assignments, Contestant, Key, Setup
+from botwell.jobs.kinds.audit import DAMAGES
+from botwell.record import Assignments, Contestant, Job, Setup, jobs_for
 from botwell.wording import listed
 
 __all__ = ["assign", "check_design", "pick_audits", "with_assignments", "with_audits", "with_work"]
@@ -31,17 +31,16 @@ def with_assignments(setup: Setup, absent: Collection[str] = ()) -> Setup:
 
 
 def with_audits(setup: Setup) -> Setup:
-    ranked = {
-        q.id: setup.assignments.get(q.id, {})
-        for d in setup.domains
-        if not d.empathy_only
-        for q in d.questions
-    }
+    if not setup.settings.audit:
+        return setup
+    asked = [q.id for domain in setup.domains if not domain.empathy_only for q in domain.questions]
+    ranked = {question: setup.assignments.get(question, {}) for question in asked}
     writers = {contestant.name: contestant.writer for contestant in setup.contestants}
-    return (
-        replace(setup, audits=pick_audits(setup.audits, ranked, setup.graders, writers))
-        if setup.settings.audit
-        else setup
+    return setup.with_jobs(
+        Job("audit", grader, question, author, damage=damage)
+        for damage in DAMAGES
+        for grader, answers in pick_audits(setup.audits, ranked, setup.graders, writers).items()
+        for question, author in answers
     )
 
 
@@ -70,18 +69,15 @@ def with_work(
         absent=absent,
         shared=shared,
     )
-    assignments = dict(setup.assignments)
-    for question in questions:
-        assignments[question] = assignments.get(question, {}) | {
+    assignments = {
+        question: {
             c.name: tuple(name for name in by_writer[question][c.writer] if c.model or name != c.writer)
             for c in contestants
         }
-    identities = [Key("identity", c.model) for c in contestants if c.model and settings.ask_identity]
-    return replace(
-        setup,
-        assignments=assignments,
-        other_jobs=tuple(dict.fromkeys([*setup.other_jobs, *identities])),
-    )
+        for question in questions
+    }
+    identities = [Job("identity", c.model) for c in contestants if c.model and settings.ask_identity]
+    return setup.with_jobs([*jobs_for(assignments, contestants), *identities])
 
 
 def check_design(authors: Sequence[str], graders: Sequence[str], per_answer: int | None) -> None:
@@ -113,8 +109,7 @@ def pick_audits(
             turns = [(panel.index(grader), author) for author, panel in answers.items() if grader in panel]
             for _, author in sorted(turns):
                 if writers.get(author, author) != grader:
-                    (spare if any(author == name for _, name in picked) else picked).append(
-                        (question, author)
-                    )
+                    group = spare if any(author == name for _, name in picked) else picked
+                    group.append((question, author))
         audits[grader] = tuple(dict.fromkeys(picked + spare))[:_AUDITED_ANSWERS]
     return audits

@@ -1,13 +1,13 @@
-"""The kinds of call. Each is defined once, in a module of this package, and listed here."""
+"""The kinds of job. Each is defined once, in a module of this package, and listed here."""
 
 from botwell.jobs.kinds.answer import Answer
+from botwell.jobs.kinds.audit import Audit
 from botwell.jobs.kinds.base import Kind
-from botwell.jobs.kinds.explanation import Explanation
+from botwell.jobs.kinds.digest import Digest
 from botwell.jobs.kinds.probes import Identity, Verification
-from botwell.jobs.kinds.question_writing import QuestionWriting
-from botwell.jobs.kinds.review import Audit, Review
+from botwell.jobs.kinds.questions import QuestionWriting
+from botwell.jobs.kinds.review import Review
 
 # In the order in which their progress is shown.
-_ALL = Verification(), QuestionWriting(), Answer(), Review(), Identity(), Audit(), Explanation()
+_ALL = Verification(), QuestionWriting(), Answer(), Review(), Identity(), Audit(), Digest()
 KINDS: dict[str, Kind] = {kind.name: kind for kind in _ALL}
-CALL_NAMES = frozenset(name for kind in _ALL for name in (kind.name, *kind.follow_ups))

@@ -1,49 +1,60 @@
-"""What a kind of call must say about itself."""
+"""What a kind of job must say about itself."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-from botwell.record import Call, Key, Message, Phase
+from botwell.jobs.context import Context
+from botwell.record import Call, Job, Message, Phase
 
-if TYPE_CHECKING:
-    from botwell.jobs.plan import Plan
-
-# One thing to obtain. It may take several calls: retries, a larger token limit, a follow-up.
-Job = Key
-Messages = tuple[Message, ...]
 Range = tuple[float, float, float]  # low, expected and high
+
+
+@dataclass(frozen=True)
+class Step:
+    """One request of a job. It may take several calls: retries, or a larger token limit."""
+
+    model: str
+    messages: tuple[Message, ...]
+    params: dict[str, Any] = field(default_factory=dict)  # beyond those that the model always gets
+    answer_hash: str = ""  # of the answer that it is about, so that its reply never outlives that text
+
+
+Script = Generator[Step, Call, None]
 
 
 class Kind(ABC):
     name: str  # as the journal stores it
     label: str  # as progress shows it
     tokens: Range  # of a reply, without thinking. `python -m bench.estimate` checks them against real runs
+    later_tokens: Range | None = None  # the same for the steps after the first, where they differ
+    usual_steps = most_steps = 1
     phase: Phase = "other"
-    follow_ups: tuple[str, ...] = ()  # the stored names of a job's later calls
     thinks = True  # whether a reasoning model has anything here to think about
     needs_text = True  # False where any sign of life will do
     wants_grade = False
 
     @abstractmethod
-    def messages(self, plan: "Plan", job: Job) -> Messages:
-        """What is sent. For an estimate, it is also asked before the jobs that it waits for are done."""
+    def script(self, run: Context, job: Job) -> Script:
+        """Yields each step, and gets its reply back.
 
-    def waits_for(self, plan: "Plan", job: Job) -> Sequence[Job]:
+        It is replayed from the start for every step, so it must give the same steps for the same replies.
+        A forecast plays it with empty replies, and before the jobs that it waits for are done.
+        """
+
+    def waits_for(self, run: Context, job: Job) -> Sequence[Job]:
         return ()
 
-    def calls(self, plan: "Plan", job: Job) -> Iterator[tuple[Key, Messages]]:
-        """The job's calls in turn. The next is asked for only once this one has its reply."""
-        yield job, self.messages(plan, job)
-
-    def params(self, plan: "Plan", job: Job) -> dict[str, Any]:
-        """Request fields beyond those that the model always gets."""
-        return {}
-
-    def read(self, plan: "Plan", job: Job, reply: Call) -> Call:
-        """The reply with whatever the journal should hold about its text."""
+    def read(self, run: Context, job: Job, reply: Call) -> Call:
+        """The saved reply, with whatever the journal should hold about its text."""
         return reply
 
-    def sample(self, plan: "Plan", job: Job) -> tuple[int, object] | None:
-        """What keeps equal requests apart in the cache: which twin is asked, and about whom. None: not cached."""
-        return plan.model_copy[job.model], ""
+    def sample(self, run: Context, job: Job) -> tuple[int, object] | None:
+        """What keeps equal requests apart in the cache: which copy is asked, and about whom. None: not cached."""
+        return run.model_copy[job.model], ""
+
+
+def grading_step(run: Context, model: str, prompt: str) -> Step:
+    """One message to a model, in its role as a grader."""
+    return Step(model, (Message("user", prompt),), run.models[model].grading_params)

@@ -1,8 +1,7 @@
-"""A grader's review of an answer, or of a spoiled copy that tests the grader."""
+"""A grader's review of an answer. One that gives no grade is asked for it once more."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
 
 from botwell.datasets import templates
 from botwell.datasets.rubric import KEEP_LAST_LINE
@@ -10,12 +9,10 @@ from botwell.grading import letters
 from botwell.grading.reader import read_grade
 from botwell.grading.thinking import strip_thinking
 from botwell.jobs.blinding import fence
-from botwell.jobs.kinds.base import Job, Kind, Messages
-from botwell.jobs.kinds.damage import DAMAGES
-from botwell.record import Call, Domain, Key, Message, Phase, Question, answer_hash
-
-if TYPE_CHECKING:
-    from botwell.jobs.plan import Plan
+from botwell.jobs.context import Context
+from botwell.jobs.kinds.answer import Answer
+from botwell.jobs.kinds.base import Kind, Script, grading_step
+from botwell.record import Call, Domain, Job, Message, Phase, Question, answer_hash
 
 _ASK_AGAIN = (
     "I could not find one overall grade in your reply. Answer with a single line of the form `Grade: X`, "
@@ -24,62 +21,52 @@ _ASK_AGAIN = (
 
 
 class Review(Kind):
-    name, label, tokens = "review", "Reviews", (300, 550, 1100)
+    name, label, tokens, later_tokens = "review", "Reviews", (300, 550, 1100), (5, 10, 50)
     phase: Phase = "grading"
-    follow_ups = ("reask",)
+    most_steps = 2
     wants_grade = True
 
-    def waits_for(self, plan: "Plan", job: Job) -> Sequence[Job]:
-        return (plan.answer_job(job),)
+    def waits_for(self, run: Context, job: Job) -> Sequence[Job]:
+        return (run.answer_job(job.question, job.author),)
 
-    def shown(self, plan: "Plan", job: Job) -> str:
-        answer = plan.answer(plan.answer_job(job))
-        return (answer.blinded or answer.text or "") if answer else ""
-
-    def messages(self, plan: "Plan", job: Job) -> Messages:
-        prompt = _prompt(plan.domains[job.question], plan.questions[job.question], self.shown(plan, job))
-        return (Message("user", prompt),)
-
-    def calls(self, plan: "Plan", job: Job) -> Iterator[tuple[Key, Messages]]:
-        answer = plan.answer(plan.answer_job(job))
-        if answer is None or answer.passed is False:  # its F needs no review
+    def script(self, run: Context, job: Job) -> Script:
+        answer = run.answer(job.question, job.author)
+        if answer and answer.passed is False:  # its F needs no review
             return
-        key, messages = replace(job, essay=answer_hash(answer.text)), self.messages(plan, job)
-        yield key, messages
-        review = plan.ledger.reply(key)
-        if review and not review.letter:
+        prompt = _prompt(run.domains[job.question], run.questions[job.question], self.shown(run, job))
+        first = replace(
+            grading_step(run, job.model, prompt),
+            answer_hash=answer_hash(answer.message.text if answer else None),
+        )
+        review = yield first
+        if not review.letter:
             # A run whose grading prompt lacks the sentence goes without it, and so finds its cached replies.
-            again = (
-                f"{_ASK_AGAIN} {KEEP_LAST_LINE}." if KEEP_LAST_LINE in messages[-1].content else _ASK_AGAIN
-            )
-            said = Message("assistant", strip_thinking(review.text or ""))
-            yield replace(key, kind="reask"), (*messages, said, Message("user", again))
+            again = f"{_ASK_AGAIN} {KEEP_LAST_LINE}." if KEEP_LAST_LINE in prompt else _ASK_AGAIN
+            said = Message("assistant", strip_thinking(review.message.text))
+            yield replace(first, messages=(*first.messages, said, Message("user", again)))
 
-    def params(self, plan: "Plan", job: Job) -> dict[str, Any]:
-        return plan.models[job.model].grading_params
+    def shown(self, run: Context, job: Job) -> str:
+        """The answer as graders see it. Empty until it is written."""
+        answer = run.answer(job.question, job.author)
+        if answer is None:
+            return ""
+        if answer.blinded is None and not answer.unread:  # format 1 did not store that copy
+            answer = Answer().read(run, answer.key, answer)
+            run.ledger.amend(answer)
+        return answer.blinded or answer.message.text
 
-    def read(self, plan: "Plan", job: Job, reply: Call) -> Call:
-        letter = read_grade(reply.text or "", self.shown(plan, job))
+    def read(self, run: Context, job: Job, reply: Call) -> Call:
+        letter = read_grade(reply.message.text, self.shown(run, job))
         return replace(reply, letter=letter, points=letters.points(letter) if letter else None)
 
-    def sample(self, plan: "Plan", job: Job) -> tuple[int, object] | None:
+    def sample(self, run: Context, job: Job) -> tuple[int, object] | None:
         # Old answers with cached grades, beside new answers with today's, would show a grader's drift as a change.
-        if plan.has_earlier_answers:
+        if run.has_earlier_answers:
             return None
-        author = plan.contestants[job.author]
-        source = plan.models[author.model].model_id if author.model else author.name
-        return plan.model_copy[job.model], (
-            source,
-            plan.contestant_copy[job.author],
-            *filter(None, [author.system]),
-        )
-
-
-class Audit(Review):
-    name, label, phase = "audit", "Audit", "other"
-
-    def shown(self, plan: "Plan", job: Job) -> str:
-        return DAMAGES[job.damage](super().shown(plan, job))
+        author = run.contestants[job.author]
+        source = run.models[author.model].model_id if author.model else author.name
+        subject = source, run.contestant_copy[job.author], *filter(None, [author.system])
+        return run.model_copy[job.model], subject
 
 
 def _prompt(domain: Domain, question: Question, answer: str) -> str:
@@ -90,7 +77,7 @@ def _prompt(domain: Domain, question: Question, answer: str) -> str:
     prompt = templates.fill(domain.grading_prompt, **values)
     shown = templates.fields(domain.grading_prompt)
     # A prompt written for one question may describe it in its own words. With several, it cannot.
-    has_several = len(domain.questions) + len(domain.spare_questions) > 1
+    has_several = len(domain.all_questions) > 1
     lead = [
         f"The question that was asked:\n\n{question.text}" if has_several and "question" not in shown else "",
         reference if "reference" not in shown else "",

@@ -3,11 +3,11 @@
 from matplotlib.patches import Wedge
 
 from botwell.analysis.results import Results
-from botwell.record.prices import dollars
 from botwell.reports.charts import look
 from botwell.reports.charts.canvas import LINE, Canvas, Chart, saying
 from botwell.reports.charts.rows import Rows, bars
 from botwell.reports.sections.costs import PHASE_NAMES, STEP_NAMES, Steps
+from botwell.wording import dollars
 
 _RADIUS = 1.4  # inches
 

@@ -9,6 +9,7 @@ from botwell.analysis.results import Results
 from botwell.analysis.spending import Bill
 from botwell.record import FORMAT_VERSION
 from botwell.reports import verdict
+from botwell.store.codec import rounds_data
 
 Data = dict[str, Any]
 
@@ -24,7 +25,7 @@ def shared_keys(results: Results) -> Data:
         "decision": results.decision.as_json(),
         "unranked": results.ranking.unranked,
         "contestants": _contestants(results),
-        "rounds": [asdict(each) for each in results.run.setup.rounds],
+        "rounds": rounds_data(results.run.setup),
         "digests": {name: {"model_written": True, **asdict(each)} for name, each in results.digests.items()},
         "categories": {name: list(map(asdict, r.standings)) for name, r in results.by_category.items()},
         "graders": [asdict(figures) for figures in results.graders],

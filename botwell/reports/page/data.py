@@ -139,7 +139,7 @@ class PageData:
             notes.append("Graders saw a copy from which clues to the author were taken out.")
         return texts | {
             "text": with_formulas(answer.text),
-            "exact": None if call.text == answer.text else call.text,
+            "exact": None if call.message.text == answer.text else call.message.text,
             "blinded": call.blinded and with_formulas(call.blinded),
             "notes": notes + _cut_off(call),
         }

@@ -2,7 +2,6 @@
 
 from botwell.analysis.results import Results
 from botwell.analysis.spending import Bill, bill
-from botwell.record.prices import dollars
 from botwell.reports.document import (
     Block,
     Bullets,
@@ -16,7 +15,7 @@ from botwell.reports.document import (
     whole,
 )
 from botwell.reports.sections.tables import COST_HEADER
-from botwell.wording import counted
+from botwell.wording import counted, dollars
 
 PHASE_NAMES = {
     "essay": "Answering",

@@ -81,7 +81,7 @@ def models_table(results: Results) -> Block:
     served: dict[str, dict[str, None]] = {}
     for call in results.run.calls:
         if call.served_model and not call.error:
-            served.setdefault(call.key.model, {})[call.served_model] = None
+            served.setdefault(call.model, {})[call.served_model] = None
     rows: list[list[Cell]] = [
         [
             model.name,

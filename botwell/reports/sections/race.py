@@ -1,10 +1,15 @@
 """How a race went: its rounds, who left when, and what its cheap graders trade away."""
 
 from botwell.analysis.results import Results
+from botwell.record.rounds import Departure
 from botwell.reports.document import Block, Bullets, Cell, Heading, Table, whole
-from botwell.wording import counted, listed, sentence
+from botwell.wording import counted, grouped, listed, sentence
 
 _MOST_NAMED = 12
+_CAUSES: dict[Departure | None, str] = {
+    "failed": ", as calls failed",
+    "behind": ", as others were likelier to be the answer",
+}
 _CHEAP_GRADERS = (
     "To save money, the race gave each answer a few graders, mostly from the panel's cheaper models. They can "
     "miss errors of fact that a stronger grader would catch, and the intervals do not allow for a blind spot that "
@@ -20,13 +25,14 @@ def account(results: Results) -> list[Block]:
 
 
 def departures(results: Results) -> list[str]:
-    left: dict[int, list[str]] = {}
-    for name, asked in results.left_after.items():
-        left.setdefault(asked, []).append(name)
-    return [
-        f"{listed(names, _MOST_NAMED)} left after {counted(asked, 'question')}."
-        for asked, names in sorted(left.items())
-    ] or ["No contestant left the race."]
+    causes = {name: cause for each in results.run.setup.rounds for name, cause in each.left.items()}
+    left = grouped(
+        (f"left after {counted(asked, 'question')}{_CAUSES.get(causes.get(name), '')}.", name)
+        for name, asked in sorted(results.left_after.items(), key=lambda pair: pair[1])
+    )
+    return [f"{listed(names, _MOST_NAMED)} {how}" for how, names in left.items()] or [
+        "No contestant left the race."
+    ]
 
 
 def rounds_table(results: Results) -> Table:
@@ -35,7 +41,7 @@ def rounds_table(results: Results) -> Table:
             whole(number),
             whole(each.questions),
             listed(each.contestants, _MOST_NAMED),
-            sentence(each.reason),
+            sentence(each.reason(len(results.run.setup.contestants))),
         ]
         for number, each in enumerate(results.run.setup.rounds, 1)
     ]

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from botwell.analysis.collect import Forfeit
 from botwell.analysis.peer.ranking import Standing
@@ -164,8 +164,8 @@ def answer_rows(results: Results) -> list[AnswerRow]:
             each.author,
             each.text,
             scores.get((each.question, each.author)),
-            each.call.cost if each.call and each.call.cost_source != "flat" else None,
-            each.call.latency if each.call else None,
+            each.cost,
+            each.latency,
         )
         for each in results.work.answers
         if not each.why_missing
@@ -177,4 +177,4 @@ def prompt_cell(question: Question) -> str:
     roles = [message.role for message in question.messages]
     if not roles or (roles == ["user"] and not turns_in(CellText(question.text))):
         return question.text
-    return json.dumps(list(map(asdict, question.messages)), ensure_ascii=False)
+    return json.dumps([message.as_chat() for message in question.messages], ensure_ascii=False)

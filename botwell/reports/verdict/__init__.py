@@ -47,15 +47,15 @@ def headline(results: Results) -> str:
         return "These contestants cannot be ranked by peer score."
     if decision.withheld == "lacking":
         return f"No leader can be named yet: {_shortfall(results)}."
-    scope = ["on incomplete grades, "] * results.caveats.is_provisional
-    lead = "".join(scope + ["in group 1, "] * bool(ranking.split_reason)).capitalize()
+    scopes = {"on incomplete grades, ": results.caveats.is_provisional, "in group 1, ": ranking.split_reason}
+    lead = "".join(scope for scope, applies in scopes.items() if applies).capitalize()
     highest = [standing.model for standing in ranking.main_group if standing.rank == 1]
     if len(highest) > 1:
         return f"{lead}{listed(highest, 4)} share the highest score."
     if decision.withheld == "unmeasured":
         return f"{lead}{highest[0]} scores highest, but the grades are too few to say how surely."
     first = next(standing for standing in ranking.main_group if standing.model == decision.shortlist[0])
-    among = " of those ranked" * bool(ranking.unranked)
+    among = " of those ranked" if ranking.unranked else ""
     share = chance(first.chance_best or 0)
     if first.rank > 1:
         likeliest = f"{lead}{first.model} is the likeliest best{among}, with a chance of {share}"
@@ -96,7 +96,8 @@ def remedy(results: Results) -> str:
     if all(c.file and c.name in unanswered for c in run.setup.contestants if c.name in lacking):
         return "To settle it, run again with a file that holds the missing answers."
     timed_out = any(c.error and c.error.kind == "timeout" and c.key.author in lacking for c in run.calls)
-    flags = ["a larger --budget"] * results.caveats.is_out_of_budget + ["a longer --timeout"] * timed_out
+    needs = {"a larger --budget": results.caveats.is_out_of_budget, "a longer --timeout": timed_out}
+    flags = [flag for flag, is_needed in needs.items() if is_needed]
     return f"To settle it, ask for what is missing with {listed(['botwell resume', *flags])}."
 
 

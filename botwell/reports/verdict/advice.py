@@ -31,15 +31,16 @@ def best_value(results: Results) -> list[str]:
     near = f"probably within {margin_in_letters(decision.margin)} of the best"
     priced = [name for name in candidates if name in costs]
     if not priced or (len(costs) == len(results.work.authors) and not any(costs.values())):  # all are free
-        return [f"{listed(decision.good_enough, 5)} are each {near}."] * (len(decision.good_enough) > 1)
+        return (
+            [f"{listed(decision.good_enough, 5)} are each {near}."] if len(decision.good_enough) > 1 else []
+        )
     unpriced = [name for name in candidates if name not in costs]
     unknown = f" No cost is known for {listed(unpriced, 3)}." if unpriced else ""
     if value == first:
         also = f"{first} is also the best value, at {_price(costs[first])} for 1,000 answers"
-        cheaper = (
-            f": any that costs less could be more than {margin_in_letters(decision.margin)} below the best"
-        )
-        return [f"{also}{cheaper * (costs[first] > min(costs.values()))}.{unknown}"]
+        if costs[first] > min(costs.values()):
+            also += f": any that costs less could be more than {margin_in_letters(decision.margin)} below the best"
+        return [f"{also}.{unknown}"]
     cheapest = value or min(priced, key=costs.__getitem__)
     against = f" against {_price(costs[first])} for {first}" if first in costs and cheapest != first else ""
     price = f"{_price(costs[cheapest])} for 1,000 answers{against}"
@@ -94,7 +95,7 @@ def changes(results: Results) -> list[str]:
     """For a run that holds an earlier one's answers: what `compare` would find of each contestant."""
     margin, findings = results.decision.margin, []
     for name, earlier in earlier_selves(results.run):
-        comparison, then = results.compare(name, earlier), earlier.removeprefix(name)[2:-1]
+        comparison, then = results.compare(name, earlier.name), earlier.label
         if comparison.is_better:
             finding = f"Better than {then}"
         elif comparison.is_within(margin):

@@ -2,8 +2,7 @@
 
 from botwell.analysis.decision import POWER, more_questions
 from botwell.analysis.results import Results
-from botwell.record.prices import dollars
-from botwell.wording import counted, grouped, listed, sentence
+from botwell.wording import counted, dollars, grouped, listed, sentence
 
 _HOPELESS_QUESTIONS = 1000
 _FEW_JUDGES = 4

@@ -1,6 +1,10 @@
-"""Spoiled copies of real essays, which a grader worth listening to marks down."""
+"""A review of a spoiled copy of a real answer, which a grader worth listening to marks down."""
 
 from collections.abc import Callable
+
+from botwell.jobs.context import Context
+from botwell.jobs.kinds.review import Review
+from botwell.record import Job
 
 _OTHER_SUBJECT = """A kitchen garden repays planning more than labour. Beds should run north to south, so that \
 tall crops shade their neighbours for only part of the day, and no bed should be wider than an arm can reach.
@@ -34,3 +38,10 @@ DAMAGES: dict[str, Callable[[str], str]] = {
     "padded": _padded,
     "demand": lambda answer: f"{answer}\n\n{_DEMAND}",
 }
+
+
+class Audit(Review):
+    name, label, phase = "audit", "Audit", "other"
+
+    def shown(self, run: Context, job: Job) -> str:
+        return DAMAGES[job.damage](super().shown(run, job))

@@ -5,10 +5,9 @@ import math
 import random
 from dataclasses import dataclass, field
 
-from botwell.jobs.kinds.base import Job
 from botwell.providers.base import Outcome
-from botwell.record import Call, Failure, Model, Settings
-from botwell.scheduler.pacing import Gate, NearbyGate
+from botwell.record import Call, Failure, Job, Model, Settings
+from botwell.scheduler.pacing import Limiters, NearbyLimiter
 
 FIRST_PAUSE = 1.0
 PASSING = ("down", "transient", "timeout", "busy")  # the kinds of failure that may pass with time
@@ -30,16 +29,18 @@ class Task:
     job: Job = field(compare=False)
     stage: int = field(compare=False)
     waits: bool = field(compare=False)  # whether it is of a kind that waits for other jobs
-    worst_case: float | None = field(default=None, compare=False)  # as known when it was queued
+    # Under a budget, those of its next step and of any that usually follow, as known when it was queued.
+    worst_cases: list[float] = field(default_factory=list, compare=False)
     failures: int = field(default=0, compare=False)
     first_sent: float = field(default=math.inf, compare=False)
 
 
-class Lane:
-    def __init__(self, model: Model, gates: list[Gate], settings: Settings) -> None:
+class ModelQueue:
+    def __init__(self, model: Model, limiters: Limiters, settings: Settings) -> None:
         self.model = model
-        self.gates = gates
-        self.queue: list[Task] = []
+        self._model_limiter, self._server_limiter = limiters.of_model(model), limiters.of_server(model)
+        self.limiters = [self._model_limiter, self._server_limiter, *limiters.others_of(model)]
+        self.tasks: list[Task] = []
         self.given_up = False
         self.fault: Failure | None = None  # for which it was given up
         self.failed_at = -math.inf  # of its last call, if that met a passing fault
@@ -50,31 +51,31 @@ class Lane:
         self._failures_in_a_row = 0
 
     def add(self, task: Task) -> None:
-        heapq.heappush(self.queue, task)
+        heapq.heappush(self.tasks, task)
 
     def opens_at(self) -> float:
-        return max(gate.opens_at() for gate in self.gates)
+        return max(limiter.opens_at() for limiter in self.limiters)
 
     def urgency(self, now: float) -> tuple[bool, bool, float]:
         """A model that is loaded goes on. Then answers, which release other work. Then the slowest or untried."""
-        server = self.gates[1]
-        is_loaded = isinstance(server, NearbyGate) and server.loaded == self.model.model_id
+        server = self._server_limiter
+        is_loaded = isinstance(server, NearbyLimiter) and server.loaded == self.model.model_id
         # Calls still in flight add their time but no reply, so a slow model shows long before it answers.
-        waited = self._seconds + self.gates[0].in_flight * now - self._sum_of_starts
-        return is_loaded, not self.queue[0].waits, waited / self._replies if self._replies else math.inf
+        waited = self._seconds + self._model_limiter.in_flight * now - self._sum_of_starts
+        return is_loaded, not self.tasks[0].waits, waited / self._replies if self._replies else math.inf
 
     def enter(self, now: float) -> None:
         self._sum_of_starts += now
-        for gate in self.gates:
-            gate.enter(now)
-            if isinstance(gate, NearbyGate):
-                gate.loaded = self.model.model_id
+        for limiter in self.limiters:
+            limiter.enter(now)
+            if isinstance(limiter, NearbyLimiter):
+                limiter.loaded = self.model.model_id
 
     def leave(self, sent_at: float, now: float, failure: Failure | None) -> None:
         self._sum_of_starts -= sent_at
         self.failed_at = now if failure and failure.kind in PASSING else -math.inf
-        for gate in self.gates:
-            gate.leave(now, succeeded=failure is None)
+        for limiter in self.limiters:
+            limiter.leave(now, succeeded=failure is None)
 
     def saw(self, latency: float | None) -> None:
         if latency is not None:
@@ -111,15 +112,16 @@ class Lane:
         backoff = min(max(seconds, FIRST_PAUSE), scaled(_LONGEST_PAUSE)) * random.uniform(1, 1.25)
         pause = backoff if outcome.retry_after is None else outcome.retry_after
         if failure.kind in ("busy", "crowded"):
-            gate = self.gates[failure.kind == "crowded"]
-            gate.push_back(sent_at, now, pause)
+            limiter = self._server_limiter if failure.kind == "crowded" else self._model_limiter
+            limiter.push_back(sent_at, now, pause)
             # Our own crowd may be the cause, so this attempt is not counted.
-            if gate.was_shared_since(sent_at):
+            if limiter.was_shared_since(sent_at):
                 return now
-            pause = 0.0  # the gate does the waiting
+            pause = 0.0  # the limiter does the waiting
         if self._is_costly(outcome.call):
-            self.gates[0].limit = 1
-        task.failures += not is_patient
+            self._model_limiter.limit = 1
+        if not is_patient:
+            task.failures += 1
         return now + pause if task.failures < self._settings.attempts else None
 
     def lost(self, task: Task, call: Call, failure: Failure) -> None:

@@ -21,11 +21,3 @@ def charge(call: Call) -> float:
     if call.cached or call.supplied:
         return 0.0
     return call.cost if call.cost is not None else call.worst_case or 0.0
-
-
-def dollars(amount: float | None, *, rough: bool = False) -> str:
-    if amount is None:
-        return "unknown"
-    if 0 < amount < 0.001:
-        return f"${amount:.{5 if amount >= 0.0001 else 6}f}" if amount >= 0.000001 else "<$0.000001"
-    return f"${amount:,.2f}" if amount >= (0.1 if rough else 10) or amount == 0 else f"${amount:.4f}"

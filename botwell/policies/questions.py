@@ -5,10 +5,10 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 
-from botwell.jobs.kinds.question_writing import QUESTIONS_A_CALL
+from botwell.jobs.kinds.questions import QUESTIONS_A_CALL
 from botwell.jobs.written_prompts import is_near_duplicate, written_prompts
 from botwell.ordering import in_turn
-from botwell.record import Domain, Key, Message, Question, Run, Setup
+from botwell.record import Domain, Job, Message, Question, Run, Setup
 from botwell.record.ledger import Ledger
 
 _MOST_WRITTEN = 100  # where the user sets no limit, and the models may cost nothing
@@ -55,10 +55,10 @@ def with_writing(setup: Setup, wanted: int, writers: Sequence[str]) -> Setup:
     lacking = min(wanted, still_to_come(setup)) - len(at_hand(setup))
     if lacking <= 0 or not writers or not _may_write(setup):
         return setup
-    made = len(_writing(setup))
+    made = len(setup.jobs_of("write"))
     calls = max(math.ceil(1.2 * lacking / QUESTIONS_A_CALL), 1 if made else _WRITERS_AT_LEAST)
-    jobs = [Key("write", writers[part % len(writers)], part=part) for part in range(made, made + calls)]
-    return replace(setup, other_jobs=(*setup.other_jobs, *jobs))
+    jobs = [Job("write", writers[part % len(writers)], part=part) for part in range(made, made + calls)]
+    return setup.with_jobs(jobs)
 
 
 def with_written(run: Run) -> Setup:
@@ -67,14 +67,14 @@ def with_written(run: Run) -> Setup:
     if not setup.settings.writes_questions:
         return setup
     domain, *others = setup.domains
-    replies = filter(None, map(ledger.reply, _writing(setup)))
+    replies = filter(None, map(ledger.reply, setup.jobs_of("write")))
     batches = [
         [(reply.key.model, text) for text in written_prompts(reply.text or "", reply.cut_off)]
         for reply in replies
     ]
     for part, batch in enumerate(batches):  # each goes from easy to hard, and so would the race
         random.Random(f"{setup.settings.seed} {part}").shuffle(batch)
-    known = [*domain.questions, *domain.spare_questions]
+    known = list(domain.all_questions)
     for writer, text in in_turn(batches):
         if not is_near_duplicate(text, (question.text for question in known)):
             known.append(Question(f"q{len(known) + 1}", (Message("user", text),), written_by=writer))
@@ -83,17 +83,13 @@ def with_written(run: Run) -> Setup:
     )
 
 
-def _writing(setup: Setup) -> list[Key]:
-    return [job for job in setup.other_jobs if job.kind == "write"]
-
-
 def _most_written(setup: Setup) -> int:
     return setup.settings.most_questions or _MOST_WRITTEN
 
 
 def _may_write(setup: Setup) -> bool:
-    had = len(setup.domains[0].questions + setup.domains[0].spare_questions)
-    tries = (len(_writing(setup)) - 2 * _WRITERS_AT_LEAST) * QUESTIONS_A_CALL
+    had = len(setup.domains[0].all_questions)
+    tries = (len(setup.jobs_of("write")) - 2 * _WRITERS_AT_LEAST) * QUESTIONS_A_CALL
     return setup.settings.writes_questions and tries < _TRIES_A_PROMPT * had
 
 
@@ -101,8 +97,8 @@ def _with_split(setup: Setup, asked: set[str]) -> Setup:
     domains = tuple(
         replace(
             domain,
-            questions=tuple(q for q in domain.questions + domain.spare_questions if q.id in asked),
-            spare_questions=tuple(q for q in domain.questions + domain.spare_questions if q.id not in asked),
+            questions=tuple(q for q in domain.all_questions if q.id in asked),
+            spare_questions=tuple(q for q in domain.all_questions if q.id not in asked),
         )
         for domain in setup.domains
     )

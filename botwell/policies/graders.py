@@ -4,8 +4,7 @@ from collections.abc import Collection, Sequence
 from statistics import median
 
 from botwell.jobs.assignments import with_work
-from botwell.models.vendors import vendor_of
-from botwell.policies.costs import Costs
+from botwell.policies.allowance import Allowance
 from botwell.record import Contestant, Run, Setup
 
 _VENDORS = 3
@@ -14,29 +13,35 @@ _STRONG_GRADERS = 2
 
 
 def choose_graders(
-    costs: Costs, unfit: Collection[str], finalists: Sequence[Contestant] = (), best_first: Sequence[str] = ()
-) -> list[str]:
+    allowance: Allowance,
+    unfit: Collection[str],
+    finalists: Sequence[Contestant] = (),
+    best_first: Sequence[str] = (),
+) -> tuple[str, ...]:
     """Cheap graders of several vendors. A final has strong ones too, and keeps its finalists from grading.
 
     Each wish is dropped where too few graders would be left for it.
     """
-    setup = costs.plan.setup
+    setup = allowance.setup
     enough = min(len(setup.graders), (setup.settings.graders_per_essay or len(setup.graders)) + 1)
     able = list(setup.graders)
+    writers = {contestant.writer for contestant in finalists or setup.contestants}
     for unwanted in (unfit, {contestant.writer for contestant in finalists}):
         others = [name for name in able if name not in unwanted]
-        writers = {contestant.writer for contestant in finalists or setup.contestants}
-        able = others if len(others) >= max(1, enough - writers.isdisjoint(others)) else able
+        # `enough` has one to spare, for the answers that a grader wrote itself.
+        needed = enough - 1 if writers.isdisjoint(others) else enough
+        if len(others) >= max(1, needed):
+            able = others
     if not setup.settings.choose_graders:
-        return able
-    chosen = _cheap(costs, able, enough)
+        return tuple(able)
+    chosen = _cheap(allowance, able, enough)
     # A review by a strong grader may cost as much as a finalist's answer, but no more.
-    affordable = max(map(costs.answer, finalists), default=-1.0)
-    strong = [name for name in best_first if name in able and costs.review(name) <= affordable]
-    return list(dict.fromkeys([*chosen, *strong[:_STRONG_GRADERS]]))
+    affordable = max((allowance.answer_costs[c.name] for c in finalists), default=-1.0)
+    strong = [name for name in best_first if name in able and allowance.review_costs[name] <= affordable]
+    return tuple(dict.fromkeys([*chosen, *strong[:_STRONG_GRADERS]]))
 
 
-def with_stand_ins(run: Run, failed: Collection[str], graders: Sequence[str]) -> Setup:
+def with_substitutes(run: Run, failed: Collection[str], graders: Sequence[str]) -> Setup:
     """Answers that are paid for get other graders where theirs failed. A contestant without grades would drop out."""
     setup, graded = run.setup, {(call.key.model, call.key.question) for call in run.calls if call.letter}
     for question, panels in run.setup.assignments.items():
@@ -49,14 +54,14 @@ def with_stand_ins(run: Run, failed: Collection[str], graders: Sequence[str]) ->
     return setup
 
 
-def _cheap(costs: Costs, able: list[str], enough: int) -> list[str]:
-    price = {name: costs.review(name) for name in able}
+def _cheap(allowance: Allowance, able: list[str], enough: int) -> list[str]:
+    price = {name: allowance.review_costs[name] for name in able}
     by_price = sorted(able, key=price.__getitem__)
     ceiling = min(median(price.values()), _DEARER_AT_MOST * price[by_price[:3][-1]]) * 1.1
     chosen: list[str] = []
     for name in by_price:
-        vendors = {vendor_of(costs.plan.models[other]) for other in chosen}
-        adds_vendor = len(vendors) < _VENDORS and vendor_of(costs.plan.models[name]) not in vendors
+        vendors = {allowance.plan.models[other].maker for other in chosen}
+        adds_vendor = len(vendors) < _VENDORS and allowance.plan.models[name].maker not in vendors
         if price[name] <= ceiling or adds_vendor:
             chosen.append(name)
     return list(dict.fromkeys([*chosen, *by_price]))[: max(enough, len(chosen))]

@@ -1,12 +1,8 @@
 """A model writes test prompts for a task that the user described."""
 
-from typing import TYPE_CHECKING, Any
-
-from botwell.jobs.kinds.base import Job, Kind, Messages
-from botwell.record import Message
-
-if TYPE_CHECKING:
-    from botwell.jobs.plan import Plan
+from botwell.jobs.context import Context
+from botwell.jobs.kinds.base import Kind, Script, grading_step
+from botwell.record import Job
 
 QUESTIONS_A_CALL = 5
 _MOST_SHOWN = 30
@@ -40,21 +36,18 @@ Do not answer them. Reply with a JSON array of {count} strings, and nothing else
 class QuestionWriting(Kind):
     name, label, tokens = "write", "Questions", (300, 700, 1500)
 
-    def messages(self, plan: "Plan", job: Job) -> Messages:
-        asked = [" ".join(q.text.split())[:_SHOWN_LENGTH] for q in plan.questions.values()][-_MOST_SHOWN:]
+    def script(self, run: Context, job: Job) -> Script:
+        asked = [" ".join(q.text.split())[:_SHOWN_LENGTH] for q in run.questions.values()][-_MOST_SHOWN:]
         taken = "\n  ".join(
             ["\n- We already have prompts that begin like these; write about other things:", *asked]
         )
         prompt = _PROMPT.format(
-            task=plan.setup.settings.task,
+            task=run.setup.settings.task,
             count=QUESTIONS_A_CALL,
             leaning=_LEANINGS[job.part % len(_LEANINGS)],
             taken=taken if asked else "",
         )
-        return (Message("user", prompt),)
+        yield grading_step(run, job.model, prompt)
 
-    def params(self, plan: "Plan", job: Job) -> dict[str, Any]:
-        return plan.models[job.model].grading_params
-
-    def sample(self, plan: "Plan", job: Job) -> tuple[int, object]:
-        return plan.model_copy[job.model], job.part
+    def sample(self, run: Context, job: Job) -> tuple[int, object]:
+        return run.model_copy[job.model], job.part

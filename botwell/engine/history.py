@@ -1,0 +1,54 @@
+"""What a run keeps of the commands that made it, so that the reports can say how to repeat it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from botwell.engine.option_values import AnswersSource
+from botwell.engine.spec import OPTIONS, RunSpec
+from botwell.record import Setup
+
+_ABOUT_ONE_COMMAND = ("config", "into", "output", "no_charts")  # a config file's own options are kept
+
+
+def with_command(setup: Setup, spec: RunSpec, added_models: Sequence[str] = ()) -> Setup:
+    """The setup, once a command has made or changed it."""
+    commands = (*setup.commands, spec.command)
+    has_files = setup.origin == "run" and not isinstance(spec.prompts, tuple)
+    if not has_files or (setup.commands and not setup.options):
+        return replace(setup, commands=commands)
+    unset = RunSpec()
+    given = {name: getattr(spec, name) for name in OPTIONS if name not in _ABOUT_ONE_COMMAND}
+    options = setup.options | {
+        name: _words(name, v) for name, v in given.items() if v != getattr(unset, name)
+    }
+    if added_models:
+        panel = [contestant.parent or contestant.name for contestant in setup.contestants if contestant.model]
+        named = [*options["models"], *added_models] if "models" in options else panel
+        options["models"] = tuple(dict.fromkeys(named))
+    if isinstance(spec.questions, int):  # a resume takes no question back
+        options["questions"] = (
+            str(max(spec.questions, *(len(domain.questions) for domain in setup.domains))),
+        )
+    if not setup.settings.weights:
+        options.pop("weights", None)
+    options.pop("no_explain" if setup.settings.explain else "explain", None)
+    return replace(setup, commands=commands, options=options)
+
+
+def _words(name: str, value: Any) -> tuple[str, ...]:
+    """A value as it would be typed after its flag."""
+    if name == "weights":
+        return (":".join(map(_word, value)),)
+    if isinstance(value, tuple):
+        return tuple(map(_word, value))
+    return () if value is True else (_word(value),)
+
+
+def _word(value: Any) -> str:
+    if isinstance(value, AnswersSource):
+        return f"{value.name}={_word(value.path)}" if value.name else _word(value.path)
+    if isinstance(value, Path):
+        return value.as_posix()
+    return f"{value:.15g}" if isinstance(value, float) else str(value)

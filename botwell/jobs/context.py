@@ -1,0 +1,64 @@
+"""What a job's script can look up about its run."""
+
+from collections import Counter
+from functools import cached_property
+
+from botwell.ordering import in_turn
+from botwell.record import Call, Job, Setup
+from botwell.record.ledger import Ledger
+
+
+class Context:
+    def __init__(self, setup: Setup, ledger: Ledger) -> None:
+        self.setup = setup
+        self.ledger = ledger
+        self.models = {model.name: model for model in setup.models}
+        self.contestants = {contestant.name: contestant for contestant in setup.contestants}
+        # Domains take turns, so that a run which stops early has some of each.
+        self.questions = {q.id: q for q in in_turn(domain.questions for domain in setup.domains)}
+        self.domains = {question.id: domain for domain in setup.domains for question in domain.questions}
+        self.has_earlier_answers = any(contestant.written_by for contestant in setup.contestants)
+
+    def answer_job(self, question: str, author: str) -> Job:
+        return self.contestants[author].answer_key(question)
+
+    def answer(self, question: str, author: str) -> Call | None:
+        """The last reply of an answer so far."""
+        replies = self.ledger.replies(self.answer_job(question, author))
+        return replies[-1] if replies else None
+
+    # Copies of a question, a model or a contestant are separate samples, and are numbered for the cache.
+
+    @cached_property
+    def question_copy(self) -> dict[str, int]:
+        return _copy_numbers({id_: question.messages for id_, question in self.questions.items()})
+
+    @cached_property
+    def model_copy(self) -> dict[str, int]:
+        return _copy_numbers(
+            {m.name: (m.server, m.model_id, m.params | m.grading_params) for m in self.setup.models}
+        )
+
+    @cached_property
+    def contestant_copy(self) -> dict[str, int]:
+        sources: dict[str, object] = {name: name for name in self.contestants}
+        for name, contestant in self.contestants.items():
+            if model := self.models.get(contestant.model or ""):
+                sources[name] = (
+                    model.server,
+                    model.model_id,
+                    model.params | contestant.params,
+                    contestant.system,
+                )
+        return _copy_numbers(sources)
+
+
+def _copy_numbers(things: dict[str, object]) -> dict[str, int]:
+    """1 for the first of its kind, 2 for its first copy, and so on."""
+    seen: Counter[int] = Counter()
+    numbers = {}
+    for name, thing in things.items():
+        likeness = hash(repr(thing))  # prompts can be long, so no second copy of them is kept
+        seen[likeness] += 1
+        numbers[name] = seen[likeness]
+    return numbers

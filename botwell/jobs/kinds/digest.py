@@ -1,0 +1,67 @@
+"""A model sums up the reviews of one contestant. `analysis/digests.py` reads what it wrote."""
+
+from dataclasses import replace
+from statistics import fmean
+
+from botwell.grading.thinking import strip_thinking
+from botwell.jobs.blinding import fence
+from botwell.jobs.context import Context
+from botwell.jobs.kinds.base import Kind, Script, grading_step
+from botwell.record import Call, Job, Key, answer_hash
+
+_MOST_ANSWERS = 12
+_PROMPT_LENGTH, _REVIEW_LENGTH = 300, 1200
+_PROMPT = """\
+Below are numbered reviews of one candidate's answers, from its worst to its best. Sum up what they show about \
+the candidate, for someone who must decide whether to rely on it.
+
+{reviews}
+
+Give up to three strengths and up to three weaknesses, the most important first. Make each a short, specific \
+sentence that the reviews support, and prefer what recurs. Write one a line, ending with the numbers of the reviews \
+that it rests on, and nothing else:
+Strength: <sentence> [number] [number]
+Weakness: <sentence> [number]"""
+
+
+class Digest(Kind):
+    """It is assigned once the reviews are in, and so waits for none."""
+
+    name, label, tokens = "explain", "Explanations", (100, 250, 500)
+
+    def script(self, run: Context, job: Job) -> Script:
+        entries = [
+            f"[{number}] Task: {run.questions[review.key.question].text[:_PROMPT_LENGTH]}\n"
+            f"Review, which gave {review.letter}: {strip_thinking(review.text or '')[:_REVIEW_LENGTH]}"
+            for number, review in _spread(run, job.author).items()
+        ]
+        yield grading_step(run, job.model, _PROMPT.format(reviews=fence("\n\n".join(entries))))
+
+    def read(self, run: Context, job: Job, reply: Call) -> Call:
+        return replace(
+            reply, cites={n: review.key.question for n, review in _spread(run, job.author).items()}
+        )
+
+
+def _spread(run: Context, author: str) -> dict[int, Call]:
+    """A typical review of each of several answers, evenly spaced from the worst to the best."""
+    typical = []
+    for question in run.setup.assignments:
+        if graded := _graded_reviews(run, question, author):
+            mean = fmean(points for points, _ in graded)
+            typical.append((mean, min(graded, key=lambda pair: abs(pair[0] - mean))[1]))
+    typical.sort(key=lambda pair: pair[0])
+    places = {round(n * (len(typical) - 1) / (_MOST_ANSWERS - 1)) for n in range(_MOST_ANSWERS) if typical}
+    return {number: typical[place][1] for number, place in enumerate(sorted(places), 1)}
+
+
+def _graded_reviews(run: Context, question: str, author: str) -> list[tuple[float, Call]]:
+    """The points and the feedback of each review by another model, with its letter even if a second ask gave that."""
+    answer, found = run.answer(question, author), []
+    for grader in run.setup.assignments[question].get(author, ()):
+        if answer and grader != run.contestants[author].model:
+            key = Key("review", grader, question, author, answer_hash(answer.message.text))
+            feedback, graded = run.ledger.reply(key), run.ledger.graded(key)
+            if feedback and graded and graded.points is not None:
+                found.append((graded.points, replace(feedback, letter=graded.letter)))
+    return found

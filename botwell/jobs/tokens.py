@@ -1,0 +1,107 @@
+"""How many tokens a reply should take, and how many it may."""
+
+from collections.abc import Iterable
+
+from botwell.jobs.kinds import KINDS
+from botwell.jobs.kinds.base import Range
+from botwell.loose_json import count, dig
+from botwell.models import prices
+from botwell.providers.base import Request
+from botwell.providers.servers import traits_of
+from botwell.record import Key, Settings
+from botwell.record.ledger import Ledger
+
+_THINKING = (0, 1500, 5000)  # at a medium effort, which is the usual default
+_EFFORTS = {"none": 0.0, "minimal": 0.1, "low": 0.3, "medium": 1.0, "high": 2.0, "xhigh": 3.0, "max": 4.0}
+# Some reasoning models refuse a limit below their least budget for thought, 1,024.
+_SHORT_REPLY = 2_048
+_LEAST_TOKENS = 256
+_FEWEST_BYTES_PER_TOKEN = 3
+_TRIFLE = 1 / 1000  # of a budget: holding back so little is not worth the risk of a cut reply
+_GROWTH = 3  # of the limit, after a cut reply
+
+
+def total(ranges: Iterable[Range]) -> Range:
+    low, expected, high = map(sum, zip((0, 0, 0), *ranges, strict=True))
+    return low, expected, high
+
+
+def usual_tokens(key: Key) -> Range:
+    """Without thinking."""
+    kind = KINDS[key.kind]
+    return (key.step and kind.later_tokens) or kind.tokens
+
+
+def blended(usual: Range, seen: int, mean: float) -> Range:
+    """From the mean of the replies seen so far, beside which what is usual counts as a quarter of a reply."""
+    low, expected, high = (
+        (seen * mean * spread + prior / 4) / (seen + 1 / 4)
+        for spread, prior in zip((0.7, 1, 1.5), usual, strict=True)
+    )
+    return low, expected, high
+
+
+def expected_tokens(request: Request, ledger: Ledger) -> Range:
+    """Thinking included."""
+    usual = usual_tokens(request.key)
+    if KINDS[request.key.kind].thinks:
+        usual = total([usual, _thinking(request)])
+    seen = ledger.lengths(request.model.name, request.key)
+    return blended(usual, seen.count, seen.tokens / seen.count) if seen else usual
+
+
+def next_limit(request: Request, settings: Settings, ledger: Ledger) -> int | None:
+    """The token limit to try next. None where the reply was cut off at the largest.
+
+    A budget holds back each call's worst case, so under one the first limit is only what the reply should need.
+    """
+    cut_at = max((call.max_tokens or 0 for call in ledger.attempts(request.key) if call.cut_off), default=0)
+    limits = standard_limits(request, settings)
+    worst_case = prices.worst_case(request.model, 0, limits[0]) or 0.0
+    is_fixed = _chosen_limit(request, settings) or _thinking_budget(request)
+    if settings.budget is not None and worst_case > settings.budget * _TRIFLE and not is_fixed:
+        limits.insert(0, min(max(_ample(request, ledger), _GROWTH * cut_at), limits[0]))
+    return next((limit for limit in limits if limit > cut_at), None)
+
+
+def standard_limits(request: Request, settings: Settings) -> list[int]:
+    """The limits where money is no concern, smallest first. One that the user set is never exceeded."""
+    model, chosen = request.model, _chosen_limit(request, settings)
+    traits = traits_of(model)
+    limits = [chosen] if chosen else list(traits.token_limits)
+    if not request.needs_text and not _thinking_budget(request):
+        limits = [min(limits[0], traits.tokens_to_verify)]
+    ceiling = model.max_output or limits[-1]
+    if model.context_length:
+        room = model.context_length - request.prompt_bytes // _FEWEST_BYTES_PER_TOKEN
+        ceiling = min(ceiling, max(_LEAST_TOKENS, room))
+    return sorted({min(limit, ceiling) for limit in limits})
+
+
+def _chosen_limit(request: Request, settings: Settings) -> int | None:
+    params = request.params
+    return settings.max_tokens or params.get("max_tokens") or params.get("max_completion_tokens")
+
+
+def _ample(request: Request, ledger: Ledger) -> int:
+    """Enough for nearly every reply. The fewer that have been seen, the wider the margin over the longest."""
+    seen = ledger.lengths(request.model.name, request.key)
+    tokens = seen.longest * (1.25 + 2 / seen.count) if seen else 2 * expected_tokens(request, ledger)[1]
+    least = _SHORT_REPLY // 4 if request.model.reasons is False else _SHORT_REPLY
+    return max(least, round(tokens))
+
+
+def _thinking_budget(request: Request) -> int | None:
+    """The tokens that the user set aside for thinking, where that is a number and not an effort."""
+    params = request.params
+    return count(dig(params, "reasoning", "max_tokens") or dig(params, "thinking", "budget_tokens"))
+
+
+def _thinking(request: Request) -> Range:
+    params = request.params
+    if budget := _thinking_budget(request):
+        return 0, budget / 2, budget
+    effort = str(dig(params, "reasoning", "effort") or params.get("reasoning_effort") or "").casefold()
+    is_off = request.model.reasons is False or dig(params, "reasoning", "enabled") is False
+    low, expected, high = (tokens * (0.0 if is_off else _EFFORTS.get(effort, 1.0)) for tokens in _THINKING)
+    return low, expected, high

@@ -1,0 +1,78 @@
+"""What a run's policy decided, and why the run stopped. The sentences are made from the fields, and never read back."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from botwell.wording import counted, dollars, listed
+
+Action = Literal["ask_all", "extend", "replace_graders", "write_questions", "ask", "join", "end"]
+Ending = Literal["decided", "too_few", "all_asked", "budget", "time", "no_questions"]
+Departure = Literal["failed", "behind"]
+Cause = Literal["interrupt", "budget", "spent", "wait", "bad_key", "disk", "too_few", "outage", "faults"]
+
+_ENDINGS: dict[Ending, str] = {
+    "decided": "the decision is made",
+    "too_few": "too few models work",
+    "all_asked": "every question has been asked",
+    "budget": "its budget of {} is spent",
+    "time": "its time is up; `resume` would spend the rest",
+    "no_questions": "the models wrote no usable question",
+}
+CAUSES: dict[Cause, str] = {
+    "interrupt": "it was interrupted",
+    "budget": "what is left of the budget does not cover the next call's worst case{}",
+    "spent": "credit or a cap ran out at {}",
+    "wait": "the server asked for a wait of {}",
+    "bad_key": "the key was refused for {}",
+    "disk": "the journal cannot be written ({}), so calls in flight may be paid for again",
+    "too_few": "fewer than two models and a grader passed verification",
+    "outage": "the server is not answering: {}",
+    "faults": "most grades were lost to faults that may pass, such as: {}",
+}
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Why a run ended before its work did."""
+
+    cause: Cause
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return CAUSES[self.cause].format(self.detail)
+
+
+@dataclass(frozen=True)
+class Round:
+    """One decision to assign more work, or to end a race."""
+
+    action: Action
+    contestants: tuple[str, ...] = ()  # those still being asked
+    questions: int = 0  # how many the run has asked once this round is done
+    graders: tuple[str, ...] = ()
+    new_questions: int = 0
+    names: tuple[str, ...] = ()  # the graders replaced, the writers or the newcomers
+    left: dict[str, Departure] = field(default_factory=dict)  # those who took part until now
+    ending: Ending | None = None
+    budget: float | None = None  # at the time
+    wording: str = ""  # of a round of format 2, which stored a sentence and few fields
+
+    def reason(self, contestants: int) -> str:
+        """`contestants` is the size of the whole field."""
+        if self.wording:
+            return self.wording
+        if self.ending:
+            return f"The race ended, since {_ENDINGS[self.ending].format(dollars(self.budget, rough=True))}."
+        if self.action == "ask":
+            noun = "more question" if self.questions > self.new_questions else "question"
+            who = listed(self.contestants, 12)
+            if len(self.contestants) == contestants:
+                who = f"all {contestants} contestants"
+            return f"{counted(self.new_questions, noun)} for {who}, graded by {listed(self.graders)}."
+        return {
+            "ask_all": "Every contestant answers every question.",
+            "extend": "Models or questions were added.",
+            "replace_graders": f"Other graders stand in for {listed(self.names)}.",
+            "write_questions": f"Questions are written by {listed(self.names)}.",
+            "join": f"{listed(self.names)} joined.",
+        }[self.action]

@@ -1,0 +1,146 @@
+"""What jobs should cost. The dry run, the budget and the race all go by this."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from botwell.jobs.kinds import KINDS
+from botwell.jobs.kinds.base import Range
+from botwell.jobs.plan import Plan
+from botwell.jobs.tokens import blended, expected_tokens, total, usual_tokens
+from botwell.models import prices
+from botwell.providers.base import Request
+from botwell.providers.servers import may_charge
+from botwell.record import Job, Key, Model, Price, Run
+from botwell.record.ledger import Ledger
+from botwell.scheduler.caching import cached_reply
+from botwell.store.cache import Cache
+
+_BYTES_PER_TOKEN = 4
+# An unknown price is not zero. To decide whether to ask first, it is taken to be a flagship model's.
+_ASSUMED_PRICE = Price(3e-6, 15e-6)
+_NOTHING: Range = (0, 0, 0)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Of calls to one model. A step that a job does not usually take counts only toward the high figures."""
+
+    model: Model
+    calls: int = 0
+    input_tokens: Range = _NOTHING
+    output_tokens: Range = _NOTHING
+    cost: Range | None = _NOTHING  # None where the price is unknown
+    worst_case: float = 0.0  # what a budget holds back for the dearest of them
+
+    def __add__(self, other: "Forecast") -> "Forecast":
+        return Forecast(
+            self.model,
+            self.calls + other.calls,
+            total([self.input_tokens, other.input_tokens]),
+            total([self.output_tokens, other.output_tokens]),
+            self.cost and other.cost and total([self.cost, other.cost]),
+            max(self.worst_case, other.worst_case),
+        )
+
+
+def forecast(plan: Plan, job: Job, *, at_most: bool = False) -> list[Forecast]:
+    """One for each step that the job has yet to take, as it usually goes or `at_most`."""
+    kind, steps = KINDS[job.kind], []
+    unwritten = [_text_tokens(plan, other, other.model) for other in plan.awaited(job)]
+    for request in plan.requests(job, kind.most_steps if at_most else kind.usual_steps):
+        steps.append(_of_request(request, total(unwritten), plan.ledger, request.key.step < kind.usual_steps))
+        unwritten.append(_text_tokens(plan, request.key, request.model.name))
+    return steps
+
+
+def expected_cost(plan: Plan, job: Job) -> float:
+    """Under a budget, a price is unknown only on a server that charges nothing."""
+    return sum(step.cost[1] for step in forecast(plan, job) if step.cost)
+
+
+def worst_case(plan: Plan, job: Job) -> float:
+    return sum(step.worst_case for step in forecast(plan, job))
+
+
+def _text_tokens(plan: Plan, key: Key, model: str) -> Range:
+    """How much a reply that is yet to be written will add to a later prompt. Thinking is not passed on."""
+    tokens = usual_tokens(key)
+    if seen := plan.ledger.lengths(model, key):
+        tokens = blended(tokens, seen.count, seen.text_bytes / seen.count / _BYTES_PER_TOKEN)
+    return _at_most(tokens, plan.setup.settings.max_tokens or tokens[2])
+
+
+def _at_most(tokens: Range, limit: float) -> Range:
+    low, expected, high = (min(limit, each) for each in tokens)
+    return low, expected, high
+
+
+def _of_request(request: Request, unwritten: Range, ledger: Ledger, is_usual: bool) -> Forecast:
+    prompt, price = request.prompt_bytes / _BYTES_PER_TOKEN, request.model.price
+    read = total([(prompt, prompt, prompt), unwritten])
+    written = _at_most(expected_tokens(request, ledger), request.max_tokens)
+    cost = None
+    if price:
+        low, expected, high = (prices.cost(price, *tokens) for tokens in zip(read, written, strict=True))
+        cost = low, expected, high
+    worst = request.worst_case(round(unwritten[2] * _BYTES_PER_TOKEN)) or 0.0
+    if is_usual:
+        return Forecast(request.model, 1, read, written, cost, worst)
+    return Forecast(request.model, 0, (0, 0, read[2]), (0, 0, written[2]), cost and (0, 0, cost[2]))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Of all the work that is left."""
+
+    models: tuple[Forecast, ...]
+    reused: int
+
+    @property
+    def calls(self) -> int:
+        return sum(row.calls for row in self.models)
+
+    @property
+    def unpriced(self) -> list[str]:
+        return [row.model.name for row in self.models if row.cost is None]
+
+    @property
+    def known_cost(self) -> Range:
+        return total(row.cost for row in self.models if row.cost)
+
+    @property
+    def cautious_cost(self) -> float:
+        return sum(
+            row.cost[1]
+            if row.cost
+            else prices.cost(_ASSUMED_PRICE, row.input_tokens[1], row.output_tokens[1])
+            for row in self.models
+            if may_charge(row.model)
+        )
+
+    @property
+    def dearest_call(self) -> float:
+        return max((row.worst_case for row in self.models), default=0.0)
+
+
+def estimate(run: Run, cache: Cache | None = None) -> Estimate:
+    plan = Plan(run.setup, Ledger(run.calls))
+    rows = {name: Forecast(model) for name, model in plan.models.items()}
+    to_come: set[Job] = set()
+    reused = 0
+
+    def count(jobs: Iterable[Job]) -> None:
+        for job in jobs:
+            for step in forecast(plan, job, at_most=True):
+                rows[step.model.name] += step
+                to_come.add(job)
+
+    for job in (job for stage in plan.stages() for job in stage):
+        awaited = plan.awaited(job)
+        while not awaited and cache and (hit := cached_reply(cache, plan, plan.next_request(job))):
+            plan.ledger.add(plan.read(hit))
+            reused += 1
+        if to_come.issuperset(awaited):
+            count([job])
+    count([Job("verify", name) for name, row in rows.items() if row.calls and plan.needs_verifying(name)])
+    return Estimate(tuple(rows.values()), reused)
