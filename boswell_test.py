@@ -15,9 +15,8 @@ from dataclasses import replace
 if sys.version_info < (3, 11):  # noqa: UP036 - a checkout can be run by any Python
     sys.exit("The Boswell Test needs Python 3.11 or newer.")
 
-from botwell.cli.exits import Exit
 from botwell.cli.flags import FLAG_COMMANDS, build_parser
-from botwell.cli.messages import tell
+from botwell.cli.output import Exit, tell
 from botwell.engine.spec import OPTIONS, make_spec, refuse_together
 from botwell.errors import BotwellError, InputError
 from botwell.models.environment import load_env_file

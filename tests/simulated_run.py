@@ -23,11 +23,10 @@ from botwell.record import (
     Settings,
     Setup,
 )
-from botwell.scheduler.recorder import Recorder
 from botwell.scheduler.scheduler import Scheduler
 from botwell.scheduler.watcher import Watcher
 from botwell.store.cache import Cache
-from botwell.store.journal import Journal, read_journal
+from botwell.store.journal import Journal, Recorder, read_journal
 from tests.simulated import SimulatedWorkers
 
 _SIZES = {"essay": (1000, 15.0), "review": (550, 8.0), "verify": (10, 1.0)}  # tokens and seconds

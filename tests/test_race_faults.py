@@ -10,9 +10,8 @@ import pytest
 from botwell.analysis.collect import NOT_ASKED
 from botwell.analysis.results import analyse
 from botwell.engine.execute import execute
-from botwell.engine.extend import extended
 from botwell.engine.panel import Panel
-from botwell.engine.prepare import prepare
+from botwell.engine.prepare import extended, prepare
 from botwell.engine.spec import make_spec
 from botwell.errors import InputError
 from botwell.models import prices

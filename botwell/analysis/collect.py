@@ -1,5 +1,6 @@
 """From a run's calls to its answers and reviews, the missing ones included."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -8,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from botwell.grading.thinking import strip_thinking
-from botwell.record import Call, Contestant, Domain, Failure, Key, Message, Question, Run, answer_hash
+from botwell.record import Call, Contestant, Domain, Failure, Key, Message, Question, Run, Setup, answer_hash
 from botwell.record.ledger import Ledger
 
 NO_ANSWER = "there is no answer to grade"
@@ -267,3 +268,19 @@ def _forfeit(call: Call) -> Forfeit | None:
         return None
     is_last = call.error.final or call.had_most_room or call.error.kind == "refused"
     return _FORFEITS.get(call.error.kind) if is_last else None
+
+
+def answers_due(work: Work, setup: Setup) -> set[tuple[str, str]]:
+    """By question and author. In a run these are the assigned ones."""
+    due = {(answer.question, answer.author) for answer in work.answers}
+    if setup.settings.is_race:  # it may end at any point, so it owes nothing that it never asked for
+        due -= {(a.question, a.author) for a in work.answers if a.why_missing == NOT_ASKED}
+        due -= {(r.question, r.author) for r in work.reviews if r.why_missing == NOT_ASKED}
+        due |= {(review.question, review.author) for review in work.reviews if review.letter}
+    first = work.first_askings
+    due = {(first[question], author) for question, author in due}
+    if setup.origin != "run":  # other people's tables have no row for a failure
+        takers = Counter(question for question, _ in due)
+        common = [question for question, count in takers.items() if 2 * count > len(work.authors)]
+        due |= {(question, author) for question in common for author in work.authors}
+    return due

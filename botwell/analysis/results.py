@@ -8,10 +8,9 @@ import pandas as pd
 
 from botwell.analysis.audit import Audit, audit_of
 from botwell.analysis.caveats import Caveats, caveats, untrusted
-from botwell.analysis.collect import NO_ANSWER, Forfeit, Work, collect, only, ranked_domains
+from botwell.analysis.collect import NO_ANSWER, Forfeit, Work, answers_due, collect, only, ranked_domains
 from botwell.analysis.decision import Comparison, Decision, compare, decide
 from botwell.analysis.digests import Digest, digests
-from botwell.analysis.due import answers_due
 from botwell.analysis.graders import GraderFigures, grader_figures
 from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
 from botwell.analysis.peer.diagnostics import grader_doubts, length_effect, own_question_effect

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from botwell.cli.exits import Exit
+from botwell.cli.output import Exit
 from botwell.store.cache import LIFETIME_DAYS, cache_file, cache_stats, clear_cache
 from botwell.wording import counted
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from botwell.analysis.decision import POWER, Comparison, questions_to_pass
 from botwell.analysis.results import analyse
-from botwell.cli.exits import Exit
+from botwell.cli.output import Exit
 from botwell.engine.contestants import find_contestant
 from botwell.engine.stored import latest_folder, open_run
 from botwell.errors import InputError

@@ -2,8 +2,7 @@
 
 from argparse import Namespace
 
-from botwell.cli.exits import Exit
-from botwell.cli.messages import warn
+from botwell.cli.output import Exit, warn
 from botwell.datasets.domains import find_domains, load_domain
 from botwell.datasets.new_domain import create_domain
 from botwell.errors import InputError

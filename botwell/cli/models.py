@@ -3,8 +3,7 @@
 from argparse import Namespace
 from collections.abc import Iterable
 
-from botwell.cli.exits import Exit
-from botwell.cli.messages import tell, warn
+from botwell.cli.output import Exit, tell, warn
 from botwell.engine.panel import Panel, fetch_catalog
 from botwell.files import builtin_folder
 from botwell.models.models_file import DEFAULT_FILE, read_models_file, save_catalog

@@ -10,7 +10,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from botwell.cli.messages import tell
+from botwell.cli.output import tell
 from botwell.jobs.kinds import KINDS
 from botwell.scheduler.watcher import Watcher
 

@@ -3,9 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
-from botwell.cli.exits import Exit
-from botwell.cli.messages import show, tell, warn
-from botwell.engine import aggregating, importing
+from botwell.cli.output import Exit, show, tell, warn
+from botwell.engine import importing
 from botwell.engine.publish import Published, check_output, republish
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import latest_folder
@@ -40,7 +39,7 @@ def import_files(flags: Namespace) -> Exit:
 
 def aggregate(flags: Namespace) -> Exit:
     check_output(flags.spec.output)
-    folder = aggregating.aggregate(flags.results_dirs or (), flags.spec, Watcher(tell))
+    folder = importing.aggregate(flags.results_dirs or (), flags.spec, Watcher(tell))
     return _show(republish(folder, flags.spec, Watcher(tell)))
 
 

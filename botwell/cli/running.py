@@ -3,8 +3,7 @@
 from argparse import Namespace
 from dataclasses import replace
 
-from botwell.cli.exits import Exit
-from botwell.cli.messages import show, tell, warn
+from botwell.cli.output import Exit, show, tell, warn
 from botwell.cli.progress import Terminal
 from botwell.engine import preflight, runs
 from botwell.engine.stored import latest_folder

@@ -12,12 +12,12 @@ from botwell.policies.digests import with_digests
 from botwell.providers.base import Provider
 from botwell.providers.servers import connect
 from botwell.record import Run, Setup, Stop
-from botwell.scheduler.recorder import Recorder
+from botwell.scheduler.flights import Workers
 from botwell.scheduler.scheduler import Scheduler
 from botwell.scheduler.watcher import Watcher
-from botwell.scheduler.workers import Workers
 from botwell.store.cache import Cache
 from botwell.store.folders import RunFolder
+from botwell.store.journal import Recorder
 
 
 def execute(

@@ -11,9 +11,8 @@ from botwell.models.catalog import Catalog
 from botwell.models.models_file import read_models_file
 from botwell.models.vendors import vendor_model
 from botwell.providers.connections import Server
-from botwell.providers.listings import list_models
 from botwell.providers.local import DEMO_MODELS
-from botwell.providers.servers import openrouter_url, server_for
+from botwell.providers.servers import list_models, openrouter_url, server_for
 from botwell.record import IN_PROCESS, OPENROUTER, Model, Price
 from botwell.record.setup import MAKERS
 from botwell.scheduler.watcher import Watcher

@@ -7,8 +7,7 @@ from contextlib import closing
 from botwell.errors import InputError
 from botwell.models.prices import charge
 from botwell.policies import POLICIES
-from botwell.providers.listings import check_key
-from botwell.providers.servers import may_charge, server_for
+from botwell.providers.servers import check_key, may_charge, server_for
 from botwell.record import OPENROUTER, Model, Run
 from botwell.scheduler.forecast import Estimate, estimate
 from botwell.scheduler.watcher import Watcher

@@ -5,8 +5,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 
-from botwell.jobs.kinds.questions import QUESTIONS_A_CALL
-from botwell.jobs.written_prompts import is_near_duplicate, written_prompts
+from botwell.jobs.kinds.questions import QUESTIONS_A_CALL, is_near_duplicate, written_prompts
 from botwell.ordering import in_turn
 from botwell.record import Domain, Job, Message, Question, Run, Setup
 from botwell.record.ledger import Ledger

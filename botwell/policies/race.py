@@ -14,8 +14,7 @@ from botwell.jobs.assignments import check_design, with_audits, with_work
 from botwell.policies import questions as supply
 from botwell.policies.allowance import GROWTH, LEAST_FIRST, MOST_FIRST, Allowance
 from botwell.policies.base import Progress, with_round
-from botwell.policies.contenders import contenders, is_decided
-from botwell.policies.graders import choose_graders, with_substitutes
+from botwell.policies.field import choose_graders, contenders, is_decided, with_substitutes
 from botwell.record import Contestant, Domain, Job, Question, Round, Run, Settings, Setup
 from botwell.record.rounds import Departure, Ending
 from botwell.scheduler.watcher import Watcher

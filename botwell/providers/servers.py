@@ -1,19 +1,24 @@
-"""Which address and key a model's calls use."""
+"""Which address and key a model's calls use, and what its server says of its models and of that key."""
 
 import importlib.util
 import ipaddress
 import os
 from collections.abc import Iterable
 from itertools import starmap
+from typing import Any
 from urllib.parse import urlsplit
 
-from botwell.errors import InputError
+from botwell.errors import BotwellError, InputError
+from botwell.loose_json import count, dig
 from botwell.models.environment import looks_secret, query_fields
 from botwell.models.vendors import VENDORS, key_variable, moved_url
 from botwell.providers.base import Provider, Traits
 from botwell.providers.chat import ChatProvider
 from botwell.providers.connections import Server, most_calls_in_flight, read_variable
+from botwell.providers.faults import classify
+from botwell.providers.http import NoReply
 from botwell.providers.local import LocalProvider
+from botwell.providers.server_error import find_error
 from botwell.record import IN_PROCESS, OPENROUTER, Model
 
 OPENROUTER_KEY = "OPENROUTER_API_KEY"
@@ -22,6 +27,8 @@ _TRAITS = {
     OPENROUTER: Traits((16_000, 32_000), first_calls_at_once=256),
     IN_PROCESS: Traits((1_024, 4_096), 4, most_calls_at_once=1, is_probed=False, loads_libraries=True),
 }
+_SECONDS = 30
+_MOST_BYTES = 32 * 2**20
 
 
 def traits_of(model: Model) -> Traits:
@@ -105,3 +112,40 @@ def _local() -> Provider:
             '--local needs PyTorch and transformers. In the checkout, run: pip install ".[local]"'
         )
     return LocalProvider()
+
+
+def _get(server: Server, path: str) -> Any:
+    try:
+        response = server.call(path, seconds=_SECONDS, limit=_MOST_BYTES)
+    except NoReply as fault:
+        raise BotwellError(str(fault)) from None
+    finally:
+        server.close()
+    data = response.json()
+    if error := find_error(response, data):
+        failure = classify(error, server)
+        message = f"{server.base_url} answered {response.status}: {failure.message}"
+        raise InputError(message) if failure.kind == "bad_key" else BotwellError(message)
+    if not isinstance(data, dict):
+        raise BotwellError(f"{server.base_url}{path} did not answer in JSON")
+    return data.get("data")
+
+
+def list_models(server: Server) -> list[dict[str, Any]]:
+    listed = _get(server, "/models")  # Ollama gives null when it has none
+    return (
+        [entry for entry in listed if isinstance(dig(entry, "id"), str)] if isinstance(listed, list) else []
+    )
+
+
+def check_key(server: Server) -> int | None:
+    """Today's free calls left, if known. Raises InputError for a key that cannot run models."""
+    try:
+        key = _get(server, "/key")
+    except InputError:
+        raise
+    except BotwellError:  # a proxy need not offer this check
+        return None
+    if dig(key, "is_management_key") is True:
+        raise InputError("This is an OpenRouter management key, which cannot run models. Create an API key.")
+    return count(dig(key, "free_model_daily_requests", "remaining"))

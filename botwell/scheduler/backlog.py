@@ -12,9 +12,9 @@ from botwell.scheduler.budget import Budget
 from botwell.scheduler.caching import cached_reply
 from botwell.scheduler.forecast import forecast
 from botwell.scheduler.queues import PASSING, ModelQueue, Task
-from botwell.scheduler.recorder import Recorder
 from botwell.scheduler.watcher import Watcher
 from botwell.store.cache import Cache
+from botwell.store.journal import Recorder
 
 
 class Backlog:

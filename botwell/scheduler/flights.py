@@ -1,18 +1,55 @@
-"""The calls in flight. Each is in the journal, and held against the budget, before it is sent."""
+"""The calls in flight, and the threads and clock that they run on. Benchmarks and tests put simulated time in their place."""
 
 import time
-from collections.abc import Mapping
-from concurrent.futures import Future
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Protocol
 
 from botwell.jobs.kinds import KINDS
 from botwell.providers.base import Outcome, Provider, Request
 from botwell.record import Call, Failure
 from botwell.scheduler.budget import Budget
 from botwell.scheduler.queues import ModelQueue, Task
-from botwell.scheduler.recorder import Recorder
-from botwell.scheduler.workers import Workers
+from botwell.store.journal import Recorder
+
+_LONGEST_WAIT = 0.5  # on Windows, Ctrl-C is not seen during a wait
+
+Landed = tuple[int, Future[Outcome]]  # a call's number, and how it ended
+
+
+class Workers(Protocol):
+    def now(self) -> float: ...
+
+    def start(self, number: int, call: Callable[[], Outcome]) -> None: ...
+
+    def wait(self, seconds: float) -> Landed | None:
+        """The next call to end. It may give up sooner than asked."""
+
+    def close(self) -> None: ...
+
+
+class Threads:
+    def __init__(self, most: int) -> None:
+        self._pool = ThreadPoolExecutor(most)
+        self._landed: SimpleQueue[Landed] = SimpleQueue()
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def start(self, number: int, call: Callable[[], Outcome]) -> None:
+        self._pool.submit(call).add_done_callback(lambda done: self._landed.put((number, done)))
+
+    def wait(self, seconds: float) -> Landed | None:
+        try:
+            return self._landed.get(timeout=min(_LONGEST_WAIT, seconds))
+        except Empty:
+            return None
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False)
 
 
 @dataclass(frozen=True)
@@ -26,6 +63,8 @@ class Flight:
 
 
 class Flights:
+    """Each is in the journal, and held against the budget, before it is sent."""
+
     def __init__(
         self, providers: Mapping[str, Provider], workers: Workers, recorder: Recorder, budget: Budget
     ) -> None:

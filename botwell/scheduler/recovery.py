@@ -10,8 +10,8 @@ from botwell.scheduler.backlog import Backlog
 from botwell.scheduler.flights import Flight
 from botwell.scheduler.outages import LONGEST_OUTAGE, FailedAttempt, ServerHealth
 from botwell.scheduler.queues import ModelQueue
-from botwell.scheduler.recorder import Recorder
 from botwell.scheduler.watcher import Watcher
+from botwell.store.journal import Recorder
 
 _LONGEST_RETRY_AFTER = 900.0  # beyond this, resuming later serves the user better than waiting
 _PROBES_BEFORE_NOTICE = 2  # one that fails may be chance

@@ -9,14 +9,13 @@ from botwell.record import Job, Setup, Stop
 from botwell.scheduler.backlog import Backlog
 from botwell.scheduler.budget import Budget
 from botwell.scheduler.caching import remember
-from botwell.scheduler.flights import Flight, Flights
+from botwell.scheduler.flights import Flight, Flights, Threads, Workers
 from botwell.scheduler.pacing import Limiters
 from botwell.scheduler.queues import ModelQueue
-from botwell.scheduler.recorder import Recorder
 from botwell.scheduler.recovery import Recovery
 from botwell.scheduler.watcher import Watcher
-from botwell.scheduler.workers import Threads, Workers
 from botwell.store.cache import Cache
+from botwell.store.journal import Recorder
 from botwell.wording import dollars
 
 _FIRST_RESULT_STAGE = 3  # by its end, the first question's answers have two grades each

@@ -1,10 +1,20 @@
-"""Standard output and standard error. A closed pipe must not end a paid run, or change its exit status."""
+"""Standard output, standard error and the exit status. A closed pipe must not end a paid run, or change its status."""
 
 import os
 import sys
 from contextlib import suppress
+from enum import IntEnum
 
 from botwell.wording import printable
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    RESUMABLE = 3
+    NOT_SHOWN_BETTER = 4
+    INTERRUPTED = 130
 
 
 def show(text: str) -> None:
