@@ -1,4 +1,4 @@
-"""From what a user asked for to a run that is ready to start or to go on. No model is called, and no file is written."""
+"""From what a user asked for to a run that can start or go on. No model is called, and no file is written."""
 
 from collections import Counter
 from collections.abc import Sequence

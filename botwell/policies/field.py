@@ -7,18 +7,14 @@ from typing import TYPE_CHECKING
 from botwell.jobs.assignments import with_work
 from botwell.policies.allowance import Allowance
 from botwell.record import Contestant, Run, Setup
+from botwell.wording import grouped
 
 if TYPE_CHECKING:
     from botwell.analysis.results import Results
 
 _NO_CHANCE = 0.03
 _SURE = 0.99  # above the 95% that reports use, since a race looks several times
-_OPEN = (0.15, 0.9)  # a chance of being within the margin that could still go either way
-_WORTH_SAVING = 0.9  # a contestant is another option only at less than this share of the price
-_LEAST_QUESTIONS = 6  # on fewer, nothing is settled
-_VENDORS = 3
-_DEARER_AT_MOST = 3  # times the third cheapest
-_STRONG_GRADERS = 2
+_DEARER_AT_MOST = 3  # what a grader may cost, in times the third cheapest
 
 
 def contenders(results: "Results", able: list[Contestant], most: int) -> list[Contestant]:
@@ -40,11 +36,7 @@ def contenders(results: "Results", able: list[Contestant], most: int) -> list[Co
 def is_decided(results: "Results") -> bool:
     """Whether more questions are unlikely to change the leader, the best value or the advice on the baseline."""
     decision, chances = results.decision, {s.model: s.chance_best or 0.0 for s in results.ranking.main_group}
-    if (
-        not decision.leader
-        or chances[decision.leader] < _SURE
-        or results.ranking.questions < _LEAST_QUESTIONS
-    ):
+    if not decision.leader or chances[decision.leader] < _SURE:
         return False
     switch = decision.against_baseline.get(decision.best_value or decision.leader)
     is_switch_open = switch is not None and not switch.is_within(decision.margin) and not switch.obstacle
@@ -53,31 +45,18 @@ def is_decided(results: "Results") -> bool:
 
 def _bargains(results: "Results") -> list[str]:
     """Those that may or may not be good enough, and cost less than any that surely is. The likeliest first."""
-    within, price = results.decision.chance_within_margin, results.spending.per_answer
-    leader = results.ranking.shortlist[0]
-    settled = min(
-        (price[name] for name in within if name in price and (within[name] > _OPEN[1] or name == leader)),
-        default=0.0,
-    )
-    open_ = [
-        name
-        for name in within
-        if within[name] >= _OPEN[0] and price.get(name, settled) < _WORTH_SAVING * settled
-    ]
-    return sorted(open_, key=within.__getitem__, reverse=True)
+    decision, price = results.decision, results.spending.per_answer
+    within, enough = decision.chance_within_margin, (*decision.good_enough, results.ranking.shortlist[0])
+    settled = min((price[name] for name in enough if name in price), default=0.0)
+    cheaper = [name for name in within if within[name] >= _NO_CHANCE and price.get(name, settled) < settled]
+    return sorted(cheaper, key=within.__getitem__, reverse=True)
 
 
 def choose_graders(
-    allowance: Allowance,
-    unfit: Collection[str],
-    finalists: Sequence[Contestant] = (),
-    best_first: Sequence[str] = (),
+    allowance: Allowance, unfit: Collection[str], finalists: Sequence[Contestant] = ()
 ) -> tuple[str, ...]:
-    """Cheap graders of several vendors. A final has strong ones too, and keeps its finalists from grading.
-
-    Each wish is dropped where too few graders would be left for it.
-    """
-    setup = allowance.setup
+    """Cheap graders of several makers, and no finalists. Each wish is dropped where too few would be left for it."""
+    setup, price = allowance.setup, allowance.review_costs
     enough = min(len(setup.graders), (setup.settings.graders_per_essay or len(setup.graders)) + 1)
     able = list(setup.graders)
     writers = {contestant.writer for contestant in finalists or setup.contestants}
@@ -89,11 +68,12 @@ def choose_graders(
             able = others
     if not setup.settings.choose_graders:
         return tuple(able)
-    chosen = _cheap(allowance, able, enough)
-    # A review by a strong grader may cost as much as a finalist's answer, but no more.
-    affordable = max((allowance.answer_costs[c.name] for c in finalists), default=-1.0)
-    strong = [name for name in best_first if name in able and allowance.review_costs[name] <= affordable]
-    return tuple(dict.fromkeys([*chosen, *strong[:_STRONG_GRADERS]]))
+    able.sort(key=price.__getitem__)
+    ceiling = min(median(price[name] for name in able), _DEARER_AT_MOST * price[able[:3][-1]])
+    cheap = [name for name in able if price[name] <= ceiling]
+    by_maker = grouped((allowance.plan.models[name].maker, name) for name in able)
+    chosen = dict.fromkeys([*cheap, *[names[0] for names in by_maker.values()][:enough]])
+    return tuple(dict.fromkeys([*chosen, *able]))[: max(enough, len(chosen))]
 
 
 def with_substitutes(run: Run, failed: Collection[str], graders: Sequence[str]) -> Setup:
@@ -107,16 +87,3 @@ def with_substitutes(run: Run, failed: Collection[str], graders: Sequence[str]) 
                 setup, [question], authors, [*dict.fromkeys([*own, *graders])], failed, shared=True
             )
     return setup
-
-
-def _cheap(allowance: Allowance, able: list[str], enough: int) -> list[str]:
-    price = {name: allowance.review_costs[name] for name in able}
-    by_price = sorted(able, key=price.__getitem__)
-    ceiling = min(median(price.values()), _DEARER_AT_MOST * price[by_price[:3][-1]]) * 1.1
-    chosen: list[str] = []
-    for name in by_price:
-        vendors = {allowance.plan.models[other].maker for other in chosen}
-        adds_vendor = len(vendors) < _VENDORS and allowance.plan.models[name].maker not in vendors
-        if price[name] <= ceiling or adds_vendor:
-            chosen.append(name)
-    return list(dict.fromkeys([*chosen, *by_price]))[: max(enough, len(chosen))]

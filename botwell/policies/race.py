@@ -59,13 +59,12 @@ class Race:
             is_ample = allowance.questions(field, graders) >= supply.still_to_come(setup)
             field = contenders(results, field, len(field) if is_ample else allowance.places)
             finalists = field if len(field) <= _FINALISTS or allowance.rounds_left == 1 else []
-            best_first = [allowance.plan.contestants[each.model].writer for each in results.ranking.standings]
-            graders = choose_graders(
-                allowance, progress.failed | results.doubted_graders, finalists, best_first
-            )
+            graders = choose_graders(allowance, progress.failed | results.doubted_graders, finalists)
             endings: dict[Ending, bool] = {
                 "decided": is_decided(results),
-                "too_few": not best_first or len(field) < 2 or progress.failed.issuperset(graders),
+                "too_few": not results.ranking.standings
+                or len(field) < 2
+                or progress.failed.issuperset(graders),
                 "all_asked": not supply.still_to_come(setup),
                 "budget": allowance.questions(field, graders) < 1,
                 "time": allowance.is_out_of_time,

@@ -1,4 +1,4 @@
-"""The calls in flight, and the threads and clock that they run on. Benchmarks and tests put simulated time in their place."""
+"""The calls in flight, and the threads and clock that they run on. Tests put simulated time in their place."""
 
 import time
 from collections.abc import Callable, Mapping
