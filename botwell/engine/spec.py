@@ -86,7 +86,7 @@ class RunSpec:
     rubric: Path | None = _option(
         GRADING, "a text file that tells graders what a good answer does", "FILE", values.path
     )
-    check: str | None = _option(GRADING, "a rule that answers must pass, such as number or is-json", "KIND")
+    check: str | None = _option(GRADING, "a rule that answers must pass, such as choice or number", "KIND")
     self_grading: bool = _option(GRADING, "each model also grades its own answers")
     audit: bool = _option(GRADING, "test the graders on damaged copies of real answers")
     seed: int | None = _option(GRADING, "seeds who grades what, and is sent to the models", "N", values.seed)

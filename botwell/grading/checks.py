@@ -2,15 +2,20 @@
 
 import json
 import re
-import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import ModuleType
 
 from botwell.errors import InputError, did_you_mean
-from botwell.grading.numbers import last_number
-from botwell.record import Check
+from botwell.grading import maths
+from botwell.grading.final_answer import plain
+from botwell.grading.numbers import final_number
+from botwell.grading.options import options_in
+from botwell.record import Check, Question
+from botwell.wording import counted, excerpt
 
 _FENCED = re.compile(r"(`{3,}+|~{3,}+)(?:[\w-]*[ \t\r]*\n|json)?(.*)\1", re.DOTALL | re.IGNORECASE)
+_OPTION_LETTER = re.compile(r"[A-J]\.?|\(?[A-Ja-j]\)")
+_SOLUTION = re.compile(r"\\boxed|#### -?\d")
 
 
 def parse_check(
@@ -36,18 +41,60 @@ def parse_check(
     if kind == "regex":
         for pattern in wanted:
             _schemas().require_pattern(pattern)
-    if kind == "number" and not (wanted := [each for each in wanted if last_number(each)]):
-        raise InputError(f"{'the check' if given else 'the reference'} holds no number. Write it in digits.")
+    if kind == "number":
+        other = "choice" if _OPTION_LETTER.fullmatch(wanted[0].strip()) else "math or equals"
+        if not (wanted := [each for each in wanted if final_number(each) is not None or "\\" in each]):
+            source = "the check" if given else "the reference"
+            raise InputError(f"{source} holds no number. Write it in digits, or use the check {other}.")
     return Check(kind, wanted[0], tuple(wanted[1:]))
 
 
-def passes(check: Check, answer: str) -> bool:
-    """An answer on which a pattern runs out of time has not passed."""
+def passes(check: Check, answer: str, question: str = "") -> bool:
+    """An answer on which a check runs out of time has not passed. `question` may list options."""
+    rule = _RULES[check.kind]
     try:
-        fits = any(_RULES[check.kind](expected, answer) for expected in (check.expected, *check.alternatives))
+        fits = any(rule(expected, answer, question) for expected in (check.expected, *check.alternatives))
     except (TimeoutError, RecursionError, MemoryError):
         return False
-    return fits and all(passes(further, answer) for further in check.also)
+    return fits and all(passes(further, answer, question) for further in check.also)
+
+
+def misfits(questions: Iterable[Question]) -> list[str]:
+    """Warnings of checks that do not suit their references. Raises InputError where one cannot work at all."""
+    found: dict[str, list[str]] = {}
+    for question in questions:
+        for check in (question.check, *question.check.also) if question.check else ():
+            for advice in _advice(check, question):
+                found.setdefault(advice, []).append(f"{excerpt(check.expected)} in question {question.id}")
+    return [
+        f"{advice} This concerns {counted(len(at), 'check')}, first {at[0]}." for advice, at in found.items()
+    ]
+
+
+def _advice(check: Check, question: Question) -> Iterator[str]:
+    kind, expected = check.kind, check.expected.strip()
+    if kind == "choice":
+        options = options_in(question.text)
+        if options.key(expected):
+            return
+        if not options_in("").key(expected):
+            raise InputError(
+                f"Question {question.id} has the check choice, but {excerpt(expected)} is none of its options. "
+                "Give the right option's letter, or use a check such as equals, number or math."
+            )
+        if "A" in options.texts:
+            yield "The right letter is not among the options that the prompt lists."
+    elif _OPTION_LETTER.fullmatch(expected):
+        yield f"Use the check choice for an option's letter: {kind} marks replies such as 'Answer: C' wrongly."
+    elif kind in ("equals", "contains", "icontains") and _SOLUTION.search(expected):
+        yield f"Use the check number or math for a worked solution: {kind} asks for all of its text."
+    elif kind == "math" or (kind == "number" and not final_number(expected)):
+        try:
+            maths.COMPARER.start()
+        except OSError as error:
+            raise InputError(f"{error}.") from None
+        if kind == "number":
+            yield "The check math takes the place of number where a reference is more than a number."
 
 
 def _schemas() -> ModuleType:
@@ -56,15 +103,18 @@ def _schemas() -> ModuleType:
     return schemas
 
 
-def _plain(text: str) -> str:
-    """Without the differences that nobody can see."""
-    return unicodedata.normalize("NFC", text).replace("\r\n", "\n").strip()
-
-
 def _same_number(expected: str, answer: str) -> bool:
-    return any(
-        right.agrees_with(given) for right in last_number(expected)[:1] for given in last_number(answer)
-    )
+    if not (right := final_number(expected)):
+        return maths.same_value(expected, answer)
+    return any(map(right[0].agrees_with, final_number(answer) or ()))
+
+
+def _same_choice(expected: str, answer: str, question: str) -> bool:
+    # A list that lacks the key may be no list of options, so then letters alone are read.
+    for options in options_in(question), options_in(""):
+        if key := options.key(expected):
+            return key == options.chosen(answer)
+    return False
 
 
 def _is_json(schema: str, answer: str) -> bool:
@@ -76,12 +126,14 @@ def _is_json(schema: str, answer: str) -> bool:
         return False
 
 
-# Each takes what is expected, then the answer.
-_RULES: dict[str, Callable[[str, str], bool]] = {
-    "equals": lambda expected, answer: _plain(expected) == _plain(answer),
-    "contains": lambda expected, answer: _plain(expected) in _plain(answer),
-    "icontains": lambda expected, answer: _plain(expected).casefold() in _plain(answer).casefold(),
-    "number": _same_number,
-    "regex": lambda expected, answer: _schemas().matches(expected, answer.strip()),
-    "is-json": _is_json,
+# Each takes what is expected, the answer and the question.
+_RULES: dict[str, Callable[[str, str, str], bool]] = {
+    "equals": lambda expected, answer, _: plain(expected) == plain(answer),
+    "contains": lambda expected, answer, _: plain(expected) in plain(answer),
+    "icontains": lambda expected, answer, _: plain(expected).casefold() in plain(answer).casefold(),
+    "choice": _same_choice,
+    "number": lambda expected, answer, _: _same_number(expected, answer),
+    "math": lambda expected, answer, _: maths.same_value(expected, answer),
+    "regex": lambda expected, answer, _: _schemas().matches(expected, answer.strip()),
+    "is-json": lambda expected, answer, _: _is_json(expected, answer),
 }

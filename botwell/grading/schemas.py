@@ -10,11 +10,15 @@ import regex
 from jsonschema import Draft202012Validator, ValidationError, validators
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
+from referencing.jsonschema import DRAFT202012, specification_with
 
 from botwell.errors import InputError
 
 SECONDS = 1.0  # a pattern can take years on an unlucky answer
+
+_WRAPPERS = ("response_format", "json_schema", "schema", "function", "parameters", "input_schema")
+_REFERRING = ("$ref", "$dynamicRef")
+_SAMPLES = ("const", "enum", "default", "example", "examples")
 
 
 def require_pattern(pattern: str) -> None:
@@ -32,15 +36,21 @@ def matches(pattern: str, text: str) -> bool:
 @lru_cache(maxsize=64)
 def require_schema(text: str) -> None:
     try:
-        schema = json.loads(text)
+        schema = _unwrapped(json.loads(text))
         if not isinstance(schema, dict):
             raise ValueError("it is not an object")
         draft = validators.validator_for(schema, Draft202012Validator)
         draft(draft.META_SCHEMA).validate(schema)
-        for part, resolver in _subschemas(schema):
+        parts = list(_subschemas(schema))
+        seen = {id(part) for part, _ in parts}
+        for part, resolver in parts:
             for pattern in [part.get("pattern", ""), *part.get("patternProperties", ())]:
                 require_pattern(pattern)
-            resolver.lookup(part.get("$ref", part.get("$dynamicRef", "#")))
+            for reference in _references(part, seen):
+                draft(draft.META_SCHEMA).validate(resolver.lookup(reference).contents)
+        if not schema.keys() & draft.VALIDATORS.keys():
+            raise ValueError("it has no keyword such as 'type' or 'properties', so any JSON would pass")
+        fits(None, text)  # a schema that is nothing but itself would fail every answer
     except Unresolvable as error:
         raise InputError(
             f"the schema refers to {error.ref!r}, which is not in it. Nothing is fetched, so copy that "
@@ -53,7 +63,7 @@ def require_schema(text: str) -> None:
 
 def fits(value: Any, text: str) -> bool:
     """Raises TimeoutError, and RecursionError for a schema that is nothing but itself."""
-    schema = json.loads(text)
+    schema = _unwrapped(json.loads(text))
     draft = validators.validator_for(schema, Draft202012Validator)
     names = set(_keys(value))
     for part, _ in list(_subschemas(schema)):
@@ -67,15 +77,38 @@ def fits(value: Any, text: str) -> bool:
     return bool(timed(schema, registry=Registry()).is_valid(value))
 
 
+def _unwrapped(schema: Any) -> Any:
+    """The schema inside a vendor's response format or tool, whose other keys would let any JSON pass."""
+    if not isinstance(schema, dict) or schema.keys() & {"properties", "items", "$ref"}:
+        return schema
+    return next((_unwrapped(schema[key]) for key in _WRAPPERS if isinstance(schema.get(key), dict)), schema)
+
+
 def _subschemas(schema: dict[str, Any]) -> Iterator[tuple[dict[str, Any], Any]]:
-    """Each with the resolver of its references."""
+    """Each once, with the resolver of its references. Those under `components` are reached only by these."""
     root = Resource.from_contents(schema, default_specification=DRAFT202012)
     waiting = [(root, Registry[Any]().resolver_with_root(root))]
+    draft = specification_with(schema.get("$schema", ""), default=DRAFT202012)
+    seen = set()
     while waiting:
         resource, resolver = waiting.pop()
-        if isinstance(resource.contents, dict):
-            yield resource.contents, resolver
+        part = resource.contents
+        if isinstance(part, dict) and id(part) not in seen:
+            seen.add(id(part))
+            yield part, resolver
             waiting += [(inner, resolver.in_subresource(inner)) for inner in resource.subresources()]
+            for target in (resolver.lookup(part[key]) for key in _REFERRING if key in part):
+                waiting.append((draft.create_resource(target.contents), target.resolver))
+
+
+def _references(value: Any, subschemas: set[int]) -> Iterator[str]:
+    """Those at any depth, but for the subschemas' own and what only looks like one in a sample value."""
+    if isinstance(value, dict):
+        yield from (value[key] for key in _REFERRING if isinstance(value.get(key), str))
+        value = [inner for key, inner in value.items() if key not in _SAMPLES]
+    for inner in value if isinstance(value, list) else ():
+        if id(inner) not in subschemas:
+            yield from _references(inner, subschemas)
 
 
 def _keys(value: Any) -> Iterator[str]:
