@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -9,6 +10,7 @@ from botwell.errors import InputError
 from botwell.grading import schemas
 from botwell.grading.checks import parse_check, passes
 from botwell.record import Check
+from tests.driver import THREE
 
 ENDLESS = r"^(a|aa)+$"
 
@@ -23,6 +25,9 @@ def with_schema(schema):
         ("equals: Paris", [" Paris\n"], ["paris", "Paris."]),
         ("Contains:12:30", ["At 12:30."], ["At 12."]),
         ("contains: Caf\u00e9", ["Cafe\u0301 Noir"], ["café"]),
+        ("equals: I can't - sorry", ["I can’t – sorry"], ["I cant - sorry"]),
+        ("icontains: New York", ["new\u202fyork", "Ｎｅｗ\u00a0York"], ["NewYork"]),
+        ("equals: 102", ["１０２"], ["10²"]),
         ("icontains: straße", ["Die STRASSE"], ["Weg"]),
         (r"regex: ^\d{3}$", ["123\n\n"], ["1234"]),
         ("is-json", ["[1]", '```json\n{"a": "```"}\n```', "```\n1\n```"], ["NaN", "{'a': 1}", "So: {}", ""]),
@@ -95,6 +100,54 @@ def test_patterns_have_a_time_limit(monkeypatch):
     assert not passes(with_schema({"patternProperties": {ENDLESS: {}}}), json.dumps({text: 1}))
 
 
+LIST = {"type": "array"}
+DANGLING = {"$ref": "#/components/absent"}
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        {"name": "items", "strict": True, "schema": LIST},
+        {"type": "json_schema", "json_schema": {"name": "items", "schema": LIST}},
+        {"type": "function", "function": {"name": "add", "parameters": LIST}},
+        {"name": "add", "input_schema": LIST},
+        {"$ref": "#/components/list", "components": {"list": LIST}},
+        LIST | {"examples": [DANGLING], "properties": {"$ref": {}, "schema": {}}},
+    ],
+)
+def test_the_schema_inside_a_file_is_applied(file):
+    assert [passes(with_schema(file), answer) for answer in ("[]", "{}")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [
+        ({}, "any JSON would pass"),
+        ({"name": "Ada", "age": 36}, "any JSON would pass"),
+        ({"name": "items", "schema": {"title": "Items"}}, "any JSON would pass"),
+        ({"items": {"$ref": "#/components/a"}, "components": {"a": {"items": DANGLING}}}, "absent"),
+        (LIST | {"components": {"unused": {"items": DANGLING}}}, "absent"),
+        ({"items": {"$ref": "#/components/a"}, "components": {"a": {"type": "word"}}}, "no JSON schema"),
+        (
+            {"items": {"$ref": "#/components/a"}, "components": {"a": {"pattern": "("}}},
+            "no regular expression",
+        ),
+        ({"items": {"$ref": "#/title"}, "title": "Items"}, "no JSON schema"),
+        ({"$ref": "#"}, "no JSON schema"),
+    ],
+)
+def test_a_schema_that_cannot_work_is_refused(file, message):
+    with pytest.raises(InputError, match=message):
+        with_schema(file)
+
+
+def test_a_dangling_reference_is_refused_before_any_call(botwell, server):
+    schema = {"items": {"$ref": "#/components/a"}, "components": {"a": DANGLING}}
+    Path("a.json").write_text(json.dumps(schema))
+    assert "/components/absent" in botwell(*THREE, "--check", "is-json: a.json", status=2).said
+    assert not server.asked
+
+
 def test_a_schema_fetches_nothing(server):
     with pytest.raises(InputError, match="Nothing is fetched"):
         with_schema({"items": {"$ref": f"{server.url}/models"}})
@@ -113,6 +166,7 @@ def test_a_rows_check_comes_before_the_flags_and_its_schema_lies_beside_the_file
         ("contain: x", "Did you mean 'contains'"),
         ("equals", "nothing to compare with"),
         ("number: many", "holds no number"),
+        ("number: B", "use the check choice"),
         ("regex: (", "no regular expression"),
         ("is-json: absent.json", "does not exist"),
         ("is-json: bad.json", "no JSON schema"),
@@ -128,3 +182,49 @@ def test_a_broken_check_names_its_row(tmp_path, check, message):
 def test_a_broken_flag_is_named_even_where_no_row_needs_it():
     with pytest.raises(InputError, match=r"^--check has a broken check"):
         prompts_from_rows([{"prompt": "a", "check": "is-json"}], check="nmber")
+
+
+def write_row(reference):
+    row = {"question": "The capital of France?", "choices": ["London", "Paris"], "answer": reference}
+    Path("p.jsonl").write_text(json.dumps(row))
+
+
+@pytest.mark.parametrize(
+    ("check", "reference", "replies"),
+    [
+        ("choice", "B", ["The answer is (B).", "It is Paris.", "Answer: A"]),
+        ("math", r"4\sqrt{2}", [r"\boxed{\sqrt{32}}", "It is 4√2.", r"\boxed{7\sqrt{2}}"]),
+    ],
+)
+def test_a_run_marks_its_answers(botwell, server, check, reference, replies):
+    write_row(reference)
+    by_model = dict(zip(THREE[1:], replies, strict=True))
+    server.script = lambda asked: asked.kind == "essay" and server.answer(asked, by_model[asked.name])
+    contestants = botwell(*THREE, "--prompts", "p.jsonl", "--check", check).data["contestants"]
+    assert [contestants[name]["checks"]["passed"] for name in by_model] == [1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("check", "reference", "status", "said"),
+    [
+        ("equals", "B", 0, "Use the check choice"),
+        ("icontains", "(B)", 0, "Use the check choice"),
+        ("equals", "So 9 are left. #### 9", 0, "Use the check number or math"),
+        ("number", r"4\sqrt{2}", 0, "The check math takes the place of number"),
+        ("number", "12:00", 0, "The check math takes the place of number"),
+        ("number", "B", 2, "use the check choice"),
+        ("choice", "Rome", 2, "none of its options"),
+        ("choice", "C", 0, "not among the options"),
+    ],
+)
+def test_a_check_that_does_not_suit_the_file_is_named_before_spending(
+    botwell, check, reference, status, said
+):
+    write_row(reference)
+    assert said in botwell(*THREE, "--prompts", "p.jsonl", "--check", check, "--dry-run", status=status).said
+
+
+@pytest.mark.parametrize(("check", "reference"), [("choice", "B"), ("number", "1,000"), ("equals", "Paris")])
+def test_a_check_that_suits_the_file_brings_no_warning(botwell, check, reference):
+    write_row(reference)
+    assert "Warning" not in botwell(*THREE, "--prompts", "p.jsonl", "--check", check, "--dry-run").said

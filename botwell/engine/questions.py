@@ -16,6 +16,7 @@ from botwell.datasets.text import MEGABYTE, read_text
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.errors import InputError
+from botwell.grading.checks import misfits
 from botwell.imports.imported import as_id
 from botwell.policies import POLICIES
 from botwell.record import Domain, Question
@@ -52,6 +53,8 @@ def chosen_domains(spec: RunSpec, watcher: Watcher) -> tuple[Domain, ...]:
         raise InputError(
             "Your prompts share their file's name, or an id, with a domain of this run. Rename it."
         )
+    for warning in misfits(question for domain, _ in wanted for question in domain.questions):
+        watcher.warn(warning)
     policy = POLICIES[spec.policy]
     return tuple(_with_task(policy.opening(_unasked(d, spec), n, watcher), spec.task) for d, n in wanted)
 

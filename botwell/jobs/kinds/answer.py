@@ -32,7 +32,7 @@ def examined(answer: Call, contestant: Contestant, question: Question, writer: M
     copy = blind(text, writer, asked)
     return replace(
         answer,
-        passed=passes(question.check, strip_thinking(text, asked)) if question.check else None,
+        passed=passes(question.check, strip_thinking(text, asked), question.text) if question.check else None,
         blinded="" if copy == text else copy or " ",
     )
 
