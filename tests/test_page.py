@@ -204,6 +204,32 @@ def test_a_tall_table_fades_at_its_foot_and_a_matrix_that_fits_scrolls_with_the_
     expect(page.locator("#matrix thead th").last).to_have_css("top", "40px")
 
 
+def test_on_a_phone_the_price_is_in_the_first_view_under_its_heading(show):
+    page = show(crowd(2), **PHONE)
+    heading = page.locator(".board thead th", has_text="1,000 answers").bounding_box()
+    price = page.locator(".board td", has_text="$1.00").first.bounding_box()
+    assert price["x"] + price["width"] <= 360
+    assert (price["x"], price["width"]) == pytest.approx((heading["x"], heading["width"]), abs=1)
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_a_long_graders_name_is_whole(show, width):
+    judges = ["accounts/acme/models/" + "a_very_long_name" * 5, "oak"]
+    run = made_run(asking("a"), ["ash", "elm"], lambda q, name: name, lambda *_: "Grade: B", judges)
+    page = show(run, "#view=answers&q=1", viewport={"width": width, "height": 740})
+    page.wait_for_selector(".review")
+    spills = "all => all.filter(e => e.scrollWidth > e.clientWidth + 2 || e.scrollHeight > e.clientHeight + 2).length"
+    assert page.locator("#matrix .name, #matrix thead th, #reader summary").evaluate_all(spills) == 0
+
+
+def test_in_print_the_columns_of_table_3_are_ruled_apart(show):
+    page = show(crowd(quotient="paper", self_grading=True), viewport={"width": 688, "height": 1000})
+    page.emulate_media(media="print")
+    cell = page.locator(".slices table", has_text="Raw median").locator("td").nth(3)
+    expect(cell).to_have_css("border-left-width", "1px")
+    expect(cell).to_have_css("padding-left", "8px")
+
+
 def test_wide_tables_are_printed_in_slices_at_a_legible_size(show):
     page = show(crowd(2, quotient="paper", self_grading=True), viewport={"width": 688, "height": 1000})  # A4
     page.emulate_media(media="print")

@@ -82,6 +82,53 @@ def test_a_cell_says_when_an_answer_was_refused_failed_its_check_or_is_missing(s
     assert "counts as an F" in page.inner_text(".pane .flag")
 
 
+def test_a_search_reads_the_prompts_and_not_their_files_name(show):
+    page = show(panel())
+    page.fill("[name=find]", "tasks")
+    assert listed(page) == []
+    page.fill("[name=find]", "5")
+    assert listed(page) == [5]
+
+
+def test_the_table_can_be_narrowed_to_failures(show):
+    odd = {"2": {"error": Failure("refused", "no", final=True)}, "5": {"text": "41", "passed": False}}
+    page = show(panel(lambda q, name: odd.get(q, "Text") if name == "fir" else "Text"))
+    page.get_by_label("Failures").select_option("any")
+    assert listed(page) == [2, 5]
+    page.get_by_label("Failures").select_option("refused")
+    page.reload()
+    expect(page.locator("#question-table .start")).to_have_text([PROMPTS[1]])
+
+
+def test_rows_show_what_follows_a_template(show):
+    questions = asking(*("You answer for a web host. " * 20 + prompt for prompt in PROMPTS))
+    page = show(made_run(questions, ["ash", "elm"], lambda q, name: name, lambda *_: "Grade: B"))
+    assert page.locator("#question-table .start").all_inner_texts() == [f"…{prompt}" for prompt in PROMPTS]
+
+
+def test_a_selection_that_ends_outside_the_reader_leaves_it_open_and_a_click_there_closes_it(show):
+    page = show(panel(), "#view=answers&q=1")
+    answers(page).first.hover()
+    page.mouse.down()
+    page.mouse.move(2, 300)
+    page.mouse.up()
+    assert "view=answers" in page.url
+    page.mouse.click(2, 300)
+    expect(page.locator("#reader")).to_be_hidden()
+
+
+def test_back_returns_to_the_same_place_in_a_long_list(show):
+    run = made_run(asking(*map(str, range(60))), ["ash", "elm"], lambda q, name: name, lambda *_: "Grade: B")
+    page = show(run, "#view=grades&author=ash&grader=oak")
+    row = page.locator(".by-question a").nth(45)
+    row.scroll_into_view_if_needed()
+    place = row.bounding_box()
+    row.click()
+    expect(answers(page)).to_have_text("ash")
+    page.go_back()
+    assert row.bounding_box() == place
+
+
 def test_a_long_table_is_drawn_in_parts_and_searched_as_a_whole(show):
     questions = asking(*(f"Task number {n}." for n in range(130)))
     page = show(made_run(questions, ["ash", "elm"], lambda q, name: name, lambda *_: "Grade: B"))
@@ -174,7 +221,7 @@ def test_a_disagreement_opens_the_two_opposing_reviews_and_no_self_review(show):
 
 
 def test_the_spot_check_is_blind_survives_a_reload_and_is_saved(show):
-    page = show(panel(lambda q, name: f"I am {name}-bot. Answer {q} of the {name[::-1]} desk"))
+    page = show(panel(lambda q, name: f"Answer {q} of the {name[::-1]} desk"))
     page.get_by_role("link", name="Choose between the top two").click()
     sides = []
     for number in range(1, 7):
@@ -202,6 +249,24 @@ def test_the_spot_check_is_blind_survives_a_reload_and_is_saved(show):
     assert [rows["3"][rows["3"][who]] for who in ("your_choice", "panel_choice")] == ["ash", "elm"]
     page.keyboard.press("Backspace")
     expect(page.locator("#reader-title")).to_contain_text("Pair 6 of 6")
+
+
+@pytest.mark.parametrize(
+    ("fields", "seen"),
+    [
+        ({"blinded": ""}, "Enter your old password, then the new one."),
+        ({"blinded": "The copy for old and new."}, "The copy for old and new."),
+        ({"blinded": None}, "Enter your old password, then the new one."),
+    ],
+)
+def test_the_spot_check_shows_the_text_that_graders_saw(show, fields, seen):
+    written = {"old": {"text": "Enter your old password, then the new one.", **fields}}
+    written["new"] = {"text": "No.", "blinded": ""}
+    run = made_run(asking("a"), written, lambda q, name: written[name], lambda *_: "Grade: B")
+    page = show(run, "#view=check&pairs=top")
+    expect(answers(page)).to_have_count(2)
+    assert set(answers(page).all_inner_texts()) == {seen, "No."}
+    assert ("may name their authors" in page.inner_text("#reader")) == (fields["blinded"] is None)
 
 
 def test_supplied_answers_and_system_prompts_are_contestants_on_the_page(botwell, show):

@@ -28,6 +28,10 @@ AS_TYPED = [
     "a[i](x) and [the docs](https://example.com/a%20b)\n[1]: https://example.com",
     "Total\n=====",
     r"$\unknown{x}$ and $\phantom{7}$ and $\newcommand{\a}{b}\a$",
+    "Call g(**k)\nand then\ndel \\*.dll, or f(*a) with h(b*)",
+    "**A* is not closed, and 长**2 + 宽**2 is a sum",
+    ">>> print(1)\n1\n>= 2",
+    "\\[ x = 1 \\\\\n- y = *2* \\\\\n> 0 \\]",
     "\ue0000\ue000 stays",
 ]
 # The text as a reader sees it: formulas by their source, and list items with their marks.
@@ -83,6 +87,38 @@ def test_markdown_is_formatted_and_maths_is_typeset(show):
         table.locator("td").all_text_contents() == ["|x|", "a|b"] and "| one | two |" in ragged.inner_text()
     )
     assert numbered.evaluate(SEEN) == "3.three7.seven+5" and "    return a" in code.text_content()
+
+
+def test_bold_needs_no_spaces_in_chinese_and_keeps_a_lone_star(show):
+    _, found = shown(
+        show, ["**第一点：**说明，**注意！**Python，**「重点」**です", "**A* search** and **a *b* c**"]
+    )
+    assert found.locator("strong").all_inner_texts() == [
+        "第一点：",
+        "注意！",
+        "「重点」",
+        "A* search",
+        "a b c",
+    ]
+
+
+def test_cells_of_dollar_signs_stay_cells_and_a_quotation_keeps_a_prompt(show):
+    _, found = shown(show, ["| A | B |\n|---|---|\n| 1 | $$ |\n| 2 | $$ |", "> >>> 1\n\n- >5 years"])
+    assert found.first.locator("td").all_inner_texts() == ["1", "$$", "2", "$$"]
+    assert found.last.locator("blockquote, li").all_inner_texts() == [">>> 1", ">5 years"]
+
+
+def test_a_bar_covers_all_of_its_digits(show):
+    _, found = shown(show, [r"$0.1\overline{3658}$"])
+    expect(found.locator(".overline")).to_have_text("3658")
+    expect(found.locator(".overline")).to_have_css("border-top-style", "solid")
+
+
+def test_a_list_takes_the_direction_of_most_of_its_words(show):
+    _, found = shown(show, ["- Python لغة برمجة سهلة\n- Docker", "- The word مرحبا is a greeting"])
+    directions = "all => all.map(item => getComputedStyle(item).direction)"
+    assert found.locator("li").evaluate_all(directions) == ["rtl", "rtl", "ltr"]
+    assert found.first.locator("li > span").evaluate_all(directions) == ["rtl", "rtl"]
 
 
 def test_no_letter_digit_or_sign_of_a_random_text_is_lost(show):

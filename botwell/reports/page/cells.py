@@ -1,14 +1,23 @@
-"""What a table's cells need on the page beyond their text: a value to sort by, and a place on an axis."""
+"""What a table's cells need on the page beyond their text: a value to sort by, a place on an axis, a start."""
 
+import os
 import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
 
 from botwell.analysis.peer.ranking import Ranking
 from botwell.analysis.results import Results
 from botwell.grading import letters
+from botwell.record import Question
 from botwell.reports.document import Cell, Number, Table
 from botwell.wording import counted
 
 _RANGE_END = re.compile(r"\S+ to (\S+)")
+_START = 240  # characters of a prompt that its row holds
+_IN_SIGHT = 24  # those that even a phone shows
+# Where a row's text may begin, from the best place: a line or a sentence, then a word.
+_BREAKS = (re.compile(r".*(?:\n|[.?!:] |[。？！：])", re.DOTALL), re.compile(r".*?\s"))
 
 
 def sort_value(cell: Cell) -> str | None:
@@ -45,3 +54,28 @@ def interval_places(ranking: Ranking) -> dict[str, list[float]]:
     ends = [end for span in spans.values() for end in span] or [0.0]
     low, width = min(ends), max(0.1, max(ends) - min(ends))
     return {name: [round(100 * (end - low) / width, 1) for end in span] for name, span in spans.items()}
+
+
+def starts(questions: Sequence[Question]) -> list[str]:
+    """What tells each question's row from the others: the user's last words, less a long opening that it shares."""
+    last = [
+        next((turn.content for turn in reversed(q.messages) if turn.role == "user"), "") for q in questions
+    ]
+    uses = Counter(last)
+    texts = [
+        text if uses[text] == 1 else "\n".join(turn.content for turn in question.messages)
+        for text, question in zip(last, questions, strict=True)
+    ]
+    shared = dict.fromkeys(texts, 0)
+    for pair in pairwise(sorted(shared)):  # the text that shares most with another is next to it
+        length = len(os.path.commonprefix(pair))  # noqa: RUF071 - these are not paths
+        shared.update({text: max(shared[text], length) for text in pair})
+    return [_start(text, shared[text]) for text in texts]
+
+
+def _start(text: str, shared: int) -> str:
+    if shared <= _IN_SIGHT:
+        return text[:_START]
+    found = (pattern.match(text, shared - _IN_SIGHT, min(shared, len(text) - 1)) for pattern in _BREAKS)
+    cut = next((each.end() for each in found if each), shared - _IN_SIGHT // 4)
+    return f"…{text[cut : cut + _START]}"

@@ -17,6 +17,7 @@ from botwell.analysis.matrix import corrected
 from botwell.analysis.results import Results
 from botwell.grading import letters
 from botwell.record import Call, Domain, Question
+from botwell.reports.page import cells
 from botwell.reports.page.maths import with_formulas
 from botwell.reports.sections import tables
 from botwell.wording import sentence
@@ -63,10 +64,12 @@ class PageData:
     def _run(self) -> Json:
         baseline = self._results.decision.baseline
         rivals = sorted(self.contestants[1:], key=lambda name: name != baseline)
+        asked = self.questions.values()
+        starts = cells.starts([question for question, _ in asked])
         return {
             "contestants": self.contestants,
             "graders": self.graders,
-            "questions": [self._question(*asked) for asked in self.questions.values()],
+            "questions": [self._question(*each, start) for each, start in zip(asked, starts, strict=True)],
             "matrix": [
                 [self._cell(author, grader) for grader in self.graders] for author in self.contestants
             ],
@@ -75,11 +78,11 @@ class PageData:
             **vars(questions.records(self._scores, self.contestants, self._results.ranking)),
         }
 
-    def _question(self, question: Question, domain: Domain) -> Json:
+    def _question(self, question: Question, domain: Domain, start: str) -> Json:
         check = question.check
         return {
             "id": question.id,
-            "subject": domain.name,
+            "start": start or domain.name,
             "category": question.category,
             "turns": [{"role": turn.role, "text": with_formulas(turn.content)} for turn in question.messages],
             "reference": with_formulas(question.reference) if question.reference else None,
@@ -137,10 +140,11 @@ class PageData:
             return texts | {"notes": [*notes, sentence(f"No answer: {why}")] if why else notes}
         if call.blinded:
             notes.append("Graders saw a copy from which clues to the author were taken out.")
+        seen = None if call.blinded is None else call.blinded or call.message.text
         return texts | {
             "text": with_formulas(answer.text),
             "exact": None if call.message.text == answer.text else call.message.text,
-            "blinded": call.blinded and with_formulas(call.blinded),
+            "blinded": "" if seen == answer.text else seen and with_formulas(seen),  # None: not on record
             "notes": notes + _cut_off(call),
         }
 

@@ -19,6 +19,8 @@ function redraw() {
 
 function go(changes, { isNewPage = false } = {}) {
   const kept = Object.entries({ ...address(), ...changes }).filter(([, value]) => value);
+  // A browser brings back the page's place on Back, but not the reader's.
+  if (isNewPage) history.replaceState({ scrolled: byId("reader-body").scrollTop }, "");
   history[isNewPage ? "pushState" : "replaceState"](null, "", `#${new URLSearchParams(kept)}`);
   redraw();
 }

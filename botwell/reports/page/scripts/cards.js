@@ -15,7 +15,7 @@ function questionCard(question) {
   return make(
     "div.asked",
     {},
-    turns.length ? turns : make("p.note", {}, `${question.subject}. The source does not record the prompt.`),
+    turns.length ? turns : make("p.note", {}, `${question.start}. The source does not record the prompt.`),
     question.reference && [make("h3", {}, "Reference"), prose(question.reference)],
     rules.filter(Boolean).map((rule) => make("p.note.rule", {}, rule)),
   );

@@ -18,10 +18,4 @@ const position = (names, name, fallback) => (names.includes(name) ? names.indexO
 
 // A text is a list of strings and formulas, and each formula keeps its source.
 const typed = (text) => text.map((part) => part.source ?? part).join("");
-const promptOf = (question) => (question.prompt ??= question.turns.map(({ text }) => typed(text)).join("\n"));
-
-// What a row shows of its question: the start of the last thing that the user said.
-function startOf(question) {
-  const asked = question.turns.findLast(({ role }) => role === "user");
-  return asked ? typed(asked.text).slice(0, 240) : question.subject;
-}
+const promptOf = (question) => question.turns.map(({ text }) => typed(text)).join("\n") || question.start;

@@ -4,15 +4,16 @@ const VIEWS = new Map(
 );
 const reader = byId("reader");
 let newestView = 0;
+let pressed; // where the pointer last went down
 
-async function showView(state) {
+async function showView(state, leftAt) {
   const turn = ++newestView;
   const view = await VIEWS.get(state.view)?.(state);
   if (turn !== newestView) return; // the address changed while the texts were being unpacked
   if (!view) return reader.close();
   const focused = document.activeElement.id;
   const isSameQuestion = state.view === "answers" && reader.dataset.shown === `${state.view} ${state.q}`;
-  const scrolled = isSameQuestion ? byId("reader-body").scrollTop : 0;
+  const scrolled = leftAt ?? (isSameQuestion ? byId("reader-body").scrollTop : 0);
   reader.dataset.view = state.view;
   reader.dataset.shown = `${state.view} ${state.q}`;
   for (const part of ["title", "controls", "body", "footer"]) fill(byId(`reader-${part}`), view[part]);
@@ -26,10 +27,12 @@ reader.addEventListener("cancel", (event) => {
   openView();
 });
 reader.addEventListener("close", () => reader.open || !address().view || openView());
-reader.addEventListener(
-  "click",
-  ({ target }) => [reader, byId("reader-close")].includes(target) && openView(),
-);
-watch(VIEW_KEYS, showView);
+byId("reader-close").addEventListener("click", () => openView());
+// The backdrop closes the reader, but not when a selection of text ends on it.
+reader.addEventListener("pointerdown", ({ target }) => {
+  pressed = target;
+});
+reader.addEventListener("click", ({ target }) => target === reader && pressed === reader && openView());
+watch(VIEW_KEYS, (state) => showView(state, history.state?.scrolled));
 redraw();
 if (!scrollY) byId(address().at)?.scrollIntoView();

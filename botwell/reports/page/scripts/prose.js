@@ -3,49 +3,94 @@ const LONGEST_FORMATTED = 100_000;
 const markdown = markdownit({ linkify: true, maxNesting: 20 });
 // Each of these rules hides characters: backslashes, indentation, entities and the addresses of links.
 markdown.disable(["escape", "newline", "entity", "link", "image", "autolink", "reference", "lheading"]);
+markdown.disable(["emphasis", "strikethrough"]);
 markdown.validateLink = (url) => /^https?:\/\//i.test(url);
 markdown.normalizeLinkText = (text) => text;
 
-// Emphasis must wrap whole words, so 2*3*4, COUNT(*), *.py and __name__ keep their signs.
-const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}]/u;
-markdown.inline.State = class extends markdown.inline.State {
-  scanDelims(start, canSplitWord) {
-    const { can_open, can_close, length } = super.scanDelims(start, canSplitWord);
-    const [before, after] = [this.src[start - 1] ?? " ", this.src[start + length] ?? " "];
-    const isEdge = (character, edges) => edges.test(character) || (length > 1 && UNSPACED.test(character));
-    const wrapsWords = length > 1 || /^[^*\n;]+\*/.test(this.src.slice(start + 1, start + 400));
-    const opens =
-      isEdge(before, /[\s\p{Ps}\p{Pi}"'—–，。：、]/u) && !/[\p{Pe},;./]/u.test(after) && wrapsWords;
-    const closes = isEdge(after, /[\s\p{P}]/u) && !/[\p{Ps}/]/u.test(before);
-    const isMarkup = this.src[start] !== "_";
-    return { length, can_open: isMarkup && can_open && opens, can_close: isMarkup && can_close && closes };
+// Markdown's own rule pairs any two stars of a paragraph. Here a run of signs pairs only with the next one
+// like it on its line, around whole words, so 2*3*4, COUNT(*), g(**k), *.py and __name__ keep their signs.
+const EMPHASES = { "*": ["em"], "**": ["strong"], "***": ["em", "strong"], "~~": ["s"] };
+const LONGEST_EMPHASIS = 2000;
+const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}\ue000]/u;
+const WIDE_PUNCTUATION = /[\u3000-\u303f\uff01-\uff0f\uff1a-\uff1f”]/;
+
+function wrapsWords(signs, before, inside, after) {
+  if (/^[\s\p{Pe},;./]|[\s\p{Ps}/\\]$/u.test(inside)) return false;
+  if (before === "(" && /^[^(]*\)/.test(inside)) return false;
+  if (signs === "*" && inside.includes(";")) return false;
+  const isUnspaced = (character) => signs !== "*" && UNSPACED.test(character);
+  const opens = /[\s\p{Ps}\p{Pi}"'—–*~]/u.test(before) || WIDE_PUNCTUATION.test(before) || isUnspaced(before);
+  const closes = /[\s\p{P}~]/u.test(after) || WIDE_PUNCTUATION.test(inside.at(-1)) || isUnspaced(after);
+  return opens && closes;
+}
+
+// What stands between the run of signs that begins a line and the next one like it, outside code.
+function enclosed(line, signs) {
+  for (const run of line.matchAll(/(`+).*?\1|\*+|~+/g))
+    if (run.index && run[0] === signs) return line.slice(signs.length, run.index);
+  return "";
+}
+
+markdown.inline.ruler.before("emphasis", "whole_words", (state) => {
+  const { src, pos } = state;
+  if (!"*~".includes(src[pos])) return false;
+  const [line, signs] = src.slice(pos, pos + LONGEST_EMPHASIS).match(/(\*+|~+).*/);
+  const inside = EMPHASES[signs] ? enclosed(line, signs) : "";
+  const end = pos + inside.length + 2 * signs.length;
+  if (!inside || !wrapsWords(signs, src[pos - 1] ?? " ", inside, src[end] ?? " ")) {
+    state.pending += signs;
+    state.pos += signs.length;
+    return true;
   }
-};
+  for (const tag of EMPHASES[signs]) state.push("emphasis_open", tag, 1);
+  state.tokens.push(...markdown.parseInline(inside, {})[0].children);
+  for (const tag of EMPHASES[signs]) state.push("emphasis_close", tag, -1);
+  state.pos = end;
+  return true;
+});
+
+// A browser goes by the first letter, but Arabic often begins with the name of a product.
+function directionOf(text) {
+  const words = text.match(/\p{L}[\p{L}\p{M}]*/gu) ?? [];
+  const leftward = words.filter((word) => /^[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/.test(word));
+  return leftward.length && 2 * leftward.length >= words.length ? "rtl" : "auto";
+}
+
+const startOf = ({ start }) => make("span.start", { dir: directionOf(start) }, start);
 
 function mathElement([tag, attributes, content]) {
+  // Few fonts can stretch a bar, and its length says which digits recur.
+  if (tag === "mover" && content[1][2] === "\u2015")
+    return mathElement(["mrow", { class: "overline" }, [content[0]]]);
   const element = document.createElementNS("http://www.w3.org/1998/Math/MathML", tag);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   if (tag === "mi" && /^[a-z]{2,}$/.test(content)) element.classList.add("function");
   return fill(element, typeof content === "string" ? content : content.map(mathElement));
 }
 
-// Formulas, and bars inside code, wait behind numbered marks while Markdown is read, which would break them up.
+const formula = ({ source, mathml }) =>
+  make("span.formula", { title: source, dir: "ltr" }, mathml ? mathElement(mathml) : source);
+
+// At the start of a line, `>>>` and `>=` open no quotation.
+const NO_QUOTATION = /^((?:[ \t]|(?:[-+*>]|\d+[.)]) )*)(>>+|>(?=\S))/gm;
+
+// Formulas, bars inside code and such signs wait behind numbered marks while Markdown is read.
 class SetAside {
   parts = [];
 
   constructor(text) {
     const mark = (part) => `\ue000${this.parts.push(part) - 1}\ue000`;
     const marked = (plain) =>
-      plain.replaceAll("\ue000", mark).replace(/`[^`\n]*`/g, (code) => code.replaceAll("|", mark));
+      plain
+        .replaceAll("\ue000", mark)
+        .replace(/`[^`\n]*`/g, (code) => code.replaceAll("|", mark))
+        .replace(NO_QUOTATION, (_, start, signs) => start + mark(signs));
     this.source = text.map((part) => (part.source ? mark(part) : marked(part))).join("");
   }
 
   #restored = (content) => content.split("\ue000").map((piece, n) => (n % 2 ? this.parts[piece] : piece));
   typed = (content) => typed(this.#restored(content));
-  typeset = (content) =>
-    this.#restored(content).map((part) =>
-      part.source ? make("span.formula", { title: part.source, dir: "ltr" }, mathElement(part.mathml)) : part,
-    );
+  typeset = (content) => this.#restored(content).map((part) => (part.source ? formula(part) : part));
 }
 
 const asTyped = (source) => make("pre.typed", { dir: "auto" }, source);
@@ -83,12 +128,12 @@ function formatted(text) {
     if (token.tag === "li")
       return make("li", { value: token.info || null, "data-mark": token.info + token.markup }, content);
     if (token.tag === "p" && !token.level) content.unshift(lines[token.map[0]].match(/^[ \t]*/)[0]);
-    if (token.tag !== "table")
-      return make(token.tag, { dir: token.block && token.level === 0 && "auto" }, content);
+    const dir = token.block && token.level === 0 && directionOf(sourceOf(token));
+    if (token.tag !== "table") return make(token.tag, { dir }, content);
     // Markdown drops the cells of a row that is longer than the header.
     const kept = inner.map((part) => part.content).join("");
     return wordsOf(kept) === wordsOf(sourceOf(token))
-      ? make("div.wide", { tabindex: 0 }, make("table", { dir: "auto" }, content))
+      ? make("div.wide", { tabindex: 0 }, make("table", { dir }, content))
       : code(sourceOf(token), null);
   }
 

@@ -8,6 +8,7 @@ const comparedPair = (state) => [
   position(contestants, state.b, run.pair[1]),
 ];
 const pointsOf = (question, contestant) => question.answers[contestant]?.grade?.points ?? null;
+const failuresOf = (question) => question.answers.map((answer) => answer?.mark).filter(Boolean);
 
 function sortKey(state) {
   const gap = (question) => {
@@ -20,11 +21,12 @@ function sortKey(state) {
   return (question) => (worst < 0 ? question.number : pointsOf(question, worst));
 }
 
-function isWanted(question, { category, find = "" }) {
-  question.searched ??= `${question.id}\n${question.subject}\n${promptOf(question)}`.toLowerCase();
-  return (
-    (!category || question.category === category) && question.searched.includes(find.trim().toLowerCase())
-  );
+function isWanted(question, { category, failure, find = "" }) {
+  if (category && question.category !== category) return false;
+  if (failure && !failuresOf(question).some((mark) => failure === "any" || failure === mark)) return false;
+  const words = find.trim().toLowerCase();
+  question.searched ??= promptOf(question).toLowerCase();
+  return question.searched.includes(words) || question.id.toLowerCase() === words;
 }
 
 // An answer opens beside its rival in the compared pair, or else beside the best other answer.
@@ -44,7 +46,7 @@ function questionRow(question) {
     openView({ view: "answers", q: question.id, left, right });
   }
   const about = [question.id, question.category].filter(Boolean).join(" · ");
-  const prompt = [make("span.start", { dir: "auto" }, startOf(question)), make("small", {}, about)];
+  const prompt = [startOf(question), make("small", {}, about)];
   const cells = question.answers.map((answer, contestant) => {
     if (!answer) return make("td", { title: `${contestants[contestant]} was not asked` });
     const description = `${contestants[contestant]}, question ${question.id}`;
@@ -129,7 +131,10 @@ function drawControls(state) {
 }
 
 if (questionTable) {
-  watch(["a", "b", "sort", "category", "find"], (state) => {
+  const failures = [...new Set(questions.flatMap(failuresOf))].sort();
+  byId("failures").append(...failures.map((mark) => make("option", { value: mark }, `Only: ${mark}`)));
+  byId("failures").hidden = !failures.length;
+  watch(["a", "b", "sort", "category", "failure", "find"], (state) => {
     drawControls(state);
     drawRecord(state);
     drawQuestions(state);

@@ -119,7 +119,7 @@ function gradesView({ author, grader }) {
     const review = question.answers[contestants.indexOf(author)]?.reviews.find(
       (each) => graders[each.grader] === grader,
     );
-    const prompt = [make("span.start", { dir: "auto" }, startOf(question)), make("small", {}, question.id)];
+    const prompt = [startOf(question), make("small", {}, question.id)];
     return review ? row(linkTo({ view: "review", q: question.id, author, grader }, prompt), review) : [];
   });
   const headings = ["Question", "Raw", "Corrected"].map((text) => make("th", { scope: "col" }, text));

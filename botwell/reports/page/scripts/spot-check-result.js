@@ -79,12 +79,7 @@ function differences(rows) {
       const named = (side) => (side === "tie" ? "a tie" : contestants[row[side]]);
       const view = { view: "answers", q: question.id, left: named("left"), right: named("right") };
       const sides = `${named("left")} against ${named("right")}. You: ${named(row.choice)}. The panel: ${named(row.panel)}.`;
-      return make(
-        "li",
-        {},
-        linkTo(view, make("span.start", { dir: "auto" }, startOf(question))),
-        make("small", {}, sides),
-      );
+      return make("li", {}, linkTo(view, startOf(question)), make("small", {}, sides));
     });
   return items.length > 0 && [make("h3", {}, "Where you differed"), make("ul.differences", {}, items)];
 }

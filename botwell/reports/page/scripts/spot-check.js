@@ -25,16 +25,6 @@ function keepChoices(set, choices) {
   showView(address());
 }
 
-// Graders' own copy where it is on record. Either author's name, if it is still there, is covered.
-function blindText({ text, blinded }, { left, right }) {
-  const names = [contestants[left], contestants[right]]
-    .filter((name) => name.length > 2)
-    .sort((a, b) => b.length - a.length);
-  const escaped = names.map((name) => name.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&"));
-  const pattern = new RegExp(`(?<!\\w)(?:${escaped.join("|") || "(?!)"})(?!\\w)`, "g");
-  return (blinded || text).map((part) => (part.source ? part : part.replace(pattern, "[name]")));
-}
-
 async function spotCheckView(state) {
   const set = run.spot_checks.find(({ name }) => name === state.pairs);
   if (!set) return null;
@@ -58,13 +48,12 @@ async function spotCheckView(state) {
   }
   const question = questions[pair.question];
   const texts = await textsOf(question);
-  const pane = (side, label) =>
-    make(
-      "article.pane",
-      {},
-      make("header", {}, make("b", {}, label)),
-      make("div.answer", {}, prose(blindText(texts[pair[side]], pair))),
-    );
+  const pane = (side, label) => {
+    const { text, blinded } = texts[pair[side]];
+    const answer = make("div.answer", {}, prose(blinded || text));
+    return make("article.pane", {}, make("header", {}, make("b", {}, label)), answer);
+  };
+  const isUnrecorded = [pair.left, pair.right].some((side) => texts[side].blinded === null);
   const button = (choice, label, key) =>
     action([label, " ", make("kbd", {}, key)], {
       id: `choose-${choice}`,
@@ -76,6 +65,12 @@ async function spotCheckView(state) {
     controls: undo,
     body: [
       questionCard({ ...question, writer: null }),
+      isUnrecorded &&
+        make(
+          "p.note",
+          {},
+          "This run does not record what graders saw. These are the answers as written, which may name their authors.",
+        ),
       make("div.panes", {}, pane("left", "Left"), pane("right", "Right")),
     ],
     footer: [button("left", "Left", "←"), button("tie", "Tie", "T"), button("right", "Right", "→")],
