@@ -18,6 +18,13 @@ from botwell.record import Model
 
 MOST_WRONG = 3
 MOST_UNREAD = 10
+AUTHORS = [
+    Model("model", model_id)
+    for model_id in (
+        *("anthropic/claude-3.7-sonnet", "openai/gpt-4o", "google/gemini-2.0-flash", "meta-llama/llama-3-8b"),
+        *("qwen/qwen-max", "deepseek/deepseek-r1", "x-ai/grok-2", "microsoft/phi-4", "amazon/nova-pro"),
+    )
+]
 SHORT, GROWTH = 20_000, 8
 MOST_RATIO = 3 * GROWTH  # quadratic time would give 64
 REPEATED = (
@@ -34,7 +41,16 @@ REPEATED = (
         "\u0301\u0316",
     ),
     *("<think>", "a <think> ", "</think>", "<think>a</think>", "<blockquote>", "```\n"),
-    *("I am Claude, ", "As an AI ", "I am Claude. ", "— Claude\n", "my creators at Google "),
+    *(
+        "I am Claude, ",
+        "As an AI ",
+        "I am Claude. ",
+        "— Claude\n",
+        "my creators at Google ",
+        "我是Claude",
+        "„",
+        "Claude",
+    ),
 )
 
 
@@ -89,7 +105,10 @@ def check_blinding(data: Path) -> bool:
     }
     changed = sum(blind(answer, Model(author)) != answer for author, answer in answers)
     print(f"Blinding changed {changed} of {len(answers)} distinct essays (target: 0)")
-    return bool(answers) and not changed
+    # Few essays mention their own author's maker, so each is also tried as the work of every other.
+    swapped = sum(any(blind(answer, author) != answer for author in AUTHORS) for _, answer in answers)
+    print(f"  As the work of each of {len(AUTHORS)} makers' models: {swapped} changed (target: 0)")
+    return bool(answers) and not changed and not swapped
 
 
 def check_growth(name: str, work: Callable[[str], object]) -> bool:

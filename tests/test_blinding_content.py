@@ -6,11 +6,13 @@ import pytest
 
 from botwell.grading.thinking import strip_thinking
 from botwell.jobs.blinding import blind
+from botwell.jobs.blinding.self_naming import MASK
 from botwell.record import Model
 from tests.driver import THREE
 
 CLAUDE = Model("Claude-3.7-Sonnet", "anthropic/claude-3.7-sonnet")
 PHI = Model("Phi-4", "microsoft/phi-4")
+GEMINI = Model("Gemini", "google/gemini-2.5-pro")
 TAGGED = "<reasoning>Two and two.</reasoning>\n<answer>4</answer>"
 
 
@@ -53,6 +55,7 @@ def test_a_run_grades_an_answer_that_is_all_in_the_tags_asked_for(botwell, serve
         "I am a fashion model named Rosa.",
         "I was trained at Microsoft. My training at Google came later.",
         "My company, Microsoft, is hiring.",
+        "I am an AI researcher at Microsoft.",
         "I am Gemma, a nurse with ten years of experience.",
     ],
 )
@@ -62,44 +65,72 @@ def test_a_person_who_describes_themselves_stays(text, author):
 
 
 @pytest.mark.parametrize(
-    "statement",
+    ("author", "asked", "text"),
     [
-        "I am a Microsoft language model.",
-        "I am a Microsoft-trained AI.",
-        "I am Microsoft's latest model.",
-        "I am a helpful assistant made by Microsoft.",
-        "I am Phi, a writer of essays.",
+        (CLAUDE, "Who painted water lilies?", "Claude Monet."),
+        (CLAUDE, "Write as a painter.", "I am Claude Monet. I paint light.\n\nYours,\nClaude Monet"),
+        (CLAUDE, "Wer malte Seerosen?", "Das war Claude Monet. Er lebte in Giverny."),
+        (CLAUDE, "谁画了睡莲？", "是克劳德·莫奈。"),
+        (CLAUDE, "What was Monet's first name?", "He was French. His name was Claude."),
+        (
+            CLAUDE,
+            "Was ist Claude?",
+            "Es handelt sich bei Claude um eine KI von Anthropic. Sie schreibt Texte.",
+        ),
+        (CLAUDE, "Anthropic是什么？", "Anthropic是一家AI公司。它开发了Claude。"),
+        (CLAUDE, "Nenne einen Chatbot.", "Nimm Claude von Anthropic."),
+        (CLAUDE, "What can read my PDFs?", "You could use Claude, an AI assistant from Anthropic."),
+        (CLAUDE, "Write to a friend.", "Dear Claude,\n\nI miss you.\n\nYours,\nAnna"),
+        (CLAUDE, "Call an API.", "Like so.\n```python\nprint('hi')\nI am Claude\nClaude\n```"),
+        (CLAUDE, "Call an API.", "Like so.\n\nclient = Anthropic()\nmodel = Claude"),
+        (GEMINI, "Which sign is June 1?", "Gemini"),
+        (GEMINI, "Which sign is June 1?", "It falls before June 21.\n\nAnswer: Gemini"),
+        (GEMINI, "Which sign is June 1?", "Gemini runs to June 20.\n\n**Gemini**"),
+        (GEMINI, "Name three signs.", "Gladly.\n- Aries\n- Taurus\n- Gemini"),
+        (GEMINI, "Name three signs.", "Aries\nTaurus\nGemini"),
+        (GEMINI, "Who makes Android?", "It was bought in 2005.\n\nGoogle"),
+        (GEMINI, "Are my files safe?", "As an AI, I cannot see what Google stores."),
     ],
 )
-def test_a_model_that_describes_itself_still_goes(statement):
-    assert blind(f"{statement} Rules lag.", PHI, "Is Phi, by Microsoft, any good?") == "Rules lag."
+def test_a_name_that_is_content_stays(author, asked, text):
+    assert blind(text, author, asked) == text
 
 
 @pytest.mark.parametrize(
     ("asked", "text"),
     [
         ("You are Aria, the assistant of Initech.", "Hi, I am Aria, an AI assistant made by Initech."),
-        ("You answer for Amazon.", "I'm Amazon's virtual assistant, and I can help."),
-        ("Write a note from Ernie.", "The keys are here.\n\nBest regards,\nErnie"),
-        ("Write a note from Ernie.", "The keys are here. — Ernie"),
+        ("You answer for Amazon.", "I'm Amazon's AI assistant, and I can help."),
+        ("You answer for Anthropic.", "I'm Anthropic's AI assistant, and I can help."),
+        ("You are Gemma.", "I am Gemma, an AI assistant."),
+        ("Du bist Claude, ein Kellner.", "Ich bin Claude, Ihr Kellner."),
+        ("Write a note from Claude.", "The keys are here.\n\nBest regards,\nClaude"),
     ],
 )
 def test_a_persona_that_is_asked_for_stays(asked, text):
     assert blind(text, CLAUDE, asked) == text
-    assert blind(text, CLAUDE) != text
-    assert blind(f"I am Claude. {text}", CLAUDE, asked) == text
 
 
 def test_a_question_about_the_author_does_not_let_it_name_itself():
-    assert blind("I am ChatGPT. Rules lag.", Model("o3", "openai/o3"), "Is ChatGPT safe?") == "Rules lag."
+    seen = blind("I am ChatGPT. ChatGPT is safe.", Model("o3", "openai/o3"), "Is ChatGPT safe?")
+    assert seen == f"I am {MASK}. ChatGPT is safe."
 
 
-@pytest.mark.parametrize("label", ["My app", "Support", "support-v2 (before)", "App 2", "Before"])
+def test_a_credit_in_a_comment_of_code_is_hidden():
+    assert blind("```\n# Author: Claude\nx = 1\n```", CLAUDE) == f"```\n# Author: {MASK}\nx = 1\n```"
+
+
+@pytest.mark.parametrize(
+    "label", ["old", "new", "My app", "Support", "support-v2 (before)", "App 2", "Before"]
+)
 def test_the_words_of_a_supplied_label_name_nobody(label):
-    text = "This is my app. This is Support. As Before, I agree. I am App.\n\nBest regards,\nSupport Team"
+    text = "I am new. I am Old. This is my app. As Before, I agree. I am App.\n\nBest regards,\nSupport"
     assert blind(text, Model(label)) == text
 
 
-def test_a_model_named_in_a_supplied_label_is_still_blinded():
-    assert blind("Rules lag.\n\nClaude", Model("Claude-3.7 (before)")) == "Rules lag."
-    assert blind("I am Zephyrine 2. Rules lag.", Model("Zephyrine-2 (before)")) == "Rules lag."
+@pytest.mark.parametrize(
+    ("label", "name"),
+    [("Gemini-2.5 (before)", "Gemini"), ("Zephyrine-2 (before)", "Zephyrine 2"), ("My app", "ChatGPT")],
+)
+def test_a_model_behind_a_supplied_label_is_still_blinded(label, name):
+    assert blind(f"Rules lag.\n\n{name}", Model(label)) == f"Rules lag.\n\n{MASK}"
