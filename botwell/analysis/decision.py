@@ -148,7 +148,7 @@ def more_questions(ranking: Ranking) -> int | None:
     It is the sample size of a paired test, n = ((t(0.975) + t(power)) deviation / gap)², less the questions that both
     have answered. The gap is taken to be the measured one.
     """
-    answers, fit = ranking.answers, ranking.fit
+    answers, fit = ranking.clusters, ranking.fit
     if not answers or not fit or not fit.is_measured or len(ranking.shortlist) < 2:
         return None
     first, second = ranking.shortlist[:2]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from botwell.analysis.collect import is_own
 from botwell.analysis.peer.answer_fit import AnswerFit
+from botwell.analysis.peer.clusters import pooled
 from botwell.analysis.peer.diagnostics import LEAST_LENGTH_SPREAD, grader_doubts
 from botwell.analysis.peer.uncertainty import Effect, with_interval
 from botwell.grading.letters import LETTERS
@@ -42,13 +43,17 @@ def grader_figures(
     doubts = grader_doubts(fit) if fit else {}
     # A grader who shares no answer with another has nobody to be stricter than.
     compared = table.dropna(subset="others")
+    if "cluster" in reviews:
+        clusters = compared.question.map(dict(zip(reviews.question, reviews.cluster, strict=True)))
+        compared = (
+            compared.assign(question=clusters).groupby([*_IDS, "is_self", "is_kin"], as_index=False).mean()
+        )
+    graded = pooled(fit).graded if fit else None
     by_grader = dict(list(compared.groupby("grader")))
     figures = []
     for grader, points in reviews.groupby("grader").points:
         own = by_grader.get(grader)
-        preferences = (
-            _preferences(own, fit.graded.noise) if own is not None and fit and fit.graded.freedom else {}
-        )
+        preferences = _preferences(own, graded.noise) if own is not None and graded and graded.freedom else {}
         figures.append(
             GraderFigures(
                 grader,

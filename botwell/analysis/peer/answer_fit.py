@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from botwell.analysis.collect import BY_RULE, is_own
 from botwell.analysis.peer.least_squares import Codes, Floats, centred_inverse, components, cross, table
@@ -41,6 +42,8 @@ class AnswerFit:
     pairs: tuple[Codes, Codes]  # the answer and the grader of each grade
     grades: Floats
     in_letters: bool
+    step: float  # the finest difference between grades
+    clusters: NDArray[Any] | None  # by question, the name of its cluster; None where each stands alone
 
     @property
     def severity(self) -> dict[Any, float]:
@@ -53,8 +56,8 @@ class AnswerFit:
         return [(self.questions[question], self.authors[author]) for question, author in pairs]
 
 
-def fit_answers(reviews: pd.DataFrame) -> AnswerFit | None:
-    """None where no grade counts. Own grades are left out, and repeats are averaged.
+def fit_answers(reviews: pd.DataFrame, step: float | None = None) -> AnswerFit | None:
+    """None where no grade counts. Own grades are left out, and repeated rows are averaged.
 
     A forfeit is no grader's opinion, so it says nothing of severity or noise, and is not corrected for them.
     """
@@ -72,8 +75,9 @@ def fit_answers(reviews: pd.DataFrame) -> AnswerFit | None:
     slots, grades = _means(cell[~by_rule] * len(graders) + grader, values[~by_rule])
     cells, answer, sizes = np.unique(slots // max(1, len(graders)), return_inverse=True, return_counts=True)
     pairs = answer, slots % max(1, len(graders))
-    graded = _fit_grades(*pairs, grades)
-    # In merged runs, one asking of a question may have been graded and another forfeited.
+    step = step or float(np.diff(np.unique(grades.round(9))).min(initial=STEP))
+    graded = _fit_grades(*pairs, grades, step)
+    # In a user's table, one asking of a question may have been graded and another forfeited.
     forfeits, forfeit_points = _means(cell[by_rule], values[by_rule])
     is_new = ~np.isin(forfeits, cells)
     quality = graded.quality.copy()
@@ -92,7 +96,16 @@ def fit_answers(reviews: pd.DataFrame) -> AnswerFit | None:
         pairs,
         grades,
         bool(np.isin(np.unique(values).round(9), _LETTER_POINTS).all()),
+        step,
+        _clusters(reviews, list(questions)),
     )
+
+
+def _clusters(reviews: pd.DataFrame, questions: list[Any]) -> NDArray[Any] | None:
+    if "cluster" not in reviews:
+        return None
+    cluster_of = dict(zip(reviews.question.tolist(), reviews.cluster.tolist(), strict=True))
+    return pd.Series([cluster_of[question] for question in questions], dtype=object).to_numpy()
 
 
 def _means(keys: Codes, values: Floats) -> tuple[Codes, Floats]:
@@ -100,7 +113,7 @@ def _means(keys: Codes, values: Floats) -> tuple[Codes, Floats]:
     return distinct, np.bincount(place, values) / np.bincount(place)
 
 
-def _fit_grades(answer: Codes, grader: Codes, grades: Floats) -> Graded:
+def _fit_grades(answer: Codes, grader: Codes, grades: Floats, step: float) -> Graded:
     """grade = quality[answer] + severity[grader] + noise, by least squares.
 
     This is the intra-block analysis of an incomplete block design (Yates), with answers as blocks. With N the
@@ -129,8 +142,7 @@ def _fit_grades(answer: Codes, grader: Codes, grades: Floats) -> Graded:
     residuals = grades - quality(plain)[answer] - plain[grader]
     freedom = len(grades) - len(counts) - contrasts
     # Graders who agree exactly still rounded their opinions to a step of the scale.
-    rounding = np.diff(np.unique(grades.round(9))).min(initial=STEP) ** 2 / 12
-    noise = float(max(rounding, residuals @ residuals / freedom if freedom else 0.0))
+    noise = float(max(step**2 / 12, residuals @ residuals / freedom if freedom else 0.0))
 
     spread = (plain @ plain - noise * np.trace(inverse)) / max(1, contrasts)
     shrinkage = np.clip(noise / max(spread, 1e-12) if freedom else 0, *_SHRINKAGE_RANGE)

@@ -98,7 +98,7 @@ def fit_contestants(answers: AnswerFit) -> ContestantFit:
     covariance is C + C G Cov(severity) G' C (Aitken's estimator, with the first fit's error carried through).
     A score is the contestant's effect at the average question.
     """
-    layout = _lay_out(answers)
+    layout = lay_out(answers)
     variances = answer_variances(answers, layout)
     weights = 1 / variances.of_answers
     inverse = layout.inverse(weights)
@@ -112,7 +112,7 @@ def fit_contestants(answers: AnswerFit) -> ContestantFit:
     )
 
 
-def _lay_out(answers: AnswerFit) -> Layout:
+def lay_out(answers: AnswerFit) -> Layout:
     graded = len(answers.graded.quality)
     author, question = answers.author, answers.question
     links = np.zeros(len(author), int)

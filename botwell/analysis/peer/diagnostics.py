@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from botwell.analysis.peer.answer_fit import AnswerFit
+from botwell.analysis.peer.clusters import pooled
 from botwell.analysis.peer.least_squares import Codes, Floats
 from botwell.analysis.peer.ranking import Ranking
 from botwell.analysis.peer.uncertainty import Effect, with_interval
@@ -33,15 +34,16 @@ def grader_doubts(fit: AnswerFit) -> dict[str, str]:
     """By grader, in words that follow its name."""
     if not fit.graders:
         return {}
-    found = dict.fromkeys(np.flatnonzero(_disagrees(fit)), _NO_AGREEMENT)
-    found |= dict.fromkeys(np.flatnonzero(_is_constant(fit)), _ONE_GRADE)
+    clusters = pooled(fit)
+    found = dict.fromkeys(np.flatnonzero(_disagrees(clusters)), _NO_AGREEMENT)
+    found |= dict.fromkeys(np.flatnonzero(_is_constant(fit, np.bincount(clusters.pairs[1]))), _ONE_GRADE)
     return {fit.graders[grader]: doubt for grader, doubt in found.items()}
 
 
-def _is_constant(fit: AnswerFit) -> Codes:
+def _is_constant(fit: AnswerFit, loads: Codes) -> Codes:
     """One grade for all is right where the answers are alike, as when a check has taken out the wrong ones."""
     answer, grader = fit.pairs
-    loads, witnesses = np.bincount(grader), np.bincount(answer)[answer] - 1
+    witnesses = np.bincount(answer)[answer] - 1
     corrected = fit.grades - fit.graded.severity[grader]
     others = (np.bincount(answer, corrected)[answer] - corrected) / np.maximum(witnesses, 1)
     others_differ = _deviations(others, grader, witnesses > 0) > _DIFFERENCE
@@ -96,10 +98,14 @@ def length_effect(ranking: Ranking, reviews: pd.DataFrame) -> Effect | None:
     It is Theil and Sen's slope, the median over all pairs, since one collapsed answer of a single line would decide
     that of least squares.
     """
-    answers, fit = ranking.answers, ranking.fit
+    answers, fit = ranking.clusters, ranking.fit
     if not answers or not fit or len(answers.authors) < _FEWEST_FOR_A_SLOPE:
         return None
-    lengths = reviews.groupby(["question", "author"], observed=True).length.mean().to_dict()
+    lengths = (
+        reviews.groupby([reviews.get("cluster", reviews.question), "author"], observed=True)
+        .length.mean()
+        .to_dict()
+    )
     length = np.array([lengths[name] for name in answers.names])
     known = (length > 0) & (answers.reviews > 0)
     table = pd.DataFrame({"doublings": np.log2(length[known]), "quality": answers.quality[known]})
@@ -119,7 +125,7 @@ def own_question_effect(ranking: Ranking, own: Collection[tuple[str, str]]) -> E
     With x and y the residuals of being own and of quality under the contestants' fit, and w its weights, the effect
     is Σwxy / Σwx² (Frisch, Waugh and Lovell).
     """
-    answers, fit = ranking.answers, ranking.fit
+    answers, fit = ranking.clusters, ranking.fit
     if not own or not answers or not fit:
         return None
     is_own = np.array([name in own for name in answers.names], float)

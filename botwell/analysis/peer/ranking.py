@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from botwell.analysis.peer.answer_fit import AnswerFit, fit_answers
+from botwell.analysis.peer.clusters import pooled
 from botwell.analysis.peer.contestant_fit import ContestantFit, fit_contestants
 from botwell.analysis.peer.least_squares import Floats
 from botwell.analysis.peer.uncertainty import (
@@ -44,7 +45,7 @@ class Standing:
     worst_rank: int | None
     rank: int
     group: int  # ranks and chances hold within a group; 1 is the largest
-    questions: int
+    questions: int  # a cluster counts once, here and in every other count of questions
     reviews: int
     chance_best: float | None
     shortlisted: bool
@@ -65,6 +66,7 @@ class Ranking:
     # Those with no score for more than a tenth of the answers due from them: how many, and of how many.
     lacking: dict[str, tuple[int, int]] = field(default_factory=dict)
     answers: AnswerFit | None = None
+    clusters: AnswerFit | None = None  # `answers`, pooled; it is these that `fit` rests on
     fit: ContestantFit | None = None
     draws: Floats | None = None  # of the true scores, a row for each standing of the main group
 
@@ -80,7 +82,7 @@ class Ranking:
 
     @property
     def questions(self) -> int:
-        return len(self.answers.questions) if self.answers else 0
+        return len(self.clusters.questions) if self.clusters else 0
 
     @cached_property
     def severity(self) -> dict[str, float]:
@@ -105,7 +107,7 @@ class Ranking:
 
     def difference(self, a: str, b: str) -> Difference:
         """With one interval, not corrected for other pairs. Raises InputError where there is none to give."""
-        answers, fit = self.answers, self.fit
+        answers, fit = self.clusters, self.fit
         for name in (a, b):
             if name in self.unranked or not answers or name not in answers.authors:
                 raise InputError(f"{name} has no peer score: {self.unranked.get(name, _NO_GRADES)}.")
@@ -133,7 +135,8 @@ def peer_scores(reviews: pd.DataFrame, due: Iterable[tuple[str, str]] | None = N
     }
     if answers is None:
         return Ranking((), unranked, lacking)
-    fit = fit_contestants(answers)
+    clusters = pooled(answers)
+    fit = fit_contestants(clusters)
     component = fit.layout.component
     best_first = np.argsort(-fit.scores.round(9), kind="stable")
     groups = [best_first[component[best_first] == label] for label in np.unique(component)]
@@ -146,7 +149,7 @@ def peer_scores(reviews: pd.DataFrame, due: Iterable[tuple[str, str]] | None = N
         for number, members in enumerate(groups)
         for standing in _standings(answers, fit, members, draws[number], number + 1)
     ]
-    return Ranking(tuple(standings), unranked, lacking, answers, fit, draws[0] if draws else None)
+    return Ranking(tuple(standings), unranked, lacking, answers, clusters, fit, draws[0] if draws else None)
 
 
 def _lacking(due: set[tuple[str, str]], scored: set[tuple[str, str]]) -> dict[str, tuple[int, int]]:
@@ -177,7 +180,7 @@ def _draws(fit: ContestantFit, members: np.ndarray, is_lacking: list[bool]) -> F
 def _standings(
     answers: AnswerFit, fit: ContestantFit, members: np.ndarray, draws: Floats | None, group: int
 ) -> Iterator[Standing]:
-    questions, reviews = np.bincount(answers.author), np.bincount(answers.author, answers.reviews)
+    questions, reviews = np.bincount(fit.layout.author), np.bincount(answers.author, answers.reviews)
     floor, ceiling = _scale(answers)
     scores = fit.scores[members].round(9)
     if draws is not None:
@@ -222,7 +225,23 @@ def rank(reviews: pd.DataFrame) -> pd.DataFrame:
         raise InputError(
             "Each review needs a question, an author and a grader, and points that are a number or NaN."
         )
+    if "cluster" in reviews:
+        reviews = reviews.assign(cluster=_named_by_first_question(reviews))
     return as_table(peer_scores(reviews.assign(points=values)))
+
+
+def _named_by_first_question(reviews: pd.DataFrame) -> list[Hashable]:
+    """Each row's cluster. A question for which none is given is a cluster of its own."""
+    given = reviews.loc[reviews.cluster.notna() & ~reviews.cluster.isin([""]), ["question", "cluster"]]
+    given = given.drop_duplicates().astype(object)
+    if torn := given.question[given.question.duplicated()].tolist():
+        raise InputError(
+            f"Question {torn[0]} is in several clusters. Give each question one cluster, or none."
+        )
+    first = dict(
+        zip(given.question, given.groupby("cluster", sort=False).question.transform("first"), strict=True)
+    )
+    return [first.get(question, question) for question in reviews.question]
 
 
 def as_table(ranking: Ranking) -> pd.DataFrame:
