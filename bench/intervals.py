@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from bench.simulate import panel
+from bench.simulate import clustered_panel, panel
 from botwell.analysis.peer.ranking import least_gaps, peer_scores
 
 RUNS = 600
@@ -31,6 +31,16 @@ def figures(questions: int, per_answer: int | None, uneven: bool) -> tuple[float
     return tuple(np.mean(rows, axis=0))
 
 
+def clustered_coverage(clusters: int, per_answer: int | None) -> float:
+    """With six questions to a cluster."""
+    shares = []
+    for seed in range(RUNS, RUNS + RUNS // 3):
+        ranking = peer_scores(clustered_panel([3.3] * MODELS, clusters, 6, per_answer, seed))
+        mean = ranking.fit.scores.mean()
+        shares.append(np.mean([standing.low <= mean <= standing.high for standing in ranking.standings]))
+    return float(np.mean(shares))
+
+
 def main() -> int:
     met = []
     print(f"{MODELS} models, {RUNS} runs a figure (targets: cover 93% to 97%; split at most about 5%)")
@@ -42,6 +52,10 @@ def main() -> int:
             print(f"  {setting}: cover {covered:.1%}, split {split:.1%}, find a gap of {GAP} {found:.1%}")
             met.append(COVERAGE[0] <= covered <= COVERAGE[1] and split <= MOST_SPLIT)
             met.append(found >= LEAST_FOUND or (questions, per_answer) != (3, None))
+    for clusters, per_answer in product((3, 10), (None, 3)):
+        covered = clustered_coverage(clusters, per_answer)
+        print(f"{clusters} clusters of questions, {per_answer or 'all'} graders: cover {covered:.1%}")
+        met.append(COVERAGE[0] <= covered <= COVERAGE[1])
     return int(not all(met))
 
 

@@ -62,3 +62,25 @@ def panel(
         + chance.normal(0, NOISE, len(reviews))
     )
     return reviews.assign(points=points, length=chance.lognormal(8, 0.4, answers.shape)[question, author])
+
+
+def clustered_panel(
+    truth: Sequence[float], clusters: int, size: int, per_answer: int | None, seed: int, within: float = 1.0
+) -> pd.DataFrame:
+    """A model's answers in a cluster share a swing. `within` scales how its questions and answers differ."""
+    chance = np.random.default_rng(seed)
+    names = [f"m{number}" for number in range(len(truth))]
+    asked = [f"q{cluster}.{turn}" for cluster in range(clusters) for turn in range(size)]
+    reviews = layout(names, asked, per_answer, seed)
+    reviews["cluster"] = reviews.question.str.partition(".")[0]
+
+    def effect(deviation: float, *columns: str) -> np.ndarray:
+        group = reviews.groupby(list(columns)).ngroup().to_numpy()
+        return chance.normal(0, deviation, group.max() + 1)[group]
+
+    shared = effect(QUESTION, "cluster") + effect(2 * ANSWER, "cluster", "author")
+    own = effect(QUESTION, "question") + effect(2 * ANSWER, "question", "author")
+    grading = effect(GRADER, "grader") + chance.normal(0, NOISE, len(reviews))
+    return reviews.assign(
+        points=reviews.author.map(dict(zip(names, truth, strict=True))) + shared + within * own + grading
+    )

@@ -57,7 +57,8 @@ def load_run(path: str | os.PathLike[str]) -> "pd.DataFrame":
     """The reviews of a run folder, or of anything that `botwell import` reads.
 
     Columns: domain, category, question, author, grader, grade, points and length (the essay's, in characters).
-    A missing review has a row, with NaN for its points.
+    A missing review has a row, with NaN for its points. Where some questions count as one, such as copies of a
+    prompt, a column `cluster` names the first of each set.
     """
     from botwell.analysis.collect import collect, ranked_domains
     from botwell.engine.stored import open_run
@@ -69,6 +70,7 @@ def load_run(path: str | os.PathLike[str]) -> "pd.DataFrame":
 def rank(reviews: "pd.DataFrame") -> "pd.DataFrame":
     """Peer scores by model, best first, from the columns question, author, grader and points.
 
+    Questions with the same value in an optional column `cluster` count as one.
     Columns: score, low, high, best_rank and worst_rank; then group, questions, reviews, note, chance_best and
     shortlisted.
     Only models of the same group can be compared.

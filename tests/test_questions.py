@@ -22,7 +22,7 @@ def graded(grades, asked=None, answer=lambda q, name: f"{name} on {q}"):
     results = analyse(
         made_run(asked, grades, answer, lambda q, name, _: f"Grade: {grades[name][int(q) - 1]}")
     )
-    return results, questions.answer_scores(results.work, results.ranking)
+    return results, results.ranking.answer_scores
 
 
 def test_a_record_counts_letters_where_both_have_one_and_a_forfeit_as_an_f():

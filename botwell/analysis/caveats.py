@@ -179,9 +179,10 @@ def _unmatched(work: Work) -> Iterator[str]:
 
 
 def _repeats(work: Work) -> Iterator[str]:
-    asked = [question.repeats or question.id for domain in work.domains for question in domain.questions]
-    if repeated := [question for question, times in Counter(asked).items() if times > 1]:
-        yield f"Asked in more than one run, and counted once in the peer score: question {listed(repeated)}."
+    asked, distinct = len(work.clusters), len(set(work.clusters.values()))
+    if distinct < asked:
+        alike = "Copies of a question" if work.clusters == work.first_askings else "Questions of one cluster"
+        yield f"{alike} are counted once in the peer score, so these {asked:,} questions count as {distinct:,}."
 
 
 def _cut_off(work: Work) -> Iterator[str]:

@@ -1,8 +1,9 @@
 """From a run's calls to its answers and reviews, the missing ones included."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import pandas as pd
@@ -94,16 +95,25 @@ class Work:
     def forfeits(self) -> tuple[Answer, ...]:
         return tuple(answer for answer in self.answers if answer.forfeit)
 
-    @property
+    @cached_property
     def first_askings(self) -> dict[str, str]:
-        """The id that each question has in the peer score, where a repeated question counts once."""
-        return {asked.id: asked.repeats or asked.id for domain in self.domains for asked in domain.questions}
+        """For each question, the first that is a copy of it, which may be itself."""
+        return self._first_with_same(lambda asked: asked.messages or asked.repeats or asked.id)
+
+    @cached_property
+    def clusters(self) -> dict[str, str]:
+        """For each question, the first of those that count as one with it."""
+        return self._first_with_same(lambda asked: asked.cluster or (self.first_askings[asked.id],))
+
+    def _first_with_same(self, key: Callable[[Question], Hashable]) -> dict[str, str]:
+        first: dict[Hashable, str] = {}
+        return {q.id: first.setdefault(key(q), q.id) for domain in self.domains for q in domain.questions}
 
     def frame(self) -> pd.DataFrame:
         """One row for each of `reviews`, with NaN points where it is missing; then an F for each of `forfeits`."""
         lengths = {(a.question, a.author): len(a.text) for a in self.answers if a.call}
         places = {
-            asked.id: (domain.id, asked.category, asked.repeats or asked.id)
+            asked.id: (domain.id, asked.category, asked.id)
             for domain in self.domains
             for asked in domain.questions
         }
@@ -119,6 +129,8 @@ class Work:
         frame = pd.DataFrame(rows, columns=columns).astype({"points": float, "length": float})
         if any(review.own and review.author != review.grader for review in reviews):
             frame["own"] = [review.own for review in reviews]
+        if len(set(self.clusters.values())) < len(self.clusters):
+            frame["cluster"] = frame.question.map(self.clusters)
         return frame
 
 

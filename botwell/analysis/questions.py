@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from statistics import fmean
 from typing import Literal
 
 import numpy as np
@@ -34,19 +33,6 @@ class Pair:
     left: str
     right: str
     panel: Literal["left", "right", "tie"]
-
-
-def answer_scores(work: Work, ranking: Ranking) -> Scores:
-    """The ranking's, except that it pools the answers to a repeated question, and here each has its own."""
-    first = work.first_askings
-    repeated = {asked for later, earlier in first.items() if later != earlier for asked in (later, earlier)}
-    once = first.keys() - repeated
-    given = defaultdict(list, {(a.question, a.author): [0.0] for a in work.forfeits})
-    for review in work.reviews:
-        if review.question in repeated and review.points is not None and not review.own:
-            given[review.question, review.author].append(review.points - ranking.severity[review.grader])
-    pooled = {key: score for key, score in ranking.answer_scores.items() if key[0] in once}
-    return pooled | {key: min(max(fmean(points), 0.0), letters.TOP) for key, points in given.items()}
 
 
 def records(scores: Scores, contestants: Sequence[str], ranking: Ranking) -> Records:

@@ -111,6 +111,7 @@ class Question:
     check: Check | None = None
     written_by: str | None = None  # the model that wrote it, where the user did not
     notes: str | None = None  # for graders, on what a right answer holds
+    cluster: str | None = None  # shared by questions that count as one, such as a conversation's turns
 
     @property
     def text(self) -> str:

@@ -105,7 +105,7 @@ def _clusters(reviews: pd.DataFrame, questions: list[Any]) -> NDArray[Any] | Non
     if "cluster" not in reviews:
         return None
     cluster_of = dict(zip(reviews.question.tolist(), reviews.cluster.tolist(), strict=True))
-    return pd.Series([cluster_of[question] for question in questions], dtype=object).to_numpy()
+    return np.fromiter((cluster_of[question] for question in questions), object)
 
 
 def _means(keys: Codes, values: Floats) -> tuple[Codes, Floats]:

@@ -37,7 +37,7 @@ class PageData:
         self._results = results
         self.contestants, self.graders = tables.board_order(results), tables.grader_order(results)
         self.questions = {q.id: (q, domain) for domain in results.work.domains for q in domain.questions}
-        self._scores = questions.answer_scores(results.work, results.ranking)
+        self._scores = results.ranking.answer_scores
         ranked = [standing.model for standing in results.ranking.main_group]
         spot_checks = {
             "surest": questions.surest_pairs(results.work, self._scores, ranked),

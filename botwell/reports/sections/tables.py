@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from botwell.analysis.collect import Forfeit
 from botwell.analysis.peer.ranking import Standing
-from botwell.analysis.questions import answer_scores
 from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
 from botwell.datasets.messages import turns_in
@@ -156,7 +155,7 @@ class AnswerRow:
 def answer_rows(results: Results) -> list[AnswerRow]:
     """A refusal has a row with no text, and a missing answer has none."""
     prompts = {asked.id: prompt_cell(asked) for domain in results.domains for asked in domain.questions}
-    scores = answer_scores(results.work, results.ranking)
+    scores = results.ranking.answer_scores
     return [
         AnswerRow(
             each.question,
