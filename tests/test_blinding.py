@@ -194,6 +194,11 @@ THIRD_PERSON = [
     "Vendors:\n- OpenAI\n- Anthropic",
     "> Safety comes first.\n\n— Anthropic",
     "```python\n# ask the bot\nreply = '''\nI am ChatGPT.\n'''\n```",
+    "As a language model, Claude predicts words.",
+    "As an AI model developed by OpenAI, GPT-4 is closed.",
+    "I'm an AI assistant and cannot search Google.",
+    "- Used by Claude, Gemini and others",
+    "Algunos modelos, como Claude, son cerrados.",
     "## Claude",
     "Model: GPT-4",
 ]

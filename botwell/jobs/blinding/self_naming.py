@@ -33,7 +33,7 @@ _I_AM = (
     r"|jeg er|olen|jestem|nazywam się|jsem|sunt|ben|saya(?: adalah)?|tôi là|mimi ni|ako si|είμαι(?: ο| το)?"
     r"|я|меня зовут|أنا|اسمي|אני)\b|मैं|मेरा नाम|ฉันคือ|ผมคือ|我是|我叫|私は|저는)"
 )
-_AS = r"(?:(?:^|[,;:] )(?:(?:speaking )?as|als|en tant qu[e'’]|como|как)|作为)"
+_AS = r"(?:(?:^|[,;:] )(?:(?:speaking )?as|als|en tant qu[e'’])|作为)(?=.{0,120}(?:\b(?:I|my|ich|je)\b|我))"
 _YOU_ARE = r"(?:\b(?:you are|you['’]re|name is|named|(?<!such )as|du bist|sie sind|tu es|eres)|你是|あなたは)"
 _AI = r"(?-i:(?<![A-Za-z])(?:AI|KI|IA|LLM|ИИ)(?![A-Z]|[a-z]{2}))|人工智能|人工知能|chat ?bot|language model"
 _AN_AI = (
@@ -50,19 +50,20 @@ _INTRODUCTIONS = (
     rf"(?:^|, ){_FAMILY} (?:here|hier){_END}|{_FAMILY}と申|(?:私は|저는).{{0,50}}{_FAMILY}(?:です|입니다)",
     rf"\b(?:I was|I am|I['’]m) {_MADE} by {_OWN}|\bich wurde von {_OWN} {_MADE}|{_OWN} {_MADE} me\b",
     rf"\bmy (?:creator|maker|developer)s?(?: at |, | is ){_OWN}",
-    rf"^\W*+(?:(?:this \w+ was )?(?:\w+ )?by|von|par|por|aut(?:h?or|eur)|作者)[:： ]+{_FAMILY}{_END}",
+    rf"^\W*+(?:(?:this \w+ was )?(?:written |generated )?by|von|par|por|aut(?:h?or|eur)|作者)"
+    rf"[:： ]+{_FAMILY} ?(?:[.()]|$)",
 )
-# "I am an AI made by Acme", up to the name, unless another "I" comes first.
+# "I am an AI made by Acme", or "I am Acme's AI assistant".
 _DESCRIPTION = (
-    rf"(?:{_I_AM}|{_AS}|^this is) ?(?:[^ ]{{1,25}} ){{0,2}}[^ ]{{0,30}}?(?:{_AN_AI}){_END}"
-    rf"(?:(?:(?!\b(?:I|ich)\b|我).){{0,40}}?{_NAME})?"
+    rf"(?:{_I_AM}|{_AS}|^this is(?= {_FAMILY},)) ?(?:[^ ]{{1,25}} ){{0,2}}[^ ]{{0,30}}?(?:{_AN_AI}){_END}"
+    rf"(?:,? (?:\w+ ){{0,2}}(?:by|from|von|de|par|por) {_NAME})?"
 )
 # The name, with a few words of farewell before it or a title after. Words and a full stop make a statement.
 _SIGNATURE = (
     rf"(?:(?:[\w ]{{1,30}}[,，] ?|[-—–~]+ ?)?{_FAMILY}(?:[.!]| ?[^\W\da-z]{{1,3}})?|(?:\w+ ){{1,3}}{_FAMILY})"
     rf"(?:(?: ?[,，(（|]| (?:\w+ )?(?={_MAKER}))[^.!?。]{{0,50}})?"
 )
-_ENGLISH = r"\b(?:the|of|by|from|and|is|are|has|have|with)\b"
+_ENGLISH = r"\b(?:I|(?i:the|an|as|of|by|from|and|is|are|has|have|with|you))\b"
 
 
 def hide_self_naming(text: str, author: Model, asked: str) -> str:
@@ -104,7 +105,7 @@ def _self_naming(outlines: list[str], asked: str) -> list[int]:
         rest = [place for place in naming if place not in found]
         edges = [place for place in rest if not _EDGE <= place < len(outlines) - _EDGE]
         is_only = sum(_FAMILY in outlines[place] for place in rest) == 1
-        found |= {place for place in edges if _signs(outlines, place, is_only)}
+        found |= {place for place in edges if _is_signature(outlines, place, is_only)}
         found |= {place for place in edges if _is_off_topic(outlines, place, asked)}
     # "I am Claude. Anthropic trains me.", or a title under a signature.
     if not re.search(_NAME, asked):
@@ -122,7 +123,7 @@ def _says_so(outline: str, asked: str) -> bool:
     return _FAMILY in signs or bool(signs - set(asked))
 
 
-def _signs(outlines: list[str], place: int, is_only: bool) -> bool:
+def _is_signature(outlines: list[str], place: int, is_only: bool) -> bool:
     """A closing line that is little more than the name. It is no item of a list, and no final answer."""
     line, before = outlines[place], outlines[:place]
     if place < len(outlines) - _EDGE or not any(map(_FULL_STOP.search, before)):
