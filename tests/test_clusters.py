@@ -14,7 +14,7 @@ from botwell.analysis.decision import more_questions
 from botwell.analysis.graders import grader_figures
 from botwell.analysis.peer.ranking import peer_scores
 from botwell.analysis.results import analyse
-from botwell.policies.contenders import is_decided
+from botwell.policies.field import is_decided
 from tests.driver import THREE
 from tests.made_runs import asking, made_run
 

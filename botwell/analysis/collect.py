@@ -295,4 +295,10 @@ def answers_due(work: Work, setup: Setup) -> set[tuple[str, str]]:
         takers = Counter(question for question, _ in due)
         common = [question for question, count in takers.items() if 2 * count > len(work.authors)]
         due |= {(question, author) for question in common for author in work.authors}
-    return due
+    if len(set(first.values())) == len(first):
+        return due
+    # A score on any copy of a question makes good the others.
+    scored = [(r.question, r.author) for r in work.reviews if r.points is not None and not r.own]
+    scored += [(answer.question, answer.author) for answer in work.forfeits]
+    copies = {(first[question], author): (question, author) for question, author in scored}
+    return {copies.get(answer, answer) for answer in due}
