@@ -1,6 +1,7 @@
 """Copies of a prompt, and other questions of one cluster, are one question's worth of evidence."""
 
 import json
+import shutil
 from dataclasses import astuple, replace
 from pathlib import Path
 
@@ -140,7 +141,7 @@ def test_a_copy_makes_good_a_missing_answer_and_another_turn_does_not(prompts, l
     assert analyse(replace(run, calls=calls)).ranking.lacking == lacking
 
 
-def test_a_stored_run_with_copies_is_counted_alike_by_compare_and_by_rank(botwell):
+def test_a_stored_run_with_copies_is_counted_alike_by_compare_by_rank_and_from_its_exports(botwell):
     rows = [f"{number},Question {number % 2}?" for number in range(6)]
     Path("tasks.csv").write_text("\n".join(["id,prompt", *rows]))
     run = botwell(*THREE, "--prompts", "tasks.csv")
@@ -148,6 +149,9 @@ def test_a_stored_run_with_copies_is_counted_alike_by_compare_and_by_rank(botwel
     compared = botwell("compare", "alder", "birch", "--json", "--margin", 4)
     assert json.loads(compared.out)["questions"] == 2
     assert set(api.rank(api.load_run(run.folder)).questions) == {2}
+    for export in ("reviews.csv", "results.xlsx", "full_results.json"):
+        alone = shutil.copy(run.folder / export, ".")
+        assert set(api.rank(api.load_run(alone)).questions) == {2}, export
 
 
 @pytest.mark.parametrize("blank", [None, np.nan, ""])

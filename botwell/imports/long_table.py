@@ -11,7 +11,7 @@ from botwell.imports.sheet_cells import Mark, clean, grade_at, name_key, review_
 from botwell.record import Assignments, Domain, Question, Run, Source
 
 _REQUIRED = ("author", "grader", "grade")
-_COLUMNS = (*_REQUIRED, "question", "domain", "category", "feedback")
+_COLUMNS = (*_REQUIRED, "question", "domain", "category", "cluster", "feedback")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class _Line:
     domain: str
     question: str
     category: str
+    cluster: str
     author: str
     grader: str
     grade: str | Mark
@@ -90,6 +91,7 @@ def _lines(table: Table, default_domain: str) -> Iterator[_Line]:
             domains.setdefault(domain.casefold(), domain),
             labels.get("question", ""),
             labels.get("category", ""),
+            labels.get("cluster", ""),
             author,
             grader,
             grade_at(table, row, columns["grade"], author),
@@ -120,8 +122,13 @@ def _questions(table: Table, lines: Sequence[_Line], ids: dict[str, str]) -> dic
                 f"question has {category!r}. Give each question one category."
             )
         categories[line.domain, line.question] = category
+    clusters = {(line.domain, line.question): line.cluster for line in lines if line.cluster}
     prefixed = any(not own or uses > 1 for own, uses in Counter(own for _, own in categories).items())
     return {
-        (domain, own): Question(f"{ids[domain]}:{own or 1}" if prefixed else own, category=category or None)
+        (domain, own): Question(
+            f"{ids[domain]}:{own or 1}" if prefixed else own,
+            category=category or None,
+            cluster=clusters.get((domain, own)),
+        )
         for (domain, own), category in categories.items()
     }

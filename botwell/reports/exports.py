@@ -48,9 +48,11 @@ def reviews_table(results: Results) -> Table:
             number(review.points),
             " and ".join(what for what, is_cut in cut.items() if is_cut),
             review.why_missing or "",
+            work.clusters[review.question],
             review.feedback,
         ]
 
     by_rule = [Review(a.question, a.author, BY_RULE, letter="F", points=0.0) for a in work.forfeits]
     headers = ["domain", "question", "category", "author", "grader", "grade", "points", "cut_off"]
-    return Table([*headers, "why_missing", "feedback"], list(map(row, [*work.reviews, *by_rule])))
+    table = Table([*headers, "why_missing", "cluster", "feedback"], list(map(row, [*work.reviews, *by_rule])))
+    return table if "cluster" in results.frame else table.without("cluster")
