@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -10,7 +11,9 @@ from hypothesis import strategies as st
 
 from botwell.datasets.prompts import prompts_from_rows, read_prompts
 from botwell.errors import InputError
-from botwell.record import Message
+from botwell.grading.checks import passes
+from botwell.record import Check, Message
+from tests.workbooks import save_csv
 
 ASK = {"role": "user", "content": "Why?"}
 CHAT = [{"role": "system", "content": "Be kind."}, ASK]
@@ -34,8 +37,24 @@ FLAT = {
         "So.",
     ),
     "Inspect": ({"input": "Why?", "choices": ["So", "No"], "target": "A"}, LETTERED, "A"),
-    "MMLU": ({"question": "Why?", "choices": ["So", "No"], "answer": 1}, LETTERED, "B"),
+    "MMLU": ({"question": "Why?", "choices": ["So", "No"], "answer": 0}, LETTERED, "A"),
     "MMLU in columns": ({"Question": "Why?", "A": "So", "B": "No", "Answer": "A"}, LETTERED, "A"),
+    "positions in columns": ({"Question": "Why?", "A": "So", "B": "No", "Answer": 2}, LETTERED, "B"),
+    "a stated start": ({"question": "Why?", "choices": ["So", "No"], "answer_from_0": 1}, LETTERED, "B"),
+    "a number in an option": (
+        {"question": "Far?", "choices": ["9 m", "15 m"], "answer": 15},
+        "Far?\n\nA. 9 m\nB. 15 m",
+        "15",
+    ),
+    "labelled options": ({"question": "Why?", "options": ["A)So", "B) No"], "answer": "B"}, LETTERED, "B"),
+    "labelled columns": ({"question": "Why?", "A": "(A) So", "B": "(B) No", "answer": "B"}, LETTERED, "B"),
+    "options like labels": (
+        {"question": "Which?", "options": ["A. thaliana", "E. coli"]},
+        "Which?\n\nA. A. thaliana\nB. E. coli",
+        None,
+    ),
+    "SVAMP": ({"Question": "How many?", "Body": "Ann has 3.", "Answer": 3}, "Ann has 3.\n\nHow many?", "3"),
+    "BFCL": ({"question": [CHAT, [ASK]], "function": [{"name": "f"}]}, KIND, None),
     "ARC": (
         {"question": "Why?", "choices": {"text": ["So", "No"], "label": ["A", "B"]}, "answerKey": "A"},
         LETTERED,
@@ -157,6 +176,144 @@ def test_numbered_choices(read, answers, references):
     assert [question.reference for question in file.questions] == list(references)
 
 
+OPTIONS = ["So", "No", "Eh"]
+IN_A_LIST, IN_COLUMNS = {"choices": OPTIONS}, dict(zip("ABC", OPTIONS, strict=True))
+LAYOUTS = [
+    (IN_A_LIST, None),
+    (IN_A_LIST, "{{question}}\n\n{{choices}}"),
+    (IN_COLUMNS, None),
+    (IN_COLUMNS, "{{question}}\n\nA. {{A}}\nB. {{B}}\nC. {{C}}"),
+    ({"choices": np.array(OPTIONS)}, None),
+    (
+        {"option1": "1) So", "option2": "2) No", "option3": "3) Eh"},
+        "{{question}}\n\nA. {{option1}}\nB. {{option2}}\nC. {{option3}}",
+    ),
+]
+
+
+def with_positions(options, answers):
+    return pd.DataFrame([{"question": "Why?", **options, "answer": each} for each in answers]).to_csv()
+
+
+@pytest.mark.parametrize(("options", "template"), LAYOUTS)
+@pytest.mark.parametrize(("answers", "letters"), [([1, 0], "BA"), ([2, 3], "BC"), ([3, None], ["C", None])])
+def test_a_position_becomes_its_letter(read, options, template, answers, letters):
+    file = read(with_positions(options, answers), "p.csv", template=template)
+    assert asked(file) == [(f"{LETTERED}\nC. Eh", letter) for letter in letters]
+
+
+@pytest.mark.parametrize(("options", "template"), LAYOUTS)
+@pytest.mark.parametrize(
+    ("answers", "message"),
+    [
+        ([1, 2], "row 2: the 'answer' of 1 is B if .* from 0, and A if from 1.* 'answer from 0'"),
+        ([0, 3], "from 0, it names none in .*row 3. Counted from 1, it names none in .*row 2"),
+    ],
+)
+def test_positions_whose_start_cannot_be_told_are_refused(read, options, template, answers, message):
+    with pytest.raises(InputError, match=message):
+        read(with_positions(options, answers), "p.csv", template=template)
+
+
+def test_a_templates_other_letters_are_no_options(read):
+    assert asked(read("a,b,answer\n7,6,1\n", "p.csv", template="{{a}} - {{b}}?")) == [("7 - 6?", "1")]
+
+
+@pytest.mark.parametrize(
+    ("cell", "check", "reference", "notes"),
+    [
+        ("icontains:hola", Check("icontains", "hola"), None, None),
+        ("equals: {{question}}", Check("equals", "Why?"), "Why?", None),
+        ("contains-any:a, b", Check("contains", "a", ("b",)), None, None),
+        ("contains-all:a,b", Check("contains", "a", also=(Check("contains", "b"),)), None, None),
+        ("is-json", Check("is-json"), None, None),
+        ("similar(0.8):So", None, "So", None),
+        ("llm-rubric: Is kind", None, None, "Is kind"),
+        ("Note: so", None, "Note: so", None),
+        ("not-contains:sorry", None, None, None),
+        ("python: len(output) < 9", None, None, None),
+        ("contains:file://words.txt", None, None, None),
+    ],
+)
+def test_promptfoos_cells(read, cell, check, reference, notes):
+    [question] = read(f'question,__expected\nWhy?,"{cell}"\n', "p.csv").questions
+    assert (question.check, question.reference, question.notes) == (check, reference, notes)
+
+
+ASSERTIONS = """
+- vars: {question: Greet me.}
+  options: {provider: judge}
+  assert:
+  - {type: icontains, value: hola}
+  - {type: is-json, value: {type: array, minItems: 1}}
+  - {type: llm-rubric, value: Is warm.}
+  - {type: contains, value: x, transform: output.y}
+  - {type: latency, threshold: 100}
+"""
+
+
+@pytest.mark.parametrize(("answer", "is_right"), [('["Hola"]', True), ("Hola", False), ('["Hi"]', False)])
+def test_all_of_promptfoos_assertions_must_pass(read, answer, is_right):
+    assert passes(read(ASSERTIONS, "p.yaml").questions[0].check, answer) is is_right
+
+
+def test_promptfoos_other_assertions_are_notes_or_named(read):
+    file = read(ASSERTIONS, "p.yaml")
+    assert (file.questions[0].text, file.questions[0].notes) == ("Greet me.", "Is warm.")
+    assert "Assertions not used: 'contains' and 'latency'." in file.description
+
+
+def test_assertions_under_a_threshold_are_no_checks(read):
+    assert read(f"{ASSERTIONS}  threshold: 0.5", "p.yaml").questions[0].check is None
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ([["id", "input", "expected"], ["1", '"Caf\\u00e9?\\nSay."', '"Lima"']], ("Café?\nSay.", "Lima")),
+        ([["id", "input", "expected"], ["first", '"Where?"', '"Lima"']], ("Where?", "Lima")),
+        ([['"input"', '"expected"'], ['"Where?"', "null"]], ("Where?", None)),
+        ([["input", "expected"], ["Quote it.", '"Lima"']], ("Quote it.", '"Lima"')),
+    ],
+)
+def test_an_export_of_json_strings_loses_its_quotes(tmp_path, rows, expected):
+    assert asked(read_prompts(save_csv(tmp_path / "p.csv", rows))) == [expected]
+
+
+LONG = "The parcel left the depot on Monday, and has not been seen by anyone since then."
+
+
+@pytest.mark.parametrize(
+    ("row", "template", "unsent"),
+    [
+        ({"prompt": "Who?", "Context": "Ann ran."}, None, ("Context",)),
+        ({"question": "Who?", "context": "Ann ran."}, "{{question}}", ("context",)),
+        ({"question": "Who?", "dossier": LONG}, None, ("dossier",)),
+        ({"question": "Translate the slogan.", "slogan": "Go!"}, None, ("slogan",)),
+        ({"messages": CHAT, "tools": [{"name": "f"}], "image": "a.png"}, None, ("tools", "image")),
+        ({"prompt": "Ann ran. Who?", "context": "Ann ran.", "choices": ["Ann", "Who"]}, None, ()),
+        ({"question": "Who?", "explanation": LONG, "source": LONG, "level": "easy"}, None, ()),
+        (FLAT["Alpaca"][0], None, ()),
+    ],
+)
+def test_unused_columns_that_look_like_part_of_the_task(read, row, template, unsent):
+    assert read([row], template=template).unsent_columns == unsent
+
+
+@pytest.mark.parametrize(
+    ("template", "cell", "rows", "limit"),
+    [
+        ("x" * 240_000 + "{{text}}", "y", 10_000, "100,000,000"),
+        ("{{text}}" * 400, "y" * 1000, 1000, "100,000,000"),
+        ("{{text}}" * 30_000, "y" * 400_000, 1, "500,000"),
+    ],
+    ids=["a long template", "long once filled", "one huge prompt"],
+)
+def test_a_template_cannot_multiply_past_the_limits(template, cell, rows, limit):
+    with pytest.raises(InputError, match=f"limit of {limit} characters"):
+        prompts_from_rows([{"text": cell}] * rows, template=template)
+
+
 def test_a_cell_holds_a_conversation_but_other_json_stays_text(read):
     cells = [json.dumps(CHAT), '[{"role": "admin"}]', "[1, 2]"]
     file = read(pd.DataFrame({"prompt": cells}).to_csv(index=False), "p.csv")
@@ -264,6 +421,9 @@ NAMES = st.sampled_from(
         "parts",
         "type",
         "value",
+        "__expected",
+        "options",
+        "answer from 1",
     ]
 )
 VALUES = st.recursive(

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from botwell.datasets.prompts import MAX_CHARACTERS, MAX_PROMPTS, read_prompts
+from botwell.datasets.messages import MAX_CHARACTERS
+from botwell.datasets.prompts import MAX_PROMPTS, read_prompts
 from botwell.errors import InputError
 from botwell.record import Message, Question
 from tests.workbooks import save_csv, save_xlsx
@@ -81,8 +82,11 @@ def test_one_column_is_never_split(read):
     assert [question.id for question in questions] == ["1", "2", "3"]
 
 
-def test_table_pasted_from_a_chat(read):
-    assert texts(read("```csv\nprompt\nWhy?\n```\n")) == ["Why?"]
+@pytest.mark.parametrize(
+    ("kind", "text"), [("csv", "prompt\nWhy?"), ("json", '[\n"Why?"]'), ("yaml", "- Why?")]
+)
+def test_a_file_pasted_from_a_chat(read, kind, text):
+    assert texts(read(f"```{kind}\n{text}\n```\n", f"p.{kind}")) == ["Why?"]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from botwell.datasets.answers import SuppliedAnswer, questions_in, read_answers
 from botwell.datasets.prompts import prompts_from_rows, read_prompts
 from botwell.engine.stored import open_run
 from botwell.errors import InputError
-from botwell.record import Check
+from botwell.record import Check, ToolCall
 from tests.driver import THREE
 
 NAMED = prompts_from_rows(
@@ -35,6 +35,29 @@ def texts(file):
         ("a.csv", "ID;Answer\nsea;Rocks\nsky;Light\n"),
         ("a.csv", "question,response\nWhy  salt?,Rocks\nWhy blue?,Light\n"),
         ("a.csv", "id,prompt,answer\n1,Why salt?,Rocks\nsky,,Light\n"),
+        ("a.csv", "id,answer,pred,model_outputs\nsea,R,R,Rocks\nsky,L,L,Light\n"),
+        ("a.csv", "id,answer,pred\nsea,R,Rocks\nsky,L,Light\n"),
+        ("a.csv", 'id,answer\n"""sea""","""Rocks"""\n"""sky""","""Light"""\n'),
+        (
+            "a.jsonl",  # MT-bench's, and Arena-Hard's first version
+            [
+                {"question_id": "sea", "answer_id": "x", "choices": [{"turns": ["Rocks", "Again"]}]},
+                {"question_id": "sky", "answer_id": "y", "choices": [{"turns": [{"content": "Light"}]}]},
+            ],
+        ),
+        (
+            "a.jsonl",  # Arena-Hard's
+            [
+                {
+                    "uid": uid,
+                    "messages": [
+                        {"role": "user", "content": ask},
+                        {"role": "assistant", "content": {"thought": "Hm.", "answer": reply}},
+                    ],
+                }
+                for uid, ask, reply in [("sea", "Why salt?", "Rocks"), ("sky", "Why blue?", "Light")]
+            ],
+        ),
         ("a.yaml", "answers:\n- {id: sky, output: Light}\n- {id: sea, output: Rocks}"),
         (
             "a.jsonl",
@@ -75,8 +98,9 @@ def test_a_row_number_does_not_outweigh_the_prompt(save):
 
 def test_a_changed_prompt_and_an_empty_answer_are_named(save):
     file = read_answers(save("id,prompt,answer\nsky,Why so blue?,Light\nsea,Why salt?,\n"), None, NAMED)
-    assert texts(file) == {"sky": "Light"}
-    assert "empty: row 3 ('sea')" in file.warnings[0] and "not the question's: row 2" in file.warnings[1]
+    assert texts(file) == {"sky": "Light", "sea": ""}
+    assert "an F, since the answer is empty: row 3 ('sea')" in file.warnings[0]
+    assert "not the question's: row 2" in file.warnings[1]
 
 
 def test_authors_costs_and_latencies(save):
@@ -93,6 +117,14 @@ def test_authors_costs_and_latencies(save):
     assert "Not used: 'note'" in file.description
 
 
+def test_a_decimal_comma_settles_the_other_numbers(save):
+    file = read_answers(save("id;answer;cost;latency_ms\nsky;A;0,25;1.500\nsea;B;1,125;820\n"), None, NAMED)
+    assert [(answer.cost, answer.latency) for answer in file.answers] == [
+        (0.25, 1.5),
+        (1.125, pytest.approx(0.82)),
+    ]
+
+
 def test_an_answer_that_is_json_stays_json(save):
     path = save('{"id": "sky", "output": {"nm": 450.0, "ok": true}}', "a.jsonl")
     assert texts(read_answers(path, None, NAMED)) == {"sky": '{"nm": 450.0, "ok": true}'}
@@ -107,6 +139,14 @@ def test_an_answer_that_is_json_stays_json(save):
         ("id,answer\nx,Light\n", "No answer in .* matches"),
         ("id,words\n1,Light\n", "no answers. Its columns are 'id' and 'words'"),
         ("id,answer,response\n1,Light,Dust\n", "any of 'answer' and 'response'"),
+        (
+            "id,answer,gpt4_output\n1,Light,Dust\n",
+            "'answer' may hold the right answers and 'gpt4_output' the",
+        ),
+        ("id,output,pred\n1,Light,Dust\n", "any of 'output' and 'pred'"),
+        ("id,answer,model_outputs\n1,Light,\n", "any of 'answer' and 'model_outputs'"),
+        ("id,answer,pred,reference\n1,Light,L,L\n", "any of 'answer' and 'pred'"),
+        ("id,answer,latency_ms\n1,Light,1.500\n", "row 2: the latency"),
         ("id,answer,cost\n1,Light,-1\n", "row 2: the cost is '-1'"),
         ("id,answer,cost\n1,Light,2 €\n", "row 2: the cost"),
         ('id,answer,latency\n1,Light,"1,234"\n', "row 2: the latency"),
@@ -133,6 +173,64 @@ def test_the_questions_come_from_the_answers_which_are_no_references(save):
     assert questions_in(save("prompt,answer\n2+2?,5\n")).questions[0].reference is None
     with pytest.raises(InputError, match="has no prompts"):
         questions_in(save("id,answer\n1,5\n"))
+
+
+def test_the_key_beside_an_output_is_the_reference(save):
+    path = save("question,answer,model_outputs\n2+2?,4,It is 5.\n")
+    assert questions_in(path).questions[0].reference == "4"
+
+
+@pytest.mark.parametrize("name", ["out.json", "out.jsonl"])
+def test_promptfoos_results(save, name):
+    results = [
+        {
+            "id": f"uuid-{number}",
+            "provider": provider,
+            "prompt": {"raw": json.dumps([{"role": "user", "content": "Why salt?"}]), "label": "{{q}}"},
+            "vars": {"q": "Why salt?"},
+            "testCase": {"assert": [{"type": "icontains", "value": "rock"}]},
+            "response": response,
+            "latencyMs": 500,
+            "cost": cost,
+        }
+        for number, (provider, response, cost) in enumerate(
+            [
+                ({"id": "a:b", "label": ""}, {"output": "Rocks"}, 0.25),
+                ({"id": "a:c", "label": "Cedar"}, {"output": "Tears", "cached": True}, 0),
+            ]
+        )
+    ]
+    whole = json.dumps({"evalId": "e", "results": {"version": 3, "results": results}, "config": {}}, indent=1)
+    path = save(results if name == "out.jsonl" else whole, name)
+    [question] = questions_in(path).questions
+    assert (question.text, question.check) == ("Why salt?", Check("icontains", "rock"))
+    assert read_answers(path, None, NAMED).answers == (
+        SuppliedAnswer("a:b", "sea", "Rocks", 0.25, 0.5),
+        SuppliedAnswer("Cedar", "sea", "Tears", None, None),
+    )
+
+
+@pytest.mark.parametrize("rows", [500, 1001])
+def test_an_author_for_each_row_is_refused(save, rows):
+    path = save("prompt,author,answer\n" + "".join(f"Why {n}?,user {n},So.\n" for n in range(rows)))
+    with pytest.raises(
+        InputError, match=f"has {rows:,} authors.* limit is 1,000 authors, and 200,000 answers"
+    ):
+        read_answers(path, None, questions_in(path).questions)
+
+
+@pytest.mark.parametrize("arguments", ['{"depth": 3}', {"depth": 3}])
+@pytest.mark.parametrize("column", ["messages", "response", "output"])
+def test_a_message_keeps_both_its_text_and_its_tool_calls(save, column, arguments):
+    call = {"id": "c", "type": "function", "function": {"name": "dive", "arguments": arguments}}
+    reply = {"role": "assistant", "content": "I will look.", "tool_calls": [call]}
+    values = {
+        "messages": [{"role": "user", "content": "Why salt?"}, reply],
+        "response": {"choices": [{"message": reply}]},
+        "output": reply,
+    }
+    [answer] = read_answers(save([{"id": "sea", column: values[column]}], "a.jsonl"), None, NAMED).answers
+    assert (answer.text, answer.tool_calls) == ("I will look.", (ToolCall("dive", '{"depth": 3}', "c"),))
 
 
 def test_answers_that_are_their_own_references_are_pointed_out(save):

@@ -6,25 +6,41 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from botwell.datasets.columns import ID_NAMES, KNOWN_NAMES, PROMPT_NAMES, Columns, find_columns
+from botwell.datasets.columns import ID_NAMES, KNOWN_NAMES, PROMPT_NAMES, REFERENCES, Columns, find_columns
 from botwell.datasets.files import Wanted, read_rows
-from botwell.datasets.messages import read_messages, read_task
+from botwell.datasets.messages import content_text, read_messages, read_task
 from botwell.datasets.prompts import CheckReader, PromptFile, prompts_in
-from botwell.datasets.rows import Entry, Rows, as_text, is_filled
+from botwell.datasets.rows import Entry, Rows, as_text, is_filled, is_words, unpacked
 from botwell.datasets.text import MEGABYTE
 from botwell.errors import InputError
 from botwell.grading.numbers import only_number
 from botwell.loose_json import dig
-from botwell.record import Message, Question
+from botwell.record import Message, Question, ToolCall
 from botwell.wording import counted, excerpt, listed
 
 MAX_BYTES = 200 * MEGABYTE
 MAX_ANSWERS = 200_000
+MAX_AUTHORS = 1_000
 
-_ANSWERS = (
-    *("answer", "response", "reply", "output", "completion", "prediction", "actual output", "model answer"),
-    *("model output", "model response", "generated answer"),
+# Only a model's output goes by these names. A whole reply comes before the answer that was taken from it.
+_OUTPUTS = (
+    *(
+        "model output",
+        "model outputs",
+        "model response",
+        "model responses",
+        "actual output",
+        "generated answer",
+    ),
+    *("generated text", "generation", "prediction", "predictions", "predicted answer", "pred"),
+)
+# A data set's right answers go by these too.
+_ANSWERS = ("answer", "response", "reply", "output", "completion", "model answer")
+_OTHER_OUTPUT = re.compile(
+    r"(?!(?:expected|gold|golden|correct|incorrect|ideal|true|reference|best|preferred|target|has|num) )"
+    r"(?:.* )?(?:answer|output|response|reply|completion|generation|generated|pred|prediction|predicted)s?"
 )
 # Each with what one of its units is in dollars or seconds.
 _COSTS = {"cost": 1.0, "cost usd": 1.0}
@@ -32,6 +48,8 @@ _LATENCIES = {"latency": 1.0, "latency s": 1.0, "latency seconds": 1.0, "latency
 _COST_SIGNS = {"$": 1.0, "us$": 1.0, "usd": 1.0}
 _LATENCY_SIGNS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 0.001}
 _AMOUNT = re.compile(r"([a-z$]*) ?([\d.].{0,39}?) ?([a-z$]*)")
+_DECIMAL_COMMA = re.compile(r"\b0,\d|,(?:\d\d?|\d{4,})(?![\d.,])")
+_NO_REPLY = Message("assistant", "")
 _MOST = 10**12
 _UNKNOWN = ("", "n/a", "#n/a", "na", "nan", "null", "none", "unknown", "-", "–", "—", "?")
 
@@ -40,9 +58,10 @@ _UNKNOWN = ("", "n/a", "#n/a", "na", "nan", "null", "none", "unknown", "-", "–
 class SuppliedAnswer:
     author: str
     question: str  # its id
-    text: str
+    text: str  # an empty one is an F
     cost: float | None  # US dollars
     latency: float | None  # seconds
+    tool_calls: tuple[ToolCall, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -95,7 +114,8 @@ def read_answers(path: Path, name: str | None, questions: Iterable[Question]) ->
     """An author is the row's own, else `name`, else the file's stem."""
     index = _Index(questions)
     rows, output, columns = _read(path)
-    ids, cost, latency = _id_column(rows, index.by_id), rows.first(_COSTS), rows.first(_LATENCIES)
+    _require_few_authors(rows, len(index.by_id))
+    ids = _id_column(rows, index.by_id)
     if not ids and not columns:
         raise InputError(
             f"{path} does not say which question each answer is for, and their order is not trusted. "
@@ -104,27 +124,26 @@ def read_answers(path: Path, name: str | None, questions: Iterable[Question]) ->
     answers: list[SuppliedAnswer] = []
     places: dict[tuple[str, str], str] = {}  # by author and question
     unmatched, empty, reworded, matched_by = [], [], [], set()
-    for entry in rows.entries:
+    for entry, usage in zip(rows.entries, _usage(rows), strict=True):
         messages, reply = _task(entry, columns)
         row_id, author = entry.text(ids), " ".join(entry.text("author").split()) or name or path.stem
-        text = _answer_text(entry, output) if output else reply
-        usage = _amount(entry, cost, _COSTS, _COST_SIGNS), _amount(entry, latency, _LATENCIES, _LATENCY_SIGNS)
-        label = row_id or (messages[-1].content if messages else text)
+        answer = _answer(entry, output) if output else reply or _NO_REPLY
+        label = row_id or (messages[-1].content if messages else answer.text)
         place = f"{entry.place.rpartition(', ')[2]} ({excerpt(label)})"
         question = index.match(entry.place, row_id, messages)
         if question is None:
             unmatched.append(place)
-        elif not text.strip():
-            empty.append(place)
         elif (author, question) in places:
             raise InputError(
                 f"{entry.place} answers question {question} for {author}, as {places[author, question]} does. "
                 "Remove one, or tell them apart in an 'author' column."
             )
         else:
-            answers.append(SuppliedAnswer(author, question, text, *usage))
+            answers.append(SuppliedAnswer(author, question, answer.content, *usage, answer.tool_calls))
             places[author, question] = place
             matched_by.add("id" if row_id == question else "prompt")
+            if not answer.text.strip():
+                empty.append(place)
             if messages and question not in index.with_text(messages):
                 reworded.append(place)
     if not answers:
@@ -137,13 +156,14 @@ def read_answers(path: Path, name: str | None, questions: Iterable[Question]) ->
     origin = rows.named([output]) if output else "the assistant's last turn"
     sentences = [
         f"{path}: {counted(len(answers), 'answer')} by {authors}, from {origin},",
-        f"matched by {' or '.join(sorted(matched_by))}." + ("" if cost else " Their cost is unknown."),
+        f"matched by {' or '.join(sorted(matched_by))}."
+        + ("" if rows.first(_COSTS) else " Their cost is unknown."),
         *_about_questions(rows, output).unused({ids, *(columns.used if columns else ())}),
         *rows.notes,
     ]
     doubts = {
         "Left out, since no question has its id or prompt": unmatched,
-        "Left out, since the answer is empty": empty,
+        "Counted as an F, since the answer is empty": empty,
         "Matched by id, though the prompt is not the question's": reworded,
     }
     warnings = [f"{path}: {doubt}: {listed(where)}." for doubt, where in doubts.items() if where]
@@ -168,11 +188,12 @@ def questions_in(path: Path, *, check: str | None = None) -> PromptFile:
 
 def _read(path: Path) -> tuple[Rows, str | None, Columns | None]:
     """The rows, the column of answers unless they end chats, and the prompts' columns if there are any."""
-    needed = (*_ANSWERS, "messages", "conversation", "conversations")
+    needed = (*_OUTPUTS, *_ANSWERS, "messages", "conversation", "conversations")
     rows = read_rows(
         path, Wanted(needed, {*KNOWN_NAMES, "author", *_COSTS, *_LATENCIES}, MAX_BYTES, MAX_ANSWERS)
     )
     rows.require_some("answers", MAX_ANSWERS, "id,answer")
+    _require_few_authors(rows, 1)
     output = _answer_column(rows)
     columns = find_columns(_about_questions(rows, output)) if rows.first(PROMPT_NAMES) else None
     if not output and not any(_task(entry, columns)[1] for entry in rows.entries):
@@ -185,13 +206,35 @@ def _about_questions(rows: Rows, output: str | None) -> Rows:
     return replace(rows, titles={name: title for name, title in rows.titles.items() if name not in others})
 
 
+def _require_few_authors(rows: Rows, questions: int) -> None:
+    """Each author is a contestant, with a place for every question, answered or not."""
+    authors = len({entry.text("author") for entry in rows.entries})
+    if authors > MAX_AUTHORS or authors * questions > MAX_ANSWERS:
+        raise InputError(
+            f"{rows.source} has {counted(authors, 'author')}, each of them a contestant on every question. The "
+            f"limit is {MAX_AUTHORS:,} authors, and {MAX_ANSWERS:,} answers with the missing ones. If the column "
+            "'author' does not name contestants, remove it."
+        )
+
+
 def _answer_column(rows: Rows) -> str | None:
+    """Never the key: beside a column that may hold outputs, `answer` is likely to hold the right answers."""
+    output = rows.first(_OUTPUTS)
     named = [name for name in _ANSWERS if name in rows.filled]
+    if output and named == ["answer"] and not rows.first(["author", *REFERENCES]):
+        return output
+    if output:
+        named.append(output)
+    elif named and not rows.first(REFERENCES):
+        named += [name for name in rows.titles if name not in named and _OTHER_OUTPUT.fullmatch(name)]
     if len(named) > 1:
         raise InputError(
-            f"{rows.source} could have its answers in any of {rows.named(named)}. Keep one such name, and "
-            "call a column of right answers 'reference'."
+            f"{rows.source} could have its answers in any of {rows.named(named)}: {rows.named(named[:1])} may "
+            f"hold the right answers and {rows.named(named[1:2])} the contestant's, or the other way round. "
+            "Call the contestant's 'answer', the right ones 'reference', and remove or rename any others."
         )
+    if not named and any(_first_choice(entry["choices"]) for entry in rows.entries):
+        return "choices"
     return rows.first(named)
 
 
@@ -204,10 +247,10 @@ def _id_column(rows: Rows, question_ids: Container[str]) -> str | None:
     )
 
 
-def _task(entry: Entry, columns: Columns | None) -> tuple[tuple[Message, ...], str]:
+def _task(entry: Entry, columns: Columns | None) -> tuple[tuple[Message, ...], Message | None]:
     if columns and any(is_filled(entry[name]) for name in columns.task):
         return read_task(entry, columns)
-    return (), ""
+    return (), None
 
 
 def _wording(messages: Sequence[Message]) -> tuple[str, ...]:
@@ -228,28 +271,62 @@ def _doubts_by_author(answers: Iterable[SuppliedAnswer], index: _Index) -> Itera
             )
 
 
-def _answer_text(entry: Entry, column: str) -> str:
-    """An answer may be JSON itself, or stand in a chat completion, as in the results of a batch."""
+def _answer(entry: Entry, column: str) -> Message:
+    """It may be JSON itself, or a message, or stand in a chat completion, as in the results of a batch."""
     value = entry[column]
-    completion = dig(value, "body") or value
     if dig(value, "status_code") not in (None, "200"):
-        return ""
-    if message := dig(completion, "choices", 0, "message"):
-        return read_messages([message], entry.place)[0].content
-    return as_text(value)
+        return _NO_REPLY
+    choice = _first_choice(value if column == "choices" else dig(dig(value, "body") or value, "choices"))
+    message = value if dig(value, "role") == "assistant" else dig(choice, "message")
+    if message:
+        return read_messages([message], entry.place)[0]
+    if choice:
+        turn = dig(choice, "turns", 0)  # only the first is asked
+        value = content_text(turn.get("content") if isinstance(turn, dict) else turn, entry.place)
+    elif column.endswith("s") and is_words(value) and len(value) == 1:  # a list of one sample
+        value = value[0]
+    return Message("assistant", as_text(value))
+
+
+def _first_choice(choices: Any) -> Any:
+    """Of a chat completion, or of an answer to MT-bench or Arena-Hard."""
+    choice = dig(unpacked(choices), 0)
+    return choice if dig(choice, "message") or dig(choice, "turns") else None
+
+
+def _usage(rows: Rows) -> list[tuple[float | None, float | None]]:
+    """Each row's cost and latency."""
+    cost, latency = rows.first(_COSTS), rows.first(_LATENCIES)
+    commas = any(_DECIMAL_COMMA.search(row.text(name)) for row in rows.entries for name in (cost, latency))
+    return [
+        (
+            _amount(row, cost, _COSTS, _COST_SIGNS, commas),
+            _amount(row, latency, _LATENCIES, _LATENCY_SIGNS, commas),
+        )
+        for row in rows.entries
+    ]
 
 
 def _amount(
-    entry: Entry, column: str | None, units: dict[str, float], signs: dict[str, float]
+    entry: Entry,
+    column: str | None,
+    units: dict[str, float],
+    signs: dict[str, float],
+    has_decimal_commas: bool,
 ) -> float | None:
     typed = entry.text(column)
     if column is None or typed.casefold() in _UNKNOWN:
         return None
     match = _AMOUNT.fullmatch(" ".join(typed.casefold().split()))
     unit = (signs | {"": units[column]}).get(match[1] + match[3]) if match else None
-    readings = only_number(match[2]) if match else []
-    # 1,234 could be either of two numbers.
-    if not unit or not readings or ("," in typed and len(readings) > 1) or readings[0].value > _MOST:
+    readings = only_number(match[2]) if match else []  # the English one first
+    if has_decimal_commas:
+        readings = readings[-1:]
+    # 1,234 could be either of two numbers. So could 1.234 ms, since few replies are as quick as that.
+    is_ambiguous = len(readings) > 1 and (
+        "," in typed or (unit == _LATENCY_SIGNS["ms"] and readings[0].value < 10)
+    )
+    if not unit or not readings or is_ambiguous or readings[0].value > _MOST:
         raise InputError(
             f"{entry.place}: the {column} is {excerpt(typed)}. Write a plain number from 0 up, such as 0.25, "
             "with costs in US dollars and latencies in seconds, or leave it empty if it is unknown."

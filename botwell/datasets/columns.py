@@ -3,36 +3,45 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from botwell.datasets.rows import Bare, Entry, Rows, as_text, field_name, is_filled, is_texts, unpacked
+from botwell.datasets.choices import CHOICE_NAMES, COUNTED_NAMES, Choices, find_choices, options
+from botwell.datasets.promptfoo import assertion_columns
+from botwell.datasets.rows import PLACEHOLDER, Entry, Rows, as_text, field_name, is_filled
 from botwell.errors import InputError, did_you_mean
-from botwell.loose_json import dig
 from botwell.wording import excerpt
-
-PLACEHOLDER = re.compile(r"\{\{([^{}\n]*)\}\}")
 
 # These hold the whole task, so nothing is joined to them.
 _WHOLE = ("prompt", "messages")
 _ASKING = ("input", "inputs", "user input", "problem", "problem statement", "question", "query", "turns")
 _CHATS = ("conversation", "conversations", "contents")
-MATERIAL = (
+_MATERIAL = (
     *("context", "contexts", "retrieved contexts", "retrieval context", "background", "passage", "paragraph"),
-    *("article", "document", "documents", "story", "table", "schema", "text"),
+    *("article", "document", "documents", "story", "table", "schema", "body", "text"),
 )
 # In the order in which they are joined.
-_PARTS = ("instruction", *MATERIAL, *_CHATS, *_ASKING, "starter code")
+_PARTS = ("instruction", *_MATERIAL, *_CHATS, *_ASKING, "starter code")
 # Beside a better name, these mean something else.
 _LAST_RESORT = (
     *("user prompt", "user message", "prompt text", "question text", "prompts", "questions", "instructions"),
     "task",
 )
 _SYSTEMS = ("system", "system message", "system instruction", "systeminstruction", "instructions")
-CHOICE_NAMES = ("choices", "options", "answer choices")
-_OPTION = re.compile(r"(?:(?:option|choice|answer) ?)?([a-j])|(?:option|choice) ?(\d\d?)")
 _MEDIA = re.compile(r"(?:\w+ )?(?:image|img|picture|photo|audio|video)s?(?: ?\d+| url| path| file| base64)?")
 
-_REFERENCES = (
+# Never joined unasked, but a task that has them is likely to need them.
+_NEEDED = re.compile(
+    r"(?:\w+ )?(?:tool|function|code|premise|hypothesis|sentence|scenario|snippet|transcript|history|ending|prefix"
+    r"|suffix|pdf|attachment|option|choice)s?(?: ?\d+)?|[a-j]"
+)
+# Long texts under these names are about a task or its answer, and no part of it.
+_ABOUT = re.compile(
+    r"answer|solution|explanation|rationale|reason|cot|output|response|completion|pred|chosen|rejected|reference"
+    r"|expected|rubric|criteria|feedback|note|comment|description|meta|source|url|link|test|id$|hash"
+)
+_LONG_TEXT = 60  # characters
+
+REFERENCES = (
+    *COUNTED_NAMES,
     *("reference", "references", "ideal", "ideal answer", "target", "targets", "expected", "expected output"),
     *("expected answer", "expected response", "ground truth", "ground truths", "gold", "gold answer"),
     *("best answer", "correct answer", "correct answers", "preferred output", "canonical solution"),
@@ -45,18 +54,18 @@ _IDS = ("question id", "prompt id", "task id", "custom id", "unique id", "uid", 
 PROMPT_NAMES = (*_WHOLE, "instruction", *_ASKING, *_CHATS, *_LAST_RESORT)
 ID_NAMES = (*_IDS, "id")
 KNOWN_NAMES = frozenset(
-    (*PROMPT_NAMES, *_PARTS, *CHOICE_NAMES, *_REFERENCES, *_REPLIES, *_VAGUE_REPLIES, *ID_NAMES)
-) | {"system", "category", "check"}
+    (*PROMPT_NAMES, *_PARTS, *CHOICE_NAMES, *REFERENCES, *_REPLIES, *_VAGUE_REPLIES, *ID_NAMES)
+) | {"system", "category", "check", "__expected"}
 
 
 @dataclass(frozen=True)
 class Columns:
     task: tuple[str, ...]  # the prompt, its parts, or what a template names
     whole: bool  # the first of `task` that a row fills is all of its prompt
-    choices: tuple[str, ...]  # one column with a list, or a column for each
+    choices: Choices
     system: str | None
     reference: str | None
-    counted_from: int | None  # where the references are places among the choices
+    assertions: tuple[str, ...]
     id: str | None
     writer: str | None
     template: str | None
@@ -64,7 +73,7 @@ class Columns:
     @property
     def used(self) -> set[str | None]:
         labels = {self.id, self.writer, "category", "check"}
-        return {*self.task, *self.choices, self.system, self.reference, *labels}
+        return {*self.task, *self.choices, self.system, self.reference, *self.assertions, *labels}
 
 
 def placeholders(template: str) -> dict[str, str]:
@@ -76,9 +85,11 @@ def find_columns(rows: Rows, template: str | None = None) -> Columns:
     whole = _whole(rows) if template is None else ()
     in_parts = template is None and not whole
     task = whole or (_parts(rows) if template is None else _template_columns(rows, template))
-    choices = _choice_columns(rows) if in_parts else ()
+    choices = {} if whole else find_choices(rows, template)
+    if template is not None and not choices.keys() <= set(task):
+        choices = {}
     replies = _REPLIES if "prompt" in whole else _REPLIES + _VAGUE_REPLIES
-    keys = (*_REFERENCES, *(() if "author" in rows.filled else replies), "assert")
+    keys = (*REFERENCES, *(() if "author" in rows.filled else replies))
     reference = rows.first(["reference"]) or rows.first(keys, but=task)
     columns = Columns(
         task,
@@ -86,7 +97,7 @@ def find_columns(rows: Rows, template: str | None = None) -> Columns:
         choices,
         rows.first(_SYSTEMS if in_parts else ["system"], but=task),
         reference,
-        _counted_from(rows, choices, reference),
+        assertion_columns(rows),
         _id_column(rows),
         "written by" if rows.titles.get("written by") == "written_by" else None,  # as a run spells it
         template,
@@ -94,6 +105,35 @@ def find_columns(rows: Rows, template: str | None = None) -> Columns:
     if in_parts:
         _refuse_partial_tasks(rows, columns)
     return columns
+
+
+def unsent_parts(rows: Rows, columns: Columns, prompts: Sequence[str]) -> list[str]:
+    """The unused columns that look like part of the task, by their names or by what they hold."""
+    named = {*_PARTS, *PROMPT_NAMES, *_SYSTEMS, *CHOICE_NAMES, *media_columns(rows)}
+    found = []
+    for name in (name for name in rows.filled if name not in columns.used):
+        pairs = [
+            (row, prompt) for row, prompt in zip(rows.entries, prompts, strict=True) if is_filled(row[name])
+        ]
+        if all(_is_sent(row, name, prompt) for row, prompt in pairs):
+            continue
+        mention = re.compile(rf"\b(?:the|this|these|following|above) {re.escape(name)}\b", re.IGNORECASE)
+        is_mentioned = 2 * sum(bool(mention.search(prompt)) for _, prompt in pairs) > len(pairs)
+        is_long = sum(len(as_text(row[name])) for row, _ in pairs) >= _LONG_TEXT * len(pairs)
+        if (
+            name in named
+            or _NEEDED.fullmatch(name)
+            or ((is_mentioned or is_long) and not _ABOUT.search(name))
+        ):
+            found.append(name)
+    return found
+
+
+def _is_sent(row: Entry, name: str, prompt: str) -> bool:
+    """Many files keep the parts that their prompts were built from, or repeat the whole row as `text`."""
+    parts = options(row, {name: ""}).values() or [row[name]]
+    is_repeat = name == "text" and prompt.partition("\n")[0] in as_text(row[name])
+    return is_repeat or all(as_text(part).strip() in prompt for part in parts)
 
 
 def _id_column(rows: Rows) -> str | None:
@@ -155,57 +195,3 @@ def _template_columns(rows: Rows, template: str) -> tuple[str, ...]:
                 f"{did_you_mean(typed, rows.titles.values())} {rows.found}"
             )
     return tuple(names)
-
-
-def _choice_columns(rows: Rows) -> tuple[str, ...]:
-    """One column with a list, or a column for each option."""
-    if in_one := rows.first(CHOICE_NAMES):
-        return (in_one,)
-    options = tuple(name for name in rows.filled if _OPTION.fullmatch(name))
-    return options if len(options) > 1 else ()
-
-
-def choices_text(entry: Entry, columns: Sequence[str]) -> str:
-    if len(columns) != 1:
-        options = {_OPTION.sub(r"\1\2", name).upper(): entry[name] for name in columns}
-    elif not (options := _labelled(entry[columns[0]])):
-        return as_text(entry[columns[0]]).strip()
-    return "\n".join(f"{key}. {as_text(text).strip()}" for key, text in options.items() if is_filled(text))
-
-
-def _counted_from(rows: Rows, columns: Sequence[str], reference: str | None) -> int | None:
-    """0 or 1 where the right answers are places in a list of choices, as in MMLU."""
-    if len(columns) != 1:
-        return None
-    pairs = [(row[reference], _listed(row[columns[0]])) for row in rows.entries if is_filled(row[reference])]
-    if all(_is_among(answer, choices) for answer, choices in pairs):
-        return None
-    for first in 0, 1:
-        if all(answer in [str(first + at) for at in range(len(choices))] for answer, choices in pairs):
-            return first
-    return None
-
-
-def letter(at: int) -> str:
-    return chr(ord("A") + at) if at < 26 else str(at + 1)
-
-
-def _is_among(answer: Any, choices: list[str]) -> bool:
-    """The number 2 is a place, even where the text "2" is one of the choices."""
-    return answer in [each for each in choices if isinstance(each, Bare) or not isinstance(answer, Bare)]
-
-
-def _labelled(cell: Any) -> dict[str, Any]:
-    value = unpacked(cell)
-    labels, texts = dig(value, "label"), dig(value, "text")
-    if is_texts(labels) and is_texts(texts) and len(labels) == len(texts):  # ARC
-        return dict(zip(labels, texts, strict=True))
-    if isinstance(value, dict) and is_texts(list(value.values())):
-        return value
-    return {letter(at): choice for at, choice in enumerate(_listed(cell))}
-
-
-def _listed(cell: Any) -> list[str]:
-    """NumPy prints a list without commas, which Python reads as a list of one text."""
-    choices = unpacked(cell)
-    return choices if is_texts(choices) and len(choices) > 1 else []

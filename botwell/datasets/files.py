@@ -1,15 +1,28 @@
 """A file of prompts or answers as rows, from a table, JSON, YAML or plain text."""
 
+import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from botwell.datasets.rows import Bare, CellText, Rows, field_name, rows_of, rows_of_items
+from botwell.datasets.promptfoo import result_row
+from botwell.datasets.rows import (
+    Bare,
+    CellText,
+    Entry,
+    Rows,
+    as_text,
+    field_name,
+    is_filled,
+    rows_of,
+    rows_of_items,
+)
 from botwell.datasets.tables import OWN_HEADERS, Row, Table, find_table, unescape
-from botwell.datasets.text import decode, parse_json, read_bytes
+from botwell.datasets.text import decode, parse_json, read_bytes, whole_characters
 from botwell.errors import InputError
+from botwell.loose_json import dig
 from botwell.wording import excerpt, listed
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -17,10 +30,23 @@ _YAML_SUFFIXES = (".yaml", ".yml")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 # Spreadsheets also save tables as .txt.
 _TITLE_LINE = re.compile(r'\s*(?:sep=.\n)?(["\w ,;\t|]*)\n', re.IGNORECASE)
+_FENCED = re.compile(r"```\w*(\n.*)```\s*", re.DOTALL)  # as pasted from a chat
 _DIVIDER = re.compile(r"(?m)^---+[ \t]*$")
 _BLANK_LINE = re.compile(r"\n\s*\n")
 # The keys under which a document keeps its rows, and those beside them that say what to ask of each.
-_LISTS = ("tests", "examples", "samples", "data", "rows", "items", "cases", "questions", "prompts", "answers")
+_LISTS = (
+    "tests",
+    "examples",
+    "samples",
+    "data",
+    "rows",
+    "items",
+    "cases",
+    "questions",
+    "results",
+    "prompts",
+    "answers",
+)
 _FRAMES = ("prompts", "prompt", "template", "task prefix", "instruction", "instructions", "system", "context")
 
 
@@ -46,9 +72,17 @@ class Wanted:
 
 
 def read_rows(path: Path, wanted: Wanted) -> Rows:
+    rows = _rows_as_written(path, wanted)
+    is_exact = rows.layout or ",".join(rows.titles.values()) in OWN_HEADERS
+    return rows if is_exact else _without_json_quotes(rows)
+
+
+def _rows_as_written(path: Path, wanted: Wanted) -> Rows:
     if path.suffix.lower() in _TABLE_SUFFIXES:
         return _table_rows(path, wanted)
     text, notes = decode(read_bytes(path, wanted.max_bytes), path)
+    if path.suffix.lower() in _JSON_SUFFIXES + _YAML_SUFFIXES and (fenced := _FENCED.fullmatch(text)):
+        text = fenced[1]
     if path.suffix.lower() in _JSON_SUFFIXES or re.match(r'\s*(?:\[\s*)?\{\s*"', text):
         rows = _json_rows(text, path, wanted)
     elif path.suffix.lower() in _YAML_SUFFIXES:
@@ -58,6 +92,34 @@ def read_rows(path: Path, wanted: Wanted) -> Rows:
     else:
         rows = _plain_rows(text, path)
     return replace(rows, notes=rows.notes + notes)
+
+
+def _without_json_quotes(rows: Rows) -> Rows:
+    """Some exports write each value as JSON. One quoted column among plain texts was more likely typed so."""
+    encoded = [name for name in rows.filled if all(_is_json(entry[name]) for entry in rows.entries)]
+    quoted = [name for name in encoded if any(as_text(entry[name]).startswith('"') for entry in rows.entries)]
+    if not quoted or (len(quoted) == 1 and encoded != rows.filled):
+        return rows
+
+    def decoded(value: Any) -> Any:
+        if as_text(value).startswith('"'):
+            return CellText(whole_characters(json.loads(value, strict=False)))
+        return None if value == "null" else value
+
+    entries = (
+        Entry(row.place, row.values | {name: decoded(row[name]) for name in encoded}) for row in rows.entries
+    )
+    note = f"The values of {rows.named(quoted)} are JSON strings, and were read without their quotes."
+    return replace(rows, entries=tuple(entries), notes=(*rows.notes, note))
+
+
+def _is_json(value: Any) -> bool:
+    try:
+        if isinstance(value, str) and is_filled(value):
+            json.loads(value, strict=False)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _starts_with_titles(text: str, wanted: Wanted) -> bool:
@@ -123,7 +185,10 @@ def _json_rows(text: str, path: Path, wanted: Wanted) -> Rows:
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     if len(lines) == 1 or re.match(r"\s*(?:\[|\{.*(?<![}\s])\s*\n)", text):
         return _document_rows(parse_json(text, path, number=Bare), path, wanted)
-    items = {f"{path}, line {n}": parse_json(line, path, first_line=n, number=Bare) for n, line in lines}
+    items = {
+        f"{path}, line {n}": result_row(parse_json(line, path, first_line=n, number=Bare))
+        for n, line in lines
+    }
     return rows_of_items(str(path), items)
 
 
@@ -159,6 +224,8 @@ def _parse_yaml(text: str, path: Path) -> Any:
 def _document_rows(document: Any, path: Path, wanted: Wanted) -> Rows:
     """A list of rows, an object that holds one, or a single row."""
     notes = []
+    if isinstance(results := dig(document, "results", "results"), list):  # promptfoo's output
+        document = results
     if isinstance(document, dict):
         keys = {field_name(str(key)): key for key in document}
         held = next(
@@ -176,5 +243,7 @@ def _document_rows(document: Any, path: Path, wanted: Wanted) -> Rows:
                 notes.append(f"Beside its {held}, the file has {listed(others.values())}, not used.")
             document = document[keys[held]]
     items = document if isinstance(document, list) else [document]
-    rows = rows_of_items(str(path), {f"{path}, item {n}": item for n, item in enumerate(items, 1)})
+    rows = rows_of_items(
+        str(path), {f"{path}, item {n}": result_row(item) for n, item in enumerate(items, 1)}
+    )
     return replace(rows, notes=tuple(notes))

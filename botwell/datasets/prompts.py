@@ -1,39 +1,37 @@
 """The user's own prompts as questions, with an account of how they were read."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from botwell.datasets.choices import counted_from, options, position
 from botwell.datasets.columns import (
-    CHOICE_NAMES,
     KNOWN_NAMES,
-    MATERIAL,
     PROMPT_NAMES,
     Columns,
     find_columns,
-    letter,
     media_columns,
     placeholders,
+    unsent_parts,
 )
 from botwell.datasets.files import Wanted, read_rows
-from botwell.datasets.messages import read_messages, read_task, scripted_turns
+from botwell.datasets.messages import has_later_turns, read_messages, read_task, require_short, scripted_turns
+from botwell.datasets.promptfoo import read_assertions
 from botwell.datasets.rows import CellText, Entry, Rows, as_text, is_filled, is_words, rows_of_items, unpacked
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.errors import InputError
 from botwell.grading.checks import parse_check
 from botwell.loose_json import dig
 from botwell.record import Check, Question
-from botwell.wording import counted, excerpt
+from botwell.wording import counted, excerpt, listed
 
 MAX_BYTES = 20 * MEGABYTE
 MAX_PROMPTS = 10_000
-MAX_CHARACTERS = 500_000  # of one prompt, with its system message and reference
+MAX_TOTAL_CHARACTERS = 100_000_000  # of all the prompts, each of which repeats a template
 MAX_SCHEMA_BYTES = 100_000
 
-# The kinds of promptfoo's assertions whose value says what a right answer is.
-_ASSERTING = ("equals", "contains", "icontains", "similar", "factuality", "llm-rubric")
 # In a table, only under these names is a spelt-out list several answers.
 _SEVERAL = ("ideal", "target", "targets", "answers", "references", "ground truths", "correct answers")
 
@@ -42,6 +40,7 @@ _SEVERAL = ("ideal", "target", "targets", "answers", "references", "ground truth
 class PromptFile:
     questions: tuple[Question, ...]
     description: str  # what a run says before it spends
+    unsent_columns: tuple[str, ...]  # the titles of those that look like part of the task
 
 
 class CheckReader:
@@ -49,7 +48,7 @@ class CheckReader:
 
     def __init__(self, default: str | None, folder: Path = Path()) -> None:
         self._default = default
-        self._schema = cache(
+        self._read = cache(
             lambda name: read_text(
                 folder / name if (folder / name).exists() else Path(name), MAX_SCHEMA_BYTES
             )
@@ -62,6 +61,9 @@ class CheckReader:
             return parse_check(text, list(references), self._schema) if text else None
         except (InputError, OSError, ValueError) as error:
             raise InputError(f"{place} has a broken check, {excerpt(text or '')}: {error}") from None
+
+    def _schema(self, given: str) -> str:
+        return given if given.startswith("{") else self._read(given)
 
 
 def read_prompts(path: Path, *, template: str | None = None, check: str | None = None) -> PromptFile:
@@ -84,21 +86,30 @@ def prompts_in(
 ) -> PromptFile:
     """`with_answers`, a chat's last turn is somebody's answer and no reference."""
     rows.require_some("prompts", MAX_PROMPTS, "prompt")
+    _require_room(len(template or "") * len(rows.entries), rows)
     columns = find_columns(rows, template)
+    first = counted_from(rows, columns.choices, columns.reference)
     questions: dict[str, Question] = {}
     categories: dict[str, str] = {}  # in any letter case, as each is first spelt
-    has_replies = False
-    for position, entry in enumerate(rows.entries, 1):
+    origins: dict[str, None] = {}  # of the references
+    unused: list[str] = []  # assertions
+    characters = 0
+    for number, entry in enumerate(rows.entries, 1):
         messages, reply = read_task(entry, columns)
-        answers = _right_answers(entry, columns)
-        if reply and not answers and not with_answers:
-            answers, has_replies = [reply], True
+        asserted = read_assertions(entry, columns.assertions)
+        unused += asserted.unused
+        if answers := _right_answers(entry, columns, first):
+            counting = "" if first is None else f", which counts the choices from {first}"
+            origins[rows.named(filter(None, [columns.reference])) + counting] = None
+        elif asserted.references:
+            answers, origins[rows.named(columns.assertions)] = ["\n".join(asserted.references)], None
+        elif reply and reply.text and not with_answers:
+            answers, origins["the assistant's last turn"] = [reply.text], None
         reference = "\n- ".join(["Any one of these:", *answers] if len(answers) > 1 else answers)
-        if len(reference) + sum(len(message.content) for message in messages) > MAX_CHARACTERS:
-            raise InputError(
-                f"{entry.place} is longer than the limit of {MAX_CHARACTERS:,} characters. Shorten it."
-            )
-        name, category = entry.text(columns.id) or str(position), entry.text("category")
+        texts = [reference, *asserted.notes, *(message.content for message in messages)]
+        require_short(texts, entry.place)
+        _require_room(characters := characters + sum(map(len, texts)), rows)
+        name, category = entry.text(columns.id) or str(number), entry.text("category")
         if name in questions:
             raise InputError(
                 f"{entry.place}: an earlier prompt also has the id {excerpt(name)} (a prompt without one "
@@ -109,20 +120,47 @@ def prompts_in(
             messages,
             reference or None,
             categories.setdefault(category.casefold(), category) or None,
-            check=read_check(entry.place, entry.text("check"), answers),
+            check=_check(entry, asserted.checks, answers, read_check),
             written_by=entry.text(columns.writer) or None,
+            notes="\n".join(asserted.notes) or None,
         )
     found = tuple(questions.values())
-    return PromptFile(found, " ".join(_description(rows, columns, found, has_replies=has_replies)))
+    unsent = unsent_parts(rows, columns, [question.text for question in found])
+    sentences = [
+        *_what_is_read(rows, columns, found, list(origins)),
+        *_what_is_not(rows, columns, unused, unsent),
+    ]
+    return PromptFile(found, " ".join([*sentences, *rows.notes]), tuple(rows.titles[name] for name in unsent))
 
 
-def _right_answers(entry: Entry, columns: Columns) -> list[str]:
-    """Each is enough by itself."""
+def _require_room(characters: int, rows: Rows) -> None:
+    if characters > MAX_TOTAL_CHARACTERS:
+        raise InputError(
+            f"The prompts of {rows.source} come to more than the limit of {MAX_TOTAL_CHARACTERS:,} characters. "
+            "Use fewer rows, or a shorter template."
+        )
+
+
+def _check(
+    entry: Entry, asserted: list[tuple[str, list[str]]], answers: list[str], read: CheckReader
+) -> Check | None:
+    """All of a row's own checks as one, or else the run's."""
+    own = [(entry.text("check"), answers)] if entry.text("check") or not asserted else []
+    first, *further = (read(entry.place, text, values) for text, values in own + asserted)
+    return first and replace(first, also=(*first.also, *filter(None, further)))
+
+
+def _right_answers(entry: Entry, columns: Columns, first: int | None) -> list[str]:
+    """Each is enough by itself. `first` is where positions among the options start, if it holds such."""
     column, value = columns.reference, entry[columns.reference]
     if column is None or not is_filled(value):
         return []
-    if columns.counted_from is not None:
-        return [letter(int(value) - columns.counted_from)]
+    if (
+        first is not None
+        and (at := position(value)) is not None
+        and (labels := options(entry, columns.choices))
+    ):
+        return [list(labels)[at - first]]
     by_turn = bool(scripted_turns(entry, columns))
     inner = unpacked(value) if by_turn or column in _SEVERAL else value
     answers = [value]
@@ -130,21 +168,17 @@ def _right_answers(entry: Entry, columns: Columns) -> list[str]:
         answers = inner["text"]
     elif isinstance(inner, list) and by_turn:  # only the first turn is asked
         answers = inner[:1]
-    elif isinstance(inner, list) and column == "assert":
-        answers = [
-            "\n".join(as_text(dig(rule, "value")) for rule in inner if dig(rule, "type") in _ASSERTING)
-        ]
     elif dig(inner, -1, "role") == "assistant":
-        answers = [read_messages(inner, entry.place)[-1].content]
+        answers = [read_messages(inner, entry.place)[-1].text]
     elif is_words(inner) and not column.startswith(("expected", "output")):
         answers = inner
     return list(dict.fromkeys(filter(None, (as_text(answer).strip() for answer in answers))))
 
 
-def _description(
-    rows: Rows, columns: Columns, questions: tuple[Question, ...], *, has_replies: bool
+def _what_is_read(
+    rows: Rows, columns: Columns, questions: tuple[Question, ...], origins: list[str]
 ) -> Iterator[str]:
-    names = rows.named([*columns.task, *columns.choices])
+    names = rows.named(dict.fromkeys([*columns.task, *columns.choices]))
     origin = rows.layout or f"from {names}"
     if columns.template is not None:
         gaps = sum(not all(is_filled(entry[name]) for name in columns.task) for entry in rows.entries)
@@ -152,23 +186,22 @@ def _description(
         origin += f" ({gaps:,} with an empty cell)" if gaps else ""
     system = f", with system messages from {rows.named([columns.system])}" if columns.system else ""
     yield f"{rows.source}: {counted(len(rows.entries), 'prompt')}, {origin}{system}."
-
-    origins = [rows.named([columns.reference])] if columns.reference else []
-    if columns.counted_from is not None:
-        origins[0] += f", which counts the choices from {columns.counted_from}"
-    if has_replies:
-        origins.append("the assistant's last turn")
     number = sum(question.reference is not None for question in questions)
     yield f"{counted(number, 'reference')}, from {' or '.join(origins)}." if number else "No references."
     if checks := sum(question.check is not None for question in questions):
         yield f"{counted(checks, 'check')}."
+    if notes := sum(question.notes is not None for question in questions):
+        yield f"{counted(notes, 'rubric')}, as notes for graders."
 
-    if any(len(scripted_turns(entry, columns)) > 1 for entry in rows.entries):
+
+def _what_is_not(rows: Rows, columns: Columns, assertions: list[str], unsent: list[str]) -> Iterator[str]:
+    if any(has_later_turns(entry, columns) for entry in rows.entries):
         yield "Each is the first turn only."
+    if assertions:
+        yield f"Assertions not used: {listed(map(excerpt, dict.fromkeys(assertions)), 30)}."
     yield from rows.unused(columns.used)
-    if set(media_columns(rows)) - columns.used:
+    media = [name for name in media_columns(rows) if name not in columns.used]
+    if media:
         yield "Images and sound are not sent."
-    parts = [name for name in rows.filled if name in (*MATERIAL, *CHOICE_NAMES, "input")]
-    if columns.whole and parts:
+    if parts := [name for name in unsent if name not in (*media, "tools")]:
         yield f"To send {rows.named(parts)} with the prompts, use --template."
-    yield from rows.notes

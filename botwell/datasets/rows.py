@@ -5,6 +5,7 @@ A value is None, text, or a list or dict of values.
 
 import ast
 import json
+import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -22,6 +23,9 @@ from botwell.wording import excerpt, listed
 MAX_SIZE = 300_000_000
 _SIZE_OF_A_VALUE = 100
 _MISSING = ("nan", "<NA>", "NaT")  # as Python and pandas print it
+PLACEHOLDER = re.compile(r"\{\{([^{}\n]*)\}\}")  # for a column's value
+
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 _SYNONYMS = {"system prompt": "system", "reference answer": "reference"}
 _ONLY_ONCE = ("prompt", "id", "system", "reference", "category", "check", "question", "author")
 # Other tools put a row's values one level down. All those under the first three belong to the task.
@@ -91,6 +95,8 @@ class Rows:
 
 
 def field_name(title: str) -> str:
+    if title.startswith("__expected"):  # promptfoo's assertions, which are no expected answers
+        return title
     name = column_name(title) or title.strip()
     return _SYNONYMS.get(name, name)
 
@@ -148,7 +154,7 @@ def _as_value(given: Any, place: str, text: type[str] = str) -> Any:
         size += _SIZE_OF_A_VALUE + (len(value) if isinstance(value, str) else 0)
         if size > MAX_SIZE:
             raise InputError(f"{place} holds too many values. Use fewer rows or columns.")
-        if value is None or isinstance(value, Bare):
+        if value is None or isinstance(value, Bare | CellText):
             return value
         if isinstance(value, str):
             return text(whole_characters(value))
@@ -169,11 +175,18 @@ def _as_value(given: Any, place: str, text: type[str] = str) -> Any:
 def unpacked(value: Any) -> Any:
     """The list or dict that a cell spells out, in JSON or as pandas writes it. Else the value itself."""
     if isinstance(value, CellText) and value.startswith(("[", "{")):
-        for parse in json.JSONDecoder(strict=False).decode, ast.literal_eval:
+        for parse in json.JSONDecoder(strict=False).decode, _python_literal:
             unreadable = suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
             with unreadable, warnings.catch_warnings(action="ignore"):
                 return _as_value(parse(value), "A cell")
     return value
+
+
+def _python_literal(text: str) -> Any:
+    """NumPy prints a list without commas, which Python would read as a list of one text."""
+    if "".join(_QUOTED.sub("", text).split()) == "[]":
+        text = f"[{','.join(_QUOTED.findall(text))}]"
+    return ast.literal_eval(text)
 
 
 def as_text(value: Any) -> str:

@@ -1,0 +1,121 @@
+"""The options of a multiple-choice question, and right answers that are positions among them."""
+
+import re
+from typing import Any
+
+from botwell.datasets.rows import Bare, Entry, Rows, as_text, field_name, is_filled, is_texts, unpacked
+from botwell.errors import InputError
+from botwell.loose_json import dig
+
+CHOICE_NAMES = ("choices", "options", "answer choices")
+# Titles for a column of positions that say where they start.
+COUNTED_NAMES = {"answer from 0": 0, "answer from 1": 1}
+
+_OPTION = re.compile(r"(?:(?:option|choice|answer) ?)?([a-j])|(?:option|choice) ?(\d\d?)")
+_OWN_LABEL = re.compile(r"[(\[]?([A-Za-z]|\d\d?)(?:[)\]]|[.:](?!\d))\s*(\S.*)", re.DOTALL)
+_LABEL_IN_TEMPLATE = re.compile(r"\b(\w)[.):\]] *\{\{([^{}\n]*)\}\}")
+_POSITION = re.compile(r"([0-9]{1,2})(?:\.0)?")  # pandas writes 2.0 where a column has a gap
+
+# A column for each option, with its label; or one column with them all, and no label.
+Choices = dict[str, str]
+
+
+def find_choices(rows: Rows, template: str | None = None) -> Choices:
+    """Under a template, separate columns are options only where it labels them, as in `A. {{first}}`."""
+    # Beside promptfoo's assertions, `options` are a test's settings.
+    settings = {"options"} - rows.task_columns if "assert" in rows.titles else ()
+    if in_one := rows.first(CHOICE_NAMES, but=settings):
+        return {in_one: ""}
+    found = {name: _OPTION.sub(r"\1\2", name).upper() for name in rows.filled if _OPTION.fullmatch(name)}
+    if template is not None:
+        labelled = ((field_name(name), label) for label, name in _LABEL_IN_TEMPLATE.findall(template))
+        found = {name: label for name, label in labelled if name in found}
+    return found if len(found) > 1 else {}
+
+
+def options(entry: Entry, choices: Choices) -> dict[str, Any]:
+    """By label, and without the labels that their texts begin with, if all do and in order."""
+    if len(choices) == 1:
+        found = _in_one_cell(unpacked(entry[next(iter(choices))]))
+    else:
+        found = {label: entry[name] for name, label in choices.items()}
+    plain = {}
+    for at, (label, text) in enumerate(found.items()):
+        if is_filled(text):
+            own = _OWN_LABEL.fullmatch(as_text(text).strip())
+            if not own or own[1].upper() not in (_letter(at), str(at + 1)):
+                return found
+            plain[own[1] if len(choices) == 1 else label] = own[2]
+    return plain
+
+
+def choices_text(entry: Entry, choices: Choices) -> str:
+    found = options(entry, choices)
+    lines = [f"{label}. {as_text(text).strip()}" for label, text in found.items() if is_filled(text)]
+    return "\n".join(lines or [as_text(entry[name]) for name in choices]).strip()
+
+
+def counted_from(rows: Rows, choices: Choices, reference: str | None) -> int | None:
+    """0 or 1 where the right answers are positions among the options, as in MMLU."""
+    if not choices or reference is None:
+        return None
+    keyed = [
+        (row, position(row[reference]), options(row, choices))
+        for row in rows.entries
+        if is_filled(row[reference])
+    ]
+    places = [(row, at, found) for row, at, found in keyed if at is not None and found]
+    if reference not in COUNTED_NAMES:
+        others = [
+            row for row, at, found in keyed if found and at is None and as_text(row[reference]) not in found
+        ]
+        if len(others) >= len(places) or all(_is_among(row[reference], found) for row, _, found in places):
+            return None
+    misfits = {
+        first: next((row for row, at, found in places if not 0 <= at - first < len(found)), None)
+        for first in ([COUNTED_NAMES[reference]] if reference in COUNTED_NAMES else [0, 1])
+    }
+    fitting = [first for first, row in misfits.items() if row is None]
+    if len(fitting) == 1:
+        return fitting[0]
+    title = rows.named([reference])
+    if fitting:
+        row, at, found = places[0]
+        labels = list(found)
+        raise InputError(
+            f"{row.place}: the {title} of {at} is {labels[at]} if the options are counted from 0, and "
+            f"{labels[at - 1]} if from 1. No row tells which. Call that column 'answer from 0' or "
+            "'answer from 1', or write letters in it."
+        )
+    if all(re.search(rf"\b{at}\b", as_text(list(found.values()))) for _, at, found in places):
+        return None  # the number in an option, as 15 for "15 cm"
+    reasons = (
+        f"Counted from {first}, it names none in {row.place}." for first, row in misfits.items() if row
+    )
+    raise InputError(
+        f"{title} must name one of the options. {' '.join(reasons)} Write letters in that column."
+    )
+
+
+def position(key: Any) -> int | None:
+    match = _POSITION.fullmatch(as_text(key).strip())
+    return int(match[1]) if match else None
+
+
+def _letter(at: int) -> str:
+    return chr(ord("A") + at) if at < 26 else str(at + 1)
+
+
+def _is_among(key: Any, found: dict[str, Any]) -> bool:
+    """Whether it is a label or an option. The number 2 is a position, even where the text "2" is an option."""
+    texts = [text for text in found.values() if isinstance(text, Bare) or not isinstance(key, Bare)]
+    return key in found or key in texts
+
+
+def _in_one_cell(value: Any) -> dict[str, Any]:
+    labels, texts = dig(value, "label"), dig(value, "text")
+    if is_texts(labels) and is_texts(texts) and len(labels) == len(texts):  # ARC
+        return dict(zip(labels, texts, strict=True))
+    if isinstance(value, dict) and is_texts(list(value.values())):
+        return value
+    return {_letter(at): text for at, text in enumerate(value)} if is_texts(value) and len(value) > 1 else {}
