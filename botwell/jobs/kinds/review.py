@@ -73,6 +73,9 @@ def _prompt(domain: Domain, question: Question, answer: str) -> str:
     reference = (
         question.reference and f"Reference answer, which the author did not see:\n\n{question.reference}"
     )
+    if question.notes:
+        notes = f"Notes for graders, which the author did not see:\n\n{question.notes}"
+        reference = f"{reference}\n\n{notes}" if reference else notes
     values = {"question": question.text, "reference": reference or "", "essay": fence(answer)}
     prompt = templates.fill(domain.grading_prompt, **values)
     shown = templates.fields(domain.grading_prompt)
