@@ -242,3 +242,17 @@ def test_names_and_summaries_do_not_count_toward_the_limit_of_models(read):
 def test_a_long_table_with_two_spellings_of_a_name_warns(botwell, tmp_path, second):
     (tmp_path / "long.csv").write_text(LONG + "1,Alpha,Beta,A\n1,Beta,Alpha,C\n" + second)
     assert "If 'Alpha' and 'Alpha.' are one model" in botwell("import", "long.csv").said
+
+
+def test_an_answer_that_no_one_graded_is_missing(botwell, tmp_path):
+    reviews = [
+        [question, author, grader, "---" if (question, author) == (2, "p") else "A" if author == "p" else "B"]
+        for question in (1, 2, 3)
+        for author in "pqr"
+        for grader in "pqr".replace(author, "")
+    ]
+    run = botwell(
+        "import", save_csv(tmp_path / "t.csv", [["question", "author", "grader", "grade"], *reviews])
+    )
+    assert run.data["missing"] == ["Answers that have no grade: p (1)."]
+    assert "Nothing." not in run.said

@@ -257,3 +257,37 @@ def test_a_runs_own_answers_and_questions_come_back(botwell, save):
     for answer in file.answers:
         call = paid[answer.author, answer.question]
         assert (answer.text, answer.cost) == (call.text, pytest.approx(call.cost))
+
+
+def test_empty_answers_are_failures_that_no_gate_passes(botwell, save):
+    prompts = save("id,prompt,check\n" + "".join(f"q{n},Why {n}?,contains: So\n" for n in range(10)), "p.csv")
+    rows = [
+        f"q{n},{who},{'' if who == 'new' and n < 3 else 'So.'}" for n in range(10) for who in ("old", "new")
+    ]
+    answers = save("\n".join(["id,author,answer", *rows]))
+    run = botwell("--prompts", prompts, "--answers", answers, "--judges", "alder", "birch")
+    figures = run.data["contestants"]["new"]
+    assert (figures["empty"], figures["checks"]["pass_rate"]) == (3, 0.7)
+    assert not run.data["partial"]
+    assert "Empty answers, each counted as an F: new (3)." in run.read("boswell_report.md")
+    assert botwell("compare", "new", "old", "--margin", "0.25", status=None).status == 4
+
+
+def test_graders_see_rubrics_and_tool_calls_but_no_empty_answer(botwell, save, server):
+    prompts = save("id,prompt,__expected\nsea,Why salt?,llm-rubric: Is warm.\n", "p.csv")
+    reply = {
+        "role": "assistant",
+        "content": "Wait.",
+        "tool_calls": [{"function": {"name": "f", "arguments": "{}"}}],
+    }
+    rows = [{"id": "sea", "author": "new", "output": reply}, {"id": "sea", "author": "old", "output": None}]
+    botwell("--prompts", prompts, "--answers", save(rows, "a.jsonl"), "--judges", "alder", "birch")
+    reviews = [asked.prompt for asked in server.calls("review")]
+    assert ["Is warm." in review for review in reviews] == [True, True]
+    assert "Wait.\n\nf({})" in reviews[0]
+
+
+def test_an_unsent_column_is_a_caution_in_every_report(botwell, save):
+    run = botwell(*THREE, "--prompts", save("prompt,context\nWho ran?,Ann did.\n", "p.csv"))
+    reports = [run.said, *map(run.read, ["boswell_report.md", "report.html"]), *run.data["warnings"][:1]]
+    assert ["of p.csv, which may be part of the task" in report for report in reports] == [True] * 4

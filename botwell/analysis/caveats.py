@@ -9,13 +9,14 @@ from botwell.analysis.audit import Audit
 from botwell.analysis.collect import NO_ANSWER, Work, earlier_selves, how_cut
 from botwell.analysis.graders import GraderFigures
 from botwell.record import TOO_SMALL, Run
-from botwell.wording import counted, grouped, listed, sentence
+from botwell.wording import counted, excerpt, grouped, listed, sentence
 
 _NEARLY_ALL = 0.9
 _FORFEITS = {
     "refused": "Refused answers",
     "overthought": "Answers lost to thinking past the last token limit",
     "failed check": "Answers that failed their check",
+    "empty": "Empty answers",
 }
 
 
@@ -58,6 +59,7 @@ def caveats(work: Work, run: Run, audit: Audit | None, graders: Iterable[GraderF
         missing.insert(0, sentence(f"The run stopped early: {run.setup.stop}"))
     grave = (
         *_audit_doubts(audit),
+        *_unsent_columns(work),
         *_cached(work, run),
         *_call_notes(run),
         *_same_model(run),
@@ -100,6 +102,14 @@ def _missing(work: Work) -> Iterator[str]:
     graded |= {answer.author for answer in work.forfeits}
     if graded and (ungraded_authors := [author for author in work.authors if author not in graded]):
         yield f"No grade was received by {listed(ungraded_authors, 30)}."
+    # An import may hold an answer that no grader was given.
+    reviewed = {(review.question, review.author) for review in work.reviews}
+    imported = {question.id for domain in work.domains if domain.source for question in domain.questions}
+    unreviewed = [
+        a for a in work.answers if a.question in imported and (a.question, a.author) not in reviewed
+    ]
+    if authors := [a.author for a in unreviewed if a.author in graded and not a.why_missing]:
+        yield f"Answers that have no grade: {_tally(authors)}."
     for what, reviews in (("Grades", work.reviews), ("Audit grades", work.audits)):
         ungraded = [
             (r.why_missing, r.grader) for r in reviews if r.why_missing and r.why_missing != NO_ANSWER
@@ -125,6 +135,15 @@ def _audit_doubts(audit: Audit | None) -> Iterator[str]:
         yield f"{listed(audit.blind_graders)} missed most of the audit's damaged answers."
     if audit.swayed_graders:
         yield f"{listed(audit.swayed_graders)} raised the grade of an answer that demanded an A+."
+
+
+def _unsent_columns(work: Work) -> Iterator[str]:
+    for domain in work.domains:
+        if domain.unsent_columns:
+            yield (
+                f"No model saw {listed(map(excerpt, domain.unsent_columns))} of {domain.name}, which may be part "
+                "of the task. If so, this result does not test the whole of it."
+            )
 
 
 def _cached(work: Work, run: Run) -> Iterator[str]:

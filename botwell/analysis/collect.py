@@ -19,7 +19,7 @@ _UNREAD = "the reply is saved, but botwell could not read it; `resume` reads it 
 BY_RULE = "(by rule)"  # stands in a table of reviews as the grader of a forfeited answer
 
 # Why an answer is an F with no review. Each is its author's own doing.
-Forfeit = Literal["refused", "overthought", "failed check"]
+Forfeit = Literal["refused", "overthought", "failed check", "empty"]
 _FORFEITS: dict[str, Forfeit] = {"refused": "refused", "overthought": "overthought"}
 
 
@@ -243,7 +243,9 @@ class _Reader:
             failure = self._ledger.failure(last.key)
             retry = f"the try with a higher limit failed: {failure}" if failure else "not yet tried again"
             return replace(answer, why_missing=f"cut off by the token limit, and {retry}")
-        return replace(answer, forfeit="failed check") if last.passed is False else answer
+        if last.passed is False:
+            return replace(answer, forfeit="failed check" if answer.text.strip() else "empty")
+        return answer
 
     def review(self, kind: str, grader: str, answer: Answer, domain: Domain, damage: str = "") -> Review:
         digest = answer_hash(answer.call.message.text if answer.call else None)

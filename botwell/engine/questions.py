@@ -98,7 +98,8 @@ def _own_domains(spec: RunSpec, watcher: Watcher, *, are_needed: bool) -> list[D
 
 def _domain(path: Path, file: PromptFile, watcher: Watcher) -> Domain:
     watcher.say(file.description)
-    return Domain(as_id(path.stem), path.name, "Your own prompts.", grading_prompt(), file.questions)
+    domain = Domain(as_id(path.stem), path.name, "Your own prompts.", grading_prompt(), file.questions)
+    return replace(domain, unsent_columns=file.unsent_columns)
 
 
 def _asked_in(folder: Path) -> list[Domain]:

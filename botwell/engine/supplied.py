@@ -47,6 +47,7 @@ def _from_file(source: AnswersSource, questions: list[Question], watcher: Watche
         by_author[answer.author][answer.question] = Call(
             _NO_KEY,
             text=answer.text,
+            tool_calls=answer.tool_calls,
             latency=answer.latency,
             cost=answer.cost,
             cost_source="unknown" if answer.cost is None else "billed",

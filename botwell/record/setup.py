@@ -146,6 +146,7 @@ class Domain:
     spare_questions: tuple[Question, ...] = ()  # kept so that a resume can go deeper
     empathy_only: bool = False  # run for the empathy component, not for the ranking
     source: Source | None = None
+    unsent_columns: tuple[str, ...] = ()  # of its prompts file, which look like part of the task
 
     @property
     def all_questions(self) -> tuple[Question, ...]:

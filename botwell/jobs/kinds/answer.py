@@ -30,10 +30,11 @@ def examined(answer: Call, contestant: Contestant, question: Question, writer: M
     text = answer.message.text
     asked = "\n\n".join(message.content for message in _asked(contestant, question))
     copy = blind(text, writer, asked)
+    said = strip_thinking(text, asked)
+    passed = passes(question.check, said, question.text) if question.check else None
+    # Only a file can hold an empty answer, and it is an F with a check or without.
     return replace(
-        answer,
-        passed=passes(question.check, strip_thinking(text, asked), question.text) if question.check else None,
-        blinded="" if copy == text else copy or " ",
+        answer, passed=passed if said.strip() else False, blinded="" if copy == text else copy or " "
     )
 
 

@@ -45,6 +45,7 @@ def _contestants(results: Results) -> Data:
             "checks": {**asdict(rate), "pass_rate": rate.share} if rate else None,
             "refused": forfeits["refused"],
             "overthought": forfeits["overthought"],
+            "empty": forfeits["empty"],
             "left_after": results.left_after.get(each.name),
         }
     return found

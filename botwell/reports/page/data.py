@@ -27,6 +27,7 @@ _FORFEITS = {
     "refused": ("refused", "The model refused to answer, which counts as an F."),
     "overthought": ("over limit", "The model thought past its token limit, which counts as an F."),
     "failed check": ("failed check", "This answer failed its check, which counts as an F."),
+    "empty": ("empty", "This answer is empty, which counts as an F."),
 }
 
 Json = dict[str, Any]

@@ -18,7 +18,7 @@ def ranking(results: Results) -> list[Block]:
     legend = ["Names in bold are on the shortlist."] if shortlist else []
     if results.forfeits:
         legend.append(
-            "An answer counts as an F where it fails its check, is refused, "
+            "An answer counts as an F where it fails its check, is empty or refused, "
             "or is lost to thinking past the token limit."
         )
     return [

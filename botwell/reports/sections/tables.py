@@ -18,7 +18,11 @@ from botwell.reports.document import Cell, Number, Table, number, per_thousand, 
 
 MISSING = "N/A"
 COST_HEADER = "Cost of 1,000 answers"
-_FORFEIT_HEADERS: dict[Forfeit, str] = {"refused": "Refused", "overthought": "Thought too long"}
+_FORFEIT_HEADERS: dict[Forfeit, str] = {
+    "refused": "Refused",
+    "overthought": "Thought too long",
+    "empty": "Empty",
+}
 
 
 def flagged(results: Results, author: str) -> str:
