@@ -291,3 +291,9 @@ def test_an_unsent_column_is_a_caution_in_every_report(botwell, save):
     run = botwell(*THREE, "--prompts", save("prompt,context\nWho ran?,Ann did.\n", "p.csv"))
     reports = [run.said, *map(run.read, ["boswell_report.md", "report.html"]), *run.data["warnings"][:1]]
     assert ["of p.csv, which may be part of the task" in report for report in reports] == [True] * 4
+
+
+def test_an_answer_among_a_tasks_variables_is_no_part_of_the_task(save):
+    path = save([{"vars": {"question": "Why?", "tone": "kind", "answer": "So."}}], "a.jsonl")
+    with pytest.raises(InputError, match="spreads each task over 'question' and 'tone'"):
+        questions_in(path)

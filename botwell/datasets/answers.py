@@ -203,7 +203,8 @@ def _read(path: Path) -> tuple[Rows, str | None, Columns | None]:
 
 def _about_questions(rows: Rows, output: str | None) -> Rows:
     others = {output, rows.first(_COSTS), rows.first(_LATENCIES), "author", "score"}
-    return replace(rows, titles={name: title for name, title in rows.titles.items() if name not in others})
+    titles = {name: title for name, title in rows.titles.items() if name not in others}
+    return replace(rows, titles=titles, task_columns=rows.task_columns - others)
 
 
 def _require_few_authors(rows: Rows, questions: int) -> None:

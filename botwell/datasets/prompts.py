@@ -89,9 +89,10 @@ def prompts_in(
     _require_room(len(template or "") * len(rows.entries), rows)
     columns = find_columns(rows, template)
     first = counted_from(rows, columns.choices, columns.reference)
+    counting = "" if first is None else f", which counts the choices from {first}"
     questions: dict[str, Question] = {}
     categories: dict[str, str] = {}  # in any letter case, as each is first spelt
-    origins: dict[str, None] = {}  # of the references
+    origins: list[str] = []  # of the references
     unused: list[str] = []  # assertions
     characters = 0
     for number, entry in enumerate(rows.entries, 1):
@@ -99,16 +100,18 @@ def prompts_in(
         asserted = read_assertions(entry, columns.assertions)
         unused += asserted.unused
         if answers := _right_answers(entry, columns, first):
-            counting = "" if first is None else f", which counts the choices from {first}"
-            origins[rows.named(filter(None, [columns.reference])) + counting] = None
+            origins.append(rows.named(filter(None, [columns.reference])) + counting)
         elif asserted.references:
-            answers, origins[rows.named(columns.assertions)] = ["\n".join(asserted.references)], None
+            answers = ["\n".join(asserted.references)]
+            origins.append(rows.named(columns.assertions))
         elif reply and reply.text and not with_answers:
-            answers, origins["the assistant's last turn"] = [reply.text], None
+            answers = [reply.text]
+            origins.append("the assistant's last turn")
         reference = "\n- ".join(["Any one of these:", *answers] if len(answers) > 1 else answers)
         texts = [reference, *asserted.notes, *(message.content for message in messages)]
         require_short(texts, entry.place)
-        _require_room(characters := characters + sum(map(len, texts)), rows)
+        characters += sum(map(len, texts))
+        _require_room(characters, rows)
         name, category = entry.text(columns.id) or str(number), entry.text("category")
         if name in questions:
             raise InputError(
@@ -127,7 +130,7 @@ def prompts_in(
     found = tuple(questions.values())
     unsent = unsent_parts(rows, columns, [question.text for question in found])
     sentences = [
-        *_what_is_read(rows, columns, found, list(origins)),
+        *_what_is_read(rows, columns, found, list(dict.fromkeys(origins))),
         *_what_is_not(rows, columns, unused, unsent),
     ]
     return PromptFile(found, " ".join([*sentences, *rows.notes]), tuple(rows.titles[name] for name in unsent))
