@@ -97,6 +97,7 @@ class StandIn(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/api/v1"
         self.catalog = [entry(f"{'acme' if n % 2 else 'zenith'}/{name}") for n, name in enumerate(NAMES)]
         self.quality = {name: 3.9 - 0.22 * n for n, name in enumerate(NAMES)}
+        self.hosts = {}  # for a model's id, its endpoints, or None where they cannot be had; by default, one
         self.key = KEY
         self.key_info = {"free_model_daily_requests": {"remaining": 50}}
         self.script = lambda asked: None  # a Reply in place of the usual one
@@ -170,6 +171,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         if self.path == "/api/v1/models":
             self.send(Reply({"data": self.server.catalog}) if self.server.catalog != "down" else error(500))
+        elif asked := re.fullmatch("/api/v1/models/(.+)/endpoints", self.path):
+            own = [{"pricing": each["pricing"]} for each in self.server.catalog if each["id"] == asked[1]]
+            hosts = self.server.hosts.get(asked[1], own)
+            self.send(Reply({"data": {"id": asked[1], "endpoints": hosts}}) if hosts else error(404))
         elif self.path == "/api/v1/key":
             self.send(
                 Reply({"data": self.server.key_info}) if self.is_authorised() else error(401, "no such key")

@@ -6,10 +6,13 @@ import pytest
 
 from botwell.errors import InputError
 from botwell.models.catalog import Catalog
+from botwell.models.efforts import grading_at
 from botwell.models.environment import check_base_url, check_headers
-from botwell.models.vendors import vendor_model
+from botwell.models.models_file import read_models_file
+from botwell.models.vendors import VENDORS, vendor_model
 from botwell.providers.servers import address, connect, may_charge
 from botwell.record import Model, Price
+from botwell.record.setup import MAKERS
 from tests.driver import THREE
 from tests.standin import KEY, Reply, entry
 from tests.test_servers import request_to
@@ -185,12 +188,12 @@ CATALOG = Catalog(
     ],
 )
 def test_a_vendors_model_takes_a_price_only_from_its_certain_match(typed, prompt_price):
-    price = CATALOG.estimated(vendor_model(typed)).price
+    price = CATALOG.describe(vendor_model(typed)).price
     assert (price and price.prompt) == prompt_price
 
 
 def test_the_users_own_price_stands():
-    assert CATALOG.estimated(replace(vendor_model("gpt-4o@openai"), price=Price(0, 0))).price == Price(0, 0)
+    assert CATALOG.describe(replace(vendor_model("gpt-4o@openai"), price=Price(0, 0))).price == Price(0, 0)
 
 
 def effort(level):
@@ -201,7 +204,7 @@ EAGER = {"supported_efforts": ["max", "high", "low", "none"], "default_effort": 
 
 
 @pytest.mark.parametrize(
-    ("reasoning", "own", "frugal"),
+    ("reasoning", "own", "lowest"),
     [
         (EAGER, {}, effort("none")),
         (EAGER | {"mandatory": True}, {"seed": 1}, effort("low") | {"seed": 1}),
@@ -212,13 +215,30 @@ EAGER = {"supported_efforts": ["max", "high", "low", "none"], "default_effort": 
         (None, {}, {}),
     ],
 )
-def test_grading_cheaply_takes_the_lowest_effort_unless_the_user_chose(reasoning, own, frugal):
+def test_grading_cheaply_takes_the_lowest_effort_unless_the_user_chose(reasoning, own, lowest):
     catalog = Catalog([entry("openai/a", reasoning=reasoning)])
     described = catalog.describe(Model("a", "openai/a", grading_params=own))
     assert described.grading_params.items() >= own.items()
-    assert catalog.grading_cheaply(described).grading_params == frugal
+    assert grading_at(described, "none").grading_params == lowest
 
 
-def test_a_vendor_is_asked_for_its_lowest_effort_in_its_own_field():
-    catalog = Catalog([entry("openai/a", reasoning=EAGER)])
-    assert catalog.grading_cheaply(vendor_model("a@openai")).grading_params == {"reasoning_effort": "none"}
+@pytest.mark.parametrize(
+    ("vendor", "reasoning", "fields"),
+    [
+        ("openai", EAGER, {"reasoning_effort": "none"}),
+        ("deepseek", {"supported_efforts": ["xhigh", "high"]}, {"thinking": {"type": "disabled"}}),
+        ("deepseek", {"mandatory": True, "supported_efforts": ["minimal"]}, {"reasoning_effort": "low"}),
+        ("anthropic", {"supported_efforts": ["high", "low"]}, {"thinking": {"type": "disabled"}}),
+        ("anthropic", EAGER | {"mandatory": True}, {"output_config": {"effort": "low"}}),
+        ("anthropic", None, {}),
+    ],
+)
+def test_a_vendor_is_asked_for_its_lowest_effort_in_its_own_form(vendor, reasoning, fields):
+    described = Catalog([entry(f"{vendor}/a", reasoning=reasoning)]).describe(vendor_model(f"a@{vendor}"))
+    assert grading_at(described, "none").grading_params == fields
+
+
+@pytest.mark.parametrize("vendor", MAKERS)
+def test_a_vendors_example_is_a_model_of_the_built_in_panel(vendor):
+    catalog = Catalog(entry(model.model_id) for model in read_models_file(None).panel)
+    assert catalog.entry_for(vendor_model(f"{VENDORS[vendor].example}@{vendor}"))

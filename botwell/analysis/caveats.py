@@ -67,7 +67,11 @@ def caveats(work: Work, run: Run, audit: Audit | None, graders: Iterable[GraderF
     )
     doubted = grouped((figures.doubt, figures.grader) for figures in graders if figures.doubt)
     unsound = [f"{listed(names)} {doubt}." for doubt, names in doubted.items()]
-    slight = (*unsound, *_forfeits(work), *_repeats(work), *_cut_off(work))
+    barred = [
+        sentence(f"{name} is left out, as this account may not use it: {why}")
+        for name, why in work.barred.items()
+    ]
+    slight = (*barred, *unsound, *_forfeits(work), *_repeats(work), *_cut_off(work))
     # A few poor graders among many do little harm.
     is_sound = sum(map(len, doubted.values())) * 5 <= len(work.graders)
     is_whole = not (run.setup.stop or work.absent) and have >= _NEARLY_ALL * planned

@@ -90,6 +90,9 @@ class Work:
     answers: tuple[Answer, ...]
     reviews: tuple[Review, ...]  # a forfeited answer has none
     audits: tuple[Review, ...]
+    barred: dict[
+        str, str
+    ]  # models that the account may not use, and why. No result is partial for lack of them
 
     @property
     def forfeits(self) -> tuple[Answer, ...]:
@@ -202,10 +205,11 @@ def collect(run: Run, domains: Iterable[Domain]) -> Work:
         domains,
         tuple(name for name in run.setup.authors if name in wrote),
         tuple(name for name in dict.fromkeys(graders) if name in graded),
-        reader.absent,
+        {name: why for name, why in reader.absent.items() if name not in reader.barred},
         tuple(answers),
         tuple(reviews),
         tuple(audits),
+        reader.barred,
     )
 
 
@@ -221,6 +225,8 @@ class _Reader:
         self.absent = run.setup.left_out | {
             name: str(failure) for name, failure in self._last_failure.items() if name not in took_part
         }
+        forbidden = {c.model for c in failed if c.key.kind == "verify" and c.error and c.error.status == 403}
+        self.barred = {name: why for name, why in self.absent.items() if name in forbidden}
 
     def is_absent(self, author: str) -> bool:
         return self._contestants[author].model in self.absent or author in self.absent

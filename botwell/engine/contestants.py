@@ -7,6 +7,8 @@ from pathlib import Path
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.engine.panel import Panel
 from botwell.errors import InputError, did_you_mean
+from botwell.models.efforts import grading_at
+from botwell.policies import POLICIES
 from botwell.providers.servers import traits_of
 from botwell.record import Contestant, Model, Setup
 from botwell.wording import listed
@@ -42,14 +44,18 @@ def with_models(
         {m.name: m for m in (*entrants, *judges)}.values(), key=lambda m: m.name in panel.file.systems
     )
     model_of: dict[str, str] = {}
+    new: list[Model] = []
     for entry in entries:
         same = [m.name for m in known.values() if (m.server, m.model_id) == (entry.server, entry.model_id)]
         if entry.name not in known and same and entry.name in panel.file.systems:
             model_of[entry.name] = same[0]
         elif entry.name in known:
             model_of[entry.name] = entry.name
-        elif current := panel.current(replace(entry, params=_params(entry, routing=True))):
-            known[entry.name], model_of[entry.name] = current, entry.name
+        elif panel.is_current(entry):
+            new.append(replace(entry, params=_params(entry, routing=True)))
+            known[entry.name], model_of[entry.name] = new[-1], entry.name
+    for model in panel.described(new, capped=setup.settings.budget is not None):
+        known[model.name] = grading_at(model, POLICIES[setup.settings.policy].grading_effort)
     contestants = {contestant.name: contestant for contestant in setup.contestants}
     for entry in (entry for entry in entrants if entry.name in model_of):
         plain = Contestant(

@@ -11,7 +11,7 @@ from botwell.policies.base import Progress
 from botwell.policies.digests import with_digests
 from botwell.providers.base import Provider
 from botwell.providers.servers import connect
-from botwell.record import Run, Setup, Stop
+from botwell.record import Model, Run, Setup, Stop
 from botwell.scheduler.flights import Workers
 from botwell.scheduler.scheduler import Scheduler
 from botwell.scheduler.watcher import Watcher
@@ -25,6 +25,7 @@ def execute(
     watcher: Watcher,
     providers: Mapping[str, Provider] | None = None,
     workers: Workers | None = None,
+    reprice: Callable[[Model], Model] = lambda model: model,
 ) -> tuple[Run, Stop | None]:
     """The run as it then stands, and why it stopped if that was early. The caller holds the folder's lock."""
     run = read_run(folder)
@@ -35,7 +36,7 @@ def execute(
         closing(Cache(watcher.warn, enabled=run.setup.settings.use_cache)) as cache,
     ):
         recorder = Recorder(run, journal)
-        scheduler = Scheduler(run.setup, providers, recorder, cache, watcher, workers)
+        scheduler = Scheduler(run.setup, providers, recorder, cache, watcher, workers, reprice)
         with closing(scheduler), watcher.calling(folder.path, scheduler.interrupt):
             setup, stop = _run_rounds(
                 run.setup, folder, scheduler, recorder, watcher, workers.now if workers else time.monotonic
@@ -59,8 +60,9 @@ def _run_rounds(
     policy = POLICIES[setup.settings.policy]
     following, durations = setup, list[float]()
     while True:
-        setup, started = following, now()
-        scheduler.run(setup)
+        started = now()
+        scheduler.run(following)
+        setup = replace(following, models=scheduler.models)
         durations.append(now() - started)
         progress = Progress(frozenset(scheduler.failed), tuple(durations), scheduler.unfinished)
         run, stop = Run(setup, recorder.calls), scheduler.stop

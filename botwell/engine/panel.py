@@ -1,9 +1,11 @@
 """From the names that a user typed, or the panel, to the models of a run."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from botwell.engine.spec import RunSpec
 from botwell.errors import BotwellError, InputError, did_you_mean
@@ -12,10 +14,12 @@ from botwell.models.models_file import read_models_file
 from botwell.models.vendors import vendor_model
 from botwell.providers.connections import Server
 from botwell.providers.local import DEMO_MODELS
-from botwell.providers.servers import list_models, openrouter_url, server_for
+from botwell.providers.servers import list_endpoints, list_models, openrouter_url, server_for
 from botwell.record import IN_PROCESS, OPENROUTER, Model, Price
 from botwell.record.setup import MAKERS
 from botwell.scheduler.watcher import Watcher
+
+_FETCHES_AT_ONCE = 16
 
 
 def fetch_catalog() -> Catalog:
@@ -40,6 +44,7 @@ class Panel:
         )
         self._home = self._placed(self._home)
         self._is_live = False
+        self._endpoints: dict[str, list[Any]] = {}
 
     @property
     def uses_openrouter(self) -> bool:
@@ -117,26 +122,57 @@ class Panel:
             )
         return list(found.values())
 
-    def current(self, model: Model) -> Model | None:
-        """The model with its listed price and limits. One that is retired goes to `left_out` instead."""
+    def is_current(self, model: Model) -> bool:
+        """One that is retired goes to `left_out`."""
         if model.server != OPENROUTER or self.catalog.lookup(model.model_id) or not self._is_live:
-            return self._described(model)
+            return True
         if model.name not in self.left_out:
             why = (
                 f"{model.model_id} is not in OpenRouter's catalogue.{self.catalog.successors(model.model_id)}"
             )
             self.left_out[model.name] = why
             self._watcher.warn(f"{model.name} is left out: {why}")
-        return None
+        return False
 
-    def repriced(self, model: Model) -> Model:
-        """A stored model at today's price, which the budget needs. What shapes its requests stays as it was."""
-        own = (
-            entry for entry in self.file.panel if (entry.name, entry.model_id) == (model.name, model.model_id)
+    def described(self, models: Sequence[Model], *, capped: bool, any_host: bool = False) -> list[Model]:
+        """With what the catalogue says of them. Hosts' prices are fetched for a budget, or to find a maker's own."""
+        listed = [model for model in models if model.server == OPENROUTER or model.vendor in MAKERS]
+        ids = {
+            model.name: entry["model_id"]
+            for model in listed
+            if (capped or model.vendor) and not model.price and (entry := self.catalog.entry_for(model))
+        }
+        if new := [
+            id_ for id_ in dict.fromkeys(ids.values()) if self._is_live and id_ not in self._endpoints
+        ]:
+            with ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool:
+                self._endpoints |= zip(new, pool.map(list_endpoints, new), strict=True)
+        endpoints = {name: self._endpoints.get(model_id, []) for name, model_id in ids.items()}
+        return [
+            self.catalog.describe(model, endpoints.get(model.name), any_host=any_host)
+            if model in listed
+            else model
+            for model in models
+        ]
+
+    def repriced(self, models: Sequence[Model], *, capped: bool, any_host: bool = False) -> tuple[Model, ...]:
+        """Stored models at today's prices, which the budget needs. What shapes their requests stays as it was."""
+        own = {(entry.name, entry.model_id): entry.price for entry in self.file.panel}
+        blank = [replace(m, price=own.get((m.name, m.model_id)), top_price=None, tiers=()) for m in models]
+        return tuple(
+            replace(model, price=today.price, top_price=today.top_price, tiers=today.tiers)
+            if today.price
+            else model
+            for model, today in zip(
+                models, self.described(blank, capped=capped, any_host=any_host), strict=True
+            )
         )
-        today = replace(model, price=next((entry.price for entry in own), None), top_price=None)
-        today = self._described(today)
-        return replace(model, price=today.price, top_price=today.top_price) if today.price else model
+
+    def priced_anew(self, model: Model) -> Model:
+        """For a model that no host would serve under its ceiling: prices have risen, or the cheap hosts are barred."""
+        vars(self).pop("catalog", None)
+        self._endpoints.clear()
+        return self.repriced([model], capped=True, any_host=True)[0]
 
     def alternatives(self, model: Model) -> str:
         """A sentence with models that could take the place of one that fails, led by a space; or nothing."""
@@ -144,19 +180,6 @@ class Panel:
             return self.catalog.successors(model.model_id) if self._is_live else ""
         is_unlisted = model.server == self._home.server != IN_PROCESS and model.model_id not in self.served
         return did_you_mean(model.model_id, self.served) if is_unlisted else ""
-
-    def grading_cheaply(self, model: Model) -> Model:
-        """The model, grading at its lowest effort."""
-        return (
-            self.catalog.grading_cheaply(model)
-            if model.server == OPENROUTER or model.vendor in MAKERS
-            else model
-        )
-
-    def _described(self, model: Model) -> Model:
-        if model.server == OPENROUTER:
-            return self.catalog.describe(model)
-        return self.catalog.estimated(model) if model.vendor in MAKERS and not model.price else model
 
     def _find(self, typed: str, known: list[Model]) -> Model:
         wanted = typed.casefold()

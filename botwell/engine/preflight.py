@@ -1,18 +1,20 @@
 """The checks before any money is spent."""
 
+import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 
 from botwell.errors import InputError
+from botwell.models.efforts import thinks_past_limit
 from botwell.models.prices import charge
 from botwell.policies import POLICIES
 from botwell.providers.servers import check_key, may_charge, server_for
-from botwell.record import OPENROUTER, Model, Run
+from botwell.record import OPENROUTER, Model, Run, Setup
 from botwell.scheduler.forecast import Estimate, estimate
 from botwell.scheduler.watcher import Watcher
 from botwell.store.cache import Cache
-from botwell.wording import counted, dollars, listed
+from botwell.wording import counted, dollars, grouped, listed
 
 ASK_ABOVE_DOLLARS = 25
 
@@ -70,11 +72,14 @@ def check_budget(run: Run, left: Estimate, watcher: Watcher) -> None:
         return
     may_grow = POLICIES[run.setup.settings.policy].follows_ranking
     rows = [row for row in left.models if row.calls or may_grow]
-    if unpriced := [row.model.name for row in rows if row.model.price is None and may_charge(row.model)]:
+    if unpriced := [row.model for row in rows if row.model.price is None and may_charge(row.model)]:
         raise InputError(
-            f"--budget cannot be kept while the price is unknown for {listed(unpriced)}. "
-            f'Give "pricing" in models.json, or choose other models{"" if may_grow else ", or go without a budget"}.'
+            f"--budget cannot be kept while the price is unknown for {listed(model.name for model in unpriced)}. "
+            f"Choose other models{'' if may_grow else ', go without a budget'}, or give each its dollars a token "
+            f"in models.json, as in:\n  {_entry_with_pricing(unpriced[0])}"
         )
+    for why, names in grouped(_loopholes(run.setup, [row.model for row in rows])).items():
+        watcher.warn(f"The budget could be passed, since {why.format(listed(names))}.")
     if too_dear := [row.model.name for row in rows if row.worst_case > budget]:
         watcher.warn(
             f"One call to {listed(too_dear)} could cost more than the budget, so it is left out. Lower --max-tokens."
@@ -84,3 +89,29 @@ def check_budget(run: Run, left: Estimate, watcher: Watcher) -> None:
             f"The estimate is above the budget of {dollars(budget)}, so the run will go as far as that allows. "
             "To find the best model within a budget, use `botwell pick` with the same flags."
         )
+
+
+def _entry_with_pricing(model: Model) -> str:
+    entry: dict[str, object] = {"name": model.name, "model_id": model.model_id}
+    if model.vendor:
+        entry["model_id"] = f"{model.model_id}@{model.vendor}"
+    elif model.server != OPENROUTER:
+        entry |= {"base_url": model.server, "api_key_env": model.api_key_env}
+    return json.dumps(
+        {"models": [entry | {"pricing": {"prompt": 1e-6, "completion": 5e-6}}]}, ensure_ascii=False
+    )
+
+
+def _loopholes(setup: Setup, models: Iterable[Model]) -> Iterator[tuple[str, str]]:
+    """Each reason why a call may cost more than is held for it, with the model that it holds for."""
+    for model in (model for model in models if model.price and any(vars(model.price).values())):
+        fields = {
+            *model.grading_params,
+            *(name for c in setup.contestants if c.model == model.name for name in c.params),
+        }
+        if thinks_past_limit(model):
+            yield "no token limit bounds the thinking of {}; an allowance is held for it instead", model.name
+        if model.server != OPENROUTER and may_charge(model):
+            yield "the server of {} takes no cap on its price", model.name
+        if ":online" in model.model_id or fields & {"plugins", "web_search_options"}:
+            yield "searches and plugins of {} are billed on top", model.name

@@ -118,10 +118,7 @@ def _with_entrants(blank: Run, entrants: Sequence[Model], panel: Panel, spec: Ru
         raise InputError(
             f"{'None of the judges is available' if spec.judges else 'No model would grade'}. Name some with --judges."
         )
-    policy = POLICIES[spec.policy]
-    if policy.grades_cheaply:
-        setup = replace(setup, models=tuple(map(panel.grading_cheaply, setup.models)))
-    return policy.first_round(Run(setup, blank.calls))
+    return POLICIES[spec.policy].first_round(Run(setup, blank.calls))
 
 
 def _with_panel(blank: Setup, entrants: Sequence[Model], panel: Panel, spec: RunSpec) -> Setup:
@@ -209,7 +206,9 @@ def extended(run: Run, spec: RunSpec, added: Sequence[str], panel: Panel, watche
             watcher.warn("The run already has those models and questions, so nothing is added.")
     if setup != run.setup:
         setup = with_command(setup, spec, added)
-    return replace(setup, models=tuple(map(panel.repriced, setup.models)), stop=None)
+    return replace(
+        setup, models=panel.repriced(setup.models, capped=setup.settings.budget is not None), stop=None
+    )
 
 
 def _with_added(setup: Setup, models: list[Model], panel: Panel) -> Setup:

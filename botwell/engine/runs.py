@@ -92,7 +92,7 @@ def _finish(folder: RunFolder, setup: Setup, spec: RunSpec, panel: Panel, watche
     models = {model.name: model for model in setup.models}
     watcher.alternatives = lambda name: panel.alternatives(models[name])
     with _loading_reports(setup, spec, watcher):
-        run, stop = execute(folder, watcher)
+        run, stop = execute(folder, watcher, reprice=panel.priced_anew)
     made = [call for call in run.calls if not call.supplied]
     has_answers = any(call.phase != "other" and (call.text or charge(call)) for call in made)
     if stop and stop.cause in ("too_few", "bad_key") and not has_answers:

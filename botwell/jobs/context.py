@@ -3,6 +3,7 @@
 from collections import Counter
 from functools import cached_property
 
+from botwell.models import prices
 from botwell.ordering import in_turn
 from botwell.record import Call, Job, Setup
 from botwell.record.ledger import Ledger
@@ -26,6 +27,12 @@ class Context:
         """The last reply of an answer so far."""
         replies = self.ledger.replies(self.answer_job(question, author))
         return replies[-1] if replies else None
+
+    @cached_property
+    def markups(self) -> dict[str, float]:
+        return {
+            name: prices.markup(model, self.ledger.bills.get(name, ())) for name, model in self.models.items()
+        }
 
     # Copies of a question, a model or a contestant are separate samples, and are numbered for the cache.
 

@@ -127,4 +127,8 @@ class Plan(Context):
             return None
         request = self.request(key, step)
         limit = tokens.next_limit(request, self.setup.settings, self.ledger)
-        return replace(request, max_tokens=limit) if limit else None
+        if limit is None:
+            return None
+        return replace(
+            request, max_tokens=limit, unbounded_tokens=tokens.unbounded_tokens(request, self.ledger)
+        )

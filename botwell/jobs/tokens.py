@@ -6,6 +6,7 @@ from botwell.jobs.kinds import KINDS
 from botwell.jobs.kinds.base import Range
 from botwell.loose_json import count, dig
 from botwell.models import prices
+from botwell.models.efforts import effort_of, thinks_past_limit
 from botwell.providers.base import Request
 from botwell.providers.servers import traits_of
 from botwell.record import Key, Settings
@@ -64,6 +65,15 @@ def next_limit(request: Request, settings: Settings, ledger: Ledger) -> int | No
     return next((limit for limit in limits if limit > cut_at), None)
 
 
+def unbounded_tokens(request: Request, ledger: Ledger) -> int:
+    """For a model whose thinking no limit bounds: twice its longest such reply or, until one is seen, a long one."""
+    if not thinks_past_limit(request.model):
+        return 0
+    if seen := ledger.lengths(request.model.name, request.key):
+        return 2 * seen.longest
+    return max(round(expected_tokens(request, ledger)[2]), ledger.longest(request.model.name))
+
+
 def standard_limits(request: Request, settings: Settings) -> list[int]:
     """The limits where money is no concern, smallest first. One that the user set is never exceeded."""
     model, chosen = request.model, _chosen_limit(request, settings)
@@ -98,10 +108,8 @@ def _thinking_budget(request: Request) -> int | None:
 
 
 def _thinking(request: Request) -> Range:
-    params = request.params
     if budget := _thinking_budget(request):
         return 0, budget / 2, budget
-    effort = str(dig(params, "reasoning", "effort") or params.get("reasoning_effort") or "").casefold()
-    is_off = request.model.reasons is False or dig(params, "reasoning", "enabled") is False
-    low, expected, high = (tokens * (0.0 if is_off else _EFFORTS.get(effort, 1.0)) for tokens in _THINKING)
+    share = _EFFORTS.get(effort_of(request.model, request.params) or "", 1.0)
+    low, expected, high = (tokens * share for tokens in _THINKING)
     return low, expected, high

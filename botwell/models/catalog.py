@@ -8,9 +8,11 @@ from datetime import date
 from typing import Any
 
 from botwell.loose_json import amount, clean, count, dig
-from botwell.models.efforts import with_calmer_grading, with_lowest_effort
+from botwell.models.efforts import with_efforts
+from botwell.models.prices import priced, read_price
+from botwell.models.vendors import VENDORS
 from botwell.ordering import in_turn
-from botwell.record import OPENROUTER, Model, Price
+from botwell.record import OPENROUTER, Model
 from botwell.record.setup import MAKERS
 
 Entry = dict[str, Any]
@@ -25,10 +27,13 @@ _KEPT_FIELDS = (
     "architecture",
     "top_provider",
     "reasoning",
+    "hugging_face_id",
 )
 _ROUTING_SUFFIXES = ("nitro", "floor", "exacto", "online")
 _NOT_FOR_ANSWERS = re.compile(r"guard|safety|moderat|embed|rerank|classif|extract|\bocr\b", re.IGNORECASE)
-_LONG_PROMPT_TOKENS = 32_000  # price tiers that begin beyond this are out of a review's reach
+# The listed price is often one discount host's. A cap at that price would leave a model no other to fall back on.
+_HOSTS_ADMITTED = 3
+_MARGIN_WITHOUT_HOSTS = 2  # times the listed price, where the hosts' own prices cannot be had
 
 
 class Catalog:
@@ -95,26 +100,32 @@ class Catalog:
                 by_vendor.setdefault(model_id.partition("/")[0], []).append(Model(entry["name"], model_id))
         return in_turn(by_vendor.values())
 
-    def describe(self, model: Model) -> Model:
-        """The model with its listed price and limits. A price or an effort that the user gave stands."""
-        entry = self.lookup(model.model_id)
+    def entry_for(self, model: Model) -> Entry | None:
+        return self.lookup(model.model_id) if model.server == OPENROUTER else self._same_model(model)
+
+    def describe(self, model: Model, endpoints: list[Any] | None = None, *, any_host: bool = False) -> Model:
+        """The model with its listed price, limits and efforts. A price that the user gave stands.
+
+        With `endpoints`, which list its hosts and may be empty, it gets a ceiling for a budget too.
+        """
+        entry = self.entry_for(model)
         if entry is None:
             return model
-        return replace(
-            with_calmer_grading(_priced(model, entry), entry.get("reasoning")),
+        model = with_efforts(model, entry.get("reasoning"))
+        if model.server != OPENROUTER:
+            return model if model.price else priced(model, _makers_pricing(model, entry, endpoints or []))
+        model = replace(
+            model,
             context_length=model.context_length or count(entry.get("context_length")),
             max_output=count(dig(entry, "top_provider", "max_completion_tokens")),
         )
-
-    def estimated(self, model: Model) -> Model:
-        """A model on its maker's own API, with OpenRouter's price for it where the match is certain."""
-        entry = self._same_model(model)
-        return _priced(model, entry) if entry else model
-
-    def grading_cheaply(self, model: Model) -> Model:
-        """The model, grading at the lowest effort that it supports, unless the user chose one for reviews."""
-        entry = self.lookup(model.model_id) if model.server == OPENROUTER else self._same_model(model)
-        return with_lowest_effort(model, dig(entry, "reasoning"))
+        if model.price:
+            return model
+        hosts = _pricings(endpoints or [])
+        # Routing of the user's own may shut the cheap hosts out.
+        admitted = hosts if any_host or "provider" in model.params else hosts[:_HOSTS_ADMITTED]
+        margin = _MARGIN_WITHOUT_HOSTS if endpoints is not None and not hosts else 1
+        return priced(model, entry.get("pricing"), admitted, margin)
 
     def _same_model(self, model: Model) -> Entry | None:
         """The one entry that is this vendor's model. A host of other makers' models sets its own prices."""
@@ -127,13 +138,25 @@ class Catalog:
         return same[0] if len(same) == 1 else None
 
 
-def _priced(model: Model, entry: Entry) -> Model:
-    return replace(
-        model,
-        price=model.price or _price(entry.get("pricing")),
-        top_price=None if model.price else _top_price(entry.get("pricing")),
-        reasons=bool(entry.get("reasoning")),
+def _pricings(endpoints: Iterable[Any]) -> list[Any]:
+    """Cheapest first."""
+    found = [
+        (price, dig(each, "pricing")) for each in endpoints if (price := read_price(dig(each, "pricing")))
+    ]
+    return [pricing for price, pricing in sorted(found, key=lambda pair: pair[0].prompt + pair[0].completion)]
+
+
+def _makers_pricing(model: Model, entry: Entry, endpoints: list[Any]) -> Any:
+    """None where it cannot be told from a reseller's."""
+    vendor = VENDORS[model.vendor]
+    own = _pricings(
+        each
+        for each in endpoints
+        if dig(each, "provider_name") == vendor.host and dig(each, "service_tier") in (None, "default")
     )
+    if own:
+        return own[-1]
+    return None if vendor.is_resold or entry.get("hugging_face_id") else entry.get("pricing")
 
 
 def _undotted(model_id: str) -> str:
@@ -157,27 +180,3 @@ def _created(entry: Entry) -> float:
 
 def _without_numbers(text: str) -> str:
     return re.sub(r"[\d.]+", "", text.casefold())
-
-
-def _price(pricing: Any) -> Price | None:
-    """None for a router's '-1', which stands for no fixed price."""
-    prompt, completion = amount(dig(pricing, "prompt")), amount(dig(pricing, "completion"))
-    if prompt is None or completion is None:
-        return None
-    return Price(prompt, completion, amount(dig(pricing, "request")) or 0.0)
-
-
-def _top_price(pricing: Any) -> Price | None:
-    base, overrides = _price(pricing), dig(pricing, "overrides")
-    if base is None:
-        return None
-    tiers = [pricing, *(overrides if isinstance(overrides, list) else [])]
-    reachable = [tier for tier in tiers if (count(dig(tier, "min_prompt_tokens")) or 0) < _LONG_PROMPT_TOKENS]
-
-    def dearest(*fields: str) -> float:
-        return max(amount(dig(tier, field)) or 0.0 for tier in reachable for field in fields)
-
-    top = Price(
-        dearest("prompt", "input_cache_write"), dearest("completion", "internal_reasoning"), base.request
-    )
-    return None if top == base else top

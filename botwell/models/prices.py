@@ -1,6 +1,11 @@
-"""Tokens to dollars."""
+"""Tokens to dollars: what a request should cost, the most that it can, and the catalogue's prices behind both."""
 
-from botwell.record import Call, Model, Price
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from botwell.loose_json import amount, count, dig
+from botwell.record import Call, Model, Price, Tier
 
 # A chat template, or a provider's own system prompt, adds tokens that we cannot see.
 _HIDDEN_TOKENS = 200
@@ -10,10 +15,21 @@ def cost(price: Price, input_tokens: float, output_tokens: float) -> float:
     return price.request + price.prompt * input_tokens + price.completion * output_tokens
 
 
-def worst_case(model: Model, prompt_bytes: int, max_tokens: int) -> float | None:
-    """The most that a call can cost at listed prices: no tokenizer makes more than a token of a byte."""
-    price = model.top_price or model.price
-    return cost(price, prompt_bytes + _HIDDEN_TOKENS, max_tokens) if price else None
+def listed_cost(model: Model, input_tokens: float, output_tokens: float) -> float | None:
+    tier = _tier(model, input_tokens)
+    return cost(tier.price, input_tokens, output_tokens) if tier else None
+
+
+def ceiling(model: Model, prompt_bytes: int) -> Price | None:
+    """The highest price that a budget allows for. No tokenizer makes more than a token of a byte."""
+    tier = _tier(model, prompt_bytes + _HIDDEN_TOKENS)
+    return tier.top_price if tier else None
+
+
+def worst_case(model: Model, prompt_bytes: int, output_tokens: int) -> float | None:
+    """The most that a request can cost."""
+    price = ceiling(model, prompt_bytes)
+    return cost(price, prompt_bytes + _HIDDEN_TOKENS, output_tokens) if price else None
 
 
 def charge(call: Call) -> float:
@@ -21,3 +37,65 @@ def charge(call: Call) -> float:
     if call.cached or call.supplied:
         return 0.0
     return call.cost if call.cost is not None else call.worst_case or 0.0
+
+
+def markup(model: Model, bills: Sequence[Call]) -> float:
+    """What a model's hosts have really charged, in times its listed price."""
+    listed = sum(listed_cost(model, call.input_tokens or 0, call.output_tokens or 0) or 0.0 for call in bills)
+    return sum(call.cost or 0.0 for call in bills) / listed if listed else 1.0
+
+
+def _tier(model: Model, input_tokens: float) -> Tier | None:
+    if model.price is None:
+        return None
+    reached = [tier for tier in model.tiers if tier.from_tokens <= input_tokens]
+    return reached[-1] if reached else Tier(0, model.price, model.top_price or model.price)
+
+
+def priced(model: Model, listed: Any, hosts: Sequence[Any] = (), margin: float = 1.0) -> Model:
+    """The model at the catalogue's `listed` pricing, with a ceiling that also admits the pricings of `hosts`."""
+    if read_price(listed) is None:
+        return model
+    pricings = [listed, *hosts]
+    starts = sorted({_start(rates) for pricing in pricings for rates in _rates(pricing)})
+    first, *tiers = (
+        Tier(start, _listed_at(listed, start), _dearest(pricings, start, margin)) for start in starts
+    )
+    return replace(model, price=first.price, top_price=first.top_price, tiers=tuple(tiers))
+
+
+def read_price(pricing: Any) -> Price | None:
+    """None for a router's '-1', which stands for no fixed price."""
+    prompt, completion = amount(dig(pricing, "prompt")), amount(dig(pricing, "completion"))
+    if prompt is None or completion is None:
+        return None
+    return Price(prompt, completion, amount(dig(pricing, "request")) or 0.0)
+
+
+def _rates(pricing: Any) -> list[dict[str, Any]]:
+    """The usual rates, then those that replace some of them for long prompts or at certain hours."""
+    overrides = pricing.get("overrides")
+    changes = [each for each in overrides if isinstance(each, dict)] if isinstance(overrides, list) else []
+    return [pricing, *(pricing | each for each in changes)]
+
+
+def _start(rates: Any) -> int:
+    return count(dig(rates, "min_prompt_tokens")) or 0
+
+
+def _listed_at(pricing: Any, start: int) -> Price:
+    reached = (rates for rates in _rates(pricing) if _start(rates) <= start and read_price(rates))
+    price = read_price(max(reached, key=_start))
+    assert price
+    return price
+
+
+def _dearest(pricings: Iterable[Any], start: int, margin: float) -> Price:
+    reached = [rates for pricing in pricings for rates in _rates(pricing) if _start(rates) <= start]
+
+    def most(*fields: str) -> float:
+        return margin * max(amount(rates.get(field)) or 0.0 for rates in reached for field in fields)
+
+    return Price(
+        most("prompt", "input_cache_write"), most("completion", "internal_reasoning"), most("request")
+    )

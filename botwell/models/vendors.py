@@ -3,6 +3,7 @@
 import difflib
 import os
 from dataclasses import dataclass
+from typing import Any
 
 from botwell.errors import InputError
 from botwell.models.environment import check_base_url
@@ -14,15 +15,36 @@ from botwell.record.setup import MAKERS
 class Vendor:
     base_url: str
     example: str  # stands for a model's id in advice
+    host: str = ""  # its name among OpenRouter's hosts
+    is_resold: bool = False  # others host its models too, so OpenRouter's listed price may not be its own
+    efforts: tuple[str, ...] = ()  # where it has other ones than the catalogue lists
+    effort_in: str = ""  # the field that holds `effort`, where it does not read `reasoning_effort`
+    no_thinking: dict[str, Any] | None = None  # the fields that turn thinking off, where no effort does
 
 
+_DISABLED = {"thinking": {"type": "disabled"}}
 VENDORS = {
-    "openai": Vendor("https://api.openai.com/v1", "gpt-5-mini"),
-    "anthropic": Vendor("https://api.anthropic.com/v1", "claude-haiku-4-5"),
-    "gemini": Vendor("https://generativelanguage.googleapis.com/v1beta/openai", "gemini-2.5-flash"),
-    "deepseek": Vendor("https://api.deepseek.com/v1", "deepseek-chat"),
+    "openai": Vendor("https://api.openai.com/v1", "gpt-6-luna", "OpenAI"),
+    "anthropic": Vendor(
+        "https://api.anthropic.com/v1",
+        "claude-haiku-5-5",
+        "Anthropic",
+        effort_in="output_config",
+        no_thinking=_DISABLED,
+    ),
+    "gemini": Vendor(
+        "https://generativelanguage.googleapis.com/v1beta/openai", "gemini-4-hydrogen", "Google AI Studio"
+    ),
+    "deepseek": Vendor(
+        "https://api.deepseek.com/v1",
+        "deepseek-v4.1-flash-1017",
+        "DeepSeek",
+        is_resold=True,
+        efforts=("low", "high", "max"),
+        no_thinking=_DISABLED,
+    ),
     "groq": Vendor("https://api.groq.com/openai/v1", "openai/gpt-oss-120b"),
-    "mistral": Vendor("https://api.mistral.ai/v1", "mistral-small-latest"),
+    "mistral": Vendor("https://api.mistral.ai/v1", "mistral-large-4-0", "Mistral", is_resold=True),
     "ollama": Vendor("http://localhost:11434/v1", "qwen3:14b"),
     "azure": Vendor("", "DEPLOYMENT"),  # each customer has an address of their own
 }

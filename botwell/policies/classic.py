@@ -12,7 +12,8 @@ from botwell.wording import counted
 
 class Classic:
     defaults = Settings()
-    follows_ranking = grades_cheaply = False
+    follows_ranking = False
+    grading_effort: str | None = None
 
     def opening(self, domain: Domain, questions: int | str, watcher: Watcher) -> Domain:
         """With that many of its questions asked, or 'all'. None that was asked is taken back."""

@@ -26,7 +26,8 @@ _SHORT_FEEDBACK = "Keep your feedback to three or four sentences, whatever is as
 
 class Race:
     defaults = Settings(policy="race", budget=1.0, graders_per_essay=2, explain=True, choose_graders=True)
-    follows_ranking = grades_cheaply = True
+    follows_ranking = True
+    grading_effort: str | None = "none"
 
     def opening(self, domain: Domain, questions: int | str, watcher: Watcher) -> Domain:
         return replace(domain, grading_prompt=f"{_SHORT_FEEDBACK}\n\n{domain.grading_prompt}")

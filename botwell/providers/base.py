@@ -27,6 +27,7 @@ class Request:
     needs_text: bool = True  # False where any sign of life will do
     wants_grade: bool = False
     capped: bool = False  # no provider may charge above the price that `worst_case` assumes
+    unbounded_tokens: int = 0  # to allow for in all, where thinking does not count toward `max_tokens`
 
     @property
     def other_model(self) -> str | None:
@@ -44,8 +45,12 @@ class Request:
     def prompt_bytes(self) -> int:
         return sum(len(message.text.encode()) for message in self.messages)
 
+    @property
+    def most_output(self) -> int:
+        return max(self.max_tokens, self.unbounded_tokens)
+
     def worst_case(self, extra_bytes: int = 0) -> float | None:
-        return prices.worst_case(self.model, self.prompt_bytes + extra_bytes, self.max_tokens)
+        return prices.worst_case(self.model, self.prompt_bytes + extra_bytes, self.most_output)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from botwell.loose_json import amount, dig
+from botwell.models import prices
 from botwell.providers import faults
 from botwell.providers.base import Outcome, Request
 from botwell.providers.completion import read_completion
@@ -16,7 +17,11 @@ from botwell.record import OPENROUTER, Call, Failure
 # Without this, OpenRouter cuts the middle out of a long prompt to a small model.
 _OPENROUTER_FIELDS = {"plugins": [{"id": "context-compression", "enabled": False}]}
 _SPARE_FIELDS = ("temperature", "seed")
-_SPARE_IN_REVIEWS = ("reasoning_effort",)  # in an answer, the effort is what is being tested
+_SPARE_IN_REVIEWS = (
+    "reasoning_effort",
+    "thinking",
+    "output_config",
+)  # in an answer, effort is what is tested
 _LEAST_TOKENS = 256
 
 
@@ -89,7 +94,7 @@ def _body(request: Request, limit: int, refused: frozenset[str]) -> dict[str, An
 
 def _price_cap(request: Request) -> dict[str, Any]:
     """The listed price is one provider's, and others charge more. A lower cap of the user's own stands."""
-    price, routing = request.model.top_price or request.model.price, request.params.get("provider") or {}
+    price, routing = prices.ceiling(request.model, request.prompt_bytes), request.params.get("provider") or {}
     if not (request.capped and price and isinstance(routing, dict)):
         return {}
     # Dollars for a million tokens. Unrounded, 1e-7 becomes 0.0999..., and shuts out the listed provider.

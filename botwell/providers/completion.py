@@ -82,12 +82,10 @@ def _with_cost(call: Call, request: Request, usage: Any) -> Call:
         billed = None if upstream is None else upstream + (billed or 0.0)
     if billed is not None:
         return replace(call, cost=billed, cost_source="billed")
-    price = request.model.price
-    if price and call.input_tokens is not None and call.output_tokens is not None:
-        return replace(
-            call, cost=prices.cost(price, call.input_tokens, call.output_tokens), cost_source="estimate"
-        )
-    return call
+    if call.input_tokens is None or call.output_tokens is None:
+        return call
+    listed = prices.listed_cost(request.model, call.input_tokens, call.output_tokens)
+    return call if listed is None else replace(call, cost=listed, cost_source="estimate")
 
 
 def _with_ending(call: Call, request: Request, limit: int) -> Call:

@@ -38,7 +38,9 @@ _ADD_CREDIT = (
     "so a lower --max-tokens needs less."
 )
 _DAILY_CAP = "The daily cap is reached; resume once it has reset."
-_CAPPED = "Under a budget, no provider may charge more than the known price. Correct its `pricing`."
+_CAPPED = (
+    "Under a budget, a host may charge only today's listed prices, or the `pricing` that models.json gives."
+)
 # The first sign that fits decides. An error that none fits is "rejected" if it is a 4xx, else "transient".
 _MEANINGS: list[tuple[Sign, FailureKind, str]] = [
     (Sign((401,)), "bad_key", ""),
@@ -69,7 +71,7 @@ _MEANINGS: list[tuple[Sign, FailureKind, str]] = [
     (Sign((408, 504, 524)), "timeout", ""),
     (Sign((429, 503, 529)), "busy", ""),
     (Sign(codes="retryable"), "busy", ""),
-    (Sign((404,), words="max.price"), "gone", _CAPPED),
+    (Sign((404,), words="max.price"), "overpriced", _CAPPED),
     (Sign((404, 405, 301, 302, 307, 308)), "gone", ""),
     (Sign((400,), words=r"not a valid model|(invalid|unknown|no such) model"), "gone", ""),
     (Sign((400,), words=r"model\b.{0,200}\b(not found|not exist)"), "gone", ""),

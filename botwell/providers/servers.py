@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from itertools import starmap
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from botwell.errors import BotwellError, InputError
 from botwell.loose_json import count, dig
@@ -136,6 +136,17 @@ def list_models(server: Server) -> list[dict[str, Any]]:
     return (
         [entry for entry in listed if isinstance(dig(entry, "id"), str)] if isinstance(listed, list) else []
     )
+
+
+def list_endpoints(model_id: str) -> list[Any]:
+    """The hosts of a model of OpenRouter's, with their prices. Empty where they cannot be had."""
+    try:
+        endpoints = dig(
+            _get(Server(openrouter_url()), f"/models/{quote(model_id, ':/~')}/endpoints"), "endpoints"
+        )
+    except BotwellError:
+        return []
+    return endpoints if isinstance(endpoints, list) else []
 
 
 def check_key(server: Server) -> int | None:

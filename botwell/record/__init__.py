@@ -22,6 +22,7 @@ from botwell.record.setup import (
     Settings,
     Setup,
     Source,
+    Tier,
     jobs_for,
 )
 
@@ -29,5 +30,5 @@ __all__ = [
     "ANSWER_FORM_PARAMS", "DEFAULT_MARGIN", "EMPATHY_DOMAIN", "FORMAT_VERSION", "IN_PROCESS", "OPENROUTER",
     "TIME_FORMAT", "TOO_SMALL", "Assignments", "Attachment", "Call", "Check", "Contestant", "Domain", "Failure",
     "FailureKind", "Job", "Key", "Message", "Model", "Phase", "Price", "Question", "Round", "Run", "Settings",
-    "Setup", "Source", "Stop", "Stored", "ToolCall", "answer_hash", "jobs_for",
+    "Setup", "Source", "Stop", "Stored", "Tier", "ToolCall", "answer_hash", "jobs_for",
 ]  # fmt: skip

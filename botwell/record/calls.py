@@ -24,6 +24,7 @@ FailureKind = Literal[
     "refused",  # the model declined to answer
     "overthought",  # its thinking used up the token limit
     "gone",  # no request to this model can succeed
+    "overpriced",  # no host serves it within the price that the budget allows for
     "bad_key",
     "unpaid",  # a billing error that may pass
     "spent",  # credit, a spending cap or the daily cap

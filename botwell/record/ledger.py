@@ -23,6 +23,7 @@ class Ledger:
         self.answered: set[str] = set()  # models with a reply, a cached one included
         self.reached: set[str] = set()  # models that replied to this run itself
         self.kept_waiting: set[str] = set()  # models that timed out or were busy
+        self.bills: dict[str, list[Call]] = {}  # by model: the replies whose cost and tokens its host stated
         for call in calls:
             self.add(call)
 
@@ -34,6 +35,8 @@ class Ledger:
                 self.reached.add(call.model)
         if call.output_tokens and not call.supplied and (call.error is None or call.cut_off):
             seen = self._lengths.setdefault((call.model, call.key.kind, call.key.step > 0), Lengths())
+            if call.cost_source == "billed" and call.input_tokens:
+                self.bills.setdefault(call.model, []).append(call)
             seen.count += 1
             seen.tokens += call.output_tokens
             seen.longest = max(seen.longest, call.output_tokens)
@@ -49,6 +52,11 @@ class Ledger:
     def lengths(self, model: str, key: Key) -> Lengths | None:
         """A job's later steps are counted apart from its first, which may be far longer."""
         return self._lengths.get((model, key.kind, key.step > 0))
+
+    def longest(self, model: str) -> int:
+        """The most tokens that any of its replies took, its verification apart."""
+        seen = (each for (name, kind, _), each in self._lengths.items() if name == model and kind != "verify")
+        return max((each.longest for each in seen), default=0)
 
     def attempts(self, key: Key) -> Sequence[Call]:
         return self._attempts.get(key, ())

@@ -44,6 +44,15 @@ class Price:
 
 
 @dataclass(frozen=True)
+class Tier:
+    """The prices for a prompt of at least so many tokens."""
+
+    from_tokens: int
+    price: Price
+    top_price: Price
+
+
+@dataclass(frozen=True)
 class Model:
     name: str
     model_id: str = ""  # imports do not know it
@@ -52,13 +61,16 @@ class Model:
     params: dict[str, Any] = field(default_factory=dict)  # for every call, such as provider routing
     grading_params: dict[str, Any] = field(default_factory=dict)  # added to `params` for reviews
     price: Price | None = None
-    top_price: Price | None = None  # the dearest listed tier, where there are several
+    top_price: Price | None = None  # the most that a budget lets any host charge, where that is more
     context_length: int | None = None
     max_output: int | None = None
     reasons: bool | None = None
     revision: str = ""  # of a model in a folder, whose weights can change under the same id
     headers: dict[str, str] = field(default_factory=dict)  # secrets only as the names of variables
     vendor: str = ""  # of a model that was named as ID@vendor
+    tiers: tuple[Tier, ...] = ()  # for long prompts, shortest first
+    efforts: tuple[str, ...] = ()  # of reasoning that it can be asked for, lowest first
+    default_effort: str | None = None
 
     @property
     def maker(self) -> str:

@@ -26,7 +26,7 @@ def to_continue(results: Results, folder: Path, budget: float | None = None) -> 
     lacks_calls = any(each.why_missing and each.author not in supplied for each in work.answers) or any(
         review.call is None and review.why_missing != NO_ANSWER for review in work.reviews
     )
-    has_failed_model = work.absent.keys() > setup.left_out.keys()
+    has_failed_model = bool(work.absent.keys() - setup.left_out.keys())
     if (
         setup.origin != "run"
         or not results.caveats.missing

@@ -6,6 +6,8 @@ from botwell.models import prices
 from botwell.providers.base import Request
 from botwell.record import Call, Job
 
+_ROUNDING = 1e-9
+
 
 class Budget:
     """Holds back each call's worst case, and keeps later stages from spending what earlier ones need."""
@@ -49,10 +51,13 @@ class Budget:
     def hold(self, amount: float) -> None:
         self._committed += amount
 
-    def settle(self, call: Call, held: float) -> None:
+    def settle(self, call: Call, held: float) -> bool:
+        """Returns whether this is the first bill of its model to pass its worst case."""
         charge = prices.charge(call)
         self._committed += charge - held
         self.possibly_billed += charge if call.possibly_billed else 0.0
-        if charge > (call.worst_case or 0.0):
-            model = call.model
-            self._overcharged[model] = max(charge, self._overcharged.get(model, 0.0))
+        if charge <= (call.worst_case or 0.0) + _ROUNDING:
+            return False
+        before = self._overcharged.get(call.model)
+        self._overcharged[call.model] = max(charge, before or 0.0)
+        return before is None

@@ -48,7 +48,7 @@ def forecast(plan: Plan, job: Job, *, at_most: bool = False) -> list[Forecast]:
     kind, steps = KINDS[job.kind], []
     unwritten = [_text_tokens(plan, other, other.model) for other in plan.awaited(job)]
     for request in plan.requests(job, kind.most_steps if at_most else kind.usual_steps):
-        steps.append(_of_request(request, total(unwritten), plan.ledger, request.key.step < kind.usual_steps))
+        steps.append(_of_request(plan, request, total(unwritten)))
         unwritten.append(_text_tokens(plan, request.key, request.model.name))
     return steps
 
@@ -75,18 +75,19 @@ def _at_most(tokens: Range, limit: float) -> Range:
     return low, expected, high
 
 
-def _of_request(request: Request, unwritten: Range, ledger: Ledger, is_usual: bool) -> Forecast:
-    prompt, price = request.prompt_bytes / _BYTES_PER_TOKEN, request.model.price
+def _of_request(plan: Plan, request: Request, unwritten: Range) -> Forecast:
+    model, prompt = request.model, request.prompt_bytes / _BYTES_PER_TOKEN
     read = total([(prompt, prompt, prompt), unwritten])
-    written = _at_most(expected_tokens(request, ledger), request.max_tokens)
+    written = _at_most(expected_tokens(request, plan.ledger), request.most_output)
     cost = None
-    if price:
-        low, expected, high = (prices.cost(price, *tokens) for tokens in zip(read, written, strict=True))
+    if model.price:
+        listed = (prices.listed_cost(model, *tokens) or 0.0 for tokens in zip(read, written, strict=True))
+        low, expected, high = (plan.markups[model.name] * each for each in listed)
         cost = low, expected, high
     worst = request.worst_case(round(unwritten[2] * _BYTES_PER_TOKEN)) or 0.0
-    if is_usual:
-        return Forecast(request.model, 1, read, written, cost, worst)
-    return Forecast(request.model, 0, (0, 0, read[2]), (0, 0, written[2]), cost and (0, 0, cost[2]))
+    if request.key.step < KINDS[request.key.kind].usual_steps:
+        return Forecast(model, 1, read, written, cost, worst)
+    return Forecast(model, 0, (0, 0, read[2]), (0, 0, written[2]), cost and (0, 0, cost[2]))
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,10 @@ class ModelQueue:
         self._last_success, self._failing_since = -math.inf, math.inf
         self._failures_in_a_row = 0
 
+    @property
+    def in_flight(self) -> int:
+        return self._model_limiter.in_flight
+
     def add(self, task: Task) -> None:
         heapq.heappush(self.tasks, task)
 
@@ -61,7 +65,7 @@ class ModelQueue:
         server = self._server_limiter
         is_loaded = isinstance(server, NearbyLimiter) and server.loaded == self.model.model_id
         # Calls still in flight add their time but no reply, so a slow model shows long before it answers.
-        waited = self._seconds + self._model_limiter.in_flight * now - self._sum_of_starts
+        waited = self._seconds + self.in_flight * now - self._sum_of_starts
         return is_loaded, not self.tasks[0].waits, waited / self._replies if self._replies else math.inf
 
     def enter(self, now: float) -> None:

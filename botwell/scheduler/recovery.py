@@ -92,7 +92,7 @@ class Recovery:
             return self._backlog.pause(task, attempt.retry_at)
         self._recorder.amend(replace(attempt.call, error=replace(failure, final=True)))
         queue.lost(task, attempt.call, failure)
-        is_dead = failure.kind == "gone" or task.job.kind == "verify" or queue.keeps_failing
+        is_dead = failure.kind in ("gone", "overpriced") or task.job.kind == "verify" or queue.keeps_failing
         if failure.kind == "down" and failure.status is None and model in self._recorder.ledger.reached:
             self._abandon(self.servers[queue.model.server], failure)  # its address was right before
         elif is_dead and not queue.given_up:

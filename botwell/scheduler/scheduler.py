@@ -2,10 +2,10 @@
 
 import heapq
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from botwell.providers.base import Outcome, Provider, Request
-from botwell.record import Job, Setup, Stop
+from botwell.record import Job, Model, Setup, Stop
 from botwell.scheduler.backlog import Backlog
 from botwell.scheduler.budget import Budget
 from botwell.scheduler.caching import remember
@@ -30,11 +30,13 @@ class Scheduler:
         cache: Cache,
         watcher: Watcher,
         workers: Workers | None = None,
+        reprice: Callable[[Model], Model] = lambda model: model,
     ) -> None:
         settings = setup.settings
         self.stop: Stop | None = None
         self._recorder = recorder
         self._cache = cache
+        self._reprice = reprice
         self._watcher = watcher
         self._budget = Budget(settings.budget, recorder.calls)
         self._limiters = Limiters(settings.concurrency)
@@ -54,6 +56,11 @@ class Scheduler:
     def unfinished(self) -> frozenset[Job]:
         """The jobs that are neither done nor lost."""
         return frozenset(self._backlog.in_hand)
+
+    @property
+    def models(self) -> tuple[Model, ...]:
+        """At their latest prices."""
+        return tuple(self._backlog.plan.models.values())
 
     @property
     def may_go_on(self) -> bool:
@@ -116,7 +123,17 @@ class Scheduler:
         return request
 
     def _affords(self, queue: ModelQueue) -> bool:
-        return self._budget.limit is None or self._budget.allows(self._request(queue), queue.tasks[0].stage)
+        if self._budget.limit is None:
+            return True
+        request = self._request(queue)
+        # How long a model thinks past its limit is learnt from one call, before more are sent.
+        if (
+            request.unbounded_tokens
+            and queue.in_flight
+            and not self._recorder.ledger.longest(queue.model.name)
+        ):
+            return False
+        return self._budget.allows(request, queue.tasks[0].stage)
 
     def _set_aside_the_too_dear(self) -> bool:
         """Where the budget stalls before there is any result, the models that it can pay for go on alone."""
@@ -177,6 +194,14 @@ class Scheduler:
             wake_at = min(wake_at, opens_at)
         return wake_at
 
+    def _is_priced_anew(self, flight: Flight) -> bool:
+        """Calls that were refused together share one look at the prices."""
+        models, sent = self._backlog.plan.models, flight.request.model
+        flight.task.failures += 1
+        if models[sent.name] == sent and flight.task.failures <= self._backlog.plan.setup.settings.attempts:
+            models[sent.name] = self._reprice(sent)
+        return models[sent.name] != sent
+
     def _land(self, flight: Flight, outcome: Outcome) -> None:
         queue, task, plan, now = flight.queue, flight.task, self._backlog.plan, self._workers.now()
         call = plan.as_saved(flight.request, outcome.call)
@@ -186,7 +211,11 @@ class Scheduler:
         remember(self._cache, plan, flight.request, call)
         if call.unread:
             self._backlog.read(call)
-        self._budget.settle(call, flight.held)
+        if self._budget.settle(call, flight.held) and self._budget.limit is not None:
+            self._watcher.warn(
+                f"{call.model} billed {dollars(call.cost)} for one call, more than its price and token limit allow. "
+                "Its later calls are held at that bill, but the budget can no longer be guaranteed."
+            )
         self._watcher.called(call)
         if task is self._recovery.servers[queue.model.server].probe:
             self._recovery.probed(flight, outcome, now)
@@ -195,5 +224,7 @@ class Scheduler:
             task.failures = 0  # what follows is a new request: a larger limit, or a follow-up
             self._backlog.advance(task)
             self._recovery.succeeded(flight, now)
+        elif call.error.kind == "overpriced" and self._is_priced_anew(flight):
+            self._backlog.advance(task)
         elif stop := self._recovery.failed_attempt(flight, outcome, call.error, now):
             self.stop = self.stop or stop
