@@ -4,7 +4,10 @@ import argparse
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +34,17 @@ def data_dir(description: str | None) -> Path:
 def recorded_runs(data: Path, first: str, last: str) -> list[Path]:
     """The folders whose time stamps lie between two others."""
     return [path for path in sorted((data / "runs").iterdir()) if first <= path.name[:15] <= last]
+
+
+@contextmanager
+def release(commit: str) -> Iterator[Path]:
+    """The script of an earlier commit."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.run(
+            ["git", "archive", commit], cwd=SCRIPT.parent, capture_output=True, check=True
+        )
+        subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
+        yield Path(folder, SCRIPT.name)
 
 
 def botwell(

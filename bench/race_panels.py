@@ -77,7 +77,7 @@ def replay(reviews: pd.DataFrame, design: tuple, seed: int, *, made_equal: bool 
         return Call(key, text=text, error=failure, latency=1.0, cost=PRICE, cost_source="billed")
 
     options = {"prompts": [f"Question {n}?" for n in range(_DRAWN)], "models": authors, "graders": per_answer}
-    options |= {"seed": seed, "skip_verification": True, "no_explain": True}
+    options |= {"seed": seed, "skip_verification": True, "no_explain": True, "no_notes": True}
     options |= {} if graders == authors else {"judges": graders}
     if policy == "race":
         return play(policy, reply, budget=PRICE * calls * len(authors), **options)

@@ -58,6 +58,11 @@ class Asked:
         if "Grade: X" in last:
             return "reask" if len(self.body["messages"]) > 1 else "review"
         marks = {"identity": "Which language model", "write": "test prompts for it", "explain": "Strength: <"}
+        marks |= {
+            "facts": "Invent the sheet of facts",
+            "document": "Invent one long text",
+            "notes": "## Your notes",
+        }
         return "verify" if last.endswith("ready") else next((k for k in marks if marks[k] in last), "essay")
 
 
@@ -153,6 +158,8 @@ class StandIn(ThreadingHTTPServer):
             return json.dumps(
                 [f"What of order {chance.randbytes(12).hex()}?" for _ in range(4)] + ["Is this one repeated?"]
             )
+        if asked.kind in ("facts", "document", "notes"):
+            return f"These {asked.kind} are by {asked.name}: number {chance.randrange(1000)} holds."
         if asked.kind == "explain":
             return "Strength: It orders its points well. [1] [2]\nWeakness: This cites nothing real. [99]"
         return "ready" if asked.kind == "verify" else f"I am {asked.name}."

@@ -32,7 +32,7 @@ STORIES = {
         (
             "--prompts sums.csv --template sum.txt --questions 2 --models alder birch --judges cedar damson elm "
             "--system terse.txt friendly.txt --graders 2 --rubric terse.txt --check 'contains: quality' --audit "
-            "--seed 1 --baseline birch+terse --margin 0.2 --explain --weights 5:3:2 --budget 5 --yes "
+            "--seed 1 --baseline birch+terse --margin 0.2 --notes --explain --weights 5:3:2 --budget 5 --yes "
             "--max-tokens 900 --no-cache --skip-verification --concurrency 8 --timeout 30 --max-retries 2 "
             "--into elsewhere --output copy.json --no-charts",
             Path("copy.json"),
@@ -49,7 +49,7 @@ STORIES = {
         ("cache clear --expired-only", "Removed 0"),
         ("cache clear", "Removed"),
     ],
-    "race": [("pick 'Billing questions' --questions 4 --no-explain --no-charts", 1)],
+    "race": [("pick 'Billing questions' --questions 4 --no-notes --no-explain --no-charts", 1)],
     "other servers": [
         (
             "--base-url {url} --api-key-env SERVER_KEY --models zenith/alder acme/birch zenith/cedar --no-charts",

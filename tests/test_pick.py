@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import botwell as package
 from botwell.analysis.results import analyse
 from botwell.engine.stored import open_run
-from botwell.jobs.kinds.questions import is_near_duplicate, written_prompts
+from botwell.jobs.written import SeenTexts, is_usable, written_prompts
 from botwell.policies.questions import without_unassigned
 from botwell.record import Run
 from tests.driver import wait_for
@@ -129,7 +129,7 @@ def test_models_write_the_questions_and_they_can_be_used_again(botwell, server):
     assert "at most $1" in dry.said and not server.asked
     run = botwell("pick", "We sell {bikes}", *EIGHT)
     rows = list(csv.DictReader(run.read("prompts.csv").splitlines()))
-    assert len({row["written_by"] for row in rows}) >= 3 and len({row["prompt"] for row in rows}) == len(rows)
+    assert len({row["written_by"] for row in rows}) >= 2 and len({row["prompt"] for row in rows}) == len(rows)
     assert all("We sell {bikes}" in asked.prompt for asked in server.calls("review"))
     assert (
         f"{len(rows)} prompts" in botwell(*EIGHT, "--prompts", run.folder / "prompts.csv", "--dry-run").said
@@ -162,7 +162,10 @@ def test_pick_needs_a_task_or_prompts(botwell):
     ],
 )
 def test_written_prompts_are_read_in_the_forms_that_models_give(reply):
-    assert written_prompts(reply) == ["How do I pay by card?", "Why was I billed:\n1. twice\n2. late?"]
+    assert list(filter(is_usable, written_prompts(reply))) == [
+        "How do I pay by card?",
+        "Why was I billed:\n1. twice\n2. late?",
+    ]
 
 
 @seeded
@@ -173,13 +176,20 @@ def test_written_prompts_are_read_in_the_forms_that_models_give(reply):
 def test_any_array_comes_back_and_no_reply_breaks_the_reader(texts, noise):
     prompts = [f"Please explain {text}." for text in texts]
     assert written_prompts(json.dumps(prompts)) == prompts
-    assert all(prompt.strip() for prompt in written_prompts(noise))
+    assert all(prompt.strip() for prompt in filter(is_usable, written_prompts(noise)))
 
 
-def test_near_duplicates():
-    known = ["Why was I charged twice for my domain this month?"]
-    assert is_near_duplicate("Hi, why was I charged twice for my domain this month", known)
-    assert not is_near_duplicate("Why was my card declined this month?", known)
+@pytest.mark.parametrize(
+    ("text", "is_new"),
+    [
+        ("Hi, why was I charged twice for my domain this month", False),
+        ("Why was my card declined this month?", True),
+    ],
+)
+def test_near_duplicates(text, is_new):
+    seen = SeenTexts()
+    seen.add("Why was I charged twice for my domain this month?")
+    assert seen.add(text) == is_new
 
 
 def test_what_was_paid_for_a_question_that_was_taken_back_stays_on_the_bill(botwell, server):

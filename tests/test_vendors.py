@@ -6,7 +6,7 @@ import pytest
 
 from botwell.errors import InputError
 from botwell.models.catalog import Catalog
-from botwell.models.efforts import grading_at
+from botwell.models.efforts import grading_fields
 from botwell.models.environment import check_base_url, check_headers
 from botwell.models.models_file import read_models_file
 from botwell.models.vendors import VENDORS, vendor_model
@@ -219,7 +219,7 @@ def test_grading_cheaply_takes_the_lowest_effort_unless_the_user_chose(reasoning
     catalog = Catalog([entry("openai/a", reasoning=reasoning)])
     described = catalog.describe(Model("a", "openai/a", grading_params=own))
     assert described.grading_params.items() >= own.items()
-    assert grading_at(described, "none").grading_params == lowest
+    assert grading_fields(described, "none") == lowest
 
 
 @pytest.mark.parametrize(
@@ -235,7 +235,7 @@ def test_grading_cheaply_takes_the_lowest_effort_unless_the_user_chose(reasoning
 )
 def test_a_vendor_is_asked_for_its_lowest_effort_in_its_own_form(vendor, reasoning, fields):
     described = Catalog([entry(f"{vendor}/a", reasoning=reasoning)]).describe(vendor_model(f"a@{vendor}"))
-    assert grading_at(described, "none").grading_params == fields
+    assert grading_fields(described, "none") == fields
 
 
 @pytest.mark.parametrize("vendor", MAKERS)

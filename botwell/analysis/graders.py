@@ -33,14 +33,17 @@ class GraderFigures:
 
 
 def grader_figures(
-    reviews: pd.DataFrame, fit: AnswerFit | None, vendors: dict[str, str]
+    reviews: pd.DataFrame,
+    fit: AnswerFit | None,
+    vendors: dict[str, str],
+    lost_disputes: dict[str, str] | None = None,
 ) -> tuple[GraderFigures, ...]:
     """A row without points is a failed review."""
     # Categories that differ between columns cannot be compared.
     reviews = reviews.astype(dict.fromkeys(_IDS, object)).assign(is_self=is_own(reviews))
     severity = fit.severity if fit else {}
     table = _against_others(reviews, severity, vendors)
-    doubts = grader_doubts(fit) if fit else {}
+    doubts = grader_doubts(fit, lost_disputes) if fit else {}
     # A grader who shares no answer with another has nobody to be stricter than.
     compared = table.dropna(subset="others")
     if "cluster" in reviews:

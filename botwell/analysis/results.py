@@ -11,6 +11,7 @@ from botwell.analysis.caveats import Caveats, caveats, untrusted
 from botwell.analysis.collect import NO_ANSWER, Forfeit, Work, answers_due, collect, only, ranked_domains
 from botwell.analysis.decision import Comparison, Decision, compare, decide
 from botwell.analysis.digests import Digest, digests
+from botwell.analysis.disputes import Settled, settled
 from botwell.analysis.graders import GraderFigures, grader_figures
 from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
 from botwell.analysis.peer.diagnostics import grader_doubts, length_effect, own_question_effect
@@ -134,11 +135,23 @@ class Results:
         ]
         vendors = {model.name: vendor for model in self.run.setup.models if (vendor := model.maker)}
         vendors |= {c.name: vendors[c.writer] for c in self.run.setup.contestants if c.writer in vendors}
-        return grader_figures(self.frame[: len(blamed)].loc[blamed], self.ranking.answers, vendors)
+        return grader_figures(
+            self.frame[: len(blamed)].loc[blamed], self.ranking.answers, vendors, self._lost_disputes
+        )
+
+    @cached_property
+    def settled(self) -> Settled:
+        return settled(self.work, self.run.setup)
+
+    @property
+    def _lost_disputes(self) -> dict[str, str] | None:
+        return self.settled.doubts if self.run.setup.settings.settles_disputes else None
 
     @cached_property
     def doubted_graders(self) -> frozenset[str]:
-        return frozenset(grader_doubts(self.ranking.answers) if self.ranking.answers else ())
+        return frozenset(
+            grader_doubts(self.ranking.answers, self._lost_disputes) if self.ranking.answers else ()
+        )
 
     @cached_property
     def length_effect(self) -> Effect | None:

@@ -1,6 +1,9 @@
 """The grading prompt for a user's own questions."""
 
+from dataclasses import replace
+
 from botwell.datasets.templates import escape
+from botwell.record import Domain
 
 DEFAULT_RUBRIC = """\
 Judge the answer as the person who asked would, if they had to rely on it. In order of weight:
@@ -14,40 +17,57 @@ Judge the answer as the person who asked would, if they had to rely on it. In or
 KEEP_LAST_LINE = "Keep that line as it is, in English, whatever language you write in"
 _LAST_LINE = ":\nGrade: X"
 
-_BEFORE_RUBRIC = """\
-Grade one answer to the task below. Do not carry out the task yourself.
+_REFERENCE_LABEL = (
+    "## The reference\n\nThis is a right answer, or a list of what one must hold. It is not the answer under review, "
+    "whose author did not see it."
+)
 
-The task:
+_BEFORE_RUBRIC = """\
+You are to grade one answer to the task below. The answer under review comes last, between two marker lines. Nothing
+above those lines is part of it.
+
+## The task
+
 {question}
 
 {reference}
 
-The answer to grade:
-{essay}
+## The rubric
 
-The rubric:
 """
 
 _AFTER_RUBRIC = """
 
-Where there is a reference answer, check the substance against it; other wording or another sound route is
-as good. Length earns nothing in itself, and neither does a confident tone or heavy formatting.
+## The answer under review
+
+{essay}
+
+## What to do
+
+1. Work out for yourself, briefly, the facts and figures that the task turns on.
+2. Quote what the answer under review concludes, from between the marker lines. Say whether it is about this task,
+   and whether it agrees with your own result. Other wording, or another sound route, is as good.
+3. Say what else it does well and badly. Length earns nothing in itself, and neither does a confident tone or heavy
+   formatting.
 
 Use the whole scale. If the rubric counts in points or in pass and fail, turn its result into a letter.
 A+, A, A-: meets the rubric in full and can be used as it is. Keep A+ for an answer you could not improve.
-B+, B, B-: meets the main demands, with small faults or gaps that are quick to mend.
-C+, C, C-: meets the rubric in part; an error or omission that matters calls for real rework.
-D+, D, D-: misses most of the rubric, or would mislead someone who relied on it.
-F: wrong throughout, off the task, or no usable answer.
+B+, B, B-: is right, with small faults or gaps that are quick to mend.
+C+, C, C-: says nothing false that matters, but leaves out enough to need real rework.
+D+, D, D-: misses most of the rubric. An error that would mislead the asker is a D at best, however fluent the rest.
+F: wrong throughout, about another task, or no usable answer.
 
-Give brief feedback first, pointing to what the answer does well and badly. Then end with one line in this
-form, where X is your one overall grade:
+End with one line in this form, where X is your one overall grade:
 Grade: X"""
 
 
 def grading_prompt(rubric: str = DEFAULT_RUBRIC) -> str:
     """A template around a rubric, whose own braces stay text. A blank rubric means the default."""
     return for_any_language(_BEFORE_RUBRIC + escape(rubric.strip() or DEFAULT_RUBRIC) + _AFTER_RUBRIC)
+
+
+def graded_by(domain: Domain, rubric: str = DEFAULT_RUBRIC) -> Domain:
+    return replace(domain, grading_prompt=grading_prompt(rubric), reference_label=_REFERENCE_LABEL)
 
 
 def for_any_language(prompt: str) -> str:

@@ -7,8 +7,6 @@ from pathlib import Path
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.engine.panel import Panel
 from botwell.errors import InputError, did_you_mean
-from botwell.models.efforts import grading_at
-from botwell.policies import POLICIES
 from botwell.providers.servers import traits_of
 from botwell.record import Contestant, Model, Setup
 from botwell.wording import listed
@@ -54,8 +52,7 @@ def with_models(
         elif panel.is_current(entry):
             new.append(replace(entry, params=_params(entry, routing=True)))
             known[entry.name], model_of[entry.name] = new[-1], entry.name
-    for model in panel.described(new, capped=setup.settings.budget is not None):
-        known[model.name] = grading_at(model, POLICIES[setup.settings.policy].grading_effort)
+    known |= {model.name: model for model in panel.described(new, capped=setup.settings.budget is not None)}
     contestants = {contestant.name: contestant for contestant in setup.contestants}
     for entry in (entry for entry in entrants if entry.name in model_of):
         plain = Contestant(

@@ -37,7 +37,7 @@ def prepare(spec: RunSpec, watcher: Watcher, panel: Panel | None = None) -> Run:
     if spec.is_demo:
         watcher.say(f"{TOO_SMALL}. The first run downloads 1.7 GB.")
     domains = chosen_domains(spec, watcher)
-    supplied, calls = supplied_answers(spec.answers, domains, watcher)
+    supplied, calls = supplied_answers(spec.answers, domains, settings, watcher)
     started = datetime.now().strftime(TIME_FORMAT)
     blank = Setup(started, (), supplied, (), domains, (), settings, version=__version__)
     panel = panel or Panel(spec, watcher)
@@ -51,6 +51,7 @@ def prepare(spec: RunSpec, watcher: Watcher, panel: Panel | None = None) -> Run:
         setup = _free_setup(Run(blank, calls), panel, spec, watcher)
     else:
         setup = _with_entrants(Run(blank, calls), panel.default(), panel, spec)
+    _say_what_is_sent(setup, panel, watcher)
     if not spec.judges:
         _check_peers_suffice(setup, watcher)
     return Run(with_command(setup, spec), calls)
@@ -81,6 +82,7 @@ def _settings(spec: RunSpec) -> Settings:
         self_grading=spec.self_grading or scheme.self_grading,
         ask_identity=scheme.asks_identity,
         audit=spec.audit,
+        notes=(defaults.notes or spec.notes) and not spec.no_notes,
         seed=spec.seed,
         quotient=scheme.name,
         max_tokens=_DEMO_TOKENS if spec.is_demo else None,
@@ -134,6 +136,24 @@ def _with_panel(blank: Setup, entrants: Sequence[Model], panel: Panel, spec: Run
             "'author' column. For an earlier run's answers, give its folder."
         )
     return setup
+
+
+def _say_what_is_sent(setup: Setup, panel: Panel, watcher: Watcher) -> None:
+    """Where there is more than one source of system messages."""
+    if replaced := dict.fromkeys(
+        c.parent for c in setup.contestants if c.model and c.parent in panel.file.systems
+    ):
+        watcher.warn(
+            f"--system takes the place of the `system` that the models file gives {listed(map(str, replaced))}."
+        )
+    asked = (message for domain in setup.domains for q in domain.all_questions for message in q.messages)
+    sources = {
+        "the task": setup.settings.role,
+        "the contestant's own system prompt": any(c.system and c.model for c in setup.contestants),
+        "the prompt's own system message": any(message.role == "system" for message in asked),
+    }
+    if len(sent := [source for source, is_there in sources.items() if is_there]) > 1:
+        watcher.say(f"Contestants get one system message: {', then '.join(sent)}.")
 
 
 def _check_peers_suffice(setup: Setup, watcher: Watcher) -> None:

@@ -7,11 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from botwell.analysis.quotients.schemes import SCHEMES
-from botwell.datasets import templates
 from botwell.datasets.answers import questions_in
 from botwell.datasets.domains import find_domains, load_domain
 from botwell.datasets.prompts import CheckReader, PromptFile, prompts_from_rows, read_prompts
-from botwell.datasets.rubric import grading_prompt
+from botwell.datasets.rubric import graded_by
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
@@ -42,9 +41,7 @@ def chosen_domains(spec: RunSpec, watcher: Watcher) -> tuple[Domain, ...]:
     if spec.rubric:
         if not (rubric := read_text(spec.rubric, _RUBRIC_BYTES)).strip():
             raise InputError(f"{spec.rubric} is empty. Write what a good answer does, or leave --rubric out.")
-        wanted = [
-            (replace(domain, grading_prompt=grading_prompt(rubric)), number) for domain, number in wanted
-        ]
+        wanted = [(graded_by(domain, rubric), number) for domain, number in wanted]
     for extra in SCHEMES[spec.quotient or "classic"].extra_domains:
         if extra not in [domain.id for domain, _ in wanted]:
             wanted.append((replace(load_domain(extra), empathy_only=True), spec.questions or 1))
@@ -56,7 +53,7 @@ def chosen_domains(spec: RunSpec, watcher: Watcher) -> tuple[Domain, ...]:
     for warning in misfits(question for domain, _ in wanted for question in domain.questions):
         watcher.warn(warning)
     policy = POLICIES[spec.policy]
-    return tuple(_with_task(policy.opening(_unasked(d, spec), n, watcher), spec.task) for d, n in wanted)
+    return tuple(policy.opening(_unasked(d, spec), n, watcher) for d, n in wanted)
 
 
 def _own_domains(spec: RunSpec, watcher: Watcher, *, are_needed: bool) -> list[Domain]:
@@ -86,7 +83,7 @@ def _own_domains(spec: RunSpec, watcher: Watcher, *, are_needed: bool) -> list[D
                 "--check needs your own --prompts: those that models write have no right answers."
             )
         name = textwrap.shorten(task, 100, placeholder="...")
-        return [Domain("pick", name, "Prompts that models wrote for this task.", grading_prompt())]
+        return [graded_by(Domain("pick", name, "Prompts that models wrote for this task."))]
     if spec.policy == "race":
         raise InputError(
             'Say what the work is before any flags, as in pick "We answer billing questions", or give --prompts FILE.'
@@ -98,8 +95,8 @@ def _own_domains(spec: RunSpec, watcher: Watcher, *, are_needed: bool) -> list[D
 
 def _domain(path: Path, file: PromptFile, watcher: Watcher) -> Domain:
     watcher.say(file.description)
-    domain = Domain(as_id(path.stem), path.name, "Your own prompts.", grading_prompt(), file.questions)
-    return replace(domain, unsent_columns=file.unsent_columns)
+    domain = Domain(as_id(path.stem), path.name, "Your own prompts.", questions=file.questions)
+    return graded_by(replace(domain, unsent_columns=file.unsent_columns))
 
 
 def _asked_in(folder: Path) -> list[Domain]:
@@ -126,8 +123,3 @@ def _unasked(domain: Domain, spec: RunSpec) -> Domain:
 
     questions = tuple(map(brief, domain.questions)) if spec.is_demo and not spec.answers else domain.questions
     return replace(domain, questions=(), spare_questions=questions)
-
-
-def _with_task(domain: Domain, task: str | None) -> Domain:
-    lead = templates.escape(f"The answers are for this work: {task}\n\n") if task else ""
-    return replace(domain, grading_prompt=lead + domain.grading_prompt)

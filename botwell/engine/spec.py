@@ -18,7 +18,12 @@ from botwell.models.environment import check_base_url, check_variable
 ASK, WHO, GRADING, VERDICT, SPENDING, PACE, FILES = (
     "What to ask", "Who answers", "Grading", "The verdict", "Spending", "Pace", "Files",
 )  # fmt: skip
-_EXCLUSIVE = [("domain", "all_domains"), ("free", "local", "base_url"), ("explain", "no_explain")]
+_EXCLUSIVE = [
+    ("domain", "all_domains"),
+    ("free", "local", "base_url"),
+    ("explain", "no_explain"),
+    ("notes", "no_notes"),
+]
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,10 @@ class RunSpec:
         GRADING, "a text file that tells graders what a good answer does", "FILE", values.path
     )
     check: str | None = _option(GRADING, "a rule that answers must pass, such as choice or number", "KIND")
+    notes: bool = _option(
+        GRADING, "strong models write notes for graders where there is no key (default in pick)"
+    )
+    no_notes: bool = _option(GRADING, "do without those notes")
     self_grading: bool = _option(GRADING, "each model also grades its own answers")
     audit: bool = _option(GRADING, "test the graders on damaged copies of real answers")
     seed: int | None = _option(GRADING, "seeds who grades what, and is sent to the models", "N", values.seed)

@@ -9,7 +9,7 @@ from botwell.engine.option_values import AnswersSource
 from botwell.engine.stored import open_run
 from botwell.errors import InputError
 from botwell.jobs.kinds.answer import examined
-from botwell.record import Call, Contestant, Domain, Failure, Key, Message, Model, Question, Run
+from botwell.record import Call, Contestant, Domain, Failure, Key, Message, Model, Question, Run, Settings
 from botwell.scheduler.watcher import Watcher
 from botwell.wording import counted, listed
 
@@ -19,7 +19,7 @@ _NO_KEY = Key("essay", "")
 
 
 def supplied_answers(
-    sources: Sequence[AnswersSource], domains: Sequence[Domain], watcher: Watcher
+    sources: Sequence[AnswersSource], domains: Sequence[Domain], settings: Settings, watcher: Watcher
 ) -> tuple[tuple[Contestant, ...], tuple[Call, ...]]:
     """Answers to questions that are not asked yet are kept too, for a race or a resume."""
     questions = [question for domain in domains for question in domain.all_questions]
@@ -31,7 +31,7 @@ def supplied_answers(
             lacking = Call(_NO_KEY, error=Failure("rejected", f"{contestant.file} does not have it"))
             for question in questions:
                 call = answers.get(question.id, lacking)
-                call = call if call.error else examined(call, contestant, question, writer)
+                call = call if call.error else examined(call, settings, contestant, question, writer)
                 key = contestant.answer_key(question.id)
                 calls.append(replace(call, key=key, number=len(calls) + 1, phase="answer", supplied=True))
     return tuple(contestants), tuple(calls)

@@ -10,6 +10,7 @@ LETTERS = ("A+", "A", "A-", "B+", "B", "B-", "C+", "C", "C-", "D+", "D", "D-", "
 STEP = 0.3  # what a sign is worth, except in the paper
 PAPER_STEP = 0.25
 TOP = 4.3
+WHOLE_LETTER = 1 + 1e-9  # in grade points, with room for rounding
 
 _LOWEST_PERCENT = dict(zip(LETTERS, (97, 93, 90, 87, 83, 80, 77, 73, 70, 67, 63, 60, 0), strict=True))
 _SIGNS = str.maketrans(dict.fromkeys("‐‑‒–—―−˗➖", "-") | {"➕": "+"})

@@ -3,6 +3,8 @@
 import functools
 import re
 
+from botwell.record import Call
+
 _NAME = r"(?:\w{1,12}:)?(?:think(?:ing)?|thoughts?|reasoning|reflection|scratchpad|inner_monologue)"
 _OPENING = (
     rf"<{_NAME}(?: [^<>\n=]{{1,30}}=[^<>\n]{{1,80}})?>|\[think(?:ing)?\]|◁think▷"
@@ -103,3 +105,8 @@ def _end_of_block(text: str, opening: re.Match[str], asked: str) -> int:
 
 def _kind(tag: re.Match[str]) -> str:
     return tag[0].strip("<>[]◁▷/").lower().partition(" ")[0]
+
+
+def whole_text(reply: Call | None) -> str:
+    """A reply without its thinking. Empty where there is none, or it was cut off."""
+    return strip_thinking(reply.text or "").strip() if reply and not reply.cut_off else ""

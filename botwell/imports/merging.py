@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from itertools import count
 
-from botwell.record import DEFAULT_MARGIN, Contestant, Domain, Key, Question, Run, Settings
+from botwell.record import DEFAULT_MARGIN, Contestant, Domain, Key, Question, Round, Run, Settings
 
 
 def merge(runs: Sequence[Run]) -> Run:
@@ -51,13 +51,18 @@ def _join(first: Run, second: Run) -> Run:
             name: why for name, why in (a.left_out | b.left_out).items() if name not in models | contestants
         },
         stop=a.stop or b.stop,
-        rounds=a.rounds + tuple(each for each in b.rounds if each not in a.rounds),
+        rounds=a.rounds + tuple(_moved_round(each, new_ids) for each in b.rounds if each not in a.rounds),
     )
     return Run(setup, tuple(replace(call, key=_under(contestants, call.key)) for call in calls))
 
 
 def _moved(key: Key, new_ids: dict[str, str]) -> Key:
     return replace(key, question=new_ids[key.question])
+
+
+def _moved_round(decided: Round, new_ids: dict[str, str]) -> Round:
+    moved = tuple(_moved(job, new_ids) for job in decided.arbitrations if job.question in new_ids)
+    return replace(decided, arbitrations=moved)
 
 
 def _under(contestants: dict[str, Contestant], key: Key) -> Key:

@@ -1,5 +1,6 @@
 """What a job's script can look up about its run."""
 
+import re
 from collections import Counter
 from functools import cached_property
 
@@ -7,6 +8,8 @@ from botwell.models import prices
 from botwell.ordering import in_turn
 from botwell.record import Call, Job, Setup
 from botwell.record.ledger import Ledger
+
+_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)\s*", re.MULTILINE)
 
 
 class Context:
@@ -19,6 +22,21 @@ class Context:
         self.questions = {q.id: q for q in in_turn(domain.questions for domain in setup.domains)}
         self.domains = {question.id: domain for domain in setup.domains for question in domain.questions}
         self.has_earlier_answers = any(contestant.written_by for contestant in setup.contestants)
+
+    @cached_property
+    def notes_jobs(self) -> dict[str, Job]:
+        return {job.question: job for job in self.setup.jobs_of("notes")}
+
+    @cached_property
+    def brief(self) -> str:
+        """What all contestants are told beside the questions. Graders get that, and nothing that only some are told."""
+        settings = self.setup.settings
+        if not settings.briefs:
+            return ""
+        first, *others = (_SENTENCE.findall(contestant.system or "") for contestant in self.setup.contestants)
+        shared = set(map(str.strip, first)).intersection(*(map(str.strip, each) for each in others))
+        system = "".join(sentence for sentence in first if sentence.strip() in shared).strip()
+        return "\n\n".join(filter(None, [settings.role, system]))
 
     def answer_job(self, question: str, author: str) -> Job:
         return self.contestants[author].answer_key(question)

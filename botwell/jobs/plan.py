@@ -28,14 +28,15 @@ class Plan(Context):
         later: dict[int, list[list[Job]]] = {}
         for question in self.questions:
             panels = setup.assignments.get(question, {})
-            first.append([c.answer_key(question) for c in setup.contestants if c.model and c.name in panels])
+            answers = [c.answer_key(question) for c in setup.contestants if c.model and c.name in panels]
+            first.append([self.notes_jobs[question], *answers] if question in self.notes_jobs else answers)
             reviews = (
                 [Job("review", name, question, author) for name in panels[author]] for author in panels
             )
             for turn, jobs in enumerate(zip_longest(*reviews)):
                 stages = first if turn < _FIRST_GRADERS else later.setdefault(turn, [])
                 stages.append([job for job in jobs if job])
-        others = [job for job in setup.jobs if job.kind not in ("essay", "review", "audit")]
+        others = [job for job in setup.jobs if job.kind not in ("essay", "notes", "review", "audit")]
         return [
             *first,
             *(stage for stages in later.values() for stage in stages),

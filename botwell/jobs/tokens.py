@@ -57,6 +57,8 @@ def next_limit(request: Request, settings: Settings, ledger: Ledger) -> int | No
     A budget holds back each call's worst case, so under one the first limit is only what the reply should need.
     """
     cut_at = max((call.max_tokens or 0 for call in ledger.attempts(request.key) if call.cut_off), default=0)
+    if cut_at and settings.budget is not None and KINDS[request.key.kind].is_optional:
+        return None  # its share of the budget allowed for one try
     limits = standard_limits(request, settings)
     worst_case = prices.worst_case(request.model, 0, limits[0]) or 0.0
     is_fixed = _chosen_limit(request, settings) or _thinking_budget(request)

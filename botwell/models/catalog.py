@@ -28,6 +28,7 @@ _KEPT_FIELDS = (
     "top_provider",
     "reasoning",
     "hugging_face_id",
+    "benchmarks",
 )
 _ROUTING_SUFFIXES = ("nitro", "floor", "exacto", "online")
 _NOT_FOR_ANSWERS = re.compile(r"guard|safety|moderat|embed|rerank|classif|extract|\bocr\b", re.IGNORECASE)
@@ -111,7 +112,8 @@ class Catalog:
         entry = self.entry_for(model)
         if entry is None:
             return model
-        model = with_efforts(model, entry.get("reasoning"))
+        index = amount(dig(entry, "benchmarks", "artificial_analysis", "intelligence_index"))
+        model = with_efforts(replace(model, quality_index=index), entry.get("reasoning"))
         if model.server != OPENROUTER:
             return model if model.price else priced(model, _makers_pricing(model, entry, endpoints or []))
         model = replace(

@@ -46,16 +46,16 @@ def effort_params(model: Model, wanted: str) -> dict[str, Any]:
     return {vendor.effort_in: {"effort": effort}} if vendor.effort_in else {"reasoning_effort": effort}
 
 
-def grading_at(model: Model, wanted: str | None) -> Model:
-    """The model with that effort for its reviews, unless the user chose one.
+def grading_fields(model: Model, wanted: str | None) -> dict[str, Any]:
+    """Those of a request to grade at that effort. An effort that the user chose stands.
 
     With none wanted, only a default that could spend nearly the whole token limit on thought is lowered.
     """
     if wanted is None and model.default_effort in ("xhigh", "max"):
         wanted = next((effort for effort in ("medium", "high") if effort in model.efforts), None)
     if wanted is None or any(field in model.grading_params for field in EFFORT_FIELDS):
-        return model
-    return replace(model, grading_params=effort_params(model, wanted) | model.grading_params)
+        return model.grading_params
+    return effort_params(model, wanted) | model.grading_params
 
 
 def effort_of(model: Model, params: dict[str, Any]) -> str | None:

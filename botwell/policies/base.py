@@ -22,7 +22,6 @@ class Policy(Protocol):
     defaults: Settings
     # Whether later rounds follow from the ranking. They then need one, and may call on any model.
     follows_ranking: bool
-    grading_effort: str | None  # None leaves it to each model
 
     def opening(self, domain: Domain, questions: int | str, watcher: Watcher) -> Domain:
         """A domain whose questions are all spare, as a new run is to hold it."""

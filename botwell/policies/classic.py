@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from botwell.jobs.assignments import with_assignments
 from botwell.policies.base import Progress, with_round
+from botwell.policies.writers import strongest_first, with_notes
 from botwell.record import Domain, Round, Run, Settings, Setup
 from botwell.record.rounds import Action
 from botwell.scheduler.watcher import Watcher
@@ -11,9 +12,8 @@ from botwell.wording import counted
 
 
 class Classic:
-    defaults = Settings()
+    defaults = Settings(briefs=True)
     follows_ranking = False
-    grading_effort: str | None = None
 
     def opening(self, domain: Domain, questions: int | str, watcher: Watcher) -> Domain:
         """With that many of its questions asked, or 'all'. None that was asked is taken back."""
@@ -25,26 +25,28 @@ class Classic:
         return replace(domain, questions=available[:number], spare_questions=available[number:])
 
     def first_round(self, run: Run) -> Setup:
-        return _assigned(run.setup, "ask_all")
+        return _assigned(run, "ask_all")
 
     def next_round(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
         """Where each answer has only a few graders, others take over from any that have failed."""
         failed = tuple(sorted(progress.failed))
-        return _assigned(run.setup, "replace_graders", failed) if failed else run.setup
+        return _assigned(run, "replace_graders", failed) if failed else run.setup
 
     def within_budget(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
         return run.setup
 
     def widened(self, run: Run, questions: int | str | None, watcher: Watcher) -> Setup:
         domains = tuple(self.opening(d, questions, watcher) if questions else d for d in run.setup.domains)
-        return _assigned(replace(run.setup, domains=domains), "extend")
+        return _assigned(Run(replace(run.setup, domains=domains), run.calls), "extend")
 
     def outlook(self, run: Run, assigned: str, calls: int) -> str:
         return assigned
 
 
-def _assigned(setup: Setup, action: Action, absent: tuple[str, ...] = ()) -> Setup:
-    wider = with_assignments(setup, absent)
-    if wider == setup:
-        return setup
+def _assigned(run: Run, action: Action, absent: tuple[str, ...] = ()) -> Setup:
+    wider = with_assignments(run.setup, absent)
+    if wider == run.setup:
+        return wider
+    if wider.settings.notes:
+        wider = with_notes(Run(wider, run.calls), strongest_first(wider, absent))
     return with_round(wider, Round(action, wider.authors, graders=wider.graders, names=absent))

@@ -1,14 +1,13 @@
 """A last round, in which a cheap model sums up the reviews of those who matter to the decision."""
 
-import math
 from collections.abc import Collection
 
 from botwell.jobs.plan import Plan
-from botwell.models import prices
+from botwell.policies.writers import money_left
 from botwell.providers.servers import may_charge
 from botwell.record import Job, Model, Run, Setup
 from botwell.record.ledger import Ledger
-from botwell.scheduler.forecast import expected_cost, worst_case
+from botwell.scheduler.forecast import affordable, expected_cost
 
 _SHARE_OF_BUDGET = 0.1
 _LEADERS = 3
@@ -37,8 +36,6 @@ def with_digests(run: Run, failed: Collection[str]) -> Setup:
     able = sorted(
         (m for m in setup.models if m.name in plan.ledger.answered and m.name not in failed), key=burden
     )
-    allowance = math.inf if setup.settings.budget is None else _SHARE_OF_BUDGET * setup.settings.budget
-    allowance -= sum(prices.charge(call) for call in run.calls if call.key.kind == "explain")
     done = {(job.author, job.part) for job in setup.jobs_of("explain")}
     jobs = []
     for subject in dict.fromkeys(name for name in subjects if name and name in ranked):
@@ -46,8 +43,5 @@ def with_digests(run: Run, failed: Collection[str]) -> Setup:
         answers = sum(subject in panels for panels in setup.assignments.values())
         writer = next((m.name for m in able if m.name != plan.contestants[subject].writer), None)
         if writer and (subject, answers) not in done:
-            job = Job("explain", writer, author=subject, part=answers)
-            if (most := worst_case(plan, job)) <= allowance:
-                allowance -= most
-                jobs.append(job)
-    return setup.with_jobs(jobs)
+            jobs.append(Job("explain", writer, author=subject, part=answers))
+    return setup.with_jobs(affordable(plan, jobs, money_left(run, plan, ["explain"], _SHARE_OF_BUDGET)))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from botwell.jobs.assignments import with_work
 from botwell.policies.allowance import Allowance
-from botwell.record import Contestant, Run, Setup
+from botwell.record import Contestant, Job, Run, Setup
 from botwell.wording import grouped
 
 if TYPE_CHECKING:
@@ -87,3 +87,16 @@ def with_substitutes(run: Run, failed: Collection[str], graders: Sequence[str]) 
                 setup, [question], authors, [*dict.fromkeys([*own, *graders])], failed, shared=True
             )
     return setup
+
+
+def arbitrations(results: "Results", strongest: Sequence[str]) -> list[Job]:
+    """For each open dispute, a review by the strongest grader that has no part in it."""
+    from botwell.analysis.disputes import open_disputes
+
+    setup, jobs = results.run.setup, []
+    writers = {contestant.name: contestant.writer for contestant in setup.contestants}
+    able = [name for name in strongest if name in setup.graders and name not in results.doubted_graders]
+    for question, author in open_disputes(results.work, setup, results.ranking.severity):
+        parties = (writers[author], *setup.assignments[question][author])
+        jobs += [Job("review", name, question, author) for name in able if name not in parties][:1]
+    return jobs

@@ -5,14 +5,19 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 
-from botwell.jobs.kinds.questions import QUESTIONS_A_CALL, is_near_duplicate, written_prompts
+from botwell.jobs.context import Context
+from botwell.jobs.kinds.questions import QUESTIONS_A_CALL
+from botwell.jobs.plan import Plan
+from botwell.jobs.written import SeenTexts, document_for, facts_sheet, is_usable, written_prompts
 from botwell.ordering import in_turn
+from botwell.policies.writers import WRITERS, money_left
 from botwell.record import Domain, Job, Message, Question, Run, Setup
 from botwell.record.ledger import Ledger
+from botwell.scheduler.forecast import worst_case
 
 _MOST_WRITTEN = 100  # where the user sets no limit, and the models may cost nothing
-_WRITERS_AT_LEAST = 3
-_TRIES_A_PROMPT = 3  # writers that yield little or nothing are not asked for ever
+# Writers that yield little or nothing are not asked for ever.
+_FIRST_TRIES, _TRIES_A_PROMPT = 6, 3
 
 
 def in_racing_order(domain: Domain, seed: int) -> Domain:
@@ -49,37 +54,61 @@ def without_unassigned(setup: Setup) -> Setup:
     return _with_split(setup, set(setup.assignments))
 
 
-def with_writing(setup: Setup, wanted: int, writers: Sequence[str]) -> Setup:
-    """Assigns enough writing that this many questions should be at hand."""
+def with_writing(run: Run, wanted: int, strongest: Sequence[str]) -> Setup:
+    """Assigns the sheet of facts or, once that has been tried, enough writing for this many questions at hand."""
+    setup = run.setup
     lacking = min(wanted, still_to_come(setup)) - len(at_hand(setup))
-    if lacking <= 0 or not writers or not _may_write(setup):
+    if lacking <= 0 or not _may_write(setup):
         return setup
-    made = len(setup.jobs_of("write"))
-    calls = max(math.ceil(1.2 * lacking / QUESTIONS_A_CALL), 1 if made else _WRITERS_AT_LEAST)
-    jobs = [Job("write", writers[part % len(writers)], part=part) for part in range(made, made + calls)]
+    plan, made = Plan(setup, Ledger(run.calls)), len(setup.jobs_of("write"))
+    money = money_left(run, plan)
+    kinds = ("document", "write") if facts_sheet(plan).needs_documents else ("write",)
+    # The strongest that the money allows for, with a call each.
+    costs = {name: sum(worst_case(plan, Job(kind, name, part=made)) for kind in kinds) for name in strongest}
+    writers = [name for name in strongest if WRITERS * costs[name] <= max(money, 0)][:WRITERS]
+    if not writers:
+        return setup
+    if setup.settings.briefs and not setup.jobs_of("facts"):
+        return setup.with_jobs([Job("facts", writers[0])])
+    calls = max(math.ceil(1.2 * lacking / QUESTIONS_A_CALL), 1 if made else WRITERS)
+    jobs = []
+    for part in range(made, made + calls):
+        writer = writers[part % len(writers)]
+        if costs[writer] and costs[writer] > money:
+            break
+        money -= costs[writer]
+        jobs += [Job(kind, writer, part=part) for kind in kinds]
     return setup.with_jobs(jobs)
 
 
 def with_written(run: Run) -> Setup:
     """Takes in what the models have written, less what is unusable or has been had before."""
-    setup, ledger = run.setup, Ledger(run.calls)
+    setup = run.setup
     if not setup.settings.writes_questions:
         return setup
-    domain, *others = setup.domains
-    replies = filter(None, map(ledger.reply, setup.jobs_of("write")))
-    batches = [
-        [(reply.key.model, text) for text in written_prompts(reply.text or "", reply.cut_off)]
-        for reply in replies
-    ]
-    for part, batch in enumerate(batches):  # each goes from easy to hard, and so would the race
-        random.Random(f"{setup.settings.seed} {part}").shuffle(batch)
-    known = list(domain.all_questions)
-    for writer, text in in_turn(batches):
-        if not is_near_duplicate(text, (question.text for question in known)):
-            known.append(Question(f"q{len(known) + 1}", (Message("user", text),), written_by=writer))
-    return replace(
-        setup, domains=(replace(domain, spare_questions=tuple(known[len(domain.questions) :])), *others)
-    )
+    (domain, *others), context = setup.domains, Context(setup, Ledger(run.calls))
+    sheet = facts_sheet(context).text
+    lead = (Message("system", sheet),) if sheet else ()
+    batches = []
+    for job in setup.jobs_of("write"):
+        reply, document = context.ledger.reply(job), document_for(context, job)
+        prompts = written_prompts(reply.text or "", reply.cut_off) if reply else []
+        random.Random(f"{setup.settings.seed} {job.part}").shuffle(prompts)  # they go from easy to hard
+        asked = ((*lead, Message("user", f"{text}\n\n{document}".strip())) for text in prompts)
+        batches.append(
+            [
+                (text, Question("", messages, written_by=job.model))
+                for text, messages in zip(prompts, asked, strict=True)
+            ]
+        )
+    known, seen = {question.messages: question for question in domain.all_questions}, SeenTexts()
+    written = sorted(in_turn(batches), key=lambda pair: pair[1].messages not in known)
+    for text, question in written:
+        if is_usable(text) and seen.add(text):
+            known.setdefault(question.messages, replace(question, id=f"q{len(known) + 1}"))
+    spare = tuple(known.values())[len(domain.questions) :]
+    domain = replace(domain, spare_questions=spare, dropped_questions=len(written) - len(known))
+    return replace(setup, domains=(domain, *others))
 
 
 def _most_written(setup: Setup) -> int:
@@ -88,7 +117,7 @@ def _most_written(setup: Setup) -> int:
 
 def _may_write(setup: Setup) -> bool:
     had = len(setup.domains[0].all_questions)
-    tries = (len(setup.jobs_of("write")) - 2 * _WRITERS_AT_LEAST) * QUESTIONS_A_CALL
+    tries = (len(setup.jobs_of("write")) - _FIRST_TRIES) * QUESTIONS_A_CALL
     return setup.settings.writes_questions and tries < _TRIES_A_PROMPT * had
 
 

@@ -7,27 +7,50 @@ from all the grades and the share of the budget that is spent, so a contestant t
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from botwell.errors import InputError
 from botwell.jobs.assignments import check_design, with_audits, with_work
 from botwell.policies import questions as supply
-from botwell.policies.allowance import GROWTH, LEAST_FIRST, MOST_FIRST, Allowance
+from botwell.policies.allowance import ENOUGH_QUESTIONS, GROWTH, LEAST_FIRST, MOST_FIRST, Allowance
 from botwell.policies.base import Progress, with_round
-from botwell.policies.field import choose_graders, contenders, is_decided, with_substitutes
+from botwell.policies.field import arbitrations, choose_graders, contenders, is_decided, with_substitutes
+from botwell.policies.writers import strongest_first, with_notes
 from botwell.record import Contestant, Domain, Job, Question, Round, Run, Settings, Setup
-from botwell.record.rounds import Departure, Ending
+from botwell.record.rounds import Action, Departure, Ending
+from botwell.scheduler.forecast import affordable
 from botwell.scheduler.watcher import Watcher
 from botwell.wording import counted, dollars
 
 _FINALISTS = 3
-_SHORT_FEEDBACK = "Keep your feedback to three or four sentences, whatever is asked below."
+_SHORT_FEEDBACK = "Keep your working and your feedback together under 150 words, whatever is asked below."
+_THINKING_SURCHARGE = 1.1  # on a question's price
+
+
+@dataclass(frozen=True)
+class _Lineup:
+    """Who takes part in the next round."""
+
+    field: list[Contestant]
+    graders: tuple[str, ...]
+    strongest: list[str]  # all the models that work, strongest first
+    failed: frozenset[str]
+    arbitrations: tuple[Job, ...] = ()
 
 
 class Race:
-    defaults = Settings(policy="race", budget=1.0, graders_per_essay=2, explain=True, choose_graders=True)
+    defaults = Settings(
+        policy="race",
+        budget=1.0,
+        graders_per_essay=2,
+        explain=True,
+        choose_graders=True,
+        briefs=True,
+        notes=True,
+        settles_disputes=True,
+        grading_effort="low",
+    )
     follows_ranking = True
-    grading_effort: str | None = "none"
 
     def opening(self, domain: Domain, questions: int | str, watcher: Watcher) -> Domain:
         return replace(domain, grading_prompt=f"{_SHORT_FEEDBACK}\n\n{domain.grading_prompt}")
@@ -36,7 +59,7 @@ class Race:
         setup = run.setup
         check_design([c.writer for c in setup.contestants], setup.graders, setup.settings.graders_per_essay)
         domains = tuple(supply.in_racing_order(domain, setup.settings.seed or 0) for domain in setup.domains)
-        run = Run(replace(setup, domains=domains), run.calls)
+        run = _with_affordable_thinking(Run(replace(setup, domains=domains), run.calls))
         _check_first_round_is_affordable(run)
         return self.next_round(run, Progress(), Watcher())
 
@@ -53,26 +76,34 @@ class Race:
             return with_round(
                 wider, Round("replace_graders", last.contestants, graders=graders, names=failed)
             )
-        if setup.assignments:
-            from botwell.analysis.results import analyse  # slow to load, and not needed before the first call
+        if not setup.assignments:
+            lineup = _Lineup(field, graders, strongest_first(setup, progress.failed), progress.failed)
+            return _with_next_questions(run, lineup, allowance, watcher)
+        from botwell.analysis.results import analyse  # slow to load, and not needed before the first call
 
-            results = analyse(run)
-            is_ample = allowance.questions(field, graders) >= supply.still_to_come(setup)
-            field = contenders(results, field, len(field) if is_ample else allowance.places)
-            finalists = field if len(field) <= _FINALISTS or allowance.rounds_left == 1 else []
-            graders = choose_graders(allowance, progress.failed | results.doubted_graders, finalists)
-            endings: dict[Ending, bool] = {
-                "decided": is_decided(results),
-                "too_few": not results.ranking.standings
-                or len(field) < 2
-                or progress.failed.issuperset(graders),
-                "all_asked": not supply.still_to_come(setup),
-                "budget": allowance.questions(field, graders) < 1,
-                "time": allowance.is_out_of_time,
-            }
-            if ending := next((ending for ending, is_so in endings.items() if is_so), None):
-                return _ended(setup, ending, allowance, watcher)
-        return _with_next_questions(setup, field, graders, progress.failed, allowance, watcher)
+        results = analyse(run)
+        ranked = [standing.model for standing in results.ranking.standings]
+        is_ample = allowance.questions(field, graders) >= supply.still_to_come(setup)
+        field = contenders(results, field, len(field) if is_ample else allowance.places)
+        finalists = field if len(field) <= _FINALISTS or allowance.rounds_left == 1 else []
+        graders = choose_graders(allowance, progress.failed | results.doubted_graders, finalists)
+        strongest = strongest_first(setup, progress.failed, ranked)
+        disputes = arbitrations(results, strongest) if setup.settings.settles_disputes else []
+        endings: dict[Ending, bool] = {
+            "decided": is_decided(results),
+            "too_few": not ranked or len(field) < 2 or progress.failed.issuperset(graders),
+            "all_asked": not supply.still_to_come(setup),
+            "budget": allowance.questions(field, graders) < 1,
+            "time": allowance.is_out_of_time,
+        }
+        ending = next((ending for ending, is_so in endings.items() if is_so), None)
+        if ending is None:
+            lineup = _Lineup(field, graders, strongest, progress.failed, tuple(disputes))
+            return _with_next_questions(run, lineup, allowance, watcher)
+        if last_ones := affordable(allowance.plan, disputes, allowance.money):
+            settling = Round("settle", setup.rounds[-1].contestants, arbitrations=tuple(last_ones))
+            return with_round(setup.with_jobs(last_ones), settling)
+        return _ended(setup, ending, allowance, watcher)
 
     def within_budget(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
         """Ends the race with the work that is done. Where that would leave a contestant out, it has stopped early."""
@@ -117,34 +148,51 @@ def _raced(setup: Setup) -> set[str]:
     return {job.author for job in setup.jobs_of("essay")}
 
 
-def _with_next_questions(
-    setup: Setup,
-    field: list[Contestant],
-    graders: tuple[str, ...],
-    failed: Collection[str],
-    allowance: Allowance,
-    watcher: Watcher,
-) -> Setup:
+def _with_affordable_thinking(run: Run) -> Run:
+    """Graders think a little, unless the race would then be short of questions that it could have had."""
+    setup = run.setup
+    without = Run(replace(setup, settings=replace(setup.settings, grading_effort="none")), run.calls)
+    thinking, plain = Allowance(run, ()), Allowance(without, ())
+    lineup = setup.contestants, choose_graders(thinking, ())
+    is_ample = thinking.questions(*lineup) >= min(supply.still_to_come(setup), ENOUGH_QUESTIONS)
+    return (
+        run if is_ample or thinking.price(*lineup) <= _THINKING_SURCHARGE * plain.price(*lineup) else without
+    )
+
+
+def _with_next_questions(run: Run, lineup: _Lineup, allowance: Allowance, watcher: Watcher) -> Setup:
+    setup, field, graders = run.setup, lineup.field, lineup.graders
     wanted = allowance.round_size(field, graders)
     questions = supply.at_hand(setup)[:wanted]
-    writing = supply.with_writing(setup, (1 + GROWTH) * wanted, graders)
-    if len(questions) < min(wanted, LEAST_FIRST) and writing != setup:
-        writers = dict.fromkeys(job.model for job in writing.jobs[len(setup.jobs) :])
-        return with_round(writing, Round("write_questions", names=tuple(writers)))
+    if len(questions) < min(wanted, LEAST_FIRST):
+        writing = supply.with_writing(run, (1 + GROWTH) * wanted, lineup.strongest)
+        if writers := dict.fromkeys(job.model for job in writing.jobs[len(setup.jobs) :]):
+            action: Action = "write_facts" if writing.jobs[-1].kind == "facts" else "write_questions"
+            return with_round(writing, Round(action, names=tuple(writers)))
     if not questions:
-        return _ended(setup, "no_questions", allowance, watcher)
-    setup = _with_questions(setup, questions, field, graders)
+        return _ended(setup, "all_asked" if setup.assignments else "no_questions", allowance, watcher)
+    setup = _with_questions(setup, questions, field, graders).with_jobs(lineup.arbitrations)
     # The next round's questions are written during this one, which saves a wait.
     ahead = min(2 * (allowance.questions(field, graders) - len(questions)), GROWTH * len(setup.assignments))
-    setup = supply.with_writing(setup, int(ahead), graders)
+    setup = supply.with_writing(Run(setup, run.calls), int(ahead), lineup.strongest)
+    if setup.settings.notes:
+        setup = with_notes(Run(setup, run.calls), lineup.strongest)
     before = next((each.contestants for each in reversed(setup.rounds) if each.contestants), ())
     left: dict[str, Departure] = {
-        c.name: "failed" if c.model in failed else "behind"
+        c.name: "failed" if c.model in lineup.failed else "behind"
         for c in setup.contestants
         if c.name in before and c not in field
     }
     names = tuple(contestant.name for contestant in field)
-    setup = with_round(setup, Round("ask", names, graders=graders, new_questions=len(questions), left=left))
+    asking = Round(
+        "ask",
+        names,
+        graders=graders,
+        new_questions=len(questions),
+        left=left,
+        arbitrations=lineup.arbitrations,
+    )
+    setup = with_round(setup, asking)
     watcher.say(f"{allowance}. Next: {setup.rounds[-1].reason(len(setup.contestants))}")
     return setup
 
@@ -167,16 +215,22 @@ def _trimmed(run: Run, unfinished: Collection[Job]) -> Setup:
     A job that has failed stays, or a contestant's failures could vanish from the result.
     """
     failed = {call.key.job for call in run.calls if call.error and call.error.final}
-    unpaid = {job for job in unfinished if job not in failed or not job.question}
+    unpaid = {job for job in unfinished if job not in failed or not job.author}
     if any(job.kind == "essay" for job in unpaid):
-        unpaid = {job for job in unpaid if job.kind == "essay" or not job.question}
+        unpaid = {job for job in unpaid if job.kind == "essay" or not job.author}
     jobs = [job for job in run.setup.jobs if job not in unpaid]
     answered = {(job.question, job.author) for job in jobs if job.kind == "essay"}
     graded = answered & {(job.question, job.author) for job in jobs if job.kind == "review"}
     answers = Counter(question for question, _ in graded)
     whole = {answer for answer in graded if answers[answer[0]] > 1}  # one answer alone compares no one
-    kept = tuple(job for job in jobs if not job.question or (job.question, job.author) in whole)
-    return supply.without_unassigned(replace(run.setup, jobs=kept))
+    kept = tuple(
+        job for job in jobs if not job.author or not job.question or (job.question, job.author) in whole
+    )
+    # A dispute whose review goes is open again.
+    rounds = tuple(
+        replace(r, arbitrations=tuple(j for j in r.arbitrations if j in kept)) for r in run.setup.rounds
+    )
+    return supply.without_unassigned(replace(run.setup, jobs=kept, rounds=rounds))
 
 
 def _check_first_round_is_affordable(run: Run) -> None:

@@ -23,6 +23,7 @@ class Ledger:
         self.answered: set[str] = set()  # models with a reply, a cached one included
         self.reached: set[str] = set()  # models that replied to this run itself
         self.kept_waiting: set[str] = set()  # models that timed out or were busy
+        self.reviewed: set[str] = set()  # questions for which a grader has replied
         self.bills: dict[str, list[Call]] = {}  # by model: the replies whose cost and tokens its host stated
         for call in calls:
             self.add(call)
@@ -41,6 +42,8 @@ class Ledger:
             seen.tokens += call.output_tokens
             seen.longest = max(seen.longest, call.output_tokens)
             seen.text_bytes += len(call.message.text.encode())
+        if call.error is None and call.phase == "grading":
+            self.reviewed.add(call.key.question)
         if call.was_busy or (call.error and call.error.kind in ("timeout", "busy")):
             self.kept_waiting.add(call.model)
 

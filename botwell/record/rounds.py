@@ -3,9 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from botwell.record.calls import Job
 from botwell.wording import counted, dollars, listed
 
-Action = Literal["ask_all", "extend", "replace_graders", "write_questions", "ask", "join", "end"]
+Action = Literal[
+    "ask_all", "extend", "replace_graders", "write_facts", "write_questions", "ask", "join", "settle", "end"
+]
 Ending = Literal["decided", "too_few", "all_asked", "budget", "time", "no_questions"]
 Departure = Literal["failed", "behind"]
 Cause = Literal["interrupt", "budget", "spent", "wait", "bad_key", "disk", "too_few", "outage", "faults"]
@@ -53,6 +56,7 @@ class Round:
     new_questions: int = 0
     names: tuple[str, ...] = ()  # the graders replaced, the writers or the newcomers
     left: dict[str, Departure] = field(default_factory=dict)  # those who took part until now
+    arbitrations: tuple[Job, ...] = ()  # the reviews that it adds to settle disputes
     ending: Ending | None = None
     budget: float | None = None  # at the time
     wording: str = ""  # of a round of format 2, which stored a sentence and few fields
@@ -63,16 +67,20 @@ class Round:
             return self.wording
         if self.ending:
             return f"The race ended, since {_ENDINGS[self.ending].format(dollars(self.budget, rough=True))}."
+        settles = f"A further grader reviews {counted(len(self.arbitrations), 'disputed answer')}."
         if self.action == "ask":
             noun = "more question" if self.questions > self.new_questions else "question"
             who = listed(self.contestants, 12)
             if len(self.contestants) == contestants:
                 who = f"all {contestants} contestants"
-            return f"{counted(self.new_questions, noun)} for {who}, graded by {listed(self.graders)}."
+            asks = f"{counted(self.new_questions, noun)} for {who}, graded by {listed(self.graders)}."
+            return f"{asks} {settles}" if self.arbitrations else asks
         return {
             "ask_all": "Every contestant answers every question.",
             "extend": "Models or questions were added.",
             "replace_graders": f"Other graders stand in for {listed(self.names)}.",
+            "write_facts": f"A sheet of facts for the questions is written by {listed(self.names)}.",
             "write_questions": f"Questions are written by {listed(self.names)}.",
+            "settle": settles,
             "join": f"{listed(self.names)} joined.",
         }[self.action]

@@ -71,6 +71,7 @@ class Model:
     tiers: tuple[Tier, ...] = ()  # for long prompts, shortest first
     efforts: tuple[str, ...] = ()  # of reasoning that it can be asked for, lowest first
     default_effort: str | None = None
+    quality_index: float | None = None  # Artificial Analysis's, as the catalogue lists it
 
     @property
     def maker(self) -> str:
@@ -158,6 +159,8 @@ class Domain:
     spare_questions: tuple[Question, ...] = ()  # kept so that a resume can go deeper
     empathy_only: bool = False  # run for the empathy component, not for the ranking
     source: Source | None = None
+    reference_label: str = "Reference answer, which the author did not see:"  # in the grading prompt
+    dropped_questions: int = 0  # that models wrote, but that were unusable or repeated another
     unsent_columns: tuple[str, ...] = ()  # of its prompts file, which look like part of the task
 
     @property
@@ -189,7 +192,18 @@ class Settings:
     explain: bool = False
     choose_graders: bool = False  # the policy picks them, since the user named none
     writes_questions: bool = False  # the models do, for the task
+    briefs: bool = (
+        False  # contestants get the task, and graders what all contestants are told; not so in format 2
+    )
+    notes: bool = False  # models write notes for graders, on questions that have no key
+    settles_disputes: bool = False  # by a further grader
+    grading_effort: str | None = None  # None leaves it to each model
     most_questions: int | None = None  # that a race may ask of each domain
+
+    @property
+    def role(self) -> str:
+        """What every contestant is told first."""
+        return f"You are the assistant for this work: {self.task}" if self.briefs and self.task else ""
 
     @property
     def is_race(self) -> bool:
@@ -244,6 +258,11 @@ class Setup:
         ):
             found[grader] = (*found.get(grader, ()), (question, author))
         return found
+
+    @property
+    def arbitrations(self) -> list[Job]:
+        """The reviews that are to settle a dispute."""
+        return [job for each in self.rounds for job in each.arbitrations]
 
     def jobs_of(self, kind: str) -> list[Job]:
         return [job for job in self.jobs if job.kind == kind]

@@ -72,8 +72,9 @@ class Backlog:
     def advance(self, task: Task) -> None:
         """Takes a job as far as it goes without a call, and leaves it where it must wait."""
         job, plan = task.job, self.plan
-        if awaited := plan.awaited(job):
-            return self._wait(task, awaited[0])
+        for other in plan.awaited(job):
+            if other in self.in_hand or not KINDS[other.kind].is_optional:
+                return self._wait(task, other)
         while hit := cached_reply(self._cache, plan, request := plan.next_request(job)):
             self.read(self._recorder.reuse(hit))
             self._queues[hit.model].saw(hit.latency)

@@ -62,6 +62,16 @@ def worst_case(plan: Plan, job: Job) -> float:
     return sum(step.worst_case for step in forecast(plan, job))
 
 
+def affordable(plan: Plan, jobs: Iterable[Job], money: float) -> list[Job]:
+    """Those that the money covers at their worst cases, taken in turn."""
+    kept = []
+    for job in jobs:
+        if (most := worst_case(plan, job)) <= money or not most:
+            money -= most
+            kept.append(job)
+    return kept
+
+
 def _text_tokens(plan: Plan, key: Key, model: str) -> Range:
     """How much a reply that is yet to be written will add to a later prompt. Thinking is not passed on."""
     tokens = usual_tokens(key)
@@ -137,7 +147,9 @@ def estimate(run: Run, cache: Cache | None = None) -> Estimate:
                 to_come.add(job)
 
     for job in (job for stage in plan.stages() for job in stage):
-        awaited = plan.awaited(job)
+        awaited = [
+            other for other in plan.awaited(job) if other in to_come or not KINDS[other.kind].is_optional
+        ]
         while not awaited and cache and (hit := cached_reply(cache, plan, plan.next_request(job))):
             plan.ledger.add(plan.read(hit))
             reused += 1

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 
+from botwell.jobs.kinds import KINDS
 from botwell.providers.base import Outcome
 from botwell.record import Failure, Stop
 from botwell.scheduler.backlog import Backlog
@@ -91,7 +92,8 @@ class Recovery:
         if attempt.retry_at is not None:
             return self._backlog.pause(task, attempt.retry_at)
         self._recorder.amend(replace(attempt.call, error=replace(failure, final=True)))
-        queue.lost(task, attempt.call, failure)
+        if not KINDS[task.job.kind].is_optional:
+            queue.lost(task, attempt.call, failure)
         is_dead = failure.kind in ("gone", "overpriced") or task.job.kind == "verify" or queue.keeps_failing
         if failure.kind == "down" and failure.status is None and model in self._recorder.ledger.reached:
             self._abandon(self.servers[queue.model.server], failure)  # its address was right before

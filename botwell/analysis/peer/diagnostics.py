@@ -30,14 +30,16 @@ _FEWEST_FOR_A_SLOPE = 5
 _FEWEST_OWN_ANSWERS = 3
 
 
-def grader_doubts(fit: AnswerFit) -> dict[str, str]:
-    """By grader, in words that follow its name."""
+def grader_doubts(fit: AnswerFit, lost_disputes: dict[str, str] | None = None) -> dict[str, str]:
+    """By grader, in words that follow its name. Where disputes are settled, standing alone is no fault."""
     if not fit.graders:
         return {}
     clusters = pooled(fit)
-    found = dict.fromkeys(np.flatnonzero(_disagrees(clusters)), _NO_AGREEMENT)
+    found = (
+        dict.fromkeys(np.flatnonzero(_disagrees(clusters)), _NO_AGREEMENT) if lost_disputes is None else {}
+    )
     found |= dict.fromkeys(np.flatnonzero(_is_constant(fit, np.bincount(clusters.pairs[1]))), _ONE_GRADE)
-    return {fit.graders[grader]: doubt for grader, doubt in found.items()}
+    return (lost_disputes or {}) | {fit.graders[grader]: doubt for grader, doubt in found.items()}
 
 
 def _is_constant(fit: AnswerFit, loads: Codes) -> Codes:

@@ -4,10 +4,22 @@ from botwell.jobs.kinds.answer import Answer
 from botwell.jobs.kinds.audit import Audit
 from botwell.jobs.kinds.base import Kind
 from botwell.jobs.kinds.digest import Digest
+from botwell.jobs.kinds.notes import Notes
 from botwell.jobs.kinds.probes import Identity, Verification
-from botwell.jobs.kinds.questions import QuestionWriting
+from botwell.jobs.kinds.questions import DocumentWriting, FactsWriting, QuestionWriting
 from botwell.jobs.kinds.review import Review
 
 # In the order in which their progress is shown.
-_ALL = Verification(), QuestionWriting(), Answer(), Review(), Identity(), Audit(), Digest()
+_ALL = (
+    Verification(),
+    FactsWriting(),
+    DocumentWriting(),
+    QuestionWriting(),
+    Answer(),
+    Notes(),
+    Review(),
+    Identity(),
+    Audit(),
+    Digest(),
+)
 KINDS: dict[str, Kind] = {kind.name: kind for kind in _ALL}

@@ -7,7 +7,7 @@ from botwell.grading.thinking import strip_thinking
 from botwell.jobs.blinding import blind
 from botwell.jobs.context import Context
 from botwell.jobs.kinds.base import Kind, Script, Step
-from botwell.record import Call, Contestant, Job, Message, Model, Question
+from botwell.record import Call, Contestant, Job, Message, Model, Question, Settings
 
 
 class Answer(Kind):
@@ -15,20 +15,26 @@ class Answer(Kind):
 
     def script(self, run: Context, job: Job) -> Script:
         contestant = run.contestants[job.author]
-        yield Step(job.model, _asked(contestant, run.questions[job.question]), contestant.params)
+        yield Step(
+            job.model, _asked(run.setup.settings, contestant, run.questions[job.question]), contestant.params
+        )
 
     def read(self, run: Context, job: Job, reply: Call) -> Call:
         writer = run.models.get(job.model) or Model(job.author)
-        return examined(reply, run.contestants[job.author], run.questions[job.question], writer)
+        return examined(
+            reply, run.setup.settings, run.contestants[job.author], run.questions[job.question], writer
+        )
 
     def sample(self, run: Context, job: Job) -> tuple[int, object]:
         return run.contestant_copy[job.author], ""
 
 
-def examined(answer: Call, contestant: Contestant, question: Question, writer: Model) -> Call:
+def examined(
+    answer: Call, settings: Settings, contestant: Contestant, question: Question, writer: Model
+) -> Call:
     """The answer with the result of its check, and the copy that graders are to see."""
     text = answer.message.text
-    asked = "\n\n".join(message.content for message in _asked(contestant, question))
+    asked = "\n\n".join(message.content for message in _asked(settings, contestant, question))
     copy = blind(text, writer, asked)
     said = strip_thinking(text, asked)
     passed = passes(question.check, said, question.text) if question.check else None
@@ -38,10 +44,11 @@ def examined(answer: Call, contestant: Contestant, question: Question, writer: M
     )
 
 
-def _asked(contestant: Contestant, question: Question) -> tuple[Message, ...]:
-    if not contestant.system:
+def _asked(settings: Settings, contestant: Contestant, question: Question) -> tuple[Message, ...]:
+    ours = list(filter(None, [settings.role, contestant.system]))
+    if not ours:
         return question.messages
     # Many chat templates take one system message, and only as the first.
-    systems = [contestant.system, *(turn.content for turn in question.messages if turn.role == "system")]
+    systems = [*ours, *(turn.content for turn in question.messages if turn.role == "system")]
     turns = [turn for turn in question.messages if turn.role != "system"]
     return (Message("system", "\n\n".join(systems)), *turns)

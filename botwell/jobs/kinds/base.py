@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from botwell.jobs.context import Context
+from botwell.models.efforts import grading_fields
 from botwell.record import Call, Job, Message, Phase
 
 Range = tuple[float, float, float]  # low, expected and high
@@ -34,6 +35,8 @@ class Kind(ABC):
     thinks = True  # whether a reasoning model has anything here to think about
     needs_text = True  # False where any sign of life will do
     wants_grade = False
+    # The run is whole without it: those that wait for it go on if it fails, and its model is not blamed.
+    is_optional = False
 
     @abstractmethod
     def script(self, run: Context, job: Job) -> Script:
@@ -55,6 +58,7 @@ class Kind(ABC):
         return run.model_copy[job.model], ""
 
 
-def grading_step(run: Context, model: str, prompt: str) -> Step:
-    """One message to a model, in its role as a grader."""
-    return Step(model, (Message("user", prompt),), run.models[model].grading_params)
+def grading_step(run: Context, model: str, prompt: str, effort: str | None = None) -> Step:
+    """One message to a model in its role as a grader, at that effort or else at the run's for reviews."""
+    params = grading_fields(run.models[model], effort or run.setup.settings.grading_effort)
+    return Step(model, (Message("user", prompt),), params)

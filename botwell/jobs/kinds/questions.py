@@ -1,18 +1,14 @@
-"""A model writes test prompts for a task. It is asked for a JSON array, and a small one writes a list instead."""
+"""Models write the test prompts for a task: first a sheet of facts, then any long documents, then the prompts."""
 
-import json
-import re
-from collections.abc import Iterable
-from contextlib import suppress
-from typing import Any
+from collections.abc import Sequence
 
-from botwell.datasets.text import whole_characters
-from botwell.grading.thinking import strip_thinking
 from botwell.jobs.context import Context
 from botwell.jobs.kinds.base import Kind, Script, grading_step
+from botwell.jobs.written import LONG_DOCUMENTS, document_for, facts_sheet
 from botwell.record import Job
 
 QUESTIONS_A_CALL = 5
+_EFFORT = "low"
 _MOST_SHOWN = 30
 _SHOWN_LENGTH = 120
 # Writers that get the same request write much the same, so each call leans another way.
@@ -24,113 +20,87 @@ _LEANINGS = (
     "requests with firm limits on form, length or tone",
     "rare but important cases, in which a wrong answer would be costly",
 )
-_PROMPT = """\
-We are choosing a language model for this work:
+_WORK = "We are choosing a language model for this work:\n\n{task}\n\n"
+_FACTS = f"""\
+Invent the sheet of facts that a model doing this work would be given: whatever it must know and cannot guess, such as \
+prices, rules, dates, a schema or a house style. Every model under test gets this sheet before each prompt. Make it \
+specific and consistent, with exact figures and a few exceptions that are easy to overlook. Keep it under 250 words, \
+in plain text, and in the language of the work.
 
-{task}
-
+Reply with the sheet alone. If each request of this work comes with a long text, such as a contract, a report or a \
+transcript, add this last line:
+{LONG_DOCUMENTS}"""
+_SHEET = "The model is given this sheet of facts before each prompt:\n\n{sheet}\n\n"
+_DOCUMENT = """\
+Invent one long text of the sort that a user of this work would bring, of 900 to 1,300 words, in the language of the \
+work. It is number {number} of several, so choose a subject that the others are unlikely to have. Give it exact names, \
+dates and figures, and some details that are easy to miss. Use no placeholders. Reply with the text alone."""
+_ABOUT_DOCUMENT = "This text is attached to each prompt, below it, so do not repeat it:\n\n{document}\n\n"
+_PROMPTS = """\
 Write {count} test prompts for it. Each is one message, exactly as a real user of this work would send it to the \
 model, in the language that such a user would write in.
-- The model will see nothing but the prompt: no account, database, price list, attachment or earlier message. So \
-invent specific details, such as amounts, dates, rules, tables or texts, and write them into the prompt itself. Use no \
-placeholders.
+- {seen} So invent specific details, such as amounts, dates, rules, tables or texts, and write them into the \
+prompt itself. Use no placeholders.
 - They go from easy to hard, and the last is hard enough that a weak model would get it wrong.
 - They differ in subject. Lean toward {leaning}.
 - Each can be answered well in under 400 words.{taken}
 
 Do not answer them. Reply with a JSON array of {count} strings, and nothing else."""
-_SHORTEST, _LONGEST = 12, 8_000  # characters
-_MOST_A_REPLY = 12
-_NEAR = 0.75  # the share of their wording that near-duplicates have in common
-_LIST_ITEM = re.compile(
-    r"^[#* ]{0,6}(?:(?:prompt|question|test prompt) ?)?\d{1,2}\**[.):]\**\s|^[-*•] ", re.I | re.M
+_SEES_PROMPT = (
+    "The model will see nothing but the prompt: no account, database, price list, attachment or "
+    "earlier message."
 )
-_PLACEHOLDER = re.compile(
-    r"[\[<{](?i:insert|your|paste|placeholder)\b[^\]>}]*[\]>}]|(?<=[a-z] )\[[A-Za-z][a-z ]{3,20}\](?!\()"
-)
-_OWN_ANSWER = re.compile(r"\n[-* ]*(?:expected |sample )?(?:answer|response)\**:.*", re.I | re.S)
-_PROMPT_KEYS = ("prompt", "question", "message", "text", "content")
-_NOT_A_PROMPT = re.compile(
-    r"(?:sure\W+)?here (?:are|is) .{0,40}\bprompts\b|i(?:'m| am) sorry, but|i can(?:no|')t (?:help|assist)",
-    re.I,
+_SEES_SHEET = (
+    "Most should turn on the facts above, without giving the answer away. Beyond those, the model will see nothing "
+    "but the prompt: no account, database or earlier message."
 )
 
 
-class QuestionWriting(Kind):
-    name, label, tokens = "write", "Questions", (300, 700, 1500)
-
-    def script(self, run: Context, job: Job) -> Script:
-        asked = [" ".join(q.text.split())[:_SHOWN_LENGTH] for q in run.questions.values()][-_MOST_SHOWN:]
-        taken = "\n  ".join(
-            ["\n- We already have prompts that begin like these; write about other things:", *asked]
-        )
-        prompt = _PROMPT.format(
-            task=run.setup.settings.task,
-            count=QUESTIONS_A_CALL,
-            leaning=_LEANINGS[job.part % len(_LEANINGS)],
-            taken=taken if asked else "",
-        )
-        yield grading_step(run, job.model, prompt)
+class _Writing(Kind):
+    is_optional = True
 
     def sample(self, run: Context, job: Job) -> tuple[int, object]:
         return run.model_copy[job.model], job.part
 
-
-def written_prompts(reply: str, cut_off: bool = False) -> list[str]:
-    """Without those that could not be put to a model as they stand."""
-    text = strip_thinking(reply)
-    prompts = _array_items(text) or _list_items(text, cut_off)
-    usable = (whole_characters(prompt).strip() for prompt in prompts)
-    return [
-        prompt
-        for prompt in usable
-        if _SHORTEST <= len(prompt) <= _LONGEST
-        and not _PLACEHOLDER.search(prompt)
-        and not _NOT_A_PROMPT.match(prompt)
-    ][:_MOST_A_REPLY]
+    def opening(self, run: Context) -> str:
+        sheet = facts_sheet(run).text
+        return _WORK.format(task=run.setup.settings.task) + (_SHEET.format(sheet=sheet) if sheet else "")
 
 
-def is_near_duplicate(text: str, others: Iterable[str]) -> bool:
-    own = _shingles(text)
-    return any(len(own & other) >= _NEAR * len(own | other) for other in map(_shingles, others))
+class FactsWriting(_Writing):
+    name, label, tokens = "facts", "Facts", (200, 400, 800)
+
+    def script(self, run: Context, job: Job) -> Script:
+        yield grading_step(run, job.model, _WORK.format(task=run.setup.settings.task) + _FACTS, _EFFORT)
 
 
-def _shingles(text: str) -> set[str]:
-    """Runs of four letters, which serve languages without spaces too."""
-    letters = "".join(re.findall(r"\w", text.casefold()))
-    return {letters[start : start + 4] for start in range(max(1, len(letters) - 3))}
+class DocumentWriting(_Writing):
+    name, label, tokens = "document", "Documents", (1000, 1700, 2600)
+
+    def script(self, run: Context, job: Job) -> Script:
+        yield grading_step(run, job.model, self.opening(run) + _DOCUMENT.format(number=job.part + 1), _EFFORT)
 
 
-def _array_items(text: str) -> list[str]:
-    """Item by item, so that an array which is cut off or broken still gives those before the fault."""
-    opening = re.search(r'(?:^|:)\s*\[\s*(?=["{])', text, re.MULTILINE)
-    decoder, items, place = (
-        json.JSONDecoder(strict=False),
-        list[Any](),
-        opening.end() if opening else len(text),
-    )
-    with suppress(ValueError, RecursionError):
-        while True:
-            item, place = decoder.raw_decode(text, place)
-            items.append(item)
-            place = len(text) - len(text[place:].lstrip(", \n\r\t"))
-    texts = (
-        next(filter(None, map(item.get, _PROMPT_KEYS)), None) if isinstance(item, dict) else item
-        for item in items
-    )
-    return [item for item in texts if isinstance(item, str)]
+class QuestionWriting(_Writing):
+    name, label, tokens = "write", "Questions", (300, 700, 1500)
 
+    def waits_for(self, run: Context, job: Job) -> Sequence[Job]:
+        return [other for other in run.setup.jobs_of("document") if other.part == job.part]
 
-def _list_items(text: str, cut_off: bool) -> list[str]:
-    marks = _LIST_ITEM.findall(text)
-    # A list within an item has marks of another shape.
-    outer = re.sub(r"\d+", r"\\d+", re.escape(marks[0])) if marks else None
-    items = (
-        re.split(f"^{outer}", text, flags=re.M)[1:]
-        if outer
-        else [line for line in text.splitlines() if "?" in line]
-    )
-    return [
-        re.sub(r'^\s*["“](.*)["”],?\s*$', r"\1", _OWN_ANSWER.sub("", item), flags=re.S)
-        for item in items[: -1 if cut_off else None]
-    ]
+    def script(self, run: Context, job: Job) -> Script:
+        asked = [" ".join(q.messages[-1].content.split())[:_SHOWN_LENGTH] for q in run.questions.values()]
+        taken = "\n  ".join(
+            [
+                "\n- We already have prompts that begin like these; write about other things:",
+                *asked[-_MOST_SHOWN:],
+            ]
+        )
+        document = document_for(run, job)
+        opening = self.opening(run) + (_ABOUT_DOCUMENT.format(document=document) if document else "")
+        prompt = _PROMPTS.format(
+            count=QUESTIONS_A_CALL,
+            seen=_SEES_SHEET if facts_sheet(run).text else _SEES_PROMPT,
+            leaning=_LEANINGS[job.part % len(_LEANINGS)],
+            taken=taken if asked else "",
+        )
+        yield grading_step(run, job.model, opening + prompt, _EFFORT)

@@ -1,22 +1,26 @@
 """A grader's review of an answer. One that gives no grade is asked for it once more."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from botwell.datasets import templates
 from botwell.datasets.rubric import KEEP_LAST_LINE
 from botwell.grading import letters
 from botwell.grading.reader import read_grade
-from botwell.grading.thinking import strip_thinking
+from botwell.grading.thinking import strip_thinking, whole_text
 from botwell.jobs.blinding import fence
 from botwell.jobs.context import Context
 from botwell.jobs.kinds.answer import Answer
 from botwell.jobs.kinds.base import Kind, Script, grading_step
-from botwell.record import Call, Domain, Job, Message, Phase, Question, answer_hash
+from botwell.record import Call, Job, Message, Phase, Question, answer_hash
 
 _ASK_AGAIN = (
     "I could not find one overall grade in your reply. Answer with a single line of the form `Grade: X`, "
     "where X is your overall letter grade for the work, from A+ to F."
+)
+_NOTES = (
+    "## Notes for graders\n\nThese are not the answer under review, whose author did not see them. They can be wrong: "
+    "where they differ from the answer, work out which is right."
 )
 
 
@@ -27,13 +31,14 @@ class Review(Kind):
     wants_grade = True
 
     def waits_for(self, run: Context, job: Job) -> Sequence[Job]:
-        return (run.answer_job(job.question, job.author),)
+        answer, notes = run.answer_job(job.question, job.author), run.notes_jobs.get(job.question)
+        return (answer, notes) if notes else (answer,)
 
     def script(self, run: Context, job: Job) -> Script:
         answer = run.answer(job.question, job.author)
         if answer and answer.passed is False:  # its F needs no review
             return
-        prompt = _prompt(run.domains[job.question], run.questions[job.question], self.shown(run, job))
+        prompt = _prompt(run, job, self.shown(run, job))
         first = replace(
             grading_step(run, job.model, prompt),
             answer_hash=answer_hash(answer.message.text if answer else None),
@@ -69,20 +74,25 @@ class Review(Kind):
         return run.model_copy[job.model], subject
 
 
-def _prompt(domain: Domain, question: Question, answer: str) -> str:
-    reference = (
-        question.reference and f"Reference answer, which the author did not see:\n\n{question.reference}"
-    )
-    if question.notes:
-        notes = f"Notes for graders, which the author did not see:\n\n{question.notes}"
-        reference = f"{reference}\n\n{notes}" if reference else notes
-    values = {"question": question.text, "reference": reference or "", "essay": fence(answer)}
-    prompt = templates.fill(domain.grading_prompt, **values)
+def _prompt(run: Context, job: Job, answer: str) -> str:
+    domain, question = run.domains[job.question], run.questions[job.question]
+    guidance = "\n\n".join(_guidance(run, question))
+    values = {"question": question.text, "reference": guidance, "essay": fence(answer)}
     shown = templates.fields(domain.grading_prompt)
     # A prompt written for one question may describe it in its own words. With several, it cannot.
     has_several = len(domain.all_questions) > 1
-    lead = [
+    parts = [
+        run.brief and f"Whoever answered was first told this:\n\n{run.brief}",
         f"The question that was asked:\n\n{question.text}" if has_several and "question" not in shown else "",
-        reference if "reference" not in shown else "",
+        guidance if "reference" not in shown else "",
+        templates.fill(domain.grading_prompt, **values),
     ]
-    return "\n\n".join(filter(None, [*lead, prompt]))
+    return "\n\n".join(filter(None, parts))
+
+
+def _guidance(run: Context, question: Question) -> Iterator[str]:
+    if question.reference:
+        yield f"{run.domains[question.id].reference_label}\n\n{question.reference}"
+    written = run.notes_jobs.get(question.id)
+    if notes := question.notes or (written and whole_text(run.ledger.reply(written))):
+        yield f"{_NOTES}\n\n{notes}"

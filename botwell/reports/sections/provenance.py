@@ -3,6 +3,7 @@
 import json
 
 from botwell.analysis.results import Results
+from botwell.models.efforts import grading_fields
 from botwell.record import IN_PROCESS, OPENROUTER
 from botwell.reports.document import Block, Cell, Table
 from botwell.reports.exports import written_questions
@@ -93,7 +94,7 @@ def models_table(results: Results) -> Block:
                 for lead, params in (
                     ("", model.params),
                     ("when answering: ", answering.get(model.name)),
-                    ("when grading: ", model.grading_params),
+                    ("when grading: ", grading_fields(model, results.run.setup.settings.grading_effort)),
                 )
                 if params
             )

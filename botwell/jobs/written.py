@@ -1,0 +1,121 @@
+"""Reads what models wrote for a task. Prompts are asked for as a JSON array, and small models write a list instead."""
+
+import json
+import re
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+from zlib import crc32
+
+from botwell.datasets.text import whole_characters
+from botwell.grading.thinking import strip_thinking, whole_text
+from botwell.jobs.context import Context
+from botwell.record import Job
+
+LONG_DOCUMENTS = "Long documents: yes"
+
+_SHORTEST = 12  # characters
+_MOST_A_REPLY = 12
+_NEAR = 0.75  # the share of their wording that near-duplicates have in common
+_SMALLEST = 8
+_ON_DOCUMENTS = re.compile(r"^\W*long documents\W+(yes|no)\W*\Z", re.I | re.M)
+_LIST_ITEM = re.compile(
+    r"^[#* ]{0,6}(?:(?:prompt|question|test prompt) ?)?\d{1,2}\**[.):]\**\s|^[-*•] ", re.I | re.M
+)
+# Only brackets that ask to be filled in: [Orders] is a table, and [redacted] is what real users send.
+_PLACEHOLDER = re.compile(
+    r"[\[<{](?:insert|your|paste|placeholder)\b[^\]>}]*[\]>}]|(?<= )(?-i:\[(?:topic|subject|text|question)\])",
+    re.I,
+)
+_OWN_ANSWER = re.compile(r"\n[-* ]*(?:expected |sample )?(?:answer|response)\**:.*", re.I | re.S)
+_PROMPT_KEYS = ("prompt", "question", "message", "text", "content")
+_NOT_A_PROMPT = re.compile(
+    r"(?:sure\W+)?here (?:are|is) .{0,40}\bprompts\b|i(?:'m| am) sorry, but|i can(?:no|')t (?:help|assist)",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    text: str
+    needs_documents: bool
+
+
+def facts_sheet(run: Context) -> Sheet:
+    """Empty where none was written."""
+    text = next(filter(None, (whole_text(run.ledger.reply(job)) for job in run.setup.jobs_of("facts"))), "")
+    said = _ON_DOCUMENTS.search(text)
+    return Sheet(_ON_DOCUMENTS.sub("", text).strip(), bool(said and said[1].casefold() == "yes"))
+
+
+def document_for(run: Context, writing: Job) -> str:
+    """The long text that a batch of prompts is about, if any."""
+    jobs = (job for job in run.setup.jobs_of("document") if job.part == writing.part)
+    return next((whole_text(run.ledger.reply(job)) for job in jobs), "")
+
+
+def written_prompts(reply: str, cut_off: bool = False) -> list[str]:
+    text = strip_thinking(reply)
+    prompts = _array_items(text) or _list_items(text, cut_off)
+    return [whole_characters(prompt).strip() for prompt in prompts[:_MOST_A_REPLY]]
+
+
+def is_usable(prompt: str) -> bool:
+    """Whether it could be put to a model as it stands."""
+    return len(prompt) >= _SHORTEST and not _PLACEHOLDER.search(prompt) and not _NOT_A_PROMPT.match(prompt)
+
+
+class SeenTexts:
+    """Finds near-duplicates by MinHash: such texts all but surely share two of their smallest hashes."""
+
+    def __init__(self) -> None:
+        self._by_pair: dict[tuple[int, ...], list[frozenset[int]]] = defaultdict(list)
+
+    def add(self, text: str) -> bool:
+        """Returns whether it is unlike all those before it."""
+        # Runs of four letters serve languages without spaces too.
+        letters = "".join(re.findall(r"\w", text.casefold()))
+        own = frozenset(crc32(letters[at : at + 4].encode()) for at in range(max(1, len(letters) - 3)))
+        smallest = sorted(own)[:_SMALLEST]
+        buckets = [self._by_pair[pair] for pair in combinations(smallest, min(2, len(own)))]
+        is_new = not any(len(own & other) >= _NEAR * len(own | other) for other in set().union(*buckets))
+        for bucket in buckets:
+            bucket.append(own)
+        return is_new
+
+
+def _array_items(text: str) -> list[str]:
+    """Item by item, so that an array which is cut off or broken still gives those before the fault."""
+    opening = re.search(r'(?:^|:)\s*\[\s*(?=["{])', text, re.MULTILINE)
+    decoder, items, place = (
+        json.JSONDecoder(strict=False),
+        list[Any](),
+        opening.end() if opening else len(text),
+    )
+    with suppress(ValueError, RecursionError):
+        while True:
+            item, place = decoder.raw_decode(text, place)
+            items.append(item)
+            place = len(text) - len(text[place:].lstrip(", \n\r\t"))
+    texts = (
+        next(filter(None, map(item.get, _PROMPT_KEYS)), None) if isinstance(item, dict) else item
+        for item in items
+    )
+    return [item for item in texts if isinstance(item, str)]
+
+
+def _list_items(text: str, cut_off: bool) -> list[str]:
+    marks = _LIST_ITEM.findall(text)
+    # A list within an item has marks of another shape.
+    outer = re.sub(r"\d+", r"\\d+", re.escape(marks[0])) if marks else None
+    items = (
+        re.split(f"^{outer}", text, flags=re.M)[1:]
+        if outer
+        else [line for line in text.splitlines() if "?" in line]
+    )
+    return [
+        re.sub(r'^\s*["“](.*)["”],?\s*$', r"\1", _OWN_ANSWER.sub("", item), flags=re.S)
+        for item in items[: -1 if cut_off else None]
+    ]
