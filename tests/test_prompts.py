@@ -1,13 +1,14 @@
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from botwell.datasets.messages import MAX_CHARACTERS
-from botwell.datasets.prompts import MAX_PROMPTS, read_prompts
+from botwell.datasets.prompts import MAX_PROMPTS, check_cell, read_prompts
 from botwell.errors import InputError
-from botwell.record import Message, Question
+from botwell.record import Check, Message, Question
 from tests.workbooks import save_csv, save_xlsx
 
 ROWS = [
@@ -159,3 +160,29 @@ def test_a_category_is_the_same_in_any_letter_case(tmp_path):
     path = tmp_path / "tasks.csv"
     path.write_text("prompt,category\nOne,SQL\nTwo,sql\n")
     assert [question.category for question in questions_of(path)] == ["SQL", "SQL"]
+
+
+@pytest.mark.parametrize(
+    ("title", "notes"), [("grading_notes", "Two."), ("Grading Notes", "Two."), ("notes", None)]
+)
+def test_only_grading_notes_are_notes_for_graders(read, title, notes):
+    assert read(f"prompt,{title}\nHow many?,Two.\n")[0].notes == notes
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        Check("number", "-5"),
+        Check("contains", "Lima"),
+        Check("regex", " a "),
+        Check("is-json"),
+        Check("is-json", '{"type": "object"}\n'),
+        Check("icontains", "a", ("b: c", "7"), (Check("is-json"), Check("regex", "^x"))),
+    ],
+)
+def test_a_check_is_read_back_from_its_cell(tmp_path, check):
+    cell = check_cell(Question("1", reference="-5", check=check))
+    [read] = questions_of(
+        save_csv(tmp_path / "p.csv", [["prompt", "reference", "check"], ["Why?", "-5", cell]])
+    )
+    assert read.check == replace(check, expected=check.expected.rstrip("\n"))

@@ -51,11 +51,12 @@ _REPLIES = ("answer", "answers", "answerkey", "answer key", "final answer", "sol
 _VAGUE_REPLIES = ("output", "response")
 _IDS = ("question id", "prompt id", "task id", "custom id", "unique id", "uid", "qid")
 
+GRADING_NOTES = "grading notes"  # a plain `notes` is a data set's own remarks
 PROMPT_NAMES = (*_WHOLE, "instruction", *_ASKING, *_CHATS, *_LAST_RESORT)
 ID_NAMES = (*_IDS, "id")
 KNOWN_NAMES = frozenset(
     (*PROMPT_NAMES, *_PARTS, *CHOICE_NAMES, *REFERENCES, *_REPLIES, *_VAGUE_REPLIES, *ID_NAMES)
-) | {"system", "category", "check", "__expected"}
+) | {"system", "category", "check", "__expected", GRADING_NOTES}
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Columns:
 
     @property
     def used(self) -> set[str | None]:
-        labels = {self.id, self.writer, "category", "check"}
+        labels = {self.id, self.writer, "category", "check", GRADING_NOTES}
         return {*self.task, *self.choices, self.system, self.reference, *self.assertions, *labels}
 
 

@@ -1,5 +1,6 @@
 """The user's own prompts as questions, with an account of how they were read."""
 
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
@@ -8,6 +9,7 @@ from typing import Any
 
 from botwell.datasets.choices import counted_from, options, position
 from botwell.datasets.columns import (
+    GRADING_NOTES,
     KNOWN_NAMES,
     PROMPT_NAMES,
     Columns,
@@ -19,7 +21,18 @@ from botwell.datasets.columns import (
 from botwell.datasets.files import Wanted, read_rows
 from botwell.datasets.messages import has_later_turns, read_messages, read_task, require_short, scripted_turns
 from botwell.datasets.promptfoo import read_assertions
-from botwell.datasets.rows import CellText, Entry, Rows, as_text, is_filled, is_words, rows_of_items, unpacked
+from botwell.datasets.rows import (
+    CellText,
+    Entry,
+    Rows,
+    as_text,
+    is_filled,
+    is_texts,
+    is_words,
+    rows_of_items,
+    unpacked,
+)
+from botwell.datasets.tables import unescape
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.errors import InputError
 from botwell.grading.checks import parse_check
@@ -70,7 +83,19 @@ def read_prompts(path: Path, *, template: str | None = None, check: str | None =
     """`template` is the template's text. `check` is for the rows that have none of their own."""
     needed = PROMPT_NAMES if template is None else placeholders(template)
     rows = read_rows(path, Wanted(needed, KNOWN_NAMES, MAX_BYTES, MAX_PROMPTS, template is not None))
-    return prompts_in(rows, template, CheckReader(check, path.parent))
+    return prompts_in(_unescaped(rows), template, CheckReader(check, path.parent))
+
+
+def _unescaped(rows: Rows) -> Rows:
+    """A run's prompts.csv has an apostrophe before whatever a spreadsheet would take for a formula."""
+    if not {"written_by", "grading_notes"} <= set(rows.titles.values()):
+        return rows
+
+    def plain(entry: Entry) -> Entry:
+        cells = {name: CellText(unescape(v)) for name, v in entry.values.items() if isinstance(v, CellText)}
+        return replace(entry, values=entry.values | cells)
+
+    return replace(rows, entries=tuple(map(plain, rows.entries)))
 
 
 def prompts_from_rows(
@@ -108,7 +133,8 @@ def prompts_in(
             answers = [reply.text]
             origins.append("the assistant's last turn")
         reference = "\n- ".join(["Any one of these:", *answers] if len(answers) > 1 else answers)
-        texts = [reference, *asserted.notes, *(message.content for message in messages)]
+        notes = "\n".join(filter(None, [entry.text(GRADING_NOTES), *asserted.notes]))
+        texts = [reference, notes, *(message.content for message in messages)]
         require_short(texts, entry.place)
         characters += sum(map(len, texts))
         _require_room(characters, rows)
@@ -125,7 +151,7 @@ def prompts_in(
             categories.setdefault(category.casefold(), category) or None,
             check=_check(entry, asserted.checks, answers, read_check),
             written_by=entry.text(columns.writer) or None,
-            notes="\n".join(asserted.notes) or None,
+            notes=notes or None,
         )
     found = tuple(questions.values())
     unsent = unsent_parts(rows, columns, [question.text for question in found])
@@ -148,9 +174,29 @@ def _check(
     entry: Entry, asserted: list[tuple[str, list[str]]], answers: list[str], read: CheckReader
 ) -> Check | None:
     """All of a row's own checks as one, or else the run's."""
-    own = [(entry.text("check"), answers)] if entry.text("check") or not asserted else []
+    spelt = unpacked(entry["check"])
+    if isinstance(spelt, list) and spelt and all(is_texts(each) and each for each in spelt):
+        own = [(text, values) for text, *values in spelt]
+    else:
+        own = [(entry.text("check"), answers)] if entry.text("check") or not asserted else []
     first, *further = (read(entry.place, text, values) for text, values in own + asserted)
     return first and replace(first, also=(*first.also, *filter(None, further)))
+
+
+def check_cell(question: Question) -> str:
+    """Its check as `_check` reads it. Where one line cannot say it: a JSON list of checks, each with its values."""
+    if not (check := question.check):
+        return ""
+    if not (check.also or check.alternatives) and check.expected == check.expected.strip():
+        is_implied = not check.expected or (check.expected == question.reference and check.kind != "is-json")
+        return check.kind if is_implied else f"{check.kind}: {check.expected}"
+    spelt = [
+        [f"is-json: {each.expected}"]
+        if each.kind == "is-json"
+        else [each.kind, each.expected, *each.alternatives]
+        for each in (check, *check.also)
+    ]
+    return json.dumps(spelt, ensure_ascii=False)
 
 
 def _right_answers(entry: Entry, columns: Columns, first: int | None) -> list[str]:
@@ -194,7 +240,7 @@ def _what_is_read(
     if checks := sum(question.check is not None for question in questions):
         yield f"{counted(checks, 'check')}."
     if notes := sum(question.notes is not None for question in questions):
-        yield f"{counted(notes, 'rubric')}, as notes for graders."
+        yield f"Notes for graders on {counted(notes, 'prompt')}."
 
 
 def _what_is_not(rows: Rows, columns: Columns, assertions: list[str], unsent: list[str]) -> Iterator[str]:
