@@ -28,6 +28,7 @@ FailureKind = Literal[
     "bad_key",
     "unpaid",  # a billing error that may pass
     "spent",  # credit, a spending cap or the daily cap
+    "crashed",  # the user's app raised an exception
 ]
 
 
@@ -74,6 +75,16 @@ class Stored:
 
 
 @dataclass(frozen=True)
+class Turn:
+    """A reply's place in a live conversation."""
+
+    role: Literal["assistant", "user", "tool", "notebook"] = "assistant"
+    session: int = 0
+    cue: str = ""  # the user's message before it, where that is scripted or is the same for all contestants
+    tool_call_id: str = ""  # of the call that a tool's result answers
+
+
+@dataclass(frozen=True)
 class Call:
     """One attempt, and one line of the journal. A later line with the same number replaces it."""
 
@@ -106,6 +117,10 @@ class Call:
     phase: Phase = "other"
     supplied: bool = False  # an answer from a file: the cost and latency are its owner's, not this run's
     passed: bool | None = None  # whether an answer passed its question's check, if it has one
+    tool_fault: str = ""  # what is wrong with its tool calls, where that makes it an F
+    contexts: tuple[str, ...] = ()  # what an app retrieved for its answer
+    turn: Turn | None = None
+    continues: bool = False  # its conversation has a further step
     blinded: str | None = None  # the copy of an answer that graders saw; None where that was not recorded
     # The questions behind the numbers in a digest.
     cites: dict[int, str] = field(default_factory=dict, hash=False)

@@ -1,10 +1,15 @@
 """What models are sent, and what they say. These fields are part of the file format."""
 
+import base64
+import hashlib
 import json
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from botwell.loose_json import clean, dig
+
+PDF = "application/pdf"
 
 
 @dataclass(frozen=True)
@@ -16,12 +21,44 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
-class Attachment:
-    """An image or a PDF. It is named by its hash, so that the record never holds its bytes."""
+class Tool:
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] = field(default_factory=dict, hash=False)  # a JSON schema
 
-    digest: str
+    def as_chat(self) -> dict[str, Any]:
+        schema = self.parameters or {"type": "object", "properties": {}}
+        function = {"name": self.name, "description": self.description, "parameters": schema}
+        return {"type": "function", "function": function}
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """An image or a PDF. It goes by the hash of its bytes, which the record never holds."""
+
+    digest: str  # SHA-256
     media_type: str
     name: str = ""
+    width: int = 0  # of an image, in pixels
+    height: int = 0
+    pages: int = 0  # of a PDF
+    text_bytes: int = 0  # of the text in a PDF
+    # The user's file or bytes, and later the run's own copy. It is never stored.
+    source: Path | bytes | None = field(default=None, compare=False, repr=False, metadata={"exclude": True})
+
+    @property
+    def is_image(self) -> bool:
+        return self.media_type != PDF
+
+    def read(self) -> bytes:
+        """Raises OSError where the bytes are gone or are others, so that no run can be made to send another file."""
+        content = self.source.read_bytes() if isinstance(self.source, Path) else self.source or b""
+        if hashlib.sha256(content).hexdigest() != self.digest:
+            raise OSError(f"the attachment {self.name or self.digest} is missing, or has changed")
+        return content
+
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{base64.b64encode(self.read()).decode()}"
 
 
 @dataclass(frozen=True)

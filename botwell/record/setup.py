@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from botwell.record.calls import Call, Job
-from botwell.record.messages import Message
+from botwell.record.messages import Attachment, Message, Tool
 from botwell.record.rounds import Round, Stop
 
 FORMAT_VERSION = 3
@@ -15,6 +15,8 @@ TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
 # A model's `server` is one of these or a base URL.
 OPENROUTER = "openrouter"
 IN_PROCESS = "local"
+APP = "app"  # a function of the user's that answers
+TOOLS = "tools"  # the user's functions that contestants call
 
 # The vendors that serve models of their own making, with OpenRouter's prefix for those.
 MAKERS = {
@@ -125,6 +127,15 @@ class Question:
     written_by: str | None = None  # the model that wrote it, where the user did not
     notes: str | None = None  # for graders, on what a right answer holds
     cluster: str | None = None  # shared by questions that count as one, such as a conversation's turns
+    tools: tuple[Tool, ...] = ()  # offered with it
+    reference_is_logged: bool = False  # it is what was replied at the time: one good answer, and no key
+    later_turns: tuple[str, ...] = ()  # of the user's, each sent after the contestant's own reply
+    # Who a simulated user is and what they want, for each session. Where `messages` has no user, they also open the first.
+    simulated_user: tuple[str, ...] = ()
+
+    @property
+    def attachments(self) -> tuple[Attachment, ...]:
+        return tuple(dict.fromkeys(each for message in self.messages for each in message.attachments))
 
     @property
     def text(self) -> str:
