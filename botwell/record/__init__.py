@@ -24,6 +24,7 @@ from botwell.record.setup import (
     OPENROUTER,
     TIME_FORMAT,
     TOOLS,
+    Ability,
     Assignments,
     Check,
     Contestant,

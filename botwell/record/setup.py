@@ -27,6 +27,8 @@ MAKERS = {
     "mistral": "mistralai",
 }
 
+Ability = Literal["image", "pdf", "tools"]
+
 EMPATHY_DOMAIN = "companion_1"
 
 DEFAULT_MARGIN = 0.15
@@ -74,6 +76,7 @@ class Model:
     efforts: tuple[str, ...] = ()  # of reasoning that it can be asked for, lowest first
     default_effort: str | None = None
     quality_index: float | None = None  # Artificial Analysis's, as the catalogue lists it
+    takes: tuple[Ability, ...] | None = None  # beyond text; None where that is not known
 
     @property
     def maker(self) -> str:
@@ -130,7 +133,7 @@ class Question:
     tools: tuple[Tool, ...] = ()  # offered with it
     reference_is_logged: bool = False  # it is what was replied at the time: one good answer, and no key
     later_turns: tuple[str, ...] = ()  # of the user's, each sent after the contestant's own reply
-    # Who a simulated user is and what they want, for each session. Where `messages` has no user, they also open the first.
+    # Who a simulated user is and what they want, for each session. They open the first unless `messages` does.
     simulated_user: tuple[str, ...] = ()
 
     @property
