@@ -1,19 +1,19 @@
 """Rules that an answer must pass before it is worth a review. None runs anything that a model wrote."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import ModuleType
 
 from botwell.errors import InputError, did_you_mean
 from botwell.grading import maths
+from botwell.grading.expected_calls import expected_calls, same_calls
 from botwell.grading.final_answer import plain
+from botwell.grading.json_values import NO_JSON, json_in, right_fields, same_json, whole_json
 from botwell.grading.numbers import final_number
 from botwell.grading.options import options_in
-from botwell.record import Check, Question
-from botwell.wording import counted, excerpt
+from botwell.record import Check, Question, ToolCall
+from botwell.wording import counted, excerpt, listed
 
-_FENCED = re.compile(r"(`{3,}+|~{3,}+)(?:[\w-]*[ \t\r]*\n|json)?(.*)\1", re.DOTALL | re.IGNORECASE)
 _OPTION_LETTER = re.compile(r"[A-J]\.?|\(?[A-Ja-j]\)")
 _SOLUTION = re.compile(r"\\boxed|#### -?\d")
 
@@ -24,10 +24,10 @@ def parse_check(
     """From `kind: X`, or from `kind` and the right answers. `read_schema` gives the text of a file."""
     kind, _, given = (part.strip() for part in text.partition(":"))
     kind = kind.lower()
-    if kind not in _RULES:
+    if kind not in _KINDS:
         raise InputError(
-            f"{kind[:60]!r} is no kind of check.{did_you_mean(kind, _RULES)} The kinds are "
-            f"{', '.join(_RULES)}, as in 'contains: Paris'."
+            f"{kind[:60]!r} is no kind of check.{did_you_mean(kind, _KINDS)} The kinds are "
+            f"{', '.join(_KINDS)}, as in 'contains: Paris'."
         )
     if kind == "is-json":
         if not given:
@@ -41,6 +41,10 @@ def parse_check(
     if kind == "regex":
         for pattern in wanted:
             _schemas().require_pattern(pattern)
+    if kind == "json" and (broken := [each for each in wanted if whole_json(each) is NO_JSON]):
+        raise InputError(
+            f"{excerpt(broken[0])} is not JSON. Write it as JSON, with double quotes, or use the check equals."
+        )
     if kind == "number":
         other = "choice" if _OPTION_LETTER.fullmatch(wanted[0].strip()) else "math or equals"
         if not (wanted := [each for each in wanted if final_number(each) is not None or "\\" in each]):
@@ -49,14 +53,31 @@ def parse_check(
     return Check(kind, wanted[0], tuple(wanted[1:]))
 
 
-def passes(check: Check, answer: str, question: str = "") -> bool:
+def passes(check: Check, answer: str, question: str = "", calls: Sequence[ToolCall] = ()) -> bool:
     """An answer on which a check runs out of time has not passed. `question` may list options."""
-    rule = _RULES[check.kind]
+
+    def fits(expected: str) -> bool:
+        if check.kind == "tool-call":
+            return same_calls(expected, calls)
+        return _RULES[check.kind](expected, answer, question)
+
     try:
-        fits = any(rule(expected, answer, question) for expected in (check.expected, *check.alternatives))
+        passed = any(map(fits, (check.expected, *check.alternatives)))
     except (TimeoutError, RecursionError, MemoryError):
         return False
-    return fits and all(passes(further, answer, question) for further in check.also)
+    return passed and all(passes(further, answer, question, calls) for further in check.also)
+
+
+def field_results(check: Check, answer: str) -> dict[str, bool]:
+    """Whether the answer has each field of a json check right. Of several references, the closest counts."""
+    references = [
+        whole_json(expected)
+        for each in (check, *check.also)
+        if each.kind == "json"
+        for expected in (each.expected, *each.alternatives)
+    ]
+    results = [right_fields(reference, json_in(answer, reference)) for reference in references]
+    return max(results, key=lambda fields: (all(fields.values()), sum(fields.values())), default={})
 
 
 def misfits(questions: Iterable[Question]) -> list[str]:
@@ -73,7 +94,9 @@ def misfits(questions: Iterable[Question]) -> list[str]:
 
 def _advice(check: Check, question: Question) -> Iterator[str]:
     kind, expected = check.kind, check.expected.strip()
-    if kind == "choice":
+    if kind == "tool-call":
+        _require_tools(check, question)
+    elif kind == "choice":
         options = options_in(question.text)
         if options.key(expected):
             return
@@ -97,6 +120,29 @@ def _advice(check: Check, question: Question) -> Iterator[str]:
             yield "The check math takes the place of number where a reference is more than a number."
 
 
+def _require_tools(check: Check, question: Question) -> None:
+    start, names = (
+        f"Question {question.id} has the check tool-call, but",
+        [tool.name for tool in question.tools],
+    )
+    if not names:
+        raise InputError(f"{start} no tools. Give them in a column named tools, or use another check.")
+    for reference in (check.expected, *check.alternatives):
+        try:
+            calls = expected_calls(reference)
+        except ValueError as error:
+            raise InputError(
+                f"{start} its reference {excerpt(reference)} cannot be read: {error}. Write it as "
+                '[{"name": "TOOL", "arguments": {...}}], or as [] where no tool should be called.'
+            ) from None
+        for call in calls:
+            if not any(map(call.is_named, names)):
+                raise InputError(
+                    f"{start} its reference calls {excerpt(call.name)}, which is not among its tools "
+                    f"({listed(map(excerpt, names))}). Correct the name, or add the tool."
+                )
+
+
 def _schemas() -> ModuleType:
     from botwell.grading import schemas  # slow to import
 
@@ -118,12 +164,17 @@ def _same_choice(expected: str, answer: str, question: str) -> bool:
 
 
 def _is_json(schema: str, answer: str) -> bool:
-    fenced = _FENCED.fullmatch(answer.strip())
+    if (value := whole_json(answer)) is NO_JSON:
+        return False
     try:
-        value = json.loads(fenced[2] if fenced else answer, parse_constant=int)  # int refuses NaN
-        return not schema or _schemas().fits(value, schema)
+        return not (schema and _schemas().broken_rule(value, schema))
     except (ValueError, ArithmeticError):
         return False
+
+
+def _same_json(expected: str, answer: str) -> bool:
+    reference = whole_json(expected)
+    return same_json(reference, json_in(answer, reference), quoted_numbers=True)
 
 
 # Each takes what is expected, the answer and the question.
@@ -136,4 +187,6 @@ _RULES: dict[str, Callable[[str, str, str], bool]] = {
     "math": lambda expected, answer, _: maths.same_value(expected, answer),
     "regex": lambda expected, answer, _: _schemas().matches(expected, answer.strip()),
     "is-json": lambda expected, answer, _: _is_json(expected, answer),
+    "json": lambda expected, answer, _: _same_json(expected, answer),
 }
+_KINDS = (*_RULES, "tool-call")
