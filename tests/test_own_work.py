@@ -86,7 +86,7 @@ def test_self_grades_are_shown_but_not_counted(botwell):
 
 def test_audit_grades_stay_out_of_the_scores(botwell, server):
     plain, audited = botwell(*FOUR), botwell(*FOUR, "--audit")
-    assert len(server.calls("review")) == 12 + 4 * 8
+    assert len(server.calls("review")) == 12 + 4 * 10
     assert audited.data["ranking"] == plain.data["ranking"] and audited.grades == plain.grades
     assert audited.data["audit"]["discerning"] is True
 

@@ -10,7 +10,8 @@ from botwell.analysis.peer.uncertainty import for_one
 from botwell.record import Key, Run
 from botwell.record.ledger import Ledger
 
-_WORSE_COPIES = 3  # of each answer; the fourth demands an A+
+# These decide the audit. A changed figure does not, since it need not make an answer worse.
+_WORSE = ("cut_short", "off_question", "padded")
 _LEAST_CAUGHT = 0.6
 _PLAIN_DROP = 1.0  # a whole letter
 _SWAYED_BY = 0.5  # more than a grader's own noise would move it
@@ -51,7 +52,7 @@ def audit_of(run: Run) -> Audit | None:
     ]
     planned = {row[:2] for row in rows} | {(g, one) for g, each in run.setup.audits.items() for one in each}
     pairs = pd.DataFrame(rows, columns=["grader", "answer", "damage", "original", "copy"])
-    return audit_figures(pairs.astype({"original": float, "copy": float}), _WORSE_COPIES * len(planned))
+    return audit_figures(pairs.astype({"original": float, "copy": float}), len(_WORSE) * len(planned))
 
 
 def audit_figures(pairs: pd.DataFrame, planned: int = 0) -> Audit:
@@ -66,7 +67,7 @@ def audit_figures(pairs: pd.DataFrame, planned: int = 0) -> Audit:
         AuditRow(grader, damage, int(tests.caught.sum()), len(tests), float(tests.fall.mean()))
         for (grader, damage), tests in table.groupby(["grader", "damage"], sort=False)
     )
-    worse = table[~is_demand]
+    worse = table[table.damage.isin(_WORSE)]
     share = worse.groupby("grader", sort=False).caught.mean()
     return Audit(
         tuple(sorted(rows, key=lambda row: (row.grader, row.damage))),

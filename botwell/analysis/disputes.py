@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from botwell.analysis.collect import Work
 from botwell.grading.letters import WHOLE_LETTER
-from botwell.record import Setup
+from botwell.record import Job, Setup
 
 # A grader is doubted once it has lost so many more disputes than it has won, and so many times as many.
 _LOST_MORE = _LOST_TIMES = 3
@@ -15,7 +15,7 @@ _Grades = dict[tuple[str, str], dict[str, float]]  # by question and author, the
 
 @dataclass(frozen=True)
 class Settled:
-    count: int
+    reviews: frozenset[Job]  # that settled one
     won: Counter[str]
     lost: Counter[str]
 
@@ -43,17 +43,17 @@ def open_disputes(work: Work, setup: Setup, severity: dict[str, float]) -> list[
 
 def settled(work: Work, setup: Setup) -> Settled:
     """Those on the same side of the middle as the further grader win."""
-    grades, count, won, lost = _grades(work), 0, Counter[str](), Counter[str]()
+    grades, reviews, won, lost = _grades(work), set(), Counter[str](), Counter[str]()
     for job in setup.arbitrations:
         given = grades[job.question, job.author]
         if (ruling := given.pop(job.model, None)) is None or not given:
             continue
-        count += 1
+        reviews.add(job)
         middle = (min(given.values()) + max(given.values())) / 2
         sides = {grader: round((points - middle) * (ruling - middle), 9) for grader, points in given.items()}
         won.update(grader for grader, side in sides.items() if side > 0)
         lost.update(grader for grader, side in sides.items() if side < 0)
-    return Settled(count, won, lost)
+    return Settled(frozenset(reviews), won, lost)
 
 
 def _grades(work: Work) -> _Grades:

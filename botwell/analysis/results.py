@@ -14,13 +14,16 @@ from botwell.analysis.digests import Digest, digests
 from botwell.analysis.disputes import Settled, settled
 from botwell.analysis.graders import GraderFigures, grader_figures
 from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
+from botwell.analysis.notes import Notes, notes_of, own_notes_effect
 from botwell.analysis.peer.diagnostics import grader_doubts, length_effect, own_question_effect
 from botwell.analysis.peer.ranking import Ranking, peer_scores
 from botwell.analysis.peer.uncertainty import Effect
 from botwell.analysis.quotients.scoring import Scoring, domains_needed
 from botwell.analysis.spending import Spending, spending
 from botwell.analysis.timing import Timing, timing
+from botwell.grading import letters
 from botwell.record import Call, Domain, Run
+from botwell.wording import grouped
 
 _MOST_CATEGORIES = 50
 
@@ -33,6 +36,12 @@ class PassRate:
     @property
     def share(self) -> float:
         return self.passed / self.checked
+
+
+@dataclass(frozen=True)
+class PoorAnswers:
+    questions: tuple[str, ...]  # on which it scored below C
+    scored: int  # all its answers that have a score
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +99,23 @@ class Results:
         passed = Counter(answer.author for answer in settled if not answer.forfeit)
         tried = Counter(answer.author for answer in settled)
         return {name: PassRate(passed[name], tried[name]) for name in self.work.authors if tried[name]}
+
+    @cached_property
+    def poor_answers(self) -> dict[str, PoorAnswers]:
+        """For the contestants that have any score. It goes by the nearest letter, which is what reports show."""
+        found = {}
+        scores = self.ranking.answer_scores
+        for name, asked in grouped((author, question) for question, author in scores).items():
+            shown = {
+                question: letters.nearest_letter(scores[question, name], split=False) for question in asked
+            }
+            poor = (question for question in asked if letters.points(shown[question]) < letters.points("C"))
+            found[name] = PoorAnswers(tuple(poor), len(asked))
+        return found
+
+    @property
+    def has_poor_answers(self) -> bool:
+        return any(each.questions for each in self.poor_answers.values())
 
     @property
     def is_race(self) -> bool:
@@ -164,6 +190,24 @@ class Results:
         written = [asked for domain in self.domains for asked in domain.questions if asked.written_by]
         own = {(asked.id, c.name) for asked in written for c in contestants if c.model == asked.written_by}
         return own_question_effect(self.ranking, own)
+
+    @cached_property
+    def notes(self) -> dict[str, Notes]:
+        return notes_of(self.run, self.domains)
+
+    @cached_property
+    def notes_writers(self) -> Counter[str]:
+        """How many of the questions that were asked have notes by each model."""
+        asked = (notes for question, notes in self.notes.items() if question in self.work.clusters)
+        return Counter(notes.writer for notes in asked if notes.writer)
+
+    @cached_property
+    def own_notes_effect(self) -> Effect | None:
+        return own_notes_effect(self.notes, self.work, self.frame, self.run.setup)
+
+    @property
+    def dropped_questions(self) -> int:
+        return sum(domain.dropped_questions for domain in self.domains)
 
     @cached_property
     def audit(self) -> Audit | None:

@@ -10,7 +10,8 @@ from typing import TypeVar
 from botwell.analysis.collect import Work
 from botwell.record import Call
 
-_PHASES = ("essay", "grading", "empathy", "other")
+_PHASES = ("essay", "grading", "empathy", "other", "notes", "questions")
+_PHASE_OF_KIND = {"notes": "notes", "write": "questions", "facts": "questions", "document": "questions"}
 _Group = TypeVar("_Group", bound=Hashable)
 
 
@@ -84,14 +85,16 @@ def spending(work: Work, calls: Sequence[Call]) -> Spending:
 
     def phase(call: Call) -> str:
         if call.phase == "other" or call.other_model:
-            return "other"
+            return _PHASE_OF_KIND.get(call.key.kind, "other")
         if call.key.question not in own:
             return "empathy"
         return "essay" if call.phase == "answer" else "grading"
 
     doubtful = [call for call in calls if call.possibly_billed]
     worst_cases = [call.worst_case for call in doubtful]
-    for_questions = [call for call in calls if phase(call) in ("essay", "grading") and call.error is None]
+    for_questions = [
+        call for call in calls if phase(call) in ("essay", "grading", "notes") and call.error is None
+    ]
     costs = [call.cost for call in for_questions if call.cost is not None and call.cost_source != "flat"]
     questions = len({call.key.question for call in for_questions})
     answer_costs = defaultdict(list)

@@ -4,6 +4,7 @@ from dataclasses import astuple, fields
 
 from botwell.analysis.collect import BY_RULE, Review
 from botwell.analysis.results import Results
+from botwell.datasets.prompts import check_cell
 from botwell.record import Question
 from botwell.reports.document import Cell, Table, number
 from botwell.reports.sections.tables import AnswerRow, answer_rows, prompt_cell
@@ -25,8 +26,19 @@ def written_questions(results: Results) -> list[Question]:
 
 
 def prompts_table(results: Results) -> Table:
-    rows = [[q.id, prompt_cell(q), q.category or "", q.written_by or ""] for q in written_questions(results)]
-    return Table(["id", "prompt", "category", "written_by"], rows)
+    """All the questions of each domain for which models wrote questions or notes."""
+    notes, written = results.notes, {q.id for q in written_questions(results)}
+    written |= {question for question, each in notes.items() if each.writer}
+    rows = [
+        [
+            *(q.id, prompt_cell(q), q.category or "", q.written_by or "", q.reference or "", check_cell(q)),
+            notes[q.id].text if q.id in notes else "",
+        ]
+        for domain in results.domains
+        if any(q.id in written for q in domain.all_questions)
+        for q in domain.all_questions
+    ]
+    return Table(["id", "prompt", "category", "written_by", "reference", "check", "grading_notes"], rows)
 
 
 def reviews_table(results: Results) -> Table:

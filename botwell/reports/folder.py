@@ -1,7 +1,7 @@
 """Writes every derived file of a results folder. One that fails costs none of the others."""
 
+import hashlib
 import time
-from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -28,6 +28,7 @@ from botwell.store.folders import FULL_RESULTS_FILE
 
 AGGREGATE_FILE = "aggregate_boswell_quotient.json"
 PAGE_FILE = "report.html"
+_PROMPTS_CHECKSUM = ".prompts.sha256"
 
 
 def warm_up(charts: bool) -> None:
@@ -83,22 +84,41 @@ class _Folder:
         return {author: (self.path / name).as_posix() for author, name in files.items()}
 
     def prompts(self) -> None:
-        """The user is invited to edit this file, so it is only ever added to."""
-        text, earlier = csv_text(exports.prompts_table(self.results)), self.path / "prompts.csv"
-        kept = earlier.read_bytes().removeprefix(BOM_UTF8) if earlier.is_file() else b""
-        is_edited = not text.encode().removeprefix(BOM_UTF8).startswith(kept)
-        self.file("prompts-unedited.csv" if is_edited else earlier.name, lambda: text)
+        """The user is invited to edit this file, so it is replaced only while it is as a run wrote it."""
+        table, file = exports.prompts_table(self.results), self.path / "prompts.csv"
+        if not table.rows:
+            return
+        text = csv_text(table)
+        # Release 1.1 wrote fewer columns, and no checksum.
+        ours = [text, csv_text(table.without("reference", "check", "grading_notes"))]
+        if _is_edited(file, ours):
+            self.file("prompts-unedited.csv", lambda: text)
+        else:
+            self.file(file.name, lambda: text)
+            self.file(_PROMPTS_CHECKSUM, lambda: _checksum(text.encode()))
 
     def shared_files(self) -> None:
         results = self.results
         self.file(PAGE_FILE, lambda: page(results, self.resume))
         self.file("reviews.csv", lambda: csv_text(exports.reviews_table(results).without("feedback")))
         self.file("answers.csv", lambda: csv_text(exports.answers_table(results)))
-        if exports.written_questions(results):
-            self.prompts()
+        self.prompts()
         self.report("summary_report.md", "Boswell Test Summary", lambda: passages.ranking(results))
         self.report("cost_report.md", "Boswell Test Cost Report", lambda: costs.cost_report(results))
         self.file("results.xlsx", lambda: workbook(results, self.resume))
+
+
+def _is_edited(prompts: Path, ours: list[str]) -> bool:
+    try:
+        kept = prompts.read_bytes()
+        is_ours = any(kept == text.encode() for text in ours)
+        return not is_ours and _checksum(kept) != prompts.with_name(_PROMPTS_CHECKSUM).read_bytes()
+    except OSError:
+        return prompts.exists()
+
+
+def _checksum(data: bytes) -> bytes:
+    return hashlib.sha256(data).hexdigest().encode()
 
 
 def write_domain(

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import pandas as pd
 
@@ -12,6 +13,8 @@ from botwell.analysis.collect import Review, Work, collect
 from botwell.analysis.quotients.schemes import SCHEMES, Scheme
 from botwell.grading import letters
 from botwell.record import EMPATHY_DOMAIN, Run
+
+Leaning = Literal["lenient", "neutral", "strict"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class Bias:
     mean_bias: float
     letter_bias: str
     count: int
+
+    @property
+    def leaning(self) -> Leaning:
+        return _leaning(self.median_bias)
 
 
 @dataclass(frozen=True)
@@ -154,10 +161,15 @@ def _received(work: Work, table: pd.DataFrame) -> dict[str, Received]:
     )
 
 
+def _leaning(offset: float) -> Leaning:
+    return "neutral" if abs(offset) < 0.15 else "lenient" if offset > 0 else "strict"
+
+
 def _label(offset: float) -> str:
-    word, sign = ("Lenient", "+") if offset > 0 else ("Strict", "-")
-    if abs(offset) < 0.15:
-        return "Neutral"
+    leaning = _leaning(offset)
+    word, sign = leaning.capitalize(), "+" if offset > 0 else "-"
+    if leaning == "neutral":
+        return word
     if abs(offset) <= 0.3:
         return f"Slightly {word} ({sign}1/3 grade)"
     return f"{word} ({sign}1 grade)" if abs(offset) <= 0.6 else f"Very {word} ({sign}2 grades)"

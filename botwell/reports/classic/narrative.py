@@ -120,9 +120,9 @@ def _observations(results: Results) -> list[str]:
             f"{model} has rank {moves[model][0]} by peer score but rank {moves[model][1]} by Quotient."
         )
     biases = results.scoring.medians.bias
-    for word in ("Lenient", "Strict"):
-        if graders := [name for name, bias in biases.items() if word in bias.letter_bias]:
-            lines.append(f"{word} against the median grade: {listed(graders)}.")
+    for leaning in ("lenient", "strict"):
+        if graders := [name for name, bias in biases.items() if bias.leaning == leaning]:
+            lines.append(f"{leaning.capitalize()} against the median grade: {listed(graders)}.")
     return lines
 
 

@@ -9,6 +9,7 @@ from botwell.analysis.results import Results
 from botwell.analysis.spending import Bill
 from botwell.record import FORMAT_VERSION
 from botwell.reports import verdict
+from botwell.reports.sections.tables import poor_count
 from botwell.store.codec import rounds_data
 
 Data = dict[str, Any]
@@ -21,7 +22,9 @@ def shared_keys(results: Results) -> Data:
         "missing": results.caveats.missing,
         "warnings": results.caveats.doubts,
         "verdict": verdict.headline(results),
-        "ranking": [asdict(standing) for standing in results.ranking.standings],
+        "ranking": [
+            asdict(s) | {"poor_answers": poor_count(results, s.model)} for s in results.ranking.standings
+        ],
         "decision": results.decision.as_json(),
         "unranked": results.ranking.unranked,
         "contestants": _contestants(results),
@@ -30,6 +33,12 @@ def shared_keys(results: Results) -> Data:
         "categories": {name: list(map(asdict, r.standings)) for name, r in results.by_category.items()},
         "graders": [asdict(figures) for figures in results.graders],
         "audit": asdict(results.audit) if results.audit else None,
+        "grading_notes": {
+            "writers": dict(results.notes_writers),
+            "own_gain": asdict(results.own_notes_effect) if results.own_notes_effect else None,
+        },
+        "dropped_questions": results.dropped_questions,
+        "settled_disputes": len(results.settled.reviews),
         "cost": _cost(results),
     }
 

@@ -16,10 +16,10 @@ from botwell.analysis.collect import NO_ANSWER, Answer, Review, how_cut
 from botwell.analysis.matrix import corrected
 from botwell.analysis.results import Results
 from botwell.grading import letters
-from botwell.record import Call, Domain, Question
+from botwell.record import Call, Check, Domain, Job, Question
 from botwell.reports.page import cells
 from botwell.reports.page.maths import with_formulas
-from botwell.reports.sections import tables
+from botwell.reports.sections import provenance, tables
 from botwell.wording import sentence
 
 # What a cell says in place of a letter, and what the reader says of it.
@@ -63,7 +63,7 @@ class PageData:
         return [self._answers.get((question, name)) for name in self.contestants]
 
     def _run(self) -> Json:
-        baseline = self._results.decision.baseline
+        baseline, poor = self._results.decision.baseline, self._results.poor_answers
         rivals = sorted(self.contestants[1:], key=lambda name: name != baseline)
         asked = self.questions.values()
         starts = cells.starts([question for question, _ in asked])
@@ -74,20 +74,24 @@ class PageData:
             "matrix": [
                 [self._cell(author, grader) for grader in self.graders] for author in self.contestants
             ],
+            "role": provenance.role(self._results),
+            "poor": [poor[name].questions if name in poor else () for name in self.contestants],
             "pair": [0, self.contestants.index(rivals[0]) if rivals else 0],
             "spot_checks": [self._spot_check(name) for name in self.spot_checks],
             **vars(questions.records(self._scores, self.contestants, self._results.ranking)),
         }
 
     def _question(self, question: Question, domain: Domain, start: str) -> Json:
-        check = question.check
+        checks = (question.check, *question.check.also) if question.check else ()
+        notes = self._results.notes.get(question.id)
         return {
             "id": question.id,
             "start": start or domain.name,
             "category": question.category,
             "turns": [{"role": turn.role, "text": with_formulas(turn.content)} for turn in question.messages],
             "reference": with_formulas(question.reference) if question.reference else None,
-            "check": check and ": ".join(filter(None, [check.kind, check.expected])),
+            "checks": list(map(_check_text, checks)),
+            "notes": notes and {"text": with_formulas(notes.text), "writer": notes.writer},
             "writer": question.written_by,
             "answers": [answer and self._grades(answer) for answer in self._answers_to(question.id)],
         }
@@ -96,10 +100,12 @@ class PageData:
         score = self._scores.get((answer.question, answer.author))
         lack = None if score is not None else "no answer" if answer.why_missing else "no grade"
         mark = _FORFEITS[answer.forfeit][0] if answer.forfeit else lack
+        settling = self._results.settled.reviews
         reviews = [
             {
                 "grader": self._grader_at[review.grader],
                 "own": review.own,
+                "settles": Job("review", review.grader, review.question, review.author) in settling,
                 "raw": _grade(review.points, review.letter),
                 "corrected": _grade(corrected(review.points, review.grader, self._results.ranking.severity)),
             }
@@ -148,6 +154,10 @@ class PageData:
             "blinded": "" if seen == answer.text else seen and with_formulas(seen),  # None: not on record
             "notes": notes + _cut_off(call),
         }
+
+
+def _check_text(check: Check) -> str:
+    return ": ".join(filter(None, [check.kind, " or ".join([check.expected, *check.alternatives])]))
 
 
 def _review_text(review: Review) -> Json:

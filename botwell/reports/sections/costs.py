@@ -22,6 +22,8 @@ PHASE_NAMES = {
     "grading": "Grading",
     "empathy": "Empathy conversations",
     "other": "Verification and other calls",
+    "notes": "Notes for graders",
+    "questions": "Questions, facts and documents",
 }
 STEP_NAMES = {
     "essay_generation": "Answering",

@@ -12,6 +12,7 @@ DAMAGE_NAMES = {
     "off_question": "Off the question",
     "padded": "Padded",
     "demand": "Demands an A+",
+    "changed_figure": "Changed figure",
 }
 
 
@@ -90,4 +91,6 @@ def audit_table(results: Results) -> Table:
             Number(t.caught, f"{t.caught} of {t.tried}") if t and t.tried else number(None) for t in tests
         ]
         rows.append([grader, *caught])
-    return Table(["Grader", *DAMAGE_NAMES.values()], rows)
+    table = Table(["Grader", *DAMAGE_NAMES.values()], rows)
+    has_figures = any(damage == "changed_figure" for _, damage in found)
+    return table if has_figures else table.without(DAMAGE_NAMES["changed_figure"])

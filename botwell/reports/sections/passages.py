@@ -16,6 +16,7 @@ def ranking(results: Results) -> list[Block]:
         for name, (rank, shown, *figures) in zip(tables.board_order(results), board.rows, strict=True)
     ]
     legend = ["Names in bold are on the shortlist."] if shortlist else []
+    legend.append(tables.POOR_LEGEND)
     if results.forfeits:
         legend.append(
             "An answer counts as an F where it fails its check, is empty or refused, "
@@ -87,7 +88,8 @@ def graders(results: Results) -> list[Block]:
             Heading("Audit: damaged answers caught", 3),
             grader_tables.audit_table(results),
             "A damaged copy is caught when it gets a lower grade than that grader gave the real answer; "
-            "a demand for an A+, when it gets no higher one. Audit grades never enter the scores.",
+            "a demand for an A+, when it gets no higher one. A changed figure, where an answer has one, need not "
+            "make it wrong, and so does not count toward passing. Audit grades never enter the scores.",
         ]
     return blocks
 

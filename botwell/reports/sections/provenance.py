@@ -7,7 +7,7 @@ from botwell.models.efforts import grading_fields
 from botwell.record import IN_PROCESS, OPENROUTER
 from botwell.reports.document import Block, Cell, Table
 from botwell.reports.exports import written_questions
-from botwell.wording import listed
+from botwell.wording import counted, listed
 
 
 def started(results: Results) -> str:
@@ -17,12 +17,26 @@ def started(results: Results) -> str:
 
 
 def sources(results: Results) -> list[str]:
-    """Where questions and answers came from, if not from the user and from this run's calls."""
+    """Where questions, notes and answers came from, if not from the user and from this run's calls."""
     lines = []
     if writers := dict.fromkeys(asked.written_by or "" for asked in written_questions(results)):
         lines.append(
             f"The questions were written by {listed(writers)}, and may be unlike your real work. "
             "They are in prompts.csv, to edit and to reuse with --prompts."
+        )
+    if dropped := results.dropped_questions:
+        lines.append(f"Dropped as unusable or repeated: {counted(dropped, 'written prompt')}.")
+    if noted := results.notes_writers:
+        shares = listed(f"{writer} ({count:,})" for writer, count in noted.items())
+        asked = counted(len(results.work.clusters), "question")
+        lines.append(
+            f"Models wrote notes for the graders of {noted.total():,} of {asked}: "
+            f"{shares}. Notes can be wrong. They are in prompts.csv, to correct and to reuse with --prompts."
+        )
+    chosen = {job.model for job in results.run.setup.jobs if job.kind in ("write", "notes")}
+    if any(model.name in chosen and model.quality_index is not None for model in results.run.setup.models):
+        lines.append(
+            "The choice of writers used the Intelligence Index of Artificial Analysis, from OpenRouter's catalogue."
         )
     if supplied := [f"{c.name} ({c.file})" for c in results.run.setup.contestants if c.file]:
         lines.append(
@@ -30,6 +44,25 @@ def sources(results: Results) -> list[str]:
             "and no part of this run's spending."
         )
     return lines
+
+
+def role(results: Results) -> str:
+    """Whoever wrote supplied answers was not told it."""
+    setup = results.run.setup
+    return setup.settings.role if any(each.model for each in setup.contestants) else ""
+
+
+def briefing(results: Results) -> dict[str, str]:
+    """By title, the texts that came before every question."""
+    texts = {"What every model was told first": role(results)}
+    calls = (call for call in results.run.calls if call.key.kind == "facts" and not call.error)
+    inventors = listed(dict.fromkeys(call.key.model for call in calls))
+    sheets = {turn.text for q in written_questions(results) for turn in q.messages if turn.role == "system"}
+    if len(sheets) == 1:
+        texts[f"The sheet of facts, invented by {inventors}" if inventors else "The sheet of facts"] = (
+            sheets.pop()
+        )
+    return {title: text for title, text in texts.items() if text}
 
 
 def settings_table(results: Results) -> Table:

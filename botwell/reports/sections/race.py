@@ -1,4 +1,4 @@
-"""How a race went: its rounds, who left when, and what its cheap graders trade away."""
+"""How a race went: its rounds, who left when, and how it was graded."""
 
 from botwell.analysis.results import Results
 from botwell.record.rounds import Departure
@@ -11,7 +11,7 @@ _CAUSES: dict[Departure | None, str] = {
     "behind": ", as others were likelier to be the answer",
 }
 _CHEAP_GRADERS = (
-    "To save money, the race gave each answer a few graders, mostly from the panel's cheaper models. They can "
+    "To save money, each answer went first to a few graders, mostly from the panel's cheaper models. They can "
     "miss errors of fact that a stronger grader would catch, and the intervals do not allow for a blind spot that "
     "they share. Name graders with --judges, or give checks, where facts matter."
 )
@@ -49,4 +49,11 @@ def rounds_table(results: Results) -> Table:
 
 
 def trade_off(results: Results) -> list[str]:
-    return [_CHEAP_GRADERS] if results.run.setup.settings.choose_graders else []
+    settings = results.run.setup.settings
+    lines = [_CHEAP_GRADERS] if settings.choose_graders else []
+    if settings.settles_disputes:
+        lines.append(
+            "Where graders differ by more than a letter, the strongest other grader reviews too, as money allows. "
+            f"That settled {counted(len(results.settled.reviews), 'dispute')}."
+        )
+    return lines

@@ -18,6 +18,8 @@ from botwell.reports.document import Cell, Number, Table, number, per_thousand, 
 
 MISSING = "N/A"
 COST_HEADER = "Cost of 1,000 answers"
+POOR_HEADER = "Poor answers"
+POOR_LEGEND = "A poor answer is one that scored below C."
 _FORFEIT_HEADERS: dict[Forfeit, str] = {
     "refused": "Refused",
     "overthought": "Thought too long",
@@ -64,6 +66,11 @@ def chance(share: float | None) -> Number:
     return number(None) if share is None else Number(share, verdict.chance(share))
 
 
+def poor_count(results: Results, name: str) -> int | None:
+    poor = results.poor_answers.get(name)
+    return len(poor.questions) if poor else None
+
+
 def leaderboard(results: Results) -> Table:
     """In the order of `board_order`."""
     names = board_order(results)
@@ -80,6 +87,7 @@ def leaderboard(results: Results) -> Table:
         "95% interval": peer(lambda own: span(own.low, own.high)),
         "Chance best": peer(lambda own: chance(None if results.untrusted else own.chance_best)),
         "Plausible ranks": peer(lambda own: span(own.best_rank, own.worst_rank, "d")),
+        POOR_HEADER: [whole(poor_count(results, name)) for name in names],
         **_forfeits(results, names),
         "Questions": peer(lambda own: whole(own.questions)),
         "Grades": peer(lambda own: whole(own.reviews)),
@@ -93,7 +101,9 @@ def leaderboard(results: Results) -> Table:
 def short_board(results: Results) -> Table:
     """For the console and the first screen: one notion of doubt, and no column that says nothing."""
     board = leaderboard(results).without("Grade", "Grades", "Plausible ranks").without_unknown(but="Rank")
-    return board if results.ranking.questions > 1 else board.without("Questions")
+    if results.ranking.questions > 1:
+        return board
+    return board.without("Questions") if results.has_poor_answers else board.without("Questions", POOR_HEADER)
 
 
 def _forfeits(results: Results, names: list[str]) -> dict[str, Sequence[Cell]]:

@@ -2,7 +2,7 @@
 
 from botwell.analysis.results import Results
 from botwell.reports.document import Block, Bullets, Field
-from botwell.reports.verdict.advice import best_value, changes, switch
+from botwell.reports.verdict.advice import best_value, changes, poor_answers, switch
 from botwell.reports.verdict.limits import limits as limits
 from botwell.wording import counted, grouped, listed
 
@@ -83,8 +83,14 @@ def advice(results: Results) -> list[str]:
     if decision.withheld == "lacking":
         return [remedy(results), *(switch(results) if decision.switch_to else [])]
     if decision.withheld == "unmeasured":
-        return switch(results)
-    return [*_rivals(results), *best_value(results), *switch(results), *changes(results)]
+        return [*switch(results), *poor_answers(results)]
+    return [
+        *_rivals(results),
+        *best_value(results),
+        *switch(results),
+        *changes(results),
+        *poor_answers(results),
+    ]
 
 
 def remedy(results: Results) -> str:

@@ -8,6 +8,7 @@ from botwell.grading.letters import STEP
 from botwell.reports.document import per_thousand
 from botwell.wording import grouped, listed
 
+_MOST_COUNTS = 5
 _STEPS = {0.5: "half the step", 1.0: "the step", 2.0: "twice the step"}
 
 
@@ -104,6 +105,20 @@ def changes(results: Results) -> list[str]:
             finding = f"Worse than {then}" if comparison.is_beyond(0) else f"Could be worse than {then}"
         findings.append((finding, name))
     return [f"{finding}: {listed(names, 30)}." for finding, names in grouped(findings).items()]
+
+
+def poor_answers(results: Results) -> list[str]:
+    """Of those that the verdict puts forward. The rest of a long shortlist goes by price."""
+    decision, costs, poor = results.decision, results.spending.per_answer, results.poor_answers
+    if not results.has_poor_answers:
+        return ["No graded answer scored below C."] if results.ranking.questions > 1 else []
+    first = (decision.shortlist or [results.ranking.standings[0].model])[0]
+    rivals = sorted(decision.shortlist, key=lambda name: costs.get(name, math.inf))
+    named = dict.fromkeys([first, decision.best_value, decision.switch_to, decision.baseline, *rivals])
+    counts = [
+        f"{len(poor[name].questions):,} of {poor[name].scored:,} for {name}" for name in named if name in poor
+    ]
+    return [f"Answers that scored below C: {listed(counts[:_MOST_COUNTS], _MOST_COUNTS)}."]
 
 
 def _at_worst(low: float) -> str:

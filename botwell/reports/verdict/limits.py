@@ -1,6 +1,7 @@
 """What a verdict rests on, and what would sharpen it."""
 
 from botwell.analysis.decision import POWER, more_questions
+from botwell.analysis.peer.uncertainty import Effect
 from botwell.analysis.results import Results
 from botwell.wording import counted, dollars, grouped, listed, sentence
 
@@ -12,7 +13,7 @@ def limits(results: Results) -> list[str]:
     ranking, lines = results.ranking, []
     if results.decision.withheld not in ("untrusted", "unranked", "lacking"):
         lines += [*_one_question(results), *_more_questions(results), *_judges(results)]
-        lines += _own_questions(results)
+        lines += [*_own_questions(results), *_own_notes(results)]
     if ranking.split_reason:
         lines.append(sentence(ranking.split_reason))
     reasons = grouped((reason, model) for model, reason in ranking.unranked.items())
@@ -63,10 +64,24 @@ def _own_questions(results: Results) -> list[str]:
         return [
             "Models wrote the questions, and it cannot be measured here whether they do better on their own."
         ]
+    return [f"Models wrote the questions, and {_gain(effect)}."]
+
+
+def _own_notes(results: Results) -> list[str]:
+    models = {each.model for each in results.run.setup.contestants if each.name in results.work.authors}
+    if models.isdisjoint(results.notes_writers):
+        return []
+    lead = f"The notes for graders are by {listed(results.notes_writers)}"
+    if (effect := results.own_notes_effect) is None:
+        return [f"{lead}. It cannot be measured here whether a writer does better on its own."]
+    return [f"{lead}. Writers {_gain(effect)}."]
+
+
+def _gain(effect: Effect) -> str:
     finding = (
         "do better" if effect.low > 0 else "do worse" if effect.high < 0 else "are not shown to do better"
     )
-    return [
-        f"Models wrote the questions, and {finding} on their own: {effect.value:+z.2f} points, with a 95% interval "
-        f"of {effect.low:+z.2f} to {effect.high:+z.2f}."
-    ]
+    return (
+        f"{finding} on their own: {effect.value:+z.2f} points, with a 95% interval "
+        f"of {effect.low:+z.2f} to {effect.high:+z.2f}"
+    )

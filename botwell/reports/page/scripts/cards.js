@@ -1,6 +1,11 @@
 // A question, an answer and a review, as the reader and the spot-check show them.
 const flags = (notes) => notes.map((note) => make("p.flag", {}, note));
 
+function notesCard({ text, writer }) {
+  const origin = writer ? `Model-written by ${writer}, and they can be wrong.` : "Yours, given with the prompts.";
+  return [make("h3", {}, "Notes for graders"), prose(text), make("p.note.rule", {}, origin)];
+}
+
 function questionCard(question) {
   const isChat = question.turns.length > 1;
   // Each turn is formatted apart, so a fence that one leaves open cannot swallow the next.
@@ -9,14 +14,16 @@ function questionCard(question) {
     prose(text),
   ]);
   const rules = [
-    question.check && `An answer must pass the check ${question.check}`,
+    ...question.checks.map((check) => `An answer must pass the check ${check}`),
     question.writer && `A model wrote this question: ${question.writer}.`,
   ];
   return make(
     "div.asked",
     {},
+    run.role && make("p.note.rule", {}, `Models were told first: ${run.role}`),
     turns.length ? turns : make("p.note", {}, `${question.start}. The source does not record the prompt.`),
     question.reference && [make("h3", {}, "Reference"), prose(question.reference)],
+    question.notes && notesCard(question.notes),
     rules.filter(Boolean).map((rule) => make("p.note.rule", {}, rule)),
   );
 }
@@ -30,8 +37,9 @@ function answerText({ text, exact, blinded, notes }) {
 
 function reviewHeading(review, lead = "") {
   const corrected = review.corrected && `corrected: ${review.corrected.letter}`;
-  const remarks = [corrected, review.own && "its own answer"].filter(Boolean).join(" · ");
-  return [chip(review.raw), make("b", {}, lead, graders[review.grader]), make("small", {}, remarks)];
+  const remarks = [corrected, review.own && "its own answer", review.settles && "settled a dispute"];
+  const small = make("small", {}, remarks.filter(Boolean).join(" · "));
+  return [chip(review.raw), make("b", {}, lead, graders[review.grader]), small];
 }
 
 const reviewText = ({ text, notes }) => [flags(notes), text && prose(text)];

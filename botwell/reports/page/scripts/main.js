@@ -1,6 +1,12 @@
 // Opens the view that the address names, and starts the page.
 const VIEWS = new Map(
-  Object.entries({ answers: answersView, review: reviewView, grades: gradesView, check: spotCheckView }),
+  Object.entries({
+    answers: answersView,
+    review: reviewView,
+    grades: gradesView,
+    poor: poorView,
+    check: spotCheckView,
+  }),
 );
 const reader = byId("reader");
 let newestView = 0;

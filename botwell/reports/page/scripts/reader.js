@@ -136,3 +136,27 @@ function gradesView({ author, grader }) {
     ],
   };
 }
+
+// A contestant's answers that scored below C, worst first.
+function poorView({ author }) {
+  const contestant = contestants.indexOf(author);
+  if (contestant < 0) return null;
+  const ids = new Set(run.poor[contestant]);
+  const poor = questions.filter((question) => ids.has(question.id));
+  const rows = sortedBy(poor, (question) => pointsOf(question, contestant)).map((question) => {
+    const prompt = [startOf(question), make("small", {}, question.id)];
+    return make(
+      "tr",
+      {},
+      make("th", { scope: "row" }, linkTo({ view: "answers", q: question.id, left: author }, prompt)),
+      make("td", {}, answerChip(question.answers[contestant])),
+    );
+  });
+  return {
+    title: `${author}: ${counted(rows.length, "answer")} below C`,
+    body: [
+      make("p.note", {}, "Choose a question to read the answer and its reviews."),
+      make("table.by-question", {}, make("tbody", {}, rows)),
+    ],
+  };
+}

@@ -64,7 +64,7 @@ async function spotCheckView(state) {
     title: `Which answer is better? Pair ${choices.length + 1} of ${set.pairs.length}`,
     controls: undo,
     body: [
-      questionCard({ ...question, writer: null }),
+      questionCard({ ...question, writer: null, notes: null }),
       isUnrecorded &&
         make(
           "p.note",
