@@ -38,7 +38,7 @@ def test_constant_and_random_panels_fail_the_audit():
 
 def test_a_good_panel_passes_despite_its_noise():
     chance = np.random.default_rng(0)
-    falls = {"cut_short": 1.0, "off_question": 2.5, "padded": 0.5, "demand": 0.0}
+    falls = {"cut_short": 1.0, "off_question": 2.5, "padded": 0.5, "demand": 0.0, "changed_figure": 0.0}
 
     def grade(fall=0.0):
         return round(chance.normal(3.5 - fall, 0.23) * 3) / 3

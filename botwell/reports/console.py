@@ -13,7 +13,7 @@ from botwell.wording import sentence
 
 _SHORT_HEADERS = {
     "Boswell Quotient": "Quotient",
-    tables.POOR_HEADER: "Below C",
+    tables.POOR_HEADER: "Poor",
     tables.COST_HEADER: "$/1,000",
     "Latency (s)": "Seconds",
 }

@@ -118,7 +118,7 @@ def poor_answers(results: Results) -> list[str]:
     counts = [
         f"{len(poor[name].questions):,} of {poor[name].scored:,} for {name}" for name in named if name in poor
     ]
-    return [f"Answers that scored below C: {listed(counts[:_MOST_COUNTS], _MOST_COUNTS)}."]
+    return [f"Poor answers (below C): {listed(counts[:_MOST_COUNTS], _MOST_COUNTS)}."]
 
 
 def _at_worst(low: float) -> str:
