@@ -13,7 +13,7 @@ from botwell.models.prices import priced, read_price
 from botwell.models.vendors import VENDORS
 from botwell.ordering import in_turn
 from botwell.record import OPENROUTER, Model
-from botwell.record.setup import MAKERS
+from botwell.record.setup import MAKERS, Ability
 
 Entry = dict[str, Any]
 
@@ -29,6 +29,7 @@ _KEPT_FIELDS = (
     "reasoning",
     "hugging_face_id",
     "benchmarks",
+    "supported_parameters",
 )
 _ROUTING_SUFFIXES = ("nitro", "floor", "exacto", "online")
 _NOT_FOR_ANSWERS = re.compile(r"guard|safety|moderat|embed|rerank|classif|extract|\bocr\b", re.IGNORECASE)
@@ -78,26 +79,28 @@ class Catalog:
 
         def closeness(entry: Entry) -> tuple[float, float]:
             other = _without_numbers(entry["model_id"].partition("/")[2])
-            return round(difflib.SequenceMatcher(None, wanted, other).ratio(), 1), _created(entry)
+            return round(difflib.SequenceMatcher(None, wanted, other).ratio(), 1), created(entry)
 
         kin = [entry for key, entry in self.entries.items() if key.startswith(f"{vendor}/")]
         ids = [entry["model_id"] for entry in sorted(kin, key=closeness, reverse=True)]
         likely = [other for other in ids if other != model_id][:3]
         return f" Likely successors: {', '.join(likely)}." if likely else ""
 
+    def chat_entries(self, day: date) -> list[Entry]:
+        """Of the models that answer in text and are still to be served on that day, newest first."""
+        return [
+            entry
+            for entry in sorted(self.entries.values(), key=created, reverse=True)
+            if dig(entry, "architecture", "output_modalities") in (["text"], None)
+            and str(entry.get("expiration_date") or "9999") >= day.isoformat()
+            and not _NOT_FOR_ANSWERS.search(entry["model_id"])
+        ]
+
     def free_chat_models(self) -> list[Model]:
         """Newest first, with each vendor's first before any vendor's second."""
         by_vendor: dict[str, list[Model]] = {}
-        for entry in sorted(self.entries.values(), key=_created, reverse=True):
-            model_id = entry["model_id"]
-            writes_text = dig(entry, "architecture", "output_modalities") in (["text"], None)
-            expired = str(entry.get("expiration_date") or "9999") < date.today().isoformat()
-            if (
-                model_id.endswith(":free")
-                and writes_text
-                and not expired
-                and not _NOT_FOR_ANSWERS.search(model_id)
-            ):
+        for entry in self.chat_entries(date.today()):
+            if (model_id := entry["model_id"]).endswith(":free"):
                 by_vendor.setdefault(model_id.partition("/")[0], []).append(Model(entry["name"], model_id))
         return in_turn(by_vendor.values())
 
@@ -113,7 +116,7 @@ class Catalog:
         if entry is None:
             return model
         index = amount(dig(entry, "benchmarks", "artificial_analysis", "intelligence_index"))
-        model = with_efforts(replace(model, quality_index=index), entry.get("reasoning"))
+        model = with_efforts(replace(model, quality_index=index, takes=_takes(entry)), entry.get("reasoning"))
         if model.server != OPENROUTER:
             return model if model.price else priced(model, _makers_pricing(model, entry, endpoints or []))
         model = replace(
@@ -138,6 +141,19 @@ class Catalog:
             return entry
         same = [entry for entry in self.entries.values() if _undotted(wanted) in _vendor_spellings(entry)]
         return same[0] if len(same) == 1 else None
+
+
+def _takes(entry: Entry) -> tuple[Ability, ...] | None:
+    """Unknown unless both lists are there, since what is not named counts as missing."""
+    inputs, parameters = dig(entry, "architecture", "input_modalities"), entry.get("supported_parameters")
+    if not (inputs and parameters and isinstance(inputs, list) and isinstance(parameters, list)):
+        return None
+    has: dict[Ability, bool] = {
+        "image": "image" in inputs,
+        "pdf": "file" in inputs,
+        "tools": "tools" in parameters,
+    }
+    return tuple(ability for ability in has if has[ability])
 
 
 def _pricings(endpoints: Iterable[Any]) -> list[Any]:
@@ -176,7 +192,7 @@ def _starts(typed: str, entry: Entry) -> bool:
     return typed.casefold().startswith(entry["model_id"].casefold())
 
 
-def _created(entry: Entry) -> float:
+def created(entry: Entry) -> float:
     return amount(entry.get("created")) or 0.0
 
 
