@@ -178,7 +178,7 @@ def branching(depth):
 )
 def test_a_schema_that_cannot_be_applied_faults_no_one(schema, monkeypatch):
     monkeypatch.setattr(schemas, "SECONDS", 0.05)
-    monkeypatch.setattr(schemas, "_SCHEMA_SECONDS", 0.1)
+    monkeypatch.setattr(schemas, "SCHEMA_SECONDS", 0.1)
     assert fault(json.dumps({"a": "a" * 80 + "!"}), schema) == ""
 
 

@@ -21,7 +21,7 @@ from botwell.errors import InputError
 from botwell.wording import excerpt
 
 SECONDS = 1.0  # a pattern can take years on an unlucky answer
-_SCHEMA_SECONDS = 5.0  # and so can references that branch
+SCHEMA_SECONDS = 5.0  # and so can references that branch
 _MOST_REPEATS = 1_000_000  # compiling writes each one out, with no time limit
 _LONGEST_RULE = 200  # characters
 
@@ -75,7 +75,7 @@ def require_schema(text: str) -> None:
 
 def broken_rule(value: Any, text: str) -> str:
     """Empty where the value fits. Raises TimeoutError, and RecursionError for a schema that is nothing but itself."""
-    deadline = time.monotonic() + _SCHEMA_SECONDS
+    deadline = time.monotonic() + SCHEMA_SECONDS
 
     def timed(function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any) -> Any:
