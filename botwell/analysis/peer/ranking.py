@@ -169,9 +169,16 @@ def _scale(answers: AnswerFit) -> tuple[float, float]:
 def _draws(fit: ContestantFit, members: np.ndarray, is_lacking: list[bool]) -> Floats | None:
     if not fit.is_measured:
         return None
+    return doubting_leads(group_draws(fit, members), is_lacking)
+
+
+def group_draws(fit: ContestantFit, members: np.ndarray) -> Floats:
     covariance = fit.covariance[np.ix_(members, members)]
-    draws = draw_scores(fit.scores[members], covariance, fit.gap_freedom[members[0], members[1]])
-    # Missing answers may be the hard ones. So a lead that rests on the others counts in only half of the draws.
+    return draw_scores(fit.scores[members], covariance, fit.gap_freedom[members[0], members[1]])
+
+
+def doubting_leads(draws: Floats, is_lacking: list[bool]) -> Floats:
+    """Missing answers may be the hard ones. So a lead that rests on the others counts in only half of the draws."""
     if any(is_lacking) and not all(is_lacking) and is_lacking[chances_of_best(draws).argmax()]:
         draws[is_lacking, ::2] = -np.inf
     return draws
@@ -214,8 +221,8 @@ def least_gaps(fit: ContestantFit, members: np.ndarray) -> Floats:
     return np.asarray(bounds * np.sqrt(fit.gap_variances[pairs]))
 
 
-def rank(reviews: pd.DataFrame) -> pd.DataFrame:
-    """`botwell.rank`: from a user's table to a table."""
+def checked(reviews: pd.DataFrame) -> pd.DataFrame:
+    """A user's table of reviews, in the form that the analysis takes."""
     if lacking := [name for name in (*_NAMES, "points") if name not in reviews]:
         raise InputError(
             f"The reviews need the columns question, author, grader and points, and lack {listed(lacking)}."
@@ -227,7 +234,7 @@ def rank(reviews: pd.DataFrame) -> pd.DataFrame:
         )
     if "cluster" in reviews:
         reviews = reviews.assign(cluster=_named_by_first_question(reviews))
-    return as_table(peer_scores(reviews.assign(points=values)))
+    return reviews.assign(points=values)
 
 
 def _named_by_first_question(reviews: pd.DataFrame) -> list[Hashable]:

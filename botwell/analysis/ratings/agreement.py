@@ -1,0 +1,83 @@
+"""How often the user's preferences agree with the panel's, with each grader's and with each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from botwell.analysis.peer.answer_fit import AnswerFit
+from botwell.analysis.peer.least_squares import Codes, Floats
+from botwell.analysis.ratings.features import Features
+from botwell.analysis.ratings.opinions import Opinion
+from botwell.analysis.ratings.taste import rows_of
+
+
+@dataclass(frozen=True)
+class Agreement:
+    agreed: int = 0
+    pairs: int = 0  # in which both took a side
+
+    @property
+    def share(self) -> float | None:
+        return self.agreed / self.pairs if self.pairs else None
+
+
+def preferences(features: Features, opinions: Sequence[Opinion]) -> Codes:
+    """A row for each: the answer that the user preferred, and the other.
+
+    Labels are compared within their file and question. Those that are alone there are compared two by two.
+    """
+    found = []
+    groups: dict[tuple[str, int], list[tuple[float, int]]] = {}
+    alone: dict[str, list[tuple[float, int]]] = {}
+    for each in opinions:
+        rows = rows_of(features, each)
+        if not isinstance(each.verdict, str):
+            groups.setdefault((each.file, features.block[rows[0]]), []).append((each.verdict, rows[0]))
+        elif each.verdict != "tie":
+            found.append(rows if each.verdict == "left" else rows[::-1])
+    pairs = [pair for labels in groups.values() for pair in combinations(labels, 2)]
+    for (file, _), labels in groups.items():
+        if len(labels) == 1:
+            alone.setdefault(file, []).extend(labels)
+    pairs += [pair for labels in alone.values() for pair in zip(labels[::2], labels[1::2], strict=False)]
+    found += [[max(pair)[1], min(pair)[1]] for pair in pairs if pair[0][0] != pair[1][0]]
+    return np.array(found, int).reshape(-1, 2)
+
+
+def agreement(preferred: Codes, values: Floats) -> Agreement:
+    """With whoever gave the answers these values, which are NaN where it gave none."""
+    gaps = values[preferred[:, 0]] - values[preferred[:, 1]]
+    return Agreement(int((gaps > 1e-9).sum()), int((abs(gaps) > 1e-9).sum()))
+
+
+def with_graders(preferred: Codes, features: Features, answers: AnswerFit) -> dict[str, Agreement]:
+    """On the pairs of which the grader graded both answers, neither of them its own."""
+    answer, grader = answers.pairs
+    row = np.array([features.rows.get(name, -1) for name in answers.names])[answer]
+    grades = np.full((len(answers.graders), len(features.rows)), np.nan)
+    grades[grader[row >= 0], row[row >= 0]] = answers.grades[row >= 0]
+    return {name: agreement(preferred, own) for name, own in zip(answers.graders, grades, strict=True)}
+
+
+def with_itself(preferred: Codes) -> Agreement:
+    """Of the preferences that close a loop, as a repeat does, how many fit one order of the answers.
+
+    The order is by wins less losses, among answers that a circle of preferences joins.
+    """
+    if not len(preferred):
+        return Agreement()
+    answers, places = np.unique(preferred, return_inverse=True)
+    winner, loser = places.reshape(-1, 2).T
+    graph = sparse.csr_matrix((np.ones(len(winner)), (winner, loser)), (len(answers),) * 2)
+    loops = len(winner) - len(answers) + connected_components(graph, directed=False)[0]
+    _, circle = connected_components(graph, connection="strong")
+    is_inside = circle[winner] == circle[loser]
+    winner, loser = winner[is_inside], loser[is_inside]
+    wins = np.bincount(winner, minlength=len(answers)) - np.bincount(loser, minlength=len(answers))
+    place = np.argsort(np.argsort(wins, kind="stable"))
+    against = int((place[winner] < place[loser]).sum())
+    return Agreement(max(0, loops - min(against, len(winner) - against)), loops)

@@ -1,0 +1,117 @@
+"""What a user's liking of an answer may follow: its quality to the panel, its author's, its length, its author."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from botwell.analysis.peer.answer_fit import AnswerFit
+from botwell.analysis.peer.contestant_fit import lay_out
+from botwell.analysis.peer.least_squares import Codes, Floats, Layout
+from botwell.analysis.peer.ranking import Ranking, group_draws
+
+# The columns of a table of features. Those after them mark the author.
+QUALITY, AUTHORS_QUALITY, LENGTH = range(3)
+AUTHOR = slice(3, None)
+_LEAST_LENGTH_SPREAD = 0.1  # in doublings; nobody notices less
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Of the graded answers of the main group. Its contestants are numbered in the order of their standings.
+
+    A forfeit is an F by rule and no matter of taste, so it is not among the answers.
+    """
+
+    rows: dict[tuple[Hashable, Hashable], int]  # by question and author
+    block: Codes  # by answer; those of one block can be compared
+    cluster: Codes  # by answer
+    author: Codes  # by answer
+    quality: Floats  # by answer, in points
+    of_answers: Floats
+    of_contestants: Floats  # of each one's answer to the average question, less the mean of all
+    scale: float  # the points in one unit of quality
+    members: Codes  # by contestant, its place in the panel's fit
+    panel_draws: Floats  # of the true scores, in points and less their mean
+    forfeits: Floats  # by contestant, the part of its score that they make
+
+
+def features_of(panel: Ranking, reviews: pd.DataFrame) -> Features | None:
+    """None where nobody is ranked. Means are fitted and not plain, since in a race the best meet harder rivals."""
+    answers, fit = panel.answers, panel.fit
+    if not answers or not fit or not panel.main_group:
+        return None
+    members = np.array([answers.authors.index(standing.model) for standing in panel.main_group])
+    place = np.full(len(answers.authors), -1)
+    place[members] = range(len(members))
+    is_graded = answers.reviews > 0
+    kept = np.flatnonzero(is_graded & (place[answers.author] >= 0))
+    if not len(kept):
+        return None
+    layout = lay_out(answers)
+    cluster = answers.question
+    if answers.clusters is not None:
+        cluster = pd.factorize(answers.clusters)[0][answers.question]
+    unit = cluster * len(place) + answers.author
+    weights = 1 / np.bincount(unit)[unit]
+    inverse = layout.inverse(weights)
+
+    def split(values: Floats) -> tuple[Floats, Floats]:
+        """Into each contestant's part, and each kept answer's distance from that."""
+        effects, residuals = layout.solve(values, weights, inverse)
+        return effects[members] - effects[members].mean(), residuals[kept]
+
+    author = place[answers.author[kept]]
+    earned = _filled(np.where(is_graded, answers.quality, np.nan), layout)
+    forfeits, _ = split(answers.quality - earned)
+    means = fit.scores[members] - fit.scores[members].mean() - forfeits
+    quality = means[author] + layout.within(earned - _by_author(means, place, answers), weights)[kept]
+    scale = max(_spread(quality), answers.step / np.sqrt(12))  # equal grades still hide their rounding
+    mean_lengths, departures = split(_filled(_doublings(reviews, answers), layout))
+    length = mean_lengths[author] + departures
+    length_scale = max(_spread(length), _LEAST_LENGTH_SPREAD)
+    marks, names = np.eye(len(members)), answers.names
+    of_contestants = np.column_stack([means / scale, means / scale, mean_lengths / length_scale, marks])
+    return Features(
+        {names[answer]: row for row, answer in enumerate(kept)},
+        layout.block[kept],
+        cluster[kept],
+        author,
+        answers.quality[kept],
+        np.column_stack([quality / scale, means[author] / scale, length / length_scale, marks[author]]),
+        of_contestants - of_contestants.mean(axis=0),
+        scale,
+        members,
+        group_draws(fit, members),
+        forfeits,
+    )
+
+
+def _by_author(values: Floats, place: Codes, answers: AnswerFit) -> Floats:
+    return np.where(place >= 0, values[place], 0.0)[answers.author]
+
+
+def by_answer(reviews: pd.DataFrame, values: pd.Series) -> dict[tuple[Hashable, Hashable], object]:
+    """A column of the reviews by question and author, where it is filled."""
+    known = values.notna().to_numpy()
+    names = zip(reviews.question[known].tolist(), reviews.author[known].tolist(), strict=True)
+    return dict(zip(names, values[known].tolist(), strict=True))
+
+
+def _doublings(reviews: pd.DataFrame, answers: AnswerFit) -> Floats:
+    """NaN for a forfeit, and where the length is not known."""
+    given = by_answer(reviews, pd.to_numeric(reviews.length, errors="coerce")) if "length" in reviews else {}
+    lengths = np.array([given.get(name, np.nan) for name in answers.names], float)
+    return np.where((answers.reviews > 0) & np.isfinite(lengths), np.log2(np.maximum(lengths, 1)), np.nan)
+
+
+def _filled(values: Floats, layout: Layout) -> Floats:
+    """With its block's mean for each NaN, so that it speaks neither for its author nor against."""
+    known = pd.Series(values)
+    filled = known.fillna(known.groupby(layout.block).transform("mean")).fillna(known.mean()).fillna(0)
+    return np.asarray(filled, float)
+
+
+def _spread(values: Floats) -> float:
+    return float(np.sqrt(np.mean(values**2)))

@@ -1,0 +1,71 @@
+"""Which pairs of answers to put to the user."""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from botwell.analysis.peer.least_squares import Codes
+from botwell.analysis.peer.ranking import Ranking
+from botwell.analysis.peer.uncertainty import chances_of_best
+from botwell.analysis.ratings.features import Features, by_answer, features_of
+from botwell.analysis.ratings.taste import NOISE, SHARED, fit_taste, units, worth
+
+_MOST_CANDIDATES = 20_000  # of more, a sample holds pairs that tell as much
+_TEXT_COLUMNS = ("text_hash", "hash", "text")
+
+
+class Pair(NamedTuple):
+    question: Hashable
+    left: Hashable
+    right: Hashable
+
+
+def telling_pairs(panel: Ranking, reviews: pd.DataFrame, count: int = 40) -> Sequence[Pair]:
+    """The most telling first, so that a user may stop early. Which answer is on the left is random, but fixed.
+
+    Each is the pair that most lowers the variance of the contestants' worth, weighted by their chances of being
+    best. How much a choice lowers it does not depend on what is chosen, so the whole list is made in advance.
+    """
+    if not (features := features_of(panel, reviews)):
+        return []
+    chance = np.random.default_rng(0)
+    first, second = _candidates(features, reviews, chance)
+    taste = fit_taste(features)
+    chances, covariance = chances_of_best(worth(features, taste)[1]), np.cov(taste.draws)
+    aims = np.sqrt(chances)[:, None] * (features.of_contestants - chances @ features.of_contestants)
+    gaps = features.of_answers[first] - features.of_answers[second]
+    # For each candidate, the variance of its gap in liking, and that gap's covariance with each aim.
+    variances, bearings = (gaps @ covariance * gaps).sum(axis=1), gaps @ covariance @ aims.T
+    unit, names = units(features), list(features.rows)
+    shown, is_open, pairs = np.zeros(len(unit)), np.ones(len(first), bool), []
+    for _ in range(min(count, len(first))):
+        totals = variances + NOISE * (1 + SHARED * (shown[unit[first]] + shown[unit[second]]))
+        best = np.where(is_open, np.einsum("ij,ij->i", bearings, bearings) / totals, -1).argmax()
+        step = covariance @ gaps[best] / np.sqrt(totals[best])
+        along = gaps @ step
+        covariance -= np.outer(step, step)
+        variances -= along**2
+        bearings -= np.outer(along, aims @ step)
+        is_open[best] = False
+        sides = chance.permutation([first[best], second[best]])
+        shown[unit[sides]] += 1
+        (question, left), (_, right) = (names[side] for side in sides)
+        pairs.append(Pair(question, left, right))
+    return pairs
+
+
+def _candidates(
+    features: Features, reviews: pd.DataFrame, chance: np.random.Generator
+) -> tuple[Codes, Codes]:
+    """Each two answers that can be compared, unless they read the same."""
+    column = next((name for name in _TEXT_COLUMNS if name in reviews), None)
+    texts = by_answer(reviews, reviews[column]) if column else {}
+    text, _ = pd.factorize(pd.Series([texts.get(name) for name in features.rows], dtype=object))
+    answers = pd.DataFrame({"block": features.block, "row": range(len(text))})
+    first, second = answers.merge(answers, on="block")[["row_x", "row_y"]].to_numpy().T
+    kept = np.flatnonzero((first < second) & ((text[first] != text[second]) | (text[first] < 0)))
+    if len(kept) > _MOST_CANDIDATES:
+        kept = chance.choice(kept, _MOST_CANDIDATES, replace=False)
+    return first[kept], second[kept]

@@ -1,0 +1,131 @@
+"""What the user's ratings come to: a ranking by their standard, and whether to go by it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from botwell.analysis.peer.least_squares import Codes, Floats
+from botwell.analysis.peer.ranking import Ranking
+from botwell.analysis.ratings.agreement import Agreement, agreement, preferences, with_graders, with_itself
+from botwell.analysis.ratings.features import AUTHOR, AUTHORS_QUALITY, LENGTH, QUALITY, Features, features_of
+from botwell.analysis.ratings.opinions import Opinion
+from botwell.analysis.ratings.ranking import users_ranking
+from botwell.analysis.ratings.taste import Taste, fit_taste, rows_of, units
+
+FEWEST = 10  # ratings; those of the same contestants in one cluster count once
+_FEWEST_PREFERENCES = 3  # ties and equal labels prefer nothing
+_ONE_SIDED = 0.85  # of the choices that take a side; of 20 fair ones, 0.3% reach it
+_FEWEST_REVERSALS, _MOST_REVERSED = 3, 0.3  # of the loops; random clicks reverse half of all repeats
+# Logs of odds against random clicks: to be heard at all, to overrule the panel, and to do so from one side.
+_HEARD, _CONVINCING, _OVERWHELMING = -1.0, 1.0, 7.0
+_DIFFERENT = 0.5  # the least chance of it
+_SURE_OF_LENGTH, _SURE_OF_CONTESTANT = 0.95, 0.99  # there are many contestants, and any may stand out by luck
+
+Status = Literal["too_few", "contradictory", "agrees", "differs"]
+Contradiction = Literal["reversals", "one_side", "random"]
+
+_CONTRADICTIONS: dict[Contradiction, str] = {
+    "reversals": "Your ratings contradict each other",
+    "one_side": "Nearly all of your choices are for the same side",
+    "random": "Your ratings follow no pattern that can be told from chance",
+}
+
+
+@dataclass(frozen=True)
+class Leanings:
+    """How the user differs from the panel, as far as the fit is sure of it."""
+
+    length: Literal["shorter", "longer"] | None = None
+    likes: tuple[str, ...] = ()  # more than their grades and their length explain, the most first
+    dislikes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Standard:
+    status: Status  # only "differs" may change a recommendation
+    ranking: Ranking  # by the user's standard; the panel's own where there is a caution
+    count: int  # of the ratings that were used; one that is given twice counts once
+    unusable: int  # of forfeits, or of answers that the panel does not compare in its main group
+    agreement: Agreement = field(default_factory=Agreement)  # with the panel
+    graders: dict[str, Agreement] = field(default_factory=dict)
+    contradiction: Contradiction | None = None
+    leanings: Leanings = Leanings()  # empty unless the user differs
+
+    @property
+    def caution(self) -> str | None:
+        if self.contradiction:
+            return f"{_CONTRADICTIONS[self.contradiction]}, so they change nothing."
+        if self.status == "too_few":
+            return "Too few of your ratings prefer one answer to another, so they change nothing. Rate 20 or more."
+        return None
+
+
+def users_standard(panel: Ranking, reviews: pd.DataFrame, opinions: Sequence[Opinion]) -> Standard:
+    """`panel` is the ranking of `reviews`."""
+    opinions = _distinct(opinions)
+    if not panel.answers or not (features := features_of(panel, reviews)):
+        return Standard("too_few", panel, 0, len(opinions))
+    used = [each for each in opinions if _is_usable(features, each)]
+    preferred = preferences(features, used)
+    unheard = Standard(
+        "too_few",
+        panel,
+        len(used),
+        len(opinions) - len(used),
+        agreement(preferred, features.quality),
+        with_graders(preferred, features, panel.answers),
+    )
+    unit = units(features)
+    independent = {frozenset(unit[rows_of(features, each)]) for each in used}
+    if len(independent) < FEWEST or len(preferred) < _FEWEST_PREFERENCES:
+        return unheard
+    taste = fit_taste(features, used)
+    if contradiction := _contradiction(used, preferred, taste):
+        return replace(unheard, status="contradictory", contradiction=contradiction)
+    ranking = users_ranking(panel, features, taste)
+    if taste.chance_different < _DIFFERENT or taste.log_odds_over_random < _CONVINCING:
+        return replace(unheard, status="agrees", ranking=ranking)
+    return replace(unheard, status="differs", ranking=ranking, leanings=_leanings(panel, features, taste))
+
+
+def _distinct(opinions: Sequence[Opinion]) -> list[Opinion]:
+    """A file that was saved again with more rows repeats its earlier self, and the later one counts."""
+    return list({(each.question, each.authors, each.verdict): each for each in opinions}.values())
+
+
+def _is_usable(features: Features, opinion: Opinion) -> bool:
+    if not all((opinion.question, author) in features.rows for author in opinion.authors):
+        return False
+    return len(set(features.block[rows_of(features, opinion)])) == 1
+
+
+def _contradiction(opinions: Sequence[Opinion], preferred: Codes, taste: Taste) -> Contradiction | None:
+    consistency = with_itself(preferred)
+    if consistency.pairs - consistency.agreed >= max(_FEWEST_REVERSALS, _MOST_REVERSED * consistency.pairs):
+        return "reversals"
+    sides = Counter(each.verdict for each in opinions if each.verdict in ("left", "right"))
+    is_one_sided = sides.total() >= FEWEST and max(sides.values()) >= _ONE_SIDED * sides.total()
+    # In a table made by hand, the better answer may always stand on the left.
+    if is_one_sided and taste.log_odds_over_random < _OVERWHELMING:
+        return "one_side"
+    return "random" if taste.log_odds_over_random < _HEARD else None
+
+
+def _leanings(panel: Ranking, features: Features, taste: Taste) -> Leanings:
+    longer = (taste.draws[LENGTH] > 0).mean()
+    length: Literal["shorter", "longer"] = "longer" if longer > 0.5 else "shorter"
+    # To turn the panel's order round is to favour contestants, while to heed it less is not.
+    reversal = np.minimum(taste.draws[QUALITY] + taste.draws[AUTHORS_QUALITY], 0)
+    favour = features.of_contestants[:, AUTHOR] @ taste.draws[AUTHOR]
+    favour += np.outer(features.of_contestants[:, QUALITY], reversal)
+
+    def favoured(draws: Floats) -> tuple[str, ...]:
+        is_sure = (draws > 0).mean(axis=1) >= _SURE_OF_CONTESTANT
+        return tuple(panel.main_group[i].model for i in np.argsort(-draws.mean(axis=1)) if is_sure[i])
+
+    is_sure_of_length = max(longer, 1 - longer) >= _SURE_OF_LENGTH
+    return Leanings(length if is_sure_of_length else None, favoured(favour), favoured(-favour))

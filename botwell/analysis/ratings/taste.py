@@ -1,0 +1,166 @@
+"""A Bayesian linear model of the user's taste, in closed form.
+
+    liking of an answer = a quality + b its author's quality + c length + offset[author] + noise
+
+A choice measures a difference of two likings, and a label one liking. The prior is a mixture of kinds of user, so
+the ratings also say how likely each kind is.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from botwell.analysis.peer.least_squares import Codes, Floats
+from botwell.analysis.ratings.features import AUTHORS_QUALITY, QUALITY, Features
+from botwell.analysis.ratings.opinions import Opinion
+
+NOISE = 0.8  # the variance of one choice, of which the whole has 1
+SHARED = 0.7  # the part of that which belongs to the two answers, and returns when one is shown again
+SIDES = {"left": 1.0, "tie": 0.0, "right": -1.0}
+_LABEL_SPREAD = 0.8  # a liking's standard deviation, where a choice's is 1
+_DIFFICULTY = 0.5  # the variance of a question's effect on labels, against that of an answer
+
+
+@dataclass(frozen=True)
+class _Kind:
+    chance: float
+    means: tuple[float, float]  # of a and b
+    deviations: tuple[float, float, float, float]  # of a, b, c and each offset
+
+    def prior(self, contestants: int) -> tuple[Floats, Floats]:
+        means = np.pad(self.means, (0, 1 + contestants))
+        return means, np.pad(self.deviations, (0, contestants - 1), "edge") ** 2
+
+
+# These were chosen on public panels with human raters.
+_ALIKE = _Kind(0.7, (0.2, 0.2), (0.1, 0.1, 0.05, 0.05))
+# To follow the panel more closely than people usually do is not to differ from it.
+_VERY_ALIKE = _Kind(0.1, (0.5, 0.1), (0.2, 0.15, 0.05, 0.05))
+_DIFFERENT = _Kind(0.2, (0.2, 0.2), (0.15, 0.25, 0.25, 0.25))
+_KINDS = (_ALIKE, _VERY_ALIKE, _DIFFERENT)
+
+
+@dataclass(frozen=True, eq=False)
+class Taste:
+    draws: Floats  # of the coefficients, a row for each feature
+    chance_different: float
+    log_odds_over_random: float  # how much likelier the ratings are under the model than as random clicks
+
+    @property
+    def mean(self) -> Floats:
+        return np.asarray(self.draws.mean(axis=1))
+
+
+def fit_taste(features: Features, opinions: Sequence[Opinion] = ()) -> Taste:
+    """Each opinion is of answers that have features.
+
+    With X the features and N the noise's covariance, a kind with prior N(m, V) has the posterior
+
+        covariance C = (X' N⁻¹ X + V⁻¹)⁻¹   and   mean m + C X' N⁻¹ (y - X m).
+    """
+    choices = [each for each in opinions if isinstance(each.verdict, str)]
+    files: dict[str, list[Opinion]] = {}
+    for each in opinions:
+        if not isinstance(each.verdict, str):
+            files.setdefault(each.file, []).append(each)
+    # The products of the features and the ratings, which stand in the last row and column.
+    products = _choices(features, choices) + sum(_labels(features, labels) for labels in files.values())
+    information, pull = products[:-1, :-1], products[:-1, -1]
+    width, count = len(pull), features.panel_draws.shape[1]
+    posteriors, logs = [], np.zeros(len(_KINDS))
+    for number, kind in enumerate(_KINDS):
+        means, variances = kind.prior(len(features.members))
+        covariance = np.linalg.inv(information + np.diag(1 / variances))
+        surprise, root = pull - information @ means, np.linalg.cholesky(covariance)
+        posteriors.append((means + covariance @ surprise, root))
+        # The marginal likelihood, over that of coefficients which are all 0.
+        fit = means @ (pull + surprise) + surprise @ covariance @ surprise
+        logs[number] = np.log(kind.chance) + fit / 2 + np.log(root.diagonal() / np.sqrt(variances)).sum()
+    total = float(np.logaddexp.reduce(logs))
+    chances = np.exp(logs - total)
+    normals, uniforms = _randoms(width, count)
+    drawn = np.searchsorted(np.cumsum(chances)[:-1], uniforms)
+    draws = np.empty((width, count))
+    for number, (mean, root) in enumerate(posteriors):
+        draws[:, drawn == number] = mean[:, None] + root @ normals[:, drawn == number]
+    return Taste(draws, float(chances[_KINDS.index(_DIFFERENT)]), total)
+
+
+def worth(features: Features, taste: Taste) -> tuple[Floats, Floats]:
+    """Each contestant's worth to the user, in points and less the mean of all: its estimates and its draws.
+
+    The estimates, one for each draw of the taste, take the panel's scores as they are. The draws take them as the
+    panel's own chances do, and keep all of their doubt, since to any user the questions are only a sample.
+    """
+    usual, _ = _ALIKE.prior(len(features.members))
+    # A user who chooses decisively sees no wider gaps than the panel, on the panel's scale.
+    keenness = max(1.0, (features.of_answers @ taste.mean).std() / max(_spread_of(features, usual), 1e-9))
+    unit = usual.sum() * keenness
+    scores = features.of_contestants[:, QUALITY] * features.scale + features.forfeits
+    estimates = features.of_contestants @ taste.draws * features.scale / unit + features.forfeits[:, None]
+    expected = features.panel_draws.mean(axis=1)
+    trust = taste.mean[[QUALITY, AUTHORS_QUALITY]].sum() / unit
+    luck = trust * (scores - expected)
+    return estimates, estimates + features.panel_draws - (expected + luck)[:, None]
+
+
+def _spread_of(features: Features, coefficients: Floats) -> float:
+    """No less than where answers differ by one unit, and their authors not at all."""
+    return float(max((features.of_answers @ coefficients).std(), coefficients[QUALITY]))
+
+
+def _choices(features: Features, choices: Sequence[Opinion]) -> Floats:
+    if not choices:
+        return np.zeros((features.of_answers.shape[1] + 1,) * 2)
+    left, right = np.array([rows_of(features, each) for each in choices]).T
+    sides = np.array([SIDES[str(each.verdict)] for each in choices])
+    sides /= np.sqrt((sides @ sides + 3) / (len(sides) + 4))  # where most are ties, a side counts for more
+    both = _marks(units(features)[np.concatenate([left, right])])
+    shown = both[: len(left)] - both[len(left) :]
+    noise = NOISE * (SHARED / 2 * shown @ shown.T + (1 - SHARED) * sparse.eye_array(len(left)))
+    values = np.column_stack([features.of_answers[left] - features.of_answers[right], sides])
+    return np.asarray(values.T @ splu(noise.tocsc()).solve(values))
+
+
+def _labels(features: Features, labels: Sequence[Opinion]) -> Floats:
+    """Those of one file, whose rater's scale and severity are not known."""
+    rows = np.array([rows_of(features, each)[0] for each in labels])
+    given = np.array([each.verdict for each in labels], float)
+    if not np.ptp(given):
+        return np.zeros((features.of_answers.shape[1] + 1,) * 2)
+    answers, questions = _marks(units(features)[rows]), _marks(features.block[rows])
+    shared = SHARED * answers @ answers.T + _DIFFICULTY * questions @ questions.T
+    noise = NOISE / 2 * (shared + (1 - SHARED) * sparse.eye_array(len(rows)))
+    likings = (given - given.mean()) / given.std() * _LABEL_SPREAD
+    values = np.column_stack([np.ones(len(rows)), features.of_answers[rows], likings])
+    products = values.T @ splu(noise.tocsc()).solve(values)
+    return np.asarray(products[1:, 1:] - np.outer(products[0, 1:], products[0, 1:]) / products[0, 0])
+
+
+def rows_of(features: Features, opinion: Opinion) -> list[int]:
+    return [features.rows[opinion.question, author] for author in opinion.authors]
+
+
+def units(features: Features) -> Codes:
+    """By answer. A contestant's answers in one cluster share their noise, as one answer shown twice does."""
+    return np.asarray(pd.factorize(features.cluster * len(features.members) + features.author)[0])
+
+
+def _marks(codes: Codes) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
+
+
+@lru_cache(maxsize=8)
+def _randoms(width: int, count: int) -> tuple[Floats, Floats]:
+    """Each draw has its mirror image, of the same kind, so that their mean has next to no error."""
+    chance = np.random.default_rng(2)
+    half, uniforms = (
+        chance.standard_normal((width, count // 2)),
+        (chance.permutation(count // 2) + 0.5) / (count // 2),
+    )
+    return np.hstack([half, -half]), np.tile(uniforms, 2)
