@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from botwell.engine.api import Result
 
 __version__ = "1.2.0"
-__all__ = ["BotwellError", "InputError", "load_run", "pick", "rank", "read_grade", "run"]
+__all__ = ["BotwellError", "InputError", "load_run", "pairs_to_rate", "pick", "rank", "read_grade", "run"]
 
 
 def run(*, progress: bool = False, **options: Any) -> "Result":
@@ -67,14 +67,30 @@ def load_run(path: str | os.PathLike[str]) -> "pd.DataFrame":
     return collect(run, ranked_domains(run)).frame()
 
 
-def rank(reviews: "pd.DataFrame") -> "pd.DataFrame":
+def rank(reviews: "pd.DataFrame", ratings: "pd.DataFrame | None" = None) -> "pd.DataFrame":
     """Peer scores by model, best first, from the columns question, author, grader and points.
 
     Questions with the same value in an optional column `cluster` count as one.
     Columns: score, low, high, best_rank and worst_rank; then group, questions, reviews, note, chance_best and
     shortlisted.
     Only models of the same group can be compared.
-    """
-    from botwell.analysis.peer import ranking
 
-    return ranking.rank(reviews)
+    `ratings` has your own choices (question, left, right and your_choice: left, right or tie) or labels (question,
+    author and label). They add your_score, your_chance_best and your_shortlisted for group 1, which also draw on a
+    column `length` of the reviews. `attrs["ratings"]` is "differs" where they show that your standard is not the
+    panel's, and else "agrees". Ratings that are too few or contradict themselves get a warning and change nothing.
+    """
+    from botwell.engine import ranking
+
+    return ranking.rank(reviews, ratings)
+
+
+def pairs_to_rate(reviews: "pd.DataFrame", count: int = 40) -> "pd.DataFrame":
+    """The pairs of answers on which your choice would tell most, the most telling first: question, left and right.
+
+    Add a column your_choice, and give it to `rank`. The reviews are those of `rank`. A column `length` lets the
+    pairs test for a taste in length, and with a column `text` no answer is paired with its like.
+    """
+    from botwell.engine import ranking
+
+    return ranking.pairs_to_rate(reviews, count)

@@ -1,0 +1,171 @@
+"""A user's ratings, from the page's file, a sheet of labels or a DataFrame, matched to the answers that they rate."""
+
+import hashlib
+import re
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+
+from botwell.analysis.collect import Work
+from botwell.analysis.ratings.opinions import Opinion, text_hashes
+from botwell.datasets.files import Wanted, read_rows
+from botwell.datasets.rows import rows_of_items
+from botwell.datasets.tables import MAX_BYTES
+from botwell.errors import InputError
+from botwell.imports.rating_rows import AUTHORS, CHOICES, QUESTIONS, SIDES, Line, read_lines
+from botwell.imports.sheet_cells import clean, name_key
+from botwell.record.ratings import Rated, Rating
+from botwell.wording import excerpt
+
+MAX_ROWS = 100_000
+_WANTED = Wanted((*AUTHORS, *SIDES), (*QUESTIONS, *CHOICES, "label"), MAX_BYTES, MAX_ROWS)
+_ENOUGH = 1000  # letters of a text, since a spreadsheet cuts a long cell short
+
+Mismatch = Literal["question", "contestant", "same", "unanswered", "changed"]
+_MISMATCHES: dict[Mismatch, str] = {
+    "question": "there is no question {}",
+    "contestant": "there is no contestant {}",
+    "same": "{} is on both sides",
+    "unanswered": "{} has no answer to that question",
+    "changed": "the answer of {} is not the text that was rated",
+}
+
+
+@dataclass(frozen=True)
+class Unmatched:
+    place: str  # the file and the row
+    why: Mismatch
+    name: str  # of the question or the contestant
+
+    def __str__(self) -> str:
+        return f"{self.place} ({_MISMATCHES[self.why].format(excerpt(self.name))})"
+
+
+@dataclass(frozen=True)
+class RatingsFile:
+    ratings: tuple[Rating, ...]
+    unmatched: tuple[Unmatched, ...]
+    notes: tuple[str, ...]  # sentences on how the file was read
+
+    def new_beside(self, stored: Iterable[Rating]) -> tuple[Rating, ...]:
+        """Those that an earlier reading of this file has not given. Its rows stay with the texts they first rated."""
+
+        def row(rating: Rating) -> Hashable:
+            return rating.file_digest, rating.question, tuple(each.author for each in rating.answers)
+
+        known = set(map(row, stored))
+        return tuple(rating for rating in self.ratings if row(rating) not in known)
+
+
+def read_ratings(path: Path, work: Work) -> RatingsFile:
+    """Raises InputError where the file has no rating of any of these answers."""
+    rows = read_rows(path, _WANTED)
+    rows.require_some("ratings", MAX_ROWS, "question,author,label")
+    lines, label_title = read_lines(rows)
+    if not lines:
+        raise InputError(f"{path} has no row with a choice or a label. Fill some in.")
+    hashes = text_hashes(work)
+    texts = {(each.question, each.author): each.text for each in work.answers}
+    prompts = {asked.id: asked.text for domain in work.domains for asked in domain.questions}
+    opinions, unmatched = _matched(lines, _Answers(hashes, prompts, texts))
+    # Of what the rows say, so that the file is still the same after a spreadsheet has sorted and saved it.
+    said = sorted(
+        ascii((each.questions[:1], each.authors, each.verdict, each.hashes, _gist(each.text)))
+        for each in lines
+    )
+    digest = hashlib.sha256("".join(said).encode()).hexdigest()[:16]
+    ratings = []
+    for each in opinions:
+        question, authors = str(each.question), map(str, each.authors)
+        rated = tuple(Rated(author, hashes[question, author]) for author in authors)
+        ratings.append(Rating(question, rated, each.verdict, digest))
+    notes = [f"The labels were read from {excerpt(label_title)}; higher is better."] if label_title else []
+    return RatingsFile(tuple(ratings), tuple(unmatched), (*rows.notes, *notes))
+
+
+def read_frame(ratings: pd.DataFrame, reviews: pd.DataFrame) -> tuple[list[Opinion], list[Unmatched]]:
+    """A table with the columns of a file, against the answers in a table of reviews."""
+    if not isinstance(ratings, pd.DataFrame):
+        raise InputError("The ratings must be a DataFrame. Read a file with pandas.read_csv.")
+    if ratings.empty:
+        return [], []
+    items = {f"row {n} of the ratings": row for n, row in enumerate(ratings.to_dict("records"), 1)}
+    lines, _ = read_lines(rows_of_items("The table of ratings", items))
+    names = zip(reviews.question.tolist(), reviews.author.tolist(), strict=True)
+    return _matched(lines, _Answers(dict.fromkeys(names, ""), {}, {}))
+
+
+class _Names:
+    """Finds a name as it is, or else as a person or a spreadsheet would respell it, where that is one name only."""
+
+    def __init__(self, names: Iterable[Hashable]) -> None:
+        self._exact = {clean(str(name)): name for name in names}
+        self._loose: dict[str, list[Hashable]] = {}
+        for text, name in self._exact.items():
+            self._loose.setdefault(self._key(text), []).append(name)
+
+    @staticmethod
+    def _key(text: str) -> str:
+        return re.sub(r"^0*(\d+?)(?:\.0+)?$", r"\1", name_key(text))
+
+    def find(self, text: str) -> Hashable | None:
+        near = self._loose.get(self._key(text), [])
+        return self._exact.get(text, near[0] if len(near) == 1 else None)
+
+
+class _Answers:
+    def __init__(
+        self, hashes: Mapping[Any, str], prompts: Mapping[str, str], texts: Mapping[Any, str]
+    ) -> None:
+        """`hashes` has every answer, by question and author. An empty hash or text is not known."""
+        self._hashes, self._texts = hashes, texts
+        self._ids = _Names(dict.fromkeys([*prompts, *(question for question, _ in hashes)]))
+        self._authors = _Names(dict.fromkeys(author for _, author in hashes))
+        self._asked_as: dict[str, list[Hashable]] = {}
+        for question, prompt in prompts.items():
+            self._asked_as.setdefault(clean(prompt), []).append(question)
+
+    def match(self, line: Line) -> Opinion | Unmatched:
+        if (question := self._question(line.questions)) is None:
+            return Unmatched(line.place, "question", "".join(line.questions[:1]))
+        authors: list[Hashable] = []
+        for name, given_hash in zip(line.authors, line.hashes, strict=True):
+            if (author := self._authors.find(name)) is None:
+                return Unmatched(line.place, "contestant", name)
+            if author in authors:
+                return Unmatched(line.place, "same", name)
+            if (own_hash := self._hashes.get((question, author))) is None:
+                return Unmatched(line.place, "unanswered", name)
+            own_text = _gist(self._texts.get((question, author), ""))
+            if _differ(given_hash, own_hash) or _differ(_gist(line.text), own_text):
+                return Unmatched(line.place, "changed", name)
+            authors.append(author)
+        return Opinion(question, tuple(authors), line.verdict)
+
+    def _question(self, cells: Sequence[str]) -> Hashable | None:
+        """The prompt counts first, since a sheet's ids may be its own. An id tells copies of a prompt apart."""
+        by_id = [found for cell in cells if (found := self._ids.find(cell)) is not None]
+        by_prompt = [question for cell in cells for question in self._asked_as.get(cell, ())]
+        by_both = [question for question in by_id if question in by_prompt]
+        return next(iter(by_both or by_prompt or by_id), None)
+
+
+def _matched(lines: Sequence[Line], answers: _Answers) -> tuple[list[Opinion], list[Unmatched]]:
+    found = [answers.match(line) for line in lines]
+    opinions = [each for each in found if isinstance(each, Opinion)]
+    unmatched = [each for each in found if isinstance(each, Unmatched)]
+    if unmatched and not opinions:
+        raise InputError(f"No rating matches an answer: see {unmatched[0]}. Check that they are of this run.")
+    return opinions, unmatched
+
+
+def _gist(text: str) -> str:
+    """What is left of a text's start whatever a spreadsheet does to its spaces and signs."""
+    return re.sub(r"[\W_]+", "", text.casefold())[:_ENOUGH]
+
+
+def _differ(one: str, other: str) -> bool:
+    return bool(one and other and one != other)
