@@ -78,14 +78,15 @@ def read_rows(path: Path, wanted: Wanted) -> Rows:
 
 
 def _rows_as_written(path: Path, wanted: Wanted) -> Rows:
-    if path.suffix.lower() in _TABLE_SUFFIXES:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in _TABLE_SUFFIXES:
         return _table_rows(path, wanted)
     text, notes = decode(read_bytes(path, wanted.max_bytes), path)
-    if path.suffix.lower() in _JSON_SUFFIXES + _YAML_SUFFIXES and (fenced := _FENCED.fullmatch(text)):
+    if suffix in _JSON_SUFFIXES + _YAML_SUFFIXES and (fenced := _FENCED.fullmatch(text)):
         text = fenced[1]
-    if path.suffix.lower() in _JSON_SUFFIXES or re.match(r'\s*(?:\[\s*)?\{\s*"', text):
+    if suffix in _JSON_SUFFIXES or re.match(r'\s*(?:\[\s*)?\{\s*"', text):
         rows = _json_rows(text, path, wanted)
-    elif path.suffix.lower() in _YAML_SUFFIXES:
+    elif suffix in _YAML_SUFFIXES:
         rows = _document_rows(_parse_yaml(text, path), path, wanted)
     elif _starts_with_titles(text, wanted):
         return _table_rows(path, wanted)

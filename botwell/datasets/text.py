@@ -1,7 +1,10 @@
 """A user's file as bytes, text or JSON."""
 
+import gzip
+import io
 import json
 import re
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +12,7 @@ from botwell.errors import InputError
 
 MEGABYTE = 1_000_000
 
+_GZIP = b"\x1f\x8b"
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 # What Excel and Notepad save in each region.
 _WINDOWS = (
@@ -20,6 +24,7 @@ _ESCAPE = re.compile(r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    """A gzip file is unpacked, and the limit is on what it holds."""
     try:
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file in it.")
@@ -29,6 +34,11 @@ def read_bytes(path: Path, limit: int) -> bytes:
         raise InputError(f"{path} does not exist. Check the name and the working folder.") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    if data.startswith(_GZIP) and len(data) <= limit:
+        try:
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
+        except (OSError, EOFError, zlib.error):
+            raise InputError(f"{path} is a damaged gzip file, or one cut short. Copy it again.") from None
     if len(data) > limit:
         raise InputError(f"{path} is larger than the limit of {limit / MEGABYTE:g} MB. Use a smaller file.")
     return data
