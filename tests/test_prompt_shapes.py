@@ -152,14 +152,14 @@ def test_the_description_says_how_the_file_was_read(read, tmp_path):
     assert file.questions[0].id == "81"
     assert file.description == (
         f"{tmp_path / 'p.jsonl'}: 1 prompt, from 'turns'. 1 reference, from 'reference'. "
-        "Each is the first turn only. Not used: 'tools'."
+        "Each is the first turn only: --turns all would ask the later ones too. Not used: 'tools'."
     )
     assert "2 prompts, split at lines of dashes" in read(f"One\n{'-' * 30}\nTwo", "p.txt").description
     assert "the assistant's last turn" in read([{"messages": [ASK, REPLY]}]).description
 
 
 def test_a_prompt_column_is_the_whole_prompt_and_the_rest_is_named(read):
-    file = read("prompt,context,expected,image,tools,question\nWhy?,Text,So.,a.png,x,How?\n", "p.csv")
+    file = read("prompt,context,expected,image,tools,question\nWhy?,Text,So.,ubuntu:24,x,How?\n", "p.csv")
     assert asked(file) == [("Why?", "So.")]
     assert "Not used: 'context', 'image', 'tools' and 'question'. Images" in file.description
 
@@ -290,7 +290,11 @@ LONG = "The parcel left the depot on Monday, and has not been seen by anyone sin
         ({"question": "Who?", "context": "Ann ran."}, "{{question}}", ("context",)),
         ({"question": "Who?", "dossier": LONG}, None, ("dossier",)),
         ({"question": "Translate the slogan.", "slogan": "Go!"}, None, ("slogan",)),
-        ({"messages": CHAT, "tools": [{"name": "f"}], "image": "a.png"}, None, ("tools", "image")),
+        (
+            {"messages": CHAT, "tools": ["search"], "image": "https://example.com/a.png"},
+            None,
+            ("tools", "image"),
+        ),
         ({"prompt": "Ann ran. Who?", "context": "Ann ran.", "choices": ["Ann", "Who"]}, None, ()),
         ({"question": "Who?", "explanation": LONG, "source": LONG, "level": "easy"}, None, ()),
         (FLAT["Alpaca"][0], None, ()),
@@ -354,7 +358,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("p.csv", "question,image\nWhat?,a.png\n", "images or sound in 'image'"),
+        ("p.csv", "question,photo\nWhat?,a.png\n", "images or sound in 'photo'.*--attach"),
         (
             "p.jsonl",
             [{"messages": [ASK | {"content": [{"type": "image_url"}]}]}],

@@ -1,18 +1,31 @@
 """Answers that were written elsewhere, each matched to its question."""
 
+import hashlib
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from botwell.datasets.columns import ID_NAMES, KNOWN_NAMES, PROMPT_NAMES, REFERENCES, Columns, find_columns
+from botwell.datasets.attachments import Attach, AttachmentReader, by_name
+from botwell.datasets.chats import content_text, read_messages
+from botwell.datasets.columns import (
+    ID_NAMES,
+    KNOWN_NAMES,
+    PROMPT_NAMES,
+    REFERENCES,
+    Columns,
+    find_columns,
+    trial_column,
+    with_trial,
+)
 from botwell.datasets.files import Wanted, read_rows
-from botwell.datasets.messages import content_text, read_messages, read_task
-from botwell.datasets.prompts import CheckReader, PromptFile, prompts_in
-from botwell.datasets.rows import Entry, Rows, as_text, is_filled, is_words, unpacked
+from botwell.datasets.messages import Task, TaskReader, turn_id
+from botwell.datasets.prompts import PromptFile, Reading, prompts_in
+from botwell.datasets.rows import Entry, Rows, as_text, field_name, is_filled, is_words, spelt_out, unpacked
 from botwell.datasets.text import MEGABYTE
 from botwell.errors import InputError
 from botwell.grading.numbers import only_number
@@ -42,6 +55,7 @@ _OTHER_OUTPUT = re.compile(
     r"(?!(?:expected|gold|golden|correct|incorrect|ideal|true|reference|best|preferred|target|has|num) )"
     r"(?:.* )?(?:answer|output|response|reply|completion|generation|generated|pred|prediction|predicted)s?"
 )
+_CONTEXTS = ("contexts", "retrieved contexts", "retrieval context", "context")
 # Each with what one of its units is in dollars or seconds.
 _COSTS = {"cost": 1.0, "cost usd": 1.0}
 _LATENCIES = {"latency": 1.0, "latency s": 1.0, "latency seconds": 1.0, "latency ms": 1e-3, "latencyms": 1e-3}
@@ -62,6 +76,7 @@ class SuppliedAnswer:
     cost: float | None  # US dollars
     latency: float | None  # seconds
     tool_calls: tuple[ToolCall, ...] = ()
+    contexts: tuple[str, ...] = ()  # what its writer retrieved, and the question does not hold
 
 
 @dataclass(frozen=True)
@@ -71,27 +86,63 @@ class AnswersFile:
     warnings: list[str]
 
 
+@dataclass(frozen=True)
+class _File:
+    rows: Rows
+    output: str | None  # the column of answers, unless they are the replies in chats
+    columns: Columns | None  # of the prompts, if it has any
+
+    def reader(self, attach: Attach = by_name, *, all_turns: bool = False) -> Callable[[Entry], Task]:
+        """A row may have an id and no prompt."""
+        if (columns := self.columns) is None:
+            return lambda _: Task()
+        read = TaskReader(columns, attach, all_turns=all_turns)
+        return lambda entry: read(entry) if any(is_filled(entry[name]) for name in columns.task) else Task()
+
+
+@dataclass(frozen=True)
+class _Reply:
+    """An answer, with all that its row says about its question."""
+
+    message: Message
+    row_id: str
+    asked: tuple[Message, ...]
+    is_last: bool = True  # in its row
+    likely_id: str = ""  # by its row's position, which decides only between equal turns
+
+
 class _Index:
     """Finds the questions that a row may be the answer to."""
 
     def __init__(self, questions: Iterable[Question]) -> None:
         self.by_id = {question.id: question for question in questions}
-        self._by_text: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        self._by_last: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self.conversations = {each.id.rpartition("#")[0] for each in self.by_id.values() if each.cluster} - {
+            ""
+        }
+        self._digest = cache(_digest)  # turns share their messages
+        self._by_text: dict[tuple[bytes, ...], list[str]] = defaultdict(list)
+        self._by_last: dict[tuple[bytes, ...], list[str]] = defaultdict(list)
         for question in self.by_id.values():
-            self._by_text[_wording(question.messages)].append(question.id)
-            self._by_last[_wording(question.messages[-1:])].append(question.id)
+            self._by_text[self._wording(question.messages)].append(question.id)
+            self._by_last[self._wording(question.messages[-1:])].append(question.id)
+
+    def _wording(self, messages: Iterable[Message]) -> tuple[bytes, ...]:
+        return tuple(map(self._digest, messages))
 
     def with_text(self, messages: Sequence[Message]) -> list[str]:
         """A log often lacks the system message that the prompts have, or has one of its own."""
-        spoken = _wording([message for message in messages if message.role != "system"])
-        return (
-            self._by_text.get(_wording(messages))
+        spoken = self._wording(message for message in messages if message.role != "system")
+        found = (
+            self._by_text.get(self._wording(messages))
             or self._by_text.get(spoken)
             or self._by_last.get(spoken, [])
         )
+        if not (names := _file_names(messages)):
+            return found
+        return [each for each in found if _file_names(self.by_id[each].messages) in (names, [])]
 
-    def match(self, place: str, row_id: str, messages: Sequence[Message]) -> str | None:
+    def match(self, place: str, reply: _Reply) -> str | None:
+        row_id, messages = reply.row_id, reply.asked
         if row_id == "0" and not messages and "0" not in self.by_id and "1" in self.by_id:
             raise InputError(
                 f"{place} has the id 0, but the questions are numbered from 1. Give the answers their "
@@ -99,9 +150,11 @@ class _Index:
             )
         found = self.with_text(messages) if messages else []
         # A number may be no more than a row's position, in a file that has since been sorted or added to.
-        doubtful = row_id.isdecimal() and messages and row_id not in found
+        doubtful = row_id.partition("#")[0].isdecimal() and messages and row_id not in found
         if row_id in self.by_id and not doubtful:
             return row_id
+        if reply.likely_id in found:
+            return reply.likely_id
         if len(found) > 1:
             raise InputError(
                 f"{place} matches {counted(len(found), 'question')} ({listed(found)}), which have the "
@@ -110,12 +163,15 @@ class _Index:
         return found[0] if found else None
 
 
-def read_answers(path: Path, name: str | None, questions: Iterable[Question]) -> AnswersFile:
-    """An author is the row's own, else `name`, else the file's stem."""
+def read_answers(
+    path: Path, name: str | None, questions: Iterable[Question], *, attach: Sequence[str] = ()
+) -> AnswersFile:
+    """An author is the row's own, else `name`, else the file's stem. `attach` is as for the prompts."""
     index = _Index(questions)
-    rows, output, columns = _read(path)
+    file = _read(path, attach, all_turns=bool(index.conversations))
+    rows, output, columns = file.rows, file.output, file.columns
     _require_few_authors(rows, len(index.by_id))
-    ids = _id_column(rows, index.by_id)
+    ids = _id_column(rows, {*index.by_id, *index.conversations})
     if not ids and not columns:
         raise InputError(
             f"{path} does not say which question each answer is for, and their order is not trusted. "
@@ -124,27 +180,31 @@ def read_answers(path: Path, name: str | None, questions: Iterable[Question]) ->
     answers: list[SuppliedAnswer] = []
     places: dict[tuple[str, str], str] = {}  # by author and question
     unmatched, empty, reworded, matched_by = [], [], [], set()
-    for entry, usage in zip(rows.entries, _usage(rows), strict=True):
-        messages, reply = _task(entry, columns)
-        row_id, author = entry.text(ids), " ".join(entry.text("author").split()) or name or path.stem
-        answer = _answer(entry, output) if output else reply or _NO_REPLY
-        label = row_id or (messages[-1].content if messages else answer.text)
-        place = f"{entry.place.rpartition(', ')[2]} ({excerpt(label)})"
-        question = index.match(entry.place, row_id, messages)
-        if question is None:
-            unmatched.append(place)
-        elif (author, question) in places:
-            raise InputError(
-                f"{entry.place} answers question {question} for {author}, as {places[author, question]} does. "
-                "Remove one, or tell them apart in an 'author' column."
+    for (entry, replies), usage in zip(_replies(file, ids, index), _usage(rows), strict=True):
+        author = " ".join(entry.text("author").split()) or name or Path(path.name.removesuffix(".gz")).stem
+        for reply in replies:
+            answer = reply.message
+            label = reply.row_id or (reply.asked[-1].content if reply.asked else answer.text)
+            place = f"{entry.place.rpartition(', ')[2]} ({excerpt(label)})"
+            question = index.match(entry.place, reply)
+            if question is None:
+                unmatched.append(place)
+                continue
+            if (author, question) in places:
+                raise InputError(
+                    f"{entry.place} answers question {question} for {author}, as {places[author, question]} does. "
+                    "Remove one, or tell them apart in an 'author' column."
+                )
+            cost, latency = usage if len(replies) == 1 else (None, None)  # a conversation's are no turn's
+            contexts = _contexts(entry[rows.first(_CONTEXTS)], index.by_id[question]) if reply.is_last else ()
+            answers.append(
+                SuppliedAnswer(author, question, answer.content, cost, latency, answer.tool_calls, contexts)
             )
-        else:
-            answers.append(SuppliedAnswer(author, question, answer.content, *usage, answer.tool_calls))
             places[author, question] = place
-            matched_by.add("id" if row_id == question else "prompt")
+            matched_by.add("id" if reply.row_id == question else "prompt")
             if not answer.text.strip():
                 empty.append(place)
-            if messages and question not in index.with_text(messages):
+            if reply.asked and question not in index.with_text(reply.asked):
                 reworded.append(place)
     if not answers:
         raise InputError(
@@ -153,56 +213,122 @@ def read_answers(path: Path, name: str | None, questions: Iterable[Question]) ->
             f"a prompt beside it must agree too. {rows.found}"
         )
     authors = listed(dict.fromkeys(answer.author for answer in answers))
-    origin = rows.named([output]) if output else "the assistant's last turn"
+    chats = "the logged replies" if index.conversations else "the assistant's last turn"
+    retrieved = rows.first(_CONTEXTS) if any(answer.contexts for answer in answers) else None
     sentences = [
-        f"{path}: {counted(len(answers), 'answer')} by {authors}, from {origin},",
+        f"{path}: {counted(len(answers), 'answer')} by {authors}, from {rows.named([output]) if output else chats},",
+        *([f"with contexts from {rows.named([retrieved])},"] if retrieved else []),
         f"matched by {' or '.join(sorted(matched_by))}."
         + ("" if rows.first(_COSTS) else " Their cost is unknown."),
-        *_about_questions(rows, output).unused({ids, *(columns.used if columns else ())}),
+        *_about_questions(rows, output).unused({ids, retrieved, *(columns.used if columns else ())}),
         *rows.notes,
     ]
+    live = (each for each in index.by_id.values() if each.later_turns or each.simulated_user)
+    answered = {answer.question for answer in answers}
     doubts = {
         "Left out, since no question has its id or prompt": unmatched,
         "Counted as an F, since the answer is empty": empty,
         "Matched by id, though the prompt is not the question's": reworded,
+        "One reply stands for a whole conversation": [each.id for each in live if each.id in answered],
     }
     warnings = [f"{path}: {doubt}: {listed(where)}." for doubt, where in doubts.items() if where]
     return AnswersFile(tuple(answers), " ".join(sentences), [*warnings, *_doubts_by_author(answers, index)])
 
 
-def questions_in(path: Path, *, check: str | None = None) -> PromptFile:
+def questions_in(
+    path: Path, *, check: str | None = None, all_turns: bool = False, attach: Sequence[str] = ()
+) -> PromptFile:
     """The questions of an answers file that has its prompts, each once."""
-    rows, output, columns = _read(path)
+    file = _read(path, attach, all_turns=all_turns)
+    rows, columns = file.rows, file.columns
     if columns is None:
         raise InputError(
             f"{path} has no prompts. {rows.found} Add a 'prompt' column, or name the questions with --prompts."
         )
-    ids = _id_column(rows, ())
-    distinct: dict[tuple[str, tuple[str, ...]], Entry] = {}
+    by_turn = all_turns and not file.output  # a column answers only the last turn
+    ids, trial = _id_column(rows, ()), None if file.output else columns.trial
+    read = file.reader(AttachmentReader(path.parent), all_turns=by_turn)
+    distinct: dict[tuple[Any, ...], Entry] = {}
     for entry in rows.entries:
-        messages, _ = _task(entry, columns)
-        distinct.setdefault((entry.text(ids), _wording(messages)), entry)
-    questions = replace(_about_questions(rows, output), entries=tuple(distinct.values()))
-    return prompts_in(questions, None, CheckReader(check, path.parent), with_answers=True)
+        wording = tuple((_digest(each), each.attachments) for each in read(entry).messages)
+        distinct.setdefault((entry.text(ids), entry.text(trial), wording), entry)
+    retrieved = {rows.first(_CONTEXTS)} - columns.used
+    questions = replace(_about_questions(rows, file.output, *retrieved), entries=tuple(distinct.values()))
+    return prompts_in(questions, Reading(path.parent, None, check, by_turn, attach, with_answers=True))
 
 
-def _read(path: Path) -> tuple[Rows, str | None, Columns | None]:
-    """The rows, the column of answers unless they end chats, and the prompts' columns if there are any."""
+def _read(path: Path, attach: Sequence[str], *, all_turns: bool) -> _File:
     needed = (*_OUTPUTS, *_ANSWERS, "messages", "conversation", "conversations")
     rows = read_rows(
         path, Wanted(needed, {*KNOWN_NAMES, "author", *_COSTS, *_LATENCIES}, MAX_BYTES, MAX_ANSWERS)
     )
     rows.require_some("answers", MAX_ANSWERS, "id,answer")
     _require_few_authors(rows, 1)
-    output = _answer_column(rows)
-    columns = find_columns(_about_questions(rows, output)) if rows.first(PROMPT_NAMES) else None
-    if not output and not any(_task(entry, columns)[1] for entry in rows.entries):
-        raise InputError(f"{path} has no answers. {rows.found} Put 'answer' above them.")
-    return rows, output, columns
+    output, columns = _answer_column(rows), None
+    if rows.first(PROMPT_NAMES):
+        present = [typed for typed in attach if field_name(typed) in rows.titles]
+        columns = find_columns(_about_questions(rows, output), None, present, path.parent)
+    file = _File(rows, output, columns)
+    read = file.reader()
+    if not output and not any(read(entry).reply for entry in rows.entries):
+        if not any(read(entry).logged_turns for entry in rows.entries):
+            raise InputError(f"{path} has no answers. {rows.found} Put 'answer' above them.")
+        if not all_turns:
+            raise InputError(
+                f"No conversation in {path} ends with a reply of the assistant's, so it has no answers to them. "
+                "Add --turns all, and each of its replies is one."
+            )
+    return file
 
 
-def _about_questions(rows: Rows, output: str | None) -> Rows:
-    others = {output, rows.first(_COSTS), rows.first(_LATENCIES), "author", "score"}
+def _replies(file: _File, ids: str | None, index: _Index) -> Iterator[tuple[Entry, list[_Reply]]]:
+    """Each row with its answer, or with one for each turn where the questions are turns."""
+    by_turn = bool(index.conversations) and not file.output
+    read = file.reader(all_turns=by_turn)
+    retrieved, trial = file.rows.first(_CONTEXTS), trial_column(file.rows)
+    for number, entry in enumerate(file.rows.entries, 1):
+        task = read(entry)
+        if (
+            retrieved and task.messages and not index.with_text(task.messages)
+        ):  # they were no part of the prompt
+            task = read(replace(entry, values=entry.values | {retrieved: None}))
+        row_id = with_trial(entry.text(ids), entry, trial)
+        if row_id not in index.by_id and row_id not in index.conversations:
+            row_id = entry.text(ids)
+        if by_turn and (turns := task.logged_turns):
+            last = turns[-1][0]
+            yield (
+                entry,
+                [
+                    _Reply(
+                        reply,
+                        row_id and turn_id(row_id, n),
+                        task.messages[:at],
+                        n == last,
+                        turn_id(str(number), n),
+                    )
+                    for n, at, reply in turns
+                ],
+            )
+        else:
+            answer = _answer(entry, file.output) if file.output else task.reply or _NO_REPLY
+            calls = tuple(replace(call, name=task.toolbox.name(call.name)) for call in answer.tool_calls)
+            yield entry, [_Reply(replace(answer, tool_calls=calls), row_id, task.messages)]
+
+
+def _contexts(cell: Any, question: Question) -> tuple[str, ...]:
+    value = spelt_out(cell)
+    texts = tuple(
+        as_text(each).strip() for each in (value if isinstance(value, list) else [value]) if is_filled(each)
+    )
+    if not texts or as_text(cell).strip() in question.text or "\n\n".join(texts) in question.text:
+        return ()
+    return texts
+
+
+def _about_questions(rows: Rows, *columns: str | None) -> Rows:
+    """Without these columns, and the others that are about an answer."""
+    others = {*columns, rows.first(_COSTS), rows.first(_LATENCIES), "author", "score"}
     titles = {name: title for name, title in rows.titles.items() if name not in others}
     return replace(rows, titles=titles, task_columns=rows.task_columns - others)
 
@@ -248,14 +374,13 @@ def _id_column(rows: Rows, question_ids: Container[str]) -> str | None:
     )
 
 
-def _task(entry: Entry, columns: Columns | None) -> tuple[tuple[Message, ...], Message | None]:
-    if columns and any(is_filled(entry[name]) for name in columns.task):
-        return read_task(entry, columns)
-    return (), None
+def _digest(message: Message) -> bytes:
+    """Of its words, however they are spaced."""
+    return hashlib.sha256(" ".join(unicodedata.normalize("NFC", message.text).split()).encode()).digest()
 
 
-def _wording(messages: Sequence[Message]) -> tuple[str, ...]:
-    return tuple(" ".join(unicodedata.normalize("NFC", message.content).split()) for message in messages)
+def _file_names(messages: Iterable[Message]) -> list[str]:
+    return [each.name for message in messages for each in message.attachments]
 
 
 def _doubts_by_author(answers: Iterable[SuppliedAnswer], index: _Index) -> Iterator[str]:
@@ -280,7 +405,7 @@ def _answer(entry: Entry, column: str) -> Message:
     choice = _first_choice(value if column == "choices" else dig(dig(value, "body") or value, "choices"))
     message = value if dig(value, "role") == "assistant" else dig(choice, "message")
     if message:
-        return read_messages([message], entry.place)[0]
+        return read_messages([message], entry.place)[-1]
     if choice:
         turn = dig(choice, "turns", 0)  # only the first is asked
         value = content_text(turn.get("content") if isinstance(turn, dict) else turn, entry.place)

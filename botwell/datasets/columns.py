@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
+from botwell.datasets.attachments import is_local, is_remote, sources_in
 from botwell.datasets.choices import CHOICE_NAMES, COUNTED_NAMES, Choices, find_choices, options
 from botwell.datasets.promptfoo import assertion_columns
 from botwell.datasets.rows import PLACEHOLDER, Entry, Rows, as_text, field_name, is_filled
+from botwell.datasets.tools import holds_tools
 from botwell.errors import InputError, did_you_mean
 from botwell.wording import excerpt
 
@@ -50,13 +53,17 @@ REFERENCES = (
 _REPLIES = ("answer", "answers", "answerkey", "answer key", "final answer", "solution", "completion")
 _VAGUE_REPLIES = ("output", "response")
 _IDS = ("question id", "prompt id", "task id", "custom id", "unique id", "uid", "qid")
+_TRIALS = ("trial", "epoch")  # tell apart the rows that repeat one task
+_TOOLS = ("tools", "functions", "function")
 
+ATTACHMENT_NAMES = ("image", "images", "pdf")
+SIMULATED_USER = "simulated user"
 GRADING_NOTES = "grading notes"  # a plain `notes` is a data set's own remarks
 PROMPT_NAMES = (*_WHOLE, "instruction", *_ASKING, *_CHATS, *_LAST_RESORT)
 ID_NAMES = (*_IDS, "id")
 KNOWN_NAMES = frozenset(
     (*PROMPT_NAMES, *_PARTS, *CHOICE_NAMES, *REFERENCES, *_REPLIES, *_VAGUE_REPLIES, *ID_NAMES)
-) | {"system", "category", "check", "__expected", GRADING_NOTES}
+) | {"system", "category", "check", "__expected", GRADING_NOTES, SIMULATED_USER}
 
 
 @dataclass(frozen=True)
@@ -70,11 +77,17 @@ class Columns:
     id: str | None
     writer: str | None
     template: str | None
+    trial: str | None
+    tools: str | None
+    simulated_user: str | None
+    attachments: tuple[str, ...]
+    attached_by_name: tuple[str, ...]  # the user named these, so their files may lie anywhere
 
     @property
     def used(self) -> set[str | None]:
-        labels = {self.id, self.writer, "category", "check", GRADING_NOTES}
-        return {*self.task, *self.choices, self.system, self.reference, *self.assertions, *labels}
+        labels = {self.id, self.writer, "category", "check", GRADING_NOTES, self.trial}
+        sent = {*self.task, *self.choices, self.system, self.tools, self.simulated_user, *self.attachments}
+        return {*sent, self.reference, *self.assertions, *labels}
 
 
 def placeholders(template: str) -> dict[str, str]:
@@ -82,16 +95,37 @@ def placeholders(template: str) -> dict[str, str]:
     return {field_name(name): name.strip() for name in PLACEHOLDER.findall(template)}
 
 
-def find_columns(rows: Rows, template: str | None = None) -> Columns:
-    whole = _whole(rows) if template is None else ()
+def find_columns(
+    rows: Rows, template: str | None = None, attach: Sequence[str] = (), folder: Path = Path()
+) -> Columns:
+    """`attach` names columns of files, whose paths start from `folder`."""
+    named = tuple(_column(rows, typed, "--attach") for typed in attach)
+    attachments = tuple(
+        name
+        for name in rows.filled
+        if name in named or (name in ATTACHMENT_NAMES and _has_files(rows, name, folder))
+    )
+    if template is None:  # a column of files is no text to join, even if it is called `document`
+        rows = replace(
+            rows, titles={name: title for name, title in rows.titles.items() if name not in attachments}
+        )
+        whole = _whole(rows)
+        task = whole or _parts(rows)
+    else:
+        whole = ()
+        task = _template_columns(
+            rows, template, needs_one=not attachments and SIMULATED_USER not in rows.filled
+        )
     in_parts = template is None and not whole
-    task = whole or (_parts(rows) if template is None else _template_columns(rows, template))
+    tools = (name for name in _TOOLS if any(holds_tools(row[name]) for row in rows.entries))
+    ids = _id_column(rows)
+    has_repeats = ids and len({as_text(row[ids]) for row in rows.entries}) < len(rows.entries)
     choices = {} if whole else find_choices(rows, template)
     if template is not None and not choices.keys() <= set(task):
         choices = {}
     replies = _REPLIES if "prompt" in whole else _REPLIES + _VAGUE_REPLIES
     keys = (*REFERENCES, *(() if "author" in rows.filled else replies))
-    reference = rows.first(["reference"]) or rows.first(keys, but=task)
+    reference = rows.first(["reference"]) or rows.first(keys, but=(*task, *attachments))
     columns = Columns(
         task,
         bool(whole),
@@ -99,13 +133,34 @@ def find_columns(rows: Rows, template: str | None = None) -> Columns:
         rows.first(_SYSTEMS if in_parts else ["system"], but=task),
         reference,
         assertion_columns(rows),
-        _id_column(rows),
+        ids,
         "written by" if rows.titles.get("written by") == "written_by" else None,  # as a run spells it
         template,
+        trial_column(rows) if has_repeats else None,
+        rows.first(tools, but=task),
+        rows.first([SIMULATED_USER], but=task),
+        attachments,
+        named,
     )
     if in_parts:
         _refuse_partial_tasks(rows, columns)
     return columns
+
+
+def trial_column(rows: Rows) -> str | None:
+    return rows.first(_TRIALS)
+
+
+def with_trial(name: str, row: Entry, column: str | None) -> str:
+    return f"{name}-{column}-{row.text(column)}" if row.text(column) else name
+
+
+def _has_files(rows: Rows, column: str, folder: Path) -> bool:
+    return any(is_local(source, folder) for row in rows.entries for source in sources_in(row[column]))
+
+
+def is_remote_column(rows: Rows, column: str) -> bool:
+    return all(is_remote(source) for row in rows.entries for source in sources_in(row[column]))
 
 
 def unsent_parts(rows: Rows, columns: Columns, prompts: Sequence[str]) -> list[str]:
@@ -157,6 +212,8 @@ def _whole(rows: Rows) -> tuple[str, ...]:
 
 def _parts(rows: Rows) -> tuple[str, ...]:
     asking = rows.first(PROMPT_NAMES) or next((name for name in PROMPT_NAMES if name in rows.titles), None)
+    if asking is None and SIMULATED_USER in rows.filled:
+        return ()
     if asking is None:
         raise InputError(
             f"{rows.source} has no column called 'prompt', 'question', 'input' or 'instruction'. {rows.found} "
@@ -170,10 +227,10 @@ def _parts(rows: Rows) -> tuple[str, ...]:
 
 
 def _refuse_partial_tasks(rows: Rows, columns: Columns) -> None:
-    if media := media_columns(rows):
+    if media := [name for name in media_columns(rows) if not is_remote_column(rows, name)]:
         raise InputError(
-            f"{rows.source} has images or sound in {rows.named(media)}, but only text can be sent. "
-            f"{rows.found} Remove the rows that need them, or the column if none does."
+            f"{rows.source} has images or sound in {rows.named(media)}, which would not be sent. {rows.found} "
+            "Name a column of images or PDFs with --attach. Else remove the rows that need it, or the column."
         )
     if any(name in rows.task_columns - columns.used for name in rows.filled):
         raise InputError(
@@ -182,17 +239,20 @@ def _refuse_partial_tasks(rows: Rows, columns: Columns) -> None:
         )
 
 
-def _template_columns(rows: Rows, template: str) -> tuple[str, ...]:
+def _template_columns(rows: Rows, template: str, *, needs_one: bool) -> tuple[str, ...]:
     names = placeholders(template)
-    if not names:
+    if needs_one and not names:
         raise InputError(
             "The template has no {{column}}, so every prompt would be the same. Write a column's name in "
-            f"double braces to fill it from {rows.source}. {rows.found}"
+            f"double braces to fill it from {rows.source}, or name a column of files with --attach. {rows.found}"
         )
-    for name, typed in names.items():
-        if name not in rows.titles:
-            raise InputError(
-                f"The template names {excerpt(typed)}, which is no column of {rows.source}."
-                f"{did_you_mean(typed, rows.titles.values())} {rows.found}"
-            )
-    return tuple(names)
+    return tuple(_column(rows, typed, "The template") for typed in names.values())
+
+
+def _column(rows: Rows, typed: str, named_by: str) -> str:
+    if field_name(typed) not in rows.titles:
+        raise InputError(
+            f"{named_by} names {excerpt(typed)}, which is no column of {rows.source}."
+            f"{did_you_mean(typed, rows.titles.values())} {rows.found}"
+        )
+    return field_name(typed)

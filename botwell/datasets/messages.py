@@ -1,62 +1,150 @@
-"""What a row asks, as messages: a chat in any vendor's form, joined parts, or a filled template."""
+"""What a row asks: a chat, joined parts or a filled template, with its tools, attachments and later turns."""
 
-import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from botwell.datasets.attachments import Attach, by_name, require_few, sources_in
+from botwell.datasets.chats import content_text, has_role, is_message, paired, read_messages
 from botwell.datasets.choices import CHOICE_NAMES, choices_text, options
 from botwell.datasets.columns import PROMPT_NAMES, Columns
-from botwell.datasets.rows import PLACEHOLDER, Entry, as_text, field_name, is_filled, is_words, unpacked
+from botwell.datasets.rows import (
+    PLACEHOLDER,
+    Entry,
+    as_text,
+    field_name,
+    is_filled,
+    is_words,
+    spelt_out,
+    unpacked,
+)
+from botwell.datasets.tools import Toolbox, ToolReader
 from botwell.errors import InputError
 from botwell.loose_json import dig
-from botwell.record import Message
-from botwell.record.messages import tool_calls_in
-from botwell.wording import excerpt
+from botwell.record import Attachment, Message
 
 MAX_CHARACTERS = 500_000  # of one prompt, with its system message and reference
 
-_ROLES = {"system": "system", "user": "user", "assistant": "assistant"} | {
-    "developer": "system",
-    "human": "user",
-    "gpt": "assistant",
-    "model": "assistant",
-    "ai": "assistant",
-}
-_ROLE_KEYS = ("role", "from")
-_CONTENT_KEYS = ("content", "value", "parts", "tool_calls")
+_ASKS = ("user", "tool")  # the roles whose messages a model replies to
 
 
-def read_task(entry: Entry, columns: Columns) -> tuple[tuple[Message, ...], Message | None]:
-    """The messages to send, which end with the user's, and the assistant's turn if a chat ended with one."""
-    template = columns.template
-    names = [name for name in columns.task if is_filled(entry[name])]
-    if script := scripted_turns(entry, columns):
-        entry = Entry(entry.place, entry.values | {"turns": script[0]})
-    if names and template is not None:
-        messages = [Message("user", _filled(template, entry, columns))]
-    elif not any(name in PROMPT_NAMES for name in names):  # material without its question is no prompt
-        messages = [Message("user", "")]
-    elif columns.whole:
-        turns = turns_in(entry[names[0]])
-        messages = read_messages(turns, entry.place) if turns else [Message("user", entry.text(names[0]))]
-    else:
-        messages = _joined(entry, names, choices_text(entry, columns.choices))
-    reply = messages.pop() if len(messages) > 1 and messages[-1].role == "assistant" else None
-    messages = [Message(message.role, message.text) for message in messages]  # no tools are sent with them
-    if messages[-1].role != "user":
-        raise InputError(
-            f"{entry.place}: the messages must end with one from the user, for the models to answer."
+@dataclass(frozen=True)
+class Task:
+    messages: tuple[Message, ...] = ()  # to send
+    reply: Message | None = None  # the assistant's turn, if a chat ended with one
+    toolbox: Toolbox = field(default_factory=Toolbox)
+    later_turns: tuple[str, ...] = ()
+    simulated_user: tuple[str, ...] = ()
+
+    @property
+    def logged_turns(self) -> list[tuple[int, int, Message]]:
+        """Each reply of the assistant's: its number among them, how many messages come before it, and itself."""
+        chat = () if self.simulated_user else (*self.messages, *filter(None, [self.reply]))
+        replies = (at for at, message in enumerate(chat) if message.role == "assistant")
+        return [(n, at, chat[at]) for n, at in enumerate(replies, 1) if at and chat[at - 1].role in _ASKS]
+
+
+def turn_id(conversation: str, number: int) -> str:
+    return f"{conversation}#{number}"
+
+
+class TaskReader:
+    """Equal system messages and tools are one object in all the rows that it reads."""
+
+    def __init__(self, columns: Columns, attach: Attach = by_name, *, all_turns: bool = False) -> None:
+        self._columns, self._attach, self._all_turns = columns, attach, all_turns
+        self._read_tools = ToolReader()
+        self._systems: dict[Message, Message] = {}
+
+    def __call__(self, entry: Entry) -> Task:
+        columns, place = self._columns, entry.place
+        toolbox = self._read_tools(entry[columns.tools], place)
+        sessions = _sessions(entry[columns.simulated_user])
+        attached = {name: tuple(self._attached(entry, name)) for name in columns.attachments}
+        attachments = tuple(each for found in attached.values() for each in found)
+        # Where a template names such a column, it gets the files' names.
+        values: dict[str, Any] = {name: ", ".join(each.name for each in attached[name]) for name in attached}
+        if script := scripted_turns(entry, columns):
+            values["turns"] = script[0]
+        messages = self._messages(Entry(place, entry.values | values), toolbox, bool(attachments or sessions))
+        reply = messages.pop() if len(messages) > 1 and messages[-1].role == "assistant" else None
+        messages = [message for message in messages if message.text or message.role != "assistant"]
+        is_open = not messages or (len(messages) == 1 and messages[0].role == "system")
+        if is_open and not sessions and not messages:
+            raise _empty(place)
+        if not (is_open and sessions) and messages[-1].role not in _ASKS:
+            raise InputError(
+                f"{place}: the messages must end with one from the user, or with a tool's result, "
+                "for the models to answer."
+            )
+        if not all(message.text or message.attachments or message.role == "tool" for message in messages):
+            raise _empty(place)
+        if attachments:
+            self._add(attachments, messages, place)
+        if system := content_text(entry[columns.system], place):
+            messages.insert(0, Message("system", system))
+        shared = (
+            self._systems.setdefault(each, each) if each.role == "system" else each for each in messages
         )
-    if not all(message.content for message in messages):
-        raise InputError(f"{entry.place}: the prompt is empty. Fill it in, or remove the entry.")
-    if system := content_text(entry[columns.system], entry.place):
-        messages.insert(0, Message("system", system))
-    return tuple(messages), reply
+        later = tuple(filter(None, script[1:])) if self._all_turns else ()
+        return Task(tuple(shared), reply, toolbox, later, sessions)
+
+    def _attached(self, entry: Entry, column: str) -> Iterator[Attachment]:
+        anywhere = column in self._columns.attached_by_name
+        return (self._attach(source, entry.place, anywhere) for source in sources_in(entry[column]))
+
+    def _messages(self, entry: Entry, toolbox: Toolbox, has_more: bool) -> list[Message]:
+        """`has_more` than text, so that a template alone may be its prompt."""
+        columns = self._columns
+        names = [name for name in columns.task if is_filled(entry[name])]
+        if columns.template is not None:
+            return [Message("user", _filled(columns.template, entry, columns))] if names or has_more else []
+        if not any(name in PROMPT_NAMES for name in names):  # material without its question is no prompt
+            return []
+        names = names[:1] if columns.whole else names
+        chat = next((name for name in names if name in PROMPT_NAMES and turns_in(entry[name])), None)
+        messages = [Message("user", entry.text(names[0]) if columns.whole and not chat else "")]
+        if chat:
+            keeps_calls = bool(toolbox.tools) or self._all_turns
+            logged = read_messages(
+                turns_in(entry[chat]) or [], entry.place, self._attach, keeps_calls=keeps_calls
+            )
+            messages = paired(logged, entry.place, toolbox.name)
+        if not columns.whole:  # where one part is a conversation, the others join the user's last message
+            last = max((at for at, message in enumerate(messages) if message.role == "user"), default=0)
+            texts = (messages[last].content if name == chat else _part_text(entry, name) for name in names)
+            parts = filter(None, [*dict.fromkeys(texts), choices_text(entry, columns.choices)])
+            messages[last] = replace(messages[last], content="\n\n".join(parts))
+        return messages
+
+    def _add(self, attachments: tuple[Attachment, ...], messages: list[Message], place: str) -> None:
+        """To the user's last message, or to the first where every turn is to see them."""
+        users = [at for at, message in enumerate(messages) if message.role == "user"]
+        if not users:
+            raise _empty(place)
+        at = users[0] if self._all_turns else users[-1]
+        messages[at] = replace(messages[at], attachments=messages[at].attachments + attachments)
+
+
+def _empty(place: str) -> InputError:
+    return InputError(f"{place}: the prompt is empty. Fill it in, or remove the entry.")
+
+
+def _sessions(cell: Any) -> tuple[str, ...]:
+    value = spelt_out(cell)
+    entries = value if isinstance(value, list) else [value]
+    return tuple(as_text(each).strip() for each in entries if is_filled(each))
 
 
 def require_short(texts: Iterable[str], place: str) -> None:
     if sum(map(len, texts)) > MAX_CHARACTERS:
         raise InputError(f"{place} is longer than the limit of {MAX_CHARACTERS:,} characters. Shorten it.")
+
+
+def require_small(task: Task, keys: Iterable[str], place: str) -> None:
+    texts = [*keys, *task.later_turns, *task.simulated_user, *(message.text for message in task.messages)]
+    require_short(texts, place)
+    require_few([each for message in task.messages for each in message.attachments], place)
 
 
 def _filled(template: str, entry: Entry, columns: Columns) -> str:
@@ -69,32 +157,17 @@ def _filled(template: str, entry: Entry, columns: Columns) -> str:
     return "".join(pieces).strip()
 
 
-def has_later_turns(entry: Entry, columns: Columns) -> bool:
-    is_chats = any(isinstance(dig(unpacked(entry[name]), 1, 0), dict) for name in columns.task)
-    return is_chats or len(scripted_turns(entry, columns)) > 1
+def has_several_chats(entry: Entry, columns: Columns) -> bool:
+    """As in BFCL, whose later turns rest on functions that the file does not hold."""
+    return any(isinstance(dig(unpacked(entry[name]), 1, 0), dict) for name in columns.task)
 
 
 def scripted_turns(entry: Entry, columns: Columns) -> list[str]:
     """MT-bench's questions, each of which follows the model's answer to the one before."""
     turns = unpacked(entry["turns"]) if "turns" in columns.task and columns.template is None else None
-    if not isinstance(turns, list) or any(_first(turn, _ROLE_KEYS) for turn in turns):
+    if not isinstance(turns, list) or any(map(has_role, turns)):
         return []
     return [content_text(dig(turn, "content") or turn, entry.place) for turn in turns]
-
-
-def _joined(entry: Entry, names: list[str], choices: str) -> list[Message]:
-    """Where one part is a conversation, the others join the user's last message."""
-    texts = {name: _part_text(entry, name) for name in names}
-    messages, last = [Message("user", "")], 0
-    for name in names:
-        if name in PROMPT_NAMES and (turns := turns_in(entry[name])):
-            messages = read_messages(turns, entry.place)
-            last = max((at for at, message in enumerate(messages) if message.role == "user"), default=0)
-            texts[name] = messages[last].content
-            break
-    parts = filter(None, [*dict.fromkeys(texts.values()), choices])
-    messages[last] = Message(messages[last].role, "\n\n".join(parts))
-    return messages
 
 
 def _part_text(entry: Entry, name: str) -> str:
@@ -111,57 +184,4 @@ def turns_in(value: Any) -> list[Any] | None:
         turns = turns[0]
     if isinstance(value, list):
         return list(turns)
-    if isinstance(turns, list) and turns and all(_first(turn, _CONTENT_KEYS) for turn in turns):
-        return turns if all(_first(turn, _ROLE_KEYS) for turn in turns) else None
-    return None
-
-
-def read_messages(turns: list[Any], place: str) -> list[Message]:
-    messages = []
-    for number, turn in enumerate(turns, 1):
-        where = f"{place}, message {number}"
-        role = _ROLES.get(as_text(_first(turn, _ROLE_KEYS)).strip().lower())
-        if role is None:
-            raise InputError(f'{where} needs a "role" (system, user or assistant) and a "content".')
-        if turn.get("images"):
-            raise _not_text("images", where)
-        text = content_text(_first(turn, _CONTENT_KEYS[:-1]), where)
-        written = as_text(turn.get("tool_calls") or None)
-        calls = tool_calls_in(_with_numbers(written))
-        if written and not calls:  # another library's form
-            text = f"{text}\n\n{written}".strip()
-        messages.append(Message(role, text, calls))
-    return messages
-
-
-def content_text(content: Any, place: str) -> str:
-    """Text, or parts that are all text."""
-    if isinstance(answer := dig(content, "answer"), str):  # Arena-Hard keeps it beside the thinking
-        return answer.strip()
-    if isinstance(content, str | None):
-        return (content or "").strip()
-    parts = content if isinstance(content, list) else dig(content, "parts") or [content]
-    texts = [part if isinstance(part, str) else dig(part, "text") for part in parts]
-    for part, text in zip(parts, texts, strict=True):
-        if not isinstance(text, str):
-            raise _not_text(as_text(dig(part, "type") or part), place)
-    return "\n\n".join(texts).strip()
-
-
-def _with_numbers(text: str) -> Any:
-    """A row holds its numbers as text, which a tool's arguments must not."""
-    try:
-        return json.loads(text)
-    except ValueError:
-        return None
-
-
-def _first(turn: Any, keys: tuple[str, ...]) -> Any:
-    return next(filter(None, (dig(turn, key) for key in keys)), None)
-
-
-def _not_text(kind: str, place: str) -> InputError:
-    return InputError(
-        f"{place} holds {excerpt(kind)}, but a prompt must be text: images, sound and files cannot be sent. "
-        "Remove the entries that need them."
-    )
+    return turns if isinstance(turns, list) and turns and all(map(is_message, turns)) else None

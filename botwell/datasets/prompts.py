@@ -1,34 +1,47 @@
 """The user's own prompts as questions, with an account of how they were read."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from botwell.datasets.choices import counted_from, options, position
+from botwell.datasets import references
+from botwell.datasets.attachments import AttachmentReader
+from botwell.datasets.choices import counted_from
 from botwell.datasets.columns import (
+    ATTACHMENT_NAMES,
     GRADING_NOTES,
     KNOWN_NAMES,
     PROMPT_NAMES,
+    SIMULATED_USER,
     Columns,
     find_columns,
+    is_remote_column,
     media_columns,
     placeholders,
     unsent_parts,
+    with_trial,
 )
 from botwell.datasets.files import Wanted, read_rows
-from botwell.datasets.messages import has_later_turns, read_messages, read_task, require_short, scripted_turns
-from botwell.datasets.promptfoo import read_assertions
+from botwell.datasets.messages import (
+    Task,
+    TaskReader,
+    has_several_chats,
+    require_small,
+    scripted_turns,
+    turn_id,
+)
+from botwell.datasets.promptfoo import Assertions, read_assertions
+from botwell.datasets.references import Reference
 from botwell.datasets.rows import (
     CellText,
     Entry,
     Rows,
-    as_text,
+    field_name,
     is_filled,
     is_texts,
-    is_words,
     rows_of_items,
     unpacked,
 )
@@ -36,17 +49,15 @@ from botwell.datasets.tables import unescape
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.errors import InputError
 from botwell.grading.checks import parse_check
-from botwell.loose_json import dig
-from botwell.record import Check, Question
+from botwell.record import Check, Message, Question
 from botwell.wording import counted, excerpt, listed
 
-MAX_BYTES = 20 * MEGABYTE
+MAX_BYTES = 100 * MEGABYTE
 MAX_PROMPTS = 10_000
+MAX_TURNS = 100_000  # of all the conversations, where each is a question
+MAX_MESSAGES = 1_000  # of one such conversation, since each of its turns lists all those before
 MAX_TOTAL_CHARACTERS = 100_000_000  # of all the prompts, each of which repeats a template
 MAX_SCHEMA_BYTES = 100_000
-
-# In a table, only under these names is a spelt-out list several answers.
-_SEVERAL = ("ideal", "target", "targets", "answers", "references", "ground truths", "correct answers")
 
 
 @dataclass(frozen=True)
@@ -54,6 +65,18 @@ class PromptFile:
     questions: tuple[Question, ...]
     description: str  # what a run says before it spends
     unsent_columns: tuple[str, ...]  # the titles of those that look like part of the task
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How rows are to be read."""
+
+    folder: Path  # where their paths start
+    template: str | None = None
+    check: str | None = None
+    all_turns: bool = False
+    attach: Sequence[str] = ()
+    with_answers: bool = False  # a chat's replies are somebody's answers, and no references
 
 
 class CheckReader:
@@ -66,7 +89,7 @@ class CheckReader:
                 folder / name if (folder / name).exists() else Path(name), MAX_SCHEMA_BYTES
             )
         )
-        self("--check", "", ["0"])  # a fault of its own is no row's
+        self("--check", "", ["[]" if self.kind() == "tool-call" else "0"])  # a fault of its own is no row's
 
     def __call__(self, place: str, own: str, references: Iterable[str]) -> Check | None:
         text = own or self._default
@@ -75,15 +98,27 @@ class CheckReader:
         except (InputError, OSError, ValueError) as error:
             raise InputError(f"{place} has a broken check, {excerpt(text or '')}: {error}") from None
 
+    def kind(self, own: str = "") -> str:
+        return (own or self._default or "").partition(":")[0].strip().lower()
+
     def _schema(self, given: str) -> str:
         return given if given.startswith("{") else self._read(given)
 
 
-def read_prompts(path: Path, *, template: str | None = None, check: str | None = None) -> PromptFile:
+def read_prompts(
+    path: Path,
+    *,
+    template: str | None = None,
+    check: str | None = None,
+    all_turns: bool = False,
+    attach: Sequence[str] = (),
+) -> PromptFile:
     """`template` is the template's text. `check` is for the rows that have none of their own."""
-    needed = PROMPT_NAMES if template is None else placeholders(template)
+    needed = [*PROMPT_NAMES, SIMULATED_USER]
+    if template is not None:
+        needed = [*placeholders(template)] or [*map(field_name, attach), *ATTACHMENT_NAMES, SIMULATED_USER]
     rows = read_rows(path, Wanted(needed, KNOWN_NAMES, MAX_BYTES, MAX_PROMPTS, template is not None))
-    return prompts_in(_unescaped(rows), template, CheckReader(check, path.parent))
+    return prompts_in(_unescaped(rows), Reading(path.parent, template, check, all_turns, attach))
 
 
 def _unescaped(rows: Rows) -> Rows:
@@ -99,67 +134,145 @@ def _unescaped(rows: Rows) -> Rows:
 
 
 def prompts_from_rows(
-    rows: Iterable[Any], *, template: str | None = None, check: str | None = None
+    rows: Iterable[Any],
+    *,
+    template: str | None = None,
+    check: str | None = None,
+    all_turns: bool = False,
+    attach: Sequence[str] = (),
 ) -> PromptFile:
     """From texts, dicts of columns or lists of messages. They may have come from a table."""
     items = {f"The list, item {n}": item for n, item in enumerate(rows, 1)}
-    return prompts_in(rows_of_items("The list", items, CellText), template, CheckReader(check))
+    return prompts_in(
+        rows_of_items("The list", items, CellText), Reading(Path(), template, check, all_turns, attach)
+    )
 
 
-def prompts_in(
-    rows: Rows, template: str | None, read_check: CheckReader, *, with_answers: bool = False
-) -> PromptFile:
-    """`with_answers`, a chat's last turn is somebody's answer and no reference."""
-    rows.require_some("prompts", MAX_PROMPTS, "prompt")
-    _require_room(len(template or "") * len(rows.entries), rows)
-    columns = find_columns(rows, template)
-    first = counted_from(rows, columns.choices, columns.reference)
-    counting = "" if first is None else f", which counts the choices from {first}"
-    questions: dict[str, Question] = {}
-    categories: dict[str, str] = {}  # in any letter case, as each is first spelt
-    origins: list[str] = []  # of the references
-    unused: list[str] = []  # assertions
-    characters = 0
+def prompts_in(rows: Rows, reading: Reading) -> PromptFile:
+    maker = _QuestionMaker(rows, reading)
     for number, entry in enumerate(rows.entries, 1):
-        messages, reply = read_task(entry, columns)
-        asserted = read_assertions(entry, columns.assertions)
-        unused += asserted.unused
-        if answers := _right_answers(entry, columns, first):
-            origins.append(rows.named(filter(None, [columns.reference])) + counting)
-        elif asserted.references:
-            answers = ["\n".join(asserted.references)]
-            origins.append(rows.named(columns.assertions))
-        elif reply and reply.text and not with_answers:
-            answers = [reply.text]
-            origins.append("the assistant's last turn")
-        reference = "\n- ".join(["Any one of these:", *answers] if len(answers) > 1 else answers)
-        notes = "\n".join(filter(None, [entry.text(GRADING_NOTES), *asserted.notes]))
-        texts = [reference, notes, *(message.content for message in messages)]
-        require_short(texts, entry.place)
-        characters += sum(map(len, texts))
-        _require_room(characters, rows)
-        name, category = entry.text(columns.id) or str(number), entry.text("category")
-        if name in questions:
-            raise InputError(
-                f"{entry.place}: an earlier prompt also has the id {excerpt(name)} (a prompt without one "
-                "is numbered by its position). Give each prompt an id of its own."
-            )
-        questions[name] = Question(
-            name,
-            messages,
-            reference or None,
-            categories.setdefault(category.casefold(), category) or None,
-            check=_check(entry, asserted.checks, answers, read_check),
-            written_by=entry.text(columns.writer) or None,
-            notes=notes or None,
-        )
-    found = tuple(questions.values())
-    unsent = unsent_parts(rows, columns, [question.text for question in found])
+        maker.add(entry, number)
+    questions, columns, tasks = tuple(maker.questions.values()), maker.columns, maker.tasks
+    unsent = unsent_parts(rows, columns, [Question("", task.messages).text for task in tasks])
     sentences = [
-        *_what_is_read(rows, columns, found, list(dict.fromkeys(origins))),
-        *_what_is_not(rows, columns, unused, unsent),
+        *_what_is_read(rows, columns, questions, list(maker.origins)),
+        *_about_turns(rows, columns, tasks, questions, reading.all_turns),
+        *_about_tools(rows, columns, tasks),
+        *_what_is_not(rows, columns, maker.unused_assertions, unsent),
     ]
-    return PromptFile(found, " ".join([*sentences, *rows.notes]), tuple(rows.titles[name] for name in unsent))
+    return PromptFile(
+        questions, " ".join([*sentences, *rows.notes]), tuple(rows.titles[name] for name in unsent)
+    )
+
+
+class _QuestionMaker:
+    def __init__(self, rows: Rows, reading: Reading) -> None:
+        self._rows, self._reading = rows, reading
+        self._read_check = CheckReader(reading.check, reading.folder)
+        rows.require_some("prompts", MAX_PROMPTS, "prompt")
+        _require_room(len(reading.template or "") * len(rows.entries), rows)
+        self.columns = find_columns(rows, reading.template, reading.attach, reading.folder)
+        self._read_task = TaskReader(
+            self.columns, AttachmentReader(reading.folder), all_turns=reading.all_turns
+        )
+        self._first = counted_from(rows, self.columns.choices, self.columns.reference)
+        self._categories: dict[str, str] = {}  # in any letter case, as each is first spelt
+        self._characters = 0
+        self._counted: set[int] = set()  # the messages, some of which rows share
+        self._names: set[str] = set()
+        self.questions: dict[str, Question] = {}
+        self.tasks: list[Task] = []
+        self.origins: dict[str, None] = {}  # of the references
+        self.unused_assertions: list[str] = []
+
+    def add(self, entry: Entry, number: int) -> None:
+        columns, task = self.columns, self._read_task(entry)
+        asserted = read_assertions(entry, columns.assertions)
+        notes = "\n".join(filter(None, [entry.text(GRADING_NOTES), *asserted.notes]))
+        own_check = task.toolbox.in_key(entry.text("check")) if isinstance(entry["check"], str) else ""
+        reference = self._reference(entry, task, asserted, self._read_check.kind(own_check))
+        self._count(task, [reference.text, notes], entry.place)
+        self.tasks.append(task)
+        self.unused_assertions += asserted.unused
+
+        task_name, category = entry.text(columns.id) or str(number), entry.text("category")
+        name = with_trial(task_name, entry, columns.trial)
+        turns = task.logged_turns if self._reading.all_turns else []
+        whole = Question(
+            name,
+            task.messages,
+            category=self._categories.setdefault(category.casefold(), category) or None,
+            written_by=entry.text(columns.writer) or None,
+            # The trials of one task are as alike as the turns of one conversation.
+            cluster=f"{Path(self._rows.source).name}:{task_name}" if turns or columns.trial else None,
+            tools=task.toolbox.tools,
+            later_turns=task.later_turns,
+            simulated_user=task.simulated_user,
+        )
+        self._claim(name, entry.place)
+        if turns and len(task.messages) > MAX_MESSAGES:
+            raise InputError(f"{entry.place} has more than the limit of {MAX_MESSAGES:,} messages. Split it.")
+        ends_with_turn = bool(turns and task.reply)
+        for turn, at, reply in turns[:-1] if ends_with_turn else turns:
+            earlier = self._logged(reply, self._read_check.kind(), "the logged replies")
+            question = replace(whole, id=turn_id(name, turn), messages=task.messages[:at])
+            self._keep(question, earlier, self._read_check(entry.place, "", earlier.answers), entry.place)
+        has_key = reference.text or notes or is_filled(entry["check"]) or asserted.checks
+        if ends_with_turn or has_key or not turns:  # a log's last words may be no more than a goodbye
+            last = replace(
+                whole, id=turn_id(name, turns[-1][0]) if ends_with_turn else name, notes=notes or None
+            )
+            check = _check(entry, own_check, asserted.checks, reference.answers, self._read_check)
+            self._keep(last, reference, check, entry.place)
+
+    def _reference(self, entry: Entry, task: Task, asserted: Assertions, kind: str) -> Reference:
+        rows, columns = self._rows, self.columns
+        if (own := references.from_column(entry, columns, task, self._first, kind)).text:
+            counting = "" if self._first is None else f", which counts the choices from {self._first}"
+            self.origins[rows.named(filter(None, [columns.reference])) + counting] = None
+            return own
+        if asserted.references:
+            self.origins[rows.named(columns.assertions)] = None
+            return Reference(text := "\n".join(asserted.references), (text,))
+        if task.reply is None or task.simulated_user:
+            return Reference()
+        return self._logged(
+            task.reply, kind, "the logged replies" if self._reading.all_turns else "the assistant's last turn"
+        )
+
+    def _logged(self, reply: Message, kind: str, origin: str) -> Reference:
+        if self._reading.with_answers or not reply.text:
+            return Reference()
+        self.origins[origin] = None
+        return references.logged(reply, kind)
+
+    def _count(self, task: Task, keys: list[str], place: str) -> None:
+        require_small(task, keys, place)
+        new = [message for message in task.messages if id(message) not in self._counted]
+        self._counted.update(id(message) for message in new if message.role == "system")
+        self._characters += sum(map(len, keys)) + sum(len(message.text) for message in new)
+        _require_room(self._characters, self._rows)
+
+    def _claim(self, name: str, place: str) -> None:
+        if name in self._names or name in self.questions:
+            raise _same_id(name, place)
+        self._names.add(name)
+
+    def _keep(self, question: Question, reference: Reference, check: Check | None, place: str) -> None:
+        if question.id in self.questions:
+            raise _same_id(question.id, place)
+        if len(self.questions) == MAX_TURNS:
+            raise InputError(f"{self._rows.source} has more than the limit of {MAX_TURNS:,} turns. Split it.")
+        self.questions[question.id] = replace(
+            question, reference=reference.text or None, reference_is_logged=reference.is_logged, check=check
+        )
+
+
+def _same_id(name: str, place: str) -> InputError:
+    return InputError(
+        f"{place}: an earlier prompt also has the id {excerpt(name)} (a prompt without one "
+        "is numbered by its position). Give each prompt an id of its own."
+    )
 
 
 def _require_room(characters: int, rows: Rows) -> None:
@@ -171,14 +284,14 @@ def _require_room(characters: int, rows: Rows) -> None:
 
 
 def _check(
-    entry: Entry, asserted: list[tuple[str, list[str]]], answers: list[str], read: CheckReader
+    entry: Entry, cell: str, asserted: list[tuple[str, list[str]]], answers: Sequence[str], read: CheckReader
 ) -> Check | None:
     """All of a row's own checks as one, or else the run's."""
     spelt = unpacked(entry["check"])
     if isinstance(spelt, list) and spelt and all(is_texts(each) and each for each in spelt):
         own = [(text, values) for text, *values in spelt]
     else:
-        own = [(entry.text("check"), answers)] if entry.text("check") or not asserted else []
+        own = [(cell, list(answers))] if entry.text("check") or not asserted else []
     first, *further = (read(entry.place, text, values) for text, values in own + asserted)
     return first and replace(first, also=(*first.also, *filter(None, further)))
 
@@ -199,39 +312,16 @@ def check_cell(question: Question) -> str:
     return json.dumps(spelt, ensure_ascii=False)
 
 
-def _right_answers(entry: Entry, columns: Columns, first: int | None) -> list[str]:
-    """Each is enough by itself. `first` is where positions among the options start, if it holds such."""
-    column, value = columns.reference, entry[columns.reference]
-    if column is None or not is_filled(value):
-        return []
-    if (
-        first is not None
-        and (at := position(value)) is not None
-        and (labels := options(entry, columns.choices))
-    ):
-        return [list(labels)[at - first]]
-    by_turn = bool(scripted_turns(entry, columns))
-    inner = unpacked(value) if by_turn or column in _SEVERAL else value
-    answers = [value]
-    if is_words(dig(inner, "text")):  # SQuAD
-        answers = inner["text"]
-    elif isinstance(inner, list) and by_turn:  # only the first turn is asked
-        answers = inner[:1]
-    elif dig(inner, -1, "role") == "assistant":
-        answers = [read_messages(inner, entry.place)[-1].text]
-    elif is_words(inner) and not column.startswith(("expected", "output")):
-        answers = inner
-    return list(dict.fromkeys(filter(None, (as_text(answer).strip() for answer in answers))))
-
-
 def _what_is_read(
     rows: Rows, columns: Columns, questions: tuple[Question, ...], origins: list[str]
 ) -> Iterator[str]:
-    names = rows.named(dict.fromkeys([*columns.task, *columns.choices]))
+    names = rows.named(
+        dict.fromkeys([*columns.task, *columns.choices]) or filter(None, [columns.simulated_user])
+    )
     origin = rows.layout or f"from {names}"
     if columns.template is not None:
         gaps = sum(not all(is_filled(entry[name]) for name in columns.task) for entry in rows.entries)
-        origin = f"from the template, filled with {names}"
+        origin = f"from the template, filled with {names}" if columns.task else "from the template"
         origin += f" ({gaps:,} with an empty cell)" if gaps else ""
     system = f", with system messages from {rows.named([columns.system])}" if columns.system else ""
     yield f"{rows.source}: {counted(len(rows.entries), 'prompt')}, {origin}{system}."
@@ -243,14 +333,62 @@ def _what_is_read(
         yield f"Notes for graders on {counted(notes, 'prompt')}."
 
 
-def _what_is_not(rows: Rows, columns: Columns, assertions: list[str], unsent: list[str]) -> Iterator[str]:
-    if any(has_later_turns(entry, columns) for entry in rows.entries):
+def _about_turns(
+    rows: Rows, columns: Columns, tasks: list[Task], questions: tuple[Question, ...], all_turns: bool
+) -> Iterator[str]:
+    if files := {
+        each.digest: each for task in tasks for message in task.messages for each in message.attachments
+    }:
+        images = sum(each.is_image for each in files.values())
+        numbers = {"image": images, "PDF": len(files) - images}
+        origin = f", from {rows.named(columns.attachments)}" if columns.attachments else ""
+        yield f"{listed(counted(number, kind) for kind, number in numbers.items() if number)}{origin}."
+    if simulated := sum(bool(task.simulated_user) for task in tasks):
+        yield f"A simulated user in {counted(simulated, 'conversation')}."
+    logged = sum(len(task.logged_turns) for task in tasks)
+    if all_turns and logged:
+        conversations = sum(bool(task.logged_turns) for task in tasks)
+        yield f"Each of {counted(logged, 'assistant turn')} in {counted(conversations, 'conversation')} is a question."
+        if (
+            unasked := logged
+            + len(tasks)
+            - conversations
+            + sum(bool(task.logged_turns) and not task.reply for task in tasks)
+            - len(questions)
+        ):
+            yield f"The last message of {unasked:,} has no reply and no reference, and is not asked."
+    elif logged > sum(task.reply is not None for task in tasks):
+        yield f"Each conversation is one question: --turns all would test {counted(logged, 'turn')}."
+    if scripted := sum(bool(task.later_turns) for task in tasks):
+        yield f"Later turns follow each model's own replies in {counted(scripted, 'conversation')}."
+    elif any(len(scripted_turns(entry, columns)) > 1 for entry in rows.entries):
+        yield "Each is the first turn only: --turns all would ask the later ones too."
+    elif any(has_several_chats(entry, columns) for entry in rows.entries):
         yield "Each is the first turn only."
+
+
+def _about_tools(rows: Rows, columns: Columns, tasks: list[Task]) -> Iterator[str]:
+    boxes = [task.toolbox for task in tasks]
+    if names := {tool.name for box in boxes for tool in box.tools}:
+        yield f"{counted(len(names), 'tool')}, from {rows.named(filter(None, [columns.tools]))}."
+    if renamed := {old: new for box in boxes for old, new in box.renamed.items()}:
+        old, new = next(iter(renamed.items()))
+        yield f"{counted(len(renamed), 'name')} that vendors refuse changed, as {excerpt(old)} to {new!r}."
+    if left_out := dict.fromkeys(kind for box in boxes for kind in box.left_out):
+        yield f"Tools of one vendor's own are not sent: {listed(map(excerpt, left_out))}."
+    calling = (task for task in tasks if any(reply.tool_calls for _, _, reply in task.logged_turns))
+    if bare := sum(not task.toolbox.tools for task in calling):
+        yield f"No model can call the tools of {counted(bare, 'conversation')}: define them in a 'tools' column."
+
+
+def _what_is_not(rows: Rows, columns: Columns, assertions: list[str], unsent: list[str]) -> Iterator[str]:
     if assertions:
         yield f"Assertions not used: {listed(map(excerpt, dict.fromkeys(assertions)), 30)}."
     yield from rows.unused(columns.used)
-    media = [name for name in media_columns(rows) if name not in columns.used]
-    if media:
-        yield "Images and sound are not sent."
+    media = [name for name in unsent if name in (*media_columns(rows), *ATTACHMENT_NAMES)]
+    if remote := [name for name in media if is_remote_column(rows, name)]:
+        yield f"Nothing is fetched, so the files in {rows.named(remote)} are not sent. Save them, and give their paths."
+    if others := [name for name in media if name not in remote]:
+        yield f"Images and sound in {rows.named(others)} are not sent. To send images or PDFs, use --attach."
     if parts := [name for name in unsent if name not in (*media, "tools")]:
         yield f"To send {rows.named(parts)} with the prompts, use --template."

@@ -20,7 +20,7 @@ from botwell.errors import InputError
 from botwell.wording import excerpt, listed
 
 # YAML's aliases can repeat one another, so a small file could spell out a huge one.
-MAX_SIZE = 300_000_000
+MAX_SIZE = 600_000_000
 _SIZE_OF_A_VALUE = 100
 _MISSING = ("nan", "<NA>", "NaT")  # as Python and pandas print it
 PLACEHOLDER = re.compile(r"\{\{([^{}\n]*)\}\}")  # for a column's value
@@ -180,6 +180,25 @@ def unpacked(value: Any) -> Any:
             with unreadable, warnings.catch_warnings(action="ignore"):
                 return _as_value(parse(value), "A cell")
     return value
+
+
+def spelt_out(value: Any) -> Any:
+    """As `unpacked`, for the columns that JSON files too may hold as JSON in a string."""
+    if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
+        return value
+    return unpacked(CellText(value.strip()))
+
+
+def typed(value: Any) -> Any:
+    """As plain JSON, in which numbers and truth values are no longer text."""
+    if isinstance(value, dict):
+        return {key: typed(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [typed(inner) for inner in value]
+    if isinstance(value, Bare):
+        with suppress(ValueError):
+            return json.loads(value.lower())
+    return str(value) if isinstance(value, str) else value
 
 
 def _python_literal(text: str) -> Any:
