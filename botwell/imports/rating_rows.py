@@ -68,7 +68,7 @@ def read_lines(rows: Rows) -> tuple[list[Line], str | None]:
     author, questions = rows.first(AUTHORS), [name for name in QUESTIONS if name in rows.filled]
     if not questions or not (choice or author):
         raise InputError(
-            f"{rows.source} needs rows with the columns question, left, right and your_choice, or with question, "
+            f"{rows.source} needs filled columns question, left, right and your_choice, or else question, "
             f"author and label. {rows.found}"
         )
     label = _label_column(rows) if author and (not choice or "label" in rows.filled) else None

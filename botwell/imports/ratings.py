@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,9 +25,10 @@ MAX_ROWS = 100_000
 _WANTED = Wanted((*AUTHORS, *SIDES), (*QUESTIONS, *CHOICES, "label"), MAX_BYTES, MAX_ROWS)
 _ENOUGH = 1000  # letters of a text, since a spreadsheet cuts a long cell short
 
-Mismatch = Literal["question", "contestant", "same", "unanswered", "changed"]
+Mismatch = Literal["question", "repeated", "contestant", "same", "unanswered", "changed"]
 _MISMATCHES: dict[Mismatch, str] = {
     "question": "there is no question {}",
+    "repeated": "{} was asked more than once, so the row needs its id",
     "contestant": "there is no contestant {}",
     "same": "{} is on both sides",
     "unanswered": "{} has no answer to that question",
@@ -73,7 +75,7 @@ def read_ratings(path: Path, work: Work) -> RatingsFile:
     opinions, unmatched = _matched(lines, _Answers(hashes, prompts, texts))
     # Of what the rows say, so that the file is still the same after a spreadsheet has sorted and saved it.
     said = sorted(
-        ascii((each.questions[:1], each.authors, each.verdict, each.hashes, _gist(each.text)))
+        ascii((*map(_key, each.questions[:1] + each.authors), each.verdict, each.hashes, _gist(each.text)))
         for each in lines
     )
     digest = hashlib.sha256("".join(said).encode()).hexdigest()[:16]
@@ -105,14 +107,10 @@ class _Names:
         self._exact = {clean(str(name)): name for name in names}
         self._loose: dict[str, list[Hashable]] = {}
         for text, name in self._exact.items():
-            self._loose.setdefault(self._key(text), []).append(name)
-
-    @staticmethod
-    def _key(text: str) -> str:
-        return re.sub(r"^0*(\d+?)(?:\.0+)?$", r"\1", name_key(text))
+            self._loose.setdefault(_key(text), []).append(name)
 
     def find(self, text: str) -> Hashable | None:
-        near = self._loose.get(self._key(text), [])
+        near = self._loose.get(_key(text), [])
         return self._exact.get(text, near[0] if len(near) == 1 else None)
 
 
@@ -126,11 +124,12 @@ class _Answers:
         self._authors = _Names(dict.fromkeys(author for _, author in hashes))
         self._asked_as: dict[str, list[Hashable]] = {}
         for question, prompt in prompts.items():
-            self._asked_as.setdefault(clean(prompt), []).append(question)
+            self._asked_as.setdefault(_composed(prompt), []).append(question)
 
     def match(self, line: Line) -> Opinion | Unmatched:
-        if (question := self._question(line.questions)) is None:
-            return Unmatched(line.place, "question", "".join(line.questions[:1]))
+        if len(questions := self._questions(line.questions)) != 1:
+            return Unmatched(line.place, "repeated" if questions else "question", "".join(line.questions[:1]))
+        [question] = questions
         authors: list[Hashable] = []
         for name, given_hash in zip(line.authors, line.hashes, strict=True):
             if (author := self._authors.find(name)) is None:
@@ -145,12 +144,12 @@ class _Answers:
             authors.append(author)
         return Opinion(question, tuple(authors), line.verdict)
 
-    def _question(self, cells: Sequence[str]) -> Hashable | None:
+    def _questions(self, cells: Sequence[str]) -> set[Hashable]:
         """The prompt counts first, since a sheet's ids may be its own. An id tells copies of a prompt apart."""
         by_id = [found for cell in cells if (found := self._ids.find(cell)) is not None]
-        by_prompt = [question for cell in cells for question in self._asked_as.get(cell, ())]
+        by_prompt = [question for cell in cells for question in self._asked_as.get(_composed(cell), ())]
         by_both = [question for question in by_id if question in by_prompt]
-        return next(iter(by_both or by_prompt or by_id), None)
+        return set(by_both[:1] or by_prompt or by_id[:1])
 
 
 def _matched(lines: Sequence[Line], answers: _Answers) -> tuple[list[Opinion], list[Unmatched]]:
@@ -162,9 +161,17 @@ def _matched(lines: Sequence[Line], answers: _Answers) -> tuple[list[Opinion], l
     return opinions, unmatched
 
 
+def _key(name: str) -> str:
+    return re.sub(r"^0*(\d+?)(?:\.0+)?$", r"\1", name_key(name))
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", clean(text))
+
+
 def _gist(text: str) -> str:
     """What is left of a text's start whatever a spreadsheet does to its spaces and signs."""
-    return re.sub(r"[\W_]+", "", text.casefold())[:_ENOUGH]
+    return re.sub(r"[\W_]+", "", _composed(text).casefold())[:_ENOUGH]
 
 
 def _differ(one: str, other: str) -> bool:
