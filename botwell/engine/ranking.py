@@ -6,6 +6,7 @@ from numbers import Integral
 import pandas as pd
 
 from botwell.analysis.peer.ranking import as_table, checked, peer_scores
+from botwell.analysis.ratings.features import by_answer
 from botwell.analysis.ratings.pairs import telling_pairs
 from botwell.analysis.ratings.standard import users_standard
 from botwell.errors import InputError
@@ -43,5 +44,6 @@ def pairs_to_rate(reviews: pd.DataFrame, count: int) -> pd.DataFrame:
     if not isinstance(count, Integral) or count < 0:
         raise InputError(f"count must be a whole number of pairs, such as 40, and not {count!r}.")
     reviews = checked(reviews)
-    pairs = telling_pairs(peer_scores(reviews), reviews, count)
+    texts = by_answer(reviews, reviews.text) if "text" in reviews else None
+    pairs = telling_pairs(peer_scores(reviews), reviews, count, texts)
     return pd.DataFrame(pairs, columns=["question", "left", "right"])

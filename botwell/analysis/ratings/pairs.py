@@ -1,7 +1,7 @@
 """Which pairs of answers to put to the user."""
 
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,10 @@ import pandas as pd
 from botwell.analysis.peer.least_squares import Codes
 from botwell.analysis.peer.ranking import Ranking
 from botwell.analysis.peer.uncertainty import chances_of_best
-from botwell.analysis.ratings.features import Features, by_answer, features_of
+from botwell.analysis.ratings.features import Features, features_of
 from botwell.analysis.ratings.taste import NOISE, SHARED, fit_taste, units, worth
 
 _MOST_CANDIDATES = 20_000  # of more, a sample holds pairs that tell as much
-_TEXT_COLUMNS = ("text_hash", "hash", "text")
 
 
 class Pair(NamedTuple):
@@ -22,16 +21,19 @@ class Pair(NamedTuple):
     right: Hashable
 
 
-def telling_pairs(panel: Ranking, reviews: pd.DataFrame, count: int = 40) -> Sequence[Pair]:
+def telling_pairs(
+    panel: Ranking, reviews: pd.DataFrame, count: int = 40, texts: Mapping[Any, object] | None = None
+) -> Sequence[Pair]:
     """The most telling first, so that a user may stop early. Which answer is on the left is random, but fixed.
 
     Each is the pair that most lowers the variance of the contestants' worth, weighted by their chances of being
     best. How much a choice lowers it does not depend on what is chosen, so the whole list is made in advance.
+    `texts` has, by question and author, whatever is equal for answers that read the same.
     """
     if not (features := features_of(panel, reviews)):
         return []
     chance = np.random.default_rng(0)
-    first, second = _candidates(features, reviews, chance)
+    first, second = _candidates(features, texts or {}, chance)
     taste = fit_taste(features)
     chances, covariance = chances_of_best(worth(features, taste)[1]), np.cov(taste.draws)
     aims = np.sqrt(chances)[:, None] * (features.of_contestants - chances @ features.of_contestants)
@@ -57,11 +59,9 @@ def telling_pairs(panel: Ranking, reviews: pd.DataFrame, count: int = 40) -> Seq
 
 
 def _candidates(
-    features: Features, reviews: pd.DataFrame, chance: np.random.Generator
+    features: Features, texts: Mapping[Any, object], chance: np.random.Generator
 ) -> tuple[Codes, Codes]:
     """Each two answers that can be compared, unless they read the same."""
-    column = next((name for name in _TEXT_COLUMNS if name in reviews), None)
-    texts = by_answer(reviews, reviews[column]) if column else {}
     text, _ = pd.factorize(pd.Series([texts.get(name) for name in features.rows], dtype=object))
     answers = pd.DataFrame({"block": features.block, "row": range(len(text))})
     first, second = answers.merge(answers, on="block")[["row_x", "row_y"]].to_numpy().T

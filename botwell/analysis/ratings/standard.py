@@ -24,7 +24,9 @@ _FEWEST_REVERSALS, _MOST_REVERSED = 3, 0.3  # of the loops; random clicks revers
 _HEARD, _CONVINCING, _OVERWHELMING = -1.0, 1.0, 7.0
 _DIFFERENT = 0.5  # the least chance of it
 _SURE_OF_LENGTH, _SURE_OF_CONTESTANT = 0.95, 0.99  # there are many contestants, and any may stand out by luck
+_HABIT = 0.9  # of all preferences
 
+Length = Literal["shorter", "longer"]
 Status = Literal["too_few", "contradictory", "agrees", "differs"]
 Contradiction = Literal["reversals", "one_side", "random"]
 
@@ -39,7 +41,7 @@ _CONTRADICTIONS: dict[Contradiction, str] = {
 class Leanings:
     """How the user differs from the panel, as far as the fit is sure of it."""
 
-    length: Literal["shorter", "longer"] | None = None
+    length: Length | None = None
     likes: tuple[str, ...] = ()  # more than their grades and their length explain, the most first
     dislikes: tuple[str, ...] = ()
 
@@ -89,7 +91,8 @@ def users_standard(panel: Ranking, reviews: pd.DataFrame, opinions: Sequence[Opi
     ranking = users_ranking(panel, features, taste)
     if taste.chance_different < _DIFFERENT or taste.log_odds_over_random < _CONVINCING:
         return replace(unheard, status="agrees", ranking=ranking)
-    return replace(unheard, status="differs", ranking=ranking, leanings=_leanings(panel, features, taste))
+    leanings = Leanings(_length(features, preferred, taste), *_favourites(panel, features, taste))
+    return replace(unheard, status="differs", ranking=ranking, leanings=leanings)
 
 
 def _distinct(opinions: Sequence[Opinion]) -> list[Opinion]:
@@ -112,12 +115,22 @@ def _contradiction(opinions: Sequence[Opinion], preferred: Codes, taste: Taste) 
     # In a table made by hand, the better answer may always stand on the left.
     if is_one_sided and taste.log_odds_over_random < _OVERWHELMING:
         return "one_side"
-    return "random" if taste.log_odds_over_random < _HEARD else None
+    # Where most answers are equally right, the few choices that take a side cannot show a pattern, nor its lack.
+    is_mostly_ties = 2 * sum(each.verdict == "tie" for each in opinions) > len(opinions)
+    return "random" if taste.log_odds_over_random < _HEARD and not is_mostly_ties else None
 
 
-def _leanings(panel: Ranking, features: Features, taste: Taste) -> Leanings:
-    longer = (taste.draws[LENGTH] > 0).mean()
-    length: Literal["shorter", "longer"] = "longer" if longer > 0.5 else "shorter"
+def _length(features: Features, preferred: Codes, taste: Taste) -> Length | None:
+    """Where each contestant keeps to its own length, the fit cannot tell the two apart, but a habit shows."""
+    sign = np.sign(taste.mean[LENGTH])
+    chosen = agreement(preferred, sign * features.of_answers[:, LENGTH])
+    is_habit = chosen.agreed >= max(FEWEST, _HABIT * len(preferred))
+    if is_habit or (sign * taste.draws[LENGTH] > 0).mean() >= _SURE_OF_LENGTH:
+        return "longer" if sign > 0 else "shorter"
+    return None
+
+
+def _favourites(panel: Ranking, features: Features, taste: Taste) -> tuple[tuple[str, ...], tuple[str, ...]]:
     # To turn the panel's order round is to favour contestants, while to heed it less is not.
     reversal = np.minimum(taste.draws[QUALITY] + taste.draws[AUTHORS_QUALITY], 0)
     favour = features.of_contestants[:, AUTHOR] @ taste.draws[AUTHOR]
@@ -127,5 +140,4 @@ def _leanings(panel: Ranking, features: Features, taste: Taste) -> Leanings:
         is_sure = (draws > 0).mean(axis=1) >= _SURE_OF_CONTESTANT
         return tuple(panel.main_group[i].model for i in np.argsort(-draws.mean(axis=1)) if is_sure[i])
 
-    is_sure_of_length = max(longer, 1 - longer) >= _SURE_OF_LENGTH
-    return Leanings(length if is_sure_of_length else None, favoured(favour), favoured(-favour))
+    return favoured(favour), favoured(-favour)
