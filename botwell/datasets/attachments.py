@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from botwell.datasets.rows import as_text, spelt_out
-from botwell.datasets.text import MEGABYTE
+from botwell.datasets.text import MEGABYTE, read_past
 from botwell.errors import InputError
 from botwell.loose_json import dig
 from botwell.record import Attachment
@@ -73,7 +73,10 @@ def is_local(source: str, folder: Path) -> bool:
 def by_name(source: str, _place: str = "", _anywhere: bool = False) -> Attachment:
     """Unread, which is enough to tell what an answer was for."""
     if _DATA.match(source):
-        return Attachment("", "", f"data-{hashlib.sha256(source.encode()).hexdigest()[:8]}")
+        suffix = (
+            ".pdf" if source.rpartition(",")[2].startswith("JVBER") else ""
+        )  # vendors ask for a file's name
+        return Attachment("", "", f"data-{hashlib.sha256(source.encode()).hexdigest()[:8]}{suffix}")
     return Attachment("", "", _path(source, Path()).name)
 
 
@@ -173,7 +176,7 @@ def _size(source: Path | bytes | None) -> int:
 def _content(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            return file.read(min(path.stat().st_size, MAX_BYTES) + 1)
+            return read_past(file, MAX_BYTES)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}.") from None
 

@@ -5,6 +5,7 @@ import io
 import json
 import re
 import zlib
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -29,19 +30,25 @@ def read_bytes(path: Path, limit: int) -> bytes:
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file in it.")
         with path.open("rb") as file:
-            data = file.read(limit + 1)
+            data = read_past(file, limit)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the name and the working folder.") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     if data.startswith(_GZIP) and len(data) <= limit:
         try:
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
+            data = read_past(gzip.GzipFile(fileobj=io.BytesIO(data)), limit)
         except (OSError, EOFError, zlib.error):
             raise InputError(f"{path} is a damaged gzip file, or one cut short. Copy it again.") from None
     if len(data) > limit:
         raise InputError(f"{path} is larger than the limit of {limit / MEGABYTE:g} MB. Use a smaller file.")
     return data
+
+
+def read_past(file: io.BufferedIOBase, limit: int) -> bytes:
+    """All of it, or just over `limit` bytes. In pieces, since one read would reserve room for the limit."""
+    pieces = iter(lambda: file.read(MEGABYTE), b"")
+    return b"".join(islice(pieces, limit // MEGABYTE + 1))
 
 
 def decode(data: bytes, path: Path) -> tuple[str, tuple[str, ...]]:
