@@ -107,7 +107,6 @@ class _Reply:
     message: Message
     row_id: str
     asked: tuple[Message, ...]
-    is_last: bool = True  # in its row
     likely_id: str = ""  # by its row's position, which decides only between equal turns
 
 
@@ -116,9 +115,8 @@ class _Index:
 
     def __init__(self, questions: Iterable[Question]) -> None:
         self.by_id = {question.id: question for question in questions}
-        self.conversations = {each.id.rpartition("#")[0] for each in self.by_id.values() if each.cluster} - {
-            ""
-        }
+        turns = (each.id for each in self.by_id.values() if each.cluster and "#" in each.id)
+        self.conversations = {turn.rpartition("#")[0] for turn in turns}
         self._digest = cache(_digest)  # turns share their messages
         self._by_text: dict[tuple[bytes, ...], list[str]] = defaultdict(list)
         self._by_last: dict[tuple[bytes, ...], list[str]] = defaultdict(list)
@@ -196,7 +194,8 @@ def read_answers(
                     "Remove one, or tell them apart in an 'author' column."
                 )
             cost, latency = usage if len(replies) == 1 else (None, None)  # a conversation's are no turn's
-            contexts = _contexts(entry[rows.first(_CONTEXTS)], index.by_id[question]) if reply.is_last else ()
+            retrieved = rows.first(_CONTEXTS) if reply is replies[-1] else None
+            contexts = _contexts(entry[retrieved], index.by_id[question])
             answers.append(
                 SuppliedAnswer(author, question, answer.content, cost, latency, answer.tool_calls, contexts)
             )
@@ -236,7 +235,11 @@ def read_answers(
 
 
 def questions_in(
-    path: Path, *, check: str | None = None, all_turns: bool = False, attach: Sequence[str] = ()
+    path: Path,
+    *,
+    check: str | None = None,
+    all_turns: bool = False,
+    attach: Sequence[str] = (),
 ) -> PromptFile:
     """The questions of an answers file that has its prompts, each once."""
     file = _read(path, attach, all_turns=all_turns)
@@ -288,32 +291,20 @@ def _replies(file: _File, ids: str | None, index: _Index) -> Iterator[tuple[Entr
     retrieved, trial = file.rows.first(_CONTEXTS), trial_column(file.rows)
     for number, entry in enumerate(file.rows.entries, 1):
         task = read(entry)
-        if (
-            retrieved and task.messages and not index.with_text(task.messages)
-        ):  # they were no part of the prompt
+        if retrieved and task.messages and not index.with_text(task.messages):  # they are the answer's own
             task = read(replace(entry, values=entry.values | {retrieved: None}))
         row_id = with_trial(entry.text(ids), entry, trial)
         if row_id not in index.by_id and row_id not in index.conversations:
             row_id = entry.text(ids)
         if by_turn and (turns := task.logged_turns):
-            last = turns[-1][0]
-            yield (
-                entry,
-                [
-                    _Reply(
-                        reply,
-                        row_id and turn_id(row_id, n),
-                        task.messages[:at],
-                        n == last,
-                        turn_id(str(number), n),
-                    )
-                    for n, at, reply in turns
-                ],
-            )
+            replies = [
+                _Reply(reply, row_id and turn_id(row_id, n), task.messages[:at], turn_id(str(number), n))
+                for n, at, reply in turns
+            ]
         else:
             answer = _answer(entry, file.output) if file.output else task.reply or _NO_REPLY
-            calls = tuple(replace(call, name=task.toolbox.name(call.name)) for call in answer.tool_calls)
-            yield entry, [_Reply(replace(answer, tool_calls=calls), row_id, task.messages)]
+            replies = [_Reply(answer, row_id, task.messages)]
+        yield entry, replies
 
 
 def _contexts(cell: Any, question: Question) -> tuple[str, ...]:

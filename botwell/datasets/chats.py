@@ -1,13 +1,14 @@
 """Lists of messages as each vendor and library logs them, with their tool calls and attachments."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 
 from botwell.datasets.attachments import Attach, by_name, sources_in
 from botwell.datasets.rows import as_text, spelt_out, typed
+from botwell.datasets.tools import sendable
 from botwell.errors import InputError
 from botwell.loose_json import dig
 from botwell.record import Message, ToolCall
@@ -85,7 +86,7 @@ def content_text(content: Any, place: str) -> str:
     return parts.text
 
 
-def paired(messages: list[Message], place: str, rename: Callable[[str], str]) -> list[Message]:
+def paired(messages: list[Message], place: str) -> list[Message]:
     """As vendors demand: each call has an id of its own and, unless the chat ends there, a result right after it."""
     taken: set[str] = set()
     invented = (f"call{number:05}" for number in count(1))
@@ -99,9 +100,8 @@ def paired(messages: list[Message], place: str, rename: Callable[[str], str]) ->
                     "Put the assistant's call before it, or remove it."
                 )
             # A result names its call by id or by the tool's name, or else they come in order.
-            fitting = (
-                at for at, (call, _) in enumerate(waiting) if message.tool_call_id in (call.id, call.name)
-            )
+            named = message.tool_call_id
+            fitting = (at for at, (c, _) in enumerate(waiting) if c.id == named or c.name == sendable(named))
             found.append(replace(message, tool_call_id=waiting.pop(next(fitting, 0))[1]))
             continue
         calls: list[ToolCall] = []
@@ -118,7 +118,7 @@ def paired(messages: list[Message], place: str, rename: Callable[[str], str]) ->
                 own = next(invented)
             taken.add(own)
             waiting.append((call, own))
-            calls.append(replace(call, name=rename(call.name), id=own))
+            calls.append(replace(call, id=own))
         found.append(replace(message, tool_calls=tuple(calls)) if calls else message)
     if found and found[-1].role == "tool":
         found += [Message("tool", NO_RESULT, tool_call_id=own) for _, own in waiting]
@@ -191,10 +191,8 @@ def _as_openais(call: Any) -> Any:
     tool = _first(call, ("function", "custom")) or call
     arguments = _first(tool, ("arguments", "input", "args")) or {}
     written = arguments if isinstance(arguments, str) else json.dumps(typed(arguments), ensure_ascii=False)
-    return typed(call) | {
-        "id": as_text(call.get("id")),
-        "function": {"name": dig(tool, "name"), "arguments": written},
-    }
+    function = {"name": sendable(as_text(dig(tool, "name"))) or None, "arguments": written}
+    return typed(call) | {"id": as_text(call.get("id")), "function": function}
 
 
 def _sources(part: Any) -> Iterator[str]:

@@ -125,7 +125,12 @@ def find_columns(
         choices = {}
     replies = _REPLIES if "prompt" in whole else _REPLIES + _VAGUE_REPLIES
     keys = (*REFERENCES, *(() if "author" in rows.filled else replies))
-    reference = rows.first(["reference"]) or rows.first(keys, but=(*task, *attachments))
+    empty_keys = (
+        name for name in REFERENCES if any(row[name] in ([], {}) for row in rows.entries)
+    )  # "no call"
+    reference = (
+        rows.first(["reference"]) or rows.first(keys, but=(*task, *attachments)) or next(empty_keys, None)
+    )
     columns = Columns(
         task,
         bool(whole),

@@ -1,5 +1,6 @@
 """What a row asks: a chat, joined parts or a filled template, with its tools, attachments and later turns."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -25,6 +26,7 @@ from botwell.record import Attachment, Message
 
 MAX_CHARACTERS = 500_000  # of one prompt, with its system message and reference
 
+_LIST_OF_TEXTS = re.compile(r"""\s*\[\s*["'“”„‘’«]""")
 _ASKS = ("user", "tool")  # the roles whose messages a model replies to
 
 
@@ -59,7 +61,7 @@ class TaskReader:
     def __call__(self, entry: Entry) -> Task:
         columns, place = self._columns, entry.place
         toolbox = self._read_tools(entry[columns.tools], place)
-        sessions = _sessions(entry[columns.simulated_user])
+        sessions = _sessions(entry[columns.simulated_user], place)
         attached = {name: tuple(self._attached(entry, name)) for name in columns.attachments}
         attachments = tuple(each for found in attached.values() for each in found)
         # Where a template names such a column, it gets the files' names.
@@ -69,10 +71,10 @@ class TaskReader:
         messages = self._messages(Entry(place, entry.values | values), toolbox, bool(attachments or sessions))
         reply = messages.pop() if len(messages) > 1 and messages[-1].role == "assistant" else None
         messages = [message for message in messages if message.text or message.role != "assistant"]
-        is_open = not messages or (len(messages) == 1 and messages[0].role == "system")
-        if is_open and not sessions and not messages:
+        if not messages and not sessions:
             raise _empty(place)
-        if not (is_open and sessions) and messages[-1].role not in _ASKS:
+        user_opens = sessions and all(message.role == "system" for message in messages)
+        if not user_opens and messages[-1].role not in _ASKS:
             raise InputError(
                 f"{place}: the messages must end with one from the user, or with a tool's result, "
                 "for the models to answer."
@@ -109,7 +111,7 @@ class TaskReader:
             logged = read_messages(
                 turns_in(entry[chat]) or [], entry.place, self._attach, keeps_calls=keeps_calls
             )
-            messages = paired(logged, entry.place, toolbox.name)
+            messages = paired(logged, entry.place)
         if not columns.whole:  # where one part is a conversation, the others join the user's last message
             last = max((at for at, message in enumerate(messages) if message.role == "user"), default=0)
             texts = (messages[last].content if name == chat else _part_text(entry, name) for name in names)
@@ -130,8 +132,13 @@ def _empty(place: str) -> InputError:
     return InputError(f"{place}: the prompt is empty. Fill it in, or remove the entry.")
 
 
-def _sessions(cell: Any) -> tuple[str, ...]:
+def _sessions(cell: Any, place: str) -> tuple[str, ...]:
     value = spelt_out(cell)
+    if isinstance(value, str) and _LIST_OF_TEXTS.match(value):
+        raise InputError(
+            f"{place}: the simulated user starts like a list of sessions, but is no valid one. "
+            'Write it as ["first", "second"], with straight quotes.'
+        )
     entries = value if isinstance(value, list) else [value]
     return tuple(as_text(each).strip() for each in entries if is_filled(each))
 

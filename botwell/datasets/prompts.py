@@ -1,6 +1,7 @@
 """The user's own prompts as questions, with an account of how they were read."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -113,7 +114,10 @@ def read_prompts(
     all_turns: bool = False,
     attach: Sequence[str] = (),
 ) -> PromptFile:
-    """`template` is the template's text. `check` is for the rows that have none of their own."""
+    """`template` is the template's text. `check` is for the rows that have none of their own.
+
+    `attach` names columns of images and PDFs.
+    """
     needed = [*PROMPT_NAMES, SIMULATED_USER]
     if template is not None:
         needed = [*placeholders(template)] or [*map(field_name, attach), *ATTACHMENT_NAMES, SIMULATED_USER]
@@ -143,9 +147,8 @@ def prompts_from_rows(
 ) -> PromptFile:
     """From texts, dicts of columns or lists of messages. They may have come from a table."""
     items = {f"The list, item {n}": item for n, item in enumerate(rows, 1)}
-    return prompts_in(
-        rows_of_items("The list", items, CellText), Reading(Path(), template, check, all_turns, attach)
-    )
+    reading = Reading(Path(), template, check, all_turns, attach)
+    return prompts_in(rows_of_items("The list", items, CellText), reading)
 
 
 def prompts_in(rows: Rows, reading: Reading) -> PromptFile:
@@ -156,7 +159,8 @@ def prompts_in(rows: Rows, reading: Reading) -> PromptFile:
     unsent = unsent_parts(rows, columns, [Question("", task.messages).text for task in tasks])
     sentences = [
         *_what_is_read(rows, columns, questions, list(maker.origins)),
-        *_about_turns(rows, columns, tasks, questions, reading.all_turns),
+        *_about_attachments(rows, columns, tasks),
+        *_about_turns(rows, columns, tasks, reading.all_turns, maker.unanswered),
         *_about_tools(rows, columns, tasks),
         *_what_is_not(rows, columns, maker.unused_assertions, unsent),
     ]
@@ -178,18 +182,18 @@ class _QuestionMaker:
         self._first = counted_from(rows, self.columns.choices, self.columns.reference)
         self._categories: dict[str, str] = {}  # in any letter case, as each is first spelt
         self._characters = 0
-        self._counted: set[int] = set()  # the messages, some of which rows share
         self._names: set[str] = set()
         self.questions: dict[str, Question] = {}
         self.tasks: list[Task] = []
         self.origins: dict[str, None] = {}  # of the references
         self.unused_assertions: list[str] = []
+        self.unanswered = 0  # logs whose last message is not asked
 
     def add(self, entry: Entry, number: int) -> None:
         columns, task = self.columns, self._read_task(entry)
         asserted = read_assertions(entry, columns.assertions)
         notes = "\n".join(filter(None, [entry.text(GRADING_NOTES), *asserted.notes]))
-        own_check = task.toolbox.in_key(entry.text("check")) if isinstance(entry["check"], str) else ""
+        own_check = entry.text("check") if isinstance(entry["check"], str) else ""
         reference = self._reference(entry, task, asserted, self._read_check.kind(own_check))
         self._count(task, [reference.text, notes], entry.place)
         self.tasks.append(task)
@@ -214,7 +218,7 @@ class _QuestionMaker:
             raise InputError(f"{entry.place} has more than the limit of {MAX_MESSAGES:,} messages. Split it.")
         ends_with_turn = bool(turns and task.reply)
         for turn, at, reply in turns[:-1] if ends_with_turn else turns:
-            earlier = self._logged(reply, self._read_check.kind(), "the logged replies")
+            earlier = self._logged(reply, task, self._read_check.kind())
             question = replace(whole, id=turn_id(name, turn), messages=task.messages[:at])
             self._keep(question, earlier, self._read_check(entry.place, "", earlier.answers), entry.place)
         has_key = reference.text or notes or is_filled(entry["check"]) or asserted.checks
@@ -224,6 +228,8 @@ class _QuestionMaker:
             )
             check = _check(entry, own_check, asserted.checks, reference.answers, self._read_check)
             self._keep(last, reference, check, entry.place)
+        else:
+            self.unanswered += 1
 
     def _reference(self, entry: Entry, task: Task, asserted: Assertions, kind: str) -> Reference:
         rows, columns = self._rows, self.columns
@@ -236,21 +242,20 @@ class _QuestionMaker:
             return Reference(text := "\n".join(asserted.references), (text,))
         if task.reply is None or task.simulated_user:
             return Reference()
-        return self._logged(
-            task.reply, kind, "the logged replies" if self._reading.all_turns else "the assistant's last turn"
-        )
+        return self._logged(task.reply, task, kind)
 
-    def _logged(self, reply: Message, kind: str, origin: str) -> Reference:
+    def _logged(self, reply: Message, task: Task, kind: str) -> Reference:
         if self._reading.with_answers or not reply.text:
             return Reference()
-        self.origins[origin] = None
-        return references.logged(reply, kind)
+        all_turns = self._reading.all_turns
+        self.origins["the logged replies" if all_turns else "the assistant's last turn"] = None
+        # A chat of plain text that is asked once is an example for training, whose last turn is its key.
+        is_logged = all_turns or bool(task.toolbox.tools or reply.tool_calls)
+        return replace(references.from_message(reply, kind), is_logged=is_logged)
 
     def _count(self, task: Task, keys: list[str], place: str) -> None:
         require_small(task, keys, place)
-        new = [message for message in task.messages if id(message) not in self._counted]
-        self._counted.update(id(message) for message in new if message.role == "system")
-        self._characters += sum(map(len, keys)) + sum(len(message.text) for message in new)
+        self._characters += sum(map(len, keys)) + sum(len(message.text) for message in task.messages)
         _require_room(self._characters, self._rows)
 
     def _claim(self, name: str, place: str) -> None:
@@ -333,30 +338,25 @@ def _what_is_read(
         yield f"Notes for graders on {counted(notes, 'prompt')}."
 
 
-def _about_turns(
-    rows: Rows, columns: Columns, tasks: list[Task], questions: tuple[Question, ...], all_turns: bool
-) -> Iterator[str]:
-    if files := {
-        each.digest: each for task in tasks for message in task.messages for each in message.attachments
-    }:
-        images = sum(each.is_image for each in files.values())
-        numbers = {"image": images, "PDF": len(files) - images}
+def _about_attachments(rows: Rows, columns: Columns, tasks: list[Task]) -> Iterator[str]:
+    messages = (message for task in tasks for message in task.messages)
+    kinds = {each.digest: "image" if each.is_image else "PDF" for m in messages for each in m.attachments}
+    if numbers := Counter(kinds.values()):
         origin = f", from {rows.named(columns.attachments)}" if columns.attachments else ""
-        yield f"{listed(counted(number, kind) for kind, number in numbers.items() if number)}{origin}."
+        yield f"{listed(counted(number, kind) for kind, number in numbers.items())}{origin}."
+
+
+def _about_turns(
+    rows: Rows, columns: Columns, tasks: list[Task], all_turns: bool, unanswered: int
+) -> Iterator[str]:
     if simulated := sum(bool(task.simulated_user) for task in tasks):
         yield f"A simulated user in {counted(simulated, 'conversation')}."
     logged = sum(len(task.logged_turns) for task in tasks)
     if all_turns and logged:
-        conversations = sum(bool(task.logged_turns) for task in tasks)
-        yield f"Each of {counted(logged, 'assistant turn')} in {counted(conversations, 'conversation')} is a question."
-        if (
-            unasked := logged
-            + len(tasks)
-            - conversations
-            + sum(bool(task.logged_turns) and not task.reply for task in tasks)
-            - len(questions)
-        ):
-            yield f"The last message of {unasked:,} has no reply and no reference, and is not asked."
+        conversations = counted(sum(bool(task.logged_turns) for task in tasks), "conversation")
+        yield f"{counted(logged, 'assistant turn')} in {conversations}, each of them a question."
+        if unanswered:
+            yield f"Not asked: the last message of {counted(unanswered, 'conversation')}, which got no reply."
     elif logged > sum(task.reply is not None for task in tasks):
         yield f"Each conversation is one question: --turns all would test {counted(logged, 'turn')}."
     if scripted := sum(bool(task.later_turns) for task in tasks):
@@ -371,9 +371,6 @@ def _about_tools(rows: Rows, columns: Columns, tasks: list[Task]) -> Iterator[st
     boxes = [task.toolbox for task in tasks]
     if names := {tool.name for box in boxes for tool in box.tools}:
         yield f"{counted(len(names), 'tool')}, from {rows.named(filter(None, [columns.tools]))}."
-    if renamed := {old: new for box in boxes for old, new in box.renamed.items()}:
-        old, new = next(iter(renamed.items()))
-        yield f"{counted(len(renamed), 'name')} that vendors refuse changed, as {excerpt(old)} to {new!r}."
     if left_out := dict.fromkeys(kind for box in boxes for kind in box.left_out):
         yield f"Tools of one vendor's own are not sent: {listed(map(excerpt, left_out))}."
     calling = (task for task in tasks if any(reply.tool_calls for _, _, reply in task.logged_turns))

@@ -28,14 +28,9 @@ class Reference:
 def from_message(message: Message, check: str) -> Reference:
     """`check` is the kind that applies, here and below."""
     if check == "tool-call":
-        return Reference(
-            message.text, (json.dumps(list(map(_as_key, message.tool_calls)), ensure_ascii=False),)
-        )
+        key = json.dumps([_as_key(call) for call in message.tool_calls], ensure_ascii=False)
+        return Reference(message.text, (key,))
     return _any_of([message.text])
-
-
-def logged(reply: Message, check: str) -> Reference:
-    return replace(from_message(reply, check), is_logged=bool(reply.text))
 
 
 def from_column(entry: Entry, columns: Columns, task: Task, first: int | None, check: str) -> Reference:
@@ -54,8 +49,7 @@ def from_column(entry: Entry, columns: Columns, task: Task, first: int | None, c
     if script and isinstance(inner, list):
         return _by_turn(inner[: 1 + len(task.later_turns)], 1 + len(task.later_turns))
     if message := _message_in(inner, entry.place):
-        calls = tuple(replace(call, name=task.toolbox.name(call.name)) for call in message.tool_calls)
-        return from_message(replace(message, tool_calls=calls), check)
+        return from_message(message, check)
     answers = [value]
     if check in _JSON_CHECKS:
         answers = [_as_json(value, inner)]
@@ -63,7 +57,7 @@ def from_column(entry: Entry, columns: Columns, task: Task, first: int | None, c
         answers = inner["text"]
     elif is_words(inner) and not column.startswith(("expected", "output")):
         answers = inner
-    return _any_of([task.toolbox.in_key(as_text(answer)) for answer in answers])
+    return _any_of([as_text(answer) for answer in answers])
 
 
 def _any_of(texts: list[str]) -> Reference:

@@ -5,6 +5,7 @@ A value is None, text, or a list or dict of values.
 
 import ast
 import json
+import math
 import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -196,8 +197,9 @@ def typed(value: Any) -> Any:
     if isinstance(value, list):
         return [typed(inner) for inner in value]
     if isinstance(value, Bare):
-        with suppress(ValueError):
-            return json.loads(value.lower())
+        with suppress(ValueError, OverflowError):
+            if math.isfinite(number := json.loads(value.lower())):
+                return number
     return str(value) if isinstance(value, str) else value
 
 

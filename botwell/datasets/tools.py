@@ -1,9 +1,8 @@
 """A row's tools, from any vendor's or data set's form, as every vendor takes them."""
 
-import hashlib
 import json
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any
 
 from botwell.datasets.rows import as_text, is_filled, spelt_out, typed
@@ -12,7 +11,7 @@ from botwell.loose_json import dig
 from botwell.record import Tool
 from botwell.wording import excerpt
 
-MAX_NAME = 64  # letters, digits, _ and -
+MAX_NAME = 64
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 # Data sets such as BFCL use the names of Python and Java. `any` is no type at all.
@@ -33,19 +32,7 @@ _NAMED_SCHEMAS = ("properties", "$defs", "definitions")
 @dataclass(frozen=True)
 class Toolbox:
     tools: tuple[Tool, ...] = ()
-    renamed: dict[str, str] = field(default_factory=dict)  # from the file's names, where vendors refuse them
     left_out: tuple[str, ...] = ()  # the types of those that only one vendor runs, such as its web search
-
-    def name(self, given: str) -> str:
-        return self.renamed.get(given) or _sendable(given)
-
-    def in_key(self, text: str) -> str:
-        """With the new names, where a call is written as `{"name": "f"}`, `{"f": ...}` or `f(...)`."""
-        for old, new in self.renamed.items():
-            name = re.escape(old)
-            call = rf"""(["']name["']\s*:\s*["']){name}(?=["'])|(?<![\w.]){name}(?=\(|["']\s*:)"""
-            text = re.sub(call, rf"\g<1>{new}", text)
-        return text
 
 
 class ToolReader:
@@ -62,32 +49,18 @@ class ToolReader:
 
     def _toolbox(self, definitions: list[Any], place: str) -> Toolbox:
         by_name: dict[str, Tool] = {}
-        for definition in definitions:
-            if not _is_vendors(definition):
-                tool = _tool(definition, place)
-                if by_name.setdefault(tool.name, tool) != tool:
-                    raise InputError(f"{place} has two tools called {excerpt(tool.name)}. Rename one.")
-        renamed: dict[str, str] = {}
-        for name in by_name:
-            if (new := _sendable(name)) != name:
-                renamed[name] = _marked(new, name) if new in (*by_name, *renamed.values()) else new
-        tools = (replace(tool, name=renamed.get(name, name)) for name, tool in by_name.items())
+        for tool in (_tool(each, place) for each in definitions if not _is_vendors(each)):
+            if tool not in self._checked:
+                _require_schema(tool, place)
+            if by_name.setdefault(tool.name, self._checked.setdefault(tool, tool)) != tool:
+                raise InputError(f"{place} has two tools that are sent as {tool.name!r}. Rename one.")
         left_out = tuple(as_text(each["type"]) for each in definitions if _is_vendors(each))
-        return Toolbox(tuple(self._sound(tool, place) for tool in tools), renamed, left_out)
+        return Toolbox(tuple(by_name.values()), left_out)
 
-    def _sound(self, tool: Tool, place: str) -> Tool:
-        from botwell.grading.schemas import require_schema  # slow to import
 
-        if tool not in self._checked:
-            try:
-                if tool.parameters.get("type", "object") != "object":
-                    raise InputError('its "type" must be "object". Correct it.')
-                require_schema(json.dumps(tool.parameters or {"type": "object"}))
-            except (InputError, ValueError) as error:
-                problem = str(error).removeprefix("the file is no JSON schema: ")
-                raise InputError(f"{place}: the tool {tool.name!r} has a broken schema: {problem}") from None
-            self._checked[tool] = tool
-        return self._checked[tool]
+def sendable(name: str) -> str:
+    """A name that vendors take: `math.gcd` becomes `math_gcd`."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name.strip())[:MAX_NAME]
 
 
 def holds_tools(cell: Any) -> bool:
@@ -125,7 +98,7 @@ def _tool(definition: Any, place: str) -> Tool:
     schema = _with_json_types(schema)
     if schema and "type" not in schema:
         schema = {"type": "object", **schema}
-    return Tool(name.strip(), as_text(function.get("description")), schema)
+    return Tool(sendable(name), as_text(function.get("description")), schema)
 
 
 def _with_json_types(schema: Any) -> Any:
@@ -147,11 +120,13 @@ def _with_json_types(schema: Any) -> Any:
     return found
 
 
-def _sendable(name: str) -> str:
-    plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
-    return plain if len(plain) <= MAX_NAME else _marked(plain, name)
+def _require_schema(tool: Tool, place: str) -> None:
+    from botwell.grading.schemas import require_schema  # slow to import
 
-
-def _marked(plain: str, name: str) -> str:
-    mark = f"_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
-    return plain[: MAX_NAME - len(mark)] + mark
+    try:
+        if tool.parameters.get("type", "object") != "object":
+            raise InputError('its "type" must be "object". Correct it.')
+        require_schema(json.dumps(tool.parameters or {"type": "object"}))
+    except (InputError, ValueError) as error:
+        problem = str(error).removeprefix("the file is no JSON schema: ")
+        raise InputError(f"{place}: the tool {tool.name!r} has a broken schema: {problem}") from None
