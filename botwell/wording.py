@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from typing import TypeVar
 
+_Key = TypeVar("_Key")
+_Item = TypeVar("_Item")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -27,11 +30,11 @@ def listed(names: Iterable[str], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
-def grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    """From (remark, name) pairs, the names that share each remark, so that it is made once."""
-    groups: dict[str, list[str]] = {}
-    for remark, name in pairs:
-        groups.setdefault(remark, []).append(name)
+def grouped(pairs: Iterable[tuple[_Key, _Item]]) -> dict[_Key, list[_Item]]:
+    """Such as the names that share each remark, so that it is made once."""
+    groups: dict[_Key, list[_Item]] = {}
+    for key, item in pairs:
+        groups.setdefault(key, []).append(item)
     return groups
 
 

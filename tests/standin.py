@@ -31,6 +31,11 @@ POINTS = {
 }
 
 
+def text_of(message):
+    content = message["content"] or ""
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+
+
 @dataclass
 class Asked:
     """One chat request, as the server saw it."""
@@ -50,11 +55,19 @@ class Asked:
 
     @property
     def prompt(self):
-        return "\n".join(message["content"] for message in self.body["messages"])
+        return "\n".join(map(text_of, self.body["messages"]))
+
+    @property
+    def parts(self):
+        """The images and files."""
+        contents = (message["content"] for message in self.body["messages"])
+        return [
+            part for each in contents if isinstance(each, list) for part in each if part["type"] != "text"
+        ]
 
     @property
     def kind(self):
-        last = self.body["messages"][-1]["content"]
+        last = text_of(self.body["messages"][-1])
         if "Grade: X" in last:
             return "reask" if len(self.body["messages"]) > 1 else "review"
         marks = {"identity": "Which language model", "write": "test prompts for it", "explain": "Strength: <"}
@@ -62,6 +75,9 @@ class Asked:
             "facts": "Invent the sheet of facts",
             "document": "Invent one long text",
             "notes": "## Your notes",
+            "opening": "Write the first message of today's chat",
+            "user": "Write the person's next message",
+            "notebook": "Write the notebook alone",
         }
         return "verify" if last.endswith("ready") else next((k for k in marks if marks[k] in last), "essay")
 
@@ -91,6 +107,19 @@ def entry(model_id, prompt="0.000001", completion="0.000002", **more):
         "pricing": {"prompt": prompt, "completion": completion},
         "top_provider": {"max_completion_tokens": None},
     } | more
+
+
+def usual_calls(asked):
+    """Where there are tools, a user's message gets a call of the first, with any arguments that it requires."""
+    if asked.kind != "essay" or not asked.body.get("tools") or asked.body["messages"][-1]["role"] != "user":
+        return []
+    tool = asked.body["tools"][0]["function"]
+    samples = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
+    fields = tool["parameters"].get("properties", {})
+    given = {
+        name: samples.get(fields[name].get("type"), "x") for name in tool["parameters"].get("required", [])
+    }
+    return [(tool["name"], json.dumps(given))]
 
 
 class StandIn(ThreadingHTTPServer):
@@ -128,13 +157,24 @@ class StandIn(ThreadingHTTPServer):
     def calls(self, kind=None, name=None):
         return [a for a in self.asked if kind in (None, a.kind) and name in (None, a.name)]
 
-    def answer(self, asked, text=None, *, finish="stop", delay=0.0, **usage):
-        """A successful reply, billed at the listed price."""
-        text = self.text(asked) if text is None else text
+    def answer(self, asked, text=None, *, finish="stop", delay=0.0, calls=None, **usage):
+        """A successful reply, billed at the listed price. `calls` are names of tools, each with its arguments."""
+        if text is None and calls is None:
+            text, calls = self.text(asked), usual_calls(asked)
         price = next((m["pricing"] for m in self.catalog if m["id"] == asked.model), entry("a/b")["pricing"])
-        tokens = {"prompt_tokens": len(asked.prompt) // 4, "completion_tokens": len(text) // 4} | usage
+        read = (len(asked.prompt) + len(str(asked.body.get("tools", "")))) // 4 + 300 * len(asked.parts)
+        tokens = {"prompt_tokens": read, "completion_tokens": len(text or "") // 4} | usage
         cost = sum(tokens[f"{part}_tokens"] * max(0, float(price[part])) for part in ("prompt", "completion"))
         choice = {"message": {"role": "assistant", "content": text}, "finish_reason": finish}
+        if calls:
+            choice["message"]["tool_calls"] = [
+                {
+                    "id": f"c{len(asked.body['messages'])}-{n}",
+                    "type": "function",
+                    "function": {"name": name, "arguments": given},
+                }
+                for n, (name, given) in enumerate(calls)
+            ]
         return Reply(
             {"model": asked.model, "choices": [choice], "usage": {"cost": cost} | tokens}, delay=delay
         )
@@ -149,7 +189,8 @@ class StandIn(ThreadingHTTPServer):
             return f"# An answer\n\nIts quality is {quality:.3f} by design. {body}\n\nThat concludes it."
         if asked.kind in ("review", "reask"):
             stated = re.search(r"quality is ([\d.]+) by", asked.prompt)
-            is_whole = stated and asked.prompt.count("# An answer") == 1 and "That concludes" in asked.prompt
+            is_single = asked.prompt.count("# An answer") == 1 or "Assistant:\n> " in asked.prompt
+            is_whole = stated and is_single and "That concludes" in asked.prompt
             leniency = random.Random(asked.model).uniform(-0.3, 0.3)
             points = float(stated[1]) + leniency + chance.gauss(0, 0.12) if is_whole else 0.5
             letter = min(POINTS, key=lambda letter: abs(POINTS[letter] - points))
@@ -158,7 +199,11 @@ class StandIn(ThreadingHTTPServer):
             return json.dumps(
                 [f"What of order {chance.randbytes(12).hex()}?" for _ in range(4)] + ["Is this one repeated?"]
             )
-        if asked.kind in ("facts", "document", "notes"):
+        if asked.kind in ("opening", "user"):
+            return (
+                "[END]" if asked.prompt.count("User:\n> ") >= 2 else f"Wish {chance.randrange(1000)}, please."
+            )
+        if asked.kind in ("facts", "document", "notes", "notebook"):
             return f"These {asked.kind} are by {asked.name}: number {chance.randrange(1000)} holds."
         if asked.kind == "explain":
             return "Strength: It orders its points well. [1] [2]\nWeakness: This cites nothing real. [99]"

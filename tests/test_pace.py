@@ -7,7 +7,7 @@ import pytest
 
 from botwell.record import IN_PROCESS
 from botwell.scheduler import pacing
-from botwell.scheduler.pacing import FreeGate, Gate
+from botwell.scheduler.pacing import FreeLimiter, Limiter
 from tests.driver import FOUR, THREE
 from tests.simulated_run import Simulation, panel, setup_of
 from tests.standin import NAMES, entry, error
@@ -75,25 +75,25 @@ def test_concurrency_falls_for_the_account_on_the_temporary_402(botwell, server)
 
 
 def test_a_gate_backs_off_once_for_a_burst_and_recovers():
-    gate = Gate(16, 64)
+    limiter = Limiter(16, 64)
     for _ in range(16):
-        gate.enter(now=0)
+        limiter.enter(now=0)
     for _ in range(3):
-        gate.leave(now=1, succeeded=False)
-        gate.push_back(sent_at=0, now=1, pause=5)
-    assert gate.limit == 8
+        limiter.leave(now=1, succeeded=False)
+        limiter.push_back(sent_at=0, now=1, pause=5)
+    assert limiter.limit == 8
     for _ in range(13):
-        gate.leave(now=2, succeeded=True)
-    assert gate.limit > 14 and gate.opens_at() == 6
+        limiter.leave(now=2, succeeded=True)
+    assert limiter.limit > 14 and limiter.opens_at() == 6
 
 
 def test_free_models_share_twenty_calls_a_minute():
-    gate = FreeGate()
+    limiter = FreeLimiter()
     for second in range(20):
-        assert gate.opens_at() <= second
-        gate.enter(second)
-        gate.leave(second, succeeded=True)
-    assert gate.opens_at() >= 60
+        assert limiter.opens_at() <= second
+        limiter.enter(second)
+        limiter.leave(second, succeeded=True)
+    assert limiter.opens_at() >= 60
 
 
 def test_a_run_of_free_models_is_paced(botwell, server, monkeypatch):

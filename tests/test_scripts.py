@@ -23,8 +23,6 @@ PARTNER = replace(panel(4)[3], price=Price(5e-6, 10e-6))
 class Dialogue(Answer):
     """The contestant speaks three times, and a partner twice in between."""
 
-    usual_steps = most_steps = 5
-
     def script(self, run, job):
         said = run.questions[job.question].messages
         for model in (job.model, PARTNER.name, job.model, PARTNER.name, job.model):

@@ -9,18 +9,20 @@ from typing import Any, Literal
 import pandas as pd
 from numpy.typing import NDArray
 
+from botwell.grading.letters import points
 from botwell.grading.thinking import strip_thinking
-from botwell.record import Call, Contestant, Domain, Failure, Key, Message, Question, Run, Setup, answer_hash
+from botwell.grading.transcripts import Session, are_alike, sessions, transcript
+from botwell.record import Call, Contestant, Domain, Failure, Key, Question, Run, Setup, answer_hash
 from botwell.record.ledger import Ledger
 
 NO_ANSWER = "there is no answer to grade"
 NOT_ASKED = "not asked before the run stopped"
 _UNREAD = "the reply is saved, but botwell could not read it; `resume` reads it again at no cost"
-BY_RULE = "(by rule)"  # stands in a table of reviews as the grader of a forfeited answer
+BY_RULE = "(by rule)"  # stands in a table of reviews as the grader of an answer that needs none
 
 # Why an answer is an F with no review. Each is its author's own doing.
-Forfeit = Literal["refused", "overthought", "failed check", "empty"]
-_FORFEITS: dict[str, Forfeit] = {"refused": "refused", "overthought": "overthought"}
+Forfeit = Literal["refused", "overthought", "failed check", "empty", "crashed", "bad tool call"]
+_FORFEITS: dict[str, Forfeit] = {"refused": "refused", "overthought": "overthought", "crashed": "crashed"}
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,10 @@ class Answer:
     author: str
     replies: tuple[Call, ...]  # one for each step; none where no text arrived
     why_missing: str | None = None  # why there is nothing to grade, unless it is a forfeit
-    text: str = ""  # without the model's thinking
+    text: str = ""  # without the model's thinking. Of a live conversation, its whole transcript
     forfeit: Forfeit | None = None
     failure: Failure | None = None  # behind a forfeit that left no text
+    passed_alone: bool = False  # it passed its check in a run without reviews, which makes it an A
 
     @property
     def own_replies(self) -> tuple[Call, ...]:
@@ -44,8 +47,24 @@ class Answer:
         return self.own_replies[-1] if self.own_replies else None
 
     @property
-    def transcript(self) -> tuple[Message, ...]:
-        return tuple(reply.message for reply in self.replies)
+    def sessions(self) -> tuple[Session, ...]:
+        """What followed the question's own messages, where it is a live conversation."""
+        return sessions(self.replies) if self.replies and self.replies[0].turn else ()
+
+    @property
+    def contexts(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(context for reply in self.replies for context in reply.contexts))
+
+    @property
+    def turn_latencies(self) -> list[float]:
+        """Of a live conversation: how long the user waited for each reply, the tools' own time apart."""
+        turns: list[list[float | None]] = [[]]
+        for reply in self.own_replies:
+            if reply.turn and reply.turn.role == "assistant":
+                turns[-1].append(reply.latency)
+                if not reply.tool_calls:
+                    turns.append([])
+        return [seconds for seconds in map(_sum, turns) if seconds is not None]
 
     @property
     def cost(self) -> float | None:
@@ -90,18 +109,28 @@ class Work:
     answers: tuple[Answer, ...]
     reviews: tuple[Review, ...]  # a forfeited answer has none
     audits: tuple[Review, ...]
-    barred: dict[
-        str, str
-    ]  # models that the account may not use, and why. No result is partial for lack of them
+    # Models that the account may not use, and why. No result is partial for lack of them.
+    barred: dict[str, str]
+    # By question and today's contestant: the answers that equal an earlier run's, and so were not reviewed.
+    unchanged: tuple[tuple[str, str], ...] = ()
 
     @property
     def forfeits(self) -> tuple[Answer, ...]:
         return tuple(answer for answer in self.answers if answer.forfeit)
 
+    @property
+    def by_rule(self) -> list[Review]:
+        """An F for each forfeit, and an A for each pass that no grader was to see."""
+        grades = [(answer, "F") for answer in self.forfeits]
+        grades += [(answer, "A") for answer in self.answers if answer.passed_alone]
+        return [
+            Review(a.question, a.author, BY_RULE, letter=grade, points=points(grade)) for a, grade in grades
+        ]
+
     @cached_property
     def first_askings(self) -> dict[str, str]:
         """For each question, the first that is a copy of it, which may be itself."""
-        return self._first_with_same(lambda asked: asked.messages or asked.repeats or asked.id)
+        return self._first_with_same(lambda asked: asked.content or asked.repeats or asked.id)
 
     @cached_property
     def clusters(self) -> dict[str, str]:
@@ -113,17 +142,14 @@ class Work:
         return {q.id: first.setdefault(key(q), q.id) for domain in self.domains for q in domain.questions}
 
     def frame(self) -> pd.DataFrame:
-        """One row for each of `reviews`, with NaN points where it is missing; then an F for each of `forfeits`."""
+        """One row for each of `reviews`, with NaN points where it is missing; then one for each of `by_rule`."""
         lengths = {(a.question, a.author): len(a.text) for a in self.answers if a.call}
         places = {
             asked.id: (domain.id, asked.category, asked.id)
             for domain in self.domains
             for asked in domain.questions
         }
-        reviews = [
-            *self.reviews,
-            *(Review(a.question, a.author, BY_RULE, None, None, "F", 0.0) for a in self.forfeits),
-        ]
+        reviews = [*self.reviews, *self.by_rule]
         columns = ["domain", "category", "question", "author", "grader", "grade", "points", "length"]
         rows = [
             (*places[r.question], r.author, r.grader, r.letter, r.points, lengths.get((r.question, r.author)))
@@ -152,8 +178,8 @@ def how_cut(call: Call | None) -> str | None:
 
 def earlier_selves(run: Run) -> list[tuple[str, Contestant]]:
     """Each contestant that has its answers from an earlier run beside it, with the contestant that holds those."""
-    earlier = (each for each in run.setup.contestants if each.written_by)
-    return [(each.parent, each) for each in earlier if each.parent and each.parent in run.setup.authors]
+    today = run.setup.earlier_selves
+    return [(today[each.name], each) for each in run.setup.contestants if each.name in today]
 
 
 def ranked_domains(run: Run) -> tuple[Domain, ...]:
@@ -194,6 +220,9 @@ def collect(run: Run, domains: Iterable[Domain]) -> Work:
                 present = [] if answer.forfeit else [name for name in graders if name not in reader.absent]
                 reviews += [reader.review("review", grader, answer, domain) for grader in present]
     answer_at = {(answer.question, answer.author): answer for answer in answers}
+    unchanged = _unchanged(run.setup, answer_at)
+    tied = {(question, name) for question, pair in unchanged for name in pair}
+    reviews = [review for review in reviews if review.call or (review.question, review.author) not in tied]
     audits = [
         reader.review("audit", key.model, answer_at[key.question, key.author], domains[0], key.damage)
         for key in dict.fromkeys(call.key.job for call in run.calls if call.key.kind == "audit")
@@ -210,7 +239,18 @@ def collect(run: Run, domains: Iterable[Domain]) -> Work:
         tuple(reviews),
         tuple(audits),
         reader.barred,
+        tuple((question, today) for question, (_, today) in unchanged),
     )
+
+
+def _unchanged(setup: Setup, answer_at: dict[tuple[str, str], Answer]) -> list[tuple[str, tuple[str, str]]]:
+    """Each question and pair of an earlier contestant and today's that tie on it without a review."""
+    found = []
+    for (question, author), earlier in answer_at.items():
+        today = answer_at.get((question, setup.earlier_selves.get(author, "")))
+        if setup.settings.skips_unchanged and today and are_alike(earlier.replies, today.replies):
+            found.append((question, (author, today.author)))
+    return found
 
 
 class _Reader:
@@ -218,6 +258,7 @@ class _Reader:
         self._ledger = Ledger(run.calls)
         self._contestants = {contestant.name: contestant for contestant in run.setup.contestants}
         self._stopped = run.setup.stop
+        self._has_reviews = run.setup.settings.reviews
         failed = [call for call in run.calls if call.error and call.error.final]
         took_part = self._ledger.answered | {call.key.model for call in failed if _forfeit(call)}
         self._last_failure = {call.model: call.error for call in failed if not _forfeit(call)}
@@ -236,12 +277,14 @@ class _Reader:
         replies = self._ledger.replies(first)
         # A step that was tried, or the first, leaves the answer unfinished if it has no reply.
         following = replace(first, step=len(replies))
-        if (attempts := self._ledger.attempts(following)) or not replies:
+        if (attempts := self._ledger.attempts(following)) or not replies or replies[-1].continues:
             if forfeit := attempts and _forfeit(attempts[-1]):
                 return Answer(question.id, author, (), forfeit=forfeit, failure=attempts[-1].error)
             return Answer(question.id, author, (), self._why_missing(following, domain) if expected else None)
         last, asked = replies[-1], f"{self._contestants[author].system or ''}\n{question.text}"
         answer = Answer(question.id, author, replies, text=strip_thinking(last.message.text, asked))
+        if last.turn:
+            answer = replace(answer, text=transcript(sessions(replies, asked)))
         if last.unread:
             return replace(answer, why_missing=_UNREAD)
         is_reviewed = (question.id, author, answer_hash(last.message.text)) in self._reviewed
@@ -249,12 +292,14 @@ class _Reader:
             failure = self._ledger.failure(last.key)
             retry = f"the try with a higher limit failed: {failure}" if failure else "not yet tried again"
             return replace(answer, why_missing=f"cut off by the token limit, and {retry}")
+        if last.tool_fault:
+            return replace(answer, forfeit="bad tool call")
         if last.passed is False:
             return replace(answer, forfeit="failed check" if answer.text.strip() else "empty")
-        return answer
+        return replace(answer, passed_alone=bool(last.passed) and not self._has_reviews)
 
     def review(self, kind: str, grader: str, answer: Answer, domain: Domain, damage: str = "") -> Review:
-        digest = answer_hash(answer.call.message.text if answer.call else None)
+        digest = answer_hash(answer.replies[-1].message.text if answer.replies else None)
         key = Key(kind, grader, answer.question, answer.author, digest, damage)
         first, graded = self._ledger.reply(key), self._ledger.graded(key)
         second = None if graded is first else self._ledger.reply(replace(key, step=1))
@@ -297,6 +342,8 @@ def answers_due(work: Work, setup: Setup) -> set[tuple[str, str]]:
         due -= {(a.question, a.author) for a in work.answers if a.why_missing == NOT_ASKED}
         due -= {(r.question, r.author) for r in work.reviews if r.why_missing == NOT_ASKED}
         due |= {(review.question, review.author) for review in work.reviews if review.letter}
+    earlier = {today: name for name, today in setup.earlier_selves.items()}
+    due -= {(question, name) for question, today in work.unchanged for name in (today, earlier[today])}
     first = work.first_askings
     due = {(first[question], author) for question, author in due}
     if setup.origin != "run":  # other people's tables have no row for a failure
@@ -307,6 +354,6 @@ def answers_due(work: Work, setup: Setup) -> set[tuple[str, str]]:
         return due
     # A score on any copy of a question makes good the others.
     scored = [(r.question, r.author) for r in work.reviews if r.points is not None and not r.own]
-    scored += [(answer.question, answer.author) for answer in work.forfeits]
+    scored += [(review.question, review.author) for review in work.by_rule]
     copies = {(first[question], author): (question, author) for question, author in scored}
     return {copies.get(answer, answer) for answer in due}

@@ -15,7 +15,7 @@ _SCORING = [*_PLACE, "quotient", "weights", "baseline", "margin", "output", "no_
 _RESUME = [
     *(*_PLACE, "questions", "budget", "dry_run", "yes", "max_tokens", "no_cache", "concurrency", "timeout"),
     *("max_retries", "models_file", "base_url", "api_key_env", "baseline", "margin", "explain", "no_explain"),
-    *("output", "no_charts"),
+    *("output", "no_charts", "app", "tools"),
 ]
 # Flags that are commands of their own, with the module and function behind each.
 FLAG_COMMANDS = {
@@ -66,6 +66,8 @@ def build_parser() -> ArgumentParser:
 def _flag(help: str, value: str = "", type: Any = str) -> dict[str, Any]:
     if not value:
         return {"help": help, "action": "store_true"}
+    if value.startswith("[") and value.endswith("]"):
+        return {"help": help, "metavar": value.strip("[]"), "nargs": "?", "const": True}
     many = {"nargs": "+", "action": "extend"} if value.endswith("...") else {}
     return {"help": help, "metavar": value.removesuffix("..."), "type": type, **many}
 

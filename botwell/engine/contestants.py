@@ -7,25 +7,27 @@ from pathlib import Path
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.engine.panel import Panel
 from botwell.errors import InputError, did_you_mean
+from botwell.models.efforts import EFFORT_FIELDS, effort_params
+from botwell.providers.dialects import parses_pdfs
 from botwell.providers.servers import traits_of
-from botwell.record import Contestant, Model, Setup
+from botwell.record import ABILITIES, IN_PROCESS, OPENROUTER, Contestant, Model, Setup
 from botwell.wording import listed
 
 _ROUTING_PARAMS = ("provider",)  # they choose where a model runs, such as who may see the data
 
 
-def read_system_prompts(paths: Sequence[Path]) -> dict[str, str | None]:
-    """By each file's stem. An empty file stands for no system prompt."""
-    if missing := [path for path in paths if not path.exists()]:
+def read_system_prompts(sources: Sequence[Path | tuple[str, str]]) -> dict[str, str | None]:
+    """By each one's name, or its file's stem. An empty one stands for no system prompt."""
+    if missing := [source for source in sources if isinstance(source, Path) and not source.exists()]:
         raise InputError(
             f"--system takes files that each hold a system prompt, and {missing[0]} does not exist."
         )
-    prompts = {path.stem: read_text(path, MEGABYTE).strip() or None for path in paths}
-    if len({stem.casefold() for stem in prompts}) < len(paths):
+    named = [(each.stem, read_text(each, MEGABYTE)) if isinstance(each, Path) else each for each in sources]
+    if len({name.casefold() for name, _ in named}) < len(named):
         raise InputError(
             "Two --system files have the same name, which would name two contestants. Rename one."
         )
-    return prompts
+    return {name: text.strip() or None for name, text in named}
 
 
 def with_models(
@@ -35,7 +37,7 @@ def with_models(
     judges: Sequence[Model],
     systems: dict[str, str | None],
 ) -> Setup:
-    """The setup with more contestants and graders. Models that are retired go to `left_out`."""
+    """The setup with more contestants and graders. Models that are retired, or cannot do the work, go to `left_out`."""
     known = {model.name: model for model in setup.models}
     # An entry with a system prompt is one use of a model, and not a grader of its own.
     entries = sorted(
@@ -53,6 +55,13 @@ def with_models(
             new.append(replace(entry, params=_params(entry, routing=True)))
             known[entry.name], model_of[entry.name] = new[-1], entry.name
     known |= {model.name: model for model in panel.described(new, capped=setup.settings.budget is not None)}
+    for entry in (entry for entry in entries if entry.name in model_of):
+        if why := _inability(known[model_of[entry.name]], entry, setup, answers=entry in entrants):
+            panel.leave_out(entry, why)
+            del model_of[entry.name]
+    known = {
+        name: model for name, model in known.items() if model in setup.models or name in model_of.values()
+    }
     contestants = {contestant.name: contestant for contestant in setup.contestants}
     for entry in (entry for entry in entrants if entry.name in model_of):
         plain = Contestant(
@@ -65,8 +74,9 @@ def with_models(
             replace(plain, name=f"{entry.name}+{stem}", system=text, parent=entry.name, label=stem)
             for stem, text in systems.items()
         ]
-        for contestant in variants or [plain]:
-            contestants.setdefault(contestant.name, contestant)
+        for variant in variants or [plain]:
+            for contestant in _at_efforts(variant, known[model_of[entry.name]], setup.settings.efforts):
+                contestants.setdefault(contestant.name, contestant)
     able = [entry for entry in judges if entry.name in model_of and traits_of(entry).can_grade]
     graders = [*setup.graders, *(model_of[entry.name] for entry in able)]
     return replace(
@@ -76,6 +86,37 @@ def with_models(
         graders=tuple(dict.fromkeys(graders)),
         left_out={name: why for name, why in setup.left_out.items() if name not in known} | panel.left_out,
     )
+
+
+def _inability(model: Model, entry: Model, setup: Setup, *, answers: bool) -> str:
+    """What it is known not to take. A grader reads about tools, and needs none itself."""
+    lacking = set(setup.needs).difference(setup.needs if model.takes is None else model.takes)
+    if not answers:
+        lacking.discard("tools")
+    if parses_pdfs(entry.params | entry.grading_params):
+        lacking.discard("pdf")
+    if not lacking:
+        return ""
+    things = " or ".join(ABILITIES[each] for each in sorted(lacking))
+    if model.server == IN_PROCESS:
+        return (
+            f"--local sends no {things}. Serve the model, as with `transformers serve`, and give --base-url."
+        )
+    return f"it takes no {things}, which this work needs."
+
+
+def _at_efforts(contestant: Contestant, model: Model, efforts: Sequence[str]) -> list[Contestant]:
+    """Once for each effort that the model has, or as it is where it has none of them."""
+    if model.reasons is None and model.server != OPENROUTER:  # no catalogue knows it, so its server decides
+        fields = {effort: {"reasoning_effort": effort} for effort in efforts}
+    else:
+        fields = {effort: effort_params(model, effort) for effort in efforts if effort in model.efforts}
+    others = {name: value for name, value in contestant.params.items() if name not in EFFORT_FIELDS}
+    parent = contestant.parent or contestant.name
+    return [
+        replace(contestant, name=f"{contestant.name}+{effort}", params=others | params, parent=parent)
+        for effort, params in fields.items()
+    ] or [contestant]
 
 
 def find_contestant(setup: Setup, typed: str) -> str:

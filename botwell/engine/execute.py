@@ -19,6 +19,8 @@ from botwell.store.cache import Cache
 from botwell.store.folders import RunFolder
 from botwell.store.journal import Recorder
 
+_APP_TRIALS = 3
+
 
 def execute(
     folder: RunFolder,
@@ -30,7 +32,7 @@ def execute(
     """The run as it then stands, and why it stopped if that was early. The caller holds the folder's lock."""
     run = read_run(folder)
     watcher.spent = sum(call.cost or 0.0 for call in run.calls if not (call.cached or call.supplied))
-    providers = providers or connect(run.setup.models)
+    providers = connect(run.setup.models) if providers is None else providers
     with (
         closing(folder.journal()) as journal,
         closing(Cache(watcher.warn, enabled=run.setup.settings.use_cache)) as cache,
@@ -61,6 +63,8 @@ def _run_rounds(
     following, durations = setup, list[float]()
     while True:
         started = now()
+        if stop := _try_apps(following, scheduler, recorder):
+            return following, stop
         scheduler.run(following)
         setup = replace(following, models=scheduler.models)
         durations.append(now() - started)
@@ -84,6 +88,23 @@ def _run_rounds(
         following = replace(following, jobs=tuple(job for job in following.jobs if job not in unfinished))
         stop = scheduler.stop if scheduler.stop and scheduler.stop.cause == "interrupt" else None
     return following, stop
+
+
+def _try_apps(setup: Setup, scheduler: Scheduler, recorder: Recorder) -> Stop | None:
+    """Has each app give one answer before any other is paid for. Returns why to stop, if its first few all fail."""
+    for app in setup.apps:
+        answers = [job for job in setup.jobs_of("essay") if job.model == app][:_APP_TRIALS]
+        for job in answers:
+            if app in recorder.ledger.answered or scheduler.stop:
+                break
+            needed = (*(each for each in setup.jobs_of("opening") if each.question == job.question), job)
+            scheduler.run(replace(setup, jobs=needed, settings=replace(setup.settings, verify=False)))
+        failed = [(call, call.error) for call in recorder.calls if call.model == app and call.error]
+        if failed and app not in recorder.ledger.answered and not scheduler.stop:
+            for call, error in failed:  # they are no Fs: a resume asks again, once the app is mended
+                recorder.amend(replace(call, error=replace(error, final=False)))
+            return Stop("app", f"{app} all failed: {failed[-1][1]}")
+    return None
 
 
 def _save(folder: RunFolder, setup: Setup) -> Stop | None:

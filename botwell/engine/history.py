@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from botwell.engine.option_values import AnswersSource
+from botwell.engine.option_values import AnswersSource, AppSource
 from botwell.engine.spec import OPTIONS, RunSpec
 from botwell.record import Setup
 
@@ -15,7 +15,7 @@ _ABOUT_ONE_COMMAND = ("config", "into", "output", "no_charts")  # a config file'
 def with_command(setup: Setup, spec: RunSpec, added_models: Sequence[str] = ()) -> Setup:
     """The setup, once a command has made or changed it."""
     commands = (*setup.commands, spec.command)
-    has_files = setup.origin == "run" and not isinstance(spec.prompts, tuple)
+    has_files = setup.origin == "run" and not _has_values(spec)
     if not has_files or (setup.commands and not setup.options):
         return replace(setup, commands=commands)
     unset = RunSpec()
@@ -24,9 +24,9 @@ def with_command(setup: Setup, spec: RunSpec, added_models: Sequence[str] = ()) 
         name: _words(name, v) for name, v in given.items() if v != getattr(unset, name)
     }
     if added_models:
-        panel = [contestant.parent or contestant.name for contestant in setup.contestants if contestant.model]
+        panel = [c.parent or c.name for c in setup.contestants if c.model and c.model not in setup.apps]
         named = [*options["models"], *added_models] if "models" in options else panel
-        options["models"] = tuple(dict.fromkeys(named))
+        options["models"] = tuple(dict.fromkeys(panel if options.pop("discover", None) else named))
     if isinstance(spec.questions, int):  # a resume takes no question back
         options["questions"] = (
             str(max(spec.questions, *(len(domain.questions) for domain in setup.domains))),
@@ -35,6 +35,13 @@ def with_command(setup: Setup, spec: RunSpec, added_models: Sequence[str] = ()) 
         options.pop("weights", None)
     options.pop("no_explain" if setup.settings.explain else "explain", None)
     return replace(setup, commands=commands, options=options)
+
+
+def _has_values(spec: RunSpec) -> bool:
+    """Whether Python gave what a command could only name a file for."""
+    sources = [*spec.system, *(app.path for app in spec.app), *(source.path for source in spec.answers)]
+    is_value = isinstance(spec.prompts, tuple) or spec.model_entries
+    return bool(is_value) or not all(isinstance(source, Path) for source in sources)
 
 
 def _words(name: str, value: Any) -> tuple[str, ...]:
@@ -49,6 +56,9 @@ def _words(name: str, value: Any) -> tuple[str, ...]:
 def _word(value: Any) -> str:
     if isinstance(value, AnswersSource):
         return f"{value.name}={_word(value.path)}" if value.name else _word(value.path)
+    if isinstance(value, AppSource):
+        place = f"{_word(value.path)}:{value.function}"
+        return place if value.name == value.function else f"{value.name}={place}"
     if isinstance(value, Path):
         return value.as_posix()
     return f"{value:.15g}" if isinstance(value, float) else str(value)

@@ -10,15 +10,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from botwell.analysis.quotients.schemes import SCHEMES, parse_weights
+from botwell.analysis.quotients.schemes import parse_weights
+from botwell.models.efforts import EFFORTS as EFFORTS
 
 Reader = Callable[[Any], Any]
+_USUAL_CANDIDATES = 12
 
 
 @dataclass(frozen=True)
 class AnswersSource:
     name: str | None
     path: Path
+
+
+@dataclass(frozen=True)
+class AppSource:
+    name: str
+    function: Callable[..., Any] | str  # or its name in the file
+    path: Path | None = None
 
 
 def _require(fits: object, wanted: str, value: Any) -> None:
@@ -63,9 +72,42 @@ def seed(value: Any) -> int:
     return int(value)
 
 
-def scheme(value: Any) -> str:
-    _require(text(value).lower() in SCHEMES, f"one of {', '.join(SCHEMES)}", value)
-    return text(value).lower()
+def one_of(*words: str) -> Reader:
+    def read(value: Any) -> str:
+        _require(text(value).lower() in words, f"one of {', '.join(words)}" if words[1:] else words[0], value)
+        return text(value).lower()
+
+    return read
+
+
+def candidates(value: Any) -> int | None:
+    if isinstance(value, bool):
+        return _USUAL_CANDIDATES if value else None
+    return int(number(int, 2, 50)(value))
+
+
+def model(value: Any) -> str | dict[str, Any]:
+    return value if isinstance(value, dict) else text(value)
+
+
+def system(value: Any) -> Path | tuple[str, str]:
+    if isinstance(value, tuple) and len(value) == 2:
+        _require(isinstance(value[1], str | None), "a system prompt's text", value[1])
+        return text(value[0]), value[1] or ""
+    return path(value)
+
+
+def app(value: Any) -> AppSource:
+    name, source = value if isinstance(value, tuple) and len(value) == 2 else (None, value)
+    if callable(source):
+        return AppSource(text(name or getattr(source, "__name__", "app")), source)
+    place, _, function = text(source).rpartition(":")
+    if name is None and "=" in place and not Path(place).exists():
+        name, _, place = place.partition("=")
+    _require(
+        place.strip() and function.strip().isidentifier(), "a file and a function, as in app.py:answer", value
+    )
+    return AppSource(text(name or function), function.strip(), path(place.strip()))
 
 
 def weights(value: Any) -> tuple[float, ...]:

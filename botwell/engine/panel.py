@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from botwell.engine.spec import RunSpec
+from botwell.engine.user_code import UserCode
 from botwell.errors import BotwellError, InputError, did_you_mean
 from botwell.models.catalog import Catalog
 from botwell.models.models_file import read_models_file
@@ -34,7 +35,10 @@ def fetch_catalog() -> Catalog:
 
 class Panel:
     def __init__(self, spec: RunSpec, watcher: Watcher) -> None:
-        self.file = read_models_file(spec.models_file)
+        self.file = read_models_file(spec.models_file, spec.model_entries)
+        given = iter(self.file.panel)
+        self.asked_for = [each if isinstance(each, str) else next(given).name for each in spec.models]
+        self.code = UserCode(spec)
         self._watcher = watcher
         self.left_out: dict[str, str] = {}
         self._home = Model(
@@ -49,6 +53,11 @@ class Panel:
     @property
     def uses_openrouter(self) -> bool:
         return self._home.server == OPENROUTER
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the catalogue is today's."""
+        return bool(self.catalog.entries) and self._is_live
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -126,13 +135,14 @@ class Panel:
         """One that is retired goes to `left_out`."""
         if model.server != OPENROUTER or self.catalog.lookup(model.model_id) or not self._is_live:
             return True
+        successors = self.catalog.successors(model.model_id)
+        self.leave_out(model, f"{model.model_id} is not in OpenRouter's catalogue.{successors}")
+        return False
+
+    def leave_out(self, model: Model, why: str) -> None:
         if model.name not in self.left_out:
-            why = (
-                f"{model.model_id} is not in OpenRouter's catalogue.{self.catalog.successors(model.model_id)}"
-            )
             self.left_out[model.name] = why
             self._watcher.warn(f"{model.name} is left out: {why}")
-        return False
 
     def described(self, models: Sequence[Model], *, capped: bool, any_host: bool = False) -> list[Model]:
         """With what the catalogue says of them. Hosts' prices are fetched for a budget, or to find a maker's own."""
@@ -224,5 +234,5 @@ class Panel:
                 model, server=self._home.server, api_key_env=model.api_key_env or self._home.api_key_env
             )
         if model.server == IN_PROCESS:
-            return replace(model, price=Price(0, 0), reasons=False)
+            return replace(model, price=Price(0, 0), reasons=False, takes=())
         return replace(model, server=OPENROUTER) if model.server == openrouter_url() else model

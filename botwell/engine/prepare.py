@@ -7,6 +7,7 @@ from datetime import datetime
 
 from botwell import __version__
 from botwell.analysis.quotients.schemes import SCHEMES
+from botwell.engine.candidates import discovered, with_user_model
 from botwell.engine.contestants import find_contestant, read_system_prompts, with_models
 from botwell.engine.history import with_command
 from botwell.engine.panel import Panel
@@ -29,6 +30,7 @@ _DEMO_QUESTIONS = 4
 _FREE_CALLS_A_DAY = 50
 _MOST_FREE_MODELS = 12
 _RETRY_ALLOWANCE = 1.15
+_STALE_SHARE = 0.25
 
 
 def prepare(spec: RunSpec, watcher: Watcher, panel: Panel | None = None) -> Run:
@@ -36,25 +38,53 @@ def prepare(spec: RunSpec, watcher: Watcher, panel: Panel | None = None) -> Run:
     settings = _settings(spec)
     if spec.is_demo:
         watcher.say(f"{TOO_SMALL}. The first run downloads 1.7 GB.")
-    domains = chosen_domains(spec, watcher)
-    supplied, calls = supplied_answers(spec.answers, domains, settings, watcher)
-    started = datetime.now().strftime(TIME_FORMAT)
-    blank = Setup(started, (), supplied, (), domains, (), settings, version=__version__)
     panel = panel or Panel(spec, watcher)
-    # The panel stays out where the user's own files already give the contestants.
-    files_suffice = len(supplied) > 1 and not all(contestant.written_by for contestant in supplied)
-    if not spec.dry_run:  # a missing key is the first thing to say
-        connect(panel.sure_to_be_used(spec.models or (spec.judges if files_suffice else ()), free=spec.free))
-    if spec.models or files_suffice:
-        setup = _with_entrants(Run(blank, calls), panel.named(spec.models), panel, spec)
+    domains = chosen_domains(spec, watcher, keep_rows=any(app.reads_rows for app in panel.code.apps))
+    supplied, calls = supplied_answers(spec, domains, settings, watcher)
+    started = datetime.now().strftime(TIME_FORMAT)
+    blank = panel.code.joined_to(Setup(started, (), supplied, (), domains, (), settings, version=__version__))
+    _check_questions(blank)
+    # The panel stays out where the user's own files and functions already give the contestants.
+    own = [contestant for contestant in blank.contestants if not contestant.written_by]
+    stands_alone = (spec.judges or spec.no_reviews) and blank.apps and spec.policy != "race"
+    own_suffice = bool(own) and (len(blank.contestants) > 1 or stands_alone) and not spec.discover
+    names = panel.asked_for
+    if not spec.dry_run and (names or not (own_suffice and spec.no_reviews)):  # a missing key is said first
+        connect(panel.sure_to_be_used(names or (spec.judges if own_suffice else ()), free=spec.free))
+    if names or own_suffice or spec.discover:
+        found = discovered(blank, spec.discover, panel, watcher) if spec.discover else []
+        entrants = list({model.name: model for model in [*panel.named(names), *found]}.values())
+        setup = _with_entrants(Run(blank, calls), entrants, panel, spec, watcher)
     elif spec.free:
         setup = _free_setup(Run(blank, calls), panel, spec, watcher)
     else:
-        setup = _with_entrants(Run(blank, calls), panel.default(), panel, spec)
+        setup = _with_entrants(Run(blank, calls), panel.default(), panel, spec, watcher)
+        if panel.uses_openrouter and len(panel.left_out) >= _STALE_SHARE * len(panel.entries):
+            watcher.warn(
+                "Much of the panel is left out. --discover takes today's candidates from the catalogue."
+            )
     _say_what_is_sent(setup, panel, watcher)
-    if not spec.judges:
+    if not (spec.judges or spec.no_reviews):
         _check_peers_suffice(setup, watcher)
     return Run(with_command(setup, spec), calls)
+
+
+def _check_questions(setup: Setup) -> None:
+    settings, questions = setup.settings, setup.questions
+    if not settings.reviews and (settings.writes_questions or not all(q.check for q in questions)):
+        unchecked = listed(q.id for q in questions if not q.check) or "prompts that models write"
+        raise InputError(
+            f"--no-reviews ranks by checks alone, and there is none for {unchecked}. Add --check KIND."
+        )
+    if settings.tools and any(question.tools for question in questions):
+        raise InputError(
+            "The prompts have tools of their own, and --tools gives others. Drop one or the other."
+        )
+    if stuck := [q.id for q in questions if q.tools and (q.later_turns or q.simulated_user)]:
+        raise InputError(
+            f"Nothing would run the tools of the live conversation {listed(stuck)}. "
+            "Write them as Python functions, and give that file to --tools in place of the column."
+        )
 
 
 def with_limits(settings: Settings, spec: RunSpec) -> Settings:
@@ -68,7 +98,9 @@ def with_limits(settings: Settings, spec: RunSpec) -> Settings:
         timeout=spec.timeout or settings.timeout,
         attempts=settings.attempts if spec.max_retries is None else max(1, spec.max_retries),
         margin=settings.margin if spec.margin is None else spec.margin,
-        explain=(settings.explain or spec.explain) and not spec.no_explain,
+        max_latency=spec.max_latency or settings.max_latency,
+        max_cost=settings.max_cost if spec.max_cost is None else spec.max_cost,
+        explain=(settings.explain or spec.explain) and not spec.no_explain and settings.reviews,
     )
 
 
@@ -82,7 +114,12 @@ def _settings(spec: RunSpec) -> Settings:
         self_grading=spec.self_grading or scheme.self_grading,
         ask_identity=scheme.asks_identity,
         audit=spec.audit,
-        notes=(defaults.notes or spec.notes) and not spec.no_notes,
+        notes=(defaults.notes or spec.notes) and not (spec.no_notes or spec.no_reviews),
+        reviews=not spec.no_reviews,
+        settles_disputes=defaults.settles_disputes and not spec.no_reviews,
+        efforts=tuple(dict.fromkeys(spec.effort)),
+        max_turns=spec.max_turns or defaults.max_turns,
+        quotient_asked=bool(spec.quotient or spec.weights),
         seed=spec.seed,
         quotient=scheme.name,
         max_tokens=_DEMO_TOKENS if spec.is_demo else None,
@@ -92,12 +129,14 @@ def _settings(spec: RunSpec) -> Settings:
         task=spec.task,
         writes_questions=spec.writes_questions,
         most_questions=spec.questions if isinstance(spec.questions, int) else usual_questions,
-        choose_graders=defaults.choose_graders and not spec.judges,
+        choose_graders=defaults.choose_graders and not (spec.judges or spec.no_reviews),
     )
     return with_limits(settings, spec)
 
 
-def _with_entrants(blank: Run, entrants: Sequence[Model], panel: Panel, spec: RunSpec) -> Setup:
+def _with_entrants(
+    blank: Run, entrants: Sequence[Model], panel: Panel, spec: RunSpec, watcher: Watcher
+) -> Setup:
     setup = _with_panel(blank.setup, entrants, panel, spec)
     if spec.baseline:
         try:
@@ -110,21 +149,33 @@ def _with_entrants(blank: Run, entrants: Sequence[Model], panel: Panel, spec: Ru
             setup = _with_panel(blank.setup, [*entrants, model], panel, spec)
             baseline = find_contestant(setup, model.name)
         setup = replace(setup, settings=replace(setup.settings, baseline=baseline))
-    if len(setup.contestants) < 2:
+    # One contestant can be graded by judges, so that a gate has a run to hold it to.
+    fewest = 1 if (spec.judges or spec.no_reviews) and spec.policy != "race" else 2
+    if len(setup.contestants) < fewest:
         have = f"only {listed(setup.authors)} is" if setup.authors else "none is"
         raise InputError(
             f"A Boswell Test needs at least two models, and {have} available. "
-            "Name more with --models, or compare system prompts with --system."
+            "Name more with --models, compare system prompts with --system, or name --judges to grade one."
         )
-    if not setup.graders:
+    if not setup.graders and setup.settings.reviews:
         raise InputError(
             f"{'None of the judges is available' if spec.judges else 'No model would grade'}. Name some with --judges."
         )
-    return POLICIES[spec.policy].first_round(Run(setup, blank.calls))
+    if plain := [
+        c.name for c in setup.contestants if spec.effort and c.name == c.model and c.name not in setup.apps
+    ]:
+        watcher.warn(f"{listed(plain)} cannot be set to any of those efforts, and will answer as usual.")
+    return POLICIES[spec.policy].first_round(Run(with_user_model(setup, spec, panel, watcher), blank.calls))
 
 
 def _with_panel(blank: Setup, entrants: Sequence[Model], panel: Panel, spec: RunSpec) -> Setup:
     judges = panel.named(spec.judges, entrants) if spec.judges else entrants
+    if spec.no_reviews:
+        judges = []
+    if taken := [model.name for model in (*entrants, *judges) if model.name in blank.apps]:
+        raise InputError(
+            f"An app and a model are both named {taken[0]!r}. Rename the app: --app NAME=FILE.py:FUNCTION."
+        )
     setup = with_models(
         replace(blank, contestants=()), panel, entrants, judges, read_system_prompts(spec.system)
     )
@@ -132,7 +183,7 @@ def _with_panel(blank: Setup, entrants: Sequence[Model], panel: Panel, spec: Run
     names = Counter(name.casefold() for name in setup.authors)
     if twice := [name for name in setup.authors if names[name.casefold()] > 1]:
         raise InputError(
-            f"Two contestants are named {twice[0]!r}. Name supplied answers with --answers NAME=FILE, or in their "
+            f"Two contestants are named {twice[0]!r}. Rename one with NAME=FILE, or in a file's "
             "'author' column. For an earlier run's answers, give its folder."
         )
     return setup
@@ -146,7 +197,7 @@ def _say_what_is_sent(setup: Setup, panel: Panel, watcher: Watcher) -> None:
         watcher.warn(
             f"--system takes the place of the `system` that the models file gives {listed(map(str, replaced))}."
         )
-    asked = (message for domain in setup.domains for q in domain.all_questions for message in q.messages)
+    asked = (message for q in setup.questions for message in q.messages)
     sources = {
         "the task": setup.settings.role,
         "the contestant's own system prompt": any(c.system and c.model for c in setup.contestants),
@@ -183,7 +234,7 @@ def _free_setup(blank: Run, panel: Panel, spec: RunSpec, watcher: Watcher) -> Se
         (3, "three") if POLICIES[spec.policy].follows_ranking and not spec.judges else (2, "two")
     )
     for size in range(len(candidates), fewest - 1, -1):
-        setup = _with_entrants(blank, candidates[:size], panel, spec)
+        setup = _with_entrants(blank, candidates[:size], panel, spec, watcher)
         free = {model.name for model in setup.models if model.model_id.endswith(":free")}
         calls = sum(job.model in free for stage in Plan(setup, Ledger()).stages() for job in stage)
         if not setup.assignments:  # the first round's questions have yet to be written
@@ -203,7 +254,9 @@ def _free_setup(blank: Run, panel: Panel, spec: RunSpec, watcher: Watcher) -> Se
 
 def on_the_same_server(setup: Setup, spec: RunSpec) -> RunSpec:
     """Unless the spec says otherwise, an added model is sought where all the others are."""
-    places = {(model.server, model.api_key_env) for model in setup.models if not model.vendor}
+    places = {
+        (model.server, model.api_key_env) for model in setup.models if not (model.vendor or model.is_code)
+    }
     if len(places) != 1 or spec.base_url:
         return spec
     server, key = places.pop()
@@ -213,6 +266,8 @@ def on_the_same_server(setup: Setup, spec: RunSpec) -> RunSpec:
 
 def extended(run: Run, spec: RunSpec, added: Sequence[str], panel: Panel, watcher: Watcher) -> Setup:
     """At today's prices, which the budget needs."""
+    if not spec.dry_run:
+        panel.code.check_serves(run.setup)
     setup = replace(run.setup, settings=with_limits(run.setup.settings, spec))
     if added:
         setup = _with_added(setup, panel.named(added, setup.models), panel)
@@ -233,7 +288,7 @@ def extended(run: Run, spec: RunSpec, added: Sequence[str], panel: Panel, watche
 
 def _with_added(setup: Setup, models: list[Model], panel: Panel) -> Setup:
     """An added model answers with each of the run's --system prompts, and grades if the others do."""
-    answering = [contestant for contestant in setup.contestants if contestant.model]
+    answering = [c for c in setup.contestants if c.model and c.model not in setup.apps]
     systems = {contestant.label: contestant.system for contestant in answering if contestant.label}
     # A stored model lacks the parameters of its answers, which a judge that now answers too must get.
     entries = {(entry.name, entry.model_id): entry for entry in panel.entries}

@@ -5,6 +5,7 @@ import shlex
 import textwrap
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.datasets.answers import questions_in
@@ -27,12 +28,14 @@ _RUBRIC_BYTES = 100_000
 _BE_BRIEF = "For this run, ignore any length given above: answer in one paragraph of under 80 words."
 
 
-def chosen_domains(spec: RunSpec, watcher: Watcher) -> tuple[Domain, ...]:
+def chosen_domains(spec: RunSpec, watcher: Watcher, *, keep_rows: bool = False) -> tuple[Domain, ...]:
     if spec.template and spec.prompts is None:
         raise InputError("--template is filled from the rows of --prompts. Name that file too.")
+    if (spec.turns or spec.attach) and spec.prompts is None and not spec.answers:
+        raise InputError("--turns and --attach say how to read --prompts. Name that file too.")
     ids = list(find_domains()) if spec.all_domains else spec.domain
     named = list({domain.id: domain for domain in map(load_domain, ids)}.values())
-    own = _own_domains(spec, watcher, are_needed=not named)
+    own = _own_domains(spec, watcher, keep_rows=keep_rows, are_needed=not named)
     if not named and not own:
         named = [load_domain(DEFAULT_DOMAIN)]
     wanted = [(_with_check(d, spec.check), spec.questions or 1) for d in named] + [
@@ -56,23 +59,30 @@ def chosen_domains(spec: RunSpec, watcher: Watcher) -> tuple[Domain, ...]:
     return tuple(policy.opening(_unasked(d, spec), n, watcher) for d, n in wanted)
 
 
-def _own_domains(spec: RunSpec, watcher: Watcher, *, are_needed: bool) -> list[Domain]:
+def _own_domains(spec: RunSpec, watcher: Watcher, *, keep_rows: bool, are_needed: bool) -> list[Domain]:
     """From the prompts. Where no questions are named at all: from supplied answers, or yet to be written."""
     template = read_text(spec.template, MEGABYTE).strip() if spec.template else None
+    reading: dict[str, Any] = {
+        "check": spec.check,
+        "all_turns": spec.turns == "all",
+        "attach": spec.attach,
+    } | ({"keep_rows": True} if keep_rows else {})
     if isinstance(spec.prompts, Path):
-        return [
-            _domain(spec.prompts, read_prompts(spec.prompts, template=template, check=spec.check), watcher)
-        ]
+        file = read_prompts(spec.prompts, template=template, **reading)
+        if spec.prompts.resolve() in {source.path.resolve() for source in spec.answers if source.path}:
+            file = replace(file, questions=tuple(map(_without_logged_reply, file.questions)))
+        return [_domain(spec.prompts, file, watcher)]
     if spec.prompts is not None:
-        file = prompts_from_rows(spec.prompts, template=template, check=spec.check)
-        return [_domain(Path("prompts"), file, watcher)]
+        return [
+            _domain(Path("prompts"), prompts_from_rows(spec.prompts, template=template, **reading), watcher)
+        ]
     if not are_needed:
         return []
     if spec.answers:
         path = min((source.path for source in spec.answers), key=Path.is_dir)
         if path.is_dir():
             return [_with_check(domain, spec.check) for domain in _asked_in(path)]
-        return [_domain(path, questions_in(path, check=spec.check), watcher)]
+        return [_domain(path, questions_in(path, **reading), watcher)]
     if spec.writes_questions:
         if _FILE_NAME.fullmatch(task := spec.task or ""):  # models would write prompts about its name
             raise InputError(
@@ -83,7 +93,7 @@ def _own_domains(spec: RunSpec, watcher: Watcher, *, are_needed: bool) -> list[D
                 "--check needs your own --prompts: those that models write have no right answers."
             )
         name = textwrap.shorten(task, 100, placeholder="...")
-        return [graded_by(Domain("pick", name, "Prompts that models wrote for this task."))]
+        return [graded_by(Domain("pick", name, "Prompts that models wrote for this task.", is_own=True))]
     if spec.policy == "race":
         raise InputError(
             'Say what the work is before any flags, as in pick "We answer billing questions", or give --prompts FILE.'
@@ -93,15 +103,24 @@ def _own_domains(spec: RunSpec, watcher: Watcher, *, are_needed: bool) -> list[D
     return []
 
 
+def _without_logged_reply(question: Question) -> Question:
+    """Where the logged replies compete, they cannot be references too."""
+    return (
+        replace(question, reference=None, reference_is_logged=False)
+        if question.reference_is_logged
+        else question
+    )
+
+
 def _domain(path: Path, file: PromptFile, watcher: Watcher) -> Domain:
     watcher.say(file.description)
-    domain = Domain(as_id(path.stem), path.name, "Your own prompts.", questions=file.questions)
+    domain = Domain(as_id(path.stem), path.name, "Your own prompts.", questions=file.questions, is_own=True)
     return graded_by(replace(domain, unsent_columns=file.unsent_columns))
 
 
 def _asked_in(folder: Path) -> list[Domain]:
     domains = [domain for domain in open_run(folder).setup.domains if not domain.empathy_only]
-    if not all(question.messages for domain in domains for question in domain.questions):
+    if not all(question.content for domain in domains for question in domain.questions):
         raise InputError(f"{folder} does not hold its prompts. Name them with --prompts or --domain.")
     return [replace(domain, spare_questions=()) for domain in domains]
 
@@ -118,6 +137,8 @@ def _with_check(domain: Domain, check: str | None) -> Domain:
 
 def _unasked(domain: Domain, spec: RunSpec) -> Domain:
     def brief(question: Question) -> Question:
+        if not question.messages:
+            return question
         *earlier, last = question.messages
         return replace(question, messages=(*earlier, replace(last, content=f"{last.content}\n\n{_BE_BRIEF}")))
 

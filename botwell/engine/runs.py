@@ -14,6 +14,7 @@ from botwell.engine.prepare import extended, on_the_same_server, prepare
 from botwell.engine.publish import Published, check_output, load_reports, publish
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import read_run
+from botwell.engine.user_code import code_flags
 from botwell.errors import BotwellError, InputError
 from botwell.models.prices import charge
 from botwell.policies import POLICIES
@@ -43,7 +44,11 @@ class Finished:
 def start(spec: RunSpec, watcher: Watcher) -> DryRun | Finished:
     check_output(spec.output)
     panel = Panel(spec, watcher)
-    run = prepare(spec, watcher, panel)
+    return launch(prepare(spec, watcher, panel), spec, panel, watcher)
+
+
+def launch(run: Run, spec: RunSpec, panel: Panel, watcher: Watcher) -> DryRun | Finished:
+    """Takes a run that has no folder yet to its reports."""
     if dry_run := _preflight(run, spec, watcher, agreed=spec.yes):
         return dry_run
     folder = create_folder(run, spec.into)
@@ -92,16 +97,18 @@ def _finish(folder: RunFolder, setup: Setup, spec: RunSpec, panel: Panel, watche
     models = {model.name: model for model in setup.models}
     watcher.alternatives = lambda name: panel.alternatives(models[name])
     with _loading_reports(setup, spec, watcher):
-        run, stop = execute(folder, watcher, reprice=panel.priced_anew)
+        run, stop = execute(
+            folder, watcher, connect(setup.models) | panel.code.providers, reprice=panel.priced_anew
+        )
     made = [call for call in run.calls if not call.supplied]
     has_answers = any(call.phase != "other" and (call.text or charge(call)) for call in made)
-    if stop and stop.cause in ("too_few", "bad_key") and not has_answers:
-        is_input = stop.cause == "bad_key" or all(
+    if stop and stop.cause in ("too_few", "bad_key", "app") and not has_answers:
+        is_input = stop.cause != "too_few" or all(
             c.error.kind in ("gone", "rejected") for c in made if c.error
         )
         raise (InputError if is_input else BotwellError)(
             f"{sentence(str(stop))} No answer was paid for. "
-            f"Once that is fixed: botwell resume {shlex.quote(folder.path.as_posix())}"
+            f"Once that is fixed: botwell resume {shlex.join([folder.path.as_posix(), *code_flags(setup)])}"
         )
     if not stop and not run.setup.assignments:
         raise BotwellError(

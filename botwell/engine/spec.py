@@ -11,18 +11,26 @@ from typing import Any, Literal
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.engine import option_values as values
-from botwell.engine.option_values import AnswersSource, Reader, number
+from botwell.engine.option_values import AnswersSource, AppSource, Reader, number
 from botwell.errors import InputError, did_you_mean
 from botwell.models.environment import check_base_url, check_variable
 
-ASK, WHO, GRADING, VERDICT, SPENDING, PACE, FILES = (
-    "What to ask", "Who answers", "Grading", "The verdict", "Spending", "Pace", "Files",
+ASK, WHO, TALK, GRADING, VERDICT, SPENDING, PACE, FILES, PAPER = (
+    "What to ask", "Who answers", "Live conversations", "Grading", "The verdict", "Spending", "Pace", "Files",
+    "The paper's test",
 )  # fmt: skip
 _EXCLUSIVE = [
     ("domain", "all_domains"),
     ("free", "local", "base_url"),
     ("explain", "no_explain"),
     ("notes", "no_notes"),
+    ("discover", "free"),
+    ("discover", "local"),
+    ("discover", "base_url"),
+    *(
+        ("no_reviews", name)
+        for name in ("judges", "graders", "rubric", "notes", "audit", "explain", "self_grading")
+    ),
 ]
 
 
@@ -30,7 +38,7 @@ _EXCLUSIVE = [
 class Option:
     group: str
     meaning: str
-    value: str  # what to call its value in help; empty for a switch, and ending in "..." for a list
+    value: str  # what to call its value in help; empty for a switch, "[N]" if optional, ending in "..." for a list
     read: Reader
 
 
@@ -49,8 +57,6 @@ class RunSpec:
     """None means that the user did not say: a new run then has the default, and a resumed one its own."""
 
     task: str | None = _option(ASK, "what the work is; without --prompts, models write them from it", "TASK")
-    domain: tuple[str, ...] = _option(ASK, "domains to test (default: pol_sci_1)", "ID...")
-    all_domains: bool = _option(ASK, "test every domain")
     prompts: Path | tuple[Any, ...] | None = _option(
         ASK, "your own prompts: CSV, TSV, xlsx, JSON, JSON Lines, YAML or text", "FILE", values.prompts
     )
@@ -60,12 +66,30 @@ class RunSpec:
     questions: int | Literal["all"] | None = _option(
         ASK, "questions per domain (default: 1; all of a prompts file)", "N|all", number(int, 1, word="all")
     )
-
-    models: tuple[str, ...] = _option(
-        WHO, "names, ids or ID@vendor (default: the panel of models.json)", "NAME..."
+    turns: str | None = _option(
+        ASK, "test every assistant turn of a log, and ask all of a row's turns", "all", values.one_of("all")
     )
-    system: tuple[Path, ...] = _option(
-        WHO, "system prompts; each model answers with each", "FILE...", values.path
+    attach: tuple[str, ...] = _option(
+        ASK, "columns of images or PDFs, beside image, images and pdf", "COLUMN..."
+    )
+
+    models: tuple[str | dict[str, Any], ...] = _option(
+        WHO, "names, ids or ID@vendor (default: the panel of models.json)", "NAME...", values.model
+    )
+    discover: int | None = _option(
+        WHO, "take N candidates from the live catalogue, in place of the panel (12)", "[N]", values.candidates
+    )
+    system: tuple[Path | tuple[str, str], ...] = _option(
+        WHO, "system prompts; each model answers with each", "FILE...", values.system
+    )
+    effort: tuple[str, ...] = _option(
+        WHO,
+        "reasoning efforts; each model answers at each that it has",
+        "LEVEL...",
+        values.one_of(*values.EFFORTS),
+    )
+    app: tuple[AppSource, ...] = _option(
+        WHO, "your own Python function as a contestant", "[NAME=]FILE.py:FUNCTION...", values.app
     )
     answers: tuple[AnswersSource, ...] = _option(
         WHO, "answers that you already have, or an earlier run's folder", "[NAME=]FILE...", values.answers
@@ -82,6 +106,14 @@ class RunSpec:
         WHO, "the environment variable that holds that server's key", "NAME", values.checked(check_variable)
     )
 
+    tools: Path | None = _option(
+        TALK, "offer this file's public functions as tools, and really call them", "FILE.py", values.path
+    )
+    user_model: str | None = _option(TALK, "who plays a simulated user (default: no contestant)", "NAME")
+    max_turns: int | None = _option(
+        TALK, "the most turns of a simulated user in a session (default: 8)", "N", number(int, 1, 100)
+    )
+
     judges: tuple[str, ...] = _option(
         GRADING, "the models that grade (default: those that answer)", "NAME..."
     )
@@ -92,11 +124,11 @@ class RunSpec:
         GRADING, "a text file that tells graders what a good answer does", "FILE", values.path
     )
     check: str | None = _option(GRADING, "a rule that answers must pass, such as choice or number", "KIND")
+    no_reviews: bool = _option(GRADING, "rank by checks alone, with no grader: a pass is an A")
     notes: bool = _option(
         GRADING, "strong models write notes for graders where there is no key (default in pick)"
     )
     no_notes: bool = _option(GRADING, "do without those notes")
-    self_grading: bool = _option(GRADING, "each model also grades its own answers")
     audit: bool = _option(GRADING, "test the graders on damaged copies of real answers")
     seed: int | None = _option(GRADING, "seeds who grades what, and is sent to the models", "N", values.seed)
 
@@ -104,14 +136,12 @@ class RunSpec:
     margin: float | None = _option(
         VERDICT, "the largest shortfall that you would accept (default: 0.15)", "POINTS", number(float, 0, 4)
     )
+    max_latency: float | None = _option(
+        VERDICT, "a limit on the 95th percentile of an answer's time", "SECONDS", number(float, 0.001)
+    )
+    max_cost: float | None = _option(VERDICT, "a limit on the cost of 1,000 answers", "USD", number(float, 0))
     explain: bool = _option(VERDICT, "have a model sum up the reviews of the leaders (default in pick)")
     no_explain: bool = _option(VERDICT, "do without that summary")
-    quotient: str | None = _option(
-        VERDICT, "which Boswell Quotient (default: classic)", "|".join(SCHEMES), values.scheme
-    )
-    weights: tuple[float, ...] | None = _option(
-        VERDICT, "the weights of the Quotient's components", "5:3:2", values.weights
-    )
 
     dry_run: bool = _option(SPENDING, "show the calls and the cost of each model, and stop")
     budget: float | None = _option(
@@ -143,8 +173,23 @@ class RunSpec:
     output: Path | None = _option(FILES, "also copy the results JSON to this file", "FILE", values.path)
     no_charts: bool = _option(FILES, "write no PNG")
 
-    policy: Literal["classic", "race"] = "classic"
+    domain: tuple[str, ...] = _option(PAPER, "domains to test (default: pol_sci_1)", "ID...")
+    all_domains: bool = _option(PAPER, "test every domain")
+    self_grading: bool = _option(PAPER, "each model also grades its own answers")
+    quotient: str | None = _option(
+        PAPER, "which Boswell Quotient (default: classic)", "|".join(SCHEMES), values.one_of(*SCHEMES)
+    )
+    weights: tuple[float, ...] | None = _option(
+        PAPER, "the weights of the Quotient's components", "5:3:2", values.weights
+    )
+
+    policy: Literal["classic", "race", "gate"] = "classic"
     command: str = ""  # how it was asked for, which the reports repeat
+
+    @property
+    def model_entries(self) -> list[dict[str, Any]]:
+        """Those of `models` that are given whole, as in a models file."""
+        return [each for each in self.models if isinstance(each, dict)]
 
     @property
     def is_demo(self) -> bool:
@@ -219,6 +264,6 @@ def _read_config(path: Path) -> dict[str, Any]:
 def _beside(folder: Path, value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple(_beside(folder, item) for item in value)
-    if isinstance(value, AnswersSource):
+    if isinstance(value, AnswersSource | AppSource) and value.path:
         return replace(value, path=folder / value.path)
     return folder / value if isinstance(value, Path) else value

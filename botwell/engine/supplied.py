@@ -1,57 +1,68 @@
 """Answers that the user brings, from a file or an earlier run, as contestants and lines of the journal."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from botwell.datasets.answers import read_answers
 from botwell.engine.option_values import AnswersSource
+from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.errors import InputError
 from botwell.jobs.kinds.answer import examined
-from botwell.record import Call, Contestant, Domain, Failure, Key, Message, Model, Question, Run, Settings
+from botwell.record import Call, Contestant, Domain, Failure, Key, Model, Question, Run, Settings
 from botwell.scheduler.watcher import Watcher
 from botwell.wording import counted, listed
 
-# A contestant, the model to blind its answers as, and its answers by question.
-_Entrant = tuple[Contestant, Model, dict[str, Call]]
+# A contestant, the model to blind its answers as, and the replies of its answers by question.
+_Replies = tuple[Call, ...]
+_Entrant = tuple[Contestant, Model, dict[str, _Replies]]
 _NO_KEY = Key("essay", "")
 
 
 def supplied_answers(
-    sources: Sequence[AnswersSource], domains: Sequence[Domain], settings: Settings, watcher: Watcher
+    spec: RunSpec, domains: Sequence[Domain], settings: Settings, watcher: Watcher
 ) -> tuple[tuple[Contestant, ...], tuple[Call, ...]]:
     """Answers to questions that are not asked yet are kept too, for a race or a resume."""
     questions = [question for domain in domains for question in domain.all_questions]
     contestants, calls = [], list[Call]()
-    for source in sources:
-        read = _from_run if source.path.is_dir() else _from_file
-        for contestant, writer, answers in read(source, questions, watcher):
+    for source in spec.answers:
+        if source.path.is_dir():
+            entrants = _from_run(source, questions, watcher)
+        else:
+            entrants = _from_file(source, questions, spec.attach, watcher)
+        for contestant, writer, answers in entrants:
             contestants.append(contestant)
             lacking = Call(_NO_KEY, error=Failure("rejected", f"{contestant.file} does not have it"))
             for question in questions:
-                call = answers.get(question.id, lacking)
-                call = call if call.error else examined(call, settings, contestant, question, writer)
-                key = contestant.answer_key(question.id)
-                calls.append(replace(call, key=key, number=len(calls) + 1, phase="answer", supplied=True))
+                replies = answers.get(question.id, (lacking,))
+                if not replies[-1].error:
+                    replies = (*replies[:-1], examined(replies, settings, contestant, question, writer))
+                for step, call in enumerate(replies):
+                    key = replace(contestant.answer_key(question.id), step=step)
+                    calls.append(replace(call, key=key, number=len(calls) + 1, phase="answer", supplied=True))
     return tuple(contestants), tuple(calls)
 
 
-def _from_file(source: AnswersSource, questions: list[Question], watcher: Watcher) -> list[_Entrant]:
-    file = read_answers(source.path, source.name, questions)
+def _from_file(
+    source: AnswersSource, questions: list[Question], attach: Sequence[str], watcher: Watcher
+) -> list[_Entrant]:
+    file = read_answers(source.path, source.name, questions, attach=attach)
     watcher.say(file.description)
     for warning in file.warnings:
         watcher.warn(warning)
-    by_author: dict[str, dict[str, Call]] = defaultdict(dict)
+    by_author: dict[str, dict[str, _Replies]] = defaultdict(dict)
     for answer in file.answers:
-        by_author[answer.author][answer.question] = Call(
+        call = Call(
             _NO_KEY,
             text=answer.text,
             tool_calls=answer.tool_calls,
+            contexts=answer.contexts,
             latency=answer.latency,
             cost=answer.cost,
             cost_source="unknown" if answer.cost is None else "billed",
         )
+        by_author[answer.author][answer.question] = (call,)
     return [
         (Contestant(name, file=source.path.name), Model(name), answers) for name, answers in by_author.items()
     ]
@@ -66,7 +77,7 @@ def _from_run(source: AnswersSource, questions: list[Question], watcher: Watcher
     # Last night's run holds the night before's answers too, and those are not wanted.
     for before in (contestant for contestant in run.setup.contestants if not contestant.written_by):
         found = {now: outcomes.get((then, before.name)) for now, then in earlier_ids.items()}
-        answers = {question: call for question, call in found.items() if call}
+        answers = {question: replies for question, replies in found.items() if replies}
         label = source.name or "before"
         contestant = Contestant(
             f"{before.name} ({label})",
@@ -87,8 +98,8 @@ def _from_run(source: AnswersSource, questions: list[Question], watcher: Watcher
     watcher.say(f"{source.path}: answers to {counted(len(earlier_ids), 'question')}, as {names}.")
     if new := [question.id for question in questions if question.id not in earlier_ids]:
         watcher.warn(f"{source.path} did not ask {counted(len(new), 'question')}: {listed(new)}.")
-    then = {now: asked[earlier].messages for now, earlier in earlier_ids.items()}
-    if changed := [q.id for q in questions if then.get(q.id) and then[q.id] != q.messages]:
+    then = {now: asked[earlier].content for now, earlier in earlier_ids.items()}
+    if changed := [q.id for q in questions if then.get(q.id) and then[q.id] != q.content]:
         watcher.warn(
             f"{source.path} had another prompt under the same id for {listed(changed)}. "
             "Its answers are graded against today's prompts."
@@ -98,33 +109,33 @@ def _from_run(source: AnswersSource, questions: list[Question], watcher: Watcher
 
 def _earlier_ids(asked: dict[str, Question], questions: list[Question]) -> dict[str, str]:
     """For each question, its id in the earlier run. A bare number is a position, so it matches nothing."""
-    by_text: dict[tuple[Message, ...], list[str]] = defaultdict(list)
+    by_text: dict[Hashable, list[str]] = defaultdict(list)
     for question in asked.values():
-        by_text[question.messages].append(question.id)
+        by_text[question.content].append(question.id)
     found = {}
     for question in questions:
         if question.id in asked and not question.id.isdecimal():
             found[question.id] = question.id
-        elif same := by_text[question.messages]:
+        elif same := by_text[question.content]:
             found[question.id] = same.pop(0)
     return found
 
 
-def _outcomes(run: Run) -> dict[tuple[str, str], Call]:
+def _outcomes(run: Run) -> dict[tuple[str, str], _Replies]:
     """By question and author: each answer that stood, or the failure that counted as one."""
     from botwell.analysis.collect import collect  # slow to load
 
-    outcomes = {}
+    outcomes: dict[tuple[str, str], _Replies] = {}
     for answer in collect(run, run.setup.domains).answers:
+        place = answer.question, answer.author
         if answer.failure:
-            call = Call(_NO_KEY, error=replace(answer.failure, final=False), had_most_room=True)
+            outcomes[place] = (Call(_NO_KEY, error=replace(answer.failure, final=False), had_most_room=True),)
         elif answer.call and not answer.why_missing:
-            # Nothing may tie it to its own run's bill, or call for another attempt.
-            call = replace(
-                answer.call, cached=False, sent_at=None, worst_case=None, stored=None, other_model=None
+            # Nothing may tie a reply to its own run's bill, or call for another attempt.
+            outcomes[place] = tuple(
+                replace(
+                    call, cached=False, sent_at=None, worst_case=None, stored=None, had_most_room=call.cut_off
+                )
+                for call in answer.replies
             )
-            call = replace(call, had_most_room=call.cut_off)
-        else:
-            continue
-        outcomes[answer.question, answer.author] = call
     return outcomes

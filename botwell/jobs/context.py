@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Hashable
 from functools import cached_property
 
+from botwell.grading.transcripts import are_alike
 from botwell.models import prices
 from botwell.ordering import in_turn
-from botwell.record import Call, Job, Setup
+from botwell.record import Call, Job, Question, Setup, Tool
 from botwell.record.ledger import Ledger
 
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)\s*", re.MULTILINE)
@@ -38,6 +40,36 @@ class Context:
         system = "".join(sentence for sentence in first if sentence.strip() in shared).strip()
         return "\n\n".join(filter(None, [settings.role, system]))
 
+    def tools(self, question: Question) -> tuple[Tool, ...]:
+        return self.setup.settings.tools or question.tools
+
+    def is_live(self, question: Question) -> bool:
+        """Whether an answer to it is a conversation of its own."""
+        return bool(self.setup.settings.tools or question.later_turns or question.simulated_user)
+
+    def has_common_opening(self, question: Question) -> bool:
+        """Whether another question has its tools and its system message."""
+        return self._openings[_opening(question)] > 1
+
+    @cached_property
+    def _openings(self) -> Counter[Hashable]:
+        return Counter(_opening(q) for q in self.setup.questions)
+
+    @cached_property
+    def conversation_shape(self) -> tuple[float, float] | None:
+        """The mean turns of a session and steps of a turn, in the conversations that had ended when first asked."""
+        held = (self.ledger.replies(job) for job in self.setup.jobs_of("essay"))
+        ended = [replies for replies in held if replies and not (replies[-1].continues or replies[-1].unread)]
+        steps = [
+            (call, call.turn)
+            for replies in ended
+            for call in replies
+            if call.turn and call.turn.role == "assistant"
+        ]
+        if not (turns := sum(not call.tool_calls for call, _ in steps)):
+            return None
+        return turns / len({(call.key.job, turn.session) for call, turn in steps}), len(steps) / turns
+
     def answer_job(self, question: str, author: str) -> Job:
         return self.contestants[author].answer_key(question)
 
@@ -45,6 +77,16 @@ class Context:
         """The last reply of an answer so far."""
         replies = self.ledger.replies(self.answer_job(question, author))
         return replies[-1] if replies else None
+
+    def is_unchanged(self, question: str, author: str) -> bool:
+        """Whether the answer is one of an earlier run's and today's that tie without a review."""
+        if not self.setup.settings.skips_unchanged:
+            return False
+        pairs = (pair for pair in self.setup.earlier_selves.items() if author in pair)
+        return any(
+            are_alike(*(self.ledger.replies(self.answer_job(question, name)) for name in pair))
+            for pair in pairs
+        )
 
     @cached_property
     def markups(self) -> dict[str, float]:
@@ -56,7 +98,7 @@ class Context:
 
     @cached_property
     def question_copy(self) -> dict[str, int]:
-        return _copy_numbers({id_: question.messages for id_, question in self.questions.items()})
+        return _copy_numbers({id_: hash(question.content) for id_, question in self.questions.items()})
 
     @cached_property
     def model_copy(self) -> dict[str, int]:
@@ -78,12 +120,16 @@ class Context:
         return _copy_numbers(sources)
 
 
+def _opening(question: Question) -> Hashable:
+    return question.tools, tuple(message for message in question.messages[:1] if message.role == "system")
+
+
 def _copy_numbers(things: dict[str, object]) -> dict[str, int]:
     """1 for the first of its kind, 2 for its first copy, and so on."""
     seen: Counter[int] = Counter()
     numbers = {}
     for name, thing in things.items():
-        likeness = hash(repr(thing))  # prompts can be long, so no second copy of them is kept
+        likeness = hash(repr(thing))
         seen[likeness] += 1
         numbers[name] = seen[likeness]
     return numbers

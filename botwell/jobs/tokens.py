@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 
 from botwell.jobs.kinds import KINDS
-from botwell.jobs.kinds.base import Range
 from botwell.loose_json import count, dig
 from botwell.models import prices
 from botwell.models.efforts import effort_of, thinks_past_limit
-from botwell.providers.base import Request
+from botwell.providers.base import Range, Request
 from botwell.providers.servers import traits_of
-from botwell.record import Key, Settings
+from botwell.record import Settings
 from botwell.record.ledger import Ledger
 
 _THINKING = (0, 1500, 5000)  # at a medium effort, which is the usual default
@@ -27,12 +26,6 @@ def total(ranges: Iterable[Range]) -> Range:
     return low, expected, high
 
 
-def usual_tokens(key: Key) -> Range:
-    """Without thinking."""
-    kind = KINDS[key.kind]
-    return (key.step and kind.later_tokens) or kind.tokens
-
-
 def blended(usual: Range, seen: int, mean: float) -> Range:
     """From the mean of the replies seen so far, beside which what is usual counts as a quarter of a reply."""
     low, expected, high = (
@@ -44,7 +37,7 @@ def blended(usual: Range, seen: int, mean: float) -> Range:
 
 def expected_tokens(request: Request, ledger: Ledger) -> Range:
     """Thinking included."""
-    usual = usual_tokens(request.key)
+    usual = request.usual_tokens
     if KINDS[request.key.kind].thinks:
         usual = total([usual, _thinking(request)])
     seen = ledger.lengths(request.model.name, request.key)
@@ -85,7 +78,9 @@ def standard_limits(request: Request, settings: Settings) -> list[int]:
         limits = [min(limits[0], traits.tokens_to_verify)]
     ceiling = model.max_output or limits[-1]
     if model.context_length:
-        room = model.context_length - request.prompt_bytes // _FEWEST_BYTES_PER_TOKEN
+        room = (
+            model.context_length - request.prompt_bytes // _FEWEST_BYTES_PER_TOKEN - request.attached_tokens
+        )
         ceiling = min(ceiling, max(_LEAST_TOKENS, room))
     return sorted({min(limit, ceiling) for limit in limits})
 

@@ -11,8 +11,7 @@ from botwell.errors import InputError
 from botwell.loose_json import dig
 from botwell.models.catalog import Catalog, Entry, created
 from botwell.models.prices import listed_cost
-from botwell.record import Model
-from botwell.record.setup import Ability
+from botwell.record import ABILITIES, Ability, Model
 from botwell.wording import counted, dollars
 
 INDEX_CREDIT = (
@@ -27,7 +26,6 @@ _PLACES_A_VENDOR = 1 / 6  # of all the places, or twice that where few vendors h
 _FIELD_COST = 0.08
 _WEAK = 0.5  # of the highest index: a model below it only fills a spare place, however cheap
 
-_NEEDS = {"image": "images", "pdf": "PDFs", "tools": "tools"}
 _NO_FIXED_MODEL = re.compile(r":|^~|^openrouter/|^stealth/|-latest$")
 _MODE = re.compile(r"-(?:fast|pro|low|medium|high|thinking|contributor|customtools|preview|exp)$")
 _RELEASE = re.compile(r"-(?:\d{8}|\d{4}(?:-\d\d-\d\d)?|\d\d-\d\d(?:\d\d)?|preview)(?=-|$)")
@@ -169,7 +167,7 @@ def _offers(catalog: Catalog, work: Workload, today: date) -> Iterator[_Offer]:
 
 def _unmet(offer: _Offer, work: Workload) -> Iterator[str]:
     model = offer.model
-    yield from (f"taking {_NEEDS[need]}" for need in sorted(work.needs) if need not in (model.takes or ()))
+    yield from (f"taking {ABILITIES[need]}" for need in sorted(work.needs) if need not in (model.takes or ()))
     if work.longest_prompt_tokens + work.output_tokens > (model.context_length or math.inf):
         yield f"holding a prompt of {counted(work.longest_prompt_tokens, 'token')} and its answer"
     if work.output_tokens > (model.max_output or math.inf):

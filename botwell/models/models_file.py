@@ -1,6 +1,7 @@
 """models.json: the user's panel, and the catalogue saved beside it."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -82,18 +83,21 @@ class ModelsFile:
     systems: dict[str, str]  # the system prompt of each entry that has one, by name
 
 
-def read_models_file(path: Path | None) -> ModelsFile:
+def read_models_file(path: Path | None, entries: Sequence[dict[str, Any]] = ()) -> ModelsFile:
+    """`entries` take the place of the file's panel."""
     builtin = builtin_folder() / DEFAULT_FILE
     path = path or (DEFAULT_FILE if DEFAULT_FILE.exists() else builtin)
     data = _lower_keys(_read(path))
     listed = data.get("catalog")
     if "updated_at" in data:  # the original tool's file: a catalogue under the name of a panel
-        entries = data.pop("models", None)
-        listed = listed or entries
+        saved = data.pop("models", None)
+        listed = listed or saved
     elif "models" not in data and (odd := [key for key in data if not key.startswith("catalog")]):
         raise InputError(f"{path} has '{odd[0]}' but no 'models'. List the panel under \"models\".")
     shipped = _panel(builtin, _read(builtin)["models"])
     panel = _panel(path, data["models"]) if "models" in data else shipped
+    if entries:
+        panel = _panel("models", list(entries))
     systems = {model.name: system for model, system in panel if system}
     catalog = Catalog(listed if isinstance(listed, list) else ())
     return ModelsFile(tuple(model for model, _ in panel), panel == shipped, catalog, systems)
@@ -118,7 +122,7 @@ def _lower_keys(data: dict[str, Any]) -> dict[str, Any]:
     return {key.strip().lower(): value for key, value in data.items()}
 
 
-def _panel(path: Path, entries: Any) -> tuple[tuple[Model, str | None], ...]:
+def _panel(path: Path | str, entries: Any) -> tuple[tuple[Model, str | None], ...]:
     """Each entry's model and system prompt."""
     shape = '{"name": "...", "model_id": "vendor/model"}'
     if not isinstance(entries, list):

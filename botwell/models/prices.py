@@ -1,14 +1,16 @@
 """Tokens to dollars: what a request should cost, the most that it can, and the catalogue's prices behind both."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from botwell.loose_json import amount, count, dig
-from botwell.record import Call, Model, Price, Tier
+from botwell.record import Attachment, Call, Model, Price, Tier
 
 # A chat template, or a provider's own system prompt, adds tokens that we cannot see.
 _HIDDEN_TOKENS = 200
+_USUAL_IMAGE_TOKENS, _MOST_IMAGE_TOKENS, _MOST_IMAGE_TOKENS_OF_4O_MINI = 1_500, 6_000, 50_000
 
 
 def cost(price: Price, input_tokens: float, output_tokens: float) -> float:
@@ -20,16 +22,28 @@ def listed_cost(model: Model, input_tokens: float, output_tokens: float) -> floa
     return cost(tier.price, input_tokens, output_tokens) if tier else None
 
 
-def ceiling(model: Model, prompt_bytes: int) -> Price | None:
-    """The highest price that a budget allows for. No tokenizer makes more than a token of a byte."""
-    tier = _tier(model, prompt_bytes + _HIDDEN_TOKENS)
+def ceiling(model: Model, most_input: int) -> Price | None:
+    """The highest price that a budget allows for, for a prompt of at most so many tokens."""
+    tier = _tier(model, most_input + _HIDDEN_TOKENS)
     return tier.top_price if tier else None
 
 
-def worst_case(model: Model, prompt_bytes: int, output_tokens: int) -> float | None:
+def worst_case(model: Model, most_input: int, output_tokens: int) -> float | None:
     """The most that a request can cost."""
-    price = ceiling(model, prompt_bytes)
-    return cost(price, prompt_bytes + _HIDDEN_TOKENS, output_tokens) if price else None
+    price = ceiling(model, most_input)
+    return cost(price, most_input + _HIDDEN_TOKENS, output_tokens) if price else None
+
+
+def attachment_tokens(model: Model, attachment: Attachment) -> tuple[int, int]:
+    """Its usual tokens, and the most that any vendor is known to count. A PDF's page is an image and its text."""
+    most = _MOST_IMAGE_TOKENS_OF_4O_MINI if "gpt-4o-mini" in model.model_id else _MOST_IMAGE_TOKENS
+    if not attachment.is_image:
+        usual = attachment.pages * _USUAL_IMAGE_TOKENS + attachment.text_bytes // 4
+        return usual, attachment.pages * most + attachment.text_bytes
+    # OpenAI counts each patch of 32 pixels up to 2.46 times, and sets no cap.
+    patches = math.ceil(attachment.width / 32) * math.ceil(attachment.height / 32)
+    usual = patches if model.maker == "openai" else min(patches, _USUAL_IMAGE_TOKENS)
+    return max(usual, _USUAL_IMAGE_TOKENS // 4), max(most, math.ceil(2.46 * patches))
 
 
 def charge(call: Call) -> float:

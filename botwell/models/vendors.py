@@ -20,20 +20,28 @@ class Vendor:
     efforts: tuple[str, ...] = ()  # where it has other ones than the catalogue lists
     effort_in: str = ""  # the field that holds `effort`, where it does not read `reasoning_effort`
     no_thinking: dict[str, Any] | None = None  # the fields that turn thinking off, where no effort does
+    call_ids: str = ""  # what the id of a tool call must match, on any route, where not every id will do
+    # What its own API wants back with a turn or a call. These stand in where the history is not the model's own.
+    turn_fields: dict[str, Any] | None = None
+    call_fields: dict[str, Any] | None = None
 
 
 _DISABLED = {"thinking": {"type": "disabled"}}
 VENDORS = {
-    "openai": Vendor("https://api.openai.com/v1", "gpt-6-luna", "OpenAI"),
+    "openai": Vendor("https://api.openai.com/v1", "gpt-6-luna", "OpenAI", call_ids=".{1,40}"),
     "anthropic": Vendor(
         "https://api.anthropic.com/v1",
         "claude-haiku-5-5",
         "Anthropic",
         effort_in="output_config",
+        call_ids="[A-Za-z0-9_-]{1,64}",
         no_thinking=_DISABLED,
     ),
     "gemini": Vendor(
-        "https://generativelanguage.googleapis.com/v1beta/openai", "gemini-4-hydrogen", "Google AI Studio"
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "gemini-4-hydrogen",
+        "Google AI Studio",
+        call_fields={"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}},
     ),
     "deepseek": Vendor(
         "https://api.deepseek.com/v1",
@@ -41,10 +49,13 @@ VENDORS = {
         "DeepSeek",
         is_resold=True,
         efforts=("low", "high", "max"),
+        turn_fields={"reasoning_content": ""},
         no_thinking=_DISABLED,
     ),
     "groq": Vendor("https://api.groq.com/openai/v1", "openai/gpt-oss-120b"),
-    "mistral": Vendor("https://api.mistral.ai/v1", "mistral-large-4-0", "Mistral", is_resold=True),
+    "mistral": Vendor(
+        "https://api.mistral.ai/v1", "mistral-large-4-0", "Mistral", is_resold=True, call_ids="[A-Za-z0-9]{9}"
+    ),
     "ollama": Vendor("http://localhost:11434/v1", "qwen3:14b"),
     "azure": Vendor("", "DEPLOYMENT"),  # each customer has an address of their own
 }
@@ -83,6 +94,10 @@ def vendor_model(typed: str) -> Model | None:
         headers={"api-key": f"${key}"} if name == "azure" else {},  # its older addresses read only this
         vendor=name,
     )
+
+
+def makers_row(model: Model) -> Vendor | None:
+    return VENDORS.get(_SPELLINGS.get(model.maker, ""))
 
 
 def key_variable(vendor: str) -> str:

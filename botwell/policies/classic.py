@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from botwell.jobs.assignments import with_assignments
+from botwell.ordering import across_clusters
 from botwell.policies.base import Progress, with_round
 from botwell.policies.writers import strongest_first, with_notes
 from botwell.record import Domain, Round, Run, Settings, Setup
@@ -22,7 +23,12 @@ class Classic:
         if number > len(available) and not domain.empathy_only:
             watcher.warn(f"{domain.id} has only {counted(len(available), 'question')}.")
         number = max(number, len(domain.questions))
-        return replace(domain, questions=available[:number], spare_questions=available[number:])
+        chosen = {q.id for q in [*domain.questions, *across_clusters(domain.spare_questions)][:number]}
+        return replace(
+            domain,
+            questions=tuple(question for question in available if question.id in chosen),
+            spare_questions=tuple(question for question in available if question.id not in chosen),
+        )
 
     def first_round(self, run: Run) -> Setup:
         return _assigned(run, "ask_all")

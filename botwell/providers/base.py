@@ -1,10 +1,12 @@
 """What every provider takes and gives back."""
 
+import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Protocol
 
 from botwell.models import prices
-from botwell.record import Call, Failure, Key, Message, Model
+from botwell.record import Attachment, Call, Failure, Key, Message, Model, Turn
 
 PROMPT_CUT = (
     "The server counted far fewer prompt tokens than were sent, so the model probably saw "
@@ -12,8 +14,16 @@ PROMPT_CUT = (
 )
 CONTEXT_FULL = "The server's context was full, which ended replies early; raise its context length"
 REPETITION = "The server ended replies that kept repeating themselves"
+IMAGE_DROPPED = (
+    "The server counted too few prompt tokens for what was attached, so the model probably never saw it; "
+    "check that it takes images and PDFs"
+)
 # A reply with one of these notes would differ on a server that was set up otherwise, so it is not cached.
-SERVER_DOUBTS = frozenset({PROMPT_CUT, CONTEXT_FULL})
+SERVER_DOUBTS = frozenset({PROMPT_CUT, CONTEXT_FULL, IMAGE_DROPPED})
+_TOKENS_OF_TOOL_USE = 700  # the instructions that a vendor adds beside the tools
+
+Range = tuple[float, float, float]  # low, expected and high
+Place = tuple[int, int]  # in a request: the number of a message, and an offset in its content
 
 
 @dataclass(frozen=True)
@@ -28,29 +38,55 @@ class Request:
     wants_grade: bool = False
     capped: bool = False  # no provider may charge above the price that `worst_case` assumes
     unbounded_tokens: int = 0  # to allow for in all, where thinking does not count toward `max_tokens`
+    usual_tokens: Range = (0, 0, 0)  # of its reply, without thinking
+    times: Range = (1, 1, 1)  # how many calls it stands for in a forecast
+    turn: Turn | None = None
+    shared_until: tuple[Place, ...] = ()  # where the openings end that other requests repeat
 
     @property
     def other_model(self) -> str | None:
-        return None if self.model.name == self.key.model else self.model.name
+        """Who is called, unless it is the job's own model in its own role."""
+        is_partner = self.turn is not None and self.turn.role in ("user", "tool")
+        return self.model.name if is_partner or self.model.name != self.key.model else None
 
     @property
     def chat(self) -> list[dict[str, Any]]:
         return [message.as_chat() for message in self.messages]
 
     @property
+    def attachments(self) -> list[Attachment]:
+        return [each for message in self.messages for each in message.attachments]
+
+    @property
     def asked(self) -> str:
         return "\n\n".join(message.content for message in self.messages)
 
-    @property
+    @cached_property
+    def tools_bytes(self) -> int:
+        tools = self.params.get("tools")
+        return len(json.dumps(tools, ensure_ascii=False).encode()) if tools else 0
+
+    @cached_property
     def prompt_bytes(self) -> int:
-        return sum(len(message.text.encode()) for message in self.messages)
+        """Of its text and its tools. Attachments are counted in tokens."""
+        return self.tools_bytes + sum(len(message.text.encode()) for message in self.messages)
+
+    @property
+    def attached_tokens(self) -> int:
+        return sum(prices.attachment_tokens(self.model, each)[0] for each in self.attachments)
+
+    @property
+    def most_input(self) -> int:
+        """In tokens. No tokenizer makes more than a token of a byte."""
+        attached = sum(prices.attachment_tokens(self.model, each)[1] for each in self.attachments)
+        return self.prompt_bytes + attached + (_TOKENS_OF_TOOL_USE if self.tools_bytes else 0)
 
     @property
     def most_output(self) -> int:
         return max(self.max_tokens, self.unbounded_tokens)
 
     def worst_case(self, extra_bytes: int = 0) -> float | None:
-        return prices.worst_case(self.model, self.prompt_bytes + extra_bytes, self.most_output)
+        return prices.worst_case(self.model, self.most_input + extra_bytes, self.most_output)
 
 
 @dataclass(frozen=True)
@@ -81,6 +117,7 @@ class Traits:
     is_cached: bool = True
     is_probed: bool = True  # whether it can have an outage that is worth waiting for
     can_grade: bool = True
+    is_verified: bool = True  # whether a short prompt tries it before its work
     loads_libraries: bool = False  # in the threads of its calls
 
 

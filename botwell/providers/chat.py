@@ -10,12 +10,11 @@ from botwell.providers import faults
 from botwell.providers.base import Outcome, Request
 from botwell.providers.completion import read_completion
 from botwell.providers.connections import Server
+from botwell.providers.dialects import openrouter_fields, wire_messages
 from botwell.providers.http import NoReply
 from botwell.providers.server_error import ServerError, find_error
 from botwell.record import OPENROUTER, Call, Failure
 
-# Without this, OpenRouter cuts the middle out of a long prompt to a small model.
-_OPENROUTER_FIELDS = {"plugins": [{"id": "context-compression", "enabled": False}]}
 _SPARE_FIELDS = ("temperature", "seed")
 _SPARE_IN_REVIEWS = (
     "reasoning_effort",
@@ -36,13 +35,17 @@ class ChatProvider:
         self._too_large: dict[tuple[str, int], int] = {}
 
     def ask(self, request: Request) -> Outcome:
-        model_id, size = request.model.model_id, request.prompt_bytes
+        model_id, size = request.model.model_id, request.most_input
         refused, limit = self._refused.get(model_id, frozenset()), request.max_tokens
         while self._too_large.get((model_id, limit), math.inf) <= size:
             limit //= 2
         too_large: dict[tuple[str, int], int] = {}
         while True:
-            body = _body(request, limit, refused)
+            try:
+                body = _body(request, limit, refused)
+            except OSError as fault:  # in reading an attachment
+                failure = Failure("rejected", str(fault))
+                return Outcome(Call(request.key, error=failure, cost=0.0, cost_source="billed"))
             call, error = self._send(request, body, limit)
             if error is None:
                 break
@@ -86,15 +89,15 @@ def _body(request: Request, limit: int, refused: frozenset[str]) -> dict[str, An
     left_out = {"max_tokens", *refused.intersection(_spare_fields(request))}
     body = {field: value for field, value in request.params.items() if field not in left_out}
     if model.server == OPENROUTER:
-        body = _OPENROUTER_FIELDS | body | _price_cap(request)
+        body |= openrouter_fields(request) | _price_cap(request)
     is_renamed = "max_completion_tokens" in body or "max_tokens" in refused
     limit_field = "max_completion_tokens" if is_renamed else "max_tokens"
-    return body | {"model": model.model_id, "messages": request.chat, limit_field: limit}
+    return body | {"model": model.model_id, "messages": wire_messages(request), limit_field: limit}
 
 
 def _price_cap(request: Request) -> dict[str, Any]:
     """The listed price is one provider's, and others charge more. A lower cap of the user's own stands."""
-    price, routing = prices.ceiling(request.model, request.prompt_bytes), request.params.get("provider") or {}
+    price, routing = prices.ceiling(request.model, request.most_input), request.params.get("provider") or {}
     if not (request.capped and price and isinstance(routing, dict)):
         return {}
     # Dollars for a million tokens. Unrounded, 1e-7 becomes 0.0999..., and shuts out the listed provider.

@@ -6,7 +6,14 @@ from typing import Any
 from botwell.grading.thinking import strip_thinking
 from botwell.loose_json import amount, clean, count, dig
 from botwell.models import prices
-from botwell.providers.base import CONTEXT_FULL, PROMPT_CUT, Request, ended_by_server, overthought
+from botwell.providers.base import (
+    CONTEXT_FULL,
+    IMAGE_DROPPED,
+    PROMPT_CUT,
+    Request,
+    ended_by_server,
+    overthought,
+)
 from botwell.providers.faults import BROKEN_ENDINGS, ENDINGS
 from botwell.providers.http import Response
 from botwell.record import OPENROUTER, Call, Failure
@@ -14,6 +21,7 @@ from botwell.record.messages import tool_calls_in
 
 _MOST_BYTES_PER_TOKEN = 9  # prose has four or five
 _THINKING_FIELDS = ("reasoning_details", "reasoning_content")  # which a model with tools must get back
+_FEWEST_ATTACHED_TOKENS = 64  # the smallest vision models count so many for an image
 _SHORT_OF_LIMIT = 0.9  # servers differ by a few tokens in how they count
 
 
@@ -116,6 +124,10 @@ def _unusable(call: Call, request: Request, refusal: str | None) -> Failure | No
 
 def _doubts(call: Call, request: Request) -> tuple[str, ...]:
     counted = call.input_tokens
+    if request.attachments and counted:
+        text = sum(len(message.content.encode()) for message in request.messages) / _MOST_BYTES_PER_TOKEN
+        if counted < text + _FEWEST_ATTACHED_TOKENS * len(request.attachments):
+            return (IMAGE_DROPPED,)
     is_long = request.prompt_bytes > 2000
     if request.model.server != OPENROUTER and is_long and counted:
         sent = sum(len(" ".join(message.content.split())) for message in request.messages)

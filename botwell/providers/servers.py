@@ -4,6 +4,7 @@ import importlib.util
 import ipaddress
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import starmap
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -19,13 +20,16 @@ from botwell.providers.faults import classify
 from botwell.providers.http import NoReply
 from botwell.providers.local import LocalProvider
 from botwell.providers.server_error import find_error
-from botwell.record import IN_PROCESS, OPENROUTER, Model
+from botwell.record import APP, IN_PROCESS, OPENROUTER, TOOLS, Model
 
 OPENROUTER_KEY = "OPENROUTER_API_KEY"
+_CODE = Traits(is_cached=False, is_probed=False, can_grade=False, is_verified=False, loads_libraries=True)
 _TRAITS = {
     # A slow model's first reply takes minutes, so its calls cannot start few and wait for successes to grow.
     OPENROUTER: Traits((16_000, 32_000), first_calls_at_once=256),
     IN_PROCESS: Traits((1_024, 4_096), 4, most_calls_at_once=1, is_probed=False, loads_libraries=True),
+    APP: _CODE,
+    TOOLS: replace(_CODE, first_calls_at_once=256),
 }
 _SECONDS = 30
 _MOST_BYTES = 32 * 2**20
@@ -48,7 +52,7 @@ def address(model: Model) -> str:
 
 def is_nearby(model: Model) -> bool:
     """Whether the model runs on this machine or its own network, where calls queue for one processor."""
-    if model.server in (OPENROUTER, IN_PROCESS):
+    if model.server in _TRAITS:
         return model.server == IN_PROCESS
     if model.vendor and model.api_key_env:  # a nearby address is then a gateway to the vendor
         return False
@@ -62,7 +66,8 @@ def is_nearby(model: Model) -> bool:
 def may_charge(model: Model) -> bool:
     """A nearby server that takes a key may be a proxy to a paid one."""
     fields = [*model.headers.items(), *query_fields(model.server)]
-    return not is_nearby(model) or model.api_key_env is not None or any(starmap(looks_secret, fields))
+    is_free = is_nearby(model) or model.is_code
+    return not is_free or model.api_key_env is not None or any(starmap(looks_secret, fields))
 
 
 def server_for(model: Model, idle_connections: int = 1) -> Server:
@@ -93,9 +98,9 @@ def _no_key() -> str:
 
 
 def connect(models: Iterable[Model]) -> dict[str, Provider]:
-    """A provider for each model's name. Makes no call, and raises InputError for what is missing."""
+    """A provider for each language model's name. Makes no call, and raises InputError for what is missing."""
     accounts: dict[object, list[Model]] = {}
-    for model in models:
+    for model in (model for model in models if not model.is_code):
         account = (address(model), model.server, model.api_key_env, *model.headers.items())
         accounts.setdefault(IN_PROCESS if model.server == IN_PROCESS else account, []).append(model)
     providers: dict[str, Provider] = {}

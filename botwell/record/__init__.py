@@ -15,6 +15,7 @@ from botwell.record.calls import (
 from botwell.record.messages import Attachment, Message, Tool, ToolCall
 from botwell.record.rounds import Round, Stop
 from botwell.record.setup import (
+    ABILITIES,
     ANSWER_FORM_PARAMS,
     APP,
     DEFAULT_MARGIN,
@@ -24,6 +25,7 @@ from botwell.record.setup import (
     OPENROUTER,
     TIME_FORMAT,
     TOOLS,
+    TOOLS_MODEL,
     Ability,
     Assignments,
     Check,
@@ -41,6 +43,7 @@ from botwell.record.setup import (
 )
 
 __all__ = [
+    "ABILITIES",
     "ANSWER_FORM_PARAMS",
     "APP",
     "DEFAULT_MARGIN",
@@ -50,7 +53,9 @@ __all__ = [
     "OPENROUTER",
     "TIME_FORMAT",
     "TOOLS",
+    "TOOLS_MODEL",
     "TOO_SMALL",
+    "Ability",
     "Assignments",
     "Attachment",
     "Call",

@@ -64,6 +64,11 @@ class Failure:
     def __str__(self) -> str:
         return f"error {self.status}, {self.message}" if self.status else self.message
 
+    @property
+    def is_the_answer(self) -> bool:
+        """Whether it is the contestant's own doing, so that another try would be a second chance."""
+        return self.kind == "refused" or (self.kind == "crashed" and self.final)
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -115,7 +120,7 @@ class Call:
     notes: tuple[str, ...] = ()  # doubts about the call, which the reports repeat
     stored: Stored | None = None
     phase: Phase = "other"
-    supplied: bool = False  # an answer from a file: the cost and latency are its owner's, not this run's
+    supplied: bool = False  # an answer from a file or an app: the cost is its owner's, not this run's
     passed: bool | None = None  # whether an answer passed its question's check, if it has one
     tool_fault: str = ""  # what is wrong with its tool calls, where that makes it an F
     contexts: tuple[str, ...] = ()  # what an app retrieved for its answer
@@ -128,6 +133,10 @@ class Call:
     @property
     def model(self) -> str:
         return self.other_model or self.key.model
+
+    @property
+    def is_from_file(self) -> bool:
+        return self.supplied and self.sent_at is None
 
     @property
     def billed_to(self) -> str:

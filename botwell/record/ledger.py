@@ -30,7 +30,7 @@ class Ledger:
 
     def add(self, call: Call) -> None:
         self._attempts.setdefault(call.key, []).append(call)
-        if call.error is None and not call.supplied:
+        if call.error is None and not call.is_from_file:
             self.answered.add(call.model)
             if not call.cached:
                 self.reached.add(call.model)

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,12 @@ class Attachment:
     def data_url(self) -> str:
         return f"data:{self.media_type};base64,{base64.b64encode(self.read()).decode()}"
 
+    def as_part(self, url: str) -> dict[str, Any]:
+        if self.is_image:
+            return {"type": "image_url", "image_url": {"url": url}}
+        # Its own name could give the answer away.
+        return {"type": "file", "file": {"filename": f"{self.digest[:8]}.pdf", "file_data": url}}
+
 
 @dataclass(frozen=True)
 class Message:
@@ -76,10 +83,14 @@ class Message:
         calls = (f"{call.name}({call.arguments})" for call in self.tool_calls)
         return "\n\n".join(filter(None, [self.content, *calls]))
 
-    def as_chat(self) -> dict[str, Any]:
+    def as_chat(self, url: Callable[[Attachment], str] = Attachment.data_url) -> dict[str, Any]:
         """In OpenAI's form. Plain text is a role and a content alone, on which the cache's keys rest."""
         chat: dict[str, Any] = {"role": self.role, "content": self.content, **self.opaque}
+        if self.attachments:
+            text = [{"type": "text", "text": self.content}] if self.content else []
+            chat["content"] = text + [each.as_part(url(each)) for each in self.attachments]
         if self.tool_calls:
+            chat["content"] = self.content or None
             chat["tool_calls"] = [
                 {
                     "id": call.id,

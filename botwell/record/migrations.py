@@ -58,6 +58,7 @@ def _call_1_to_2(call: Call) -> Call:
 
 
 _DAMAGES_2 = ("cut_short", "off_question", "padded", "demand")
+_OWN_DOMAINS_2 = ("Your own prompts.", "Prompts that models wrote for this task.")
 _ACTIONS_2 = {
     "Every contestant ": "ask_all",
     "Models or questions ": "extend",
@@ -87,6 +88,9 @@ def _setup_2_to_3(setup: Data) -> Data:
     budget = setup.get("settings", {}).get("budget")
     return setup | {
         "jobs": jobs,
+        "domains": [
+            each | {"is_own": each.get("description") in _OWN_DOMAINS_2} for each in setup["domains"]
+        ],
         "contestants": [each | _variant_2(each, has_systems) for each in setup["contestants"]],
         "rounds": [_round_2(each, budget) for each in setup.get("rounds", [])],
         "stop": _stop_2(setup["stopped"]) if setup.get("stopped") else None,

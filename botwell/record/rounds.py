@@ -9,9 +9,11 @@ from botwell.wording import counted, dollars, listed
 Action = Literal[
     "ask_all", "extend", "replace_graders", "write_facts", "write_questions", "ask", "join", "settle", "end"
 ]
-Ending = Literal["decided", "too_few", "all_asked", "budget", "time", "no_questions"]
+Ending = Literal["decided", "too_few", "all_asked", "budget", "time", "no_questions", "no_user"]
 Departure = Literal["failed", "behind"]
-Cause = Literal["interrupt", "budget", "spent", "wait", "bad_key", "disk", "too_few", "outage", "faults"]
+Cause = Literal[
+    "interrupt", "budget", "spent", "wait", "bad_key", "disk", "too_few", "outage", "faults", "app"
+]
 
 _ENDINGS: dict[Ending, str] = {
     "decided": "the decision is made",
@@ -20,6 +22,7 @@ _ENDINGS: dict[Ending, str] = {
     "budget": "its budget of {} is spent",
     "time": "its time is up; `resume` would spend the rest",
     "no_questions": "the models wrote no usable question",
+    "no_user": "the model that plays the user has failed",
 }
 CAUSES: dict[Cause, str] = {
     "interrupt": "it was interrupted",
@@ -31,6 +34,7 @@ CAUSES: dict[Cause, str] = {
     "too_few": "fewer than two models and a grader passed verification",
     "outage": "the server is not answering: {}",
     "faults": "most grades were lost to faults that may pass, such as: {}",
+    "app": "the first calls of the app {}",
 }
 
 

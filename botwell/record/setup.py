@@ -1,12 +1,13 @@
 """What a run is to do. These fields are part of the file format."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from botwell.record.calls import Call, Job
 from botwell.record.messages import Attachment, Message, Tool
+from botwell.record.ratings import Rating
 from botwell.record.rounds import Round, Stop
 
 FORMAT_VERSION = 3
@@ -28,6 +29,7 @@ MAKERS = {
 }
 
 Ability = Literal["image", "pdf", "tools"]
+ABILITIES: dict[Ability, str] = {"image": "images", "pdf": "PDFs", "tools": "tools"}
 
 EMPATHY_DOMAIN = "companion_1"
 
@@ -77,12 +79,21 @@ class Model:
     default_effort: str | None = None
     quality_index: float | None = None  # Artificial Analysis's, as the catalogue lists it
     takes: tuple[Ability, ...] | None = None  # beyond text; None where that is not known
+    calls_at_once: int | None = None  # the most, where it has a limit of its own
+
+    @property
+    def is_code(self) -> bool:
+        """Whether it is functions of the user's, and no language model."""
+        return self.server in (APP, TOOLS)
 
     @property
     def maker(self) -> str:
         """Who made it, under one name on every route. Empty where that is not known."""
         prefix, slash, _ = self.model_id.casefold().lstrip("~").partition("/")
         return MAKERS.get(self.vendor) or (prefix if slash else "")
+
+
+TOOLS_MODEL = Model("(tools)", server=TOOLS, price=Price(0, 0), reasons=False)
 
 
 @dataclass(frozen=True)
@@ -135,17 +146,40 @@ class Question:
     later_turns: tuple[str, ...] = ()  # of the user's, each sent after the contestant's own reply
     # Who a simulated user is and what they want, for each session. They open the first unless `messages` does.
     simulated_user: tuple[str, ...] = ()
+    # Its columns, kept only where an app asks for them.
+    row: dict[str, Any] = field(default_factory=dict, hash=False)
 
     @property
     def attachments(self) -> tuple[Attachment, ...]:
         return tuple(dict.fromkeys(each for message in self.messages for each in message.attachments))
 
     @property
+    def content(self) -> Hashable:
+        """What copies of a question have in common. None where an import does not know it."""
+        if not (self.messages or self.simulated_user):
+            return None
+        return self.messages, self.tools, self.later_turns, self.simulated_user
+
+    @property
     def text(self) -> str:
-        """The question as it was asked, or the transcript of a conversation."""
-        if len(self.messages) == 1:
-            return self.messages[0].text
-        return "\n\n".join(f"{message.role.capitalize()}: {message.text}" for message in self.messages)
+        """The question as it was asked, or the transcript of a conversation and what its user goes on to do."""
+        is_plain = len(self.messages) == 1 and not (self.later_turns or self.simulated_user)
+        parts = []
+        for message in self.messages:
+            attached = (f"[Attached: {each.name or each.media_type}]" for each in message.attachments)
+            text = "\n\n".join(filter(None, [message.text, *attached]))
+            parts.append(text if is_plain else f"{message.role.capitalize()}: {text}")
+        parts += [f"User, after the reply to that: {turn}" for turn in self.later_turns]
+        for number, person in enumerate(self.simulated_user, 1):
+            when = f" in session {number}" if len(self.simulated_user) > 1 else ""
+            parts.append(f"The person{when}: {person}")
+        return "\n\n".join(parts)
+
+    @property
+    def sessions_to_open(self) -> range:
+        """Those whose first message the simulated user writes."""
+        is_opened = any(message.role == "user" for message in self.messages)
+        return range(1 if is_opened else 0, len(self.simulated_user))
 
 
 @dataclass(frozen=True)
@@ -174,6 +208,7 @@ class Domain:
     empathy_only: bool = False  # run for the empathy component, not for the ranking
     source: Source | None = None
     reference_label: str = "Reference answer, which the author did not see:"  # in the grading prompt
+    is_own: bool = False  # its questions are the user's prompts, or were written for their task
     dropped_questions: int = 0  # that models wrote, but that were unusable or repeated another
     unsent_columns: tuple[str, ...] = ()  # of its prompts file, which look like part of the task
 
@@ -206,13 +241,21 @@ class Settings:
     explain: bool = False
     choose_graders: bool = False  # the policy picks them, since the user named none
     writes_questions: bool = False  # the models do, for the task
-    briefs: bool = (
-        False  # contestants get the task, and graders what all contestants are told; not so in format 2
-    )
+    # Contestants get the task, and graders what all contestants are told. Not so in format 2.
+    briefs: bool = False
     notes: bool = False  # models write notes for graders, on questions that have no key
     settles_disputes: bool = False  # by a further grader
     grading_effort: str | None = None  # None leaves it to each model
     most_questions: int | None = None  # that a race may ask of each domain
+    reviews: bool = True  # without them, checks alone decide
+    tools: tuple[Tool, ...] = ()  # the user's functions, which are really called
+    user_model: str | None = None  # plays the simulated users
+    max_turns: int = 8  # of a simulated user in one session
+    efforts: tuple[str, ...] = ()  # of reasoning, at each of which a model is a contestant
+    max_latency: float | None = None  # seconds, at the 95th percentile of an answer's time
+    max_cost: float | None = None  # dollars for 1,000 answers
+    quotient_asked: bool = False  # the user named a Quotient
+    skips_unchanged: bool = False  # an answer that equals the earlier run's is a tie, and neither is reviewed
 
     @property
     def role(self) -> str:
@@ -240,6 +283,7 @@ class Setup:
     jobs: tuple[Job, ...]  # all that is assigned, supplied answers included
     settings: Settings = Settings()
     rounds: tuple[Round, ...] = ()
+    ratings: tuple[Rating, ...] = ()
     left_out: dict[str, str] = field(default_factory=dict)  # model: why it was never called
     stop: Stop | None = None  # why the last execution ended early
     origin: Literal["run", "import", "aggregate"] = "run"
@@ -249,6 +293,11 @@ class Setup:
     options: dict[str, tuple[str, ...]] = field(default_factory=dict)
     version: str = ""
     format_version: int = FORMAT_VERSION
+
+    @property
+    def questions(self) -> list[Question]:
+        """Spare ones too."""
+        return [question for domain in self.domains for question in domain.all_questions]
 
     @property
     def authors(self) -> tuple[str, ...]:
@@ -278,8 +327,43 @@ class Setup:
         """The reviews that are to settle a dispute."""
         return [job for each in self.rounds for job in each.arbitrations]
 
+    @cached_property
+    def needs(self) -> frozenset[Ability]:
+        """What a model must take to answer the questions."""
+        questions = [question for domain in self.domains for question in domain.all_questions]
+        found: set[Ability] = {
+            "image" if each.is_image else "pdf" for q in questions for each in q.attachments
+        }
+        if self.settings.tools or any(question.tools for question in questions):
+            found.add("tools")
+        return frozenset(found)
+
+    @property
+    def apps(self) -> tuple[str, ...]:
+        return tuple(model.name for model in self.models if model.server == APP)
+
+    @cached_property
+    def earlier_selves(self) -> dict[str, str]:
+        """For each contestant that holds an earlier run's answers, the same one today, where that takes part."""
+        return {
+            c.name: c.parent
+            for c in self.contestants
+            if c.written_by and c.parent and c.parent in self.authors
+        }
+
     def jobs_of(self, kind: str) -> list[Job]:
         return [job for job in self.jobs if job.kind == kind]
+
+    def with_questions(self, change: Callable[[Question], Question]) -> "Setup":
+        domains = (
+            replace(
+                d,
+                questions=tuple(map(change, d.questions)),
+                spare_questions=tuple(map(change, d.spare_questions)),
+            )
+            for d in self.domains
+        )
+        return replace(self, domains=tuple(domains))
 
     def with_jobs(self, jobs: Iterable[Job]) -> "Setup":
         return replace(self, jobs=tuple(dict.fromkeys([*self.jobs, *jobs])))

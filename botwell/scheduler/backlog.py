@@ -10,7 +10,7 @@ from botwell.jobs.plan import Plan
 from botwell.record import Call, Failure, Job, Setup
 from botwell.scheduler.budget import Budget
 from botwell.scheduler.caching import cached_reply
-from botwell.scheduler.forecast import forecast
+from botwell.scheduler.forecast import reserves
 from botwell.scheduler.queues import PASSING, ModelQueue, Task
 from botwell.scheduler.watcher import Watcher
 from botwell.store.cache import Cache
@@ -85,6 +85,8 @@ class Backlog:
         model = request.model.name
         if self._queues[model].given_up:
             return self.lose(task, self._queues[model].fault)
+        if request.key.step and KINDS[job.kind].phase == "answer":
+            task.is_under_way, task.rank = True, (-1, task.rank[-1])
         self._forecast(task)
         if job.kind == "verify" or not self._needs_verifying(model):
             return self._queues[model].add(task)
@@ -93,11 +95,11 @@ class Backlog:
 
     def claim(self, task: Task) -> None:
         """Keeps later stages from spending what this job may need."""
-        self._budget.claim(task.job, task.stage, sum(task.worst_cases))
+        self._budget.claim(task.job, task.claims_before, task.next_call + task.rest)
 
     def _forecast(self, task: Task) -> None:
         if self._budget.limit is not None:
-            task.worst_cases = [step.worst_case for step in forecast(self.plan, task.job)]
+            task.next_call, task.rest = reserves(self.plan, task.job)
             self.claim(task)
 
     def lose(self, task: Task, fault: Failure | None) -> None:
@@ -170,5 +172,7 @@ class Backlog:
         # Under a budget, work goes in stages. Otherwise answers lead, as each releases many reviews.
         awaited = KINDS[job.kind].waits_for(self.plan, job)
         self._awaited.update(awaited)
-        lead = stage if self._budget.limit is not None else bool(awaited)
-        return Task((lead, next(self._order)), job, stage, waits=bool(awaited))
+        waits = bool(awaited) and KINDS[job.kind].phase != "answer"
+        return Task(
+            (stage if self._budget.limit is not None else waits, next(self._order)), job, stage, waits
+        )

@@ -42,8 +42,9 @@ class Budget:
             stage, amount = self._claims.pop(job)
             self._set_aside[stage] -= amount
 
-    def allows(self, request: Request, stage: int) -> bool:
-        amount = self.to_hold(request)
+    def allows(self, request: Request, stage: int, rest: float = 0.0) -> bool:
+        """`rest` is what must be left beside it, for its job to finish."""
+        amount = self.to_hold(request) + rest
         if self.limit is None or amount == 0:
             return True
         return self._committed + sum(self._set_aside[:stage]) + amount <= self.limit

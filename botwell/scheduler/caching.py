@@ -45,6 +45,7 @@ def _key(plan: Plan, request: Request, limit: int) -> str | None:
     copy, subject = sample
     # A gateway may choose the model by a header. Headers hold only the names of secrets.
     served = (address(model), model.model_id, model.revision, *filter(None, [model.headers]))
-    asked = (served, request.chat, request.params, limit, plan.setup.settings.seed)
+    chat = [message.as_chat(lambda attachment: attachment.digest) for message in request.messages]
+    asked = (served, chat, request.params, limit, plan.setup.settings.seed)
     apart = (copy, plan.question_copy.get(job.question), subject, job.damage)
     return hashlib.sha256(json.dumps([asked, apart], sort_keys=True).encode()).hexdigest()

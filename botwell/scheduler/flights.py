@@ -10,7 +10,7 @@ from typing import Protocol
 
 from botwell.jobs.kinds import KINDS
 from botwell.providers.base import Outcome, Provider, Request
-from botwell.record import Call, Failure
+from botwell.record import APP, Call, Failure
 from botwell.scheduler.budget import Budget
 from botwell.scheduler.queues import ModelQueue, Task
 from botwell.store.journal import Recorder
@@ -86,12 +86,14 @@ class Flights:
             max_tokens=request.max_tokens,
             other_model=request.other_model,
             phase=KINDS[task.job.kind].phase,
+            turn=request.turn,
+            supplied=request.model.server == APP,
             worst_case=held or request.worst_case(),
         )
         noted = self._recorder.announce(call)
         if noted is None:
             return
-        self._budget.claim(task.job, task.stage, sum(task.worst_cases[1:]))
+        self._budget.claim(task.job, 0, task.rest)  # what has begun comes first
         self._budget.hold(held)
         queue.enter(now)
         task.first_sent = min(task.first_sent, now)

@@ -1,16 +1,16 @@
 """What jobs should cost. The dry run, the budget and the race all go by this."""
 
+import operator
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from botwell.jobs.kinds import KINDS
-from botwell.jobs.kinds.base import Range
 from botwell.jobs.plan import Plan
-from botwell.jobs.tokens import blended, expected_tokens, total, usual_tokens
+from botwell.jobs.tokens import blended, expected_tokens, total
 from botwell.models import prices
-from botwell.providers.base import Request
+from botwell.providers.base import Range, Request
 from botwell.providers.servers import may_charge
-from botwell.record import Job, Key, Model, Price, Run
+from botwell.record import Job, Model, Price, Run
 from botwell.record.ledger import Ledger
 from botwell.scheduler.caching import cached_reply
 from botwell.store.cache import Cache
@@ -32,6 +32,11 @@ class Forecast:
     cost: Range | None = _NOTHING  # None where the price is unknown
     worst_case: float = 0.0  # what a budget holds back for the dearest of them
 
+    @property
+    def expected(self) -> float:
+        """Under a budget, a price is unknown only on a server that charges nothing."""
+        return self.cost[1] if self.cost else 0.0
+
     def __add__(self, other: "Forecast") -> "Forecast":
         return Forecast(
             self.model,
@@ -43,23 +48,33 @@ class Forecast:
         )
 
 
-def forecast(plan: Plan, job: Job, *, at_most: bool = False) -> list[Forecast]:
-    """One for each step that the job has yet to take, as it usually goes or `at_most`."""
-    kind, steps = KINDS[job.kind], []
-    unwritten = [_text_tokens(plan, other, other.model) for other in plan.awaited(job)]
-    for request in plan.requests(job, kind.most_steps if at_most else kind.usual_steps):
-        steps.append(_of_request(plan, request, total(unwritten)))
-        unwritten.append(_text_tokens(plan, request.key, request.model.name))
+def forecast(plan: Plan, job: Job) -> list[Forecast]:
+    """One for each step that the job may yet take."""
+    awaited = [_text_tokens(plan, each) for other in plan.awaited(job) for each in plan.requests(other)]
+    steps, unwritten, session = list[Forecast](), total(awaited), 0
+    for request in plan.requests(job):
+        if not steps:  # it is due, however rare
+            request = replace(request, times=_at_least(request.times, 1))
+        if request.turn and request.turn.session != session:  # which starts afresh
+            unwritten, session = _NOTHING, request.turn.session
+        steps.append(_of_request(plan, request, unwritten))
+        unwritten = total([unwritten, _text_tokens(plan, request)])
     return steps
 
 
 def expected_cost(plan: Plan, job: Job) -> float:
-    """Under a budget, a price is unknown only on a server that charges nothing."""
-    return sum(step.cost[1] for step in forecast(plan, job) if step.cost)
+    return sum(step.expected for step in forecast(plan, job))
+
+
+def reserves(plan: Plan, job: Job) -> tuple[float, float]:
+    """What a budget holds back for a job's next call, and what the job probably needs beyond that to finish."""
+    steps = forecast(plan, job)
+    last_hold = max((step.worst_case for step in steps[1:]), default=0.0)
+    return sum(step.worst_case for step in steps[:1]), sum(step.expected for step in steps[1:]) + last_hold
 
 
 def worst_case(plan: Plan, job: Job) -> float:
-    return sum(step.worst_case for step in forecast(plan, job))
+    return sum(reserves(plan, job))
 
 
 def affordable(plan: Plan, jobs: Iterable[Job], money: float) -> list[Job]:
@@ -72,12 +87,22 @@ def affordable(plan: Plan, jobs: Iterable[Job], money: float) -> list[Job]:
     return kept
 
 
-def _text_tokens(plan: Plan, key: Key, model: str) -> Range:
+def _text_tokens(plan: Plan, request: Request) -> Range:
     """How much a reply that is yet to be written will add to a later prompt. Thinking is not passed on."""
-    tokens = usual_tokens(key)
-    if seen := plan.ledger.lengths(model, key):
+    tokens = request.usual_tokens
+    if seen := plan.ledger.lengths(request.model.name, request.key):
         tokens = blended(tokens, seen.count, seen.text_bytes / seen.count / _BYTES_PER_TOKEN)
-    return _at_most(tokens, plan.setup.settings.max_tokens or tokens[2])
+    return _scaled(_at_most(tokens, plan.setup.settings.max_tokens or tokens[2]), request.times)
+
+
+def _scaled(amounts: Range, times: Range) -> Range:
+    low, expected, high = map(operator.mul, amounts, times)
+    return low, expected, high
+
+
+def _at_least(amounts: Range, least: float) -> Range:
+    low, expected, high = (max(least, each) for each in amounts)
+    return low, expected, high
 
 
 def _at_most(tokens: Range, limit: float) -> Range:
@@ -86,7 +111,7 @@ def _at_most(tokens: Range, limit: float) -> Range:
 
 
 def _of_request(plan: Plan, request: Request, unwritten: Range) -> Forecast:
-    model, prompt = request.model, request.prompt_bytes / _BYTES_PER_TOKEN
+    model, prompt = request.model, request.prompt_bytes / _BYTES_PER_TOKEN + request.attached_tokens
     read = total([(prompt, prompt, prompt), unwritten])
     written = _at_most(expected_tokens(request, plan.ledger), request.most_output)
     cost = None
@@ -94,10 +119,16 @@ def _of_request(plan: Plan, request: Request, unwritten: Range) -> Forecast:
         listed = (prices.listed_cost(model, *tokens) or 0.0 for tokens in zip(read, written, strict=True))
         low, expected, high = (plan.markups[model.name] * each for each in listed)
         cost = low, expected, high
-    worst = request.worst_case(round(unwritten[2] * _BYTES_PER_TOKEN)) or 0.0
-    if request.key.step < KINDS[request.key.kind].usual_steps:
-        return Forecast(model, 1, read, written, cost, worst)
-    return Forecast(model, 0, (0, 0, read[2]), (0, 0, written[2]), cost and (0, 0, cost[2]))
+    times = request.times
+    worst = request.worst_case(round(unwritten[2] * _BYTES_PER_TOKEN)) if times[1] else None
+    return Forecast(
+        model,
+        round(times[1]),
+        _scaled(read, times),
+        _scaled(written, times),
+        cost and _scaled(cost, times),
+        worst or 0.0,
+    )
 
 
 @dataclass(frozen=True)
@@ -142,7 +173,7 @@ def estimate(run: Run, cache: Cache | None = None) -> Estimate:
 
     def count(jobs: Iterable[Job]) -> None:
         for job in jobs:
-            for step in forecast(plan, job, at_most=True):
+            for step in forecast(plan, job):
                 rows[step.model.name] += step
                 to_come.add(job)
 
@@ -156,4 +187,4 @@ def estimate(run: Run, cache: Cache | None = None) -> Estimate:
         if to_come.issuperset(awaited):
             count([job])
     count([Job("verify", name) for name, row in rows.items() if row.calls and plan.needs_verifying(name)])
-    return Estimate(tuple(rows.values()), reused)
+    return Estimate(tuple(row for row in rows.values() if not row.model.is_code), reused)

@@ -81,7 +81,7 @@ class Limiters:
         self._free = FreeLimiter()
 
     def of_model(self, model: Model) -> Limiter:
-        return Limiter(traits_of(model).first_calls_at_once, self.ceiling)
+        return Limiter(traits_of(model).first_calls_at_once, model.calls_at_once or self.ceiling)
 
     def of_server(self, model: Model) -> Limiter:
         if model.server not in self._servers:

@@ -29,10 +29,19 @@ class Task:
     job: Job = field(compare=False)
     stage: int = field(compare=False)
     waits: bool = field(compare=False)  # whether it is of a kind that waits for other jobs
-    # Under a budget, those of its next step and of any that usually follow, as known when it was queued.
-    worst_cases: list[float] = field(default_factory=list, compare=False)
+    # Under a budget, as known when it was queued: its next call's worst case, and what it needs after that.
+    next_call: float = field(default=0.0, compare=False)
+    rest: float = field(default=0.0, compare=False)
+    is_under_way: bool = field(
+        default=False, compare=False
+    )  # a conversation, whose cost is lost if it is cut
     failures: int = field(default=0, compare=False)
     first_sent: float = field(default=math.inf, compare=False)
+
+    @property
+    def claims_before(self) -> int:
+        """The stage whose money it may take. All earlier ones' is kept from it."""
+        return 0 if self.is_under_way else self.stage
 
 
 class ModelQueue:

@@ -47,9 +47,9 @@ class Scheduler:
         callable_queues = [queue for name, queue in self._queues.items() if name in providers]
         self._recovery = Recovery(callable_queues, self._backlog, recorder, watcher)
         self.failed = self._recovery.failed  # models that were given up for their faults
-        self._has_quorum = not settings.verify
+        self._has_quorum = False
         for call in recorder.calls:
-            if not call.supplied:
+            if not call.is_from_file:
                 self._queues[call.model].saw(call.latency)
 
     @property
@@ -110,11 +110,18 @@ class Scheduler:
 
     def _quorum(self) -> bool:
         """Whether enough models answer to make answers worth paying for."""
+        setup, answered = self._backlog.plan.setup, self._recorder.ledger.answered
+        if not setup.settings.verify or not setup.assignments:
+            return True
         if not self._has_quorum:
-            setup, answered = self._backlog.plan.setup, self._recorder.ledger.answered
-            able = [c for c in setup.contestants if c.model is None or c.model in answered]
-            self._has_quorum = len(able) >= 2 and bool(answered & set(setup.graders))
-        return self._has_quorum or not self._backlog.plan.setup.assignments
+            able = [
+                c
+                for c in setup.contestants
+                if c.model is None or c.model in answered or c.model in setup.apps
+            ]
+            has_grader = not setup.graders or not answered.isdisjoint(setup.graders)
+            self._has_quorum = has_grader and len(able) >= min(2, len(setup.contestants))
+        return self._has_quorum
 
     def _request(self, queue: ModelQueue) -> Request:
         """Made afresh, since its token limit follows the replies seen so far."""
@@ -133,7 +140,8 @@ class Scheduler:
             and not self._recorder.ledger.longest(queue.model.name)
         ):
             return False
-        return self._budget.allows(request, queue.tasks[0].stage)
+        task = queue.tasks[0]
+        return self._budget.allows(request, task.claims_before, 0.0 if task.is_under_way else task.rest)
 
     def _set_aside_the_too_dear(self) -> bool:
         """Where the budget stalls before there is any result, the models that it can pay for go on alone."""

@@ -48,7 +48,7 @@ class Watcher:
 
     def called(self, call: Call) -> None:
         self.calls_ended += 1
-        self.spent += call.cost or 0.0
+        self.spent += 0.0 if call.supplied else call.cost or 0.0
 
     def gave_up(self, model: str, failure: Failure) -> None:
         self.warn(

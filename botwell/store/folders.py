@@ -16,6 +16,7 @@ from botwell.datasets.text import MEGABYTE, parse_json, read_bytes, read_text
 from botwell.errors import InputError
 from botwell.files import distinct_names, write_whole
 from botwell.record import FORMAT_VERSION, Run, Setup
+from botwell.store.attachments import save_attachments, with_attachments_in
 from botwell.store.codec import call_json, check_version, read_run, read_setup, setup_data
 from botwell.store.journal import Journal, read_journal
 
@@ -39,7 +40,7 @@ class RunFolder:
         return Run(self.setup(), read_journal(self.path / JOURNAL_FILE))
 
     def setup(self) -> Setup:
-        return read_setup(_read_setup(self.path), self.path / SETUP_FILE)
+        return with_attachments_in(self.path, read_setup(_read_setup(self.path), self.path / SETUP_FILE))
 
     def save(self, setup: Setup) -> None:
         data = setup_data(setup) | {"views": self.views, "stamp": self.stamp}
@@ -87,6 +88,7 @@ def create_folder(run: Run, into: Path) -> RunFolder:
         write_whole(
             folder.path / JOURNAL_FILE, "".join(call_json(call).decode() + "\n" for call in run.calls)
         )
+        save_attachments(setup, folder.path)
         folder.save(setup)
     except OSError as error:
         raise _unwritable(into, error) from error
@@ -146,7 +148,8 @@ def read_embedded(path: Path) -> Run | None:
     if not isinstance(data, dict) or "format_version" not in data:
         return None
     check_version(data, path)
-    return read_run(data.get("record"), path)
+    run = read_run(data.get("record"), path)
+    return Run(with_attachments_in(path.parent, run.setup), run.calls)
 
 
 def result_folders(into: Path) -> list[Path]:

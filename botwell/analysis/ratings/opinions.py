@@ -23,7 +23,7 @@ def text_hashes(work: Work) -> dict[tuple[str, str], str]:
 
 def _hash(answer: Answer) -> str:
     """Of all that a reader is shown, which leaves out the model's thinking."""
-    return answer_hash("\n\n".join([*(message.text for message in answer.transcript[:-1]), answer.text]))
+    return answer_hash(answer.text)
 
 
 def current(ratings: Iterable[Rating], work: Work) -> tuple[list[Opinion], int]:

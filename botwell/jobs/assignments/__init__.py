@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from botwell.errors import InputError
 from botwell.jobs.assignments.design import assign
 from botwell.jobs.kinds.audit import DAMAGES
+from botwell.jobs.kinds.simulated_user import openings
 from botwell.record import Assignments, Contestant, Job, Setup, jobs_for
 from botwell.wording import listed
 
@@ -24,7 +25,8 @@ def with_assignments(setup: Setup, absent: Collection[str] = ()) -> Setup:
             f"This run would take {reviews:,} reviews, and the limit is {MOST_REVIEWS:,}. "
             "Use --graders K, or fewer models or questions."
         )
-    check_design(writers, setup.graders, settings.graders_per_essay)
+    if settings.reviews:
+        check_design(writers, setup.graders, settings.graders_per_essay)
     for domain in setup.domains:
         setup = with_work(setup, [q.id for q in domain.questions], setup.contestants, setup.graders, absent)
     return with_audits(setup)
@@ -78,8 +80,13 @@ def with_work(
         }
         for question in questions
     }
-    identities = [Job("identity", c.model) for c in contestants if c.model and settings.ask_identity]
-    return setup.with_jobs([*jobs_for(assignments, contestants), *identities])
+    models = [c.model for c in contestants if c.model and c.model not in setup.apps]
+    identities = [Job("identity", model) for model in models if settings.ask_identity]
+    asked = (q for q in setup.questions if q.id in assignments)
+    first_messages = [job for question in asked for job in openings(settings.user_model, question)]
+    if not any(contestant.model for contestant in contestants):
+        first_messages = []
+    return setup.with_jobs([*first_messages, *jobs_for(assignments, contestants), *identities])
 
 
 def check_design(authors: Sequence[str], graders: Sequence[str], per_answer: int | None) -> None:

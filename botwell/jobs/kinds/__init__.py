@@ -8,6 +8,7 @@ from botwell.jobs.kinds.notes import Notes
 from botwell.jobs.kinds.probes import Identity, Verification
 from botwell.jobs.kinds.questions import DocumentWriting, FactsWriting, QuestionWriting
 from botwell.jobs.kinds.review import Review
+from botwell.jobs.kinds.simulated_user import Opening
 
 # In the order in which their progress is shown.
 _ALL = (
@@ -15,6 +16,7 @@ _ALL = (
     FactsWriting(),
     DocumentWriting(),
     QuestionWriting(),
+    Opening(),
     Answer(),
     Notes(),
     Review(),

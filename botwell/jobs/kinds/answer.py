@@ -1,54 +1,87 @@
-"""A contestant's answer to a question."""
+"""A contestant's answer to a question: one reply, or a whole conversation."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from botwell.grading.checks import passes
 from botwell.grading.thinking import strip_thinking
+from botwell.grading.tool_calls import fault_of
+from botwell.grading.transcripts import said, sessions, transcript
 from botwell.jobs.blinding import blind
 from botwell.jobs.context import Context
-from botwell.jobs.kinds.base import Kind, Script, Step
-from botwell.record import Call, Contestant, Job, Message, Model, Question, Settings
+from botwell.jobs.kinds.asking import asked, asking_step
+from botwell.jobs.kinds.base import Kind, Script
+from botwell.jobs.kinds.conversation import Conversation
+from botwell.jobs.kinds.simulated_user import openings
+from botwell.record import Call, Contestant, Job, Model, Question, Settings
 
 
 class Answer(Kind):
     name, label, tokens, phase = "essay", "Answers", (600, 1100, 2200), "answer"
 
+    def waits_for(self, run: Context, job: Job) -> Sequence[Job]:
+        return openings(run.setup.settings.user_model, run.questions[job.question])
+
     def script(self, run: Context, job: Job) -> Script:
-        contestant = run.contestants[job.author]
-        yield Step(
-            job.model, _asked(run.setup.settings, contestant, run.questions[job.question]), contestant.params
-        )
+        question, contestant = run.questions[job.question], run.contestants[job.author]
+        if contestant.model is None:  # it is supplied whole, or not at all
+            return
+        if run.is_live(question):
+            yield from Conversation(run, job).script()
+        else:
+            yield asking_step(run, job, asked(run.setup.settings, contestant, question))
 
     def read(self, run: Context, job: Job, reply: Call) -> Call:
+        replies = (*run.ledger.replies(job)[: reply.key.step], reply)
+        if reply.turn and self._goes_on(run, job, replies):
+            return replace(reply, continues=True)
         writer = run.models.get(job.model) or Model(job.author)
         return examined(
-            reply, run.setup.settings, run.contestants[job.author], run.questions[job.question], writer
+            replies, run.setup.settings, run.contestants[job.author], run.questions[job.question], writer
         )
 
     def sample(self, run: Context, job: Job) -> tuple[int, object]:
         return run.contestant_copy[job.author], ""
 
+    def _goes_on(self, run: Context, job: Job, replies: Sequence[Call]) -> bool:
+        script = self.script(run, job)
+        try:
+            next(script)
+            for reply in replies:
+                script.send(reply)
+        except StopIteration:
+            return False
+        return True
+
 
 def examined(
-    answer: Call, settings: Settings, contestant: Contestant, question: Question, writer: Model
+    replies: Sequence[Call], settings: Settings, contestant: Contestant, question: Question, writer: Model
 ) -> Call:
-    """The answer with the result of its check, and the copy that graders are to see."""
-    text = answer.message.text
-    asked = "\n\n".join(message.content for message in _asked(settings, contestant, question))
-    copy = blind(text, writer, asked)
-    said = strip_thinking(text, asked)
-    passed = passes(question.check, said, question.text) if question.check else None
-    # Only a file can hold an empty answer, and it is an F with a check or without.
+    """The reply that ends an answer, with the result of the answer's check and the copy that graders are to see."""
+    prompt = "\n\n".join(message.content for message in asked(settings, contestant, question))
+    last = next(reply for reply in reversed(replies) if not reply.turn or reply.turn.role == "assistant")
+    if last.turn or (question.tools and last.message.text.strip()):
+        held = sessions(replies, prompt)
+        copy = transcript(
+            [
+                tuple(
+                    replace(m, content=blind(m.content, writer, prompt)) if m.role != "tool" else m
+                    for m in each
+                )
+                for each in held
+            ]
+        )
+    else:
+        copy = blind(last.message.text, writer, prompt)
+    # A malformed call in a live conversation has gone back to the model, and is left to the graders.
+    faults = [fault_of(call, question.tools) for call in last.tool_calls if question.tools and not last.turn]
+    fault, text = next(filter(None, faults), ""), strip_thinking(last.message.text, prompt)
+    passed = passes(question.check, text, question.text, said(last).tool_calls) if question.check else None
+    if (
+        fault or not text.strip()
+    ):  # an F with a check or without. Only a file or an app can give an empty answer
+        passed = False
+    ending = replies[-1]
     return replace(
-        answer, passed=passed if said.strip() else False, blinded="" if copy == text else copy or " "
+        ending, passed=passed, tool_fault=fault, blinded="" if copy == ending.message.text else copy or " "
     )
-
-
-def _asked(settings: Settings, contestant: Contestant, question: Question) -> tuple[Message, ...]:
-    ours = list(filter(None, [settings.role, contestant.system]))
-    if not ours:
-        return question.messages
-    # Many chat templates take one system message, and only as the first.
-    systems = [*ours, *(turn.content for turn in question.messages if turn.role == "system")]
-    turns = [turn for turn in question.messages if turn.role != "system"]
-    return (Message("system", "\n\n".join(systems)), *turns)

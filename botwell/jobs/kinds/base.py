@@ -7,9 +7,8 @@ from typing import Any
 
 from botwell.jobs.context import Context
 from botwell.models.efforts import grading_fields
-from botwell.record import Call, Job, Message, Phase
-
-Range = tuple[float, float, float]  # low, expected and high
+from botwell.providers.base import Place, Range
+from botwell.record import Attachment, Call, Job, Message, Phase, Turn
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,11 @@ class Step:
     messages: tuple[Message, ...]
     params: dict[str, Any] = field(default_factory=dict)  # beyond those that the model always gets
     answer_hash: str = ""  # of the answer that it is about, so that its reply never outlives that text
+    tokens: Range | None = None  # of its reply, where that is not what is usual for its kind
+    # How often it is taken at the least, usually and at the most, while the replies before it are unknown.
+    times: Range = (1, 1, 1)
+    turn: Turn | None = None
+    shared_until: tuple[Place, ...] = ()  # where the openings end that other requests repeat
 
 
 Script = Generator[Step, Call, None]
@@ -29,8 +33,6 @@ class Kind(ABC):
     name: str  # as the journal stores it
     label: str  # as progress shows it
     tokens: Range  # of a reply, without thinking. `python -m bench.estimate` checks them against real runs
-    later_tokens: Range | None = None  # the same for the steps after the first, where they differ
-    usual_steps = most_steps = 1
     phase: Phase = "other"
     thinks = True  # whether a reasoning model has anything here to think about
     needs_text = True  # False where any sign of life will do
@@ -43,7 +45,7 @@ class Kind(ABC):
         """Yields each step, and gets its reply back.
 
         It is replayed from the start for every step, so it must give the same steps for the same replies.
-        A forecast plays it with empty replies, and before the jobs that it waits for are done.
+        A forecast plays it with empty replies, and before the jobs that it waits for are done. It must end on those.
         """
 
     def waits_for(self, run: Context, job: Job) -> Sequence[Job]:
@@ -58,7 +60,9 @@ class Kind(ABC):
         return run.model_copy[job.model], ""
 
 
-def grading_step(run: Context, model: str, prompt: str, effort: str | None = None) -> Step:
+def grading_step(
+    run: Context, model: str, prompt: str, effort: str | None = None, attachments: tuple[Attachment, ...] = ()
+) -> Step:
     """One message to a model in its role as a grader, at that effort or else at the run's for reviews."""
     params = grading_fields(run.models[model], effort or run.setup.settings.grading_effort)
-    return Step(model, (Message("user", prompt),), params)
+    return Step(model, (Message("user", prompt, attachments=attachments),), params)

@@ -38,7 +38,8 @@ class Digest(Kind):
                 f"Review, which gave {r.letter}: {_ends(strip_thinking(r.text or ''), _REVIEW_LENGTH)}"
                 for r in reviews
             ]
-            task = _ends(run.questions[question].messages[-1].text, _PROMPT_LENGTH)
+            asked = run.questions[question]
+            task = _ends(asked.text if asked.simulated_user else asked.messages[-1].text, _PROMPT_LENGTH)
             entries.append("\n".join([f"[{number}] Task: {task}", *said]))
         yield grading_step(run, job.model, _PROMPT.format(reviews=fence("\n\n".join(entries))))
 

@@ -1,6 +1,7 @@
 """A strong model works a question out, and writes notes for its graders."""
 
 from botwell.jobs.context import Context
+from botwell.jobs.kinds.asking import task_text
 from botwell.jobs.kinds.base import Kind, Script, grading_step
 from botwell.record import Job
 
@@ -33,5 +34,6 @@ class Notes(Kind):
         ):  # all answers to a question are graded alike, so it is too late
             return
         brief = f"## What whoever answers is told first\n\n{run.brief}\n\n" if run.brief else ""
-        prompt = _PROMPT.format(brief=brief, question=run.questions[job.question].text)
-        yield grading_step(run, job.model, prompt, "medium")
+        question = run.questions[job.question]
+        prompt = _PROMPT.format(brief=brief, question=task_text(run, question))
+        yield grading_step(run, job.model, prompt, "medium", question.attachments)

@@ -1,5 +1,7 @@
 """Short questions to a model about itself: whether it answers at all, and what it is."""
 
+from dataclasses import replace
+
 from botwell.jobs.context import Context
 from botwell.jobs.kinds.base import Kind, Script, Step
 from botwell.record import ANSWER_FORM_PARAMS, Job, Message
@@ -20,6 +22,22 @@ class _Probe(Kind):
 class Verification(_Probe):
     name, label, prompt = "verify", "Verification", "Reply with one word: ready"
     needs_text = False
+
+    def script(self, run: Context, job: Job) -> Script:
+        """Where no catalogue says what a model takes, this finds out before any answer is paid for."""
+        step = next(super().script(run, job))
+        if run.setup.needs and run.models[job.model].takes is None and not job.part:
+            questions = run.setup.questions
+            attached = (each for question in questions for each in question.attachments)
+            largest_first = sorted(
+                attached, key=lambda each: (each.pages, each.width * each.height), reverse=True
+            )
+            samples = tuple({each.is_image: each for each in largest_first}.values())
+            step = replace(step, messages=(replace(step.messages[0], attachments=samples),))
+            tools = next(filter(None, map(run.tools, questions)), ())
+            if tools and any(contestant.model == job.model for contestant in run.setup.contestants):
+                step = replace(step, params=step.params | {"tools": [tools[0].as_chat()]})
+        yield step
 
     def sample(self, run: Context, job: Job) -> None:
         return None

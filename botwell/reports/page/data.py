@@ -28,6 +28,8 @@ _FORFEITS = {
     "overthought": ("over limit", "The model thought past its token limit, which counts as an F."),
     "failed check": ("failed check", "This answer failed its check, which counts as an F."),
     "empty": ("empty", "This answer is empty, which counts as an F."),
+    "crashed": ("crashed", "The app raised an exception, which counts as an F."),
+    "bad tool call": ("bad tool call", "This answer calls a tool wrongly, which counts as an F."),
 }
 
 Json = dict[str, Any]

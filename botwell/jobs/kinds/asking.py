@@ -1,0 +1,53 @@
+"""A question as contestants get it, and as it is set out for those who grade it."""
+
+import hashlib
+import json
+from typing import Any
+
+from botwell.jobs.context import Context
+from botwell.jobs.kinds.base import Step
+from botwell.record import APP, Contestant, Job, Message, Question, Settings
+
+TOKENS_OF_A_TURN = (40, 200, 700)
+
+
+def asked(settings: Settings, contestant: Contestant, question: Question) -> tuple[Message, ...]:
+    ours = list(filter(None, [settings.role, contestant.system]))
+    if not ours:
+        return question.messages
+    # Many chat templates take one system message, and only as the first.
+    systems = [*ours, *(turn.content for turn in question.messages if turn.role == "system")]
+    turns = [turn for turn in question.messages if turn.role != "system"]
+    return (Message("system", "\n\n".join(systems)), *turns)
+
+
+def asking_step(run: Context, job: Job, messages: tuple[Message, ...]) -> Step:
+    question, params = run.questions[job.question], run.contestants[job.author].params
+    tools = run.tools(question)
+    if run.models[job.model].server == APP:
+        conversation = hashlib.sha256(f"{run.setup.started} {job.author} {question.id}".encode()).hexdigest()
+        params = {"row": question.row, "conversation": conversation[:16]}
+    elif tools:
+        params = params | {"tools": [tool.as_chat() for tool in tools]}
+    is_shared = messages[0].role == "system" and run.has_common_opening(question)
+    return Step(
+        job.model,
+        messages,
+        params,
+        tokens=TOKENS_OF_A_TURN if tools or question.simulated_user else None,
+        shared_until=((0, len(messages[0].content)),) if is_shared else (),
+    )
+
+
+def task_text(run: Context, question: Question) -> str:
+    """The tools come first, since many questions share them."""
+    tools: list[dict[str, Any]] = [tool.as_chat()["function"] for tool in run.tools(question)]
+    listed = "\n".join(json.dumps(tool, ensure_ascii=False) for tool in tools)
+    parts = [
+        listed and f"The tools that the assistant could call:\n\n{listed}",
+        question.text,
+        "The assistant was never shown what is said here of the person, whom a model played from it."
+        if question.simulated_user
+        else "",
+    ]
+    return "\n\n".join(filter(None, parts))

@@ -1,0 +1,135 @@
+"""The steps of a live conversation: the contestant's replies, its tools' results, the user's turns and the notebook."""
+
+import json
+from collections.abc import Generator
+from dataclasses import replace
+
+from botwell.grading.transcripts import said, transcript
+from botwell.jobs.context import Context
+from botwell.jobs.kinds import simulated_user
+from botwell.jobs.kinds.asking import asked, asking_step
+from botwell.jobs.kinds.base import Script, Step
+from botwell.providers.base import Range
+from botwell.record import ANSWER_FORM_PARAMS, APP, TOOLS_MODEL, Call, Job, Message, ToolCall, Turn
+
+MOST_STEPS = 12  # of a contestant in one turn, after which one that still calls tools is stopped
+_FEWEST_TURNS, _USUAL_TURNS = 2, 5  # of a simulated user in a session, until the run has seen some
+_USUAL_STEPS = 2  # in a turn with tools, likewise
+_LONGEST_NOTEBOOK = 1_500  # characters
+_WRITE_NOTEBOOK = """\
+Today's conversation, in which you were the assistant, is over:
+
+{chat}
+
+This person will come back on another day. You will remember nothing but your notebook, so write it afresh now, in \
+under 150 words: whatever will help you to serve them well, from today and from your earlier notes. Write the notebook \
+alone."""
+_READ_NOTEBOOK = (
+    "You have talked with this person before. This is the notebook that you kept, which they cannot see:"
+)
+
+
+class Conversation:
+    def __init__(self, run: Context, job: Job) -> None:
+        self._run, self._job = run, job
+        self._question, self._contestant = run.questions[job.question], run.contestants[job.author]
+        self._history = list(asked(run.setup.settings, self._contestant, self._question))
+        self._asked = "\n\n".join(message.content for message in self._history)
+        self._calls: tuple[ToolCall, ...] = ()  # of all its sessions, from which the tools' state follows
+        self._session = 0
+        shape: tuple[float, float] = run.conversation_shape or (_USUAL_TURNS, _USUAL_STEPS)
+        self._usual_turns, self._usual_steps = shape
+
+    def script(self) -> Script:
+        system = [message.content for message in self._history if message.role == "system"]
+        notebook = ""
+        for session in range(max(1, len(self._question.simulated_user))):
+            self._session = session
+            if session:
+                notebook = (yield from self._notebook()) or notebook
+                told = "\n\n".join([*system, _READ_NOTEBOOK, notebook] if notebook else system)
+                self._history = [Message("system", told)] if told else []
+            if not (yield from self._talk()):
+                return
+
+    def _talk(self) -> Generator[Step, Call, bool]:
+        """One session. False where the contestant had to be stopped."""
+        question, cues = self._question, [self._opening()]
+        if not self._session:
+            cues += question.later_turns
+        for cue in cues:
+            if not (yield from self._reply(cue, (1, 1, 1))):
+                return False
+        for turn in range(
+            len(cues) + 1, self._run.setup.settings.max_turns + 1 if question.simulated_user else 0
+        ):
+            step = simulated_user.next_message(self._run, question, self._session, self._history)
+            reply = yield replace(step, turn=Turn("user", self._session), times=self._chances(turn - 1))
+            self._history.append(said(reply))
+            is_unwritten = reply.text is None  # as in a forecast
+            if not (self._history[-1].content or is_unwritten):
+                self._history.pop()
+                break
+            if not (yield from self._reply("", self._chances(turn))):
+                return False
+        return True
+
+    def _reply(self, cue: str, chances: Range) -> Generator[Step, Call, bool]:
+        """One turn of the contestant's, with its calls of tools. False where it would not stop calling them."""
+        if cue:
+            self._history.append(Message("user", cue))
+        has_tools = bool(self._run.setup.settings.tools) and not self._is_app
+        low, usual, high = chances
+        times = (low, usual * self._usual_steps, high * 2 * self._usual_steps) if has_tools else chances
+        for number in range(MOST_STEPS):
+            step = asking_step(self._run, self._job, tuple(self._history))
+            ends_here = len(self._history) - 1, len(self._history[-1].content)  # the next step repeats it all
+            turn = Turn("assistant", self._session, "" if number else cue)
+            reply = yield replace(step, turn=turn, times=times, shared_until=(*step.shared_until, ends_here))
+            message = said(reply, self._asked)
+            if not (has_tools and message.tool_calls):
+                self._history.append(replace(message, tool_calls=()))
+                return True
+            self._history.append(replace(message, tool_calls=tuple(map(_sendable, message.tool_calls))))
+            for call in message.tool_calls:
+                self._calls += (call,)
+                result = Turn("tool", self._session, tool_call_id=call.id)
+                step = Step(TOOLS_MODEL.name, (Message("assistant", "", self._calls),), turn=result)
+                self._history.append(said((yield step)))
+        return False
+
+    def _notebook(self) -> Generator[Step, Call, str]:
+        """On the session that has just ended. An app keeps its own memory."""
+        if self._is_app:
+            return ""
+        system = tuple(message for message in self._history if message.role == "system")
+        chat = transcript([tuple(self._history[len(system) :])])
+        params = {name: v for name, v in self._contestant.params.items() if name not in ANSWER_FORM_PARAMS}
+        messages = (*system, Message("user", _WRITE_NOTEBOOK.format(chat=chat)))
+        reply = yield Step(
+            self._job.model, messages, params, tokens=(60, 150, 300), turn=Turn("notebook", self._session - 1)
+        )
+        return said(reply).content[:_LONGEST_NOTEBOOK]
+
+    def _opening(self) -> str:
+        jobs = simulated_user.openings(self._run.setup.settings.user_model, self._question)
+        reply = next((self._run.ledger.reply(job) for job in jobs if job.part == self._session), None)
+        if reply is None:
+            return "..." if self._session in self._question.sessions_to_open else ""
+        return said(replace(reply, turn=Turn("user"))).content or "Hello."
+
+    def _chances(self, turn: int) -> Range:
+        """That a session lasts so many turns."""
+        return float(turn <= _FEWEST_TURNS), min(1, max(0, self._usual_turns + 1 - turn)), 1
+
+    @property
+    def _is_app(self) -> bool:
+        return self._run.models[self._job.model].server == APP
+
+
+def _sendable(call: ToolCall) -> ToolCall:
+    """Some servers refuse a history with broken arguments. The call's result says what was wrong."""
+    try:
+        return call if isinstance(json.loads(call.arguments), dict) else replace(call, arguments="{}")
+    except (ValueError, RecursionError):
+        return replace(call, arguments="{}")
