@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 from pathlib import Path
 
 import pypdf
@@ -90,10 +91,11 @@ def test_a_mistyped_column_gets_the_nearest_name():
         {"type": "file", "file": {"file_data": data_url(image())}},
     ],
 )
-def test_a_message_may_hold_a_file(part):
+def test_a_message_may_hold_a_file_whose_bytes_no_row_keeps(part):
     row = {"messages": [{"role": "user", "content": [{"type": "text", "text": "Read it"}, part]}]}
-    (question,) = prompts_from_rows([row]).questions
+    (question,) = prompts_from_rows([row], keep_rows=True).questions
     assert [each.read() for each in question.attachments] == [image()]
+    assert "iVBOR" not in json.dumps(question.row)
 
 
 def test_remote_addresses_are_left_out_with_a_caution():

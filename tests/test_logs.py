@@ -203,6 +203,16 @@ def test_a_simulated_user_needs_no_prompt(row, opening, sessions):
     assert ([each.content for each in question.messages], question.simulated_user) == (opening, sessions)
 
 
+def test_a_row_is_kept_for_apps_only_on_request():
+    row = {"prompt": "Hi", "Customer Id": 7, "tags": ["a", None]}
+    assert [asked(row, keep_rows=on)[0].row for on in (False, True)] == [{}, row]
+
+
+@pytest.mark.parametrize("row", [LOG, {"id": "a", "simulated_user": "Your secret is 7."}])
+def test_a_kept_row_hides_what_no_contestant_may_see(row):
+    assert asked(row, all_turns=True, keep_rows=True)[0].row == {"id": "a"}
+
+
 @pytest.mark.parametrize("ids", [("a", "b"), (None, None)])
 def test_a_log_answers_its_own_turns(save, ids):
     path = save(

@@ -240,6 +240,7 @@ def questions_in(
     check: str | None = None,
     all_turns: bool = False,
     attach: Sequence[str] = (),
+    keep_rows: bool = False,
 ) -> PromptFile:
     """The questions of an answers file that has its prompts, each once."""
     file = _read(path, attach, all_turns=all_turns)
@@ -257,7 +258,9 @@ def questions_in(
         distinct.setdefault((entry.text(ids), entry.text(trial), wording), entry)
     retrieved = {rows.first(_CONTEXTS)} - columns.used
     questions = replace(_about_questions(rows, file.output, *retrieved), entries=tuple(distinct.values()))
-    return prompts_in(questions, Reading(path.parent, None, check, by_turn, attach, with_answers=True))
+    return prompts_in(
+        questions, Reading(path.parent, None, check, by_turn, attach, keep_rows, with_answers=True)
+    )
 
 
 def _read(path: Path, attach: Sequence[str], *, all_turns: bool) -> _File:

@@ -35,6 +35,9 @@ _SIGNATURES = {
 _IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
 # A data URL, or one of the signatures in bare base64, as Ollama takes it.
 _DATA = re.compile(r"data:[^,]{0,200},|(?=(?:iVBOR|/9j/|R0lGOD|UklGR|JVBER)[\w+/\s]{30})", re.IGNORECASE)
+_BYTES = re.compile(
+    r"data:[\w/+.;=-]{0,200};base64,[\w+/=%-]++|^(?:iVBOR|/9j/|R0lGOD|UklGR|JVBER)[\w+/=\s]{30,}+"
+)
 _REMOTE = re.compile(r"(?!file:///)(?:[a-z][a-z0-9+.-]+:)?//|\\\\|www\.", re.IGNORECASE)
 _SUFFIX = r"\.(?:png|jpe?g|gif|webp|pdf|bmp|tiff?|heic|avif|svg)"
 _PATH = re.compile(rf".*{_SUFFIX}", re.IGNORECASE | re.DOTALL)
@@ -78,6 +81,17 @@ def by_name(source: str, _place: str = "", _anywhere: bool = False) -> Attachmen
         )  # vendors ask for a file's name
         return Attachment("", "", f"data-{hashlib.sha256(source.encode()).hexdigest()[:8]}{suffix}")
     return Attachment("", "", _path(source, Path()).name)
+
+
+def without_data(value: Any) -> Any:
+    """With a name in the place of each file's bytes."""
+    if isinstance(value, dict):
+        return {key: without_data(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [without_data(inner) for inner in value]
+    if isinstance(value, str) and ("data:" in value or _DATA.match(value)):
+        return _BYTES.sub(lambda data: by_name(data[0]).name, value)
+    return value
 
 
 class AttachmentReader:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from botwell.datasets import references
-from botwell.datasets.attachments import AttachmentReader
+from botwell.datasets.attachments import AttachmentReader, without_data
 from botwell.datasets.choices import counted_from
 from botwell.datasets.columns import (
     ATTACHMENT_NAMES,
@@ -33,6 +33,7 @@ from botwell.datasets.messages import (
     require_small,
     scripted_turns,
     turn_id,
+    turns_in,
 )
 from botwell.datasets.promptfoo import Assertions, read_assertions
 from botwell.datasets.references import Reference
@@ -44,6 +45,7 @@ from botwell.datasets.rows import (
     is_filled,
     is_texts,
     rows_of_items,
+    typed,
     unpacked,
 )
 from botwell.datasets.tables import unescape
@@ -77,6 +79,7 @@ class Reading:
     check: str | None = None
     all_turns: bool = False
     attach: Sequence[str] = ()
+    keep_rows: bool = False
     with_answers: bool = False  # a chat's replies are somebody's answers, and no references
 
 
@@ -113,16 +116,17 @@ def read_prompts(
     check: str | None = None,
     all_turns: bool = False,
     attach: Sequence[str] = (),
+    keep_rows: bool = False,
 ) -> PromptFile:
     """`template` is the template's text. `check` is for the rows that have none of their own.
 
-    `attach` names columns of images and PDFs.
+    `attach` names columns of images and PDFs. With `keep_rows` each question has its row, for an app.
     """
     needed = [*PROMPT_NAMES, SIMULATED_USER]
     if template is not None:
         needed = [*placeholders(template)] or [*map(field_name, attach), *ATTACHMENT_NAMES, SIMULATED_USER]
     rows = read_rows(path, Wanted(needed, KNOWN_NAMES, MAX_BYTES, MAX_PROMPTS, template is not None))
-    return prompts_in(_unescaped(rows), Reading(path.parent, template, check, all_turns, attach))
+    return prompts_in(_unescaped(rows), Reading(path.parent, template, check, all_turns, attach, keep_rows))
 
 
 def _unescaped(rows: Rows) -> Rows:
@@ -144,10 +148,11 @@ def prompts_from_rows(
     check: str | None = None,
     all_turns: bool = False,
     attach: Sequence[str] = (),
+    keep_rows: bool = False,
 ) -> PromptFile:
     """From texts, dicts of columns or lists of messages. They may have come from a table."""
     items = {f"The list, item {n}": item for n, item in enumerate(rows, 1)}
-    reading = Reading(Path(), template, check, all_turns, attach)
+    reading = Reading(Path(), template, check, all_turns, attach, keep_rows)
     return prompts_in(rows_of_items("The list", items, CellText), reading)
 
 
@@ -212,6 +217,7 @@ class _QuestionMaker:
             tools=task.toolbox.tools,
             later_turns=task.later_turns,
             simulated_user=task.simulated_user,
+            row=self._row(entry, is_log=bool(turns)) if self._reading.keep_rows else {},
         )
         self._claim(name, entry.place)
         if turns and len(task.messages) > MAX_MESSAGES:
@@ -230,6 +236,14 @@ class _QuestionMaker:
             self._keep(last, reference, check, entry.place)
         else:
             self.unanswered += 1
+
+    def _row(self, entry: Entry, *, is_log: bool) -> dict[str, Any]:
+        """Without what no contestant may see: a simulated user's instructions, and how a log goes on."""
+        columns, titles = self.columns, self._rows.titles
+        chats = [name for name in columns.task if is_log and turns_in(entry[name])]
+        hidden = {columns.simulated_user, *chats, columns.tools if is_log else None}
+        kept = (name for name in entry.values if name in titles and name not in hidden)
+        return {titles[name]: without_data(typed(entry[name])) for name in kept}
 
     def _reference(self, entry: Entry, task: Task, asserted: Assertions, kind: str) -> Reference:
         rows, columns = self._rows, self.columns
