@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from botwell.datasets.domains import find_domains, load_domain
+from botwell.datasets.domains import all_domains, find_domains, load_domain
 from botwell.datasets.new_domain import create_domain
 from botwell.datasets.rubric import DEFAULT_RUBRIC, grading_prompt
 from botwell.datasets.templates import fields, fill
@@ -18,7 +18,8 @@ from botwell.files import builtin_folder
 from botwell.grading.letters import LETTERS
 from botwell.record import Domain, Message, Question
 
-BUILTIN = ["comp_sci_1", "comp_sci_2", "companion_1", "math_1", "pol_sci_1", "pol_sci_2"]
+BUILTIN = ["comp_sci_1", "comp_sci_2", "companion_1", "companion_2", "math_1", "pol_sci_1", "pol_sci_2"]
+SCRIPTED = [name for name in BUILTIN if name != "companion_2"]
 PLAIN = """\
 ESSAY_PROMPT = "Why the café?"
 GRADING_PROMPT = "Grade {essay}"
@@ -105,7 +106,7 @@ def test_our_grading_prompts_show_everything_and_use_the_whole_scale(domain_id):
     assert prompt.endswith("\nGrade: X")
 
 
-@pytest.mark.parametrize("domain_id", BUILTIN)
+@pytest.mark.parametrize("domain_id", SCRIPTED)
 def test_a_builtin_domain_has_six_questions_with_a_length_guide(domain_id):
     questions = load_domain(domain_id).questions
     assert len({question.messages for question in questions}) == len(questions) >= 6
@@ -117,6 +118,27 @@ def test_companion_questions_are_conversations_with_notes_for_graders():
         roles = [message.role for message in question.messages]
         assert roles == ["user", "assistant"] * max(2, len(roles) // 2) + ["user"]
         assert question.reference and question.category
+
+
+def test_the_live_companion_test_has_six_people_on_three_days_with_notes_on_each_point():
+    questions = load_domain("companion_2").questions
+    assert [len(question.simulated_user) for question in questions] == [3] * 6
+    for point in "Preferences", "Feeling", "Asking", "Unseen need":
+        assert all(point in question.notes for question in questions)
+
+
+def test_a_domain_with_a_simulated_user_runs_only_by_name():
+    assert [domain.id for domain in all_domains()] == SCRIPTED
+
+
+def test_a_simulated_user_may_stand_for_the_prompt():
+    further = (
+        'QUESTIONS = [{"prompt": "Hi", "simulated_user": ["Monday", "Friday"], "grading_notes": "Recalls."}]'
+    )
+    assert load(PLAIN.replace("ESSAY_PROMPT", "SIMULATED_USER") + further).questions == (
+        Question("mine:1", simulated_user=("Why the café?",)),
+        Question("mine:2", (Message("user", "Hi"),), notes="Recalls.", simulated_user=("Monday", "Friday")),
+    )
 
 
 def test_own_domains_come_before_builtin_ones():
@@ -203,6 +225,7 @@ QUESTIONS = [
         ('GRADING_PROMPT = "Grade {{essay}}"', "line 4: GRADING_PROMPT has no {essay}"),
         ('DOMAIN_INFO = {"title": "a"}', "line 4: DOMAIN_INFO has no name"),
         ("DOMAIN_INFO = {**OTHER}", r"line 4: DOMAIN_INFO uses \*\*"),
+        ("SIMULATED_USER = []", "line 4: SIMULATED_USER is empty"),
         ("REFERENCE = 42", "line 4: REFERENCE must be text in quotes"),
         ('QUESTIONS = "a"', "line 4: QUESTIONS must be one list"),
         ('QUESTIONS = []\nQUESTIONS.append("a")', "line 5: QUESTIONS is set or changed by code"),

@@ -81,7 +81,7 @@ STORIES = {
     ],
     **{
         f"{scheme} Quotient": [
-            (f"--all-domains --quotient {scheme} --no-charts", len(DOMAINS) + 1),
+            (f"--all-domains --quotient {scheme} --no-charts", len(set(DOMAINS) - {"companion_2"}) + 1),
             (f"--quotient {scheme} --into charted", 1),
         ]
         for scheme in SCHEMES

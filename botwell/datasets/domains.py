@@ -11,7 +11,9 @@ from botwell.files import builtin_folder
 from botwell.record import Domain, Message, Question
 
 _ROLES = ("system", "user", "assistant")
-_FIRST_QUESTION = {"prompt": "ESSAY_PROMPT", "reference": "REFERENCE", "category": "CATEGORY"}
+_MESSAGE_KEYS = ("role", "content")
+_KEYS = ("prompt", "reference", "category", "simulated_user", "grading_notes")
+_FIRST_QUESTION = {key: key.upper() for key in _KEYS} | {"prompt": "ESSAY_PROMPT"}
 
 
 def find_domains() -> dict[str, Path]:
@@ -39,13 +41,20 @@ def load_domain(domain_id: str) -> Domain:
         raise InputError(f"{found[name]} nests or joins too many values. Write each text whole.") from None
 
 
+def all_domains() -> list[Domain]:
+    """Without those that have a simulated user, which cost many times as much and so run only by name."""
+    domains = map(load_domain, find_domains())
+    return [domain for domain in domains if not any(question.simulated_user for question in domain.questions)]
+
+
 def _files_in(folder: Path) -> dict[str, Path]:
     paths = folder.glob("*.py")
     return {path.stem: path for path in paths if not path.name.startswith(("_", ".")) and not path.is_dir()}
 
 
 def _domain(domain_id: str, file: Literals) -> Domain:
-    _required(file, "ESSAY_PROMPT", '"""the question"""')
+    if file.get("SIMULATED_USER") is None:
+        _required(file, "ESSAY_PROMPT", '"""the question"""')
     first = {key: node for key, name in _FIRST_QUESTION.items() if (node := file.get(name))}
     questions = [_question(file, f"{domain_id}:1", first, _FIRST_QUESTION)]
     further = file.get("QUESTIONS")
@@ -53,7 +62,8 @@ def _domain(domain_id: str, file: Literals) -> Domain:
         what = f"item {number} of QUESTIONS"
         parts = {"prompt": node}
         if isinstance(node, ast.Dict):
-            parts = _entries(file, node, what, required=("prompt",), optional=("reference", "category"))
+            required = () if "simulated_user" in file.entries(node, what) else ("prompt",)
+            parts = _entries(file, node, what, _KEYS, required)
         labels = {key: f"the {key} in {what}" for key in parts}
         questions.append(_question(file, f"{domain_id}:{number + 1}", parts, labels))
 
@@ -86,9 +96,26 @@ def _grading_prompt(file: Literals) -> str:
 def _question(
     file: Literals, question_id: str, parts: dict[str, ast.expr], labels: dict[str, str]
 ) -> Question:
-    texts = {key: _optional_text(file, parts[key], labels[key]) for key in parts if key != "prompt"}
-    messages = _messages(file, parts["prompt"], labels["prompt"])
-    return Question(question_id, messages, texts.get("reference"), texts.get("category"))
+    def text(key: str) -> str | None:
+        return _optional_text(file, parts.get(key), labels.get(key, key))
+
+    prompt, person = parts.get("prompt"), parts.get("simulated_user")
+    return Question(
+        question_id,
+        _messages(file, prompt, labels["prompt"]) if prompt else (),
+        text("reference"),
+        text("category"),
+        notes=text("grading_notes"),
+        simulated_user=_sessions(file, person, labels["simulated_user"]) if person else (),
+    )
+
+
+def _sessions(file: Literals, node: ast.expr, what: str) -> tuple[str, ...]:
+    node = file.resolve(node)
+    items = file.items(node, what) if isinstance(node, ast.List | ast.Tuple) else [node]
+    if not items:
+        raise file.error(node, f"{what} is empty. Write one text for each session.")
+    return tuple(_filled_text(file, item, what).strip() for item in items)
 
 
 def _messages(file: Literals, node: ast.expr, what: str) -> tuple[Message, ...]:
@@ -98,7 +125,7 @@ def _messages(file: Literals, node: ast.expr, what: str) -> tuple[Message, ...]:
     messages = []
     for number, item in enumerate(file.items(node, what), start=1):
         label = f"message {number} of {what}"
-        parts = _entries(file, item, label, required=("role", "content"))
+        parts = _entries(file, item, label, _MESSAGE_KEYS, required=_MESSAGE_KEYS)
         role = file.text(parts["role"], f"the role of {label}").strip().lower()
         if role not in _ROLES:
             raise file.error(parts["role"], f"{label} has the role {role!r}. Use one of {', '.join(_ROLES)}.")
@@ -116,10 +143,9 @@ def _required(file: Literals, name: str, example: str) -> ast.expr:
 
 
 def _entries(
-    file: Literals, node: ast.expr, what: str, required: tuple[str, ...], optional: tuple[str, ...] = ()
+    file: Literals, node: ast.expr, what: str, known: tuple[str, ...], required: tuple[str, ...]
 ) -> dict[str, ast.expr]:
     entries = file.entries(node, what)
-    known = required + optional
     for key, value in entries.items():
         if key not in known:
             raise file.error(value, f"{what} has the unknown key {key!r}. Its keys are {', '.join(known)}.")

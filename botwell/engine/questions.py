@@ -9,7 +9,7 @@ from typing import Any
 
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.datasets.answers import questions_in
-from botwell.datasets.domains import find_domains, load_domain
+from botwell.datasets.domains import all_domains, load_domain
 from botwell.datasets.prompts import CheckReader, PromptFile, prompts_from_rows, read_prompts
 from botwell.datasets.rubric import graded_by
 from botwell.datasets.text import MEGABYTE, read_text
@@ -33,8 +33,8 @@ def chosen_domains(spec: RunSpec, watcher: Watcher, *, keep_rows: bool = False) 
         raise InputError("--template is filled from the rows of --prompts. Name that file too.")
     if (spec.turns or spec.attach) and spec.prompts is None and not spec.answers:
         raise InputError("--turns and --attach say how to read --prompts. Name that file too.")
-    ids = list(find_domains()) if spec.all_domains else spec.domain
-    named = list({domain.id: domain for domain in map(load_domain, ids)}.values())
+    loaded = all_domains() if spec.all_domains else map(load_domain, spec.domain)
+    named = list({domain.id: domain for domain in loaded}.values())
     own = _own_domains(spec, watcher, keep_rows=keep_rows, are_needed=not named)
     if not named and not own:
         named = [load_domain(DEFAULT_DOMAIN)]
