@@ -1,5 +1,6 @@
 """How long models took. Latency is the time of the successful attempt alone."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,13 +9,30 @@ from statistics import fmean
 from botwell.analysis.collect import Work
 from botwell.record import Call
 
+SLOW_SHARE = 0.05  # of answers, beyond the 95th percentile
+
 
 @dataclass(frozen=True)
 class Timing:
     answer: dict[str, float]  # mean seconds by author, fastest first
+    answer_p95: dict[str, float]
     grading: dict[str, float]
     pairs: dict[tuple[str, str], float]  # by grader and author
     phases: dict[str, float | None]  # wall-clock seconds
+
+
+def answer_times(work: Work) -> dict[str, list[float]]:
+    """By author, where any is known."""
+    found = defaultdict(list)
+    for answer in work.answers:
+        if answer.latency is not None:
+            found[answer.author].append(answer.latency)
+    return dict(found)
+
+
+def percentile_95(seconds: Sequence[float]) -> float:
+    """By nearest rank, so it is a time that was seen: of fewer than 20, the longest."""
+    return sorted(seconds)[-1 - math.floor(SLOW_SHARE * len(seconds))]
 
 
 def latencies(calls: Iterable[Call | None], *, as_stored: bool = False) -> dict[str, float]:
@@ -54,6 +72,7 @@ def timing(work: Work, calls: Sequence[Call]) -> Timing:
             pairs[review.grader, review.author].append(review.call.latency)
     return Timing(
         _means((a.author, a.latency) for a in work.answers),
+        {name: percentile_95(seconds) for name, seconds in answer_times(work).items()},
         latencies(review.call for review in work.reviews),
         {pair: fmean(seconds) for pair, seconds in pairs.items()},
         phases,

@@ -1,0 +1,74 @@
+"""Who breaks the user's limits on the time and the cost of an answer."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+from typing import Literal
+
+from scipy import special
+
+from botwell.analysis.collect import Work
+from botwell.analysis.peer.uncertainty import for_one
+from botwell.analysis.timing import SLOW_SHARE, answer_times, percentile_95
+from botwell.record import Settings
+
+_LITTLE_DOUBT = 0.01  # below the usual 5%, since a race looks several times
+_LEAST_COSTS = 3
+
+
+@dataclass(frozen=True)
+class Breach:
+    limit: Literal["latency", "cost"]
+    allowed: float  # seconds, or dollars for 1,000 answers
+    value: float | None  # what is not known is not within the limit
+    is_clear: bool  # whether more answers are unlikely to bring it within
+
+
+def over_limits(work: Work, settings: Settings) -> dict[str, Breach]:
+    """Of a contestant that breaks both limits, the surer breach."""
+    times, costs = answer_times(work), defaultdict(list)
+    for answer in work.answers:
+        if answer.cost is not None:
+            costs[answer.author].append(1000 * answer.cost)
+    found = {}
+    for name in work.authors:
+        breaches = [
+            *_too_slow(times.get(name, ()), settings.max_latency),
+            *_too_costly(costs[name], settings.max_cost),
+        ]
+        if breaches:
+            found[name] = max(breaches, key=lambda each: (each.is_clear, each.value is not None))
+    return found
+
+
+def is_surely_fast(seconds: Sequence[float], allowed: float) -> bool:
+    """Whether so few slow answers would be rare from one at the limit. It takes 59 answers if none is slow."""
+    slow = sum(each > allowed for each in seconds)
+    return bool(seconds) and bool(special.bdtr(slow, len(seconds), SLOW_SHARE) < 0.05)
+
+
+def _too_slow(seconds: Sequence[float], allowed: float | None) -> Iterator[Breach]:
+    """A binomial test of the share of slow answers, which holds for any distribution of times."""
+    if allowed is None:
+        return
+    if not seconds:
+        yield Breach("latency", allowed, None, is_clear=False)
+    elif (value := percentile_95(seconds)) > allowed:
+        slow = sum(each > allowed for each in seconds)
+        by_luck = special.bdtrc(slow - 1, len(seconds), SLOW_SHARE)
+        yield Breach("latency", allowed, value, bool(by_luck < _LITTLE_DOUBT))
+
+
+def _too_costly(costs: Sequence[float], allowed: float | None) -> Iterator[Breach]:
+    """A t test of the mean."""
+    if allowed is None:
+        return
+    if not costs:
+        yield Breach("cost", allowed, None, is_clear=False)
+    elif (value := round(fmean(costs), 9)) > allowed:
+        count, reach = len(costs), math.inf
+        if count >= _LEAST_COSTS:
+            reach = for_one(count - 1, 1 - _LITTLE_DOUBT) * stdev(costs) / math.sqrt(count)
+        yield Breach("cost", allowed, value, value - reach > allowed)
