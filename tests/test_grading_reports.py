@@ -2,6 +2,7 @@
 
 import csv
 import random
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,9 @@ from botwell.jobs.assignments import with_audits
 from botwell.jobs.kinds.audit import DAMAGES
 from botwell.record import Call, Check, Job, Key, Message, Round, Run
 from botwell.reports import verdict
+from botwell.reports.classic import narrative
 from botwell.reports.folder import write_domain
+from botwell.reports.formats import markdown
 from botwell.reports.json.figures import shared_keys
 from botwell.reports.sections import provenance, race, tables
 from botwell.store.folders import open_folder
@@ -160,6 +163,16 @@ def test_the_interval_of_a_writer_s_gain_covers_the_truth(gain):
 )
 def test_the_verdict_says_no_more_of_that_gain_than_is_measured(gain, writers, words):
     assert words in " ".join(verdict.limits(noisy(0, gain, writers)))
+
+
+def test_the_report_names_lenient_and_strict_graders():
+    given = {"oak": "A", "pine": "B", "yew": "C"}
+    run = made_run(asking("Add"), ["ash", "elm"], lambda q, name: name, lambda q, name, judge: given[judge])
+    report = markdown(narrative.boswell_report(analyse(run)))
+    assert re.findall(r"(\w+) against the median grade: (\w+)", report) == [
+        ("Lenient", "oak"),
+        ("Strict", "yew"),
+    ]
 
 
 def test_dropped_prompts_are_counted():

@@ -10,7 +10,7 @@ from typing import TypeVar
 from botwell.analysis.collect import Work
 from botwell.record import Call
 
-_PHASES = ("essay", "grading", "empathy", "other", "notes", "questions")
+_PHASES = ("essay", "grading", "empathy", "notes", "questions", "other")
 _PHASE_OF_KIND = {"notes": "notes", "write": "questions", "facts": "questions", "document": "questions"}
 _Group = TypeVar("_Group", bound=Hashable)
 

@@ -21,9 +21,9 @@ PHASE_NAMES = {
     "essay": "Answering",
     "grading": "Grading",
     "empathy": "Empathy conversations",
-    "other": "Verification and other calls",
     "notes": "Notes for graders",
     "questions": "Questions, facts and documents",
+    "other": "Verification and other calls",
 }
 STEP_NAMES = {
     "essay_generation": "Answering",
