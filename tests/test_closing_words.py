@@ -53,8 +53,9 @@ def test_a_nightly_verdict_says_what_changed(botwell, server, tasks):
     before = botwell(*flags).folder
     server.quality |= {"alder": 3.0, "cedar": 4.1}
     run = botwell(*flags, "--answers", before)
-    assert "Worse than before: alder." in run.said and "Better than before: cedar." in run.said
-    assert "No worse than before by more than 0.15 points: birch." in run.said
+    assert run.data["verdict"].startswith("alder is worse than before: -0.")
+    assert "cedar is better than before: +0." in run.said
+    assert "birch is no worse than before: " in run.said
     assert "Rank Contestant" in run.said
 
 
@@ -85,26 +86,17 @@ def test_equal_contestants_mostly_pass_with_the_questions_that_are_advised():
 def test_free_models_get_no_advice_on_price():
     quality = {"alder": 3.5, "birch": 3.45, "cedar": 3.0}
     text = said(analyse(run_of(quality, 3, dict.fromkeys(quality, 0.0))))
-    assert "more questions" in text and "$" not in text
+    assert "$" not in text
 
 
-def test_a_switch_to_the_leader_says_how_the_best_value_compares():
+def test_the_best_value_replaces_the_baseline_with_the_leader_as_the_alternative():
     quality, costs = (
         {"dear": 3.8, "thrifty": 3.76, "old": 3.3},
         {"dear": 0.01, "thrifty": 0.002, "old": 0.001},
     )
     text = said(analyse(run_of(quality, 30, costs, baseline="old")))
-    assert "Switch to dear." in text and "The best value, thrifty, is at least 0." in text
-
-
-def test_a_bound_that_rounds_to_nothing_is_put_in_words():
-    for step in range(40):
-        quality = {"new": 3.5 + step / 400, "old": 3.5}
-        text = said(analyse(run_of(quality, 20, {"new": 0.001, "old": 0.002}, baseline="old")))
-        assert "0.00 points" not in text
-        if "barely" in text or "level with" in text:
-            return
-    pytest.fail("no bound came near zero")
+    assert text.startswith("Use thrifty in place of old: it is better, though it costs 2 times as much.")
+    assert "points more, at $10.00 for 1,000." in text
 
 
 @pytest.mark.parametrize(

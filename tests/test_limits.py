@@ -11,7 +11,9 @@ from tests.made_runs import asking, made_run
 
 def breach(field, values, **limits):
     asked = asking(*map(str, range(len(values))))
-    run = made_run(asked, ["p"], lambda q, _: {"text": q, field: values[int(q) - 1]}, lambda *_: "A", **limits)
+    run = made_run(
+        asked, ["p"], lambda q, _: {"text": q, field: values[int(q) - 1]}, lambda *_: "A", **limits
+    )
     return over_limits(analyse(run).work, run.setup.settings).get("p")
 
 

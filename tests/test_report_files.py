@@ -201,6 +201,10 @@ def test_a_race_says_who_wrote_its_questions_who_left_and_what_a_model_made_of_t
         Round("ask", names[:3], 5, GRADERS, 3, left=dict.fromkeys(names[3:], "behind")),
     )
     run = mixed_run(questions, rounds=rounds, settings=Settings(policy="race", choose_graders=True))
+    late = {(question.id, name) for question in questions[2:] for name in names[3:]}
+    run = Run(
+        run.setup, tuple(call for call in run.calls if (call.key.question, call.key.author) not in late)
+    )
     digest = Call(Key("explain", "r", author="q"), 999, text="Weakness: <b>Vague</b>. [1]", cites={1: "q2"})
     run = Run(run.setup, (*run.calls, digest))
     data = written(run, tmp_path)

@@ -153,7 +153,7 @@ def test_a_run_in_which_every_answer_fails_its_check():
     asked = asking("One", "Two", "Three", check=Check("number", "1"))
     results = analyse(run_of({"p": 4, "q": 4}, asked, fields=lambda n, name: {"passed": False}))
     assert results.decision.leader is None and results.pass_rates["p"].share == 0
-    assert "share the highest score" in said(results) and results.graders == ()
+    assert said(results).startswith("None is good enough") and results.graders == ()
 
 
 QUALITY = {"dear": 3.72, "thrifty": 3.68, "middling": 3.3, "poor": 2.8}
@@ -163,11 +163,17 @@ COSTS = {"dear": 0.01, "thrifty": 0.0015, "middling": 0.001, "poor": 0.0001}
 @pytest.mark.parametrize(
     ("baseline", "margin", "value", "switch", "words"),
     [
-        (None, 0.15, "thrifty", None, "$1.50 for 1,000 answers against $10.00 for dear"),
-        ("dear", 0.15, "thrifty", "thrifty", "below dear, and saves $8.50 for every 1,000 answers"),
+        (None, 0.15, "thrifty", None, "Use thrifty: it is about as good as dear, and costs 85% less."),
+        (
+            "dear",
+            0.15,
+            "thrifty",
+            "thrifty",
+            "Use thrifty in place of dear: it is about as good, and costs 85%",
+        ),
         ("dear", 0.6, "middling", "middling", "0.6 points (twice the step from A- to A)"),
         ("thrifty", 0.15, "thrifty", None, "Keep thrifty"),
-        ("poor", 0.15, "thrifty", "dear", "above poor, and costs $9.90 more"),
+        ("poor", 0.15, "thrifty", "dear", "in place of poor: it is better, though it costs 15 times as much"),
     ],
 )
 def test_the_best_value_and_the_switch(baseline, margin, value, switch, words):
@@ -180,10 +186,10 @@ def test_the_best_value_and_the_switch(baseline, margin, value, switch, words):
 @pytest.mark.parametrize(
     ("costs", "value", "words"),
     [
-        (COSTS | {"dear": 0.0}, "dear", "dear is also the best value, at $0.00"),
-        ({"dear": 0.01}, "dear", "$10.00 for 1,000 answers. No cost is known for thrifty"),
-        ({"thrifty": 0.0015}, "thrifty", "$1.50 for 1,000 answers. No cost is known for dear"),
-        ({}, None, "dear and thrifty are each probably within"),
+        (COSTS | {"dear": 0.0}, "dear", "dear costs $0.00 for 1,000 answers"),
+        ({"dear": 0.01}, "dear", "No cost is known for thrifty"),
+        ({"thrifty": 0.0015}, "thrifty", "No cost is known for dear"),
+        ({}, None, "Keep dear"),
     ],
 )
 def test_the_known_prices_are_given_and_an_unknown_one_is_not_free(costs, value, words):

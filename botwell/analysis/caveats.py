@@ -6,17 +6,24 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from botwell.analysis.audit import Audit
+from botwell.analysis.changes import reused_answers
 from botwell.analysis.collect import NO_ANSWER, Work, earlier_selves, how_cut
 from botwell.analysis.graders import GraderFigures
+from botwell.analysis.peer.ranking import Ranking
+from botwell.grading import letters
 from botwell.record import TOO_SMALL, Run
 from botwell.wording import counted, excerpt, grouped, listed, sentence
 
 _NEARLY_ALL = 0.9
+_AT_THE_TOP = 0.7  # the share of one top grade from which little is left to tell contestants apart
+_LEAST_QUESTIONS = 5  # from which they can be called easy
 _FORFEITS = {
     "refused": "Refused answers",
     "overthought": "Answers lost to thinking past the last token limit",
     "failed check": "Answers that failed their check",
     "empty": "Empty answers",
+    "crashed": "Answers on which the app crashed",
+    "bad tool call": "Answers with a bad tool call",
 }
 
 
@@ -29,6 +36,7 @@ class Caveats:
     grades: int
     planned_grades: int
     is_out_of_budget: bool  # whether that is why the run stopped
+    is_too_easy: bool  # whether the questions are, to tell the best apart
     is_minor: bool  # whether none of this should change what a reader does, so that `summary` is enough
 
     @property
@@ -50,13 +58,16 @@ class Caveats:
         return " ".join(sentences)
 
 
-def caveats(work: Work, run: Run, audit: Audit | None, graders: Iterable[GraderFigures]) -> Caveats:
+def caveats(
+    work: Work, run: Run, audit: Audit | None, graders: Iterable[GraderFigures], ranking: Ranking
+) -> Caveats:
     have, planned = sum(review.letter is not None for review in work.reviews), len(work.reviews)
     missing = list(_missing(work))
     if have < planned:
         missing.insert(0, f"Only {have:,} of {counted(planned, 'planned grade')} are in.")
     if run.setup.stop:
         missing.insert(0, sentence(f"The run stopped early: {run.setup.stop}"))
+    too_easy = list(_too_easy(work, ranking))
     grave = (
         *_audit_doubts(audit),
         *_unsent_columns(work),
@@ -64,6 +75,7 @@ def caveats(work: Work, run: Run, audit: Audit | None, graders: Iterable[GraderF
         *_call_notes(run),
         *_same_model(run),
         *_unmatched(work),
+        *too_easy,
     )
     doubted = grouped((figures.doubt, figures.grader) for figures in graders if figures.doubt)
     unsound = [f"{listed(names)} {doubt}." for doubt, names in doubted.items()]
@@ -71,7 +83,13 @@ def caveats(work: Work, run: Run, audit: Audit | None, graders: Iterable[GraderF
         sentence(f"{name} is left out, as this account may not use it: {why}")
         for name, why in work.barred.items()
     ]
-    slight = (*barred, *unsound, *_forfeits(work), *_repeats(work), *_cut_off(work))
+    slight = (
+        *barred,
+        *unsound,
+        *_forfeits(work, run.setup.settings.reviews),
+        *_repeats(work),
+        *_cut_off(work),
+    )
     # A few poor graders among many do little harm.
     is_sound = sum(map(len, doubted.values())) * 5 <= len(work.graders)
     is_whole = not (run.setup.stop or work.absent) and have >= _NEARLY_ALL * planned
@@ -83,6 +101,7 @@ def caveats(work: Work, run: Run, audit: Audit | None, graders: Iterable[GraderF
         have,
         planned,
         is_out_of_budget=run.setup.stop is not None and run.setup.stop.cause == "budget",
+        is_too_easy=bool(too_easy),
         is_minor=is_whole and is_sound and not grave,
     )
 
@@ -103,7 +122,7 @@ def _missing(work: Work) -> Iterator[str]:
     for why, authors in grouped(lost).items():
         yield sentence(f"Answers missing from {_tally(authors)}: {why}")
     graded = {review.author for review in work.reviews if review.letter} | {author for _, author in lost}
-    graded |= {answer.author for answer in work.forfeits}
+    graded |= {review.author for review in work.by_rule} | {name for _, name in work.unchanged}
     if graded and (ungraded_authors := [author for author in work.authors if author not in graded]):
         yield f"No grade was received by {listed(ungraded_authors, 30)}."
     # An import may hold an answer that no grader was given.
@@ -141,6 +160,25 @@ def _audit_doubts(audit: Audit | None) -> Iterator[str]:
         yield f"{listed(audit.swayed_graders)} raised the grade of an answer that demanded an A+."
 
 
+def _too_easy(work: Work, ranking: Ranking) -> Iterator[str]:
+    """At the top of the scale the few lapses decide, and they are mostly luck."""
+    answers = ranking.answers
+    if not answers or ranking.questions < _LEAST_QUESTIONS or len(ranking.shortlist) < 2:
+        return
+    rivals = set(ranking.shortlist)
+    reviews = (each for each in (*work.reviews, *work.by_rule) if each.author in rivals and not each.own)
+    grades = Counter(each.points for each in reviews if each.points is not None)
+    if not grades:
+        return
+    ((usual, count),) = grades.most_common(1)
+    least = _AT_THE_TOP if work.reviews else _NEARLY_ALL  # a pass is always at the top
+    if usual >= letters.points("A") and count >= least * grades.total():
+        yield (
+            f"The questions are too easy to tell the best contestants apart: {count / grades.total():.0%} of their "
+            f"grades are {letters.nearest_letter(usual)}. Their order is less sure than it looks."
+        )
+
+
 def _unsent_columns(work: Work) -> Iterator[str]:
     for domain in work.domains:
         if domain.unsent_columns:
@@ -151,7 +189,7 @@ def _unsent_columns(work: Work) -> Iterator[str]:
 
 
 def _cached(work: Work, run: Run) -> Iterator[str]:
-    reused = Counter(a.author for a in work.answers if a.call and a.call.cached and not a.call.supplied)
+    reused = reused_answers(work)
     for name, earlier in earlier_selves(run):
         if reused[name]:
             yield (
@@ -160,10 +198,13 @@ def _cached(work: Work, run: Run) -> Iterator[str]:
             )
 
 
-def _forfeits(work: Work) -> Iterator[str]:
+def _forfeits(work: Work, has_graders: bool) -> Iterator[str]:
     for forfeit, what in _FORFEITS.items():
+        if forfeit == "failed check" and not has_graders:  # then it is the result, and no doubt about it
+            continue
         if answers := [answer for answer in work.forfeits if answer.forfeit == forfeit]:
-            example = sentence(f" In the first, {answers[0].failure}") if answers[0].failure else ""
+            cause = answers[0].failure or (answers[0].call and answers[0].call.tool_fault)
+            example = sentence(f" In the first, {cause}") if cause else ""
             yield f"{what}, each counted as an F: {_tally([answer.author for answer in answers])}.{example}"
 
 

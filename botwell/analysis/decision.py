@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from botwell.analysis.peer.ranking import Difference, Ranking
-from botwell.analysis.peer.uncertainty import for_one
+from botwell.analysis.peer.uncertainty import chances_of_best, for_one
 from botwell.errors import InputError
+from botwell.grading.letters import nearest_letter, points
 from botwell.wording import counted
 
 PROBABLY = 0.8  # the least chance at which a contestant counts as within the margin of the best
 POWER = 0.8  # the chance that more questions are promised to have
 _PLANNED_POWER = 0.95  # higher, since the variance is an estimate and the shortlist allows for luck
-# How one model's answers vary in the original tool's published runs, in grade points. One question cannot measure it.
-_ANSWER_DEVIATION = 0.075
 
 _Withheld = Literal["untrusted", "unranked", "unmeasured", "lacking", "split", "tied"]
 
@@ -43,6 +42,35 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Terms:
+    """What a decision takes besides its ranking."""
+
+    costs: dict[str, float]  # of one answer, where it is known
+    baseline: str | None
+    margin: float
+    untrusted: str | None = None
+    barred: frozenset[str] = (
+        frozenset()
+    )  # never to be chosen: an earlier run's answers, and those over a limit
+
+
+@dataclass(frozen=True)
+class Field:
+    """Those of the main group who may be chosen."""
+
+    scores: dict[str, float]  # highest first
+    chances: dict[str, float]  # of being the best of these; empty where nothing measures the doubt
+
+    @property
+    def highest(self) -> str:
+        return next(iter(self.scores))
+
+    @property
+    def likeliest_first(self) -> list[str]:
+        return sorted(self.scores, key=lambda name: -self.chances.get(name, 0.0))
+
+
+@dataclass(frozen=True)
 class Decision:
     leader: str | None  # the likeliest best, where the evidence allows one
     shortlist: tuple[str, ...]  # by falling chance, until the chances add up to 95%
@@ -51,12 +79,16 @@ class Decision:
     baseline: str | None
     margin: float
     chance_within_margin: dict[str, float]
-    good_enough: tuple[str, ...]  # those who are probably within the margin of the best, best first
+    good_enough: tuple[
+        str, ...
+    ]  # those who are probably within the margin of the best of the field, best first
     against_baseline: dict[str, Comparison]  # of every other contestant, best first
     withheld: _Withheld | None  # why there is no leader
+    recommended: str | None = None  # the choice of `recommend`, which may follow another ranking
 
     def as_json(self) -> dict[str, Any]:
         return {
+            "recommended": self.recommended,
             "leader": self.leader,
             "shortlist": list(self.shortlist),
             "best_value": self.best_value,
@@ -65,6 +97,11 @@ class Decision:
             "margin": self.margin,
             "chance_within_margin": self.chance_within_margin,
         }
+
+
+def is_poor(score: float) -> bool:
+    """Below C, by the nearest letter, which is what reports show."""
+    return points(nearest_letter(score, split=False)) < points("C")
 
 
 def compare(ranking: Ranking, a: str, b: str, untrusted: str | None = None) -> Comparison:
@@ -88,27 +125,39 @@ def compare(ranking: Ranking, a: str, b: str, untrusted: str | None = None) -> C
     return Comparison(a, b, gap, obstacle)
 
 
-def decide(
-    ranking: Ranking, costs: dict[str, float], baseline: str | None, margin: float, untrusted: str | None
-) -> Decision:
-    """`costs` has the cost of one answer, where it is known."""
+def field_of(ranking: Ranking, terms: Terms) -> Field:
+    is_allowed = [standing.model not in terms.barred for standing in ranking.main_group]
+    scores = {s.model: s.score for s in ranking.main_group if s.model not in terms.barred}
+    if ranking.draws is None or not scores:
+        return Field(scores, {})
+    return Field(scores, dict(zip(scores, chances_of_best(ranking.draws[is_allowed]).tolist(), strict=True)))
+
+
+def decide(ranking: Ranking, terms: Terms) -> Decision:
     names, draws = [standing.model for standing in ranking.main_group], ranking.draws
+    costs, baseline, margin, field = terms.costs, terms.baseline, terms.margin, field_of(ranking, terms)
     within: dict[str, float] = {}
     if draws is not None:
-        within = dict(zip(names, (draws >= draws.max(axis=0) - margin).mean(axis=1).tolist(), strict=True))
-    withheld = "untrusted" if untrusted else _withheld(ranking)
-    good_enough = tuple(name for name in within if within[name] >= PROBABLY and name not in ranking.lacking)
-    priced = [name for name in good_enough if name in costs and withheld in (None, "tied")]
+        best = draws[[name in field.scores or not field.scores for name in names]].max(axis=0)
+        within = dict(zip(names, (draws >= best - margin).mean(axis=1).tolist(), strict=True))
+    withheld = "untrusted" if terms.untrusted else _withheld(ranking)
+    good_enough = tuple(n for n in field.chances if within[n] >= PROBABLY and n not in ranking.lacking)
+    priced = [
+        name
+        for name in good_enough
+        if name in costs and not is_poor(field.scores[name]) and withheld in (None, "tied")
+    ]
     against = {
-        s.model: compare(ranking, s.model, baseline, untrusted)
+        s.model: compare(ranking, s.model, baseline, terms.untrusted)
         for s in ranking.standings
         if baseline and s.model != baseline
     }
+    allowed = {name: comparison for name, comparison in against.items() if name not in terms.barred}
     return Decision(
         None if withheld else ranking.shortlist[0],
         ranking.shortlist,
         min(priced, key=costs.__getitem__, default=None),
-        _switch_to(against, costs, costs.get(baseline or ""), margin),
+        _switch_to(allowed, costs, costs.get(baseline or ""), margin),
         baseline,
         margin,
         within,
@@ -142,24 +191,22 @@ def _switch_to(
     return min(cheaper, key=costs.__getitem__) if cheaper else next(better, None)
 
 
-def more_questions(ranking: Ranking) -> int | None:
-    """None where one is already alone on the shortlist, or nothing measures the doubt.
+def more_questions(ranking: Ranking, names: tuple[str, ...] = ()) -> int | None:
+    """How many would tell two apart, by default the shortlist's first two. None where nothing measures the doubt.
 
     It is the sample size of a paired test, n = ((t(0.975) + t(power)) deviation / gap)², less the questions that both
     have answered. The gap is taken to be the measured one.
     """
-    answers, fit = ranking.clusters, ranking.fit
-    if not answers or not fit or not fit.is_measured or len(ranking.shortlist) < 2:
+    answers, fit, names = ranking.clusters, ranking.fit, names or ranking.shortlist
+    if not answers or not fit or not fit.is_measured or len(names) < 2:
         return None
-    first, second = ranking.shortlist[:2]
+    first, second = names[:2]
     difference = ranking.difference(first, second)
-    if not (shared := difference.questions):
+    if (shared := difference.questions) < 2:
         return None
     pair = answers.authors.index(first), answers.authors.index(second)
     # `compare` and the shortlist should both show the gap, so the larger of their two variances counts.
     variance = max(fit.gap_variances[pair], fit.paired(*pair)[0]) * shared
-    if shared == 1:
-        variance += 2 * _ANSWER_DEVIATION**2
     freedom = fit.gap_freedom[pair]
     reach = for_one(freedom) + for_one(freedom, _PLANNED_POWER)
     return max(1, math.ceil(variance * (reach / max(1e-6, abs(difference.gap))) ** 2) - shared)

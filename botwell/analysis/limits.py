@@ -1,7 +1,6 @@
 """Who breaks the user's limits on the time and the cost of an answer."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
@@ -13,6 +12,7 @@ from botwell.analysis.collect import Work
 from botwell.analysis.peer.uncertainty import for_one
 from botwell.analysis.timing import SLOW_SHARE, answer_times, percentile_95
 from botwell.record import Settings
+from botwell.wording import grouped
 
 _LITTLE_DOUBT = 0.01  # below the usual 5%, since a race looks several times
 _LEAST_COSTS = 3
@@ -28,15 +28,13 @@ class Breach:
 
 def over_limits(work: Work, settings: Settings) -> dict[str, Breach]:
     """Of a contestant that breaks both limits, the surer breach."""
-    times, costs = answer_times(work), defaultdict(list)
-    for answer in work.answers:
-        if answer.cost is not None:
-            costs[answer.author].append(1000 * answer.cost)
+    times = answer_times(work)
+    costs = grouped((each.author, 1000 * each.cost) for each in work.answers if each.cost is not None)
     found = {}
     for name in work.authors:
         breaches = [
             *_too_slow(times.get(name, ()), settings.max_latency),
-            *_too_costly(costs[name], settings.max_cost),
+            *_too_costly(costs.get(name, ()), settings.max_cost),
         ]
         if breaches:
             found[name] = max(breaches, key=lambda each: (each.is_clear, each.value is not None))

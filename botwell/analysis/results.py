@@ -1,41 +1,35 @@
 """Every figure of a run, for one domain or for several together."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
 
+from botwell.analysis.alone import Alone, alone
 from botwell.analysis.audit import Audit, audit_of
 from botwell.analysis.caveats import Caveats, caveats, untrusted
+from botwell.analysis.changes import Change, changes
+from botwell.analysis.checks import PassRate, field_accuracy, pass_rates
 from botwell.analysis.collect import NO_ANSWER, Forfeit, Work, answers_due, collect, only, ranked_domains
-from botwell.analysis.decision import Comparison, Decision, compare, decide
+from botwell.analysis.decision import Comparison, Decision, Terms, compare, decide, is_poor
 from botwell.analysis.digests import Digest, digests
 from botwell.analysis.disputes import Settled, settled
 from botwell.analysis.graders import GraderFigures, grader_figures
+from botwell.analysis.limits import Breach, over_limits
 from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
 from botwell.analysis.notes import Notes, notes_of, own_notes_effect
 from botwell.analysis.peer.diagnostics import grader_doubts, length_effect, own_question_effect
 from botwell.analysis.peer.ranking import Ranking, peer_scores
 from botwell.analysis.peer.uncertainty import Effect
 from botwell.analysis.quotients.scoring import Scoring, domains_needed
+from botwell.analysis.recommendation import Recommendation, recommend
 from botwell.analysis.spending import Spending, spending
 from botwell.analysis.timing import Timing, timing
-from botwell.grading import letters
 from botwell.record import Call, Domain, Run
 from botwell.wording import grouped
 
 _MOST_CATEGORIES = 50
-
-
-@dataclass(frozen=True)
-class PassRate:
-    passed: int
-    checked: int
-
-    @property
-    def share(self) -> float:
-        return self.passed / self.checked
 
 
 @dataclass(frozen=True)
@@ -63,7 +57,7 @@ class Results:
 
     @cached_property
     def caveats(self) -> Caveats:
-        return caveats(self.work, self.run, self.audit, self.graders)
+        return caveats(self.work, self.run, self.audit, self.graders, self.ranking)
 
     @cached_property
     def untrusted(self) -> str | None:
@@ -74,10 +68,68 @@ class Results:
         return peer_scores(self.frame, answers_due(self.work, self.run.setup))
 
     @cached_property
+    def alone(self) -> Alone | None:
+        return alone(self.work, self.ranking) if len(self.run.setup.contestants) == 1 else None
+
+    @cached_property
+    def breaches(self) -> dict[str, Breach]:
+        """An earlier run's answers are no candidates, so no limit concerns them."""
+        over = over_limits(self.work, self.run.setup.settings)
+        return {name: breach for name, breach in over.items() if name not in self._stored}
+
+    @cached_property
+    def _stored(self) -> frozenset[str]:
+        return frozenset(each.name for each in self.run.setup.contestants if each.written_by)
+
+    @cached_property
+    def terms(self) -> Terms:
+        settings, barred = self.run.setup.settings, self._stored.union(self.breaches)
+        return Terms(self.spending.per_answer, settings.baseline, settings.margin, self.untrusted, barred)
+
+    @cached_property
+    def recommendation(self) -> Recommendation:
+        return recommend(self.ranking, self.terms)
+
+    @cached_property
     def decision(self) -> Decision:
-        settings = self.run.setup.settings
-        costs = self.spending.per_answer
-        return decide(self.ranking, costs, settings.baseline, settings.margin, self.untrusted)
+        return replace(decide(self.ranking, self.terms), recommended=self.recommendation.choice)
+
+    @cached_property
+    def newcomers(self) -> tuple[str, ...]:
+        """The contestants that were last added to the run."""
+        seen: set[str] = set()
+        latest: tuple[str, ...] = ()
+        for each in self.run.setup.rounds:
+            added = tuple(name for name in each.contestants if name not in seen)
+            if seen and added and each.action in ("join", "extend"):
+                latest = added
+            seen.update(added)
+        return tuple(name for name in latest if name in self.work.authors)
+
+    @cached_property
+    def recommendation_without_newcomers(self) -> Recommendation:
+        terms = replace(self.terms, barred=self.terms.barred.union(self.newcomers))
+        return recommend(self.recommendation.ranking, terms)
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        return changes(self.run, self.work, self.compare)
+
+    @property
+    def has_graders(self) -> bool:
+        """Without them, checks alone decide."""
+        return self.run.setup.settings.reviews
+
+    @property
+    def shows_quotient(self) -> bool:
+        """Whether the Quotient belongs in front. On a user's own prompts it does only when it is asked for."""
+        return self.run.setup.settings.quotient_asked or not all(domain.is_own for domain in self.domains)
+
+    @cached_property
+    def unit(self) -> str:
+        """What a contestant's price and time are given for."""
+        questions = (asked for domain in self.domains for asked in domain.questions)
+        return "conversation" if any(q.later_turns or q.simulated_user for q in questions) else "answer"
 
     def compare(self, a: str, b: str) -> Comparison:
         return compare(self.ranking, a, b, self.untrusted)
@@ -93,23 +145,19 @@ class Results:
 
     @cached_property
     def pass_rates(self) -> dict[str, PassRate]:
-        """On the questions that have a check. A refusal does not pass, and a missing answer does not count."""
-        checked = {asked.id for domain in self.domains for asked in domain.questions if asked.check}
-        settled = [a for a in self.work.answers if a.question in checked and not a.why_missing]
-        passed = Counter(answer.author for answer in settled if not answer.forfeit)
-        tried = Counter(answer.author for answer in settled)
-        return {name: PassRate(passed[name], tried[name]) for name in self.work.authors if tried[name]}
+        return pass_rates(self.work)
+
+    @cached_property
+    def field_accuracy(self) -> dict[str, dict[str, PassRate]]:
+        return field_accuracy(self.work)
 
     @cached_property
     def poor_answers(self) -> dict[str, PoorAnswers]:
-        """For the contestants that have any score. It goes by the nearest letter, which is what reports show."""
+        """For the contestants that have any score."""
         found = {}
         scores = self.ranking.answer_scores
         for name, asked in grouped((author, question) for question, author in scores).items():
-            shown = {
-                question: letters.nearest_letter(scores[question, name], split=False) for question in asked
-            }
-            poor = (question for question in asked if letters.points(shown[question]) < letters.points("C"))
+            poor = (question for question in asked if is_poor(scores[question, name]))
             found[name] = PoorAnswers(tuple(poor), len(asked))
         return found
 
@@ -123,12 +171,13 @@ class Results:
 
     @cached_property
     def left_after(self) -> dict[str, int]:
-        """For those who are out of a race, how many questions it had asked when they last took part."""
+        """For those who are out of a race, how many questions they answered."""
         rounds = [each for each in self.run.setup.rounds if each.contestants and self.is_race]
-        last = {
-            name: each.questions for each in rounds for name in each.contestants if name in self.work.authors
-        }
-        return {name: asked for name, asked in last.items() if name not in rounds[-1].contestants}
+        raced = dict.fromkeys(
+            name for each in rounds for name in each.contestants if name in self.work.authors
+        )
+        answered = Counter(answer.author for answer in self.work.answers if not answer.why_missing)
+        return {name: answered[name] for name in raced if name not in rounds[-1].contestants}
 
     @cached_property
     def by_category(self) -> dict[str, Ranking]:

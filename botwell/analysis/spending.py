@@ -9,8 +9,9 @@ from typing import TypeVar
 
 from botwell.analysis.collect import Work
 from botwell.record import Call
+from botwell.record.setup import TOOLS_MODEL
 
-_PHASES = ("essay", "grading", "empathy", "notes", "questions", "other")
+_PHASES = ("essay", "user", "grading", "empathy", "notes", "questions", "other")
 _PHASE_OF_KIND = {"notes": "notes", "write": "questions", "facts": "questions", "document": "questions"}
 _Group = TypeVar("_Group", bound=Hashable)
 
@@ -80,10 +81,13 @@ def bill(calls: Sequence[Call]) -> Bill:
 
 
 def spending(work: Work, calls: Sequence[Call]) -> Spending:
-    calls = [call for call in calls if not call.supplied]  # their cost was their owner's
+    # A supplied answer's cost was its owner's, and the user's own tools have none.
+    calls = [call for call in calls if not call.supplied and call.model != TOOLS_MODEL.name]
     own = {question.id for domain in work.domains for question in domain.all_questions}
 
     def phase(call: Call) -> str:
+        if call.key.kind == "opening" or (call.other_model and call.key.kind == "essay"):
+            return "user"
         if call.phase == "other" or call.other_model:
             return _PHASE_OF_KIND.get(call.key.kind, "other")
         if call.key.question not in own:
@@ -93,7 +97,7 @@ def spending(work: Work, calls: Sequence[Call]) -> Spending:
     doubtful = [call for call in calls if call.possibly_billed]
     worst_cases = [call.worst_case for call in doubtful]
     for_questions = [
-        call for call in calls if phase(call) in ("essay", "grading", "notes") and call.error is None
+        call for call in calls if phase(call) in ("essay", "user", "grading", "notes") and call.error is None
     ]
     costs = [call.cost for call in for_questions if call.cost is not None and call.cost_source != "flat"]
     questions = len({call.key.question for call in for_questions})

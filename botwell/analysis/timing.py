@@ -8,6 +8,7 @@ from statistics import fmean
 
 from botwell.analysis.collect import Work
 from botwell.record import Call
+from botwell.wording import grouped
 
 SLOW_SHARE = 0.05  # of answers, beyond the 95th percentile
 
@@ -16,6 +17,8 @@ SLOW_SHARE = 0.05  # of answers, beyond the 95th percentile
 class Timing:
     answer: dict[str, float]  # mean seconds by author, fastest first
     answer_p95: dict[str, float]
+    turn: dict[str, float]  # mean seconds that a user waited for a reply, in live conversations
+    turn_p95: dict[str, float]
     grading: dict[str, float]
     pairs: dict[tuple[str, str], float]  # by grader and author
     phases: dict[str, float | None]  # wall-clock seconds
@@ -23,11 +26,7 @@ class Timing:
 
 def answer_times(work: Work) -> dict[str, list[float]]:
     """By author, where any is known."""
-    found = defaultdict(list)
-    for answer in work.answers:
-        if answer.latency is not None:
-            found[answer.author].append(answer.latency)
-    return dict(found)
+    return grouped((each.author, each.latency) for each in work.answers if each.latency is not None)
 
 
 def percentile_95(seconds: Sequence[float]) -> float:
@@ -70,9 +69,12 @@ def timing(work: Work, calls: Sequence[Call]) -> Timing:
     for review in work.reviews:
         if review.call and review.call.latency is not None:
             pairs[review.grader, review.author].append(review.call.latency)
+    turns = grouped((a.author, seconds) for a in work.answers for seconds in a.turn_latencies)
     return Timing(
         _means((a.author, a.latency) for a in work.answers),
         {name: percentile_95(seconds) for name, seconds in answer_times(work).items()},
+        {name: fmean(seconds) for name, seconds in turns.items()},
+        {name: percentile_95(seconds) for name, seconds in turns.items()},
         latencies(review.call for review in work.reviews),
         {pair: fmean(seconds) for pair, seconds in pairs.items()},
         phases,

@@ -50,14 +50,23 @@ def check_output(path: Path | None) -> None:
 
 
 def rescored(run: Run, spec: RunSpec) -> Run:
-    """The run under the Quotient, weights, baseline and margin that the spec asks for."""
+    """The run under the Quotient, weights, baseline, margin and limits that the spec asks for."""
     before = run.setup.settings
     quotient = spec.quotient or before.quotient
     weights = spec.weights or (before.weights if quotient == before.quotient else None)
     SCHEMES[quotient].shares(weights)
     baseline = find_contestant(run.setup, spec.baseline) if spec.baseline else before.baseline
     margin = before.margin if spec.margin is None else spec.margin
-    settings = replace(before, quotient=quotient, weights=weights, baseline=baseline, margin=margin)
+    settings = replace(
+        before,
+        quotient=quotient,
+        weights=weights,
+        baseline=baseline,
+        margin=margin,
+        max_latency=spec.max_latency or before.max_latency,
+        max_cost=before.max_cost if spec.max_cost is None else spec.max_cost,
+        quotient_asked=before.quotient_asked or bool(spec.quotient or spec.weights),
+    )
     if settings == before:
         return run
     return Run(with_command(replace(run.setup, settings=settings), spec), run.calls)

@@ -33,6 +33,16 @@ def to_continue(results: Results, folder: Path, budget: float | None = None) -> 
         or not (setup.stop or lacks_calls or has_failed_model)
     ):
         return None
-    return shlex.join(
-        ["botwell", "resume", folder.as_posix(), *(["--budget", f"{budget:g}"] if budget else [])]
-    )
+    more = ["--budget", f"{budget:g}"] if budget else []
+    return shlex.join(["botwell", "resume", folder.as_posix(), *code_flags(setup), *more])
+
+
+def code_flags(setup: Setup) -> list[str]:
+    """A run's folder never makes code run, so a command that resumes it must name the code again."""
+    flags = (flag for flag in ("app", "tools") if flag in setup.options)
+    return [word for flag in flags for word in (f"--{flag}", *setup.options[flag])]
+
+
+def from_anywhere(command: str) -> str:
+    """For a file, which is read in another folder than the one that the command's paths and keys are found from."""
+    return f"cd {shlex.quote(Path.cwd().as_posix())} && {command}"

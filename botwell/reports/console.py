@@ -16,12 +16,14 @@ _SHORT_HEADERS = {
     tables.POOR_HEADER: "Poor",
     tables.COST_HEADER: "$/1,000",
     "Latency (s)": "Seconds",
+    tables.P95_HEADER: "p95 (s)",
 }
 
 
 def summary(results: Results, folder: Path, page: Path) -> str:
     """The verdict comes last, since that is what stays on the screen."""
-    blocks: list[Block] = [Heading(f"RANKING: {verdict.title(results)}"), *_ranking(results)]
+    blocks: list[Block] = [Heading(f"{'RESULT' if results.alone else 'RANKING'}: {verdict.title(results)}")]
+    blocks += [*_ranking(results), *passages.fields(results), *passages.conversations(results)]
     if results.audit:
         blocks += [Heading("AUDIT: damaged answers caught"), grader_tables.audit_table(results)]
     blocks += [
@@ -32,7 +34,7 @@ def summary(results: Results, folder: Path, page: Path) -> str:
         *verdict.banner(results),
         Heading("VERDICT"),
         verdict.headline(results),
-        *verdict.advice(results),
+        " ".join(verdict.advice(results)),
     ]
     places = (plain_text([Field(name, str(path))]) for name, path in (("Report", page), ("Results", folder)))
     return f"{plain_text(blocks)}\n{''.join(places)}"
@@ -43,8 +45,11 @@ def _ranking(results: Results) -> list[Block]:
     if results.is_race:  # Quotients and categories mislead where most contestants left after a few questions
         board, subjects = board.without("Boswell Quotient"), []
     else:
-        notes += [verdict.difference(results), *verdict.quotient_notes(results)]
         subjects = passages.subjects(results)
+        if results.shows_quotient and not results.alone:
+            notes += [verdict.difference(results), *verdict.quotient_notes(results)]
+    if not results.has_graders:
+        notes.append(tables.CHECKS_LEGEND)
     headers = [_SHORT_HEADERS.get(header, header) for header in board.headers]
     return [results.untrusted or "", Table(headers, board.rows), Bullets(notes), *subjects]
 

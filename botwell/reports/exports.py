@@ -2,7 +2,7 @@
 
 from dataclasses import astuple, fields
 
-from botwell.analysis.collect import BY_RULE, Review
+from botwell.analysis.collect import Review
 from botwell.analysis.results import Results
 from botwell.datasets.prompts import check_cell
 from botwell.record import Question
@@ -42,7 +42,7 @@ def prompts_table(results: Results) -> Table:
 
 
 def reviews_table(results: Results) -> Table:
-    """A forfeit is an F by rule."""
+    """With the grades that answers have by rule."""
     work = results.work
     places = {q.id: (domain.id, q.id, q.category or "") for domain in work.domains for q in domain.questions}
     cut_answers = {(each.question, each.author) for each in work.answers if each.call and each.call.cut_off}
@@ -64,7 +64,8 @@ def reviews_table(results: Results) -> Table:
             review.feedback,
         ]
 
-    by_rule = [Review(a.question, a.author, BY_RULE, letter="F", points=0.0) for a in work.forfeits]
     headers = ["domain", "question", "category", "author", "grader", "grade", "points", "cut_off"]
-    table = Table([*headers, "why_missing", "cluster", "feedback"], list(map(row, [*work.reviews, *by_rule])))
+    table = Table(
+        [*headers, "why_missing", "cluster", "feedback"], list(map(row, [*work.reviews, *work.by_rule]))
+    )
     return table if "cluster" in results.frame else table.without("cluster")

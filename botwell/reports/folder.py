@@ -45,7 +45,8 @@ class _Folder:
     def __init__(self, results: Results, path: Path, budget: float | None) -> None:
         self.results = results
         self.path = path
-        self.resume = commands.to_continue(results, path, budget)
+        self.command = commands.to_continue(results, path, budget)
+        self.resume = self.command and commands.from_anywhere(self.command)
         self.next_step: list[Block] = [Command("To continue", self.resume)] if self.resume else []
         self.failures: list[str] = []
 
@@ -58,7 +59,7 @@ class _Folder:
             self.failures.append(f"{target}: {error or type(error).__name__}")
 
     def json(self, name: str, data: Callable[[], Data]) -> None:
-        self.file(name, lambda: json_files.as_json(data() | {"to_continue": self.resume}))
+        self.file(name, lambda: json_files.as_json(data() | {"to_continue": self.command}))
 
     def report(self, name: str, title: str, body: Callable[[], Iterable[Block]]) -> None:
         results = self.results
@@ -73,7 +74,7 @@ class _Folder:
         from botwell.reports.charts import gallery  # slow to import
 
         for name, draw in gallery.pictures(self.results, steps).items():
-            self.file(name, partial(gallery.png, draw, self.results, self.resume))
+            self.file(name, partial(gallery.png, draw, self.results, self.command))
 
     def answers(self, work: Work, folder: str) -> dict[str, str]:
         names = distinct_names(work.authors)

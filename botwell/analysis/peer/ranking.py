@@ -21,7 +21,7 @@ from botwell.analysis.peer.uncertainty import (
     with_interval,
 )
 from botwell.errors import InputError
-from botwell.grading.letters import TOP
+from botwell.grading.letters import TOP, points
 from botwell.wording import listed
 
 _NAMES = ["question", "author", "grader"]
@@ -163,7 +163,9 @@ def _lacking(due: set[tuple[str, str]], scored: set[tuple[str, str]]) -> dict[st
 
 def _scale(answers: AnswerFit) -> tuple[float, float]:
     """Correcting an A+ for a strict grader would otherwise leave the scale."""
-    return (0.0, TOP) if answers.in_letters else (-math.inf, math.inf)
+    if not answers.in_letters:
+        return -math.inf, math.inf
+    return 0.0, TOP if answers.reviews.any() else max(points("A"), answers.quality.max())  # a pass is an A
 
 
 def _draws(fit: ContestantFit, members: np.ndarray, is_lacking: list[bool]) -> Floats | None:

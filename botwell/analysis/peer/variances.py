@@ -7,6 +7,7 @@ from scipy.special import chdtri
 
 from botwell.analysis.peer.answer_fit import AnswerFit
 from botwell.analysis.peer.least_squares import Floats, Layout
+from botwell.grading.letters import points
 
 # How many questions' worth of the panel's variance steadies a contestant's own, where its own is lower or higher.
 PRIOR_IF_LOWER, _PRIOR_IF_HIGHER = 8, 3
@@ -21,6 +22,7 @@ class Variances:
     of_answers: Floats
     freedom: Floats  # by contestant
     total_freedom: float  # 0 where nothing measures any variance
+    least: Floats  # by contestant: what an answer's is taken to be, however steady its record
 
 
 def answer_variances(answers: AnswerFit, layout: Layout) -> Variances:
@@ -59,7 +61,13 @@ def answer_variances(answers: AnswerFit, layout: Layout) -> Variances:
         # Only the part that is the graders' noise falls with more reviews.
         noisy = np.minimum(own_error / moderated, 1)[author]
         variances = moderated[author] * (1 - noisy + noisy * error / own_error[author])
-    return Variances(variances, np.minimum(own + PRIOR_IF_LOWER + lent, total), total)
+    least = np.zeros(len(own))
+    if not answers.reviews.any():
+        # Checks alone pass or fail, and a run of passes shows no variance at all. So each contestant has at least
+        # that of one more failure in two more answers, as in Agresti and Caffo's interval for two proportions.
+        least = points("A") ** 2 / (layout.compared + 2.0)
+    freedom = np.minimum(own + PRIOR_IF_LOWER + lent, total)
+    return Variances(np.maximum(variances, least[author]), freedom, total, least)
 
 
 def _pooled(samples: Floats, freedom: Floats, error: float) -> float:

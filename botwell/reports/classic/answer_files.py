@@ -25,18 +25,22 @@ def essay_documents(work: Work) -> dict[str, list[Block]]:
             blocks += [Heading(f"Question {answer.question}", 1), asked, _RULE]
         if answer.call is None:
             why = answer.why_missing or answer.forfeit or "the source does not have it"
-            blocks += [Field("No answer", why), *_forfeit(answer), _RULE]
+            blocks += [Field("No answer", why), *_by_rule(answer), _RULE]
             continue
-        blocks += [*_text(answer.text, answer.call), _RULE, Heading("Grading Feedback", 1), *_forfeit(answer)]
+        blocks += [*_text(answer.text, answer.call), _RULE, Heading("Grading Feedback", 1), *_by_rule(answer)]
         for review in reviews[answer.question, answer.author]:
             blocks += _feedback(review)
     return documents
 
 
-def _forfeit(answer: Answer) -> list[Block]:
+def _by_rule(answer: Answer) -> list[Block]:
+    if answer.passed_alone:
+        return [Field("Letter Grade", "A, by rule and with no review: passed its check")]
     if not answer.forfeit:
         return []
-    return [Field("Letter Grade", f"F, by rule and with no review: {answer.forfeit}")]
+    grade = Field("Letter Grade", f"F, by rule and with no review: {answer.forfeit}")
+    cause = answer.failure or (answer.call and answer.call.tool_fault)
+    return [grade, Field("Cause", str(cause))] if cause else [grade]
 
 
 def _feedback(review: Review) -> list[Block]:

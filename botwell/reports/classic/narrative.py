@@ -59,13 +59,14 @@ def aggregate_report(results: Results, across: Across) -> list[Block]:
 def _opening(results: Results) -> list[Block]:
     work = results.work
     questions = sum(len(domain.questions) for domain in work.domains)
+    graded = f"{counted(len(work.graders), 'grader')} returned {counted(results.caveats.grades, 'grade')}"
     return [
         Heading("Peer Ranking"),
         *passages.ranking(results),
         *passages.subjects(results),
         Heading("Introduction"),
-        f"{counted(len(work.authors), 'contestant')} were given {counted(questions, 'question')}, and "
-        f"{counted(len(work.graders), 'grader')} returned {counted(results.caveats.grades, 'grade')}.",
+        f"{counted(len(work.authors), 'contestant')} {'were' if work.authors[1:] else 'was'} given "
+        f"{counted(questions, 'question')}, and {graded if results.has_graders else 'checks alone decided'}.",
         provenance.contestants_table(results),
         *passages.components(results.scoring.quotients),
     ]
@@ -130,7 +131,12 @@ def _conclusion(results: Results) -> list[Block]:
     blocks: list[Block] = [Heading("Conclusion"), verdict.headline(results)]
     quotients, caveats = results.scoring.quotients, results.caveats
     top = passages.leaders(quotients)
-    if top and caveats.grades * 2 >= caveats.planned_grades and not caveats.untrusted:
+    if (
+        top
+        and results.shows_quotient
+        and caveats.grades * 2 >= caveats.planned_grades
+        and not caveats.untrusted
+    ):
         names, value = top
         shown = f"{value:.{quotients.decimals}f} ({quotients.letter(value)})"
         blocks.append(f"The highest Boswell Quotient is {shown}: {names}.")

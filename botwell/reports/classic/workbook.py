@@ -41,6 +41,8 @@ def workbook(results: Results, resume: str | None) -> bytes:
     }
     if (contestants := provenance.contestants_table(results)).rows:
         sheets["Contestants"] = contestants
+    further = {"Fields": tables.field_table(results), "Conversations": costs.conversation_table(results)}
+    sheets |= {name: table for name, table in further.items() if table.rows}
     if results.is_race:
         sheets["Rounds"] = race.rounds_table(results)
     remarks = {"Notes": Table(["Notes"], [[note] for note in notes])}
@@ -59,6 +61,8 @@ def _leaderboard(results: Results) -> Table:
         s.model: [number(s.low), number(s.high), whole(s.best_rank), whole(s.worst_rank), whole(s.group)]
         for s in results.ranking.standings
     }
+    if one := results.alone:
+        ranges[one.name] = [number(one.low), number(one.high), *[number(None)] * 3]
     shortlist = tables.shortlist(results)
     rows = [
         [*row[:4], *ranges.get(name, [number(None)] * 5), "yes" if name in shortlist else "no", *row[4:]]
@@ -66,7 +70,7 @@ def _leaderboard(results: Results) -> Table:
     ]
     added = ["Low", "High", "Best rank", "Worst rank", "Group", "Shortlisted"]
     # Scripts find the names under "Model", whatever the contestants are.
-    return Table(["Rank", "Model", *board.headers[2:4], *added, *board.headers[4:]], rows)
+    return Table(["Rank", "Model", "Peer score", "Grade", *added, *board.headers[4:]], rows)
 
 
 def _matrix(results: Results) -> Table:

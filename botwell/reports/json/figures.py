@@ -22,9 +22,8 @@ def shared_keys(results: Results) -> Data:
         "missing": results.caveats.missing,
         "warnings": results.caveats.doubts,
         "verdict": verdict.headline(results),
-        "ranking": [
-            asdict(s) | {"poor_answers": poor_count(results, s.model)} for s in results.ranking.standings
-        ],
+        "ranking": [asdict(s) | _beside_score(results, s.model) for s in results.ranking.standings],
+        "alone": asdict(one) | _beside_score(results, one.name) if (one := results.alone) else None,
         "decision": results.decision.as_json(),
         "unranked": results.ranking.unranked,
         "contestants": _contestants(results),
@@ -43,10 +42,15 @@ def shared_keys(results: Results) -> Data:
     }
 
 
+def _beside_score(results: Results, name: str) -> Data:
+    return {"poor_answers": poor_count(results, name), "latency_p95": results.timing.answer_p95.get(name)}
+
+
 def _contestants(results: Results) -> Data:
     found = {}
     for each in (each for each in results.run.setup.contestants if each.name in results.work.authors):
         rate, forfeits = results.pass_rates.get(each.name), results.forfeits.get(each.name, Counter())
+        fields = results.field_accuracy.get(each.name, {})
         found[each.name] = {
             "model": each.model,
             "system": each.system,
@@ -55,9 +59,25 @@ def _contestants(results: Results) -> Data:
             "refused": forfeits["refused"],
             "overthought": forfeits["overthought"],
             "empty": forfeits["empty"],
+            "crashed": forfeits["crashed"],
+            "bad_tool_calls": forfeits["bad tool call"],
+            "fields": {field: asdict(r) | {"accuracy": r.share} for field, r in fields.items()} or None,
+            "conversation": _conversation(results, each.name),
+            "over_limit": asdict(breach) if (breach := results.breaches.get(each.name)) else None,
             "left_after": results.left_after.get(each.name),
         }
     return found
+
+
+def _conversation(results: Results, name: str) -> Data | None:
+    timing = results.timing
+    figures = {
+        "cost": results.spending.per_answer,
+        "latency": timing.answer,
+        "turn_latency": timing.turn,
+        "turn_latency_p95": timing.turn_p95,
+    }
+    return {key: each.get(name) for key, each in figures.items()} if results.unit == "conversation" else None
 
 
 def cost_info(part: Bill) -> Data:
@@ -89,6 +109,7 @@ def _cost(results: Results) -> Data:
         "reused_calls": spending.total.reused,
         "reused_first_cost": spending.total.reused_cost,
         "cost_per_answer": spending.per_answer,
+        "simulated_user": cost_info(user) if (user := spending.phases["user"]).calls else None,
         "essay_costs": {
             model: cost_info(part) for (phase, model), part in spending.by_model.items() if phase == "essay"
         },

@@ -14,11 +14,12 @@ from botwell.reports.document import (
     per_thousand,
     whole,
 )
-from botwell.reports.sections.tables import COST_HEADER
+from botwell.reports.sections.tables import COST_HEADER, board_order, name_header
 from botwell.wording import counted, dollars
 
 PHASE_NAMES = {
     "essay": "Answering",
+    "user": "The simulated user",
     "grading": "Grading",
     "empathy": "Empathy conversations",
     "notes": "Notes for graders",
@@ -122,6 +123,23 @@ def spending_by_model(results: Results) -> Table:
     return Table(["Model", "Answering", "Grading", "Seconds an answer", "Seconds a review"], rows)
 
 
+def conversation_table(results: Results) -> Table:
+    """It has rows only for live conversations. The simulated user's cost and time are in none of its figures."""
+    timing = results.timing
+    times = (timing.answer, timing.answer_p95, timing.turn, timing.turn_p95)
+    rows: list[list[Cell]] = [
+        [
+            name,
+            money(results.spending.per_answer.get(name)),
+            *(number(each.get(name), ".1f") for each in times),
+        ]
+        for name in board_order(results)
+        if results.unit == "conversation"
+    ]
+    seconds = ["Seconds in all", "95th percentile", "Seconds a turn", "95th percentile of a turn"]
+    return Table([name_header(results), "Cost", *seconds], rows)
+
+
 def cost_report(results: Results) -> list[Block]:
     spending = results.spending
     reviewed = {figures.grader: figures.reviews for figures in results.graders}
@@ -189,6 +207,7 @@ def timing_report(results: Results, steps: Steps) -> list[Block]:
         Heading("Essay Generation Timing"),
         "A latency is the time of the successful attempt. A reply from the cache keeps the time that it first took.",
         table(["Model", "Duration (s)"], results.timing.answer),
+        table(["Model", "95th percentile (s)"], results.timing.answer_p95) if results.timing.answer else "",
         Heading("Average Grading Time Per Essay"),
         table(["Grader", "Avg. Seconds per Essay"], results.timing.grading),
     ]

@@ -5,8 +5,10 @@ from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
 from botwell.reports import verdict
 from botwell.reports.document import UNKNOWN, Block, Bullets, Cell, Heading, Marked, Table, number, whole
-from botwell.reports.sections import grader_tables, provenance, race, tables
-from botwell.wording import listed
+from botwell.reports.sections import costs, grader_tables, provenance, race, tables
+from botwell.wording import counted, listed
+
+_MOST_FIELDS = 30
 
 
 def ranking(results: Results) -> list[Block]:
@@ -15,22 +17,49 @@ def ranking(results: Results) -> list[Block]:
         [rank, Marked(shown) if name in shortlist else shown, *figures]
         for name, (rank, shown, *figures) in zip(tables.board_order(results), board.rows, strict=True)
     ]
+    board = Table(board.headers, rows)
     legend = ["Names in bold are on the shortlist."] if shortlist else []
     legend.append(tables.POOR_LEGEND)
-    if results.forfeits:
+    if not results.has_graders:
+        legend.append(tables.CHECKS_LEGEND)
+    elif results.forfeits:
         legend.append(
-            "An answer counts as an F where it fails its check, is empty or refused, "
-            "or is lost to thinking past the token limit."
+            "An answer counts as an F where it fails its check, is empty or refused, calls a tool wrongly, "
+            "or is lost to a crash or to thinking past the token limit."
         )
+    if results.alone:
+        board = tables.short_board(results)
+    elif results.shows_quotient:
+        legend.append(verdict.difference(results))
+    else:
+        board = board.without("Boswell Quotient")
     return [
         verdict.headline(results),
         *verdict.details(results),
-        Table(board.headers, rows),
-        " ".join([*legend, verdict.difference(results)]),
+        board,
+        " ".join(legend),
+        *fields(results),
+        *conversations(results),
         *provenance.sources(results),
         *race.account(results),
         *digests(results),
     ]
+
+
+def fields(results: Results) -> list[Block]:
+    """Nothing without a json check."""
+    table = tables.field_table(results)
+    if not table.rows:
+        return []
+    rest = len(table.rows) - _MOST_FIELDS
+    more = f"The results' JSON has {counted(rest, 'more field')}." if rest > 0 else ""
+    return [Heading("Accuracy by field"), Table(table.headers, table.rows[:_MOST_FIELDS]), more]
+
+
+def conversations(results: Results) -> list[Block]:
+    """Nothing where none was held."""
+    table = costs.conversation_table(results)
+    return [Heading("Cost and time of a conversation"), table] if table.rows else []
 
 
 def digests(results: Results) -> list[Block]:
@@ -71,6 +100,8 @@ def quotient(results: Results) -> list[Block]:
 
 
 def graders(results: Results) -> list[Block]:
+    if not results.has_graders:
+        return [tables.CHECKS_LEGEND]
     blocks: list[Block] = [
         grader_tables.graders_table(results),
         "Leniency is how many grade points a grader gives above the average grader. Agreement is the rank "

@@ -80,14 +80,22 @@ def settings_table(results: Results) -> Table:
     if settings.baseline:
         rows.append(["Baseline", settings.baseline])
     rows.append(["Margin", f"{settings.margin:g} grade points"])
+    if settings.max_latency is not None:
+        rows.append(["Limit on time", f"{settings.max_latency:g} s at the 95th percentile"])
+    if settings.max_cost is not None:
+        rows.append(["Limit on cost", f"${settings.max_cost:g} for 1,000 answers"])
+    if settings.user_model:
+        rows.append(["Simulated user", f"{settings.user_model}, for at most {settings.max_turns} turns"])
     files = [domain.source.file for domain in results.work.domains if domain.source]
     rows += [["Source", name] for name in setup.source_folders or dict.fromkeys(files)]
     if setup.origin == "run":
-        chosen = {
+        grading = {
             "Graders an answer": settings.graders_per_essay
             or ("set by the race" if settings.choose_graders else "all"),
             "Self-grading": "yes" if settings.self_grading else "no",
             "Audit": "yes" if settings.audit else "no",
+        }
+        chosen = (grading if settings.reviews else {"Reviews": "none"}) | {
             "Seed": "none" if settings.seed is None else settings.seed,
             "Token limit": settings.max_tokens or "automatic",
             "Budget": "none" if settings.budget is None else f"${settings.budget:g}",

@@ -1,14 +1,14 @@
 """How a race went: its rounds, who left when, and how it was graded."""
 
 from botwell.analysis.results import Results
-from botwell.record.rounds import Departure
 from botwell.reports.document import Block, Bullets, Cell, Heading, Table, whole
 from botwell.wording import counted, grouped, listed, sentence
 
 _MOST_NAMED = 12
-_CAUSES: dict[Departure | None, str] = {
+_CAUSES: dict[str | None, str] = {
     "failed": ", as calls failed",
     "behind": ", as others were likelier to be the answer",
+    "over_limit": ", as answers were clearly over a limit",
 }
 _CHEAP_GRADERS = (
     "To save money, each answer went first to a few graders, mostly from the panel's cheaper models. They can "
@@ -25,14 +25,26 @@ def account(results: Results) -> list[Block]:
 
 
 def departures(results: Results) -> list[str]:
-    causes = {name: cause for each in results.run.setup.rounds for name, cause in each.left.items()}
-    left = grouped(
-        (f"left after {counted(asked, 'question')}{_CAUSES.get(causes.get(name), '')}.", name)
-        for name, asked in sorted(results.left_after.items(), key=lambda pair: pair[1])
-    )
-    return [f"{listed(names, _MOST_NAMED)} {how}" for how, names in left.items()] or [
-        "No contestant left the race."
+    """Those who are out, with the questions that they answered, and then each return."""
+    causes: dict[str, str] = {}
+    returns: list[tuple[str, str]] = []
+    left_in: dict[str, int] = {}
+    racing: tuple[str, ...] = ()
+    for number, each in enumerate(results.run.setup.rounds, 1):
+        causes |= each.left
+        if not each.contestants:
+            continue
+        for name in (name for name in each.contestants if name in left_in):
+            why = _CAUSES.get(causes.pop(name, None), "")
+            returns.append((f"left in round {left_in.pop(name)}{why}; back in round {number}.", name))
+        left_in |= {name: number for name in racing if name not in each.contestants}
+        racing = each.contestants
+    left = [
+        (f"left after {counted(answered, 'question')}{_CAUSES.get(causes.get(name), '')}.", name)
+        for name, answered in sorted(results.left_after.items(), key=lambda pair: pair[1])
     ]
+    lines = [f"{listed(names, _MOST_NAMED)} {how}" for how, names in grouped([*left, *returns]).items()]
+    return lines or ["No contestant left the race."]
 
 
 def rounds_table(results: Results) -> Table:
@@ -50,6 +62,8 @@ def rounds_table(results: Results) -> Table:
 
 def trade_off(results: Results) -> list[str]:
     settings = results.run.setup.settings
+    if not settings.reviews:
+        return []
     lines = [_CHEAP_GRADERS] if settings.choose_graders else []
     if settings.settles_disputes:
         lines.append(

@@ -18,12 +18,17 @@ from botwell.reports.document import Cell, Number, Table, number, per_thousand, 
 
 MISSING = "N/A"
 COST_HEADER = "Cost of 1,000 answers"
+P95_HEADER = "95th percentile (s)"
+LIMITS_HEADER = "Limits"
 POOR_HEADER = "Poor answers"
 POOR_LEGEND = "A poor answer is one that scored below C."
+CHECKS_LEGEND = "Checks alone decide: a pass is an A, worth 4 points, and anything else is an F, worth 0."
 _FORFEIT_HEADERS: dict[Forfeit, str] = {
     "refused": "Refused",
     "overthought": "Thought too long",
     "empty": "Empty",
+    "crashed": "Crashed",
+    "bad tool call": "Bad tool call",
 }
 
 
@@ -71,10 +76,25 @@ def poor_count(results: Results, name: str) -> int | None:
     return len(poor.questions) if poor else None
 
 
+def score_header(results: Results) -> str:
+    return "Peer score" if results.has_graders and not results.alone else "Score"
+
+
+def limit_mark(results: Results, name: str) -> str:
+    if (breach := results.breaches.get(name)) is None:
+        return "" if name in results.terms.barred else "within"
+    return f"{breach.limit} unknown" if breach.value is None else f"over on {breach.limit}"
+
+
 def leaderboard(results: Results) -> Table:
     """In the order of `board_order`."""
     names = board_order(results)
     standings = {standing.model: standing for standing in results.ranking.standings}
+
+    if one := results.alone:
+        reviews = int(results.frame.points.count())
+        figures = (one.score, one.low, one.high, None, None, 1, 1, one.questions, reviews, None, False)
+        standings = {one.name: Standing(one.name, *figures)}
 
     def peer(cell: Callable[[Standing], Cell]) -> list[Cell]:
         return [cell(standings[name]) if name in standings else number(None) for name in names]
@@ -82,7 +102,7 @@ def leaderboard(results: Results) -> Table:
     columns: dict[str, Sequence[Cell]] = {
         "Rank": peer(lambda own: Number(own.rank, rank_label(results, own))),
         name_header(results): [flagged(results, name) for name in names],
-        "Peer score": peer(lambda own: number(own.score)),
+        score_header(results): peer(lambda own: number(own.score)),
         "Grade": peer(lambda own: letters.nearest_letter(own.score, split=False)),
         "95% interval": peer(lambda own: span(own.low, own.high)),
         "Chance best": peer(lambda own: chance(None if results.untrusted else own.chance_best)),
@@ -94,16 +114,45 @@ def leaderboard(results: Results) -> Table:
         "Boswell Quotient": [quotient_of(results.scoring.quotients, name) for name in names],
         COST_HEADER: [per_thousand(results.spending.per_answer.get(name)) for name in names],
         "Latency (s)": [number(results.timing.answer.get(name), ".1f") for name in names],
+        P95_HEADER: [number(results.timing.answer_p95.get(name), ".1f") for name in names],
     }
+    settings = results.run.setup.settings
+    if settings.max_latency is not None or settings.max_cost is not None:
+        columns[LIMITS_HEADER] = [limit_mark(results, name) for name in names]
     return Table(list(columns), list(zip(*columns.values(), strict=True)))
 
 
 def short_board(results: Results) -> Table:
     """For the console and the first screen: one notion of doubt, and no column that says nothing."""
-    board = leaderboard(results).without("Grade", "Grades", "Plausible ranks").without_unknown(but="Rank")
-    if results.ranking.questions > 1:
-        return board
-    return board.without("Questions") if results.has_poor_answers else board.without("Questions", POOR_HEADER)
+    is_needless = {
+        "Questions": results.ranking.questions < 2,
+        POOR_HEADER: not results.has_graders
+        or (results.ranking.questions < 2 and not results.has_poor_answers),
+        "Boswell Quotient": not results.shows_quotient or bool(results.alone),
+        # Of one answer, the percentile is its time.
+        "Latency (s)" if results.ranking.questions > 1 else P95_HEADER: True,
+    }
+    needless = ["Grade", "Grades", "Plausible ranks", *(name for name, is_so in is_needless.items() if is_so)]
+    board = leaderboard(results).without(*needless).without_unknown(but="Rank")
+    return board.without("Rank") if results.alone else board
+
+
+def field_table(results: Results) -> Table:
+    """A row for each field of a json check, the most often wrong first. It has no rows without such a check."""
+    accuracy = results.field_accuracy
+    names = [name for name in board_order(results) if name in accuracy]
+    rows: list[list[Cell]] = [
+        [field, *(number(accuracy[n][field].share if field in accuracy[n] else None, ".0%") for n in names)]
+        for field, _ in _misses(results).most_common()
+    ]
+    return Table(["Field", *names], rows)
+
+
+def _misses(results: Results) -> Counter[str]:
+    misses: Counter[str] = Counter()
+    for rates in results.field_accuracy.values():
+        misses.update({field: rate.checked - rate.passed for field, rate in rates.items()})
+    return misses
 
 
 def _forfeits(results: Results, names: list[str]) -> dict[str, Sequence[Cell]]:
@@ -147,9 +196,9 @@ def subject_tables(results: Results) -> dict[str, Table]:
         rows: list[list[Cell]] = [
             [m, *(number(each.get(m)) for each in scores)] for m in board_order(results)
         ]
-        if rankings:
+        if any(scores):
             headers = [f"{name} ({ranking.questions})" for name, ranking in rankings.items()]
-            tables[f"Peer score by {subject} (number of questions)"] = Table(
+            tables[f"{score_header(results)} by {subject} (number of questions)"] = Table(
                 [name_header(results), *headers], rows
             )
     return tables

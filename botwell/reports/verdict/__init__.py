@@ -1,8 +1,13 @@
 """What a result shows, in plain words. No sentence claims more than the numbers do."""
 
+from botwell.analysis.decision import is_poor
 from botwell.analysis.results import Results
+from botwell.grading.letters import nearest_letter
 from botwell.reports.document import Block, Bullets, Field
-from botwell.reports.verdict.advice import best_value, changes, poor_answers, switch
+from botwell.reports.verdict.advice import breach_in_words, instruction, record_of, support
+from botwell.reports.verdict.advice import chance as chance
+from botwell.reports.verdict.advice import remedy as remedy
+from botwell.reports.verdict.changes import statements
 from botwell.reports.verdict.limits import limits as limits
 from botwell.wording import counted, grouped, listed
 
@@ -40,34 +45,12 @@ def footnote(results: Results) -> str:
 
 
 def headline(results: Results) -> str:
-    ranking, decision = results.ranking, results.decision
-    if results.untrusted:
-        return results.untrusted
-    if not ranking.standings:
-        return "These contestants cannot be ranked by peer score."
-    if decision.withheld == "lacking":
-        return f"No leader can be named yet: {_shortfall(results)}."
-    scopes = {"on incomplete grades, ": results.caveats.is_provisional, "in group 1, ": ranking.split_reason}
-    lead = "".join(scope for scope, applies in scopes.items() if applies).capitalize()
-    highest = [standing.model for standing in ranking.main_group if standing.rank == 1]
-    if len(highest) > 1:
-        return f"{lead}{listed(highest, 4)} share the highest score."
-    if decision.withheld == "unmeasured":
-        return f"{lead}{highest[0]} scores highest, but the grades are too few to say how surely."
-    first = next(standing for standing in ranking.main_group if standing.model == decision.shortlist[0])
-    among = " of those ranked" if ranking.unranked else ""
-    share = chance(first.chance_best or 0)
-    if first.rank > 1:
-        likeliest = f"{lead}{first.model} is the likeliest best{among}, with a chance of {share}"
-        return f"{likeliest}; {highest[0]} scores higher, but less surely."
-    if (first.chance_best or 0) < 0.5:
-        return f"{lead}{first.model} leads, but its chance of being the best{among} is only {share}."
-    return f"{lead}{first.model} leads, with a chance of {share} of being the best{among}."
+    return _verdict(results)[0]
 
 
-def chance(share: float) -> str:
-    """No finite run makes anything certain."""
-    return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"{share:.0%}"
+def advice(results: Results) -> list[str]:
+    """With the headline, this is the verdict."""
+    return _verdict(results)[1:]
 
 
 def details(results: Results) -> list[str]:
@@ -75,56 +58,28 @@ def details(results: Results) -> list[str]:
     return [*advice(results), *limits(results)]
 
 
-def advice(results: Results) -> list[str]:
-    """Who else could be the best, and what to use. With the headline, this is the verdict."""
-    decision = results.decision
-    if decision.withheld in ("untrusted", "unranked"):
-        return []
-    if decision.withheld == "lacking":
-        return [remedy(results), *(switch(results) if decision.switch_to else [])]
-    if decision.withheld == "unmeasured":
-        return [*switch(results), *poor_answers(results)]
-    return [
-        *_rivals(results),
-        *best_value(results),
-        *switch(results),
-        *changes(results),
-        *poor_answers(results),
-    ]
+def _verdict(results: Results) -> list[str]:
+    """A change since an earlier run comes first, since that is what such a run is for."""
+    if results.alone and not results.untrusted:
+        return _of_one(results)
+    changes, advised = statements(results), results.recommendation
+    if len(changes) == 1 and len(results.run.setup.contestants) == 2:  # there is nothing to choose between
+        return [*changes, *(record_of(results, advised.choice) if advised.choice else support(results))]
+    said = instruction(results)
+    if advised.choice and results.caveats.is_provisional:
+        said = f"On incomplete grades, {said[0].lower()}{said[1:]}"
+    return [*changes, said, *support(results)]
 
 
-def remedy(results: Results) -> str:
-    """What would settle a verdict that missing answers leave open."""
-    run, lacking = results.run, results.ranking.lacking
-    unanswered = {answer.author for answer in results.work.answers if answer.why_missing}
-    if run.setup.origin != "run":
-        return "Grades for the missing answers would settle it."
-    if all(c.file and c.name in unanswered for c in run.setup.contestants if c.name in lacking):
-        return "To settle it, run again with a file that holds the missing answers."
-    timed_out = any(c.error and c.error.kind == "timeout" and c.key.author in lacking for c in run.calls)
-    needs = {"a larger --budget": results.caveats.is_out_of_budget, "a longer --timeout": timed_out}
-    flags = [flag for flag, is_needed in needs.items() if is_needed]
-    return f"To settle it, ask for what is missing with {listed(['botwell resume', *flags])}."
-
-
-def _shortfall(results: Results) -> str:
-    ranking = results.ranking
-    if all(standing.model in ranking.lacking for standing in ranking.standings):
-        lost, due = map(sum, zip(*ranking.lacking.values(), strict=True))
-        return f"{lost:,} of the {due:,} planned answers have no grade"
-    name = next(n for n in (ranking.standings[0].model, *ranking.shortlist) if n in ranking.lacking)
-    lost, due = ranking.lacking[name]
-    return f"{name} is ahead so far, but has no grade for {lost:,} of its {counted(due, 'answer')}"
-
-
-def _rivals(results: Results) -> list[str]:
-    names = results.decision.shortlist
-    if len(names) < 2:
-        return []
-    if len(names) == len(results.ranking.main_group):
-        return ["No contestant can be ruled out yet."]
-    among = " or ".join(names) if len(names) == 2 else f"one of these {len(names)}: {listed(names, 9)}"
-    return [f"With a chance of at least 95%, the best is {among}."]
+def _of_one(results: Results) -> list[str]:
+    one = results.alone
+    assert one
+    grade = f"averages {nearest_letter(one.score, split=False)} on {counted(one.questions, 'question')}"
+    said = [f"{one.name} is not good enough: it {grade}." if is_poor(one.score) else f"{one.name} {grade}."]
+    if breach := results.breaches.get(one.name):
+        said.insert(0, f"{one.name} {breach_in_words(breach)}.")
+    said += record_of(results, one.name)
+    return [*said, remedy(results)] if one.name in results.ranking.lacking else said
 
 
 def quotient_notes(results: Results) -> list[str]:

@@ -1,18 +1,23 @@
-"""What a verdict rests on, and what would sharpen it."""
+"""What a verdict rests on, and whom it leaves out."""
 
-from botwell.analysis.decision import POWER, more_questions
+from botwell.analysis.limits import is_surely_fast
 from botwell.analysis.peer.uncertainty import Effect
 from botwell.analysis.results import Results
-from botwell.wording import counted, dollars, grouped, listed, sentence
+from botwell.analysis.timing import answer_times
+from botwell.reports.verdict.advice import breach_in_words
+from botwell.wording import counted, grouped, listed, sentence
 
-_HOPELESS_QUESTIONS = 1000
+_MOST_BREACHES = 3
 _FEW_JUDGES = 4
 
 
 def limits(results: Results) -> list[str]:
-    ranking, lines = results.ranking, []
+    if results.alone:
+        return [*_unsure_percentile(results, results.alone.name), *_judges(results)]
+    ranking, choice = results.ranking, results.recommendation.choice
+    lines = [*(_unsure_percentile(results, choice) if choice else ()), *_breaches(results)]
     if results.decision.withheld not in ("untrusted", "unranked", "lacking"):
-        lines += [*_one_question(results), *_more_questions(results), *_judges(results)]
+        lines += [*_one_question(results), *_judges(results)]
         lines += [*_own_questions(results), *_own_notes(results)]
     if ranking.split_reason:
         lines.append(sentence(ranking.split_reason))
@@ -30,19 +35,29 @@ def _one_question(results: Results) -> list[str]:
     return [f"For {listed(thin)}, this rests on one question, which may not be typical."] if thin else []
 
 
-def _more_questions(results: Results) -> list[str]:
-    more, each = more_questions(results.ranking), results.spending.per_question
-    if more is None:
+def _unsure_percentile(results: Results, name: str) -> list[str]:
+    allowed, seconds = results.run.setup.settings.max_latency, answer_times(results.work).get(name, [])
+    if allowed is None or name in results.breaches or is_surely_fast(seconds, allowed):
         return []
-    pair = listed(results.decision.shortlist[:2])
-    if more > _HOPELESS_QUESTIONS:
-        return [f"If {pair} are as close as they look, no practical number of questions would separate them."]
-    # A race asks only those who are still in, so its earlier questions say little of the price of the next.
-    price = "" if not each or results.is_race else f", for about {dollars(more * each, rough=True)}"
     return [
-        f"If the gap between {pair} is real, {counted(more, 'more question')} would show it with a chance of at "
-        f"least {POWER:.0%}{price}."
+        f"The 95th percentile of {name} rests on {counted(len(seconds), results.unit)}, too few to be sure that "
+        f"it stays within {allowed:g} s."
     ]
+
+
+def _breaches(results: Results) -> list[str]:
+    """The best first. The table marks them all."""
+    names = [standing.model for standing in results.ranking.standings if standing.model in results.breaches]
+    lines = []
+    for name in names[:_MOST_BREACHES]:
+        breach = results.breaches[name]
+        is_unsure = breach.value is not None and not breach.is_clear
+        lines.append(
+            f"{name} {breach_in_words(breach)}{', on too few answers to be sure' if is_unsure else ''}."
+        )
+    if rest := names[_MOST_BREACHES:]:
+        lines.append(f"Also not within the limits: {listed(rest)}.")
+    return lines
 
 
 def _judges(results: Results) -> list[str]:

@@ -1,0 +1,49 @@
+"""How often each contestant passes its checks, as a whole and field by field."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from botwell.analysis.collect import Answer, Work
+from botwell.grading.checks import field_results
+from botwell.grading.thinking import strip_thinking
+from botwell.record import Check
+
+
+@dataclass(frozen=True)
+class PassRate:
+    passed: int
+    checked: int
+
+    @property
+    def share(self) -> float:
+        return self.passed / self.checked
+
+
+def pass_rates(work: Work) -> dict[str, PassRate]:
+    settled = [answer for answer, _ in _checked(work)]
+    passed = Counter(answer.author for answer in settled if not answer.forfeit)
+    tried = Counter(answer.author for answer in settled)
+    return {name: PassRate(passed[name], tried[name]) for name in work.authors if tried[name]}
+
+
+def field_accuracy(work: Work) -> dict[str, dict[str, PassRate]]:
+    """By contestant and then by field, of the answers that have a json check."""
+    right: dict[str, Counter[str]] = {name: Counter() for name in work.authors}
+    tried: dict[str, Counter[str]] = {name: Counter() for name in work.authors}
+    for answer, check in _checked(work):
+        # Of a conversation, the check saw the last reply only.
+        text = strip_thinking(answer.call.message.text) if answer.call and answer.call.turn else answer.text
+        fields = field_results(check, text)
+        tried[answer.author].update(fields.keys())
+        right[answer.author].update(field for field, is_right in fields.items() if is_right)
+    return {
+        name: {field: PassRate(right[name][field], count) for field, count in counts.items()}
+        for name, counts in tried.items()
+        if counts
+    }
+
+
+def _checked(work: Work) -> list[tuple[Answer, Check]]:
+    """A refusal does not pass, and a missing answer does not count."""
+    checks = {asked.id: asked.check for domain in work.domains for asked in domain.questions}
+    return [(a, check) for a in work.answers if (check := checks[a.question]) and not a.why_missing]
