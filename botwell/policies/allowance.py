@@ -8,6 +8,7 @@ from statistics import fmean
 
 from botwell.jobs.plan import Plan
 from botwell.models import prices
+from botwell.policies.failures import money_owed
 from botwell.policies.writers import SHARE_OF_BUDGET, WRITERS, money_for_notes, needs_notes, strongest_first
 from botwell.record import Contestant, Job, Message, Question, Run, Setup
 from botwell.record.ledger import Ledger
@@ -32,7 +33,6 @@ class Allowance:
         self._spent = sum(map(prices.charge, run.calls))
         self._unconfirmed = sum(prices.charge(call) for call in run.calls if call.possibly_billed)
         self._budget = run.setup.settings.budget or 0.0
-        self.money = self._budget * (1 - _KEPT_BACK) - self._spent
         seconds = _SECONDS * max(1.0, self._budget) - sum(durations)
         self._rounds_of_time = seconds / max(durations[-2:]) if any(durations[-2:]) else math.inf
         self._share_spent = min(1.0, self._spent / self._budget) if self._budget else 0.0
@@ -44,6 +44,11 @@ class Allowance:
         if self._unconfirmed:
             return f"{spent}, counting {dollars(self._unconfirmed)} that may not have been billed"
         return spent
+
+    @cached_property
+    def money(self) -> float:
+        """For new work, once all that is assigned has been tried."""
+        return self._budget * (1 - _KEPT_BACK) - self._spent - money_owed(self.plan)
 
     @cached_property
     def answer_costs(self) -> dict[str, float]:
@@ -121,7 +126,7 @@ class Allowance:
     def price(self, field: Sequence[Contestant], graders: Sequence[str]) -> float:
         """Of one question."""
         per_answer = min(len(graders), self.setup.settings.graders_per_essay or len(graders))
-        reviews = per_answer * fmean(self.review_costs[name] for name in graders)
+        reviews = per_answer * fmean(self.review_costs[name] for name in graders) if graders else 0.0
         return self._notes_cost + sum(self.answer_costs[contestant.name] + reviews for contestant in field)
 
 

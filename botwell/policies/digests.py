@@ -3,6 +3,8 @@
 from collections.abc import Collection
 
 from botwell.jobs.plan import Plan
+from botwell.models import prices
+from botwell.policies.failures import money_owed
 from botwell.policies.writers import money_left
 from botwell.providers.servers import may_charge
 from botwell.record import Job, Model, Run, Setup
@@ -44,4 +46,7 @@ def with_digests(run: Run, failed: Collection[str]) -> Setup:
         writer = next((m.name for m in able if m.name != plan.contestants[subject].writer), None)
         if writer and (subject, answers) not in done:
             jobs.append(Job("explain", writer, author=subject, part=answers))
-    return setup.with_jobs(affordable(plan, jobs, money_left(run, plan, ["explain"], _SHARE_OF_BUDGET)))
+    money = money_left(run, plan, ["explain"], _SHARE_OF_BUDGET)
+    if setup.settings.budget is not None and (owed := money_owed(plan)):
+        money = min(money, setup.settings.budget - sum(map(prices.charge, run.calls)) - owed)
+    return setup.with_jobs(affordable(plan, jobs, money))

@@ -4,9 +4,8 @@ from collections.abc import Collection, Sequence
 from statistics import median
 from typing import TYPE_CHECKING
 
-from botwell.jobs.assignments import with_work
 from botwell.policies.allowance import Allowance
-from botwell.record import Contestant, Job, Run, Setup
+from botwell.record import Contestant, Job
 from botwell.wording import grouped
 
 if TYPE_CHECKING:
@@ -53,20 +52,23 @@ def _bargains(results: "Results") -> list[str]:
 
 
 def choose_graders(
-    allowance: Allowance, unfit: Collection[str], finalists: Sequence[Contestant] = ()
+    allowance: Allowance,
+    failed: Collection[str] = (),
+    doubted: Collection[str] = (),
+    finalists: Sequence[Contestant] = (),
 ) -> tuple[str, ...]:
-    """Cheap graders of several makers, and no finalists. Each wish is dropped where too few would be left for it."""
+    """Cheap, sound graders of several makers, and no finalists. A wish is dropped where too few would be left."""
     setup, price = allowance.setup, allowance.review_costs
-    enough = min(len(setup.graders), (setup.settings.graders_per_essay or len(setup.graders)) + 1)
-    able = list(setup.graders)
+    able = [name for name in setup.graders if name not in failed]
+    enough = min(len(able), (setup.settings.graders_per_essay or len(able)) + 1)
     writers = {contestant.writer for contestant in finalists or setup.contestants}
-    for unwanted in (unfit, {contestant.writer for contestant in finalists}):
+    for unwanted in (doubted, {contestant.writer for contestant in finalists}):
         others = [name for name in able if name not in unwanted]
         # `enough` has one to spare, for the answers that a grader wrote itself.
         needed = enough - 1 if writers.isdisjoint(others) else enough
         if len(others) >= max(1, needed):
             able = others
-    if not setup.settings.choose_graders:
+    if not (able and setup.settings.choose_graders):
         return tuple(able)
     able.sort(key=price.__getitem__)
     ceiling = min(median(price[name] for name in able), _DEARER_AT_MOST * price[able[:3][-1]])
@@ -74,19 +76,6 @@ def choose_graders(
     by_maker = grouped((allowance.plan.models[name].maker, name) for name in able)
     chosen = dict.fromkeys([*cheap, *[names[0] for names in by_maker.values()][:enough]])
     return tuple(dict.fromkeys([*chosen, *able]))[: max(enough, len(chosen))]
-
-
-def with_substitutes(run: Run, failed: Collection[str], graders: Sequence[str]) -> Setup:
-    """Answers that are paid for get other graders where theirs failed. A contestant without grades would drop out."""
-    setup, graded = run.setup, {(call.key.model, call.key.question) for call in run.calls if call.letter}
-    for question, panels in run.setup.assignments.items():
-        own = [name for panel in panels.values() for name in panel if name in setup.graders]
-        if any(name in failed and (name, question) not in graded for name in own):
-            authors = [contestant for contestant in setup.contestants if contestant.name in panels]
-            setup = with_work(
-                setup, [question], authors, [*dict.fromkeys([*own, *graders])], failed, shared=True
-            )
-    return setup
 
 
 def arbitrations(results: "Results", strongest: Sequence[str]) -> list[Job]:

@@ -6,7 +6,7 @@ from all the grades and the share of the budget that is spent, so a contestant t
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from botwell.errors import InputError
@@ -14,7 +14,9 @@ from botwell.jobs.assignments import check_design, with_audits, with_work
 from botwell.policies import questions as supply
 from botwell.policies.allowance import ENOUGH_QUESTIONS, GROWTH, LEAST_FIRST, MOST_FIRST, Allowance
 from botwell.policies.base import Progress, with_round
-from botwell.policies.field import arbitrations, choose_graders, contenders, is_decided, with_substitutes
+from botwell.policies.catching_up import arrears, newcomers, with_late_answers
+from botwell.policies.failures import failing_graders, owed_answers, with_substitutes
+from botwell.policies.field import arbitrations, choose_graders, contenders, is_decided
 from botwell.policies.writers import strongest_first, with_notes
 from botwell.record import Contestant, Domain, Job, Question, Round, Run, Settings, Setup
 from botwell.record.rounds import Action, Departure, Ending
@@ -34,7 +36,7 @@ class _Lineup:
     field: list[Contestant]
     graders: tuple[str, ...]
     strongest: list[str]  # all the models that work, strongest first
-    failed: frozenset[str]
+    out: dict[str, Departure]  # those who cannot, however well they score
     arbitrations: tuple[Job, ...] = ()
 
 
@@ -65,59 +67,39 @@ class Race:
 
     def next_round(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
         last = run.setup.rounds[-1] if run.setup.rounds else None
-        if last and last.ending == "budget" and last.budget == run.setup.settings.budget:
+        if last and last.ending and len(progress.durations) > 1:  # only a resume opens it again
             return run.setup
         run = Run(supply.with_written(run), run.calls)
         setup, allowance = run.setup, Allowance(run, progress.durations)
-        field = [contestant for contestant in setup.contestants if contestant.model not in progress.failed]
-        graders = choose_graders(allowance, progress.failed)
-        if last and (wider := with_substitutes(run, progress.failed, graders)) != setup:
-            failed = tuple(sorted(progress.failed))
-            return with_round(
-                wider, Round("replace_graders", last.contestants, graders=graders, names=failed)
-            )
-        if not setup.assignments:
-            lineup = _Lineup(field, graders, strongest_first(setup, progress.failed), progress.failed)
-            return _with_next_questions(run, lineup, allowance, watcher)
-        from botwell.analysis.results import analyse  # slow to load, and not needed before the first call
-
-        results = analyse(run)
-        ranked = [standing.model for standing in results.ranking.standings]
-        is_ample = allowance.questions(field, graders) >= supply.still_to_come(setup)
-        field = contenders(results, field, len(field) if is_ample else allowance.places)
-        finalists = field if len(field) <= _FINALISTS or allowance.rounds_left == 1 else []
-        graders = choose_graders(allowance, progress.failed | results.doubted_graders, finalists)
-        strongest = strongest_first(setup, progress.failed, ranked)
-        disputes = arbitrations(results, strongest) if setup.settings.settles_disputes else []
-        endings: dict[Ending, bool] = {
-            "decided": is_decided(results),
-            "too_few": not ranked or len(field) < 2 or progress.failed.issuperset(graders),
-            "all_asked": not supply.still_to_come(setup),
-            "budget": allowance.questions(field, graders) < 1,
-            "time": allowance.is_out_of_time,
+        failed = progress.failed | failing_graders(run)
+        graders = choose_graders(allowance, failed)
+        if not _is_spent(setup) and (wider := with_substitutes(run, failed, graders)) != setup:
+            names = tuple(sorted(failed.intersection(setup.graders)))
+            return with_round(wider, Round("replace_graders", _racing(setup), graders=graders, names=names))
+        out: dict[str, Departure] = {
+            c.name: "failed" for c in setup.contestants if c.model in progress.failed
         }
-        ending = next((ending for ending, is_so in endings.items() if is_so), None)
-        if ending is None:
-            lineup = _Lineup(field, graders, strongest, progress.failed, tuple(disputes))
-            return _with_next_questions(run, lineup, allowance, watcher)
-        if last_ones := affordable(allowance.plan, disputes, allowance.money):
-            settling = Round("settle", setup.rounds[-1].contestants, arbitrations=tuple(last_ones))
-            return with_round(setup.with_jobs(last_ones), settling)
-        return _ended(setup, ending, allowance, watcher)
+        if setup.assignments:
+            return _after_results(run, out, failed, allowance, watcher)
+        field = [contestant for contestant in setup.contestants if contestant.name not in out]
+        lineup = _Lineup(field, graders, strongest_first(setup, failed), out)
+        return _with_next_questions(run, lineup, allowance, watcher)
 
     def within_budget(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
         """Ends the race with the work that is done. Where that would leave a contestant out, it has stopped early."""
-        setup = _trimmed(run, progress.unfinished)
+        allowance = Allowance(run, progress.durations)
+        owed = owed_answers(allowance.plan, progress.unfinished)
+        setup = _trimmed(run, progress.unfinished, owed)
         if setup == run.setup or not setup.assignments or _raced(setup) != _raced(run.setup):
             return run.setup
-        asked = len(setup.assignments)
-        setup = replace(
-            setup, rounds=tuple(replace(r, questions=min(r.questions, asked)) for r in setup.rounds)
-        )
-        return _ended(setup, "budget", Allowance(run, progress.durations), watcher)
+        out: dict[str, Departure] = {
+            c.name: "failed" for c in setup.contestants if c.model in progress.failed
+        }
+        ending = Round("end", tuple(name for name in _racing(setup) if name not in out), ending="budget")
+        return _with_decision(setup, ending, out, allowance, watcher, owed)
 
     def widened(self, run: Run, questions: int | str | None, watcher: Watcher) -> Setup:
-        """A newcomer answers the first round's questions, and races on from there."""
+        """A newcomer answers the first questions, and catches up on the rest for as long as it could be the answer."""
         setup = run.setup
         if questions:
             most = questions if isinstance(questions, int) else None
@@ -125,13 +107,13 @@ class Race:
         first = next((each for each in setup.rounds if each.contestants), None)
         if first is None or not (new := [c for c in setup.contestants if c.name not in _raced(setup)]):
             return setup
-        setup = with_work(
-            setup, list(setup.assignments)[: max(first.questions, MOST_FIRST)], new, first.graders
-        )
+        if questions:
+            setup = with_round(setup, Round("extend", _racing(setup)))
+        asked, failed = list(setup.assignments)[:MOST_FIRST], failing_graders(run)
+        graders = choose_graders(Allowance(Run(setup, run.calls), ()), failed, finalists=new)
         names = tuple(contestant.name for contestant in new)
-        return with_round(
-            setup, Round("join", setup.rounds[-1].contestants + names, graders=first.graders, names=names)
-        )
+        setup = with_late_answers(setup, dict.fromkeys(names, asked), graders, failed)
+        return with_round(setup, Round("join", _racing(setup) + names, names=names))
 
     def outlook(self, run: Run, assigned: str, calls: int) -> str:
         setup, limit = run.setup, dollars(run.setup.settings.budget, rough=True)
@@ -148,12 +130,80 @@ def _raced(setup: Setup) -> set[str]:
     return {job.author for job in setup.jobs_of("essay")}
 
 
+def _racing(setup: Setup) -> tuple[str, ...]:
+    return next((each.contestants for each in reversed(setup.rounds) if each.contestants), ())
+
+
+def _is_spent(setup: Setup) -> bool:
+    return any(r.ending == "budget" and r.budget == setup.settings.budget for r in setup.rounds[-1:])
+
+
+def _after_results(
+    run: Run, out: dict[str, Departure], failed: frozenset[str], allowance: Allowance, watcher: Watcher
+) -> Setup:
+    """A round to catch up, one of new questions, or the end."""
+    from botwell.analysis.results import analyse  # slow to load, and not needed before the first call
+
+    setup, results, joined = run.setup, analyse(run), newcomers(run.setup)
+    ranked = [standing.model for standing in results.ranking.standings]
+    if ranked:
+        out = out | {name: "failed" for name in results.ranking.lacking if name not in ranked}
+    able = [contestant for contestant in setup.contestants if contestant.name not in out]
+    is_ample = allowance.questions(able, choose_graders(allowance, failed)) >= supply.still_to_come(setup)
+    field = contenders(results, able, len(able) if is_ample or joined else allowance.places)
+    finalists = field if len(field) <= _FINALISTS or allowance.rounds_left == 1 else []
+    graders = choose_graders(allowance, failed, results.doubted_graders, finalists)
+    strongest, late = strongest_first(setup, failed, ranked), arrears(setup, field)
+    disputes = arbitrations(results, strongest) if setup.settings.settles_disputes else []
+    disputes = [job for job in disputes if not joined or job.author in joined]
+    affordable_questions = allowance.questions([c for c in field if c.name in late] or field, graders)
+    endings: dict[Ending, bool] = {
+        "budget": _is_spent(setup),
+        "decided": is_decided(results),
+        "no_graders": any(set(graders) <= {contestant.writer} for contestant in field),
+        "too_few": not ranked or len(field) < 2,
+        "all_asked": not late and not supply.still_to_come(setup),
+        "caught_up": not late and bool(joined),
+        "time": allowance.is_out_of_time and not late and affordable_questions >= 1,
+    }
+    ending = next(
+        (name for name, is_so in endings.items() if is_so), "budget" if affordable_questions < 1 else None
+    )
+    if not ending and not late:
+        return _with_next_questions(
+            run, _Lineup(field, graders, strongest, out, tuple(disputes)), allowance, watcher
+        )
+    staying = _staying(setup, field, out)
+    if not ending:
+        had = Counter(job.author for job in setup.jobs_of("essay"))
+        due = {name: late[name][: int(min(GROWTH * had[name], affordable_questions))] for name in late}
+        names = tuple(due)
+        catching_up = Round("catch_up", tuple(n for n in setup.authors if n in staying + names), names=names)
+        wider = with_late_answers(setup, due, graders, failed | results.doubted_graders)
+        return _with_decision(wider, catching_up, out, allowance, watcher)
+    if not _is_spent(setup) and (last_ones := affordable(allowance.plan, disputes, allowance.money)):
+        return with_round(
+            setup.with_jobs(last_ones), Round("settle", _racing(setup), arbitrations=tuple(last_ones))
+        )
+    return _with_decision(setup, Round("end", staying, ending=ending), out, allowance, watcher)
+
+
+def _staying(setup: Setup, field: Sequence[Contestant], out: Collection[str]) -> tuple[str, ...]:
+    """Who is in the race while no new question is asked: whoever has answered the last, and contenders who were in."""
+    level, racing = [*setup.assignments.values()][-1], _racing(setup)
+    return tuple(
+        c.name
+        for c in setup.contestants
+        if c.name not in out and (c.name in level or (c.name in racing and c in field))
+    )
+
+
 def _with_affordable_thinking(run: Run) -> Run:
     """Graders think a little, unless the race would then be short of questions that it could have had."""
     setup = run.setup
     without = Run(replace(setup, settings=replace(setup.settings, grading_effort="none")), run.calls)
     thinking, plain = Allowance(run, ()), Allowance(without, ())
-    lineup = setup.contestants, choose_graders(thinking, ())
+    lineup = setup.contestants, choose_graders(thinking)
     is_ample = thinking.questions(*lineup) >= min(supply.still_to_come(setup), ENOUGH_QUESTIONS)
     return (
         run if is_ample or thinking.price(*lineup) <= _THINKING_SURCHARGE * plain.price(*lineup) else without
@@ -170,31 +220,19 @@ def _with_next_questions(run: Run, lineup: _Lineup, allowance: Allowance, watche
             action: Action = "write_facts" if writing.jobs[-1].kind == "facts" else "write_questions"
             return with_round(writing, Round(action, names=tuple(writers)))
     if not questions:
-        return _ended(setup, "all_asked" if setup.assignments else "no_questions", allowance, watcher)
+        ending = Round("end", _racing(setup), ending="all_asked" if setup.assignments else "no_questions")
+        return _with_decision(setup, ending, {}, allowance, watcher)
     setup = _with_questions(setup, questions, field, graders).with_jobs(lineup.arbitrations)
     # The next round's questions are written during this one, which saves a wait.
     ahead = min(2 * (allowance.questions(field, graders) - len(questions)), GROWTH * len(setup.assignments))
     setup = supply.with_writing(Run(setup, run.calls), int(ahead), lineup.strongest)
     if setup.settings.notes:
         setup = with_notes(Run(setup, run.calls), lineup.strongest)
-    before = next((each.contestants for each in reversed(setup.rounds) if each.contestants), ())
-    left: dict[str, Departure] = {
-        c.name: "failed" if c.model in lineup.failed else "behind"
-        for c in setup.contestants
-        if c.name in before and c not in field
-    }
     names = tuple(contestant.name for contestant in field)
     asking = Round(
-        "ask",
-        names,
-        graders=graders,
-        new_questions=len(questions),
-        left=left,
-        arbitrations=lineup.arbitrations,
+        "ask", names, graders=graders, new_questions=len(questions), arbitrations=lineup.arbitrations
     )
-    setup = with_round(setup, asking)
-    watcher.say(f"{allowance}. Next: {setup.rounds[-1].reason(len(setup.contestants))}")
-    return setup
+    return _with_decision(setup, asking, lineup.out, allowance, watcher)
 
 
 def _with_questions(
@@ -208,35 +246,53 @@ def _with_questions(
     return with_audits(setup.with_jobs(alone.jobs))
 
 
-def _trimmed(run: Run, unfinished: Collection[Job]) -> Setup:
+def _trimmed(run: Run, unfinished: Collection[Job], owed: Collection[Job]) -> Setup:
     """Without the work that the budget cannot pay for, so that what remains is whole.
 
     The answers go first, so that the rest of the money grades the others. Once none is left, the reviews go.
-    A job that has failed stays, or a contestant's failures could vanish from the result.
+    What has failed stays, or a contestant's failures could vanish from the result.
     """
     failed = {call.key.job for call in run.calls if call.error and call.error.final}
-    unpaid = {job for job in unfinished if job not in failed or not job.author}
+    unscored = {(job.question, job.author) for job in owed}
+    unpaid = {
+        job
+        for job in unfinished
+        if not job.author or not (job in failed or (job.question, job.author) in unscored)
+    }
     if any(job.kind == "essay" for job in unpaid):
         unpaid = {job for job in unpaid if job.kind == "essay" or not job.author}
     jobs = [job for job in run.setup.jobs if job not in unpaid]
-    answered = {(job.question, job.author) for job in jobs if job.kind == "essay"}
-    graded = answered & {(job.question, job.author) for job in jobs if job.kind == "review"}
+    graded = {(job.question, job.author) for job in jobs if job.kind == "essay"}
+    if run.setup.graders:
+        graded &= {(job.question, job.author) for job in jobs if job.kind == "review"}
     answers = Counter(question for question, _ in graded)
     whole = {answer for answer in graded if answers[answer[0]] > 1}  # one answer alone compares no one
     kept = tuple(
         job for job in jobs if not job.author or not job.question or (job.question, job.author) in whole
     )
-    # A dispute whose review goes is open again.
-    rounds = tuple(
-        replace(r, arbitrations=tuple(j for j in r.arbitrations if j in kept)) for r in run.setup.rounds
-    )
-    return supply.without_unassigned(replace(run.setup, jobs=kept, rounds=rounds))
+    setup = replace(run.setup, jobs=kept)
+    return supply.without_unassigned(replace(setup, rounds=tuple(_as_run(setup))))
+
+
+def _as_run(setup: Setup) -> Iterator[Round]:
+    """Its rounds, with the counts of the work that is left in them. A dispute whose review has gone is open again."""
+    jobs, asked = set(setup.jobs), len(setup.assignments)
+    for each in setup.rounds:
+        questions, settled = (
+            min(each.questions, asked),
+            tuple(job for job in each.arbitrations if job in jobs),
+        )
+        new = max(0, each.new_questions - (each.questions - questions))
+        if new or not each.new_questions:
+            yield replace(each, questions=questions, new_questions=new, arbitrations=settled)
+        elif settled:
+            yield Round("settle", questions=questions, arbitrations=settled, budget=each.budget)
 
 
 def _check_first_round_is_affordable(run: Run) -> None:
     setup, allowance = run.setup, Allowance(run, ())
     questions = min(LEAST_FIRST, supply.still_to_come(setup))
-    needed = allowance.needed(questions, setup.contestants, choose_graders(allowance, ()))
+    needed = allowance.needed(questions, setup.contestants, choose_graders(allowance))
     if (setup.settings.budget or 0.0) < (least := math.ceil(100 * needed) / 100):
         raise InputError(
             f"A first round of {counted(questions, 'question')} for {len(setup.contestants)} contestants "
@@ -245,10 +301,33 @@ def _check_first_round_is_affordable(run: Run) -> None:
         )
 
 
-def _ended(setup: Setup, ending: Ending, allowance: Allowance, watcher: Watcher) -> Setup:
-    last = setup.rounds[-1]
-    ended = with_round(setup, Round("end", last.contestants, ending=ending))
-    if last.ending == ending and (ending != "budget" or last.budget == setup.settings.budget):
+def _with_decision(
+    setup: Setup,
+    decided: Round,
+    out: Mapping[str, Departure],
+    allowance: Allowance,
+    watcher: Watcher,
+    owed: Collection[Job] | None = None,
+) -> Setup:
+    """Stores a round, with who leaves or returns and what has failed so far, and says it. No ending is stored twice."""
+    before, plan = _racing(setup), allowance.plan
+    left = {name: out.get(name, "behind") for name in before if name not in decided.contestants}
+    gone = {name for each in setup.rounds for name in each.contestants}.difference(before)
+    returned = tuple(name for name in decided.contestants if name in gone)
+    is_same = decided.ending and decided.ending == setup.rounds[-1].ending and not returned
+    if is_same and (decided.ending != "budget" or _is_spent(setup)):
         return setup
-    watcher.say(f"{allowance}. {ended.rounds[-1].reason(len(setup.contestants))}")
-    return ended
+    jobs = set(setup.jobs)
+    answers = [job for job in plan.setup.jobs_of("essay") if job in jobs and plan.is_done(job)]
+    decided = replace(
+        decided,
+        left=left,
+        returned=returned,
+        answered={name: sum(job.author == name for job in answers) for name in (*left, *returned)},
+        owed=tuple(job for job in (owed_answers(plan) if owed is None else owed) if job in jobs),
+    )
+    setup = with_round(setup, decided)
+    watcher.say(
+        f"{allowance}. {'' if decided.ending else 'Next: '}{setup.rounds[-1].reason(len(setup.contestants))}"
+    )
+    return setup

@@ -7,10 +7,13 @@ from botwell.record.calls import Job
 from botwell.wording import counted, dollars, listed
 
 Action = Literal[
-    "ask_all", "extend", "replace_graders", "write_facts", "write_questions", "ask", "join", "settle", "end"
-]
-Ending = Literal["decided", "too_few", "all_asked", "budget", "time", "no_questions", "no_user"]
-Departure = Literal["failed", "behind"]
+    "ask_all", "extend", "replace_graders", "write_facts", "write_questions",
+    "ask", "join", "catch_up", "settle", "end",
+]  # fmt: skip
+Ending = Literal[
+    "decided", "too_few", "all_asked", "budget", "time", "no_questions", "no_user", "no_graders", "limits", "caught_up"
+]  # fmt: skip
+Departure = Literal["failed", "behind", "over_limit"]
 Cause = Literal[
     "interrupt", "budget", "spent", "wait", "bad_key", "disk", "too_few", "outage", "faults", "app"
 ]
@@ -18,6 +21,9 @@ Cause = Literal[
 _ENDINGS: dict[Ending, str] = {
     "decided": "the decision is made",
     "too_few": "too few models work",
+    "no_graders": "too few graders give grades; `resume` tries them again",
+    "limits": "fewer than two contestants are within the limits",
+    "caught_up": "those who joined have nothing more to catch up on; `resume` would ask new questions",
     "all_asked": "every question has been asked",
     "budget": "its budget of {} is spent",
     "time": "its time is up; `resume` would spend the rest",
@@ -58,8 +64,13 @@ class Round:
     questions: int = 0  # how many the run has asked once this round is done
     graders: tuple[str, ...] = ()
     new_questions: int = 0
-    names: tuple[str, ...] = ()  # the graders replaced, the writers or the newcomers
+    names: tuple[str, ...] = ()  # the graders replaced, the writers, the newcomers or those who catch up
     left: dict[str, Departure] = field(default_factory=dict)  # those who took part until now
+    returned: tuple[str, ...] = ()  # those who had left, and take part again
+    answered: dict[str, int] = field(
+        default_factory=dict
+    )  # how many questions each of those had answered by then
+    owed: tuple[Job, ...] = ()  # the answers that failures have left without a score. They stay on the plan
     arbitrations: tuple[Job, ...] = ()  # the reviews that it adds to settle disputes
     ending: Ending | None = None
     budget: float | None = None  # at the time
@@ -87,4 +98,5 @@ class Round:
             "write_questions": f"Questions are written by {listed(self.names)}.",
             "settle": settles,
             "join": f"{listed(self.names)} joined.",
+            "catch_up": f"Questions that others have answered go to {listed(self.names)}.",
         }[self.action]
