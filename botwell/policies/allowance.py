@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from statistics import fmean
 
+from botwell.jobs.kinds.simulated_user import openings
 from botwell.jobs.plan import Plan
 from botwell.models import prices
 from botwell.policies.failures import money_owed
@@ -75,6 +76,13 @@ class Allowance:
         covered = affordable(self.plan, jobs, money_for_notes(self._run, self.plan))
         return sum(expected_cost(self.plan, job) for job in covered) / len(jobs)
 
+    @cached_property
+    def _opening_cost(self) -> float:
+        user = self.setup.settings.user_model
+        return sum(
+            expected_cost(self.plan, job) for job in openings(user, self.plan.questions[_TYPICAL]) if user
+        )
+
     @property
     def places(self) -> int:
         """Half of the field after the first round's share of the money, a third after the second's, and so on."""
@@ -92,12 +100,14 @@ class Allowance:
         """The money for so many questions, with enough over to hold back the dearest call."""
         reviews = [worst_case(self.plan, Job("review", name, _TYPICAL, field[0].name)) for name in graders]
         rounds = questions * (self.price(field, graders) - self._notes_cost) + max(
-            self._held(field) + reviews
+            self._held(field) + reviews, default=0.0
         )
         if not self.setup.settings.writes_questions:
             return rounds
         writing = (1 + WRITERS) * min(
-            worst_case(self.plan, Job("write", model.name)) for model in self.setup.models
+            worst_case(self.plan, Job("write", model.name))
+            for model in self.setup.models
+            if not model.is_code
         )
         return max(rounds / (1 - SHARE_OF_BUDGET), writing / SHARE_OF_BUDGET)
 
@@ -127,7 +137,11 @@ class Allowance:
         """Of one question."""
         per_answer = min(len(graders), self.setup.settings.graders_per_essay or len(graders))
         reviews = per_answer * fmean(self.review_costs[name] for name in graders) if graders else 0.0
-        return self._notes_cost + sum(self.answer_costs[contestant.name] + reviews for contestant in field)
+        return (
+            self._notes_cost
+            + self._opening_cost
+            + sum(self.answer_costs[contestant.name] + reviews for contestant in field)
+        )
 
 
 def _with_typical_question(setup: Setup) -> Setup:

@@ -36,7 +36,12 @@ def with_digests(run: Run, failed: Collection[str]) -> Setup:
         return model.name in results.doubted_graders, model.price is None and may_charge(model), cost
 
     able = sorted(
-        (m for m in setup.models if m.name in plan.ledger.answered and m.name not in failed), key=burden
+        (
+            m
+            for m in setup.models
+            if m.name in plan.ledger.answered and not m.is_code and m.name not in failed
+        ),
+        key=burden,
     )
     done = {(job.author, job.part) for job in setup.jobs_of("explain")}
     jobs = []

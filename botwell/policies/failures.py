@@ -1,23 +1,37 @@
 """What failures have cost a race, and how that is made good."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from botwell.jobs.assignments import with_work
 from botwell.jobs.plan import Plan
-from botwell.record import Job, Run, Setup, answer_hash
+from botwell.record import Call, Job, Run, Setup, answer_hash
 from botwell.scheduler.forecast import expected_cost, worst_case
 from botwell.wording import grouped
 
+_IN_A_ROW = 2  # on one question alone, the fault may be the question's
+
 
 def failing_graders(run: Run) -> frozenset[str]:
-    """Those who gave no grade on the last two questions that they tried. With one, the fault may be the question's."""
+    """Those who gave no grade on the last two questions that they tried."""
     reviews = [call for call in run.calls if call.key.kind == "review" and not call.unread]
     tried = {(call.model, call.key.question) for call in reviews if not call.error or call.error.final}
     graded = {(call.model, call.key.question) for call in reviews if call.letter}
     assigned = dict.fromkeys((job.model, job.question) for job in run.setup.jobs_of("review"))
     questions = grouped(pair for pair in assigned if pair in tried)
-    return frozenset(name for name in questions if graded.isdisjoint((name, q) for q in questions[name][-2:]))
+    return frozenset(
+        name for name in questions if graded.isdisjoint((name, q) for q in questions[name][-_IN_A_ROW:])
+    )
+
+
+def user_is_failing(plan: Plan, calls: Iterable[Call]) -> bool:
+    """Whether the simulated user has left conversations unfinished on the last two questions."""
+    played = (
+        call for call in calls if call.key.kind == "opening" or (call.turn and call.turn.role == "user")
+    )
+    lost = {call.key.question for call in played if not plan.ledger.reply(call.key)}
+    asked = [question for question in plan.setup.assignments if plan.questions[question].simulated_user]
+    return bool(lost) and lost.issuperset(asked[-_IN_A_ROW:])
 
 
 def with_substitutes(run: Run, failed: Collection[str], graders: Sequence[str]) -> Setup:

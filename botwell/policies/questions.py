@@ -4,16 +4,18 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, zip_longest
 
 from botwell.jobs.context import Context
 from botwell.jobs.kinds.questions import QUESTIONS_A_CALL
 from botwell.jobs.plan import Plan
 from botwell.jobs.written import SeenTexts, document_for, facts_sheet, is_usable, written_prompts
-from botwell.ordering import in_turn
+from botwell.ordering import across_clusters, in_turn
 from botwell.policies.writers import WRITERS, money_left
 from botwell.record import Domain, Job, Message, Question, Run, Setup
 from botwell.record.ledger import Ledger
 from botwell.scheduler.forecast import worst_case
+from botwell.wording import grouped
 
 _MOST_WRITTEN = 100  # where the user sets no limit, and the models may cost nothing
 # Writers that yield little or nothing are not asked for ever.
@@ -21,7 +23,10 @@ _FIRST_TRIES, _TRIES_A_PROMPT = 6, 3
 
 
 def in_racing_order(domain: Domain, seed: int) -> Domain:
-    """Shuffled, and spread so that any first few have each category in about its share."""
+    """Shuffled, so that any first few have each category in about its share, and each conversation before any twice.
+
+    A question's copies come last, since they count as one with it.
+    """
     chance, groups = random.Random(seed), dict[str | None, list[Question]]()
     for question in chance.sample(domain.spare_questions, len(domain.spare_questions)):
         groups.setdefault(question.category, []).append(question)
@@ -30,7 +35,10 @@ def in_racing_order(domain: Domain, seed: int) -> Domain:
         for group in groups.values()
         for number, q in enumerate(group)
     }
-    return replace(domain, spare_questions=tuple(sorted(domain.spare_questions, key=lambda q: places[q.id])))
+    spread = sorted(domain.spare_questions, key=lambda q: places[q.id])
+    copies = grouped((question.content, question) for question in spread).values()
+    layers = (across_clusters(filter(None, layer)) for layer in zip_longest(*copies))
+    return replace(domain, spare_questions=tuple(chain.from_iterable(layers)))
 
 
 def at_hand(setup: Setup) -> list[Question]:

@@ -4,29 +4,27 @@ Rounds get equal shares of the money, and the field shrinks between them. Who is
 from all the grades and the share of the budget that is spent, so a contestant that has left can come back.
 """
 
-import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from botwell.errors import InputError
 from botwell.jobs.assignments import check_design, with_audits, with_work
 from botwell.policies import questions as supply
-from botwell.policies.allowance import ENOUGH_QUESTIONS, GROWTH, LEAST_FIRST, MOST_FIRST, Allowance
+from botwell.policies.allowance import GROWTH, LEAST_FIRST, MOST_FIRST, Allowance
 from botwell.policies.base import Progress, with_round
 from botwell.policies.catching_up import arrears, newcomers, with_late_answers
-from botwell.policies.failures import failing_graders, owed_answers, with_substitutes
+from botwell.policies.failures import failing_graders, owed_answers, user_is_failing, with_substitutes
 from botwell.policies.field import arbitrations, choose_graders, contenders, is_decided
+from botwell.policies.first_round import check_first_round, with_affordable_thinking
 from botwell.policies.writers import strongest_first, with_notes
 from botwell.record import Contestant, Domain, Job, Question, Round, Run, Settings, Setup
 from botwell.record.rounds import Action, Departure, Ending
 from botwell.scheduler.forecast import affordable
 from botwell.scheduler.watcher import Watcher
-from botwell.wording import counted, dollars
+from botwell.wording import dollars
 
 _FINALISTS = 3
 _SHORT_FEEDBACK = "Keep your working and your feedback together under 150 words, whatever is asked below."
-_THINKING_SURCHARGE = 1.1  # on a question's price
 
 
 @dataclass(frozen=True)
@@ -59,10 +57,13 @@ class Race:
 
     def first_round(self, run: Run) -> Setup:
         setup = run.setup
-        check_design([c.writer for c in setup.contestants], setup.graders, setup.settings.graders_per_essay)
+        if setup.settings.reviews:
+            check_design(
+                [c.writer for c in setup.contestants], setup.graders, setup.settings.graders_per_essay
+            )
         domains = tuple(supply.in_racing_order(domain, setup.settings.seed or 0) for domain in setup.domains)
-        run = _with_affordable_thinking(Run(replace(setup, domains=domains), run.calls))
-        _check_first_round_is_affordable(run)
+        run = with_affordable_thinking(Run(replace(setup, domains=domains), run.calls))
+        check_first_round(run)
         return self.next_round(run, Progress(), Watcher())
 
     def next_round(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
@@ -76,11 +77,9 @@ class Race:
         if not _is_spent(setup) and (wider := with_substitutes(run, failed, graders)) != setup:
             names = tuple(sorted(failed.intersection(setup.graders)))
             return with_round(wider, Round("replace_graders", _racing(setup), graders=graders, names=names))
-        out: dict[str, Departure] = {
-            c.name: "failed" for c in setup.contestants if c.model in progress.failed
-        }
         if setup.assignments:
-            return _after_results(run, out, failed, allowance, watcher)
+            return _after_results(run, progress.failed, failed, allowance, watcher)
+        out = _failed(setup, progress.failed)
         field = [contestant for contestant in setup.contestants if contestant.name not in out]
         lineup = _Lineup(field, graders, strongest_first(setup, failed), out)
         return _with_next_questions(run, lineup, allowance, watcher)
@@ -92,9 +91,7 @@ class Race:
         setup = _trimmed(run, progress.unfinished, owed)
         if setup == run.setup or not setup.assignments or _raced(setup) != _raced(run.setup):
             return run.setup
-        out: dict[str, Departure] = {
-            c.name: "failed" for c in setup.contestants if c.model in progress.failed
-        }
+        out = _failed(setup, progress.failed)
         ending = Round("end", tuple(name for name in _racing(setup) if name not in out), ending="budget")
         return _with_decision(setup, ending, out, allowance, watcher, owed)
 
@@ -134,19 +131,25 @@ def _racing(setup: Setup) -> tuple[str, ...]:
     return next((each.contestants for each in reversed(setup.rounds) if each.contestants), ())
 
 
+def _failed(setup: Setup, models: Collection[str]) -> dict[str, Departure]:
+    return {contestant.name: "failed" for contestant in setup.contestants if contestant.model in models}
+
+
 def _is_spent(setup: Setup) -> bool:
     return any(r.ending == "budget" and r.budget == setup.settings.budget for r in setup.rounds[-1:])
 
 
 def _after_results(
-    run: Run, out: dict[str, Departure], failed: frozenset[str], allowance: Allowance, watcher: Watcher
+    run: Run, given_up: frozenset[str], failed: frozenset[str], allowance: Allowance, watcher: Watcher
 ) -> Setup:
     """A round to catch up, one of new questions, or the end."""
     from botwell.analysis.results import analyse  # slow to load, and not needed before the first call
 
     setup, results, joined = run.setup, analyse(run), newcomers(run.setup)
     ranked = [standing.model for standing in results.ranking.standings]
-    if ranked:
+    has_no_user = setup.settings.user_model in given_up or user_is_failing(allowance.plan, run.calls)
+    out = _failed(setup, given_up)
+    if ranked and not has_no_user:
         out = out | {name: "failed" for name in results.ranking.lacking if name not in ranked}
     able = [contestant for contestant in setup.contestants if contestant.name not in out]
     is_ample = allowance.questions(able, choose_graders(allowance, failed)) >= supply.still_to_come(setup)
@@ -160,7 +163,9 @@ def _after_results(
     endings: dict[Ending, bool] = {
         "budget": _is_spent(setup),
         "decided": is_decided(results),
-        "no_graders": any(set(graders) <= {contestant.writer} for contestant in field),
+        "no_user": has_no_user,
+        "no_graders": setup.settings.reviews
+        and any(set(graders) <= {contestant.writer} for contestant in field),
         "too_few": not ranked or len(field) < 2,
         "all_asked": not late and not supply.still_to_come(setup),
         "caught_up": not late and bool(joined),
@@ -195,18 +200,6 @@ def _staying(setup: Setup, field: Sequence[Contestant], out: Collection[str]) ->
         c.name
         for c in setup.contestants
         if c.name not in out and (c.name in level or (c.name in racing and c in field))
-    )
-
-
-def _with_affordable_thinking(run: Run) -> Run:
-    """Graders think a little, unless the race would then be short of questions that it could have had."""
-    setup = run.setup
-    without = Run(replace(setup, settings=replace(setup.settings, grading_effort="none")), run.calls)
-    thinking, plain = Allowance(run, ()), Allowance(without, ())
-    lineup = setup.contestants, choose_graders(thinking)
-    is_ample = thinking.questions(*lineup) >= min(supply.still_to_come(setup), ENOUGH_QUESTIONS)
-    return (
-        run if is_ample or thinking.price(*lineup) <= _THINKING_SURCHARGE * plain.price(*lineup) else without
     )
 
 
@@ -257,6 +250,7 @@ def _trimmed(run: Run, unfinished: Collection[Job], owed: Collection[Job]) -> Se
     unpaid = {
         job
         for job in unfinished
+        if job.kind != "opening"  # it is made only while its question is asked
         if not job.author or not (job in failed or (job.question, job.author) in unscored)
     }
     if any(job.kind == "essay" for job in unpaid):
@@ -287,18 +281,6 @@ def _as_run(setup: Setup) -> Iterator[Round]:
             yield replace(each, questions=questions, new_questions=new, arbitrations=settled)
         elif settled:
             yield Round("settle", questions=questions, arbitrations=settled, budget=each.budget)
-
-
-def _check_first_round_is_affordable(run: Run) -> None:
-    setup, allowance = run.setup, Allowance(run, ())
-    questions = min(LEAST_FIRST, supply.still_to_come(setup))
-    needed = allowance.needed(questions, setup.contestants, choose_graders(allowance))
-    if (setup.settings.budget or 0.0) < (least := math.ceil(100 * needed) / 100):
-        raise InputError(
-            f"A first round of {counted(questions, 'question')} for {len(setup.contestants)} contestants "
-            f"needs more than {dollars(setup.settings.budget)}. "
-            f"Give --budget {least:g} or more, or name fewer or cheaper models."
-        )
 
 
 def _with_decision(

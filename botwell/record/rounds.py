@@ -88,7 +88,8 @@ class Round:
             who = listed(self.contestants, 12)
             if len(self.contestants) == contestants:
                 who = f"all {contestants} contestants"
-            asks = f"{counted(self.new_questions, noun)} for {who}, graded by {listed(self.graders)}."
+            graded = f", graded by {listed(self.graders)}" if self.graders else ""
+            asks = f"{counted(self.new_questions, noun)} for {who}{graded}."
             return f"{asks} {settles}" if self.arbitrations else asks
         return {
             "ask_all": "Every contestant answers every question.",
