@@ -77,7 +77,8 @@ def test_the_workbook_has_numbers_frozen_headers_and_no_formula(hostile_run):
 def test_our_own_files_import_again(botwell, hostile_run, name):
     again = botwell("import", shutil.copy(hostile_run.folder / name, "."))
     assert again.grades == hostile_run.grades and len(again.grades) == 16
-    assert again.data["ranking"] == hostile_run.data["ranking"]
+    untimed = [[row | {"latency_p95": None} for row in run.data["ranking"]] for run in (again, hostile_run)]
+    assert untimed[0] == untimed[1]
 
 
 @pytest.mark.parametrize(

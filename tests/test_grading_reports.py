@@ -84,9 +84,7 @@ def test_the_json_counts_poor_answers():
 
 
 def test_the_verdict_counts_poor_answers_among_those_with_a_score():
-    run = graded()
-    results = analyse(changed(run, settings=replace(run.setup.settings, baseline="fir")))
-    assert verdict.advice(results)[-1].startswith("Poor answers (below C): 0 of 4 for ash, 2 of 3 for fir")
+    assert verdict.record_of(analyse(graded()), "fir") == ["fir had 2 poor answers (below C) in 3."]
 
 
 @pytest.mark.browser

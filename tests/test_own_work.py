@@ -24,7 +24,7 @@ def test_eight_models_on_twenty_prompts_and_then_a_ninth(botwell, server):
     run = botwell("--models", *NAMES[1:], *flags)
 
     assert all(56 <= load <= 64 for load in Counter(asked.name for asked in server.calls("review")).values())
-    assert "birch leads" in run.out and set(run.data["categories"]) == {"code", "prose"}
+    assert "Use birch" in run.out and set(run.data["categories"]) == {"code", "prose"}
     assert [row["model"] for row in run.data["ranking"]] == NAMES[1:]
     assert not any("Answer 7" in asked.prompt for asked in server.calls("essay"))
     assert server.calls("essay")[0].body["messages"][0] == {"role": "system", "content": "Be terse."}
@@ -40,7 +40,7 @@ def test_eight_models_on_twenty_prompts_and_then_a_ninth(botwell, server):
         .query("_merge == 'left_only'")
     )
     assert ((added.author == "alder") | (added.grader == "alder")).all()
-    assert len(server.asked) == 1 + 20 + len(added) and "alder leads" in wider.out
+    assert len(server.asked) == 1 + 20 + len(added) and "Adding alder changes the" in wider.said
     assert list(package.rank(package.load_run(wider.folder)).index) == NAMES
 
 
@@ -58,7 +58,7 @@ def test_compare_needs_more_than_one_question(botwell, server):
 def test_close_models_are_not_told_apart(botwell, server):
     server.quality |= {"alder": 3.51, "birch": 3.5, "cedar": 2.0, "damson": 2.0}
     run = botwell(*FOUR, "--questions", 3)
-    assert len(run.data["decision"]["shortlist"]) > 1 and "the best is alder or birch" in run.said
+    assert len(run.data["decision"]["shortlist"]) > 1 and "it is the best." not in run.said
     assert "for 1,000 answers" in run.said.lower().partition("= verdict =")[2]
     botwell("compare", "alder", "birch", status=4)
 

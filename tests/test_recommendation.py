@@ -107,7 +107,7 @@ def test_the_percentile_is_given_and_not_the_mean():
 def test_one_over_a_limit_is_marked_and_passed_over():
     results = analyse(run_of(QUALITY, 20, COSTS, max_cost=1.2))
     assert verdict.headline(results) == "Use middling: it is the best within your limits."
-    assert "dear scores higher, but costs $10.00 for 1,000 answers, over the limit of $1.2." in said(results)
+    assert "dear scores higher, but costs $10.00 for 1,000 answers, over the limit of $1.20." in said(results)
     assert [row[-1] for row in tables.short_board(results).rows] == ["over on cost"] * 2 + ["within"] * 2
 
 

@@ -20,7 +20,7 @@ Action = Literal["use", "keep", "too_close", "none_good_enough", "none_allowed",
 Withheld = Literal["untrusted", "unranked", "lacking", "split", "unmeasured", "no_baseline"]
 
 # A count of questions rests on a measured gap and variance, so it needs this many, and can reach only so far.
-_LEAST_QUESTIONS = 10
+LEAST_QUESTIONS = 10
 _FURTHEST = 4  # times the questions in hand
 
 
@@ -108,6 +108,6 @@ def _displaces(name: str, decision: Decision, terms: Terms) -> bool:
 
 def _count(ranking: Ranking, a: str, b: str) -> int | None:
     shared, more = ranking.difference(a, b).questions, more_questions(ranking, (a, b))
-    if more is None or shared < _LEAST_QUESTIONS or more > _FURTHEST * shared:
+    if more is None or shared < LEAST_QUESTIONS or more > _FURTHEST * shared:
         return None
     return 10 * math.ceil(more / 10)

@@ -21,8 +21,7 @@ def boswell_report(results: Results) -> list[Block]:
         Bullets(_top_performers(quotients)),
         Heading("Component Analysis"),
         Bullets(_component_leaders(quotients)),
-        Heading("Who Can Grade"),
-        *passages.graders(results),
+        *_graders(results),
         Heading("Observations & Insights"),
         Bullets(_observations(results) or ["Nothing stands out."]),
         *_conclusion(results),
@@ -50,8 +49,7 @@ def aggregate_report(results: Results, across: Across) -> list[Block]:
         Heading("Consistency Metrics"),
         "Consistency is 100 less the range of a model's Quotients, in hundredths of the scale. By domain they are:",
         Table(["Model", *across.by_domain], by_domain),
-        Heading("Who Can Grade"),
-        *passages.graders(results),
+        *_graders(results),
         *_conclusion(results),
     ]
 
@@ -70,6 +68,10 @@ def _opening(results: Results) -> list[Block]:
         provenance.contestants_table(results),
         *passages.components(results.scoring.quotients),
     ]
+
+
+def _graders(results: Results) -> list[Block]:
+    return [Heading("Who Can Grade"), *passages.graders(results)] if results.has_graders else []
 
 
 def _top_performers(quotients: Quotients) -> list[str]:

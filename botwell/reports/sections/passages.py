@@ -19,10 +19,8 @@ def ranking(results: Results) -> list[Block]:
     ]
     board = Table(board.headers, rows)
     legend = ["Names in bold are on the shortlist."] if shortlist else []
-    legend.append(tables.POOR_LEGEND)
-    if not results.has_graders:
-        legend.append(tables.CHECKS_LEGEND)
-    elif results.forfeits:
+    legend.append(tables.POOR_LEGEND if results.has_graders else tables.CHECKS_LEGEND)
+    if results.forfeits and results.has_graders:
         legend.append(
             "An answer counts as an F where it fails its check, is empty or refused, calls a tool wrongly, "
             "or is lost to a crash or to thinking past the token limit."
@@ -35,7 +33,8 @@ def ranking(results: Results) -> list[Block]:
         board = board.without("Boswell Quotient")
     return [
         verdict.headline(results),
-        *verdict.details(results),
+        " ".join(verdict.advice(results)),
+        " ".join(verdict.limits(results)),
         board,
         " ".join(legend),
         *fields(results),

@@ -119,7 +119,8 @@ def leaderboard(results: Results) -> Table:
     settings = results.run.setup.settings
     if settings.max_latency is not None or settings.max_cost is not None:
         columns[LIMITS_HEADER] = [limit_mark(results, name) for name in names]
-    return Table(list(columns), list(zip(*columns.values(), strict=True)))
+    board = Table(list(columns), list(zip(*columns.values(), strict=True)))
+    return board if results.has_graders else board.without("Grades")
 
 
 def short_board(results: Results) -> Table:

@@ -63,8 +63,8 @@ def _verdict(results: Results) -> list[str]:
     if results.alone and not results.untrusted:
         return _of_one(results)
     changes, advised = statements(results), results.recommendation
-    if len(changes) == 1 and len(results.run.setup.contestants) == 2:  # there is nothing to choose between
-        return [*changes, *(record_of(results, advised.choice) if advised.choice else support(results))]
+    if changes and advised.choice and len(results.run.setup.contestants) == 2:  # there is no choice to make
+        return [*changes, *record_of(results, advised.choice)]
     said = instruction(results)
     if advised.choice and results.caveats.is_provisional:
         said = f"On incomplete grades, {said[0].lower()}{said[1:]}"

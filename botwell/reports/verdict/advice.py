@@ -5,6 +5,7 @@ import math
 from botwell.analysis.decision import PROBABLY, compare, is_poor
 from botwell.analysis.limits import Breach
 from botwell.analysis.peer.ranking import Difference
+from botwell.analysis.recommendation import LEAST_QUESTIONS
 from botwell.analysis.results import Results
 from botwell.grading.letters import STEP, nearest_letter
 from botwell.record import Run
@@ -39,10 +40,11 @@ def breach_in_words(breach: Breach) -> str:
     """What follows a contestant's name."""
     if breach.value is None:
         return f"has no known {breach.limit}, and so is not within the limit"
+    doubt = "" if breach.is_clear else " (on too few answers to be sure)"
     if breach.limit == "cost":
-        price = dollars(breach.value, rough=True)
-        return f"costs {price} for 1,000 answers, over the limit of ${breach.allowed:g}"
-    return f"takes {breach.value:.3g} s at the 95th percentile, over the limit of {breach.allowed:g} s"
+        price, allowed = (dollars(each, rough=True) for each in (breach.value, breach.allowed))
+        return f"costs {price} for 1,000 answers, over the limit of {allowed}{doubt}"
+    return f"takes {breach.value:.3g} s at the 95th percentile, over the limit of {breach.allowed:g} s{doubt}"
 
 
 def instruction(results: Results) -> str:
@@ -82,7 +84,7 @@ def support(results: Results) -> list[str]:
         *_sureness(results),
         *_unpriced(results),
         *_newcomers(results),
-        *(_alternative(results) or _beyond_limits(results)),
+        *(_beyond_limits(results) or _alternative(results)),
         *_next_step(results),
     ]
 
@@ -95,8 +97,9 @@ def record_of(results: Results, name: str) -> list[str]:
         facts.append(f"costs {per_thousand(cost).text} for 1,000 {unit}s")
     if (seconds := results.timing.answer_p95.get(name)) is not None:
         timed = sum(each.author == name and each.latency is not None for each in results.work.answers)
-        usual, slowest = f"finishes 95% of {unit}s within", "took at most"
-        facts.append(f"{usual if timed >= _LEAST_FOR_PERCENTILE else slowest} {seconds:.1f} s")
+        took = "took" if timed == 1 else "took at most"
+        took = f"finishes 95% of {unit}s within" if timed >= _LEAST_FOR_PERCENTILE else took
+        facts.append(f"{took} {seconds:.1f} s" if seconds >= 0.1 or timed == 1 else f"{took} 0.1 s")
     if rate := None if results.has_graders else results.pass_rates.get(name):
         facts.append(f"passed {rate.passed:,} of {counted(rate.checked, 'check')}")
     elif (poor := results.poor_answers.get(name)) and (poor.scored > 1 or poor.questions):
@@ -235,15 +238,19 @@ def _alternative(results: Results) -> list[str]:
     return [f"{leader} scores {lead:.2f} points more{price}."]
 
 
-def _beyond_limits(results: Results) -> list[str]:
-    """The best of those that a limit keeps out, where it would have mattered."""
+def passed_over(results: Results) -> str | None:
+    """The best of those whom a limit keeps out, where it would have mattered."""
     advised, scores = results.recommendation, _scores(results)
     to_beat = scores[advised.leader] if advised.leader else -math.inf
-    for name, score in scores.items():
-        if name in results.breaches and score > to_beat and not is_poor(score):
-            merit = "scores higher" if advised.leader else "scores highest"
-            return [f"{name} {merit}, but {breach_in_words(results.breaches[name])}."]
-    return []
+    ahead = (name for name, score in scores.items() if score > to_beat and not is_poor(score))
+    return None if advised.withheld else next((name for name in ahead if name in results.breaches), None)
+
+
+def _beyond_limits(results: Results) -> list[str]:
+    if not (name := passed_over(results)):
+        return []
+    merit = "scores higher" if results.recommendation.leader else "scores highest"
+    return [f"{name} {merit}, but {breach_in_words(results.breaches[name])}."]
 
 
 def _next_if_all_poor(results: Results) -> list[str]:
@@ -262,7 +269,8 @@ def _next_step(results: Results) -> list[str]:
         return [remedy(results)]
     if results.caveats.is_too_easy:
         return ["To settle it, run again with harder questions."]
-    if advised.action == "too_close" and advised.chance_close >= _SURE:
+    is_typical = advised.ranking.questions >= LEAST_QUESTIONS
+    if advised.action == "too_close" and advised.chance_close >= _SURE and is_typical:
         return ["More questions would gain little: read a few answers of each, and go by your taste."]
     how = _how_to_ask_more(results.run)
     if (more := advised.more_questions) is None:

@@ -24,6 +24,8 @@ def _statement(results: Results, change: Change) -> str:
         "no_worse": "is no worse than",
     }[change.finding]
     statement = f"{name} {claim} {then}: {gap_in_words(difference)}"
+    if change.finding == "no_worse":
+        statement += f", within the margin of {results.terms.margin:g}"
     if name not in results.ranking.lacking:
         return f"{statement}."
     lost, due = results.ranking.lacking[name]

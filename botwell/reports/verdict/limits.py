@@ -4,7 +4,7 @@ from botwell.analysis.limits import is_surely_fast
 from botwell.analysis.peer.uncertainty import Effect
 from botwell.analysis.results import Results
 from botwell.analysis.timing import answer_times
-from botwell.reports.verdict.advice import breach_in_words
+from botwell.reports.verdict.advice import breach_in_words, passed_over
 from botwell.wording import counted, grouped, listed, sentence
 
 _MOST_BREACHES = 3
@@ -46,15 +46,10 @@ def _unsure_percentile(results: Results, name: str) -> list[str]:
 
 
 def _breaches(results: Results) -> list[str]:
-    """The best first. The table marks them all."""
-    names = [standing.model for standing in results.ranking.standings if standing.model in results.breaches]
-    lines = []
-    for name in names[:_MOST_BREACHES]:
-        breach = results.breaches[name]
-        is_unsure = breach.value is not None and not breach.is_clear
-        lines.append(
-            f"{name} {breach_in_words(breach)}{', on too few answers to be sure' if is_unsure else ''}."
-        )
+    """The best first, but for the one that the verdict names. The table marks them all."""
+    others = results.breaches.keys() - {passed_over(results)}
+    names = [standing.model for standing in results.ranking.standings if standing.model in others]
+    lines = [f"{name} {breach_in_words(results.breaches[name])}." for name in names[:_MOST_BREACHES]]
     if rest := names[_MOST_BREACHES:]:
         lines.append(f"Also not within the limits: {listed(rest)}.")
     return lines
