@@ -5,6 +5,7 @@ The names in `__all__` are public. Everything else in the package may change.
 
 import os
 import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,10 +16,25 @@ from botwell.wording import printable
 if TYPE_CHECKING:
     import pandas as pd
 
-    from botwell.engine.api import Result
+    from botwell.engine.api import Compared, Result
 
 __version__ = "1.2.0"
-__all__ = ["BotwellError", "InputError", "load_run", "pairs_to_rate", "pick", "rank", "read_grade", "run"]
+__all__ = [
+    "BotwellError",
+    "InputError",
+    "compare",
+    "gate",
+    "load_run",
+    "pairs_to_rate",
+    "pick",
+    "rank",
+    "read_grade",
+    "regrade",
+    "resume",
+    "run",
+]
+
+_Path = str | os.PathLike[str]
 
 
 def run(*, progress: bool = False, **options: Any) -> "Result":
@@ -29,7 +45,7 @@ def run(*, progress: bool = False, **options: Any) -> "Result":
     """
     from botwell.engine import api
 
-    return api.run("classic", options, _tell if progress else lambda line: None)
+    return api.run("classic", options, _teller(progress))
 
 
 def pick(task: str | None = None, *, progress: bool = False, **options: Any) -> "Result":
@@ -39,11 +55,61 @@ def pick(task: str | None = None, *, progress: bool = False, **options: Any) -> 
     """
     from botwell.engine import api
 
-    return api.run("race", {"task": task} | options, _tell if progress else lambda line: None)
+    return api.run("race", {"task": task} | options, _teller(progress))
 
 
-def _tell(line: str) -> None:
-    print(printable(line), file=sys.stderr, flush=True)
+def gate(
+    against: _Path,
+    *,
+    junit: _Path | None = None,
+    summary: _Path | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> "Result":
+    """Holds fresh answers to those of an approved run's folder. It takes the options of `run`.
+
+    The result's `passed` is true where every contestant is no worse, and its `gate` has the figures.
+    """
+    from botwell.engine import api
+
+    return api.gate({"against": against, "junit": junit, "summary": summary}, options, _teller(progress))
+
+
+def regrade(directory: _Path | None = None, *, progress: bool = False, **options: Any) -> "Result":
+    """Grades a run's answers again, in a new folder. It takes the options for grading and spending."""
+    from botwell.engine import api
+
+    return api.regrade({"directory": directory}, options, _teller(progress))
+
+
+def resume(
+    directory: _Path | None = None,
+    *,
+    add_models: Sequence[str] = (),
+    junit: _Path | None = None,
+    summary: _Path | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> "Result":
+    """Finishes or extends a run, by default the latest. One that had `app` or `tools` needs them again."""
+    from botwell.engine import api
+
+    own = {"directory": directory, "add_models": add_models, "junit": junit, "summary": summary}
+    return api.resume(own, options, _teller(progress))
+
+
+def compare(a: str, b: str, directory: _Path | None = None, **options: Any) -> "Compared":
+    """Whether a run shows `a` to be better than `b` or, with `margin`, no worse. It makes no call.
+
+    The result has the fields of `botwell compare --json`, such as `passed`, `gap`, `low`, `high` and `verdict`.
+    """
+    from botwell.engine import api
+
+    return api.compare(a, b, {"directory": directory}, options)
+
+
+def _teller(progress: bool) -> Callable[[str], None]:
+    return lambda line: print(printable(line), file=sys.stderr, flush=True) if progress else None
 
 
 def read_grade(reply: str) -> str | None:
@@ -53,7 +119,7 @@ def read_grade(reply: str) -> str | None:
     return reader.read_grade(reply)
 
 
-def load_run(path: str | os.PathLike[str]) -> "pd.DataFrame":
+def load_run(path: _Path) -> "pd.DataFrame":
     """The reviews of a run folder, or of anything that `botwell import` reads.
 
     Columns: domain, category, question, author, grader, grade, points and length (the essay's, in characters).

@@ -41,6 +41,6 @@ def test_answers_from_the_cache_show_no_change(botwell):
     before = botwell(*flags).folder
     botwell(*flags, "--answers", before)
     gate = ("compare", "alder", "alder (before)", "--margin", 0.15)
-    assert "2 answers of alder came from the cache" in botwell(*gate, status=None).said
+    assert "2 answers of alder came from the cache" in botwell(*gate[:-1], 4, status=4).said
     botwell(*flags, "--answers", before, "--no-cache")
     assert "from the cache" not in botwell(*gate, status=None).said

@@ -5,10 +5,12 @@ import re
 import shlex
 import shutil
 import sys
+import time
 from pathlib import Path
 from unittest import mock
 
 import pytest
+from PIL import Image
 
 from botwell.analysis.quotients.schemes import SCHEMES
 from tests.driver import write_panel
@@ -24,6 +26,18 @@ OF_A_DOMAIN = [
 ]
 OF_AN_AGGREGATE = ["aggregate_boswell_quotient.json", "aggregate_boswell_report.md"]
 CHARTS_OF_A_DOMAIN, CHARTS_OF_AN_AGGREGATE = 11, 6
+FILES = {
+    "app.py": "def answer(prompt):\n    return prompt.upper()\ndef anew(prompt):\n    return prompt.lower()",
+    "tools.py": "def balance(account: str) -> int:\n    'The balance of an account.'\n    return 7",
+    "pictures.csv": "prompt,photo\nWhat is this?,photo.png\nAnd its colour?,photo.png",
+    "turns.jsonl": '{"turns": ["Name a tree.", "And another?"]}',
+    "people.csv": "simulated_user\nYou want to know your balance.\nYou have lost your card.\nYou are moving.",
+}
+ABLE = {
+    "architecture": {"input_modalities": ["text", "image"], "output_modalities": ["text"]},
+    "supported_parameters": ["tools", "reasoning"],
+    "reasoning": {"supported_efforts": ["low", "high"]},
+}
 
 # The lines of a story run in turn, in one folder. Each must exit 0, and give what stands beside it:
 # so many folders of reports, a file, or some words of its output.
@@ -50,6 +64,28 @@ STORIES = {
         ("cache clear", "Removed"),
     ],
     "race": [("pick 'Billing questions' --questions 4 --no-notes --no-explain --no-charts", 1)],
+    "gate": [
+        ("--prompts support.csv --questions 3 --app app.py:answer --judges alder birch --no-charts", 1),
+        (
+            "gate --against {last} --app answer=app.py:anew --margin 1 --junit gate.xml --summary gate.md",
+            Path("gate.xml"),
+        ),
+        ("resume --app answer=app.py:anew --summary again.md --no-charts", Path("again.md")),
+    ],
+    "second grading": [
+        ("--prompts support.csv --questions 2 --discover 3 --effort low high --max-cost 50 --no-charts", 1),
+        ("regrade --rubric terse.txt --judges elm fir --no-charts", 1),
+        ("report --max-latency 30 --max-cost 20 --no-charts", 1),
+    ],
+    "checks alone": [
+        ("--prompts pictures.csv --attach photo --check 'contains: quality' --no-reviews --no-charts", 1)
+    ],
+    "conversations": [
+        ("--prompts turns.jsonl --turns all --no-charts", 1),
+        ("--prompts people.csv --tools tools.py --user-model elm --max-turns 2 --no-charts", 1),
+        ("gate --against {last} --tools tools.py --system terse.txt --margin 4 --no-charts", 1),
+        ("regrade --judges fir ginkgo --no-charts", 1),
+    ],
     "other servers": [
         (
             "--base-url {url} --api-key-env SERVER_KEY --models zenith/alder acme/birch zenith/cedar --no-charts",
@@ -94,6 +130,10 @@ LINES = [shlex.split(line) for story in STORIES.values() for line, _ in story]
 def workplace(botwell, server, monkeypatch):
     shutil.copytree(ROOT / "examples", ".", dirs_exist_ok=True)
     Path("run.toml").write_text('domain = "tides"')
+    for name, text in FILES.items():
+        Path(name).write_text(text)
+    Image.new("RGB", (8, 8)).save("photo.png")
+    server.catalog = [each | ABLE | {"created": int(time.time())} for each in server.catalog]
     write_panel(
         *({"name": model["id"].partition("/")[2], "model_id": model["id"]} for model in server.catalog[:3])
     )
@@ -133,7 +173,7 @@ def test_it_runs_to_its_last_file(botwell, server, workplace, story):
         before = report_times()
         words = [word.format(url=server.url, last=last) for word in shlex.split(line)]
         finished = botwell(*words, charts=True)
-        written = [folder for folder, time in report_times().items() if before.get(folder) != time]
+        written = [folder for folder, moment in report_times().items() if before.get(folder) != moment]
         for folder in written:
             assert_whole(folder, charts="--no-charts" not in words)
             last = finished.folder

@@ -27,6 +27,8 @@ LAYERS = [
 BARRED = {"scheduler": {"reports", "analysis"}, "jobs": {"reports", "analysis"}}
 COMMANDS = [
     "pick",
+    "gate",
+    "regrade",
     "report",
     "resume",
     "import",

@@ -1,28 +1,35 @@
 """The flags and commands. Those that fill a RunSpec are defined with it, and checked by it."""
 
 import difflib
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
-from collections.abc import Iterable
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from botwell import __version__
-from botwell.engine.spec import OPTIONS, as_flag
+from botwell.engine.commands import COMPARE, REGRADE, REPORT, RESUME, RUN
+from botwell.engine.spec import OPTIONS, PAPER, WHO, as_flag
 
-_RUN = [name for name in OPTIONS if name != "task"]
-_PLACE = ["config", "into"]
-_SCORING = [*_PLACE, "quotient", "weights", "baseline", "margin", "output", "no_charts"]
-_RESUME = [
-    *(*_PLACE, "questions", "budget", "dry_run", "yes", "max_tokens", "no_cache", "concurrency", "timeout"),
-    *("max_retries", "models_file", "base_url", "api_key_env", "baseline", "margin", "explain", "no_explain"),
-    *("output", "no_charts", "app", "tools"),
-]
-# Flags that are commands of their own, with the module and function behind each.
+_JOBS = """\
+The Boswell Test: language models answer the same questions and grade each other blind.
+
+  Find the model for your work       botwell pick "We answer billing questions"
+  Check that a change did no harm    botwell gate --against DIR
+  Test models, prompts or your app   botwell --prompts FILE --models NAME...
+  Repeat the paper's test            botwell --domain pol_sci_1"""
+_STATUS = """\
+Exit status: 0 done or passed, 1 failed, 2 bad input, 3 stopped early and resumable,
+4 worse in `gate` or not passed in `compare`, 5 undecided in `gate`, 130 interrupted."""
+# Flags that are commands of their own, with the module and function behind each, and their group in the help.
 FLAG_COMMANDS = {
-    "list_domains": ("domains.list_domains", "list the domains"),
-    "update_models": ("models.update_models", "save OpenRouter's catalogue in the models file"),
-    "list_models": ("models.list_models", "list the panel and the saved catalogue, or the --free models"),
-    "aggregate_results": ("reporting.aggregate", "combine the newest run of each domain"),
+    "list_domains": ("domains.list_domains", PAPER, "list the domains"),
+    "update_models": ("models.update_models", WHO, "save OpenRouter's catalogue in the models file"),
+    "list_models": (
+        "models.list_models",
+        WHO,
+        "list the panel and the saved catalogue, or the --free models",
+    ),
+    "aggregate_results": ("reporting.aggregate", PAPER, "combine the newest run of each domain"),
 }
 
 
@@ -37,7 +44,10 @@ class _Parser(ArgumentParser):
 def _hint(word: str) -> str:
     if not word.startswith("-"):
         return "Put a sentence, or a name with spaces, in quotes."
-    known = [as_flag(name) for name in (*_RUN, *FLAG_COMMANDS, "add_models", "directory")]
+    known = [
+        as_flag(name)
+        for name in (*RUN, *FLAG_COMMANDS, "add_models", "directory", "against", "junit", "summary")
+    ]
     near = difflib.get_close_matches(word, known, n=1, cutoff=0.75)
     if word in near:
         return f"This command does not take {word}."
@@ -47,32 +57,31 @@ def _hint(word: str) -> str:
 def build_parser() -> ArgumentParser:
     parser = _Parser(
         prog="botwell",
-        usage='botwell pick "TASK" [flags]\n       botwell [flags]\n       botwell COMMAND ...',
-        description="The Boswell Test: language models answer the same questions and grade each other blind.",
-        epilog="Exit status: 0 done, 1 failed, 2 bad input, 3 stopped early and resumable, "
-        "4 `compare` did not pass, 130 interrupted.",
+        usage="botwell [COMMAND] [flags]",
+        description=_JOBS,
+        epilog=_STATUS,
+        formatter_class=RawDescriptionHelpFormatter,
         allow_abbrev=False,  # a later flag could make today's abbreviation ambiguous
     )
     parser.add_argument("--version", action="version", version=f"botwell {__version__}")
-    _add_options(parser, _RUN)
-    other = parser.add_argument_group("Other")
-    for name, (_, meaning) in FLAG_COMMANDS.items():
-        other.add_argument(as_flag(name), **_flag(meaning))
-    other.add_argument("--results-dirs", **_flag("the folders to combine instead", "DIR...", Path))
     _add_commands(parser.add_subparsers(title="Commands", metavar="COMMAND", prog="botwell"))
+    groups = _add_options(parser, RUN)
+    for name, (_, group, meaning) in FLAG_COMMANDS.items():
+        groups[group].add_argument(as_flag(name), **_flag(meaning))
+    groups[PAPER].add_argument("--results-dirs", **_flag("the folders to combine instead", "DIR...", Path))
     return parser
 
 
 def _flag(help: str, value: str = "", type: Any = str) -> dict[str, Any]:
     if not value:
         return {"help": help, "action": "store_true"}
-    if value.startswith("[") and value.endswith("]"):
-        return {"help": help, "metavar": value.strip("[]"), "nargs": "?", "const": True}
+    if value.endswith("]"):
+        return {"help": help, "metavar": value.strip("[]"), "type": type, "nargs": "?", "const": True}
     many = {"nargs": "+", "action": "extend"} if value.endswith("...") else {}
     return {"help": help, "metavar": value.removesuffix("..."), "type": type, **many}
 
 
-def _add_options(parser: ArgumentParser, names: Iterable[str]) -> None:
+def _add_options(parser: ArgumentParser, names: Collection[str]) -> dict[str, Any]:
     """They have no default here, so a flag counts before a command's name too, and overrides a config file."""
     groups = {}
     for name, option in OPTIONS.items():
@@ -81,6 +90,7 @@ def _add_options(parser: ArgumentParser, names: Iterable[str]) -> None:
                 groups[option.group] = parser.add_argument_group(option.group)
             flag = _flag(option.meaning, option.value)
             groups[option.group].add_argument(as_flag(name), **flag, default=SUPPRESS)
+    return groups
 
 
 def _word_count(text: str) -> int:
@@ -91,33 +101,44 @@ def _word_count(text: str) -> int:
 
 def _add_commands(commands: Any) -> None:
     def command(
-        name: str, function: str, help: str, options: Iterable[str] = (), under: Any = commands
+        name: str, function: str, help: str, options: Collection[str] = (), under: Any = commands
     ) -> Any:
         parser = under.add_parser(name, help=help, description=help, allow_abbrev=False)
         parser.set_defaults(function=function)
         _add_options(parser, options)
         return parser
 
-    pick = command("pick", "running.pick", "name the best model for your work, within a budget", _RUN)
+    pick = command("pick", "running.pick", "name the best model for your work, within a budget", RUN)
     pick.add_argument("task", nargs="?", metavar="TASK", help=OPTIONS["task"].meaning)
 
-    report = command("report", "reporting.report", "write a run's reports again, without a call", _SCORING)
+    gate = command(
+        "gate", "running.gate", "check that today's answers are no worse than an approved run's", RUN
+    )
+    gate.add_argument("--against", required=True, **_flag("the approved run's folder", "DIR", Path))
+
+    resume = command("resume", "running.resume", "finish a run, or add models or questions to it", RESUME)
+    resume.add_argument("directory", nargs="?", **_flag("the run (default: the latest)", "DIR", Path))
+    resume.add_argument("--add-models", **_flag("models to put on the board", "NAME..."))
+    for parser in (gate, resume):
+        parser.add_argument("--junit", **_flag("write a gate's result as JUnit XML", "FILE", Path))
+        parser.add_argument("--summary", **_flag("write it as Markdown, for a pull request", "FILE", Path))
+
+    regrade = command("regrade", "running.regrade", "grade a run's answers again, in a new folder", REGRADE)
+    regrade.add_argument("directory", nargs="?", **_flag("the run (default: the latest)", "DIR", Path))
+
+    report = command("report", "reporting.report", "write a run's reports again, without a call", REPORT)
     which = report.add_mutually_exclusive_group()
     which.add_argument("folder", nargs="?", **_flag("the same as --directory", "DIR", Path))
     which.add_argument("-l", "--latest", **_flag("the latest run (default)"))
     which.add_argument("-d", "--directory", **_flag("this folder, ours or the original tool's", "DIR", Path))
     which.add_argument("-a", "--all", **_flag("every run"))
 
-    resume = command("resume", "running.resume", "finish a run, or add models or questions to it", _RESUME)
-    resume.add_argument("directory", nargs="?", **_flag("the run (default: the latest)", "DIR", Path))
-    resume.add_argument("--add-models", **_flag("models to put on the board", "NAME..."))
-
-    imports = command("import", "reporting.import_files", "make a run folder from existing grades", _SCORING)
+    imports = command("import", "reporting.import_files", "make a run folder from existing grades", REPORT)
     imports.add_argument("files", **_flag("a full_results.json, its folder, or a sheet", "FILE...", Path))
     imports.add_argument("--reread", **_flag("read the grades again from the feedback, and list the changes"))
 
     test = "exit 0 only if A is shown to be better than B or, with --margin, no worse"
-    compare = command("compare", "compare.compare", test, [*_PLACE, "margin"])
+    compare = command("compare", "compare.compare", test, COMPARE)
     compare.add_argument("a", metavar="A")
     compare.add_argument("b", metavar="B")
     compare.add_argument("-d", "--directory", **_flag("the run (default: the latest)", "DIR", Path))

@@ -13,7 +13,8 @@ class Exit(IntEnum):
     FAILED = 1
     BAD_INPUT = 2
     RESUMABLE = 3
-    NOT_SHOWN_BETTER = 4
+    NOT_PASSED = 4
+    UNDECIDED = 5
     INTERRUPTED = 130
 
 

@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,13 +24,14 @@ _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP
 class Terminal(Watcher):
     """Live bars on a terminal, and plain lines elsewhere."""
 
-    def __init__(self, program: str = "botwell") -> None:
+    def __init__(self, program: str = "botwell", code: Sequence[str] = ()) -> None:
+        """`code` is the flags that name the user's code, which a resume needs again."""
         super().__init__(tell)
-        self._program = program
+        self._program, self._code = program, code
         self._bars: Progress | None = None
 
     def resume_command(self, folder: Path) -> str:
-        return f"{self._program} resume {shlex.quote(folder.as_posix())}"
+        return f"{self._program} resume {shlex.join([folder.as_posix(), *self._code])}"
 
     def agrees(self, question: str) -> bool:
         if not (sys.stdin and sys.stdin.isatty()):

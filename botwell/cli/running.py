@@ -1,4 +1,4 @@
-"""The commands that call models: a new test, `pick` and `resume`."""
+"""The commands that call models: a new test, `pick`, `gate`, `regrade` and `resume`."""
 
 from argparse import Namespace
 from dataclasses import replace
@@ -6,35 +6,60 @@ from dataclasses import replace
 from botwell.cli.output import Exit, show, tell, warn
 from botwell.cli.progress import Terminal
 from botwell.engine import preflight, runs
+from botwell.engine.gate_files import NO_FILES, GateFiles
 from botwell.engine.stored import latest_folder
 from botwell.errors import BotwellError
 from botwell.policies import POLICIES
 from botwell.wording import sentence
 
 _STATUS = {"interrupt": Exit.INTERRUPTED, "bad_key": Exit.FAILED, "too_few": Exit.FAILED}
+_OF_A_GATE = {"no worse": Exit.DONE, "worse": Exit.NOT_PASSED, "undecided": Exit.UNDECIDED}
 
 
 def start(flags: Namespace) -> Exit:
-    terminal = Terminal(flags.program)
+    terminal = _terminal(flags)
     return _conclude(runs.start(flags.spec, terminal), terminal)
 
 
 def pick(flags: Namespace) -> Exit:
-    terminal = Terminal(flags.program)
+    terminal = _terminal(flags)
     return _conclude(runs.start(replace(flags.spec, policy="race"), terminal), terminal)
 
 
-def resume(flags: Namespace) -> Exit:
+def gate(flags: Namespace) -> Exit:
+    from botwell.engine.gate import gate  # slow to load
+
+    terminal, files = _terminal(flags), GateFiles(flags.junit, flags.summary)
+    return _conclude(gate(flags.against, flags.spec, terminal), terminal, files)
+
+
+def regrade(flags: Namespace) -> Exit:
+    from botwell.engine.regrade import regrade  # slow to load
+
     terminal, path = Terminal(flags.program), flags.directory or latest_folder(flags.spec.into)
-    return _conclude(runs.resume(path, flags.spec, flags.add_models or (), terminal), terminal)
+    return _conclude(regrade(path, flags.spec, terminal), terminal)
 
 
-def _conclude(ending: runs.DryRun | runs.Finished, terminal: Terminal) -> Exit:
+def resume(flags: Namespace) -> Exit:
+    terminal, path = _terminal(flags), flags.directory or latest_folder(flags.spec.into)
+    files = GateFiles(flags.junit, flags.summary)
+    files.check_suit(path)
+    return _conclude(runs.resume(path, flags.spec, flags.add_models or (), terminal), terminal, files)
+
+
+def _terminal(flags: Namespace) -> Terminal:
+    apps = [f"{app.name}={app.path.as_posix()}:{app.function}" for app in flags.spec.app]
+    tools = ["--tools", flags.spec.tools.as_posix()] if flags.spec.tools else []
+    return Terminal(flags.program, [*(["--app", *apps] if apps else []), *tools])
+
+
+def _conclude(ending: runs.DryRun | runs.Finished, terminal: Terminal, files: GateFiles = NO_FILES) -> Exit:
     if isinstance(ending, runs.DryRun):
         return _show_dry_run(ending)
     run, stop, reports = ending.run, ending.stop, ending.reports
     resume = terminal.resume_command(reports.folder)
     show(reports.summary)
+    gated = files.write(reports.results)
     if stop:
         if reports.failure:
             warn(reports.failure)
@@ -45,6 +70,8 @@ def _conclude(ending: runs.DryRun | runs.Finished, terminal: Terminal) -> Exit:
         raise BotwellError(reports.failure)
     if reports.results.caveats.missing and preflight.work_left(run).calls:
         tell(f"To try the failed calls again:\n  {resume}")
+    if gated:
+        return _OF_A_GATE[gated.outcome]
     return Exit.DONE if reports.results.caveats.grades or reports.results.ranking.standings else Exit.FAILED
 
 

@@ -1,8 +1,8 @@
-"""A run from Python."""
+"""The commands, from Python."""
 
 import reprlib
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,11 +11,24 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from botwell.engine.runs import DryRun, Finished, start
-from botwell.engine.spec import make_spec
+from botwell.analysis.results import analyse
+from botwell.engine import commands, option_values, runs
+from botwell.engine import gate as gating
+from botwell.engine import regrade as regrading
+from botwell.engine.comparing import Compared as Compared
+from botwell.engine.comparing import compared
+from botwell.engine.gate_files import NO_FILES, GateFiles
+from botwell.engine.runs import DryRun, Finished
+from botwell.engine.spec import OPTIONS, RunSpec, make_spec
+from botwell.engine.stored import latest_folder, open_run
+from botwell.errors import InputError
 from botwell.models.environment import load_env_file
 from botwell.reports import frames
+from botwell.reports import gate as gate_report
 from botwell.scheduler.watcher import Watcher
+
+Options = Mapping[str, Any]
+Say = Callable[[str], None]
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,13 +43,23 @@ class Result:
     reviews: pd.DataFrame
     warnings: tuple[str, ...]
     estimate: pd.DataFrame | None = None
+    gate: dict[str, Any] | None = None  # of a gate: its `outcome`, and each of its `contestants`' figures
+
+    @property
+    def passed(self) -> bool | None:
+        """None unless it is a gate's."""
+        return None if self.gate is None else self.complete and self.gate["outcome"] == "no worse"
+
+    def __bool__(self) -> bool:
+        """So that `assert botwell.gate(...)` can fail."""
+        return self.passed is not False
 
     def __repr__(self) -> str:
         return f"<Result in {self.folder}: {self.verdict}>"
 
 
 class _Interruptible(Watcher):
-    def __init__(self, say: Callable[[str], None]) -> None:
+    def __init__(self, say: Say) -> None:
         super().__init__(say)
         self._is_interrupted = threading.Event()
         self._interrupt: Callable[[], None] = lambda: None
@@ -53,19 +76,75 @@ class _Interruptible(Watcher):
         yield
 
 
-def run(policy: Literal["classic", "race"], options: Mapping[str, Any], say: Callable[[str], None]) -> Result:
-    """The work has a thread of its own, so that a notebook's interrupt cannot land in the middle of it."""
+def run(policy: Literal["classic", "race"], options: Options, say: Say) -> Result:
+    spec = replace(_spec("pick" if policy == "race" else "run", options), policy=policy)
+    return _watched(lambda watcher: runs.start(spec, watcher), say)
+
+
+def gate(own: Options, options: Options, say: Say) -> Result:
+    """`own`, here and below, has the arguments that are the command's alone."""
+    spec, files, against = _spec("gate", options, own), _files(own), _path(own, "against")
+    if against is None:
+        raise InputError("against: give the approved run's folder.")
+    return _watched(lambda watcher: gating.gate(against, spec, watcher), say, files)
+
+
+def regrade(own: Options, options: Options, say: Say) -> Result:
+    spec = _spec("regrade", options, own, commands.REGRADE)
+    folder = _folder(own, spec)
+    return _watched(lambda watcher: regrading.regrade(folder, spec, watcher), say)
+
+
+def resume(own: Options, options: Options, say: Say) -> Result:
+    spec, files = _spec("resume", options, own, commands.RESUME), _files(own)
+    folder, adding = _folder(own, spec), make_spec({"models": own["add_models"] or None})
+    files.check_suit(folder)
+    added = [each for each in adding.models if isinstance(each, str)]
+    if adding.model_entries:
+        raise InputError("add_models: give names. Put a model's entry in the models file.")
+    return _watched(lambda watcher: runs.resume(folder, spec, added, watcher), say, files)
+
+
+def compare(a: str, b: str, own: Options, options: Options) -> Compared:
+    spec = _spec("compare", options, own, commands.COMPARE)
+    return compared(analyse(open_run(_folder(own, spec))), a, b, spec.margin)
+
+
+def _spec(
+    command: str, options: Options, own: Options | None = None, taken: Collection[str] = OPTIONS
+) -> RunSpec:
     spec = make_spec(options)
+    if refused := [name for name in options if name in OPTIONS and name not in taken]:
+        raise InputError(f"{command} does not take {refused[0]}. Leave it out.")
+    given = {name: str(v) if isinstance(v, Path) else v for name, v in (own or {}).items() if v} | dict(
+        options
+    )
     words = (
-        f"{name}={reprlib.repr(value) if name == 'prompts' else repr(value)}"
-        for name, value in options.items()
+        f"{name}={reprlib.repr(value) if name == 'prompts' else repr(value)}" for name, value in given.items()
     )
-    spec = replace(
-        spec, policy=policy, command=f"botwell.{'pick' if policy == 'race' else 'run'}({', '.join(words)})"
-    )
+    return replace(spec, command=f"botwell.{command}({', '.join(words)})")
+
+
+def _path(own: Options, name: str) -> Path | None:
+    try:
+        return None if own[name] is None else option_values.path(own[name])
+    except ValueError as error:
+        raise InputError(f"{name}: {error}.") from None
+
+
+def _folder(own: Options, spec: RunSpec) -> Path:
+    return _path(own, "directory") or latest_folder(spec.into)
+
+
+def _files(own: Options) -> GateFiles:
+    return GateFiles(_path(own, "junit"), _path(own, "summary"))
+
+
+def _watched(start: Callable[[Watcher], DryRun | Finished], say: Say, files: GateFiles = NO_FILES) -> Result:
+    """The work has a thread of its own, so that a notebook's interrupt cannot land in the middle of it."""
     load_env_file()
     watcher, pool = _Interruptible(say), ThreadPoolExecutor(1)
-    work = pool.submit(start, spec, watcher)
+    work = pool.submit(start, watcher)
     pool.shutdown(wait=False)
     try:
         while not wait([work], timeout=0.2).done:  # on Windows, Ctrl-C is not seen during a wait
@@ -73,11 +152,12 @@ def run(policy: Literal["classic", "race"], options: Mapping[str, Any], say: Cal
     except KeyboardInterrupt:
         watcher.interrupt()
     ending = work.result()
-    return _dry_result(ending, watcher) if isinstance(ending, DryRun) else _result(ending, watcher)
+    return _dry_result(ending, watcher) if isinstance(ending, DryRun) else _result(ending, watcher, files)
 
 
-def _result(ending: Finished, watcher: Watcher) -> Result:
+def _result(ending: Finished, watcher: Watcher, files: GateFiles) -> Result:
     results = ending.reports.results
+    gated = files.write(results)
     for problem in filter(
         None, [ending.reports.failure, f"Stopped early: {ending.stop}" if ending.stop else None]
     ):
@@ -92,6 +172,7 @@ def _result(ending: Finished, watcher: Watcher) -> Result:
         frames.answers(results),
         frames.reviews(results),
         tuple(watcher.warnings),
+        gate=gate_report.as_json(gated) if gated else None,
     )
 
 

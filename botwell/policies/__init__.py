@@ -2,6 +2,9 @@
 
 from botwell.policies.base import Policy
 from botwell.policies.classic import Classic
+from botwell.policies.derived import Gate, Regrade
 from botwell.policies.race import Race
 
-POLICIES: dict[str, Policy] = {policy.defaults.policy: policy for policy in (Classic(), Race())}
+POLICIES: dict[str, Policy] = {
+    policy.defaults.policy: policy for policy in (Classic(), Race(), Gate(), Regrade())
+}

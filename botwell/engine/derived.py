@@ -1,0 +1,100 @@
+"""What a gate and a second grading share: a new run that is like a stored one, except as the spec says."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from botwell import __version__
+from botwell.analysis.quotients.schemes import SCHEMES
+from botwell.engine.contestants import with_models
+from botwell.engine.panel import Panel
+from botwell.engine.prepare import with_limits
+from botwell.engine.spec import RunSpec
+from botwell.errors import InputError
+from botwell.record import FORMAT_VERSION, TIME_FORMAT, Call, Model, Run, Setup
+from botwell.wording import listed
+
+
+def begun_anew(old: Setup, spec: RunSpec, policy: str) -> Setup:
+    """With no work assigned. A budget and whatever costs extra are never inherited."""
+    before = old.settings
+    reviews = (before.reviews or bool(spec.judges)) and not spec.no_reviews
+    per_answer = spec.graders or (None if spec.judges else before.graders_per_essay)
+    quotient = spec.quotient or before.quotient
+    weights = spec.weights or (before.weights if quotient == before.quotient else None)
+    SCHEMES[quotient].shares(weights)
+    settings = replace(
+        before,
+        policy=policy,
+        reviews=reviews,
+        graders_per_essay=None if per_answer == "all" else per_answer,
+        self_grading=reviews and (spec.self_grading or (before.self_grading and not spec.judges)),
+        seed=before.seed if spec.seed is None else spec.seed,
+        quotient=quotient,
+        weights=weights,
+        quotient_asked=before.quotient_asked or bool(spec.quotient or spec.weights),
+        notes=spec.notes and reviews,
+        audit=spec.audit and reviews,
+        explain=False,
+        budget=None,
+        use_cache=True,
+        verify=False,  # a grader is called only once there is something to grade
+        choose_graders=False,
+        settles_disputes=False,
+        most_questions=None,
+    )
+    return replace(
+        old,
+        started=datetime.now().strftime(TIME_FORMAT),
+        settings=with_limits(settings, spec),
+        graders=(),
+        jobs=(),
+        rounds=(),
+        left_out={},
+        stop=None,
+        origin="run",
+        source_folders=(),
+        options={},
+        version=__version__,
+        format_version=FORMAT_VERSION,
+    )
+
+
+def with_graders(setup: Setup, old: Run, spec: RunSpec, panel: Panel) -> Setup:
+    """The spec's judges, or else those who graded the old run. All models come at today's prices."""
+    if setup.settings.reviews:
+        setup = with_models(setup, panel, (), _judges(old, spec, panel, setup.models), {})
+        if not setup.graders:
+            raise InputError("No grader of that run is available. Name some with --judges.")
+    elif unchecked := [question.id for question in setup.questions if not question.check]:
+        raise InputError(
+            f"Without reviews, checks alone decide, and there is none for {listed(unchecked)}. "
+            "Add --check KIND, or name --judges."
+        )
+    return replace(setup, models=panel.repriced(setup.models, capped=setup.settings.budget is not None))
+
+
+def _judges(old: Run, spec: RunSpec, panel: Panel, known: Sequence[Model]) -> list[Model]:
+    if spec.judges:
+        return panel.named(spec.judges, [model for model in known if not model.is_code])
+    graded = {call.model for call in old.calls if call.key.kind == "review" and call.letter}
+    names = [name for name in old.setup.graders if name in graded or not graded]
+    models = {model.name: model for model in (*old.setup.models, *known) if model.model_id}
+    return [models[name] for name in names if name in models]
+
+
+def handed_over(call: Call) -> Call:
+    """It keeps its cost and latency, but is on no bill of the new run, and is never bought again."""
+    return replace(
+        call,
+        supplied=True,
+        cached=False,
+        sent_at=None,
+        worst_case=None,
+        stored=None,
+        had_most_room=call.cut_off,
+    )
+
+
+def numbered(calls: Sequence[Call]) -> tuple[Call, ...]:
+    return tuple(replace(call, number=number) for number, call in enumerate(calls, 1))

@@ -1,0 +1,111 @@
+"""A new run that grades a stored one's answers again."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from botwell.analysis.collect import NOT_ASKED, Answer, collect
+from botwell.engine.contestants import find_contestant
+from botwell.engine.derived import begun_anew, handed_over, numbered, with_graders
+from botwell.engine.option_values import AnswersSource
+from botwell.engine.panel import Panel
+from botwell.engine.prepare import on_the_same_server
+from botwell.engine.publish import check_output
+from botwell.engine.questions import chosen_domains
+from botwell.engine.runs import DryRun, Finished, launch
+from botwell.engine.spec import RunSpec
+from botwell.engine.stored import open_run
+from botwell.errors import InputError
+from botwell.jobs.kinds.answer import examined
+from botwell.policies import POLICIES
+from botwell.record import Call, Contestant, Failure, Model, Question, Run, Setup
+from botwell.scheduler.watcher import Watcher
+from botwell.wording import counted
+
+_REDONE = (
+    "essay",
+    "review",
+    "audit",
+    "explain",
+    "verify",
+)  # the kinds of call that do not carry over as they are
+
+
+def regrade(path: Path, spec: RunSpec, watcher: Watcher) -> DryRun | Finished:
+    check_output(spec.output)
+    old = open_run(path)
+    if not path.is_dir() or any(domain.source for domain in old.setup.domains):
+        raise InputError(
+            f"{path} is not a folder with a run's own prompts and answers. To grade imported answers, start a run "
+            "with --answers and --prompts."
+        )
+    # A config file may say what to ask and who answers, which is settled here.
+    panel = Panel(on_the_same_server(old.setup, replace(spec, models=(), app=(), tools=None)), watcher)
+    run = _handed_over(old, path, spec, watcher)
+    setup = with_graders(run.setup, old, spec, panel)
+    baseline = find_contestant(setup, spec.baseline) if spec.baseline else setup.settings.baseline
+    settings = replace(setup.settings, baseline=baseline if baseline in setup.authors else None)
+    setup = replace(setup, settings=settings, commands=(*setup.commands, spec.command))
+    return launch(
+        Run(POLICIES["regrade"].first_round(Run(setup, run.calls)), run.calls), spec, panel, watcher
+    )
+
+
+def _handed_over(old: Run, path: Path, spec: RunSpec, watcher: Watcher) -> Run:
+    """The old run without its grading."""
+    work, folder = collect(old, old.setup.domains), path.resolve().name
+    answers = [a for a in work.answers if not (old.setup.settings.is_race and a.why_missing == NOT_ASKED)]
+    if not (whole := sum(not answer.why_missing for answer in answers)):
+        raise InputError(f"{path} holds no answer to grade. Finish it with `botwell resume` first.")
+    watcher.say(f"{path}: {counted(whole, 'answer')} to grade again.")
+    asking = RunSpec(answers=(AnswersSource(None, path),), rubric=spec.rubric, check=spec.check)
+    domains = (*chosen_domains(asking, watcher), *(d for d in old.setup.domains if d.empathy_only))
+    authors = {answer.author for answer in answers}
+    # An app's code is not run, so its answers stand as a file's would.
+    contestants = {
+        each.name: replace(each, model=None, file=folder) if each.model in old.setup.apps else each
+        for each in old.setup.contestants
+        if each.name in authors
+    }
+    setup = replace(
+        begun_anew(old.setup, spec, "regrade"), domains=domains, contestants=(*contestants.values(),)
+    )
+    questions = {question.id: question for question in setup.questions}
+    dropped = (*_REDONE, "notes") if spec.no_notes else _REDONE
+    calls = [
+        handed_over(call)
+        for call in old.calls
+        if call.key.kind not in dropped
+        and not call.error
+        and (call.key.question in questions or not call.key.question)
+    ]
+    replied = {call.key.job for call in calls}
+    jobs = [job for job in old.setup.jobs if job in replied and job.kind in ("notes", "opening", "identity")]
+    for answer in answers:
+        contestant = contestants[answer.author]
+        jobs.append(contestant.answer_key(answer.question))
+        calls += _replies(answer, contestant, questions[answer.question], setup, recheck=bool(spec.check))
+    used = {*(job.model for job in jobs), *(call.model for call in calls), setup.settings.user_model}
+    models = tuple(m for m in old.setup.models if m.name in used and m.name not in old.setup.apps)
+    lost = {c.name: work.absent[c.writer] for c in old.setup.contestants if c.writer in work.absent}
+    return Run(replace(setup, models=models, jobs=tuple(jobs), left_out=lost), numbered(calls))
+
+
+def _replies(
+    answer: Answer, contestant: Contestant, question: Question, setup: Setup, *, recheck: bool
+) -> list[Call]:
+    key = contestant.answer_key(question.id)
+    if answer.failure or answer.why_missing:
+        failure = answer.failure or Failure("rejected", f"the first run lacks it: {answer.why_missing}")
+        return [
+            Call(key, error=replace(failure, final=False), phase="answer", supplied=True, had_most_room=True)
+        ]
+    # The time of sending shows that the model took part, even if it now fails as a grader.
+    replies = [
+        replace(handed_over(reply), sent_at=(reply.sent_at or time.time()) if contestant.model else None)
+        for reply in answer.replies
+    ]
+    if recheck:
+        checked = examined(replies, setup.settings, contestant, question, Model(contestant.writer))
+        replies[-1] = replace(replies[-1], passed=checked.passed)
+    return replies

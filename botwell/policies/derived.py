@@ -1,0 +1,55 @@
+"""The policies of runs that start from another: a gate, and a second grading."""
+
+from botwell.errors import InputError
+from botwell.jobs.assignments import check_design, with_audits, with_work
+from botwell.policies.base import Progress, with_round
+from botwell.policies.classic import Classic
+from botwell.policies.writers import strongest_first, with_notes
+from botwell.record import Round, Run, Settings, Setup
+from botwell.scheduler.watcher import Watcher
+
+
+class Gate(Classic):
+    """Everyone answers every question afresh, beside an approved run's answers."""
+
+    defaults = Settings(policy="gate")
+
+    def outlook(self, run: Run, assigned: str, calls: int) -> str:
+        return f"{assigned} An unchanged answer needs no review." if calls and run.setup.graders else assigned
+
+
+class Regrade(Classic):
+    """The answers are given, and only their grading is assigned."""
+
+    defaults = Settings(policy="regrade")
+
+    def first_round(self, run: Run) -> Setup:
+        setup = run.setup
+        if setup.settings.reviews:
+            check_design(
+                [c.writer for c in setup.contestants], setup.graders, setup.settings.graders_per_essay
+            )
+        setup = _with_reviews(setup)
+        return with_notes(Run(setup, run.calls), strongest_first(setup)) if setup.settings.notes else setup
+
+    def next_round(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
+        failed = tuple(sorted(progress.failed))
+        if not failed or (setup := _with_reviews(run.setup, failed)) == run.setup:
+            return run.setup
+        return with_round(setup, Round("replace_graders", setup.authors, graders=setup.graders, names=failed))
+
+    def widened(self, run: Run, questions: int | str | None, watcher: Watcher) -> Setup:
+        raise InputError(
+            "This run only grades another's answers, and buys none. Add to that one, and regrade it again."
+        )
+
+
+def _with_reviews(setup: Setup, absent: tuple[str, ...] = ()) -> Setup:
+    by_field: dict[frozenset[str], list[str]] = {}
+    for question, panels in setup.assignments.items():
+        by_field.setdefault(frozenset(panels), []).append(question)
+    wider = setup
+    for authors, questions in by_field.items():
+        field = [contestant for contestant in setup.contestants if contestant.name in authors]
+        wider = with_work(wider, questions, field, setup.graders, absent, shared=len(by_field) > 1)
+    return with_audits(setup.with_jobs(wider.jobs_of("review")))

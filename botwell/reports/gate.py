@@ -1,0 +1,202 @@
+"""Old against new in words: for the console and the page, for a pull request, and as JUnit XML."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+from xml.etree import ElementTree
+
+from botwell.analysis.collect import Answer
+from botwell.analysis.gate import GateCheck, GateResult, Pair, gate_result
+from botwell.analysis.results import Results
+from botwell.grading.letters import nearest_letter
+from botwell.reports.document import Block, Cell, Command, Heading, Table, number, span, whole
+from botwell.reports.formats import markdown, one_line
+from botwell.wording import counted, listed, sentence
+
+_MOST_FALLS = 3  # of a contestant
+_MOST_DETAILED = 10  # contestants in a pull request's summary, which has a limit on its length
+_NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+def verdict(results: Results) -> list[str]:
+    """The headline, and then what is found of each contestant."""
+    result = gate_result(results)
+    if result.outcome == "no worse" and not any(check.pairs or check.unmatched for check in result.checks):
+        return [headline(result)]
+    return [
+        headline(result),
+        *(" ".join([finding(each, result.margin), *_cause(each)]) for each in result.checks),
+    ]
+
+
+def headline(result: GateResult) -> str:
+    names = [check.name for check in result.checks if check.outcome == result.outcome]
+    who = f"{listed(names, 4)} {'are' if names[1:] else 'is'}"
+    if result.outcome == "worse":
+        gap = result.checks[0].difference
+        assert gap
+        size = f"by {'up to ' if names[1:] else ''}{-gap.gap:.2f} grade points"
+        return f"Failed: {who} worse than in the approved run, {size}."
+    if result.outcome == "undecided":
+        return f"Not passed: {who} not shown to be as good as in the approved run."
+    if not any(check.pairs for check in result.checks):
+        return "Passed: every answer is the same as in the approved run."
+    return f"Passed: {who} no worse than in the approved run."
+
+
+def finding(check: GateCheck, margin: float) -> str:
+    """With what to do next, where it is undecided."""
+    gap, name = check.difference, check.name
+    if check.obstacle == "absent":
+        return f"{name} is undecided: it gave no answer."
+    parts = [f"{name} is {check.outcome}"]
+    if gap and gap.low is not None and check.pairs:
+        interval = f"95% interval {span(gap.low, gap.high, '+.2f')}"
+        parts[0] += f": {gap.gap:+z.2f} points ({interval}) over {counted(gap.questions, 'question')}"
+    elif check.outcome == "no worse":
+        parts[0] += ": no answer has changed"
+    if check.missing:
+        parts.append(f"It has no grade for {check.missing:,} of {counted(check.asked, 'answer')}")
+    if check.unmatched:
+        lack = f"{check.unmatched:,} of its {counted(check.asked, 'question')}"
+        parts.append(f"The approved run has no answer to {lack}")
+    if check.outcome == "undecided":
+        parts.append(_next_step(check, margin))
+    return " ".join(map(sentence, parts))
+
+
+def _next_step(check: GateCheck, margin: float) -> str:
+    if check.obstacle:
+        return {
+            "unmatched": "That is too little to compare, so approve a run that has them",
+            "missing": "Missing answers never pass",
+            "cached": "Some of its answers came from the cache, and cannot show a change. Run again with --no-cache",
+            "untrusted": "These graders are not to be trusted, so name other --judges",
+        }[check.obstacle]
+    doubt = f"It could have fallen by more than the margin of {margin:g}"
+    if check.questions_needed:
+        return f"{doubt}. If the gap stays as it is, about {check.questions_needed:,} prompts would settle it"
+    return f"{doubt}. More prompts would settle it, but these cannot tell how many"
+
+
+def table(result: GateResult) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            check.name,
+            check.outcome,
+            number(gap.gap if gap else None, "+.2f"),
+            span(gap.low, gap.high, "+.2f") if gap else number(None),
+            whole(len(check.pairs)),
+            whole(check.unchanged),
+            whole(None if check.obstacle == "absent" else check.missing),
+        ]
+        for check in result.checks
+        for gap in [check.difference]
+    ]
+    return Table(["Contestant", "Result", "Gap", "95% interval", "Changed", "Unchanged", "Missing"], rows)
+
+
+def blocks(results: Results) -> list[Block]:
+    """Old against new, which stands where another run has its ranking."""
+    result, prompts = gate_result(results), _prompts(results)
+    falls: list[list[Cell]] = [
+        [check.name, _short(pair.question, 12), *_letters(pair), _short(prompts[pair.question], 45)]
+        for check in result.checks
+        for pair in check.falls[:_MOST_FALLS]
+    ]
+    fell: list[Block] = [
+        "The questions that fell most:",
+        Table(["Contestant", "Id", "Was", "Now", "Prompt"], falls),
+    ]
+    return [table(result), _legend(result), *(fell if falls else ())]
+
+
+def pull_request(results: Results) -> str:
+    """Whatever a model or a server wrote stands in a code block, where not even a mention or an address is live."""
+    result, prompts = gate_result(results), _prompts(results)
+    parts: list[Block] = [Heading(headline(result), 3), table(result), _legend(result)]
+    for check in [each for each in result.checks if each.outcome != "no worse"][:_MOST_DETAILED]:
+        parts.append(finding(check, result.margin))
+        if details := _details(check, prompts):
+            parts.append(Command("What fell most" if check.falls else "Cause", details))
+    return markdown(parts)
+
+
+def junit(results: Results) -> str:
+    """A case for each contestant. An undecided one fails too, since a skipped case would show as green."""
+    result, prompts = gate_result(results), _prompts(results)
+    failures = sum(check.outcome != "no worse" for check in result.checks)
+    counts = {"tests": str(len(result.checks)), "failures": str(failures), "errors": "0"}
+    root = ElementTree.Element("testsuites", counts, name="botwell gate")
+    suite = ElementTree.SubElement(root, "testsuite", counts, name="botwell gate", skipped="0")
+    for check in result.checks:
+        case = ElementTree.SubElement(suite, "testcase", classname="botwell.gate", name=check.name)
+        message = finding(check, result.margin)
+        text = "\n\n".join(filter(None, [message, _details(check, prompts)]))
+        if check.outcome == "no worse":
+            ElementTree.SubElement(case, "system-out").text = text
+        else:
+            ElementTree.SubElement(case, "failure", type=check.outcome, message=message).text = text
+    ElementTree.indent(root)
+    body = _NOT_IN_XML.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{body}\n'
+
+
+def as_json(result: GateResult) -> dict[str, Any]:
+    unmeasured = dict.fromkeys(("gap", "low", "high")) | {"questions": 0}
+    contestants = [
+        {
+            "contestant": check.name,
+            "outcome": check.outcome,
+            **(asdict(check.difference) if check.difference else unmeasured),
+            "changed": len(check.pairs),
+            "unchanged": check.unchanged,
+            "missing": None if check.obstacle == "absent" else check.missing,
+            "questions_needed": check.questions_needed,
+            "fell_most": [pair.question for pair in check.falls[:_MOST_FALLS]],
+        }
+        for check in result.checks
+    ]
+    return {"outcome": result.outcome, "margin": result.margin, "contestants": contestants}
+
+
+def _legend(result: GateResult) -> str:
+    return (
+        "The gap is new minus old, in grade points, of which 0.3 is the step from A- to A. "
+        f"To pass, its interval must lie above {-result.margin:zg}."
+    )
+
+
+def _cause(check: GateCheck) -> Iterator[str]:
+    if check.why_missing:
+        yield sentence(f"The first cause: {_short(check.why_missing, 300)}")
+
+
+def _details(check: GateCheck, prompts: dict[str, str]) -> str:
+    falls = (
+        f"Question {_short(pair.question, 60)}, from {' to '.join(_letters(pair))}: "
+        f"{_short(prompts[pair.question], 160)}\n  Was: {_said(pair.old)}\n  Now: {_said(pair.new)}"
+        for pair in check.falls[:_MOST_FALLS]
+    )
+    return "\n\n".join([*falls, *_cause(check)])
+
+
+def _prompts(results: Results) -> dict[str, str]:
+    """The last thing that was said, since conversations often share their opening."""
+    asked = (question for domain in results.domains for question in domain.questions)
+    return {each.id: each.messages[-1].text if each.messages else each.text for each in asked}
+
+
+def _letters(pair: Pair) -> tuple[str, str]:
+    return nearest_letter(pair.before), nearest_letter(pair.now)
+
+
+def _said(answer: Answer) -> str:
+    text = answer.text or str(answer.failure or "")
+    return _short(f"({answer.forfeit}) {text}" if answer.forfeit else text, 200)
+
+
+def _short(text: str, most: int) -> str:
+    line = one_line(text)
+    return line if len(line) <= most else f"{line[: most - 3]}..."

@@ -1,0 +1,40 @@
+# Copy this to .github/workflows/. It fails a pull request, or a night, on which your app's answers got worse.
+#
+# First make a run that you approve of, and commit its run.json and journal.jsonl, and any attachments:
+#   botwell --prompts prompts.csv --app app.py:answer --judges DeepSeek-V4.1-Flash Qwen3.7-Plus
+#   cp -r results/<its folder> approved
+name: Gate
+
+on:
+  pull_request:
+  schedule:
+    - cron: "17 3 * * *"
+
+permissions:
+  contents: read
+
+jobs:
+  gate:
+    # A fork's pull request gets no secrets.
+    if: ${{ !github.event.pull_request.head.repo.fork }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      # List botwell there beside your app's own needs, as a git URL with a commit.
+      - run: pip install -r requirements.txt
+      - name: Hold today's answers to the approved run
+        env:
+          OPENROUTER_API_KEY: ${{ secrets.OPENROUTER_API_KEY }}
+        run: >-
+          botwell gate --against approved --app app.py:answer --budget 2 --no-charts
+          --junit results/gate.xml --summary "$GITHUB_STEP_SUMMARY"
+      - name: Keep the page of old against new
+        if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: gate
+          path: results/
