@@ -33,6 +33,7 @@ class World(SimulatedWorkers, Watcher):
         Watcher.__init__(self)
         self.server, self.fault, self.spread = server, fault, spread
         self.say_instead = lambda request: None  # a text in place of the usual one
+        self.slowness = {}  # by model, in times the usual latency
         self.kill_at = None  # a number of calls
         self.asked, self.delivered = [], Counter()
         self.billed = self.rounds = 0
@@ -82,7 +83,7 @@ class World(SimulatedWorkers, Watcher):
             finish_reason="stop" if written == needed else "length",
             input_tokens=read,
             output_tokens=written,
-            latency=written / 300,
+            latency=written / 300 * self.slowness.get(key.model, 1),
             cost=prices.cost(request.model.price, read, written),
             cost_source="billed",
         )

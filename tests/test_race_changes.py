@@ -7,7 +7,7 @@ import pytest
 from botwell.analysis.results import analyse
 from botwell.record import Failure
 from tests.race_world import World, tasks
-from tests.standin import NAMES
+from tests.standin import NAMES, entry
 
 pytestmark = pytest.mark.usefixtures("botwell")
 
@@ -160,3 +160,32 @@ def test_a_race_goes_on_once_its_graders_work_again(world):
 def test_a_round_that_the_budget_cut_counts_what_was_asked(world):
     run = finished_race(world, 100, budget=0.3, max_tokens=30_000)
     assert sum(each.new_questions for each in run.setup.rounds) == len(run.setup.assignments)
+
+
+@pytest.mark.parametrize("limit", [{"max_latency": 10}, {"max_cost": 3}])
+@pytest.mark.parametrize("baseline", [None, "cedar"])
+def test_the_best_leaves_once_it_clearly_breaks_a_limit_and_the_rest_race_on(world, server, limit, baseline):
+    server.quality["cedar"], world.slowness["cedar"] = 4.3, 5
+    server.catalog[2] = entry("zenith/cedar", "0.000002", "0.000005")
+    run = finished_race(world, 60, judges=JUDGES, baseline=baseline, **limit)
+    assert [each.left for each in run.setup.rounds if each.left] == [{"cedar": "over_limit"}]
+    assert answered(run)["alder"] == answered(run)["birch"] > answered(run)["cedar"]
+
+
+def test_a_race_is_decided_among_those_within_the_limits(world, server):
+    server.quality |= {"cedar": 4.3, "birch": 2.5}
+    world.slowness["cedar"] = 5
+    run = finished_race(world, max_latency=10)
+    assert (run.setup.rounds[-1].ending, analyse(run).decision.recommended) == ("decided", "alder")
+
+
+def test_a_race_ends_when_only_one_is_within_the_limits(world):
+    world.slowness = {"alder": 5, "cedar": 5}
+    run = finished_race(world, max_latency=10)
+    assert (run.setup.rounds[-1].ending, len(run.setup.assignments)) == ("limits", 8)
+
+
+def test_a_looser_limit_brings_a_contestant_back(world, server):
+    server.quality["cedar"], world.slowness["cedar"] = 3.5, 5
+    finished_race(world, 20, max_latency=10)
+    assert answered(world.resume(max_latency=20)[0])["cedar"] == 20

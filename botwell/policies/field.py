@@ -1,6 +1,7 @@
 """Who takes part in a round of a race: those who could still be its answer, and their graders."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from statistics import median
 from typing import TYPE_CHECKING
 
@@ -16,36 +17,56 @@ _SURE = 0.99  # above the 95% that reports use, since a race looks several times
 _DEARER_AT_MOST = 3  # what a grader may cost, in times the third cheapest
 
 
+def clearly_over(results: "Results") -> frozenset[str]:
+    return frozenset(name for name, breach in results.breaches.items() if breach.is_clear)
+
+
 def contenders(results: "Results", able: list[Contestant], most: int) -> list[Contestant]:
     """The likeliest best, at most that many; a few that could be the best value; and the baseline."""
-    names = {contestant.name for contestant in able}
-    standings = [standing for standing in results.ranking.main_group if standing.model in names]
-    if not standings or standings[0].chance_best is None:
+    names, chances = {contestant.name for contestant in able}, _chances(results)
+    if not (by_chance := [name for name in chances if name in names]):
         return able
-    by_chance = sorted(standings, key=lambda s: -(s.chance_best or 0))  # ties keep the order of the scores
-    kept = [
-        s.model for place, s in enumerate(by_chance[:most]) if place < 2 or (s.chance_best or 0) >= _NO_CHANCE
-    ]
+    kept = [name for place, name in enumerate(by_chance[:most]) if place < 2 or chances[name] >= _NO_CHANCE]
     decision = results.decision
     bargains = [name for name in _bargains(results) if name in names][: max(1, most // 2)]
-    wanted = {*kept, *bargains, decision.best_value, decision.baseline, decision.switch_to}
+    wanted = {
+        *kept,
+        *bargains,
+        decision.best_value,
+        decision.baseline,
+        decision.switch_to,
+        decision.recommended,
+    }
     return [contestant for contestant in able if contestant.name in wanted]
 
 
 def is_decided(results: "Results") -> bool:
     """Whether more questions are unlikely to change the leader, the best value or the advice on the baseline."""
-    decision, chances = results.decision, {s.model: s.chance_best or 0.0 for s in results.ranking.main_group}
-    if not decision.leader or chances[decision.leader] < _SURE:
+    decision = results.decision
+    leader, chance = next(iter(_chances(results).items()), ("", 0.0))
+    if not decision.leader or chance < _SURE or leader in results.breaches:
         return False
-    switch = decision.against_baseline.get(decision.best_value or decision.leader)
-    is_switch_open = switch is not None and not switch.is_within(decision.margin) and not switch.obstacle
+    is_switch_open = False
+    if decision.baseline not in clearly_over(results):
+        switch = decision.against_baseline.get(decision.best_value or leader)
+        is_switch_open = switch is not None and not switch.is_within(decision.margin) and not switch.obstacle
     return not is_switch_open and not _bargains(results)
+
+
+def _chances(results: "Results") -> dict[str, float]:
+    """Of being the best of those who may be within the limits, highest first. Ties keep the order of the scores."""
+    from botwell.analysis.decision import field_of
+
+    field = field_of(results.ranking, replace(results.terms, barred=clearly_over(results)))
+    return {name: field.chances[name] for name in field.likeliest_first if name in field.chances}
 
 
 def _bargains(results: "Results") -> list[str]:
     """Those that may or may not be good enough, and cost less than any that surely is. The likeliest first."""
     decision, price = results.decision, results.spending.per_answer
-    within, enough = decision.chance_within_margin, (*decision.good_enough, results.ranking.shortlist[0])
+    chances = _chances(results)
+    within = {name: decision.chance_within_margin[name] for name in chances}
+    enough = (*decision.good_enough, *list(chances)[:1])
     settled = min((price[name] for name in enough if name in price), default=0.0)
     cheaper = [name for name in within if within[name] >= _NO_CHANCE and price.get(name, settled) < settled]
     return sorted(cheaper, key=within.__getitem__, reverse=True)

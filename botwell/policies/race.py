@@ -5,7 +5,7 @@ from all the grades and the share of the budget that is spent, so a contestant t
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from botwell.jobs.assignments import check_design, with_audits, with_work
@@ -14,8 +14,9 @@ from botwell.policies.allowance import GROWTH, LEAST_FIRST, MOST_FIRST, Allowanc
 from botwell.policies.base import Progress, with_round
 from botwell.policies.catching_up import arrears, newcomers, with_late_answers
 from botwell.policies.failures import failing_graders, owed_answers, user_is_failing, with_substitutes
-from botwell.policies.field import arbitrations, choose_graders, contenders, is_decided
+from botwell.policies.field import arbitrations, choose_graders, clearly_over, contenders, is_decided
 from botwell.policies.first_round import check_first_round, with_affordable_thinking
+from botwell.policies.trimming import trimmed
 from botwell.policies.writers import strongest_first, with_notes
 from botwell.record import Contestant, Domain, Job, Question, Round, Run, Settings, Setup
 from botwell.record.rounds import Action, Departure, Ending
@@ -88,7 +89,7 @@ class Race:
         """Ends the race with the work that is done. Where that would leave a contestant out, it has stopped early."""
         allowance = Allowance(run, progress.durations)
         owed = owed_answers(allowance.plan, progress.unfinished)
-        setup = _trimmed(run, progress.unfinished, owed)
+        setup = trimmed(run, progress.unfinished, owed)
         if setup == run.setup or not setup.assignments or _raced(setup) != _raced(run.setup):
             return run.setup
         out = _failed(setup, progress.failed)
@@ -148,9 +149,10 @@ def _after_results(
     setup, results, joined = run.setup, analyse(run), newcomers(run.setup)
     ranked = [standing.model for standing in results.ranking.standings]
     has_no_user = setup.settings.user_model in given_up or user_is_failing(allowance.plan, run.calls)
+    unscored = (name for name in results.ranking.lacking if ranked and name not in ranked and not has_no_user)
     out = _failed(setup, given_up)
-    if ranked and not has_no_user:
-        out = out | {name: "failed" for name in results.ranking.lacking if name not in ranked}
+    out.update((name, "failed") for name in unscored)
+    out.update((name, "over_limit") for name in clearly_over(results))
     able = [contestant for contestant in setup.contestants if contestant.name not in out]
     is_ample = allowance.questions(able, choose_graders(allowance, failed)) >= supply.still_to_come(setup)
     field = contenders(results, able, len(able) if is_ample or joined else allowance.places)
@@ -158,10 +160,11 @@ def _after_results(
     graders = choose_graders(allowance, failed, results.doubted_graders, finalists)
     strongest, late = strongest_first(setup, failed, ranked), arrears(setup, field)
     disputes = arbitrations(results, strongest) if setup.settings.settles_disputes else []
-    disputes = [job for job in disputes if not joined or job.author in joined]
+    disputes = [job for job in disputes if job.author not in out and (not joined or job.author in joined)]
     affordable_questions = allowance.questions([c for c in field if c.name in late] or field, graders)
     endings: dict[Ending, bool] = {
         "budget": _is_spent(setup),
+        "limits": len(able) < 2 and "over_limit" in out.values(),
         "decided": is_decided(results),
         "no_user": has_no_user,
         "no_graders": setup.settings.reviews
@@ -237,50 +240,6 @@ def _with_questions(
         replace(setup, jobs=()), [question.id for question in questions], field, graders, shared=True
     )
     return with_audits(setup.with_jobs(alone.jobs))
-
-
-def _trimmed(run: Run, unfinished: Collection[Job], owed: Collection[Job]) -> Setup:
-    """Without the work that the budget cannot pay for, so that what remains is whole.
-
-    The answers go first, so that the rest of the money grades the others. Once none is left, the reviews go.
-    What has failed stays, or a contestant's failures could vanish from the result.
-    """
-    failed = {call.key.job for call in run.calls if call.error and call.error.final}
-    unscored = {(job.question, job.author) for job in owed}
-    unpaid = {
-        job
-        for job in unfinished
-        if job.kind != "opening"  # it is made only while its question is asked
-        if not job.author or not (job in failed or (job.question, job.author) in unscored)
-    }
-    if any(job.kind == "essay" for job in unpaid):
-        unpaid = {job for job in unpaid if job.kind == "essay" or not job.author}
-    jobs = [job for job in run.setup.jobs if job not in unpaid]
-    graded = {(job.question, job.author) for job in jobs if job.kind == "essay"}
-    if run.setup.graders:
-        graded &= {(job.question, job.author) for job in jobs if job.kind == "review"}
-    answers = Counter(question for question, _ in graded)
-    whole = {answer for answer in graded if answers[answer[0]] > 1}  # one answer alone compares no one
-    kept = tuple(
-        job for job in jobs if not job.author or not job.question or (job.question, job.author) in whole
-    )
-    setup = replace(run.setup, jobs=kept)
-    return supply.without_unassigned(replace(setup, rounds=tuple(_as_run(setup))))
-
-
-def _as_run(setup: Setup) -> Iterator[Round]:
-    """Its rounds, with the counts of the work that is left in them. A dispute whose review has gone is open again."""
-    jobs, asked = set(setup.jobs), len(setup.assignments)
-    for each in setup.rounds:
-        questions, settled = (
-            min(each.questions, asked),
-            tuple(job for job in each.arbitrations if job in jobs),
-        )
-        new = max(0, each.new_questions - (each.questions - questions))
-        if new or not each.new_questions:
-            yield replace(each, questions=questions, new_questions=new, arbitrations=settled)
-        elif settled:
-            yield Round("settle", questions=questions, arbitrations=settled, budget=each.budget)
 
 
 def _with_decision(
