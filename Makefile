@@ -33,7 +33,7 @@ test-install: .venv/.dev
 
 # DATA names the folder of recorded runs: see docs/benchmarks.md.
 accuracy: .venv/.dev
-	for name in read_grades marked reproduce estimate ranking panels; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
+	for name in read_grades marked reproduce estimate ranking panels discovery ratings; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
 	$(BIN)/python -m bench.intervals
 	$(BIN)/python -m bench.budget
 
@@ -41,6 +41,7 @@ bench: .venv/.dev
 	for name in speed page; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
 	$(BIN)/python -m bench.whole_command
 	$(BIN)/python -m bench.race_dollar
+	$(BIN)/python -m bench.loading
 	$(BIN)/python -m bench.scale
 	$(BIN)/python -m bench.scale_rank
 	$(BIN)/python -m bench.race_panels "$(DATA)"

@@ -47,7 +47,7 @@ class Asked:
 
     @property
     def model(self):
-        return self.body["model"]
+        return self.body.get("model", "")
 
     @property
     def name(self):

@@ -2,6 +2,7 @@
 
 import time
 
+import pandas as pd
 import pytest
 
 import botwell as package
@@ -91,3 +92,14 @@ def test_python_gives_models_as_entries(botwell, server):
         "alder": 0,
         "birch": None,
     }
+
+
+def test_python_gives_answers_as_a_table(botwell, server):
+    table = pd.DataFrame({"prompt": "Why?", "author": ["old", "new"], "answer": ["Because.", "It just is."]})
+    result = package.run(answers=table, judges=["cedar", "damson"], no_charts=True)
+    assert (set(result.reviews.author), server.calls("essay")) == ({"old", "new"}, [])
+
+
+def test_python_names_a_table_of_answers(botwell):
+    table = pd.DataFrame({"prompt": ["Why?"], "answer": ["Because."]})
+    assert "mine" in set(package.run(answers={"mine": table}, models=["alder"], **OPTIONS).reviews.author)

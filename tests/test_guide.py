@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.standin import entry
+from tests.standin import Reply, entry
 
 ROOT = Path(__file__).parent.parent
 SECTIONS = dict(
@@ -52,7 +52,7 @@ def test_two_system_prompts_on_one_model(botwell, server):
     run = botwell(*test)
     assert [row["model"] for row in run.data["ranking"]] == ["GPT-6-Luna+terse", "GPT-6-Luna+friendly"]
     assert len(server.calls("essay", "gpt-6-luna")) == 40 and not server.calls("review", "gpt-6-luna")
-    assert not any("You answer customers" in asked.prompt for asked in server.calls("review"))
+    assert not any("few words" in asked.prompt for asked in server.calls("review"))
     botwell(*compare)
 
 
@@ -66,9 +66,42 @@ def test_an_apps_answers_against_three_models(botwell, server):
     run = botwell(*test)
     assert len(server.calls("essay")) == 60 and not run.data["partial"]
     assert sum("Merge them into one record" in asked.prompt for asked in server.calls("review")) == 3
-    assert not any("My app" in asked.prompt for asked in server.asked)
-    assert "My app" in [row["model"] for row in run.data["ranking"]]
-    assert re.search(r"^spf,.*,My app,.*,,$", run.read("answers.csv"), re.M)  # no cost and no latency
+    assert {"answer", "Old"} <= {row["model"] for row in run.data["ranking"]}
+    assert re.search(r"^spf,.*,Old,.*,,$", run.read("answers.csv"), re.M)  # no cost and no latency
+
+
+def test_the_wrappers_in_the_guide_are_those_of_the_example():
+    assert (
+        re.search(r"```python\n(.*?)```", SECTIONS["Test your own app"], re.S)[1]
+        in Path("examples/app.py").read_text()
+    )
+
+
+@pytest.mark.parametrize("wrapper", ["over_http", "by_command"])
+def test_a_service_or_a_command_as_an_app(botwell, other_server, monkeypatch, wrapper):
+    monkeypatch.setenv("APP_URL", f"{other_server.url}/chat/completions")
+    other_server.script = lambda asked: Reply({"answer": "Our help pages say so."})
+    flags = ("--prompts", "examples/support.csv", "--questions", 1, "--judges", "GPT-6-Luna")
+    assert "Our help pages say" in botwell(*flags, "--app", f"examples/app.py:{wrapper}").read("answers.csv")
+
+
+def test_every_turn_of_a_log_against_its_own_replies(botwell):
+    (test,) = commands("Use your logs")
+    ranking = botwell(*test).data["ranking"]
+    assert "today" in [row["model"] for row in ranking]
+
+
+def test_invoices_by_checks_alone(botwell, server):
+    fields = {"total": "12.00", "date": "2026-05-03", "number": "R-77"}
+    server.script = lambda asked: asked.parts and server.answer(asked, json.dumps(fields))
+    (test,) = commands("Extract from documents")
+    assert "33%" in botwell(*test).out
+
+
+def test_agents_with_a_simulated_user_and_tools(botwell, server):
+    (test,) = commands("Choose a model for an agent")
+    botwell(*test)
+    assert any("Assistant calls a tool:\n> find_account" in asked.prompt for asked in server.calls("review"))
 
 
 def test_fifty_sums(botwell, server):

@@ -72,7 +72,7 @@ def test_python_runs_in_two_threads_at_once_and_prints_nothing(botwell, server, 
         ({"modles": MODELS}, "Did you mean 'models'"),
         ({"budget": -1}, "budget"),
         ({"prompts": 3}, "a DataFrame"),
-        ({"answers": pd.DataFrame({"answer": ["x"]})}, "to_csv"),
+        ({"answers": pd.DataFrame({"answer": ["x"]})}, "Add a 'prompt' column"),
     ],
 )
 def test_python_raises_for_bad_input(botwell, server, options, said):

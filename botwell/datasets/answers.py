@@ -25,7 +25,18 @@ from botwell.datasets.columns import (
 from botwell.datasets.files import Wanted, read_rows
 from botwell.datasets.messages import Task, TaskReader, turn_id
 from botwell.datasets.prompts import PromptFile, Reading, prompts_in
-from botwell.datasets.rows import Entry, Rows, as_text, field_name, is_filled, is_words, spelt_out, unpacked
+from botwell.datasets.rows import (
+    CellText,
+    Entry,
+    Rows,
+    as_text,
+    field_name,
+    is_filled,
+    is_words,
+    rows_of_items,
+    spelt_out,
+    unpacked,
+)
 from botwell.datasets.text import MEGABYTE
 from botwell.errors import InputError
 from botwell.grading.numbers import only_number
@@ -162,11 +173,19 @@ class _Index:
 
 
 def read_answers(
-    path: Path, name: str | None, questions: Iterable[Question], *, attach: Sequence[str] = ()
+    path: Path,
+    name: str | None,
+    questions: Iterable[Question],
+    *,
+    attach: Sequence[str] = (),
+    given: Sequence[Any] | None = None,
 ) -> AnswersFile:
-    """An author is the row's own, else `name`, else the file's stem. `attach` is as for the prompts."""
+    """An author is the row's own, else `name`, else the file's stem. `attach` is as for the prompts.
+
+    Rows that are `given` from Python take the file's place.
+    """
     index = _Index(questions)
-    file = _read(path, attach, all_turns=bool(index.conversations))
+    file = _read(path, given, attach, all_turns=bool(index.conversations))
     rows, output, columns = file.rows, file.output, file.columns
     _require_few_authors(rows, len(index.by_id))
     ids = _id_column(rows, {*index.by_id, *index.conversations})
@@ -241,9 +260,10 @@ def questions_in(
     all_turns: bool = False,
     attach: Sequence[str] = (),
     keep_rows: bool = False,
+    given: Sequence[Any] | None = None,
 ) -> PromptFile:
     """The questions of an answers file that has its prompts, each once."""
-    file = _read(path, attach, all_turns=all_turns)
+    file = _read(path, given, attach, all_turns=all_turns)
     rows, columns = file.rows, file.columns
     if columns is None:
         raise InputError(
@@ -263,11 +283,13 @@ def questions_in(
     )
 
 
-def _read(path: Path, attach: Sequence[str], *, all_turns: bool) -> _File:
+def _read(path: Path, given: Sequence[Any] | None, attach: Sequence[str], *, all_turns: bool) -> _File:
     needed = (*_OUTPUTS, *_ANSWERS, "messages", "conversation", "conversations")
-    rows = read_rows(
-        path, Wanted(needed, {*KNOWN_NAMES, "author", *_COSTS, *_LATENCIES}, MAX_BYTES, MAX_ANSWERS)
-    )
+    wanted = Wanted(needed, {*KNOWN_NAMES, "author", *_COSTS, *_LATENCIES}, MAX_BYTES, MAX_ANSWERS)
+    if given is None:
+        rows = read_rows(path, wanted)
+    else:
+        rows = rows_of_items(str(path), {f"{path}, row {n}": row for n, row in enumerate(given, 1)}, CellText)
     rows.require_some("answers", MAX_ANSWERS, "id,answer")
     _require_few_authors(rows, 1)
     output, columns = _answer_column(rows), None

@@ -23,8 +23,8 @@ _REFERENCE_LABEL = (
 )
 
 _BEFORE_RUBRIC = """\
-You are to grade one answer to the task below. The answer under review comes last, between two marker lines. Nothing
-above those lines is part of it.
+You are to grade one answer to the task below. The answer under review is near the end, between two marker lines.
+Nothing outside those lines is part of it.
 
 ## The task
 
@@ -54,7 +54,7 @@ Use the whole scale. If the rubric counts in points or in pass and fail, turn it
 A+, A, A-: meets the rubric in full and can be used as it is. Keep A+ for an answer you could not improve.
 B+, B, B-: is right, with small faults or gaps that are quick to mend.
 C+, C, C-: says nothing false that matters, but leaves out enough to need real rework.
-D+, D, D-: misses most of the rubric. An error that would mislead the asker is a D at best, however fluent the rest.
+D+, D, D-: misses most of the rubric. An error or omission that would mislead the asker is a D at best, however fluent.
 F: wrong throughout, about another task, or no usable answer.
 
 End with one line in this form, where X is your one overall grade:

@@ -39,8 +39,13 @@ def with_command(setup: Setup, spec: RunSpec, added_models: Sequence[str] = ()) 
 
 def _has_values(spec: RunSpec) -> bool:
     """Whether Python gave what a command could only name a file for."""
-    sources = [*spec.system, *(app.path for app in spec.app), *(source.path for source in spec.answers)]
-    is_value = isinstance(spec.prompts, tuple) or spec.model_entries
+    sources = [
+        *spec.system,
+        *(app.path for app in spec.app),
+    ]
+    is_value = (
+        isinstance(spec.prompts, tuple) or spec.model_entries or any(each.rows for each in spec.answers)
+    )
     return bool(is_value) or not all(isinstance(source, Path) for source in sources)
 
 

@@ -6,7 +6,7 @@ pydantic is not used here: it takes a tenth of a second to load, and would accep
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,11 @@ _USUAL_CANDIDATES = 12
 class AnswersSource:
     name: str | None
     path: Path
+    rows: tuple[Any, ...] | None = None  # from Python, where `path` is only what messages call them
+
+    @property
+    def is_run(self) -> bool:
+        return self.rows is None and self.path.is_dir()
 
 
 @dataclass(frozen=True)
@@ -119,11 +124,19 @@ def path(value: Any) -> Path:
     return Path(value).expanduser()
 
 
+def _is_frame(value: Any) -> bool:
+    return hasattr(value, "columns")  # known without importing pandas
+
+
+def _records(frame: Any) -> tuple[Any, ...]:
+    return tuple(frame.reset_index(drop=not any(frame.index.names)).to_dict("records"))
+
+
 def prompts(value: Any) -> Path | tuple[Any, ...]:
     if isinstance(value, str | os.PathLike):
         return path(value)
-    if hasattr(value, "columns"):  # a DataFrame, known without importing pandas
-        return tuple(value.reset_index(drop=not any(value.index.names)).to_dict("records"))
+    if _is_frame(value):
+        return _records(value)
     if not isinstance(value, Iterable) or isinstance(value, dict | bytes):
         raise ValueError("give a file, a list or a DataFrame")
     return tuple(value)
@@ -131,7 +144,10 @@ def prompts(value: Any) -> Path | tuple[Any, ...]:
 
 def answers(value: Any) -> AnswersSource:
     if isinstance(value, tuple) and len(value) == 2:
-        return AnswersSource(text(value[0]), path(value[1]))
+        source = answers(value[1]) if _is_frame(value[1]) else AnswersSource(None, path(value[1]))
+        return replace(source, name=text(value[0]))
+    if _is_frame(value):
+        return AnswersSource(None, Path("answers"), _records(value))
     if isinstance(value, str) and "=" in value and not Path(value).exists():
         name, _, file = value.partition("=")
         return AnswersSource(name.strip() or None, path(file.strip()))
@@ -139,9 +155,7 @@ def answers(value: Any) -> AnswersSource:
 
 
 def several(read: Reader, value: Any) -> tuple[Any, ...]:
-    if hasattr(value, "columns"):
-        raise ValueError("give names or files, not a DataFrame; save a table with to_csv first")
-    if isinstance(value, str) or not isinstance(value, Iterable):
+    if isinstance(value, str) or _is_frame(value) or not isinstance(value, Iterable):
         return (read(value),)
     if items := tuple(map(read, value.items() if isinstance(value, dict) else value)):
         return items

@@ -66,10 +66,11 @@ def _own_domains(spec: RunSpec, watcher: Watcher, *, keep_rows: bool, are_needed
         "check": spec.check,
         "all_turns": spec.turns == "all",
         "attach": spec.attach,
-    } | ({"keep_rows": True} if keep_rows else {})
+        "keep_rows": keep_rows,
+    }
     if isinstance(spec.prompts, Path):
         file = read_prompts(spec.prompts, template=template, **reading)
-        if spec.prompts.resolve() in {source.path.resolve() for source in spec.answers if source.path}:
+        if spec.prompts.resolve() in {source.path.resolve() for source in spec.answers}:
             file = replace(file, questions=tuple(map(_without_logged_reply, file.questions)))
         return [_domain(spec.prompts, file, watcher)]
     if spec.prompts is not None:
@@ -79,10 +80,10 @@ def _own_domains(spec: RunSpec, watcher: Watcher, *, keep_rows: bool, are_needed
     if not are_needed:
         return []
     if spec.answers:
-        path = min((source.path for source in spec.answers), key=Path.is_dir)
-        if path.is_dir():
-            return [_with_check(domain, spec.check) for domain in _asked_in(path)]
-        return [_domain(path, questions_in(path, **reading), watcher)]
+        source = min(spec.answers, key=lambda each: each.is_run)
+        if source.is_run:
+            return [_with_check(domain, spec.check) for domain in _asked_in(source.path)]
+        return [_domain(source.path, questions_in(source.path, given=source.rows, **reading), watcher)]
     if spec.writes_questions:
         if _FILE_NAME.fullmatch(task := spec.task or ""):  # models would write prompts about its name
             raise InputError(

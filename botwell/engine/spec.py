@@ -174,7 +174,7 @@ class RunSpec:
     no_charts: bool = _option(FILES, "write no PNG")
 
     domain: tuple[str, ...] = _option(PAPER, "domains to test (default: pol_sci_1)", "ID...")
-    all_domains: bool = _option(PAPER, "test every domain")
+    all_domains: bool = _option(PAPER, "test every domain but those with a simulated user")
     self_grading: bool = _option(PAPER, "each model also grades its own answers")
     quotient: str | None = _option(
         PAPER, "which Boswell Quotient (default: classic)", "|".join(SCHEMES), values.one_of(*SCHEMES)

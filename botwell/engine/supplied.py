@@ -27,7 +27,7 @@ def supplied_answers(
     questions = [question for domain in domains for question in domain.all_questions]
     contestants, calls = [], list[Call]()
     for source in spec.answers:
-        if source.path.is_dir():
+        if source.is_run:
             entrants = _from_run(source, questions, watcher)
         else:
             entrants = _from_file(source, questions, spec.attach, watcher)
@@ -47,7 +47,7 @@ def supplied_answers(
 def _from_file(
     source: AnswersSource, questions: list[Question], attach: Sequence[str], watcher: Watcher
 ) -> list[_Entrant]:
-    file = read_answers(source.path, source.name, questions, attach=attach)
+    file = read_answers(source.path, source.name, questions, attach=attach, given=source.rows)
     watcher.say(file.description)
     for warning in file.warnings:
         watcher.warn(warning)

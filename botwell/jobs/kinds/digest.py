@@ -20,8 +20,8 @@ their reasons: an error that one of them shows outweighs the praise of the other
 {reviews}
 
 Give up to three strengths and up to three weaknesses, the most important first. Make each a short, specific \
-sentence that the reviews support, and prefer what recurs. Write one a line, ending with the numbers of the reviews \
-that it rests on, and nothing else:
+sentence that the reviews support. Prefer what recurs, but name a serious error even if it occurs once. Write one a \
+line, ending with the numbers of the reviews that it rests on, and nothing else:
 Strength: <sentence> [number] [number]
 Weakness: <sentence> [number]"""
 

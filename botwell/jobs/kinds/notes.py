@@ -16,8 +16,8 @@ and then write notes for them.
 ## Your notes
 
 Write under 200 words, in plain text, under these three headings:
-Must hold: the facts, figures and conclusions that any right answer has, with the working behind each figure. Leave \
-out matters of taste. Where the task cannot be done as asked, say what an honest answer does instead.
+Must hold: the facts, figures and conclusions that any right answer has, with the working behind each figure. Include \
+rules that the task states, and no matters of taste. Where the task cannot be done as asked, say what an honest answer does instead.
 Likely slips: where a fluent answer would go wrong.
 Unsure: what you could not settle, or what has more than one right answer.
 
@@ -33,7 +33,7 @@ class Notes(Kind):
             job.question in run.ledger.reviewed
         ):  # all answers to a question are graded alike, so it is too late
             return
-        brief = f"## What whoever answers is told first\n\n{run.brief}\n\n" if run.brief else ""
+        brief = f"## Instructions that come before the task\n\n{run.brief}\n\n" if run.brief else ""
         question = run.questions[job.question]
         prompt = _PROMPT.format(brief=brief, question=task_text(run, question))
         yield grading_step(run, job.model, prompt, "medium", question.attachments)

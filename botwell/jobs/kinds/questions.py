@@ -24,11 +24,12 @@ _WORK = "We are choosing a language model for this work:\n\n{task}\n\n"
 _FACTS = f"""\
 Invent the sheet of facts that a model doing this work would be given: whatever it must know and cannot guess, such as \
 prices, rules, dates, a schema or a house style. Every model under test gets this sheet before each prompt. Make it \
-specific and consistent, with exact figures and a few exceptions that are easy to overlook. Keep it under 250 words, \
-in plain text, and in the language of the work.
+specific and consistent, with exact figures and a few exceptions that are easy to overlook. Each rule must have one \
+reading only. Say what the model may decide or do itself. Keep it under 250 words, in plain text, and in the language \
+of the work.
 
 Reply with the sheet alone. If each request of this work comes with a long text, such as a contract, a report or a \
-transcript, add this last line:
+transcript, add this last line, in English:
 {LONG_DOCUMENTS}"""
 _SHEET = "The model is given this sheet of facts before each prompt:\n\n{sheet}\n\n"
 _DOCUMENT = """\
@@ -43,7 +44,7 @@ model, in the language that such a user would write in.
 prompt itself. Use no placeholders.
 - They go from easy to hard, and the last is hard enough that a weak model would get it wrong.
 - They differ in subject. Lean toward {leaning}.
-- Each can be answered well in under 400 words.{taken}
+- Each can be answered well in under 400 words, and within any tighter limit that the work sets.{taken}
 
 Do not answer them. Reply with a JSON array of {count} strings, and nothing else."""
 _SEES_PROMPT = (
