@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from statistics import mean
 
-from bench.race_dollar import PRICES
+from bench.thinking_models import PRICES
 from botwell.record import Model, Price
 from tests.simulated_run import Simulation, setup_of
 

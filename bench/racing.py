@@ -52,10 +52,15 @@ def catalogue(entries: Sequence[dict[str, Any]]) -> Iterator[None]:
             yield
 
 
-def play(policy: Literal["classic", "race"], reply: Callable[[Request], Call], **options: Any) -> Ending:
-    """Needs a `catalogue` of the models."""
+def play(
+    policy: Literal["classic", "race"],
+    reply: Callable[[Request], Call],
+    clock: SimulatedWorkers | None = None,
+    **options: Any,
+) -> Ending:
+    """Needs a `catalogue` of the models. `reply` also stands in for the user's tools."""
     run = prepare(replace(make_spec(options | {"no_cache": True}), policy=policy), Watcher())
-    clock, providers = SimulatedWorkers(), {model.name: Replier(reply) for model in run.setup.models}
+    clock, providers = clock or SimulatedWorkers(), {model.name: Replier(reply) for model in run.setup.models}
     with tempfile.TemporaryDirectory() as scratch:
         run, stop = execute(create_folder(run, Path(scratch)), Watcher(), providers, clock)
     return Ending(analyse(run), clock.now(), stop is None)
