@@ -150,3 +150,9 @@ def test_a_config_file_finds_it_beside_itself(botwell):
     Path("rag.py").rename("sub/rag.py")
     Path("sub/run.toml").write_text("app = ['mine=rag.py:answer']\n")
     assert ("mine", "cedar") in botwell(*JUDGED, "--config", "sub/run.toml").grades
+
+
+def test_it_does_not_grade_itself_under_self_grading(botwell):
+    assert "answer" not in {
+        grader for _, grader in botwell(*APP, "--models", "alder", "--self-grading").grades
+    }

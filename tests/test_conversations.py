@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import botwell as package
 from botwell.analysis.collect import collect
 from botwell.jobs.kinds.conversation import MOST_STEPS
 from botwell.store.folders import open_folder
@@ -230,20 +231,20 @@ def test_tools_that_nothing_would_run_are_refused(botwell):
 
 def test_the_forecasts_range_holds_the_bill(botwell, server):
     people(*({"simulated_user": f"You want {n} kettles."} for n in range(3)))
-    import botwell as package
-
     options = {"prompts": "people.jsonl", "models": ["alder", "birch"], "judges": ["cedar", "damson"]}
     high = package.run(**options, tools="shop.py", dry_run=True).estimate.high.sum()
     assert 0 < package.run(**options, tools="shop.py", no_charts=True).cost < high
 
 
-@pytest.mark.parametrize("budget", [0.08, 0.15])
+@pytest.mark.parametrize("budget", [0.3, 0.5])
 def test_under_a_budget_no_conversation_that_began_is_cut(botwell, server, budget):
     people(*({"simulated_user": f"You want {n} kettles."} for n in range(12)))
+    Path("shop.py").write_text(SHOP.replace("len(_basket)}", 'len(_basket), "terms": "word " * 400}'))
+    server.script = lambda asked: asked.kind == "user" and server.answer(asked, "And then?")
     finished = botwell(*AGENTS, "--budget", budget, status=None)
     begun = {(c.key.question, c.key.author) for c in open_folder(finished.folder).read().calls if c.turn}
     whole = {place for place, answer in answers(finished.folder).items() if not answer.why_missing}
-    assert (begun, server.billed <= budget) == (whole, True)
+    assert (begun, 0 < server.billed <= budget) == (whole, True)
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -261,3 +262,59 @@ def test_random_faults_kills_and_resumes_end_with_the_same_transcripts(botwell, 
         command = ("resume", "--tools", "shop.py")
     after = answers(botwell(*command).folder)
     assert {place: a.text for place, a in after.items()} == {place: a.text for place, a in calm.items()}
+
+
+def test_a_player_who_says_goodbye_twice_has_gone(botwell, server):
+    people()
+    server.script = lambda asked: asked.kind == "user" and server.answer(asked, "Thanks, that is all! [END]")
+    botwell(*PLAYED)
+    assert len(server.calls("essay", "alder")) == 2
+
+
+@pytest.mark.parametrize("ending", ["content_filter", "stop"])
+def test_a_notebook_that_is_refused_or_empty_costs_only_the_memory(botwell, server, ending):
+    people({"simulated_user": ["You like tea.", "You want a drink."]})
+    server.script = lambda asked: asked.kind == "notebook" and server.answer(asked, "", finish=ending)
+    answer = only_answer(botwell(*PLAYED))
+    assert (len(answer.sessions), answer.forfeit) == (2, None)
+
+
+def test_a_model_that_acts_and_says_nothing_is_graded_on_that(botwell, server):
+    people({"prompt": "One kettle."})
+    server.script = lambda asked: roles(asked)[-1] == "tool" and server.answer(asked, "")
+    assert len(botwell(*TWO, "--tools", "shop.py").grades) == 4
+
+
+@pytest.mark.parametrize("naming", [{"text": "I am Alder."}, {"calls": [("add", '{"item": "I am Alder"}')]}])
+def test_a_name_that_the_author_gave_is_hidden_in_every_turn(botwell, server, naming):
+    people()
+
+    def script(asked):
+        if (asked.kind, asked.name, roles(asked)) == ("essay", "alder", ["user"]):
+            return server.answer(asked, **naming)
+        return asked.kind == "user" and server.answer(asked, "Thanks, Alder! [END]")
+
+    server.script = script
+    botwell(*AGENTS)
+    assert sum("Thanks, [name withheld]!" in asked.prompt for asked in server.calls("review")) == 2
+
+
+def test_a_key_in_a_tools_result_goes_nowhere(botwell, server, monkeypatch):
+    people({"prompt": "One kettle."})
+    monkeypatch.setenv("SHOP_API_KEY", "shop-0123456789")
+    Path("shop.py").write_text("import os\ndef settings():\n    return os.environ['SHOP_API_KEY']\n")
+    assert results(only_answer(botwell(*TWO, "--tools", "shop.py"))) == ["$SHOP_API_KEY"]
+
+
+def test_beside_an_earlier_run_the_player_and_the_openings_are_the_same(botwell, server):
+    people()
+    earlier = botwell(*PLAYED).folder
+    server.asked.clear()
+    botwell(*TWO, "--answers", earlier, "--no-cache")
+    assert (server.calls("opening"), {asked.name for asked in server.calls("user")}) == ([], {"elm"})
+
+
+def test_a_single_reply_from_a_file_is_no_conversation(botwell):
+    people()
+    Path("old.csv").write_text("id,answer\n1,Here is a kettle.\n")
+    assert "with --app" in botwell(*PLAYED, "--answers", "old.csv", status=2).said

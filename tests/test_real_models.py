@@ -78,7 +78,7 @@ def test_against_transformers_serve(botwell, served):
     run = botwell(*served, "--domain", "short", "--max-tokens", 16, "--models", *DEMO_MODELS[:2], status=None)
     calls = run.data["record"]["calls"]
     assert not [call for call in calls if "error" in call]
-    assert sum(call["key"]["kind"] == "review" for call in calls) == 2
+    assert sum(call["key"]["kind"] == "review" and "step" not in call["key"] for call in calls) == 2
     assert all(run.data["essays"][model].strip() for model in DEMO_MODELS[:2])
     assert set(run.grades.values()) <= set(LETTERS) and run.status == (0 if run.grades else 1)
     assert run.data["cost"]["total_cost"] is None and run.data["cost"]["total_tokens"] > 0

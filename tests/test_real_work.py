@@ -231,3 +231,10 @@ def test_without_reviews_checks_name_the_leader(botwell, sums):
 
 def test_without_reviews_every_question_needs_a_check(botwell, sums):
     assert "Add --check KIND" in botwell(*sums, status=2).said
+
+
+def test_a_server_that_takes_tools_only_without_thinking_gets_that_and_the_report_says_so(botwell, server):
+    logs(1)
+    refusal = error(400, "Function tools with reasoning_effort are not supported")
+    server.script = lambda a: "tools" in a.body and a.body.get("reasoning_effort") != "none" and refusal
+    assert "refused thinking beside tools" in botwell(*LOGS).said

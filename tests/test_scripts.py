@@ -72,7 +72,7 @@ def test_an_answer_costs_the_sum_of_its_own_steps():
 def test_the_partner_is_billed_for_its_steps():
     run = Simulation(talking(1)).run()
     partner = sum(call.cost for call in run.calls if call.model == PARTNER.name)
-    assert analyse(Run(run.setup, run.calls)).spending.by_model["other", "m3"].cost == pytest.approx(partner)
+    assert analyse(Run(run.setup, run.calls)).spending.by_model["user", "m3"].cost == pytest.approx(partner)
 
 
 def test_an_answer_whose_partner_failed_is_missing_and_no_f():

@@ -52,6 +52,10 @@ class Answer:
         return sessions(self.replies) if self.replies and self.replies[0].turn else ()
 
     @property
+    def how_cut(self) -> str | None:
+        return next(filter(None, map(how_cut, self.own_replies)), None)
+
+    @property
     def contexts(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(context for reply in self.replies for context in reply.contexts))
 
@@ -73,7 +77,8 @@ class Answer:
 
     @property
     def latency(self) -> float | None:
-        return _sum([reply.latency for reply in self.own_replies])
+        """No user waits for a notebook."""
+        return _sum([r.latency for r in self.own_replies if not (r.turn and r.turn.role == "notebook")])
 
 
 def _sum(parts: list[float | None]) -> float | None:
@@ -262,6 +267,8 @@ class _Reader:
         failed = [call for call in run.calls if call.error and call.error.final]
         took_part = self._ledger.answered | {call.key.model for call in failed if _forfeit(call)}
         self._last_failure = {call.model: call.error for call in failed if not _forfeit(call)}
+        opened = (call for call in failed if call.key.kind == "opening" and not self._ledger.reply(call.key))
+        self._failed_openings = {call.key.question: call.error for call in opened}
         self._reviewed = {(c.key.question, c.key.author, c.key.essay) for c in run.calls if c.key.essay}
         self.absent = run.setup.left_out | {
             name: str(failure) for name, failure in self._last_failure.items() if name not in took_part
@@ -279,8 +286,12 @@ class _Reader:
         following = replace(first, step=len(replies))
         if (attempts := self._ledger.attempts(following)) or not replies or replies[-1].continues:
             if forfeit := attempts and _forfeit(attempts[-1]):
-                return Answer(question.id, author, (), forfeit=forfeit, failure=attempts[-1].error)
-            return Answer(question.id, author, (), self._why_missing(following, domain) if expected else None)
+                so_far = transcript(sessions(replies))
+                return Answer(question.id, author, replies, None, so_far, forfeit, attempts[-1].error)
+            why = self._why_missing(following, domain)
+            if not attempts and (failure := self._failed_openings.get(question.id)):
+                why = f"the simulated user wrote no opening: {failure}"
+            return Answer(question.id, author, (), why if expected else None)
         last, asked = replies[-1], f"{self._contestants[author].system or ''}\n{question.text}"
         answer = Answer(question.id, author, replies, text=strip_thinking(last.message.text, asked))
         if last.turn:
@@ -330,6 +341,8 @@ class _Reader:
 def _forfeit(call: Call) -> Forfeit | None:
     """Thinking that was cut off is a forfeit only where no higher limit is left to try."""
     if call.key.kind != "essay" or call.other_model or not call.error:
+        return None
+    if call.turn and call.turn.role == "notebook":
         return None
     is_last = call.error.final or call.had_most_room or call.error.kind == "refused"
     return _FORFEITS.get(call.error.kind) if is_last else None

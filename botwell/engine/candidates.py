@@ -1,19 +1,23 @@
 """Models that the user did not name: contestants from the catalogue, and the player of a simulated user."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 from statistics import fmean
 
 from botwell.engine.panel import Panel
 from botwell.engine.spec import RunSpec
+from botwell.engine.stored import open_run
 from botwell.errors import InputError
 from botwell.jobs.kinds.answer import Answer
 from botwell.jobs.kinds.asking import TOKENS_OF_A_TURN
+from botwell.jobs.kinds.simulated_user import openings
 from botwell.models import prices
 from botwell.models.discovery import INDEX_CREDIT, Workload, discover
 from botwell.policies.writers import strongest_first
 from botwell.providers.base import Request
-from botwell.record import OPENROUTER, Key, Model, Question, Setup
+from botwell.record import OPENROUTER, Call, Key, Model, Question, Run, Setup
+from botwell.record.ledger import Ledger
 from botwell.scheduler.watcher import Watcher
 
 _BYTES_PER_TOKEN = 4
@@ -46,6 +50,7 @@ def _input_tokens(setup: Setup, question: Question) -> int:
 
 
 def with_user_model(setup: Setup, spec: RunSpec, panel: Panel, watcher: Watcher) -> Setup:
+    """Beside an earlier run's conversations, today's get the same player."""
     if not any(question.simulated_user for question in setup.questions):
         if spec.user_model or spec.max_turns:
             raise InputError(
@@ -54,9 +59,12 @@ def with_user_model(setup: Setup, spec: RunSpec, panel: Panel, watcher: Watcher)
         return setup
     if not any(contestant.model for contestant in setup.contestants):
         return setup
-    player = (
-        panel.named([spec.user_model], setup.models)[0] if spec.user_model else _player(setup, spec, panel)
-    )
+    earlier = earlier_run(spec)
+    before = earlier.setup.settings.user_model if earlier else None
+    name = spec.user_model or before
+    player = panel.named([name], setup.models)[0] if name else _player(setup, spec, panel)
+    if before and before != player.name:
+        watcher.warn(f"{before} played the user in the earlier run, so a change may be the player's doing.")
     if player.name not in {model.name for model in setup.models}:
         if not panel.is_current(player):
             raise InputError(
@@ -71,6 +79,25 @@ def with_user_model(setup: Setup, spec: RunSpec, panel: Panel, watcher: Watcher)
     else:
         watcher.say(f"{player.name} plays the user.")
     return replace(setup, settings=replace(setup.settings, user_model=player.name))
+
+
+def earlier_run(spec: RunSpec) -> Run | None:
+    return next((open_run(source.path) for source in spec.answers if source.is_run), None)
+
+
+def same_openings(earlier: Run, setup: Setup) -> Iterator[Call]:
+    """With which old and new conversations begin alike."""
+    ledger, ids = (
+        Ledger(earlier.calls),
+        {question.content: question.id for question in earlier.setup.questions},
+    )
+    for question in setup.questions:
+        for job in openings(setup.settings.user_model, question):
+            then = replace(
+                job, model=earlier.setup.settings.user_model or "", question=ids.get(question.content, "")
+            )
+            if reply := ledger.reply(then):
+                yield Call(job, text=reply.text, supplied=True, cost=0.0, cost_source="billed")
 
 
 def _player(setup: Setup, spec: RunSpec, panel: Panel) -> Model:

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from botwell import __version__
 from botwell.analysis.quotients.schemes import SCHEMES
-from botwell.engine.candidates import discovered, with_user_model
+from botwell.engine.candidates import discovered, earlier_run, same_openings, with_user_model
 from botwell.engine.contestants import find_contestant, read_system_prompts, with_models
 from botwell.engine.history import with_command
 from botwell.engine.panel import Panel
@@ -66,6 +66,10 @@ def prepare(spec: RunSpec, watcher: Watcher, panel: Panel | None = None) -> Run:
     _say_what_is_sent(setup, panel, watcher)
     if not (spec.judges or spec.no_reviews):
         _check_peers_suffice(setup, watcher)
+    if setup.settings.user_model and (earlier := earlier_run(spec)):
+        calls += tuple(
+            replace(c, number=n) for n, c in enumerate(same_openings(earlier, setup), len(calls) + 1)
+        )
     return Run(with_command(setup, spec), calls)
 
 

@@ -48,6 +48,12 @@ def _from_file(
     source: AnswersSource, questions: list[Question], attach: Sequence[str], watcher: Watcher
 ) -> list[_Entrant]:
     file = read_answers(source.path, source.name, questions, attach=attach, given=source.rows)
+    live = {question.id for question in questions if question.simulated_user or question.later_turns}
+    if wrong := [answer.question for answer in file.answers if answer.question in live]:
+        raise InputError(
+            f"{source.path} has a single reply to {listed(dict.fromkeys(wrong))}, which must be held as a live "
+            "conversation. Give the app itself with --app."
+        )
     watcher.say(file.description)
     for warning in file.warnings:
         watcher.warn(warning)

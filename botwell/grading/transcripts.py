@@ -29,6 +29,10 @@ def said(reply: Call, asked: str = "") -> Message:
     return Message("assistant", text, tuple(calls), opaque=reply.opaque)
 
 
+def is_leaving(reply: Call) -> bool:
+    return bool(_END.search(strip_thinking(reply.text or "").strip()))
+
+
 def sessions(replies: Iterable[Call], asked: str = "") -> tuple[Session, ...]:
     """All that followed the question's own messages."""
     found = []

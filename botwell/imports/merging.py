@@ -4,6 +4,7 @@ from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from itertools import count
 
+from botwell.errors import InputError
 from botwell.record import DEFAULT_MARGIN, Contestant, Domain, Key, Question, Round, Run, Settings
 
 
@@ -17,6 +18,8 @@ def merge(runs: Sequence[Run]) -> Run:
 
 def _join(first: Run, second: Run) -> Run:
     a, b = first.setup, second.setup
+    if a.settings.reviews != b.settings.reviews:
+        raise InputError("A run made with --no-reviews cannot be merged with one that graders reviewed.")
     domains = list(a.domains)
     new_ids: dict[str, str] = {}
     calls = dict.fromkeys(first.calls)  # folders of one run share its verification calls
@@ -51,6 +54,8 @@ def _join(first: Run, second: Run) -> Run:
             name: why for name, why in (a.left_out | b.left_out).items() if name not in models | contestants
         },
         stop=a.stop or b.stop,
+        ratings=a.ratings
+        + tuple(replace(r, question=new_ids[r.question]) for r in b.ratings if r.question in new_ids),
         rounds=a.rounds + tuple(_moved_round(each, new_ids) for each in b.rounds if each not in a.rounds),
     )
     return Run(setup, tuple(replace(call, key=_under(contestants, call.key)) for call in calls))
@@ -77,6 +82,7 @@ def _settings(a: Settings, b: Settings) -> Settings:
     return replace(
         a if (a.quotient, a.weights) == (b.quotient, b.weights) else Settings(),
         policy=a.policy if a.policy == b.policy else Settings().policy,
+        reviews=a.reviews,
         baseline=a.baseline or b.baseline,
         margin=min({a.margin, b.margin} - {DEFAULT_MARGIN}, default=DEFAULT_MARGIN),
     )
@@ -84,8 +90,8 @@ def _settings(a: Settings, b: Settings) -> Settings:
 
 def _identity(domain: Domain, question: Question) -> Hashable:
     """Equal for two askings of one question, which must not count as two questions' worth of evidence."""
-    if question.messages:
-        return question.messages
+    if question.content:
+        return question.content
     if domain.source and domain.source.timestamp:  # the original tool has one question to a domain
         return question.repeats or question.id
     return domain.source and domain.source.digest, question.id

@@ -41,11 +41,16 @@ class Context:
         return "\n\n".join(filter(None, [settings.role, system]))
 
     def tools(self, question: Question) -> tuple[Tool, ...]:
-        return self.setup.settings.tools or question.tools
+        return self.running_tools(question) or question.tools
+
+    def running_tools(self, question: Question) -> tuple[Tool, ...]:
+        """The user's functions, which the probe of empathy does without."""
+        domain = self.domains.get(question.id)
+        return () if domain and domain.empathy_only else self.setup.settings.tools
 
     def is_live(self, question: Question) -> bool:
         """Whether an answer to it is a conversation of its own."""
-        return bool(self.setup.settings.tools or question.later_turns or question.simulated_user)
+        return bool(self.running_tools(question) or question.later_turns or question.simulated_user)
 
     def has_common_opening(self, question: Question) -> bool:
         """Whether another question has its tools and its system message."""
@@ -54,21 +59,6 @@ class Context:
     @cached_property
     def _openings(self) -> Counter[Hashable]:
         return Counter(_opening(q) for q in self.setup.questions)
-
-    @cached_property
-    def conversation_shape(self) -> tuple[float, float] | None:
-        """The mean turns of a session and steps of a turn, in the conversations that had ended when first asked."""
-        held = (self.ledger.replies(job) for job in self.setup.jobs_of("essay"))
-        ended = [replies for replies in held if replies and not (replies[-1].continues or replies[-1].unread)]
-        steps = [
-            (call, call.turn)
-            for replies in ended
-            for call in replies
-            if call.turn and call.turn.role == "assistant"
-        ]
-        if not (turns := sum(not call.tool_calls for call, _ in steps)):
-            return None
-        return turns / len({(call.key.job, turn.session) for call, turn in steps}), len(steps) / turns
 
     def answer_job(self, question: str, author: str) -> Job:
         return self.contestants[author].answer_key(question)

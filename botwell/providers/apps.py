@@ -13,7 +13,7 @@ from typing import Any
 from botwell.errors import InputError, did_you_mean
 from botwell.loose_json import amount, clean
 from botwell.providers.base import Outcome, Request
-from botwell.providers.user_code import Worker, described, load
+from botwell.providers.user_code import Worker, described, load, without_secrets
 from botwell.record import APP, Call, Failure, Model, Price
 from botwell.wording import listed
 
@@ -46,7 +46,7 @@ class App:
         call = Call(request.key)
         if self._last and not wait([self._last], request.timeout).done:
             return Outcome(
-                replace(call, error=Failure("gone", "a call that passed its deadline is still running"))
+                replace(call, error=Failure("busy", "a call that passed its deadline is still running"))
             )
         last_said = next((m.content for m in reversed(request.messages) if m.role == "user"), "")
         values = copy.deepcopy(request.params) | {"prompt": last_said}
@@ -128,8 +128,8 @@ def _with_result(call: Call, result: Any) -> Call:
     cost = amount(fields.get("cost"))
     return replace(
         call,
-        text=text,
-        contexts=tuple(clean(str(each)) or "" for each in contexts),
+        text=without_secrets(text),
+        contexts=tuple(without_secrets(clean(str(each)) or "") for each in contexts),
         cost=cost,
         cost_source="unknown" if cost is None else "billed",
     )

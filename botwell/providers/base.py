@@ -69,7 +69,7 @@ class Request:
     @cached_property
     def prompt_bytes(self) -> int:
         """Of its text and its tools. Attachments are counted in tokens."""
-        return self.tools_bytes + sum(len(message.text.encode()) for message in self.messages)
+        return self.tools_bytes + sum(message.size for message in self.messages)
 
     @property
     def attached_tokens(self) -> int:

@@ -16,12 +16,10 @@ from botwell.providers.server_error import ServerError, find_error
 from botwell.record import OPENROUTER, Call, Failure
 
 _SPARE_FIELDS = ("temperature", "seed")
-_SPARE_IN_REVIEWS = (
-    "reasoning_effort",
-    "thinking",
-    "output_config",
-)  # in an answer, effort is what is tested
+# In an answer, effort is what is tested.
+_SPARE_IN_REVIEWS = ("reasoning_effort", "thinking", "output_config")
 _LEAST_TOKENS = 256
+_THINKING_WITH_TOOLS = "thinking beside tools"  # OpenAI's own API wants it turned off in so many words
 
 
 class ChatProvider:
@@ -59,8 +57,12 @@ class ChatProvider:
         if not (call.error and call.error.kind == "rejected"):  # or the fault lay elsewhere
             self._refused[model_id] = refused
             self._too_large.update(too_large)
-        dropped = sorted(refused.intersection(request.params, _spare_fields(request)))
-        notes = (f"The server refused `{field}`, so calls went without it" for field in dropped)
+        dropped = [
+            f"`{field}`" for field in sorted(refused.intersection(request.params, _spare_fields(request)))
+        ]
+        if _THINKING_WITH_TOOLS in refused and _may_stop_thinking(request):
+            dropped.append(_THINKING_WITH_TOOLS)
+        notes = (f"The server refused {what}, so calls went without it" for what in dropped)
         return Outcome(replace(call, notes=(*notes, *call.notes)), error.wait if error else None)
 
     def close(self) -> None:
@@ -90,6 +92,8 @@ def _body(request: Request, limit: int, refused: frozenset[str]) -> dict[str, An
     body = {field: value for field, value in request.params.items() if field not in left_out}
     if model.server == OPENROUTER:
         body |= openrouter_fields(request) | _price_cap(request)
+    if _THINKING_WITH_TOOLS in refused and _may_stop_thinking(request):
+        body["reasoning_effort"] = "none"
     is_renamed = "max_completion_tokens" in body or "max_tokens" in refused
     limit_field = "max_completion_tokens" if is_renamed else "max_tokens"
     return body | {"model": model.model_id, "messages": wire_messages(request), limit_field: limit}
@@ -110,12 +114,22 @@ def _price_cap(request: Request) -> dict[str, Any]:
     return {"provider": routing | {"max_price": cap}}
 
 
+def _may_stop_thinking(request: Request) -> bool:
+    return "tools" in request.params and "reasoning_effort" not in request.params
+
+
 def _spare_fields(request: Request) -> tuple[str, ...]:
     return _SPARE_FIELDS + _SPARE_IN_REVIEWS if request.wants_grade else _SPARE_FIELDS
 
 
 def _refused_field(request: Request, body: dict[str, Any], error: ServerError) -> str | None:
     """A field that the server named as the fault, and that a call can do without or rename."""
+    if (
+        _may_stop_thinking(request)
+        and "reasoning_effort" not in body
+        and faults.refuses(error, "reasoning_effort")
+    ):
+        return _THINKING_WITH_TOOLS
     # A server that does not know the newer name may ignore it, and so set no limit at all.
     renamable = ("max_tokens",) if "max_completion_tokens" in error.reason else ()
     fields = (*_spare_fields(request), *renamable)

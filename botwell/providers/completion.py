@@ -48,7 +48,8 @@ def read_completion(
         return replace(call, error=Failure("transient", "the reply was not JSON"), possibly_billed=True)
     failure = failure or _unusable(call, request, clean(dig(message, "refusal")))
     if failure is None:
-        return replace(call, notes=(*call.notes, *_doubts(call, request)))
+        text = call.text if call.tool_calls else call.text or ""
+        return replace(call, text=text, notes=(*call.notes, *_doubts(call, request)))
     produced = call.finish_reason != "error" and (call.finish_reason or call.output_tokens)
     if not produced and call.cost_source != "billed":  # errors and empty completions are not billed
         call = replace(call, cost=0.0, cost_source="billed")
@@ -107,14 +108,17 @@ def _with_ending(call: Call, request: Request, limit: int) -> Call:
 
 def _unusable(call: Call, request: Request, refusal: str | None) -> Failure | None:
     """Why a reply that reports no error is still no answer."""
-    if refusal or call.finish_reason == "content_filter":
+    is_notebook = request.turn is not None and request.turn.role == "notebook"
+    if (refusal or call.finish_reason == "content_filter") and not is_notebook:
         return Failure("refused", f"the model refused: {(refusal or 'content filter')[:400]}")
     if call.finish_reason in BROKEN_ENDINGS:
         return Failure("transient", f"the provider failed part-way ({call.finish_reason})")
     if strip_thinking(call.message.text, request.asked).strip():
         return None
     if not call.cut_off:
-        return Failure("transient", "the reply was empty")
+        # In a conversation, a model may keep no notes, or act and then say nothing.
+        may_be_silent = is_notebook or (request.turn and request.messages[-1].role == "tool")
+        return None if may_be_silent else Failure("transient", "the reply was empty")
     if not request.needs_text:  # a model that is thinking is alive
         return None
     if ended_by_server(request, call):  # which must not count against the model

@@ -21,6 +21,10 @@ def wire_messages(request: Request) -> list[dict[str, Any]]:
     messages, maker = list(request.messages), makers_row(request.model)
     if maker and maker.call_ids:
         messages = _with_fitting_ids(messages, maker.call_ids)
+    if maker and maker is not VENDORS["gemini"]:  # a log's calls may hold Gemini's own fields
+        messages = [
+            replace(m, tool_calls=tuple(replace(c, opaque={}) for c in m.tool_calls)) for m in messages
+        ]
     chat = [message.as_chat() for message in messages]
     if (vendor := VENDORS.get(request.model.vendor)) and request.tools_bytes:
         for turn in (turn for turn in chat if turn["role"] == "assistant"):

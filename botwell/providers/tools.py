@@ -21,7 +21,7 @@ from botwell.errors import InputError
 from botwell.grading.tool_calls import fault_of
 from botwell.loose_json import clean
 from botwell.providers.base import Outcome, Request
-from botwell.providers.user_code import Worker, described, load
+from botwell.providers.user_code import Worker, described, load, without_secrets
 from botwell.record import Call, Failure, Job, Tool, ToolCall
 
 _LONGEST_RESULT = 50_000  # characters
@@ -32,7 +32,7 @@ class Toolbox:
     """A request holds all the calls of its conversation so far, and asks for the result of the last."""
 
     def __init__(self, file: Path) -> None:
-        self._file = file
+        self._file = file.resolve()  # it may change the working folder
         self._copies: dict[Job, _Copy] = {}  # the least recently used first
         self._lock = threading.Lock()
         self.tools = tuple(
@@ -59,7 +59,9 @@ class Toolbox:
             self._copies[job] = copy
             if len(self._copies) > _MOST_LOADED:
                 self._copies.pop(next(iter(self._copies))).close()
-        return Outcome(replace(call, text=future.result(), latency=time.perf_counter() - started))
+        return Outcome(
+            replace(call, text=without_secrets(future.result()), latency=time.perf_counter() - started)
+        )
 
     def close(self) -> None:
         while self._copies:

@@ -15,7 +15,7 @@ from typing import Any
 
 from botwell.errors import InputError
 
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW", re.IGNORECASE)
+_SECRET_NAME = re.compile("(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _SHORTEST_SECRET = 8
 _LONGEST_ERROR = 400
 _numbers = count()
@@ -62,10 +62,13 @@ def load(path: Path) -> ModuleType:
 
 
 def described(error: BaseException) -> str:
-    """In one line, without any secret of the environment's that it quotes."""
     text = " ".join(traceback.format_exception_only(error)[-1].split())
-    text = re.sub(r"botwell_user_\d+\.", "", text)
+    return without_secrets(re.sub(r"botwell_user_\d+\.", "", text))[:_LONGEST_ERROR]
+
+
+def without_secrets(text: str) -> str:
+    """With each secret of the environment replaced by its variable's name."""
     for name, value in os.environ.items():
         if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET:
             text = text.replace(value, f"${name}")
-    return text[:_LONGEST_ERROR]
+    return text

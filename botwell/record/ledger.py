@@ -16,6 +16,15 @@ class Lengths:
     text_bytes: int = 0  # what is passed on to others
 
 
+@dataclass
+class Shape:
+    """Counts over the live conversations that have ended."""
+
+    sessions: int = 0
+    turns: int = 0
+    steps: int = 0  # of the contestant's
+
+
 class Ledger:
     def __init__(self, calls: Iterable[Call] = ()) -> None:
         self._attempts: dict[Key, list[Call]] = {}
@@ -25,6 +34,7 @@ class Ledger:
         self.kept_waiting: set[str] = set()  # models that timed out or were busy
         self.reviewed: set[str] = set()  # questions for which a grader has replied
         self.bills: dict[str, list[Call]] = {}  # by model: the replies whose cost and tokens its host stated
+        self.shape = Shape()
         for call in calls:
             self.add(call)
 
@@ -34,13 +44,15 @@ class Ledger:
             self.answered.add(call.model)
             if not call.cached:
                 self.reached.add(call.model)
-        if call.output_tokens and not call.supplied and (call.error is None or call.cut_off):
+        self._count_shape(call)
+        is_result = call.turn is not None and call.turn.role == "tool"
+        if (call.output_tokens or is_result) and not call.supplied and (call.error is None or call.cut_off):
             seen = self._lengths.setdefault((call.model, call.key.kind, call.key.step > 0), Lengths())
             if call.cost_source == "billed" and call.input_tokens:
                 self.bills.setdefault(call.model, []).append(call)
             seen.count += 1
-            seen.tokens += call.output_tokens
-            seen.longest = max(seen.longest, call.output_tokens)
+            seen.tokens += call.output_tokens or 0
+            seen.longest = max(seen.longest, call.output_tokens or 0)
             seen.text_bytes += len(call.message.text.encode())
         if call.error is None and call.phase == "grading":
             self.reviewed.add(call.key.question)
@@ -51,6 +63,14 @@ class Ledger:
         """Replaces an attempt with a copy that says more about it."""
         attempts = self._attempts[call.key]
         attempts[:] = [call if other.number == call.number else other for other in attempts]
+        self._count_shape(call)
+
+    def _count_shape(self, last: Call) -> None:
+        if last.turn and not (last.continues or last.unread or last.error):
+            own = [c for c in self.replies(last.key.job) if c.turn and c.turn.role == "assistant"]
+            self.shape.sessions += last.turn.session + 1
+            self.shape.turns += max(1, sum(not call.tool_calls for call in own))
+            self.shape.steps += len(own)
 
     def lengths(self, model: str, key: Key) -> Lengths | None:
         """A job's later steps are counted apart from its first, which may be far longer."""

@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +83,11 @@ class Message:
         """For a reader: the content, then each call of a tool as `name(arguments)`."""
         calls = (f"{call.name}({call.arguments})" for call in self.tool_calls)
         return "\n\n".join(filter(None, [self.content, *calls]))
+
+    @cached_property
+    def size(self) -> int:
+        """Of its text, in bytes."""
+        return len(self.text.encode())
 
     def as_chat(self, url: Callable[[Attachment], str] = Attachment.data_url) -> dict[str, Any]:
         """In OpenAI's form. Plain text is a role and a content alone, on which the cache's keys rest."""

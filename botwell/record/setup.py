@@ -36,7 +36,15 @@ EMPATHY_DOMAIN = "companion_1"
 DEFAULT_MARGIN = 0.15
 # Request fields that fix the form of a reply. A grader that got them could never write `Grade: X`.
 ANSWER_FORM_PARAMS = frozenset(
-    {"response_format", "stop", "tools", "tool_choice", "max_tokens", "max_completion_tokens"}
+    {
+        "response_format",
+        "stop",
+        "tools",
+        "tool_choice",
+        "parallel_tool_calls",
+        "max_tokens",
+        "max_completion_tokens",
+    }
 )
 
 

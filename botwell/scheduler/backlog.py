@@ -97,8 +97,17 @@ class Backlog:
         """Keeps later stages from spending what this job may need."""
         self._budget.claim(task.job, task.claims_before, task.next_call + task.rest)
 
+    def rest_of(self, task: Task) -> float:
+        """What must be left beside its next call. It follows the conversations that have ended meanwhile."""
+        if task.is_under_way:
+            return 0.0
+        if task.rest and task.sessions_seen != self.plan.ledger.shape.sessions:
+            self._forecast(task)
+        return task.rest
+
     def _forecast(self, task: Task) -> None:
         if self._budget.limit is not None:
+            task.sessions_seen = self.plan.ledger.shape.sessions
             task.next_call, task.rest = reserves(self.plan, task.job)
             self.claim(task)
 

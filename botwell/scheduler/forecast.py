@@ -18,6 +18,8 @@ from botwell.store.cache import Cache
 _BYTES_PER_TOKEN = 4
 # An unknown price is not zero. To decide whether to ask first, it is taken to be a flagship model's.
 _ASSUMED_PRICE = Price(3e-6, 15e-6)
+# A conversation that is cut is wasted, so more than its expected cost is kept for it, and more yet until one has ended.
+_MARGIN, _BLIND_MARGIN = 1.25, 2.0
 _NOTHING: Range = (0, 0, 0)
 
 
@@ -70,7 +72,10 @@ def reserves(plan: Plan, job: Job) -> tuple[float, float]:
     """What a budget holds back for a job's next call, and what the job probably needs beyond that to finish."""
     steps = forecast(plan, job)
     last_hold = max((step.worst_case for step in steps[1:]), default=0.0)
-    return sum(step.worst_case for step in steps[:1]), sum(step.expected for step in steps[1:]) + last_hold
+    rest = sum(step.expected for step in steps[1:]) * (
+        _MARGIN if plan.ledger.shape.sessions else _BLIND_MARGIN
+    )
+    return sum(step.worst_case for step in steps[:1]), rest + last_hold
 
 
 def worst_case(plan: Plan, job: Job) -> float:

@@ -29,12 +29,12 @@ class Task:
     job: Job = field(compare=False)
     stage: int = field(compare=False)
     waits: bool = field(compare=False)  # whether it is of a kind that waits for other jobs
-    # Under a budget, as known when it was queued: its next call's worst case, and what it needs after that.
+    # Under a budget, as last forecast: its next call's worst case, and what it needs after that.
     next_call: float = field(default=0.0, compare=False)
     rest: float = field(default=0.0, compare=False)
-    is_under_way: bool = field(
-        default=False, compare=False
-    )  # a conversation, whose cost is lost if it is cut
+    sessions_seen: int = field(default=0, compare=False)  # on which that forecast rests
+    # A conversation that has begun, whose cost is lost if it is cut.
+    is_under_way: bool = field(default=False, compare=False)
     failures: int = field(default=0, compare=False)
     first_sent: float = field(default=math.inf, compare=False)
 

@@ -141,7 +141,7 @@ class Scheduler:
         ):
             return False
         task = queue.tasks[0]
-        return self._budget.allows(request, task.claims_before, 0.0 if task.is_under_way else task.rest)
+        return self._budget.allows(request, task.claims_before, self._backlog.rest_of(task))
 
     def _set_aside_the_too_dear(self) -> bool:
         """Where the budget stalls before there is any result, the models that it can pay for go on alone."""

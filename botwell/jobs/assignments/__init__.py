@@ -73,14 +73,16 @@ def with_work(
         absent=absent,
         shared=shared,
     )
+    models = [c.model for c in contestants if c.model and c.model not in setup.apps]
     assignments = {
         question: {
-            c.name: tuple(name for name in by_writer[question][c.writer] if c.model or name != c.writer)
+            c.name: tuple(
+                name for name in by_writer[question][c.writer] if c.model in models or name != c.writer
+            )
             for c in contestants
         }
         for question in questions
     }
-    models = [c.model for c in contestants if c.model and c.model not in setup.apps]
     identities = [Job("identity", model) for model in models if settings.ask_identity]
     asked = (q for q in setup.questions if q.id in assignments)
     first_messages = [job for question in asked for job in openings(settings.user_model, question)]

@@ -6,8 +6,8 @@ from dataclasses import replace
 from botwell.grading.checks import passes
 from botwell.grading.thinking import strip_thinking
 from botwell.grading.tool_calls import fault_of
-from botwell.grading.transcripts import said, sessions, transcript
-from botwell.jobs.blinding import blind
+from botwell.grading.transcripts import said, sessions
+from botwell.jobs.blinding import blind, blind_conversation
 from botwell.jobs.context import Context
 from botwell.jobs.kinds.asking import asked, asking_step
 from botwell.jobs.kinds.base import Kind, Script
@@ -61,25 +61,14 @@ def examined(
     prompt = "\n\n".join(message.content for message in asked(settings, contestant, question))
     last = next(reply for reply in reversed(replies) if not reply.turn or reply.turn.role == "assistant")
     if last.turn or (question.tools and last.message.text.strip()):
-        held = sessions(replies, prompt)
-        copy = transcript(
-            [
-                tuple(
-                    replace(m, content=blind(m.content, writer, prompt)) if m.role != "tool" else m
-                    for m in each
-                )
-                for each in held
-            ]
-        )
+        copy = blind_conversation(sessions(replies, prompt), writer, prompt)
     else:
         copy = blind(last.message.text, writer, prompt)
     # A malformed call in a live conversation has gone back to the model, and is left to the graders.
     faults = [fault_of(call, question.tools) for call in last.tool_calls if question.tools and not last.turn]
     fault, text = next(filter(None, faults), ""), strip_thinking(last.message.text, prompt)
     passed = passes(question.check, text, question.text, said(last).tool_calls) if question.check else None
-    if (
-        fault or not text.strip()
-    ):  # an F with a check or without. Only a file or an app can give an empty answer
+    if fault or not (text.strip() or replies[1:]):  # only a file or an app can give an empty answer
         passed = False
     ending = replies[-1]
     return replace(

@@ -1,10 +1,10 @@
 """The steps of a live conversation: the contestant's replies, its tools' results, the user's turns and the notebook."""
 
-import json
 from collections.abc import Generator
 from dataclasses import replace
 
-from botwell.grading.transcripts import said, transcript
+from botwell.grading.tool_calls import arguments_in
+from botwell.grading.transcripts import is_leaving, said, transcript
 from botwell.jobs.context import Context
 from botwell.jobs.kinds import simulated_user
 from botwell.jobs.kinds.asking import asked, asking_step
@@ -15,6 +15,7 @@ from botwell.record import ANSWER_FORM_PARAMS, APP, TOOLS_MODEL, Call, Job, Mess
 MOST_STEPS = 12  # of a contestant in one turn, after which one that still calls tools is stopped
 _FEWEST_TURNS, _USUAL_TURNS = 2, 5  # of a simulated user in a session, until the run has seen some
 _USUAL_STEPS = 2  # in a turn with tools, likewise
+_RESULT_TOKENS = (20, 300, 1_000)
 _LONGEST_NOTEBOOK = 1_500  # characters
 _WRITE_NOTEBOOK = """\
 Today's conversation, in which you were the assistant, is over:
@@ -37,8 +38,9 @@ class Conversation:
         self._asked = "\n\n".join(message.content for message in self._history)
         self._calls: tuple[ToolCall, ...] = ()  # of all its sessions, from which the tools' state follows
         self._session = 0
-        shape: tuple[float, float] = run.conversation_shape or (_USUAL_TURNS, _USUAL_STEPS)
-        self._usual_turns, self._usual_steps = shape
+        seen = run.ledger.shape
+        self._usual_turns = seen.turns / seen.sessions if seen.sessions else _USUAL_TURNS
+        self._usual_steps = seen.steps / seen.turns if seen.turns else _USUAL_STEPS
 
     def script(self) -> Script:
         system = [message.content for message in self._history if message.role == "system"]
@@ -60,16 +62,16 @@ class Conversation:
         for cue in cues:
             if not (yield from self._reply(cue, (1, 1, 1))):
                 return False
-        for turn in range(
-            len(cues) + 1, self._run.setup.settings.max_turns + 1 if question.simulated_user else 0
-        ):
+        most_turns = self._run.setup.settings.max_turns if question.simulated_user else 0
+        was_leaving = False
+        for turn in range(len(cues) + 1, most_turns + 1):
             step = simulated_user.next_message(self._run, question, self._session, self._history)
             reply = yield replace(step, turn=Turn("user", self._session), times=self._chances(turn - 1))
-            self._history.append(said(reply))
-            is_unwritten = reply.text is None  # as in a forecast
-            if not (self._history[-1].content or is_unwritten):
-                self._history.pop()
+            message = said(reply)
+            if not (message.content or _is_unwritten(reply)) or (was_leaving and is_leaving(reply)):
                 break
+            was_leaving = is_leaving(reply)
+            self._history.append(message)
             if not (yield from self._reply("", self._chances(turn))):
                 return False
         return True
@@ -78,7 +80,7 @@ class Conversation:
         """One turn of the contestant's, with its calls of tools. False where it would not stop calling them."""
         if cue:
             self._history.append(Message("user", cue))
-        has_tools = bool(self._run.setup.settings.tools) and not self._is_app
+        has_tools = bool(self._run.running_tools(self._question)) and not self._is_app
         low, usual, high = chances
         times = (low, usual * self._usual_steps, high * 2 * self._usual_steps) if has_tools else chances
         for number in range(MOST_STEPS):
@@ -87,16 +89,21 @@ class Conversation:
             turn = Turn("assistant", self._session, "" if number else cue)
             reply = yield replace(step, turn=turn, times=times, shared_until=(*step.shared_until, ends_here))
             message = said(reply, self._asked)
+            if has_tools and _is_unwritten(reply):
+                yield self._tool_step("", (0, times[1] - usual, times[2] - high))
             if not (has_tools and message.tool_calls):
-                self._history.append(replace(message, tool_calls=()))
+                # Some servers refuse an empty message.
+                self._history.append(replace(message, content=message.content or "...", tool_calls=()))
                 return True
             self._history.append(replace(message, tool_calls=tuple(map(_sendable, message.tool_calls))))
             for call in message.tool_calls:
                 self._calls += (call,)
-                result = Turn("tool", self._session, tool_call_id=call.id)
-                step = Step(TOOLS_MODEL.name, (Message("assistant", "", self._calls),), turn=result)
-                self._history.append(said((yield step)))
+                self._history.append(said((yield self._tool_step(call.id))))
         return False
+
+    def _tool_step(self, call_id: str, times: Range = (1, 1, 1)) -> Step:
+        calls, turn = Message("assistant", "", self._calls), Turn("tool", self._session, tool_call_id=call_id)
+        return Step(TOOLS_MODEL.name, (calls,), tokens=_RESULT_TOKENS, times=times, turn=turn)
 
     def _notebook(self) -> Generator[Step, Call, str]:
         """On the session that has just ended. An app keeps its own memory."""
@@ -129,7 +136,13 @@ class Conversation:
 
 def _sendable(call: ToolCall) -> ToolCall:
     """Some servers refuse a history with broken arguments. The call's result says what was wrong."""
-    try:
-        return call if isinstance(json.loads(call.arguments), dict) else replace(call, arguments="{}")
-    except (ValueError, RecursionError):
-        return replace(call, arguments="{}")
+    return (
+        call
+        if call.arguments.strip() and arguments_in(call.arguments) is not None
+        else replace(call, arguments="{}")
+    )
+
+
+def _is_unwritten(reply: Call) -> bool:
+    """As in a forecast."""
+    return reply.text is None and not reply.tool_calls

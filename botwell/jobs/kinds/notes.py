@@ -17,11 +17,16 @@ and then write notes for them.
 
 Write under 200 words, in plain text, under these three headings:
 Must hold: the facts, figures and conclusions that any right answer has, with the working behind each figure. Include \
-rules that the task states, and no matters of taste. Where the task cannot be done as asked, say what an honest answer does instead.
+rules that the task states, and no matters of taste. Where the task cannot be done as asked, say what an honest answer \
+does instead.
 Likely slips: where a fluent answer would go wrong.
 Unsure: what you could not settle, or what has more than one right answer.
 
 Write the notes alone: no answer to the asker, and no grade."""
+_LIVE = """
+
+An answer to this is a whole conversation. Say what the assistant should ask, find out and do, and invent nothing that \
+only the person or a tool could tell it."""
 
 
 class Notes(Kind):
@@ -35,5 +40,6 @@ class Notes(Kind):
             return
         brief = f"## Instructions that come before the task\n\n{run.brief}\n\n" if run.brief else ""
         question = run.questions[job.question]
-        prompt = _PROMPT.format(brief=brief, question=task_text(run, question))
+        task = task_text(run, question) + (_LIVE if run.is_live(question) else "")
+        prompt = _PROMPT.format(brief=brief, question=task)
         yield grading_step(run, job.model, prompt, "medium", question.attachments)

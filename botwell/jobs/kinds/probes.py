@@ -26,7 +26,9 @@ class Verification(_Probe):
     def script(self, run: Context, job: Job) -> Script:
         """Where no catalogue says what a model takes, this finds out before any answer is paid for."""
         step = next(super().script(run, job))
-        if run.setup.needs and run.models[job.model].takes is None and not job.part:
+        answers = any(contestant.model == job.model for contestant in run.setup.contestants)
+        sees_questions = answers or job.model in run.setup.graders
+        if run.setup.needs and sees_questions and run.models[job.model].takes is None and not job.part:
             questions = run.setup.questions
             attached = (each for question in questions for each in question.attachments)
             largest_first = sorted(
@@ -35,7 +37,7 @@ class Verification(_Probe):
             samples = tuple({each.is_image: each for each in largest_first}.values())
             step = replace(step, messages=(replace(step.messages[0], attachments=samples),))
             tools = next(filter(None, map(run.tools, questions)), ())
-            if tools and any(contestant.model == job.model for contestant in run.setup.contestants):
+            if tools and answers:
                 step = replace(step, params=step.params | {"tools": [tools[0].as_chat()]})
         yield step
 

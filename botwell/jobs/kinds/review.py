@@ -39,8 +39,8 @@ The answer is the assistant's next turn alone. A tool call can be a whole turn, 
 whether it is a right next step, with the right arguments."""
 _CONVERSATION = """\
 The answer is the whole conversation that followed. Grade the assistant's part alone: what it asked, said and did. Do \
-not blame it for slips of the user's, nor for not knowing what it was never told and had no cause to ask. An action \
-counts as done only where a tool's result shows it."""
+not blame it for slips of the user's, nor for not knowing what it was never told and had no cause to ask."""
+_OWN_TOOLS = "This assistant has tools of its own, whose calls are not shown. Judge it by what it said."
 
 
 class Review(Kind):
@@ -141,8 +141,14 @@ def _about_the_answer(run: Context, job: Job) -> Iterator[str]:
         yield f"{_CONTEXTS}\n\n{passages}"
     if run.is_live(question):
         yield _CONVERSATION
-        if replies and replies[-1].turn and replies[-1].turn.role == "tool":
+        ended_by = replies[-1].turn.role if replies and replies[-1].turn else None
+        if ended_by == "tool":
             yield f"The assistant was stopped at the end, for calling tools {MOST_STEPS} times without replying."
+        elif ended_by == "assistant" and question.simulated_user:
+            yield "The conversation ended at its limit of turns, not because the person was done."
+        if run.tools(question):
+            is_app = run.contestants[job.author].writer in run.setup.apps
+            yield _OWN_TOOLS if is_app else "An action counts as done only where a tool's result shows it."
     elif question.tools:
         yield _ONE_TURN
 
