@@ -127,3 +127,10 @@ def test_a_conversation_s_figures_leave_out_the_simulated_user(botwell, server):
     assert figures["cost"] == pytest.approx(cost["essay_costs"]["alder"]["total_cost"] / 2)
     assert figures["turn_latency"] == pytest.approx(figures["latency"] / 2)
     assert 0 < cost["simulated_user"]["total_cost"] < cost["total_cost"] == pytest.approx(server.billed)
+
+
+def test_a_gate_leads_with_old_against_new_and_recommends_nothing(botwell):
+    approved = botwell(*JUDGED, "--app", "extract.py:good").folder
+    run = botwell("gate", "--against", approved, *JUDGED, "--app", "extract.py:good")
+    assert run.out.startswith("=== OLD AGAINST NEW")
+    assert (run.data["verdict"].partition(":")[0], run.data["decision"]["recommended"]) == ("Passed", None)

@@ -60,6 +60,11 @@ def test_a_baseline_is_the_safe_choice():
     assert verdict.headline(results) == "Too close to call between old and new: keep old for now."
 
 
+def test_a_wide_gap_on_one_question_is_not_called_close():
+    results = analyse(run_of({"new": 4.0, "old": 2.5}, 1, baseline="old"))
+    assert verdict.headline(results) == "Keep old for now: new looks better, but that is not yet shown."
+
+
 def test_a_baseline_without_a_score_is_neither_kept_nor_replaced():
     fields = lambda n, name: failing("gone") if name == "old" else {}  # noqa: E731
     results = analyse(run_of({"p": 3.8, "q": 3.0, "old": 3.0}, fields=fields, baseline="old"))

@@ -88,6 +88,10 @@ class Results:
 
     @cached_property
     def recommendation(self) -> Recommendation:
+        if (
+            self.is_gate
+        ):  # its unchanged answers have no grades, so its ranking rests on a part that is not typical
+            return Recommendation("withheld", self.ranking, withheld="unranked")
         return recommend(self.ranking, self.terms)
 
     @cached_property
@@ -114,6 +118,10 @@ class Results:
     @cached_property
     def changes(self) -> list[Change]:
         return changes(self.run, self.work, self.compare)
+
+    @property
+    def is_gate(self) -> bool:
+        return self.run.setup.settings.skips_unchanged
 
     @property
     def has_graders(self) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 from botwell.analysis.results import Results
 from botwell.grading.letters import parse_letter
 from botwell.record import Run
-from botwell.reports import verdict
+from botwell.reports import gate, verdict
 from botwell.reports.document import Block, Bullets, Cell, Field, Heading, Table
 from botwell.reports.formats import plain_text
 from botwell.reports.sections import costs, grader_tables, passages, tables
@@ -22,8 +22,13 @@ _SHORT_HEADERS = {
 
 def summary(results: Results, folder: Path, page: Path) -> str:
     """The verdict comes last, since that is what stays on the screen."""
-    blocks: list[Block] = [Heading(f"{'RESULT' if results.alone else 'RANKING'}: {verdict.title(results)}")]
-    blocks += [*_ranking(results), *passages.fields(results), *passages.conversations(results)]
+    topic = "OLD AGAINST NEW" if results.is_gate else "RESULT" if results.alone else "RANKING"
+    blocks: list[Block] = [
+        Heading(f"{topic}: {verdict.title(results)}"),
+        *(gate.blocks(results) if results.is_gate else _ranking(results)),
+        *passages.fields(results),
+        *passages.conversations(results),
+    ]
     if results.audit:
         blocks += [Heading("AUDIT: damaged answers caught"), grader_tables.audit_table(results)]
     blocks += [

@@ -3,7 +3,7 @@
 from botwell.analysis.quotients.across import SPECIALIST_ABOVE, STEADY_ABOVE, Across
 from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
-from botwell.reports import verdict
+from botwell.reports import gate, verdict
 from botwell.reports.document import UNKNOWN, Block, Bullets, Cell, Heading, Marked, Table, number, whole
 from botwell.reports.sections import costs, grader_tables, provenance, race, tables
 from botwell.wording import counted, listed
@@ -12,6 +12,20 @@ _MOST_FIELDS = 30
 
 
 def ranking(results: Results) -> list[Block]:
+    return [
+        verdict.headline(results),
+        " ".join(verdict.advice(results)),
+        " ".join(verdict.limits(results)),
+        *(gate.blocks(results) if results.is_gate else _board(results)),
+        *fields(results),
+        *conversations(results),
+        *provenance.sources(results),
+        *race.account(results),
+        *digests(results),
+    ]
+
+
+def _board(results: Results) -> list[Block]:
     board, shortlist = tables.leaderboard(results), tables.shortlist(results)
     rows = [
         [rank, Marked(shown) if name in shortlist else shown, *figures]
@@ -31,18 +45,7 @@ def ranking(results: Results) -> list[Block]:
         legend.append(verdict.difference(results))
     else:
         board = board.without("Boswell Quotient")
-    return [
-        verdict.headline(results),
-        " ".join(verdict.advice(results)),
-        " ".join(verdict.limits(results)),
-        board,
-        " ".join(legend),
-        *fields(results),
-        *conversations(results),
-        *provenance.sources(results),
-        *race.account(results),
-        *digests(results),
-    ]
+    return [board, " ".join(legend)]
 
 
 def fields(results: Results) -> list[Block]:

@@ -1,11 +1,12 @@
 """How a race went: its rounds, who left when, and how it was graded."""
 
 from botwell.analysis.results import Results
+from botwell.record.rounds import Departure
 from botwell.reports.document import Block, Bullets, Cell, Heading, Table, whole
 from botwell.wording import counted, grouped, listed, sentence
 
 _MOST_NAMED = 12
-_CAUSES: dict[str | None, str] = {
+_CAUSES: dict[Departure | None, str] = {
     "failed": ", as calls failed",
     "behind": ", as others were likelier to be the answer",
     "over_limit": ", as answers were clearly over a limit",
@@ -26,7 +27,7 @@ def account(results: Results) -> list[Block]:
 
 def departures(results: Results) -> list[str]:
     """Those who are out, with the questions that they answered, and then each return."""
-    causes: dict[str, str] = {}
+    causes: dict[str, Departure] = {}
     returns: list[tuple[str, str]] = []
     left_in: dict[str, int] = {}
     racing: tuple[str, ...] = ()

@@ -3,6 +3,7 @@
 from botwell.analysis.decision import is_poor
 from botwell.analysis.results import Results
 from botwell.grading.letters import nearest_letter
+from botwell.reports import gate
 from botwell.reports.document import Block, Bullets, Field
 from botwell.reports.verdict.advice import breach_in_words, instruction, record_of, support
 from botwell.reports.verdict.advice import chance as chance
@@ -60,6 +61,8 @@ def details(results: Results) -> list[str]:
 
 def _verdict(results: Results) -> list[str]:
     """A change since an earlier run comes first, since that is what such a run is for."""
+    if results.is_gate:
+        return gate.verdict(results)
     if results.alone and not results.untrusted:
         return _of_one(results)
     changes, advised = statements(results), results.recommendation

@@ -57,6 +57,12 @@ def instruction(results: Results) -> str:
     if advised.action == "none_good_enough":
         none = "None within your limits" if results.breaches else "None"
         return f"{none} is good enough: the best of them averages only {_grade(_scores(results)[leader])}."
+    if (
+        advised.action == "too_close"
+        and choice == results.terms.baseline
+        and advised.chance_best < 1 - PROBABLY
+    ):
+        return f"Keep {choice} for now: {advised.rival} looks {_looks(results)}, but that is not yet shown."
     if advised.action == "too_close":
         verb = "keep" if choice == results.terms.baseline else "use"
         return f"Too close to call between {choice} and {advised.rival}: {verb} {choice} for now."
@@ -148,6 +154,12 @@ def _scores(results: Results) -> dict[str, float]:
     return {standing.model: standing.score for standing in results.recommendation.ranking.main_group}
 
 
+def _looks(results: Results) -> str:
+    """How the rival seems beside the baseline."""
+    advised, scores = results.recommendation, _scores(results)
+    return "better" if scores[advised.rival or ""] > scores[advised.choice or ""] else "as good"
+
+
 def _grade(score: float) -> str:
     return f"{nearest_letter(score, split=False)} ({score:.2f})"
 
@@ -205,6 +217,12 @@ def _sureness(results: Results) -> list[str]:
     if (against := advised.replaces) and against.difference:
         allowed = "" if against.is_better else f", and a loss of up to {margin} counts as no worse"
         return [f"Against {against.b} it scores {gap_in_words(against.difference)}{allowed}."]
+    if advised.rival and advised.choice and advised.choice == results.terms.baseline:
+        rivals = compare(advised.ranking, advised.rival, advised.choice)
+        if rivals.obstacle:
+            return [rivals.obstacle]
+        assert rivals.difference
+        return [f"Against it, {rivals.a} scores {gap_in_words(rivals.difference)}."]
     if len(_scores(results).keys() - results.terms.barred) == 1:
         return []
     if advised.chance_best >= PROBABLY or advised.chance_close < PROBABLY:

@@ -12,6 +12,8 @@ _FEW_JUDGES = 4
 
 
 def limits(results: Results) -> list[str]:
+    if results.is_gate:
+        return _judges(results)
     if results.alone:
         return [*_unsure_percentile(results, results.alone.name), *_judges(results)]
     ranking, choice = results.ranking, results.recommendation.choice
