@@ -78,7 +78,8 @@ STORIES = {
         ("report --max-latency 30 --max-cost 20 --no-charts", 1),
     ],
     "checks alone": [
-        ("--prompts pictures.csv --attach photo --check 'contains: quality' --no-reviews --no-charts", 1)
+        ("--prompts pictures.csv --attach photo --check 'contains: quality' --no-reviews --no-charts", 1),
+        ("regrade --judges elm fir --no-charts", 1),
     ],
     "conversations": [
         ("--prompts turns.jsonl --turns all --no-charts", 1),

@@ -1,6 +1,7 @@
 """`gate` through the command line and from Python."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 from xml.etree import ElementTree
@@ -89,6 +90,12 @@ def test_dead_models_never_pass(botwell, server, approved, dead):
     reworded(server, lambda asked: asked.name in dead and error(404, "no such model"))
     botwell("gate", "--against", approved, *FILES, status=5)
     assert cases()["alder"] == "undecided"
+
+
+def test_an_undecided_gate_says_how_many_prompts_it_needs(botwell, server, approved):
+    reworded(server)
+    botwell("gate", "--against", approved, "--models", "birch", "--margin", 0.001, *FILES, status=5)
+    assert re.search(r"about [\d,]+ prompts would settle it", Path("gate.md").read_text())
 
 
 def test_a_gate_that_its_budget_stops_does_not_pass_and_resumes(botwell, server, approved):

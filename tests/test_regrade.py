@@ -1,11 +1,14 @@
 """`regrade`, and the commands that Python has beside it."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import botwell as package
+from botwell.record.ratings import Rated, Rating
+from botwell.store.folders import open_folder
 from tests.driver import FOUR, THREE
 from tests.standin import error
 from tests.test_gate import APP, tasks
@@ -55,6 +58,13 @@ def test_what_a_race_never_asked_is_not_missing_and_its_notes_are_kept(botwell, 
     server.asked.clear()
     botwell("regrade", race, "--no-notes")
     assert server.asked and not any("notes are by" in asked.prompt for asked in server.asked)
+
+
+def test_the_user_s_ratings_are_kept(botwell):
+    folder = open_folder(botwell(*tasks(2), *THREE).folder)
+    ratings = (Rating("1", (Rated("alder", "hash"),), 1.0, "digest"),)
+    folder.save(replace(folder.setup(), ratings=ratings))
+    assert open_folder(botwell("regrade").folder).setup().ratings == ratings
 
 
 def test_notes_can_be_added(botwell, server):

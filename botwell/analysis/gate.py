@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from statistics import fmean, variance
 from typing import Literal
 
@@ -21,7 +22,6 @@ Obstacle = Literal["absent", "unmatched", "missing", "cached", "untrusted"]
 
 _ROUNDING = STEP**2 / 6  # the variance of the gap between two letters; equal letters still hide it
 _FEWEST_TO_PLAN = 10  # changed answers, below which their variance is a guess
-_FURTHEST_PLAN = 20  # times the questions that were compared
 
 _Grades = dict[tuple[str, str], dict[str, float]]  # by question and author, then grader
 
@@ -75,6 +75,7 @@ class GateResult:
         return self.checks[0].outcome if self.checks else "undecided"
 
 
+@lru_cache(maxsize=1)  # each report asks for it
 def gate_result(results: Results) -> GateResult:
     """For any run that holds an earlier one's answers. One that holds none is undecided."""
     run, margin = results.run, results.run.setup.settings.margin
@@ -173,5 +174,5 @@ def _decided(check: GateCheck, margin: float) -> GateCheck:
         return check
     widening = 1 + for_one(gap.questions - 1, POWER) / for_one(gap.questions - 1)
     times = (widening * (gap.gap - gap.low) / distance) ** 2
-    needed = 10 * math.ceil(times * gap.questions / 10)
-    return replace(check, questions_needed=needed if times <= _FURTHEST_PLAN else None)
+    step = 10 ** max(1, int(math.log10(times * gap.questions)) - 1)  # two figures at most are worth giving
+    return replace(check, questions_needed=step * math.ceil(times * gap.questions / step))

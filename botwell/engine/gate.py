@@ -89,7 +89,7 @@ def _graded_as_before(domain: Domain, old: Sequence[Domain]) -> Domain:
     """A prompts file may have been renamed."""
     alike = [d for d in old if d.id == domain.id] or [d for d in old if d.is_own and domain.is_own]
     if not alike or alike[0].source:
-        return domain
+        return replace(domain, source=None)
     return replace(domain, grading_prompt=alike[0].grading_prompt, reference_label=alike[0].reference_label)
 
 
