@@ -118,8 +118,9 @@ def test_a_newcomer_is_undecided_and_one_left_out_is_named(botwell, approved):
     assert cases() == {"alder": None, "elm": "undecided"} and "does not test birch" in gated.said
 
 
-def test_a_few_new_prompts_may_pass_but_not_a_majority(botwell, approved):
-    botwell("gate", "--against", approved, *tasks(30))
+def test_a_few_new_prompts_may_pass_but_not_a_majority(botwell, server, approved):
+    botwell("gate", "--against", approved, *tasks(30), *FILES)
+    assert "no answer to 6 of its 30" in Path("out/gate.xml").read_text() and not server.calls("review")
     botwell("gate", "--against", approved, *tasks(24, start=20), status=5)
 
 

@@ -1,5 +1,7 @@
 """The policies of runs that start from another: a gate, and a second grading."""
 
+from dataclasses import replace
+
 from botwell.errors import InputError
 from botwell.jobs.assignments import check_design, with_audits, with_work
 from botwell.policies.base import Progress, with_round
@@ -13,6 +15,15 @@ class Gate(Classic):
     """Everyone answers every question afresh, beside an approved run's answers."""
 
     defaults = Settings(policy="gate")
+
+    def first_round(self, run: Run) -> Setup:
+        return _in_pairs(super().first_round(run), run)
+
+    def next_round(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
+        return _in_pairs(super().next_round(run, progress, watcher), run)
+
+    def widened(self, run: Run, questions: int | str | None, watcher: Watcher) -> Setup:
+        return _in_pairs(super().widened(run, questions, watcher), run)
 
     def outlook(self, run: Run, assigned: str, calls: int) -> str:
         return f"{assigned} An unchanged answer needs no review." if calls and run.setup.graders else assigned
@@ -42,6 +53,20 @@ class Regrade(Classic):
         raise InputError(
             "This run only grades another's answers, and buys none. Add to that one, and regrade it again."
         )
+
+
+def _in_pairs(wider: Setup, run: Run) -> Setup:
+    """Only what has an old answer is graded. A new question is still asked, so that this run can be approved."""
+    today = wider.earlier_selves
+    old = (call for call in run.calls if call.key.author in today and call.key.kind == "essay")
+    held = {(c.key.question, c.key.author) for c in old if not c.error or c.error.kind != "rejected"}
+    held |= {(question, today[author]) for question, author in held}
+    jobs = tuple(
+        job
+        for job in wider.jobs
+        if (job.question, job.author) in held or not (job.kind in ("review", "audit") or job.author in today)
+    )
+    return run.setup if jobs == run.setup.jobs else replace(wider, jobs=jobs)
 
 
 def _with_reviews(setup: Setup, absent: tuple[str, ...] = ()) -> Setup:
