@@ -31,6 +31,8 @@ def gate(against: Path, spec: RunSpec, watcher: Watcher) -> DryRun | Finished:
     if against.is_file() or any(source.path.is_dir() for source in spec.answers):
         raise InputError("A gate takes one run's folder, after --against. Give only files to --answers.")
     approved = open_run(against)
+    if spec.max_latency or spec.max_cost is not None:
+        watcher.warn("A gate judges quality alone, so --max-latency and --max-cost cannot fail it.")
     if spec.prompts is not None and not spec.check:
         spec = replace(spec, check=next(iter(approved.setup.options.get("check", ())), None))
     panel, before = Panel(on_the_same_server(approved.setup, spec), watcher), AnswersSource(None, against)
