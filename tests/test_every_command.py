@@ -79,6 +79,7 @@ STORIES = {
     ],
     "checks alone": [
         ("--prompts pictures.csv --attach photo --check 'contains: quality' --no-reviews --no-charts", 1),
+        ("gate --against {last} --no-charts", 1),
         ("regrade --judges elm fir --no-charts", 1),
     ],
     "conversations": [
@@ -86,6 +87,7 @@ STORIES = {
         ("--prompts people.csv --tools tools.py --user-model elm --max-turns 2 --no-charts", 1),
         ("gate --against {last} --tools tools.py --system terse.txt --margin 4 --no-charts", 1),
         ("regrade --judges fir ginkgo --no-charts", 1),
+        ("resume --no-charts", 1),
     ],
     "other servers": [
         (

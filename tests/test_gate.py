@@ -58,6 +58,15 @@ def test_unchanged_models_are_asked_afresh_and_pass_without_a_review(botwell, se
     assert "every answer is the same" in Path("gate.md").read_text()
 
 
+def test_its_reports_open_on_old_against_new(botwell, server, approved):
+    passed = botwell("gate", "--against", approved)
+    assert passed.data["missing"] == [] and passed.data["gate"]["outcome"] == "no worse"
+    server.quality["alder"] = 2.8
+    failed = botwell("gate", "--against", approved, status=4)
+    for text in (failed.said, failed.read("summary_report.md")):
+        assert "Failed: alder is worse" in text and "The questions that fell most" in text
+
+
 def test_a_model_that_fell_is_worse_and_the_other_is_not(botwell, server, approved):
     server.quality["alder"] = 2.8
     reworded(server)

@@ -123,6 +123,8 @@ def _missing(work: Work) -> Iterator[str]:
         yield sentence(f"Answers missing from {_tally(authors)}: {why}")
     graded = {review.author for review in work.reviews if review.letter} | {author for _, author in lost}
     graded |= {review.author for review in work.by_rule} | {name for _, name in work.unchanged}
+    tied = {question for question, _ in work.unchanged}  # an earlier self needs no grade on these either
+    graded |= {answer.author for answer in work.answers if answer.question in tied}
     if graded and (ungraded_authors := [author for author in work.authors if author not in graded]):
         yield f"No grade was received by {listed(ungraded_authors, 30)}."
     # An import may hold an answer that no grader was given.

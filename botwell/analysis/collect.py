@@ -227,6 +227,9 @@ def collect(run: Run, domains: Iterable[Domain]) -> Work:
     answer_at = {(answer.question, answer.author): answer for answer in answers}
     unchanged = _unchanged(run.setup, answer_at)
     tied = {(question, name) for question, pair in unchanged for name in pair}
+    if run.setup.settings.skips_unchanged:  # nor is an old answer reviewed until its new one has come
+        olds = {today: name for name, today in run.setup.earlier_selves.items()}
+        tied |= {(a.question, olds[a.author]) for a in answers if a.why_missing and a.author in olds}
     reviews = [review for review in reviews if review.call or (review.question, review.author) not in tied]
     audits = [
         reader.review("audit", key.model, answer_at[key.question, key.author], domains[0], key.damage)

@@ -31,6 +31,8 @@ class UserCode:
 
     def check_serves(self, setup: Setup) -> None:
         """Raises InputError unless it is the code that the run began with."""
+        if setup.settings.policy == "regrade":  # it buys no answer
+            return
         answering = {contestant.model for contestant in setup.contestants} - {None}
         needed = {"app": answering.intersection(setup.apps) - self.providers.keys()}
         if answering - set(setup.apps) and setup.settings.tools and not self._toolbox:

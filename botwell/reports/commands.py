@@ -13,6 +13,8 @@ def to_repeat(setup: Setup) -> str:
     if len(setup.commands) < 2 or not setup.options:
         return "\n".join(setup.commands)
     words = ["botwell", "pick", *setup.options.get("task", ())] if setup.settings.is_race else ["botwell"]
+    if setup.settings.policy == "gate":
+        words.append("gate")
     for name, values in setup.options.items():
         if name != "task":
             words += [f"--{name.replace('_', '-')}", *values]

@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 from dataclasses import asdict
 from typing import Any
 
+from botwell.analysis.gate import gate_result
 from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
 from botwell.analysis.spending import Bill
 from botwell.record import FORMAT_VERSION
-from botwell.reports import verdict
+from botwell.reports import gate, verdict
 from botwell.reports.sections.tables import poor_count
 from botwell.store.codec import rounds_data
 
@@ -25,6 +26,7 @@ def shared_keys(results: Results) -> Data:
         "ranking": [asdict(s) | _beside_score(results, s.model) for s in results.ranking.standings],
         "alone": asdict(one) | _beside_score(results, one.name) if (one := results.alone) else None,
         "decision": results.decision.as_json(),
+        "gate": gate.as_json(gate_result(results)) if results.is_gate else None,
         "unranked": results.ranking.unranked,
         "contestants": _contestants(results),
         "rounds": rounds_data(results.run.setup),
