@@ -58,44 +58,30 @@ def pick(task: str | None = None, *, progress: bool = False, **options: Any) -> 
     return api.run("race", {"task": task} | options, _teller(progress))
 
 
-def gate(
-    against: _Path,
-    *,
-    junit: _Path | None = None,
-    summary: _Path | None = None,
-    progress: bool = False,
-    **options: Any,
-) -> "Result":
-    """Holds fresh answers to those of an approved run's folder. It takes the options of `run`.
+def gate(against: _Path | None = None, *, progress: bool = False, **options: Any) -> "Result":
+    """Holds fresh answers to those of an approved run's folder. It takes `junit`, `summary` and `run`'s options.
 
     The result's `passed` is true where every contestant is no worse, and its `gate` has the figures.
     """
     from botwell.engine import api
 
-    return api.gate({"against": against, "junit": junit, "summary": summary}, options, _teller(progress))
+    return api.gate({"against": against} | options, _teller(progress))
 
 
 def regrade(directory: _Path | None = None, *, progress: bool = False, **options: Any) -> "Result":
     """Grades a run's answers again, in a new folder. It takes the options for grading and spending."""
     from botwell.engine import api
 
-    return api.regrade({"directory": directory}, options, _teller(progress))
+    return api.regrade(directory, options, _teller(progress))
 
 
 def resume(
-    directory: _Path | None = None,
-    *,
-    add_models: Sequence[str] = (),
-    junit: _Path | None = None,
-    summary: _Path | None = None,
-    progress: bool = False,
-    **options: Any,
+    directory: _Path | None = None, *, add_models: Sequence[str] = (), progress: bool = False, **options: Any
 ) -> "Result":
     """Finishes or extends a run, by default the latest. One that had `app` or `tools` needs them again."""
     from botwell.engine import api
 
-    own = {"directory": directory, "add_models": add_models, "junit": junit, "summary": summary}
-    return api.resume(own, options, _teller(progress))
+    return api.resume(directory, add_models, options, _teller(progress))
 
 
 def compare(a: str, b: str, directory: _Path | None = None, **options: Any) -> "Compared":
@@ -105,7 +91,7 @@ def compare(a: str, b: str, directory: _Path | None = None, **options: Any) -> "
     """
     from botwell.engine import api
 
-    return api.compare(a, b, {"directory": directory}, options)
+    return api.compare(a, b, directory, options)
 
 
 def _teller(progress: bool) -> Callable[[str], None]:

@@ -67,6 +67,13 @@ def test_its_reports_open_on_old_against_new(botwell, server, approved):
         assert "Failed: alder is worse" in text and "The questions that fell most" in text
 
 
+def test_a_config_file_can_name_the_approved_run_and_the_files(botwell, approved):
+    assert "--against" in botwell("gate", status=2).said
+    Path("gate.toml").write_text(f"against = '{approved}'\njunit = 'out/gate.xml'\nmodels = ['alder']")
+    botwell("gate", "--config", "gate.toml")
+    assert cases() == {"alder": None}
+
+
 def test_a_model_that_fell_is_worse_and_the_other_is_not(botwell, server, approved):
     server.quality["alder"] = 2.8
     reworded(server)

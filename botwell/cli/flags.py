@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from botwell import __version__
-from botwell.engine.commands import COMPARE, REGRADE, REPORT, RESUME, RUN
+from botwell.engine.commands import COMPARE, GATE, REGRADE, REPORT, RESUME, RUN
 from botwell.engine.spec import OPTIONS, PAPER, WHO, as_flag
 
 _JOBS = """\
@@ -44,10 +44,7 @@ class _Parser(ArgumentParser):
 def _hint(word: str) -> str:
     if not word.startswith("-"):
         return "Put a sentence, or a name with spaces, in quotes."
-    known = [
-        as_flag(name)
-        for name in (*RUN, *FLAG_COMMANDS, "add_models", "directory", "against", "junit", "summary")
-    ]
+    known = [as_flag(name) for name in (*GATE, *FLAG_COMMANDS, "add_models", "directory")]
     near = difflib.get_close_matches(word, known, n=1, cutoff=0.75)
     if word in near:
         return f"This command does not take {word}."
@@ -111,17 +108,11 @@ def _add_commands(commands: Any) -> None:
     pick = command("pick", "running.pick", "name the best model for your work, within a budget", RUN)
     pick.add_argument("task", nargs="?", metavar="TASK", help=OPTIONS["task"].meaning)
 
-    gate = command(
-        "gate", "running.gate", "check that today's answers are no worse than an approved run's", RUN
-    )
-    gate.add_argument("--against", required=True, **_flag("the approved run's folder", "DIR", Path))
+    command("gate", "running.gate", "check that today's answers are no worse than an approved run's", GATE)
 
     resume = command("resume", "running.resume", "finish a run, or add models or questions to it", RESUME)
     resume.add_argument("directory", nargs="?", **_flag("the run (default: the latest)", "DIR", Path))
     resume.add_argument("--add-models", **_flag("models to put on the board", "NAME..."))
-    for parser in (gate, resume):
-        parser.add_argument("--junit", **_flag("write a gate's result as JUnit XML", "FILE", Path))
-        parser.add_argument("--summary", **_flag("write it as Markdown, for a pull request", "FILE", Path))
 
     regrade = command("regrade", "running.regrade", "grade a run's answers again, in a new folder", REGRADE)
     regrade.add_argument("directory", nargs="?", **_flag("the run (default: the latest)", "DIR", Path))

@@ -29,8 +29,8 @@ def pick(flags: Namespace) -> Exit:
 def gate(flags: Namespace) -> Exit:
     from botwell.engine.gate import gate  # slow to load
 
-    terminal, files = _terminal(flags), GateFiles(flags.junit, flags.summary)
-    return _conclude(gate(flags.against, flags.spec, terminal), terminal, files)
+    terminal, files = _terminal(flags), GateFiles(flags.spec.junit, flags.spec.summary)
+    return _conclude(gate(flags.spec, terminal), terminal, files)
 
 
 def regrade(flags: Namespace) -> Exit:
@@ -42,7 +42,7 @@ def regrade(flags: Namespace) -> Exit:
 
 def resume(flags: Namespace) -> Exit:
     terminal, path = _terminal(flags), flags.directory or latest_folder(flags.spec.into)
-    files = GateFiles(flags.junit, flags.summary)
+    files = GateFiles(flags.spec.junit, flags.spec.summary)
     files.check_suit(path)
     return _conclude(runs.resume(path, flags.spec, flags.add_models or (), terminal), terminal, files)
 

@@ -77,67 +77,57 @@ class _Interruptible(Watcher):
 
 
 def run(policy: Literal["classic", "race"], options: Options, say: Say) -> Result:
-    spec = replace(_spec("pick" if policy == "race" else "run", options), policy=policy)
+    spec = replace(
+        _spec("pick" if policy == "race" else "run", options, ("task", *commands.RUN)), policy=policy
+    )
     return _watched(lambda watcher: runs.start(spec, watcher), say)
 
 
-def gate(own: Options, options: Options, say: Say) -> Result:
-    """`own`, here and below, has the arguments that are the command's alone."""
-    spec, files, against = _spec("gate", options, own), _files(own), _path(own, "against")
-    if against is None:
-        raise InputError("against: give the approved run's folder.")
-    return _watched(lambda watcher: gating.gate(against, spec, watcher), say, files)
+def gate(options: Options, say: Say) -> Result:
+    spec = _spec("gate", options, OPTIONS)
+    return _watched(lambda watcher: gating.gate(spec, watcher), say, GateFiles(spec.junit, spec.summary))
 
 
-def regrade(own: Options, options: Options, say: Say) -> Result:
-    spec = _spec("regrade", options, own, commands.REGRADE)
-    folder = _folder(own, spec)
+def regrade(directory: object, options: Options, say: Say) -> Result:
+    spec = _spec("regrade", options, commands.REGRADE, directory=directory)
+    folder = _folder(directory, spec)
     return _watched(lambda watcher: regrading.regrade(folder, spec, watcher), say)
 
 
-def resume(own: Options, options: Options, say: Say) -> Result:
-    spec, files = _spec("resume", options, own, commands.RESUME), _files(own)
-    folder, adding = _folder(own, spec), make_spec({"models": own["add_models"] or None})
+def resume(directory: object, add_models: object, options: Options, say: Say) -> Result:
+    spec = _spec("resume", options, commands.RESUME, directory=directory, add_models=add_models)
+    folder, files = _folder(directory, spec), GateFiles(spec.junit, spec.summary)
     files.check_suit(folder)
-    added = [each for each in adding.models if isinstance(each, str)]
+    adding = make_spec({"models": add_models or None})
     if adding.model_entries:
         raise InputError("add_models: give names. Put a model's entry in the models file.")
-    return _watched(lambda watcher: runs.resume(folder, spec, added, watcher), say, files)
+    return _watched(
+        lambda watcher: runs.resume(folder, spec, list(map(str, adding.models)), watcher), say, files
+    )
 
 
-def compare(a: str, b: str, own: Options, options: Options) -> Compared:
-    spec = _spec("compare", options, own, commands.COMPARE)
-    return compared(analyse(open_run(_folder(own, spec))), a, b, spec.margin)
+def compare(a: str, b: str, directory: object, options: Options) -> Compared:
+    spec = _spec("compare", options, commands.COMPARE)
+    return compared(analyse(open_run(_folder(directory, spec))), a, b, spec.margin)
 
 
-def _spec(
-    command: str, options: Options, own: Options | None = None, taken: Collection[str] = OPTIONS
-) -> RunSpec:
+def _spec(command: str, options: Options, taken: Collection[str], **own: object) -> RunSpec:
+    """`own` has the arguments that are the command's alone."""
     spec = make_spec(options)
     if refused := [name for name in options if name in OPTIONS and name not in taken]:
         raise InputError(f"{command} does not take {refused[0]}. Leave it out.")
-    given = {name: str(v) if isinstance(v, Path) else v for name, v in (own or {}).items() if v} | dict(
-        options
-    )
+    given = {name: value for name, value in own.items() if value} | dict(options)
     words = (
         f"{name}={reprlib.repr(value) if name == 'prompts' else repr(value)}" for name, value in given.items()
     )
     return replace(spec, command=f"botwell.{command}({', '.join(words)})")
 
 
-def _path(own: Options, name: str) -> Path | None:
+def _folder(directory: object, spec: RunSpec) -> Path:
     try:
-        return None if own[name] is None else option_values.path(own[name])
+        return latest_folder(spec.into) if directory is None else option_values.path(directory)
     except ValueError as error:
-        raise InputError(f"{name}: {error}.") from None
-
-
-def _folder(own: Options, spec: RunSpec) -> Path:
-    return _path(own, "directory") or latest_folder(spec.into)
-
-
-def _files(own: Options) -> GateFiles:
-    return GateFiles(_path(own, "junit"), _path(own, "summary"))
+        raise InputError(f"directory: {error}.") from None
 
 
 def _watched(start: Callable[[Watcher], DryRun | Finished], say: Say, files: GateFiles = NO_FILES) -> Result:

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from botwell.analysis.notes import notes_of
 from botwell.engine.candidates import with_user_model
@@ -26,8 +25,10 @@ from botwell.scheduler.watcher import Watcher
 from botwell.wording import listed
 
 
-def gate(against: Path, spec: RunSpec, watcher: Watcher) -> DryRun | Finished:
+def gate(spec: RunSpec, watcher: Watcher) -> DryRun | Finished:
     check_output(spec.output)
+    if (against := spec.against) is None:
+        raise InputError("Name the approved run's folder with --against DIR.")
     if against.is_file() or any(source.path.is_dir() for source in spec.answers):
         raise InputError("A gate takes one run's folder, after --against. Give only files to --answers.")
     approved = open_run(against)

@@ -9,7 +9,8 @@ from botwell.engine.option_values import AnswersSource, AppSource
 from botwell.engine.spec import OPTIONS, RunSpec
 from botwell.record import Setup
 
-_ABOUT_ONE_COMMAND = ("config", "into", "output", "no_charts")  # a config file's own options are kept
+# A config file's own options are kept, and a gate adds its `against`.
+_ABOUT_ONE_COMMAND = ("config", "into", "output", "no_charts", "against", "junit", "summary")
 
 
 def with_command(setup: Setup, spec: RunSpec, added_models: Sequence[str] = ()) -> Setup:

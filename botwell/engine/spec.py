@@ -15,9 +15,9 @@ from botwell.engine.option_values import AnswersSource, AppSource, Reader, numbe
 from botwell.errors import InputError, did_you_mean
 from botwell.models.environment import check_base_url, check_variable
 
-ASK, WHO, TALK, GRADING, VERDICT, SPENDING, PACE, FILES, PAPER = (
+ASK, WHO, TALK, GRADING, VERDICT, SPENDING, PACE, FILES, GATE, PAPER = (
     "What to ask", "Who answers", "Live conversations", "Grading", "The verdict", "Spending", "Pace", "Files",
-    "The paper's test",
+    "The gate", "The paper's test",
 )  # fmt: skip
 _EXCLUSIVE = [
     ("domain", "all_domains"),
@@ -172,6 +172,10 @@ class RunSpec:
     )
     output: Path | None = _option(FILES, "also copy the results JSON to this file", "FILE", values.path)
     no_charts: bool = _option(FILES, "write no PNG")
+
+    against: Path | None = _option(GATE, "the approved run's folder", "DIR", values.path)
+    junit: Path | None = _option(GATE, "write the result as JUnit XML", "FILE", values.path)
+    summary: Path | None = _option(GATE, "write it as Markdown, for a pull request", "FILE", values.path)
 
     domain: tuple[str, ...] = _option(PAPER, "domains to test (default: pol_sci_1)", "ID...")
     all_domains: bool = _option(PAPER, "test every domain but those with a simulated user")
