@@ -47,7 +47,9 @@ class Visits:
         self._tabs.append(tab)
         tab.on("pageerror", self._trouble.append)
         tab.on("console", self._trouble.append)
-        tab.on("request", lambda request: self._requests.append(request.url))
+        tab.on(
+            "request", lambda request: request.url.startswith("data:") or self._requests.append(request.url)
+        )
         tab.goto(file.as_uri() + address)
-        tab.wait_for_selector("#matrix-table thead")
+        tab.wait_for_selector("body.drawn")
         return tab

@@ -250,4 +250,4 @@ def test_a_run_with_next_to_nothing_in_it_still_has_a_working_page(show, names, 
 
     page = show(made_run(asking(*prompts), names, lambda q, name: name, review, names), "#view=answers&q=1")
     assert "cannot be ranked" in page.inner_text("h1") and not page.locator("#check").count()
-    expect(page.locator(".answer")).to_have_count(2 if names else 0)
+    expect(page.locator(".answer")).to_have_count(len(names))

@@ -1,6 +1,5 @@
-"""The page's table of questions, its reader and its spot-check, in a real browser."""
+"""The page's table of questions and its reader, in a real browser."""
 
-import csv
 from dataclasses import replace
 from pathlib import Path
 
@@ -218,55 +217,6 @@ def test_a_disagreement_opens_the_two_opposing_reviews_and_no_self_review(show):
     page = show(run)
     page.locator(".disputes a").first.click()
     expect(page.locator(".pane .prose")).to_have_text(["ash", "fir says C", "elm says A"])
-
-
-def test_the_spot_check_is_blind_survives_a_reload_and_is_saved(show):
-    page = show(panel(lambda q, name: f"Answer {q} of the {name[::-1]} desk"))
-    page.get_by_role("link", name="Choose between the top two").click()
-    sides = []
-    for number in range(1, 7):
-        expect(page.locator("#reader-title")).to_contain_text(f"Pair {number} of 6")
-        shown = f"{page.inner_text('#reader')} {page.url}"
-        assert not any(name in shown for name in GRADES) and not page.locator("#reader .chip").count()
-        left = answers(page).first.inner_text()
-        sides.append("hsa" in left)
-        page.keyboard.press("t" if "Answer 1" in left else "ArrowLeft" if sides[-1] else "ArrowRight")
-        if number == 3:
-            page.reload()
-    assert set(sides) == {True, False}
-    # Question 1 is the user's tie and 2 the panel's. On 3 the panel chose elm.
-    expect(page.locator(".outcome")).to_have_text("You agreed with the panel on 3 of 4 pairs.")
-    assert "agree on 2 on average, and do at least as well as you 31% of" in page.inner_text(".result")
-    assert [row.split() for row in page.locator(".preferred tbody tr").all_inner_texts()] == [
-        ["ash", "5", "4", "6"],
-        ["elm", "0", "1", "6"],
-    ]
-    assert set(page.locator(".differences a").all_inner_texts()) == set(PROMPTS[:3])
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Save as CSV").click()
-    rows = {row["question"]: row for row in csv.DictReader(download.value.path().read_text().splitlines())}
-    assert len(rows) == 6 and rows["1"]["your_choice"] == "tie"
-    assert [rows["3"][rows["3"][who]] for who in ("your_choice", "panel_choice")] == ["ash", "elm"]
-    page.keyboard.press("Backspace")
-    expect(page.locator("#reader-title")).to_contain_text("Pair 6 of 6")
-
-
-@pytest.mark.parametrize(
-    ("fields", "seen"),
-    [
-        ({"blinded": ""}, "Enter your old password, then the new one."),
-        ({"blinded": "The copy for old and new."}, "The copy for old and new."),
-        ({"blinded": None}, "Enter your old password, then the new one."),
-    ],
-)
-def test_the_spot_check_shows_the_text_that_graders_saw(show, fields, seen):
-    written = {"old": {"text": "Enter your old password, then the new one.", **fields}}
-    written["new"] = {"text": "No.", "blinded": ""}
-    run = made_run(asking("a"), written, lambda q, name: written[name], lambda *_: "Grade: B")
-    page = show(run, "#view=check&pairs=top")
-    expect(answers(page)).to_have_count(2)
-    assert set(answers(page).all_inner_texts()) == {seen, "No."}
-    assert ("may name their authors" in page.inner_text("#reader")) == (fields["blinded"] is None)
 
 
 def test_supplied_answers_and_system_prompts_are_contestants_on_the_page(botwell, show):

@@ -1,7 +1,5 @@
 """Grades by question, pairs for the spot-check, digests, and the formulas of a text."""
 
-import random
-from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -10,7 +8,6 @@ from hypothesis import strategies as st
 
 from botwell.analysis import questions
 from botwell.analysis.results import analyse
-from botwell.grading.letters import LETTERS
 from botwell.record import Call, Failure, Key
 from botwell.reports.page.maths import with_formulas
 from tests.made_runs import asking, made_run
@@ -36,31 +33,6 @@ def test_each_asking_of_a_repeated_question_keeps_its_own_grade():
     first, second = asking("a", "a")
     _, scores = graded({"ash": "AC", "elm": "BB"}, [first, replace(second, repeats="1")])
     assert scores == pytest.approx({("1", "ash"): 4, ("2", "ash"): 2, ("1", "elm"): 3, ("2", "elm"): 3})
-
-
-@pytest.mark.parametrize("draw", range(5))
-def test_the_surest_pairs_have_wide_gaps_shuffled_sides_and_no_answer_twice(draw):
-    chance = random.Random(draw)
-    grades = {name: chance.choices(LETTERS, k=30) for name in "abcdef"}
-    results, scores = graded(grades)
-    pairs = questions.surest_pairs(results.work, scores, grades)
-    assert len(pairs) == 20 and pairs == questions.surest_pairs(results.work, scores, grades)
-    gaps = sorted(abs(scores[q, a] - scores[q, b]) for q, a in scores for b in grades if a < b)
-    for pair in pairs:
-        lead = scores[pair.question, pair.left] - scores[pair.question, pair.right]
-        assert (
-            pair.panel == ("left" if lead > 0 else "right") and abs(lead) >= gaps[len(gaps) * 3 // 4] - 1e-9
-        )
-    assert {pair.panel for pair in pairs} == {"left", "right"}
-    assert max(Counter((p.question, name) for p in pairs for name in (p.left, p.right)).values()) == 1
-
-
-def test_a_spot_check_leaves_out_forfeits_and_answers_that_are_the_same():
-    odd = {("1", "ash"): {"text": "no", "passed": False}, ("2", "ash"): "Same", ("2", "elm"): "Same"}
-    results, scores = graded({"ash": "AAB", "elm": "CCB"}, answer=lambda *key: odd.get(key, key[1]))
-    pairs = questions.rival_pairs(results.work, scores, ["ash", "elm"])
-    assert [(pair.question, pair.panel) for pair in pairs] == [("3", "tie")]
-    assert not questions.surest_pairs(results.work, scores, ["ash", "elm"])
 
 
 def digest_of(*texts, error=None):

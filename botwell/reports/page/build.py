@@ -20,9 +20,10 @@ from botwell.wording import counted, listed
 _HERE = Path(__file__).parent
 # The scripts share one scope, and each uses those before it.
 _SCRIPTS = (
-    "dom data address prose tables grid questions matrix cards reader spot-check-result spot-check main"
+    "dom data address prose tables grid questions matrix conversation cards reader "
+    "choices-file spot-check-result spot-check main"
 )
-_STYLES = "page tables reader print"
+_STYLES = "page tables reader conversation print"
 
 
 @cache

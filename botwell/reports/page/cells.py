@@ -11,7 +11,7 @@ from botwell.analysis.results import Results
 from botwell.grading import letters
 from botwell.record import Question
 from botwell.reports.document import Cell, Number, Table
-from botwell.wording import counted
+from botwell.wording import counted, listed
 
 _RANGE_END = re.compile(r"\S+ to (\S+)")
 _START = 240  # characters of a prompt that its row holds
@@ -58,12 +58,11 @@ def interval_places(ranking: Ranking) -> dict[str, list[float]]:
 
 def starts(questions: Sequence[Question]) -> list[str]:
     """What tells each question's row from the others: the user's last words, less a long opening that it shares."""
-    last = [
-        next((turn.content for turn in reversed(q.messages) if turn.role == "user"), "") for q in questions
-    ]
+    last = list(map(_last_words, questions))
     uses = Counter(last)
+    # The turns of one conversation share their history too, and are told apart by their ids.
     texts = [
-        text if uses[text] == 1 else "\n".join(turn.content for turn in question.messages)
+        text if uses[text] == 1 or question.cluster else "\n".join(_all_words(question))
         for text, question in zip(last, questions, strict=True)
     ]
     shared = dict.fromkeys(texts, 0)
@@ -71,6 +70,23 @@ def starts(questions: Sequence[Question]) -> list[str]:
         length = len(os.path.commonprefix(pair))  # noqa: RUF071 - these are not paths
         shared.update({text: max(shared[text], length) for text in pair})
     return [_start(text, shared[text]) for text in texts]
+
+
+def detail(question: Question) -> str:
+    """What else tells its row from others: the tool whose result it follows, or its files."""
+    if question.messages and question.messages[-1].role == "tool":
+        called = next((turn.tool_calls for turn in reversed(question.messages) if turn.tool_calls), ())
+        return f"after {listed(dict.fromkeys(call.name for call in called), 2) or 'a tool'}"
+    return listed((each.name for each in question.attachments if each.name), 2)
+
+
+def _last_words(question: Question) -> str:
+    said = [turn.content for turn in question.messages if turn.role == "user"]
+    return said[-1] if said else "".join(question.simulated_user[:1])
+
+
+def _all_words(question: Question) -> list[str]:
+    return [*(turn.content for turn in question.messages), *question.later_turns, *question.simulated_user]
 
 
 def _start(text: str, shared: int) -> str:

@@ -1,6 +1,7 @@
-"""What the page's scripts read: the grades in one part, and each question's texts in a part of their own.
+"""What the page's scripts read: one part for the grades and questions, and one for each image and question's answers.
 
-Contestants, graders and questions are given by position, since a name could be any string.
+Contestants, graders and questions are given by position, since a name could be any string. So are the questions'
+messages and tools, which the turns of a logged conversation repeat.
 """
 
 import base64
@@ -8,31 +9,27 @@ import gzip
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Hashable, Iterable, Iterator
+from typing import TypeVar
 
 from botwell.analysis import questions
-from botwell.analysis.collect import NO_ANSWER, Answer, Review, how_cut
+from botwell.analysis.collect import NO_ANSWER, Answer, Review
 from botwell.analysis.matrix import corrected
+from botwell.analysis.ratings.opinions import text_hashes
+from botwell.analysis.ratings.pairs import telling_pairs
 from botwell.analysis.results import Results
+from botwell.datasets.attachments import thumbnail
 from botwell.grading import letters
-from botwell.record import Call, Check, Domain, Job, Question
+from botwell.record import Check, Domain, Job, Question, Tool
 from botwell.reports.page import cells
 from botwell.reports.page.maths import with_formulas
+from botwell.reports.page.texts import FORFEITS, answer_texts, review_texts
+from botwell.reports.page.turns import Json, turn
 from botwell.reports.sections import provenance, tables
-from botwell.wording import sentence
 
-# What a cell says in place of a letter, and what the reader says of it.
-_FORFEITS = {
-    "refused": ("refused", "The model refused to answer, which counts as an F."),
-    "overthought": ("over limit", "The model thought past its token limit, which counts as an F."),
-    "failed check": ("failed check", "This answer failed its check, which counts as an F."),
-    "empty": ("empty", "This answer is empty, which counts as an F."),
-    "crashed": ("crashed", "The app raised an exception, which counts as an F."),
-    "bad tool call": ("bad tool call", "This answer calls a tool wrongly, which counts as an F."),
-}
+_LONGEST_KEY = 80  # characters of a reference that its check repeats
 
-Json = dict[str, Any]
+_Item = TypeVar("_Item", bound=Hashable)
 
 
 class PageData:
@@ -41,18 +38,16 @@ class PageData:
         self.contestants, self.graders = tables.board_order(results), tables.grader_order(results)
         self.questions = {q.id: (q, domain) for domain in results.work.domains for q in domain.questions}
         self._scores = results.ranking.answer_scores
-        ranked = [standing.model for standing in results.ranking.main_group]
-        spot_checks = {
-            "surest": questions.surest_pairs(results.work, self._scores, ranked),
-            "top": questions.rival_pairs(results.work, self._scores, ranked[:2]),
-        }
-        self.spot_checks = {name: pairs for name, pairs in spot_checks.items() if pairs}
         self.has_texts = any(answer.call for answer in results.work.answers)
         self._grader_at = {name: place for place, name in enumerate(self.graders)}
         self._answers = {(answer.question, answer.author): answer for answer in results.work.answers}
         self._reviews: dict[tuple[str, str], list[Review]] = defaultdict(list)
         for review in results.work.reviews:
             self._reviews[review.question, review.author].append(review)
+        asked = [question for question, _ in self.questions.values()]
+        self._messages = _places(message for question in asked for message in question.messages)
+        self._tools = _places(tool for question in asked for tool in self._tools_of(question))
+        self.pairs = self._pairs()
 
     def grades(self) -> str:
         return _packed(self._run())
@@ -60,6 +55,17 @@ class PageData:
     def texts(self) -> Iterator[str]:
         for question in self.questions:
             yield _packed([answer and self._texts(answer) for answer in self._answers_to(question)])
+
+    def images(self) -> Iterator[tuple[str, str]]:
+        """Each digest, with the image's data URL. One whose file is gone is left out."""
+        files = {each.digest: each for message in self._messages for each in message.attachments}
+        for digest, attachment in files.items():
+            if small := thumbnail(attachment):
+                kind = "png" if small.startswith(b"\x89PNG") else "jpeg"
+                yield digest, f"data:image/{kind};base64,{base64.b64encode(small).decode()}"
+
+    def _tools_of(self, question: Question) -> tuple[Tool, ...]:
+        return self._results.run.setup.settings.tools or question.tools
 
     def _answers_to(self, question: str) -> list[Answer | None]:
         return [self._answers.get((question, name)) for name in self.contestants]
@@ -79,7 +85,13 @@ class PageData:
             "role": provenance.role(self._results),
             "poor": [poor[name].questions if name in poor else () for name in self.contestants],
             "pair": [0, self.contestants.index(rivals[0]) if rivals else 0],
-            "spot_checks": [self._spot_check(name) for name in self.spot_checks],
+            "messages": list(map(turn, self._messages)),
+            "tools": [tool.as_chat()["function"] for tool in self._tools],
+            "spot_check": {
+                "pairs": self.pairs,
+                # Local files can share one storage, so the user's choices are filed under what they were shown.
+                "key": f"botwell {hashlib.sha256(ascii(self.pairs).encode()).hexdigest()[:16]}",
+            },
             **vars(questions.records(self._scores, self.contestants, self._results.ranking)),
         }
 
@@ -90,9 +102,14 @@ class PageData:
             "id": question.id,
             "start": start or domain.name,
             "category": question.category,
-            "turns": [{"role": turn.role, "text": with_formulas(turn.content)} for turn in question.messages],
+            "detail": cells.detail(question),
+            "turns": [self._messages[message] for message in question.messages],
+            "tools": [self._tools[tool] for tool in self._tools_of(question)],
+            "later": list(map(with_formulas, question.later_turns)),
+            "person": list(map(with_formulas, question.simulated_user)),
             "reference": with_formulas(question.reference) if question.reference else None,
-            "checks": list(map(_check_text, checks)),
+            "is_logged": question.reference_is_logged,
+            "checks": [_check_text(check, question.reference) for check in checks],
             "notes": notes and {"text": with_formulas(notes.text), "writer": notes.writer},
             "writer": question.written_by,
             "answers": [answer and self._grades(answer) for answer in self._answers_to(question.id)],
@@ -101,7 +118,7 @@ class PageData:
     def _grades(self, answer: Answer) -> Json:
         score = self._scores.get((answer.question, answer.author))
         lack = None if score is not None else "no answer" if answer.why_missing else "no grade"
-        mark = _FORFEITS[answer.forfeit][0] if answer.forfeit else lack
+        mark = FORFEITS[answer.forfeit][0] if answer.forfeit else lack
         settling = self._results.settled.reviews
         reviews = [
             {
@@ -121,55 +138,46 @@ class PageData:
             return None
         return {"raw": _grade(cell.points, cell.letter), "corrected": _grade(cell.corrected)}
 
-    def _spot_check(self, name: str) -> Json:
-        number = {question: place for place, question in enumerate(self.questions)}
-        pairs = self.spot_checks[name]
-        shown = [(p, *(self._answers[p.question, side].text for side in (p.left, p.right))) for p in pairs]
-        return {
-            "name": name,
-            # Local files can share one storage, so the user's choices are filed under what they were shown.
-            "key": f"botwell {hashlib.sha256(ascii(shown).encode()).hexdigest()[:16]}",
-            "pairs": [
-                {
-                    "question": number[pair.question],
-                    "left": self.contestants.index(pair.left),
-                    "right": self.contestants.index(pair.right),
-                    "panel": pair.panel,
-                }
-                for pair in pairs
-            ],
+    def _pairs(self) -> list[Json]:
+        """For the spot-check. A forfeit is a rule's verdict and not the panel's, so it is left out."""
+        results = self._results
+        hashes = text_hashes(results.work)
+        readable = {
+            key
+            for key, answer in self._answers.items()
+            if answer.text and not (answer.forfeit or answer.why_missing)
         }
+        if not (readable and self.graders):
+            return []
+        number = _places(self.questions)
+        pairs = [
+            tuple(map(str, pair)) for pair in telling_pairs(results.ranking, results.frame, texts=hashes)
+        ]
+        return [
+            {
+                "question": number[question],
+                "left": self.contestants.index(left),
+                "right": self.contestants.index(right),
+                "hashes": [hashes[question, left], hashes[question, right]],
+            }
+            for question, left, right in pairs
+            if {(question, left), (question, right)} <= readable
+        ]
 
     def _texts(self, answer: Answer) -> Json:
         reviews = self._reviews[answer.question, answer.author]
-        texts: Json = {"reviews": {self._grader_at[r.grader]: _review_text(r) for r in reviews}}
-        notes = [_FORFEITS[answer.forfeit][1]] if answer.forfeit else []
-        if not (call := answer.call):
-            why = answer.why_missing or (None if notes else "the source does not hold it")
-            return texts | {"notes": [*notes, sentence(f"No answer: {why}")] if why else notes}
-        if call.blinded:
-            notes.append("Graders saw a copy from which clues to the author were taken out.")
-        seen = None if call.blinded is None else call.blinded or call.message.text
-        return texts | {
-            "text": with_formulas(answer.text),
-            "exact": None if call.message.text == answer.text else call.message.text,
-            "blinded": "" if seen == answer.text else seen and with_formulas(seen),  # None: not on record
-            "notes": notes + _cut_off(call),
-        }
+        texts = answer_texts(answer, self.questions[answer.question][0])
+        return texts | {"reviews": {self._grader_at[r.grader]: review_texts(r) for r in reviews}}
 
 
-def _check_text(check: Check) -> str:
-    return ": ".join(filter(None, [check.kind, " or ".join([check.expected, *check.alternatives])]))
+def _places(items: Iterable[_Item]) -> dict[_Item, int]:
+    return {item: place for place, item in enumerate(dict.fromkeys(items))}
 
 
-def _review_text(review: Review) -> Json:
-    notes = [sentence(f"No grade: {review.why_missing}")] if review.why_missing else []
-    text = with_formulas(review.feedback) if review.feedback else None
-    return {"text": text, "notes": notes + _cut_off(review.call)}
-
-
-def _cut_off(call: Call | None) -> list[str]:
-    return [f"{how.capitalize()}."] if (how := how_cut(call)) else []
+def _check_text(check: Check, reference: str | None) -> str:
+    expected = " or ".join([check.expected, *check.alternatives])
+    is_repeated = expected == reference and len(expected) > _LONGEST_KEY
+    return ": ".join(filter(None, [check.kind, "as in the reference" if is_repeated else expected]))
 
 
 def _grade(points: float | None, letter: str | None = None) -> Json | None:

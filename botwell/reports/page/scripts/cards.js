@@ -2,38 +2,82 @@
 const flags = (notes) => notes.map((note) => make("p.flag", {}, note));
 
 function notesCard({ text, writer }) {
-  const origin = writer ? `Model-written by ${writer}, and they can be wrong.` : "Yours, given with the prompts.";
+  const origin = writer
+    ? `Model-written by ${writer}, and they can be wrong.`
+    : "Yours, given with the prompts.";
   return [make("h3", {}, "Notes for graders"), prose(text), make("p.note.rule", {}, origin)];
 }
 
-function questionCard(question) {
-  const isChat = question.turns.length > 1;
-  // Each turn is formatted apart, so a fence that one leaves open cannot swallow the next.
-  const turns = question.turns.map(({ role, text }) => [
-    make("h3", {}, isChat ? role : "Question"),
-    prose(text),
+function toolsCard(places) {
+  const tools = places.map((place) => run.tools[place]);
+  const described = ({ name, description, parameters }) =>
+    folded(name, description, () =>
+      asTyped(`${description}\n\n${JSON.stringify(parameters, null, 2)}`.trim()),
+    );
+  const names = tools.map(({ name }) => name).join(", ");
+  return folded(`${counted(tools.length, "tool")} on offer`, names, () => tools.map(described));
+}
+
+function personCard(sessions) {
+  const titled = (text, number) => [make("h3", {}, sessions.length > 1 && dayOf(number)), formatted(text)];
+  return folded("The person, whom a model played", typed(sessions[0]), () => [
+    make("p.note", {}, "Graders saw these instructions. Contestants never did."),
+    make("div.prose", {}, sessions.map(titled)),
   ]);
+}
+
+function askedTurns({ turns, later, person, start }) {
+  const [first] = turns;
+  if (!first) return !person.length && make("p.note", {}, `${start}. The source does not record the prompt.`);
+  if (turns.length === 1 && !first.calls && !later.length && !person.length)
+    return [make("h3", {}, "Question"), prose(first.text), first.files?.map(attachment)];
+  return [
+    make("h3", {}, later.length || person.length ? "Opening" : "Conversation so far"),
+    conversation([turns], { foldsHistory: true }),
+  ];
+}
+
+function questionCard(question) {
   const rules = [
     ...question.checks.map((check) => `An answer must pass the check ${check}`),
+    question.is_logged && "The logged reply is one good answer at best, and graders were told so.",
     question.writer && `A model wrote this question: ${question.writer}.`,
   ];
+  const reference = question.is_logged ? "What was replied at the time" : "Reference";
   return make(
     "div.asked",
     {},
     run.role && make("p.note.rule", {}, `Models were told first: ${run.role}`),
-    turns.length ? turns : make("p.note", {}, `${question.start}. The source does not record the prompt.`),
-    question.reference && [make("h3", {}, "Reference"), prose(question.reference)],
+    question.person.length > 0 && personCard(question.person),
+    question.tools.length > 0 && toolsCard(question.tools),
+    askedTurns(question),
+    question.reference && [make("h3", {}, reference), prose(question.reference)],
     question.notes && notesCard(question.notes),
     rules.filter(Boolean).map((rule) => make("p.note.rule", {}, rule)),
   );
 }
 
-function answerText({ text, exact, blinded, notes }) {
-  if (!text) return flags(notes);
-  const forms = { "Exact text": exact ?? typed(text) };
-  if (isShown(blinded)) forms["As graders saw it"] = typed(blinded || text);
-  return [flags(notes), make("div.answer", {}, prose(text, forms))];
+function contextsCard({ contexts }) {
+  const passages = () =>
+    contexts.map((text, number) => [make("h3", {}, `Passage ${number + 1}`), asTyped(text)]);
+  return (
+    contexts?.length > 0 && folded(`Retrieved ${counted(contexts.length, "passage")}`, contexts[0], passages)
+  );
 }
+
+function answerBody({ text, exact, sessions, blinded }) {
+  if (sessions) return conversation(sessions, { graded: isShown(blinded) && (blinded || sessions) });
+  const forms = { "Exact text": () => asTyped(exact ?? typed(text)) };
+  if (isShown(blinded)) forms["As graders saw it"] = () => asTyped(typed(blinded || text));
+  return prose(text, forms);
+}
+
+const answerText = (texts) => [
+  flags(texts.notes),
+  texts.error && make("pre.error", {}, texts.error),
+  (texts.text || texts.sessions) && make("div.answer", {}, answerBody(texts)),
+  contextsCard(texts),
+];
 
 function reviewHeading(review, lead = "") {
   const corrected = review.corrected && `corrected: ${review.corrected.letter}`;

@@ -6,7 +6,10 @@ async function unpack(id) {
 
 const run = await unpack("run-data");
 const { contestants, graders, questions } = run;
-for (const [number, question] of questions.entries()) question.number = number;
+for (const [number, question] of questions.entries()) {
+  question.number = number;
+  question.turns = question.turns.map((place) => run.messages[place]);
+}
 
 const loaded = new Promise((done) =>
   document.readyState === "loading" ? addEventListener("DOMContentLoaded", done) : done(),
@@ -18,4 +21,3 @@ const position = (names, name, fallback) => (names.includes(name) ? names.indexO
 
 // A text is a list of strings and formulas, and each formula keeps its source.
 const typed = (text) => text.map((part) => part.source ?? part).join("");
-const promptOf = (question) => question.turns.map(({ text }) => typed(text)).join("\n") || question.start;

@@ -14,10 +14,12 @@ let pressed; // where the pointer last went down
 
 async function showView(state, leftAt) {
   const turn = ++newestView;
+  await (state.view && loaded);
   const view = await VIEWS.get(state.view)?.(state);
   if (turn !== newestView) return; // the address changed while the texts were being unpacked
   if (!view) return reader.close();
-  const focused = document.activeElement.id;
+  // A vote's button must not keep the focus, or the space bar would press it again in place of scrolling.
+  const focused = state.view === "check" ? null : document.activeElement.id;
   const isSameQuestion = state.view === "answers" && reader.dataset.shown === `${state.view} ${state.q}`;
   const scrolled = leftAt ?? (isSameQuestion ? byId("reader-body").scrollTop : 0);
   reader.dataset.view = state.view;
@@ -25,7 +27,7 @@ async function showView(state, leftAt) {
   for (const part of ["title", "controls", "body", "footer"]) fill(byId(`reader-${part}`), view[part]);
   if (!reader.open) reader.showModal();
   (reader.querySelector(`[id="${focused}"]:enabled`) ?? byId("reader-body")).focus({ preventScroll: true });
-  byId("reader-body").scrollTop = scrolled;
+  byId("reader-body").scrollTo(0, scrolled);
 }
 
 reader.addEventListener("cancel", (event) => {
@@ -41,4 +43,5 @@ reader.addEventListener("pointerdown", ({ target }) => {
 reader.addEventListener("click", ({ target }) => target === reader && pressed === reader && openView());
 watch(VIEW_KEYS, (state) => showView(state, history.state?.scrolled));
 redraw();
+document.body.classList.add("drawn");
 if (!scrollY) byId(address().at)?.scrollIntoView();

@@ -11,7 +11,7 @@ function matrixRow(name, author, kind) {
   return make("tr", {}, make("th", { scope: "row", title: name }, name), cells);
 }
 
-watch(["grades"], (state) => {
+function drawMatrix(state) {
   const kind = state.grades === "corrected" ? "corrected" : "raw";
   for (const input of all("input[name=grades]")) input.checked = input.value === kind;
   const headings = graders.map((name) =>
@@ -23,5 +23,9 @@ watch(["grades"], (state) => {
     [corner, ...headings],
     contestants.map((name, author) => matrixRow(name, author, kind)),
   );
-});
-byId("matrix").addEventListener("input", ({ target }) => go({ at: "matrix", grades: target.value }));
+}
+
+if (byId("matrix")) {
+  watch(["grades"], drawMatrix);
+  byId("matrix").addEventListener("input", ({ target }) => go({ at: "matrix", grades: target.value }));
+}

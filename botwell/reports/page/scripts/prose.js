@@ -152,16 +152,15 @@ function formatted(text) {
   return isTooDeep ? asTyped(typed(text)) : build(tokens);
 }
 
-// A text with a switch to its other forms: `forms` maps a button's label to a string.
-function prose(text, forms = {}) {
-  const body = make("div.prose", {}, formatted(text));
-  const choices = Object.entries({ Formatted: null, "Exact text": typed(text), ...forms });
-  const buttons = choices.map(([label, source]) => {
+// Content with a switch between its forms: `forms` maps a button's label to a function that draws that form.
+function switchable(body, forms) {
+  const buttons = Object.entries(forms).map(([label, draw], number) => {
     function click({ target }) {
-      fill(body, source === null ? formatted(text) : asTyped(source));
+      fill(body, draw());
       for (const button of buttons) button.setAttribute("aria-pressed", button === target);
     }
-    return make("button", { type: "button", "aria-pressed": String(source === null), click }, label);
+    if (!number) fill(body, draw());
+    return make("button", { type: "button", "aria-pressed": String(!number), click }, label);
   });
   return make(
     "div.text",
@@ -170,3 +169,10 @@ function prose(text, forms = {}) {
     body,
   );
 }
+
+const prose = (text, forms = {}) =>
+  switchable(make("div.prose"), {
+    Formatted: () => formatted(text),
+    "Exact text": () => asTyped(typed(text)),
+    ...forms,
+  });

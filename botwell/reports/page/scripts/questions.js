@@ -21,12 +21,15 @@ function sortKey(state) {
   return (question) => (worst < 0 ? question.number : pointsOf(question, worst));
 }
 
+const searchable = (text) => (text.lowered ??= typed(text).toLowerCase());
+
 function isWanted(question, { category, failure, find = "" }) {
   if (category && question.category !== category) return false;
   if (failure && !failuresOf(question).some((mark) => failure === "any" || failure === mark)) return false;
   const words = find.trim().toLowerCase();
-  question.searched ??= promptOf(question).toLowerCase();
-  return question.searched.includes(words) || question.id.toLowerCase() === words;
+  const parts = [...question.turns.map(({ text }) => text), ...question.later, ...question.person];
+  const has = (text) => searchable(text).includes(words);
+  return (parts.length ? parts : [[question.start]]).some(has) || question.id.toLowerCase() === words;
 }
 
 // An answer opens beside its rival in the compared pair, or else beside the best other answer.
@@ -45,7 +48,7 @@ function questionRow(question) {
     );
     openView({ view: "answers", q: question.id, left, right });
   }
-  const about = [question.id, question.category].filter(Boolean).join(" · ");
+  const about = [question.id, question.category, question.detail].filter(Boolean).join(" · ");
   const prompt = [startOf(question), make("small", {}, about)];
   const cells = question.answers.map((answer, contestant) => {
     if (!answer) return make("td", { title: `${contestants[contestant]} was not asked` });
@@ -124,6 +127,7 @@ function drawControls(state) {
   const [, gap, losses] = byId("questions-sort").options;
   gap.text = `Widest gap between ${a} and ${b}`;
   losses.text = `Where ${a} lost most to ${b}`;
+  gap.hidden = losses.hidden = contestants.length < 2;
   for (const control of all("#questions [name]")) {
     const wanted = { ...state, a, b }[control.name] ?? "";
     if (control.value !== wanted) control.value = wanted;

@@ -65,11 +65,13 @@ async function answersView(state) {
   );
   const right = position(contestants, state.right, bestFirst.find((number) => number !== left) ?? left);
   const texts = await textsOf(question);
-  const panes = Object.entries({ Left: left, Right: right }).map(([side, number]) => {
-    const change = ({ target }) =>
-      go({ left: contestants[left], right: contestants[right], [side.toLowerCase()]: target.value });
-    return answerPane(question, number, texts, contestantMenu(question, number, side, change));
-  });
+  const panes = Object.entries({ Left: left, Right: right })
+    .slice(0, contestants.length)
+    .map(([side, number]) => {
+      const change = ({ target }) =>
+        go({ left: contestants[left], right: contestants[right], [side.toLowerCase()]: target.value });
+      return answerPane(question, number, texts, contestantMenu(question, number, side, change));
+    });
   return {
     title: [`Question ${question.id}`, question.category].filter(Boolean).join(" · "),
     controls: [stepButton("Previous", question, -1), stepButton("Next", question, 1)],
@@ -155,7 +157,7 @@ function poorView({ author }) {
   return {
     title: `${author}: ${counted(rows.length, "answer")} below C`,
     body: [
-      make("p.note", {}, "Choose a question to read the answer and its reviews."),
+      make("p.note", {}, `Choose a question to read the answer${graders.length ? " and its reviews" : ""}.`),
       make("table.by-question", {}, make("tbody", {}, rows)),
     ],
   };

@@ -7,25 +7,6 @@ function chanceOfLuck(agreed, tosses) {
   return total / 2 ** tosses;
 }
 
-function saveChoices(rows) {
-  const quoted = (cell) =>
-    `"${String(cell)
-      .replace(/^'*[=+\-@\t\r]/, "'$&")
-      .replaceAll('"', '""')}"`;
-  const lines = rows.map(({ question, left, right, choice, panel }) => [
-    questions[question].id,
-    contestants[left],
-    contestants[right],
-    choice,
-    panel,
-  ]);
-  const text = [["question", "left", "right", "your_choice", "panel_choice"], ...lines]
-    .map((line) => `${line.map(quoted)}\r\n`)
-    .join("");
-  const file = new Blob([/[^\0-\x7f]/.test(text) ? "\ufeff" : "", text], { type: "text/csv" });
-  make("a", { href: URL.createObjectURL(file), download: "spot-check.csv" }).click();
-}
-
 function agreement(rows) {
   const decided = rows.filter(({ choice, panel }) => choice !== "tie" && panel !== "tie");
   if (!decided.length)
@@ -41,7 +22,7 @@ function agreement(rows) {
       {},
       `Tossing a coin would agree on ${decided.length / 2} on average, and do at least as well as you ${often} of the time. `,
       ties > 0 && `This leaves out ${counted(ties, "pair")} that you or the panel called a tie. `,
-      luck > 0.05 && "So few pairs cannot prove the panel wrong, but read its reasons before you rely on it.",
+      luck > 0.05 && "These pairs are often close calls, so this does not prove the panel wrong.",
     ),
   ];
 }
@@ -71,7 +52,8 @@ function preferences(rows) {
   ];
 }
 
-function differences(rows) {
+// Their names would give away answers that are yet to come, so before the end they are folded.
+function differences(rows, isOver) {
   const items = rows
     .filter(({ choice, panel }) => choice !== panel)
     .map((row) => {
@@ -81,5 +63,8 @@ function differences(rows) {
       const sides = `${named("left")} against ${named("right")}. You: ${named(row.choice)}. The panel: ${named(row.panel)}.`;
       return make("li", {}, linkTo(view, startOf(question)), make("small", {}, sides));
     });
-  return items.length > 0 && [make("h3", {}, "Where you differed"), make("ul.differences", {}, items)];
+  const list = make("ul.differences", {}, items);
+  if (!items.length) return null;
+  if (isOver) return [make("h3", {}, "Where you differed"), list];
+  return folded("Where you differed", "This names the authors of answers that may come again.", () => list);
 }

@@ -1,80 +1,111 @@
 // The blind spot-check: the user chooses between two answers, and is then compared with the panel.
-const CHOICE_KEYS = {
-  ArrowLeft: "left",
-  1: "left",
-  t: "tie",
-  T: "tie",
-  ArrowRight: "right",
-  2: "right",
-  Backspace: "undo",
-};
+const FIRST_RESULT = 20; // choices
+// None of these scrolls.
+const CHOICE_KEYS = { 1: "left", t: "tie", T: "tie", 2: "right", Backspace: "undo" };
+const spotCheck = run.spot_check;
 
 // A browser may refuse storage to a local file. The choices then last as long as the page is open.
-function choicesOf(set) {
+function choicesSoFar() {
   try {
-    set.choices ??= JSON.parse(localStorage.getItem(set.key));
+    spotCheck.choices ??= JSON.parse(localStorage.getItem(spotCheck.key));
   } catch {}
-  return set.choices ?? [];
+  return spotCheck.choices ?? [];
 }
 
-function keepChoices(set, choices) {
-  set.choices = choices;
+function keepChoices(choices, step = "") {
+  spotCheck.choices = choices;
   try {
-    localStorage.setItem(set.key, JSON.stringify(choices));
+    localStorage.setItem(spotCheck.key, JSON.stringify(choices));
   } catch {}
-  showView(address());
+  if (step === (address().step ?? "")) showView(address());
+  else go({ step });
 }
 
-async function spotCheckView(state) {
-  const set = run.spot_checks.find(({ name }) => name === state.pairs);
-  if (!set) return null;
-  const choices = choicesOf(set);
-  const rows = choices.map((choice, number) => ({ ...set.pairs[number], choice }));
-  const action = (label, attributes) => make("button.action", { type: "button", ...attributes }, label);
-  const undo = action("Undo", {
-    "data-choice": "undo",
-    disabled: !rows.length,
-    click: () => keepChoices(set, choices.slice(0, -1)),
-  });
-  const pair = set.pairs[choices.length];
-  if (!pair) {
-    const again = action("Start again", { click: () => keepChoices(set, []) });
-    const buttons = make("p.controls", {}, action("Save as CSV", { click: () => saveChoices(rows) }), again);
-    return {
-      title: "Your spot-check",
-      controls: undo,
-      body: make("div.result", {}, agreement(rows), buttons, preferences(rows), differences(rows)),
-    };
-  }
+function panelChoice({ question, left, right }) {
+  const [one, other] = [left, right].map((side) => questions[question].answers[side].grade);
+  if (!one || !other || one.letter === other.letter) return "tie";
+  return one.points > other.points ? "left" : "right";
+}
+
+const rowsOf = (choices) =>
+  choices.map((choice, n) => ({ ...spotCheck.pairs[n], choice, panel: panelChoice(spotCheck.pairs[n]) }));
+const action = (label, attributes) => make("button.action", { type: "button", ...attributes }, label);
+
+function vote(choices) {
+  if (choices.length === spotCheck.pairs.length) saveChoices(rowsOf(choices));
+  keepChoices(choices, choices.length === FIRST_RESULT ? "result" : "");
+}
+
+function resultView(choices) {
+  const rows = rowsOf(choices);
+  const left = spotCheck.pairs.length - rows.length;
+  const startAgain = () =>
+    confirm(`Discard your ${counted(rows.length, "choice")} and start again?`) && keepChoices([]);
+  const buttons = [
+    left > 0 && action(`Go on: ${counted(left, "more pair")}`, { click: () => go({ step: "" }) }),
+    action(left ? "Save as CSV" : "Save as CSV again", { click: () => saveChoices(rows) }),
+    action("Start again", { click: startAgain }),
+  ];
+  const parts = [agreement(rows), make("p.controls", {}, buttons), rateCommand(rows), preferences(rows)];
+  return {
+    title: left ? `Your first ${rows.length} choices` : "Your spot-check",
+    body: make("div.result", {}, parts, differences(rows, !left)),
+  };
+}
+
+// A pane has a row for each session, so that both sides begin each day level.
+function blindRows({ text, sessions, blinded }) {
+  if (!sessions) return [make("div.answer", {}, prose(blinded || text))];
+  return sessionBlocks(blinded || sessions, { isGraded: true }).map((block) => make("div.answer", {}, block));
+}
+
+async function pairView(choices) {
+  const pair = spotCheck.pairs[choices.length];
   const question = questions[pair.question];
   const texts = await textsOf(question);
-  const pane = (side, label) => {
-    const { text, blinded } = texts[pair[side]];
-    const answer = make("div.answer", {}, prose(blinded || text));
-    return make("article.pane", {}, make("header", {}, make("b", {}, label)), answer);
-  };
-  const isUnrecorded = [pair.left, pair.right].some((side) => texts[side].blinded === null);
+  const sides = [texts[pair.left], texts[pair.right]];
+  const rows = sides.map(blindRows);
+  const headers = [
+    [make("b", {}, "Left"), make("small.swipe", {}, "Swipe for the other")],
+    make("b", {}, "Right"),
+  ];
+  const panes = sides.map((side, n) =>
+    make("article.pane", {}, make("header", {}, headers[n]), rows[n], contextsCard(side)),
+  );
+  const unrecorded =
+    "This run does not record what graders saw. These are the answers as written, which may name their authors.";
   const button = (choice, label, key) =>
     action([label, " ", make("kbd", {}, key)], {
       id: `choose-${choice}`,
       "data-choice": choice,
-      click: () => keepChoices(set, [...choices, choice]),
+      click: () => vote([...choices, choice]),
     });
   return {
-    title: `Which answer is better? Pair ${choices.length + 1} of ${set.pairs.length}`,
-    controls: undo,
-    body: [
+    title: `Which answer is better? Pair ${choices.length + 1} of ${spotCheck.pairs.length}`,
+    controls: choices.length >= FIRST_RESULT && action("Result", { click: () => go({ step: "result" }) }),
+    body: make(
+      "div.pair",
+      { style: `--rows:${2 + Math.max(rows[0].length, rows[1].length)}` },
       questionCard({ ...question, writer: null, notes: null }),
-      isUnrecorded &&
-        make(
-          "p.note",
-          {},
-          "This run does not record what graders saw. These are the answers as written, which may name their authors.",
-        ),
-      make("div.panes", {}, pane("left", "Left"), pane("right", "Right")),
-    ],
-    footer: [button("left", "Left", "←"), button("tie", "Tie", "T"), button("right", "Right", "→")],
+      sides.some(({ blinded }) => blinded === null) && make("p.note", {}, unrecorded),
+      make("div.panes", {}, panes),
+    ),
+    footer: [button("left", "Left", "1"), button("tie", "Tie", "T"), button("right", "Right", "2")],
   };
+}
+
+async function spotCheckView({ step }) {
+  if (!spotCheck.pairs.length) return null;
+  const choices = choicesSoFar();
+  const isOver = choices.length === spotCheck.pairs.length;
+  const showsResult = isOver || (step === "result" && choices.length >= FIRST_RESULT);
+  const view = showsResult ? resultView(choices) : await pairView(choices);
+  const undo = action("Undo", {
+    "data-choice": "undo",
+    disabled: !choices.length,
+    click: () => keepChoices(choices.slice(0, -1)),
+  });
+  return { ...view, controls: [view.controls, undo] };
 }
 
 document.addEventListener("keydown", (event) => {
@@ -83,3 +114,12 @@ document.addEventListener("keydown", (event) => {
   if (button) event.preventDefault();
   button?.click();
 });
+
+// The second click of a double click would land on the next pair, which the user has not read.
+function ignoreSecondClick(event) {
+  if (address().view !== "check" || event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+for (const type of ["mousedown", "click"]) byId("reader").addEventListener(type, ignoreSecondClick, true);

@@ -1,0 +1,79 @@
+"""What the page shows of one answer and its reviews, once it is opened."""
+
+from botwell.analysis.collect import Answer, Forfeit, Review, how_cut
+from botwell.grading.checks import field_results
+from botwell.grading.transcripts import sessions
+from botwell.record import Call, Question
+from botwell.reports.page.maths import with_formulas
+from botwell.reports.page.turns import Json, as_graded, turns
+from botwell.wording import counted, listed, sentence
+
+# What a cell says in place of a letter, and what the reader says of it.
+FORFEITS: dict[Forfeit, tuple[str, str]] = {
+    "refused": ("refused", "The model refused to answer, which counts as an F."),
+    "overthought": ("over limit", "The model thought past its token limit, which counts as an F."),
+    "failed check": ("failed check", "This answer failed its check, which counts as an F."),
+    "empty": ("empty", "This answer is empty, which counts as an F."),
+    "crashed": ("crashed", "The app raised an exception, which counts as an F."),
+    "bad tool call": ("bad tool call", "This answer calls a tool wrongly, which counts as an F."),
+}
+_BLINDED = "Graders saw a copy from which clues to the author were taken out."
+_MOST_FIELDS = 30
+
+
+def answer_texts(answer: Answer, question: Question) -> Json:
+    """`blinded` has the form of the answer itself. It is empty where the two are equal, and None if not on record."""
+    notes = [FORFEITS[answer.forfeit][1]] if answer.forfeit else []
+    if not (call := answer.call):
+        why = answer.why_missing or (None if notes else "the source does not hold it")
+        error = answer.failure.message if answer.failure and answer.forfeit == "crashed" else None
+        return {"notes": [*notes, sentence(f"No answer: {why}")] if why else notes, "error": error}
+    last = answer.replies[-1]
+    seen = None if last.blinded is None else last.blinded or last.message.text
+    is_chat = call.turn or call.tool_calls or (question.tools and answer.text.strip())
+    texts = _conversation(answer, seen) if is_chat else _reply(answer.text, call.message.text, seen)
+    if call.tool_fault:
+        notes.append(sentence(f"The fault: {call.tool_fault}"))
+    notes += _wrong_fields(answer, question)
+    if texts["blinded"] and not (answer.forfeit or answer.passed_alone):
+        notes.append(_BLINDED)
+    return texts | {"contexts": answer.contexts, "notes": notes + _cut_off(call)}
+
+
+def review_texts(review: Review) -> Json:
+    notes = [sentence(f"No grade: {review.why_missing}")] if review.why_missing else []
+    text = with_formulas(review.feedback) if review.feedback else None
+    return {"text": text, "notes": notes + _cut_off(review.call)}
+
+
+def _reply(text: str, written: str, seen: str | None) -> Json:
+    return {
+        "text": with_formulas(text),
+        "exact": None if written == text else written,
+        "blinded": "" if seen == text else seen and with_formulas(seen),
+    }
+
+
+def _conversation(answer: Answer, seen: str | None) -> Json:
+    held = list(sessions(answer.replies))
+    shown, graded = turns(held), None if seen is None else as_graded(held, seen)
+    own = [each for session in shown for each in session if each["role"] == "assistant"]
+    written = [each.text or "" for each in answer.replies if not each.turn or each.turn.role == "assistant"]
+    for each, exact in zip(own, written, strict=True):
+        if [exact] != each["text"]:
+            each["exact"] = exact
+    return {"sessions": shown, "blinded": "" if graded == held else graded and turns(graded)}
+
+
+def _wrong_fields(answer: Answer, question: Question) -> list[str]:
+    if answer.forfeit != "failed check" or not question.check:
+        return []
+    said = [each.content for session in answer.sessions for each in session if each.role == "assistant"]
+    fields = field_results(question.check, said[-1] if said else answer.text)
+    wrong = [name for name, is_right in fields.items() if not is_right]
+    count = f"{len(wrong):,} of {counted(len(fields), 'field')}"
+    return [f"Wrong or missing in {count}: {listed(wrong, _MOST_FIELDS)}."] if wrong else []
+
+
+def _cut_off(call: Call | None) -> list[str]:
+    return [f"{how.capitalize()}."] if (how := how_cut(call)) else []
