@@ -101,7 +101,7 @@ def test_a_count_leads_to_the_poor_answers_worst_first(show):
     ("run", "words"),
     [
         (with_notes(graded(), "elm", text="<b>42</b>"), "<b>42</b> Model-written by elm"),
-        (with_questions(graded(), notes="Mine."), "Mine. Yours, given with the prompts."),
+        (with_questions(graded(), notes="Mine."), "Mine. Given with the questions."),
         (
             with_questions(graded(), check=Check("is-json", also=(Check("contains", "x", ("y",)),))),
             "contains: x or y",

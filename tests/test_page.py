@@ -10,6 +10,7 @@ from botwell.record import Call, Key, Round
 from tests.driver import FOUR
 from tests.made_runs import asking, made_run
 from tests.standin import error
+from tests.test_gate import JUDGES, tasks
 
 pytestmark = pytest.mark.browser
 
@@ -45,7 +46,7 @@ def test_the_first_screen_has_the_verdict_the_gaps_and_a_board_that_sorts(botwel
         (asked.kind, asked.name) == ("essay", "birch") and error(400, "no such field")
     )
     page = show(botwell(*FOUR, "--questions", 3, status=None), viewport={"width": 1280, "height": 720})
-    assert "alder leads" in page.inner_text("h1") and "birch" in page.inner_text(".warning")
+    assert "use alder" in page.inner_text("h1") and "birch" in page.inner_text(".warning")
     assert page.locator(".board tbody tr").last.bounding_box()["y"] < 720
     assert page.locator(".board .whisker").first.bounding_box()["width"] > 5
     assert "Plausible" not in page.inner_text(".board") and "1,000 answers" in page.inner_text(".board")
@@ -53,6 +54,23 @@ def test_the_first_screen_has_the_verdict_the_gaps_and_a_board_that_sorts(botwel
     assert names(page) == ["damson", "cedar", "alder", "birch"]
     page.keyboard.press("Enter")
     assert names(page) == ["alder", "cedar", "damson", "birch"]
+
+
+@pytest.mark.parametrize(("flags", "is_shown"), [((), False), (("--quotient", "classic"), True)])
+def test_on_a_users_own_prompts_the_quotient_is_in_front_only_when_asked_for(botwell, show, flags, is_shown):
+    page = show(botwell(*tasks(2), *FOUR[:3], *JUDGES, *flags))
+    assert ("Quotient" in "".join(page.locator("#top, nav, #leaderboard").all_inner_texts())) == is_shown
+
+
+def test_a_gate_opens_on_old_against_new(botwell, server, show):
+    approved = botwell(*tasks(6), *FOUR[:3], *JUDGES).folder
+    server.quality["alder"] = 2.0
+    page = show(botwell("gate", "--against", approved, status=4))
+    expect(page.locator("h1")).to_contain_text("Failed: alder is worse")
+    expect(page.locator("main > section").first).to_have_id("gate")
+    expect(page.locator("#question-table .cell", has_text="unchanged")).to_have_count(12)
+    page.get_by_role("link", name="Read old against new").click()
+    expect(page.locator(".pane option:checked")).to_contain_text(["alder (before): ", "alder: "])
 
 
 def test_a_few_unread_grades_get_one_line_with_the_detail_behind_it(show):
@@ -73,7 +91,7 @@ def test_a_few_unread_grades_get_one_line_with_the_detail_behind_it(show):
 def test_a_partial_run_gives_the_command_that_continues_it(botwell, server, show):
     server.script = lambda asked: asked.kind == "review" and error(402, "no credit")
     run = botwell(*FOUR, status=3)
-    assert show(run).inner_text("#top code") == f"botwell resume {run.folder.as_posix()}"
+    assert show(run).inner_text("#top code").endswith(f"botwell resume {run.folder.as_posix()}")
 
 
 def test_letters_sort_by_value_with_the_unknown_last(botwell, server, show):

@@ -81,7 +81,7 @@ def test_a_long_result_and_an_old_history_are_folded_and_open_whole(show):
     page = show(
         logged([*early, Message("user", "Now"), call, Message("tool", result, tool_call_id="c")]), FIRST
     )
-    expect(page.locator(".asked .fold b")).to_have_text(["6 earlier messages", "Result of find"])
+    expect(page.locator(".asked .fold b")).to_have_text(["5 earlier messages", "Result of find"])
     assert opened(page).locator(".asked .prose").all_text_contents() == [
         *(each.content for each in early),
         *("Now", "{}", result),
@@ -177,6 +177,7 @@ def test_a_run_without_reviews_names_the_wrong_fields_and_no_graders(botwell, se
         botwell("--prompts", "bills.jsonl", *TWO[:3], "--check", "json", "--no-reviews"), show
     )
     expect(page.locator(".flag").last).to_have_text("Wrong or missing in 2 of 3 fields: total and to.city.")
+    expect(page.locator("#leaderboard tr", has_text="to.city").locator("td")).to_have_text(["100%", "0%"])
     assert page.locator("#graders, #matrix, #check").count() == 0
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import jinja2
 
 from botwell.analysis.results import Results
-from botwell.reports import commands, verdict
+from botwell.reports import commands, gate, verdict
 from botwell.reports.charts import tradeoff
 from botwell.reports.classic.paper_tables import paper_tables
-from botwell.reports.document import Bullets, Heading, Marked, Number, Table
+from botwell.reports.document import Bullets, Command, Field, Heading, Marked, Number, Table
 from botwell.reports.page import cells
 from botwell.reports.page.data import PageData
 from botwell.reports.sections import costs, passages, provenance, race, tables
@@ -35,9 +35,9 @@ def page_template() -> jinja2.Template:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    for kind in (Bullets, Heading, Marked, Number, Table):
+    for kind in (Bullets, Command, Field, Heading, Marked, Number, Table):
         environment.tests[f"a_{kind.__name__.lower()}"] = lambda value, kind=kind: isinstance(value, kind)
-    for module in (cells, commands, costs, provenance, race, passages, tables, tradeoff, verdict):
+    for module in (cells, commands, costs, gate, provenance, race, passages, tables, tradeoff, verdict):
         environment.globals[module.__name__.rpartition(".")[2]] = module
     script = _joined("scripts/{}.js", _SCRIPTS)
     library = _joined("vendor/{}.min.js", "markdown-it")

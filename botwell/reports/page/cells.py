@@ -37,8 +37,9 @@ def name_column(table: Table) -> int | None:
 
 def tags(results: Results, name: str) -> list[str]:
     """What the verdict says of a contestant, beside its name."""
-    decision = results.decision
-    roles = {"baseline": decision.baseline, "best value": decision.best_value}
+    advised = results.recommendation
+    chosen = "safe choice" if advised.action == "too_close" else "recommended"
+    roles = {chosen: advised.choice, "baseline": results.decision.baseline}
     found = [role for role, holder in roles.items() if holder == name]
     if name in results.left_after:
         found.append(f"left after {counted(results.left_after[name], 'question')}")

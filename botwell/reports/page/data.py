@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from botwell.analysis import questions
 from botwell.analysis.collect import NO_ANSWER, Answer, Review
+from botwell.analysis.gate import gate_result
 from botwell.analysis.matrix import corrected
 from botwell.analysis.ratings.opinions import text_hashes
 from botwell.analysis.ratings.pairs import telling_pairs
@@ -38,6 +39,12 @@ class PageData:
         self.contestants, self.graders = tables.board_order(results), tables.grader_order(results)
         self.questions = {q.id: (q, domain) for domain in results.work.domains for q in domain.questions}
         self._scores = results.ranking.answer_scores
+        self.gate = gate_result(results) if results.run.setup.settings.skips_unchanged else None
+        self._counterparts: dict[str, str] = {}  # a contestant and its earlier self, each for the other
+        for earlier, today in results.run.setup.earlier_selves.items():
+            if earlier in self.contestants and today in self.contestants:
+                self._counterparts |= {earlier: today, today: earlier}
+        self._unchanged = set(results.work.unchanged)
         self.has_texts = any(answer.call for answer in results.work.answers)
         self._grader_at = {name: place for place, name in enumerate(self.graders)}
         self._answers = {(answer.question, answer.author): answer for answer in results.work.answers}
@@ -71,8 +78,7 @@ class PageData:
         return [self._answers.get((question, name)) for name in self.contestants]
 
     def _run(self) -> Json:
-        baseline, poor = self._results.decision.baseline, self._results.poor_answers
-        rivals = sorted(self.contestants[1:], key=lambda name: name != baseline)
+        poor = self._results.poor_answers
         asked = self.questions.values()
         starts = cells.starts([question for question, _ in asked])
         return {
@@ -84,7 +90,9 @@ class PageData:
             ],
             "role": provenance.role(self._results),
             "poor": [poor[name].questions if name in poor else () for name in self.contestants],
-            "pair": [0, self.contestants.index(rivals[0]) if rivals else 0],
+            "pair": [self.contestants.index(name) for name in self._first_compared()],
+            "counterparts": [self._counterparts.get(name) for name in self.contestants],
+            "order": "losses" if self.gate else "asked",
             "messages": list(map(turn, self._messages)),
             "tools": [tool.as_chat()["function"] for tool in self._tools],
             "spot_check": {
@@ -94,6 +102,15 @@ class PageData:
             },
             **vars(questions.records(self._scores, self.contestants, self._results.ranking)),
         }
+
+    def _first_compared(self) -> list[str]:
+        """In a gate, the one that did worst and its earlier self. Else the first, and the baseline or the second."""
+        for check in self.gate.checks if self.gate else ():
+            if check.name in self._counterparts:
+                return [check.name, self._counterparts[check.name]]
+        baseline = self._results.decision.baseline
+        rivals = sorted(self.contestants[1:], key=lambda name: name != baseline) or self.contestants
+        return [*self.contestants[:1], *rivals[:1]]
 
     def _question(self, question: Question, domain: Domain, start: str) -> Json:
         checks = (question.check, *question.check.also) if question.check else ()
@@ -118,6 +135,9 @@ class PageData:
     def _grades(self, answer: Answer) -> Json:
         score = self._scores.get((answer.question, answer.author))
         lack = None if score is not None else "no answer" if answer.why_missing else "no grade"
+        names = (answer.author, self._counterparts.get(answer.author))
+        if lack and any((answer.question, name) in self._unchanged for name in names):
+            lack = "unchanged"
         mark = FORFEITS[answer.forfeit][0] if answer.forfeit else lack
         settling = self._results.settled.reviews
         reviews = [
@@ -147,7 +167,7 @@ class PageData:
             for key, answer in self._answers.items()
             if answer.text and not (answer.forfeit or answer.why_missing)
         }
-        if not (readable and self.graders):
+        if self.gate or not (readable and self.graders):
             return []
         number = _places(self.questions)
         pairs = [

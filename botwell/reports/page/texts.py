@@ -29,13 +29,14 @@ def answer_texts(answer: Answer, question: Question) -> Json:
         error = answer.failure.message if answer.failure and answer.forfeit == "crashed" else None
         return {"notes": [*notes, sentence(f"No answer: {why}")] if why else notes, "error": error}
     last = answer.replies[-1]
-    seen = None if last.blinded is None else last.blinded or last.message.text
+    was_shown = last.blinded is not None and not (answer.forfeit or answer.passed_alone)
+    seen = (last.blinded or last.message.text) if was_shown else None
     is_chat = call.turn or call.tool_calls or (question.tools and answer.text.strip())
     texts = _conversation(answer, seen) if is_chat else _reply(answer.text, call.message.text, seen)
     if call.tool_fault:
         notes.append(sentence(f"The fault: {call.tool_fault}"))
     notes += _wrong_fields(answer, question)
-    if texts["blinded"] and not (answer.forfeit or answer.passed_alone):
+    if texts["blinded"]:
         notes.append(_BLINDED)
     return texts | {"contexts": answer.contexts, "notes": notes + _cut_off(call)}
 

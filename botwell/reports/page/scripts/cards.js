@@ -1,11 +1,12 @@
 // A question, an answer and a review, as the reader and the spot-check show them.
 const flags = (notes) => notes.map((note) => make("p.flag", {}, note));
 
-function notesCard({ text, writer }) {
-  const origin = writer
-    ? `Model-written by ${writer}, and they can be wrong.`
-    : "Yours, given with the prompts.";
-  return [make("h3", {}, "Notes for graders"), prose(text), make("p.note.rule", {}, origin)];
+// Above a whole conversation they are folded, to leave it the room.
+function notesCard({ notes: { text, writer }, person }) {
+  const origin = writer ? `Model-written by ${writer}, and they can be wrong.` : "Given with the questions.";
+  const content = () => [prose(text), make("p.note.rule", {}, origin)];
+  const title = "Notes for graders";
+  return person.length ? folded(title, typed(text), content) : [make("h3", {}, title), content()];
 }
 
 function toolsCard(places) {
@@ -19,7 +20,7 @@ function toolsCard(places) {
 }
 
 function personCard(sessions) {
-  const titled = (text, number) => [make("h3", {}, sessions.length > 1 && dayOf(number)), formatted(text)];
+  const titled = (text, number) => [sessions.length > 1 && make("h3", {}, dayOf(number)), formatted(text)];
   return folded("The person, whom a model played", typed(sessions[0]), () => [
     make("p.note", {}, "Graders saw these instructions. Contestants never did."),
     make("div.prose", {}, sessions.map(titled)),
@@ -52,7 +53,7 @@ function questionCard(question) {
     question.tools.length > 0 && toolsCard(question.tools),
     askedTurns(question),
     question.reference && [make("h3", {}, reference), prose(question.reference)],
-    question.notes && notesCard(question.notes),
+    question.notes && notesCard(question),
     rules.filter(Boolean).map((rule) => make("p.note.rule", {}, rule)),
   );
 }

@@ -22,7 +22,8 @@ function attachment({ name, digest, width, height, pages }) {
   return make(
     "figure.file",
     {},
-    src && make("img", { src, alt: name || "An image" }),
+    src &&
+      make("img", { src, alt: name || "An image", click: ({ target }) => target.classList.toggle("whole") }),
     make("figcaption", {}, caption.filter(Boolean).join(" · ")),
   );
 }
@@ -61,9 +62,9 @@ function sessionTurns(turns, { isExact = false, isGraded = false, foldsHistory =
   const entries = turns
     .filter(({ role }) => !(isGraded && role === "notebook"))
     .map((turn) => turnEntries(turn, toolNames, isExact));
-  // Of a long history, the system prompt and all from the user's last message on stay in sight.
+  // Of a long history, the system prompt stays in sight, and so does all from what the user last replied to.
   const start = turns.findIndex(({ role }) => role !== "system");
-  const end = turns.findLastIndex(({ role }) => role === "user");
+  const end = turns.findLastIndex(({ role }) => role === "user") - 1;
   if (!foldsHistory || end - start <= MOST_UNFOLDED.turns) return entries;
   const title = counted(end - start, "earlier message");
   const earlier = folded(title, typed(turns[start].text), () => entries.slice(start, end));

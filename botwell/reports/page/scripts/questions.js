@@ -8,7 +8,8 @@ const comparedPair = (state) => [
   position(contestants, state.b, run.pair[1]),
 ];
 const pointsOf = (question, contestant) => question.answers[contestant]?.grade?.points ?? null;
-const failuresOf = (question) => question.answers.map((answer) => answer?.mark).filter(Boolean);
+const failuresOf = (question) =>
+  question.answers.map((answer) => answer?.mark).filter((mark) => mark && mark !== "unchanged");
 
 function sortKey(state) {
   const gap = (question) => {
@@ -32,12 +33,14 @@ function isWanted(question, { category, failure, find = "" }) {
   return (parts.length ? parts : [[question.start]]).some(has) || question.id.toLowerCase() === words;
 }
 
-// An answer opens beside its rival in the compared pair, or else beside the best other answer.
+// An answer opens beside its rival in the compared pair, or its earlier self, or else the best other answer.
 function openAnswer(question, contestant) {
   const state = address();
   const pair = comparedPair(state);
   const isCompared = ["gap", "losses"].includes(state.sort) && pair.includes(contestant);
-  const right = isCompared ? contestants[pair.find((other) => other !== contestant)] : "";
+  const right = isCompared
+    ? contestants[pair.find((other) => other !== contestant)]
+    : run.counterparts[contestant];
   openView({ view: "answers", q: question.id, left: contestants[contestant], right });
 }
 
@@ -138,7 +141,8 @@ if (questionTable) {
   const failures = [...new Set(questions.flatMap(failuresOf))].sort();
   byId("failures").append(...failures.map((mark) => make("option", { value: mark }, `Only: ${mark}`)));
   byId("failures").hidden = !failures.length;
-  watch(["a", "b", "sort", "category", "failure", "find"], (state) => {
+  watch(["a", "b", "sort", "category", "failure", "find"], (given) => {
+    const state = { sort: run.order, ...given };
     drawControls(state);
     drawRecord(state);
     drawQuestions(state);
