@@ -28,6 +28,7 @@ __all__ = [
     "pairs_to_rate",
     "pick",
     "rank",
+    "rate",
     "read_grade",
     "regrade",
     "resume",
@@ -82,6 +83,18 @@ def resume(
     from botwell.engine import api
 
     return api.resume(directory, add_models, options, _teller(progress))
+
+
+def rate(
+    files: _Path | Sequence[_Path], directory: _Path | None = None, *, progress: bool = False, **options: Any
+) -> "Result":
+    """Adds your ratings to a run, by default the latest, and writes its reports again. It makes no call.
+
+    The result's `ranking` gains your_score, your_chance_best and your_shortlisted.
+    """
+    from botwell.engine import api
+
+    return api.rate(files, directory, options, _teller(progress))
 
 
 def compare(a: str, b: str, directory: _Path | None = None, **options: Any) -> "Compared":

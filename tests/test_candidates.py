@@ -103,3 +103,14 @@ def test_python_gives_answers_as_a_table(botwell, server):
 def test_python_names_a_table_of_answers(botwell):
     table = pd.DataFrame({"prompt": ["Why?"], "answer": ["Because."]})
     assert "mine" in set(package.run(answers={"mine": table}, models=["alder"], **OPTIONS).reviews.author)
+
+
+def test_answers_that_timed_out_count_against_the_limit_on_time(botwell, server):
+    late = {"Question 0?", "Question 1?"}
+    server.script = lambda asked: (
+        asked.name == "alder" and asked.prompt in late and server.answer(asked, delay=3)
+    )
+    prompts = [f"Question {n}?" for n in range(25)]
+    limits = {"timeout": 2, "max_retries": 1, "max_latency": 1.9}
+    result = package.run(models=["alder", "birch"], **OPTIONS | limits | {"prompts": prompts})
+    assert result.decision["recommended"] == "birch"

@@ -30,6 +30,7 @@ FILES = {
     "app.py": "def answer(prompt):\n    return prompt.upper()\ndef anew(prompt):\n    return prompt.lower()",
     "tools.py": "def balance(account: str) -> int:\n    'The balance of an account.'\n    return 7",
     "pictures.csv": "prompt,photo\nWhat is this?,photo.png\nAnd its colour?,photo.png",
+    "labels.csv": "question,author,label\ndouble-charge,alder,good\ndouble-charge,birch,bad",
     "turns.jsonl": '{"turns": ["Name a tree.", "And another?"]}',
     "people.csv": "simulated_user\nYou want to know your balance.\nYou have lost your card.\nYou are moving.",
 }
@@ -76,6 +77,10 @@ STORIES = {
         ("--prompts support.csv --questions 2 --discover 3 --effort low high --max-cost 50 --no-charts", 1),
         ("regrade --rubric terse.txt --judges elm fir --no-charts", 1),
         ("report --max-latency 30 --max-cost 20 --no-charts", 1),
+    ],
+    "ratings": [
+        ("--prompts support.csv --questions 2 --no-charts", 1),
+        ("rate labels.csv --directory {last} --no-charts", "By your standard"),
     ],
     "checks alone": [
         ("--prompts pictures.csv --attach photo --check 'contains: quality' --no-reviews --no-charts", 1),

@@ -29,6 +29,7 @@ COMMANDS = [
     "pick",
     "gate",
     "regrade",
+    "rate",
     "report",
     "resume",
     "import",

@@ -97,7 +97,7 @@ def caveats(
         tuple(missing),
         grave + slight,
         untrusted(work, audit),
-        frozenset(answer.author for answer in work.answers if answer.call and answer.call.cut_off),
+        frozenset(answer.author for answer in work.answers if answer.how_cut),
         have,
         planned,
         is_out_of_budget=run.setup.stop is not None and run.setup.stop.cause == "budget",
@@ -252,7 +252,7 @@ def _repeats(work: Work) -> Iterator[str]:
 
 
 def _cut_off(work: Work) -> Iterator[str]:
-    answers = [(how, a.author) for a in work.answers if (how := how_cut(a.call)) and not a.why_missing]
+    answers = [(how, a.author) for a in work.answers if (how := a.how_cut) and not a.why_missing]
     for how, authors in grouped(answers).items():
         yield f"Answers {how}, and graded as they stood: {_tally(authors)}."
     for how, graders in grouped((how, r.grader) for r in work.reviews if (how := how_cut(r.call))).items():

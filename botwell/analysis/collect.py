@@ -34,6 +34,7 @@ class Answer:
     text: str = ""  # without the model's thinking. Of a live conversation, its whole transcript
     forfeit: Forfeit | None = None
     failure: Failure | None = None  # behind a forfeit that left no text
+    timed_out_at: float | None = None  # seconds, where that is why it is missing
     passed_alone: bool = False  # it passed its check in a run without reviews, which makes it an A
 
     @property
@@ -266,6 +267,7 @@ class _Reader:
         self._ledger = Ledger(run.calls)
         self._contestants = {contestant.name: contestant for contestant in run.setup.contestants}
         self._stopped = run.setup.stop
+        self._timeout = run.setup.settings.timeout
         self._has_reviews = run.setup.settings.reviews
         failed = [call for call in run.calls if call.error and call.error.final]
         took_part = self._ledger.answered | {call.key.model for call in failed if _forfeit(call)}
@@ -294,7 +296,15 @@ class _Reader:
             why = self._why_missing(following, domain)
             if not attempts and (failure := self._failed_openings.get(question.id)):
                 why = f"the simulated user wrote no opening: {failure}"
-            return Answer(question.id, author, (), why if expected else None)
+            last_try = self._ledger.failure(following)
+            is_late = last_try and last_try.kind == "timeout" and not attempts[-1].other_model
+            return Answer(
+                question.id,
+                author,
+                (),
+                why if expected else None,
+                timed_out_at=self._timeout if is_late else None,
+            )
         last, asked = replies[-1], f"{self._contestants[author].system or ''}\n{question.text}"
         answer = Answer(question.id, author, replies, text=strip_thinking(last.message.text, asked))
         if last.turn:

@@ -23,6 +23,8 @@ from botwell.analysis.peer.diagnostics import grader_doubts, length_effect, own_
 from botwell.analysis.peer.ranking import Ranking, peer_scores
 from botwell.analysis.peer.uncertainty import Effect
 from botwell.analysis.quotients.scoring import Scoring, domains_needed
+from botwell.analysis.ratings.opinions import current
+from botwell.analysis.ratings.standard import Standard, users_standard
 from botwell.analysis.recommendation import Recommendation, recommend
 from botwell.analysis.spending import Spending, spending
 from botwell.analysis.timing import Timing, timing
@@ -88,11 +90,27 @@ class Results:
 
     @cached_property
     def recommendation(self) -> Recommendation:
-        if (
-            self.is_gate
-        ):  # its unchanged answers have no grades, so its ranking rests on a part that is not typical
+        if self.is_gate:  # its unchanged answers have no grades, so its ranking rests on an untypical part
             return Recommendation("withheld", self.ranking, withheld="unranked")
-        return recommend(self.ranking, self.terms)
+        return recommend(
+            self.standard.ranking if self.standard and self.standard.differs else self.ranking, self.terms
+        )
+
+    @cached_property
+    def standard(self) -> Standard | None:
+        """The user's own, where they have rated any of these answers."""
+        opinions, lapsed = current(self.run.setup.ratings, self.work) if self.run.setup.ratings else ([], 0)
+        if not (opinions or lapsed):
+            return None
+        standard = users_standard(self.ranking, self.frame, opinions)
+        return replace(standard, unusable=standard.unusable + lapsed)
+
+    @cached_property
+    def users_decision(self) -> Decision:
+        """By their ratings, as far as those are heard, and otherwise the panel's."""
+        if self.standard is None:
+            return self.decision
+        return replace(decide(self.standard.ranking, self.terms), recommended=self.recommendation.choice)
 
     @cached_property
     def decision(self) -> Decision:

@@ -25,8 +25,9 @@ class Timing:
 
 
 def answer_times(work: Work) -> dict[str, list[float]]:
-    """By author, where any is known."""
-    return grouped((each.author, each.latency) for each in work.answers if each.latency is not None)
+    """By author, where any is known. An answer that timed out counts at its deadline, since it took at least that."""
+    times = ((each.author, each.timed_out_at or each.latency) for each in work.answers)
+    return grouped((author, seconds) for author, seconds in times if seconds is not None)
 
 
 def percentile_95(seconds: Sequence[float]) -> float:

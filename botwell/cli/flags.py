@@ -117,6 +117,12 @@ def _add_commands(commands: Any) -> None:
     regrade = command("regrade", "running.regrade", "grade a run's answers again, in a new folder", REGRADE)
     regrade.add_argument("directory", nargs="?", **_flag("the run (default: the latest)", "DIR", Path))
 
+    rate = command(
+        "rate", "reporting.rate", "add your own ratings to a run, and rank by your standard", REPORT
+    )
+    rate.add_argument("files", **_flag("the page's choices, or a sheet of labels", "FILE...", Path))
+    rate.add_argument("-d", "--directory", **_flag("the run (default: the latest)", "DIR", Path))
+
     report = command("report", "reporting.report", "write a run's reports again, without a call", REPORT)
     which = report.add_mutually_exclusive_group()
     which.add_argument("folder", nargs="?", **_flag("the same as --directory", "DIR", Path))

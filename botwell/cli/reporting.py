@@ -1,4 +1,4 @@
-"""The commands that make reports without a call: `report`, `import` and `--aggregate-results`."""
+"""The commands that make reports without a call: `report`, `rate`, `import` and `--aggregate-results`."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -27,6 +27,14 @@ def report(flags: Namespace) -> Exit:
             warn(str(error))
             status = Exit.FAILED
     return status
+
+
+def rate(flags: Namespace) -> Exit:
+    from botwell.engine.rate import rate  # slow to load
+
+    return _show(
+        rate(flags.files, flags.directory or latest_folder(flags.spec.into), flags.spec, Watcher(tell))
+    )
 
 
 def import_files(flags: Namespace) -> Exit:

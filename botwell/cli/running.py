@@ -72,7 +72,8 @@ def _conclude(ending: runs.DryRun | runs.Finished, terminal: Terminal, files: Ga
         tell(f"To try the failed calls again:\n  {resume}")
     if gated:
         return _OF_A_GATE[gated.outcome]
-    return Exit.DONE if reports.results.caveats.grades or reports.results.ranking.standings else Exit.FAILED
+    results = reports.results
+    return Exit.DONE if results.caveats.grades or results.ranking.standings or results.alone else Exit.FAILED
 
 
 def _show_dry_run(ending: runs.DryRun) -> Exit:

@@ -14,6 +14,7 @@ import pandas as pd
 from botwell.analysis.results import analyse
 from botwell.engine import commands, option_values, runs
 from botwell.engine import gate as gating
+from botwell.engine import rate as rating
 from botwell.engine import regrade as regrading
 from botwell.engine.comparing import Compared as Compared
 from botwell.engine.comparing import compared
@@ -104,6 +105,17 @@ def resume(directory: object, add_models: object, options: Options, say: Say) ->
     return _watched(
         lambda watcher: runs.resume(folder, spec, list(map(str, adding.models)), watcher), say, files
     )
+
+
+def rate(files: object, directory: object, options: Options, say: Say) -> Result:
+    spec, watcher = _spec("rate", options, commands.REPORT), Watcher(say)
+    try:
+        paths = option_values.several(option_values.path, files)
+    except ValueError as error:
+        raise InputError(f"files: {error}.") from None
+    reports = rating.rate(paths, _folder(directory, spec), spec, watcher)
+    run = reports.results.run
+    return _result(Finished(run, run.setup.stop, reports), watcher, NO_FILES)
 
 
 def compare(a: str, b: str, directory: object, options: Options) -> Compared:

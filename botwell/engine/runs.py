@@ -14,7 +14,6 @@ from botwell.engine.prepare import extended, on_the_same_server, prepare
 from botwell.engine.publish import Published, check_output, load_reports, publish
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import read_run
-from botwell.engine.user_code import code_flags
 from botwell.errors import BotwellError, InputError
 from botwell.models.prices import charge
 from botwell.policies import POLICIES
@@ -108,7 +107,7 @@ def _finish(folder: RunFolder, setup: Setup, spec: RunSpec, panel: Panel, watche
         )
         raise (InputError if is_input else BotwellError)(
             f"{sentence(str(stop))} No answer was paid for. "
-            f"Once that is fixed: botwell resume {shlex.join([folder.path.as_posix(), *code_flags(setup)])}"
+            f"Once that is fixed: botwell resume {shlex.join([folder.path.as_posix(), *setup.code_flags])}"
         )
     if not stop and not run.setup.assignments:
         raise BotwellError(

@@ -48,13 +48,3 @@ class UserCode:
                 "These tools differ from the run's, in their names, arguments or docstrings. "
                 "Restore the file, or start a new run."
             )
-
-
-def code_flags(setup: Setup) -> list[str]:
-    """What a command that resumes the run must repeat."""
-    return [
-        word
-        for flag in ("app", "tools")
-        if flag in setup.options
-        for word in (f"--{flag}", *setup.options[flag])
-    ]

@@ -350,6 +350,12 @@ class Setup:
     def apps(self) -> tuple[str, ...]:
         return tuple(model.name for model in self.models if model.server == APP)
 
+    @property
+    def code_flags(self) -> list[str]:
+        """A run's folder never makes code run, so a command that resumes it must name the code again."""
+        flags = (flag for flag in ("app", "tools") if flag in self.options)
+        return [word for flag in flags for word in (f"--{flag}", *self.options[flag])]
+
     @cached_property
     def earlier_selves(self) -> dict[str, str]:
         """For each contestant that holds an earlier run's answers, the same one today, where that takes part."""

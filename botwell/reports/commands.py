@@ -36,13 +36,7 @@ def to_continue(results: Results, folder: Path, budget: float | None = None) -> 
     ):
         return None
     more = ["--budget", f"{budget:g}"] if budget else []
-    return shlex.join(["botwell", "resume", folder.as_posix(), *code_flags(setup), *more])
-
-
-def code_flags(setup: Setup) -> list[str]:
-    """A run's folder never makes code run, so a command that resumes it must name the code again."""
-    flags = (flag for flag in ("app", "tools") if flag in setup.options)
-    return [word for flag in flags for word in (f"--{flag}", *setup.options[flag])]
+    return shlex.join(["botwell", "resume", folder.as_posix(), *setup.code_flags, *more])
 
 
 def from_anywhere(command: str) -> str:

@@ -8,7 +8,7 @@ from botwell.record import Run
 from botwell.reports import gate, verdict
 from botwell.reports.document import Block, Bullets, Cell, Field, Heading, Table
 from botwell.reports.formats import plain_text
-from botwell.reports.sections import costs, grader_tables, passages, tables
+from botwell.reports.sections import costs, grader_tables, passages, ratings, tables
 from botwell.wording import sentence
 
 _SHORT_HEADERS = {
@@ -26,6 +26,7 @@ def summary(results: Results, folder: Path, page: Path) -> str:
     blocks: list[Block] = [
         Heading(f"{topic}: {verdict.title(results)}"),
         *(gate.blocks(results) if results.is_gate else _ranking(results)),
+        *ratings.by_your_standard(results),
         *passages.fields(results),
         *passages.conversations(results),
     ]

@@ -21,6 +21,10 @@ def verdict_text(results: Results) -> str:
 
 def ranking(results: Results) -> pd.DataFrame:
     table = as_table(results.ranking)
+    if results.standard:
+        table = table.join(
+            as_table(results.standard.ranking)[["score", "chance_best", "shortlisted"]].add_prefix("your_")
+        )
     return table.assign(
         cost=pd.Series(results.spending.per_answer, dtype=float),
         latency=pd.Series(results.timing.answer, dtype=float),

@@ -51,11 +51,15 @@ class Standard:
     status: Status  # only "differs" may change a recommendation
     ranking: Ranking  # by the user's standard; the panel's own where there is a caution
     count: int  # of the ratings that were used; one that is given twice counts once
-    unusable: int  # of forfeits, or of answers that the panel does not compare in its main group
+    unusable: int  # of forfeits, of texts that have changed, or of answers outside the panel's main group
     agreement: Agreement = field(default_factory=Agreement)  # with the panel
     graders: dict[str, Agreement] = field(default_factory=dict)
     contradiction: Contradiction | None = None
     leanings: Leanings = Leanings()  # empty unless the user differs
+
+    @property
+    def differs(self) -> bool:
+        return self.status == "differs"
 
     @property
     def caution(self) -> str | None:

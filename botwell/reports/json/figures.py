@@ -27,6 +27,7 @@ def shared_keys(results: Results) -> Data:
         "alone": asdict(one) | _beside_score(results, one.name) if (one := results.alone) else None,
         "decision": results.decision.as_json(),
         "gate": gate.as_json(gate_result(results)) if results.is_gate else None,
+        "ratings": _ratings(results),
         "unranked": results.ranking.unranked,
         "contestants": _contestants(results),
         "rounds": rounds_data(results.run.setup),
@@ -41,6 +42,20 @@ def shared_keys(results: Results) -> Data:
         "dropped_questions": results.dropped_questions,
         "settled_disputes": len(results.settled.reviews),
         "cost": _cost(results),
+    }
+
+
+def _ratings(results: Results) -> Data | None:
+    if (standard := results.standard) is None:
+        return None
+    return {
+        "count": standard.count,
+        "agreement": standard.agreement.share,
+        "leader": results.users_decision.leader,
+        "shortlist": list(standard.ranking.shortlist),
+        "status": standard.status,
+        "ranking": [asdict(standing) for standing in standard.ranking.main_group],
+        "graders": {name: each.share for name, each in standard.graders.items()},
     }
 
 

@@ -5,7 +5,7 @@ from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
 from botwell.reports import gate, verdict
 from botwell.reports.document import UNKNOWN, Block, Bullets, Cell, Heading, Marked, Table, number, whole
-from botwell.reports.sections import costs, grader_tables, provenance, race, tables
+from botwell.reports.sections import costs, grader_tables, provenance, race, ratings, tables
 from botwell.wording import counted, listed
 
 _MOST_FIELDS = 30
@@ -17,6 +17,7 @@ def ranking(results: Results) -> list[Block]:
         " ".join(verdict.advice(results)),
         " ".join(verdict.limits(results)),
         *(gate.blocks(results) if results.is_gate else _board(results)),
+        *ratings.by_your_standard(results),
         *fields(results),
         *conversations(results),
         *provenance.sources(results),

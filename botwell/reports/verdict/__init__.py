@@ -10,6 +10,7 @@ from botwell.reports.verdict.advice import chance as chance
 from botwell.reports.verdict.advice import remedy as remedy
 from botwell.reports.verdict.changes import statements
 from botwell.reports.verdict.limits import limits as limits
+from botwell.reports.verdict.ratings import bearing
 from botwell.wording import counted, grouped, listed
 
 
@@ -69,9 +70,13 @@ def _verdict(results: Results) -> list[str]:
     if changes and advised.choice and len(results.run.setup.contestants) == 2:  # there is no choice to make
         return [*changes, *record_of(results, advised.choice)]
     said = instruction(results)
-    if advised.choice and results.caveats.is_provisional:
-        said = f"On incomplete grades, {said[0].lower()}{said[1:]}"
-    return [*changes, said, *support(results)]
+    grounds = {
+        "by your ratings": results.standard and results.standard.differs and not advised.withheld,
+        "on incomplete grades": advised.choice and results.caveats.is_provisional,
+    }
+    if lead := listed(ground for ground, holds in grounds.items() if holds):
+        said = f"{lead.capitalize()}, {said[0].lower()}{said[1:]}"
+    return [*changes, said, *bearing(results), *support(results)]
 
 
 def _of_one(results: Results) -> list[str]:

@@ -1,0 +1,38 @@
+"""Adds the user's ratings to a stored run. It makes no call."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from botwell.analysis.collect import collect, ranked_domains
+from botwell.engine.publish import Published, check_output, publish, rescored
+from botwell.engine.spec import RunSpec
+from botwell.engine.stored import read_run
+from botwell.errors import InputError
+from botwell.imports.ratings import read_ratings
+from botwell.record import Run
+from botwell.scheduler.watcher import Watcher
+from botwell.store.folders import open_folder
+from botwell.wording import counted, listed
+
+
+def rate(files: Sequence[Path], path: Path, spec: RunSpec, watcher: Watcher) -> Published:
+    """Nothing is stored unless every file can be read."""
+    check_output(spec.output)
+    if (folder := open_folder(path)) is None:
+        raise InputError(f"{path} holds no run of botwell's. Name one with --directory, or import it first.")
+    with folder.locked():
+        run = read_run(folder)
+        work, ratings = collect(run, ranked_domains(run)), run.setup.ratings
+        for file, read in [(file, read_ratings(file, work)) for file in files]:
+            new = read.new_beside(ratings)
+            ratings += new
+            added = f"{counted(len(new), 'rating')} added" if new else "its ratings are in the run already"
+            watcher.say(" ".join([f"{file}: {added}.", *read.notes]))
+            if read.unmatched:
+                rows = counted(len(read.unmatched), "row matches", "rows match")
+                watcher.warn(f"{rows} no answer: {listed(map(str, read.unmatched))}.")
+        run = Run(replace(run.setup, ratings=ratings), run.calls)
+        rated = rescored(run, spec)
+        folder.save(run.setup)
+        return publish(rated, folder, spec, watcher)
