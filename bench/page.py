@@ -1,5 +1,6 @@
-"""The size of report.html and how fast it opens, for the recorded 23-model runs and for 1,000 prompts."""
+"""The size of report.html and how fast it opens, for the recorded 23-model runs, 1,000 prompts and logs."""
 
+import gzip
 import random
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from playwright.sync_api import Browser
 
 from bench.harness import data_dir, recorded_runs
 from botwell.analysis.results import analyse
+from botwell.datasets.prompts import read_prompts
 from botwell.engine.stored import open_run
 from botwell.imports.merging import merge
 from botwell.record import Run
@@ -41,6 +43,13 @@ def with_recorded_texts(source: Run, models: int, prompts: int) -> Run:
     return run
 
 
+def of_turns(logs: Path) -> Run:
+    """Every turn of the logs is a question. The answers are short, so that the size is the history's."""
+    turns = read_prompts(logs, all_turns=True).questions
+    run: Run = made_run(turns, ["ash", "elm"], lambda *key: " ".join(key), lambda *_: "Grade: B")
+    return run
+
+
 def measure(label: str, run: Run, browser: Browser, file: Path) -> float:
     results = analyse(run)
     started = time.process_time()
@@ -68,12 +77,15 @@ def measure(label: str, run: Run, browser: Browser, file: Path) -> float:
 
 
 def main() -> int:
-    folders = recorded_runs(data_dir(__doc__), "20250226-213031", "20250226-223648")
+    data = data_dir(__doc__)
+    logs = data / "airline" / "logs.jsonl.gz"
+    folders = recorded_runs(data, "20250226-213031", "20250226-223648")
     imported = merge([open_run(folder) for folder in folders])
     runs = {
         "23 models, 4 domains": imported,
         "8 models, 20 prompts": with_recorded_texts(imported, 8, 20),
         "10 models, 1,000 prompts": with_recorded_texts(imported, 10, 1000),
+        f"every turn of {len(gzip.decompress(logs.read_bytes())) / 1e6:.1f} MB of logs": of_turns(logs),
     }
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         slowest = max(

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from botwell.record import Message
+from botwell.grading.transcripts import transcript
+from botwell.record import Message, ToolCall
 from botwell.reports.page.cells import starts
 from botwell.reports.page.maths import with_formulas
+from botwell.reports.page.turns import as_graded
 from tests.made_runs import asking
 
 TEMPLATE = "Answer as our support agent would, in two lines.\n"
@@ -121,3 +123,25 @@ def test_prompts_from_random_templates_differ_within_their_rows():
         template = "".join(chance.choices(["word ", "字", ". ", "\n"], k=chance.randrange(300)))
         prompts = [f"{template}{number} {template}" for number in range(20)]
         assert len({start[:30] for start in starts(asking(*prompts))}) == 20
+
+
+def test_any_conversation_is_given_back_turn_by_turn_in_the_words_that_graders_saw():
+    chance = random.Random(0)
+
+    def words():
+        return "".join(chance.choices(["Ash", " ", "\n", "\n\n", "> ", "User:", "(", ")", "x"], k=6))
+
+    def message():
+        role = chance.choice(["user", "assistant", "tool", "notebook"])
+        calls = [ToolCall("find", words()) for _ in range(chance.randrange(3) if role == "assistant" else 0)]
+        return Message(role, words(), tuple(calls))
+
+    for _ in range(200):
+        held = [tuple(message() for _ in range(4)) for _ in range(chance.randint(1, 3))]
+        copy = transcript(held).replace("Ash", "[name]")
+        assert transcript(as_graded(held, copy)) == copy
+
+
+def test_a_copy_that_does_not_fit_the_turns_is_shown_whole():
+    held = [(Message("assistant", "I am Ash.", (ToolCall("find", "{}"),)),)]
+    assert as_graded(held, "I am [name].") == [(Message("assistant", "I am [name]."),)]

@@ -39,7 +39,7 @@ class PageData:
         self.contestants, self.graders = tables.board_order(results), tables.grader_order(results)
         self.questions = {q.id: (q, domain) for domain in results.work.domains for q in domain.questions}
         self._scores = results.ranking.answer_scores
-        self.gate = gate_result(results) if results.run.setup.settings.skips_unchanged else None
+        self.gate = gate_result(results) if results.is_gate else None
         self._counterparts: dict[str, str] = {}  # a contestant and its earlier self, each for the other
         for earlier, today in results.run.setup.earlier_selves.items():
             if earlier in self.contestants and today in self.contestants:

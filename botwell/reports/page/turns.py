@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from botwell.grading.transcripts import Session, quoted, transcript
-from botwell.record import Attachment, Message
+from botwell.record import Attachment, Message, ToolCall
 from botwell.reports.page.maths import with_formulas
 
 Json = dict[str, Any]
@@ -31,17 +31,28 @@ def turns(held: Sequence[Session]) -> list[list[Json]]:
 
 def as_graded(held: Sequence[Session], copy: str) -> Sequence[Session]:
     """The turns with the words of the copy that graders saw. Where they do not add up to it, that copy whole."""
-    seen = dict(zip(_QUOTATION.findall(transcript(held)), _QUOTATION.findall(copy), strict=False))
+    quotations = iter(_QUOTATION.findall(copy))  # in the order of a transcript
+
+    def seen(text: str) -> str:
+        quotation = next(quotations, "")
+        if quotation == quoted(text):
+            return text
+        words = _QUOTATION_MARK.sub("", quotation)
+        return f"{words}\n" if words.endswith("\n") else words  # quoting drops one last line break
+
+    def blinded_call(call: ToolCall) -> ToolCall:
+        name, _, rest = seen(f"{call.name}({call.arguments})").partition("(")
+        return replace(call, name=name, arguments=rest.removesuffix(")"))
 
     def blinded(message: Message) -> Message:
-        own = quoted(message.content)
-        if message.role == "tool" or seen.get(own, own) == own:
-            return message
-        return replace(message, content=_QUOTATION_MARK.sub("", seen[own]))
+        is_quoted = message.role == "tool" or (message.role != "notebook" and message.content.strip())
+        content = seen(message.content) if is_quoted else message.content
+        return replace(message, content=content, tool_calls=tuple(map(blinded_call, message.tool_calls)))
 
+    if copy == held[0][0].text:  # a lone reply, shown as it is
+        return held
     rebuilt = [tuple(map(blinded, session)) for session in held]
-    is_whole = copy in (transcript(rebuilt), rebuilt[0][0].text)
-    return rebuilt if is_whole else [(Message("assistant", copy),)]
+    return rebuilt if transcript(rebuilt) == copy else [(Message("assistant", copy),)]
 
 
 def _file(attachment: Attachment) -> Json:

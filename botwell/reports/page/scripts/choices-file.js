@@ -48,11 +48,7 @@ function rateCommand(rows) {
     : "Put the run's folder in place of DIR.";
   return [
     make("h3", {}, "Rank the contestants by your standard"),
-    make(
-      "p",
-      {},
-      "Run this in the folder where your browser saves the file, such as Downloads. It costs nothing.",
-    ),
+    make("p", {}, "Once the file is saved, run this in its folder, such as Downloads. It costs nothing."),
     make("pre.command", {}, `botwell rate ${choicesFile(rows).name} --directory ${folder ?? "DIR"}`),
     make("p.note", {}, caution),
   ];
