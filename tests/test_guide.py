@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.standin import Reply, entry
 
@@ -38,8 +39,38 @@ def test_picking_from_a_sentence_and_against_a_baseline(botwell, server):
     from_sentence, from_prompts, resume = commands("Pick a model")
     run = botwell(*from_sentence)
     assert run.data["decision"]["leader"] == "Kimi-K3" and "prompt" in run.read("prompts.csv")
-    assert botwell(*from_prompts).data["decision"]["switch_to"]
+    assert "Use Kimi-K3 in place of Claude-Sonnet-5.5" in botwell(*from_prompts).data["verdict"]
     botwell(*resume)
+
+
+def test_a_tighter_limit_on_cost_changes_the_recommendation(botwell, server):
+    server.quality["kimi-k3"] = 4.0
+    (best,) = (listed for listed in server.catalog if listed["id"].endswith("/kimi-k3"))
+    best["pricing"]["completion"] = "0.00001"
+    race, tighter = commands("Keep to limits")
+    assert botwell(*race).data["decision"]["recommended"] == "Kimi-K3"
+    data = botwell(*tighter).data
+    assert data["contestants"]["Kimi-K3"]["over_limit"], data["cost"]["cost_per_answer"]
+    assert data["decision"]["recommended"] not in ("Kimi-K3", None)
+
+
+def test_discovering_a_model_that_is_not_on_the_panel(botwell, server):
+    server.catalog.append(entry("new/comer", "0.0000002", "0.000001"))
+    for index, listed in enumerate(server.catalog, 40):
+        listed["benchmarks"] = {"artificial_analysis": {"intelligence_index": index}}
+    server.quality["comer"] = 4.2
+    (test,) = commands("Find models to try")
+    data = botwell(*test).data
+    assert len(data["ranking"]) == 8 and "comer" in data["decision"]["recommended"].lower()
+
+
+def test_a_new_model_catches_up_and_nobody_else_answers_again(botwell, server):
+    server.quality["kimi-k3"] = 4.2
+    race, add = commands("Add a new model")
+    botwell(*race)
+    before = len(server.calls("essay"))
+    assert botwell(*add).data["decision"]["recommended"] == "Kimi-K3"
+    assert {asked.name for asked in server.calls("essay")[before:]} == {"kimi-k3"}
 
 
 def test_two_system_prompts_on_one_model(botwell, server):
@@ -120,14 +151,40 @@ def test_fifty_sums(botwell, server):
     assert run.data["ranking"][-1]["model"] == "Qwen3.7-Plus" and f"{(50 - slips) / 50:.0%}" in run.out
 
 
-def test_a_nightly_gate_passes_an_unchanged_model_and_fails_a_worse_one(botwell, server):
-    approve, nightly, gate = commands("Gate a release")
+def test_a_gate_passes_an_unchanged_model_and_fails_a_worse_one(botwell, server):
+    approve, gate, _ = commands("Gate a release")
     botwell(*approve)
-    botwell(*expanded(nightly))
-    botwell(*gate)
+    botwell(*expanded(gate))
     server.quality = {name: quality - 0.4 for name, quality in server.quality.items()}
-    botwell(*expanded(nightly))
-    assert "(before) is the better one" in botwell(*gate, status=4).said
+    botwell(*expanded(gate), status=4)
+    assert "<failure" in Path("gate.xml").read_text() and "worse" in Path("gate.md").read_text()
+
+
+def test_the_gate_in_the_guide_is_that_of_the_workflow():
+    steps = yaml.safe_load(Path("examples/github-gate.yml").read_text())["jobs"]["gate"]["steps"]
+    assert ["botwell", *commands("Gate a release")[-1]] in [
+        shlex.split(step.get("run", "")) for step in steps
+    ]
+
+
+def test_the_workflow_passes_an_unchanged_app_without_a_review(botwell, server):
+    shutil.copy("examples/app.py", "app.py")
+    flags = ("--app", "app.py:answer", "--judges", "DeepSeek-V4.1-Flash", "Qwen3.7-Plus")
+    first = botwell("--prompts", "examples/support.csv", *flags)
+    Path("approved").mkdir()
+    for name in ("run.json", "journal.jsonl"):
+        shutil.copy(first.folder / name, "approved")
+    reviews = len(server.calls("review"))
+    botwell(*(word.replace("$GITHUB_STEP_SUMMARY", "step.md") for word in commands("Gate a release")[-1]))
+    assert len(server.calls("review")) == reviews and "no worse" in Path("step.md").read_text().lower()
+
+
+def test_regrading_buys_reviews_under_the_new_rubric_and_no_answer(botwell, server):
+    first, regrade = commands("Grade again")
+    botwell(*first)
+    botwell(*regrade)
+    assert len(server.calls("essay")) == 40
+    assert sum("Mark down apologies" in asked.prompt for asked in server.calls("review", "kimi-k3")) == 40
 
 
 def test_the_papers_tables(botwell, server):
