@@ -3,7 +3,6 @@
 import csv
 import shlex
 from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -14,6 +13,7 @@ from botwell.analysis.results import analyse
 from botwell.imports.ratings import read_ratings
 from botwell.record import Failure
 from tests.made_runs import asking, made_run
+from tests.test_gate import JUDGES, tasks
 
 pytestmark = pytest.mark.browser
 
@@ -41,9 +41,9 @@ def as_the_panel(left, right):
     return "1" if GRADES[one] < GRADES[other] else "2"
 
 
-def saved(page, pairs, folder, key=lambda *_: "1"):
+def saved(page, numbers, folder, key=lambda *_: "1"):
     with page.expect_download() as download:
-        choose(page, range(1, pairs + 1), key)
+        choose(page, numbers, key)
     download.value.save_as(file := folder / download.value.suggested_filename)
     return file
 
@@ -110,7 +110,7 @@ def test_starting_again_asks_first(show, reply, title):
 
 def test_the_last_choice_saves_the_telling_pairs_in_their_order(show, tmp_path):
     results = analyse(run := panel(3))
-    rows = csv.reader(saved(show(run, CHECK), 9, tmp_path).read_text().splitlines())
+    rows = csv.reader(saved(show(run, CHECK), range(1, 10), tmp_path).read_text().splitlines())
     pairs = [[*pair, "left"] for pair in telling_pairs(results.ranking, results.frame)]
     assert [row[:4] for row in rows] == [["question", "left", "right", "your_choice"], *pairs]
 
@@ -118,23 +118,36 @@ def test_the_last_choice_saves_the_telling_pairs_in_their_order(show, tmp_path):
 def test_odd_names_are_no_formulas_in_the_file_and_are_read_back(show, tmp_path):
     names = ["=1+1", '@a,"b"', "'-x", "模型\n2"]
     run = panel([replace(asking("a")[0], id="+1")], lambda q, name: name * 2, dict.fromkeys(names, "B"))
-    file = saved(show(run, CHECK), 6, tmp_path)
+    file = saved(show(run, CHECK), range(1, 7), tmp_path)
     with file.open(encoding="utf-8-sig", newline="") as text:
         assert [cell for row in csv.reader(text) for cell in row if cell[0] in "=+-@"] == []
     ratings = read_ratings(file, analyse(run).work).ratings
     assert (len(ratings), {each.author for r in ratings for each in r.answers}) == (6, set(names))
 
 
-def test_the_command_names_the_saved_file_and_the_runs_folder(botwell, show, tmp_path):
-    run = botwell("--models", "alder", "birch", "--judges", "cedar")
-    folder = run.folder.rename("my run's $HOME é").resolve()
-    page = show(SimpleNamespace(folder=folder), CHECK)
-    file = saved(page, 1, tmp_path)
-    words = shlex.split(page.inner_text(".command"))
-    assert (words[:4], Path(words[4])) == (
-        ["botwell", "rate", file.name, "--directory"],
-        folder,
+def test_40_choices_for_the_shorter_answer_and_the_pages_command_change_the_recommendation(
+    botwell, server, show, tmp_path
+):
+    server.quality |= {"alder": 3.7, "birch": 3.5}
+    server.script = lambda asked: (
+        (asked.kind, asked.name) == ("essay", "alder")
+        and server.answer(asked, server.text(asked) + " And so on." * 200)
     )
+    finished = botwell(*tasks(40), "--models", "alder", "birch", *JUDGES)
+    run = SimpleNamespace(folder=finished.folder.rename("my run's $HOME é"))
+    page = show(run, CHECK)
+    expect(page.locator("#top h1")).to_contain_text("Use alder")
+
+    def shorter(left, right):
+        return "1" if len(left) < len(right) else "2"
+
+    choose(page, range(1, 21), shorter)
+    page.get_by_role("button", name="Go on").click()
+    saved(page, range(21, 41), tmp_path, shorter)
+    botwell(*shlex.split(page.inner_text(".command"))[1:])
+    rated = show(run)
+    expect(rated.locator("#top h1")).to_contain_text("By your ratings, use birch")
+    expect(rated.locator("#leaderboard h3")).to_have_text(["By your standard", "By the panel"])
 
 
 def test_forfeits_and_answers_that_are_the_same_are_not_asked(show):

@@ -14,7 +14,7 @@ from botwell.reports.classic.paper_tables import paper_tables
 from botwell.reports.document import Bullets, Command, Field, Heading, Marked, Number, Table
 from botwell.reports.page import cells
 from botwell.reports.page.data import PageData
-from botwell.reports.sections import costs, passages, provenance, race, tables
+from botwell.reports.sections import costs, passages, provenance, race, ratings, tables
 from botwell.wording import counted, listed
 
 _HERE = Path(__file__).parent
@@ -37,7 +37,19 @@ def page_template() -> jinja2.Template:
     )
     for kind in (Bullets, Command, Field, Heading, Marked, Number, Table):
         environment.tests[f"a_{kind.__name__.lower()}"] = lambda value, kind=kind: isinstance(value, kind)
-    for module in (cells, commands, costs, gate, provenance, race, passages, tables, tradeoff, verdict):
+    for module in (
+        cells,
+        commands,
+        costs,
+        gate,
+        provenance,
+        race,
+        ratings,
+        passages,
+        tables,
+        tradeoff,
+        verdict,
+    ):
         environment.globals[module.__name__.rpartition(".")[2]] = module
     script = _joined("scripts/{}.js", _SCRIPTS)
     library = _joined("vendor/{}.min.js", "markdown-it")
