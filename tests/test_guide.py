@@ -6,9 +6,11 @@ import shlex
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import yaml
 
+import botwell as package
 from tests.standin import Reply, entry
 
 ROOT = Path(__file__).parent.parent
@@ -50,7 +52,7 @@ def test_a_tighter_limit_on_cost_changes_the_recommendation(botwell, server):
     race, tighter = commands("Keep to limits")
     assert botwell(*race).data["decision"]["recommended"] == "Kimi-K3"
     data = botwell(*tighter).data
-    assert data["contestants"]["Kimi-K3"]["over_limit"], data["cost"]["cost_per_answer"]
+    assert data["contestants"]["Kimi-K3"]["over_limit"]["limit"] == "cost"
     assert data["decision"]["recommended"] not in ("Kimi-K3", None)
 
 
@@ -187,11 +189,26 @@ def test_regrading_buys_reviews_under_the_new_rubric_and_no_answer(botwell, serv
     assert sum("Mark down apologies" in asked.prompt for asked in server.calls("review", "kimi-k3")) == 40
 
 
+def test_labels_on_a_copy_of_the_answers_change_the_recommendation(botwell, server):
+    server.quality |= {"gpt-6-luna": 3.0, "claude-haiku-5.5": 3.7}
+    run = botwell("--config", "examples/nightly.toml")
+    assert run.data["decision"]["recommended"] == "Claude-Haiku-5.5"
+    answers = pd.read_csv(run.folder / "answers.csv")
+    answers["label"] = ["good" if author == "GPT-6-Luna" else "bad" for author in answers.author]
+    answers.to_csv("labels.csv", index=False)
+    (rate,) = commands("Rate by your own standard")
+    assert botwell(*rate).data["verdict"].startswith("By your ratings, use GPT-6-Luna")
+
+
 def test_the_papers_tables(botwell, server):
     test, deeper = commands("Reproduce the paper")
     assert "Table 4" in botwell(*test).read("report.html")
     botwell(*deeper)
     assert len(server.calls("essay")) == 36
+
+
+def test_the_guide_names_every_public_function():
+    assert [name for name in package.__all__ if f"`{name}" not in SECTIONS["From Python"]] == []
 
 
 def test_from_python(capsys):
