@@ -144,10 +144,12 @@ def test_40_choices_for_the_shorter_answer_and_the_pages_command_change_the_reco
     choose(page, range(1, 21), shorter)
     page.get_by_role("button", name="Go on").click()
     saved(page, range(21, 41), tmp_path, shorter)
+    agreement = page.inner_text(".outcome").removeprefix("You agreed with the panel on ")
     botwell(*shlex.split(page.inner_text(".command"))[1:])
     rated = show(run)
     expect(rated.locator("#top h1")).to_contain_text("By your ratings, use birch")
     expect(rated.locator("#leaderboard h3")).to_have_text(["By your standard", "By the panel"])
+    expect(rated.locator("#leaderboard")).to_contain_text(f"the panel agreed in {agreement}")
 
 
 def test_forfeits_and_answers_that_are_the_same_are_not_asked(show):

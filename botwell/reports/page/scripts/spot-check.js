@@ -23,7 +23,7 @@ function keepChoices(choices, step = "") {
 
 function panelChoice({ question, left, right }) {
   const [one, other] = [left, right].map((side) => questions[question].answers[side].grade);
-  if (!one || !other || one.letter === other.letter) return "tie";
+  if (!one || !other || one.points === other.points) return "tie";
   return one.points > other.points ? "left" : "right";
 }
 
