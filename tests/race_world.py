@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from botwell.engine.execute import execute
+from botwell.engine.extend import extended
 from botwell.engine.panel import Panel
-from botwell.engine.prepare import extended, prepare
+from botwell.engine.prepare import prepare
 from botwell.engine.spec import make_spec
 from botwell.models import prices
 from botwell.providers.base import Outcome, overthought

@@ -49,9 +49,8 @@ class Terms:
     baseline: str | None
     margin: float
     untrusted: str | None = None
-    barred: frozenset[str] = (
-        frozenset()
-    )  # never to be chosen: an earlier run's answers, and those over a limit
+    # Never to be chosen: an earlier run's answers, and those over a limit.
+    barred: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -79,9 +78,7 @@ class Decision:
     baseline: str | None
     margin: float
     chance_within_margin: dict[str, float]
-    good_enough: tuple[
-        str, ...
-    ]  # those who are probably within the margin of the best of the field, best first
+    good_enough: tuple[str, ...]  # those probably within the margin of the field's best, best first
     against_baseline: dict[str, Comparison]  # of every other contestant, best first
     withheld: _Withheld | None  # why there is no leader
     recommended: str | None = None  # the choice of `recommend`, which may follow another ranking

@@ -48,16 +48,14 @@ class Bill:
 class Spending:
     total: Bill
     phases: dict[str, Bill]
-    by_model: dict[
-        tuple[str, str], Bill
-    ]  # by phase, and the contestant that answered or the model that was called
+    # By phase, and the contestant that answered or the model that was called.
+    by_model: dict[tuple[str, str], Bill]
     by_review: dict[tuple[str, str], Bill]  # by grader and author
     failed: Bill
     possibly_billed: int
     possibly_billed_at_most: float | None
-    per_answer: dict[
-        str, float
-    ]  # what a user would pay later: a reused or supplied answer counts at its first cost
+    # What a user would pay later: a reused or supplied answer counts at its first cost.
+    per_answer: dict[str, float]
     per_question: float | None
 
 

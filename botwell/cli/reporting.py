@@ -52,9 +52,8 @@ def aggregate(flags: Namespace) -> Exit:
 
 
 def _report_on(path: Path, spec: RunSpec, done: set[Path]) -> None:
-    folder = open_folder(path) or importing.imported_once(
-        path, spec
-    )  # another tool's is not ours to write into
+    # Another tool's is not ours to write into.
+    folder = open_folder(path) or importing.imported_once(path, spec)
     if folder.path not in done:
         done.add(folder.path)
         _show(republish(folder, spec, Watcher(tell)))

@@ -5,13 +5,12 @@ from dataclasses import replace
 from datetime import datetime
 
 from botwell import __version__
-from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.engine.contestants import with_models
 from botwell.engine.panel import Panel
-from botwell.engine.prepare import with_limits
+from botwell.engine.settings import with_limits
 from botwell.engine.spec import RunSpec
 from botwell.errors import InputError
-from botwell.record import FORMAT_VERSION, TIME_FORMAT, Call, Model, Run, Setup
+from botwell.record import FORMAT_VERSION, TIME_FORMAT, Model, Run, Setup
 from botwell.wording import listed
 
 
@@ -20,9 +19,6 @@ def begun_anew(old: Setup, spec: RunSpec, policy: str) -> Setup:
     before = old.settings
     reviews = (before.reviews or bool(spec.judges)) and not spec.no_reviews
     per_answer = spec.graders or (None if spec.judges else before.graders_per_essay)
-    quotient = spec.quotient or before.quotient
-    weights = spec.weights or (before.weights if quotient == before.quotient else None)
-    SCHEMES[quotient].shares(weights)
     settings = replace(
         before,
         policy=policy,
@@ -30,9 +26,6 @@ def begun_anew(old: Setup, spec: RunSpec, policy: str) -> Setup:
         graders_per_essay=None if per_answer == "all" else per_answer,
         self_grading=reviews and (spec.self_grading or (before.self_grading and not spec.judges)),
         seed=before.seed if spec.seed is None else spec.seed,
-        quotient=quotient,
-        weights=weights,
-        quotient_asked=before.quotient_asked or bool(spec.quotient or spec.weights),
         notes=spec.notes and reviews,
         audit=spec.audit and reviews,
         explain=False,
@@ -81,20 +74,3 @@ def _judges(old: Run, spec: RunSpec, panel: Panel, known: Sequence[Model]) -> li
     names = [name for name in old.setup.graders if name in graded or not graded]
     models = {model.name: model for model in (*old.setup.models, *known) if model.model_id}
     return [models[name] for name in names if name in models]
-
-
-def handed_over(call: Call) -> Call:
-    """It keeps its cost and latency, but is on no bill of the new run, and is never bought again."""
-    return replace(
-        call,
-        supplied=True,
-        cached=False,
-        sent_at=None,
-        worst_case=None,
-        stored=None,
-        had_most_room=call.cut_off,
-    )
-
-
-def numbered(calls: Sequence[Call]) -> tuple[Call, ...]:
-    return tuple(replace(call, number=number) for number, call in enumerate(calls, 1))

@@ -5,22 +5,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from botwell.analysis.notes import notes_of
-from botwell.engine.candidates import with_user_model
+from botwell.engine.candidates import same_openings, with_user_model
 from botwell.engine.contestants import read_system_prompts, with_models
-from botwell.engine.derived import begun_anew, handed_over, numbered, with_graders
+from botwell.engine.derived import begun_anew, with_graders
+from botwell.engine.extend import on_the_same_server
 from botwell.engine.history import with_command
 from botwell.engine.option_values import AnswersSource
 from botwell.engine.panel import Panel
-from botwell.engine.prepare import on_the_same_server
 from botwell.engine.publish import check_output
 from botwell.engine.questions import chosen_domains
 from botwell.engine.runs import DryRun, Finished, launch
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
-from botwell.engine.supplied import supplied_answers
+from botwell.engine.supplied import numbered, supplied_answers
 from botwell.errors import InputError
 from botwell.policies import POLICIES
-from botwell.record import Call, Contestant, Domain, Question, Run, Setup
+from botwell.record import Contestant, Domain, Question, Run, Setup
 from botwell.scheduler.watcher import Watcher
 from botwell.wording import listed
 
@@ -29,7 +29,7 @@ def gate(spec: RunSpec, watcher: Watcher) -> DryRun | Finished:
     check_output(spec.output)
     if (against := spec.against) is None:
         raise InputError("Name the approved run's folder with --against DIR.")
-    if against.is_file() or any(source.path.is_dir() for source in spec.answers):
+    if against.is_file() or any(source.is_run for source in spec.answers):
         raise InputError("A gate takes one run's folder, after --against. Give only files to --answers.")
     approved = open_run(against)
     if spec.max_latency or spec.max_cost is not None:
@@ -47,7 +47,7 @@ def gate(spec: RunSpec, watcher: Watcher) -> DryRun | Finished:
     setup = with_command(replace(setup, commands=()), spec)
     if setup.options:
         setup = replace(setup, options={"against": (against.as_posix(),), **setup.options})
-    calls = numbered([*(c for c in calls if c.key.author in setup.authors), *_openings(approved, setup)])
+    calls = numbered([*(c for c in calls if c.key.author in setup.authors), *same_openings(approved, setup)])
     return launch(Run(POLICIES["gate"].first_round(Run(setup, calls)), calls), spec, panel, watcher)
 
 
@@ -177,16 +177,3 @@ def _with_user(setup: Setup, old: Setup, spec: RunSpec, panel: Panel, watcher: W
         today = panel.repriced(new, capped=setup.settings.budget is not None)
         setup, spec = replace(setup, models=(*setup.models, *today)), replace(spec, user_model=player)
     return with_user_model(setup, spec, panel, watcher)
-
-
-def _openings(approved: Run, setup: Setup) -> list[Call]:
-    """Old and new conversations begin with the same words."""
-    then = {question.id: question.content for question in approved.setup.questions}
-    now = {question.content: question.id for question in setup.questions}
-    return [
-        replace(handed_over(call), key=replace(call.key, question=now[then[call.key.question]]))
-        for call in approved.calls
-        if (call.key.kind, call.model) == ("opening", setup.settings.user_model)
-        and not call.error
-        and then.get(call.key.question) in now
-    ]

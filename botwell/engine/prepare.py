@@ -1,4 +1,4 @@
-"""From what a user asked for to a run that can start or go on. No model is called, and no file is written."""
+"""From what a user asked for to a run that can start. No model is called, and no file is written."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,27 +6,25 @@ from dataclasses import replace
 from datetime import datetime
 
 from botwell import __version__
-from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.engine.candidates import discovered, earlier_run, same_openings, with_user_model
 from botwell.engine.contestants import find_contestant, read_system_prompts, with_models
 from botwell.engine.history import with_command
 from botwell.engine.panel import Panel
 from botwell.engine.preflight import check_keys
 from botwell.engine.questions import chosen_domains
+from botwell.engine.settings import new_settings
 from botwell.engine.spec import RunSpec
-from botwell.engine.supplied import supplied_answers
+from botwell.engine.supplied import numbered, supplied_answers
 from botwell.errors import InputError
 from botwell.jobs.plan import Plan
 from botwell.policies import POLICIES
 from botwell.policies.allowance import MOST_FIRST
 from botwell.providers.servers import connect
-from botwell.record import IN_PROCESS, OPENROUTER, TIME_FORMAT, TOO_SMALL, Model, Run, Settings, Setup
+from botwell.record import TIME_FORMAT, TOO_SMALL, Model, Run, Setup
 from botwell.record.ledger import Ledger
 from botwell.scheduler.watcher import Watcher
 from botwell.wording import counted, listed
 
-_DEMO_TOKENS = 160
-_DEMO_QUESTIONS = 4
 _FREE_CALLS_A_DAY = 50
 _MOST_FREE_MODELS = 12
 _RETRY_ALLOWANCE = 1.15
@@ -35,7 +33,7 @@ _STALE_SHARE = 0.25
 
 def prepare(spec: RunSpec, watcher: Watcher, panel: Panel | None = None) -> Run:
     """The run's setup with its first round assigned, and the answers that the user supplied."""
-    settings = _settings(spec)
+    settings = new_settings(spec)
     if spec.is_demo:
         watcher.say(f"{TOO_SMALL}. The first run downloads 1.7 GB.")
     panel = panel or Panel(spec, watcher)
@@ -44,33 +42,41 @@ def prepare(spec: RunSpec, watcher: Watcher, panel: Panel | None = None) -> Run:
     started = datetime.now().strftime(TIME_FORMAT)
     blank = panel.code.joined_to(Setup(started, (), supplied, (), domains, (), settings, version=__version__))
     _check_questions(blank)
-    # The panel stays out where the user's own files and functions already give the contestants.
-    own = [contestant for contestant in blank.contestants if not contestant.written_by]
-    stands_alone = (spec.judges or spec.no_reviews) and blank.apps and spec.policy != "race"
-    own_suffice = bool(own) and (len(blank.contestants) > 1 or stands_alone) and not spec.discover
-    names = panel.asked_for
-    if not spec.dry_run and (names or not (own_suffice and spec.no_reviews)):  # a missing key is said first
-        connect(panel.sure_to_be_used(names or (spec.judges if own_suffice else ()), free=spec.free))
-    if names or own_suffice or spec.discover:
-        found = discovered(blank, spec.discover, panel, watcher) if spec.discover else []
-        entrants = list({model.name: model for model in [*panel.named(names), *found]}.values())
-        setup = _with_entrants(Run(blank, calls), entrants, panel, spec, watcher)
-    elif spec.free:
-        setup = _free_setup(Run(blank, calls), panel, spec, watcher)
-    else:
-        setup = _with_entrants(Run(blank, calls), panel.default(), panel, spec, watcher)
-        if panel.uses_openrouter and len(panel.left_out) >= _STALE_SHARE * len(panel.entries):
-            watcher.warn(
-                "Much of the panel is left out. --discover takes today's candidates from the catalogue."
-            )
+    setup = _with_chosen_models(Run(blank, calls), spec, panel, watcher)
     _say_what_is_sent(setup, panel, watcher)
     if not (spec.judges or spec.no_reviews):
         _check_peers_suffice(setup, watcher)
     if setup.settings.user_model and (earlier := earlier_run(spec)):
-        calls += tuple(
-            replace(c, number=n) for n, c in enumerate(same_openings(earlier, setup), len(calls) + 1)
-        )
+        calls = numbered([*calls, *same_openings(earlier, setup)])
     return Run(with_command(setup, spec), calls)
+
+
+def _with_chosen_models(blank: Run, spec: RunSpec, panel: Panel, watcher: Watcher) -> Setup:
+    """The panel stays out where the user's own files and functions already give the contestants."""
+    names, own = panel.asked_for, blank.setup.contestants
+    stands_alone = blank.setup.apps and _fewest_contestants(spec) == 1
+    own_suffice = (
+        any(not each.written_by for each in own) and (len(own) > 1 or stands_alone) and not spec.discover
+    )
+    calls_models = names or not (own_suffice and spec.no_reviews)
+    if calls_models and not spec.dry_run:  # a missing key is the first thing to say
+        connect(panel.sure_to_be_used(names or (spec.judges if own_suffice else ()), free=spec.free))
+    if names or own_suffice or spec.discover:
+        found = discovered(blank.setup, spec.discover, panel, watcher) if spec.discover else []
+        entrants = list({model.name: model for model in [*panel.named(names), *found]}.values())
+        return _with_entrants(blank, entrants, panel, spec, watcher)
+    if spec.free:
+        return _free_setup(blank, panel, spec, watcher)
+    entrants = panel.default()
+    retired = [model for model in entrants if not panel.is_current(model)]
+    if retired and len(retired) >= _STALE_SHARE * len(entrants):
+        watcher.warn("Much of the panel has retired. --discover takes today's candidates from the catalogue.")
+    return _with_entrants(blank, entrants, panel, spec, watcher)
+
+
+def _fewest_contestants(spec: RunSpec) -> int:
+    """One can be graded by judges or by checks, so that a gate has a run to hold it to."""
+    return 1 if (spec.judges or spec.no_reviews) and spec.policy != "race" else 2
 
 
 def _check_questions(setup: Setup) -> None:
@@ -91,53 +97,6 @@ def _check_questions(setup: Setup) -> None:
         )
 
 
-def with_limits(settings: Settings, spec: RunSpec) -> Settings:
-    """The settings, with those that the spec gives and a resume may change."""
-    return replace(
-        settings,
-        budget=settings.budget if spec.budget is None else spec.budget,
-        max_tokens=spec.max_tokens or settings.max_tokens,
-        use_cache=settings.use_cache and not spec.no_cache,
-        concurrency=spec.concurrency or settings.concurrency,
-        timeout=spec.timeout or settings.timeout,
-        attempts=settings.attempts if spec.max_retries is None else max(1, spec.max_retries),
-        margin=settings.margin if spec.margin is None else spec.margin,
-        max_latency=spec.max_latency or settings.max_latency,
-        max_cost=settings.max_cost if spec.max_cost is None else spec.max_cost,
-        explain=(settings.explain or spec.explain) and not spec.no_explain and settings.reviews,
-    )
-
-
-def _settings(spec: RunSpec) -> Settings:
-    scheme, defaults = SCHEMES[spec.quotient or "classic"], POLICIES[spec.policy].defaults
-    scheme.shares(spec.weights)
-    usual_questions = _DEMO_QUESTIONS if spec.is_demo else None
-    settings = replace(
-        defaults,
-        graders_per_essay=None if spec.graders == "all" else spec.graders or defaults.graders_per_essay,
-        self_grading=spec.self_grading or scheme.self_grading,
-        ask_identity=scheme.asks_identity,
-        audit=spec.audit,
-        notes=(defaults.notes or spec.notes) and not (spec.no_notes or spec.no_reviews),
-        reviews=not spec.no_reviews,
-        settles_disputes=defaults.settles_disputes and not spec.no_reviews,
-        efforts=tuple(dict.fromkeys(spec.effort)),
-        max_turns=spec.max_turns or defaults.max_turns,
-        quotient_asked=bool(spec.quotient or spec.weights),
-        seed=spec.seed,
-        quotient=scheme.name,
-        max_tokens=_DEMO_TOKENS if spec.is_demo else None,
-        weights=spec.weights,
-        verify=not spec.skip_verification,
-        free=spec.free and not spec.models,
-        task=spec.task,
-        writes_questions=spec.writes_questions,
-        most_questions=spec.questions if isinstance(spec.questions, int) else usual_questions,
-        choose_graders=defaults.choose_graders and not (spec.judges or spec.no_reviews),
-    )
-    return with_limits(settings, spec)
-
-
 def _with_entrants(
     blank: Run, entrants: Sequence[Model], panel: Panel, spec: RunSpec, watcher: Watcher
 ) -> Setup:
@@ -153,9 +112,7 @@ def _with_entrants(
             setup = _with_panel(blank.setup, [*entrants, model], panel, spec)
             baseline = find_contestant(setup, model.name)
         setup = replace(setup, settings=replace(setup.settings, baseline=baseline))
-    # One contestant can be graded by judges, so that a gate has a run to hold it to.
-    fewest = 1 if (spec.judges or spec.no_reviews) and spec.policy != "race" else 2
-    if len(setup.contestants) < fewest:
+    if len(setup.contestants) < _fewest_contestants(spec):
         have = f"only {listed(setup.authors)} is" if setup.authors else "none is"
         raise InputError(
             f"A Boswell Test needs at least two models, and {have} available. "
@@ -165,9 +122,8 @@ def _with_entrants(
         raise InputError(
             f"{'None of the judges is available' if spec.judges else 'No model would grade'}. Name some with --judges."
         )
-    if plain := [
-        c.name for c in setup.contestants if spec.effort and c.name == c.model and c.name not in setup.apps
-    ]:
+    plain = [c.name for c in setup.contestants if c.name == c.model and c.name not in setup.apps]
+    if spec.effort and plain:
         watcher.warn(f"{listed(plain)} cannot be set to any of those efforts, and will answer as usual.")
     return POLICIES[spec.policy].first_round(Run(with_user_model(setup, spec, panel, watcher), blank.calls))
 
@@ -254,51 +210,3 @@ def _free_setup(blank: Run, panel: Panel, spec: RunSpec, watcher: Watcher) -> Se
         f"Today's {counted(left, 'free call')} cannot serve even {in_words} models. "
         "Ask fewer questions, or wait for the cap to reset at midnight UTC."
     )
-
-
-def on_the_same_server(setup: Setup, spec: RunSpec) -> RunSpec:
-    """Unless the spec says otherwise, an added model is sought where all the others are."""
-    places = {
-        (model.server, model.api_key_env) for model in setup.models if not (model.vendor or model.is_code)
-    }
-    if len(places) != 1 or spec.base_url:
-        return spec
-    server, key = places.pop()
-    base_url = None if server in (OPENROUTER, IN_PROCESS) else server
-    return replace(spec, local=server == IN_PROCESS, base_url=base_url, api_key_env=spec.api_key_env or key)
-
-
-def extended(run: Run, spec: RunSpec, added: Sequence[str], panel: Panel, watcher: Watcher) -> Setup:
-    """At today's prices, which the budget needs."""
-    if not spec.dry_run:
-        panel.code.check_serves(run.setup)
-    setup = replace(run.setup, settings=with_limits(run.setup.settings, spec))
-    if added:
-        setup = _with_added(setup, panel.named(added, setup.models), panel)
-    if spec.baseline:
-        setup = replace(
-            setup, settings=replace(setup.settings, baseline=find_contestant(setup, spec.baseline))
-        )
-    if spec.questions or added:
-        setup = POLICIES[setup.settings.policy].widened(Run(setup, run.calls), spec.questions, watcher)
-        if (setup.jobs, setup.settings.most_questions) == (run.setup.jobs, run.setup.settings.most_questions):
-            watcher.warn("The run already has those models and questions, so nothing is added.")
-    if setup != run.setup:
-        setup = with_command(setup, spec, added)
-    return replace(
-        setup, models=panel.repriced(setup.models, capped=setup.settings.budget is not None), stop=None
-    )
-
-
-def _with_added(setup: Setup, models: list[Model], panel: Panel) -> Setup:
-    """An added model answers with each of the run's --system prompts, and grades if the others do."""
-    answering = [c for c in setup.contestants if c.model and c.model not in setup.apps]
-    systems = {contestant.label: contestant.system for contestant in answering if contestant.label}
-    # A stored model lacks the parameters of its answers, which a judge that now answers too must get.
-    entries = {(entry.name, entry.model_id): entry for entry in panel.entries}
-    models = [entries.get((model.name, model.model_id), model) for model in models]
-    peers_grade = bool(answering) and {contestant.model for contestant in answering} <= set(setup.graders)
-    setup = with_models(setup, panel, models, models if peers_grade else (), systems)
-    if panel.left_out:
-        raise InputError("A model to add is not available, so the run is unchanged. Name another.")
-    return setup

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.engine.contestants import find_contestant
 from botwell.engine.history import with_command
 from botwell.engine.preflight import enough_budget
+from botwell.engine.settings import with_scoring
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import read_run
 from botwell.errors import InputError
@@ -52,21 +52,8 @@ def check_output(path: Path | None) -> None:
 def rescored(run: Run, spec: RunSpec) -> Run:
     """The run under the Quotient, weights, baseline, margin and limits that the spec asks for."""
     before = run.setup.settings
-    quotient = spec.quotient or before.quotient
-    weights = spec.weights or (before.weights if quotient == before.quotient else None)
-    SCHEMES[quotient].shares(weights)
     baseline = find_contestant(run.setup, spec.baseline) if spec.baseline else before.baseline
-    margin = before.margin if spec.margin is None else spec.margin
-    settings = replace(
-        before,
-        quotient=quotient,
-        weights=weights,
-        baseline=baseline,
-        margin=margin,
-        max_latency=spec.max_latency or before.max_latency,
-        max_cost=before.max_cost if spec.max_cost is None else spec.max_cost,
-        quotient_asked=before.quotient_asked or bool(spec.quotient or spec.weights),
-    )
+    settings = replace(with_scoring(before, spec), baseline=baseline)
     if settings == before:
         return run
     return Run(with_command(replace(run.setup, settings=settings), spec), run.calls)

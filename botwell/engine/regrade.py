@@ -6,15 +6,16 @@ from pathlib import Path
 
 from botwell.analysis.collect import NOT_ASKED, Answer, collect
 from botwell.engine.contestants import find_contestant
-from botwell.engine.derived import begun_anew, handed_over, numbered, with_graders
+from botwell.engine.derived import begun_anew, with_graders
+from botwell.engine.extend import on_the_same_server
 from botwell.engine.option_values import AnswersSource
 from botwell.engine.panel import Panel
-from botwell.engine.prepare import on_the_same_server
 from botwell.engine.publish import check_output
 from botwell.engine.questions import chosen_domains
 from botwell.engine.runs import DryRun, Finished, launch
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
+from botwell.engine.supplied import handed_over, numbered
 from botwell.errors import InputError
 from botwell.jobs.kinds.answer import examined
 from botwell.policies import POLICIES
@@ -22,13 +23,8 @@ from botwell.record import Call, Contestant, Failure, Model, Question, Run, Setu
 from botwell.scheduler.watcher import Watcher
 from botwell.wording import counted
 
-_REDONE = (
-    "essay",
-    "review",
-    "audit",
-    "explain",
-    "verify",
-)  # the kinds of call that do not carry over as they are
+# The kinds of call that do not carry over as they are.
+_REDONE = ("essay", "review", "audit", "explain", "verify")
 
 
 def regrade(path: Path, spec: RunSpec, watcher: Watcher) -> DryRun | Finished:

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from botwell.engine import preflight
 from botwell.engine.execute import execute
+from botwell.engine.extend import extended, on_the_same_server
 from botwell.engine.panel import Panel
-from botwell.engine.prepare import extended, on_the_same_server, prepare
+from botwell.engine.prepare import prepare
 from botwell.engine.publish import Published, check_output, load_reports, publish
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import read_run

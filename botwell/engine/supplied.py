@@ -40,8 +40,8 @@ def supplied_answers(
                     replies = (*replies[:-1], examined(replies, settings, contestant, question, writer))
                 for step, call in enumerate(replies):
                     key = replace(contestant.answer_key(question.id), step=step)
-                    calls.append(replace(call, key=key, number=len(calls) + 1, phase="answer", supplied=True))
-    return tuple(contestants), tuple(calls)
+                    calls.append(replace(call, key=key, phase="answer", supplied=True))
+    return tuple(contestants), numbered(calls)
 
 
 def _from_file(
@@ -137,11 +137,22 @@ def _outcomes(run: Run) -> dict[tuple[str, str], _Replies]:
         if answer.failure:
             outcomes[place] = (Call(_NO_KEY, error=replace(answer.failure, final=False), had_most_room=True),)
         elif answer.call and not answer.why_missing:
-            # Nothing may tie a reply to its own run's bill, or call for another attempt.
-            outcomes[place] = tuple(
-                replace(
-                    call, cached=False, sent_at=None, worst_case=None, stored=None, had_most_room=call.cut_off
-                )
-                for call in answer.replies
-            )
+            outcomes[place] = tuple(map(handed_over, answer.replies))
     return outcomes
+
+
+def handed_over(call: Call) -> Call:
+    """It keeps its cost and latency, but is on no bill of the new run, and is never bought again."""
+    return replace(
+        call,
+        supplied=True,
+        cached=False,
+        sent_at=None,
+        worst_case=None,
+        stored=None,
+        had_most_room=call.cut_off,
+    )
+
+
+def numbered(calls: Sequence[Call]) -> tuple[Call, ...]:
+    return tuple(replace(call, number=number) for number, call in enumerate(calls, 1))

@@ -39,6 +39,8 @@ def to_continue(results: Results, folder: Path, budget: float | None = None) -> 
     return shlex.join(["botwell", "resume", folder.as_posix(), *setup.code_flags, *more])
 
 
-def from_anywhere(command: str) -> str:
-    """For a file, which is read in another folder than the one that the command's paths and keys are found from."""
-    return f"cd {shlex.quote(Path.cwd().as_posix())} && {command}"
+def from_folder(command: str, folder: Path) -> str:
+    """For a file in that folder. Paths and keys are found from the working folder of the run."""
+    here, there = Path.cwd().resolve(), folder.resolve()
+    back = Path(*[".."] * len(there.relative_to(here).parts)) if there.is_relative_to(here) else here
+    return f"cd {shlex.quote(back.as_posix())} && {command}"

@@ -46,8 +46,10 @@ class _Folder:
         self.results = results
         self.path = path
         self.command = commands.to_continue(results, path, budget)
-        self.resume = self.command and commands.from_anywhere(self.command)
-        self.next_step: list[Block] = [Command("To continue", self.resume)] if self.resume else []
+        self.resume = self.command and commands.from_folder(self.command, path)
+        self.next_step: list[Block] = (
+            [Command("To continue, from this file's folder", self.resume)] if self.resume else []
+        )
         self.failures: list[str] = []
 
     def file(self, name: str, content: Callable[[], str | bytes]) -> None:

@@ -64,7 +64,7 @@ class ContestantFit:
     def gap_freedom(self) -> Floats:
         """Welch and Satterthwaite's, for the difference of each two: (u + v)² / (u²/f + v²/g)."""
         own = 1 / np.bincount(self.layout.author, 1 / self.variances.of_answers)
-        parts = own**2 / self.variances.freedom
+        parts = own**2 / np.maximum(self.variances.freedom, 1e-9)
         return np.minimum((own[:, None] + own) ** 2 / (parts[:, None] + parts), self.variances.total_freedom)
 
     def paired(self, i: int, j: int) -> tuple[float, float]:

@@ -47,5 +47,5 @@ def pictures(results: Results, steps: Callable[[], Steps]) -> Pictures:
 def png(draw: Callable[[], Chart], results: Results, resume: str | None) -> bytes:
     """A picture travels alone, so it names its run and says what is missing."""
     chart = draw()
-    warning = verdict.footnote(results) + (f" To continue: {resume}" if resume else "")
+    warning = verdict.footnote(results) + (f" To continue, from the run's folder: {resume}" if resume else "")
     return chart.canvas.png(chart.title, f"{verdict.title(results)}. {chart.note}", warning)

@@ -24,7 +24,7 @@ def workbook(results: Results, resume: str | None) -> bytes:
     notes = [
         *(["Partial result: some planned work is missing."] if caveats.missing else []),
         *caveats.missing,
-        *([f"To continue: {resume}"] if resume else []),
+        *([f"To continue, from this file's folder: {resume}"] if resume else []),
         *caveats.doubts,
         verdict.headline(results),
         *verdict.details(results),

@@ -80,6 +80,12 @@ def score_header(results: Results) -> str:
     return "Peer score" if results.has_graders and not results.alone else "Score"
 
 
+def _questions_header(results: Results) -> str:
+    """The turns of a logged conversation count as one."""
+    has_turns = any(asked.cluster for d in results.domains for asked in d.questions)
+    return "Conversations" if has_turns else "Questions"
+
+
 def limit_mark(results: Results, name: str) -> str:
     if (breach := results.breaches.get(name)) is None:
         return "" if name in results.terms.barred else "within"
@@ -109,7 +115,7 @@ def leaderboard(results: Results) -> Table:
         "Plausible ranks": peer(lambda own: span(own.best_rank, own.worst_rank, "d")),
         POOR_HEADER: [whole(poor_count(results, name)) for name in names],
         **_forfeits(results, names),
-        "Questions": peer(lambda own: whole(own.questions)),
+        _questions_header(results): peer(lambda own: whole(own.questions)),
         "Grades": peer(lambda own: whole(own.reviews)),
         "Boswell Quotient": [quotient_of(results.scoring.quotients, name) for name in names],
         COST_HEADER: [per_thousand(results.spending.per_answer.get(name)) for name in names],
@@ -126,7 +132,7 @@ def leaderboard(results: Results) -> Table:
 def short_board(results: Results) -> Table:
     """For the console and the first screen: one notion of doubt, and no column that says nothing."""
     is_needless = {
-        "Questions": results.ranking.questions < 2,
+        _questions_header(results): results.ranking.questions < 2,
         POOR_HEADER: not results.has_graders
         or (results.ranking.questions < 2 and not results.has_poor_answers),
         "Boswell Quotient": not results.shows_quotient or bool(results.alone),
