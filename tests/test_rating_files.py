@@ -81,6 +81,8 @@ def test_choices_read_the_same_however_they_are_typed(read, seed):
         ("👍🏽", "👎"),
         ("✔️", "x"),
         ("+", "-"),
+        ("➕", "➖"),
+        ("＋", "－"),
         ("4/5", "7/10"),
         ("90%", "15 %"),
         ("★★★", "★★☆"),

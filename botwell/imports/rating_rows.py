@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from botwell.datasets.columns import ID_NAMES, KNOWN_NAMES, PROMPT_NAMES
@@ -62,44 +62,45 @@ class Line:
 
 def read_lines(rows: Rows) -> tuple[list[Line], str | None]:
     """The rows that are rated, and the title of the column of labels, if any."""
-    choice = next(
-        (name for name in CHOICES if name in rows.titles and set(SIDES) <= rows.titles.keys()), None
-    )
-    author, questions = rows.first(AUTHORS), [name for name in QUESTIONS if name in rows.filled]
+    has_sides = set(SIDES) <= rows.titles.keys()
+    choice = next((name for name in CHOICES if name in rows.titles), None) if has_sides else None
+    author = rows.first(AUTHORS)
+    questions = [name for name in QUESTIONS if name in rows.filled]
     if not questions or not (choice or author):
         raise InputError(
             f"{rows.source} needs filled columns question, left, right and your_choice, or else question, "
             f"author and label. {rows.found}"
         )
     label = _label_column(rows) if author and (not choice or "label" in rows.filled) else None
-    labels, text = _labels(rows, label) if label else {}, rows.first(_TEXTS)
+    labels = _labels(rows, label) if label else {}
+    text = rows.first(_TEXTS)
     lines = []
-    for row in rows.entries:
-        asked = tuple(filter(None, (_cell(row, name) for name in questions)))
-        if choice and not _is_blank(_cell(row, choice)):
-            sides = tuple(_cell(row, side) for side in SIDES)
-            hashes = tuple(_cell(row, f"{side} hash") for side in SIDES)
-            lines.append(Line(row.place, asked, sides, _choice(row, choice, sides), hashes))
-        elif row.place in labels:
-            authors, hashes = (_cell(row, author),), (_cell(row, "text hash"),)
-            lines.append(Line(row.place, asked, authors, labels[row.place], hashes, _cell(row, text)))
+    for entry in rows.entries:
+        asked = tuple(filter(None, (_cell(entry, name) for name in questions)))
+        if choice and not _is_blank(_cell(entry, choice)):
+            sides = tuple(_cell(entry, side) for side in SIDES)
+            hashes = tuple(_cell(entry, f"{side} hash") for side in SIDES)
+            lines.append(Line(entry.place, asked, sides, _choice(entry, choice, sides), hashes))
+        elif entry.place in labels:
+            authors, hashes = (_cell(entry, author),), (_cell(entry, "text hash"),)
+            lines.append(Line(entry.place, asked, authors, labels[entry.place], hashes, _cell(entry, text)))
     return lines, rows.titles[label] if label else None
 
 
-def _cell(row: Entry, column: str | None) -> str:
-    return clean(as_text(row[column]))
+def _cell(entry: Entry, column: str | None) -> str:
+    return clean(as_text(entry[column]))
 
 
 def _is_blank(cell: str) -> bool:
     return isinstance(parse_cell(cell), Mark) or cell.casefold() in ("skip", "skipped")
 
 
-def _choice(row: Entry, column: str, sides: tuple[str, ...]) -> Choice:
-    cell = _cell(row, column)
+def _choice(entry: Entry, column: str, sides: tuple[str, ...]) -> Choice:
+    cell = _cell(entry, column)
     named: dict[str, Choice] = {name_key(sides[0]): "left", name_key(sides[1]): "right"}
     named |= {word: choice for choice, words in _CHOICE_WORDS.items() for word in words}
     if name_key(cell) not in named:
-        raise InputError(f"{row.place}: {excerpt(cell)} is no choice. Write left, right or tie.")
+        raise InputError(f"{entry.place}: {excerpt(cell)} is no choice. Write left, right or tie.")
     return named[name_key(cell)]
 
 
@@ -110,9 +111,12 @@ def _label_column(rows: Rows) -> str:
     panels = {"score"} if rows.titles.keys() & {"cost", "latency"} else set()  # in a run's answers.csv
     taken = {*KNOWN_NAMES, *AUTHORS, *panels, "#"}
     free = [name for name in rows.filled if name not in taken and not _MEASURE.search(name)]
-    titled = [name for name in free if _LABEL_TITLE.search(name) and name != "score"]
-    found = titled or [name for name in free if name != "score" and _holds_labels(rows, name)]
-    found = found or [name for name in free if name == "score"]
+    others = [name for name in free if name != "score"]
+    found = (
+        [name for name in others if _LABEL_TITLE.search(name)]
+        or [name for name in others if _holds_labels(rows, name)]
+        or [name for name in free if name == "score"]
+    )
     if len(found) != 1:
         problem = (
             f"could have its labels in {rows.named(found)}" if found else "has no column with labels in it"
@@ -127,20 +131,20 @@ def _label_column(rows: Rows) -> str:
 
 
 def _holds_labels(rows: Rows, column: str) -> bool:
-    cells = [_plain(cell) for _, cell in _filled(rows, column)]
+    cells = [_plain(cell) for cell in _filled(rows, column).values()]
     return 2 * sum(any(read(cell) is not None for read in _SCALES) for cell in cells) > len(cells)
 
 
-def _filled(rows: Rows, column: str) -> Iterator[tuple[str, str]]:
-    """Each row's place and cell. A dash is no label, unless others have a plus."""
-    cells = {row.place: _cell(row, column) for row in rows.entries}
-    signs = ("-",) if "+" in cells.values() else ()
-    return ((place, cell) for place, cell in cells.items() if _plain(cell) in signs or not _is_blank(cell))
+def _filled(rows: Rows, column: str) -> dict[str, str]:
+    """The cells by place. A dash is no label, unless others have a plus."""
+    cells = {entry.place: _cell(entry, column) for entry in rows.entries}
+    signs = ("-",) if "+" in map(_plain, cells.values()) else ()
+    return {place: cell for place, cell in cells.items() if _plain(cell) in signs or not _is_blank(cell)}
 
 
 def _labels(rows: Rows, column: str) -> dict[str, float]:
     """By place. One scale must read them all: F is a letter beside B, and false beside T."""
-    cells = dict(_filled(rows, column))
+    cells = _filled(rows, column)
     readings = (
         {place: value for place, cell in cells.items() if (value := read(_plain(cell))) is not None}
         for read in _SCALES
