@@ -186,3 +186,10 @@ def test_a_check_is_read_back_from_its_cell(tmp_path, check):
         save_csv(tmp_path / "p.csv", [["prompt", "reference", "check"], ["Why?", "-5", cell]])
     )
     assert read.check == replace(check, expected=check.expected.rstrip("\n"))
+
+
+def test_quotes_in_a_runs_own_prompts_file_are_kept(tmp_path):
+    header = ["id", "prompt", "category", "written_by", "reference", "check", "grading_notes"]
+    row = ["q1", '"To be"', "", "elm", '"or not"', "", ""]
+    [question] = questions_of(save_csv(tmp_path / "prompts.csv", [header, row]))
+    assert (question.text, question.reference) == ('"To be"', '"or not"')

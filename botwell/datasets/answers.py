@@ -31,6 +31,7 @@ from botwell.datasets.rows import (
     Rows,
     as_text,
     field_name,
+    filled_texts,
     is_filled,
     is_words,
     rows_of_items,
@@ -38,8 +39,8 @@ from botwell.datasets.rows import (
     unpacked,
 )
 from botwell.datasets.text import MEGABYTE
+from botwell.datasets.usage import COSTS, LATENCIES, read_usage
 from botwell.errors import InputError
-from botwell.grading.numbers import only_number
 from botwell.loose_json import dig
 from botwell.record import Message, Question, ToolCall
 from botwell.wording import counted, excerpt, listed
@@ -50,15 +51,9 @@ MAX_AUTHORS = 1_000
 
 # Only a model's output goes by these names. A whole reply comes before the answer that was taken from it.
 _OUTPUTS = (
-    *(
-        "model output",
-        "model outputs",
-        "model response",
-        "model responses",
-        "actual output",
-        "generated answer",
-    ),
-    *("generated text", "generation", "prediction", "predictions", "predicted answer", "pred"),
+    *("model output", "model outputs", "model response", "model responses", "actual output"),
+    *("generated answer", "generated text", "generation"),
+    *("prediction", "predictions", "predicted answer", "pred"),
 )
 # A data set's right answers go by these too.
 _ANSWERS = ("answer", "response", "reply", "output", "completion", "model answer")
@@ -67,16 +62,7 @@ _OTHER_OUTPUT = re.compile(
     r"(?:.* )?(?:answer|output|response|reply|completion|generation|generated|pred|prediction|predicted)s?"
 )
 _CONTEXTS = ("contexts", "retrieved contexts", "retrieval context", "context")
-# Each with what one of its units is in dollars or seconds.
-_COSTS = {"cost": 1.0, "cost usd": 1.0}
-_LATENCIES = {"latency": 1.0, "latency s": 1.0, "latency seconds": 1.0, "latency ms": 1e-3, "latencyms": 1e-3}
-_COST_SIGNS = {"$": 1.0, "us$": 1.0, "usd": 1.0}
-_LATENCY_SIGNS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 0.001}
-_AMOUNT = re.compile(r"([a-z$]*) ?([\d.].{0,39}?) ?([a-z$]*)")
-_DECIMAL_COMMA = re.compile(r"\b0,\d|,(?:\d\d?|\d{4,})(?![\d.,])")
 _NO_REPLY = Message("assistant", "")
-_MOST = 10**12
-_UNKNOWN = ("", "n/a", "#n/a", "na", "nan", "null", "none", "unknown", "-", "–", "—", "?")
 
 
 @dataclass(frozen=True)
@@ -186,10 +172,10 @@ def read_answers(
     """
     index = _Index(questions)
     file = _read(path, given, attach, all_turns=bool(index.conversations))
-    rows, output, columns = file.rows, file.output, file.columns
+    rows = file.rows
     _require_few_authors(rows, len(index.by_id))
     ids = _id_column(rows, {*index.by_id, *index.conversations})
-    if not ids and not columns:
+    if not ids and not file.columns:
         raise InputError(
             f"{path} does not say which question each answer is for, and their order is not trusted. "
             f"{rows.found} Add an 'id' or a 'prompt' column."
@@ -197,7 +183,8 @@ def read_answers(
     answers: list[SuppliedAnswer] = []
     places: dict[tuple[str, str], str] = {}  # by author and question
     unmatched, empty, reworded, matched_by = [], [], [], set()
-    for (entry, replies), usage in zip(_replies(file, ids, index), _usage(rows), strict=True):
+    retrieved = rows.first(_CONTEXTS)
+    for (entry, replies), usage in zip(_replies(file, ids, index), read_usage(rows), strict=True):
         author = " ".join(entry.text("author").split()) or name or Path(path.name.removesuffix(".gz")).stem
         for reply in replies:
             answer = reply.message
@@ -213,8 +200,7 @@ def read_answers(
                     "Remove one, or tell them apart in an 'author' column."
                 )
             cost, latency = usage if len(replies) == 1 else (None, None)  # a conversation's are no turn's
-            retrieved = rows.first(_CONTEXTS) if reply is replies[-1] else None
-            contexts = _contexts(entry[retrieved], index.by_id[question])
+            contexts = _contexts(entry[retrieved], index.by_id[question]) if reply is replies[-1] else ()
             answers.append(
                 SuppliedAnswer(author, question, answer.content, cost, latency, answer.tool_calls, contexts)
             )
@@ -230,17 +216,6 @@ def read_answers(
             f"{listed(map(repr, list(index.by_id)[:3]))}) or its exact prompt. Where an id is a number, "
             f"a prompt beside it must agree too. {rows.found}"
         )
-    authors = listed(dict.fromkeys(answer.author for answer in answers))
-    chats = "the logged replies" if index.conversations else "the assistant's last turn"
-    retrieved = rows.first(_CONTEXTS) if any(answer.contexts for answer in answers) else None
-    sentences = [
-        f"{path}: {counted(len(answers), 'answer')} by {authors}, from {rows.named([output]) if output else chats},",
-        *([f"with contexts from {rows.named([retrieved])},"] if retrieved else []),
-        f"matched by {' or '.join(sorted(matched_by))}."
-        + ("" if rows.first(_COSTS) else " Their cost is unknown."),
-        *_about_questions(rows, output).unused({ids, retrieved, *(columns.used if columns else ())}),
-        *rows.notes,
-    ]
     live = (each for each in index.by_id.values() if each.later_turns or each.simulated_user)
     answered = {answer.question for answer in answers}
     doubts = {
@@ -250,7 +225,9 @@ def read_answers(
         "One reply stands for a whole conversation": [each.id for each in live if each.id in answered],
     }
     warnings = [f"{path}: {doubt}: {listed(where)}." for doubt, where in doubts.items() if where]
-    return AnswersFile(tuple(answers), " ".join(sentences), [*warnings, *_doubts_by_author(answers, index)])
+    warnings += _doubts_by_author(answers, index)
+    description = _description(file, answers, ids, matched_by, has_turns=bool(index.conversations))
+    return AnswersFile(tuple(answers), description, warnings)
 
 
 def questions_in(
@@ -270,7 +247,8 @@ def questions_in(
             f"{path} has no prompts. {rows.found} Add a 'prompt' column, or name the questions with --prompts."
         )
     by_turn = all_turns and not file.output  # a column answers only the last turn
-    ids, trial = _id_column(rows, ()), None if file.output else columns.trial
+    ids = _id_column(rows, ())
+    trial = None if file.output else columns.trial
     read = file.reader(AttachmentReader(path.parent), all_turns=by_turn)
     distinct: dict[tuple[Any, ...], Entry] = {}
     for entry in rows.entries:
@@ -278,14 +256,13 @@ def questions_in(
         distinct.setdefault((entry.text(ids), entry.text(trial), wording), entry)
     retrieved = {rows.first(_CONTEXTS)} - columns.used
     questions = replace(_about_questions(rows, file.output, *retrieved), entries=tuple(distinct.values()))
-    return prompts_in(
-        questions, Reading(path.parent, None, check, by_turn, attach, keep_rows, with_answers=True)
-    )
+    reading = Reading(path.parent, None, check, by_turn, attach, keep_rows, with_answers=True)
+    return prompts_in(questions, reading)
 
 
 def _read(path: Path, given: Sequence[Any] | None, attach: Sequence[str], *, all_turns: bool) -> _File:
     needed = (*_OUTPUTS, *_ANSWERS, "messages", "conversation", "conversations")
-    wanted = Wanted(needed, {*KNOWN_NAMES, "author", *_COSTS, *_LATENCIES}, MAX_BYTES, MAX_ANSWERS)
+    wanted = Wanted(needed, {*KNOWN_NAMES, "author", *COSTS, *LATENCIES}, MAX_BYTES, MAX_ANSWERS)
     if given is None:
         rows = read_rows(path, wanted)
     else:
@@ -333,10 +310,7 @@ def _replies(file: _File, ids: str | None, index: _Index) -> Iterator[tuple[Entr
 
 
 def _contexts(cell: Any, question: Question) -> tuple[str, ...]:
-    value = spelt_out(cell)
-    texts = tuple(
-        as_text(each).strip() for each in (value if isinstance(value, list) else [value]) if is_filled(each)
-    )
+    texts = filled_texts(spelt_out(cell))
     if not texts or as_text(cell).strip() in question.text or "\n\n".join(texts) in question.text:
         return ()
     return texts
@@ -344,7 +318,7 @@ def _contexts(cell: Any, question: Question) -> tuple[str, ...]:
 
 def _about_questions(rows: Rows, *columns: str | None) -> Rows:
     """Without these columns, and the others that are about an answer."""
-    others = {*columns, rows.first(_COSTS), rows.first(_LATENCIES), "author", "score"}
+    others = {*columns, rows.first(COSTS), rows.first(LATENCIES), "author", "score"}
     titles = {name: title for name, title in rows.titles.items() if name not in others}
     return replace(rows, titles=titles, task_columns=rows.task_columns - others)
 
@@ -376,7 +350,7 @@ def _answer_column(rows: Rows) -> str | None:
             f"hold the right answers and {rows.named(named[1:2])} the contestant's, or the other way round. "
             "Call the contestant's 'answer', the right ones 'reference', and remove or rename any others."
         )
-    if not named and any(_first_choice(entry["choices"]) for entry in rows.entries):
+    if not named and any(map(_first_choice, rows.column("choices"))):
         return "choices"
     return rows.first(named)
 
@@ -397,6 +371,26 @@ def _digest(message: Message) -> bytes:
 
 def _file_names(messages: Iterable[Message]) -> list[str]:
     return [each.name for message in messages for each in message.attachments]
+
+
+def _description(
+    file: _File, answers: list[SuppliedAnswer], ids: str | None, matched_by: set[str], *, has_turns: bool
+) -> str:
+    rows = file.rows
+    authors = listed(dict.fromkeys(answer.author for answer in answers))
+    chats = "the logged replies" if has_turns else "the assistant's last turn"
+    origin = rows.named([file.output]) if file.output else chats
+    retrieved = rows.first(_CONTEXTS) if any(answer.contexts for answer in answers) else None
+    if retrieved:
+        origin += f", with contexts from {rows.named([retrieved])}"
+    sentences = [
+        f"{rows.source}: {counted(len(answers), 'answer')} by {authors}, from {origin},",
+        f"matched by {' or '.join(sorted(matched_by))}.",
+    ]
+    if not rows.first(COSTS):
+        sentences.append("Their cost is unknown.")
+    used = {ids, retrieved, *(file.columns.used if file.columns else ())}
+    return " ".join([*sentences, *_about_questions(rows, file.output).unused(used), *rows.notes])
 
 
 def _doubts_by_author(answers: Iterable[SuppliedAnswer], index: _Index) -> Iterator[str]:
@@ -434,43 +428,3 @@ def _first_choice(choices: Any) -> Any:
     """Of a chat completion, or of an answer to MT-bench or Arena-Hard."""
     choice = dig(unpacked(choices), 0)
     return choice if dig(choice, "message") or dig(choice, "turns") else None
-
-
-def _usage(rows: Rows) -> list[tuple[float | None, float | None]]:
-    """Each row's cost and latency."""
-    cost, latency = rows.first(_COSTS), rows.first(_LATENCIES)
-    commas = any(_DECIMAL_COMMA.search(row.text(name)) for row in rows.entries for name in (cost, latency))
-    return [
-        (
-            _amount(row, cost, _COSTS, _COST_SIGNS, commas),
-            _amount(row, latency, _LATENCIES, _LATENCY_SIGNS, commas),
-        )
-        for row in rows.entries
-    ]
-
-
-def _amount(
-    entry: Entry,
-    column: str | None,
-    units: dict[str, float],
-    signs: dict[str, float],
-    has_decimal_commas: bool,
-) -> float | None:
-    typed = entry.text(column)
-    if column is None or typed.casefold() in _UNKNOWN:
-        return None
-    match = _AMOUNT.fullmatch(" ".join(typed.casefold().split()))
-    unit = (signs | {"": units[column]}).get(match[1] + match[3]) if match else None
-    readings = only_number(match[2]) if match else []  # the English one first
-    if has_decimal_commas:
-        readings = readings[-1:]
-    # 1,234 could be either of two numbers. So could 1.234 ms, since few replies are as quick as that.
-    is_ambiguous = len(readings) > 1 and (
-        "," in typed or (unit == _LATENCY_SIGNS["ms"] and readings[0].value < 10)
-    )
-    if not unit or not readings or is_ambiguous or readings[0].value > _MOST:
-        raise InputError(
-            f"{entry.place}: the {column} is {excerpt(typed)}. Write a plain number from 0 up, such as 0.25, "
-            "with costs in US dollars and latencies in seconds, or leave it empty if it is unknown."
-        )
-    return float(readings[0].value) * unit

@@ -76,9 +76,8 @@ def is_local(source: str, folder: Path) -> bool:
 def by_name(source: str, _place: str = "", _anywhere: bool = False) -> Attachment:
     """Unread, which is enough to tell what an answer was for."""
     if _DATA.match(source):
-        suffix = (
-            ".pdf" if source.rpartition(",")[2].startswith("JVBER") else ""
-        )  # vendors ask for a file's name
+        # Vendors ask for a PDF's name.
+        suffix = ".pdf" if source.rpartition(",")[2].startswith("JVBER") else ""
         return Attachment("", "", f"data-{hashlib.sha256(source.encode()).hexdigest()[:8]}{suffix}")
     return Attachment("", "", _path(source, Path()).name)
 
@@ -111,13 +110,11 @@ class AttachmentReader:
         try:
             key = source if is_data else self._allowed(source, anywhere)
             if key not in self._found:
-                content = _decoded(key) if isinstance(key, str) else _content(key)
-                kept = content if isinstance(key, str) else key
-                self._found[key] = _measured(content, by_name(source).name, kept)
+                kept = _decoded(key) if isinstance(key, str) else key
+                self._found[key] = _measured(kept, by_name(source).name)
         except InputError as error:
-            raise InputError(
-                f"{place}: {'the data URL' if is_data else repr(source[:200])} {error}"
-            ) from None
+            what = "the data URL" if is_data else repr(source[:200])
+            raise InputError(f"{place}: {what} {error}") from None
         return self._found[key]
 
     def _allowed(self, source: str, anywhere: bool) -> Path:
@@ -202,7 +199,8 @@ def _decoded(source: str) -> bytes:
         raise InputError("is not valid base64. It may have been cut short, as a spreadsheet does.") from None
 
 
-def _measured(content: bytes, name: str, source: Path | bytes) -> Attachment:
+def _measured(source: Path | bytes, name: str) -> Attachment:
+    content = _content(source) if isinstance(source, Path) else source
     if len(content) > MAX_BYTES:
         raise InputError(f"is larger than the limit of {MAX_BYTES // MEGABYTE} MB. Make it smaller.")
     media_type = next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, content)), None)

@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from botwell.datasets.attachments import Attach, by_name, sources_in
-from botwell.datasets.rows import as_text, spelt_out, typed
+from botwell.datasets.rows import as_list, as_text, plain_json, spelt_out
 from botwell.datasets.tools import sendable
 from botwell.errors import InputError
 from botwell.loose_json import dig
@@ -17,17 +17,16 @@ from botwell.wording import excerpt
 
 NO_RESULT = "(The log has no result of this call.)"
 
-_ROLES = {"system": "system", "user": "user", "assistant": "assistant", "tool": "tool"} | {
-    "developer": "system",
-    "human": "user",
-    "gpt": "assistant",
-    "model": "assistant",
-    "ai": "assistant",
-    "function": "tool",
+_ROLES = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "gpt", "model", "ai"), "assistant"),
+    **dict.fromkeys(("tool", "function"), "tool"),
 }
 _ROLE_KEYS = ("role", "from")
 _TEXT_KEYS = ("content", "value", "parts")
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
+_RESULT_PARTS = ("text", "image", "image_url", "document")
 # Where a part keeps its image or PDF: for OpenAI, Anthropic, Gemini and Transformers.
 _SOURCES = (
     *(("image_url", "url"), ("image_url",), ("file", "file_data"), ("file_data",), ("file_url",)),
@@ -67,13 +66,10 @@ def read_messages(
     read = [_read_turn(turn, f"{place}, message {number}", attach) for number, turn in enumerate(turns, 1)]
     if not keeps_calls and not any(message.role == "tool" for each in read for message in each):
         for turn, each in zip(turns[:-1], read, strict=False):
-            text = content_of(turn, place) or as_text(turn.get("tool_calls")) or each[0].text
+            words = _parts(_first(turn, _TEXT_KEYS), place).text
+            text = words or as_text(turn.get("tool_calls")) or each[0].text
             each[0] = replace(each[0], content=text, tool_calls=())
     return [message for each in read for message in each]
-
-
-def content_of(turn: Any, place: str) -> str:
-    return _parts(_first(turn, _TEXT_KEYS), place).text
 
 
 def content_text(content: Any, place: str) -> str:
@@ -102,7 +98,8 @@ def paired(messages: list[Message], place: str) -> list[Message]:
             # A result names its call by id or by the tool's name, or else they come in order.
             named = message.tool_call_id
             fitting = (at for at, (c, _) in enumerate(waiting) if c.id == named or c.name == sendable(named))
-            found.append(replace(message, tool_call_id=waiting.pop(next(fitting, 0))[1]))
+            _, own = waiting.pop(next(fitting, 0))
+            found.append(replace(message, tool_call_id=own))
             continue
         calls: list[ToolCall] = []
         if message.tool_calls and found and found[-1].role == "assistant":  # one turn, logged in pieces
@@ -143,9 +140,8 @@ def _read_turn(turn: Any, place: str, attach: Attach) -> list[Message]:
     calls = tool_calls_in([_as_openais(call) for call in written])
     if len(calls) < len(written):  # in a form that is not known
         parts.texts.append(as_text(written))
-    message = Message(
-        role, parts.text, calls, attachments=tuple(attach(each, place, False) for each in sources)
-    )
+    attachments = tuple(attach(source, place, False) for source in sources)
+    message = Message(role, parts.text, calls, attachments=attachments)
     return parts.results if parts.results and not (message.text or sources) else [*parts.results, message]
 
 
@@ -155,11 +151,15 @@ def _parts(content: Any, place: str) -> _Parts:
     found = _Parts()
     for part in _listed(content):
         kind = dig(part, "type")
-        if isinstance(text := part if isinstance(part, str) else dig(part, "text"), str):
+        if isinstance(part, str):
+            found.texts.append(part)
+        elif isinstance(text := dig(part, "text"), str):
             found.texts.append(text)
         elif dig(part, "source", "type") == "text":  # Anthropic's plain document
             found.texts.append(as_text(part["source"].get("data")))
-        elif call := part if kind == "tool_use" else _first(part, ("functionCall", "function_call")):
+        elif kind == "tool_use":
+            found.calls.append(part)
+        elif call := _first(part, ("functionCall", "function_call")):
             found.calls.append(call)
         elif kind == "tool_result":
             found.results.append(_result(part.get("content"), part.get("tool_use_id"), place))
@@ -177,11 +177,8 @@ def _parts(content: Any, place: str) -> _Parts:
 
 def _result(content: Any, call: Any, place: str) -> Message:
     """Its `tool_call_id` is whatever names its call, until it is paired."""
-    parts = content if isinstance(content, list) else []
-    is_parts = parts and all(
-        dig(part, "type") in ("text", "image", "image_url", "document") for part in parts
-    )
-    text = content_text(content, place) if is_parts else as_text(content)
+    is_parts = isinstance(content, list) and all(dig(part, "type") in _RESULT_PARTS for part in content)
+    text = content_text(content, place) if content and is_parts else as_text(content)
     return Message("tool", text, tool_call_id=as_text(call))
 
 
@@ -190,9 +187,10 @@ def _as_openais(call: Any) -> Any:
         return None
     tool = _first(call, ("function", "custom")) or call
     arguments = _first(tool, ("arguments", "input", "args")) or {}
-    written = arguments if isinstance(arguments, str) else json.dumps(typed(arguments), ensure_ascii=False)
-    function = {"name": sendable(as_text(dig(tool, "name"))) or None, "arguments": written}
-    return typed(call) | {"id": as_text(call.get("id")), "function": function}
+    if not isinstance(arguments, str):
+        arguments = json.dumps(plain_json(arguments), ensure_ascii=False)
+    function = {"name": sendable(as_text(dig(tool, "name"))) or None, "arguments": arguments}
+    return plain_json(call) | {"id": as_text(call.get("id")), "function": function}
 
 
 def _sources(part: Any) -> Iterator[str]:
@@ -205,7 +203,7 @@ def _response(part: Any) -> Any:
 
 def _listed(value: Any) -> list[Any]:
     parts = dig(value, "parts") or value
-    return parts if isinstance(parts, list) else [parts] if parts else []
+    return as_list(parts) if parts else []
 
 
 def _role(turn: Any) -> str | None:

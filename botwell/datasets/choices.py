@@ -59,39 +59,39 @@ def counted_from(rows: Rows, choices: Choices, reference: str | None) -> int | N
     """0 or 1 where the right answers are positions among the options, as in MMLU."""
     if not choices or reference is None:
         return None
-    keyed = [
-        (row, position(row[reference]), options(row, choices))
-        for row in rows.entries
-        if is_filled(row[reference])
-    ]
-    places = [(row, at, found) for row, at, found in keyed if at is not None and found]
-    if reference not in COUNTED_NAMES:
-        others = [
-            row for row, at, found in keyed if found and at is None and as_text(row[reference]) not in found
-        ]
-        if len(others) >= len(places) or all(_is_among(row[reference], found) for row, _, found in places):
-            return None
+    places = []  # each row that has a position, with it and the options
+    others = 0  # the rows whose key is neither a position nor a label
+    for entry in rows.entries:
+        if is_filled(key := entry[reference]) and (found := options(entry, choices)):
+            if (at := position(key)) is not None:
+                places.append((entry, at, found))
+            elif as_text(key) not in found:
+                others += 1
+    if reference in COUNTED_NAMES:
+        firsts = [COUNTED_NAMES[reference]]
+    elif others >= len(places) or all(_is_among(entry[reference], found) for entry, _, found in places):
+        return None
+    else:
+        firsts = [0, 1]
     misfits = {
-        first: next((row for row, at, found in places if not 0 <= at - first < len(found)), None)
-        for first in ([COUNTED_NAMES[reference]] if reference in COUNTED_NAMES else [0, 1])
+        first: next((entry.place for entry, at, found in places if not 0 <= at - first < len(found)), None)
+        for first in firsts
     }
-    fitting = [first for first, row in misfits.items() if row is None]
+    fitting = [first for first, place in misfits.items() if place is None]
     if len(fitting) == 1:
         return fitting[0]
     title = rows.named([reference])
     if fitting:
-        row, at, found = places[0]
+        entry, at, found = places[0]
         labels = list(found)
         raise InputError(
-            f"{row.place}: the {title} of {at} is {labels[at]} if the options are counted from 0, and "
+            f"{entry.place}: the {title} of {at} is {labels[at]} if the options are counted from 0, and "
             f"{labels[at - 1]} if from 1. No row tells which. Call that column 'answer from 0' or "
             "'answer from 1', or write letters in it."
         )
     if all(re.search(rf"\b{at}\b", as_text(list(found.values()))) for _, at, found in places):
         return None  # the number in an option, as 15 for "15 cm"
-    reasons = (
-        f"Counted from {first}, it names none in {row.place}." for first, row in misfits.items() if row
-    )
+    reasons = (f"Counted from {first}, it names none in {place}." for first, place in misfits.items())
     raise InputError(
         f"{title} must name one of the options. {' '.join(reasons)} Write letters in that column."
     )

@@ -105,47 +105,38 @@ def find_columns(
         for name in rows.filled
         if name in named or (name in ATTACHMENT_NAMES and _has_files(rows, name, folder))
     )
-    if template is None:  # a column of files is no text to join, even if it is called `document`
-        rows = replace(
-            rows, titles={name: title for name, title in rows.titles.items() if name not in attachments}
-        )
+    if template is None:
+        # A column of files is no text to join, even if it is called `document`.
+        titles = {name: title for name, title in rows.titles.items() if name not in attachments}
+        rows = replace(rows, titles=titles)
         whole = _whole(rows)
         task = whole or _parts(rows)
     else:
         whole = ()
-        task = _template_columns(
-            rows, template, needs_one=not attachments and SIMULATED_USER not in rows.filled
-        )
+        has_more = bool(attachments) or SIMULATED_USER in rows.filled
+        task = _template_columns(rows, template, needs_one=not has_more)
     in_parts = template is None and not whole
-    tools = (name for name in _TOOLS if any(holds_tools(row[name]) for row in rows.entries))
+    tools = (name for name in _TOOLS if any(map(holds_tools, rows.column(name))))
     ids = _id_column(rows)
-    has_repeats = ids and len({as_text(row[ids]) for row in rows.entries}) < len(rows.entries)
+    has_repeats = ids and len(set(map(as_text, rows.column(ids)))) < len(rows.entries)
     choices = {} if whole else find_choices(rows, template)
     if template is not None and not choices.keys() <= set(task):
         choices = {}
-    replies = _REPLIES if "prompt" in whole else _REPLIES + _VAGUE_REPLIES
-    keys = (*REFERENCES, *(() if "author" in rows.filled else replies))
-    empty_keys = (
-        name for name in REFERENCES if any(row[name] in ([], {}) for row in rows.entries)
-    )  # "no call"
-    reference = (
-        rows.first(["reference"]) or rows.first(keys, but=(*task, *attachments)) or next(empty_keys, None)
-    )
     columns = Columns(
-        task,
-        bool(whole),
-        choices,
-        rows.first(_SYSTEMS if in_parts else ["system"], but=task),
-        reference,
-        assertion_columns(rows),
-        ids,
-        "written by" if rows.titles.get("written by") == "written_by" else None,  # as a run spells it
-        template,
-        trial_column(rows) if has_repeats else None,
-        rows.first(tools, but=task),
-        rows.first([SIMULATED_USER], but=task),
-        attachments,
-        named,
+        task=task,
+        whole=bool(whole),
+        choices=choices,
+        system=rows.first(_SYSTEMS if in_parts else ["system"], but=task),
+        reference=_reference_column(rows, (*task, *attachments), is_prompt="prompt" in whole),
+        assertions=assertion_columns(rows),
+        id=ids,
+        writer="written by" if rows.titles.get("written by") == "written_by" else None,  # as a run spells it
+        template=template,
+        trial=trial_column(rows) if has_repeats else None,
+        tools=rows.first(tools, but=task),
+        simulated_user=rows.first([SIMULATED_USER], but=task),
+        attachments=attachments,
+        attached_by_name=named,
     )
     if in_parts:
         _refuse_partial_tasks(rows, columns)
@@ -156,51 +147,56 @@ def trial_column(rows: Rows) -> str | None:
     return rows.first(_TRIALS)
 
 
-def with_trial(name: str, row: Entry, column: str | None) -> str:
-    return f"{name}-{column}-{row.text(column)}" if row.text(column) else name
+def with_trial(name: str, entry: Entry, column: str | None) -> str:
+    return f"{name}-{column}-{entry.text(column)}" if entry.text(column) else name
 
 
 def _has_files(rows: Rows, column: str, folder: Path) -> bool:
-    return any(is_local(source, folder) for row in rows.entries for source in sources_in(row[column]))
+    return any(is_local(source, folder) for cell in rows.column(column) for source in sources_in(cell))
 
 
 def is_remote_column(rows: Rows, column: str) -> bool:
-    return all(is_remote(source) for row in rows.entries for source in sources_in(row[column]))
+    return all(is_remote(source) for cell in rows.column(column) for source in sources_in(cell))
 
 
 def unsent_parts(rows: Rows, columns: Columns, prompts: Sequence[str]) -> list[str]:
     """The unused columns that look like part of the task, by their names or by what they hold."""
     named = {*_PARTS, *PROMPT_NAMES, *_SYSTEMS, *CHOICE_NAMES, *media_columns(rows)}
-    found = []
-    for name in (name for name in rows.filled if name not in columns.used):
-        pairs = [
-            (row, prompt) for row, prompt in zip(rows.entries, prompts, strict=True) if is_filled(row[name])
-        ]
-        if all(_is_sent(row, name, prompt) for row, prompt in pairs):
-            continue
+
+    def is_unsent(name: str) -> bool:
+        pairs = [pair for pair in zip(rows.entries, prompts, strict=True) if is_filled(pair[0][name])]
+        if all(_is_sent(entry, name, prompt) for entry, prompt in pairs):
+            return False
+        if name in named or _NEEDED.fullmatch(name):
+            return True
         mention = re.compile(rf"\b(?:the|this|these|following|above) {re.escape(name)}\b", re.IGNORECASE)
         is_mentioned = 2 * sum(bool(mention.search(prompt)) for _, prompt in pairs) > len(pairs)
-        is_long = sum(len(as_text(row[name])) for row, _ in pairs) >= _LONG_TEXT * len(pairs)
-        if (
-            name in named
-            or _NEEDED.fullmatch(name)
-            or ((is_mentioned or is_long) and not _ABOUT.search(name))
-        ):
-            found.append(name)
-    return found
+        is_long = sum(len(as_text(entry[name])) for entry, _ in pairs) >= _LONG_TEXT * len(pairs)
+        return (is_mentioned or is_long) and not _ABOUT.search(name)
+
+    return [name for name in rows.filled if name not in columns.used and is_unsent(name)]
 
 
-def _is_sent(row: Entry, name: str, prompt: str) -> bool:
+def _is_sent(entry: Entry, name: str, prompt: str) -> bool:
     """Many files keep the parts that their prompts were built from, or repeat the whole row as `text`."""
-    parts = options(row, {name: ""}).values() or [row[name]]
-    is_repeat = name == "text" and prompt.partition("\n")[0] in as_text(row[name])
+    parts = options(entry, {name: ""}).values() or [entry[name]]
+    is_repeat = name == "text" and prompt.partition("\n")[0] in as_text(entry[name])
     return is_repeat or all(as_text(part).strip() in prompt for part in parts)
+
+
+def _reference_column(rows: Rows, sent: Sequence[str], *, is_prompt: bool) -> str | None:
+    """`is_prompt` says that a column called `prompt` holds the tasks."""
+    replies = _REPLIES if is_prompt else _REPLIES + _VAGUE_REPLIES
+    names = REFERENCES if "author" in rows.filled else REFERENCES + replies
+    # Where no tool is to be called, the right answers are all empty.
+    empty = (name for name in REFERENCES if any(cell in ([], {}) for cell in rows.column(name)))
+    return rows.first(["reference"]) or rows.first(names, but=sent) or next(empty, None)
 
 
 def _id_column(rows: Rows) -> str | None:
     """Under another name than `id`, a column serves only where it tells all the rows apart."""
     distinct = (
-        name for name in _IDS if len({as_text(row[name]) for row in rows.entries} - {""}) == len(rows.entries)
+        name for name in _IDS if len(set(map(as_text, rows.column(name))) - {""}) == len(rows.entries)
     )
     return rows.first(["id", *distinct])
 
@@ -210,7 +206,7 @@ def media_columns(rows: Rows) -> list[str]:
 
 
 def _whole(rows: Rows) -> tuple[str, ...]:
-    if all(is_filled(row["prompt"]) for row in rows.entries):
+    if all(map(is_filled, rows.column("prompt"))):
         return ("prompt",)
     return tuple(name for name in _WHOLE if name in rows.titles)
 
@@ -226,7 +222,8 @@ def _parts(rows: Rows) -> tuple[str, ...]:
         )
     parts = [name for name in _PARTS if name in rows.filled]
     # Data sets for training add a `text` that repeats the whole row, with its answer.
-    if "text" in parts and all(as_text(row[asking]).strip() in as_text(row["text"]) for row in rows.entries):
+    repeats = (as_text(entry[asking]).strip() in as_text(entry["text"]) for entry in rows.entries)
+    if "text" in parts and all(repeats):
         parts.remove("text")
     return tuple(dict.fromkeys([*parts, asking]))
 

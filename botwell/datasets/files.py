@@ -11,15 +11,15 @@ from botwell.datasets.promptfoo import result_row
 from botwell.datasets.rows import (
     Bare,
     CellText,
-    Entry,
     Rows,
+    as_list,
     as_text,
     field_name,
     is_filled,
     rows_of,
     rows_of_items,
 )
-from botwell.datasets.tables import OWN_HEADERS, Row, Table, find_table, unescape
+from botwell.datasets.tables import Row, Table, find_table, is_own, unescape
 from botwell.datasets.text import decode, parse_json, read_bytes, whole_characters
 from botwell.errors import InputError
 from botwell.loose_json import dig
@@ -35,17 +35,8 @@ _DIVIDER = re.compile(r"(?m)^---+[ \t]*$")
 _BLANK_LINE = re.compile(r"\n\s*\n")
 # The keys under which a document keeps its rows, and those beside them that say what to ask of each.
 _LISTS = (
-    "tests",
-    "examples",
-    "samples",
-    "data",
-    "rows",
-    "items",
-    "cases",
-    "questions",
-    "results",
-    "prompts",
-    "answers",
+    *("tests", "examples", "samples", "data", "rows", "items", "cases"),
+    *("questions", "results", "prompts", "answers"),
 )
 _FRAMES = ("prompts", "prompt", "template", "task prefix", "instruction", "instructions", "system", "context")
 
@@ -73,7 +64,7 @@ class Wanted:
 
 def read_rows(path: Path, wanted: Wanted) -> Rows:
     rows = _rows_as_written(path, wanted)
-    is_exact = rows.layout or ",".join(rows.titles.values()) in OWN_HEADERS
+    is_exact = rows.layout or is_own(rows.titles.values())
     return rows if is_exact else _without_json_quotes(rows)
 
 
@@ -97,8 +88,8 @@ def _rows_as_written(path: Path, wanted: Wanted) -> Rows:
 
 def _without_json_quotes(rows: Rows) -> Rows:
     """Some exports write each value as JSON. One quoted column among plain texts was more likely typed so."""
-    encoded = [name for name in rows.filled if all(_is_json(entry[name]) for entry in rows.entries)]
-    quoted = [name for name in encoded if any(as_text(entry[name]).startswith('"') for entry in rows.entries)]
+    encoded = [name for name in rows.filled if all(map(_is_json, rows.column(name)))]
+    quoted = [name for name in encoded if any(as_text(cell).startswith('"') for cell in rows.column(name))]
     if not quoted or (len(quoted) == 1 and encoded != rows.filled):
         return rows
 
@@ -108,7 +99,8 @@ def _without_json_quotes(rows: Rows) -> Rows:
         return None if value == "null" else value
 
     entries = (
-        Entry(row.place, row.values | {name: decoded(row[name]) for name in encoded}) for row in rows.entries
+        replace(entry, values=entry.values | {name: decoded(entry[name]) for name in encoded})
+        for entry in rows.entries
     )
     note = f"The values of {rows.named(quoted)} are JSON strings, and were read without their quotes."
     return replace(rows, entries=tuple(entries), notes=(*rows.notes, note))
@@ -137,7 +129,7 @@ def _plain_rows(text: str, path: Path) -> Rows:
         prompts, layout = _DIVIDER.split(text), "split at lines of dashes"
     elif len(blocks) == 1:
         prompts, layout = lines, "one a line"
-    elif len(lines) > len(blocks) and all(line.endswith((*".?!。？！",)) for line in lines):
+    elif len(lines) > len(blocks) and all(line.endswith(tuple(".?!。？！")) for line in lines):
         raise InputError(
             f"{path} could hold {len(lines)} prompts, one a line, or {len(blocks)}, between blank lines. "
             "Remove the blank lines, or put a line of --- between prompts."
@@ -160,7 +152,7 @@ def _table_rows(path: Path, wanted: Wanted) -> Rows:
         return rows_of(str(path), ())
     table.columns(["prompt"])  # refuses two
     titles = {at: title for at, title in enumerate(table.header.cells) if title}
-    own = ",".join(titles.values()) in OWN_HEADERS
+    own = is_own(titles.values())
 
     def pairs(row: Row) -> Iterator[tuple[str, CellText]]:
         return ((title, CellText(unescape(row[at]) if own else row[at])) for at, title in titles.items())
@@ -204,9 +196,8 @@ def _parse_yaml(text: str, path: Path) -> Any:
             for key, _ in node.value:
                 if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                     if key.value in seen:
-                        raise yaml.MarkedYAMLError(
-                            None, None, f"{key.value!r} is given twice", key.start_mark
-                        )
+                        problem = f"{key.value!r} is given twice"
+                        raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                     seen.add(key.value)
             return super().construct_mapping(node, deep)
 
@@ -229,9 +220,8 @@ def _document_rows(document: Any, path: Path, wanted: Wanted) -> Rows:
         document = results
     if isinstance(document, dict):
         keys = {field_name(str(key)): key for key in document}
-        held = next(
-            (name for name in _LISTS if name in keys and isinstance(document[keys[name]], list)), None
-        )
+        lists = (name for name in _LISTS if name in keys and isinstance(document[keys[name]], list))
+        held = next(lists, None)
         if held and (held == "tests" or (keys.keys() - {held}).isdisjoint(wanted.needed)):
             others = {name: excerpt(str(key)) for name, key in keys.items() if name != held}
             frame = next((others[name] for name in _FRAMES if name in others), None)
@@ -243,8 +233,5 @@ def _document_rows(document: Any, path: Path, wanted: Wanted) -> Rows:
             if others:
                 notes.append(f"Beside its {held}, the file has {listed(others.values())}, not used.")
             document = document[keys[held]]
-    items = document if isinstance(document, list) else [document]
-    rows = rows_of_items(
-        str(path), {f"{path}, item {n}": result_row(item) for n, item in enumerate(items, 1)}
-    )
-    return replace(rows, notes=tuple(notes))
+    items = {f"{path}, item {n}": result_row(item) for n, item in enumerate(as_list(document), 1)}
+    return replace(rows_of_items(str(path), items), notes=tuple(notes))

@@ -14,6 +14,7 @@ from botwell.datasets.rows import (
     Entry,
     as_text,
     field_name,
+    filled_texts,
     is_filled,
     is_words,
     spelt_out,
@@ -85,9 +86,7 @@ class TaskReader:
             self._add(attachments, messages, place)
         if system := content_text(entry[columns.system], place):
             messages.insert(0, Message("system", system))
-        shared = (
-            self._systems.setdefault(each, each) if each.role == "system" else each for each in messages
-        )
+        shared = [self._systems.setdefault(m, m) if m.role == "system" else m for m in messages]
         later = tuple(filter(None, script[1:])) if self._all_turns else ()
         return Task(tuple(shared), reply, toolbox, later, sessions)
 
@@ -105,13 +104,13 @@ class TaskReader:
             return []
         names = names[:1] if columns.whole else names
         chat = next((name for name in names if name in PROMPT_NAMES and turns_in(entry[name])), None)
-        messages = [Message("user", entry.text(names[0]) if columns.whole and not chat else "")]
         if chat:
             keeps_calls = bool(toolbox.tools) or self._all_turns
-            logged = read_messages(
-                turns_in(entry[chat]) or [], entry.place, self._attach, keeps_calls=keeps_calls
-            )
+            turns = turns_in(entry[chat]) or []
+            logged = read_messages(turns, entry.place, self._attach, keeps_calls=keeps_calls)
             messages = paired(logged, entry.place)
+        else:
+            messages = [Message("user", entry.text(names[0]) if columns.whole else "")]
         if not columns.whole:  # where one part is a conversation, the others join the user's last message
             last = max((at for at, message in enumerate(messages) if message.role == "user"), default=0)
             texts = (messages[last].content if name == chat else _part_text(entry, name) for name in names)
@@ -139,18 +138,17 @@ def _sessions(cell: Any, place: str) -> tuple[str, ...]:
             f"{place}: the simulated user starts like a list of sessions, but is no valid one. "
             'Write it as ["first", "second"], with straight quotes.'
         )
-    entries = value if isinstance(value, list) else [value]
-    return tuple(as_text(each).strip() for each in entries if is_filled(each))
+    return filled_texts(value)
 
 
-def require_short(texts: Iterable[str], place: str) -> None:
+def _require_short(texts: Iterable[str], place: str) -> None:
     if sum(map(len, texts)) > MAX_CHARACTERS:
         raise InputError(f"{place} is longer than the limit of {MAX_CHARACTERS:,} characters. Shorten it.")
 
 
 def require_small(task: Task, keys: Iterable[str], place: str) -> None:
     texts = [*keys, *task.later_turns, *task.simulated_user, *(message.text for message in task.messages)]
-    require_short(texts, place)
+    _require_short(texts, place)
     require_few([each for message in task.messages for each in message.attachments], place)
 
 
@@ -160,7 +158,7 @@ def _filled(template: str, entry: Entry, columns: Columns) -> str:
         texts |= zip(columns.choices, map(as_text, options(entry, columns.choices).values()), strict=False)
     pieces = PLACEHOLDER.split(template)
     pieces[1::2] = [texts[field_name(name)] for name in pieces[1::2]]
-    require_short(pieces, entry.place)
+    _require_short(pieces, entry.place)
     return "".join(pieces).strip()
 
 

@@ -5,7 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from botwell.datasets.rows import PLACEHOLDER, CellText, Entry, Rows, as_text, field_name, is_filled, unpacked
+from botwell.datasets.rows import (
+    PLACEHOLDER,
+    CellText,
+    Entry,
+    Rows,
+    as_list,
+    as_text,
+    field_name,
+    is_filled,
+    unpacked,
+)
 from botwell.loose_json import dig
 
 _CHECKS = ("equals", "contains", "icontains", "regex")
@@ -26,9 +36,7 @@ _CELL = re.compile(
 class Assertions:
     """What one row's assertions come to."""
 
-    checks: list[tuple[str, list[str]]] = field(
-        default_factory=list
-    )  # each with values, of which one must fit
+    checks: list[tuple[str, list[str]]] = field(default_factory=list)  # of each one's values, one must fit
     references: list[str] = field(default_factory=list)  # the parts of one right answer
     notes: list[str] = field(default_factory=list)
     unused: list[str] = field(default_factory=list)  # their types
@@ -44,10 +52,11 @@ def read_assertions(entry: Entry, columns: Sequence[str]) -> Assertions:
     is_binding = not (is_filled(entry["threshold"]) or dig(entry["options"], "transform"))
     for rule in _rules(entry, columns):
         kind, value = as_text(dig(rule, "type")), dig(rule, "value")
-        texts = [_filled(as_text(each), entry) for each in (value if isinstance(value, list) else [value])]
+        texts = [_filled(as_text(each), entry) for each in as_list(value)]
         is_known = all(text and not re.search(r"^file://|\{\{|\{%", text) for text in texts)
         is_check = is_binding and not dig(rule, "transform") and dig(rule, "weight") != "0"
-        if is_known and kind in _REFERENCES:
+        is_reference = is_known and kind in _REFERENCES
+        if is_reference:
             found.references.append(texts[0] if isinstance(value, str) else as_text(value))
         if is_known and kind in _RUBRICS:
             found.notes += texts
@@ -59,7 +68,7 @@ def read_assertions(entry: Entry, columns: Sequence[str]) -> Assertions:
             check, _, how_many = kind.partition("-")
             words = [word.strip() for word in texts[0].split(",")] if isinstance(value, str) else texts
             found.checks += [(check, words)] if how_many == "any" else [(check, [word]) for word in words]
-        elif not (is_known and kind in _REFERENCES):
+        elif not is_reference:
             found.unused.append(kind or as_text(rule))
     return found
 

@@ -1,14 +1,13 @@
-"""The user's own prompts as questions, with an account of how they were read."""
+"""The user's own prompts as questions."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from botwell.datasets import references
+from botwell.datasets import description, references
 from botwell.datasets.attachments import AttachmentReader, without_data
 from botwell.datasets.choices import counted_from
 from botwell.datasets.columns import (
@@ -17,10 +16,7 @@ from botwell.datasets.columns import (
     KNOWN_NAMES,
     PROMPT_NAMES,
     SIMULATED_USER,
-    Columns,
     find_columns,
-    is_remote_column,
-    media_columns,
     placeholders,
     unsent_parts,
     with_trial,
@@ -29,9 +25,7 @@ from botwell.datasets.files import Wanted, read_rows
 from botwell.datasets.messages import (
     Task,
     TaskReader,
-    has_several_chats,
     require_small,
-    scripted_turns,
     turn_id,
     turns_in,
 )
@@ -44,16 +38,15 @@ from botwell.datasets.rows import (
     field_name,
     is_filled,
     is_texts,
+    plain_json,
     rows_of_items,
-    typed,
     unpacked,
 )
-from botwell.datasets.tables import unescape
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.errors import InputError
 from botwell.grading.checks import parse_check
 from botwell.record import Check, Message, Question
-from botwell.wording import counted, excerpt, listed
+from botwell.wording import excerpt
 
 MAX_BYTES = 100 * MEGABYTE
 MAX_PROMPTS = 10_000
@@ -87,12 +80,8 @@ class CheckReader:
     """Reads checks, whose schema files are looked for in a folder and then in the working one."""
 
     def __init__(self, default: str | None, folder: Path = Path()) -> None:
-        self._default = default
-        self._read = cache(
-            lambda name: read_text(
-                folder / name if (folder / name).exists() else Path(name), MAX_SCHEMA_BYTES
-            )
-        )
+        self._default, self._folder = default, folder
+        self._schema = cache(self._read_schema)
         self("--check", "", ["[]" if self.kind() == "tool-call" else "0"])  # a fault of its own is no row's
 
     def __call__(self, place: str, own: str, references: Iterable[str]) -> Check | None:
@@ -105,8 +94,11 @@ class CheckReader:
     def kind(self, own: str = "") -> str:
         return (own or self._default or "").partition(":")[0].strip().lower()
 
-    def _schema(self, given: str) -> str:
-        return given if given.startswith("{") else self._read(given)
+    def _read_schema(self, given: str) -> str:
+        if given.startswith("{"):
+            return given
+        beside = self._folder / given
+        return read_text(beside if beside.exists() else Path(given), MAX_SCHEMA_BYTES)
 
 
 def read_prompts(
@@ -126,19 +118,7 @@ def read_prompts(
     if template is not None:
         needed = [*placeholders(template)] or [*map(field_name, attach), *ATTACHMENT_NAMES, SIMULATED_USER]
     rows = read_rows(path, Wanted(needed, KNOWN_NAMES, MAX_BYTES, MAX_PROMPTS, template is not None))
-    return prompts_in(_unescaped(rows), Reading(path.parent, template, check, all_turns, attach, keep_rows))
-
-
-def _unescaped(rows: Rows) -> Rows:
-    """A run's prompts.csv has an apostrophe before whatever a spreadsheet would take for a formula."""
-    if not {"written_by", "grading_notes"} <= set(rows.titles.values()):
-        return rows
-
-    def plain(entry: Entry) -> Entry:
-        cells = {name: CellText(unescape(v)) for name, v in entry.values.items() if isinstance(v, CellText)}
-        return replace(entry, values=entry.values | cells)
-
-    return replace(rows, entries=tuple(map(plain, rows.entries)))
+    return prompts_in(rows, Reading(path.parent, template, check, all_turns, attach, keep_rows))
 
 
 def prompts_from_rows(
@@ -163,15 +143,14 @@ def prompts_in(rows: Rows, reading: Reading) -> PromptFile:
     questions, columns, tasks = tuple(maker.questions.values()), maker.columns, maker.tasks
     unsent = unsent_parts(rows, columns, [Question("", task.messages).text for task in tasks])
     sentences = [
-        *_what_is_read(rows, columns, questions, list(maker.origins)),
-        *_about_attachments(rows, columns, tasks),
-        *_about_turns(rows, columns, tasks, reading.all_turns, maker.unanswered),
-        *_about_tools(rows, columns, tasks),
-        *_what_is_not(rows, columns, maker.unused_assertions, unsent),
+        *description.what_is_read(rows, columns, questions, list(maker.origins)),
+        *description.about_attachments(rows, columns, tasks),
+        *description.about_turns(rows, columns, tasks, reading.all_turns, maker.unanswered),
+        *description.about_tools(rows, columns, tasks),
+        *description.what_is_not(rows, columns, maker.unused_assertions, unsent),
+        *rows.notes,
     ]
-    return PromptFile(
-        questions, " ".join([*sentences, *rows.notes]), tuple(rows.titles[name] for name in unsent)
-    )
+    return PromptFile(questions, " ".join(sentences), tuple(rows.titles[name] for name in unsent))
 
 
 class _QuestionMaker:
@@ -181,9 +160,8 @@ class _QuestionMaker:
         rows.require_some("prompts", MAX_PROMPTS, "prompt")
         _require_room(len(reading.template or "") * len(rows.entries), rows)
         self.columns = find_columns(rows, reading.template, reading.attach, reading.folder)
-        self._read_task = TaskReader(
-            self.columns, AttachmentReader(reading.folder), all_turns=reading.all_turns
-        )
+        attach = AttachmentReader(reading.folder)
+        self._read_task = TaskReader(self.columns, attach, all_turns=reading.all_turns)
         self._first = counted_from(rows, self.columns.choices, self.columns.reference)
         self._categories: dict[str, str] = {}  # in any letter case, as each is first spelt
         self._characters = 0
@@ -229,11 +207,9 @@ class _QuestionMaker:
             self._keep(question, earlier, self._read_check(entry.place, "", earlier.answers), entry.place)
         has_key = reference.text or notes or is_filled(entry["check"]) or asserted.checks
         if ends_with_turn or has_key or not turns:  # a log's last words may be no more than a goodbye
-            last = replace(
-                whole, id=turn_id(name, turns[-1][0]) if ends_with_turn else name, notes=notes or None
-            )
+            last_id = turn_id(name, turns[-1][0]) if ends_with_turn else name
             check = _check(entry, own_check, asserted.checks, reference.answers, self._read_check)
-            self._keep(last, reference, check, entry.place)
+            self._keep(replace(whole, id=last_id, notes=notes or None), reference, check, entry.place)
         else:
             self.unanswered += 1
 
@@ -243,7 +219,7 @@ class _QuestionMaker:
         chats = [name for name in columns.task if is_log and turns_in(entry[name])]
         hidden = {columns.simulated_user, *chats, columns.tools if is_log else None}
         kept = (name for name in entry.values if name in titles and name not in hidden)
-        return {titles[name]: without_data(typed(entry[name])) for name in kept}
+        return {titles[name]: without_data(plain_json(entry[name])) for name in kept}
 
     def _reference(self, entry: Entry, task: Task, asserted: Assertions, kind: str) -> Reference:
         rows, columns = self._rows, self.columns
@@ -253,7 +229,8 @@ class _QuestionMaker:
             return own
         if asserted.references:
             self.origins[rows.named(columns.assertions)] = None
-            return Reference(text := "\n".join(asserted.references), (text,))
+            text = "\n".join(asserted.references)
+            return Reference(text, (text,))
         if task.reply is None or task.simulated_user:
             return Reference()
         return self._logged(task.reply, task, kind)
@@ -309,8 +286,10 @@ def _check(
     spelt = unpacked(entry["check"])
     if isinstance(spelt, list) and spelt and all(is_texts(each) and each for each in spelt):
         own = [(text, values) for text, *values in spelt]
+    elif entry.text("check") or not asserted:
+        own = [(cell, list(answers))]
     else:
-        own = [(cell, list(answers))] if entry.text("check") or not asserted else []
+        own = []
     first, *further = (read(entry.place, text, values) for text, values in own + asserted)
     return first and replace(first, also=(*first.also, *filter(None, further)))
 
@@ -329,77 +308,3 @@ def check_cell(question: Question) -> str:
         for each in (check, *check.also)
     ]
     return json.dumps(spelt, ensure_ascii=False)
-
-
-def _what_is_read(
-    rows: Rows, columns: Columns, questions: tuple[Question, ...], origins: list[str]
-) -> Iterator[str]:
-    names = rows.named(
-        dict.fromkeys([*columns.task, *columns.choices]) or filter(None, [columns.simulated_user])
-    )
-    origin = rows.layout or f"from {names}"
-    if columns.template is not None:
-        gaps = sum(not all(is_filled(entry[name]) for name in columns.task) for entry in rows.entries)
-        origin = f"from the template, filled with {names}" if columns.task else "from the template"
-        origin += f" ({gaps:,} with an empty cell)" if gaps else ""
-    system = f", with system messages from {rows.named([columns.system])}" if columns.system else ""
-    yield f"{rows.source}: {counted(len(rows.entries), 'prompt')}, {origin}{system}."
-    number = sum(question.reference is not None for question in questions)
-    yield f"{counted(number, 'reference')}, from {' or '.join(origins)}." if number else "No references."
-    if checks := sum(question.check is not None for question in questions):
-        yield f"{counted(checks, 'check')}."
-    if notes := sum(question.notes is not None for question in questions):
-        yield f"Notes for graders on {counted(notes, 'prompt')}."
-
-
-def _about_attachments(rows: Rows, columns: Columns, tasks: list[Task]) -> Iterator[str]:
-    messages = (message for task in tasks for message in task.messages)
-    kinds = {each.digest: "image" if each.is_image else "PDF" for m in messages for each in m.attachments}
-    if numbers := Counter(kinds.values()):
-        origin = f", from {rows.named(columns.attachments)}" if columns.attachments else ""
-        yield f"{listed(counted(number, kind) for kind, number in numbers.items())}{origin}."
-
-
-def _about_turns(
-    rows: Rows, columns: Columns, tasks: list[Task], all_turns: bool, unanswered: int
-) -> Iterator[str]:
-    if simulated := sum(bool(task.simulated_user) for task in tasks):
-        yield f"A simulated user in {counted(simulated, 'conversation')}."
-    logged = sum(len(task.logged_turns) for task in tasks)
-    if all_turns and logged:
-        conversations = counted(sum(bool(task.logged_turns) for task in tasks), "conversation")
-        yield f"{counted(logged, 'assistant turn')} in {conversations}, each of them a question."
-        if unanswered:
-            yield f"Not asked: the last message of {counted(unanswered, 'conversation')}, which got no reply."
-    elif logged > sum(task.reply is not None for task in tasks):
-        yield f"Each conversation is one question: --turns all would test {counted(logged, 'turn')}."
-    if scripted := sum(bool(task.later_turns) for task in tasks):
-        yield f"Later turns follow each model's own replies in {counted(scripted, 'conversation')}."
-    elif any(len(scripted_turns(entry, columns)) > 1 for entry in rows.entries):
-        yield "Each is the first turn only: --turns all would ask the later ones too."
-    elif any(has_several_chats(entry, columns) for entry in rows.entries):
-        yield "Each is the first turn only."
-
-
-def _about_tools(rows: Rows, columns: Columns, tasks: list[Task]) -> Iterator[str]:
-    boxes = [task.toolbox for task in tasks]
-    if names := {tool.name for box in boxes for tool in box.tools}:
-        yield f"{counted(len(names), 'tool')}, from {rows.named(filter(None, [columns.tools]))}."
-    if left_out := dict.fromkeys(kind for box in boxes for kind in box.left_out):
-        yield f"Tools of one vendor's own are not sent: {listed(map(excerpt, left_out))}."
-    calling = (task for task in tasks if any(reply.tool_calls for _, _, reply in task.logged_turns))
-    if bare := sum(not task.toolbox.tools for task in calling):
-        yield f"No model can call the tools of {counted(bare, 'conversation')}: define them in a 'tools' column."
-
-
-def _what_is_not(rows: Rows, columns: Columns, assertions: list[str], unsent: list[str]) -> Iterator[str]:
-    if assertions:
-        yield f"Assertions not used: {listed(map(excerpt, dict.fromkeys(assertions)), 30)}."
-    yield from rows.unused(columns.used)
-    media = [name for name in unsent if name in (*media_columns(rows), *ATTACHMENT_NAMES)]
-    if remote := [name for name in media if is_remote_column(rows, name)]:
-        yield f"Nothing is fetched, so the files in {rows.named(remote)} are not sent. Save them, and give their paths."
-    if others := [name for name in media if name not in remote]:
-        yield f"Images and sound in {rows.named(others)} are not sent. To send images or PDFs, use --attach."
-    if parts := [name for name in unsent if name not in (*media, "tools")]:
-        yield f"To send {rows.named(parts)} with the prompts, use --template."

@@ -9,7 +9,7 @@ from botwell.datasets.chats import read_messages
 from botwell.datasets.choices import options, position
 from botwell.datasets.columns import Columns
 from botwell.datasets.messages import Task, scripted_turns
-from botwell.datasets.rows import Entry, as_text, is_filled, is_words, typed, unpacked
+from botwell.datasets.rows import Entry, as_text, is_filled, is_words, plain_json, unpacked
 from botwell.loose_json import dig
 from botwell.record import Message, ToolCall
 
@@ -38,16 +38,13 @@ def from_column(entry: Entry, columns: Columns, task: Task, first: int | None, c
     column, value = columns.reference, entry[columns.reference]
     if column is None or not (is_filled(value) or (check in _JSON_CHECKS and value in ([], {}))):
         return Reference()
-    if (
-        first is not None
-        and (at := position(value)) is not None
-        and (labels := options(entry, columns.choices))
-    ):
+    at = position(value)
+    if first is not None and at is not None and (labels := options(entry, columns.choices)):
         return _any_of([list(labels)[at - first]])
     script = scripted_turns(entry, columns)
     inner = unpacked(value) if script or column in _SEVERAL or check in _JSON_CHECKS else value
     if script and isinstance(inner, list):
-        return _by_turn(inner[: 1 + len(task.later_turns)], 1 + len(task.later_turns))
+        return _by_turn(inner, 1 + len(task.later_turns))
     if message := _message_in(inner, entry.place):
         return from_message(message, check)
     answers = [value]
@@ -62,12 +59,13 @@ def from_column(entry: Entry, columns: Columns, task: Task, first: int | None, c
 
 def _any_of(texts: list[str]) -> Reference:
     answers = tuple(dict.fromkeys(filter(None, map(str.strip, texts))))
-    return Reference("\n- ".join(["Any one of these:", *answers] if len(answers) > 1 else answers), answers)
+    lines = ["Any one of these:", *answers] if len(answers) > 1 else answers
+    return Reference("\n- ".join(lines), answers)
 
 
 def _by_turn(values: list[Any], turns: int) -> Reference:
     """A check applies to the last reply."""
-    texts = [as_text(value).strip() for value in values]
+    texts = [as_text(value).strip() for value in values[:turns]]
     last = _any_of(texts[turns - 1 :])
     if turns == 1:
         return last
@@ -87,7 +85,7 @@ def _as_json(value: Any, inner: Any) -> str:
     with suppress(ValueError, RecursionError):
         json.loads(as_text(value))
         return as_text(value)
-    return as_text(value) if isinstance(inner, str) else json.dumps(typed(inner), ensure_ascii=False)
+    return as_text(value) if isinstance(inner, str) else json.dumps(plain_json(inner), ensure_ascii=False)
 
 
 def _as_key(call: ToolCall) -> dict[str, Any]:

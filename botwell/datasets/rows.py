@@ -72,6 +72,9 @@ class Rows:
         held = {name for entry in self.entries for name, value in entry.values.items() if is_filled(value)}
         return [name for name in self.titles if name in held]
 
+    def column(self, name: str | None) -> list[Any]:
+        return [entry[name] for entry in self.entries]
+
     def require_some(self, what: str, limit: int, header: str) -> None:
         if not self.entries:
             raise InputError(f"{self.source} holds no {what}. Add some, below a header such as {header!r}.")
@@ -141,9 +144,8 @@ def rows_of_items(source: str, items: Mapping[str, Any], text: type[str] = str) 
         rows = zip(items, _as_value(list(items.values()), source, text), strict=True)
     except RecursionError:
         raise InputError(f"{source} is nested too deeply to be read.") from None
-    return rows_of(
-        source, ((at, row.items() if isinstance(row, dict) else [("prompt", row)]) for at, row in rows)
-    )
+    objects = ((place, row if isinstance(row, dict) else {"prompt": row}) for place, row in rows)
+    return rows_of(source, ((place, row.items()) for place, row in objects))
 
 
 def _as_value(given: Any, place: str, text: type[str] = str) -> Any:
@@ -190,12 +192,12 @@ def spelt_out(value: Any) -> Any:
     return unpacked(CellText(value.strip()))
 
 
-def typed(value: Any) -> Any:
-    """As plain JSON, in which numbers and truth values are no longer text."""
+def plain_json(value: Any) -> Any:
+    """With numbers and truth values that are no longer text."""
     if isinstance(value, dict):
-        return {key: typed(inner) for key, inner in value.items()}
+        return {key: plain_json(inner) for key, inner in value.items()}
     if isinstance(value, list):
-        return [typed(inner) for inner in value]
+        return [plain_json(inner) for inner in value]
     if isinstance(value, Bare):
         with suppress(ValueError, OverflowError):
             if math.isfinite(number := json.loads(value.lower())):
@@ -211,7 +213,18 @@ def _python_literal(text: str) -> Any:
 
 
 def as_text(value: Any) -> str:
-    return "" if value is None else str(value) if isinstance(value, str) else _as_json(value)
+    if value is None:
+        return ""
+    return str(value) if isinstance(value, str) else _as_json(value)
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def filled_texts(value: Any) -> tuple[str, ...]:
+    """Of a value that may be one text or a list of them."""
+    return tuple(as_text(each).strip() for each in as_list(value) if is_filled(each))
 
 
 def is_filled(value: Any) -> bool:

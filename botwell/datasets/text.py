@@ -16,11 +16,8 @@ MEGABYTE = 1_000_000
 _GZIP = b"\x1f\x8b"
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 # What Excel and Notepad save in each region.
-_WINDOWS = (
-    *(f"cp{page}" for page in (874, 932, 949, 1250, 1251, 1252, 1253, 1254, 1255, 1256)),
-    "gbk",
-    "big5",
-)
+_CODE_PAGES = (874, 932, 949, 1250, 1251, 1252, 1253, 1254, 1255, 1256)
+_WINDOWS = (*(f"cp{page}" for page in _CODE_PAGES), "gbk", "big5")
 _ESCAPE = re.compile(r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
 
 

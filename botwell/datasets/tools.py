@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from botwell.datasets.rows import as_text, is_filled, spelt_out, typed
+from botwell.datasets.rows import as_list, as_text, is_filled, plain_json, spelt_out
 from botwell.errors import InputError
 from botwell.loose_json import dig
 from botwell.record import Tool
@@ -69,12 +69,11 @@ def holds_tools(cell: Any) -> bool:
 
 
 def _definitions(cell: Any) -> list[Any]:
-    value = spelt_out(cell)
     found = []
-    for each in map(spelt_out, value if isinstance(value, list) else [value]):
+    for each in map(spelt_out, as_list(spelt_out(cell))):
         declared = dig(each, "functionDeclarations") or dig(each, "function_declarations")  # Gemini's
         found += declared if isinstance(declared, list) else [each]
-    return [typed(each) for each in found if is_filled(each)]
+    return [plain_json(each) for each in found if is_filled(each)]
 
 
 def _is_vendors(definition: Any) -> bool:
@@ -90,7 +89,7 @@ def _tool(definition: Any, place: str) -> Tool:
             f"{place}: {excerpt(as_text(definition))} is no tool. Write the tools as valid JSON, "
             'each with a "name", a "description" and "parameters".'
         )
-    schema = typed(spelt_out(next(filter(None, map(function.get, _SCHEMA_KEYS)), {})))
+    schema = plain_json(spelt_out(next(filter(None, map(function.get, _SCHEMA_KEYS)), {})))
     if not isinstance(schema, dict):
         raise InputError(f"{place}: the parameters of the tool {excerpt(name)} must be a JSON schema.")
     if schema and "properties" not in schema and all(dig(each, "type") for each in schema.values()):

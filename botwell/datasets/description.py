@@ -1,0 +1,83 @@
+"""The sentences in which a run says, before it spends, how the user's prompts were read."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from botwell.datasets.columns import ATTACHMENT_NAMES, Columns, is_remote_column, media_columns
+from botwell.datasets.messages import Task, has_several_chats, scripted_turns
+from botwell.datasets.rows import Rows, is_filled
+from botwell.record import Question
+from botwell.wording import counted, excerpt, listed
+
+
+def what_is_read(
+    rows: Rows, columns: Columns, questions: tuple[Question, ...], origins: list[str]
+) -> Iterator[str]:
+    sent = dict.fromkeys([*columns.task, *columns.choices])
+    names = rows.named(sent or filter(None, [columns.simulated_user]))
+    origin = rows.layout or f"from {names}"
+    if columns.template is not None:
+        gaps = sum(not all(is_filled(entry[name]) for name in columns.task) for entry in rows.entries)
+        origin = f"from the template, filled with {names}" if columns.task else "from the template"
+        origin += f" ({gaps:,} with an empty cell)" if gaps else ""
+    system = f", with system messages from {rows.named([columns.system])}" if columns.system else ""
+    yield f"{rows.source}: {counted(len(rows.entries), 'prompt')}, {origin}{system}."
+    number = sum(question.reference is not None for question in questions)
+    yield f"{counted(number, 'reference')}, from {' or '.join(origins)}." if number else "No references."
+    if checks := sum(question.check is not None for question in questions):
+        yield f"{counted(checks, 'check')}."
+    if notes := sum(question.notes is not None for question in questions):
+        yield f"Notes for graders on {counted(notes, 'prompt')}."
+
+
+def about_attachments(rows: Rows, columns: Columns, tasks: list[Task]) -> Iterator[str]:
+    messages = (message for task in tasks for message in task.messages)
+    kinds = {each.digest: "image" if each.is_image else "PDF" for m in messages for each in m.attachments}
+    if numbers := Counter(kinds.values()):
+        origin = f", from {rows.named(columns.attachments)}" if columns.attachments else ""
+        yield f"{listed(counted(number, kind) for kind, number in numbers.items())}{origin}."
+
+
+def about_turns(
+    rows: Rows, columns: Columns, tasks: list[Task], all_turns: bool, unanswered: int
+) -> Iterator[str]:
+    if simulated := sum(bool(task.simulated_user) for task in tasks):
+        yield f"A simulated user in {counted(simulated, 'conversation')}."
+    logged = sum(len(task.logged_turns) for task in tasks)
+    if all_turns and logged:
+        conversations = counted(sum(bool(task.logged_turns) for task in tasks), "conversation")
+        yield f"{counted(logged, 'assistant turn')} in {conversations}, each of them a question."
+        if unanswered:
+            yield f"Not asked: the last message of {counted(unanswered, 'conversation')}, which got no reply."
+    elif logged > sum(task.reply is not None for task in tasks):
+        yield f"Each conversation is one question: --turns all would test {counted(logged, 'turn')}."
+    if scripted := sum(bool(task.later_turns) for task in tasks):
+        yield f"Later turns follow each model's own replies in {counted(scripted, 'conversation')}."
+    elif any(len(scripted_turns(entry, columns)) > 1 for entry in rows.entries):
+        yield "Each is the first turn only: --turns all would ask the later ones too."
+    elif any(has_several_chats(entry, columns) for entry in rows.entries):
+        yield "Each is the first turn only."
+
+
+def about_tools(rows: Rows, columns: Columns, tasks: list[Task]) -> Iterator[str]:
+    boxes = [task.toolbox for task in tasks]
+    if names := {tool.name for box in boxes for tool in box.tools}:
+        yield f"{counted(len(names), 'tool')}, from {rows.named(filter(None, [columns.tools]))}."
+    if left_out := dict.fromkeys(kind for box in boxes for kind in box.left_out):
+        yield f"Tools of one vendor's own are not sent: {listed(map(excerpt, left_out))}."
+    calling = (task for task in tasks if any(reply.tool_calls for _, _, reply in task.logged_turns))
+    if bare := sum(not task.toolbox.tools for task in calling):
+        yield f"No model can call the tools of {counted(bare, 'conversation')}: define them in a 'tools' column."
+
+
+def what_is_not(rows: Rows, columns: Columns, assertions: list[str], unsent: list[str]) -> Iterator[str]:
+    if assertions:
+        yield f"Assertions not used: {listed(map(excerpt, dict.fromkeys(assertions)), 30)}."
+    yield from rows.unused(columns.used)
+    media = [name for name in unsent if name in (*media_columns(rows), *ATTACHMENT_NAMES)]
+    if remote := [name for name in media if is_remote_column(rows, name)]:
+        yield f"Nothing is fetched, so the files in {rows.named(remote)} are not sent. Save them, and give their paths."
+    if others := [name for name in media if name not in remote]:
+        yield f"Images and sound in {rows.named(others)} are not sent. To send images or PDFs, use --attach."
+    if parts := [name for name in unsent if name not in (*media, "tools")]:
+        yield f"To send {rows.named(parts)} with the prompts, use --template."
