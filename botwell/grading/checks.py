@@ -35,8 +35,9 @@ def parse_check(
         schema = read_schema(given)
         _schemas().require_schema(schema)
         return Check(kind, schema)
-    wanted = [given] if given else [references] if isinstance(references, str) else references or []
-    if not (wanted := [each for each in wanted if each.strip()]):
+    stated = given or references or ()
+    wanted = [each for each in ([stated] if isinstance(stated, str) else stated) if each.strip()]
+    if not wanted:
         raise InputError(f"the check has nothing to compare with. Write '{kind}: X', or give a reference.")
     if kind == "regex":
         for pattern in wanted:
@@ -121,10 +122,8 @@ def _advice(check: Check, question: Question) -> Iterator[str]:
 
 
 def _require_tools(check: Check, question: Question) -> None:
-    start, names = (
-        f"Question {question.id} has the check tool-call, but",
-        [tool.name for tool in question.tools],
-    )
+    start = f"Question {question.id} has the check tool-call, but"
+    names = [tool.name for tool in question.tools]
     if not names:
         raise InputError(f"{start} no tools. Give them in a column named tools, or use another check.")
     for reference in (check.expected, *check.alternatives):

@@ -50,7 +50,8 @@ def same_calls(reference: str, calls: Sequence[ToolCall]) -> bool:
     # One call may suit several of those expected, so taking the first that fits would not do.
     made = [(call.name, arguments_in(call.arguments)) for call in calls]
     fits = [[each.accepts(*call) for call in made] for each in expected]
-    return all(fits[row][column] for row, column in zip(*linear_sum_assignment(fits, True), strict=True))
+    rows, columns = linear_sum_assignment(fits, maximize=True)
+    return all(fits[row][column] for row, column in zip(rows, columns, strict=True))
 
 
 def _listed(value: Any) -> Iterator[ExpectedCall]:

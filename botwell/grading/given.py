@@ -191,7 +191,7 @@ def _is_disowned(clause: str) -> bool:
 
 def announces_another(line: str) -> bool:
     """Whether a line ends in a colon that announces a quotation or an example."""
+    if not line.endswith(":"):
+        return False
     clause = _CLAUSE_BREAK.split(line[-_CONTEXT:])[-1]
-    return line.endswith(":") and bool(
-        _EXAMPLE.search(clause) or _REPORTED.search(clause.rpartition(", ")[2])
-    )
+    return bool(_EXAMPLE.search(clause) or _REPORTED.search(clause.rpartition(", ")[2]))

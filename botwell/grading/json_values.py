@@ -69,9 +69,8 @@ def right_fields(reference: Any, value: Any) -> dict[str, bool]:
             ]
             waiting += reversed(inner)
         elif isinstance(wanted, list) and wanted:
-            items = (
-                given if isinstance(given, list) and len(given) == len(wanted) else [NO_JSON] * len(wanted)
-            )
+            is_as_long = isinstance(given, list) and len(given) == len(wanted)
+            items = given if is_as_long else [NO_JSON] * len(wanted)
             waiting += reversed([(f"{path}[]", *pair) for pair in zip(wanted, items, strict=True)])
         elif name := f"{path}[]" if wanted == [] else path:
             fields[name] = fields.get(name, True) and same_json(wanted, given, quoted_numbers=True)

@@ -48,11 +48,11 @@ def nearest_letter(value: float, step: float = STEP, *, split: bool = True) -> s
 
 def percent(value: float, step: float = STEP) -> int:
     """Grade points as the percentage that the grade tables show, rounded down."""
-    for upper, lower in zip(("", *LETTERS), LETTERS, strict=False):
+    if value + _ROUNDING_NOISE >= points(LETTERS[0], step):
+        return 100
+    for upper, lower in pairwise(LETTERS):
         floor = points(lower, step)
         if value + _ROUNDING_NOISE >= floor:
-            if not upper:
-                return 100
             share = (value - floor) / (points(upper, step) - floor)
             width = 59 if lower == "F" else _LOWEST_PERCENT[upper] - _LOWEST_PERCENT[lower]
             return _LOWEST_PERCENT[lower] + math.floor(width * share + _ROUNDING_NOISE)

@@ -46,14 +46,14 @@ _SIGNS = {"π": "pi", "∞": "infty", "×": "times", "·": "cdot", "÷": "div", 
 _SIGNS |= {"≤": "le", "≥": "ge", "≠": "ne", "θ": "theta"}
 
 
-def final_formula(text: str) -> str:
+def _final_formula(text: str) -> str:
     """A text without one, such as `even`, stands for itself."""
     return next(filter(None, map(_formula_in, passages(text))), without_markup(text).replace("**", ""))
 
 
 def same_value(expected: str, answer: str) -> bool:
     """In `1/3 ≈ 0.33`, either side will do."""
-    rights, givens = (re.split(r"≈|\\approx", final_formula(text))[-2:] for text in (expected, answer))
+    rights, givens = (re.split(r"≈|\\approx", _final_formula(text))[-2:] for text in (expected, answer))
     return any(_are_equal(_bare(right), _bare(given)) for right in rights for given in givens)
 
 

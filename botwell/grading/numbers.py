@@ -130,7 +130,9 @@ def _readings(match: re.Match[str]) -> list[tuple[str, str]]:
         return [decimal if len(parts) == 2 else (parts[-1], "")]
     if match["digits"][-len(parts[-1]) - 1] != group:
         return [decimal]
-    return {",": [whole, decimal], ".": [decimal, whole]}.get(group, [whole]) if len(parts) == 2 else [whole]
+    if len(parts) == 2 and group in ",.":
+        return [whole, decimal] if group == "," else [decimal, whole]
+    return [whole]
 
 
 def _number(match: re.Match[str], whole: str, decimals: str) -> Number:

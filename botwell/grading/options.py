@@ -97,9 +97,8 @@ class Options:
         if may_be_a_word and not found["closed"] and not found["more"] and _RUNS_ON.match(rest):
             return restated
         more = re.findall(r"\b(?:[A-Za-z]|\d\d?)\b", found["more"])
-        labels = [
-            label.upper() for label in (first, *more) if label.upper() in (self.texts or ascii_uppercase)
-        ]
+        known = self.texts or ascii_uppercase
+        labels = [label.upper() for label in (first, *more) if label.upper() in known]
         return frozenset(labels) if first.upper() in labels else restated
 
     def _restated(self, text: str) -> Choice | None:
@@ -125,11 +124,8 @@ class Options:
         if any(named):
             return frozenset().union(*filter(None, named))
         # In the middle of a sentence, "true" or "2" may be there by chance.
-        return (
-            frozenset(restated)
-            if re.search(r"^… (?:is|are) |(?:is|are) …,|…(?: \w+| \(.*)?$", rest)
-            else None
-        )
+        is_stated = re.search(r"^… (?:is|are) |(?:is|are) …,|…(?: \w+| \(.*)?$", rest)
+        return frozenset(restated) if is_stated else None
 
 
 @functools.lru_cache(maxsize=256)  # a question has many answers
@@ -141,14 +137,9 @@ def _listed(text: str, labels: list[str]) -> dict[str, str]:
     """The last list whose labels come in order, since worked examples may stand before it."""
     lists: list[list[re.Match[str]]] = []
     found = list(_LISTED.finditer(text))
-    at_line_starts = [
-        mark
-        for mark in found
-        if not text[max(0, mark.start() - 2) : mark.start()].rpartition("\n")[2].strip()
-    ]
-    for marks in (found, at_line_starts):  # the later is preferred
+    for candidates in (found, filter(_starts_line, found)):  # the later is preferred
         current: list[re.Match[str]] = []
-        for mark in marks:
+        for mark in candidates:
             if mark[1].upper() == labels[0]:
                 current = [mark]
                 lists.append(current)
@@ -160,6 +151,10 @@ def _listed(text: str, labels: list[str]) -> dict[str, str]:
         text[mark.end() : end].strip().partition("\n")[0] for mark, end in zip(marks, ends, strict=False)
     )
     return {label: _folded(option) or "…" for label, option in zip(labels, texts, strict=False)}
+
+
+def _starts_line(mark: re.Match[str]) -> bool:
+    return not mark.string[max(0, mark.start() - 2) : mark.start()].rpartition("\n")[2].strip()
 
 
 def _line_label(line: str) -> tuple[str, int] | None:

@@ -106,7 +106,8 @@ def _without_parts(labelled: list[Given], lines: list[str]) -> list[Given]:
     # The whole is graded before its parts or after them, or in a summing-up that most of them lack.
     first, last = sections[0], sections[-1]
     *earlier, sums_up = (any(map(_SUMMING_UP.match, passages[n])) for n in sections)
-    after = labelled[last if sums_up and sum(earlier) <= len(earlier) / 2 else last + 1 :]
+    last_is_whole = sums_up and sum(earlier) <= len(earlier) / 2
+    after = labelled[last:] if last_is_whole else labelled[last + 1 :]
     if len(after) >= _SERIES:  # the parts' grades, listed again
         after = [grade for grade in after if grade.called_overall]
     return labelled[:first] + after
@@ -118,7 +119,6 @@ def _names_a_part(line: str) -> bool:
 
 
 def _is_inside_a_list(grade: Given, lines: list[str]) -> bool:
-    items = [
-        line for line in lines[grade.line : grade.line + 2] if _NUMBERED.match(line) and _names_a_part(line)
-    ]
+    own_and_next = lines[grade.line : grade.line + 2]
+    items = [line for line in own_and_next if _NUMBERED.match(line) and _names_a_part(line)]
     return len(items) == 2 and not grade.called_overall

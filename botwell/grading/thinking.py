@@ -54,7 +54,10 @@ def strip_thinking(text: str, asked: str = "") -> str:
     while found := _CODE_OR_TAG.search(text, position):
         position = found.end()
         if marks := (found["fence"] or "").strip():
-            fence = "" if fence and marks.startswith(fence) else fence or marks
+            if not fence:
+                fence = marks
+            elif marks.startswith(fence):
+                fence = ""
         elif fence or not found.lastgroup or _is_asked_for(_kind(found), asked):
             continue
         elif found["opening"]:

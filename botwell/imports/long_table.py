@@ -9,6 +9,7 @@ from botwell.errors import InputError
 from botwell.imports.imported import as_id, imported_run
 from botwell.imports.sheet_cells import Mark, clean, grade_at, name_key, review_call
 from botwell.record import Assignments, Domain, Question, Run, Source
+from botwell.wording import grouped
 
 _REQUIRED = ("author", "grader", "grade")
 _COLUMNS = (*_REQUIRED, "question", "domain", "category", "cluster", "feedback")
@@ -54,9 +55,7 @@ def read_long_table(table: Table, default_domain: str, source: Source) -> Run:
             if letter or line.feedback:
                 calls.append(review_call(question, line.author, line.grader, letter, line.feedback))
 
-    asked: dict[str, list[Question]] = {name: [] for name in domain_ids}
-    for (name, _), asked_question in questions.items():
-        asked[name].append(asked_question)
+    asked = grouped((domain, each) for (domain, _), each in questions.items())
     domains = [Domain(domain_ids[name], name, questions=tuple(asked[name]), source=source) for name in asked]
     assignments: Assignments = {
         question: {author: tuple(panel) for author, panel in answers.items()}
@@ -84,7 +83,8 @@ def _lines(table: Table, default_domain: str) -> Iterator[_Line]:
         for name in ("question", "author", "grader"):
             if labels.get(name) == "":
                 raise InputError(f"{table.at(row, columns[name])} is empty. Every row needs its {name}.")
-        author, grader = (models.setdefault(name_key(labels[role]), labels[role]) for role in _REQUIRED[:2])
+        author = models.setdefault(name_key(labels["author"]), labels["author"])
+        grader = models.setdefault(name_key(labels["grader"]), labels["grader"])
         domain = labels.get("domain") or default_domain
         yield _Line(
             row,

@@ -49,18 +49,10 @@ def read_original(path: Path, *, reread: bool = False) -> Run:
         for grader, cells in results.grades.items()
         for author in cells
     ]
+    absent = (name for name in results.selected_models if name not in graders)
+    left_out = dict.fromkeys(absent, "it was selected, but wrote no essay")
     return imported_run(
-        [domain],
-        authors,
-        graders,
-        {question: panels},
-        calls,
-        started=_timestamp(results),
-        left_out={
-            name: "it was selected, but wrote no essay"
-            for name in results.selected_models
-            if name not in graders
-        },
+        [domain], authors, graders, {question: panels}, calls, started=_timestamp(results), left_out=left_out
     )
 
 

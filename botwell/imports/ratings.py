@@ -19,7 +19,7 @@ from botwell.errors import InputError
 from botwell.imports.rating_rows import AUTHORS, CHOICES, QUESTIONS, SIDES, Line, read_lines
 from botwell.imports.sheet_cells import clean, name_key
 from botwell.record.ratings import Rated, Rating
-from botwell.wording import excerpt
+from botwell.wording import excerpt, grouped
 
 MAX_ROWS = 100_000
 _WANTED = Wanted((*AUTHORS, *SIDES), (*QUESTIONS, *CHOICES, "label"), MAX_BYTES, MAX_ROWS)
@@ -105,9 +105,7 @@ class _Names:
 
     def __init__(self, names: Iterable[Hashable]) -> None:
         self._exact = {clean(str(name)): name for name in names}
-        self._loose: dict[str, list[Hashable]] = {}
-        for text, name in self._exact.items():
-            self._loose.setdefault(_key(text), []).append(name)
+        self._loose = grouped((_key(text), name) for text, name in self._exact.items())
 
     def find(self, text: str) -> Hashable | None:
         near = self._loose.get(_key(text), [])
@@ -122,9 +120,7 @@ class _Answers:
         self._hashes, self._texts = hashes, texts
         self._ids = _Names(dict.fromkeys([*prompts, *(question for question, _ in hashes)]))
         self._authors = _Names(dict.fromkeys(author for _, author in hashes))
-        self._asked_as: dict[str, list[Hashable]] = {}
-        for question, prompt in prompts.items():
-            self._asked_as.setdefault(_composed(prompt), []).append(question)
+        self._asked_as = grouped((_composed(prompt), question) for question, prompt in prompts.items())
 
     def match(self, line: Line) -> Opinion | Unmatched:
         if len(questions := self._questions(line.questions)) != 1:

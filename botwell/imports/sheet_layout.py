@@ -45,7 +45,7 @@ class Layout:
 
 def header_score(row: Row, below: Sequence[Row]) -> float:
     """The number of names with grades under them. Names that also head a row settle a tie."""
-    if not below or sum(map(bool, row.cells)) < (1 if not row[0] else 2):
+    if not below or sum(map(bool, row.cells)) < (2 if row[0] else 1):
         return 0
     name_column = _name_column(row, below)
     authors = {name_key(other[name_column]) for other in below}

@@ -14,6 +14,7 @@ from botwell.models.vendors import VENDORS
 from botwell.ordering import in_turn
 from botwell.record import OPENROUTER, Model
 from botwell.record.setup import MAKERS, Ability
+from botwell.wording import grouped
 
 Entry = dict[str, Any]
 
@@ -51,15 +52,15 @@ class Catalog:
 
     def lookup(self, model_id: str) -> Entry | None:
         base, *suffixes = model_id.casefold().split(":")
-        return self.entries.get(
-            ":".join([base, *(part for part in suffixes if part not in _ROUTING_SUFFIXES)])
-        )
+        kept = (suffix for suffix in suffixes if suffix not in _ROUTING_SUFFIXES)
+        return self.entries.get(":".join([base, *kept]))
 
     def matches(self, typed: str) -> list[str]:
         """The ids that a user may mean: by id, else by id without vendor, else by name."""
-        if entry := self.lookup(typed):
-            return [entry["model_id"] + typed[len(entry["model_id"]) :] if _starts(typed, entry) else typed]
         wanted = typed.casefold()
+        if entry := self.lookup(typed):
+            own = entry["model_id"]
+            return [own + typed[len(own) :] if wanted.startswith(own.casefold()) else typed]
         by_id = [entry for key, entry in self.entries.items() if key.partition("/")[2] == wanted]
         by_name = [
             entry
@@ -98,11 +99,9 @@ class Catalog:
 
     def free_chat_models(self) -> list[Model]:
         """Newest first, with each vendor's first before any vendor's second."""
-        by_vendor: dict[str, list[Model]] = {}
-        for entry in self.chat_entries(date.today()):
-            if (model_id := entry["model_id"]).endswith(":free"):
-                by_vendor.setdefault(model_id.partition("/")[0], []).append(Model(entry["name"], model_id))
-        return in_turn(by_vendor.values())
+        models = (Model(entry["name"], entry["model_id"]) for entry in self.chat_entries(date.today()))
+        free = (model for model in models if model.model_id.endswith(":free"))
+        return in_turn(grouped((model.model_id.partition("/")[0], model) for model in free).values())
 
     def entry_for(self, model: Model) -> Entry | None:
         return self.lookup(model.model_id) if model.server == OPENROUTER else self._same_model(model)
@@ -158,9 +157,8 @@ def _takes(entry: Entry) -> tuple[Ability, ...] | None:
 
 def _pricings(endpoints: Iterable[Any]) -> list[Any]:
     """Cheapest first."""
-    found = [
-        (price, dig(each, "pricing")) for each in endpoints if (price := read_price(dig(each, "pricing")))
-    ]
+    pricings = (dig(each, "pricing") for each in endpoints)
+    found = [(price, pricing) for pricing in pricings if (price := read_price(pricing))]
     return [pricing for price, pricing in sorted(found, key=lambda pair: pair[0].prompt + pair[0].completion)]
 
 
@@ -186,10 +184,6 @@ def _vendor_spellings(entry: Entry) -> list[str]:
     plain = _undotted(entry["model_id"])
     dated = re.search(r"-(\d{4})-?(\d\d)-?(\d\d)$", str(entry.get("canonical_slug")))
     return [plain, *(f"{plain}-{dash.join(dated.groups())}" for dash in ("", "-") if dated)]
-
-
-def _starts(typed: str, entry: Entry) -> bool:
-    return typed.casefold().startswith(entry["model_id"].casefold())
 
 
 def created(entry: Entry) -> float:

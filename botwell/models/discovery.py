@@ -73,10 +73,10 @@ class _Offer:
 
     @property
     def is_narrow(self) -> bool:
-        said = _NARROW_ID.search(self.model.model_id) or _NARROW_USE.search(
-            str(self.entry.get("description"))
-        )
-        return bool(said) and not self.has_index
+        if self.has_index:
+            return False
+        description = str(self.entry.get("description"))
+        return bool(_NARROW_ID.search(self.model.model_id) or _NARROW_USE.search(description))
 
 
 def discover(catalog: Catalog, count: int, work: Workload, today: date) -> list[Candidate]:
@@ -86,7 +86,7 @@ def discover(catalog: Catalog, count: int, work: Workload, today: date) -> list[
     distinct = _one_of_each(able)
     if len(distinct) < min(count, 2):
         raise InputError(_shortage(offers, len(distinct), work))
-    vendors = _standings(offers)
+    vendors = _vendors_in_order(offers)
     floor = _WEAK * max(0, *(offer.index for offer in distinct))
     strong = _along_frontier([offer for offer in distinct if offer.index >= floor])
     rest = sorted(
@@ -121,13 +121,10 @@ class _Field:
         """In their order, so many at most."""
         until = min(self._places, len(self.chosen) + most)
         for offer in offers:
+            if len(self.chosen) >= until:
+                break
             kin = sum(other.model.maker == offer.model.maker for other in self.chosen)
-            if (
-                len(self.chosen) < until
-                and kin < per_vendor
-                and offer not in self.chosen
-                and self._affords(offer)
-            ):
+            if kin < per_vendor and offer not in self.chosen and self._affords(offer):
                 self.chosen.append(offer)
 
     def fill(self, offers: list[_Offer]) -> None:
@@ -153,14 +150,11 @@ def _offers(catalog: Catalog, work: Workload, today: date) -> Iterator[_Offer]:
         if _NO_FIXED_MODEL.search(model_id) or dig(entry, "architecture", "tokenizer") == "Router":
             continue
         model = catalog.describe(Model(entry["name"], entry["model_id"]))
-        mode = _MODE.search(model_id)
-        # "Pro" is a mode of some vendors' models, and a larger model of others', which has its own index.
-        if (
-            mode
-            and catalog.lookup(model_id[: mode.start()])
-            and (mode[0] != "-pro" or model.quality_index is None)
-        ):
-            continue
+        if mode := _MODE.search(model_id):
+            # "Pro" is a mode of some vendors' models, and a larger model of others', which has its own index.
+            is_larger = mode[0] == "-pro" and model.quality_index is not None
+            if catalog.lookup(model_id[: mode.start()]) and not is_larger:
+                continue
         if cost := listed_cost(model, max(1, work.input_tokens), max(1, work.output_tokens)):
             yield _Offer(model, entry, cost, (today - date(1970, 1, 1)).days - created(entry) // 86_400)
 
@@ -198,8 +192,8 @@ def _one_of_each(offers: list[_Offer]) -> list[_Offer]:
     return kept
 
 
-def _standings(offers: list[_Offer]) -> list[str]:
-    """The vendors, by their highest index, else by how many models they have listed within a year."""
+def _vendors_in_order(offers: list[_Offer]) -> list[str]:
+    """By their highest index, else by how many models they have listed within a year."""
     recent = Counter(offer.model.maker for offer in offers if offer.days_old <= 365)
     ranked = sorted(offers, key=lambda offer: (-offer.index, -recent[offer.model.maker], offer.model.maker))
     return list(dict.fromkeys(offer.model.maker for offer in ranked))
@@ -217,10 +211,12 @@ def _along_frontier(rated: list[_Offer]) -> list[_Offer]:
     by_index = {offer.index: offer for offer in reversed(waiting) if not _shortfall(offer, rated)}
     frontier = list(by_index.values())
     spread = frontier[:1]
+
+    def distance(offer: _Offer) -> float:
+        return min(abs(math.log(offer.cost / each.cost)) for each in spread)
+
     while rest := [offer for offer in frontier if offer not in spread]:
-        spread.append(
-            max(rest, key=lambda offer: min(abs(math.log(offer.cost / each.cost)) for each in spread))
-        )
+        spread.append(max(rest, key=distance))
     return spread + [offer for offer in waiting if offer not in spread]
 
 

@@ -18,7 +18,7 @@ from botwell.models.vendors import vendor_model
 from botwell.record import OPENROUTER, TIME_FORMAT, Model, Price
 
 DEFAULT_FILE = Path("models.json")
-_MOST_BYTES = 30 * MEGABYTE
+_MAX_BYTES = 30 * MEGABYTE
 _DEAREST_TOKEN = 0.005  # several times the dearest model ever listed
 _OWN_PARAMS = ("model", "models", "messages", "stream", "n")
 
@@ -114,7 +114,7 @@ def save_catalog(path: Path, catalog: Catalog) -> None:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    data = parse_json(read_text(path, _MOST_BYTES), path)
+    data = parse_json(read_text(path, _MAX_BYTES), path)
     return data if isinstance(data, dict) else {"models": data}
 
 

@@ -12,7 +12,7 @@ from botwell.analysis.peer.answer_fit import AnswerFit
 from botwell.analysis.peer.least_squares import Codes, Floats
 from botwell.analysis.ratings.features import Features
 from botwell.analysis.ratings.opinions import Opinion
-from botwell.analysis.ratings.taste import rows_of
+from botwell.wording import grouped
 
 
 @dataclass(frozen=True)
@@ -32,19 +32,18 @@ def preferences(features: Features, opinions: Sequence[Opinion]) -> Codes:
     """
     found = []
     groups: dict[tuple[str, int], list[tuple[float, int]]] = {}
-    alone: dict[str, list[tuple[float, int]]] = {}
     for each in opinions:
-        rows = rows_of(features, each)
+        rows = features.rows_of(each)
         if not isinstance(each.verdict, str):
             groups.setdefault((each.file, features.block[rows[0]]), []).append((each.verdict, rows[0]))
         elif each.verdict != "tie":
             found.append(rows if each.verdict == "left" else rows[::-1])
     pairs = [pair for labels in groups.values() for pair in combinations(labels, 2)]
-    for (file, _), labels in groups.items():
-        if len(labels) == 1:
-            alone.setdefault(file, []).extend(labels)
+    alone = grouped((file, labels[0]) for (file, _), labels in groups.items() if len(labels) == 1)
     pairs += [pair for labels in alone.values() for pair in zip(labels[::2], labels[1::2], strict=False)]
-    found += [[max(pair)[1], min(pair)[1]] for pair in pairs if pair[0][0] != pair[1][0]]
+    for (lower, worse), (higher, better) in map(sorted, pairs):
+        if lower != higher:
+            found.append([better, worse])
     return np.array(found, int).reshape(-1, 2)
 
 
@@ -72,7 +71,7 @@ def with_itself(preferred: Codes) -> Agreement:
         return Agreement()
     answers, places = np.unique(preferred, return_inverse=True)
     winner, loser = places.reshape(-1, 2).T
-    graph = sparse.csr_matrix((np.ones(len(winner)), (winner, loser)), (len(answers),) * 2)
+    graph = sparse.csr_matrix((np.ones(len(winner)), (winner, loser)), (len(answers), len(answers)))
     loops = len(winner) - len(answers) + connected_components(graph, directed=False)[0]
     _, circle = connected_components(graph, connection="strong")
     is_inside = circle[winner] == circle[loser]

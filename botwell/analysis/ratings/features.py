@@ -10,6 +10,7 @@ from botwell.analysis.peer.answer_fit import AnswerFit
 from botwell.analysis.peer.contestant_fit import lay_out
 from botwell.analysis.peer.least_squares import Codes, Floats, Layout
 from botwell.analysis.peer.ranking import Ranking, group_draws
+from botwell.analysis.ratings.opinions import Opinion
 
 # The columns of a table of features. Those after them mark the author.
 QUALITY, AUTHORS_QUALITY, LENGTH = range(3)
@@ -26,8 +27,7 @@ class Features:
 
     rows: dict[tuple[Hashable, Hashable], int]  # by question and author
     block: Codes  # by answer; those of one block can be compared
-    cluster: Codes  # by answer
-    author: Codes  # by answer
+    unit: Codes  # by answer; a contestant's in one cluster share their noise, as one shown twice does
     quality: Floats  # by answer, in points
     of_answers: Floats
     of_contestants: Floats  # of each one's answer to the average question, less the mean of all
@@ -35,6 +35,9 @@ class Features:
     members: Codes  # by contestant, its place in the panel's fit
     panel_draws: Floats  # of the true scores, in points and less their mean
     forfeits: Floats  # by contestant, the part of its score that they make
+
+    def rows_of(self, opinion: Opinion) -> list[int]:
+        return [self.rows[opinion.question, author] for author in opinion.authors]
 
 
 def features_of(panel: Ranking, reviews: pd.DataFrame) -> Features | None:
@@ -66,30 +69,29 @@ def features_of(panel: Ranking, reviews: pd.DataFrame) -> Features | None:
     earned = _filled(np.where(is_graded, answers.quality, np.nan), layout)
     forfeits, _ = split(answers.quality - earned)
     means = fit.scores[members] - fit.scores[members].mean() - forfeits
-    quality = means[author] + layout.within(earned - _by_author(means, place, answers), weights)[kept]
+    authors_means = np.where(place >= 0, means[place], 0.0)[answers.author]
+    quality = means[author] + layout.within(earned - authors_means, weights)[kept]
     scale = max(_spread(quality), answers.step / np.sqrt(12))  # equal grades still hide their rounding
     mean_lengths, departures = split(_filled(_doublings(reviews, answers), layout))
     length = mean_lengths[author] + departures
     length_scale = max(_spread(length), _LEAST_LENGTH_SPREAD)
     marks, names = np.eye(len(members)), answers.names
+    of_answers = np.column_stack(
+        [quality / scale, means[author] / scale, length / length_scale, marks[author]]
+    )
     of_contestants = np.column_stack([means / scale, means / scale, mean_lengths / length_scale, marks])
     return Features(
-        {names[answer]: row for row, answer in enumerate(kept)},
-        layout.block[kept],
-        cluster[kept],
-        author,
-        answers.quality[kept],
-        np.column_stack([quality / scale, means[author] / scale, length / length_scale, marks[author]]),
-        of_contestants - of_contestants.mean(axis=0),
-        scale,
-        members,
-        group_draws(fit, members),
-        forfeits,
+        rows={names[answer]: row for row, answer in enumerate(kept)},
+        block=layout.block[kept],
+        unit=pd.factorize(unit[kept])[0],
+        quality=answers.quality[kept],
+        of_answers=of_answers,
+        of_contestants=of_contestants - of_contestants.mean(axis=0),
+        scale=scale,
+        members=members,
+        panel_draws=group_draws(fit, members),
+        forfeits=forfeits,
     )
-
-
-def _by_author(values: Floats, place: Codes, answers: AnswerFit) -> Floats:
-    return np.where(place >= 0, values[place], 0.0)[answers.author]
 
 
 def by_answer(reviews: pd.DataFrame, values: pd.Series) -> dict[tuple[Hashable, Hashable], object]:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
-from botwell.analysis.collect import Answer, Work
+from botwell.analysis.collect import Work
 from botwell.record import answer_hash
 from botwell.record.ratings import Choice, Rating
 
@@ -17,13 +17,8 @@ class Opinion:
 
 
 def text_hashes(work: Work) -> dict[tuple[str, str], str]:
-    """By question and author, for each answer that can be rated."""
-    return {(each.question, each.author): _hash(each) for each in work.answers if not each.why_missing}
-
-
-def _hash(answer: Answer) -> str:
-    """Of all that a reader is shown, which leaves out the model's thinking."""
-    return answer_hash(answer.text)
+    """By question and author, for each answer that can be rated: of what a reader sees, without the thinking."""
+    return {(a.question, a.author): answer_hash(a.text) for a in work.answers if not a.why_missing}
 
 
 def current(ratings: Iterable[Rating], work: Work) -> tuple[list[Opinion], int]:

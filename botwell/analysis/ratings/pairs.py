@@ -10,7 +10,7 @@ from botwell.analysis.peer.least_squares import Codes
 from botwell.analysis.peer.ranking import Ranking
 from botwell.analysis.peer.uncertainty import chances_of_best
 from botwell.analysis.ratings.features import Features, features_of
-from botwell.analysis.ratings.taste import NOISE, SHARED, fit_taste, units, worth
+from botwell.analysis.ratings.taste import NOISE, SHARED, fit_taste, worth
 
 _MOST_CANDIDATES = 20_000  # of more, a sample holds pairs that tell as much
 
@@ -32,15 +32,15 @@ def telling_pairs(
     """
     if not (features := features_of(panel, reviews)):
         return []
-    chance = np.random.default_rng(0)
-    first, second = _candidates(features, texts or {}, chance)
+    random = np.random.default_rng(0)
+    first, second = _candidates(features, texts or {}, random)
     taste = fit_taste(features)
     chances, covariance = chances_of_best(worth(features, taste)[1]), np.cov(taste.draws)
     aims = np.sqrt(chances)[:, None] * (features.of_contestants - chances @ features.of_contestants)
     gaps = features.of_answers[first] - features.of_answers[second]
     # For each candidate, the variance of its gap in liking, and that gap's covariance with each aim.
     variances, bearings = (gaps @ covariance * gaps).sum(axis=1), gaps @ covariance @ aims.T
-    unit, names = units(features), list(features.rows)
+    unit, names = features.unit, list(features.rows)
     shown, is_open, pairs = np.zeros(len(unit)), np.ones(len(first), bool), []
     for _ in range(min(count, len(first))):
         totals = variances + NOISE * (1 + SHARED * (shown[unit[first]] + shown[unit[second]]))
@@ -51,7 +51,7 @@ def telling_pairs(
         variances -= along**2
         bearings -= np.outer(along, aims @ step)
         is_open[best] = False
-        sides = chance.permutation([first[best], second[best]])
+        sides = random.permutation([first[best], second[best]])
         shown[unit[sides]] += 1
         (question, left), (_, right) = (names[side] for side in sides)
         pairs.append(Pair(question, left, right))
@@ -59,7 +59,7 @@ def telling_pairs(
 
 
 def _candidates(
-    features: Features, texts: Mapping[Any, object], chance: np.random.Generator
+    features: Features, texts: Mapping[Any, object], random: np.random.Generator
 ) -> tuple[Codes, Codes]:
     """Each two answers that can be compared, unless they read the same."""
     text, _ = pd.factorize(pd.Series([texts.get(name) for name in features.rows], dtype=object))
@@ -67,5 +67,5 @@ def _candidates(
     first, second = answers.merge(answers, on="block")[["row_x", "row_y"]].to_numpy().T
     kept = np.flatnonzero((first < second) & ((text[first] != text[second]) | (text[first] < 0)))
     if len(kept) > _MOST_CANDIDATES:
-        kept = chance.choice(kept, _MOST_CANDIDATES, replace=False)
+        kept = random.choice(kept, _MOST_CANDIDATES, replace=False)
     return first[kept], second[kept]

@@ -41,12 +41,10 @@ def users_ranking(panel: Ranking, features: Features, taste: Taste) -> UsersRank
     estimates, draws = worth(features, taste)
     names = [standing.model for standing in panel.main_group]
     # Ratings tell of gaps only. So the mean is the panel's, unless the scores would then leave its scale.
-    floor, ceiling = _scale(panel, panel.answers, features.scale)
+    floor, ceiling = _bounds(panel, panel.answers, features.scale)
     squeeze = min(1.0, (ceiling - floor) / max(np.ptp(estimates.mean(axis=1)), 1e-12))
-    estimates, draws = (
-        estimates * squeeze,
-        doubting_leads(draws * squeeze, [n in panel.lacking for n in names]),
-    )
+    estimates = estimates * squeeze
+    draws = doubting_leads(draws * squeeze, [name in panel.lacking for name in names])
     gaps = estimates.mean(axis=1)
     level = np.mean([standing.score for standing in panel.main_group])
     scores = gaps + np.clip(level, floor - gaps.min(), ceiling - gaps.max())
@@ -60,7 +58,7 @@ def users_ranking(panel: Ranking, features: Features, taste: Taste) -> UsersRank
     return UsersRanking(**{each.name: getattr(panel, each.name) for each in fields(panel)} | own)
 
 
-def _scale(panel: Ranking, answers: AnswerFit, unit: float) -> tuple[float, float]:
+def _bounds(panel: Ranking, answers: AnswerFit, unit: float) -> tuple[float, float]:
     """The points that the panel used, and some room below where it gave all the same."""
     used = np.concatenate([answers.grades, [standing.score for standing in panel.main_group]])
     return min(used.min(), used.max() - 2 * unit), used.max()

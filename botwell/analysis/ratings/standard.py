@@ -14,7 +14,7 @@ from botwell.analysis.ratings.agreement import Agreement, agreement, preferences
 from botwell.analysis.ratings.features import AUTHOR, AUTHORS_QUALITY, LENGTH, QUALITY, Features, features_of
 from botwell.analysis.ratings.opinions import Opinion
 from botwell.analysis.ratings.ranking import users_ranking
-from botwell.analysis.ratings.taste import Taste, fit_taste, rows_of, units
+from botwell.analysis.ratings.taste import Taste, fit_taste
 
 FEWEST = 10  # ratings; those of the same contestants in one cluster count once
 _FEWEST_PREFERENCES = 3  # ties and equal labels prefer nothing
@@ -85,8 +85,7 @@ def users_standard(panel: Ranking, reviews: pd.DataFrame, opinions: Sequence[Opi
         agreement(preferred, features.quality),
         with_graders(preferred, features, panel.answers),
     )
-    unit = units(features)
-    independent = {frozenset(unit[rows_of(features, each)]) for each in used}
+    independent = {frozenset(features.unit[features.rows_of(each)]) for each in used}
     if len(independent) < FEWEST or len(preferred) < _FEWEST_PREFERENCES:
         return unheard
     taste = fit_taste(features, used)
@@ -107,7 +106,7 @@ def _distinct(opinions: Sequence[Opinion]) -> list[Opinion]:
 def _is_usable(features: Features, opinion: Opinion) -> bool:
     if not all((opinion.question, author) in features.rows for author in opinion.authors):
         return False
-    return len(set(features.block[rows_of(features, opinion)])) == 1
+    return len(set(features.block[features.rows_of(opinion)])) == 1
 
 
 def _contradiction(opinions: Sequence[Opinion], preferred: Codes, taste: Taste) -> Contradiction | None:

@@ -11,17 +11,17 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from botwell.analysis.peer.least_squares import Codes, Floats
 from botwell.analysis.ratings.features import AUTHORS_QUALITY, QUALITY, Features
 from botwell.analysis.ratings.opinions import Opinion
+from botwell.wording import grouped
 
 NOISE = 0.8  # the variance of one choice, of which the whole has 1
 SHARED = 0.7  # the part of that which belongs to the two answers, and returns when one is shown again
-SIDES = {"left": 1.0, "tie": 0.0, "right": -1.0}
+_SIDES = {"left": 1.0, "tie": 0.0, "right": -1.0}
 _LABEL_SPREAD = 0.8  # a liking's standard deviation, where a choice's is 1
 _DIFFICULTY = 0.5  # the variance of a question's effect on labels, against that of an answer
 
@@ -64,10 +64,7 @@ def fit_taste(features: Features, opinions: Sequence[Opinion] = ()) -> Taste:
         covariance C = (X' N⁻¹ X + V⁻¹)⁻¹   and   mean m + C X' N⁻¹ (y - X m).
     """
     choices = [each for each in opinions if isinstance(each.verdict, str)]
-    files: dict[str, list[Opinion]] = {}
-    for each in opinions:
-        if not isinstance(each.verdict, str):
-            files.setdefault(each.file, []).append(each)
+    files = grouped((each.file, each) for each in opinions if not isinstance(each.verdict, str))
     # The products of the features and the ratings, which stand in the last row and column.
     products = _choices(features, choices) + sum(_labels(features, labels) for labels in files.values())
     information, pull = products[:-1, :-1], products[:-1, -1]
@@ -117,10 +114,10 @@ def _spread_of(features: Features, coefficients: Floats) -> float:
 def _choices(features: Features, choices: Sequence[Opinion]) -> Floats:
     if not choices:
         return np.zeros((features.of_answers.shape[1] + 1,) * 2)
-    left, right = np.array([rows_of(features, each) for each in choices]).T
-    sides = np.array([SIDES[str(each.verdict)] for each in choices])
+    left, right = np.array([features.rows_of(each) for each in choices]).T
+    sides = np.array([_SIDES[str(each.verdict)] for each in choices])
     sides /= np.sqrt((sides @ sides + 3) / (len(sides) + 4))  # where most are ties, a side counts for more
-    both = _marks(units(features)[np.concatenate([left, right])])
+    both = _marks(features.unit[np.concatenate([left, right])])
     shown = both[: len(left)] - both[len(left) :]
     noise = NOISE * (SHARED / 2 * shown @ shown.T + (1 - SHARED) * sparse.eye_array(len(left)))
     values = np.column_stack([features.of_answers[left] - features.of_answers[right], sides])
@@ -129,26 +126,17 @@ def _choices(features: Features, choices: Sequence[Opinion]) -> Floats:
 
 def _labels(features: Features, labels: Sequence[Opinion]) -> Floats:
     """Those of one file, whose rater's scale and severity are not known."""
-    rows = np.array([rows_of(features, each)[0] for each in labels])
+    rows = np.array([features.rows_of(each)[0] for each in labels])
     given = np.array([each.verdict for each in labels], float)
     if not np.ptp(given):
         return np.zeros((features.of_answers.shape[1] + 1,) * 2)
-    answers, questions = _marks(units(features)[rows]), _marks(features.block[rows])
+    answers, questions = _marks(features.unit[rows]), _marks(features.block[rows])
     shared = SHARED * answers @ answers.T + _DIFFICULTY * questions @ questions.T
     noise = NOISE / 2 * (shared + (1 - SHARED) * sparse.eye_array(len(rows)))
     likings = (given - given.mean()) / given.std() * _LABEL_SPREAD
     values = np.column_stack([np.ones(len(rows)), features.of_answers[rows], likings])
     products = values.T @ splu(noise.tocsc()).solve(values)
     return np.asarray(products[1:, 1:] - np.outer(products[0, 1:], products[0, 1:]) / products[0, 0])
-
-
-def rows_of(features: Features, opinion: Opinion) -> list[int]:
-    return [features.rows[opinion.question, author] for author in opinion.authors]
-
-
-def units(features: Features) -> Codes:
-    """By answer. A contestant's answers in one cluster share their noise, as one answer shown twice does."""
-    return np.asarray(pd.factorize(features.cluster * len(features.members) + features.author)[0])
 
 
 def _marks(codes: Codes) -> sparse.csr_array:
@@ -158,9 +146,7 @@ def _marks(codes: Codes) -> sparse.csr_array:
 @lru_cache(maxsize=8)
 def _randoms(width: int, count: int) -> tuple[Floats, Floats]:
     """Each draw has its mirror image, of the same kind, so that their mean has next to no error."""
-    chance = np.random.default_rng(2)
-    half, uniforms = (
-        chance.standard_normal((width, count // 2)),
-        (chance.permutation(count // 2) + 0.5) / (count // 2),
-    )
-    return np.hstack([half, -half]), np.tile(uniforms, 2)
+    random, half = np.random.default_rng(2), count // 2
+    normals = random.standard_normal((width, half))
+    uniforms = (random.permutation(half) + 0.5) / half
+    return np.hstack([normals, -normals]), np.tile(uniforms, 2)

@@ -24,6 +24,8 @@ _SCRIPTS = (
     "choices-file spot-check-result spot-check main"
 )
 _STYLES = "page tables reader conversation print"
+# The templates call these by name.
+_MODULES = (cells, commands, costs, gate, provenance, race, ratings, passages, tables, tradeoff, verdict)
 
 
 @cache
@@ -37,19 +39,7 @@ def page_template() -> jinja2.Template:
     )
     for kind in (Bullets, Command, Field, Heading, Marked, Number, Table):
         environment.tests[f"a_{kind.__name__.lower()}"] = lambda value, kind=kind: isinstance(value, kind)
-    for module in (
-        cells,
-        commands,
-        costs,
-        gate,
-        provenance,
-        race,
-        ratings,
-        passages,
-        tables,
-        tradeoff,
-        verdict,
-    ):
+    for module in _MODULES:
         environment.globals[module.__name__.rpartition(".")[2]] = module
     script = _joined("scripts/{}.js", _SCRIPTS)
     library = _joined("vendor/{}.min.js", "markdown-it")

@@ -134,11 +134,6 @@ class PageData:
 
     def _grades(self, answer: Answer) -> Json:
         score = self._scores.get((answer.question, answer.author))
-        lack = None if score is not None else "no answer" if answer.why_missing else "no grade"
-        names = (answer.author, self._counterparts.get(answer.author))
-        if lack and any((answer.question, name) in self._unchanged for name in names):
-            lack = "unchanged"
-        mark = FORFEITS[answer.forfeit][0] if answer.forfeit else lack
         settling = self._results.settled.reviews
         reviews = [
             {
@@ -151,7 +146,18 @@ class PageData:
             for review in self._reviews[answer.question, answer.author]
             if review.why_missing != NO_ANSWER
         ]
-        return {"grade": _grade(score), "mark": mark, "reviews": reviews}
+        return {"grade": _grade(score), "mark": self._mark(answer), "reviews": reviews}
+
+    def _mark(self, answer: Answer) -> str | None:
+        """What its cell says in place of a letter."""
+        if answer.forfeit:
+            return FORFEITS[answer.forfeit][0]
+        if self._scores.get((answer.question, answer.author)) is not None:
+            return None
+        names = (answer.author, self._counterparts.get(answer.author))
+        if any((answer.question, name) in self._unchanged for name in names):
+            return "unchanged"
+        return "no answer" if answer.why_missing else "no grade"
 
     def _cell(self, author: str, grader: str) -> Json | None:
         if (cell := self._results.matrix.get((author, grader))) is None:

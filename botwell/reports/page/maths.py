@@ -67,14 +67,8 @@ _KNOWN = re.compile(
 _UNFINISHED = re.compile(r"\A\W*\Z|(?<![\^_])[-+*/:(]\s*\Z|\s\|\s*\Z")
 _COMMAND = re.compile(r"\\(?:begin\{array\}\{[^}]*\}|(?:begin|end)\{[^}]*\}|[A-Za-z]+)")
 _CHILDREN = {
-    "mfrac": 2,
-    "mroot": 2,
-    "msub": 2,
-    "msup": 2,
-    "munder": 2,
-    "mover": 2,
-    "msubsup": 3,
-    "munderover": 3,
+    **dict.fromkeys(("mfrac", "mroot", "msub", "msup", "munder", "mover"), 2),
+    **dict.fromkeys(("msubsup", "munderover"), 3),
 }
 # The attributes that are kept: no link, style or colour.
 _DRAWING = re.compile(
@@ -88,9 +82,11 @@ Part = str | dict[str, Any]
 
 def with_formulas(text: str) -> list[Part]:
     """The strings and the formulas' sources, joined, are the text exactly."""
+    if "$" not in text and "\\" not in text:  # for speed
+        return [text]
     parts: list[Part] = []
     start = 0
-    for found in _CODE_OR_FORMULA.finditer(text) if "$" in text or "\\" in text else ():
+    for found in _CODE_OR_FORMULA.finditer(text):
         block = found["dollars"] or found["brackets"]
         latex = block or found["parentheses"] or found["dollar"] or found["padded"]
         if not latex:

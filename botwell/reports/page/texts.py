@@ -57,7 +57,8 @@ def _reply(text: str, written: str, seen: str | None) -> Json:
 
 def _conversation(answer: Answer, seen: str | None) -> Json:
     held = list(sessions(answer.replies))
-    shown, graded = turns(held), None if seen is None else as_graded(held, seen)
+    shown = turns(held)
+    graded = None if seen is None else as_graded(held, seen)
     own = [each for session in shown for each in session if each["role"] == "assistant"]
     written = [each.text or "" for each in answer.replies if not each.turn or each.turn.role == "assistant"]
     for each, exact in zip(own, written, strict=True):

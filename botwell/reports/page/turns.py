@@ -56,7 +56,7 @@ def as_graded(held: Sequence[Session], copy: str) -> Sequence[Session]:
 
 
 def _file(attachment: Attachment) -> Json:
-    size = {"width": attachment.width, "height": attachment.height}
-    return {"name": attachment.name, "digest": attachment.digest} | (
-        size if attachment.is_image else {"pages": attachment.pages}
-    )
+    named = {"name": attachment.name, "digest": attachment.digest}
+    if attachment.is_image:
+        return {**named, "width": attachment.width, "height": attachment.height}
+    return {**named, "pages": attachment.pages}
