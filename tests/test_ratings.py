@@ -6,7 +6,7 @@ import pytest
 
 import botwell
 from bench.simulate import clustered_panel, panel
-from botwell.analysis.decision import decide
+from botwell.analysis.decision import Terms, decide
 from botwell.analysis.peer.ranking import peer_scores
 from botwell.analysis.ratings.opinions import Opinion
 from botwell.analysis.ratings.standard import Leanings, users_standard
@@ -89,7 +89,7 @@ def test_a_count_must_be_a_whole_number(count):
 def test_a_user_who_dislikes_length_gets_another_leader_for_that_reason(seed):
     reviews = wordy_panel(seed)
     user = standard(reviews, for_shorter(reviews))
-    leader = decide(user.ranking, {}, None, 0.1, None).leader
+    leader = decide(user.ranking, Terms({}, None, 0.1)).leader
     assert (user.status, user.leanings.length, leader) == ("differs", "shorter", "m0")
 
 
