@@ -156,3 +156,10 @@ def test_it_does_not_grade_itself_under_self_grading(botwell):
     assert "answer" not in {
         grader for _, grader in botwell(*APP, "--models", "alder", "--self-grading").grades
     }
+
+
+def test_in_a_gate_an_exception_is_an_f_beside_the_old_answers_grade(botwell):
+    write(f"return {GOOD!r}")
+    approved = botwell(*APP).folder
+    write(f"return {GOOD!r} if prompt < 'Question 1' else 1 / 0")
+    botwell("gate", "--against", approved, "--app", "rag.py:answer", status=4)

@@ -109,3 +109,8 @@ def test_a_sheet_of_labels_made_from_the_answers(botwell, folder):
         "labels.xlsx"
     )
     assert botwell("rate", "labels.xlsx").data["decision"]["recommended"] == "cedar"
+
+
+def test_a_newcomer_that_the_user_has_not_rated_is_named(botwell, folder):
+    botwell("rate", choose(folder))
+    assert "You have rated no answer of elm" in botwell("resume", "--add-models", "elm").said

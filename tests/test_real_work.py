@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import botwell as package
+from botwell.datasets.prompts import read_prompts
 from botwell.store.folders import open_folder
 from tests.standin import entry, error
 
@@ -238,3 +239,29 @@ def test_a_server_that_takes_tools_only_without_thinking_gets_that_and_the_repor
     refusal = error(400, "Function tools with reasoning_effort are not supported")
     server.script = lambda a: "tools" in a.body and a.body.get("reasoning_effort") != "none" and refusal
     assert "refused thinking beside tools" in botwell(*LOGS).said
+
+
+@pytest.mark.parametrize(
+    ("row", "flags"),
+    [
+        ({"prompt": "What is the total?", "image": "scan.png"}, ()),
+        ({"prompt": "What is the total?", "pdf": "scan.pdf"}, ()),
+        ({"simulated_user": ["You want tea.", "You want cake."], "system": "Be kind."}, ()),
+        (
+            {"turns": ["What is this?", "And its total?"], "system": "Be kind.", "image": "scan.png"},
+            ("--turns", "all"),
+        ),
+        ({"messages": chat(1), "tools": [FIND]}, ("--turns", "all", "--answers", "row.jsonl")),
+    ],
+)
+def test_a_runs_prompts_file_gives_the_same_questions_again(botwell, row, flags):
+    scans()
+    scans("pdf")
+    Path("row.jsonl").write_text(json.dumps(row))
+    folder = botwell("--prompts", "row.jsonl", *TWO, "--notes", *flags).folder
+    again = read_prompts(folder / "prompts.csv", all_turns="turns" in row).questions
+
+    def asked(question):
+        return [message.as_chat() for message in question.messages], question.content[1:], question.cluster
+
+    assert list(map(asked, again)) == list(map(asked, open_folder(folder).setup().questions))

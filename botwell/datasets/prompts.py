@@ -42,6 +42,7 @@ from botwell.datasets.rows import (
     rows_of_items,
     unpacked,
 )
+from botwell.datasets.tables import is_own
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.errors import InputError
 from botwell.grading.checks import parse_check
@@ -185,13 +186,16 @@ class _QuestionMaker:
         task_name, category = entry.text(columns.id) or str(number), entry.text("category")
         name = with_trial(task_name, entry, columns.trial)
         turns = task.logged_turns if self._reading.all_turns else []
+        # The trials of one task are as alike as the turns of one conversation.
+        cluster = f"{Path(self._rows.source).name}:{task_name}" if turns or columns.trial else None
+        if "cluster" in self._rows.titles and is_own(self._rows.titles.values()):
+            cluster = entry.text("cluster") or cluster
         whole = Question(
             name,
             task.messages,
             category=self._categories.setdefault(category.casefold(), category) or None,
             written_by=entry.text(columns.writer) or None,
-            # The trials of one task are as alike as the turns of one conversation.
-            cluster=f"{Path(self._rows.source).name}:{task_name}" if turns or columns.trial else None,
+            cluster=cluster,
             tools=task.toolbox.tools,
             later_turns=task.later_turns,
             simulated_user=task.simulated_user,

@@ -33,6 +33,9 @@ def extended(run: Run, spec: RunSpec, added: Sequence[str], panel: Panel, watche
     setup = replace(run.setup, settings=with_limits(run.setup.settings, spec))
     if added:
         setup = _with_added(setup, panel.named(added, setup.models), panel)
+        player = setup.settings.user_model
+        if any(each.model == player for each in setup.contestants if each not in run.setup.contestants):
+            watcher.warn(f"{player} plays the user and now also competes, which may favour it.")
     if spec.baseline:
         setup = replace(
             setup, settings=replace(setup.settings, baseline=find_contestant(setup, spec.baseline))

@@ -85,9 +85,10 @@ def check_budget(run: Run, left: Estimate, watcher: Watcher) -> None:
             f"One call to {listed(too_dear)} could cost more than the budget, so it is left out. Lower --max-tokens."
         )
     elif left.known_cost[1] > budget and not may_grow:
+        advice = " To find the best model within a budget, use `botwell pick` with the same flags."
         watcher.warn(
-            f"The estimate is above the budget of {dollars(budget)}, so the run will go as far as that allows. "
-            "To find the best model within a budget, use `botwell pick` with the same flags."
+            f"The estimate is above the budget of {dollars(budget)}, so the run will go as far as that allows."
+            + (advice if run.setup.settings.policy == "classic" else "")
         )
 
 

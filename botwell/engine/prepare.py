@@ -112,19 +112,20 @@ def _with_entrants(
             setup = _with_panel(blank.setup, [*entrants, model], panel, spec)
             baseline = find_contestant(setup, model.name)
         setup = replace(setup, settings=replace(setup.settings, baseline=baseline))
+    plain = [c.name for c in setup.contestants if c.name == c.model and c.name not in setup.apps]
+    if spec.effort and plain:
+        watcher.warn(f"{listed(plain)} cannot be set to any of those efforts, and will answer as usual.")
     if len(setup.contestants) < _fewest_contestants(spec):
         have = f"only {listed(setup.authors)} is" if setup.authors else "none is"
         raise InputError(
             f"A Boswell Test needs at least two models, and {have} available. "
-            "Name more with --models, compare system prompts with --system, or name --judges to grade one."
+            "Name more with --models, or compare system prompts with --system."
+            + ("" if spec.policy == "race" else " With --judges, one is enough.")
         )
     if not setup.graders and setup.settings.reviews:
         raise InputError(
             f"{'None of the judges is available' if spec.judges else 'No model would grade'}. Name some with --judges."
         )
-    plain = [c.name for c in setup.contestants if c.name == c.model and c.name not in setup.apps]
-    if spec.effort and plain:
-        watcher.warn(f"{listed(plain)} cannot be set to any of those efforts, and will answer as usual.")
     return POLICIES[spec.policy].first_round(Run(with_user_model(setup, spec, panel, watcher), blank.calls))
 
 

@@ -83,6 +83,7 @@ def _settings(a: Settings, b: Settings) -> Settings:
         a if (a.quotient, a.weights) == (b.quotient, b.weights) else Settings(),
         policy=a.policy if a.policy == b.policy else Settings().policy,
         reviews=a.reviews,
+        skips_unchanged=False,
         baseline=a.baseline or b.baseline,
         margin=min({a.margin, b.margin} - {DEFAULT_MARGIN}, default=DEFAULT_MARGIN),
     )

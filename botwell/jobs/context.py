@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
 
 from botwell.grading.transcripts import are_alike
@@ -67,6 +68,14 @@ class Context:
         """The last reply of an answer so far."""
         replies = self.ledger.replies(self.answer_job(question, author))
         return replies[-1] if replies else None
+
+    def is_forfeit(self, question: str, author: str) -> bool:
+        """Whether the answer has ended with no reply, by its author's own doing."""
+        job = self.answer_job(question, author)
+        failure = self.ledger.failure(replace(job, step=len(self.ledger.replies(job))))
+        return failure is not None and (
+            failure.is_the_answer or (failure.kind == "overthought" and failure.final)
+        )
 
     def is_unchanged(self, question: str, author: str) -> bool:
         """Whether the answer is one of an earlier run's and today's that tie without a review."""

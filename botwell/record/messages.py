@@ -3,12 +3,14 @@
 import base64
 import hashlib
 import json
+import mimetypes
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from botwell.files import safe_name
 from botwell.loose_json import clean, dig
 
 PDF = "application/pdf"
@@ -51,6 +53,11 @@ class Attachment:
     @property
     def is_image(self) -> bool:
         return self.media_type != PDF
+
+    @property
+    def stored_as(self) -> str:
+        """The path of a run's own copy, from its folder."""
+        return f"attachments/{safe_name(self.digest + (mimetypes.guess_extension(self.media_type) or ''))}"
 
     def read(self) -> bytes:
         """Raises OSError where the bytes are gone or are others, so that no run can be made to send another file."""

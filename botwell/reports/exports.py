@@ -1,5 +1,7 @@
 """A run's answers, reviews and questions, one a row, in the forms that the program reads back."""
 
+import json
+from collections.abc import Sequence
 from dataclasses import astuple, fields
 
 from botwell.analysis.collect import Review
@@ -29,23 +31,49 @@ def prompts_table(results: Results) -> Table:
     """All the questions of each domain for which models wrote questions or notes."""
     notes, written = results.notes, {q.id for q in written_questions(results)}
     written |= {question for question, each in notes.items() if each.writer}
-    rows = [
-        [
-            *(q.id, prompt_cell(q), q.category or "", q.written_by or "", q.reference or "", check_cell(q)),
-            notes[q.id].text if q.id in notes else "",
-        ]
-        for domain in results.domains
-        if any(q.id in written for q in domain.all_questions)
-        for q in domain.all_questions
-    ]
-    return Table(["id", "prompt", "category", "written_by", "reference", "check", "grading_notes"], rows)
+    domains = (domain for domain in results.domains if any(q.id in written for q in domain.all_questions))
+    questions = [question for domain in domains for question in domain.all_questions]
+    columns = {
+        "id": [q.id for q in questions],
+        **_asking_columns(questions),
+        "category": [q.category or "" for q in questions],
+        "written_by": [q.written_by or "" for q in questions],
+        "reference": [q.reference or "" for q in questions],
+        "check": list(map(check_cell, questions)),
+        "grading_notes": [notes[q.id].text if q.id in notes else "" for q in questions],
+    }
+    further = {
+        "tools": [_json_list([tool.as_chat() for tool in q.tools]) for q in questions],
+        "simulated_user": [_json_list(q.simulated_user) for q in questions],
+        "cluster": [q.cluster or "" for q in questions],
+    }
+    columns |= {name: cells for name, cells in further.items() if any(cells)}
+    return Table(list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def _asking_columns(questions: Sequence[Question]) -> dict[str, list[str]]:
+    if not any(question.later_turns for question in questions):
+        return {"prompt": list(map(prompt_cell, questions))}
+
+    def said(question: Question, role: str) -> list[str]:
+        return [message.content for message in question.messages if message.role == role]
+
+    return {
+        "system": ["\n\n".join(said(q, "system")) for q in questions],
+        "turns": [_json_list([*said(q, "user"), *q.later_turns]) for q in questions],
+        "images": [_json_list([each.stored_as for each in q.attachments]) for q in questions],
+    }
+
+
+def _json_list(items: Sequence[object]) -> str:
+    return json.dumps(items, ensure_ascii=False) if items else ""
 
 
 def reviews_table(results: Results) -> Table:
     """With the grades that answers have by rule."""
     work = results.work
     places = {q.id: (domain.id, q.id, q.category or "") for domain in work.domains for q in domain.questions}
-    cut_answers = {(each.question, each.author) for each in work.answers if each.call and each.call.cut_off}
+    cut_answers = {(each.question, each.author) for each in work.answers if each.how_cut}
 
     def row(review: Review) -> list[Cell]:
         cut = {

@@ -1,30 +1,27 @@
 """A run's own copies of its images and PDFs, each stored once under its hash."""
 
-import mimetypes
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from botwell.files import safe_name, write_whole
-from botwell.record import Attachment, Message, Question, Setup
-
-_FOLDER = "attachments"
+from botwell.files import write_whole
+from botwell.record import Message, Question, Setup
 
 
 def save_attachments(setup: Setup, folder: Path) -> None:
     """A run that is made from others does without those that they have lost."""
     for attachment in dict.fromkeys(each for question in setup.questions for each in question.attachments):
         with suppress(*(() if setup.origin == "run" else (OSError,))):
-            (folder / _FOLDER).mkdir(exist_ok=True)
-            write_whole(_path(attachment, folder), attachment.read())
+            (copy := folder / attachment.stored_as).parent.mkdir(exist_ok=True)
+            write_whole(copy, attachment.read())
 
 
 def with_attachments_in(folder: Path, setup: Setup) -> Setup:
     @cache
     def message(stored: Message) -> Message:
         return replace(
-            stored, attachments=tuple(replace(a, source=_path(a, folder)) for a in stored.attachments)
+            stored, attachments=tuple(replace(a, source=folder / a.stored_as) for a in stored.attachments)
         )
 
     def question(stored: Question) -> Question:
@@ -33,8 +30,3 @@ def with_attachments_in(folder: Path, setup: Setup) -> Setup:
         )
 
     return setup.with_questions(question)
-
-
-def _path(attachment: Attachment, folder: Path) -> Path:
-    name = attachment.digest + (mimetypes.guess_extension(attachment.media_type) or "")
-    return folder / _FOLDER / safe_name(name)

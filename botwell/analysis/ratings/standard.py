@@ -56,6 +56,7 @@ class Standard:
     graders: dict[str, Agreement] = field(default_factory=dict)
     contradiction: Contradiction | None = None
     leanings: Leanings = Leanings()  # empty unless the user differs
+    unrated: tuple[str, ...] = ()  # contestants whose score rests on what the user thought of others
 
     @property
     def differs(self) -> bool:
@@ -95,7 +96,9 @@ def users_standard(panel: Ranking, reviews: pd.DataFrame, opinions: Sequence[Opi
     if taste.chance_different < _DIFFERENT or taste.log_odds_over_random < _CONVINCING:
         return replace(unheard, status="agrees", ranking=ranking)
     leanings = Leanings(_length(features, preferred, taste), *_favourites(panel, features, taste))
-    return replace(unheard, status="differs", ranking=ranking, leanings=leanings)
+    rated = {author for each in used for author in each.authors}
+    unrated = tuple(each.model for each in panel.main_group if each.model not in rated)
+    return replace(unheard, status="differs", ranking=ranking, leanings=leanings, unrated=unrated)
 
 
 def _distinct(opinions: Sequence[Opinion]) -> list[Opinion]:

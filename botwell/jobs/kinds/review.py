@@ -50,8 +50,9 @@ class Review(Kind):
 
     def waits_for(self, run: Context, job: Job) -> Sequence[Job]:
         authors = [job.author]
-        if run.setup.settings.skips_unchanged and job.author in run.setup.earlier_selves:
-            authors.append(run.setup.earlier_selves[job.author])
+        today = run.setup.earlier_selves.get(job.author) if run.setup.settings.skips_unchanged else None
+        if today and not run.is_forfeit(job.question, today):
+            authors.append(today)
         answers, notes = (
             [run.answer_job(job.question, name) for name in authors],
             run.notes_jobs.get(job.question),

@@ -242,8 +242,11 @@ def answer_rows(results: Results) -> list[AnswerRow]:
 
 
 def prompt_cell(question: Question) -> str:
-    """A conversation is JSON. So is a single prompt that would otherwise be read as one."""
-    roles = [message.role for message in question.messages]
-    if not roles or (roles == ["user"] and not turns_in(CellText(question.text))):
-        return question.text
-    return json.dumps([message.as_chat() for message in question.messages], ensure_ascii=False)
+    """Its messages, as JSON unless they are one plain prompt that would be read back as that."""
+    messages = question.messages
+    is_plain = [message.role for message in messages] == ["user"] and not question.attachments
+    if not messages or (is_plain and not turns_in(CellText(messages[0].content))):
+        return "".join(message.content for message in messages)
+    return json.dumps(
+        [message.as_chat(lambda each: each.stored_as) for message in messages], ensure_ascii=False
+    )

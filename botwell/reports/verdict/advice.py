@@ -73,7 +73,8 @@ def instruction(results: Results) -> str:
     if against := advised.replaces:
         merit = "better" if against.is_better else "about as good"
         return f"Use {choice} in place of {against.b}: it is {merit}{_saving(results, against.a, against.b)}."
-    return f"Use {choice}: {_merit(results)}."
+    instead = f" in place of {results.terms.baseline}" if results.terms.baseline in results.breaches else ""
+    return f"Use {choice}{instead}: {_merit(results)}."
 
 
 def support(results: Results) -> list[str]:

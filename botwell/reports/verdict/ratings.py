@@ -19,6 +19,11 @@ def bearing(results: Results) -> list[str]:
     said = [f"{yours} differ from the panel's grades{_how(standard)}."]
     if panels and panels != results.recommendation.choice:
         said.append(f"The panel alone would choose {panels}.")
+    if standard.unrated:
+        said.append(
+            f"You have rated no answer of {listed(standard.unrated, 3)}, so your liking there is only a guess: "
+            "rate the page's pairs again."
+        )
     return said
 
 
