@@ -86,7 +86,11 @@ def resume(
 
 
 def rate(
-    files: _Path | Sequence[_Path], directory: _Path | None = None, *, progress: bool = False, **options: Any
+    files: "_Path | Sequence[_Path] | pd.DataFrame",
+    directory: _Path | None = None,
+    *,
+    progress: bool = False,
+    **options: Any,
 ) -> "Result":
     """Adds your ratings to a run, by default the latest, and writes its reports again. It makes no call.
 

@@ -163,3 +163,9 @@ def test_in_a_gate_an_exception_is_an_f_beside_the_old_answers_grade(botwell):
     approved = botwell(*APP).folder
     write(f"return {GOOD!r} if prompt < 'Question 1' else 1 / 0")
     botwell("gate", "--against", approved, "--app", "rag.py:answer", status=4)
+
+
+def test_a_resume_tries_other_questions_first(botwell):
+    write(f"return {GOOD!r} if prompt > 'Question 3' else 1 / 0")
+    botwell(*APP, status=2)
+    assert list(package.load_run(botwell("resume", "--app", "rag.py:answer").folder).grade).count("F") == 3

@@ -114,3 +114,13 @@ def test_answers_that_timed_out_count_against_the_limit_on_time(botwell, server)
     limits = {"timeout": 2, "max_retries": 1, "max_latency": 1.9}
     result = package.run(models=["alder", "birch"], **OPTIONS | limits | {"prompts": prompts})
     assert result.decision["recommended"] == "birch"
+
+
+@pytest.mark.parametrize(("tokens", "chosen"), [(96, "alder"), (50, "birch")])
+def test_a_baseline_is_not_replaced_for_a_trifling_saving(botwell, server, tokens, chosen):
+    text = "# An answer. Its quality is 3.5 by design. That concludes it."
+    sizes = {"alder": 100, "birch": tokens}
+    server.script = lambda a: a.kind == "essay" and server.answer(a, text, completion_tokens=sizes[a.name])
+    options = OPTIONS | {"prompts": [f"Question {n}?" for n in range(10)]}
+    result = package.run(models=["alder", "birch"], baseline="alder", **options)
+    assert result.decision["recommended"] == chosen

@@ -99,7 +99,7 @@ def test_ratings_survive(botwell, folder, command):
 
 
 def test_python_gets_both_rankings(folder):
-    ranking = package.rate(choose(folder), folder, no_charts=True).ranking
+    ranking = package.rate(pd.read_csv(choose(folder)), folder, no_charts=True).ranking
     assert (ranking.score.idxmax(), ranking.your_score.idxmax()) == ("alder", "cedar")
 
 

@@ -22,6 +22,7 @@ Withheld = Literal["untrusted", "unranked", "lacking", "split", "unmeasured", "n
 # A count of questions rests on a measured gap and variance, so it needs this many, and can reach only so far.
 LEAST_QUESTIONS = 10
 _FURTHEST = 4  # times the questions in hand
+_LEAST_SAVING = 0.1  # a smaller one may be the luck of the answers' lengths, and is no reason to switch
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def recommend(ranking: Ranking, terms: Terms) -> Recommendation:
         if choice != baseline:
             action, rival = "use", None
         elif baseline in wanted:
-            action, rival = "keep", wanted[0] if cost[wanted[0]] < cost[baseline] < math.inf else None
+            action, rival = "keep", wanted[0] if _is_cheaper(wanted[0], baseline, terms) else None
         else:
             action, rival = "too_close", wanted[0]
     return Recommendation(
@@ -102,8 +103,11 @@ def _withheld(ranking: Ranking, terms: Terms, *ahead: str) -> Withheld | None:
 
 def _displaces(name: str, decision: Decision, terms: Terms) -> bool:
     against = decision.against_baseline[name]
-    is_cheaper = terms.costs.get(name, math.inf) < terms.costs.get(against.b, 0.0)
-    return against.is_better or (is_cheaper and against.is_within(terms.margin))
+    return against.is_better or (_is_cheaper(name, against.b, terms) and against.is_within(terms.margin))
+
+
+def _is_cheaper(name: str, other: str, terms: Terms) -> bool:
+    return terms.costs.get(name, math.inf) < (1 - _LEAST_SAVING) * terms.costs.get(other, 0.0)
 
 
 def _count(ranking: Ranking, a: str, b: str) -> int | None:

@@ -65,7 +65,9 @@ def _conclude(ending: runs.DryRun | runs.Finished, terminal: Terminal, files: Ga
             warn(reports.failure)
         budget = f" --budget {reports.budget:g}" if stop.cause == "budget" else ""
         tell(f"Stopped early: {sentence(str(stop))} To continue:\n  {resume}{budget}")
-        return _STATUS.get(stop.cause, Exit.RESUMABLE)
+        return (
+            Exit.NOT_PASSED if gated and gated.outcome == "worse" else _STATUS.get(stop.cause, Exit.RESUMABLE)
+        )
     if reports.failure:
         raise BotwellError(reports.failure)
     if reports.results.caveats.missing and preflight.work_left(run).calls:

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import pandas as pd
@@ -108,6 +109,10 @@ def resume(directory: object, add_models: object, options: Options, say: Say) ->
 
 
 def rate(files: object, directory: object, options: Options, say: Say) -> Result:
+    if isinstance(files, pd.DataFrame):
+        with TemporaryDirectory() as scratch:
+            files.to_csv(file := Path(scratch, "ratings.csv"), index=False)
+            return rate(file, directory, options, say)
     spec, watcher = _spec("rate", options, commands.REPORT), Watcher(say)
     try:
         paths = option_values.several(option_values.path, files)

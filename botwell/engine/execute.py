@@ -93,8 +93,9 @@ def _run_rounds(
 def _try_apps(setup: Setup, scheduler: Scheduler, recorder: Recorder) -> Stop | None:
     """Has each app give one answer before any other is paid for. Returns why to stop, if its first few all fail."""
     for app in setup.apps:
-        answers = [job for job in setup.jobs_of("essay") if job.model == app][:_APP_TRIALS]
-        for job in answers:
+        answers = [job for job in setup.jobs_of("essay") if job.model == app]
+        answers.sort(key=lambda job: len(recorder.ledger.attempts(job)))  # so that a resume tries others
+        for job in answers[:_APP_TRIALS]:
             if app in recorder.ledger.answered or scheduler.stop:
                 break
             needed = (*(each for each in setup.jobs_of("opening") if each.question == job.question), job)

@@ -22,7 +22,7 @@ from botwell.errors import InputError
 from botwell.policies import POLICIES
 from botwell.record import Contestant, Domain, Question, Run, Setup
 from botwell.scheduler.watcher import Watcher
-from botwell.wording import listed
+from botwell.wording import counted, listed
 
 
 def gate(spec: RunSpec, watcher: Watcher) -> DryRun | Finished:
@@ -36,6 +36,10 @@ def gate(spec: RunSpec, watcher: Watcher) -> DryRun | Finished:
         watcher.warn("A gate judges quality alone, so --max-latency and --max-cost cannot fail it.")
     if spec.prompts is not None and not spec.check:
         spec = replace(spec, check=next(iter(approved.setup.options.get("check", ())), None))
+    if spec.prompts is None and (spare := sum(len(d.spare_questions) for d in approved.setup.domains)):
+        watcher.say(
+            f"The approved run never asked {counted(spare, 'more question')}, so the gate does not either."
+        )
     panel, before = Panel(on_the_same_server(approved.setup, spec), watcher), AnswersSource(None, against)
     setup = _blank(approved, before, spec, panel, watcher)
     supplied, calls = supplied_answers(

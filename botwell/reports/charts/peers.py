@@ -16,7 +16,8 @@ _PIXEL = 0.015  # inches to one of the page's pixels
 def leaderboard(results: Results) -> Chart:
     ranking, title = results.ranking, "Peer score"
     if not ranking.standings:
-        return Chart(title, "", saying("These models cannot be ranked by peer score."))
+        said = verdict.headline(results) if results.alone else "These models cannot be ranked by peer score."
+        return Chart(title, "", saying(said))
     shortlist = tables.shortlist(results)
     ends = [end for s in ranking.standings for end in (s.low, s.score, s.high) if end is not None]
     names = [

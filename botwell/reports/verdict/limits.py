@@ -54,6 +54,8 @@ def _breaches(results: Results) -> list[str]:
     lines = [f"{name} {breach_in_words(results.breaches[name])}." for name in names[:_MOST_BREACHES]]
     if rest := names[_MOST_BREACHES:]:
         lines.append(f"Also not within the limits: {listed(rest)}.")
+    if results.breaches.keys() & set(results.decision.shortlist):
+        lines.append("The table's chances and shortlist take no account of your limits.")
     return lines
 
 
