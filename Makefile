@@ -38,9 +38,10 @@ accuracy: .venv/.dev
 	$(BIN)/python -m bench.budget
 
 bench: .venv/.dev
-	for name in speed page; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
+	for name in speed page race_logs; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
 	$(BIN)/python -m bench.whole_command
 	$(BIN)/python -m bench.race_dollar
+	$(BIN)/python -m bench.conversations
 	$(BIN)/python -m bench.loading
 	$(BIN)/python -m bench.scale
 	$(BIN)/python -m bench.scale_rank

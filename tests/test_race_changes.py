@@ -90,7 +90,7 @@ def test_one_that_failed_in_the_first_round_and_works_again_races_on(world, serv
 @pytest.fixture
 def leader_fails(world, server):
     """After the first round, in a race that then spends its budget."""
-    server.quality |= {"alder": 3.6, "cedar": 3.5}
+    server.quality |= {"alder": 3.7, "cedar": 3.5}
     first = set()
 
     def fault(request):

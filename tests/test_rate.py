@@ -114,3 +114,14 @@ def test_a_sheet_of_labels_made_from_the_answers(botwell, folder):
 def test_a_newcomer_that_the_user_has_not_rated_is_named(botwell, folder):
     botwell("rate", choose(folder))
     assert "You have rated no answer of elm" in botwell("resume", "--add-models", "elm").said
+
+
+def test_after_ratings_a_race_goes_on_among_the_users_contenders(botwell, server, wordy):
+    Path("asks.txt").write_text("\n".join(f"Question {n}?" for n in range(60)))
+    raced = botwell("pick", *FLAGS, "--no-notes", "--no-explain").folder
+    answers = pd.read_csv(raced / "answers.csv")
+    answers.assign(label=[int(name in ("cedar", "damson")) for name in answers.author]).to_csv("labels.csv")
+    botwell("rate", "labels.csv")
+    server.asked.clear()
+    botwell("resume")
+    assert {"cedar", "damson"} <= {asked.name for asked in server.calls("essay")}

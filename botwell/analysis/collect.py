@@ -196,10 +196,8 @@ def only(run: Run, domain_ids: Collection[str]) -> Run:
     """The run as if it had had just these domains. Calls that serve every domain stay, the audit's among them."""
     setup = run.setup
     domains = tuple(domain for domain in setup.domains if domain.id in domain_ids)
-    own = {
-        "",
-        *(q.id for domain in domains for q in domain.all_questions),
-    }  # a race may have paid for a spare one
+    # A race may have paid for a spare question.
+    own = {"", *(q.id for domain in domains for q in domain.all_questions)}
     audited = {(c.key.model, c.key.question, c.key.essay) for c in run.calls if c.key.damage}
     calls = (
         c for c in run.calls if c.key.question in own or (c.key.model, c.key.question, c.key.essay) in audited
@@ -368,6 +366,8 @@ def answers_due(work: Work, setup: Setup) -> set[tuple[str, str]]:
         due -= {(a.question, a.author) for a in work.answers if a.why_missing == NOT_ASKED}
         due -= {(r.question, r.author) for r in work.reviews if r.why_missing == NOT_ASKED}
         due |= {(review.question, review.author) for review in work.reviews if review.letter}
+        owed = {(job.question, job.author) for each in setup.rounds for job in each.owed}
+        due |= owed & {(a.question, a.author) for a in work.answers}
     earlier = {today: name for name, today in setup.earlier_selves.items()}
     due -= {(question, name) for question, today in work.unchanged for name in (today, earlier[today])}
     first = work.first_askings

@@ -105,12 +105,16 @@ class Results:
         standard = users_standard(self.ranking, self.frame, opinions)
         return replace(standard, unusable=standard.unusable + lapsed)
 
+    @property
+    def users_ranking(self) -> Ranking:
+        """By their ratings, as far as those are heard, and otherwise the panel's. A race goes by it."""
+        return self.standard.ranking if self.standard else self.ranking
+
     @cached_property
     def users_decision(self) -> Decision:
-        """By their ratings, as far as those are heard, and otherwise the panel's."""
         if self.standard is None:
             return self.decision
-        return replace(decide(self.standard.ranking, self.terms), recommended=self.recommendation.choice)
+        return replace(decide(self.users_ranking, self.terms), recommended=self.recommendation.choice)
 
     @cached_property
     def decision(self) -> Decision:

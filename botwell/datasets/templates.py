@@ -12,7 +12,10 @@ _BRACE = re.compile(r"[{}]")
 
 
 def fill(template: str, **values: str) -> str:
-    """Fill in one pass, so braces in the values stay text. A field with no value stays as written."""
+    """Fill in one pass, so braces in the values stay text. A field with no value stays as written.
+
+    In the template, `{{x}}` gives `{x}`, and other braces stay text.
+    """
     unfilled = {name: "{" + name + "}" for name in FIELDS}
     return _strict(template).format_map(unfilled | values)
 

@@ -27,7 +27,7 @@ def contenders(results: "Results", able: list[Contestant], most: int) -> list[Co
     if not (by_chance := [name for name in chances if name in names]):
         return able
     kept = [name for place, name in enumerate(by_chance[:most]) if place < 2 or chances[name] >= _NO_CHANCE]
-    decision = results.decision
+    decision = results.users_decision
     bargains = [name for name in _bargains(results) if name in names][: max(1, most // 2)]
     wanted = {
         *kept,
@@ -42,7 +42,7 @@ def contenders(results: "Results", able: list[Contestant], most: int) -> list[Co
 
 def is_decided(results: "Results") -> bool:
     """Whether more questions are unlikely to change the leader, the best value or the advice on the baseline."""
-    decision = results.decision
+    decision = results.users_decision
     leader, chance = next(iter(_chances(results).items()), ("", 0.0))
     if not decision.leader or chance < _SURE or leader in results.breaches:
         return False
@@ -57,13 +57,13 @@ def _chances(results: "Results") -> dict[str, float]:
     """Of being the best of those who may be within the limits, highest first. Ties keep the order of the scores."""
     from botwell.analysis.decision import field_of
 
-    field = field_of(results.ranking, replace(results.terms, barred=clearly_over(results)))
+    field = field_of(results.users_ranking, replace(results.terms, barred=clearly_over(results)))
     return {name: field.chances[name] for name in field.likeliest_first if name in field.chances}
 
 
 def _bargains(results: "Results") -> list[str]:
     """Those that may or may not be good enough, and cost less than any that surely is. The likeliest first."""
-    decision, price = results.decision, results.spending.per_answer
+    decision, price = results.users_decision, results.spending.per_answer
     chances = _chances(results)
     within = {name: decision.chance_within_margin[name] for name in chances}
     enough = (*decision.good_enough, *list(chances)[:1])

@@ -67,9 +67,7 @@ class Round:
     names: tuple[str, ...] = ()  # the graders replaced, the writers, the newcomers or those who catch up
     left: dict[str, Departure] = field(default_factory=dict)  # those who took part until now
     returned: tuple[str, ...] = ()  # those who had left, and take part again
-    answered: dict[str, int] = field(
-        default_factory=dict
-    )  # how many questions each of those had answered by then
+    answered: dict[str, int] = field(default_factory=dict)  # by each of those, until then
     owed: tuple[Job, ...] = ()  # the answers that failures have left without a score. They stay on the plan
     arbitrations: tuple[Job, ...] = ()  # the reviews that it adds to settle disputes
     ending: Ending | None = None

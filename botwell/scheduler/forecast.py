@@ -125,7 +125,10 @@ def _of_request(plan: Plan, request: Request, unwritten: Range) -> Forecast:
         low, expected, high = (plan.markups[model.name] * each for each in listed)
         cost = low, expected, high
     times = request.times
-    worst = request.worst_case(round(unwritten[2] * _BYTES_PER_TOKEN)) if times[1] else None
+    question = plan.questions.get(request.key.question)
+    # A conversation's longest is many times its usual length, and each call is held at what it really sends.
+    unseen = unwritten[1 if question and plan.is_live(question) else 2]
+    worst = request.worst_case(round(unseen * _BYTES_PER_TOKEN)) if times[1] else None
     return Forecast(
         model,
         round(times[1]),
