@@ -58,7 +58,7 @@ def main() -> None:
                 "answers.csv",
                 *grading,
                 "--concurrency",
-                12,
+                24,
                 "--no-charts",
                 script=script,
             )

@@ -160,3 +160,28 @@ def test_a_disk_that_fills_between_rounds_ends_with_the_command_to_continue(botw
     save_usually = RunFolder.save
     monkeypatch.setattr(RunFolder, "save", save)
     assert "botwell resume" in botwell("pick", *FOUR, "--domain", "math_1", status=3).err.splitlines()[-1]
+
+
+@pytest.fixture
+def real_work(botwell):
+    """Two runs of format 3: rated turns of a log with an image, and a live conversation with tools and an app."""
+    shutil.copytree(STORED / "v3-work", ".", dirs_exist_ok=True)
+    return sorted(Path("results").glob("2*"))
+
+
+def test_stored_turns_keep_their_image_and_their_ratings(real_work):
+    setup = open_run(real_work[0]).setup
+    assert ({each.read()[1:4] for q in setup.questions for each in q.attachments}, len(setup.ratings)) == (
+        {b"PNG"},
+        2,
+    )
+
+
+def test_stored_conversations_keep_their_sessions(real_work):
+    assert [len(answer.sessions) for answer in analyse(open_run(real_work[1])).work.answers] == [2, 2]
+
+
+def test_stored_turns_and_conversations_resume_with_no_call(botwell, server, real_work):
+    logs = botwell("resume", real_work[0])
+    live = botwell("resume", real_work[1], "--tools", "shop.py", "--app", "bot.py:bot")
+    assert (logs.data["missing"], live.data["missing"], server.asked) == ([], [], [])

@@ -1,0 +1,2 @@
+def bot(prompt):
+    return {"answer": "Tea.", "contexts": ["Tea is in stock."]}
