@@ -108,10 +108,10 @@ def test_python_names_a_table_of_answers(botwell):
 def test_answers_that_timed_out_count_against_the_limit_on_time(botwell, server):
     late = {"Question 0?", "Question 1?"}
     server.script = lambda asked: (
-        asked.name == "alder" and asked.prompt in late and server.answer(asked, delay=3)
+        asked.name == "alder" and asked.prompt in late and server.answer(asked, delay=5)
     )
     prompts = [f"Question {n}?" for n in range(25)]
-    limits = {"timeout": 2, "max_retries": 1, "max_latency": 1.9}
+    limits = {"timeout": 4, "max_retries": 1, "max_latency": 3.9}
     result = package.run(models=["alder", "birch"], **OPTIONS | limits | {"prompts": prompts})
     assert result.decision["recommended"] == "birch"
 

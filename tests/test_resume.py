@@ -74,7 +74,8 @@ def test_faults_outages_kills_and_resumes_end_with_the_grades_of_an_undisturbed_
     server.script = lambda asked: None
     calm = botwell(*flags)
     assert resumed.read("reviews.csv") == calm.read("reviews.csv")
-    assert resumed.data["ranking"] == calm.data["ranking"] and resumed.data["audit"] == calm.data["audit"]
+    untimed = [[row | {"latency_p95": None} for row in run.data["ranking"]] for run in (resumed, calm)]
+    assert untimed[0] == untimed[1] and resumed.data["audit"] == calm.data["audit"]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

@@ -216,7 +216,7 @@ def test_calls_of_tools_are_the_answer(other_server, lead):
     ]
     call = ask(other_server, ending("tool_calls", lead, tool_calls=tools)).call
     assert call.error is None
-    assert call.text.split("\n\n") == [
+    assert call.message.text.split("\n\n") == [
         *filter(None, [lead]),
         'weather({"in": "Köln"})',
         'weather({"in": "Ulm"})',

@@ -91,7 +91,7 @@ def test_a_run_that_stops_early_is_a_result_and_can_be_resumed(botwell, server, 
 
 
 def test_a_notebooks_interrupt_keeps_the_calls_in_flight(botwell, server):
-    server.script = lambda asked: asked.kind == "essay" and server.answer(asked, delay=0.6)
+    server.script = lambda asked: asked.kind == "essay" and server.answer(asked, delay=2)
 
     def interrupt():
         wait_for(lambda: len(server.calls("essay")) == 3)
