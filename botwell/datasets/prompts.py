@@ -45,7 +45,6 @@ from botwell.datasets.rows import (
 from botwell.datasets.tables import is_own
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.errors import InputError
-from botwell.grading.checks import parse_check
 from botwell.record import Check, Message, Question
 from botwell.wording import excerpt
 
@@ -86,11 +85,14 @@ class CheckReader:
         self("--check", "", ["[]" if self.kind() == "tool-call" else "0"])  # a fault of its own is no row's
 
     def __call__(self, place: str, own: str, references: Iterable[str]) -> Check | None:
-        text = own or self._default
+        if not (text := own or self._default):
+            return None
+        from botwell.grading.checks import parse_check  # slow to load
+
         try:
-            return parse_check(text, list(references), self._schema) if text else None
+            return parse_check(text, list(references), self._schema)
         except (InputError, OSError, ValueError) as error:
-            raise InputError(f"{place} has a broken check, {excerpt(text or '')}: {error}") from None
+            raise InputError(f"{place} has a broken check, {excerpt(text)}: {error}") from None
 
     def kind(self, own: str = "") -> str:
         return (own or self._default or "").partition(":")[0].strip().lower()

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from botwell.analysis.quotients.schemes import SCHEMES
-from botwell.datasets.answers import questions_in
 from botwell.datasets.domains import all_domains, load_domain
 from botwell.datasets.prompts import CheckReader, PromptFile, prompts_from_rows, read_prompts
 from botwell.datasets.rubric import graded_by
@@ -16,7 +15,6 @@ from botwell.datasets.text import MEGABYTE, read_text
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.errors import InputError
-from botwell.grading.checks import misfits
 from botwell.imports.imported import as_id
 from botwell.policies import POLICIES
 from botwell.record import Domain, Question
@@ -53,8 +51,11 @@ def chosen_domains(spec: RunSpec, watcher: Watcher, *, keep_rows: bool = False) 
         raise InputError(
             "Your prompts share their file's name, or an id, with a domain of this run. Rename it."
         )
-    for warning in misfits(question for domain, _ in wanted for question in domain.questions):
-        watcher.warn(warning)
+    if checked := [question for domain, _ in wanted for question in domain.questions if question.check]:
+        from botwell.grading.checks import misfits  # slow to load
+
+        for warning in misfits(checked):
+            watcher.warn(warning)
     policy = POLICIES[spec.policy]
     return tuple(policy.opening(_unasked(d, spec), n, watcher) for d, n in wanted)
 
@@ -83,6 +84,8 @@ def _own_domains(spec: RunSpec, watcher: Watcher, *, keep_rows: bool, are_needed
         source = min(spec.answers, key=lambda each: each.is_run)
         if source.is_run:
             return [_with_check(domain, spec.check) for domain in _asked_in(source.path)]
+        from botwell.datasets.answers import questions_in  # slow to load
+
         return [_domain(source.path, questions_in(source.path, given=source.rows, **reading), watcher)]
     if spec.writes_questions:
         if _FILE_NAME.fullmatch(task := spec.task or ""):  # models would write prompts about its name

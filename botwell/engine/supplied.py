@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from botwell.datasets.answers import read_answers
 from botwell.engine.option_values import AnswersSource
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
@@ -47,6 +46,8 @@ def supplied_answers(
 def _from_file(
     source: AnswersSource, questions: list[Question], attach: Sequence[str], watcher: Watcher
 ) -> list[_Entrant]:
+    from botwell.datasets.answers import read_answers  # slow to load
+
     file = read_answers(source.path, source.name, questions, attach=attach, given=source.rows)
     live = {question.id for question in questions if question.simulated_user or question.later_turns}
     if wrong := [answer.question for answer in file.answers if answer.question in live]:

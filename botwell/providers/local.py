@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 from botwell.grading.letters import LETTERS
-from botwell.grading.reader import read_grade
 from botwell.grading.thinking import strip_thinking
 from botwell.providers.base import Outcome, Request, overthought
 from botwell.record import TOO_SMALL, Call, Failure
@@ -78,6 +77,8 @@ class LocalProvider:
         added = self._tokenizer.added_tokens_decoder
         special = [added[id_].content for id_ in set(output.tolist()) if id_ in added and added[id_].special]
         text = answer_in(self._tokenizer.decode(output), prompt, request.asked, special)
+        from botwell.grading.reader import read_grade  # slow to load
+
         cut_off = len(output) >= request.max_tokens
         failure = None
         if not text and request.needs_text:

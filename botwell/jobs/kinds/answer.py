@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from botwell.grading.checks import passes
 from botwell.grading.thinking import strip_thinking
 from botwell.grading.tool_calls import fault_of
 from botwell.grading.transcripts import said, sessions
@@ -67,7 +66,11 @@ def examined(
     # A malformed call in a live conversation has gone back to the model, and is left to the graders.
     faults = [fault_of(call, question.tools) for call in last.tool_calls if question.tools and not last.turn]
     fault, text = next(filter(None, faults), ""), strip_thinking(last.message.text, prompt)
-    passed = passes(question.check, text, question.text, said(last).tool_calls) if question.check else None
+    passed = None
+    if question.check:
+        from botwell.grading.checks import passes  # slow to load
+
+        passed = passes(question.check, text, question.text, said(last).tool_calls)
     if fault or not (text.strip() or replies[1:]):  # only a file or an app can give an empty answer
         passed = False
     ending = replies[-1]

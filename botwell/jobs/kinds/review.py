@@ -6,7 +6,6 @@ from dataclasses import replace
 from botwell.datasets import templates
 from botwell.datasets.rubric import KEEP_LAST_LINE
 from botwell.grading import letters
-from botwell.grading.reader import read_grade
 from botwell.grading.thinking import strip_thinking, whole_text
 from botwell.grading.transcripts import quoted
 from botwell.jobs.blinding import fence
@@ -92,6 +91,8 @@ class Review(Kind):
         return answer.blinded or answer.message.text
 
     def read(self, run: Context, job: Job, reply: Call) -> Call:
+        from botwell.grading.reader import read_grade  # slow to load
+
         letter = read_grade(reply.message.text, self.shown(run, job))
         return replace(reply, letter=letter, points=letters.points(letter) if letter else None)
 
