@@ -121,7 +121,7 @@ class Plan(Context):
                 step = script.send(reply) if reply else next(script)
             except StopIteration:
                 return
-            key = replace(job, essay=step.answer_hash, step=number)
+            key = job.at(number, step.answer_hash)
             reply = self.ledger.reply(key)
             if request := self._request_due(key, step):
                 yield request

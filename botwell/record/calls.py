@@ -1,7 +1,7 @@
 """The lines of the journal. Their fields are part of the file format."""
 
 import hashlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from botwell.record.messages import Message, ToolCall
@@ -47,7 +47,11 @@ class Key:
 
     @property
     def job(self) -> "Job":
-        return replace(self, essay="", step=0)
+        return self.at(0, "")
+
+    def at(self, step: int, essay: str) -> "Key":
+        """A step of the same job. `replace` would take several times as long, and this is called very often."""
+        return Key(self.kind, self.model, self.question, self.author, essay, self.damage, self.part, step)
 
 
 # One thing to obtain, such as a review. It goes by the key of its calls, without their hash and step.

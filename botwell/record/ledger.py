@@ -1,7 +1,7 @@
 """A run's calls, looked up by what they were for."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from botwell.record import Call, Failure, Key
 
@@ -94,7 +94,7 @@ class Ledger:
         key = first_step
         while reply := self.reply(key):
             found.append(reply)
-            key = replace(key, step=len(found))
+            key = key.at(len(found), key.essay)
         return tuple(found)
 
     def graded(self, review: Key) -> Call | None:

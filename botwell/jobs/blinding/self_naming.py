@@ -6,7 +6,7 @@ backtrack, which keeps the time linear.
 
 import re
 
-from botwell.jobs.blinding.names import name_pattern
+from botwell.jobs.blinding.names import may_have_name, name_pattern
 from botwell.record import Model
 
 MASK = "[name withheld]"
@@ -67,6 +67,8 @@ _ENGLISH = r"\b(?:I|(?i:the|an|as|of|by|from|and|is|are|has|have|with|you))\b"
 
 
 def hide_self_naming(text: str, author: Model, asked: str) -> str:
+    if not may_have_name(text, author.name, author.model_id):
+        return text
     names = name_pattern(author.name, author.model_id)
     if not names.search(text):
         return text

@@ -132,10 +132,8 @@ def _prompt(run: Context, job: Job, answer: str) -> tuple[str, list[int]]:
 
 
 def _about_the_answer(run: Context, job: Job) -> Iterator[str]:
-    question, replies = (
-        run.questions[job.question],
-        run.ledger.replies(run.answer_job(job.question, job.author)),
-    )
+    question = run.questions[job.question]
+    replies = run.ledger.replies(run.answer_job(job.question, job.author))
     if contexts := dict.fromkeys(context for reply in replies for context in reply.contexts):
         passages = "\n\n".join(
             f"Passage {number}:\n{quoted(text)}" for number, text in enumerate(contexts, 1)

@@ -1,12 +1,12 @@
 """full_results.json, grades.json and the aggregate JSON: the original tool's keys, and ours beside them."""
 
-import io
-import json
 import math
 from collections import defaultdict
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
+
+from pydantic_core import to_json
 
 from botwell.analysis.collect import Review
 from botwell.analysis.quotients.across import Across
@@ -39,12 +39,7 @@ _GRADES_KEYS = (
 
 
 def as_json(data: Data) -> bytes:
-    # `dumps` would first keep each of a large run's million small pieces.
-    text = io.TextIOWrapper(buffer := io.BytesIO(), "utf-8", newline="")
-    json.dump(data, text, ensure_ascii=False, indent=1, allow_nan=False)
-    text.write("\n")
-    text.flush()
-    return buffer.getvalue()
+    return to_json(data, indent=1, inf_nan_mode="null") + b"\n"
 
 
 def grades_subset(full: Data) -> Data:
