@@ -1,5 +1,6 @@
 """Times the whole command, charts included, beside an earlier release: 8 models, 20 prompts and 3 judges."""
 
+import os
 import sys
 import tempfile
 import time
@@ -33,6 +34,7 @@ def timed(script: Path) -> tuple[float, float, float, float]:
 
 
 def main() -> int:
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each run would compile the whole source again
     with release(RELEASE) as earlier:
         scripts = {RELEASE: earlier, "now": SCRIPT}
         # They take turns, after a first run that compiles each.

@@ -2,18 +2,28 @@
 
 import shlex
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
+from botwell.engine.option_values import AppSource
 from botwell.engine.spec import RunSpec
 from botwell.errors import InputError
-from botwell.providers.apps import App
 from botwell.providers.base import Provider
 from botwell.record import TOOLS_MODEL, Contestant, Setup
 from botwell.wording import listed
 
+if TYPE_CHECKING:
+    from botwell.providers.apps import App
+
+
+def _app(source: AppSource) -> "App":
+    from botwell.providers.apps import App  # slow to load
+
+    return App(source.name, source.function, source.path)
+
 
 class UserCode:
     def __init__(self, spec: RunSpec) -> None:
-        self.apps = [App(source.name, source.function, source.path) for source in spec.app]
+        self.apps = [_app(source) for source in spec.app]
         self.providers: dict[str, Provider] = {app.model.name: app for app in self.apps}
         self._toolbox = None
         if spec.tools:

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 
 from botwell.jobs.kinds import KINDS
 from botwell.jobs.plan import Plan
@@ -52,8 +53,16 @@ class Forecast:
 
 def forecast(plan: Plan, job: Job) -> list[Forecast]:
     """One for each step that the job may yet take."""
-    awaited = [_text_tokens(plan, each) for other in plan.awaited(job) for each in plan.requests(other)]
-    steps, unwritten, session = list[Forecast](), total(awaited), 0
+    return _steps(plan, job, total(_still_to_write(plan, other) for other in plan.awaited(job)))
+
+
+def _still_to_write(plan: Plan, job: Job) -> Range:
+    return total(_text_tokens(plan, request) for request in plan.requests(job))
+
+
+def _steps(plan: Plan, job: Job, unwritten: Range) -> list[Forecast]:
+    """`unwritten` is what the jobs that it waits for will add to its prompt."""
+    steps, session = list[Forecast](), 0
     for request in plan.requests(job):
         if not steps:  # it is due, however rare
             request = replace(request, times=_at_least(request.times, 1))
@@ -178,10 +187,11 @@ def estimate(run: Run, cache: Cache | None = None) -> Estimate:
     rows = {name: Forecast(model) for name, model in plan.models.items()}
     to_come: set[Job] = set()
     reused = 0
+    still_to_write = lru_cache(None)(partial(_still_to_write, plan))  # all of an answer's reviews ask
 
     def count(jobs: Iterable[Job]) -> None:
         for job in jobs:
-            for step in forecast(plan, job):
+            for step in _steps(plan, job, total(map(still_to_write, plan.awaited(job)))):
                 rows[step.model.name] += step
                 to_come.add(job)
 
