@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,6 +14,8 @@ import botwell as package
 from bench.gate import gate_run, shares, simulated
 from botwell.analysis.gate import gate_result
 from botwell.analysis.results import analyse
+from botwell.engine.stored import open_run
+from botwell.record import Run, Stop
 from tests.standin import error
 
 JUDGES = ("--judges", "cedar", "damson")
@@ -260,3 +263,33 @@ def test_the_prompts_that_an_undecided_gate_asks_for_mostly_settle_it():
 
 def test_a_drop_is_caught_and_no_change_passes():
     assert shares(simulated, 0.3, 30)["worse"] >= 0.8 and shares(simulated, 0, 30)["no worse"] >= 0.8
+
+
+def sums(numbers, code):
+    rows = (f"q{place},Say {number}.,{number}" for place, number in enumerate(numbers))
+    Path("sums.csv").write_text("\n".join(["id,prompt,reference", *rows]))
+    Path("app.py").write_text(f"def answer(prompt):\n    n = int(prompt[4:-1])\n    return {code}\n")
+    return "--prompts", "sums.csv", "--check", "number", "--no-reviews", "--app", "app.py:answer"
+
+
+def test_renumbered_prompts_are_matched_by_their_text(botwell):
+    approved = botwell(*sums(range(1, 21), "str(n)")).folder
+    botwell("gate", "--against", approved, *sums(range(21), "str(n - n % 2)"), status=4)
+
+
+def test_an_app_that_crashes_on_new_prompts_does_not_pass(botwell):
+    approved = botwell(*sums(range(10), "str(n)")).folder
+    botwell("gate", "--against", approved, *sums(range(15), "str(n) if n < 10 else 1 / 0"), status=5)
+
+
+def test_a_few_reworded_answers_that_pass_their_checks_show_nothing(botwell):
+    approved = botwell(*sums(range(6), "str(n)")).folder
+    botwell("gate", "--against", approved, *sums(range(6), "f'It is {n}.'"), status=5)
+
+
+def test_a_gate_that_stopped_early_has_not_passed(botwell, server):
+    approved = botwell(*tasks(), "--models", "alder", *JUDGES).folder
+    reworded(server)
+    run = open_run(botwell("gate", "--against", approved, "--margin", 1).folder)
+    stopped = Run(replace(run.setup, stop=Stop("budget")), run.calls)
+    assert gate_result(analyse(stopped)).outcome == "undecided"

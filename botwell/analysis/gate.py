@@ -13,14 +13,14 @@ from botwell.analysis.decision import POWER
 from botwell.analysis.peer.ranking import Difference
 from botwell.analysis.peer.uncertainty import for_one, with_interval
 from botwell.analysis.results import Results
-from botwell.grading.letters import STEP
+from botwell.grading import letters
 
 Outcome = Literal["worse", "undecided", "no worse"]
 OUTCOMES: tuple[Outcome, ...] = ("worse", "undecided", "no worse")  # the gravest first
 # Why a contestant cannot pass, whatever its figures.
-Obstacle = Literal["absent", "unmatched", "missing", "cached", "untrusted"]
+Obstacle = Literal["absent", "unmatched", "missing", "cached", "untrusted", "stopped"]
 
-_ROUNDING = STEP**2 / 6  # the variance of the gap between two letters; equal letters still hide it
+_ROUNDING = letters.STEP**2 / 6  # the variance of the gap between two letters; equal letters still hide it
 _FEWEST_TO_PLAN = 10  # changed answers, below which their variance is a guess
 
 _Grades = dict[tuple[str, str], dict[str, float]]  # by question and author, then grader
@@ -107,6 +107,8 @@ def _measured(results: Results, grades: _Grades, name: str, earlier: str | None)
         question, old = new.question, olds.get(new.question)
         if new.why_missing:
             reasons.append(new.why_missing)
+        elif old is None and new.forfeit == "crashed":
+            reasons.append(f"the app crashed: {new.failure}")
         elif old is None:
             unmatched += 1
         elif points := _points(grades[question, old.author], grades[question, name]):
@@ -115,14 +117,15 @@ def _measured(results: Results, grades: _Grades, name: str, earlier: str | None)
             why = ungraded.get((question, name)) or ungraded.get((question, old.author))
             reasons.append(f"no grader graded both answers{f': {why}' if why else ''}")
     obstacles: dict[Obstacle, object] = {
+        "untrusted": pairs and results.untrusted,
         "unmatched": 2 * len(olds) < len(answers),
         "missing": reasons,
         "cached": any(reply.cached for answer in answers for reply in answer.own_replies),
-        "untrusted": pairs and results.untrusted,
+        "stopped": pairs and results.run.setup.stop,
     }
     return GateCheck(
         name,
-        difference=_difference(pairs, unchanged, work.clusters),
+        difference=_difference(pairs, unchanged, work.clusters, has_graders=results.has_graders),
         obstacle=next((obstacle for obstacle, holds in obstacles.items() if holds), None),
         pairs=tuple(sorted(pairs, key=lambda pair: pair.gap)),
         unchanged=len(unchanged),
@@ -141,7 +144,7 @@ def _points(old: dict[str, float], new: dict[str, float]) -> tuple[float, float]
 
 
 def _difference(
-    pairs: Iterable[Pair], unchanged: Collection[str], clusters: dict[str, str]
+    pairs: Iterable[Pair], unchanged: Collection[str], clusters: dict[str, str], *, has_graders: bool
 ) -> Difference | None:
     """A paired t interval over the clusters, in which an unchanged answer is a gap of exactly 0."""
     gaps: dict[str, list[float]] = defaultdict(list)
@@ -155,7 +158,9 @@ def _difference(
         return Difference(0.0, 0.0, 0.0, len(means)) if means else None
     if len(means) < 2:
         return Difference(means[0], None, None, 1)
-    spread = max(variance(means), _ROUNDING * changed / len(means))
+    # Where checks alone decide, equal results still hide a failure that has not yet been seen.
+    hidden = _ROUNDING if has_graders else letters.points("A") ** 2 / len(means)
+    spread = max(variance(means), hidden * changed / len(means))
     effect = with_interval(fmean(means), spread / len(means), len(means) - 1)
     return Difference(effect.value, effect.low, effect.high, len(means))
 

@@ -2,6 +2,7 @@
 
 from dataclasses import astuple, dataclass, replace
 
+from botwell.analysis.changes import reused_answers
 from botwell.analysis.decision import POWER, Comparison, questions_to_pass
 from botwell.analysis.gate import gate_result
 from botwell.analysis.peer.ranking import Difference
@@ -9,7 +10,7 @@ from botwell.analysis.results import Results
 from botwell.engine.contestants import find_contestant
 from botwell.errors import InputError
 from botwell.reports import gate, verdict
-from botwell.reports.verdict.advice import margin_in_letters
+from botwell.reports.verdict.phrases import margin_in_letters
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def _comparison(results: Results, a: str, b: str) -> Comparison:
     """In a gate's run, old and new are compared as the gate does, since the ranking knows nothing of their ties."""
     setup = results.run.setup
     today = a if setup.earlier_selves.get(b) == a else b if setup.earlier_selves.get(a) == b else None
-    if today and setup.settings.skips_unchanged:
+    if today and results.is_gate:
         check = next(each for each in gate_result(results).checks if each.name == today)
         gap = check.difference
         if gap and today == b:
@@ -59,9 +60,7 @@ def _comparison(results: Results, a: str, b: str) -> Comparison:
         return Comparison(a, b, gap, None if is_measured else gate.finding(check, setup.settings.margin))
     comparison = results.compare(a, b)
     is_stored = any(each.written_by for each in setup.contestants if each.name == b)
-    if is_stored and any(
-        reply.cached for each in results.work.answers if each.author == a for reply in each.replies
-    ):
+    if is_stored and reused_answers(results.work)[a]:
         why = f"Answers of {a} came from the cache, and cannot show a change. Use `botwell gate`, or --no-cache."
         return replace(comparison, obstacle=why)
     return comparison

@@ -36,7 +36,7 @@ class GateFiles:
 
     def write(self, results: "Results") -> "GateResult | None":
         """Gives what they say. None where the run is no gate."""
-        if not results.run.setup.settings.skips_unchanged:
+        if not results.is_gate:
             return None
         from botwell.analysis.gate import gate_result
         from botwell.reports import gate

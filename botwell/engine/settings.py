@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.engine.spec import RunSpec
+from botwell.errors import InputError
 from botwell.policies import POLICIES
 from botwell.record import Settings
 
@@ -29,6 +30,8 @@ def with_scoring(settings: Settings, spec: RunSpec) -> Settings:
 
 def with_limits(settings: Settings, spec: RunSpec) -> Settings:
     """The settings, with those that the spec gives and a resume may change."""
+    if spec.max_latency and spec.max_latency >= (spec.timeout or settings.timeout):
+        raise InputError("Give a --timeout above --max-latency, or slow answers cannot be measured.")
     return replace(
         with_scoring(settings, spec),
         budget=settings.budget if spec.budget is None else spec.budget,

@@ -115,17 +115,16 @@ def _from_run(source: AnswersSource, questions: list[Question], watcher: Watcher
 
 
 def _earlier_ids(asked: dict[str, Question], questions: list[Question]) -> dict[str, str]:
-    """For each question, its id in the earlier run. A bare number is a position, so it matches nothing."""
+    """For each question, its id in the earlier run: by its text, else by an id that is no mere position."""
     by_text: dict[Hashable, list[str]] = defaultdict(list)
     for question in asked.values():
         by_text[question.content].append(question.id)
     found = {}
     for question in questions:
-        if question.id in asked and not question.id.isdecimal():
-            found[question.id] = question.id
-        elif same := by_text[question.content]:
-            found[question.id] = same.pop(0)
-    return found
+        if question.content and (same := by_text[question.content]):
+            found[question.id] = same.pop(same.index(question.id) if question.id in same else 0)
+    free = asked.keys() - found.values()
+    return {q.id: q.id for q in questions if q.id in free and not q.id.isdecimal()} | found
 
 
 def _outcomes(run: Run) -> dict[tuple[str, str], _Replies]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from botwell.errors import InputError
-from botwell.jobs.assignments import check_design, with_audits, with_work
+from botwell.jobs.assignments import check_graders, with_audits, with_work
 from botwell.policies.base import Progress, with_round
 from botwell.policies.classic import Classic
 from botwell.policies.writers import strongest_first, with_notes
@@ -36,10 +36,7 @@ class Regrade(Classic):
 
     def first_round(self, run: Run) -> Setup:
         setup = run.setup
-        if setup.settings.reviews:
-            check_design(
-                [c.writer for c in setup.contestants], setup.graders, setup.settings.graders_per_essay
-            )
+        check_graders(setup)
         setup = _with_reviews(setup)
         return with_notes(Run(setup, run.calls), strongest_first(setup)) if setup.settings.notes else setup
 

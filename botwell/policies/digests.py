@@ -24,6 +24,7 @@ def with_digests(run: Run, failed: Collection[str]) -> Setup:
     results, plan = analyse(run), Plan(setup, Ledger(run.calls))
     decision, ranked = results.decision, [standing.model for standing in results.ranking.standings]
     subjects = [
+        decision.recommended,
         decision.leader,
         decision.baseline,
         decision.best_value,

@@ -44,7 +44,7 @@ def is_decided(results: "Results") -> bool:
     """Whether more questions are unlikely to change the leader, the best value or the advice on the baseline."""
     decision = results.users_decision
     leader, chance = next(iter(_chances(results).items()), ("", 0.0))
-    if not decision.leader or chance < _SURE or leader in results.breaches:
+    if not decision.leader or chance < _SURE or leader in results.terms.barred:
         return False
     is_switch_open = False
     if decision.baseline not in clearly_over(results):

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from botwell.jobs.assignments import check_design, with_audits, with_work
+from botwell.jobs.assignments import check_graders, with_audits, with_work
 from botwell.policies import questions as supply
 from botwell.policies.allowance import GROWTH, LEAST_FIRST, MOST_FIRST, Allowance
 from botwell.policies.base import Progress, with_round
@@ -58,10 +58,7 @@ class Race:
 
     def first_round(self, run: Run) -> Setup:
         setup = run.setup
-        if setup.settings.reviews:
-            check_design(
-                [c.writer for c in setup.contestants], setup.graders, setup.settings.graders_per_essay
-            )
+        check_graders(setup)
         domains = tuple(supply.in_racing_order(domain, setup.settings.seed or 0) for domain in setup.domains)
         run = with_affordable_thinking(Run(replace(setup, domains=domains), run.calls))
         check_first_round(run)

@@ -24,7 +24,7 @@ def to_repeat(setup: Setup) -> str:
 def to_continue(results: Results, folder: Path, budget: float | None = None) -> str | None:
     """None where no call is left that a resume could make. `budget` is the new total, if one is needed."""
     setup, work = results.run.setup, results.work
-    supplied = {contestant.name for contestant in setup.contestants if not contestant.model}
+    supplied = {c.name for c in setup.contestants if not c.model or setup.settings.policy == "regrade"}
     lacks_calls = any(each.why_missing and each.author not in supplied for each in work.answers) or any(
         review.call is None and review.why_missing != NO_ANSWER for review in work.reviews
     )

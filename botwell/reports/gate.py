@@ -40,7 +40,7 @@ def headline(result: GateResult) -> str:
         return f"Failed: {who} worse than in the approved run, {size}."
     if result.outcome == "undecided":
         return f"Not passed: {who} not shown to be as good as in the approved run."
-    if not any(check.pairs for check in result.checks):
+    if not any(check.pairs or check.unmatched for check in result.checks):
         return "Passed: every answer is the same as in the approved run."
     return f"Passed: {who} no worse than in the approved run."
 
@@ -72,6 +72,7 @@ def _next_step(check: GateCheck, margin: float) -> str:
             "unmatched": "That is too little to compare, so approve a run that has them",
             "missing": "Missing answers never pass",
             "cached": "Some of its answers came from the cache, and cannot show a change. Run again with --no-cache",
+            "stopped": "The run stopped early, so finish it with botwell resume",
             "untrusted": "These graders are not to be trusted, so name other --judges",
         }[check.obstacle]
     doubt = f"It could have fallen by more than the margin of {margin:g}"
@@ -116,7 +117,9 @@ def pull_request(results: Results) -> str:
     """Whatever a model or a server wrote stands in a code block, where not even a mention or an address is live."""
     result, prompts = gate_result(results), _prompts(results)
     parts: list[Block] = [Heading(headline(result), 3), table(result), _legend(result)]
-    for check in [each for each in result.checks if each.outcome != "no worse"][:_MOST_DETAILED]:
+    for check in [each for each in result.checks if each.outcome != "no worse" or each.unmatched][
+        :_MOST_DETAILED
+    ]:
         parts.append(finding(check, result.margin))
         if details := _details(check, prompts):
             parts.append(Command("What fell most" if check.falls else "Cause", details))

@@ -9,7 +9,15 @@ from botwell.jobs.kinds.simulated_user import openings
 from botwell.record import Assignments, Contestant, Job, Setup, jobs_for
 from botwell.wording import listed
 
-__all__ = ["assign", "check_design", "pick_audits", "with_assignments", "with_audits", "with_work"]
+__all__ = [
+    "assign",
+    "check_design",
+    "check_graders",
+    "pick_audits",
+    "with_assignments",
+    "with_audits",
+    "with_work",
+]
 
 MOST_REVIEWS = 500_000
 _AUDITED_ANSWERS = 2
@@ -25,8 +33,7 @@ def with_assignments(setup: Setup, absent: Collection[str] = ()) -> Setup:
             f"This run would take {reviews:,} reviews, and the limit is {MOST_REVIEWS:,}. "
             "Use --graders K, or fewer models or questions."
         )
-    if settings.reviews:
-        check_design(writers, setup.graders, settings.graders_per_essay)
+    check_graders(setup)
     for domain in setup.domains:
         setup = with_work(setup, [q.id for q in domain.questions], setup.contestants, setup.graders, absent)
     return with_audits(setup)
@@ -89,6 +96,11 @@ def with_work(
     if not any(contestant.model for contestant in contestants):
         first_messages = []
     return setup.with_jobs([*first_messages, *jobs_for(assignments, contestants), *identities])
+
+
+def check_graders(setup: Setup) -> None:
+    if setup.settings.reviews:
+        check_design([c.writer for c in setup.contestants], setup.graders, setup.settings.graders_per_essay)
 
 
 def check_design(authors: Sequence[str], graders: Sequence[str], per_answer: int | None) -> None:

@@ -5,11 +5,12 @@ from botwell.analysis.results import Results
 from botwell.grading.letters import nearest_letter
 from botwell.reports import gate
 from botwell.reports.document import Block, Bullets, Field
-from botwell.reports.verdict.advice import breach_in_words, instruction, record_of, support
-from botwell.reports.verdict.advice import chance as chance
+from botwell.reports.verdict.advice import instruction, record_of, support
 from botwell.reports.verdict.advice import remedy as remedy
 from botwell.reports.verdict.changes import statements
 from botwell.reports.verdict.limits import limits as limits
+from botwell.reports.verdict.phrases import breach_in_words
+from botwell.reports.verdict.phrases import chance as chance
 from botwell.reports.verdict.ratings import bearing
 from botwell.wording import counted, grouped, listed
 

@@ -3,48 +3,16 @@
 import math
 
 from botwell.analysis.decision import PROBABLY, compare, is_poor
-from botwell.analysis.limits import Breach
-from botwell.analysis.peer.ranking import Difference
 from botwell.analysis.recommendation import LEAST_QUESTIONS
 from botwell.analysis.results import Results
-from botwell.grading.letters import STEP, nearest_letter
+from botwell.grading.letters import nearest_letter
 from botwell.record import Run
 from botwell.reports.document import per_thousand
+from botwell.reports.verdict.phrases import breach_in_words, chance, gap_in_words, margin_in_letters
 from botwell.wording import counted, dollars, listed, sentence
 
 _SURE = 0.95
-_STEPS = {0.5: "half the step", 1.0: "the step", 2.0: "twice the step"}
 _LEAST_FOR_PERCENTILE = 20
-
-
-def chance(share: float) -> str:
-    """No finite run makes anything certain."""
-    return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"{share:.0%}"
-
-
-def margin_in_letters(margin: float) -> str:
-    """Such as '0.15 points (half the step from A- to A)'."""
-    steps = round(margin / STEP, 2)
-    size = _STEPS.get(steps, f"{steps:.0%} of the step" if steps < 1 else f"{steps:.2g} times the step")
-    return f"{margin:g} points ({size} from A- to A)" if margin else "0 points"
-
-
-def gap_in_words(difference: Difference) -> str:
-    """Such as '-0.75 points (95% interval -0.90 to -0.60)'."""
-    if difference.low is None:
-        return f"{difference.gap:+z.2f} points"
-    return f"{difference.gap:+z.2f} points (95% interval {difference.low:+z.2f} to {difference.high:+z.2f})"
-
-
-def breach_in_words(breach: Breach) -> str:
-    """What follows a contestant's name."""
-    if breach.value is None:
-        return f"has no known {breach.limit}, and so is not within the limit"
-    doubt = "" if breach.is_clear else " (on too few answers to be sure)"
-    if breach.limit == "cost":
-        price, allowed = (dollars(each, rough=True) for each in (breach.value, breach.allowed))
-        return f"costs {price} for 1,000 answers, over the limit of {allowed}{doubt}"
-    return f"takes {breach.value:.3g} s at the 95th percentile, over the limit of {breach.allowed:g} s{doubt}"
 
 
 def instruction(results: Results) -> str:
@@ -102,7 +70,9 @@ def record_of(results: Results, name: str) -> list[str]:
     costs = results.spending.per_answer
     if (cost := costs.get(name)) is not None and any(costs.values()):  # where all are free, price is no topic
         facts.append(f"costs {per_thousand(cost).text} for 1,000 {unit}s")
-    if (seconds := results.timing.answer_p95.get(name)) is not None:
+    if late := sum(each.author == name and each.timed_out_at is not None for each in results.work.answers):
+        facts.append(f"timed out on {counted(late, unit)}")
+    elif (seconds := results.timing.answer_p95.get(name)) is not None:
         timed = sum(each.author == name and each.latency is not None for each in results.work.answers)
         took = "took" if timed == 1 else "took at most"
         took = f"finishes 95% of {unit}s within" if timed >= _LEAST_FOR_PERCENTILE else took
@@ -121,6 +91,8 @@ def remedy(results: Results) -> str:
     unanswered = {answer.author for answer in results.work.answers if answer.why_missing}
     if run.setup.origin != "run":
         return "Grades for the missing answers would settle it."
+    if run.setup.settings.policy == "regrade" and unanswered & lacking.keys():
+        return "To settle it, resume the first run, and regrade it again."
     if lacking and all(c.file and c.name in unanswered for c in run.setup.contestants if c.name in lacking):
         return "To settle it, run again with a file that holds the missing answers."
     timed_out = any(c.error and c.error.kind == "timeout" and c.key.author in lacking for c in run.calls)

@@ -2,7 +2,7 @@
 
 from botwell.analysis.changes import Change
 from botwell.analysis.results import Results
-from botwell.reports.verdict.advice import gap_in_words
+from botwell.reports.verdict.phrases import gap_in_words
 from botwell.wording import counted
 
 

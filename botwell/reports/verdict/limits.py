@@ -4,7 +4,8 @@ from botwell.analysis.limits import is_surely_fast
 from botwell.analysis.peer.uncertainty import Effect
 from botwell.analysis.results import Results
 from botwell.analysis.timing import answer_times
-from botwell.reports.verdict.advice import breach_in_words, passed_over
+from botwell.reports.verdict.advice import passed_over
+from botwell.reports.verdict.phrases import breach_in_words
 from botwell.wording import counted, grouped, listed, sentence
 
 _MOST_BREACHES = 3
