@@ -149,7 +149,7 @@ def test_one_click_shows_the_question_its_reference_two_answers_and_every_review
     assert page.locator(".review .prose").all_inner_texts() == reviews
     for key in ("Escape", "ArrowDown", "ArrowRight", "Enter"):
         page.keyboard.press(key)
-        page.wait_for_function("open => document.querySelector('dialog').open === open", arg=key == "Enter")
+        expect(page.locator("dialog").first).to_have_js_property("open", key == "Enter")
     expect(answers(page).first).to_have_text("Answer 4 of the mle desk")
 
 

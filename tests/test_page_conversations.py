@@ -28,7 +28,7 @@ def opened(page):
     page.wait_for_selector(".pane")
     while (closed := page.locator("#reader .fold:not([open]) > summary")).count():
         closed.first.click()
-        page.wait_for_function("!document.querySelector('.fold[open] > summary:only-child')")
+        expect(page.locator(".fold[open] > summary:only-child")).to_have_count(0)
     return page
 
 
