@@ -31,6 +31,11 @@ class Context:
         return {job.question: job for job in self.setup.jobs_of("notes")}
 
     @cached_property
+    def review_counts(self) -> Counter[tuple[str, str]]:
+        """By question and grader."""
+        return Counter((job.question, job.model) for job in self.setup.jobs_of("review"))
+
+    @cached_property
     def brief(self) -> str:
         """What all contestants are told beside the questions. Graders get that, and nothing that only some are told."""
         settings = self.setup.settings

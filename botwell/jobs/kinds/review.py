@@ -126,7 +126,7 @@ def _prompt(run: Context, job: Job, answer: str) -> tuple[str, list[int]]:
         first = question.messages[0] if question.messages else None
         system = f"System: {first.content}" if first and first.role == "system" else ""
         ends.append(start + max(0, task.find(question.text)) + len(system))
-    if sum(job.model in panel for panel in run.setup.assignments.get(job.question, {}).values()) > 1:
+    if run.review_counts[job.question, job.model] > 1:
         ends.append(max(0, prompt.rfind(own)))
     return prompt, ends
 
