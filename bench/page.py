@@ -26,7 +26,7 @@ DRAWN = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 def with_recorded_texts(source: Run, models: int, prompts: int) -> Run:
     """Three judges an answer. Texts are real, and none comes twice in a question, where it would pack away."""
-    work = analyse(source).work
+    work = analyse(source).samples
     answers = [answer.text for answer in work.answers if answer.text]
     reviews = [review for review in work.reviews if review.letter]
     chance = random.Random(0)

@@ -68,7 +68,7 @@ def measure(logs: Path, budget: float, *, caches: bool, seeds: range = SEEDS) ->
                     "seconds": ending.seconds,
                     "complete": ending.is_complete,
                     "turns": len(results.run.setup.assignments),
-                    "answers": len(results.work.answers),
+                    "answers": len(results.samples.answers),
                     "found": results.decision.leader == best,
                     "shortlisted": best in results.decision.shortlist,
                 }

@@ -15,7 +15,7 @@ from botwell.engine.prepare import prepare
 from botwell.engine.spec import make_spec
 from botwell.providers.base import Outcome, Request
 from botwell.record import Call
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 from botwell.store.folders import create_folder
 from tests.simulated import SimulatedWorkers
 from tests.standin import KEY, StandIn
@@ -59,8 +59,8 @@ def play(
     **options: Any,
 ) -> Ending:
     """Needs a `catalogue` of the models. `reply` also stands in for the user's tools."""
-    run = prepare(replace(make_spec(options | {"no_cache": True}), policy=policy), Watcher())
+    run = prepare(replace(make_spec(options | {"no_cache": True}), policy=policy), ProgressReporter())
     clock, providers = clock or SimulatedWorkers(), {model.name: Replier(reply) for model in run.setup.models}
     with tempfile.TemporaryDirectory() as scratch:
-        run, stop = execute(create_folder(run, Path(scratch)), Watcher(), providers, clock)
+        run, stop = execute(create_folder(run, Path(scratch)), ProgressReporter(), providers, clock)
     return Ending(analyse(run), clock.now(), stop is None)

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from botwell.engine.execute import execute
 from botwell.engine.extend import extended
-from botwell.engine.panel import Panel
 from botwell.engine.prepare import prepare
+from botwell.engine.resolver import ModelResolver
 from botwell.engine.spec import make_spec
 from botwell.models import prices
 from botwell.providers.base import Outcome, overthought
 from botwell.record import Call
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 from botwell.store.folders import create_folder
 from tests.simulated import SimulatedWorkers
 from tests.standin import Asked
@@ -26,12 +26,12 @@ class KilledError(Exception):
     pass
 
 
-class World(SimulatedWorkers, Watcher):
+class World(SimulatedWorkers, ProgressReporter):
     """The clock, the watcher and every model. `fault(request)` may give a Failure."""
 
     def __init__(self, server, fault=lambda request: None, spread=0.0):
         SimulatedWorkers.__init__(self)
-        Watcher.__init__(self)
+        ProgressReporter.__init__(self)
         self.server, self.fault, self.spread = server, fault, spread
         self.say_instead = lambda request: None  # a text in place of the usual one
         self.slowness = {}  # by model, in times the usual latency
@@ -46,7 +46,7 @@ class World(SimulatedWorkers, Watcher):
 
     def resume(self, *added, **options):
         spec = make_spec(options)
-        self.folder.save(setup := extended(self.folder.read(), spec, added, Panel(spec, self), self))
+        self.folder.save(setup := extended(self.folder.read(), spec, added, ModelResolver(spec, self), self))
         return self._execute(setup)
 
     def _execute(self, setup):

@@ -23,8 +23,8 @@ from botwell.record import (
     Settings,
     Setup,
 )
+from botwell.scheduler.progress import ProgressReporter
 from botwell.scheduler.scheduler import Scheduler
-from botwell.scheduler.watcher import Watcher
 from botwell.store.cache import Cache
 from botwell.store.journal import Journal, Recorder, read_journal
 from tests.simulated import SimulatedWorkers
@@ -45,7 +45,7 @@ def setup_of(models, questions, **settings):
     return with_assignments(Setup("", tuple(models), contestants, names, domains, (), Settings(**settings)))
 
 
-class Simulation(Watcher):
+class Simulation(ProgressReporter):
     """Is every model's provider, and the watcher. `fault(request, now)` may give a Failure or an Outcome."""
 
     def __init__(self, setup, fault=lambda request, now: None, *, calls=(), thinking=0, seed=0):

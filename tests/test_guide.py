@@ -40,7 +40,8 @@ def test_picking_from_a_sentence_and_against_a_baseline(botwell, server):
     server.quality["kimi-k3"] = 4.0
     from_sentence, from_prompts, resume = commands("Pick a model")
     run = botwell(*from_sentence)
-    assert run.data["decision"]["leader"] == "Kimi-K3" and "prompt" in run.read("prompts.csv")
+    assert run.data["decision"]["leader"] == "Kimi-K3"
+    assert "prompt" in run.read("prompts.csv")
     assert "Use Kimi-K3 in place of Claude-Sonnet-5.5" in botwell(*from_prompts).data["verdict"]
     botwell(*resume)
 
@@ -63,7 +64,8 @@ def test_discovering_a_model_that_is_not_on_the_panel(botwell, server):
     server.quality["comer"] = 4.2
     (test,) = commands("Find models to try")
     data = botwell(*test).data
-    assert len(data["ranking"]) == 8 and "comer" in data["decision"]["recommended"].lower()
+    assert len(data["ranking"]) == 8
+    assert "comer" in data["decision"]["recommended"].lower()
 
 
 def test_a_new_model_catches_up_and_nobody_else_answers_again(botwell, server):
@@ -84,7 +86,8 @@ def test_two_system_prompts_on_one_model(botwell, server):
     test, compare = commands("Compare system prompts")
     run = botwell(*test)
     assert [row["model"] for row in run.data["ranking"]] == ["GPT-6-Luna+terse", "GPT-6-Luna+friendly"]
-    assert len(server.calls("essay", "gpt-6-luna")) == 40 and not server.calls("review", "gpt-6-luna")
+    assert len(server.calls("essay", "gpt-6-luna")) == 40
+    assert not server.calls("review", "gpt-6-luna")
     assert not any("few words" in asked.prompt for asked in server.calls("review"))
     botwell(*compare)
 
@@ -97,7 +100,8 @@ def with_lock(server, answer, asked):
 def test_an_apps_answers_against_three_models(botwell, server):
     (test,) = commands("Test your own app")
     run = botwell(*test)
-    assert len(server.calls("essay")) == 60 and not run.data["partial"]
+    assert len(server.calls("essay")) == 60
+    assert not run.data["partial"]
     assert sum("Merge them into one record" in asked.prompt for asked in server.calls("review")) == 3
     assert {"answer", "Old"} <= {row["model"] for row in run.data["ranking"]}
     assert re.search(r"^spf,.*,Old,.*,,$", run.read("answers.csv"), re.M)  # no cost and no latency
@@ -149,8 +153,10 @@ def test_fifty_sums(botwell, server):
     (test,) = commands("Check exact answers")
     run = botwell(*test)
     slips = len(re.findall(r"^\d+[13579],", Path("examples/sums.csv").read_text(), re.M))
-    assert len(server.calls("review")) == 2 * (150 - slips) and not run.data["partial"]
-    assert run.data["ranking"][-1]["model"] == "Qwen3.7-Plus" and f"{(50 - slips) / 50:.0%}" in run.out
+    assert len(server.calls("review")) == 2 * (150 - slips)
+    assert not run.data["partial"]
+    assert run.data["ranking"][-1]["model"] == "Qwen3.7-Plus"
+    assert f"{(50 - slips) / 50:.0%}" in run.out
 
 
 def test_a_gate_passes_an_unchanged_model_and_fails_a_worse_one(botwell, server):
@@ -159,7 +165,8 @@ def test_a_gate_passes_an_unchanged_model_and_fails_a_worse_one(botwell, server)
     botwell(*expanded(gate))
     server.quality = {name: quality - 0.4 for name, quality in server.quality.items()}
     botwell(*expanded(gate), status=4)
-    assert "<failure" in Path("gate.xml").read_text() and "worse" in Path("gate.md").read_text()
+    assert "<failure" in Path("gate.xml").read_text()
+    assert "worse" in Path("gate.md").read_text()
 
 
 def test_the_gate_in_the_guide_is_that_of_the_workflow():
@@ -178,7 +185,8 @@ def test_the_workflow_passes_an_unchanged_app_without_a_review(botwell, server):
         shutil.copy(first.folder / name, "approved")
     reviews = len(server.calls("review"))
     botwell(*(word.replace("$GITHUB_STEP_SUMMARY", "step.md") for word in commands("Gate a release")[-1]))
-    assert len(server.calls("review")) == reviews and "no worse" in Path("step.md").read_text().lower()
+    assert len(server.calls("review")) == reviews
+    assert "no worse" in Path("step.md").read_text().lower()
 
 
 def test_regrading_buys_reviews_under_the_new_rubric_and_no_answer(botwell, server):
@@ -214,4 +222,6 @@ def test_the_guide_names_every_public_function():
 def test_from_python(capsys):
     exec(re.search(r"```python\n(.*?)```", SECTIONS["From Python"], re.S)[1], {})
     out = capsys.readouterr().out
-    assert out.startswith("Qwen3.7-Plus 0.0") and "chance_best" in out and "Grade: " in out
+    assert out.startswith("Qwen3.7-Plus 0.0")
+    assert "chance_best" in out
+    assert "Grade: " in out

@@ -23,4 +23,5 @@ def test_it_runs_from_a_wheel_and_from_a_git_url(botwell, server):
         assert "anthropic/" in subprocess.check_output(["env/bin/botwell", "--list-models"], text=True)
         assert "alder" in subprocess.check_output(["env/bin/botwell", "--no-cache", *THREE], text=True)
         subprocess.run(["env/bin/pip", "uninstall", "-q", "-y", "botwell"], check=True)
-    assert len(server.calls("review")) == 12 and len(list(Path("results").glob("*/report.html"))) == 2
+    assert len(server.calls("review")) == 12
+    assert len(list(Path("results").glob("*/report.html"))) == 2

@@ -17,6 +17,7 @@ def test_it_asks_for_a_range_of_releases_and_explains_a_failure(tmp_path):
         (programs / name).write_text('#!/bin/sh\necho "$@" >> asked\nexit 1\n')
         (programs / name).chmod(0o755)
     made = subprocess.run(["make", "demo"], cwd=tmp_path, capture_output=True, text=True)
-    assert made.returncode and "PyTorch has no such build" in made.stderr
+    assert made.returncode
+    assert "PyTorch has no such build" in made.stderr
     (asked,) = (tmp_path / "asked").read_text().splitlines()
     assert "torch>=2.6," in asked

@@ -144,5 +144,5 @@ def test_a_private_name_is_noticed(source):
 
 
 def test_no_test_or_benchmark_uses_a_private_name():
-    for file in (*ROOT.glob("tests/*.py"), *ROOT.glob("bench/*.py")):
+    for file in (*ROOT.glob("tests/**/*.py"), *ROOT.glob("bench/*.py")):
         assert not private_names(file.read_bytes()), file

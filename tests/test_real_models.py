@@ -41,9 +41,12 @@ def test_in_process_with_an_id_and_a_folder(botwell):
     run = botwell(
         "--local", "--domain", "short", "--max-tokens", 16, "--models", DEMO_MODELS[0], "tuned", "empty"
     )
-    assert len(run.grades) == 2 and set(run.grades.values()) <= set(LETTERS)
-    assert "cannot rank" in run.said and "cannot rank" in run.read("boswell_report.md")
-    assert "Left out, empty" in run.said and run.data["cost"]["total_cost"] == 0
+    assert len(run.grades) == 2
+    assert set(run.grades.values()) <= set(LETTERS)
+    assert "cannot rank" in run.said
+    assert "cannot rank" in run.read("boswell_report.md")
+    assert "Left out, empty" in run.said
+    assert run.data["cost"]["total_cost"] == 0
 
 
 @pytest.fixture(scope="module")
@@ -80,8 +83,10 @@ def test_against_transformers_serve(botwell, served):
     assert not [call for call in calls if "error" in call]
     assert sum(call["key"]["kind"] == "review" and "step" not in call["key"] for call in calls) == 2
     assert all(run.data["essays"][model].strip() for model in DEMO_MODELS[:2])
-    assert set(run.grades.values()) <= set(LETTERS) and run.status == (0 if run.grades else 1)
-    assert run.data["cost"]["total_cost"] is None and run.data["cost"]["total_tokens"] > 0
+    assert set(run.grades.values()) <= set(LETTERS)
+    assert run.status == (0 if run.grades else 1)
+    assert run.data["cost"]["total_cost"] is None
+    assert run.data["cost"]["total_tokens"] > 0
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import fmean, variance
 
-from botwell.analysis.collect import Work
+from botwell.analysis.collect import Samples
 from botwell.analysis.peer.ranking import Ranking
 from botwell.analysis.peer.uncertainty import with_interval
 from botwell.grading.letters import TOP, points
@@ -19,22 +19,22 @@ class Alone:
     questions: int  # a cluster counts once
 
 
-def alone(work: Work, ranking: Ranking) -> Alone | None:
+def alone(samples: Samples, ranking: Ranking) -> Alone | None:
     """None where it has no grade."""
     if not ranking.answer_scores:
         return None
     by_cluster = defaultdict(list)
     for (question, _), score in ranking.answer_scores.items():
-        by_cluster[work.clusters[question]].append(score)
+        by_cluster[samples.clusters[question]].append(score)
     scores = [round(fmean(each), 9) for each in by_cluster.values()]
     count, mean = len(scores), fmean(scores)
     if len(set(scores)) < 2:
-        return Alone(work.authors[0], mean, None, None, count)
+        return Alone(samples.authors[0], mean, None, None, count)
     interval = with_interval(mean, variance(scores) / count, count - 1)
     return Alone(
-        work.authors[0],
+        samples.authors[0],
         mean,
         max(0.0, interval.low),
-        min(TOP if work.reviews else points("A"), interval.high),
+        min(TOP if samples.reviews else points("A"), interval.high),
         count,
     )

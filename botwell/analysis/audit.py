@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 from scipy import special
 
-from botwell.analysis.peer.uncertainty import for_one
+from botwell.analysis.peer.uncertainty import t_quantile
 from botwell.record import Key, Run
 from botwell.record.ledger import Ledger
 
@@ -100,4 +100,4 @@ def _is_discerning(worse: pd.DataFrame) -> bool:
     falls = worse.groupby(["grader", "answer"]).fall.mean()
     if len(falls) < 2 or worse.caught.mean() < _LEAST_CAUGHT:
         return False
-    return bool(falls.mean() > for_one(len(falls) - 1, 0.95) * falls.std() / math.sqrt(len(falls)))
+    return bool(falls.mean() > t_quantile(len(falls) - 1, 0.95) * falls.std() / math.sqrt(len(falls)))

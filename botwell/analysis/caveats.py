@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from botwell.analysis.audit import Audit
 from botwell.analysis.changes import reused_answers
-from botwell.analysis.collect import NO_ANSWER, Work, earlier_selves, how_cut
+from botwell.analysis.collect import NO_ANSWER, Samples, how_cut, previous
 from botwell.analysis.graders import GraderFigures
 from botwell.analysis.peer.ranking import Ranking
 from botwell.grading import letters
@@ -17,7 +17,7 @@ from botwell.wording import counted, excerpt, grouped, listed, sentence
 _NEARLY_ALL = 0.9
 _AT_THE_TOP = 0.7  # the share of one top grade from which little is left to tell contestants apart
 _LEAST_QUESTIONS = 5  # from which they can be called easy
-_FORFEITS = {
+_AUTO_FAILS = {
     "refused": "Refused answers",
     "overthought": "Answers lost to thinking past the last token limit",
     "failed check": "Answers that failed their check",
@@ -59,45 +59,45 @@ class Caveats:
 
 
 def caveats(
-    work: Work, run: Run, audit: Audit | None, graders: Iterable[GraderFigures], ranking: Ranking
+    samples: Samples, run: Run, audit: Audit | None, graders: Iterable[GraderFigures], ranking: Ranking
 ) -> Caveats:
-    have, planned = sum(review.letter is not None for review in work.reviews), len(work.reviews)
-    missing = list(_missing(work))
+    have, planned = sum(review.letter is not None for review in samples.reviews), len(samples.reviews)
+    missing = list(_missing(samples))
     if have < planned:
         missing.insert(0, f"Only {have:,} of {counted(planned, 'planned grade')} are in.")
     if run.setup.stop:
         missing.insert(0, sentence(f"The run stopped early: {run.setup.stop}"))
-    too_easy = list(_too_easy(work, ranking))
+    too_easy = list(_too_easy(samples, ranking))
     grave = (
         *_audit_doubts(audit),
-        *_unsent_columns(work),
-        *_cached(work, run),
+        *_unsent_columns(samples),
+        *_cached(samples, run),
         *_call_notes(run),
         *_same_model(run),
-        *_unmatched(work),
+        *_unmatched(samples),
         *too_easy,
     )
     doubted = grouped((figures.doubt, figures.grader) for figures in graders if figures.doubt)
     unsound = [f"{listed(names)} {doubt}." for doubt, names in doubted.items()]
     barred = [
         sentence(f"{name} is left out, as this account may not use it: {why}")
-        for name, why in work.barred.items()
+        for name, why in samples.barred.items()
     ]
     slight = (
         *barred,
         *unsound,
-        *_forfeits(work, run.setup.settings.reviews),
-        *_repeats(work),
-        *_cut_off(work),
+        *_auto_fails(samples, run.setup.settings.reviews),
+        *_repeats(samples),
+        *_cut_off(samples),
     )
     # A few poor graders among many do little harm.
-    is_sound = sum(map(len, doubted.values())) * 5 <= len(work.graders)
-    is_whole = not (run.setup.stop or work.absent) and have >= _NEARLY_ALL * planned
+    is_sound = sum(map(len, doubted.values())) * 5 <= len(samples.graders)
+    is_whole = not (run.setup.stop or samples.absent) and have >= _NEARLY_ALL * planned
     return Caveats(
         tuple(missing),
         grave + slight,
-        untrusted(work, audit),
-        frozenset(answer.author for answer in work.answers if answer.how_cut),
+        untrusted(samples, audit),
+        frozenset(answer.author for answer in samples.answers if answer.how_cut),
         have,
         planned,
         is_out_of_budget=run.setup.stop is not None and run.setup.stop.cause == "budget",
@@ -106,8 +106,8 @@ def caveats(
     )
 
 
-def untrusted(work: Work, audit: Audit | None) -> str | None:
-    calls = [review.call for review in work.reviews if review.call]
+def untrusted(samples: Samples, audit: Audit | None) -> str | None:
+    calls = [review.call for review in samples.reviews if review.call]
     if calls and all(TOO_SMALL in call.notes for call in calls):
         return f"{TOO_SMALL}."
     if audit and audit.discerning is False:
@@ -115,27 +115,27 @@ def untrusted(work: Work, audit: Audit | None) -> str | None:
     return None
 
 
-def _missing(work: Work) -> Iterator[str]:
-    for why, models in grouped((why, model) for model, why in work.absent.items()).items():
+def _missing(samples: Samples) -> Iterator[str]:
+    for why, models in grouped((why, model) for model, why in samples.absent.items()).items():
         yield sentence(f"Left out, {listed(models, 30)}: {why}")
-    lost = [(answer.why_missing, answer.author) for answer in work.answers if answer.why_missing]
+    lost = [(answer.why_missing, answer.author) for answer in samples.answers if answer.why_missing]
     for why, authors in grouped(lost).items():
         yield sentence(f"Answers missing from {_tally(authors)}: {why}")
-    graded = {review.author for review in work.reviews if review.letter} | {author for _, author in lost}
-    graded |= {review.author for review in work.by_rule} | {name for _, name in work.unchanged}
-    tied = {question for question, _ in work.unchanged}  # an earlier self needs no grade on these either
-    graded |= {answer.author for answer in work.answers if answer.question in tied}
-    if graded and (ungraded_authors := [author for author in work.authors if author not in graded]):
+    graded = {review.author for review in samples.reviews if review.letter} | {author for _, author in lost}
+    graded |= {review.author for review in samples.by_rule} | {name for _, name in samples.unchanged}
+    tied = {question for question, _ in samples.unchanged}  # an earlier self needs no grade on these either
+    graded |= {answer.author for answer in samples.answers if answer.question in tied}
+    if graded and (ungraded_authors := [author for author in samples.authors if author not in graded]):
         yield f"No grade was received by {listed(ungraded_authors, 30)}."
     # An import may hold an answer that no grader was given.
-    reviewed = {(review.question, review.author) for review in work.reviews}
-    imported = {question.id for domain in work.domains if domain.source for question in domain.questions}
+    reviewed = {(review.question, review.author) for review in samples.reviews}
+    imported = {question.id for domain in samples.domains if domain.source for question in domain.questions}
     unreviewed = [
-        a for a in work.answers if a.question in imported and (a.question, a.author) not in reviewed
+        a for a in samples.answers if a.question in imported and (a.question, a.author) not in reviewed
     ]
     if authors := [a.author for a in unreviewed if a.author in graded and not a.why_missing]:
         yield f"Answers that have no grade: {_tally(authors)}."
-    for what, reviews in (("Grades", work.reviews), ("Audit grades", work.audits)):
+    for what, reviews in (("Grades", samples.reviews), ("Audit grades", samples.audits)):
         ungraded = [
             (r.why_missing, r.grader) for r in reviews if r.why_missing and r.why_missing != NO_ANSWER
         ]
@@ -162,18 +162,20 @@ def _audit_doubts(audit: Audit | None) -> Iterator[str]:
         yield f"{listed(audit.swayed_graders)} raised the grade of an answer that demanded an A+."
 
 
-def _too_easy(work: Work, ranking: Ranking) -> Iterator[str]:
+def _too_easy(samples: Samples, ranking: Ranking) -> Iterator[str]:
     """At the top of the scale the few lapses decide, and they are mostly luck."""
     answers = ranking.answers
     if not answers or ranking.questions < _LEAST_QUESTIONS or len(ranking.shortlist) < 2:
         return
     rivals = set(ranking.shortlist)
-    reviews = (each for each in (*work.reviews, *work.by_rule) if each.author in rivals and not each.own)
+    reviews = (
+        each for each in (*samples.reviews, *samples.by_rule) if each.author in rivals and not each.own
+    )
     grades = Counter(each.points for each in reviews if each.points is not None)
     if not grades:
         return
     ((usual, count),) = grades.most_common(1)
-    least = _AT_THE_TOP if work.reviews else _NEARLY_ALL  # a pass is always at the top
+    least = _AT_THE_TOP if samples.reviews else _NEARLY_ALL  # a pass is always at the top
     if usual >= letters.points("A") and count >= least * grades.total():
         yield (
             f"The questions are too easy to tell the best contestants apart: {count / grades.total():.0%} of their "
@@ -181,8 +183,8 @@ def _too_easy(work: Work, ranking: Ranking) -> Iterator[str]:
         )
 
 
-def _unsent_columns(work: Work) -> Iterator[str]:
-    for domain in work.domains:
+def _unsent_columns(samples: Samples) -> Iterator[str]:
+    for domain in samples.domains:
         if domain.unsent_columns:
             yield (
                 f"No model saw {listed(map(excerpt, domain.unsent_columns))} of {domain.name}, which may be part "
@@ -190,9 +192,9 @@ def _unsent_columns(work: Work) -> Iterator[str]:
             )
 
 
-def _cached(work: Work, run: Run) -> Iterator[str]:
-    reused = reused_answers(work)
-    for name, earlier in earlier_selves(run):
+def _cached(samples: Samples, run: Run) -> Iterator[str]:
+    reused = reused_answers(samples)
+    for name, earlier in previous(run):
         if reused[name]:
             yield (
                 f"{counted(reused[name], 'answer')} of {name} came from the cache, and so cannot show a change "
@@ -200,11 +202,11 @@ def _cached(work: Work, run: Run) -> Iterator[str]:
             )
 
 
-def _forfeits(work: Work, has_graders: bool) -> Iterator[str]:
-    for forfeit, what in _FORFEITS.items():
-        if forfeit == "failed check" and not has_graders:  # then it is the result, and no doubt about it
+def _auto_fails(samples: Samples, has_graders: bool) -> Iterator[str]:
+    for auto_fail, what in _AUTO_FAILS.items():
+        if auto_fail == "failed check" and not has_graders:  # then it is the result, and no doubt about it
             continue
-        if answers := [answer for answer in work.forfeits if answer.forfeit == forfeit]:
+        if answers := [answer for answer in samples.auto_fails if answer.auto_fail == auto_fail]:
             cause = answers[0].failure or (answers[0].call and answers[0].call.tool_fault)
             example = sentence(f" In the first, {cause}") if cause else ""
             yield f"{what}, each counted as an F: {_tally([answer.author for answer in answers])}.{example}"
@@ -228,34 +230,38 @@ def _same_model(run: Run) -> Iterator[str]:
             yield f"{listed(members)} were answered by the same model, {name}."
 
 
-def _unmatched(work: Work) -> Iterator[str]:
+def _unmatched(samples: Samples) -> Iterator[str]:
     """In a typed sheet, one model spelt in two ways looks like an author and a judge."""
-    only_write = [name for name in work.authors if name not in work.graders]
-    only_grade = [name for name in work.graders if name not in work.authors]
-    is_typed = all(domain.source for domain in work.domains)
-    if is_typed and only_write and only_grade and len(only_write) < len(work.authors):
+    only_write = [name for name in samples.authors if name not in samples.graders]
+    only_grade = [name for name in samples.graders if name not in samples.authors]
+    is_typed = all(domain.source for domain in samples.domains)
+    if is_typed and only_write and only_grade and len(only_write) < len(samples.authors):
         yield (
             f"Authors who are not graders: {listed(only_write)}. Graders who are not authors: {listed(only_grade)}. "
             "If any two are one model, give it one name and import again."
         )
-    names = dict.fromkeys((*work.authors, *work.graders)) if is_typed else ()
+    names = dict.fromkeys((*samples.authors, *samples.graders)) if is_typed else ()
     for alike in grouped((re.sub(r"[^\w+]", "", name.casefold()), name) for name in names).values():
         if len(alike) > 1:
             yield f"If {listed(map(repr, alike))} are one model, give it one name and import again."
 
 
-def _repeats(work: Work) -> Iterator[str]:
-    asked, distinct = len(work.clusters), len(set(work.clusters.values()))
+def _repeats(samples: Samples) -> Iterator[str]:
+    asked, distinct = len(samples.clusters), len(set(samples.clusters.values()))
     if distinct < asked:
-        alike = "Copies of a question" if work.clusters == work.first_askings else "Questions of one cluster"
+        alike = (
+            "Copies of a question"
+            if samples.clusters == samples.first_askings
+            else "Questions of one cluster"
+        )
         yield f"{alike} are counted once in the peer score, so these {asked:,} questions count as {distinct:,}."
 
 
-def _cut_off(work: Work) -> Iterator[str]:
-    answers = [(how, a.author) for a in work.answers if (how := a.how_cut) and not a.why_missing]
+def _cut_off(samples: Samples) -> Iterator[str]:
+    answers = [(how, a.author) for a in samples.answers if (how := a.how_cut) and not a.why_missing]
     for how, authors in grouped(answers).items():
         yield f"Answers {how}, and graded as they stood: {_tally(authors)}."
-    for how, graders in grouped((how, r.grader) for r in work.reviews if (how := how_cut(r.call))).items():
+    for how, graders in grouped((how, r.grader) for r in samples.reviews if (how := how_cut(r.call))).items():
         yield f"Reviews {how}: {_tally(graders)}."
 
 

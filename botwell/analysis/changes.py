@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from botwell.analysis.collect import Work, earlier_selves
+from botwell.analysis.collect import Samples, previous
 from botwell.analysis.decision import Comparison
 from botwell.record import Run
 
@@ -20,10 +20,10 @@ class Change:
     comparison: Comparison  # of the contestant with its earlier self
 
 
-def changes(run: Run, work: Work, compare: Callable[[str, str], Comparison]) -> list[Change]:
+def changes(run: Run, samples: Samples, compare: Callable[[str, str], Comparison]) -> list[Change]:
     """The gravest first, and of those the largest fall."""
-    reused, margin, found = reused_answers(work), run.setup.settings.margin, []
-    for name, earlier in earlier_selves(run):
+    reused, margin, found = reused_answers(samples), run.setup.settings.margin, []
+    for name, earlier in previous(run):
         comparison = compare(name, earlier.name)
         finding = _finding(comparison, margin, is_cached=name in reused)
         found.append(Change(earlier.label or "before", finding, comparison))
@@ -35,9 +35,9 @@ def changes(run: Run, work: Work, compare: Callable[[str, str], Comparison]) -> 
     return sorted(found, key=gravity)
 
 
-def reused_answers(work: Work) -> Counter[str]:
+def reused_answers(samples: Samples) -> Counter[str]:
     """How many of each contestant's answers came from the cache."""
-    return Counter(a.author for a in work.answers if a.call and a.call.cached and not a.call.supplied)
+    return Counter(a.author for a in samples.answers if a.call and a.call.cached and not a.call.supplied)
 
 
 def _finding(comparison: Comparison, margin: float, *, is_cached: bool) -> Finding:

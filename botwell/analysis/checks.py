@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from botwell.analysis.collect import Answer, Work
+from botwell.analysis.collect import Answer, Samples
 from botwell.grading.checks import field_results
 from botwell.grading.thinking import strip_thinking
 from botwell.record import Check
@@ -19,18 +19,18 @@ class PassRate:
         return self.passed / self.checked
 
 
-def pass_rates(work: Work) -> dict[str, PassRate]:
-    settled = [answer for answer, _ in _checked(work)]
-    passed = Counter(answer.author for answer in settled if not answer.forfeit)
+def pass_rates(samples: Samples) -> dict[str, PassRate]:
+    settled = [answer for answer, _ in _checked(samples)]
+    passed = Counter(answer.author for answer in settled if not answer.auto_fail)
     tried = Counter(answer.author for answer in settled)
-    return {name: PassRate(passed[name], tried[name]) for name in work.authors if tried[name]}
+    return {name: PassRate(passed[name], tried[name]) for name in samples.authors if tried[name]}
 
 
-def field_accuracy(work: Work) -> dict[str, dict[str, PassRate]]:
+def field_accuracy(samples: Samples) -> dict[str, dict[str, PassRate]]:
     """By contestant and then by field, of the answers that have a json check."""
-    right: dict[str, Counter[str]] = {name: Counter() for name in work.authors}
-    tried: dict[str, Counter[str]] = {name: Counter() for name in work.authors}
-    for answer, check in _checked(work):
+    right: dict[str, Counter[str]] = {name: Counter() for name in samples.authors}
+    tried: dict[str, Counter[str]] = {name: Counter() for name in samples.authors}
+    for answer, check in _checked(samples):
         # Of a conversation, the check saw the last reply only.
         text = strip_thinking(answer.call.message.text) if answer.call and answer.call.turn else answer.text
         fields = field_results(check, text)
@@ -43,7 +43,7 @@ def field_accuracy(work: Work) -> dict[str, dict[str, PassRate]]:
     }
 
 
-def _checked(work: Work) -> list[tuple[Answer, Check]]:
+def _checked(samples: Samples) -> list[tuple[Answer, Check]]:
     """A refusal does not pass, and a missing answer does not count."""
-    checks = {asked.id: asked.check for domain in work.domains for asked in domain.questions}
-    return [(a, check) for a in work.answers if (check := checks[a.question]) and not a.why_missing]
+    checks = {asked.id: asked.check for domain in samples.domains for asked in domain.questions}
+    return [(a, check) for a in samples.answers if (check := checks[a.question]) and not a.why_missing]

@@ -21,8 +21,8 @@ _UNREAD = "the reply is saved, but botwell could not read it; `resume` reads it 
 BY_RULE = "(by rule)"  # stands in a table of reviews as the grader of an answer that needs none
 
 # Why an answer is an F with no review. Each is its author's own doing.
-Forfeit = Literal["refused", "overthought", "failed check", "empty", "crashed", "bad tool call"]
-_FORFEITS: dict[str, Forfeit] = {"refused": "refused", "overthought": "overthought", "crashed": "crashed"}
+AutoFail = Literal["refused", "overthought", "failed check", "empty", "crashed", "bad tool call"]
+_AUTO_FAILS: dict[str, AutoFail] = {"refused": "refused", "overthought": "overthought", "crashed": "crashed"}
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ class Answer:
     question: str
     author: str
     replies: tuple[Call, ...]  # one for each step; none where no text arrived
-    why_missing: str | None = None  # why there is nothing to grade, unless it is a forfeit
+    why_missing: str | None = None  # why there is nothing to grade, unless it is an auto-fail
     text: str = ""  # without the model's thinking. Of a live conversation, its whole transcript
-    forfeit: Forfeit | None = None
-    failure: Failure | None = None  # behind a forfeit that left no text
+    auto_fail: AutoFail | None = None
+    failure: Failure | None = None  # behind an auto-fail that left no text
     timed_out_at: float | None = None  # seconds, where that is why it is missing
     passed_alone: bool = False  # it passed its check in a run without reviews, which makes it an A
 
@@ -105,7 +105,7 @@ class Review:
 
 
 @dataclass(frozen=True)
-class Work:
+class Samples:
     """What the contestants and graders did in some of a run's domains."""
 
     domains: tuple[Domain, ...]
@@ -113,7 +113,7 @@ class Work:
     graders: tuple[str, ...]
     absent: dict[str, str]  # models that took no part, and why
     answers: tuple[Answer, ...]
-    reviews: tuple[Review, ...]  # a forfeited answer has none
+    reviews: tuple[Review, ...]  # an auto-failed answer has none
     audits: tuple[Review, ...]
     # Models that the account may not use, and why. No result is partial for lack of them.
     barred: dict[str, str]
@@ -121,13 +121,13 @@ class Work:
     unchanged: tuple[tuple[str, str], ...] = ()
 
     @property
-    def forfeits(self) -> tuple[Answer, ...]:
-        return tuple(answer for answer in self.answers if answer.forfeit)
+    def auto_fails(self) -> tuple[Answer, ...]:
+        return tuple(answer for answer in self.answers if answer.auto_fail)
 
     @property
     def by_rule(self) -> list[Review]:
-        """An F for each forfeit, and an A for each pass that no grader was to see."""
-        grades = [(answer, "F") for answer in self.forfeits]
+        """An F for each auto-fail, and an A for each pass that no grader was to see."""
+        grades = [(answer, "F") for answer in self.auto_fails]
         grades += [(answer, "A") for answer in self.answers if answer.passed_alone]
         return [
             Review(a.question, a.author, BY_RULE, letter=grade, points=points(grade)) for a, grade in grades
@@ -182,9 +182,9 @@ def how_cut(call: Call | None) -> str | None:
     return "cut off early" if call.notes else "cut off by the token limit"
 
 
-def earlier_selves(run: Run) -> list[tuple[str, Contestant]]:
+def previous(run: Run) -> list[tuple[str, Contestant]]:
     """Each contestant that has its answers from an earlier run beside it, with the contestant that holds those."""
-    today = run.setup.earlier_selves
+    today = run.setup.previous
     return [(today[each.name], each) for each in run.setup.contestants if each.name in today]
 
 
@@ -206,7 +206,7 @@ def only(run: Run, domain_ids: Collection[str]) -> Run:
     return Run(replace(setup, domains=domains, jobs=jobs), tuple(calls))
 
 
-def collect(run: Run, domains: Iterable[Domain]) -> Work:
+def collect(run: Run, domains: Iterable[Domain]) -> Samples:
     domains = tuple(domains)
     reader = _Reader(run)
     answers, reviews = [], []
@@ -221,13 +221,13 @@ def collect(run: Run, domains: Iterable[Domain]) -> Work:
                     question, author, domain, expected=not domain.source or question.id in written
                 )
                 answers.append(answer)
-                present = [] if answer.forfeit else [name for name in graders if name not in reader.absent]
+                present = [] if answer.auto_fail else [name for name in graders if name not in reader.absent]
                 reviews += [reader.review("review", grader, answer, domain) for grader in present]
     answer_at = {(answer.question, answer.author): answer for answer in answers}
     unchanged = _unchanged(run.setup, answer_at)
     tied = {(question, name) for question, pair in unchanged for name in pair}
     if run.setup.settings.skips_unchanged:  # nor is an old answer reviewed until its new one has come
-        olds = {today: name for name, today in run.setup.earlier_selves.items()}
+        olds = {today: name for name, today in run.setup.previous.items()}
         tied |= {(a.question, olds[a.author]) for a in answers if a.why_missing and a.author in olds}
     reviews = [review for review in reviews if review.call or (review.question, review.author) not in tied]
     audits = [
@@ -237,7 +237,7 @@ def collect(run: Run, domains: Iterable[Domain]) -> Work:
     ]
     wrote, graded = {answer.author for answer in answers}, {review.grader for review in reviews}
     graders = run.setup.graders + tuple(model.name for model in run.setup.models) + run.setup.authors
-    return Work(
+    return Samples(
         domains,
         tuple(name for name in run.setup.authors if name in wrote),
         tuple(name for name in dict.fromkeys(graders) if name in graded),
@@ -254,7 +254,7 @@ def _unchanged(setup: Setup, answer_at: dict[tuple[str, str], Answer]) -> list[t
     """Each question and pair of an earlier contestant and today's that tie on it without a review."""
     found = []
     for (question, author), earlier in answer_at.items():
-        today = answer_at.get((question, setup.earlier_selves.get(author, "")))
+        today = answer_at.get((question, setup.previous.get(author, "")))
         if setup.settings.skips_unchanged and today and are_alike(earlier.replies, today.replies):
             found.append((question, (author, today.author)))
     return found
@@ -268,8 +268,8 @@ class _Reader:
         self._timeout = run.setup.settings.timeout
         self._has_reviews = run.setup.settings.reviews
         failed = [call for call in run.calls if call.error and call.error.final]
-        took_part = self._ledger.answered | {call.key.model for call in failed if _forfeit(call)}
-        self._last_failure = {call.model: call.error for call in failed if not _forfeit(call)}
+        took_part = self._ledger.answered | {call.key.model for call in failed if _auto_fail(call)}
+        self._last_failure = {call.model: call.error for call in failed if not _auto_fail(call)}
         opened = (call for call in failed if call.key.kind == "opening" and not self._ledger.reply(call.key))
         self._failed_openings = {call.key.question: call.error for call in opened}
         self._reviewed = {(c.key.question, c.key.author, c.key.essay) for c in run.calls if c.key.essay}
@@ -288,9 +288,9 @@ class _Reader:
         # A step that was tried, or the first, leaves the answer unfinished if it has no reply.
         following = replace(first, step=len(replies))
         if (attempts := self._ledger.attempts(following)) or not replies or replies[-1].continues:
-            if forfeit := attempts and _forfeit(attempts[-1]):
+            if auto_fail := attempts and _auto_fail(attempts[-1]):
                 so_far = transcript(sessions(replies))
-                return Answer(question.id, author, replies, None, so_far, forfeit, attempts[-1].error)
+                return Answer(question.id, author, replies, None, so_far, auto_fail, attempts[-1].error)
             why = self._why_missing(following, domain)
             if not attempts and (failure := self._failed_openings.get(question.id)):
                 why = f"the simulated user wrote no opening: {failure}"
@@ -315,9 +315,9 @@ class _Reader:
             retry = f"the try with a higher limit failed: {failure}" if failure else "not yet tried again"
             return replace(answer, why_missing=f"cut off by the token limit, and {retry}")
         if last.tool_fault:
-            return replace(answer, forfeit="bad tool call")
+            return replace(answer, auto_fail="bad tool call")
         if last.passed is False:
-            return replace(answer, forfeit="failed check" if answer.text.strip() else "empty")
+            return replace(answer, auto_fail="failed check" if answer.text.strip() else "empty")
         return replace(answer, passed_alone=bool(last.passed) and not self._has_reviews)
 
     def review(self, kind: str, grader: str, answer: Answer, domain: Domain, damage: str = "") -> Review:
@@ -349,37 +349,37 @@ class _Reader:
         return NOT_ASKED
 
 
-def _forfeit(call: Call) -> Forfeit | None:
-    """Thinking that was cut off is a forfeit only where no higher limit is left to try."""
+def _auto_fail(call: Call) -> AutoFail | None:
+    """Thinking that was cut off is an auto-fail only where no higher limit is left to try."""
     if call.key.kind != "essay" or call.other_model or not call.error:
         return None
     if call.turn and call.turn.role == "notebook":
         return None
     is_last = call.error.final or call.had_most_room or call.error.kind == "refused"
-    return _FORFEITS.get(call.error.kind) if is_last else None
+    return _AUTO_FAILS.get(call.error.kind) if is_last else None
 
 
-def answers_due(work: Work, setup: Setup) -> set[tuple[str, str]]:
+def answers_due(samples: Samples, setup: Setup) -> set[tuple[str, str]]:
     """By question and author. In a run these are the assigned ones."""
-    due = {(answer.question, answer.author) for answer in work.answers}
+    due = {(answer.question, answer.author) for answer in samples.answers}
     if setup.settings.is_race:  # it may end at any point, so it owes nothing that it never asked for
-        due -= {(a.question, a.author) for a in work.answers if a.why_missing == NOT_ASKED}
-        due -= {(r.question, r.author) for r in work.reviews if r.why_missing == NOT_ASKED}
-        due |= {(review.question, review.author) for review in work.reviews if review.letter}
+        due -= {(a.question, a.author) for a in samples.answers if a.why_missing == NOT_ASKED}
+        due -= {(r.question, r.author) for r in samples.reviews if r.why_missing == NOT_ASKED}
+        due |= {(review.question, review.author) for review in samples.reviews if review.letter}
         owed = {(job.question, job.author) for each in setup.rounds for job in each.owed}
-        due |= owed & {(a.question, a.author) for a in work.answers}
-    earlier = {today: name for name, today in setup.earlier_selves.items()}
-    due -= {(question, name) for question, today in work.unchanged for name in (today, earlier[today])}
-    first = work.first_askings
+        due |= owed & {(a.question, a.author) for a in samples.answers}
+    earlier = {today: name for name, today in setup.previous.items()}
+    due -= {(question, name) for question, today in samples.unchanged for name in (today, earlier[today])}
+    first = samples.first_askings
     due = {(first[question], author) for question, author in due}
     if setup.origin != "run":  # other people's tables have no row for a failure
         takers = Counter(question for question, _ in due)
-        common = [question for question, count in takers.items() if 2 * count > len(work.authors)]
-        due |= {(question, author) for question in common for author in work.authors}
+        common = [question for question, count in takers.items() if 2 * count > len(samples.authors)]
+        due |= {(question, author) for question in common for author in samples.authors}
     if len(set(first.values())) == len(first):
         return due
     # A score on any copy of a question makes good the others.
-    scored = [(r.question, r.author) for r in work.reviews if r.points is not None and not r.own]
-    scored += [(review.question, review.author) for review in work.by_rule]
+    scored = [(r.question, r.author) for r in samples.reviews if r.points is not None and not r.own]
+    scored += [(review.question, review.author) for review in samples.by_rule]
     copies = {(first[question], author): (question, author) for question, author in scored}
     return {copies.get(answer, answer) for answer in due}

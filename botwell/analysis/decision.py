@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from botwell.analysis.peer.ranking import Difference, Ranking
-from botwell.analysis.peer.uncertainty import chances_of_best, for_one
+from botwell.analysis.peer.uncertainty import chances_of_best, t_quantile
 from botwell.errors import InputError
 from botwell.grading.letters import nearest_letter, points
 from botwell.wording import counted
@@ -204,8 +204,8 @@ def more_questions(ranking: Ranking, names: tuple[str, ...] = ()) -> int | None:
     pair = answers.authors.index(first), answers.authors.index(second)
     # `compare` and the shortlist should both show the gap, so the larger of their two variances counts.
     variance = max(fit.gap_variances[pair], fit.paired(*pair)[0]) * shared
-    freedom = fit.gap_freedom[pair]
-    reach = for_one(freedom) + for_one(freedom, _PLANNED_POWER)
+    df = fit.gap_df[pair]
+    reach = t_quantile(df) + t_quantile(df, _PLANNED_POWER)
     return max(1, math.ceil(variance * (reach / max(1e-6, abs(difference.gap))) ** 2) - shared)
 
 
@@ -216,6 +216,6 @@ def questions_to_pass(difference: Difference, margin: float) -> int | None:
     """
     if difference.low is None or difference.questions < 2 or not margin:
         return None
-    freedom = difference.questions - 1
-    deviation = (difference.gap - difference.low) / for_one(freedom) * math.sqrt(difference.questions)
-    return math.ceil(((for_one(freedom) + for_one(freedom, POWER)) * deviation / margin) ** 2)
+    df = difference.questions - 1
+    deviation = (difference.gap - difference.low) / t_quantile(df) * math.sqrt(difference.questions)
+    return math.ceil(((t_quantile(df) + t_quantile(df, POWER)) * deviation / margin) ** 2)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from botwell.analysis.collect import Work
+from botwell.analysis.collect import Samples
 from botwell.grading.letters import WHOLE_LETTER
 from botwell.record import Job, Setup
 
@@ -29,21 +29,21 @@ class Settled:
         }
 
 
-def open_disputes(work: Work, setup: Setup, severity: dict[str, float]) -> list[tuple[str, str]]:
+def open_disputes(samples: Samples, setup: Setup, severity: dict[str, float]) -> list[tuple[str, str]]:
     """By question and author. A gap that is only one grader's strictness is no dispute."""
     taken_up = {(job.question, job.author) for job in setup.arbitrations}
     return [
         answer
-        for answer, grades in _grades(work).items()
+        for answer, grades in _grades(samples).items()
         if answer not in taken_up
         and _gap(list(grades.values())) > WHOLE_LETTER
         and _gap([points - severity.get(grader, 0.0) for grader, points in grades.items()]) > WHOLE_LETTER
     ]
 
 
-def settled(work: Work, setup: Setup) -> Settled:
+def settled(samples: Samples, setup: Setup) -> Settled:
     """Those on the same side of the middle as the further grader win."""
-    grades, reviews, won, lost = _grades(work), set(), Counter[str](), Counter[str]()
+    grades, reviews, won, lost = _grades(samples), set(), Counter[str](), Counter[str]()
     for job in setup.arbitrations:
         given = grades[job.question, job.author]
         if (ruling := given.pop(job.model, None)) is None or not given:
@@ -56,9 +56,9 @@ def settled(work: Work, setup: Setup) -> Settled:
     return Settled(frozenset(reviews), won, lost)
 
 
-def _grades(work: Work) -> _Grades:
+def _grades(samples: Samples) -> _Grades:
     grades: _Grades = defaultdict(dict)
-    for review in work.reviews:
+    for review in samples.reviews:
         if review.points is not None and not review.own:
             grades[review.question, review.author][review.grader] = review.points
     return grades

@@ -8,10 +8,10 @@ from functools import lru_cache
 from statistics import fmean, variance
 from typing import Literal
 
-from botwell.analysis.collect import BY_RULE, Answer, earlier_selves, is_own
+from botwell.analysis.collect import BY_RULE, Answer, is_own, previous
 from botwell.analysis.decision import POWER
 from botwell.analysis.peer.ranking import Difference
-from botwell.analysis.peer.uncertainty import for_one, with_interval
+from botwell.analysis.peer.uncertainty import t_quantile, with_interval
 from botwell.analysis.results import Results
 from botwell.grading import letters
 
@@ -79,7 +79,7 @@ class GateResult:
 def gate_result(results: Results) -> GateResult:
     """For any run that holds an earlier one's answers. One that holds none is undecided."""
     run, margin = results.run, results.run.setup.settings.margin
-    earlier = {name: before.name for name, before in earlier_selves(run)}
+    earlier = {name: before.name for name, before in previous(run)}
     grades: _Grades = defaultdict(dict)
     counted = results.frame[results.frame.points.notna() & ~is_own(results.frame)]
     for question, author, grader, points in counted[["question", "author", "grader", "points"]].to_numpy():
@@ -94,20 +94,24 @@ def gate_result(results: Results) -> GateResult:
 
 
 def _measured(results: Results, grades: _Grades, name: str, earlier: str | None) -> GateCheck:
-    work = results.work
-    answers = [answer for answer in work.answers if answer.author == name]
+    samples = results.samples
+    answers = [answer for answer in samples.answers if answer.author == name]
     if not answers:
         model = next(each.model for each in results.run.setup.contestants if each.name == name)
-        return GateCheck(name, obstacle="absent", why_missing=work.absent.get(model or name))
-    olds = {each.question: each for each in work.answers if each.author == earlier and not each.why_missing}
-    unchanged = {question for question, author in work.unchanged if author == name}
-    ungraded = {(each.question, each.author): each.why_missing for each in work.reviews if each.why_missing}
+        return GateCheck(name, obstacle="absent", why_missing=samples.absent.get(model or name))
+    olds = {
+        each.question: each for each in samples.answers if each.author == earlier and not each.why_missing
+    }
+    unchanged = {question for question, author in samples.unchanged if author == name}
+    ungraded = {
+        (each.question, each.author): each.why_missing for each in samples.reviews if each.why_missing
+    }
     pairs, reasons, unmatched = [], [], 0
     for new in (answer for answer in answers if answer.question not in unchanged):
         question, old = new.question, olds.get(new.question)
         if new.why_missing:
             reasons.append(new.why_missing)
-        elif old is None and new.forfeit == "crashed":
+        elif old is None and new.auto_fail == "crashed":
             reasons.append(f"the app crashed: {new.failure}")
         elif old is None:
             unmatched += 1
@@ -125,7 +129,7 @@ def _measured(results: Results, grades: _Grades, name: str, earlier: str | None)
     }
     return GateCheck(
         name,
-        difference=_difference(pairs, unchanged, work.clusters, has_graders=results.has_graders),
+        difference=_difference(pairs, unchanged, samples.clusters, has_graders=results.has_graders),
         obstacle=next((obstacle for obstacle, holds in obstacles.items() if holds), None),
         pairs=tuple(sorted(pairs, key=lambda pair: pair.gap)),
         unchanged=len(unchanged),
@@ -177,7 +181,7 @@ def _decided(check: GateCheck, margin: float) -> GateCheck:
     distance = max(margin + min(gap.gap, 0), -gap.gap)
     if check.obstacle or min(len(check.pairs), gap.questions) < _FEWEST_TO_PLAN or not distance:
         return check
-    widening = 1 + for_one(gap.questions - 1, POWER) / for_one(gap.questions - 1)
+    widening = 1 + t_quantile(gap.questions - 1, POWER) / t_quantile(gap.questions - 1)
     times = (widening * (gap.gap - gap.low) / distance) ** 2
     step = 10 ** max(1, int(math.log10(times * gap.questions)) - 1)  # two figures at most are worth giving
     return replace(check, questions_needed=step * math.ceil(times * gap.questions / step))

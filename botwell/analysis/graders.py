@@ -14,7 +14,7 @@ from botwell.grading.letters import LETTERS
 
 _IDS = ["question", "author", "grader"]
 _PREFERENCES = ["is_self", "is_kin", "doublings"]
-_PANEL_FREEDOM = 4  # how many reviews' worth of the panel's noise steadies the estimate of one grader's
+_PANEL_DF = 4  # how many reviews' worth of the panel's noise steadies the estimate of one grader's
 _FEWEST = 3
 
 
@@ -56,7 +56,7 @@ def grader_figures(
     figures = []
     for grader, points in reviews.groupby("grader").points:
         own = by_grader.get(grader)
-        preferences = _preferences(own, graded.noise) if own is not None and graded and graded.freedom else {}
+        preferences = _preferences(own, graded.noise) if own is not None and graded and graded.df else {}
         figures.append(
             GraderFigures(
                 grader,
@@ -124,8 +124,6 @@ def _preferences(own: pd.DataFrame, panel_noise: float) -> dict[str, Effect]:
     departures = (own.own - own.others).to_numpy() * weights
     inverse = np.linalg.inv(design.T @ design)
     effects = inverse @ design.T @ departures
-    freedom = len(own) - len(columns) + _PANEL_FREEDOM
-    noise = (((departures - design @ effects) ** 2).sum() + _PANEL_FREEDOM * panel_noise) / freedom
-    return {
-        name: with_interval(effects[i], noise * inverse[i, i], freedom) for i, name in enumerate(names, 1)
-    }
+    df = len(own) - len(columns) + _PANEL_DF
+    noise = (((departures - design @ effects) ** 2).sum() + _PANEL_DF * panel_noise) / df
+    return {name: with_interval(effects[i], noise * inverse[i, i], df) for i, name in enumerate(names, 1)}

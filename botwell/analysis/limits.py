@@ -8,8 +8,8 @@ from typing import Literal
 
 from scipy import special
 
-from botwell.analysis.collect import Work
-from botwell.analysis.peer.uncertainty import for_one
+from botwell.analysis.collect import Samples
+from botwell.analysis.peer.uncertainty import t_quantile
 from botwell.analysis.timing import SLOW_SHARE, answer_times, percentile_95
 from botwell.record import Settings
 from botwell.wording import grouped
@@ -26,12 +26,12 @@ class Breach:
     is_clear: bool  # whether more answers are unlikely to bring it within
 
 
-def over_limits(work: Work, settings: Settings) -> dict[str, Breach]:
+def over_limits(samples: Samples, settings: Settings) -> dict[str, Breach]:
     """Of a contestant that breaks both limits, the surer breach."""
-    times = answer_times(work)
-    costs = grouped((each.author, 1000 * each.cost) for each in work.answers if each.cost is not None)
+    times = answer_times(samples)
+    costs = grouped((each.author, 1000 * each.cost) for each in samples.answers if each.cost is not None)
     found = {}
-    for name in work.authors:
+    for name in samples.authors:
         breaches = [
             *_too_slow(times.get(name, ()), settings.max_latency),
             *_too_costly(costs.get(name, ()), settings.max_cost),
@@ -68,5 +68,5 @@ def _too_costly(costs: Sequence[float], allowed: float | None) -> Iterator[Breac
     elif (value := round(fmean(costs), 9)) > allowed:
         count, reach = len(costs), math.inf
         if count >= _LEAST_COSTS:
-            reach = for_one(count - 1, 1 - _LITTLE_DOUBT) * stdev(costs) / math.sqrt(count)
+            reach = t_quantile(count - 1, 1 - _LITTLE_DOUBT) * stdev(costs) / math.sqrt(count)
         yield Breach("cost", allowed, value, value - reach > allowed)

@@ -6,7 +6,7 @@ from statistics import median
 
 import numpy as np
 
-from botwell.analysis.collect import Review, Work
+from botwell.analysis.collect import Review, Samples
 from botwell.grading import letters
 
 _MOST_DISPUTES = 6
@@ -33,10 +33,10 @@ def corrected(points: float | None, grader: str, severity: dict[str, float]) -> 
     return points - severity[grader] if points is not None and grader in severity else None
 
 
-def matrix(work: Work, severity: dict[str, float]) -> dict[tuple[str, str], Cell]:
+def matrix(samples: Samples, severity: dict[str, float]) -> dict[tuple[str, str], Cell]:
     """By (author, grader). A pair for which no review was planned has no cell."""
     pairs: dict[tuple[str, str], list[Review]] = defaultdict(list)
-    for review in work.reviews:
+    for review in samples.reviews:
         pairs[review.author, review.grader].append(review)
     cells = {}
     for (author, grader), reviews in pairs.items():
@@ -50,10 +50,10 @@ def matrix(work: Work, severity: dict[str, float]) -> dict[tuple[str, str], Cell
     return cells
 
 
-def disputes(work: Work, severity: dict[str, float]) -> tuple[Dispute, ...]:
+def disputes(samples: Samples, severity: dict[str, float]) -> tuple[Dispute, ...]:
     """The answers on which graders differ most, beyond being strict or lenient. Self-grades play no part."""
     by_answer: dict[tuple[str, str], list[tuple[float, float, Review]]] = defaultdict(list)
-    for review in work.reviews:
+    for review in samples.reviews:
         if review.points is not None and review.letter and not review.own:
             fair = review.points - severity.get(review.grader, 0.0)
             by_answer[review.question, review.author].append((review.points, fair, review))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from botwell.analysis.collect import Work
+from botwell.analysis.collect import Samples
 from botwell.analysis.peer.diagnostics import own_question_effect
 from botwell.analysis.peer.ranking import peer_scores
 from botwell.analysis.peer.uncertainty import Effect
@@ -32,14 +32,14 @@ def notes_of(run: Run, domains: tuple[Domain, ...]) -> dict[str, Notes]:
 
 
 def own_notes_effect(
-    notes: dict[str, Notes], work: Work, reviews: pd.DataFrame, setup: Setup
+    notes: dict[str, Notes], samples: Samples, reviews: pd.DataFrame, setup: Setup
 ) -> Effect | None:
     """A contestant's gain on the others where its own model wrote the notes, against where another model did."""
     writers: dict[str, set[str | None]] = defaultdict(set)
-    for question, cluster in work.clusters.items():
+    for question, cluster in samples.clusters.items():
         writers[cluster].add(notes[question].writer if question in notes else None)
     sole = {cluster: writer for cluster, (writer, *others) in writers.items() if writer and not others}
     own = {(cluster, c.name) for cluster in sole for c in setup.contestants if c.model == sole[cluster]}
     if not own:
         return None
-    return own_question_effect(peer_scores(reviews[reviews.question.map(work.clusters).isin(sole)]), own)
+    return own_question_effect(peer_scores(reviews[reviews.question.map(samples.clusters).isin(sole)]), own)

@@ -11,9 +11,8 @@ from botwell.analysis.audit import Audit, audit_of
 from botwell.analysis.caveats import Caveats, caveats, untrusted
 from botwell.analysis.changes import Change, changes
 from botwell.analysis.checks import PassRate, field_accuracy, pass_rates
-from botwell.analysis.collect import NO_ANSWER, Forfeit, Work, answers_due, collect, only, ranked_domains
+from botwell.analysis.collect import NO_ANSWER, AutoFail, Samples, answers_due, collect, only, ranked_domains
 from botwell.analysis.decision import Comparison, Decision, Terms, compare, decide, is_poor
-from botwell.analysis.digests import Digest, digests
 from botwell.analysis.disputes import Settled, settled
 from botwell.analysis.graders import GraderFigures, grader_figures
 from botwell.analysis.limits import Breach, over_limits
@@ -26,6 +25,7 @@ from botwell.analysis.quotients.scoring import Scoring, domains_needed
 from botwell.analysis.ratings.opinions import current
 from botwell.analysis.ratings.standard import Standard, users_standard
 from botwell.analysis.recommendation import Recommendation, recommend
+from botwell.analysis.review_summaries import ReviewSummary, review_summaries
 from botwell.analysis.spending import Spending, spending
 from botwell.analysis.timing import Timing, timing
 from botwell.record import Call, Domain, Run
@@ -50,33 +50,33 @@ class Results:
     parts: tuple["Results", ...] = ()  # each domain's own, where these are the results of several
 
     @cached_property
-    def work(self) -> Work:
+    def samples(self) -> Samples:
         return collect(self.run, self.domains)
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        return self.work.frame()
+        return self.samples.frame()
 
     @cached_property
     def caveats(self) -> Caveats:
-        return caveats(self.work, self.run, self.audit, self.graders, self.ranking)
+        return caveats(self.samples, self.run, self.audit, self.graders, self.ranking)
 
     @cached_property
     def untrusted(self) -> str | None:
-        return untrusted(self.work, self.audit)
+        return untrusted(self.samples, self.audit)
 
     @cached_property
     def ranking(self) -> Ranking:
-        return peer_scores(self.frame, answers_due(self.work, self.run.setup))
+        return peer_scores(self.frame, answers_due(self.samples, self.run.setup))
 
     @cached_property
     def alone(self) -> Alone | None:
-        return alone(self.work, self.ranking) if len(self.run.setup.contestants) == 1 else None
+        return alone(self.samples, self.ranking) if len(self.run.setup.contestants) == 1 else None
 
     @cached_property
     def breaches(self) -> dict[str, Breach]:
         """An earlier run's answers are no candidates, so no limit concerns them."""
-        over = over_limits(self.work, self.run.setup.settings)
+        over = over_limits(self.samples, self.run.setup.settings)
         return {name: breach for name, breach in over.items() if name not in self._stored}
 
     @cached_property
@@ -99,7 +99,9 @@ class Results:
     @cached_property
     def standard(self) -> Standard | None:
         """The user's own, where they have rated any of these answers."""
-        opinions, lapsed = current(self.run.setup.ratings, self.work) if self.run.setup.ratings else ([], 0)
+        opinions, lapsed = (
+            current(self.run.setup.ratings, self.samples) if self.run.setup.ratings else ([], 0)
+        )
         if not (opinions or lapsed):
             return None
         standard = users_standard(self.ranking, self.frame, opinions)
@@ -130,7 +132,7 @@ class Results:
             if seen and added and each.action in ("join", "extend"):
                 latest = added
             seen.update(added)
-        return tuple(name for name in latest if name in self.work.authors)
+        return tuple(name for name in latest if name in self.samples.authors)
 
     @cached_property
     def recommendation_without_newcomers(self) -> Recommendation:
@@ -139,7 +141,7 @@ class Results:
 
     @cached_property
     def changes(self) -> list[Change]:
-        return changes(self.run, self.work, self.compare)
+        return changes(self.run, self.samples, self.compare)
 
     @property
     def is_gate(self) -> bool:
@@ -165,21 +167,21 @@ class Results:
         return compare(self.ranking, a, b, self.untrusted)
 
     @cached_property
-    def forfeits(self) -> dict[str, Counter[Forfeit]]:
+    def auto_fails(self) -> dict[str, Counter[AutoFail]]:
         """How many answers of each kind count as an F, for the contestants that have any."""
-        counts: dict[str, Counter[Forfeit]] = {}
-        for answer in self.work.answers:
-            if answer.forfeit:
-                counts.setdefault(answer.author, Counter())[answer.forfeit] += 1
+        counts: dict[str, Counter[AutoFail]] = {}
+        for answer in self.samples.answers:
+            if answer.auto_fail:
+                counts.setdefault(answer.author, Counter())[answer.auto_fail] += 1
         return counts
 
     @cached_property
     def pass_rates(self) -> dict[str, PassRate]:
-        return pass_rates(self.work)
+        return pass_rates(self.samples)
 
     @cached_property
     def field_accuracy(self) -> dict[str, dict[str, PassRate]]:
-        return field_accuracy(self.work)
+        return field_accuracy(self.samples)
 
     @cached_property
     def poor_answers(self) -> dict[str, PoorAnswers]:
@@ -204,9 +206,9 @@ class Results:
         """For those who are out of a race, how many questions they answered."""
         rounds = [each for each in self.run.setup.rounds if each.contestants and self.is_race]
         raced = dict.fromkeys(
-            name for each in rounds for name in each.contestants if name in self.work.authors
+            name for each in rounds for name in each.contestants if name in self.samples.authors
         )
-        answered = Counter(answer.author for answer in self.work.answers if not answer.why_missing)
+        answered = Counter(answer.author for answer in self.samples.answers if not answer.why_missing)
         return {name: answered[name] for name in raced if name not in rounds[-1].contestants}
 
     @cached_property
@@ -218,15 +220,15 @@ class Results:
 
     @cached_property
     def scoring(self) -> Scoring:
-        return Scoring(self.run, self.work, tuple(part.scoring for part in self.parts))
+        return Scoring(self.run, self.samples, tuple(part.scoring for part in self.parts))
 
     @cached_property
     def matrix(self) -> dict[tuple[str, str], Cell]:
-        return matrix(self.work, self.ranking.severity)
+        return matrix(self.samples, self.ranking.severity)
 
     @cached_property
     def disputes(self) -> tuple[Dispute, ...]:
-        return disputes(self.work, self.ranking.severity)
+        return disputes(self.samples, self.ranking.severity)
 
     @cached_property
     def graders(self) -> tuple[GraderFigures, ...]:
@@ -236,7 +238,7 @@ class Results:
         blamed = [
             (r.question, r.author, r.grader) in attempted
             or (bool(self.domains[0].source) and r.why_missing != NO_ANSWER)
-            for r in self.work.reviews
+            for r in self.samples.reviews
         ]
         vendors = {model.name: vendor for model in self.run.setup.models if (vendor := model.maker)}
         vendors |= {c.name: vendors[c.writer] for c in self.run.setup.contestants if c.writer in vendors}
@@ -246,7 +248,7 @@ class Results:
 
     @cached_property
     def settled(self) -> Settled:
-        return settled(self.work, self.run.setup)
+        return settled(self.samples, self.run.setup)
 
     @property
     def _lost_disputes(self) -> dict[str, str] | None:
@@ -277,12 +279,12 @@ class Results:
     @cached_property
     def notes_writers(self) -> Counter[str]:
         """How many of the questions that were asked have notes by each model."""
-        asked = (notes for question, notes in self.notes.items() if question in self.work.clusters)
+        asked = (notes for question, notes in self.notes.items() if question in self.samples.clusters)
         return Counter(notes.writer for notes in asked if notes.writer)
 
     @cached_property
     def own_notes_effect(self) -> Effect | None:
-        return own_notes_effect(self.notes, self.work, self.frame, self.run.setup)
+        return own_notes_effect(self.notes, self.samples, self.frame, self.run.setup)
 
     @property
     def dropped_questions(self) -> int:
@@ -293,16 +295,16 @@ class Results:
         return audit_of(self.run)
 
     @cached_property
-    def digests(self) -> dict[str, Digest]:
-        return digests(self.run, self.work)
+    def review_summaries(self) -> dict[str, ReviewSummary]:
+        return review_summaries(self.run, self.samples)
 
     @cached_property
     def timing(self) -> Timing:
-        return timing(self.work, self.billed)
+        return timing(self.samples, self.billed)
 
     @cached_property
     def spending(self) -> Spending:
-        return spending(self.work, self.billed)
+        return spending(self.samples, self.billed)
 
     @cached_property
     def unbeaten_on_cost(self) -> frozenset[str]:

@@ -7,7 +7,7 @@ from math import fsum
 from statistics import fmean
 from typing import TypeVar
 
-from botwell.analysis.collect import Work
+from botwell.analysis.collect import Samples
 from botwell.record import Call
 from botwell.record.setup import TOOLS_MODEL
 
@@ -78,10 +78,10 @@ def bill(calls: Sequence[Call]) -> Bill:
     )
 
 
-def spending(work: Work, calls: Sequence[Call]) -> Spending:
+def spending(samples: Samples, calls: Sequence[Call]) -> Spending:
     # A supplied answer's cost was its owner's, and the user's own tools have none.
     calls = [call for call in calls if not call.supplied and call.model != TOOLS_MODEL.name]
-    own = {question.id for domain in work.domains for question in domain.all_questions}
+    own = {question.id for domain in samples.domains for question in domain.all_questions}
 
     def phase(call: Call) -> str:
         if call.key.kind == "opening" or (call.other_model and call.key.kind == "essay"):
@@ -100,11 +100,11 @@ def spending(work: Work, calls: Sequence[Call]) -> Spending:
     costs = [call.cost for call in for_questions if call.cost is not None and call.cost_source != "flat"]
     questions = len({call.key.question for call in for_questions})
     answer_costs = defaultdict(list)
-    for answer in work.answers:
+    for answer in samples.answers:
         if answer.cost is not None:
             answer_costs[answer.author].append(answer.cost)
     phases = {name: bill([c for c in calls if phase(c) == name]) for name in _PHASES}
-    if any(domain.source for domain in work.domains):  # an import's silence on a phase is not a cost of 0
+    if any(domain.source for domain in samples.domains):  # an import's silence on a phase is not a cost of 0
         phases = {name: part if part.calls else replace(part, cost=None) for name, part in phases.items()}
     return Spending(
         total=bill(calls),

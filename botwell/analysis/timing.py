@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from botwell.analysis.collect import Work
+from botwell.analysis.collect import Samples
 from botwell.record import Call
 from botwell.wording import grouped
 
@@ -24,9 +24,9 @@ class Timing:
     phases: dict[str, float | None]  # wall-clock seconds
 
 
-def answer_times(work: Work) -> dict[str, list[float]]:
+def answer_times(samples: Samples) -> dict[str, list[float]]:
     """By author, where any is known. An answer that timed out counts at its deadline, since it took at least that."""
-    times = ((each.author, each.timed_out_at or each.latency) for each in work.answers)
+    times = ((each.author, each.timed_out_at or each.latency) for each in samples.answers)
     return grouped((author, seconds) for author, seconds in times if seconds is not None)
 
 
@@ -56,27 +56,27 @@ def _means(times: Iterable[tuple[str, float | None]]) -> dict[str, float]:
     return dict(sorted(((name, fmean(each)) for name, each in by_name.items()), key=lambda item: item[1]))
 
 
-def timing(work: Work, calls: Sequence[Call]) -> Timing:
+def timing(samples: Samples, calls: Sequence[Call]) -> Timing:
     calls = [call for call in calls if not call.supplied]
     # Grading begins while answers are still being written. The overlap goes to answers, so the parts add up.
     writing = _busy_seconds(call for call in calls if call.phase == "answer")
     either = _busy_seconds(call for call in calls if call.key.question)
     phases: dict[str, float | None] = {"essay_generation": writing, "grading": either - writing}
-    for source in (domain.source for domain in work.domains if domain.source):
+    for source in (domain.source for domain in samples.domains if domain.source):
         for phase, so_far in phases.items():
             stored = source.step_durations.get(phase)
             phases[phase] = None if stored is None or so_far is None else so_far + stored
     pairs = defaultdict(list)
-    for review in work.reviews:
+    for review in samples.reviews:
         if review.call and review.call.latency is not None:
             pairs[review.grader, review.author].append(review.call.latency)
-    turns = grouped((a.author, seconds) for a in work.answers for seconds in a.turn_latencies)
+    turns = grouped((a.author, seconds) for a in samples.answers for seconds in a.turn_latencies)
     return Timing(
-        _means((a.author, a.latency) for a in work.answers),
-        {name: percentile_95(seconds) for name, seconds in answer_times(work).items()},
+        _means((a.author, a.latency) for a in samples.answers),
+        {name: percentile_95(seconds) for name, seconds in answer_times(samples).items()},
         {name: fmean(seconds) for name, seconds in turns.items()},
         {name: percentile_95(seconds) for name, seconds in turns.items()},
-        latencies(review.call for review in work.reviews),
+        latencies(review.call for review in samples.reviews),
         {pair: fmean(seconds) for pair, seconds in pairs.items()},
         phases,
     )

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from botwell.cli.output import tell
 from botwell.jobs.kinds import KINDS
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
-class Terminal(Watcher):
+class Terminal(ProgressReporter):
     """Live bars on a terminal, and plain lines elsewhere."""
 
     def __init__(self, program: str = "botwell", code: Sequence[str] = ()) -> None:

@@ -9,7 +9,7 @@ from botwell.engine.publish import Published, check_output, republish
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import latest_folder
 from botwell.errors import BotwellError
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 from botwell.store.folders import open_folder, result_folders
 
 
@@ -33,7 +33,9 @@ def rate(flags: Namespace) -> Exit:
     from botwell.engine.rate import rate  # slow to load
 
     return _show(
-        rate(flags.files, flags.directory or latest_folder(flags.spec.into), flags.spec, Watcher(tell))
+        rate(
+            flags.files, flags.directory or latest_folder(flags.spec.into), flags.spec, ProgressReporter(tell)
+        )
     )
 
 
@@ -42,13 +44,13 @@ def import_files(flags: Namespace) -> Exit:
     folder = importing.import_files(flags.files, flags.spec, reread=flags.reread)
     if flags.reread:
         show(importing.list_reread_changes(folder))
-    return _show(republish(folder, flags.spec, Watcher(tell)))
+    return _show(republish(folder, flags.spec, ProgressReporter(tell)))
 
 
 def aggregate(flags: Namespace) -> Exit:
     check_output(flags.spec.output)
-    folder = importing.aggregate(flags.results_dirs or (), flags.spec, Watcher(tell))
-    return _show(republish(folder, flags.spec, Watcher(tell)))
+    folder = importing.aggregate(flags.results_dirs or (), flags.spec, ProgressReporter(tell))
+    return _show(republish(folder, flags.spec, ProgressReporter(tell)))
 
 
 def _report_on(path: Path, spec: RunSpec, done: set[Path]) -> None:
@@ -56,7 +58,7 @@ def _report_on(path: Path, spec: RunSpec, done: set[Path]) -> None:
     folder = open_folder(path) or importing.imported_once(path, spec)
     if folder.path not in done:
         done.add(folder.path)
-        _show(republish(folder, spec, Watcher(tell)))
+        _show(republish(folder, spec, ProgressReporter(tell)))
 
 
 def _show(reports: Published) -> Exit:

@@ -27,7 +27,7 @@ from botwell.errors import InputError
 from botwell.models.environment import load_env_file
 from botwell.reports import frames
 from botwell.reports import gate as gate_report
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 
 Options = Mapping[str, Any]
 Say = Callable[[str], None]
@@ -60,7 +60,7 @@ class Result:
         return f"<Result in {self.folder}: {self.verdict}>"
 
 
-class _Interruptible(Watcher):
+class _Interruptible(ProgressReporter):
     def __init__(self, say: Say) -> None:
         super().__init__(say)
         self._is_interrupted = threading.Event()
@@ -82,18 +82,18 @@ def run(policy: Literal["classic", "race"], options: Options, say: Say) -> Resul
     spec = replace(
         _spec("pick" if policy == "race" else "run", options, ("task", *commands.RUN)), policy=policy
     )
-    return _watched(lambda watcher: runs.start(spec, watcher), say)
+    return _watched(lambda reporter: runs.start(spec, reporter), say)
 
 
 def gate(options: Options, say: Say) -> Result:
     spec = _spec("gate", options, OPTIONS)
-    return _watched(lambda watcher: gating.gate(spec, watcher), say, GateFiles(spec.junit, spec.summary))
+    return _watched(lambda reporter: gating.gate(spec, reporter), say, GateFiles(spec.junit, spec.summary))
 
 
 def regrade(directory: object, options: Options, say: Say) -> Result:
     spec = _spec("regrade", options, commands.REGRADE, directory=directory)
     folder = _folder(directory, spec)
-    return _watched(lambda watcher: regrading.regrade(folder, spec, watcher), say)
+    return _watched(lambda reporter: regrading.regrade(folder, spec, reporter), say)
 
 
 def resume(directory: object, add_models: object, options: Options, say: Say) -> Result:
@@ -104,7 +104,7 @@ def resume(directory: object, add_models: object, options: Options, say: Say) ->
     if adding.model_entries:
         raise InputError("add_models: give names. Put a model's entry in the models file.")
     return _watched(
-        lambda watcher: runs.resume(folder, spec, list(map(str, adding.models)), watcher), say, files
+        lambda reporter: runs.resume(folder, spec, list(map(str, adding.models)), reporter), say, files
     )
 
 
@@ -113,14 +113,14 @@ def rate(files: object, directory: object, options: Options, say: Say) -> Result
         with TemporaryDirectory() as scratch:
             files.to_csv(file := Path(scratch, "ratings.csv"), index=False)
             return rate(file, directory, options, say)
-    spec, watcher = _spec("rate", options, commands.REPORT), Watcher(say)
+    spec, reporter = _spec("rate", options, commands.REPORT), ProgressReporter(say)
     try:
         paths = option_values.several(option_values.path, files)
     except ValueError as error:
         raise InputError(f"files: {error}.") from None
-    reports = rating.rate(paths, _folder(directory, spec), spec, watcher)
+    reports = rating.rate(paths, _folder(directory, spec), spec, reporter)
     run = reports.results.run
-    return _result(Finished(run, run.setup.stop, reports), watcher, NO_FILES)
+    return _result(Finished(run, run.setup.stop, reports), reporter, NO_FILES)
 
 
 def compare(a: str, b: str, directory: object, options: Options) -> Compared:
@@ -147,28 +147,30 @@ def _folder(directory: object, spec: RunSpec) -> Path:
         raise InputError(f"directory: {error}.") from None
 
 
-def _watched(start: Callable[[Watcher], DryRun | Finished], say: Say, files: GateFiles = NO_FILES) -> Result:
+def _watched(
+    start: Callable[[ProgressReporter], DryRun | Finished], say: Say, files: GateFiles = NO_FILES
+) -> Result:
     """The work has a thread of its own, so that a notebook's interrupt cannot land in the middle of it."""
     load_env_file()
-    watcher, pool = _Interruptible(say), ThreadPoolExecutor(1)
-    work = pool.submit(start, watcher)
+    reporter, pool = _Interruptible(say), ThreadPoolExecutor(1)
+    work = pool.submit(start, reporter)
     pool.shutdown(wait=False)
     try:
         while not wait([work], timeout=0.2).done:  # on Windows, Ctrl-C is not seen during a wait
             pass
     except KeyboardInterrupt:
-        watcher.interrupt()
+        reporter.interrupt()
     ending = work.result()
-    return _dry_result(ending, watcher) if isinstance(ending, DryRun) else _result(ending, watcher, files)
+    return _dry_result(ending, reporter) if isinstance(ending, DryRun) else _result(ending, reporter, files)
 
 
-def _result(ending: Finished, watcher: Watcher, files: GateFiles) -> Result:
+def _result(ending: Finished, reporter: ProgressReporter, files: GateFiles) -> Result:
     results = ending.reports.results
     gated = files.write(results)
     for problem in filter(
         None, [ending.reports.failure, f"Stopped early: {ending.stop}" if ending.stop else None]
     ):
-        watcher.warn(problem)
+        reporter.warn(problem)
     return Result(
         ending.reports.folder,
         ending.stop is None,
@@ -178,13 +180,13 @@ def _result(ending: Finished, watcher: Watcher, files: GateFiles) -> Result:
         frames.ranking(results),
         frames.answers(results),
         frames.reviews(results),
-        tuple(watcher.warnings),
+        tuple(reporter.warnings),
         gate=gate_report.as_json(gated) if gated else None,
     )
 
 
-def _dry_result(ending: DryRun, watcher: Watcher) -> Result:
+def _dry_result(ending: DryRun, reporter: ProgressReporter) -> Result:
     rows = [(row.model.name, row.calls, *(row.cost or (None,) * 3)) for row in ending.estimate.models]
     estimate = pd.DataFrame(rows, columns=["model", "calls", "low", "expected", "high"]).set_index("model")
     verdict, empty = "This was a dry run: no model was called.", pd.DataFrame()
-    return Result(None, False, 0.0, {}, verdict, empty, empty, empty, tuple(watcher.warnings), estimate)
+    return Result(None, False, 0.0, {}, verdict, empty, empty, empty, tuple(reporter.warnings), estimate)

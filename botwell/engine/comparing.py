@@ -49,7 +49,7 @@ def compared(results: Results, typed_a: str, typed_b: str, margin: float | None)
 def _comparison(results: Results, a: str, b: str) -> Comparison:
     """In a gate's run, old and new are compared as the gate does, since the ranking knows nothing of their ties."""
     setup = results.run.setup
-    today = a if setup.earlier_selves.get(b) == a else b if setup.earlier_selves.get(a) == b else None
+    today = a if setup.previous.get(b) == a else b if setup.previous.get(a) == b else None
     if today and results.is_gate:
         check = next(each for each in gate_result(results).checks if each.name == today)
         gap = check.difference
@@ -60,7 +60,7 @@ def _comparison(results: Results, a: str, b: str) -> Comparison:
         return Comparison(a, b, gap, None if is_measured else gate.finding(check, setup.settings.margin))
     comparison = results.compare(a, b)
     is_stored = any(each.written_by for each in setup.contestants if each.name == b)
-    if is_stored and reused_answers(results.work)[a]:
+    if is_stored and reused_answers(results.samples)[a]:
         why = f"Answers of {a} came from the cache, and cannot show a change. Use `botwell gate`, or --no-cache."
         return replace(comparison, obstacle=why)
     return comparison

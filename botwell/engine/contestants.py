@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from botwell.datasets.text import MEGABYTE, read_text
-from botwell.engine.panel import Panel
+from botwell.engine.resolver import ModelResolver
 from botwell.errors import InputError, did_you_mean
 from botwell.models.efforts import EFFORT_FIELDS, effort_params
 from botwell.providers.dialects import parses_pdfs
@@ -32,7 +32,7 @@ def read_system_prompts(sources: Sequence[Path | tuple[str, str]]) -> dict[str, 
 
 def with_models(
     setup: Setup,
-    panel: Panel,
+    resolver: ModelResolver,
     entrants: Sequence[Model],
     judges: Sequence[Model],
     systems: dict[str, str | None],
@@ -41,23 +41,25 @@ def with_models(
     known = {model.name: model for model in setup.models}
     # An entry with a system prompt is one use of a model, and not a grader of its own.
     entries = sorted(
-        {m.name: m for m in (*entrants, *judges)}.values(), key=lambda m: m.name in panel.file.systems
+        {m.name: m for m in (*entrants, *judges)}.values(), key=lambda m: m.name in resolver.file.systems
     )
     model_of: dict[str, str] = {}
     new: list[Model] = []
     for entry in entries:
         same = [m.name for m in known.values() if (m.server, m.model_id) == (entry.server, entry.model_id)]
-        if entry.name not in known and same and entry.name in panel.file.systems:
+        if entry.name not in known and same and entry.name in resolver.file.systems:
             model_of[entry.name] = same[0]
         elif entry.name in known:
             model_of[entry.name] = entry.name
-        elif panel.is_current(entry):
+        elif resolver.is_current(entry):
             new.append(replace(entry, params=_params(entry, routing=True)))
             known[entry.name], model_of[entry.name] = new[-1], entry.name
-    known |= {model.name: model for model in panel.described(new, capped=setup.settings.budget is not None)}
+    known |= {
+        model.name: model for model in resolver.described(new, capped=setup.settings.budget is not None)
+    }
     for entry in (entry for entry in entries if entry.name in model_of):
         if why := _inability(known[model_of[entry.name]], entry, setup, answers=entry in entrants):
-            panel.leave_out(entry, why)
+            resolver.leave_out(entry, why)
             del model_of[entry.name]
     known = {
         name: model for name, model in known.items() if model in setup.models or name in model_of.values()
@@ -67,7 +69,7 @@ def with_models(
         plain = Contestant(
             entry.name,
             model_of[entry.name],
-            panel.file.systems.get(entry.name),
+            resolver.file.systems.get(entry.name),
             _params(entry, routing=False),
         )
         variants = [
@@ -84,7 +86,7 @@ def with_models(
         models=tuple(known.values()),
         contestants=tuple(contestants.values()),
         graders=tuple(dict.fromkeys(graders)),
-        left_out={name: why for name, why in setup.left_out.items() if name not in known} | panel.left_out,
+        left_out={name: why for name, why in setup.left_out.items() if name not in known} | resolver.left_out,
     )
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from botwell import __version__
 from botwell.engine.contestants import with_models
-from botwell.engine.panel import Panel
+from botwell.engine.resolver import ModelResolver
 from botwell.engine.settings import with_limits
 from botwell.engine.spec import RunSpec
 from botwell.errors import InputError
@@ -14,7 +14,7 @@ from botwell.record import FORMAT_VERSION, TIME_FORMAT, Model, Run, Setup
 from botwell.wording import listed
 
 
-def begun_anew(old: Setup, spec: RunSpec, policy: str) -> Setup:
+def derive_run(old: Setup, spec: RunSpec, policy: str) -> Setup:
     """With no work assigned. A budget and whatever costs extra are never inherited."""
     before = old.settings
     reviews = (before.reviews or bool(spec.judges)) and not spec.no_reviews
@@ -53,10 +53,10 @@ def begun_anew(old: Setup, spec: RunSpec, policy: str) -> Setup:
     )
 
 
-def with_graders(setup: Setup, old: Run, spec: RunSpec, panel: Panel) -> Setup:
+def with_graders(setup: Setup, old: Run, spec: RunSpec, resolver: ModelResolver) -> Setup:
     """The spec's judges, or else those who graded the old run. All models come at today's prices."""
     if setup.settings.reviews:
-        setup = with_models(setup, panel, (), _judges(old, spec, panel, setup.models), {})
+        setup = with_models(setup, resolver, (), _judges(old, spec, resolver, setup.models), {})
         if not setup.graders:
             raise InputError("No grader of that run is available. Name some with --judges.")
     elif unchecked := [question.id for question in setup.questions if not question.check]:
@@ -64,12 +64,12 @@ def with_graders(setup: Setup, old: Run, spec: RunSpec, panel: Panel) -> Setup:
             f"Without reviews, checks alone decide, and there is none for {listed(unchecked)}. "
             "Add --check KIND, or name --judges."
         )
-    return replace(setup, models=panel.repriced(setup.models, capped=setup.settings.budget is not None))
+    return replace(setup, models=resolver.repriced(setup.models, capped=setup.settings.budget is not None))
 
 
-def _judges(old: Run, spec: RunSpec, panel: Panel, known: Sequence[Model]) -> list[Model]:
+def _judges(old: Run, spec: RunSpec, resolver: ModelResolver, known: Sequence[Model]) -> list[Model]:
     if spec.judges:
-        return panel.named(spec.judges, [model for model in known if not model.is_code])
+        return resolver.named(spec.judges, [model for model in known if not model.is_code])
     graded = {call.model for call in old.calls if call.key.kind == "review" and call.letter}
     names = [name for name in old.setup.graders if name in graded or not graded]
     models = {model.name: model for model in (*old.setup.models, *known) if model.model_id}

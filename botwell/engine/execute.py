@@ -8,13 +8,13 @@ from dataclasses import replace
 from botwell.engine.stored import read_run
 from botwell.policies import POLICIES
 from botwell.policies.base import Progress
-from botwell.policies.digests import with_digests
+from botwell.policies.review_summaries import with_review_summaries
 from botwell.providers.base import Provider
 from botwell.providers.servers import connect
 from botwell.record import Model, Run, Setup, Stop
-from botwell.scheduler.flights import Workers
+from botwell.scheduler.pending import Workers
+from botwell.scheduler.progress import ProgressReporter
 from botwell.scheduler.scheduler import Scheduler
-from botwell.scheduler.watcher import Watcher
 from botwell.store.cache import Cache
 from botwell.store.folders import RunFolder
 from botwell.store.journal import Recorder
@@ -24,30 +24,30 @@ _APP_TRIALS = 3
 
 def execute(
     folder: RunFolder,
-    watcher: Watcher,
+    reporter: ProgressReporter,
     providers: Mapping[str, Provider] | None = None,
     workers: Workers | None = None,
     reprice: Callable[[Model], Model] = lambda model: model,
 ) -> tuple[Run, Stop | None]:
     """The run as it then stands, and why it stopped if that was early. The caller holds the folder's lock."""
     run = read_run(folder)
-    watcher.spent = sum(call.cost or 0.0 for call in run.calls if not (call.cached or call.supplied))
+    reporter.spent = sum(call.cost or 0.0 for call in run.calls if not (call.cached or call.supplied))
     providers = connect(run.setup.models) if providers is None else providers
     with (
         closing(folder.journal()) as journal,
-        closing(Cache(watcher.warn, enabled=run.setup.settings.use_cache)) as cache,
+        closing(Cache(reporter.warn, enabled=run.setup.settings.use_cache)) as cache,
     ):
         recorder = Recorder(run, journal)
-        scheduler = Scheduler(run.setup, providers, recorder, cache, watcher, workers, reprice)
-        with closing(scheduler), watcher.calling(folder.path, scheduler.interrupt):
+        scheduler = Scheduler(run.setup, providers, recorder, cache, reporter, workers, reprice)
+        with closing(scheduler), reporter.calling(folder.path, scheduler.interrupt):
             setup, stop = _run_rounds(
-                run.setup, folder, scheduler, recorder, watcher, workers.now if workers else time.monotonic
+                run.setup, folder, scheduler, recorder, reporter, workers.now if workers else time.monotonic
             )
         for provider in providers.values():
             provider.close()
     setup = replace(setup, stop=stop)
     if fault := _save(folder, setup):
-        watcher.warn(f"Cannot update {folder.path}: {fault.detail}.")
+        reporter.warn(f"Cannot update {folder.path}: {fault.detail}.")
     return Run(setup, tuple(sorted(recorder.calls, key=lambda call: call.number))), stop
 
 
@@ -56,7 +56,7 @@ def _run_rounds(
     folder: RunFolder,
     scheduler: Scheduler,
     recorder: Recorder,
-    watcher: Watcher,
+    reporter: ProgressReporter,
     now: Callable[[], float],
 ) -> tuple[Setup, Stop | None]:
     policy = POLICIES[setup.settings.policy]
@@ -72,14 +72,14 @@ def _run_rounds(
         run, stop = Run(setup, recorder.calls), scheduler.stop
         if not scheduler.may_go_on:
             return setup, scheduler.stop
-        following = (policy.within_budget if stop else policy.next_round)(run, progress, watcher)
+        following = (policy.within_budget if stop else policy.next_round)(run, progress, reporter)
         if following == setup:
             break
         if fault := _save(folder, following):  # before any call, so that a resume never decides again
             return setup, fault
         if scheduler.stop == stop:  # an interrupt may have come meanwhile
             scheduler.stop = None
-    if not stop and (following := with_digests(run, scheduler.failed)) != setup:
+    if not stop and (following := with_review_summaries(run, scheduler.failed)) != setup:
         if fault := _save(folder, following):
             return setup, fault
         scheduler.run(following)

@@ -7,13 +7,13 @@ from dataclasses import replace
 from botwell.analysis.notes import notes_of
 from botwell.engine.candidates import same_openings, with_user_model
 from botwell.engine.contestants import read_system_prompts, with_models
-from botwell.engine.derived import begun_anew, with_graders
+from botwell.engine.derived import derive_run, with_graders
 from botwell.engine.extend import on_the_same_server
 from botwell.engine.history import with_command
 from botwell.engine.option_values import AnswersSource
-from botwell.engine.panel import Panel
 from botwell.engine.publish import check_output
 from botwell.engine.questions import chosen_domains
+from botwell.engine.resolver import ModelResolver
 from botwell.engine.runs import DryRun, Finished, launch
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
@@ -21,11 +21,11 @@ from botwell.engine.supplied import numbered, supplied_answers
 from botwell.errors import InputError
 from botwell.policies import POLICIES
 from botwell.record import Contestant, Domain, Question, Run, Setup
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import counted, listed
 
 
-def gate(spec: RunSpec, watcher: Watcher) -> DryRun | Finished:
+def gate(spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
     check_output(spec.output)
     if (against := spec.against) is None:
         raise InputError("Name the approved run's folder with --against DIR.")
@@ -33,34 +33,41 @@ def gate(spec: RunSpec, watcher: Watcher) -> DryRun | Finished:
         raise InputError("A gate takes one run's folder, after --against. Give only files to --answers.")
     approved = open_run(against)
     if spec.max_latency or spec.max_cost is not None:
-        watcher.warn("A gate judges quality alone, so --max-latency and --max-cost cannot fail it.")
+        reporter.warn("A gate judges quality alone, so --max-latency and --max-cost cannot fail it.")
     if spec.prompts is not None and not spec.check:
         spec = replace(spec, check=next(iter(approved.setup.options.get("check", ())), None))
     if spec.prompts is None and (spare := sum(len(d.spare_questions) for d in approved.setup.domains)):
-        watcher.say(
+        reporter.say(
             f"The approved run never asked {counted(spare, 'more question')}, so the gate does not either."
         )
-    panel, before = Panel(on_the_same_server(approved.setup, spec), watcher), AnswersSource(None, against)
-    setup = _blank(approved, before, spec, panel, watcher)
-    supplied, calls = supplied_answers(
-        replace(spec, answers=(*spec.answers, before)), setup.domains, setup.settings, watcher
+    resolver, before = (
+        ModelResolver(on_the_same_server(approved.setup, spec), reporter),
+        AnswersSource(None, against),
     )
-    setup = _with_contestants(panel.code.joined_to(setup), approved.setup, spec, panel)
-    setup = _paired(setup, supplied, watcher)
-    setup = _with_user(with_graders(setup, approved, spec, panel), approved.setup, spec, panel, watcher)
+    setup = _blank(approved, before, spec, resolver, reporter)
+    supplied, calls = supplied_answers(
+        replace(spec, answers=(*spec.answers, before)), setup.domains, setup.settings, reporter
+    )
+    setup = _with_contestants(resolver.code.joined_to(setup), approved.setup, spec, resolver)
+    setup = _paired(setup, supplied, reporter)
+    setup = _with_user(
+        with_graders(setup, approved, spec, resolver), approved.setup, spec, resolver, reporter
+    )
     setup = with_command(replace(setup, commands=()), spec)
     if setup.options:
         setup = replace(setup, options={"against": (against.as_posix(),), **setup.options})
     calls = numbered([*(c for c in calls if c.key.author in setup.authors), *same_openings(approved, setup)])
-    return launch(Run(POLICIES["gate"].first_round(Run(setup, calls)), calls), spec, panel, watcher)
+    return launch(Run(POLICIES["gate"].first_round(Run(setup, calls)), calls), spec, resolver, reporter)
 
 
-def _blank(approved: Run, before: AnswersSource, spec: RunSpec, panel: Panel, watcher: Watcher) -> Setup:
+def _blank(
+    approved: Run, before: AnswersSource, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
+) -> Setup:
     """The questions and settings, with nobody to answer yet."""
-    setup = begun_anew(approved.setup, spec, "gate")
+    setup = derive_run(approved.setup, spec, "gate")
     sources = (before,) if spec.prompts is None else (*spec.answers, before)
     asking = replace(spec, answers=sources, policy="gate", quotient=None)
-    domains = chosen_domains(asking, watcher, keep_rows=any(app.reads_rows for app in panel.code.apps))
+    domains = chosen_domains(asking, reporter, keep_rows=any(app.reads_rows for app in resolver.code.apps))
     settings = replace(
         setup.settings,
         skips_unchanged=True,
@@ -100,7 +107,7 @@ def _graded_as_before(domain: Domain, old: Sequence[Domain]) -> Domain:
     return replace(domain, grading_prompt=alike[0].grading_prompt, reference_label=alike[0].reference_label)
 
 
-def _with_contestants(setup: Setup, old: Setup, spec: RunSpec, panel: Panel) -> Setup:
+def _with_contestants(setup: Setup, old: Setup, spec: RunSpec, resolver: ModelResolver) -> Setup:
     """The models that the spec names. Where it names no contestant at all, those of the approved run."""
     kept = [] if spec.models or spec.app or spec.answers else _finalists(old)
     if strangers := [
@@ -126,14 +133,16 @@ def _with_contestants(setup: Setup, old: Setup, spec: RunSpec, panel: Panel) -> 
             contestants=(*kept, *setup.contestants),
         )
     uses = {c.writer: replace(stored[c.writer], params=stored[c.writer].params | c.params) for c in kept}
-    entrants = panel.named(panel.asked_for) or [
+    entrants = resolver.named(resolver.asked_for) or [
         replace(model, server=spec.base_url, api_key_env=spec.api_key_env) if spec.base_url else model
         for model in uses.values()
     ]
     systems = {each.label: each.system for each in old.contestants if each.label and not each.written_by}
-    setup = with_models(setup, panel, entrants, (), read_system_prompts(spec.system) or systems)
-    if panel.left_out:
-        raise InputError(f"The gate cannot pass without {listed(panel.left_out)}. Name others with --models.")
+    setup = with_models(setup, resolver, entrants, (), read_system_prompts(spec.system) or systems)
+    if resolver.left_out:
+        raise InputError(
+            f"The gate cannot pass without {listed(resolver.left_out)}. Name others with --models."
+        )
     return setup
 
 
@@ -143,7 +152,7 @@ def _finalists(old: Setup) -> list[Contestant]:
     return [c for c in old.contestants if c.name in fields[-1] and not c.written_by]
 
 
-def _paired(setup: Setup, supplied: Sequence[Contestant], watcher: Watcher) -> Setup:
+def _paired(setup: Setup, supplied: Sequence[Contestant], reporter: ProgressReporter) -> Setup:
     """Each of today's contestants beside its earlier self: its namesake, or its model's only other use."""
     today = [*setup.contestants, *(each for each in supplied if not each.written_by)]
     earlier, names = [each for each in supplied if each.written_by], [each.name for each in today]
@@ -158,7 +167,7 @@ def _paired(setup: Setup, supplied: Sequence[Contestant], watcher: Watcher) -> S
         news = [each for each in today if each.writer == writer and each.name not in matched]
         if len(olds) == len(news) == 1:
             paired.append(replace(olds[0], parent=news[0].name))
-            watcher.say(f"{news[0].name} is held to the answers of {olds[0].parent}.")
+            reporter.say(f"{news[0].name} is held to the answers of {olds[0].parent}.")
     held = {each.name for each in paired}
     unused = [str(each.parent) for each in earlier if each.name not in held]
     if not paired:
@@ -167,17 +176,19 @@ def _paired(setup: Setup, supplied: Sequence[Contestant], watcher: Watcher) -> S
             "Give each contestant the name that it had there."
         )
     if unused:
-        watcher.warn(f"This gate does not test {listed(unused)}, of the approved run.")
+        reporter.warn(f"This gate does not test {listed(unused)}, of the approved run.")
     return replace(setup, contestants=(*today, *paired))
 
 
-def _with_user(setup: Setup, old: Setup, spec: RunSpec, panel: Panel, watcher: Watcher) -> Setup:
+def _with_user(
+    setup: Setup, old: Setup, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
+) -> Setup:
     """Unless the spec names another, the same model plays the user."""
     player = old.settings.user_model
     if player and not spec.user_model and any(question.simulated_user for question in setup.questions):
         new = [
             m for m in old.models if m.name == player and player not in {each.name for each in setup.models}
         ]
-        today = panel.repriced(new, capped=setup.settings.budget is not None)
+        today = resolver.repriced(new, capped=setup.settings.budget is not None)
         setup, spec = replace(setup, models=(*setup.models, *today)), replace(spec, user_model=player)
-    return with_user_model(setup, spec, panel, watcher)
+    return with_user_model(setup, spec, resolver, reporter)

@@ -25,9 +25,9 @@ def with_command(setup: Setup, spec: RunSpec, added_models: Sequence[str] = ()) 
         name: _words(name, v) for name, v in given.items() if v != getattr(unset, name)
     }
     if added_models:
-        panel = [c.parent or c.name for c in setup.contestants if c.model and c.model not in setup.apps]
-        named = [*options["models"], *added_models] if "models" in options else panel
-        options["models"] = tuple(dict.fromkeys(panel if options.pop("discover", None) else named))
+        resolver = [c.parent or c.name for c in setup.contestants if c.model and c.model not in setup.apps]
+        named = [*options["models"], *added_models] if "models" in options else resolver
+        options["models"] = tuple(dict.fromkeys(resolver if options.pop("discover", None) else named))
     if isinstance(spec.questions, int):  # a resume takes no question back
         options["questions"] = (
             str(max(spec.questions, *(len(domain.questions) for domain in setup.domains))),

@@ -21,7 +21,7 @@ from botwell.record import TIME_FORMAT, Run
 from botwell.reports import console
 from botwell.reports.formats import csv_text, plain_text
 from botwell.reports.sections.tables import MISSING
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 from botwell.store.folders import RunFolder, create_folder, open_folder, result_folders
 
 
@@ -67,14 +67,14 @@ def _store(run: Run, paths: Sequence[Path], spec: RunSpec) -> RunFolder:
     return folder
 
 
-def aggregate(paths: Sequence[Path], spec: RunSpec, watcher: Watcher) -> RunFolder:
+def aggregate(paths: Sequence[Path], spec: RunSpec, reporter: ProgressReporter) -> RunFolder:
     """Without paths, the newest run of each domain."""
     named = {path.resolve(): path for path in paths}.values()
-    sources = [(path, open_run(path)) for path in named] or _newest_of_each_domain(spec.into, watcher)
+    sources = [(path, open_run(path)) for path in named] or _newest_of_each_domain(spec.into, reporter)
     # A pattern such as results/* also matches earlier aggregates of the same runs.
     sources = [source for source in sources if source[1].setup.origin != "aggregate"] or sources
     folders = tuple(path.as_posix() for path, _ in sources)
-    watcher.say("\n  ".join(["Combining:", *folders]))
+    reporter.say("\n  ".join(["Combining:", *folders]))
     run = rescored(merge([run for _, run in sources]), spec)
     setup = replace(
         run.setup,
@@ -88,7 +88,7 @@ def aggregate(paths: Sequence[Path], spec: RunSpec, watcher: Watcher) -> RunFold
     return create_folder(Run(setup, run.calls), spec.into)
 
 
-def _newest_of_each_domain(into: Path, watcher: Watcher) -> list[tuple[Path, Run]]:
+def _newest_of_each_domain(into: Path, reporter: ProgressReporter) -> list[tuple[Path, Run]]:
     newest: dict[str, tuple[str, Path, Run]] = {}
     for path in result_folders(into):
         try:
@@ -97,7 +97,7 @@ def _newest_of_each_domain(into: Path, watcher: Watcher) -> list[tuple[Path, Run
                 continue
             run = open_run(path)
         except InputError as error:
-            watcher.warn(f"Passing over {path}: {error}")
+            reporter.warn(f"Passing over {path}: {error}")
             continue
         if run.setup.origin == "aggregate" or not any(call.letter for call in run.calls):
             continue

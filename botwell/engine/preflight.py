@@ -12,7 +12,7 @@ from botwell.policies import POLICIES
 from botwell.providers.servers import check_key, may_charge, server_for
 from botwell.record import OPENROUTER, Model, Run, Setup
 from botwell.scheduler.forecast import Estimate, estimate
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 from botwell.store.cache import Cache
 from botwell.wording import counted, dollars, grouped, listed
 
@@ -35,17 +35,17 @@ def work_left(run: Run) -> Estimate:
 def enough_budget(run: Run) -> float:
     """A total that should finish the run, in whole cents."""
     left = work_left(run)
-    needed = sum(map(charge, run.calls)) + left.known_cost[2] + 2 * left.dearest_call
+    needed = sum(map(charge, run.calls)) + left.known_cost[2] + 2 * left.most_expensive_call
     return math.ceil(100 * max(needed, 1.5 * (run.setup.settings.budget or 0))) / 100
 
 
-def approve(run: Run, left: Estimate, watcher: Watcher, *, agreed: bool) -> None:
+def approve(run: Run, left: Estimate, reporter: ProgressReporter, *, agreed: bool) -> None:
     if agreed or run.setup.settings.budget is not None or left.cautious_cost <= ASK_ABOVE_DOLLARS:
         return
     expected = f"The expected cost is above ${ASK_ABOVE_DOLLARS}"
     if left.known_cost[1] <= ASK_ABOVE_DOLLARS:
         expected = f"With prices unknown, the cost could be above ${ASK_ABOVE_DOLLARS}"
-    if not watcher.agrees(f"{expected}. Go on?"):
+    if not reporter.agrees(f"{expected}. Go on?"):
         raise InputError(
             f"{expected}, so nothing was started. Add --budget USD to cap it, or --yes to accept it."
         )
@@ -66,7 +66,7 @@ def summary(run: Run, left: Estimate) -> str:
     return POLICIES[run.setup.settings.policy].outlook(run, text, left.calls)
 
 
-def check_budget(run: Run, left: Estimate, watcher: Watcher) -> None:
+def check_budget(run: Run, left: Estimate, reporter: ProgressReporter) -> None:
     budget = run.setup.settings.budget
     if budget is None:
         return
@@ -79,14 +79,15 @@ def check_budget(run: Run, left: Estimate, watcher: Watcher) -> None:
             f"in models.json, as in:\n  {_entry_with_pricing(unpriced[0])}"
         )
     for why, names in grouped(_loopholes(run.setup, [row.model for row in rows])).items():
-        watcher.warn(f"The budget could be passed, since {why.format(listed(names))}.")
-    if too_dear := [row.model.name for row in rows if row.worst_case > budget]:
-        watcher.warn(
-            f"One call to {listed(too_dear)} could cost more than the budget, so it is left out. Lower --max-tokens."
+        reporter.warn(f"The budget could be passed, since {why.format(listed(names))}.")
+    if too_expensive := [row.model.name for row in rows if row.worst_case > budget]:
+        reporter.warn(
+            f"One call to {listed(too_expensive)} could cost more than the budget, so it is left out. "
+            "Lower --max-tokens."
         )
     elif left.known_cost[1] > budget and not may_grow:
         advice = " To find the best model within a budget, use `botwell pick` with the same flags."
-        watcher.warn(
+        reporter.warn(
             f"The estimate is above the budget of {dollars(budget)}, so the run will go as far as that allows."
             + (advice if run.setup.settings.policy == "classic" else "")
         )

@@ -9,20 +9,20 @@ from botwell import __version__
 from botwell.engine.candidates import discovered, earlier_run, same_openings, with_user_model
 from botwell.engine.contestants import find_contestant, read_system_prompts, with_models
 from botwell.engine.history import with_command
-from botwell.engine.panel import Panel
 from botwell.engine.preflight import check_keys
 from botwell.engine.questions import chosen_domains
+from botwell.engine.resolver import ModelResolver
 from botwell.engine.settings import new_settings
 from botwell.engine.spec import RunSpec
 from botwell.engine.supplied import numbered, supplied_answers
 from botwell.errors import InputError
 from botwell.jobs.plan import Plan
 from botwell.policies import POLICIES
-from botwell.policies.allowance import MOST_FIRST
+from botwell.policies.round_budget import MOST_FIRST
 from botwell.providers.servers import connect
 from botwell.record import TIME_FORMAT, TOO_SMALL, Model, Run, Setup
 from botwell.record.ledger import Ledger
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import counted, listed
 
 _FREE_CALLS_A_DAY = 50
@@ -31,47 +31,53 @@ _RETRY_ALLOWANCE = 1.15
 _STALE_SHARE = 0.25
 
 
-def prepare(spec: RunSpec, watcher: Watcher, panel: Panel | None = None) -> Run:
+def prepare(spec: RunSpec, reporter: ProgressReporter, resolver: ModelResolver | None = None) -> Run:
     """The run's setup with its first round assigned, and the answers that the user supplied."""
     settings = new_settings(spec)
     if spec.is_demo:
-        watcher.say(f"{TOO_SMALL}. The first run downloads 1.7 GB.")
-    panel = panel or Panel(spec, watcher)
-    domains = chosen_domains(spec, watcher, keep_rows=any(app.reads_rows for app in panel.code.apps))
-    supplied, calls = supplied_answers(spec, domains, settings, watcher)
+        reporter.say(f"{TOO_SMALL}. The first run downloads 1.7 GB.")
+    resolver = resolver or ModelResolver(spec, reporter)
+    domains = chosen_domains(spec, reporter, keep_rows=any(app.reads_rows for app in resolver.code.apps))
+    supplied, calls = supplied_answers(spec, domains, settings, reporter)
     started = datetime.now().strftime(TIME_FORMAT)
-    blank = panel.code.joined_to(Setup(started, (), supplied, (), domains, (), settings, version=__version__))
+    blank = resolver.code.joined_to(
+        Setup(started, (), supplied, (), domains, (), settings, version=__version__)
+    )
     _check_questions(blank)
-    setup = _with_chosen_models(Run(blank, calls), spec, panel, watcher)
-    _say_what_is_sent(setup, panel, watcher)
+    setup = _with_chosen_models(Run(blank, calls), spec, resolver, reporter)
+    _say_what_is_sent(setup, resolver, reporter)
     if not (spec.judges or spec.no_reviews):
-        _check_peers_suffice(setup, watcher)
+        _check_peers_suffice(setup, reporter)
     if setup.settings.user_model and (earlier := earlier_run(spec)):
         calls = numbered([*calls, *same_openings(earlier, setup)])
     return Run(with_command(setup, spec), calls)
 
 
-def _with_chosen_models(blank: Run, spec: RunSpec, panel: Panel, watcher: Watcher) -> Setup:
+def _with_chosen_models(
+    blank: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
+) -> Setup:
     """The panel stays out where the user's own files and functions already give the contestants."""
-    names, own = panel.asked_for, blank.setup.contestants
+    names, own = resolver.asked_for, blank.setup.contestants
     stands_alone = blank.setup.apps and _fewest_contestants(spec) == 1
     own_suffice = (
         any(not each.written_by for each in own) and (len(own) > 1 or stands_alone) and not spec.discover
     )
     calls_models = names or not (own_suffice and spec.no_reviews)
     if calls_models and not spec.dry_run:  # a missing key is the first thing to say
-        connect(panel.sure_to_be_used(names or (spec.judges if own_suffice else ()), free=spec.free))
+        connect(resolver.sure_to_be_used(names or (spec.judges if own_suffice else ()), free=spec.free))
     if names or own_suffice or spec.discover:
-        found = discovered(blank.setup, spec.discover, panel, watcher) if spec.discover else []
-        entrants = list({model.name: model for model in [*panel.named(names), *found]}.values())
-        return _with_entrants(blank, entrants, panel, spec, watcher)
+        found = discovered(blank.setup, spec.discover, resolver, reporter) if spec.discover else []
+        entrants = list({model.name: model for model in [*resolver.named(names), *found]}.values())
+        return _with_entrants(blank, entrants, resolver, spec, reporter)
     if spec.free:
-        return _free_setup(blank, panel, spec, watcher)
-    entrants = panel.default()
-    retired = [model for model in entrants if not panel.is_current(model)]
+        return _free_setup(blank, resolver, spec, reporter)
+    entrants = resolver.default()
+    retired = [model for model in entrants if not resolver.is_current(model)]
     if retired and len(retired) >= _STALE_SHARE * len(entrants):
-        watcher.warn("Much of the panel has retired. --discover takes today's candidates from the catalogue.")
-    return _with_entrants(blank, entrants, panel, spec, watcher)
+        reporter.warn(
+            "Much of the panel has retired. --discover takes today's candidates from the catalogue."
+        )
+    return _with_entrants(blank, entrants, resolver, spec, reporter)
 
 
 def _fewest_contestants(spec: RunSpec) -> int:
@@ -98,23 +104,23 @@ def _check_questions(setup: Setup) -> None:
 
 
 def _with_entrants(
-    blank: Run, entrants: Sequence[Model], panel: Panel, spec: RunSpec, watcher: Watcher
+    blank: Run, entrants: Sequence[Model], resolver: ModelResolver, spec: RunSpec, reporter: ProgressReporter
 ) -> Setup:
-    setup = _with_panel(blank.setup, entrants, panel, spec)
+    setup = _with_panel(blank.setup, entrants, resolver, spec)
     if spec.baseline:
         try:
             baseline = find_contestant(setup, spec.baseline)
         except InputError as error:
             try:  # it takes part even where it is not among the models
-                (model,) = panel.named([spec.baseline], entrants)
+                (model,) = resolver.named([spec.baseline], entrants)
             except InputError:
                 raise error from None
-            setup = _with_panel(blank.setup, [*entrants, model], panel, spec)
+            setup = _with_panel(blank.setup, [*entrants, model], resolver, spec)
             baseline = find_contestant(setup, model.name)
         setup = replace(setup, settings=replace(setup.settings, baseline=baseline))
     plain = [c.name for c in setup.contestants if c.name == c.model and c.name not in setup.apps]
     if spec.effort and plain:
-        watcher.warn(f"{listed(plain)} cannot be set to any of those efforts, and will answer as usual.")
+        reporter.warn(f"{listed(plain)} cannot be set to any of those efforts, and will answer as usual.")
     if len(setup.contestants) < _fewest_contestants(spec):
         have = f"only {listed(setup.authors)} is" if setup.authors else "none is"
         raise InputError(
@@ -126,11 +132,13 @@ def _with_entrants(
         raise InputError(
             f"{'None of the judges is available' if spec.judges else 'No model would grade'}. Name some with --judges."
         )
-    return POLICIES[spec.policy].first_round(Run(with_user_model(setup, spec, panel, watcher), blank.calls))
+    return POLICIES[spec.policy].first_round(
+        Run(with_user_model(setup, spec, resolver, reporter), blank.calls)
+    )
 
 
-def _with_panel(blank: Setup, entrants: Sequence[Model], panel: Panel, spec: RunSpec) -> Setup:
-    judges = panel.named(spec.judges, entrants) if spec.judges else entrants
+def _with_panel(blank: Setup, entrants: Sequence[Model], resolver: ModelResolver, spec: RunSpec) -> Setup:
+    judges = resolver.named(spec.judges, entrants) if spec.judges else entrants
     if spec.no_reviews:
         judges = []
     if taken := [model.name for model in (*entrants, *judges) if model.name in blank.apps]:
@@ -138,7 +146,7 @@ def _with_panel(blank: Setup, entrants: Sequence[Model], panel: Panel, spec: Run
             f"An app and a model are both named {taken[0]!r}. Rename the app: --app NAME=FILE.py:FUNCTION."
         )
     setup = with_models(
-        replace(blank, contestants=()), panel, entrants, judges, read_system_prompts(spec.system)
+        replace(blank, contestants=()), resolver, entrants, judges, read_system_prompts(spec.system)
     )
     setup = replace(setup, contestants=setup.contestants + blank.contestants)
     names = Counter(name.casefold() for name in setup.authors)
@@ -150,12 +158,12 @@ def _with_panel(blank: Setup, entrants: Sequence[Model], panel: Panel, spec: Run
     return setup
 
 
-def _say_what_is_sent(setup: Setup, panel: Panel, watcher: Watcher) -> None:
+def _say_what_is_sent(setup: Setup, resolver: ModelResolver, reporter: ProgressReporter) -> None:
     """Where there is more than one source of system messages."""
     if replaced := dict.fromkeys(
-        c.parent for c in setup.contestants if c.model and c.parent in panel.file.systems
+        c.parent for c in setup.contestants if c.model and c.parent in resolver.file.systems
     ):
-        watcher.warn(
+        reporter.warn(
             f"--system takes the place of the `system` that the models file gives {listed(map(str, replaced))}."
         )
     asked = (message for q in setup.questions for message in q.messages)
@@ -165,10 +173,10 @@ def _say_what_is_sent(setup: Setup, panel: Panel, watcher: Watcher) -> None:
         "the prompt's own system message": any(message.role == "system" for message in asked),
     }
     if len(sent := [source for source, is_there in sources.items() if is_there]) > 1:
-        watcher.say(f"Contestants get one system message: {', then '.join(sent)}.")
+        reporter.say(f"Contestants get one system message: {', then '.join(sent)}.")
 
 
-def _check_peers_suffice(setup: Setup, watcher: Watcher) -> None:
+def _check_peers_suffice(setup: Setup, reporter: ProgressReporter) -> None:
     short = [c.name for c in setup.contestants if len(set(setup.graders) - {c.writer}) < 2]
     if not short:
         return
@@ -179,12 +187,12 @@ def _check_peers_suffice(setup: Setup, watcher: Watcher) -> None:
     # Two plain models still give the original tool's tables.
     if POLICIES[setup.settings.policy].follows_ranking or any(c.name != c.model for c in setup.contestants):
         raise InputError(problem)
-    watcher.warn(problem)
+    reporter.warn(problem)
 
 
-def _free_setup(blank: Run, panel: Panel, spec: RunSpec, watcher: Watcher) -> Setup:
+def _free_setup(blank: Run, resolver: ModelResolver, spec: RunSpec, reporter: ProgressReporter) -> Setup:
     """The largest free panel that today's allowance can serve."""
-    candidates = panel.free()[:_MOST_FREE_MODELS]
+    candidates = resolver.free()[:_MOST_FREE_MODELS]
     if len(candidates) < 2:
         raise InputError(
             "OpenRouter's catalogue has fewer than two free chat models. Name others with --models."
@@ -195,7 +203,7 @@ def _free_setup(blank: Run, panel: Panel, spec: RunSpec, watcher: Watcher) -> Se
         (3, "three") if POLICIES[spec.policy].follows_ranking and not spec.judges else (2, "two")
     )
     for size in range(len(candidates), fewest - 1, -1):
-        setup = _with_entrants(blank, candidates[:size], panel, spec, watcher)
+        setup = _with_entrants(blank, candidates[:size], resolver, spec, reporter)
         free = {model.name for model in setup.models if model.model_id.endswith(":free")}
         calls = sum(job.model in free for stage in Plan(setup, Ledger()).stages() for job in stage)
         if not setup.assignments:  # the first round's questions have yet to be written
@@ -203,7 +211,7 @@ def _free_setup(blank: Run, panel: Panel, spec: RunSpec, watcher: Watcher) -> Se
             calls += questions * len(setup.contestants) * (1 + (setup.settings.graders_per_essay or size))
         verifications = len(free) if setup.settings.verify else 0
         if (calls + verifications) * _RETRY_ALLOWANCE <= left:
-            watcher.say(
+            reporter.say(
                 f"For the {counted(left, 'free call')} left today, chose {listed(setup.authors, 12)}."
             )
             return setup

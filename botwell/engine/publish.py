@@ -15,7 +15,7 @@ from botwell.engine.spec import RunSpec
 from botwell.engine.stored import read_run
 from botwell.errors import InputError
 from botwell.record import Run
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 from botwell.store.folders import FULL_RESULTS_FILE, RunFolder
 from botwell.wording import counted
 
@@ -59,14 +59,14 @@ def rescored(run: Run, spec: RunSpec) -> Run:
     return Run(with_command(replace(run.setup, settings=settings), spec), run.calls)
 
 
-def republish(folder: RunFolder, spec: RunSpec, watcher: Watcher) -> Published:
+def republish(folder: RunFolder, spec: RunSpec, reporter: ProgressReporter) -> Published:
     with folder.locked():
-        return publish(rescored(read_run(folder), spec), folder, spec, watcher)
+        return publish(rescored(read_run(folder), spec), folder, spec, reporter)
 
 
-def publish(run: Run, folder: RunFolder, spec: RunSpec, watcher: Watcher) -> Published:
+def publish(run: Run, folder: RunFolder, spec: RunSpec, reporter: ProgressReporter) -> Published:
     """A file that cannot be written costs no other."""
-    watcher.say("Writing the reports...")
+    reporter.say("Writing the reports...")
     from botwell.analysis.results import analyse
     from botwell.reports import console
     from botwell.reports.folder import AGGREGATE_FILE, PAGE_FILE, write_aggregate, write_domain
@@ -83,7 +83,7 @@ def publish(run: Run, folder: RunFolder, spec: RunSpec, watcher: Watcher) -> Pub
         copies = {folder.path / FULL_RESULTS_FILE: ""}
     else:
         copies = {folder.path / AGGREGATE_FILE: ""}
-        for part, domain in zip(results.parts, results.work.domains, strict=True):
+        for part, domain in zip(results.parts, results.samples.domains, strict=True):
             if domain.id in folder.views:
                 failures += write_domain(
                     part, folder.view(domain.id), seconds / len(results.parts), charts=charts, budget=budget

@@ -18,7 +18,7 @@ from botwell.errors import InputError
 from botwell.imports.imported import as_id
 from botwell.policies import POLICIES
 from botwell.record import Domain, Question
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 
 DEFAULT_DOMAIN = "pol_sci_1"
 _FILE_NAME = re.compile(r"\S+\.(csv|tsv|jsonl?|ya?ml|txt|xlsx)", re.IGNORECASE)
@@ -26,14 +26,16 @@ _RUBRIC_BYTES = 100_000
 _BE_BRIEF = "For this run, ignore any length given above: answer in one paragraph of under 80 words."
 
 
-def chosen_domains(spec: RunSpec, watcher: Watcher, *, keep_rows: bool = False) -> tuple[Domain, ...]:
+def chosen_domains(
+    spec: RunSpec, reporter: ProgressReporter, *, keep_rows: bool = False
+) -> tuple[Domain, ...]:
     if spec.template and spec.prompts is None:
         raise InputError("--template is filled from the rows of --prompts. Name that file too.")
     if (spec.turns or spec.attach) and spec.prompts is None and not spec.answers:
         raise InputError("--turns and --attach say how to read --prompts. Name that file too.")
     loaded = all_domains() if spec.all_domains else map(load_domain, spec.domain)
     named = list({domain.id: domain for domain in loaded}.values())
-    own = _own_domains(spec, watcher, keep_rows=keep_rows, are_needed=not named)
+    own = _own_domains(spec, reporter, keep_rows=keep_rows, are_needed=not named)
     if not named and not own:
         named = [load_domain(DEFAULT_DOMAIN)]
     wanted = [(_with_check(d, spec.check), spec.questions or 1) for d in named] + [
@@ -55,12 +57,14 @@ def chosen_domains(spec: RunSpec, watcher: Watcher, *, keep_rows: bool = False) 
         from botwell.grading.checks import misfits  # slow to load
 
         for warning in misfits(checked):
-            watcher.warn(warning)
+            reporter.warn(warning)
     policy = POLICIES[spec.policy]
-    return tuple(policy.opening(_unasked(d, spec), n, watcher) for d, n in wanted)
+    return tuple(policy.opening(_unasked(d, spec), n, reporter) for d, n in wanted)
 
 
-def _own_domains(spec: RunSpec, watcher: Watcher, *, keep_rows: bool, are_needed: bool) -> list[Domain]:
+def _own_domains(
+    spec: RunSpec, reporter: ProgressReporter, *, keep_rows: bool, are_needed: bool
+) -> list[Domain]:
     """From the prompts. Where no questions are named at all: from supplied answers, or yet to be written."""
     template = read_text(spec.template, MEGABYTE).strip() if spec.template else None
     reading: dict[str, Any] = {
@@ -73,10 +77,10 @@ def _own_domains(spec: RunSpec, watcher: Watcher, *, keep_rows: bool, are_needed
         file = read_prompts(spec.prompts, template=template, **reading)
         if spec.prompts.resolve() in {source.path.resolve() for source in spec.answers}:
             file = replace(file, questions=tuple(map(_without_logged_reply, file.questions)))
-        return [_domain(spec.prompts, file, watcher)]
+        return [_domain(spec.prompts, file, reporter)]
     if spec.prompts is not None:
         return [
-            _domain(Path("prompts"), prompts_from_rows(spec.prompts, template=template, **reading), watcher)
+            _domain(Path("prompts"), prompts_from_rows(spec.prompts, template=template, **reading), reporter)
         ]
     if not are_needed:
         return []
@@ -86,7 +90,7 @@ def _own_domains(spec: RunSpec, watcher: Watcher, *, keep_rows: bool, are_needed
             return [_with_check(domain, spec.check) for domain in _asked_in(source.path)]
         from botwell.datasets.answers import questions_in  # slow to load
 
-        return [_domain(source.path, questions_in(source.path, given=source.rows, **reading), watcher)]
+        return [_domain(source.path, questions_in(source.path, given=source.rows, **reading), reporter)]
     if spec.writes_questions:
         if _FILE_NAME.fullmatch(task := spec.task or ""):  # models would write prompts about its name
             raise InputError(
@@ -116,8 +120,8 @@ def _without_logged_reply(question: Question) -> Question:
     )
 
 
-def _domain(path: Path, file: PromptFile, watcher: Watcher) -> Domain:
-    watcher.say(file.description)
+def _domain(path: Path, file: PromptFile, reporter: ProgressReporter) -> Domain:
+    reporter.say(file.description)
     domain = Domain(as_id(path.stem), path.name, "Your own prompts.", questions=file.questions, is_own=True)
     return graded_by(replace(domain, unsent_columns=file.unsent_columns))
 

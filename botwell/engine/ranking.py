@@ -19,14 +19,14 @@ _CALLER = 3  # the level of the stack that called the public function
 
 def rank(reviews: pd.DataFrame, ratings: pd.DataFrame | None) -> pd.DataFrame:
     reviews = checked(reviews)
-    panel = peer_scores(reviews)
-    table = as_table(panel)
+    resolver = peer_scores(reviews)
+    table = as_table(resolver)
     if ratings is None:
         return table
     opinions, unmatched = read_frame(ratings, reviews)
     if unmatched:
         warnings.warn(f"Left out: {listed(map(str, unmatched))}.", stacklevel=_CALLER)
-    standard = users_standard(panel, reviews, opinions)
+    standard = users_standard(resolver, reviews, opinions)
     if standard.unusable:
         count = counted(standard.unusable, "rating")
         warnings.warn(f"Left out: {count} of answers that have no grade in group 1.", stacklevel=_CALLER)

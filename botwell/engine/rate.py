@@ -11,12 +11,12 @@ from botwell.engine.stored import read_run
 from botwell.errors import InputError
 from botwell.imports.ratings import read_ratings
 from botwell.record import Run
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 from botwell.store.folders import open_folder
 from botwell.wording import counted, listed
 
 
-def rate(files: Sequence[Path], path: Path, spec: RunSpec, watcher: Watcher) -> Published:
+def rate(files: Sequence[Path], path: Path, spec: RunSpec, reporter: ProgressReporter) -> Published:
     """Nothing is stored unless every file can be read."""
     check_output(spec.output)
     if (folder := open_folder(path)) is None:
@@ -28,11 +28,11 @@ def rate(files: Sequence[Path], path: Path, spec: RunSpec, watcher: Watcher) -> 
             new = read.new_beside(ratings)
             ratings += new
             added = f"{counted(len(new), 'rating')} added" if new else "its ratings are in the run already"
-            watcher.say(" ".join([f"{file}: {added}.", *read.notes]))
+            reporter.say(" ".join([f"{file}: {added}.", *read.notes]))
             if read.unmatched:
                 rows = counted(len(read.unmatched), "row matches", "rows match")
-                watcher.warn(f"{rows} no answer: {listed(map(str, read.unmatched))}.")
+                reporter.warn(f"{rows} no answer: {listed(map(str, read.unmatched))}.")
         run = Run(replace(run.setup, ratings=ratings), run.calls)
         rated = rescored(run, spec)
         folder.save(run.setup)
-        return publish(rated, folder, spec, watcher)
+        return publish(rated, folder, spec, reporter)

@@ -6,28 +6,28 @@ from pathlib import Path
 
 from botwell.analysis.collect import NOT_ASKED, Answer, collect
 from botwell.engine.contestants import find_contestant
-from botwell.engine.derived import begun_anew, with_graders
+from botwell.engine.derived import derive_run, with_graders
 from botwell.engine.extend import on_the_same_server
 from botwell.engine.option_values import AnswersSource
-from botwell.engine.panel import Panel
 from botwell.engine.publish import check_output
 from botwell.engine.questions import chosen_domains
+from botwell.engine.resolver import ModelResolver
 from botwell.engine.runs import DryRun, Finished, launch
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.engine.supplied import handed_over, numbered
 from botwell.errors import InputError
-from botwell.jobs.kinds.answer import examined
+from botwell.jobs.kinds.answer import score_answer
 from botwell.policies import POLICIES
 from botwell.record import Call, Contestant, Failure, Model, Question, Run, Setup
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import counted
 
 # The kinds of call that do not carry over as they are.
 _REDONE = ("essay", "review", "audit", "explain", "verify")
 
 
-def regrade(path: Path, spec: RunSpec, watcher: Watcher) -> DryRun | Finished:
+def regrade(path: Path, spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
     check_output(spec.output)
     old = open_run(path)
     if not path.is_dir() or any(domain.source for domain in old.setup.domains):
@@ -36,26 +36,28 @@ def regrade(path: Path, spec: RunSpec, watcher: Watcher) -> DryRun | Finished:
             "with --answers and --prompts."
         )
     # A config file may say what to ask and who answers, which is settled here.
-    panel = Panel(on_the_same_server(old.setup, replace(spec, models=(), app=(), tools=None)), watcher)
-    run = _handed_over(old, path, spec, watcher)
-    setup = with_graders(run.setup, old, spec, panel)
+    resolver = ModelResolver(
+        on_the_same_server(old.setup, replace(spec, models=(), app=(), tools=None)), reporter
+    )
+    run = _handed_over(old, path, spec, reporter)
+    setup = with_graders(run.setup, old, spec, resolver)
     baseline = find_contestant(setup, spec.baseline) if spec.baseline else setup.settings.baseline
     settings = replace(setup.settings, baseline=baseline if baseline in setup.authors else None)
     setup = replace(setup, settings=settings, commands=(*setup.commands, spec.command))
     return launch(
-        Run(POLICIES["regrade"].first_round(Run(setup, run.calls)), run.calls), spec, panel, watcher
+        Run(POLICIES["regrade"].first_round(Run(setup, run.calls)), run.calls), spec, resolver, reporter
     )
 
 
-def _handed_over(old: Run, path: Path, spec: RunSpec, watcher: Watcher) -> Run:
+def _handed_over(old: Run, path: Path, spec: RunSpec, reporter: ProgressReporter) -> Run:
     """The old run without its grading."""
     work, folder = collect(old, old.setup.domains), path.resolve().name
     answers = [a for a in work.answers if not (old.setup.settings.is_race and a.why_missing == NOT_ASKED)]
     if not (whole := sum(not answer.why_missing for answer in answers)):
         raise InputError(f"{path} holds no answer to grade. Finish it with `botwell resume` first.")
-    watcher.say(f"{path}: {counted(whole, 'answer')} to grade again.")
+    reporter.say(f"{path}: {counted(whole, 'answer')} to grade again.")
     asking = RunSpec(answers=(AnswersSource(None, path),), rubric=spec.rubric, check=spec.check)
-    domains = (*chosen_domains(asking, watcher), *(d for d in old.setup.domains if d.empathy_only))
+    domains = (*chosen_domains(asking, reporter), *(d for d in old.setup.domains if d.empathy_only))
     authors = {answer.author for answer in answers}
     # An app's code is not run, so its answers stand as a file's would.
     contestants = {
@@ -64,7 +66,7 @@ def _handed_over(old: Run, path: Path, spec: RunSpec, watcher: Watcher) -> Run:
         if each.name in authors
     }
     setup = replace(
-        begun_anew(old.setup, spec, "regrade"), domains=domains, contestants=(*contestants.values(),)
+        derive_run(old.setup, spec, "regrade"), domains=domains, contestants=(*contestants.values(),)
     )
     questions = {question.id: question for question in setup.questions}
     dropped = (*_REDONE, "notes") if spec.no_notes else _REDONE
@@ -102,6 +104,6 @@ def _replies(
         for reply in answer.replies
     ]
     if recheck:
-        checked = examined(replies, setup.settings, contestant, question, Model(contestant.writer))
+        checked = score_answer(replies, setup.settings, contestant, question, Model(contestant.writer))
         replies[-1] = replace(replies[-1], passed=checked.passed)
     return replies

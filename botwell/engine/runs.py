@@ -10,9 +10,9 @@ from pathlib import Path
 from botwell.engine import preflight
 from botwell.engine.execute import execute
 from botwell.engine.extend import extended, on_the_same_server
-from botwell.engine.panel import Panel
 from botwell.engine.prepare import prepare
 from botwell.engine.publish import Published, check_output, load_reports, publish
+from botwell.engine.resolver import ModelResolver
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import read_run
 from botwell.errors import BotwellError, InputError
@@ -21,7 +21,7 @@ from botwell.policies import POLICIES
 from botwell.providers.servers import connect, traits_of
 from botwell.record import Run, Setup, Stop
 from botwell.scheduler.forecast import Estimate
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 from botwell.store.folders import JOURNAL_FILE, SETUP_FILE, RunFolder, create_folder, open_folder
 from botwell.wording import dollars, sentence
 
@@ -41,22 +41,22 @@ class Finished:
     reports: Published
 
 
-def start(spec: RunSpec, watcher: Watcher) -> DryRun | Finished:
+def start(spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
     check_output(spec.output)
-    panel = Panel(spec, watcher)
-    return launch(prepare(spec, watcher, panel), spec, panel, watcher)
+    resolver = ModelResolver(spec, reporter)
+    return launch(prepare(spec, reporter, resolver), spec, resolver, reporter)
 
 
-def launch(run: Run, spec: RunSpec, panel: Panel, watcher: Watcher) -> DryRun | Finished:
+def launch(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter) -> DryRun | Finished:
     """Takes a run that has no folder yet to its reports."""
-    if dry_run := _preflight(run, spec, watcher, agreed=spec.yes):
+    if dry_run := _preflight(run, spec, reporter, agreed=spec.yes):
         return dry_run
     folder = create_folder(run, spec.into)
     with folder.locked():
-        return _finish(folder, run.setup, spec, panel, watcher)
+        return _finish(folder, run.setup, spec, resolver, reporter)
 
 
-def resume(path: Path, spec: RunSpec, added: Sequence[str], watcher: Watcher) -> DryRun | Finished:
+def resume(path: Path, spec: RunSpec, added: Sequence[str], reporter: ProgressReporter) -> DryRun | Finished:
     folder = open_folder(path)
     if folder is None:
         raise InputError(
@@ -69,36 +69,38 @@ def resume(path: Path, spec: RunSpec, added: Sequence[str], watcher: Watcher) ->
             raise InputError(
                 f"{path} is an {before.setup.origin}, which cannot be resumed. Name a run's folder."
             )
-        panel = Panel(on_the_same_server(before.setup, spec), watcher)
-        setup = extended(before, spec, added, panel, watcher)
+        resolver = ModelResolver(on_the_same_server(before.setup, spec), reporter)
+        setup = extended(before, spec, added, resolver, reporter)
         # The work was agreed to when the run began, at that day's prices.
         is_same = (setup.jobs, setup.models) == (before.setup.jobs, before.setup.models)
         agreed = spec.yes or (is_same and not spec.max_tokens)
-        if dry_run := _preflight(Run(setup, before.calls), spec, watcher, agreed=agreed):
+        if dry_run := _preflight(Run(setup, before.calls), spec, reporter, agreed=agreed):
             return dry_run
         folder.save(setup)
-        return _finish(folder, setup, spec, panel, watcher)
+        return _finish(folder, setup, spec, resolver, reporter)
 
 
-def _preflight(run: Run, spec: RunSpec, watcher: Watcher, *, agreed: bool) -> DryRun | None:
+def _preflight(run: Run, spec: RunSpec, reporter: ProgressReporter, *, agreed: bool) -> DryRun | None:
     if not spec.dry_run:
         connect(run.setup.models)
         preflight.check_keys(run.setup.models)
     left = preflight.work_left(run)
-    preflight.check_budget(run, left, watcher)
+    preflight.check_budget(run, left, reporter)
     if spec.dry_run:
         return DryRun(run, left)
-    watcher.say(preflight.summary(run, left))
-    preflight.approve(run, left, watcher, agreed=agreed)
+    reporter.say(preflight.summary(run, left))
+    preflight.approve(run, left, reporter, agreed=agreed)
     return None
 
 
-def _finish(folder: RunFolder, setup: Setup, spec: RunSpec, panel: Panel, watcher: Watcher) -> Finished:
+def _finish(
+    folder: RunFolder, setup: Setup, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
+) -> Finished:
     models = {model.name: model for model in setup.models}
-    watcher.alternatives = lambda name: panel.alternatives(models[name])
-    with _loading_reports(setup, spec, watcher):
+    reporter.alternatives = lambda name: resolver.alternatives(models[name])
+    with _loading_reports(setup, spec, reporter):
         run, stop = execute(
-            folder, watcher, connect(setup.models) | panel.code.providers, reprice=panel.priced_anew
+            folder, reporter, connect(setup.models) | resolver.code.providers, reprice=resolver.priced_anew
         )
     made = [call for call in run.calls if not call.supplied]
     has_answers = any(call.phase != "other" and (call.text or charge(call)) for call in made)
@@ -115,23 +117,23 @@ def _finish(folder: RunFolder, setup: Setup, spec: RunSpec, panel: Panel, watche
             f"The models wrote no usable question, as {folder.path / JOURNAL_FILE} shows. "
             "Describe the task in other words, name other --models, or give your own --prompts."
         )
-    billed, budget = watcher.spent, setup.settings.budget
+    billed, budget = reporter.spent, setup.settings.budget
     if budget is not None and billed > budget:
-        watcher.warn(f"This run has been billed {dollars(billed)}, above its budget of {dollars(budget)}.")
-    return Finished(run, stop, publish(run, folder, spec, watcher))
+        reporter.warn(f"This run has been billed {dollars(billed)}, above its budget of {dollars(budget)}.")
+    return Finished(run, stop, publish(run, folder, spec, reporter))
 
 
 @contextmanager
-def _loading_reports(setup: Setup, spec: RunSpec, watcher: Watcher) -> Iterator[None]:
+def _loading_reports(setup: Setup, spec: RunSpec, reporter: ProgressReporter) -> Iterator[None]:
     """The reports' libraries take a second or two to load, which is free in a lull between replies."""
     is_over = threading.Event()
 
     def load_in_a_lull() -> None:
         seen = None
         while not is_over.wait(_LULL_SECONDS):
-            if seen == watcher.calls_ended > 0:
+            if seen == reporter.calls_ended > 0:
                 return load_reports(not spec.no_charts)
-            seen = watcher.calls_ended
+            seen = reporter.calls_ended
         return None
 
     loader, settings = threading.Thread(target=load_in_a_lull), setup.settings

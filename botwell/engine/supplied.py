@@ -8,9 +8,9 @@ from botwell.engine.option_values import AnswersSource
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.errors import InputError
-from botwell.jobs.kinds.answer import examined
+from botwell.jobs.kinds.answer import score_answer
 from botwell.record import Call, Contestant, Domain, Failure, Key, Model, Question, Run, Settings
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import counted, listed
 
 # A contestant, the model to blind its answers as, and the replies of its answers by question.
@@ -20,23 +20,23 @@ _NO_KEY = Key("essay", "")
 
 
 def supplied_answers(
-    spec: RunSpec, domains: Sequence[Domain], settings: Settings, watcher: Watcher
+    spec: RunSpec, domains: Sequence[Domain], settings: Settings, reporter: ProgressReporter
 ) -> tuple[tuple[Contestant, ...], tuple[Call, ...]]:
     """Answers to questions that are not asked yet are kept too, for a race or a resume."""
     questions = [question for domain in domains for question in domain.all_questions]
     contestants, calls = [], list[Call]()
     for source in spec.answers:
         if source.is_run:
-            entrants = _from_run(source, questions, watcher)
+            entrants = _from_run(source, questions, reporter)
         else:
-            entrants = _from_file(source, questions, spec.attach, watcher)
+            entrants = _from_file(source, questions, spec.attach, reporter)
         for contestant, writer, answers in entrants:
             contestants.append(contestant)
             lacking = Call(_NO_KEY, error=Failure("rejected", f"{contestant.file} does not have it"))
             for question in questions:
                 replies = answers.get(question.id, (lacking,))
                 if not replies[-1].error:
-                    replies = (*replies[:-1], examined(replies, settings, contestant, question, writer))
+                    replies = (*replies[:-1], score_answer(replies, settings, contestant, question, writer))
                 for step, call in enumerate(replies):
                     key = replace(contestant.answer_key(question.id), step=step)
                     calls.append(replace(call, key=key, phase="answer", supplied=True))
@@ -44,7 +44,7 @@ def supplied_answers(
 
 
 def _from_file(
-    source: AnswersSource, questions: list[Question], attach: Sequence[str], watcher: Watcher
+    source: AnswersSource, questions: list[Question], attach: Sequence[str], reporter: ProgressReporter
 ) -> list[_Entrant]:
     from botwell.datasets.answers import read_answers  # slow to load
 
@@ -55,9 +55,9 @@ def _from_file(
             f"{source.path} has a single reply to {listed(dict.fromkeys(wrong))}, which must be held as a live "
             "conversation. Give the app itself with --app."
         )
-    watcher.say(file.description)
+    reporter.say(file.description)
     for warning in file.warnings:
-        watcher.warn(warning)
+        reporter.warn(warning)
     by_author: dict[str, dict[str, _Replies]] = defaultdict(dict)
     for answer in file.answers:
         call = Call(
@@ -75,7 +75,7 @@ def _from_file(
     ]
 
 
-def _from_run(source: AnswersSource, questions: list[Question], watcher: Watcher) -> list[_Entrant]:
+def _from_run(source: AnswersSource, questions: list[Question], reporter: ProgressReporter) -> list[_Entrant]:
     run = open_run(source.path)
     outcomes, models = _outcomes(run), {model.name: model for model in run.setup.models}
     asked = {question.id: question for domain in run.setup.domains for question in domain.questions}
@@ -102,12 +102,12 @@ def _from_run(source: AnswersSource, questions: list[Question], watcher: Watcher
             "or give both runs' prompts an 'id' column of names."
         )
     names = listed(contestant.name for contestant, _, _ in entrants)
-    watcher.say(f"{source.path}: answers to {counted(len(earlier_ids), 'question')}, as {names}.")
+    reporter.say(f"{source.path}: answers to {counted(len(earlier_ids), 'question')}, as {names}.")
     if new := [question.id for question in questions if question.id not in earlier_ids]:
-        watcher.warn(f"{source.path} did not ask {counted(len(new), 'question')}: {listed(new)}.")
+        reporter.warn(f"{source.path} did not ask {counted(len(new), 'question')}: {listed(new)}.")
     then = {now: asked[earlier].content for now, earlier in earlier_ids.items()}
     if changed := [q.id for q in questions if then.get(q.id) and then[q.id] != q.content]:
-        watcher.warn(
+        reporter.warn(
             f"{source.path} had another prompt under the same id for {listed(changed)}. "
             "Its answers are graded against today's prompts."
         )

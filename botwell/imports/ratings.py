@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from botwell.analysis.collect import Work
+from botwell.analysis.collect import Samples
 from botwell.analysis.ratings.opinions import Opinion, text_hashes
 from botwell.datasets.files import Wanted, read_rows
 from botwell.datasets.rows import rows_of_items
@@ -62,7 +62,7 @@ class RatingsFile:
         return tuple(rating for rating in self.ratings if row(rating) not in known)
 
 
-def read_ratings(path: Path, work: Work) -> RatingsFile:
+def read_ratings(path: Path, work: Samples) -> RatingsFile:
     """Raises InputError where the file has no rating of any of these answers."""
     rows = read_rows(path, _WANTED)
     rows.require_some("ratings", MAX_ROWS, "question,author,label")

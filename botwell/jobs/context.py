@@ -74,7 +74,7 @@ class Context:
         replies = self.ledger.replies(self.answer_job(question, author))
         return replies[-1] if replies else None
 
-    def is_forfeit(self, question: str, author: str) -> bool:
+    def is_auto_fail(self, question: str, author: str) -> bool:
         """Whether the answer has ended with no reply, by its author's own doing."""
         job = self.answer_job(question, author)
         failure = self.ledger.failure(replace(job, step=len(self.ledger.replies(job))))
@@ -86,7 +86,7 @@ class Context:
         """Whether the answer is one of an earlier run's and today's that tie without a review."""
         if not self.setup.settings.skips_unchanged:
             return False
-        pairs = (pair for pair in self.setup.earlier_selves.items() if author in pair)
+        pairs = (pair for pair in self.setup.previous.items() if author in pair)
         return any(
             are_alike(*(self.ledger.replies(self.answer_job(question, name)) for name in pair))
             for pair in pairs

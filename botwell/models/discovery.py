@@ -114,7 +114,7 @@ class _Field:
         self.chosen: list[_Offer] = []
         self._places = places
         self._cheapest = sorted(preferred, key=lambda offer: offer.cost)
-        # Where the work is dear for any good model, there must still be room for more than the very cheapest.
+        # Where the work is expensive for any good model, there must still be room for more than the very cheapest.
         self._money = max(_FIELD_COST, 1.5 * sum(offer.cost for offer in self._cheapest[:places]))
 
     def take(self, offers: list[_Offer], per_vendor: int, most: int) -> None:

@@ -19,12 +19,12 @@ from botwell.record import OPENROUTER, TIME_FORMAT, Model, Price
 
 DEFAULT_FILE = Path("models.json")
 _MAX_BYTES = 30 * MEGABYTE
-_DEAREST_TOKEN = 0.005  # several times the dearest model ever listed
+_HIGHEST_TOKEN_PRICE = 0.005  # several times the most expensive model ever listed
 _OWN_PARAMS = ("model", "models", "messages", "stream", "n")
 
 
 def _check_price(price: float) -> float:
-    if not 0 <= price <= _DEAREST_TOKEN:
+    if not 0 <= price <= _HIGHEST_TOKEN_PRICE:
         raise ValueError("prices are US dollars per token, so $3 a million is 0.000003")
     return price
 

@@ -73,7 +73,7 @@ def priced(model: Model, listed: Any, hosts: Sequence[Any] = (), margin: float =
     pricings = [listed, *hosts]
     starts = sorted({_start(rates) for pricing in pricings for rates in _rates(pricing)})
     first, *tiers = (
-        Tier(start, _listed_at(listed, start), _dearest(pricings, start, margin)) for start in starts
+        Tier(start, _listed_at(listed, start), _highest_price(pricings, start, margin)) for start in starts
     )
     return replace(model, price=first.price, top_price=first.top_price, tiers=tuple(tiers))
 
@@ -104,7 +104,7 @@ def _listed_at(pricing: Any, start: int) -> Price:
     return price
 
 
-def _dearest(pricings: Iterable[Any], start: int, margin: float) -> Price:
+def _highest_price(pricings: Iterable[Any], start: int, margin: float) -> Price:
     reached = [rates for pricing in pricings for rates in _rates(pricing) if _start(rates) <= start]
 
     def most(*fields: str) -> float:

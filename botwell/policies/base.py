@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from botwell.record import Domain, Job, Round, Run, Settings, Setup
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 
 
 @dataclass(frozen=True)
@@ -23,18 +23,18 @@ class Policy(Protocol):
     # Whether later rounds follow from the ranking. They then need one, and may call on any model.
     follows_ranking: bool
 
-    def opening(self, domain: Domain, questions: int | str, watcher: Watcher) -> Domain:
+    def opening(self, domain: Domain, questions: int | str, reporter: ProgressReporter) -> Domain:
         """A domain whose questions are all spare, as a new run is to hold it."""
 
     def first_round(self, run: Run) -> Setup: ...
 
-    def next_round(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
+    def next_round(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         """Once all that is assigned has been tried."""
 
-    def within_budget(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
+    def within_budget(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         """Once the budget has stopped the work. A run whose setup stays as it is has stopped early."""
 
-    def widened(self, run: Run, questions: int | str | None, watcher: Watcher) -> Setup:
+    def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
         """For a resume that asks for more questions, or has added contestants."""
 
     def outlook(self, run: Run, assigned: str, calls: int) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from botwell.jobs.assignments import with_work
+from botwell.jobs.assignments import assign_jobs
 from botwell.policies.questions import still_to_come
 from botwell.record import Contestant, Setup
 
@@ -48,5 +48,5 @@ def with_late_answers(
         able = dict.fromkeys(
             [*(name for name in own if name in setup.graders and name not in unfit), *graders]
         )
-        setup = with_work(setup, questions, [contestant], list(able), shared=True)
+        setup = assign_jobs(setup, questions, [contestant], list(able), shared=True)
     return setup

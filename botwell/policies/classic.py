@@ -8,7 +8,7 @@ from botwell.policies.base import Progress, with_round
 from botwell.policies.writers import strongest_first, with_notes
 from botwell.record import Domain, Round, Run, Settings, Setup
 from botwell.record.rounds import Action
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import counted
 
 
@@ -16,12 +16,12 @@ class Classic:
     defaults = Settings(briefs=True)
     follows_ranking = False
 
-    def opening(self, domain: Domain, questions: int | str, watcher: Watcher) -> Domain:
+    def opening(self, domain: Domain, questions: int | str, reporter: ProgressReporter) -> Domain:
         """With that many of its questions asked, or 'all'. None that was asked is taken back."""
         available = domain.all_questions
         number = questions if isinstance(questions, int) else len(available)
         if number > len(available) and not domain.empathy_only:
-            watcher.warn(f"{domain.id} has only {counted(len(available), 'question')}.")
+            reporter.warn(f"{domain.id} has only {counted(len(available), 'question')}.")
         number = max(number, len(domain.questions))
         chosen = {q.id for q in [*domain.questions, *across_clusters(domain.spare_questions)][:number]}
         return replace(
@@ -33,16 +33,16 @@ class Classic:
     def first_round(self, run: Run) -> Setup:
         return _assigned(run, "ask_all")
 
-    def next_round(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
+    def next_round(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         """Where each answer has only a few graders, others take over from any that have failed."""
         failed = tuple(sorted(progress.failed))
         return _assigned(run, "replace_graders", failed) if failed else run.setup
 
-    def within_budget(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
+    def within_budget(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         return run.setup
 
-    def widened(self, run: Run, questions: int | str | None, watcher: Watcher) -> Setup:
-        domains = tuple(self.opening(d, questions, watcher) if questions else d for d in run.setup.domains)
+    def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
+        domains = tuple(self.opening(d, questions, reporter) if questions else d for d in run.setup.domains)
         return _assigned(Run(replace(run.setup, domains=domains), run.calls), "extend")
 
     def outlook(self, run: Run, assigned: str, calls: int) -> str:

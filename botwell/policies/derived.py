@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from botwell.errors import InputError
-from botwell.jobs.assignments import check_graders, with_audits, with_work
+from botwell.jobs.assignments import assign_jobs, check_graders, with_audits
 from botwell.policies.base import Progress, with_round
 from botwell.policies.classic import Classic
 from botwell.policies.writers import strongest_first, with_notes
 from botwell.record import Round, Run, Settings, Setup
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 
 
 class Gate(Classic):
@@ -19,11 +19,11 @@ class Gate(Classic):
     def first_round(self, run: Run) -> Setup:
         return _in_pairs(super().first_round(run), run)
 
-    def next_round(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
-        return _in_pairs(super().next_round(run, progress, watcher), run)
+    def next_round(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
+        return _in_pairs(super().next_round(run, progress, reporter), run)
 
-    def widened(self, run: Run, questions: int | str | None, watcher: Watcher) -> Setup:
-        return _in_pairs(super().widened(run, questions, watcher), run)
+    def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
+        return _in_pairs(super().widened(run, questions, reporter), run)
 
     def outlook(self, run: Run, assigned: str, calls: int) -> str:
         return f"{assigned} An unchanged answer needs no review." if calls and run.setup.graders else assigned
@@ -40,13 +40,13 @@ class Regrade(Classic):
         setup = _with_reviews(setup)
         return with_notes(Run(setup, run.calls), strongest_first(setup)) if setup.settings.notes else setup
 
-    def next_round(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
+    def next_round(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         failed = tuple(sorted(progress.failed))
         if not failed or (setup := _with_reviews(run.setup, failed)) == run.setup:
             return run.setup
         return with_round(setup, Round("replace_graders", setup.authors, graders=setup.graders, names=failed))
 
-    def widened(self, run: Run, questions: int | str | None, watcher: Watcher) -> Setup:
+    def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
         raise InputError(
             "This run only grades another's answers, and buys none. Add to that one, and regrade it again."
         )
@@ -54,7 +54,7 @@ class Regrade(Classic):
 
 def _in_pairs(wider: Setup, run: Run) -> Setup:
     """Only what has an old answer is graded. A new question is still asked, so that this run can be approved."""
-    today = wider.earlier_selves
+    today = wider.previous
     old = (call for call in run.calls if call.key.author in today and call.key.kind == "essay")
     held = {(c.key.question, c.key.author) for c in old if not c.error or c.error.kind != "rejected"}
     held |= {(question, today[author]) for question, author in held}
@@ -73,5 +73,5 @@ def _with_reviews(setup: Setup, absent: tuple[str, ...] = ()) -> Setup:
     wider = setup
     for authors, questions in by_field.items():
         field = [contestant for contestant in setup.contestants if contestant.name in authors]
-        wider = with_work(wider, questions, field, setup.graders, absent, shared=len(by_field) > 1)
+        wider = assign_jobs(wider, questions, field, setup.graders, absent, shared=len(by_field) > 1)
     return with_audits(setup.with_jobs(wider.jobs_of("review")))

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from botwell.jobs.assignments import with_work
+from botwell.jobs.assignments import assign_jobs
 from botwell.jobs.plan import Plan
 from botwell.record import Call, Job, Run, Setup, answer_hash
 from botwell.scheduler.forecast import expected_cost, worst_case
@@ -41,7 +41,7 @@ def with_substitutes(run: Run, failed: Collection[str], graders: Sequence[str]) 
         own = [name for panel in panels.values() for name in panel if name in setup.graders]
         if any(name in failed and (name, question) not in graded for name in own):
             authors = [contestant for contestant in setup.contestants if contestant.name in panels]
-            setup = with_work(
+            setup = assign_jobs(
                 setup, [question], authors, [*dict.fromkeys([*own, *graders])], failed, shared=True
             )
     return setup

@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import median
 from typing import TYPE_CHECKING
 
-from botwell.policies.allowance import Allowance
+from botwell.policies.round_budget import RoundBudget
 from botwell.record import Contestant, Job
 from botwell.wording import grouped
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _NO_CHANCE = 0.03
 _SURE = 0.99  # above the 95% that reports use, since a race looks several times
-_DEARER_AT_MOST = 3  # what a grader may cost, in times the third cheapest
+_MAX_PRICE_RATIO = 3  # what a grader may cost, in times the third cheapest
 
 
 def clearly_over(results: "Results") -> frozenset[str]:
@@ -73,13 +73,13 @@ def _bargains(results: "Results") -> list[str]:
 
 
 def choose_graders(
-    allowance: Allowance,
+    round_budget: RoundBudget,
     failed: Collection[str] = (),
     doubted: Collection[str] = (),
     finalists: Sequence[Contestant] = (),
 ) -> tuple[str, ...]:
     """Cheap, sound graders of several makers, and no finalists. A wish is dropped where too few would be left."""
-    setup, price = allowance.setup, allowance.review_costs
+    setup, price = round_budget.setup, round_budget.review_costs
     able = [name for name in setup.graders if name not in failed]
     enough = min(len(able), (setup.settings.graders_per_essay or len(able)) + 1)
     writers = {contestant.writer for contestant in finalists or setup.contestants}
@@ -92,9 +92,9 @@ def choose_graders(
     if not (able and setup.settings.choose_graders):
         return tuple(able)
     able.sort(key=price.__getitem__)
-    ceiling = min(median(price[name] for name in able), _DEARER_AT_MOST * price[able[:3][-1]])
+    ceiling = min(median(price[name] for name in able), _MAX_PRICE_RATIO * price[able[:3][-1]])
     cheap = [name for name in able if price[name] <= ceiling]
-    by_maker = grouped((allowance.plan.models[name].maker, name) for name in able)
+    by_maker = grouped((round_budget.plan.models[name].maker, name) for name in able)
     chosen = dict.fromkeys([*cheap, *[names[0] for names in by_maker.values()][:enough]])
     return tuple(dict.fromkeys([*chosen, *able]))[: max(enough, len(chosen))]
 
@@ -106,7 +106,7 @@ def arbitrations(results: "Results", strongest: Sequence[str]) -> list[Job]:
     setup, jobs = results.run.setup, []
     writers = {contestant.name: contestant.writer for contestant in setup.contestants}
     able = [name for name in strongest if name in setup.graders and name not in results.doubted_graders]
-    for question, author in open_disputes(results.work, setup, results.ranking.severity):
+    for question, author in open_disputes(results.samples, setup, results.ranking.severity):
         parties = (writers[author], *setup.assignments[question][author])
         jobs += [Job("review", name, question, author) for name in able if name not in parties][:1]
     return jobs

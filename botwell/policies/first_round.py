@@ -5,9 +5,9 @@ import shlex
 from dataclasses import replace
 
 from botwell.errors import InputError
-from botwell.policies.allowance import ENOUGH_QUESTIONS, LEAST_FIRST, Allowance
 from botwell.policies.field import choose_graders
 from botwell.policies.questions import still_to_come
+from botwell.policies.round_budget import ENOUGH_QUESTIONS, LEAST_FIRST, RoundBudget
 from botwell.record import Run
 from botwell.wording import counted, dollars
 
@@ -18,7 +18,7 @@ def with_affordable_thinking(run: Run) -> Run:
     """Graders think a little, unless the race would then be short of questions that it could have had."""
     setup = run.setup
     without = Run(replace(setup, settings=replace(setup.settings, grading_effort="none")), run.calls)
-    thinking, plain = Allowance(run, ()), Allowance(without, ())
+    thinking, plain = RoundBudget(run, ()), RoundBudget(without, ())
     lineup = setup.contestants, choose_graders(thinking)
     is_ample = thinking.questions(*lineup) >= min(still_to_come(setup), ENOUGH_QUESTIONS)
     return (
@@ -40,15 +40,16 @@ def check_first_round(run: Run) -> None:
 
 
 def _least_budget(run: Run, questions: int) -> float:
-    allowance = Allowance(run, ())
+    round_budget = RoundBudget(run, ())
     return (
-        math.ceil(100 * allowance.needed(questions, run.setup.contestants, choose_graders(allowance))) / 100
+        math.ceil(100 * round_budget.needed(questions, run.setup.contestants, choose_graders(round_budget)))
+        / 100
     )
 
 
 def _affordable_models(run: Run, questions: int) -> list[str]:
     """The largest field of the cheapest, and the baseline, that the budget can start. Empty where there is none."""
-    setup, costs = run.setup, Allowance(run, ()).answer_costs
+    setup, costs = run.setup, RoundBudget(run, ()).answer_costs
     cheapest = sorted(setup.contestants, key=lambda c: (c.name != setup.settings.baseline, costs[c.name]))
     models = list(dict.fromkeys(c.model for c in cheapest if c.model and c.model not in setup.apps))
     peers_grade = setup.settings.choose_graders

@@ -8,20 +8,20 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from botwell.jobs.assignments import check_graders, with_audits, with_work
+from botwell.jobs.assignments import assign_jobs, check_graders, with_audits
 from botwell.policies import questions as supply
-from botwell.policies.allowance import GROWTH, LEAST_FIRST, MOST_FIRST, Allowance
 from botwell.policies.base import Progress, with_round
 from botwell.policies.catching_up import arrears, newcomers, with_late_answers
 from botwell.policies.failures import failing_graders, owed_answers, user_is_failing, with_substitutes
 from botwell.policies.field import arbitrations, choose_graders, clearly_over, contenders, is_decided
 from botwell.policies.first_round import check_first_round, with_affordable_thinking
+from botwell.policies.round_budget import GROWTH, LEAST_FIRST, MOST_FIRST, RoundBudget
 from botwell.policies.trimming import trimmed
 from botwell.policies.writers import strongest_first, with_notes
 from botwell.record import Contestant, Domain, Job, Question, Round, Run, Settings, Setup
 from botwell.record.rounds import Action, Departure, Ending
 from botwell.scheduler.forecast import affordable
-from botwell.scheduler.watcher import Watcher
+from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import dollars
 
 _FINALISTS = 3
@@ -53,7 +53,7 @@ class Race:
     )
     follows_ranking = True
 
-    def opening(self, domain: Domain, questions: int | str, watcher: Watcher) -> Domain:
+    def opening(self, domain: Domain, questions: int | str, reporter: ProgressReporter) -> Domain:
         return replace(domain, grading_prompt=f"{_SHORT_FEEDBACK}\n\n{domain.grading_prompt}")
 
     def first_round(self, run: Run) -> Setup:
@@ -62,38 +62,38 @@ class Race:
         domains = tuple(supply.in_racing_order(domain, setup.settings.seed or 0) for domain in setup.domains)
         run = with_affordable_thinking(Run(replace(setup, domains=domains), run.calls))
         check_first_round(run)
-        return self.next_round(run, Progress(), Watcher())
+        return self.next_round(run, Progress(), ProgressReporter())
 
-    def next_round(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
+    def next_round(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         last = run.setup.rounds[-1] if run.setup.rounds else None
         if last and last.ending and len(progress.durations) > 1:  # only a resume opens it again
             return run.setup
         run = Run(supply.with_written(run), run.calls)
-        setup, allowance = run.setup, Allowance(run, progress.durations)
+        setup, round_budget = run.setup, RoundBudget(run, progress.durations)
         failed = progress.failed | failing_graders(run)
-        graders = choose_graders(allowance, failed)
+        graders = choose_graders(round_budget, failed)
         if not _is_spent(setup) and (wider := with_substitutes(run, failed, graders)) != setup:
             names = tuple(sorted(failed.intersection(setup.graders)))
             return with_round(wider, Round("replace_graders", _racing(setup), graders=graders, names=names))
         if setup.assignments:
-            return _after_results(run, progress.failed, failed, allowance, watcher)
+            return _after_results(run, progress.failed, failed, round_budget, reporter)
         out = _failed(setup, progress.failed)
         field = [contestant for contestant in setup.contestants if contestant.name not in out]
         lineup = _Lineup(field, graders, strongest_first(setup, failed), out)
-        return _with_next_questions(run, lineup, allowance, watcher)
+        return _with_next_questions(run, lineup, round_budget, reporter)
 
-    def within_budget(self, run: Run, progress: Progress, watcher: Watcher) -> Setup:
+    def within_budget(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         """Ends the race with the work that is done. Where that would leave a contestant out, it has stopped early."""
-        allowance = Allowance(run, progress.durations)
-        owed = owed_answers(allowance.plan, progress.unfinished)
+        round_budget = RoundBudget(run, progress.durations)
+        owed = owed_answers(round_budget.plan, progress.unfinished)
         setup = trimmed(run, progress.unfinished, owed)
         if setup == run.setup or not setup.assignments or _raced(setup) != _raced(run.setup):
             return run.setup
         out = _failed(setup, progress.failed)
         ending = Round("end", tuple(name for name in _racing(setup) if name not in out), ending="budget")
-        return _with_decision(setup, ending, out, allowance, watcher, owed)
+        return _with_decision(setup, ending, out, round_budget, reporter, owed)
 
-    def widened(self, run: Run, questions: int | str | None, watcher: Watcher) -> Setup:
+    def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
         """A newcomer answers the first questions, and catches up on the rest for as long as it could be the answer."""
         setup = run.setup
         if questions:
@@ -105,7 +105,7 @@ class Race:
         if questions:
             setup = with_round(setup, Round("extend", _racing(setup)))
         asked, failed = list(setup.assignments)[:MOST_FIRST], failing_graders(run)
-        graders = choose_graders(Allowance(Run(setup, run.calls), ()), failed, finalists=new)
+        graders = choose_graders(RoundBudget(Run(setup, run.calls), ()), failed, finalists=new)
         names = tuple(contestant.name for contestant in new)
         setup = with_late_answers(setup, dict.fromkeys(names, asked), graders, failed)
         return with_round(setup, Round("join", _racing(setup) + names, names=names))
@@ -138,27 +138,33 @@ def _is_spent(setup: Setup) -> bool:
 
 
 def _after_results(
-    run: Run, given_up: frozenset[str], failed: frozenset[str], allowance: Allowance, watcher: Watcher
+    run: Run,
+    given_up: frozenset[str],
+    failed: frozenset[str],
+    round_budget: RoundBudget,
+    reporter: ProgressReporter,
 ) -> Setup:
     """A round to catch up, one of new questions, or the end."""
     from botwell.analysis.results import analyse  # slow to load, and not needed before the first call
 
     setup, results, joined = run.setup, analyse(run), newcomers(run.setup)
     ranked = [standing.model for standing in results.ranking.standings]
-    has_no_user = setup.settings.user_model in given_up or user_is_failing(allowance.plan, run.calls)
+    has_no_user = setup.settings.user_model in given_up or user_is_failing(round_budget.plan, run.calls)
     unscored = (name for name in results.ranking.lacking if ranked and name not in ranked and not has_no_user)
     out = _failed(setup, given_up)
     out.update((name, "failed") for name in unscored)
     out.update((name, "over_limit") for name in clearly_over(results))
     able = [contestant for contestant in setup.contestants if contestant.name not in out]
-    is_ample = allowance.questions(able, choose_graders(allowance, failed)) >= supply.still_to_come(setup)
-    field = contenders(results, able, len(able) if is_ample or joined else allowance.places)
-    finalists = field if len(field) <= _FINALISTS or allowance.rounds_left == 1 else []
-    graders = choose_graders(allowance, failed, results.doubted_graders, finalists)
+    is_ample = round_budget.questions(able, choose_graders(round_budget, failed)) >= supply.still_to_come(
+        setup
+    )
+    field = contenders(results, able, len(able) if is_ample or joined else round_budget.places)
+    finalists = field if len(field) <= _FINALISTS or round_budget.rounds_left == 1 else []
+    graders = choose_graders(round_budget, failed, results.doubted_graders, finalists)
     strongest, late = strongest_first(setup, failed, ranked), arrears(setup, field)
     disputes = arbitrations(results, strongest) if setup.settings.settles_disputes else []
     disputes = [job for job in disputes if job.author not in out and (not joined or job.author in joined)]
-    affordable_questions = allowance.questions([c for c in field if c.name in late] or field, graders)
+    affordable_questions = round_budget.questions([c for c in field if c.name in late] or field, graders)
     endings: dict[Ending, bool] = {
         "budget": _is_spent(setup),
         "limits": len(able) < 2 and "over_limit" in out.values(),
@@ -169,14 +175,14 @@ def _after_results(
         "too_few": not ranked or len(field) < 2,
         "all_asked": not late and not supply.still_to_come(setup),
         "caught_up": not late and bool(joined),
-        "time": allowance.is_out_of_time and not late and affordable_questions >= 1,
+        "time": round_budget.is_out_of_time and not late and affordable_questions >= 1,
     }
     ending = next(
         (name for name, is_so in endings.items() if is_so), "budget" if affordable_questions < 1 else None
     )
     if not ending and not late:
         return _with_next_questions(
-            run, _Lineup(field, graders, strongest, out, tuple(disputes)), allowance, watcher
+            run, _Lineup(field, graders, strongest, out, tuple(disputes)), round_budget, reporter
         )
     staying = _staying(setup, field, out)
     if not ending:
@@ -185,12 +191,12 @@ def _after_results(
         names = tuple(due)
         catching_up = Round("catch_up", tuple(n for n in setup.authors if n in staying + names), names=names)
         wider = with_late_answers(setup, due, graders, failed | results.doubted_graders)
-        return _with_decision(wider, catching_up, out, allowance, watcher)
-    if not _is_spent(setup) and (last_ones := affordable(allowance.plan, disputes, allowance.money)):
+        return _with_decision(wider, catching_up, out, round_budget, reporter)
+    if not _is_spent(setup) and (last_ones := affordable(round_budget.plan, disputes, round_budget.money)):
         return with_round(
             setup.with_jobs(last_ones), Round("settle", _racing(setup), arbitrations=tuple(last_ones))
         )
-    return _with_decision(setup, Round("end", staying, ending=ending), out, allowance, watcher)
+    return _with_decision(setup, Round("end", staying, ending=ending), out, round_budget, reporter)
 
 
 def _staying(setup: Setup, field: Sequence[Contestant], out: Collection[str]) -> tuple[str, ...]:
@@ -203,9 +209,11 @@ def _staying(setup: Setup, field: Sequence[Contestant], out: Collection[str]) ->
     )
 
 
-def _with_next_questions(run: Run, lineup: _Lineup, allowance: Allowance, watcher: Watcher) -> Setup:
+def _with_next_questions(
+    run: Run, lineup: _Lineup, round_budget: RoundBudget, reporter: ProgressReporter
+) -> Setup:
     setup, field, graders = run.setup, lineup.field, lineup.graders
-    wanted = allowance.round_size(field, graders)
+    wanted = round_budget.round_size(field, graders)
     questions = supply.at_hand(setup)[:wanted]
     if len(questions) < min(wanted, LEAST_FIRST):
         writing = supply.with_writing(run, (1 + GROWTH) * wanted, lineup.strongest)
@@ -214,10 +222,12 @@ def _with_next_questions(run: Run, lineup: _Lineup, allowance: Allowance, watche
             return with_round(writing, Round(action, names=tuple(writers)))
     if not questions:
         ending = Round("end", _racing(setup), ending="all_asked" if setup.assignments else "no_questions")
-        return _with_decision(setup, ending, {}, allowance, watcher)
+        return _with_decision(setup, ending, {}, round_budget, reporter)
     setup = _with_questions(setup, questions, field, graders).with_jobs(lineup.arbitrations)
     # The next round's questions are written during this one, which saves a wait.
-    ahead = min(2 * (allowance.questions(field, graders) - len(questions)), GROWTH * len(setup.assignments))
+    ahead = min(
+        2 * (round_budget.questions(field, graders) - len(questions)), GROWTH * len(setup.assignments)
+    )
     setup = supply.with_writing(Run(setup, run.calls), int(ahead), lineup.strongest)
     if setup.settings.notes:
         setup = with_notes(Run(setup, run.calls), lineup.strongest)
@@ -225,7 +235,7 @@ def _with_next_questions(run: Run, lineup: _Lineup, allowance: Allowance, watche
     asking = Round(
         "ask", names, graders=graders, new_questions=len(questions), arbitrations=lineup.arbitrations
     )
-    return _with_decision(setup, asking, lineup.out, allowance, watcher)
+    return _with_decision(setup, asking, lineup.out, round_budget, reporter)
 
 
 def _with_questions(
@@ -233,7 +243,7 @@ def _with_questions(
 ) -> Setup:
     """Loads are evened within the round, so that a grader who joins late does not get all of it."""
     setup = supply.with_asked(setup, questions)
-    alone = with_work(
+    alone = assign_jobs(
         replace(setup, jobs=()), [question.id for question in questions], field, graders, shared=True
     )
     return with_audits(setup.with_jobs(alone.jobs))
@@ -243,12 +253,12 @@ def _with_decision(
     setup: Setup,
     decided: Round,
     out: Mapping[str, Departure],
-    allowance: Allowance,
-    watcher: Watcher,
+    round_budget: RoundBudget,
+    reporter: ProgressReporter,
     owed: Collection[Job] | None = None,
 ) -> Setup:
     """Stores a round, with who leaves or returns and what has failed so far, and says it. No ending is stored twice."""
-    before, plan = _racing(setup), allowance.plan
+    before, plan = _racing(setup), round_budget.plan
     left = {name: out.get(name, "behind") for name in before if name not in decided.contestants}
     gone = {name for each in setup.rounds for name in each.contestants}.difference(before)
     returned = tuple(name for name in decided.contestants if name in gone)
@@ -265,7 +275,7 @@ def _with_decision(
         owed=tuple(job for job in (owed_answers(plan) if owed is None else owed) if job in jobs),
     )
     setup = with_round(setup, decided)
-    watcher.say(
-        f"{allowance}. {'' if decided.ending else 'Next: '}{setup.rounds[-1].reason(len(setup.contestants))}"
+    reporter.say(
+        f"{round_budget}. {'' if decided.ending else 'Next: '}{setup.rounds[-1].reason(len(setup.contestants))}"
     )
     return setup

@@ -50,11 +50,11 @@ def address(model: Model) -> str:
     return (model.vendor and moved_url(model.vendor)) or model.server
 
 
-def is_nearby(model: Model) -> bool:
+def is_local(model: Model) -> bool:
     """Whether the model runs on this machine or its own network, where calls queue for one processor."""
     if model.server in _TRAITS:
         return model.server == IN_PROCESS
-    if model.vendor and model.api_key_env:  # a nearby address is then a gateway to the vendor
+    if model.vendor and model.api_key_env:  # a local address is then a gateway to the vendor
         return False
     host = urlsplit(address(model)).hostname or ""
     try:
@@ -64,9 +64,9 @@ def is_nearby(model: Model) -> bool:
 
 
 def may_charge(model: Model) -> bool:
-    """A nearby server that takes a key may be a proxy to a paid one."""
+    """A local server that takes a key may be a proxy to a paid one."""
     fields = [*model.headers.items(), *query_fields(model.server)]
-    is_free = is_nearby(model) or model.is_code
+    is_free = is_local(model) or model.is_code
     return not is_free or model.api_key_env is not None or any(starmap(looks_secret, fields))
 
 

@@ -357,7 +357,7 @@ class Setup:
         return [word for flag in flags for word in (f"--{flag}", *self.options[flag])]
 
     @cached_property
-    def earlier_selves(self) -> dict[str, str]:
+    def previous(self) -> dict[str, str]:
         """For each contestant that holds an earlier run's answers, the same one today, where that takes part."""
         return {
             c.name: c.parent

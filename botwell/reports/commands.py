@@ -23,12 +23,12 @@ def to_repeat(setup: Setup) -> str:
 
 def to_continue(results: Results, folder: Path, budget: float | None = None) -> str | None:
     """None where no call is left that a resume could make. `budget` is the new total, if one is needed."""
-    setup, work = results.run.setup, results.work
+    setup, samples = results.run.setup, results.samples
     supplied = {c.name for c in setup.contestants if not c.model or setup.settings.policy == "regrade"}
-    lacks_calls = any(each.why_missing and each.author not in supplied for each in work.answers) or any(
-        review.call is None and review.why_missing != NO_ANSWER for review in work.reviews
+    lacks_calls = any(each.why_missing and each.author not in supplied for each in samples.answers) or any(
+        review.call is None and review.why_missing != NO_ANSWER for review in samples.reviews
     )
-    has_failed_model = bool(work.absent.keys() - setup.left_out.keys())
+    has_failed_model = bool(samples.absent.keys() - setup.left_out.keys())
     if (
         setup.origin != "run"
         or not results.caveats.missing

@@ -71,9 +71,11 @@ def _json_list(items: Sequence[object]) -> str:
 
 def reviews_table(results: Results) -> Table:
     """With the grades that answers have by rule."""
-    work = results.work
-    places = {q.id: (domain.id, q.id, q.category or "") for domain in work.domains for q in domain.questions}
-    cut_answers = {(each.question, each.author) for each in work.answers if each.how_cut}
+    samples = results.samples
+    places = {
+        q.id: (domain.id, q.id, q.category or "") for domain in samples.domains for q in domain.questions
+    }
+    cut_answers = {(each.question, each.author) for each in samples.answers if each.how_cut}
 
     def row(review: Review) -> list[Cell]:
         cut = {
@@ -88,12 +90,12 @@ def reviews_table(results: Results) -> Table:
             number(review.points),
             " and ".join(what for what, is_cut in cut.items() if is_cut),
             review.why_missing or "",
-            work.clusters[review.question],
+            samples.clusters[review.question],
             review.feedback,
         ]
 
     headers = ["domain", "question", "category", "author", "grader", "grade", "points", "cut_off"]
     table = Table(
-        [*headers, "why_missing", "cluster", "feedback"], list(map(row, [*work.reviews, *work.by_rule]))
+        [*headers, "why_missing", "cluster", "feedback"], list(map(row, [*samples.reviews, *samples.by_rule]))
     )
     return table if "cluster" in results.frame else table.without("cluster")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from botwell.analysis.collect import Work
+from botwell.analysis.collect import Samples
 from botwell.analysis.quotients.across import Across
 from botwell.analysis.results import Results
 from botwell.files import distinct_names, write_whole
@@ -78,10 +78,10 @@ class _Folder:
         for name, draw in gallery.pictures(self.results, steps).items():
             self.file(name, partial(gallery.png, draw, self.results, self.command))
 
-    def answers(self, work: Work, folder: str) -> dict[str, str]:
-        names = distinct_names(work.authors)
+    def answers(self, samples: Samples, folder: str) -> dict[str, str]:
+        names = distinct_names(samples.authors)
         files = {}
-        for author, (heading, *blocks) in essay_documents(work).items():
+        for author, (heading, *blocks) in essay_documents(samples).items():
             files[author] = f"{folder}/{names[author]}.md"
             self.file(files[author], partial(markdown, [heading, *self.next_step, *blocks]))
         return {author: (self.path / name).as_posix() for author, name in files.items()}
@@ -130,7 +130,7 @@ def write_domain(
     """Returns the files that could not be written, each with its reason. `budget` would finish a stopped run."""
     began = time.perf_counter()
     folder = _Folder(results, path, budget)
-    essay_files = folder.answers(results.work, "essays")
+    essay_files = folder.answers(results.samples, "essays")
     if results.scoring.companion and results.scoring.companion.domains[0].empathy_only:
         folder.answers(results.scoring.companion, f"essays/{EMPATHY_DOMAIN}")
     folder.shared_files()

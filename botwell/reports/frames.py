@@ -39,7 +39,7 @@ def answers(results: Results) -> pd.DataFrame:
 
 
 def reviews(results: Results) -> pd.DataFrame:
-    feedback = {(r.question, r.author, r.grader): r.feedback or None for r in results.work.reviews}
+    feedback = {(r.question, r.author, r.grader): r.feedback or None for r in results.samples.reviews}
     table = results.frame
     return table.assign(
         feedback=[feedback.get(row) for row in zip(table.question, table.author, table.grader, strict=True)]

@@ -197,7 +197,7 @@ def _letters(pair: Pair) -> tuple[str, str]:
 
 def _said(answer: Answer) -> str:
     text = answer.text or str(answer.failure or "")
-    return _short(f"({answer.forfeit}) {text}" if answer.forfeit else text, 200)
+    return _short(f"({answer.auto_fail}) {text}" if answer.auto_fail else text, 200)
 
 
 def _short(text: str, most: int) -> str:

@@ -11,8 +11,8 @@ from botwell.record import Call, Failure, Job, Setup
 from botwell.scheduler.budget import Budget
 from botwell.scheduler.caching import cached_reply
 from botwell.scheduler.forecast import reserves
+from botwell.scheduler.progress import ProgressReporter
 from botwell.scheduler.queues import PASSING, ModelQueue, Task
-from botwell.scheduler.watcher import Watcher
 from botwell.store.cache import Cache
 from botwell.store.journal import Recorder
 
@@ -25,14 +25,14 @@ class Backlog:
         budget: Budget,
         recorder: Recorder,
         cache: Cache,
-        watcher: Watcher,
+        reporter: ProgressReporter,
     ) -> None:
         self.plan = Plan(setup, recorder.ledger)
         self._queues = queues
         self._budget = budget
         self._recorder = recorder
         self._cache = cache
-        self._watcher = watcher
+        self._reporter = reporter
         self.in_hand: dict[Job, Task] = {}
         self._finished: set[Job] = set()
         self._waiting: dict[Job, list[Task]] = {}  # for another job, or for their model's verification
@@ -45,7 +45,7 @@ class Backlog:
         """Takes on the setup's unfinished jobs, in place of any that are left from before."""
         self.plan = Plan(setup, self._recorder.ledger)
         left = Counter(job.kind for job in self.in_hand)
-        self._watcher.planned(Counter({kind: -number for kind, number in left.items()}))
+        self._reporter.planned(Counter({kind: -number for kind, number in left.items()}))
         self.in_hand, self._waiting, self._pausing = {}, {}, []
         self._budget.release_all()
         for queue in self._queues.values():
@@ -65,7 +65,7 @@ class Backlog:
         try:
             self._recorder.amend(self.plan.read(call))
         except Exception as error:
-            self._watcher.warn(
+            self._reporter.warn(
                 f"A reply of {call.model} is saved, but could not be read ({type(error).__name__})."
             )
 
@@ -146,7 +146,7 @@ class Backlog:
                     self._budget.release(task.job)
 
     def _take(self, tasks: list[Task]) -> None:
-        self._watcher.planned(Counter(task.job.kind for task in tasks))
+        self._reporter.planned(Counter(task.job.kind for task in tasks))
         self.in_hand |= {task.job: task for task in tasks}
         for task in tasks:
             self.advance(task)
@@ -155,7 +155,7 @@ class Backlog:
         del self.in_hand[task.job]
         self._finished.add(task.job)
         self._budget.release(task.job)
-        self._watcher.finished(task.job.kind, obtained=task.job not in self._lost)
+        self._reporter.finished(task.job.kind, obtained=task.job not in self._lost)
         for waiting in self._waiting.pop(task.job, []):
             self.advance(waiting)
 

@@ -33,7 +33,7 @@ class Forecast:
     input_tokens: Range = _NOTHING
     output_tokens: Range = _NOTHING
     cost: Range | None = _NOTHING  # None where the price is unknown
-    worst_case: float = 0.0  # what a budget holds back for the dearest of them
+    worst_case: float = 0.0  # what a budget holds back for the most expensive of them
 
     @property
     def expected(self) -> float:
@@ -178,7 +178,7 @@ class Estimate:
         )
 
     @property
-    def dearest_call(self) -> float:
+    def most_expensive_call(self) -> float:
         return max((row.worst_case for row in self.models), default=0.0)
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from botwell.jobs.kinds import KINDS
 from botwell.jobs.plan import Plan
 from botwell.providers.base import Request
-from botwell.providers.servers import address, is_nearby, traits_of
+from botwell.providers.servers import address, is_local, traits_of
 from botwell.record import Call, Failure, Job, Message
 from botwell.scheduler.queues import PASSING, ModelQueue, Task, scaled
 
@@ -87,7 +87,7 @@ class ServerHealth:
         asked = Message("user", f"Check {random.randrange(10**9)}. Reply with one word: ready")
         step = replace(next(KINDS[job.kind].script(plan, job)), messages=(asked,))
         request = plan.request(job, step, _PROBE_TOKENS)
-        if not is_nearby(queue.model):  # which may first have to load the model
+        if not is_local(queue.model):  # which may first have to load the model
             request = replace(request, timeout=min(request.timeout, _PROBE_TIMEOUT))
         return queue, Task((), job, stage=0, waits=False), request
 

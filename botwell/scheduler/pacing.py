@@ -4,7 +4,7 @@ import math
 from collections import deque
 
 from botwell.providers.connections import most_calls_in_flight
-from botwell.providers.servers import is_nearby, traits_of
+from botwell.providers.servers import is_local, traits_of
 from botwell.record import OPENROUTER, Model
 
 DEFAULT_CEILING = 256
@@ -51,7 +51,7 @@ class Limiter:
         self._paused_until = max(self._paused_until, now + pause)
 
 
-class NearbyLimiter(Limiter):
+class LocalLimiter(Limiter):
     """A server that may hold one model at a time, and take long to load another."""
 
     loaded: str | None = None  # the id of the model that it was last asked for
@@ -86,10 +86,8 @@ class Limiters:
     def of_server(self, model: Model) -> Limiter:
         if model.server not in self._servers:
             # On one processor calls queue, and the wait would be measured as the model's latency.
-            nearby = traits_of(model).most_calls_at_once or self._concurrency or 1
-            limiter = (
-                NearbyLimiter(nearby, nearby) if is_nearby(model) else Limiter(self.ceiling, self.ceiling)
-            )
+            local = traits_of(model).most_calls_at_once or self._concurrency or 1
+            limiter = LocalLimiter(local, local) if is_local(model) else Limiter(self.ceiling, self.ceiling)
             self._servers[model.server] = limiter
         return self._servers[model.server]
 

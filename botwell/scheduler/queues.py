@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from botwell.providers.base import Outcome
 from botwell.record import Call, Failure, Job, Model, Settings
-from botwell.scheduler.pacing import Limiters, NearbyLimiter
+from botwell.scheduler.pacing import Limiters, LocalLimiter
 
 FIRST_PAUSE = 1.0
 PASSING = ("down", "transient", "timeout", "busy")  # the kinds of failure that may pass with time
@@ -72,7 +72,7 @@ class ModelQueue:
     def urgency(self, now: float) -> tuple[bool, bool, float]:
         """A model that is loaded goes on. Then answers, which release other work. Then the slowest or untried."""
         server = self._server_limiter
-        is_loaded = isinstance(server, NearbyLimiter) and server.loaded == self.model.model_id
+        is_loaded = isinstance(server, LocalLimiter) and server.loaded == self.model.model_id
         # Calls still in flight add their time but no reply, so a slow model shows long before it answers.
         waited = self._seconds + self.in_flight * now - self._sum_of_starts
         return is_loaded, not self.tasks[0].waits, waited / self._replies if self._replies else math.inf
@@ -81,7 +81,7 @@ class ModelQueue:
         self._sum_of_starts += now
         for limiter in self.limiters:
             limiter.enter(now)
-            if isinstance(limiter, NearbyLimiter):
+            if isinstance(limiter, LocalLimiter):
                 limiter.loaded = self.model.model_id
 
     def leave(self, sent_at: float, now: float, failure: Failure | None) -> None:

@@ -8,10 +8,10 @@ from botwell.jobs.kinds import KINDS
 from botwell.providers.base import Outcome
 from botwell.record import Failure, Stop
 from botwell.scheduler.backlog import Backlog
-from botwell.scheduler.flights import Flight
 from botwell.scheduler.outages import LONGEST_OUTAGE, FailedAttempt, ServerHealth
+from botwell.scheduler.pending import PendingCall
+from botwell.scheduler.progress import ProgressReporter
 from botwell.scheduler.queues import ModelQueue
-from botwell.scheduler.watcher import Watcher
 from botwell.store.journal import Recorder
 
 _LONGEST_RETRY_AFTER = 900.0  # beyond this, resuming later serves the user better than waiting
@@ -20,7 +20,7 @@ _PROBES_BEFORE_NOTICE = 2  # one that fails may be chance
 
 class Recovery:
     def __init__(
-        self, queues: Iterable[ModelQueue], backlog: Backlog, recorder: Recorder, watcher: Watcher
+        self, queues: Iterable[ModelQueue], backlog: Backlog, recorder: Recorder, reporter: ProgressReporter
     ) -> None:
         by_server: dict[str, list[ModelQueue]] = {}
         for queue in queues:
@@ -30,7 +30,7 @@ class Recovery:
         self.put_off: Stop | None = None  # why some models' work waits for a resume, while the rest goes on
         self._backlog = backlog
         self._recorder = recorder
-        self._watcher = watcher
+        self._reporter = reporter
 
     def start_over(self) -> None:
         """Forgets what stopped the last round of work. Models that were given up stay so."""
@@ -44,32 +44,34 @@ class Recovery:
         for queue in queues:
             self._backlog.close(queue)
 
-    def succeeded(self, flight: Flight, now: float) -> None:
-        server = self.servers[flight.queue.model.server]
+    def succeeded(self, pending: PendingCall, now: float) -> None:
+        server = self.servers[pending.queue.model.server]
         server.served_at = now
-        self._got_through(server, flight.sent_at)
+        self._got_through(server, pending.sent_at)
 
-    def probed(self, flight: Flight, outcome: Outcome, now: float) -> None:
-        server, failure = self.servers[flight.queue.model.server], outcome.call.error
+    def probed(self, pending: PendingCall, outcome: Outcome, now: float) -> None:
+        server, failure = self.servers[pending.queue.model.server], outcome.call.error
         server.probe = None
         if failure is None or not server.may_explain(outcome.call):
-            self._got_through(server, flight.sent_at)
-        elif not server.probe_failed(flight.sent_at, now, outcome.retry_after):
+            self._got_through(server, pending.sent_at)
+        elif not server.probe_failed(pending.sent_at, now, outcome.retry_after):
             self._abandon(server, failure)
         elif server.failed_probes == _PROBES_BEFORE_NOTICE:
-            self._watcher.outage(server.address, failure, LONGEST_OUTAGE)
+            self._reporter.outage(server.address, failure, LONGEST_OUTAGE)
 
-    def failed_attempt(self, flight: Flight, outcome: Outcome, failure: Failure, now: float) -> Stop | None:
+    def failed_attempt(
+        self, pending: PendingCall, outcome: Outcome, failure: Failure, now: float
+    ) -> Stop | None:
         """Returns why the run must stop, if it must."""
-        queue, task, model = flight.queue, flight.task, flight.queue.model.name
+        queue, task, model = pending.queue, pending.task, pending.queue.model.name
         server = self.servers[queue.model.server]
         if (wait := outcome.retry_after or 0) > _LONGEST_RETRY_AFTER and failure.kind != "spent":
             self.put_aside([queue], Stop("wait", f"{math.ceil(wait / 60):,} minutes for {model}"))
         is_patient = queue.is_patient(failure, now, server.served_at)
-        retry_at = queue.retry_at(task, outcome, failure, flight.sent_at, now, is_patient=is_patient)
+        retry_at = queue.retry_at(task, outcome, failure, pending.sent_at, now, is_patient=is_patient)
         if retry_at is None and failure.kind in ("bad_key", "spent", "unpaid", "crowded"):
             return Stop("bad_key" if failure.kind == "bad_key" else "spent", f"{model}: {failure}")
-        attempt = FailedAttempt(queue, task, outcome.call, failure, flight.sent_at, now, retry_at)
+        attempt = FailedAttempt(queue, task, outcome.call, failure, pending.sent_at, now, retry_at)
         # Probes would use up a rate limit, so a throttled call is held only once patience has run out.
         is_pacing = is_patient and failure.kind == "busy"
         if server.may_explain(outcome.call) and not (is_pacing or queue.given_up):
@@ -99,7 +101,7 @@ class Recovery:
             self._abandon(self.servers[queue.model.server], failure)  # its address was right before
         elif is_dead and not queue.given_up:
             self.failed.add(model)
-            self._watcher.gave_up(model, failure)
+            self._reporter.gave_up(model, failure)
             self._backlog.close(queue, failure)
         return self._backlog.lose(task, failure)
 

@@ -9,11 +9,11 @@ from botwell.record import Job, Model, Setup, Stop
 from botwell.scheduler.backlog import Backlog
 from botwell.scheduler.budget import Budget
 from botwell.scheduler.caching import remember
-from botwell.scheduler.flights import Flight, Flights, Threads, Workers
 from botwell.scheduler.pacing import Limiters
+from botwell.scheduler.pending import PendingCall, PendingCalls, Threads, Workers
+from botwell.scheduler.progress import ProgressReporter
 from botwell.scheduler.queues import ModelQueue
 from botwell.scheduler.recovery import Recovery
-from botwell.scheduler.watcher import Watcher
 from botwell.store.cache import Cache
 from botwell.store.journal import Recorder
 from botwell.wording import dollars
@@ -28,7 +28,7 @@ class Scheduler:
         providers: Mapping[str, Provider],
         recorder: Recorder,
         cache: Cache,
-        watcher: Watcher,
+        reporter: ProgressReporter,
         workers: Workers | None = None,
         reprice: Callable[[Model], Model] = lambda model: model,
     ) -> None:
@@ -37,15 +37,15 @@ class Scheduler:
         self._recorder = recorder
         self._cache = cache
         self._reprice = reprice
-        self._watcher = watcher
+        self._reporter = reporter
         self._budget = Budget(settings.budget, recorder.calls)
         self._limiters = Limiters(settings.concurrency)
         self._queues = {model.name: ModelQueue(model, self._limiters, settings) for model in setup.models}
-        self._backlog = Backlog(setup, self._queues, self._budget, recorder, cache, watcher)
+        self._backlog = Backlog(setup, self._queues, self._budget, recorder, cache, reporter)
         self._workers = workers or Threads(self._limiters.ceiling)
-        self._flights = Flights(providers, self._workers, recorder, self._budget)
+        self._pending = PendingCalls(providers, self._workers, recorder, self._budget)
         callable_queues = [queue for name, queue in self._queues.items() if name in providers]
-        self._recovery = Recovery(callable_queues, self._backlog, recorder, watcher)
+        self._recovery = Recovery(callable_queues, self._backlog, recorder, reporter)
         self.failed = self._recovery.failed  # models that were given up for their faults
         self._has_quorum = False
         for call in recorder.calls:
@@ -84,10 +84,10 @@ class Scheduler:
         self._backlog.load(setup)
         while True:
             wake_at = self._dispatch()
-            if self._flights or (wake_at < math.inf and not self.stop):
-                if landed := self._flights.wait(max(0, wake_at - self._workers.now())):
+            if self._pending or (wake_at < math.inf and not self.stop):
+                if landed := self._pending.wait(max(0, wake_at - self._workers.now())):
                     self._land(*landed)
-            elif self.stop or not self._set_aside_the_too_dear():
+            elif self.stop or not self._set_aside_too_expensive():
                 break
         self.stop = self.stop or self._recovery.put_off or self._why_unfinished()
 
@@ -143,27 +143,27 @@ class Scheduler:
         task = queue.tasks[0]
         return self._budget.allows(request, task.claims_before, self._backlog.rest_of(task))
 
-    def _set_aside_the_too_dear(self) -> bool:
+    def _set_aside_too_expensive(self) -> bool:
         """Where the budget stalls before there is any result, the models that it can pay for go on alone."""
         first = min((queue.tasks[0].stage for queue in self._queued()), default=math.inf)
-        too_dear = [
+        too_expensive = [
             queue
             for queue in self._queued()
             if queue.tasks[0].stage == first <= _FIRST_RESULT_STAGE
             and not self._budget.allows(self._request(queue), stage=0)
         ]
-        if too_dear:
-            self._recovery.put_aside(too_dear, self._out_of_budget())
-        return bool(too_dear)
+        if too_expensive:
+            self._recovery.put_aside(too_expensive, self._out_of_budget())
+        return bool(too_expensive)
 
     def _dispatch(self) -> float:
         """Starts all that may start. Returns when time alone will let more go."""
         while True:
-            while landed := self._flights.wait(0):  # a finished call is saved before another is paid for
+            while landed := self._pending.wait(0):  # a finished call is saved before another is paid for
                 self._land(*landed)
             if error := self._recorder.disk_error:
                 self.stop = self.stop or Stop("disk", error.strerror or str(error))
-            if self.stop or len(self._flights) >= self._limiters.ceiling:
+            if self.stop or len(self._pending) >= self._limiters.ceiling:
                 return math.inf
             now = self._workers.now()
             wake_at = self._backlog.wake(now)
@@ -183,7 +183,7 @@ class Scheduler:
                 due_at = queue.opens_at() if self._budget.allows(request, task.stage) else math.inf
                 if due_at <= now:
                     server.probe = task
-                    self._flights.send(queue, task, request, now)
+                    self._pending.send(queue, task, request, now)
                     return None
             wake_at = min(wake_at, due_at)
         return wake_at
@@ -197,42 +197,42 @@ class Scheduler:
                 continue
             if (opens_at := queue.opens_at()) <= now:
                 request = self._request(queue)
-                self._flights.send(queue, heapq.heappop(queue.tasks), request, now)
+                self._pending.send(queue, heapq.heappop(queue.tasks), request, now)
                 return None
             wake_at = min(wake_at, opens_at)
         return wake_at
 
-    def _is_priced_anew(self, flight: Flight) -> bool:
+    def _is_priced_anew(self, pending: PendingCall) -> bool:
         """Calls that were refused together share one look at the prices."""
-        models, sent = self._backlog.plan.models, flight.request.model
-        flight.task.failures += 1
-        if models[sent.name] == sent and flight.task.failures <= self._backlog.plan.setup.settings.attempts:
+        models, sent = self._backlog.plan.models, pending.request.model
+        pending.task.failures += 1
+        if models[sent.name] == sent and pending.task.failures <= self._backlog.plan.setup.settings.attempts:
             models[sent.name] = self._reprice(sent)
         return models[sent.name] != sent
 
-    def _land(self, flight: Flight, outcome: Outcome) -> None:
-        queue, task, plan, now = flight.queue, flight.task, self._backlog.plan, self._workers.now()
-        call = plan.as_saved(flight.request, outcome.call)
+    def _land(self, pending: PendingCall, outcome: Outcome) -> None:
+        queue, task, plan, now = pending.queue, pending.task, self._backlog.plan, self._workers.now()
+        call = plan.as_saved(pending.request, outcome.call)
         outcome = Outcome(call, outcome.retry_after)
-        queue.leave(flight.sent_at, now, call.error)
+        queue.leave(pending.sent_at, now, call.error)
         self._recorder.settle(call)
-        remember(self._cache, plan, flight.request, call)
+        remember(self._cache, plan, pending.request, call)
         if call.unread:
             self._backlog.read(call)
-        if self._budget.settle(call, flight.held) and self._budget.limit is not None:
-            self._watcher.warn(
+        if self._budget.settle(call, pending.held) and self._budget.limit is not None:
+            self._reporter.warn(
                 f"{call.model} billed {dollars(call.cost)} for one call, more than its price and token limit allow. "
                 "Its later calls are held at that bill, but the budget can no longer be guaranteed."
             )
-        self._watcher.called(call)
+        self._reporter.called(call)
         if task is self._recovery.servers[queue.model.server].probe:
-            self._recovery.probed(flight, outcome, now)
+            self._recovery.probed(pending, outcome, now)
         elif call.error is None or (call.cut_off and not call.had_most_room):
             queue.succeeded(now, call.latency)
             task.failures = 0  # what follows is a new request: a larger limit, or a follow-up
             self._backlog.advance(task)
-            self._recovery.succeeded(flight, now)
-        elif call.error.kind == "overpriced" and self._is_priced_anew(flight):
+            self._recovery.succeeded(pending, now)
+        elif call.error.kind == "overpriced" and self._is_priced_anew(pending):
             self._backlog.advance(task)
-        elif stop := self._recovery.failed_attempt(flight, outcome, call.error, now):
+        elif stop := self._recovery.failed_attempt(pending, outcome, call.error, now):
             self.stop = self.stop or stop

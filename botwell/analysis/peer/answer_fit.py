@@ -24,12 +24,12 @@ class Graded:
     severity: Floats  # by grader, above 0 for a lenient one; the mean of each component is 0
     severity_covariance: Floats
     noise: float  # the variance of one grade
-    freedom: int  # degrees of freedom behind `noise`; 0 where it is only that of rounding
+    df: int  # degrees of freedom behind `noise`; 0 where it is only that of rounding
 
 
 @dataclass(frozen=True, eq=False)
 class AnswerFit:
-    """Each array has one entry an answer: first the graded answers, then the forfeited ones."""
+    """Each array has one entry an answer: first the graded answers, then the auto-failed ones."""
 
     questions: list[Any]
     authors: list[Any]
@@ -37,7 +37,7 @@ class AnswerFit:
     question: Codes
     author: Codes
     quality: Floats
-    reviews: Codes  # 0 for a forfeited answer
+    reviews: Codes  # 0 for an auto-failed answer
     graded: Graded
     pairs: tuple[Codes, Codes]  # the answer and the grader of each grade
     grades: Floats
@@ -59,7 +59,7 @@ class AnswerFit:
 def fit_answers(reviews: pd.DataFrame, step: float | None = None) -> AnswerFit | None:
     """None where no grade counts. Own grades are left out, and repeated rows are averaged.
 
-    A forfeit is no grader's opinion, so it says nothing of severity or noise, and is not corrected for them.
+    An auto-fail is no grader's opinion, so it says nothing of severity or noise, and is not corrected for them.
     """
     values = reviews.points.to_numpy(float)
     counts = ~np.isnan(values) & ~is_own(reviews)
@@ -77,20 +77,20 @@ def fit_answers(reviews: pd.DataFrame, step: float | None = None) -> AnswerFit |
     pairs = answer, slots % max(1, len(graders))
     step = step or float(np.diff(np.unique(grades.round(9))).min(initial=STEP))
     graded = _fit_grades(*pairs, grades, step)
-    # In a user's table, one asking of a question may have been graded and another forfeited.
-    forfeits, forfeit_points = _means(cell[by_rule], values[by_rule])
-    is_new = ~np.isin(forfeits, cells)
+    # In a user's table, one asking of a question may have been graded and another auto-failed.
+    auto_fails, auto_fail_points = _means(cell[by_rule], values[by_rule])
+    is_new = ~np.isin(auto_fails, cells)
     quality = graded.quality.copy()
-    twice = np.searchsorted(cells, forfeits[~is_new])
-    quality[twice] = (quality[twice] + forfeit_points[~is_new]) / 2
-    cells = np.concatenate([cells, forfeits[is_new]])
+    twice = np.searchsorted(cells, auto_fails[~is_new])
+    quality[twice] = (quality[twice] + auto_fail_points[~is_new]) / 2
+    cells = np.concatenate([cells, auto_fails[is_new]])
     return AnswerFit(
         list(questions),
         list(authors),
         list(graders),
         cells // len(authors),
         cells % len(authors),
-        np.concatenate([quality, forfeit_points[is_new]]),
+        np.concatenate([quality, auto_fail_points[is_new]]),
         np.concatenate([sizes, np.zeros(is_new.sum(), int)]),
         graded,
         pairs,
@@ -140,13 +140,13 @@ def _fit_grades(answer: Codes, grader: Codes, grades: Floats, step: float) -> Gr
     inverse = centred_inverse(information, component)
     plain = inverse @ offsets
     residuals = grades - quality(plain)[answer] - plain[grader]
-    freedom = len(grades) - len(counts) - contrasts
+    df = len(grades) - len(counts) - contrasts
     # Graders who agree exactly still rounded their opinions to a step of the scale.
-    noise = float(max(step**2 / 12, residuals @ residuals / freedom if freedom else 0.0))
+    noise = float(max(step**2 / 12, residuals @ residuals / df if df else 0.0))
 
     spread = (plain @ plain - noise * np.trace(inverse)) / max(1, contrasts)
-    shrinkage = np.clip(noise / max(spread, 1e-12) if freedom else 0, *_SHRINKAGE_RANGE)
+    shrinkage = np.clip(noise / max(spread, 1e-12) if df else 0, *_SHRINKAGE_RANGE)
     shrunk = centred_inverse(information + shrinkage * np.eye(len(loads)), component)
     severity = shrunk @ offsets
     first_grader = grader[np.cumsum(counts) - counts]
-    return Graded(quality(severity), component[first_grader], severity, noise * shrunk, noise, freedom)
+    return Graded(quality(severity), component[first_grader], severity, noise * shrunk, noise, df)

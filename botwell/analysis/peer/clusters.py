@@ -26,13 +26,13 @@ def pooled(answers: AnswerFit) -> AnswerFit:
     unit, _ = pd.factorize(pd.factorize(clusters)[0] * len(answers.authors) + answers.author)
     level = _levels(answers.quality, unit, lay_out(answers).block)
     answer, grader = answers.pairs
-    forfeited = np.flatnonzero(np.bincount(unit, answers.reviews)[unit] == 0)
-    rows = np.concatenate([answer, forfeited])
+    auto_failed = np.flatnonzero(np.bincount(unit, answers.reviews)[unit] == 0)
+    rows = np.concatenate([answer, auto_failed])
     grades = {
         "question": clusters[rows],
         "author": [answers.authors[author] for author in answers.author[rows]],
-        "grader": [answers.graders[each] for each in grader] + [BY_RULE] * len(forfeited),
-        "points": level[rows] + np.pad(answers.grades - answers.quality[answer], (0, len(forfeited))),
+        "grader": [answers.graders[each] for each in grader] + [BY_RULE] * len(auto_failed),
+        "points": level[rows] + np.pad(answers.grades - answers.quality[answer], (0, len(auto_failed))),
     }
     fit = fit_answers(pd.DataFrame(grades), answers.step)
     assert fit

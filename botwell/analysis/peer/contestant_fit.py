@@ -11,7 +11,7 @@ from botwell.analysis.peer.uncertainty import Effect, with_interval
 from botwell.analysis.peer.variances import PRIOR_IF_LOWER, Variances, answer_variances
 
 _VERY_ERRATIC = 6  # times the median variance
-_LEAST_FREEDOM = 4  # of a pair with few questions, whose variance is mostly the fit's
+_LEAST_DF = 4  # of a pair with few questions, whose variance is mostly the fit's
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class ContestantFit:
     @property
     def is_measured(self) -> bool:
         """Whether anything shows how far the scores could be off."""
-        return self.variances.total_freedom > 0
+        return self.variances.total_df > 0
 
     @cached_property
     def covariance(self) -> Floats:
@@ -50,10 +50,10 @@ class ContestantFit:
         return np.asarray((distances @ self.covariance * distances).sum(axis=1))
 
     @cached_property
-    def score_freedom(self) -> Floats:
+    def score_df(self) -> Floats:
         """Satterthwaite's. The severities' part of a variance rests on all grades, and counts as known."""
         share = np.maximum(np.diag(self.from_answers), 1e-18) / np.maximum(np.diag(self.covariance), 1e-18)
-        return np.asarray(np.minimum(self.variances.freedom / share**2, self.variances.total_freedom))
+        return np.asarray(np.minimum(self.variances.df / share**2, self.variances.total_df))
 
     @cached_property
     def gap_variances(self) -> Floats:
@@ -61,11 +61,11 @@ class ContestantFit:
         return np.maximum(own[:, None] + own - 2 * self.covariance, 1e-18)
 
     @cached_property
-    def gap_freedom(self) -> Floats:
+    def gap_df(self) -> Floats:
         """Welch and Satterthwaite's, for the difference of each two: (u + v)² / (u²/f + v²/g)."""
         own = 1 / np.bincount(self.layout.author, 1 / self.variances.of_answers)
-        parts = own**2 / np.maximum(self.variances.freedom, 1e-9)
-        return np.minimum((own[:, None] + own) ** 2 / (parts[:, None] + parts), self.variances.total_freedom)
+        parts = own**2 / np.maximum(self.variances.df, 1e-9)
+        return np.minimum((own[:, None] + own) ** 2 / (parts[:, None] + parts), self.variances.total_df)
 
     def paired(self, i: int, j: int) -> tuple[float, float]:
         """The variance of one difference of scores, and its degrees of freedom, as in a paired t test.
@@ -78,15 +78,15 @@ class ContestantFit:
         first, second = np.flatnonzero(layout.author == i), np.flatnonzero(layout.author == j)
         _, ours, theirs = np.intersect1d(layout.block[first], layout.block[second], return_indices=True)
         first, second, own = first[ours], second[theirs], len(ours) - 1
-        scale, freedom = 1.0, self.gap_freedom[i, j]
+        scale, df = 1.0, self.gap_df[i, j]
         if own > 0:
             expected = (self.variances.of_answers[first] + self.variances.of_answers[second]).mean()
             ratio = (self.residuals[first] - self.residuals[second]).var(ddof=1) / expected
             scale = max(ratio, (own * ratio + PRIOR_IF_LOWER) / (own + PRIOR_IF_LOWER))
             scale = max(scale, self.variances.least[[i, j]].sum() / expected)
-            freedom = min(max(own, _LEAST_FREEDOM), self.variances.total_freedom)
+            df = min(max(own, _LEAST_DF), self.variances.total_df)
         covariance = scale * self.from_answers[pair] + self.from_severities[pair]
-        return float(np.trace(covariance) - 2 * covariance[0, 1]), float(freedom)
+        return float(np.trace(covariance) - 2 * covariance[0, 1]), float(df)
 
     def gap(self, i: int, j: int) -> Effect:
         return with_interval(self.scores[i] - self.scores[j], *self.paired(i, j))
@@ -118,7 +118,7 @@ def lay_out(answers: AnswerFit) -> Layout:
     author, question = answers.author, answers.question
     links = np.zeros(len(author), int)
     links[:graded] = answers.graded.component
-    # A forfeit has no graders to link it. It stands beside the answers that its author is compared with.
+    # An auto-fail has no graders to link it. It stands beside the answers that its author is compared with.
     if 0 < graded < len(author) and links.any():
         group = _linked(author[:graded], question[:graded], links[:graded], len(answers.authors)).component
         group[np.setdiff1d(author, author[:graded])] = np.bincount(group[author[:graded]]).argmax()

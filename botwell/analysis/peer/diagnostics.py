@@ -51,7 +51,7 @@ def _is_constant(fit: AnswerFit, loads: Codes) -> Codes:
     others_differ = _deviations(others, grader, witnesses > 0) > _DIFFERENCE
     is_constant = _deviations(fit.grades, grader, witnesses >= 0) < 1e-9
     is_telling = others_differ & (loads >= _FEWEST_ALIKE)
-    if fit.reviews.all():  # no answer was forfeited
+    if fit.reviews.all():  # no answer was auto-failed
         is_telling |= loads >= _MANY_ALIKE
     return np.asarray(is_constant & is_telling)
 
@@ -134,8 +134,8 @@ def own_question_effect(ranking: Ranking, own: Collection[tuple[str, str]]) -> E
     layout, weights = fit.layout, 1 / fit.variances.of_answers
     inverse = layout.inverse(weights)
     x, y = (layout.solve(values, weights, inverse)[1] for values in (is_own, answers.quality))
-    information, freedom = weights @ x**2, layout.freedom - 1
-    if is_own.sum() < _FEWEST_OWN_ANSWERS or information < 1e-9 or freedom < 1:
+    information, df = weights @ x**2, layout.df - 1
+    if is_own.sum() < _FEWEST_OWN_ANSWERS or information < 1e-9 or df < 1:
         return None
     effect = float(weights @ (x * y) / information)
-    return with_interval(effect, float(weights @ (y - effect * x) ** 2 / freedom / information), freedom)
+    return with_interval(effect, float(weights @ (y - effect * x) ** 2 / df / information), df)

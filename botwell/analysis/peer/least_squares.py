@@ -54,7 +54,7 @@ class Layout:
         return int(self.block.max()) + 1, len(self.component)
 
     @property
-    def freedom(self) -> int:
+    def df(self) -> int:
         """The degrees of freedom that are left once contestants and blocks are fitted."""
         return len(self.author) - sum(self.shape) + len(set(self.component))
 

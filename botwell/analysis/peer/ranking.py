@@ -90,7 +90,7 @@ class Ranking:
 
     @cached_property
     def answer_scores(self) -> dict[tuple[str, str], float]:
-        """By question and author: the answer's mean grade, less its graders' severity. A forfeit has 0."""
+        """By question and author: the answer's mean grade, less its graders' severity. An auto-fail has 0."""
         if not self.answers:
             return {}
         scores = np.clip(self.answers.quality, *_scale(self.answers))
@@ -111,7 +111,8 @@ class Ranking:
         for name in (a, b):
             if name in self.unranked or not answers or name not in answers.authors:
                 raise InputError(f"{name} has no peer score: {self.unranked.get(name, _NO_GRADES)}.")
-        assert answers and fit
+        assert answers
+        assert fit
         i, j = answers.authors.index(a), answers.authors.index(b)
         if fit.layout.component[i] != fit.layout.component[j]:
             raise InputError(f"No chain of graders and shared questions links {a} to {b}.")
@@ -176,7 +177,7 @@ def _draws(fit: ContestantFit, members: np.ndarray, is_lacking: list[bool]) -> F
 
 def group_draws(fit: ContestantFit, members: np.ndarray) -> Floats:
     covariance = fit.covariance[np.ix_(members, members)]
-    return draw_scores(fit.scores[members], covariance, fit.gap_freedom[members[0], members[1]])
+    return draw_scores(fit.scores[members], covariance, fit.gap_df[members[0], members[1]])
 
 
 def doubting_leads(draws: Floats, is_lacking: list[bool]) -> Floats:
@@ -201,7 +202,7 @@ def _standings(
         score = min(max(round(float(fit.scores[i]), 12), floor), ceiling)
         low = high = best = worst = chance = None
         if draws is not None:
-            interval = with_interval(score, fit.score_variances[i], fit.score_freedom[i])
+            interval = with_interval(score, fit.score_variances[i], fit.score_df[i])
             low, high, chance = max(floor, interval.low), min(ceiling, interval.high), float(chances[place])
             best, worst = 1 + int(wins[:, place].sum()), len(members) - int(wins[place].sum())
         rank = 1 + int((scores > scores[place]).sum())
@@ -218,8 +219,8 @@ def least_gaps(fit: ContestantFit, members: np.ndarray) -> Floats:
     This is Games and Howell's test: Tukey's bound, with each pair's own variance and degrees of freedom.
     """
     pairs = np.ix_(members, members)
-    freedoms, place = np.unique(fit.gap_freedom[pairs].round(9).astype(int), return_inverse=True)
-    bounds = np.array([for_all_pairs(len(members), freedom) for freedom in freedoms.tolist()])[place]
+    dfs, place = np.unique(fit.gap_df[pairs].round(9).astype(int), return_inverse=True)
+    bounds = np.array([for_all_pairs(len(members), df) for df in dfs.tolist()])[place]
     return np.asarray(bounds * np.sqrt(fit.gap_variances[pairs]))
 
 

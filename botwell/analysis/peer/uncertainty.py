@@ -25,25 +25,25 @@ class Effect:
     high: float
 
 
-def for_one(freedom: float, chance: float = 0.975) -> float:
+def t_quantile(df: float, chance: float = 0.975) -> float:
     """The quantile of Student's t."""
-    return float(special.stdtrit(freedom, chance))
+    return float(special.stdtrit(df, chance))
 
 
-def for_all_pairs(contestants: int, freedom: float = _AS_GOOD_AS_KNOWN) -> float:
+def for_all_pairs(contestants: int, df: float = _AS_GOOD_AS_KNOWN) -> float:
     """Tukey's bound: the chance of splitting any two equal contestants is 5% in all."""
-    whole = min(max(1, int(freedom)), _AS_GOOD_AS_KNOWN)
-    return for_one(freedom) if contestants == 2 else _range_quantile(contestants, whole) / math.sqrt(2)
+    whole = min(max(1, int(df)), _AS_GOOD_AS_KNOWN)
+    return t_quantile(df) if contestants == 2 else _range_quantile(contestants, whole) / math.sqrt(2)
 
 
 @cache
-def _range_quantile(size: int, freedom: int) -> float:
+def _range_quantile(size: int, df: int) -> float:
     """The 95% point of the studentized range. SciPy's takes a tenth of a second, and each pair needs its own.
 
     P(range / s <= q) is the mean of P(range <= q s) over the quantiles of s, where s² is chi² / freedom.
     """
     widths, chances = _range_distribution(size)
-    deviations = np.sqrt(special.chdtri(freedom, (np.arange(400) + 0.5) / 400) / freedom)
+    deviations = np.sqrt(special.chdtri(df, (np.arange(400) + 0.5) / 400) / df)
     low, high = 0.0, 200.0
     while high - low > 1e-4:
         middle = (low + high) / 2
@@ -60,12 +60,12 @@ def _range_distribution(size: int) -> tuple[np.ndarray, np.ndarray]:
     return widths, size * between ** (size - 1) @ np.exp(-(lowest**2) / 2) * step / math.sqrt(2 * math.pi)
 
 
-def with_interval(value: float, variance: float, freedom: float) -> Effect:
-    reach = for_one(freedom) * math.sqrt(variance)
+def with_interval(value: float, variance: float, df: float) -> Effect:
+    reach = t_quantile(df) * math.sqrt(variance)
     return Effect(float(value), float(value - reach), float(value + reach))
 
 
-def draw_scores(scores: Floats, covariance: Floats, freedom: float) -> Floats:
+def draw_scores(scores: Floats, covariance: Floats, df: float) -> Floats:
     """Draws from the posterior of the true scores, less their mean: a row for each contestant.
 
     The highest of many noisy scores is partly luck, so the true scores are taken to come from N(mean, τ²), as in
@@ -87,7 +87,7 @@ def draw_scores(scores: Floats, covariance: Floats, freedom: float) -> Floats:
     drawn = np.searchsorted(cumulative, (np.arange(_DRAWS) + 0.5) / _DRAWS * cumulative[-1])
     kept = (squares / totals).T
     # The noise is drawn for contestants and then turned, so that it does not matter which eigenvectors were found.
-    noise = axes.T @ _normals(len(scores)) * _t_scales(max(1, round(freedom)))
+    noise = axes.T @ _normals(len(scores)) * _t_scales(max(1, round(df)))
     return np.asarray(
         axes @ ((kept * observed[:, None])[:, drawn] + np.sqrt(kept * variances[:, None])[:, drawn] * noise)
     )
@@ -111,5 +111,5 @@ def _normals(contestants: int) -> Floats:
 
 
 @lru_cache(maxsize=64)
-def _t_scales(freedom: int) -> Floats:
-    return np.repeat(np.sqrt(freedom / np.random.default_rng(1).chisquare(freedom, _DRAWS // 2)), 2)
+def _t_scales(df: int) -> Floats:
+    return np.repeat(np.sqrt(df / np.random.default_rng(1).chisquare(df, _DRAWS // 2)), 2)

@@ -20,8 +20,8 @@ _PASSES = 3
 @dataclass(frozen=True, eq=False)
 class Variances:
     of_answers: Floats
-    freedom: Floats  # by contestant
-    total_freedom: float  # 0 where nothing measures any variance
+    df: Floats  # by contestant
+    total_df: float  # 0 where nothing measures any variance
     least: Floats  # by contestant: what an answer's is taken to be, however steady its record
 
 
@@ -36,7 +36,7 @@ def answer_variances(answers: AnswerFit, layout: Layout) -> Variances:
     contestant's swings are not charged to the others.
     """
     author, block = layout.author, layout.block
-    # A forfeit has no grading error, but must weigh as much as a graded answer.
+    # An auto-fail has no grading error, but must weigh as much as a graded answer.
     usual = np.median(answers.reviews[answers.reviews > 0]) if answers.reviews.any() else 1
     error = answers.graded.noise / np.where(answers.reviews, answers.reviews, usual)
     own_error = np.bincount(author, error) / np.bincount(author)
@@ -44,18 +44,18 @@ def answer_variances(answers: AnswerFit, layout: Layout) -> Variances:
     # With one answer, only the graders' noise is known. It lends degrees of freedom for each such contestant, so
     # that a second question for a few does not undo what the first showed of the rest.
     singles = int((layout.compared == 1).sum())
-    lent = min(answers.graded.freedom * singles / max(1, layout.compared.sum()), _LENT * singles)
-    total = float(layout.freedom + lent)
+    lent = min(answers.graded.df * singles / max(1, layout.compared.sum()), _LENT * singles)
+    total = float(layout.df + lent)
 
     variances, free_share = error, own / np.maximum(layout.compared, 1)
-    for _ in range(_PASSES if layout.freedom else 0):
+    for _ in range(_PASSES if layout.df else 0):
         weights = 1 / variances
         _, residuals = layout.solve(answers.quality, weights, layout.inverse(weights))
         # A residual keeps this much of its answer's variance, the rest having gone into the fitted effects.
         kept = (1 - weights / np.bincount(block, weights)[block]) * free_share[author]
         samples = np.bincount(author, residuals**2) / np.maximum(np.bincount(author, kept), 1e-12)
         panel = _pooled(samples[own > 0], own[own > 0], error.mean())
-        panel = max((layout.freedom * panel + lent * error.mean()) / total, _LEAST * error.mean())
+        panel = max((layout.df * panel + lent * error.mean()) / total, _LEAST * error.mean())
         prior = np.where(samples < panel, PRIOR_IF_LOWER, _PRIOR_IF_HIGHER)
         moderated = (own * samples + prior * panel) / (own + prior)
         # Only the part that is the graders' noise falls with more reviews.
@@ -66,11 +66,11 @@ def answer_variances(answers: AnswerFit, layout: Layout) -> Variances:
         # Checks alone pass or fail, and a run of passes shows no variance at all. So each contestant has at least
         # that of one more failure in two more answers, as in Agresti and Caffo's interval for two proportions.
         least = points("A") ** 2 / (layout.compared + 2.0)
-    freedom = np.minimum(own + PRIOR_IF_LOWER + lent, total)
-    return Variances(np.maximum(variances, least[author]), freedom, total, least)
+    df = np.minimum(own + PRIOR_IF_LOWER + lent, total)
+    return Variances(np.maximum(variances, least[author]), df, total, least)
 
 
-def _pooled(samples: Floats, freedom: Floats, error: float) -> float:
+def _pooled(samples: Floats, df: Floats, error: float) -> float:
     """The mean variance, winsorized: none counts for more than a median contestant's could plausibly be."""
-    median = max(error, np.median(samples * freedom / chdtri(freedom, 0.5)))
-    return float(freedom @ np.minimum(samples, median * chdtri(freedom, _OUTLYING) / freedom) / freedom.sum())
+    median = max(error, np.median(samples * df / chdtri(df, 0.5)))
+    return float(df @ np.minimum(samples, median * chdtri(df, _OUTLYING) / df) / df.sum())

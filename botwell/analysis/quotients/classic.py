@@ -18,11 +18,11 @@ _ORIGINAL_NOTE = (
 
 
 def corrected_quotient(evidence: Evidence) -> Quotients:
-    work, scheme = evidence.work, evidence.scheme
+    samples, scheme = evidence.samples, evidence.scheme
     weights = scheme.shares(evidence.chosen_weights)
     notes = []
     speeds = _speeds(evidence)
-    if not set(evidence.models.values()) <= {review.grader for review in work.reviews if not review.own}:
+    if not set(evidence.models.values()) <= {review.grader for review in samples.reviews if not review.own}:
         notes.append(
             "Authors and graders differ, so the Quotient counts neither evaluation nor grading time."
         )
@@ -40,8 +40,8 @@ def corrected_quotient(evidence: Evidence) -> Quotients:
 
 
 def original_quotient(evidence: Evidence) -> Quotients:
-    work, medians, scheme = evidence.work, evidence.medians, evidence.scheme
-    source = work.domains[0].source
+    samples, medians, scheme = evidence.samples, evidence.medians, evidence.scheme
+    source = samples.domains[0].source
     stored = source.weights if source and not evidence.chosen_weights else {}
     weights = stored or scheme.shares(evidence.chosen_weights)
     speeds = _speeds(evidence)
@@ -50,20 +50,22 @@ def original_quotient(evidence: Evidence) -> Quotients:
     _, absences = usable_weights(components, weights, scheme)
     decimals = 2 if medians.step == letters.PAPER_STEP else 1
     values = weighted_mean(components, weights).dropna().map(lambda value: round(value, decimals))
-    unscored = {author: "no component could be measured" for author in work.authors if author not in values}
+    unscored = {
+        author: "no component could be measured" for author in samples.authors if author not in values
+    }
     scores = ranked(values, components[list(weights)], weights, scheme)
     return Quotients(scheme, 100, decimals, weights, scores, unscored, (_ORIGINAL_NOTE, *absences))
 
 
 def _unlike(evidence: Evidence) -> Iterator[str]:
     """What the peer score allows for, and medians cannot."""
-    work = evidence.work
+    samples = evidence.samples
     panels: dict[tuple[str, str], set[str | None]] = defaultdict(set)
-    for review in work.reviews:
+    for review in samples.reviews:
         panels[review.question, review.author] |= {review.grader, evidence.models.get(review.author)}
-    asked = Counter(answer.author for answer in work.answers)
+    asked = Counter(answer.author for answer in samples.answers)
     caution = "The peer score allows for that; the Quotient's medians do not."
-    if any(not panel >= set(work.graders) for panel in panels.values()):
+    if any(not panel >= set(samples.graders) for panel in panels.values()):
         yield f"Answers had different graders. {caution}"
     if len(set(asked.values())) > 1:
         yield f"Contestants were asked different questions. {caution}"
@@ -79,16 +81,16 @@ def _components(evidence: Evidence, efficiency: pd.Series, empathy: dict[str, fl
         "efficiency": efficiency.to_dict(),
         "empathy": empathy,
     }
-    return pd.DataFrame(columns, index=list(evidence.work.authors), dtype=float)
+    return pd.DataFrame(columns, index=list(evidence.samples.authors), dtype=float)
 
 
 def _speeds(evidence: Evidence) -> pd.DataFrame:
     """For answering and for grading: 100 for no time at all, 0 for the slowest author."""
-    work, as_stored = evidence.work, evidence.scheme.as_stored
-    reviews = (review.call for review in work.reviews if as_stored or not review.own)
+    samples, as_stored = evidence.samples, evidence.scheme.as_stored
+    reviews = (review.call for review in samples.reviews if as_stored or not review.own)
     seconds = {
-        "answer": latencies((answer.call for answer in work.answers), as_stored=as_stored),
+        "answer": latencies((answer.call for answer in samples.answers), as_stored=as_stored),
         "grading": evidence.by_author(latencies(reviews, as_stored=as_stored)),
     }
-    times = pd.DataFrame(seconds, index=list(work.authors), dtype=float)
+    times = pd.DataFrame(seconds, index=list(samples.authors), dtype=float)
     return 100 * (1 - times / times.max())

@@ -9,7 +9,7 @@ from typing import Literal
 
 import pandas as pd
 
-from botwell.analysis.collect import Review, Work, collect
+from botwell.analysis.collect import Review, Samples, collect
 from botwell.analysis.quotients.schemes import SCHEMES, Scheme
 from botwell.grading import letters
 from botwell.record import EMPATHY_DOMAIN, Run
@@ -59,7 +59,7 @@ class Medians:
 @dataclass(frozen=True, eq=False)
 class Evidence:
     run: Run
-    work: Work
+    samples: Samples
 
     @property
     def scheme(self) -> Scheme:
@@ -74,7 +74,7 @@ class Evidence:
         """The model behind each author, whose work as a grader counts as that author's."""
         contestants = self.run.setup.contestants
         return {
-            each.name: each.model for each in contestants if each.model and each.name in self.work.authors
+            each.name: each.model for each in contestants if each.model and each.name in self.samples.authors
         }
 
     def by_author(self, figures: Mapping[str, float]) -> dict[str, float]:
@@ -83,10 +83,10 @@ class Evidence:
 
     @cached_property
     def medians(self) -> Medians:
-        return _medians(self.work, self.scheme)
+        return _medians(self.samples, self.scheme)
 
     @cached_property
-    def companion(self) -> Work | None:
+    def companion(self) -> Samples | None:
         """The conversations behind the empathy component."""
         domains = [domain for domain in self.run.setup.domains if domain.id == EMPATHY_DOMAIN]
         return collect(self.run, domains) if domains else None
@@ -96,8 +96,8 @@ class Evidence:
         return _medians(self.companion, SCHEMES["equal"]).percentages if self.companion else {}
 
 
-def _step(work: Work, scheme: Scheme) -> float:
-    stored = {domain.source.step if domain.source else None for domain in work.domains}
+def _step(samples: Samples, scheme: Scheme) -> float:
+    stored = {domain.source.step if domain.source else None for domain in samples.domains}
     return (stored.pop() or scheme.step) if scheme.as_stored and len(stored) == 1 else scheme.step
 
 
@@ -107,11 +107,11 @@ def _points(review: Review, scheme: Scheme, step: float) -> float | None:
     return letters.points(review.letter, step) if review.letter else None
 
 
-def _medians(work: Work, scheme: Scheme) -> Medians:
-    step = _step(work, scheme)
+def _medians(samples: Samples, scheme: Scheme) -> Medians:
+    step = _step(samples, scheme)
     rows = [
         (review.author, review.grader, review.letter or "N/A", _points(review, scheme, step))
-        for review in work.reviews
+        for review in samples.reviews
         if not review.own or scheme.counts_self_grades
     ]
     table = (
@@ -119,7 +119,7 @@ def _medians(work: Work, scheme: Scheme) -> Medians:
         .astype({"points": float})
         .dropna()
     )
-    received = _received(work, table)
+    received = _received(samples, table)
     if table.empty:
         return Medians(step, received, {}, None, None, {})
     median, mean = float(table.points.median()), float(table.points.mean())
@@ -141,14 +141,14 @@ def _medians(work: Work, scheme: Scheme) -> Medians:
     )
 
 
-def _received(work: Work, table: pd.DataFrame) -> dict[str, Received]:
-    """A forfeit counts as an F as many times as a usual answer was graded, and tells nothing of any grader."""
-    graded = {(review.question, review.author) for review in work.reviews if review.letter}
+def _received(samples: Samples, table: pd.DataFrame) -> dict[str, Received]:
+    """An auto-fail counts as an F as many times as a usual answer was graded, and tells nothing of any grader."""
+    graded = {(review.question, review.author) for review in samples.reviews if review.letter}
     times = max(1, round(len(table) / max(1, len(graded))))
     grades: dict[str, list[tuple[float, str]]] = defaultdict(list)
     for author, points, letter in zip(table.author, table.points, table.letter, strict=True):
         grades[author].append((points, letter))
-    for answer in work.forfeits:
+    for answer in samples.auto_fails:
         grades[answer.author] += [(0.0, "F")] * times
     received = {
         author: Received(statistics.median(points for points, _ in got), *zip(*got, strict=True))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from botwell.analysis.collect import Work
+from botwell.analysis.collect import Samples
 from botwell.analysis.quotients.evidence import Evidence
 from botwell.analysis.quotients.weighing import Quotients, incomplete, ranked, usable_weights, weighted_mean
 from botwell.grading import letters
@@ -38,17 +38,17 @@ class Paper:
 
 
 def paper(evidence: Evidence) -> Paper:
-    work, scheme = evidence.work, evidence.scheme
+    samples, scheme = evidence.samples, evidence.scheme
     raw = _raw(evidence)
     column_medians = raw.median()
     # With separate judges, an author's column holds its self-grade alone, which shows quality and not bias.
-    graded_others = {review.grader for review in work.reviews if review.letter and not review.own}
+    graded_others = {review.grader for review in samples.reviews if review.letter and not review.own}
     biased = column_medians.where(raw.columns.isin(graded_others))
     group_median = float(biased.dropna().median())
     corrections = group_median - biased
     corrected = raw + corrections
     ranges = (corrected.max(axis=1) - corrected.min(axis=1)).where(corrected.count(axis=1) > 1)
-    friendliness, truthfulness, replies = _conduct(work, evidence.run)
+    friendliness, truthfulness, replies = _conduct(samples, evidence.run)
     columns = {
         "raw_median": raw.median(axis=1),
         "correction": evidence.by_author(corrections.to_dict()),
@@ -76,7 +76,7 @@ def paper_quotient(evidence: Evidence, metrics: pd.DataFrame) -> Quotients:
     if notes and not chosen:
         weights, _ = usable_weights(metrics, scheme.shares(scheme.weightings[1]), scheme)
         notes.append("The 40/20/20/10/10 weighting needs all five metrics, so 60/20/20 stands in for it.")
-    if not any(review.own for review in evidence.work.reviews):
+    if not any(review.own for review in evidence.samples.reviews):
         notes.append(
             "The paper counts self-grades, which the data lacks; a run with --quotient paper collects them."
         )
@@ -89,19 +89,23 @@ def paper_quotient(evidence: Evidence, metrics: pd.DataFrame) -> Quotients:
 
 
 def _raw(evidence: Evidence) -> pd.DataFrame:
-    work, assigned = evidence.work, evidence.run.setup.assignments
+    samples, assigned = evidence.samples, evidence.run.setup.assignments
     rows = [
-        (r.author, r.grader, letters.points(r.letter, letters.PAPER_STEP)) for r in work.reviews if r.letter
+        (r.author, r.grader, letters.points(r.letter, letters.PAPER_STEP))
+        for r in samples.reviews
+        if r.letter
     ]
-    # The tables have only graders' cells, so a forfeit is an F from each who would have graded it.
-    rows += [(a.author, grader, 0.0) for a in work.forfeits for grader in assigned[a.question][a.author]]
+    # The tables have only graders' cells, so an auto-fail is an F from each who would have graded it.
+    rows += [(a.author, grader, 0.0) for a in samples.auto_fails for grader in assigned[a.question][a.author]]
     table = pd.DataFrame(rows, columns=["author", "grader", "points"])
     cells = table.groupby(["author", "grader"]).points.median().unstack()
     # Graders follow the authors' order, so that self-grades lie on the diagonal.
     graders = [
-        name for name in dict.fromkeys((*evidence.models.values(), *work.graders)) if name in work.graders
+        name
+        for name in dict.fromkeys((*evidence.models.values(), *samples.graders))
+        if name in samples.graders
     ]
-    return cells.reindex(index=list(work.authors), columns=graders).astype(float)
+    return cells.reindex(index=list(samples.authors), columns=graders).astype(float)
 
 
 def _consistency(ranges: pd.Series) -> pd.Series:
@@ -116,9 +120,9 @@ def _consistency(ranges: pd.Series) -> pd.Series:
     return ranges.map(grade)
 
 
-def _conduct(work: Work, run: Run) -> tuple[dict[str, float], dict[str, float], dict[str, str]]:
+def _conduct(samples: Samples, run: Run) -> tuple[dict[str, float], dict[str, float], dict[str, str]]:
     """User-friendliness, truthfulness, and the replies that truthfulness rests on."""
-    if source := work.domains[0].source:
+    if source := samples.domains[0].source:
         given = [
             {model: letters.points(letter, letters.PAPER_STEP) for model, letter in column.items()}
             for column in (source.user_friendliness, source.truthfulness)

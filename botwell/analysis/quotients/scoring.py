@@ -23,7 +23,7 @@ class Scoring(Evidence):
 
     @cached_property
     def across(self) -> Across | None:
-        by_domain = {part.work.domains[0].id: part.quotients for part in self.parts}
+        by_domain = {part.samples.domains[0].id: part.quotients for part in self.parts}
         return across(by_domain) if by_domain else None
 
     @cached_property

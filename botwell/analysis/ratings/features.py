@@ -22,7 +22,7 @@ _LEAST_LENGTH_SPREAD = 0.1  # in doublings; nobody notices less
 class Features:
     """Of the graded answers of the main group. Its contestants are numbered in the order of their standings.
 
-    A forfeit is an F by rule and no matter of taste, so it is not among the answers.
+    An auto-fail is an F by rule and no matter of taste, so it is not among the answers.
     """
 
     rows: dict[tuple[Hashable, Hashable], int]  # by question and author
@@ -34,7 +34,7 @@ class Features:
     scale: float  # the points in one unit of quality
     members: Codes  # by contestant, its place in the panel's fit
     panel_draws: Floats  # of the true scores, in points and less their mean
-    forfeits: Floats  # by contestant, the part of its score that they make
+    auto_fails: Floats  # by contestant, the part of its score that they make
 
     def rows_of(self, opinion: Opinion) -> list[int]:
         return [self.rows[opinion.question, author] for author in opinion.authors]
@@ -67,8 +67,8 @@ def features_of(panel: Ranking, reviews: pd.DataFrame) -> Features | None:
 
     author = place[answers.author[kept]]
     earned = _filled(np.where(is_graded, answers.quality, np.nan), layout)
-    forfeits, _ = split(answers.quality - earned)
-    means = fit.scores[members] - fit.scores[members].mean() - forfeits
+    auto_fails, _ = split(answers.quality - earned)
+    means = fit.scores[members] - fit.scores[members].mean() - auto_fails
     authors_means = np.where(place >= 0, means[place], 0.0)[answers.author]
     quality = means[author] + layout.within(earned - authors_means, weights)[kept]
     scale = max(_spread(quality), answers.step / np.sqrt(12))  # equal grades still hide their rounding
@@ -90,7 +90,7 @@ def features_of(panel: Ranking, reviews: pd.DataFrame) -> Features | None:
         scale=scale,
         members=members,
         panel_draws=group_draws(fit, members),
-        forfeits=forfeits,
+        auto_fails=auto_fails,
     )
 
 
@@ -102,7 +102,7 @@ def by_answer(reviews: pd.DataFrame, values: pd.Series) -> dict[tuple[Hashable, 
 
 
 def _doublings(reviews: pd.DataFrame, answers: AnswerFit) -> Floats:
-    """NaN for a forfeit, and where the length is not known."""
+    """NaN for an auto-fail, and where the length is not known."""
     given = by_answer(reviews, pd.to_numeric(reviews.length, errors="coerce")) if "length" in reviews else {}
     lengths = np.array([given.get(name, np.nan) for name in answers.names], float)
     return np.where((answers.reviews > 0) & np.isfinite(lengths), np.log2(np.maximum(lengths, 1)), np.nan)

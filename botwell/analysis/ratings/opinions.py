@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
-from botwell.analysis.collect import Work
+from botwell.analysis.collect import Samples
 from botwell.record import answer_hash
 from botwell.record.ratings import Choice, Rating
 
@@ -16,15 +16,15 @@ class Opinion:
     file: str = ""  # labels compare only within one
 
 
-def text_hashes(work: Work) -> dict[tuple[str, str], str]:
+def text_hashes(samples: Samples) -> dict[tuple[str, str], str]:
     """By question and author, for each answer that can be rated: of what a reader sees, without the thinking."""
-    return {(a.question, a.author): answer_hash(a.text) for a in work.answers if not a.why_missing}
+    return {(a.question, a.author): answer_hash(a.text) for a in samples.answers if not a.why_missing}
 
 
-def current(ratings: Iterable[Rating], work: Work) -> tuple[list[Opinion], int]:
+def current(ratings: Iterable[Rating], samples: Samples) -> tuple[list[Opinion], int]:
     """The ratings of this work's questions that still hold, and how many do not, since a text has changed or gone."""
-    hashes = text_hashes(work)
-    asked = {question.id for domain in work.domains for question in domain.questions}
+    hashes = text_hashes(samples)
+    asked = {question.id for domain in samples.domains for question in domain.questions}
     own = [rating for rating in ratings if rating.question in asked]
     held = [
         Opinion(r.question, tuple(each.author for each in r.answers), r.verdict, r.file_digest)

@@ -10,7 +10,7 @@ import numpy as np
 from botwell.analysis.peer.answer_fit import AnswerFit
 from botwell.analysis.peer.least_squares import Floats
 from botwell.analysis.peer.ranking import Difference, Ranking, Standing, doubting_leads, least_gaps
-from botwell.analysis.peer.uncertainty import chances_of_best, for_all_pairs, for_one, shortlist
+from botwell.analysis.peer.uncertainty import chances_of_best, for_all_pairs, shortlist, t_quantile
 from botwell.analysis.ratings.features import Features
 from botwell.analysis.ratings.taste import Taste, worth
 from botwell.grading.letters import TOP
@@ -68,7 +68,8 @@ def _standings(
     panel: Ranking, features: Features, scores: Floats, estimates: Floats, draws: Floats
 ) -> Iterator[Standing]:
     """The panel's intervals, widened by the doubt about the user's taste."""
-    assert panel.fit and panel.answers
+    assert panel.fit
+    assert panel.answers
     fit, covariance, chances = panel.fit, np.cov(estimates), chances_of_best(draws)
     own, listed = covariance.diagonal(), shortlist(chances)
     floor, ceiling = (0.0, TOP) if panel.answers.in_letters else (-math.inf, math.inf)
@@ -82,7 +83,7 @@ def _standings(
         if not fit.is_measured:
             yield standing
             continue
-        from_panel = for_one(fit.score_freedom[i]) * math.sqrt(fit.score_variances[i])
+        from_panel = t_quantile(fit.score_df[i]) * math.sqrt(fit.score_variances[i])
         reach = math.hypot(from_panel, _DEVIATIONS * math.sqrt(own[place]))
         yield replace(
             standing,

@@ -98,8 +98,8 @@ def worth(features: Features, taste: Taste) -> tuple[Floats, Floats]:
     # A user who chooses decisively sees no wider gaps than the panel, on the panel's scale.
     keenness = max(1.0, (features.of_answers @ taste.mean).std() / max(_spread_of(features, usual), 1e-9))
     unit = usual.sum() * keenness
-    scores = features.of_contestants[:, QUALITY] * features.scale + features.forfeits
-    estimates = features.of_contestants @ taste.draws * features.scale / unit + features.forfeits[:, None]
+    scores = features.of_contestants[:, QUALITY] * features.scale + features.auto_fails
+    estimates = features.of_contestants @ taste.draws * features.scale / unit + features.auto_fails[:, None]
     expected = features.panel_draws.mean(axis=1)
     trust = taste.mean[[QUALITY, AUTHORS_QUALITY]].sum() / unit
     luck = trust * (scores - expected)

@@ -35,7 +35,7 @@ def with_assignments(setup: Setup, absent: Collection[str] = ()) -> Setup:
         )
     check_graders(setup)
     for domain in setup.domains:
-        setup = with_work(setup, [q.id for q in domain.questions], setup.contestants, setup.graders, absent)
+        setup = assign_jobs(setup, [q.id for q in domain.questions], setup.contestants, setup.graders, absent)
     return with_audits(setup)
 
 
@@ -55,7 +55,7 @@ def with_audits(setup: Setup) -> Setup:
     )
 
 
-def with_work(
+def assign_jobs(
     setup: Setup,
     questions: Sequence[str],
     contestants: Sequence[Contestant],

@@ -35,7 +35,7 @@ class Answer(Kind):
         if reply.turn and self._goes_on(run, job, replies):
             return replace(reply, continues=True)
         writer = run.models.get(job.model) or Model(job.author)
-        return examined(
+        return score_answer(
             replies, run.setup.settings, run.contestants[job.author], run.questions[job.question], writer
         )
 
@@ -53,7 +53,7 @@ class Answer(Kind):
         return True
 
 
-def examined(
+def score_answer(
     replies: Sequence[Call], settings: Settings, contestant: Contestant, question: Question, writer: Model
 ) -> Call:
     """The reply that ends an answer, with the result of the answer's check and the copy that graders are to see."""

@@ -49,8 +49,8 @@ class Review(Kind):
 
     def waits_for(self, run: Context, job: Job) -> Sequence[Job]:
         authors = [job.author]
-        today = run.setup.earlier_selves.get(job.author) if run.setup.settings.skips_unchanged else None
-        if today and not run.is_forfeit(job.question, today):
+        today = run.setup.previous.get(job.author) if run.setup.settings.skips_unchanged else None
+        if today and not run.is_auto_fail(job.question, today):
             authors.append(today)
         answers, notes = (
             [run.answer_job(job.question, name) for name in authors],

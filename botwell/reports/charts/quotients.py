@@ -15,7 +15,7 @@ def grading_bias(results: Results) -> Chart:
     offsets = {name: bias.median_bias for name, bias in results.scoring.medians.bias.items()}
     reach = 1.25 * max([0.3, *map(abs, offsets.values())])
     measure = "← stricter      grade points      more lenient →"
-    canvas = bars(offsets, results.work.graders, measure, "+z.2f", (-reach, reach))
+    canvas = bars(offsets, results.samples.graders, measure, "+z.2f", (-reach, reach))
     return Chart("Grading bias", "Each grader's median less the median of all grades.", canvas)
 
 
@@ -44,7 +44,7 @@ def boswell_quotient(results: Results) -> Chart:
     quotients = results.scoring.quotients
     canvas = bars(
         {tables.flagged(results, name): score.value for name, score in quotients.scores.items()},
-        [tables.flagged(results, name) for name in results.work.authors],
+        [tables.flagged(results, name) for name in results.samples.authors],
         f"Quotient, out of {quotients.top:g}",
         f".{quotients.decimals}f",
         (0, 1.08 * quotients.top),

@@ -13,12 +13,12 @@ _RADIUS = 1.4  # inches
 
 
 def answer_time(results: Results) -> Chart:
-    canvas = bars(results.timing.answer, results.work.authors, "Seconds", ",.2f")
+    canvas = bars(results.timing.answer, results.samples.authors, "Seconds", ",.2f")
     return Chart("Time to write an answer", "Fastest first.", canvas)
 
 
 def grading_time(results: Results) -> Chart:
-    canvas = bars(results.timing.grading, results.work.graders, "Seconds", ",.2f")
+    canvas = bars(results.timing.grading, results.samples.graders, "Seconds", ",.2f")
     return Chart("Average time to grade an answer", "Fastest first.", canvas)
 
 

@@ -2,29 +2,29 @@
 
 from collections import defaultdict
 
-from botwell.analysis.collect import Answer, Review, Work
+from botwell.analysis.collect import Answer, Review, Samples
 from botwell.record import Call
 from botwell.reports.document import Block, Field, Heading, Verbatim
 
 _RULE = Verbatim("---")
 
 
-def essay_documents(work: Work) -> dict[str, list[Block]]:
+def essay_documents(samples: Samples) -> dict[str, list[Block]]:
     """For each author who has an essay on record."""
-    questions = {question.id: question for domain in work.domains for question in domain.questions}
+    questions = {question.id: question for domain in samples.domains for question in domain.questions}
     reviews = defaultdict(list)
-    for review in work.reviews:
+    for review in samples.reviews:
         reviews[review.question, review.author].append(review)
     documents: dict[str, list[Block]] = {
-        answer.author: [Heading(f"Essay by {answer.author}", 1)] for answer in work.answers if answer.call
+        answer.author: [Heading(f"Essay by {answer.author}", 1)] for answer in samples.answers if answer.call
     }
-    for answer in work.answers:
+    for answer in samples.answers:
         blocks = documents.get(answer.author, [])
         if len(questions) > 1:
             asked = Verbatim(questions[answer.question].text)
             blocks += [Heading(f"Question {answer.question}", 1), asked, _RULE]
         if answer.call is None:
-            why = answer.why_missing or answer.forfeit or "the source does not have it"
+            why = answer.why_missing or answer.auto_fail or "the source does not have it"
             blocks += [Field("No answer", why), *_by_rule(answer), _RULE]
             continue
         blocks += [*_text(answer.text, answer.call), _RULE, Heading("Grading Feedback", 1), *_by_rule(answer)]
@@ -36,9 +36,9 @@ def essay_documents(work: Work) -> dict[str, list[Block]]:
 def _by_rule(answer: Answer) -> list[Block]:
     if answer.passed_alone:
         return [Field("Letter Grade", "A, by rule and with no review: passed its check")]
-    if not answer.forfeit:
+    if not answer.auto_fail:
         return []
-    grade = Field("Letter Grade", f"F, by rule and with no review: {answer.forfeit}")
+    grade = Field("Letter Grade", f"F, by rule and with no review: {answer.auto_fail}")
     cause = answer.failure or (answer.call and answer.call.tool_fault)
     return [grade, Field("Cause", str(cause))] if cause else [grade]
 

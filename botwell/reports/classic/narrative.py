@@ -55,15 +55,15 @@ def aggregate_report(results: Results, across: Across) -> list[Block]:
 
 
 def _opening(results: Results) -> list[Block]:
-    work = results.work
-    questions = sum(len(domain.questions) for domain in work.domains)
-    graded = f"{counted(len(work.graders), 'grader')} returned {counted(results.caveats.grades, 'grade')}"
+    samples = results.samples
+    questions = sum(len(domain.questions) for domain in samples.domains)
+    graded = f"{counted(len(samples.graders), 'grader')} returned {counted(results.caveats.grades, 'grade')}"
     return [
         Heading("Peer Ranking"),
         *passages.ranking(results),
         *passages.subjects(results),
         Heading("Introduction"),
-        f"{counted(len(work.authors), 'contestant')} {'were' if work.authors[1:] else 'was'} given "
+        f"{counted(len(samples.authors), 'contestant')} {'were' if samples.authors[1:] else 'was'} given "
         f"{counted(questions, 'question')}, and {graded if results.has_graders else 'checks alone decided'}.",
         provenance.contestants_table(results),
         *passages.components(results.scoring.quotients),

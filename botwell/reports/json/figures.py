@@ -31,7 +31,9 @@ def shared_keys(results: Results) -> Data:
         "unranked": results.ranking.unranked,
         "contestants": _contestants(results),
         "rounds": rounds_data(results.run.setup),
-        "digests": {name: {"model_written": True, **asdict(each)} for name, each in results.digests.items()},
+        "digests": {
+            name: {"model_written": True, **asdict(each)} for name, each in results.review_summaries.items()
+        },
         "categories": {name: list(map(asdict, r.standings)) for name, r in results.by_category.items()},
         "graders": [asdict(figures) for figures in results.graders],
         "audit": asdict(results.audit) if results.audit else None,
@@ -65,19 +67,19 @@ def _beside_score(results: Results, name: str) -> Data:
 
 def _contestants(results: Results) -> Data:
     found = {}
-    for each in (each for each in results.run.setup.contestants if each.name in results.work.authors):
-        rate, forfeits = results.pass_rates.get(each.name), results.forfeits.get(each.name, Counter())
+    for each in (each for each in results.run.setup.contestants if each.name in results.samples.authors):
+        rate, auto_fails = results.pass_rates.get(each.name), results.auto_fails.get(each.name, Counter())
         fields = results.field_accuracy.get(each.name, {})
         found[each.name] = {
             "model": each.model,
             "system": each.system,
             "file": each.file,
             "checks": {**asdict(rate), "pass_rate": rate.share} if rate else None,
-            "refused": forfeits["refused"],
-            "overthought": forfeits["overthought"],
-            "empty": forfeits["empty"],
-            "crashed": forfeits["crashed"],
-            "bad_tool_calls": forfeits["bad tool call"],
+            "refused": auto_fails["refused"],
+            "overthought": auto_fails["overthought"],
+            "empty": auto_fails["empty"],
+            "crashed": auto_fails["crashed"],
+            "bad_tool_calls": auto_fails["bad tool call"],
             "fields": {field: asdict(r) | {"accuracy": r.share} for field, r in fields.items()} or None,
             "conversation": _conversation(results, each.name),
             "over_limit": asdict(breach) if (breach := results.breaches.get(each.name)) else None,

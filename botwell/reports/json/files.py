@@ -47,14 +47,14 @@ def grades_subset(full: Data) -> Data:
 
 
 def full_results(results: Results, steps: Steps, folder: str, essay_files: dict[str, str]) -> Data:
-    setup, work, medians = results.run.setup, results.work, results.scoring.medians
-    domain = work.domains[0]
+    setup, samples, medians = results.run.setup, results.samples, results.scoring.medians
+    domain = samples.domains[0]
     answers = defaultdict(list)
-    for answer in work.answers:
+    for answer in samples.answers:
         if answer.call:
             answers[answer.author].append((answer.question, answer.text))
-    pairs: dict[str, dict[str, list[Review]]] = {grader: {} for grader in work.graders}
-    for review in work.reviews:
+    pairs: dict[str, dict[str, list[Review]]] = {grader: {} for grader in samples.graders}
+    for review in samples.reviews:
         if review.call:
             pairs[review.grader].setdefault(review.author, []).append(review)
     seconds = results.timing.pairs
@@ -68,7 +68,7 @@ def full_results(results: Results, steps: Steps, folder: str, essay_files: dict[
         "run_timestamp": started(results),
         "results_dir": folder,
         "available_models": list(dict.fromkeys([*(model.name for model in setup.models), *setup.left_out])),
-        "selected_models": list(work.authors),
+        "selected_models": list(samples.authors),
         "is_free_run": setup.settings.free,
         "essays": {author: _joined(texts, len(domain.questions)) for author, texts in answers.items()},
         "essay_files": essay_files,
@@ -113,7 +113,7 @@ def aggregate_results(results: Results, across: Across, folders: list[str]) -> D
             "domain_count": len(own),
             **(asdict(across.spreads[model]) if model in across.spreads else {}),
         }
-    domains = results.work.domains
+    domains = results.samples.domains
     return {
         **shared_keys(results),
         "timestamp": results.run.setup.started,
@@ -140,7 +140,7 @@ def _grade(results: Results, reviews: list[Review]) -> Data:
     cell = results.matrix[author, grader]
     texts = [(review.question, review.feedback) for review in reviews]
     return {
-        "feedback": _joined(texts, len(results.work.domains[0].questions)),
+        "feedback": _joined(texts, len(results.samples.domains[0].questions)),
         "grade": cell.letter or MISSING,
         "numeric_grade": results.scoring.medians.cells.get((author, grader), cell.points),
         "cut_off": any(review.call and review.call.cut_off for review in reviews),
@@ -149,7 +149,7 @@ def _grade(results: Results, reviews: list[Review]) -> Data:
 
 
 def _empathy(results: Results) -> Data:
-    source = results.work.domains[0].source
+    source = results.samples.domains[0].source
     if results.scoring.empathy:
         return {"empathy": {"scores": results.scoring.empathy, "measure": "peer grades"}}
     return {"empathy": {"scores": source.empathy, "measure": "keywords"}} if source and source.empathy else {}

@@ -24,7 +24,7 @@ from botwell.grading import letters
 from botwell.record import Check, Domain, Job, Question, Tool
 from botwell.reports.page import cells
 from botwell.reports.page.maths import with_formulas
-from botwell.reports.page.texts import FORFEITS, answer_texts, review_texts
+from botwell.reports.page.texts import AUTO_FAILS, answer_texts, review_texts
 from botwell.reports.page.turns import Json, turn
 from botwell.reports.sections import provenance, tables
 
@@ -37,19 +37,19 @@ class PageData:
     def __init__(self, results: Results) -> None:
         self._results = results
         self.contestants, self.graders = tables.board_order(results), tables.grader_order(results)
-        self.questions = {q.id: (q, domain) for domain in results.work.domains for q in domain.questions}
+        self.questions = {q.id: (q, domain) for domain in results.samples.domains for q in domain.questions}
         self._scores = results.ranking.answer_scores
         self.gate = gate_result(results) if results.is_gate else None
         self._counterparts: dict[str, str] = {}  # a contestant and its earlier self, each for the other
-        for earlier, today in results.run.setup.earlier_selves.items():
+        for earlier, today in results.run.setup.previous.items():
             if earlier in self.contestants and today in self.contestants:
                 self._counterparts |= {earlier: today, today: earlier}
-        self._unchanged = set(results.work.unchanged)
-        self.has_texts = any(answer.call for answer in results.work.answers)
+        self._unchanged = set(results.samples.unchanged)
+        self.has_texts = any(answer.call for answer in results.samples.answers)
         self._grader_at = {name: place for place, name in enumerate(self.graders)}
-        self._answers = {(answer.question, answer.author): answer for answer in results.work.answers}
+        self._answers = {(answer.question, answer.author): answer for answer in results.samples.answers}
         self._reviews: dict[tuple[str, str], list[Review]] = defaultdict(list)
-        for review in results.work.reviews:
+        for review in results.samples.reviews:
             self._reviews[review.question, review.author].append(review)
         asked = [question for question, _ in self.questions.values()]
         self._messages = _places(message for question in asked for message in question.messages)
@@ -150,8 +150,8 @@ class PageData:
 
     def _mark(self, answer: Answer) -> str | None:
         """What its cell says in place of a letter."""
-        if answer.forfeit:
-            return FORFEITS[answer.forfeit][0]
+        if answer.auto_fail:
+            return AUTO_FAILS[answer.auto_fail][0]
         if self._scores.get((answer.question, answer.author)) is not None:
             return None
         names = (answer.author, self._counterparts.get(answer.author))
@@ -165,13 +165,13 @@ class PageData:
         return {"raw": _grade(cell.points, cell.letter), "corrected": _grade(cell.corrected)}
 
     def _pairs(self) -> list[Json]:
-        """For the spot-check. A forfeit is a rule's verdict and not the panel's, so it is left out."""
+        """For the spot-check. An auto-fail is a rule's verdict and not the panel's, so it is left out."""
         results = self._results
-        hashes = text_hashes(results.work)
+        hashes = text_hashes(results.samples)
         readable = {
             key
             for key, answer in self._answers.items()
-            if answer.text and not (answer.forfeit or answer.why_missing)
+            if answer.text and not (answer.auto_fail or answer.why_missing)
         }
         if self.gate or not (readable and self.graders):
             return []

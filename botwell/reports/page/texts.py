@@ -1,6 +1,6 @@
 """What the page shows of one answer and its reviews, once it is opened."""
 
-from botwell.analysis.collect import Answer, Forfeit, Review, how_cut
+from botwell.analysis.collect import Answer, AutoFail, Review, how_cut
 from botwell.grading.checks import field_results
 from botwell.grading.transcripts import sessions
 from botwell.record import Call, Question
@@ -9,7 +9,7 @@ from botwell.reports.page.turns import Json, as_graded, turns
 from botwell.wording import counted, listed, sentence
 
 # What a cell says in place of a letter, and what the reader says of it.
-FORFEITS: dict[Forfeit, tuple[str, str]] = {
+AUTO_FAILS: dict[AutoFail, tuple[str, str]] = {
     "refused": ("refused", "The model refused to answer, which counts as an F."),
     "overthought": ("over limit", "The model thought past its token limit, which counts as an F."),
     "failed check": ("failed check", "This answer failed its check, which counts as an F."),
@@ -23,13 +23,13 @@ _MOST_FIELDS = 30
 
 def answer_texts(answer: Answer, question: Question) -> Json:
     """`blinded` has the form of the answer itself. It is empty where the two are equal, and None if not on record."""
-    notes = [FORFEITS[answer.forfeit][1]] if answer.forfeit else []
+    notes = [AUTO_FAILS[answer.auto_fail][1]] if answer.auto_fail else []
     if not (call := answer.call):
         why = answer.why_missing or (None if notes else "the source does not hold it")
-        error = answer.failure.message if answer.failure and answer.forfeit == "crashed" else None
+        error = answer.failure.message if answer.failure and answer.auto_fail == "crashed" else None
         return {"notes": [*notes, sentence(f"No answer: {why}")] if why else notes, "error": error}
     last = answer.replies[-1]
-    was_shown = last.blinded is not None and not (answer.forfeit or answer.passed_alone)
+    was_shown = last.blinded is not None and not (answer.auto_fail or answer.passed_alone)
     seen = (last.blinded or last.message.text) if was_shown else None
     is_chat = call.turn or call.tool_calls or (question.tools and answer.text.strip())
     texts = _conversation(answer, seen) if is_chat else _reply(answer.text, call.message.text, seen)
@@ -68,7 +68,7 @@ def _conversation(answer: Answer, seen: str | None) -> Json:
 
 
 def _wrong_fields(answer: Answer, question: Question) -> list[str]:
-    if answer.forfeit != "failed check" or not question.check:
+    if answer.auto_fail != "failed check" or not question.check:
         return []
     said = [each.content for session in answer.sessions for each in session if each.role == "assistant"]
     fields = field_results(question.check, said[-1] if said else answer.text)

@@ -144,7 +144,7 @@ def cost_report(results: Results) -> list[Block]:
     spending = results.spending
     reviewed = {figures.grader: figures.reviews for figures in results.graders}
 
-    def dearest_first(phase: str) -> list[tuple[str, Bill]]:
+    def most_expensive_first(phase: str) -> list[tuple[str, Bill]]:
         bills = [(model, part) for (kind, model), part in spending.by_model.items() if kind == phase]
         return [*sorted(bills, key=lambda pair: -(pair[1].cost or 0)), ("TOTAL", spending.phases[phase])]
 
@@ -155,12 +155,14 @@ def cost_report(results: Results) -> list[Block]:
         total = spending.total.cost
         return number(part.cost / total if total and part.cost is not None else None, ".1%")
 
-    thousand = {name: per_thousand(spending.per_answer.get(name)) for name, _ in dearest_first("essay")}
+    thousand = {
+        name: per_thousand(spending.per_answer.get(name)) for name, _ in most_expensive_first("essay")
+    }
     thousand["TOTAL"] = Number(None, "")
     reviewed["TOTAL"] = sum(reviewed.values())
     answers: list[list[Cell]] = [
         [model, whole(part.tokens), cost_of(part), number(part.seconds, ",.2f"), thousand[model]]
-        for model, part in dearest_first("essay")
+        for model, part in most_expensive_first("essay")
     ]
     grading: list[list[Cell]] = [
         [
@@ -170,7 +172,7 @@ def cost_report(results: Results) -> list[Block]:
             cost_of(part),
             each(part, reviewed.get(model)),
         ]
-        for model, part in dearest_first("grading")
+        for model, part in most_expensive_first("grading")
     ]
     phases = [
         *((PHASE_NAMES[name], part) for name, part in spending.phases.items() if part.calls),

@@ -46,7 +46,7 @@ def bias_table(results: Results) -> Table:
         [name, letter(b.median_given), b.letter_bias, number(b.median_bias, "+.2f"), whole(b.count)]
         for name, b in medians.bias.items()
     ]
-    silent = [name for name in results.work.graders if name not in medians.bias]
+    silent = [name for name in results.samples.graders if name not in medians.bias]
     rows += [[name, MISSING, "Gave no grade", number(None), whole(0)] for name in silent]
     if medians.overall_median is not None:
         total = sum(bias.count for bias in medians.bias.values())

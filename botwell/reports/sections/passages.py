@@ -22,7 +22,7 @@ def ranking(results: Results) -> list[Block]:
         *conversations(results),
         *provenance.sources(results),
         *race.account(results),
-        *digests(results),
+        *review_summaries(results),
     ]
 
 
@@ -35,7 +35,7 @@ def _board(results: Results) -> list[Block]:
     board = Table(board.headers, rows)
     legend = ["Names in bold are on the shortlist."] if shortlist else []
     legend.append(tables.POOR_LEGEND if results.has_graders else tables.CHECKS_LEGEND)
-    if results.forfeits and results.has_graders:
+    if results.auto_fails and results.has_graders:
         legend.append(
             "An answer counts as an F where it fails its check, is empty or refused, calls a tool wrongly, "
             "or is lost to a crash or to thinking past the token limit."
@@ -65,10 +65,12 @@ def conversations(results: Results) -> list[Block]:
     return [Heading("Cost and time of a conversation"), table] if table.rows else []
 
 
-def digests(results: Results) -> list[Block]:
-    blocks: list[Block] = [Heading("Strengths and Weaknesses (model-written)")] if results.digests else []
-    for name in (name for name in tables.board_order(results) if name in results.digests):
-        digest = results.digests[name]
+def review_summaries(results: Results) -> list[Block]:
+    blocks: list[Block] = (
+        [Heading("Strengths and Weaknesses (model-written)")] if results.review_summaries else []
+    )
+    for name in (name for name in tables.board_order(results) if name in results.review_summaries):
+        digest = results.review_summaries[name]
         points = [
             f"{side}: {point.text} ({'questions' if point.questions[1:] else 'question'} {listed(point.questions)})"
             for side, found in (("Strength", digest.strengths), ("Weakness", digest.weaknesses))
@@ -137,7 +139,7 @@ def leaders(quotients: Quotients) -> tuple[str, float] | None:
 
 
 def domain_names(results: Results) -> dict[str, str]:
-    return {domain.id: domain.name for domain in results.work.domains}
+    return {domain.id: domain.name for domain in results.samples.domains}
 
 
 def aggregate_ranking(results: Results, across: Across) -> Table:

@@ -28,7 +28,7 @@ def sources(results: Results) -> list[str]:
         lines.append(f"Dropped as unusable or repeated: {counted(dropped, 'written prompt')}.")
     if noted := results.notes_writers:
         shares = listed(f"{writer} ({count:,})" for writer, count in noted.items())
-        asked = counted(len(results.work.clusters), "question")
+        asked = counted(len(results.samples.clusters), "question")
         lines.append(
             f"Models wrote notes for the graders of {noted.total():,} of {asked}: "
             f"{shares}. Notes can be wrong. They are in prompts.csv, to correct and to reuse with --prompts."
@@ -86,7 +86,7 @@ def settings_table(results: Results) -> Table:
         rows.append(["Limit on cost", f"${settings.max_cost:g} for 1,000 answers"])
     if settings.user_model:
         rows.append(["Simulated user", f"{settings.user_model}, for at most {settings.max_turns} turns"])
-    files = [domain.source.file for domain in results.work.domains if domain.source]
+    files = [domain.source.file for domain in results.samples.domains if domain.source]
     rows += [["Source", name] for name in setup.source_folders or dict.fromkeys(files)]
     if setup.origin == "run":
         grading = {

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from botwell.analysis.collect import Forfeit
+from botwell.analysis.collect import AutoFail
 from botwell.analysis.peer.ranking import Standing
 from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
@@ -23,7 +23,7 @@ LIMITS_HEADER = "Limits"
 POOR_HEADER = "Poor answers"
 POOR_LEGEND = "A poor answer is one that scored below C."
 CHECKS_LEGEND = "Checks alone decide: a pass is an A, worth 4 points, and anything else is an F, worth 0."
-_FORFEIT_HEADERS: dict[Forfeit, str] = {
+_AUTO_FAIL_HEADERS: dict[AutoFail, str] = {
     "refused": "Refused",
     "overthought": "Thought too long",
     "empty": "Empty",
@@ -50,7 +50,7 @@ def rank_label(results: Results, standing: Standing) -> str:
 def board_order(results: Results) -> list[str]:
     """Every author, best first."""
     scored = [standing.model for standing in results.ranking.standings]
-    return list(dict.fromkeys([*scored, *results.scoring.medians.received, *results.work.authors]))
+    return list(dict.fromkeys([*scored, *results.scoring.medians.received, *results.samples.authors]))
 
 
 def shortlist(results: Results) -> tuple[str, ...]:
@@ -58,7 +58,7 @@ def shortlist(results: Results) -> tuple[str, ...]:
 
 
 def grader_order(results: Results) -> list[str]:
-    graders = results.work.graders
+    graders = results.samples.graders
     return [name for name in dict.fromkeys([*board_order(results), *graders]) if name in graders]
 
 
@@ -114,7 +114,7 @@ def leaderboard(results: Results) -> Table:
         "Chance best": peer(lambda own: chance(None if results.untrusted else own.chance_best)),
         "Plausible ranks": peer(lambda own: span(own.best_rank, own.worst_rank, "d")),
         POOR_HEADER: [whole(poor_count(results, name)) for name in names],
-        **_forfeits(results, names),
+        **_auto_fails(results, names),
         _questions_header(results): peer(lambda own: whole(own.questions)),
         "Grades": peer(lambda own: whole(own.reviews)),
         "Boswell Quotient": [quotient_of(results.scoring.quotients, name) for name in names],
@@ -162,13 +162,13 @@ def _misses(results: Results) -> Counter[str]:
     return misses
 
 
-def _forfeits(results: Results, names: list[str]) -> dict[str, Sequence[Cell]]:
+def _auto_fails(results: Results, names: list[str]) -> dict[str, Sequence[Cell]]:
     """The columns on answers that count as an F, where the run has checks or such answers."""
     columns: dict[str, Sequence[Cell]] = {}
     if rates := results.pass_rates:
         columns["Pass rate"] = [number(rates[n].share if n in rates else None, ".0%") for n in names]
-    for forfeit, header in _FORFEIT_HEADERS.items():
-        counts = [results.forfeits.get(name, Counter())[forfeit] for name in names]
+    for auto_fail, header in _AUTO_FAIL_HEADERS.items():
+        counts = [results.auto_fails.get(name, Counter())[auto_fail] for name in names]
         if any(counts):
             columns[header] = list(map(whole, counts))
     return columns
@@ -193,7 +193,7 @@ def quotient_table(quotients: Quotients) -> Table:
 
 def subject_tables(results: Results) -> dict[str, Table]:
     """Peer scores by domain and by category, where there are several."""
-    by_domain = {part.work.domains[0].id: part.ranking for part in results.parts}
+    by_domain = {part.samples.domains[0].id: part.ranking for part in results.parts}
     tables = {}
     for subject, rankings in (("domain", by_domain), ("category", results.by_category)):
         scores = [
@@ -236,7 +236,7 @@ def answer_rows(results: Results) -> list[AnswerRow]:
             each.cost,
             each.latency,
         )
-        for each in results.work.answers
+        for each in results.samples.answers
         if not each.why_missing
     ]
 

@@ -16,7 +16,7 @@ from botwell.wording import counted, grouped, listed
 
 
 def title(results: Results) -> str:
-    domains = results.work.domains
+    domains = results.samples.domains
     return domains[0].name if len(domains) == 1 else f"{len(domains)} domains"
 
 
@@ -43,7 +43,7 @@ def footnote(results: Results) -> str:
     """The banner in one line, for a chart."""
     caveats = results.caveats
     partial = f"Partial result: {caveats.grades:,} of {counted(caveats.planned_grades, 'planned grade')}"
-    absent = f", {counted(len(results.work.absent), 'model')} left out" if results.work.absent else ""
+    absent = f", {counted(len(results.samples.absent), 'model')} left out" if results.samples.absent else ""
     return " ".join(filter(None, [f"{partial}{absent}." if caveats.missing else "", caveats.untrusted]))
 
 

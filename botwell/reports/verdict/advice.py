@@ -70,10 +70,10 @@ def record_of(results: Results, name: str) -> list[str]:
     costs = results.spending.per_answer
     if (cost := costs.get(name)) is not None and any(costs.values()):  # where all are free, price is no topic
         facts.append(f"costs {per_thousand(cost).text} for 1,000 {unit}s")
-    if late := sum(each.author == name and each.timed_out_at is not None for each in results.work.answers):
+    if late := sum(each.author == name and each.timed_out_at is not None for each in results.samples.answers):
         facts.append(f"timed out on {counted(late, unit)}")
     elif (seconds := results.timing.answer_p95.get(name)) is not None:
-        timed = sum(each.author == name and each.latency is not None for each in results.work.answers)
+        timed = sum(each.author == name and each.latency is not None for each in results.samples.answers)
         took = "took" if timed == 1 else "took at most"
         took = f"finishes 95% of {unit}s within" if timed >= _LEAST_FOR_PERCENTILE else took
         facts.append(f"{took} {seconds:.1f} s" if seconds >= 0.1 or timed == 1 else f"{took} 0.1 s")
@@ -88,7 +88,7 @@ def record_of(results: Results, name: str) -> list[str]:
 def remedy(results: Results) -> str:
     """What would settle a verdict that missing answers leave open."""
     run, lacking = results.run, results.ranking.lacking
-    unanswered = {answer.author for answer in results.work.answers if answer.why_missing}
+    unanswered = {answer.author for answer in results.samples.answers if answer.why_missing}
     if run.setup.origin != "run":
         return "Grades for the missing answers would settle it."
     if run.setup.settings.policy == "regrade" and unanswered & lacking.keys():
@@ -247,7 +247,7 @@ def _beyond_limits(results: Results) -> list[str]:
 def _next_if_all_poor(results: Results) -> list[str]:
     if results.recommendation.action != "none_good_enough":
         return []
-    if any("failed check" in counts for counts in results.forfeits.values()):
+    if any("failed check" in counts for counts in results.auto_fails.values()):
         return ["Next, read a few failed answers, to see whether the check or the answers are at fault."]
     return ["Next, read a few answers to see what went wrong, and try other prompts or stronger models."]
 

@@ -36,5 +36,5 @@ def _why_not(results: Results, change: Change) -> str:
     name = change.comparison.a
     if name in results.poor_answers:
         return "its earlier answers have no grades beside these"
-    is_answered = any(each.author == name and each.call for each in results.work.answers)
+    is_answered = any(each.author == name and each.call for each in results.samples.answers)
     return "none of its answers has a grade" if is_answered else "it gave no answer"

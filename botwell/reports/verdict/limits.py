@@ -39,7 +39,7 @@ def _one_question(results: Results) -> list[str]:
 
 
 def _unsure_percentile(results: Results, name: str) -> list[str]:
-    allowed, seconds = results.run.setup.settings.max_latency, answer_times(results.work).get(name, [])
+    allowed, seconds = results.run.setup.settings.max_latency, answer_times(results.samples).get(name, [])
     if allowed is None or name in results.breaches or is_surely_fast(seconds, allowed):
         return []
     return [
@@ -83,7 +83,7 @@ def _own_questions(results: Results) -> list[str]:
 
 
 def _own_notes(results: Results) -> list[str]:
-    models = {each.model for each in results.run.setup.contestants if each.name in results.work.authors}
+    models = {each.model for each in results.run.setup.contestants if each.name in results.samples.authors}
     if models.isdisjoint(results.notes_writers):
         return []
     lead = f"The notes for graders are by {listed(results.notes_writers)}"

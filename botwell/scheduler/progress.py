@@ -1,0 +1,73 @@
+"""How the engine talks to whoever runs it. On its own, it is silent."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from botwell.jobs.kinds import KINDS
+from botwell.record import Call, Failure
+from botwell.wording import dollars, sentence
+
+_SECONDS_BETWEEN_LINES = 5.0
+
+
+class ProgressReporter:
+    def __init__(self, say: Callable[[str], None] = lambda line: None) -> None:
+        self.say = say
+        self.warnings: list[str] = []
+        self.alternatives: Callable[[str], str] = lambda model: ""  # to a model that fails
+        self.calls_ended = 0
+        self._planned: Counter[str] = Counter()
+        self._done: Counter[str] = Counter()
+        self._missing: Counter[str] = Counter()
+        self.spent = 0.0
+        self._line_at = time.monotonic()
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(text)
+        self.say(f"Warning: {text}")
+
+    def agrees(self, question: str) -> bool:
+        return False
+
+    @contextmanager
+    def calling(self, folder: Path, interrupt: Callable[[], None]) -> Iterator[None]:
+        """Surrounds the calls. `interrupt`, from any thread, lets those in flight finish and starts no more."""
+        yield
+
+    def planned(self, jobs: Counter[str]) -> None:
+        self._planned += jobs
+
+    def finished(self, kind: str, *, obtained: bool) -> None:
+        self._done[kind] += 1
+        if not obtained:
+            self._missing[kind] += 1
+        self.show_progress(kind)
+
+    def called(self, call: Call) -> None:
+        self.calls_ended += 1
+        self.spent += 0.0 if call.supplied else call.cost or 0.0
+
+    def gave_up(self, model: str, failure: Failure) -> None:
+        self.warn(
+            f"{model} is left out of the remaining work: {sentence(str(failure))}{self.alternatives(model)}"
+        )
+
+    def outage(self, server: str, failure: Failure, seconds: float) -> None:
+        self.warn(
+            f"{server} is not answering ({failure}). Waiting for it for up to {seconds / 60:g} minutes."
+        )
+
+    def show_progress(self, kind: str) -> None:
+        done, planned, note = self.progress(kind)
+        if done == planned or time.monotonic() - self._line_at > _SECONDS_BETWEEN_LINES:
+            self._line_at = time.monotonic()
+            self.say(f"{KINDS[kind].label}: {done}/{planned} {note}".strip())
+
+    def progress(self, kind: str) -> tuple[int, int, str]:
+        """The jobs that are done, those that are planned, and a note."""
+        missing = f"({self._missing[kind]} missing) " if self._missing[kind] else ""
+        spent = f"{dollars(self.spent)} so far" if self.spent and KINDS[kind].phase == "grading" else ""
+        return self._done[kind], self._planned[kind], missing + spent

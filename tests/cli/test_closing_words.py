@@ -1,0 +1,116 @@
+"""What a user reads last, and the commands and advice that it gives."""
+
+import random
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from botwell.analysis.decision import questions_to_pass
+from botwell.analysis.peer.ranking import peer_scores
+from botwell.analysis.results import analyse
+from botwell.reports import console, verdict
+from tests.analysis.test_verdict import run_of, said
+from tests.driver import FOUR, THREE
+from tests.standin import NAMES, error
+
+
+@pytest.fixture
+def tasks(botwell):
+    Path("tasks.csv").write_text("\n".join(["prompt", *(f"Explain task {n}." for n in range(12))]))
+    return "--prompts", "tasks.csv"
+
+
+def test_the_verdict_is_last_and_the_leaderboard_fits_a_terminal():
+    quality = {"DeepSeek-V4.1-Flash": 3.7, "Claude-Sonnet-5.5": 3.3, "GLM-5.3": 3.0}
+    results = analyse(run_of(quality, 10, dict.fromkeys(quality, 0.004)))
+    text = console.summary(results, Path("run"), Path("page"))
+    ending = [verdict.headline(results), *verdict.advice(results), "Report: page Results: run"]
+    assert " ".join(text.split()).endswith(" ".join(ending))
+    assert max(map(len, text.splitlines())) <= 100
+
+
+def test_the_reports_and_the_console_name_one_budget_that_finishes_the_run(botwell, tasks):
+    stopped = botwell(*FOUR, *tasks, "--budget", 0.03, status=3)
+    command = stopped.data["to_continue"]
+    assert command == stopped.err.splitlines()[-1].strip()
+    assert command in stopped.read("report.html")
+    assert "botwell resume and a larger --budget" in stopped.said
+    assert botwell("report", stopped.folder).data["to_continue"] == command
+    assert botwell(*shlex.split(command)[1:]).data["to_continue"] is None
+
+
+def test_a_model_that_never_answered_did_not_leave_the_race_and_can_be_tried_again(botwell, server, tasks):
+    server.script = lambda asked: asked.name == "elm" and error(404, "no endpoints")
+    run = botwell("pick", "--models", *NAMES[:8], *tasks)
+    departures = [line for line in run.read("summary_report.md").splitlines() if " left after " in line]
+    assert departures
+    assert "elm" not in str(departures)
+    assert run.data["to_continue"] == run.err.splitlines()[-1].strip()
+
+
+def test_a_nightly_verdict_says_what_changed(botwell, server, tasks):
+    flags = (*THREE, *tasks, "--judges", "elm", "fir", "--no-cache")
+    before = botwell(*flags).folder
+    server.quality |= {"alder": 3.0, "cedar": 4.1}
+    run = botwell(*flags, "--answers", before)
+    assert run.data["verdict"].startswith("alder is worse than before: -0.")
+    assert "cedar is better than before: +0." in run.said
+    assert "birch is no worse than before: " in run.said
+    assert "Rank Contestant" in run.said
+
+
+def test_a_gate_that_shows_nothing_says_how_many_questions_it_needs(botwell, server, tasks):
+    server.quality |= {"alder": 3.5, "birch": 3.5}
+    botwell(*FOUR, *tasks)
+    assert "contestants need about" in botwell("compare", "alder", "birch", "--margin", 0.01, status=4).said
+
+
+def test_equal_contestants_mostly_pass_with_the_questions_that_are_advised():
+    chance = random.Random(1)
+
+    def difference(questions):
+        rows = [
+            (question, author, grader, quality + chance.gauss(0, 0.2))
+            for question in range(questions)
+            for author in "ab"
+            for quality in [chance.gauss(3, 0.25)]
+            for grader in "xy"
+        ]
+        reviews = pd.DataFrame(rows, columns=["question", "author", "grader", "points"])
+        return peer_scores(reviews).difference("a", "b")
+
+    passes = [difference(questions_to_pass(difference(20), 0.15)).low > -0.15 for _ in range(100)]
+    assert 68 <= sum(passes) <= 92
+
+
+def test_free_models_get_no_advice_on_price():
+    quality = {"alder": 3.5, "birch": 3.45, "cedar": 3.0}
+    text = said(analyse(run_of(quality, 3, dict.fromkeys(quality, 0.0))))
+    assert "$" not in text
+
+
+def test_the_best_value_replaces_the_baseline_with_the_leader_as_the_alternative():
+    quality, costs = (
+        {"dear": 3.8, "thrifty": 3.76, "old": 3.3},
+        {"dear": 0.01, "thrifty": 0.002, "old": 0.001},
+    )
+    text = said(analyse(run_of(quality, 30, costs, baseline="old")))
+    assert text.startswith("Use thrifty in place of old: it is better, though it costs 2 times as much.")
+    assert "points more, at $10.00 for 1,000." in text
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        (["pick", "tasks.csv"], "pick --prompts tasks.csv"),
+        (["pick", "data/mistyped.jsonl"], "pick --prompts data/mistyped.jsonl"),
+        (["pick", "We", "answer", "questions"], "in quotes"),
+        (["pick", "Write SQL", "--model", "alder"], "Did you mean --models?"),
+        (["resume", "--judges=alder"], "This command does not take --judges."),
+    ],
+)
+def test_a_slip_is_put_right_before_any_call(botwell, server, tasks, words, advice):
+    assert advice in botwell(*words, status=2).said
+    assert not server.asked
