@@ -13,7 +13,7 @@ import pandas as pd
 
 import botwell
 from bench.harness import data_dir, recorded_runs
-from botwell.analysis.decision import compare
+from botwell.analysis.comparison import compare
 from botwell.analysis.peer.ranking import Ranking, peer_scores
 
 DRAWS = 400

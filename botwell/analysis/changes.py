@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from botwell.analysis.collect import Samples, previous
-from botwell.analysis.decision import Comparison
+from botwell.analysis.comparison import Comparison
 from botwell.record import Run
 
 # The gravest first.

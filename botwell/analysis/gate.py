@@ -9,7 +9,7 @@ from statistics import fmean, variance
 from typing import Literal
 
 from botwell.analysis.collect import BY_RULE, Answer, is_own, previous
-from botwell.analysis.decision import POWER
+from botwell.analysis.comparison import POWER
 from botwell.analysis.peer.ranking import Difference
 from botwell.analysis.peer.uncertainty import t_quantile, with_interval
 from botwell.analysis.results import Results

@@ -4,16 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from botwell.analysis.decision import (
-    PROBABLY,
-    Comparison,
-    Decision,
-    Terms,
-    decide,
-    field_of,
-    is_poor,
-    more_questions,
-)
+from botwell.analysis.comparison import Comparison, more_questions
+from botwell.analysis.decision import PROBABLY, Decision, Terms, decide, field_of, is_poor
 from botwell.analysis.peer.ranking import Ranking
 
 Action = Literal["use", "keep", "too_close", "none_good_enough", "none_allowed", "withheld"]

@@ -12,7 +12,8 @@ from botwell.analysis.caveats import Caveats, caveats, untrusted
 from botwell.analysis.changes import Change, changes
 from botwell.analysis.checks import PassRate, field_accuracy, pass_rates
 from botwell.analysis.collect import NO_ANSWER, AutoFail, Samples, answers_due, collect, only, ranked_domains
-from botwell.analysis.decision import Comparison, Decision, Terms, compare, decide, is_poor
+from botwell.analysis.comparison import Comparison, compare
+from botwell.analysis.decision import Decision, Terms, decide, is_poor
 from botwell.analysis.disputes import Settled, settled
 from botwell.analysis.graders import GraderFigures, grader_figures
 from botwell.analysis.limits import Breach, over_limits

@@ -3,7 +3,7 @@
 from dataclasses import astuple, dataclass, replace
 
 from botwell.analysis.changes import reused_answers
-from botwell.analysis.decision import POWER, Comparison, questions_to_pass
+from botwell.analysis.comparison import POWER, Comparison, questions_to_pass
 from botwell.analysis.gate import gate_result
 from botwell.analysis.peer.ranking import Difference
 from botwell.analysis.results import Results

@@ -11,7 +11,7 @@ import pytest
 
 import botwell as api
 from bench.simulate import clustered_panel, panel
-from botwell.analysis.decision import more_questions
+from botwell.analysis.comparison import more_questions
 from botwell.analysis.graders import grader_figures
 from botwell.analysis.peer.ranking import peer_scores
 from botwell.analysis.results import analyse

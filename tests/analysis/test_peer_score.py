@@ -10,7 +10,7 @@ from scipy import stats
 import botwell
 from bench.simulate import panel
 from botwell.analysis.collect import BY_RULE
-from botwell.analysis.decision import more_questions
+from botwell.analysis.comparison import more_questions
 from botwell.analysis.graders import grader_figures
 from botwell.analysis.peer.diagnostics import length_effect
 from botwell.analysis.peer.ranking import peer_scores

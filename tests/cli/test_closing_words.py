@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from botwell.analysis.decision import questions_to_pass
+from botwell.analysis.comparison import questions_to_pass
 from botwell.analysis.peer.ranking import peer_scores
 from botwell.analysis.results import analyse
 from botwell.reports import console, verdict

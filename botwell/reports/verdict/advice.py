@@ -2,7 +2,8 @@
 
 import math
 
-from botwell.analysis.decision import PROBABLY, compare, is_poor
+from botwell.analysis.comparison import compare
+from botwell.analysis.decision import PROBABLY, is_poor
 from botwell.analysis.recommendation import LEAST_QUESTIONS
 from botwell.analysis.results import Results
 from botwell.grading.letters import nearest_letter
