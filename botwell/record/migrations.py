@@ -135,8 +135,17 @@ def _call_2_to_3(call: Call) -> Call:
     return replace(call, key=replace(call.key, kind="audit" if call.key.damage else "review", step=1))
 
 
+def _setup_3_to_4(setup: Data) -> Data:
+    """Changes nothing, since every new field has a default that means what format 3 did."""
+    return setup
+
+
 # The first leads from version 1 to version 2, and so on.
-MIGRATIONS = [Migration(_setup_1_to_2, _call_1_to_2), Migration(_setup_2_to_3, _call_2_to_3)]
+MIGRATIONS = [
+    Migration(_setup_1_to_2, _call_1_to_2),
+    Migration(_setup_2_to_3, _call_2_to_3),
+    Migration(_setup_3_to_4, lambda call: call),
+]
 
 
 def current_setup(setup: Data) -> Data:

@@ -10,7 +10,7 @@ from botwell.record.messages import Attachment, Message, Tool
 from botwell.record.ratings import Rating
 from botwell.record.rounds import Round, Stop
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
 
 # A model's `server` is one of these or a base URL.
