@@ -5,7 +5,8 @@ import json
 from dataclasses import dataclass
 
 from botwell.providers.base import Request
-from botwell.providers.dialects import openrouter_fields, wire_messages
+from botwell.providers.chat_completions import encode
+from botwell.providers.openrouter import openrouter_fields
 
 _LIFETIME = 300  # seconds since an opening was last used
 _BYTES_PER_TOKEN = 4
@@ -59,8 +60,9 @@ class PromptCache:
 
 def _as_sent(request: Request) -> tuple[bytes, list[int]]:
     """The tools and messages in one string, and the places in it that are marked for the cache."""
-    prompt, marks = json.dumps(request.params.get("tools", "")).encode(), []
-    for message in wire_messages(request):
+    body = encode(request)
+    prompt, marks = json.dumps(body.get("tools", "")).encode(), []
+    for message in body["messages"]:
         content = message["content"] or ""
         prompt += message["role"].encode()
         for part in [{"text": content}] if isinstance(content, str) else content:

@@ -44,8 +44,8 @@ def discovered(setup: Setup, count: int, resolver: ModelResolver, reporter: Prog
 
 
 def _input_tokens(setup: Setup, question: Question) -> int:
-    tools = [tool.as_chat() for tool in setup.settings.tools or question.tools]
-    request = Request(Key("essay", ""), Model(""), question.messages, 0, 0, {"tools": tools})
+    tools = setup.settings.tools or question.tools
+    request = Request(Key("essay", ""), Model(""), question.messages, 0, 0, tools=tools)
     return request.prompt_bytes // _BYTES_PER_TOKEN + request.attached_tokens
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.engine.resolver import ModelResolver
 from botwell.errors import InputError, did_you_mean
-from botwell.models.efforts import EFFORT_FIELDS, effort_params
-from botwell.providers.dialects import parses_pdfs
+from botwell.models.efforts import EFFORT_FIELDS
+from botwell.providers.openrouter import parses_pdfs
 from botwell.providers.servers import traits_of
 from botwell.record import ABILITIES, IN_PROCESS, OPENROUTER, Contestant, Model, Setup
 from botwell.wording import listed
@@ -109,15 +109,13 @@ def _inability(model: Model, entry: Model, setup: Setup, *, answers: bool) -> st
 
 def _at_efforts(contestant: Contestant, model: Model, efforts: Sequence[str]) -> list[Contestant]:
     """Once for each effort that the model has, or as it is where it has none of them."""
-    if model.reasons is None and model.server != OPENROUTER:  # no catalogue knows it, so its server decides
-        fields = {effort: {"reasoning_effort": effort} for effort in efforts}
-    else:
-        fields = {effort: effort_params(model, effort) for effort in efforts if effort in model.efforts}
+    is_unlisted = model.reasons is None and model.server != OPENROUTER  # so its server decides
     others = {name: value for name, value in contestant.params.items() if name not in EFFORT_FIELDS}
     parent = contestant.parent or contestant.name
     return [
-        replace(contestant, name=f"{contestant.name}+{effort}", params=others | params, parent=parent)
-        for effort, params in fields.items()
+        replace(contestant, name=f"{contestant.name}+{effort}", params=others, effort=effort, parent=parent)
+        for effort in efforts
+        if is_unlisted or effort in model.efforts
     ] or [contestant]
 
 

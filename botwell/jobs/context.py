@@ -120,6 +120,7 @@ class Context:
                     model.model_id,
                     model.params | contestant.params,
                     contestant.system,
+                    contestant.effort,
                 )
         return _copy_numbers(sources)
 

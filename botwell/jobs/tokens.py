@@ -107,6 +107,6 @@ def _thinking_budget(request: Request) -> int | None:
 def _thinking(request: Request) -> Range:
     if budget := _thinking_budget(request):
         return 0, budget / 2, budget
-    share = _EFFORTS.get(effort_of(request.model, request.params) or "", 1.0)
+    share = _EFFORTS.get(request.effort or effort_of(request.model, request.params) or "", 1.0)
     low, expected, high = (tokens * share for tokens in _THINKING)
     return low, expected, high

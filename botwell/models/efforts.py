@@ -1,4 +1,4 @@
-"""How hard a model thinks, and how to ask each server for that."""
+"""How hard a model can think, and how hard it does."""
 
 from dataclasses import replace
 from typing import Any
@@ -32,34 +32,27 @@ def with_efforts(model: Model, reasoning: Any) -> Model:
     )
 
 
-def effort_params(model: Model, wanted: str) -> dict[str, Any]:
-    """The request's fields for the lowest effort from `wanted` up that the model has. Empty where it needs none."""
-    effort = next((each for each in model.efforts if EFFORTS.index(each) >= EFFORTS.index(wanted)), None)
-    # Asking for any effort would wake a model that thinks only on request.
-    if effort is None or wanted == model.default_effort == "none":
-        return {}
-    vendor = VENDORS.get(model.vendor)
-    if vendor is None:
-        return {"reasoning": {"effort": effort}}
-    if effort == "none" and vendor.no_thinking:
-        return vendor.no_thinking
-    return {vendor.effort_in: {"effort": effort}} if vendor.effort_in else {"reasoning_effort": effort}
+def nearest_effort(model: Model, wanted: str) -> str | None:
+    """Returns the lowest effort from `wanted` up that the model has, or None if it need not be asked for one."""
+    if wanted == model.default_effort == "none":
+        return None
+    return next((effort for effort in model.efforts if EFFORTS.index(effort) >= EFFORTS.index(wanted)), None)
 
 
-def grading_fields(model: Model, wanted: str | None) -> dict[str, Any]:
-    """Those of a request to grade at that effort. An effort that the user chose stands.
+def grading_effort(model: Model, wanted: str | None) -> str | None:
+    """Returns the effort to ask of a grader. One that the user put in its `grading_params` stands.
 
     With none wanted, only a default that could spend nearly the whole token limit on thought is lowered.
     """
     if wanted is None and model.default_effort in ("xhigh", "max"):
         wanted = next((effort for effort in ("medium", "high") if effort in model.efforts), None)
     if wanted is None or any(field in model.grading_params for field in EFFORT_FIELDS):
-        return model.grading_params
-    return effort_params(model, wanted) | model.grading_params
+        return None
+    return nearest_effort(model, wanted)
 
 
 def effort_of(model: Model, params: dict[str, Any]) -> str | None:
-    """The effort that a request with these fields gets, where that is known."""
+    """Returns the effort that the user's own fields ask for, or else the model's default, where that is known."""
     if model.reasons is False or dig(params, "reasoning", "enabled") is False:
         return "none"
     if dig(params, "thinking", "type") == "disabled":

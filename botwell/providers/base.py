@@ -6,7 +6,18 @@ from functools import cached_property
 from typing import Any, Protocol
 
 from botwell.models import prices
-from botwell.record import Attachment, Call, Failure, Key, Message, Model, Turn
+from botwell.record import (
+    Attachment,
+    Call,
+    Failure,
+    Key,
+    Message,
+    Model,
+    OutputSchema,
+    Tool,
+    ToolChoice,
+    Turn,
+)
 
 PROMPT_CUT = (
     "The server counted far fewer prompt tokens than were sent, so the model probably saw "
@@ -20,6 +31,7 @@ IMAGE_DROPPED = (
 )
 # A reply with one of these notes would differ on a server that was set up otherwise, so it is not cached.
 SERVER_DOUBTS = frozenset({PROMPT_CUT, CONTEXT_FULL, IMAGE_DROPPED})
+_LEAST_CACHED_BYTES = 4_096  # about 1,024 tokens, below which few vendors keep anything
 _TOKENS_OF_TOOL_USE = 700  # the instructions that a vendor adds beside the tools
 
 Range = tuple[float, float, float]  # low, expected and high
@@ -33,7 +45,11 @@ class Request:
     messages: tuple[Message, ...]
     max_tokens: int
     timeout: float
-    params: dict[str, Any] = field(default_factory=dict)  # further fields of the request's body
+    params: dict[str, Any] = field(default_factory=dict)  # the user's own fields, which are sent as they are
+    tools: tuple[Tool, ...] = ()
+    tool_choice: ToolChoice | None = None
+    output_schema: OutputSchema | None = None
+    effort: str | None = None  # of reasoning; None leaves it to `params`, and then to the model
     needs_text: bool = True  # False where any sign of life will do
     wants_grade: bool = False
     capped: bool = False  # no provider may charge above the price that `worst_case` assumes
@@ -61,15 +77,30 @@ class Request:
     def asked(self) -> str:
         return "\n\n".join(message.content for message in self.messages)
 
+    @property
+    def offers_tools(self) -> bool:
+        return bool(self.tools or self.params.get("tools"))
+
     @cached_property
-    def tools_bytes(self) -> int:
-        tools = self.params.get("tools")
-        return len(json.dumps(tools, ensure_ascii=False).encode()) if tools else 0
+    def schema_bytes(self) -> int:
+        """The size of the tools' definitions and of the output schema."""
+        own = [self.output_schema and self.output_schema.schema, not self.tools and self.params.get("tools")]
+        sizes = (len(json.dumps(schema, ensure_ascii=False).encode()) for schema in own if schema)
+        return sum(sizes) + sum(tool.size for tool in self.tools)
+
+    @property
+    def cacheable_prefixes(self) -> list[Place]:
+        """Those of `shared_until` that are long enough for a vendor's prompt cache."""
+
+        def size(place: Place) -> int:
+            return self.schema_bytes + sum(message.size for message in self.messages[: place[0]]) + place[1]
+
+        return [place for place in self.shared_until if place[1] and size(place) >= _LEAST_CACHED_BYTES]
 
     @cached_property
     def prompt_bytes(self) -> int:
         """Of its text and its tools. Attachments are counted in tokens."""
-        return self.tools_bytes + sum(message.size for message in self.messages)
+        return self.schema_bytes + sum(message.size for message in self.messages)
 
     @property
     def attached_tokens(self) -> int:
@@ -79,7 +110,7 @@ class Request:
     def most_input(self) -> int:
         """In tokens. No tokenizer makes more than a token of a byte."""
         attached = sum(prices.attachment_tokens(self.model, each)[1] for each in self.attachments)
-        return self.prompt_bytes + attached + (_TOKENS_OF_TOOL_USE if self.tools_bytes else 0)
+        return self.prompt_bytes + attached + (_TOKENS_OF_TOOL_USE if self.schema_bytes else 0)
 
     @property
     def most_output(self) -> int:

@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from botwell.grading.thinking import strip_thinking
-from botwell.loose_json import amount, clean, count, dig
+from botwell.loose_json import amount, dig
 from botwell.models import prices
+from botwell.providers import chat_completions
 from botwell.providers.base import (
     CONTEXT_FULL,
     IMAGE_DROPPED,
@@ -17,10 +18,8 @@ from botwell.providers.base import (
 from botwell.providers.faults import BROKEN_ENDINGS, ENDINGS
 from botwell.providers.http import Response
 from botwell.record import OPENROUTER, Call, Failure
-from botwell.record.messages import tool_calls_in
 
 _MOST_BYTES_PER_TOKEN = 9  # prose has four or five
-_THINKING_FIELDS = ("reasoning_details", "reasoning_content")  # which a model with tools must get back
 _FEWEST_ATTACHED_TOKENS = 64  # the smallest vision models count so many for an image
 _SHORT_OF_LIMIT = 0.9  # servers differ by a few tokens in how they count
 
@@ -29,24 +28,12 @@ def read_completion(
     request: Request, limit: int, response: Response, data: Any, failure: Failure | None
 ) -> Call:
     """`limit` is the token limit that was sent, and `failure` the error that the response holds, if any."""
-    message, usage = dig(data, "choices", 0, "message"), dig(data, "usage")
-    thinking_fields = _THINKING_FIELDS if "tools" in request.params else ()
-    call = Call(
-        request.key,
-        max_tokens=limit,
-        text=_content(message),
-        tool_calls=tool_calls_in(dig(message, "tool_calls")),
-        opaque={name: value for name in thinking_fields if (value := dig(message, name))},
-        served_model=clean(dig(data, "model")),
-        finish_reason=clean(dig(data, "choices", 0, "finish_reason")),
-        input_tokens=count(dig(usage, "prompt_tokens")),
-        output_tokens=_output_tokens(usage),
-        latency=_latency(response, data),
-    )
-    call = _with_ending(_with_cost(call, request, usage), request, limit)
+    call, refusal = chat_completions.decode(request, data)
+    call = replace(call, max_tokens=limit, latency=_latency(response, data))
+    call = _with_ending(_with_cost(call, request, dig(data, "usage")), request, limit)
     if failure is None and data is None and response.text.strip():
         return replace(call, error=Failure("transient", "the reply was not JSON"), possibly_billed=True)
-    failure = failure or _unusable(call, request, clean(dig(message, "refusal")))
+    failure = failure or _unusable(call, request, refusal)
     if failure is None:
         text = call.text if call.tool_calls else call.text or ""
         return replace(call, text=text, notes=(*call.notes, *_doubts(call, request)))
@@ -54,24 +41,6 @@ def read_completion(
     if not produced and call.cost_source != "billed":  # errors and empty completions are not billed
         call = replace(call, cost=0.0, cost_source="billed")
     return replace(call, error=failure)
-
-
-def _content(message: Any) -> str | None:
-    content = dig(message, "content")
-    if isinstance(content, list):
-        parts = [dig(part, "text") for part in content if dig(part, "type") in ("text", None)]
-        content = "".join(part for part in parts if isinstance(part, str))
-    return clean(content)
-
-
-def _output_tokens(usage: Any) -> int | None:
-    """Gemini and xAI bill thinking as output, yet count it in the total alone."""
-    prompt, written, total = (
-        count(dig(usage, f"{part}_tokens")) for part in ("prompt", "completion", "total")
-    )
-    if prompt is None or total is None or total < prompt:
-        return written
-    return max(written or 0, total - prompt)
 
 
 def _latency(response: Response, data: Any) -> float | None:

@@ -62,7 +62,10 @@ class LocalProvider:
 
     def _answer(self, request: Request, call: Call) -> Call:
         started = time.perf_counter()
-        prompt = self._tokenizer.apply_chat_template(request.chat, add_generation_prompt=True, tokenize=False)
+        chat = request.chat
+        if request.output_schema:  # nothing here can enforce it, so the model is asked
+            chat[-1]["content"] += f"\n\n{request.output_schema.instruction}"
+        prompt = self._tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
         inputs = self._encode(prompt)
         read = inputs["input_ids"].shape[1]
         output = self._model.generate(

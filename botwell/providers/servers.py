@@ -14,11 +14,11 @@ from botwell.loose_json import count, dig
 from botwell.models.environment import looks_secret, query_fields
 from botwell.models.vendors import VENDORS, key_variable, moved_url
 from botwell.providers.base import Provider, Traits
-from botwell.providers.chat import ChatProvider
 from botwell.providers.connections import Server, most_calls_in_flight, read_variable
 from botwell.providers.faults import classify
 from botwell.providers.http import NoReply
 from botwell.providers.local import LocalProvider
+from botwell.providers.remote import RemoteProvider
 from botwell.providers.server_error import find_error
 from botwell.record import APP, IN_PROCESS, OPENROUTER, TOOLS, Model
 
@@ -106,7 +106,7 @@ def connect(models: Iterable[Model]) -> dict[str, Provider]:
     providers: dict[str, Provider] = {}
     for account_models in accounts.values():
         first, idle = account_models[0], max(1, most_calls_in_flight() // len(accounts))
-        provider = _local() if first.server == IN_PROCESS else ChatProvider(server_for(first, idle))
+        provider = _local() if first.server == IN_PROCESS else RemoteProvider(server_for(first, idle))
         providers |= {model.name: provider for model in account_models}
     return providers
 

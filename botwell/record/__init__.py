@@ -12,7 +12,7 @@ from botwell.record.calls import (
     Turn,
     answer_hash,
 )
-from botwell.record.messages import Attachment, Message, Tool, ToolCall
+from botwell.record.messages import Attachment, Message, OutputSchema, Tool, ToolCall, ToolChoice
 from botwell.record.rounds import Round, Stop
 from botwell.record.setup import (
     ABILITIES,
@@ -68,6 +68,7 @@ __all__ = [
     "Key",
     "Message",
     "Model",
+    "OutputSchema",
     "Phase",
     "Price",
     "Question",
@@ -81,6 +82,7 @@ __all__ = [
     "Tier",
     "Tool",
     "ToolCall",
+    "ToolChoice",
     "Turn",
     "answer_hash",
     "jobs_for",

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from botwell.files import safe_name
 from botwell.loose_json import clean, dig
@@ -29,11 +29,61 @@ class Tool:
     name: str
     description: str = ""
     parameters: dict[str, Any] = field(default_factory=dict, hash=False)  # a JSON schema
+    strict: bool = False  # the server is to hold the arguments to that schema
+
+    @cached_property
+    def size(self) -> int:
+        """The size of its definition in bytes."""
+        return len(json.dumps(self.as_chat(), ensure_ascii=False).encode())
 
     def as_chat(self) -> dict[str, Any]:
         schema = self.parameters or {"type": "object", "properties": {}}
         function = {"name": self.name, "description": self.description, "parameters": schema}
-        return {"type": "function", "function": function}
+        return {"type": "function", "function": function | ({"strict": True} if self.strict else {})}
+
+
+@dataclass(frozen=True)
+class ToolChoice:
+    """Whether a model may, must or must not call a tool."""
+
+    mode: Literal["auto", "none", "required"]
+    name: str = ""  # with "required", the one tool that it must call
+
+    def as_chat(self) -> str | dict[str, Any]:
+        return {"type": "function", "function": {"name": self.name}} if self.name else self.mode
+
+    @property
+    def instruction(self) -> str:
+        """The same demand in words, for a grader."""
+        called = f"the tool {self.name}" if self.name else "a tool"
+        return {
+            "auto": "",
+            "none": "The reply must call no tool.",
+            "required": f"The reply must call {called}.",
+        }[self.mode]
+
+
+@dataclass(frozen=True)
+class OutputSchema:
+    """The JSON that a reply must be."""
+
+    schema: dict[str, Any] | None = field(default=None, hash=False)  # None stands for any JSON object
+    name: str = "answer"
+    strict: bool = False  # the server is to enforce it
+
+    def as_chat(self) -> dict[str, Any]:
+        if self.schema is None:
+            return {"type": "json_object"}
+        strict = {"strict": True} if self.strict else {}
+        return {"type": "json_schema", "json_schema": {"name": self.name, "schema": self.schema} | strict}
+
+    @property
+    def instruction(self) -> str:
+        """The same demand in words, for a grader, or for a model whose server cannot be given a schema."""
+        if self.schema is None:
+            return "The reply must be one JSON object, and nothing else."
+        schema = json.dumps(self.schema, ensure_ascii=False)
+        return f"The reply must be JSON that fits this schema, and nothing else:\n\n{schema}"
 
 
 @dataclass(frozen=True)

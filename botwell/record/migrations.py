@@ -1,6 +1,6 @@
 """Brings what earlier releases stored up to today's format. Stored files are never rewritten to open them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -135,9 +135,23 @@ def _call_2_to_3(call: Call) -> Call:
     return replace(call, key=replace(call.key, kind="audit" if call.key.damage else "review", step=1))
 
 
+_EFFORT_FIELDS_3 = ("reasoning", "reasoning_effort", "thinking", "output_config")
+
+
 def _setup_3_to_4(setup: Data) -> Data:
-    """Changes nothing, since every new field has a default that means what format 3 did."""
-    return setup
+    """The effort of a contestant that --effort made gets a field."""
+    efforts = setup.get("settings", {}).get("efforts", ())
+    return setup | {"contestants": [_contestant_3(stored, efforts) for stored in setup["contestants"]]}
+
+
+def _contestant_3(stored: Data, efforts: Collection[str]) -> Data:
+    effort = stored["name"].rpartition("+")[2]
+    if not (
+        stored.get("model") and stored.get("parent") and effort in efforts and effort != stored.get("label")
+    ):
+        return stored
+    params = {name: value for name, value in stored["params"].items() if name not in _EFFORT_FIELDS_3}
+    return stored | {"effort": effort, "params": params}
 
 
 # The first leads from version 1 to version 2, and so on.

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from botwell.record.calls import Call, Job
-from botwell.record.messages import Attachment, Message, Tool
+from botwell.record.messages import Attachment, Message, OutputSchema, Tool, ToolChoice
 from botwell.record.ratings import Rating
 from botwell.record.rounds import Round, Stop
 
@@ -118,6 +118,9 @@ class Contestant:
     # and that run's label.
     parent: str | None = None
     label: str | None = None
+    effort: str | None = (
+        None  # of reasoning in its answers; None leaves it to `params`, and then to the model
+    )
 
     @property
     def writer(self) -> str:
@@ -150,6 +153,8 @@ class Question:
     notes: str | None = None  # for graders, on what a right answer holds
     cluster: str | None = None  # shared by questions that count as one, such as a conversation's turns
     tools: tuple[Tool, ...] = ()  # offered with it
+    tool_choice: ToolChoice | None = None  # among those tools, in the first reply
+    output_schema: OutputSchema | None = None  # which every reply must fit
     reference_is_logged: bool = False  # it is what was replied at the time: one good answer, and no key
     later_turns: tuple[str, ...] = ()  # of the user's, each sent after the contestant's own reply
     # Who a simulated user is and what they want, for each session. They open the first unless `messages` does.
@@ -166,7 +171,14 @@ class Question:
         """What copies of a question have in common. None where an import does not know it."""
         if not (self.messages or self.simulated_user):
             return None
-        return self.messages, self.tools, self.later_turns, self.simulated_user
+        return (
+            self.messages,
+            self.tools,
+            self.later_turns,
+            self.simulated_user,
+            self.tool_choice,
+            self.output_schema,
+        )
 
     @property
     def text(self) -> str:

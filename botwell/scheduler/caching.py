@@ -37,7 +37,7 @@ def _limits(plan: Plan, request: Request) -> list[int]:
 
 
 def _key(plan: Plan, request: Request, limit: int) -> str | None:
-    """Stored caches hold these keys, so what goes into one must never change."""
+    """Hashes all that can change a reply. Returns None for a request that is never cached."""
     job, model = request.key, request.model
     sample = KINDS[job.kind].sample(plan, job)
     if sample is None or not traits_of(model).is_cached:
@@ -46,6 +46,7 @@ def _key(plan: Plan, request: Request, limit: int) -> str | None:
     # A gateway may choose the model by a header. Headers hold only the names of secrets.
     served = (address(model), model.model_id, model.revision, *filter(None, [model.headers]))
     chat = [message.as_chat(lambda attachment: attachment.digest) for message in request.messages]
-    asked = (served, chat, request.params, limit, plan.setup.settings.seed)
+    form = [part.as_chat() for part in (*request.tools, request.tool_choice, request.output_schema) if part]
+    asked = (served, chat, form, request.effort, request.params, limit, plan.setup.settings.seed)
     apart = (copy, plan.question_copy.get(job.question), subject, job.damage)
     return hashlib.sha256(json.dumps([asked, apart], sort_keys=True).encode()).hexdigest()

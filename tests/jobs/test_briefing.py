@@ -102,7 +102,7 @@ def test_graders_think_where_the_budget_allows(server, budget, effort):
     ]
     world = World(server)
     race(world, prompts=tasks(14), budget=budget)
-    assert {r.params["reasoning"]["effort"] for r in world.asked if r.key.kind == "review"} == {effort}
+    assert {r.effort for r in world.asked if r.key.kind == "review"} == {effort}
 
 
 def test_a_stored_race_keeps_its_prompts(botwell, server):
@@ -141,7 +141,7 @@ def test_notes_are_written_with_thinking(server):
         each | {"reasoning": {"supported_efforts": ["medium", "none"]}} for each in server.catalog
     ]
     race(world := World(server), prompts=tasks(2))
-    assert {r.params["reasoning"]["effort"] for r in world.asked if r.key.kind == "notes"} == {"medium"}
+    assert {r.effort for r in world.asked if r.key.kind == "notes"} == {"medium"}
 
 
 def test_notes_are_written_while_the_contestants_answer(world):

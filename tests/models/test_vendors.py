@@ -6,10 +6,11 @@ import pytest
 
 from botwell.errors import InputError
 from botwell.models.catalog import Catalog
-from botwell.models.efforts import grading_fields
+from botwell.models.efforts import grading_effort
 from botwell.models.environment import check_base_url, check_headers
 from botwell.models.models_file import read_models_file
 from botwell.models.vendors import VENDORS, vendor_model
+from botwell.providers.chat_completions import effort_fields
 from botwell.providers.servers import address, connect, may_charge
 from botwell.record import Model, Price
 from botwell.record.setup import MAKERS
@@ -225,7 +226,7 @@ def test_grading_cheaply_takes_the_lowest_effort_unless_the_user_chose(reasoning
     catalog = Catalog([entry("openai/a", reasoning=reasoning)])
     described = catalog.describe(Model("a", "openai/a", grading_params=own))
     assert described.grading_params.items() >= own.items()
-    assert grading_fields(described, "none") == lowest
+    assert effort_fields(described, grading_effort(described, "none")) | own == lowest
 
 
 @pytest.mark.parametrize(
@@ -241,7 +242,7 @@ def test_grading_cheaply_takes_the_lowest_effort_unless_the_user_chose(reasoning
 )
 def test_a_vendor_is_asked_for_its_lowest_effort_in_its_own_form(vendor, reasoning, fields):
     described = Catalog([entry(f"{vendor}/a", reasoning=reasoning)]).describe(vendor_model(f"a@{vendor}"))
-    assert grading_fields(described, "none") == fields
+    assert effort_fields(described, grading_effort(described, "none")) == fields
 
 
 @pytest.mark.parametrize("vendor", MAKERS)

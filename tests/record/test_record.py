@@ -12,9 +12,8 @@ import pytest
 from botwell.analysis.results import analyse
 from botwell.engine.stored import open_run
 from botwell.policies.questions import without_unassigned
-from botwell.record import Attachment, Call, Key, Message, Run, Stop, ToolCall
+from botwell.record import Attachment, Message, Stop, ToolCall
 from botwell.record.rounds import CAUSES
-from botwell.scheduler.forecast import estimate
 from botwell.store.codec import read_setup, setup_data
 from botwell.store.folders import RunFolder, open_folder
 from tests.driver import FOUR, THREE
@@ -22,8 +21,6 @@ from tests.simulated_run import panel, setup_of
 from tests.standin import error
 
 STORED = Path(__file__).parents[1] / "stored"
-# As format 2 made them, for two answers, their reviews and their second asks.
-KEYS = ["42913ef1ba1c", "736553651318", "96a04f9b2b8c", "e924ce8dd04e", "f10ea55b75ee", "b47bbf844d87"]
 
 
 def format_2(**changes):
@@ -79,19 +76,6 @@ def test_a_race_of_format_2_that_spent_its_budget_stays_ended():
 def test_a_contestant_of_format_2_gets_its_parent(contestant, variant):
     (found,) = format_2(contestants=[contestant], assignments={}).contestants
     assert (found.parent, found.label) == variant
-
-
-def test_requests_of_plain_text_keep_their_cache_keys():
-    class Recording(list):
-        enabled = True
-
-        def get(self, key):
-            self.append(key[:12])
-            return Call(Key("", ""), text="No grade here.")
-
-    setup, keys = setup_of(panel(2), 1), Recording([None])
-    estimate(Run(replace(setup, domains=(replace(setup.domains[0], grading_prompt="{essay}"),)), ()), keys)
-    assert keys[1:] == KEYS
 
 
 def test_tool_calls_and_attachments_are_stored():

@@ -6,7 +6,7 @@ from typing import Any
 
 from botwell.jobs.context import Context
 from botwell.jobs.kinds.base import Step
-from botwell.record import APP, Contestant, Job, Message, Question, Settings
+from botwell.record import APP, Contestant, Job, Message, Question, Settings, ToolChoice
 
 TOKENS_OF_A_TURN = (40, 200, 700)
 
@@ -21,31 +21,41 @@ def asked(settings: Settings, contestant: Contestant, question: Question) -> tup
     return (Message("system", "\n\n".join(systems)), *turns)
 
 
-def asking_step(run: Context, job: Job, messages: tuple[Message, ...]) -> Step:
-    question, params = run.questions[job.question], run.contestants[job.author].params
-    tools = run.tools(question)
+def asking_step(run: Context, job: Job, messages: tuple[Message, ...], *, is_first: bool = True) -> Step:
+    question, contestant = run.questions[job.question], run.contestants[job.author]
+    params, tools = contestant.params, run.tools(question)
     if run.models[job.model].server == APP:
         conversation = hashlib.sha256(f"{run.setup.started} {job.author} {question.id}".encode()).hexdigest()
         params = {"row": question.row, "conversation": conversation[:16]}
-    elif tools:
-        params = params | {"tools": [tool.as_chat() for tool in tools]}
     is_shared = messages[0].role == "system" and run.has_common_opening(question)
     return Step(
         job.model,
         messages,
         params,
+        contestant.effort,
+        () if run.models[job.model].server == APP else tools,
+        _tool_choice(run, question) if is_first else None,
+        question.output_schema,
         tokens=TOKENS_OF_A_TURN if tools or question.simulated_user else None,
         shared_until=((0, len(messages[0].content)),) if is_shared else (),
     )
+
+
+def _tool_choice(run: Context, question: Question) -> ToolChoice | None:
+    """A question's choice is among its own tools, and so lapses where the user's functions take their place."""
+    return question.tool_choice if question.tools and not run.running_tools(question) else None
 
 
 def task_text(run: Context, question: Question) -> str:
     """The tools come first, since many questions share them."""
     tools: list[dict[str, Any]] = [tool.as_chat()["function"] for tool in run.tools(question)]
     listed = "\n".join(json.dumps(tool, ensure_ascii=False) for tool in tools)
+    choice = _tool_choice(run, question)
     parts = [
         listed and f"The tools that the assistant could call:\n\n{listed}",
         question.text,
+        choice.instruction if choice else "",
+        question.output_schema.instruction if question.output_schema else "",
         "The assistant was never shown what is said here of the person, whom a model played from it."
         if question.simulated_user
         else "",

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from botwell.jobs.context import Context
-from botwell.models.efforts import grading_fields
+from botwell.models.efforts import grading_effort
 from botwell.providers.base import Place, Range
-from botwell.record import Attachment, Call, Job, Message, Phase, Turn
+from botwell.record import Attachment, Call, Job, Message, OutputSchema, Phase, Tool, ToolChoice, Turn
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,10 @@ class Step:
     model: str
     messages: tuple[Message, ...]
     params: dict[str, Any] = field(default_factory=dict)  # beyond those that the model always gets
+    effort: str | None = None
+    tools: tuple[Tool, ...] = ()
+    tool_choice: ToolChoice | None = None
+    output_schema: OutputSchema | None = None
     answer_hash: str = ""  # of the answer that it is about, so that its reply never outlives that text
     tokens: Range | None = None  # of its reply, where that is not what is usual for its kind
     # How often it is taken at the least, usually and at the most, while the replies before it are unknown.
@@ -64,5 +68,6 @@ def grading_step(
     run: Context, model: str, prompt: str, effort: str | None = None, attachments: tuple[Attachment, ...] = ()
 ) -> Step:
     """One message to a model in its role as a grader, at that effort or else at the run's for reviews."""
-    params = grading_fields(run.models[model], effort or run.setup.settings.grading_effort)
-    return Step(model, (Message("user", prompt, attachments=attachments),), params)
+    grader, message = run.models[model], Message("user", prompt, attachments=attachments)
+    effort = grading_effort(grader, effort or run.setup.settings.grading_effort)
+    return Step(model, (message,), grader.grading_params, effort)

@@ -38,6 +38,7 @@ class Conversation:
         self._asked = "\n\n".join(message.content for message in self._history)
         self._calls: tuple[ToolCall, ...] = ()  # of all its sessions, from which the tools' state follows
         self._session = 0
+        self._has_replied = False
         seen = run.ledger.shape
         self._usual_turns = seen.turns / seen.sessions if seen.sessions else _USUAL_TURNS
         self._usual_steps = seen.steps / seen.turns if seen.turns else _USUAL_STEPS
@@ -84,7 +85,8 @@ class Conversation:
         low, usual, high = chances
         times = (low, usual * self._usual_steps, high * 2 * self._usual_steps) if has_tools else chances
         for number in range(MOST_STEPS):
-            step = asking_step(self._run, self._job, tuple(self._history))
+            step = asking_step(self._run, self._job, tuple(self._history), is_first=not self._has_replied)
+            self._has_replied = True
             ends_here = len(self._history) - 1, len(self._history[-1].content)  # the next step repeats it all
             turn = Turn("assistant", self._session, "" if number else cue)
             reply = yield replace(step, turn=turn, times=times, shared_until=(*step.shared_until, ends_here))
@@ -114,7 +116,12 @@ class Conversation:
         params = {name: v for name, v in self._contestant.params.items() if name not in ANSWER_FORM_PARAMS}
         messages = (*system, Message("user", _WRITE_NOTEBOOK.format(chat=chat)))
         reply = yield Step(
-            self._job.model, messages, params, tokens=(60, 150, 300), turn=Turn("notebook", self._session - 1)
+            self._job.model,
+            messages,
+            params,
+            self._contestant.effort,
+            tokens=(60, 150, 300),
+            turn=Turn("notebook", self._session - 1),
         )
         return said(reply).content[:_LONGEST_NOTEBOOK]
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from botwell.jobs.context import Context
 from botwell.jobs.kinds.base import Kind, Script, Step
-from botwell.record import ANSWER_FORM_PARAMS, Job, Message
+from botwell.record import ANSWER_FORM_PARAMS, Contestant, Job, Message
 
 
 class _Probe(Kind):
@@ -14,9 +14,9 @@ class _Probe(Kind):
 
     def script(self, run: Context, job: Job) -> Script:
         # With the parameters of its answers, so that one which the server refuses is found before any is paid for.
-        answering = next((c.params for c in run.setup.contestants if c.model == job.model), {})
-        params = {name: value for name, value in answering.items() if name not in ANSWER_FORM_PARAMS}
-        yield Step(job.model, (Message("user", self.prompt),), params)
+        answering = next((c for c in run.setup.contestants if c.model == job.model), Contestant(job.model))
+        params = {name: value for name, value in answering.params.items() if name not in ANSWER_FORM_PARAMS}
+        yield Step(job.model, (Message("user", self.prompt),), params, answering.effort)
 
 
 class Verification(_Probe):
@@ -38,7 +38,7 @@ class Verification(_Probe):
             step = replace(step, messages=(replace(step.messages[0], attachments=samples),))
             tools = next(filter(None, map(run.tools, questions)), ())
             if tools and answers:
-                step = replace(step, params=step.params | {"tools": [tools[0].as_chat()]})
+                step = replace(step, tools=tools[:1])
         yield step
 
     def sample(self, run: Context, job: Job) -> None:

@@ -114,7 +114,9 @@ def _prompt(run: Context, job: Job, answer: str) -> tuple[str, list[int]]:
     values = {"question": task, "reference": guidance, "essay": own}
     shown = templates.fields(domain.grading_prompt)
     # A prompt written for one question may describe it in its own words. With several, it cannot.
-    needs_task = len(domain.all_questions) > 1 or run.is_live(question) or question.tools
+    needs_task = (
+        len(domain.all_questions) > 1 or run.is_live(question) or question.tools or question.output_schema
+    )
     parts = [
         run.brief and f"Whoever answered was first told this:\n\n{quoted(run.brief)}",
         f"The question that was asked:\n\n{task}" if needs_task and "question" not in shown else "",

@@ -3,7 +3,8 @@
 import json
 
 from botwell.analysis.results import Results
-from botwell.models.efforts import grading_fields
+from botwell.models.efforts import grading_effort
+from botwell.providers.chat_completions import effort_fields
 from botwell.record import IN_PROCESS, OPENROUTER
 from botwell.reports.document import Block, Cell, Table
 from botwell.reports.exports import written_questions
@@ -120,6 +121,7 @@ def contestants_table(results: Results) -> Table:
 
 def models_table(results: Results) -> Block:
     answering = {each.model: each.params for each in results.run.setup.contestants}
+    wanted = results.run.setup.settings.grading_effort
     served: dict[str, dict[str, None]] = {}
     for call in results.run.calls:
         if call.served_model and not call.error:
@@ -135,7 +137,10 @@ def models_table(results: Results) -> Block:
                 for lead, params in (
                     ("", model.params),
                     ("when answering: ", answering.get(model.name)),
-                    ("when grading: ", grading_fields(model, results.run.setup.settings.grading_effort)),
+                    (
+                        "when grading: ",
+                        effort_fields(model, grading_effort(model, wanted)) | model.grading_params,
+                    ),
                 )
                 if params
             )

@@ -1,19 +1,16 @@
-"""Chat completions from OpenRouter and other OpenAI-compatible servers."""
+"""Calls models on a server over HTTP: OpenRouter, a vendor's own API or any OpenAI-compatible one."""
 
 import math
 from dataclasses import replace
 from typing import Any
 
-from botwell.loose_json import amount, dig
-from botwell.models import prices
-from botwell.providers import faults
+from botwell.providers import chat_completions, faults
 from botwell.providers.base import Outcome, Request
 from botwell.providers.completion import read_completion
 from botwell.providers.connections import Server
-from botwell.providers.dialects import openrouter_fields, wire_messages
 from botwell.providers.http import NoReply
 from botwell.providers.server_error import ServerError, find_error
-from botwell.record import OPENROUTER, Call, Failure
+from botwell.record import Call, Failure
 
 _SPARE_FIELDS = ("temperature", "seed")
 # In an answer, effort is what is tested.
@@ -22,7 +19,7 @@ _LEAST_TOKENS = 256
 _THINKING_WITH_TOOLS = "thinking beside tools"  # OpenAI's own API wants it turned off in so many words
 
 
-class ChatProvider:
+class RemoteProvider:
     """A request that the server finds invalid costs nothing, so it is corrected and sent again."""
 
     def __init__(self, server: Server) -> None:
@@ -58,7 +55,8 @@ class ChatProvider:
             self._refused[model_id] = refused
             self._too_large.update(too_large)
         dropped = [
-            f"`{field}`" for field in sorted(refused.intersection(request.params, _spare_fields(request)))
+            f"`{field}`"
+            for field in sorted(refused.intersection(_wanted_fields(request), _spare_fields(request)))
         ]
         if _THINKING_WITH_TOOLS in refused and _may_stop_thinking(request):
             dropped.append(_THINKING_WITH_TOOLS)
@@ -70,7 +68,7 @@ class ChatProvider:
 
     def _send(self, request: Request, body: dict[str, Any], limit: int) -> tuple[Call, ServerError | None]:
         try:
-            response = self._server.call("/chat/completions", body, seconds=request.timeout)
+            response = self._server.call(chat_completions.PATH, body, seconds=request.timeout)
         except NoReply as fault:
             call = Call(request.key, max_tokens=limit, error=fault.failure, possibly_billed=fault.was_sent)
             return call if fault.was_sent else replace(call, cost=0.0, cost_source="billed"), None
@@ -87,35 +85,23 @@ class ChatProvider:
 
 
 def _body(request: Request, limit: int, refused: frozenset[str]) -> dict[str, Any]:
-    model = request.model
-    left_out = {"max_tokens", *refused.intersection(_spare_fields(request))}
-    body = {field: value for field, value in request.params.items() if field not in left_out}
-    if model.server == OPENROUTER:
-        body |= openrouter_fields(request) | _price_cap(request)
+    """Encodes the request with a token limit, and without what the server has refused."""
+    body = chat_completions.encode(replace(request, max_tokens=limit))
+    for field in refused.intersection(_spare_fields(request)):
+        body.pop(field, None)
     if _THINKING_WITH_TOOLS in refused and _may_stop_thinking(request):
         body["reasoning_effort"] = "none"
-    is_renamed = "max_completion_tokens" in body or "max_tokens" in refused
-    limit_field = "max_completion_tokens" if is_renamed else "max_tokens"
-    return body | {"model": model.model_id, "messages": wire_messages(request), limit_field: limit}
+    if "max_tokens" in refused and "max_tokens" in body:
+        body["max_completion_tokens"] = body.pop("max_tokens")
+    return body
 
 
-def _price_cap(request: Request) -> dict[str, Any]:
-    """The listed price is one provider's, and others charge more. A lower cap of the user's own stands."""
-    price, routing = prices.ceiling(request.model, request.most_input), request.params.get("provider") or {}
-    if not (request.capped and price and isinstance(routing, dict)):
-        return {}
-    # Dollars for a million tokens. Unrounded, 1e-7 becomes 0.0999..., and shuts out the listed provider.
-    cap = {"prompt": round(price.prompt * 1e6, 9), "completion": round(price.completion * 1e6, 9)}
-    cap |= {"request": price.request} if price.request else {}
-    own = routing.get("max_price")
-    for part in own if isinstance(own, dict) else ():
-        if (most := amount(dig(own, part))) is not None:
-            cap[part] = min(most, cap.get(part, most))
-    return {"provider": routing | {"max_price": cap}}
+def _wanted_fields(request: Request) -> set[str]:
+    return {*request.params, *chat_completions.effort_fields(request.model, request.effort)}
 
 
 def _may_stop_thinking(request: Request) -> bool:
-    return "tools" in request.params and "reasoning_effort" not in request.params
+    return request.offers_tools and "reasoning_effort" not in _wanted_fields(request)
 
 
 def _spare_fields(request: Request) -> tuple[str, ...]:
