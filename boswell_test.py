@@ -34,7 +34,7 @@ def run(flags: Namespace, typed: str) -> int:
     module, function = getattr(flags, "function", by_flag).split(".")
     given = {name: value for name, value in vars(flags).items() if name in OPTIONS}
     flags.spec = replace(make_spec(given, as_flags=True), command=typed)
-    if module != "domains":
+    if function not in ("list_domains", "new_domain"):  # these work before anything is installed
         load_env_file()
     # Only the chosen command is imported: the libraries behind the others take a second to load.
     return int(getattr(importlib.import_module(f"botwell.cli.{module}"), function)(flags))

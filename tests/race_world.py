@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from botwell.engine.execute import execute
-from botwell.engine.extend import extended
 from botwell.engine.prepare import prepare
 from botwell.engine.resolver import ModelResolver
+from botwell.engine.resume import extended
 from botwell.engine.spec import make_spec
 from botwell.models import prices
 from botwell.providers.base import Outcome, overthought

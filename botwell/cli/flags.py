@@ -7,8 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from botwell import __version__
-from botwell.engine.commands import COMPARE, GATE, REGRADE, REPORT, RESUME, RUN
-from botwell.engine.spec import OPTIONS, PAPER, WHO, as_flag
+from botwell.engine.spec import (
+    COMPARE_OPTIONS,
+    GATE_OPTIONS,
+    OPTIONS,
+    PAPER,
+    REGRADE_OPTIONS,
+    REPORT_OPTIONS,
+    RESUME_OPTIONS,
+    RUN_OPTIONS,
+    WHO,
+    as_flag,
+)
 
 _JOBS = """\
 The Boswell Test: language models answer the same questions and grade each other blind.
@@ -22,10 +32,10 @@ Exit status: 0 done or passed, 1 failed, 2 bad input, 3 stopped early and resuma
 4 worse in `gate` or not passed in `compare`, 5 undecided in `gate`, 130 interrupted."""
 # Flags that are commands of their own, with the module and function behind each, and their group in the help.
 FLAG_COMMANDS = {
-    "list_domains": ("domains.list_domains", PAPER, "list the domains"),
-    "update_models": ("models.update_models", WHO, "save OpenRouter's catalogue in the models file"),
+    "list_domains": ("housekeeping.list_domains", PAPER, "list the domains"),
+    "update_models": ("housekeeping.update_models", WHO, "save OpenRouter's catalogue in the models file"),
     "list_models": (
-        "models.list_models",
+        "housekeeping.list_models",
         WHO,
         "list the panel and the saved catalogue, or the --free models",
     ),
@@ -44,7 +54,7 @@ class _Parser(ArgumentParser):
 def _hint(word: str) -> str:
     if not word.startswith("-"):
         return "Put a sentence, or a name with spaces, in quotes."
-    known = [as_flag(name) for name in (*GATE, *FLAG_COMMANDS, "add_models", "directory")]
+    known = [as_flag(name) for name in (*GATE_OPTIONS, *FLAG_COMMANDS, "add_models", "directory")]
     near = difflib.get_close_matches(word, known, n=1, cutoff=0.75)
     if word in near:
         return f"This command does not take {word}."
@@ -62,7 +72,7 @@ def build_parser() -> ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"botwell {__version__}")
     _add_commands(parser.add_subparsers(title="Commands", metavar="COMMAND", prog="botwell"))
-    groups = _add_options(parser, RUN)
+    groups = _add_options(parser, RUN_OPTIONS)
     for name, (_, group, meaning) in FLAG_COMMANDS.items():
         groups[group].add_argument(as_flag(name), **_flag(meaning))
     groups[PAPER].add_argument("--results-dirs", **_flag("the folders to combine instead", "DIR...", Path))
@@ -105,37 +115,47 @@ def _add_commands(commands: Any) -> None:
         _add_options(parser, options)
         return parser
 
-    pick = command("pick", "running.pick", "name the best model for your work, within a budget", RUN)
+    pick = command("pick", "running.pick", "name the best model for your work, within a budget", RUN_OPTIONS)
     pick.add_argument("task", nargs="?", metavar="TASK", help=OPTIONS["task"].meaning)
 
-    command("gate", "running.gate", "check that today's answers are no worse than an approved run's", GATE)
+    command(
+        "gate", "running.gate", "check that today's answers are no worse than an approved run's", GATE_OPTIONS
+    )
 
-    resume = command("resume", "running.resume", "finish a run, or add models or questions to it", RESUME)
+    resume = command(
+        "resume", "running.resume", "finish a run, or add models or questions to it", RESUME_OPTIONS
+    )
     resume.add_argument("directory", nargs="?", **_flag("the run (default: the latest)", "DIR", Path))
     resume.add_argument("--add-models", **_flag("models to put on the board", "NAME..."))
 
-    regrade = command("regrade", "running.regrade", "grade a run's answers again, in a new folder", REGRADE)
+    regrade = command(
+        "regrade", "running.regrade", "grade a run's answers again, in a new folder", REGRADE_OPTIONS
+    )
     regrade.add_argument("directory", nargs="?", **_flag("the run (default: the latest)", "DIR", Path))
 
     rate = command(
-        "rate", "reporting.rate", "add your own ratings to a run, and rank by your standard", REPORT
+        "rate", "reporting.rate", "add your own ratings to a run, and rank by your standard", REPORT_OPTIONS
     )
     rate.add_argument("files", **_flag("the page's choices, or a sheet of labels", "FILE...", Path))
     rate.add_argument("-d", "--directory", **_flag("the run (default: the latest)", "DIR", Path))
 
-    report = command("report", "reporting.report", "write a run's reports again, without a call", REPORT)
+    report = command(
+        "report", "reporting.report", "write a run's reports again, without a call", REPORT_OPTIONS
+    )
     which = report.add_mutually_exclusive_group()
     which.add_argument("folder", nargs="?", **_flag("the same as --directory", "DIR", Path))
     which.add_argument("-l", "--latest", **_flag("the latest run (default)"))
     which.add_argument("-d", "--directory", **_flag("this folder, ours or the original tool's", "DIR", Path))
     which.add_argument("-a", "--all", **_flag("every run"))
 
-    imports = command("import", "reporting.import_files", "make a run folder from existing grades", REPORT)
+    imports = command(
+        "import", "reporting.import_files", "make a run folder from existing grades", REPORT_OPTIONS
+    )
     imports.add_argument("files", **_flag("a full_results.json, its folder, or a sheet", "FILE...", Path))
     imports.add_argument("--reread", **_flag("read the grades again from the feedback, and list the changes"))
 
     test = "exit 0 only if A is shown to be better than B or, with --margin, no worse"
-    compare = command("compare", "compare.compare", test, COMPARE)
+    compare = command("compare", "reporting.compare", test, COMPARE_OPTIONS)
     compare.add_argument("a", metavar="A")
     compare.add_argument("b", metavar="B")
     compare.add_argument("-d", "--directory", **_flag("the run (default: the latest)", "DIR", Path))
@@ -144,11 +164,11 @@ def _add_commands(commands: Any) -> None:
     cache = command("cache", "", "show or clear the response cache").add_subparsers(
         required=True, metavar="stats|clear"
     )
-    command("stats", "cache.stats", "show the cache's size", under=cache)
-    clear = command("clear", "cache.clear", "remove cached replies", under=cache)
+    command("stats", "housekeeping.show_cache", "show the cache's size", under=cache)
+    clear = command("clear", "housekeeping.empty_cache", "remove cached replies", under=cache)
     clear.add_argument("-e", "--expired-only", **_flag("only those older than 7 days"))
 
-    create = command("create-domain", "domains.create", "write domains/ID.py, ready to edit")
+    create = command("create-domain", "housekeeping.new_domain", "write domains/ID.py, ready to edit")
     create.add_argument("id", metavar="ID")
     create.add_argument("-t", "--title", **_flag("the domain's name in reports", "TEXT"))
     create.add_argument("-d", "--description", **_flag("a sentence about it", "TEXT"))

@@ -1,16 +1,24 @@
-"""The commands that make reports without a call: `report`, `rate`, `import` and `--aggregate-results`."""
+"""The commands that make no call: `report`, `rate`, `import`, `compare` and `--aggregate-results`."""
 
+import json
 from argparse import Namespace
+from dataclasses import asdict
 from pathlib import Path
 
+from botwell.analysis.results import analyse
 from botwell.cli.output import Exit, show, tell, warn
 from botwell.engine import importing
+from botwell.engine.compare import compared
 from botwell.engine.publish import Published, check_output, republish
 from botwell.engine.spec import RunSpec
-from botwell.engine.stored import latest_folder
+from botwell.engine.stored import latest_folder, open_run
 from botwell.errors import BotwellError
+from botwell.reports import verdict
+from botwell.reports.document import span
+from botwell.reports.formats import plain_text
 from botwell.scheduler.progress import ProgressReporter
 from botwell.store.folders import open_folder, result_folders
+from botwell.wording import counted
 
 
 def report(flags: Namespace) -> Exit:
@@ -66,3 +74,17 @@ def _show(reports: Published) -> Exit:
     if reports.failure:
         raise BotwellError(reports.failure)
     return Exit.DONE
+
+
+def compare(flags: Namespace) -> Exit:
+    results = analyse(open_run(flags.directory or latest_folder(flags.spec.into)))
+    found = compared(results, flags.a, flags.b, flags.spec.margin)
+    if flags.json:
+        print(json.dumps(asdict(found), indent=1))
+    else:
+        measured = found.questions is not None and (
+            f"{found.a} minus {found.b}: {found.gap:+z.3f} grade points, "
+            f"95% interval {span(found.low, found.high, '+.3f')}, over {counted(found.questions, 'question')}."
+        )
+        print(plain_text([*verdict.banner(results), measured or "", found.verdict]), end="")
+    return Exit.DONE if found.passed else Exit.NOT_PASSED

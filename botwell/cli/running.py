@@ -1,29 +1,122 @@
-"""The commands that call models: a new test, `pick`, `gate`, `regrade` and `resume`."""
+"""The commands that call models, and what someone at a terminal sees of them: progress, questions and Ctrl-C."""
 
+import shlex
+import signal
+import sys
+import threading
 from argparse import Namespace
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from botwell.cli.output import Exit, show, tell, warn
-from botwell.cli.progress import Terminal
-from botwell.engine import preflight, runs
+from botwell.engine import preflight, prepare
+from botwell.engine.execute import DryRun, Finished
 from botwell.engine.gate_files import NO_FILES, GateFiles
+from botwell.engine.resume import resume as resume_run
 from botwell.engine.stored import latest_folder
 from botwell.errors import BotwellError
+from botwell.jobs.kinds import KINDS
 from botwell.policies import POLICIES
+from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import sentence
 
 _STATUS = {"interrupt": Exit.INTERRUPTED, "bad_key": Exit.FAILED, "too_few": Exit.FAILED}
 _OF_A_GATE = {"no worse": Exit.DONE, "worse": Exit.NOT_PASSED, "undecided": Exit.UNDECIDED}
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+# A service manager's stop and a closed terminal must not lose paid calls either.
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+class Terminal(ProgressReporter):
+    """Live bars on a terminal, and plain lines elsewhere."""
+
+    def __init__(self, program: str = "botwell", code: Sequence[str] = ()) -> None:
+        """`code` is the flags that name the user's code, which a resume needs again."""
+        super().__init__(tell)
+        self._program, self._code = program, code
+        self._bars: Progress | None = None
+
+    def resume_command(self, folder: Path) -> str:
+        return f"{self._program} resume {shlex.join([folder.as_posix(), *self._code])}"
+
+    def agrees(self, question: str) -> bool:
+        if not (sys.stdin and sys.stdin.isatty()):
+            return False
+        tell(f"{question} [y/N]")
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    @contextmanager
+    def calling(self, folder: Path, interrupt: Callable[[], None]) -> Iterator[None]:
+        self._bars = _live_bars() if sys.stderr.isatty() else None
+        with self._bars or nullcontext(), _stopping_gently(interrupt, self.resume_command(folder)):
+            yield
+
+    def planned(self, jobs: Counter[str]) -> None:
+        super().planned(jobs)
+        for kind in jobs if self._bars else ():
+            self.show_progress(kind)
+
+    def show_progress(self, kind: str) -> None:
+        if self._bars is None:
+            return super().show_progress(kind)
+        done, planned, note = self.progress(kind)
+        bar = self._bars.task_ids[list(KINDS).index(kind)]
+        return self._bars.update(bar, total=planned, completed=done, note=note, visible=True)
+
+
+def _live_bars() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    bars = Progress(*columns, TextColumn("{task.fields[note]}"), console=Console(stderr=True))
+    for kind in KINDS.values():
+        bars.add_task(kind.label, note="", visible=False)
+    return bars
+
+
+@contextmanager
+def _stopping_gently(stop: Callable[[], None], resume: str) -> Iterator[None]:
+    """The first signal lets the calls in flight finish. A Ctrl-C after it is an ordinary KeyboardInterrupt."""
+
+    def first(number: int, frame: object) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        stop()
+        # The interrupted code may hold the lock on standard error.
+        message = (
+            f"Stopping: saving the calls in flight. Ctrl-C again leaves at once. To continue:\n  {resume}"
+        )
+        threading.Thread(target=tell, args=[message]).start()
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    # Under nohup, a hang-up is meant to be ignored.
+    wanted = [
+        n
+        for n in _STOP_SIGNALS
+        if in_main_thread and (n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN)
+    ]
+    previous = {number: signal.signal(number, first) for number in wanted}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 def start(flags: Namespace) -> Exit:
     terminal = _terminal(flags)
-    return _conclude(runs.start(flags.spec, terminal), terminal)
+    return _conclude(prepare.start(flags.spec, terminal), terminal)
 
 
 def pick(flags: Namespace) -> Exit:
     terminal = _terminal(flags)
-    return _conclude(runs.start(replace(flags.spec, policy="race"), terminal), terminal)
+    return _conclude(prepare.start(replace(flags.spec, policy="race"), terminal), terminal)
 
 
 def gate(flags: Namespace) -> Exit:
@@ -44,7 +137,7 @@ def resume(flags: Namespace) -> Exit:
     terminal, path = _terminal(flags), flags.directory or latest_folder(flags.spec.into)
     files = GateFiles(flags.spec.junit, flags.spec.summary)
     files.check_suit(path)
-    return _conclude(runs.resume(path, flags.spec, flags.add_models or (), terminal), terminal, files)
+    return _conclude(resume_run(path, flags.spec, flags.add_models or (), terminal), terminal, files)
 
 
 def _terminal(flags: Namespace) -> Terminal:
@@ -53,8 +146,8 @@ def _terminal(flags: Namespace) -> Terminal:
     return Terminal(flags.program, [*(["--app", *apps] if apps else []), *tools])
 
 
-def _conclude(ending: runs.DryRun | runs.Finished, terminal: Terminal, files: GateFiles = NO_FILES) -> Exit:
-    if isinstance(ending, runs.DryRun):
+def _conclude(ending: DryRun | Finished, terminal: Terminal, files: GateFiles = NO_FILES) -> Exit:
+    if isinstance(ending, DryRun):
         return _show_dry_run(ending)
     run, stop, reports = ending.run, ending.stop, ending.reports
     resume = terminal.resume_command(reports.folder)
@@ -78,7 +171,7 @@ def _conclude(ending: runs.DryRun | runs.Finished, terminal: Terminal, files: Ga
     return Exit.DONE if results.caveats.grades or results.ranking.standings or results.alone else Exit.FAILED
 
 
-def _show_dry_run(ending: runs.DryRun) -> Exit:
+def _show_dry_run(ending: DryRun) -> Exit:
     from botwell.reports.document import Cell, Table, money, whole
     from botwell.reports.formats import plain_text
 

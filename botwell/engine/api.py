@@ -13,15 +13,25 @@ from typing import Any, Literal
 import pandas as pd
 
 from botwell.analysis.results import analyse
-from botwell.engine import commands, option_values, runs
 from botwell.engine import gate as gating
+from botwell.engine import option_values, prepare
 from botwell.engine import rate as rating
 from botwell.engine import regrade as regrading
-from botwell.engine.comparing import Compared as Compared
-from botwell.engine.comparing import compared
+from botwell.engine import resume as resuming
+from botwell.engine.compare import Compared as Compared
+from botwell.engine.compare import compared
+from botwell.engine.execute import DryRun, Finished
 from botwell.engine.gate_files import NO_FILES, GateFiles
-from botwell.engine.runs import DryRun, Finished
-from botwell.engine.spec import OPTIONS, RunSpec, make_spec
+from botwell.engine.spec import (
+    COMPARE_OPTIONS,
+    OPTIONS,
+    REGRADE_OPTIONS,
+    REPORT_OPTIONS,
+    RESUME_OPTIONS,
+    RUN_OPTIONS,
+    RunSpec,
+    make_spec,
+)
 from botwell.engine.stored import latest_folder, open_run
 from botwell.errors import InputError
 from botwell.models.environment import load_env_file
@@ -80,9 +90,9 @@ class _Interruptible(ProgressReporter):
 
 def run(policy: Literal["classic", "race"], options: Options, say: Say) -> Result:
     spec = replace(
-        _spec("pick" if policy == "race" else "run", options, ("task", *commands.RUN)), policy=policy
+        _spec("pick" if policy == "race" else "run", options, ("task", *RUN_OPTIONS)), policy=policy
     )
-    return _watched(lambda reporter: runs.start(spec, reporter), say)
+    return _watched(lambda reporter: prepare.start(spec, reporter), say)
 
 
 def gate(options: Options, say: Say) -> Result:
@@ -91,20 +101,20 @@ def gate(options: Options, say: Say) -> Result:
 
 
 def regrade(directory: object, options: Options, say: Say) -> Result:
-    spec = _spec("regrade", options, commands.REGRADE, directory=directory)
+    spec = _spec("regrade", options, REGRADE_OPTIONS, directory=directory)
     folder = _folder(directory, spec)
     return _watched(lambda reporter: regrading.regrade(folder, spec, reporter), say)
 
 
 def resume(directory: object, add_models: object, options: Options, say: Say) -> Result:
-    spec = _spec("resume", options, commands.RESUME, directory=directory, add_models=add_models)
+    spec = _spec("resume", options, RESUME_OPTIONS, directory=directory, add_models=add_models)
     folder, files = _folder(directory, spec), GateFiles(spec.junit, spec.summary)
     files.check_suit(folder)
     adding = make_spec({"models": add_models or None})
     if adding.model_entries:
         raise InputError("add_models: give names. Put a model's entry in the models file.")
     return _watched(
-        lambda reporter: runs.resume(folder, spec, list(map(str, adding.models)), reporter), say, files
+        lambda reporter: resuming.resume(folder, spec, list(map(str, adding.models)), reporter), say, files
     )
 
 
@@ -113,7 +123,7 @@ def rate(files: object, directory: object, options: Options, say: Say) -> Result
         with TemporaryDirectory() as scratch:
             files.to_csv(file := Path(scratch, "ratings.csv"), index=False)
             return rate(file, directory, options, say)
-    spec, reporter = _spec("rate", options, commands.REPORT), ProgressReporter(say)
+    spec, reporter = _spec("rate", options, REPORT_OPTIONS), ProgressReporter(say)
     try:
         paths = option_values.several(option_values.path, files)
     except ValueError as error:
@@ -124,7 +134,7 @@ def rate(files: object, directory: object, options: Options, say: Say) -> Result
 
 
 def compare(a: str, b: str, directory: object, options: Options) -> Compared:
-    spec = _spec("compare", options, commands.COMPARE)
+    spec = _spec("compare", options, COMPARE_OPTIONS)
     return compared(analyse(open_run(_folder(directory, spec))), a, b, spec.margin)
 
 

@@ -7,10 +7,9 @@ from datetime import datetime
 from botwell import __version__
 from botwell.engine.contestants import with_models
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.settings import with_limits
-from botwell.engine.spec import RunSpec
+from botwell.engine.spec import RunSpec, with_limits
 from botwell.errors import InputError
-from botwell.record import FORMAT_VERSION, TIME_FORMAT, Model, Run, Setup
+from botwell.record import FORMAT_VERSION, IN_PROCESS, OPENROUTER, TIME_FORMAT, Model, Run, Setup
 from botwell.wording import listed
 
 
@@ -74,3 +73,15 @@ def _judges(old: Run, spec: RunSpec, resolver: ModelResolver, known: Sequence[Mo
     names = [name for name in old.setup.graders if name in graded or not graded]
     models = {model.name: model for model in (*old.setup.models, *known) if model.model_id}
     return [models[name] for name in names if name in models]
+
+
+def on_the_same_server(setup: Setup, spec: RunSpec) -> RunSpec:
+    """Unless the spec says otherwise, an added model is sought where all the others are."""
+    places = {
+        (model.server, model.api_key_env) for model in setup.models if not (model.vendor or model.is_code)
+    }
+    if len(places) != 1 or spec.base_url:
+        return spec
+    server, key = places.pop()
+    base_url = None if server in (OPENROUTER, IN_PROCESS) else server
+    return replace(spec, local=server == IN_PROCESS, base_url=base_url, api_key_env=spec.api_key_env or key)

@@ -1,25 +1,127 @@
-"""Makes a run's calls: schedule what is assigned, then ask its policy for more."""
+"""Takes a run to its reports: checks it, and then makes its calls round by round, as its policy assigns them."""
 
+import shlex
+import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import closing
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 
+from botwell.engine import preflight
+from botwell.engine.publish import Published, load_reports, publish
+from botwell.engine.resolver import ModelResolver
+from botwell.engine.spec import RunSpec
 from botwell.engine.stored import read_run
+from botwell.errors import BotwellError, InputError
+from botwell.models.prices import charge
 from botwell.policies import POLICIES
 from botwell.policies.base import Progress
 from botwell.policies.review_summaries import with_review_summaries
 from botwell.providers.base import Provider
-from botwell.providers.servers import connect
+from botwell.providers.servers import connect, traits_of
 from botwell.record import Model, Run, Setup, Stop
+from botwell.scheduler.forecast import Estimate
 from botwell.scheduler.pending import Workers
 from botwell.scheduler.progress import ProgressReporter
 from botwell.scheduler.scheduler import Scheduler
 from botwell.store.cache import Cache
-from botwell.store.folders import RunFolder
+from botwell.store.folders import JOURNAL_FILE, RunFolder, create_folder
 from botwell.store.journal import Recorder
+from botwell.wording import dollars, sentence
 
 _APP_TRIALS = 3
+_LULL_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class DryRun:
+    run: Run
+    estimate: Estimate
+
+
+@dataclass(frozen=True)
+class Finished:
+    run: Run
+    stop: Stop | None  # why it ended early, if it did
+    reports: Published
+
+
+def launch(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter) -> DryRun | Finished:
+    """Takes a run that has no folder yet to its reports."""
+    if dry_run := check_run(run, spec, reporter, agreed=spec.yes):
+        return dry_run
+    folder = create_folder(run, spec.into)
+    with folder.locked():
+        return finish(folder, run.setup, spec, resolver, reporter)
+
+
+def check_run(run: Run, spec: RunSpec, reporter: ProgressReporter, *, agreed: bool) -> DryRun | None:
+    if not spec.dry_run:
+        connect(run.setup.models)
+        preflight.check_keys(run.setup.models)
+    left = preflight.work_left(run)
+    preflight.check_budget(run, left, reporter)
+    if spec.dry_run:
+        return DryRun(run, left)
+    reporter.say(preflight.summary(run, left))
+    preflight.approve(run, left, reporter, agreed=agreed)
+    return None
+
+
+def finish(
+    folder: RunFolder, setup: Setup, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
+) -> Finished:
+    models = {model.name: model for model in setup.models}
+    reporter.alternatives = lambda name: resolver.alternatives(models[name])
+    with _loading_reports(setup, spec, reporter):
+        run, stop = execute(
+            folder, reporter, connect(setup.models) | resolver.code.providers, reprice=resolver.priced_anew
+        )
+    made = [call for call in run.calls if not call.supplied]
+    has_answers = any(call.phase != "other" and (call.text or charge(call)) for call in made)
+    if stop and stop.cause in ("too_few", "bad_key", "app") and not has_answers:
+        is_input = stop.cause != "too_few" or all(
+            c.error.kind in ("gone", "rejected") for c in made if c.error
+        )
+        raise (InputError if is_input else BotwellError)(
+            f"{sentence(str(stop))} No answer was paid for. "
+            f"Once that is fixed: botwell resume {shlex.join([folder.path.as_posix(), *setup.code_flags])}"
+        )
+    if not stop and not run.setup.assignments:
+        raise BotwellError(
+            f"The models wrote no usable question, as {folder.path / JOURNAL_FILE} shows. "
+            "Describe the task in other words, name other --models, or give your own --prompts."
+        )
+    billed, budget = reporter.spent, setup.settings.budget
+    if budget is not None and billed > budget:
+        reporter.warn(f"This run has been billed {dollars(billed)}, above its budget of {dollars(budget)}.")
+    return Finished(run, stop, publish(run, folder, spec, reporter))
+
+
+@contextmanager
+def _loading_reports(setup: Setup, spec: RunSpec, reporter: ProgressReporter) -> Iterator[None]:
+    """The reports' libraries take a second or two to load, which is free in a lull between replies."""
+    is_over = threading.Event()
+
+    def load_in_a_lull() -> None:
+        seen = None
+        while not is_over.wait(_LULL_SECONDS):
+            if seen == reporter.calls_ended > 0:
+                return load_reports(not spec.no_charts)
+            seen = reporter.calls_ended
+        return None
+
+    loader, settings = threading.Thread(target=load_in_a_lull), setup.settings
+    # Two threads must not import one library, as an in-process model or a policy that analyses would.
+    analyses = POLICIES[settings.policy].follows_ranking or settings.explain
+    if not analyses and not any(traits_of(model).loads_libraries for model in setup.models):
+        loader.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        if loader.is_alive():
+            loader.join()
 
 
 def execute(

@@ -5,16 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from botwell.analysis.notes import notes_of
-from botwell.engine.candidates import same_openings, with_user_model
-from botwell.engine.contestants import read_system_prompts, with_models
-from botwell.engine.derived import derive_run, with_graders
-from botwell.engine.extend import on_the_same_server
+from botwell.engine.contestants import read_system_prompts, same_openings, with_models, with_user_model
+from botwell.engine.derived import derive_run, on_the_same_server, with_graders
+from botwell.engine.execute import DryRun, Finished, launch
 from botwell.engine.history import with_command
 from botwell.engine.option_values import AnswersSource
 from botwell.engine.publish import check_output
 from botwell.engine.questions import chosen_domains
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.runs import DryRun, Finished, launch
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.engine.supplied import numbered, supplied_answers

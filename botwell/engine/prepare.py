@@ -1,4 +1,4 @@
-"""From what a user asked for to a run that can start. No model is called, and no file is written."""
+"""A new test or `pick`: from what a user asked for to a run that can start."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,21 +6,30 @@ from dataclasses import replace
 from datetime import datetime
 
 from botwell import __version__
-from botwell.engine.candidates import discovered, earlier_run, same_openings, with_user_model
-from botwell.engine.contestants import find_contestant, read_system_prompts, with_models
+from botwell.analysis.quotients.schemes import SCHEMES
+from botwell.engine.contestants import (
+    discovered,
+    earlier_run,
+    find_contestant,
+    read_system_prompts,
+    same_openings,
+    with_models,
+    with_user_model,
+)
+from botwell.engine.execute import DryRun, Finished, launch
 from botwell.engine.history import with_command
 from botwell.engine.preflight import check_keys
+from botwell.engine.publish import check_output
 from botwell.engine.questions import chosen_domains
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.settings import new_settings
-from botwell.engine.spec import RunSpec
+from botwell.engine.spec import RunSpec, with_limits
 from botwell.engine.supplied import numbered, supplied_answers
 from botwell.errors import InputError
 from botwell.jobs.plan import Plan
 from botwell.policies import POLICIES
 from botwell.policies.round_budget import MOST_FIRST
 from botwell.providers.servers import connect
-from botwell.record import TIME_FORMAT, TOO_SMALL, Model, Run, Setup
+from botwell.record import TIME_FORMAT, TOO_SMALL, Model, Run, Settings, Setup
 from botwell.record.ledger import Ledger
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import counted, listed
@@ -29,11 +38,19 @@ _FREE_CALLS_A_DAY = 50
 _MOST_FREE_MODELS = 12
 _RETRY_ALLOWANCE = 1.15
 _STALE_SHARE = 0.25
+_DEMO_TOKENS = 160
+_DEMO_QUESTIONS = 4
+
+
+def start(spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
+    check_output(spec.output)
+    resolver = ModelResolver(spec, reporter)
+    return launch(prepare(spec, reporter, resolver), spec, resolver, reporter)
 
 
 def prepare(spec: RunSpec, reporter: ProgressReporter, resolver: ModelResolver | None = None) -> Run:
     """The run's setup with its first round assigned, and the answers that the user supplied."""
-    settings = new_settings(spec)
+    settings = _new_settings(spec)
     if spec.is_demo:
         reporter.say(f"{TOO_SMALL}. The first run downloads 1.7 GB.")
     resolver = resolver or ModelResolver(spec, reporter)
@@ -219,3 +236,29 @@ def _free_setup(blank: Run, resolver: ModelResolver, spec: RunSpec, reporter: Pr
         f"Today's {counted(left, 'free call')} cannot serve even {in_words} models. "
         "Ask fewer questions, or wait for the cap to reset at midnight UTC."
     )
+
+
+def _new_settings(spec: RunSpec) -> Settings:
+    scheme, defaults = SCHEMES[spec.quotient or "classic"], POLICIES[spec.policy].defaults
+    usual_questions = _DEMO_QUESTIONS if spec.is_demo else None
+    settings = replace(
+        defaults,
+        graders_per_essay=None if spec.graders == "all" else spec.graders or defaults.graders_per_essay,
+        self_grading=spec.self_grading or scheme.self_grading,
+        ask_identity=scheme.asks_identity,
+        audit=spec.audit,
+        notes=(defaults.notes or spec.notes) and not (spec.no_notes or spec.no_reviews),
+        reviews=not spec.no_reviews,
+        settles_disputes=defaults.settles_disputes and not spec.no_reviews,
+        efforts=tuple(dict.fromkeys(spec.effort)),
+        max_turns=spec.max_turns or defaults.max_turns,
+        seed=spec.seed,
+        max_tokens=_DEMO_TOKENS if spec.is_demo else None,
+        verify=not spec.skip_verification,
+        free=spec.free and not spec.models,
+        task=spec.task,
+        writes_questions=spec.writes_questions,
+        most_questions=spec.questions if isinstance(spec.questions, int) else usual_questions,
+        choose_graders=defaults.choose_graders and not (spec.judges or spec.no_reviews),
+    )
+    return with_limits(settings, spec)

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 from botwell.engine.contestants import find_contestant
 from botwell.engine.history import with_command
 from botwell.engine.preflight import enough_budget
-from botwell.engine.settings import with_scoring
-from botwell.engine.spec import RunSpec
+from botwell.engine.spec import RunSpec, with_scoring
 from botwell.engine.stored import read_run
 from botwell.errors import InputError
 from botwell.record import Run

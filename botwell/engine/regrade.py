@@ -6,13 +6,12 @@ from pathlib import Path
 
 from botwell.analysis.collect import NOT_ASKED, Answer, collect
 from botwell.engine.contestants import find_contestant
-from botwell.engine.derived import derive_run, with_graders
-from botwell.engine.extend import on_the_same_server
+from botwell.engine.derived import derive_run, on_the_same_server, with_graders
+from botwell.engine.execute import DryRun, Finished, launch
 from botwell.engine.option_values import AnswersSource
 from botwell.engine.publish import check_output
 from botwell.engine.questions import chosen_domains
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.runs import DryRun, Finished, launch
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.engine.supplied import handed_over, numbered

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.datasets.text import MEGABYTE, read_text
@@ -14,6 +14,9 @@ from botwell.engine import option_values as values
 from botwell.engine.option_values import AnswersSource, AppSource, Reader, number
 from botwell.errors import InputError, did_you_mean
 from botwell.models.environment import check_base_url, check_variable
+
+if TYPE_CHECKING:
+    from botwell.record import Settings
 
 ASK, WHO, TALK, GRADING, VERDICT, SPENDING, PACE, FILES, GATE, PAPER = (
     "What to ask", "Who answers", "Live conversations", "Grading", "The verdict", "Spending", "Pace", "Files",
@@ -207,6 +210,25 @@ class RunSpec:
 
 OPTIONS: dict[str, Option] = {item.name: item.metadata["option"] for item in fields(RunSpec) if item.metadata}
 
+# The options that each command takes.
+_PLACE = ("config", "into")
+_LIMITS = ("baseline", "margin", "max_latency", "max_cost")
+_SERVER = ("models_file", "base_url", "api_key_env")
+
+GATE_OPTIONS = tuple(name for name in OPTIONS if name != "task")
+RUN_OPTIONS = tuple(name for name in GATE_OPTIONS if name not in ("against", "junit", "summary"))
+REPORT_OPTIONS = (*_PLACE, *_LIMITS, "quotient", "weights", "output", "no_charts")
+COMPARE_OPTIONS = (*_PLACE, "margin")
+RESUME_OPTIONS = (
+    *(name for name, option in OPTIONS.items() if option.group in (PACE, FILES)),
+    *(*_LIMITS, *_SERVER, "questions", "app", "tools", "explain", "no_explain"),
+    *("budget", "dry_run", "yes", "max_tokens", "no_cache", "junit", "summary"),
+)
+REGRADE_OPTIONS = (
+    *(name for name, option in OPTIONS.items() if option.group in (GRADING, VERDICT, SPENDING, PACE, FILES)),
+    *(*_SERVER, "local", "self_grading", "quotient", "weights"),
+)
+
 
 def as_flag(name: str) -> str:
     return "--" + name.replace("_", "-")
@@ -271,3 +293,35 @@ def _beside(folder: Path, value: Any) -> Any:
     if isinstance(value, AnswersSource | AppSource) and value.path:
         return replace(value, path=folder / value.path)
     return folder / value if isinstance(value, Path) else value
+
+
+def with_scoring(settings: "Settings", spec: RunSpec) -> "Settings":
+    """The settings, with those that the spec gives and that change no call."""
+    quotient = spec.quotient or settings.quotient
+    weights = spec.weights or (settings.weights if quotient == settings.quotient else None)
+    SCHEMES[quotient].shares(weights)
+    return replace(
+        settings,
+        quotient=quotient,
+        weights=weights,
+        quotient_asked=settings.quotient_asked or bool(spec.quotient or spec.weights),
+        margin=settings.margin if spec.margin is None else spec.margin,
+        max_latency=spec.max_latency or settings.max_latency,
+        max_cost=settings.max_cost if spec.max_cost is None else spec.max_cost,
+    )
+
+
+def with_limits(settings: "Settings", spec: RunSpec) -> "Settings":
+    """The settings, with those that the spec gives and a resume may change."""
+    if spec.max_latency and spec.max_latency >= (spec.timeout or settings.timeout):
+        raise InputError("Give a --timeout above --max-latency, or slow answers cannot be measured.")
+    return replace(
+        with_scoring(settings, spec),
+        budget=settings.budget if spec.budget is None else spec.budget,
+        max_tokens=spec.max_tokens or settings.max_tokens,
+        use_cache=settings.use_cache and not spec.no_cache,
+        concurrency=spec.concurrency or settings.concurrency,
+        timeout=spec.timeout or settings.timeout,
+        attempts=settings.attempts if spec.max_retries is None else max(1, spec.max_retries),
+        explain=(settings.explain or spec.explain) and not spec.no_explain and settings.reviews,
+    )

@@ -1,29 +1,46 @@
-"""A stored run, with what a resume adds or changes."""
+"""`resume`: finishes a stored run, with any models or questions that are added to it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from botwell.engine.contestants import find_contestant, with_models
+from botwell.engine.derived import on_the_same_server
+from botwell.engine.execute import DryRun, Finished, check_run, finish
 from botwell.engine.history import with_command
+from botwell.engine.publish import check_output
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.settings import with_limits
-from botwell.engine.spec import RunSpec
+from botwell.engine.spec import RunSpec, with_limits
+from botwell.engine.stored import read_run
 from botwell.errors import InputError
 from botwell.policies import POLICIES
-from botwell.record import IN_PROCESS, OPENROUTER, Model, Run, Setup
+from botwell.record import Model, Run, Setup
 from botwell.scheduler.progress import ProgressReporter
+from botwell.store.folders import SETUP_FILE, open_folder
 
 
-def on_the_same_server(setup: Setup, spec: RunSpec) -> RunSpec:
-    """Unless the spec says otherwise, an added model is sought where all the others are."""
-    places = {
-        (model.server, model.api_key_env) for model in setup.models if not (model.vendor or model.is_code)
-    }
-    if len(places) != 1 or spec.base_url:
-        return spec
-    server, key = places.pop()
-    base_url = None if server in (OPENROUTER, IN_PROCESS) else server
-    return replace(spec, local=server == IN_PROCESS, base_url=base_url, api_key_env=spec.api_key_env or key)
+def resume(path: Path, spec: RunSpec, added: Sequence[str], reporter: ProgressReporter) -> DryRun | Finished:
+    folder = open_folder(path)
+    if folder is None:
+        raise InputError(
+            f"{path} holds no run to resume: its {SETUP_FILE}, or the aggregate folder beside it, is missing."
+        )
+    check_output(spec.output)
+    with folder.locked():
+        before = read_run(folder)
+        if before.setup.origin != "run":
+            raise InputError(
+                f"{path} is an {before.setup.origin}, which cannot be resumed. Name a run's folder."
+            )
+        resolver = ModelResolver(on_the_same_server(before.setup, spec), reporter)
+        setup = extended(before, spec, added, resolver, reporter)
+        # The work was agreed to when the run began, at that day's prices.
+        is_same = (setup.jobs, setup.models) == (before.setup.jobs, before.setup.models)
+        agreed = spec.yes or (is_same and not spec.max_tokens)
+        if dry_run := check_run(Run(setup, before.calls), spec, reporter, agreed=agreed):
+            return dry_run
+        folder.save(setup)
+        return finish(folder, setup, spec, resolver, reporter)
 
 
 def extended(
