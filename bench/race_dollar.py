@@ -38,8 +38,8 @@ def measure(lead: float, *, writes: bool, notes: bool, seeds: range = SEEDS) -> 
                     "seconds": ending.seconds,
                     "complete": ending.is_complete,
                     "questions": results.ranking.questions,
-                    "found": results.decision.leader == best,
-                    "shortlisted": best in results.decision.shortlist,
+                    "found": results.by_panel.leader == best,
+                    "shortlisted": best in results.ranking.shortlist,
                     "compare passes": (
                         results.compare(best, second).is_better + results.compare(second, best).is_better
                     )

@@ -69,8 +69,8 @@ def measure(logs: Path, budget: float, *, caches: bool, seeds: range = SEEDS) ->
                     "complete": ending.is_complete,
                     "turns": len(results.run.setup.assignments),
                     "answers": len(results.samples.answers),
-                    "found": results.decision.leader == best,
-                    "shortlisted": best in results.decision.shortlist,
+                    "found": results.by_panel.leader == best,
+                    "shortlisted": best in results.ranking.shortlist,
                 }
             )
     return pd.DataFrame(rows).astype(float)

@@ -96,7 +96,7 @@ def measure(data: Path, panel: str, design: tuple, runs: int, made_equal: bool =
             results = ending.results
             row = {
                 "regret": (truth.max() - truth[ending.chosen]) / (truth.max() - truth.mean()),
-                "holds the best": truth.idxmax() in results.decision.shortlist,
+                "holds the best": truth.idxmax() in results.ranking.shortlist,
                 "calls a model": len(results.run.calls) / len(truth),
             }
             passes = np.mean([results.compare(a, b).is_better for a, b in permutations(truth.index, 2)])

@@ -41,7 +41,7 @@ class Ending:
     @property
     def chosen(self) -> str:
         """The leader or, where the verdict names none, whoever a reader would take from the top of the board."""
-        return self.results.decision.leader or self.results.ranking.standings[0].model
+        return self.results.by_panel.leader or self.results.ranking.standings[0].model
 
 
 @contextmanager

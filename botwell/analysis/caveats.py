@@ -92,7 +92,7 @@ def caveats(
     )
     # A few poor graders among many do little harm.
     is_sound = sum(map(len, doubted.values())) * 5 <= len(samples.graders)
-    is_whole = not (run.setup.stop or samples.absent) and have >= _NEARLY_ALL * planned
+    is_whole = not (run.setup.stop or samples.absent or ranking.lacking) and have >= _NEARLY_ALL * planned
     return Caveats(
         tuple(missing),
         grave + slight,

@@ -3,17 +3,18 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
 from botwell.analysis.alone import Alone, alone
 from botwell.analysis.audit import Audit, audit_of
+from botwell.analysis.categories import by_category, weak_categories
 from botwell.analysis.caveats import Caveats, caveats, untrusted
 from botwell.analysis.changes import Change, changes
 from botwell.analysis.checks import PassRate, field_accuracy, pass_rates
 from botwell.analysis.collect import NO_ANSWER, AutoFail, Samples, answers_due, collect, only, ranked_domains
 from botwell.analysis.comparison import Comparison, compare
-from botwell.analysis.decision import Decision, Terms, decide, is_poor
 from botwell.analysis.disputes import Settled, settled
 from botwell.analysis.graders import GraderFigures, grader_figures
 from botwell.analysis.limits import Breach, over_limits
@@ -25,14 +26,12 @@ from botwell.analysis.peer.uncertainty import Effect
 from botwell.analysis.quotients.scoring import Scoring, domains_needed
 from botwell.analysis.ratings.opinions import current
 from botwell.analysis.ratings.standard import Standard, users_standard
-from botwell.analysis.recommendation import Recommendation, recommend
+from botwell.analysis.recommendation import Recommendation, Terms, is_poor, recommend
 from botwell.analysis.review_summaries import ReviewSummary, review_summaries
 from botwell.analysis.spending import Spending, spending
 from botwell.analysis.timing import Timing, timing
 from botwell.record import Call, Domain, Run
 from botwell.wording import grouped
-
-_MOST_CATEGORIES = 50
 
 
 @dataclass(frozen=True)
@@ -91,11 +90,43 @@ class Results:
 
     @cached_property
     def recommendation(self) -> Recommendation:
-        if self.is_gate:  # its unchanged answers have no grades, so its ranking rests on an untypical part
-            return Recommendation("withheld", self.ranking, withheld="unranked")
-        return recommend(
-            self.standard.ranking if self.standard and self.standard.differs else self.ranking, self.terms
-        )
+        """Follows the user's ratings where they differ from the panel's grades."""
+        if self.is_gate:  # Its unchanged answers have no grades, so its ranking rests on an untypical part.
+            return replace(self.by_panel, action="withheld", withheld="unranked", choice=None, rival=None)
+        return self.by_ratings if self.standard and self.standard.differs else self.by_panel
+
+    @cached_property
+    def by_panel(self) -> Recommendation:
+        return recommend(self.ranking, self.terms)
+
+    @cached_property
+    def by_ratings(self) -> Recommendation:
+        """Is the panel's recommendation where there are no ratings, or none that can be used."""
+        return recommend(self.standard.ranking, self.terms) if self.standard else self.by_panel
+
+    @property
+    def decision(self) -> dict[str, Any]:
+        """Returns the JSON's `decision`: what to do, beside the panel's own figures."""
+        advice = self.recommendation
+        return self.by_panel.as_json() | {"recommended": advice.choice, "switch_to": advice.switch_to}
+
+    @cached_property
+    def weak_categories(self) -> dict[str, Comparison]:
+        """Compares the recommended contestant with the best of each category in which it is clearly much worse."""
+        advice = self.recommendation
+        return weak_categories(self.frame, advice.choice, advice.scores) if advice.choice else {}
+
+    @cached_property
+    def not_compared(self) -> dict[str, str]:
+        """Gives the usual cause for each contestant that failures have left without any answer."""
+        samples = self.samples
+        causes = {
+            c.name: samples.absent[c.writer] for c in self.run.setup.contestants if c.writer in samples.absent
+        }
+        for name, whys in grouped((answer.author, answer.why_missing) for answer in samples.answers).items():
+            if all(whys):
+                causes[name] = Counter(filter(None, whys)).most_common(1)[0][0]
+        return causes
 
     @cached_property
     def standard(self) -> Standard | None:
@@ -107,21 +138,6 @@ class Results:
             return None
         standard = users_standard(self.ranking, self.frame, opinions)
         return replace(standard, unusable=standard.unusable + lapsed)
-
-    @property
-    def users_ranking(self) -> Ranking:
-        """By their ratings, as far as those are heard, and otherwise the panel's. A race goes by it."""
-        return self.standard.ranking if self.standard else self.ranking
-
-    @cached_property
-    def users_decision(self) -> Decision:
-        if self.standard is None:
-            return self.decision
-        return replace(decide(self.users_ranking, self.terms), recommended=self.recommendation.choice)
-
-    @cached_property
-    def decision(self) -> Decision:
-        return replace(decide(self.ranking, self.terms), recommended=self.recommendation.choice)
 
     @cached_property
     def newcomers(self) -> tuple[str, ...]:
@@ -214,10 +230,7 @@ class Results:
 
     @cached_property
     def by_category(self) -> dict[str, Ranking]:
-        categories = self.frame.groupby("category", sort=False)
-        if 1 < len(categories) <= _MOST_CATEGORIES and self.ranking.questions > len(self.domains):
-            return {name: peer_scores(rows) for name, rows in categories}
-        return {}
+        return by_category(self.frame) if self.ranking.questions > len(self.domains) else {}
 
     @cached_property
     def scoring(self) -> Scoring:

@@ -185,7 +185,7 @@ def _result(ending: Finished, reporter: ProgressReporter, files: GateFiles) -> R
         ending.reports.folder,
         ending.stop is None,
         frames.cost(results),
-        results.decision.as_json(),
+        results.decision,
         frames.verdict_text(results),
         frames.ranking(results),
         frames.answers(results),

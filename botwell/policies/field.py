@@ -10,6 +10,7 @@ from botwell.record import Contestant, Job
 from botwell.wording import grouped
 
 if TYPE_CHECKING:
+    from botwell.analysis.recommendation import Recommendation
     from botwell.analysis.results import Results
 
 _NO_CHANCE = 0.03
@@ -21,52 +22,39 @@ def clearly_over(results: "Results") -> frozenset[str]:
     return frozenset(name for name, breach in results.breaches.items() if breach.is_clear)
 
 
+def _open_odds(results: "Results") -> "Recommendation":
+    from botwell.analysis.recommendation import recommend
+
+    return recommend(results.by_ratings.ranking, replace(results.terms, barred=clearly_over(results)))
+
+
 def contenders(results: "Results", able: list[Contestant], most: int) -> list[Contestant]:
     """The likeliest best, at most that many; a few that could be the best value; and the baseline."""
-    names, chances = {contestant.name for contestant in able}, _chances(results)
+    names, chances = {contestant.name for contestant in able}, _open_odds(results).chances
     if not (by_chance := [name for name in chances if name in names]):
         return able
     kept = [name for place, name in enumerate(by_chance[:most]) if place < 2 or chances[name] >= _NO_CHANCE]
-    decision = results.users_decision
     bargains = [name for name in _bargains(results) if name in names][: max(1, most // 2)]
-    wanted = {
-        *kept,
-        *bargains,
-        decision.best_value,
-        decision.baseline,
-        decision.switch_to,
-        decision.recommended,
-    }
+    advice = results.by_ratings
+    wanted = {*kept, *bargains, advice.best_value, advice.terms.baseline, results.recommendation.choice}
     return [contestant for contestant in able if contestant.name in wanted]
 
 
 def is_decided(results: "Results") -> bool:
     """Whether more questions are unlikely to change the leader, the best value or the advice on the baseline."""
-    decision = results.users_decision
-    leader, chance = next(iter(_chances(results).items()), ("", 0.0))
-    if not decision.leader or chance < _SURE or leader in results.terms.barred:
+    advice = results.by_ratings
+    leader, chance = next(iter(_open_odds(results).chances.items()), ("", 0.0))
+    if not advice.leader or chance < _SURE or leader in results.terms.barred:
         return False
-    is_switch_open = False
-    if decision.baseline not in clearly_over(results):
-        switch = decision.against_baseline.get(decision.best_value or leader)
-        is_switch_open = switch is not None and not switch.is_within(decision.margin) and not switch.obstacle
-    return not is_switch_open and not _bargains(results)
-
-
-def _chances(results: "Results") -> dict[str, float]:
-    """Of being the best of those who may be within the limits, highest first. Ties keep the order of the scores."""
-    from botwell.analysis.decision import field_of
-
-    field = field_of(results.users_ranking, replace(results.terms, barred=clearly_over(results)))
-    return {name: field.chances[name] for name in field.likeliest_first if name in field.chances}
+    return not advice.rival and not _bargains(results)
 
 
 def _bargains(results: "Results") -> list[str]:
     """Those that may or may not be good enough, and cost less than any that surely is. The likeliest first."""
-    decision, price = results.users_decision, results.spending.per_answer
-    chances = _chances(results)
-    within = {name: decision.chance_within_margin[name] for name in chances}
-    enough = (*decision.good_enough, *list(chances)[:1])
+    advice, price = results.by_ratings, results.spending.per_answer
+    chances = _open_odds(results).chances
+    within = {name: advice.chance_within_margin[name] for name in chances}
+    enough = (*advice.good_enough, *list(chances)[:1])
     settled = min((price[name] for name in enough if name in price), default=0.0)
     cheaper = [name for name in within if within[name] >= _NO_CHANCE and price.get(name, settled) < settled]
     return sorted(cheaper, key=within.__getitem__, reverse=True)

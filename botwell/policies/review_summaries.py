@@ -22,15 +22,8 @@ def with_review_summaries(run: Run, failed: Collection[str]) -> Setup:
     from botwell.analysis.results import analyse  # slow to load, and not needed before the first call
 
     results, plan = analyse(run), Plan(setup, Ledger(run.calls))
-    decision, ranked = results.decision, [standing.model for standing in results.ranking.standings]
-    subjects = [
-        decision.recommended,
-        decision.leader,
-        decision.baseline,
-        decision.best_value,
-        decision.switch_to,
-        *ranked[:_LEADERS],
-    ]
+    advice, ranked = results.recommendation, [standing.model for standing in results.ranking.standings]
+    subjects = [advice.choice, advice.leader, advice.terms.baseline, advice.best_value, *ranked[:_LEADERS]]
 
     def burden(model: Model) -> tuple[bool, bool, float]:
         cost = expected_cost(plan, Job("explain", model.name, author=setup.authors[0]))

@@ -6,10 +6,10 @@ import pytest
 
 import botwell
 from bench.simulate import clustered_panel, panel
-from botwell.analysis.decision import Terms, decide
 from botwell.analysis.peer.ranking import peer_scores
 from botwell.analysis.ratings.opinions import Opinion
 from botwell.analysis.ratings.standard import Leanings, users_standard
+from botwell.analysis.recommendation import Terms, recommend
 
 SEEDS = range(5)
 TRUTH = [3.0, 3.1, 3.2, 3.3, 3.5]
@@ -89,7 +89,7 @@ def test_a_count_must_be_a_whole_number(count):
 def test_a_user_who_dislikes_length_gets_another_leader_for_that_reason(seed):
     reviews = wordy_panel(seed)
     user = standard(reviews, for_shorter(reviews))
-    leader = decide(user.ranking, Terms({}, None, 0.1)).leader
+    leader = recommend(user.ranking, Terms({}, None, 0.1)).leader
     assert (user.status, user.leanings.length, leader) == ("differs", "shorter", "m0")
 
 
@@ -198,7 +198,14 @@ def test_ties_between_equally_right_answers_are_not_taken_for_random_clicks():
     reviews = wordy_panel()
     sides = like_the_panel(reviews).head(3), for_shorter(reviews).iloc[3:8]
     ties = botwell.pairs_to_rate(reviews).iloc[8:].assign(your_choice="tie")
-    assert standard(reviews, pd.concat([*sides, ties])).caution is None
+    assert standard(reviews, pd.concat([*sides, ties])).contradiction is None
+
+
+def test_a_few_choices_against_the_panel_among_ties_are_no_agreement():
+    reviews = wordy_panel()
+    against = like_the_panel(reviews).head(8).replace({"your_choice": SWAPPED})
+    ties = botwell.pairs_to_rate(reviews).iloc[8:].assign(your_choice="tie")
+    assert standard(reviews, pd.concat([against, ties])).status != "agrees"
 
 
 def test_ratings_of_one_conversation_are_too_few_however_many_turns_it_has():

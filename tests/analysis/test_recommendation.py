@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from botwell.analysis.decision import is_poor
-from botwell.analysis.recommendation import recommend
+from botwell.analysis.recommendation import is_poor, recommend
 from botwell.analysis.results import analyse
 from botwell.record import Check, Round, Run
 from botwell.reports import console, verdict
@@ -35,14 +34,14 @@ def swinging(level, phase):
 
 def test_a_clear_win():
     results = analyse(run_of({"p": 3.8, "q": 3.0}))
-    assert (verdict.headline(results), results.decision.recommended) == ("Use p: it is the best.", "p")
+    assert (verdict.headline(results), results.recommendation.choice) == ("Use p: it is the best.", "p")
 
 
 def test_the_best_replaces_the_baseline_and_a_cheaper_match_for_it_goes_unnamed():
     costs = {"birch": 0.002, "alder": 0.004, "cedar": 0.001}
     results = analyse(run_of({"birch": 3.9, "alder": 3.0, "cedar": 3.0}, 30, costs, baseline="alder"))
     assert verdict.headline(results) == "Use birch in place of alder: it is better, and costs 50% less."
-    assert results.decision.switch_to == "cedar"
+    assert results.recommendation.switch_to == "birch"
     assert "cedar" not in said(results)
 
 
@@ -54,21 +53,67 @@ def test_a_tie_gives_a_safe_choice_and_one_next_step():
     assert verdict.advice(results)[-1] == "To settle it, ask more questions."
 
 
+@pytest.mark.parametrize("costs", [(0.0022, 0.001), (0.001, 0.0022)])
+def test_of_two_that_tie_the_cheaper_is_the_safe_choice(costs):
+    grade = lambda question, name, _: "A" if (int(question) % 2 == 0) == (name == "p") else "C"  # noqa: E731
+    answer = lambda question, name: {"text": question + name, "cost": costs[name == "q"]}  # noqa: E731
+    advice = analyse(made_run(asking(*map(str, range(12))), "pq", answer, grade)).recommendation
+    assert (advice.action, advice.choice) == ("too_close", "pq"[costs.index(0.001)])
+
+
+@pytest.fixture(scope="module")
+def half_bad():
+    quality = dict.fromkeys("abcdefg", 3.7) | {"bad": lambda n: 3.9 if n % 2 else 1.0}
+    return analyse(run_of(quality, 16, dict.fromkeys(quality, 0.002) | {"bad": 0.001}))
+
+
+def test_a_model_with_many_bad_answers_is_not_pulled_up_among_equals(half_bad):
+    assert half_bad.decision["chance_within_margin"]["bad"] < 0.05
+
+
+def test_a_model_with_many_bad_answers_is_not_likely_to_be_the_best(half_bad):
+    assert half_bad.recommendation.chances["bad"] < 0.01
+
+
+@pytest.mark.parametrize(("questions", "is_claimed"), [(5, False), (9, False), (10, True)])
+def test_fewer_than_ten_questions_show_no_best(questions, is_claimed):
+    assert ("best" in said(analyse(run_of({"p": 3.9, "q": 3.0}, questions)))) == is_claimed
+
+
+@pytest.mark.parametrize(("on_refunds", "is_named"), [(1.0, True), (3.7, False)])
+def test_a_category_in_which_the_choice_is_much_worse_is_named(on_refunds, is_named):
+    asked = [
+        replace(q, category="refunds" if n < 12 else "other")
+        for n, q in enumerate(asking(*map(str, range(100))))
+    ]
+    quality = {"cheap": lambda n: on_refunds if n <= 12 else 4.0, "steady": 3.6}
+    results = analyse(run_of(quality, asked, {"cheap": 0.001, "steady": 0.002}, margin=0.3))
+    assert (results.recommendation.choice, "refunds" in verdict.headline(results)) == ("cheap", is_named)
+
+
+def test_a_model_that_fails_every_answer_is_said_not_to_be_compared():
+    fields = lambda n, name: failing("timeout") if name == "dead" else {}  # noqa: E731
+    results = analyse(run_of({"p": 3.8, "q": 3.0, "dead": 4.0}, fields=fields))
+    assert "dead was not compared: it was timeout." in verdict.advice(results)
+
+
 def test_a_baseline_is_the_safe_choice():
     results = analyse(run_of({"new": swinging(3.5, 0), "old": swinging(3.3, 1)}, 6, baseline="old"))
-    assert results.decision.leader == "new"
+    assert results.recommendation.leader == "new"
     assert verdict.headline(results) == "Too close to call between old and new: keep old for now."
 
 
 def test_a_wide_gap_on_one_question_is_not_called_close():
     results = analyse(run_of({"new": 4.0, "old": 2.5}, 1, baseline="old"))
-    assert verdict.headline(results) == "Keep old for now: new looks better, but that is not yet shown."
+    assert (
+        verdict.headline(results) == "Keep old for now: new looks better, but is not yet shown to be better."
+    )
 
 
 def test_a_baseline_without_a_score_is_neither_kept_nor_replaced():
     fields = lambda n, name: failing("gone") if name == "old" else {}  # noqa: E731
     results = analyse(run_of({"p": 3.8, "q": 3.0, "old": 3.0}, fields=fields, baseline="old"))
-    assert results.decision.recommended is None
+    assert results.recommendation.choice is None
     assert "cannot say whether to leave old" in verdict.headline(results)
 
 
@@ -79,7 +124,7 @@ def test_none_is_good_enough(passed):
         run_of({"p": 1.3, "q": 1.0}, asked, {"p": 0.002, "q": 0.001}, lambda *_: {"passed": passed})
     )
     assert verdict.headline(results).startswith("None is good enough")
-    assert (results.decision.recommended, results.decision.best_value) == (None, None)
+    assert (results.recommendation.choice, results.recommendation.best_value) == (None, None)
 
 
 def test_five_questions_carry_no_count():
@@ -118,13 +163,13 @@ def test_one_over_a_limit_is_marked_and_passed_over():
 
 def test_a_baseline_over_a_limit_is_not_kept():
     assert (
-        analyse(run_of(QUALITY, 20, COSTS, max_cost=1.2, baseline="dear")).decision.recommended == "middling"
+        analyse(run_of(QUALITY, 20, COSTS, max_cost=1.2, baseline="dear")).recommendation.choice == "middling"
     )
 
 
 def test_an_unknown_time_is_within_no_limit():
     results = analyse(run_of(QUALITY, 5, max_latency=3))
-    assert (verdict.headline(results), results.decision.recommended) == ("None is within your limits.", None)
+    assert (verdict.headline(results), results.recommendation.choice) == ("None is within your limits.", None)
 
 
 @pytest.mark.parametrize(("questions", "is_unsure"), [(10, True), (60, False)])
@@ -146,8 +191,8 @@ def beside_earlier(today, before, fields=lambda n, name: {}):
 
 
 def test_stored_answers_are_never_recommended():
-    decision = beside_earlier({"p": 3.0, "q": 3.4}, {"p": 3.9, "q": 3.4}).decision
-    assert (decision.leader, decision.recommended, decision.best_value) == ("p (before)", "q", "q")
+    decision = beside_earlier({"p": 3.0, "q": 3.4}, {"p": 3.9, "q": 3.4}).recommendation
+    assert (decision.leader, decision.choice, decision.best_value) == ("p (before)", "q", "q")
 
 
 def test_a_drop_comes_first_with_its_size_though_the_top_model_lacks_answers():
@@ -256,7 +301,7 @@ def test_the_table_bears_out_the_recommendation(seed):
         if row["Peer score"].value is not None and row.get("Limits", "within") == "within"
     }
     price = {name: row[tables.COST_HEADER].value for name, row in rows.items()}
-    headline, choice, baseline = verdict.headline(results), results.decision.recommended, settings.baseline
+    headline, choice, baseline = verdict.headline(results), results.recommendation.choice, settings.baseline
     assert len(re.findall(r"\b(?:[Uu]se|[Kk]eep|[Ss]witch to) [p-t]\b", said(results))) == (
         choice is not None
     )

@@ -53,7 +53,7 @@ def shirker(kind, **options):
 @pytest.mark.parametrize("kind", ["refused", "overthought"])
 def test_a_refusal_or_endless_thinking_is_an_f(kind):
     results = shirker(kind)
-    assert results.decision.leader == "sound"
+    assert results.recommendation.leader == "sound"
     assert not results.compare("shirker", "weak").is_within(0.15)
     assert results.auto_fails == {"shirker": {kind: 10}}
     assert results.ranking.answer_scores["11", "shirker"] == 0
@@ -66,8 +66,8 @@ def test_a_refusal_or_endless_thinking_is_an_f(kind):
 @pytest.mark.parametrize("kind", ["timeout", "transient", "overthought"])
 def test_a_lead_on_half_of_the_answers_is_no_lead(kind):
     results = shirker(kind, final=kind != "overthought")  # thinking may yet get a higher limit
-    decision = results.decision
-    assert (decision.leader, decision.best_value, set(decision.shortlist)) == (
+    decision = results.recommendation
+    assert (decision.leader, decision.best_value, set(decision.ranking.shortlist)) == (
         None,
         None,
         {"shirker", "sound"},
@@ -83,14 +83,14 @@ def test_an_import_without_rows_for_the_hard_questions_gives_no_lead():
     fields = lambda n, name: None if name == "p" and n > 10 else {}  # noqa: E731
     run = run_of({"p": 4.0, "q": 3.5, "r": 3.0}, fields=fields)
     results = analyse(Run(replace(run.setup, origin="import"), run.calls))
-    assert results.decision.leader is None
+    assert results.recommendation.leader is None
     assert not results.compare("p", "q").is_better
 
 
 def test_a_tenth_may_be_missing():
     fields = lambda n, name: failing("timeout") if name == "p" and n <= 2 else {}  # noqa: E731
     results = analyse(run_of({"p": 4.0, "q": 3.0}, fields=fields))
-    assert results.decision.leader == "p"
+    assert results.recommendation.leader == "p"
     assert results.compare("p", "q").is_better
 
 
@@ -110,8 +110,8 @@ def test_a_run_cut_short_makes_one_statement():
         "No leader can be named yet: 39 of the 60 planned answers have no grade. "
         "To settle it, ask for what is missing with botwell resume."
     )
-    assert not (results.decision.best_value)
-    assert not (results.decision.switch_to)
+    assert not (results.recommendation.best_value)
+    assert not (results.recommendation.switch_to)
     assert not (results.caveats.is_minor)
 
 
@@ -122,11 +122,11 @@ def test_a_race_owes_only_what_it_asked():
     results = analyse(Run(replace(run.setup, rounds=rounds), run.calls))
     assert results.left_after == {"r": 4}
     assert not results.caveats.missing
-    assert results.decision.leader == "p"
+    assert results.recommendation.leader == "p"
     widths = {s.model: s.high - s.low for s in results.ranking.standings}
     assert widths["r"] > widths["q"]
     cut = analyse(Run(results.run.setup, tuple(call for call in run.calls if int(call.key.question) <= 8)))
-    assert cut.decision.leader == "p"
+    assert cut.recommendation.leader == "p"
 
 
 def sums(shares, seed, questions=50):
@@ -145,7 +145,7 @@ def test_sums_are_ranked_by_their_pass_rates():
     results = sums({"p": 1.0, "q": 0.7, "r": 0.55}, 0)
     for standing in results.ranking.standings:
         assert standing.score == pytest.approx(4 * results.pass_rates[standing.model].share, abs=0.05)
-    assert results.decision.shortlist == ("p",)
+    assert results.ranking.shortlist == ("p",)
     assert results.pass_rates["p"].passed == 50
     # The failures are no grader's doing, and do not pass for noise among the graders.
     assert results.ranking.answers.graded.noise < 0.05
@@ -158,13 +158,13 @@ def test_luck_in_sums_is_seldom_taken_for_a_gap():
         sum(results.compare("p", "q").is_better or results.compare("q", "p").is_better for results in runs)
         <= 4
     )
-    assert sum("p" in results.decision.shortlist for results in runs) >= 35
+    assert sum("p" in results.ranking.shortlist for results in runs) >= 35
 
 
 def test_a_run_in_which_every_answer_fails_its_check():
     asked = asking("One", "Two", "Three", check=Check("number", "1"))
     results = analyse(run_of({"p": 4, "q": 4}, asked, fields=lambda n, name: {"passed": False}))
-    assert results.decision.leader is None
+    assert results.recommendation.leader is None
     assert results.pass_rates["p"].share == 0
     assert said(results).startswith("None is good enough")
     assert results.graders == ()
@@ -187,12 +187,18 @@ COSTS = {"dear": 0.01, "thrifty": 0.0015, "middling": 0.001, "poor": 0.0001}
         ),
         ("dear", 0.6, "middling", "middling", "0.6 points (twice the step from A- to A)"),
         ("thrifty", 0.15, "thrifty", None, "Keep thrifty"),
-        ("poor", 0.15, "thrifty", "dear", "in place of poor: it is better, though it costs 15 times as much"),
+        (
+            "poor",
+            0.15,
+            "thrifty",
+            "thrifty",
+            "in place of poor: it is better, though it costs 15 times as much",
+        ),
     ],
 )
 def test_the_best_value_and_the_switch(baseline, margin, value, switch, words):
     results = analyse(run_of(QUALITY, 40, COSTS, baseline=baseline, margin=margin))
-    decision = results.decision.as_json()
+    decision = results.decision
     assert (decision["leader"], decision["best_value"], decision["switch_to"]) == ("dear", value, switch)
     assert words in said(results)
 
@@ -208,9 +214,9 @@ def test_the_best_value_and_the_switch(baseline, margin, value, switch, words):
 )
 def test_the_known_prices_are_given_and_an_unknown_one_is_not_free(costs, value, words):
     results = analyse(run_of(QUALITY, 40, costs, baseline="dear"))
-    assert results.decision.best_value == value
+    assert results.recommendation.best_value == value
     assert words in said(results)
-    assert results.decision.switch_to is None
+    assert results.recommendation.switch_to is None
 
 
 def test_a_leader_with_few_answers_does_not_revive_the_beaten():
@@ -219,7 +225,7 @@ def test_a_leader_with_few_answers_does_not_revive_the_beaten():
     results = analyse(
         run_of(quality, 30, {"new": 0.01, "sound": 0.005, "beaten": 0.001, "last": 0.001}, fields)
     )
-    assert set(results.decision.shortlist) <= {"new", "sound"}
+    assert set(results.ranking.shortlist) <= {"new", "sound"}
     assert "beaten" not in said(results)
     assert "For new, this rests on one question" in said(results)
 

@@ -176,7 +176,7 @@ def test_a_race_is_decided_among_those_within_the_limits(world, server):
     server.quality |= {"cedar": 4.3, "birch": 2.5}
     world.slowness["cedar"] = 5
     run = finished_race(world, max_latency=10)
-    assert (run.setup.rounds[-1].ending, analyse(run).decision.recommended) == ("decided", "alder")
+    assert (run.setup.rounds[-1].ending, analyse(run).recommendation.choice) == ("decided", "alder")
 
 
 def test_a_race_ends_when_only_one_is_within_the_limits(world):

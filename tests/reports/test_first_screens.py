@@ -62,7 +62,7 @@ def test_the_classic_test_keeps_the_quotient_in_front(botwell):
 
 def test_a_limit_can_be_set_after_the_run():
     assert (
-        analyse(rescored(run_of(QUALITY, 20, COSTS), RunSpec(max_cost=1.2))).decision.recommended
+        analyse(rescored(run_of(QUALITY, 20, COSTS), RunSpec(max_cost=1.2))).recommendation.choice
         == "middling"
     )
 

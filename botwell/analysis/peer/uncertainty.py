@@ -12,10 +12,9 @@ from botwell.analysis.peer.least_squares import Floats
 _AS_GOOD_AS_KNOWN = 500  # degrees of freedom
 _SURE = 0.95  # the chance that the shortlist holds the best
 _DRAWS = 8000
-# Real answers collapse now and then, and a leader is often one that has not yet done so. Its variance does not show
-# that, so every variance is taken as this much larger. The figure was chosen on the benchmark's real panels.
-_UNSEEN = 1.25
-_SPREADS = np.geomspace(0.01, 1000, 120)  # the standard deviations tried, in typical standard errors
+# The highest of many scores is partly luck, so errors count this much more in the chance of being the best.
+# The figure was chosen on the benchmark's real panels.
+_LUCKY_LEAD = 1.15
 
 
 @dataclass(frozen=True)
@@ -66,35 +65,23 @@ def with_interval(value: float, variance: float, df: float) -> Effect:
 
 
 def draw_scores(scores: Floats, covariance: Floats, df: float) -> Floats:
-    """Draws from the posterior of the true scores, less their mean: a row for each contestant.
+    """Returns draws of the true scores, less their mean, with a row for each contestant.
 
-    The highest of many noisy scores is partly luck, so the true scores are taken to come from N(mean, τ²), as in
-    the hierarchical normal model (Gelman and others, Bayesian Data Analysis, chapter 5), with a flat prior on τ².
-    Along each eigenvector of the covariance, with eigenvalue v and observed value z,
-
-        z | τ ~ N(0, τ² + v)   and   true value | z, τ ~ N(b z, b v),  where b = τ² / (τ² + v).
-
-    The errors follow Student's t, since v is itself an estimate. The seed is fixed.
+    The scores are not shrunk toward each other. Among near-equals that would pull a contestant with many bad answers
+    up among the good ones, since its interval is the widest. The errors follow Student's t, since their variances are
+    estimates. The seed is fixed.
     """
-    variances, axes = np.linalg.eigh(_UNSEEN * covariance)
-    variances, axes = np.maximum(variances[1:], 1e-18), axes[:, 1:]  # the first is the mean, which is 0
-    observed = axes.T @ (scores - scores.mean())
-    squares = (_SPREADS**2 * np.median(variances))[:, None]
-    totals = squares + variances
-    # The grid is even in log τ, so a flat prior on τ² weighs each point by τ².
-    logs = np.log(squares[:, 0]) - (np.log(totals) + observed**2 / totals).sum(axis=1) / 2
-    cumulative = np.cumsum(np.exp(logs - logs.max()))
-    drawn = np.searchsorted(cumulative, (np.arange(_DRAWS) + 0.5) / _DRAWS * cumulative[-1])
-    kept = (squares / totals).T
-    # The noise is drawn for contestants and then turned, so that it does not matter which eigenvectors were found.
-    noise = axes.T @ _normals(len(scores)) * _t_scales(max(1, round(df)))
-    return np.asarray(
-        axes @ ((kept * observed[:, None])[:, drawn] + np.sqrt(kept * variances[:, None])[:, drawn] * noise)
-    )
+    variances, axes = np.linalg.eigh(covariance)
+    # The symmetric root does not depend on which eigenvectors were found.
+    root = axes * np.sqrt(np.maximum(variances, 0)) @ axes.T
+    noise = _normals(len(scores)) * _t_scales(max(1, round(df)))
+    return np.asarray((scores - scores.mean())[:, None] + root @ noise)
 
 
 def chances_of_best(draws: Floats) -> Floats:
-    return np.asarray(np.bincount(draws.argmax(axis=0), minlength=len(draws)) / draws.shape[1])
+    centres = draws.mean(axis=1, keepdims=True, where=np.isfinite(draws))
+    winners = (centres + _LUCKY_LEAD * (draws - centres)).argmax(axis=0)
+    return np.asarray(np.bincount(winners, minlength=len(draws)) / draws.shape[1])
 
 
 def shortlist(chances: Floats) -> list[int]:

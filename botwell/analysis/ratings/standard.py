@@ -49,7 +49,7 @@ class Leanings:
 @dataclass(frozen=True, eq=False)
 class Standard:
     status: Status  # only "differs" may change a recommendation
-    ranking: Ranking  # by the user's standard; the panel's own where there is a caution
+    ranking: Ranking  # by the user's standard; the panel's own where the ratings cannot be used
     count: int  # of the ratings that were used; one that is given twice counts once
     unusable: int  # of forfeits, of texts that have changed, or of answers outside the panel's main group
     agreement: Agreement = field(default_factory=Agreement)  # with the panel
@@ -67,7 +67,7 @@ class Standard:
         if self.contradiction:
             return f"{_CONTRADICTIONS[self.contradiction]}, so they change nothing."
         if self.status == "too_few":
-            return "Too few of your ratings prefer one answer to another, so they change nothing. Rate 20 or more."
+            return "Too few of your ratings are decisive to tell your standard, so they change nothing. Rate more."
         return None
 
 
@@ -94,7 +94,9 @@ def users_standard(panel: Ranking, reviews: pd.DataFrame, opinions: Sequence[Opi
         return replace(unheard, status="contradictory", contradiction=contradiction)
     ranking = users_ranking(panel, features, taste)
     if taste.chance_different < _DIFFERENT or taste.log_odds_over_random < _CONVINCING:
-        return replace(unheard, status="agrees", ranking=ranking)
+        # Not being shown to differ is no agreement: that takes enough decisive choices, most of them the panel's.
+        agrees = len(preferred) >= FEWEST and (unheard.agreement.share or 0.0) > 0.5
+        return replace(unheard, status="agrees" if agrees else "too_few", ranking=ranking)
     leanings = Leanings(_length(features, preferred, taste), *_favourites(panel, features, taste))
     rated = {author for each in used for author in each.authors}
     unrated = tuple(each.model for each in panel.main_group if each.model not in rated)

@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from botwell.analysis.peer.least_squares import Codes, Floats
-from botwell.analysis.ratings.features import AUTHORS_QUALITY, QUALITY, Features
+from botwell.analysis.ratings.features import QUALITY, Features
 from botwell.analysis.ratings.opinions import Opinion
 from botwell.wording import grouped
 
@@ -91,19 +91,15 @@ def fit_taste(features: Features, opinions: Sequence[Opinion] = ()) -> Taste:
 def worth(features: Features, taste: Taste) -> tuple[Floats, Floats]:
     """Each contestant's worth to the user, in points and less the mean of all: its estimates and its draws.
 
-    The estimates, one for each draw of the taste, take the panel's scores as they are. The draws take them as the
-    panel's own chances do, and keep all of their doubt, since to any user the questions are only a sample.
+    The estimates, one for each draw of the taste, take the panel's scores as they are. The draws add all of the
+    panel's doubt, since to any user the questions are only a sample.
     """
     usual, _ = _ALIKE.prior(len(features.members))
     # A user who chooses decisively sees no wider gaps than the panel, on the panel's scale.
     keenness = max(1.0, (features.of_answers @ taste.mean).std() / max(_spread_of(features, usual), 1e-9))
     unit = usual.sum() * keenness
-    scores = features.of_contestants[:, QUALITY] * features.scale + features.auto_fails
     estimates = features.of_contestants @ taste.draws * features.scale / unit + features.auto_fails[:, None]
-    expected = features.panel_draws.mean(axis=1)
-    trust = taste.mean[[QUALITY, AUTHORS_QUALITY]].sum() / unit
-    luck = trust * (scores - expected)
-    return estimates, estimates + features.panel_draws - (expected + luck)[:, None]
+    return estimates, estimates + features.panel_draws - features.panel_draws.mean(axis=1, keepdims=True)
 
 
 def _spread_of(features: Features, coefficients: Floats) -> float:

@@ -25,7 +25,7 @@ def shared_keys(results: Results) -> Data:
         "verdict": verdict.headline(results),
         "ranking": [asdict(s) | _beside_score(results, s.model) for s in results.ranking.standings],
         "alone": asdict(one) | _beside_score(results, one.name) if (one := results.alone) else None,
-        "decision": results.decision.as_json(),
+        "decision": results.decision,
         "gate": gate.as_json(gate_result(results)) if results.is_gate else None,
         "ratings": _ratings(results),
         "unranked": results.ranking.unranked,
@@ -53,7 +53,7 @@ def _ratings(results: Results) -> Data | None:
     return {
         "count": standard.count,
         "agreement": standard.agreement.share,
-        "leader": results.users_decision.leader,
+        "leader": results.by_ratings.leader,
         "shortlist": list(standard.ranking.shortlist),
         "status": standard.status,
         "ranking": [asdict(standing) for standing in standard.ranking.main_group],

@@ -39,7 +39,7 @@ def tags(results: Results, name: str) -> list[str]:
     """What the verdict says of a contestant, beside its name."""
     advised = results.recommendation
     chosen = "safe choice" if advised.action == "too_close" else "recommended"
-    roles = {chosen: advised.choice, "baseline": results.decision.baseline}
+    roles = {chosen: advised.choice, "baseline": results.terms.baseline}
     found = [role for role, holder in roles.items() if holder == name]
     if name in results.left_after:
         found.append(f"left after {counted(results.left_after[name], 'question')}")

@@ -108,7 +108,7 @@ class PageData:
         for check in self.gate.checks if self.gate else ():
             if check.name in self._counterparts:
                 return [check.name, self._counterparts[check.name]]
-        baseline = self._results.decision.baseline
+        baseline = self._results.terms.baseline
         rivals = sorted(self.contestants[1:], key=lambda name: name != baseline) or self.contestants
         return [*self.contestants[:1], *rivals[:1]]
 

@@ -54,7 +54,7 @@ def board_order(results: Results) -> list[str]:
 
 
 def shortlist(results: Results) -> tuple[str, ...]:
-    return () if results.untrusted else results.decision.shortlist
+    return () if results.untrusted else results.ranking.shortlist
 
 
 def grader_order(results: Results) -> list[str]:

@@ -1,6 +1,6 @@
 """What a result shows, in plain words. No sentence claims more than the numbers do."""
 
-from botwell.analysis.decision import is_poor
+from botwell.analysis.recommendation import is_poor
 from botwell.analysis.results import Results
 from botwell.grading.letters import nearest_letter
 from botwell.reports import gate

@@ -3,65 +3,95 @@
 import math
 
 from botwell.analysis.comparison import compare
-from botwell.analysis.decision import PROBABLY, is_poor
-from botwell.analysis.recommendation import LEAST_QUESTIONS
+from botwell.analysis.recommendation import LEAST_QUESTIONS, PROBABLY, Recommendation, is_poor
 from botwell.analysis.results import Results
 from botwell.grading.letters import nearest_letter
 from botwell.record import Run
 from botwell.reports.document import per_thousand
 from botwell.reports.verdict.phrases import breach_in_words, chance, gap_in_words, margin_in_letters
-from botwell.wording import counted, dollars, listed, sentence
+from botwell.wording import counted, dollars, excerpt, grouped, listed, sentence
 
 _SURE = 0.95
 _LEAST_FOR_PERCENTILE = 20
+_MOST_NAMED = 3
 
 
 def instruction(results: Results) -> str:
-    advised = results.recommendation
-    choice, leader = advised.choice, advised.leader or ""
-    if advised.action == "withheld":
+    """Returns the headline. A category in which the choice falls short is part of it."""
+    advice = results.recommendation
+    if advice.action == "withheld":
         return _why_withheld(results)
-    if advised.action == "none_allowed":
+    if advice.action == "none_allowed":
         return "None is within your limits." if results.breaches else "No current contestant has a score."
-    if advised.action == "none_good_enough":
+    if advice.action == "none_good_enough":
         none = "None within your limits" if results.breaches else "None"
-        return f"{none} is good enough: the best of them averages only {_grade(_scores(results)[leader])}."
-    if (
-        advised.action == "too_close"
-        and choice == results.terms.baseline
-        and advised.chance_best < 1 - PROBABLY
-    ):
-        return f"Keep {choice} for now: {advised.rival} looks {_looks(results)}, but that is not yet shown."
-    if advised.action == "too_close":
-        verb = "keep" if choice == results.terms.baseline else "use"
-        return f"Too close to call between {choice} and {advised.rival}: {verb} {choice} for now."
-    if advised.action == "keep" and advised.rival:
-        return f"Keep {choice} for now: {advised.rival} costs less, but is not yet shown to be as good."
-    if advised.action == "keep":
-        return f"Keep {choice}: {_merit(results)}."
-    if against := advised.replaces:
+        return f"{none} is good enough: the best of them averages only {_grade(max(advice.scores.values()))}."
+    said = _if_open(advice) if advice.rival else _if_settled(results)
+    if weak := results.weak_categories:
+        return f"{said} But it is much worse on {listed(repr(excerpt(str(name))) for name in weak)}."
+    return said
+
+
+def _if_open(advice: Recommendation) -> str:
+    choice, rival = advice.choice or "", advice.rival or ""
+    is_baseline = choice == advice.terms.baseline
+    if advice.action == "keep":
+        return f"Keep {choice} for now: {rival} costs less, but is not yet shown to be as good."
+    if is_baseline and advice.chance_best < 1 - PROBABLY:
+        looks = "better" if advice.scores[rival] > advice.scores[choice] else "as good"
+        price = " and costs less" if advice.terms.is_cheaper(rival, choice) else ""
+        return f"Keep {choice} for now: {rival} looks {looks}{price}, but is not yet shown to be {looks}."
+    return f"Too close to call between {choice} and {rival}: {'keep' if is_baseline else 'use'} {choice} for now."
+
+
+def _if_settled(results: Results) -> str:
+    advice = results.recommendation
+    choice, baseline = advice.choice, advice.terms.baseline
+    for_now = " for now" if advice.questions < LEAST_QUESTIONS else ""
+    if advice.action == "keep":
+        return f"Keep {choice}{for_now}: {_merit(results)}."
+    if against := advice.replaces:
         merit = "better" if against.is_better else "about as good"
-        return f"Use {choice} in place of {against.b}: it is {merit}{_saving(results, against.a, against.b)}."
-    instead = f" in place of {results.terms.baseline}" if results.terms.baseline in results.breaches else ""
-    return f"Use {choice}{instead}: {_merit(results)}."
+        return f"Use {choice} in place of {baseline}{for_now}: it is {merit}{_saving(advice, against.a, against.b)}."
+    instead = f" in place of {baseline}" if baseline in results.breaches else ""
+    return f"Use {choice}{instead}{for_now}: {_merit(results)}."
 
 
 def support(results: Results) -> list[str]:
-    """What follows the instruction."""
-    advised = results.recommendation
-    if advised.withheld in ("lacking", "no_baseline"):
-        return [remedy(results)]
-    if advised.action == "withheld":
+    """Returns the sentences that follow the headline."""
+    advice = results.recommendation
+    if advice.withheld in ("lacking", "no_baseline"):
+        return [*_not_compared(results), remedy(results)]
+    if advice.action == "withheld":
         return []
-    if not advised.choice:
-        return _beyond_limits(results) or _next_if_all_poor(results)
+    if not advice.choice:
+        return [*_not_compared(results), *(_beyond_limits(results) or _next_if_all_poor(results))]
     return [
-        *record_of(results, advised.choice),
+        *_weak_categories(results),
+        *_not_compared(results),
+        *record_of(results, advice.choice),
         *_sureness(results),
         *_unpriced(results),
         *_newcomers(results),
         *(_beyond_limits(results) or _alternative(results)),
         *_next_step(results),
+    ]
+
+
+def _weak_categories(results: Results) -> list[str]:
+    return [
+        f"On {excerpt(str(category))!r} it scores {gap_in_words(against.difference)} against {against.b}."
+        for category, against in list(results.weak_categories.items())[:_MOST_NAMED]
+        if against.difference
+    ]
+
+
+def _not_compared(results: Results) -> list[str]:
+    """Names those whose calls failed, since any of them might have won."""
+    causes = grouped((cause, name) for name, cause in results.not_compared.items())
+    return [
+        sentence(f"{listed(names, _MOST_NAMED)} {'were' if names[1:] else 'was'} not compared: {cause}")
+        for cause, names in list(causes.items())[:_MOST_NAMED]
     ]
 
 
@@ -103,14 +133,16 @@ def remedy(results: Results) -> str:
 
 
 def _why_withheld(results: Results) -> str:
-    advised = results.recommendation
-    if advised.withheld == "lacking":
-        return f"No leader can be named yet: {_shortfall(results, advised.leader or '')}."
-    if advised.withheld == "unmeasured":
-        return f"No leader can be named yet: {advised.leader} scores highest, but on too few grades."
-    if advised.withheld == "split":
+    advice = results.recommendation
+    if advice.withheld == "lacking":
+        ahead = (advice.front_runner or "", *advice.scores)
+        lacking = next(name for name in ahead if name in advice.ranking.lacking)
+        return f"No leader can be named yet: {_shortfall(results, lacking)}."
+    if advice.withheld == "unmeasured":
+        return f"No leader can be named yet: {advice.front_runner} scores highest, but on too few grades."
+    if advice.withheld == "split":
         return "No leader can be named: the contestants fall into groups that were never compared."
-    if advised.withheld == "no_baseline":
+    if advice.withheld == "no_baseline":
         return f"This run cannot say whether to leave {results.terms.baseline}, which has no score."
     return sentence(results.untrusted or "These contestants cannot be ranked by peer score")
 
@@ -128,12 +160,6 @@ def _scores(results: Results) -> dict[str, float]:
     return {standing.model: standing.score for standing in results.recommendation.ranking.main_group}
 
 
-def _looks(results: Results) -> str:
-    """How the rival seems beside the baseline."""
-    advised, scores = results.recommendation, _scores(results)
-    return "better" if scores[advised.rival or ""] > scores[advised.choice or ""] else "as good"
-
-
 def _grade(score: float) -> str:
     return f"{nearest_letter(score, split=False)} ({score:.2f})"
 
@@ -143,29 +169,35 @@ def _the_best(results: Results) -> str:
         return "the best within your limits"
     if results.terms.barred:
         return "the best of the current contestants"
-    return "the best of those ranked" if results.ranking.unranked else "the best"
+    return "the best of those compared" if results.ranking.unranked or results.not_compared else "the best"
 
 
 def _merit(results: Results) -> str:
-    advised, best = results.recommendation, _the_best(results)
-    choice, leader = advised.choice or "", advised.leader or ""
-    if results.breaches and _scores(results).keys() - results.terms.barred == {choice}:
+    advice, best = results.recommendation, _the_best(results)
+    choice, ahead, terms = advice.choice or "", advice.front_runner or "", advice.terms
+    if results.breaches and len(advice.scores) == 1:
         return "it is the only one within your limits"
-    if advised.chance_best >= PROBABLY:
-        return f"it is {best}" if advised.chance_best >= _SURE else f"it is probably {best}"
-    costs = results.terms.costs
-    if costs.get(choice, math.inf) < costs.get(leader, 0.0):
-        return f"it is about as good as {leader}{_saving(results, choice, leader)}"
-    if advised.chance_close >= PROBABLY and advised.action == "use":
+    if advice.chance_best < PROBABLY and terms.cost(choice) < terms.costs.get(ahead, 0.0):
+        return f"it is about as good as {ahead}{_saving(advice, choice, ahead)}"
+    if advice.questions < LEAST_QUESTIONS:
+        return (
+            "it scores highest"
+            if choice == next(iter(advice.scores))
+            else f"it scores about as high as {ahead}"
+        )
+    if advice.chance_best >= PROBABLY:
+        return f"it is {best}" if advice.chance_best >= _SURE else f"it is probably {best}"
+    if advice.chance_close >= PROBABLY and advice.action == "use":
         return f"it is {best}, or close to it"
-    others = _scores(results).keys() - results.terms.barred - {choice}
-    is_beaten = any(compare(advised.ranking, name, choice).is_better for name in others)
+    is_beaten = any(
+        compare(advice.ranking, name, choice).is_better for name in advice.scores if name != choice
+    )
     return f"it is close to {best}" if is_beaten else "nothing is shown to be better"
 
 
-def _saving(results: Results, name: str, other: str) -> str:
-    """Empty where a price is unknown, or the two are alike."""
-    costs = results.terms.costs
+def _saving(advice: Recommendation, name: str, other: str) -> str:
+    """Returns a clause on the difference in price, or nothing where a price is unknown or the two are alike."""
+    costs = advice.terms.costs
     if name not in costs or other not in costs or costs[name] == costs[other]:
         return ""
     if not costs[name] or not costs[other]:
@@ -179,51 +211,53 @@ def _saving(results: Results, name: str, other: str) -> str:
 
 def _unpriced(results: Results) -> list[str]:
     """Of those whose price could change the choice."""
-    costs, advised = results.terms.costs, results.recommendation
-    names = [n for n in dict.fromkeys([advised.choice, *advised.good_enough]) if n and n not in costs]
+    costs, advice = results.terms.costs, results.recommendation
+    names = [n for n in dict.fromkeys([advice.choice, *advice.good_enough]) if n and n not in costs]
     return [f"No cost is known for {listed(names, 3)}."] if names and costs else []
 
 
 def _sureness(results: Results) -> list[str]:
     """This is the one place where the margin is explained."""
-    advised, best = results.recommendation, _the_best(results)
+    advice, best = results.recommendation, _the_best(results)
     margin = margin_in_letters(results.terms.margin)
-    if (against := advised.replaces) and against.difference:
+    if (against := advice.replaces) and against.difference:
         allowed = "" if against.is_better else f", and a loss of up to {margin} counts as no worse"
         return [f"Against {against.b} it scores {gap_in_words(against.difference)}{allowed}."]
-    if advised.rival and advised.choice and advised.choice == results.terms.baseline:
-        rivals = compare(advised.ranking, advised.rival, advised.choice)
+    if advice.rival and advice.choice and advice.choice == results.terms.baseline:
+        rivals = compare(advice.ranking, advice.rival, advice.choice)
         if rivals.obstacle:
             return [rivals.obstacle]
         assert rivals.difference
         return [f"Against it, {rivals.a} scores {gap_in_words(rivals.difference)}."]
-    if len(_scores(results).keys() - results.terms.barred) == 1:
+    if len(advice.scores) == 1:
         return []
-    if advised.chance_best >= PROBABLY or advised.chance_close < PROBABLY:
-        return [f"Its chance of being {best} is {chance(advised.chance_best)}."]
-    return [f"Its chance of being within {margin} of {best} is {chance(advised.chance_close)}."]
+    if advice.questions < LEAST_QUESTIONS:
+        return [f"This rests on {counted(advice.questions, 'question')}, too few to be sure."]
+    if advice.chance_best >= PROBABLY or advice.chance_close < PROBABLY:
+        return [f"Its chance of being {best} is {chance(advice.chance_best)}."]
+    return [f"Its chance of being within {margin} of {best} is {chance(advice.chance_close)}."]
 
 
 def _newcomers(results: Results) -> list[str]:
     if not (names := results.newcomers):
         return []
     without = results.recommendation_without_newcomers.choice
-    advised, who = results.recommendation, f"Adding {listed(names)}"
-    if advised.choice != without:
+    advice, who = results.recommendation, f"Adding {listed(names)}"
+    if advice.choice != without:
         otherwise = f", which would otherwise be {without}" if without else ""
         return [f"{who} changes the recommendation{otherwise}."]
-    ranking = advised.ranking
+    ranking = advice.ranking
     is_open = any(
-        name in ranking.lacking or name in ranking.unranked or name == advised.rival for name in names
+        name in ranking.lacking or name in ranking.unranked or name == advice.rival for name in names
     )
     return [f"{who} does not change the recommendation{' so far' if is_open else ''}."]
 
 
 def _alternative(results: Results) -> list[str]:
-    advised = results.recommendation
-    leader, scores = advised.leader or "", _scores(results)
-    lead = scores[leader] - scores[advised.choice or ""]
-    if advised.rival or round(lead, 2) <= 0:
+    advice = results.recommendation
+    leader, scores = advice.front_runner or "", _scores(results)
+    lead = scores[leader] - scores[advice.choice or ""]
+    if advice.rival or round(lead, 2) <= 0:
         return []
     cost = results.terms.costs.get(leader)
     price = "" if cost is None else f", at {per_thousand(cost).text} for 1,000"
@@ -232,16 +266,16 @@ def _alternative(results: Results) -> list[str]:
 
 def passed_over(results: Results) -> str | None:
     """The best of those whom a limit keeps out, where it would have mattered."""
-    advised, scores = results.recommendation, _scores(results)
-    to_beat = scores[advised.leader] if advised.leader else -math.inf
+    advice, scores = results.recommendation, _scores(results)
+    to_beat = scores[advice.front_runner] if advice.front_runner else -math.inf
     ahead = (name for name, score in scores.items() if score > to_beat and not is_poor(score))
-    return None if advised.withheld else next((name for name in ahead if name in results.breaches), None)
+    return None if advice.withheld else next((name for name in ahead if name in results.breaches), None)
 
 
 def _beyond_limits(results: Results) -> list[str]:
     if not (name := passed_over(results)):
         return []
-    merit = "scores higher" if results.recommendation.leader else "scores highest"
+    merit = "scores higher" if results.recommendation.front_runner else "scores highest"
     return [f"{name} {merit}, but {breach_in_words(results.breaches[name])}."]
 
 
@@ -254,18 +288,21 @@ def _next_if_all_poor(results: Results) -> list[str]:
 
 
 def _next_step(results: Results) -> list[str]:
-    advised = results.recommendation
-    if not advised.rival:
-        return []
-    if {advised.choice, advised.rival} & advised.ranking.lacking.keys():
+    advice, how = results.recommendation, _how_to_ask_more(results.run)
+    if not advice.rival:
+        return (
+            [f"To be surer, ask more questions{how}."] if how and advice.questions < LEAST_QUESTIONS else []
+        )
+    if {advice.choice, advice.rival} & advice.ranking.lacking.keys():
         return [remedy(results)]
+    if results.standard and results.standard.differs:
+        return ["To settle it, rate more answers."]
     if results.caveats.is_too_easy:
         return ["To settle it, run again with harder questions."]
-    is_typical = advised.ranking.questions >= LEAST_QUESTIONS
-    if advised.action == "too_close" and advised.chance_close >= _SURE and is_typical:
+    is_typical = advice.ranking.questions >= LEAST_QUESTIONS
+    if advice.action == "too_close" and advice.chance_close >= _SURE and is_typical:
         return ["More questions would gain little: read a few answers of each, and go by your taste."]
-    how = _how_to_ask_more(results.run)
-    if (more := advised.more_questions) is None:
+    if (more := advice.more_questions) is None:
         return [f"To settle it, ask more questions{how}."]
     # A race asks only those who are still in, so its earlier questions say little of the price of the next.
     each = results.spending.per_question

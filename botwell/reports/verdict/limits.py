@@ -19,7 +19,7 @@ def limits(results: Results) -> list[str]:
         return [*_unsure_percentile(results, results.alone.name), *_judges(results)]
     ranking, choice = results.ranking, results.recommendation.choice
     lines = [*(_unsure_percentile(results, choice) if choice else ()), *_breaches(results)]
-    if results.decision.withheld not in ("untrusted", "unranked", "lacking"):
+    if results.by_panel.withheld not in ("untrusted", "unranked", "lacking"):
         lines += [*_one_question(results), *_judges(results)]
         lines += [*_own_questions(results), *_own_notes(results)]
     if ranking.split_reason:
@@ -34,7 +34,7 @@ def _one_question(results: Results) -> list[str]:
     answered = {standing.model: standing.questions for standing in results.ranking.main_group}
     if max(answered.values()) == 1:
         return ["With one question, this ranks these answers; another question may give another order."]
-    thin = [model for model in results.decision.shortlist if answered[model] == 1]
+    thin = [model for model in results.ranking.shortlist if answered[model] == 1]
     return [f"For {listed(thin)}, this rests on one question, which may not be typical."] if thin else []
 
 
@@ -55,7 +55,7 @@ def _breaches(results: Results) -> list[str]:
     lines = [f"{name} {breach_in_words(results.breaches[name])}." for name in names[:_MOST_BREACHES]]
     if rest := names[_MOST_BREACHES:]:
         lines.append(f"Also not within the limits: {listed(rest)}.")
-    if results.breaches.keys() & set(results.decision.shortlist):
+    if results.breaches.keys() & set(results.ranking.shortlist):
         lines.append("The table's chances and shortlist take no account of your limits.")
     return lines
 

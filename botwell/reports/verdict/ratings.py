@@ -1,7 +1,6 @@
 """What the user's ratings show, in words."""
 
 from botwell.analysis.ratings.standard import Standard
-from botwell.analysis.recommendation import recommend
 from botwell.analysis.results import Results
 from botwell.wording import counted, listed
 
@@ -15,7 +14,7 @@ def bearing(results: Results) -> list[str]:
     yours = f"Your {counted(standard.count, 'rating')}"
     if not standard.differs:
         return [f"{yours} show no clear difference from the panel."]
-    panels = recommend(results.ranking, results.terms).choice
+    panels = results.by_panel.choice
     said = [f"{yours} differ from the panel's grades{_how(standard)}."]
     if panels and panels != results.recommendation.choice:
         said.append(f"The panel alone would choose {panels}.")
