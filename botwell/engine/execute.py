@@ -1,14 +1,13 @@
 """Takes a run to its reports: checks it, and then makes its calls round by round, as its policy assigns them."""
 
 import shlex
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 from botwell.engine import preflight
-from botwell.engine.publish import Published, load_reports, publish
+from botwell.engine.publish import Published, publish
 from botwell.engine.resolver import ModelResolver
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import read_run
@@ -18,7 +17,7 @@ from botwell.policies import POLICIES
 from botwell.policies.base import Progress
 from botwell.policies.review_summaries import with_review_summaries
 from botwell.providers.base import Provider
-from botwell.providers.servers import connect, traits_of
+from botwell.providers.servers import connect
 from botwell.record import Model, Run, Setup, Stop
 from botwell.scheduler.forecast import Estimate
 from botwell.scheduler.pending import Workers
@@ -30,7 +29,6 @@ from botwell.store.journal import Recorder
 from botwell.wording import dollars, sentence
 
 _APP_TRIALS = 3
-_LULL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -73,10 +71,9 @@ def finish(
 ) -> Finished:
     models = {model.name: model for model in setup.models}
     reporter.alternatives = lambda name: resolver.alternatives(models[name])
-    with _loading_reports(setup, spec, reporter):
-        run, stop = execute(
-            folder, reporter, connect(setup.models) | resolver.code.providers, reprice=resolver.priced_anew
-        )
+    run, stop = execute(
+        folder, reporter, connect(setup.models) | resolver.code.providers, reprice=resolver.priced_anew
+    )
     made = [call for call in run.calls if not call.supplied]
     has_answers = any(call.phase != "other" and (call.text or charge(call)) for call in made)
     if stop and stop.cause in ("too_few", "bad_key", "app") and not has_answers:
@@ -96,32 +93,6 @@ def finish(
     if budget is not None and billed > budget:
         reporter.warn(f"This run has been billed {dollars(billed)}, above its budget of {dollars(budget)}.")
     return Finished(run, stop, publish(run, folder, spec, reporter))
-
-
-@contextmanager
-def _loading_reports(setup: Setup, spec: RunSpec, reporter: ProgressReporter) -> Iterator[None]:
-    """The reports' libraries take a second or two to load, which is free in a lull between replies."""
-    is_over = threading.Event()
-
-    def load_in_a_lull() -> None:
-        seen = None
-        while not is_over.wait(_LULL_SECONDS):
-            if seen == reporter.calls_ended > 0:
-                return load_reports(not spec.no_charts)
-            seen = reporter.calls_ended
-        return None
-
-    loader, settings = threading.Thread(target=load_in_a_lull), setup.settings
-    # Two threads must not import one library, as an in-process model or a policy that analyses would.
-    analyses = POLICIES[settings.policy].follows_ranking or settings.explain
-    if not analyses and not any(traits_of(model).loads_libraries for model in setup.models):
-        loader.start()
-    try:
-        yield
-    finally:
-        is_over.set()
-        if loader.is_alive():
-            loader.join()
 
 
 def execute(

@@ -31,12 +31,6 @@ class Published:
     budget: float | None  # a total that should finish the run, where its budget stopped it
 
 
-def load_reports(charts: bool) -> None:
-    from botwell.reports import console, folder  # noqa: F401
-
-    folder.warm_up(charts)
-
-
 def check_output(path: Path | None) -> None:
     if path and (
         path.is_dir()

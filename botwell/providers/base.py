@@ -149,7 +149,6 @@ class Traits:
     is_probed: bool = True  # whether it can have an outage that is worth waiting for
     can_grade: bool = True
     is_verified: bool = True  # whether a short prompt tries it before its work
-    loads_libraries: bool = False  # in the threads of its calls
 
 
 class Provider(Protocol):

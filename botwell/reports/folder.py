@@ -12,7 +12,6 @@ from botwell.analysis.results import Results
 from botwell.files import distinct_names, write_whole
 from botwell.record import EMPATHY_DOMAIN
 from botwell.reports import commands, exports, verdict
-from botwell.reports.charts.look import Scale
 from botwell.reports.classic import narrative
 from botwell.reports.classic.answer_files import essay_documents
 from botwell.reports.classic.paper_tables import paper_tables
@@ -21,7 +20,7 @@ from botwell.reports.document import Block, Command, Field, Heading
 from botwell.reports.formats import csv_text, markdown, plain_text
 from botwell.reports.json import files as json_files
 from botwell.reports.json.figures import Data
-from botwell.reports.page.build import page, page_template
+from botwell.reports.page.build import page
 from botwell.reports.sections import costs, grader_tables, passages
 from botwell.reports.sections.provenance import started
 from botwell.store.folders import FULL_RESULTS_FILE
@@ -29,16 +28,6 @@ from botwell.store.folders import FULL_RESULTS_FILE
 AGGREGATE_FILE = "aggregate_boswell_quotient.json"
 PAGE_FILE = "report.html"
 _PROMPTS_CHECKSUM = ".prompts.sha256"
-
-
-def warm_up(charts: bool) -> None:
-    """Loads what the reports need, so that a thread can do it while calls are in flight."""
-    Scale(0, 1, 1).ticks()
-    page_template()
-    if charts:
-        from botwell.reports.charts import canvas, gallery  # noqa: F401 - imported to be ready
-
-        canvas.saying("").png("Fonts", "are loaded on first use.")
 
 
 class _Folder:
@@ -73,10 +62,11 @@ class _Folder:
         )
 
     def pictures(self, steps: Callable[[], costs.Steps] = dict) -> None:
-        from botwell.reports.charts import gallery  # slow to import
+        from botwell.reports import charts  # slow to import
 
-        for name, draw in gallery.pictures(self.results, steps).items():
-            self.file(name, partial(gallery.png, draw, self.results, self.command))
+        drawn = charts.of_quality_and_price(self.results) | charts.of_the_classic_test(self.results, steps)
+        for name, draw in drawn.items():
+            self.file(name, partial(charts.png, draw, self.results, self.command))
 
     def answers(self, samples: Samples, folder: str) -> dict[str, str]:
         names = distinct_names(samples.authors)

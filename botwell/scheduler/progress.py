@@ -18,7 +18,6 @@ class ProgressReporter:
         self.say = say
         self.warnings: list[str] = []
         self.alternatives: Callable[[str], str] = lambda model: ""  # to a model that fails
-        self.calls_ended = 0
         self._planned: Counter[str] = Counter()
         self._done: Counter[str] = Counter()
         self._missing: Counter[str] = Counter()
@@ -47,7 +46,6 @@ class ProgressReporter:
         self.show_progress(kind)
 
     def called(self, call: Call) -> None:
-        self.calls_ended += 1
         self.spent += 0.0 if call.supplied else call.cost or 0.0
 
     def gave_up(self, model: str, failure: Failure) -> None:

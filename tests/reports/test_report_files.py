@@ -38,8 +38,7 @@ from botwell.record import (
     answer_hash,
     jobs_for,
 )
-from botwell.reports import commands, exports
-from botwell.reports.charts import peers, tradeoff
+from botwell.reports import charts, commands, exports, tradeoff
 from botwell.reports.folder import write_domain
 from botwell.reports.formats import csv_text
 from botwell.store.folders import open_folder
@@ -249,9 +248,9 @@ def test_two_threads_draw_the_same_pictures_and_change_no_setting(tmp_path):
 
 
 def test_the_cost_plot_names_every_mark():
-    chart = peers.quality_against_cost(analyse(mixed_run()))
-    texts = {text.get_text() for text in chart.canvas.figure.findobj(matplotlib.text.Text)}
-    assert {"1. p (long)", "2. app", "3. q", "4. p (short)", "6. r"} <= texts
+    chart = charts.quality_against_cost(analyse(mixed_run()))
+    names = [text.get_text() for text in chart.plot.get_legend().get_texts()]
+    assert names == ["1. p (long) (recommended)", "2. app", "3. q", "4. p (short)", "6. r"]
     assert "No cost is known for log" in chart.note
 
 

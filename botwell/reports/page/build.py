@@ -8,8 +8,7 @@ from pathlib import Path
 import jinja2
 
 from botwell.analysis.results import Results
-from botwell.reports import commands, gate, verdict
-from botwell.reports.charts import tradeoff
+from botwell.reports import commands, gate, tradeoff, verdict
 from botwell.reports.classic.paper_tables import paper_tables
 from botwell.reports.document import Bullets, Command, Field, Heading, Marked, Number, Table
 from botwell.reports.page import cells
@@ -29,7 +28,7 @@ _MODULES = (cells, commands, costs, gate, provenance, race, ratings, passages, t
 
 
 @cache
-def page_template() -> jinja2.Template:
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE / "templates"),
         autoescape=True,
@@ -51,13 +50,11 @@ def page_template() -> jinja2.Template:
         library=library,
         allowed_scripts=f"{_hash(library)} {_hash(script)}",
     )
-    for name in environment.list_templates():  # compiled now, so that this can be done ahead of time
-        environment.get_template(name)
     return environment.get_template("report.html.jinja")
 
 
 def page(results: Results, to_continue: str | None = None) -> str:
-    return page_template().render(
+    return _template().render(
         to_continue=to_continue,
         results=results,
         setup=results.run.setup,

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from botwell.analysis.peer.ranking import Ranking
-from botwell.analysis.results import Results
 from botwell.grading import letters
 from botwell.record import Question
 from botwell.reports.document import Cell, Number, Table
-from botwell.wording import counted, listed
+from botwell.wording import listed
 
 _RANGE_END = re.compile(r"\S+ to (\S+)")
 _START = 240  # characters of a prompt that its row holds
@@ -33,17 +32,6 @@ def sort_value(cell: Cell) -> str | None:
 def name_column(table: Table) -> int | None:
     """The column that says whose row it is, which stays in sight when a table scrolls."""
     return next((column for column, _ in enumerate(table.headers[:2]) if not table.is_numeric(column)), None)
-
-
-def tags(results: Results, name: str) -> list[str]:
-    """What the verdict says of a contestant, beside its name."""
-    advised = results.recommendation
-    chosen = "safe choice" if advised.action == "too_close" else "recommended"
-    roles = {chosen: advised.choice, "baseline": results.terms.baseline}
-    found = [role for role, holder in roles.items() if holder == name]
-    if name in results.left_after:
-        found.append(f"left after {counted(results.left_after[name], 'question')}")
-    return found
 
 
 def interval_places(ranking: Ranking) -> dict[str, list[float]]:

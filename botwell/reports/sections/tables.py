@@ -15,6 +15,7 @@ from botwell.grading import letters
 from botwell.record import Question
 from botwell.reports import verdict
 from botwell.reports.document import Cell, Number, Table, number, per_thousand, span, whole
+from botwell.wording import counted
 
 MISSING = "N/A"
 COST_HEADER = "Cost of 1,000 answers"
@@ -35,6 +36,17 @@ _AUTO_FAIL_HEADERS: dict[AutoFail, str] = {
 def flagged(results: Results, author: str) -> str:
     """An author's name, with a mark where an answer of theirs was cut off."""
     return f"{author} (cut off)" if author in results.caveats.cut_authors else author
+
+
+def tags(results: Results, name: str) -> list[str]:
+    """What the verdict says of a contestant, beside its name."""
+    advised = results.recommendation
+    chosen = "safe choice" if advised.action == "too_close" else "recommended"
+    roles = {chosen: advised.choice, "baseline": results.terms.baseline}
+    found = [role for role, holder in roles.items() if holder == name]
+    if name in results.left_after:
+        found.append(f"left after {counted(results.left_after[name], 'question')}")
+    return found
 
 
 def name_header(results: Results) -> str:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from botwell.analysis.peer.ranking import Standing
 from botwell.analysis.results import Results
-from botwell.reports.charts import look
 from botwell.reports.sections import tables
 
 WIDTH, HEIGHT, RADIUS = 400, 320, 7.5  # in the page's pixels, from the plot's top left corner
@@ -17,6 +16,35 @@ LEGEND = (
     "Up and to the left is better. The shortlist is in blue, with 95% intervals, and the dashed line joins "
     "those that no other beats on both. Marks that would overlap are moved sideways."
 )
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """Turns values into positions along an axis."""
+
+    start: float
+    end: float
+    length: float
+    is_logarithmic: bool = False
+
+    def __call__(self, value: float) -> float:
+        start, end, at = map(math.log if self.is_logarithmic else float, (self.start, self.end, value))
+        return round(self.length * (at - start) / (end - start), 3)
+
+    def ticks(self) -> list[float]:
+        """Returns a few round values. matplotlib is not asked, since a run without charts never loads it."""
+        low, high = sorted((self.start, self.end))
+        if self.is_logarithmic:
+            factors = (1, 2, 5) if high / low < 40 else (1, 3) if high / low < 1000 else (1,)
+            return [tick for tick in _round_numbers(low, high, factors) if low <= tick <= high]
+        least = (high - low) / 7
+        step = next(step for step in _round_numbers(least, 10 * least, (1, 2, 5)) if step >= least)
+        return [step * count for count in range(math.ceil(low / step), math.floor(high / step) + 1)]
+
+
+def _round_numbers(low: float, high: float, factors: tuple[int, ...]) -> list[float]:
+    powers = range(math.floor(math.log10(low)), math.floor(math.log10(high)) + 1)
+    return [factor * 10.0**power for power in powers for factor in factors]
 
 
 @dataclass(frozen=True)
@@ -78,8 +106,10 @@ def _plot(
     ends = {
         s.model: [e for e in (s.low, s.high) if e is not None] for s in known.values() if s.model in shortlist
     }
-    bottom, top = look.padded([grade for s in known.values() for grade in (s.score, *ends.get(s.model, ()))])
-    x, y = _burden_scale([burdens[s.model] for s in known.values()]), look.Scale(top, bottom, HEIGHT)
+    grades = [grade for s in known.values() for grade in (s.score, *ends.get(s.model, ()))]
+    margin = max(0.05, 0.06 * (max(grades) - min(grades)))
+    x = _burden_scale([burdens[s.model] for s in known.values()])
+    y = _Scale(max(grades) + margin, min(grades) - margin, HEIGHT)
     places = apart([(x(burdens[s.model]), y(s.score)) for s in known.values()])
     marks = [
         Mark(
@@ -106,11 +136,11 @@ def _plot(
     )
 
 
-def _burden_scale(burdens: list[float]) -> look.Scale:
+def _burden_scale(burdens: list[float]) -> _Scale:
     low, high = min(burdens), max(burdens) or 1
     if 0 < 8 * low < high:
-        return look.Scale(low / 1.4, high * 1.4, WIDTH, is_logarithmic=True)
-    return look.Scale(-0.05 * high, 1.1 * high, WIDTH)
+        return _Scale(low / 1.4, high * 1.4, WIDTH, is_logarithmic=True)
+    return _Scale(-0.05 * high, 1.1 * high, WIDTH)
 
 
 def apart(places: list[tuple[float, float]]) -> list[tuple[float, float]]:
