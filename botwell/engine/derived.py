@@ -46,7 +46,7 @@ def derive_run(old: Setup, spec: RunSpec, policy: str) -> Setup:
         stop=None,
         origin="run",
         source_folders=(),
-        options={},
+        sources={},
         version=__version__,
         format_version=FORMAT_VERSION,
     )

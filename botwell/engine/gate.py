@@ -8,12 +8,11 @@ from botwell.analysis.notes import notes_of
 from botwell.engine.contestants import read_system_prompts, same_openings, with_models, with_user_model
 from botwell.engine.derived import derive_run, on_the_same_server, with_graders
 from botwell.engine.execute import DryRun, Finished, launch
-from botwell.engine.history import with_command
 from botwell.engine.option_values import AnswersSource
 from botwell.engine.publish import check_output
 from botwell.engine.questions import chosen_domains
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.spec import RunSpec
+from botwell.engine.spec import RunSpec, with_command
 from botwell.engine.stored import open_run
 from botwell.engine.supplied import numbered, supplied_answers
 from botwell.errors import InputError
@@ -33,7 +32,7 @@ def gate(spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
     if spec.max_latency or spec.max_cost is not None:
         reporter.warn("A gate judges quality alone, so --max-latency and --max-cost cannot fail it.")
     if spec.prompts is not None and not spec.check:
-        spec = replace(spec, check=next(iter(approved.setup.options.get("check", ())), None))
+        spec = replace(spec, check=next(iter(approved.setup.sources.get("check", ())), None))
     if spec.prompts is None and (spare := sum(len(d.spare_questions) for d in approved.setup.domains)):
         reporter.say(
             f"The approved run never asked {counted(spare, 'more question')}, so the gate does not either."
@@ -52,8 +51,6 @@ def gate(spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
         with_graders(setup, approved, spec, resolver), approved.setup, spec, resolver, reporter
     )
     setup = with_command(replace(setup, commands=()), spec)
-    if setup.options:
-        setup = replace(setup, options={"against": (against.as_posix(),), **setup.options})
     calls = numbered([*(c for c in calls if c.key.author in setup.authors), *same_openings(approved, setup)])
     return launch(Run(POLICIES["gate"].first_round(Run(setup, calls)), calls), spec, resolver, reporter)
 
@@ -112,8 +109,8 @@ def _with_contestants(setup: Setup, old: Setup, spec: RunSpec, resolver: ModelRe
         each.name for each in kept if not each.model or each.model in old.apps or old.origin == "import"
     ]:
         again = (
-            f"--app {shlex.join(old.options['app'])}"
-            if "app" in old.options
+            f"--app {shlex.join(old.sources['app'])}"
+            if "app" in old.sources
             else "--app, --answers or --models"
         )
         raise InputError(

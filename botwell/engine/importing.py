@@ -57,7 +57,7 @@ def list_reread_changes(folder: RunFolder) -> str:
 
 def _store(run: Run, paths: Sequence[Path], spec: RunSpec) -> RunFolder:
     """The files themselves are kept too, with whatever in them the journal has no place for."""
-    setup = replace(run.setup, origin="import", commands=(spec.command,), options={}, version=__version__)
+    setup = replace(run.setup, origin="import", commands=(spec.command,), sources={}, version=__version__)
     folder = create_folder(Run(setup, run.calls), spec.into)
     files = [results_file(path) for path in paths if not open_folder(path)]
     for number, file in enumerate(files, 1):

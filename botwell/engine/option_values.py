@@ -34,6 +34,14 @@ class AppSource:
     function: Callable[..., Any] | str  # or its name in the file
     path: Path | None = None
 
+    @property
+    def as_typed(self) -> str | None:
+        """The word for it after --app. A function that was passed from Python has none."""
+        if self.path is None:
+            return None
+        place = f"{self.path.as_posix()}:{self.function}"
+        return place if self.name == self.function else f"{self.name}={place}"
+
 
 def _require(fits: object, wanted: str, value: Any) -> None:
     if not fits:

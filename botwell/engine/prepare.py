@@ -17,12 +17,11 @@ from botwell.engine.contestants import (
     with_user_model,
 )
 from botwell.engine.execute import DryRun, Finished, launch
-from botwell.engine.history import with_command
 from botwell.engine.preflight import check_keys
 from botwell.engine.publish import check_output
 from botwell.engine.questions import chosen_domains
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.spec import RunSpec, with_limits
+from botwell.engine.spec import RunSpec, with_command, with_limits
 from botwell.engine.supplied import numbered, supplied_answers
 from botwell.errors import InputError
 from botwell.jobs.plan import Plan

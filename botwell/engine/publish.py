@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from botwell.engine.contestants import find_contestant
-from botwell.engine.history import with_command
 from botwell.engine.preflight import enough_budget
-from botwell.engine.spec import RunSpec, with_scoring
+from botwell.engine.spec import RunSpec, with_command, with_scoring
 from botwell.engine.stored import read_run
 from botwell.errors import InputError
 from botwell.record import Run

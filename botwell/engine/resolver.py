@@ -279,7 +279,7 @@ class UserCode:
             needed["tools"] = {TOOLS_MODEL.name}
         if flags := [flag for flag, lacking in needed.items() if lacking]:
             usual = {"app": [f"{name}=FILE.py:FUNCTION" for name in setup.apps], "tools": ["FILE.py"]}
-            again = " ".join(f"--{flag} {shlex.join(setup.options.get(flag, usual[flag]))}" for flag in flags)
+            again = " ".join(f"--{flag} {shlex.join(setup.sources.get(flag, usual[flag]))}" for flag in flags)
             raise InputError(f"Give {again} again to resume this run: a run folder never makes code run.")
         if strangers := [app.model.name for app in self.apps if app.model.name not in setup.apps]:
             raise InputError(f"This run has no app {listed(strangers)}. Leave it out, or start a new run.")

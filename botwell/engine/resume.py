@@ -7,10 +7,9 @@ from pathlib import Path
 from botwell.engine.contestants import find_contestant, with_models
 from botwell.engine.derived import on_the_same_server
 from botwell.engine.execute import DryRun, Finished, check_run, finish
-from botwell.engine.history import with_command
 from botwell.engine.publish import check_output
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.spec import RunSpec, with_limits
+from botwell.engine.spec import RunSpec, with_command, with_limits
 from botwell.engine.stored import read_run
 from botwell.errors import InputError
 from botwell.policies import POLICIES
@@ -64,7 +63,7 @@ def extended(
         if (setup.jobs, setup.settings.most_questions) == (run.setup.jobs, run.setup.settings.most_questions):
             reporter.warn("The run already has those models and questions, so nothing is added.")
     if setup != run.setup:
-        setup = with_command(setup, spec, added)
+        setup = with_command(setup, spec)
     return replace(
         setup, models=resolver.repriced(setup.models, capped=setup.settings.budget is not None), stop=None
     )

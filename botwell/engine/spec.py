@@ -16,7 +16,7 @@ from botwell.errors import InputError, did_you_mean
 from botwell.models.environment import check_base_url, check_variable
 
 if TYPE_CHECKING:
-    from botwell.record import Settings
+    from botwell.record import Settings, Setup
 
 ASK, WHO, TALK, GRADING, VERDICT, SPENDING, PACE, FILES, GATE, PAPER = (
     "What to ask", "Who answers", "Live conversations", "Grading", "The verdict", "Spending", "Pace", "Files",
@@ -325,3 +325,14 @@ def with_limits(settings: "Settings", spec: RunSpec) -> "Settings":
         attempts=settings.attempts if spec.max_retries is None else max(1, spec.max_retries),
         explain=(settings.explain or spec.explain) and not spec.no_explain and settings.reviews,
     )
+
+
+def with_command(setup: "Setup", spec: RunSpec) -> "Setup":
+    """Returns the setup with the command that made or changed it, and with the code and check that it named."""
+    sources = {
+        "app": tuple(filter(None, (app.as_typed for app in spec.app))),
+        "tools": (spec.tools.as_posix(),) if spec.tools else (),
+        "check": (spec.check,) if spec.check else (),
+    }
+    named = {flag: words for flag, words in sources.items() if words}
+    return replace(setup, commands=(*setup.commands, spec.command), sources=setup.sources | named)

@@ -138,8 +138,16 @@ def _call_2_to_3(call: Call) -> Call:
 _EFFORT_FIELDS_3 = ("reasoning", "reasoning_effort", "thinking", "output_config")
 
 
+def _sources_3(setup: Data) -> Data:
+    """Of all the options of a run, only those that a resume or a gate needs are kept."""
+    options = setup.get("options", {})
+    sources = {flag: options[flag] for flag in ("app", "tools", "check") if flag in options}
+    return {name: value for name, value in setup.items() if name != "options"} | {"sources": sources}
+
+
 def _setup_3_to_4(setup: Data) -> Data:
     """The effort of a contestant that --effort made gets a field."""
+    setup = _sources_3(setup)
     efforts = setup.get("settings", {}).get("efforts", ())
     return setup | {"contestants": [_contestant_3(stored, efforts) for stored in setup["contestants"]]}
 

@@ -309,8 +309,8 @@ class Setup:
     origin: Literal["run", "import", "aggregate"] = "run"
     source_folders: tuple[str, ...] = ()  # of an aggregate
     commands: tuple[str, ...] = ()  # as they were typed
-    # Each option's values, for one command that would do the whole run. Empty where there is no such command.
-    options: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # What was given after --app, --tools and --check, by flag, since a resume or a gate needs it again.
+    sources: dict[str, tuple[str, ...]] = field(default_factory=dict)
     version: str = ""
     format_version: int = FORMAT_VERSION
 
@@ -365,8 +365,8 @@ class Setup:
     @property
     def code_flags(self) -> list[str]:
         """A run's folder never makes code run, so a command that resumes it must name the code again."""
-        flags = (flag for flag in ("app", "tools") if flag in self.options)
-        return [word for flag in flags for word in (f"--{flag}", *self.options[flag])]
+        flags = (flag for flag in ("app", "tools") if flag in self.sources)
+        return [word for flag in flags for word in (f"--{flag}", *self.sources[flag])]
 
     @cached_property
     def previous(self) -> dict[str, str]:

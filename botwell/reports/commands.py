@@ -1,24 +1,10 @@
-"""The commands that repeat a run and that continue it."""
+"""The command that continues a run."""
 
 import shlex
 from pathlib import Path
 
 from botwell.analysis.collect import NO_ANSWER
 from botwell.analysis.results import Results
-from botwell.record import Setup
-
-
-def to_repeat(setup: Setup) -> str:
-    """One command for the whole run, with all that later ones added or changed. Failing that, each as it was typed."""
-    if len(setup.commands) < 2 or not setup.options:
-        return "\n".join(setup.commands)
-    words = ["botwell", "pick", *setup.options.get("task", ())] if setup.settings.is_race else ["botwell"]
-    if setup.settings.policy == "gate":
-        words.append("gate")
-    for name, values in setup.options.items():
-        if name != "task":
-            words += [f"--{name.replace('_', '-')}", *values]
-    return shlex.join(words)
 
 
 def to_continue(results: Results, folder: Path, budget: float | None = None) -> str | None:

@@ -287,16 +287,12 @@ def test_an_answer_that_a_file_lacks_is_no_reason_to_resume():
     assert commands.to_continue(results, Path("a")) is None
 
 
-def test_one_command_repeats_a_run_that_was_extended(botwell):
+def test_the_page_has_each_command_as_it_was_typed(botwell):
     first = botwell(*THREE, "--domain", "math_1", "--budget=5")
-    whole = botwell("resume", "--add-models", "damson", "--questions", 2, "--budget", 9, first.folder)
-    command = commands.to_repeat(open_folder(whole.folder).setup())
-    assert "resume" not in command
-    assert first.folder.name not in command
-    assert "--budget 9" in command
-    again = botwell(*shlex.split(command)[1:])
-    assert again.folder != whole.folder
-    assert set(again.read("reviews.csv").splitlines()) == set(whole.read("reviews.csv").splitlines())
+    whole = botwell("resume", "--questions", 2, first.folder)
+    typed = open_folder(whole.folder).setup().commands
+    assert [shlex.split(command)[-1] for command in typed] == ["--budget=5", str(first.folder)]
+    assert "\n".join(typed) in whole.read("report.html")
 
 
 def test_an_aggregate_leads_with_peer_scores_and_each_domain_keeps_its_time(botwell):

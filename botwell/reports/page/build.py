@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 
 from botwell.analysis.results import Results
-from botwell.reports import commands, gate, tradeoff, verdict
+from botwell.reports import gate, tradeoff, verdict
 from botwell.reports.classic.paper_tables import paper_tables
 from botwell.reports.document import Bullets, Command, Field, Heading, Marked, Number, Table
 from botwell.reports.page import cells
@@ -24,7 +24,7 @@ _SCRIPTS = (
 )
 _STYLES = "page tables reader conversation print"
 # The templates call these by name.
-_MODULES = (cells, commands, costs, gate, provenance, race, ratings, passages, tables, tradeoff, verdict)
+_MODULES = (cells, costs, gate, provenance, race, ratings, passages, tables, tradeoff, verdict)
 
 
 @cache
