@@ -82,7 +82,7 @@ def aggregate(paths: Sequence[Path], spec: RunSpec, reporter: ProgressReporter) 
         started=datetime.now().strftime(TIME_FORMAT),
         source_folders=folders,
         commands=(spec.command if named else f"{spec.command} --results-dirs {shlex.join(folders)}",),
-        options={},
+        sources={},
         version=__version__,
     )
     return create_folder(Run(setup, run.calls), spec.into)

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import matplotlib.style
 import numpy as np
@@ -14,6 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.patches import Rectangle
+from matplotlib.rcsetup import cycler
 from matplotlib.transforms import Bbox
 
 from botwell.analysis.results import Results
@@ -36,7 +38,7 @@ _STYLE = {
     "font.size": 9.5,
     "font.family": [font for font in _FONTS if font in fontManager.get_font_names()],
     "text.parse_math": False,  # A name may hold dollar signs.
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=_SERIES),
+    "axes.prop_cycle": cycler(color=_SERIES),
     "axes.axisbelow": True,
     "axes.edgecolor": "none",
     "grid.color": "#dde2e8",
@@ -47,7 +49,7 @@ _STYLE = {
 _STYLE_LOCK = threading.Lock()  # matplotlib's settings are global.
 _ROW = 0.3  # Every size here is in inches.
 _MOST_LETTERED = 40  # A grid with more columns than this is drawn small, and a heat map without its letters.
-_SLANTED = {"rotation": 50, "ha": "left", "rotation_mode": "anchor"}
+_SLANTED: dict[str, Any] = {"rotation": 50, "ha": "left", "rotation_mode": "anchor"}
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,11 @@ def _add_heading(axes: Axes, title: str, note: str, warning: str) -> Bbox:
     frame = axes.get_tightbbox()
     assert frame
     characters = int(13.5 * max(6, frame.width / axes.figure.dpi))
-    styles = {warning: {"color": "#a14a00"}, note: {"color": _MUTED}, title: {"size": 13, "weight": "bold"}}
+    styles: dict[str, dict[str, Any]] = {
+        warning: {"color": "#a14a00"},
+        note: {"color": _MUTED},
+        title: {"size": 13, "weight": "bold"},
+    }
     for text in filter(None, styles):
         x, y = axes.transAxes.inverted().transform((frame.x0, frame.y1 + 10))
         lines = textwrap.fill(one_line(text), characters, break_on_hyphens=False)
