@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,7 +43,7 @@ def check_output(path: Path | None) -> None:
 
 
 def rescored(run: Run, spec: RunSpec) -> Run:
-    """The run under the Quotient, weights, baseline, margin and limits that the spec asks for."""
+    """Returns the run under the Quotient, weights, baseline, margin and limits that the spec asks for."""
     before = run.setup.settings
     baseline = find_contestant(run.setup, spec.baseline) if spec.baseline else before.baseline
     settings = replace(with_scoring(before, spec), baseline=baseline)
@@ -57,48 +58,46 @@ def republish(folder: RunFolder, spec: RunSpec, reporter: ProgressReporter) -> P
 
 
 def publish(run: Run, folder: RunFolder, spec: RunSpec, reporter: ProgressReporter) -> Published:
-    """A file that cannot be written costs no other."""
+    """Writes every report of the run. A file that cannot be written costs no other."""
     reporter.say("Writing the reports...")
     from botwell.analysis.results import analyse
     from botwell.reports import console
-    from botwell.reports.folder import AGGREGATE_FILE, PAGE_FILE, write_aggregate, write_domain
+    from botwell.reports.folder import AGGREGATE_FILE, PAGE_FILE, write_reports
 
-    output, charts = spec.output, not spec.no_charts
     started = time.perf_counter()
     results = analyse(run)
-    caveats = results.caveats  # figures are computed on demand, and these need the fit
-    seconds = time.perf_counter() - started
-    budget = enough_budget(run) if caveats.is_out_of_budget else None
+    is_out_of_budget = (
+        results.caveats.is_out_of_budget
+    )  # Figures are computed on demand, and this needs the fit.
+    seconds = (time.perf_counter() - started) / max(1, len(results.parts))
+    budget = enough_budget(run) if is_out_of_budget else None
+    write = partial(write_reports, charts=not spec.no_charts, analysis_seconds=seconds, budget=budget)
     failures = []
-    if results.scoring.across is None:
-        failures += write_domain(results, folder.path, seconds, charts=charts, budget=budget)
-        copies = {folder.path / FULL_RESULTS_FILE: ""}
-    else:
-        copies = {folder.path / AGGREGATE_FILE: ""}
-        for part, domain in zip(results.parts, results.samples.domains, strict=True):
-            if domain.id in folder.views:
-                failures += write_domain(
-                    part, folder.view(domain.id), seconds / len(results.parts), charts=charts, budget=budget
-                )
-                copies[folder.view(domain.id) / FULL_RESULTS_FILE] = f"_{domain.id}"
-        sources = [folder.view(domain).as_posix() for domain in folder.views] or list(
-            run.setup.source_folders
-        )
-        failures += write_aggregate(
-            results, results.scoring.across, folder.path, sources, charts=charts, budget=budget
-        )
-    for source, ending in copies.items():
-        try:
-            if output:
-                shutil.copyfile(source, output.with_stem(output.stem + ending))
-        except OSError as error:
-            failures.append(f"{output}: {error}")
-    failure = None
-    if failures:
-        failure = (
-            f"{counted(len(failures), 'file')} could not be written, first {failures[0]}. "
-            f"The journal is safe, and `report --directory {folder.path}` writes them again."
-        )
-    return Published(
-        folder.path, results, console.summary(results, folder.path, folder.path / PAGE_FILE), failure, budget
+    for part in results.parts:
+        if (domain := part.domains[0].id) in folder.views:
+            failures += write(part, folder.view(domain))
+            failures += _copy(folder.view(domain) / FULL_RESULTS_FILE, spec.output, f"_{domain}")
+    sources = [folder.view(domain).as_posix() for domain in folder.views] or run.setup.source_folders
+    failures += write(results, folder.path, sources=sources)
+    failures += _copy(folder.path / (AGGREGATE_FILE if results.parts else FULL_RESULTS_FILE), spec.output)
+    summary = console.summary(results, folder.path, folder.path / PAGE_FILE)
+    return Published(folder.path, results, summary, _in_words(failures, folder.path), budget)
+
+
+def _copy(file: Path, output: Path | None, suffix: str = "") -> list[str]:
+    """Copies the file to --output, if that was given, and returns the failure, if any."""
+    try:
+        if output:
+            shutil.copyfile(file, output.with_stem(output.stem + suffix))
+    except OSError as error:
+        return [f"{output}: {error}"]
+    return []
+
+
+def _in_words(failures: list[str], folder: Path) -> str | None:
+    if not failures:
+        return None
+    return (
+        f"{counted(len(failures), 'file')} could not be written, first {failures[0]}. "
+        f"The journal is safe, and `report --directory {folder}` writes them again."
     )

@@ -62,13 +62,6 @@ class Chart:
 Draw = Callable[[], Chart]
 
 
-def of_quality_and_price(results: Results) -> dict[str, Draw]:
-    return {
-        "charts/leaderboard.png": partial(leaderboard, results),
-        "charts/quality_against_cost.png": partial(quality_against_cost, results),
-    }
-
-
 def of_the_classic_test(results: Results, steps: Callable[[], Steps]) -> dict[str, Draw]:
     """`steps` gives the run's times so far. Their chart comes last, so that it counts the others."""
     of_several_domains = {
@@ -159,7 +152,7 @@ def _tagged(results: Results, name: str) -> str:
 
 def leaderboard(results: Results) -> Chart:
     title, standings = tables.score_header(results), results.ranking.standings
-    if not standings:
+    if not standings or results.is_gate:  # A gate grades only what changed, so its scores rank nobody.
         return Chart(title, "", verdict.headline(results))
     shortlist = tables.shortlist(results)
     axes = _rows([""] * len(standings), "Grade points (A is 4.0, B is 3.0)")
@@ -185,7 +178,7 @@ def quality_against_cost(results: Results) -> Chart:
     """Draws the page's plot, in the page's own coordinates."""
     title, plot = "Quality against cost", tradeoff.against_cost(results)
     if isinstance(plot, str):
-        return Chart(title, "", plot)
+        return Chart(title, verdict.headline(results), plot)
     axes = _axes(tradeoff.WIDTH / 72, tradeoff.HEIGHT / 72)  # A unit is then a point, as in a marker's size.
     axes.set_xticks(list(plot.x_ticks), list(plot.x_ticks.values()))
     axes.set_yticks(list(plot.y_ticks), list(plot.y_ticks.values()))

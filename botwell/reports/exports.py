@@ -10,6 +10,7 @@ from botwell.datasets.prompts import check_cell
 from botwell.record import Question
 from botwell.reports.document import Cell, Table, number
 from botwell.reports.sections.tables import AnswerRow, answer_rows, prompt_cell
+from botwell.wording import printable
 
 
 def answers_table(results: Results) -> Table:
@@ -91,7 +92,7 @@ def reviews_table(results: Results) -> Table:
             " and ".join(what for what, is_cut in cut.items() if is_cut),
             review.why_missing or "",
             samples.clusters[review.question],
-            review.feedback,
+            printable(review.feedback),  # With a NUL in it, the file would not be taken for text.
         ]
 
     headers = ["domain", "question", "category", "author", "grader", "grade", "points", "cut_off"]

@@ -1,17 +1,18 @@
-"""Writes every derived file of a results folder. One that fails costs none of the others."""
+"""Decides which files a results folder gets, and writes them. A file that fails costs none of the others."""
 
 import hashlib
+import shlex
 import time
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
-from botwell.analysis.collect import Samples
-from botwell.analysis.quotients.across import Across
+from botwell.analysis.collect import NO_ANSWER, Samples
 from botwell.analysis.results import Results
 from botwell.files import distinct_names, write_whole
 from botwell.record import EMPATHY_DOMAIN
-from botwell.reports import commands, exports, verdict
+from botwell.reports import exports, verdict
 from botwell.reports.classic import narrative
 from botwell.reports.classic.answer_files import essay_documents
 from botwell.reports.classic.paper_tables import paper_tables
@@ -27,19 +28,91 @@ from botwell.store.folders import FULL_RESULTS_FILE
 
 AGGREGATE_FILE = "aggregate_boswell_quotient.json"
 PAGE_FILE = "report.html"
+_LEADERBOARD_CHART, _COST_CHART = "charts/leaderboard.png", "charts/quality_against_cost.png"
 _PROMPTS_CHECKSUM = ".prompts.sha256"
 
 
-class _Folder:
-    def __init__(self, results: Results, path: Path, budget: float | None) -> None:
+def write_reports(
+    results: Results,
+    path: Path,
+    *,
+    charts: bool,
+    analysis_seconds: float = 0.0,
+    budget: float | None = None,
+    sources: Sequence[str] = (),
+) -> list[str]:
+    """Returns the files that could not be written, each with its reason.
+
+    `budget` is a total that would finish a stopped run, and `sources` are the folders of an aggregate's domains.
+    """
+    writer = _Writer(results, path, analysis_seconds, to_continue(results, path, budget))
+    is_classic = _has_classic_reports(results, path)
+    # These are not always written again, and from an earlier verdict they would contradict the files beside them.
+    writer.remove("paper/table[1-4].*", _LEADERBOARD_CHART, _COST_CHART)
+    _write_main_reports(writer)
+    if is_classic:
+        _write_classic_reports(writer)
+    if charts:
+        _write_charts(writer, is_classic)
+    if is_classic and not results.parts:
+        writer.report("timing_report.md", "Boswell Test Timing Report", writer.timing_report)
+    _write_json(writer, sources)
+    return writer.failures
+
+
+def _has_classic_reports(results: Results, path: Path) -> bool:
+    """A folder that already has them keeps them, and they are brought up to date with the rest."""
+    is_import = results.run.setup.origin == "import"
+    return results.shows_quotient or is_import or any(path.glob("*boswell_report.md"))
+
+
+def to_continue(results: Results, folder: Path, budget: float | None = None) -> str | None:
+    """Returns the command that resumes the run, or None if no call is left that a resume could make."""
+    setup, samples = results.run.setup, results.samples
+    if setup.origin != "run" or not results.caveats.missing:
+        return None
+    supplied = {c.name for c in setup.contestants if not c.model or setup.settings.policy == "regrade"}
+    lacks_answers = any(answer.why_missing and answer.author not in supplied for answer in samples.answers)
+    lacks_reviews = any(review.call is None and review.why_missing != NO_ANSWER for review in samples.reviews)
+    has_failed_model = samples.absent.keys() - setup.left_out.keys()
+    if not (setup.stop or lacks_answers or lacks_reviews or has_failed_model):
+        return None
+    more = ["--budget", f"{budget:g}"] if budget else []
+    return shlex.join(["botwell", "resume", folder.as_posix(), *setup.code_flags, *more])
+
+
+def _from_inside(folder: Path, command: str) -> str:
+    """The command first goes back to the run's working folder, from which its paths and keys are found."""
+    here, there = Path.cwd().resolve(), folder.resolve()
+    back = Path(*[".."] * len(there.relative_to(here).parts)) if there.is_relative_to(here) else here
+    return f"cd {shlex.quote(back.as_posix())} && {command}"
+
+
+class _Writer:
+    """Writes the files of one folder, and collects the failures."""
+
+    def __init__(self, results: Results, path: Path, analysis_seconds: float, command: str | None) -> None:
         self.results = results
         self.path = path
-        self.command = commands.to_continue(results, path, budget)
-        self.resume = self.command and commands.from_folder(self.command, path)
-        self.next_step: list[Block] = (
-            [Command("To continue, from this file's folder", self.resume)] if self.resume else []
-        )
+        self.command = command
+        self.command_from_inside = command and _from_inside(path, command)
         self.failures: list[str] = []
+        self.essay_files: dict[str, str] = {}
+        self._analysis_seconds = analysis_seconds
+        self._began = time.perf_counter()
+
+    def steps(self) -> costs.Steps:
+        """Returns the seconds of each step of the run, with those spent on files so far."""
+        ours = {"analysis": self._analysis_seconds, "file_generation": time.perf_counter() - self._began}
+        return self.results.timing.phases | ours
+
+    def timing_report(self) -> list[Block]:
+        return costs.timing_report(self.results, self.steps())
+
+    def remove(self, *patterns: str) -> None:
+        for file in [file for pattern in patterns for file in self.path.glob(pattern)]:
+            with suppress(OSError):  # Writing to the same folder will report the fault.
+                file.unlink()
 
     def file(self, name: str, content: Callable[[], str | bytes]) -> None:
         target = self.path / name
@@ -49,129 +122,116 @@ class _Folder:
         except Exception as error:
             self.failures.append(f"{target}: {error or type(error).__name__}")
 
-    def json(self, name: str, data: Callable[[], Data]) -> None:
-        self.file(name, lambda: json_files.as_json(data() | {"to_continue": self.command}))
+    def next_step(self) -> list[Block]:
+        command = self.command_from_inside
+        return [Command("To continue, from this file's folder", command)] if command else []
 
     def report(self, name: str, title: str, body: Callable[[], Iterable[Block]]) -> None:
+        """Every report opens with what is missing or doubtful."""
         results = self.results
         render = partial(plain_text, ruled=True) if name.endswith(".txt") else markdown
         about = [Field("Domain", verdict.title(results)), Field("Run timestamp", started(results))]
-        self.file(
-            name,
-            lambda: render([Heading(title, 1), *verdict.banner(results), *self.next_step, *about, *body()]),
-        )
-
-    def pictures(self, steps: Callable[[], costs.Steps] = dict) -> None:
-        from botwell.reports import charts  # slow to import
-
-        drawn = charts.of_quality_and_price(self.results) | charts.of_the_classic_test(self.results, steps)
-        for name, draw in drawn.items():
-            self.file(name, partial(charts.png, draw, self.results, self.command))
-
-    def answers(self, samples: Samples, folder: str) -> dict[str, str]:
-        names = distinct_names(samples.authors)
-        files = {}
-        for author, (heading, *blocks) in essay_documents(samples).items():
-            files[author] = f"{folder}/{names[author]}.md"
-            self.file(files[author], partial(markdown, [heading, *self.next_step, *blocks]))
-        return {author: (self.path / name).as_posix() for author, name in files.items()}
-
-    def prompts(self) -> None:
-        """The user is invited to edit this file, so it is replaced only while it is as a run wrote it."""
-        table, file = exports.prompts_table(self.results), self.path / "prompts.csv"
-        if not table.rows:
-            return
-        text = csv_text(table)
-        # Release 1.1 wrote fewer columns, and no checksum.
-        ours = [text, csv_text(table.without("reference", "check", "grading_notes"))]
-        if _is_edited(file, ours):
-            self.file("prompts-unedited.csv", lambda: text)
-        else:
-            self.file(file.name, lambda: text)
-            self.file(_PROMPTS_CHECKSUM, lambda: _checksum(text.encode()))
-
-    def shared_files(self) -> None:
-        results = self.results
-        self.file(PAGE_FILE, lambda: page(results, self.resume))
-        self.file("reviews.csv", lambda: csv_text(exports.reviews_table(results).without("feedback")))
-        self.file("answers.csv", lambda: csv_text(exports.answers_table(results)))
-        self.prompts()
-        self.report("summary_report.md", "Boswell Test Summary", lambda: passages.ranking(results))
-        self.report("cost_report.md", "Boswell Test Cost Report", lambda: costs.cost_report(results))
-        self.file("results.xlsx", lambda: workbook(results, self.resume))
+        top = [Heading(title, 1), *verdict.banner(results), *self.next_step(), *about]
+        self.file(name, lambda: render([*top, *body()]))
 
 
-def _is_edited(prompts: Path, ours: list[str]) -> bool:
+def _write_main_reports(writer: _Writer) -> None:
+    results = writer.results
+    writer.file(PAGE_FILE, lambda: page(results, writer.command_from_inside))
+    writer.report("summary_report.md", "Boswell Test Summary", lambda: passages.ranking(results))
+    writer.report("cost_report.md", "Boswell Test Cost Report", lambda: costs.cost_report(results))
+    writer.file("results.xlsx", lambda: workbook(results, writer.command_from_inside))
+    writer.file("reviews.csv", lambda: csv_text(exports.reviews_table(results)))
+    writer.file("answers.csv", lambda: csv_text(exports.answers_table(results)))
+    # The table's medians say nothing true of checks alone, nor of a gate, which grades only what changed.
+    has_medians = results.has_graders and not results.is_gate
+    if not results.parts and (has_medians or _has_classic_reports(results, writer.path)):
+        writer.file("grades_table.csv", lambda: csv_text(grader_tables.grade_table(results)))
+    _write_prompts(writer)
+
+
+def _write_prompts(writer: _Writer) -> None:
+    """The user is invited to edit prompts.csv, so it is replaced only while it is as a run wrote it."""
+    table, file = exports.prompts_table(writer.results), writer.path / "prompts.csv"
+    if not table.rows:
+        return
+    content = csv_text(table).encode()
+    if _is_edited(file, content):
+        writer.file("prompts-unedited.csv", lambda: content)
+    else:
+        writer.file(file.name, lambda: content)
+        writer.file(_PROMPTS_CHECKSUM, lambda: _checksum(content))
+
+
+def _is_edited(file: Path, unedited: bytes) -> bool:
     try:
-        kept = prompts.read_bytes()
-        is_ours = any(kept == text.encode() for text in ours)
-        return not is_ours and _checksum(kept) != prompts.with_name(_PROMPTS_CHECKSUM).read_bytes()
+        kept = file.read_bytes()
+        return kept != unedited and _checksum(kept) != file.with_name(_PROMPTS_CHECKSUM).read_bytes()
     except OSError:
-        return prompts.exists()
+        return file.exists()
 
 
 def _checksum(data: bytes) -> bytes:
     return hashlib.sha256(data).hexdigest().encode()
 
 
-def write_domain(
-    results: Results, path: Path, analysis_seconds: float, *, charts: bool, budget: float | None = None
-) -> list[str]:
-    """Returns the files that could not be written, each with its reason. `budget` would finish a stopped run."""
-    began = time.perf_counter()
-    folder = _Folder(results, path, budget)
-    essay_files = folder.answers(results.samples, "essays")
-    if results.scoring.companion and results.scoring.companion.domains[0].empathy_only:
-        folder.answers(results.scoring.companion, f"essays/{EMPATHY_DOMAIN}")
-    folder.shared_files()
-    folder.file("grades_table.csv", lambda: csv_text(grader_tables.grade_table(results)))
+def _write_classic_reports(writer: _Writer) -> None:
+    results = writer.results
+    if across := results.scoring.across:
+        body = partial(narrative.aggregate_report, results, across)
+        writer.report("aggregate_boswell_report.md", "Aggregate Boswell Report", body)
+        return
+    writer.essay_files = _write_essays(writer, results.samples, "essays")
+    if (companion := results.scoring.companion) and companion.domains[0].empathy_only:
+        _write_essays(writer, companion, f"essays/{EMPATHY_DOMAIN}")
     legend = "Rows are authors and columns are graders. With several questions, a cell is their median."
-    for ending in ("md", "txt"):
-        folder.report(
-            f"grades_table.{ending}", "Grades", lambda: [grader_tables.grade_table(results), legend]
+    for suffix in ("md", "txt"):
+        writer.report(
+            f"grades_table.{suffix}", "Grades", lambda: [grader_tables.grade_table(results), legend]
         )
-        folder.report(f"grading_bias.{ending}", "Grading Bias", lambda: [grader_tables.bias_table(results)])
-    folder.report("boswell_quotient.md", "Boswell Quotient", lambda: passages.quotient(results))
-    folder.report("boswell_report.md", "Boswell Test Report", lambda: narrative.boswell_report(results))
-    _write_paper(folder)
-
-    def steps_so_far() -> costs.Steps:
-        ours = {"analysis": analysis_seconds, "file_generation": time.perf_counter() - began}
-        return results.timing.phases | ours
-
-    if charts:
-        folder.pictures(steps_so_far)
-    steps = steps_so_far()
-    folder.report(
-        "timing_report.md", "Boswell Test Timing Report", lambda: costs.timing_report(results, steps)
-    )
-    full = json_files.full_results(results, steps, path.as_posix(), essay_files)
-    folder.json(FULL_RESULTS_FILE, lambda: full)
-    folder.json("grades.json", lambda: json_files.grades_subset(full))
-    return folder.failures
+        writer.report(f"grading_bias.{suffix}", "Grading Bias", lambda: [grader_tables.bias_table(results)])
+    writer.report("boswell_quotient.md", "Boswell Quotient", lambda: passages.quotient(results))
+    writer.report("boswell_report.md", "Boswell Test Report", lambda: narrative.boswell_report(results))
+    for paper in paper_tables(results):
+        writer.report(
+            f"paper/{paper.file}.md", paper.title, partial(list[Block], [paper.table, paper.caption])
+        )
+        writer.file(f"paper/{paper.file}.csv", partial(csv_text, paper.table))
 
 
-def write_aggregate(
-    results: Results, across: Across, path: Path, sources: list[str], *, charts: bool, budget: float | None
-) -> list[str]:
-    folder = _Folder(results, path, budget)
-    folder.json(AGGREGATE_FILE, lambda: json_files.aggregate_results(results, across, sources))
-    folder.report(
-        "aggregate_boswell_report.md",
-        "Aggregate Boswell Report",
-        lambda: narrative.aggregate_report(results, across),
-    )
-    folder.shared_files()
-    if charts:
-        folder.pictures()
-    return folder.failures
+def _write_essays(writer: _Writer, samples: Samples, folder: str) -> dict[str, str]:
+    """Returns the path of each author's file."""
+    names, paths = distinct_names(samples.authors), {}
+    for author, (heading, *blocks) in essay_documents(samples).items():
+        name = f"{folder}/{names[author]}.md"
+        writer.file(name, partial(markdown, [heading, *writer.next_step(), *blocks]))
+        paths[author] = (writer.path / name).as_posix()
+    return paths
 
 
-def _write_paper(folder: _Folder) -> None:
-    # Tables from an earlier scoring would contradict the files beside them.
-    for stale in folder.path.glob("paper/table[1-4].*"):
-        stale.unlink()
-    for source in paper_tables(folder.results):
-        stem = f"paper/{source.file}"
-        folder.report(f"{stem}.md", source.title, partial(list[Block], [source.table, source.caption]))
-        folder.file(f"{stem}.csv", partial(csv_text, source.table))
+def _write_charts(writer: _Writer, is_classic: bool) -> None:
+    from botwell.reports import charts  # This is slow to import.
+
+    results = writer.results
+    drawn: dict[str, charts.Draw] = {
+        _LEADERBOARD_CHART: partial(charts.leaderboard, results),
+        _COST_CHART: partial(charts.quality_against_cost, results),
+    }
+    if is_classic:
+        drawn |= charts.of_the_classic_test(results, writer.steps)
+    for name, draw in drawn.items():
+        writer.file(name, partial(charts.png, draw, results, writer.command))
+
+
+def _write_json(writer: _Writer, sources: Sequence[str]) -> None:
+    results = writer.results
+
+    def write(name: str, data: Callable[[], Data]) -> None:
+        writer.file(name, lambda: json_files.as_json(data() | {"to_continue": writer.command}))
+
+    if across := results.scoring.across:
+        write(AGGREGATE_FILE, lambda: json_files.aggregate_results(results, across, list(sources)))
+        return
+    full = cache(lambda: json_files.full_results(results, writer.steps(), writer.path, writer.essay_files))
+    write(FULL_RESULTS_FILE, full)
+    write("grades.json", lambda: json_files.grades_subset(full()))

@@ -101,6 +101,8 @@ def _plot(
     """Of the largest group alone, since scores of different groups cannot be compared."""
     group, shortlist = results.ranking.main_group, tables.shortlist(results)
     known = {number: standing for number, standing in enumerate(group, 1) if standing.model in burdens}
+    if results.is_gate:
+        return "A gate grades only the answers that changed, so it gives no peer scores."
     if not known:
         return "These models have no peer score."
     ends = {

@@ -145,7 +145,7 @@ def test_a_stored_run_with_copies_is_counted_alike_by_compare_by_rank_and_from_i
     rows = [f"{number},Question {number % 2}?" for number in range(6)]
     Path("tasks.csv").write_text("\n".join(["id,prompt", *rows]))
     run = botwell(*THREE, "--prompts", "tasks.csv")
-    assert "counted once" in run.read("boswell_report.md")
+    assert "counted once" in run.read("summary_report.md")
     compared = botwell("compare", "alder", "birch", "--json", "--margin", 4)
     assert json.loads(compared.out)["questions"] == 2
     assert set(api.rank(api.load_run(run.folder)).questions) == {2}

@@ -20,11 +20,8 @@ ROOT = Path(__file__).parents[2]
 DOMAINS = sorted(file.stem for file in ROOT.glob("domains/*.py"))
 
 SHARED = ["report.html", "results.xlsx", "reviews.csv", "answers.csv", "summary_report.md", "cost_report.md"]
-OF_A_DOMAIN = [
-    *("full_results.json", "grades.json", "boswell_report.md", "boswell_quotient.md", "timing_report.md"),
-    *("grades_table.csv", "grades_table.md", "grades_table.txt", "grading_bias.md", "grading_bias.txt"),
-]
-OF_AN_AGGREGATE = ["aggregate_boswell_quotient.json", "aggregate_boswell_report.md"]
+OF_A_DOMAIN = ["full_results.json", "grades.json"]
+OF_AN_AGGREGATE = ["aggregate_boswell_quotient.json"]
 CHARTS_OF_A_DOMAIN, CHARTS_OF_AN_AGGREGATE = 11, 6
 FILES = {
     "app.py": "def answer(prompt):\n    return prompt.upper()\ndef anew(prompt):\n    return prompt.lower()",
@@ -171,7 +168,8 @@ def assert_whole(folder, charts):
     assert results["missing"] == [], folder
     if charts:
         expected = CHARTS_OF_AN_AGGREGATE if is_aggregate else CHARTS_OF_A_DOMAIN
-        assert len(list(folder.glob("charts/*.png"))) == expected
+        is_classic = any(folder.glob("*boswell_report.md"))
+        assert len(list(folder.glob("charts/*.png"))) == (expected if is_classic else 2)
 
 
 @pytest.mark.parametrize("story", STORIES)

@@ -269,7 +269,7 @@ def test_empty_answers_are_failures_that_no_gate_passes(botwell, save):
     figures = run.data["contestants"]["new"]
     assert (figures["empty"], figures["checks"]["pass_rate"]) == (3, 0.7)
     assert not run.data["partial"]
-    assert "Empty answers, each counted as an F: new (3)." in run.read("boswell_report.md")
+    assert "Empty answers, each counted as an F: new (3)." in run.read("summary_report.md")
     assert botwell("compare", "new", "old", "--margin", "0.25", status=None).status == 4
 
 
@@ -289,7 +289,7 @@ def test_graders_see_rubrics_and_tool_calls_but_no_empty_answer(botwell, save, s
 
 def test_an_unsent_column_is_a_caution_in_every_report(botwell, save):
     run = botwell(*THREE, "--prompts", save("prompt,context\nWho ran?,Ann did.\n", "p.csv"))
-    reports = [run.said, *map(run.read, ["boswell_report.md", "report.html"]), *run.data["warnings"][:1]]
+    reports = [run.said, *map(run.read, ["summary_report.md", "report.html"]), *run.data["warnings"][:1]]
     assert ["of p.csv, which may be part of the task" in report for report in reports] == [True] * 4
 
 

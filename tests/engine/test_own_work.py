@@ -100,7 +100,7 @@ def test_a_panel_that_fails_the_audit_is_flagged_at_the_top(botwell, server):
     server.script = lambda asked: asked.kind == "review" and server.answer(asked, "Grade: A")
     run = botwell(*THREE, "--audit")
     assert "failed the audit" in run.out.splitlines()[2]
-    assert "tell good from bad" in run.read("boswell_report.md").partition("## ")[0]
+    assert "tell good from bad" in run.read("summary_report.md").partition("## ")[0]
 
 
 @pytest.mark.parametrize("again", [[], ["--seed", 1]])

@@ -17,7 +17,7 @@ from botwell.jobs.kinds.audit import DAMAGES
 from botwell.record import Call, Check, Job, Key, Message, Round, Run
 from botwell.reports import verdict
 from botwell.reports.classic import narrative
-from botwell.reports.folder import write_domain
+from botwell.reports.folder import write_reports
 from botwell.reports.formats import markdown
 from botwell.reports.json.figures import shared_keys
 from botwell.reports.sections import provenance, race, tables
@@ -236,7 +236,7 @@ def test_all_that_a_question_holds_goes_round(tmp_path):
         reference="-5",
         check=Check("number", "-5", also=(Check("icontains", "eur", ("€",)),)),
     )
-    write_domain(analyse(with_notes(run, "elm", text="- Must hold:\n42")), tmp_path, 0, charts=False)
+    write_reports(analyse(with_notes(run, "elm", text="- Must hold:\n42")), tmp_path, charts=False)
     questions = with_questions(run, notes="- Must hold:\n42").setup.domains[0].questions
     assert read_prompts(tmp_path / "prompts.csv").questions == questions
 
@@ -244,9 +244,9 @@ def test_all_that_a_question_holds_goes_round(tmp_path):
 def rewritten(folder, edit):
     """prompts.csv after that edit, and again once the run has gained notes."""
     run, file = with_questions(graded(), written_by="elm"), folder / "prompts.csv"
-    write_domain(analyse(run), folder, 0, charts=False)
+    write_reports(analyse(run), folder, charts=False)
     file.write_bytes(edited := edit(file.read_bytes()))
-    write_domain(analyse(with_notes(run, "elm")), folder, 0, charts=False)
+    write_reports(analyse(with_notes(run, "elm")), folder, charts=False)
     return edited, file.read_bytes()
 
 
@@ -258,12 +258,8 @@ def test_edits_outlive_new_reports(tmp_path, edit):
     assert after == edited
 
 
-@pytest.mark.parametrize(
-    "edit",
-    [bytes, lambda text: text.replace(b",reference,check,grading_notes", b"").replace(b",,,\r", b"\r")],
-)
-def test_an_unedited_file_gains_later_notes(tmp_path, edit):
-    assert b"Must hold" in rewritten(tmp_path, edit)[1]
+def test_an_unedited_file_gains_later_notes(tmp_path):
+    assert b"Must hold" in rewritten(tmp_path, bytes)[1]
 
 
 @pytest.mark.parametrize(

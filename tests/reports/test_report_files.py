@@ -38,8 +38,8 @@ from botwell.record import (
     answer_hash,
     jobs_for,
 )
-from botwell.reports import charts, commands, exports, tradeoff
-from botwell.reports.folder import write_domain
+from botwell.reports import charts, exports, tradeoff
+from botwell.reports.folder import to_continue, write_reports
 from botwell.reports.formats import csv_text
 from botwell.store.folders import open_folder
 from tests.analysis.test_quotients import original_file
@@ -85,7 +85,7 @@ def mixed_run(questions=QUESTIONS, changes=None, text=None, **setup):
 
 
 def written(run, folder, charts=False):
-    assert write_domain(analyse(run), folder, 0.0, charts=charts) == []
+    assert write_reports(analyse(run), folder, charts=charts) == []
     return json.loads((folder / "full_results.json").read_bytes())
 
 
@@ -103,7 +103,7 @@ def test_money_and_time_go_by_contestant_and_leave_supplied_answers_out_of_the_b
         {who.name: each for who, _, each, _ in CONTESTANTS if each}
     )
     assert data["timing"]["model_timing"]["essay"] == {who.name: s for who, _, _, s in CONTESTANTS if s}
-    board = {row["Model"]: row for row in sheet(tmp_path, "Leaderboard")}
+    board = {row["Contestant"]: row for row in sheet(tmp_path, "Leaderboard")}
     assert [board[name]["Cost of 1,000 answers"] for name in ("q", "log")] == [pytest.approx(0.95), None]
     summary = (tmp_path / "summary_report.md").read_text()
     assert "| $0.95 |" in summary
@@ -138,7 +138,7 @@ def test_failed_checks_and_refusals_are_counted_in_every_report(tmp_path):
     data = written(run_with_auto_fails(), tmp_path)
     assert data["contestants"]["q"]["checks"] == {"passed": 2, "checked": 5, "pass_rate": 0.4}
     assert [data["contestants"][name]["refused"] for name in ("q", "r")] == [1, 0]
-    row = next(row for row in sheet(tmp_path, "Leaderboard") if row["Model"] == "q")
+    row = next(row for row in sheet(tmp_path, "Leaderboard") if row["Contestant"] == "q")
     assert (row["Pass rate"], row["Refused"]) == (0.4, 1)
     assert "| 40% | 1 |" in (tmp_path / "summary_report.md").read_text()
     assert (tmp_path / "essays/q.md").read_text().count("F, by rule") == 3
@@ -284,7 +284,7 @@ def test_an_answer_that_a_file_lacks_is_no_reason_to_resume():
         Run(run.setup, tuple(c for c in run.calls if (c.key.question, c.key.author) != ("q1", "app")))
     )
     assert results.caveats.missing
-    assert commands.to_continue(results, Path("a")) is None
+    assert to_continue(results, Path("a")) is None
 
 
 def test_the_page_has_each_command_as_it_was_typed(botwell):

@@ -61,7 +61,6 @@ def _opening(results: Results) -> list[Block]:
     return [
         Heading("Peer Ranking"),
         *passages.ranking(results),
-        *passages.subjects(results),
         Heading("Introduction"),
         f"{counted(len(samples.authors), 'contestant')} {'were' if samples.authors[1:] else 'was'} given "
         f"{counted(questions, 'question')}, and {graded if results.has_graders else 'checks alone decided'}.",

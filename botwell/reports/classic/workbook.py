@@ -28,7 +28,7 @@ def workbook(results: Results, resume: str | None) -> bytes:
         *caveats.doubts,
         verdict.headline(results),
         *verdict.details(results),
-        *verdict.quotient_notes(results),
+        *(verdict.quotient_notes(results) if results.shows_quotient else []),
         *provenance.sources(results),
         *([*race.departures(results), *race.trade_off(results)] if results.is_race else []),
     ]
@@ -47,7 +47,8 @@ def workbook(results: Results, resume: str | None) -> bytes:
         sheets["Rounds"] = race.rounds_table(results)
     remarks = {"Notes": Table(["Notes"], [[note] for note in notes])}
     book = Workbook(write_only=True)
-    for name, table in (remarks | sheets if caveats.missing or caveats.doubts else sheets | remarks).items():
+    is_urgent = caveats.missing or caveats.doubts or results.is_gate
+    for name, table in (remarks | sheets if is_urgent else sheets | remarks).items():
         _fill(book.create_sheet(name), table)
     file = io.BytesIO()
     book.save(file)
@@ -69,8 +70,7 @@ def _leaderboard(results: Results) -> Table:
         for name, row in zip(tables.board_order(results), board.rows, strict=True)
     ]
     added = ["Low", "High", "Best rank", "Worst rank", "Group", "Shortlisted"]
-    # Scripts find the names under "Model", whatever the contestants are.
-    return Table(["Rank", "Model", "Peer score", "Grade", *added, *board.headers[4:]], rows)
+    return Table([*board.headers[:4], *added, *board.headers[4:]], rows)
 
 
 def _matrix(results: Results) -> Table:

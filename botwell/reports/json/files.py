@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import asdict
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_json
@@ -46,7 +47,7 @@ def grades_subset(full: Data) -> Data:
     return {key: full[key] for key in _GRADES_KEYS if key in full}
 
 
-def full_results(results: Results, steps: Steps, folder: str, essay_files: dict[str, str]) -> Data:
+def full_results(results: Results, steps: Steps, folder: Path, essay_files: dict[str, str]) -> Data:
     setup, samples, medians = results.run.setup, results.samples, results.scoring.medians
     domain = samples.domains[0]
     answers = defaultdict(list)
@@ -66,7 +67,7 @@ def full_results(results: Results, steps: Steps, folder: str, essay_files: dict[
         **shared_keys(results),
         "domain": {"name": domain.name, "description": domain.description, "id": domain.id},
         "run_timestamp": started(results),
-        "results_dir": folder,
+        "results_dir": folder.as_posix(),
         "available_models": list(dict.fromkeys([*(model.name for model in setup.models), *setup.left_out])),
         "selected_models": list(samples.authors),
         "is_free_run": setup.settings.free,

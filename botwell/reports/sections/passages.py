@@ -18,6 +18,7 @@ def ranking(results: Results) -> list[Block]:
         " ".join(verdict.limits(results)),
         *(gate.blocks(results) if results.is_gate else _board(results)),
         *ratings.by_your_standard(results),
+        *([] if results.is_race or results.is_gate else subjects(results)),
         *fields(results),
         *conversations(results),
         *provenance.sources(results),
@@ -44,8 +45,6 @@ def _board(results: Results) -> list[Block]:
         board = tables.short_board(results)
     elif results.shows_quotient:
         legend.append(verdict.difference(results))
-    else:
-        board = board.without("Boswell Quotient")
     return [board, " ".join(legend)]
 
 

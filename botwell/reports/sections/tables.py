@@ -138,6 +138,7 @@ def leaderboard(results: Results) -> Table:
     if settings.max_latency is not None or settings.max_cost is not None:
         columns[LIMITS_HEADER] = [limit_mark(results, name) for name in names]
     board = Table(list(columns), list(zip(*columns.values(), strict=True)))
+    board = board if results.shows_quotient else board.without("Boswell Quotient")
     return board if results.has_graders else board.without("Grades")
 
 
