@@ -1,15 +1,52 @@
 """One contestant against another, and how many questions would settle the comparison."""
 
 import math
-from dataclasses import dataclass
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean, variance
 
 from botwell.analysis.peer.ranking import Difference, Ranking
-from botwell.analysis.peer.uncertainty import t_quantile
+from botwell.analysis.peer.uncertainty import t_quantile, with_interval
+from botwell.analysis.peer.variances import unseen_failure
 from botwell.errors import InputError
+from botwell.grading import letters
 from botwell.wording import counted
 
 POWER = 0.8  # the chance that more questions are promised to have
 _PLANNED_POWER = 0.95  # higher, since the variance is an estimate and the shortlist allows for luck
+_ROUNDING = letters.STEP**2 / 6  # the variance of the gap between two letters; equal letters still hide it
+_FEWEST_TO_PLAN = 10  # questions, below which their variance is a guess
+_SIZES = range(2, 10**15)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How much the gap between two contestants varies from question to question."""
+
+    variance: float
+    questions: int  # that it was measured on
+    checked_share: float = (
+        0.0  # of the questions, on which two different answers are told apart by checks alone
+    )
+
+    def variance_at(self, questions: int) -> float:
+        """A run of passes shows no variance, but may hide a failure. The longer the run, the less it can hide."""
+        return max(self.variance, self.checked_share * unseen_failure(questions))
+
+    def sample_size(self, distance: float, power: float = POWER) -> int:
+        """Returns the fewest questions whose 95% interval would clear a bound that lies `distance` from the truth.
+
+        It is the sample size of a paired t test: the least n with (t(0.975) + t(power)) deviation / √n < distance.
+        """
+        luck = t_quantile(self.questions - 1, power) * math.sqrt(self.variance)
+
+        def is_enough(size: int) -> bool:
+            return t_quantile(size - 1) * math.sqrt(self.variance_at(size)) + luck < distance * math.sqrt(
+                size
+            )
+
+        return _SIZES.start + bisect_left(_SIZES, True, key=is_enough)
 
 
 @dataclass(frozen=True)
@@ -19,11 +56,18 @@ class Comparison:
     a: str
     b: str
     difference: Difference | None
-    obstacle: str | None  # why nothing can be shown, whatever the figures
+    obstacle: str | None = None  # why nothing can be shown, whatever the figures
+    spread: Spread | None = None
 
     @property
     def is_better(self) -> bool:
         return self.is_within(0.0)
+
+    @property
+    def has_fallen(self) -> bool:
+        """Whether the whole interval lies below zero. Unlike the tests here, it ignores any obstacle."""
+        high = self.difference.high if self.difference else None
+        return high is not None and high < 0
 
     def is_within(self, margin: float) -> bool:
         """Whether `a` is shown to be no worse than `b` by more than this: a test of non-inferiority."""
@@ -35,8 +79,63 @@ class Comparison:
         high = self.difference.high if self.difference else None
         return not self.obstacle and high is not None and high < -margin
 
+    def reversed(self) -> "Comparison":
+        if gap := self.difference:
+            low, high = (None if end is None else -end for end in (gap.high, gap.low))
+            gap = Difference(-gap.gap, low, high, gap.questions)
+        return replace(self, a=self.b, b=self.a, difference=gap)
+
+    def questions_needed(self, margin: float) -> int | None:
+        """Returns about how many questions in all would show `a` to be within the margin, or else worse.
+
+        A measured fall is taken to be real, and a measured gain to be luck. The result is None where the
+        comparison is settled already, or where these questions cannot tell.
+        """
+        if (
+            self.obstacle
+            or self.is_within(margin)
+            or self.has_fallen
+            or not (self.difference and self.spread)
+        ):
+            return None
+        fall = max(0.0, -self.difference.gap)
+        distance = max(margin - fall, fall)  # the further bound is the first to be cleared
+        if not distance or self.spread.questions < _FEWEST_TO_PLAN:
+            return None
+        size = max(self.spread.sample_size(distance), self.difference.questions + 1)
+        step = max(5, int(10 ** (len(str(size)) - 2)))  # two figures at most are worth giving
+        return step * math.ceil(size / step)
+
+
+def paired(a: str, b: str, gaps: Iterable[tuple[str, float | None]], *, has_graders: bool) -> Comparison:
+    """Compares answers that the same graders saw, by a paired t interval in which a cluster counts once.
+
+    Each item of `gaps` is a question's cluster and the points of `a` minus those of `b`. None stands for two
+    identical answers, whose gap is known to be 0.
+    """
+    by_cluster: dict[str, list[float]] = {}
+    changed = set()
+    for cluster, gap in gaps:
+        by_cluster.setdefault(cluster, []).append(gap or 0.0)
+        if gap is not None:
+            changed.add(cluster)
+    means = [fmean(cluster_gaps) for cluster_gaps in by_cluster.values()]
+    count = len(means)
+    if not changed:
+        return Comparison(a, b, Difference(0.0, 0.0, 0.0, count) if count else None)
+    if count < 2:
+        return Comparison(a, b, Difference(means[0], None, None, 1))
+    share = len(changed) / count
+    if has_graders:
+        spread = Spread(max(variance(means), share * _ROUNDING), len(changed))
+    else:
+        spread = Spread(variance(means), len(changed), share)
+    effect = with_interval(fmean(means), spread.variance_at(count) / count, count - 1)
+    return Comparison(a, b, Difference(effect.value, effect.low, effect.high, count), spread=spread)
+
 
 def compare(ranking: Ranking, a: str, b: str, untrusted: str | None = None) -> Comparison:
+    """Compares any two of a ranking. This is the interval of `paired`, allowing for graders that they do not share."""
     try:
         gap = ranking.difference(a, b)
     except InputError as error:
@@ -54,37 +153,32 @@ def compare(ranking: Ranking, a: str, b: str, untrusted: str | None = None) -> C
         obstacle = "There are too few grades for an interval."
     else:
         obstacle = None
-    return Comparison(a, b, gap, obstacle)
+    return Comparison(a, b, gap, obstacle, _spread(ranking, a, b, gap))
 
 
-def more_questions(ranking: Ranking, names: tuple[str, ...] = ()) -> int | None:
-    """How many would tell two apart, by default the shortlist's first two. None where nothing measures the doubt.
+def _spread(ranking: Ranking, a: str, b: str, gap: Difference) -> Spread | None:
+    answers, count = ranking.clusters, gap.questions
+    if not answers or gap.low is None or count < 2:
+        return None
+    if answers.reviews.any():
+        return Spread(count * ((gap.gap - gap.low) / t_quantile(count - 1)) ** 2, count)
+    scores = dict(zip(answers.names, answers.quality.tolist(), strict=True))
+    shared = [question for question in answers.questions if {(question, a), (question, b)} <= scores.keys()]
+    return Spread(variance(scores[question, a] - scores[question, b] for question in shared), count, 1.0)
 
-    It is the sample size of a paired test, n = ((t(0.975) + t(power)) deviation / gap)², less the questions that both
-    have answered. The gap is taken to be the measured one.
+
+def more_questions(ranking: Ranking, names: Sequence[str] = ()) -> int | None:
+    """Returns how many more would tell two apart if their gap stays: by default, the shortlist's first two.
+
+    The result is None where nothing measures the doubt.
     """
     answers, fit, names = ranking.clusters, ranking.fit, names or ranking.shortlist
-    if not answers or not fit or not fit.is_measured or len(names) < 2:
+    if not answers or not fit or len(names) < 2:
         return None
-    first, second = names[:2]
-    difference = ranking.difference(first, second)
-    if (shared := difference.questions) < 2:
+    comparison = compare(ranking, names[0], names[1])
+    if not (gap := comparison.difference) or not (spread := comparison.spread):
         return None
-    pair = answers.authors.index(first), answers.authors.index(second)
-    # `compare` and the shortlist should both show the gap, so the larger of their two variances counts.
-    variance = max(fit.gap_variances[pair], fit.paired(*pair)[0]) * shared
-    df = fit.gap_df[pair]
-    reach = t_quantile(df) + t_quantile(df, _PLANNED_POWER)
-    return max(1, math.ceil(variance * (reach / max(1e-6, abs(difference.gap))) ** 2) - shared)
-
-
-def questions_to_pass(difference: Difference, margin: float) -> int | None:
-    """How many in all would show one of two equal contestants to be within the margin, with a chance of POWER.
-
-    It is the sample size of a test of non-inferiority, n = ((t(0.975) + t(power)) deviation / margin)².
-    """
-    if difference.low is None or difference.questions < 2 or not margin:
-        return None
-    df = difference.questions - 1
-    deviation = (difference.gap - difference.low) / t_quantile(df) * math.sqrt(difference.questions)
-    return math.ceil(((t_quantile(df) + t_quantile(df, POWER)) * deviation / margin) ** 2)
+    if not spread.checked_share:  # The shortlist should show the gap too, and it goes by the fit's variance.
+        pair = answers.authors.index(names[0]), answers.authors.index(names[1])
+        spread = replace(spread, variance=max(spread.variance, fit.gap_variances[pair] * gap.questions))
+    return max(1, spread.sample_size(max(1e-6, abs(gap.gap)), _PLANNED_POWER) - gap.questions)

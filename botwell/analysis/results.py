@@ -158,7 +158,7 @@ class Results:
 
     @cached_property
     def changes(self) -> list[Change]:
-        return changes(self.run, self.samples, self.compare)
+        return changes(self.run.setup, self.samples, self.frame, self.untrusted)
 
     @property
     def is_gate(self) -> bool:
@@ -181,6 +181,10 @@ class Results:
         return "conversation" if any(q.later_turns or q.simulated_user for q in questions) else "answer"
 
     def compare(self, a: str, b: str) -> Comparison:
+        """A contestant and its own earlier answers are compared as a gate does it, with identical answers as ties."""
+        for comparison in (change.comparison for change in self.changes):
+            if {comparison.a, comparison.b} == {a, b}:
+                return comparison if comparison.a == a else comparison.reversed()
         return compare(self.ranking, a, b, self.untrusted)
 
     @cached_property

@@ -6,8 +6,9 @@ from dataclasses import asdict
 from typing import Any
 from xml.etree import ElementTree
 
+from botwell.analysis.changes import Change, Pair
 from botwell.analysis.collect import Answer
-from botwell.analysis.gate import GateCheck, GateResult, Pair, gate_result
+from botwell.analysis.gate import GateResult, gate_result
 from botwell.analysis.results import Results
 from botwell.grading.letters import nearest_letter
 from botwell.reports.document import Block, Cell, Command, Heading, Table, number, span, whole
@@ -26,7 +27,7 @@ def verdict(results: Results) -> list[str]:
         return [headline(result)]
     return [
         headline(result),
-        *(" ".join([finding(each, result.margin), *_cause(each)]) for each in result.checks),
+        *(" ".join([finding(check), *_cause(check)]) for check in result.checks),
     ]
 
 
@@ -34,7 +35,7 @@ def headline(result: GateResult) -> str:
     names = [check.name for check in result.checks if check.outcome == result.outcome]
     who = f"{listed(names, 4)} {'are' if names[1:] else 'is'}"
     if result.outcome == "worse":
-        gap = result.checks[0].difference
+        gap = result.checks[0].comparison.difference
         assert gap
         size = f"by {'up to ' if names[1:] else ''}{-gap.gap:.2f} grade points"
         return f"Failed: {who} worse than in the approved run, {size}."
@@ -45,9 +46,9 @@ def headline(result: GateResult) -> str:
     return f"Passed: {who} no worse than in the approved run."
 
 
-def finding(check: GateCheck, margin: float) -> str:
+def finding(check: Change) -> str:
     """With what to do next, where it is undecided."""
-    gap, name = check.difference, check.name
+    gap, name = check.comparison.difference, check.name
     if check.obstacle == "absent":
         return f"{name} is undecided: it gave no answer."
     parts = [f"{name} is {check.outcome}"]
@@ -62,23 +63,21 @@ def finding(check: GateCheck, margin: float) -> str:
         lack = f"{check.unmatched:,} of its {counted(check.asked, 'question')}"
         parts.append(f"The approved run has no answer to {lack}")
     if check.outcome == "undecided":
-        parts.append(_next_step(check, margin))
+        parts.append(next_step(check))
     return " ".join(map(sentence, parts))
 
 
-def _next_step(check: GateCheck, margin: float) -> str:
-    if check.obstacle:
-        return {
-            "unmatched": "That is too little to compare, so approve a run that has them",
-            "missing": "Missing answers never pass",
-            "cached": "Some of its answers came from the cache, and cannot show a change. Run again with --no-cache",
-            "stopped": "The run stopped early, so finish it with botwell resume",
-            "untrusted": "These graders are not to be trusted, so name other --judges",
-        }[check.obstacle]
-    doubt = f"It could have fallen by more than the margin of {margin:g}"
-    if check.questions_needed:
-        return f"{doubt}. If the gap stays as it is, about {check.questions_needed:,} prompts would settle it"
-    return f"{doubt}. More prompts would settle it, but these cannot tell how many"
+def next_step(check: Change) -> str:
+    """Says what would settle an undecided contestant."""
+    if check.comparison.obstacle:
+        return check.comparison.obstacle
+    return f"It could have fallen by more than the margin of {check.margin:g}. {to_settle(check.questions_needed)}"
+
+
+def to_settle(questions: int | None) -> str:
+    if questions:
+        return f"By these figures, about {questions:,} prompts would settle it."
+    return "More prompts would settle it, but these cannot tell how many."
 
 
 def table(result: GateResult) -> Table:
@@ -93,7 +92,7 @@ def table(result: GateResult) -> Table:
             whole(None if check.obstacle == "absent" else check.missing),
         ]
         for check in result.checks
-        for gap in [check.difference]
+        for gap in [check.comparison.difference]
     ]
     return Table(["Contestant", "Result", "Gap", "95% interval", "Changed", "Unchanged", "Missing"], rows)
 
@@ -117,10 +116,10 @@ def pull_request(results: Results) -> str:
     """Whatever a model or a server wrote stands in a code block, where not even a mention or an address is live."""
     result, prompts = gate_result(results), _prompts(results)
     parts: list[Block] = [Heading(headline(result), 3), table(result), _legend(result)]
-    for check in [each for each in result.checks if each.outcome != "no worse" or each.unmatched][
+    for check in [check for check in result.checks if check.outcome != "no worse" or check.unmatched][
         :_MOST_DETAILED
     ]:
-        parts.append(finding(check, result.margin))
+        parts.append(finding(check))
         if details := _details(check, prompts):
             parts.append(Command("What fell most" if check.falls else "Cause", details))
     return markdown(parts)
@@ -135,7 +134,7 @@ def junit(results: Results) -> str:
     suite = ElementTree.SubElement(root, "testsuite", counts, name="botwell gate", skipped="0")
     for check in result.checks:
         case = ElementTree.SubElement(suite, "testcase", classname="botwell.gate", name=check.name)
-        message = finding(check, result.margin)
+        message = finding(check)
         text = "\n\n".join(filter(None, [message, _details(check, prompts)]))
         if check.outcome == "no worse":
             ElementTree.SubElement(case, "system-out").text = text
@@ -152,7 +151,7 @@ def as_json(result: GateResult) -> dict[str, Any]:
         {
             "contestant": check.name,
             "outcome": check.outcome,
-            **(asdict(check.difference) if check.difference else unmeasured),
+            **(asdict(check.comparison.difference) if check.comparison.difference else unmeasured),
             "changed": len(check.pairs),
             "unchanged": check.unchanged,
             "missing": None if check.obstacle == "absent" else check.missing,
@@ -171,12 +170,12 @@ def _legend(result: GateResult) -> str:
     )
 
 
-def _cause(check: GateCheck) -> Iterator[str]:
+def _cause(check: Change) -> Iterator[str]:
     if check.why_missing:
         yield sentence(f"The first cause: {_short(check.why_missing, 300)}")
 
 
-def _details(check: GateCheck, prompts: dict[str, str]) -> str:
+def _details(check: Change, prompts: dict[str, str]) -> str:
     falls = (
         f"Question {_short(pair.question, 60)}, from {' to '.join(_letters(pair))}: "
         f"{_short(prompts[pair.question], 160)}\n  Was: {_said(pair.old)}\n  Now: {_said(pair.new)}"
@@ -188,7 +187,7 @@ def _details(check: GateCheck, prompts: dict[str, str]) -> str:
 def _prompts(results: Results) -> dict[str, str]:
     """The last thing that was said, since conversations often share their opening."""
     asked = (question for domain in results.domains for question in domain.questions)
-    return {each.id: each.messages[-1].text if each.messages else each.text for each in asked}
+    return {q.id: q.messages[-1].text if q.messages else q.text for q in asked}
 
 
 def _letters(pair: Pair) -> tuple[str, str]:

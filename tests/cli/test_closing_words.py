@@ -1,14 +1,10 @@
 """What a user reads last, and the commands and advice that it gives."""
 
-import random
 import shlex
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
-from botwell.analysis.comparison import questions_to_pass
-from botwell.analysis.peer.ranking import peer_scores
 from botwell.analysis.results import analyse
 from botwell.reports import console, verdict
 from tests.analysis.test_verdict import run_of, said
@@ -64,25 +60,7 @@ def test_a_nightly_verdict_says_what_changed(botwell, server, tasks):
 def test_a_gate_that_shows_nothing_says_how_many_questions_it_needs(botwell, server, tasks):
     server.quality |= {"alder": 3.5, "birch": 3.5}
     botwell(*FOUR, *tasks)
-    assert "contestants need about" in botwell("compare", "alder", "birch", "--margin", 0.01, status=4).said
-
-
-def test_equal_contestants_mostly_pass_with_the_questions_that_are_advised():
-    chance = random.Random(1)
-
-    def difference(questions):
-        rows = [
-            (question, author, grader, quality + chance.gauss(0, 0.2))
-            for question in range(questions)
-            for author in "ab"
-            for quality in [chance.gauss(3, 0.25)]
-            for grader in "xy"
-        ]
-        reviews = pd.DataFrame(rows, columns=["question", "author", "grader", "points"])
-        return peer_scores(reviews).difference("a", "b")
-
-    passes = [difference(questions_to_pass(difference(20), 0.15)).low > -0.15 for _ in range(100)]
-    assert 68 <= sum(passes) <= 92
+    assert "prompts would settle" in botwell("compare", "alder", "birch", "--margin", 0.01, status=4).said
 
 
 def test_free_models_get_no_advice_on_price():

@@ -83,7 +83,7 @@ class ContestantFit:
             expected = (self.variances.of_answers[first] + self.variances.of_answers[second]).mean()
             ratio = (self.residuals[first] - self.residuals[second]).var(ddof=1) / expected
             scale = max(ratio, (own * ratio + PRIOR_IF_LOWER) / (own + PRIOR_IF_LOWER))
-            scale = max(scale, self.variances.least[[i, j]].sum() / expected)
+            scale = max(scale, self.variances.least[[i, j]].mean() / expected)
             df = min(max(own, _LEAST_DF), self.variances.total_df)
         covariance = scale * self.from_answers[pair] + self.from_severities[pair]
         return float(np.trace(covariance) - 2 * covariance[0, 1]), float(df)

@@ -61,13 +61,17 @@ def answer_variances(answers: AnswerFit, layout: Layout) -> Variances:
         # Only the part that is the graders' noise falls with more reviews.
         noisy = np.minimum(own_error / moderated, 1)[author]
         variances = moderated[author] * (1 - noisy + noisy * error / own_error[author])
-    least = np.zeros(len(own))
-    if not answers.reviews.any():
-        # Checks alone pass or fail, and a run of passes shows no variance at all. So each contestant has at least
-        # that of one more failure in two more answers, as in Agresti and Caffo's interval for two proportions.
-        least = points("A") ** 2 / (layout.compared + 2.0)
+    least = np.zeros(len(own)) if answers.reviews.any() else np.array([*map(unseen_failure, layout.compared)])
     df = np.minimum(own + PRIOR_IF_LOWER + lent, total)
     return Variances(np.maximum(variances, least[author]), df, total, least)
+
+
+def unseen_failure(questions: int) -> float:
+    """Returns the least variance where checks alone decide, since a run of passes shows none at all.
+
+    It is that of one more failure in two more answers, as in Agresti and Caffo's interval for two proportions.
+    """
+    return points("A") ** 2 / (questions + 2)
 
 
 def _pooled(samples: Floats, df: Floats, error: float) -> float:

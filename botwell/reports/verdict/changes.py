@@ -2,39 +2,38 @@
 
 from botwell.analysis.changes import Change
 from botwell.analysis.results import Results
+from botwell.reports.gate import next_step
 from botwell.reports.verdict.phrases import gap_in_words
 from botwell.wording import counted
 
 
 def statements(results: Results) -> list[str]:
-    """One for each contestant that has earlier answers beside it, the gravest first."""
-    return [] if results.untrusted else [_statement(results, change) for change in results.changes]
+    """Returns one for each contestant that has earlier answers beside it, the gravest first."""
+    if results.untrusted:
+        return []
+    labels = {contestant.name: contestant.label for contestant in results.run.setup.contestants}
+    answered = {answer.author for answer in results.samples.answers if answer.call}
+    return [
+        _statement(change, labels[change.comparison.b] or "before", has_answers=change.name in answered)
+        for change in results.changes
+    ]
 
 
-def _statement(results: Results, change: Change) -> str:
-    name, then, difference = change.comparison.a, change.then, change.comparison.difference
+def _statement(change: Change, then: str, *, has_answers: bool) -> str:
+    name, difference = change.name, change.comparison.difference
     if difference is None:
-        return f"{name} cannot be compared with {then}: {_why_not(results, change)}."
-    if change.finding == "cached":
+        why = "none of its answers has a grade beside an earlier one" if has_answers else "it gave no answer"
+        return f"{name} cannot be compared with {then}: {why}."
+    if change.obstacle == "cached" and change.outcome != "worse":
         return f"{name} cannot show a change since {then}: its answers came from the cache."
-    claim = {
-        "worse": "is worse than",
-        "undecided": "is not yet shown to be as good as",
-        "better": "is better than",
-        "no_worse": "is no worse than",
-    }[change.finding]
-    statement = f"{name} {claim} {then}: {gap_in_words(difference)}"
-    if change.finding == "no_worse":
-        statement += f", within the margin of {results.terms.margin:g}"
-    if name not in results.ranking.lacking:
-        return f"{statement}."
-    lost, due = results.ranking.lacking[name]
-    return f"{statement}, with no grade for {lost:,} of its {counted(due, 'answer')}."
-
-
-def _why_not(results: Results, change: Change) -> str:
-    name = change.comparison.a
-    if name in results.poor_answers:
-        return "its earlier answers have no grades beside these"
-    is_answered = any(each.author == name and each.call for each in results.samples.answers)
-    return "none of its answers has a grade" if is_answered else "it gave no answer"
+    figures = gap_in_words(difference)
+    if change.missing:
+        figures += f", with no grade for {change.missing:,} of its {counted(change.asked, 'answer')}"
+    if change.outcome == "worse":
+        return f"{name} is worse than {then}: {figures}."
+    if change.outcome == "undecided":
+        return f"{name} is not yet shown to be as good as {then}: {figures}. {next_step(change)}"
+    if change.comparison.is_better:
+        return f"{name} is better than {then}: {figures}."
+    why = f"{figures}, within the margin of {change.margin:g}" if change.pairs else "no answer has changed"
+    return f"{name} is no worse than {then}: {why}."
