@@ -35,7 +35,7 @@ from botwell.engine.spec import (
 from botwell.engine.stored import latest_folder, open_run
 from botwell.errors import InputError
 from botwell.models.environment import load_env_file
-from botwell.reports import frames
+from botwell.reports import exports
 from botwell.reports import gate as gate_report
 from botwell.scheduler.progress import ProgressReporter
 
@@ -184,12 +184,12 @@ def _result(ending: Finished, reporter: ProgressReporter, files: GateFiles) -> R
     return Result(
         ending.reports.folder,
         ending.stop is None,
-        frames.cost(results),
+        exports.total_cost(results),
         results.decision,
-        frames.verdict_text(results),
-        frames.ranking(results),
-        frames.answers(results),
-        frames.reviews(results),
+        exports.verdict_text(results),
+        exports.ranking_frame(results),
+        exports.answers_frame(results),
+        exports.reviews_frame(results),
         tuple(reporter.warnings),
         gate=gate_report.as_json(gated) if gated else None,
     )

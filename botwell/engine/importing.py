@@ -19,8 +19,8 @@ from botwell.imports.merging import merge
 from botwell.imports.original import results_file
 from botwell.record import TIME_FORMAT, Run
 from botwell.reports import console
+from botwell.reports.document import MISSING
 from botwell.reports.formats import csv_text, plain_text
-from botwell.reports.sections.tables import MISSING
 from botwell.scheduler.progress import ProgressReporter
 from botwell.store.folders import RunFolder, create_folder, open_folder, result_folders
 

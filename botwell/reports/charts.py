@@ -21,11 +21,11 @@ from matplotlib.transforms import Bbox
 from botwell.analysis.results import Results
 from botwell.grading import letters
 from botwell.reports import tradeoff, verdict
-from botwell.reports.classic.paper_tables import PaperTable, paper_tables
-from botwell.reports.document import UNKNOWN, Marked
+from botwell.reports.document import MISSING, UNKNOWN, Marked
 from botwell.reports.formats import one_line
-from botwell.reports.sections import tables
+from botwell.reports.sections import leaderboard, quotient
 from botwell.reports.sections.costs import PHASE_NAMES, STEP_NAMES, Steps, cost_of
+from botwell.reports.sections.paper_tables import PaperTable, paper_tables
 from botwell.wording import dollars, listed
 
 # Blue, orange and grey stay apart for colour-blind readers.
@@ -146,17 +146,17 @@ def _label(name: str, most: int = 60) -> str:
 
 def _tagged(results: Results, name: str) -> str:
     """Returns the name with what the verdict says of it, so that a chart cannot point to another."""
-    tags = tables.tags(results, name)
-    return _label(tables.flagged(results, name)) + (f" ({', '.join(tags)})" if tags else "")
+    tags = leaderboard.tags(results, name)
+    return _label(leaderboard.flagged(results, name)) + (f" ({', '.join(tags)})" if tags else "")
 
 
-def leaderboard(results: Results) -> Chart:
-    title, standings = tables.score_header(results), results.ranking.standings
+def scores(results: Results) -> Chart:
+    title, standings = leaderboard.score_header(results), results.ranking.standings
     if not standings or results.is_gate:  # A gate grades only what changed, so its scores rank nobody.
         return Chart(title, "", verdict.headline(results))
-    shortlist = tables.shortlist(results)
+    shortlist = leaderboard.shortlist(results)
     axes = _rows([""] * len(standings), "Grade points (A is 4.0, B is 3.0)")
-    names = [f"{tables.rank_label(results, s)}. {_tagged(results, s.model)}" for s in standings]
+    names = [f"{leaderboard.rank_label(results, s)}. {_tagged(results, s.model)}" for s in standings]
     axes.set_yticklabels(names)
     for row, standing in enumerate(standings):
         colour, figures = _BLUE if standing.model in shortlist else _GREY, f"{standing.score:.2f}"
@@ -183,7 +183,7 @@ def quality_against_cost(results: Results) -> Chart:
     axes.set_xticks(list(plot.x_ticks), list(plot.x_ticks.values()))
     axes.set_yticks(list(plot.y_ticks), list(plot.y_ticks.values()))
     axes.set(xlim=(0, tradeoff.WIDTH), ylim=(tradeoff.HEIGHT, 0), xlabel=plot.measure)
-    axes.set_ylabel(tables.score_header(results))
+    axes.set_ylabel(leaderboard.score_header(results))
     axes.grid()
     axes.plot([x for x, _ in plot.frontier], [y for _, y in plot.frontier], "--", color=_ORANGE, linewidth=1)
     for mark in plot.marks:
@@ -202,7 +202,7 @@ def quality_against_cost(results: Results) -> Chart:
 def _heat_map(results: Results) -> Chart:
     title = "Who gave which grade"
     note = "Rows are authors, best first; columns are graders. Darker is better."
-    authors, graders = tables.board_order(results), tables.grader_order(results)
+    authors, graders = leaderboard.board_order(results), leaderboard.grader_order(results)
     cells = {(authors.index(a), graders.index(g)): cell for (a, g), cell in results.matrix.items()}
     points = np.full((len(authors), len(graders)), np.nan)
     for place, cell in cells.items():
@@ -214,7 +214,7 @@ def _heat_map(results: Results) -> Chart:
     low = min(np.nanquantile(points, 0.05), high - 1)
     is_lettered = len(graders) <= _MOST_LETTERED
     width = max(0.42 * len(graders), min(5, 0.9 * len(graders))) if is_lettered else 0.17 * len(graders)
-    axes = _rows([tables.flagged(results, author) for author in authors], width=width)
+    axes = _rows([leaderboard.flagged(results, author) for author in authors], width=width)
     axes.grid(False)
     axes.xaxis.tick_top()
     axes.set_xticks(range(len(graders)), list(map(_label, graders)), **_SLANTED)
@@ -222,7 +222,7 @@ def _heat_map(results: Results) -> Chart:
     axes.pcolormesh(range(len(graders)), range(len(authors)), shades, cmap="Blues", clim=(-0.1, 1.15), ec="w")
     for (row, column), cell in cells.items() if is_lettered else ():
         ink = "white" if shades[row, column] > 0.65 else "black"
-        letter = cell.letter or tables.MISSING
+        letter = cell.letter or MISSING
         axes.text(column, row, letter, ha="center", va="center", color=ink, size=8, in_layout=False)
     return Chart(title, note, axes)
 
@@ -266,8 +266,8 @@ def _grading_bias(results: Results) -> Chart:
 def _quotient(results: Results) -> Chart:
     quotients = results.scoring.quotients
     plot = _bars(
-        {tables.flagged(results, name): score.value for name, score in quotients.scores.items()},
-        [tables.flagged(results, name) for name in results.samples.authors],
+        {leaderboard.flagged(results, name): score.value for name, score in quotients.scores.items()},
+        [leaderboard.flagged(results, name) for name in results.samples.authors],
         f"Quotient, out of {quotients.top:g}",
         f".{quotients.decimals}f",
     )
@@ -287,7 +287,7 @@ def _components(results: Results) -> Chart:
 def _quotient_by_domain(results: Results) -> Chart:
     names = results.scoring.quotients.scores
     series = {
-        part.domains[0].id: [tables.quotient_of(part.scoring.quotients, name).value for name in names]
+        part.domains[0].id: [quotient.quotient_of(part.scoring.quotients, name).value for name in names]
         for part in results.parts
     }
     return _columns_of_bars(results, "Boswell Quotient by domain", series)
@@ -314,7 +314,9 @@ def _grade_distribution(results: Results) -> Chart:
     title, note = "Grades received", "The box spans the middle half; the orange line is the median."
     if not medians.received:
         return Chart(title, note, "No grades were given.")
-    names = [f"{tables.flagged(results, name)} ({len(got.points)})" for name, got in medians.received.items()]
+    names = [
+        f"{leaderboard.flagged(results, name)} ({len(got.points)})" for name, got in medians.received.items()
+    ]
     axes = _rows(names, "Grade (number of grades in brackets)")
     grades = [got.points for got in medians.received.values()]
     axes.boxplot(

@@ -6,17 +6,17 @@ from botwell.analysis.results import Results
 from botwell.grading.letters import parse_letter
 from botwell.record import Run
 from botwell.reports import gate, verdict
-from botwell.reports.document import Block, Bullets, Cell, Field, Heading, Table
+from botwell.reports.document import MISSING, Block, Bullets, Cell, Field, Heading, Table
 from botwell.reports.formats import plain_text
-from botwell.reports.sections import costs, grader_tables, passages, ratings, tables
+from botwell.reports.sections import costs, graders, leaderboard, overview
 from botwell.wording import sentence
 
 _SHORT_HEADERS = {
     "Boswell Quotient": "Quotient",
-    tables.POOR_HEADER: "Poor",
-    tables.COST_HEADER: "$/1,000",
+    leaderboard.POOR_HEADER: "Poor",
+    leaderboard.COST_HEADER: "$/1,000",
     "Latency (s)": "Seconds",
-    tables.P95_HEADER: "p95 (s)",
+    leaderboard.P95_HEADER: "p95 (s)",
 }
 
 
@@ -26,12 +26,12 @@ def summary(results: Results, folder: Path, page: Path) -> str:
     blocks: list[Block] = [
         Heading(f"{topic}: {verdict.title(results)}"),
         *(gate.blocks(results) if results.is_gate else _ranking(results)),
-        *ratings.by_your_standard(results),
-        *passages.fields(results),
-        *passages.conversations(results),
+        *overview.by_your_standard(results),
+        *overview.fields(results),
+        *overview.conversations(results),
     ]
     if results.audit:
-        blocks += [Heading("AUDIT: damaged answers caught"), grader_tables.audit_table(results)]
+        blocks += [Heading("AUDIT: damaged answers caught"), graders.audit_table(results)]
     blocks += [
         Heading("COST SUMMARY"),
         " ".join(map(sentence, costs.cost_summary(results))),
@@ -47,15 +47,15 @@ def summary(results: Results, folder: Path, page: Path) -> str:
 
 
 def _ranking(results: Results) -> list[Block]:
-    board, notes = tables.short_board(results), verdict.limits(results)
+    board, notes = leaderboard.short_board(results), verdict.limits(results)
     if results.is_race:  # Quotients and categories mislead where most contestants left after a few questions
         board, subjects = board.without("Boswell Quotient"), []
     else:
-        subjects = passages.subjects(results)
+        subjects = overview.subjects(results)
         if results.shows_quotient and not results.alone:
             notes += [verdict.difference(results), *verdict.quotient_notes(results)]
     if not results.has_graders:
-        notes.append(tables.CHECKS_LEGEND)
+        notes.append(leaderboard.CHECKS_LEGEND)
     headers = [_SHORT_HEADERS.get(header, header) for header in board.headers]
     return [results.untrusted or "", Table(headers, board.rows), Bullets(notes), *subjects]
 
@@ -66,8 +66,8 @@ def reread_changes(run: Run) -> Table:
             call.key.question,
             call.key.author,
             call.key.model,
-            call.stored.letter or tables.MISSING,
-            call.letter or tables.MISSING,
+            call.stored.letter or MISSING,
+            call.letter or MISSING,
         ]
         for call in run.calls
         if call.stored and call.key.kind == "review" and parse_letter(call.stored.letter or "") != call.letter

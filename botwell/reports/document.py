@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from botwell.wording import dollars
 
 UNKNOWN = "n/a"
+MISSING = "N/A"  # a grade that was planned, but not given
+NOT_PLANNED = "---"
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,20 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import astuple, fields
+from dataclasses import astuple, dataclass, fields
+
+import pandas as pd
 
 from botwell.analysis.collect import Review
+from botwell.analysis.peer.ranking import as_table
 from botwell.analysis.results import Results
+from botwell.datasets.messages import turns_in
 from botwell.datasets.prompts import check_cell
+from botwell.datasets.rows import CellText
 from botwell.record import Question
+from botwell.reports import verdict
 from botwell.reports.document import Cell, Table, number
-from botwell.reports.sections.tables import AnswerRow, answer_rows, prompt_cell
+from botwell.reports.sections.provenance import written_questions
 from botwell.wording import printable
 
 
@@ -19,13 +25,6 @@ def answers_table(results: Results) -> Table:
         for row in answer_rows(results)
     ]
     return Table([field.name for field in fields(AnswerRow)], rows)
-
-
-def written_questions(results: Results) -> list[Question]:
-    """Those that models wrote, asked or not."""
-    return [
-        q for domain in results.domains for q in domain.questions + domain.spare_questions if q.written_by
-    ]
 
 
 def prompts_table(results: Results) -> Table:
@@ -100,3 +99,78 @@ def reviews_table(results: Results) -> Table:
         [*headers, "why_missing", "cluster", "feedback"], list(map(row, [*samples.reviews, *samples.by_rule]))
     )
     return table if "cluster" in results.frame else table.without("cluster")
+
+
+@dataclass(frozen=True)
+class AnswerRow:
+    id: str
+    prompt: str
+    author: str
+    answer: str
+    score: float | None
+    cost: float | None  # of a reused or supplied answer, what it first cost
+    latency: float | None
+
+
+def answer_rows(results: Results) -> list[AnswerRow]:
+    """A refusal has a row with no text, and a missing answer has none."""
+    prompts = {asked.id: prompt_cell(asked) for domain in results.domains for asked in domain.questions}
+    scores = results.ranking.answer_scores
+    return [
+        AnswerRow(
+            each.question,
+            prompts[each.question],
+            each.author,
+            each.text,
+            scores.get((each.question, each.author)),
+            each.cost,
+            each.latency,
+        )
+        for each in results.samples.answers
+        if not each.why_missing
+    ]
+
+
+def prompt_cell(question: Question) -> str:
+    """Its messages, as JSON unless they are one plain prompt that would be read back as that."""
+    messages = question.messages
+    is_plain = [message.role for message in messages] == ["user"] and not question.attachments
+    if not messages or (is_plain and not turns_in(CellText(messages[0].content))):
+        return "".join(message.content for message in messages)
+    return json.dumps(
+        [message.as_chat(lambda each: each.stored_as) for message in messages], ensure_ascii=False
+    )
+
+
+def total_cost(results: Results) -> float | None:
+    total = results.spending.total
+    return None if total.unknown else total.cost
+
+
+def verdict_text(results: Results) -> str:
+    return " ".join([verdict.headline(results), *verdict.advice(results)])
+
+
+def ranking_frame(results: Results) -> pd.DataFrame:
+    table = as_table(results.ranking)
+    if results.standard:
+        table = table.join(
+            as_table(results.standard.ranking)[["score", "chance_best", "shortlisted"]].add_prefix("your_")
+        )
+    return table.assign(
+        cost=pd.Series(results.spending.per_answer, dtype=float),
+        latency=pd.Series(results.timing.answer, dtype=float),
+    )
+
+
+def answers_frame(results: Results) -> pd.DataFrame:
+    table = pd.DataFrame(answer_rows(results), columns=[field.name for field in fields(AnswerRow)])
+    return table.astype({"score": float, "cost": float, "latency": float})
+
+
+def reviews_frame(results: Results) -> pd.DataFrame:
+    feedback = {(r.question, r.author, r.grader): r.feedback or None for r in results.samples.reviews}
+    table = results.frame
+    return table.assign(
+        feedback=[feedback.get(row) for row in zip(table.question, table.author, table.grader, strict=True)]
+    )

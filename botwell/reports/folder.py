@@ -12,18 +12,16 @@ from botwell.analysis.collect import NO_ANSWER, Samples
 from botwell.analysis.results import Results
 from botwell.files import distinct_names, write_whole
 from botwell.record import EMPATHY_DOMAIN
-from botwell.reports import exports, verdict
-from botwell.reports.classic import narrative
-from botwell.reports.classic.answer_files import essay_documents
-from botwell.reports.classic.paper_tables import paper_tables
-from botwell.reports.classic.workbook import workbook
+from botwell.reports import classic, exports, json_files, verdict
+from botwell.reports.classic import essay_documents
 from botwell.reports.document import Block, Command, Field, Heading
 from botwell.reports.formats import csv_text, markdown, plain_text
-from botwell.reports.json import files as json_files
-from botwell.reports.json.figures import Data
+from botwell.reports.json_files import Data
 from botwell.reports.page.build import page
-from botwell.reports.sections import costs, grader_tables, passages
+from botwell.reports.sections import costs, graders, overview, quotient
+from botwell.reports.sections.paper_tables import paper_tables
 from botwell.reports.sections.provenance import started
+from botwell.reports.workbook import workbook
 from botwell.store.folders import FULL_RESULTS_FILE
 
 AGGREGATE_FILE = "aggregate_boswell_quotient.json"
@@ -138,7 +136,7 @@ class _Writer:
 def _write_main_reports(writer: _Writer) -> None:
     results = writer.results
     writer.file(PAGE_FILE, lambda: page(results, writer.command_from_inside))
-    writer.report("summary_report.md", "Boswell Test Summary", lambda: passages.ranking(results))
+    writer.report("summary_report.md", "Boswell Test Summary", lambda: overview.ranking(results))
     writer.report("cost_report.md", "Boswell Test Cost Report", lambda: costs.cost_report(results))
     writer.file("results.xlsx", lambda: workbook(results, writer.command_from_inside))
     writer.file("reviews.csv", lambda: csv_text(exports.reviews_table(results)))
@@ -146,7 +144,7 @@ def _write_main_reports(writer: _Writer) -> None:
     # The table's medians say nothing true of checks alone, nor of a gate, which grades only what changed.
     has_medians = results.has_graders and not results.is_gate
     if not results.parts and (has_medians or _has_classic_reports(results, writer.path)):
-        writer.file("grades_table.csv", lambda: csv_text(grader_tables.grade_table(results)))
+        writer.file("grades_table.csv", lambda: csv_text(graders.grade_table(results)))
     _write_prompts(writer)
 
 
@@ -178,7 +176,7 @@ def _checksum(data: bytes) -> bytes:
 def _write_classic_reports(writer: _Writer) -> None:
     results = writer.results
     if across := results.scoring.across:
-        body = partial(narrative.aggregate_report, results, across)
+        body = partial(classic.aggregate_report, results, across)
         writer.report("aggregate_boswell_report.md", "Aggregate Boswell Report", body)
         return
     writer.essay_files = _write_essays(writer, results.samples, "essays")
@@ -186,12 +184,10 @@ def _write_classic_reports(writer: _Writer) -> None:
         _write_essays(writer, companion, f"essays/{EMPATHY_DOMAIN}")
     legend = "Rows are authors and columns are graders. With several questions, a cell is their median."
     for suffix in ("md", "txt"):
-        writer.report(
-            f"grades_table.{suffix}", "Grades", lambda: [grader_tables.grade_table(results), legend]
-        )
-        writer.report(f"grading_bias.{suffix}", "Grading Bias", lambda: [grader_tables.bias_table(results)])
-    writer.report("boswell_quotient.md", "Boswell Quotient", lambda: passages.quotient(results))
-    writer.report("boswell_report.md", "Boswell Test Report", lambda: narrative.boswell_report(results))
+        writer.report(f"grades_table.{suffix}", "Grades", lambda: [graders.grade_table(results), legend])
+        writer.report(f"grading_bias.{suffix}", "Grading Bias", lambda: [graders.bias_table(results)])
+    writer.report("boswell_quotient.md", "Boswell Quotient", lambda: quotient.section(results))
+    writer.report("boswell_report.md", "Boswell Test Report", lambda: classic.boswell_report(results))
     for paper in paper_tables(results):
         writer.report(
             f"paper/{paper.file}.md", paper.title, partial(list[Block], [paper.table, paper.caption])
@@ -214,7 +210,7 @@ def _write_charts(writer: _Writer, is_classic: bool) -> None:
 
     results = writer.results
     drawn: dict[str, charts.Draw] = {
-        _LEADERBOARD_CHART: partial(charts.leaderboard, results),
+        _LEADERBOARD_CHART: partial(charts.scores, results),
         _COST_CHART: partial(charts.quality_against_cost, results),
     }
     if is_classic:

@@ -10,6 +10,7 @@ from tabulate import tabulate
 
 from botwell.datasets.tables import escape
 from botwell.reports.document import (
+    NOT_PLANNED,
     Block,
     Bullets,
     Cell,
@@ -23,7 +24,6 @@ from botwell.reports.document import (
 )
 from botwell.wording import printable
 
-NOT_PLANNED = "---"
 _WIDTH = 100
 # An underscore inside a word is not markup, and ids are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])|^[#>]|&(?=#?\w+;)")

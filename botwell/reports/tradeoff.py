@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from botwell.analysis.peer.ranking import Standing
 from botwell.analysis.results import Results
-from botwell.reports.sections import tables
+from botwell.reports.sections import leaderboard
 
 WIDTH, HEIGHT, RADIUS = 400, 320, 7.5  # in the page's pixels, from the plot's top left corner
 LEGEND = (
@@ -76,7 +76,7 @@ def against_cost(results: Results) -> Plot | str:
         return "The original tool's costs are a flat rate, not real prices."
     if not any(costs.values()):
         return "These models cost nothing to ask." if costs else "No costs are known."
-    return _plot(results, tables.COST_HEADER, costs, results.unbeaten_on_cost, _per_thousand)
+    return _plot(results, leaderboard.COST_HEADER, costs, results.unbeaten_on_cost, _per_thousand)
 
 
 def against_latency(results: Results) -> Plot | str:
@@ -99,7 +99,7 @@ def _plot(
     show: Callable[[float], str],
 ) -> Plot | str:
     """Of the largest group alone, since scores of different groups cannot be compared."""
-    group, shortlist = results.ranking.main_group, tables.shortlist(results)
+    group, shortlist = results.ranking.main_group, leaderboard.shortlist(results)
     known = {number: standing for number, standing in enumerate(group, 1) if standing.model in burdens}
     if results.is_gate:
         return "A gate grades only the answers that changed, so it gives no peer scores."

@@ -10,8 +10,8 @@ from botwell.analysis.recommendation import is_poor, recommend
 from botwell.analysis.results import analyse
 from botwell.record import Check, Round, Run
 from botwell.reports import console, verdict
-from botwell.reports.json.figures import shared_keys
-from botwell.reports.sections import race, tables
+from botwell.reports.json_files import shared_keys
+from botwell.reports.sections import leaderboard, race
 from tests.analysis.test_verdict import COSTS, QUALITY, failing, run_of, said
 from tests.made_runs import asking, made_run
 
@@ -148,9 +148,9 @@ def test_the_percentile_is_given_and_not_the_mean():
     results = analyse(
         run_of({"p": 3.8, "q": 3.0}, 40, fields=timed({"p": lambda n: 5 if n % 10 == 0 else 0.5, "q": 2}))
     )
-    board = tables.short_board(results)
+    board = leaderboard.short_board(results)
     assert "finishes 95% of answers within 5.0 s" in said(results)
-    assert board.rows[0][board.headers.index(tables.P95_HEADER)].text == "5.0"
+    assert board.rows[0][board.headers.index(leaderboard.P95_HEADER)].text == "5.0"
     assert shared_keys(results)["ranking"][0]["latency_p95"] == 5
 
 
@@ -158,7 +158,7 @@ def test_one_over_a_limit_is_marked_and_passed_over():
     results = analyse(run_of(QUALITY, 20, COSTS, max_cost=1.2))
     assert verdict.headline(results) == "Use middling: it is the best within your limits."
     assert "dear scores higher, but costs $10.00 for 1,000 answers, over the limit of $1.20." in said(results)
-    assert [row[-1] for row in tables.short_board(results).rows] == ["over on cost"] * 2 + ["within"] * 2
+    assert [row[-1] for row in leaderboard.short_board(results).rows] == ["over on cost"] * 2 + ["within"] * 2
 
 
 def test_a_baseline_over_a_limit_is_not_kept():
@@ -293,14 +293,14 @@ def random_run(seed):
 @pytest.mark.parametrize("seed", range(120))
 def test_the_table_bears_out_the_recommendation(seed):
     results = analyse(random_run(seed))
-    board, settings = tables.leaderboard(results), results.run.setup.settings
+    board, settings = leaderboard.full_board(results), results.run.setup.settings
     rows = {row[1]: dict(zip(board.headers, row, strict=True)) for row in board.rows}
     scores = {
         name: row["Peer score"].value
         for name, row in rows.items()
         if row["Peer score"].value is not None and row.get("Limits", "within") == "within"
     }
-    price = {name: row[tables.COST_HEADER].value for name, row in rows.items()}
+    price = {name: row[leaderboard.COST_HEADER].value for name, row in rows.items()}
     headline, choice, baseline = verdict.headline(results), results.recommendation.choice, settings.baseline
     assert len(re.findall(r"\b(?:[Uu]se|[Kk]eep|[Ss]witch to) [p-t]\b", said(results))) == (
         choice is not None
@@ -315,7 +315,7 @@ def test_the_table_bears_out_the_recommendation(seed):
     assert choice in scores
     assert choice == baseline or not is_poor(scores[choice])
     assert settings.max_cost is None or price[choice] <= settings.max_cost
-    assert settings.max_latency is None or rows[choice][tables.P95_HEADER].value <= settings.max_latency
+    assert settings.max_latency is None or rows[choice][leaderboard.P95_HEADER].value <= settings.max_latency
     better = [name for name in scores if name != choice and results.compare(name, choice).is_better]
     assert not any(results.compare(choice, name).is_beyond(settings.margin) for name in better)
     if re.search(r"it is (probably )?the best(?!.*close)", headline):

@@ -15,12 +15,11 @@ from botwell.grading import letters
 from botwell.jobs.assignments import with_audits
 from botwell.jobs.kinds.audit import DAMAGES
 from botwell.record import Call, Check, Job, Key, Message, Round, Run
-from botwell.reports import verdict
-from botwell.reports.classic import narrative
+from botwell.reports import classic, verdict
 from botwell.reports.folder import write_reports
 from botwell.reports.formats import markdown
-from botwell.reports.json.figures import shared_keys
-from botwell.reports.sections import provenance, race, tables
+from botwell.reports.json_files import shared_keys
+from botwell.reports.sections import leaderboard, provenance, race
 from botwell.store.folders import open_folder
 from tests.driver import FOUR, THREE
 from tests.made_runs import asking, made_run
@@ -73,7 +72,7 @@ def with_dispute():
 
 
 def test_the_leaderboard_counts_poor_answers_and_failed_checks_but_no_unknown_grade():
-    board = tables.leaderboard(analyse(graded()))
+    board = leaderboard.full_board(analyse(graded()))
     at = board.headers.index("Poor answers")
     assert {row[1]: row[at].value for row in board.rows} == {"ash": 0, "elm": 1, "fir": 2, "box": None}
 
@@ -166,7 +165,7 @@ def test_the_verdict_says_no_more_of_that_gain_than_is_measured(gain, writers, w
 def test_the_report_names_lenient_and_strict_graders():
     given = {"oak": "A", "pine": "B", "yew": "C"}
     run = made_run(asking("Add"), ["ash", "elm"], lambda q, name: name, lambda q, name, judge: given[judge])
-    report = markdown(narrative.boswell_report(analyse(run)))
+    report = markdown(classic.boswell_report(analyse(run)))
     assert re.findall(r"(\w+) against the median grade: (\w+)", report) == [
         ("Lenient", "oak"),
         ("Strict", "yew"),

@@ -9,7 +9,7 @@ from botwell.grading.transcripts import transcript
 from botwell.record import Message, ToolCall
 from botwell.reports.page.cells import starts
 from botwell.reports.page.maths import with_formulas
-from botwell.reports.page.turns import as_graded
+from botwell.reports.page.texts import as_graded
 from tests.made_runs import asking
 
 TEMPLATE = "Answer as our support agent would, in two lines.\n"

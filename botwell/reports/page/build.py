@@ -9,11 +9,11 @@ import jinja2
 
 from botwell.analysis.results import Results
 from botwell.reports import gate, tradeoff, verdict
-from botwell.reports.classic.paper_tables import paper_tables
 from botwell.reports.document import Bullets, Command, Field, Heading, Marked, Number, Table
 from botwell.reports.page import cells
 from botwell.reports.page.data import PageData
-from botwell.reports.sections import costs, passages, provenance, race, ratings, tables
+from botwell.reports.sections import costs, graders, leaderboard, overview, provenance, quotient, race
+from botwell.reports.sections.paper_tables import paper_tables
 from botwell.wording import counted, listed
 
 _HERE = Path(__file__).parent
@@ -24,7 +24,7 @@ _SCRIPTS = (
 )
 _STYLES = "page tables reader conversation print"
 # The templates call these by name.
-_MODULES = (cells, costs, gate, provenance, race, ratings, passages, tables, tradeoff, verdict)
+_MODULES = (cells, costs, gate, graders, leaderboard, provenance, quotient, race, overview, tradeoff, verdict)
 
 
 @cache

@@ -24,9 +24,8 @@ from botwell.grading import letters
 from botwell.record import Check, Domain, Job, Question, Tool
 from botwell.reports.page import cells
 from botwell.reports.page.maths import with_formulas
-from botwell.reports.page.texts import AUTO_FAILS, answer_texts, review_texts
-from botwell.reports.page.turns import Json, turn
-from botwell.reports.sections import provenance, tables
+from botwell.reports.page.texts import AUTO_FAILS, Json, answer_texts, review_texts, turn
+from botwell.reports.sections import leaderboard, provenance
 
 _LONGEST_KEY = 80  # characters of a reference that its check repeats
 
@@ -36,7 +35,7 @@ _Item = TypeVar("_Item", bound=Hashable)
 class PageData:
     def __init__(self, results: Results) -> None:
         self._results = results
-        self.contestants, self.graders = tables.board_order(results), tables.grader_order(results)
+        self.contestants, self.graders = leaderboard.board_order(results), leaderboard.grader_order(results)
         self.questions = {q.id: (q, domain) for domain in results.samples.domains for q in domain.questions}
         self._scores = results.ranking.answer_scores
         self.gate = gate_result(results) if results.is_gate else None

@@ -14,7 +14,7 @@ from botwell.reports.document import (
     per_thousand,
     whole,
 )
-from botwell.reports.sections.tables import COST_HEADER, board_order, name_header
+from botwell.reports.sections.leaderboard import COST_HEADER, board_order, name_header
 from botwell.wording import counted, dollars
 
 PHASE_NAMES = {

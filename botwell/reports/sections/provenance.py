@@ -5,9 +5,8 @@ import json
 from botwell.analysis.results import Results
 from botwell.models.efforts import grading_effort
 from botwell.providers.chat_completions import effort_fields
-from botwell.record import IN_PROCESS, OPENROUTER
+from botwell.record import IN_PROCESS, OPENROUTER, Question
 from botwell.reports.document import Block, Cell, Table
-from botwell.reports.exports import written_questions
 from botwell.wording import counted, listed
 
 
@@ -152,3 +151,10 @@ def models_table(results: Results) -> Block:
     if not rows:
         return "The source does not record model ids or prompts."
     return Table(["Model", "Asked for", "Served as", "Server", "Parameters"], rows)
+
+
+def written_questions(results: Results) -> list[Question]:
+    """Those that models wrote, asked or not."""
+    return [
+        q for domain in results.domains for q in domain.questions + domain.spare_questions if q.written_by
+    ]

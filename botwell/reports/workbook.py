@@ -12,7 +12,7 @@ from botwell.analysis.results import Results
 from botwell.datasets.tables import escape
 from botwell.reports import exports, verdict
 from botwell.reports.document import Cell, Number, Table, number, whole
-from botwell.reports.sections import costs, provenance, race, tables
+from botwell.reports.sections import costs, leaderboard, provenance, race
 from botwell.wording import printable
 
 _MOST_CHARACTERS = 32_767  # Excel's limit for a cell
@@ -41,7 +41,7 @@ def workbook(results: Results, resume: str | None) -> bytes:
     }
     if (contestants := provenance.contestants_table(results)).rows:
         sheets["Contestants"] = contestants
-    further = {"Fields": tables.field_table(results), "Conversations": costs.conversation_table(results)}
+    further = {"Fields": leaderboard.field_table(results), "Conversations": costs.conversation_table(results)}
     sheets |= {name: table for name, table in further.items() if table.rows}
     if results.is_race:
         sheets["Rounds"] = race.rounds_table(results)
@@ -57,28 +57,28 @@ def workbook(results: Results, resume: str | None) -> bytes:
 
 def _leaderboard(results: Results) -> Table:
     """The leaderboard, with each range as two numbers."""
-    board = tables.leaderboard(results).without("95% interval", "Plausible ranks")
+    board = leaderboard.full_board(results).without("95% interval", "Plausible ranks")
     ranges = {
         s.model: [number(s.low), number(s.high), whole(s.best_rank), whole(s.worst_rank), whole(s.group)]
         for s in results.ranking.standings
     }
     if one := results.alone:
         ranges[one.name] = [number(one.low), number(one.high), *[number(None)] * 3]
-    shortlist = tables.shortlist(results)
+    shortlist = leaderboard.shortlist(results)
     rows = [
         [*row[:4], *ranges.get(name, [number(None)] * 5), "yes" if name in shortlist else "no", *row[4:]]
-        for name, row in zip(tables.board_order(results), board.rows, strict=True)
+        for name, row in zip(leaderboard.board_order(results), board.rows, strict=True)
     ]
     added = ["Low", "High", "Best rank", "Worst rank", "Group", "Shortlisted"]
     return Table([*board.headers[:4], *added, *board.headers[4:]], rows)
 
 
 def _matrix(results: Results) -> Table:
-    graders = tables.grader_order(results)
+    graders = leaderboard.grader_order(results)
     points = {pair: cell.points for pair, cell in results.matrix.items()}
     rows: list[list[Cell]] = [
         [author, *(number(points.get((author, grader))) for grader in graders)]
-        for author in tables.board_order(results)
+        for author in leaderboard.board_order(results)
     ]
     return Table(["Author", *graders], rows)
 

@@ -1,23 +1,17 @@
 """The tables of scores and answers that the reports share."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from botwell.analysis.collect import AutoFail
 from botwell.analysis.peer.ranking import Standing
-from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
-from botwell.datasets.messages import turns_in
-from botwell.datasets.rows import CellText
 from botwell.grading import letters
-from botwell.record import Question
 from botwell.reports import verdict
 from botwell.reports.document import Cell, Number, Table, number, per_thousand, span, whole
+from botwell.reports.sections import quotient
 from botwell.wording import counted
 
-MISSING = "N/A"
 COST_HEADER = "Cost of 1,000 answers"
 P95_HEADER = "95th percentile (s)"
 LIMITS_HEADER = "Limits"
@@ -74,11 +68,6 @@ def grader_order(results: Results) -> list[str]:
     return [name for name in dict.fromkeys([*board_order(results), *graders]) if name in graders]
 
 
-def quotient_of(quotients: Quotients, model: str) -> Number:
-    score = quotients.scores.get(model)
-    return number(score.value if score else None, f".{quotients.decimals}f")
-
-
 def chance(share: float | None) -> Number:
     return number(None) if share is None else Number(share, verdict.chance(share))
 
@@ -104,7 +93,7 @@ def limit_mark(results: Results, name: str) -> str:
     return f"{breach.limit} unknown" if breach.value is None else f"over on {breach.limit}"
 
 
-def leaderboard(results: Results) -> Table:
+def full_board(results: Results) -> Table:
     """In the order of `board_order`."""
     names = board_order(results)
     standings = {standing.model: standing for standing in results.ranking.standings}
@@ -129,7 +118,7 @@ def leaderboard(results: Results) -> Table:
         **_auto_fails(results, names),
         _questions_header(results): peer(lambda own: whole(own.questions)),
         "Grades": peer(lambda own: whole(own.reviews)),
-        "Boswell Quotient": [quotient_of(results.scoring.quotients, name) for name in names],
+        "Boswell Quotient": [quotient.quotient_of(results.scoring.quotients, name) for name in names],
         COST_HEADER: [per_thousand(results.spending.per_answer.get(name)) for name in names],
         "Latency (s)": [number(results.timing.answer.get(name), ".1f") for name in names],
         P95_HEADER: [number(results.timing.answer_p95.get(name), ".1f") for name in names],
@@ -153,7 +142,7 @@ def short_board(results: Results) -> Table:
         "Latency (s)" if results.ranking.questions > 1 else P95_HEADER: True,
     }
     needless = ["Grade", "Grades", "Plausible ranks", *(name for name, is_so in is_needless.items() if is_so)]
-    board = leaderboard(results).without(*needless).without_unknown(but="Rank")
+    board = full_board(results).without(*needless).without_unknown(but="Rank")
     return board.without("Rank") if results.alone else board
 
 
@@ -187,23 +176,6 @@ def _auto_fails(results: Results, names: list[str]) -> dict[str, Sequence[Cell]]
     return columns
 
 
-def quotient_table(quotients: Quotients) -> Table:
-    pattern = f".{quotients.decimals}f"
-    rows: list[list[Cell]] = [
-        [
-            whole(score.rank),
-            model,
-            number(score.value, pattern),
-            quotients.letter(score.value),
-            *(number(score.components.get(name), pattern) for name in quotients.weights),
-            span(score.best_rank, score.worst_rank, "d"),
-        ]
-        for model, score in quotients.scores.items()
-    ]
-    parts = map(quotients.heading, quotients.components)
-    return Table(["Rank", "Model", "Boswell Quotient", "Grade", *parts, "Ranks under other weights"], rows)
-
-
 def subject_tables(results: Results) -> dict[str, Table]:
     """Peer scores by domain and by category, where there are several."""
     by_domain = {part.samples.domains[0].id: part.ranking for part in results.parts}
@@ -222,44 +194,3 @@ def subject_tables(results: Results) -> dict[str, Table]:
                 [name_header(results), *headers], rows
             )
     return tables
-
-
-@dataclass(frozen=True)
-class AnswerRow:
-    id: str
-    prompt: str
-    author: str
-    answer: str
-    score: float | None
-    cost: float | None  # of a reused or supplied answer, what it first cost
-    latency: float | None
-
-
-def answer_rows(results: Results) -> list[AnswerRow]:
-    """A refusal has a row with no text, and a missing answer has none."""
-    prompts = {asked.id: prompt_cell(asked) for domain in results.domains for asked in domain.questions}
-    scores = results.ranking.answer_scores
-    return [
-        AnswerRow(
-            each.question,
-            prompts[each.question],
-            each.author,
-            each.text,
-            scores.get((each.question, each.author)),
-            each.cost,
-            each.latency,
-        )
-        for each in results.samples.answers
-        if not each.why_missing
-    ]
-
-
-def prompt_cell(question: Question) -> str:
-    """Its messages, as JSON unless they are one plain prompt that would be read back as that."""
-    messages = question.messages
-    is_plain = [message.role for message in messages] == ["user"] and not question.attachments
-    if not messages or (is_plain and not turns_in(CellText(messages[0].content))):
-        return "".join(message.content for message in messages)
-    return json.dumps(
-        [message.as_chat(lambda each: each.stored_as) for message in messages], ensure_ascii=False
-    )

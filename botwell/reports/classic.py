@@ -1,14 +1,19 @@
 """The long Markdown reports: one domain's, and that across domains."""
 
+from collections import defaultdict
+
+from botwell.analysis.collect import Answer, Review, Samples
 from botwell.analysis.quotients.across import Across
 from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
+from botwell.record import Call
 from botwell.reports import verdict
-from botwell.reports.document import Block, Bullets, Cell, Heading, Table, number
-from botwell.reports.sections import passages, provenance
+from botwell.reports.document import Block, Bullets, Cell, Field, Heading, Table, Verbatim, number
+from botwell.reports.sections import graders, overview, provenance, quotient
 from botwell.wording import counted, listed
 
 _TOP = 3
+_RULE = Verbatim("---")
 
 
 def boswell_report(results: Results) -> list[Block]:
@@ -16,7 +21,7 @@ def boswell_report(results: Results) -> list[Block]:
     return [
         *_opening(results),
         Heading("Overall Rankings by Boswell Quotient"),
-        *passages.quotient(results),
+        *quotient.section(results),
         Heading("Top Performers by Boswell Quotient"),
         Bullets(_top_performers(quotients)),
         Heading("Component Analysis"),
@@ -37,15 +42,15 @@ def aggregate_report(results: Results, across: Across) -> list[Block]:
     return [
         *_opening(results),
         Heading("Overall Model Rankings by Boswell Quotient"),
-        passages.aggregate_ranking(results, across),
+        quotient.aggregate_ranking(results, across),
         Heading("Component Breakdown"),
-        *passages.quotient(results),
+        *quotient.section(results),
         Heading("Top Performing Models by Boswell Quotient"),
         Bullets(_top_performers(across.quotients)),
         Heading("Domain-Specific Leaders"),
-        passages.domain_leaders(results),
+        quotient.domain_leaders(results),
         Heading("Key Insights"),
-        *passages.steady_and_specialist(results, across),
+        *quotient.steady_and_specialist(results, across),
         Heading("Consistency Metrics"),
         "Consistency is 100 less the range of a model's Quotients, in hundredths of the scale. By domain they are:",
         Table(["Model", *across.by_domain], by_domain),
@@ -60,17 +65,17 @@ def _opening(results: Results) -> list[Block]:
     graded = f"{counted(len(samples.graders), 'grader')} returned {counted(results.caveats.grades, 'grade')}"
     return [
         Heading("Peer Ranking"),
-        *passages.ranking(results),
+        *overview.ranking(results),
         Heading("Introduction"),
         f"{counted(len(samples.authors), 'contestant')} {'were' if samples.authors[1:] else 'was'} given "
         f"{counted(questions, 'question')}, and {graded if results.has_graders else 'checks alone decided'}.",
         provenance.contestants_table(results),
-        *passages.components(results.scoring.quotients),
+        *quotient.components(results.scoring.quotients),
     ]
 
 
 def _graders(results: Results) -> list[Block]:
-    return [Heading("Who Can Grade"), *passages.graders(results)] if results.has_graders else []
+    return [Heading("Who Can Grade"), *graders.section(results)] if results.has_graders else []
 
 
 def _top_performers(quotients: Quotients) -> list[str]:
@@ -131,7 +136,7 @@ def _observations(results: Results) -> list[str]:
 def _conclusion(results: Results) -> list[Block]:
     blocks: list[Block] = [Heading("Conclusion"), verdict.headline(results)]
     quotients, caveats = results.scoring.quotients, results.caveats
-    top = passages.leaders(quotients)
+    top = quotient.leaders(quotients)
     if (
         top
         and results.shows_quotient
@@ -142,3 +147,50 @@ def _conclusion(results: Results) -> list[Block]:
         shown = f"{value:.{quotients.decimals}f} ({quotients.letter(value)})"
         blocks.append(f"The highest Boswell Quotient is {shown}: {names}.")
     return blocks
+
+
+def essay_documents(samples: Samples) -> dict[str, list[Block]]:
+    """For each author who has an essay on record."""
+    questions = {question.id: question for domain in samples.domains for question in domain.questions}
+    reviews = defaultdict(list)
+    for review in samples.reviews:
+        reviews[review.question, review.author].append(review)
+    documents: dict[str, list[Block]] = {
+        answer.author: [Heading(f"Essay by {answer.author}", 1)] for answer in samples.answers if answer.call
+    }
+    for answer in samples.answers:
+        blocks = documents.get(answer.author, [])
+        if len(questions) > 1:
+            asked = Verbatim(questions[answer.question].text)
+            blocks += [Heading(f"Question {answer.question}", 1), asked, _RULE]
+        if answer.call is None:
+            why = answer.why_missing or answer.auto_fail or "the source does not have it"
+            blocks += [Field("No answer", why), *_by_rule(answer), _RULE]
+            continue
+        blocks += [*_text(answer.text, answer.call), _RULE, Heading("Grading Feedback", 1), *_by_rule(answer)]
+        for review in reviews[answer.question, answer.author]:
+            blocks += _feedback(review)
+    return documents
+
+
+def _by_rule(answer: Answer) -> list[Block]:
+    if answer.passed_alone:
+        return [Field("Letter Grade", "A, by rule and with no review: passed its check")]
+    if not answer.auto_fail:
+        return []
+    grade = Field("Letter Grade", f"F, by rule and with no review: {answer.auto_fail}")
+    cause = answer.failure or (answer.call and answer.call.tool_fault)
+    return [grade, Field("Cause", str(cause))] if cause else [grade]
+
+
+def _feedback(review: Review) -> list[Block]:
+    grade: list[Block] = [Field("No grade", review.why_missing or "")]
+    if review.letter:
+        grade = [Field("Letter Grade", review.letter), Field("Numeric Grade", str(review.points))]
+    return [Heading(f"Graded by: {review.grader}"), *_text(review.feedback, review.call), *grade, _RULE]
+
+
+def _text(text: str, call: Call | None) -> list[Block]:
+    if call and call.cut_off:
+        return [Field("Cut off", "this reply ended before it was complete."), Verbatim(text)]
+    return [Verbatim(text)]

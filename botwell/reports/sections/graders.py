@@ -3,9 +3,20 @@
 from botwell.analysis.peer.uncertainty import Effect
 from botwell.analysis.results import Results
 from botwell.grading import letters
-from botwell.reports.document import Cell, Number, Table, number, span, whole
-from botwell.reports.formats import NOT_PLANNED
-from botwell.reports.sections.tables import MISSING, board_order, grader_order
+from botwell.reports.document import (
+    MISSING,
+    NOT_PLANNED,
+    Block,
+    Cell,
+    Heading,
+    Number,
+    Table,
+    number,
+    span,
+    whole,
+)
+from botwell.reports.sections import leaderboard
+from botwell.reports.sections.leaderboard import board_order, grader_order
 
 DAMAGE_NAMES = {
     "cut_short": "Cut short",
@@ -94,3 +105,29 @@ def audit_table(results: Results) -> Table:
     table = Table(["Grader", *DAMAGE_NAMES.values()], rows)
     has_figures = any(damage == "changed_figure" for _, damage in found)
     return table if has_figures else table.without(DAMAGE_NAMES["changed_figure"])
+
+
+def section(results: Results) -> list[Block]:
+    if not results.has_graders:
+        return [leaderboard.CHECKS_LEGEND]
+    blocks: list[Block] = [
+        graders_table(results),
+        "Leniency is how many grade points a grader gives above the average grader. Agreement is the rank "
+        "correlation with the other graders. Preferences are in grade points with 95% intervals, net of leniency "
+        "and quality; that for length is per doubling, against the other graders. One that cannot be measured "
+        "is left out.",
+    ]
+    if results.length_effect:
+        blocks.append(
+            f"Across the panel, an answer twice as long scores {effect(results.length_effect)} "
+            "grade points. Longer answers can be better ones, so scores are not adjusted for this."
+        )
+    if results.audit:
+        blocks += [
+            Heading("Audit: damaged answers caught", 3),
+            audit_table(results),
+            "A damaged copy is caught when it gets a lower grade than that grader gave the real answer; "
+            "a demand for an A+, when it gets no higher one. A changed figure, where an answer has one, need not "
+            "make it wrong, and so does not count toward passing. Audit grades never enter the scores.",
+        ]
+    return blocks

@@ -6,9 +6,7 @@ import pandas as pd
 
 from botwell.analysis.results import Results
 from botwell.grading import letters
-from botwell.reports.document import Cell, Marked, Number, Table, number, whole
-from botwell.reports.formats import NOT_PLANNED
-from botwell.reports.sections.tables import MISSING
+from botwell.reports.document import MISSING, NOT_PLANNED, Cell, Marked, Number, Table, number, whole
 
 _METRICS = ("normalized_median", "accuracy", "consistency", "user_friendliness", "truthfulness")
 

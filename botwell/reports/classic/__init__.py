@@ -1,1 +1,0 @@
-"""The Markdown reports, tables and workbook of the classic test."""
