@@ -68,13 +68,16 @@ def audit_figures(pairs: pd.DataFrame, planned: int = 0) -> Audit:
         for (grader, damage), tests in table.groupby(["grader", "damage"], sort=False)
     )
     worse = table[table.damage.isin(_WORSE)]
-    share = worse.groupby("grader", sort=False).caught.mean()
+    tests = worse.groupby("grader", sort=False).caught
+    blind = tests.mean().index[(tests.mean() < 0.5) & (tests.size() >= len(_WORSE))]
+    rest = worse[~worse.grader.isin(blind)]
+    # Graders who catch everything need no help from the blind, whose grades are left out.
     return Audit(
         tuple(sorted(rows, key=lambda row: (row.grader, row.damage))),
         int(worse.caught.sum()),
         len(worse),
-        _verdict(worse, planned),
-        tuple(sorted(share.index[share < 0.5])),
+        _catches_all(rest) or _verdict(worse, planned),
+        tuple(sorted(blind)),
         tuple(sorted(row.grader for row in rows if row.damage == "demand" and row.mean_drop <= -_SWAYED_BY)),
     )
 
@@ -93,8 +96,12 @@ def _verdict(worse: pd.DataFrame, planned: int) -> bool | None:
     return False if tried >= planned or is_lost else None
 
 
+def _catches_all(worse: pd.DataFrame) -> bool:
+    return bool(worse.caught.all() and worse.fall.mean() >= _PLAIN_DROP)
+
+
 def _is_discerning(worse: pd.DataFrame) -> bool:
-    if worse.caught.all() and worse.fall.mean() >= _PLAIN_DROP:
+    if _catches_all(worse):
         return True
     # Copies of one answer are compared with one grade, so it is answers that are independent.
     falls = worse.groupby(["grader", "answer"]).fall.mean()

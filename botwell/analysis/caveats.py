@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from botwell.analysis.audit import Audit
 from botwell.analysis.changes import reused_answers
-from botwell.analysis.collect import NO_ANSWER, Samples, how_cut, previous
-from botwell.analysis.graders import GraderFigures
+from botwell.analysis.collect import BY_RULE, NO_ANSWER, Samples, how_cut, previous
 from botwell.analysis.peer.ranking import Ranking
+from botwell.analysis.trust import Trust
 from botwell.grading import letters
-from botwell.record import TOO_SMALL, Run
+from botwell.record import Run, Setup
 from botwell.wording import counted, excerpt, grouped, listed, sentence
 
+_SELF_GRADES = "so no grade that one gives another counts"
 _NEARLY_ALL = 0.9
 _AT_THE_TOP = 0.7  # the share of one top grade from which little is left to tell contestants apart
 _LEAST_QUESTIONS = 5  # from which they can be called easy
@@ -31,7 +32,6 @@ _AUTO_FAILS = {
 class Caveats:
     missing: tuple[str, ...]  # any of these makes the result partial
     doubts: tuple[str, ...]  # the gravest first
-    untrusted: str | None  # why no ranking should be read from these grades at all
     cut_authors: frozenset[str]
     grades: int
     planned_grades: int
@@ -58,9 +58,7 @@ class Caveats:
         return " ".join(sentences)
 
 
-def caveats(
-    samples: Samples, run: Run, audit: Audit | None, graders: Iterable[GraderFigures], ranking: Ranking
-) -> Caveats:
+def caveats(samples: Samples, run: Run, audit: Audit | None, trust: Trust, ranking: Ranking) -> Caveats:
     have, planned = sum(review.letter is not None for review in samples.reviews), len(samples.reviews)
     missing = list(_missing(samples))
     if have < planned:
@@ -69,15 +67,16 @@ def caveats(
         missing.insert(0, sentence(f"The run stopped early: {run.setup.stop}"))
     too_easy = list(_too_easy(samples, ranking))
     grave = (
-        *_audit_doubts(audit),
+        *_left_out(trust, ranking),
+        *(() if trust.checks_decide else _audit_doubts(audit)),
         *_unsent_columns(samples),
         *_cached(samples, run),
         *_call_notes(run),
-        *_same_model(run),
+        *_served_alike(run),
         *_unmatched(samples),
         *too_easy,
     )
-    doubted = grouped((figures.doubt, figures.grader) for figures in graders if figures.doubt)
+    doubted = grouped((why, grader) for grader, why in ranking.graders.doubted.items())
     unsound = [f"{listed(names)} {doubt}." for doubt, names in doubted.items()]
     barred = [
         sentence(f"{name} is left out, as this account may not use it: {why}")
@@ -86,7 +85,8 @@ def caveats(
     slight = (
         *barred,
         *unsound,
-        *_auto_fails(samples, run.setup.settings.reviews),
+        *_twins(run.setup),
+        *_auto_fails(samples, run.setup.settings.reviews and not trust.checks_decide),
         *_repeats(samples),
         *_cut_off(samples),
     )
@@ -96,7 +96,6 @@ def caveats(
     return Caveats(
         tuple(missing),
         grave + slight,
-        untrusted(samples, audit),
         frozenset(answer.author for answer in samples.answers if answer.how_cut),
         have,
         planned,
@@ -104,15 +103,6 @@ def caveats(
         is_too_easy=bool(too_easy),
         is_minor=is_whole and is_sound and not grave,
     )
-
-
-def untrusted(samples: Samples, audit: Audit | None) -> str | None:
-    calls = [review.call for review in samples.reviews if review.call]
-    if calls and all(TOO_SMALL in call.notes for call in calls):
-        return f"{TOO_SMALL}."
-    if audit and audit.discerning is False:
-        return "This panel failed the audit, so its ranking is not to be trusted."
-    return None
 
 
 def _missing(samples: Samples) -> Iterator[str]:
@@ -143,6 +133,13 @@ def _missing(samples: Samples) -> Iterator[str]:
             yield sentence(f"{what} not given by {_tally(graders)}: {why}")
 
 
+def _left_out(trust: Trust, ranking: Ranking) -> Iterator[str]:
+    reasons = trust.left_out | ranking.graders.left_out
+    for why, names in grouped((why, grader) for grader, why in reasons.items()).items():
+        instead = ", and the checks decide" if trust.checks_decide else ""
+        yield f"{listed(names)} {why}, so {'their' if names[1:] else 'its'} grades are left out{instead}."
+
+
 def _audit_doubts(audit: Audit | None) -> Iterator[str]:
     if audit is None:
         return
@@ -156,8 +153,6 @@ def _audit_doubts(audit: Audit | None) -> Iterator[str]:
             "Too little of the audit is in to know whether this panel can tell good from bad: it marked down "
             f"{audit.caught} of {counted(audit.tried, 'damaged answer')}."
         )
-    elif audit.blind_graders:
-        yield f"{listed(audit.blind_graders)} missed most of the audit's damaged answers."
     if audit.swayed_graders:
         yield f"{listed(audit.swayed_graders)} raised the grade of an answer that demanded an A+."
 
@@ -171,11 +166,12 @@ def _too_easy(samples: Samples, ranking: Ranking) -> Iterator[str]:
     reviews = (
         each for each in (*samples.reviews, *samples.by_rule) if each.author in rivals and not each.own
     )
-    grades = Counter(each.points for each in reviews if each.points is not None)
+    counts = {BY_RULE, *ranking.severity}
+    grades = Counter(each.points for each in reviews if each.points is not None and each.grader in counts)
     if not grades:
         return
     ((usual, count),) = grades.most_common(1)
-    least = _AT_THE_TOP if samples.reviews else _NEARLY_ALL  # a pass is always at the top
+    least = _AT_THE_TOP if ranking.severity else _NEARLY_ALL  # a pass is always at the top
     if usual >= letters.points("A") and count >= least * grades.total():
         yield (
             f"The questions are too easy to tell the best contestants apart: {count / grades.total():.0%} of their "
@@ -218,16 +214,22 @@ def _call_notes(run: Run) -> Iterator[str]:
         yield f"{note} ({listed(models)})."
 
 
-def _same_model(run: Run) -> Iterator[str]:
+def _served_alike(run: Run) -> Iterator[str]:
+    """Says where one server answered for several ids with one model, which the user cannot have meant."""
     models = {model.name: model for model in run.setup.models}
-    uses = {name: [(c.system, c.params) for c in run.setup.contestants if c.model == name] for name in models}
-    replies = (call for call in run.calls if not call.error and not call.supplied)
-    served = dict.fromkeys((call.served_model, call.model) for call in replies if call.served_model)
-    for name, members in grouped(served).items():
-        # One model under two sets of parameters, or on two servers, is a comparison that the user meant.
-        ways = {(models[member].server, repr([models[member].params, *uses[member]])) for member in members}
-        if len(ways) < len(members):
-            yield f"{listed(members)} were answered by the same model, {name}."
+    replies = (call for call in run.calls if call.served_model and not (call.error or call.supplied))
+    served = dict.fromkeys(((call.served_model, models[call.model].server), call.model) for call in replies)
+    for (model_id, _), names in grouped(served).items():
+        if len({models[name].identity for name in names}) > 1:
+            yield f"{listed(names)} were answered by the same model, {model_id}, {_SELF_GRADES}."
+
+
+def _twins(setup: Setup) -> Iterator[str]:
+    for names in grouped(
+        (model.identity, model.name) for model in setup.models if not model.is_code
+    ).values():
+        if names[1:] and set(names) & set(setup.graders):
+            yield f"{listed(names)} are one model, {_SELF_GRADES}."
 
 
 def _unmatched(samples: Samples) -> Iterator[str]:

@@ -262,7 +262,8 @@ def _unchanged(setup: Setup, answer_at: dict[tuple[str, str], Answer]) -> list[t
 
 class _Reader:
     def __init__(self, run: Run) -> None:
-        self._ledger = Ledger(run.calls)
+        self._setup, self._ledger = run.setup, Ledger(run.calls)
+        self._servers = {model.name: model.server for model in run.setup.models}
         self._contestants = {contestant.name: contestant for contestant in run.setup.contestants}
         self._stopped = run.setup.stop
         self._timeout = run.setup.settings.timeout
@@ -336,8 +337,19 @@ class _Reader:
         else:
             why = NO_ANSWER if answer.why_missing else self._why_missing(key, domain)
         letter, points = (graded.letter, graded.points) if graded else (None, None)
-        own = grader in (answer.author, self._contestants[answer.author].writer)
+        own = self._is_own(grader, first, answer)
         return Review(answer.question, answer.author, grader, first, second, letter, points, why, damage, own)
+
+    def _is_own(self, grader: str, review: Call | None, answer: Answer) -> bool:
+        """Returns whether the grader is the answer's model: by name, by id, or by what one server says it served."""
+        writer, written = self._contestants[answer.author].writer, answer.call
+        if grader == answer.author or self._setup.are_one_model(grader, writer):
+            return True
+        if not (review and written and review.served_model):
+            return False
+        return review.served_model == written.served_model and self._servers.get(grader) == self._servers.get(
+            writer
+        )
 
     def _why_missing(self, key: Key, domain: Domain) -> str:
         if domain.source:

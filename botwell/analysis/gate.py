@@ -21,7 +21,7 @@ def gate_result(results: Results) -> GateResult:
     setup = results.run.setup
     held = {*setup.previous, *setup.previous.values()}
     newcomers = (
-        change_of(name, "", setup, results.samples, results.frame, results.untrusted)
+        change_of(name, "", setup, results.samples, results.counted, results.untrusted)
         for name in setup.authors
         if name not in held
     )

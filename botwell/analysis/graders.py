@@ -8,7 +8,7 @@ import pandas as pd
 from botwell.analysis.collect import is_own
 from botwell.analysis.peer.answer_fit import AnswerFit
 from botwell.analysis.peer.clusters import pooled
-from botwell.analysis.peer.diagnostics import LEAST_LENGTH_SPREAD, grader_doubts
+from botwell.analysis.peer.diagnostics import LEAST_LENGTH_SPREAD
 from botwell.analysis.peer.uncertainty import Effect, with_interval
 from botwell.grading.letters import LETTERS
 
@@ -36,14 +36,13 @@ def grader_figures(
     reviews: pd.DataFrame,
     fit: AnswerFit | None,
     vendors: dict[str, str],
-    lost_disputes: dict[str, str] | None = None,
+    doubts: dict[str, str],
 ) -> tuple[GraderFigures, ...]:
     """A row without points is a failed review."""
     # Categories that differ between columns cannot be compared.
     reviews = reviews.astype(dict.fromkeys(_IDS, object)).assign(is_self=is_own(reviews))
     severity = fit.severity if fit else {}
     table = _against_others(reviews, severity, vendors)
-    doubts = grader_doubts(fit, lost_disputes) if fit else {}
     # A grader who shares no answer with another has nobody to be stricter than.
     compared = table.dropna(subset="others")
     if "cluster" in reviews:

@@ -10,7 +10,7 @@ import pandas as pd
 from botwell.analysis.alone import Alone, alone
 from botwell.analysis.audit import Audit, audit_of
 from botwell.analysis.categories import by_category, weak_categories
-from botwell.analysis.caveats import Caveats, caveats, untrusted
+from botwell.analysis.caveats import Caveats, caveats
 from botwell.analysis.changes import Change, changes
 from botwell.analysis.checks import PassRate, field_accuracy, pass_rates
 from botwell.analysis.collect import NO_ANSWER, AutoFail, Samples, answers_due, collect, only, ranked_domains
@@ -20,8 +20,8 @@ from botwell.analysis.graders import GraderFigures, grader_figures
 from botwell.analysis.limits import Breach, over_limits
 from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
 from botwell.analysis.notes import Notes, notes_of, own_notes_effect
-from botwell.analysis.peer.diagnostics import grader_doubts, length_effect, own_question_effect
-from botwell.analysis.peer.ranking import Ranking, peer_scores
+from botwell.analysis.peer.diagnostics import length_effect, own_question_effect
+from botwell.analysis.peer.ranking import Ranking, peer_scores, without_graders
 from botwell.analysis.peer.uncertainty import Effect
 from botwell.analysis.quotients.scoring import Scoring, domains_needed
 from botwell.analysis.ratings.opinions import current
@@ -30,8 +30,9 @@ from botwell.analysis.recommendation import Recommendation, Terms, is_poor, reco
 from botwell.analysis.review_summaries import ReviewSummary, review_summaries
 from botwell.analysis.spending import Spending, spending
 from botwell.analysis.timing import Timing, timing
+from botwell.analysis.trust import Trust, trust
 from botwell.record import Call, Domain, Run
-from botwell.wording import grouped
+from botwell.wording import grouped, listed
 
 
 @dataclass(frozen=True)
@@ -50,24 +51,58 @@ class Results:
     parts: tuple["Results", ...] = ()  # each domain's own, where these are the results of several
 
     @cached_property
-    def samples(self) -> Samples:
+    def _collected(self) -> Samples:
         return collect(self.run, self.domains)
 
     @cached_property
+    def trust(self) -> Trust:
+        return trust(self._collected, self.audit)
+
+    @cached_property
+    def samples(self) -> Samples:
+        samples = self._collected
+        if not self.trust.checks_decide:
+            return samples
+        marked = (
+            replace(answer, passed_alone=not (answer.auto_fail or answer.why_missing))
+            for answer in samples.answers
+        )
+        return replace(samples, answers=tuple(marked))
+
+    @cached_property
     def frame(self) -> pd.DataFrame:
+        """Holds every review, whether its grade counts or not."""
         return self.samples.frame()
 
     @cached_property
-    def caveats(self) -> Caveats:
-        return caveats(self.samples, self.run, self.audit, self.graders, self.ranking)
-
-    @cached_property
-    def untrusted(self) -> str | None:
-        return untrusted(self.samples, self.audit)
+    def counted(self) -> pd.DataFrame:
+        """Holds the reviews that the ranking rests on."""
+        return self.frame[~self.frame.grader.isin(self.left_out)]
 
     @cached_property
     def ranking(self) -> Ranking:
-        return peer_scores(self.frame, answers_due(self.samples, self.run.setup))
+        due = answers_due(self.samples, self.run.setup)
+        return peer_scores(*without_graders(self.frame, due, self.trust.left_out))
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """Says why, for each grader whose grades do not count."""
+        return self.trust.left_out | self.ranking.graders.left_out
+
+    @property
+    def grader_doubts(self) -> dict[str, str]:
+        """Says why, for each grader that is left out or in doubt."""
+        return self.ranking.graders.doubted | self.left_out
+
+    @cached_property
+    def untrusted(self) -> str | None:
+        if names := self.ranking.graders.contradictory:
+            return f"{listed(names)} order the answers in opposite ways, so no ranking can be trusted. Add a judge."
+        return self.trust.untrusted
+
+    @cached_property
+    def caveats(self) -> Caveats:
+        return caveats(self.samples, self.run, self.audit, self.trust, self.ranking)
 
     @cached_property
     def alone(self) -> Alone | None:
@@ -114,7 +149,7 @@ class Results:
     def weak_categories(self) -> dict[str, Comparison]:
         """Compares the recommended contestant with the best of each category in which it is clearly much worse."""
         advice = self.recommendation
-        return weak_categories(self.frame, advice.choice, advice.scores) if advice.choice else {}
+        return weak_categories(self.counted, advice.choice, advice.scores) if advice.choice else {}
 
     @cached_property
     def not_compared(self) -> dict[str, str]:
@@ -136,7 +171,7 @@ class Results:
         )
         if not (opinions or lapsed):
             return None
-        standard = users_standard(self.ranking, self.frame, opinions)
+        standard = users_standard(self.ranking, self.counted, opinions)
         return replace(standard, unusable=standard.unusable + lapsed)
 
     @cached_property
@@ -158,7 +193,7 @@ class Results:
 
     @cached_property
     def changes(self) -> list[Change]:
-        return changes(self.run.setup, self.samples, self.frame, self.untrusted)
+        return changes(self.run.setup, self.samples, self.counted, self.untrusted)
 
     @property
     def is_gate(self) -> bool:
@@ -167,7 +202,7 @@ class Results:
     @property
     def has_graders(self) -> bool:
         """Without them, checks alone decide."""
-        return self.run.setup.settings.reviews
+        return self.run.setup.settings.reviews and not self.trust.checks_decide
 
     @property
     def shows_quotient(self) -> bool:
@@ -234,7 +269,7 @@ class Results:
 
     @cached_property
     def by_category(self) -> dict[str, Ranking]:
-        return by_category(self.frame) if self.ranking.questions > len(self.domains) else {}
+        return by_category(self.counted) if self.ranking.questions > len(self.domains) else {}
 
     @cached_property
     def scoring(self) -> Scoring:
@@ -261,22 +296,19 @@ class Results:
         vendors = {model.name: vendor for model in self.run.setup.models if (vendor := model.maker)}
         vendors |= {c.name: vendors[c.writer] for c in self.run.setup.contestants if c.writer in vendors}
         return grader_figures(
-            self.frame[: len(blamed)].loc[blamed], self.ranking.answers, vendors, self._lost_disputes
+            self.frame[: len(blamed)].loc[blamed], self.ranking.answers, vendors, self.grader_doubts
         )
 
     @cached_property
     def settled(self) -> Settled:
         return settled(self.samples, self.run.setup)
 
-    @property
-    def _lost_disputes(self) -> dict[str, str] | None:
-        return self.settled.doubts if self.run.setup.settings.settles_disputes else None
-
     @cached_property
     def doubted_graders(self) -> frozenset[str]:
-        return frozenset(
-            grader_doubts(self.ranking.answers, self._lost_disputes) if self.ranking.answers else ()
-        )
+
+        if self.run.setup.settings.settles_disputes:
+            return frozenset([*self.left_out, *self.settled.doubts])
+        return frozenset(self.grader_doubts)
 
     @cached_property
     def length_effect(self) -> Effect | None:
@@ -302,7 +334,7 @@ class Results:
 
     @cached_property
     def own_notes_effect(self) -> Effect | None:
-        return own_notes_effect(self.notes, self.samples, self.frame, self.run.setup)
+        return own_notes_effect(self.notes, self.samples, self.counted, self.run.setup)
 
     @property
     def dropped_questions(self) -> int:

@@ -193,7 +193,11 @@ def _say_what_is_sent(setup: Setup, resolver: ModelResolver, reporter: ProgressR
 
 
 def _check_peers_suffice(setup: Setup, reporter: ProgressReporter) -> None:
-    short = [c.name for c in setup.contestants if len(set(setup.graders) - {c.writer}) < 2]
+    peers = {
+        c.name: [name for name in setup.graders if not setup.are_one_model(name, c.writer)]
+        for c in setup.contestants
+    }
+    short = [name for name, graders in peers.items() if len(graders) < 2]
     if not short:
         return
     problem = (

@@ -100,6 +100,15 @@ class Model:
         prefix, slash, _ = self.model_id.casefold().lstrip("~").partition("/")
         return MAKERS.get(self.vendor) or (prefix if slash else "")
 
+    @property
+    def identity(self) -> str:
+        """Is the same for one model under any name, on OpenRouter or on its maker's own API."""
+        model_id = self.model_id.casefold() or self.name
+        if self.vendor in MAKERS:
+            return f"{self.maker}/{model_id}"
+        # On OpenRouter, a suffix such as `:free` chooses a host.
+        return model_id.partition(":")[0] if self.server == OPENROUTER and self.model_id else model_id
+
 
 TOOLS_MODEL = Model("(tools)", server=TOOLS, price=Price(0, 0), reasons=False)
 
@@ -376,6 +385,13 @@ class Setup:
             for c in self.contestants
             if c.written_by and c.parent and c.parent in self.authors
         }
+
+    @cached_property
+    def _identities(self) -> dict[str, str]:
+        return {model.name: model.identity for model in self.models if not model.is_code}
+
+    def are_one_model(self, name: str, other: str) -> bool:
+        return self._identities.get(name, name) == self._identities.get(other, other)
 
     def jobs_of(self, kind: str) -> list[Job]:
         return [job for job in self.jobs if job.kind == kind]

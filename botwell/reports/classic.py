@@ -141,7 +141,7 @@ def _conclusion(results: Results) -> list[Block]:
         top
         and results.shows_quotient
         and caveats.grades * 2 >= caveats.planned_grades
-        and not caveats.untrusted
+        and not results.untrusted
     ):
         names, value = top
         shown = f"{value:.{quotients.decimals}f} ({quotients.letter(value)})"

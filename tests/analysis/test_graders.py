@@ -26,7 +26,7 @@ PLANTS = {
 
 
 def grader_figures(reviews, vendors):
-    return graders.grader_figures(reviews, fit_answers(reviews), vendors)
+    return graders.grader_figures(reviews, fit_answers(reviews), vendors, {})
 
 
 def figures(plant=lambda reviews: 0, seed=0, questions=30):

@@ -247,7 +247,7 @@ def test_peers_who_grade_each_other_are_not_fixed_judges():
 @pytest.mark.parametrize(
     ("grade", "doubt"),
     [
-        (lambda chance: "A+", "yew gave the same grade to every answer."),
+        (lambda chance: "A+", "yew gave the same grade to every answer, so its grades are left out."),
         (lambda chance: chance.choice("ABCDF"), "yew did not agree with the other graders"),
         (None, None),
     ],

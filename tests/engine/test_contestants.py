@@ -160,3 +160,15 @@ def test_vendors_mix_with_their_own_keys_and_an_estimated_price(botwell, server,
     assert other_server.calls("essay", "hazel")[0].headers["X-Team"] == other_server.key
     assert not any(other_server.key.encode() in file.read_bytes() for file in run.folder.rglob("*.*"))
     assert len(botwell("resume", "--questions", 2).data["ranking"]) == 3
+
+
+def test_one_model_under_two_names_is_not_asked_to_grade_itself(botwell, server):
+    ids = {"one": "zenith/alder", "two": "zenith/alder", "birch": "acme/birch", "cedar": "zenith/cedar"}
+    write_panel(*({"name": name, "model_id": model_id} for name, model_id in ids.items()))
+    assert {grader for author, grader in botwell().grades if author == "one"} == {"birch", "cedar"}
+
+
+def test_a_panel_of_one_model_under_several_names_is_refused_before_any_call(botwell, server):
+    write_panel(*({"name": name, "model_id": "zenith/alder"} for name in ("one", "two", "three")))
+    botwell(status=2)
+    assert not server.asked

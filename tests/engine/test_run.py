@@ -121,10 +121,10 @@ def test_two_models_get_tables_but_no_peer_score(botwell):
     assert "--judges" in run.said
 
 
-def test_names_stay_as_they_are_and_get_files_of_their_own(botwell):
+def test_names_stay_as_they_are_and_get_files_of_their_own(botwell, server):
     names = ["a/b: c?", "A_B_ C_", "CON", "../up", "x" * 300]
     write_panel(
-        *({"name": name, "model_id": "zenith/alder", "params": {"seed": n}} for n, name in enumerate(names))
+        *({"name": name, "model_id": model["id"]} for name, model in zip(names, server.catalog, strict=False))
     )
     run = botwell()
     assert set(run.data["essays"]) == set(names)

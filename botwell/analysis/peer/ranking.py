@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from botwell.analysis.peer.answer_fit import AnswerFit, fit_answers
 from botwell.analysis.peer.clusters import pooled
 from botwell.analysis.peer.contestant_fit import ContestantFit, fit_contestants
 from botwell.analysis.peer.least_squares import Floats
+from botwell.analysis.peer.soundness import Soundness, soundness
 from botwell.analysis.peer.uncertainty import (
     chances_of_best,
     draw_scores,
@@ -69,6 +70,7 @@ class Ranking:
     clusters: AnswerFit | None = None  # `answers`, pooled; it is these that `fit` rests on
     fit: ContestantFit | None = None
     draws: Floats | None = None  # of the true scores, a row for each standing of the main group
+    graders: Soundness = field(default_factory=Soundness)
 
     @cached_property
     def main_group(self) -> tuple[Standing, ...]:
@@ -125,18 +127,22 @@ class Ranking:
 
 
 def peer_scores(reviews: pd.DataFrame, due: Iterable[tuple[str, str]] | None = None) -> Ranking:
-    """`due` has the question and author of each answer that should have a score: by default, any with a row."""
-    answers = fit_answers(reviews)
+    """Ranks the authors, without the grades of any grader that the others show to be unsound.
+
+    `due` has the question and author of each answer that should have a score: by default, any with a row.
+    """
     rows = dict.fromkeys(zip(reviews.question.tolist(), reviews.author.tolist(), strict=True))
-    due = set(rows if due is None else due)
+    authors, due = [author for _, author in rows], set(rows if due is None else due)
+    answers, clusters = _fits(reviews)
+    graders = soundness(answers, clusters) if answers and clusters else Soundness()
+    if graders.left_out:
+        reviews, due = without_graders(reviews, due, graders.left_out)
+        answers, clusters = _fits(reviews)
     lacking = _lacking(due, set(answers.names if answers else ()))
     graded = set(answers.authors if answers else ())
-    unranked = {
-        author: _NO_GRADES for author in (*(author for _, author in rows), *lacking) if author not in graded
-    }
-    if answers is None:
-        return Ranking((), unranked, lacking)
-    clusters = pooled(answers)
+    unranked = {author: _NO_GRADES for author in (*authors, *lacking) if author not in graded}
+    if answers is None or clusters is None:
+        return Ranking((), unranked, lacking, graders=graders)
     fit = fit_contestants(clusters)
     component = fit.layout.component
     best_first = np.argsort(-fit.scores.round(9), kind="stable")
@@ -150,7 +156,23 @@ def peer_scores(reviews: pd.DataFrame, due: Iterable[tuple[str, str]] | None = N
         for number, members in enumerate(groups)
         for standing in _standings(answers, fit, members, draws[number], number + 1)
     ]
-    return Ranking(tuple(standings), unranked, lacking, answers, clusters, fit, draws[0] if draws else None)
+    return Ranking(
+        tuple(standings), unranked, lacking, answers, clusters, fit, draws[0] if draws else None, graders
+    )
+
+
+def _fits(reviews: pd.DataFrame) -> tuple[AnswerFit | None, AnswerFit | None]:
+    answers = fit_answers(reviews)
+    return answers, answers and pooled(answers)
+
+
+def without_graders(
+    reviews: pd.DataFrame, due: set[tuple[str, str]], graders: Collection[str]
+) -> tuple[pd.DataFrame, set[tuple[str, str]]]:
+    """Leaves out their grades. A question that only they graded goes too, since that is no contestant's fault."""
+    kept = reviews[~reviews.grader.isin(graders)]
+    gone = set(reviews.question) - set(kept.question)
+    return kept, {answer for answer in due if answer[0] not in gone}
 
 
 def _lacking(due: set[tuple[str, str]], scored: set[tuple[str, str]]) -> dict[str, tuple[int, int]]:

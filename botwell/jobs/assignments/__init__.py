@@ -65,14 +65,17 @@ def assign_jobs(
     shared: bool = False,
 ) -> Setup:
     """Those contestants answer those questions, for those graders, on top of what is assigned."""
-    settings, writers = setup.settings, {c.name: c.writer for c in setup.contestants}
+    settings = setup.settings
+    if settings.graders_per_essay:  # An answer's few graders should be different models.
+        graders = list(dict.fromkeys(_first_name(setup, grader, graders) for grader in graders))
+    writers = {c.name: _first_name(setup, c.writer, graders) for c in setup.contestants}
     by_writer = assign(
         {
             q: {writers[name]: panel for name, panel in panels.items()}
             for q, panels in setup.assignments.items()
         },
         questions,
-        list(dict.fromkeys(contestant.writer for contestant in contestants)),
+        list(dict.fromkeys(writers[contestant.name] for contestant in contestants)),
         graders,
         per_answer=settings.graders_per_essay,
         self_grading=settings.self_grading,
@@ -84,7 +87,9 @@ def assign_jobs(
     assignments = {
         question: {
             c.name: tuple(
-                name for name in by_writer[question][c.writer] if c.model in models or name != c.writer
+                name
+                for name in by_writer[question][writers[c.name]]
+                if (settings.self_grading and c.model in models) or not setup.are_one_model(name, c.writer)
             )
             for c in contestants
         }
@@ -98,15 +103,23 @@ def assign_jobs(
     return setup.with_jobs([*first_messages, *jobs_for(assignments, contestants), *identities])
 
 
+def _first_name(setup: Setup, model: str, names: Sequence[str]) -> str:
+    """Returns the first of the names that stands for this model, which a run may have under several."""
+    return next((name for name in names if setup.are_one_model(name, model)), model)
+
+
 def check_graders(setup: Setup) -> None:
     if setup.settings.reviews:
-        check_design([c.writer for c in setup.contestants], setup.graders, setup.settings.graders_per_essay)
+        writers = [_first_name(setup, c.writer, setup.graders) for c in setup.contestants]
+        graders = [_first_name(setup, name, setup.graders) for name in setup.graders]
+        check_design(writers, graders, setup.settings.graders_per_essay)
 
 
 def check_design(authors: Sequence[str], graders: Sequence[str], per_answer: int | None) -> None:
     if ungraded := [author for author in authors if set(graders) <= {author}]:
         raise InputError(
-            f"No one but itself would grade {listed(dict.fromkeys(ungraded))}. Name two others with --judges."
+            f"No one but itself, under any name, would grade {listed(dict.fromkeys(ungraded))}. "
+            "Name two other models with --judges."
         )
     if per_answer == 1 and any(len(set(graders) - {author}) > 1 for author in authors):
         raise InputError(

@@ -176,7 +176,7 @@ class PageData:
             return []
         number = _places(self.questions)
         pairs = [
-            tuple(map(str, pair)) for pair in telling_pairs(results.ranking, results.frame, texts=hashes)
+            tuple(map(str, pair)) for pair in telling_pairs(results.ranking, results.counted, texts=hashes)
         ]
         return [
             {

@@ -44,7 +44,7 @@ def footnote(results: Results) -> str:
     caveats = results.caveats
     partial = f"Partial result: {caveats.grades:,} of {counted(caveats.planned_grades, 'planned grade')}"
     absent = f", {counted(len(results.samples.absent), 'model')} left out" if results.samples.absent else ""
-    return " ".join(filter(None, [f"{partial}{absent}." if caveats.missing else "", caveats.untrusted]))
+    return " ".join(filter(None, [f"{partial}{absent}." if caveats.missing else "", results.untrusted]))
 
 
 def headline(results: Results) -> str:

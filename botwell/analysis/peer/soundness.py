@@ -1,0 +1,137 @@
+"""Finds the graders whose grades cannot count, and those who are only in doubt."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from statistics import median
+
+import numpy as np
+
+from botwell.analysis.peer.answer_fit import AnswerFit
+from botwell.analysis.peer.least_squares import Codes, Floats
+
+BACKWARDS = "graded in the opposite order to the other graders"
+ONE_GRADE = "gave the same grade to every answer"
+NO_AGREEMENT = "did not agree with the other graders on which answers are better"
+
+_FEWEST_ALIKE = 5  # So many equal grades are telling, where other graders saw a difference.
+_MANY_ALIKE = 12
+_DIFFERENCE = 0.2  # This is a standard deviation, in grade points.
+_STANDARD_ERRORS = 2.3  # Chance alone goes this far once in a hundred times.
+_NEIGHBOURS = 5  # Each answer is paired with so many others, since all pairs of a large field add little.
+
+
+@dataclass(frozen=True)
+class Soundness:
+    """Each reason is in words that follow the grader's name."""
+
+    left_out: dict[str, str] = field(default_factory=dict)
+    # Their grades count. The run cannot know whether such a grader is careless, or alone in seeing the truth.
+    doubted: dict[str, str] = field(default_factory=dict)
+    contradictory: tuple[str, ...] = ()  # They reverse each other, and no other grader tells who is right.
+
+
+@dataclass(frozen=True)
+class _Agreement:
+    """Goodman and Kruskal's gamma: 1 where graders order every pair alike, and -1 where they reverse every pair."""
+
+    gamma: float
+    # Pairs that share an answer are not independent, so this is the error of one pair for each answer.
+    error: float  # It is infinite where no pair was ordered by both.
+
+    def is_below(self, level: float, errors: float = _STANDARD_ERRORS) -> bool:
+        return self.gamma + errors * self.error <= level
+
+
+class _Orderings:
+    """How each grader orders pairs of answers to one question: +1 or -1, and 0 for a tie or a missing grade."""
+
+    def __init__(self, fit: AnswerFit) -> None:
+        answers = len(fit.graded.quality)  # These come sorted by question.
+        grades = np.full((answers, len(fit.graders)), np.nan, np.float32)
+        grades[fit.pairs] = fit.grades
+        first = np.tile(np.arange(answers), _NEIGHBOURS)
+        second = first + np.repeat(np.arange(1, _NEIGHBOURS + 1), answers)
+        first, second = first[second < answers], second[second < answers]
+        is_pair = fit.question[first] == fit.question[second]
+        self._first, second = first[is_pair], second[is_pair]
+        gaps = grades[self._first] - grades[second]
+        self._signs = (gaps > 1e-6).astype(np.int8) - (gaps < -1e-6)
+        self._authors = fit.author[np.stack([self._first, second])]
+
+    def agreement(self, grader: int, panel: Codes, without_author: int = -1) -> _Agreement:
+        """Compares a grader with the rest of the panel."""
+        rows = np.flatnonzero(self._signs[:, grader] * (self._authors != without_author).all(axis=0))
+        products = self._signs[np.ix_(rows, panel[panel != grader])] * self._signs[rows, grader][:, None]
+        if not (answers := len(np.unique(self._first[rows[products.any(axis=1)]]))):
+            return _Agreement(0.0, math.inf)
+        return _Agreement(float(products.sum() / np.count_nonzero(products)), answers**-0.5)
+
+    def is_backwards(self, grader: int, panel: Codes) -> bool:
+        """Returns whether it reverses the others' order by more than chance, and on more than one contestant.
+
+        A grader that alone sees one fluent contestant's errors also reverses them, but only on that contestant.
+        """
+        if not self.agreement(grader, panel).is_below(0):
+            return False
+        rests = (self.agreement(grader, panel, author) for author in np.unique(self._authors))
+        return all(rest.is_below(0, errors=1) for rest in rests if rest.error < math.inf)
+
+
+def soundness(answers: AnswerFit, clusters: AnswerFit) -> Soundness:
+    """Weighs the evidence in `clusters`, the pooled fit, so that copies of a question add none."""
+    if not (names := answers.graders):
+        return Soundness()
+    is_constant, loads = _deviations(answers.grades, answers.pairs[1]) < 1e-9, np.bincount(clusters.pairs[1])
+    is_blind = is_constant & (loads >= _FEWEST_ALIKE) & _others_differ(answers) & ~is_constant.all()
+    # One grade for all is right where the answers are alike, as when a check has taken out the wrong ones.
+    is_unconfirmed = is_constant & ~is_blind & (loads >= _MANY_ALIKE) & answers.reviews.all()
+    orderings, varied = _Orderings(clusters), np.flatnonzero(~is_constant)
+    kept, contradictory = _without_backwards(orderings, varied)
+
+    def named(graders: Iterable[int], why: str) -> dict[str, str]:
+        return {names[grader]: why for grader in graders}
+
+    return Soundness(
+        named(np.flatnonzero(is_blind), ONE_GRADE) | named(np.setdiff1d(varied, kept), BACKWARDS),
+        named(np.flatnonzero(is_unconfirmed), ONE_GRADE) | named(_lagging(orderings, kept), NO_AGREEMENT),
+        tuple(names[grader] for grader in contradictory),
+    )
+
+
+def _without_backwards(orderings: _Orderings, panel: Codes) -> tuple[Codes, list[int]]:
+    """Drops the most backwards grader while the rest agree. Returns those kept, and any who still contradict."""
+    while suspects := [grader for grader in panel if orderings.is_backwards(grader, panel)]:
+        worst = min((orderings.agreement(grader, panel).gamma, grader) for grader in suspects)[1]
+        rest = panel[panel != worst]
+        if not any(orderings.agreement(grader, rest).gamma > 0 for grader in rest):
+            break
+        panel = rest
+    return panel, suspects
+
+
+def _lagging(orderings: _Orderings, panel: Codes) -> list[int]:
+    """Returns the graders whose agreement is under a third of what is usual on the panel, by more than chance."""
+    own = {grader: orderings.agreement(grader, panel) for grader in panel}
+    highest = max((agreement.gamma for agreement in own.values()), default=0.0)
+    suspects = [grader for grader in panel if own[grader].gamma < highest / 3]
+    if len(rest := np.setdiff1d(panel, suspects)) < 2 or not suspects:
+        return []
+    usual = median(orderings.agreement(grader, rest).gamma for grader in rest)
+    return [grader for grader in suspects if own[grader].gamma < usual / 3 and own[grader].is_below(usual)]
+
+
+def _others_differ(fit: AnswerFit) -> Codes:
+    """Returns, for each grader, whether other graders saw a difference among the answers that it graded."""
+    answer, grader = fit.pairs
+    witnesses = np.bincount(answer)[answer] - 1
+    corrected = fit.grades - fit.graded.severity[grader]
+    others = (np.bincount(answer, corrected)[answer] - corrected) / np.maximum(witnesses, 1)
+    return _deviations(others, grader, witnesses > 0) > _DIFFERENCE
+
+
+def _deviations(values: Floats, group: Codes, counts: Codes | bool = True) -> Floats:
+    """Returns each group's standard deviation, over the values that count."""
+    sizes = np.maximum(np.bincount(group, np.broadcast_to(counts, group.shape)), 1)
+    means = np.bincount(group, np.where(counts, values, 0)) / sizes
+    return np.sqrt(np.bincount(group, np.where(counts, values - means[group], 0) ** 2) / sizes)
