@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from types import ModuleType
 
 from botwell.errors import InputError, did_you_mean
@@ -11,7 +12,7 @@ from botwell.grading.final_answer import plain
 from botwell.grading.json_values import NO_JSON, json_in, right_fields, same_json, whole_json
 from botwell.grading.numbers import final_number
 from botwell.grading.options import options_in
-from botwell.record import Check, Question, ToolCall
+from botwell.record import Check, Question, Tool, ToolCall
 from botwell.wording import counted, excerpt, listed
 
 _OPTION_LETTER = re.compile(r"[A-J]\.?|\(?[A-Ja-j]\)")
@@ -54,8 +55,16 @@ def parse_check(
     return Check(kind, wanted[0], tuple(wanted[1:]))
 
 
-def passes(check: Check, answer: str, question: str = "", calls: Sequence[ToolCall] = ()) -> bool:
-    """An answer on which a check runs out of time has not passed. `question` may list options."""
+@dataclass(frozen=True)
+class CheckResult:
+    passed: bool
+    reason: str
+
+
+def run_check(
+    check: Check, answer: str, question: str = "", calls: Sequence[ToolCall] = (), tools: Sequence[Tool] = ()
+) -> CheckResult:
+    """Applies a check to an answer's text and calls. `question` may list options, and `tools` give defaults."""
 
     def fits(expected: str) -> bool:
         if check.kind == "tool-call":
@@ -65,8 +74,16 @@ def passes(check: Check, answer: str, question: str = "", calls: Sequence[ToolCa
     try:
         passed = any(map(fits, (check.expected, *check.alternatives)))
     except (TimeoutError, RecursionError, MemoryError):
-        return False
-    return passed and all(passes(further, answer, question, calls) for further in check.also)
+        return CheckResult(False, f"the check {check.kind} ran out of time or memory")
+    if not passed:
+        return CheckResult(False, f"the answer fails the check {check.kind}")
+    further = (run_check(other, answer, question, calls, tools) for other in check.also)
+    success = CheckResult(True, f"the answer passes the check {check.kind}")
+    return next((result for result in further if not result.passed), success)
+
+
+def passes(check: Check, answer: str, question: str = "", calls: Sequence[ToolCall] = ()) -> bool:
+    return run_check(check, answer, question, calls).passed
 
 
 def field_results(check: Check, answer: str) -> dict[str, bool]:
