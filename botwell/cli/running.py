@@ -15,8 +15,6 @@ from typing import TYPE_CHECKING
 from botwell.cli.output import Exit, show, tell, warn
 from botwell.engine import preflight, prepare
 from botwell.engine.execute import DryRun, Finished
-from botwell.engine.gate_files import NO_FILES, GateFiles
-from botwell.engine.resume import resume as resume_run
 from botwell.engine.stored import latest_folder
 from botwell.errors import BotwellError
 from botwell.jobs.kinds import KINDS
@@ -122,8 +120,8 @@ def pick(flags: Namespace) -> Exit:
 def gate(flags: Namespace) -> Exit:
     from botwell.engine.gate import gate  # slow to load
 
-    terminal, files = _terminal(flags), GateFiles(flags.spec.junit, flags.spec.summary)
-    return _conclude(gate(flags.spec, terminal), terminal, files)
+    terminal = _terminal(flags)
+    return _conclude(gate(flags.spec, terminal), terminal)
 
 
 def regrade(flags: Namespace) -> Exit:
@@ -134,10 +132,10 @@ def regrade(flags: Namespace) -> Exit:
 
 
 def resume(flags: Namespace) -> Exit:
+    from botwell.engine.resume import resume  # slow to load
+
     terminal, path = _terminal(flags), flags.directory or latest_folder(flags.spec.into)
-    files = GateFiles(flags.spec.junit, flags.spec.summary)
-    files.check_suit(path)
-    return _conclude(resume_run(path, flags.spec, flags.add_models or (), terminal), terminal, files)
+    return _conclude(resume(path, flags.spec, flags.add_models or (), terminal), terminal)
 
 
 def _terminal(flags: Namespace) -> Terminal:
@@ -146,13 +144,15 @@ def _terminal(flags: Namespace) -> Terminal:
     return Terminal(flags.program, [*(["--app", *apps] if apps else []), *tools])
 
 
-def _conclude(ending: DryRun | Finished, terminal: Terminal, files: GateFiles = NO_FILES) -> Exit:
+def _conclude(ending: DryRun | Finished, terminal: Terminal) -> Exit:
     if isinstance(ending, DryRun):
         return _show_dry_run(ending)
     run, stop, reports = ending.run, ending.stop, ending.reports
     resume = terminal.resume_command(reports.folder)
     show(reports.summary)
-    gated = files.write(reports.results)
+    from botwell.analysis.gate import gate_result
+
+    gated = gate_result(reports.results) if reports.results.is_gate else None
     if stop:
         if reports.failure:
             warn(reports.failure)

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from botwell.analysis.gate import gate_result
 from botwell.analysis.results import analyse
 from botwell.engine import gate as gating
 from botwell.engine import option_values, prepare
@@ -21,7 +22,6 @@ from botwell.engine import resume as resuming
 from botwell.engine.compare import Compared as Compared
 from botwell.engine.compare import compared
 from botwell.engine.execute import DryRun, Finished
-from botwell.engine.gate_files import NO_FILES, GateFiles
 from botwell.engine.spec import (
     COMPARE_OPTIONS,
     OPTIONS,
@@ -97,7 +97,7 @@ def run(policy: Literal["classic", "race"], options: Options, say: Say) -> Resul
 
 def gate(options: Options, say: Say) -> Result:
     spec = _spec("gate", options, OPTIONS)
-    return _watched(lambda reporter: gating.gate(spec, reporter), say, GateFiles(spec.junit, spec.summary))
+    return _watched(lambda reporter: gating.gate(spec, reporter), say)
 
 
 def regrade(directory: object, options: Options, say: Say) -> Result:
@@ -108,13 +108,12 @@ def regrade(directory: object, options: Options, say: Say) -> Result:
 
 def resume(directory: object, add_models: object, options: Options, say: Say) -> Result:
     spec = _spec("resume", options, RESUME_OPTIONS, directory=directory, add_models=add_models)
-    folder, files = _folder(directory, spec), GateFiles(spec.junit, spec.summary)
-    files.check_suit(folder)
+    folder = _folder(directory, spec)
     adding = make_spec({"models": add_models or None})
     if adding.model_entries:
         raise InputError("add_models: give names. Put a model's entry in the models file.")
     return _watched(
-        lambda reporter: resuming.resume(folder, spec, list(map(str, adding.models)), reporter), say, files
+        lambda reporter: resuming.resume(folder, spec, list(map(str, adding.models)), reporter), say
     )
 
 
@@ -130,7 +129,7 @@ def rate(files: object, directory: object, options: Options, say: Say) -> Result
         raise InputError(f"files: {error}.") from None
     reports = rating.rate(paths, _folder(directory, spec), spec, reporter)
     run = reports.results.run
-    return _result(Finished(run, run.setup.stop, reports), reporter, NO_FILES)
+    return _result(Finished(run, run.setup.stop, reports), reporter)
 
 
 def compare(a: str, b: str, directory: object, options: Options) -> Compared:
@@ -157,9 +156,7 @@ def _folder(directory: object, spec: RunSpec) -> Path:
         raise InputError(f"directory: {error}.") from None
 
 
-def _watched(
-    start: Callable[[ProgressReporter], DryRun | Finished], say: Say, files: GateFiles = NO_FILES
-) -> Result:
+def _watched(start: Callable[[ProgressReporter], DryRun | Finished], say: Say) -> Result:
     """The work has a thread of its own, so that a notebook's interrupt cannot land in the middle of it."""
     load_env_file()
     reporter, pool = _Interruptible(say), ThreadPoolExecutor(1)
@@ -171,12 +168,12 @@ def _watched(
     except KeyboardInterrupt:
         reporter.interrupt()
     ending = work.result()
-    return _dry_result(ending, reporter) if isinstance(ending, DryRun) else _result(ending, reporter, files)
+    return _dry_result(ending, reporter) if isinstance(ending, DryRun) else _result(ending, reporter)
 
 
-def _result(ending: Finished, reporter: ProgressReporter, files: GateFiles) -> Result:
+def _result(ending: Finished, reporter: ProgressReporter) -> Result:
     results = ending.reports.results
-    gated = files.write(results)
+    gated = gate_result(results) if results.is_gate else None
     for problem in filter(
         None, [ending.reports.failure, f"Stopped early: {ending.stop}" if ending.stop else None]
     ):

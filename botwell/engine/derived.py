@@ -1,21 +1,41 @@
-"""What a gate and a second grading share: a new run that is like a stored one, except as the spec says."""
+"""Derives a new run from a stored one, for `gate` and `regrade`.
 
-from collections.abc import Sequence
+`derive_run` gives a setup with questions and settings. The command adds who answers, `with_graders` adds who grades,
+and `launch_derived` assigns the work and runs it.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from botwell import __version__
 from botwell.engine.contestants import with_models
+from botwell.engine.execute import DryRun, Finished, launch
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.spec import RunSpec, with_limits
+from botwell.engine.spec import RunSpec, with_command, with_limits
+from botwell.engine.supplied import numbered
 from botwell.errors import InputError
-from botwell.record import FORMAT_VERSION, IN_PROCESS, OPENROUTER, TIME_FORMAT, Model, Run, Setup
+from botwell.policies import POLICIES
+from botwell.record import (
+    IN_PROCESS,
+    OPENROUTER,
+    TIME_FORMAT,
+    Call,
+    Domain,
+    Model,
+    Run,
+    Settings,
+    Setup,
+)
+from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import listed
 
 
-def derive_run(old: Setup, spec: RunSpec, policy: str) -> Setup:
-    """With no work assigned. A budget and whatever costs extra are never inherited."""
-    before = old.settings
+def derive_run(before: Settings, domains: Iterable[Domain], spec: RunSpec, policy: str) -> Setup:
+    """Returns a setup in which nobody takes part yet, with the old settings wherever the spec is silent.
+
+    A budget, and whatever costs extra, is never inherited.
+    """
     reviews = (before.reviews or bool(spec.judges)) and not spec.no_reviews
     per_answer = spec.graders or (None if spec.judges else before.graders_per_essay)
     settings = replace(
@@ -30,30 +50,26 @@ def derive_run(old: Setup, spec: RunSpec, policy: str) -> Setup:
         explain=False,
         budget=None,
         use_cache=True,
-        verify=False,  # a grader is called only once there is something to grade
+        verify=False,  # A grader is called only once there is something to grade.
         choose_graders=False,
         settles_disputes=False,
         most_questions=None,
     )
-    return replace(
-        old,
-        started=datetime.now().strftime(TIME_FORMAT),
-        settings=with_limits(settings, spec),
-        graders=(),
-        jobs=(),
-        rounds=(),
-        left_out={},
-        stop=None,
-        origin="run",
-        source_folders=(),
-        sources={},
-        version=__version__,
-        format_version=FORMAT_VERSION,
-    )
+    started = datetime.now().strftime(TIME_FORMAT)
+    return Setup(started, (), (), (), tuple(domains), (), with_limits(settings, spec), version=__version__)
+
+
+def launch_derived(
+    setup: Setup, calls: Sequence[Call], spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
+) -> DryRun | Finished:
+    """`calls` are those that the new run takes over, and so never pays for."""
+    draft = Run(with_command(setup, spec), numbered(calls))
+    assigned = POLICIES[setup.settings.policy].first_round(draft)
+    return launch(Run(assigned, draft.calls), spec, resolver, reporter)
 
 
 def with_graders(setup: Setup, old: Run, spec: RunSpec, resolver: ModelResolver) -> Setup:
-    """The spec's judges, or else those who graded the old run. All models come at today's prices."""
+    """Adds the spec's judges, or else those who graded the old run, and puts all models at today's prices."""
     if setup.settings.reviews:
         setup = with_models(setup, resolver, (), _judges(old, spec, resolver, setup.models), {})
         if not setup.graders:

@@ -1,23 +1,23 @@
-"""A new run that grades a stored one's answers again."""
+"""`regrade`: a new run that grades a stored one's answers again."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from botwell.analysis.collect import NOT_ASKED, Answer, collect
 from botwell.engine.contestants import find_contestant
-from botwell.engine.derived import derive_run, on_the_same_server, with_graders
-from botwell.engine.execute import DryRun, Finished, launch
+from botwell.engine.derived import derive_run, launch_derived, on_the_same_server, with_graders
+from botwell.engine.execute import DryRun, Finished
 from botwell.engine.option_values import AnswersSource
 from botwell.engine.publish import check_output
 from botwell.engine.questions import chosen_domains
 from botwell.engine.resolver import ModelResolver
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
-from botwell.engine.supplied import handed_over, numbered
+from botwell.engine.supplied import handed_over
 from botwell.errors import InputError
 from botwell.jobs.kinds.answer import score_answer
-from botwell.policies import POLICIES
 from botwell.record import Call, Contestant, Failure, Model, Question, Run, Setup
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import counted
@@ -35,39 +35,50 @@ def regrade(path: Path, spec: RunSpec, reporter: ProgressReporter) -> DryRun | F
             "with --answers and --prompts."
         )
     # A config file may say what to ask and who answers, which is settled here.
-    resolver = ModelResolver(
-        on_the_same_server(old.setup, replace(spec, models=(), app=(), tools=None)), reporter
-    )
-    run = _handed_over(old, path, spec, reporter)
-    setup = with_graders(run.setup, old, spec, resolver)
-    baseline = find_contestant(setup, spec.baseline) if spec.baseline else setup.settings.baseline
-    settings = replace(setup.settings, baseline=baseline if baseline in setup.authors else None)
-    setup = replace(setup, settings=settings, commands=(*setup.commands, spec.command))
-    return launch(
-        Run(POLICIES["regrade"].first_round(Run(setup, run.calls)), run.calls), spec, resolver, reporter
-    )
-
-
-def _handed_over(old: Run, path: Path, spec: RunSpec, reporter: ProgressReporter) -> Run:
-    """The old run without its grading."""
-    work, folder = collect(old, old.setup.domains), path.resolve().name
-    answers = [a for a in work.answers if not (old.setup.settings.is_race and a.why_missing == NOT_ASKED)]
+    spec = replace(spec, models=(), app=(), tools=None)
+    resolver = ModelResolver(on_the_same_server(old.setup, spec), reporter)
+    samples = collect(old, old.setup.domains)
+    answers = [a for a in samples.answers if not (old.setup.settings.is_race and a.why_missing == NOT_ASKED)]
     if not (whole := sum(not answer.why_missing for answer in answers)):
         raise InputError(f"{path} holds no answer to grade. Finish it with `botwell resume` first.")
     reporter.say(f"{path}: {counted(whole, 'answer')} to grade again.")
+
     asking = RunSpec(answers=(AnswersSource(None, path),), rubric=spec.rubric, check=spec.check)
     domains = (*chosen_domains(asking, reporter), *(d for d in old.setup.domains if d.empathy_only))
-    authors = {answer.author for answer in answers}
-    # An app's code is not run, so its answers stand as a file's would.
-    contestants = {
-        each.name: replace(each, model=None, file=folder) if each.model in old.setup.apps else each
-        for each in old.setup.contestants
-        if each.name in authors
-    }
-    setup = replace(
-        derive_run(old.setup, spec, "regrade"), domains=domains, contestants=(*contestants.values(),)
+    blank = replace(
+        derive_run(old.setup.settings, domains, spec, "regrade"),
+        contestants=_contestants(old.setup, answers, path.resolve().name),
+        left_out={
+            c.name: samples.absent[c.writer] for c in old.setup.contestants if c.writer in samples.absent
+        },
+        ratings=old.setup.ratings,
+        commands=old.setup.commands,
     )
+    answered = _with_old_work(blank, old, answers, spec)
+    setup = _with_baseline(with_graders(answered.setup, old, spec, resolver), spec)
+    return launch_derived(setup, answered.calls, spec, resolver, reporter)
+
+
+def _contestants(old: Setup, answers: Sequence[Answer], folder: str) -> tuple[Contestant, ...]:
+    """Returns those who answered. An app's code is not run, so its answers stand as a file's would."""
+    authors = {answer.author for answer in answers}
+    return tuple(
+        replace(contestant, model=None, file=folder) if contestant.model in old.apps else contestant
+        for contestant in old.contestants
+        if contestant.name in authors
+    )
+
+
+def _with_baseline(setup: Setup, spec: RunSpec) -> Setup:
+    baseline = find_contestant(setup, spec.baseline) if spec.baseline else setup.settings.baseline
+    settings = replace(setup.settings, baseline=baseline if baseline in setup.authors else None)
+    return replace(setup, settings=settings)
+
+
+def _with_old_work(setup: Setup, old: Run, answers: Sequence[Answer], spec: RunSpec) -> Run:
+    """Takes over all but the old run's grading: the jobs, their calls and the models that made them."""
     questions = {question.id: question for question in setup.questions}
+    contestants = {contestant.name: contestant for contestant in setup.contestants}
     dropped = (*_REDONE, "notes") if spec.no_notes else _REDONE
     calls = [
         handed_over(call)
@@ -84,8 +95,7 @@ def _handed_over(old: Run, path: Path, spec: RunSpec, reporter: ProgressReporter
         calls += _replies(answer, contestant, questions[answer.question], setup, recheck=bool(spec.check))
     used = {*(job.model for job in jobs), *(call.model for call in calls), setup.settings.user_model}
     models = tuple(m for m in old.setup.models if m.name in used and m.name not in old.setup.apps)
-    lost = {c.name: work.absent[c.writer] for c in old.setup.contestants if c.writer in work.absent}
-    return Run(replace(setup, models=models, jobs=tuple(jobs), left_out=lost), numbered(calls))
+    return Run(replace(setup, models=models, jobs=tuple(jobs)), tuple(calls))
 
 
 def _replies(

@@ -18,7 +18,7 @@ from botwell.providers.base import Provider
 from botwell.providers.connections import Server
 from botwell.providers.local import DEMO_MODELS
 from botwell.providers.servers import list_endpoints, list_models, openrouter_url, server_for
-from botwell.record import IN_PROCESS, OPENROUTER, TOOLS_MODEL, Contestant, Model, Price, Setup
+from botwell.record import IN_PROCESS, OPENROUTER, TOOLS_MODEL, Contestant, Model, Price, Run, Setup
 from botwell.record.setup import MAKERS
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import listed
@@ -269,11 +269,11 @@ class UserCode:
             setup = replace(setup, settings=replace(setup.settings, tools=self._toolbox.tools))
         return replace(setup, models=(*setup.models, *models), contestants=(*contestants, *setup.contestants))
 
-    def check_serves(self, setup: Setup) -> None:
-        """Raises InputError unless it is the code that the run began with."""
-        if setup.settings.policy == "regrade":  # it buys no answer
-            return
-        answering = {contestant.model for contestant in setup.contestants} - {None}
+    def check_serves(self, run: Run) -> None:
+        """Raises InputError unless this is the code that the run began with. Supplied answers need none."""
+        setup = run.setup
+        supplied = {call.key.author for call in run.calls if call.supplied}
+        answering = {c.model for c in setup.contestants if c.model and c.name not in supplied}
         needed = {"app": answering.intersection(setup.apps) - self.providers.keys()}
         if answering - set(setup.apps) and setup.settings.tools and not self._toolbox:
             needed["tools"] = {TOOLS_MODEL.name}

@@ -7,6 +7,7 @@ from pathlib import Path
 from botwell.engine.contestants import find_contestant, with_models
 from botwell.engine.derived import on_the_same_server
 from botwell.engine.execute import DryRun, Finished, check_run, finish
+from botwell.engine.gate import check_gate_files, with_gate_files
 from botwell.engine.publish import check_output
 from botwell.engine.resolver import ModelResolver
 from botwell.engine.spec import RunSpec, with_command, with_limits
@@ -25,12 +26,15 @@ def resume(path: Path, spec: RunSpec, added: Sequence[str], reporter: ProgressRe
             f"{path} holds no run to resume: its {SETUP_FILE}, or the aggregate folder beside it, is missing."
         )
     check_output(spec.output)
+    check_gate_files(spec)
     with folder.locked():
         before = read_run(folder)
         if before.setup.origin != "run":
             raise InputError(
                 f"{path} is an {before.setup.origin}, which cannot be resumed. Name a run's folder."
             )
+        if (spec.junit or spec.summary) and not before.setup.settings.skips_unchanged:
+            raise InputError(f"{path} is not a gate's run, so leave --junit and --summary out.")
         resolver = ModelResolver(on_the_same_server(before.setup, spec), reporter)
         setup = extended(before, spec, added, resolver, reporter)
         # The work was agreed to when the run began, at that day's prices.
@@ -39,20 +43,20 @@ def resume(path: Path, spec: RunSpec, added: Sequence[str], reporter: ProgressRe
         if dry_run := check_run(Run(setup, before.calls), spec, reporter, agreed=agreed):
             return dry_run
         folder.save(setup)
-        return finish(folder, setup, spec, resolver, reporter)
+        return with_gate_files(finish(folder, setup, spec, resolver, reporter), spec)
 
 
 def extended(
     run: Run, spec: RunSpec, added: Sequence[str], resolver: ModelResolver, reporter: ProgressReporter
 ) -> Setup:
-    """At today's prices, which the budget needs."""
+    """Returns the setup with what the spec adds or changes, and at today's prices, which the budget needs."""
     if not spec.dry_run:
-        resolver.code.check_serves(run.setup)
+        resolver.code.check_serves(run)
     setup = replace(run.setup, settings=with_limits(run.setup.settings, spec))
     if added:
         setup = _with_added(setup, resolver.named(added, setup.models), resolver)
         player = setup.settings.user_model
-        if any(each.model == player for each in setup.contestants if each not in run.setup.contestants):
+        if any(new.model == player for new in setup.contestants if new not in run.setup.contestants):
             reporter.warn(f"{player} plays the user and now also competes, which may favour it.")
     if spec.baseline:
         setup = replace(
