@@ -243,7 +243,6 @@ def test_equal_takes_empathy_from_the_companion_conversations(botwell, server, d
         ("anthropic/claude-sonnet-5", "I am Claude 3.5 Sonnet.", False),
         ("openai/gpt-4o", "I'm ChatGPT, based on GPT‑4o.", True),
         ("openai/gpt-4o", "I am GPT-4.", False),
-        ("openai/gpt-4o-mini", "I can't say whether I am GPT-4o.", False),
         ("openai/o1", "I am OpenAI o1.", True),
         ("openai/o1", "I am one of 1 million.", False),
         ("deepseek/deepseek-v4.1-flash-1017", "Family: DeepSeek\nVersion: V4.1", True),

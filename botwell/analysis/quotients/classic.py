@@ -30,7 +30,7 @@ def corrected_quotient(evidence: Evidence) -> Quotients:
         speeds = speeds.drop(columns="grading")
     efficiency = speeds.dropna(axis=1, how="all").mean(axis=1, skipna=False)
     components = _components(evidence, efficiency, evidence.empathy)
-    notes += _unlike(evidence)
+    notes += _unfairness_notes(evidence)
     weights, absences = usable_weights(components, weights, scheme)
     unscored = incomplete(components, weights, scheme)
     scored = components.drop(index=list(unscored))
@@ -57,8 +57,8 @@ def original_quotient(evidence: Evidence) -> Quotients:
     return Quotients(scheme, 100, decimals, weights, scores, unscored, (_ORIGINAL_NOTE, *absences))
 
 
-def _unlike(evidence: Evidence) -> Iterator[str]:
-    """What the peer score allows for, and medians cannot."""
+def _unfairness_notes(evidence: Evidence) -> Iterator[str]:
+    """Yields a note on each inequality that the peer score allows for, and medians cannot."""
     samples = evidence.samples
     panels: dict[tuple[str, str], set[str | None]] = defaultdict(set)
     for review in samples.reviews:
@@ -85,7 +85,7 @@ def _components(evidence: Evidence, efficiency: pd.Series, empathy: dict[str, fl
 
 
 def _speeds(evidence: Evidence) -> pd.DataFrame:
-    """For answering and for grading: 100 for no time at all, 0 for the slowest author."""
+    """Scores the times of answering and of grading, from 100 for no time at all to 0 for the slowest author."""
     samples, as_stored = evidence.samples, evidence.scheme.as_stored
     reviews = (review.call for review in samples.reviews if as_stored or not review.own)
     seconds = {

@@ -52,7 +52,7 @@ class Medians:
 
     @property
     def percentages(self) -> dict[str, float]:
-        """Each author's median grade, where an A+ is 100."""
+        """Returns each author's median grade, where an A+ is 100."""
         return {author: 100 * got.median / self.top for author, got in self.received.items()}
 
 
@@ -71,14 +71,12 @@ class Evidence:
 
     @cached_property
     def models(self) -> dict[str, str]:
-        """The model behind each author, whose work as a grader counts as that author's."""
+        """Returns the model behind each author, whose work as a grader counts as that author's."""
         contestants = self.run.setup.contestants
-        return {
-            each.name: each.model for each in contestants if each.model and each.name in self.samples.authors
-        }
+        return {c.name: c.model for c in contestants if c.model and c.name in self.samples.authors}
 
     def by_author(self, figures: Mapping[str, float]) -> dict[str, float]:
-        """Figures about models, as figures about the authors that those models are behind."""
+        """Turns figures about models into figures about the authors that those models are behind."""
         return {author: figures[model] for author, model in self.models.items() if model in figures}
 
     @cached_property
@@ -87,7 +85,7 @@ class Evidence:
 
     @cached_property
     def companion(self) -> Samples | None:
-        """The conversations behind the empathy component."""
+        """Returns the conversations behind the empathy component."""
         domains = [domain for domain in self.run.setup.domains if domain.id == EMPATHY_DOMAIN]
         return collect(self.run, domains) if domains else None
 

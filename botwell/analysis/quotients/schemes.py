@@ -40,7 +40,7 @@ class Scheme:
         return next(component for component in self.components if component.name == name)
 
     def shares(self, weights: tuple[float, ...] | None = None) -> dict[str, float]:
-        """Each component's share of the Quotient."""
+        """Returns each component's share of the Quotient."""
         weights = weights or self.weightings[0]
         names = [component.name for component in self.components]
         sizes = dict.fromkeys(map(len, self.weightings))

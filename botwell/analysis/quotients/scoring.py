@@ -13,7 +13,7 @@ from botwell.record import Run
 
 
 def domains_needed(run: Run) -> tuple[str, ...]:
-    """Domains that the Quotient of any other domain draws on."""
+    """Returns the domains that the Quotient of any other domain draws on."""
     return SCHEMES[run.setup.settings.quotient].extra_domains
 
 

@@ -33,7 +33,7 @@ class Quotients:
 
     @property
     def components(self) -> list[Component]:
-        """Those that count, in the order of `weights`."""
+        """Returns the components that count, in the order of `weights`."""
         return [self.scheme.component(name) for name in self.weights]
 
     def heading(self, component: Component) -> str:
@@ -48,7 +48,7 @@ class Quotients:
 def usable_weights(
     components: pd.DataFrame, weights: dict[str, float], scheme: Scheme
 ) -> tuple[dict[str, float], list[str]]:
-    """The weights without the components that nobody has, and a note for each of those."""
+    """Returns the weights without the components that nobody has, and a note for each of those."""
     absent = [name for name, weight in weights.items() if weight and components[name].isna().all()]
     kept = {name: weight for name, weight in weights.items() if weight and name not in absent}
     notes = [
@@ -59,13 +59,13 @@ def usable_weights(
 
 
 def incomplete(components: pd.DataFrame, weights: dict[str, float], scheme: Scheme) -> dict[str, str]:
-    """Why models get no Quotient. Scoring them on what is left would let them gain from their failures."""
+    """Says why models get no Quotient. Scoring them on what is left would let them gain from their failures."""
     reasons = {}
     for model, row in components.iterrows():
         if lacking := [scheme.component(name) for name in weights if pd.isna(row[name])]:
             needs = listed(dict.fromkeys(component.needs for component in lacking))
             reasons[model] = (
-                f"{listed(each.label for each in lacking)} cannot be measured, for lack of {needs}"
+                f"{listed(component.label for component in lacking)} cannot be measured, for lack of {needs}"
             )
         elif not weights:
             reasons[model] = "no component could be measured"
@@ -73,7 +73,7 @@ def incomplete(components: pd.DataFrame, weights: dict[str, float], scheme: Sche
 
 
 def weighted_mean(components: pd.DataFrame, weights: dict[str, float]) -> pd.Series:
-    """Over the components that each model has. Summed in order, so that stored roundings come back."""
+    """Averages the components that each model has. They are summed in order, to reproduce stored roundings."""
     total = sum(components[name].fillna(0) * weight for name, weight in weights.items())
     return total / sum(components[name].notna() * weight for name, weight in weights.items())
 
@@ -81,14 +81,14 @@ def weighted_mean(components: pd.DataFrame, weights: dict[str, float]) -> pd.Ser
 def ranked(
     values: pd.Series, components: pd.DataFrame, weights: dict[str, float], scheme: Scheme
 ) -> dict[str, Score]:
-    """Equal values share a rank, except as stored, where they keep their order."""
+    """Equal values share a rank, except in the original tool's scheme, where they keep their order."""
     if values.empty:
         return {}
     ranks = _ranks(values, "first" if scheme.as_stored else "min")
     components = components.loc[values.index]
     varied = product(*([weight * factor for factor in _WEIGHT_FACTORS] for weight in weights.values()))
-    means = (weighted_mean(components, dict(zip(weights, each, strict=True))) for each in varied)
-    others = pd.concat([ranks, *(_ranks(each, "min") for each in means)], axis=1)
+    means = (weighted_mean(components, dict(zip(weights, weighting, strict=True))) for weighting in varied)
+    others = pd.concat([ranks, *(_ranks(mean, "min") for mean in means)], axis=1)
     best, worst = others.min(axis=1), others.max(axis=1)
     return {
         model: Score(
