@@ -1,4 +1,4 @@
-"""The long Markdown reports: one domain's, and that across domains."""
+"""The classic test's Markdown reports: of one domain, of several, and of each author's essays."""
 
 from collections import defaultdict
 
@@ -65,7 +65,7 @@ def _opening(results: Results) -> list[Block]:
     graded = f"{counted(len(samples.graders), 'grader')} returned {counted(results.caveats.grades, 'grade')}"
     return [
         Heading("Peer Ranking"),
-        *overview.ranking(results),
+        *overview.summary(results),
         Heading("Introduction"),
         f"{counted(len(samples.authors), 'contestant')} {'were' if samples.authors[1:] else 'was'} given "
         f"{counted(questions, 'question')}, and {graded if results.has_graders else 'checks alone decided'}.",
@@ -150,7 +150,7 @@ def _conclusion(results: Results) -> list[Block]:
 
 
 def essay_documents(samples: Samples) -> dict[str, list[Block]]:
-    """For each author who has an essay on record."""
+    """Returns the essays of each author who has any on record, with the feedback that they got."""
     questions = {question.id: question for domain in samples.domains for question in domain.questions}
     reviews = defaultdict(list)
     for review in samples.reviews:

@@ -6,18 +6,10 @@ from botwell.analysis.results import Results
 from botwell.grading.letters import parse_letter
 from botwell.record import Run
 from botwell.reports import gate, verdict
-from botwell.reports.document import MISSING, Block, Bullets, Cell, Field, Heading, Table
+from botwell.reports.document import MISSING, Block, Bullets, Cell, Field, Heading, Place, Table
 from botwell.reports.formats import plain_text
 from botwell.reports.sections import costs, graders, leaderboard, overview
 from botwell.wording import sentence
-
-_SHORT_HEADERS = {
-    "Boswell Quotient": "Quotient",
-    leaderboard.POOR_HEADER: "Poor",
-    leaderboard.COST_HEADER: "$/1,000",
-    "Latency (s)": "Seconds",
-    leaderboard.P95_HEADER: "p95 (s)",
-}
 
 
 def summary(results: Results, folder: Path, page: Path) -> str:
@@ -47,17 +39,14 @@ def summary(results: Results, folder: Path, page: Path) -> str:
 
 
 def _ranking(results: Results) -> list[Block]:
-    board, notes = leaderboard.short_board(results), verdict.limits(results)
-    if results.is_race:  # Quotients and categories mislead where most contestants left after a few questions
-        board, subjects = board.without("Boswell Quotient"), []
-    else:
-        subjects = overview.subjects(results)
-        if results.shows_quotient and not results.alone:
-            notes += [verdict.difference(results), *verdict.quotient_notes(results)]
+    board, notes = leaderboard.figures(results).table(Place.SCREEN, narrow=True), verdict.limits(results)
+    if results.shows_quotient and not (results.alone or results.is_race):
+        notes += [verdict.difference(results), *verdict.quotient_notes(results)]
     if not results.has_graders:
         notes.append(leaderboard.CHECKS_LEGEND)
-    headers = [_SHORT_HEADERS.get(header, header) for header in board.headers]
-    return [results.untrusted or "", Table(headers, board.rows), Bullets(notes), *subjects]
+    # Categories mislead where most contestants left after a few questions.
+    subjects = [] if results.is_race else overview.subjects(results)
+    return [results.untrusted or "", board, Bullets(notes), *subjects]
 
 
 def reread_changes(run: Run) -> Table:

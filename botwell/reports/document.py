@@ -1,8 +1,10 @@
 """The parts of a report, apart from any file format. Every string here is plain text, never markup."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Flag, auto
+from typing import Any
 
 from botwell.wording import dollars
 
@@ -38,6 +40,12 @@ class Table:
     headers: Sequence[str]
     rows: Sequence[Sequence[Cell]]
 
+    @classmethod
+    def of(cls, records: Iterable[Mapping[str, Cell]]) -> "Table":
+        """Makes a row of each record. The first one's keys are the headers."""
+        records = list(records)
+        return cls(list(records[0]) if records else [], [list(record.values()) for record in records])
+
     def is_numeric(self, column: int) -> bool:
         return any(isinstance(row[column], Number) for row in self.rows)
 
@@ -45,11 +53,11 @@ class Table:
         kept = [index for index, header in enumerate(self.headers) if header not in headers]
         return Table([self.headers[i] for i in kept], [[row[i] for i in kept] for row in self.rows])
 
-    def without_unknown(self, but: str | None = None) -> "Table":
-        """Without the columns of figures in which nothing is known."""
+    def without_unknown(self) -> "Table":
+        """Drops the columns in which nothing is known. Rank stays, to show that the rows are not ranked."""
         unknown = {number(None), money(None)}
         columns = zip(self.headers, *self.rows, strict=True)
-        return self.without(*(name for name, *cells in columns if name != but and set(cells) <= unknown))
+        return self.without(*(name for name, *cells in columns if name != "Rank" and set(cells) <= unknown))
 
 
 @dataclass(frozen=True)
@@ -71,13 +79,17 @@ class Field:
 
 @dataclass(frozen=True)
 class Command:
-    """To be copied into a shell, so no format may wrap or escape it."""
+    """A line that users copy into a shell, so no format may wrap or escape it."""
 
     name: str
     line: str
 
 
 Block = str | Heading | Bullets | Table | Field | Command
+
+
+def as_is(cell: Cell) -> Cell:
+    return cell
 
 
 def number(value: float | None, pattern: str = ".2f") -> Number:
@@ -91,12 +103,20 @@ def whole(value: int | None) -> Number:
     return number(value, ",")
 
 
+def percent(share: float | None) -> Number:
+    return number(share, ".0%")
+
+
+def seconds(value: float | None) -> Number:
+    return number(value, ".1f")
+
+
 def money(value: float | None) -> Number:
     return Number(value, dollars(value))
 
 
 def per_thousand(cost: float | None) -> Number:
-    """The cost of one answer as that of 1,000, which is easier to read."""
+    """Shows the cost of one answer as that of 1,000, which is easier to read."""
     return money(None) if cost is None else Number(1000 * cost, dollars(1000 * cost, rough=True))
 
 
@@ -105,3 +125,58 @@ def span(low: float | None, high: float | None, pattern: str = ".2f") -> Number:
         return number(None)
     ends = number(low, pattern).text, number(high, pattern).text
     return Number(low, ends[0] if low == high else " to ".join(ends))
+
+
+class Place(Flag):
+    """Where a column appears."""
+
+    SCREEN = auto()  # the console and the page
+    SUMMARY = auto()  # the Markdown reports
+    WORKBOOK = auto()
+    RANKING_JSON = auto()  # an entry of `ranking`
+    CONTESTANT_JSON = auto()  # an entry of `contestants`
+    FRAME = auto()  # the DataFrame that Python's callers get
+    TABLES = SCREEN | SUMMARY | WORKBOOK
+
+    def when(self, condition: object) -> "Place":
+        return self if condition else Place(0)
+
+
+@dataclass(frozen=True)
+class Column:
+    """One figure, for every contestant or grader who has it."""
+
+    header: str
+    values: Mapping[str, Any]
+    show: Callable[[Any], Cell] = number
+    places: Place = Place.TABLES
+    key: str = ""  # its name in JSON and in a DataFrame
+    short_header: str = ""  # for a terminal
+
+    def cell(self, name: str) -> Cell:
+        value = self.values.get(name)
+        return number(None) if value is None else self.show(value)
+
+
+def names_column(header: str, names: Iterable[str]) -> Column:
+    return Column(header, {name: name for name in names}, str)
+
+
+@dataclass(frozen=True)
+class Figures:
+    """The figures of some contestants or graders. Every table and JSON entry of them is rendered from this."""
+
+    names: Sequence[str]
+    columns: Sequence[Column]
+
+    def at(self, place: Place) -> list[Column]:
+        return [column for column in self.columns if place in column.places]
+
+    def table(self, place: Place, *, narrow: bool = False) -> Table:
+        columns = self.at(place)
+        headers = [(narrow and column.short_header) or column.header for column in columns]
+        table = Table(headers, [[column.cell(name) for column in columns] for name in self.names])
+        return table.without_unknown() if place == Place.SCREEN else table
+
+    def record(self, name: str, place: Place) -> dict[str, Any]:
+        return {column.key: column.values.get(name) for column in self.at(place)}

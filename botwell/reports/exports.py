@@ -1,8 +1,7 @@
-"""A run's answers, reviews and questions, one a row, in the forms that the program reads back."""
+"""A run's answers, reviews and questions, one a row: as tables that the program reads back, and as DataFrames."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, fields
 
 import pandas as pd
 
@@ -14,23 +13,31 @@ from botwell.datasets.prompts import check_cell
 from botwell.datasets.rows import CellText
 from botwell.record import Question
 from botwell.reports import verdict
-from botwell.reports.document import Cell, Table, number
+from botwell.reports.document import Cell, Number, Place, Table, number
+from botwell.reports.sections import leaderboard
 from botwell.reports.sections.provenance import written_questions
 from botwell.wording import printable
 
 
 def answers_table(results: Results) -> Table:
-    rows = [
-        [cell if isinstance(cell, str) else number(cell) for cell in astuple(row)]
-        for row in answer_rows(results)
+    """A refusal has a row with no text, and a missing answer has no row. A reused answer keeps its first cost."""
+    prompts = {asked.id: _prompt_cell(asked) for domain in results.domains for asked in domain.questions}
+    scores = results.ranking.answer_scores
+    rows: list[list[Cell]] = [
+        [
+            *(answer.question, prompts[answer.question], answer.author, answer.text),
+            *map(number, (scores.get((answer.question, answer.author)), answer.cost, answer.latency)),
+        ]
+        for answer in results.samples.answers
+        if not answer.why_missing
     ]
-    return Table([field.name for field in fields(AnswerRow)], rows)
+    return Table(["id", "prompt", "author", "answer", "score", "cost", "latency"], rows)
 
 
 def prompts_table(results: Results) -> Table:
-    """All the questions of each domain for which models wrote questions or notes."""
+    """Returns all the questions of each domain for which models wrote questions or notes."""
     notes, written = results.notes, {q.id for q in written_questions(results)}
-    written |= {question for question, each in notes.items() if each.writer}
+    written |= {question for question in notes if notes[question].writer}
     domains = (domain for domain in results.domains if any(q.id in written for q in domain.all_questions))
     questions = [question for domain in domains for question in domain.all_questions]
     columns = {
@@ -53,7 +60,7 @@ def prompts_table(results: Results) -> Table:
 
 def _asking_columns(questions: Sequence[Question]) -> dict[str, list[str]]:
     if not any(question.later_turns for question in questions):
-        return {"prompt": list(map(prompt_cell, questions))}
+        return {"prompt": list(map(_prompt_cell, questions))}
 
     def said(question: Question, role: str) -> list[str]:
         return [message.content for message in question.messages if message.role == role]
@@ -61,7 +68,7 @@ def _asking_columns(questions: Sequence[Question]) -> dict[str, list[str]]:
     return {
         "system": ["\n\n".join(said(q, "system")) for q in questions],
         "turns": [_json_list([*said(q, "user"), *q.later_turns]) for q in questions],
-        "images": [_json_list([each.stored_as for each in q.attachments]) for q in questions],
+        "images": [_json_list([file.stored_as for file in q.attachments]) for q in questions],
     }
 
 
@@ -70,12 +77,12 @@ def _json_list(items: Sequence[object]) -> str:
 
 
 def reviews_table(results: Results) -> Table:
-    """With the grades that answers have by rule."""
+    """A grade that an answer has by rule gets a row too, so that an import gives the same scores."""
     samples = results.samples
     places = {
         q.id: (domain.id, q.id, q.category or "") for domain in samples.domains for q in domain.questions
     }
-    cut_answers = {(each.question, each.author) for each in samples.answers if each.how_cut}
+    cut_answers = {(answer.question, answer.author) for answer in samples.answers if answer.how_cut}
 
     def row(review: Review) -> list[Cell]:
         cut = {
@@ -101,44 +108,14 @@ def reviews_table(results: Results) -> Table:
     return table if "cluster" in results.frame else table.without("cluster")
 
 
-@dataclass(frozen=True)
-class AnswerRow:
-    id: str
-    prompt: str
-    author: str
-    answer: str
-    score: float | None
-    cost: float | None  # of a reused or supplied answer, what it first cost
-    latency: float | None
-
-
-def answer_rows(results: Results) -> list[AnswerRow]:
-    """A refusal has a row with no text, and a missing answer has none."""
-    prompts = {asked.id: prompt_cell(asked) for domain in results.domains for asked in domain.questions}
-    scores = results.ranking.answer_scores
-    return [
-        AnswerRow(
-            each.question,
-            prompts[each.question],
-            each.author,
-            each.text,
-            scores.get((each.question, each.author)),
-            each.cost,
-            each.latency,
-        )
-        for each in results.samples.answers
-        if not each.why_missing
-    ]
-
-
-def prompt_cell(question: Question) -> str:
-    """Its messages, as JSON unless they are one plain prompt that would be read back as that."""
+def _prompt_cell(question: Question) -> str:
+    """Returns its messages, as JSON unless they are one plain prompt that would be read back as that."""
     messages = question.messages
     is_plain = [message.role for message in messages] == ["user"] and not question.attachments
     if not messages or (is_plain and not turns_in(CellText(messages[0].content))):
         return "".join(message.content for message in messages)
     return json.dumps(
-        [message.as_chat(lambda each: each.stored_as) for message in messages], ensure_ascii=False
+        [message.as_chat(lambda file: file.stored_as) for message in messages], ensure_ascii=False
     )
 
 
@@ -157,15 +134,14 @@ def ranking_frame(results: Results) -> pd.DataFrame:
         table = table.join(
             as_table(results.standard.ranking)[["score", "chance_best", "shortlisted"]].add_prefix("your_")
         )
-    return table.assign(
-        cost=pd.Series(results.spending.per_answer, dtype=float),
-        latency=pd.Series(results.timing.answer, dtype=float),
-    )
+    columns = leaderboard.figures(results).at(Place.FRAME)
+    return table.assign(**{column.key: pd.Series(column.values, dtype=float) for column in columns})
 
 
 def answers_frame(results: Results) -> pd.DataFrame:
-    table = pd.DataFrame(answer_rows(results), columns=[field.name for field in fields(AnswerRow)])
-    return table.astype({"score": float, "cost": float, "latency": float})
+    table = answers_table(results)
+    rows = [[cell.value if isinstance(cell, Number) else cell for cell in row] for row in table.rows]
+    return pd.DataFrame(rows, columns=table.headers).astype({"score": float, "cost": float, "latency": float})
 
 
 def reviews_frame(results: Results) -> pd.DataFrame:

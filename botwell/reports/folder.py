@@ -136,7 +136,7 @@ class _Writer:
 def _write_main_reports(writer: _Writer) -> None:
     results = writer.results
     writer.file(PAGE_FILE, lambda: page(results, writer.command_from_inside))
-    writer.report("summary_report.md", "Boswell Test Summary", lambda: overview.ranking(results))
+    writer.report("summary_report.md", "Boswell Test Summary", lambda: overview.summary(results))
     writer.report("cost_report.md", "Boswell Test Cost Report", lambda: costs.cost_report(results))
     writer.file("results.xlsx", lambda: workbook(results, writer.command_from_inside))
     writer.file("reviews.csv", lambda: csv_text(exports.reviews_table(results)))

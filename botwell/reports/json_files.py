@@ -1,15 +1,16 @@
 """full_results.json, grades.json and the aggregate JSON: the original tool's keys, and ours beside them."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import asdict
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_json
 
-from botwell.analysis.collect import Review
+from botwell.analysis.collect import Review, Samples
 from botwell.analysis.gate import gate_result
 from botwell.analysis.quotients.across import Across
 from botwell.analysis.quotients.paper import Paper
@@ -18,11 +19,12 @@ from botwell.analysis.results import Results
 from botwell.analysis.spending import Bill
 from botwell.record import FORMAT_VERSION
 from botwell.reports import gate, verdict
-from botwell.reports.document import MISSING
-from botwell.reports.sections.costs import Steps, total_seconds
-from botwell.reports.sections.leaderboard import poor_count
+from botwell.reports.document import MISSING, Figures, Place
+from botwell.reports.sections import leaderboard
+from botwell.reports.sections.costs import Steps, conversation_figures, total_seconds
 from botwell.reports.sections.provenance import started
 from botwell.store.codec import rounds_data, run_data
+from botwell.wording import grouped
 
 _GRADES_KEYS = (
     "format_version",
@@ -56,14 +58,7 @@ def grades_subset(full: Data) -> Data:
 def full_results(results: Results, steps: Steps, folder: Path, essay_files: dict[str, str]) -> Data:
     setup, samples, medians = results.run.setup, results.samples, results.scoring.medians
     domain = samples.domains[0]
-    answers = defaultdict(list)
-    for answer in samples.answers:
-        if answer.call:
-            answers[answer.author].append((answer.question, answer.text))
-    pairs: dict[str, dict[str, list[Review]]] = {grader: {} for grader in samples.graders}
-    for review in samples.reviews:
-        if review.call:
-            pairs[review.grader].setdefault(review.author, []).append(review)
+    pairs = _reviews_by_pair(samples)
     seconds = results.timing.pairs
     grading_seconds = {
         grader: {author: seconds[grader, author] for author in authors if (grader, author) in seconds}
@@ -77,7 +72,7 @@ def full_results(results: Results, steps: Steps, folder: Path, essay_files: dict
         "available_models": list(dict.fromkeys([*(model.name for model in setup.models), *setup.left_out])),
         "selected_models": list(samples.authors),
         "is_free_run": setup.settings.free,
-        "essays": {author: _joined(texts, len(domain.questions)) for author, texts in answers.items()},
+        "essays": _essays(samples),
         "essay_files": essay_files,
         "grades": {
             grader: {author: _grade(results, reviews) for author, reviews in authors.items()}
@@ -92,7 +87,7 @@ def full_results(results: Results, steps: Steps, folder: Path, essay_files: dict
             "overall_mean": medians.overall_mean,
             "grader_bias": {grader: asdict(bias) for grader, bias in medians.bias.items()},
         },
-        "boswell_quotient": quotient_keys(results.scoring.quotients),
+        "boswell_quotient": _quotient_keys(results.scoring.quotients),
         "timing": {
             "start_time": datetime.fromisoformat(started(results)).timestamp(),
             "step_durations": steps | {"total": total_seconds(steps)},
@@ -129,10 +124,23 @@ def aggregate_results(results: Results, across: Across, folders: list[str]) -> D
         "source_directories": folders,
         "aggregated_data": {
             "domains_analyzed": [domain.id for domain in domains],
-            **quotient_keys(quotients),
+            **_quotient_keys(quotients),
             "model_scores": scores,
         },
     }
+
+
+def _reviews_by_pair(samples: Samples) -> dict[str, dict[str, list[Review]]]:
+    """Groups the reviews that were made by their grader, and then by their author."""
+    pairs: dict[str, dict[str, list[Review]]] = {grader: {} for grader in samples.graders}
+    for review in (review for review in samples.reviews if review.call):
+        pairs[review.grader].setdefault(review.author, []).append(review)
+    return pairs
+
+
+def _essays(samples: Samples) -> dict[str, str]:
+    texts = grouped((a.author, (a.question, a.text)) for a in samples.answers if a.call)
+    return {author: _joined(own, len(samples.domains[0].questions)) for author, own in texts.items()}
 
 
 def _joined(texts: list[tuple[str, str]], questions: int) -> str:
@@ -151,7 +159,7 @@ def _grade(results: Results, reviews: list[Review]) -> Data:
         "grade": cell.letter or MISSING,
         "numeric_grade": results.scoring.medians.cells.get((author, grader), cell.points),
         "cut_off": any(review.call and review.call.cut_off for review in reviews),
-        "cost_info": cost_info(results.spending.by_review[grader, author]),
+        "cost_info": _cost_info(results.spending.by_review[grader, author]),
     }
 
 
@@ -178,25 +186,29 @@ def _paper(paper: Paper) -> Data:
 
 
 def shared_keys(results: Results) -> Data:
+    """Returns the keys that both a domain's JSON and an aggregate's have."""
+    figures = leaderboard.figures(results)
+    ranked = partial(figures.record, place=Place.RANKING_JSON)
     return {
         "format_version": FORMAT_VERSION,
         "partial": bool(results.caveats.missing),
         "missing": results.caveats.missing,
         "warnings": results.caveats.doubts,
         "verdict": verdict.headline(results),
-        "ranking": [asdict(s) | _beside_score(results, s.model) for s in results.ranking.standings],
-        "alone": asdict(one) | _beside_score(results, one.name) if (one := results.alone) else None,
+        "ranking": [asdict(s) | ranked(s.model) for s in results.ranking.standings],
+        "alone": asdict(one) | ranked(one.name) if (one := results.alone) else None,
         "decision": results.decision,
         "gate": gate.as_json(gate_result(results)) if results.is_gate else None,
         "ratings": _ratings(results),
         "unranked": results.ranking.unranked,
-        "contestants": _contestants(results),
+        "contestants": _contestants(results, figures),
         "rounds": rounds_data(results.run.setup),
         "digests": {
-            name: {"model_written": True, **asdict(each)} for name, each in results.review_summaries.items()
+            name: {"model_written": True, **asdict(summary)}
+            for name, summary in results.review_summaries.items()
         },
         "categories": {name: list(map(asdict, r.standings)) for name, r in results.by_category.items()},
-        "graders": [asdict(figures) for figures in results.graders],
+        "graders": list(map(asdict, results.graders)),
         "audit": asdict(results.audit) if results.audit else None,
         "grading_notes": {
             "writers": dict(results.notes_writers),
@@ -218,49 +230,32 @@ def _ratings(results: Results) -> Data | None:
         "shortlist": list(standard.ranking.shortlist),
         "status": standard.status,
         "ranking": [asdict(standing) for standing in standard.ranking.main_group],
-        "graders": {name: each.share for name, each in standard.graders.items()},
+        "graders": {name: agreement.share for name, agreement in standard.graders.items()},
     }
 
 
-def _beside_score(results: Results, name: str) -> Data:
-    return {"poor_answers": poor_count(results, name), "latency_p95": results.timing.answer_p95.get(name)}
-
-
-def _contestants(results: Results) -> Data:
-    found = {}
-    for each in (each for each in results.run.setup.contestants if each.name in results.samples.authors):
-        rate, auto_fails = results.pass_rates.get(each.name), results.auto_fails.get(each.name, Counter())
-        fields = results.field_accuracy.get(each.name, {})
-        found[each.name] = {
-            "model": each.model,
-            "system": each.system,
-            "file": each.file,
+def _contestants(results: Results, figures: Figures) -> Data:
+    conversations, found = conversation_figures(results), {}
+    for contestant in (c for c in results.run.setup.contestants if c.name in results.samples.authors):
+        name = contestant.name
+        rate, fields = results.pass_rates.get(name), results.field_accuracy.get(name, {})
+        found[name] = {
+            "model": contestant.model,
+            "system": contestant.system,
+            "file": contestant.file,
             "checks": {**asdict(rate), "pass_rate": rate.share} if rate else None,
-            "refused": auto_fails["refused"],
-            "overthought": auto_fails["overthought"],
-            "empty": auto_fails["empty"],
-            "crashed": auto_fails["crashed"],
-            "bad_tool_calls": auto_fails["bad tool call"],
+            **figures.record(name, Place.CONTESTANT_JSON),
             "fields": {field: asdict(r) | {"accuracy": r.share} for field, r in fields.items()} or None,
-            "conversation": _conversation(results, each.name),
-            "over_limit": asdict(breach) if (breach := results.breaches.get(each.name)) else None,
-            "left_after": results.left_after.get(each.name),
+            "conversation": conversations.record(name, Place.CONTESTANT_JSON)
+            if conversations.names
+            else None,
+            "over_limit": asdict(breach) if (breach := results.breaches.get(name)) else None,
+            "left_after": results.left_after.get(name),
         }
     return found
 
 
-def _conversation(results: Results, name: str) -> Data | None:
-    timing = results.timing
-    figures = {
-        "cost": results.spending.per_answer,
-        "latency": timing.answer,
-        "turn_latency": timing.turn,
-        "turn_latency_p95": timing.turn_p95,
-    }
-    return {key: each.get(name) for key, each in figures.items()} if results.unit == "conversation" else None
-
-
-def cost_info(part: Bill) -> Data:
+def _cost_info(part: Bill) -> Data:
     # Providers bill one sum for a call, so its two parts are not known.
     return {
         "input_tokens": part.input_tokens,
@@ -277,7 +272,7 @@ def _cost(results: Results) -> Data:
     spending = results.spending
     grading: dict[str, Data] = defaultdict(dict)
     for (grader, author), part in spending.by_review.items():
-        grading[grader][author] = cost_info(part)
+        grading[grader][author] = _cost_info(part)
     return {
         "total_cost": spending.total.cost,
         "basis": spending.total.basis,
@@ -289,15 +284,15 @@ def _cost(results: Results) -> Data:
         "reused_calls": spending.total.reused,
         "reused_first_cost": spending.total.reused_cost,
         "cost_per_answer": spending.per_answer,
-        "simulated_user": cost_info(user) if (user := spending.phases["user"]).calls else None,
+        "simulated_user": _cost_info(user) if (user := spending.phases["user"]).calls else None,
         "essay_costs": {
-            model: cost_info(part) for (phase, model), part in spending.by_model.items() if phase == "essay"
+            model: _cost_info(part) for (phase, model), part in spending.by_model.items() if phase == "essay"
         },
         "grading_costs": grading,
     }
 
 
-def quotient_keys(quotients: Quotients) -> Data:
+def _quotient_keys(quotients: Quotients) -> Data:
     return {
         "quotient": quotients.scheme.name,
         "component_weights": quotients.weights,

@@ -70,7 +70,7 @@ class Plot:
 
 
 def against_cost(results: Results) -> Plot | str:
-    """The plot, or why there is none."""
+    """Returns the plot, or why there is none."""
     costs = results.spending.per_answer
     if not costs and results.spending.total.flat:
         return "The original tool's costs are a flat rate, not real prices."
@@ -98,7 +98,7 @@ def _plot(
     unbeaten: frozenset[str],
     show: Callable[[float], str],
 ) -> Plot | str:
-    """Of the largest group alone, since scores of different groups cannot be compared."""
+    """Plots the largest group alone, since scores of different groups cannot be compared."""
     group, shortlist = results.ranking.main_group, leaderboard.shortlist(results)
     known = {number: standing for number, standing in enumerate(group, 1) if standing.model in burdens}
     if results.is_gate:
@@ -146,7 +146,7 @@ def _burden_scale(burdens: list[float]) -> _Scale:
 
 
 def apart(places: list[tuple[float, float]]) -> list[tuple[float, float]]:
-    """Each mark moved sideways, to the nearest spot that is clear of those before it."""
+    """Moves each mark sideways, to the nearest spot that is clear of those before it."""
     taken: list[tuple[float, float]] = []
     for x, y in places:
         near = [(a, math.sqrt(4 * RADIUS**2 - (y - b) ** 2)) for a, b in taken if abs(y - b) < 2 * RADIUS]

@@ -10,6 +10,7 @@ from botwell.analysis.recommendation import is_poor, recommend
 from botwell.analysis.results import analyse
 from botwell.record import Check, Round, Run
 from botwell.reports import console, verdict
+from botwell.reports.document import Place
 from botwell.reports.json_files import shared_keys
 from botwell.reports.sections import leaderboard, race
 from tests.analysis.test_verdict import COSTS, QUALITY, failing, run_of, said
@@ -293,7 +294,7 @@ def random_run(seed):
 @pytest.mark.parametrize("seed", range(120))
 def test_the_table_bears_out_the_recommendation(seed):
     results = analyse(random_run(seed))
-    board, settings = leaderboard.full_board(results), results.run.setup.settings
+    board, settings = leaderboard.figures(results).table(Place.SUMMARY), results.run.setup.settings
     rows = {row[1]: dict(zip(board.headers, row, strict=True)) for row in board.rows}
     scores = {
         name: row["Peer score"].value

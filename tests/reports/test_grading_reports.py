@@ -16,6 +16,7 @@ from botwell.jobs.assignments import with_audits
 from botwell.jobs.kinds.audit import DAMAGES
 from botwell.record import Call, Check, Job, Key, Message, Round, Run
 from botwell.reports import classic, verdict
+from botwell.reports.document import Place
 from botwell.reports.folder import write_reports
 from botwell.reports.formats import markdown
 from botwell.reports.json_files import shared_keys
@@ -72,7 +73,7 @@ def with_dispute():
 
 
 def test_the_leaderboard_counts_poor_answers_and_failed_checks_but_no_unknown_grade():
-    board = leaderboard.full_board(analyse(graded()))
+    board = leaderboard.figures(analyse(graded())).table(Place.SUMMARY)
     at = board.headers.index("Poor answers")
     assert {row[1]: row[at].value for row in board.rows} == {"ash": 0, "elm": 1, "fir": 2, "box": None}
 

@@ -20,7 +20,7 @@ _BREAKS = (re.compile(r".*(?:\n|[.?!:] |[。？！：])", re.DOTALL), re.compile
 
 
 def sort_value(cell: Cell) -> str | None:
-    """A figure, both ends of a range, or a letter's points."""
+    """Returns a figure, both ends of a range, or a letter's points."""
     if not isinstance(cell, Number):
         return str(letters.points(cell)) if cell and letters.parse_letter(cell) == cell else None
     if cell.value is None:
@@ -30,12 +30,12 @@ def sort_value(cell: Cell) -> str | None:
 
 
 def name_column(table: Table) -> int | None:
-    """The column that says whose row it is, which stays in sight when a table scrolls."""
+    """Returns the column that says whose row it is, which stays in sight when a table scrolls."""
     return next((column for column, _ in enumerate(table.headers[:2]) if not table.is_numeric(column)), None)
 
 
 def interval_places(ranking: Ranking) -> dict[str, list[float]]:
-    """Each contestant's low end, score and high end, as percentages along one axis."""
+    """Returns each contestant's low end, score and high end, as percentages along one axis."""
     spans = {
         s.model: (s.score if s.low is None else s.low, s.score, s.score if s.high is None else s.high)
         for s in ranking.standings
@@ -46,7 +46,7 @@ def interval_places(ranking: Ranking) -> dict[str, list[float]]:
 
 
 def starts(questions: Sequence[Question]) -> list[str]:
-    """What tells each question's row from the others: the user's last words, less a long opening that it shares."""
+    """Returns the text of each question's row: the user's last words, less a long opening that it shares."""
     last = list(map(_last_words, questions))
     uses = Counter(last)
     # The turns of one conversation share their history too, and are told apart by their ids.
@@ -62,11 +62,11 @@ def starts(questions: Sequence[Question]) -> list[str]:
 
 
 def detail(question: Question) -> str:
-    """What else tells its row from others: the tool whose result it follows, or its files."""
+    """Returns what else tells its row from others: the tool whose result it follows, or its files."""
     if question.messages and question.messages[-1].role == "tool":
         called = next((turn.tool_calls for turn in reversed(question.messages) if turn.tool_calls), ())
         return f"after {listed(dict.fromkeys(call.name for call in called), 2) or 'a tool'}"
-    return listed((each.name for each in question.attachments if each.name), 2)
+    return listed((file.name for file in question.attachments if file.name), 2)
 
 
 def _last_words(question: Question) -> str:
@@ -82,5 +82,5 @@ def _start(text: str, shared: int) -> str:
     if shared <= _IN_SIGHT:
         return text[:_START]
     found = (pattern.match(text, shared - _IN_SIGHT, min(shared, len(text) - 1)) for pattern in _BREAKS)
-    cut = next((each.end() for each in found if each), shared - _IN_SIGHT // 4)
+    cut = next((match.end() for match in found if match), shared - _IN_SIGHT // 4)
     return f"…{text[cut : cut + _START]}"

@@ -39,7 +39,7 @@ class PageData:
         self.questions = {q.id: (q, domain) for domain in results.samples.domains for q in domain.questions}
         self._scores = results.ranking.answer_scores
         self.gate = gate_result(results) if results.is_gate else None
-        self._counterparts: dict[str, str] = {}  # a contestant and its earlier self, each for the other
+        self._counterparts: dict[str, str] = {}  # between the old and new names of a contestant
         for earlier, today in results.run.setup.previous.items():
             if earlier in self.contestants and today in self.contestants:
                 self._counterparts |= {earlier: today, today: earlier}
@@ -63,8 +63,8 @@ class PageData:
             yield _packed([answer and self._texts(answer) for answer in self._answers_to(question)])
 
     def images(self) -> Iterator[tuple[str, str]]:
-        """Each digest, with the image's data URL. One whose file is gone is left out."""
-        files = {each.digest: each for message in self._messages for each in message.attachments}
+        """Yields each digest, with the image's data URL. One whose file is gone is left out."""
+        files = {file.digest: file for message in self._messages for file in message.attachments}
         for digest, attachment in files.items():
             if small := thumbnail(attachment):
                 kind = "png" if small.startswith(b"\x89PNG") else "jpeg"
@@ -83,7 +83,7 @@ class PageData:
         return {
             "contestants": self.contestants,
             "graders": self.graders,
-            "questions": [self._question(*each, start) for each, start in zip(asked, starts, strict=True)],
+            "questions": [self._question(*pair, start) for pair, start in zip(asked, starts, strict=True)],
             "matrix": [
                 [self._cell(author, grader) for grader in self.graders] for author in self.contestants
             ],
@@ -103,7 +103,7 @@ class PageData:
         }
 
     def _first_compared(self) -> list[str]:
-        """In a gate, the one that did worst and its earlier self. Else the first, and the baseline or the second."""
+        """A gate opens on its worst contestant, old and new. Any other run opens on the first two, or the baseline."""
         for check in self.gate.checks if self.gate else ():
             if check.name in self._counterparts:
                 return [check.name, self._counterparts[check.name]]
@@ -148,7 +148,7 @@ class PageData:
         return {"grade": _grade(score), "mark": self._mark(answer), "reviews": reviews}
 
     def _mark(self, answer: Answer) -> str | None:
-        """What its cell says in place of a letter."""
+        """Returns what its cell says in place of a letter."""
         if answer.auto_fail:
             return AUTO_FAILS[answer.auto_fail][0]
         if self._scores.get((answer.question, answer.author)) is not None:
@@ -164,7 +164,7 @@ class PageData:
         return {"raw": _grade(cell.points, cell.letter), "corrected": _grade(cell.corrected)}
 
     def _pairs(self) -> list[Json]:
-        """For the spot-check. An auto-fail is a rule's verdict and not the panel's, so it is left out."""
+        """Chooses the spot-check's pairs. An F by rule is not the panel's opinion, so it is left out."""
         results = self._results
         hashes = text_hashes(results.samples)
         readable = {
@@ -212,7 +212,7 @@ def _grade(points: float | None, letter: str | None = None) -> Json | None:
 
 
 def _packed(value: object) -> str:
-    """Gzipped JSON in base64, which cannot end the element that holds it."""
+    """Returns gzipped JSON in base64, which cannot end the element that holds it."""
     # Half of a surrogate pair has no UTF-8, and its backslash form is valid JSON.
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
-    return base64.b64encode(gzip.compress(text, compresslevel=6, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(text, compresslevel=4, mtime=0)).decode()

@@ -67,18 +67,20 @@ def _conversation(answer: Answer, seen: str | None) -> Json:
     held = list(sessions(answer.replies))
     shown = turns(held)
     graded = None if seen is None else as_graded(held, seen)
-    own = [each for session in shown for each in session if each["role"] == "assistant"]
-    written = [each.text or "" for each in answer.replies if not each.turn or each.turn.role == "assistant"]
-    for each, exact in zip(own, written, strict=True):
-        if [exact] != each["text"]:
-            each["exact"] = exact
+    own = [message for session in shown for message in session if message["role"] == "assistant"]
+    written = [call.text or "" for call in answer.replies if not call.turn or call.turn.role == "assistant"]
+    for message, exact in zip(own, written, strict=True):
+        if [exact] != message["text"]:
+            message["exact"] = exact
     return {"sessions": shown, "blinded": "" if graded == held else graded and turns(graded)}
 
 
 def _wrong_fields(answer: Answer, question: Question) -> list[str]:
     if answer.auto_fail != "failed check" or not question.check:
         return []
-    said = [each.content for session in answer.sessions for each in session if each.role == "assistant"]
+    said = [
+        message.content for session in answer.sessions for message in session if message.role == "assistant"
+    ]
     fields = field_results(question.check, said[-1] if said else answer.text)
     wrong = [name for name, is_right in fields.items() if not is_right]
     count = f"{len(wrong):,} of {counted(len(fields), 'field')}"
@@ -104,7 +106,7 @@ def turns(held: Sequence[Session]) -> list[list[Json]]:
 
 
 def as_graded(held: Sequence[Session], copy: str) -> Sequence[Session]:
-    """The turns with the words of the copy that graders saw. Where they do not add up to it, that copy whole."""
+    """Returns the turns with the words of the copy that graders saw. Where they do not add up to it, it is one turn."""
     quotations = iter(_QUOTATION.findall(copy))  # in the order of a transcript
 
     def seen(text: str) -> str:

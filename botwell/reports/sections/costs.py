@@ -1,17 +1,24 @@
 """Reports on money and time."""
 
+from collections.abc import Mapping
+
 from botwell.analysis.results import Results
-from botwell.analysis.spending import Bill, bill
+from botwell.analysis.spending import Bill, Spending, bill
 from botwell.reports.document import (
     Block,
     Bullets,
     Cell,
+    Column,
+    Figures,
     Heading,
     Number,
+    Place,
     Table,
     money,
+    names_column,
     number,
     per_thousand,
+    seconds,
     whole,
 )
 from botwell.reports.sections.leaderboard import COST_HEADER, board_order, name_header
@@ -32,11 +39,12 @@ STEP_NAMES = {
     "analysis": "Analysis",
     "file_generation": "File generation",
 }
+_TOTAL = "TOTAL"
 Steps = dict[str, float | None]
 
 
 def cost_of(part: Bill) -> Number:
-    """A cost, with how far it can be trusted."""
+    """Shows a cost, with how far it can be trusted."""
     if part.cost is None:
         return money(None)
     qualifier = " (flat rate, not real)" if part.flat else " (estimate)" if part.estimated else ""
@@ -55,6 +63,12 @@ def cost_summary(results: Results) -> list[str]:
         lines.append(f"Total tokens: {total.tokens:,}")
     if total.seconds is not None:
         lines.append(f"Time in calls, summed: {total.seconds:,.1f} s")
+    return lines + _cost_doubts(spending)
+
+
+def _cost_doubts(spending: Spending) -> list[str]:
+    """Returns what qualifies the total: costs that are not real, not known, wasted or saved."""
+    total, lines = spending.total, []
     if total.flat:
         lines.append("The original tool priced every model at one flat rate, so these costs are not real.")
     if total.estimated:
@@ -80,114 +94,111 @@ def cost_summary(results: Results) -> list[str]:
 
 
 def cost_table(results: Results) -> Table:
-    """One row for each model and phase."""
-    rows: list[list[Cell]] = [
-        [
-            model,
-            PHASE_NAMES[phase],
-            whole(part.calls),
-            whole(part.reused),
-            whole(part.input_tokens),
-            whole(part.output_tokens),
-            money(part.cost),
-            part.basis,
-            number(part.seconds, ",.1f"),
-        ]
+    return Table.of(
+        {
+            "Model": model,
+            "Phase": PHASE_NAMES[phase],
+            "Calls": whole(part.calls),
+            "From cache": whole(part.reused),
+            "Input tokens": whole(part.input_tokens),
+            "Output tokens": whole(part.output_tokens),
+            "Cost": money(part.cost),
+            "Basis": part.basis,
+            "Seconds": number(part.seconds, ",.1f"),
+        }
         for (phase, model), part in sorted(results.spending.by_model.items())
-    ]
-    headers = [
-        "Model",
-        "Phase",
-        "Calls",
-        "From cache",
-        "Input tokens",
-        "Output tokens",
-        "Cost",
-        "Basis",
-        "Seconds",
-    ]
-    return Table(headers, rows)
+    )
 
 
 def spending_by_model(results: Results) -> Table:
-    spending, timing = results.spending, results.timing
-    rows: list[list[Cell]] = [
-        [
-            model,
-            *(cost_of(spending.by_model.get((phase, model)) or bill([])) for phase in ("essay", "grading")),
-            number(timing.answer.get(model), ".1f"),
-            number(timing.grading.get(model), ".1f"),
-        ]
-        for model in dict.fromkeys(model for _, model in spending.by_model)
-    ]
-    return Table(["Model", "Answering", "Grading", "Seconds an answer", "Seconds a review"], rows)
+    bills, timing = results.spending.by_model, results.timing
+    return Table.of(
+        {
+            "Model": model,
+            "Answering": cost_of(bills.get(("essay", model)) or bill([])),
+            "Grading": cost_of(bills.get(("grading", model)) or bill([])),
+            "Seconds an answer": seconds(timing.answer.get(model)),
+            "Seconds a review": seconds(timing.grading.get(model)),
+        }
+        for model in dict.fromkeys(model for _, model in bills)
+    )
 
 
-def conversation_table(results: Results) -> Table:
-    """It has rows only for live conversations. The simulated user's cost and time are in none of its figures."""
-    timing = results.timing
-    times = (timing.answer, timing.answer_p95, timing.turn, timing.turn_p95)
-    rows: list[list[Cell]] = [
-        [
-            name,
-            money(results.spending.per_answer.get(name)),
-            *(number(each.get(name), ".1f") for each in times),
-        ]
-        for name in board_order(results)
-        if results.unit == "conversation"
+def conversation_figures(results: Results) -> Figures:
+    """Only live conversations have these. The simulated user's cost and time are in none of them."""
+    timing, places = results.timing, Place.TABLES | Place.CONTESTANT_JSON
+    names = board_order(results) if results.unit == "conversation" else []
+    columns = [
+        names_column(name_header(results), names),
+        Column("Cost", results.spending.per_answer, money, places, "cost"),
+        Column("Seconds in all", timing.answer, seconds, places, "latency"),
+        Column("95th percentile", timing.answer_p95, seconds),
+        Column("Seconds a turn", timing.turn, seconds, places, "turn_latency"),
+        Column("95th percentile of a turn", timing.turn_p95, seconds, places, "turn_latency_p95"),
     ]
-    seconds = ["Seconds in all", "95th percentile", "Seconds a turn", "95th percentile of a turn"]
-    return Table([name_header(results), "Cost", *seconds], rows)
+    return Figures(names, columns)
 
 
 def cost_report(results: Results) -> list[Block]:
-    spending = results.spending
-    reviewed = {figures.grader: figures.reviews for figures in results.graders}
-
-    def most_expensive_first(phase: str) -> list[tuple[str, Bill]]:
-        bills = [(model, part) for (kind, model), part in spending.by_model.items() if kind == phase]
-        return [*sorted(bills, key=lambda pair: -(pair[1].cost or 0)), ("TOTAL", spending.phases[phase])]
-
-    def each(part: Bill, reviews: int | None) -> Number:
-        return money(part.cost / reviews if part.cost is not None and reviews and not part.unknown else None)
-
-    def share(part: Bill) -> Number:
-        total = spending.total.cost
-        return number(part.cost / total if total and part.cost is not None else None, ".1%")
-
-    thousand = {
-        name: per_thousand(spending.per_answer.get(name)) for name, _ in most_expensive_first("essay")
-    }
-    thousand["TOTAL"] = Number(None, "")
-    reviewed["TOTAL"] = sum(reviewed.values())
-    answers: list[list[Cell]] = [
-        [model, whole(part.tokens), cost_of(part), number(part.seconds, ",.2f"), thousand[model]]
-        for model, part in most_expensive_first("essay")
-    ]
-    grading: list[list[Cell]] = [
-        [
-            model,
-            whole(reviewed.get(model)),
-            whole(part.tokens),
-            cost_of(part),
-            each(part, reviewed.get(model)),
-        ]
-        for model, part in most_expensive_first("grading")
-    ]
-    phases = [
-        *((PHASE_NAMES[name], part) for name, part in spending.phases.items() if part.calls),
-        ("TOTAL", spending.total),
-    ]
     return [
         Heading("Summary"),
         Bullets(cost_summary(results)),
         Heading("Essay Generation Costs"),
-        Table(["Model", "Tokens", "Cost", "Duration (s)", COST_HEADER], answers),
+        _answering_costs(results),
         Heading("Grading Costs"),
-        Table(["Grader", "Essays Graded", "Total Tokens", "Total Cost", "Avg. Cost per Essay"], grading),
+        _grading_costs(results),
         Heading("Cost Breakdown by Phase"),
-        Table(["Phase", "Cost", "Percentage"], [[name, cost_of(part), share(part)] for name, part in phases]),
+        _phase_costs(results.spending),
     ]
+
+
+def _bills_and_total(spending: Spending, phase: str) -> list[tuple[str, Bill]]:
+    bills = [(model, part) for (kind, model), part in spending.by_model.items() if kind == phase]
+    return [*sorted(bills, key=lambda pair: -(pair[1].cost or 0)), (_TOTAL, spending.phases[phase])]
+
+
+def _answering_costs(results: Results) -> Table:
+    return Table.of(
+        {
+            "Model": model,
+            "Tokens": whole(part.tokens),
+            "Cost": cost_of(part),
+            "Duration (s)": number(part.seconds, ",.2f"),
+            COST_HEADER: "" if model == _TOTAL else per_thousand(results.spending.per_answer.get(model)),
+        }
+        for model, part in _bills_and_total(results.spending, "essay")
+    )
+
+
+def _grading_costs(results: Results) -> Table:
+    reviews = {figures.grader: figures.reviews for figures in results.graders}
+    reviews[_TOTAL] = sum(reviews.values())
+    return Table.of(
+        {
+            "Grader": model,
+            "Essays Graded": whole(reviews.get(model)),
+            "Total Tokens": whole(part.tokens),
+            "Total Cost": cost_of(part),
+            "Avg. Cost per Essay": money(None if part.unknown else _ratio(part.cost, reviews.get(model))),
+        }
+        for model, part in _bills_and_total(results.spending, "grading")
+    )
+
+
+def _phase_costs(spending: Spending) -> Table:
+    bills = {PHASE_NAMES[name]: part for name, part in spending.phases.items() if part.calls}
+    return Table.of(
+        {
+            "Phase": name,
+            "Cost": cost_of(part),
+            "Percentage": number(_ratio(part.cost, spending.total.cost), ".1%"),
+        }
+        for name, part in (bills | {_TOTAL: spending.total}).items()
+    )
+
+
+def _ratio(cost: float | None, divisor: float | None) -> float | None:
+    return cost / divisor if cost is not None and divisor else None
 
 
 def total_seconds(steps: Steps) -> float | None:
@@ -195,26 +206,24 @@ def total_seconds(steps: Steps) -> float | None:
 
 
 def timing_report(results: Results, steps: Steps) -> list[Block]:
-    def table(headers: list[str], seconds: dict[str, float]) -> Block:
-        rows: list[list[Cell]] = [[model, number(value, ",.2f")] for model, value in seconds.items()]
-        return Table(headers, rows) if rows else "No times are on record."
+    def table(subject: str, measure: str, times: Mapping[str, float | None]) -> Block:
+        rows: list[list[Cell]] = [[name, number(time, ",.2f")] for name, time in times.items()]
+        return Table([subject, measure], rows) if rows else "No times are on record."
 
-    phases: list[list[Cell]] = [
-        [STEP_NAMES[name], number(seconds, ",.2f")] for name, seconds in steps.items()
-    ]
+    timing, phases = results.timing, {STEP_NAMES[name]: time for name, time in steps.items()}
     return [
         Heading("Phases"),
         "Wall-clock time. Grading begins as soon as an answer arrives, and that overlap counts as answering.",
-        Table(["Phase", "Seconds"], [*phases, ["Total runtime", number(total_seconds(steps), ",.2f")]]),
+        table("Phase", "Seconds", phases | {"Total runtime": total_seconds(steps)}),
         Heading("Essay Generation Timing"),
         "A latency is the time of the successful attempt. A reply from the cache keeps the time that it first took.",
-        table(["Model", "Duration (s)"], results.timing.answer),
-        table(["Model", "95th percentile (s)"], results.timing.answer_p95) if results.timing.answer else "",
+        table("Model", "Duration (s)", timing.answer),
+        table("Model", "95th percentile (s)", timing.answer_p95) if timing.answer else "",
         Heading("Average Grading Time Per Essay"),
-        table(["Grader", "Avg. Seconds per Essay"], results.timing.grading),
+        table("Grader", "Avg. Seconds per Essay", timing.grading),
     ]
 
 
 def wall_clock(results: Results) -> list[str]:
-    seconds = total_seconds(results.timing.phases)
-    return [f"Wall-clock time of answering and grading: {seconds:,.1f} s"] if seconds else []
+    total = total_seconds(results.timing.phases)
+    return [f"Wall-clock time of answering and grading: {total:,.1f} s"] if total else []

@@ -1,5 +1,8 @@
 """The tables of who gave which grade, and of how well each grader graded."""
 
+from functools import partial
+from typing import Any
+
 from botwell.analysis.peer.uncertainty import Effect
 from botwell.analysis.results import Results
 from botwell.grading import letters
@@ -8,17 +11,27 @@ from botwell.reports.document import (
     NOT_PLANNED,
     Block,
     Cell,
+    Column,
+    Figures,
     Heading,
     Number,
+    Place,
     Table,
+    as_is,
+    names_column,
     number,
+    percent,
     span,
     whole,
 )
-from botwell.reports.sections import leaderboard
-from botwell.reports.sections.leaderboard import board_order, grader_order
+from botwell.reports.sections.leaderboard import CHECKS_LEGEND, board_order, grader_order
 
-DAMAGE_NAMES = {
+_PREFERENCES = {
+    "Favours itself": "self_preference",
+    "Favours its vendor": "vendor_preference",
+    "Favours length": "length_preference",
+}
+_DAMAGE_NAMES = {
     "cut_short": "Cut short",
     "off_question": "Off the question",
     "padded": "Padded",
@@ -28,22 +41,21 @@ DAMAGE_NAMES = {
 
 
 def grade_table(results: Results) -> Table:
-    """Authors in rows and graders in columns, in the original tool's layout."""
-    graders = grader_order(results)
-    rows = []
-    for author in board_order(results):
-        row: list[Cell] = [author]
-        for grader in graders:
-            cell = results.matrix.get((author, grader))
-            if cell is None or cell.letter is None:
-                row.append(MISSING if cell else NOT_PLANNED)
-            else:
-                row.append(f"{cell.letter} ({letters.percent(letters.points(cell.letter))})")
-        received = results.scoring.medians.received.get(author)
-        percent = letters.percent(received.median, results.scoring.medians.step) if received else None
-        rows.append(
-            [*row, MISSING if percent is None else letters.letter_for_percent(percent), whole(percent)]
-        )
+    """Returns the original tool's layout, with authors in rows and graders in columns."""
+    graders, medians = grader_order(results), results.scoring.medians
+
+    def grade(author: str, grader: str) -> str:
+        if (cell := results.matrix.get((author, grader))) is None:
+            return NOT_PLANNED
+        return f"{cell.letter} ({letters.percent(letters.points(cell.letter))})" if cell.letter else MISSING
+
+    def median(author: str) -> list[Cell]:
+        if author not in medians.received:
+            return [MISSING, number(None)]
+        percentage = letters.percent(medians.received[author].median, medians.step)
+        return [letters.letter_for_percent(percentage), whole(percentage)]
+
+    rows = [[a, *(grade(a, grader) for grader in graders), *median(a)] for a in board_order(results)]
     return Table(["Model", *graders, "Median Grade", "Percentage"], rows)
 
 
@@ -65,53 +77,62 @@ def bias_table(results: Results) -> Table:
     return Table(["Model", "Median Given", "Grading Bias", "Numeric Bias", "Grades Given"], rows)
 
 
-def effect(value: Effect | None) -> Number:
-    if value is None:
-        return number(None)
-    interval = span(value.low, value.high, "+.2f")
-    return Number(value.value, f"{value.value:+z.2f} ({interval})")
+def _with_interval(effect: Effect) -> Number:
+    return Number(effect.value, f"{effect.value:+z.2f} ({span(effect.low, effect.high, '+.2f')})")
 
 
-def graders_table(results: Results) -> Table:
-    order = {name: place for place, name in enumerate(grader_order(results))}
-    rows: list[list[Cell]] = [
-        [
-            figures.grader,
-            whole(figures.reviews),
-            whole(figures.failed),
-            number(figures.severity, "+.2f"),
-            number(figures.agreement),
-            number(figures.scale_used, ".0%"),
-            effect(figures.self_preference),
-            effect(figures.vendor_preference),
-            effect(figures.length_preference),
-        ]
-        for figures in sorted(results.graders, key=lambda figures: order[figures.grader])
+def figures(results: Results) -> Figures:
+    """Returns how each grader graded. The JSON holds these records whole, so the columns need no key."""
+
+    def of(field: str) -> dict[str, Any]:
+        return {record.grader: getattr(record, field) for record in results.graders}
+
+    names = [name for name in grader_order(results) if name in of("grader")]
+    columns = [
+        names_column("Grader", names),
+        Column("Reviews", of("reviews"), whole),
+        Column("Failed", of("failed"), whole),
+        Column("Leniency", of("severity"), partial(number, pattern="+.2f")),
+        Column("Agreement", of("agreement")),
+        Column("Scale used", of("scale_used"), percent),
     ]
-    preferences = ["Favours itself", "Favours its vendor", "Favours length"]
-    headers = ["Grader", "Reviews", "Failed", "Leniency", "Agreement", "Scale used", *preferences]
-    return Table(headers, rows).without_unknown()
+    for header, field in _PREFERENCES.items():
+        columns += [
+            Column(header, of(field), _with_interval),
+            Column(f"{header}, low", of(field), lambda effect: number(effect.low), Place.WORKBOOK),
+            Column(f"{header}, high", of(field), lambda effect: number(effect.high), Place.WORKBOOK),
+        ]
+    return Figures(names, columns)
+
+
+def points_table(results: Results) -> Table:
+    """Returns each grader's median grade points for each author."""
+    authors = board_order(results)
+    columns = [
+        Column(
+            grader, {a: results.matrix[a, grader].points for a in authors if (a, grader) in results.matrix}
+        )
+        for grader in grader_order(results)
+    ]
+    return Figures(authors, [names_column("Author", authors), *columns]).table(Place.WORKBOOK)
 
 
 def audit_table(results: Results) -> Table:
-    found = {(row.grader, row.damage): row for row in results.audit.rows} if results.audit else {}
-    rows: list[list[Cell]] = []
-    for grader in dict.fromkeys(grader for grader, _ in found):
-        tests = [found.get((grader, damage)) for damage in DAMAGE_NAMES]
-        caught = [
-            Number(t.caught, f"{t.caught} of {t.tried}") if t and t.tried else number(None) for t in tests
-        ]
-        rows.append([grader, *caught])
-    table = Table(["Grader", *DAMAGE_NAMES.values()], rows)
-    has_figures = any(damage == "changed_figure" for _, damage in found)
-    return table if has_figures else table.without(DAMAGE_NAMES["changed_figure"])
+    """Returns how many damaged answers of each kind each grader caught."""
+    rows = results.audit.rows if results.audit else ()
+    caught: dict[str, dict[str, Number]] = {damage: {} for damage in _DAMAGE_NAMES}
+    for row in (row for row in rows if row.tried):
+        caught[row.damage][row.grader] = Number(row.caught, f"{row.caught} of {row.tried}")
+    names = list(dict.fromkeys(row.grader for row in rows))
+    columns = [Column(header, caught[damage], as_is) for damage, header in _DAMAGE_NAMES.items()]
+    return Figures(names, [names_column("Grader", names), *columns]).table(Place.SCREEN)
 
 
 def section(results: Results) -> list[Block]:
     if not results.has_graders:
-        return [leaderboard.CHECKS_LEGEND]
+        return [CHECKS_LEGEND]
     blocks: list[Block] = [
-        graders_table(results),
+        figures(results).table(Place.SCREEN),
         "Leniency is how many grade points a grader gives above the average grader. Agreement is the rank "
         "correlation with the other graders. Preferences are in grade points with 95% intervals, net of leniency "
         "and quality; that for length is per doubling, against the other graders. One that cannot be measured "
@@ -119,7 +140,7 @@ def section(results: Results) -> list[Block]:
     ]
     if results.length_effect:
         blocks.append(
-            f"Across the panel, an answer twice as long scores {effect(results.length_effect)} "
+            f"Across the panel, an answer twice as long scores {_with_interval(results.length_effect)} "
             "grade points. Longer answers can be better ones, so scores are not adjusted for this."
         )
     if results.audit:

@@ -1,39 +1,204 @@
-"""The tables of scores and answers that the reports share."""
+"""The contestants' figures. To add one to every report, add its column to `figures`."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import Any
 
 from botwell.analysis.collect import AutoFail
 from botwell.analysis.peer.ranking import Standing
 from botwell.analysis.results import Results
 from botwell.grading import letters
 from botwell.reports import verdict
-from botwell.reports.document import Cell, Number, Table, number, per_thousand, span, whole
-from botwell.reports.sections import quotient
+from botwell.reports.document import (
+    Column,
+    Figures,
+    Marked,
+    Number,
+    Place,
+    Table,
+    as_is,
+    names_column,
+    number,
+    per_thousand,
+    percent,
+    seconds,
+    span,
+    whole,
+)
 from botwell.wording import counted
 
 COST_HEADER = "Cost of 1,000 answers"
 P95_HEADER = "95th percentile (s)"
-LIMITS_HEADER = "Limits"
 POOR_HEADER = "Poor answers"
 POOR_LEGEND = "A poor answer is one that scored below C."
 CHECKS_LEGEND = "Checks alone decide: a pass is an A, worth 4 points, and anything else is an F, worth 0."
-_AUTO_FAIL_HEADERS: dict[AutoFail, str] = {
-    "refused": "Refused",
-    "overthought": "Thought too long",
-    "empty": "Empty",
-    "crashed": "Crashed",
-    "bad tool call": "Bad tool call",
+# These answers count as an F. Each kind has a header and a JSON key.
+_AUTO_FAILS: dict[AutoFail, tuple[str, str]] = {
+    "refused": ("Refused", "refused"),
+    "overthought": ("Thought too long", "overthought"),
+    "empty": ("Empty", "empty"),
+    "crashed": ("Crashed", "crashed"),
+    "bad tool call": ("Bad tool call", "bad_tool_calls"),
 }
+_FILES = Place.SUMMARY | Place.WORKBOOK
+_RANKING = Place.RANKING_JSON | Place.FRAME
 
 
-def flagged(results: Results, author: str) -> str:
-    """An author's name, with a mark where an answer of theirs was cut off."""
-    return f"{author} (cut off)" if author in results.caveats.cut_authors else author
+def figures(results: Results) -> Figures:
+    columns = [*_scores(results), *_failures(results), *_counts(results), *_price_and_speed(results)]
+    return Figures(board_order(results), columns)
+
+
+def short_board(results: Results) -> Table:
+    return figures(results).table(Place.SCREEN)
+
+
+def _standings(results: Results, field: str) -> dict[str, Any]:
+    """Returns one field of each contestant's standing. An only contestant has a score, but no rivals."""
+    if one := results.alone:
+        return {one.name: (asdict(one) | {"reviews": int(results.frame.points.count())}).get(field)}
+    return {standing.model: getattr(standing, field) for standing in results.ranking.standings}
+
+
+def _scores(results: Results) -> list[Column]:
+    """The JSON and the DataFrame hold each standing whole, so these columns need no key."""
+    of = partial(_standings, results)
+    shortlisted, names = shortlist(results), results.samples.authors
+    ranks = {s.model: Number(s.rank, rank_label(results, s)) for s in results.ranking.standings}
+    shown = {name: (Marked if name in shortlisted else str)(flagged(results, name)) for name in names}
+    low, high, best, worst = of("low"), of("high"), of("best_rank"), of("worst_rank")
+    intervals = {name: span(low[name], high[name]) for name in low}
+    plausible = {name: span(best[name], worst[name], "d") for name in best}
+    grade = partial(letters.nearest_letter, split=False)
+    return [
+        Column("Rank", ranks, as_is, _FILES if results.alone else Place.TABLES),
+        Column(name_header(results), shown, as_is),
+        Column(score_header(results), of("score")),
+        Column("Grade", of("score"), grade, _FILES),
+        Column("95% interval", intervals, as_is, Place.SCREEN | Place.SUMMARY),
+        Column("Low", low, number, Place.WORKBOOK),
+        Column("High", high, number, Place.WORKBOOK),
+        Column("Best rank", best, whole, Place.WORKBOOK),
+        Column("Worst rank", worst, whole, Place.WORKBOOK),
+        Column("Group", of("group"), whole, Place.WORKBOOK),
+        Column("Shortlisted", {n: "yes" if n in shortlisted else "no" for n in names}, str, Place.WORKBOOK),
+        Column("Chance best", {} if results.untrusted else of("chance_best"), chance),
+        Column("Plausible ranks", plausible, as_is, Place.SUMMARY),
+    ]
+
+
+def _failures(results: Results) -> list[Column]:
+    poor = {name: len(answers.questions) for name, answers in results.poor_answers.items()}
+    is_telling = results.has_graders and (results.ranking.questions > 1 or any(poor.values()))
+    rates = {name: rate.share for name, rate in results.pass_rates.items()}
+    columns = [
+        Column(
+            POOR_HEADER,
+            poor,
+            whole,
+            Place.SCREEN.when(is_telling) | _FILES | _RANKING,
+            "poor_answers",
+            "Poor",
+        ),
+        Column("Pass rate", rates, percent, Place.TABLES.when(rates) | _RANKING, "pass_rate"),
+    ]
+    for kind, (header, key) in _AUTO_FAILS.items():
+        counts = {name: results.auto_fails.get(name, Counter())[kind] for name in results.samples.authors}
+        places = Place.TABLES.when(any(counts.values())) | Place.CONTESTANT_JSON
+        columns.append(Column(header, counts, whole, places, key))
+    return columns
+
+
+def _counts(results: Results) -> list[Column]:
+    # The turns of a logged conversation count as one.
+    has_turns = any(question.cluster for domain in results.domains for question in domain.questions)
+    places = Place.SCREEN.when(results.ranking.questions > 1) | _FILES
+    columns = [
+        Column(
+            "Conversations" if has_turns else "Questions", _standings(results, "questions"), whole, places
+        ),
+        Column("Grades", _standings(results, "reviews"), whole, _FILES.when(results.has_graders)),
+    ]
+    if results.shows_quotient:
+        quotients = results.scoring.quotients
+        values = {name: score.value for name, score in quotients.scores.items()}
+        # It misleads where most contestants left after a few questions.
+        places = Place.SCREEN.when(not (results.alone or results.is_race)) | _FILES
+        show = partial(number, pattern=f".{quotients.decimals}f")
+        columns.append(Column("Boswell Quotient", values, show, places, short_header="Quotient"))
+    return columns
+
+
+def _price_and_speed(results: Results) -> list[Column]:
+    settings, timing = results.run.setup.settings, results.timing
+    # A screen has room for one time. Of a single answer, the percentile is only its time.
+    has_several = results.ranking.questions > 1
+    mean_places = Place.SCREEN.when(not has_several) | _FILES | Place.FRAME
+    p95_places = Place.SCREEN.when(has_several) | _FILES | _RANKING
+    has_limits = settings.max_latency is not None or settings.max_cost is not None
+    limits = {name: _limit_mark(results, name) for name in results.samples.authors if has_limits}
+    return [
+        Column(
+            COST_HEADER,
+            results.spending.per_answer,
+            per_thousand,
+            Place.TABLES | Place.FRAME,
+            "cost",
+            "$/1,000",
+        ),
+        Column("Latency (s)", timing.answer, seconds, mean_places, "latency", "Seconds"),
+        Column(P95_HEADER, timing.answer_p95, seconds, p95_places, "latency_p95", "p95 (s)"),
+        Column("Limits", limits, str, Place.TABLES.when(has_limits)),
+    ]
+
+
+def _limit_mark(results: Results, name: str) -> str:
+    if (breach := results.breaches.get(name)) is None:
+        return "" if name in results.terms.barred else "within"
+    return f"{breach.limit} unknown" if breach.value is None else f"over on {breach.limit}"
+
+
+def chance(share: float | None) -> Number:
+    return number(None) if share is None else Number(share, verdict.chance(share))
+
+
+def board_order(results: Results) -> list[str]:
+    """Returns every contestant, best first."""
+    scored = [standing.model for standing in results.ranking.standings]
+    return list(dict.fromkeys([*scored, *results.scoring.medians.received, *results.samples.authors]))
+
+
+def grader_order(results: Results) -> list[str]:
+    graders = results.samples.graders
+    return [name for name in dict.fromkeys([*board_order(results), *graders]) if name in graders]
+
+
+def shortlist(results: Results) -> tuple[str, ...]:
+    return () if results.untrusted else results.ranking.shortlist
+
+
+def name_header(results: Results) -> str:
+    return "Model" if all(c.name == c.model for c in results.run.setup.contestants) else "Contestant"
+
+
+def score_header(results: Results) -> str:
+    return "Peer score" if results.has_graders and not results.alone else "Score"
+
+
+def rank_label(results: Results, standing: Standing) -> str:
+    return (
+        f"{standing.rank} in group {standing.group}" if results.ranking.split_reason else str(standing.rank)
+    )
+
+
+def flagged(results: Results, name: str) -> str:
+    """Returns the name, with a mark if one of the contestant's answers was cut off."""
+    return f"{name} (cut off)" if name in results.caveats.cut_authors else name
 
 
 def tags(results: Results, name: str) -> list[str]:
-    """What the verdict says of a contestant, beside its name."""
+    """Returns what the verdict says of a contestant, to stand beside its name."""
     advised = results.recommendation
     chosen = "safe choice" if advised.action == "too_close" else "recommended"
     roles = {chosen: advised.choice, "baseline": results.terms.baseline}
@@ -43,154 +208,33 @@ def tags(results: Results, name: str) -> list[str]:
     return found
 
 
-def name_header(results: Results) -> str:
-    return "Model" if all(c.name == c.model for c in results.run.setup.contestants) else "Contestant"
-
-
-def rank_label(results: Results, standing: Standing) -> str:
-    return (
-        f"{standing.rank} in group {standing.group}" if results.ranking.split_reason else str(standing.rank)
-    )
-
-
-def board_order(results: Results) -> list[str]:
-    """Every author, best first."""
-    scored = [standing.model for standing in results.ranking.standings]
-    return list(dict.fromkeys([*scored, *results.scoring.medians.received, *results.samples.authors]))
-
-
-def shortlist(results: Results) -> tuple[str, ...]:
-    return () if results.untrusted else results.ranking.shortlist
-
-
-def grader_order(results: Results) -> list[str]:
-    graders = results.samples.graders
-    return [name for name in dict.fromkeys([*board_order(results), *graders]) if name in graders]
-
-
-def chance(share: float | None) -> Number:
-    return number(None) if share is None else Number(share, verdict.chance(share))
-
-
-def poor_count(results: Results, name: str) -> int | None:
-    poor = results.poor_answers.get(name)
-    return len(poor.questions) if poor else None
-
-
-def score_header(results: Results) -> str:
-    return "Peer score" if results.has_graders and not results.alone else "Score"
-
-
-def _questions_header(results: Results) -> str:
-    """The turns of a logged conversation count as one."""
-    has_turns = any(asked.cluster for d in results.domains for asked in d.questions)
-    return "Conversations" if has_turns else "Questions"
-
-
-def limit_mark(results: Results, name: str) -> str:
-    if (breach := results.breaches.get(name)) is None:
-        return "" if name in results.terms.barred else "within"
-    return f"{breach.limit} unknown" if breach.value is None else f"over on {breach.limit}"
-
-
-def full_board(results: Results) -> Table:
-    """In the order of `board_order`."""
-    names = board_order(results)
-    standings = {standing.model: standing for standing in results.ranking.standings}
-
-    if one := results.alone:
-        reviews = int(results.frame.points.count())
-        figures = (one.score, one.low, one.high, None, None, 1, 1, one.questions, reviews, None, False)
-        standings = {one.name: Standing(one.name, *figures)}
-
-    def peer(cell: Callable[[Standing], Cell]) -> list[Cell]:
-        return [cell(standings[name]) if name in standings else number(None) for name in names]
-
-    columns: dict[str, Sequence[Cell]] = {
-        "Rank": peer(lambda own: Number(own.rank, rank_label(results, own))),
-        name_header(results): [flagged(results, name) for name in names],
-        score_header(results): peer(lambda own: number(own.score)),
-        "Grade": peer(lambda own: letters.nearest_letter(own.score, split=False)),
-        "95% interval": peer(lambda own: span(own.low, own.high)),
-        "Chance best": peer(lambda own: chance(None if results.untrusted else own.chance_best)),
-        "Plausible ranks": peer(lambda own: span(own.best_rank, own.worst_rank, "d")),
-        POOR_HEADER: [whole(poor_count(results, name)) for name in names],
-        **_auto_fails(results, names),
-        _questions_header(results): peer(lambda own: whole(own.questions)),
-        "Grades": peer(lambda own: whole(own.reviews)),
-        "Boswell Quotient": [quotient.quotient_of(results.scoring.quotients, name) for name in names],
-        COST_HEADER: [per_thousand(results.spending.per_answer.get(name)) for name in names],
-        "Latency (s)": [number(results.timing.answer.get(name), ".1f") for name in names],
-        P95_HEADER: [number(results.timing.answer_p95.get(name), ".1f") for name in names],
-    }
-    settings = results.run.setup.settings
-    if settings.max_latency is not None or settings.max_cost is not None:
-        columns[LIMITS_HEADER] = [limit_mark(results, name) for name in names]
-    board = Table(list(columns), list(zip(*columns.values(), strict=True)))
-    board = board if results.shows_quotient else board.without("Boswell Quotient")
-    return board if results.has_graders else board.without("Grades")
-
-
-def short_board(results: Results) -> Table:
-    """For the console and the first screen: one notion of doubt, and no column that says nothing."""
-    is_needless = {
-        _questions_header(results): results.ranking.questions < 2,
-        POOR_HEADER: not results.has_graders
-        or (results.ranking.questions < 2 and not results.has_poor_answers),
-        "Boswell Quotient": not results.shows_quotient or bool(results.alone),
-        # Of one answer, the percentile is its time.
-        "Latency (s)" if results.ranking.questions > 1 else P95_HEADER: True,
-    }
-    needless = ["Grade", "Grades", "Plausible ranks", *(name for name, is_so in is_needless.items() if is_so)]
-    board = full_board(results).without(*needless).without_unknown(but="Rank")
-    return board.without("Rank") if results.alone else board
-
-
 def field_table(results: Results) -> Table:
-    """A row for each field of a json check, the most often wrong first. It has no rows without such a check."""
+    """Returns a row for each field of a json check, the most often wrong first, and no rows without that check."""
     accuracy = results.field_accuracy
-    names = [name for name in board_order(results) if name in accuracy]
-    rows: list[list[Cell]] = [
-        [field, *(number(accuracy[n][field].share if field in accuracy[n] else None, ".0%") for n in names)]
-        for field, _ in _misses(results).most_common()
-    ]
-    return Table(["Field", *names], rows)
-
-
-def _misses(results: Results) -> Counter[str]:
     misses: Counter[str] = Counter()
-    for rates in results.field_accuracy.values():
+    for rates in accuracy.values():
         misses.update({field: rate.checked - rate.passed for field, rate in rates.items()})
-    return misses
-
-
-def _auto_fails(results: Results, names: list[str]) -> dict[str, Sequence[Cell]]:
-    """The columns on answers that count as an F, where the run has checks or such answers."""
-    columns: dict[str, Sequence[Cell]] = {}
-    if rates := results.pass_rates:
-        columns["Pass rate"] = [number(rates[n].share if n in rates else None, ".0%") for n in names]
-    for auto_fail, header in _AUTO_FAIL_HEADERS.items():
-        counts = [results.auto_fails.get(name, Counter())[auto_fail] for name in names]
-        if any(counts):
-            columns[header] = list(map(whole, counts))
-    return columns
+    fields = [field for field, _ in misses.most_common()]
+    columns = [
+        Column(name, {field: rate.share for field, rate in accuracy[name].items()}, percent)
+        for name in board_order(results)
+        if name in accuracy
+    ]
+    return Figures(fields, [names_column("Field", fields), *columns]).table(Place.SUMMARY)
 
 
 def subject_tables(results: Results) -> dict[str, Table]:
-    """Peer scores by domain and by category, where there are several."""
-    by_domain = {part.samples.domains[0].id: part.ranking for part in results.parts}
-    tables = {}
+    """Returns, by title, the scores by domain and by category, where there are several."""
+    by_domain = {part.domains[0].id: part.ranking for part in results.parts}
+    names, tables = board_order(results), {}
     for subject, rankings in (("domain", by_domain), ("category", results.by_category)):
-        scores = [
-            {standing.model: standing.score for standing in ranking.standings}
-            for ranking in rankings.values()
+        columns = [
+            Column(f"{title} ({ranking.questions})", {s.model: s.score for s in ranking.standings})
+            for title, ranking in rankings.items()
         ]
-        rows: list[list[Cell]] = [
-            [m, *(number(each.get(m)) for each in scores)] for m in board_order(results)
-        ]
-        if any(scores):
-            headers = [f"{name} ({ranking.questions})" for name, ranking in rankings.items()]
-            tables[f"{score_header(results)} by {subject} (number of questions)"] = Table(
-                [name_header(results), *headers], rows
+        if any(column.values for column in columns):
+            scores = Figures(names, [names_column(name_header(results), names), *columns])
+            tables[f"{score_header(results)} by {subject} (number of questions)"] = scores.table(
+                Place.SUMMARY
             )
     return tables

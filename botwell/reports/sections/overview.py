@@ -1,16 +1,17 @@
 """The passages that the console, the Markdown reports and the page share."""
 
-from botwell.analysis.ratings.agreement import Agreement
+from botwell.analysis.peer.ranking import Ranking
 from botwell.analysis.results import Results
 from botwell.reports import gate, verdict
-from botwell.reports.document import Block, Bullets, Cell, Heading, Marked, Table, number, span, whole
+from botwell.reports.document import Block, Bullets, Heading, Place, Table, number, percent, span, whole
 from botwell.reports.sections import costs, leaderboard, provenance, race
 from botwell.wording import counted, listed
 
 _MOST_FIELDS = 30
 
 
-def ranking(results: Results) -> list[Block]:
+def summary(results: Results) -> list[Block]:
+    """Returns the verdict and its main evidence, for summary_report.md."""
     return [
         verdict.headline(results),
         " ".join(verdict.advice(results)),
@@ -27,28 +28,21 @@ def ranking(results: Results) -> list[Block]:
 
 
 def _board(results: Results) -> list[Block]:
-    board, shortlist = leaderboard.full_board(results), leaderboard.shortlist(results)
-    rows = [
-        [rank, Marked(shown) if name in shortlist else shown, *figures]
-        for name, (rank, shown, *figures) in zip(leaderboard.board_order(results), board.rows, strict=True)
-    ]
-    board = Table(board.headers, rows)
-    legend = ["Names in bold are on the shortlist."] if shortlist else []
+    board = leaderboard.figures(results).table(Place.SCREEN if results.alone else Place.SUMMARY)
+    legend = ["Names in bold are on the shortlist."] if leaderboard.shortlist(results) else []
     legend.append(leaderboard.POOR_LEGEND if results.has_graders else leaderboard.CHECKS_LEGEND)
     if results.auto_fails and results.has_graders:
         legend.append(
             "An answer counts as an F where it fails its check, is empty or refused, calls a tool wrongly, "
             "or is lost to a crash or to thinking past the token limit."
         )
-    if results.alone:
-        board = leaderboard.short_board(results)
-    elif results.shows_quotient:
+    if results.shows_quotient and not results.alone:
         legend.append(verdict.difference(results))
     return [board, " ".join(legend)]
 
 
 def fields(results: Results) -> list[Block]:
-    """Nothing without a json check."""
+    """Returns nothing for a run without a json check."""
     table = leaderboard.field_table(results)
     if not table.rows:
         return []
@@ -58,8 +52,8 @@ def fields(results: Results) -> list[Block]:
 
 
 def conversations(results: Results) -> list[Block]:
-    """Nothing where none was held."""
-    table = costs.conversation_table(results)
+    """Returns nothing for a run without live conversations."""
+    table = costs.conversation_figures(results).table(Place.SUMMARY)
     return [Heading("Cost and time of a conversation"), table] if table.rows else []
 
 
@@ -68,13 +62,13 @@ def review_summaries(results: Results) -> list[Block]:
         [Heading("Strengths and Weaknesses (model-written)")] if results.review_summaries else []
     )
     for name in (name for name in leaderboard.board_order(results) if name in results.review_summaries):
-        digest = results.review_summaries[name]
+        written = results.review_summaries[name]
         points = [
             f"{side}: {point.text} ({'questions' if point.questions[1:] else 'question'} {listed(point.questions)})"
-            for side, found in (("Strength", digest.strengths), ("Weakness", digest.weaknesses))
+            for side, found in (("Strength", written.strengths), ("Weakness", written.weaknesses))
             for point in found
         ]
-        origin = f"{digest.writer} wrote this from a sample of the reviews. It enters no score."
+        origin = f"{written.writer} wrote this from a sample of the reviews. It enters no score."
         blocks += [Heading(name, 3), origin, Bullets(points)]
     return blocks
 
@@ -88,13 +82,17 @@ def subjects(results: Results) -> list[Block]:
 
 
 def by_your_standard(results: Results) -> list[Block]:
-    """Nothing without ratings."""
+    """Returns the ranking by the user's own ratings, and who agreed with them, or nothing without ratings."""
     if (standard := results.standard) is None:
         return []
-    blocks: list[Block] = [Heading("By your standard"), standard.caution or _your_board(results)]
+    blocks: list[Block] = [
+        Heading("By your standard"),
+        standard.caution or _your_board(results, standard.ranking),
+    ]
     said = [] if standard.caution else [f"Your shortlist is {listed(standard.ranking.shortlist)}."]
-    if standard.agreement.pairs:
-        said.append(f"Where you preferred an answer, the panel agreed {_share(standard.agreement)}.")
+    if (panel := standard.agreement).pairs:
+        pairs = counted(panel.pairs, "pair")
+        said.append(f"Where you preferred an answer, the panel agreed in {panel.agreed:,g} of {pairs}.")
     if standard.unusable:
         said.append(
             f"Not used: {counted(standard.unusable, 'rating')} of answers that have changed, are an F by rule, "
@@ -102,34 +100,23 @@ def by_your_standard(results: Results) -> list[Block]:
         )
     blocks.append(" ".join(said))
     graders = sorted(standard.graders.items(), key=lambda pair: -(pair[1].share or 0))
-    rows: list[list[Cell]] = [[name, number(each.share, ".0%"), whole(each.pairs)] for name, each in graders]
-    return [*blocks, Table(["Grader", "Agreed with you", "Pairs"], rows)] if rows else blocks
+    table = Table.of(
+        {"Grader": name, "Agreed with you": percent(agreement.share), "Pairs": whole(agreement.pairs)}
+        for name, agreement in graders
+    )
+    return [*blocks, table]
 
 
-def _your_board(results: Results) -> Table:
-    assert results.standard
-    panels = {standing.model: standing.rank for standing in results.ranking.standings}
-    rows: list[list[Cell]] = [
-        [
-            whole(each.rank),
-            each.model,
-            number(each.score, ".2f"),
-            span(each.low, each.high),
-            leaderboard.chance(each.chance_best),
-            whole(panels[each.model]),
-        ]
-        for each in results.standard.ranking.main_group
-    ]
-    headers = [
-        "Rank",
-        leaderboard.name_header(results),
-        "Your score",
-        "95% interval",
-        "Chance best",
-        "Panel's rank",
-    ]
-    return Table(headers, rows)
-
-
-def _share(agreement: Agreement) -> str:
-    return f"in {agreement.agreed:,g} of {counted(agreement.pairs, 'pair')}"
+def _your_board(results: Results, yours: Ranking) -> Table:
+    panels_rank = {standing.model: standing.rank for standing in results.ranking.standings}
+    return Table.of(
+        {
+            "Rank": whole(standing.rank),
+            leaderboard.name_header(results): standing.model,
+            "Your score": number(standing.score),
+            "95% interval": span(standing.low, standing.high),
+            "Chance best": leaderboard.chance(standing.chance_best),
+            "Panel's rank": whole(panels_rank[standing.model]),
+        }
+        for standing in yours.main_group
+    )

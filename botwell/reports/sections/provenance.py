@@ -5,7 +5,7 @@ import json
 from botwell.analysis.results import Results
 from botwell.models.efforts import grading_effort
 from botwell.providers.chat_completions import effort_fields
-from botwell.record import IN_PROCESS, OPENROUTER, Question
+from botwell.record import IN_PROCESS, OPENROUTER, Question, Settings
 from botwell.reports.document import Block, Cell, Table
 from botwell.wording import counted, listed
 
@@ -17,7 +17,7 @@ def started(results: Results) -> str:
 
 
 def sources(results: Results) -> list[str]:
-    """Where questions, notes and answers came from, if not from the user and from this run's calls."""
+    """Says where questions, notes and answers came from, if not from the user and from this run's calls."""
     lines = []
     if writers := dict.fromkeys(asked.written_by or "" for asked in written_questions(results)):
         lines.append(
@@ -47,13 +47,13 @@ def sources(results: Results) -> list[str]:
 
 
 def role(results: Results) -> str:
-    """Whoever wrote supplied answers was not told it."""
+    """Returns what the models were told first. Whoever wrote supplied answers was not told it."""
     setup = results.run.setup
-    return setup.settings.role if any(each.model for each in setup.contestants) else ""
+    return setup.settings.role if any(contestant.model for contestant in setup.contestants) else ""
 
 
 def briefing(results: Results) -> dict[str, str]:
-    """By title, the texts that came before every question."""
+    """Returns, by title, the texts that came before every question."""
     texts = {"What every model was told first": role(results)}
     calls = (call for call in results.run.calls if call.key.kind == "facts" and not call.error)
     inventors = listed(dict.fromkeys(call.key.model for call in calls))
@@ -65,61 +65,59 @@ def briefing(results: Results) -> dict[str, str]:
     return {title: text for title, text in texts.items() if text}
 
 
-def settings_table(results: Results) -> Table:
-    setup = results.run.setup
-    settings = setup.settings
-    rows: list[list[Cell]] = [
-        ["Date", started(results)],
-        ["Botwell version", setup.version],
-        ["Quotient", settings.quotient],
-    ]
-    if settings.weights:
-        rows.append(["Weights", ":".join(f"{weight:g}" for weight in settings.weights)])
-    if settings.task:
-        rows.append(["Task", settings.task])
-    if settings.baseline:
-        rows.append(["Baseline", settings.baseline])
-    rows.append(["Margin", f"{settings.margin:g} grade points"])
-    if settings.max_latency is not None:
-        rows.append(["Limit on time", f"{settings.max_latency:g} s at the 95th percentile"])
-    if settings.max_cost is not None:
-        rows.append(["Limit on cost", f"${settings.max_cost:g} for 1,000 answers"])
-    if settings.user_model:
-        rows.append(["Simulated user", f"{settings.user_model}, for at most {settings.max_turns} turns"])
-    files = [domain.source.file for domain in results.samples.domains if domain.source]
-    rows += [["Source", name] for name in setup.source_folders or dict.fromkeys(files)]
-    if setup.origin == "run":
-        grading = {
-            "Graders an answer": settings.graders_per_essay
-            or ("set by the race" if settings.choose_graders else "all"),
-            "Self-grading": "yes" if settings.self_grading else "no",
-            "Audit": "yes" if settings.audit else "no",
-        }
-        chosen = (grading if settings.reviews else {"Reviews": "none"}) | {
-            "Seed": "none" if settings.seed is None else settings.seed,
-            "Token limit": settings.max_tokens or "automatic",
-            "Budget": "none" if settings.budget is None else f"${settings.budget:g}",
-            "Cache": "on" if settings.use_cache else "off",
-            "Time-out": f"{settings.timeout:g} s",
-            "Attempts a call": settings.attempts,
-        }
-        rows += [[name, str(value)] for name, value in chosen.items()]
-    return Table(["Setting", "Value"], rows)
+def settings_shown(results: Results) -> dict[str, object]:
+    """Returns the settings by their labels, without those that do not apply."""
+    setup, settings = results.run.setup, results.run.setup.settings
+    files = dict.fromkeys(domain.source.file for domain in results.domains if domain.source)
+    latency, cost, user = settings.max_latency, settings.max_cost, settings.user_model
+    shown = {
+        "Date": started(results),
+        "Botwell version": setup.version,
+        "Quotient": results.shows_quotient and settings.quotient,
+        "Weights": ":".join(f"{weight:g}" for weight in settings.weights or ()),
+        "Task": settings.task,
+        "Baseline": settings.baseline,
+        "Margin": f"{settings.margin:g} grade points",
+        "Limit on time": latency is not None and f"{latency:g} s at the 95th percentile",
+        "Limit on cost": cost is not None and f"${cost:g} for 1,000 answers",
+        "Simulated user": user and f"{user}, for at most {settings.max_turns} turns",
+        "Source": ", ".join(setup.source_folders or files),
+        **(_settings_of_calls(settings) if setup.origin == "run" else {}),
+    }
+    return {label: value for label, value in shown.items() if value}
+
+
+def _settings_of_calls(settings: Settings) -> dict[str, object]:
+    grading = {
+        "Graders an answer": settings.graders_per_essay
+        or ("set by the race" if settings.choose_graders else "all"),
+        "Self-grading": "yes" if settings.self_grading else "no",
+        "Audit": "yes" if settings.audit else "no",
+    }
+    return {
+        **(grading if settings.reviews else {"Reviews": "none"}),
+        "Seed": "none" if settings.seed is None else str(settings.seed),
+        "Token limit": settings.max_tokens or "automatic",
+        "Budget": "none" if settings.budget is None else f"${settings.budget:g}",
+        "Cache": "on" if settings.use_cache else "off",
+        "Time-out": f"{settings.timeout:g} s",
+        "Attempts a call": settings.attempts,
+    }
 
 
 def contestants_table(results: Results) -> Table:
     """It has rows only where some contestant is more than a bare model."""
     contestants = results.run.setup.contestants
     rows = [
-        [each.name, each.model or f"the file {each.file}", each.system or "none"]
-        for each in contestants
+        [contestant.name, contestant.model or f"the file {contestant.file}", contestant.system or "none"]
+        for contestant in contestants
         if any(other.system or other.file for other in contestants)
     ]
     return Table(["Contestant", "Answers from", "System prompt"], rows)
 
 
 def models_table(results: Results) -> Block:
-    answering = {each.model: each.params for each in results.run.setup.contestants}
+    answering = {contestant.model: contestant.params for contestant in results.run.setup.contestants}
     wanted = results.run.setup.settings.grading_effort
     served: dict[str, dict[str, None]] = {}
     for call in results.run.calls:
@@ -154,7 +152,7 @@ def models_table(results: Results) -> Block:
 
 
 def written_questions(results: Results) -> list[Question]:
-    """Those that models wrote, asked or not."""
+    """Returns the questions that models wrote, whether or not they were asked."""
     return [
         q for domain in results.domains for q in domain.questions + domain.spare_questions if q.written_by
     ]

@@ -25,26 +25,26 @@ def quotient_of(quotients: Quotients, model: str) -> Number:
 
 
 def quotient_table(quotients: Quotients) -> Table:
-    pattern = f".{quotients.decimals}f"
-    rows: list[list[Cell]] = [
-        [
-            whole(score.rank),
-            model,
-            number(score.value, pattern),
-            quotients.letter(score.value),
-            *(number(score.components.get(name), pattern) for name in quotients.weights),
-            span(score.best_rank, score.worst_rank, "d"),
-        ]
+    return Table.of(
+        {
+            "Rank": whole(score.rank),
+            "Model": model,
+            "Boswell Quotient": quotient_of(quotients, model),
+            "Grade": quotients.letter(score.value),
+            **{
+                quotients.heading(part): number(score.components.get(part.name), f".{quotients.decimals}f")
+                for part in quotients.components
+            },
+            "Ranks under other weights": span(score.best_rank, score.worst_rank, "d"),
+        }
         for model, score in quotients.scores.items()
-    ]
-    parts = map(quotients.heading, quotients.components)
-    return Table(["Rank", "Model", "Boswell Quotient", "Grade", *parts, "Ranks under other weights"], rows)
+    )
 
 
 def components(quotients: Quotients) -> list[Block]:
     return [
         f"The {quotients.scheme.name} Boswell Quotient is a weighted mean, on a scale to {quotients.top:g}, of:",
-        Bullets([f"{quotients.heading(each)}: {each.meaning}." for each in quotients.components]),
+        Bullets([f"{quotients.heading(part)}: {part.meaning}." for part in quotients.components]),
     ]
 
 
@@ -59,7 +59,7 @@ def section(results: Results) -> list[Block]:
 
 
 def leaders(quotients: Quotients) -> tuple[str, float] | None:
-    """Who has the highest Quotient, ties included, and that value."""
+    """Returns who has the highest Quotient, ties included, and that value."""
     if not quotients.scores:
         return None
     best = max(score.value for score in quotients.scores.values())

@@ -2,7 +2,7 @@
 
 from botwell.analysis.results import Results
 from botwell.record.rounds import Departure
-from botwell.reports.document import Block, Bullets, Cell, Heading, Table, whole
+from botwell.reports.document import Block, Bullets, Heading, Table, whole
 from botwell.wording import counted, grouped, listed, sentence
 
 _MOST_NAMED = 12
@@ -12,34 +12,34 @@ _CAUSES: dict[Departure | None, str] = {
     "over_limit": ", as answers were clearly over a limit",
 }
 _CHEAP_GRADERS = (
-    "To save money, each answer went first to a few graders, mostly from the panel's cheaper models. They can "
+    "To save money, round_ answer went first to a few graders, mostly from the panel's cheaper models. They can "
     "miss errors of fact that a stronger grader would catch, and the intervals do not allow for a blind spot that "
     "they share. Name graders with --judges, or give checks, where facts matter."
 )
 
 
 def account(results: Results) -> list[Block]:
-    """Nothing for a run that is no race."""
+    """Returns nothing for a run that is no race."""
     if not results.is_race:
         return []
     return [Heading("The Race"), Bullets(departures(results)), rounds_table(results), *trade_off(results)]
 
 
 def departures(results: Results) -> list[str]:
-    """Those who are out, with the questions that they answered, and then each return."""
+    """Says who is out and after how many questions, and then who left and came back."""
     causes: dict[str, Departure] = {}
     returns: list[tuple[str, str]] = []
     left_in: dict[str, int] = {}
     racing: tuple[str, ...] = ()
-    for number, each in enumerate(results.run.setup.rounds, 1):
-        causes |= each.left
-        if not each.contestants:
+    for number, this_round in enumerate(results.run.setup.rounds, 1):
+        causes |= this_round.left
+        if not this_round.contestants:
             continue
-        for name in (name for name in each.contestants if name in left_in):
+        for name in (name for name in this_round.contestants if name in left_in):
             why = _CAUSES.get(causes.pop(name, None), "")
             returns.append((f"left in round {left_in.pop(name)}{why}; back in round {number}.", name))
-        left_in |= {name: number for name in racing if name not in each.contestants}
-        racing = each.contestants
+        left_in |= {name: number for name in racing if name not in this_round.contestants}
+        racing = this_round.contestants
     left = [
         (f"left after {counted(answered, 'question')}{_CAUSES.get(causes.get(name), '')}.", name)
         for name, answered in sorted(results.left_after.items(), key=lambda pair: pair[1])
@@ -49,16 +49,16 @@ def departures(results: Results) -> list[str]:
 
 
 def rounds_table(results: Results) -> Table:
-    rows: list[list[Cell]] = [
-        [
-            whole(number),
-            whole(each.questions),
-            listed(each.contestants, _MOST_NAMED),
-            sentence(each.reason(len(results.run.setup.contestants))),
-        ]
-        for number, each in enumerate(results.run.setup.rounds, 1)
-    ]
-    return Table(["Round", "Questions so far", "Still in", "Decision"], rows)
+    setup = results.run.setup
+    return Table.of(
+        {
+            "Round": whole(number),
+            "Questions so far": whole(this_round.questions),
+            "Still in": listed(this_round.contestants, _MOST_NAMED),
+            "Decision": sentence(this_round.reason(len(setup.contestants))),
+        }
+        for number, this_round in enumerate(setup.rounds, 1)
+    )
 
 
 def trade_off(results: Results) -> list[str]:
