@@ -272,7 +272,7 @@ class UserCode:
     def check_serves(self, run: Run) -> None:
         """Raises InputError unless this is the code that the run began with. Supplied answers need none."""
         setup = run.setup
-        supplied = {call.key.author for call in run.calls if call.supplied}
+        supplied = {call.key.author for call in run.calls if call.supplied and call.model not in setup.apps}
         answering = {c.model for c in setup.contestants if c.model and c.name not in supplied}
         needed = {"app": answering.intersection(setup.apps) - self.providers.keys()}
         if answering - set(setup.apps) and setup.settings.tools and not self._toolbox:
