@@ -15,7 +15,7 @@ from dataclasses import replace
 if sys.version_info < (3, 11):  # noqa: UP036 - a checkout can be run by any Python
     sys.exit("The Boswell Test needs Python 3.11 or newer.")
 
-from botwell.cli.flags import FLAG_COMMANDS, build_parser
+from botwell.cli.flags import FLAG_COMMANDS, parse_flags
 from botwell.cli.output import Exit, tell
 from botwell.engine.spec import OPTIONS, make_spec, refuse_together
 from botwell.errors import BotwellError, InputError
@@ -49,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a console's encoding may lack a name's letters
-    flags = build_parser().parse_args(arguments)
+    flags = parse_flags(arguments)
     flags.program = (
         f"python {shlex.quote(sys.argv[0])}" if sys.argv[0].endswith("boswell_test.py") else "botwell"
     )

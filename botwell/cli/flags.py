@@ -1,8 +1,15 @@
 """The flags and commands. Those that fill a RunSpec are defined with it, and checked by it."""
 
 import difflib
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
-from collections.abc import Collection
+from argparse import (
+    SUPPRESS,
+    ArgumentError,
+    ArgumentParser,
+    ArgumentTypeError,
+    Namespace,
+    RawDescriptionHelpFormatter,
+)
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -43,32 +50,61 @@ FLAG_COMMANDS = {
 }
 
 
-class _Parser(ArgumentParser):
-    def parse_args(self, args: Any = None, namespace: Any = None) -> Any:
-        flags, unknown = self.parse_known_args(args, namespace)
-        if unknown:
-            self.error(f"unrecognized arguments: {' '.join(unknown)}. {_hint(unknown[0].partition('=')[0])}")
-        return flags
+# A command accepts these, so that it can share a run's flags, but its help leaves them out.
+_PAPERS = tuple(name for name, option in OPTIONS.items() if option.group == PAPER)
+_UNLISTED = {
+    "pick": _PAPERS,
+    "gate": (
+        *_PAPERS,
+        "discover",
+        "free",
+        "baseline",
+        "explain",
+        "no_explain",
+        "no_cache",
+        "skip_verification",
+    ),
+    "regrade": ("skip_verification",),
+}
 
 
-def _hint(word: str) -> str:
-    if not word.startswith("-"):
-        return "Put a sentence, or a name with spaces, in quotes."
+def parse_flags(words: Sequence[str]) -> Namespace:
+    """Exits with status 2 and a hint where the words make no command."""
+    parser = _parser()
+    try:
+        flags, unknown = parser.parse_known_args(words)
+    except ArgumentError as error:
+        # The value of an unknown flag is taken for the command's name, so the flag is what to report.
+        own = ["--help", *map(as_flag, (*RUN_OPTIONS, *FLAG_COMMANDS, "results_dirs", "version"))]
+        strays = [word for word in words if word.startswith("--") and word.partition("=")[0] not in own]
+        if error.argument_name != "COMMAND" or not strays:
+            parser.error(str(error))
+        unknown = strays
+    if unknown:
+        parser.error(_unknown(unknown))
+    return flags
+
+
+def _unknown(words: Sequence[str]) -> str:
+    flag = words[0].partition("=")[0]  # The value is not repeated, since it may be a key.
+    if not flag.startswith("-"):
+        return f"unrecognized arguments: {' '.join(words)}. Put a sentence, or a name with spaces, in quotes."
     known = [as_flag(name) for name in (*GATE_OPTIONS, *FLAG_COMMANDS, "add_models", "directory")]
-    near = difflib.get_close_matches(word, known, n=1, cutoff=0.75)
-    if word in near:
-        return f"This command does not take {word}."
-    return f"Did you mean {near[0]}?" if near else "--help lists the flags."
+    if flag in known:
+        return f"This command does not take {flag}."
+    near = difflib.get_close_matches(flag, known, n=1, cutoff=0.8)
+    return f"There is no flag {flag}. " + (f"Did you mean {near[0]}?" if near else "--help lists the flags.")
 
 
-def build_parser() -> ArgumentParser:
-    parser = _Parser(
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(
         prog="botwell",
         usage="botwell [COMMAND] [flags]",
         description=_JOBS,
         epilog=_STATUS,
         formatter_class=RawDescriptionHelpFormatter,
-        allow_abbrev=False,  # a later flag could make today's abbreviation ambiguous
+        allow_abbrev=False,  # A later flag could make today's abbreviation ambiguous.
+        exit_on_error=False,
     )
     parser.add_argument("--version", action="version", version=f"botwell {__version__}")
     _add_commands(parser.add_subparsers(title="Commands", metavar="COMMAND", prog="botwell"))
@@ -88,15 +124,18 @@ def _flag(help: str, value: str = "", type: Any = str) -> dict[str, Any]:
     return {"help": help, "metavar": value.removesuffix("..."), "type": type, **many}
 
 
-def _add_options(parser: ArgumentParser, names: Collection[str]) -> dict[str, Any]:
-    """They have no default here, so a flag counts before a command's name too, and overrides a config file."""
-    groups = {}
+def _add_options(
+    parser: ArgumentParser, names: Collection[str], unlisted: Collection[str] = ()
+) -> dict[str, Any]:
+    """Returns the help's groups. No flag has a default here, so that one which is not given leaves a config's key."""
+    groups: dict[str, Any] = {}
     for name, option in OPTIONS.items():
-        if name in names:
-            if option.group not in groups:
-                groups[option.group] = parser.add_argument_group(option.group)
-            flag = _flag(option.meaning, option.value)
-            groups[option.group].add_argument(as_flag(name), **flag, default=SUPPRESS)
+        if name not in names:
+            continue
+        if option.group not in groups:
+            groups[option.group] = parser.add_argument_group(option.group)
+        flag = _flag(SUPPRESS if name in unlisted else option.meaning, option.value)
+        groups[option.group].add_argument(as_flag(name), **flag, default=SUPPRESS)
     return groups
 
 
@@ -108,39 +147,50 @@ def _word_count(text: str) -> int:
 
 def _add_commands(commands: Any) -> None:
     def command(
-        name: str, function: str, help: str, options: Collection[str] = (), under: Any = commands
+        usage: str, function: str, help: str, options: Collection[str] = (), under: Any = commands
     ) -> Any:
-        parser = under.add_parser(name, help=help, description=help, allow_abbrev=False)
+        name, _, arguments = usage.partition(" ")
+        usage = " ".join(filter(None, ["%(prog)s", arguments, "[flags]"]))
+        parser = under.add_parser(name, usage=usage, help=help, description=help, allow_abbrev=False)
         parser.set_defaults(function=function)
-        _add_options(parser, options)
+        _add_options(parser, options, _UNLISTED.get(name, ()))
         return parser
 
-    pick = command("pick", "running.pick", "name the best model for your work, within a budget", RUN_OPTIONS)
+    latest = _flag("the run (default: the latest)", "DIR", Path)
+    pick = command(
+        "pick [TASK]", "running.pick", "name the best model for your work, within a budget", RUN_OPTIONS
+    )
     pick.add_argument("task", nargs="?", metavar="TASK", help=OPTIONS["task"].meaning)
 
     command(
-        "gate", "running.gate", "check that today's answers are no worse than an approved run's", GATE_OPTIONS
+        "gate --against DIR",
+        "running.gate",
+        "check that today's answers are no worse than an approved run's",
+        GATE_OPTIONS,
     )
 
     resume = command(
-        "resume", "running.resume", "finish a run, or add models or questions to it", RESUME_OPTIONS
+        "resume [DIR]", "running.resume", "finish a run, or add models or questions to it", RESUME_OPTIONS
     )
-    resume.add_argument("directory", nargs="?", **_flag("the run (default: the latest)", "DIR", Path))
+    resume.add_argument("directory", nargs="?", **latest)
     resume.add_argument("--add-models", **_flag("models to put on the board", "NAME..."))
 
     regrade = command(
-        "regrade", "running.regrade", "grade a run's answers again, in a new folder", REGRADE_OPTIONS
+        "regrade [DIR]", "running.regrade", "grade a run's answers again, in a new folder", REGRADE_OPTIONS
     )
-    regrade.add_argument("directory", nargs="?", **_flag("the run (default: the latest)", "DIR", Path))
+    regrade.add_argument("directory", nargs="?", **latest)
 
     rate = command(
-        "rate", "reporting.rate", "add your own ratings to a run, and rank by your standard", REPORT_OPTIONS
+        "rate FILE...",
+        "reporting.rate",
+        "add your own ratings to a run, and rank by your standard",
+        REPORT_OPTIONS,
     )
     rate.add_argument("files", **_flag("the page's choices, or a sheet of labels", "FILE...", Path))
-    rate.add_argument("-d", "--directory", **_flag("the run (default: the latest)", "DIR", Path))
+    rate.add_argument("-d", "--directory", **latest)
 
     report = command(
-        "report", "reporting.report", "write a run's reports again, without a call", REPORT_OPTIONS
+        "report [DIR]", "reporting.report", "write a run's reports again, without a call", REPORT_OPTIONS
     )
     which = report.add_mutually_exclusive_group()
     which.add_argument("folder", nargs="?", **_flag("the same as --directory", "DIR", Path))
@@ -149,26 +199,26 @@ def _add_commands(commands: Any) -> None:
     which.add_argument("-a", "--all", **_flag("every run"))
 
     imports = command(
-        "import", "reporting.import_files", "make a run folder from existing grades", REPORT_OPTIONS
+        "import FILE...", "reporting.import_files", "make a run folder from existing grades", REPORT_OPTIONS
     )
     imports.add_argument("files", **_flag("a full_results.json, its folder, or a sheet", "FILE...", Path))
     imports.add_argument("--reread", **_flag("read the grades again from the feedback, and list the changes"))
 
     test = "exit 0 only if A is shown to be better than B or, with --margin, no worse"
-    compare = command("compare", "reporting.compare", test, COMPARE_OPTIONS)
+    compare = command("compare A B", "reporting.compare", test, COMPARE_OPTIONS)
     compare.add_argument("a", metavar="A")
     compare.add_argument("b", metavar="B")
-    compare.add_argument("-d", "--directory", **_flag("the run (default: the latest)", "DIR", Path))
+    compare.add_argument("-d", "--directory", **latest)
     compare.add_argument("--json", **_flag("print the figures as one JSON object"))
 
-    cache = command("cache", "", "show or clear the response cache").add_subparsers(
-        required=True, metavar="stats|clear"
+    cache = command("cache stats|clear", "", "show or clear the response cache").add_subparsers(
+        required=True, metavar="stats|clear", prog="botwell cache"
     )
     command("stats", "housekeeping.show_cache", "show the cache's size", under=cache)
     clear = command("clear", "housekeeping.empty_cache", "remove cached replies", under=cache)
     clear.add_argument("-e", "--expired-only", **_flag("only those older than 7 days"))
 
-    create = command("create-domain", "housekeeping.new_domain", "write domains/ID.py, ready to edit")
+    create = command("create-domain ID", "housekeeping.new_domain", "write domains/ID.py, ready to edit")
     create.add_argument("id", metavar="ID")
     create.add_argument("-t", "--title", **_flag("the domain's name in reports", "TEXT"))
     create.add_argument("-d", "--description", **_flag("a sentence about it", "TEXT"))

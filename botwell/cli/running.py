@@ -139,7 +139,7 @@ def resume(flags: Namespace) -> Exit:
 
 
 def _terminal(flags: Namespace) -> Terminal:
-    apps = [f"{app.name}={app.path.as_posix()}:{app.function}" for app in flags.spec.app]
+    apps = [app.as_typed for app in flags.spec.app]
     tools = ["--tools", flags.spec.tools.as_posix()] if flags.spec.tools else []
     return Terminal(flags.program, [*(["--app", *apps] if apps else []), *tools])
 

@@ -86,9 +86,31 @@ def test_the_best_value_replaces_the_baseline_with_the_leader_as_the_alternative
         (["pick", "data/mistyped.jsonl"], "pick --prompts data/mistyped.jsonl"),
         (["pick", "We", "answer", "questions"], "in quotes"),
         (["pick", "Write SQL", "--model", "alder"], "Did you mean --models?"),
+        (["--temperature", "0"], "There is no flag --temperature."),
+        (["pick", "--temperature", "0"], "There is no flag --temperature."),
+        (["--model", "alder", "--dry-run"], "Did you mean --models?"),
+        (["--against", "approved"], "This command does not take --against."),
+        (["pikc", "--dry-run"], "'pikc'"),
+        (["--dry-run", "--models"], "--models: expected at least one"),
         (["resume", "--judges=alder"], "This command does not take --judges."),
     ],
 )
 def test_a_slip_is_put_right_before_any_call(botwell, server, tasks, words, advice):
     assert advice in botwell(*words, status=2).said
     assert not server.asked
+
+
+@pytest.mark.parametrize(
+    ("command", "own", "foreign"),
+    [
+        ("pick", "--budget", "--all-domains"),
+        ("pick", "--baseline", "--against"),
+        ("gate", "--junit", "--discover"),
+        ("resume", "--add-models", "--judges"),
+        ("compare", "--margin", "--budget"),
+    ],
+)
+def test_a_command_s_help_lists_only_its_own_flags(botwell, command, own, foreign):
+    shown = botwell(command, "--help").out
+    assert own in shown
+    assert foreign not in shown
