@@ -39,12 +39,10 @@ accuracy: .venv/.dev
 
 bench: .venv/.dev
 	for name in speed page race_logs; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
-	$(BIN)/python -m bench.whole_command
+	$(BIN)/python -m bench.commands
 	$(BIN)/python -m bench.race_dollar
 	$(BIN)/python -m bench.conversations
 	$(BIN)/python -m bench.loading
-	$(BIN)/python -m bench.scale
-	$(BIN)/python -m bench.scale_rank
 	$(BIN)/python -m bench.race_panels "$(DATA)"
 
 $(BIN)/python:

@@ -19,6 +19,7 @@ SCRIPT = Path(__file__).parent.parent / "boswell_test.py"
 @dataclass(frozen=True)
 class Usage:
     seconds: float
+    cpu: float  # seconds
     megabytes: float
 
 
@@ -47,25 +48,26 @@ def release(commit: str) -> Iterator[Path]:
         yield Path(folder, SCRIPT.name)
 
 
+def environment(folder: Path, url: str) -> dict[str, str]:
+    return {"OPENROUTER_BASE_URL": url, "OPENROUTER_API_KEY": KEY, "BOTWELL_CACHE_DIR": str(folder / "cache")}
+
+
 def botwell(
     folder: Path, *arguments: object, url: str = "http://127.0.0.1:9/v1", script: Path = SCRIPT
 ) -> Usage:
-    settings = {
-        "OPENROUTER_BASE_URL": url,
-        "OPENROUTER_API_KEY": KEY,
-        "BOTWELL_CACHE_DIR": str(folder / "cache"),
-    }
     log = folder / "log.txt"
     started = time.perf_counter()
     with log.open("w") as output:
         command = [sys.executable, str(script), *map(str, arguments)]
         process = subprocess.Popen(
-            command, cwd=folder, env=os.environ | settings, stdout=output, stderr=output
+            command, cwd=folder, env=os.environ | environment(folder, url), stdout=output, stderr=output
         )
         _, status, resources = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         sys.exit(f"botwell exited with {process.returncode}:\n{log.read_text()}")
     return Usage(
-        time.perf_counter() - started, resources.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+        time.perf_counter() - started,
+        resources.ru_utime + resources.ru_stime,
+        resources.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3),
     )
