@@ -18,7 +18,6 @@ import pandas as pd
 from bench import simulate
 from bench.harness import data_dir
 from bench.panels import load
-from botwell.analysis.gate import gate_result
 from botwell.analysis.results import analyse
 from botwell.grading import letters
 from botwell.record import Run
@@ -68,7 +67,9 @@ def gate_run(points: np.ndarray) -> Run:
         return letters.nearest_letter(round(float(value), 2), split=False)
 
     questions = asking(*(f"Prompt {n}" for n in range(len(points))))
-    run = made_run(questions, ["old", "new"], lambda question, name: name, review, JUDGES)
+    run = made_run(
+        questions, ["old", "new"], lambda question, name: name, review, JUDGES, skips_unchanged=True
+    )
     old, new = run.setup.contestants
     return Run(replace(run.setup, contestants=(replace(old, written_by="new", parent="new"), new)), run.calls)
 
@@ -77,7 +78,7 @@ def shares(world: World, drop: float, runs: int = RUNS) -> dict[str, float]:
     chance, outcomes = np.random.default_rng([SEED, round(100 * drop)]), Counter[str]()
     for _ in range(runs):
         run = gate_run(world(chance) - np.array([[0], [drop]]))
-        outcomes[gate_result(analyse(run)).outcome] += 1
+        outcomes[analyse(run).gate.outcome] += 1
     return {outcome: outcomes[outcome] / runs for outcome in ("no worse", "undecided", "worse")}
 
 

@@ -5,6 +5,7 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal
@@ -14,7 +15,7 @@ import pandas as pd
 from botwell.analysis.collect import BY_RULE, NOT_ASKED, Answer, Review, Samples, is_own
 from botwell.analysis.comparison import Comparison, paired
 from botwell.grading.transcripts import are_alike
-from botwell.record import Setup
+from botwell.record import Question, Setup
 
 Outcome = Literal["worse", "undecided", "no worse"]
 OUTCOMES: tuple[Outcome, ...] = ("worse", "undecided", "no worse")  # the gravest first
@@ -35,7 +36,7 @@ _OBSTACLES: dict[Obstacle, str] = {
 class Pair:
     """One question's old and new answer, with their mean points from the graders that they share."""
 
-    question: str
+    question: Question
     old: Answer
     new: Answer
     before: float
@@ -89,24 +90,27 @@ class Change:
         return OUTCOMES.index(self.outcome), difference.gap if difference else -math.inf
 
 
-def changes(setup: Setup, samples: Samples, reviews: pd.DataFrame, untrusted: str | None) -> list[Change]:
-    """Returns one for each earlier contestant that has a successor in this run, the gravest first.
+def changes(
+    pairs: Iterable[tuple[str, str]],
+    setup: Setup,
+    samples: Samples,
+    reviews: pd.DataFrame,
+    untrusted: str | None,
+) -> list[Change]:
+    """Compares each pair of an earlier contestant and today's, and returns the gravest change first.
 
     `reviews` holds the reviews whose grades count.
     """
-    found = (
-        change_of(today, earlier, setup, samples, reviews, untrusted)
-        for earlier, today in setup.previous.items()
-    )
+    grades = _Grades(samples, reviews)
+    found = (_change(name, earlier, setup, samples, grades, untrusted) for earlier, name in pairs)
     return sorted(found, key=lambda change: change.gravity)
 
 
-def change_of(
-    name: str, earlier: str, setup: Setup, samples: Samples, reviews: pd.DataFrame, untrusted: str | None
+def _change(
+    name: str, earlier: str, setup: Setup, samples: Samples, grades: "_Grades", untrusted: str | None
 ) -> Change:
     answers = _due(name, earlier, setup, samples)
     olds = {old.question: old for old in samples.answers if old.author == earlier and not old.why_missing}
-    grades = _Grades(samples, reviews)
     pairs, unchanged, causes, unmatched = [], [], [], 0
     for new in answers:
         old = olds.get(new.question)
@@ -127,9 +131,9 @@ def change_of(
         "stopped": pairs and setup.stop,
     }
     obstacle = next((obstacle for obstacle in holds if holds[obstacle]), None)
-    gaps = {pair.question: pair.gap for pair in pairs} | dict.fromkeys(unchanged)
+    gaps = {pair.question.id: pair.gap for pair in pairs} | dict.fromkeys(unchanged)
     by_cluster = ((samples.clusters[question], gap) for question, gap in gaps.items())
-    comparison = paired(name, earlier, by_cluster, has_graders=bool((reviews.grader != BY_RULE).any()))
+    comparison = paired(name, earlier, by_cluster, has_graders=grades.has_graders)
     writer = next(contestant.writer for contestant in setup.contestants if contestant.name == name)
     return Change(
         replace(comparison, obstacle=_OBSTACLES[obstacle]) if obstacle else comparison,
@@ -158,6 +162,10 @@ class _Grades:
     """The points that each answer got from other models, or by rule."""
 
     def __init__(self, samples: Samples, reviews: pd.DataFrame) -> None:
+        self.has_graders = bool((reviews.grader != BY_RULE).any())
+        self._questions = {
+            question.id: question for domain in samples.domains for question in domain.questions
+        }
         self._failures = {(r.question, r.author): r.why_missing for r in samples.reviews if r.why_missing}
         self._points: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
         graded = reviews.loc[
@@ -173,7 +181,7 @@ class _Grades:
             before, now = {g: before[g] for g in before if g in now}, {g: now[g] for g in now if g in before}
         if new.why_missing or not (before and now):
             return None
-        return Pair(new.question, old, new, fmean(before.values()), fmean(now.values()))
+        return Pair(self._questions[new.question], old, new, fmean(before.values()), fmean(now.values()))
 
     def why_missing(self, old: Answer | None, new: Answer) -> str:
         if new.why_missing or old is None:

@@ -1,29 +1,21 @@
 """A gate's result: whether every contestant is no worse than it was in an approved run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from botwell.analysis.changes import Change, Outcome, change_of
-from botwell.analysis.results import Results
+from botwell.analysis.changes import Change, Outcome
 
 
 @dataclass(frozen=True)
 class GateResult:
-    checks: tuple[Change, ...]  # the gravest first
+    checks: Sequence[Change]  # one for each of today's contestants, the gravest first
     margin: float
 
     @property
     def outcome(self) -> Outcome:
         return self.checks[0].outcome if self.checks else "undecided"
 
-
-def gate_result(results: Results) -> GateResult:
-    """A contestant that the approved run lacks is checked too, and is undecided."""
-    setup = results.run.setup
-    held = {*setup.previous, *setup.previous.values()}
-    newcomers = (
-        change_of(name, "", setup, results.samples, results.counted, results.untrusted)
-        for name in setup.authors
-        if name not in held
-    )
-    checks = sorted([*results.changes, *newcomers], key=lambda change: change.gravity)
-    return GateResult(tuple(checks), setup.settings.margin)
+    @property
+    def is_all_the_same(self) -> bool:
+        """Whether it passed with every answer as it was in the approved run."""
+        return self.outcome == "no worse" and not any(check.pairs or check.unmatched for check in self.checks)

@@ -16,6 +16,7 @@ from botwell.analysis.checks import PassRate, field_accuracy, pass_rates
 from botwell.analysis.collect import NO_ANSWER, AutoFail, Samples, answers_due, collect, only, ranked_domains
 from botwell.analysis.comparison import Comparison, compare
 from botwell.analysis.disputes import Settled, settled
+from botwell.analysis.gate import GateResult
 from botwell.analysis.graders import GraderFigures, grader_figures
 from botwell.analysis.limits import Breach, over_limits
 from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
@@ -126,7 +127,7 @@ class Results:
     @cached_property
     def recommendation(self) -> Recommendation:
         """Follows the user's ratings where they differ from the panel's grades."""
-        if self.is_gate:  # Its unchanged answers have no grades, so its ranking rests on an untypical part.
+        if not self.has_leaderboard:
             return replace(self.by_panel, action="withheld", withheld="unranked", choice=None, rival=None)
         return self.by_ratings if self.standard and self.standard.differs else self.by_panel
 
@@ -193,11 +194,26 @@ class Results:
 
     @cached_property
     def changes(self) -> list[Change]:
-        return changes(self.run.setup, self.samples, self.counted, self.untrusted)
+        setup = self.run.setup
+        if not setup.previous:
+            return []
+        return changes(setup.previous.items(), setup, self.samples, self.counted, self.untrusted)
+
+    @cached_property
+    def gate(self) -> GateResult | None:
+        """Is None unless the run is a gate's. A contestant that the approved run lacks is held to nobody."""
+        setup = self.run.setup
+        if self.has_leaderboard:
+            return None
+        earlier = {today: name for name, today in setup.previous.items()}
+        pairs = [(earlier.get(name, ""), name) for name in setup.authors if name not in self._stored]
+        checks = changes(pairs, setup, self.samples, self.counted, self.untrusted)
+        return GateResult(checks, setup.settings.margin)
 
     @property
-    def is_gate(self) -> bool:
-        return self.run.setup.settings.skips_unchanged
+    def has_leaderboard(self) -> bool:
+        """Where unchanged answers go ungraded, the scores rest on an untypical part, and rank nobody."""
+        return not self.run.setup.settings.skips_unchanged
 
     @property
     def has_graders(self) -> bool:

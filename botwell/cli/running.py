@@ -150,9 +150,7 @@ def _conclude(ending: DryRun | Finished, terminal: Terminal) -> Exit:
     run, stop, reports = ending.run, ending.stop, ending.reports
     resume = terminal.resume_command(reports.folder)
     show(reports.summary)
-    from botwell.analysis.gate import gate_result
-
-    gated = gate_result(reports.results) if reports.results.is_gate else None
+    gated = reports.results.gate
     if stop:
         if reports.failure:
             warn(reports.failure)

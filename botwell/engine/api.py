@@ -12,7 +12,6 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from botwell.analysis.gate import gate_result
 from botwell.analysis.results import analyse
 from botwell.engine import gate as gating
 from botwell.engine import option_values, prepare
@@ -173,7 +172,6 @@ def _watched(start: Callable[[ProgressReporter], DryRun | Finished], say: Say) -
 
 def _result(ending: Finished, reporter: ProgressReporter) -> Result:
     results = ending.reports.results
-    gated = gate_result(results) if results.is_gate else None
     for problem in filter(
         None, [ending.reports.failure, f"Stopped early: {ending.stop}" if ending.stop else None]
     ):
@@ -188,7 +186,7 @@ def _result(ending: Finished, reporter: ProgressReporter) -> Result:
         exports.answers_frame(results),
         exports.reviews_frame(results),
         tuple(reporter.warnings),
-        gate=gate_report.as_json(gated) if gated else None,
+        gate=gate_report.as_json(results.gate) if results.gate else None,
     )
 
 

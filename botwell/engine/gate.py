@@ -58,11 +58,12 @@ def check_gate_files(spec: RunSpec) -> None:
 
 def with_gate_files(ending: DryRun | Finished, spec: RunSpec) -> DryRun | Finished:
     """Writes the files in which a gate tells CI its result, and returns the ending as it is."""
+    result = ending.reports.results.gate if isinstance(ending, Finished) else None
     for path, render in ((spec.junit, junit), (spec.summary, pull_request)):
-        if path and isinstance(ending, Finished):
+        if path and result:
             try:  # It is written in place, since CI may hand over a file that it has mounted or opened.
                 path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(render(ending.reports.results), encoding="utf-8", errors="replace")
+                path.write_text(render(result), encoding="utf-8", errors="replace")
             except OSError as error:
                 raise BotwellError(
                     f"Cannot write {path}: {error.strerror}. `resume` writes it again."

@@ -152,7 +152,7 @@ def _tagged(results: Results, name: str) -> str:
 
 def scores(results: Results) -> Chart:
     title, standings = leaderboard.score_header(results), results.ranking.standings
-    if not standings or results.is_gate:  # A gate grades only what changed, so its scores rank nobody.
+    if not standings or not results.has_leaderboard:
         return Chart(title, "", verdict.headline(results))
     shortlist = leaderboard.shortlist(results)
     axes = _rows([""] * len(standings), "Grade points (A is 4.0, B is 3.0)")

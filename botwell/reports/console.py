@@ -14,10 +14,10 @@ from botwell.wording import sentence
 
 def summary(results: Results, folder: Path, page: Path) -> str:
     """The verdict comes last, since that is what stays on the screen."""
-    topic = "OLD AGAINST NEW" if results.is_gate else "RESULT" if results.alone else "RANKING"
+    topic = "OLD AGAINST NEW" if results.gate else "RESULT" if results.alone else "RANKING"
     blocks: list[Block] = [
         Heading(f"{topic}: {verdict.title(results)}"),
-        *(gate.blocks(results) if results.is_gate else _ranking(results)),
+        *(gate.blocks(results.gate) if results.gate else _ranking(results)),
         *overview.by_your_standard(results),
         *overview.fields(results),
         *overview.conversations(results),

@@ -142,7 +142,7 @@ def _write_main_reports(writer: _Writer) -> None:
     writer.file("reviews.csv", lambda: csv_text(exports.reviews_table(results)))
     writer.file("answers.csv", lambda: csv_text(exports.answers_table(results)))
     # The table's medians say nothing true of checks alone, nor of a gate, which grades only what changed.
-    has_medians = results.has_graders and not results.is_gate
+    has_medians = results.has_graders and results.has_leaderboard
     if not results.parts and (has_medians or _has_classic_reports(results, writer.path)):
         writer.file("grades_table.csv", lambda: csv_text(graders.grade_table(results)))
     _write_prompts(writer)

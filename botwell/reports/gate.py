@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 
 from botwell.analysis.changes import Change, Pair
 from botwell.analysis.collect import Answer
-from botwell.analysis.gate import GateResult, gate_result
-from botwell.analysis.results import Results
+from botwell.analysis.gate import GateResult
 from botwell.grading.letters import nearest_letter
+from botwell.record import Question
 from botwell.reports.document import Block, Cell, Command, Heading, Table, number, span, whole
 from botwell.reports.formats import markdown, one_line
 from botwell.wording import counted, listed, sentence
@@ -20,15 +20,10 @@ _MOST_DETAILED = 10  # contestants in a pull request's summary, which has a limi
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
-def verdict(results: Results) -> list[str]:
-    """The headline, and then what is found of each contestant."""
-    result = gate_result(results)
-    if result.outcome == "no worse" and not any(check.pairs or check.unmatched for check in result.checks):
-        return [headline(result)]
-    return [
-        headline(result),
-        *(" ".join([finding(check), *_cause(check)]) for check in result.checks),
-    ]
+def verdict(result: GateResult) -> list[str]:
+    """Returns the headline, and then what is found of each contestant."""
+    checks = () if result.is_all_the_same else result.checks
+    return [headline(result), *(" ".join([finding(check), *_cause(check)]) for check in checks)]
 
 
 def headline(result: GateResult) -> str:
@@ -41,13 +36,13 @@ def headline(result: GateResult) -> str:
         return f"Failed: {who} worse than in the approved run, {size}."
     if result.outcome == "undecided":
         return f"Not passed: {who} not shown to be as good as in the approved run."
-    if not any(check.pairs or check.unmatched for check in result.checks):
+    if result.is_all_the_same:
         return "Passed: every answer is the same as in the approved run."
     return f"Passed: {who} no worse than in the approved run."
 
 
 def finding(check: Change) -> str:
-    """With what to do next, where it is undecided."""
+    """Says how one contestant did and, where it is undecided, what to do next."""
     gap, name = check.comparison.difference, check.name
     if check.obstacle == "absent":
         return f"{name} is undecided: it gave no answer."
@@ -97,11 +92,10 @@ def table(result: GateResult) -> Table:
     return Table(["Contestant", "Result", "Gap", "95% interval", "Changed", "Unchanged", "Missing"], rows)
 
 
-def blocks(results: Results) -> list[Block]:
-    """Old against new, which stands where another run has its ranking."""
-    result, prompts = gate_result(results), _prompts(results)
+def blocks(result: GateResult) -> list[Block]:
+    """Returns the table of old against new, which stands where another run has its ranking."""
     falls: list[list[Cell]] = [
-        [check.name, _short(pair.question, 12), *_letters(pair), _short(prompts[pair.question], 45)]
+        [check.name, _short(pair.question.id, 12), *_letters(pair), _short(_prompt(pair.question), 45)]
         for check in result.checks
         for pair in check.falls[:_MOST_FALLS]
     ]
@@ -112,22 +106,19 @@ def blocks(results: Results) -> list[Block]:
     return [table(result), _legend(result), *(fell if falls else ())]
 
 
-def pull_request(results: Results) -> str:
+def pull_request(result: GateResult) -> str:
     """Whatever a model or a server wrote stands in a code block, where not even a mention or an address is live."""
-    result, prompts = gate_result(results), _prompts(results)
     parts: list[Block] = [Heading(headline(result), 3), table(result), _legend(result)]
-    for check in [check for check in result.checks if check.outcome != "no worse" or check.unmatched][
-        :_MOST_DETAILED
-    ]:
+    notable = [check for check in result.checks if check.outcome != "no worse" or check.unmatched]
+    for check in notable[:_MOST_DETAILED]:
         parts.append(finding(check))
-        if details := _details(check, prompts):
+        if details := _details(check):
             parts.append(Command("What fell most" if check.falls else "Cause", details))
     return markdown(parts)
 
 
-def junit(results: Results) -> str:
-    """A case for each contestant. An undecided one fails too, since a skipped case would show as green."""
-    result, prompts = gate_result(results), _prompts(results)
+def junit(result: GateResult) -> str:
+    """Writes a case for each contestant. An undecided one fails too, since a skipped case would show as green."""
     failures = sum(check.outcome != "no worse" for check in result.checks)
     counts = {"tests": str(len(result.checks)), "failures": str(failures), "errors": "0"}
     root = ElementTree.Element("testsuites", counts, name="botwell gate")
@@ -135,7 +126,7 @@ def junit(results: Results) -> str:
     for check in result.checks:
         case = ElementTree.SubElement(suite, "testcase", classname="botwell.gate", name=check.name)
         message = finding(check)
-        text = "\n\n".join(filter(None, [message, _details(check, prompts)]))
+        text = "\n\n".join(filter(None, [message, _details(check)]))
         if check.outcome == "no worse":
             ElementTree.SubElement(case, "system-out").text = text
         else:
@@ -156,7 +147,7 @@ def as_json(result: GateResult) -> dict[str, Any]:
             "unchanged": check.unchanged,
             "missing": None if check.obstacle == "absent" else check.missing,
             "questions_needed": check.questions_needed,
-            "fell_most": [pair.question for pair in check.falls[:_MOST_FALLS]],
+            "fell_most": [pair.question.id for pair in check.falls[:_MOST_FALLS]],
         }
         for check in result.checks
     ]
@@ -175,19 +166,18 @@ def _cause(check: Change) -> Iterator[str]:
         yield sentence(f"The first cause: {_short(check.why_missing, 300)}")
 
 
-def _details(check: Change, prompts: dict[str, str]) -> str:
+def _details(check: Change) -> str:
     falls = (
-        f"Question {_short(pair.question, 60)}, from {' to '.join(_letters(pair))}: "
-        f"{_short(prompts[pair.question], 160)}\n  Was: {_said(pair.old)}\n  Now: {_said(pair.new)}"
+        f"Question {_short(pair.question.id, 60)}, from {' to '.join(_letters(pair))}: "
+        f"{_short(_prompt(pair.question), 160)}\n  Was: {_said(pair.old)}\n  Now: {_said(pair.new)}"
         for pair in check.falls[:_MOST_FALLS]
     )
     return "\n\n".join([*falls, *_cause(check)])
 
 
-def _prompts(results: Results) -> dict[str, str]:
-    """The last thing that was said, since conversations often share their opening."""
-    asked = (question for domain in results.domains for question in domain.questions)
-    return {q.id: q.messages[-1].text if q.messages else q.text for q in asked}
+def _prompt(question: Question) -> str:
+    """Returns the last thing that was said, since conversations often share their opening."""
+    return question.messages[-1].text if question.messages else question.text
 
 
 def _letters(pair: Pair) -> tuple[str, str]:

@@ -11,7 +11,6 @@ from typing import Any
 from pydantic_core import to_json
 
 from botwell.analysis.collect import Review, Samples
-from botwell.analysis.gate import gate_result
 from botwell.analysis.quotients.across import Across
 from botwell.analysis.quotients.paper import Paper
 from botwell.analysis.quotients.weighing import Quotients
@@ -198,7 +197,7 @@ def shared_keys(results: Results) -> Data:
         "ranking": [asdict(s) | ranked(s.model) for s in results.ranking.standings],
         "alone": asdict(one) | ranked(one.name) if (one := results.alone) else None,
         "decision": results.decision,
-        "gate": gate.as_json(gate_result(results)) if results.is_gate else None,
+        "gate": gate.as_json(results.gate) if results.gate else None,
         "ratings": _ratings(results),
         "unranked": results.ranking.unranked,
         "contestants": _contestants(results, figures),

@@ -101,7 +101,7 @@ def _plot(
     """Plots the largest group alone, since scores of different groups cannot be compared."""
     group, shortlist = results.ranking.main_group, leaderboard.shortlist(results)
     known = {number: standing for number, standing in enumerate(group, 1) if standing.model in burdens}
-    if results.is_gate:
+    if not results.has_leaderboard:
         return "A gate grades only the answers that changed, so it gives no peer scores."
     if not known:
         return "These models have no peer score."

@@ -36,7 +36,7 @@ def workbook(results: Results, resume: str | None) -> bytes:
     sheets |= {name: table for name, table in optional.items() if table.rows}
     notes = {"Notes": Table(["Notes"], [[note] for note in _notes(results, resume)])}
     # The notes open the workbook wherever its scores would mislead without them.
-    is_urgent = results.caveats.missing or results.caveats.doubts or results.is_gate
+    is_urgent = results.caveats.missing or results.caveats.doubts or results.gate
     book, file = Workbook(write_only=True), io.BytesIO()
     for name, table in (notes | sheets if is_urgent else sheets | notes).items():
         _fill(book.create_sheet(name), table)

@@ -12,7 +12,6 @@ import pytest
 
 import botwell as package
 from bench.gate import gate_run, shares, simulated
-from botwell.analysis.gate import gate_result
 from botwell.analysis.results import analyse
 from botwell.engine.stored import open_run
 from botwell.record import Run, Stop
@@ -70,6 +69,8 @@ def test_its_reports_open_on_old_against_new(botwell, server, approved):
     for text in (failed.said, failed.read("summary_report.md")):
         assert "Failed: alder is worse" in text
         assert "The questions that fell most" in text
+    worst = failed.data["gate"]["contestants"][0]["fell_most"][0]
+    assert f"alder, question {worst}<" in failed.read("report.html")
 
 
 def test_a_config_file_can_name_the_approved_run_and_the_files(botwell, approved):
@@ -247,13 +248,13 @@ def test_the_interval_is_that_of_a_paired_t_test():
     from scipy import stats
 
     points = np.random.default_rng(1).choice([2.0, 2.7, 3.0, 4.0], (15, 2, 2))
-    (check,) = gate_result(analyse(gate_run(points))).checks
+    (check,) = analyse(gate_run(points)).gate.checks
     expected = stats.ttest_rel(points[:, 1].mean(axis=1), points[:, 0].mean(axis=1)).confidence_interval()
     assert astuple(check.comparison.difference)[1:3] == pytest.approx(tuple(expected))
 
 
 def test_equal_letters_on_three_changed_answers_prove_nothing():
-    (check,) = gate_result(analyse(gate_run(np.full((3, 2, 2), 3.0)))).checks
+    (check,) = analyse(gate_run(np.full((3, 2, 2), 3.0))).gate.checks
     assert (check.outcome, check.questions_needed) == ("undecided", None)
 
 
@@ -289,4 +290,4 @@ def test_a_gate_that_stopped_early_has_not_passed(botwell, server):
     reworded(server)
     run = open_run(botwell("gate", "--against", approved, "--margin", 1).folder)
     stopped = Run(replace(run.setup, stop=Stop("budget")), run.calls)
-    assert gate_result(analyse(stopped)).outcome == "undecided"
+    assert analyse(stopped).gate.outcome == "undecided"

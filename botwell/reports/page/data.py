@@ -14,7 +14,6 @@ from typing import TypeVar
 
 from botwell.analysis import questions
 from botwell.analysis.collect import NO_ANSWER, Answer, Review
-from botwell.analysis.gate import gate_result
 from botwell.analysis.matrix import corrected
 from botwell.analysis.ratings.opinions import text_hashes
 from botwell.analysis.ratings.pairs import telling_pairs
@@ -38,7 +37,7 @@ class PageData:
         self.contestants, self.graders = leaderboard.board_order(results), leaderboard.grader_order(results)
         self.questions = {q.id: (q, domain) for domain in results.samples.domains for q in domain.questions}
         self._scores = results.ranking.answer_scores
-        self.gate = gate_result(results) if results.is_gate else None
+        self.gate = results.gate
         self._counterparts: dict[str, str] = {}  # between the old and new names of a contestant
         for earlier, today in results.run.setup.previous.items():
             if earlier in self.contestants and today in self.contestants:

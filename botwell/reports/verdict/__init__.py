@@ -63,8 +63,8 @@ def details(results: Results) -> list[str]:
 
 def _verdict(results: Results) -> list[str]:
     """A change since an earlier run comes first, since that is what such a run is for."""
-    if results.is_gate:
-        return gate.verdict(results)
+    if results.gate:
+        return gate.verdict(results.gate)
     if results.alone and not results.untrusted:
         return _of_one(results)
     changes, advised = statements(results), results.recommendation

@@ -13,7 +13,7 @@ _FEW_JUDGES = 4
 
 
 def limits(results: Results) -> list[str]:
-    if results.is_gate:
+    if not results.has_leaderboard:
         return _judges(results)
     if results.alone:
         return [*_unsure_percentile(results, results.alone.name), *_judges(results)]
