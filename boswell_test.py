@@ -23,6 +23,7 @@ from botwell.models.environment import load_env_file
 
 
 def run(flags: Namespace, typed: str) -> int:
+    """Calls the command that the flags name, and returns its exit status."""
     asked = [name for name in FLAG_COMMANDS if getattr(flags, name)]
     if flags.results_dirs and not asked:
         asked = ["aggregate_results"]

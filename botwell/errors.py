@@ -9,11 +9,11 @@ class BotwellError(Exception):
 
 
 class InputError(BotwellError, ValueError):
-    """Found before any money is spent."""
+    """The user's input is wrong, and that was found before any money was spent."""
 
 
 def did_you_mean(typed: str, known: Iterable[str]) -> str:
-    """A sentence with the nearest known names, led by a space, or nothing."""
+    """Returns a sentence, led by a space, with the nearest known names. It is empty if none is near."""
     spelling = {name.casefold(): name for name in known}
     nearest = difflib.get_close_matches(typed.casefold(), spelling, n=3, cutoff=0.5)
     return f" Did you mean {' or '.join(repr(spelling[name]) for name in nearest)}?" if nearest else ""

@@ -11,14 +11,14 @@ _LONGEST_NAME_BYTES = 100
 
 
 def builtin_folder() -> Path:
-    """The folder with domains/ and models.json: inside the package in a wheel, beside it in a checkout."""
+    """Returns the folder with domains/ and models.json: in the package in a wheel, beside it in a checkout."""
     package = Path(__file__).resolve().parent
     packaged = package / "builtin"
     return packaged if packaged.is_dir() else package.parent
 
 
 def safe_name(text: str) -> str:
-    """A file name, valid on Windows too, that stays as close to the text as it can."""
+    """Returns a file name, valid on Windows too, that stays as close to the text as it can."""
     from pathvalidate import sanitize_filename  # domains are listed before anything is installed
 
     encoding = sys.getfilesystemencoding()
@@ -28,7 +28,7 @@ def safe_name(text: str) -> str:
 
 
 def distinct_names(texts: Iterable[str]) -> dict[str, str]:
-    """A safe name for each text. No two are alike, even where letter case does not count."""
+    """Returns a safe name for each text. No two are alike, even where letter case does not count."""
     names: dict[str, str] = {}
     taken: set[str] = set()
     for text in texts:

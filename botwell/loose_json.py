@@ -4,7 +4,7 @@ from typing import Any
 
 
 def dig(data: Any, *path: str | int) -> Any:
-    """A value inside JSON, or None where any step is absent or of another shape."""
+    """Returns a value inside JSON, or None where any step is absent or of another shape."""
     for step in path:
         try:
             data = None if isinstance(data, str) else data[step]
@@ -14,7 +14,7 @@ def dig(data: Any, *path: str | int) -> Any:
 
 
 def amount(value: Any) -> float | None:
-    """A count or a price from JSON. Anything but a finite number from 0 up is unknown."""
+    """Reads a count or a price from JSON. Anything but a finite number from 0 up is unknown."""
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
@@ -28,5 +28,5 @@ def count(value: Any) -> int | None:
 
 
 def clean(value: Any) -> str | None:
-    """A string from JSON that can be written as UTF-8: JSON may hold half of a surrogate pair."""
+    """Returns a string that can be written as UTF-8, since JSON may hold half of a surrogate pair."""
     return value.encode(errors="replace").decode() if isinstance(value, str) else None

@@ -18,12 +18,12 @@ _Question = TypeVar("_Question", bound=_Clustered)
 
 
 def in_turn(groups: Iterable[Iterable[_Item]]) -> list[_Item]:
-    """Each group's first, then each group's second, and so on."""
+    """Returns each group's first, then each group's second, and so on."""
     return [item for item in chain.from_iterable(zip_longest(*groups)) if item is not None]
 
 
 def across_clusters(questions: Iterable[_Question]) -> list[_Question]:
-    """In an order of which any first few are a fair sample: one of each cluster, from any depth, before a second."""
+    """Orders questions so that any first few are a fair sample: a random one of each cluster before a second."""
     clusters = grouped(
         (question.cluster or place, question) for place, question in enumerate(questions)
     ).values()

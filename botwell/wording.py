@@ -10,7 +10,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def printable(text: str) -> str:
-    """Without the control characters that could steer a terminal."""
+    """Removes the control characters that could steer a terminal."""
     return _CONTROL.sub("", text)
 
 
@@ -23,7 +23,7 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 
 def listed(names: Iterable[str], most: int = 8) -> str:
-    """'a, b and c'. A long list ends with a count of the rest."""
+    """Joins names as in 'a, b and c'. A long list ends with a count of the rest."""
     shown = list(names)
     if len(shown) > most + 1:
         shown[most:] = [f"{len(shown) - most} others"]
@@ -31,7 +31,7 @@ def listed(names: Iterable[str], most: int = 8) -> str:
 
 
 def grouped(pairs: Iterable[tuple[_Key, _Item]]) -> dict[_Key, list[_Item]]:
-    """Such as the names that share each remark, so that it is made once."""
+    """Collects the items under their keys, in order, such as the names that share a remark."""
     groups: dict[_Key, list[_Item]] = {}
     for key, item in pairs:
         groups.setdefault(key, []).append(item)

@@ -22,7 +22,7 @@ OUTCOMES: tuple[Outcome, ...] = ("worse", "undecided", "no worse")  # the graves
 Obstacle = Literal["absent", "untrusted", "unmatched", "missing", "cached", "stopped"]
 
 # Why a contestant cannot pass, whatever its figures, and what to do about it.
-_OBSTACLES: dict[Obstacle, str] = {
+OBSTACLES: dict[Obstacle, str] = {
     "absent": "It gave no answer.",
     "untrusted": "These graders are not to be trusted, so name other --judges.",
     "unmatched": "The earlier run has too few of these questions, so approve a run that has them.",
@@ -136,7 +136,7 @@ def _change(
     comparison = paired(name, earlier, by_cluster, has_graders=grades.has_graders)
     writer = next(contestant.writer for contestant in setup.contestants if contestant.name == name)
     return Change(
-        replace(comparison, obstacle=_OBSTACLES[obstacle]) if obstacle else comparison,
+        replace(comparison, obstacle=OBSTACLES[obstacle]) if obstacle else comparison,
         setup.settings.margin,
         obstacle,
         tuple(sorted(pairs, key=lambda pair: pair.gap)),

@@ -116,6 +116,7 @@ def _parser() -> ArgumentParser:
 
 
 def _flag(help: str, value: str = "", type: Any = str) -> dict[str, Any]:
+    """Returns argparse's settings for a flag whose value is spelt as in `Option.value`."""
     if not value:
         return {"help": help, "action": "store_true"}
     if value.endswith("]"):

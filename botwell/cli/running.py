@@ -22,17 +22,17 @@ from botwell.policies import POLICIES
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import sentence
 
-_STATUS = {"interrupt": Exit.INTERRUPTED, "bad_key": Exit.FAILED, "too_few": Exit.FAILED}
-_OF_A_GATE = {"no worse": Exit.DONE, "worse": Exit.NOT_PASSED, "undecided": Exit.UNDECIDED}
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+_EXIT_BY_STOP = {"interrupt": Exit.INTERRUPTED, "bad_key": Exit.FAILED, "too_few": Exit.FAILED}
+_EXIT_BY_GATE = {"no worse": Exit.DONE, "worse": Exit.NOT_PASSED, "undecided": Exit.UNDECIDED}
 # A service manager's stop and a closed terminal must not lose paid calls either.
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 class Terminal(ProgressReporter):
-    """Live bars on a terminal, and plain lines elsewhere."""
+    """Shows live bars on a terminal, and plain lines elsewhere."""
 
     def __init__(self, program: str = "botwell", code: Sequence[str] = ()) -> None:
         """`code` is the flags that name the user's code, which a resume needs again."""
@@ -145,27 +145,31 @@ def _terminal(flags: Namespace) -> Terminal:
 
 
 def _conclude(ending: DryRun | Finished, terminal: Terminal) -> Exit:
+    """Prints the result, and the command that continues an unfinished run."""
     if isinstance(ending, DryRun):
         return _show_dry_run(ending)
-    run, stop, reports = ending.run, ending.stop, ending.reports
+    stop, reports = ending.stop, ending.reports
     resume = terminal.resume_command(reports.folder)
     show(reports.summary)
-    gated = reports.results.gate
     if stop:
         if reports.failure:
             warn(reports.failure)
         budget = f" --budget {reports.budget:g}" if stop.cause == "budget" else ""
         tell(f"Stopped early: {sentence(str(stop))} To continue:\n  {resume}{budget}")
-        return (
-            Exit.NOT_PASSED if gated and gated.outcome == "worse" else _STATUS.get(stop.cause, Exit.RESUMABLE)
-        )
-    if reports.failure:
+    elif reports.failure:
         raise BotwellError(reports.failure)
-    if reports.results.caveats.missing and preflight.work_left(run).calls:
+    elif reports.results.caveats.missing and preflight.work_left(ending.run).calls:
         tell(f"To try the failed calls again:\n  {resume}")
-    if gated:
-        return _OF_A_GATE[gated.outcome]
-    results = reports.results
+    return _exit_status(ending)
+
+
+def _exit_status(ending: Finished) -> Exit:
+    """A gate that has found a contestant worse says so, even if it stopped early."""
+    results = ending.reports.results
+    if results.gate and (results.gate.outcome == "worse" or not ending.stop):
+        return _EXIT_BY_GATE[results.gate.outcome]
+    if ending.stop:
+        return _EXIT_BY_STOP.get(ending.stop.cause, Exit.RESUMABLE)
     return Exit.DONE if results.caveats.grades or results.ranking.standings or results.alone else Exit.FAILED
 
 

@@ -1,4 +1,4 @@
-"""The commands, from Python."""
+"""The work behind the public Python functions, and the result that they return."""
 
 import reprlib
 import threading
@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -58,11 +59,11 @@ class Result:
 
     @property
     def passed(self) -> bool | None:
-        """None unless it is a gate's."""
+        """Says whether a gate passed. It is None for any other run."""
         return None if self.gate is None else self.complete and self.gate["outcome"] == "no worse"
 
     def __bool__(self) -> bool:
-        """So that `assert botwell.gate(...)` can fail."""
+        """Lets `assert botwell.gate(...)` fail."""
         return self.passed is not False
 
     def __repr__(self) -> str:
@@ -70,6 +71,8 @@ class Result:
 
 
 class _Interruptible(ProgressReporter):
+    """Passes an interrupt on to the run, even one that comes before its first call."""
+
     def __init__(self, say: Say) -> None:
         super().__init__(say)
         self._is_interrupted = threading.Event()
@@ -88,21 +91,17 @@ class _Interruptible(ProgressReporter):
 
 
 def run(policy: Literal["classic", "race"], options: Options, say: Say) -> Result:
-    spec = replace(
-        _spec("pick" if policy == "race" else "run", options, ("task", *RUN_OPTIONS)), policy=policy
-    )
-    return _watched(lambda reporter: prepare.start(spec, reporter), say)
+    spec = _spec("pick" if policy == "race" else "run", options, ("task", *RUN_OPTIONS))
+    return _run_in_thread(partial(prepare.start, replace(spec, policy=policy)), say)
 
 
 def gate(options: Options, say: Say) -> Result:
-    spec = _spec("gate", options, OPTIONS)
-    return _watched(lambda reporter: gating.gate(spec, reporter), say)
+    return _run_in_thread(partial(gating.gate, _spec("gate", options, OPTIONS)), say)
 
 
 def regrade(directory: object, options: Options, say: Say) -> Result:
     spec = _spec("regrade", options, REGRADE_OPTIONS, directory=directory)
-    folder = _folder(directory, spec)
-    return _watched(lambda reporter: regrading.regrade(folder, spec, reporter), say)
+    return _run_in_thread(partial(regrading.regrade, _folder(directory, spec), spec), say)
 
 
 def resume(directory: object, add_models: object, options: Options, say: Say) -> Result:
@@ -111,9 +110,7 @@ def resume(directory: object, add_models: object, options: Options, say: Say) ->
     adding = make_spec({"models": add_models or None})
     if adding.model_entries:
         raise InputError("add_models: give names. Put a model's entry in the models file.")
-    return _watched(
-        lambda reporter: resuming.resume(folder, spec, list(map(str, adding.models)), reporter), say
-    )
+    return _run_in_thread(partial(resuming.resume, folder, spec, list(map(str, adding.models))), say)
 
 
 def rate(files: object, directory: object, options: Options, say: Say) -> Result:
@@ -137,7 +134,7 @@ def compare(a: str, b: str, directory: object, options: Options) -> Compared:
 
 
 def _spec(command: str, options: Options, taken: Collection[str], **own: object) -> RunSpec:
-    """`own` has the arguments that are the command's alone."""
+    """Reads the options, of which the command allows those in `taken`. `own` has its other arguments."""
     spec = make_spec(options)
     if refused := [name for name in options if name in OPTIONS and name not in taken]:
         raise InputError(f"{command} does not take {refused[0]}. Leave it out.")
@@ -155,8 +152,8 @@ def _folder(directory: object, spec: RunSpec) -> Path:
         raise InputError(f"directory: {error}.") from None
 
 
-def _watched(start: Callable[[ProgressReporter], DryRun | Finished], say: Say) -> Result:
-    """The work has a thread of its own, so that a notebook's interrupt cannot land in the middle of it."""
+def _run_in_thread(start: Callable[[ProgressReporter], DryRun | Finished], say: Say) -> Result:
+    """Runs a command on a thread of its own, so that a notebook's interrupt cannot land in the middle of it."""
     load_env_file()
     reporter, pool = _Interruptible(say), ThreadPoolExecutor(1)
     work = pool.submit(start, reporter)
@@ -172,10 +169,10 @@ def _watched(start: Callable[[ProgressReporter], DryRun | Finished], say: Say) -
 
 def _result(ending: Finished, reporter: ProgressReporter) -> Result:
     results = ending.reports.results
-    for problem in filter(
-        None, [ending.reports.failure, f"Stopped early: {ending.stop}" if ending.stop else None]
-    ):
-        reporter.warn(problem)
+    if ending.reports.failure:
+        reporter.warn(ending.reports.failure)
+    if ending.stop:
+        reporter.warn(f"Stopped early: {ending.stop}")
     return Result(
         ending.reports.folder,
         ending.stop is None,

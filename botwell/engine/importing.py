@@ -31,7 +31,7 @@ def import_files(files: Sequence[Path], spec: RunSpec, *, reread: bool) -> RunFo
 
 
 def imported_once(path: Path, spec: RunSpec) -> RunFolder:
-    """So that reporting twice on a folder of the original tool's does not make two copies of it."""
+    """Imports a folder of the original tool's, unless an earlier report has already done so."""
     run = rescored(open_run(path), spec)
     for earlier in reversed(result_folders(spec.into)):
         with suppress(InputError):
@@ -56,7 +56,7 @@ def list_reread_changes(folder: RunFolder) -> str:
 
 
 def _store(run: Run, paths: Sequence[Path], spec: RunSpec) -> RunFolder:
-    """The files themselves are kept too, with whatever in them the journal has no place for."""
+    """Makes the run's folder, with copies of the files, since they may hold more than the journal can."""
     setup = replace(run.setup, origin="import", commands=(spec.command,), sources={}, version=__version__)
     folder = create_folder(Run(setup, run.calls), spec.into)
     files = [results_file(path) for path in paths if not open_folder(path)]
@@ -68,7 +68,7 @@ def _store(run: Run, paths: Sequence[Path], spec: RunSpec) -> RunFolder:
 
 
 def aggregate(paths: Sequence[Path], spec: RunSpec, reporter: ProgressReporter) -> RunFolder:
-    """Without paths, the newest run of each domain."""
+    """Combines the runs in a new folder. Without paths, it takes the newest run of each domain."""
     named = {path.resolve(): path for path in paths}.values()
     sources = [(path, open_run(path)) for path in named] or _newest_of_each_domain(spec.into, reporter)
     # A pattern such as results/* also matches earlier aggregates of the same runs.

@@ -27,13 +27,14 @@ def check_keys(models: Iterable[Model]) -> int | None:
 
 
 def work_left(run: Run) -> Estimate:
+    """Forecasts the calls that are still to be made, and their cost."""
     # A broken cache is reported once, by the run itself.
     with closing(Cache(lambda _: None, enabled=run.setup.settings.use_cache)) as cache:
         return estimate(run, cache)
 
 
 def enough_budget(run: Run) -> float:
-    """A total that should finish the run, in whole cents."""
+    """Returns a total budget that should finish the run, rounded up to whole cents."""
     left = work_left(run)
     needed = sum(map(charge, run.calls)) + left.known_cost[2] + 2 * left.most_expensive_call
     return math.ceil(100 * max(needed, 1.5 * (run.setup.settings.budget or 0))) / 100
@@ -52,6 +53,7 @@ def approve(run: Run, left: Estimate, reporter: ProgressReporter, *, agreed: boo
 
 
 def summary(run: Run, left: Estimate) -> str:
+    """Says how many calls are to be made, and what they should cost."""
     low, expected, high = (dollars(amount, rough=True) for amount in left.known_cost)
     calls = f"{counted(left.calls, 'call')} to make"
     if left.reused:
@@ -67,6 +69,7 @@ def summary(run: Run, left: Estimate) -> str:
 
 
 def check_budget(run: Run, left: Estimate, reporter: ProgressReporter) -> None:
+    """Raises InputError where the budget cannot be kept, and warns where it may not suffice."""
     budget = run.setup.settings.budget
     if budget is None:
         return
@@ -105,7 +108,7 @@ def _entry_with_pricing(model: Model) -> str:
 
 
 def _loopholes(setup: Setup, models: Iterable[Model]) -> Iterator[tuple[str, str]]:
-    """Each reason why a call may cost more than is held for it, with the model that it holds for."""
+    """Yields each reason why a call may cost more than is held for it, with the model's name."""
     for model in (model for model in models if model.price and any(vars(model.price).values())):
         fields = {
             *model.grading_params,

@@ -39,25 +39,28 @@ def fetch_catalog() -> Catalog:
 
 
 class ModelResolver:
+    """Finds models by name, in the models file, the catalogue or a server's list, and gives them their prices."""
+
     def __init__(self, spec: RunSpec, reporter: ProgressReporter) -> None:
         self.file = read_models_file(spec.models_file, spec.model_entries)
         given = iter(self.file.panel)
-        self.asked_for = [each if isinstance(each, str) else next(given).name for each in spec.models]
+        self.asked_for = [model if isinstance(model, str) else next(given).name for model in spec.models]
         self.code = UserCode(spec)
         self._reporter = reporter
         self.left_out: dict[str, str] = {}
-        self._home = Model(
+        # A model that names no server of its own is a copy of this one.
+        self._default = Model(
             "",
             server=IN_PROCESS if spec.local else spec.base_url or OPENROUTER,
             api_key_env=spec.api_key_env,
         )
-        self._home = self._placed(self._home)
+        self._default = self._placed(self._default)
         self._is_live = False
         self._endpoints: dict[str, list[Any]] = {}
 
     @property
     def uses_openrouter(self) -> bool:
-        return self._home.server == OPENROUTER
+        return self._default.server == OPENROUTER
 
     @property
     def is_live(self) -> bool:
@@ -81,16 +84,16 @@ class ModelResolver:
 
     @cached_property
     def entries(self) -> list[Model]:
-        """The panel of the models file. The built-in one is OpenRouter's, so it is not used elsewhere."""
-        if self._home.server == IN_PROCESS or (self.file.is_builtin and not self.uses_openrouter):
+        """Returns the panel of the models file. The built-in one is OpenRouter's, so it is not used elsewhere."""
+        if self._default.server == IN_PROCESS or (self.file.is_builtin and not self.uses_openrouter):
             return []
         return [self._placed(model) for model in self.file.panel]
 
     @cached_property
     def served(self) -> list[str]:
-        """The ids that the --base-url server lists."""
+        """Returns the ids that the --base-url server lists."""
         try:
-            return [entry["id"] for entry in list_models(server_for(self._home))]
+            return [entry["id"] for entry in list_models(server_for(self._default))]
         except InputError:
             raise
         except BotwellError as error:
@@ -98,30 +101,33 @@ class ModelResolver:
             return []
 
     def sure_to_be_used(self, names: Sequence[str] | None, *, free: bool) -> list[Model]:
-        """Models that stand for the servers of a run, found without asking any server."""
+        """Returns a model for each server that the run will call, so that keys are checked before any request."""
         by_spelling = {
             text.casefold(): model for model in self.entries for text in (model.model_id, model.name)
         }
         if names:
             return [
-                by_spelling.get(name.strip().casefold()) or vendor_model(name) or self._home for name in names
+                by_spelling.get(name.strip().casefold()) or vendor_model(name) or self._default
+                for name in names
             ]
-        return self.entries if self.entries and not free else [self._home]
+        return self.entries if self.entries and not free else [self._default]
 
     def default(self) -> list[Model]:
-        if self._home.server == IN_PROCESS:
-            return [self._own(model_id.partition("/")[2], model_id) for model_id in DEMO_MODELS]
+        if self._default.server == IN_PROCESS:
+            return [self._on_default_server(model_id.partition("/")[2], model_id) for model_id in DEMO_MODELS]
         if self.entries or self.uses_openrouter:
             return self.entries
         return [
-            self._own(model_id, model_id) for model_id in self.served if "embed" not in model_id.casefold()
+            self._on_default_server(model_id, model_id)
+            for model_id in self.served
+            if "embed" not in model_id.casefold()
         ]
 
     def free(self) -> list[Model]:
         return [self._placed(model) for model in self.catalog.free_chat_models()]
 
     def named(self, names: Sequence[str], known: Sequence[Model] = ()) -> list[Model]:
-        """A model in `known` keeps its name there, however it is typed now."""
+        """Returns the models with these names or ids. One in `known` keeps its name there, however it is typed now."""
         found: dict[str, Model] = {}
         problems = []
         for typed in (name.strip() for name in names):
@@ -137,7 +143,7 @@ class ModelResolver:
         return list(found.values())
 
     def is_current(self, model: Model) -> bool:
-        """One that is retired goes to `left_out`."""
+        """Says whether the model is still on offer. One that is retired is added to `left_out`."""
         if model.server != OPENROUTER or self.catalog.lookup(model.model_id) or not self._is_live:
             return True
         successors = self.catalog.successors(model.model_id)
@@ -150,7 +156,10 @@ class ModelResolver:
             self._reporter.warn(f"{model.name} is left out: {why}")
 
     def described(self, models: Sequence[Model], *, capped: bool, any_host: bool = False) -> list[Model]:
-        """With what the catalogue says of them. Hosts' prices are fetched for a budget, or to find a maker's own."""
+        """Adds what the catalogue says of the models.
+
+        Hosts' prices are fetched for a budget, or to find a maker's own.
+        """
         listed = [model for model in models if model.server == OPENROUTER or model.vendor in MAKERS]
         ids = {
             model.name: entry["model_id"]
@@ -171,7 +180,7 @@ class ModelResolver:
         ]
 
     def repriced(self, models: Sequence[Model], *, capped: bool, any_host: bool = False) -> tuple[Model, ...]:
-        """Stored models at today's prices, which the budget needs. What shapes their requests stays as it was."""
+        """Puts stored models at today's prices, which the budget needs. Their requests stay as they were."""
         own = {(entry.name, entry.model_id): entry.price for entry in self.file.panel}
         blank = [replace(m, price=own.get((m.name, m.model_id)), top_price=None, tiers=()) for m in models]
         return tuple(
@@ -184,16 +193,16 @@ class ModelResolver:
         )
 
     def priced_anew(self, model: Model) -> Model:
-        """For a model that no host would serve under its ceiling: prices have risen, or the cheap hosts are barred."""
+        """Prices a model again when no host serves it under its ceiling, as when the cheap hosts are barred."""
         vars(self).pop("catalog", None)
         self._endpoints.clear()
         return self.repriced([model], capped=True, any_host=True)[0]
 
     def alternatives(self, model: Model) -> str:
-        """A sentence with models that could take the place of one that fails, led by a space; or nothing."""
+        """Returns a sentence, led by a space, with models that could replace one that fails. It may be empty."""
         if model.server == OPENROUTER:
             return self.catalog.successors(model.model_id) if self._is_live else ""
-        is_unlisted = model.server == self._home.server != IN_PROCESS and model.model_id not in self.served
+        is_unlisted = model.server == self._default.server != IN_PROCESS and model.model_id not in self.served
         return did_you_mean(model.model_id, self.served) if is_unlisted else ""
 
     def _find(self, typed: str, known: list[Model]) -> Model:
@@ -207,11 +216,13 @@ class ModelResolver:
             raise InputError("A model's name is empty.")
         if own := vendor_model(typed):
             return own
-        if self._home.server == IN_PROCESS:
+        if self._default.server == IN_PROCESS:
             return self._local(typed)
         # Servers list their models too loosely for a name to be refused; verification decides.
         if not self.uses_openrouter:
-            return self._own(typed, next((id_ for id_ in self.served if id_.casefold() == wanted), typed))
+            return self._on_default_server(
+                typed, next((id_ for id_ in self.served if id_.casefold() == wanted), typed)
+            )
         ids = self.catalog.matches(typed) or ([typed] if "/" in typed and not self._is_live else [])
         if len(ids) > 1:
             raise InputError(f"{typed!r} could be {' or '.join(ids)}. Give the whole id.")
@@ -220,23 +231,26 @@ class ModelResolver:
             raise InputError(
                 f"There is no model {typed!r} in the panel or in OpenRouter's catalogue.{nearest}"
             )
-        return next((model for model in known if model.model_id == ids[0]), None) or self._own(typed, ids[0])
+        return next((model for model in known if model.model_id == ids[0]), None) or self._on_default_server(
+            typed, ids[0]
+        )
 
     def _local(self, typed: str) -> Model:
         folder = Path(typed).expanduser()
         if not folder.is_dir():
-            return self._own(typed, typed)
+            return self._on_default_server(typed, typed)
         # A checkpoint that is trained further keeps its path, and must not get its old replies from the cache.
         changed = max((file.stat().st_mtime_ns for file in folder.iterdir()), default=0)
-        return replace(self._own(typed, str(folder.resolve())), revision=str(changed))
+        return replace(self._on_default_server(typed, str(folder.resolve())), revision=str(changed))
 
-    def _own(self, name: str, model_id: str) -> Model:
-        return replace(self._home, name=name, model_id=model_id)
+    def _on_default_server(self, name: str, model_id: str) -> Model:
+        return replace(self._default, name=name, model_id=model_id)
 
     def _placed(self, model: Model) -> Model:
+        """Moves a model that names no server of its own to the one that the flags name."""
         if model.server == OPENROUTER:
             model = replace(
-                model, server=self._home.server, api_key_env=model.api_key_env or self._home.api_key_env
+                model, server=self._default.server, api_key_env=model.api_key_env or self._default.api_key_env
             )
         if model.server == IN_PROCESS:
             return replace(model, price=Price(0, 0), reasons=False, takes=())

@@ -195,8 +195,8 @@ class RunSpec:
 
     @property
     def model_entries(self) -> list[dict[str, Any]]:
-        """Those of `models` that are given whole, as in a models file."""
-        return [each for each in self.models if isinstance(each, dict)]
+        """Returns those of `models` that are given whole, as in a models file."""
+        return [model for model in self.models if isinstance(model, dict)]
 
     @property
     def is_demo(self) -> bool:
@@ -235,7 +235,7 @@ def as_flag(name: str) -> str:
 
 
 def make_spec(given: Mapping[str, Any], *, as_flags: bool = False) -> RunSpec:
-    """The given options, over those of their config file. Raises InputError for any that is unknown or wrong."""
+    """Reads the options, which override their config file's. Raises InputError for an unknown or wrong one."""
     options = _read(given, as_flag if as_flags else str)
     if config := options.get("config"):
         overridden = {name for names in _EXCLUSIVE if any(map(options.get, names)) for name in names}
@@ -288,6 +288,7 @@ def _read_config(path: Path) -> dict[str, Any]:
 
 
 def _beside(folder: Path, value: Any) -> Any:
+    """Makes each path in an option's value relative to the config file's folder."""
     if isinstance(value, tuple):
         return tuple(_beside(folder, item) for item in value)
     if isinstance(value, AnswersSource | AppSource) and value.path:
@@ -296,7 +297,7 @@ def _beside(folder: Path, value: Any) -> Any:
 
 
 def with_scoring(settings: "Settings", spec: RunSpec) -> "Settings":
-    """The settings, with those that the spec gives and that change no call."""
+    """Applies the options that change only the reports."""
     quotient = spec.quotient or settings.quotient
     weights = spec.weights or (settings.weights if quotient == settings.quotient else None)
     SCHEMES[quotient].shares(weights)
@@ -312,7 +313,7 @@ def with_scoring(settings: "Settings", spec: RunSpec) -> "Settings":
 
 
 def with_limits(settings: "Settings", spec: RunSpec) -> "Settings":
-    """The settings, with those that the spec gives and a resume may change."""
+    """Applies the options that a resume may change."""
     if spec.max_latency and spec.max_latency >= (spec.timeout or settings.timeout):
         raise InputError("Give a --timeout above --max-latency, or slow answers cannot be measured.")
     return replace(

@@ -9,7 +9,7 @@ from botwell.store.folders import FULL_RESULTS_FILE, RunFolder, open_folder, rea
 
 
 def latest_folder(into: Path) -> Path:
-    """With several domains, the folder that holds the whole run."""
+    """Returns the newest run's folder. With several domains, that is the one that holds the whole run."""
     folders = result_folders(into)
     if not folders:
         raise InputError(f"There is no run in {into}. Start one, or name a folder.")
