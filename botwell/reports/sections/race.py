@@ -12,7 +12,7 @@ _CAUSES: dict[Departure | None, str] = {
     "over_limit": ", as answers were clearly over a limit",
 }
 _CHEAP_GRADERS = (
-    "To save money, round_ answer went first to a few graders, mostly from the panel's cheaper models. They can "
+    "To save money, each answer went first to a few graders, mostly from the panel's cheaper models. They can "
     "miss errors of fact that a stronger grader would catch, and the intervals do not allow for a blind spot that "
     "they share. Name graders with --judges, or give checks, where facts matter."
 )
