@@ -20,13 +20,13 @@ class Alone:
 
 
 def alone(samples: Samples, ranking: Ranking) -> Alone | None:
-    """None where it has no grade."""
+    """Returns the contestant's mean grade and its interval, or None where it has no grade."""
     if not ranking.answer_scores:
         return None
     by_cluster = defaultdict(list)
     for (question, _), score in ranking.answer_scores.items():
         by_cluster[samples.clusters[question]].append(score)
-    scores = [round(fmean(each), 9) for each in by_cluster.values()]
+    scores = [round(fmean(members), 9) for members in by_cluster.values()]
     count, mean = len(scores), fmean(scores)
     if len(set(scores)) < 2:
         return Alone(samples.authors[0], mean, None, None, count)

@@ -50,13 +50,15 @@ def audit_of(run: Run) -> Audit | None:
         (k.model, (k.question, k.author), k.damage, points(replace(k, kind="review", damage="")), points(k))
         for k in keys
     ]
-    planned = {row[:2] for row in rows} | {(g, one) for g, each in run.setup.audits.items() for one in each}
+    planned = {row[:2] for row in rows} | {
+        (g, one) for g, answers in run.setup.audits.items() for one in answers
+    }
     pairs = pd.DataFrame(rows, columns=["grader", "answer", "damage", "original", "copy"])
     return audit_figures(pairs.astype({"original": float, "copy": float}), len(_WORSE) * len(planned))
 
 
 def audit_figures(pairs: pd.DataFrame, planned: int = 0) -> Audit:
-    """Columns: grader, answer, damage, and that grader's points for the `original` and for the `copy`.
+    """Takes the columns grader, answer, damage, and that grader's points for the `original` and the `copy`.
 
     `planned` is the number of worse copies in the whole audit.
     """

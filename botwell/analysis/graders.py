@@ -76,7 +76,7 @@ def grader_figures(
 def _against_others(
     reviews: pd.DataFrame, severity: dict[str, float], vendors: dict[str, str]
 ) -> pd.DataFrame:
-    """Each grade, less its grader's severity, beside the others' mean for that answer."""
+    """Returns each grade, less its grader's severity, beside the others' mean for that answer."""
     # Repeats are averaged, or a grader would be its own witness.
     table = (
         reviews.dropna(subset="points")
@@ -100,7 +100,7 @@ def _against_others(
 
 
 def _agreement(own: pd.DataFrame) -> float | None:
-    """Spearman's correlation, with each question's level taken out."""
+    """Returns Spearman's correlation with the other graders, with each question's level taken out."""
     by_question = own.groupby("question")[["own", "others"]]
     centred = (own[["own", "others"]] - by_question.transform("mean")).round(9)
     centred = centred[by_question.transform("size") > 1]
@@ -110,7 +110,7 @@ def _agreement(own: pd.DataFrame) -> float | None:
 
 
 def _preferences(own: pd.DataFrame, panel_noise: float) -> dict[str, Effect]:
-    """One weighted regression of a grader's departures from the others, so each is net of the rest."""
+    """Fits one weighted regression of a grader's departures from the others, so each effect is net of the rest."""
     columns = [np.ones(len(own))]
     names: list[str] = []
     for name in _PREFERENCES:

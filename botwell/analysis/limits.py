@@ -27,9 +27,11 @@ class Breach:
 
 
 def over_limits(samples: Samples, settings: Settings) -> dict[str, Breach]:
-    """Of a contestant that breaks both limits, the surer breach."""
+    """Returns a breach for each contestant that is over a limit. Of two breaches, it gives the surer."""
     times = answer_times(samples)
-    costs = grouped((each.author, 1000 * each.cost) for each in samples.answers if each.cost is not None)
+    costs = grouped(
+        (answer.author, 1000 * answer.cost) for answer in samples.answers if answer.cost is not None
+    )
     found = {}
     for name in samples.authors:
         breaches = [
@@ -37,30 +39,30 @@ def over_limits(samples: Samples, settings: Settings) -> dict[str, Breach]:
             *_too_costly(costs.get(name, ()), settings.max_cost),
         ]
         if breaches:
-            found[name] = max(breaches, key=lambda each: (each.is_clear, each.value is not None))
+            found[name] = max(breaches, key=lambda breach: (breach.is_clear, breach.value is not None))
     return found
 
 
 def is_surely_fast(seconds: Sequence[float], allowed: float) -> bool:
-    """Whether so few slow answers would be rare from one at the limit. It takes 59 answers if none is slow."""
-    slow = sum(each > allowed for each in seconds)
+    """Returns whether so few slow answers would be rare at the limit. It takes 59 answers if none is slow."""
+    slow = sum(time > allowed for time in seconds)
     return bool(seconds) and bool(special.bdtr(slow, len(seconds), SLOW_SHARE) < 0.05)
 
 
 def _too_slow(seconds: Sequence[float], allowed: float | None) -> Iterator[Breach]:
-    """A binomial test of the share of slow answers, which holds for any distribution of times."""
+    """Tests the share of slow answers with a binomial test, which holds for any distribution of times."""
     if allowed is None:
         return
     if not seconds:
         yield Breach("latency", allowed, None, is_clear=False)
     elif (value := percentile_95(seconds)) > allowed:
-        slow = sum(each > allowed for each in seconds)
+        slow = sum(time > allowed for time in seconds)
         by_luck = special.bdtrc(slow - 1, len(seconds), SLOW_SHARE)
         yield Breach("latency", allowed, value, bool(by_luck < _LITTLE_DOUBT))
 
 
 def _too_costly(costs: Sequence[float], allowed: float | None) -> Iterator[Breach]:
-    """A t test of the mean."""
+    """Tests the mean cost with a t test."""
     if allowed is None:
         return
     if not costs:

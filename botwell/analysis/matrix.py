@@ -21,7 +21,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Dispute:
-    """Two reviews of one answer."""
+    """Holds the lowest and the highest review of one answer."""
 
     lowest: Review
     highest: Review
@@ -29,12 +29,12 @@ class Dispute:
 
 
 def corrected(points: float | None, grader: str, severity: dict[str, float]) -> float | None:
-    """What the panel's average grader would have given."""
+    """Returns what the panel's average grader would have given."""
     return points - severity[grader] if points is not None and grader in severity else None
 
 
 def matrix(samples: Samples, severity: dict[str, float]) -> dict[tuple[str, str], Cell]:
-    """By (author, grader). A pair for which no review was planned has no cell."""
+    """Returns the cells by author and grader. A pair for which no review was planned has no cell."""
     pairs: dict[tuple[str, str], list[Review]] = defaultdict(list)
     for review in samples.reviews:
         pairs[review.author, review.grader].append(review)
@@ -51,7 +51,7 @@ def matrix(samples: Samples, severity: dict[str, float]) -> dict[tuple[str, str]
 
 
 def disputes(samples: Samples, severity: dict[str, float]) -> tuple[Dispute, ...]:
-    """The answers on which graders differ most, beyond being strict or lenient. Self-grades play no part."""
+    """Returns the answers on which graders differ most, beyond being strict or lenient. Self-grades play no part."""
     by_answer: dict[tuple[str, str], list[tuple[float, float, Review]]] = defaultdict(list)
     for review in samples.reviews:
         if review.points is not None and review.letter and not review.own:

@@ -20,7 +20,7 @@ class Notes:
 
 
 def notes_of(run: Run, domains: tuple[Domain, ...]) -> dict[str, Notes]:
-    """By question, asked or not. Notes that failed or were cut off reached no grader."""
+    """Returns the notes by question, asked or not. Notes that failed or were cut off reached no grader."""
     replies = {call.key.question: call for call in run.calls if call.key.kind == "notes" and not call.error}
     found = {}
     for question in (question for domain in domains for question in domain.all_questions):
@@ -34,7 +34,7 @@ def notes_of(run: Run, domains: tuple[Domain, ...]) -> dict[str, Notes]:
 def own_notes_effect(
     notes: dict[str, Notes], samples: Samples, reviews: pd.DataFrame, setup: Setup
 ) -> Effect | None:
-    """A contestant's gain on the others where its own model wrote the notes, against where another model did."""
+    """Returns how much better a contestant does where its own model wrote the notes than where another did."""
     writers: dict[str, set[str | None]] = defaultdict(set)
     for question, cluster in samples.clusters.items():
         writers[cluster].add(notes[question].writer if question in notes else None)

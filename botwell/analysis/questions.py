@@ -13,14 +13,14 @@ Scores = dict[tuple[str, str], float]  # by question and contestant
 
 @dataclass(frozen=True)
 class Records:
-    """How often the row's contestant got a better letter than the column's, and how often the same."""
+    """Counts how often the row's contestant got a better letter than the column's, and how often the same."""
 
     wins: list[list[int]]
     ties: list[list[int]]
 
 
 def records(scores: Scores, contestants: Sequence[str], ranking: Ranking) -> Records:
-    """Over the questions on which both have a grade. Grades compare only within a group of the ranking."""
+    """Counts over the questions on which both have a grade. Grades compare only within a group of the ranking."""
     rows = {question: row for row, question in enumerate(dict.fromkeys(question for question, _ in scores))}
     columns = {name: column for column, name in enumerate(contestants)}
     table = np.full((len(rows), len(columns)), np.nan)

@@ -72,12 +72,12 @@ class Results:
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        """Holds every review, whether its grade counts or not."""
+        """Returns every review, whether its grade counts or not."""
         return self.samples.frame()
 
     @cached_property
     def counted(self) -> pd.DataFrame:
-        """Holds the reviews that the ranking rests on."""
+        """Returns the reviews that the ranking rests on."""
         return self.frame[~self.frame.grader.isin(self.left_out)]
 
     @cached_property
@@ -111,13 +111,15 @@ class Results:
 
     @cached_property
     def breaches(self) -> dict[str, Breach]:
-        """An earlier run's answers are no candidates, so no limit concerns them."""
+        """Returns who is over a limit. An earlier run's answers are no candidates, so no limit concerns them."""
         over = over_limits(self.samples, self.run.setup.settings)
         return {name: breach for name, breach in over.items() if name not in self._stored}
 
     @cached_property
     def _stored(self) -> frozenset[str]:
-        return frozenset(each.name for each in self.run.setup.contestants if each.written_by)
+        return frozenset(
+            contestant.name for contestant in self.run.setup.contestants if contestant.written_by
+        )
 
     @cached_property
     def terms(self) -> Terms:
@@ -137,7 +139,7 @@ class Results:
 
     @cached_property
     def by_ratings(self) -> Recommendation:
-        """Is the panel's recommendation where there are no ratings, or none that can be used."""
+        """Follows the user's ratings, or the panel where there are none that can be used."""
         return recommend(self.standard.ranking, self.terms) if self.standard else self.by_panel
 
     @property
@@ -166,7 +168,7 @@ class Results:
 
     @cached_property
     def standard(self) -> Standard | None:
-        """The user's own, where they have rated any of these answers."""
+        """Returns the user's own standard, where they have rated any of these answers."""
         opinions, lapsed = (
             current(self.run.setup.ratings, self.samples) if self.run.setup.ratings else ([], 0)
         )
@@ -177,12 +179,12 @@ class Results:
 
     @cached_property
     def newcomers(self) -> tuple[str, ...]:
-        """The contestants that were last added to the run."""
+        """Returns the contestants that were last added to the run."""
         seen: set[str] = set()
         latest: tuple[str, ...] = ()
-        for each in self.run.setup.rounds:
-            added = tuple(name for name in each.contestants if name not in seen)
-            if seen and added and each.action in ("join", "extend"):
+        for past in self.run.setup.rounds:
+            added = tuple(name for name in past.contestants if name not in seen)
+            if seen and added and past.action in ("join", "extend"):
                 latest = added
             seen.update(added)
         return tuple(name for name in latest if name in self.samples.authors)
@@ -217,17 +219,17 @@ class Results:
 
     @property
     def has_graders(self) -> bool:
-        """Without them, checks alone decide."""
+        """Returns whether any grades count. Without them, checks alone decide."""
         return self.run.setup.settings.reviews and not self.trust.checks_decide
 
     @property
     def shows_quotient(self) -> bool:
-        """Whether the Quotient belongs in front. On a user's own prompts it does only when it is asked for."""
+        """Returns whether the Quotient belongs in front. On a user's own prompts it does only when asked for."""
         return self.run.setup.settings.quotient_asked or not all(domain.is_own for domain in self.domains)
 
     @cached_property
     def unit(self) -> str:
-        """What a contestant's price and time are given for."""
+        """Returns what a contestant's price and time are given for."""
         questions = (asked for domain in self.domains for asked in domain.questions)
         return "conversation" if any(q.later_turns or q.simulated_user for q in questions) else "answer"
 
@@ -240,7 +242,7 @@ class Results:
 
     @cached_property
     def auto_fails(self) -> dict[str, Counter[AutoFail]]:
-        """How many answers of each kind count as an F, for the contestants that have any."""
+        """Returns how many answers of each kind count as an F, for the contestants that have any."""
         counts: dict[str, Counter[AutoFail]] = {}
         for answer in self.samples.answers:
             if answer.auto_fail:
@@ -257,7 +259,7 @@ class Results:
 
     @cached_property
     def poor_answers(self) -> dict[str, PoorAnswers]:
-        """For the contestants that have any score."""
+        """Lists the poor answers of each contestant that has any score."""
         found = {}
         scores = self.ranking.answer_scores
         for name, asked in grouped((author, question) for question, author in scores).items():
@@ -267,7 +269,7 @@ class Results:
 
     @property
     def has_poor_answers(self) -> bool:
-        return any(each.questions for each in self.poor_answers.values())
+        return any(poor.questions for poor in self.poor_answers.values())
 
     @property
     def is_race(self) -> bool:
@@ -275,10 +277,10 @@ class Results:
 
     @cached_property
     def left_after(self) -> dict[str, int]:
-        """For those who are out of a race, how many questions they answered."""
-        rounds = [each for each in self.run.setup.rounds if each.contestants and self.is_race]
+        """Counts the questions that each contestant answered before it left the race."""
+        rounds = [past for past in self.run.setup.rounds if past.contestants and self.is_race]
         raced = dict.fromkeys(
-            name for each in rounds for name in each.contestants if name in self.samples.authors
+            name for past in rounds for name in past.contestants if name in self.samples.authors
         )
         answered = Counter(answer.author for answer in self.samples.answers if not answer.why_missing)
         return {name: answered[name] for name in raced if name not in rounds[-1].contestants}
@@ -332,7 +334,7 @@ class Results:
 
     @cached_property
     def own_question_effect(self) -> Effect | None:
-        """How many grade points better contestants do on questions that their own model wrote."""
+        """Returns how many grade points better contestants do on questions that their own model wrote."""
         contestants = self.run.setup.contestants
         written = [asked for domain in self.domains for asked in domain.questions if asked.written_by]
         own = {(asked.id, c.name) for asked in written for c in contestants if c.model == asked.written_by}
@@ -344,7 +346,7 @@ class Results:
 
     @cached_property
     def notes_writers(self) -> Counter[str]:
-        """How many of the questions that were asked have notes by each model."""
+        """Returns how many of the questions that were asked have notes by each model."""
         asked = (notes for question, notes in self.notes.items() if question in self.samples.clusters)
         return Counter(notes.writer for notes in asked if notes.writer)
 
@@ -396,14 +398,14 @@ def analyse(run: Run) -> Results:
 
 
 def _calls_for(run: Run, domain_ids: list[str]) -> tuple[Call, ...]:
-    """Those about the questions of these domains, or about no question. A race may have paid for a spare one."""
+    """Returns the calls about these domains' questions, spare ones included, or about no question."""
     domains = (domain for domain in run.setup.domains if domain.id in domain_ids)
     asked = {"", *(q.id for domain in domains for q in domain.all_questions)}
     return tuple(call for call in run.calls if call.key.question in asked)
 
 
 def _unbeaten(ranking: Ranking, burden: dict[str, float]) -> frozenset[str]:
-    """The models that no other matches on both score and burden while bettering one."""
+    """Returns the models that no other matches on both score and burden while bettering one."""
     points = {
         s.model: (s.score, burden[s.model]) for s in ranking.standings if s.group == 1 and s.model in burden
     }

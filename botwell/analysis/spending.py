@@ -18,7 +18,7 @@ _Group = TypeVar("_Group", bound=Hashable)
 
 @dataclass(frozen=True)
 class Bill:
-    """The sum of some calls."""
+    """Sums up some calls."""
 
     calls: int
     cost: float | None  # of the calls whose cost is known; None where that is none of them
@@ -37,7 +37,7 @@ class Bill:
 
     @property
     def basis(self) -> str:
-        """The weakest ground on which any part of the cost stands."""
+        """Returns the weakest ground on which any part of the cost stands."""
         if self.cost is None:
             return "unknown"
         doubts = {"flat": self.flat, "incomplete": self.unknown, "estimate": self.estimated}
@@ -114,7 +114,7 @@ def spending(samples: Samples, calls: Sequence[Call]) -> Spending:
         failed=bill([call for call in calls if call.error]),
         possibly_billed=len(doubtful),
         possibly_billed_at_most=None if None in worst_cases else _sum_known(worst_cases),
-        per_answer={author: fmean(each) for author, each in answer_costs.items()},
+        per_answer={author: fmean(own_costs) for author, own_costs in answer_costs.items()},
         per_question=fsum(costs) / questions if costs and len(costs) == len(for_questions) else None,
     )
 

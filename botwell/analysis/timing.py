@@ -25,18 +25,18 @@ class Timing:
 
 
 def answer_times(samples: Samples) -> dict[str, list[float]]:
-    """By author, where any is known. An answer that timed out counts at its deadline, since it took at least that."""
-    times = ((each.author, each.timed_out_at or each.latency) for each in samples.answers)
+    """Returns each author's known times. An answer that timed out counts at its deadline."""
+    times = ((answer.author, answer.timed_out_at or answer.latency) for answer in samples.answers)
     return grouped((author, seconds) for author, seconds in times if seconds is not None)
 
 
 def percentile_95(seconds: Sequence[float]) -> float:
-    """By nearest rank, so it is a time that was seen: of fewer than 20, the longest."""
+    """Goes by nearest rank, so the result is a time that was seen. Of fewer than 20, it is the longest."""
     return sorted(seconds)[-1 - math.floor(SLOW_SHARE * len(seconds))]
 
 
 def latencies(calls: Iterable[Call | None], *, as_stored: bool = False) -> dict[str, float]:
-    """The mean of each contestant that answered, or of each model that graded.
+    """Returns the mean latency of each contestant that answered, or of each model that graded.
 
     `as_stored` takes the original tool's figures, its cache reads among them.
     """
@@ -48,12 +48,14 @@ def latencies(calls: Iterable[Call | None], *, as_stored: bool = False) -> dict[
 
 
 def _means(times: Iterable[tuple[str, float | None]]) -> dict[str, float]:
-    """Fastest first."""
+    """Returns each name's mean time, fastest first."""
     by_name = defaultdict(list)
     for name, seconds in times:
         if seconds is not None:
             by_name[name].append(seconds)
-    return dict(sorted(((name, fmean(each)) for name, each in by_name.items()), key=lambda item: item[1]))
+    return dict(
+        sorted(((name, fmean(seconds)) for name, seconds in by_name.items()), key=lambda item: item[1])
+    )
 
 
 def timing(samples: Samples, calls: Sequence[Call]) -> Timing:
@@ -83,7 +85,7 @@ def timing(samples: Samples, calls: Sequence[Call]) -> Timing:
 
 
 def _busy_seconds(calls: Iterable[Call]) -> float:
-    """The time during which at least one of the calls was in flight."""
+    """Returns the time during which at least one of the calls was in flight."""
     total = reached = 0.0
     for start, end in sorted((c.sent_at, c.sent_at + c.latency) for c in calls if c.sent_at and c.latency):
         total += max(0.0, end - max(start, reached))

@@ -56,7 +56,7 @@ class Catalog:
         return self.entries.get(":".join([base, *kept]))
 
     def matches(self, typed: str) -> list[str]:
-        """The ids that a user may mean: by id, else by id without vendor, else by name."""
+        """Returns the ids that a user may mean: by id, else by id without vendor, else by name."""
         wanted = typed.casefold()
         if entry := self.lookup(typed):
             own = entry["model_id"]
@@ -74,7 +74,7 @@ class Catalog:
         return ids + [model_id.partition("/")[2] for model_id in ids]
 
     def successors(self, model_id: str) -> str:
-        """A sentence with the same vendor's closest models, newest first, led by a space; or nothing."""
+        """Returns a sentence with the same vendor's closest models, newest first, led by a space; or nothing."""
         vendor, _, family = model_id.casefold().partition("/")
         wanted = _without_numbers(family)
 
@@ -88,7 +88,7 @@ class Catalog:
         return f" Likely successors: {', '.join(likely)}." if likely else ""
 
     def chat_entries(self, day: date) -> list[Entry]:
-        """Of the models that answer in text and are still to be served on that day, newest first."""
+        """Returns the models that answer in text and are still to be served on that day, newest first."""
         return [
             entry
             for entry in sorted(self.entries.values(), key=created, reverse=True)
@@ -98,7 +98,7 @@ class Catalog:
         ]
 
     def free_chat_models(self) -> list[Model]:
-        """Newest first, with each vendor's first before any vendor's second."""
+        """Returns them newest first, with each vendor's first before any vendor's second."""
         models = (Model(entry["name"], entry["model_id"]) for entry in self.chat_entries(date.today()))
         free = (model for model in models if model.model_id.endswith(":free"))
         return in_turn(grouped((model.model_id.partition("/")[0], model) for model in free).values())
@@ -107,7 +107,7 @@ class Catalog:
         return self.lookup(model.model_id) if model.server == OPENROUTER else self._same_model(model)
 
     def describe(self, model: Model, endpoints: list[Any] | None = None, *, any_host: bool = False) -> Model:
-        """The model with its listed price, limits and efforts. A price that the user gave stands.
+        """Returns the model with its listed price, limits and efforts. A price that the user gave stands.
 
         With `endpoints`, which list its hosts and may be empty, it gets a ceiling for a budget too.
         """
@@ -132,7 +132,7 @@ class Catalog:
         return priced(model, entry.get("pricing"), admitted, margin)
 
     def _same_model(self, model: Model) -> Entry | None:
-        """The one entry that is this vendor's model. A host of other makers' models sets its own prices."""
+        """Returns the one entry that is this vendor's model. A host of other makers' models sets its own prices."""
         if not (maker := MAKERS.get(model.vendor)):
             return None
         wanted = f"{maker}/{model.model_id.casefold().removeprefix('models/')}"
@@ -143,7 +143,7 @@ class Catalog:
 
 
 def _takes(entry: Entry) -> tuple[Ability, ...] | None:
-    """Unknown unless both lists are there, since what is not named counts as missing."""
+    """Returns None unless the entry has both lists, since what is not named counts as missing."""
     inputs, parameters = dig(entry, "architecture", "input_modalities"), entry.get("supported_parameters")
     if not (inputs and parameters and isinstance(inputs, list) and isinstance(parameters, list)):
         return None
@@ -156,19 +156,19 @@ def _takes(entry: Entry) -> tuple[Ability, ...] | None:
 
 
 def _pricings(endpoints: Iterable[Any]) -> list[Any]:
-    """Cheapest first."""
-    pricings = (dig(each, "pricing") for each in endpoints)
+    """Returns the hosts' pricings, cheapest first."""
+    pricings = (dig(host, "pricing") for host in endpoints)
     found = [(price, pricing) for pricing in pricings if (price := read_price(pricing))]
     return [pricing for price, pricing in sorted(found, key=lambda pair: pair[0].prompt + pair[0].completion)]
 
 
 def _makers_pricing(model: Model, entry: Entry, endpoints: list[Any]) -> Any:
-    """None where it cannot be told from a reseller's."""
+    """Returns the maker's own pricing, or None where it cannot be told from a reseller's."""
     vendor = VENDORS[model.vendor]
     own = _pricings(
-        each
-        for each in endpoints
-        if dig(each, "provider_name") == vendor.host and dig(each, "service_tier") in (None, "default")
+        host
+        for host in endpoints
+        if dig(host, "provider_name") == vendor.host and dig(host, "service_tier") in (None, "default")
     )
     if own:
         return own[-1]

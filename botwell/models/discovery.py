@@ -60,7 +60,7 @@ class _Offer:
 
     @property
     def index(self) -> float:
-        """Below every real one where there is none."""
+        """Returns the quality index, or a figure below every real one where there is none."""
         return -1.0 if self.model.quality_index is None else self.model.quality_index
 
     @property
@@ -80,7 +80,7 @@ class _Offer:
 
 
 def discover(catalog: Catalog, count: int, work: Workload, today: date) -> list[Candidate]:
-    """Up to `count`, highest index first. Raises InputError where too few can do the work for a comparison."""
+    """Returns up to `count` models, highest index first. Raises InputError where too few can do the work."""
     offers = list(_offers(catalog, work, today))
     able = [offer for offer in offers if not any(_unmet(offer, work))]
     distinct = _one_of_each(able)
@@ -108,7 +108,7 @@ def discover(catalog: Catalog, count: int, work: Workload, today: date) -> list[
 
 
 class _Field:
-    """The places, and the money for one answer from each."""
+    """Holds the places, and the money for one answer from each."""
 
     def __init__(self, places: int, preferred: list[_Offer]) -> None:
         self.chosen: list[_Offer] = []
@@ -118,7 +118,7 @@ class _Field:
         self._money = max(_FIELD_COST, 1.5 * sum(offer.cost for offer in self._cheapest[:places]))
 
     def take(self, offers: list[_Offer], per_vendor: int, most: int) -> None:
-        """In their order, so many at most."""
+        """Takes at most so many of the offers, in their order."""
         until = min(self._places, len(self.chosen) + most)
         for offer in offers:
             if len(self.chosen) >= until:
@@ -128,7 +128,7 @@ class _Field:
                 self.chosen.append(offer)
 
     def fill(self, offers: list[_Offer]) -> None:
-        """From any vendor, and at last at any price."""
+        """Fills the remaining places from any vendor, and at last at any price."""
         self.take(offers, self._places, self._places)
         others = sorted((offer for offer in offers if offer not in self.chosen), key=lambda offer: offer.cost)
         self.chosen += others[: self._places - len(self.chosen)]
@@ -140,11 +140,11 @@ class _Field:
         """Enough must be left to fill the other places well, and no one model gets over half."""
         taken = [*self.chosen, offer]
         later = [other for other in self._cheapest if other not in taken][: self._places - len(taken)]
-        return sum(each.cost for each in taken + later) <= self._money and offer.cost <= self._money / 2
+        return sum(other.cost for other in taken + later) <= self._money and offer.cost <= self._money / 2
 
 
 def _offers(catalog: Catalog, work: Workload, today: date) -> Iterator[_Offer]:
-    """The paid chat models that stand for themselves alone."""
+    """Yields the paid chat models that stand for themselves alone."""
     for entry in catalog.chat_entries(today + _NOTICE):
         model_id = entry["model_id"].casefold()
         if _NO_FIXED_MODEL.search(model_id) or dig(entry, "architecture", "tokenizer") == "Router":
@@ -180,7 +180,7 @@ def _shortage(offers: list[_Offer], able: int, work: Workload) -> str:
 
 
 def _one_of_each(offers: list[_Offer]) -> list[_Offer]:
-    """Of one model's dated releases and listings, that with the highest index, else the newest."""
+    """Keeps one of each model's dated releases and listings: that with the highest index, else the newest."""
     kept, seen = [], set[str]()
     for offer in sorted(offers, key=lambda offer: (-offer.index, offer.days_old, offer.model.model_id)):
         undated = _RELEASE.sub("", offer.model.model_id.casefold())
@@ -193,19 +193,19 @@ def _one_of_each(offers: list[_Offer]) -> list[_Offer]:
 
 
 def _vendors_in_order(offers: list[_Offer]) -> list[str]:
-    """By their highest index, else by how many models they have listed within a year."""
+    """Orders the vendors by their highest index, else by how many models they have listed within a year."""
     recent = Counter(offer.model.maker for offer in offers if offer.days_old <= 365)
     ranked = sorted(offers, key=lambda offer: (-offer.index, -recent[offer.model.maker], offer.model.maker))
     return list(dict.fromkeys(offer.model.maker for offer in ranked))
 
 
 def _shortfall(offer: _Offer, offers: list[_Offer]) -> float:
-    """How far its index is below the best at its price or less. The frontier has none."""
+    """Returns how far its index is below the best at its price or less. The frontier has none."""
     return max(other.index for other in offers if other.cost <= offer.cost) - offer.index
 
 
 def _along_frontier(rated: list[_Offer]) -> list[_Offer]:
-    """The frontier, ordered so that any first few span its prices, and then the models closest to it."""
+    """Returns the frontier, ordered so that any first few span its prices, and then the models closest to it."""
     waiting = sorted(rated, key=lambda offer: (_shortfall(offer, rated), offer.cost))
     # Of those with one index, only the cheapest.
     by_index = {offer.index: offer for offer in reversed(waiting) if not _shortfall(offer, rated)}
@@ -213,7 +213,7 @@ def _along_frontier(rated: list[_Offer]) -> list[_Offer]:
     spread = frontier[:1]
 
     def distance(offer: _Offer) -> float:
-        return min(abs(math.log(offer.cost / each.cost)) for each in spread)
+        return min(abs(math.log(offer.cost / other.cost)) for other in spread)
 
     while rest := [offer for offer in frontier if offer not in spread]:
         spread.append(max(rest, key=distance))

@@ -16,7 +16,7 @@ _UNBOUNDED_HOSTS = ("api.x.ai", "aliyuncs.com")
 
 
 def with_efforts(model: Model, reasoning: Any) -> Model:
-    """`reasoning` is what OpenRouter's catalogue says of the model's thinking."""
+    """Adds the efforts that the model has, from what OpenRouter's catalogue says of its `reasoning`."""
     vendor, supported = VENDORS.get(model.vendor), dig(reasoning, "supported_efforts")
     if not isinstance(supported, list):  # OpenRouter maps a guess to the nearest that the model has
         supported = ["none", "low", "medium"] if reasoning and model.server == OPENROUTER else []

@@ -19,7 +19,7 @@ _FRAMING_HEADERS = ("content-length", "content-type", "transfer-encoding")
 
 
 def check_base_url(url: str) -> str:
-    """Its query may name environment variables. Never repeats the address, which may hold a password."""
+    """Returns the address in its standard form. An error never repeats it, since it may hold a password."""
     parts = urlsplit(url.strip())
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("write the whole address, such as http://localhost:11434/v1")
@@ -33,13 +33,13 @@ def check_base_url(url: str) -> str:
 
 
 def query_fields(url: str) -> list[tuple[str, str]]:
-    """The names and values of an address's query, as they are written."""
+    """Returns the names and values of an address's query, as they are written."""
     fields = (field.partition("=") for field in urlsplit(url.strip()).query.split("&") if field)
     return [(name, value) if equals else ("", name) for name, equals, value in fields]
 
 
 def check_headers(headers: Mapping[str, str]) -> dict[str, str]:
-    """Their values may name environment variables. Never repeats a value, which may be a key."""
+    """Checks headers, whose values may name environment variables. An error never repeats a value."""
     for name, value in headers.items():
         if not re.fullmatch(r"[\w-]+", name, re.ASCII):
             raise ValueError("a header's name has only letters, digits and dashes, such as X-Team")
@@ -50,7 +50,7 @@ def check_headers(headers: Mapping[str, str]) -> dict[str, str]:
 
 
 def looks_secret(name: str, value: str) -> bool:
-    """Whether a header or a field of a query seems to carry a key."""
+    """Returns whether a header or a field of a query seems to carry a key."""
     return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
 
 
@@ -72,14 +72,14 @@ def _check_value(place: str, name: str, value: str) -> None:
 
 
 def check_variable(name: str) -> str:
-    """Never repeats the text, which may be a key."""
+    """Checks a variable's name. An error never repeats the text, which may be a key."""
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or re.search(r"(?=\w*[a-z])\w*\d\w{20,}", name):
         raise ValueError("give the name of an environment variable, such as MY_API_KEY, not the key itself")
     return name
 
 
 def load_env_file() -> None:
-    """What the environment already sets stands."""
+    """Loads .env from the working folder. What the environment already sets stands."""
     if not _FILE.is_file():  # a virtual environment is often called .env
         return
     from dotenv import dotenv_values

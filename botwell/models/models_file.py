@@ -84,7 +84,7 @@ class ModelsFile:
 
 
 def read_models_file(path: Path | None, entries: Sequence[dict[str, Any]] = ()) -> ModelsFile:
-    """`entries` take the place of the file's panel."""
+    """Reads the models file. Any `entries` take the place of its panel."""
     builtin = builtin_folder() / DEFAULT_FILE
     path = path or (DEFAULT_FILE if DEFAULT_FILE.exists() else builtin)
     data = _lower_keys(_read(path))
@@ -123,7 +123,7 @@ def _lower_keys(data: dict[str, Any]) -> dict[str, Any]:
 
 
 def _panel(path: Path | str, entries: Any) -> tuple[tuple[Model, str | None], ...]:
-    """Each entry's model and system prompt."""
+    """Returns each entry's model and system prompt."""
     shape = '{"name": "...", "model_id": "vendor/model"}'
     if not isinstance(entries, list):
         raise InputError(f"{path}: 'models' must be a list of entries such as {shape}.")

@@ -23,19 +23,19 @@ def listed_cost(model: Model, input_tokens: float, output_tokens: float) -> floa
 
 
 def ceiling(model: Model, most_input: int) -> Price | None:
-    """The highest price that a budget allows for, for a prompt of at most so many tokens."""
+    """Returns the highest price that a budget allows for, for a prompt of at most so many tokens."""
     tier = _tier(model, most_input + _HIDDEN_TOKENS)
     return tier.top_price if tier else None
 
 
 def worst_case(model: Model, most_input: int, output_tokens: int) -> float | None:
-    """The most that a request can cost."""
+    """Returns the most that a request can cost."""
     price = ceiling(model, most_input)
     return cost(price, most_input + _HIDDEN_TOKENS, output_tokens) if price else None
 
 
 def attachment_tokens(model: Model, attachment: Attachment) -> tuple[int, int]:
-    """Its usual tokens, and the most that any vendor is known to count. A PDF's page is an image and its text."""
+    """Returns the usual tokens, and the most that any vendor counts. A PDF's page is an image and its text."""
     most = _MOST_IMAGE_TOKENS_OF_4O_MINI if "gpt-4o-mini" in model.model_id else _MOST_IMAGE_TOKENS
     if not attachment.is_image:
         usual = attachment.pages * _USUAL_IMAGE_TOKENS + attachment.text_bytes // 4
@@ -47,14 +47,14 @@ def attachment_tokens(model: Model, attachment: Attachment) -> tuple[int, int]:
 
 
 def charge(call: Call) -> float:
-    """What a call counts against the budget: its cost, or its worst case while that is unknown."""
+    """Returns what a call counts against the budget: its cost, or its worst case while that is unknown."""
     if call.cached or call.supplied:
         return 0.0
     return call.cost if call.cost is not None else call.worst_case or 0.0
 
 
 def markup(model: Model, bills: Sequence[Call]) -> float:
-    """What a model's hosts have really charged, in times its listed price."""
+    """Returns what a model's hosts have really charged, in times its listed price."""
     listed = sum(listed_cost(model, call.input_tokens or 0, call.output_tokens or 0) or 0.0 for call in bills)
     return sum(call.cost or 0.0 for call in bills) / listed if listed else 1.0
 
@@ -67,7 +67,7 @@ def _tier(model: Model, input_tokens: float) -> Tier | None:
 
 
 def priced(model: Model, listed: Any, hosts: Sequence[Any] = (), margin: float = 1.0) -> Model:
-    """The model at the catalogue's `listed` pricing, with a ceiling that also admits the pricings of `hosts`."""
+    """Gives the model its `listed` pricing, with a ceiling that also admits the pricings of `hosts`."""
     if read_price(listed) is None:
         return model
     pricings = [listed, *hosts]
@@ -79,7 +79,7 @@ def priced(model: Model, listed: Any, hosts: Sequence[Any] = (), margin: float =
 
 
 def read_price(pricing: Any) -> Price | None:
-    """None for a router's '-1', which stands for no fixed price."""
+    """Returns None for a router's '-1', which stands for no fixed price."""
     prompt, completion = amount(dig(pricing, "prompt")), amount(dig(pricing, "completion"))
     if prompt is None or completion is None:
         return None
@@ -87,10 +87,12 @@ def read_price(pricing: Any) -> Price | None:
 
 
 def _rates(pricing: Any) -> list[dict[str, Any]]:
-    """The usual rates, then those that replace some of them for long prompts or at certain hours."""
+    """Returns the usual rates, then those that replace some of them for long prompts or at certain hours."""
     overrides = pricing.get("overrides")
-    changes = [each for each in overrides if isinstance(each, dict)] if isinstance(overrides, list) else []
-    return [pricing, *(pricing | each for each in changes)]
+    changes = (
+        [change for change in overrides if isinstance(change, dict)] if isinstance(overrides, list) else []
+    )
+    return [pricing, *(pricing | change for change in changes)]
 
 
 def _start(rates: Any) -> int:

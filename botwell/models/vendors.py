@@ -63,7 +63,7 @@ _SPELLINGS = {spelling: name for name in VENDORS for spelling in (name, MAKERS.g
 
 
 def vendor_model(typed: str) -> Model | None:
-    """The model that `ID@vendor` names, or None where the text names no vendor. Needs no key."""
+    """Returns the model that `ID@vendor` names, or None where the text names no vendor. Needs no key."""
     model_id, at, name = (part.strip() for part in typed.rpartition("@"))
     name = name.casefold()
     if not at:
@@ -105,7 +105,7 @@ def key_variable(vendor: str) -> str:
 
 
 def moved_url(vendor: str) -> str | None:
-    """The address that the user has put in place of a vendor's own."""
+    """Returns the address that the user has put in place of a vendor's own."""
     variable = f"{vendor.upper()}_BASE_URL"
     url = os.environ.get(variable, "").strip()
     try:

@@ -17,7 +17,7 @@ _LETTER_POINTS = [points(f"{one}/{other}") for one in LETTERS for other in LETTE
 
 @dataclass(frozen=True, eq=False)
 class Graded:
-    """What the graders' grades say. Answers and graders are numbered from 0."""
+    """Holds what the graders' grades say. Answers and graders are numbered from 0."""
 
     quality: Floats  # by answer
     component: Codes  # by answer: the set of linked graders that graded it
@@ -51,13 +51,13 @@ class AnswerFit:
 
     @property
     def names(self) -> list[tuple[Any, Any]]:
-        """Each answer's question and author."""
+        """Returns each answer's question and author."""
         pairs = zip(self.question.tolist(), self.author.tolist(), strict=True)
         return [(self.questions[question], self.authors[author]) for question, author in pairs]
 
 
 def fit_answers(reviews: pd.DataFrame, step: float | None = None) -> AnswerFit | None:
-    """None where no grade counts. Own grades are left out, and repeated rows are averaged.
+    """Returns None where no grade counts. Self-grades are left out, and repeated rows are averaged.
 
     An auto-fail is no grader's opinion, so it says nothing of severity or noise, and is not corrected for them.
     """
@@ -114,7 +114,7 @@ def _means(keys: Codes, values: Floats) -> tuple[Codes, Floats]:
 
 
 def _fit_grades(answer: Codes, grader: Codes, grades: Floats, step: float) -> Graded:
-    """grade = quality[answer] + severity[grader] + noise, by least squares.
+    """Fits grade = quality[answer] + severity[grader] + noise, by least squares.
 
     This is the intra-block analysis of an incomplete block design (Yates), with answers as blocks. With N the
     table of who graded what, k each answer's count and r each grader's, the severities solve

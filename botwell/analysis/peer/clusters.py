@@ -14,7 +14,7 @@ _PASSES = 30
 
 
 def pooled(answers: AnswerFit) -> AnswerFit:
-    """The fit with one answer for each cluster and contestant, and one grade of it from each grader.
+    """Returns the fit with one answer for each cluster and contestant, and one grade of it from each grader.
 
     Each grade is moved from its own answer's quality to the contestant's level in the cluster, and each grader's
     are averaged. Their noise is then measured afresh, so it falls only as far as the grades were independent:
@@ -31,7 +31,7 @@ def pooled(answers: AnswerFit) -> AnswerFit:
     grades = {
         "question": clusters[rows],
         "author": [answers.authors[author] for author in answers.author[rows]],
-        "grader": [answers.graders[each] for each in grader] + [BY_RULE] * len(auto_failed),
+        "grader": [answers.graders[number] for number in grader] + [BY_RULE] * len(auto_failed),
         "points": level[rows] + np.pad(answers.grades - answers.quality[answer], (0, len(auto_failed))),
     }
     fit = fit_answers(pd.DataFrame(grades), answers.step)
@@ -40,7 +40,7 @@ def pooled(answers: AnswerFit) -> AnswerFit:
 
 
 def _levels(quality: Floats, unit: Codes, block: Codes) -> Floats:
-    """quality = level[unit] + difficulty[block], by backfitting, so that missing a hard question is no gain.
+    """Fits quality = level[unit] + difficulty[block] by backfitting, so that missing a hard question is no gain.
 
     Where nothing shows the difficulties to differ, as when no contestant answered two copies, they stay equal.
     """

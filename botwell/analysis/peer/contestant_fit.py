@@ -27,7 +27,7 @@ class ContestantFit:
 
     @property
     def is_measured(self) -> bool:
-        """Whether anything shows how far the scores could be off."""
+        """Returns whether anything shows how far the scores could be off."""
         return self.variances.total_df > 0
 
     @cached_property
@@ -36,7 +36,7 @@ class ContestantFit:
 
     @cached_property
     def score_variances(self) -> Floats:
-        """Of each score's distance from its component's mean.
+        """Returns the variance of each score's distance from its component's mean.
 
         In that mean, a very erratic contestant counts in inverse proportion to its variance. Otherwise its swings
         would widen the interval of every other, though they say nothing about any of them.
@@ -51,7 +51,7 @@ class ContestantFit:
 
     @cached_property
     def score_df(self) -> Floats:
-        """Satterthwaite's. The severities' part of a variance rests on all grades, and counts as known."""
+        """Returns Satterthwaite's degrees of freedom. The severities' part of a variance counts as known."""
         share = np.maximum(np.diag(self.from_answers), 1e-18) / np.maximum(np.diag(self.covariance), 1e-18)
         return np.asarray(np.minimum(self.variances.df / share**2, self.variances.total_df))
 
@@ -62,13 +62,13 @@ class ContestantFit:
 
     @cached_property
     def gap_df(self) -> Floats:
-        """Welch and Satterthwaite's, for the difference of each two: (u + v)² / (u²/f + v²/g)."""
+        """Returns Welch and Satterthwaite's degrees of freedom for each difference: (u + v)² / (u²/f + v²/g)."""
         own = 1 / np.bincount(self.layout.author, 1 / self.variances.of_answers)
         parts = own**2 / np.maximum(self.variances.df, 1e-9)
         return np.minimum((own[:, None] + own) ** 2 / (parts[:, None] + parts), self.variances.total_df)
 
     def paired(self, i: int, j: int) -> tuple[float, float]:
-        """The variance of one difference of scores, and its degrees of freedom, as in a paired t test.
+        """Returns the variance of one difference of scores, and its degrees of freedom, as in a paired t test.
 
         Two contestants may rise and fall together, as one model does with two prompts. So the fit's variance is
         scaled by r, the variance of their n differences over what the fit expects. A small r may be luck, and is
@@ -93,7 +93,7 @@ class ContestantFit:
 
 
 def fit_contestants(answers: AnswerFit) -> ContestantFit:
-    """quality = score[contestant] + difficulty[block] + error, by least squares with weights 1 / variance.
+    """Fits quality = score[contestant] + difficulty[block] + error, with weights 1 / variance.
 
     With C the inverse of the normal equations, and G the pull of the graders' severities on them, the scores'
     covariance is C + C G Cov(severity) G' C (Aitken's estimator, with the first fit's error carried through).
@@ -135,7 +135,7 @@ def _linked(author: Codes, question: Codes, links: Codes, contestants: int) -> L
 
 
 def _severity_pull(answers: AnswerFit, layout: Layout, weights: Floats) -> Floats:
-    """How far each grader's severity moves each contestant's normal equation."""
+    """Returns how far each grader's severity moves each contestant's normal equation."""
     answer, grader = answers.pairs
     (blocks, contestants), graders = layout.shape, len(answers.graders)
     shares = weights[answer] / answers.reviews[answer]

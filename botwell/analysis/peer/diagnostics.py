@@ -14,7 +14,7 @@ _FEWEST_OWN_ANSWERS = 3
 
 
 def length_effect(ranking: Ranking, reviews: pd.DataFrame) -> Effect | None:
-    """Grade points per doubling of length, between contestants: one's own answers are not independent.
+    """Returns the grade points per doubling of length. It compares contestants, not answers of one contestant.
 
     It is Theil and Sen's slope, the median over all pairs, since one collapsed answer of a single line would decide
     that of least squares.
@@ -41,7 +41,7 @@ def length_effect(ranking: Ranking, reviews: pd.DataFrame) -> Effect | None:
 
 
 def own_question_effect(ranking: Ranking, own: Collection[tuple[str, str]]) -> Effect | None:
-    """The gain on the answers in `own`, named by question and author, net of contestant and question.
+    """Returns the gain on the answers in `own`, named by question and author, net of contestant and question.
 
     With x and y the residuals of being own and of quality under the contestants' fit, and w its weights, the effect
     is Σwxy / Σwx² (Frisch, Waugh and Lovell).

@@ -16,14 +16,14 @@ _MOST_DENSE_CELLS = 1_000_000  # below this, a sparse table costs more time than
 
 
 def table(rows: Codes, columns: Codes, values: Floats, shape: tuple[int, int]) -> Any:
-    """The sum of the values in each cell."""
+    """Returns the sum of the values in each cell."""
     if shape[0] * shape[1] > _MOST_DENSE_CELLS:
         return sparse.csr_array((values, (rows, columns)), shape)
     return np.bincount(rows * shape[1] + columns, values, shape[0] * shape[1]).reshape(shape)
 
 
 def cross(left: Any, right: Any) -> Floats:
-    """The product left' right of two tables."""
+    """Returns the product left' right of two tables."""
     product = left.T @ right
     return np.asarray(product.toarray() if sparse.issparse(product) else product, float)
 
@@ -33,7 +33,7 @@ def components(links: Floats) -> Codes:
 
 
 def centred_inverse(information: Floats, component: Codes) -> Floats:
-    """The inverse for effects that sum to zero within each connected component."""
+    """Returns the inverse for effects that sum to zero within each connected component."""
     together = component[:, None] == component
     averaging = together / together.sum(axis=1)
     centring = np.eye(len(component)) - averaging
@@ -43,7 +43,7 @@ def centred_inverse(information: Floats, component: Codes) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Who answered what. A block is the answers to one question that a chain of graders links."""
+    """Says who answered what. A block is the answers to one question that a chain of graders links."""
 
     author: Codes  # by answer
     block: Codes  # by answer
@@ -55,30 +55,30 @@ class Layout:
 
     @property
     def df(self) -> int:
-        """The degrees of freedom that are left once contestants and blocks are fitted."""
+        """Returns the degrees of freedom that are left once contestants and blocks are fitted."""
         return len(self.author) - sum(self.shape) + len(set(self.component))
 
     @cached_property
     def compared(self) -> Floats:
-        """For each contestant, how many of its answers have another beside them."""
+        """Counts each contestant's answers that have another beside them."""
         return np.bincount(self.author, np.bincount(self.block)[self.block] > 1).astype(float)
 
     def spread(self, values: Floats) -> Any:
-        """The answers' values as a table of blocks by contestants."""
+        """Returns the answers' values as a table of blocks by contestants."""
         return table(self.block, self.author, values, self.shape)
 
     def within(self, values: Floats, weights: Floats) -> Floats:
-        """The values less their block's weighted mean."""
+        """Returns the values less their block's weighted mean."""
         means = np.bincount(self.block, weights * values) / np.bincount(self.block, weights)
         return values - means[self.block]
 
     def inverse(self, weights: Floats) -> Floats:
-        """Of the contestants' normal equations, with the blocks absorbed."""
+        """Inverts the contestants' normal equations, with the blocks absorbed."""
         roots = self.spread(weights / np.sqrt(np.bincount(self.block, weights))[self.block])
         information = np.diag(np.bincount(self.author, weights)) - cross(roots, roots)
         return centred_inverse(information, self.component)
 
     def solve(self, values: Floats, weights: Floats, inverse: Floats) -> tuple[Floats, Floats]:
-        """The contestants' effects and the answers' residuals, by weighted least squares."""
+        """Returns the contestants' effects and the answers' residuals, by weighted least squares."""
         effects = inverse @ np.bincount(self.author, weights * self.within(values, weights))
         return effects, self.within(values - effects[self.author], weights)

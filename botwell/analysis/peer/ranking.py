@@ -78,7 +78,7 @@ class Ranking:
 
     @cached_property
     def shortlist(self) -> tuple[str, ...]:
-        """Of the main group, likeliest first."""
+        """Returns the main group's shortlisted contestants, likeliest first."""
         shortlisted = [standing for standing in self.main_group if standing.shortlisted]
         return tuple(standing.model for standing in sorted(shortlisted, key=lambda s: -(s.chance_best or 0)))
 
@@ -92,7 +92,7 @@ class Ranking:
 
     @cached_property
     def answer_scores(self) -> dict[tuple[str, str], float]:
-        """By question and author: the answer's mean grade, less its graders' severity. An auto-fail has 0."""
+        """Returns each answer's mean grade less its graders' severity, by question and author."""
         if not self.answers:
             return {}
         scores = np.clip(self.answers.quality, *_scale(self.answers))
@@ -108,7 +108,7 @@ class Ranking:
         )
 
     def difference(self, a: str, b: str) -> Difference:
-        """With one interval, not corrected for other pairs. Raises InputError where there is none to give."""
+        """Returns the gap and its interval, not corrected for other pairs. Raises InputError where there is none."""
         answers, fit = self.clusters, self.fit
         for name in (a, b):
             if name in self.unranked or not answers or name not in answers.authors:
@@ -185,7 +185,7 @@ def _lacking(due: set[tuple[str, str]], scored: set[tuple[str, str]]) -> dict[st
 
 
 def _scale(answers: AnswerFit) -> tuple[float, float]:
-    """Correcting an A+ for a strict grader would otherwise leave the scale."""
+    """Returns the scale's bounds, which an A+ corrected for a strict grader would otherwise pass."""
     if not answers.in_letters:
         return -math.inf, math.inf
     return 0.0, TOP if answers.reviews.any() else max(points("A"), answers.quality.max())  # a pass is an A
@@ -236,7 +236,7 @@ def _standings(
 
 
 def least_gaps(fit: ContestantFit, members: np.ndarray) -> Floats:
-    """For each two, the gap that would show one to be the better, allowing for all pairs.
+    """Returns the gap that would show either of each two to be the better, allowing for all pairs.
 
     This is Games and Howell's test: Tukey's bound, with each pair's own variance and degrees of freedom.
     """
@@ -247,7 +247,7 @@ def least_gaps(fit: ContestantFit, members: np.ndarray) -> Floats:
 
 
 def checked(reviews: pd.DataFrame) -> pd.DataFrame:
-    """A user's table of reviews, in the form that the analysis takes."""
+    """Returns a user's table of reviews, in the form that the analysis takes."""
     if lacking := [name for name in (*_NAMES, "points") if name not in reviews]:
         raise InputError(
             f"The reviews need the columns question, author, grader and points, and lack {listed(lacking)}."
@@ -263,7 +263,7 @@ def checked(reviews: pd.DataFrame) -> pd.DataFrame:
 
 
 def _named_by_first_question(reviews: pd.DataFrame) -> list[Hashable]:
-    """Each row's cluster. A question for which none is given is a cluster of its own."""
+    """Returns each row's cluster. A question for which none is given is a cluster of its own."""
     given = reviews.loc[reviews.cluster.notna() & ~reviews.cluster.isin([""]), ["question", "cluster"]]
     given = given.drop_duplicates().astype(object)
     if torn := given.question[given.question.duplicated()].tolist():

@@ -25,19 +25,19 @@ class Effect:
 
 
 def t_quantile(df: float, chance: float = 0.975) -> float:
-    """The quantile of Student's t."""
+    """Returns the quantile of Student's t."""
     return float(special.stdtrit(df, chance))
 
 
 def for_all_pairs(contestants: int, df: float = _AS_GOOD_AS_KNOWN) -> float:
-    """Tukey's bound: the chance of splitting any two equal contestants is 5% in all."""
+    """Returns Tukey's bound, under which the chance of splitting any two equal contestants is 5% in all."""
     whole = min(max(1, int(df)), _AS_GOOD_AS_KNOWN)
     return t_quantile(df) if contestants == 2 else _range_quantile(contestants, whole) / math.sqrt(2)
 
 
 @cache
 def _range_quantile(size: int, df: int) -> float:
-    """The 95% point of the studentized range. SciPy's takes a tenth of a second, and each pair needs its own.
+    """Returns the 95% point of the studentized range. SciPy's is too slow to run for every pair.
 
     P(range / s <= q) is the mean of P(range <= q s) over the quantiles of s, where s² is chi² / freedom.
     """
@@ -85,7 +85,7 @@ def chances_of_best(draws: Floats) -> Floats:
 
 
 def shortlist(chances: Floats) -> list[int]:
-    """The places of the fewest chances that add up to 95%, highest first."""
+    """Returns the places of the fewest chances that add up to 95%, highest first."""
     order = np.argsort(-chances, kind="stable")
     return list(order[: 1 + np.searchsorted(np.cumsum(chances[order]), _SURE - 1e-9)])
 

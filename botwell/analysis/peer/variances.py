@@ -75,6 +75,6 @@ def unseen_failure(questions: int) -> float:
 
 
 def _pooled(samples: Floats, df: Floats, error: float) -> float:
-    """The mean variance, winsorized: none counts for more than a median contestant's could plausibly be."""
+    """Returns the winsorized mean variance, in which none counts for more than a median contestant's could be."""
     median = max(error, np.median(samples * df / chdtri(df, 0.5)))
     return float(df @ np.minimum(samples, median * chdtri(df, _OUTLYING) / df) / df.sum())

@@ -26,18 +26,18 @@ class Agreement:
 
 
 def preferences(features: Features, opinions: Sequence[Opinion]) -> Codes:
-    """A row for each: the answer that the user preferred, and the other.
+    """Returns a row for each preference: the answer that the user preferred, and the other.
 
     Labels are compared within their file and question. Those that are alone there are compared two by two.
     """
     found = []
     groups: dict[tuple[str, int], list[tuple[float, int]]] = {}
-    for each in opinions:
-        rows = features.rows_of(each)
-        if not isinstance(each.verdict, str):
-            groups.setdefault((each.file, features.block[rows[0]]), []).append((each.verdict, rows[0]))
-        elif each.verdict != "tie":
-            found.append(rows if each.verdict == "left" else rows[::-1])
+    for opinion in opinions:
+        rows = features.rows_of(opinion)
+        if not isinstance(opinion.verdict, str):
+            groups.setdefault((opinion.file, features.block[rows[0]]), []).append((opinion.verdict, rows[0]))
+        elif opinion.verdict != "tie":
+            found.append(rows if opinion.verdict == "left" else rows[::-1])
     pairs = [pair for labels in groups.values() for pair in combinations(labels, 2)]
     alone = grouped((file, labels[0]) for (file, _), labels in groups.items() if len(labels) == 1)
     pairs += [pair for labels in alone.values() for pair in zip(labels[::2], labels[1::2], strict=False)]
@@ -48,13 +48,13 @@ def preferences(features: Features, opinions: Sequence[Opinion]) -> Codes:
 
 
 def agreement(preferred: Codes, values: Floats) -> Agreement:
-    """With whoever gave the answers these values, which are NaN where it gave none."""
+    """Counts the agreement with whoever gave the answers these values, which are NaN where it gave none."""
     gaps = values[preferred[:, 0]] - values[preferred[:, 1]]
     return Agreement(int((gaps > 1e-9).sum()), int((abs(gaps) > 1e-9).sum()))
 
 
 def with_graders(preferred: Codes, features: Features, answers: AnswerFit) -> dict[str, Agreement]:
-    """On the pairs of which the grader graded both answers, neither of them its own."""
+    """Counts each grader's agreement on the pairs of which it graded both answers, neither of them its own."""
     answer, grader = answers.pairs
     row = np.array([features.rows.get(name, -1) for name in answers.names])[answer]
     grades = np.full((len(answers.graders), len(features.rows)), np.nan)
@@ -63,7 +63,7 @@ def with_graders(preferred: Codes, features: Features, answers: AnswerFit) -> di
 
 
 def with_itself(preferred: Codes) -> Agreement:
-    """Of the preferences that close a loop, as a repeat does, how many fit one order of the answers.
+    """Counts the preferences that close a loop, as a repeat does, and those that fit one order of the answers.
 
     The order is by wins less losses, among answers that a circle of preferences joins.
     """

@@ -20,7 +20,7 @@ _LEAST_LENGTH_SPREAD = 0.1  # in doublings; nobody notices less
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Of the graded answers of the main group. Its contestants are numbered in the order of their standings.
+    """Describes the main group's graded answers. Contestants are numbered in the order of their standings.
 
     An auto-fail is an F by rule and no matter of taste, so it is not among the answers.
     """
@@ -41,7 +41,7 @@ class Features:
 
 
 def features_of(panel: Ranking, reviews: pd.DataFrame) -> Features | None:
-    """None where nobody is ranked. Means are fitted and not plain, since in a race the best meet harder rivals."""
+    """Returns None where nobody is ranked. Means are fitted, since in a race the best meet harder rivals."""
     answers, fit = panel.answers, panel.fit
     if not answers or not fit or not panel.main_group:
         return None
@@ -61,7 +61,7 @@ def features_of(panel: Ranking, reviews: pd.DataFrame) -> Features | None:
     inverse = layout.inverse(weights)
 
     def split(values: Floats) -> tuple[Floats, Floats]:
-        """Into each contestant's part, and each kept answer's distance from that."""
+        """Splits the values into each contestant's part, and each kept answer's distance from that."""
         effects, residuals = layout.solve(values, weights, inverse)
         return effects[members] - effects[members].mean(), residuals[kept]
 
@@ -95,21 +95,21 @@ def features_of(panel: Ranking, reviews: pd.DataFrame) -> Features | None:
 
 
 def by_answer(reviews: pd.DataFrame, values: pd.Series) -> dict[tuple[Hashable, Hashable], object]:
-    """A column of the reviews by question and author, where it is filled."""
+    """Returns a column of the reviews by question and author, where it is filled."""
     known = values.notna().to_numpy()
     names = zip(reviews.question[known].tolist(), reviews.author[known].tolist(), strict=True)
     return dict(zip(names, values[known].tolist(), strict=True))
 
 
 def _doublings(reviews: pd.DataFrame, answers: AnswerFit) -> Floats:
-    """NaN for an auto-fail, and where the length is not known."""
+    """Returns the log of each answer's length, or NaN for an auto-fail and where the length is not known."""
     given = by_answer(reviews, pd.to_numeric(reviews.length, errors="coerce")) if "length" in reviews else {}
     lengths = np.array([given.get(name, np.nan) for name in answers.names], float)
     return np.where((answers.reviews > 0) & np.isfinite(lengths), np.log2(np.maximum(lengths, 1)), np.nan)
 
 
 def _filled(values: Floats, layout: Layout) -> Floats:
-    """With its block's mean for each NaN, so that it speaks neither for its author nor against."""
+    """Puts its block's mean in place of each NaN, so that it speaks neither for its author nor against."""
     known = pd.Series(values)
     filled = known.fillna(known.groupby(layout.block).transform("mean")).fillna(known.mean()).fillna(0)
     return np.asarray(filled, float)

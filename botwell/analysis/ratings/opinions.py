@@ -17,18 +17,18 @@ class Opinion:
 
 
 def text_hashes(samples: Samples) -> dict[tuple[str, str], str]:
-    """By question and author, for each answer that can be rated: of what a reader sees, without the thinking."""
+    """Hashes each answer that can be rated, as a reader sees it without the thinking."""
     return {(a.question, a.author): answer_hash(a.text) for a in samples.answers if not a.why_missing}
 
 
 def current(ratings: Iterable[Rating], samples: Samples) -> tuple[list[Opinion], int]:
-    """The ratings of this work's questions that still hold, and how many do not, since a text has changed or gone."""
+    """Returns the ratings of these questions that still hold, and how many have lapsed with a changed text."""
     hashes = text_hashes(samples)
     asked = {question.id for domain in samples.domains for question in domain.questions}
     own = [rating for rating in ratings if rating.question in asked]
     held = [
-        Opinion(r.question, tuple(each.author for each in r.answers), r.verdict, r.file_digest)
+        Opinion(r.question, tuple(rated.author for rated in r.answers), r.verdict, r.file_digest)
         for r in own
-        if all(hashes.get((r.question, each.author)) == each.text_hash for each in r.answers)
+        if all(hashes.get((r.question, rated.author)) == rated.text_hash for rated in r.answers)
     ]
     return held, len(own) - len(held)

@@ -24,7 +24,7 @@ class Pair(NamedTuple):
 def telling_pairs(
     panel: Ranking, reviews: pd.DataFrame, count: int = 40, texts: Mapping[Any, object] | None = None
 ) -> Sequence[Pair]:
-    """The most telling first, so that a user may stop early. Which answer is on the left is random, but fixed.
+    """Returns the most telling pairs first, so that a user may stop early. The sides are random, but fixed.
 
     Each is the pair that most lowers the variance of the contestants' worth, weighted by their chances of being
     best. How much a choice lowers it does not depend on what is chosen, so the whole list is made in advance.
@@ -61,7 +61,7 @@ def telling_pairs(
 def _candidates(
     features: Features, texts: Mapping[Any, object], random: np.random.Generator
 ) -> tuple[Codes, Codes]:
-    """Each two answers that can be compared, unless they read the same."""
+    """Returns each two answers that can be compared, unless they read the same."""
     text, _ = pd.factorize(pd.Series([texts.get(name) for name in features.rows], dtype=object))
     answers = pd.DataFrame({"block": features.block, "row": range(len(text))})
     first, second = answers.merge(answers, on="block")[["row_x", "row_y"]].to_numpy().T

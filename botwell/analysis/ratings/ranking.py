@@ -55,11 +55,11 @@ def users_ranking(panel: Ranking, features: Features, taste: Taste) -> UsersRank
         "draws": None if panel.draws is None else draws[order],
         "estimates": dict(zip(names, estimates, strict=True)),
     }
-    return UsersRanking(**{each.name: getattr(panel, each.name) for each in fields(panel)} | own)
+    return UsersRanking(**{field.name: getattr(panel, field.name) for field in fields(panel)} | own)
 
 
 def _bounds(panel: Ranking, answers: AnswerFit, unit: float) -> tuple[float, float]:
-    """The points that the panel used, and some room below where it gave all the same."""
+    """Returns the points that the panel used, and some room below where it gave all the same."""
     used = np.concatenate([answers.grades, [standing.score for standing in panel.main_group]])
     return min(used.min(), used.max() - 2 * unit), used.max()
 
@@ -67,7 +67,7 @@ def _bounds(panel: Ranking, answers: AnswerFit, unit: float) -> tuple[float, flo
 def _standings(
     panel: Ranking, features: Features, scores: Floats, estimates: Floats, draws: Floats
 ) -> Iterator[Standing]:
-    """The panel's intervals, widened by the doubt about the user's taste."""
+    """Yields the user's standings, whose intervals are the panel's, widened by the doubt about the user's taste."""
     assert panel.fit
     assert panel.answers
     fit, covariance, chances = panel.fit, np.cov(estimates), chances_of_best(draws)

@@ -39,7 +39,7 @@ _CONTRADICTIONS: dict[Contradiction, str] = {
 
 @dataclass(frozen=True)
 class Leanings:
-    """How the user differs from the panel, as far as the fit is sure of it."""
+    """Says how the user differs from the panel, as far as the fit is sure of it."""
 
     length: Length | None = None
     likes: tuple[str, ...] = ()  # more than their grades and their length explain, the most first
@@ -72,11 +72,11 @@ class Standard:
 
 
 def users_standard(panel: Ranking, reviews: pd.DataFrame, opinions: Sequence[Opinion]) -> Standard:
-    """`panel` is the ranking of `reviews`."""
+    """Fits the user's standard to their opinions. `panel` is the ranking of `reviews`."""
     opinions = _distinct(opinions)
     if not panel.answers or not (features := features_of(panel, reviews)):
         return Standard("too_few", panel, 0, len(opinions))
-    used = [each for each in opinions if _is_usable(features, each)]
+    used = [opinion for opinion in opinions if _is_usable(features, opinion)]
     preferred = preferences(features, used)
     unheard = Standard(
         "too_few",
@@ -86,7 +86,7 @@ def users_standard(panel: Ranking, reviews: pd.DataFrame, opinions: Sequence[Opi
         agreement(preferred, features.quality),
         with_graders(preferred, features, panel.answers),
     )
-    independent = {frozenset(features.unit[features.rows_of(each)]) for each in used}
+    independent = {frozenset(features.unit[features.rows_of(opinion)]) for opinion in used}
     if len(independent) < FEWEST or len(preferred) < _FEWEST_PREFERENCES:
         return unheard
     taste = fit_taste(features, used)
@@ -98,14 +98,16 @@ def users_standard(panel: Ranking, reviews: pd.DataFrame, opinions: Sequence[Opi
         agrees = len(preferred) >= FEWEST and (unheard.agreement.share or 0.0) > 0.5
         return replace(unheard, status="agrees" if agrees else "too_few", ranking=ranking)
     leanings = Leanings(_length(features, preferred, taste), *_favourites(panel, features, taste))
-    rated = {author for each in used for author in each.authors}
-    unrated = tuple(each.model for each in panel.main_group if each.model not in rated)
+    rated = {author for opinion in used for author in opinion.authors}
+    unrated = tuple(row.model for row in panel.main_group if row.model not in rated)
     return replace(unheard, status="differs", ranking=ranking, leanings=leanings, unrated=unrated)
 
 
 def _distinct(opinions: Sequence[Opinion]) -> list[Opinion]:
     """A file that was saved again with more rows repeats its earlier self, and the later one counts."""
-    return list({(each.question, each.authors, each.verdict): each for each in opinions}.values())
+    return list(
+        {(opinion.question, opinion.authors, opinion.verdict): opinion for opinion in opinions}.values()
+    )
 
 
 def _is_usable(features: Features, opinion: Opinion) -> bool:
@@ -118,13 +120,13 @@ def _contradiction(opinions: Sequence[Opinion], preferred: Codes, taste: Taste) 
     consistency = with_itself(preferred)
     if consistency.pairs - consistency.agreed >= max(_FEWEST_REVERSALS, _MOST_REVERSED * consistency.pairs):
         return "reversals"
-    sides = Counter(each.verdict for each in opinions if each.verdict in ("left", "right"))
+    sides = Counter(opinion.verdict for opinion in opinions if opinion.verdict in ("left", "right"))
     is_one_sided = sides.total() >= FEWEST and max(sides.values()) >= _ONE_SIDED * sides.total()
     # In a table made by hand, the better answer may always stand on the left.
     if is_one_sided and taste.log_odds_over_random < _OVERWHELMING:
         return "one_side"
     # Where most answers are equally right, the few choices that take a side cannot show a pattern, nor its lack.
-    is_mostly_ties = 2 * sum(each.verdict == "tie" for each in opinions) > len(opinions)
+    is_mostly_ties = 2 * sum(opinion.verdict == "tie" for opinion in opinions) > len(opinions)
     return "random" if taste.log_odds_over_random < _HEARD and not is_mostly_ties else None
 
 

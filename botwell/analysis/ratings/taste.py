@@ -57,14 +57,14 @@ class Taste:
 
 
 def fit_taste(features: Features, opinions: Sequence[Opinion] = ()) -> Taste:
-    """Each opinion is of answers that have features.
+    """Fits the user's taste to opinions of answers that have features.
 
     With X the features and N the noise's covariance, a kind with prior N(m, V) has the posterior
 
         covariance C = (X' N⁻¹ X + V⁻¹)⁻¹   and   mean m + C X' N⁻¹ (y - X m).
     """
-    choices = [each for each in opinions if isinstance(each.verdict, str)]
-    files = grouped((each.file, each) for each in opinions if not isinstance(each.verdict, str))
+    choices = [opinion for opinion in opinions if isinstance(opinion.verdict, str)]
+    files = grouped((opinion.file, opinion) for opinion in opinions if not isinstance(opinion.verdict, str))
     # The products of the features and the ratings, which stand in the last row and column.
     products = _choices(features, choices) + sum(_labels(features, labels) for labels in files.values())
     information, pull = products[:-1, :-1], products[:-1, -1]
@@ -89,7 +89,7 @@ def fit_taste(features: Features, opinions: Sequence[Opinion] = ()) -> Taste:
 
 
 def worth(features: Features, taste: Taste) -> tuple[Floats, Floats]:
-    """Each contestant's worth to the user, in points and less the mean of all: its estimates and its draws.
+    """Returns estimates and draws of each contestant's worth to the user, in points and less the mean of all.
 
     The estimates, one for each draw of the taste, take the panel's scores as they are. The draws add all of the
     panel's doubt, since to any user the questions are only a sample.
@@ -103,15 +103,15 @@ def worth(features: Features, taste: Taste) -> tuple[Floats, Floats]:
 
 
 def _spread_of(features: Features, coefficients: Floats) -> float:
-    """No less than where answers differ by one unit, and their authors not at all."""
+    """Returns the spread of likings, which is at least that of answers that differ by one unit of quality."""
     return float(max((features.of_answers @ coefficients).std(), coefficients[QUALITY]))
 
 
 def _choices(features: Features, choices: Sequence[Opinion]) -> Floats:
     if not choices:
         return np.zeros((features.of_answers.shape[1] + 1,) * 2)
-    left, right = np.array([features.rows_of(each) for each in choices]).T
-    sides = np.array([_SIDES[str(each.verdict)] for each in choices])
+    left, right = np.array([features.rows_of(choice) for choice in choices]).T
+    sides = np.array([_SIDES[str(choice.verdict)] for choice in choices])
     sides /= np.sqrt((sides @ sides + 3) / (len(sides) + 4))  # where most are ties, a side counts for more
     both = _marks(features.unit[np.concatenate([left, right])])
     shown = both[: len(left)] - both[len(left) :]
@@ -121,9 +121,9 @@ def _choices(features: Features, choices: Sequence[Opinion]) -> Floats:
 
 
 def _labels(features: Features, labels: Sequence[Opinion]) -> Floats:
-    """Those of one file, whose rater's scale and severity are not known."""
-    rows = np.array([features.rows_of(each)[0] for each in labels])
-    given = np.array([each.verdict for each in labels], float)
+    """Returns the products for the labels of one file, whose rater's scale and severity are not known."""
+    rows = np.array([features.rows_of(label)[0] for label in labels])
+    given = np.array([label.verdict for label in labels], float)
     if not np.ptp(given):
         return np.zeros((features.of_answers.shape[1] + 1,) * 2)
     answers, questions = _marks(features.unit[rows]), _marks(features.block[rows])

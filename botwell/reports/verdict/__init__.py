@@ -21,7 +21,9 @@ def title(results: Results) -> str:
 
 
 def difference(results: Results) -> str:
-    rewards = listed(each.rewards for each in results.scoring.quotients.components if each.rewards)
+    rewards = listed(
+        component.rewards for component in results.scoring.quotients.components if component.rewards
+    )
     return (
         "The peer score is a contestant's mean grade, corrected for strict and lenient graders; the "
         f"Boswell Quotient rests on median grades{rewards and f' and also rewards {rewards}'}, so the two can disagree."
@@ -29,7 +31,7 @@ def difference(results: Results) -> str:
 
 
 def banner(results: Results) -> list[Block]:
-    """What is missing or doubtful. It opens every report."""
+    """Returns what is missing or doubtful. It opens every report."""
     caveats = results.caveats
     blocks: list[Block] = []
     if caveats.missing:
@@ -40,7 +42,7 @@ def banner(results: Results) -> list[Block]:
 
 
 def footnote(results: Results) -> str:
-    """The banner in one line, for a chart."""
+    """Returns the banner in one line, for a chart."""
     caveats = results.caveats
     partial = f"Partial result: {caveats.grades:,} of {counted(caveats.planned_grades, 'planned grade')}"
     absent = f", {counted(len(results.samples.absent), 'model')} left out" if results.samples.absent else ""
@@ -52,12 +54,12 @@ def headline(results: Results) -> str:
 
 
 def advice(results: Results) -> list[str]:
-    """With the headline, this is the verdict."""
+    """Returns the sentences that complete the headline."""
     return _verdict(results)[1:]
 
 
 def details(results: Results) -> list[str]:
-    """What follows the headline."""
+    """Returns what follows the headline."""
     return [*advice(results), *limits(results)]
 
 

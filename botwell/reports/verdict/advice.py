@@ -96,15 +96,19 @@ def _not_compared(results: Results) -> list[str]:
 
 
 def record_of(results: Results, name: str) -> list[str]:
-    """Its price, its speed and its poor answers."""
+    """Gives a contestant's price, its speed and its poor answers."""
     unit, facts = results.unit, []
     costs = results.spending.per_answer
     if (cost := costs.get(name)) is not None and any(costs.values()):  # where all are free, price is no topic
         facts.append(f"costs {per_thousand(cost).text} for 1,000 {unit}s")
-    if late := sum(each.author == name and each.timed_out_at is not None for each in results.samples.answers):
+    if late := sum(
+        answer.author == name and answer.timed_out_at is not None for answer in results.samples.answers
+    ):
         facts.append(f"timed out on {counted(late, unit)}")
     elif (seconds := results.timing.answer_p95.get(name)) is not None:
-        timed = sum(each.author == name and each.latency is not None for each in results.samples.answers)
+        timed = sum(
+            answer.author == name and answer.latency is not None for answer in results.samples.answers
+        )
         took = "took" if timed == 1 else "took at most"
         took = f"finishes 95% of {unit}s within" if timed >= _LEAST_FOR_PERCENTILE else took
         facts.append(f"{took} {seconds:.1f} s" if seconds >= 0.1 or timed == 1 else f"{took} 0.1 s")
@@ -117,7 +121,7 @@ def record_of(results: Results, name: str) -> list[str]:
 
 
 def remedy(results: Results) -> str:
-    """What would settle a verdict that missing answers leave open."""
+    """Returns what would settle a verdict that missing answers leave open."""
     run, lacking = results.run, results.ranking.lacking
     unanswered = {answer.author for answer in results.samples.answers if answer.why_missing}
     if run.setup.origin != "run":
@@ -210,14 +214,14 @@ def _saving(advice: Recommendation, name: str, other: str) -> str:
 
 
 def _unpriced(results: Results) -> list[str]:
-    """Of those whose price could change the choice."""
+    """Names the contestants whose unknown price could change the choice."""
     costs, advice = results.terms.costs, results.recommendation
     names = [n for n in dict.fromkeys([advice.choice, *advice.good_enough]) if n and n not in costs]
     return [f"No cost is known for {listed(names, 3)}."] if names and costs else []
 
 
 def _sureness(results: Results) -> list[str]:
-    """This is the one place where the margin is explained."""
+    """Says how sure the recommendation is. This is the one place where the margin is explained."""
     advice, best = results.recommendation, _the_best(results)
     margin = margin_in_letters(results.terms.margin)
     if (against := advice.replaces) and against.difference:
@@ -265,7 +269,7 @@ def _alternative(results: Results) -> list[str]:
 
 
 def passed_over(results: Results) -> str | None:
-    """The best of those whom a limit keeps out, where it would have mattered."""
+    """Returns the best of those whom a limit keeps out, where it would have mattered."""
     advice, scores = results.recommendation, _scores(results)
     to_beat = scores[advice.front_runner] if advice.front_runner else -math.inf
     ahead = (name for name, score in scores.items() if score > to_beat and not is_poor(score))
@@ -301,12 +305,12 @@ def _next_step(results: Results) -> list[str]:
         return ["To settle it, run again with harder questions."]
     is_typical = advice.ranking.questions >= LEAST_QUESTIONS
     if advice.action == "too_close" and advice.chance_close >= _SURE and is_typical:
-        return ["More questions would gain little: read a few answers of each, and go by your taste."]
+        return ["More questions would gain little: read a few answers of per_question, and go by your taste."]
     if (more := advice.more_questions) is None:
         return [f"To settle it, ask more questions{how}."]
     # A race asks only those who are still in, so its earlier questions say little of the price of the next.
-    each = results.spending.per_question
-    price = "" if not each or results.is_race else f" ({dollars(more * each, rough=True)})"
+    per_question = results.spending.per_question
+    price = "" if not per_question or results.is_race else f" ({dollars(more * per_question, rough=True)})"
     return [
         f"If the gap is real, about {more:,} more questions{price} should show it{how and f'; ask them{how}'}."
     ]

@@ -49,7 +49,7 @@ def _unsure_percentile(results: Results, name: str) -> list[str]:
 
 
 def _breaches(results: Results) -> list[str]:
-    """The best first, but for the one that the verdict names. The table marks them all."""
+    """Names those over a limit, best first, but for the one that the verdict names."""
     others = results.breaches.keys() - {passed_over(results)}
     names = [standing.model for standing in results.ranking.standings if standing.model in others]
     lines = [f"{name} {breach_in_words(results.breaches[name])}." for name in names[:_MOST_BREACHES]]
@@ -83,7 +83,11 @@ def _own_questions(results: Results) -> list[str]:
 
 
 def _own_notes(results: Results) -> list[str]:
-    models = {each.model for each in results.run.setup.contestants if each.name in results.samples.authors}
+    models = {
+        contestant.model
+        for contestant in results.run.setup.contestants
+        if contestant.name in results.samples.authors
+    }
     if models.isdisjoint(results.notes_writers):
         return []
     lead = f"The notes for graders are by {listed(results.notes_writers)}"

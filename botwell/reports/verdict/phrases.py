@@ -9,30 +9,30 @@ _STEPS = {0.5: "half the step", 1.0: "the step", 2.0: "twice the step"}
 
 
 def chance(share: float) -> str:
-    """No finite run makes anything certain."""
+    """Words a chance. No finite run makes anything certain."""
     return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"{share:.0%}"
 
 
 def margin_in_letters(margin: float) -> str:
-    """Such as '0.15 points (half the step from A- to A)'."""
+    """Words a margin, as in '0.15 points (half the step from A- to A)'."""
     steps = round(margin / STEP, 2)
     size = _STEPS.get(steps, f"{steps:.0%} of the step" if steps < 1 else f"{steps:.2g} times the step")
     return f"{margin:g} points ({size} from A- to A)" if margin else "0 points"
 
 
 def gap_in_words(difference: Difference) -> str:
-    """Such as '-0.75 points (95% interval -0.90 to -0.60)'."""
+    """Words a gap, as in '-0.75 points (95% interval -0.90 to -0.60)'."""
     if difference.low is None:
         return f"{difference.gap:+z.2f} points"
     return f"{difference.gap:+z.2f} points (95% interval {difference.low:+z.2f} to {difference.high:+z.2f})"
 
 
 def breach_in_words(breach: Breach) -> str:
-    """What follows a contestant's name."""
+    """Words a breach, to follow the contestant's name."""
     if breach.value is None:
         return f"has no known {breach.limit}, and so is not within the limit"
     doubt = "" if breach.is_clear else " (on too few answers to be sure)"
     if breach.limit == "cost":
-        price, allowed = (dollars(each, rough=True) for each in (breach.value, breach.allowed))
+        price, allowed = (dollars(amount, rough=True) for amount in (breach.value, breach.allowed))
         return f"costs {price} for 1,000 answers, over the limit of {allowed}{doubt}"
     return f"takes {breach.value:.3g} s at the 95th percentile, over the limit of {breach.allowed:g} s{doubt}"

@@ -6,7 +6,7 @@ from botwell.wording import counted, listed
 
 
 def bearing(results: Results) -> list[str]:
-    """How they bear on the recommendation."""
+    """Says how the ratings bear on the recommendation."""
     if (standard := results.standard) is None:
         return []
     if standard.caution:
