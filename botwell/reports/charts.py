@@ -146,7 +146,7 @@ def _label(name: str, most: int = 60) -> str:
 
 def _tagged(results: Results, name: str) -> str:
     """Returns the name with what the verdict says of it, so that a chart cannot point to another."""
-    tags = leaderboard.tags(results, name)
+    tags = leaderboard.tags(results, name) + ["not within the limits"] * (name in results.breaches)
     return _label(leaderboard.flagged(results, name)) + (f" ({', '.join(tags)})" if tags else "")
 
 
