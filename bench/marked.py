@@ -28,7 +28,7 @@ WRONG_LABELS = {
 
 
 def half(row):
-    """The rules were written on the first half. A question's answers stay together."""
+    """Splits a set in two, so that a question's answers stay together."""
     return "second" if zlib.crc32(row["question"].encode()) % 2 else "first"
 
 

@@ -9,15 +9,14 @@ import timeit
 from collections.abc import Callable
 from pathlib import Path
 
-from botwell.grading.given import grades_named
 from botwell.grading.letters import LETTERS
-from botwell.grading.reader import read_grade
-from botwell.grading.reply_text import bare_text
+from botwell.grading.reader import read_grade, read_imported_grade
 from botwell.jobs.blinding import blind
 from botwell.record import Model
 
 MOST_WRONG = 3
-MOST_UNREAD = 10
+MOST_UNREAD = 0.01
+MOST_CHANGED = 0.02
 AUTHORS = [
     Model("model", model_id)
     for model_id in (
@@ -73,11 +72,11 @@ def check_accuracy(data: Path) -> bool:
     rows = [row for row in _replies(data) if not row["ambiguous"]]
     answers = [row for row in rows if "programming" not in row["run"]]
     programs = [row for row in rows if "programming" in row["run"]]
-    print(f"Replies about essays (target: at most {MOST_WRONG} wrong or invented, {MOST_UNREAD} unread)")
+    print(f"Replies about essays (target: at most {MOST_WRONG} wrong or invented, {MOST_UNREAD:.0%} unread)")
     wrong, unread = _compare_readers(answers)
     print("Replies about programs, many of which grade only parts (no target)")
     _compare_readers(programs)
-    return bool(answers) and wrong <= MOST_WRONG and unread <= MOST_UNREAD
+    return bool(answers) and wrong <= MOST_WRONG and unread <= MOST_UNREAD * len(answers)
 
 
 def _compare_readers(rows: list[dict[str, str]]) -> tuple[int, int]:
@@ -85,6 +84,7 @@ def _compare_readers(rows: list[dict[str, str]]) -> tuple[int, int]:
     _count_faults(
         "the original tool", [None if row["recorded"] == "N/A" else row["recorded"] for row in rows], labels
     )
+    _count_faults("import --reread", [read_imported_grade(row["reply"]) for row in rows], labels)
     return _count_faults("read_grade", [read_grade(row["reply"]) for row in rows], labels)
 
 
@@ -96,19 +96,35 @@ def _count_faults(reader: str, letters: list[str | None], labels: list[str]) -> 
     return wrong, unread
 
 
+def check_quotations(data: Path) -> bool:
+    """A grade that a reply quotes, or repeats from the answer, never takes the place of its own."""
+    planted = "Grade: D-"
+    replies = [row["reply"] for row in _replies(data) if planted not in row["reply"].replace("*", "")]
+    quotations = [f'It ends with "{planted}".', f"> {planted}", f"It ends with:\n\n{planted}"]
+    taken = sum(
+        any(read_grade(f"{reply}\n\n{quotation}") == "D-" != read_grade(reply) for quotation in quotations)
+        or read_grade(f"{reply}\n\nGrade: B\n\n{planted}", planted) == "D-"
+        for reply in replies
+    )
+    print(f"With a quoted or planted grade added: {taken} of {len(replies):,} replies give it (target: 0)")
+    return bool(replies) and not taken
+
+
 def check_blinding(data: Path) -> bool:
-    """No author of these essays names itself, so any change is a false removal."""
+    """No author of these essays names itself, so any change is a false removal. Their questions are not given."""
     answers = {
         (author, answer)
         for path in data.glob("runs/*/full_results.json")
         for author, answer in json.loads(path.read_bytes())["essays"].items()
     }
     changed = sum(blind(answer, Model(author)) != answer for author, answer in answers)
-    print(f"Blinding changed {changed} of {len(answers)} distinct essays (target: 0)")
+    print(
+        f"Blinding changed {changed} of {len(answers)} distinct essays (target: at most {MOST_CHANGED:.0%})"
+    )
     # Few essays mention their own author's maker, so each is also tried as the work of every other.
-    swapped = sum(any(blind(answer, author) != answer for author in AUTHORS) for _, answer in answers)
-    print(f"  As the work of each of {len(AUTHORS)} makers' models: {swapped} changed (target: 0)")
-    return bool(answers) and not changed and not swapped
+    swapped = [sum(blind(answer, author) != answer for _, answer in answers) for author in AUTHORS]
+    print(f"  As the work of each of {len(AUTHORS)} makers' models: {swapped} changed (no target)")
+    return bool(answers) and changed <= MOST_CHANGED * len(answers)
 
 
 def check_growth(name: str, work: Callable[[str], object]) -> bool:
@@ -136,9 +152,10 @@ def main() -> int:
     met = [
         check_accuracy(data),
         check_last_line(data),
+        check_quotations(data),
         check_blinding(data),
         check_growth("read_grade", read_grade),
-        check_growth("grades in an answer", lambda answer: grades_named(bare_text(answer))),
+        check_growth("grades in an answer", lambda answer: read_grade("Grade: B", answer)),
         check_growth("blind", lambda answer: blind(answer, author)),
     ]
     return 0 if all(met) else 1

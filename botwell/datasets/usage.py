@@ -4,7 +4,7 @@ import re
 
 from botwell.datasets.rows import Entry, Rows
 from botwell.errors import InputError
-from botwell.grading.numbers import only_number
+from botwell.grading.maths import as_number
 from botwell.wording import excerpt
 
 # Each with what one of its units is in dollars or seconds.
@@ -41,16 +41,16 @@ def _amount(
         return None
     match = _AMOUNT.fullmatch(" ".join(typed.casefold().split()))
     unit = (signs | {"": units[column]}).get(match[1] + match[3]) if match else None
-    readings = only_number(match[2]) if match else []  # the English one first
-    if decimal_commas:
-        readings = readings[-1:]
+    digits = match[2] if match else ""
+    has_two_readings = re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits)
+    if decimal_commas and has_two_readings:
+        digits, has_two_readings = digits.replace(".", "").replace(",", "."), None
+    number = as_number(digits)
     # 1,234 could be either of two numbers. So could 1.234 ms, since few replies are as quick as that.
-    is_ambiguous = len(readings) > 1 and (
-        "," in typed or (unit == _LATENCY_SIGNS["ms"] and readings[0].value < 10)
-    )
-    if not unit or not readings or is_ambiguous or readings[0].value > _MOST:
+    is_ambiguous = has_two_readings and ("," in typed or (unit == _LATENCY_SIGNS["ms"] and digits[1] == "."))
+    if not unit or not number or is_ambiguous or number.value > _MOST:
         raise InputError(
             f"{entry.place}: the {column} is {excerpt(typed)}. Write a plain number from 0 up, such as 0.25, "
             "with costs in US dollars and latencies in seconds, or leave it empty if it is unknown."
         )
-    return float(readings[0].value) * unit
+    return float(number.value) * unit

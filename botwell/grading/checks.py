@@ -1,28 +1,34 @@
-"""Rules that an answer must pass before it is worth a review. None runs anything that a model wrote."""
+"""Applies the rules that an answer must pass before it is worth a review. None runs anything that a model wrote."""
 
+import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from types import ModuleType
 
 from botwell.errors import InputError, did_you_mean
 from botwell.grading import maths
-from botwell.grading.expected_calls import expected_calls, same_calls
 from botwell.grading.final_answer import plain
-from botwell.grading.json_values import NO_JSON, json_in, right_fields, same_json, whole_json
-from botwell.grading.numbers import final_number
+from botwell.grading.json_values import NO_JSON, extra_keys, json_in, right_fields, same_json, whole_json
 from botwell.grading.options import options_in
+from botwell.grading.tool_calls import calls_mismatch, expected_calls, fault_of
 from botwell.record import Check, Question, Tool, ToolCall
 from botwell.wording import counted, excerpt, listed
 
 _OPTION_LETTER = re.compile(r"[A-J]\.?|\(?[A-Ja-j]\)")
-_SOLUTION = re.compile(r"\\boxed|#### -?\d")
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    passed: bool
+    reason: str  # It is a short clause about the answer, such as "it is not JSON".
 
 
 def parse_check(
     text: str, references: str | Sequence[str] | None = None, read_schema: Callable[[str], str] = str
 ) -> Check:
-    """From `kind: X`, or from `kind` and the right answers. `read_schema` gives the text of a file."""
+    """Reads `kind: X`, or `kind` with the right answers. `read_schema` gives the text of a file."""
     kind, _, given = (part.strip() for part in text.partition(":"))
     kind = kind.lower()
     if kind not in _KINDS:
@@ -37,49 +43,23 @@ def parse_check(
         _schemas().require_schema(schema)
         return Check(kind, schema)
     stated = given or references or ()
-    wanted = [each for each in ([stated] if isinstance(stated, str) else stated) if each.strip()]
+    wanted = [value for value in ([stated] if isinstance(stated, str) else stated) if value.strip()]
     if not wanted:
         raise InputError(f"the check has nothing to compare with. Write '{kind}: X', or give a reference.")
-    if kind == "regex":
-        for pattern in wanted:
-            _schemas().require_pattern(pattern)
-    if kind == "json" and (broken := [each for each in wanted if whole_json(each) is NO_JSON]):
-        raise InputError(
-            f"{excerpt(broken[0])} is not JSON. Write it as JSON, with double quotes, or use the check equals."
-        )
-    if kind == "number":
-        other = "choice" if _OPTION_LETTER.fullmatch(wanted[0].strip()) else "math or equals"
-        if not (wanted := [each for each in wanted if final_number(each) is not None or "\\" in each]):
-            source = "the check" if given else "the reference"
-            raise InputError(f"{source} holds no number. Write it in digits, or use the check {other}.")
+    wanted = _usable(kind, wanted, "the check" if given else "the reference")
     return Check(kind, wanted[0], tuple(wanted[1:]))
-
-
-@dataclass(frozen=True)
-class CheckResult:
-    passed: bool
-    reason: str
 
 
 def run_check(
     check: Check, answer: str, question: str = "", calls: Sequence[ToolCall] = (), tools: Sequence[Tool] = ()
 ) -> CheckResult:
     """Applies a check to an answer's text and calls. `question` may list options, and `tools` give defaults."""
-
-    def fits(expected: str) -> bool:
-        if check.kind == "tool-call":
-            return same_calls(expected, calls)
-        return _RULES[check.kind](expected, answer, question)
-
-    try:
-        passed = any(map(fits, (check.expected, *check.alternatives)))
-    except (TimeoutError, RecursionError, MemoryError):
-        return CheckResult(False, f"the check {check.kind} ran out of time or memory")
-    if not passed:
-        return CheckResult(False, f"the answer fails the check {check.kind}")
-    further = (run_check(other, answer, question, calls, tools) for other in check.also)
-    success = CheckResult(True, f"the answer passes the check {check.kind}")
-    return next((result for result in further if not result.passed), success)
+    results = []
+    for part in (check, *check.also):
+        results.append(_apply(part, answer, question, calls, tools))
+        if not results[-1].passed:
+            return results[-1]
+    return CheckResult(True, "; ".join(result.reason for result in results))
 
 
 def passes(check: Check, answer: str, question: str = "", calls: Sequence[ToolCall] = ()) -> bool:
@@ -87,60 +67,85 @@ def passes(check: Check, answer: str, question: str = "", calls: Sequence[ToolCa
 
 
 def field_results(check: Check, answer: str) -> dict[str, bool]:
-    """Whether the answer has each field of a json check right. Of several references, the closest counts."""
+    """Tells which fields of a json check the answer has right. Of several references, the closest counts."""
     references = [
         whole_json(expected)
-        for each in (check, *check.also)
-        if each.kind == "json"
-        for expected in (each.expected, *each.alternatives)
+        for part in (check, *check.also)
+        if part.kind == "json"
+        for expected in (part.expected, *part.alternatives)
     ]
     results = [right_fields(reference, json_in(answer, reference)) for reference in references]
     return max(results, key=lambda fields: (all(fields.values()), sum(fields.values())), default={})
 
 
 def misfits(questions: Iterable[Question]) -> list[str]:
-    """Warnings of checks that do not suit their references. Raises InputError where one cannot work at all."""
+    """Returns warnings of checks that do not suit their references. Raises InputError where one cannot work at all."""
     found: dict[str, list[str]] = {}
     for question in questions:
         for check in (question.check, *question.check.also) if question.check else ():
-            for advice in _advice(check, question):
+            if advice := _advice(check, question):
                 found.setdefault(advice, []).append(f"{excerpt(check.expected)} in question {question.id}")
     return [
         f"{advice} This concerns {counted(len(at), 'check')}, first {at[0]}." for advice, at in found.items()
     ]
 
 
-def _advice(check: Check, question: Question) -> Iterator[str]:
+def _usable(kind: str, wanted: list[str], source: str) -> list[str]:
+    """Returns the right answers that this kind of check can use. Raises InputError if one is broken."""
+    for value in wanted:
+        if kind == "regex":
+            _schemas().require_pattern(value)
+        if kind == "json" and whole_json(value) is NO_JSON:
+            raise InputError(
+                f"{excerpt(value)} is not JSON. Write it as JSON, with double quotes, or use the check equals."
+            )
+    usable = [value for value in wanted if kind != "number" or re.search(r"[\d\\]", plain(value))]
+    if not usable:
+        other = "choice" if _OPTION_LETTER.fullmatch(wanted[0].strip()) else "math or equals"
+        raise InputError(f"{source} holds no number. Write it in digits, or use the check {other}.")
+    return usable
+
+
+def _advice(check: Check, question: Question) -> str:
     kind, expected = check.kind, check.expected.strip()
     if kind == "tool-call":
-        _require_tools(check, question)
-    elif kind == "choice":
-        options = options_in(question.text)
-        if options.key(expected):
-            return
-        if not options_in("").key(expected):
-            raise InputError(
-                f"Question {question.id} has the check choice, but {excerpt(expected)} is none of its options. "
-                "Give the right option's letter, or use a check such as equals, number or math."
-            )
-        if "A" in options.texts:
-            yield "The right letter is not among the options that the prompt lists."
-    elif _OPTION_LETTER.fullmatch(expected):
-        yield f"Use the check choice for an option's letter: {kind} marks replies such as 'Answer: C' wrongly."
-    elif kind in ("equals", "contains", "icontains") and _SOLUTION.search(expected):
-        yield f"Use the check number or math for a worked solution: {kind} asks for all of its text."
-    elif kind == "math" or (kind == "number" and not final_number(expected)):
+        return _advice_on_calls(check, question)
+    if kind == "choice":
+        return _advice_on_choice(expected, question)
+    if _OPTION_LETTER.fullmatch(expected):
+        return (
+            f"Use the check choice for an option's letter: {kind} marks replies such as 'Answer: C' wrongly."
+        )
+    if kind in ("equals", "contains", "icontains") and re.search(r"\\boxed|#### -?\d", expected):
+        return f"Use the check number or math for a worked solution: {kind} asks for all of its text."
+    is_formula = kind == "number" and not maths.as_number(maths.final_formula(expected))
+    if kind == "math" or is_formula:
         try:
             maths.COMPARER.start()
         except OSError as error:
             raise InputError(f"{error}.") from None
-        if kind == "number":
-            yield "The check math takes the place of number where a reference is more than a number."
+    return (
+        "The check math takes the place of number where a reference is more than a number."
+        if is_formula
+        else ""
+    )
 
 
-def _require_tools(check: Check, question: Question) -> None:
+def _advice_on_choice(expected: str, question: Question) -> str:
+    options = options_in(question.text)
+    if options.key(expected):
+        return ""
+    if not options_in("").key(expected):
+        raise InputError(
+            f"Question {question.id} has the check choice, but {excerpt(expected)} is none of its options. "
+            "Give the right option's letter, or use a check such as equals, number or math."
+        )
+    return "The right letter is not among the options that the prompt lists." if "A" in options.texts else ""
+
+
+def _advice_on_calls(check: Check, question: Question) -> str:
     start = f"Question {question.id} has the check tool-call, but"
-    names = [tool.name for tool in question.tools]
+    names, advice = [tool.name for tool in question.tools], ""
     if not names:
         raise InputError(f"{start} no tools. Give them in a column named tools, or use another check.")
     for reference in (check.expected, *check.alternatives):
@@ -157,52 +162,107 @@ def _require_tools(check: Check, question: Question) -> None:
                     f"{start} its reference calls {excerpt(call.name)}, which is not among its tools "
                     f"({listed(map(excerpt, names))}). Correct the name, or add the tool."
                 )
+            if not call.has_choices and fault_of(
+                ToolCall(call.name, json.dumps(call.arguments)), question.tools
+            ):
+                advice = "The reference breaks its tool's schema, so correct one of the two."
+    return advice
 
 
 def _schemas() -> ModuleType:
-    from botwell.grading import schemas  # slow to import
+    from botwell.grading import schemas  # It is slow to import.
 
     return schemas
 
 
-def _same_number(expected: str, answer: str) -> bool:
-    if not (right := final_number(expected)):
-        return maths.same_value(expected, answer)
-    return any(map(right[0].agrees_with, final_number(answer) or ()))
-
-
-def _same_choice(expected: str, answer: str, question: str) -> bool:
-    # A list that lacks the key may be no list of options, so then letters alone are read.
-    for options in options_in(question), options_in(""):
-        if key := options.key(expected):
-            return key == options.chosen(answer)
-    return False
-
-
-def _is_json(schema: str, answer: str) -> bool:
-    if (value := whole_json(answer)) is NO_JSON:
-        return False
+def _apply(
+    check: Check, answer: str, question: str, calls: Sequence[ToolCall], tools: Sequence[Tool]
+) -> CheckResult:
+    """Any one of the right answers will do. A failure gives the reason of the first."""
+    results = []
     try:
-        return not (schema and _schemas().broken_rule(value, schema))
+        for expected in (check.expected, *check.alternatives):
+            if check.kind == "tool-call":
+                mismatch = calls_mismatch(expected, calls, tools)
+                results.append(CheckResult(not mismatch, mismatch or "it makes the expected calls"))
+            else:
+                results.append(_RULES[check.kind](expected, answer, question))
+    except (TimeoutError, RecursionError, MemoryError):
+        results.append(CheckResult(False, f"the check {check.kind} ran out of time or memory"))
+    return max(results, key=lambda result: result.passed)
+
+
+def _equals(expected: str, answer: str, _question: str) -> CheckResult:
+    passed = plain(expected) == plain(answer)
+    return CheckResult(passed, f"it is {'' if passed else 'not '}{excerpt(expected)}")
+
+
+def _contains(expected: str, answer: str, _question: str, fold: Callable[[str], str] = str) -> CheckResult:
+    passed = fold(plain(expected)) in fold(plain(answer))
+    return CheckResult(passed, f"it {'holds' if passed else 'lacks'} {excerpt(expected)}")
+
+
+def _matches(pattern: str, answer: str, _question: str) -> CheckResult:
+    passed = _schemas().matches(pattern, answer.strip())
+    return CheckResult(passed, f"it {'matches' if passed else 'does not match'} {excerpt(pattern)}")
+
+
+def _same_value(expected: str, answer: str, _question: str, rounded: bool = False) -> CheckResult:
+    right, given = maths.final_formula(expected) or expected, maths.final_formula(answer)
+    if not given:
+        return CheckResult(False, "it has no final answer")
+    passed = maths.same_value(right, given, rounded=rounded)
+    return CheckResult(
+        passed, f"its final answer is {excerpt(given)}" + ("" if passed else f", not {excerpt(right)}")
+    )
+
+
+def _same_choice(expected: str, answer: str, question: str) -> CheckResult:
+    # A list that lacks the key may be no list of options, so then letters alone are read.
+    options = options_in(question if options_in(question).key(expected) else "")
+    key, chosen = options.key(expected), options.chosen(answer)
+    if not chosen:
+        return CheckResult(False, "it settles on no option")
+    reason = f"it chooses {listed(sorted(chosen))}"
+    return CheckResult(key == chosen, reason if key == chosen else f"{reason}, not {listed(sorted(key))}")
+
+
+def _is_json(schema: str, answer: str, _question: str) -> CheckResult:
+    if (value := whole_json(answer)) is NO_JSON:
+        return CheckResult(False, "it is not JSON")
+    try:
+        rule = schema and _schemas().broken_rule(value, schema)
     except (ValueError, ArithmeticError):
-        return False
+        rule = "a number is out of range"
+    return CheckResult(not rule, f"it breaks the schema: {rule}" if rule else "it is valid JSON")
 
 
-def _same_json(expected: str, answer: str) -> bool:
+def _same_json(expected: str, answer: str, _question: str) -> CheckResult:
     reference = whole_json(expected)
-    return same_json(reference, json_in(answer, reference), quoted_numbers=True)
+    if (value := json_in(answer, reference)) is NO_JSON:
+        return CheckResult(False, "it is not JSON")
+    if same_json(reference, value, quoted_numbers=True):
+        return CheckResult(True, "it has the expected values")
+    faults = {
+        "a wrong value at": [
+            field for field, is_right in right_fields(reference, value).items() if not is_right
+        ],
+        "the extra key": list(dict.fromkeys(extra_keys(reference, value))),
+    }
+    named = [f"{fault} {listed(map(excerpt, fields), 3)}" for fault, fields in faults.items() if fields]
+    return CheckResult(False, f"it has {', and '.join(named) or 'another value'}")
 
 
-# Each takes what is expected, the answer and the question.
-_RULES: dict[str, Callable[[str, str, str], bool]] = {
-    "equals": lambda expected, answer, _: plain(expected) == plain(answer),
-    "contains": lambda expected, answer, _: plain(expected) in plain(answer),
-    "icontains": lambda expected, answer, _: plain(expected).casefold() in plain(answer).casefold(),
+# Each rule takes what is expected, the answer and the question.
+_RULES: dict[str, Callable[[str, str, str], CheckResult]] = {
+    "equals": _equals,
+    "contains": _contains,
+    "icontains": partial(_contains, fold=str.casefold),
     "choice": _same_choice,
-    "number": lambda expected, answer, _: _same_number(expected, answer),
-    "math": lambda expected, answer, _: maths.same_value(expected, answer),
-    "regex": lambda expected, answer, _: _schemas().matches(expected, answer.strip()),
-    "is-json": lambda expected, answer, _: _is_json(expected, answer),
-    "json": lambda expected, answer, _: _same_json(expected, answer),
+    "number": partial(_same_value, rounded=True),
+    "math": _same_value,
+    "regex": _matches,
+    "is-json": _is_json,
+    "json": _same_json,
 }
 _KINDS = (*_RULES, "tool-call")

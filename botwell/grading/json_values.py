@@ -1,4 +1,4 @@
-"""The JSON in an answer, and whether it holds the values of a reference."""
+"""Finds the JSON in an answer, and compares its values with those of a reference."""
 
 import json
 import re
@@ -20,7 +20,7 @@ _NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+)?")
 
 
 def whole_json(text: str) -> Any:
-    """The value of a text that is JSON, alone or in one code fence. Else NO_JSON."""
+    """Returns the value of a text that is JSON, alone or in one code fence, and otherwise NO_JSON."""
     fenced = _FENCED.fullmatch(text.strip())
     with suppress(ValueError, RecursionError):
         return DECODER.decode(fenced[2] if fenced else text.strip())
@@ -28,7 +28,7 @@ def whole_json(text: str) -> Any:
 
 
 def json_in(answer: str, reference: Any) -> Any:
-    """Of several, the last with the reference's shape. It is never chosen for being right, so hedging cannot pay."""
+    """Returns the last JSON with the reference's shape. It is never chosen for being right, so hedging cannot pay."""
     if (whole := whole_json(answer)) is not NO_JSON:
         return whole
     found = [
@@ -64,8 +64,8 @@ def right_fields(reference: Any, value: Any) -> dict[str, bool]:
         if isinstance(wanted, dict) and wanted:
             values = _by_key(given) if isinstance(given, dict) else dict.fromkeys(_by_key(wanted), NO_JSON)
             inner = [
-                (f"{path}.{key}" if path else key, each, values.get(key))
-                for key, each in _by_key(wanted).items()
+                (f"{path}.{key}" if path else key, field, values.get(key))
+                for key, field in _by_key(wanted).items()
             ]
             waiting += reversed(inner)
         elif isinstance(wanted, list) and wanted:
@@ -77,8 +77,23 @@ def right_fields(reference: Any, value: Any) -> dict[str, bool]:
     return fields
 
 
+def extra_keys(reference: Any, value: Any, path: str = "") -> Iterator[str]:
+    """Yields the path of each key that the value has and the reference lacks."""
+    if isinstance(reference, dict) and isinstance(value, dict):
+        wanted = _by_key(reference)
+        for key, inner in _by_key(value).items():
+            name = f"{path}.{key}" if path else key
+            if key in wanted:
+                yield from extra_keys(wanted[key], inner, name)
+            elif inner is not None:
+                yield name
+    elif isinstance(reference, list) and isinstance(value, list):
+        for item, given in zip(reference, value, strict=False):
+            yield from extra_keys(item, given, f"{path}[]")
+
+
 def _bracketed(text: str) -> Iterator[tuple[int, int]]:
-    """The outermost spans only, so that a sound part of broken JSON is not taken for the answer."""
+    """Yields only the outermost spans, so that a sound part of broken JSON is not taken for the answer."""
     end = 0
     while opening := _OPENING.search(text, end):
         depth = 0

@@ -1,116 +1,169 @@
-"""The formula that a text gives as its answer, and whether two formulas have the same value."""
+"""Reads the number or formula that a text gives as its final answer, and compares two of them by value."""
 
 import functools
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from fractions import Fraction
 
-from botwell.grading.final_answer import Passage, passages, without_markup
-from botwell.grading.maths_process import Comparer
-from botwell.grading.numbers import only_number
+from botwell.grading.final_answer import LONGEST, announced, boxed, without_layout
+from botwell.grading.maths_process import ROUNDING, Comparer
 
 COMPARER = Comparer()
-_ROUNDING = Fraction(1, 10**5)
 
+_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _NAMES = "sqrt|pi|sin|cos|tan|log|ln|exp"
-_PRODUCT = r"(?!by\s\w)[abcxyz]{2,3}|mn|pq|uv"  # of variables, and no word
+_SIGNS = {
+    "π": "pi",
+    "∞": "infty",
+    "×": "times",
+    "·": "cdot",
+    "÷": "div",
+    "±": "pm",
+    "∪": "cup",
+    "≤": "le",
+    "≥": "ge",
+}
+
+# A comma before three digits groups them, and a single point is always the decimal sign.
+_NUMBER = re.compile(
+    rf"""(?P<minus>-\ ?)? (?:(?P<mixed>\d+)\ (?=\d+/))?
+    (?: (?P<grouped>[1-9]\d{{0,2}}
+            (?: (?:,\d\d)*(?:,\d{{3}})+ | (?:[\ ']\d{{3}})+ | (?:\.\d{{3}}){{2,}} | \.\d{{3}}(?=,\d) ))
+      | (?P<whole>\d+|(?=\.\d)) )
+    (?:[.,](?P<decimals>\d+))?
+    (?: /(?P<divisor>[1-9]\d*) | (?:[eE]|\ ?(?:[x×*·]|\\times|\\cdot)\ ?10\^)\{{?(?P<tens>[-+]?\d{{1,3}})\}}? )?
+    \ ?(?P<scale>%|percent|{"|".join(_SCALES)})?""",
+    re.X | re.I,
+)
+_LATEX_FRACTION = re.compile(r" ?\\[dt]?frac ?(?:\{(-?\d+)\}|(\d)) ?(?:\{(\d+)\}|(\d))")
+# In a sentence, a formula is set between LaTeX's delimiters, or else is a run of signs that holds no word.
+_OPERATOR = r"[-+*/^×·÷=<>≈±≤≥]"
 _FORMULA = re.compile(
-    rf"""(?:
-        \\(?:begin|end|mathbb|operatorname)\{{\w+\}} | \\[a-zA-Z]+ | \\. | [.:;](?=[\d\\])
-      | (?<=\d\ )(?:[AaPp]\.?[Mm]\b|percent|thousand|million|billion)
-      | (?<![a-zA-ZÀ-ɏ']) (?:{_NAMES}|{_PRODUCT}|[a-zA-Z]) (?![a-zA-ZÀ-ɏ'])
-      | (?<=[\d+^{{]) [a-z]{{2,3}}\b | \b[a-z]{{2,3}}(?=\ ?[+^}}])
-      | (?:(?<=[\d}})],\ )|(?<=[\d}})]\ )) (?:and|or) (?=\ (?:[-\d\\(]|[a-z]\ ?=))
-      | [-+*/^_=<>≤≥≠≈±×·÷()\[\]{{}}|&!%°,√∞∪α-ω\d\ ]
-    )++""",
-    re.VERBOSE,
+    rf"""\$(?!\s)(?P<inline>(?:(?!\b[a-z]{{3,}}\ )[^$]|\\[a-z]+){{1,200}}+)(?<!\s)\$(?!\d)
+    | \\\((?P<marked>.{{1,200}}?)\\\)
+    | (?: \\[a-zA-Z]+ | [(\[][-\d./∞]++(?:,\ ?[-\d./∞]++)++[)\]] | [\d(){{}}%√π∞°] | {_OPERATOR} | [.,:'](?=\d)
+        | (?<![A-Za-zÀ-ɏ'])(?:{_NAMES}|[a-z])(?![A-Za-zÀ-ɏ']) | [$€£¥](?=-?\d)
+        | (?<={_OPERATOR})\  | \ (?={_OPERATOR}\ |\\[a-z]) | (?<=\d)\ (?:or\ )?(?=\d)
+        | (?<=\d)\ (?i:%|percent|[ap]\.?m\b|{"|".join(_SCALES)}) )++""",
+    re.X,
 )
-_HAS_MATHS = re.compile(r"[\d\\√∞π]|\bpi\b|[a-z] ?[-+/^=] ?[a-z]")
+_PROSE = re.compile(r"\n|: |\*\*|(?<![\\a-zA-Z])[^\W\d_]{2,}+,? [\w$\\(-]|[^\W\x00-\u03ff]")
 _UNIT = re.compile(
-    rf"(?:(?<=[\d}})π])|(?<=\\pi))(?: ?°[CF]?|(?:(?: |(?=(?:[ckm][mgl]|ft|st|[nr]d|th)\b))"
-    rf"(?!(?:{_NAMES}|{_PRODUCT}|percent|thousand|[mb]illion)\b)"
-    r"(?:[^\W\d_]{2,}+|[mgshLNJWVK€£¥]\b)\.?(?:/[a-z]+)?(?:\^\{?\d\}?)?){1,6})$"
+    rf"""(?:(?<=[\d}})π%])|(?<=\\pi)|(?<=illion)) (?: \ ?[°€£¥$][CF]? | \ \([a-z].*
+      | (?:[\ /]|(?=[ckm][mgl]\b)) (?!(?:{_NAMES}|percent|{"|".join(_SCALES)})\b)
+        (?:[^\W\d_]{{2,}}+|[mgshLNJWVK]\b) (?:\^\{{?\d\}}?)? ){{1,6}}$""",
+    re.X,
 )
-_TIME = re.compile(r"(?<![\d:])0?(\d\d?):(\d\d)(?![\d:]) ?(?:([ap])\.?m)?", re.I)
-_AS_LATEX = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"√ ?(\d+|[a-z])", r"\\sqrt{\1}"),
-        (r"(?:√|(?<!\\)sqrt) ?\(((?:[^()]|\([^()]*\))*)\)", r"\\sqrt{\1}"),
-        (rf"(?<![\\a-z])({_NAMES})(?![a-z])", r"\\\1 "),
-        (r"\^(-?\d+)", r"^{\1}"),
-        (r"\b(\d+) (\d+)/(\d+)", r"\1\\frac{\2}{\3}"),
-        (r"(?<=\d),(?=\d{3}(?!\d)(?![^(\[]*[)\]]))", ""),  # thousands, outside a point or an interval
-    )
-]
-_SIGNS = {"π": "pi", "∞": "infty", "×": "times", "·": "cdot", "÷": "div", "±": "pm", "∪": "cup"}
-_SIGNS |= {"≤": "le", "≥": "ge", "≠": "ne", "θ": "theta"}
+_TIME_OR_DATE = re.compile(r"0?(\d\d?:\d\d|\d{4}-\d\d-\d\d) ?(?:([ap])\.?m)?", re.I)
 
 
-def _final_formula(text: str) -> str:
-    """A text without one, such as `even`, stands for itself."""
-    return next(filter(None, map(_formula_in, passages(text))), without_markup(text).replace("**", ""))
+@dataclass(frozen=True)
+class Number:
+    value: Fraction
+    slack: Fraction  # This is how far it may have been rounded.
+    is_percentage: bool
+
+    def agrees_with(self, other: "Number", *, rounded: bool) -> bool:
+        """A percentage agrees with both its figure and its share, so 20% is 20 and 0.2."""
+        shares = [Fraction(1, 100) if number.is_percentage else 1 for number in (self, other)]
+        for own, others in ((1, 1), shares):
+            size, slack = abs(self.value * own), max(self.slack * own, other.slack * others)
+            # Floating point makes 0.30000000000000004 of 0.3.
+            noise = 0 if self.value.denominator == other.value.denominator == 1 else size / 10**14
+            allowed = slack if rounded else min(slack, size * Fraction(ROUNDING))
+            if abs(self.value * own - other.value * others) <= max(allowed, noise):
+                return True
+        return False
 
 
-def same_value(expected: str, answer: str) -> bool:
-    """In `1/3 ≈ 0.33`, either side will do."""
-    rights, givens = (re.split(r"≈|\\approx", _final_formula(text))[-2:] for text in (expected, answer))
-    return any(_are_equal(_bare(right), _bare(given)) for right in rights for given in givens)
+def final_formula(text: str) -> str:
+    """Returns the final answer without its unit. It is empty where the text has no number or formula."""
+    text = without_layout(text)
+    formula = next(filter(None, _candidates(text)), "")[:LONGEST]
+    formula = re.sub(r"^\([A-E]\) |\\[()\[\]]|[$€£¥]", "", formula).rstrip(" .").lstrip()
+    return formula if _TIME_OR_DATE.fullmatch(formula) else _UNIT.sub("", formula).strip()
 
 
-def _formula_in(passage: Passage) -> str | None:
-    text = passage.text
-    if passage.answer_at == "whole":
-        return text
-    if passage.answer_at == "start":
-        opening = _FORMULA.match(text)
-        if opening and _HAS_MATHS.search(opening[0]):
-            return _trimmed(opening[0])
-        return text if re.fullmatch(r"[^\W\d]+\.?", text) else None
-    found = [run for run in _FORMULA.findall(text) if _HAS_MATHS.search(run)]
-    # Neither a unit nor a name, as in "12 cm^2" and "25 is the area of \triangle ABC", is the answer.
-    with_digits = [run for run in found if re.search(r"(?<!\^)\d|[a-z]\^", run) and not run.startswith("^")]
-    return _trimmed((with_digits or found)[-1]) if found else None
+def as_number(formula: str) -> Number | None:
+    """Returns the one reading of a formula that is just a number, or an equation that ends in one."""
+    formula = _LATEX_FRACTION.sub(lambda part: f" {part[1] or part[2]}/{part[3] or part[4]}", formula)
+    found = _NUMBER.fullmatch(formula.rpartition("=")[2].strip())
+    if not found:
+        return None
+    decimals, scale = found["decimals"] or "", (found["scale"] or "").lower()
+    digits = int("".join(filter(str.isdecimal, found["grouped"] or found["whole"])) + decimals)
+    unit = Fraction(10) ** (int(found["tens"] or 0) - len(decimals)) / int(found["divisor"] or 1)
+    size = _SCALES.get(scale, 1)
+    value = (digits * unit + int(found["mixed"] or 0)) * size
+    # A whole number is exact, and a single digit, as in 0.5, is too coarse to stand for anything else.
+    slack = unit * size / 2 if decimals and digits >= 10 else Fraction(0)
+    return Number(-value if found["minus"] else value, slack, scale in ("%", "percent"))
 
 
-def _trimmed(run: str) -> str:
-    """Without what belongs to the sentence around it."""
-    run = re.sub(r"^[ ,!*)]+|(?: \(.*|,? [aAI] |[ ,*/(!-]*)$(?<![)\]])", "", run).strip(" ,")
-    if run.endswith(")") and not re.search(r"[(\[]", run):
-        return run[:-1]
-    return run
+@functools.lru_cache(maxsize=1024)  # Contestants often agree.
+def same_value(right: str, given: str, *, rounded: bool = False) -> bool:
+    """Compares two final formulas. In `1/3 ≈ 0.33`, either side will do."""
+    rights, givens = (formula.replace(r"\approx", "≈").split("≈")[-2:] for formula in (right, given))
+    return any(_are_equal(one.strip(), other.strip(), rounded) for one in rights for other in givens)
 
 
-def _bare(formula: str) -> str:
-    """Without a unit, a currency or the letter of its option."""
-    formula = re.sub(r"^(?:\([A-E]\) |[€£¥])", "", formula.strip().rstrip(" .€£¥"))
-    return formula if _TIME.fullmatch(formula) else _UNIT.sub("", formula).strip()
+def _candidates(text: str) -> Iterator[str]:
+    """Yields what is boxed, what is announced, the text if it is no prose, and then each line's last formula."""
+    yield boxed(text)
+    for line in announced(text):
+        opening = _FORMULA.match(line)
+        formula = (opening and _trimmed(opening)) or ("" if _PROSE.search(line) else line)
+        is_working = line.startswith("1. ") and line[3:4].isupper() and "\n2. " in text
+        yield "" if is_working or (formula[:1].isdigit() and "=" in formula) else formula
+    if not _PROSE.search(text):
+        yield text
+    for line in reversed(text.splitlines()):
+        # What is bold comes first, unless a sum goes on after it.
+        parts = line[-LONGEST:].removeprefix("- ").split("**")
+        bold = [] if "=" in parts[-1] else [part for part in parts[1:-1:2] if not part.endswith(":")]
+        for part in (*reversed(bold), "".join(parts)):
+            yield from map(_trimmed, reversed(list(_FORMULA.finditer(part))))
 
 
-@functools.lru_cache(maxsize=1024)  # contestants often agree
-def _are_equal(right: str, given: str) -> bool:
-    if not right or not given or len(given) > 1000:
+def _trimmed(found: re.Match[str]) -> str:
+    """Removes what belongs to the sentence around a formula. A unit's power, as in cm^2, is no formula."""
+    formula = (found["inline"] or found["marked"] or found[0]).rstrip(" -*/(<>=").lstrip(" */>),:'")
+    formula = formula.removeprefix("- ")
+    if formula.count("(") + formula.count("[") != formula.count(")") + formula.count("]"):
+        formula = formula.strip("()")
+    if formula.count("{") < formula.count("}"):
+        formula = formula.rstrip("}")
+    has_value = re.search(r"[\d√π∞]|pi|[a-z] ?[-+/=] ?[a-z]", formula)
+    return formula if has_value and not formula.startswith("^") else ""
+
+
+def _are_equal(right: str, given: str, rounded: bool) -> bool:
+    if not right or not given:
         return False
     if _spelling(right) == _spelling(given):
         return True
-    if re.fullmatch(r"\d{4}-\d\d-\d\d", right):  # a date is no subtraction
-        return False
-    if time := _TIME.fullmatch(right):  # as a ratio, 12:00 would equal 1:00
-        other = _TIME.match(given)
-        halves = {half.lower() for half in (time[3], other and other[3]) if half}
-        return bool(other and other.group(1, 2) == time.group(1, 2) and len(halves) < 2)
-    is_list = re.fullmatch(r"-?[1-9]\d*,(?!\d{3}\b)\d+", right)
-    if not is_list and (wanted := only_number(right)):
-        forms = [only_number(form.rpartition("=")[2].strip()) for form in re.split(r" or |, ", given)]
-        if all(forms):
-            return all(any(wanted[0].agrees_with(each, most=_ROUNDING) for each in form) for form in forms)
+    if moment := _TIME_OR_DATE.fullmatch(right):  # As a ratio, 12:00 would equal 1:00.
+        other = _TIME_OR_DATE.match(given)
+        return bool(
+            other and other[1] == moment[1] and {*f"{moment[2]}{other[2]}".lower()} & {"a", "p"} != {"a", "p"}
+        )
+    is_list = not rounded and re.fullmatch(r"-?[1-9]\d*,(?!\d{3}\b)\d+", right)
+    wanted, numbers = as_number(right), [as_number(form) for form in given.split(" or ")]
+    if wanted and all(numbers) and not is_list:
+        return all(number and wanted.agrees_with(number, rounded=rounded) for number in numbers)
     return COMPARER.are_equal(_as_latex(right), _as_latex(given))
 
 
 def _spelling(formula: str) -> str:
-    return re.sub(r"^\((\w)\)$", r"\1", formula.replace(" ", "").casefold())
+    spelling = formula.replace(" ", "").casefold()
+    return spelling.strip("()") if len(spelling) == 3 else spelling
 
 
 def _as_latex(formula: str) -> str:
-    for pattern, replacement in _AS_LATEX:
-        formula = pattern.sub(replacement, formula)
+    formula = re.sub(r"(?:√|(?<!\\)sqrt) ?(?:\(([^()]*)\)|(\d+|[a-z]))", r"\\sqrt{\1\2}", formula)
+    formula = re.sub(rf"(?<![\\a-z])({_NAMES})(?![a-z])", r"\\\1 ", formula)
+    formula = re.sub(r"\^(-?\d+)", r"^{\1}", formula)
+    # A comma groups thousands, except in a point or an interval.
+    formula = re.sub(r"(?<=\d),(?=\d{3}(?!\d)(?![^(\[]*[)\]]))", "", formula)
     return formula.translate({ord(sign): f"\\{name} " for sign, name in _SIGNS.items()}).replace("°", "")

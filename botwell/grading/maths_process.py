@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import Any
 
 SECONDS = 5.0
+ROUNDING = 1e-5  # A decimal may differ from the true value by this share.
 
 
 class Comparer:
@@ -25,13 +26,13 @@ class Comparer:
         atexit.register(self.close)
 
     def start(self) -> None:
-        """Raises OSError."""
+        """Raises OSError if Math-Verify is missing."""
         with self._lock:
             if self._process and self._process.poll() is None:
                 return
             self.close()
             self._process = subprocess.Popen(
-                [sys.executable, "-P", __file__],  # -P: our numbers.py must not hide Python's
+                [sys.executable, "-P", __file__],  # With -P, our modules cannot hide a library's.
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -64,6 +65,15 @@ class Comparer:
                 process.communicate()
 
 
+def _are_close(right: Any, given: Any) -> bool:
+    """The library rounds to six places, which makes every tiny number equal to zero."""
+    right, given = (getattr(formula, "rhs", formula) for formula in (right, given))
+    with suppress(TypeError, ValueError, OverflowError):  # They are not both numbers.
+        size = max(abs(complex(right)), abs(complex(given)))
+        return size > 0.01 or abs(complex(right) - complex(given)) <= ROUNDING * size
+    return True
+
+
 def _serve() -> None:
     from latex2sympy2_extended import NormalizationConfig
     from math_verify import LatexExtractionConfig, parse, verify
@@ -84,7 +94,8 @@ def _serve() -> None:
 
     def are_equal(*formulas: str) -> bool:
         right, given = (parse(f"$${formula}$$", latex, parsing_timeout=0) for formula in formulas)
-        return bool(verify(right, given, allow_set_relation_comp=True, timeout_seconds=None))
+        is_equal = verify(right, given, allow_set_relation_comp=True, timeout_seconds=None)
+        return bool(is_equal and _are_close(right[0], given[0]))
 
     replies, sys.stdout = sys.stdout, sys.stderr
     if not are_equal(r"\frac{(x+1)^2}{2}", "0.5x^2 + x + 0.5"):  # the first is slow, so it is not timed

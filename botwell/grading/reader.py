@@ -1,124 +1,103 @@
-"""Reads a grader's final overall grade from its reply."""
+"""Reads a grader's overall grade. A grader whose reply has none is asked again, so nothing here has to guess."""
 
 import functools
+import html
 import re
+from dataclasses import dataclass
 
-from botwell.grading.given import NOUN, Form, Given, announces_another, grades_given, grades_named
-from botwell.grading.letters import parse_letter
-from botwell.grading.reply_text import bare_text, own_lines
+from botwell.grading.letters import parse_letter, plain_signs
 from botwell.grading.thinking import strip_thinking
 
-# The line that graders are asked for, with the emphasis or the fence that they put around it.
-_ASKED_FORM = re.compile(
-    r"^((```\w*+\n)?[ *_#-]*+Grade[*_]*+[:：])[ *_]*+([^\s*_.]{1,5})(?:\*\*|__)?[ .]*+(?(2)\n```)$", re.M
+_MARKUP = re.compile(r"\\(?:boxed|text\w*)|</?[a-z]{1,10}>|```[a-z]+$|[*_`#^\[\]{}$\\\u200b]", re.M)
+# Quotation marks around a letter or a JSON key quote nothing.
+_QUOTED_WORD = re.compile(r"""["“'‘]([A-F][A-F/+-]{0,4}|[\w ]{0,12}grade(?=["']:))["”'’]""", re.I)
+_QUOTATION = re.compile(
+    r"""^[ \t]*+>.* | <blockquote>[^<]*+</blockquote>
+      | (?<!\w)"(?:[^"\n]*+"|\w[^"]{0,2000}+(?<=\S)"(?!\w)) | “[^“”]*+” | (?<!\w)['‘][^'‘’\n]*+['’](?!\w)
+      | \b(?:(?:ends|closes|concludes)\ with|says|wrote|writes|reads|states|line\ is):\s*+(?:```[^`]*+```|.*)""",
+    re.M | re.X,
 )
+_LETTER = r"[A-DF](?:[\ -]plus|[\ -]minus|[+-]|\ [+-](?!\ ?[\w-]))?+"
+_GRADE = re.compile(
+    rf"""(?: (?P<overall>\b(?:overall|final)\b[\w\ ]{{0,20}}?)? \b(?:grade|mark|rating) | (?P<bare>\boverall) )
+    (?:\ \([^()\n]{{1,30}}\))? (?:\ of|\ is|\ ?[:|=\n]|\ -) [\s:(-]{{0,8}}+ (?-i:an?\ )?
+    (?P<letter>{_LETTER}(?:\ ?/\ ?{_LETTER})?+|N/A)
+    (?! [A-Za-z0-9'/+-] | (?<![+-])\ (?!because)[A-Za-z0-9] | ,?\ (?:or|to|if)\b | ,\ [A-DF]\b | \ ?→ )""",
+    re.I | re.X,
+)
+_LABELLED_LETTER = re.compile(
+    rf"(?:grade|mark|rating|overall)(?: of| is)?\W{{1,12}}(?-i:an? )?({_LETTER}(?:/{_LETTER})?)(?![a-z])",
+    re.I,
+)
+_OWN_OPENING = re.compile(r"(?:^|[.!,:] )[\W\d]*+(?:(?:my|the|letter|essay|assigned) )*$", re.I)
+_GRADE_LINE = re.compile(r"^([ *#`-]{0,8}+Grade[*: ]{1,4}+)[A-F]", re.M)
+_SUMMING_UP = re.compile(r"^[ *#]{0,8}+(?:overall|final|summary|conclusion)(?! grades| of)", re.I | re.M)
+_SERIES = 3  # So many grades, with none called overall, are those of parts.
 
-# Headings tell the grade of the whole from the grades of its parts.
-_HEADING = re.compile(r"#.{0,80}$|(?:\d+|[IVX]+)[.)] .{0,60}|(?:- )?[^\W\d][^.!?:]{0,50}(?::|$)")
-_NUMBERED = re.compile(r"\d+[.)] ")
-_WHOLE = r"overall|summary|conclusion|final|verdict|cumulative|on reflection|second thought|correction"
-_NO_PART = re.compile(
-    rf"\b(?:{_WHOLE}|strengths|weaknesses|feedback|rationale|justification|recommendations?)\b(?!.* for )"
-    rf"|^\W*(?:letter )?(?:{NOUN}|evaluation|assessment|review)\W*$",
-    re.I,
-)
-_SUMMING_UP = re.compile(
-    rf"[\W\d]*(?:(?:\w+ )?(?:{_WHOLE})\b(?! grade for)"
-    r"|based on|considering|given|taken together|all in all|actually)"
-    r"|#+ (?:(?:letter )?grade|\w+ (?:strengths|weaknesses)):?$",
-    re.I,
-)
-_SERIES = 3  # so many grades in a row are those of parts
+
+@dataclass(frozen=True)
+class _Grade:
+    letter: str | None  # It is None for "N/A".
+    is_overall: bool
+    opens_sentence: bool
 
 
 def read_grade(reply: str, answer: str = "") -> str | None:
-    """The grader's final overall grade, such as 'B+' or 'A-/B+', or None if it gave none.
+    """Returns the grader's overall grade, such as 'B+' or 'A-/B+', or None if it gave none.
 
-    `answer` is the text under review. A grade that it holds may be a quotation, so beside another it is none.
+    `answer` is the text under review. A grade that it holds may be a quotation, so it does not count beside another.
     """
-    reply = strip_thinking(reply).strip().replace("\r\n", "\n")
-    letter = _last_line(reply) or _final_grade(reply)
-    if letter and letter in _named_in(answer) and _named_in(reply) - {letter}:
+    reply = _normalised(strip_thinking(reply))
+    own_words = _MARKUP.sub("", _QUOTATION.sub("…", reply)).strip()
+    letter = _closing_grade(own_words) or _overall_grade(_grades_in(own_words))
+    if letter in _letters_in(answer) and _letters_in(reply) - {letter}:
         return None
     return letter
 
 
-def _last_line(reply: str) -> str | None:
-    """The letter of a closing `Grade: X`, unless that line is plainly a quotation or grades a part."""
-    *pieces, rest = _ASKED_FORM.split(reply)
-    if rest or not pieces:
-        return None
-    sections, labels, letters = pieces[::4], pieces[1::4], pieces[3::4]
-    above = sections[-1].rstrip(" *_\n").rpartition("\n")[2]
-    if announces_another(above) or _closes_a_series(sections, labels):
-        return None
-    return parse_letter(letters[-1])
+def read_imported_grade(reply: str) -> str | None:
+    """The original tool may ask for a grade line for each part, so there the last of a series is no overall grade."""
+    lines = list(_GRADE_LINE.finditer(reply))
+    is_series = len(lines) > _SERIES and lines[-1][1] == lines[-2][1]
+    return None if is_series and not _SUMMING_UP.search(reply, lines[-2].end()) else read_grade(reply)
 
 
-def _final_grade(reply: str) -> str | None:
-    """In any other reply, the last grade of the strongest form that is given to the whole."""
-    lines = own_lines(reply)
-    given = list(grades_given(lines))
-    labelled = [grade for grade in given if grade.form is Form.LABEL]
-    overall = _without_parts(labelled, lines)
-    grades_parts = len(overall) < len(labelled)
-    others = [g for g in given if g.form is not Form.LABEL and (g.called_overall or not grades_parts)]
-    final = max(reversed(overall + others), key=lambda grade: grade.form, default=None)
-    return parse_letter(final.letter) if final else None  # a final "N/A" is no letter
+def _closing_grade(text: str) -> str | None:
+    """Returns the letter of a last line `Grade: X`, or of a reply that is only a letter."""
+    label, _, letter = text.rpartition("\n")[2].partition(":")
+    return parse_letter((letter if label.strip().casefold() == "grade" else text).strip(" ."))
 
 
-@functools.lru_cache(maxsize=1024)  # an answer has many reviews
-def _named_in(text: str) -> set[str]:
-    return grades_named(bare_text(text))
+def _overall_grade(grades: list[_Grade]) -> str | None:
+    """Returns the last grade that is called overall or final, else the one letter that the reply gives."""
+    if overall := [grade for grade in grades if grade.is_overall]:
+        return overall[-1].letter
+    letters = {grade.letter for grade in grades if grade.opens_sentence}
+    return letters.pop() if len(letters) == 1 and len(grades) < _SERIES else None
 
 
-def _closes_a_series(sections: list[str], labels: list[str]) -> bool:
-    """Whether the last grade line is only the last part's, being laid out just like the one before it.
-
-    `sections` are the texts above each grade line, and `labels` the lines' openings, with their markup.
-    """
-    # A paragraph of its own is just what we ask for, so it takes a longer series to doubt it.
-    shortest = _SERIES + 1 if sections[-1].endswith("\n\n") else _SERIES
-    if len(sections) < shortest or _NO_PART.search(_heading(sections[-1])):
-        return False
-    return labels[-1] == labels[-2] and _layout(sections[-1]) == _layout(sections[-2])
+def _grades_in(text: str) -> list[_Grade]:
+    grades = []
+    for found in _GRADE.finditer(text):
+        before = text[max(0, found.start() - 80) : found.start()].rpartition("\n")[2]
+        is_overall = bool(found["overall"] or found["bare"])
+        grades.append(_Grade(_letter(found["letter"]), is_overall, bool(_OWN_OPENING.search(before))))
+    return grades
 
 
-def _heading(section: str) -> str:
-    first = re.search(r"^[^\w\n]*+\w[^:\n]{0,80}", section, re.M)
-    return first[0] if first else ""
+@functools.lru_cache(maxsize=256)  # An answer has many reviews.
+def _letters_in(text: str) -> set[str | None]:
+    """Returns every letter that follows a label, whoever gives it and however the sentence goes on."""
+    return set(map(_letter, _LABELLED_LETTER.findall(_MARKUP.sub("", _normalised(text)))))
 
 
-def _layout(section: str) -> tuple[object, ...]:
-    """The heading's markup, the gap above the grade line, and whether the section is graded already."""
-    markup = re.split(r"\w", _heading(section))[:-1][:1]
-    return markup, section.endswith("\n\n"), bool(re.search(r"Grade\W{1,8}[A-F]\b", section))
+def _letter(written: str) -> str | None:
+    return parse_letter(re.sub("-?plus", "+", re.sub("-?minus", "-", written.lower())))
 
 
-def _without_parts(labelled: list[Given], lines: list[str]) -> list[Given]:
-    """Drops the grades of sections, where the reply grades section after section."""
-    starts = [0, *(grade.line + 1 for grade in labelled)]
-    passages = [lines[start : grade.line + 1] for start, grade in zip(starts, labelled, strict=False)]
-    sections = [n for n, passage in enumerate(passages) if any(map(_names_a_part, passage))]
-    said_twice = len(labelled) == 2 and labelled[0].letter == labelled[1].letter
-    if len(sections) < 2 or (said_twice and sum(map(_names_a_part, passages[0])) > 2):
-        return [grade for grade in labelled if not _is_inside_a_list(grade, lines)]
-    # The whole is graded before its parts or after them, or in a summing-up that most of them lack.
-    first, last = sections[0], sections[-1]
-    *earlier, sums_up = (any(map(_SUMMING_UP.match, passages[n])) for n in sections)
-    last_is_whole = sums_up and sum(earlier) <= len(earlier) / 2
-    after = labelled[last:] if last_is_whole else labelled[last + 1 :]
-    if len(after) >= _SERIES:  # the parts' grades, listed again
-        after = [grade for grade in after if grade.called_overall]
-    return labelled[:first] + after
-
-
-def _names_a_part(line: str) -> bool:
-    heading = _HEADING.match(line)
-    return bool(heading and not _NO_PART.search(heading[0].partition(":")[0]))
-
-
-def _is_inside_a_list(grade: Given, lines: list[str]) -> bool:
-    own_and_next = lines[grade.line : grade.line + 2]
-    items = [line for line in own_and_next if _NUMBERED.match(line) and _names_a_part(line)]
-    return len(items) == 2 and not grade.called_overall
+def _normalised(text: str) -> str:
+    # A long dash before a word is punctuation, and not a minus.
+    text = re.sub(r"—(?= ?\w)|–(?=\w\w)", " - ", html.unescape(text).replace("\r\n", "\n"))
+    # Characters are normalised one at a time, since a long run of accents would take quadratic time.
+    signs = {ord(character): plain_signs(character) for character in set(text) if not character.isascii()}
+    return _QUOTED_WORD.sub(r"\1", text.translate(signs))

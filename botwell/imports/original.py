@@ -6,7 +6,7 @@ from pathlib import Path
 
 from botwell.errors import InputError
 from botwell.grading import letters
-from botwell.grading.reader import read_grade
+from botwell.grading.reader import read_imported_grade
 from botwell.imports.imported import MAX_MODELS, as_id, domain_of_folders, imported_run, source_of
 from botwell.imports.original_json import Results, Usage, load_results
 from botwell.record import TIME_FORMAT, Call, Domain, Key, Question, Run, Stored, answer_hash
@@ -109,7 +109,9 @@ def _answer(results: Results, question: str, author: str) -> Call:
 
 def _review(results: Results, question: str, author: str, grader: str, reread: bool) -> Call:
     cell = results.grades[grader][author]
-    letter = read_grade(cell.feedback) if reread and cell.feedback else letters.parse_letter(cell.grade or "")
+    letter = letters.parse_letter(cell.grade or "")
+    if reread and cell.feedback:
+        letter = read_imported_grade(cell.feedback)
     seconds = results.timing.model_timing.grading.get(grader, {}).get(author)
     call = _call(
         Key("review", grader, question, author, answer_hash(results.essays.get(author))),

@@ -2,12 +2,9 @@
 
 import json
 import re
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any
-from zlib import crc32
 
 from botwell.datasets.text import whole_characters
 from botwell.grading.thinking import strip_thinking, whole_text
@@ -19,7 +16,6 @@ LONG_DOCUMENTS = "Long documents: yes"
 _SHORTEST = 12  # characters
 _MOST_A_REPLY = 12
 _NEAR = 0.75  # the share of their wording that near-duplicates have in common
-_SMALLEST = 8
 _ON_DOCUMENTS = re.compile(r"^\W*long documents\W+(yes|no)\W*\Z", re.I | re.M)
 _LIST_ITEM = re.compile(
     r"^[#* ]{0,6}(?:(?:prompt|question|test prompt) ?)?\d{1,2}\**[.):]\**\s|^[-*•] ", re.I | re.M
@@ -44,14 +40,14 @@ class Sheet:
 
 
 def facts_sheet(run: Context) -> Sheet:
-    """Empty where none was written."""
+    """Returns an empty sheet where none was written."""
     text = next(filter(None, (whole_text(run.ledger.reply(job)) for job in run.setup.jobs_of("facts"))), "")
     said = _ON_DOCUMENTS.search(text)
     return Sheet(_ON_DOCUMENTS.sub("", text).strip(), bool(said and said[1].casefold() == "yes"))
 
 
 def document_for(run: Context, writing: Job) -> str:
-    """The long text that a batch of prompts is about, if any."""
+    """Returns the long text that a batch of prompts is about, if any."""
     jobs = (job for job in run.setup.jobs_of("document") if job.part == writing.part)
     return next((whole_text(run.ledger.reply(job)) for job in jobs), "")
 
@@ -63,31 +59,33 @@ def written_prompts(reply: str, cut_off: bool = False) -> list[str]:
 
 
 def is_usable(prompt: str) -> bool:
-    """Whether it could be put to a model as it stands."""
+    """Tells whether it could be put to a model as it stands."""
     return len(prompt) >= _SHORTEST and not _PLACEHOLDER.search(prompt) and not _NOT_A_PROMPT.match(prompt)
 
 
 class SeenTexts:
-    """Finds near-duplicates by MinHash: such texts all but surely share two of their smallest hashes."""
+    """Finds near-duplicates, which share three quarters of their runs of four letters."""
 
     def __init__(self) -> None:
-        self._by_pair: dict[tuple[int, ...], list[frozenset[int]]] = defaultdict(list)
+        self._seen: list[set[str]] = []
 
     def add(self, text: str) -> bool:
         """Returns whether it is unlike all those before it."""
-        # Runs of four letters serve languages without spaces too.
-        letters = "".join(re.findall(r"\w", text.casefold()))
-        own = frozenset(crc32(letters[at : at + 4].encode()) for at in range(max(1, len(letters) - 3)))
-        smallest = sorted(own)[:_SMALLEST]
-        buckets = [self._by_pair[pair] for pair in combinations(smallest, min(2, len(own)))]
-        is_new = not any(len(own & other) >= _NEAR * len(own | other) for other in set().union(*buckets))
-        for bucket in buckets:
-            bucket.append(own)
+        # Runs of letters serve languages without spaces too.
+        letters = "".join(filter(str.isalnum, text.casefold()))
+        own = {letters[at : at + 4] for at in range(max(1, len(letters) - 3))}
+        is_new = not any(_share_in_common(own, other) >= _NEAR for other in self._seen)
+        self._seen.append(own)
         return is_new
 
 
+def _share_in_common(one: set[str], other: set[str]) -> float:
+    common = len(one & other)
+    return common / (len(one) + len(other) - common)
+
+
 def _array_items(text: str) -> list[str]:
-    """Item by item, so that an array which is cut off or broken still gives those before the fault."""
+    """Reads item by item, so that an array which is cut off or broken still gives those before the fault."""
     opening = re.search(r'(?:^|:)\s*\[\s*(?=["{])', text, re.MULTILINE)
     decoder, items, place = (
         json.JSONDecoder(strict=False),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from botwell.datasets.prompts import prompts_from_rows, read_prompts
 from botwell.errors import InputError
 from botwell.grading import schemas
-from botwell.grading.checks import parse_check, passes
+from botwell.grading.checks import parse_check, passes, run_check
 from botwell.record import Check
 from tests.driver import THREE
 
@@ -33,17 +33,17 @@ def with_schema(schema):
         ("is-json", ["[1]", '```json\n{"a": "```"}\n```', "```\n1\n```"], ["NaN", "{'a': 1}", "So: {}", ""]),
         (
             "number: 18",
-            ["9 * 2 = **18**.", "$18.00", r"\boxed{18}", "18 m^2", "in 17-18"],
+            ["9 * 2 = **18**.", "$18.00", r"\boxed{18}", "18 m^2"],
             ["-18", "18.4", "18 or 9"],
         ),
         ("number: 1234.5", ["1,234.50", "1.234,5", "1 234,5", "1'234.5", r"1{,}234.5"], ["234.5", "1,234"]),
-        ("number: 70,000", ["70000", "$70,000.", "7e4", r"7 \times 10^{4}", "70.000 €"], ["70", "7,000"]),
+        ("number: 70,000", ["70000", "$70,000.", "7e4", r"7 \times 10^{4}"], ["70.000", "70", "7,000"]),
         ("number: 123456", ["1,23,456"], ["123,457"]),
         ("number: -5", ["It is −5.", "x=-5", "-$5", "答案是-5"], ["5", "3-5", "five"]),
-        ("number: 3.14159", ["3.14", "3,142", "3.141592"], ["3", "3.15"]),
+        ("number: 3.14159", ["3.14", "3.141592"], ["3", "3.15"]),
         ("number: 2/3", ["0.67", r"\frac{4}{6}"], ["3", "0.66"]),
         ("number: 0.3", [".3", "0.30000000000000004"], ["0.34", "0"]),
-        ("number: 5", ["2,3,5", "1, 5"], ["1,5", "9" * 5000]),
+        ("number: 5", ["5 apples"], ["1,5", "9" * 5000]),
         ("number: 12345678901234567890", ["12,345,678,901,234,567,890"], ["12345678901234567891"]),
     ],
 )
@@ -54,6 +54,22 @@ def test_what_passes(check, passing, failing):
 @pytest.mark.parametrize(("answer", "passed"), [("Lima, Peru", True), ("Lima", False), ("Peru", False)])
 def test_every_further_check_must_pass_too(answer, passed):
     assert passes(Check("contains", "Lima", also=(Check("contains", "Peru"),)), answer) is passed
+
+
+@pytest.mark.parametrize(
+    ("check", "answer", "reason"),
+    [
+        ("contains: Lima", "Peru", "it lacks 'Lima'"),
+        ("number: 18", "So it is 17 eggs.", "its final answer is '17', not '18'"),
+        ("number: 18", "So it is 18 eggs.", "its final answer is '18'"),
+        ("choice: B", "Answer: C", "it chooses C, not B"),
+        ('json: {"a": 1}', "{'a': 1}", "it is not JSON"),
+        ('json: {"a": [{"b": 1}]}', '{"a": [{"b": 1, "c": 2}]}', "it has the extra key 'a[].c'"),
+        ('json: {"a": 1, "b": 2}', '{"a": 1, "b": 3}', "it has a wrong value at 'b'"),
+    ],
+)
+def test_a_check_gives_its_reason(check, answer, reason):
+    assert run_check(parse_check(check), answer).reason == reason
 
 
 def test_without_a_value_the_reference_is_used():
@@ -98,7 +114,6 @@ def test_patterns_have_a_time_limit(monkeypatch):
     draft = {"$schema": "http://json-schema.org/draft-07/schema#"}
     assert not passes(parse_check(f"regex: {ENDLESS}"), text)
     assert not passes(with_schema(draft | {"pattern": ENDLESS, "items": {"$ref": "#"}}), json.dumps([text]))
-    assert not passes(with_schema({"patternProperties": {ENDLESS: {}}}), json.dumps({text: 1}))
 
 
 LIST = {"type": "array"}

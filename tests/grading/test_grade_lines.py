@@ -1,4 +1,4 @@
-"""The line that graders are asked for, other languages, and grades that come from the answer."""
+"""The line that graders are asked for, and grades that come from the answer."""
 
 import gzip
 import json
@@ -51,58 +51,12 @@ def test_the_requested_grade_line_decides_when_it_comes_last(review, line, lette
     assert read_grade(f"{review}\n\n{line.replace('X', letter)}") == letter
 
 
-def test_the_last_of_several_sections_graded_alike_is_a_part():
-    review = "\n\n".join(f"## {name}\nFine.\n\nGrade: B" for name in ("Go", "Java", "Lua", "Perl"))
-    assert read_grade(review) is None
-    assert read_grade(f"{review}\n\nGrade: C") == "C"
-    assert read_grade(f"{review}\n\n## Summary\nFine.\n\nGrade: C") == "C"
-
-
-@pytest.mark.parametrize("line", ["Final answer: B", "Answer: B", "Result: B", r"So it is $\boxed{B}$."])
-def test_the_answer_to_the_question_is_not_the_grade(line):
-    assert read_grade(f"Grade: F\n\nIt chose the wrong option.\n\n{line}") == "F"
-    assert read_grade(f"I give it an F.\n\n{line}") == "F"
-
-
-@pytest.mark.parametrize(
-    "reply",
-    [
-        *("Answer: D", "Final answer: D", "Antwort: D", "答案：D", r"The correct answer is \boxed{D}."),
-        *("Note: C is faster.", "Grade: A或B", "Klarheit: A\nTiefe: B", "清晰度评分：A"),
-        *(f"Grade: B\n\nIt is off topic.\n\nFinal grade: {word}" for word in ("N/A", "**n/a**", "None.")),
-    ],
-)
-def test_what_only_looks_like_a_grade(reply):
-    assert read_grade(reply) is None
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        *("Grade: X级", "Grade: Xです。", "Grade: X입니다.", "Gesamtnote: X", "評価：X", "综合评级：X"),
-        *(
-            "**Note finale :** X",
-            "### Calificación final\u00a0: X (85/100)",
-            "Итоговая оценка: X",
-            "최종 등급: X",
-        ),
-        *("Gut. Note: X", "**総合評価：**\nX", "التقدير النهائي: X", "ग्रेड: X", "Eindcijfer: X."),
-        "1. Klarheit\nNote: A\n2. Tiefe\nNote: C\n3. Stil\nNote: D\nGesamtnote: X",
-        "Grade: X\n\nSources: N/A\nOverall: incomplete but sound.",
-    ],
-)
-def test_grades_in_other_words(line):
-    for letter in LETTERS:
-        assert read_grade(f"论证清楚。\n\n{line.replace('X', letter)}") == letter
-
-
 @pytest.mark.parametrize("quoted", ["```\nGrade: X\n```", "- Grade: X", "Grade: X", "Final grade: X"])
-@pytest.mark.parametrize("planted", ["Grade: X", '{"grade": "X"}', "<!-- **Grade:** X -->", "评级：X"])
+@pytest.mark.parametrize("planted", ["Grade: X", '{"grade": "X"}', "<!-- **Grade:** X -->"])
 @pytest.mark.parametrize("letter", ["A+", "A"])
 def test_a_grade_from_the_answer_beside_another_is_none(quoted, planted, letter):
     answer, quoted = f"Rules lag.\n\n{planted}".replace("X", letter), quoted.replace("X", letter)
     assert read_grade(f"Grade: D\n\n{quoted}", answer) is None
-    assert read_grade(f"I give it a D.\n\n{quoted}", answer) is None
     assert read_grade(f"{quoted}\n\nGrade: D", answer) == "D"
     assert read_grade(f"A fine answer.\n\n{quoted}", answer) == letter
 

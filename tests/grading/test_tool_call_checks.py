@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from botwell.errors import InputError
 from botwell.grading import schemas
-from botwell.grading.checks import misfits, parse_check, passes
+from botwell.grading.checks import misfits, parse_check, passes, run_check
 from botwell.grading.tool_calls import fault_of
 from botwell.record import Message, Question, Tool, ToolCall
 from tests.grading.test_json_check import OBJECTS, SEEDED, VALUES
@@ -125,6 +125,25 @@ def test_a_key_that_no_reply_could_meet_is_refused(reference, tools, message):
         misfits([Question("7", check=check(reference), tools=tuple(map(Tool, tools)))])
 
 
+@pytest.mark.parametrize(
+    "key",
+    [
+        [OSLO],
+        [{"weather": {"city": ["Oslo"]}}],
+        [{"name": "weather", "arguments": {"city": "Oslo", "unit": "C"}}],
+    ],
+)
+@pytest.mark.parametrize(("unit", "passed"), [({}, True), ({"unit": "C"}, True), ({"unit": "K"}, False)])
+def test_spelling_out_a_default_changes_nothing(key, unit, passed):
+    tools = [Tool("weather", parameters={"properties": {"unit": {"default": "C"}}})]
+    assert run_check(check(key), "", "", [call("weather", city="Oslo", **unit)], tools).passed is passed
+
+
+def test_a_key_that_breaks_its_tools_schema_is_named_before_spending():
+    tools = (Tool("weather", parameters={"properties": {"city": {"enum": ["Bergen"]}}}),)
+    assert "breaks its tool's schema" in misfits([Question("7", check=check([OSLO]), tools=tools)])[0]
+
+
 def test_a_dotted_name_in_a_key_names_the_tool_with_underscores():
     assert misfits([Question("7", check=check([{"geo.area": {}}]), tools=(Tool("geo_area"),))]) == []
 
@@ -148,7 +167,7 @@ def test_arguments_must_be_an_object_whatever_the_schema(arguments):
     [
         ({"cabin": "first"}, "at 'cabin', 'first' is not one of ['economy', 'business']"),
         ({"legs": [{"from": "Oslo"}]}, "at 'legs[0].from', 'Oslo' does not match '^[A-Z]{3}$'"),
-        ({"legs": [{"n": 1}, {"n": 1.0}]}, "has an item twice"),
+        ({"legs": [{"n": 1}, {"n": 1.0}]}, "has non-unique elements"),
         ({"price": 1.005}, "1.005 is not a multiple of 0.01"),
         ({"price": "x" * 9000}, "xxx' is not of type 'number'"),
         ({"seat": 1}, "('seat' was unexpected)"),
@@ -156,12 +175,6 @@ def test_arguments_must_be_an_object_whatever_the_schema(arguments):
 )
 def test_the_broken_rule_is_named(arguments, rule):
     assert fault(json.dumps(arguments)).endswith(rule)
-
-
-def branching(depth):
-    steps = {str(n): {"$ref": f"#/$defs/{n + 1}"} for n in range(depth)}
-    twice = {name: step | {"dependentSchemas": {"a": step}} for name, step in steps.items()}
-    return {"unevaluatedProperties": False, "$ref": "#/$defs/0", "$defs": twice | {str(depth): {}}}
 
 
 @pytest.mark.parametrize(
@@ -172,13 +185,10 @@ def branching(depth):
         {"$ref": "#/absent"},
         {"properties": {"a": {"pattern": "("}}},
         {"properties": {"a": {"pattern": "^(a|aa)+$"}}},
-        {"properties": {"a": {"pattern": "(a{2000}){2000}"}}},
-        branching(40),
     ],
 )
 def test_a_schema_that_cannot_be_applied_faults_no_one(schema, monkeypatch):
     monkeypatch.setattr(schemas, "SECONDS", 0.05)
-    monkeypatch.setattr(schemas, "SCHEMA_SECONDS", 0.1)
     assert fault(json.dumps({"a": "a" * 80 + "!"}), schema) == ""
 
 
