@@ -4,6 +4,7 @@ Times are CPU seconds. A command's include starting Python and loading libraries
 """
 
 import argparse
+import gc
 import os
 import sys
 import tempfile
@@ -76,6 +77,7 @@ def call_functions(folder: Path, url: str, prompts: int) -> dict[str, float]:
     seconds = {}
 
     def timed(function: Callable, *arguments: object, **options: object):
+        gc.collect()  # so that no function pays for the garbage of another
         started = time.process_time()
         result = function(*arguments, **options)
         seconds[f"{function.__name__}()"] = time.process_time() - started

@@ -30,18 +30,23 @@ def read_run(folder: RunFolder) -> Run:
 
 def open_run(path: Path, *, reread: bool = False) -> Run:
     """One domain's folder of a run of several gives that domain alone."""
-    # These are slow to load, and a new run needs none of them.
-    from botwell.analysis.collect import only
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the name and the working folder.")
+    if (folder := open_folder(path)) is None:
+        return _read_foreign(path, reread=reread)
+    from botwell.analysis.collect import only  # slow to load
+
+    run = read_run(folder)
+    shown = [domain for domain, view in folder.views.items() if view == path.resolve().name]
+    extra = [domain.id for domain in run.setup.domains if domain.empathy_only]
+    return only(run, shown + extra) if shown else run
+
+
+def _read_foreign(path: Path, *, reread: bool) -> Run:
+    """Reads what is not a run folder of ours. Its readers are slow to load, so only this loads them."""
     from botwell.imports.original import read_original, results_file
     from botwell.imports.sheets import read_sheet
 
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the name and the working folder.")
-    if folder := open_folder(path):
-        run = read_run(folder)
-        shown = [domain for domain, view in folder.views.items() if view == path.resolve().name]
-        extra = [domain.id for domain in run.setup.domains if domain.empathy_only]
-        return only(run, shown + extra) if shown else run
     if path.is_dir() and not (path / FULL_RESULTS_FILE).exists() and (inside := result_folders(path)):
         raise InputError(f"{path} is a folder of runs. Name one of them, such as the newest, {inside[-1]}.")
     if path.is_dir() or path.suffix.lower() == ".json":
