@@ -228,7 +228,7 @@ def _heat_map(results: Results) -> Chart:
 
 
 def _bars(values: Mapping[str, float], everyone: Sequence[str], measure: str, pattern: str) -> Axes | str:
-    """Those without a value come last, and say so."""
+    """Draws a bar for each value. Anyone without one comes last, marked as unknown."""
     if not values:
         return "The data holds none of these figures."
     names = list(dict.fromkeys([*values, *everyone]))

@@ -214,4 +214,4 @@ def _packed(value: object) -> str:
     """Returns gzipped JSON in base64, which cannot end the element that holds it."""
     # Half of a surrogate pair has no UTF-8, and its backslash form is valid JSON.
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
-    return base64.b64encode(gzip.compress(text, compresslevel=4, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(text, compresslevel=5, mtime=0)).decode()

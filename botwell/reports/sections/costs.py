@@ -125,7 +125,7 @@ def spending_by_model(results: Results) -> Table:
 
 
 def conversation_figures(results: Results) -> Figures:
-    """Only live conversations have these. The simulated user's cost and time are in none of them."""
+    """Returns the cost and times of live conversations, without those of the simulated user."""
     timing, places = results.timing, Place.TABLES | Place.CONTESTANT_JSON
     names = board_order(results) if results.unit == "conversation" else []
     columns = [

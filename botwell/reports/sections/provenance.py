@@ -106,7 +106,7 @@ def _settings_of_calls(settings: Settings) -> dict[str, object]:
 
 
 def contestants_table(results: Results) -> Table:
-    """It has rows only where some contestant is more than a bare model."""
+    """The table has rows only where some contestant is more than a bare model."""
     contestants = results.run.setup.contestants
     rows = [
         [contestant.name, contestant.model or f"the file {contestant.file}", contestant.system or "none"]
