@@ -305,7 +305,7 @@ def _next_step(results: Results) -> list[str]:
         return ["To settle it, run again with harder questions."]
     is_typical = advice.ranking.questions >= LEAST_QUESTIONS
     if advice.action == "too_close" and advice.chance_close >= _SURE and is_typical:
-        return ["More questions would gain little: read a few answers of per_question, and go by your taste."]
+        return ["More questions would gain little: read a few answers of each, and go by your taste."]
     if (more := advice.more_questions) is None:
         return [f"To settle it, ask more questions{how}."]
     # A race asks only those who are still in, so its earlier questions say little of the price of the next.
