@@ -11,7 +11,7 @@ from botwell.grading.maths_process import ROUNDING, Comparer
 
 COMPARER = Comparer()
 
-_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _NAMES = "sqrt|pi|sin|cos|tan|log|ln|exp"
 _SIGNS = {
     "π": "pi",
@@ -44,17 +44,19 @@ _FORMULA = re.compile(
     | \\\((?P<marked>.{{1,200}}?)\\\)
     | (?: \\[a-zA-Z]+ | [(\[][-\d./∞]++(?:,\ ?[-\d./∞]++)++[)\]] | [\d(){{}}%√π∞°] | {_OPERATOR} | [.,:'](?=\d)
         | (?<![A-Za-zÀ-ɏ'])(?:{_NAMES}|[a-z])(?![A-Za-zÀ-ɏ']) | [$€£¥](?=-?\d)
-        | (?<={_OPERATOR})\  | \ (?={_OPERATOR}\ |\\[a-z]) | (?<=\d)\ (?:or\ )?(?=\d)
+        | (?<={_OPERATOR})\  | \ (?={_OPERATOR}\ |\\[a-z]) | (?<=\d)\ (?:or\ |and\ )?(?=\d)
         | (?<=\d)\ (?i:%|percent|[ap]\.?m\b|{"|".join(_SCALES)}) )++""",
     re.X,
 )
 _PROSE = re.compile(r"\n|: |\*\*|(?<![\\a-zA-Z])[^\W\d_]{2,}+,? [\w$\\(-]|[^\W\x00-\u03ff]")
 _UNIT = re.compile(
     rf"""(?:(?<=[\d}})π%])|(?<=\\pi)|(?<=illion)) (?: \ ?[°€£¥$][CF]? | \ \([a-z].*
-      | (?:[\ /]|(?=[ckm][mgl]\b)) (?!(?:{_NAMES}|percent|{"|".join(_SCALES)})\b)
+      | (?:[\ /]|(?=[ckm][mgl]\b)) (?!(?:{_NAMES}|[abcxyz]{{2,3}}|percent|{"|".join(_SCALES)})\b)
         (?:[^\W\d_]{{2,}}+|[mgshLNJWVK]\b) (?:\^\{{?\d\}}?)? ){{1,6}}$""",
     re.X,
 )
+# Before an equals sign, these make an inequality, a list or an equation in unknowns, which is no number.
+_RELATION = re.compile(r"[<>!]|, ?[a-z]|^\d*[a-z](?:\^\d)? ?[-+]|^\d+[a-z] ?$")
 _TIME_OR_DATE = re.compile(r"0?(\d\d?:\d\d|\d{4}-\d\d-\d\d) ?(?:([ap])\.?m)?", re.I)
 
 
@@ -86,10 +88,11 @@ def final_formula(text: str) -> str:
 
 
 def as_number(formula: str) -> Number | None:
-    """Returns the one reading of a formula that is just a number, or an equation that ends in one."""
+    """Returns the one reading of a formula that is a number, or a sum or a name that equals one."""
     formula = _LATEX_FRACTION.sub(lambda part: f" {part[1] or part[2]}/{part[3] or part[4]}", formula)
-    found = _NUMBER.fullmatch(formula.rpartition("=")[2].strip())
-    if not found:
+    left, _, last = formula.rpartition("=")
+    found = _NUMBER.fullmatch(last.strip())
+    if not found or _RELATION.search(left):
         return None
     decimals, scale = found["decimals"] or "", (found["scale"] or "").lower()
     digits = int("".join(filter(str.isdecimal, found["grouped"] or found["whole"])) + decimals)

@@ -65,7 +65,8 @@ def read_imported_grade(reply: str) -> str | None:
 def _closing_grade(text: str) -> str | None:
     """Returns the letter of a last line `Grade: X`, or of a reply that is only a letter."""
     label, _, letter = text.rpartition("\n")[2].partition(":")
-    return parse_letter((letter if label.strip().casefold() == "grade" else text).strip(" ."))
+    written = (letter if label.strip().casefold() == "grade" else text).strip(" .")
+    return parse_letter(written) if len(written) < 10 else None
 
 
 def _overall_grade(grades: list[_Grade]) -> str | None:

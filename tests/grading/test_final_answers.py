@@ -90,6 +90,8 @@ def test_a_final_number(kind, reference, right, wrong):
         ("(1, 2)", [r"\boxed{\left( 1,2 \right)}", "The point is (1, 2)."], ["(2, 1)"]),
         (r"(-\infty, 3]", [r"\boxed{x \le 3}", "(-∞, 3]"], [r"\boxed{(-\infty, 3)}"]),
         ("y = 2x + 1", ["The line is y = 1 + 2x."], ["y = 2x"]),
+        ("x + y = 5", [r"\boxed{y + x = 5}"], [r"\boxed{x - y = 5}", r"\boxed{2x = 5}"]),
+        ("5", [r"\boxed{x = 5}"], [r"\boxed{x <= 5}", r"\boxed{5 xy}", "Answer: 5 and 6"]),
         ("3 + 4i", [r"\boxed{4i+3}"], ["3 - 4i"]),
         (r"\text{even}", [r"\boxed{\text{Even}}", "With f(-1) = 1, the answer is even."], [r"\boxed{odd}"]),
         (r"\text{(C)}", [r"\boxed{C}"], [r"\boxed{B}"]),
