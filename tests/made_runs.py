@@ -1,8 +1,11 @@
 """Records made by hand, for tests and benchmarks that need particular texts and grades."""
 
+from dataclasses import replace
+
 from botwell.grading import letters
 from botwell.record import (
     Call,
+    CheckResult,
     Contestant,
     Domain,
     Key,
@@ -15,12 +18,21 @@ from botwell.record import (
     answer_hash,
     jobs_for,
 )
+from botwell.record.ledger import Ledger
 
 JUDGES = ("oak", "pine", "yew")
 
 
 def asking(*prompts, **more):
     return [Question(str(n), (Message("user", prompt),), **more) for n, prompt in enumerate(prompts, 1)]
+
+
+def answer_calls(key, passed=None, **fields):
+    """An answer with those fields and, where it has `passed` or not, the call that checked it."""
+    answer = Call(key, phase="answer", **fields)
+    if passed is None:
+        return [answer]
+    return [answer, Call(Ledger().check_key(answer), supplied=True, assessment=CheckResult(passed))]
 
 
 def made_run(questions, names, answer, review, judges=JUDGES, **settings):
@@ -33,14 +45,13 @@ def made_run(questions, names, answer, review, judges=JUDGES, **settings):
         if (fields := answer(question, name)) is None:
             continue
         fields = {"text": fields} if isinstance(fields, str) else fields
-        calls.append(Call(Key("essay", name, question, name), len(calls), phase="answer", **fields))
+        calls += answer_calls(Key("essay", name, question, name), **fields)
         reviews = {judge: text for judge in judges if (text := review(question, name, judge))}
         assignments[question][name] = tuple(reviews)
         for judge, text in reviews.items() if fields.get("text") and fields.get("passed", True) else ():
             key = Key("review", judge, question, name, answer_hash(fields["text"]))
             letter = last if (last := text.split()[-1]) in letters.LETTERS else None
-            points = letter and letters.points(letter)
-            calls.append(Call(key, len(calls), text=text, letter=letter, points=points, phase="grading"))
+            calls.append(Call(key, text=text, phase="grading", assessment=letters.grade(letter)))
     contestants = tuple(Contestant(name, name) for name in names)
     setup = Setup(
         "2026-03-01 09:00:00",
@@ -51,4 +62,4 @@ def made_run(questions, names, answer, review, judges=JUDGES, **settings):
         jobs_for(assignments, contestants),
         Settings(**settings),
     )
-    return Run(setup, tuple(calls))
+    return Run(setup, tuple(replace(call, number=number) for number, call in enumerate(calls)))

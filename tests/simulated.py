@@ -20,7 +20,9 @@ class SimulatedWorkers:
     def start(self, number, call):
         outcome, done = call(), Future()
         done.set_result(outcome)
-        latency = _QUICK_FAILURE if outcome.call.latency is None else outcome.call.latency
+        latency = outcome.call.latency
+        if latency is None:
+            latency = 0.0 if outcome.call.key.kind == "check" else _QUICK_FAILURE
         heapq.heappush(self._in_flight, (self._now + latency, number, done))
 
     def wait(self, seconds):

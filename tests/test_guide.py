@@ -88,7 +88,7 @@ def test_two_system_prompts_on_one_model(botwell, server):
     assert [row["model"] for row in run.data["ranking"]] == ["GPT-6-Luna+terse", "GPT-6-Luna+friendly"]
     assert len(server.calls("essay", "gpt-6-luna")) == 40
     assert not server.calls("review", "gpt-6-luna")
-    assert not any("few words" in asked.prompt for asked in server.calls("review"))
+    assert all("few words" in asked.prompt for asked in server.calls("review"))
     botwell(*compare)
 
 

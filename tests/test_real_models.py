@@ -13,7 +13,6 @@ import requests
 from PIL import Image, ImageDraw, ImageFont
 
 from botwell.grading.letters import LETTERS
-from botwell.providers.base import IMAGE_DROPPED
 from botwell.providers.local import DEMO_MODELS
 from botwell.store.folders import open_folder
 from tests.driver import wait_for, write_panel
@@ -113,14 +112,23 @@ def tool_user(tmp_path_factory):
     return folder
 
 
-def by_checks(botwell, served, model, row, *flags):
+def by_checks(botwell, served, model, row, *flags, status=0):
     """The journal's calls, after a run of one model on one row."""
     Path("row.jsonl").write_text(json.dumps(row))
     write_panel({"name": "small", "model_id": str(model), "params": {"temperature": 0}})
     run = botwell(
-        *served, "--prompts", "row.jsonl", "--no-reviews", "--max-tokens", 60, "--models", "small", *flags
+        *served,
+        "--prompts",
+        "row.jsonl",
+        "--no-reviews",
+        "--max-tokens",
+        60,
+        "--models",
+        "small",
+        *flags,
+        status=status,
     )
-    return [call for call in open_folder(run.folder).read().calls if call.phase == "answer"]
+    return [call for call in open_folder(run.folder).read().calls if call.key.kind in ("essay", "check")]
 
 
 def test_a_real_model_calls_a_tool(botwell, served, tool_user):
@@ -132,9 +140,7 @@ def test_a_real_model_calls_a_tool(botwell, served, tool_user):
         ],
         "reference": [{"name": "get_weather", "arguments": {"city": "Oslo"}}],
     }
-    assert [call.passed for call in by_checks(botwell, served, tool_user, row, "--check", "tool-call")] == [
-        True
-    ]
+    assert by_checks(botwell, served, tool_user, row, "--check", "tool-call")[-1].assessment.passed
 
 
 def test_a_real_model_holds_a_conversation_with_a_real_tool(botwell, served, tool_user):
@@ -143,8 +149,8 @@ def test_a_real_model_holds_a_conversation_with_a_real_tool(botwell, served, too
         '    return {"celsius": {"Oslo": 13, "Rome": 31}[city]}\n'
     )
     row = {"turns": ["What is the weather in Oslo?", "What is the weather in Rome?"], "check": "contains: 31"}
-    calls = by_checks(botwell, served, tool_user, row, "--tools", "weather.py", "--turns", "all")
-    assert ([call.turn.role for call in calls], calls[-1].passed) == (
+    *calls, check = by_checks(botwell, served, tool_user, row, "--tools", "weather.py", "--turns", "all")
+    assert ([call.turn.role for call in calls], check.assessment.passed) == (
         ["assistant", "tool", "assistant"] * 2,
         True,
     )
@@ -165,10 +171,9 @@ def test_a_real_model_reads_an_image(botwell, served, picture):
     processor.image_processor.do_image_splitting = False  # which makes it several times as fast
     processor.save_pretrained("seer")
     AutoModelForImageTextToText.from_pretrained(SEEING_MODEL).save_pretrained("seer")
-    (call,) = by_checks(botwell, served, Path("seer").resolve(), picture)
-    assert (call.passed, call.notes) == (True, ())
+    assert by_checks(botwell, served, Path("seer").resolve(), picture)[-1].assessment.passed
 
 
 def test_a_real_server_that_drops_an_image_is_noticed(botwell, served, tool_user, picture):
-    (call,) = by_checks(botwell, served, tool_user, picture)
-    assert IMAGE_DROPPED in call.notes
+    (call,) = by_checks(botwell, served, tool_user, picture, "--skip-verification", status=None)
+    assert call.error.kind == "prompt_lost"

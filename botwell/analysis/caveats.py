@@ -23,6 +23,7 @@ _AUTO_FAILS = {
     "overthought": "Answers lost to thinking past the last token limit",
     "failed check": "Answers that failed their check",
     "empty": "Empty answers",
+    "too long": "Questions too long for the model's context",
     "crashed": "Answers on which the app crashed",
     "bad tool call": "Answers with a bad tool call",
 }
@@ -203,7 +204,7 @@ def _auto_fails(samples: Samples, has_graders: bool) -> Iterator[str]:
         if auto_fail == "failed check" and not has_graders:  # then it is the result, and no doubt about it
             continue
         if answers := [answer for answer in samples.auto_fails if answer.auto_fail == auto_fail]:
-            cause = answers[0].failure or (answers[0].call and answers[0].call.tool_fault)
+            cause = answers[0].failure or answers[0].reason
             example = sentence(f" In the first, {cause}") if cause else ""
             yield f"{what}, each counted as an F: {_tally([answer.author for answer in answers])}.{example}"
 

@@ -18,11 +18,18 @@ from botwell.record.ledger import Ledger
 NO_ANSWER = "there is no answer to grade"
 NOT_ASKED = "not asked before the run stopped"
 _UNREAD = "the reply is saved, but botwell could not read it; `resume` reads it again at no cost"
+_UNCHECKED = "the run stopped before it was checked; `resume` checks it at no cost"
 BY_RULE = "(by rule)"  # stands in a table of reviews as the grader of an answer that needs none
 
 # Why an answer is an F with no review. Each is its author's own doing.
-AutoFail = Literal["refused", "overthought", "failed check", "empty", "crashed", "bad tool call"]
-_AUTO_FAILS: dict[str, AutoFail] = {"refused": "refused", "overthought": "overthought", "crashed": "crashed"}
+AutoFail = Literal["refused", "overthought", "failed check", "empty", "crashed", "bad tool call", "too long"]
+_AUTO_FAILS: dict[str, AutoFail] = {
+    "refused": "refused",
+    "overthought": "overthought",
+    "crashed": "crashed",
+    "empty": "empty",
+    "too_long": "too long",
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,7 @@ class Answer:
     failure: Failure | None = None  # behind an auto-fail that left no text
     timed_out_at: float | None = None  # seconds, where that is why it is missing
     passed_alone: bool = False  # it passed its check in a run without reviews, which makes it an A
+    reason: str = ""  # why it failed its check, or what is wrong with its tool call
 
     @property
     def own_replies(self) -> tuple[Call, ...]:
@@ -179,7 +187,7 @@ def how_cut(call: Call | None) -> str | None:
     """A reply that its server ended, as for a full context, has a note that gives that cause."""
     if not call or not call.cut_off:
         return None
-    return "cut off early" if call.notes else "cut off by the token limit"
+    return "cut off by the token limit" if call.finish_reason == "length" else "cut off early"
 
 
 def previous(run: Run) -> list[tuple[str, Contestant]]:
@@ -268,12 +276,13 @@ class _Reader:
         self._stopped = run.setup.stop
         self._timeout = run.setup.settings.timeout
         self._has_reviews = run.setup.settings.reviews
-        failed = [call for call in run.calls if call.error and call.error.final]
-        took_part = self._ledger.answered | {call.key.model for call in failed if _auto_fail(call)}
-        self._last_failure = {call.model: call.error for call in failed if not _auto_fail(call)}
+        failed = [call for call in run.calls if call.error and call.error.final and call.key.kind != "check"]
+        took_part = self._ledger.answered | {call.key.model for call in failed if call.fails_answer}
+        self._last_failure = {call.model: call.error for call in failed if not call.fails_answer}
         opened = (call for call in failed if call.key.kind == "opening" and not self._ledger.reply(call.key))
         self._failed_openings = {call.key.question: call.error for call in opened}
-        self._reviewed = {(c.key.question, c.key.author, c.key.essay) for c in run.calls if c.key.essay}
+        keys = (call.key for call in run.calls if call.key.kind in ("review", "audit"))
+        self._reviewed = {(key.question, key.author, key.essay) for key in keys}
         self.absent = run.setup.left_out | {
             name: str(failure) for name, failure in self._last_failure.items() if name not in took_part
         }
@@ -284,48 +293,65 @@ class _Reader:
         return self._contestants[author].model in self.absent or author in self.absent
 
     def answer(self, question: Question, author: str, domain: Domain, *, expected: bool) -> Answer:
-        first = self._contestants[author].answer_key(question.id)
-        replies = self._ledger.replies(first)
+        job = self._contestants[author].answer_job(question.id)
+        replies = self._ledger.replies(job.key())
         # A step that was tried, or the first, leaves the answer unfinished if it has no reply.
-        following = replace(first, step=len(replies))
-        if (attempts := self._ledger.attempts(following)) or not replies or replies[-1].continues:
-            if auto_fail := attempts and _auto_fail(attempts[-1]):
-                so_far = transcript(sessions(replies))
-                return Answer(question.id, author, replies, None, so_far, auto_fail, attempts[-1].error)
-            why = self._why_missing(following, domain)
-            if not attempts and (failure := self._failed_openings.get(question.id)):
-                why = f"the simulated user wrote no opening: {failure}"
-            last_try = self._ledger.failure(following)
-            is_late = last_try and last_try.kind == "timeout" and not attempts[-1].other_model
-            return Answer(
-                question.id,
-                author,
-                (),
-                why if expected else None,
-                timed_out_at=self._timeout if is_late else None,
-            )
+        following = job.key(len(replies))
+        if self._ledger.attempts(following) or not replies or replies[-1].continues:
+            answer = self._unfinished(following, replies, domain)
+            return answer if expected else replace(answer, why_missing=None)
         last, asked = replies[-1], f"{self._contestants[author].system or ''}\n{question.text}"
-        answer = Answer(question.id, author, replies, text=strip_thinking(last.message.text, asked))
-        if last.turn:
-            answer = replace(answer, text=transcript(sessions(replies, asked)))
+        text = transcript(sessions(replies, asked)) if last.turn else strip_thinking(last.message.text, asked)
+        answer = Answer(question.id, author, replies, self._why_not_final(last), text)
+        return answer if answer.why_missing else self._marked(answer, question)
+
+    def _unfinished(self, following: Key, replies: tuple[Call, ...], domain: Domain) -> Answer:
+        """`following` is the step that has no reply."""
+        question, author, attempts = following.question, following.author, self._ledger.attempts(following)
+        failure = self._ledger.failure(following)
+        if failure and attempts[-1].fails_answer:
+            so_far = transcript(sessions(replies))
+            return Answer(question, author, replies, None, so_far, _AUTO_FAILS[failure.kind], failure)
+        why = self._why_missing(following, domain)
+        if not attempts and (opening := self._failed_openings.get(question)):
+            why = f"the simulated user wrote no opening: {opening}"
+        is_late = failure and failure.kind == "timeout" and not attempts[-1].other_model
+        return Answer(question, author, (), why, timed_out_at=self._timeout if is_late else None)
+
+    def _why_not_final(self, last: Call) -> str | None:
         if last.unread:
-            return replace(answer, why_missing=_UNREAD)
-        is_reviewed = (question.id, author, answer_hash(last.message.text)) in self._reviewed
-        if not self._ledger.stands(last.key) and not is_reviewed:
-            failure = self._ledger.failure(last.key)
-            retry = f"the try with a higher limit failed: {failure}" if failure else "not yet tried again"
-            return replace(answer, why_missing=f"cut off by the token limit, and {retry}")
-        if last.tool_fault:
-            return replace(answer, auto_fail="bad tool call")
-        if last.passed is False:
-            return replace(answer, auto_fail="failed check" if answer.text.strip() else "empty")
-        return replace(answer, passed_alone=bool(last.passed) and not self._has_reviews)
+            return _UNREAD
+        key = last.key
+        if (
+            self._ledger.stands(key)
+            or (key.question, key.author, answer_hash(last.message.text)) in self._reviewed
+        ):
+            return None
+        failure = self._ledger.failure(key)
+        retry = f"the try with a higher limit failed: {failure}" if failure else "not yet tried again"
+        return f"cut off by the token limit, and {retry}"
+
+    def _marked(self, answer: Answer, question: Question) -> Answer:
+        """Adds what the rules say of a finished answer. One whose check has no result is missing."""
+        last = answer.replies[-1]
+        final, check = last.final_answer, self._ledger.check_result(last)
+        if final and final.tool_fault:
+            return replace(answer, auto_fail="bad tool call", reason=final.tool_fault)
+        has_failed = check is not None and not check.passed
+        if (final and final.is_empty) or (has_failed and not answer.text.strip()):
+            return replace(answer, auto_fail="empty")
+        if check and has_failed:
+            return replace(answer, auto_fail="failed check", reason=check.reason)
+        if question.check and not check:
+            fault = self._ledger.failure(self._ledger.check_key(last))
+            return replace(answer, why_missing=f"its check gave no result: {fault}" if fault else _UNCHECKED)
+        return replace(answer, passed_alone=True) if check and not self._has_reviews else answer
 
     def review(self, kind: str, grader: str, answer: Answer, domain: Domain, damage: str = "") -> Review:
         digest = answer_hash(answer.replies[-1].message.text if answer.replies else None)
         key = Key(kind, grader, answer.question, answer.author, digest, damage)
         first, graded = self._ledger.reply(key), self._ledger.graded(key)
-        second = None if graded is first else self._ledger.reply(replace(key, step=1))
+        second = None if graded is first else self._ledger.reply(key.at(1))
         if graded:
             why = None
         elif first and (second or first).unread:
@@ -359,16 +385,6 @@ class _Reader:
         if not self._stopped and (earlier := self._last_failure.get(key.model)):
             return f"not asked after an earlier failure: {earlier}"
         return NOT_ASKED
-
-
-def _auto_fail(call: Call) -> AutoFail | None:
-    """Thinking that was cut off is an auto-fail only where no higher limit is left to try."""
-    if call.key.kind != "essay" or call.other_model or not call.error:
-        return None
-    if call.turn and call.turn.role == "notebook":
-        return None
-    is_last = call.error.final or call.had_most_room or call.error.kind == "refused"
-    return _AUTO_FAILS.get(call.error.kind) if is_last else None
 
 
 def answers_due(samples: Samples, setup: Setup) -> set[tuple[str, str]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from botwell.analysis.collect import Samples
 from botwell.grading.thinking import strip_thinking
-from botwell.record import Run
+from botwell.record import Citations, Run
 
 _SIDE = re.compile(r"(?:(strength|weakness)(?:e?s)?[\s*_]*(?::|$))?[\s*_]*(.*)", re.I)
 _BULLET = re.compile(r"\A[\s#*_•-]*(?:\d+[.)]\s[\s*_]*)?")
@@ -37,7 +37,8 @@ def review_summaries(run: Run, samples: Samples) -> dict[str, ReviewSummary]:
             continue
         points: dict[str, list[Point]] = {"strength": [], "weakness": []}
         for side, text, sources in _points(strip_thinking(call.text or "")):
-            cited = [call.cites.get(int(number)) for number in re.findall(r"\d{1,6}", sources)]
+            questions = call.assessment.questions if isinstance(call.assessment, Citations) else {}
+            cited = [questions.get(int(number)) for number in re.findall(r"\d{1,6}", sources)]
             if real := tuple(dict.fromkeys(q for q in cited if q and (call.key.author, q) in graded)):
                 points[side].append(Point(text, real))
         if any(points.values()):

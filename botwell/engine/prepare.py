@@ -28,7 +28,7 @@ from botwell.jobs.plan import Plan
 from botwell.policies import POLICIES
 from botwell.policies.round_budget import MOST_FIRST
 from botwell.providers.servers import connect
-from botwell.record import TIME_FORMAT, TOO_SMALL, Model, Run, Settings, Setup
+from botwell.record import TIME_FORMAT, TOO_SMALL, Model, Run, Settings, Setup, role_for
 from botwell.record.ledger import Ledger
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import counted, listed
@@ -260,6 +260,7 @@ def _new_settings(spec: RunSpec) -> Settings:
         verify=not spec.skip_verification,
         free=spec.free and not spec.models,
         task=spec.task,
+        role=role_for(spec.task),
         writes_questions=spec.writes_questions,
         most_questions=spec.questions if isinstance(spec.questions, int) else usual_questions,
         choose_graders=defaults.choose_graders and not (spec.judges or spec.no_reviews),

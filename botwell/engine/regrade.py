@@ -17,8 +17,7 @@ from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.engine.supplied import handed_over
 from botwell.errors import InputError
-from botwell.jobs.kinds.answer import score_answer
-from botwell.record import Call, Contestant, Failure, Model, Question, Run, Setup
+from botwell.record import Call, Contestant, Failure, Run, Setup
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import counted
 
@@ -79,7 +78,7 @@ def _with_old_work(setup: Setup, old: Run, answers: Sequence[Answer], spec: RunS
     """Takes over all but the old run's grading: the jobs, their calls and the models that made them."""
     questions = {question.id: question for question in setup.questions}
     contestants = {contestant.name: contestant for contestant in setup.contestants}
-    dropped = (*_REDONE, "notes") if spec.no_notes else _REDONE
+    dropped = {*_REDONE, *(["notes"] if spec.no_notes else []), *(["check"] if spec.check else [])}
     calls = [
         handed_over(call)
         for call in old.calls
@@ -91,28 +90,22 @@ def _with_old_work(setup: Setup, old: Run, answers: Sequence[Answer], spec: RunS
     jobs = [job for job in old.setup.jobs if job in replied and job.kind in ("notes", "opening", "identity")]
     for answer in answers:
         contestant = contestants[answer.author]
-        jobs.append(contestant.answer_key(answer.question))
-        calls += _replies(answer, contestant, questions[answer.question], setup, recheck=bool(spec.check))
+        jobs.append(contestant.answer_job(answer.question))
+        calls += _replies(answer, contestant)
     used = {*(job.model for job in jobs), *(call.model for call in calls), setup.settings.user_model}
     models = tuple(m for m in old.setup.models if m.name in used and m.name not in old.setup.apps)
     return Run(replace(setup, models=models, jobs=tuple(jobs)), tuple(calls))
 
 
-def _replies(
-    answer: Answer, contestant: Contestant, question: Question, setup: Setup, *, recheck: bool
-) -> list[Call]:
-    key = contestant.answer_key(question.id)
+def _replies(answer: Answer, contestant: Contestant) -> list[Call]:
+    key = contestant.answer_job(answer.question).key()
     if answer.failure or answer.why_missing:
         failure = answer.failure or Failure("rejected", f"the first run lacks it: {answer.why_missing}")
         return [
             Call(key, error=replace(failure, final=False), phase="answer", supplied=True, had_most_room=True)
         ]
     # The time of sending shows that the model took part, even if it now fails as a grader.
-    replies = [
+    return [
         replace(handed_over(reply), sent_at=(reply.sent_at or time.time()) if contestant.model else None)
         for reply in answer.replies
     ]
-    if recheck:
-        checked = score_answer(replies, setup.settings, contestant, question, Model(contestant.writer))
-        replies[-1] = replace(replies[-1], passed=checked.passed)
-    return replies

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from types import ModuleType
 
@@ -13,16 +12,10 @@ from botwell.grading.final_answer import plain
 from botwell.grading.json_values import NO_JSON, extra_keys, json_in, right_fields, same_json, whole_json
 from botwell.grading.options import options_in
 from botwell.grading.tool_calls import calls_mismatch, expected_calls, fault_of
-from botwell.record import Check, Question, Tool, ToolCall
+from botwell.record import Check, CheckResult, Question, Tool, ToolCall
 from botwell.wording import counted, excerpt, listed
 
 _OPTION_LETTER = re.compile(r"[A-J]\.?|\(?[A-Ja-j]\)")
-
-
-@dataclass(frozen=True)
-class CheckResult:
-    passed: bool
-    reason: str  # It is a short clause about the answer, such as "it is not JSON".
 
 
 def parse_check(

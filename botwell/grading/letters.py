@@ -6,6 +6,8 @@ import unicodedata
 from functools import lru_cache
 from itertools import pairwise
 
+from botwell.record import Grade
+
 LETTERS = ("A+", "A", "A-", "B+", "B", "B-", "C+", "C", "C-", "D+", "D", "D-", "F")
 STEP = 0.3  # what a sign is worth, except in the paper
 PAPER_STEP = 0.25
@@ -35,6 +37,10 @@ def points(letter: str, step: float = STEP) -> float:
     """Grade points of a standard letter. A split grade is the mean of its two."""
     values = ["FDCBA".index(part[0]) + {"+": step, "-": -step, "": 0}[part[1:]] for part in letter.split("/")]
     return round(sum(values) / len(values), 3)
+
+
+def grade(letter: str | None) -> Grade | None:
+    return Grade(letter, points(letter)) if letter else None
 
 
 @lru_cache(maxsize=20_000)

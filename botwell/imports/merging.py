@@ -3,9 +3,24 @@
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from itertools import count
+from typing import TypeVar
 
 from botwell.errors import InputError
-from botwell.record import DEFAULT_MARGIN, Contestant, Domain, Key, Question, Round, Run, Settings
+from botwell.record import (
+    DEFAULT_MARGIN,
+    Call,
+    Citations,
+    Contestant,
+    Domain,
+    Job,
+    Key,
+    Question,
+    Round,
+    Run,
+    Settings,
+)
+
+_JobOrKey = TypeVar("_JobOrKey", Job, Key)
 
 
 def merge(runs: Sequence[Run]) -> Run:
@@ -35,8 +50,7 @@ def _join(first: Run, second: Run) -> Run:
     new_ids[""] = ""  # for work that is about no one question
     for call in second.calls:
         if call.key.question in new_ids:
-            cites = {number: new_ids.get(question, question) for number, question in call.cites.items()}
-            calls[replace(call, key=_moved(call.key, new_ids), cites=cites)] = None
+            calls[_moved_call(call, new_ids)] = None
     moved = (_moved(job, new_ids) for job in b.jobs if job.question in new_ids)
     jobs = dict.fromkeys(job for job in (*a.jobs, *moved) if job.kind != "audit")
     models = {model.name: model for model in a.models + b.models}
@@ -61,7 +75,14 @@ def _join(first: Run, second: Run) -> Run:
     return Run(setup, tuple(replace(call, key=_under(contestants, call.key)) for call in calls))
 
 
-def _moved(key: Key, new_ids: dict[str, str]) -> Key:
+def _moved_call(call: Call, new_ids: dict[str, str]) -> Call:
+    if isinstance(call.assessment, Citations):
+        cited = {number: new_ids.get(id_, id_) for number, id_ in call.assessment.questions.items()}
+        call = replace(call, assessment=Citations(cited))
+    return replace(call, key=_moved(call.key, new_ids))
+
+
+def _moved(key: _JobOrKey, new_ids: dict[str, str]) -> _JobOrKey:
     return replace(key, question=new_ids[key.question])
 
 
@@ -70,10 +91,10 @@ def _moved_round(decided: Round, new_ids: dict[str, str]) -> Round:
     return replace(decided, arbitrations=moved)
 
 
-def _under(contestants: dict[str, Contestant], key: Key) -> Key:
+def _under(contestants: dict[str, Contestant], key: _JobOrKey) -> _JobOrKey:
     """One name may be a model's in one run and a file's in another, but its answers are found by one key."""
     if key.kind == "essay" and key.author in contestants:
-        return replace(key, model=contestants[key.author].answer_key(key.question).model)
+        return replace(key, model=contestants[key.author].answer_job(key.question).model)
     return key
 
 

@@ -119,7 +119,7 @@ def _review(results: Results, question: str, author: str, grader: str, reread: b
         cell.cost_info or results.cost.grading_costs.get(grader, {}).get(author),
         Stored(cell.grade, cell.numeric_grade, seconds),
     )
-    return replace(call, letter=letter, points=letters.points(letter) if letter else None)
+    return replace(call, assessment=letters.grade(letter))
 
 
 def _call(key: Key, text: str | None, usage: Usage | None, stored: Stored) -> Call:

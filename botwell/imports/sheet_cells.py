@@ -59,4 +59,4 @@ def grade_at(table: Table, row: Row, column: int, whose: str) -> str | Mark:
 
 def review_call(question: str, author: str, grader: str, letter: str | None, feedback: str = "") -> Call:
     key = Key("review", grader, question, author, answer_hash(None))
-    return Call(key, text=feedback, letter=letter, points=letters.points(letter) if letter else None)
+    return Call(key, text=feedback, assessment=letters.grade(letter))

@@ -1,25 +1,26 @@
 """What a job's script can look up about its run."""
 
-import re
 from collections import Counter
 from collections.abc import Hashable
-from dataclasses import replace
 from functools import cached_property
 
-from botwell.grading.transcripts import are_alike
+from botwell.grading.transcripts import are_alike, quoted
 from botwell.models import prices
 from botwell.ordering import in_turn
-from botwell.record import Call, Job, Question, Setup, Tool
+from botwell.record import CHECKS_MODEL, Call, Job, Question, Setup, Tool
 from botwell.record.ledger import Ledger
 
-_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)\s*", re.MULTILINE)
+_VARIANTS = """\
+Whoever answered may have been given any one of the versions of its instructions below, and you are not told which. A \
+fact or a policy that any version states is not invented. Do not reward or excuse an answer for following one version \
+rather than another: judge how well it serves the person who asked."""
 
 
 class Context:
     def __init__(self, setup: Setup, ledger: Ledger) -> None:
         self.setup = setup
         self.ledger = ledger
-        self.models = {model.name: model for model in setup.models}
+        self.models = {model.name: model for model in (*setup.models, CHECKS_MODEL)}
         self.contestants = {contestant.name: contestant for contestant in setup.contestants}
         # Domains take turns, so that a run which stops early has some of each.
         self.questions = {q.id: q for q in in_turn(domain.questions for domain in setup.domains)}
@@ -32,19 +33,22 @@ class Context:
 
     @cached_property
     def review_counts(self) -> Counter[tuple[str, str]]:
-        """By question and grader."""
+        """The number of reviews, by question and grader."""
         return Counter((job.question, job.model) for job in self.setup.jobs_of("review"))
 
     @cached_property
     def brief(self) -> str:
-        """What all contestants are told beside the questions. Graders get that, and nothing that only some are told."""
-        settings = self.setup.settings
-        if not settings.briefs:
-            return ""
-        first, *others = (_SENTENCE.findall(contestant.system or "") for contestant in self.setup.contestants)
-        shared = set(map(str.strip, first)).intersection(*(map(str.strip, each) for each in others))
-        system = "".join(sentence for sentence in first if sentence.strip() in shared).strip()
-        return "\n\n".join(filter(None, [settings.role, system]))
+        """Tells graders what contestants were told beside the questions, but not who was told which."""
+        role = self.setup.settings.role
+        # They are sorted by their text, so that their order gives nothing away.
+        first, *others = sorted({contestant.system or "" for contestant in self.setup.contestants} or [""])
+        common = "\n\n".join(filter(None, [role, "" if others else first]))
+        parts = [common and f"Whoever answered was first told this:\n\n{quoted(common)}"]
+        if others:
+            parts.append(_VARIANTS)
+            parts += [f"One version:\n{quoted(text)}" for text in (first, *others) if text]
+            parts.append("" if first else "It may also have been given none of these.")
+        return "\n\n".join(filter(None, parts))
 
     def tools(self, question: Question) -> tuple[Tool, ...]:
         return self.running_tools(question) or question.tools
@@ -67,30 +71,33 @@ class Context:
         return Counter(_opening(q) for q in self.setup.questions)
 
     def answer_job(self, question: str, author: str) -> Job:
-        return self.contestants[author].answer_key(question)
+        return self.contestants[author].answer_job(question)
+
+    def answer_replies(self, question: str, author: str) -> tuple[Call, ...]:
+        return self.ledger.replies(self.answer_job(question, author).key())
 
     def answer(self, question: str, author: str) -> Call | None:
-        """The last reply of an answer so far."""
-        replies = self.ledger.replies(self.answer_job(question, author))
+        """Returns the last reply of an answer so far."""
+        replies = self.answer_replies(question, author)
         return replies[-1] if replies else None
 
     def is_auto_fail(self, question: str, author: str) -> bool:
-        """Whether the answer has ended with no reply, by its author's own doing."""
-        job = self.answer_job(question, author)
-        failure = self.ledger.failure(replace(job, step=len(self.ledger.replies(job))))
-        return failure is not None and (
-            failure.is_the_answer or (failure.kind == "overthought" and failure.final)
-        )
+        """Tells whether the answer has ended with no reply, by its author's own doing."""
+        steps = len(self.answer_replies(question, author))
+        attempts = self.ledger.attempts(self.answer_job(question, author).key(steps))
+        return bool(attempts) and attempts[-1].fails_answer
+
+    def needs_no_review(self, answer: Call) -> bool:
+        """Tells whether a finished answer is an F by rule."""
+        final, check = answer.final_answer, self.ledger.check_result(answer)
+        return bool(final and (final.is_empty or final.tool_fault)) or bool(check and not check.passed)
 
     def is_unchanged(self, question: str, author: str) -> bool:
         """Whether the answer is one of an earlier run's and today's that tie without a review."""
         if not self.setup.settings.skips_unchanged:
             return False
         pairs = (pair for pair in self.setup.previous.items() if author in pair)
-        return any(
-            are_alike(*(self.ledger.replies(self.answer_job(question, name)) for name in pair))
-            for pair in pairs
-        )
+        return any(are_alike(*(self.answer_replies(question, name) for name in pair)) for pair in pairs)
 
     @cached_property
     def markups(self) -> dict[str, float]:

@@ -1,42 +1,61 @@
 """The work of a run. What is left to do is the plan minus the ledger, in which an error is not done."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count, zip_longest
+from itertools import zip_longest
 
 from botwell.jobs import tokens
 from botwell.jobs.context import Context
 from botwell.jobs.kinds import KINDS
-from botwell.jobs.kinds.base import Step
+from botwell.jobs.kinds.base import Script, Step
 from botwell.ordering import across_clusters
 from botwell.providers.base import Request, ended_by_server
 from botwell.providers.servers import traits_of
-from botwell.record import APP, Call, Job, Key, Setup
+from botwell.record import APP, CHECKS, Call, Job, Key, Setup, check_job
 from botwell.record.ledger import Ledger
 from botwell.wording import grouped
 
 # When money is short, every question gets this many graders an answer before any gets more.
 _FIRST_GRADERS = 3
 _BEFORE_ANSWERS = ("opening", "notes")
+_MOST_PLAYBACKS = 2_048  # each holds a prompt, and one that is dropped is only played again
+
+
+class _Playback:
+    """A job's script, paused at a step. That step is None once the script has ended."""
+
+    def __init__(self, job: Job, script: Script) -> None:
+        self.job, self._script = job, script
+        self.number = 0
+        self.step = next(script, None)
+
+    def send(self, reply: Call) -> None:
+        self.number += 1
+        try:
+            self.step = self._script.send(reply)
+        except StopIteration:
+            self.step = None
 
 
 class Plan(Context):
     def __init__(self, setup: Setup, ledger: Ledger) -> None:
         super().__init__(setup, ledger)
         self._done: set[Job] = set()
+        # Jobs under way go on from where they stand, or a conversation would cost the square of its steps.
+        self._playbacks: dict[Job, _Playback] = {}
 
     def stages(self) -> list[list[Job]]:
-        """All jobs that call a model, in an order such that stopping after any stage leaves a balanced result."""
+        """Lists all jobs in an order such that stopping after any stage leaves a balanced result."""
         setup = self.setup
         first: list[list[Job]] = []
         later: dict[int, list[list[Job]]] = {}
         leading = grouped((job.question, job) for job in setup.jobs if job.kind in _BEFORE_ANSWERS)
-        for question in (each.id for each in across_clusters(self.questions.values())):
-            panels = setup.assignments.get(question, {})
-            answers = [c.answer_key(question) for c in setup.contestants if c.model and c.name in panels]
-            first.append([*leading.get(question, ()), *answers])
+        for question in across_clusters(self.questions.values()):
+            panels = setup.assignments.get(question.id, {})
+            answers = [c.answer_job(question.id) for c in setup.contestants if c.model and c.name in panels]
+            checks = [check_job(question.id, author) for author in panels if question.check]
+            first.append([*leading.get(question.id, ()), *answers, *checks])
             reviews = (
-                [Job("review", name, question, author) for name in panels[author]] for author in panels
+                [Job("review", name, question.id, author) for name in panels[author]] for author in panels
             )
             for turn, jobs in enumerate(zip_longest(*reviews)):
                 stages = first if turn < _FIRST_GRADERS else later.setdefault(turn, [])
@@ -57,18 +76,31 @@ class Plan(Context):
         return [other for other in KINDS[job.kind].waits_for(self, job) if not self.is_done(other)]
 
     def is_done(self, job: Job) -> bool:
-        """For a job that others wait for: whether each of its steps has a reply that will not be replaced."""
-        if job not in self._done and self.ledger.reply(job) and not any(True for _ in self._replay(job)):
-            self._done.add(job)
-        return job in self._done
+        """Tells whether a job has replies, and none of its steps is left to take or to take again."""
+        if job in self._done:
+            return True
+        if job not in self.ledger.begun:
+            return False
+        playback = self._playbacks.get(job) or self._start(job)
+        if self._play(playback) or playback.step:
+            return False
+        self._done.add(job)
+        return True
 
     def next_request(self, job: Job) -> Request | None:
-        """The call to make now for a job that awaits no other. None where no call would help."""
-        return next(self._replay(job), None)
+        """Returns the call to make now for a job that awaits no other, or None where no call would help."""
+        playback = self._playbacks.pop(job, None) or self._start(job)
+        if request := self._play(playback):
+            self._keep(playback)
+        return request
 
     def requests(self, job: Job) -> list[Request]:
-        """All that a job may yet send, without the replies that it has yet to get."""
-        return list(filter(None, self._replay(job)))
+        """Lists all that a job may yet send, by playing its script on with empty replies."""
+        playback, requests = self._start(job), []
+        while request := self._play(playback):
+            requests.append(request)
+            playback.send(Call(request.key, turn=request.turn))
+        return requests
 
     def request(self, key: Key, step: Step, max_tokens: int = 0) -> Request:
         kind, model, settings = KINDS[key.kind], self.models[step.model], self.setup.settings
@@ -84,6 +116,7 @@ class Plan(Context):
             step.tool_choice,
             step.output_schema,
             step.effort,
+            step.question,
             needs_text=kind.needs_text,
             wants_grade=kind.wants_grade,
             capped=settings.budget is not None,
@@ -94,52 +127,63 @@ class Plan(Context):
         )
 
     def as_saved(self, request: Request, call: Call) -> Call:
-        """What a provider or the cache gave, as the journal first holds it."""
-        key, kind = request.key, KINDS[request.key.kind]
+        """Returns what a provider or the cache gave, as the journal first holds it."""
         is_largest = call.cut_off and (
             ended_by_server(request, call)
             or request.max_tokens >= tokens.standard_limits(request, self.setup.settings)[-1]
         )
         return replace(
             call,
-            key=key,
+            key=request.key,
             other_model=request.other_model,
-            phase=kind.phase,
+            phase=KINDS[request.key.kind].phase,
             turn=request.turn,
-            supplied=request.model.server == APP,
+            supplied=request.model.server in (APP, CHECKS),
             had_most_room=is_largest,
-            unread=call.error is None,
+            assessment=call.assessment or (None if call.error else "unread"),
         )
 
-    def read(self, reply: Call) -> Call:
-        return KINDS[reply.key.kind].read(self, reply.key.job, replace(reply, unread=False))
+    def assessed(self, reply: Call) -> Call:
+        """Returns an unread reply with its assessment."""
+        if reply.turn and self._has_next_step(reply):
+            return replace(reply, assessment="continues")
+        return replace(reply, assessment=KINDS[reply.key.kind].assess(self, reply.key.job, reply))
 
-    def _replay(self, job: Job) -> Iterator[Request | None]:
-        """Plays the job's script on the ledger, and yields a request for each step that lacks its final reply.
+    def _has_next_step(self, reply: Call) -> bool:
+        job = reply.key.job
+        playback = self._playbacks.pop(job, None)
+        if playback is None or playback.number != reply.key.step:
+            playback = self._start(job)
+            for earlier in self.ledger.replies(job.key())[: reply.key.step]:
+                playback.send(earlier)
+        playback.send(reply)
+        if playback.step and not reply.cut_off:  # a reply that was cut off may yet be replaced
+            self._keep(playback)
+        return playback.step is not None
 
-        It ends with None at a step that no call would help.
-        """
-        script, reply = KINDS[job.kind].script(self, job), None
-        for number in count():
-            try:
-                step = script.send(reply) if reply else next(script)
-            except StopIteration:
-                return
-            key = job.at(number, step.answer_hash)
-            reply = self.ledger.reply(key)
+    def _start(self, job: Job) -> _Playback:
+        return _Playback(job, KINDS[job.kind].script(self, job))
+
+    def _keep(self, playback: _Playback) -> None:
+        self._playbacks[playback.job] = playback
+        if len(self._playbacks) > _MOST_PLAYBACKS:
+            del self._playbacks[next(iter(self._playbacks))]
+
+    def _play(self, playback: _Playback) -> Request | None:
+        """Gives a script the ledger's replies, and returns the request of the first step that needs a call."""
+        while step := playback.step:
+            key = playback.job.key(playback.number, step.answer_hash)
             if request := self._request_due(key, step):
-                yield request
-                reply = Call(key, turn=step.turn)
-            elif reply is None or reply.unread:
-                yield None
-                return
+                return request
+            reply = self.ledger.reply(key)
+            if reply is None or reply.unread:
+                break
+            playback.send(reply)
+        return None
 
     def _request_due(self, key: Key, step: Step) -> Request | None:
-        if self.ledger.stands(key) or (self.ledger.reply(key) and not KINDS[key.kind].needs_text):
-            return None
-        if (failure := self.ledger.failure(key)) and failure.is_the_answer:
-            return None
-        if any(call.is_from_file for call in self.ledger.attempts(key)):
+        attempts = self.ledger.attempts(key)
+        if attempts and self._needs_no_call(key):
             return None
         request = self.request(key, step)
         limit = tokens.next_limit(request, self.setup.settings, self.ledger)
@@ -148,3 +192,10 @@ class Plan(Context):
         return replace(
             request, max_tokens=limit, unbounded_tokens=tokens.unbounded_tokens(request, self.ledger)
         )
+
+    def _needs_no_call(self, key: Key) -> bool:
+        if self.ledger.stands(key) or (self.ledger.reply(key) and not KINDS[key.kind].needs_text):
+            return True
+        if (failure := self.ledger.failure(key)) and failure.is_the_answer:
+            return True
+        return any(call.is_from_file for call in self.ledger.attempts(key))

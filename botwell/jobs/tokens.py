@@ -36,7 +36,7 @@ def blended(usual: Range, seen: int, mean: float) -> Range:
 
 
 def expected_tokens(request: Request, ledger: Ledger) -> Range:
-    """Thinking included."""
+    """Returns how many tokens the reply should take, thinking included."""
     usual = request.usual_tokens
     if KINDS[request.key.kind].thinks:
         usual = total([usual, _thinking(request)])
@@ -49,6 +49,8 @@ def next_limit(request: Request, settings: Settings, ledger: Ledger) -> int | No
 
     A budget holds back each call's worst case, so under one the first limit is only what the reply should need.
     """
+    if request.model.is_code:  # it has no tokens, so the prompt need not be measured
+        return traits_of(request.model).token_limits[0]
     cut_at = max((call.max_tokens or 0 for call in ledger.attempts(request.key) if call.cut_off), default=0)
     if cut_at and settings.budget is not None and KINDS[request.key.kind].is_optional:
         return None  # its share of the budget allowed for one try

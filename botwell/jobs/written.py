@@ -41,7 +41,9 @@ class Sheet:
 
 def facts_sheet(run: Context) -> Sheet:
     """Returns an empty sheet where none was written."""
-    text = next(filter(None, (whole_text(run.ledger.reply(job)) for job in run.setup.jobs_of("facts"))), "")
+    text = next(
+        filter(None, (whole_text(run.ledger.reply(job.key())) for job in run.setup.jobs_of("facts"))), ""
+    )
     said = _ON_DOCUMENTS.search(text)
     return Sheet(_ON_DOCUMENTS.sub("", text).strip(), bool(said and said[1].casefold() == "yes"))
 
@@ -49,7 +51,7 @@ def facts_sheet(run: Context) -> Sheet:
 def document_for(run: Context, writing: Job) -> str:
     """Returns the long text that a batch of prompts is about, if any."""
     jobs = (job for job in run.setup.jobs_of("document") if job.part == writing.part)
-    return next((whole_text(run.ledger.reply(job)) for job in jobs), "")
+    return next((whole_text(run.ledger.reply(job.key())) for job in jobs), "")
 
 
 def written_prompts(reply: str, cut_off: bool = False) -> list[str]:

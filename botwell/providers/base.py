@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from botwell.models import prices
 from botwell.record import (
+    SERVER_ENDINGS,
     Attachment,
     Call,
     Failure,
@@ -14,23 +15,12 @@ from botwell.record import (
     Message,
     Model,
     OutputSchema,
+    Question,
     Tool,
     ToolChoice,
     Turn,
 )
 
-PROMPT_CUT = (
-    "The server counted far fewer prompt tokens than were sent, so the model probably saw "
-    "only part of the prompt; raise the server's context length"
-)
-CONTEXT_FULL = "The server's context was full, which ended replies early; raise its context length"
-REPETITION = "The server ended replies that kept repeating themselves"
-IMAGE_DROPPED = (
-    "The server counted too few prompt tokens for what was attached, so the model probably never saw it; "
-    "check that it takes images and PDFs"
-)
-# A reply with one of these notes would differ on a server that was set up otherwise, so it is not cached.
-SERVER_DOUBTS = frozenset({PROMPT_CUT, CONTEXT_FULL, IMAGE_DROPPED})
 _LEAST_CACHED_BYTES = 4_096  # about 1,024 tokens, below which few vendors keep anything
 _TOKENS_OF_TOOL_USE = 700  # the instructions that a vendor adds beside the tools
 
@@ -50,6 +40,7 @@ class Request:
     tool_choice: ToolChoice | None = None
     output_schema: OutputSchema | None = None
     effort: str | None = None  # of reasoning; None leaves it to `params`, and then to the model
+    question: Question | None = None  # for a check, the question whose answer it marks
     needs_text: bool = True  # False where any sign of life will do
     wants_grade: bool = False
     capped: bool = False  # no provider may charge above the price that `worst_case` assumes
@@ -71,7 +62,7 @@ class Request:
 
     @property
     def attachments(self) -> list[Attachment]:
-        return [each for message in self.messages for each in message.attachments]
+        return [attachment for message in self.messages for attachment in message.attachments]
 
     @property
     def asked(self) -> str:
@@ -99,17 +90,17 @@ class Request:
 
     @cached_property
     def prompt_bytes(self) -> int:
-        """Of its text and its tools. Attachments are counted in tokens."""
+        """The size of its text and its schemas. Attachments are counted in tokens."""
         return self.schema_bytes + sum(message.size for message in self.messages)
 
     @property
     def attached_tokens(self) -> int:
-        return sum(prices.attachment_tokens(self.model, each)[0] for each in self.attachments)
+        return sum(prices.attachment_tokens(self.model, attachment)[0] for attachment in self.attachments)
 
     @property
     def most_input(self) -> int:
-        """In tokens. No tokenizer makes more than a token of a byte."""
-        attached = sum(prices.attachment_tokens(self.model, each)[1] for each in self.attachments)
+        """The most tokens that it can be billed as. No tokenizer makes more than a token of a byte."""
+        attached = sum(prices.attachment_tokens(self.model, attachment)[1] for attachment in self.attachments)
         return self.prompt_bytes + attached + (_TOKENS_OF_TOOL_USE if self.schema_bytes else 0)
 
     @property
@@ -117,6 +108,8 @@ class Request:
         return max(self.max_tokens, self.unbounded_tokens)
 
     def worst_case(self, extra_bytes: int = 0) -> float | None:
+        if self.model.is_code:
+            return 0.0
         return prices.worst_case(self.model, self.most_input + extra_bytes, self.most_output)
 
 
@@ -127,9 +120,9 @@ class Outcome:
 
 
 def ended_by_server(request: Request, call: Call) -> bool:
-    """For a reply that was cut off: whether something other than the request's token limit ended it."""
+    """Tells whether something other than the request's token limit ended a reply that was cut off."""
     was_lowered = (call.max_tokens or request.max_tokens) < request.max_tokens
-    return was_lowered or CONTEXT_FULL in call.notes or REPETITION in call.notes
+    return was_lowered or call.finish_reason in SERVER_ENDINGS
 
 
 def overthought(request: Request) -> Failure:

@@ -7,14 +7,7 @@ from botwell.grading.thinking import strip_thinking
 from botwell.loose_json import amount, dig
 from botwell.models import prices
 from botwell.providers import chat_completions
-from botwell.providers.base import (
-    CONTEXT_FULL,
-    IMAGE_DROPPED,
-    PROMPT_CUT,
-    Request,
-    ended_by_server,
-    overthought,
-)
+from botwell.providers.base import Request, ended_by_server, overthought
 from botwell.providers.faults import BROKEN_ENDINGS, ENDINGS
 from botwell.providers.http import Response
 from botwell.record import OPENROUTER, Call, Failure
@@ -22,6 +15,21 @@ from botwell.record import OPENROUTER, Call, Failure
 _MOST_BYTES_PER_TOKEN = 9  # prose has four or five
 _FEWEST_ATTACHED_TOKENS = 64  # the smallest vision models count so many for an image
 _SHORT_OF_LIMIT = 0.9  # servers differ by a few tokens in how they count
+_PROMPT_CUT = Failure(
+    "prompt_lost",
+    "the server counted far fewer prompt tokens than were sent, so the model saw only part of the prompt; "
+    "raise the server's context length",
+)
+_ATTACHMENT_DROPPED = Failure(
+    "prompt_lost",
+    "the server counted too few prompt tokens for what was attached, so the model never saw it; "
+    "check that it takes images and PDFs",
+)
+# Such a reply is graded as it stands, since the run cannot know whether the server or the model is at fault.
+_ENDING_NOTES = {
+    "context_full": "The server's context was full, which ended replies early; raise its context length",
+    "repetition": "The server ended replies that kept repeating themselves",
+}
 
 
 def read_completion(
@@ -33,10 +41,9 @@ def read_completion(
     call = _with_ending(_with_cost(call, request, dig(data, "usage")), request, limit)
     if failure is None and data is None and response.text.strip():
         return replace(call, error=Failure("transient", "the reply was not JSON"), possibly_billed=True)
-    failure = failure or _unusable(call, request, refusal)
+    failure = failure or _lost_prompt(call, request) or _unusable(call, request, refusal)
     if failure is None:
-        text = call.text if call.tool_calls else call.text or ""
-        return replace(call, text=text, notes=(*call.notes, *_doubts(call, request)))
+        return replace(call, text="") if call.text is None and not call.tool_calls else call
     produced = call.finish_reason != "error" and (call.finish_reason or call.output_tokens)
     if not produced and call.cost_source != "billed":  # errors and empty completions are not billed
         call = replace(call, cost=0.0, cost_source="billed")
@@ -67,11 +74,12 @@ def _with_cost(call: Call, request: Request, usage: Any) -> Call:
 
 
 def _with_ending(call: Call, request: Request, limit: int) -> Call:
-    ending, note = ENDINGS.get(call.finish_reason, (call.finish_reason, None))
+    ending = ENDINGS.get(call.finish_reason, call.finish_reason)
     written = call.output_tokens or limit
     # OpenRouter's contexts are in the catalogue, and the limit was fitted to them.
     if ending == "length" and written < _SHORT_OF_LIMIT * limit and request.model.server != OPENROUTER:
-        note = note or CONTEXT_FULL
+        ending = "context_full"
+    note = _ENDING_NOTES.get(ending or "")
     return replace(call, finish_reason=ending, notes=(note,) if note else ())
 
 
@@ -87,7 +95,11 @@ def _unusable(call: Call, request: Request, refusal: str | None) -> Failure | No
     if not call.cut_off:
         # In a conversation, a model may keep no notes, or act and then say nothing.
         may_be_silent = is_notebook or (request.turn and request.messages[-1].role == "tool")
-        return None if may_be_silent else Failure("transient", "the reply was empty")
+        # A response with neither a text nor an ending may never have reached the model.
+        is_models = call.finish_reason is not None or call.text is not None
+        return (
+            None if may_be_silent else Failure("empty" if is_models else "transient", "the reply was empty")
+        )
     if not request.needs_text:  # a model that is thinking is alive
         return None
     if ended_by_server(request, call):  # which must not count against the model
@@ -95,15 +107,16 @@ def _unusable(call: Call, request: Request, refusal: str | None) -> Failure | No
     return overthought(request)
 
 
-def _doubts(call: Call, request: Request) -> tuple[str, ...]:
+def _lost_prompt(call: Call, request: Request) -> Failure | None:
+    """Tells from the server's own count of tokens whether the model saw less than was sent."""
     counted = call.input_tokens
     if request.attachments and counted:
         text = sum(len(message.content.encode()) for message in request.messages) / _MOST_BYTES_PER_TOKEN
         if counted < text + _FEWEST_ATTACHED_TOKENS * len(request.attachments):
-            return (IMAGE_DROPPED,)
+            return _ATTACHMENT_DROPPED
     is_long = request.prompt_bytes > 2000
     if request.model.server != OPENROUTER and is_long and counted:
         sent = sum(len(" ".join(message.content.split())) for message in request.messages)
         if counted * _MOST_BYTES_PER_TOKEN < sent:
-            return (PROMPT_CUT,)
-    return ()
+            return _PROMPT_CUT
+    return None

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from botwell.providers.base import CONTEXT_FULL, REPETITION
 from botwell.providers.connections import Server
 from botwell.providers.server_error import ServerError
 from botwell.record import Failure, FailureKind
@@ -33,6 +32,7 @@ _TOO_LARGE = (
     Sign(_INVALID, words=rf"^(?=.*({_OUTPUT}))(?=.*({_EXCESS}))"),
     Sign((413, 429), words=r"Limit:? [\d,]+, Requested"),
 )
+_LONG_PROMPT = r"context (length|window|size)|(prompt|input) is too long|input token count .{0,20}exceeds"
 _ADD_CREDIT = (
     "Add credit or raise the key's limit. Each call reserves its whole token limit, "
     "so a lower --max-tokens needs less."
@@ -66,6 +66,8 @@ _MEANINGS: list[tuple[Sign, FailureKind, str]] = [
     (Sign((429,), codes=r"distant_reset|\w+PerDay.*"), "spent", _DAILY_CAP),
     (Sign((503,), words="loading model|model is loading"), "down", ""),
     (Sign((521, 522, 523)), "down", ""),  # the edge network cannot reach the server
+    (Sign(_INVALID, codes="context_length_exceeded|exceed_context_size_error"), "too_long", ""),
+    (Sign(_INVALID, words=_LONG_PROMPT), "too_long", ""),
     *((sign, "rejected", "") for sign in _TOO_LARGE),
     (Sign((403,), codes="refusal"), "refused", ""),
     (Sign((408, 504, 524)), "timeout", ""),
@@ -78,13 +80,12 @@ _MEANINGS: list[tuple[Sign, FailureKind, str]] = [
     (Sign((None,), codes="bare_text", words="route|endpoint|path|url|not found|method"), "gone", ""),
 ]
 
-# Why a reply ended, in OpenAI's words, with a note where a higher token limit would not have helped.
-ENDINGS: dict[str | None, tuple[str, str | None]] = {
-    "max_tokens": ("length", None),
-    "model_length": ("length", CONTEXT_FULL),
-    "model_context_window_exceeded": ("length", CONTEXT_FULL),
-    "repetition": ("length", REPETITION),
-    "refusal": ("content_filter", None),
+# Servers' words for why a reply ended, and the ones that the journal uses.
+ENDINGS: dict[str | None, str] = {
+    "max_tokens": "length",
+    "model_length": "context_full",
+    "model_context_window_exceeded": "context_full",
+    "refusal": "content_filter",
 }
 BROKEN_ENDINGS = ("error", "abort", "aborted", "insufficient_system_resource")
 

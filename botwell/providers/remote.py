@@ -51,7 +51,7 @@ class RemoteProvider:
                 refused |= {field}
             else:
                 break
-        if not (call.error and call.error.kind == "rejected"):  # or the fault lay elsewhere
+        if not (call.error and call.error.kind in ("rejected", "too_long")):  # or the fault lay elsewhere
             self._refused[model_id] = refused
             self._too_large.update(too_large)
         dropped = [
@@ -61,7 +61,11 @@ class RemoteProvider:
         if _THINKING_WITH_TOOLS in refused and _may_stop_thinking(request):
             dropped.append(_THINKING_WITH_TOOLS)
         notes = (f"The server refused {what}, so calls went without it" for what in dropped)
-        return Outcome(replace(call, notes=(*notes, *call.notes)), error.wait if error else None)
+        if dropped:
+            call = replace(call, notes=(*notes, *call.notes))
+        if error and error.status == 429 and "from_host" in error.codes:
+            call = replace(call, was_busy=True)
+        return Outcome(call, error.wait if error else None)
 
     def close(self) -> None:
         self._server.close()

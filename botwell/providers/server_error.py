@@ -59,6 +59,7 @@ def find_error(response: Response, body: Any) -> ServerError | None:
         "inside_200": is_200,
         "bare_text": isinstance(error, str),
         "limit_source": dig(error, "metadata", "limit_source"),
+        "from_host": dig(error, "metadata", "provider_name"),
         "retryable": dig(error, "availability", "retryable") is True,
         "distant_reset": (reset or 0) > _DISTANT_RESET,
     }

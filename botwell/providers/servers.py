@@ -20,7 +20,7 @@ from botwell.providers.http import NoReply
 from botwell.providers.local import LocalProvider
 from botwell.providers.remote import RemoteProvider
 from botwell.providers.server_error import find_error
-from botwell.record import APP, IN_PROCESS, OPENROUTER, TOOLS, Model
+from botwell.record import APP, CHECKS, IN_PROCESS, OPENROUTER, TOOLS, Model
 
 OPENROUTER_KEY = "OPENROUTER_API_KEY"
 _CODE = Traits(is_cached=False, is_probed=False, can_grade=False, is_verified=False)
@@ -29,6 +29,7 @@ _TRAITS = {
     OPENROUTER: Traits((16_000, 32_000), first_calls_at_once=256),
     IN_PROCESS: Traits((1_024, 4_096), 4, most_calls_at_once=1, is_probed=False),
     APP: _CODE,
+    CHECKS: _CODE,
     TOOLS: replace(_CODE, first_calls_at_once=256),
 }
 _SECONDS = 30

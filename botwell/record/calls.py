@@ -1,4 +1,4 @@
-"""The lines of the journal. Their fields are part of the file format."""
+"""Jobs, the calls that are made for them, and what is made of each reply. These fields are part of the file format."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from botwell.record.messages import Message, ToolCall
 
-# A call's note, and so a stored text.
+# This sentence is stored as a call's note.
 TOO_SMALL = "Models this small demonstrate the tool and cannot rank"
 
 # The part of a run that a call's cost and time count toward.
@@ -19,8 +19,11 @@ FailureKind = Literal[
     "busy",  # this model is throttled or overloaded
     "crowded",  # the whole account has too much in flight
     "transient",
+    "empty",  # the model ended its reply without a word
     "down",  # the server cannot be reached, or says that it serves no one
     "rejected",  # this request can never succeed
+    "too_long",  # the prompt does not fit the model's context
+    "prompt_lost",  # the server replied, but had dropped an attachment or part of the text
     "refused",  # the model declined to answer
     "overthought",  # its thinking used up the token limit
     "gone",  # no request to this model can succeed
@@ -30,32 +33,48 @@ FailureKind = Literal[
     "spent",  # credit, a spending cap or the daily cap
     "crashed",  # the user's app raised an exception
 ]
+_OWN_FAILURES: tuple[FailureKind, ...] = ("refused", "overthought", "crashed", "empty", "too_long")
+# The finish reasons of a reply that its server ended, so that a higher token limit would not help.
+SERVER_ENDINGS = ("context_full", "repetition")
 
 
-@dataclass(frozen=True)
-class Key:
-    """What a call is for. Attempts at the same thing share a key."""
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One thing to obtain, such as an answer or a review. It may take several steps."""
 
     kind: str
     model: str  # whose work it is
     question: str = ""
     author: str = ""  # the contestant whose work it is about
-    essay: str = ""  # the hash of the answer under review
-    damage: str = ""  # what an audit did to it
+    damage: str = ""  # what an audit does to that work
     part: int = 0  # tells apart jobs that are otherwise alike
-    step: int = 0  # of the job's script
 
-    @property
-    def job(self) -> "Job":
-        return self.at(0, "")
-
-    def at(self, step: int, essay: str) -> "Key":
-        """A step of the same job. `replace` would take several times as long, and this is called very often."""
+    def key(self, step: int = 0, essay: str = "") -> "Key":
         return Key(self.kind, self.model, self.question, self.author, essay, self.damage, self.part, step)
 
 
-# One thing to obtain, such as a review. It goes by the key of its calls, without their hash and step.
-Job = Key
+@dataclass(frozen=True, slots=True)
+class Key:
+    """One step of a job, whose fields it repeats. All attempts at that step share it."""
+
+    kind: str
+    model: str
+    question: str = ""
+    author: str = ""
+    essay: str = ""  # the hash of the answer that is reviewed or checked
+    damage: str = ""
+    part: int = 0
+    step: int = 0
+
+    @property
+    def job(self) -> Job:
+        return Job(self.kind, self.model, self.question, self.author, self.damage, self.part)
+
+    def at(self, step: int) -> "Key":
+        """Returns the key of another step of the same job."""
+        return Key(
+            self.kind, self.model, self.question, self.author, self.essay, self.damage, self.part, step
+        )
 
 
 @dataclass(frozen=True)
@@ -70,8 +89,8 @@ class Failure:
 
     @property
     def is_the_answer(self) -> bool:
-        """Whether it is the contestant's own doing, so that another try would be a second chance."""
-        return self.kind == "refused" or (self.kind == "crashed" and self.final)
+        """Whether another try would be a second chance, which no other contestant gets."""
+        return self.kind == "refused" or (self.kind in ("crashed", "empty") and self.final)
 
 
 @dataclass(frozen=True)
@@ -94,45 +113,77 @@ class Turn:
 
 
 @dataclass(frozen=True)
+class Grade:
+    """The grade that was read in a review."""
+
+    letter: str
+    points: float
+
+
+@dataclass(frozen=True)
+class FinalAnswer:
+    """What was made of the reply that ends an answer."""
+
+    blinded: str | None  # the copy for graders; None where they get the reply's own text
+    is_empty: bool = False
+    tool_fault: str = ""  # what is wrong with its tool calls, which makes it an F
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    passed: bool
+    reason: str = ""  # why it failed
+
+
+@dataclass(frozen=True)
+class Citations:
+    """The questions behind the numbers that a summary of reviews cites."""
+
+    questions: dict[int, str] = field(hash=False)
+
+
+# What botwell made of a reply. It is "unread" from when the reply is saved until that is worked out, and
+# "continues" where a conversation has a further step. None means that there was nothing to record.
+Assessment = Literal["unread", "continues"] | Grade | FinalAnswer | CheckResult | Citations | None
+
+
+@dataclass(frozen=True)
 class Call:
-    """One attempt, and one line of the journal. A later line with the same number replaces it."""
+    """One attempt at a step: how it was asked, what came back, and what it cost."""
 
     key: Key
     number: int = 0
     sent_at: float | None = None  # seconds since the epoch
     max_tokens: int | None = None
+    phase: Phase = "other"
+    turn: Turn | None = None
+    other_model: str | None = None  # who was called, where the step went to another model than its job's
+    supplied: bool = (
+        False  # it comes from a file, an app, a check or another run, and is on no bill of this one
+    )
+    cached: bool = False
+
     text: str | None = None
     tool_calls: tuple[ToolCall, ...] = ()
-    opaque: dict[str, Any] = field(default_factory=dict, hash=False)  # as in a Message
-    other_model: str | None = None  # who was called, where the step went to another model than its job's
-    unread: bool = False  # it is saved, but its grade, check and blinded copy have yet to be worked out
+    opaque: dict[str, Any] = field(default_factory=dict, hash=False)  # a vendor's fields, to send back unread
+    contexts: tuple[str, ...] = ()  # what an app retrieved for its answer
     error: Failure | None = None
     served_model: str | None = None
     finish_reason: str | None = None
     had_most_room: bool = False  # it was cut off at the largest limit on offer, and so stands
+    was_busy: bool = False  # the model's host was busy, now or before; a cache hit remembers it
+    notes: tuple[str, ...] = ()  # for the reports to repeat
+
     input_tokens: int | None = None
     output_tokens: int | None = None
     latency: float | None = None
     cost: float | None = None  # for a cached reply, what it first cost
     cost_source: CostSource = "unknown"
-    cached: bool = False
-    was_busy: bool = False  # the model had timed out or been busy before; a cache hit remembers it
     possibly_billed: bool = False
     worst_case: float | None = None
-    letter: str | None = None
-    points: float | None = None
-    notes: tuple[str, ...] = ()  # doubts about the call, which the reports repeat
     stored: Stored | None = None
-    phase: Phase = "other"
-    supplied: bool = False  # an answer from a file or an app: the cost is its owner's, not this run's
-    passed: bool | None = None  # whether an answer passed its question's check, if it has one
-    tool_fault: str = ""  # what is wrong with its tool calls, where that makes it an F
-    contexts: tuple[str, ...] = ()  # what an app retrieved for its answer
-    turn: Turn | None = None
-    continues: bool = False  # its conversation has a further step
-    blinded: str | None = None  # the copy of an answer that graders saw; None where that was not recorded
-    # The questions behind the numbers in a digest.
-    cites: dict[int, str] = field(default_factory=dict, hash=False)
+
+    assessment: Assessment = None
 
     @property
     def model(self) -> str:
@@ -153,7 +204,50 @@ class Call:
 
     @property
     def cut_off(self) -> bool:
-        return self.finish_reason == "length"
+        return self.finish_reason == "length" or self.finish_reason in SERVER_ENDINGS
+
+    @property
+    def is_contestants_reply(self) -> bool:
+        """Whether it is part of an answer, and not a user's turn, a tool's result or a notebook."""
+        return (
+            self.key.kind == "essay"
+            and not self.other_model
+            and (not self.turn or self.turn.role == "assistant")
+        )
+
+    @property
+    def fails_answer(self) -> bool:
+        """Whether its error is the contestant's own doing and no other try is left, which makes the answer an F."""
+        if not (self.error and self.error.kind in _OWN_FAILURES and self.is_contestants_reply):
+            return False
+        return self.error.final or self.had_most_room or self.error.kind == "refused"
+
+    @property
+    def unread(self) -> bool:
+        return self.assessment == "unread"
+
+    @property
+    def continues(self) -> bool:
+        return self.assessment == "continues"
+
+    @property
+    def letter(self) -> str | None:
+        return self.assessment.letter if isinstance(self.assessment, Grade) else None
+
+    @property
+    def points(self) -> float | None:
+        return self.assessment.points if isinstance(self.assessment, Grade) else None
+
+    @property
+    def final_answer(self) -> FinalAnswer | None:
+        return self.assessment if isinstance(self.assessment, FinalAnswer) else None
+
+    @property
+    def graded_text(self) -> str | None:
+        """The answer as graders get it. None where that is not on record, as in an import."""
+        if self.final_answer is None:
+            return None
+        return self.message.text if self.final_answer.blinded is None else self.final_answer.blinded
 
 
 def answer_hash(text: str | None) -> str:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from botwell.record import Call, Failure, Key
+from botwell.record import Call, CheckResult, Failure, Job, Key, answer_hash, check_job
 
 
 @dataclass
 class Lengths:
-    """Of a model's replies of one kind."""
+    """How long a model's replies of one kind have been."""
 
     count: int = 0
     tokens: int = 0  # thinking included
@@ -29,6 +29,7 @@ class Ledger:
     def __init__(self, calls: Iterable[Call] = ()) -> None:
         self._attempts: dict[Key, list[Call]] = {}
         self._lengths: dict[tuple[str, str, bool], Lengths] = {}
+        self.begun: set[Job] = set()  # jobs with a reply
         self.answered: set[str] = set()  # models with a reply, a cached one included
         self.reached: set[str] = set()  # models that replied to this run itself
         self.kept_waiting: set[str] = set()  # models that timed out or were busy
@@ -40,11 +41,26 @@ class Ledger:
 
     def add(self, call: Call) -> None:
         self._attempts.setdefault(call.key, []).append(call)
-        if call.error is None and not call.is_from_file:
+        if call.error is None:
+            self._note_reply(call)
+        # A rate limit (429) is taken to be the account's own, unless the call says that the host was busy.
+        if call.was_busy or (
+            call.error and call.error.kind in ("timeout", "busy") and call.error.status != 429
+        ):
+            self.kept_waiting.add(call.model)
+        self._count_shape(call)
+        self._count_length(call)
+
+    def _note_reply(self, call: Call) -> None:
+        self.begun.add(call.key.job)
+        if call.phase == "grading":
+            self.reviewed.add(call.key.question)
+        if not call.is_from_file:
             self.answered.add(call.model)
             if not call.cached:
                 self.reached.add(call.model)
-        self._count_shape(call)
+
+    def _count_length(self, call: Call) -> None:
         is_result = call.turn is not None and call.turn.role == "tool"
         if (call.output_tokens or is_result) and not call.supplied and (call.error is None or call.cut_off):
             seen = self._lengths.setdefault((call.model, call.key.kind, call.key.step > 0), Lengths())
@@ -54,10 +70,6 @@ class Ledger:
             seen.tokens += call.output_tokens or 0
             seen.longest = max(seen.longest, call.output_tokens or 0)
             seen.text_bytes += len(call.message.text.encode())
-        if call.error is None and call.phase == "grading":
-            self.reviewed.add(call.key.question)
-        if call.was_busy or (call.error and call.error.kind in ("timeout", "busy")):
-            self.kept_waiting.add(call.model)
 
     def amend(self, call: Call) -> None:
         """Replaces an attempt with a copy that says more about it."""
@@ -67,7 +79,7 @@ class Ledger:
 
     def _count_shape(self, last: Call) -> None:
         if last.turn and not (last.continues or last.unread or last.error):
-            own = [c for c in self.replies(last.key.job) if c.turn and c.turn.role == "assistant"]
+            own = [c for c in self.replies(last.key.at(0)) if c.turn and c.turn.role == "assistant"]
             self.shape.sessions += last.turn.session + 1
             self.shape.turns += max(1, sum(not call.tool_calls for call in own))
             self.shape.steps += len(own)
@@ -78,15 +90,18 @@ class Ledger:
 
     def longest(self, model: str) -> int:
         """The most tokens that any of its replies took, its verification apart."""
-        seen = (each for (name, kind, _), each in self._lengths.items() if name == model and kind != "verify")
-        return max((each.longest for each in seen), default=0)
+        seen = (row for (name, kind, _), row in self._lengths.items() if name == model and kind != "verify")
+        return max((lengths.longest for lengths in seen), default=0)
 
     def attempts(self, key: Key) -> Sequence[Call]:
         return self._attempts.get(key, ())
 
     def reply(self, key: Key) -> Call | None:
         """The newest attempt that succeeded."""
-        return next((call for call in reversed(self.attempts(key)) if call.error is None), None)
+        for call in reversed(self._attempts.get(key, ())):
+            if call.error is None:
+                return call
+        return None
 
     def replies(self, first_step: Key) -> tuple[Call, ...]:
         """The reply to each step of a job, as far as it has come."""
@@ -94,12 +109,20 @@ class Ledger:
         key = first_step
         while reply := self.reply(key):
             found.append(reply)
-            key = key.at(len(found), key.essay)
+            key = key.at(len(found))
         return tuple(found)
 
     def graded(self, review: Key) -> Call | None:
         """The reply that holds a review's grade: the first, or the one to a second ask."""
         return next((call for call in self.replies(review) if call.letter), None)
+
+    def check_key(self, answer: Call) -> Key:
+        """Returns the key of an answer's check, given the answer's last reply."""
+        return check_job(answer.key.question, answer.key.author).key(essay=answer_hash(answer.message.text))
+
+    def check_result(self, answer: Call) -> CheckResult | None:
+        check = self.reply(self.check_key(answer))
+        return check.assessment if check and isinstance(check.assessment, CheckResult) else None
 
     def stands(self, key: Key) -> bool:
         """Whether there is a reply that no larger token limit will replace."""
@@ -107,7 +130,7 @@ class Ledger:
         if reply is None or not reply.cut_off or reply.had_most_room:
             return reply is not None
         failure = self.failure(key)
-        return failure is not None and failure.kind in ("rejected", "refused", "overthought")
+        return failure is not None and failure.kind in ("rejected", "too_long", "refused", "overthought")
 
     def failure(self, key: Key) -> Failure | None:
         """Why the newest attempt failed, if it did."""

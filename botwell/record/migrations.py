@@ -1,21 +1,22 @@
 """Brings what earlier releases stored up to today's format. Stored files are never rewritten to open them."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection
 from typing import Any
 
-from botwell.record import ANSWER_FORM_PARAMS, Call, FailureKind, Phase
+from botwell.record import (
+    ANSWER_FORM_PARAMS,
+    CHECKS_MODEL,
+    FailureKind,
+    Message,
+    Phase,
+    ToolCall,
+    answer_hash,
+    role_for,
+)
 from botwell.record.rounds import CAUSES
 from botwell.wording import dollars
 
 Data = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Migration:
-    setup: Callable[[Data], Data]
-    # A resumed journal holds lines of several versions, so this must leave a newer line as it is.
-    call: Callable[[Call], Call]
 
 
 def _setup_1_to_2(setup: Data) -> Data:
@@ -43,18 +44,18 @@ _PHASES_1: dict[str, Phase] = {"essay": "answer", "review": "grading", "reask": 
 _REJECTIONS_1: dict[str, FailureKind] = {"the model refused": "refused", "reasoning used up": "overthought"}
 
 
-def _call_1_to_2(call: Call) -> Call:
+def _call_1_to_2(call: Data) -> Data:
     """A call states its phase, an answer its contestant, and a failure whether it was the model's own doing."""
-    key = call.key
-    if call.phase != "other" or key.damage or key.kind not in _PHASES_1:
+    key, error = call["key"], call.get("error")
+    if "phase" in call or key.get("damage") or key["kind"] not in _PHASES_1:
         return call
-    error = call.error
     for opening, kind in _REJECTIONS_1.items():
-        if error and error.kind == "rejected" and error.message.startswith(opening):
-            error = replace(error, kind=kind)
-    return replace(
-        call, key=replace(key, author=key.author or key.model), phase=_PHASES_1[key.kind], error=error
-    )
+        if error and error["kind"] == "rejected" and error["message"].startswith(opening):
+            call = call | {"error": error | {"kind": kind}}
+    return call | {
+        "key": key | {"author": key.get("author") or key["model"]},
+        "phase": _PHASES_1[key["kind"]],
+    }
 
 
 _DAMAGES_2 = ("cut_short", "off_question", "padded", "demand")
@@ -128,11 +129,12 @@ def _stop_2(text: str) -> Data:
     return {"cause": "faults", "detail": text}
 
 
-def _call_2_to_3(call: Call) -> Call:
+def _call_2_to_3(call: Data) -> Data:
     """A second ask becomes the second step of its review."""
-    if call.key.kind != "reask":
+    key = call["key"]
+    if key["kind"] != "reask":
         return call
-    return replace(call, key=replace(call.key, kind="audit" if call.key.damage else "review", step=1))
+    return call | {"key": key | {"kind": "audit" if key.get("damage") else "review", "step": 1}}
 
 
 _EFFORT_FIELDS_3 = ("reasoning", "reasoning_effort", "thinking", "output_config")
@@ -146,10 +148,30 @@ def _sources_3(setup: Data) -> Data:
 
 
 def _setup_3_to_4(setup: Data) -> Data:
-    """The effort of a contestant that --effort made gets a field."""
-    setup = _sources_3(setup)
-    efforts = setup.get("settings", {}).get("efforts", ())
-    return setup | {"contestants": [_contestant_3(stored, efforts) for stored in setup["contestants"]]}
+    """A contestant's effort and the contestants' role get fields, and jobs lose those that only keys have."""
+    setup = _without(_sources_3(setup), ("authors", "assignments", "audits", "other_jobs", "stopped"))
+    settings = dict(setup.get("settings", {}))
+    # Before format 3, contestants were not told the task.
+    settings["role"] = role_for(settings.get("task")) if settings.pop("briefs", False) else ""
+    return setup | {
+        "settings": settings,
+        "contestants": [
+            _contestant_3(stored, settings.get("efforts", ())) for stored in setup["contestants"]
+        ],
+        "jobs": _jobs_3(setup["jobs"]),
+        "rounds": [
+            stored | {name: _jobs_3(stored.get(name, [])) for name in ("owed", "arbitrations")}
+            for stored in setup["rounds"]
+        ],
+    }
+
+
+def _jobs_3(jobs: list[Data]) -> list[Data]:
+    return [_without(job, ("essay", "step")) for job in jobs]
+
+
+def _without(data: Data, names: Collection[str]) -> Data:
+    return {name: value for name, value in data.items() if name not in names}
 
 
 def _contestant_3(stored: Data, efforts: Collection[str]) -> Data:
@@ -158,25 +180,68 @@ def _contestant_3(stored: Data, efforts: Collection[str]) -> Data:
         stored.get("model") and stored.get("parent") and effort in efforts and effort != stored.get("label")
     ):
         return stored
-    params = {name: value for name, value in stored["params"].items() if name not in _EFFORT_FIELDS_3}
-    return stored | {"effort": effort, "params": params}
+    return stored | {"effort": effort, "params": _without(stored["params"], _EFFORT_FIELDS_3)}
 
 
-# The first leads from version 1 to version 2, and so on.
-MIGRATIONS = [
-    Migration(_setup_1_to_2, _call_1_to_2),
-    Migration(_setup_2_to_3, _call_2_to_3),
-    Migration(_setup_3_to_4, lambda call: call),
-]
+_ASSESSED_3 = frozenset(
+    {"unread", "continues", "letter", "points", "cites", "blinded", "tool_fault", "passed"}
+)
+_ENDINGS_3 = {"The server's context was full": "context_full", "The server ended replies": "repetition"}
+_PROMPT_LOST_3 = "The server counted "
+
+
+def _call_3_to_4(call: Data) -> list[Data]:
+    """What was made of a reply becomes its assessment, and the result of its check a call of its own."""
+    for note in call.get("notes", ()):
+        call = call | _meaning_3(note, call)
+    if _ASSESSED_3.isdisjoint(call):
+        return [call]
+    reply = _without(call, _ASSESSED_3) | {"assessment": None if "error" in call else _assessment_3(call)}
+    return [reply, _check_3(call)] if "passed" in call and "tool_fault" not in call else [reply]
+
+
+def _meaning_3(note: str, call: Data) -> Data:
+    """Returns the fields that now say what a note did."""
+    if note.startswith(_PROMPT_LOST_3):
+        others = [other for other in call["notes"] if other != note]
+        return {"error": {"kind": "prompt_lost", "message": f"t{note[1:]}", "final": True}, "notes": others}
+    endings = (
+        {"finish_reason": ending} for opening, ending in _ENDINGS_3.items() if note.startswith(opening)
+    )
+    return next(endings, {})
+
+
+def _assessment_3(call: Data) -> str | Data | None:
+    if state := next((name for name in ("unread", "continues") if call.get(name)), None):
+        return state
+    if "letter" in call:
+        return {"letter": call["letter"], "points": call["points"]}
+    if "cites" in call:
+        return {"questions": call["cites"]}
+    if "blinded" in call:
+        # An empty copy stood for the reply's own text, and a space for an empty copy.
+        blinded = {"": None, " ": ""}.get(call["blinded"], call["blinded"])
+        return {"blinded": blinded, "tool_fault": call.get("tool_fault", "")}
+    return None
+
+
+def _check_3(answer: Data) -> Data:
+    calls = tuple(ToolCall(**call) for call in answer.get("tool_calls", ()))
+    checked = answer_hash(Message("assistant", answer.get("text") or "", calls).text)
+    return {
+        "key": answer["key"] | {"kind": "check", "model": CHECKS_MODEL.name, "essay": checked, "step": 0},
+        "number": -1 - answer.get("number", 0),  # no later call of the run takes a negative number
+        "supplied": True,
+        "assessment": {"passed": answer["passed"]},
+    }
 
 
 def current_setup(setup: Data) -> Data:
-    for version in range(setup["format_version"], len(MIGRATIONS) + 1):
-        setup = MIGRATIONS[version - 1].setup(setup) | {"format_version": version + 1}
+    for migrate in (_setup_1_to_2, _setup_2_to_3, _setup_3_to_4)[setup["format_version"] - 1 :]:
+        setup = migrate(setup) | {"format_version": setup["format_version"] + 1}
     return setup
 
 
-def current_call(call: Call) -> Call:
-    for migration in MIGRATIONS:
-        call = migration.call(call)
-    return call
+def current_calls(call: Data) -> list[Data]:
+    """A resumed journal holds lines of several formats, so each migration leaves a newer line as it is."""
+    return _call_3_to_4(_call_2_to_3(_call_1_to_2(call)))

@@ -18,6 +18,7 @@ OPENROUTER = "openrouter"
 IN_PROCESS = "local"
 APP = "app"  # a function of the user's that answers
 TOOLS = "tools"  # the user's functions that contestants call
+CHECKS = "checks"  # the rules that mark answers
 
 # The vendors that serve models of their own making, with OpenRouter's prefix for those.
 MAKERS = {
@@ -91,8 +92,8 @@ class Model:
 
     @property
     def is_code(self) -> bool:
-        """Whether it is functions of the user's, and no language model."""
-        return self.server in (APP, TOOLS)
+        """Whether it is a function, and no language model."""
+        return self.server in (APP, TOOLS, CHECKS)
 
     @property
     def maker(self) -> str:
@@ -111,6 +112,16 @@ class Model:
 
 
 TOOLS_MODEL = Model("(tools)", server=TOOLS, price=Price(0, 0), reasons=False)
+# No setup lists this one, since every run has it.
+CHECKS_MODEL = Model("(checks)", server=CHECKS, price=Price(0, 0), reasons=False, calls_at_once=1)
+
+
+def check_job(question: str, author: str) -> Job:
+    return Job("check", CHECKS_MODEL.name, question, author)
+
+
+def role_for(task: str | None) -> str:
+    return f"You are the assistant for this work: {task}" if task else ""
 
 
 @dataclass(frozen=True)
@@ -136,7 +147,7 @@ class Contestant:
         """Contestants with one writer have the same graders, and the writer is not among them."""
         return self.model or self.written_by or self.name
 
-    def answer_key(self, question: str) -> Job:
+    def answer_job(self, question: str) -> Job:
         return Job("essay", self.model or self.name, question, self.name)
 
 
@@ -267,11 +278,10 @@ class Settings:
     baseline: str | None = None
     margin: float = DEFAULT_MARGIN
     task: str | None = None  # the user's own words for what the work is
+    role: str = ""  # what every contestant is told first
     explain: bool = False
     choose_graders: bool = False  # the policy picks them, since the user named none
     writes_questions: bool = False  # the models do, for the task
-    # Contestants get the task, and graders what all contestants are told. Not so in format 2.
-    briefs: bool = False
     notes: bool = False  # models write notes for graders, on questions that have no key
     settles_disputes: bool = False  # by a further grader
     grading_effort: str | None = None  # None leaves it to each model
@@ -285,11 +295,6 @@ class Settings:
     max_cost: float | None = None  # dollars for 1,000 answers
     quotient_asked: bool = False  # the user named a Quotient
     skips_unchanged: bool = False  # an answer that equals the earlier run's is a tie, and neither is reviewed
-
-    @property
-    def role(self) -> str:
-        """What every contestant is told first."""
-        return f"You are the assistant for this work: {self.task}" if self.briefs and self.task else ""
 
     @property
     def is_race(self) -> bool:
@@ -416,7 +421,7 @@ def jobs_for(assignments: Assignments, contestants: Iterable[Contestant]) -> tup
     jobs = []
     for question, panels in assignments.items():
         for author, graders in panels.items():
-            jobs.append(by_name[author].answer_key(question))
+            jobs.append(by_name[author].answer_job(question))
             jobs += [Job("review", grader, question, author) for grader in graders]
     return tuple(jobs)
 

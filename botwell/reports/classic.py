@@ -179,7 +179,7 @@ def _by_rule(answer: Answer) -> list[Block]:
     if not answer.auto_fail:
         return []
     grade = Field("Letter Grade", f"F, by rule and with no review: {answer.auto_fail}")
-    cause = answer.failure or (answer.call and answer.call.tool_fault)
+    cause = answer.failure or answer.reason
     return [grade, Field("Cause", str(cause))] if cause else [grade]
 
 

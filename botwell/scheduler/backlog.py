@@ -7,7 +7,7 @@ from itertools import count
 
 from botwell.jobs.kinds import KINDS
 from botwell.jobs.plan import Plan
-from botwell.record import Call, Failure, Job, Setup
+from botwell.record import TOOLS, Call, Failure, Job, Setup
 from botwell.scheduler.budget import Budget
 from botwell.scheduler.caching import cached_reply
 from botwell.scheduler.forecast import reserves
@@ -61,9 +61,9 @@ class Backlog:
         self._take(tasks)
 
     def read(self, call: Call) -> None:
-        """Where that fails, the reply stays as it was saved, and a resume reads it again at no cost."""
+        """Assesses a saved reply. Where that fails, it stays unread, and a resume reads it again at no cost."""
         try:
-            self._recorder.amend(self.plan.read(call))
+            self._recorder.assess(self.plan.assessed(call))
         except Exception as error:
             self._reporter.warn(
                 f"A reply of {call.model} is saved, but could not be read ({type(error).__name__})."
@@ -87,7 +87,8 @@ class Backlog:
             return self.lose(task, self._queues[model].fault)
         if request.key.step and KINDS[job.kind].phase == "answer":
             task.is_under_way, task.rank = True, (-1, task.rank[-1])
-        self._forecast(task)
+        if request.model.server != TOOLS:  # a tool is free, so the last forecast holds
+            self._forecast(task)
         if job.kind == "verify" or not self._needs_verifying(model):
             return self._queues[model].add(task)
         self._waiting.setdefault(Job("verify", model), []).append(task)

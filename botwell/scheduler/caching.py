@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+import re
 from dataclasses import replace
+from functools import lru_cache
 
 from botwell.jobs.kinds import KINDS
 from botwell.jobs.plan import Plan
 from botwell.jobs.tokens import standard_limits
-from botwell.providers.base import SERVER_DOUBTS, Request
+from botwell.providers.base import Request
 from botwell.providers.servers import address, traits_of
 from botwell.record import Call
 from botwell.store.cache import Cache
@@ -15,38 +17,57 @@ from botwell.store.cache import Cache
 
 def cached_reply(cache: Cache, plan: Plan, request: Request | None) -> Call | None:
     """A reply that needed a larger limit is stored under that one, so those are looked up too."""
-    if request is None or not cache.enabled:
+    if request is None or not cache.enabled or not (digest := _digest(plan, request)):
         return None
     for limit in _limits(plan, request):
-        if (key := _key(plan, request, limit)) and (hit := cache.get(key)):
+        if hit := cache.get(f"{digest} {limit}"):
             return plan.as_saved(replace(request, max_tokens=limit), replace(hit, cached=True, sent_at=None))
     return None
 
 
 def remember(cache: Cache, plan: Plan, request: Request, call: Call) -> None:
     """A whole reply within a budget's small limit is as good as one within the standard limit, and is kept as one."""
-    if not cache.enabled or call.error or SERVER_DOUBTS.intersection(call.notes):
+    # A reply that filled the server's context would differ once the server is set up otherwise.
+    if not cache.enabled or call.error or call.finish_reason == "context_full":
+        return
+    if _is_alias(request.model.model_id, call.served_model) or not (digest := _digest(plan, request)):
         return
     limit = min(_limits(plan, request), default=request.max_tokens)
-    if (key := _key(plan, request, limit)) and not (call.cut_off and request.max_tokens < limit):
-        cache.put(key, replace(call, was_busy=call.model in plan.ledger.kept_waiting))
+    if not (call.cut_off and request.max_tokens < limit):
+        was_busy = call.model in plan.ledger.kept_waiting
+        cache.put(f"{digest} {limit}", replace(call, was_busy=True) if was_busy else call)
+
+
+@lru_cache
+def _is_alias(model_id: str, served_model: str | None) -> bool:
+    """Tells whether an id may stand for another model tomorrow: it says so, or a model of another name answered.
+
+    A served name that only adds to the id, such as a date, names the same model. Suffixes such as :free are ignored.
+    """
+
+    def words(name: str) -> set[str]:
+        return set(re.findall(r"[a-z]+|\d+", name.casefold().rpartition("/")[2].partition(":")[0]))
+
+    if model_id.startswith(("~", "openrouter/")) or "latest" in model_id.casefold():
+        return True
+    return served_model is not None and not words(model_id) <= words(served_model)
 
 
 def _limits(plan: Plan, request: Request) -> list[int]:
     return [limit for limit in standard_limits(request, plan.setup.settings) if limit >= request.max_tokens]
 
 
-def _key(plan: Plan, request: Request, limit: int) -> str | None:
-    """Hashes all that can change a reply. Returns None for a request that is never cached."""
-    job, model = request.key, request.model
-    sample = KINDS[job.kind].sample(plan, job)
-    if sample is None or not traits_of(model).is_cached:
+def _digest(plan: Plan, request: Request) -> str | None:
+    """Hashes all that can change a reply, but for the token limit. Returns None for a request that is never cached."""
+    job, model = request.key.job, request.model
+    sample = KINDS[job.kind].sample(plan, job) if traits_of(model).is_cached else None
+    if sample is None:
         return None
     copy, subject = sample
     # A gateway may choose the model by a header. Headers hold only the names of secrets.
     served = (address(model), model.model_id, model.revision, *filter(None, [model.headers]))
     chat = [message.as_chat(lambda attachment: attachment.digest) for message in request.messages]
     form = [part.as_chat() for part in (*request.tools, request.tool_choice, request.output_schema) if part]
-    asked = (served, chat, form, request.effort, request.params, limit, plan.setup.settings.seed)
+    asked = (served, chat, form, request.effort, request.params, plan.setup.settings.seed)
     apart = (copy, plan.question_copy.get(job.question), subject, job.damage)
     return hashlib.sha256(json.dumps([asked, apart], sort_keys=True).encode()).hexdigest()

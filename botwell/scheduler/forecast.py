@@ -10,6 +10,7 @@ from botwell.jobs.plan import Plan
 from botwell.jobs.tokens import blended, expected_tokens, total
 from botwell.models import prices
 from botwell.providers.base import Range, Request
+from botwell.providers.checker import Checker
 from botwell.providers.servers import may_charge
 from botwell.record import Job, Model, Price, Run
 from botwell.record.ledger import Ledger
@@ -26,7 +27,7 @@ _NOTHING: Range = (0, 0, 0)
 
 @dataclass(frozen=True)
 class Forecast:
-    """Of calls to one model. A step that a job does not usually take counts only toward the high figures."""
+    """What calls to one model should take. An unusual step counts only toward the high figures."""
 
     model: Model
     calls: int = 0
@@ -52,7 +53,7 @@ class Forecast:
 
 
 def forecast(plan: Plan, job: Job) -> list[Forecast]:
-    """One for each step that the job may yet take."""
+    """Returns a forecast for each step that the job may yet take."""
     return _steps(plan, job, total(_still_to_write(plan, other) for other in plan.awaited(job)))
 
 
@@ -92,7 +93,7 @@ def worst_case(plan: Plan, job: Job) -> float:
 
 
 def affordable(plan: Plan, jobs: Iterable[Job], money: float) -> list[Job]:
-    """Those that the money covers at their worst cases, taken in turn."""
+    """Returns the jobs that the money covers at their worst cases, taken in turn."""
     kept = []
     for job in jobs:
         if (most := worst_case(plan, job)) <= money or not most:
@@ -115,12 +116,12 @@ def _scaled(amounts: Range, times: Range) -> Range:
 
 
 def _at_least(amounts: Range, least: float) -> Range:
-    low, expected, high = (max(least, each) for each in amounts)
+    low, expected, high = (max(least, amount) for amount in amounts)
     return low, expected, high
 
 
 def _at_most(tokens: Range, limit: float) -> Range:
-    low, expected, high = (min(limit, each) for each in tokens)
+    low, expected, high = (min(limit, count) for count in tokens)
     return low, expected, high
 
 
@@ -131,7 +132,7 @@ def _of_request(plan: Plan, request: Request, unwritten: Range) -> Forecast:
     cost = None
     if model.price:
         listed = (prices.listed_cost(model, *tokens) or 0.0 for tokens in zip(read, written, strict=True))
-        low, expected, high = (plan.markups[model.name] * each for each in listed)
+        low, expected, high = (plan.markups[model.name] * dollars for dollars in listed)
         cost = low, expected, high
     times = request.times
     question = plan.questions.get(request.key.question)
@@ -150,7 +151,7 @@ def _of_request(plan: Plan, request: Request, unwritten: Range) -> Forecast:
 
 @dataclass(frozen=True)
 class Estimate:
-    """Of all the work that is left."""
+    """What all the work that is left should cost."""
 
     models: tuple[Forecast, ...]
     reused: int
@@ -200,8 +201,11 @@ def estimate(run: Run, cache: Cache | None = None) -> Estimate:
             other for other in plan.awaited(job) if other in to_come or not KINDS[other.kind].is_optional
         ]
         while not awaited and cache and (hit := cached_reply(cache, plan, plan.next_request(job))):
-            plan.ledger.add(plan.read(hit))
+            plan.ledger.add(plan.assessed(hit))
             reused += 1
+        # An answer that is already here and fails its check needs no review.
+        if job.kind == "check" and run.setup.graders and not awaited and (check := plan.next_request(job)):
+            plan.ledger.add(plan.as_saved(check, Checker().ask(check).call))
         if to_come.issuperset(awaited):
             count([job])
     count([Job("verify", name) for name, row in rows.items() if row.calls and plan.needs_verifying(name)])

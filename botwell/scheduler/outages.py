@@ -86,7 +86,7 @@ class ServerHealth:
         # No two are alike, or a gateway's cache could answer for a server that is down.
         asked = Message("user", f"Check {random.randrange(10**9)}. Reply with one word: ready")
         step = replace(next(KINDS[job.kind].script(plan, job)), messages=(asked,))
-        request = plan.request(job, step, _PROBE_TOKENS)
+        request = plan.request(job.key(), step, _PROBE_TOKENS)
         if not is_local(queue.model):  # which may first have to load the model
             request = replace(request, timeout=min(request.timeout, _PROBE_TIMEOUT))
         return queue, Task((), job, stage=0, waits=False), request

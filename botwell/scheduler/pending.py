@@ -10,7 +10,7 @@ from typing import Protocol
 
 from botwell.jobs.kinds import KINDS
 from botwell.providers.base import Outcome, Provider, Request
-from botwell.record import APP, Call, Failure
+from botwell.record import APP, CHECKS, Call, Failure
 from botwell.scheduler.budget import Budget
 from botwell.scheduler.queues import ModelQueue, Task
 from botwell.store.journal import Recorder
@@ -87,7 +87,7 @@ class PendingCalls:
             other_model=request.other_model,
             phase=KINDS[task.job.kind].phase,
             turn=request.turn,
-            supplied=request.model.server == APP,
+            supplied=request.model.server in (APP, CHECKS),
             worst_case=held or request.worst_case(),
         )
         noted = self._recorder.announce(call)

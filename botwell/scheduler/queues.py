@@ -10,7 +10,7 @@ from botwell.record import Call, Failure, Job, Model, Settings
 from botwell.scheduler.pacing import Limiters, LocalLimiter
 
 FIRST_PAUSE = 1.0
-PASSING = ("down", "transient", "timeout", "busy")  # the kinds of failure that may pass with time
+PASSING = ("down", "transient", "empty", "timeout", "busy")  # the kinds of failure that may pass with time
 _LONGEST_PAUSE = 30.0
 _PATIENCE = 90.0  # rate limits are counted by the minute
 _FAILURES_IN_A_ROW = 4

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from botwell.jobs.kinds import KINDS
 from botwell.providers.base import Outcome
-from botwell.record import Failure, Stop
+from botwell.record import Call, Failure, Stop
 from botwell.scheduler.backlog import Backlog
 from botwell.scheduler.outages import LONGEST_OUTAGE, FailedAttempt, ServerHealth
 from botwell.scheduler.pending import PendingCall
@@ -93,8 +93,9 @@ class Recovery:
         queue, task, failure, model = attempt.queue, attempt.task, attempt.failure, attempt.queue.model.name
         if attempt.retry_at is not None:
             return self._backlog.pause(task, attempt.retry_at)
-        self._recorder.amend(replace(attempt.call, error=replace(failure, final=True)))
-        if not KINDS[task.job.kind].is_optional:
+        last = self._as_last(attempt.call, failure)
+        self._recorder.amend(last)
+        if not (KINDS[task.job.kind].is_optional or last.fails_answer):
             queue.lost(task, attempt.call, failure)
         is_dead = failure.kind in ("gone", "overpriced") or task.job.kind == "verify" or queue.keeps_failing
         if failure.kind == "down" and failure.status is None and model in self._recorder.ledger.reached:
@@ -104,6 +105,13 @@ class Recovery:
             self._reporter.gave_up(model, failure)
             self._backlog.close(queue, failure)
         return self._backlog.lose(task, failure)
+
+    def _as_last(self, call: Call, failure: Failure) -> Call:
+        """An empty reply is held against a contestant only if it stayed empty when asked again."""
+        errors = [attempt.error.kind for attempt in self._recorder.ledger.attempts(call.key) if attempt.error]
+        if failure.kind == "empty" and not (call.is_contestants_reply and errors.count("empty") > 1):
+            failure = replace(failure, kind="transient")
+        return replace(call, error=replace(failure, final=True))
 
     def _abandon(self, server: ServerHealth, failure: Failure) -> None:
         self.put_aside(server.queues, Stop("outage", f"{server.address} ({failure})"))

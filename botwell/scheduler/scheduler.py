@@ -5,7 +5,8 @@ import math
 from collections.abc import Callable, Mapping
 
 from botwell.providers.base import Outcome, Provider, Request
-from botwell.record import Job, Model, Setup, Stop
+from botwell.providers.checker import Checker
+from botwell.record import CHECKS_MODEL, Job, Model, Setup, Stop
 from botwell.scheduler.backlog import Backlog
 from botwell.scheduler.budget import Budget
 from botwell.scheduler.caching import remember
@@ -40,7 +41,8 @@ class Scheduler:
         self._reporter = reporter
         self._budget = Budget(settings.budget, recorder.calls)
         self._limiters = Limiters(settings.concurrency)
-        self._queues = {model.name: ModelQueue(model, self._limiters, settings) for model in setup.models}
+        models, providers = (*setup.models, CHECKS_MODEL), {**providers, CHECKS_MODEL.name: Checker()}
+        self._queues = {model.name: ModelQueue(model, self._limiters, settings) for model in models}
         self._backlog = Backlog(setup, self._queues, self._budget, recorder, cache, reporter)
         self._workers = workers or Threads(self._limiters.ceiling)
         self._pending = PendingCalls(providers, self._workers, recorder, self._budget)
@@ -54,21 +56,22 @@ class Scheduler:
 
     @property
     def unfinished(self) -> frozenset[Job]:
-        """The jobs that are neither done nor lost."""
-        return frozenset(self._backlog.in_hand)
+        """The assigned jobs that are neither done nor lost."""
+        return frozenset(job for job in self._backlog.in_hand if job.kind != "check")
 
     @property
     def models(self) -> tuple[Model, ...]:
-        """At their latest prices."""
-        return tuple(self._backlog.plan.models.values())
+        """The run's models, at their latest prices."""
+        plan = self._backlog.plan
+        return tuple(plan.models[model.name] for model in plan.setup.models)
 
     @property
     def may_go_on(self) -> bool:
-        """With other work. Only a resume takes up a model that was set aside."""
+        """Whether other work may follow. Only a resume takes up a model that was set aside."""
         return self.stop is None or (self.stop.cause == "budget" and self._recovery.put_off is None)
 
     def interrupt(self) -> None:
-        """Safe to call from a signal handler."""
+        """Starts no more calls. It is safe to call from a signal handler."""
         self.stop = Stop("interrupt")
 
     def close(self) -> None:
@@ -124,7 +127,7 @@ class Scheduler:
         return self._has_quorum
 
     def _request(self, queue: ModelQueue) -> Request:
-        """Made afresh, since its token limit follows the replies seen so far."""
+        """Makes the next request afresh, since its token limit follows the replies seen so far."""
         request = self._backlog.plan.next_request(queue.tasks[0].job)
         assert request is not None  # only this task answers its job
         return request
@@ -163,9 +166,13 @@ class Scheduler:
                 self._land(*landed)
             if error := self._recorder.disk_error:
                 self.stop = self.stop or Stop("disk", error.strerror or str(error))
-            if self.stop or len(self._pending) >= self._limiters.ceiling:
+            if len(self._pending) >= self._limiters.ceiling:
                 return math.inf
             now = self._workers.now()
+            if self._start_check(now):
+                continue
+            if self.stop:
+                return math.inf
             wake_at = self._backlog.wake(now)
             for start in (self._start_probe, self._start_work):
                 if (next_at := start(now)) is None:
@@ -173,6 +180,16 @@ class Scheduler:
                 wake_at = min(wake_at, next_at)
             else:
                 return wake_at
+
+    def _start_check(self, now: float) -> bool:
+        """A check costs nothing, so answers that are paid for are marked even after the money has run out."""
+        queue = self._queues[CHECKS_MODEL.name]
+        is_halted = self._recorder.disk_error or (self.stop and self.stop.cause == "interrupt")
+        if is_halted or not queue.tasks or queue.opens_at() > now:
+            return False
+        request = self._request(queue)
+        self._pending.send(queue, heapq.heappop(queue.tasks), request, now)
+        return True
 
     def _start_probe(self, now: float) -> float | None:
         """Starts one call and returns None, or returns when one may start."""

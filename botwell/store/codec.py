@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from botwell.errors import InputError
 from botwell.record import FORMAT_VERSION, Call, Job, Message, Question, Run, Setup, Tool
-from botwell.record.migrations import current_call, current_setup
+from botwell.record.migrations import current_calls, current_setup
 
 CALL = TypeAdapter(Call)
 _SETUP = TypeAdapter(Setup)
@@ -18,8 +18,7 @@ _SHARED: dict[str, TypeAdapter[Any]] = {
     "tools": TypeAdapter(list[Tool]),
 }
 _QUESTIONS = ("questions", "spare_questions")
-# Keys of a stored setup that are no fields of it: the folder's own, and those that `setup_data` derives.
-_NO_FIELDS = ("views", "stamp", "authors", "assignments", "audits", "other_jobs", "stopped", "shared")
+_NO_FIELDS = ("views", "stamp", "shared")  # keys of run.json that are no fields of the setup
 
 
 def call_json(call: Call) -> bytes:
@@ -28,27 +27,19 @@ def call_json(call: Call) -> bytes:
 
 
 def setup_data(setup: Setup) -> dict[str, Any]:
-    """With the keys that programs written for earlier formats read."""
-    others = [job for job in setup.jobs if job.kind not in ("essay", "review", "audit")]
     bare = setup.with_questions(lambda q: replace(q, messages=(), tools=()) if _shares(q) else q)
     data: dict[str, Any] = _SETUP.dump_python(bare, mode="json", exclude={"jobs", "rounds"})
     places: dict[str, dict[object, int]] = {name: {} for name in _SHARED}
-    questions = (question for question in setup.questions)
-    for question, stored in zip(questions, _stored_questions(data), strict=True):
+    for question, stored in zip(setup.questions, _stored_questions(data), strict=True):
         if _shares(question):
             for name, place in places.items():
-                stored[name] = [place.setdefault(each, len(place)) for each in getattr(question, name)]
+                stored[name] = [place.setdefault(part, len(place)) for part in getattr(question, name)]
     return data | {
         "shared": {
             name: _SHARED[name].dump_python(list(place), mode="json") for name, place in places.items()
         },
         "rounds": rounds_data(setup),
         "jobs": _JOBS.dump_python(list(setup.jobs), exclude_defaults=True),
-        "authors": setup.authors,
-        "assignments": setup.assignments,
-        "audits": setup.audits,
-        "other_jobs": _JOBS.dump_python(others),
-        "stopped": str(setup.stop) if setup.stop else None,
     }
 
 
@@ -61,7 +52,7 @@ def _stored_questions(setup: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def rounds_data(setup: Setup) -> list[dict[str, Any]]:
-    return [{"reason": each.reason(len(setup.contestants)), **asdict(each)} for each in setup.rounds]
+    return [{"reason": decided.reason(len(setup.contestants)), **asdict(decided)} for decided in setup.rounds]
 
 
 def run_data(run: Run) -> dict[str, Any]:
@@ -75,12 +66,12 @@ def read_setup(data: Any, place: object) -> Setup:
     try:
         check_version(data, place)
         fields = {name: value for name, value in current_setup(data).items() if name not in _NO_FIELDS}
-        fields["rounds"] = [{k: v for k, v in each.items() if k != "reason"} for each in fields["rounds"]]
+        fields["rounds"] = [{k: v for k, v in stored.items() if k != "reason"} for stored in fields["rounds"]]
         for name, stored in data.get("shared", {}).items():
             shared = _SHARED[name].validate_python(stored, extra="forbid")
             for question in _stored_questions(fields):
                 question[name] = [
-                    shared[each] if isinstance(each, int) else each for each in question.get(name, ())
+                    shared[part] if isinstance(part, int) else part for part in question.get(name, ())
                 ]
         return _SETUP.validate_python(fields, extra="forbid")
     except InputError:
@@ -90,20 +81,26 @@ def read_setup(data: Any, place: object) -> Setup:
         raise InputError(f"{place} is damaged: its settings cannot be read. Restore it.") from error
 
 
+def read_calls(stored: dict[str, Any]) -> list[Call]:
+    """Reads a stored call of any format. One of format 3 may become two."""
+    return [CALL.validate_python(call, extra="forbid") for call in current_calls(stored)]
+
+
 def read_run(data: Any, place: object) -> Run:
     try:
-        setup, calls = data["setup"], [CALL.validate_python(call, extra="forbid") for call in data["calls"]]
-    except (ValueError, LookupError, TypeError) as error:
+        setup, calls = data["setup"], [call for stored in data["calls"] for call in read_calls(stored)]
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         refuse_newer(error, place)
         raise InputError(f"{place} holds no whole record. Give the run's full_results.json.") from error
-    return Run(read_setup(setup, place), tuple(map(current_call, calls)))
+    return Run(read_setup(setup, place), tuple(calls))
 
 
 def refuse_newer(error: Exception, place: object) -> None:
     """A field or a word that we do not know would be lost at the next save, with whatever was paid for it."""
     unknown = ("unexpected_keyword_argument", "literal_error")
-    if isinstance(error, ValidationError) and all(fault["type"] in unknown for fault in error.errors()):
-        field = error.errors()[0]["loc"][-1]
+    faults = error.errors() if isinstance(error, ValidationError) else []
+    if faults and all(fault["type"] in unknown or "assessment" in fault["loc"] for fault in faults):
+        field = "assessment" if "assessment" in faults[0]["loc"] else faults[0]["loc"][-1]
         raise InputError(
             f"{place} has a newer format, in its field {field!r}. Upgrade botwell to open it."
         ) from None

@@ -1,4 +1,7 @@
-"""The append-only record of a run's calls: one JSON object a line."""
+"""The append-only record of a run's calls, one JSON object a line.
+
+A line with a key is a whole call, and replaces any earlier line of its number. A line without one adds an assessment.
+"""
 
 import os
 import time
@@ -6,30 +9,35 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from typing import Any
 
-from pydantic import ValidationError
+from pydantic_core import from_json, to_json
 
 from botwell.record import Call, Failure, Run
 from botwell.record.ledger import Ledger
-from botwell.record.migrations import current_call
-from botwell.store.codec import CALL, call_json, refuse_newer
+from botwell.store.codec import call_json, read_calls, refuse_newer
 
 _SECONDS_BETWEEN_SYNCS = 1.0
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError)
 _UNSETTLED = Failure("unsettled", "the run ended while this call was in flight")
 
 
 def read_journal(path: Path) -> tuple[Call, ...]:
-    """Each call in its last state. A torn or damaged line is passed over, so its work counts as not done."""
-    calls: dict[int, Call] = {}
+    """Returns each call in its last state. A torn or damaged line is passed over, so its work counts as not done."""
+    states: dict[int, dict[str, Any]] = {}
     with suppress(FileNotFoundError), path.open("rb") as file:
         for line in file:
-            try:
-                call = CALL.validate_json(line, extra="forbid")
-            except ValidationError as error:
-                refuse_newer(error, path)
-            else:
-                calls[call.number] = call
-    return tuple(map(current_call, calls.values()))
+            with suppress(*_DAMAGE):
+                fields = from_json(line)
+                number = fields.get("number", 0)
+                states[number] = fields if "key" in fields else states[number] | fields
+    calls = []
+    for state in states.values():
+        try:
+            calls += read_calls(state)
+        except _DAMAGE as error:
+            refuse_newer(error, path)
+    return tuple(calls)
 
 
 class Journal:
@@ -42,9 +50,9 @@ class Journal:
         self._file.seek(max(0, self._file.seek(0, os.SEEK_END) - 1))
         return self._file.read(1) not in (b"", b"\n")
 
-    def append(self, call: Call) -> None:
+    def append(self, line: bytes) -> None:
         """Raises OSError where the disk is full. The line is then kept, and tried again with the next."""
-        self._unwritten += call_json(call) + b"\n"
+        self._unwritten += line + b"\n"
         self._write()
         # A written line already survives a kill. Syncing guards against a power cut, and is slow.
         if time.monotonic() - self._synced_at > _SECONDS_BETWEEN_SYNCS:
@@ -73,23 +81,29 @@ class Recorder:
     def announce(self, call: Call) -> Call | None:
         """Notes a call before it is sent, as it should read if no reply comes. None where it must not go."""
         noted = replace(call, number=next(self._numbers), error=_UNSETTLED, possibly_billed=True)
-        if self._write(noted):
+        if self._write(call_json(noted)):
             return noted
-        self._write(replace(noted, possibly_billed=False, cost=0.0, cost_source="billed"))
+        self._write(call_json(replace(noted, possibly_billed=False, cost=0.0, cost_source="billed")))
         return None
 
     def reuse(self, call: Call) -> Call:
         return self.settle(replace(call, number=next(self._numbers)))
 
     def settle(self, call: Call) -> Call:
-        self._write(call)
+        self._write(call_json(call))
         self._calls[call.number] = call
         self.ledger.add(call)
         return call
 
     def amend(self, call: Call) -> None:
         """Replaces a settled call with a copy that says more about it."""
-        self._write(call)
+        self._write(call_json(call))
+        self._calls[call.number] = call
+        self.ledger.amend(call)
+
+    def assess(self, call: Call) -> None:
+        """Adds the assessment of a reply that was saved unread."""
+        self._write(to_json({"number": call.number, "assessment": call.assessment}))
         self._calls[call.number] = call
         self.ledger.amend(call)
 
@@ -97,9 +111,9 @@ class Recorder:
     def calls(self) -> tuple[Call, ...]:
         return tuple(self._calls.values())
 
-    def _write(self, call: Call) -> bool:
+    def _write(self, line: bytes) -> bool:
         try:
-            self._journal.append(call)
+            self._journal.append(line)
         except OSError as error:
             self.disk_error = error
             return False

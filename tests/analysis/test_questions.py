@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from botwell.analysis import questions
 from botwell.analysis.results import analyse
-from botwell.record import Call, Failure, Key
+from botwell.record import Call, Citations, Failure, Key
 from botwell.reports.page.maths import with_formulas
 from tests.made_runs import asking, made_run
 
@@ -39,7 +39,7 @@ def test_each_asking_of_a_repeated_question_keeps_its_own_grade():
 def digest_of(*texts, error=None):
     run = graded({"ash": "AB", "elm": "CC"})[0].run
     key, cites = Key("explain", "oak", author="ash"), {1: "2", 2: "1", 3: "gone"}
-    calls = [Call(key, 100 + n, text=text, cites=cites) for n, text in enumerate(texts)]
+    calls = [Call(key, 100 + n, text=text, assessment=Citations(cites)) for n, text in enumerate(texts)]
     calls += [Call(key, 200, error=error)] if error else []
     return analyse(replace(run, calls=(*run.calls, *calls))).review_summaries.get("ash")
 

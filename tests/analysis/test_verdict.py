@@ -8,7 +8,7 @@ import pytest
 import botwell
 from botwell.analysis.results import analyse
 from botwell.grading.letters import nearest_letter, points
-from botwell.record import Call, Check, Contestant, Failure, Key, Round, Run, Stop
+from botwell.record import Call, Check, Contestant, Failure, Grade, Key, Round, Run, Stop
 from botwell.reports import console, verdict
 from tests.made_runs import JUDGES, asking, made_run
 
@@ -255,7 +255,7 @@ def test_peers_who_grade_each_other_are_not_fixed_judges():
 def test_a_useless_grader_gets_a_caution(grade, doubt):
     run, chance = run_of(QUALITY, 8), random.Random(0)
     calls = [
-        replace(call, letter=(letter := grade(chance)), points=points(letter))
+        replace(call, assessment=Grade(letter := grade(chance), points(letter)))
         if grade and call.key.model == "yew"
         else call
         for call in run.calls
@@ -268,7 +268,7 @@ def test_a_useless_grader_gets_a_caution(grade, doubt):
 
 def test_a_few_unread_grades_take_one_line():
     run = run_of(QUALITY, 8)
-    calls = [replace(call, letter=None, points=None) if call.number == 1 else call for call in run.calls]
+    calls = [replace(call, assessment=None) if call.number == 1 else call for call in run.calls]
     caveats = analyse(Run(run.setup, tuple(calls))).caveats
     assert caveats.is_minor
     assert caveats.summary == "1 of 96 grades is missing."
@@ -293,7 +293,7 @@ def test_a_model_s_grade_of_its_own_contestant_does_not_count():
     def as_oak_s(call):
         if call.key.author != "terse" or call.key.model not in ("terse", "oak"):
             return call
-        return replace(call, key=replace(call.key, model="oak"), letter="A+", points=4.3)
+        return replace(call, key=replace(call.key, model="oak"), assessment=Grade("A+", 4.3))
 
     results = analyse(Run(replace(run.setup, contestants=contestants), tuple(map(as_oak_s, run.calls))))
     assert {(r.author, r.grader) for r in results.samples.reviews if r.own} == {("terse", "oak")}
@@ -319,7 +319,7 @@ def test_an_audit_cut_short_has_not_failed():
     run = run_of(QUALITY, 3)
     real = next(call for call in run.calls if call.key.kind == "review")
     copies = [
-        Call(Key("audit", "oak", "1", "dear", real.key.essay, damage), 900 + n, letter="B", points=3.0)
+        Call(Key("audit", "oak", "1", "dear", real.key.essay, damage), 900 + n, assessment=Grade("B", 3.0))
         for n, damage in enumerate(["cut_short", "off_question"])
     ]
     audits = [

@@ -135,10 +135,11 @@ def test_the_newest_run_is_found_after_its_folder_is_renamed(botwell):
     assert botwell("resume").folder.name.endswith("keep")
 
 
-@pytest.mark.parametrize("change", [('"kind":"review"', '"kind":"vote"'), ('"billed"', '"bartered"')])
+@pytest.mark.parametrize(
+    "change", [('"kind":"review"', '"kind":"vote"'), ('"billed"', '"bartered"'), ('"letter"', '"stars"')]
+)
 def test_a_journal_line_of_a_newer_kind_is_refused_and_not_dropped(botwell, change):
     journal = botwell(*THREE).folder / "journal.jsonl"
-    lines = journal.read_text().splitlines()
-    journal.write_text("\n".join([*lines, lines[-1].replace(*change)]))
+    journal.write_text(journal.read_text().replace(*change))
     for command in ("report", "resume"):
         assert "Upgrade botwell" in botwell(command, status=2).said

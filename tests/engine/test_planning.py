@@ -125,5 +125,5 @@ def test_a_free_race_counts_the_round_whose_questions_are_yet_to_be_written(botw
 def test_explanations_that_could_not_be_had_leave_nothing_to_resume(botwell, server):
     server.script = lambda asked: asked.kind == "explain" and error(402)
     run = botwell(*THREE, "--questions", 2, "--explain")
-    assert not json.loads(run.read("run.json"))["other_jobs"]
+    assert "explain" not in {job["kind"] for job in json.loads(run.read("run.json"))["jobs"]}
     assert not botwell("resume").data["partial"]

@@ -191,7 +191,7 @@ def test_where_no_catalogue_knows_a_refusal_of_images_is_found_before_any_answer
 def test_a_server_that_drops_the_image_is_named(botwell, server):
     scans()
     server.script = lambda asked: asked.name == "birch" and server.answer(asked, prompt_tokens=12)
-    assert "probably never saw it" in botwell(*SCANS).said
+    assert "never saw it" in botwell(*SCANS, status=None).said
 
 
 def test_a_pdf_starts_no_paid_ocr(botwell, server):

@@ -4,9 +4,10 @@ from botwell.imports.merging import merge
 from botwell.record import (
     Call,
     Check,
+    Citations,
     Contestant,
     Domain,
-    Key,
+    Job,
     Message,
     Model,
     Question,
@@ -24,7 +25,7 @@ APP = Contestant("My app", file="replies.csv")
 
 def run_of(prompt, *contestants, **settings):
     question = Question("1", (Message("user", prompt),), check=Check("number", "4"))
-    digest = Key("explain", "birch", author=contestants[0].name)
+    digest = Job("explain", "birch", author=contestants[0].name)
     setup = Setup(
         "2025-01-01 00:00:00",
         (Model("alder"), Model("birch")),
@@ -35,8 +36,8 @@ def run_of(prompt, *contestants, **settings):
         Settings(**settings),
         rounds=(Round("ask", tuple(each.name for each in contestants), 1, wording=prompt),),
     )
-    answers = [Call(each.answer_key("1"), text=prompt, supplied=not each.model) for each in contestants]
-    return Run(setup, (*answers, Call(digest, text=prompt, cites={1: "1"})))
+    answers = [Call(each.answer_job("1").key(), text=prompt, supplied=not each.model) for each in contestants]
+    return Run(setup, (*answers, Call(digest.key(), text=prompt, assessment=Citations({1: "1"}))))
 
 
 def test_contestants_checks_rounds_and_digests_are_carried():
@@ -50,15 +51,18 @@ def test_contestants_checks_rounds_and_digests_are_carried():
     assert [each.wording for each in setup.rounds] == ["2+2?", "1+3?"]
     assert (setup.settings.baseline, setup.settings.margin) == ("My app", 0.3)
     ledger = Ledger(merged.calls)
-    assert ledger.reply(APP.answer_key("1-2")).supplied
-    assert [ledger.reply(job).cites for job in setup.jobs_of("explain")] == [{1: "1"}, {1: "1-2"}]
+    assert ledger.reply(APP.answer_job("1-2").key()).supplied
+    assert [ledger.reply(job.key()).assessment.questions for job in setup.jobs_of("explain")] == [
+        {1: "1"},
+        {1: "1-2"},
+    ]
 
 
 def test_a_name_that_is_a_models_in_one_run_and_a_files_in_another_keeps_all_its_answers():
     runs = [run_of("2+2?", TERSE), run_of("1+3?", replace(APP, name=TERSE.name))]
     for merged in merge(runs), merge(runs[::-1]):
         assert merged.setup.contestants == (TERSE,)
-        assert {Ledger(merged.calls).reply(TERSE.answer_key(q)).text for q in ("1", "1-2")} == {
+        assert {Ledger(merged.calls).reply(TERSE.answer_job(q).key()).text for q in ("1", "1-2")} == {
             "2+2?",
             "1+3?",
         }

@@ -60,9 +60,15 @@ def test_contestants_get_the_task_before_their_own_system_prompt(two_systems):
 @pytest.mark.parametrize("kind", ["review", "notes"])
 @pytest.mark.parametrize(
     ("words", "is_shown"),
-    [(TASK, True), ("You work for Acme.", True), ("Never guess.", True), ("Be terse", False)],
+    [
+        (TASK, True),
+        ("You work for Acme.", True),
+        ("Never guess.", True),
+        ("Be terse", True),
+        ("+terse", False),
+    ],
 )
-def test_graders_see_what_all_were_told_and_no_more(two_systems, kind, words, is_shown):
+def test_graders_see_every_system_prompt_but_no_label(two_systems, kind, words, is_shown):
     assert {words in text for text in said(two_systems, kind)} == {is_shown}
 
 
@@ -265,7 +271,7 @@ def test_the_grader_that_loses_disputes_is_doubted_and_the_one_that_stood_alone_
 
 def test_the_digest_sees_both_sides_of_a_dispute(one_catches):
     (digest,) = (r.asked for r in one_catches[0].asked if (r.key.kind, r.key.author) == ("explain", "ginkgo"))
-    assert {"The sum is wrong.", "Fluent."} <= {line.rpartition(": ")[2] for line in digest.splitlines()}
+    assert {"The sum is wrong.", "Fluent."} <= {line.removeprefix("> ") for line in digest.splitlines()}
 
 
 def test_the_digest_sees_the_end_of_a_long_task(world):

@@ -8,7 +8,7 @@ import pytest
 
 from botwell.analysis.results import analyse
 from botwell.jobs.kinds import KINDS
-from botwell.jobs.kinds.answer import Answer
+from botwell.jobs.kinds.answer import Answering
 from botwell.jobs.kinds.base import Step
 from botwell.providers.base import Outcome
 from botwell.record import Call, Failure, Message, Price, Run, ToolCall
@@ -20,7 +20,7 @@ from tests.simulated_run import Simulation, panel, setup_of
 PARTNER = replace(panel(4)[3], price=Price(5e-6, 10e-6))
 
 
-class Dialogue(Answer):
+class Dialogue(Answering):
     """The contestant speaks three times, and a partner twice in between."""
 
     def script(self, run, job):
@@ -102,7 +102,7 @@ def test_a_kill_after_any_line_of_the_journal_repeats_only_the_calls_in_flight(l
 
 def test_a_reply_that_was_saved_but_not_read_is_read_by_a_resume():
     whole = Simulation(talking(1)).run()
-    unread = [replace(call, unread=True, letter=None, points=None) for call in whole.calls]
+    unread = [replace(call, assessment="unread") for call in whole.calls]
     assert Counter(Simulation(talking(1), calls=unread).run().calls) == Counter(whole.calls)
 
 
@@ -120,7 +120,7 @@ def test_a_tool_call_is_saved_as_one():
 def broken_reading(botwell, monkeypatch):
     """The folder of a run in which reading each answer raised an error."""
     with monkeypatch.context() as patch:
-        patch.setattr(Answer, "read", lambda *_: 1 / 0)
+        patch.setattr(Answering, "assess", lambda *_: 1 / 0)
         return Path(botwell(*THREE, "--no-cache", status=1).folder)
 
 

@@ -89,7 +89,8 @@ def test_what_cannot_succeed_fails_that_call_alone(botwell, server, fault):
     assert len(server.calls("review", "alder")) == 3
     assert "alder" not in run.data["essays"]
     assert "alder" not in run.data["boswell_quotient"]["model_scores"]
-    assert ("an F: alder (1)" if fault == "a refusal" else "Answers missing from alder (1)") in run.said
+    is_f = fault in ("a refusal", "too long a prompt")
+    assert ("an F: alder (1)" if is_f else "Answers missing from alder (1)") in run.said
     (failed,) = (call for call in run.data["record"]["calls"] if "error" in call)
     assert failed["max_tokens"] == server.calls("essay", "alder")[0].body["max_tokens"]
 
@@ -318,17 +319,14 @@ def test_a_server_that_is_down_fails_clearly(botwell, other_server):
     assert "cannot connect to" in botwell("--base-url", other_server.url, *THREE, status=1).said
 
 
-def test_one_model_behind_two_names_and_a_cut_prompt_are_pointed_out(botwell, other_server):
+def test_one_model_behind_two_names_is_pointed_out(botwell, other_server):
     def careless(asked):
-        reply = other_server.answer(asked, prompt_tokens=100)
+        reply = other_server.answer(asked)
         return Reply(reply.body | {"model": "loaded"})
 
     other_server.script = careless
     run = botwell("--base-url", other_server.url, *THREE)
     assert "answered by the same model, loaded" in run.said
-    assert "saw only part of the prompt" in run.said
-    botwell("--base-url", other_server.url, *THREE)
-    assert len(other_server.calls("review")) == 12  # such replies must not be reused
 
 
 def test_without_the_catalogue_a_run_goes_on_by_id(botwell, server):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from botwell.providers.base import CONTEXT_FULL, Request
+from botwell.providers.base import Request
 from botwell.providers.completion import read_completion
 from botwell.providers.connections import Server
 from botwell.providers.faults import classify
@@ -65,7 +65,7 @@ MEANINGS = [
     ("bad_key", gemini(400, "API key not valid. Please pass a valid API key.")),
     ("rejected", error(403, "Your input was flagged", reasons=["violence"])),
     ("rejected", failing(400, "The prompt was filtered", code="content_filter", param="prompt")),
-    ("rejected", failing(400, "The request exceeds the context size", type="exceed_context_size_error")),
+    ("too_long", failing(400, "The request exceeds the context size", type="exceed_context_size_error")),
     ("refused", error(403, "The model declined", error_type="refusal")),
 ]
 
@@ -128,7 +128,7 @@ def test_a_lowered_limit_is_remembered_for_prompts_that_are_no_shorter(other_ser
     model = Model("alder", "alder", other_server.url)
     provider = connect([model])["alder"]
     calls = [provider.ask(request_to(model, "x" * size)).call for size in (9000, 1000, 2000, 100)]
-    assert calls[0].error.kind == "rejected"
+    assert calls[0].error.kind == "too_long"
     assert [asked.body["max_tokens"] for asked in other_server.asked[-4:]] == [8000, 4000, 4000, 8000]
 
 
@@ -212,7 +212,7 @@ def test_a_model_is_blamed_only_where_it_had_its_whole_limit(other_server, kind,
 
 
 def test_a_reply_a_few_tokens_short_of_its_limit_is_no_full_context(other_server):
-    assert CONTEXT_FULL not in ask(other_server, ending("length", written=7998)).call.notes
+    assert ask(other_server, ending("length", written=7998)).call.finish_reason == "length"
 
 
 @pytest.mark.parametrize("lead", [None, "Let me look."])

@@ -48,13 +48,6 @@ def test_a_second_ask_of_format_2_keeps_its_grade(old_race):
     assert [bool(review.letter) for review in analyse(old_race).samples.reviews if review.reask] == [True]
 
 
-def test_the_record_in_the_results_keeps_the_keys_of_format_2(botwell, old_race):
-    (before,) = (json.loads(file.read_text()) for file in Path("results").glob("*/run.json"))
-    after = botwell("report").data["record"]["setup"]
-    released = ("authors", "assignments", "audits", "other_jobs", "stopped")
-    assert {key: after[key] for key in released} == {key: before[key] for key in released}
-
-
 @pytest.mark.parametrize("cause", CAUSES)
 def test_a_stop_of_format_2_gets_its_cause(cause):
     assert format_2(stopped=str(Stop(cause, " a budget"))).stop.cause == cause
@@ -96,7 +89,7 @@ def test_tool_calls_and_attachments_are_stored():
 def test_an_unknown_field_is_refused_as_a_newer_format(botwell, file, place):
     shutil.copytree(STORED / "v3", ".", dirs_exist_ok=True)
     (path,) = Path("results").glob(f"*/{file}")
-    path.write_text(path.read_text().replace(place, f'"novelty": 1, {place}', 1))
+    path.write_text(path.read_text().replace(place, f'"novelty": 1, {place}'))
     assert "newer format, in its field 'novelty'" in botwell("resume", status=2).said
 
 

@@ -11,7 +11,7 @@ import pytest
 from botwell.analysis.results import analyse
 from botwell.engine.publish import rescored
 from botwell.engine.spec import RunSpec
-from botwell.record import Check
+from botwell.record import Check, FinalAnswer
 from tests.analysis.test_verdict import COSTS, QUALITY, run_of
 from tests.driver import THREE
 from tests.made_runs import asking, made_run
@@ -108,8 +108,10 @@ def test_a_few_passes_do_not_show_two_to_be_equal(questions, is_shown):
 
 
 def test_a_bad_tool_call_is_shown_with_its_fault():
+    faulty = FinalAnswer(None, tool_fault="it calls the unknown tool 'pay'")
     results = checked(
-        3, lambda name: {"tool_fault": "it calls the unknown tool 'pay'"} if name == "q" else {}
+        3,
+        lambda name: {"assessment": faulty} if name == "q" else {},
     )
     assert results.caveats.doubts == (
         "Answers with a bad tool call, each counted as an F: q (3). In the first, it calls the unknown tool 'pay'.",

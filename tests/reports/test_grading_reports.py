@@ -14,7 +14,7 @@ from botwell.datasets.prompts import read_prompts
 from botwell.grading import letters
 from botwell.jobs.assignments import with_audits
 from botwell.jobs.kinds.audit import DAMAGES
-from botwell.record import Call, Check, Job, Key, Message, Round, Run
+from botwell.record import Call, Check, Job, Key, Message, Round, Run, role_for
 from botwell.reports import classic, verdict
 from botwell.reports.document import Place
 from botwell.reports.folder import write_reports
@@ -106,7 +106,7 @@ def test_a_count_leads_to_the_poor_answers_worst_first(show):
             with_questions(graded(), check=Check("is-json", also=(Check("contains", "x", ("y",)),))),
             "contains: x or y",
         ),
-        (changed(graded(), settings=replace(graded().setup.settings, briefs=True, task=TASK)), TASK),
+        (changed(graded(), settings=replace(graded().setup.settings, role=role_for(TASK), task=TASK)), TASK),
     ],
 )
 def test_the_reader_shows_what_came_with_a_question(show, run, words):
@@ -289,6 +289,7 @@ def test_a_changed_figure_has_its_own_rows_and_no_part_in_the_result(botwell):
     assert (tried, audit["caught"], audit["tried"]) == (6, 18, 18)
 
 
-def test_a_run_of_an_earlier_format_keeps_its_four_damages():
+def test_an_audit_that_has_begun_keeps_its_damages():
     setup = with_audits(replace(graded().setup, settings=replace(graded().setup.settings, audit=True)))
-    assert {job.damage for job in setup.jobs_of("audit")} == set(DAMAGES) - {"changed_figure"}
+    older = replace(setup, jobs=tuple(job for job in setup.jobs if job.damage != "changed_figure"))
+    assert with_audits(older) == older

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from botwell.record import Call, Key, Round
+from botwell.record import Call, Citations, Key, Round
 from tests.driver import FOUR
 from tests.engine.test_gate import JUDGES, tasks
 from tests.made_runs import asking, made_run
@@ -171,7 +171,7 @@ def test_a_race_says_who_left_and_a_digest_links_to_its_answers(show):
     )
     rounds = (Round("ask", ("ash", "elm", "fir"), 2), Round("ask", ("ash", "elm"), 4, left={"fir": "behind"}))
     said = "Strength: <b>Brief</b> [1]\nWeakness: Invented [2]"
-    digest = Call(Key("explain", "oak", author="elm"), 99, text=said, cites={1: "3"})
+    digest = Call(Key("explain", "oak", author="elm"), 99, text=said, assessment=Citations({1: "3"}))
     page = show(replace(run, setup=replace(run.setup, rounds=rounds), calls=(*run.calls, digest)))
     assert "left after 2 questions" in page.inner_text(".board tbody tr:last-child")
     assert page.locator("#question-table td button").count() == 10

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from botwell.analysis.ratings.pairs import telling_pairs
 from botwell.analysis.results import analyse
 from botwell.imports.ratings import read_ratings
-from botwell.record import Failure
+from botwell.record import Failure, FinalAnswer
 from tests.engine.test_gate import JUDGES, tasks
 from tests.made_runs import asking, made_run
 
@@ -173,16 +173,16 @@ def test_long_answers_stay_side_by_side_under_their_labels(show, width):
 @pytest.mark.parametrize(
     ("fields", "seen"),
     [
-        ({"blinded": ""}, "Enter your old password, then the new one."),
-        ({"blinded": "The copy for old and new."}, "The copy for old and new."),
-        ({"blinded": None}, "Enter your old password, then the new one."),
+        ({"assessment": FinalAnswer(None)}, "Enter your old password, then the new one."),
+        ({"assessment": FinalAnswer("The copy for old and new.")}, "The copy for old and new."),
+        ({"assessment": None}, "Enter your old password, then the new one."),
     ],
 )
 def test_it_shows_the_text_that_graders_saw(show, fields, seen):
     written = {"old": {"text": "Enter your old password, then the new one.", **fields}}
-    written["new"] = {"text": "No.", "blinded": ""}
+    written["new"] = {"text": "No.", "assessment": FinalAnswer(None)}
     page = show(made_run(asking("a"), written, lambda q, name: written[name], lambda *_: "Grade: B"), CHECK)
     answers = page.locator(".answer .prose")
     expect(answers).to_have_count(2)
     assert set(answers.all_inner_texts()) == {seen, "No."}
-    assert ("may name their authors" in page.inner_text("#reader")) == (fields["blinded"] is None)
+    assert ("may name their authors" in page.inner_text("#reader")) == (fields["assessment"] is None)

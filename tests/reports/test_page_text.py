@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from botwell.record import Message
+from botwell.record import FinalAnswer, Message
 from tests.made_runs import asking, made_run
 
 pytestmark = pytest.mark.browser
@@ -148,7 +148,10 @@ def test_no_letter_digit_or_sign_of_a_random_text_is_lost(show):
 def test_the_exact_text_and_the_copy_that_graders_saw_are_one_click_away(show):
     written = "<think>Hm.</think>I am Ash.\r\n\n* one  \n\t**two** \\(x\\) \0"
     run = made_run(
-        asking("a"), ["ash"], lambda *_: {"text": written, "blinded": "* one"}, lambda *_: "Grade: B"
+        asking("a"),
+        ["ash"],
+        lambda *_: {"text": written, "assessment": FinalAnswer("* one")},
+        lambda *_: "Grade: B",
     )
     answer = show(run, "#view=answers&q=1").locator(".answer").first
     assert "Hm." not in answer.inner_text()

@@ -24,6 +24,7 @@ from botwell.grading import letters
 from botwell.record import (
     Call,
     Check,
+    Citations,
     Contestant,
     Domain,
     Failure,
@@ -44,6 +45,7 @@ from botwell.reports.formats import csv_text
 from botwell.store.folders import open_folder
 from tests.analysis.test_quotients import original_file
 from tests.driver import THREE
+from tests.made_runs import answer_calls
 from tests.standin import error
 
 GRADERS = ("p", "q", "r")
@@ -64,16 +66,17 @@ def mixed_run(questions=QUESTIONS, changes=None, text=None, **setup):
     calls, assignments = [], {}
     for turn, question in enumerate(questions):
         for who, letter, cost, seconds in CONTESTANTS:
-            key, said = who.answer_key(question.id), text or f"{who.name} on {question.id}"
-            answer = Call(key, text=said, cost=cost, latency=seconds, phase="answer", supplied=not who.model)
-            answer = replace(answer, cost_source="billed", **(changes or {}).get((question.id, who.name), {}))
-            calls.append(answer)
+            key, said = who.answer_job(question.id).key(), text or f"{who.name} on {question.id}"
+            fields = {"text": said, "cost": cost, "cost_source": "billed", "latency": seconds}
+            fields |= {"passed": True} if question.check else {}
+            fields |= (changes or {}).get((question.id, who.name), {})
+            calls += answer_calls(key, supplied=not who.model, **fields)
             graders = tuple(name for name in GRADERS if name != who.model)
             assignments.setdefault(question.id, {})[who.name] = graders
-            for grader in graders if not answer.error and answer.passed is not False else ():
+            for grader in graders if "error" not in fields and fields.get("passed", True) else ():
                 given = letters.LETTERS[letters.LETTERS.index(letter) + (turn % 3 == GRADERS.index(grader))]
                 key = Key("review", grader, question.id, who.name, answer_hash(said))
-                review = Call(key, text=f"Grade: {given}", letter=given, points=letters.points(given))
+                review = Call(key, text=f"Grade: {given}", assessment=letters.grade(given))
                 calls.append(replace(review, cost=0.01, cost_source="billed", latency=1.0, phase="grading"))
     contestants = tuple(who for who, *_ in CONTESTANTS)
     domains = (Domain("own", "Own", questions=questions),)
@@ -210,7 +213,12 @@ def test_a_race_says_who_wrote_its_questions_who_left_and_what_a_model_made_of_t
     run = Run(
         run.setup, tuple(call for call in run.calls if (call.key.question, call.key.author) not in late)
     )
-    digest = Call(Key("explain", "r", author="q"), 999, text="Weakness: <b>Vague</b>. [1]", cites={1: "q2"})
+    digest = Call(
+        Key("explain", "r", author="q"),
+        999,
+        text="Weakness: <b>Vague</b>. [1]",
+        assessment=Citations({1: "q2"}),
+    )
     run = Run(run.setup, (*run.calls, digest))
     data = written(run, tmp_path)
     report = (tmp_path / "boswell_report.md").read_text()

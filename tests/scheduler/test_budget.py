@@ -42,7 +42,7 @@ def test_only_calls_that_were_sent_are_held_and_the_stop_names_the_sum(was_sent)
 
 def test_one_long_answer_does_not_raise_what_is_held_for_short_calls():
     setup = setup_of(panel(3), 1, budget=1)
-    long = Call(setup.contestants[0].answer_key("q0"), 1, text="Long.", cost=0.6, worst_case=0.7)
+    long = Call(setup.contestants[0].answer_job("q0").key(), 1, text="Long.", cost=0.6, worst_case=0.7)
     run = Simulation(setup, calls=[long]).run()
     assert {call.key.model for call in run.replies("review")} == {"m0", "m1", "m2"}
 

@@ -45,8 +45,8 @@ def with_audits(setup: Setup) -> Setup:
     asked = [q.id for domain in setup.domains if not domain.empathy_only for q in domain.questions]
     ranked = {question: setup.assignments.get(question, {}) for question in asked}
     writers = {contestant.name: contestant.writer for contestant in setup.contestants}
-    # A run from before briefs keeps the four damages that it began with.
-    damages = [damage for damage in DAMAGES if setup.settings.briefs or damage != "changed_figure"]
+    # An audit that has begun keeps its damages, so that resuming an older run buys no new ones.
+    damages = dict.fromkeys(job.damage for job in setup.jobs_of("audit")) or DAMAGES
     return setup.with_jobs(
         Job("audit", grader, question, author, damage=damage)
         for damage in damages

@@ -1,13 +1,13 @@
 """The kinds of job. Each is defined once, in a module of this package, and listed here."""
 
-from botwell.jobs.kinds.answer import Answer
-from botwell.jobs.kinds.audit import Audit
+from botwell.jobs.kinds.answer import Answering, Checking
+from botwell.jobs.kinds.audit import Auditing
 from botwell.jobs.kinds.base import Kind
-from botwell.jobs.kinds.notes import Notes
+from botwell.jobs.kinds.notes import NoteWriting
 from botwell.jobs.kinds.probes import Identity, Verification
 from botwell.jobs.kinds.questions import DocumentWriting, FactsWriting, QuestionWriting
-from botwell.jobs.kinds.review import Review
-from botwell.jobs.kinds.review_summary import ReviewSummary
+from botwell.jobs.kinds.review import Reviewing
+from botwell.jobs.kinds.review_summary import SummaryWriting
 from botwell.jobs.kinds.simulated_user import Opening
 
 # In the order in which their progress is shown.
@@ -17,11 +17,12 @@ _ALL = (
     DocumentWriting(),
     QuestionWriting(),
     Opening(),
-    Answer(),
-    Notes(),
-    Review(),
+    Answering(),
+    Checking(),
+    NoteWriting(),
+    Reviewing(),
     Identity(),
-    Audit(),
-    ReviewSummary(),
+    Auditing(),
+    SummaryWriting(),
 )
 KINDS: dict[str, Kind] = {kind.name: kind for kind in _ALL}

@@ -1,21 +1,20 @@
-"""A contestant's answer to a question: one reply, or a whole conversation."""
+"""A contestant's answer to a question, which is one reply or a whole conversation, and the check of that answer."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from botwell.grading.thinking import strip_thinking
 from botwell.grading.tool_calls import fault_of
-from botwell.grading.transcripts import said, sessions
+from botwell.grading.transcripts import sessions
 from botwell.jobs.blinding import blind, blind_conversation
 from botwell.jobs.context import Context
-from botwell.jobs.kinds.asking import asked, asking_step
-from botwell.jobs.kinds.base import Kind, Script
+from botwell.jobs.kinds.asking import asked, asked_text, asking_step
+from botwell.jobs.kinds.base import Kind, Script, Step
 from botwell.jobs.kinds.conversation import Conversation
 from botwell.jobs.kinds.simulated_user import openings
-from botwell.record import Call, Contestant, Job, Model, Question, Settings
+from botwell.record import Call, Contestant, FinalAnswer, Job, Model, Question, Settings, answer_hash
 
 
-class Answer(Kind):
+class Answering(Kind):
     name, label, tokens, phase = "essay", "Answers", (600, 1100, 2200), "answer"
 
     def waits_for(self, run: Context, job: Job) -> Sequence[Job]:
@@ -30,50 +29,49 @@ class Answer(Kind):
         else:
             yield asking_step(run, job, asked(run.setup.settings, contestant, question))
 
-    def read(self, run: Context, job: Job, reply: Call) -> Call:
-        replies = (*run.ledger.replies(job)[: reply.key.step], reply)
-        if reply.turn and self._goes_on(run, job, replies):
-            return replace(reply, continues=True)
+    def assess(self, run: Context, job: Job, reply: Call) -> FinalAnswer:
+        replies = (*run.ledger.replies(job.key())[: reply.key.step], reply)
         writer = run.models.get(job.model) or Model(job.author)
-        return score_answer(
+        return assess_answer(
             replies, run.setup.settings, run.contestants[job.author], run.questions[job.question], writer
         )
 
     def sample(self, run: Context, job: Job) -> tuple[int, object]:
         return run.contestant_copy[job.author], ""
 
-    def _goes_on(self, run: Context, job: Job, replies: Sequence[Call]) -> bool:
-        script = self.script(run, job)
-        try:
-            next(script)
-            for reply in replies:
-                script.send(reply)
-        except StopIteration:
-            return False
-        return True
+
+class Checking(Kind):
+    """The plan adds this job for each assigned answer whose question has a check."""
+
+    name, label, tokens = "check", "Checks", (0, 0, 0)
+    thinks = False
+
+    def waits_for(self, run: Context, job: Job) -> Sequence[Job]:
+        return [run.answer_job(job.question, job.author)]
+
+    def script(self, run: Context, job: Job) -> Script:
+        question, replies = run.questions[job.question], run.answer_replies(job.question, job.author)
+        prompt = asked_text(run.setup.settings, run.contestants[job.author], question)
+        said = (message for session in sessions(replies, prompt) for message in session)
+        checked = answer_hash(replies[-1].message.text if replies else None)
+        yield Step(job.model, (*question.messages, *said), question=question, answer_hash=checked)
 
 
-def score_answer(
+def assess_answer(
     replies: Sequence[Call], settings: Settings, contestant: Contestant, question: Question, writer: Model
-) -> Call:
-    """The reply that ends an answer, with the result of the answer's check and the copy that graders are to see."""
-    prompt = "\n\n".join(message.content for message in asked(settings, contestant, question))
+) -> FinalAnswer:
+    """Makes the graders' copy of a finished answer, and finds the faults that make it an F without a review."""
+    prompt = asked_text(settings, contestant, question)
     last = next(reply for reply in reversed(replies) if not reply.turn or reply.turn.role == "assistant")
-    if last.turn or (question.tools and last.message.text.strip()):
+    text = last.message.text
+    if last.turn or (question.tools and text.strip()):
         copy = blind_conversation(sessions(replies, prompt), writer, prompt)
     else:
-        copy = blind(last.message.text, writer, prompt)
+        copy = blind(text, writer, prompt)
     # A malformed call in a live conversation has gone back to the model, and is left to the graders.
     faults = [fault_of(call, question.tools) for call in last.tool_calls if question.tools and not last.turn]
-    fault, text = next(filter(None, faults), ""), strip_thinking(last.message.text, prompt)
-    passed = None
-    if question.check:
-        from botwell.grading.checks import passes  # slow to load
-
-        passed = passes(question.check, text, question.text, said(last).tool_calls)
-    if fault or not (text.strip() or replies[1:]):  # only a file or an app can give an empty answer
-        passed = False
-    ending = replies[-1]
-    return replace(
-        ending, passed=passed, tool_fault=fault, blinded="" if copy == ending.message.text else copy or " "
+    return FinalAnswer(
+        blinded=None if copy == replies[-1].message.text else copy,
+        is_empty=len(replies) == 1 and not strip_thinking(text, prompt).strip(),  # from a file or an app
+        tool_fault=next(filter(None, faults), ""),
     )

@@ -21,6 +21,10 @@ def asked(settings: Settings, contestant: Contestant, question: Question) -> tup
     return (Message("system", "\n\n".join(systems)), *turns)
 
 
+def asked_text(settings: Settings, contestant: Contestant, question: Question) -> str:
+    return "\n\n".join(message.content for message in asked(settings, contestant, question))
+
+
 def asking_step(run: Context, job: Job, messages: tuple[Message, ...], *, is_first: bool = True) -> Step:
     question, contestant = run.questions[job.question], run.contestants[job.author]
     params, tools = contestant.params, run.tools(question)

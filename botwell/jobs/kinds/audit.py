@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from botwell.jobs.context import Context
 from botwell.jobs.kinds.base import Script
-from botwell.jobs.kinds.review import Review
+from botwell.jobs.kinds.review import Reviewing
 from botwell.record import Job
 
 _OTHER_SUBJECT = """A kitchen garden repays planning more than labour. Beds should run north to south, so that \
@@ -59,7 +59,7 @@ DAMAGES: dict[str, Callable[[str], str]] = {
 }
 
 
-class Audit(Review):
+class Auditing(Reviewing):
     name, label, phase = "audit", "Audit", "other"
 
     def script(self, run: Context, job: Job) -> Script:

@@ -8,7 +8,19 @@ from typing import Any
 from botwell.jobs.context import Context
 from botwell.models.efforts import grading_effort
 from botwell.providers.base import Place, Range
-from botwell.record import Attachment, Call, Job, Message, OutputSchema, Phase, Tool, ToolChoice, Turn
+from botwell.record import (
+    Assessment,
+    Attachment,
+    Call,
+    Job,
+    Message,
+    OutputSchema,
+    Phase,
+    Question,
+    Tool,
+    ToolChoice,
+    Turn,
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +34,7 @@ class Step:
     tools: tuple[Tool, ...] = ()
     tool_choice: ToolChoice | None = None
     output_schema: OutputSchema | None = None
+    question: Question | None = None  # for a check, the question whose answer it marks
     answer_hash: str = ""  # of the answer that it is about, so that its reply never outlives that text
     tokens: Range | None = None  # of its reply, where that is not what is usual for its kind
     # How often it is taken at the least, usually and at the most, while the replies before it are unknown.
@@ -48,26 +61,29 @@ class Kind(ABC):
     def script(self, run: Context, job: Job) -> Script:
         """Yields each step, and gets its reply back.
 
-        It is replayed from the start for every step, so it must give the same steps for the same replies.
+        It may be replayed from the start at any step, so it must give the same steps for the same replies.
         A forecast plays it with empty replies, and before the jobs that it waits for are done. It must end on those.
         """
 
     def waits_for(self, run: Context, job: Job) -> Sequence[Job]:
         return ()
 
-    def read(self, run: Context, job: Job, reply: Call) -> Call:
-        """The saved reply, with whatever the journal should hold about its text."""
-        return reply
+    def assess(self, run: Context, job: Job, reply: Call) -> Assessment:
+        """Returns what the journal should hold about a saved reply, such as its grade."""
+        return None
 
     def sample(self, run: Context, job: Job) -> tuple[int, object] | None:
-        """What keeps equal requests apart in the cache: which copy is asked, and about whom. None: not cached."""
+        """Says what keeps equal requests apart in the cache: which copy is asked, and about whom.
+
+        None means that the reply is not cached.
+        """
         return run.model_copy[job.model], ""
 
 
 def grading_step(
     run: Context, model: str, prompt: str, effort: str | None = None, attachments: tuple[Attachment, ...] = ()
 ) -> Step:
-    """One message to a model in its role as a grader, at that effort or else at the run's for reviews."""
+    """Makes a step of one message to a grader, at that effort or else at the run's for reviews."""
     grader, message = run.models[model], Message("user", prompt, attachments=attachments)
     effort = grading_effort(grader, effort or run.setup.settings.grading_effort)
     return Step(model, (message,), grader.grading_params, effort)

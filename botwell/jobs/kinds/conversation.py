@@ -56,7 +56,7 @@ class Conversation:
                 return
 
     def _talk(self) -> Generator[Step, Call, bool]:
-        """One session. False where the contestant had to be stopped."""
+        """Holds one session. Returns False where the contestant had to be stopped."""
         question, cues = self._question, [self._opening()]
         if not self._session:
             cues += question.later_turns
@@ -78,7 +78,7 @@ class Conversation:
         return True
 
     def _reply(self, cue: str, chances: Range) -> Generator[Step, Call, bool]:
-        """One turn of the contestant's, with its calls of tools. False where it would not stop calling them."""
+        """Takes one turn of the contestant's, with its tool calls. Returns False where it would not stop calling."""
         if cue:
             self._history.append(Message("user", cue))
         has_tools = bool(self._run.running_tools(self._question)) and not self._is_app
@@ -108,7 +108,7 @@ class Conversation:
         return Step(TOOLS_MODEL.name, (calls,), tokens=_RESULT_TOKENS, times=times, turn=turn)
 
     def _notebook(self) -> Generator[Step, Call, str]:
-        """On the session that has just ended. An app keeps its own memory."""
+        """Asks for notes on the session that has just ended. An app keeps its own memory."""
         if self._is_app:
             return ""
         system = tuple(message for message in self._history if message.role == "system")
@@ -127,13 +127,13 @@ class Conversation:
 
     def _opening(self) -> str:
         jobs = simulated_user.openings(self._run.setup.settings.user_model, self._question)
-        reply = next((self._run.ledger.reply(job) for job in jobs if job.part == self._session), None)
+        reply = next((self._run.ledger.reply(job.key()) for job in jobs if job.part == self._session), None)
         if reply is None:
             return "..." if self._session in self._question.sessions_to_open else ""
         return said(replace(reply, turn=Turn("user"))).content or "Hello."
 
     def _chances(self, turn: int) -> Range:
-        """That a session lasts so many turns."""
+        """Returns the low, expected and high chance that a session lasts so many turns."""
         return float(turn <= _FEWEST_TURNS), min(1, max(0, self._usual_turns + 1 - turn)), 1
 
     @property
@@ -151,5 +151,5 @@ def _sendable(call: ToolCall) -> ToolCall:
 
 
 def _is_unwritten(reply: Call) -> bool:
-    """As in a forecast."""
+    """Tells whether this is the empty reply with which a forecast plays a script."""
     return reply.text is None and not reply.tool_calls

@@ -29,16 +29,15 @@ An answer to this is a whole conversation. Say what the assistant should ask, fi
 only the person or a tool could tell it."""
 
 
-class Notes(Kind):
+class NoteWriting(Kind):
     name, label, tokens = "notes", "Notes", (150, 300, 600)
     is_optional = True
 
     def script(self, run: Context, job: Job) -> Script:
-        if (
-            job.question in run.ledger.reviewed
-        ):  # all answers to a question are graded alike, so it is too late
+        # All answers to a question are graded alike, so after the first review it is too late.
+        if job.question in run.ledger.reviewed:
             return
-        brief = f"## Instructions that come before the task\n\n{run.brief}\n\n" if run.brief else ""
+        brief = f"## Before the task\n\n{run.brief}\n\n" if run.brief else ""
         question = run.questions[job.question]
         task = task_text(run, question) + (_LIVE if run.is_live(question) else "")
         prompt = _PROMPT.format(brief=brief, question=task)

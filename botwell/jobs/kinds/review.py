@@ -10,11 +10,11 @@ from botwell.grading.thinking import strip_thinking, whole_text
 from botwell.grading.transcripts import quoted
 from botwell.jobs.blinding import fence
 from botwell.jobs.context import Context
-from botwell.jobs.kinds.answer import Answer
+from botwell.jobs.kinds.answer import Answering
 from botwell.jobs.kinds.asking import task_text
 from botwell.jobs.kinds.base import Kind, Script, grading_step
 from botwell.jobs.kinds.conversation import MOST_STEPS
-from botwell.record import Call, Job, Message, Phase, Question, answer_hash
+from botwell.record import Call, Grade, Job, Message, Phase, Question, answer_hash, check_job
 
 _ASK_AGAIN = (
     "I could not find one overall grade in your reply. Answer with a single line of the form `Grade: X`, "
@@ -42,7 +42,7 @@ not blame it for slips of the user's, nor for not knowing what it was never told
 _OWN_TOOLS = "This assistant has tools of its own, whose calls are not shown. Judge it by what it said."
 
 
-class Review(Kind):
+class Reviewing(Kind):
     name, label, tokens = "review", "Reviews", (300, 550, 1100)
     phase: Phase = "grading"
     wants_grade = True
@@ -52,15 +52,16 @@ class Review(Kind):
         today = run.setup.previous.get(job.author) if run.setup.settings.skips_unchanged else None
         if today and not run.is_auto_fail(job.question, today):
             authors.append(today)
-        answers, notes = (
-            [run.answer_job(job.question, name) for name in authors],
-            run.notes_jobs.get(job.question),
-        )
-        return [*answers, notes] if notes else answers
+        awaited = [run.answer_job(job.question, name) for name in authors]
+        if run.questions[job.question].check:
+            awaited.append(check_job(job.question, job.author))
+        if notes := run.notes_jobs.get(job.question):
+            awaited.append(notes)
+        return awaited
 
     def script(self, run: Context, job: Job) -> Script:
         answer = run.answer(job.question, job.author)
-        if (answer and answer.passed is False) or run.is_unchanged(job.question, job.author):
+        if (answer and run.needs_no_review(answer)) or run.is_unchanged(job.question, job.author):
             return  # an F or a tie needs no review
         prompt, shared_until = _prompt(run, job, self.shown(run, job))
         first = replace(
@@ -83,18 +84,16 @@ class Review(Kind):
     def shown(self, run: Context, job: Job) -> str:
         """The answer as graders see it. Empty until it is written."""
         answer = run.answer(job.question, job.author)
-        if answer is None or answer.continues:
+        if answer is None or answer.continues or answer.unread:
             return ""
-        if answer.blinded is None and not answer.unread:  # format 1 did not store that copy
-            answer = Answer().read(run, answer.key, answer)
-            run.ledger.amend(answer)
-        return answer.blinded or answer.message.text
+        if answer.graded_text is None:  # an import, or a run of format 1, has no blinded copy on record
+            answer = replace(answer, assessment=Answering().assess(run, answer.key.job, answer))
+        return answer.graded_text or ""
 
-    def read(self, run: Context, job: Job, reply: Call) -> Call:
+    def assess(self, run: Context, job: Job, reply: Call) -> Grade | None:
         from botwell.grading.reader import read_grade  # slow to load
 
-        letter = read_grade(reply.message.text, self.shown(run, job))
-        return replace(reply, letter=letter, points=letters.points(letter) if letter else None)
+        return letters.grade(read_grade(reply.message.text, self.shown(run, job)))
 
     def sample(self, run: Context, job: Job) -> tuple[int, object] | None:
         # Old answers with cached grades, beside new answers with today's, would show a grader's drift as a change.
@@ -107,7 +106,7 @@ class Review(Kind):
 
 
 def _prompt(run: Context, job: Job, answer: str) -> tuple[str, list[int]]:
-    """With the lengths of its openings that the grader's other reviews repeat."""
+    """Returns the prompt, and the lengths of its openings that the grader's other reviews repeat."""
     domain, question = run.domains[job.question], run.questions[job.question]
     guidance = "\n\n".join(_guidance(run, question))
     task, own = task_text(run, question), "\n\n".join([*_about_the_answer(run, job), fence(answer)])
@@ -118,7 +117,7 @@ def _prompt(run: Context, job: Job, answer: str) -> tuple[str, list[int]]:
         len(domain.all_questions) > 1 or run.is_live(question) or question.tools or question.output_schema
     )
     parts = [
-        run.brief and f"Whoever answered was first told this:\n\n{quoted(run.brief)}",
+        run.brief,
         f"The question that was asked:\n\n{task}" if needs_task and "question" not in shown else "",
         guidance if "reference" not in shown else "",
         templates.fill(domain.grading_prompt, **values),
@@ -135,7 +134,7 @@ def _prompt(run: Context, job: Job, answer: str) -> tuple[str, list[int]]:
 
 def _about_the_answer(run: Context, job: Job) -> Iterator[str]:
     question = run.questions[job.question]
-    replies = run.ledger.replies(run.answer_job(job.question, job.author))
+    replies = run.answer_replies(job.question, job.author)
     if contexts := dict.fromkeys(context for reply in replies for context in reply.contexts):
         passages = "\n\n".join(
             f"Passage {number}:\n{quoted(text)}" for number, text in enumerate(contexts, 1)
@@ -160,5 +159,5 @@ def _guidance(run: Context, question: Question) -> Iterator[str]:
         label = _LOGGED if question.reference_is_logged else run.domains[question.id].reference_label
         yield f"{label}\n\n{question.reference}"
     written = run.notes_jobs.get(question.id)
-    if notes := question.notes or (written and whole_text(run.ledger.reply(written))):
+    if notes := question.notes or (written and whole_text(run.ledger.reply(written.key()))):
         yield f"{_NOTES}\n\n{notes}"

@@ -18,6 +18,7 @@ AUTO_FAILS: dict[AutoFail, tuple[str, str]] = {
     "overthought": ("over limit", "The model thought past its token limit, which counts as an F."),
     "failed check": ("failed check", "This answer failed its check, which counts as an F."),
     "empty": ("empty", "This answer is empty, which counts as an F."),
+    "too long": ("too long", "The question does not fit the model's context, which counts as an F."),
     "crashed": ("crashed", "The app raised an exception, which counts as an F."),
     "bad tool call": ("bad tool call", "This answer calls a tool wrongly, which counts as an F."),
 }
@@ -36,13 +37,11 @@ def answer_texts(answer: Answer, question: Question) -> Json:
         why = answer.why_missing or (None if notes else "the source does not hold it")
         error = answer.failure.message if answer.failure and answer.auto_fail == "crashed" else None
         return {"notes": [*notes, sentence(f"No answer: {why}")] if why else notes, "error": error}
-    last = answer.replies[-1]
-    was_shown = last.blinded is not None and not (answer.auto_fail or answer.passed_alone)
-    seen = (last.blinded or last.message.text) if was_shown else None
+    seen = None if answer.auto_fail or answer.passed_alone else answer.replies[-1].graded_text
     is_chat = call.turn or call.tool_calls or (question.tools and answer.text.strip())
     texts = _conversation(answer, seen) if is_chat else _reply(answer.text, call.message.text, seen)
-    if call.tool_fault:
-        notes.append(sentence(f"The fault: {call.tool_fault}"))
+    if answer.reason:
+        notes.append(sentence(f"The fault: {answer.reason}"))
     notes += _wrong_fields(answer, question)
     if texts["blinded"]:
         notes.append(_BLINDED)
