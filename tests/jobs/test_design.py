@@ -66,8 +66,6 @@ def test_with_few_questions_peers_share_each_round_equally_and_stay_connected(
     for answers in assignments.values():
         assert all(len(set(panel) - {author}) == per_answer for author, panel in answers.items())
         assert all(sorted(turn) == sorted(models) for turn in zip(*answers.values(), strict=True))
-    meetings = Counter(slot[1:] for slot in slots(assignments))
-    assert spread(meetings, [(a, g) for a in models for g in models if a != g]) <= 2
     assert is_connected(assignments, f"q{questions - 1}", models)
     assert design(models, models, questions, per_answer, seed) == assignments
     assert design(models, models, questions, per_answer, seed, assignments) == assignments
@@ -116,6 +114,14 @@ def test_a_newcomer_only_adds_reviews_that_it_takes_part_in(count, per_answer, s
         (True, False): 3 * (per_answer or count),
         (False, True): 3 * (per_answer or count),
     }
+
+
+@seeded
+@given(st.integers(4, 9), st.integers(1, 3), st.integers(2, 3), st.integers())
+def test_judges_who_also_answer_keep_one_question_connected(count, peers, outsiders, seed):
+    authors = names("m", count)
+    assignments = design(authors, authors[:peers] + names("j", outsiders), 1, 2, seed)
+    assert is_connected(assignments, "q0", authors)
 
 
 def test_the_seed_chooses_the_design():

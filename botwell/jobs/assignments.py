@@ -1,26 +1,19 @@
-"""Extends a setup's record of who answers and who grades."""
+"""Decides who answers which question, and who grades which answer. Work is only ever added."""
 
+import random
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from botwell.errors import InputError
-from botwell.jobs.assignments.design import assign
 from botwell.jobs.kinds.audit import DAMAGES
 from botwell.jobs.kinds.simulated_user import openings
 from botwell.record import Assignments, Contestant, Job, Setup, jobs_for
 from botwell.wording import listed
 
-__all__ = [
-    "assign",
-    "check_design",
-    "check_graders",
-    "pick_audits",
-    "with_assignments",
-    "with_audits",
-    "with_work",
-]
-
 MOST_REVIEWS = 500_000
 _AUDITED_ANSWERS = 2
+
+_Panels = dict[str, list[str]]  # for each author, the graders of its answer to one question
 
 
 def with_assignments(setup: Setup, absent: Collection[str] = ()) -> Setup:
@@ -108,6 +101,108 @@ def _first_name(setup: Setup, model: str, names: Sequence[str]) -> str:
     return next((name for name in names if setup.are_one_model(name, model)), model)
 
 
+def assign(
+    existing: Assignments,
+    questions: Sequence[str],
+    authors: Sequence[str],
+    graders: Sequence[str],
+    *,
+    per_answer: int | None,
+    self_grading: bool,
+    seed: int,
+    absent: Collection[str] = (),
+    shared: bool = False,
+) -> Assignments:
+    """Gives each answer its graders, on top of `existing`. One that has an absent grader gets another as well.
+
+    For each question the graders form a queue, and each answer takes the first who are not its author. The answers
+    thus share their graders, whose severity cancels. Where there are too few questions to give every grader a turn,
+    each answer starts one place further along the queue, unless the graders must be `shared`.
+    """
+    design = _Design(
+        existing, [name for name in graders if name not in absent], per_answer or len(graders), seed
+    )
+    takes_turns = shared or bool(
+        per_answer and per_answer < len(design.graders) <= per_answer * len(questions)
+    )
+    present = [author for author in authors if author not in absent]
+    work = {
+        question: {author: list(panel) for author, panel in existing.get(question, {}).items()}
+        for question in questions
+    }
+    # Shares come first: with no load yet, models that join together would grade only each other.
+    for panels in work.values():
+        design.give_share(panels, [name for name in present if name in design.graders and name not in panels])
+    for panels in work.values():
+        is_staggered = not (takes_turns or panels)
+        panels |= {author: [] for author in authors if author not in panels}
+        # An absent author may have written its answer already.
+        design.fill(panels, [name for name in authors if name not in absent or panels[name]], is_staggered)
+        for author in present:
+            if self_grading and author not in panels[author]:
+                panels[author].append(author)
+    return existing | {
+        question: {author: tuple(panel) for author, panel in panels.items()}
+        for question, panels in work.items()
+    }
+
+
+class _Design:
+    """Counts each grader's reviews, so that the loads stay even."""
+
+    def __init__(self, existing: Assignments, graders: list[str], per_answer: int, seed: int) -> None:
+        self._chance = random.Random(f"{seed} {len(existing)}")
+        self.graders = random.Random(seed).sample(sorted(graders), len(graders))
+        self._per_answer = per_answer
+        self._loads: Counter[str] = Counter()
+        self._firsts: Counter[str] = Counter()  # a tight budget pays for the first reviews only
+        for answers in existing.values():
+            for author, panel in answers.items():
+                peers = [name for name in panel if name != author]
+                self._loads.update(peers)
+                self._firsts.update(peers[:1])
+
+    def fill(self, panels: _Panels, authors: list[str], is_staggered: bool) -> None:
+        """Brings each author's answer up to its number of graders."""
+        queue = self._queue(panels)
+        size, able = len(queue), set(queue)
+        offsets = list(range(size))
+        if is_staggered:
+            # An author who grades stands just before the place where its answer starts. The first two graders
+            # link that answer to the next one, and the others link it to answers far along the queue.
+            peers = [name for name in queue if name in authors]
+            queue = [*peers[1:], *(name for name in queue if name not in authors), *peers[:1]]
+            authors = [*peers, *(name for name in authors if name not in able)]
+            offsets[2:] = self._chance.sample(offsets[2:], len(offsets[2:]))
+        for number, author in enumerate(authors):
+            start, taken = number if is_staggered else 0, {author, *panels[author]}
+            wanted = self._per_answer - sum(name != author and name in able for name in panels[author])
+            free = [name for offset in offsets if (name := queue[(start + offset) % size]) not in taken]
+            for name in free[: max(0, wanted)]:
+                self._add(panels[author], name)
+
+    def give_share(self, panels: _Panels, newcomers: list[str]) -> None:
+        """A model that joins later grades as many answers as the others did, on top of their graders."""
+        for grader in newcomers:
+            free = [author for author, panel in panels.items() if grader not in panel]
+            free.sort(key=lambda name: (len(panels[name]), self._chance.random()))
+            for author in free[: self._per_answer]:
+                self._add(panels[author], grader)
+
+    def _queue(self, panels: _Panels) -> list[str]:
+        """Those who already grade this question come first, and then those with the least to do."""
+        here = Counter(name for author, panel in panels.items() for name in panel if name != author)
+        shuffled = self._chance.sample(self.graders, len(self.graders))
+        queue = sorted(shuffled, key=lambda name: (-here[name], self._loads[name]))
+        queue[: self._per_answer] = sorted(queue[: self._per_answer], key=self._firsts.__getitem__)
+        return queue
+
+    def _add(self, panel: list[str], grader: str) -> None:
+        self._loads[grader] += 1
+        self._firsts[grader] += not panel
+        panel.append(grader)
+
+
 def check_graders(setup: Setup) -> None:
     if setup.settings.reviews:
         writers = [_first_name(setup, c.writer, setup.graders) for c in setup.contestants]
@@ -134,7 +229,7 @@ def pick_audits(
     graders: Sequence[str],
     writers: dict[str, str],
 ) -> dict[str, tuple[tuple[str, str], ...]]:
-    """For each grader, the first answers of others that it is to grade, since it needs their real grades too."""
+    """Picks for each grader the first answers of others that it is to grade, since it needs their real grades too."""
     audits = {}
     for grader in graders:
         picked = list(existing.get(grader, ()))
