@@ -1,5 +1,6 @@
 """What every provider takes and gives back."""
 
+import copy
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -106,6 +107,12 @@ class Request:
     @property
     def most_output(self) -> int:
         return max(self.max_tokens, self.unbounded_tokens)
+
+    def limited(self, max_tokens: int, unbounded_tokens: int = 0) -> "Request":
+        """Returns a copy with these limits. Unlike `replace`, it keeps the sizes that have been measured."""
+        limited = copy.copy(self)
+        vars(limited).update(max_tokens=max_tokens, unbounded_tokens=unbounded_tokens)
+        return limited
 
     def worst_case(self, extra_bytes: int = 0) -> float | None:
         if self.model.is_code:

@@ -11,6 +11,7 @@ from botwell.providers.base import Request, ended_by_server, overthought
 from botwell.providers.faults import BROKEN_ENDINGS, ENDINGS
 from botwell.providers.http import Response
 from botwell.record import OPENROUTER, Call, Failure
+from botwell.record.calls import CostSource
 
 _MOST_BYTES_PER_TOKEN = 9  # prose has four or five
 _FEWEST_ATTACHED_TOKENS = 64  # the smallest vision models count so many for an image
@@ -37,8 +38,17 @@ def read_completion(
 ) -> Call:
     """`limit` is the token limit that was sent, and `failure` the error that the response holds, if any."""
     call, refusal = chat_completions.decode(request, data)
-    call = replace(call, max_tokens=limit, latency=_latency(response, data))
-    call = _with_ending(_with_cost(call, request, dig(data, "usage")), request, limit)
+    cost, source = _cost(call, request, dig(data, "usage"))
+    ending = _ending(call, request, limit)
+    call = replace(
+        call,
+        max_tokens=limit,
+        latency=_latency(response, data),
+        cost=cost,
+        cost_source=source,
+        finish_reason=ending,
+        notes=(_ENDING_NOTES[ending],) if ending in _ENDING_NOTES else (),
+    )
     if failure is None and data is None and response.text.strip():
         return replace(call, error=Failure("transient", "the reply was not JSON"), possibly_billed=True)
     failure = failure or _lost_prompt(call, request) or _unusable(call, request, refusal)
@@ -59,28 +69,27 @@ def _latency(response: Response, data: Any) -> float | None:
     return response.seconds - loading if response.seconds and response.seconds > loading else response.seconds
 
 
-def _with_cost(call: Call, request: Request, usage: Any) -> Call:
+def _cost(call: Call, request: Request, usage: Any) -> tuple[float | None, CostSource]:
     billed = amount(dig(usage, "cost"))
     if dig(usage, "is_byok") is True:
         # The provider bills the user directly, and OpenRouter's figure is just its commission.
         upstream = amount(dig(usage, "cost_details", "upstream_inference_cost"))
         billed = None if upstream is None else upstream + (billed or 0.0)
     if billed is not None:
-        return replace(call, cost=billed, cost_source="billed")
+        return billed, "billed"
     if call.input_tokens is None or call.output_tokens is None:
-        return call
+        return None, "unknown"
     listed = prices.listed_cost(request.model, call.input_tokens, call.output_tokens)
-    return call if listed is None else replace(call, cost=listed, cost_source="estimate")
+    return listed, "unknown" if listed is None else "estimate"
 
 
-def _with_ending(call: Call, request: Request, limit: int) -> Call:
+def _ending(call: Call, request: Request, limit: int) -> str | None:
     ending = ENDINGS.get(call.finish_reason, call.finish_reason)
     written = call.output_tokens or limit
     # OpenRouter's contexts are in the catalogue, and the limit was fitted to them.
     if ending == "length" and written < _SHORT_OF_LIMIT * limit and request.model.server != OPENROUTER:
-        ending = "context_full"
-    note = _ENDING_NOTES.get(ending or "")
-    return replace(call, finish_reason=ending, notes=(note,) if note else ())
+        return "context_full"
+    return ending
 
 
 def _unusable(call: Call, request: Request, refusal: str | None) -> Failure | None:

@@ -3,9 +3,10 @@
 import os
 import ssl
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
-from http.cookiejar import DefaultCookiePolicy
+from functools import partial
 from pathlib import Path
 from string import Template
 from urllib.parse import quote
@@ -15,7 +16,8 @@ from requests.adapters import HTTPAdapter
 
 from botwell.errors import InputError
 from botwell.models.environment import looks_secret, query_fields
-from botwell.providers.http import MAX_REPLY_BYTES, Exchange, Response
+from botwell.providers.http import MAX_REPLY_BYTES, Exchange, Response, Send
+from botwell.providers.user_code import Worker
 
 _OTHER_FILES = 64  # the journal, the cache, fonts, and whatever else the process holds open
 _MOST_CONNECTIONS = 4096
@@ -56,18 +58,28 @@ class Server:
         self._keys: set[str] = set()
         fields = (f"{name}={value}" if name else value for name, value in self._filled_query(address))
         self._query = f"?{query}" if (query := "&".join(fields)) else ""
-        self._session = _session(self.base_url, idle_connections)
+        self._adapter = HTTPAdapter(pool_maxsize=idle_connections)
+        self._send = _sender(self._adapter, self.base_url)
+        self._headers = requests.utils.default_headers()
+        self._prepared: dict[str, requests.PreparedRequest] = {}  # by path, since parsing an address is slow
+        self._idle_workers: list[Worker] = []
         bearer = {"Authorization": f"Bearer ${key_variable}"} if key_variable else {}
         for name, value in (bearer | dict(headers or {})).items():
-            self._session.headers[name] = Template(value).substitute(self._read(name, value))
+            self._headers[name] = Template(value).substitute(self._read(name, value))
         self.has_key = bool(self._keys)
 
     def call(
         self, path: str, body: object = None, *, seconds: float, limit: int = MAX_REPLY_BYTES
     ) -> Response:
         """POSTs a body, or GETs without one. Raises NoReply."""
-        exchange = Exchange(self._session, self.base_url + path + self._query, body, self.base_url)
-        response = exchange.run(seconds, limit)
+        if path not in self._prepared:
+            self._prepared[path] = requests.Request(
+                "GET", self.base_url + path + self._query, self._headers
+            ).prepare()
+        with self._worker() as worker:
+            response = Exchange(self._send, self._prepared[path], body, self.base_url).run(
+                worker, seconds, limit
+            )
         # Servers echo what they were sent. A value that is no key, such as a date, may be in an answer too.
         hidden = self._keys if response.status == 200 else self.variables.values()
         text = response.text
@@ -77,7 +89,23 @@ class Server:
 
     def close(self) -> None:
         """Hangs up on idle connections. A later call opens new ones."""
-        self._session.close()
+        self._adapter.close()
+        while self._idle_workers:
+            self._idle_workers.pop().close()
+
+    @contextmanager
+    def _worker(self) -> Iterator[Worker]:
+        """Lends a thread. They are used again, since starting one costs as much as a quick exchange."""
+        try:
+            worker = self._idle_workers.pop()
+        except IndexError:
+            worker = Worker()
+        try:
+            yield worker
+        except BaseException:
+            worker.close()
+            raise
+        self._idle_workers.append(worker)
 
     def _filled_query(self, address: str) -> list[tuple[str, str]]:
         filled = []
@@ -106,15 +134,10 @@ def _is_distinctive(value: str) -> bool:
     return len(value) >= 12 or (len(value) >= 8 and not value.isalpha())
 
 
-def _session(url: str, idle_connections: int) -> requests.Session:
-    session, adapter = requests.Session(), HTTPAdapter(pool_maxsize=idle_connections)
-    session.mount(url.partition("//")[0] + "//", adapter)
-    session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))  # threads share the jar
-    # Proxies and certificates are looked up once. After that, no .netrc can replace the key.
-    environment = session.merge_environment_settings(url, {}, None, None, None)
-    session.proxies, session.verify = environment["proxies"], environment["verify"]
-    session.trust_env = False
-    bundle = session.verify
+def _sender(adapter: HTTPAdapter, url: str) -> Send:
+    """Looks up proxies and certificates once. No session follows, so no .netrc or redirect can touch the key."""
+    environment = requests.Session().merge_environment_settings(url, {}, None, None, None)
+    proxies, bundle = environment["proxies"], environment["verify"] or True
     try:
         if url.startswith("https:") and isinstance(bundle, str) and not Path(bundle).is_dir():
             ssl.create_default_context(cafile=bundle)
@@ -128,10 +151,10 @@ def _session(url: str, idle_connections: int) -> requests.Session:
     except ValueError:
         raise InputError(f"{url} is not a whole address, such as http://localhost:11434/v1.") from None
     try:
-        adapter.get_connection_with_tls_context(request, bundle, session.proxies)  # opens nothing yet
+        adapter.get_connection_with_tls_context(request, bundle, proxies)  # opens nothing yet
     except ValueError:  # its message may hold the proxy's password
         raise InputError(
             f"The proxy for {url} cannot be used. Correct or unset ALL_PROXY, HTTPS_PROXY and HTTP_PROXY, or add "
             'the host to NO_PROXY. A SOCKS proxy needs: pip install "requests[socks]"'
         ) from None
-    return session
+    return partial(adapter.send, verify=bundle, proxies=proxies)

@@ -2,9 +2,8 @@
 
 import io
 import json
-import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,12 +12,15 @@ from typing import Any
 import requests
 from urllib3.exceptions import ConnectTimeoutError
 
+from botwell.providers.user_code import Worker
 from botwell.record import Failure, FailureKind
 
 MAX_REPLY_BYTES = 4 * 2**20
 _CONNECT_SECONDS = 20
 _TICK = 0.5
 _SUSPENDED_TICK = 1.5  # a tick this long means that the process was not running
+
+Send = Callable[..., requests.Response]  # an adapter's `send`, which follows no redirect and keeps no cookie
 
 
 class NoReply(Exception):
@@ -62,27 +64,22 @@ class _Upload(io.BytesIO):
 class Exchange:
     """POSTs a body, or GETs without one. Messages name the address as `shown`, without its query."""
 
-    def __init__(self, session: requests.Session, url: str, body: object, shown: str) -> None:
-        self._session = session
-        self._url = url
+    def __init__(self, send: Send, request: requests.PreparedRequest, body: object, shown: str) -> None:
+        self._send = send
+        self._request = request.copy()
         self._shown = shown
-        self._method = "GET" if body is None else "POST"
         self._upload = _Upload(b"" if body is None else json.dumps(body).encode())
         self._opened: requests.Response | None = None
+        if body is not None:
+            self._request.method, self._request.body = "POST", self._upload  # type: ignore[assignment]
+            size = len(self._upload.getvalue())
+            self._request.headers.update({"Content-Type": "application/json", "Content-Length": str(size)})
 
-    def run(self, seconds: float, limit: int) -> Response:
-        """Raises NoReply."""
+    def run(self, worker: Worker, seconds: float, limit: int) -> Response:
+        """Raises NoReply, after which the worker may still be busy."""
         # Each keep-alive byte restarts the timer of `requests`, so the deadline is kept from outside.
-        result: Future[Response] = Future()
-
-        def fetch() -> None:
-            try:
-                result.set_result(self._fetch(seconds, limit))
-            except Exception as error:
-                result.set_exception(error)
-
         ticked = time.monotonic()
-        threading.Thread(target=fetch, daemon=True).start()
+        result: Future[Response] = worker.submit(lambda: self._fetch(seconds, limit))
         # Time spent suspended does not count: the reply may be waiting in the socket, and is paid for.
         awake, was_suspended = 0.0, False
         while awake < seconds:
@@ -101,17 +98,8 @@ class Exchange:
         raise self._too_slow(seconds)
 
     def _fetch(self, seconds: float, limit: int) -> Response:
-        is_post = self._method == "POST"
         try:
-            with self._session.request(
-                self._method,
-                self._url,
-                data=self._upload if is_post else None,
-                headers={"Content-Type": "application/json"} if is_post else None,
-                stream=True,
-                allow_redirects=False,  # the key goes to this address alone
-                timeout=(_CONNECT_SECONDS, seconds + 1),
-            ) as response:
+            with self._send(self._request, stream=True, timeout=(_CONNECT_SECONDS, seconds + 1)) as response:
                 self._opened = response
                 if self._upload.is_abandoned:  # the caller has left, and cannot hang up for us
                     raise self._too_slow(seconds)

@@ -90,7 +90,7 @@ class RemoteProvider:
 
 def _body(request: Request, limit: int, refused: frozenset[str]) -> dict[str, Any]:
     """Encodes the request with a token limit, and without what the server has refused."""
-    body = chat_completions.encode(replace(request, max_tokens=limit))
+    body = chat_completions.encode(request.limited(limit, request.unbounded_tokens))
     for field in refused.intersection(_spare_fields(request)):
         body.pop(field, None)
     if _THINKING_WITH_TOOLS in refused and _may_stop_thinking(request):

@@ -3,11 +3,10 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import platformdirs
 from filelock import FileLock
@@ -18,6 +17,7 @@ from botwell.record import Call
 from botwell.store.codec import CALL, call_json
 
 LIFETIME_DAYS = 7
+_SECONDS_BETWEEN_WRITES = 1.0
 
 
 def cache_file() -> Path:
@@ -47,37 +47,56 @@ def _expiry() -> float:
 
 
 class Cache:
-    """Never raises: after a fault it warns once, and the run goes on without it."""
+    """The cache never raises. After a fault it warns once, and the run goes on without it."""
 
     def __init__(self, warn: Callable[[str], None], *, enabled: bool = True) -> None:
         self._warn = warn
         self._database: sqlite3.Connection | None = None
+        self._unwritten: dict[str, bytes] = {}
+        self._written_at = time.monotonic()
         self.enabled = enabled
 
     def get(self, key: str) -> Call | None:
-        row = self._execute("SELECT call FROM replies_v1 WHERE key = ? AND stored > ?", key, _expiry())
+        stored = self._unwritten.get(key)
+        with self._guarded():
+            if self.enabled and not stored:
+                query = "SELECT call FROM replies_v1 WHERE key = ? AND stored > ?"
+                (stored,) = self._opened().execute(query, (key, _expiry())).fetchone() or (None,)
         try:
-            return CALL.validate_json(row[0], extra="forbid") if row else None
+            return CALL.validate_json(stored, extra="forbid") if stored else None
         except ValidationError:
             return None
 
     def put(self, key: str, call: Call) -> None:
-        self._execute("REPLACE INTO replies_v1 VALUES (?, ?, ?)", key, time.time(), call_json(call))
+        """Replies are written in batches. A kill may lose the last one, whose replies the journal still has."""
+        self._unwritten[key] = call_json(call)
+        if time.monotonic() - self._written_at > _SECONDS_BETWEEN_WRITES:
+            self._write()
 
     def close(self) -> None:
+        self._write()
         if self._database:
             self._database.close()
 
-    def _execute(self, statement: str, *values: object) -> Any:
-        if not self.enabled:
-            return None
+    def _write(self) -> None:
+        rows = [(key, time.time(), call) for key, call in self._unwritten.items()]
+        self._unwritten, self._written_at = {}, time.monotonic()
+        if self.enabled and rows:
+            with self._guarded(), self._opened() as database:
+                database.execute("BEGIN IMMEDIATE")
+                database.executemany("REPLACE INTO replies_v1 VALUES (?, ?, ?)", rows)
+
+    def _opened(self) -> sqlite3.Connection:
+        self._database = self._database or _connect()
+        return self._database
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
         try:
-            self._database = self._database or _connect()
-            return self._database.execute(statement, values).fetchone()
+            yield
         except (sqlite3.Error, OSError) as error:
             self.enabled = False
             self._warn(f"Going on without the cache, which failed ({error}). Try `botwell cache clear`.")
-            return None
 
 
 @dataclass(frozen=True)
@@ -98,7 +117,7 @@ def cache_stats() -> CacheStats:
 
 
 def clear_cache(*, expired_only: bool) -> int | None:
-    """How many replies were removed; None where the file was damaged, and so removed whole."""
+    """Returns how many replies were removed, or None where the file was damaged, and so removed whole."""
     before = _expiry() if expired_only else float("inf")
     try:
         with closing(_connect()) as database:
