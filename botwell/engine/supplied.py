@@ -8,7 +8,7 @@ from botwell.engine.option_values import AnswersSource
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.errors import InputError
-from botwell.jobs.kinds.answer import assess_answer
+from botwell.jobs.kinds.answer import score_answer
 from botwell.record import Call, Contestant, Domain, Failure, Key, Model, Question, Run, Settings
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import counted, listed
@@ -36,10 +36,9 @@ def supplied_answers(
             for question in questions:
                 replies = answers.get(question.id, (lacking,))
                 if not replies[-1].error:
-                    final = assess_answer(replies, settings, contestant, question, writer)
-                    replies = (*replies[:-1], replace(replies[-1], assessment=final))
+                    replies = (*replies[:-1], score_answer(replies, settings, contestant, question, writer))
                 for step, call in enumerate(replies):
-                    key = contestant.answer_job(question.id).key(step)
+                    key = replace(contestant.answer_key(question.id), step=step)
                     calls.append(replace(call, key=key, phase="answer", supplied=True))
     return tuple(contestants), numbered(calls)
 

@@ -13,7 +13,7 @@ from botwell.wording import counted
 
 
 class Classic:
-    defaults = Settings()
+    defaults = Settings(briefs=True)
     follows_ranking = False
 
     def opening(self, domain: Domain, questions: int | str, reporter: ProgressReporter) -> Domain:

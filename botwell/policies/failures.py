@@ -1,6 +1,7 @@
 """What failures have cost a race, and how that is made good."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from botwell.jobs.assignments import assign_jobs
 from botwell.jobs.plan import Plan
@@ -63,7 +64,7 @@ def money_owed(plan: Plan) -> float:
     def is_rejected(job: Job) -> bool:
         request = plan.next_request(job)
         failure = plan.ledger.failure(request.key) if request else None
-        return failure is not None and failure.kind in ("rejected", "too_long", "prompt_lost")
+        return failure is not None and failure.kind == "rejected"
 
     jobs = [
         job
@@ -84,6 +85,6 @@ def _undone(plan: Plan) -> Iterator[tuple[Job, list[Job], list[Job]]]:
             yield answer, jobs, jobs
         elif reply := plan.answer(answer.question, answer.author):
             seen = answer_hash(reply.message.text)
-            unanswered = (job for job in jobs[1:] if not plan.ledger.reply(job.key(essay=seen)))
+            unanswered = (job for job in jobs[1:] if not plan.ledger.reply(replace(job, essay=seen)))
             if undone := [job for job in unanswered if plan.next_request(job)]:
                 yield answer, jobs, undone

@@ -76,7 +76,7 @@ def with_writing(run: Run, wanted: int, strongest: Sequence[str]) -> Setup:
     writers = [name for name in strongest if WRITERS * costs[name] <= max(money, 0)][:WRITERS]
     if not writers:
         return setup
-    if setup.settings.role and not setup.jobs_of("facts"):
+    if setup.settings.briefs and not setup.jobs_of("facts"):
         return setup.with_jobs([Job("facts", writers[0])])
     calls = max(math.ceil(1.2 * lacking / QUESTIONS_A_CALL), 1 if made else WRITERS)
     jobs = []
@@ -99,7 +99,7 @@ def with_written(run: Run) -> Setup:
     lead = (Message("system", sheet),) if sheet else ()
     batches = []
     for job in setup.jobs_of("write"):
-        reply, document = context.ledger.reply(job.key()), document_for(context, job)
+        reply, document = context.ledger.reply(job), document_for(context, job)
         prompts = written_prompts(reply.text or "", reply.cut_off) if reply else []
         random.Random(f"{setup.settings.seed} {job.part}").shuffle(prompts)  # they go from easy to hard
         asked = ((*lead, Message("user", f"{text}\n\n{document}".strip())) for text in prompts)

@@ -46,6 +46,7 @@ class Race:
         graders_per_essay=2,
         explain=True,
         choose_graders=True,
+        briefs=True,
         notes=True,
         settles_disputes=True,
         grading_effort="low",

@@ -54,7 +54,7 @@ class RoundBudget:
     @cached_property
     def answer_costs(self) -> dict[str, float]:
         return {
-            c.name: expected_cost(self.plan, c.answer_job(_TYPICAL)) if c.model else 0.0
+            c.name: expected_cost(self.plan, c.answer_key(_TYPICAL)) if c.model else 0.0
             for c in self.setup.contestants
         }
 
@@ -131,7 +131,7 @@ class RoundBudget:
         return max(1, round(min(share, GROWTH * asked, in_time)))
 
     def _held(self, field: Sequence[Contestant]) -> list[float]:
-        return [worst_case(self.plan, c.answer_job(_TYPICAL)) for c in field if c.model]
+        return [worst_case(self.plan, c.answer_key(_TYPICAL)) for c in field if c.model]
 
     def price(self, field: Sequence[Contestant], graders: Sequence[str]) -> float:
         """Of one question."""

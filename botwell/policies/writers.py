@@ -35,7 +35,7 @@ def money_left(
     if run.setup.settings.budget is None:
         return math.inf
     spent = sum(prices.charge(call) for call in run.calls if call.key.kind in kinds)
-    due = (job for job in run.setup.jobs if job.kind in kinds and not plan.ledger.attempts(job.key()))
+    due = (job for job in run.setup.jobs if job.kind in kinds and not plan.ledger.attempts(job))
     return share * run.setup.settings.budget - spent - sum(worst_case(plan, job) for job in due)
 
 

@@ -1,6 +1,7 @@
 """A contestant's answer to a question, which is one reply or a whole conversation, and the check of that answer."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from botwell.grading.thinking import strip_thinking
 from botwell.grading.tool_calls import fault_of
@@ -75,3 +76,12 @@ def assess_answer(
         is_empty=len(replies) == 1 and not strip_thinking(text, prompt).strip(),  # from a file or an app
         tool_fault=next(filter(None, faults), ""),
     )
+
+
+Answer = Answering
+
+
+def score_answer(
+    replies: Sequence[Call], settings: Settings, contestant: Contestant, question: Question, writer: Model
+) -> Call:
+    return replace(replies[-1], assessment=assess_answer(replies, settings, contestant, question, writer))
