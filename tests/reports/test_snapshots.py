@@ -11,7 +11,7 @@ import pytest
 from openpyxl import load_workbook
 
 from botwell.analysis.results import analyse
-from botwell.record import Call, Key, Round, Run, Settings
+from botwell.record import Call, Citations, Key, Round, Run, Settings
 from botwell.reports import console
 from botwell.reports.folder import write_reports
 from tests.reports.test_report_files import CONTESTANTS, GRADERS, QUESTIONS, mixed_run, run_with_auto_fails
@@ -30,7 +30,12 @@ def race():
     run = mixed_run(questions, rounds=rounds, settings=Settings(policy="race", choose_graders=True))
     late = {(question.id, name) for question in questions[2:] for name in names[3:]}
     calls = [call for call in run.calls if (call.key.question, call.key.author) not in late]
-    summary = Call(Key("explain", "r", author="q"), 999, text="Weakness: <b>Vague</b>. [1]", cites={1: "q2"})
+    summary = Call(
+        Key("explain", "r", author="q"),
+        999,
+        text="Weakness: <b>Vague</b>. [1]",
+        assessment=Citations({1: "q2"}),
+    )
     (domain,) = run.setup.domains
     jobs = tuple(job for job in run.setup.jobs if (job.question, job.author) not in late)
     return Run(replace(run.setup, jobs=jobs, domains=(replace(domain, is_own=True),)), (*calls, summary))
