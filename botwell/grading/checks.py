@@ -15,6 +15,7 @@ from botwell.grading.tool_calls import calls_mismatch, expected_calls, fault_of
 from botwell.record import Check, CheckResult, Question, Tool, ToolCall
 from botwell.wording import counted, excerpt, listed
 
+NOT_JSON = CheckResult(False, "it is not JSON")
 _OPTION_LETTER = re.compile(r"[A-J]\.?|\(?[A-Ja-j]\)")
 
 
@@ -222,7 +223,7 @@ def _same_choice(expected: str, answer: str, question: str) -> CheckResult:
 
 def _is_json(schema: str, answer: str, _question: str) -> CheckResult:
     if (value := whole_json(answer)) is NO_JSON:
-        return CheckResult(False, "it is not JSON")
+        return NOT_JSON
     try:
         rule = schema and _schemas().broken_rule(value, schema)
     except (ValueError, ArithmeticError):
@@ -233,7 +234,7 @@ def _is_json(schema: str, answer: str, _question: str) -> CheckResult:
 def _same_json(expected: str, answer: str, _question: str) -> CheckResult:
     reference = whole_json(expected)
     if (value := json_in(answer, reference)) is NO_JSON:
-        return CheckResult(False, "it is not JSON")
+        return NOT_JSON
     if same_json(reference, value, quoted_numbers=True):
         return CheckResult(True, "it has the expected values")
     faults = {

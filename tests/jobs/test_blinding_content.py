@@ -28,6 +28,16 @@ def test_tags_that_are_asked_for_stay_and_other_thinking_goes(asked):
     assert blind(f"hmm</think>{TAGGED}", CLAUDE, asked) == TAGGED
 
 
+@pytest.mark.parametrize(("reference", "is_masked"), [("Claude", False), ("Oscar", True)])
+def test_a_name_in_the_reference_reaches_the_graders(botwell, server, reference, is_masked):
+    Path("p.csv").write_text(
+        f"prompt,reference\nWhat was Monet's first name?,{reference}\n", encoding="utf-8"
+    )
+    server.script = lambda asked: asked.kind == "essay" and server.answer(asked, "It was Claude.")
+    botwell(*THREE, "--prompts", "p.csv")
+    assert {MASK in asked.prompt for asked in server.calls("review")} == {is_masked}
+
+
 def test_a_word_in_the_question_asks_for_no_tag():
     assert strip_thinking(TAGGED, "Show your reasoning, then answer: what are HTML tags?") == "4"
     assert strip_thinking("<think>hmm</think>4", "Think in <thinking> tags.") == "4"

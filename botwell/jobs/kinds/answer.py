@@ -65,10 +65,12 @@ def assess_answer(
     prompt = asked_text(settings, contestant, question)
     last = next(reply for reply in reversed(replies) if not reply.turn or reply.turn.role == "assistant")
     text = last.message.text
+    # A name that the reference holds is content, just as one in the prompt is.
+    known = f"{prompt}\n{strip_thinking(question.reference or '')}"
     if last.turn or (question.tools and text.strip()):
-        copy = blind_conversation(sessions(replies, prompt), writer, prompt)
+        copy = blind_conversation(sessions(replies, prompt), writer, known)
     else:
-        copy = blind(text, writer, prompt)
+        copy = blind(text, writer, known)
     # A malformed call in a live conversation has gone back to the model, and is left to the graders.
     faults = [fault_of(call, question.tools) for call in last.tool_calls if question.tools and not last.turn]
     return FinalAnswer(

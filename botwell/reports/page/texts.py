@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from botwell.analysis.collect import Answer, AutoFail, Review, how_cut
-from botwell.grading.checks import field_results
+from botwell.grading.checks import NOT_JSON, field_results
 from botwell.grading.transcripts import Session, quoted, sessions, transcript
 from botwell.record import Attachment, Call, Message, Question, ToolCall
 from botwell.reports.page.maths import with_formulas
@@ -83,7 +83,9 @@ def _wrong_fields(answer: Answer, question: Question) -> list[str]:
     fields = field_results(question.check, said[-1] if said else answer.text)
     wrong = [name for name, is_right in fields.items() if not is_right]
     count = f"{len(wrong):,} of {counted(len(fields), 'field')}"
-    return [f"Wrong or missing in {count}: {listed(wrong, _MOST_FIELDS)}."] if wrong else []
+    if not wrong or answer.reason == NOT_JSON.reason:
+        return []
+    return [f"Wrong or missing in {count}: {listed(wrong, _MOST_FIELDS)}."]
 
 
 def _cut_off(call: Call | None) -> list[str]:
