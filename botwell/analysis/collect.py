@@ -107,7 +107,7 @@ class Review:
     damage: str = ""
     own: bool = False  # the grader is the author's model
 
-    @property
+    @cached_property
     def feedback(self) -> str:
         return "\n\n".join(strip_thinking(call.text or "") for call in (self.call, self.reask) if call)
 
