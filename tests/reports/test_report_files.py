@@ -108,12 +108,7 @@ def test_money_and_time_go_by_contestant_and_leave_supplied_answers_out_of_the_b
     assert data["timing"]["model_timing"]["essay"] == {who.name: s for who, _, _, s in CONTESTANTS if s}
     board = {row["Contestant"]: row for row in sheet(tmp_path, "Leaderboard")}
     assert [board[name]["Cost of 1,000 answers"] for name in ("q", "log")] == [pytest.approx(0.95), None]
-    summary = (tmp_path / "summary_report.md").read_text()
-    assert "| $0.95 |" in summary
-    assert "| **p (long)** |" in summary
-    assert "| r |" in summary
     assert [row["Shortlisted"] for row in board.values()] == ["yes", *["no"] * 5]
-    assert "Say little." in (tmp_path / "boswell_report.md").read_text()
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
@@ -137,14 +132,10 @@ def run_with_auto_fails(**setup):
     return mixed_run(questions, changes, **setup)
 
 
-def test_failed_checks_and_refusals_are_counted_in_every_report(tmp_path):
+def test_failed_checks_and_refusals_are_counted(tmp_path):
     data = written(run_with_auto_fails(), tmp_path)
     assert data["contestants"]["q"]["checks"] == {"passed": 2, "checked": 5, "pass_rate": 0.4}
     assert [data["contestants"][name]["refused"] for name in ("q", "r")] == [1, 0]
-    row = next(row for row in sheet(tmp_path, "Leaderboard") if row["Contestant"] == "q")
-    assert (row["Pass rate"], row["Refused"]) == (0.4, 1)
-    assert "| 40% | 1 |" in (tmp_path / "summary_report.md").read_text()
-    assert (tmp_path / "essays/q.md").read_text().count("F, by rule") == 3
     assert data["boswell_quotient"]["model_scores"]["q"]["components"]["performance"] == 0
 
 
@@ -201,40 +192,38 @@ def test_answers_read_back_exactly(tmp_path_factory, prompt, answer):
     ]
 
 
-def test_a_race_says_who_wrote_its_questions_who_left_and_what_a_model_made_of_the_reviews(tmp_path):
+def race():
+    """Three contestants leave after two questions, which a model wrote, and a model sums up one's reviews."""
     questions = tuple(replace(question, written_by="q", category="easy") for question in QUESTIONS)
-    names = tuple(who.name for who, *_ in CONTESTANTS)
+    names = tuple(contestant.name for contestant, *_ in CONTESTANTS)
     rounds = (
-        Round("ask", names, 2, GRADERS),
+        Round("ask", names, 2, GRADERS, 2),
         Round("ask", names[:3], 5, GRADERS, 3, left=dict.fromkeys(names[3:], "behind")),
     )
     run = mixed_run(questions, rounds=rounds, settings=Settings(policy="race", choose_graders=True))
     late = {(question.id, name) for question in questions[2:] for name in names[3:]}
-    run = Run(
-        run.setup, tuple(call for call in run.calls if (call.key.question, call.key.author) not in late)
-    )
-    digest = Call(
+    calls = [call for call in run.calls if (call.key.question, call.key.author) not in late]
+    summary = Call(
         Key("explain", "r", author="q"),
         999,
         text="Weakness: <b>Vague</b>. [1]",
         assessment=Citations({1: "q2"}),
     )
-    run = Run(run.setup, (*run.calls, digest))
-    data = written(run, tmp_path)
-    report = (tmp_path / "boswell_report.md").read_text()
-    for words in (
-        "r, app and log left after 2 questions",
-        "3 more questions for",
-        "cheaper models",
-        "written by q",
-    ):
-        assert words in report
-        assert words in str(sheet(tmp_path, "Notes") + sheet(tmp_path, "Rounds"))
-    assert "(model-written)" in report
-    assert "Weakness: &lt;b>Vague&lt;/b>. (question q2)" in report
+    (domain,) = run.setup.domains
+    jobs = tuple(job for job in run.setup.jobs if (job.question, job.author) not in late)
+    return Run(replace(run.setup, jobs=jobs, domains=(replace(domain, is_own=True),)), (*calls, summary))
+
+
+def test_the_json_of_a_race_has_who_left_and_marks_what_a_model_wrote(tmp_path):
+    data = written(race(), tmp_path)
     assert data["digests"]["q"]["model_written"]
     assert data["contestants"]["r"]["left_after"] == 2
 
+
+def test_written_questions_read_back_and_edits_to_them_are_kept(tmp_path):
+    run = race()
+    questions = run.setup.questions
+    written(run, tmp_path)
     prompts = tmp_path / "prompts.csv"
     assert [(q.id, q.messages, q.category) for q in read_prompts(prompts).questions] == [
         (q.id, q.messages, q.category) for q in questions
@@ -320,7 +309,6 @@ def test_the_kindest_grader_has_the_highest_leniency_and_few_graders_are_noted(b
     server.script = lambda a: a.kind == "review" and server.answer(a, f"Grade: {'BA'[a.name == 'elm']}")
     run = botwell(*THREE, "--judges", "elm", "fir", "ginkgo", "--graders", 2, "--questions", 3)
     assert max(sheet(run.folder, "Graders"), key=lambda row: row["Leniency"])["Grader"] == "elm"
-    assert "| Leniency |" in run.read("boswell_report.md")
     assert "Answers had different graders" in run.read("boswell_quotient.md")
     rows = list(csv.DictReader(io.StringIO(run.read("answers.csv"))))
     assert list(rows[0]) == ["id", "prompt", "author", "answer", "score", "cost", "latency"]

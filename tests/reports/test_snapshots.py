@@ -4,41 +4,17 @@ import html
 import json
 import os
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from openpyxl import load_workbook
 
 from botwell.analysis.results import analyse
-from botwell.record import Call, Citations, Key, Round, Run, Settings
 from botwell.reports import console
 from botwell.reports.folder import write_reports
-from tests.reports.test_report_files import CONTESTANTS, GRADERS, QUESTIONS, mixed_run, run_with_auto_fails
+from tests.reports.test_report_files import race, run_with_auto_fails
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
-
-
-def race():
-    """Three contestants leave after two questions, which a model wrote, and a model sums up one's reviews."""
-    questions = tuple(replace(question, written_by="q", category="easy") for question in QUESTIONS)
-    names = tuple(contestant.name for contestant, *_ in CONTESTANTS)
-    rounds = (
-        Round("ask", names, 2, GRADERS, 2),
-        Round("ask", names[:3], 5, GRADERS, 3, left=dict.fromkeys(names[3:], "behind")),
-    )
-    run = mixed_run(questions, rounds=rounds, settings=Settings(policy="race", choose_graders=True))
-    late = {(question.id, name) for question in questions[2:] for name in names[3:]}
-    calls = [call for call in run.calls if (call.key.question, call.key.author) not in late]
-    summary = Call(
-        Key("explain", "r", author="q"),
-        999,
-        text="Weakness: <b>Vague</b>. [1]",
-        assessment=Citations({1: "q2"}),
-    )
-    (domain,) = run.setup.domains
-    jobs = tuple(job for job in run.setup.jobs if (job.question, job.author) not in late)
-    return Run(replace(run.setup, jobs=jobs, domains=(replace(domain, is_own=True),)), (*calls, summary))
 
 
 def page_text(file):
