@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from botwell.analysis.audit import Audit
 from botwell.analysis.changes import reused_answers
-from botwell.analysis.collect import BY_RULE, NO_ANSWER, Samples, how_cut, previous
+from botwell.analysis.collect import BY_RULE, NO_ANSWER, Samples, how_cut
 from botwell.analysis.peer.ranking import Ranking
 from botwell.analysis.trust import Trust
 from botwell.grading import letters
@@ -191,11 +191,11 @@ def _unsent_columns(samples: Samples) -> Iterator[str]:
 
 def _cached(samples: Samples, run: Run) -> Iterator[str]:
     reused = reused_answers(samples)
-    for name, earlier in previous(run):
+    for earlier, name in run.setup.previous.items():
         if reused[name]:
             yield (
                 f"{counted(reused[name], 'answer')} of {name} came from the cache, and so cannot show a change "
-                f"since {earlier.name}. Run again with --no-cache."
+                f"since {earlier}. Run again with --no-cache."
             )
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from botwell.grading.letters import points
 from botwell.grading.thinking import strip_thinking
 from botwell.grading.transcripts import Session, are_alike, sessions, transcript
-from botwell.record import Call, Contestant, Domain, Failure, Key, Question, Run, Setup, answer_hash
+from botwell.record import Call, Domain, Failure, Key, Question, Run, Setup, answer_hash
 from botwell.record.ledger import Ledger
 
 NO_ANSWER = "there is no answer to grade"
@@ -190,12 +190,6 @@ def how_cut(call: Call | None) -> str | None:
     return "cut off by the token limit" if call.finish_reason == "length" else "cut off early"
 
 
-def previous(run: Run) -> list[tuple[str, Contestant]]:
-    """Each contestant that has its answers from an earlier run beside it, with the contestant that holds those."""
-    today = run.setup.previous
-    return [(today[each.name], each) for each in run.setup.contestants if each.name in today]
-
-
 def ranked_domains(run: Run) -> tuple[Domain, ...]:
     return tuple(domain for domain in run.setup.domains if not domain.empathy_only)
 
@@ -234,9 +228,9 @@ def collect(run: Run, domains: Iterable[Domain]) -> Samples:
     answer_at = {(answer.question, answer.author): answer for answer in answers}
     unchanged = _unchanged(run.setup, answer_at)
     tied = {(question, name) for question, pair in unchanged for name in pair}
-    if run.setup.settings.skips_unchanged:  # nor is an old answer reviewed until its new one has come
-        olds = {today: name for name, today in run.setup.previous.items()}
-        tied |= {(a.question, olds[a.author]) for a in answers if a.why_missing and a.author in olds}
+    # Nor is an old answer reviewed until its new one has come.
+    olds = {today: name for name, today in run.setup.may_tie.items()}
+    tied |= {(a.question, olds[a.author]) for a in answers if a.why_missing and a.author in olds}
     reviews = [review for review in reviews if review.call or (review.question, review.author) not in tied]
     audits = [
         reader.review("audit", key.model, answer_at[key.question, key.author], domains[0], key.damage)
@@ -262,8 +256,8 @@ def _unchanged(setup: Setup, answer_at: dict[tuple[str, str], Answer]) -> list[t
     """Each question and pair of an earlier contestant and today's that tie on it without a review."""
     found = []
     for (question, author), earlier in answer_at.items():
-        today = answer_at.get((question, setup.previous.get(author, "")))
-        if setup.settings.skips_unchanged and today and are_alike(earlier.replies, today.replies):
+        today = answer_at.get((question, setup.may_tie.get(author, "")))
+        if today and are_alike(earlier.replies, today.replies):
             found.append((question, (author, today.author)))
     return found
 

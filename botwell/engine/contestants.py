@@ -45,12 +45,12 @@ _CAPABLE = 0.7  # of the highest index on offer
 
 
 def read_system_prompts(sources: Sequence[Path | tuple[str, str]]) -> dict[str, str | None]:
-    """By each one's name, or its file's stem. An empty one stands for no system prompt."""
+    """Returns each prompt by its name, or its file's stem. An empty one stands for no system prompt."""
     if missing := [source for source in sources if isinstance(source, Path) and not source.exists()]:
         raise InputError(
             f"--system takes files that each hold a system prompt, and {missing[0]} does not exist."
         )
-    named = [(each.stem, read_text(each, MEGABYTE)) if isinstance(each, Path) else each for each in sources]
+    named = [(item.stem, read_text(item, MEGABYTE)) if isinstance(item, Path) else item for item in sources]
     if len({name.casefold() for name, _ in named}) < len(named):
         raise InputError(
             "Two --system files have the same name, which would name two contestants. Rename one."
@@ -65,7 +65,7 @@ def with_models(
     judges: Sequence[Model],
     systems: dict[str, str | None],
 ) -> Setup:
-    """The setup with more contestants and graders. Models that are retired, or cannot do the work, go to `left_out`."""
+    """Adds contestants and graders. Models that are retired, or cannot do the work, go to `left_out`."""
     known = {model.name: model for model in setup.models}
     # An entry with a system prompt is one use of a model, and not a grader of its own.
     entries = sorted(
@@ -119,7 +119,7 @@ def with_models(
 
 
 def _inability(model: Model, entry: Model, setup: Setup, *, answers: bool) -> str:
-    """What it is known not to take. A grader reads about tools, and needs none itself."""
+    """Says why the model cannot do this work, if that is known. A grader reads about tools, and needs none itself."""
     lacking = set(setup.needs).difference(setup.needs if model.takes is None else model.takes)
     if not answers:
         lacking.discard("tools")
@@ -127,7 +127,7 @@ def _inability(model: Model, entry: Model, setup: Setup, *, answers: bool) -> st
         lacking.discard("pdf")
     if not lacking:
         return ""
-    things = " or ".join(ABILITIES[each] for each in sorted(lacking))
+    things = " or ".join(ABILITIES[ability] for ability in sorted(lacking))
     if model.server == IN_PROCESS:
         return (
             f"--local sends no {things}. Serve the model, as with `transformers serve`, and give --base-url."
@@ -136,7 +136,7 @@ def _inability(model: Model, entry: Model, setup: Setup, *, answers: bool) -> st
 
 
 def _at_efforts(contestant: Contestant, model: Model, efforts: Sequence[str]) -> list[Contestant]:
-    """Once for each effort that the model has, or as it is where it has none of them."""
+    """Returns a contestant for each effort that the model has, or the plain one where it has none of them."""
     is_unlisted = model.reasons is None and model.server != OPENROUTER  # so its server decides
     others = {name: value for name, value in contestant.params.items() if name not in EFFORT_FIELDS}
     parent = contestant.parent or contestant.name
@@ -148,7 +148,7 @@ def _at_efforts(contestant: Contestant, model: Model, efforts: Sequence[str]) ->
 
 
 def find_contestant(setup: Setup, typed: str) -> str:
-    """A contestant's name, from that name or its model's id in any letter case."""
+    """Returns a contestant's name, from that name or its model's id in any letter case."""
     if typed in setup.authors:
         return typed
     ids = {m.name: (m.name, m.model_id, m.model_id.partition("/")[2]) for m in setup.models}
@@ -194,7 +194,7 @@ def _input_tokens(setup: Setup, question: Question) -> int:
 def with_user_model(
     setup: Setup, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
 ) -> Setup:
-    """Beside an earlier run's conversations, today's get the same player."""
+    """Chooses who plays the simulated user. Beside an earlier run's conversations, it is the same model."""
     if not any(question.simulated_user for question in setup.questions):
         if spec.user_model or spec.max_turns:
             raise InputError(
@@ -230,7 +230,7 @@ def earlier_run(spec: RunSpec) -> Run | None:
 
 
 def same_openings(earlier: Run, setup: Setup) -> Iterator[Call]:
-    """With which old and new conversations begin alike."""
+    """Yields the simulated user's first messages of the earlier run, so that old and new begin alike."""
     ledger, ids = (
         Ledger(earlier.calls),
         {question.content: question.id for question in earlier.setup.questions},
@@ -245,14 +245,14 @@ def same_openings(earlier: Run, setup: Setup) -> Iterator[Call]:
 
 
 def _player(setup: Setup, spec: RunSpec, resolver: ModelResolver) -> Model:
-    """The cheapest capable model that is no contestant. Without an index: a judge, else the strongest contestant."""
+    """Returns the cheapest capable non-contestant. Without an index, it is a judge or the strongest contestant."""
     answering = {contestant.model for contestant in setup.contestants}
     rivals = {model.model_id for model in setup.models if model.name in answering}
     by_name = {model.name: model for model in setup.models}
     own = [by_name[name] for name in strongest_first(setup)]
     others = [model for model in own if model.model_id not in rivals]
     if not spec.free and any(model.server == OPENROUTER for model in own) and resolver.is_live:
-        found = (each.model for each in discover(resolver.catalog, 12, _PLAYING, date.today()))
+        found = (offer.model for offer in discover(resolver.catalog, 12, _PLAYING, date.today()))
         others += [model for model in found if model.quality_index and model.model_id not in rivals]
     if best := max((model.quality_index or 0 for model in others), default=0):
         capable = (model for model in others if (model.quality_index or 0) >= _CAPABLE * best)

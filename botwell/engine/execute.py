@@ -54,6 +54,7 @@ def launch(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressR
 
 
 def check_run(run: Run, spec: RunSpec, reporter: ProgressReporter, *, agreed: bool) -> DryRun | None:
+    """Checks the keys and the cost before any is spent. Returns the result of a dry run, and otherwise None."""
     if not spec.dry_run:
         connect(run.setup.models)
         preflight.check_keys(run.setup.models)
@@ -69,6 +70,7 @@ def check_run(run: Run, spec: RunSpec, reporter: ProgressReporter, *, agreed: bo
 def finish(
     folder: RunFolder, setup: Setup, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
 ) -> Finished:
+    """Makes a stored run's calls, and writes its reports."""
     models = {model.name: model for model in setup.models}
     reporter.alternatives = lambda name: resolver.alternatives(models[name])
     run, stop = execute(
@@ -102,7 +104,7 @@ def execute(
     workers: Workers | None = None,
     reprice: Callable[[Model], Model] = lambda model: model,
 ) -> tuple[Run, Stop | None]:
-    """The run as it then stands, and why it stopped if that was early. The caller holds the folder's lock."""
+    """Makes the calls that are due, and returns the run and any early stop. The caller holds the folder's lock."""
     run = read_run(folder)
     reporter.spent = sum(call.cost or 0.0 for call in run.calls if not (call.cached or call.supplied))
     providers = connect(run.setup.models) if providers is None else providers
@@ -171,7 +173,10 @@ def _try_apps(setup: Setup, scheduler: Scheduler, recorder: Recorder) -> Stop | 
         for job in answers[:_APP_TRIALS]:
             if app in recorder.ledger.answered or scheduler.stop:
                 break
-            needed = (*(each for each in setup.jobs_of("opening") if each.question == job.question), job)
+            needed = (
+                *(opening for opening in setup.jobs_of("opening") if opening.question == job.question),
+                job,
+            )
             scheduler.run(replace(setup, jobs=needed, settings=replace(setup.settings, verify=False)))
         failed = [(call, call.error) for call in recorder.calls if call.model == app and call.error]
         if failed and app not in recorder.ledger.answered and not scheduler.stop:

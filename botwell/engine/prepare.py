@@ -48,7 +48,7 @@ def start(spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
 
 
 def prepare(spec: RunSpec, reporter: ProgressReporter, resolver: ModelResolver | None = None) -> Run:
-    """The run's setup with its first round assigned, and the answers that the user supplied."""
+    """Returns the run's setup with its first round assigned, and the answers that the user supplied."""
     settings = _new_settings(spec)
     if spec.is_demo:
         reporter.say(f"{TOO_SMALL}. The first run downloads 1.7 GB.")
@@ -76,7 +76,9 @@ def _with_chosen_models(
     names, own = resolver.asked_for, blank.setup.contestants
     stands_alone = blank.setup.apps and _fewest_contestants(spec) == 1
     own_suffice = (
-        any(not each.written_by for each in own) and (len(own) > 1 or stands_alone) and not spec.discover
+        any(not contestant.written_by for contestant in own)
+        and (len(own) > 1 or stands_alone)
+        and not spec.discover
     )
     calls_models = names or not (own_suffice and spec.no_reviews)
     if calls_models and not spec.dry_run:  # a missing key is the first thing to say
@@ -175,7 +177,7 @@ def _with_panel(blank: Setup, entrants: Sequence[Model], resolver: ModelResolver
 
 
 def _say_what_is_sent(setup: Setup, resolver: ModelResolver, reporter: ProgressReporter) -> None:
-    """Where there is more than one source of system messages."""
+    """Says how the system message is put together, where it has more than one source."""
     if replaced := dict.fromkeys(
         c.parent for c in setup.contestants if c.model and c.parent in resolver.file.systems
     ):
@@ -211,7 +213,7 @@ def _check_peers_suffice(setup: Setup, reporter: ProgressReporter) -> None:
 
 
 def _free_setup(blank: Run, resolver: ModelResolver, spec: RunSpec, reporter: ProgressReporter) -> Setup:
-    """The largest free panel that today's allowance can serve."""
+    """Chooses the largest free panel that today's allowance can serve."""
     candidates = resolver.free()[:_MOST_FREE_MODELS]
     if len(candidates) < 2:
         raise InputError(

@@ -94,9 +94,7 @@ class Context:
 
     def is_unchanged(self, question: str, author: str) -> bool:
         """Whether the answer is one of an earlier run's and today's that tie without a review."""
-        if not self.setup.settings.skips_unchanged:
-            return False
-        pairs = (pair for pair in self.setup.previous.items() if author in pair)
+        pairs = (pair for pair in self.setup.may_tie.items() if author in pair)
         return any(are_alike(*(self.answer_replies(question, name) for name in pair)) for pair in pairs)
 
     @cached_property

@@ -394,6 +394,11 @@ class Setup:
             if c.written_by and c.parent and c.parent in self.authors
         }
 
+    @property
+    def may_tie(self) -> dict[str, str]:
+        """Returns the pairs of `previous` whose identical answers are ties, which need no review."""
+        return self.previous if self.settings.skips_unchanged else {}
+
     @cached_property
     def _identities(self) -> dict[str, str]:
         return {model.name: model.identity for model in self.models if not model.is_code}

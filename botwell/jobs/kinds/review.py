@@ -49,7 +49,7 @@ class Reviewing(Kind):
 
     def waits_for(self, run: Context, job: Job) -> Sequence[Job]:
         authors = [job.author]
-        today = run.setup.previous.get(job.author) if run.setup.settings.skips_unchanged else None
+        today = run.setup.may_tie.get(job.author)
         if today and not run.is_auto_fail(job.question, today):
             authors.append(today)
         awaited = [run.answer_job(job.question, name) for name in authors]
