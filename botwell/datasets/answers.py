@@ -1,7 +1,6 @@
 """Answers that were written elsewhere, each matched to its question."""
 
 import hashlib
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
@@ -11,34 +10,24 @@ from pathlib import Path
 from typing import Any
 
 from botwell.datasets.attachments import Attach, AttachmentReader, by_name
-from botwell.datasets.chats import content_text, read_messages
-from botwell.datasets.columns import (
-    ID_NAMES,
-    KNOWN_NAMES,
-    PROMPT_NAMES,
-    REFERENCES,
-    Columns,
-    find_columns,
-    trial_column,
-    with_trial,
-)
-from botwell.datasets.files import Wanted, read_rows
+from botwell.datasets.chats import content_text, is_envelope, read_reply, role_of
+from botwell.datasets.columns import (CONTEXTS, ID_NAMES, KNOWN_NAMES, NAMES, PROMPT_NAMES, Columns, ambiguous, column_for, find_columns, named_columns, output_columns, placeholders, trial_column, with_trial)
+from botwell.datasets.files import AS_IT_IS, ReadOptions, read_rows, rows_of_items
 from botwell.datasets.messages import Task, TaskReader, turn_id
-from botwell.datasets.prompts import PromptFile, Reading, prompts_in
+from botwell.datasets.prompts import PromptFile, prompts_in, unread_calls
 from botwell.datasets.rows import (
-    CellText,
     Entry,
     Rows,
     as_text,
     field_name,
     filled_texts,
+    first_of,
     is_filled,
     is_words,
-    rows_of_items,
-    spelt_out,
     unpacked,
 )
 from botwell.datasets.text import MEGABYTE
+from botwell.datasets.tools import sendable
 from botwell.datasets.usage import COSTS, LATENCIES, read_usage
 from botwell.errors import InputError
 from botwell.loose_json import dig
@@ -49,19 +38,6 @@ MAX_BYTES = 200 * MEGABYTE
 MAX_ANSWERS = 200_000
 MAX_AUTHORS = 1_000
 
-# Only a model's output goes by these names. A whole reply comes before the answer that was taken from it.
-_OUTPUTS = (
-    *("model output", "model outputs", "model response", "model responses", "actual output"),
-    *("generated answer", "generated text", "generation"),
-    *("prediction", "predictions", "predicted answer", "pred"),
-)
-# A data set's right answers go by these too.
-_ANSWERS = ("answer", "response", "reply", "output", "completion", "model answer")
-_OTHER_OUTPUT = re.compile(
-    r"(?!(?:expected|gold|golden|correct|incorrect|ideal|true|reference|best|preferred|target|has|num) )"
-    r"(?:.* )?(?:answer|output|response|reply|completion|generation|generated|pred|prediction|predicted)s?"
-)
-_CONTEXTS = ("contexts", "retrieved contexts", "retrieval context", "context")
 _NO_REPLY = Message("assistant", "")
 
 
@@ -88,18 +64,28 @@ class _File:
     rows: Rows
     output: str | None  # the column of answers, unless they are the replies in chats
     columns: Columns | None  # of the prompts, if it has any
+    options: ReadOptions  # without the columns that this file does not have
 
     def reader(self, attach: Attach = by_name, *, all_turns: bool = False) -> Callable[[Entry], Task]:
         """A row may have an id and no prompt."""
         if (columns := self.columns) is None:
             return lambda _: Task()
         read = TaskReader(columns, attach, all_turns=all_turns)
-        return lambda entry: read(entry) if any(is_filled(entry[name]) for name in columns.task) else Task()
+
+        def task(entry: Entry) -> Task:
+            try:
+                return read(entry) if any(is_filled(entry[name]) for name in columns.task) else Task()
+            except InputError:
+                if entry.is_call:  # it is left out, and named where its question is read
+                    return Task()
+                raise
+
+        return task
 
 
 @dataclass(frozen=True)
 class _Reply:
-    """An answer, with all that its row says about its question."""
+    """This is an answer, with all that its row says about its question."""
 
     message: Message
     row_id: str
@@ -112,7 +98,7 @@ class _Index:
 
     def __init__(self, questions: Iterable[Question]) -> None:
         self.by_id = {question.id: question for question in questions}
-        turns = (each.id for each in self.by_id.values() if each.cluster and "#" in each.id)
+        turns = (asked.id for asked in self.by_id.values() if asked.cluster and "#" in asked.id)
         self.conversations = {turn.rpartition("#")[0] for turn in turns}
         self._digest = cache(_digest)  # turns share their messages
         self._by_text: dict[tuple[bytes, ...], list[str]] = defaultdict(list)
@@ -134,7 +120,7 @@ class _Index:
         )
         if not (names := _file_names(messages)):
             return found
-        return [each for each in found if _file_names(self.by_id[each].messages) in (names, [])]
+        return [asked for asked in found if _file_names(self.by_id[asked].messages) in (names, [])]
 
     def match(self, place: str, reply: _Reply) -> str | None:
         row_id, messages = reply.row_id, reply.asked
@@ -158,127 +144,140 @@ class _Index:
         return found[0] if found else None
 
 
+class _Matcher:
+    """Gives each reply its question, and keeps the places of those that are in doubt."""
+
+    def __init__(self, index: _Index, author: str, retrieved: str | None) -> None:
+        self._index, self._author, self._retrieved = index, author, retrieved
+        self._places: dict[tuple[str, str], str] = {}  # by author and question
+        self.answers: list[SuppliedAnswer] = []
+        self.unmatched, self.empty, self.reworded = list[str](), list[str](), list[str]()
+        self.matched_by: set[str] = set()
+
+    def add(self, entry: Entry, reply: _Reply, usage: tuple[float | None, float | None], *, has_contexts: bool) -> None:
+        author, answer = " ".join(entry.text("author").split()) or self._author, reply.message
+        label = reply.row_id or (reply.asked[-1].content if reply.asked else answer.text)
+        place = f"{entry.place.rpartition(', ')[2]} ({excerpt(label)})"
+        if (question := self._index.match(entry.place, reply)) is None:
+            self.unmatched.append(place)
+            return
+        if earlier := self._places.get((author, question)):
+            raise InputError(
+                f"{entry.place} answers question {question} for {author}, as {earlier} does. "
+                "Remove one, or tell them apart in an 'author' column."
+            )
+        contexts = _contexts(entry[self._retrieved], self._index.by_id[question]) if has_contexts else ()
+        self.answers.append(SuppliedAnswer(author, question, answer.content, *usage, answer.tool_calls, contexts))
+        self._places[author, question] = place
+        self.matched_by.add("id" if reply.row_id == question else "prompt")
+        if not answer.text.strip():
+            self.empty.append(place)
+        if reply.asked and question not in self._index.with_text(reply.asked):
+            self.reworded.append(place)
+
+
 def read_answers(
     path: Path,
     name: str | None,
     questions: Iterable[Question],
-    *,
-    attach: Sequence[str] = (),
+    options: ReadOptions = AS_IT_IS,
     given: Sequence[Any] | None = None,
 ) -> AnswersFile:
-    """An author is the row's own, else `name`, else the file's stem. `attach` is as for the prompts.
+    """An author is the row's own, else `name`, else the file's stem.
 
     Rows that are `given` from Python take the file's place.
     """
     index = _Index(questions)
-    file = _read(path, given, attach, all_turns=bool(index.conversations))
+    file = _read(path, given, replace(options, all_turns=bool(index.conversations)))
     rows = file.rows
     _require_few_authors(rows, len(index.by_id))
-    ids = _id_column(rows, {*index.by_id, *index.conversations})
+    ids = _id_column(file, {*index.by_id, *index.conversations})
     if not ids and not file.columns:
         raise InputError(
             f"{path} does not say which question each answer is for, and their order is not trusted. "
-            f"{rows.found} Add an 'id' or a 'prompt' column."
+            f"{rows.found} Add an 'id' or a 'prompt' column, or name one with --column."
         )
-    answers: list[SuppliedAnswer] = []
-    places: dict[tuple[str, str], str] = {}  # by author and question
-    unmatched, empty, reworded, matched_by = [], [], [], set()
-    retrieved = rows.first(_CONTEXTS)
+    matcher = _Matcher(index, name or Path(path.name.removesuffix(".gz")).stem, rows.first(CONTEXTS))
     for (entry, replies), usage in zip(_replies(file, ids, index), read_usage(rows), strict=True):
-        author = " ".join(entry.text("author").split()) or name or Path(path.name.removesuffix(".gz")).stem
         for reply in replies:
-            answer = reply.message
-            label = reply.row_id or (reply.asked[-1].content if reply.asked else answer.text)
-            place = f"{entry.place.rpartition(', ')[2]} ({excerpt(label)})"
-            question = index.match(entry.place, reply)
-            if question is None:
-                unmatched.append(place)
-                continue
-            if (author, question) in places:
-                raise InputError(
-                    f"{entry.place} answers question {question} for {author}, as {places[author, question]} does. "
-                    "Remove one, or tell them apart in an 'author' column."
-                )
-            cost, latency = usage if len(replies) == 1 else (None, None)  # a conversation's are no turn's
-            contexts = _contexts(entry[retrieved], index.by_id[question]) if reply is replies[-1] else ()
-            answers.append(
-                SuppliedAnswer(author, question, answer.content, cost, latency, answer.tool_calls, contexts)
-            )
-            places[author, question] = place
-            matched_by.add("id" if reply.row_id == question else "prompt")
-            if not answer.text.strip():
-                empty.append(place)
-            if reply.asked and question not in index.with_text(reply.asked):
-                reworded.append(place)
+            # A conversation's cost and latency are no turn's, unless it is one logged call, which made the last.
+            is_last = reply is replies[-1]
+            is_measured = len(replies) == 1 or (entry.is_call and is_last)
+            matcher.add(entry, reply, usage if is_measured else (None, None), has_contexts=is_last)
+    answers = matcher.answers
     if not answers:
         raise InputError(
             f"No answer in {path} matches a question. Give each its question's id (such as "
             f"{listed(map(repr, list(index.by_id)[:3]))}) or its exact prompt. Where an id is a number, "
             f"a prompt beside it must agree too. {rows.found}"
         )
-    live = (each for each in index.by_id.values() if each.later_turns or each.simulated_user)
+    live = (asked for asked in index.by_id.values() if asked.later_turns or asked.simulated_user)
     answered = {answer.question for answer in answers}
     doubts = {
-        "Left out, since no question has its id or prompt": unmatched,
-        "Counted as an F, since the answer is empty": empty,
-        "Matched by id, though the prompt is not the question's": reworded,
-        "One reply stands for a whole conversation": [each.id for each in live if each.id in answered],
+        "Left out, since no question has its id or prompt": matcher.unmatched,
+        "Counted as an F, since the answer is empty": matcher.empty,
+        "Matched by id, though the prompt is not the question's": matcher.reworded,
+        "One reply stands for a whole conversation": [asked.id for asked in live if asked.id in answered],
     }
     warnings = [f"{path}: {doubt}: {listed(where)}." for doubt, where in doubts.items() if where]
-    warnings += _doubts_by_author(answers, index)
-    description = _description(file, answers, ids, matched_by, has_turns=bool(index.conversations))
+    warnings += [*_doubts_by_author(answers, index), *unread_calls(rows.unread)]
+    description = _description(file, answers, ids, matcher.matched_by, has_turns=bool(index.conversations))
     return AnswersFile(tuple(answers), description, warnings)
 
 
-def questions_in(
-    path: Path,
-    *,
-    check: str | None = None,
-    all_turns: bool = False,
-    attach: Sequence[str] = (),
-    keep_rows: bool = False,
-    given: Sequence[Any] | None = None,
-) -> PromptFile:
-    """The questions of an answers file that has its prompts, each once."""
-    file = _read(path, given, attach, all_turns=all_turns)
+def questions_in(path: Path, options: ReadOptions = AS_IT_IS, given: Sequence[Any] | None = None) -> PromptFile:
+    """Returns the questions of an answers file that has its prompts, each once."""
+    file = _read(path, given, options)
+    for role, _ in options.columns:  # with no other file, each column that is named must be in this one
+        named_columns(file.rows, options, role)
     rows, columns = file.rows, file.columns
     if columns is None:
         raise InputError(
-            f"{path} has no prompts. {rows.found} Add a 'prompt' column, or name the questions with --prompts."
+            f"{path} has no prompts. {rows.found} Name their column with --column prompt=NAME, or the questions with --prompts."
         )
-    by_turn = all_turns and not file.output  # a column answers only the last turn
-    ids = _id_column(rows, ())
+    by_turn = options.all_turns and not file.output  # a column answers only the last turn
+    ids = _id_column(file, ())
     trial = None if file.output else columns.trial
     read = file.reader(AttachmentReader(path.parent), all_turns=by_turn)
     distinct: dict[tuple[Any, ...], Entry] = {}
     for entry in rows.entries:
-        wording = tuple((_digest(each), each.attachments) for each in read(entry).messages)
+        asked = () if entry.is_call and entry.text(ids) else read(entry).messages
+        wording = tuple((_digest(message), message.attachments) for message in asked)
         distinct.setdefault((entry.text(ids), entry.text(trial), wording), entry)
-    retrieved = {rows.first(_CONTEXTS)} - columns.used
+    retrieved = {rows.first(CONTEXTS)} - columns.used
     questions = replace(_about_questions(rows, file.output, *retrieved), entries=tuple(distinct.values()))
-    reading = Reading(path.parent, None, check, by_turn, attach, keep_rows, with_answers=True)
-    return prompts_in(questions, reading)
+    return prompts_in(questions, _for_questions(replace(options, all_turns=by_turn), questions), path.parent)
 
 
-def _read(path: Path, given: Sequence[Any] | None, attach: Sequence[str], *, all_turns: bool) -> _File:
-    needed = (*_OUTPUTS, *_ANSWERS, "messages", "conversation", "conversations")
-    wanted = Wanted(needed, {*KNOWN_NAMES, "author", *COSTS, *LATENCIES}, MAX_BYTES, MAX_ANSWERS)
+def _for_questions(options: ReadOptions, rows: Rows) -> ReadOptions:
+    """Keeps what applies to the rows, since `--column` and `--attach` may be meant for another file."""
+    columns = [(role, title) for role, title in options.columns if not title or field_name(title) in rows.titles]
+    attach = [title for title in options.attach if field_name(title) in rows.titles]
+    return replace(options, columns=columns, attach=attach, with_answers=True)
+
+
+def _read(path: Path, given: Sequence[Any] | None, options: ReadOptions) -> _File:
     if given is None:
-        rows = read_rows(path, wanted)
+        rows = read_rows(path, {*KNOWN_NAMES, *COSTS, *LATENCIES}, options, MAX_BYTES, MAX_ANSWERS)
     else:
-        rows = rows_of_items(str(path), {f"{path}, row {n}": row for n, row in enumerate(given, 1)}, CellText)
+        items = ((f"{path}, row {number}", row) for number, row in enumerate(given, 1))
+        rows = rows_of_items(str(path), items, options, MAX_ANSWERS)
     rows.require_some("answers", MAX_ANSWERS, "id,answer")
     _require_few_authors(rows, 1)
-    output, columns = _answer_column(rows), None
-    if rows.first(PROMPT_NAMES):
-        present = [typed for typed in attach if field_name(typed) in rows.titles]
-        columns = find_columns(_about_questions(rows, output), None, present, path.parent)
-    file = _File(rows, output, columns)
+    output, columns = _answer_column(rows, options), None
+    asking = _about_questions(rows, output)
+    options = _for_questions(options, asking)
+    has_template = options.template is not None and placeholders(options.template).keys() <= asking.titles.keys()
+    if has_template or asking.first(PROMPT_NAMES) or named_columns(asking, options, "prompt"):
+        columns = find_columns(asking, options if has_template else replace(options, template=None), path.parent)
+    file = _File(rows, output, columns, options)
     read = file.reader()
     if not output and not any(read(entry).reply for entry in rows.entries):
         if not any(read(entry).logged_turns for entry in rows.entries):
-            raise InputError(f"{path} has no answers. {rows.found} Put 'answer' above them.")
-        if not all_turns:
+            if columns and rows.entries[0].is_call:
+                TaskReader(columns)(rows.entries[0])  # it raises the cause, where that is the call's form
+            raise InputError(f"{path} has no answers. {rows.found} Name their column with --column answer=NAME.")
+        if not options.all_turns:
             raise InputError(
                 f"No conversation in {path} ends with a reply of the assistant's, so it has no answers to them. "
                 "Add --turns all, and each of its replies is one."
@@ -287,10 +286,10 @@ def _read(path: Path, given: Sequence[Any] | None, attach: Sequence[str], *, all
 
 
 def _replies(file: _File, ids: str | None, index: _Index) -> Iterator[tuple[Entry, list[_Reply]]]:
-    """Each row with its answer, or with one for each turn where the questions are turns."""
+    """Gives each row with its answer, or with one for each turn where the questions are turns."""
     by_turn = bool(index.conversations) and not file.output
     read = file.reader(all_turns=by_turn)
-    retrieved, trial = file.rows.first(_CONTEXTS), trial_column(file.rows)
+    retrieved, trial = file.rows.first(CONTEXTS), trial_column(file.rows)
     for number, entry in enumerate(file.rows.entries, 1):
         task = read(entry)
         if retrieved and task.messages and not index.with_text(task.messages):  # they are the answer's own
@@ -303,6 +302,8 @@ def _replies(file: _File, ids: str | None, index: _Index) -> Iterator[tuple[Entr
                 _Reply(reply, row_id and turn_id(row_id, n), task.messages[:at], turn_id(str(number), n))
                 for n, at, reply in turns
             ]
+        elif entry.is_call and not (file.output or task.reply):  # a log without the reply is no empty answer
+            replies = []
         else:
             answer = _answer(entry, file.output) if file.output else task.reply or _NO_REPLY
             replies = [_Reply(answer, row_id, task.messages)]
@@ -310,17 +311,16 @@ def _replies(file: _File, ids: str | None, index: _Index) -> Iterator[tuple[Entr
 
 
 def _contexts(cell: Any, question: Question) -> tuple[str, ...]:
-    texts = filled_texts(spelt_out(cell))
+    texts = filled_texts(unpacked(cell))
     if not texts or as_text(cell).strip() in question.text or "\n\n".join(texts) in question.text:
         return ()
     return texts
 
 
 def _about_questions(rows: Rows, *columns: str | None) -> Rows:
-    """Without these columns, and the others that are about an answer."""
+    """Leaves out these columns, and the others that are about an answer."""
     others = {*columns, rows.first(COSTS), rows.first(LATENCIES), "author", "score"}
-    titles = {name: title for name, title in rows.titles.items() if name not in others}
-    return replace(rows, titles=titles, task_columns=rows.task_columns - others)
+    return rows.without(others)
 
 
 def _require_few_authors(rows: Rows, questions: int) -> None:
@@ -334,29 +334,31 @@ def _require_few_authors(rows: Rows, questions: int) -> None:
         )
 
 
-def _answer_column(rows: Rows) -> str | None:
-    """Never the key: beside a column that may hold outputs, `answer` is likely to hold the right answers."""
-    output = rows.first(_OUTPUTS)
-    named = [name for name in _ANSWERS if name in rows.filled]
-    if output and named == ["answer"] and not rows.first(["author", *REFERENCES]):
+def _answer_column(rows: Rows, options: ReadOptions) -> str | None:
+    """Beside a model's output, `answer` is the key. Where the file has another key, it could be either."""
+    output = column_for(rows, options, "answer", [*NAMES["answer"], *output_columns(rows)])
+    if any(role == "answer" for role, _ in options.columns):
         return output
-    if output:
-        named.append(output)
-    elif named and not rows.first(REFERENCES):
-        named += [name for name in rows.titles if name not in named and _OTHER_OUTPUT.fullmatch(name)]
-    if len(named) > 1:
-        raise InputError(
-            f"{rows.source} could have its answers in any of {rows.named(named)}: {rows.named(named[:1])} may "
-            f"hold the right answers and {rows.named(named[1:2])} the contestant's, or the other way round. "
-            "Call the contestant's 'answer', the right ones 'reference', and remove or rename any others."
-        )
-    if not named and any(map(_first_choice, rows.column("choices"))):
-        return "choices"
-    return rows.first(named)
+    if output is None:
+        return "choices" if any(map(_first_choice, rows.column("choices"))) else None
+    free = rows.without({output, *(field_name(title) for _, title in options.columns)})
+    has_key = free.first([*NAMES["reference"][0], *NAMES["reference"][1]]) or "reference" in dict(options.columns)
+    plain = NAMES["answer"][2]
+    if output not in plain:
+        rivals = [name for name in plain if name != "answer" or has_key or "author" in rows.filled]
+    else:  # beside a column such as `gpt4_output`, a plain name may hold the right answers
+        endings = tuple(f" {name}" for name in (*plain, "pred", "prediction"))
+        rivals = [] if has_key else [name for name in free.titles if name.removesuffix("s").endswith(endings)]
+    if rivals := [name for name in rivals if name in free.titles and name not in NAMES["reference"][2][1:]]:
+        raise ambiguous(rows, "answer", [output, *rivals])
+    return output
 
 
-def _id_column(rows: Rows, question_ids: Container[str]) -> str | None:
-    """The one that names most questions, since beside a question's id a plain `id` may be the answer's own."""
+def _id_column(file: _File, question_ids: Container[str]) -> str | None:
+    """Takes the one that names most questions, since beside a question's id a plain `id` may be the answer's own."""
+    rows = file.rows
+    if named := named_columns(rows, file.options, "id"):
+        return named[0]
     return max(
         (name for name in ID_NAMES if name in rows.filled),
         key=lambda name: sum(entry.text(name) in question_ids for entry in rows.entries),
@@ -365,12 +367,12 @@ def _id_column(rows: Rows, question_ids: Container[str]) -> str | None:
 
 
 def _digest(message: Message) -> bytes:
-    """Of its words, however they are spaced."""
+    """Hashes its words, however they are spaced."""
     return hashlib.sha256(" ".join(unicodedata.normalize("NFC", message.text).split()).encode()).digest()
 
 
 def _file_names(messages: Iterable[Message]) -> list[str]:
-    return [each.name for message in messages for each in message.attachments]
+    return [file.name for message in messages for file in message.attachments]
 
 
 def _description(
@@ -380,7 +382,7 @@ def _description(
     authors = listed(dict.fromkeys(answer.author for answer in answers))
     chats = "the logged replies" if has_turns else "the assistant's last turn"
     origin = rows.named([file.output]) if file.output else chats
-    retrieved = rows.first(_CONTEXTS) if any(answer.contexts for answer in answers) else None
+    retrieved = rows.first(CONTEXTS) if any(answer.contexts for answer in answers) else None
     if retrieved:
         origin += f", with contexts from {rows.named([retrieved])}"
     sentences = [
@@ -408,23 +410,33 @@ def _doubts_by_author(answers: Iterable[SuppliedAnswer], index: _Index) -> Itera
 
 
 def _answer(entry: Entry, column: str) -> Message:
-    """It may be JSON itself, or a message, or stand in a chat completion, as in the results of a batch."""
-    value = entry[column]
-    if dig(value, "status_code") not in (None, "200"):
-        return _NO_REPLY
-    choice = _first_choice(value if column == "choices" else dig(dig(value, "body") or value, "choices"))
-    message = value if dig(value, "role") == "assistant" else dig(choice, "message")
-    if message:
-        return read_messages([message], entry.place)[-1]
-    if choice:
-        turn = dig(choice, "turns", 0)  # only the first is asked
+    """It may be text or JSON, or stand in an envelope, as in the results of a batch."""
+    value, inner = entry[column], unpacked(entry[column])
+    if column == "choices" and (turn := dig(_first_choice(value), "turns", 0)):  # only the first is asked
         value = content_text(turn.get("content") if isinstance(turn, dict) else turn, entry.place)
+    elif column == "result" and (calls := _bfcl_calls(value)):
+        return Message("assistant", "", calls)
+    # A model's own text may be JSON that looks like a reply, so a text must show that it is a whole one.
+    elif is_envelope(inner) and (inner is value or _is_whole_reply(inner)):
+        return read_reply(inner, entry.place)
     elif column.endswith("s") and is_words(value) and len(value) == 1:  # a list of one sample
         value = value[0]
     return Message("assistant", as_text(value))
 
 
+def _is_whole_reply(value: Any) -> bool:
+    first = dig(value, 0) or value
+    return role_of(first) == "assistant" or bool(first_of(first, "message.role", "choices.0.message", "candidates.0.content", "output.0.type", "generations", "status_code"))
+
+
+def _bfcl_calls(value: Any) -> tuple[ToolCall, ...]:
+    """BFCL's results list each call as an object of one key, which is the tool's name."""
+    if not isinstance(value, list) or not all(isinstance(call, dict) and len(call) == 1 for call in value):
+        return ()
+    return tuple(ToolCall(sendable(name), as_text(arguments)) for call in value for name, arguments in call.items())
+
+
 def _first_choice(choices: Any) -> Any:
-    """Of a chat completion, or of an answer to MT-bench or Arena-Hard."""
+    """Returns the first choice of a chat completion, or of an answer to MT-bench or Arena-Hard."""
     choice = dig(unpacked(choices), 0)
     return choice if dig(choice, "message") or dig(choice, "turns") else None

@@ -7,14 +7,14 @@ import logging
 import re
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from botwell.datasets.rows import as_text, spelt_out
-from botwell.datasets.text import MEGABYTE, read_past
+from botwell.datasets.rows import as_text, first_of, unpacked
+from botwell.datasets.text import MEGABYTE, read_past, read_text
 from botwell.errors import InputError
-from botwell.loose_json import dig
 from botwell.record import Attachment
 from botwell.record.messages import PDF
 from botwell.wording import excerpt
@@ -49,17 +49,17 @@ Attach = Callable[[str, str, bool], Attachment]
 
 
 def sources_in(cell: Any) -> list[str]:
-    """The paths, addresses and data URLs in a list, or in a text that sets them apart."""
-    value = spelt_out(cell)
+    """Returns the paths, addresses and data URLs in a list, or in a text that sets them apart."""
+    value = unpacked(cell)
     if isinstance(value, list):
-        return [text for each in value if (text := _source(each))]
+        return [text for item in value if (text := _source(item))]
     text = _source(value)
     marked = _NEXT_DATA.sub("\0", text) if _DATA.match(text) else _NEXT_PATH.sub("\\1\0", text)
     return [part.strip() for part in marked.split("\0") if part.strip()]
 
 
 def _source(value: Any) -> str:
-    return as_text(dig(value, "path") or dig(value, "url") or dig(value, "src") or value or None).strip()
+    return as_text(first_of(value, "bytes", "path", "url", "src") or value or None).strip()
 
 
 def is_remote(source: str) -> bool:
@@ -67,14 +67,14 @@ def is_remote(source: str) -> bool:
 
 
 def is_local(source: str, folder: Path) -> bool:
-    """Whether it is meant as a file. A column called `image` may as well name a container's."""
+    """Tells whether it is meant as a file. A column called `image` may as well name a container's."""
     if is_remote(source):
         return False
     return bool(_DATA.match(source) or _PATH.fullmatch(source)) or _is_file(_path(source, folder))
 
 
 def by_name(source: str, _place: str = "", _anywhere: bool = False) -> Attachment:
-    """Unread, which is enough to tell what an answer was for."""
+    """Leaves the file unread, which is enough to tell what an answer was for."""
     if _DATA.match(source):
         # Vendors ask for a PDF's name.
         suffix = ".pdf" if source.rpartition(",")[2].startswith("JVBER") else ""
@@ -83,7 +83,7 @@ def by_name(source: str, _place: str = "", _anywhere: bool = False) -> Attachmen
 
 
 def without_data(value: Any) -> Any:
-    """With a name in the place of each file's bytes."""
+    """Puts a name in the place of each file's bytes."""
     if isinstance(value, dict):
         return {key: without_data(inner) for key, inner in value.items()}
     if isinstance(value, list):
@@ -132,18 +132,25 @@ class AttachmentReader:
         return path
 
 
+def text_of_file(name: str, folder: Path, place: str) -> str:
+    """Reads a file that a cell names, which must lie in the folder of the prompts."""
+    if not _is_file(path := _path(name, folder)) or not path.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"{place}: {excerpt(name)} is no file in the folder of the prompts. Put it there.")
+    return read_text(path, MEGABYTE).strip()
+
+
 def require_few(attachments: Sequence[Attachment], place: str) -> None:
-    """For one prompt, all of which goes in one request."""
-    if sum(each.pages or 1 for each in attachments) > MAX_PAGES:
+    """The limits are on one prompt, all of which goes in one request."""
+    if sum(file.pages or 1 for file in attachments) > MAX_PAGES:
         raise InputError(f"{place} has more than the limit of {MAX_PAGES} images and pages. Split it.")
-    if sum(_size(each.source) for each in attachments) > MAX_BYTES:
+    if sum(_size(file.source) for file in attachments) > MAX_BYTES:
         raise InputError(
             f"{place} has more than the limit of {MAX_BYTES // MEGABYTE} MB of attachments. Make them smaller."
         )
 
 
 def thumbnail(attachment: Attachment) -> bytes | None:
-    """An image scaled down for the page: a JPEG, or a PNG if it is transparent. None for a PDF, or a lost file."""
+    """Scales an image down for the page, as a JPEG or a transparent PNG. A PDF or a lost file gives None."""
     from PIL import Image, ImageOps
 
     if not attachment.is_image:
@@ -208,12 +215,26 @@ def _measured(source: Path | bytes, name: str) -> Attachment:
         raise InputError("is not a PNG, JPEG, WebP, GIF or PDF, by its content. Save it as one of these.")
     try:
         with warnings.catch_warnings(action="ignore"):
+            if media_type != PDF and (upright := _upright(content)):
+                source = content = upright
             sizes = _pdf_sizes(content) if media_type == PDF else _image_sizes(content)
     except InputError:
         raise
     except Exception:  # a damaged file fails deep in Pillow or pypdf, each time in another way
         raise InputError("is damaged, or cut short. Save it again.") from None
     return Attachment(hashlib.sha256(content).hexdigest(), media_type, name, **sizes, source=source)
+
+
+def _upright(content: bytes) -> bytes | None:
+    """Turns a photo as its camera noted, since vendors ignore that note. Returns None where there is none."""
+    from PIL import ExifTags, Image, ImageOps
+
+    with suppress(Image.DecompressionBombError), Image.open(io.BytesIO(content), formats=_IMAGE_FORMATS) as image:
+        if max(image.size) <= MAX_SIDE and image.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9):
+            saved = io.BytesIO()
+            ImageOps.exif_transpose(image).save(saved, "JPEG" if image.format == "MPO" else image.format, quality=92)
+            return saved.getvalue()
+    return None
 
 
 def _image_sizes(content: bytes) -> dict[str, int]:

@@ -1,20 +1,20 @@
-"""Lists of messages as each vendor and library logs them, with their tool calls and attachments."""
+"""Messages and replies, in the forms of OpenAI, Anthropic, Gemini, LangChain, the AI SDK and OpenTelemetry."""
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from itertools import count
+from dataclasses import replace
+from itertools import count, groupby, takewhile
 from typing import Any
 
 from botwell.datasets.attachments import Attach, by_name, sources_in
-from botwell.datasets.rows import as_list, as_text, plain_json, spelt_out
+from botwell.datasets.rows import as_list, as_text, first_of, is_true, plain_json, unpacked
 from botwell.datasets.tools import sendable
 from botwell.errors import InputError
 from botwell.loose_json import dig
 from botwell.record import Message, ToolCall
-from botwell.record.messages import tool_calls_in
 from botwell.wording import excerpt
 
+FORMS = "Messages load in the forms of OpenAI, Anthropic, Gemini, LangChain, the AI SDK and OpenTelemetry."
 NO_RESULT = "(The log has no result of this call.)"
 
 _ROLES = {
@@ -23,192 +23,309 @@ _ROLES = {
     **dict.fromkeys(("assistant", "gpt", "model", "ai"), "assistant"),
     **dict.fromkeys(("tool", "function"), "tool"),
 }
-_ROLE_KEYS = ("role", "from")
-_TEXT_KEYS = ("content", "value", "parts")
-_THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
-_RESULT_PARTS = ("text", "image", "image_url", "document")
-# Where a part keeps its image or PDF: for OpenAI, Anthropic, Gemini and Transformers.
+_CONTENT = ("content", "value", "parts")
+_CALL_LISTS = ("tool_calls", "toolCalls", "additional_kwargs.tool_calls", "function_call")
+_CALL_IDS = ("call_id", "callId", "toolCallId", "tool_call_id", "tool_use_id", "id")
+_TOOL_NAMES = ("name", "toolName", "tool_name")
+
+# These are the types of a message's parts, which OpenAI's Responses also lists between messages.
+_TEXTS = ("text", "input_text", "output_text", "refusal")
+_FILES = ("image", "image_url", "input_image", "document", "file", "input_file")
+_CALLS = ("tool_use", "tool_call", "tool-call", "function", "function_call", "custom", "custom_tool_call")
+_RESULTS = (
+    *("tool_result", "tool-result", "tool_call_response"),
+    *("function_call_output", "function_call_result", "custom_tool_call_output"),
+)
+# These record what a vendor did by itself, which no other model can be sent.
+_LEFT_OUT = (
+    *("step-start", "source", "source-url", "additional_tools", "program", "program_output", "server_tool_use"),
+    *("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call"),
+    *("tool_search_call", "tool_search_output", "mcp_list_tools", "mcp_call", "mcp_tool_use"),
+)
+_CODE_RUNS = ("executableCode", "executable_code", "codeExecutionResult", "code_execution_result")
 _SOURCES = (
-    *(("image_url", "url"), ("image_url",), ("file", "file_data"), ("file_data",), ("file_url",)),
-    *(("source", "data"), ("source", "url"), ("inlineData", "data"), ("inline_data", "data")),
-    *(("fileData", "fileUri"), ("image",), ("url",), ("path",)),
+    *("image_url.url", "image_url", "file.file_data", "file_data.file_uri", "file_data", "file_url"),
+    *("source.data", "source.url", "inlineData.data", "inline_data.data", "fileData.fileUri"),
+    *("image", "url", "uri", "path", "data", "base64"),
+)
+
+# A reply is at the first of these paths that an envelope has.
+_ENVELOPES = (
+    *("body.choices", "body.output", "choices.0", "candidates.0", "generations.0.0", "generations.0"),
+    *("steps.0", "response.messages", "responseMessages", "messages", "message", "output"),
+)
+# An object with one of these keys is a vendor's envelope. Any other object is an answer in JSON.
+_ENVELOPE_KEYS = (
+    *("usage", "usageMetadata", "usage_metadata", "finish_reason", "finishReason", "stop_reason", "stopReason"),
+    *("generations", "status_code", "response.finish_reason", "response.modelId", "response.parts"),
+    *("candidates.0.content", "choices.0.message", "message.role", "message.content", "message.kwargs"),
+    *("output.0.type", "output.role", "messages.0.content", "content.parts", "steps.0.finishReason"),
 )
 
 
-@dataclass
-class _Parts:
-    """What the content of one message holds."""
-
-    texts: list[str] = field(default_factory=list)
-    sources: list[str] = field(default_factory=list)
-    calls: list[Any] = field(default_factory=list)
-    results: list[Message] = field(default_factory=list)
-
-    @property
-    def text(self) -> str:
-        return "\n\n".join(self.texts).strip()
-
-
-def has_role(turn: Any) -> bool:
-    return bool(_first(turn, _ROLE_KEYS))
+def turns_in(value: Any) -> list[Any] | None:
+    """Returns the messages that a value holds, or None for text, even where that is some other JSON."""
+    turns = unpacked(value)
+    if isinstance(dig(turns, 0), list):  # BFCL and LangChain nest the list
+        turns = turns[0]
+    is_chat = isinstance(value, list) or (isinstance(turns, list) and any(map(is_message, turns)))
+    return list(turns) if is_chat else None
 
 
 def is_message(turn: Any) -> bool:
-    """A tool's result may be empty."""
-    has_content = _first(turn, (*_TEXT_KEYS, "tool_calls", "function_call", "images"))
-    return has_role(turn) and (bool(has_content) or _role(turn) == "tool")
+    has_content = first_of(_unwrapped(turn), *_CONTENT, *_CALL_LISTS, "images") is not None
+    is_addressed = role_of(turn) or dig(turn, "role") or dig(turn, "parts")
+    return bool(is_addressed and has_content) or _type(turn) in ("function_call", "function_call_output")
 
 
-def read_messages(
-    turns: list[Any], place: str, attach: Attach = by_name, *, keeps_calls: bool = True
-) -> list[Message]:
-    """Without `keeps_calls`, a history that has calls but no results is text, on which cached replies rest."""
-    read = [_read_turn(turn, f"{place}, message {number}", attach) for number, turn in enumerate(turns, 1)]
-    if not keeps_calls and not any(message.role == "tool" for each in read for message in each):
-        for turn, each in zip(turns[:-1], read, strict=False):
-            words = _parts(_first(turn, _TEXT_KEYS), place).text
-            text = words or as_text(turn.get("tool_calls")) or each[0].text
-            each[0] = replace(each[0], content=text, tool_calls=())
-    return [message for each in read for message in each]
+def role_of(turn: Any) -> str | None:
+    """LangChain gives a role as a type, or as the name of a class such as `AIMessageChunk`."""
+    name = as_text(first_of(turn, "role", "from", "kwargs.role", "id.-1", "type")).strip().lower()
+    if name == "function" and dig(turn, "function"):  # it is a call
+        return None
+    return _ROLES.get(name.removesuffix("chunk").removesuffix("message"))
+
+
+def read_messages(turns: list[Any], place: str, attach: Attach = by_name) -> list[Message]:
+    read = (_read_turn(turn, f"{place}, message {number}", attach) for number, turn in enumerate(turns, 1))
+    return [message for messages in read for message in messages]
 
 
 def content_text(content: Any, place: str) -> str:
-    """Text, or parts that are all text."""
-    parts = _parts(content, place)
-    if parts.sources or parts.calls or parts.results:
-        raise InputError(
-            f"{place} has an image, a file or a tool call where only text can be sent. Remove it."
-        )
-    return parts.text
+    """Reads text, or parts that are all text."""
+    pieces = [piece for part in _parts(content) for piece in _read_part(part, "user", place, by_name)]
+    if any(piece.attachments or piece.role != "user" for piece in pieces):
+        raise InputError(f"{place} has an image, a file or a tool call where only text can be sent. Remove it.")
+    return _joined(pieces).content if pieces else ""
+
+
+def is_envelope(value: Any) -> bool:
+    """Tells whether a value is a model's reply as an API or a library wraps it."""
+    first = dig(value, 0) if isinstance(value, list) else value
+    is_part = isinstance(value, list) and (_is_item(first) or _type(first) in _TEXTS)
+    return is_part or is_message(first) or role_of(first) == "assistant" or bool(first_of(first, *_ENVELOPE_KEYS))
+
+
+def reply_turns(value: Any, place: str) -> list[Any]:
+    """Takes the assistant's turn out of a reply's envelope. Of several choices or steps, the first counts."""
+    inner = unpacked(value)
+    if not is_envelope(inner):
+        return [{"role": "assistant", "content": as_text(value)}] if as_text(value).strip() else []
+    if isinstance(inner, list):
+        return _first_reply(inner, place)
+    if role_of(inner):
+        return [inner]
+    if held := first_of(inner, *_ENVELOPES):
+        if is_envelope(held):
+            return reply_turns(held, place)
+    elif dig(inner, "status_code") or dig(inner, "error"):
+        return []
+    if content := first_of(inner, "content", "text", "toolCalls", "completion"):
+        calls = None if dig(inner, "content") else dig(inner, "toolCalls")
+        return [{"role": "assistant", "content": content if content is not calls else "", "tool_calls": calls}]
+    if isinstance(answer := dig(inner, "object"), dict | list):  # the AI SDK's structured output
+        return [{"role": "assistant", "content": as_text(answer)}]
+    if inner.keys() & {"content", "text", "choices", "candidates"}:
+        return []
+    raise InputError(f"{place} has a reply in an unknown form, {excerpt(as_text(inner))}. {FORMS}")
+
+
+def read_reply(value: Any, place: str) -> Message:
+    """Returns the reply in an envelope as one message, which is empty where the model said nothing."""
+    messages = read_messages(reply_turns(value, place), place)
+    return _joined([Message("assistant", ""), *takewhile(lambda message: message.role == "assistant", messages)])
+
+
+def _first_reply(items: list[Any], place: str) -> list[Any]:
+    if not (role_of(items[0]) or _is_item(items[0]) or _type(items[0])):  # they are choices
+        return reply_turns(items[0], place)
+    # An agent's log repeats the request before the reply, and goes on with the results of its calls.
+    asked = [at for at, item in enumerate(items) if role_of(item) == "user"]
+    if asked and role_of(items[0]) != "assistant":
+        items = items[asked[-1] + 1 :]
+    own = list(takewhile(lambda item: role_of(item) in (None, "assistant") and _type(item) not in _RESULTS, items))
+    if own and role_of(own[0]) and _type(own[0]) != "message":
+        return own[:1]
+    parts = [part for item in own for part in (_parts(item.get("content")) if role_of(item) else [item])]
+    return [{"role": "assistant", "content": parts}]
 
 
 def paired(messages: list[Message], place: str) -> list[Message]:
-    """As vendors demand: each call has an id of its own and, unless the chat ends there, a result right after it."""
-    taken: set[str] = set()
+    """Gives each call an id of its own and, unless the chat ends there, a result right after it, as vendors demand."""
+    taken = {""}
     invented = (f"call{number:05}" for number in count(1))
     found: list[Message] = []
-    waiting: list[tuple[ToolCall, str]] = []  # each call as it was logged, with its id from now on
+    waiting: dict[str, ToolCall] = {}  # each call as it was logged, by its id from now on
     for message in messages:
         if message.role == "tool":
-            if not waiting:
-                raise InputError(
-                    f"{place} has a tool's result, {excerpt(message.content)}, that follows no call. "
-                    "Put the assistant's call before it, or remove it."
-                )
-            # A result names its call by id or by the tool's name, or else they come in order.
-            named = message.tool_call_id
-            fitting = (at for at, (c, _) in enumerate(waiting) if c.id == named or c.name == sendable(named))
-            _, own = waiting.pop(next(fitting, 0))
-            found.append(replace(message, tool_call_id=own))
+            found.append(replace(message, tool_call_id=_answered(waiting, message, place)))
             continue
-        calls: list[ToolCall] = []
-        if message.tool_calls and found and found[-1].role == "assistant":  # one turn, logged in pieces
-            earlier = found.pop()
-            calls += earlier.tool_calls
-            message = replace(message, content=f"{earlier.content}\n\n{message.content}".strip())
+        calls = []
+        if found and found[-1].role == message.role == "assistant" and (message.tool_calls or waiting):
+            calls += found[-1].tool_calls  # it is one turn, logged in pieces
+            message = replace(message, content=f"{found.pop().content}\n\n{message.content}".strip())
         else:
-            found += [Message("tool", NO_RESULT, tool_call_id=own) for _, own in waiting]
+            found += [Message("tool", NO_RESULT, tool_call_id=own) for own in waiting]
             waiting.clear()
         for call in message.tool_calls:
             own = call.id
-            while not own or own in taken:
+            while own in taken:
                 own = next(invented)
             taken.add(own)
-            waiting.append((call, own))
+            waiting[own] = call
             calls.append(replace(call, id=own))
         found.append(replace(message, tool_calls=tuple(calls)) if calls else message)
     if found and found[-1].role == "tool":
-        found += [Message("tool", NO_RESULT, tool_call_id=own) for _, own in waiting]
+        found += [Message("tool", NO_RESULT, tool_call_id=own) for own in waiting]
     return found
+
+
+def _answered(waiting: dict[str, ToolCall], result: Message, place: str) -> str:
+    """Takes a result's call off the list. It names that by id or by the tool's name, or else they come in order."""
+    if not waiting:
+        raise InputError(
+            f"{place} has a tool's result, {excerpt(result.content)}, that follows no call. "
+            "Put the assistant's call before it, or remove it."
+        )
+    named = result.tool_call_id
+    fitting = (own for own, call in waiting.items() if call.id == named or call.name == sendable(named))
+    own = next(fitting, next(iter(waiting)))
+    del waiting[own]
+    return own
 
 
 def _read_turn(turn: Any, place: str, attach: Attach) -> list[Message]:
-    """One message, or several where the user's holds the results of tools."""
-    role = _role(turn)
+    """Returns several messages where a turn holds the results of tools, and none where it is only thinking."""
+    role = role_of(turn) or ("user" if dig(turn, "parts") and not dig(turn, "role") else None)
     if role is None:
-        raise InputError(f'{place} needs a "role" (system, user, assistant or tool) and a "content".')
-    content = _first(turn, _TEXT_KEYS)
-    if role == "tool" and not any(_response(part) for part in _listed(content)):
-        return [_result(content, _first(turn, ("tool_call_id", "name", "tool_name")), place)]
-    parts = _parts(content, place)
-    sources = parts.sources + sources_in(turn.get("images"))
-    if sources and role != "user":
+        if _is_item(turn):
+            return list(_read_part(turn, "assistant", place, attach))
+        raise InputError(f'{place} needs a "role" (system, user, assistant or tool) and a "content". {FORMS}')
+    turn = _unwrapped(turn)
+    content, calls = first_of(turn, *_CONTENT), _parts(unpacked(first_of(turn, *_CALL_LISTS)))
+    if not calls and dig(turn, "finish_reason") == "tool_calls":  # some tracers spell the calls out as content
+        content = unpacked(content)
+    parts = _parts(dig(content, "answer") if role == "assistant" and dig(content, "answer") else content)
+    if role == "tool" and not any(map(_result_in, parts)):
+        return [_result(turn, content, place)]
+    parts = [part for part in parts if not (calls and _type(part) in _CALLS)]  # LangChain lists them twice
+    parts += [*_parts(turn.get("refusal")), *({"image": path} for path in sources_in(turn.get("images")))]
+    pieces = [piece for part in parts for piece in _read_part(part, role, place, attach)]
+    return _gathered(pieces + [_call(call, place) for call in calls], role, is_blank=not parts)
+
+
+def _gathered(pieces: list[Message], role: str, *, is_blank: bool) -> list[Message]:
+    """Joins the neighbouring pieces of one speaker. In a user's turn, the results of tools come first."""
+    if role != "assistant":
+        pieces.sort(key=lambda piece: piece.role != "tool")
+    messages: list[Message] = []
+    for speaker, group in groupby(pieces, lambda piece: piece.role):
+        messages += group if speaker == "tool" else [_joined(list(group))]
+    return messages or ([Message(role, "")] if role == "user" or (is_blank and role == "assistant") else [])
+
+
+def _joined(pieces: list[Message]) -> Message:
+    return Message(
+        pieces[0].role,
+        "\n\n".join(piece.content for piece in pieces if piece.content).strip(),
+        tuple(call for piece in pieces for call in piece.tool_calls),
+        attachments=tuple(attachment for piece in pieces for attachment in piece.attachments),
+    )
+
+
+def _read_part(part: Any, role: str, place: str, attach: Attach) -> Iterator[Message]:
+    part = dig(part, "toolInvocation") or part
+    if _is_left_out(part):
+        return
+    if (text := _text_in(part)) is not None:
+        yield Message(role, text)
+    elif result := _result_in(part):
+        yield _result(result, first_of(result, "content", "output", "response", "result"), place)
+    elif call := _call_in(part):
+        yield _call(call, place)
+        if (output := first_of(call, "output", "result")) is not None:  # the AI SDK's UI keeps both in one part
+            yield _result(call, output, place)
+    elif role == "user" and (source := _source_in(part)):
+        yield Message(role, "", attachments=(attach(source, place, False),))
+    else:
         raise InputError(
-            f"{place} has an image or a file, which only a user's message can. Move or remove it."
+            f"{place} holds {excerpt(_type(part) or as_text(part))}, but only text, tool calls, and a user's "
+            f"images and PDFs given by a path or a data URL, can be sent. {FORMS}"
         )
-    written = [*_listed(spelt_out(turn.get("tool_calls"))), *_listed(turn.get("function_call")), *parts.calls]
-    calls = tool_calls_in([_as_openais(call) for call in written])
-    if len(calls) < len(written):  # in a form that is not known
-        parts.texts.append(as_text(written))
-    attachments = tuple(attach(source, place, False) for source in sources)
-    message = Message(role, parts.text, calls, attachments=attachments)
-    return parts.results if parts.results and not (message.text or sources) else [*parts.results, message]
 
 
-def _parts(content: Any, place: str) -> _Parts:
-    if isinstance(answer := dig(content, "answer"), str):  # Arena-Hard keeps it beside the thinking
-        return _Parts([answer])
-    found = _Parts()
-    for part in _listed(content):
-        kind = dig(part, "type")
-        if isinstance(part, str):
-            found.texts.append(part)
-        elif isinstance(text := dig(part, "text"), str):
-            found.texts.append(text)
-        elif dig(part, "source", "type") == "text":  # Anthropic's plain document
-            found.texts.append(as_text(part["source"].get("data")))
-        elif kind == "tool_use":
-            found.calls.append(part)
-        elif call := _first(part, ("functionCall", "function_call")):
-            found.calls.append(call)
-        elif kind == "tool_result":
-            found.results.append(_result(part.get("content"), part.get("tool_use_id"), place))
-        elif response := _response(part):
-            found.results.append(_result(dig(response, "response"), _first(response, ("id", "name")), place))
-        elif source := next(_sources(part), None):
-            found.sources.append(source)
-        elif kind not in _THOUGHTS:
-            raise InputError(
-                f"{place} holds {excerpt(as_text(kind or part))}, but only text, and images and PDFs given by "
-                "a path or a data URL, can be sent. Remove the entries that need it."
-            )
-    return found
+def _is_left_out(part: Any) -> bool:
+    kind = _type(part).lower()
+    is_thinking = "thinking" in kind or "reasoning" in kind or is_true(dig(part, "thought"))
+    is_vendors = kind in _LEFT_OUT or kind.endswith("_tool_result") or is_true(dig(part, "providerExecuted"))
+    return is_thinking or is_vendors or first_of(part, *_CODE_RUNS) is not None
 
 
-def _result(content: Any, call: Any, place: str) -> Message:
+def _is_item(part: Any) -> bool:
+    """Tells whether a part can stand between messages, with no role of its own."""
+    return bool(_is_left_out(part) or _result_in(part) or _call_in(part))
+
+
+def _text_in(part: Any) -> str | None:
+    texts = [part, dig(part, "text"), dig(part, "refusal")]
+    if _type(part) in _TEXTS:
+        texts.append(part.get("content"))
+    if dig(part, "source", "type") == "text":  # Anthropic's plain document
+        texts.append(part["source"].get("data"))
+    return next((str(text) for text in texts if isinstance(text, str)), None)
+
+
+def _source_in(part: Any) -> str | None:
+    paths = ("content",) if _type(part) == "blob" else _SOURCES
+    return next((source for path in paths if isinstance(source := first_of(part, path), str)), None)
+
+
+def _call_in(part: Any) -> Any:
+    is_call = _type(part) in _CALLS or dig(part, "toolCallId") or dig(part, "function", "arguments")
+    return part if is_call else first_of(part, "functionCall", "function_call")
+
+
+def _result_in(part: Any) -> Any:
+    return part if _type(part) in _RESULTS else first_of(part, "functionResponse", "function_response")
+
+
+def _call(call: Any, place: str) -> Message:
+    tool = first_of(call, "function", "custom") or call
+    name = as_text(first_of(tool, *_TOOL_NAMES))
+    if not name and _type(call).startswith("tool-"):  # the AI SDK's UI has the name in the type
+        name = _type(call).removeprefix("tool-")
+    if not name:
+        raise InputError(f"{place} has a tool call without a name, {excerpt(as_text(call))}. {FORMS}")
+    arguments = first_of(tool, "arguments", "input", "args") or {}
+    if _type(call).startswith("custom"):  # it takes free text, and is offered as a function of that text
+        arguments = {"input": arguments}
+    elif _type(arguments) == "valid":  # Braintrust marks the arguments that it could parse
+        arguments = arguments.get("value")
+    written = arguments if isinstance(arguments, str) else json.dumps(plain_json(arguments), ensure_ascii=False)
+    opaque = {"extra_content": plain_json(call["extra_content"])} if "extra_content" in call else {}  # Gemini's
+    made = ToolCall(sendable(name), str(written), as_text(first_of(call, *_CALL_IDS)), opaque)
+    return Message("assistant", "", (made,))
+
+
+def _result(holder: Any, content: Any, place: str) -> Message:
     """Its `tool_call_id` is whatever names its call, until it is paired."""
-    is_parts = isinstance(content, list) and all(dig(part, "type") in _RESULT_PARTS for part in content)
-    text = content_text(content, place) if content and is_parts else as_text(content)
-    return Message("tool", text, tool_call_id=as_text(call))
+    if isinstance(content, dict) and content.keys() - {"providerOptions"} == {"type", "value"}:  # the AI SDK's
+        content = content["value"]
+    is_parts = content and all(_type(part) in (*_TEXTS, *_FILES) for part in as_list(content))
+    text = content_text(content, place) if is_parts else as_text(content)
+    return Message("tool", text, tool_call_id=as_text(first_of(holder, *_CALL_IDS, *_TOOL_NAMES)))
 
 
-def _as_openais(call: Any) -> Any:
-    if not isinstance(call, dict):
-        return None
-    tool = _first(call, ("function", "custom")) or call
-    arguments = _first(tool, ("arguments", "input", "args")) or {}
-    if not isinstance(arguments, str):
-        arguments = json.dumps(plain_json(arguments), ensure_ascii=False)
-    function = {"name": sendable(as_text(dig(tool, "name"))) or None, "arguments": arguments}
-    return plain_json(call) | {"id": as_text(call.get("id")), "function": function}
+def _unwrapped(turn: Any) -> Any:
+    """LangChain saves a message inside a wrapper."""
+    inner = first_of(turn, "kwargs", "data")
+    return inner if isinstance(inner, dict) and not dig(turn, "role") else turn
 
 
-def _sources(part: Any) -> Iterator[str]:
-    return (source for path in _SOURCES if isinstance(source := dig(part, *path), str))
+def _parts(content: Any) -> list[Any]:
+    parts = dig(content, "parts") or content
+    return list(as_list(parts)) if parts else []
 
 
-def _response(part: Any) -> Any:
-    return _first(part, ("functionResponse", "function_response"))
-
-
-def _listed(value: Any) -> list[Any]:
-    parts = dig(value, "parts") or value
-    return as_list(parts) if parts else []
-
-
-def _role(turn: Any) -> str | None:
-    return _ROLES.get(as_text(_first(turn, _ROLE_KEYS)).strip().lower())
-
-
-def _first(turn: Any, keys: tuple[str, ...]) -> Any:
-    return next(filter(None, (dig(turn, key) for key in keys)), None)
+def _type(part: Any) -> str:
+    return as_text(dig(part, "type"))

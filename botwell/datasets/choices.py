@@ -34,7 +34,7 @@ def find_choices(rows: Rows, template: str | None = None) -> Choices:
 
 
 def options(entry: Entry, choices: Choices) -> dict[str, Any]:
-    """By label, and without the labels that their texts begin with, if all do and in order."""
+    """Returns the options by label, and without the labels that their texts begin with, if all do and in order."""
     if len(choices) == 1:
         found = _in_one_cell(unpacked(entry[next(iter(choices))]))
     else:
@@ -56,7 +56,7 @@ def choices_text(entry: Entry, choices: Choices) -> str:
 
 
 def counted_from(rows: Rows, choices: Choices, reference: str | None) -> int | None:
-    """0 or 1 where the right answers are positions among the options, as in MMLU."""
+    """Returns 0 or 1 where the right answers are positions among the options, as in MMLU."""
     if not choices or reference is None:
         return None
     places = []  # each row that has a position, with it and the options
@@ -73,6 +73,10 @@ def counted_from(rows: Rows, choices: Choices, reference: str | None) -> int | N
         return None
     else:
         firsts = [0, 1]
+    return _fitting_start(firsts, places, rows.named([reference]))
+
+
+def _fitting_start(firsts: list[int], places: list[tuple[Entry, int, dict[str, Any]]], title: str) -> int | None:
     misfits = {
         first: next((entry.place for entry, at, found in places if not 0 <= at - first < len(found)), None)
         for first in firsts
@@ -80,7 +84,6 @@ def counted_from(rows: Rows, choices: Choices, reference: str | None) -> int | N
     fitting = [first for first, place in misfits.items() if place is None]
     if len(fitting) == 1:
         return fitting[0]
-    title = rows.named([reference])
     if fitting:
         entry, at, found = places[0]
         labels = list(found)
@@ -107,13 +110,15 @@ def _letter(at: int) -> str:
 
 
 def _is_among(key: Any, found: dict[str, Any]) -> bool:
-    """Whether it is a label or an option. The number 2 is a position, even where the text "2" is an option."""
+    """Tells whether it is a label or an option. The number 2 is a position, even where the text "2" is an option."""
     texts = [text for text in found.values() if isinstance(text, Bare) or not isinstance(key, Bare)]
     return key in found or key in texts
 
 
 def _in_one_cell(value: Any) -> dict[str, Any]:
     labels, texts = dig(value, "label"), dig(value, "text")
+    if isinstance(value, list):
+        labels, texts = ([dig(option, key) for option in value] for key in ("label", "text"))
     if is_texts(labels) and is_texts(texts) and len(labels) == len(texts):  # ARC
         return dict(zip(labels, texts, strict=True))
     if isinstance(value, dict) and is_texts(list(value.values())):

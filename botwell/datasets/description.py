@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from botwell.datasets.columns import ATTACHMENT_NAMES, Columns, is_remote_column, media_columns
+from botwell.datasets.columns import Columns
 from botwell.datasets.messages import Task, has_several_chats, scripted_turns
 from botwell.datasets.rows import Rows, is_filled
 from botwell.record import Question
@@ -11,17 +11,17 @@ from botwell.wording import counted, excerpt, listed
 
 
 def what_is_read(
-    rows: Rows, columns: Columns, questions: tuple[Question, ...], origins: list[str]
+    rows: Rows, columns: Columns, questions: tuple[Question, ...], origins: list[str], number: int
 ) -> Iterator[str]:
     sent = dict.fromkeys([*columns.task, *columns.choices])
     names = rows.named(sent or filter(None, [columns.simulated_user]))
-    origin = rows.layout or f"from {names}"
+    origin = rows.layout or ("from logged calls" if rows.entries[0].is_call else f"from {names}")
     if columns.template is not None:
         gaps = sum(not all(is_filled(entry[name]) for name in columns.task) for entry in rows.entries)
         origin = f"from the template, filled with {names}" if columns.task else "from the template"
         origin += f" ({gaps:,} with an empty cell)" if gaps else ""
     system = f", with system messages from {rows.named([columns.system])}" if columns.system else ""
-    yield f"{rows.source}: {counted(len(rows.entries), 'prompt')}, {origin}{system}."
+    yield f"{rows.source}: {counted(number, 'prompt')}, {origin}{system}."
     number = sum(question.reference is not None for question in questions)
     yield f"{counted(number, 'reference')}, from {' or '.join(origins)}." if number else "No references."
     if checks := sum(question.check is not None for question in questions):
@@ -32,7 +32,7 @@ def what_is_read(
 
 def about_attachments(rows: Rows, columns: Columns, tasks: list[Task]) -> Iterator[str]:
     messages = (message for task in tasks for message in task.messages)
-    kinds = {each.digest: "image" if each.is_image else "PDF" for m in messages for each in m.attachments}
+    kinds = {file.digest: "image" if file.is_image else "PDF" for m in messages for file in m.attachments}
     if numbers := Counter(kinds.values()):
         origin = f", from {rows.named(columns.attachments)}" if columns.attachments else ""
         yield f"{listed(counted(number, kind) for kind, number in numbers.items())}{origin}."
@@ -63,6 +63,8 @@ def about_tools(rows: Rows, columns: Columns, tasks: list[Task]) -> Iterator[str
     boxes = [task.toolbox for task in tasks]
     if names := {tool.name for box in boxes for tool in box.tools}:
         yield f"{counted(len(names), 'tool')}, from {rows.named(filter(None, [columns.tools]))}."
+    if schemas := sum(task.output_schema is not None for task in tasks):
+        yield f"A format for the reply in {counted(schemas, 'prompt')}."
     if left_out := dict.fromkeys(kind for box in boxes for kind in box.left_out):
         yield f"Tools of one vendor's own are not sent: {listed(map(excerpt, left_out))}."
     calling = (task for task in tasks if any(reply.tool_calls for _, _, reply in task.logged_turns))
@@ -70,14 +72,7 @@ def about_tools(rows: Rows, columns: Columns, tasks: list[Task]) -> Iterator[str
         yield f"No model can call the tools of {counted(bare, 'conversation')}: define them in a 'tools' column."
 
 
-def what_is_not(rows: Rows, columns: Columns, assertions: list[str], unsent: list[str]) -> Iterator[str]:
+def what_is_not(rows: Rows, columns: Columns, assertions: list[str]) -> Iterator[str]:
     if assertions:
         yield f"Assertions not used: {listed(map(excerpt, dict.fromkeys(assertions)), 30)}."
-    yield from rows.unused(columns.used)
-    media = [name for name in unsent if name in (*media_columns(rows), *ATTACHMENT_NAMES)]
-    if remote := [name for name in media if is_remote_column(rows, name)]:
-        yield f"Nothing is fetched, so the files in {rows.named(remote)} are not sent. Save them, and give their paths."
-    if others := [name for name in media if name not in remote]:
-        yield f"Images and sound in {rows.named(others)} are not sent. To send images or PDFs, use --attach."
-    if parts := [name for name in unsent if name not in (*media, "tools")]:
-        yield f"To send {rows.named(parts)} with the prompts, use --template."
+    yield from rows.unused({*columns.used, "cost", "latency"})

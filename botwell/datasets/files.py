@@ -1,128 +1,215 @@
-"""A file of prompts or answers as rows, from a table, JSON, YAML or plain text."""
+"""A file of prompts, answers or ratings as rows. Its suffix names its format."""
 
+import io
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from botwell.datasets import logs
+from botwell.datasets.chats import FORMS
 from botwell.datasets.promptfoo import result_row
-from botwell.datasets.rows import (
-    Bare,
-    CellText,
-    Rows,
-    as_list,
-    as_text,
-    field_name,
-    is_filled,
-    rows_of,
-    rows_of_items,
-)
+from botwell.datasets.rows import Bare, Rows, as_list, as_text, as_value, field_name, first_of, rows_of, unpacked
 from botwell.datasets.tables import Row, Table, find_table, is_own, unescape
-from botwell.datasets.text import decode, parse_json, read_bytes, whole_characters
+from botwell.datasets.text import MEGABYTE, decode, parse_json, read_bytes, whole_characters
 from botwell.errors import InputError
 from botwell.loose_json import dig
-from botwell.wording import excerpt, listed
+from botwell.wording import counted, excerpt, listed
+
+MAX_SPANS = 500_000  # the rows of a file before any is left out
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _YAML_SUFFIXES = (".yaml", ".yml")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
-# Spreadsheets also save tables as .txt.
-_TITLE_LINE = re.compile(r'\s*(?:sep=.\n)?(["\w ,;\t|]*)\n', re.IGNORECASE)
-_FENCED = re.compile(r"```\w*(\n.*)```\s*", re.DOTALL)  # as pasted from a chat
 _DIVIDER = re.compile(r"(?m)^---+[ \t]*$")
 _BLANK_LINE = re.compile(r"\n\s*\n")
-# The keys under which a document keeps its rows, and those beside them that say what to ask of each.
+# A document keeps its rows under one of the first keys. The others, beside it, say what to ask of each row.
 _LISTS = (
-    *("tests", "examples", "samples", "data", "rows", "items", "cases"),
+    *("tests", "examples", "samples", "data", "rows", "items", "cases", "events", "runs", "spans"),
     *("questions", "results", "prompts", "answers"),
 )
 _FRAMES = ("prompts", "prompt", "template", "task prefix", "instruction", "instructions", "system", "context")
 
+# Each is a row's place, for messages, and what it holds.
+Items = Iterable[tuple[str, Any]]
+
 
 @dataclass(frozen=True)
-class Wanted:
-    """What a caller looks for, by `field_name`. A header is told from a title or a row by these."""
+class ReadOptions:
+    """These are what the user said about how to read a file."""
 
-    needed: Collection[str]  # a header has at least one
-    known: Collection[str]
-    max_bytes: int
-    max_rows: int
-    templated: bool = False
-
-    def header_score(self, row: Row, _below: Sequence[Row] = ()) -> float:
-        names = set(map(field_name, row.cells))
-        if names.isdisjoint(self.needed):
-            return 0
-        # The count stops at two, so that a row of data with such words in it can at most tie with its header.
-        known = min(2, len(names.intersection({*self.needed, *self.known})))
-        if "prompt" not in names:
-            return known
-        return known + (1 if len(names - {""}) > 1 else 0.5)
+    columns: Sequence[tuple[str, str]] = ()  # each is a role and the title of its column
+    where: Sequence[tuple[str, str]] = ()  # each is a column and a value that a row must have in it
+    template: str | None = None  # its text
+    check: str | None = None  # for the rows that have none of their own
+    all_turns: bool = False
+    attach: Sequence[str] = ()  # the columns of images and PDFs
+    keep_rows: bool = False  # each question keeps its row, for an app
+    with_answers: bool = False  # the file's replies are somebody's answers, and no references
 
 
-def read_rows(path: Path, wanted: Wanted) -> Rows:
-    rows = _rows_as_written(path, wanted)
-    is_exact = rows.layout or is_own(rows.titles.values())
-    return rows if is_exact else _without_json_quotes(rows)
+AS_IT_IS = ReadOptions()
 
 
-def _rows_as_written(path: Path, wanted: Wanted) -> Rows:
+def read_rows(path: Path, header: Collection[str], options: ReadOptions, max_bytes: int, max_rows: int) -> Rows:
+    """A table's header is the first row with the most of the names in `header`, counting up to two."""
+    names = {*header, *(field_name(title) for _, title in options.columns)}
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in _TABLE_SUFFIXES:
-        return _table_rows(path, wanted)
-    text, notes = decode(read_bytes(path, wanted.max_bytes), path)
-    if suffix in _JSON_SUFFIXES + _YAML_SUFFIXES and (fenced := _FENCED.fullmatch(text)):
-        text = fenced[1]
-    if suffix in _JSON_SUFFIXES or re.match(r'\s*(?:\[\s*)?\{\s*"', text):
-        rows = _json_rows(text, path, wanted)
-    elif suffix in _YAML_SUFFIXES:
-        rows = _document_rows(_parse_yaml(text, path), path, wanted)
-    elif _starts_with_titles(text, wanted):
-        return _table_rows(path, wanted)
+    layout, notes = "", list[str]()
+    if suffix == ".parquet":
+        items = _parquet_items(path, max_bytes)
+    elif suffix in _TABLE_SUFFIXES:
+        items = _table_items(path, names, max_bytes, notes)
     else:
-        rows = _plain_rows(text, path)
-    return replace(rows, notes=rows.notes + notes)
+        text, encoding = decode(read_bytes(path, max_bytes), path)
+        notes += encoding
+        if suffix in _JSON_SUFFIXES or "".join(text[:100].split()).startswith(('{"', '[{"')):
+            items = _json_items(_unfenced(text), path, options, notes)
+        elif suffix in _YAML_SUFFIXES:
+            items = _document_items(_parse_yaml(_unfenced(text), path), path, options, notes)
+        elif _starts_with_titles(text, names, options):  # spreadsheets also save tables as .txt
+            notes.clear()
+            items = _table_items(path, names, max_bytes, notes)
+        else:
+            items, layout = _plain_items(text, path)
+    rows = rows_of_items(str(path), items, options, max_rows)
+    return replace(rows, layout=layout, notes=(*rows.notes, *notes))
 
 
-def _without_json_quotes(rows: Rows) -> Rows:
-    """Some exports write each value as JSON. One quoted column among plain texts was more likely typed so."""
-    encoded = [name for name in rows.filled if all(map(_is_json, rows.column(name)))]
-    quoted = [name for name in encoded if any(as_text(cell).startswith('"') for cell in rows.column(name))]
-    if not quoted or (len(quoted) == 1 and encoded != rows.filled):
-        return rows
-
-    def decoded(value: Any) -> Any:
-        if as_text(value).startswith('"'):
-            return CellText(whole_characters(json.loads(value, strict=False)))
-        return None if value == "null" else value
-
-    entries = (
-        replace(entry, values=entry.values | {name: decoded(entry[name]) for name in encoded})
-        for entry in rows.entries
+def rows_of_items(source: str, items: Items, options: ReadOptions, max_rows: int) -> Rows:
+    """Keeps the rows that `--where` asks for and, of a trace, the calls of a chat model. It stops past the limit."""
+    unread, other_spans, other_rows = [], 0, 0
+    # A template or a column of the user's choice takes a row as it is.
+    is_own_task = options.template is not None or any(
+        role == "prompt" and title not in (*logs.REQUESTS, "messages", "contents") for role, title in options.columns
     )
-    note = f"The values of {rows.named(quoted)} are JSON strings, and were read without their quotes."
-    return replace(rows, entries=tuple(entries), notes=(*rows.notes, note))
+
+    def kept() -> Iterator[tuple[str, dict[str, Any], bool]]:
+        nonlocal other_spans, other_rows
+        for place, row in _objects(items, is_own_task=is_own_task):
+            named = {title: _cell(row, title) for _, title in options.columns}
+            named = {title: cell for title, cell in named.items() if cell is not None and title not in (*logs.REQUESTS, *logs.REPLIES)}
+            if not _is_wanted(row, options.where):
+                other_rows += 1
+            elif not is_own_task and logs.is_other_span(row):
+                other_spans += 1
+            elif is_own_task or not logs.is_call(row):
+                yield place, row | named, False
+            else:
+                try:
+                    yield place, named | logs.call_row(row, place), True
+                except InputError as error:
+                    unread.append(str(error))
+
+    rows = rows_of(source, islice(kept(), max_rows + 1))
+    if other_rows and not (rows.entries or unread or other_spans):
+        wanted = " and ".join(f"{name}={value}" for name, value in options.where)
+        raise InputError(f"No row of {source} has {wanted}. Check the names and the values after --where.")
+    left_out = {"by --where": other_rows, "as no calls of a chat model": other_spans}
+    notes = (f"Left out {why}: {counted(number, 'row')}." for why, number in left_out.items() if number)
+    return replace(rows, notes=tuple(notes), unread=tuple(unread))
 
 
-def _is_json(value: Any) -> bool:
+def _objects(items: Items, *, is_own_task: bool) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Gives each row as an object, and a trace or an article of SQuAD as several. Anything else is a prompt."""
+    for place, item in items:
+        if dig(item, "mapping") and dig(item, "current_node"):
+            raise InputError(f"{place} is from a ChatGPT export, which cannot be read. {FORMS}")
+        if inner := logs.spans_in(item) or _squad_rows(item):
+            parts = ((f"{place}.{number}", part) for number, part in enumerate(inner, 1))
+            yield from _objects(parts, is_own_task=is_own_task)
+        elif isinstance(row := as_value(result_row(item), place), dict):
+            yield place, logs.with_attributes(row if is_own_task else _nested(row))
+        else:
+            yield place, {"prompt": row}
+
+
+def _squad_rows(article: Any) -> list[Any]:
+    return [
+        {"context": paragraph.get("context"), **question, "answers": {"text": [dig(answer, "text") for answer in question.get("answers") or []]}}
+        for paragraph in as_list(dig(article, "paragraphs"))
+        for question in as_list(dig(paragraph, "qas"))
+        if isinstance(question, dict)
+    ]
+
+
+def _nested(row: dict[str, Any]) -> dict[str, Any]:
+    """LangSmith's CSV spreads `inputs` and `outputs` over columns such as `input_question`."""
+    spread = [title for title in row if title.startswith(("input_", "output_")) and not title.endswith(("_tokens", "_cost"))]
+    has_prompt = not {"prompt", "messages", "input", "inputs", "question", "instruction"}.isdisjoint(map(field_name, row))
+    if has_prompt or not any(title.startswith("input_") for title in spread):
+        return row
+    nested = {title: value for title, value in row.items() if title not in spread}
+    for title in spread:
+        side, _, key = title.partition("_")
+        nested.setdefault(f"{side}s", {})[key] = unpacked(row[title])
+    return nested
+
+
+def _cell(row: dict[str, Any], title: str) -> Any:
+    """Finds a column in any letter case, or a value inside one by a path such as `metadata.user`."""
+    outer, _, inner = title.partition(".")
+    for name, value in row.items():
+        if field_name(name) == field_name(title):
+            return value
+        if inner and field_name(name) == field_name(outer):
+            return first_of(unpacked(value), inner)
+    return None
+
+
+def _is_wanted(row: dict[str, Any], where: Sequence[tuple[str, str]]) -> bool:
+    """A row must have one of the values given for each name. A list, such as of tags, has each of its items."""
+
+    def has(name: str, value: str) -> bool:
+        cell = _cell(row, name) or first_of(row, *(f"{outer}.{name}" for outer in ("metadata", "vars", "inputs", "body")))
+        return value.casefold() in (as_text(item).strip().casefold() for item in as_list(unpacked(cell)))
+
+    return {name for name, value in where if has(name, value)} == {name for name, _ in where}
+
+
+def _parquet_items(path: Path, max_bytes: int) -> Items:
     try:
-        if isinstance(value, str) and is_filled(value):
-            json.loads(value, strict=False)
-    except (ValueError, RecursionError):
-        return False
-    return True
+        import pyarrow.parquet
+    except ImportError:
+        raise InputError(f'{path} is Parquet, which needs a reader: pip install "botwell[parquet]"') from None
+    try:
+        file = pyarrow.parquet.ParquetFile(io.BytesIO(read_bytes(path, max_bytes)))
+        size = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
+        if size > max_bytes or file.metadata.num_rows > MAX_SPANS:
+            raise InputError(
+                f"{path} unpacks to more than the limit of {max_bytes // MEGABYTE} MB or {MAX_SPANS:,} rows. Split it."
+            )
+        rows = (row for batch in file.iter_batches(100) for row in batch.to_pylist())
+        yield from ((f"{path}, row {number}", row) for number, row in enumerate(rows, 1))
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"{path} is not a sound Parquet file ({error}). Copy it again.") from None
 
 
-def _starts_with_titles(text: str, wanted: Wanted) -> bool:
-    line = _TITLE_LINE.match(text[:1000])
-    cells = tuple(re.split(r"[,;\t|]", line[1])) if line else ()
-    enough = 1 if wanted.templated else 2  # a lone "Question" may be a prompt's first word
-    return "prompt" in map(field_name, cells) or wanted.header_score(Row(1, cells)) >= enough
+def _unfenced(text: str) -> str:
+    """Text that is pasted from a chat comes in a code fence."""
+    return "\n" + text.partition("\n")[2].rstrip().removesuffix("```") if text.startswith("```") else text
 
 
-def _plain_rows(text: str, path: Path) -> Rows:
+def _header_score(cells: Iterable[str], names: Collection[str]) -> float:
+    """The count stops at two, so that a row of data with such words in it can at most tie with its header."""
+    titles = set(map(field_name, cells)) - {""}
+    known = min(2, sum(title in names or title.startswith(("input ", "output ")) for title in titles))
+    return known + (known and 0.25 * (len(titles) > 1)) + ("prompt" in titles)
+
+
+def _starts_with_titles(text: str, names: Collection[str], options: ReadOptions) -> bool:
+    lines = text[:1000].strip().split("\n")
+    cells = re.split(r"[,;\t|]", lines[lines[0].lower().startswith("sep=") and len(lines) > 1])
+    is_plain = all(field_name(cell) == " ".join(cell.strip(' "').replace("_", " ").lower().split()) or field_name(cell) in names for cell in cells)
+    known = {field_name(cell) for cell in cells}.intersection(names)
+    enough = 1 if options.template or options.columns else 2  # a lone "Question" may be a prompt's first word
+    return len(lines) > 1 and is_plain and ("prompt" in known or len(known) >= enough)
+
+
+def _plain_items(text: str, path: Path) -> tuple[Items, str]:
     blocks = _BLANK_LINE.split(text.strip())
     lines = [line.rstrip() for block in blocks for line in block.split("\n")]
     if _DIVIDER.search(text):
@@ -137,27 +224,50 @@ def _plain_rows(text: str, path: Path) -> Rows:
     else:
         prompts, layout = blocks, "split at blank lines"
     numbered = enumerate(filter(str.strip, prompts), 1)
-    rows = rows_of(str(path), ((f"{path}, prompt {n}", [("prompt", prompt)]) for n, prompt in numbered))
-    return replace(rows, layout=layout)
+    return ((f"{path}, prompt {number}", prompt) for number, prompt in numbered), layout
 
 
-def _table_rows(path: Path, wanted: Wanted) -> Rows:
-    limits = {"max_bytes": wanted.max_bytes, "max_rows": wanted.max_rows}
-    table = find_table(path, wanted.header_score, **limits)
-    if table is None:  # the caller refuses it, and names the columns of the widest row
-        table = find_table(path, lambda row, _: sum(map(bool, row.cells)), **limits)
-    elif table.separator:
-        _refuse_split_cells(table)
+def _table_items(path: Path, names: Collection[str], max_bytes: int, notes: list[str]) -> Items:
+    def score(row: Row, _below: Sequence[Row]) -> float:
+        """Where no name is known, the widest row is the header, so that the refusal can list its columns."""
+        return _header_score(row.cells, names) or sum(map(bool, row.cells)) / 1e6
+
+    table = find_table(path, score, max_bytes=max_bytes, max_rows=MAX_SPANS)
     if table is None:
-        return rows_of(str(path), ())
-    table.columns(["prompt"])  # refuses two
+        return ()
+    if table.separator and _header_score(table.header.cells, names):
+        _refuse_split_cells(table)
+    table.columns(names)  # refuses two of one name
+    notes += table.notes
     titles = {at: title for at, title in enumerate(table.header.cells) if title}
-    own = is_own(titles.values())
+    readers = dict.fromkeys(titles, unescape) if is_own(titles.values()) else _json_columns(table, titles, notes)
+    return (
+        (table.at(row), {title: readers.get(at, str)(row[at]) for at, title in titles.items()}) for row in table.rows
+    )
 
-    def pairs(row: Row) -> Iterator[tuple[str, CellText]]:
-        return ((title, CellText(unescape(row[at]) if own else row[at])) for at, title in titles.items())
 
-    return replace(rows_of(str(path), ((table.at(row), pairs(row)) for row in table.rows)), notes=table.notes)
+def _json_columns(table: Table, titles: dict[int, str], notes: list[str]) -> dict[int, Any]:
+    """Some exports write each value as JSON. One quoted column among plain texts was more likely typed so."""
+    if not any(cell.startswith('"') for row in table.rows for cell in row.cells):
+        return {}
+    encoded = [at for at in titles if all(_is_json(row[at] or "null") for row in table.rows)]
+    quoted = [titles[at] for at in encoded if any(row[at].startswith('"') for row in table.rows)]
+    if not quoted or (len(quoted) == 1 and len(encoded) < len(titles)):
+        return {}
+
+    def decoded(cell: str) -> str:
+        return whole_characters(json.loads(cell, strict=False)) if cell.startswith('"') else "" if cell == "null" else cell
+
+    notes.append(f"The values of {listed(map(excerpt, quoted))} are JSON strings, and were read without their quotes.")
+    return dict.fromkeys(encoded, decoded)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _refuse_split_cells(table: Table) -> None:
@@ -174,15 +284,13 @@ def _refuse_split_cells(table: Table) -> None:
             )
 
 
-def _json_rows(text: str, path: Path, wanted: Wanted) -> Rows:
+def _json_items(text: str, path: Path, options: ReadOptions, notes: list[str]) -> Items:
+    """JSON Lines has a whole value on the first of several lines. Anything else is one document."""
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    if len(lines) == 1 or re.match(r"\s*(?:\[|\{.*(?<![}\s])\s*\n)", text):
-        return _document_rows(parse_json(text, path, number=Bare), path, wanted)
-    items = {
-        f"{path}, line {n}": result_row(parse_json(line, path, first_line=n, number=Bare))
-        for n, line in lines
-    }
-    return rows_of_items(str(path), items)
+    first = lines[0][1].strip() if lines else "{}"
+    if len(lines) == 1 or not (first[0] + first[-1] == "{}" or _is_json(first)):
+        return _document_items(parse_json(text, path, number=Bare), path, options, notes)
+    return ((f"{path}, line {n}", parse_json(line, path, first_line=n, number=Bare)) for n, line in lines)
 
 
 def _parse_yaml(text: str, path: Path) -> Any:
@@ -213,25 +321,26 @@ def _parse_yaml(text: str, path: Path) -> Any:
     return documents[0] if len(documents) == 1 else documents
 
 
-def _document_rows(document: Any, path: Path, wanted: Wanted) -> Rows:
-    """A list of rows, an object that holds one, or a single row."""
-    notes = []
+def _document_items(
+    document: Any, path: Path, options: ReadOptions, notes: list[str]
+) -> Items:
+    """Reads a list of rows, an object that holds one, or a single row."""
     if isinstance(results := dig(document, "results", "results"), list):  # promptfoo's output
         document = results
-    if isinstance(document, dict):
-        keys = {field_name(str(key)): key for key in document}
-        lists = (name for name in _LISTS if name in keys and isinstance(document[keys[name]], list))
-        held = next(lists, None)
-        if held and (held == "tests" or (keys.keys() - {held}).isdisjoint(wanted.needed)):
-            others = {name: excerpt(str(key)) for name, key in keys.items() if name != held}
-            frame = next((others[name] for name in _FRAMES if name in others), None)
-            if frame and not wanted.templated:
-                raise InputError(
-                    f"{path} keeps part of each task in {frame}, apart from its {held}. Save the whole "
-                    "prompt in a file, with {{column}} for each value, and name that with --template."
-                )
-            if others:
-                notes.append(f"Beside its {held}, the file has {listed(others.values())}, not used.")
-            document = document[keys[held]]
-    items = {f"{path}, item {n}": result_row(item) for n, item in enumerate(as_list(document), 1)}
-    return replace(rows_of_items(str(path), items), notes=tuple(notes))
+    keys = {field_name(str(key)): key for key in document} if isinstance(document, dict) else {}
+    held = next((name for name in _LISTS if name in keys and isinstance(document[keys[name]], list)), None)
+    is_row = any(name in keys for name in ("prompt", "messages", "question", "input", "instruction", "answer"))
+    if held and (held == "tests" or not is_row):
+        others = {name: excerpt(str(key)) for name, key in keys.items() if name != held}
+        frame = next((others[name] for name in _FRAMES if name in others), None)
+        if frame and options.template is None:
+            raise InputError(
+                f"{path} keeps part of each task in {frame}, apart from its {held}. Save the whole "
+                "prompt in a file, with {{column}} for each value, and name that with --template."
+            )
+        if others:
+            notes.append(f"Beside its {held}, the file has {listed(others.values())}, not used.")
+        document = document[keys[held]]
+    if path.name.lower().removesuffix(".gz").endswith(_YAML_SUFFIXES):  # its aliases are measured as a whole
+        document = as_value(document, str(path))
+    return ((f"{path}, item {number}", item) for number, item in enumerate(as_list(document), 1))

@@ -1,14 +1,13 @@
 """What a row asks: a chat, joined parts or a filled template, with its tools, attachments and later turns."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from botwell.datasets.attachments import Attach, by_name, require_few, sources_in
-from botwell.datasets.chats import content_text, has_role, is_message, paired, read_messages
+from botwell.datasets.chats import content_text, paired, read_messages, role_of, turns_in
 from botwell.datasets.choices import CHOICE_NAMES, choices_text, options
-from botwell.datasets.columns import PROMPT_NAMES, Columns
+from botwell.datasets.columns import Columns
 from botwell.datasets.rows import (
     PLACEHOLDER,
     Entry,
@@ -17,17 +16,16 @@ from botwell.datasets.rows import (
     filled_texts,
     is_filled,
     is_words,
-    spelt_out,
     unpacked,
 )
-from botwell.datasets.tools import Toolbox, ToolReader
+from botwell.datasets.tools import Toolbox, ToolReader, output_schema, tool_choice
 from botwell.errors import InputError
 from botwell.loose_json import dig
 from botwell.record import Attachment, Message
+from botwell.record.messages import OutputSchema, ToolChoice
 
 MAX_CHARACTERS = 500_000  # of one prompt, with its system message and reference
 
-_LIST_OF_TEXTS = re.compile(r"""\s*\[\s*["'“”„‘’«]""")
 _ASKS = ("user", "tool")  # the roles whose messages a model replies to
 
 
@@ -38,10 +36,12 @@ class Task:
     toolbox: Toolbox = field(default_factory=Toolbox)
     later_turns: tuple[str, ...] = ()
     simulated_user: tuple[str, ...] = ()
+    tool_choice: ToolChoice | None = None
+    output_schema: OutputSchema | None = None
 
     @property
     def logged_turns(self) -> list[tuple[int, int, Message]]:
-        """Each reply of the assistant's: its number among them, how many messages come before it, and itself."""
+        """Lists each reply of the assistant's, after its number and the count of the messages before it."""
         chat = () if self.simulated_user else (*self.messages, *filter(None, [self.reply]))
         replies = (at for at, message in enumerate(chat) if message.role == "assistant")
         return [(n, at, chat[at]) for n, at in enumerate(replies, 1) if at and chat[at - 1].role in _ASKS]
@@ -58,56 +58,52 @@ class TaskReader:
         self._columns, self._attach, self._all_turns = columns, attach, all_turns
         self._read_tools = ToolReader()
         self._systems: dict[Message, Message] = {}
+        self._schemas: dict[str, OutputSchema | None] = {}
 
     def __call__(self, entry: Entry) -> Task:
         columns, place = self._columns, entry.place
         toolbox = self._read_tools(entry[columns.tools], place)
         sessions = _sessions(entry[columns.simulated_user], place)
         attached = {name: tuple(self._attached(entry, name)) for name in columns.attachments}
-        attachments = tuple(each for found in attached.values() for each in found)
+        attachments = tuple(file for found in attached.values() for file in found)
         # Where a template names such a column, it gets the files' names.
-        values: dict[str, Any] = {name: ", ".join(each.name for each in attached[name]) for name in attached}
+        values: dict[str, Any] = {name: ", ".join(file.name for file in attached[name]) for name in attached}
         if script := scripted_turns(entry, columns):
             values["turns"] = script[0]
-        messages = self._messages(Entry(place, entry.values | values), toolbox, bool(attachments or sessions))
+        messages = self._messages(Entry(place, entry.values | values), bool(attachments or sessions))
         reply = messages.pop() if len(messages) > 1 and messages[-1].role == "assistant" else None
-        messages = [message for message in messages if message.text or message.role != "assistant"]
-        if not messages and not sessions:
-            raise _empty(place)
-        user_opens = sessions and all(message.role == "system" for message in messages)
-        if not user_opens and messages[-1].role not in _ASKS:
-            raise InputError(
-                f"{place}: the messages must end with one from the user, or with a tool's result, "
-                "for the models to answer."
-            )
-        if not all(message.text or message.attachments or message.role == "tool" for message in messages):
-            raise _empty(place)
+        messages = [message for message in messages if message.text or message.role in _ASKS]
+        _require_question(messages, place, has_player=bool(sessions))
         if attachments:
             self._add(attachments, messages, place)
         if system := content_text(entry[columns.system], place):
             messages.insert(0, Message("system", system))
         shared = [self._systems.setdefault(m, m) if m.role == "system" else m for m in messages]
         later = tuple(filter(None, script[1:])) if self._all_turns else ()
-        return Task(tuple(shared), reply, toolbox, later, sessions)
+        choice = tool_choice(entry["tool choice"], toolbox.tools)
+        return Task(tuple(shared), reply, toolbox, later, sessions, choice, self._schema(entry))
+
+    def _schema(self, entry: Entry) -> OutputSchema | None:
+        if (text := as_text(entry["response format"])) not in self._schemas:
+            self._schemas[text] = output_schema(entry["response format"], entry.place)
+        return self._schemas[text]
 
     def _attached(self, entry: Entry, column: str) -> Iterator[Attachment]:
         anywhere = column in self._columns.attached_by_name
         return (self._attach(source, entry.place, anywhere) for source in sources_in(entry[column]))
 
-    def _messages(self, entry: Entry, toolbox: Toolbox, has_more: bool) -> list[Message]:
-        """`has_more` than text, so that a template alone may be its prompt."""
+    def _messages(self, entry: Entry, has_more: bool) -> list[Message]:
+        """Where a row has more than text, a template alone may be its prompt."""
         columns = self._columns
         names = [name for name in columns.task if is_filled(entry[name])]
         if columns.template is not None:
             return [Message("user", _filled(columns.template, entry, columns))] if names or has_more else []
-        if not any(name in PROMPT_NAMES for name in names):  # material without its question is no prompt
+        if not any(name in columns.asking for name in names):  # material without its question is no prompt
             return []
         names = names[:1] if columns.whole else names
-        chat = next((name for name in names if name in PROMPT_NAMES and turns_in(entry[name])), None)
+        chat = next((name for name in names if name in columns.asking and turns_in(entry[name])), None)
         if chat:
-            keeps_calls = bool(toolbox.tools) or self._all_turns
-            turns = turns_in(entry[chat]) or []
-            logged = read_messages(turns, entry.place, self._attach, keeps_calls=keeps_calls)
+            logged = read_messages(turns_in(entry[chat]) or [], entry.place, self._attach)
             messages = paired(logged, entry.place)
         else:
             messages = [Message("user", entry.text(names[0]) if columns.whole else "")]
@@ -119,7 +115,7 @@ class TaskReader:
         return messages
 
     def _add(self, attachments: tuple[Attachment, ...], messages: list[Message], place: str) -> None:
-        """To the user's last message, or to the first where every turn is to see them."""
+        """They go to the user's last message, or to the first where every turn is to see them."""
         users = [at for at, message in enumerate(messages) if message.role == "user"]
         if not users:
             raise _empty(place)
@@ -127,13 +123,26 @@ class TaskReader:
         messages[at] = replace(messages[at], attachments=messages[at].attachments + attachments)
 
 
+def _require_question(messages: list[Message], place: str, *, has_player: bool) -> None:
+    if not messages and not has_player:
+        raise _empty(place)
+    user_opens = has_player and all(message.role == "system" for message in messages)
+    if not user_opens and messages[-1].role not in _ASKS:
+        raise InputError(
+            f"{place}: the messages must end with one from the user, or with a tool's result, "
+            "for the models to answer."
+        )
+    if not all(message.text or message.attachments or message.role == "tool" for message in messages):
+        raise _empty(place)
+
+
 def _empty(place: str) -> InputError:
     return InputError(f"{place}: the prompt is empty. Fill it in, or remove the entry.")
 
 
 def _sessions(cell: Any, place: str) -> tuple[str, ...]:
-    value = spelt_out(cell)
-    if isinstance(value, str) and _LIST_OF_TEXTS.match(value):
+    value = unpacked(cell)
+    if isinstance(value, str) and "".join(value[:20].split()).startswith(tuple(f"[{quote}" for quote in "\"'“”„‘’«")):
         raise InputError(
             f"{place}: the simulated user starts like a list of sessions, but is no valid one. "
             'Write it as ["first", "second"], with straight quotes.'
@@ -149,7 +158,7 @@ def _require_short(texts: Iterable[str], place: str) -> None:
 def require_small(task: Task, keys: Iterable[str], place: str) -> None:
     texts = [*keys, *task.later_turns, *task.simulated_user, *(message.text for message in task.messages)]
     _require_short(texts, place)
-    require_few([each for message in task.messages for each in message.attachments], place)
+    require_few([file for message in task.messages for file in message.attachments], place)
 
 
 def _filled(template: str, entry: Entry, columns: Columns) -> str:
@@ -163,14 +172,14 @@ def _filled(template: str, entry: Entry, columns: Columns) -> str:
 
 
 def has_several_chats(entry: Entry, columns: Columns) -> bool:
-    """As in BFCL, whose later turns rest on functions that the file does not hold."""
+    """BFCL has several, but its later turns rest on functions that the file does not hold."""
     return any(isinstance(dig(unpacked(entry[name]), 1, 0), dict) for name in columns.task)
 
 
 def scripted_turns(entry: Entry, columns: Columns) -> list[str]:
-    """MT-bench's questions, each of which follows the model's answer to the one before."""
+    """Returns MT-bench's questions, each of which follows the model's answer to the one before."""
     turns = unpacked(entry["turns"]) if "turns" in columns.task and columns.template is None else None
-    if not isinstance(turns, list) or any(map(has_role, turns)):
+    if not isinstance(turns, list) or any(map(role_of, turns)):
         return []
     return [content_text(dig(turn, "content") or turn, entry.place) for turn in turns]
 
@@ -180,13 +189,3 @@ def _part_text(entry: Entry, name: str) -> str:
         return choices_text(entry, {name: ""})
     value = entry[name]
     return ("\n\n".join(value) if is_words(value) else as_text(value)).strip()
-
-
-def turns_in(value: Any) -> list[Any] | None:
-    """The messages that a value holds. None for text, even where that is some other JSON."""
-    turns = unpacked(value)
-    if isinstance(dig(turns, 0), list):  # BFCL lists the messages of each turn
-        turns = turns[0]
-    if isinstance(value, list):
-        return list(turns)
-    return turns if isinstance(turns, list) and turns and all(map(is_message, turns)) else None

@@ -7,7 +7,6 @@ from typing import Any
 
 from botwell.datasets.rows import (
     PLACEHOLDER,
-    CellText,
     Entry,
     Rows,
     as_list,
@@ -34,7 +33,7 @@ _CELL = re.compile(
 
 @dataclass
 class Assertions:
-    """What one row's assertions come to."""
+    """This is what one row's assertions come to."""
 
     checks: list[tuple[str, list[str]]] = field(default_factory=list)  # of each one's values, one must fit
     references: list[str] = field(default_factory=list)  # the parts of one right answer
@@ -52,25 +51,34 @@ def read_assertions(entry: Entry, columns: Sequence[str]) -> Assertions:
     is_binding = not (is_filled(entry["threshold"]) or dig(entry["options"], "transform"))
     for rule in _rules(entry, columns):
         kind, value = as_text(dig(rule, "type")), dig(rule, "value")
-        texts = [_filled(as_text(each), entry) for each in as_list(value)]
-        is_known = all(text and not re.search(r"^file://|\{\{|\{%", text) for text in texts)
+        texts = [_filled(as_text(item), entry) for item in as_list(value)]
+        is_known = all(text and not (text.startswith("file://") or "{{" in text or "{%" in text) for text in texts)
         is_check = is_binding and not dig(rule, "transform") and dig(rule, "weight") != "0"
         is_reference = is_known and kind in _REFERENCES
         if is_reference:
             found.references.append(texts[0] if isinstance(value, str) else as_text(value))
         if is_known and kind in _RUBRICS:
             found.notes += texts
-        elif is_check and kind == "is-json":
-            found.checks.append((f"is-json: {as_text(value).removeprefix('file://')}", []))
-        elif is_check and is_known and kind in _CHECKS and isinstance(value, str):
-            found.checks.append((kind, texts))
-        elif is_check and is_known and kind in _LISTS:
-            check, _, how_many = kind.partition("-")
-            words = [word.strip() for word in texts[0].split(",")] if isinstance(value, str) else texts
-            found.checks += [(check, words)] if how_many == "any" else [(check, [word]) for word in words]
+        elif is_check and (checks := _checks(kind, value, texts if is_known else [])):
+            found.checks += checks
         elif not is_reference:
             found.unused.append(kind or as_text(rule))
     return found
+
+
+def _checks(kind: str, value: Any, texts: list[str]) -> list[tuple[str, list[str]]]:
+    """`texts` are the assertion's values with their variables filled, and none where one of them is not known."""
+    if kind == "is-json":
+        return [(f"is-json: {as_text(value).removeprefix('file://')}", [])]
+    if texts and kind in _CHECKS and isinstance(value, str):
+        return [(kind, texts)]
+    if texts and kind == "equals":
+        return [("json", [as_text(value)])]
+    if texts and kind in _LISTS:
+        check, _, how_many = kind.partition("-")
+        words = [word.strip() for word in texts[0].split(",")] if isinstance(value, str) else texts
+        return [(check, words)] if how_many == "any" else [(check, [word]) for word in words]
+    return []
 
 
 def _rules(entry: Entry, columns: Sequence[str]) -> Iterator[Any]:
@@ -89,14 +97,14 @@ def _filled(text: str, entry: Entry) -> str:
 
 
 def result_row(item: Any) -> Any:
-    """One of promptfoo's results as a row of answers. Anything else as it is."""
+    """Makes a row of answers of one of promptfoo's results, and returns anything else as it is."""
     prompt, provider, response = dig(item, "prompt", "raw"), dig(item, "provider"), dig(item, "response")
     if not isinstance(prompt, str) or provider is None:
         return item
     is_fresh = dig(response, "cached") is not True
     cost = dig(response, "cost") or item.get("cost")
     return {
-        "prompt": CellText(prompt),  # a chat is spelt out as JSON
+        "prompt": prompt,  # a chat is spelt out as JSON
         "author": dig(provider, "label") or dig(provider, "id") or provider,
         "output": dig(response, "output"),
         "cost": None if cost == "0" else cost,  # it writes 0 where it knows no price

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from botwell.datasets.chats import read_messages
+from botwell.datasets.chats import is_envelope, read_reply
 from botwell.datasets.choices import options, position
 from botwell.datasets.columns import Columns
 from botwell.datasets.messages import Task, scripted_turns
@@ -15,6 +15,7 @@ from botwell.record import Message, ToolCall
 
 # In a table, only under these names is a spelt-out list several answers.
 _SEVERAL = ("ideal", "target", "targets", "answers", "references", "ground truths", "correct answers")
+UNANSWERABLE = "The passage does not answer this question, and a right answer says so."
 _JSON_CHECKS = ("json", "tool-call")
 
 
@@ -42,17 +43,21 @@ def from_column(entry: Entry, columns: Columns, task: Task, first: int | None, c
     if first is not None and at is not None and (labels := options(entry, columns.choices)):
         return _any_of([list(labels)[at - first]])
     script = scripted_turns(entry, columns)
-    inner = unpacked(value) if script or column in _SEVERAL or check in _JSON_CHECKS else value
+    inner = unpacked(value) if script or column.removeprefix("outputs ") in _SEVERAL or check in _JSON_CHECKS else value
     if script and isinstance(inner, list):
         return _by_turn(inner, 1 + len(task.later_turns))
-    if message := _message_in(inner, entry.place):
-        return from_message(message, check)
+    # A check on JSON takes a key as it is, even one that looks like a model's reply.
+    reply = unpacked(value)
+    if is_envelope(reply) and (check not in _JSON_CHECKS or "assistant" in (dig(reply, "role"), dig(reply, -1, "role"))):
+        return from_message(read_reply(reply, entry.place), check)
+    if dig(inner, "text") == []:  # SQuAD
+        return Reference(UNANSWERABLE)
     answers = [value]
     if check in _JSON_CHECKS:
         answers = [_as_json(value, inner)]
     elif is_words(dig(inner, "text")):  # SQuAD
         answers = inner["text"]
-    elif is_words(inner) and not column.startswith(("expected", "output")):
+    elif is_words(inner) and not column.removeprefix("outputs ").startswith(("expected", "output")):
         answers = inner
     return _any_of([as_text(answer) for answer in answers])
 
@@ -70,14 +75,6 @@ def _by_turn(values: list[Any], turns: int) -> Reference:
     if turns == 1:
         return last
     return replace(last, text="\n\n".join(f"For turn {n}: {text}" for n, text in enumerate(texts, 1) if text))
-
-
-def _message_in(value: Any, place: str) -> Message | None:
-    if dig(value, -1, "role") == "assistant":
-        return read_messages(value, place)[-1]
-    if dig(value, "role") == "assistant" and dig(value, "tool_calls"):
-        return read_messages([value], place)[-1]
-    return None
 
 
 def _as_json(value: Any, inner: Any) -> str:

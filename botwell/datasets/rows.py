@@ -4,20 +4,22 @@ A value is None, text, or a list or dict of values.
 """
 
 import ast
+import base64
 import json
 import math
 import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache
 from itertools import count
 from typing import Any
 
 from botwell.datasets.tables import column_name
 from botwell.datasets.text import whole_characters
 from botwell.errors import InputError
+from botwell.loose_json import dig
 from botwell.wording import excerpt, listed
 
 # YAML's aliases can repeat one another, so a small file could spell out a huge one.
@@ -31,21 +33,19 @@ _SYNONYMS = {"system prompt": "system", "reference answer": "reference"}
 _ONLY_ONCE = ("prompt", "id", "system", "reference", "category", "check", "question", "author")
 # Other tools put a row's values one level down. All those under the first three belong to the task.
 _TASK_WRAPPERS = ("vars", "inputs", "input")
-_WRAPPERS = (*_TASK_WRAPPERS, "outputs", "body", "params", "request", "item")
+_WRAPPERS = (*_TASK_WRAPPERS, "body", "params", "request", "item")
+OUTPUTS = "outputs"  # its values become columns such as `outputs.answer`, which are never part of a task
 
 
 class Bare(str):
     """A number or a truth value, as it was typed: 1.10 and 007 are not 1.1 and 7."""
 
 
-class CellText(str):
-    """Text from a table, which has no other way to hold a list than to spell it out."""
-
-
 @dataclass(frozen=True)
 class Entry:
     place: str  # for messages
     values: dict[str, Any]  # by `field_name`
+    is_call: bool = False  # it is a logged call of a model, or a request for one
 
     def __getitem__(self, column: str | None) -> Any:
         return self.values.get(column) if column else None
@@ -65,10 +65,11 @@ class Rows:
     task_columns: frozenset[str] = frozenset()  # those that the file itself marks as part of the task
     layout: str = ""  # how plain text was split, which has no columns to name
     notes: tuple[str, ...] = ()  # sentences on how the file was read
+    unread: tuple[str, ...] = ()  # why each logged call that is left out could not be read
 
     @cached_property
     def filled(self) -> list[str]:
-        """The columns that hold anything."""
+        """Lists the columns that hold anything."""
         held = {name for entry in self.entries for name, value in entry.values.items() if is_filled(value)}
         return [name for name in self.titles if name in held]
 
@@ -76,28 +77,35 @@ class Rows:
         return [entry[name] for entry in self.entries]
 
     def require_some(self, what: str, limit: int, header: str) -> None:
+        if not self.entries and self.unread:
+            raise InputError(self.unread[0])
         if not self.entries:
-            raise InputError(f"{self.source} holds no {what}. Add some, below a header such as {header!r}.")
+            raise InputError(" ".join([f"{self.source} holds no {what}. Add some, below a header such as {header!r}.", *self.notes]))
         if len(self.entries) > limit:
             raise InputError(f"{self.source} has more than the limit of {limit:,} {what}. Split it.")
 
     def first(self, names: Iterable[str], but: Collection[str | None] = ()) -> str | None:
         return next((name for name in names if name in self.filled and name not in but), None)
 
+    def without(self, names: Collection[str | None]) -> "Rows":
+        titles = {name: title for name, title in self.titles.items() if name not in names}
+        return replace(self, titles=titles, task_columns=self.task_columns.difference(names))
+
     def named(self, columns: Iterable[str]) -> str:
         return listed((excerpt(self.titles[name]) for name in columns), most=30)
 
     @property
     def found(self) -> str:
-        """The sentence that a refusal ends with."""
+        """Returns the sentence that a refusal ends with."""
         return f"Its columns are {self.named(self.titles)}." if self.titles else "It has no columns."
 
     def unused(self, used: Collection[str | None]) -> list[str]:
-        """A sentence that names the other columns, if there are any."""
+        """Returns a sentence that names the other columns, if there are any."""
         others = [name for name in self.filled if name not in used]
         return [f"Not used: {self.named(others)}."] if others else []
 
 
+@lru_cache(maxsize=4096)
 def field_name(title: str) -> str:
     if title.startswith("__expected"):  # promptfoo's assertions, which are no expected answers
         return title
@@ -105,14 +113,14 @@ def field_name(title: str) -> str:
     return _SYNONYMS.get(name, name)
 
 
-def rows_of(source: str, items: Iterable[tuple[str, Iterable[tuple[str, Any]]]]) -> Rows:
-    """From each row's place, and its titles with their values."""
+def rows_of(source: str, items: Iterable[tuple[str, dict[str, Any], bool]]) -> Rows:
+    """Each item is a row's place, its values by title, and whether it is a logged call."""
     entries = []
     titles: dict[str, str] = {}
     task_columns = set()
-    for place, pairs in items:
+    for place, row, is_call in items:
         values: dict[str, Any] = {}
-        for title, value, in_task in _unwrapped(list(pairs)):
+        for title, value, in_task in _unwrapped(row):
             name = field_name(title)
             if is_filled(values.get(name)):
                 if value == values[name] or not is_filled(value):
@@ -125,31 +133,27 @@ def rows_of(source: str, items: Iterable[tuple[str, Iterable[tuple[str, Any]]]])
             titles.setdefault(name, title.strip())
             if in_task:
                 task_columns.add(name)
-        entries.append(Entry(place, values))
+        entries.append(Entry(place, values, is_call))
     return Rows(source, tuple(entries), titles, frozenset(task_columns))
 
 
-def _unwrapped(pairs: list[tuple[str, Any]]) -> Iterator[tuple[str, Any, bool]]:
-    complete = any(field_name(title) in ("prompt", "messages") for title, _ in pairs)
-    for title, value in pairs:
-        if isinstance(value, dict) and field_name(title) in _WRAPPERS and not complete:
-            yield from ((key, inner, field_name(title) in _TASK_WRAPPERS) for key, inner in value.items())
+def _unwrapped(row: dict[str, Any]) -> Iterator[tuple[str, Any, bool]]:
+    is_complete = any(field_name(title) in ("prompt", "messages") for title in row)
+    for title, value in row.items():
+        name = field_name(title)
+        inner = unpacked(value) if name in ("inputs", OUTPUTS) else value
+        if isinstance(inner, dict) and name == OUTPUTS:
+            yield from ((f"{title}.{key}", held, False) for key, held in inner.items())
+        elif isinstance(inner, dict) and not is_complete and (name in _WRAPPERS or "stem" in inner):
+            # ARC keeps a question's choices beside its stem.
+            for key, held in inner.items():
+                yield title if key == "stem" else key, held, name in _TASK_WRAPPERS
         else:
             yield title, value, False
 
 
-def rows_of_items(source: str, items: Mapping[str, Any], text: type[str] = str) -> Rows:
-    """From each row's place and its object. Anything but an object is a prompt."""
-    try:
-        rows = zip(items, _as_value(list(items.values()), source, text), strict=True)
-    except RecursionError:
-        raise InputError(f"{source} is nested too deeply to be read.") from None
-    objects = ((place, row if isinstance(row, dict) else {"prompt": row}) for place, row in rows)
-    return rows_of(source, ((place, row.items()) for place, row in objects))
-
-
-def _as_value(given: Any, place: str, text: type[str] = str) -> Any:
-    """From what JSON, YAML or a Python caller gave."""
+def as_value(given: Any, place: str) -> Any:
+    """Converts what JSON, YAML, Parquet or a Python caller gave."""
     size = 0
 
     def convert(value: Any) -> Any:
@@ -157,43 +161,62 @@ def _as_value(given: Any, place: str, text: type[str] = str) -> Any:
         size += _SIZE_OF_A_VALUE + (len(value) if isinstance(value, str) else 0)
         if size > MAX_SIZE:
             raise InputError(f"{place} holds too many values. Use fewer rows or columns.")
-        if value is None or isinstance(value, Bare | CellText):
+        if value is None or isinstance(value, Bare):
             return value
         if isinstance(value, str):
-            return text(whole_characters(value))
+            return whole_characters(value)
         if isinstance(value, Mapping):
             return {whole_characters(str(key)): convert(inner) for key, inner in value.items()}
         if isinstance(value, list | tuple):
             return [convert(inner) for inner in value]
-        if hasattr(value, "tolist"):  # NumPy's arrays and numbers
-            return convert(value.tolist())
-        if str(value) in _MISSING:
-            return None
-        # pandas turns whole numbers into floats where a column has a gap.
-        return Bare(json.dumps(value).removesuffix(".0")) if isinstance(value, int | float) else str(value)
+        return convert(value.tolist()) if hasattr(value, "tolist") else _scalar(value)  # NumPy's have `tolist`
 
-    return convert(given)
+    try:
+        return convert(given)
+    except RecursionError:
+        raise InputError(f"{place} is nested too deeply to be read.") from None
+
+
+def _scalar(value: Any) -> str | None:
+    if isinstance(value, bytes):  # Parquet holds images so
+        return f"data:;base64,{base64.b64encode(value).decode()}"
+    if str(value) in _MISSING:
+        return None
+    # pandas turns whole numbers into floats where a column has a gap.
+    return Bare(json.dumps(value).removesuffix(".0")) if isinstance(value, int | float) else str(value)
 
 
 def unpacked(value: Any) -> Any:
-    """The list or dict that a cell spells out, in JSON or as pandas writes it. Else the value itself."""
-    if isinstance(value, CellText) and value.startswith(("[", "{")):
-        for parse in json.JSONDecoder(strict=False).decode, _python_literal:
-            unreadable = suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+    """Returns the list or dict that a text spells out, in JSON or as pandas writes it, or else the value itself."""
+    if isinstance(value, str) and (text := value.strip()).startswith(("[", "{")):
+        for parse in json.JSONDecoder(strict=False, parse_float=Bare).decode, _python_literal:
+            unreadable = suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError, InputError)
             with unreadable, warnings.catch_warnings(action="ignore"):
-                return _as_value(parse(value), "A cell")
+                if isinstance(inner := parse(text), list | dict):
+                    return as_value(inner, "A cell")
     return value
 
 
-def spelt_out(value: Any) -> Any:
-    """As `unpacked`, for the columns that JSON files too may hold as JSON in a string."""
-    if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
-        return value
-    return unpacked(CellText(value.strip()))
+def first_of(value: Any, *paths: str) -> Any:
+    """Returns the first filled value at one of the paths, each of which is a key or has dots between its steps."""
+    if isinstance(value, dict):
+        for path in paths:
+            if is_filled(found := value[path] if path in value else dig(value, *_steps(path))):
+                return found
+    return None
+
+
+@cache
+def _steps(path: str) -> tuple[str | int, ...]:
+    return tuple(int(step) if step.removeprefix("-").isdecimal() else step for step in path.split("."))
+
+
+def is_true(value: Any) -> bool:
+    return isinstance(value, str) and value.lower() == "true"
 
 
 def plain_json(value: Any) -> Any:
-    """With numbers and truth values that are no longer text."""
+    """Returns a value whose numbers and truth values are no longer text."""
     if isinstance(value, dict):
         return {key: plain_json(inner) for key, inner in value.items()}
     if isinstance(value, list):
@@ -223,21 +246,21 @@ def as_list(value: Any) -> list[Any]:
 
 
 def filled_texts(value: Any) -> tuple[str, ...]:
-    """Of a value that may be one text or a list of them."""
-    return tuple(as_text(each).strip() for each in as_list(value) if is_filled(each))
+    """Reads a value that may be one text or a list of them."""
+    return tuple(as_text(item).strip() for item in as_list(value) if is_filled(item))
 
 
 def is_filled(value: Any) -> bool:
-    return bool(value.strip() if isinstance(value, str) else value)
+    return bool(value) and not (isinstance(value, str) and value.isspace())
 
 
 def is_texts(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(each, str) for each in value)
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
 def is_words(value: Any) -> bool:
-    """Whether it is a list of separate texts, which a list of numbers is not."""
-    return is_texts(value) and not any(isinstance(each, Bare) for each in value)
+    """Tells whether it is a list of separate texts, which a list of numbers is not."""
+    return is_texts(value) and not any(isinstance(item, Bare) for item in value)
 
 
 def _as_json(value: Any) -> str:

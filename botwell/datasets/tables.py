@@ -28,8 +28,7 @@ _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _MARKDOWN_RULE = re.compile(r"(?::?-+:?)+")
 # Text that already has apostrophes before such a sign gets one more, so that no two texts share a cell.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-# A run's answers.csv, and the prompts.csv of earlier versions.
-_OWN_HEADERS = ("id,prompt,author,answer,score,cost,latency", "id,prompt,category,written_by")
+_ANSWERS_HEADER = "id,prompt,author,answer,score,cost,latency"  # as a run writes it
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ def unescape(text: str) -> str:
 
 def is_own(titles: Collection[str]) -> bool:
     """Whether a run wrote the table, so that its cells are escaped and none is a JSON string."""
-    return ",".join(titles) in _OWN_HEADERS or {"written_by", "grading_notes"} <= set(titles)
+    return ",".join(titles) == _ANSWERS_HEADER or {"written_by", "grading_notes"} <= set(titles)
 
 
 def column_name(title: str) -> str:
@@ -133,7 +132,7 @@ def _body(header: Row, rows: Iterable[Row], limit: int, place: str) -> tuple[Row
 
 def _own_text(data: bytes) -> str | None:
     """A table as a run wrote it, whose every space and line end is meant. None for any other."""
-    if data[:100].decode("utf-8-sig", "replace").partition("\n")[0].rstrip("\r") in _OWN_HEADERS:
+    if data[:100].decode("utf-8-sig", "replace").partition("\n")[0].rstrip("\r") == _ANSWERS_HEADER:
         with suppress(UnicodeError):
             return data.decode("utf-8-sig")
     return None

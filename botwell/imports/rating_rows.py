@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from botwell.datasets.columns import ID_NAMES, KNOWN_NAMES, PROMPT_NAMES
+from botwell.datasets.columns import ID_NAMES, PROMPT_NAMES, column_for, named_columns
+from botwell.datasets.files import ReadOptions
 from botwell.datasets.rows import Entry, Rows, as_text
 from botwell.errors import InputError
 from botwell.grading import letters
@@ -18,33 +19,17 @@ SIDES = ("left", "right")
 CHOICES = ("your choice", "choice", "my choice", "winner")
 QUESTIONS = (*ID_NAMES, *PROMPT_NAMES)
 _TEXTS = ("answer", "response", "output")
-_LABEL_TITLE = re.compile(
-    r"\b(?:label|rating|grade|verdict|score|mark|stars|good|pass|correct|ok|thumbs|quality)s?\b"
-)
-_MEASURE = re.compile(
-    r"\b(?:cost|latency|length|tokens|words|seconds|time|date|row|index|unnamed|hash|notes?|comments?)\b"
-)
-# Under these, a "yes" or a high number is against the answer.
-_UPSIDE_DOWN = re.compile(
-    r"\b(?:bad|wrong|incorrect|fail|error|mistake|halluc|reject|flag|rank|unsafe|toxic|problem|not\b)"
-)
+_LABELS = (("label",), ("rating", "grade", "verdict", "mark", "stars", "thumbs", "quality", "good", "pass", "correct"))
 
 _CHOICE_WORDS: dict[Choice, tuple[str, ...]] = {
     "left": ("left", "l"),
     "right": ("right", "r"),
-    "tie": ("tie", "t", "draw", "equal", "same", "both", "neither"),
+    "tie": ("tie", "t", "draw", "equal", "same", "both", "neither", "tie(bothbad)"),
 }
-_WORDS = {
-    1.25: "great|excellent|perfect|very good",
-    1.0: "good|g|yes|y|pass|passed|p|true|t|correct|right|accept|accepted|acceptable|up|thumbs up|1|+|+1|✓|✔|✅|☑|√|👍",
-    0.7: "ok|okay|fine",
-    0.5: "meh|mixed|partial|partly|so so|average|fair|neutral|maybe",
-    0.0: "bad|b|no|n|fail|failed|f|false|incorrect|wrong|poor|reject|rejected|unacceptable|not ok|not good|down"
-    "|thumbs down|0|-|-1|x|×|✗|✘|✖|❌|❎|☒|☐|👎",
-    -0.25: "terrible|awful|very bad",
-}
-_WORTH = {word: value for value, words in _WORDS.items() for word in words.split("|")}
-_DECORATION = re.compile("[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]|[.!]+$|(?<=[a-z])[-_](?=[a-z])")
+_GOOD = ("good", "yes", "y", "pass", "true", "t", "correct", "right", "up", "+", "✓", "✔", "✅", "👍")
+_BAD = ("bad", "no", "n", "fail", "false", "f", "incorrect", "wrong", "down", "-", "x", "✗", "✘", "❌", "👎")
+_WORTH = dict.fromkeys(_GOOD, 1.0) | dict.fromkeys(_BAD, 0.0)
+_DECORATION = re.compile("[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]|[.!]+$")
 # A comma before three digits may mark thousands or a fraction.
 _NUMBER = r"([-+]?(?:\d+(?:\.\d*|,(?!\d{3}\b)\d+)?|\.\d+)(?:e[-+]?\d+)?)"
 _E = 0.5  # in grade points, between D and F
@@ -60,27 +45,28 @@ class Line:
     text: str = ""  # of a labelled answer, where the file has it
 
 
-def read_lines(rows: Rows) -> tuple[list[Line], str | None]:
-    """The rows that are rated, and the title of the column of labels, if any."""
-    has_sides = set(SIDES) <= rows.titles.keys()
-    choice = next((name for name in CHOICES if name in rows.titles), None) if has_sides else None
-    author = rows.first(AUTHORS)
-    questions = [name for name in QUESTIONS if name in rows.filled]
-    if not questions or not (choice or author):
+def read_lines(rows: Rows, options: ReadOptions) -> tuple[list[Line], str | None]:
+    """Returns the rows that are rated, and the title of the column of labels, if any."""
+    left, right = (column_for(rows, options, side, [[side]]) for side in SIDES)
+    choice = column_for(rows, options, "choice", [[name] for name in CHOICES]) if left and right else None
+    author = column_for(rows, options, "author", [[name] for name in AUTHORS])
+    named = [name for role in ("id", "prompt") for name in named_columns(rows, options, role) or ()]
+    questions = named or [name for name in QUESTIONS if name in rows.filled]
+    if not questions or not ((left and right) or author):
         raise InputError(
             f"{rows.source} needs filled columns question, left, right and your_choice, or else question, "
-            f"author and label. {rows.found}"
+            f"author and label. {rows.found} Name others with --column, as in --column left=NAME right=NAME."
         )
-    label = _label_column(rows) if author and (not choice or "label" in rows.filled) else None
+    label = _label_column(rows, options, is_needed=not (left and right)) if author else None
     labels = _labels(rows, label) if label else {}
-    text = rows.first(_TEXTS)
+    text = column_for(rows, options, "answer", [[name] for name in _TEXTS])
     lines = []
     for entry in rows.entries:
         asked = tuple(filter(None, (_cell(entry, name) for name in questions)))
         if choice and not _is_blank(_cell(entry, choice)):
-            sides = tuple(_cell(entry, side) for side in SIDES)
+            sides = (_cell(entry, left), _cell(entry, right))
             hashes = tuple(_cell(entry, f"{side} hash") for side in SIDES)
-            lines.append(Line(entry.place, asked, sides, _choice(entry, choice, sides), hashes))
+            lines.append(Line(entry.place, asked, sides, _choice(entry, choice, sides, (left, right)), hashes))
         elif entry.place in labels:
             authors, hashes = (_cell(entry, author),), (_cell(entry, "text hash"),)
             lines.append(Line(entry.place, asked, authors, labels[entry.place], hashes, _cell(entry, text)))
@@ -95,55 +81,39 @@ def _is_blank(cell: str) -> bool:
     return isinstance(parse_cell(cell), Mark) or cell.casefold() in ("skip", "skipped")
 
 
-def _choice(entry: Entry, column: str, sides: tuple[str, ...]) -> Choice:
+def _choice(entry: Entry, column: str, sides: tuple[str, ...], titles: tuple[str | None, ...]) -> Choice:
     cell = _cell(entry, column)
-    named: dict[str, Choice] = {name_key(sides[0]): "left", name_key(sides[1]): "right"}
+    # A side goes by its column's title, as in `model_a`, or by its contestant.
+    named: dict[str, Choice] = {}
+    for left, right in titles, sides:
+        named |= {name_key(left or ""): "left", name_key(right or ""): "right"}
     named |= {word: choice for choice, words in _CHOICE_WORDS.items() for word in words}
     if name_key(cell) not in named:
         raise InputError(f"{entry.place}: {excerpt(cell)} is no choice. Write left, right or tie.")
     return named[name_key(cell)]
 
 
-def _label_column(rows: Rows) -> str:
-    """The one that is called so, or whose title says as much, or else that holds labels."""
-    if "label" in rows.titles:
-        return "label"
-    panels = {"score"} if rows.titles.keys() & {"cost", "latency"} else set()  # in a run's answers.csv
-    taken = {*KNOWN_NAMES, *AUTHORS, *panels, "#"}
-    free = [name for name in rows.filled if name not in taken and not _MEASURE.search(name)]
-    others = [name for name in free if name != "score"]
-    found = (
-        [name for name in others if _LABEL_TITLE.search(name)]
-        or [name for name in others if _holds_labels(rows, name)]
-        or [name for name in free if name == "score"]
-    )
-    if len(found) != 1:
-        problem = (
-            f"could have its labels in {rows.named(found)}" if found else "has no column with labels in it"
-        )
-        raise InputError(f"{rows.source} {problem}. Put yours under the title 'label'. {rows.found}")
-    if _UPSIDE_DOWN.search(found[0]) and not re.search("good|pass", found[0]):
+def _label_column(rows: Rows, options: ReadOptions, *, is_needed: bool) -> str | None:
+    # In a run's answers.csv, the scores are the panel's.
+    scores = () if rows.titles.keys() & {"cost", "latency"} else ("score",)
+    label = column_for(rows, options, "label", [*_LABELS, scores])
+    if label is None and is_needed and "label" not in rows.titles:
         raise InputError(
-            f"{rows.source}: under {rows.named(found)}, a yes or a high number may count against an answer. Give "
-            "the better answers the higher labels, under the title 'label'."
+            f"{rows.source} has no column called 'label'. {rows.found} Name yours with --column label=NAME, "
+            "where the better answers have the higher labels."
         )
-    return found[0]
-
-
-def _holds_labels(rows: Rows, column: str) -> bool:
-    cells = [_plain(cell) for cell in _filled(rows, column).values()]
-    return 2 * sum(any(read(cell) is not None for read in _SCALES) for cell in cells) > len(cells)
+    return label
 
 
 def _filled(rows: Rows, column: str) -> dict[str, str]:
-    """The cells by place. A dash is no label, unless others have a plus."""
+    """Returns the cells by place. A dash is no label, unless others have a plus."""
     cells = {entry.place: _cell(entry, column) for entry in rows.entries}
     signs = ("-",) if "+" in map(_plain, cells.values()) else ()
     return {place: cell for place, cell in cells.items() if _plain(cell) in signs or not _is_blank(cell)}
 
 
 def _labels(rows: Rows, column: str) -> dict[str, float]:
-    """By place. One scale must read them all: F is a letter beside B, and false beside T."""
+    """Returns the labels by place. One scale must read them all: F is a letter beside B, and false beside T."""
     cells = _filled(rows, column)
     readings = (
         {place: value for place, cell in cells.items() if (value := read(_plain(cell))) is not None}

@@ -12,8 +12,7 @@ import pandas as pd
 
 from botwell.analysis.collect import Samples
 from botwell.analysis.ratings.opinions import Opinion, text_hashes
-from botwell.datasets.files import Wanted, read_rows
-from botwell.datasets.rows import rows_of_items
+from botwell.datasets.files import AS_IT_IS, ReadOptions, read_rows, rows_of_items
 from botwell.datasets.tables import MAX_BYTES
 from botwell.errors import InputError
 from botwell.imports.rating_rows import AUTHORS, CHOICES, QUESTIONS, SIDES, Line, read_lines
@@ -22,7 +21,7 @@ from botwell.record.ratings import Rated, Rating
 from botwell.wording import excerpt, grouped
 
 MAX_ROWS = 100_000
-_WANTED = Wanted((*AUTHORS, *SIDES), (*QUESTIONS, *CHOICES, "label"), MAX_BYTES, MAX_ROWS)
+_HEADER = (*AUTHORS, *SIDES, *QUESTIONS, *CHOICES, "label")
 _ENOUGH = 1000  # letters of a text, since a spreadsheet cuts a long cell short
 
 Mismatch = Literal["question", "repeated", "contestant", "same", "unanswered", "changed"]
@@ -52,50 +51,53 @@ class RatingsFile:
     unmatched: tuple[Unmatched, ...]
     notes: tuple[str, ...]  # sentences on how the file was read
 
-    def new_beside(self, stored: Iterable[Rating]) -> tuple[Rating, ...]:
-        """Those that an earlier reading of this file has not given. Its rows stay with the texts they first rated."""
+    def added_to(self, stored: Sequence[Rating]) -> tuple[Rating, ...]:
+        """A later rating of an answer or a pair replaces the earlier. A file that was read before changes nothing."""
 
-        def row(rating: Rating) -> Hashable:
-            return rating.file_digest, rating.question, tuple(each.author for each in rating.answers)
+        def rated(rating: Rating) -> Hashable:
+            return rating.question, frozenset(answer.author for answer in rating.answers)
 
-        known = set(map(row, stored))
-        return tuple(rating for rating in self.ratings if row(rating) not in known)
+        # Rows that were read before stay with the texts that they first rated.
+        known = {(rating.file_digest, rated(rating)) for rating in stored}
+        new = [rating for rating in self.ratings if (rating.file_digest, rated(rating)) not in known]
+        replaced = set(map(rated, new))
+        return (*(rating for rating in stored if rated(rating) not in replaced), *new)
 
 
-def read_ratings(path: Path, work: Samples) -> RatingsFile:
+def read_ratings(path: Path, work: Samples, options: ReadOptions = AS_IT_IS) -> RatingsFile:
     """Raises InputError where the file has no rating of any of these answers."""
-    rows = read_rows(path, _WANTED)
+    rows = read_rows(path, _HEADER, options, MAX_BYTES, MAX_ROWS)
     rows.require_some("ratings", MAX_ROWS, "question,author,label")
-    lines, label_title = read_lines(rows)
+    lines, label_title = read_lines(rows, options)
     if not lines:
         raise InputError(f"{path} has no row with a choice or a label. Fill some in.")
     hashes = text_hashes(work)
-    texts = {(each.question, each.author): each.text for each in work.answers}
+    texts = {(answer.question, answer.author): answer.text for answer in work.answers}
     prompts = {asked.id: asked.text for domain in work.domains for asked in domain.questions}
     opinions, unmatched = _matched(lines, _Answers(hashes, prompts, texts))
     # Of what the rows say, so that the file is still the same after a spreadsheet has sorted and saved it.
     said = sorted(
-        ascii((*map(_key, each.questions[:1] + each.authors), each.verdict, each.hashes, _gist(each.text)))
-        for each in lines
+        ascii((*map(_key, line.questions[:1] + line.authors), line.verdict, line.hashes, _gist(line.text)))
+        for line in lines
     )
     digest = hashlib.sha256("".join(said).encode()).hexdigest()[:16]
     ratings = []
-    for each in opinions:
-        question, authors = str(each.question), map(str, each.authors)
+    for opinion in opinions:
+        question, authors = str(opinion.question), map(str, opinion.authors)
         rated = tuple(Rated(author, hashes[question, author]) for author in authors)
-        ratings.append(Rating(question, rated, each.verdict, digest))
+        ratings.append(Rating(question, rated, opinion.verdict, digest))
     notes = [f"The labels were read from {excerpt(label_title)}; higher is better."] if label_title else []
     return RatingsFile(tuple(ratings), tuple(unmatched), (*rows.notes, *notes))
 
 
 def read_frame(ratings: pd.DataFrame, reviews: pd.DataFrame) -> tuple[list[Opinion], list[Unmatched]]:
-    """A table with the columns of a file, against the answers in a table of reviews."""
+    """Matches a table with the columns of a file to the answers in a table of reviews."""
     if not isinstance(ratings, pd.DataFrame):
         raise InputError("The ratings must be a DataFrame. Read a file with pandas.read_csv.")
     if ratings.empty:
         return [], []
-    items = {f"row {n} of the ratings": row for n, row in enumerate(ratings.to_dict("records"), 1)}
-    lines, _ = read_lines(rows_of_items("The table of ratings", items))
+    items = [(f"row {n} of the ratings", row) for n, row in enumerate(ratings.to_dict("records"), 1)]
+    lines, _ = read_lines(rows_of_items("The table of ratings", items, AS_IT_IS, len(items)), AS_IT_IS)
     names = zip(reviews.question.tolist(), reviews.author.tolist(), strict=True)
     return _matched(lines, _Answers(dict.fromkeys(names, ""), {}, {}))
 
@@ -150,8 +152,8 @@ class _Answers:
 
 def _matched(lines: Sequence[Line], answers: _Answers) -> tuple[list[Opinion], list[Unmatched]]:
     found = [answers.match(line) for line in lines]
-    opinions = [each for each in found if isinstance(each, Opinion)]
-    unmatched = [each for each in found if isinstance(each, Unmatched)]
+    opinions = [match for match in found if isinstance(match, Opinion)]
+    unmatched = [match for match in found if isinstance(match, Unmatched)]
     if unmatched and not opinions:
         raise InputError(f"No rating matches an answer: see {unmatched[0]}. Check that they are of this run.")
     return opinions, unmatched
@@ -166,7 +168,7 @@ def _composed(text: str) -> str:
 
 
 def _gist(text: str) -> str:
-    """What is left of a text's start whatever a spreadsheet does to its spaces and signs."""
+    """Returns what is left of a text's start whatever a spreadsheet does to its spaces and signs."""
     return re.sub(r"[\W_]+", "", _composed(text).casefold())[:_ENOUGH]
 
 

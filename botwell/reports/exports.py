@@ -8,9 +8,8 @@ import pandas as pd
 from botwell.analysis.collect import Review
 from botwell.analysis.peer.ranking import as_table
 from botwell.analysis.results import Results
-from botwell.datasets.messages import turns_in
+from botwell.datasets.chats import turns_in
 from botwell.datasets.prompts import check_cell
-from botwell.datasets.rows import CellText
 from botwell.record import Question
 from botwell.reports import verdict
 from botwell.reports.document import Cell, Number, Place, Table, number
@@ -112,7 +111,7 @@ def _prompt_cell(question: Question) -> str:
     """Returns its messages, as JSON unless they are one plain prompt that would be read back as that."""
     messages = question.messages
     is_plain = [message.role for message in messages] == ["user"] and not question.attachments
-    if not messages or (is_plain and not turns_in(CellText(messages[0].content))):
+    if not messages or (is_plain and not turns_in(messages[0].content)):
         return "".join(message.content for message in messages)
     return json.dumps(
         [message.as_chat(lambda file: file.stored_as) for message in messages], ensure_ascii=False
