@@ -19,6 +19,7 @@ from botwell.engine.spec import (
     GATE_OPTIONS,
     OPTIONS,
     PAPER,
+    RATE_OPTIONS,
     REGRADE_OPTIONS,
     REPORT_OPTIONS,
     RESUME_OPTIONS,
@@ -185,7 +186,7 @@ def _add_commands(commands: Any) -> None:
         "rate FILE...",
         "reporting.rate",
         "add your own ratings to a run, and rank by your standard",
-        REPORT_OPTIONS,
+        RATE_OPTIONS,
     )
     rate.add_argument("files", **_flag("the page's choices, or a sheet of labels", "FILE...", Path))
     rate.add_argument("-d", "--directory", **latest)

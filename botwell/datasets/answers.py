@@ -11,8 +11,23 @@ from typing import Any
 
 from botwell.datasets.attachments import Attach, AttachmentReader, by_name
 from botwell.datasets.chats import content_text, is_envelope, read_reply, role_of
-from botwell.datasets.columns import (CONTEXTS, ID_NAMES, KNOWN_NAMES, NAMES, PROMPT_NAMES, Columns, ambiguous, column_for, find_columns, named_columns, output_columns, placeholders, trial_column, with_trial)
-from botwell.datasets.files import AS_IT_IS, ReadOptions, read_rows, rows_of_items
+from botwell.datasets.columns import (
+    CONTEXTS,
+    ID_NAMES,
+    KNOWN_NAMES,
+    NAMES,
+    PROMPT_NAMES,
+    Columns,
+    ambiguous,
+    column_for,
+    find_columns,
+    named_columns,
+    output_columns,
+    placeholders,
+    trial_column,
+    with_trial,
+)
+from botwell.datasets.files import ReadOptions, read_rows, rows_of_items
 from botwell.datasets.messages import Task, TaskReader, turn_id
 from botwell.datasets.prompts import PromptFile, prompts_in, unread_calls
 from botwell.datasets.rows import (
@@ -154,7 +169,9 @@ class _Matcher:
         self.unmatched, self.empty, self.reworded = list[str](), list[str](), list[str]()
         self.matched_by: set[str] = set()
 
-    def add(self, entry: Entry, reply: _Reply, usage: tuple[float | None, float | None], *, has_contexts: bool) -> None:
+    def add(
+        self, entry: Entry, reply: _Reply, usage: tuple[float | None, float | None], *, has_contexts: bool
+    ) -> None:
         author, answer = " ".join(entry.text("author").split()) or self._author, reply.message
         label = reply.row_id or (reply.asked[-1].content if reply.asked else answer.text)
         place = f"{entry.place.rpartition(', ')[2]} ({excerpt(label)})"
@@ -167,7 +184,9 @@ class _Matcher:
                 "Remove one, or tell them apart in an 'author' column."
             )
         contexts = _contexts(entry[self._retrieved], self._index.by_id[question]) if has_contexts else ()
-        self.answers.append(SuppliedAnswer(author, question, answer.content, *usage, answer.tool_calls, contexts))
+        self.answers.append(
+            SuppliedAnswer(author, question, answer.content, *usage, answer.tool_calls, contexts)
+        )
         self._places[author, question] = place
         self.matched_by.add("id" if reply.row_id == question else "prompt")
         if not answer.text.strip():
@@ -180,15 +199,15 @@ def read_answers(
     path: Path,
     name: str | None,
     questions: Iterable[Question],
-    options: ReadOptions = AS_IT_IS,
     given: Sequence[Any] | None = None,
+    **reading: Any,
 ) -> AnswersFile:
     """An author is the row's own, else `name`, else the file's stem.
 
-    Rows that are `given` from Python take the file's place.
+    Rows that are `given` from Python take the file's place. The keywords are the fields of `ReadOptions`.
     """
     index = _Index(questions)
-    file = _read(path, given, replace(options, all_turns=bool(index.conversations)))
+    file = _read(path, given, replace(ReadOptions(**reading), all_turns=bool(index.conversations)))
     rows = file.rows
     _require_few_authors(rows, len(index.by_id))
     ids = _id_column(file, {*index.by_id, *index.conversations})
@@ -225,8 +244,9 @@ def read_answers(
     return AnswersFile(tuple(answers), description, warnings)
 
 
-def questions_in(path: Path, options: ReadOptions = AS_IT_IS, given: Sequence[Any] | None = None) -> PromptFile:
+def questions_in(path: Path, given: Sequence[Any] | None = None, **reading: Any) -> PromptFile:
     """Returns the questions of an answers file that has its prompts, each once."""
+    options = ReadOptions(**reading)
     file = _read(path, given, options)
     for role, _ in options.columns:  # with no other file, each column that is named must be in this one
         named_columns(file.rows, options, role)
@@ -251,7 +271,9 @@ def questions_in(path: Path, options: ReadOptions = AS_IT_IS, given: Sequence[An
 
 def _for_questions(options: ReadOptions, rows: Rows) -> ReadOptions:
     """Keeps what applies to the rows, since `--column` and `--attach` may be meant for another file."""
-    columns = [(role, title) for role, title in options.columns if not title or field_name(title) in rows.titles]
+    columns = [
+        (role, title) for role, title in options.columns if not title or field_name(title) in rows.titles
+    ]
     attach = [title for title in options.attach if field_name(title) in rows.titles]
     return replace(options, columns=columns, attach=attach, with_answers=True)
 
@@ -267,16 +289,22 @@ def _read(path: Path, given: Sequence[Any] | None, options: ReadOptions) -> _Fil
     output, columns = _answer_column(rows, options), None
     asking = _about_questions(rows, output)
     options = _for_questions(options, asking)
-    has_template = options.template is not None and placeholders(options.template).keys() <= asking.titles.keys()
+    has_template = (
+        options.template is not None and placeholders(options.template).keys() <= asking.titles.keys()
+    )
     if has_template or asking.first(PROMPT_NAMES) or named_columns(asking, options, "prompt"):
-        columns = find_columns(asking, options if has_template else replace(options, template=None), path.parent)
+        columns = find_columns(
+            asking, options if has_template else replace(options, template=None), path.parent
+        )
     file = _File(rows, output, columns, options)
     read = file.reader()
     if not output and not any(read(entry).reply for entry in rows.entries):
         if not any(read(entry).logged_turns for entry in rows.entries):
             if columns and rows.entries[0].is_call:
                 TaskReader(columns)(rows.entries[0])  # it raises the cause, where that is the call's form
-            raise InputError(f"{path} has no answers. {rows.found} Name their column with --column answer=NAME.")
+            raise InputError(
+                f"{path} has no answers. {rows.found} Name their column with --column answer=NAME."
+            )
         if not options.all_turns:
             raise InputError(
                 f"No conversation in {path} ends with a reply of the assistant's, so it has no answers to them. "
@@ -342,7 +370,9 @@ def _answer_column(rows: Rows, options: ReadOptions) -> str | None:
     if output is None:
         return "choices" if any(map(_first_choice, rows.column("choices"))) else None
     free = rows.without({output, *(field_name(title) for _, title in options.columns)})
-    has_key = free.first([*NAMES["reference"][0], *NAMES["reference"][1]]) or "reference" in dict(options.columns)
+    has_key = free.first([*NAMES["reference"][0], *NAMES["reference"][1]]) or "reference" in dict(
+        options.columns
+    )
     plain = NAMES["answer"][2]
     if output not in plain:
         rivals = [name for name in plain if name != "answer" or has_key or "author" in rows.filled]
@@ -426,14 +456,26 @@ def _answer(entry: Entry, column: str) -> Message:
 
 def _is_whole_reply(value: Any) -> bool:
     first = dig(value, 0) or value
-    return role_of(first) == "assistant" or bool(first_of(first, "message.role", "choices.0.message", "candidates.0.content", "output.0.type", "generations", "status_code"))
+    return role_of(first) == "assistant" or bool(
+        first_of(
+            first,
+            "message.role",
+            "choices.0.message",
+            "candidates.0.content",
+            "output.0.type",
+            "generations",
+            "status_code",
+        )
+    )
 
 
 def _bfcl_calls(value: Any) -> tuple[ToolCall, ...]:
     """BFCL's results list each call as an object of one key, which is the tool's name."""
     if not isinstance(value, list) or not all(isinstance(call, dict) and len(call) == 1 for call in value):
         return ()
-    return tuple(ToolCall(sendable(name), as_text(arguments)) for call in value for name, arguments in call.items())
+    return tuple(
+        ToolCall(sendable(name), as_text(arguments)) for call in value for name, arguments in call.items()
+    )
 
 
 def _first_choice(choices: Any) -> Any:

@@ -229,10 +229,15 @@ def _upright(content: bytes) -> bytes | None:
     """Turns a photo as its camera noted, since vendors ignore that note. Returns None where there is none."""
     from PIL import ExifTags, Image, ImageOps
 
-    with suppress(Image.DecompressionBombError), Image.open(io.BytesIO(content), formats=_IMAGE_FORMATS) as image:
+    with (
+        suppress(Image.DecompressionBombError),
+        Image.open(io.BytesIO(content), formats=_IMAGE_FORMATS) as image,
+    ):
         if max(image.size) <= MAX_SIDE and image.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9):
             saved = io.BytesIO()
-            ImageOps.exif_transpose(image).save(saved, "JPEG" if image.format == "MPO" else image.format, quality=92)
+            ImageOps.exif_transpose(image).save(
+                saved, "JPEG" if image.format == "MPO" else image.format, quality=92
+            )
             return saved.getvalue()
     return None
 

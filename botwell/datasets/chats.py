@@ -38,7 +38,15 @@ _RESULTS = (
 )
 # These record what a vendor did by itself, which no other model can be sent.
 _LEFT_OUT = (
-    *("step-start", "source", "source-url", "additional_tools", "program", "program_output", "server_tool_use"),
+    *(
+        "step-start",
+        "source",
+        "source-url",
+        "additional_tools",
+        "program",
+        "program_output",
+        "server_tool_use",
+    ),
     *("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call"),
     *("tool_search_call", "tool_search_output", "mcp_list_tools", "mcp_call", "mcp_tool_use"),
 )
@@ -56,7 +64,15 @@ _ENVELOPES = (
 )
 # An object with one of these keys is a vendor's envelope. Any other object is an answer in JSON.
 _ENVELOPE_KEYS = (
-    *("usage", "usageMetadata", "usage_metadata", "finish_reason", "finishReason", "stop_reason", "stopReason"),
+    *(
+        "usage",
+        "usageMetadata",
+        "usage_metadata",
+        "finish_reason",
+        "finishReason",
+        "stop_reason",
+        "stopReason",
+    ),
     *("generations", "status_code", "response.finish_reason", "response.modelId", "response.parts"),
     *("candidates.0.content", "choices.0.message", "message.role", "message.content", "message.kwargs"),
     *("output.0.type", "output.role", "messages.0.content", "content.parts", "steps.0.finishReason"),
@@ -95,7 +111,9 @@ def content_text(content: Any, place: str) -> str:
     """Reads text, or parts that are all text."""
     pieces = [piece for part in _parts(content) for piece in _read_part(part, "user", place, by_name)]
     if any(piece.attachments or piece.role != "user" for piece in pieces):
-        raise InputError(f"{place} has an image, a file or a tool call where only text can be sent. Remove it.")
+        raise InputError(
+            f"{place} has an image, a file or a tool call where only text can be sent. Remove it."
+        )
     return _joined(pieces).content if pieces else ""
 
 
@@ -103,37 +121,45 @@ def is_envelope(value: Any) -> bool:
     """Tells whether a value is a model's reply as an API or a library wraps it."""
     first = dig(value, 0) if isinstance(value, list) else value
     is_part = isinstance(value, list) and (_is_item(first) or _type(first) in _TEXTS)
-    return is_part or is_message(first) or role_of(first) == "assistant" or bool(first_of(first, *_ENVELOPE_KEYS))
+    is_turn = is_message(first) or "assistant" in (role_of(first), role_of(dig(first, "message")))
+    return is_part or is_turn or first_of(first, *_ENVELOPE_KEYS) is not None
 
 
 def reply_turns(value: Any, place: str) -> list[Any]:
     """Takes the assistant's turn out of a reply's envelope. Of several choices or steps, the first counts."""
     inner = unpacked(value)
+    if isinstance(value, dict) and value.keys() == {"text"}:
+        return _said(value["text"])
     if not is_envelope(inner):
-        return [{"role": "assistant", "content": as_text(value)}] if as_text(value).strip() else []
+        return _said(as_text(value).strip())
     if isinstance(inner, list):
         return _first_reply(inner, place)
     if role_of(inner):
         return [inner]
-    if held := first_of(inner, *_ENVELOPES):
-        if is_envelope(held):
-            return reply_turns(held, place)
-    elif dig(inner, "status_code") or dig(inner, "error"):
-        return []
+    if is_envelope(held := first_of(inner, *_ENVELOPES)):
+        return reply_turns(held, place)
     if content := first_of(inner, "content", "text", "toolCalls", "completion"):
-        calls = None if dig(inner, "content") else dig(inner, "toolCalls")
-        return [{"role": "assistant", "content": content if content is not calls else "", "tool_calls": calls}]
-    if isinstance(answer := dig(inner, "object"), dict | list):  # the AI SDK's structured output
-        return [{"role": "assistant", "content": as_text(answer)}]
-    if inner.keys() & {"content", "text", "choices", "candidates"}:
+        apart = [*_parts(inner.get("text")), *_parts(inner.get("toolCalls"))]  # as the AI SDK lists them
+        return _said(inner.get("content") or apart or content)
+    if isinstance(answer := inner.get("object"), dict | list):  # the AI SDK's structured output
+        return _said(as_text(answer))
+    if held is None and inner.keys() & {"content", "text", "choices", "candidates", "status_code", "error"}:
         return []
     raise InputError(f"{place} has a reply in an unknown form, {excerpt(as_text(inner))}. {FORMS}")
+
+
+def _said(content: Any) -> list[Any]:
+    """A reply ends where the results of its calls begin."""
+    parts = list(takewhile(lambda part: not _result_in(part), _parts(content)))
+    return [{"role": "assistant", "content": parts}] if parts else []
 
 
 def read_reply(value: Any, place: str) -> Message:
     """Returns the reply in an envelope as one message, which is empty where the model said nothing."""
     messages = read_messages(reply_turns(value, place), place)
-    return _joined([Message("assistant", ""), *takewhile(lambda message: message.role == "assistant", messages)])
+    return _joined(
+        [Message("assistant", ""), *takewhile(lambda message: message.role == "assistant", messages)]
+    )
 
 
 def _first_reply(items: list[Any], place: str) -> list[Any]:
@@ -143,11 +169,13 @@ def _first_reply(items: list[Any], place: str) -> list[Any]:
     asked = [at for at, item in enumerate(items) if role_of(item) == "user"]
     if asked and role_of(items[0]) != "assistant":
         items = items[asked[-1] + 1 :]
-    own = list(takewhile(lambda item: role_of(item) in (None, "assistant") and _type(item) not in _RESULTS, items))
+    own = list(
+        takewhile(lambda item: role_of(item) in (None, "assistant") and _type(item) not in _RESULTS, items)
+    )
     if own and role_of(own[0]) and _type(own[0]) != "message":
         return own[:1]
     parts = [part for item in own for part in (_parts(item.get("content")) if role_of(item) else [item])]
-    return [{"role": "assistant", "content": parts}]
+    return _said(parts)
 
 
 def paired(messages: list[Message], place: str) -> list[Message]:
@@ -160,7 +188,7 @@ def paired(messages: list[Message], place: str) -> list[Message]:
         if message.role == "tool":
             found.append(replace(message, tool_call_id=_answered(waiting, message, place)))
             continue
-        calls = []
+        calls: list[ToolCall] = []
         if found and found[-1].role == message.role == "assistant" and (message.tool_calls or waiting):
             calls += found[-1].tool_calls  # it is one turn, logged in pieces
             message = replace(message, content=f"{found.pop().content}\n\n{message.content}".strip())
@@ -203,7 +231,9 @@ def _read_turn(turn: Any, place: str, attach: Attach) -> list[Message]:
         raise InputError(f'{place} needs a "role" (system, user, assistant or tool) and a "content". {FORMS}')
     turn = _unwrapped(turn)
     content, calls = first_of(turn, *_CONTENT), _parts(unpacked(first_of(turn, *_CALL_LISTS)))
-    if not calls and dig(turn, "finish_reason") == "tool_calls":  # some tracers spell the calls out as content
+    if (
+        not calls and dig(turn, "finish_reason") == "tool_calls"
+    ):  # some tracers spell the calls out as content
         content = unpacked(content)
     parts = _parts(dig(content, "answer") if role == "assistant" and dig(content, "answer") else content)
     if role == "tool" and not any(map(_result_in, parts)):
@@ -220,7 +250,8 @@ def _gathered(pieces: list[Message], role: str, *, is_blank: bool) -> list[Messa
         pieces.sort(key=lambda piece: piece.role != "tool")
     messages: list[Message] = []
     for speaker, group in groupby(pieces, lambda piece: piece.role):
-        messages += group if speaker == "tool" else [_joined(list(group))]
+        spoken = list(group)
+        messages += spoken if speaker == "tool" else [_joined(spoken)]
     return messages or ([Message(role, "")] if role == "user" or (is_blank and role == "assistant") else [])
 
 
@@ -243,7 +274,9 @@ def _read_part(part: Any, role: str, place: str, attach: Attach) -> Iterator[Mes
         yield _result(result, first_of(result, "content", "output", "response", "result"), place)
     elif call := _call_in(part):
         yield _call(call, place)
-        if (output := first_of(call, "output", "result")) is not None:  # the AI SDK's UI keeps both in one part
+        if (
+            output := first_of(call, "output", "result")
+        ) is not None:  # the AI SDK's UI keeps both in one part
             yield _result(call, output, place)
     elif role == "user" and (source := _source_in(part)):
         yield Message(role, "", attachments=(attach(source, place, False),))
@@ -301,15 +334,22 @@ def _call(call: Any, place: str) -> Message:
         arguments = {"input": arguments}
     elif _type(arguments) == "valid":  # Braintrust marks the arguments that it could parse
         arguments = arguments.get("value")
-    written = arguments if isinstance(arguments, str) else json.dumps(plain_json(arguments), ensure_ascii=False)
-    opaque = {"extra_content": plain_json(call["extra_content"])} if "extra_content" in call else {}  # Gemini's
+    written = (
+        arguments if isinstance(arguments, str) else json.dumps(plain_json(arguments), ensure_ascii=False)
+    )
+    opaque = (
+        {"extra_content": plain_json(call["extra_content"])} if "extra_content" in call else {}
+    )  # Gemini's
     made = ToolCall(sendable(name), str(written), as_text(first_of(call, *_CALL_IDS)), opaque)
     return Message("assistant", "", (made,))
 
 
 def _result(holder: Any, content: Any, place: str) -> Message:
     """Its `tool_call_id` is whatever names its call, until it is paired."""
-    if isinstance(content, dict) and content.keys() - {"providerOptions"} == {"type", "value"}:  # the AI SDK's
+    if isinstance(content, dict) and content.keys() - {"providerOptions"} == {
+        "type",
+        "value",
+    }:  # the AI SDK's
         content = content["value"]
     is_parts = content and all(_type(part) in (*_TEXTS, *_FILES) for part in as_list(content))
     text = content_text(content, place) if is_parts else as_text(content)

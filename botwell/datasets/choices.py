@@ -76,7 +76,9 @@ def counted_from(rows: Rows, choices: Choices, reference: str | None) -> int | N
     return _fitting_start(firsts, places, rows.named([reference]))
 
 
-def _fitting_start(firsts: list[int], places: list[tuple[Entry, int, dict[str, Any]]], title: str) -> int | None:
+def _fitting_start(
+    firsts: list[int], places: list[tuple[Entry, int, dict[str, Any]]], title: str
+) -> int | None:
     misfits = {
         first: next((entry.place for entry, at, found in places if not 0 <= at - first < len(found)), None)
         for first in firsts

@@ -27,7 +27,16 @@ NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
             *("conversation", "conversations", "contents"),
         ),
         ("instruction",),
-        ("user prompt", "user message", "prompt text", "question text", "prompts", "questions", "instructions", "task"),
+        (
+            "user prompt",
+            "user message",
+            "prompt text",
+            "question text",
+            "prompts",
+            "questions",
+            "instructions",
+            "task",
+        ),
     ),
     "reference": (
         ("reference",),
@@ -79,7 +88,14 @@ def names_of(role: str) -> tuple[str, ...]:
 
 PROMPT_NAMES, ID_NAMES = names_of("prompt"), names_of("id")
 KNOWN_NAMES = frozenset(
-    (*(name for role in NAMES for name in names_of(role)), *MATERIAL, *CHOICE_NAMES, "text", "author", "check")
+    (
+        *(name for role in NAMES for name in names_of(role)),
+        *MATERIAL,
+        *CHOICE_NAMES,
+        "text",
+        "author",
+        "check",
+    )
 ) | {"__expected", GRADING_NOTES, SIMULATED_USER}
 
 
@@ -121,6 +137,8 @@ def named_columns(rows: Rows, given: ReadOptions, role: str) -> tuple[str, ...] 
     titles = [title for named, title in given.columns if named == role]
     if any(entry.is_call for entry in rows.entries):  # its request and its reply have been read already
         titles = [title for title in titles if title not in (*logs.REQUESTS, *logs.REPLIES, "contents")]
+    if role == "id" and given.beside_answers:
+        titles = [title for title in titles if field_name(title) in rows.titles]
     if len(titles) > 1 and role != "prompt":
         raise InputError(f"--column gives the {role} twice. Keep one.")
     return tuple(_column(rows, title, "--column") for title in titles if title) if titles else None
@@ -133,7 +151,9 @@ def column_for(rows: Rows, given: ReadOptions, role: str, groups: Iterable[Seque
     return next(iter(_first_group(rows, given, role, groups, by_row=False)), None)
 
 
-def _first_group(rows: Rows, given: ReadOptions, role: str, groups: Iterable[Sequence[str]], *, by_row: bool) -> list[str]:
+def _first_group(
+    rows: Rows, given: ReadOptions, role: str, groups: Iterable[Sequence[str]], *, by_row: bool
+) -> list[str]:
     """With `by_row`, columns may share a role where no row fills two of them."""
     taken = {field_name(title) for _, title in given.columns}
     for group in groups:
@@ -147,7 +167,9 @@ def _first_group(rows: Rows, given: ReadOptions, role: str, groups: Iterable[Seq
 
 def ambiguous(rows: Rows, role: str, names: Sequence[str]) -> InputError:
     flags = " or ".join(_flag(rows, role, [name]) for name in names)
-    return InputError(f"{rows.source} could have its {role} in any of {rows.named(names)}. Say which, with {flags}.")
+    return InputError(
+        f"{rows.source} could have its {role} in any of {rows.named(names)}. Say which, with {flags}."
+    )
 
 
 def _flag(rows: Rows, role: str, names: Iterable[str]) -> str:
@@ -164,7 +186,9 @@ def find_columns(rows: Rows, given: ReadOptions, folder: Path = Path()) -> Colum
     """The paths of attachments start from `folder`."""
     named = tuple(_column(rows, typed, "--attach") for typed in given.attach)
     attachments = tuple(
-        name for name in rows.filled if name in named or (name in ATTACHMENT_NAMES and _has_files(rows, name, folder))
+        name
+        for name in rows.filled
+        if name in named or (name in ATTACHMENT_NAMES and _has_files(rows, name, folder))
     )
     simulated_user = rows.first([SIMULATED_USER])
     if given.template is None:
@@ -191,7 +215,9 @@ def find_columns(rows: Rows, given: ReadOptions, folder: Path = Path()) -> Colum
         category=column_for(rows, given, "category", NAMES["category"]),
         template=given.template,
         trial=trial_column(rows) if has_repeats else None,
-        tools=others.first(name for name in ("tools", "functions", "function") if any(map(holds_tools, rows.column(name)))),
+        tools=others.first(
+            name for name in ("tools", "functions", "function") if any(map(holds_tools, rows.column(name)))
+        ),
         simulated_user=others.first([SIMULATED_USER]),
         attachments=attachments,
         attached_by_name=named,
@@ -205,9 +231,14 @@ def _task_columns(rows: Rows, given: ReadOptions) -> tuple[tuple[str, ...], tupl
     if named := named_columns(rows, given, "prompt"):
         return named, named
     # MBPP, which has tests for each task, calls its tasks `text`.
-    last = [("text",) if "test list" in rows.filled else (), tuple(rows.task_columns) if len(rows.task_columns) == 1 else ()]
+    last = [
+        ("text",) if "test list" in rows.filled else (),
+        tuple(rows.task_columns) if len(rows.task_columns) == 1 else (),
+    ]
     asking = tuple(_first_group(rows, given, "prompt", [*NAMES["prompt"], *last], by_row=True))
-    asking = asking or tuple(name for name in PROMPT_NAMES if name in rows.titles and name not in rows.filled)[:1]
+    asking = (
+        asking or tuple(name for name in PROMPT_NAMES if name in rows.titles and name not in rows.filled)[:1]
+    )
     if not asking and SIMULATED_USER not in rows.filled:
         raise InputError(
             f"{rows.source} has no column called 'prompt', 'question', 'input' or 'instruction'. {rows.found} "
@@ -216,7 +247,11 @@ def _task_columns(rows: Rows, given: ReadOptions) -> tuple[tuple[str, ...], tupl
     if not asking or asking[0] in _WHOLE:
         return asking, asking
     taken = {field_name(title) for _, title in given.columns}
-    parts = [name for name in (*MATERIAL, *asking, _STARTER) if name in asking or (name in rows.filled and name not in taken)]
+    parts = [
+        name
+        for name in (*MATERIAL, *asking, _STARTER)
+        if name in asking or (name in rows.filled and name not in taken)
+    ]
     return tuple(dict.fromkeys(parts)), (*asking, "instruction")
 
 
@@ -226,10 +261,15 @@ def _reference_column(rows: Rows, unsent: Rows, given: ReadOptions, *, is_prompt
         return next(iter(named), None)
     groups = [*NAMES["reference"][:2]]
     if "author" not in rows.filled:
-        groups += [tuple(name for name in group if not (is_prompt and name in _REPLIES)) for group in NAMES["reference"][2:]]
+        groups += [
+            tuple(name for name in group if not (is_prompt and name in _REPLIES))
+            for group in NAMES["reference"][2:]
+        ]
         groups += [*output_columns(unsent), ("code",) if "test list" in rows.filled else ()]
     # Where no tool is to be called, the right answers are all empty.
-    empty = (name for group in groups[:2] for name in group if any(cell in ([], {}) for cell in rows.column(name)))
+    empty = (
+        name for group in groups[:2] for name in group if any(cell in ([], {}) for cell in rows.column(name))
+    )
     return column_for(unsent, given, "reference", groups) or next(empty, None)
 
 
@@ -237,12 +277,20 @@ def _id_column(rows: Rows, given: ReadOptions) -> str | None:
     """Under another name than `id`, a column serves only where it tells all the rows apart."""
     if (named := named_columns(rows, given, "id")) is not None:
         return next(iter(named), None)
-    distinct = (name for name in ID_NAMES if name in rows.filled and len(set(map(as_text, rows.column(name))) - {""}) == len(rows.entries))
+    distinct = (
+        name
+        for name in ID_NAMES
+        if name in rows.filled and len(set(map(as_text, rows.column(name))) - {""}) == len(rows.entries)
+    )
     return rows.first(["id", *distinct])
 
 
 def _refuse_sent_keys(rows: Rows, given: ReadOptions, columns: Columns) -> None:
-    keys = {columns.reference, GRADING_NOTES, *(named_columns(rows, given, "answer") or ())}
+    keys = {
+        columns.reference,
+        GRADING_NOTES,
+        *(field_name(title) for role, title in given.columns if role == "answer"),
+    }
     if named_columns(rows, given, "reference") is None:
         keys.add("reference")
     if sent := [name for name in rows.filled if name in keys and name in columns.sent]:
@@ -252,11 +300,17 @@ def _refuse_sent_keys(rows: Rows, given: ReadOptions, columns: Columns) -> None:
         )
 
 
-def refuse_partial_tasks(rows: Rows, given: ReadOptions, columns: Columns, prompts: Sequence[tuple[Entry, str]], folder: Path) -> None:
+def refuse_partial_tasks(
+    rows: Rows, given: ReadOptions, columns: Columns, prompts: Sequence[tuple[Entry, str]], folder: Path
+) -> None:
     """Refuses a file in which a column that the task seems to need would go unsent. `prompts` has each row's text."""
     if given.template is not None or named_columns(rows, given, "prompt") or not columns.task:
         return
-    taken = {*columns.used, *(field_name(title) for _, title in given.columns), *(CONTEXTS if given.with_answers else ())}
+    taken = {
+        *columns.used,
+        *(field_name(title) for _, title in given.columns),
+        *(CONTEXTS if given.with_answers else ()),
+    }
     unused = [name for name in rows.filled if name not in taken]
     as_it_is = _flag(rows, "prompt", columns.task[:1] if columns.whole else columns.task)
     if media := [name for name in unused if _holds_media(rows, name, folder)]:
@@ -264,7 +318,11 @@ def refuse_partial_tasks(rows: Rows, given: ReadOptions, columns: Columns, promp
             f"{rows.source} has images or sound in {rows.named(media)}, which would not be sent. Name a column of "
             f"images or PDFs with --attach, and give their paths, since nothing is fetched. To go without, use {as_it_is}."
         )
-    needed = {*MATERIAL, *NEEDED, *PROMPT_NAMES, *CHOICE_NAMES, *rows.task_columns} - {"task", "prompts", "questions"}
+    needed = {*MATERIAL, *NEEDED, *PROMPT_NAMES, *CHOICE_NAMES, *rows.task_columns} - {
+        "task",
+        "prompts",
+        "questions",
+    }
     if "assert" in rows.titles:  # promptfoo's `options` are a test's settings
         needed -= {"options"} - rows.task_columns
     if unsent := [name for name in unused if _is_unsent(name, prompts, needed)]:
@@ -279,7 +337,10 @@ def _is_unsent(name: str, prompts: Sequence[tuple[Entry, str]], needed: Collecti
     filled = [(entry, prompt) for entry, prompt in prompts if is_filled(entry[name])]
     if name.rstrip("0123456789 ") not in needed:
         pointers = [pointer.format(name) for pointer in _POINTERS]
-        pointing = (not entry.is_call and any(words in prompt[:2000].lower() for words in pointers) for entry, prompt in filled)
+        pointing = (
+            not entry.is_call and any(words in prompt[:2000].lower() for words in pointers)
+            for entry, prompt in filled
+        )
         if 2 * sum(pointing) <= len(filled):
             return False
     return not all(_is_sent(entry, name, prompt) for entry, prompt in filled)
@@ -308,7 +369,12 @@ def _has_files(rows: Rows, column: str, folder: Path) -> bool:
 def _holds_media(rows: Rows, column: str, folder: Path) -> bool:
     kinds = {word.rstrip("0123456789").removesuffix("s") for word in column.split()}.intersection(_MEDIA)
     sources = (source for cell in rows.column(column) for source in sources_in(cell))
-    return bool(kinds) and any(is_remote(source) or is_local(source, folder) or source.lower().endswith((".wav", ".mp3", ".flac", ".mp4")) for source in sources)
+    return bool(kinds) and any(
+        is_remote(source)
+        or is_local(source, folder)
+        or source.lower().endswith((".wav", ".mp3", ".flac", ".mp4"))
+        for source in sources
+    )
 
 
 def _template_columns(rows: Rows, template: str, *, needs_one: bool) -> tuple[str, ...]:

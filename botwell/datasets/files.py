@@ -12,7 +12,17 @@ from typing import Any
 from botwell.datasets import logs
 from botwell.datasets.chats import FORMS
 from botwell.datasets.promptfoo import result_row
-from botwell.datasets.rows import Bare, Rows, as_list, as_text, as_value, field_name, first_of, rows_of, unpacked
+from botwell.datasets.rows import (
+    Bare,
+    Rows,
+    as_list,
+    as_text,
+    as_value,
+    field_name,
+    first_of,
+    rows_of,
+    unpacked,
+)
 from botwell.datasets.tables import Row, Table, find_table, is_own, unescape
 from botwell.datasets.text import MEGABYTE, decode, parse_json, read_bytes, whole_characters
 from botwell.errors import InputError
@@ -48,13 +58,13 @@ class ReadOptions:
     all_turns: bool = False
     attach: Sequence[str] = ()  # the columns of images and PDFs
     keep_rows: bool = False  # each question keeps its row, for an app
+    beside_answers: bool = False  # there is a file of answers too, to which a named id may belong
     with_answers: bool = False  # the file's replies are somebody's answers, and no references
 
 
-AS_IT_IS = ReadOptions()
-
-
-def read_rows(path: Path, header: Collection[str], options: ReadOptions, max_bytes: int, max_rows: int) -> Rows:
+def read_rows(
+    path: Path, header: Collection[str], options: ReadOptions, max_bytes: int, max_rows: int
+) -> Rows:
     """A table's header is the first row with the most of the names in `header`, counting up to two."""
     names = {*header, *(field_name(title) for _, title in options.columns)}
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
@@ -84,14 +94,19 @@ def rows_of_items(source: str, items: Items, options: ReadOptions, max_rows: int
     unread, other_spans, other_rows = [], 0, 0
     # A template or a column of the user's choice takes a row as it is.
     is_own_task = options.template is not None or any(
-        role == "prompt" and title not in (*logs.REQUESTS, "messages", "contents") for role, title in options.columns
+        role == "prompt" and title not in (*logs.REQUESTS, "messages", "contents")
+        for role, title in options.columns
     )
 
     def kept() -> Iterator[tuple[str, dict[str, Any], bool]]:
         nonlocal other_spans, other_rows
         for place, row in _objects(items, is_own_task=is_own_task):
             named = {title: _cell(row, title) for _, title in options.columns}
-            named = {title: cell for title, cell in named.items() if cell is not None and title not in (*logs.REQUESTS, *logs.REPLIES)}
+            named = {
+                title: cell
+                for title, cell in named.items()
+                if cell is not None and title not in (*logs.REQUESTS, *logs.REPLIES)
+            }
             if not _is_wanted(row, options.where):
                 other_rows += 1
             elif not is_own_task and logs.is_other_span(row):
@@ -129,7 +144,11 @@ def _objects(items: Items, *, is_own_task: bool) -> Iterator[tuple[str, dict[str
 
 def _squad_rows(article: Any) -> list[Any]:
     return [
-        {"context": paragraph.get("context"), **question, "answers": {"text": [dig(answer, "text") for answer in question.get("answers") or []]}}
+        {
+            "context": paragraph.get("context"),
+            **question,
+            "answers": {"text": [dig(answer, "text") for answer in question.get("answers") or []]},
+        }
         for paragraph in as_list(dig(article, "paragraphs"))
         for question in as_list(dig(paragraph, "qas"))
         if isinstance(question, dict)
@@ -138,8 +157,14 @@ def _squad_rows(article: Any) -> list[Any]:
 
 def _nested(row: dict[str, Any]) -> dict[str, Any]:
     """LangSmith's CSV spreads `inputs` and `outputs` over columns such as `input_question`."""
-    spread = [title for title in row if title.startswith(("input_", "output_")) and not title.endswith(("_tokens", "_cost"))]
-    has_prompt = not {"prompt", "messages", "input", "inputs", "question", "instruction"}.isdisjoint(map(field_name, row))
+    spread = [
+        title
+        for title in row
+        if title.startswith(("input_", "output_")) and not title.endswith(("_tokens", "_cost"))
+    ]
+    has_prompt = not {"prompt", "messages", "input", "inputs", "question", "instruction"}.isdisjoint(
+        map(field_name, row)
+    )
     if has_prompt or not any(title.startswith("input_") for title in spread):
         return row
     nested = {title: value for title, value in row.items() if title not in spread}
@@ -164,7 +189,9 @@ def _is_wanted(row: dict[str, Any], where: Sequence[tuple[str, str]]) -> bool:
     """A row must have one of the values given for each name. A list, such as of tags, has each of its items."""
 
     def has(name: str, value: str) -> bool:
-        cell = _cell(row, name) or first_of(row, *(f"{outer}.{name}" for outer in ("metadata", "vars", "inputs", "body")))
+        cell = _cell(row, name) or first_of(
+            row, *(f"{outer}.{name}" for outer in ("metadata", "vars", "inputs", "body"))
+        )
         return value.casefold() in (as_text(item).strip().casefold() for item in as_list(unpacked(cell)))
 
     return {name for name, value in where if has(name, value)} == {name for name, _ in where}
@@ -203,7 +230,11 @@ def _header_score(cells: Iterable[str], names: Collection[str]) -> float:
 def _starts_with_titles(text: str, names: Collection[str], options: ReadOptions) -> bool:
     lines = text[:1000].strip().split("\n")
     cells = re.split(r"[,;\t|]", lines[lines[0].lower().startswith("sep=") and len(lines) > 1])
-    is_plain = all(field_name(cell) == " ".join(cell.strip(' "').replace("_", " ").lower().split()) or field_name(cell) in names for cell in cells)
+    is_plain = all(
+        field_name(cell) == " ".join(cell.strip(' "').replace("_", " ").lower().split())
+        or field_name(cell) in names
+        for cell in cells
+    )
     known = {field_name(cell) for cell in cells}.intersection(names)
     enough = 1 if options.template or options.columns else 2  # a lone "Question" may be a prompt's first word
     return len(lines) > 1 and is_plain and ("prompt" in known or len(known) >= enough)
@@ -240,9 +271,12 @@ def _table_items(path: Path, names: Collection[str], max_bytes: int, notes: list
     table.columns(names)  # refuses two of one name
     notes += table.notes
     titles = {at: title for at, title in enumerate(table.header.cells) if title}
-    readers = dict.fromkeys(titles, unescape) if is_own(titles.values()) else _json_columns(table, titles, notes)
+    readers = (
+        dict.fromkeys(titles, unescape) if is_own(titles.values()) else _json_columns(table, titles, notes)
+    )
     return (
-        (table.at(row), {title: readers.get(at, str)(row[at]) for at, title in titles.items()}) for row in table.rows
+        (table.at(row), {title: readers.get(at, str)(row[at]) for at, title in titles.items()})
+        for row in table.rows
     )
 
 
@@ -256,9 +290,17 @@ def _json_columns(table: Table, titles: dict[int, str], notes: list[str]) -> dic
         return {}
 
     def decoded(cell: str) -> str:
-        return whole_characters(json.loads(cell, strict=False)) if cell.startswith('"') else "" if cell == "null" else cell
+        return (
+            whole_characters(json.loads(cell, strict=False))
+            if cell.startswith('"')
+            else ""
+            if cell == "null"
+            else cell
+        )
 
-    notes.append(f"The values of {listed(map(excerpt, quoted))} are JSON strings, and were read without their quotes.")
+    notes.append(
+        f"The values of {listed(map(excerpt, quoted))} are JSON strings, and were read without their quotes."
+    )
     return dict.fromkeys(encoded, decoded)
 
 
@@ -321,15 +363,15 @@ def _parse_yaml(text: str, path: Path) -> Any:
     return documents[0] if len(documents) == 1 else documents
 
 
-def _document_items(
-    document: Any, path: Path, options: ReadOptions, notes: list[str]
-) -> Items:
+def _document_items(document: Any, path: Path, options: ReadOptions, notes: list[str]) -> Items:
     """Reads a list of rows, an object that holds one, or a single row."""
     if isinstance(results := dig(document, "results", "results"), list):  # promptfoo's output
         document = results
     keys = {field_name(str(key)): key for key in document} if isinstance(document, dict) else {}
     held = next((name for name in _LISTS if name in keys and isinstance(document[keys[name]], list)), None)
-    is_row = any(name in keys for name in ("prompt", "messages", "question", "input", "instruction", "answer"))
+    is_row = any(
+        name in keys for name in ("prompt", "messages", "question", "input", "instruction", "answer")
+    )
     if held and (held == "tests" or not is_row):
         others = {name: excerpt(str(key)) for name, key in keys.items() if name != held}
         frame = next((others[name] for name in _FRAMES if name in others), None)

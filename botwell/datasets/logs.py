@@ -36,9 +36,21 @@ _SETTINGS = (
 )
 _CONFIGS = ("config", "generationConfig", "generation_config")
 # A row with one of these is itself a vendor's request.
-_REQUEST_SETTINGS = (*_CONFIGS[1:], "contents.0.parts", "output_config", "output_format", "previous_response_id")
+_REQUEST_SETTINGS = (
+    *_CONFIGS[1:],
+    "contents.0.parts",
+    "output_config",
+    "output_format",
+    "previous_response_id",
+)
 _SETTING_PATHS = {
-    "system": ("system", "instructions", "systemInstruction", "system_instruction", "gen_ai.system_instructions"),
+    "system": (
+        "system",
+        "instructions",
+        "systemInstruction",
+        "system_instruction",
+        "gen_ai.system_instructions",
+    ),
     "tools": ("tools", "functions", "gen_ai.tool.definitions"),
     "tool_choice": (
         *("tool_choice", "toolChoice", "function_call"),
@@ -52,7 +64,15 @@ _SETTING_PATHS = {
 }
 _IDS = ("id", "request_id", "spanId", "span_id")
 _COSTS = (
-    *("totalCost", "calculatedTotalCost", "costDetails.total", "total_cost", "response_cost", "cost", "costUSD"),
+    *(
+        "totalCost",
+        "calculatedTotalCost",
+        "costDetails.total",
+        "total_cost",
+        "response_cost",
+        "cost",
+        "costUSD",
+    ),
     *("metrics.estimated_cost", "gen_ai.usage.cost"),
 )
 # Each is a call's start and its end, with the seconds in one of their units.
@@ -83,7 +103,9 @@ def with_attributes(row: dict[str, Any]) -> dict[str, Any]:
     attributes = unpacked(row.get("attributes"))
     if isinstance(attributes, list) and dig(attributes, 0, "key"):
         attributes = {as_text(dig(pair, "key")): _attribute(dig(pair, "value")) for pair in attributes}
-    is_span = first_of(row, "spanId", "span_id", "context.span_id") or "gen_ai.input.messages" in as_text(attributes)
+    is_span = first_of(row, "spanId", "span_id", "context.span_id") or "gen_ai.input.messages" in as_text(
+        attributes
+    )
     if not (is_span and isinstance(attributes, dict)):
         return row
     return row | attributes | {"spanId": first_of(row, "spanId", "span_id", "context.span_id") or ""}
@@ -128,23 +150,28 @@ def is_call(row: dict[str, Any]) -> bool:
     request = _request(row)
     if request is row:
         has_settings = first_of(row, *_REQUEST_SETTINGS) is not None or isinstance(row.get("text"), dict)
-        is_chat = turns_in(first_of(row, *_MESSAGES)) is not None
+        is_chat = "input" in row or turns_in(first_of(row, *_MESSAGES)) is not None
         is_logged = is_chat and ("model" in row or is_envelope(unpacked(row.get("response"))))
         return first_of(row, *_MESSAGES) is not None and (has_settings or is_logged)
     if isinstance(request, dict) and not is_message(request):
         is_batch = "custom_id" in row and first_of(request, *_MESSAGES)
-        is_request = first_of(request, "model", "system") and first_of(request, *_MESSAGES)
+        is_request = first_of(request, "model", "system", "instructions") and first_of(request, *_MESSAGES)
         return bool(is_batch or is_request or first_of(request, "messages", "contents", "prompt.0.role"))
     return "output" in row and any(map(is_message, turns_in(as_list(request)) or []))
 
 
 def call_row(row: dict[str, Any], place: str) -> dict[str, Any]:
     """Returns a call's conversation, settings, cost and latency. Raises InputError for an unknown form."""
-    row = {key: unpacked(value) if key in ("metadata", "extra", "metrics", *_SETTINGS) else value for key, value in row.items()}
+    row = {
+        key: unpacked(value) if key in ("metadata", "extra", "metrics", *_SETTINGS) else value
+        for key, value in row.items()
+    }
     request, reply = _request(row), first_of(row, *REPLIES)
     holders = list(_setting_holders(row, request, unpacked(reply)))
     if any(dig(holder, "previous_response_id") for holder in holders):
-        raise InputError(f"{place} continues a conversation that the log does not hold (previous_response_id).")
+        raise InputError(
+            f"{place} continues a conversation that the log does not hold (previous_response_id)."
+        )
     found = {
         name: next(filter(None, (first_of(holder, *paths) for holder in holders)), None)
         for name, paths in _SETTING_PATHS.items()
@@ -161,7 +188,9 @@ def call_row(row: dict[str, Any], place: str) -> dict[str, Any]:
             raise InputError(f"{place} has a request that ends with the assistant's own words.")
         turns += replied
     found |= {"messages": turns, "cost": _cost(row), "latency": _latency(row)}
-    return _other_columns(row, REPLIES if is_reply else ()) | {name: value for name, value in found.items() if value}
+    return _other_columns(row, REPLIES if is_reply else ()) | {
+        name: value for name, value in found.items() if value
+    }
 
 
 def _request(row: dict[str, Any]) -> Any:
@@ -192,7 +221,9 @@ def _turns(request: Any, place: str) -> list[Any]:
         turns = [{"role": "user", "content": asked}]
     if not turns:
         raise InputError(f"{place} has a request in an unknown form, {excerpt(as_text(request))}. {FORMS}")
-    if is_wrapped and "contents" in request and not any(map(is_message, turns)):  # Gemini takes bare parts too
+    if (
+        is_wrapped and "contents" in request and not any(map(is_message, turns))
+    ):  # Gemini takes bare parts too
         return [{"role": "user", "parts": turns}]
     if len(turns) > 1 and role_of(turns[-1]) == "system":  # Braintrust lists Anthropic's system prompt last
         turns.insert(0, turns.pop())
@@ -216,7 +247,12 @@ def _without_tools(turns: list[Any]) -> tuple[list[Any], list[Any]]:
 def _other_columns(row: dict[str, Any], replies: tuple[str, ...]) -> dict[str, Any]:
     if is_traced(row):
         return {"id": first_of(row, *_IDS)} | {name: row[name] for name in _OWN_COLUMNS if name in row}
-    read = {*REQUESTS, *_MESSAGES, *replies, *(path.split(".")[0] for paths in _SETTING_PATHS.values() for path in paths)}
+    read = {
+        *REQUESTS,
+        *_MESSAGES,
+        *replies,
+        *(path.split(".")[0] for paths in _SETTING_PATHS.values() for path in paths),
+    }
     return {name: value for name, value in row.items() if name not in read}
 
 

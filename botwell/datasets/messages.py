@@ -142,7 +142,9 @@ def _empty(place: str) -> InputError:
 
 def _sessions(cell: Any, place: str) -> tuple[str, ...]:
     value = unpacked(cell)
-    if isinstance(value, str) and "".join(value[:20].split()).startswith(tuple(f"[{quote}" for quote in "\"'“”„‘’«")):
+    if isinstance(value, str) and "".join(value[:20].split()).startswith(
+        tuple(f"[{quote}" for quote in "\"'“”„‘’«")
+    ):
         raise InputError(
             f"{place}: the simulated user starts like a list of sessions, but is no valid one. "
             'Write it as ["first", "second"], with straight quotes.'

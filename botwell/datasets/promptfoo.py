@@ -52,7 +52,9 @@ def read_assertions(entry: Entry, columns: Sequence[str]) -> Assertions:
     for rule in _rules(entry, columns):
         kind, value = as_text(dig(rule, "type")), dig(rule, "value")
         texts = [_filled(as_text(item), entry) for item in as_list(value)]
-        is_known = all(text and not (text.startswith("file://") or "{{" in text or "{%" in text) for text in texts)
+        is_known = all(
+            text and not (text.startswith("file://") or "{{" in text or "{%" in text) for text in texts
+        )
         is_check = is_binding and not dig(rule, "transform") and dig(rule, "weight") != "0"
         is_reference = is_known and kind in _REFERENCES
         if is_reference:

@@ -13,15 +13,15 @@ from botwell.datasets.chats import turns_in
 from botwell.datasets.choices import counted_from
 from botwell.datasets.columns import (
     ATTACHMENT_NAMES,
-    Columns,
     GRADING_NOTES,
     KNOWN_NAMES,
+    Columns,
     find_columns,
     placeholders,
     refuse_partial_tasks,
     with_trial,
 )
-from botwell.datasets.files import AS_IT_IS, ReadOptions, read_rows, rows_of_items
+from botwell.datasets.files import ReadOptions, read_rows, rows_of_items
 from botwell.datasets.messages import (
     Task,
     TaskReader,
@@ -98,13 +98,21 @@ class CheckReader:
         return read_text(beside if beside.exists() else Path(given), MAX_SCHEMA_BYTES)
 
 
-def read_prompts(path: Path, options: ReadOptions = AS_IT_IS) -> PromptFile:
-    header = {*KNOWN_NAMES, *ATTACHMENT_NAMES, *placeholders(options.template or ""), *map(field_name, options.attach)}
+def read_prompts(path: Path, **reading: Any) -> PromptFile:
+    """The keywords, here and below, are the fields of `ReadOptions`."""
+    options = ReadOptions(**reading)
+    header = {
+        *KNOWN_NAMES,
+        *ATTACHMENT_NAMES,
+        *placeholders(options.template or ""),
+        *map(field_name, options.attach),
+    }
     return prompts_in(read_rows(path, header, options, MAX_BYTES, MAX_PROMPTS), options, path.parent)
 
 
-def prompts_from_rows(rows: Iterable[Any], options: ReadOptions = AS_IT_IS) -> PromptFile:
+def prompts_from_rows(rows: Iterable[Any], **reading: Any) -> PromptFile:
     """Reads texts, dicts of columns or lists of messages, which may have come from a table."""
+    options = ReadOptions(**reading)
     items = ((f"The list, item {number}", item) for number, item in enumerate(rows, 1))
     return prompts_in(rows_of_items("The list", items, options, MAX_PROMPTS), options, Path())
 
@@ -131,20 +139,32 @@ def prompts_in(rows: Rows, options: ReadOptions, folder: Path) -> PromptFile:
         *description.what_is_not(rows, columns, maker.unused_assertions),
         *rows.notes,
     ]
-    is_log = all(entry.is_call or any(turns_in(entry[name]) for name in columns.asking) for entry in rows.entries)
+    is_log = all(
+        entry.is_call or any(turns_in(entry[name]) for name in columns.asking) for entry in rows.entries
+    )
     return PromptFile(questions, " ".join(sentences), unread_calls(maker.unread), is_log)
 
 
 def _with_files(rows: Rows, columns: Columns, folder: Path) -> Rows:
     """Puts a file's text in the place of `file://NAME`, and of references that all name files beside the prompts."""
-    keys = [cell.strip() if isinstance(cell, str) else "" for cell in rows.column(columns.reference) if is_filled(cell)]
+    keys = [
+        cell.strip() if isinstance(cell, str) else ""
+        for cell in rows.column(columns.reference)
+        if is_filled(cell)
+    ]
     are_names = all(key.endswith(_TEXT_FILES) and len(key) < 200 for key in keys)
     by_name = columns.reference if are_names and any((folder / key).is_file() for key in keys) else None
-    names = [name for name in (*columns.task, columns.system, columns.reference) if name and name not in columns.attachments]
+    names = [
+        name
+        for name in (*columns.task, columns.system, columns.reference)
+        if name and name not in columns.attachments
+    ]
 
     def files(entry: Entry) -> dict[str, str]:
         cells = ((name, entry[name].strip()) for name in names if isinstance(entry[name], str))
-        named = ((name, cell) for name, cell in cells if cell and (name == by_name or cell.startswith("file://")))
+        named = (
+            (name, cell) for name, cell in cells if cell and (name == by_name or cell.startswith("file://"))
+        )
         return {name: text_of_file(cell, folder, entry.place) for name, cell in named}
 
     entries = tuple(replace(entry, values=entry.values | files(entry)) for entry in rows.entries)
@@ -215,7 +235,13 @@ class _QuestionMaker:
         for turn, at, reply in turns[:-1] if ends_with_turn else turns:
             earlier = self._logged(reply, task, self._read_check.kind())
             # A call's tool choice and schema were set for its last reply alone.
-            question = replace(whole, id=turn_id(name, turn), messages=task.messages[:at], tool_choice=None, output_schema=None)
+            question = replace(
+                whole,
+                id=turn_id(name, turn),
+                messages=task.messages[:at],
+                tool_choice=None,
+                output_schema=None,
+            )
             self._keep(question, earlier, self._read_check(entry.place, "", earlier.answers), entry.place)
         has_key = reference.text or notes or is_filled(entry["check"]) or asserted.checks
         if ends_with_turn or has_key or not turns:  # a log's last words may be no more than a goodbye
@@ -236,7 +262,14 @@ class _QuestionMaker:
     def _reference(self, entry: Entry, task: Task, asserted: Assertions, kind: str) -> Reference:
         rows, columns = self._rows, self.columns
         if (own := references.from_column(entry, columns, task, self._first, kind)).text:
-            if own.text == UNANSWERABLE and kind in ("equals", "contains", "icontains", "number", "choice", "math"):
+            if own.text == UNANSWERABLE and kind in (
+                "equals",
+                "contains",
+                "icontains",
+                "number",
+                "choice",
+                "math",
+            ):
                 raise InputError(
                     f"{entry.place} is unanswerable, so the check {kind!r} has nothing to look for. "
                     "Remove the unanswerable rows, or leave the check out and let graders judge them."

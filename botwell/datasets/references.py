@@ -43,12 +43,18 @@ def from_column(entry: Entry, columns: Columns, task: Task, first: int | None, c
     if first is not None and at is not None and (labels := options(entry, columns.choices)):
         return _any_of([list(labels)[at - first]])
     script = scripted_turns(entry, columns)
-    inner = unpacked(value) if script or column.removeprefix("outputs ") in _SEVERAL or check in _JSON_CHECKS else value
+    inner = (
+        unpacked(value)
+        if script or column.removeprefix("outputs ") in _SEVERAL or check in _JSON_CHECKS
+        else value
+    )
     if script and isinstance(inner, list):
         return _by_turn(inner, 1 + len(task.later_turns))
     # A check on JSON takes a key as it is, even one that looks like a model's reply.
     reply = unpacked(value)
-    if is_envelope(reply) and (check not in _JSON_CHECKS or "assistant" in (dig(reply, "role"), dig(reply, -1, "role"))):
+    if is_envelope(reply) and (
+        check not in _JSON_CHECKS or "assistant" in (dig(reply, "role"), dig(reply, -1, "role"))
+    ):
         return from_message(read_reply(reply, entry.place), check)
     if dig(inner, "text") == []:  # SQuAD
         return Reference(UNANSWERABLE)

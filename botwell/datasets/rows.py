@@ -80,7 +80,14 @@ class Rows:
         if not self.entries and self.unread:
             raise InputError(self.unread[0])
         if not self.entries:
-            raise InputError(" ".join([f"{self.source} holds no {what}. Add some, below a header such as {header!r}.", *self.notes]))
+            raise InputError(
+                " ".join(
+                    [
+                        f"{self.source} holds no {what}. Add some, below a header such as {header!r}.",
+                        *self.notes,
+                    ]
+                )
+            )
         if len(self.entries) > limit:
             raise InputError(f"{self.source} has more than the limit of {limit:,} {what}. Split it.")
 
@@ -169,7 +176,9 @@ def as_value(given: Any, place: str) -> Any:
             return {whole_characters(str(key)): convert(inner) for key, inner in value.items()}
         if isinstance(value, list | tuple):
             return [convert(inner) for inner in value]
-        return convert(value.tolist()) if hasattr(value, "tolist") else _scalar(value)  # NumPy's have `tolist`
+        return (
+            convert(value.tolist()) if hasattr(value, "tolist") else _scalar(value)
+        )  # NumPy's have `tolist`
 
     try:
         return convert(given)

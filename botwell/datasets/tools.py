@@ -95,12 +95,19 @@ def output_schema(cell: Any, place: str) -> OutputSchema | None:
         return None
     schema = _with_json_types(given if schema is None else schema)
     _require_valid(schema, f"{place}: the output schema is broken")
-    return OutputSchema(schema, sendable(as_text(dig(inner, "name"))) or "answer", dig(inner, "strict") is True)
+    return OutputSchema(
+        schema, sendable(as_text(dig(inner, "name"))) or "answer", dig(inner, "strict") is True
+    )
 
 
 def _definitions(cell: Any) -> list[Any]:
     tools = unpacked(cell)
-    if isinstance(tools, dict) and tools and all(first_of(tool, *_SCHEMA_KEYS) for tool in tools.values()) and "function" not in tools:
+    if (
+        isinstance(tools, dict)
+        and tools
+        and all(first_of(tool, *_SCHEMA_KEYS) for tool in tools.values())
+        and "function" not in tools
+    ):
         tools = [{"name": name, **tool} for name, tool in tools.items()]  # the AI SDK lists them by name
     found = []
     for tool in map(unpacked, as_list(tools)):

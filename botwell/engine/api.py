@@ -25,8 +25,8 @@ from botwell.engine.execute import DryRun, Finished
 from botwell.engine.spec import (
     COMPARE_OPTIONS,
     OPTIONS,
+    RATE_OPTIONS,
     REGRADE_OPTIONS,
-    REPORT_OPTIONS,
     RESUME_OPTIONS,
     RUN_OPTIONS,
     RunSpec,
@@ -118,7 +118,7 @@ def rate(files: object, directory: object, options: Options, say: Say) -> Result
         with TemporaryDirectory() as scratch:
             files.to_csv(file := Path(scratch, "ratings.csv"), index=False)
             return rate(file, directory, options, say)
-    spec, reporter = _spec("rate", options, REPORT_OPTIONS), ProgressReporter(say)
+    spec, reporter = _spec("rate", options, RATE_OPTIONS), ProgressReporter(say)
     try:
         paths = option_values.several(option_values.path, files)
     except ValueError as error:

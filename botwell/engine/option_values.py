@@ -110,6 +110,22 @@ def system(value: Any) -> Path | tuple[str, str]:
     return path(value)
 
 
+def pair(value: Any) -> tuple[str, str]:
+    """Reads NAME=VALUE, or an item of a dict."""
+    if isinstance(value, tuple) and len(value) == 2:
+        return text(value[0]), str(value[1])
+    name, sign, held = text(value).partition("=")
+    _require(bool(sign and name.strip()), "a name and a value with = between them", value)
+    return name.strip(), held.strip()
+
+
+def column(value: Any) -> tuple[str, str]:
+    role, title = pair(value)
+    for_ratings = ("author", "label", "left", "right", "choice")
+    roles = ("prompt", "reference", "id", "system", "category", "answer", *for_ratings)
+    return one_of(*roles)(role.lower()), title
+
+
 def app(value: Any) -> AppSource:
     name, source = value if isinstance(value, tuple) and len(value) == 2 else (None, value)
     if callable(source):

@@ -1,6 +1,6 @@
 """From a spec to the domains and questions of a run."""
 
-import re
+import filecmp
 import shlex
 import textwrap
 from dataclasses import replace
@@ -12,6 +12,7 @@ from botwell.datasets.domains import all_domains, load_domain
 from botwell.datasets.prompts import CheckReader, PromptFile, prompts_from_rows, read_prompts
 from botwell.datasets.rubric import graded_by
 from botwell.datasets.text import MEGABYTE, read_text
+from botwell.engine.option_values import AnswersSource
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.errors import InputError
@@ -21,7 +22,7 @@ from botwell.record import Domain, Question
 from botwell.scheduler.progress import ProgressReporter
 
 DEFAULT_DOMAIN = "pol_sci_1"
-_FILE_NAME = re.compile(r"\S+\.(csv|tsv|jsonl?|ya?ml|txt|xlsx)", re.IGNORECASE)
+_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".yaml", ".yml", ".txt", ".xlsx", ".parquet")
 _RUBRIC_BYTES = 100_000
 _BE_BRIEF = "For this run, ignore any length given above: answer in one paragraph of under 80 words."
 
@@ -29,10 +30,7 @@ _BE_BRIEF = "For this run, ignore any length given above: answer in one paragrap
 def chosen_domains(
     spec: RunSpec, reporter: ProgressReporter, *, keep_rows: bool = False
 ) -> tuple[Domain, ...]:
-    if spec.template and spec.prompts is None:
-        raise InputError("--template is filled from the rows of --prompts. Name that file too.")
-    if (spec.turns or spec.attach) and spec.prompts is None and not spec.answers:
-        raise InputError("--turns and --attach say how to read --prompts. Name that file too.")
+    _refuse_idle_options(spec)
     loaded = all_domains() if spec.all_domains else map(load_domain, spec.domain)
     named = list({domain.id: domain for domain in loaded}.values())
     own = _own_domains(spec, reporter, keep_rows=keep_rows, are_needed=not named)
@@ -53,46 +51,81 @@ def chosen_domains(
         raise InputError(
             "Your prompts share their file's name, or an id, with a domain of this run. Rename it."
         )
-    if checked := [question for domain, _ in wanted for question in domain.questions if question.check]:
+    _warn_of_misfits(
+        [question for domain, _ in wanted for question in domain.questions if question.check], reporter
+    )
+    policy = POLICIES[spec.policy]
+    return tuple(policy.opening(_unasked(d, spec), n, reporter) for d, n in wanted)
+
+
+def _refuse_idle_options(spec: RunSpec) -> None:
+    if spec.template and spec.prompts is None:
+        raise InputError("--template is filled from the rows of --prompts. Name that file too.")
+    if (spec.turns or spec.attach or spec.column or spec.where) and spec.prompts is None and not spec.answers:
+        raise InputError(
+            "--turns, --attach, --column and --where say how to read --prompts. Name that file too."
+        )
+    if spec.replace_system and not spec.system:
+        raise InputError("--replace-system needs the new system prompt. Name its file with --system.")
+
+
+def _warn_of_misfits(checked: list[Question], reporter: ProgressReporter) -> None:
+    if checked:
         from botwell.grading.checks import misfits  # slow to load
 
         for warning in misfits(checked):
             reporter.warn(warning)
-    policy = POLICIES[spec.policy]
-    return tuple(policy.opening(_unasked(d, spec), n, reporter) for d, n in wanted)
+
+
+def reading_of(spec: RunSpec, answers: AnswersSource | None = None) -> dict[str, Any]:
+    """Returns the options for reading the prompts, or one file of answers. `--where` is for the prompts' file."""
+    is_apart = answers is not None and spec.prompts is not None and not _holds_prompts(spec, answers)
+    return {
+        "columns": spec.column,
+        "where": () if is_apart else spec.where,
+        "template": read_text(spec.template, MEGABYTE).strip() if spec.template and not is_apart else None,
+        "check": spec.check,
+        "all_turns": spec.turns == "all",
+        "attach": spec.attach,
+        "beside_answers": bool(spec.answers) and spec.prompts is not None,
+    }
+
+
+def _holds_prompts(spec: RunSpec, answers: AnswersSource) -> bool:
+    """Tells whether a file of answers is the prompts' own file, or a copy of it."""
+    if not (isinstance(spec.prompts, Path) and spec.prompts.is_file() and answers.path.is_file()):
+        return False
+    return filecmp.cmp(spec.prompts, answers.path, shallow=False)
 
 
 def _own_domains(
     spec: RunSpec, reporter: ProgressReporter, *, keep_rows: bool, are_needed: bool
 ) -> list[Domain]:
-    """From the prompts. Where no questions are named at all: from supplied answers, or yet to be written."""
-    template = read_text(spec.template, MEGABYTE).strip() if spec.template else None
-    reading: dict[str, Any] = {
-        "check": spec.check,
-        "all_turns": spec.turns == "all",
-        "attach": spec.attach,
-        "keep_rows": keep_rows,
-    }
-    if isinstance(spec.prompts, Path):
-        file = read_prompts(spec.prompts, template=template, **reading)
-        if spec.prompts.resolve() in {source.path.resolve() for source in spec.answers}:
-            file = replace(file, questions=tuple(map(_without_logged_reply, file.questions)))
-        return [_domain(spec.prompts, file, reporter)]
-    if spec.prompts is not None:
-        return [
-            _domain(Path("prompts"), prompts_from_rows(spec.prompts, template=template, **reading), reporter)
-        ]
-    if not are_needed:
+    """They come from the prompts. Where no questions are named, they come from supplied answers or are written."""
+    reading = reading_of(spec) | {"keep_rows": keep_rows}
+    if spec.prompts is not None and not isinstance(spec.prompts, Path):
+        return [_domain(Path("prompts"), prompts_from_rows(spec.prompts, **reading), spec, reporter)]
+    # A file's replies only compete, so a file that is both is read as one of answers.
+    both = [source for source in spec.answers if _holds_prompts(spec, source)]
+    if spec.prompts and not both:
+        return [_domain(spec.prompts, read_prompts(spec.prompts, **reading), spec, reporter)]
+    if not (both or are_needed):
         return []
-    if spec.answers:
-        source = min(spec.answers, key=lambda each: each.is_run)
-        if source.is_run:
-            return [_with_check(domain, spec.check) for domain in _asked_in(source.path)]
-        from botwell.datasets.answers import questions_in  # slow to load
+    if not spec.answers:
+        return _to_be_written(spec)
+    source = min(both or spec.answers, key=lambda source: source.is_run)
+    if source.is_run:
+        return [_with_check(domain, spec.check) for domain in _asked_in(source.path)]
+    from botwell.datasets.answers import questions_in  # slow to load
 
-        return [_domain(source.path, questions_in(source.path, given=source.rows, **reading), reporter)]
+    path = spec.prompts or source.path
+    return [_domain(path, questions_in(path, source.rows, **reading), spec, reporter)]
+
+
+def _to_be_written(spec: RunSpec) -> list[Domain]:
     if spec.writes_questions:
-        if _FILE_NAME.fullmatch(task := spec.task or ""):  # models would write prompts about its name
+        task = spec.task or ""
+        if " " not in task and task.lower().endswith(_SUFFIXES):  # models would write prompts about its name
             raise InputError(
                 f"{task} looks like a file, not a task. Give it as: pick --prompts {shlex.quote(task)}"
             )
@@ -111,19 +144,20 @@ def _own_domains(
     return []
 
 
-def _without_logged_reply(question: Question) -> Question:
-    """Where the logged replies compete, they cannot be references too."""
-    return (
-        replace(question, reference=None, reference_is_logged=False)
-        if question.reference_is_logged
-        else question
-    )
-
-
-def _domain(path: Path, file: PromptFile, reporter: ProgressReporter) -> Domain:
+def _domain(path: Path, file: PromptFile, spec: RunSpec, reporter: ProgressReporter) -> Domain:
     reporter.say(file.description)
-    domain = Domain(as_id(path.stem), path.name, "Your own prompts.", questions=file.questions, is_own=True)
-    return graded_by(replace(domain, unsent_columns=file.unsent_columns))
+    for warning in file.warnings:
+        reporter.warn(warning)
+    questions = file.questions
+    systems = {tuple(m for m in question.messages if m.role == "system") for question in questions}
+    if spec.system and any(systems) and (spec.replace_system or (file.is_log and len(systems) == 1)):
+        reporter.say(f"--system takes the place of the system message{'s' * (len(systems) > 1)} in {path}.")
+        questions = tuple(
+            replace(q, messages=tuple(m for m in q.messages if m.role != "system")) for q in questions
+        )
+    return graded_by(
+        Domain(as_id(path.stem), path.name, "Your own prompts.", questions=questions, is_own=True)
+    )
 
 
 def _asked_in(folder: Path) -> list[Domain]:

@@ -24,10 +24,14 @@ def rate(files: Sequence[Path], path: Path, spec: RunSpec, reporter: ProgressRep
     with folder.locked():
         run = read_run(folder)
         work, ratings = collect(run, ranked_domains(run)), run.setup.ratings
-        for file, read in [(file, read_ratings(file, work)) for file in files]:
-            new = read.new_beside(ratings)
-            ratings += new
-            added = f"{counted(len(new), 'rating')} added" if new else "its ratings are in the run already"
+        for file, read in [
+            (file, read_ratings(file, work, columns=spec.column, where=spec.where)) for file in files
+        ]:
+            before, ratings = ratings, read.added_to(ratings)
+            new = len(set(ratings) - set(before))
+            added = f"{counted(new, 'rating')} added" if new else "its ratings are in the run already"
+            if replaced := len(set(before) - set(ratings)):
+                added += f", in the place of {counted(replaced, 'earlier one')}"
             reporter.say(" ".join([f"{file}: {added}.", *read.notes]))
             if read.unmatched:
                 rows = counted(len(read.unmatched), "row matches", "rows match")

@@ -61,10 +61,22 @@ class RunSpec:
 
     task: str | None = _option(ASK, "what the work is; without --prompts, models write them from it", "TASK")
     prompts: Path | tuple[Any, ...] | None = _option(
-        ASK, "your own prompts: CSV, TSV, xlsx, JSON, JSON Lines, YAML or text", "FILE", values.prompts
+        ASK,
+        "your own prompts: CSV, TSV, xlsx, JSON, JSON Lines, YAML, Parquet or text",
+        "FILE",
+        values.prompts,
     )
     template: Path | None = _option(
         ASK, "the prompt, with {{column}} filled from each row", "FILE", values.path
+    )
+    column: tuple[tuple[str, str], ...] = _option(
+        ASK,
+        "which column is the prompt, reference, id, system, category or answer",
+        "ROLE=NAME...",
+        values.column,
+    )
+    where: tuple[tuple[str, str], ...] = _option(
+        ASK, "only the rows or traces with these values", "NAME=VALUE...", values.pair
     )
     questions: int | Literal["all"] | None = _option(
         ASK, "questions per domain (default: 1; all of a prompts file)", "N|all", number(int, 1, word="all")
@@ -85,6 +97,7 @@ class RunSpec:
     system: tuple[Path | tuple[str, str], ...] = _option(
         WHO, "system prompts; each model answers with each", "FILE...", values.system
     )
+    replace_system: bool = _option(WHO, "--system takes the place of each row's own system message")
     effort: tuple[str, ...] = _option(
         WHO,
         "reasoning efforts; each model answers at each that it has",
@@ -218,6 +231,7 @@ _SERVER = ("models_file", "base_url", "api_key_env")
 GATE_OPTIONS = tuple(name for name in OPTIONS if name != "task")
 RUN_OPTIONS = tuple(name for name in GATE_OPTIONS if name not in ("against", "junit", "summary"))
 REPORT_OPTIONS = (*_PLACE, *_LIMITS, "quotient", "weights", "output", "no_charts")
+RATE_OPTIONS = (*REPORT_OPTIONS, "column", "where")
 COMPARE_OPTIONS = (*_PLACE, "margin")
 RESUME_OPTIONS = (
     *(name for name, option in OPTIONS.items() if option.group in (PACE, FILES)),

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from botwell.engine.option_values import AnswersSource
+from botwell.engine.questions import reading_of
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.errors import InputError
@@ -29,7 +30,7 @@ def supplied_answers(
         if source.is_run:
             entrants = _from_run(source, questions, reporter)
         else:
-            entrants = _from_file(source, questions, spec.attach, reporter)
+            entrants = _from_file(source, questions, spec, reporter)
         for contestant, writer, answers in entrants:
             contestants.append(contestant)
             lacking = Call(_NO_KEY, error=Failure("rejected", f"{contestant.file} does not have it"))
@@ -44,11 +45,11 @@ def supplied_answers(
 
 
 def _from_file(
-    source: AnswersSource, questions: list[Question], attach: Sequence[str], reporter: ProgressReporter
+    source: AnswersSource, questions: list[Question], spec: RunSpec, reporter: ProgressReporter
 ) -> list[_Entrant]:
     from botwell.datasets.answers import read_answers  # slow to load
 
-    file = read_answers(source.path, source.name, questions, attach=attach, given=source.rows)
+    file = read_answers(source.path, source.name, questions, source.rows, **reading_of(spec, source))
     live = {question.id for question in questions if question.simulated_user or question.later_turns}
     if wrong := [answer.question for answer in file.answers if answer.question in live]:
         raise InputError(

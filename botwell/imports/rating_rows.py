@@ -19,7 +19,10 @@ SIDES = ("left", "right")
 CHOICES = ("your choice", "choice", "my choice", "winner")
 QUESTIONS = (*ID_NAMES, *PROMPT_NAMES)
 _TEXTS = ("answer", "response", "output")
-_LABELS = (("label",), ("rating", "grade", "verdict", "mark", "stars", "thumbs", "quality", "good", "pass", "correct"))
+_LABELS = (
+    ("label",),
+    ("rating", "grade", "verdict", "mark", "stars", "thumbs", "quality", "good", "pass", "correct"),
+)
 
 _CHOICE_WORDS: dict[Choice, tuple[str, ...]] = {
     "left": ("left", "l"),
@@ -66,7 +69,9 @@ def read_lines(rows: Rows, options: ReadOptions) -> tuple[list[Line], str | None
         if choice and not _is_blank(_cell(entry, choice)):
             sides = (_cell(entry, left), _cell(entry, right))
             hashes = tuple(_cell(entry, f"{side} hash") for side in SIDES)
-            lines.append(Line(entry.place, asked, sides, _choice(entry, choice, sides, (left, right)), hashes))
+            lines.append(
+                Line(entry.place, asked, sides, _choice(entry, choice, sides, (left, right)), hashes)
+            )
         elif entry.place in labels:
             authors, hashes = (_cell(entry, author),), (_cell(entry, "text hash"),)
             lines.append(Line(entry.place, asked, authors, labels[entry.place], hashes, _cell(entry, text)))

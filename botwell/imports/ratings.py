@@ -12,7 +12,7 @@ import pandas as pd
 
 from botwell.analysis.collect import Samples
 from botwell.analysis.ratings.opinions import Opinion, text_hashes
-from botwell.datasets.files import AS_IT_IS, ReadOptions, read_rows, rows_of_items
+from botwell.datasets.files import ReadOptions, read_rows, rows_of_items
 from botwell.datasets.tables import MAX_BYTES
 from botwell.errors import InputError
 from botwell.imports.rating_rows import AUTHORS, CHOICES, QUESTIONS, SIDES, Line, read_lines
@@ -64,8 +64,9 @@ class RatingsFile:
         return (*(rating for rating in stored if rated(rating) not in replaced), *new)
 
 
-def read_ratings(path: Path, work: Samples, options: ReadOptions = AS_IT_IS) -> RatingsFile:
+def read_ratings(path: Path, work: Samples, **reading: Any) -> RatingsFile:
     """Raises InputError where the file has no rating of any of these answers."""
+    options = ReadOptions(**reading)
     rows = read_rows(path, _HEADER, options, MAX_BYTES, MAX_ROWS)
     rows.require_some("ratings", MAX_ROWS, "question,author,label")
     lines, label_title = read_lines(rows, options)
@@ -97,7 +98,9 @@ def read_frame(ratings: pd.DataFrame, reviews: pd.DataFrame) -> tuple[list[Opini
     if ratings.empty:
         return [], []
     items = [(f"row {n} of the ratings", row) for n, row in enumerate(ratings.to_dict("records"), 1)]
-    lines, _ = read_lines(rows_of_items("The table of ratings", items, AS_IT_IS, len(items)), AS_IT_IS)
+    lines, _ = read_lines(
+        rows_of_items("The table of ratings", items, ReadOptions(), len(items)), ReadOptions()
+    )
     names = zip(reviews.question.tolist(), reviews.author.tolist(), strict=True)
     return _matched(lines, _Answers(dict.fromkeys(names, ""), {}, {}))
 
