@@ -20,7 +20,7 @@ from botwell.errors import BotwellError
 from botwell.jobs.kinds import KINDS
 from botwell.policies import POLICIES
 from botwell.scheduler.progress import ProgressReporter
-from botwell.wording import sentence
+from botwell.wording import printable, sentence
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -174,6 +174,7 @@ def _exit_status(ending: Finished) -> Exit:
 
 
 def _show_dry_run(ending: DryRun) -> Exit:
+    from botwell.engine.questions import first_request
     from botwell.reports.document import Cell, Table, money, whole
     from botwell.reports.formats import plain_text
 
@@ -191,5 +192,7 @@ def _show_dry_run(ending: DryRun) -> Exit:
     ]
     table = Table(["Model", "Calls", "Tokens in", "Tokens out", "Low", "Expected", "High"], rows)
     summary = preflight.summary(ending.run, ending.estimate)
+    if request := first_request(ending.run.setup):
+        show(printable(request) + "\n\n")
     show(plain_text([table, summary, "This was a dry run: no model was called."]))
     return Exit.DONE

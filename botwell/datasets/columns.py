@@ -195,7 +195,8 @@ def find_columns(rows: Rows, given: ReadOptions, folder: Path = Path()) -> Colum
         task, asking = _task_columns(rows.without(attachments), given)
     else:
         task = asking = _template_columns(rows, given.template, needs_one=not (attachments or simulated_user))
-    whole = given.template is None and bool(task) and set(task) <= set(_WHOLE)
+    is_joined = given.template is not None or len(named_columns(rows, given, "prompt") or ()) > 1
+    whole = not is_joined and bool(task) and task[0] in _WHOLE
     choices = {} if whole else find_choices(rows, given.template)
     if given.template is not None and not choices.keys() <= set(task):
         choices = {}
@@ -231,11 +232,10 @@ def _task_columns(rows: Rows, given: ReadOptions) -> tuple[tuple[str, ...], tupl
     if named := named_columns(rows, given, "prompt"):
         return named, named
     # MBPP, which has tests for each task, calls its tasks `text`.
-    last = [
-        ("text",) if "test list" in rows.filled else (),
-        tuple(rows.task_columns) if len(rows.task_columns) == 1 else (),
-    ]
-    asking = tuple(_first_group(rows, given, "prompt", [*NAMES["prompt"], *last], by_row=True))
+    groups = [*NAMES["prompt"], ("text",) if "test list" in rows.filled else ()]
+    asking = tuple(_first_group(rows, given, "prompt", groups, by_row=True))
+    if asking == ("messages",) and "input" in rows.filled and any(entry.is_call for entry in rows.entries):
+        asking += ("input",)  # a log's rows without a reply or a setting are read as they are
     asking = (
         asking or tuple(name for name in PROMPT_NAMES if name in rows.titles and name not in rows.filled)[:1]
     )
@@ -326,7 +326,9 @@ def refuse_partial_tasks(
     if "assert" in rows.titles:  # promptfoo's `options` are a test's settings
         needed -= {"options"} - rows.task_columns
     if unsent := [name for name in unused if _is_unsent(name, prompts, needed)]:
-        with_them = _flag(rows, "prompt", [*columns.task, *unsent])
+        with_them = _flag(
+            rows, "prompt", sorted([*columns.task, *unsent], key=lambda name: name in columns.asking)
+        )
         raise InputError(
             f"{rows.source} has {rows.named(unsent)} beside {rows.named(columns.task)}, which the task seems to need, "
             f"but which would not be sent. To send it, use {with_them}, or --template. To go without, use {as_it_is}."

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -23,7 +24,7 @@ from botwell.datasets.rows import (
     rows_of,
     unpacked,
 )
-from botwell.datasets.tables import Row, Table, find_table, is_own, unescape
+from botwell.datasets.tables import Table, find_table, is_own, unescape
 from botwell.datasets.text import MEGABYTE, decode, parse_json, read_bytes, whole_characters
 from botwell.errors import InputError
 from botwell.loose_json import dig
@@ -31,6 +32,7 @@ from botwell.wording import counted, excerpt, listed
 
 MAX_SPANS = 500_000  # the rows of a file before any is left out
 
+_NOT_WANTED = "by --where"
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _YAML_SUFFIXES = (".yaml", ".yml")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
@@ -90,42 +92,53 @@ def read_rows(
 
 
 def rows_of_items(source: str, items: Items, options: ReadOptions, max_rows: int) -> Rows:
-    """Keeps the rows that `--where` asks for and, of a trace, the calls of a chat model. It stops past the limit."""
-    unread, other_spans, other_rows = [], 0, 0
-    # A template or a column of the user's choice takes a row as it is.
-    is_own_task = options.template is not None or any(
-        role == "prompt" and title not in (*logs.REQUESTS, "messages", "contents")
-        for role, title in options.columns
-    )
-
-    def kept() -> Iterator[tuple[str, dict[str, Any], bool]]:
-        nonlocal other_spans, other_rows
-        for place, row in _objects(items, is_own_task=is_own_task):
-            named = {title: _cell(row, title) for _, title in options.columns}
-            named = {
-                title: cell
-                for title, cell in named.items()
-                if cell is not None and title not in (*logs.REQUESTS, *logs.REPLIES)
-            }
-            if not _is_wanted(row, options.where):
-                other_rows += 1
-            elif not is_own_task and logs.is_other_span(row):
-                other_spans += 1
-            elif is_own_task or not logs.is_call(row):
-                yield place, row | named, False
-            else:
-                try:
-                    yield place, named | logs.call_row(row, place), True
-                except InputError as error:
-                    unread.append(str(error))
-
-    rows = rows_of(source, islice(kept(), max_rows + 1))
-    if other_rows and not (rows.entries or unread or other_spans):
+    """Stops at the first row past the limit, so that the caller can refuse it quickly."""
+    selection = _Selection(options)
+    rows = rows_of(source, islice(selection.kept(items), max_rows + 1))
+    if list(selection.left_out) == [_NOT_WANTED] and not (rows.entries or selection.unread):
         wanted = " and ".join(f"{name}={value}" for name, value in options.where)
         raise InputError(f"No row of {source} has {wanted}. Check the names and the values after --where.")
-    left_out = {"by --where": other_rows, "as no calls of a chat model": other_spans}
-    notes = (f"Left out {why}: {counted(number, 'row')}." for why, number in left_out.items() if number)
-    return replace(rows, notes=tuple(notes), unread=tuple(unread))
+    notes = (f"Left out {why}: {counted(number, 'row')}." for why, number in selection.left_out.items())
+    return replace(rows, notes=tuple(notes), unread=tuple(selection.unread))
+
+
+class _Selection:
+    """Keeps the rows that `--where` asks for and, of a trace, the calls of a chat model."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._where = options.where
+        read = (*logs.REQUESTS, *logs.REPLIES, "messages", "contents")
+        self._named = [(role, title) for role, title in options.columns if title not in read]
+        # A template, or a column of the user's own choice, takes a row as it is.
+        self._is_own_task = options.template is not None or "prompt" in dict(self._named)
+        self._span_ids: set[str] = set()
+        self.left_out = Counter[str]()  # by the reason
+        self.unread: list[str] = []
+
+    def kept(self, items: Items) -> Iterator[tuple[str, dict[str, Any], bool]]:
+        for place, row in _objects(items, is_own_task=self._is_own_task):
+            if why := self._why_not(row):
+                self.left_out[why] += 1
+                continue
+            named = {title: cell for _, title in self._named if (cell := _cell(row, title)) is not None}
+            if self._is_own_task or not logs.is_call(row):
+                yield place, row | named, False
+                continue
+            try:
+                yield place, named | logs.call_row(row, place), True
+            except InputError as error:
+                self.unread.append(str(error))
+
+    def _why_not(self, row: dict[str, Any]) -> str:
+        if not _is_wanted(row, self._where):
+            return _NOT_WANTED
+        if not self._is_own_task and logs.is_other_span(row):
+            return "as no calls of a chat model"
+        if logs.is_traced(row) and row.get("id") and "author" not in row:
+            if (span := as_text(row["id"])) in self._span_ids:
+                return "as repeats of an earlier id"
+            self._span_ids.add(span)
+        return ""
 
 
 def _objects(items: Items, *, is_own_task: bool) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -259,15 +272,14 @@ def _plain_items(text: str, path: Path) -> tuple[Items, str]:
 
 
 def _table_items(path: Path, names: Collection[str], max_bytes: int, notes: list[str]) -> Items:
-    def score(row: Row, _below: Sequence[Row]) -> float:
-        """Where no name is known, the widest row is the header, so that the refusal can list its columns."""
-        return _header_score(row.cells, names) or sum(map(bool, row.cells)) / 1e6
-
-    table = find_table(path, score, max_bytes=max_bytes, max_rows=MAX_SPANS)
+    limits = {"max_bytes": max_bytes, "max_rows": MAX_SPANS}
+    table = find_table(path, lambda row, _: _header_score(row.cells, names), **limits)
+    if table is None:  # the caller refuses it, and names the columns of the widest row
+        table = find_table(path, lambda row, _: sum(map(bool, row.cells)), **limits)
+    elif table.separator:
+        _refuse_split_cells(table)
     if table is None:
         return ()
-    if table.separator and _header_score(table.header.cells, names):
-        _refuse_split_cells(table)
     table.columns(names)  # refuses two of one name
     notes += table.notes
     titles = {at: title for at, title in enumerate(table.header.cells) if title}
@@ -370,7 +382,8 @@ def _document_items(document: Any, path: Path, options: ReadOptions, notes: list
     keys = {field_name(str(key)): key for key in document} if isinstance(document, dict) else {}
     held = next((name for name in _LISTS if name in keys and isinstance(document[keys[name]], list)), None)
     is_row = any(
-        name in keys for name in ("prompt", "messages", "question", "input", "instruction", "answer")
+        name in keys
+        for name in ("prompt", "messages", "question", "input", "inputs", "instruction", "answer")
     )
     if held and (held == "tests" or not is_row):
         others = {name: excerpt(str(key)) for name, key in keys.items() if name != held}

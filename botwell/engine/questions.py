@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from botwell.analysis.quotients.schemes import SCHEMES
+from botwell.datasets import description
 from botwell.datasets.domains import all_domains, load_domain
 from botwell.datasets.prompts import CheckReader, PromptFile, prompts_from_rows, read_prompts
 from botwell.datasets.rubric import graded_by
@@ -17,8 +18,9 @@ from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.errors import InputError
 from botwell.imports.imported import as_id
+from botwell.jobs.kinds.asking import asked
 from botwell.policies import POLICIES
-from botwell.record import Domain, Question
+from botwell.record import Domain, Question, Setup
 from botwell.scheduler.progress import ProgressReporter
 
 DEFAULT_DOMAIN = "pol_sci_1"
@@ -56,6 +58,15 @@ def chosen_domains(
     )
     policy = POLICIES[spec.policy]
     return tuple(policy.opening(_unasked(d, spec), n, reporter) for d, n in wanted)
+
+
+def first_request(setup: Setup) -> str:
+    """Shows how the first question was read. It is empty where models have yet to write the questions."""
+    question = next((question for domain in setup.domains for question in domain.all_questions), None)
+    if question is None or not (question.content and setup.contestants):
+        return ""
+    contestant = max(setup.contestants, key=lambda contestant: contestant.model is not None)
+    return description.first_request(question, asked(setup.settings, contestant, question))
 
 
 def _refuse_idle_options(spec: RunSpec) -> None:

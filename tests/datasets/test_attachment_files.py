@@ -98,9 +98,18 @@ def test_a_message_may_hold_a_file_whose_bytes_no_row_keeps(part):
     assert "iVBOR" not in json.dumps(question.row)
 
 
-def test_remote_addresses_are_left_out_with_a_caution():
-    file = read(REMOTE)
-    assert (file.questions[0].attachments, file.unsent_columns) == ((), ("image",))
+def test_a_column_of_remote_addresses_is_refused():
+    with pytest.raises(InputError, match="nothing is fetched"):
+        prompts_from_rows([{"prompt": "What?", "image": "http://127.0.0.1/a.png"}])
+
+
+def test_a_photo_is_sent_upright(tmp_path):
+    notes = Image.Exif()
+    notes[274] = 6  # the camera was on its side
+    Image.new("RGB", (80, 40)).save(tmp_path / "a.jpg", exif=notes)
+    (tmp_path / "p.csv").write_text("prompt,image\nWhat?,a.jpg\n")
+    [sent] = read_prompts(tmp_path / "p.csv").questions[0].attachments
+    assert Image.open(io.BytesIO(sent.read())).size == (40, 80)
 
 
 def test_remote_addresses_are_refused_where_they_were_asked_for():

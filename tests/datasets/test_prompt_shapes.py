@@ -159,9 +159,9 @@ def test_the_description_says_how_the_file_was_read(read, tmp_path):
 
 
 def test_a_prompt_column_is_the_whole_prompt_and_the_rest_is_named(read):
-    file = read("prompt,context,expected,image,tools,question\nWhy?,Text,So.,ubuntu:24,x,How?\n", "p.csv")
+    file = read("prompt,expected,image,tools\nWhy?,So.,ubuntu:24,x\n", "p.csv")
     assert asked(file) == [("Why?", "So.")]
-    assert "Not used: 'context', 'image', 'tools' and 'question'. Images" in file.description
+    assert "Not used: 'image' and 'tools'." in file.description
 
 
 def test_the_answers_of_a_named_author_are_no_references(read):
@@ -280,30 +280,6 @@ def test_an_export_of_json_strings_loses_its_quotes(tmp_path, rows, expected):
     assert asked(read_prompts(save_csv(tmp_path / "p.csv", rows))) == [expected]
 
 
-LONG = "The parcel left the depot on Monday, and has not been seen by anyone since then."
-
-
-@pytest.mark.parametrize(
-    ("row", "template", "unsent"),
-    [
-        ({"prompt": "Who?", "Context": "Ann ran."}, None, ("Context",)),
-        ({"question": "Who?", "context": "Ann ran."}, "{{question}}", ("context",)),
-        ({"question": "Who?", "dossier": LONG}, None, ("dossier",)),
-        ({"question": "Translate the slogan.", "slogan": "Go!"}, None, ("slogan",)),
-        (
-            {"messages": CHAT, "tools": ["search"], "image": "https://example.com/a.png"},
-            None,
-            ("tools", "image"),
-        ),
-        ({"prompt": "Ann ran. Who?", "context": "Ann ran.", "choices": ["Ann", "Who"]}, None, ()),
-        ({"question": "Who?", "explanation": LONG, "source": LONG, "level": "easy"}, None, ()),
-        (FLAT["Alpaca"][0], None, ()),
-    ],
-)
-def test_unused_columns_that_look_like_part_of_the_task(read, row, template, unsent):
-    assert read([row], template=template).unsent_columns == unsent
-
-
 @pytest.mark.parametrize(
     ("template", "cell", "rows", "limit"),
     [
@@ -365,7 +341,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for 
             "message 1 holds 'image_url'",
         ),
         ("p.jsonl", [{"question": "", "context": "Ann ran."}], "prompt is empty"),
-        ("p.yaml", "- vars: {input: Hello, language: French}", "over 'input' and 'language'.*--template"),
+        ("p.yaml", "- vars: {input: Hello, language: French}", "'language' beside 'input'.*--template"),
         ("p.yaml", "prompts: ['Say {{input}}']\ntests:\n- vars: {input: Hi}", "in 'prompts'.*--template"),
         ("p.yaml", "- prompt: a\n  prompt: b", "line 2.*given twice"),
         ("p.yaml", "- !!python/name:os.getcwd", "not valid YAML"),

@@ -141,11 +141,11 @@ def test_an_answer_that_is_json_stays_json(save):
         ("id,answer,response\n1,Light,Dust\n", "any of 'answer' and 'response'"),
         (
             "id,answer,gpt4_output\n1,Light,Dust\n",
-            "'answer' may hold the right answers and 'gpt4_output' the",
+            "--column answer=answer or --column answer=gpt4_output",
         ),
-        ("id,output,pred\n1,Light,Dust\n", "any of 'output' and 'pred'"),
+        ("id,output,pred\n1,Light,Dust\n", "any of 'pred' and 'output'"),
         ("id,answer,model_outputs\n1,Light,\n", "any of 'answer' and 'model_outputs'"),
-        ("id,answer,pred,reference\n1,Light,L,L\n", "any of 'answer' and 'pred'"),
+        ("id,answer,pred,reference\n1,Light,L,L\n", "any of 'pred' and 'answer'"),
         ("id,answer,latency_ms\n1,Light,1.500\n", "row 2: the latency"),
         ("id,answer,cost\n1,Light,-1\n", "row 2: the cost is '-1'"),
         ("id,answer,cost\n1,Light,2 €\n", "row 2: the cost"),
@@ -287,13 +287,7 @@ def test_graders_see_rubrics_and_tool_calls_but_no_empty_answer(botwell, save, s
     assert "Wait.\n\nf({})" in reviews[0]
 
 
-def test_an_unsent_column_is_a_caution_in_every_report(botwell, save):
-    run = botwell(*THREE, "--prompts", save("prompt,context\nWho ran?,Ann did.\n", "p.csv"))
-    reports = [run.said, *map(run.read, ["summary_report.md", "report.html"]), *run.data["warnings"][:1]]
-    assert ["of p.csv, which may be part of the task" in report for report in reports] == [True] * 4
-
-
 def test_an_answer_among_a_tasks_variables_is_no_part_of_the_task(save):
     path = save([{"vars": {"question": "Why?", "tone": "kind", "answer": "So."}}], "a.jsonl")
-    with pytest.raises(InputError, match="spreads each task over 'question' and 'tone'"):
+    with pytest.raises(InputError, match="has 'tone' beside 'question'"):
         questions_in(path)

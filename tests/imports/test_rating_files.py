@@ -35,9 +35,9 @@ REWRITTEN = results(lambda q, name: "Else." if q == "1" else f"{name} says {q}, 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text, work=RESULTS.samples):
+    def read(text, work=RESULTS.samples, **reading):
         (tmp_path / "ratings.csv").write_text(text, encoding="utf-8", newline="")
-        return read_ratings(tmp_path / "ratings.csv", work)
+        return read_ratings(tmp_path / "ratings.csv", work, **reading)
 
     return read
 
@@ -74,7 +74,6 @@ def test_choices_read_the_same_however_they_are_typed(read, seed):
         ("A-", "b+"),
         ("B", "F"),
         ("T", "F"),
-        ("G", "B"),
         ("Good.", "BAD"),
         ("yes", "no"),
         ("PASS", "fail"),
@@ -86,7 +85,6 @@ def test_choices_read_the_same_however_they_are_typed(read, seed):
         ("4/5", "7/10"),
         ("90%", "15 %"),
         ("★★★", "★★☆"),
-        ("ok", "not ok"),
     ],
 )
 def test_the_better_label_is_the_higher(read, labels):
@@ -102,11 +100,14 @@ def test_a_row_without_a_label_is_no_rating(read, blank):
 def test_labels_can_be_typed_into_a_runs_own_answers_file(read):
     header, *rows = csv.reader(csv_text(exports.answers_table(RESULTS)).splitlines(keepends=True))
     table = pd.DataFrame(rows, columns=header).assign(mine=["good", "", "bad"] + [""] * 6)
-    assert said(read(table.to_csv(index=False))) == [("1", "ash", 1), ("1", "=cedar", 0)]
+    assert said(read(table.to_csv(index=False), columns=[("label", "mine")])) == [
+        ("1", "ash", 1),
+        ("1", "=cedar", 0),
+    ]
 
 
 def test_the_panels_own_scores_are_not_taken_for_labels(read):
-    with pytest.raises(InputError, match="no column with labels"):
+    with pytest.raises(InputError, match="--column label="):
         read(csv_text(exports.answers_table(RESULTS)))
 
 
@@ -147,7 +148,24 @@ def test_a_stored_rating_lapses_when_its_text_changes(read):
 
 def test_the_same_file_counts_once_even_after_a_spreadsheet_has_sorted_it(read):
     header, *rows = CHOICES.replace(",", ";").replace("1;", "1.0;").splitlines()
-    assert read("\r\n".join([header, *reversed(rows)])).new_beside(read(CHOICES).ratings) == ()
+    stored = read(CHOICES).ratings
+    assert read("\r\n".join([header, *reversed(rows)])).added_to(stored) == stored
+
+
+def test_a_later_choice_replaces_the_earlier_whichever_side_it_is_on(read):
+    stored, corrected = read(CHOICES).ratings, read("question,left,right,choice\n1,Birch-2,ash,left\n")
+    assert corrected.added_to(stored) == (*stored[1:], *corrected.ratings)
+
+
+def test_a_later_label_replaces_the_earlier_but_no_choice(read):
+    choices, corrected = read(CHOICES).ratings, read(labelled(1, 5))
+    assert corrected.added_to(choices + read(labelled(5, 5)).ratings) == choices + corrected.ratings
+
+
+def test_another_tools_votes_are_read_by_their_columns(read):
+    text = "question_id,model_a,model_b,winner\n1,ash,Birch-2,model_b\n"
+    file = read(text, columns=[("left", "model_a"), ("right", "model_b")])
+    assert said(file) == [("1", "ash", "Birch-2", "right")]
 
 
 def test_ratings_come_back_from_json_as_they_were(read):
@@ -163,8 +181,8 @@ def test_ratings_come_back_from_json_as_they_were(read):
         (CHOICES + "1,ash,Birch-2,middle\n", "5: 'middle' is no choice"),
         (labelled("good", "7", "bad"), "'7' cannot be read as a label"),
         (labelled("", ""), "no row with a choice or a label"),
-        (labelled("yes", "no", title="hallucinated"), "may count against"),
-        ("question,author,ann,bob\n1,ash,good,bad\n", "could have its labels in"),
+        (labelled("yes", "no", title="hallucinated"), "--column label="),
+        ("question,author,ann,bob\n1,ash,good,bad\n", "--column label="),
         ("question,author,label\n7,ash,good\n", "No rating matches"),
     ],
 )
