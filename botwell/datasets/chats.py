@@ -77,6 +77,15 @@ _ENVELOPE_KEYS = (
     *("candidates.0.content", "choices.0.message", "message.role", "message.content", "message.kwargs"),
     *("output.0.type", "output.role", "messages.0.content", "content.parts", "steps.0.finishReason"),
 )
+_RESULT_KEYS = {
+    "text",
+    "toolCalls",
+    "reasoning",
+    "reasoningText",
+    "files",
+    "sources",
+    "warnings",
+}  # the AI SDK's
 
 
 def turns_in(value: Any) -> list[Any] | None:
@@ -128,9 +137,8 @@ def is_envelope(value: Any) -> bool:
 def reply_turns(value: Any, place: str) -> list[Any]:
     """Takes the assistant's turn out of a reply's envelope. Of several choices or steps, the first counts."""
     inner = unpacked(value)
-    if isinstance(value, dict) and value.keys() == {"text"}:
-        return _said(value["text"])
-    if not is_envelope(inner):
+    is_result = isinstance(value, dict) and "text" in value and value.keys() <= _RESULT_KEYS
+    if not (is_result or is_envelope(inner)):
         return _said(as_text(value).strip())
     if isinstance(inner, list):
         return _first_reply(inner, place)

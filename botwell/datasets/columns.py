@@ -316,7 +316,8 @@ def refuse_partial_tasks(
     if media := [name for name in unused if _holds_media(rows, name, folder)]:
         raise InputError(
             f"{rows.source} has images or sound in {rows.named(media)}, which would not be sent. Name a column of "
-            f"images or PDFs with --attach, and give their paths, since nothing is fetched. To go without, use {as_it_is}."
+            f"images or PDFs with --attach, and give their paths, since nothing is fetched. "
+            f"To go without, use {as_it_is}."
         )
     needed = {*MATERIAL, *NEEDED, *PROMPT_NAMES, *CHOICE_NAMES, *rows.task_columns} - {
         "task",

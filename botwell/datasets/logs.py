@@ -26,7 +26,7 @@ _OBSERVATIONS = (
     *("GENERATION", "SPAN", "EVENT", "EMBEDDING", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EVALUATOR"),
     "GUARDRAIL",
 )
-_KINDS = ("run_type", "span_attributes.type", "call_type", "gen_ai.operation.name")
+_KINDS = ("run_type", "span_attributes.type", "call_type", "gen_ai.operation.name", "metadata.spanType")
 _CHAT_KINDS = ("llm", "generation", "chat", "generate_content", "completion", "responses", "messages")
 _MESSAGES = ("messages", "contents", "input", "prompt", "prompts.0")
 # Beside the request itself, a call's settings are in these.
@@ -125,7 +125,7 @@ def _attribute(value: Any) -> Any:
 
 def is_traced(row: dict[str, Any]) -> bool:
     is_observation = row.get("type") in _OBSERVATIONS and not row.keys().isdisjoint(("input", "traceId"))
-    return is_observation or not row.keys().isdisjoint(_TRACE_KEYS)
+    return is_observation or not row.keys().isdisjoint(_TRACE_KEYS) or bool(first_of(row, *_KINDS))
 
 
 def is_other_span(row: dict[str, Any]) -> bool:
