@@ -253,8 +253,8 @@ def questions_in(path: Path, given: Sequence[Any] | None = None, **reading: Any)
     rows, columns = file.rows, file.columns
     if columns is None:
         raise InputError(
-            f"{path} has no prompts. {rows.found} Name their column with --column prompt=NAME, "
-            "or the questions with --prompts."
+            f"{path} has no prompts. {rows.found} Add a 'prompt' column, name one with --column prompt=NAME, "
+            "or name the questions with --prompts."
         )
     by_turn = options.all_turns and not file.output  # a column answers only the last turn
     ids = _id_column(file, ())
