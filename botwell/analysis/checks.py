@@ -27,7 +27,7 @@ def pass_rates(samples: Samples) -> dict[str, PassRate]:
 
 
 def field_accuracy(samples: Samples) -> dict[str, dict[str, PassRate]]:
-    """By contestant and then by field, of the answers that have a json check."""
+    """Returns how often each contestant has each field right, over the answers that have a json check."""
     right: dict[str, Counter[str]] = {name: Counter() for name in samples.authors}
     tried: dict[str, Counter[str]] = {name: Counter() for name in samples.authors}
     for answer, check in _checked(samples):

@@ -1,4 +1,4 @@
-"""From a run's calls to its answers and reviews, the missing ones included."""
+"""Collects a run's answers and reviews from its calls, the missing ones included."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable
@@ -47,7 +47,7 @@ class Answer:
 
     @property
     def own_replies(self) -> tuple[Call, ...]:
-        """Without those of any other model that took part."""
+        """Its replies, without those of any other model that took part."""
         return tuple(reply for reply in self.replies if not reply.other_model)
 
     @property
@@ -70,7 +70,7 @@ class Answer:
 
     @property
     def turn_latencies(self) -> list[float]:
-        """Of a live conversation: how long the user waited for each reply, the tools' own time apart."""
+        """How long the user waited for each reply of a live conversation, apart from the tools' own time."""
         turns: list[list[float | None]] = [[]]
         for reply in self.own_replies:
             if reply.turn and reply.turn.role == "assistant":
@@ -143,12 +143,12 @@ class Samples:
 
     @cached_property
     def first_askings(self) -> dict[str, str]:
-        """For each question, the first that is a copy of it, which may be itself."""
+        """Maps each question to the first that is a copy of it, which may be itself."""
         return self._first_with_same(lambda asked: asked.content or asked.repeats or asked.id)
 
     @cached_property
     def clusters(self) -> dict[str, str]:
-        """For each question, the first of those that count as one with it."""
+        """Maps each question to the first of those that count as one with it."""
         return self._first_with_same(lambda asked: asked.cluster or (self.first_askings[asked.id],))
 
     def _first_with_same(self, key: Callable[[Question], Hashable]) -> dict[str, str]:
@@ -156,7 +156,7 @@ class Samples:
         return {q.id: first.setdefault(key(q), q.id) for domain in self.domains for q in domain.questions}
 
     def frame(self) -> pd.DataFrame:
-        """One row for each of `reviews`, with NaN points where it is missing; then one for each of `by_rule`."""
+        """Returns a row for each of `reviews`, with NaN points where it is missing, and then for each of `by_rule`."""
         lengths = {(a.question, a.author): len(a.text) for a in self.answers if a.call}
         places = {
             asked.id: (domain.id, asked.category, asked.id)
@@ -178,7 +178,7 @@ class Samples:
 
 
 def is_own(reviews: pd.DataFrame) -> NDArray[Any]:
-    """Which rows of a table are self-grades. It has a column `own` only where the names do not tell."""
+    """Tells which rows of a table are self-grades. It has a column `own` only where the names do not tell."""
     same_name: NDArray[Any] = reviews.author.to_numpy(object) == reviews.grader.to_numpy(object)
     return same_name | reviews.own.isin([True]).to_numpy() if "own" in reviews else same_name
 
@@ -195,7 +195,7 @@ def ranked_domains(run: Run) -> tuple[Domain, ...]:
 
 
 def only(run: Run, domain_ids: Collection[str]) -> Run:
-    """The run as if it had had just these domains. Calls that serve every domain stay, the audit's among them."""
+    """Returns the run as if it had just these domains. Calls that serve every domain stay, as the audit's do."""
     setup = run.setup
     domains = tuple(domain for domain in setup.domains if domain.id in domain_ids)
     # A race may have paid for a spare question.
@@ -227,15 +227,12 @@ def collect(run: Run, domains: Iterable[Domain]) -> Samples:
                 reviews += [reader.review("review", grader, answer, domain) for grader in present]
     answer_at = {(answer.question, answer.author): answer for answer in answers}
     unchanged = _unchanged(run.setup, answer_at)
-    tied = {(question, name) for question, pair in unchanged for name in pair}
-    # Nor is an old answer reviewed until its new one has come.
-    olds = {today: name for name, today in run.setup.may_tie.items()}
-    tied |= {(a.question, olds[a.author]) for a in answers if a.why_missing and a.author in olds}
+    tied = _unreviewed(run.setup, answers, unchanged)
     reviews = [review for review in reviews if review.call or (review.question, review.author) not in tied]
     audits = [
-        reader.review("audit", key.model, answer_at[key.question, key.author], domains[0], key.damage)
-        for key in dict.fromkeys(call.key.job for call in run.calls if call.key.kind == "audit")
-        if (key.question, key.author) in answer_at
+        reader.review("audit", job.model, answer_at[job.question, job.author], domains[0], job.damage)
+        for job in dict.fromkeys(call.key.job for call in run.calls if call.key.kind == "audit")
+        if (job.question, job.author) in answer_at
     ]
     wrote, graded = {answer.author for answer in answers}, {review.grader for review in reviews}
     graders = run.setup.graders + tuple(model.name for model in run.setup.models) + run.setup.authors
@@ -253,12 +250,23 @@ def collect(run: Run, domains: Iterable[Domain]) -> Samples:
 
 
 def _unchanged(setup: Setup, answer_at: dict[tuple[str, str], Answer]) -> list[tuple[str, tuple[str, str]]]:
-    """Each question and pair of an earlier contestant and today's that tie on it without a review."""
+    """Lists each question on which an earlier contestant and today's tie without a review, with their names."""
     found = []
     for (question, author), earlier in answer_at.items():
         today = answer_at.get((question, setup.may_tie.get(author, "")))
         if today and are_alike(earlier.replies, today.replies):
             found.append((question, (author, today.author)))
+    return found
+
+
+def _unreviewed(
+    setup: Setup, answers: list[Answer], unchanged: list[tuple[str, tuple[str, str]]]
+) -> set[tuple[str, str]]:
+    """Returns the answers that are owed no review: those that tie, and earlier ones whose new answer is missing."""
+    found = {(question, name) for question, pair in unchanged for name in pair}
+    if setup.settings.skips_unchanged:
+        earlier = {today: name for name, today in setup.previous.items()}
+        found |= {(a.question, earlier[a.author]) for a in answers if a.why_missing and a.author in earlier}
     return found
 
 
@@ -382,13 +390,13 @@ class _Reader:
 
 
 def answers_due(samples: Samples, setup: Setup) -> set[tuple[str, str]]:
-    """By question and author. In a run these are the assigned ones."""
+    """Returns the question and author of each answer that should have a score."""
     due = {(answer.question, answer.author) for answer in samples.answers}
     if setup.settings.is_race:  # it may end at any point, so it owes nothing that it never asked for
         due -= {(a.question, a.author) for a in samples.answers if a.why_missing == NOT_ASKED}
         due -= {(r.question, r.author) for r in samples.reviews if r.why_missing == NOT_ASKED}
         due |= {(review.question, review.author) for review in samples.reviews if review.letter}
-        owed = {(job.question, job.author) for each in setup.rounds for job in each.owed}
+        owed = {(job.question, job.author) for decided in setup.rounds for job in decided.owed}
         due |= owed & {(a.question, a.author) for a in samples.answers}
     earlier = {today: name for name, today in setup.previous.items()}
     due -= {(question, name) for question, today in samples.unchanged for name in (today, earlier[today])}

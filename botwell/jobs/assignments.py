@@ -57,7 +57,7 @@ def assign_jobs(
     *,
     shared: bool = False,
 ) -> Setup:
-    """Those contestants answer those questions, for those graders, on top of what is assigned."""
+    """Has those contestants answer those questions for those graders, on top of what is assigned."""
     settings = setup.settings
     if settings.graders_per_essay:  # An answer's few graders should be different models.
         graders = list(dict.fromkeys(_first_name(setup, grader, graders) for grader in graders))

@@ -54,16 +54,16 @@ class Context:
         return self.running_tools(question) or question.tools
 
     def running_tools(self, question: Question) -> tuple[Tool, ...]:
-        """The user's functions, which the probe of empathy does without."""
+        """Returns the user's functions, except for the probe of empathy."""
         domain = self.domains.get(question.id)
         return () if domain and domain.empathy_only else self.setup.settings.tools
 
     def is_live(self, question: Question) -> bool:
-        """Whether an answer to it is a conversation of its own."""
+        """Tells whether an answer to the question is a conversation of its own."""
         return bool(self.running_tools(question) or question.later_turns or question.simulated_user)
 
     def has_common_opening(self, question: Question) -> bool:
-        """Whether another question has its tools and its system message."""
+        """Tells whether another question has the same tools and system message."""
         return self._openings[_opening(question)] > 1
 
     @cached_property
@@ -93,7 +93,7 @@ class Context:
         return bool(final and (final.is_empty or final.tool_fault)) or bool(check and not check.passed)
 
     def is_unchanged(self, question: str, author: str) -> bool:
-        """Whether the answer is one of an earlier run's and today's that tie without a review."""
+        """Tells whether the earlier run's answer and today's are alike, and so tie without a review."""
         pairs = (pair for pair in self.setup.may_tie.items() if author in pair)
         return any(are_alike(*(self.answer_replies(question, name) for name in pair)) for pair in pairs)
 
@@ -135,7 +135,7 @@ def _opening(question: Question) -> Hashable:
 
 
 def _copy_numbers(things: dict[str, object]) -> dict[str, int]:
-    """1 for the first of its kind, 2 for its first copy, and so on."""
+    """Gives 1 to the first of its kind, 2 to its first copy, and so on."""
     seen: Counter[int] = Counter()
     numbers = {}
     for name, thing in things.items():

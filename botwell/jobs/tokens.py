@@ -22,17 +22,15 @@ _GROWTH = 3  # of the limit, after a cut reply
 
 
 def total(ranges: Iterable[Range]) -> Range:
-    low, expected, high = map(sum, zip((0, 0, 0), *ranges, strict=True))
-    return low, expected, high
+    return tuple(map(sum, zip((0, 0, 0), *ranges, strict=True)))
 
 
 def blended(usual: Range, seen: int, mean: float) -> Range:
-    """From the mean of the replies seen so far, beside which what is usual counts as a quarter of a reply."""
-    low, expected, high = (
+    """Estimates from the mean of the replies so far. What is usual counts as a quarter of one reply."""
+    return tuple(
         (seen * mean * spread + prior / 4) / (seen + 1 / 4)
         for spread, prior in zip((0.7, 1, 1.5), usual, strict=True)
     )
-    return low, expected, high
 
 
 def expected_tokens(request: Request, ledger: Ledger) -> Range:
@@ -45,7 +43,7 @@ def expected_tokens(request: Request, ledger: Ledger) -> Range:
 
 
 def next_limit(request: Request, settings: Settings, ledger: Ledger) -> int | None:
-    """The token limit to try next. None where the reply was cut off at the largest.
+    """Returns the token limit to try next, or None where the reply was cut off at the largest.
 
     A budget holds back each call's worst case, so under one the first limit is only what the reply should need.
     """
@@ -63,7 +61,7 @@ def next_limit(request: Request, settings: Settings, ledger: Ledger) -> int | No
 
 
 def unbounded_tokens(request: Request, ledger: Ledger) -> int:
-    """For a model whose thinking no limit bounds: twice its longest such reply or, until one is seen, a long one."""
+    """Allows for thinking that no limit bounds: twice the longest such reply or, until one is seen, a long one."""
     if not thinks_past_limit(request.model):
         return 0
     if seen := ledger.lengths(request.model.name, request.key):
@@ -72,7 +70,7 @@ def unbounded_tokens(request: Request, ledger: Ledger) -> int:
 
 
 def standard_limits(request: Request, settings: Settings) -> list[int]:
-    """The limits where money is no concern, smallest first. One that the user set is never exceeded."""
+    """Lists the limits where money is no concern, smallest first. One that the user set is never exceeded."""
     model, chosen = request.model, _chosen_limit(request, settings)
     traits = traits_of(model)
     limits = [chosen] if chosen else list(traits.token_limits)
@@ -93,7 +91,7 @@ def _chosen_limit(request: Request, settings: Settings) -> int | None:
 
 
 def _ample(request: Request, ledger: Ledger) -> int:
-    """Enough for nearly every reply. The fewer that have been seen, the wider the margin over the longest."""
+    """Returns a limit that nearly every reply fits. Its margin over the longest narrows as more are seen."""
     seen = ledger.lengths(request.model.name, request.key)
     tokens = seen.longest * (1.25 + 2 / seen.count) if seen else 2 * expected_tokens(request, ledger)[1]
     least = _SHORT_REPLY // 4 if request.model.reasons is False else _SHORT_REPLY
@@ -101,7 +99,7 @@ def _ample(request: Request, ledger: Ledger) -> int:
 
 
 def _thinking_budget(request: Request) -> int | None:
-    """The tokens that the user set aside for thinking, where that is a number and not an effort."""
+    """Returns the tokens that the user set aside for thinking, where that is a number and not an effort."""
     params = request.params
     return count(dig(params, "reasoning", "max_tokens") or dig(params, "thinking", "budget_tokens"))
 
@@ -110,5 +108,4 @@ def _thinking(request: Request) -> Range:
     if budget := _thinking_budget(request):
         return 0, budget / 2, budget
     share = _EFFORTS.get(request.effort or effort_of(request.model, request.params) or "", 1.0)
-    low, expected, high = (tokens * share for tokens in _THINKING)
-    return low, expected, high
+    return tuple(tokens * share for tokens in _THINKING)

@@ -89,21 +89,21 @@ class App:
 def _function_in(names: dict[str, Any], wanted: str, file: Path) -> Callable[..., Any]:
     if callable(function := names.get(wanted)):
         return function  # type: ignore[no-any-return]
-    own = [name for name, each in names.items() if getattr(each, "__module__", "") == names["__name__"]]
+    own = [name for name, value in names.items() if getattr(value, "__module__", "") == names["__name__"]]
     hint = did_you_mean(wanted, own) or (f" It has {listed(own)}." if own else "")
     raise InputError(f"{file} has no function {wanted!r}.{hint}")
 
 
 def _arguments(name: str, function: Callable[..., Any]) -> dict[str, str]:
-    """For each parameter that is to be passed, which of our arguments it gets."""
+    """Maps each parameter that is to be passed to the argument of ours that it gets."""
     try:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:
         raise InputError(
             f"The app {name} has no signature. Wrap it in a function that takes `prompt`."
         ) from None
-    named = [each for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
-    found = {each.name: each.name for each in named if each.name in _ARGUMENTS}
+    named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+    found = {p.name: p.name for p in named if p.name in _ARGUMENTS}
     if named and not found:
         found = {named[0].name: "prompt"}
     variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
@@ -129,7 +129,7 @@ def _with_result(call: Call, result: Any) -> Call:
     return replace(
         call,
         text=without_secrets(text),
-        contexts=tuple(without_secrets(clean(str(each)) or "") for each in contexts),
+        contexts=tuple(without_secrets(clean(str(passage)) or "") for passage in contexts),
         cost=cost,
         cost_source="unknown" if cost is None else "billed",
     )

@@ -25,7 +25,7 @@ from botwell.record import (
 _LEAST_CACHED_BYTES = 4_096  # about 1,024 tokens, below which few vendors keep anything
 _TOKENS_OF_TOOL_USE = 700  # the instructions that a vendor adds beside the tools
 
-Range = tuple[float, float, float]  # low, expected and high
+Range = tuple[float, ...]  # low, expected and high
 Place = tuple[int, int]  # in a request: the number of a message, and an offset in its content
 
 
@@ -82,7 +82,7 @@ class Request:
 
     @property
     def cacheable_prefixes(self) -> list[Place]:
-        """Those of `shared_until` that are long enough for a vendor's prompt cache."""
+        """The places in `shared_until` whose openings are long enough for a vendor's prompt cache."""
 
         def size(place: Place) -> int:
             return self.schema_bytes + sum(message.size for message in self.messages[: place[0]]) + place[1]
@@ -153,7 +153,7 @@ class Traits:
 
 class Provider(Protocol):
     def ask(self, request: Request) -> Outcome:
-        """One attempt. A failure is returned, not raised."""
+        """Makes one attempt. A failure is returned, not raised."""
 
     def close(self) -> None:
         """Frees what the calls held. A later call takes it up again."""

@@ -1,4 +1,4 @@
-"""Reads a chat completion: its text, tokens, cost and time, and whether it is an answer at all."""
+"""Works out what a decoded reply cost, how long it took, and whether it is an answer at all."""
 
 from dataclasses import replace
 from typing import Any
@@ -61,7 +61,7 @@ def read_completion(
 
 
 def _latency(response: Response, data: Any) -> float | None:
-    """Without the loading of the model, where the server reports its own time."""
+    """Leaves out the loading of the model, where the server reports its own time."""
     reading, writing = (amount(dig(data, "timings", part)) for part in ("prompt_ms", "predicted_ms"))
     if reading is not None and writing:  # llama.cpp
         return (reading + writing) / 1000
@@ -93,7 +93,7 @@ def _ending(call: Call, request: Request, limit: int) -> str | None:
 
 
 def _unusable(call: Call, request: Request, refusal: str | None) -> Failure | None:
-    """Why a reply that reports no error is still no answer."""
+    """Returns why a reply that reports no error is still no answer, if it is none."""
     is_notebook = request.turn is not None and request.turn.role == "notebook"
     if (refusal or call.finish_reason == "content_filter") and not is_notebook:
         return Failure("refused", f"the model refused: {(refusal or 'content filter')[:400]}")

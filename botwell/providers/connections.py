@@ -24,7 +24,7 @@ _MOST_CONNECTIONS = 4096
 
 
 def most_calls_in_flight() -> int:
-    """What the limit on open files allows. As many connections again may be idle, kept for reuse."""
+    """Returns how many calls the limit on open files allows. As many connections again may be idle, kept for reuse."""
     if sys.platform == "win32":
         return _MOST_CONNECTIONS
     import resource
@@ -36,7 +36,7 @@ def most_calls_in_flight() -> int:
 
 
 def read_variable(name: str) -> str:
-    """A key from the environment, or nothing."""
+    """Returns a key from the environment, or an empty text."""
     value = os.environ.get(name, "").strip()
     if not (value.isascii() and value.isprintable()):
         raise InputError(f"{name} holds characters that no key has. Copy the key again.")
@@ -115,7 +115,7 @@ class Server:
         return filled
 
     def _read(self, name: str, value: str) -> dict[str, str]:
-        """The variables that a header or a field of the query names."""
+        """Reads the variables that a header or a field of the query names."""
         found = {variable: read_variable(variable) for variable in Template(value).get_identifiers()}
         for variable, text in found.items():
             if not text:

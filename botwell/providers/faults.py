@@ -10,7 +10,7 @@ from botwell.record import Failure, FailureKind
 
 @dataclass(frozen=True)
 class Sign:
-    """Fits an error that has one of the statuses, one of the codes and the words, as far as each is given."""
+    """A sign fits an error that has one of the statuses, one of the codes and the words, as far as each is given."""
 
     statuses: tuple[int | None, ...] = ()
     codes: str = ""
@@ -104,10 +104,10 @@ def classify(error: ServerError, server: Server) -> Failure:
 
 
 def is_too_large(error: ServerError) -> bool:
-    """Whether a lower token limit may be taken."""
+    """Tells whether the server may accept a lower token limit."""
     return any(sign.fits(error) for sign in _TOO_LARGE)
 
 
 def refuses(error: ServerError, field: str) -> bool:
-    """Whether the server names this field of the request as its fault."""
+    """Tells whether the server names this field of the request as its fault."""
     return Sign(_INVALID, words=rf"\b{field}\b").fits(error) or Sign(_INVALID, codes=field).fits(error)

@@ -54,14 +54,7 @@ class RemoteProvider:
         if not (call.error and call.error.kind in ("rejected", "too_long")):  # or the fault lay elsewhere
             self._refused[model_id] = refused
             self._too_large.update(too_large)
-        dropped = [
-            f"`{field}`"
-            for field in sorted(refused.intersection(_wanted_fields(request), _spare_fields(request)))
-        ]
-        if _THINKING_WITH_TOOLS in refused and _may_stop_thinking(request):
-            dropped.append(_THINKING_WITH_TOOLS)
-        notes = (f"The server refused {what}, so calls went without it" for what in dropped)
-        if dropped:
+        if notes := _notes(request, refused):
             call = replace(call, notes=(*notes, *call.notes))
         if error and error.status == 429 and "from_host" in error.codes:
             call = replace(call, was_busy=True)
@@ -100,6 +93,14 @@ def _body(request: Request, limit: int, refused: frozenset[str]) -> dict[str, An
     return body
 
 
+def _notes(request: Request, refused: frozenset[str]) -> list[str]:
+    """Says what the request wanted but had to go without."""
+    dropped = [f"`{field}`" for field in _spare_fields(request) if field in refused & _wanted_fields(request)]
+    if _THINKING_WITH_TOOLS in refused and _may_stop_thinking(request):
+        dropped.append(_THINKING_WITH_TOOLS)
+    return [f"The server refused {what}, so calls went without it" for what in sorted(dropped)]
+
+
 def _wanted_fields(request: Request) -> set[str]:
     return {*request.params, *chat_completions.effort_fields(request.model, request.effort)}
 
@@ -113,7 +114,7 @@ def _spare_fields(request: Request) -> tuple[str, ...]:
 
 
 def _refused_field(request: Request, body: dict[str, Any], error: ServerError) -> str | None:
-    """A field that the server named as the fault, and that a call can do without or rename."""
+    """Returns a field that the server named as the fault, and that a call can do without or rename."""
     if (
         _may_stop_thinking(request)
         and "reasoning_effort" not in body

@@ -37,7 +37,7 @@ class ServerError:
 
 
 def find_error(response: Response, body: Any) -> ServerError | None:
-    """The error in a response, wherever the server put it. A 200 can hold one."""
+    """Finds the error in a response, wherever the server put it. A 200 can hold one."""
     is_200 = 200 <= response.status < 300
     body = body[0] if isinstance(body, list) and body else body  # Gemini wraps it in an array
     error = dig(body, "error") or dig(body, "choices", 0, "error")
@@ -88,7 +88,7 @@ def _items(value: Any) -> list[Any]:
 
 
 def _reason(error: Any) -> str:
-    """Only the fields that explain: the rest of an error can name the user's account, or echo the request."""
+    """Joins only the fields that explain, since the rest can name the user's account, or echo the request."""
     parts = [error, dig(error, "message"), dig(error, "metadata", "raw")]
     for fault in _items(dig(error, "detail") or dig(error, "message", "detail")):
         place = ".".join(step for step in _items(dig(fault, "loc")) if isinstance(step, str))
@@ -98,7 +98,7 @@ def _reason(error: Any) -> str:
 
 
 def _seconds(duration: Any) -> float | None:
-    """'39s', '1m2.5s', '20 seconds'."""
+    """Reads a duration such as '39s', '1m2.5s' or '20 seconds'."""
     parts = re.findall(_DURATION, duration.lower()) if isinstance(duration, str) else []
     return sum(float(number) * _SECONDS_IN[unit] for number, unit in parts) if parts else None
 
@@ -116,6 +116,6 @@ def _retry_after(response: Response, error: Any) -> float | None:
 
 
 def _seconds_to_reset(response: Response, error: Any) -> float | None:
-    """OpenRouter's header, in epoch milliseconds. Another server's seconds read as long past, and are ignored."""
+    """Reads OpenRouter's header, in epoch milliseconds. Another server's seconds look long past, and are ignored."""
     seconds = (amount(_header(response, error, "X-RateLimit-Reset")) or 0) / 1000 - time.time()
     return max(0.0, seconds) if seconds > -_DISTANT_RESET else None

@@ -45,14 +45,14 @@ def openrouter_url() -> str:
 
 
 def address(model: Model) -> str:
-    """Holds no secret: the variables in its query are not filled in."""
+    """Returns an address with no secret in it, since the variables in its query are not filled in."""
     if model.server == OPENROUTER:
         return openrouter_url()
     return (model.vendor and moved_url(model.vendor)) or model.server
 
 
 def is_local(model: Model) -> bool:
-    """Whether the model runs on this machine or its own network, where calls queue for one processor."""
+    """Tells whether the model runs on this machine or its own network, where calls queue for one processor."""
     if model.server in _TRAITS:
         return model.server == IN_PROCESS
     if model.vendor and model.api_key_env:  # a local address is then a gateway to the vendor
@@ -99,7 +99,7 @@ def _no_key() -> str:
 
 
 def connect(models: Iterable[Model]) -> dict[str, Provider]:
-    """A provider for each language model's name. Makes no call, and raises InputError for what is missing."""
+    """Maps each language model's name to its provider. It makes no call, and raises InputError for a missing key."""
     accounts: dict[object, list[Model]] = {}
     for model in (model for model in models if not model.is_code):
         account = (address(model), model.server, model.api_key_env, *model.headers.items())
@@ -145,7 +145,7 @@ def list_models(server: Server) -> list[dict[str, Any]]:
 
 
 def list_endpoints(model_id: str) -> list[Any]:
-    """The hosts of a model of OpenRouter's, with their prices. Empty where they cannot be had."""
+    """Lists the hosts of a model on OpenRouter with their prices, or nothing where they cannot be had."""
     try:
         endpoints = dig(
             _get(Server(openrouter_url()), f"/models/{quote(model_id, ':/~')}/endpoints"), "endpoints"
@@ -156,7 +156,7 @@ def list_endpoints(model_id: str) -> list[Any]:
 
 
 def check_key(server: Server) -> int | None:
-    """Today's free calls left, if known. Raises InputError for a key that cannot run models."""
+    """Returns today's free calls left, if known. Raises InputError for a key that cannot run models."""
     try:
         key = _get(server, "/key")
     except InputError:

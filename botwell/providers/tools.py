@@ -102,11 +102,13 @@ class _Copy:
 
 
 def _functions(module: ModuleType) -> dict[str, Callable[..., Any]]:
-    """The public ones that it defines itself."""
+    """Returns the public functions that the module defines itself."""
     return {
-        name: each
-        for name, each in vars(module).items()
-        if inspect.isfunction(inspect.unwrap(each)) and each.__module__ == module.__name__ and name[0] != "_"
+        name: value
+        for name, value in vars(module).items()
+        if inspect.isfunction(inspect.unwrap(value))
+        and value.__module__ == module.__name__
+        and name[0] != "_"
     }
 
 

@@ -22,7 +22,7 @@ _numbers = count()
 
 
 class Worker:
-    """One thread for loading and for every call, as a database's connection needs. It never holds up an exit."""
+    """Runs jobs in turn on one thread, as a database's connection needs. It never holds up an exit."""
 
     def __init__(self) -> None:
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
@@ -46,7 +46,7 @@ class Worker:
 
 
 def load(path: Path) -> ModuleType:
-    """A new module each time. It can import the files beside it."""
+    """Loads a file as a new module each time. It can import the files beside it."""
     if not path.is_file():
         raise InputError(f"{path} does not exist. Check the name and the working folder.")
     module = ModuleType(f"botwell_user_{next(_numbers)}")
@@ -67,7 +67,7 @@ def described(error: BaseException) -> str:
 
 
 def without_secrets(text: str) -> str:
-    """With each secret of the environment replaced by its variable's name."""
+    """Replaces each secret of the environment by its variable's name."""
     for name, value in os.environ.items():
         if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET:
             text = text.replace(value, f"${name}")

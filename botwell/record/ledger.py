@@ -89,7 +89,7 @@ class Ledger:
         return self._lengths.get((model, key.kind, key.step > 0))
 
     def longest(self, model: str) -> int:
-        """The most tokens that any of its replies took, its verification apart."""
+        """Returns the most tokens that any of the model's replies took, apart from its verification."""
         seen = (row for (name, kind, _), row in self._lengths.items() if name == model and kind != "verify")
         return max((lengths.longest for lengths in seen), default=0)
 
@@ -97,14 +97,14 @@ class Ledger:
         return self._attempts.get(key, ())
 
     def reply(self, key: Key) -> Call | None:
-        """The newest attempt that succeeded."""
+        """Returns the newest attempt that succeeded."""
         for call in reversed(self._attempts.get(key, ())):
             if call.error is None:
                 return call
         return None
 
     def replies(self, first_step: Key) -> tuple[Call, ...]:
-        """The reply to each step of a job, as far as it has come."""
+        """Returns the reply to each step of a job, as far as it has come."""
         found: list[Call] = []
         key = first_step
         while reply := self.reply(key):
@@ -113,7 +113,7 @@ class Ledger:
         return tuple(found)
 
     def graded(self, review: Key) -> Call | None:
-        """The reply that holds a review's grade: the first, or the one to a second ask."""
+        """Returns the reply that holds a review's grade: the first, or the one to a second ask."""
         return next((call for call in self.replies(review) if call.letter), None)
 
     def check_key(self, answer: Call) -> Key:
@@ -125,7 +125,7 @@ class Ledger:
         return check.assessment if check and isinstance(check.assessment, CheckResult) else None
 
     def stands(self, key: Key) -> bool:
-        """Whether there is a reply that no larger token limit will replace."""
+        """Tells whether there is a reply that no larger token limit will replace."""
         reply = self.reply(key)
         if reply is None or not reply.cut_off or reply.had_most_room:
             return reply is not None
@@ -133,6 +133,6 @@ class Ledger:
         return failure is not None and failure.kind in ("rejected", "too_long", "refused", "overthought")
 
     def failure(self, key: Key) -> Failure | None:
-        """Why the newest attempt failed, if it did."""
+        """Returns why the newest attempt failed, if it did."""
         attempts = self.attempts(key)
         return attempts[-1].error if attempts else None

@@ -137,21 +137,21 @@ class Message:
 
     @property
     def text(self) -> str:
-        """For a reader: the content, then each call of a tool as `name(arguments)`."""
+        """The content, followed by each call of a tool as `name(arguments)`."""
         calls = (f"{call.name}({call.arguments})" for call in self.tool_calls)
         return "\n\n".join(filter(None, [self.content, *calls]))
 
     @cached_property
     def size(self) -> int:
-        """Of its text, in bytes."""
+        """The size of its text in bytes."""
         return len(self.text.encode())
 
     def as_chat(self, url: Callable[[Attachment], str] = Attachment.data_url) -> dict[str, Any]:
-        """In OpenAI's form. Plain text is a role and a content alone, on which the cache's keys rest."""
+        """Returns it in OpenAI's form, which apps, chat templates and exports use too."""
         chat: dict[str, Any] = {"role": self.role, "content": self.content, **self.opaque}
         if self.attachments:
             text = [{"type": "text", "text": self.content}] if self.content else []
-            chat["content"] = text + [each.as_part(url(each)) for each in self.attachments]
+            chat["content"] = text + [part.as_part(url(part)) for part in self.attachments]
         if self.tool_calls:
             chat["content"] = self.content or None
             chat["tool_calls"] = [
@@ -169,7 +169,7 @@ class Message:
 
 
 def tool_calls_in(value: Any) -> tuple[ToolCall, ...]:
-    """From a message's `tool_calls`, as servers and logs write them."""
+    """Reads a message's `tool_calls`, as servers and logs write them."""
     calls = []
     for call in value if isinstance(value, list) else ():
         tool = dig(call, "function") or dig(call, "custom")

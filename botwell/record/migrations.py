@@ -71,7 +71,7 @@ _ACTIONS_2 = {
 
 def _setup_2_to_3(setup: Data) -> Data:
     """Three lists of work become one, and what was kept in sentences and names gets fields."""
-    models = {each["name"]: each.get("model") or each["name"] for each in setup["contestants"]}
+    models = {stored["name"]: stored.get("model") or stored["name"] for stored in setup["contestants"]}
     jobs = []
     for question, panels in setup["assignments"].items():
         for author, graders in panels.items():
@@ -85,15 +85,15 @@ def _setup_2_to_3(setup: Data) -> Data:
         for grader, answers in setup.get("audits", {}).items()
         for question, author in answers
     ]
-    has_systems = all(each["name"] != each.get("model") for each in setup["contestants"])
+    has_systems = all(stored["name"] != stored.get("model") for stored in setup["contestants"])
     budget = setup.get("settings", {}).get("budget")
     return setup | {
         "jobs": jobs,
         "domains": [
-            each | {"is_own": each.get("description") in _OWN_DOMAINS_2} for each in setup["domains"]
+            domain | {"is_own": domain.get("description") in _OWN_DOMAINS_2} for domain in setup["domains"]
         ],
-        "contestants": [each | _variant_2(each, has_systems) for each in setup["contestants"]],
-        "rounds": [_round_2(each, budget) for each in setup.get("rounds", [])],
+        "contestants": [stored | _variant_2(stored, has_systems) for stored in setup["contestants"]],
+        "rounds": [_round_2(stored, budget) for stored in setup.get("rounds", [])],
         "stop": _stop_2(setup["stopped"]) if setup.get("stopped") else None,
     }
 
@@ -109,7 +109,7 @@ def _variant_2(contestant: Data, has_systems: bool) -> Data:
 
 
 def _round_2(stored: Data, budget: float | None) -> Data:
-    """Of its endings, only that for the present budget still decides anything."""
+    """A round gets its action. Of its endings, only a spent budget still decides anything."""
     reason = stored["reason"]
     otherwise = "join" if reason.endswith(" joined.") else "ask"
     action = next((action for opening, action in _ACTIONS_2.items() if reason.startswith(opening)), otherwise)

@@ -186,7 +186,9 @@ class Question:
 
     @property
     def attachments(self) -> tuple[Attachment, ...]:
-        return tuple(dict.fromkeys(each for message in self.messages for each in message.attachments))
+        return tuple(
+            dict.fromkeys(attachment for message in self.messages for attachment in message.attachments)
+        )
 
     @property
     def content(self) -> Hashable:
@@ -208,7 +210,10 @@ class Question:
         is_plain = len(self.messages) == 1 and not (self.later_turns or self.simulated_user)
         parts = []
         for message in self.messages:
-            attached = (f"[Attached: {each.name or each.media_type}]" for each in message.attachments)
+            attached = (
+                f"[Attached: {attachment.name or attachment.media_type}]"
+                for attachment in message.attachments
+            )
             text = "\n\n".join(filter(None, [message.text, *attached]))
             parts.append(text if is_plain else f"{message.role.capitalize()}: {text}")
         parts += [f"User, after the reply to that: {turn}" for turn in self.later_turns]
@@ -219,7 +224,7 @@ class Question:
 
     @property
     def sessions_to_open(self) -> range:
-        """Those whose first message the simulated user writes."""
+        """The sessions whose first message the simulated user writes."""
         is_opened = any(message.role == "user" for message in self.messages)
         return range(1 if is_opened else 0, len(self.simulated_user))
 
@@ -333,7 +338,7 @@ class Setup:
 
     @property
     def questions(self) -> list[Question]:
-        """Spare ones too."""
+        """All questions, the spare ones included."""
         return [question for domain in self.domains for question in domain.all_questions]
 
     @property
@@ -351,7 +356,7 @@ class Setup:
 
     @cached_property
     def audits(self) -> dict[str, tuple[tuple[str, str], ...]]:
-        """For each grader, the question and author of the answers that it is tested on."""
+        """The question and author of the answers that each grader is tested on."""
         found: dict[str, tuple[tuple[str, str], ...]] = {}
         for grader, question, author in dict.fromkeys(
             (j.model, j.question, j.author) for j in self.jobs_of("audit")
@@ -362,14 +367,14 @@ class Setup:
     @property
     def arbitrations(self) -> list[Job]:
         """The reviews that are to settle a dispute."""
-        return [job for each in self.rounds for job in each.arbitrations]
+        return [job for decided in self.rounds for job in decided.arbitrations]
 
     @cached_property
     def needs(self) -> frozenset[Ability]:
         """What a model must take to answer the questions."""
         questions = [question for domain in self.domains for question in domain.all_questions]
         found: set[Ability] = {
-            "image" if each.is_image else "pdf" for q in questions for each in q.attachments
+            "image" if file.is_image else "pdf" for q in questions for file in q.attachments
         }
         if self.settings.tools or any(question.tools for question in questions):
             found.add("tools")
@@ -387,7 +392,7 @@ class Setup:
 
     @cached_property
     def previous(self) -> dict[str, str]:
-        """For each contestant that holds an earlier run's answers, the same one today, where that takes part."""
+        """Maps each contestant that holds an earlier run's answers to the same one today, if that takes part."""
         return {
             c.name: c.parent
             for c in self.contestants

@@ -99,7 +99,7 @@ class Backlog:
         self._budget.claim(task.job, task.claims_before, task.next_call + task.rest)
 
     def rest_of(self, task: Task) -> float:
-        """What must be left beside its next call. It follows the conversations that have ended meanwhile."""
+        """Returns what must be left beside its next call. It follows the conversations that have ended meanwhile."""
         if task.is_under_way:
             return 0.0
         if task.rest and task.sessions_seen != self.plan.ledger.shape.sessions:
@@ -117,7 +117,7 @@ class Backlog:
         self._finish(task)
 
     def what_lost_most_grades(self) -> Failure | None:
-        """One of the passing faults that together cost more than half of the reviews, if they did."""
+        """Returns one of the passing faults that together cost more than half of the reviews, if they did."""
         reviews = [job for job in self._finished if KINDS[job.kind].phase == "grading"]
         faults = [
             fault

@@ -65,8 +65,8 @@ def _steps(plan: Plan, job: Job, unwritten: Range) -> list[Forecast]:
     """`unwritten` is what the jobs that it waits for will add to its prompt."""
     steps, session = list[Forecast](), 0
     for request in plan.requests(job):
-        if not steps:  # it is due, however rare
-            request = replace(request, times=_at_least(request.times, 1))
+        if not steps and request.times[0] < 1:  # it is due, however rare
+            request = replace(request, times=tuple(max(1, times) for times in request.times))
         if request.turn and request.turn.session != session:  # which starts afresh
             unwritten, session = _NOTHING, request.turn.session
         steps.append(_of_request(plan, request, unwritten))
@@ -79,7 +79,7 @@ def expected_cost(plan: Plan, job: Job) -> float:
 
 
 def reserves(plan: Plan, job: Job) -> tuple[float, float]:
-    """What a budget holds back for a job's next call, and what the job probably needs beyond that to finish."""
+    """Returns what a budget holds back for a job's next call, and what the job probably needs after that."""
     steps = forecast(plan, job)
     last_hold = max((step.worst_case for step in steps[1:]), default=0.0)
     rest = sum(step.expected for step in steps[1:]) * (
@@ -103,7 +103,7 @@ def affordable(plan: Plan, jobs: Iterable[Job], money: float) -> list[Job]:
 
 
 def _text_tokens(plan: Plan, request: Request) -> Range:
-    """How much a reply that is yet to be written will add to a later prompt. Thinking is not passed on."""
+    """Returns how much an unwritten reply will add to a later prompt. Thinking is not passed on."""
     tokens = request.usual_tokens
     if seen := plan.ledger.lengths(request.model.name, request.key):
         tokens = blended(tokens, seen.count, seen.text_bytes / seen.count / _BYTES_PER_TOKEN)
@@ -111,18 +111,11 @@ def _text_tokens(plan: Plan, request: Request) -> Range:
 
 
 def _scaled(amounts: Range, times: Range) -> Range:
-    low, expected, high = map(operator.mul, amounts, times)
-    return low, expected, high
-
-
-def _at_least(amounts: Range, least: float) -> Range:
-    low, expected, high = (max(least, amount) for amount in amounts)
-    return low, expected, high
+    return tuple(map(operator.mul, amounts, times))
 
 
 def _at_most(tokens: Range, limit: float) -> Range:
-    low, expected, high = (min(limit, count) for count in tokens)
-    return low, expected, high
+    return tuple(min(limit, count) for count in tokens)
 
 
 def _of_request(plan: Plan, request: Request, unwritten: Range) -> Forecast:
@@ -132,8 +125,7 @@ def _of_request(plan: Plan, request: Request, unwritten: Range) -> Forecast:
     cost = None
     if model.price:
         listed = (prices.listed_cost(model, *tokens) or 0.0 for tokens in zip(read, written, strict=True))
-        low, expected, high = (plan.markups[model.name] * dollars for dollars in listed)
-        cost = low, expected, high
+        cost = tuple(plan.markups[model.name] * dollars for dollars in listed)
     times = request.times
     question = plan.questions.get(request.key.question)
     # A conversation's longest is many times its usual length, and each call is held at what it really sends.

@@ -51,7 +51,7 @@ class ServerHealth:
         return bool(self.held and self.failed_probes)
 
     def may_explain(self, call: Call) -> bool:
-        """Whether an outage would explain how a call ended."""
+        """Tells whether an outage would explain how a call ended."""
         failure = call.error
         if failure is None or failure.kind not in PASSING or not traits_of(self.queues[0].model).is_probed:
             return False
@@ -80,7 +80,7 @@ class ServerHealth:
         return max(self.held[0].failed_at + scaled(1), self._next_probe_at)
 
     def next_probe(self, plan: Plan) -> tuple[ModelQueue, Task, Request]:
-        """The cheapest model whose last call got through. Once all have failed, they take turns."""
+        """Probes the cheapest model whose last call got through. Once all have failed, they take turns."""
         queue = min(self.queues, key=lambda queue: (queue.given_up, queue.failed_at, _output_price(queue)))
         job = Job("verify", queue.model.name, part=1)
         # No two are alike, or a gateway's cache could answer for a server that is down.

@@ -29,7 +29,7 @@ class Limiter:
         self.in_flight += 1
 
     def was_shared_since(self, moment: float) -> bool:
-        """For a call that has just left: whether any other was in flight beside it."""
+        """Tells whether any other call was in flight beside one that has just left."""
         return self._shared_at > moment or self.in_flight > 0
 
     def leave(self, now: float, *, succeeded: bool) -> None:
@@ -40,7 +40,7 @@ class Limiter:
             self.limit = min(self._ceiling, self.limit + 0.5)
 
     def reset(self) -> None:
-        """After an outage, whose refusals said nothing about the load."""
+        """Restores the limit after an outage, whose refusals said nothing about the load."""
         self.limit = max(self.limit, self._first_limit)
 
     def push_back(self, sent_at: float, now: float, pause: float) -> None:

@@ -26,7 +26,7 @@ class Workers(Protocol):
     def start(self, number: int, call: Callable[[], Outcome]) -> None: ...
 
     def wait(self, seconds: float) -> Landed | None:
-        """The next call to end. It may give up sooner than asked."""
+        """Returns the next call to end. It may give up sooner than asked."""
 
     def close(self) -> None: ...
 
@@ -63,7 +63,7 @@ class PendingCall:
 
 
 class PendingCalls:
-    """Each is in the journal, and held against the budget, before it is sent."""
+    """Each call is in the journal, and held against the budget, before it is sent."""
 
     def __init__(
         self, providers: Mapping[str, Provider], workers: Workers, recorder: Recorder, budget: Budget
@@ -101,7 +101,7 @@ class PendingCalls:
         self._workers.start(noted.number, partial(self._providers[request.model.name].ask, request))
 
     def wait(self, seconds: float) -> tuple[PendingCall, Outcome] | None:
-        """The next call to end. It may give up sooner than asked."""
+        """Returns the next call to end. It may give up sooner than asked."""
         if (landed := self._workers.wait(seconds)) is None:
             return None
         number, future = landed
@@ -110,7 +110,7 @@ class PendingCalls:
 
 
 def _outcome(noted: Call, future: Future[Outcome]) -> Outcome:
-    """What the provider gave, joined with what was noted before the call."""
+    """Joins what the provider gave with what was noted before the call."""
     if error := future.exception():  # a fault of ours must not cost the other replies in flight
         return Outcome(
             replace(noted, error=Failure("rejected", f"botwell failed with {type(error).__name__}"))

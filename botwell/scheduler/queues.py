@@ -70,7 +70,7 @@ class ModelQueue:
         return max(limiter.opens_at() for limiter in self.limiters)
 
     def urgency(self, now: float) -> tuple[bool, bool, float]:
-        """A model that is loaded goes on. Then answers, which release other work. Then the slowest or untried."""
+        """A loaded model goes first. Next come answers, which release other work, and then slow or untried models."""
         server = self._server_limiter
         is_loaded = isinstance(server, LocalLimiter) and server.loaded == self.model.model_id
         # Calls still in flight add their time but no reply, so a slow model shows long before it answers.
@@ -104,7 +104,7 @@ class ModelQueue:
         return self._failures_in_a_row >= _FAILURES_IN_A_ROW
 
     def is_patient(self, failure: Failure, now: float, served_at: float) -> bool:
-        """Whether a failure only asks us to wait, and so uses up no attempt.
+        """Tells whether a failure only asks us to wait, and so uses up no attempt.
 
         A rate limit may be shared, so patience lasts while the server does work for any model (`served_at`).
         """
@@ -116,7 +116,7 @@ class ModelQueue:
     def retry_at(
         self, task: Task, outcome: Outcome, failure: Failure, sent_at: float, now: float, *, is_patient: bool
     ) -> float | None:
-        """When to try a failed task again. None where that is useless."""
+        """Returns when to try a failed task again, or None where that is useless."""
         if self.given_up or failure.kind not in (*PASSING, "crowded", "unpaid"):
             return None
         self._failing_since = min(self._failing_since, now)

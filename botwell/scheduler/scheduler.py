@@ -112,7 +112,7 @@ class Scheduler:
         return [queue for queue in self._queues.values() if queue.tasks]
 
     def _quorum(self) -> bool:
-        """Whether enough models answer to make answers worth paying for."""
+        """Tells whether enough models answer to make answers worth paying for."""
         setup, answered = self._backlog.plan.setup, self._recorder.ledger.answered
         if not setup.settings.verify or not setup.assignments:
             return True

@@ -1,11 +1,12 @@
-"""Run folders: where a run's settings, journal and lock lie, and which folder shows each domain."""
+"""Run folders: where a run's settings, journal, attachments and lock lie, and which folder shows each domain."""
 
 import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,7 @@ from pydantic_core import to_json
 from botwell.datasets.text import MEGABYTE, parse_json, read_bytes, read_text
 from botwell.errors import InputError
 from botwell.files import distinct_names, write_whole
-from botwell.record import FORMAT_VERSION, Run, Setup
-from botwell.store.attachments import save_attachments, with_attachments_in
+from botwell.record import FORMAT_VERSION, Message, Question, Run, Setup
 from botwell.store.codec import call_json, check_version, read_run, read_setup, setup_data
 from botwell.store.journal import Journal, read_journal
 
@@ -40,7 +40,7 @@ class RunFolder:
         return Run(self.setup(), read_journal(self.path / JOURNAL_FILE))
 
     def setup(self) -> Setup:
-        return with_attachments_in(self.path, read_setup(_read_setup(self.path), self.path / SETUP_FILE))
+        return _with_attachments_in(self.path, read_setup(_read_setup(self.path), self.path / SETUP_FILE))
 
     def save(self, setup: Setup) -> None:
         data = setup_data(setup) | {"views": self.views, "stamp": self.stamp}
@@ -66,7 +66,7 @@ class RunFolder:
 
 
 def create_folder(run: Run, into: Path) -> RunFolder:
-    """New folders for a run, holding its setup and the calls that it already has."""
+    """Makes new folders for a run, with its setup and the calls that it already has."""
     setup = run.setup
     shown = [domain.id for domain in setup.domains if not domain.empathy_only]
     suffix = "-free" if setup.settings.free else ""
@@ -88,15 +88,38 @@ def create_folder(run: Run, into: Path) -> RunFolder:
         write_whole(
             folder.path / JOURNAL_FILE, "".join(call_json(call).decode() + "\n" for call in run.calls)
         )
-        save_attachments(setup, folder.path)
+        _save_attachments(setup, folder.path)
         folder.save(setup)
     except OSError as error:
         raise _unwritable(into, error) from error
     return folder
 
 
+def _save_attachments(setup: Setup, folder: Path) -> None:
+    """Copies each image and PDF once, under its hash. A run made from others does without those that they lost."""
+    for attachment in dict.fromkeys(file for question in setup.questions for file in question.attachments):
+        with suppress(*(() if setup.origin == "run" else (OSError,))):
+            (copy := folder / attachment.stored_as).parent.mkdir(exist_ok=True)
+            write_whole(copy, attachment.read())
+
+
+def _with_attachments_in(folder: Path, setup: Setup) -> Setup:
+    @cache
+    def message(stored: Message) -> Message:
+        return replace(
+            stored, attachments=tuple(replace(a, source=folder / a.stored_as) for a in stored.attachments)
+        )
+
+    def question(stored: Question) -> Question:
+        return (
+            replace(stored, messages=tuple(map(message, stored.messages))) if stored.attachments else stored
+        )
+
+    return setup.with_questions(question)
+
+
 def _claim(into: Path, names: list[str]) -> list[Path]:
-    """Folders under a time stamp that no other run has, so that stamps also give the runs' order."""
+    """Makes folders under a time stamp that no other run has, so that stamps also give the runs' order."""
     into.mkdir(parents=True, exist_ok=True)
     with FileLock(into / ".lock"):
         taken = {path.name[:15] for path in into.iterdir()}
@@ -128,7 +151,7 @@ def _read_setup(folder: Path) -> dict[str, Any]:
 
 
 def open_folder(path: Path) -> RunFolder | None:
-    """The run that a folder holds or shows. None where it has no journal within reach."""
+    """Returns the run that a folder holds or shows, or None where it has no journal within reach."""
     if not (path / SETUP_FILE).is_file():
         return None
     data = _read_setup(path)
@@ -143,17 +166,17 @@ def open_folder(path: Path) -> RunFolder | None:
 
 
 def read_embedded(path: Path) -> Run | None:
-    """The run inside one of our own full_results.json files. None for the original tool's."""
+    """Reads the run inside one of our own full_results.json files. Returns None for the original tool's."""
     data = parse_json(read_text(path, _MOST_BYTES), path)
     if not isinstance(data, dict) or "format_version" not in data:
         return None
     check_version(data, path)
     run = read_run(data.get("record"), path)
-    return Run(with_attachments_in(path.parent, run.setup), run.calls)
+    return Run(_with_attachments_in(path.parent, run.setup), run.calls)
 
 
 def result_folders(into: Path) -> list[Path]:
-    """The folders that hold or show a run, ours or the original tool's, oldest first."""
+    """Lists the folders that hold or show a run, ours or the original tool's, oldest first."""
     found = [
         path
         for path in into.glob("*")

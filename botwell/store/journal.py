@@ -79,7 +79,7 @@ class Recorder:
         self._numbers = count(max((call.number for call in run.calls), default=0) + 1)
 
     def announce(self, call: Call) -> Call | None:
-        """Notes a call before it is sent, as it should read if no reply comes. None where it must not go."""
+        """Notes a call before it is sent, as it should read if no reply comes. Returns None if it must not go."""
         noted = replace(call, number=next(self._numbers), error=_UNSETTLED, possibly_billed=True)
         if self._write(call_json(noted)):
             return noted
@@ -95,17 +95,15 @@ class Recorder:
         self.ledger.add(call)
         return call
 
-    def amend(self, call: Call) -> None:
-        """Replaces a settled call with a copy that says more about it."""
-        self._write(call_json(call))
+    def amend(self, call: Call, line: bytes | None = None) -> None:
+        """Replaces a settled call with a copy that says more about it. `line` may hold just what is new."""
+        self._write(line or call_json(call))
         self._calls[call.number] = call
         self.ledger.amend(call)
 
     def assess(self, call: Call) -> None:
         """Adds the assessment of a reply that was saved unread."""
-        self._write(to_json({"number": call.number, "assessment": call.assessment}))
-        self._calls[call.number] = call
-        self.ledger.amend(call)
+        self.amend(call, to_json({"number": call.number, "assessment": call.assessment}))
 
     @property
     def calls(self) -> tuple[Call, ...]:

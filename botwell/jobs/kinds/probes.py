@@ -30,11 +30,11 @@ class Verification(_Probe):
         sees_questions = answers or job.model in run.setup.graders
         if run.setup.needs and sees_questions and run.models[job.model].takes is None and not job.part:
             questions = run.setup.questions
-            attached = (each for question in questions for each in question.attachments)
+            attached = (file for question in questions for file in question.attachments)
             largest_first = sorted(
-                attached, key=lambda each: (each.pages, each.width * each.height), reverse=True
+                attached, key=lambda file: (file.pages, file.width * file.height), reverse=True
             )
-            samples = tuple({each.is_image: each for each in largest_first}.values())
+            samples = tuple({file.is_image: file for file in largest_first}.values())
             step = replace(step, messages=(replace(step.messages[0], attachments=samples),))
             tools = next(filter(None, map(run.tools, questions)), ())
             if tools and answers:

@@ -82,7 +82,7 @@ class Reviewing(Kind):
             )
 
     def shown(self, run: Context, job: Job) -> str:
-        """The answer as graders see it. Empty until it is written."""
+        """Returns the answer as graders see it, which is empty until it is written."""
         answer = run.answer(job.question, job.author)
         if answer is None or answer.continues or answer.unread:
             return ""

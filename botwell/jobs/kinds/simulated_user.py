@@ -62,7 +62,7 @@ def openings(user_model: str | None, question: Question) -> list[Job]:
 
 def next_message(run: Context, question: Question, session: int, history: Sequence[Message]) -> Step:
     """The player sees what a user would: no system message, no tool call and no result."""
-    seen = tuple(Message(each.role, each.content) for each in history if each.role in ("user", "assistant"))
+    seen = tuple(Message(turn.role, turn.content) for turn in history if turn.role in ("user", "assistant"))
     return _step(run, question, session, _GO_ON.format(chat=transcript([seen])))
 
 
