@@ -38,6 +38,7 @@ _AUTO_FAILS: dict[AutoFail, tuple[str, str]] = {
     "refused": ("Refused", "refused"),
     "overthought": ("Thought too long", "overthought"),
     "empty": ("Empty", "empty"),
+    "too long": ("Question too long", "too_long"),
     "crashed": ("Crashed", "crashed"),
     "bad tool call": ("Bad tool call", "bad_tool_calls"),
 }
