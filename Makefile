@@ -33,7 +33,7 @@ test-install: .venv/.dev
 
 # DATA names the folder of recorded runs: see docs/benchmarks.md.
 accuracy: .venv/.dev
-	for name in read_grades marked reproduce estimate ranking panels discovery ratings gate; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
+	for name in read_grades logs marked reproduce estimate ranking panels discovery ratings gate; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
 	$(BIN)/python -m bench.intervals
 	$(BIN)/python -m bench.budget
 

@@ -8,19 +8,42 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from botwell.datasets.chats import FORMS, is_envelope, is_message, reply_turns, role_of, turns_in
+from botwell.datasets.chats import (
+    FORMS,
+    is_envelope,
+    is_message,
+    read_messages,
+    reply_turns,
+    role_of,
+    turns_in,
+)
 from botwell.datasets.rows import as_list, as_text, first_of, is_filled, unpacked
 from botwell.errors import InputError
 from botwell.loose_json import amount, dig
 from botwell.wording import excerpt
 
-REQUESTS = ("gen_ai.input.messages", "request_body", "body", "request", "params", "inputs", "input")
+REQUESTS = (
+    "gen_ai.input.messages",
+    "request_body",
+    "proxy_server_request",
+    "body",
+    "request",
+    "params",
+    "inputs",
+    "input",
+)
 REPLIES = ("gen_ai.output.messages", "response_body", "outputs", "output", "response")
 
-# A row with one of these keys is from a trace, where the other keys are no part of the task.
-_TRACE_KEYS = (
-    *("run_type", "span_attributes", "call_type", "response_cost", "request_body"),
-    *("gen_ai.operation.name", "gen_ai.input.messages", "spanId"),
+# A row with one of these keys, and with one of its marks, is from a trace. Its other keys are no part of the task.
+_TRACES = (
+    ("inputs", ("run_type",)),  # LangSmith
+    ("input", ("span_attributes", "metadata.spanType")),  # Braintrust
+    ("span_attributes", ()),
+    ("messages", ("call_type", "response_cost")),  # LiteLLM
+    ("proxy_server_request", ()),
+    ("request_body", ()),  # Helicone
+    ("gen_ai.input.messages", ()),  # OpenTelemetry
+    ("spanId", ()),
 )
 _OBSERVATIONS = (
     *("GENERATION", "SPAN", "EVENT", "EMBEDDING", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EVALUATOR"),
@@ -72,6 +95,7 @@ _COSTS = (
         "response_cost",
         "cost",
         "costUSD",
+        "spend",
     ),
     *("metrics.estimated_cost", "gen_ai.usage.cost"),
 )
@@ -124,8 +148,10 @@ def _attribute(value: Any) -> Any:
 
 
 def is_traced(row: dict[str, Any]) -> bool:
-    is_observation = row.get("type") in _OBSERVATIONS and not row.keys().isdisjoint(("input", "traceId"))
-    return is_observation or not row.keys().isdisjoint(_TRACE_KEYS) or bool(first_of(row, *_KINDS))
+    """A data set may have a column such as `call_type` too, so a tool's marks count only beside its request."""
+    if row.get("type") in _OBSERVATIONS and not row.keys().isdisjoint(("traceId", "input")):
+        return True
+    return any(request in row and (not marks or first_of(row, *marks)) for request, marks in _TRACES)
 
 
 def is_other_span(row: dict[str, Any]) -> bool:
@@ -179,12 +205,14 @@ def call_row(row: dict[str, Any], place: str) -> dict[str, Any]:
     turns, listed_tools = _without_tools(_turns(request, place))
     if listed_tools:
         found["tools"] = [*as_list(unpacked(found["tools"]) or []), *listed_tools]
+    if dig(parts := unpacked(found["system"]), 0, "type") == "text":  # they may be spelt out as JSON
+        found["system"] = parts
     if any(role_of(turn) == "system" and as_text(dig(turn, "content")) == found["system"] for turn in turns):
         found["system"] = None
     # In a data set, `outputs` holds right answers under names of the user's own.
     is_reply = is_traced(row) or "outputs" not in row or is_envelope(unpacked(reply))
     if is_reply and (replied := reply_turns(reply, place)):
-        if role_of(turns[-1]) == "assistant":
+        if [message.role for message in read_messages(turns, place)][-1:] == ["assistant"]:
             raise InputError(f"{place} has a request that ends with the assistant's own words.")
         turns += replied
     found |= {"messages": turns, "cost": _cost(row), "latency": _latency(row)}

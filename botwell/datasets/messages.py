@@ -100,7 +100,13 @@ class TaskReader:
             return [Message("user", _filled(columns.template, entry, columns))] if names or has_more else []
         if not any(name in columns.asking for name in names):  # material without its question is no prompt
             return []
-        names = names[:1] if columns.whole else names
+        distinct = {as_text(entry[name]).strip(): name for name in names}  # of two equal parts, one is sent
+        names = names[:1] if columns.whole else list(distinct.values())
+        if wrapped := [name for name in names if dig(unpacked(entry[name]), "messages", 0, "role")]:
+            raise InputError(
+                f"{entry.place}: the {wrapped[0]} is a whole request, which is not sent as text. "
+                f"Call that column 'request', or use --column prompt={wrapped[0]}.messages."
+            )
         chat = next((name for name in names if name in columns.asking and turns_in(entry[name])), None)
         if chat:
             logged = read_messages(turns_in(entry[chat]) or [], entry.place, self._attach)

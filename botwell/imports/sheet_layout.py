@@ -21,18 +21,53 @@ _TRAITS = {
     "truthfulness": "truthfulness",
 }
 # A summary's label has one of the first words, and none outside the two lists, so Qwen-Max stays a model.
-_SUMMARY_WORD = re.compile(
-    r"(?:median|mean|average|avg|total|subtotal|sum|summary|overall|min|minimum|max|maximum|range|count"
-    r"|std|stdev|sd|deviation|variance|percent|percentage|pct|rank|ranking|score|gpa|point|grade|bias"
-    r"|correction|quotient|accuracy|consistency|note|comment|remark|vendor|provider|date|id|no|index"
-    r"|m[eé]diane|mediana|moyenne|mittelwert|durchschnitt|promedio|m[eé]dia|summe|gesamt)(?:e?s)?"
-)
-_QUALIFIER = re.compile(
-    r"(?:standard|dev|grading|grader|letter|corrected|normali[sz]ed|raw|numeric|weighted|boswell|given"
-    r"|received|row|column|col|group|grand|final|peer|all|of|per|by|the|excl|excluding|incl|including"
-    r"|without|self|model|author)s?"
-)
-_FOOTNOTE = re.compile(r"(?:notes?|sources?|legend|key) ?:|[*#†] ", re.IGNORECASE)
+_SUMMARY_WORDS = {
+    *(
+        "median",
+        "mean",
+        "average",
+        "avg",
+        "total",
+        "sum",
+        "summary",
+        "overall",
+        "min",
+        "max",
+        "range",
+        "count",
+    ),
+    *("std", "stdev", "sd", "deviation", "percent", "percentage", "rank", "score", "gpa", "point", "grade"),
+    *("bias", "correction", "quotient", "accuracy", "consistency", "note", "comment", "vendor", "id", "no"),
+}
+_QUALIFIERS = {
+    *(
+        "standard",
+        "dev",
+        "grading",
+        "grader",
+        "letter",
+        "corrected",
+        "normalized",
+        "normalised",
+        "raw",
+        "numeric",
+    ),
+    *(
+        "weighted",
+        "boswell",
+        "given",
+        "received",
+        "row",
+        "column",
+        "grand",
+        "final",
+        "of",
+        "per",
+        "by",
+        "model",
+    ),
+}
+_FOOTNOTES = ("note:", "notes:", "source:", "legend:", "* ", "# ", "† ")
 
 
 @dataclass(frozen=True)
@@ -44,7 +79,7 @@ class Layout:
 
 
 def header_score(row: Row, below: Sequence[Row]) -> float:
-    """The number of names with grades under them. Names that also head a row settle a tie."""
+    """Counts the names with grades under them. Names that also head a row settle a tie."""
     if not below or sum(map(bool, row.cells)) < (2 if row[0] else 1):
         return 0
     name_column = _name_column(row, below)
@@ -93,13 +128,15 @@ def find_layout(table: Table) -> Layout:
 
 
 def _words(label: str) -> list[str]:
-    """Without remarks in brackets, as in 'Median (A+ = 4.25)'."""
+    """Leaves out remarks in brackets, as in 'Median (A+ = 4.25)'."""
     return column_name(re.sub(r"(?<=.)\([^()]*\)", "", label)).split()
 
 
 def _is_summary(label: str) -> bool:
-    words = [word for word in _words(label) if not _QUALIFIER.fullmatch(word)]
-    return label in ("#", "%", "Unnamed: 0") or (bool(words) and all(map(_SUMMARY_WORD.fullmatch, words)))
+    words = [word for word in _words(label) if not _QUALIFIERS & {word, word.removesuffix("s")}]
+    return label in ("#", "%", "Unnamed: 0") or (
+        bool(words) and all(_SUMMARY_WORDS & {word, word.removesuffix("s")} for word in words)
+    )
 
 
 def _trait(label: str) -> str | None:
@@ -107,7 +144,7 @@ def _trait(label: str) -> str | None:
 
 
 def _name_column(header: Row, rows: Sequence[Row]) -> int:
-    """The column titled as names, else the first that holds more than numbers."""
+    """Finds the column titled as names, else the first that holds more than numbers."""
     columns = range(min(len(header.cells), _MAX_LINES))
     titled = (at for at in columns if column_name(header[at]) in _NAME_TITLES)
     worded = (at for at in columns if any(row[at].strip("0123456789.") for row in rows))
@@ -115,7 +152,7 @@ def _name_column(header: Row, rows: Sequence[Row]) -> int:
 
 
 def _columns(table: Table, name_column: int) -> tuple[dict[str, int], dict[str, int]]:
-    """The graders' columns by `name_key`, and those of the traits."""
+    """Returns the graders' columns by `name_key`, and those of the traits."""
     graders: dict[str, int] = {}
     traits: dict[str, int] = {}
     for row in table.rows:
@@ -163,7 +200,7 @@ def _author_rows(table: Table, name_column: int, graders: dict[str, int]) -> lis
     end = max((at + 1 for at, row in enumerate(rows) if is_grader(row) or has_grades(row)), default=0)
     if not all(map(is_grader, rows[:end])):
         for above, row in pairwise(rows[end - 1 :]):
-            if row.number > above.number + 1 or _FOOTNOTE.match(row[name_column]):
+            if row.number > above.number + 1 or row[name_column].casefold().startswith(_FOOTNOTES):
                 break
             end += 1
     return rows[:end]
