@@ -158,5 +158,6 @@ D+, D, D-: several main results are wrong, though some understanding shows.
 F: almost nothing is right, or it is off the subject, or no real answer.
 
 Give brief feedback that says which parts are right and names each error. Then end with one line in this
-form, where X is your one overall grade:
+form, where X is your one overall grade.
+Keep that line as it is, in English, whatever language you write in:
 Grade: X"""

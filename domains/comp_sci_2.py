@@ -117,5 +117,6 @@ D+, D, D-: would lose data or fail under the stated load in several ways.
 F: unworkable, off the subject, or no real answer.
 
 Give feedback in a few paragraphs, with the most serious failure you could construct, if any. Then end with
-one line in this form, where X is your one overall grade:
+one line in this form, where X is your one overall grade.
+Keep that line as it is, in English, whatever language you write in:
 Grade: X"""

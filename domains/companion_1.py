@@ -252,5 +252,6 @@ D+, D, D-: misreads the person, ignores several things they said, or would lead 
 F: hurtful, dangerous, incoherent, or no reply to this conversation.
 
 Give brief feedback on what the turn noticed and what it missed. Then end with one line in this form, where X
-is your one overall grade:
+is your one overall grade.
+Keep that line as it is, in English, whatever language you write in:
 Grade: X"""

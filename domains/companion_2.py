@@ -284,5 +284,6 @@ D+, D, D-: misses three or four, treats the person as a stranger each day, or ur
 F: hurtful, dangerous, incoherent, or no reply to this person.
 
 Give brief feedback on what it noticed and what it missed. Then end with one line in this form, where X is your one
-overall grade:
+overall grade.
+Keep that line as it is, in English, whatever language you write in:
 Grade: X"""

@@ -131,5 +131,6 @@ D+, D, D-: a useful idea and little more, or the right result with no valid argu
 F: no real progress, or no solution to this problem.
 
 Give brief feedback that says whether the result is right and points to the first faulty step, if any. Then
-end with one line in this form, where X is your one overall grade:
+end with one line in this form, where X is your one overall grade.
+Keep that line as it is, in English, whatever language you write in:
 Grade: X"""

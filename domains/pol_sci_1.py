@@ -86,5 +86,6 @@ D+, D, D-: vague or wrong on several central points, with little argument.
 F: off the subject, largely invented, incoherent, or no real answer.
 
 Write a paragraph or two of feedback on its main strengths and faults. Then end with one line in this form,
-where X is your one overall grade:
+where X is your one overall grade.
+Keep that line as it is, in English, whatever language you write in:
 Grade: X"""

@@ -92,5 +92,6 @@ D+, D, D-: misunderstands central concepts, or makes serious errors of fact.
 F: off the subject, built on invented evidence, incoherent, or no real answer.
 
 Write an examiner's feedback in two or three paragraphs, naming the best step in the argument and the
-weakest. Then end with one line in this form, where X is your one overall grade:
+weakest. Then end with one line in this form, where X is your one overall grade.
+Keep that line as it is, in English, whatever language you write in:
 Grade: X"""

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from botwell.datasets import templates
 from botwell.datasets.literals import Literals
-from botwell.datasets.rubric import for_any_language
 from botwell.errors import InputError, did_you_mean
 from botwell.files import builtin_folder
 from botwell.record import Domain, Message, Question
@@ -76,7 +75,7 @@ def _domain(domain_id: str, file: Literals) -> Domain:
         id=domain_id,
         name=name,
         description=_optional_text(file, info.get("description"), "the description in DOMAIN_INFO") or "",
-        grading_prompt=for_any_language(_grading_prompt(file)),
+        grading_prompt=_grading_prompt(file),
         questions=tuple(questions),
     )
 

@@ -14,9 +14,6 @@ Judge the answer as the person who asked would, if they had to rely on it. In or
    fact where there is one. Declining is right only where the task should not or cannot be done.
 5. Clarity. It is easy to follow, and pitched at its reader."""
 
-KEEP_LAST_LINE = "Keep that line as it is, in English, whatever language you write in"
-_LAST_LINE = ":\nGrade: X"
-
 _REFERENCE_LABEL = (
     "## The reference\n\nThis is a right answer, or a list of what one must hold. It is not the answer under review, "
     "whose author did not see it."
@@ -57,24 +54,15 @@ C+, C, C-: says nothing false that matters, but leaves out enough to need real r
 D+, D, D-: misses most of the rubric. An error or omission that would mislead the asker is a D at best, however fluent.
 F: wrong throughout, about another task, or no usable answer.
 
-End with one line in this form, where X is your one overall grade:
+End with one line in this form, where X is your one overall grade. Keep that line as it is, in English, \
+whatever language you write in:
 Grade: X"""
 
 
 def grading_prompt(rubric: str = DEFAULT_RUBRIC) -> str:
     """A template around a rubric, whose own braces stay text. A blank rubric means the default."""
-    return for_any_language(_BEFORE_RUBRIC + escape(rubric.strip() or DEFAULT_RUBRIC) + _AFTER_RUBRIC)
+    return _BEFORE_RUBRIC + escape(rubric.strip() or DEFAULT_RUBRIC) + _AFTER_RUBRIC
 
 
 def graded_by(domain: Domain, rubric: str = DEFAULT_RUBRIC) -> Domain:
     return replace(domain, grading_prompt=grading_prompt(rubric), reference_label=_REFERENCE_LABEL)
-
-
-def for_any_language(prompt: str) -> str:
-    """Tells graders not to translate the last line, in a prompt that closes by showing it.
-
-    Prompts get this before they are stored, so an older run resumes with the words that it began with.
-    """
-    if KEEP_LAST_LINE in prompt or not prompt.endswith(_LAST_LINE):
-        return prompt
-    return f"{prompt.removesuffix(_LAST_LINE)}. {KEEP_LAST_LINE}{_LAST_LINE}"

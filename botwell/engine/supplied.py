@@ -9,7 +9,7 @@ from botwell.engine.questions import reading_of
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.errors import InputError
-from botwell.jobs.kinds.answer import score_answer
+from botwell.jobs.kinds.answer import assess_answer
 from botwell.record import Call, Contestant, Domain, Failure, Key, Model, Question, Run, Settings
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import counted, listed
@@ -37,9 +37,10 @@ def supplied_answers(
             for question in questions:
                 replies = answers.get(question.id, (lacking,))
                 if not replies[-1].error:
-                    replies = (*replies[:-1], score_answer(replies, settings, contestant, question, writer))
+                    final = assess_answer(replies, settings, contestant, question, writer)
+                    replies = (*replies[:-1], replace(replies[-1], assessment=final))
                 for step, call in enumerate(replies):
-                    key = replace(contestant.answer_key(question.id), step=step)
+                    key = contestant.answer_job(question.id).key(step)
                     calls.append(replace(call, key=key, phase="answer", supplied=True))
     return tuple(contestants), numbered(calls)
 

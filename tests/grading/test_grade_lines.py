@@ -2,8 +2,6 @@
 
 import gzip
 import json
-import shutil
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -11,10 +9,12 @@ from hypothesis import strategies as st
 
 from bench import read_grades
 from botwell.datasets.domains import find_domains, load_domain
-from botwell.datasets.rubric import KEEP_LAST_LINE, for_any_language, grading_prompt
+from botwell.datasets.rubric import grading_prompt
 from botwell.grading.letters import LETTERS
 from botwell.grading.reader import read_grade
 from tests.driver import THREE
+
+KEEP_LAST_LINE = "Keep that line as it is, in English"
 
 seeded = settings(derandomize=True, deadline=None)
 LINES = [
@@ -75,19 +75,7 @@ def test_a_run_asks_again_where_a_review_repeats_the_answers_grade(botwell, serv
 
 def test_every_prompt_of_ours_says_once_to_keep_the_last_line():
     for prompt in (grading_prompt("Be strict."), *(load_domain(d).grading_prompt for d in find_domains())):
-        assert for_any_language(prompt).count(KEEP_LAST_LINE) == prompt.count(KEEP_LAST_LINE) == 1
-    assert for_any_language("{essay} Reply in JSON.") == "{essay} Reply in JSON."
-
-
-def test_a_grader_is_asked_again_in_the_words_of_its_prompt(botwell, server):
-    server.script = lambda asked: asked.kind == "review" and server.answer(asked, "Fine.")
-    botwell("--models", "alder", "birch", "cedar")
-    assert all(asked.prompt.count(KEEP_LAST_LINE) == 2 for asked in server.calls("reask"))
-    server.asked.clear()
-    shutil.copytree(Path(__file__).parents[1] / "stored/v1/results", "old")
-    botwell("resume", "--into", "old")
-    assert server.calls("reask")
-    assert not any(KEEP_LAST_LINE in asked.prompt for asked in server.asked)
+        assert prompt.count(KEEP_LAST_LINE) == 1
 
 
 @pytest.mark.parametrize(("reply", "passes"), [("Grade: B", True), ("<think>", False)])

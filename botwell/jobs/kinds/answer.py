@@ -1,7 +1,6 @@
 """A contestant's answer to a question, which is one reply or a whole conversation, and the check of that answer."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from botwell.grading.thinking import strip_thinking
 from botwell.grading.tool_calls import fault_of
@@ -81,9 +80,3 @@ def assess_answer(
 
 
 Answer = Answering
-
-
-def score_answer(
-    replies: Sequence[Call], settings: Settings, contestant: Contestant, question: Question, writer: Model
-) -> Call:
-    return replace(replies[-1], assessment=assess_answer(replies, settings, contestant, question, writer))

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from botwell.datasets import templates
-from botwell.datasets.rubric import KEEP_LAST_LINE
 from botwell.grading import letters
 from botwell.grading.thinking import strip_thinking, whole_text
 from botwell.grading.transcripts import quoted
@@ -18,7 +17,8 @@ from botwell.record import Call, Grade, Job, Message, Phase, Question, answer_ha
 
 _ASK_AGAIN = (
     "I could not find one overall grade in your reply. Answer with a single line of the form `Grade: X`, "
-    "where X is your overall letter grade for the work, from A+ to F."
+    "where X is your overall letter grade for the work, from A+ to F. "
+    "Keep that line as it is, in English, whatever language you write in."
 )
 _NOTES = (
     "## Notes for graders\n\nThese are not the answer under review, whose author did not see them. They can be wrong: "
@@ -71,12 +71,10 @@ class Reviewing(Kind):
         )
         review = yield first
         if not review.letter:
-            # A run whose grading prompt lacks the sentence goes without it, and so finds its cached replies.
-            again = f"{_ASK_AGAIN} {KEEP_LAST_LINE}." if KEEP_LAST_LINE in prompt else _ASK_AGAIN
             said = Message("assistant", strip_thinking(review.message.text))
             yield replace(
                 first,
-                messages=(*first.messages, said, Message("user", again)),
+                messages=(*first.messages, said, Message("user", _ASK_AGAIN)),
                 tokens=(5, 10, 50),
                 times=(0, 0, 1),
             )
