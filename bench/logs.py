@@ -137,7 +137,10 @@ def lost_settings(request: dict[str, Any], question: Question) -> Iterator[str]:
     if has_schema and not (question.output_schema and question.output_schema.schema):
         yield "the output schema is lost"
     choice = json.dumps([settings.get("tool_choice"), settings.get("toolConfig")]).lower()
-    if named and choice != "[null, null]" and '"auto"' not in choice and not question.tool_choice:
+    is_free = (
+        choice == "[null, null]" or '"auto"' in choice or '"validated"' in choice
+    )  # the last is Gemini's
+    if named and not (is_free or question.tool_choice):
         yield "the tool choice is lost"
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from botwell.datasets.attachments import Attach, AttachmentReader, by_name
-from botwell.datasets.chats import content_text, is_envelope, read_reply, role_of
+from botwell.datasets.chats import content_text, is_certain_reply, read_reply
 from botwell.datasets.columns import (
     CONTEXTS,
     ID_NAMES,
@@ -36,7 +36,6 @@ from botwell.datasets.rows import (
     as_text,
     field_name,
     filled_texts,
-    first_of,
     is_filled,
     is_words,
     unpacked,
@@ -447,27 +446,11 @@ def _answer(entry: Entry, column: str) -> Message:
         value = content_text(turn.get("content") if isinstance(turn, dict) else turn, entry.place)
     elif column == "result" and (calls := _bfcl_calls(value)):
         return Message("assistant", "", calls)
-    # A model's own text may be JSON that looks like a reply, so a text must show that it is a whole one.
-    elif is_envelope(inner) and (inner is value or _is_whole_reply(inner)):
+    elif is_certain_reply(inner) or (column == "choices" and dig(inner, 0, "message")):
         return read_reply(inner, entry.place)
     elif column.endswith("s") and is_words(value) and len(value) == 1:  # a list of one sample
         value = value[0]
     return Message("assistant", as_text(value))
-
-
-def _is_whole_reply(value: Any) -> bool:
-    first = dig(value, 0) or value
-    return role_of(first) == "assistant" or bool(
-        first_of(
-            first,
-            "message.role",
-            "choices.0.message",
-            "candidates.0.content",
-            "output.0.type",
-            "generations",
-            "status_code",
-        )
-    )
 
 
 def _bfcl_calls(value: Any) -> tuple[ToolCall, ...]:

@@ -74,8 +74,26 @@ _ENVELOPE_KEYS = (
         "stopReason",
     ),
     *("generations", "status_code", "response.finish_reason", "response.modelId", "response.parts"),
-    *("candidates.0.content", "choices.0.message", "message.role", "message.content", "message.kwargs"),
+    *(
+        "candidates.0.content",
+        "choices.0.message",
+        "body.choices.0",
+        "message.role",
+        "message.content",
+        "message.kwargs",
+    ),
     *("output.0.type", "output.role", "messages.0.content", "content.parts", "steps.0.finishReason"),
+)
+_CERTAIN_KEYS = ("choices.0.message", "candidates.0.content", "output.0.type", "generations.0")
+_BLOCKS = (
+    "thinking",
+    "reasoning",
+    "message",
+    "output_text",
+    "function_call",
+    "tool_use",
+    "tool-call",
+    "text",
 )
 _RESULT_KEYS = {
     "text",
@@ -132,6 +150,19 @@ def is_envelope(value: Any) -> bool:
     is_part = isinstance(value, list) and (_is_item(first) or _type(first) in _TEXTS)
     is_turn = is_message(first) or "assistant" in (role_of(first), role_of(dig(first, "message")))
     return is_part or is_turn or first_of(first, *_ENVELOPE_KEYS) is not None
+
+
+def is_certain_reply(value: Any) -> bool:
+    """Outside a log, JSON may be an answer in its own right, so an envelope must be unmistakable."""
+    first, last = (dig(value, at) or value for at in (0, -1))
+    is_block = (
+        isinstance(value, list)
+        and _type(first) in _BLOCKS
+        and (_is_item(first) or role_of(first) is not None or "text" in first)
+    )
+    is_turn = "assistant" in (role_of(last), role_of(dig(first, "message")))
+    is_batch = bool(dig(value, "status_code")) and "body" in value
+    return is_block or is_turn or is_batch or first_of(value, *_CERTAIN_KEYS) is not None
 
 
 def reply_turns(value: Any, place: str) -> list[Any]:

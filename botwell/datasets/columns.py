@@ -42,7 +42,16 @@ NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
         ("reference",),
         (
             *COUNTED_NAMES,
-            *("references", "ideal", "ideal answer", "target", "targets", "expected", "expected output"),
+            *(
+                "references",
+                "ideal",
+                "ideal answer",
+                "target",
+                "targets",
+                "expected",
+                "expected output",
+                "expectedoutput",
+            ),
             *("expected answer", "expected response", "ground truth", "ground truths", "gold", "gold answer"),
             *("best answer", "correct answer", "preferred output", "canonical solution"),
         ),

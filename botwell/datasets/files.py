@@ -24,7 +24,7 @@ from botwell.datasets.rows import (
     rows_of,
     unpacked,
 )
-from botwell.datasets.tables import Table, find_table, is_own, unescape
+from botwell.datasets.tables import Row, Table, find_table, is_own, unescape
 from botwell.datasets.text import MEGABYTE, decode, parse_json, read_bytes, whole_characters
 from botwell.errors import InputError
 from botwell.loose_json import dig
@@ -74,7 +74,7 @@ def read_rows(
     if suffix == ".parquet":
         items = _parquet_items(path, max_bytes)
     elif suffix in _TABLE_SUFFIXES:
-        items = _table_items(path, names, max_bytes, notes)
+        items = _table_items(path, names, max_bytes, MAX_SPANS if options.where else max_rows, notes)
     else:
         text, encoding = decode(read_bytes(path, max_bytes), path)
         notes += encoding
@@ -84,7 +84,7 @@ def read_rows(
             items = _document_items(_parse_yaml(_unfenced(text), path), path, options, notes)
         elif _starts_with_titles(text, names, options):  # spreadsheets also save tables as .txt
             notes.clear()
-            items = _table_items(path, names, max_bytes, notes)
+            items = _table_items(path, names, max_bytes, MAX_SPANS if options.where else max_rows, notes)
         else:
             items, layout = _plain_items(text, path)
     rows = rows_of_items(str(path), items, options, max_rows)
@@ -175,10 +175,8 @@ def _nested(row: dict[str, Any]) -> dict[str, Any]:
         for title in row
         if title.startswith(("input_", "output_")) and not title.endswith(("_tokens", "_cost"))
     ]
-    has_prompt = not {"prompt", "messages", "input", "inputs", "question", "instruction"}.isdisjoint(
-        map(field_name, row)
-    )
-    if has_prompt or not any(title.startswith("input_") for title in spread):
+    names = {"prompt", "messages", "input", "inputs", "question", "instruction"}
+    if not names.isdisjoint(map(field_name, row)) or not any(f"input_{name}" in row for name in names):
         return row
     nested = {title: value for title, value in row.items() if title not in spread}
     for title in spread:
@@ -271,11 +269,20 @@ def _plain_items(text: str, path: Path) -> tuple[Items, str]:
     return ((f"{path}, prompt {number}", prompt) for number, prompt in numbered), layout
 
 
-def _table_items(path: Path, names: Collection[str], max_bytes: int, notes: list[str]) -> Items:
-    limits = {"max_bytes": max_bytes, "max_rows": MAX_SPANS}
-    table = find_table(path, lambda row, _: _header_score(row.cells, names), **limits)
+def _table_items(
+    path: Path, names: Collection[str], max_bytes: int, max_rows: int, notes: list[str]
+) -> Items:
+    def limit(header: Row) -> int:
+        """Most rows of a trace may yet be left out."""
+        return MAX_SPANS if {"traceId", "run_type", "span_attributes"} & set(header.cells) else max_rows
+
+    table = find_table(
+        path, lambda row, _: _header_score(row.cells, names), max_bytes=max_bytes, max_rows=limit
+    )
     if table is None:  # the caller refuses it, and names the columns of the widest row
-        table = find_table(path, lambda row, _: sum(map(bool, row.cells)), **limits)
+        table = find_table(
+            path, lambda row, _: sum(map(bool, row.cells)), max_bytes=max_bytes, max_rows=limit
+        )
     elif table.separator:
         _refuse_split_cells(table)
     if table is None:

@@ -3,6 +3,7 @@
 Each becomes a row whose `messages` end with the logged reply, as those of a saved chat do.
 """
 
+import json
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -13,11 +14,13 @@ from botwell.datasets.chats import (
     is_envelope,
     is_message,
     read_messages,
+    read_reply,
     reply_turns,
     role_of,
     turns_in,
 )
 from botwell.datasets.rows import as_list, as_text, first_of, is_filled, unpacked
+from botwell.datasets.text import whole_characters
 from botwell.errors import InputError
 from botwell.loose_json import amount, dig
 from botwell.wording import excerpt
@@ -26,6 +29,7 @@ REQUESTS = (
     "gen_ai.input.messages",
     "request_body",
     "proxy_server_request",
+    "request.body",
     "body",
     "request",
     "params",
@@ -38,11 +42,12 @@ REPLIES = ("gen_ai.output.messages", "response_body", "outputs", "output", "resp
 _TRACES = (
     ("inputs", ("run_type",)),  # LangSmith
     ("input", ("span_attributes", "metadata.spanType")),  # Braintrust
-    ("span_attributes", ()),
+    ("span_attributes", ("span_attributes",)),
     ("messages", ("call_type", "response_cost")),  # LiteLLM
     ("proxy_server_request", ()),
     ("request_body", ()),  # Helicone
     ("gen_ai.input.messages", ()),  # OpenTelemetry
+    ("gen_ai.operation.name", ()),
     ("spanId", ()),
 )
 _OBSERVATIONS = (
@@ -169,7 +174,7 @@ def is_other_span(row: dict[str, Any]) -> bool:
 
 def is_call(row: dict[str, Any]) -> bool:
     """Tells a logged call or a vendor's request from a row of a data set."""
-    if is_traced(row):
+    if is_traced(row) or first_of(row, "output.response.parts"):  # the second is Pydantic AI's, to be refused
         return True
     if "prompt" in row:
         return False
@@ -192,6 +197,8 @@ def call_row(row: dict[str, Any], place: str) -> dict[str, Any]:
         key: unpacked(value) if key in ("metadata", "extra", "metrics", *_SETTINGS) else value
         for key, value in row.items()
     }
+    if row.get("type") in _OBSERVATIONS:
+        row |= {key: _unquoted(row.get(key)) for key in ("input", "output")}
     request, reply = _request(row), first_of(row, *REPLIES)
     holders = list(_setting_holders(row, request, unpacked(reply)))
     if any(dig(holder, "previous_response_id") for holder in holders):
@@ -211,14 +218,32 @@ def call_row(row: dict[str, Any], place: str) -> dict[str, Any]:
         found["system"] = None
     # In a data set, `outputs` holds right answers under names of the user's own.
     is_reply = is_traced(row) or "outputs" not in row or is_envelope(unpacked(reply))
-    if is_reply and (replied := reply_turns(reply, place)):
-        if [message.role for message in read_messages(turns, place)][-1:] == ["assistant"]:
-            raise InputError(f"{place} has a request that ends with the assistant's own words.")
-        turns += replied
+    if is_reply:
+        turns += _reply_after(turns, reply, place)
     found |= {"messages": turns, "cost": _cost(row), "latency": _latency(row)}
     return _other_columns(row, REPLIES if is_reply else ()) | {
         name: value for name, value in found.items() if value
     }
+
+
+def _unquoted(value: Any) -> Any:
+    """Langfuse writes even a plain text as JSON."""
+    if isinstance(value, str) and value.startswith('"'):
+        with suppress(ValueError):
+            return whole_characters(json.loads(value))
+    return None if value == "null" else value
+
+
+def _reply_after(turns: list[Any], reply: Any, place: str) -> list[Any]:
+    """Returns the turns that the reply adds, which are none where the log has it among its messages too."""
+    if not (replied := reply_turns(reply, place)):
+        return []
+    last = read_messages(turns, place)[-1:]
+    if not last or last[0].role != "assistant":
+        return replied
+    if last[0].text != read_reply(reply, place).text:
+        raise InputError(f"{place} has a request that ends with the assistant's own words.")
+    return []
 
 
 def _request(row: dict[str, Any]) -> Any:

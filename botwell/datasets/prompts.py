@@ -42,6 +42,7 @@ from botwell.datasets.rows import (
 from botwell.datasets.tables import is_own
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.errors import InputError
+from botwell.grading.thinking import strip_thinking
 from botwell.record import Check, Message, Question
 from botwell.wording import counted, excerpt
 
@@ -283,8 +284,11 @@ class _QuestionMaker:
             return Reference(text, (text,))
         if task.reply is None or task.simulated_user:
             return Reference()
-        logged = self._logged(task.reply, task, kind)
-        return replace(logged, is_logged=True) if entry.is_call and logged.text else logged
+        if not entry.is_call:
+            return self._logged(task.reply, task, kind)
+        spoken = strip_thinking(task.reply.content, "\n".join(message.content for message in task.messages))
+        logged = self._logged(replace(task.reply, content=spoken), task, kind)
+        return replace(logged, is_logged=bool(logged.text))
 
     def _logged(self, reply: Message, task: Task, kind: str) -> Reference:
         if self._options.with_answers or not reply.text:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from botwell.datasets.chats import is_envelope, read_reply
+from botwell.datasets.chats import is_certain_reply, read_reply
 from botwell.datasets.choices import options, position
 from botwell.datasets.columns import Columns
 from botwell.datasets.messages import Task, scripted_turns
@@ -50,11 +50,7 @@ def from_column(entry: Entry, columns: Columns, task: Task, first: int | None, c
     )
     if script and isinstance(inner, list):
         return _by_turn(inner, 1 + len(task.later_turns))
-    # A check on JSON takes a key as it is, even one that looks like a model's reply.
-    reply = unpacked(value)
-    if is_envelope(reply) and (
-        check not in _JSON_CHECKS or "assistant" in (dig(reply, "role"), dig(reply, -1, "role"))
-    ):
+    if is_certain_reply(reply := unpacked(value)):
         return from_message(read_reply(reply, entry.place), check)
     if dig(inner, "text") == []:  # SQuAD
         return Reference(UNANSWERABLE)

@@ -67,6 +67,8 @@ class Table:
 
 # How well a row would serve as the header of the rows below it. 0 is not at all.
 HeaderScore = Callable[[Row, Sequence[Row]], float]
+# The most rows that a table may have under a header.
+RowLimit = Callable[[Row], int]
 
 
 def escape(text: str) -> str:
@@ -89,7 +91,7 @@ def column_name(title: str) -> str:
 
 
 def find_table(
-    path: Path, score: HeaderScore, *, max_bytes: int = MAX_BYTES, max_rows: int = MAX_ROWS
+    path: Path, score: HeaderScore, *, max_bytes: int = MAX_BYTES, max_rows: RowLimit = lambda _: MAX_ROWS
 ) -> Table | None:
     """The table under the best header, in a text file or in the first worksheet that has one."""
     data = read_bytes(path, max_bytes)
@@ -138,7 +140,7 @@ def _own_text(data: bytes) -> str | None:
     return None
 
 
-def _csv_table(data: bytes, path: Path, score: HeaderScore, max_rows: int) -> Table | None:
+def _csv_table(data: bytes, path: Path, score: HeaderScore, max_rows: RowLimit) -> Table | None:
     own = _own_text(data)
     text, notes = (own, ()) if own else decode(data, path)
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
@@ -163,7 +165,7 @@ def _csv_table(data: bytes, path: Path, score: HeaderScore, max_rows: int) -> Ta
     rows = _filled_rows(below, str(path), first, exact=exact)
     if splitter == "|":
         rows = (row for row in rows if not _MARKDOWN_RULE.fullmatch("".join(row.cells)))
-    return Table(str(path), header, _body(header, rows, max_rows, str(path)), separator, notes)
+    return Table(str(path), header, _body(header, rows, max_rows(header), str(path)), separator, notes)
 
 
 def _strict_records(
@@ -185,7 +187,7 @@ def _strict_records(
         ) from None
 
 
-def _workbook_table(data: bytes, path: Path, score: HeaderScore, max_rows: int) -> Table | None:
+def _workbook_table(data: bytes, path: Path, score: HeaderScore, max_rows: RowLimit) -> Table | None:
     import openpyxl
 
     try:
@@ -202,7 +204,7 @@ def _workbook_table(data: bytes, path: Path, score: HeaderScore, max_rows: int) 
                 rows = _filled_rows(([*map(_cell_text, values)] for values in sheet.values), place)
                 fit, header, below = _header_and_rest(rows, score)
                 if fit:
-                    return Table(place, header, _body(header, below, max_rows, place))
+                    return Table(place, header, _body(header, below, max_rows(header), place))
     except InputError:
         raise
     except Exception as error:  # a damaged workbook fails in zip, XML or openpyxl, each in its own way

@@ -50,6 +50,12 @@ def prompts_table(results: Results) -> Table:
     }
     further = {
         "tools": [_json_list([tool.as_chat() for tool in q.tools]) for q in questions],
+        "tool_choice": [
+            json.dumps(q.tool_choice.as_chat()).strip('"') if q.tool_choice else "" for q in questions
+        ],
+        "response_format": [
+            json.dumps(q.output_schema.as_chat()) if q.output_schema else "" for q in questions
+        ],
         "simulated_user": [_json_list(q.simulated_user) for q in questions],
         "cluster": [q.cluster or "" for q in questions],
     }

@@ -363,3 +363,49 @@ def test_a_new_system_prompt_takes_the_place_of_the_logged_one(botwell, tmp_path
     assert "[system] Be exact." in out
     assert (RULE in out) is shown
     assert "[reference, not sent] As before." in out
+
+
+def test_a_logged_reply_loses_the_thinking_in_its_text():
+    [question] = prompts_from_rows(
+        [langfuse([said("user", ASK)], f"<think>{THOUGHT}</think>{REPLY}")]
+    ).questions
+    assert question.reference == REPLY
+
+
+def test_a_reply_that_is_logged_twice_counts_once():
+    row = {"model": "m", "messages": [said("user", ASK), said("assistant", REPLY)], "response": REPLY}
+    assert [(asked.text, asked.reference) for asked in prompts_from_rows([row]).questions] == [(ASK, REPLY)]
+
+
+@pytest.mark.parametrize(
+    "value", [{"usage": "daily"}, {"role": "engineer", "content": "CV"}, [{"type": "text", "size": 2}]]
+)
+def test_json_that_only_resembles_a_reply_stays_whole(tmp_path, value):
+    questions = prompts_from_rows([{"prompt": "Extract it.", "reference": value}]).questions
+    [answer] = read_answers(save(tmp_path / "a.jsonl", {"id": "1", "answer": value}), None, questions).answers
+    assert [json.loads(questions[0].reference), json.loads(answer.text)] == [value, value]
+
+
+def test_a_data_set_with_a_column_that_traces_have_too_is_no_trace():
+    assert (
+        len(prompts_from_rows([{"Prompt": "Why?", "call_type": "billing", "run_type": "nightly"}]).questions)
+        == 1
+    )
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"input": "Why?", "expectedOutput": "So."},
+        {"input": {"question": "Why?"}, "expected": "So.", "span_attributes": None},
+        {
+            "request": {"body": {"messages": [said("user", "Why?")]}},
+            "response": {"body": {"choices": [{"message": said("assistant", "So.")}]}},
+        },
+    ],
+    ids=["a data set of Langfuse's", "a data set of Braintrust's", "a proxy's log"],
+)
+def test_other_exports_of_the_same_tools(row):
+    assert [(asked.text, asked.reference) for asked in prompts_from_rows([row]).questions] == [
+        ("Why?", "So.")
+    ]
