@@ -1,6 +1,5 @@
 """The work of a run. What is left to do is the plan minus the ledger, in which an error is not done."""
 
-from dataclasses import replace
 from itertools import zip_longest
 
 from botwell.jobs import tokens
@@ -132,8 +131,7 @@ class Plan(Context):
             ended_by_server(request, call)
             or request.max_tokens >= tokens.standard_limits(request, self.setup.settings)[-1]
         )
-        return replace(
-            call,
+        return call.changed(
             key=request.key,
             other_model=request.other_model,
             phase=KINDS[request.key.kind].phase,
@@ -146,8 +144,8 @@ class Plan(Context):
     def assessed(self, reply: Call) -> Call:
         """Returns an unread reply with its assessment."""
         if reply.turn and self._has_next_step(reply):
-            return replace(reply, assessment="continues")
-        return replace(reply, assessment=KINDS[reply.key.kind].assess(self, reply.key.job, reply))
+            return reply.changed(assessment="continues")
+        return reply.changed(assessment=KINDS[reply.key.kind].assess(self, reply.key.job, reply))
 
     def _has_next_step(self, reply: Call) -> bool:
         job = reply.key.job

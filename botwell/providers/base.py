@@ -1,6 +1,5 @@
 """What every provider takes and gives back."""
 
-import copy
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -61,7 +60,7 @@ class Request:
     def chat(self) -> list[dict[str, Any]]:
         return [message.as_chat() for message in self.messages]
 
-    @property
+    @cached_property
     def attachments(self) -> list[Attachment]:
         return [attachment for message in self.messages for attachment in message.attachments]
 
@@ -110,8 +109,8 @@ class Request:
 
     def limited(self, max_tokens: int, unbounded_tokens: int = 0) -> "Request":
         """Returns a copy with these limits. Unlike `replace`, it keeps the sizes that have been measured."""
-        limited = copy.copy(self)
-        vars(limited).update(max_tokens=max_tokens, unbounded_tokens=unbounded_tokens)
+        limited = object.__new__(Request)
+        vars(limited).update(vars(self), max_tokens=max_tokens, unbounded_tokens=unbounded_tokens)
         return limited
 
     def worst_case(self, extra_bytes: int = 0) -> float | None:

@@ -40,8 +40,7 @@ def read_completion(
     call, refusal = chat_completions.decode(request, data)
     cost, source = _cost(call, request, dig(data, "usage"))
     ending = _ending(call, request, limit)
-    call = replace(
-        call,
+    call = call.changed(
         max_tokens=limit,
         latency=_latency(response, data),
         cost=cost,

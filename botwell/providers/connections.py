@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from string import Template
+from typing import Any
 from urllib.parse import quote
 
 import requests
@@ -43,6 +44,20 @@ def read_variable(name: str) -> str:
     return value
 
 
+class _Adapter(HTTPAdapter):
+    """Serves one server, and so looks up its pool of connections once, not for every call."""
+
+    _pool: Any = None
+
+    def get_connection_with_tls_context(self, *arguments: Any, **options: Any) -> Any:
+        pool = self._pool = self._pool or super().get_connection_with_tls_context(*arguments, **options)
+        return pool
+
+    def close(self) -> None:
+        self._pool = None
+        super().close()
+
+
 class Server:
     """Raises InputError, with no call made, for a missing key or an unusable proxy or certificate file."""
 
@@ -58,7 +73,7 @@ class Server:
         self._keys: set[str] = set()
         fields = (f"{name}={value}" if name else value for name, value in self._filled_query(address))
         self._query = f"?{query}" if (query := "&".join(fields)) else ""
-        self._adapter = HTTPAdapter(pool_maxsize=idle_connections)
+        self._adapter = _Adapter(pool_maxsize=idle_connections)
         self._send = _sender(self._adapter, self.base_url)
         self._headers = requests.utils.default_headers()
         self._prepared: dict[str, requests.PreparedRequest] = {}  # by path, since parsing an address is slow

@@ -116,11 +116,10 @@ def _outcome(noted: Call, future: Future[Outcome]) -> Outcome:
             replace(noted, error=Failure("rejected", f"botwell failed with {type(error).__name__}"))
         )
     outcome = future.result()
-    call = replace(
-        outcome.call,
+    call = outcome.call.changed(
         number=noted.number,
         sent_at=noted.sent_at,
         max_tokens=outcome.call.max_tokens or noted.max_tokens,
         worst_case=noted.worst_case,
     )
-    return replace(outcome, call=call)
+    return Outcome(call, outcome.retry_after)

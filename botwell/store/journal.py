@@ -80,14 +80,14 @@ class Recorder:
 
     def announce(self, call: Call) -> Call | None:
         """Notes a call before it is sent, as it should read if no reply comes. Returns None if it must not go."""
-        noted = replace(call, number=next(self._numbers), error=_UNSETTLED, possibly_billed=True)
+        noted = call.changed(number=next(self._numbers), error=_UNSETTLED, possibly_billed=True)
         if self._write(call_json(noted)):
             return noted
         self._write(call_json(replace(noted, possibly_billed=False, cost=0.0, cost_source="billed")))
         return None
 
     def reuse(self, call: Call) -> Call:
-        return self.settle(replace(call, number=next(self._numbers)))
+        return self.settle(call.changed(number=next(self._numbers)))
 
     def settle(self, call: Call) -> Call:
         self._write(call_json(call))
