@@ -33,14 +33,14 @@ test-install: .venv/.dev
 
 # DATA names the folder of recorded runs: see docs/benchmarks.md.
 accuracy: .venv/.dev
-	for name in read_grades logs marked reproduce estimate ranking panels discovery ratings gate; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
+	for name in read_grades logs marked reproduce estimate ranking panels recommendation discovery ratings gate; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
 	$(BIN)/python -m bench.intervals
 	$(BIN)/python -m bench.budget
 
 bench: .venv/.dev
-	for name in speed page race_logs; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
+	for name in speed page race_dollar race_logs; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
 	$(BIN)/python -m bench.commands
-	$(BIN)/python -m bench.race_dollar
+	$(BIN)/python -m bench.bad_grader
 	$(BIN)/python -m bench.conversations
 	$(BIN)/python -m bench.loading
 	$(BIN)/python -m bench.race_panels "$(DATA)"

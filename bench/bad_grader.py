@@ -11,7 +11,7 @@ from botwell.providers.base import Request
 from botwell.record import Call
 from tests.standin import entry
 
-SEEDS = range(4000, 4050)
+SEEDS = range(4200, 4260)  # The race was developed on lower seeds.
 FAULTS = ("none", "backwards", "random", "one grade", "fooled")
 MODELS, JUDGES = [f"m{number}" for number in range(8)], [f"j{number}" for number in range(4)]
 PRICE = 0.003  # One dollar buys about 40 calls a model.

@@ -5,13 +5,17 @@ import sys
 from collections import Counter
 from statistics import mean
 
-from bench.thinking_models import PRICES
 from botwell.record import Model, Price
 from tests.simulated_run import Simulation, setup_of
 
+# These are US dollars a million tokens in and out, as OpenRouter once listed the built-in panel.
+PRICES = [
+    (2, 10), (0.1, 0.5), (1, 5), (0.1, 0.5), (1.5, 7.5), (2, 6),
+    (1.25, 4.25), (0.7, 2.1), (0.04, 0.5), (0.32, 1.28), (0.07, 1.4), (0.18, 11.01),
+]  # fmt: skip
 MODELS = [
     Model(f"m{n}", f"v/m{n}", price=Price(prompt / 1e6, completion / 1e6), reasons=True)
-    for n, (prompt, completion) in enumerate(PRICES.values())
+    for n, (prompt, completion) in enumerate(PRICES)
 ]
 BUDGET, QUESTIONS, SEEDS = 1.0, 30, 20
 MOST_UNUSED = 0.1

@@ -1,66 +1,67 @@
-"""Twelve simulated thinking models at real prices: is the best found for one dollar, in five minutes?"""
+"""The README's first command on the built-in panel at a catalogue's prices: what do one dollar and five minutes buy?"""
 
 import sys
+from pathlib import Path
 
 import pandas as pd
 
+from bench.harness import data_dir
 from bench.racing import Ending, catalogue, play
-from bench.thinking_models import PRICES, Models, entries
+from bench.thinking_models import Models, entries
 
-SEEDS = range(2000, 2100)  # the race was tuned on others
-CASES = [(0.3, False, False), (0.3, True, False), (0.0, True, False), (0.3, False, True), (0.3, True, True)]
-
-
-def race(seed: int, lead: float, *, writes: bool, notes: bool) -> tuple[Ending, list[str]]:
-    """The race, and the models from best to worst."""
-    models = Models(seed, lead)
-    prompts = None if writes else [f"Question {n}: {'and so on ' * 40}" for n in range(100)]
-    return play(
-        "race",
-        models.reply,
-        task="We answer customers",
-        prompts=prompts,
-        models=list(PRICES),
-        seed=seed,
-        no_notes=not notes,
-    ), models.best_first
+SEEDS = range(5000, 5100)  # The race was tuned on lower seeds.
+CASES = [
+    (0.3, True),
+    (0.3, False),
+    (0.0, True),
+]  # Each gives the best's lead, and whether models write the questions.
 
 
-def measure(lead: float, *, writes: bool, notes: bool, seeds: range = SEEDS) -> pd.DataFrame:
+def race(models: Models, *, writes: bool) -> Ending:
+    prompts = None if writes else [f"Question {number}: {'and so on ' * 40}" for number in range(100)]
+    return play("race", models.reply, task="We answer billing questions", prompts=prompts, seed=models.seed)
+
+
+def measure(data: Path, lead: float, *, writes: bool, seeds: range = SEEDS) -> pd.DataFrame:
     rows = []
-    with catalogue(entries()):
+    with catalogue(entries(data)):
         for seed in seeds:
-            ending, (best, second, *_) = race(seed, lead, writes=writes, notes=notes)
+            models = Models(seed, lead)
+            ending, (best, second, *_) = race(models, writes=writes), models.best_first
             results = ending.results
+            passes = results.compare(best, second).is_better + results.compare(second, best).is_better
             rows.append(
                 {
                     "dollars": results.spending.total.cost,
                     "seconds": ending.seconds,
                     "complete": ending.is_complete,
+                    "models": len(results.samples.authors),
                     "questions": results.ranking.questions,
-                    "found": results.by_panel.leader == best,
+                    "of the choice": results.recommendation.questions,
+                    "found": results.recommendation.leader == best,
+                    "recommended": results.recommendation.choice == best,
                     "shortlisted": best in results.ranking.shortlist,
-                    "compare passes": (
-                        results.compare(best, second).is_better + results.compare(second, best).is_better
-                    )
-                    / 2,
+                    "compare passes": passes / 2,
                 }
             )
     return pd.DataFrame(rows).astype(float)
 
 
-def main() -> None:
+def main(data: Path) -> None:
     missed = []
-    for lead, writes, notes in CASES:
-        runs = measure(lead, writes=writes, notes=notes)
-        prompts = "questions that the models write" if writes else "given prompts"
-        print(f"\nA lead of {lead}, with {prompts}, {'with' if notes else 'without'} notes:")
+    for lead, writes in CASES:
+        runs = measure(data, lead, writes=writes)
+        print(f"\nA lead of {lead}, with {'questions that the models write' if writes else 'given prompts'}:")
         print(runs.agg(["mean", "min", "max"]).round(3).to_string())
-        print(f"Within 300 s: {(runs.seconds <= 300).mean():.0%} of runs")
+        print(
+            f"Within 300 s: {(runs.seconds <= 300).mean():.0%}. With 15 questions: {(runs.questions >= 15).mean():.0%}."
+        )
         checks = {
             "cost": runs.dollars.max() <= 1,
-            "time": runs.seconds.mean() <= 300 if notes else (runs.seconds <= 300).mean() >= 0.95,
+            "time": runs.seconds.mean() <= 300,
             "completion": runs.complete.all(),
+            "models": runs.models.min() >= 10,
+            "questions": runs.questions.mean() >= 15,
             "choice": runs.found.mean() >= 0.9 if lead else runs["compare passes"].mean() <= 0.07,
         }
         missed += [f"{name} (lead {lead})" for name, is_met in checks.items() if not is_met]
@@ -68,4 +69,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(data_dir(__doc__))

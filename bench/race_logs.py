@@ -10,7 +10,7 @@ import pandas as pd
 
 from bench.prompt_cache import TERMS, PromptCache
 from bench.racing import catalogue, play
-from bench.thinking_models import PRICES, REPLIES, Models, entries
+from bench.thinking_models import TEXT_TOKENS, Models, entries
 from botwell.providers.base import Request
 from botwell.record import Call
 from tests.simulated import SimulatedWorkers
@@ -21,7 +21,7 @@ CONVERSATION_SD = 0.1  # a model's answers in one conversation share a swing, on
 
 
 class Agents(Models):
-    replies = REPLIES | {"essay": (400, 6)}  # a logged turn has about 85 tokens, without thinking
+    text_tokens = TEXT_TOKENS | {"essay": 85}  # A logged turn is about so long, without thinking.
 
     def __init__(self, seed: int, *, caches: bool) -> None:
         super().__init__(seed, LEAD)
@@ -40,8 +40,8 @@ class Agents(Models):
         return super().worth(question, author) + swing
 
 
-def listed(*, caches: bool) -> list[dict]:
-    found = [each | {"supported_parameters": ["tools"]} for each in entries()]
+def listed(data: Path, *, caches: bool) -> list[dict]:
+    found = entries(data)
     for each in found:
         if caches and (terms := TERMS.get(each["id"].partition("/")[0])):
             each["pricing"]["input_cache_write"] = str(terms.write * float(each["pricing"]["prompt"]))
@@ -50,13 +50,12 @@ def listed(*, caches: bool) -> list[dict]:
 
 def measure(logs: Path, budget: float, *, caches: bool, seeds: range = SEEDS) -> pd.DataFrame:
     rows = []
-    with catalogue(listed(caches=caches)):
+    with catalogue(listed(logs.parents[1], caches=caches)):
         for seed in seeds:
             agents = Agents(seed, caches=caches)
             options = {
                 "prompts": logs,
                 "turns": "all",
-                "models": list(PRICES),
                 "budget": budget,
                 "seed": seed,
             }

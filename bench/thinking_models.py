@@ -1,73 +1,77 @@
-"""Twelve simulated thinking models at real prices, each with its own quality, severity, length and speed."""
+"""The built-in panel, simulated at a catalogue's prices. Each model has its own quality, severity, length and speed."""
 
 import json
 import random
+from pathlib import Path
 
 from bench.race_panels import LETTERS
 from botwell.grading.letters import points
 from botwell.models import prices
 from botwell.providers.base import Request, overthought
 from botwell.record import Call
-from tests.standin import entry
 
-# US dollars a million tokens in and out, as OpenRouter listed the built-in panel.
-PRICES = {
-    "anthropic/sonnet": (2, 10), "anthropic/haiku": (0.1, 0.5), "openai/terra": (1, 5), "openai/luna": (0.1, 0.5),
-    "google/gemini": (1.5, 7.5), "x-ai/grok": (2, 6), "meta/muse": (1.25, 4.25), "mistralai/large": (0.7, 2.1),
-    "deepseek/flash": (0.04, 0.5), "qwen/plus": (0.32, 1.28), "z-ai/glm": (0.07, 1.4), "moonshotai/kimi": (0.18, 11.01),
-}  # fmt: skip
-# Mean tokens, thinking included, and mean seconds.
-REPLIES = {
-    "essay": (1000, 15),
-    "review": (550, 8),
-    "write": (1000, 15),
-    "facts": (1000, 15),
-    "notes": (1000, 15),
-    "explain": (550, 8),
-    "verify": (40, 1.5),
+# These are the mean tokens of a reply, as the product's own estimate expects them.
+TEXT_TOKENS = {
+    "essay": 1100,
+    "review": 550,
+    "write": 700,
+    "facts": 400,
+    "notes": 300,
+    "explain": 250,
+    "verify": 20,
 }
+THINKING_TOKENS = {
+    "none": 0,
+    "minimal": 150,
+    "low": 450,
+    "medium": 1500,
+    "high": 3000,
+    "xhigh": 4500,
+    "max": 6000,
+}
+TOKENS_A_SECOND = 67
 # Lengths and speeds are lognormal: from model to model, and from one reply to the next.
 BETWEEN_MODELS, BETWEEN_REPLIES = 0.3, 0.35
-# In grade points, as on real panels, where one answer in fifty also collapses.
+# These are in grade points, as on real panels, where one answer in fifty also collapses.
 MODELS_SD, SEVERITY_SD, ANSWER_SD, GRADE_SD, COLLAPSES = 0.2, 0.25, 0.2, 0.23, 0.02
+PANEL = [
+    model["name"] for model in json.loads((Path(__file__).parents[1] / "models.json").read_text())["models"]
+]
 
 
 def varied(chance: random.Random, spread: float) -> float:
     return chance.lognormvariate(-(spread**2) / 2, spread)
 
 
-def entries() -> list[dict]:
-    """As a catalogue lists them."""
-    efforts = {"supported_efforts": ["high", "medium", "low"]}
-    return [
-        entry(name, str(read / 1e6), str(written / 1e6), reasoning=efforts)
-        for name, (read, written) in PRICES.items()
-    ]
+def entries(data: Path) -> list[dict]:
+    listed = json.loads((data / "panel_catalogue.json").read_text())
+    return listed["data"] if isinstance(listed, dict) else listed
 
 
 class Models:
-    replies = REPLIES
+    text_tokens = TEXT_TOKENS
 
     def __init__(self, seed: int, lead: float) -> None:
         """`lead` is that of the best over the second."""
         self.seed, world = seed, random.Random(seed)
-        self.best_first = world.sample(list(PRICES), len(PRICES))
-        qualities = sorted((world.gauss(3.1, MODELS_SD) for _ in range(len(PRICES) - 1)), reverse=True)
+        self.best_first = world.sample(PANEL, len(PANEL))
+        qualities = sorted((world.gauss(3.1, MODELS_SD) for _ in range(len(PANEL) - 1)), reverse=True)
         self._quality = dict(zip(self.best_first, [qualities[0] + lead, *qualities], strict=True))
-        self._severity = {name: world.gauss(0, SEVERITY_SD) for name in PRICES}
+        self._severity = {name: world.gauss(0, SEVERITY_SD) for name in PANEL}
         self._length, self._slowness = (
-            {name: varied(world, BETWEEN_MODELS) for name in PRICES} for _ in range(2)
+            {name: varied(world, BETWEEN_MODELS) for name in PANEL} for _ in range(2)
         )
 
     def reply(self, request: Request) -> Call:
         key, chance = request.key, random.Random(f"{self.seed} {request.key}")
-        (tokens, seconds), size = (
-            self.replies[key.kind],
-            varied(chance, BETWEEN_REPLIES) * self._length[key.model],
+        size = varied(chance, BETWEEN_REPLIES) * self._length[key.model]
+        effort = (
+            "none" if key.kind == "verify" else request.effort or request.model.default_effort or "medium"
         )
-        needed = round(tokens * size)
+        thought = round(size * THINKING_TOKENS[effort])
+        needed = thought + round(size * self.text_tokens[key.kind])
         written, read = min(needed, request.max_tokens), request.prompt_bytes // 4
-        visible = written - needed // 3  # a third is thinking, which comes first
+        visible = written - thought  # The thinking comes first.
         return Call(
             key,
             text=self._text(request, chance, visible) if visible > 0 else None,
@@ -75,7 +79,7 @@ class Models:
             finish_reason="stop" if written == needed else "length",
             input_tokens=read,
             output_tokens=written,
-            latency=seconds * size * self._slowness[key.model] * written / needed,
+            latency=1 + written / TOKENS_A_SECOND * self._slowness[key.model],
             cost=prices.cost(request.model.price, read, written),
             cost_source="billed",
         )
@@ -89,8 +93,6 @@ class Models:
         key = request.key
         if key.kind == "write":
             return json.dumps([chance.randbytes(150).hex(" ") for _ in range(5)])
-        if key.kind in ("facts", "notes"):  # most of these is thinking
-            return "the " * min(tokens, 300)
         if key.kind != "review":
             return "the " * tokens
         worth = self.worth(key.question, key.author) + self._severity[key.model] + chance.gauss(0, GRADE_SD)

@@ -15,7 +15,6 @@ from botwell.analysis.changes import Change, changes
 from botwell.analysis.checks import PassRate, field_accuracy, pass_rates
 from botwell.analysis.collect import NO_ANSWER, AutoFail, Samples, answers_due, collect, only, ranked_domains
 from botwell.analysis.comparison import Comparison, compare
-from botwell.analysis.disputes import Settled, settled
 from botwell.analysis.gate import GateResult
 from botwell.analysis.graders import GraderFigures, grader_figures
 from botwell.analysis.limits import Breach, over_limits
@@ -23,6 +22,7 @@ from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
 from botwell.analysis.notes import Notes, notes_of, own_notes_effect
 from botwell.analysis.peer.diagnostics import length_effect, own_question_effect
 from botwell.analysis.peer.ranking import Ranking, peer_scores, without_graders
+from botwell.analysis.peer.soundness import ONE_GRADE
 from botwell.analysis.peer.uncertainty import Effect
 from botwell.analysis.quotients.scoring import Scoring, domains_needed
 from botwell.analysis.ratings.opinions import current
@@ -95,6 +95,14 @@ class Results:
         """Says why, for each grader that is left out or in doubt."""
         return self.ranking.graders.doubted | self.left_out
 
+    @property
+    def outvoted_graders(self) -> set[str]:
+        """Returns those that are left out, or at odds with the others. One grade for all may simply be right."""
+        return {
+            *self.left_out,
+            *(name for name, why in self.ranking.graders.doubted.items() if why != ONE_GRADE),
+        }
+
     @cached_property
     def untrusted(self) -> str | None:
         if names := self.ranking.graders.contradictory:
@@ -156,11 +164,12 @@ class Results:
 
     @cached_property
     def not_compared(self) -> dict[str, str]:
-        """Gives the usual cause for each contestant that failures have left without any answer."""
+        """Gives the usual cause for each contestant that has no answer at all."""
         samples = self.samples
         causes = {
             c.name: samples.absent[c.writer] for c in self.run.setup.contestants if c.writer in samples.absent
         }
+        causes |= dict.fromkeys(self.run.setup.unaffordable, "it would cost too much for this --budget")
         for name, whys in grouped((answer.author, answer.why_missing) for answer in samples.answers).items():
             if all(whys):
                 causes[name] = Counter(filter(None, whys)).most_common(1)[0][0]
@@ -316,17 +325,6 @@ class Results:
         return grader_figures(
             self.frame[: len(blamed)].loc[blamed], self.ranking.answers, vendors, self.grader_doubts
         )
-
-    @cached_property
-    def settled(self) -> Settled:
-        return settled(self.samples, self.run.setup)
-
-    @cached_property
-    def doubted_graders(self) -> frozenset[str]:
-
-        if self.run.setup.settings.settles_disputes:
-            return frozenset([*self.left_out, *self.settled.doubts])
-        return frozenset(self.grader_doubts)
 
     @cached_property
     def length_effect(self) -> Effect | None:

@@ -17,7 +17,7 @@ from botwell.jobs.kinds.simulated_user import openings
 from botwell.models import prices
 from botwell.models.discovery import INDEX_CREDIT, Workload, discover
 from botwell.models.efforts import EFFORT_FIELDS
-from botwell.policies.writers import strongest_first
+from botwell.policies.extras import strongest_first
 from botwell.providers.base import Request
 from botwell.providers.openrouter import parses_pdfs
 from botwell.providers.servers import traits_of

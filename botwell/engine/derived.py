@@ -52,7 +52,6 @@ def derive_run(before: Settings, domains: Iterable[Domain], spec: RunSpec, polic
         use_cache=True,
         verify=False,  # A grader is called only once there is something to grade.
         choose_graders=False,
-        settles_disputes=False,
         most_questions=None,
     )
     started = datetime.now().strftime(TIME_FORMAT)

@@ -15,7 +15,7 @@ from botwell.errors import BotwellError, InputError
 from botwell.models.prices import charge
 from botwell.policies import POLICIES
 from botwell.policies.base import Progress
-from botwell.policies.review_summaries import with_review_summaries
+from botwell.policies.extras import with_review_summaries
 from botwell.providers.base import Provider
 from botwell.providers.servers import connect
 from botwell.record import Model, Run, Setup, Stop

@@ -24,20 +24,22 @@ from botwell.engine.resolver import ModelResolver
 from botwell.engine.spec import RunSpec, with_command, with_limits
 from botwell.engine.supplied import numbered, supplied_answers
 from botwell.errors import InputError
+from botwell.files import builtin_folder
 from botwell.jobs.plan import Plan
 from botwell.policies import POLICIES
-from botwell.policies.round_budget import MOST_FIRST
+from botwell.policies.round_budget import MOST_FIRST, fitted
 from botwell.providers.servers import connect
 from botwell.record import TIME_FORMAT, TOO_SMALL, Model, Run, Settings, Setup, role_for
 from botwell.record.ledger import Ledger
 from botwell.scheduler.progress import ProgressReporter
-from botwell.wording import counted, listed
+from botwell.wording import counted, grouped, listed
 
 _FREE_CALLS_A_DAY = 50
 _MOST_FREE_MODELS = 12
 _RETRY_ALLOWANCE = 1.15
 _STALE_SHARE = 0.25
 _DEMO_TOKENS = 160
+_DEMO_TASK_TOKENS = 24
 _DEMO_QUESTIONS = 4
 
 
@@ -49,9 +51,9 @@ def start(spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
 
 def prepare(spec: RunSpec, reporter: ProgressReporter, resolver: ModelResolver | None = None) -> Run:
     """Returns the run's setup with its first round assigned, and the answers that the user supplied."""
-    settings = _new_settings(spec)
     if spec.is_demo:
-        reporter.say(f"{TOO_SMALL}. The first run downloads 1.7 GB.")
+        spec = _as_demo(spec, reporter)
+    settings = _new_settings(spec)
     resolver = resolver or ModelResolver(spec, reporter)
     domains = chosen_domains(spec, reporter, keep_rows=any(app.reads_rows for app in resolver.code.apps))
     supplied, calls = supplied_answers(spec, domains, settings, reporter)
@@ -62,11 +64,22 @@ def prepare(spec: RunSpec, reporter: ProgressReporter, resolver: ModelResolver |
     _check_questions(blank)
     setup = _with_chosen_models(Run(blank, calls), spec, resolver, reporter)
     _say_what_is_sent(setup, resolver, reporter)
+    _say_what_was_fitted(setup, reporter)
     if not (spec.judges or spec.no_reviews):
         _check_peers_suffice(setup, reporter)
     if setup.settings.user_model and (earlier := earlier_run(spec)):
         calls = numbered([*calls, *same_openings(earlier, setup)])
     return Run(with_command(setup, spec), calls)
+
+
+def _as_demo(spec: RunSpec, reporter: ProgressReporter) -> RunSpec:
+    """Without questions of the user's, the small models get short tasks with checks, and their grading is audited."""
+    if spec.prompts is not None or spec.domain or spec.all_domains or spec.answers or spec.task:
+        reporter.say(f"{TOO_SMALL}. The first run downloads 1.7 GB.")
+        return spec
+    reporter.say("Three small models do short tasks that have checks. The first run downloads 1.7 GB.")
+    prompts, tokens = builtin_folder() / "examples/demo.csv", spec.max_tokens or _DEMO_TASK_TOKENS
+    return replace(spec, prompts=prompts, audit=not spec.no_reviews, max_tokens=tokens)
 
 
 def _with_chosen_models(
@@ -150,9 +163,33 @@ def _with_entrants(
         raise InputError(
             f"{'None of the judges is available' if spec.judges else 'No model would grade'}. Name some with --judges."
         )
-    return POLICIES[spec.policy].first_round(
-        Run(with_user_model(setup, spec, resolver, reporter), blank.calls)
-    )
+    run = Run(with_user_model(setup, spec, resolver, reporter), blank.calls)
+    if spec.policy == "race" and (chosen := _chosen_by_tool(setup, resolver, spec)):
+        run = Run(fitted(run, chosen), run.calls)
+    return POLICIES[spec.policy].first_round(run)
+
+
+def _chosen_by_tool(setup: Setup, resolver: ModelResolver, spec: RunSpec) -> set[str]:
+    """Returns the answering models that the user named neither with a flag nor in a models file of their own."""
+    if not (spec.discover or spec.free or (resolver.file.is_builtin and resolver.uses_openrouter)):
+        return set()
+    named = {*setup.apps, *(model.name for model in resolver.named(resolver.asked_for))}
+    named |= {c.writer for c in setup.contestants if c.name == setup.settings.baseline}
+    return {c.model for c in setup.contestants if c.model} - named
+
+
+def _say_what_was_fitted(setup: Setup, reporter: ProgressReporter) -> None:
+    if not setup.settings.efforts and (
+        lowered := grouped((c.effort, c.name) for c in setup.contestants if c.effort)
+    ):
+        efforts = "; ".join(f"{effort} for {listed(names, 12)}" for effort, names in lowered.items())
+        reporter.say(
+            f"To save time and money, the reasoning effort is {efforts}. Models that you name keep their own."
+        )
+    if setup.unaffordable:
+        reporter.warn(
+            f"To fit the budget, the race leaves out {listed(setup.unaffordable, 12)}. Raise --budget for more."
+        )
 
 
 def _with_panel(blank: Setup, entrants: Sequence[Model], resolver: ModelResolver, spec: RunSpec) -> Setup:
@@ -254,7 +291,6 @@ def _new_settings(spec: RunSpec) -> Settings:
         audit=spec.audit,
         notes=(defaults.notes or spec.notes) and not (spec.no_notes or spec.no_reviews),
         reviews=not spec.no_reviews,
-        settles_disputes=defaults.settles_disputes and not spec.no_reviews,
         efforts=tuple(dict.fromkeys(spec.effort)),
         max_turns=spec.max_turns or defaults.max_turns,
         seed=spec.seed,

@@ -15,7 +15,6 @@ from botwell.record import (
     Job,
     Key,
     Question,
-    Round,
     Run,
     Settings,
 )
@@ -70,7 +69,7 @@ def _join(first: Run, second: Run) -> Run:
         stop=a.stop or b.stop,
         ratings=a.ratings
         + tuple(replace(r, question=new_ids[r.question]) for r in b.ratings if r.question in new_ids),
-        rounds=a.rounds + tuple(_moved_round(each, new_ids) for each in b.rounds if each not in a.rounds),
+        rounds=a.rounds + tuple(past for past in b.rounds if past not in a.rounds),
     )
     return Run(setup, tuple(replace(call, key=_under(contestants, call.key)) for call in calls))
 
@@ -84,11 +83,6 @@ def _moved_call(call: Call, new_ids: dict[str, str]) -> Call:
 
 def _moved(key: _JobOrKey, new_ids: dict[str, str]) -> _JobOrKey:
     return replace(key, question=new_ids[key.question])
-
-
-def _moved_round(decided: Round, new_ids: dict[str, str]) -> Round:
-    moved = tuple(_moved(job, new_ids) for job in decided.arbitrations if job.question in new_ids)
-    return replace(decided, arbitrations=moved)
 
 
 def _under(contestants: dict[str, Contestant], key: _JobOrKey) -> _JobOrKey:

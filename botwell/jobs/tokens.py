@@ -91,9 +91,9 @@ def _chosen_limit(request: Request, settings: Settings) -> int | None:
 
 
 def _ample(request: Request, ledger: Ledger) -> int:
-    """Returns a limit that nearly every reply fits. Its margin over the longest narrows as more are seen."""
-    seen = ledger.lengths(request.model.name, request.key)
-    tokens = seen.longest * (1.25 + 2 / seen.count) if seen else 2 * expected_tokens(request, ledger)[1]
+    """Returns enough for nearly every reply, since one that is cut costs its time and its price again."""
+    seen, expected = ledger.lengths(request.model.name, request.key), expected_tokens(request, ledger)[1]
+    tokens = max(2.5 * expected, 1.25 * seen.longest) if seen else 3 * expected
     least = _SHORT_REPLY // 4 if request.model.reasons is False else _SHORT_REPLY
     return max(least, round(tokens))
 

@@ -39,6 +39,14 @@ def nearest_effort(model: Model, wanted: str) -> str | None:
     return next((effort for effort in model.efforts if EFFORTS.index(effort) >= EFFORTS.index(wanted)), None)
 
 
+def effort_up_to(model: Model, most: str) -> str | None:
+    """Returns the highest effort up to `most` that the model has, else its lowest. None leaves it at its default."""
+    allowed = EFFORTS[: EFFORTS.index(most) + 1]
+    if model.default_effort in allowed or not model.efforts:
+        return None
+    return next((effort for effort in reversed(model.efforts) if effort in allowed), model.efforts[0])
+
+
 def grading_effort(model: Model, wanted: str | None) -> str | None:
     """Returns the effort to ask of a grader. One that the user put in its `grading_params` stands.
 

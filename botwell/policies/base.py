@@ -9,7 +9,7 @@ from botwell.scheduler.progress import ProgressReporter
 
 @dataclass(frozen=True)
 class Progress:
-    """What this execution has learnt, and the record does not hold."""
+    """Holds what this execution has learnt that the record does not."""
 
     failed: frozenset[str] = frozenset()  # the models that were given up
     durations: tuple[float, ...] = ()  # of its rounds, in seconds
@@ -17,28 +17,28 @@ class Progress:
 
 
 class Policy(Protocol):
-    """Each method that gives a setup gives the run's own where there is nothing to add."""
+    """Decides a run's rounds. A method returns `run.setup` unchanged if there is nothing to add."""
 
     defaults: Settings
     # Whether later rounds follow from the ranking. They then need one, and may call on any model.
     follows_ranking: bool
 
     def opening(self, domain: Domain, questions: int | str, reporter: ProgressReporter) -> Domain:
-        """A domain whose questions are all spare, as a new run is to hold it."""
+        """Takes a domain whose questions are all spare, and returns it as a new run is to hold it."""
 
     def first_round(self, run: Run) -> Setup: ...
 
     def next_round(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
-        """Once all that is assigned has been tried."""
+        """Assigns more work, once all that is assigned has been tried."""
 
     def within_budget(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
-        """Once the budget has stopped the work. A run whose setup stays as it is has stopped early."""
+        """Acts once the budget has stopped the work. If the setup stays as it is, the run has stopped early."""
 
     def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
-        """For a resume that asks for more questions, or has added contestants."""
+        """Assigns the work of a resume that asks for more questions, or has added contestants."""
 
     def outlook(self, run: Run, assigned: str, calls: int) -> str:
-        """What a run says before it spends, given a sentence on the `calls` that are assigned."""
+        """Returns what a run says before it spends, given a sentence on the `calls` that are assigned."""
 
 
 def with_round(setup: Setup, decided: Round) -> Setup:

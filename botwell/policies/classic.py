@@ -5,7 +5,7 @@ from dataclasses import replace
 from botwell.jobs.assignments import with_assignments
 from botwell.ordering import across_clusters
 from botwell.policies.base import Progress, with_round
-from botwell.policies.writers import strongest_first, with_notes
+from botwell.policies.extras import strongest_first, with_notes
 from botwell.record import Domain, Round, Run, Settings, Setup
 from botwell.record.rounds import Action
 from botwell.scheduler.progress import ProgressReporter
@@ -13,11 +13,11 @@ from botwell.wording import counted
 
 
 class Classic:
-    defaults = Settings(briefs=True)
+    defaults = Settings()
     follows_ranking = False
 
     def opening(self, domain: Domain, questions: int | str, reporter: ProgressReporter) -> Domain:
-        """With that many of its questions asked, or 'all'. None that was asked is taken back."""
+        """Asks that many of its questions, or 'all'. None that was asked is taken back."""
         available = domain.all_questions
         number = questions if isinstance(questions, int) else len(available)
         if number > len(available) and not domain.empathy_only:
@@ -53,6 +53,5 @@ def _assigned(run: Run, action: Action, absent: tuple[str, ...] = ()) -> Setup:
     wider = with_assignments(run.setup, absent)
     if wider == run.setup:
         return wider
-    if wider.settings.notes:
-        wider = with_notes(Run(wider, run.calls), strongest_first(wider, absent))
+    wider = with_notes(Run(wider, run.calls), strongest_first(wider, absent))
     return with_round(wider, Round(action, wider.authors, graders=wider.graders, names=absent))

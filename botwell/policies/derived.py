@@ -6,7 +6,7 @@ from botwell.errors import InputError
 from botwell.jobs.assignments import assign_jobs, check_graders, with_audits
 from botwell.policies.base import Progress, with_round
 from botwell.policies.classic import Classic
-from botwell.policies.writers import strongest_first, with_notes
+from botwell.policies.extras import strongest_first, with_notes
 from botwell.record import Round, Run, Settings, Setup
 from botwell.scheduler.progress import ProgressReporter
 

@@ -11,7 +11,7 @@ from botwell.jobs.kinds.questions import QUESTIONS_A_CALL
 from botwell.jobs.plan import Plan
 from botwell.jobs.written import SeenTexts, document_for, facts_sheet, is_usable, written_prompts
 from botwell.ordering import across_clusters, in_turn
-from botwell.policies.writers import WRITERS, money_left
+from botwell.policies.extras import WRITERS, allowance_left
 from botwell.record import Domain, Job, Message, Question, Run, Setup
 from botwell.record.ledger import Ledger
 from botwell.scheduler.forecast import worst_case
@@ -23,7 +23,7 @@ _FIRST_TRIES, _TRIES_A_PROMPT = 6, 3
 
 
 def in_racing_order(domain: Domain, seed: int) -> Domain:
-    """Shuffled, so that any first few have each category in about its share, and each conversation before any twice.
+    """Shuffles them so that any first few have each category in its share, and no conversation twice.
 
     A question's copies come last, since they count as one with it.
     """
@@ -42,13 +42,13 @@ def in_racing_order(domain: Domain, seed: int) -> Domain:
 
 
 def at_hand(setup: Setup) -> list[Question]:
-    """Those not yet asked, with the domains taking turns."""
+    """Returns the questions not yet asked, with the domains taking turns."""
     most = setup.settings.most_questions
     return in_turn(d.spare_questions[: most and max(0, most - len(d.questions))] for d in setup.domains)
 
 
 def still_to_come(setup: Setup) -> int:
-    """How many more the race could ask, counting those that may yet be written."""
+    """Returns how many more the race could ask, counting those that may yet be written."""
     return max(len(at_hand(setup)), _most_written(setup) - len(setup.assignments) if _may_write(setup) else 0)
 
 
@@ -69,14 +69,14 @@ def with_writing(run: Run, wanted: int, strongest: Sequence[str]) -> Setup:
     if lacking <= 0 or not _may_write(setup):
         return setup
     plan, made = Plan(setup, Ledger(run.calls)), len(setup.jobs_of("write"))
-    money = money_left(run, plan)
+    money = allowance_left(run, plan)
     kinds = ("document", "write") if facts_sheet(plan).needs_documents else ("write",)
     # The strongest that the money allows for, with a call each.
     costs = {name: sum(worst_case(plan, Job(kind, name, part=made)) for kind in kinds) for name in strongest}
     writers = [name for name in strongest if WRITERS * costs[name] <= max(money, 0)][:WRITERS]
     if not writers:
         return setup
-    if setup.settings.briefs and not setup.jobs_of("facts"):
+    if setup.settings.role and not setup.jobs_of("facts"):
         return setup.with_jobs([Job("facts", writers[0])])
     calls = max(math.ceil(1.2 * lacking / QUESTIONS_A_CALL), 1 if made else WRITERS)
     jobs = []
@@ -99,7 +99,7 @@ def with_written(run: Run) -> Setup:
     lead = (Message("system", sheet),) if sheet else ()
     batches = []
     for job in setup.jobs_of("write"):
-        reply, document = context.ledger.reply(job), document_for(context, job)
+        reply, document = context.ledger.reply(job.key()), document_for(context, job)
         prompts = written_prompts(reply.text or "", reply.cut_off) if reply else []
         random.Random(f"{setup.settings.seed} {job.part}").shuffle(prompts)  # they go from easy to hard
         asked = ((*lead, Message("user", f"{text}\n\n{document}".strip())) for text in prompts)

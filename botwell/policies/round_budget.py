@@ -1,33 +1,49 @@
 """What one more question of a race should cost, and how much of its money and time the next round may take."""
 
 import math
-from collections.abc import Sequence
+import shlex
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
-from statistics import fmean
+from statistics import fmean, median
 
+from botwell.errors import InputError
 from botwell.jobs.kinds.simulated_user import openings
 from botwell.jobs.plan import Plan
 from botwell.models import prices
-from botwell.policies.failures import money_owed
-from botwell.policies.writers import SHARE_OF_BUDGET, WRITERS, money_for_notes, needs_notes, strongest_first
+from botwell.models.efforts import effort_up_to
+from botwell.policies.extras import SHARE_OF_BUDGET, WRITERS, money_for_notes, needs_notes, strongest_first
+from botwell.policies.questions import still_to_come
+from botwell.policies.unfinished import money_owed
 from botwell.record import Contestant, Job, Message, Question, Run, Setup
 from botwell.record.ledger import Ledger
 from botwell.scheduler.forecast import affordable, expected_cost, worst_case
-from botwell.wording import dollars
+from botwell.wording import counted, dollars, grouped
 
-LEAST_FIRST, _USUAL_FIRST, MOST_FIRST = 2, 3, 8  # questions of the first round
-GROWTH = 3  # a round asks at most so many times the questions before it, to leave room for an early end
+LEAST_FIRST, _USUAL_FIRST, MOST_FIRST = 2, 3, 8  # These are the questions of the first round.
+ENOUGH_ANSWERS = 20  # The recommended contestant should have so many, to show any habit of bad answers.
+GROWTH = 3  # A round asks at most so many times the questions before it, to leave room for an early end.
 _ROUNDS = 5
-_KEPT_BACK = 0.02  # of the budget: for the worst cases of the last calls, and the explanations
-_SECONDS = 250  # five minutes a dollar, less the explanations, the reports and a round that is slower than the others
-ENOUGH_QUESTIONS = 12
-_UNWRITTEN = Question("", (Message("user", "." * 600),))  # about as long as those that models write
-_TYPICAL = "\0typical"  # an id that no question has
+_LEAST_TURNS = (
+    2.0  # A round may take at least so many turns of calls, where the budget cannot hold them all at once.
+)
+_KEPT_BACK = (
+    0.02  # This share of the budget is for the last calls' worst cases, and the summaries of reviews.
+)
+_SECONDS = 255  # A dollar has five minutes, less the summaries, the reports and a round that is slower than the rest.
+_MAX_PRICE_RATIO = 3  # A grader may cost so many times the third cheapest.
+FEWEST_IN_TIME = (
+    12  # The clock ends no race with fewer questions, and graders think only where all can be asked so many.
+)
+# Models that the tool chose think at medium effort only where all can be asked so many questions, and the most
+# expensive are dropped until the rest can be asked the second number.
+_FEWEST_AT_MEDIUM, _FEWEST_FOR_ALL = 8, 4
+_UNWRITTEN = Question("", (Message("user", "." * 600),))  # It is about as long as those that models write.
+_TYPICAL = "\0typical"  # No real question has this id.
 
 
 class RoundBudget:
-    def __init__(self, run: Run, durations: Sequence[float]) -> None:
+    def __init__(self, run: Run, durations: Sequence[float] = ()) -> None:
         """`durations` are the seconds of the rounds so far, since the race was last started."""
         self.setup, self._run = run.setup, run
         self.plan = Plan(_with_typical_question(run.setup), Ledger(run.calls))
@@ -35,10 +51,10 @@ class RoundBudget:
         self._unconfirmed = sum(prices.charge(call) for call in run.calls if call.possibly_billed)
         self._budget = run.setup.settings.budget or 0.0
         seconds = _SECONDS * max(1.0, self._budget) - sum(durations)
-        self._rounds_of_time = seconds / max(durations[-2:]) if any(durations[-2:]) else math.inf
+        self.rounds_of_time = seconds / max(durations[-2:]) if any(durations[-2:]) else math.inf
         self._share_spent = min(1.0, self._spent / self._budget) if self._budget else 0.0
         # Each round ends with its slowest reply, so slow models get fewer and larger rounds.
-        self.rounds_left = max(1, int(min(_ROUNDS * (1 - self._share_spent) + 0.5, self._rounds_of_time)))
+        self.rounds_left = max(1, int(min(_ROUNDS * (1 - self._share_spent) + 0.5, self.rounds_of_time)))
 
     def __str__(self) -> str:
         spent = f"{dollars(self._spent)} of {dollars(self._budget, rough=True)} is spent"
@@ -48,18 +64,26 @@ class RoundBudget:
 
     @cached_property
     def money(self) -> float:
-        """For new work, once all that is assigned has been tried."""
+        """Returns what new work may cost, once all that is assigned has been tried."""
         return self._budget * (1 - _KEPT_BACK) - self._spent - money_owed(self.plan)
+
+    @property
+    def places(self) -> int:
+        """Returns half of the field after the first round's share of the money, a third after the next, and so on."""
+        rounds_past = max(1.0, _ROUNDS * self._share_spent)
+        return max(2, math.ceil(len(self.setup.contestants) / (1 + rounds_past) - 0.2))
 
     @cached_property
     def answer_costs(self) -> dict[str, float]:
         return {
-            c.name: expected_cost(self.plan, c.answer_key(_TYPICAL)) if c.model else 0.0
-            for c in self.setup.contestants
+            contestant.name: expected_cost(self.plan, contestant.answer_job(_TYPICAL))
+            if contestant.model
+            else 0.0
+            for contestant in self.setup.contestants
         }
 
     @cached_property
-    def review_costs(self) -> dict[str, float]:
+    def _review_costs(self) -> dict[str, float]:
         return {
             grader: fmean(
                 expected_cost(self.plan, Job("review", grader, _TYPICAL, name)) for name in self.setup.authors
@@ -69,7 +93,7 @@ class RoundBudget:
 
     @cached_property
     def _notes_cost(self) -> float:
-        """Of one question's notes, while their share of the budget lasts."""
+        """Returns the cost of one question's notes, while their allowance lasts."""
         if not needs_notes(self.setup, self.plan.questions[_TYPICAL]):
             return 0.0
         jobs = [Job("notes", name, _TYPICAL) for name in strongest_first(self.setup)[:WRITERS]]
@@ -78,77 +102,161 @@ class RoundBudget:
 
     @cached_property
     def _opening_cost(self) -> float:
-        user = self.setup.settings.user_model
-        return sum(
-            expected_cost(self.plan, job) for job in openings(user, self.plan.questions[_TYPICAL]) if user
-        )
+        jobs = openings(self.setup.settings.user_model, self.plan.questions[_TYPICAL])
+        return sum(expected_cost(self.plan, job) for job in jobs)
 
-    @property
-    def places(self) -> int:
-        """Half of the field after the first round's share of the money, a third after the second's, and so on."""
-        rounds_past = max(1.0, _ROUNDS * self._share_spent)
-        return max(2, math.ceil(len(self.setup.contestants) / (1 + rounds_past) - 0.2))
-
-    @property
-    def is_out_of_time(self) -> bool:
-        """Time ends no race that has little to show, nor one whose user has said how many questions to ask."""
-        setup = self.setup
-        has_enough = len(setup.assignments) >= ENOUGH_QUESTIONS
-        return self._rounds_of_time < 1 and has_enough and not setup.settings.most_questions
-
-    def needed(self, questions: int, field: Sequence[Contestant], graders: Sequence[str]) -> float:
-        """The money for so many questions, with enough over to hold back the most expensive call."""
-        reviews = [worst_case(self.plan, Job("review", name, _TYPICAL, field[0].name)) for name in graders]
-        rounds = questions * (self.price(field, graders) - self._notes_cost) + max(
-            self._held(field) + reviews, default=0.0
-        )
-        if not self.setup.settings.writes_questions:
-            return rounds
-        writing = (1 + WRITERS) * min(
-            worst_case(self.plan, Job("write", model.name))
-            for model in self.setup.models
-            if not model.is_code
-        )
-        return max(rounds / (1 - SHARE_OF_BUDGET), writing / SHARE_OF_BUDGET)
+    def price(self, field: Sequence[Contestant], graders: Sequence[str]) -> float:
+        """Returns the expected cost of one question's answers and reviews."""
+        per_answer = min(len(graders), self.setup.settings.graders_per_essay or len(graders))
+        reviews = per_answer * fmean(self._review_costs[name] for name in graders) if graders else 0.0
+        return self._opening_cost + sum(self.answer_costs[contestant.name] + reviews for contestant in field)
 
     def questions(self, field: Sequence[Contestant], graders: Sequence[str]) -> float:
-        """How many more the money is expected to pay for."""
-        price = self.price(field, graders)
-        if not price:
-            return math.inf
-        return max(0.0, self.money // price)
+        """Returns how many more questions the money is expected to pay for, with notes for as long as those last."""
+        price, money = self.price(field, graders), max(0.0, self.money)
+        with_notes = money // (price + self._notes_cost) if price + self._notes_cost else math.inf
+        if not (price and self._notes_cost):
+            return with_notes if price else math.inf
+        return max(with_notes, (money - money_for_notes(self._run, self.plan)) // price)
 
     def round_size(self, field: Sequence[Contestant], graders: Sequence[str]) -> int:
         affordable, asked = self.questions(field, graders), len(self.setup.assignments)
         share = affordable / self.rounds_left
         if not asked:
             return max(LEAST_FIRST, round(min(max(share, _USUAL_FIRST), MOST_FIRST, affordable)))
-        # The budget holds back each call's worst case, so calls take turns. Each spends a part of what is left.
+        return max(1, round(min(share, GROWTH * asked, self.in_time(field, graders))))
+
+    def in_time(self, field: Sequence[Contestant], graders: Sequence[str]) -> float:
+        """Returns how many questions a round can pay for without running late.
+
+        The budget holds back each call's worst case, so calls take turns, and each turn spends a part of what is left.
+        """
         held = sum(self._held(field))
-        part = min(1.0, sum(self.answer_costs[c.name] for c in field) / held) if held else 1.0
-        turns = max(1.0, self._rounds_of_time / self.rounds_left)
-        in_time = affordable * (1 - (1 - part) ** turns)
-        return max(1, round(min(share, GROWTH * asked, in_time)))
+        part = (
+            min(1.0, sum(self.answer_costs[contestant.name] for contestant in field) / held) if held else 1.0
+        )
+        turns = max(_LEAST_TURNS, self.rounds_of_time / self.rounds_left)
+        return self.questions(field, graders) * (1 - math.pow(1 - part, turns))
 
     def _held(self, field: Sequence[Contestant]) -> list[float]:
-        return [worst_case(self.plan, c.answer_key(_TYPICAL)) for c in field if c.model]
+        return [
+            worst_case(self.plan, contestant.answer_job(_TYPICAL)) for contestant in field if contestant.model
+        ]
 
-    def price(self, field: Sequence[Contestant], graders: Sequence[str]) -> float:
-        """Of one question."""
-        per_answer = min(len(graders), self.setup.settings.graders_per_essay or len(graders))
-        reviews = per_answer * fmean(self.review_costs[name] for name in graders) if graders else 0.0
-        return (
-            self._notes_cost
-            + self._opening_cost
-            + sum(self.answer_costs[contestant.name] + reviews for contestant in field)
-        )
+    def graders(
+        self,
+        failed: Collection[str] = (),
+        doubted: Collection[str] = (),
+        finalists: Sequence[Contestant] = (),
+    ) -> tuple[str, ...]:
+        """Chooses sound graders who are not finalists. Either wish is dropped where too few would be left."""
+        setup = self.setup
+        able = [name for name in setup.graders if name not in failed]
+        # One is to spare, for the answers that a grader wrote itself.
+        enough = min(len(able), (setup.settings.graders_per_essay or len(able)) + 1)
+        writers = {contestant.writer for contestant in finalists or setup.contestants}
+        for unwanted in (doubted, {contestant.writer for contestant in finalists}):
+            others = [name for name in able if name not in unwanted]
+            if len(others) >= max(1, enough - 1 if writers.isdisjoint(others) else enough):
+                able = others
+        return self._cheap_and_varied(able, enough) if able and setup.settings.choose_graders else tuple(able)
+
+    def _cheap_and_varied(self, graders: list[str], enough: int) -> tuple[str, ...]:
+        """Returns the cheaper half, and the cheapest of each of several makers."""
+        price = self._review_costs
+        graders = sorted(graders, key=price.__getitem__)
+        ceiling = min(median(price[name] for name in graders), _MAX_PRICE_RATIO * price[graders[:3][-1]])
+        cheap = [name for name in graders if price[name] <= ceiling]
+        by_maker = grouped((self.plan.models[name].maker, name) for name in graders)
+        chosen = dict.fromkeys([*cheap, *[names[0] for names in by_maker.values()][:enough]])
+        return tuple(dict.fromkeys([*chosen, *graders]))[: max(enough, len(chosen))]
+
+    def needed_to_start(self, questions: int) -> float:
+        """Returns the least budget, in whole cents, that puts so many questions to the whole field."""
+        setup, graders = self.setup, self.graders()
+        field, questions = setup.contestants, min(questions, still_to_come(setup))
+        reviews = [worst_case(self.plan, Job("review", name, _TYPICAL, field[0].name)) for name in graders]
+        needed = questions * self.price(field, graders) + max(self._held(field) + reviews, default=0.0)
+        if setup.settings.writes_questions:
+            writing = min(
+                worst_case(self.plan, Job("write", model.name)) for model in setup.models if not model.is_code
+            )
+            needed = max(needed / (1 - SHARE_OF_BUDGET), (1 + WRITERS) * writing / SHARE_OF_BUDGET)
+        return math.ceil(100 * needed) / 100
 
 
 def _with_typical_question(setup: Setup) -> Setup:
-    """The setup that forecasts are made on. It has one more question: a copy of that nearest to the mean length."""
+    """Adds the question that forecasts are made on: a copy of the one nearest to the mean length."""
     questions = [(domain, question) for domain in setup.domains for question in domain.all_questions]
     questions = questions or [(setup.domains[0], _UNWRITTEN)]
     mean = fmean(len(question.text) for _, question in questions)
     domain, typical = min(questions, key=lambda pair: abs(len(pair[1].text) - mean))
     sample = replace(domain, questions=(replace(typical, id=_TYPICAL),))
     return replace(setup, domains=(*setup.domains, sample))
+
+
+def with_affordable_thinking(run: Run) -> Run:
+    """Graders think a little, unless the race would then be short of questions that it could have had."""
+    setup, budget = run.setup, RoundBudget(run)
+    if budget.questions(setup.contestants, budget.graders()) >= min(still_to_come(setup), FEWEST_IN_TIME):
+        return run
+    return Run(replace(setup, settings=replace(setup.settings, grading_effort="none")), run.calls)
+
+
+def fitted(run: Run, chosen: Collection[str]) -> Setup:
+    """Makes the models that the tool chose fit the budget: by a lower effort, and then by dropping the costliest."""
+    setup = _at_most(run.setup, chosen, "medium")
+    if RoundBudget(Run(setup, run.calls)).needed_to_start(_FEWEST_AT_MEDIUM) > (setup.settings.budget or 0.0):
+        setup = _at_most(run.setup, chosen, "low")
+    fields = (_within_means(Run(setup, run.calls), chosen, count) for count in (_FEWEST_FOR_ALL, LEAST_FIRST))
+    fewer = next(filter(None, fields), setup)
+    dropped = {c.model for c in setup.contestants} - {c.model for c in fewer.contestants}
+    needed = {*fewer.graders, fewer.settings.user_model}
+    return replace(
+        fewer,
+        models=tuple(model for model in fewer.models if model.name not in dropped - needed),
+        unaffordable=tuple(model.name for model in setup.models if model.name in dropped),
+    )
+
+
+def _at_most(setup: Setup, models: Collection[str], effort: str) -> Setup:
+    """Lowers the effort of these models' answers, unless the user has named efforts."""
+    efforts = {model.name: effort_up_to(model, effort) for model in setup.models if model.name in models}
+    lowered = (replace(c, effort=efforts.get(c.model or "", c.effort)) for c in setup.contestants)
+    return setup if setup.settings.efforts else replace(setup, contestants=tuple(lowered))
+
+
+def _within_means(run: Run, optional: Collection[str], questions: int) -> Setup | None:
+    """Drops the most expensive of the optional models until the budget can put so many questions to the rest.
+
+    Returns None where too few would be left.
+    """
+    setup, costs = run.setup, RoundBudget(run).answer_costs
+    costliest_first = sorted(setup.contestants, key=lambda contestant: -costs[contestant.name])
+    dropping = iter(dict.fromkeys(c.model for c in costliest_first if c.model in optional))
+    peers_grade = setup.settings.choose_graders
+    while RoundBudget(Run(setup, run.calls)).needed_to_start(questions) > (setup.settings.budget or 0.0):
+        name = next(dropping, None)
+        staying = tuple(contestant for contestant in setup.contestants if contestant.model != name)
+        graders = tuple(grader for grader in setup.graders if not (peers_grade and grader == name))
+        if name is None or len(staying) < 2 or (peers_grade and len(graders) < min(3, len(setup.graders))):
+            return None
+        setup = replace(setup, contestants=staying, graders=graders)
+    return setup
+
+
+def check_first_round(run: Run) -> None:
+    """Refuses a budget that cannot start the race, and names the budget or the smaller field that would."""
+    setup, budget = run.setup, run.setup.settings.budget or 0.0
+    if budget >= (least := RoundBudget(run).needed_to_start(LEAST_FIRST)):
+        return
+    needed = {*setup.apps, *(c.model for c in setup.contestants if c.name == setup.settings.baseline)}
+    instead = "name cheaper models."
+    if fewer := _within_means(run, {model.name for model in setup.models} - needed, LEAST_FIRST):
+        models = dict.fromkeys(c.model for c in fewer.contestants if c.model and c.model not in setup.apps)
+        instead = f"race fewer: --models {shlex.join(models)}"
+    raise InputError(
+        f"A first round of {counted(min(LEAST_FIRST, still_to_come(setup)), 'question')} for "
+        f"{len(setup.contestants)} contestants needs more than {dollars(budget)}. "
+        f"Give --budget {least:g} or more, or {instead}"
+    )

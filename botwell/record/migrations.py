@@ -14,7 +14,7 @@ from botwell.record import (
     role_for,
 )
 from botwell.record.rounds import CAUSES
-from botwell.wording import dollars
+from botwell.wording import counted, dollars
 
 Data = dict[str, Any]
 
@@ -150,7 +150,7 @@ def _sources_3(setup: Data) -> Data:
 def _setup_3_to_4(setup: Data) -> Data:
     """A contestant's effort and the contestants' role get fields, and jobs lose those that only keys have."""
     setup = _without(_sources_3(setup), ("authors", "assignments", "audits", "other_jobs", "stopped"))
-    settings = dict(setup.get("settings", {}))
+    settings = _without(setup.get("settings", {}), ["settles_disputes"])
     # Before format 3, contestants were not told the task.
     settings["role"] = role_for(settings.get("task")) if settings.get("briefs", False) else ""
     return setup | {
@@ -159,11 +159,16 @@ def _setup_3_to_4(setup: Data) -> Data:
             _contestant_3(stored, settings.get("efforts", ())) for stored in setup["contestants"]
         ],
         "jobs": _jobs_3(setup["jobs"]),
-        "rounds": [
-            stored | {name: _jobs_3(stored.get(name, [])) for name in ("owed", "arbitrations")}
-            for stored in setup["rounds"]
-        ],
+        "rounds": [_round_3(stored) for stored in setup["rounds"]],
     }
+
+
+def _round_3(stored: Data) -> Data:
+    """The reviews that settled disputes stay, as ordinary ones."""
+    if stored["action"] == "settle":
+        wording = f"A further grader reviews {counted(len(stored['arbitrations']), 'disputed answer')}."
+        stored = stored | {"action": "replace_graders", "wording": wording}
+    return _without(stored, ["arbitrations"]) | {"owed": _jobs_3(stored.get("owed", []))}
 
 
 def _jobs_3(jobs: list[Data]) -> list[Data]:

@@ -8,7 +8,7 @@ from botwell.wording import counted, dollars, listed
 
 Action = Literal[
     "ask_all", "extend", "replace_graders", "write_facts", "write_questions",
-    "ask", "join", "catch_up", "settle", "end",
+    "ask", "join", "catch_up", "end",
 ]  # fmt: skip
 Ending = Literal[
     "decided", "too_few", "all_asked", "budget", "time", "no_questions", "no_user", "no_graders", "limits", "caught_up"
@@ -69,10 +69,9 @@ class Round:
     returned: tuple[str, ...] = ()  # those who had left, and take part again
     answered: dict[str, int] = field(default_factory=dict)  # by each of those, until then
     owed: tuple[Job, ...] = ()  # the answers that failures have left without a score. They stay on the plan
-    arbitrations: tuple[Job, ...] = ()  # the reviews that it adds to settle disputes
     ending: Ending | None = None
     budget: float | None = None  # at the time
-    wording: str = ""  # of a round of format 2, which stored a sentence and few fields
+    wording: str = ""  # of an older format's round that today's fields cannot describe
 
     def reason(self, contestants: int) -> str:
         """`contestants` is the size of the whole field."""
@@ -80,22 +79,19 @@ class Round:
             return self.wording
         if self.ending:
             return f"The race ended, since {_ENDINGS[self.ending].format(dollars(self.budget, rough=True))}."
-        settles = f"A further grader reviews {counted(len(self.arbitrations), 'disputed answer')}."
         if self.action == "ask":
             noun = "more question" if self.questions > self.new_questions else "question"
             who = listed(self.contestants, 12)
             if len(self.contestants) == contestants:
                 who = f"all {contestants} contestants"
             graded = f", graded by {listed(self.graders)}" if self.graders else ""
-            asks = f"{counted(self.new_questions, noun)} for {who}{graded}."
-            return f"{asks} {settles}" if self.arbitrations else asks
+            return f"{counted(self.new_questions, noun)} for {who}{graded}."
         return {
             "ask_all": "Every contestant answers every question.",
             "extend": "Models or questions were added.",
             "replace_graders": f"Other graders stand in for {listed(self.names)}.",
             "write_facts": f"A sheet of facts for the questions is written by {listed(self.names)}.",
             "write_questions": f"Questions are written by {listed(self.names)}.",
-            "settle": settles,
             "join": f"{listed(self.names)} joined.",
             "catch_up": f"Questions that others have answered go to {listed(self.names)}.",
         }[self.action]

@@ -291,7 +291,6 @@ class Settings:
     choose_graders: bool = False  # the policy picks them, since the user named none
     writes_questions: bool = False  # the models do, for the task
     notes: bool = False  # models write notes for graders, on questions that have no key
-    settles_disputes: bool = False  # by a further grader
     grading_effort: str | None = None  # None leaves it to each model
     most_questions: int | None = None  # that a race may ask of each domain
     reviews: bool = True  # without them, checks alone decide
@@ -327,6 +326,7 @@ class Setup:
     rounds: tuple[Round, ...] = ()
     ratings: tuple[Rating, ...] = ()
     left_out: dict[str, str] = field(default_factory=dict)  # model: why it was never called
+    unaffordable: tuple[str, ...] = ()  # models that the tool chose, and then dropped to fit the budget
     stop: Stop | None = None  # why the last execution ended early
     origin: Literal["run", "import", "aggregate"] = "run"
     source_folders: tuple[str, ...] = ()  # of an aggregate
@@ -363,11 +363,6 @@ class Setup:
         ):
             found[grader] = (*found.get(grader, ()), (question, author))
         return found
-
-    @property
-    def arbitrations(self) -> list[Job]:
-        """The reviews that are to settle a dispute."""
-        return [job for decided in self.rounds for job in decided.arbitrations]
 
     @cached_property
     def needs(self) -> frozenset[Ability]:

@@ -214,7 +214,6 @@ def shared_keys(results: Results) -> Data:
             "own_gain": asdict(results.own_notes_effect) if results.own_notes_effect else None,
         },
         "dropped_questions": results.dropped_questions,
-        "settled_disputes": len(results.settled.reviews),
         "cost": _cost(results),
     }
 

@@ -15,7 +15,6 @@ from botwell.analysis.comparison import more_questions
 from botwell.analysis.graders import grader_figures
 from botwell.analysis.peer.ranking import peer_scores
 from botwell.analysis.results import analyse
-from botwell.policies.field import is_decided
 from tests.driver import THREE
 from tests.made_runs import asking, made_run
 
@@ -111,7 +110,7 @@ def test_three_prompts_copied_ten_times_count_as_three():
         astuple(alone.compare("ash", "elm").difference)
     )
     assert not copies.compare("ash", "elm").is_better
-    assert not is_decided(copies)
+    assert max(copies.recommendation.chances.values()) < 0.99
     assert "these 30 questions count as 3." in copies.caveats.doubts[-1]
     assert results_of(asking(*map(str, range(30)))).compare("ash", "elm").is_better
 

@@ -130,3 +130,18 @@ def test_a_leader_with_one_answer_is_called_that(botwell):
 def test_with_judges_a_self_grade_is_not_taken_for_a_bias(botwell):
     run = botwell("--models", "alder", "elm", "hazel", "--judges", "birch", "cedar", "--quotient", "paper")
     assert [model["correction"] for model in run.data["paper"]["models"].values()] == [None] * 3
+
+
+def test_checks_decide_where_the_graders_fail_the_audit(botwell, server):
+    Path("sums.csv").write_text("prompt,reference\n" + "".join(f"Sum {n}?,{n}\n" for n in range(12)))
+
+    def script(asked):
+        if asked.kind == "review":
+            return server.answer(asked, "Grade: D" if asked.name == "birch" else "Grade: D-")
+        number = int(asked.prompt[4:-1]) if asked.kind == "essay" else 0
+        is_right = asked.name == "cedar" or number < 3
+        return asked.kind == "essay" and server.answer(asked, f"It is {number if is_right else -1}")
+
+    server.script = script
+    data = botwell(*THREE, "--prompts", "sums.csv", "--check", "number", "--audit").data
+    assert (data["decision"]["recommended"], data["ranking"][0]["score"]) == ("cedar", 4)

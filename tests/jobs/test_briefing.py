@@ -248,25 +248,8 @@ def review_by(key):
     return f"Fluent.\n\nGrade: {random.Random(key.author + key.question).choice(['A', 'A-'])}"
 
 
-def test_a_dispute_goes_to_the_strongest_other_grader(world):
-    world.say_instead = lambda request: (
-        request.key.kind == "review"
-        and ("Grade: D" if (request.key.author, request.model.name) == ("damson", "birch") else "Grade: A")
-    )
-    world.server.catalog[3:6] = (
-        entry(f"v/{name}", completion="0.00001", **index(n)) for n, name in enumerate(NAMES[3:6], 50)
-    )
-    assert {(job.model, job.author) for job in race(world, budget=3).setup.arbitrations} == {
-        ("fir", "damson")
-    }
-
-
-def test_a_dispute_is_settled_during_the_next_round(one_catches):
-    assert next(each.action for each in one_catches[1].setup.rounds if each.arbitrations) == "ask"
-
-
-def test_the_grader_that_loses_disputes_is_doubted_and_the_one_that_stood_alone_is_not(one_catches):
-    assert analyse(one_catches[1]).doubted_graders == {"alder"}
+def test_a_fluent_but_wrong_baseline_is_replaced_though_one_judge_is_fooled(one_catches):
+    assert analyse(one_catches[1]).recommendation.switch_to in ("fir", "hazel")
 
 
 def test_the_digest_sees_both_sides_of_a_dispute(one_catches):

@@ -212,3 +212,58 @@ def test_what_was_paid_for_a_question_that_was_taken_back_stays_on_the_bill(botw
     results = analyse(Run(without_unassigned(replace(run.setup, jobs=kept)), run.calls))
     assert results.ranking.questions == 1
     assert results.spending.total.cost == pytest.approx(server.billed)
+
+
+@pytest.fixture
+def thinking_panel(server):
+    """The built-in panel. Its models think hard by default, and each costs half as much again as the one before."""
+    panel = json.loads((Path(package.__file__).parents[1] / "models.json").read_text())["models"]
+    reasoning = {"supported_efforts": ["low", "medium", "high"], "default_effort": "high"}
+    server.catalog = [
+        entry(model["model_id"], str(2e-8 * 1.5**n), str(1e-7 * 1.5**n), reasoning=reasoning)
+        for n, model in enumerate(panel)
+    ]
+    server.quality = {model["model_id"].partition("/")[2]: 3.0 for model in panel}
+    return [model["name"] for model in panel]
+
+
+def efforts_sent(server):
+    return {asked.body.get("reasoning", {}).get("effort") for asked in server.calls("essay")}
+
+
+@pytest.mark.parametrize(("budget", "effort"), [(5, "medium"), (0.3, "low")])
+def test_models_that_the_tool_chose_think_as_the_budget_allows(
+    botwell, server, thinking_panel, budget, effort
+):
+    run = botwell("pick", "Billing", "--budget", budget, "--questions", 4)
+    assert efforts_sent(server) == {effort}
+    assert run.data["contestants"][thinking_panel[0]]["effort"] == effort
+
+
+def test_models_that_the_user_named_keep_their_effort(botwell, server, thinking_panel):
+    botwell("pick", "Billing", "--questions", 2, "--models", *thinking_panel[:3])
+    assert efforts_sent(server) == {None}
+
+
+def test_the_most_expensive_of_the_panel_give_way_to_a_small_budget(botwell, server, thinking_panel):
+    run = botwell("pick", "Billing", "--budget", 0.2, "--questions", 4)
+    raced = list(run.data["contestants"])
+    assert raced == thinking_panel[: len(raced)]
+    assert 3 <= len(raced) < len(thinking_panel)
+    assert "not compared" in run.read("summary_report.md")
+    assert not run.data["partial"]
+
+
+def test_a_baseline_of_the_panel_is_neither_dropped_nor_slowed(botwell, server, thinking_panel):
+    run = botwell("pick", "Billing", "--budget", 0.5, "--questions", 4, "--baseline", thinking_panel[-1])
+    assert run.data["contestants"][thinking_panel[-1]]["effort"] == "high"
+
+
+def test_a_clear_winner_is_asked_twenty_questions_before_it_is_recommended(botwell, server, close_field):
+    server.quality["alder"] = 4.3
+    assert botwell(*RACE).data["ranking"][0]["questions"] >= 20
+
+
+def test_a_race_caps_the_feedback_and_not_the_graders_working(botwell, server, close_field):
+    botwell(*RACE, "--questions", 2)
+    assert "Keep the feedback that follows it under 150 words" in server.calls("review")[0].prompt

@@ -39,12 +39,12 @@ def test_a_newcomer_that_could_win_catches_up_on_all_that_the_contenders_answere
     assert answered(run)["fir"] == 40
 
 
-@pytest.mark.parametrize(("quality", "ending"), [(2.0, "all_asked"), (4.3, "decided")])
-def test_a_newcomer_is_asked_no_more_once_its_place_is_clear(world, server, quality, ending):
+@pytest.mark.parametrize(("quality", "asked", "ending"), [(2.0, 8, "all_asked"), (4.3, 32, "decided")])
+def test_a_newcomer_is_asked_no_more_once_its_place_is_clear(world, server, quality, asked, ending):
     finished_race(world)
     server.quality["fir"] = quality
     run, _ = world.resume("fir")
-    assert (answered(run)["fir"], run.setup.rounds[-1].ending) == (8, ending)
+    assert (answered(run)["fir"], run.setup.rounds[-1].ending) == (asked, ending)
 
 
 def test_a_newcomer_that_fell_behind_is_recorded_with_its_own_count(world):

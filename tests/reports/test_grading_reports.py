@@ -14,13 +14,13 @@ from botwell.datasets.prompts import read_prompts
 from botwell.grading import letters
 from botwell.jobs.assignments import with_audits
 from botwell.jobs.kinds.audit import DAMAGES
-from botwell.record import Call, Check, Job, Key, Message, Round, Run, role_for
+from botwell.record import Call, Check, Key, Message, Run, role_for
 from botwell.reports import classic, verdict
 from botwell.reports.document import Place
 from botwell.reports.folder import write_reports
 from botwell.reports.formats import markdown
 from botwell.reports.json_files import shared_keys
-from botwell.reports.sections import leaderboard, provenance, race
+from botwell.reports.sections import leaderboard, provenance
 from botwell.store.folders import open_folder
 from tests.driver import FOUR, THREE
 from tests.made_runs import asking, made_run
@@ -57,19 +57,6 @@ def with_questions(run, **fields):
     return changed(
         run, domains=(replace(domain, questions=tuple(replace(q, **fields) for q in domain.questions)),)
     )
-
-
-def with_dispute():
-    run = made_run(
-        asking("Add", "Sort"),
-        ["ash", "elm"],
-        lambda q, name: f"Answer {q} {name}",
-        lambda q, name, judge: "Grade: D" if (q, name) == ("1", "elm") and judge != "oak" else "Grade: A",
-        policy="race",
-        settles_disputes=True,
-    )
-    settling = Round("settle", ("ash", "elm"), arbitrations=(Job("review", "yew", "1", "elm"),))
-    return changed(run, rounds=(settling,))
 
 
 def test_the_leaderboard_counts_poor_answers_and_failed_checks_but_no_unknown_grade():
@@ -111,16 +98,6 @@ def test_a_count_leads_to_the_poor_answers_worst_first(show):
 )
 def test_the_reader_shows_what_came_with_a_question(show, run, words):
     expect(show(run, "#view=answers&q=2").locator(".asked")).to_contain_text(words, use_inner_text=True)
-
-
-@pytest.mark.browser
-def test_the_review_that_settled_a_dispute_is_marked(show):
-    page = show(with_dispute(), "#view=answers&q=1")
-    expect(page.locator(".review summary", has_text="settled a dispute").locator("b")).to_have_text(["yew"])
-
-
-def test_settled_disputes_are_counted():
-    assert race.trade_off(analyse(with_dispute()))[-1].endswith("That settled 1 dispute.")
 
 
 def test_notes_that_were_cut_off_are_not_reported():

@@ -20,7 +20,7 @@ from botwell.analysis.ratings.pairs import telling_pairs
 from botwell.analysis.results import Results
 from botwell.datasets.attachments import thumbnail
 from botwell.grading import letters
-from botwell.record import Check, Domain, Job, Question, Tool
+from botwell.record import Check, Domain, Question, Tool
 from botwell.reports.page import cells
 from botwell.reports.page.maths import with_formulas
 from botwell.reports.page.texts import AUTO_FAILS, Json, answer_texts, review_texts, turn
@@ -132,12 +132,10 @@ class PageData:
 
     def _grades(self, answer: Answer) -> Json:
         score = self._scores.get((answer.question, answer.author))
-        settling = self._results.settled.reviews
         reviews = [
             {
                 "grader": self._grader_at[review.grader],
                 "own": review.own,
-                "settles": Job("review", review.grader, review.question, review.author) in settling,
                 "raw": _grade(review.points, review.letter),
                 "corrected": _grade(corrected(review.points, review.grader, self._results.ranking.severity)),
             }

@@ -26,6 +26,7 @@ from botwell.reports.document import (
     span,
     whole,
 )
+from botwell.reports.verdict.phrases import efforts
 from botwell.wording import counted
 
 COST_HEADER = "Cost of 1,000 answers"
@@ -137,6 +138,7 @@ def _price_and_speed(results: Results) -> list[Column]:
     has_several = results.ranking.questions > 1
     mean_places = Place.SCREEN.when(not has_several) | _FILES | Place.FRAME
     p95_places = Place.SCREEN.when(has_several) | _FILES | _RANKING
+    thinking = efforts(results.run.setup)
     has_limits = settings.max_latency is not None or settings.max_cost is not None
     limits = {name: _limit_mark(results, name) for name in results.samples.authors if has_limits}
     return [
@@ -150,6 +152,7 @@ def _price_and_speed(results: Results) -> list[Column]:
         ),
         Column("Latency (s)", timing.answer, seconds, mean_places, "latency", "Seconds"),
         Column(P95_HEADER, timing.answer_p95, seconds, p95_places, "latency_p95", "p95 (s)"),
+        Column("Effort", thinking, str, Place.TABLES.when(thinking) | Place.CONTESTANT_JSON, "effort"),
         Column("Limits", limits, str, Place.TABLES.when(has_limits)),
     ]
 

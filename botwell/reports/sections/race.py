@@ -62,13 +62,4 @@ def rounds_table(results: Results) -> Table:
 
 
 def trade_off(results: Results) -> list[str]:
-    settings = results.run.setup.settings
-    if not settings.reviews:
-        return []
-    lines = [_CHEAP_GRADERS] if settings.choose_graders else []
-    if settings.settles_disputes:
-        lines.append(
-            "Where graders differ by more than a letter, the strongest other grader reviews too, as money allows. "
-            f"That settled {counted(len(results.settled.reviews), 'dispute')}."
-        )
-    return lines
+    return [_CHEAP_GRADERS] if results.run.setup.settings.choose_graders else []

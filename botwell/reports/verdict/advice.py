@@ -8,7 +8,7 @@ from botwell.analysis.results import Results
 from botwell.grading.letters import nearest_letter
 from botwell.record import Run
 from botwell.reports.document import per_thousand
-from botwell.reports.verdict.phrases import breach_in_words, chance, gap_in_words, margin_in_letters
+from botwell.reports.verdict.phrases import breach_in_words, chance, efforts, gap_in_words, margin_in_letters
 from botwell.wording import counted, dollars, excerpt, grouped, listed, sentence
 
 _SURE = 0.95
@@ -117,7 +117,9 @@ def record_of(results: Results, name: str) -> list[str]:
     elif (poor := results.poor_answers.get(name)) and (poor.scored > 1 or poor.questions):
         count = counted(len(poor.questions), f"poor {unit}") if poor.questions else f"no poor {unit}"
         facts.append(f"had {count} (below C) in {poor.scored:,}")
-    return [f"{name} {listed(facts)}."] if facts else []
+    effort = efforts(results.run.setup).get(name)
+    who = f"With reasoning effort {effort}, {name}" if effort and not name.endswith(f"+{effort}") else name
+    return [f"{who} {listed(facts)}."] if facts else []
 
 
 def remedy(results: Results) -> str:

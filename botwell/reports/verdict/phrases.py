@@ -3,6 +3,8 @@
 from botwell.analysis.limits import Breach
 from botwell.analysis.peer.ranking import Difference
 from botwell.grading.letters import STEP
+from botwell.models.efforts import effort_of
+from botwell.record import Setup
 from botwell.wording import dollars
 
 _STEPS = {0.5: "half the step", 1.0: "the step", 2.0: "twice the step"}
@@ -36,3 +38,10 @@ def breach_in_words(breach: Breach) -> str:
         price, allowed = (dollars(amount, rough=True) for amount in (breach.value, breach.allowed))
         return f"costs {price} for 1,000 answers, over the limit of {allowed}{doubt}"
     return f"takes {breach.value:.3g} s at the 95th percentile, over the limit of {breach.allowed:g} s{doubt}"
+
+
+def efforts(setup: Setup) -> dict[str, str]:
+    """Returns the reasoning effort of each contestant whose model can think, where that is known."""
+    models = {model.name: model for model in setup.models if model.reasons is not False}
+    thinkers = ((c, models[c.model]) for c in setup.contestants if c.model in models)
+    return {c.name: effort for c, model in thinkers if (effort := c.effort or effort_of(model, c.params))}

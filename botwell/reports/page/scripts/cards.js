@@ -82,7 +82,7 @@ const answerText = (texts) => [
 
 function reviewHeading(review, lead = "") {
   const corrected = review.corrected && `corrected: ${review.corrected.letter}`;
-  const remarks = [corrected, review.own && "its own answer", review.settles && "settled a dispute"];
+  const remarks = [corrected, review.own && "its own answer"];
   const small = make("small", {}, remarks.filter(Boolean).join(" · "));
   return [chip(review.raw), make("b", {}, lead, graders[review.grader]), small];
 }

@@ -1,0 +1,133 @@
+"""Work that failures or the budget have left undone in a race: what is made good, and what is taken back."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from botwell.jobs.assignments import assign_jobs
+from botwell.jobs.plan import Plan
+from botwell.record import Call, Job, Round, Run, Setup, answer_hash
+from botwell.scheduler.forecast import expected_cost, worst_case
+from botwell.wording import grouped
+
+_IN_A_ROW = 2  # On one question alone, the fault may be the question's.
+
+
+def failing_graders(run: Run) -> frozenset[str]:
+    """Returns the graders that gave no grade on the last two questions that they tried."""
+    reviews = [call for call in run.calls if call.key.kind == "review" and not call.unread]
+    tried = {(call.model, call.key.question) for call in reviews if not call.error or call.error.final}
+    graded = {(call.model, call.key.question) for call in reviews if call.letter}
+    assigned = dict.fromkeys((job.model, job.question) for job in run.setup.jobs_of("review"))
+    questions = grouped(pair for pair in assigned if pair in tried)
+    return frozenset(
+        name for name in questions if graded.isdisjoint((name, q) for q in questions[name][-_IN_A_ROW:])
+    )
+
+
+def user_is_failing(plan: Plan, calls: Iterable[Call]) -> bool:
+    """Returns whether the simulated user has left conversations unfinished on the last two questions."""
+    played = (
+        call for call in calls if call.key.kind == "opening" or (call.turn and call.turn.role == "user")
+    )
+    lost = {call.key.question for call in played if not plan.ledger.reply(call.key)}
+    asked = [question for question in plan.setup.assignments if plan.questions[question].simulated_user]
+    return bool(lost) and lost.issuperset(asked[-_IN_A_ROW:])
+
+
+def with_substitutes(
+    run: Run, failed: Collection[str], doubted: Collection[str], graders: Sequence[str]
+) -> Setup:
+    """Gives an answer a further grader where one of its own has failed, or is in doubt.
+
+    A contestant without grades would drop out, and a further opinion shows whether a doubted grader is to be left out.
+    """
+    setup, graded = run.setup, {(call.key.model, call.key.question) for call in run.calls if call.letter}
+    unfit = {*failed, *doubted}
+    for question, panels in run.setup.assignments.items():
+        own = [name for panel in panels.values() for name in panel if name in setup.graders]
+        if any(name in doubted or (name in failed and (name, question) not in graded) for name in own):
+            authors = [contestant for contestant in setup.contestants if contestant.name in panels]
+            setup = assign_jobs(
+                setup, [question], authors, [*dict.fromkeys([*own, *graders])], unfit, shared=True
+            )
+    return setup
+
+
+def owed_answers(plan: Plan, unfinished: Collection[Job] = ()) -> tuple[Job, ...]:
+    """Returns the answers that were tried and have no score, which a resume may yet give them."""
+    earlier = {job for past in plan.setup.rounds for job in past.owed}
+    return tuple(
+        answer
+        for answer, jobs, undone in _undone(plan)
+        if answer in undone or len(undone) == len(jobs) - 1
+        if answer in earlier or not any(job in unfinished for job in undone)
+    )
+
+
+def money_owed(plan: Plan) -> float:
+    """Returns what a resume needs for the work that has failed. A request that was rejected would be so again."""
+
+    def is_rejected(job: Job) -> bool:
+        request = plan.next_request(job)
+        failure = plan.ledger.failure(request.key) if request else None
+        return failure is not None and failure.kind in ("rejected", "too_long", "prompt_lost")
+
+    jobs = [
+        job
+        for answer, _, undone in _undone(plan)
+        for job in undone
+        if not (is_rejected(answer) or is_rejected(job))
+    ]
+    held = max((worst_case(plan, job) for job in jobs), default=0.0)
+    return held + sum(expected_cost(plan, job) for job in jobs)
+
+
+def _undone(plan: Plan) -> Iterator[tuple[Job, list[Job], list[Job]]]:
+    """Yields each answer that calls could take further, then its own job with its reviews, then those still due."""
+    for answer in plan.setup.jobs_of("essay"):
+        panel = plan.setup.assignments[answer.question][answer.author]
+        jobs = [answer, *(Job("review", name, answer.question, answer.author) for name in panel)]
+        if plan.next_request(answer):
+            yield answer, jobs, jobs
+        elif reply := plan.answer(answer.question, answer.author):
+            seen = answer_hash(reply.message.text)
+            unanswered = (job for job in jobs[1:] if not plan.ledger.reply(job.key(essay=seen)))
+            if undone := [job for job in unanswered if plan.next_request(job)]:
+                yield answer, jobs, undone
+
+
+def trimmed(run: Run, unfinished: Collection[Job], owed: Collection[Job]) -> Setup:
+    """Takes back the work that the budget cannot pay for, so that what remains is whole.
+
+    The answers go first, so that the rest of the money grades the others. Once none is left, the reviews go.
+    What has failed stays, or a contestant's failures could vanish from the result.
+    """
+    failed = {call.key.job for call in run.calls if call.error and call.error.final}
+    unscored = {(job.question, job.author) for job in owed}
+    unpaid = {
+        job
+        for job in unfinished
+        if job.kind != "opening"  # It is made only while its question is asked.
+        if not job.author or not (job in failed or (job.question, job.author) in unscored)
+    }
+    if any(job.kind == "essay" for job in unpaid):
+        unpaid = {job for job in unpaid if job.kind == "essay" or not job.author}
+    jobs = [job for job in run.setup.jobs if job not in unpaid]
+    graded = {(job.question, job.author) for job in jobs if job.kind == "essay"}
+    if run.setup.graders:
+        graded &= {(job.question, job.author) for job in jobs if job.kind == "review"}
+    answers = Counter(question for question, _ in graded)
+    whole = {answer for answer in graded if answers[answer[0]] > 1}  # One answer alone compares no one.
+    kept = (job for job in jobs if not job.author or not job.question or (job.question, job.author) in whole)
+    setup = replace(run.setup, jobs=tuple(kept))
+    return replace(setup, rounds=tuple(_recounted(setup)))
+
+
+def _recounted(setup: Setup) -> Iterator[Round]:
+    """Yields the rounds with the counts of the questions that are left in them."""
+    for past in setup.rounds:
+        questions = min(past.questions, len(setup.assignments))
+        new = max(0, past.new_questions - (past.questions - questions))
+        if new or not past.new_questions:
+            yield replace(past, questions=questions, new_questions=new)
