@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from botwell.analysis.results import Results
 
 _NO_CHANCE = 0.03
-_SURE = 0.99  # This is above the 95% that reports use, since a race looks several times.
+# A race looks several times, so it asks more than the 95% and 80% that reports do: of the leader's being the best,
+# and of the choice's being within the margin.
+_SURE, _SURELY_CLOSE = 0.99, 0.95
 _FINALISTS = 3
 
 
@@ -115,7 +117,8 @@ class RankedLineup(Lineup):
         """Says whether more questions are unlikely to change the leader, the best value or the recommendation."""
         advice, leader = self.results.by_ratings, self._odds.front_runner or ""
         is_clear = self._odds.chances.get(leader, 0.0) >= _SURE and leader not in self.results.terms.barred
-        return bool(advice.leader) and is_clear and not (advice.rival or self._bargains)
+        is_safe = advice.chance_close >= _SURELY_CLOSE or not advice.choice
+        return bool(advice.leader) and is_clear and is_safe and not (advice.rival or self._bargains)
 
     @cached_property
     def choice(self) -> str | None:
