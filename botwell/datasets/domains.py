@@ -16,7 +16,7 @@ _FIRST_QUESTION = {key: key.upper() for key in _KEYS} | {"prompt": "ESSAY_PROMPT
 
 
 def find_domains() -> dict[str, Path]:
-    """Each domain's file by id, in order of id. A file in ./domains hides the built-in one of its name."""
+    """Returns each domain's file by id, in order of id. A file in ./domains hides the built-in one of its name."""
     own = _files_in(Path.cwd() / "domains")
     hidden = {name.casefold() for name in own}
     builtin = _files_in(builtin_folder() / "domains")
@@ -25,7 +25,7 @@ def find_domains() -> dict[str, Path]:
 
 
 def load_domain(domain_id: str) -> Domain:
-    """The domain of this id, in any letter case, with all its questions."""
+    """Loads the domain of this id, in any letter case, with all its questions."""
     found = find_domains()
     spelling = {name.casefold(): name for name in found}
     name = domain_id if domain_id in found else spelling.get(domain_id.casefold())
@@ -41,7 +41,7 @@ def load_domain(domain_id: str) -> Domain:
 
 
 def all_domains() -> list[Domain]:
-    """Without those that have a simulated user, which cost many times as much and so run only by name."""
+    """Leaves out those that have a simulated user, which cost many times as much and so run only by name."""
     domains = map(load_domain, find_domains())
     return [domain for domain in domains if not any(question.simulated_user for question in domain.questions)]
 

@@ -200,10 +200,10 @@ def _is_wanted(row: dict[str, Any], where: Sequence[tuple[str, str]]) -> bool:
     """A row must have one of the values given for each name. A list, such as of tags, has each of its items."""
 
     def has(name: str, value: str) -> bool:
-        cell = _cell(row, name) or first_of(
-            row, *(f"{outer}.{name}" for outer in ("metadata", "vars", "inputs", "body"))
-        )
-        return value.casefold() in (as_text(item).strip().casefold() for item in as_list(unpacked(cell)))
+        holders = ("metadata", "trace", "trace.metadata", "extra.metadata", "vars", "inputs", "body")
+        cells = (_cell(row, name), *(_cell(row, f"{holder}.{name}") for holder in holders))
+        held = {as_text(item).strip().casefold() for cell in cells for item in as_list(unpacked(cell))}
+        return value.casefold() in (held - {""} or {""})
 
     return {name for name, value in where if has(name, value)} == {name for name, _ in where}
 
@@ -355,7 +355,7 @@ def _json_items(text: str, path: Path, options: ReadOptions, notes: list[str]) -
 
 
 def _parse_yaml(text: str, path: Path) -> Any:
-    """The file's one document, or a list of its several. Values stay as typed: 007, 12:30 and `no`."""
+    """Returns the file's one document, or a list of its several. Values stay as typed: 007, 12:30 and `no`."""
     import yaml
 
     class Loader(yaml.SafeLoader):

@@ -36,7 +36,7 @@ class Literals:
         return InputError(f"{self.path}, line {node.lineno}: {message}")
 
     def get(self, name: str, used_at: ast.expr | None = None) -> ast.expr | None:
-        """What the name holds at the end of the file, or where `used_at` stands."""
+        """Returns what the name holds at the end of the file, or where `used_at` stands."""
         for statement, value in reversed(self._assigned.get(name, [])):
             if used_at and (statement.end_lineno or 0) >= used_at.lineno:
                 continue
@@ -50,7 +50,7 @@ class Literals:
         return None
 
     def resolve(self, node: ast.expr) -> ast.expr:
-        """The node itself or, for a name, what it stands for."""
+        """Returns the node itself or, for a name, what it stands for."""
         if not isinstance(node, ast.Name):
             return node
         self._name_uses += 1
@@ -121,7 +121,7 @@ def _parse(path: Path) -> ast.Module:
 
 
 def _assignments(statement: ast.stmt) -> Iterator[tuple[str, ast.expr | None]]:
-    """Each name that a statement sets, with its value, or with None where only running it would tell."""
+    """Gives each name that a statement sets, with its value, or with None where only running it would tell."""
     match statement:
         case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
             if value:

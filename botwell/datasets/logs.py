@@ -118,7 +118,11 @@ _OWN_COLUMNS = ("reference", "expected", "category", "check", "grading_notes", "
 def spans_in(item: Any) -> list[Any] | None:
     """Returns the spans of a whole trace as rows, or None for anything else."""
     if isinstance(observations := dig(item, "observations"), list) and dig(observations, 0, "type"):
-        return observations
+        trace = first_of(item, "trace") or item
+        labels = {
+            name: dig(trace, name) for name in ("name", "userId", "sessionId", "tags", "release", "metadata")
+        }
+        return [span | {"trace": labels} for span in observations if isinstance(span, dict)]  # for --where
     if dig(item, "run_type") and isinstance(children := dig(item, "child_runs"), list) and children:
         return [item | {"child_runs": None}, *children]
     if isinstance(resources := dig(item, "resourceSpans"), list):

@@ -108,7 +108,7 @@ def _given(text: str | None) -> str:
 
 
 def _quoted(text: str) -> str:
-    """A Python literal for any text. Unlike repr, it keeps line breaks, so that the file is easy to edit."""
+    """Writes a Python literal for any text. Unlike repr, it keeps line breaks, so that the file is easy to edit."""
     quote = '"""' if "\n" in text else '"'
     lines = ("".join(repr(character)[1:-1] for character in line) for line in text.split("\n"))
     return quote + "\n".join(lines).replace('"', '\\"') + quote

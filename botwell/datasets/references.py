@@ -80,7 +80,7 @@ def _by_turn(values: list[Any], turns: int) -> Reference:
 
 
 def _as_json(value: Any, inner: Any) -> str:
-    """As it was typed where that is JSON, so that no number is rounded."""
+    """Keeps it as it was typed where that is JSON, so that no number is rounded."""
     with suppress(ValueError, RecursionError):
         json.loads(as_text(value))
         return as_text(value)

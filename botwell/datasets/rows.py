@@ -38,7 +38,7 @@ OUTPUTS = "outputs"  # its values become columns such as `outputs.answer`, which
 
 
 class Bare(str):
-    """A number or a truth value, as it was typed: 1.10 and 007 are not 1.1 and 7."""
+    """This is a number or a truth value, as it was typed: 1.10 and 007 are not 1.1 and 7."""
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ Grade: X"""
 
 
 def grading_prompt(rubric: str = DEFAULT_RUBRIC) -> str:
-    """A template around a rubric, whose own braces stay text. A blank rubric means the default."""
+    """Builds a template around a rubric, whose own braces stay text. A blank rubric means the default."""
     return _BEFORE_RUBRIC + escape(rubric.strip() or DEFAULT_RUBRIC) + _AFTER_RUBRIC
 
 

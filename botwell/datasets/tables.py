@@ -49,7 +49,7 @@ class Table:
     notes: tuple[str, ...] = ()  # sentences on how the file was read
 
     def at(self, row: Row, column: int | None = None) -> str:
-        """Where a row or a cell is, for a message."""
+        """Says where a row or a cell is, for a message."""
         place = f"{self.place}, row {row.number}"
         if column is None:
             return place
@@ -57,7 +57,7 @@ class Table:
         return f"{place}, column {column + 1}" + (f" ({title})" if title else "")
 
     def columns(self, wanted: Collection[str]) -> dict[str, int]:
-        """The positions of those wanted columns that the header has."""
+        """Returns the positions of those wanted columns that the header has."""
         found: dict[str, int] = {}
         for column, name in enumerate(map(column_name, self.header.cells)):
             if name in wanted and found.setdefault(name, column) != column:
@@ -72,7 +72,7 @@ RowLimit = Callable[[Row], int]
 
 
 def escape(text: str) -> str:
-    """A cell that a spreadsheet shows as text, and never runs as a formula."""
+    """Makes a cell that a spreadsheet shows as text, and never runs as a formula."""
     return f"'{text}" if _FORMULA.match(text) else text
 
 
@@ -81,19 +81,19 @@ def unescape(text: str) -> str:
 
 
 def is_own(titles: Collection[str]) -> bool:
-    """Whether a run wrote the table, so that its cells are escaped and none is a JSON string."""
+    """Tells whether a run wrote the table, so that its cells are escaped and none is a JSON string."""
     return ",".join(titles) == _ANSWERS_HEADER or {"written_by", "grading_notes"} <= set(titles)
 
 
 def column_name(title: str) -> str:
-    """A title as its lower-case words."""
+    """Reduces a title to its lower-case words."""
     return " ".join(re.findall(r"[^\W_]+", title.casefold()))
 
 
 def find_table(
     path: Path, score: HeaderScore, *, max_bytes: int = MAX_BYTES, max_rows: RowLimit = lambda _: MAX_ROWS
 ) -> Table | None:
-    """The table under the best header, in a text file or in the first worksheet that has one."""
+    """Finds the table under the best header, in a text file or in the first worksheet that has one."""
     data = read_bytes(path, max_bytes)
     if data.startswith(_OLD_OFFICE) or path.suffix.lower() in (".ods", ".numbers", ".xlsb"):
         raise InputError(
@@ -106,7 +106,7 @@ def find_table(
 
 
 def _header_and_rest(rows: Iterator[Row], score: HeaderScore) -> tuple[float, Row, Iterator[Row]]:
-    """The best score, the first row that has it, and the rows below that."""
+    """Returns the best score, the first row that has it, and the rows below that."""
     sample = list(islice(rows, _SAMPLE)) or [Row(0, ())]
     scores = [score(row, sample[at + 1 :]) for at, row in enumerate(sample[:_HEADER_WITHIN])]
     at = scores.index(max(scores))
@@ -133,7 +133,7 @@ def _body(header: Row, rows: Iterable[Row], limit: int, place: str) -> tuple[Row
 
 
 def _own_text(data: bytes) -> str | None:
-    """A table as a run wrote it, whose every space and line end is meant. None for any other."""
+    """Returns a table as a run wrote it, whose every space and line end is meant, or None for any other."""
     if data[:100].decode("utf-8-sig", "replace").partition("\n")[0].rstrip("\r") == _ANSWERS_HEADER:
         with suppress(UnicodeError):
             return data.decode("utf-8-sig")

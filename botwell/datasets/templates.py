@@ -32,7 +32,7 @@ def escape(text: str) -> str:
 
 @lru_cache(maxsize=64)  # one template serves every review
 def _strict(template: str) -> str:
-    """The template as str.format accepts it, with its stray braces doubled."""
+    """Returns the template as str.format accepts it, with its stray braces doubled."""
     if not _BRACE.search(_FORMAT_SYNTAX.sub("", template)):
         return template
 
@@ -50,7 +50,7 @@ def _strict(template: str) -> str:
 
 
 def _closing_braces(text: str) -> dict[int, int]:
-    """Where each opening brace is closed, for those that are."""
+    """Finds where each opening brace is closed, for those that are."""
     still_open, closing = [], {}
     for brace in _BRACE.finditer(text):
         if brace[0] == "{":

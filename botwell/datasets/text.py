@@ -43,13 +43,13 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_past(file: io.BufferedIOBase, limit: int) -> bytes:
-    """All of it, or just over `limit` bytes. In pieces, since one read would reserve room for the limit."""
+    """Reads all of it, or just over `limit` bytes, in pieces, since one read would reserve room for the limit."""
     pieces = iter(lambda: file.read(MEGABYTE), b"")
     return b"".join(islice(pieces, limit // MEGABYTE + 1))
 
 
 def decode(data: bytes, path: Path) -> tuple[str, tuple[str, ...]]:
-    """The text, and a sentence that names its encoding where that is not Unicode."""
+    """Returns the text, and a sentence that names its encoding where that is not Unicode."""
     import chardet
 
     guess = chardet.detect(data, include_encodings=_UNICODE + _WINDOWS, max_bytes=len(data) + 1)
@@ -76,7 +76,7 @@ def _refuse_damaged_utf8(data: bytes, path: Path) -> None:
 
 
 def read_text(path: Path, limit: int = 20 * MEGABYTE) -> str:
-    """The text of a file of at most `limit` bytes, with \\n line ends."""
+    """Returns the text of a file of at most `limit` bytes, with \\n line ends."""
     return decode(read_bytes(path, limit), path)[0]
 
 
@@ -86,7 +86,7 @@ def whole_characters(text: str) -> str:
 
 
 def parse_json(text: str, path: Path, *, first_line: int = 1, number: type[str] | None = None) -> Any:
-    """The value of JSON that starts at `first_line` of a file."""
+    """Returns the value of JSON that starts at `first_line` of a file."""
     # JSON can spell half of a surrogate pair, which could be neither hashed nor saved.
     text = _ESCAPE.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], text)
     try:

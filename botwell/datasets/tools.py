@@ -62,12 +62,12 @@ class ToolReader:
 
 
 def sendable(name: str) -> str:
-    """A name that vendors take: `math.gcd` becomes `math_gcd`."""
+    """Makes a name that vendors take: `math.gcd` becomes `math_gcd`."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name.strip())[:MAX_NAME]
 
 
 def holds_tools(cell: Any) -> bool:
-    """Whether it is meant as definitions. A data set may as well list a few words under `tools`."""
+    """Tells whether it is meant as definitions. A data set may as well list a few words under `tools`."""
     return as_text(cell)[:100].lstrip(" \n[\"'").startswith("{")
 
 

@@ -19,7 +19,7 @@ _UNKNOWN = ("", "n/a", "#n/a", "na", "nan", "null", "none", "unknown", "-", "–
 
 
 def read_usage(rows: Rows) -> list[tuple[float | None, float | None]]:
-    """Each row's cost in US dollars, and its latency in seconds."""
+    """Returns each row's cost in US dollars, and its latency in seconds."""
     cost, latency = rows.first(COSTS), rows.first(LATENCIES)
     commas = any(
         _DECIMAL_COMMA.search(entry.text(name)) for entry in rows.entries for name in (cost, latency)

@@ -117,7 +117,7 @@ def _from_run(source: AnswersSource, questions: list[Question], reporter: Progre
 
 
 def _earlier_ids(asked: dict[str, Question], questions: list[Question]) -> dict[str, str]:
-    """For each question, its id in the earlier run: by its text, else by an id that is no mere position."""
+    """Finds each question's id in the earlier run: by its text, else by an id that is no mere position."""
     by_text: dict[Hashable, list[str]] = defaultdict(list)
     for question in asked.values():
         by_text[question.content].append(question.id)
@@ -130,7 +130,7 @@ def _earlier_ids(asked: dict[str, Question], questions: list[Question]) -> dict[
 
 
 def _outcomes(run: Run) -> dict[tuple[str, str], _Replies]:
-    """By question and author: each answer that stood, or the failure that counted as one."""
+    """Returns, by question and author, each answer that stood, or the failure that counted as one."""
     from botwell.analysis.collect import collect  # slow to load
 
     outcomes: dict[tuple[str, str], _Replies] = {}

@@ -27,12 +27,12 @@ _RUN_FOLDER = re.compile(r"\d{8}-\d{6}-(.+?)(?:-free|-small-set)*")
 
 
 def as_id(name: str) -> str:
-    """A name made safe for a folder."""
+    """Makes a name safe for a folder."""
     return re.sub(r"-*[^\w-]\W*", "_", name[:200]).strip("_-")[:50] or "imported"
 
 
 def domain_of_folders(folders: Iterable[str]) -> str | None:
-    """The domain's id in the first name that is a run folder's."""
+    """Finds the domain's id in the first name that is a run folder's."""
     ids = (as_id(match[1]) for match in map(_RUN_FOLDER.fullmatch, folders) if match)
     return next((found for found in ids if found != "aggregate"), None)
 

@@ -112,7 +112,7 @@ def _domain_ids(lines: Sequence[_Line]) -> dict[str, str]:
 
 
 def _questions(table: Table, lines: Sequence[_Line], ids: dict[str, str]) -> dict[tuple[str, str], Question]:
-    """By domain and the table's own id. If domains share an id, all are prefixed with their domain's."""
+    """Keys them by domain and the table's own id. If domains share an id, all are prefixed with their domain's."""
     categories: dict[tuple[str, str], str] = {}
     for line in lines:
         category = categories.get((line.domain, line.question)) or line.category

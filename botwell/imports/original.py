@@ -15,7 +15,7 @@ FILE_NAMES = ("full_results.json", "grades.json", "partial_results.json")  # ful
 
 
 def results_file(path: Path) -> Path:
-    """The file itself, or the fullest results in a folder."""
+    """Returns the file itself, or the fullest results in a folder."""
     if not path.is_dir():
         return path
     for name in FILE_NAMES:
@@ -83,7 +83,7 @@ def _domain(results: Results, path: Path) -> Domain:
 
 
 def _step(results: Results) -> float | None:
-    """What a sign is worth: from a signed grade, or else from the top of the scale that performance used."""
+    """Finds what a sign is worth, from a signed grade, or else from the top of the scale that performance used."""
     signs = [
         abs(cell.numeric_grade - round(cell.numeric_grade))
         for cells in results.grades.values()

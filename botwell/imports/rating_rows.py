@@ -1,6 +1,5 @@
 """What the rows of a table of ratings say, before they are matched to answers."""
 
-import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -34,7 +33,7 @@ _BAD = ("bad", "no", "n", "fail", "false", "f", "incorrect", "wrong", "down", "-
 _WORTH = dict.fromkeys(_GOOD, 1.0) | dict.fromkeys(_BAD, 0.0)
 _DECORATION = re.compile("[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]|[.!]+$")
 # A comma before three digits may mark thousands or a fraction.
-_NUMBER = r"([-+]?(?:\d+(?:\.\d*|,(?!\d{3}\b)\d+)?|\.\d+)(?:e[-+]?\d+)?)"
+_NUMBER = re.compile(r"([-+]?(?:\d+(?:\.\d*|,(?!\d{3}\b)\d+)?|\.\d+)(?:e[-+]?\d+)?)")
 _E = 0.5  # in grade points, between D and F
 
 
@@ -146,17 +145,15 @@ def _letter(cell: str) -> float | None:
 
 
 def _number(cell: str) -> float | None:
-    if re.fullmatch(r"[★⭐*☆ ]+", cell):
-        return len(re.findall("[★⭐*]", cell))
-    found = re.fullmatch(rf"{_NUMBER} ?(?:stars?|points?|pts)?", cell)
-    value = float(found[1].replace(",", ".")) if found else math.nan
-    return value if abs(value) < 1e100 else None
+    value = float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
+    return value if value is not None and abs(value) < 1e100 else None
 
 
 def _share(cell: str) -> float | None:
-    found = re.fullmatch(r"(.{1,30}?) ?(?:%|(?:/|out of|of) ?(.{1,30}))", cell)
-    part, whole = (_number(found[1]), _number(found[2] or "100")) if found else (None, None)
-    return part / whole if part is not None and whole else None
+    """Reads a share such as 4/5 or 80%."""
+    part, _, whole = cell.replace(" ", "").replace("%", "/100").partition("/")
+    above, below = _number(part), _number(whole)
+    return above / below if above is not None and below else None
 
 
 _SCALES: tuple[Callable[[str], float | None], ...] = (_number, _letter, _WORTH.get, _share)

@@ -22,19 +22,19 @@ class Mark(Enum):
 
 
 def clean(cell: str) -> str:
-    """A name or label as it is shown, on one line."""
+    """Returns a name or label as it is shown, on one line."""
     return " ".join(_INVISIBLE.sub("", unescape(cell)).split())
 
 
 @lru_cache(maxsize=4096)
 def name_key(cell: str) -> str:
-    """Equal for spellings of a name that differ in case, spacing, or hyphens between its words."""
+    """Gives one key to spellings of a name that differ in case, spacing, or hyphens between its words."""
     return re.sub(r"\s|(?<=\w)[-_](?=\w)", "", letters.plain_signs(clean(cell)).casefold())
 
 
 @lru_cache(maxsize=4096)
 def parse_cell(cell: str) -> str | Mark | None:
-    """A standard letter, a mark, or None where the cell is neither."""
+    """Returns a standard letter, a mark, or None where the cell is neither."""
     text = _NUMBER_IN_BRACKETS.sub("", letters.plain_signs(clean(cell)).replace(" ", ""))
     if not text:
         return Mark.EMPTY

@@ -88,7 +88,7 @@ def _trait(table: Table, layout: Layout, trait: str) -> dict[str, str]:
 
 
 def _is_transposed(table: Table, layout: Layout, grid: _Grid, path: Path) -> bool:
-    """Whether graders are in the rows: by the sheet's own medians if they tell, else by the file's name."""
+    """Tells whether graders are in the rows: by the sheet's own medians if they tell, else by the file's name."""
     as_rows, as_columns = _wrong_medians(table, layout, grid)
     if min(as_rows, as_columns) == 0 and max(as_rows, as_columns) >= 2:
         return as_columns == 0
@@ -104,7 +104,7 @@ def _is_transposed(table: Table, layout: Layout, grid: _Grid, path: Path) -> boo
 
 
 def _wrong_medians(table: Table, layout: Layout, grid: _Grid) -> tuple[int, int]:
-    """How many stated medians are not those of the model's row, and how many not those of its column."""
+    """Counts how many stated medians are not those of the model's row, and how many not those of its column."""
     titles = map(column_name, table.header.cells)
     column = next((at for at, title in enumerate(titles) if title in _MEDIAN_TITLES), None)
     as_rows = as_columns = 0

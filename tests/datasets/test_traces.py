@@ -409,3 +409,13 @@ def test_other_exports_of_the_same_tools(row):
     assert [(asked.text, asked.reference) for asked in prompts_from_rows([row]).questions] == [
         ("Why?", "So.")
     ]
+
+
+def test_where_sees_the_labels_of_a_calls_trace():
+    traces = [
+        {"trace": {"name": name}, "observations": [langfuse(*FORMS["Gemini"]) | {"id": name, "name": "llm"}]}
+        for name in ("billing", "search")
+    ]
+    assert [asked.id for asked in prompts_from_rows(traces, where=[("name", "search")]).questions] == [
+        "search"
+    ]

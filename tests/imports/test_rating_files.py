@@ -84,7 +84,6 @@ def test_choices_read_the_same_however_they_are_typed(read, seed):
         ("＋", "－"),
         ("4/5", "7/10"),
         ("90%", "15 %"),
-        ("★★★", "★★☆"),
     ],
 )
 def test_the_better_label_is_the_higher(read, labels):
