@@ -118,12 +118,13 @@ def _definitions(cell: Any) -> list[Any]:
 
 def _vendors_kind(definition: Any) -> str:
     """Names a tool that only its vendor runs, and is empty for any other. Gemini's have their name as a key."""
-    if not isinstance(definition, dict) or first_of(definition, *_SCHEMA_KEYS, "function"):
+    is_named = first_of(definition, "name") and first_of(definition, *_SCHEMA_KEYS)
+    if not isinstance(definition, dict) or is_named or definition.get("function"):
         return ""
     if kind := as_text(definition.get("type")):
         return "" if kind in ("function", "custom") else kind
     keys = [key for key, value in definition.items() if isinstance(value, dict)]
-    return keys[0] if keys and "name" not in definition else ""
+    return keys[0] if keys and definition.keys().isdisjoint(("name", *_SCHEMA_KEYS)) else ""
 
 
 def _tool(definition: Any, place: str) -> Tool:

@@ -53,8 +53,8 @@ def _join(first: Run, second: Run) -> Run:
     moved = (_moved(job, new_ids) for job in b.jobs if job.question in new_ids)
     jobs = dict.fromkeys(job for job in (*a.jobs, *moved) if job.kind != "audit")
     models = {model.name: model for model in a.models + b.models}
-    contestants = {each.name: each for each in a.contestants + b.contestants}
-    contestants |= {each.name: each for each in a.contestants + b.contestants if each.model}
+    contestants = {entrant.name: entrant for entrant in a.contestants + b.contestants}
+    contestants |= {entrant.name: entrant for entrant in a.contestants + b.contestants if entrant.model}
     setup = replace(
         a,
         models=tuple(models.values()),

@@ -83,6 +83,10 @@ STORIES = {
         ("--prompts pictures.csv --attach photo --check 'contains: quality' --no-reviews --no-charts", 1),
         ("gate --against {last} --no-charts", 1),
         ("regrade --judges elm fir --no-charts", 1),
+        (
+            "--prompts sums.csv --column prompt=a --where a=18611 --system terse.txt --replace-system --dry-run",
+            "The first request",
+        ),
     ],
     "conversations": [
         ("--prompts turns.jsonl --turns all --no-charts", 1),

@@ -75,7 +75,7 @@ FORMS = {
                 {"type": "function_call", "call_id": "c1", "name": "track", "arguments": json.dumps(ARGS)},
                 {"type": "function_call_output", "call_id": "c1", "output": FOUND},
             ],
-            "tools": [{"type": "function", **TRACK}, {"type": "web_search"}],
+            "tools": [{"type": "function", **TRACK}, {"type": "host:web_search", "parameters": {"uses": 1}}],
             "tool_choice": {"type": "function", "name": "track"},
             "text": {"verbosity": "low", "format": {"type": "json_schema", "schema": SCHEMA}},
         },
