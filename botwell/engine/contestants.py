@@ -11,7 +11,7 @@ from botwell.engine.resolver import ModelResolver
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.errors import InputError, did_you_mean
-from botwell.jobs.kinds.answer import Answer
+from botwell.jobs.kinds.answer import Answering
 from botwell.jobs.kinds.asking import TOKENS_OF_A_TURN
 from botwell.jobs.kinds.simulated_user import openings
 from botwell.models import prices
@@ -175,7 +175,7 @@ def discovered(setup: Setup, count: int, resolver: ModelResolver, reporter: Prog
         )
     questions = setup.questions
     sizes = [_input_tokens(setup, question) for question in questions] or [_WRITTEN_QUESTION_TOKENS]
-    _, output, _ = TOKENS_OF_A_TURN if "tools" in setup.needs else Answer.tokens
+    _, output, _ = TOKENS_OF_A_TURN if "tools" in setup.needs else Answering.tokens
     work = Workload(setup.needs, max(sizes), round(fmean(sizes)), round(output), setup.settings.max_cost)
     found = discover(resolver.catalog, count, work, date.today())
     reporter.say("Chosen from the catalogue:")
@@ -240,8 +240,8 @@ def same_openings(earlier: Run, setup: Setup) -> Iterator[Call]:
             then = replace(
                 job, model=earlier.setup.settings.user_model or "", question=ids.get(question.content, "")
             )
-            if reply := ledger.reply(then):
-                yield Call(job, text=reply.text, supplied=True, cost=0.0, cost_source="billed")
+            if reply := ledger.reply(then.key()):
+                yield Call(job.key(), text=reply.text, supplied=True, cost=0.0, cost_source="billed")
 
 
 def _player(setup: Setup, spec: RunSpec, resolver: ModelResolver) -> Model:

@@ -169,7 +169,9 @@ def _try_apps(setup: Setup, scheduler: Scheduler, recorder: Recorder) -> Stop | 
     """Has each app give one answer before any other is paid for. Returns why to stop, if its first few all fail."""
     for app in setup.apps:
         answers = [job for job in setup.jobs_of("essay") if job.model == app]
-        answers.sort(key=lambda job: len(recorder.ledger.attempts(job)))  # so that a resume tries others
+        answers.sort(
+            key=lambda job: len(recorder.ledger.attempts(job.key()))
+        )  # so that a resume tries others
         for job in answers[:_APP_TRIALS]:
             if app in recorder.ledger.answered or scheduler.stop:
                 break

@@ -39,6 +39,21 @@ SERVER_ENDINGS = ("context_full", "repetition")
 
 
 @dataclass(frozen=True, slots=True)
+class Job:
+    """One thing to obtain, such as an answer or a review. It may take several steps."""
+
+    kind: str
+    model: str  # whose work it is
+    question: str = ""
+    author: str = ""  # the contestant whose work it is about
+    damage: str = ""  # what an audit does to that work
+    part: int = 0  # tells apart jobs that are otherwise alike
+
+    def key(self, step: int = 0, essay: str = "") -> "Key":
+        return Key(self.kind, self.model, self.question, self.author, essay, self.damage, self.part, step)
+
+
+@dataclass(frozen=True, slots=True)
 class Key:
     """One step of a job, whose fields it repeats. All attempts at that step share it."""
 
@@ -52,20 +67,14 @@ class Key:
     step: int = 0
 
     @property
-    def job(self) -> "Job":
-        return self.key()
-
-    def key(self, step: int = 0, essay: str = "") -> "Key":
-        return Key(self.kind, self.model, self.question, self.author, essay, self.damage, self.part, step)
+    def job(self) -> Job:
+        return Job(self.kind, self.model, self.question, self.author, self.damage, self.part)
 
     def at(self, step: int) -> "Key":
         """Returns the key of another step of the same job."""
         return Key(
             self.kind, self.model, self.question, self.author, self.essay, self.damage, self.part, step
         )
-
-
-Job = Key
 
 
 @dataclass(frozen=True)

@@ -152,7 +152,7 @@ def _setup_3_to_4(setup: Data) -> Data:
     setup = _without(_sources_3(setup), ("authors", "assignments", "audits", "other_jobs", "stopped"))
     settings = _without(setup.get("settings", {}), ["settles_disputes"])
     # Before format 3, contestants were not told the task.
-    settings["role"] = role_for(settings.get("task")) if settings.get("briefs", False) else ""
+    settings["role"] = role_for(settings.get("task")) if settings.pop("briefs", False) else ""
     return setup | {
         "settings": settings,
         "contestants": [

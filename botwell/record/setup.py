@@ -150,8 +150,6 @@ class Contestant:
     def answer_job(self, question: str) -> Job:
         return Job("essay", self.model or self.name, question, self.name)
 
-    answer_key = answer_job
-
 
 @dataclass(frozen=True)
 class Check:
@@ -285,7 +283,6 @@ class Settings:
     baseline: str | None = None
     margin: float = DEFAULT_MARGIN
     task: str | None = None  # the user's own words for what the work is
-    briefs: bool = False
     role: str = ""  # what every contestant is told first
     explain: bool = False
     choose_graders: bool = False  # the policy picks them, since the user named none

@@ -77,6 +77,3 @@ def assess_answer(
         is_empty=len(replies) == 1 and not strip_thinking(text, prompt).strip(),  # from a file or an app
         tool_fault=next(filter(None, faults), ""),
     )
-
-
-Answer = Answering
