@@ -64,7 +64,18 @@ FORMS = {
             "tool_choice": {"type": "function", "function": {"name": "track"}},
             "response_format": {"type": "json_schema", "json_schema": {"schema": SCHEMA}},
         },
-        {"choices": [{"message": said("assistant", REPLY, reasoning_content=THOUGHT)}]},
+        {
+            "choices": [
+                {
+                    "message": said(
+                        "assistant",
+                        REPLY,
+                        reasoning_content=THOUGHT,
+                        function_call={"arguments": "", "name": ""},
+                    )
+                }
+            ]
+        },
     ),
     "Responses": (
         {
