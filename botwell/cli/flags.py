@@ -122,6 +122,8 @@ def _flag(help: str, value: str = "", type: Any = str) -> dict[str, Any]:
         return {"help": help, "action": "store_true"}
     if value.endswith("]"):
         return {"help": help, "metavar": value.strip("[]"), "type": type, "nargs": "?", "const": True}
+    if value.endswith("+"):
+        return {"help": help, "metavar": value.removesuffix("+"), "type": type, "action": "append"}
     many = {"nargs": "+", "action": "extend"} if value.endswith("...") else {}
     return {"help": help, "metavar": value.removesuffix("..."), "type": type, **many}
 

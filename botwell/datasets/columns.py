@@ -125,6 +125,7 @@ class Columns:
     simulated_user: str | None
     attachments: tuple[str, ...]
     attached_by_name: tuple[str, ...]  # the user named these, so their files may lie anywhere
+    checked: tuple[str, ...]  # the run's checks read these
 
     @property
     def sent(self) -> set[str | None]:
@@ -132,7 +133,7 @@ class Columns:
 
     @property
     def used(self) -> set[str | None]:
-        labels = {self.id, self.category, self.trial, "written by", "check", GRADING_NOTES}
+        labels = {self.id, self.category, self.trial, "written by", "check", GRADING_NOTES, *self.checked}
         return {*self.sent, "tool choice", "response format", self.reference, *self.assertions, *labels}
 
 
@@ -231,6 +232,7 @@ def find_columns(rows: Rows, given: ReadOptions, folder: Path = Path()) -> Colum
         simulated_user=others.first([SIMULATED_USER]),
         attachments=attachments,
         attached_by_name=named,
+        checked=tuple(placeholders("\n".join(given.checks))),
     )
     _refuse_sent_keys(rows, given, columns)
     return columns

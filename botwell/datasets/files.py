@@ -56,7 +56,7 @@ class ReadOptions:
     columns: Sequence[tuple[str, str]] = ()  # each is a role and the title of its column
     where: Sequence[tuple[str, str]] = ()  # each is a column and a value that a row must have in it
     template: str | None = None  # its text
-    check: str | None = None  # for the rows that have none of their own
+    checks: Sequence[str] = ()  # for the rows that have none of their own
     all_turns: bool = False
     attach: Sequence[str] = ()  # the columns of images and PDFs
     keep_rows: bool = False  # each question keeps its row, for an app

@@ -1,15 +1,14 @@
 """The user's own prompts as questions."""
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from botwell.datasets import description, references
 from botwell.datasets.attachments import AttachmentReader, text_of_file, without_data
 from botwell.datasets.chats import turns_in
+from botwell.datasets.checks import CheckReader
 from botwell.datasets.choices import counted_from
 from botwell.datasets.columns import (
     ATTACHMENT_NAMES,
@@ -35,12 +34,10 @@ from botwell.datasets.rows import (
     Rows,
     field_name,
     is_filled,
-    is_texts,
     plain_json,
-    unpacked,
 )
 from botwell.datasets.tables import is_own
-from botwell.datasets.text import MEGABYTE, read_text
+from botwell.datasets.text import MEGABYTE
 from botwell.errors import InputError
 from botwell.grading.thinking import strip_thinking
 from botwell.record import Check, Message, Question
@@ -51,7 +48,6 @@ MAX_PROMPTS = 10_000
 MAX_TURNS = 100_000  # of all the conversations, where each is a question
 MAX_MESSAGES = 1_000  # of one such conversation, since each of its turns lists all those before
 MAX_TOTAL_CHARACTERS = 100_000_000  # of all the prompts, each of which repeats a template
-MAX_SCHEMA_BYTES = 100_000
 _MOST_REASONS = 5
 _TEXT_FILES = (".json", ".txt", ".md", ".sql", ".yaml", ".yml", ".xml", ".csv", ".html")
 
@@ -71,41 +67,13 @@ def unread_calls(reasons: Sequence[str]) -> tuple[str, ...]:
     return ("\n  ".join([head, *reasons[:_MOST_REASONS]]) + more,) if reasons else ()
 
 
-class CheckReader:
-    """Reads checks, whose schema files are looked for in a folder and then in the working one."""
-
-    def __init__(self, default: str | None, folder: Path = Path()) -> None:
-        self._default, self._folder = default, folder
-        self._schema = cache(self._read_schema)
-        self("--check", "", ["[]" if self.kind() == "tool-call" else "0"])  # a fault of its own is no row's
-
-    def __call__(self, place: str, own: str, references: Iterable[str]) -> Check | None:
-        if not (text := own or self._default):
-            return None
-        from botwell.grading.checks import parse_check  # slow to load
-
-        try:
-            return parse_check(text, list(references), self._schema)
-        except (InputError, OSError, ValueError) as error:
-            raise InputError(f"{place} has a broken check, {excerpt(text)}: {error}") from None
-
-    def kind(self, own: str = "") -> str:
-        return (own or self._default or "").partition(":")[0].strip().lower()
-
-    def _read_schema(self, given: str) -> str:
-        if given.startswith("{"):
-            return given
-        beside = self._folder / given
-        return read_text(beside if beside.exists() else Path(given), MAX_SCHEMA_BYTES)
-
-
 def read_prompts(path: Path, **reading: Any) -> PromptFile:
     """The keywords, here and below, are the fields of `ReadOptions`."""
     options = ReadOptions(**reading)
     header = {
         *KNOWN_NAMES,
         *ATTACHMENT_NAMES,
-        *placeholders(options.template or ""),
+        *placeholders(" ".join([options.template or "", *options.checks])),
         *map(field_name, options.attach),
     }
     return prompts_in(read_rows(path, header, options, MAX_BYTES, MAX_PROMPTS), options, path.parent)
@@ -176,7 +144,7 @@ def _with_files(rows: Rows, columns: Columns, folder: Path) -> Rows:
 class _QuestionMaker:
     def __init__(self, rows: Rows, columns: Columns, options: ReadOptions, folder: Path) -> None:
         self._rows, self.columns, self._options = rows, columns, options
-        self._read_check = CheckReader(options.check, folder)
+        self._read_check = CheckReader(options.checks, folder)
         self._read_task = TaskReader(columns, AttachmentReader(folder), all_turns=options.all_turns)
         self._first = counted_from(rows, self.columns.choices, self.columns.reference)
         self._categories: dict[str, str] = {}  # in any letter case, as each is first spelt
@@ -243,11 +211,11 @@ class _QuestionMaker:
                 tool_choice=None,
                 output_schema=None,
             )
-            self._keep(question, earlier, self._read_check(entry.place, "", earlier.answers), entry.place)
+            self._keep(question, earlier, self._read_check.of_run(entry, earlier.answers), entry.place)
         has_key = reference.text or notes or is_filled(entry["check"]) or asserted.checks
         if ends_with_turn or has_key or not turns:  # a log's last words may be no more than a goodbye
             last_id = turn_id(name, turns[-1][0]) if ends_with_turn else name
-            check = _check(entry, own_check, asserted.checks, reference.answers, self._read_check)
+            check = self._read_check.of_row(entry, reference.answers, asserted.checks)
             self._keep(replace(whole, id=last_id, notes=notes or None), reference, check, entry.place)
         else:
             self.unanswered += 1
@@ -332,34 +300,3 @@ def _require_room(characters: int, rows: Rows) -> None:
             f"The prompts of {rows.source} come to more than the limit of {MAX_TOTAL_CHARACTERS:,} characters. "
             "Use fewer rows, or a shorter template."
         )
-
-
-def _check(
-    entry: Entry, cell: str, asserted: list[tuple[str, list[str]]], answers: Sequence[str], read: CheckReader
-) -> Check | None:
-    """Returns all of a row's own checks as one, or else the run's."""
-    spelt = unpacked(entry["check"])
-    if isinstance(spelt, list) and spelt and all(is_texts(item) and item for item in spelt):
-        own = [(text, values) for text, *values in spelt]
-    elif entry.text("check") or not asserted:
-        own = [(cell, list(answers))]
-    else:
-        own = []
-    first, *further = (read(entry.place, text, values) for text, values in own + asserted)
-    return first and replace(first, also=(*first.also, *filter(None, further)))
-
-
-def check_cell(question: Question) -> str:
-    """Writes its check as `_check` reads it: in one line, or else as a JSON list of checks with their values."""
-    if not (check := question.check):
-        return ""
-    if not (check.also or check.alternatives) and check.expected == check.expected.strip():
-        is_implied = not check.expected or (check.expected == question.reference and check.kind != "is-json")
-        return check.kind if is_implied else f"{check.kind}: {check.expected}"
-    spelt = [
-        [f"is-json: {part.expected}"]
-        if part.kind == "is-json"
-        else [part.kind, part.expected, *part.alternatives]
-        for part in (check, *check.also)
-    ]
-    return json.dumps(spelt, ensure_ascii=False)

@@ -90,7 +90,7 @@ def _say_what_is_not_tested(spec: RunSpec, approved: Setup, reporter: ProgressRe
 
 def _as_approved(spec: RunSpec, approved: Setup) -> RunSpec:
     """Fills in the options that the approved run was given, and that this command leaves out."""
-    old_check = next(iter(approved.sources.get("check", ())), None) if spec.prompts is not None else None
+    old_check = approved.sources.get("check", ()) if spec.prompts is not None else ()
     return replace(spec, policy="gate", no_cache=True, check=spec.check or old_check)
 
 

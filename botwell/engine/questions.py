@@ -9,8 +9,9 @@ from typing import Any
 
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.datasets import description
+from botwell.datasets.checks import CheckReader
 from botwell.datasets.domains import all_domains, load_domain
-from botwell.datasets.prompts import CheckReader, PromptFile, prompts_from_rows, read_prompts
+from botwell.datasets.prompts import PromptFile, prompts_from_rows, read_prompts
 from botwell.datasets.rubric import graded_by
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.engine.option_values import AnswersSource
@@ -95,7 +96,7 @@ def reading_of(spec: RunSpec, answers: AnswersSource | None = None) -> dict[str,
         "columns": spec.column,
         "where": () if is_apart else spec.where,
         "template": read_text(spec.template, MEGABYTE).strip() if spec.template and not is_apart else None,
-        "check": spec.check,
+        "checks": spec.check,
         "all_turns": spec.turns == "all",
         "attach": spec.attach,
         "beside_answers": bool(spec.answers) and spec.prompts is not None,
@@ -178,13 +179,11 @@ def _asked_in(folder: Path) -> list[Domain]:
     return [replace(domain, spare_questions=()) for domain in domains]
 
 
-def _with_check(domain: Domain, check: str | None) -> Domain:
-    if check is None:
+def _with_check(domain: Domain, checks: tuple[str, ...]) -> Domain:
+    if not checks:
         return domain
-    read = CheckReader(check)
-    checked = (
-        replace(q, check=read(f"Question {q.id}", "", filter(None, [q.reference]))) for q in domain.questions
-    )
+    reader = CheckReader(checks)
+    checked = (replace(question, check=reader.of_question(question)) for question in domain.questions)
     return replace(domain, questions=tuple(checked))
 
 

@@ -41,14 +41,16 @@ _EXCLUSIVE = [
 class Option:
     group: str
     meaning: str
-    value: str  # what to call its value in help; empty for a switch, "[N]" if optional, ending in "..." for a list
+    # The help's name for its value. It is empty for a switch and "[N]" if optional. A list's ends in "...",
+    # or in "+" where each item needs the flag again.
+    value: str
     read: Reader
 
 
 def _option(
     group: str, meaning: str, value: str = "", read: Reader = values.text, default: Any = None
 ) -> Any:
-    if value.endswith("..."):
+    if value.endswith(("...", "+")):
         read, default = partial(values.several, read), ()
     elif not value:
         read, default = values.switch, False
@@ -139,7 +141,9 @@ class RunSpec:
     rubric: Path | None = _option(
         GRADING, "a text file that tells graders what a good answer does", "FILE", values.path
     )
-    check: str | None = _option(GRADING, "a rule that answers must pass, such as choice or number", "KIND")
+    check: tuple[str, ...] = _option(
+        GRADING, "a rule that answers must pass, such as choice or number; repeat the flag for more", "KIND+"
+    )
     no_reviews: bool = _option(GRADING, "rank by checks alone, with no grader: a pass is an A")
     notes: bool = _option(
         GRADING, "strong models write notes for graders where there is no key (default in pick)"
@@ -347,7 +351,7 @@ def with_command(setup: "Setup", spec: RunSpec) -> "Setup":
     sources = {
         "app": tuple(filter(None, (app.as_typed for app in spec.app))),
         "tools": (spec.tools.as_posix(),) if spec.tools else (),
-        "check": (spec.check,) if spec.check else (),
+        "check": spec.check,
     }
     named = {flag: words for flag, words in sources.items() if words}
     return replace(setup, commands=(*setup.commands, spec.command), sources=setup.sources | named)

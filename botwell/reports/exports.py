@@ -9,7 +9,7 @@ from botwell.analysis.collect import Review
 from botwell.analysis.peer.ranking import as_table
 from botwell.analysis.results import Results
 from botwell.datasets.chats import turns_in
-from botwell.datasets.prompts import check_cell
+from botwell.datasets.checks import check_cell
 from botwell.record import Question
 from botwell.reports import verdict
 from botwell.reports.document import Cell, Number, Place, Table, number

@@ -196,7 +196,7 @@ def test_data_sets_as_their_makers_publish_them(row, expected):
 
 def test_a_check_names_unanswerable_rows():
     with pytest.raises(InputError, match="unanswerable"):
-        asked({"question": "Why?", "answers": {"text": []}}, check="icontains")
+        asked({"question": "Why?", "answers": {"text": []}}, checks=["icontains"])
 
 
 def test_cells_may_name_files_beside_the_prompts_and_no_others(tmp_path):

@@ -159,7 +159,7 @@ def test_a_broken_log_is_refused_with_its_row(row, message):
 
 
 def test_logged_turns_can_be_checked_for_their_calls():
-    calls, speaks = (each.check for each in asked(LOG, all_turns=True, check="tool-call"))
+    calls, speaks = (each.check for each in asked(LOG, all_turns=True, checks=["tool-call"]))
     assert [passes(calls, "", calls=made) for made in ([CALL], [])] == [True, False]
     assert speaks.expected == "[]"
 
@@ -171,7 +171,7 @@ def test_a_row_of_bfcls_is_checked_under_the_name_that_is_sent(save):
         "function": [{"name": "math.root", "parameters": schema}],
         "ground_truth": [{"math.root": {"n": [4, 4.5]}}],
     }
-    (question,) = read_prompts(save(row), check="tool-call").questions
+    (question,) = read_prompts(save(row), checks=["tool-call"]).questions
     assert question.tools == (
         Tool("math_root", "", {"type": "object", "properties": {"n": {"type": "number"}}}),
     )
@@ -182,7 +182,7 @@ def test_a_row_of_bfcls_is_checked_under_the_name_that_is_sent(save):
 @pytest.mark.parametrize("reference", [[], {}, ["a", "b"], {"total": 1.5, "paid": True, "note": None}])
 @pytest.mark.parametrize("written", [lambda value: value, json.dumps, repr])
 def test_a_json_reference_is_one_value(reference, written):
-    (question,) = asked({"prompt": "Read it", "reference": written(reference)}, check="json")
+    (question,) = asked({"prompt": "Read it", "reference": written(reference)}, checks=["json"])
     assert (json.loads(question.check.expected), question.check.alternatives) == (reference, ())
 
 

@@ -164,7 +164,7 @@ def test_a_prompt_that_two_questions_share_needs_ids(save):
 
 def test_the_questions_come_from_the_answers_which_are_no_references(save):
     path = save("question,author,answer,expected\n2+2?,a,5,4\n2+2?,b,4,4\n1+1?,a,2,2\n")
-    questions = questions_in(path, check="number").questions
+    questions = questions_in(path, checks=["number"]).questions
     assert [(q.id, q.text, q.check) for q in questions] == [
         ("1", "2+2?", Check("number", "4")),
         ("2", "1+1?", Check("number", "2")),

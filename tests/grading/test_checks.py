@@ -172,7 +172,7 @@ def test_a_schema_fetches_nothing(server):
 def test_a_rows_check_comes_before_the_flags_and_its_schema_lies_beside_the_file(tmp_path):
     (tmp_path / "list.json").write_text('{"type": "array"}')
     (tmp_path / "p.csv").write_text("prompt,reference,check\n2+2?,4,\nList,,is-json: list.json\n")
-    checks = [question.check for question in read_prompts(tmp_path / "p.csv", check="number").questions]
+    checks = [question.check for question in read_prompts(tmp_path / "p.csv", checks=["number"]).questions]
     assert checks == [Check("number", "4"), Check("is-json", '{"type": "array"}')]
 
 
@@ -197,7 +197,7 @@ def test_a_broken_check_names_its_row(tmp_path, check, message):
 
 def test_a_broken_flag_is_named_even_where_no_row_needs_it():
     with pytest.raises(InputError, match=r"^--check has a broken check"):
-        prompts_from_rows([{"prompt": "a", "check": "is-json"}], check="nmber")
+        prompts_from_rows([{"prompt": "a", "check": "is-json"}], checks=["nmber"])
 
 
 def write_row(reference):

@@ -69,7 +69,7 @@ def test_which_json_of_a_reply_is_its_answer(answer, passed):
 
 def test_a_reference_that_is_not_json_is_refused_with_its_row():
     with pytest.raises(InputError, match=r"item 1 .* is not JSON"):
-        prompts_from_rows([{"prompt": "Read it", "reference": "{a: 1}"}], check="json")
+        prompts_from_rows([{"prompt": "Read it", "reference": "{a: 1}"}], checks=["json"])
 
 
 def test_fields_are_named_by_path_and_pooled_over_a_list():
