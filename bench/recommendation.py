@@ -17,7 +17,7 @@ from botwell.providers.base import Request
 from botwell.record import DEFAULT_MARGIN, Call
 from tests.standin import entry
 
-SEED = 7000  # The method was developed on lower seeds.
+SEED = 8000  # The method was developed on lower seeds.
 SPREADS, QUESTIONS, BAD_SHARES = (0, 0.03, 0.08), (10, 20, 50), (0.15, 0.3)
 RANKED_RUNS, RACED_RUNS, PANEL_DRAWS = 200, 6, 400
 MOST_BAD_CHOICES, MOST_OVERSTATED = 0.03, 0.08

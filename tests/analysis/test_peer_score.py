@@ -114,8 +114,8 @@ def test_a_second_question_for_the_worst_erases_nothing():
 def test_the_chance_of_two_is_that_of_their_t_statistic():
     reviews = exact({"p": 3.0, "q": 3.0}, {"judge": 0}, dict.fromkeys(range(400), 0))
     reviews["points"] += (reviews.author == "p") * (0.025 + 0.5 * (-1) ** reviews.question)
-    # The gap is one standard error. With the variance a quarter larger, the normal chance is 81%.
-    assert botwell.rank(reviews).chance_best["p"] == pytest.approx(0.81, abs=0.02)
+    # The gap is one standard error. With the error a tenth larger, the normal chance is 82%.
+    assert botwell.rank(reviews).chance_best["p"] == pytest.approx(0.82, abs=0.02)
 
 
 @pytest.mark.parametrize(("contestants", "df"), [(3, 2), (5, 10), (23, 66), (300, 500)])
@@ -201,7 +201,7 @@ def test_any_reviews_give_a_coherent_ranking_whatever_their_order(rows, chance):
     with_lengths = reviews.assign(length=reviews.author.map(ord))
     assert sum(
         row.reviews + row.failed
-        for row in grader_figures(with_lengths, ranking.answers, {"p": "v", "q": "v"})
+        for row in grader_figures(with_lengths, ranking.answers, {"p": "v", "q": "v"}, {})
     ) == len(rows)
     effect = length_effect(ranking, with_lengths)
     assert effect is None or effect.low < effect.high

@@ -12,9 +12,8 @@ from botwell.analysis.peer.least_squares import Floats
 _AS_GOOD_AS_KNOWN = 500  # degrees of freedom
 _SURE = 0.95  # the chance that the shortlist holds the best
 _DRAWS = 8000
-# The highest of many scores is partly luck, so errors count this much more in the chance of being the best.
-# The figure was chosen on the benchmark's real panels.
-_LUCKY_LEAD = 1.15
+# These bound the factor on errors in the chance of being the best. They were chosen on the benchmark's real panels.
+_LUCKY_LEAD = (1.1, 1.8)
 
 
 @dataclass(frozen=True)
@@ -79,8 +78,20 @@ def draw_scores(scores: Floats, covariance: Floats, df: float) -> Floats:
 
 
 def chances_of_best(draws: Floats) -> Floats:
-    centres = draws.mean(axis=1, keepdims=True, where=np.isfinite(draws))
-    winners = (centres + _LUCKY_LEAD * (draws - centres)).argmax(axis=0)
+    """Returns each row's chance of being the highest.
+
+    The highest of many scores is partly luck, and the more so the less the scores truly differ. So all errors are
+    widened by one factor, 1 / √(the share of the scores' variance that is not error), as James and Stein would shrink.
+    """
+    is_drawn = np.isfinite(draws)
+    centres = draws.mean(axis=1, keepdims=True, where=is_drawn)
+    errors = draws - centres
+    weight = max(0, len(draws) - 3) / max(
+        1, len(draws) - 1
+    )  # Fewer than four scores show nothing of their spread.
+    real_share = 1 - weight * np.median(errors.var(axis=1, where=is_drawn)) / max(centres.var(), 1e-18)
+    widening = np.clip(max(real_share, 1e-9) ** -0.5, *_LUCKY_LEAD)
+    winners = (centres + widening * errors).argmax(axis=0)
     return np.asarray(np.bincount(winners, minlength=len(draws)) / draws.shape[1])
 
 
