@@ -270,9 +270,9 @@ def _read_turn(turn: Any, place: str, attach: Attach) -> list[Message]:
         raise InputError(f'{place} needs a "role" (system, user, assistant or tool) and a "content". {FORMS}')
     turn = _unwrapped(turn)
     content, calls = first_of(turn, *_CONTENT), _parts(unpacked(first_of(turn, *_CALL_LISTS)))
-    if (
-        not calls and dig(turn, "finish_reason") == "tool_calls"
-    ):  # some tracers spell the calls out as content
+    calls = [call for call in calls if call != {"name": "", "arguments": ""}]  # some hosts fill every field
+    # Some tracers spell the calls out as content.
+    if not calls and dig(turn, "finish_reason") == "tool_calls":
         content = unpacked(content)
     parts = _parts(dig(content, "answer") if role == "assistant" and dig(content, "answer") else content)
     if role == "tool" and not any(map(_result_in, parts)):
