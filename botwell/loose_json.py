@@ -13,6 +13,11 @@ def dig(data: Any, *path: str | int) -> Any:
     return data
 
 
+def objects(value: Any) -> list[dict[str, Any]]:
+    """Returns the objects in a list, and nothing for any other value."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
 def amount(value: Any) -> float | None:
     """Reads a count or a price from JSON. Anything but a finite number from 0 up is unknown."""
     try:

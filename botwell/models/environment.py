@@ -29,7 +29,8 @@ def check_base_url(url: str) -> str:
         )
     for name, value in query_fields(url):
         _check_value("the address's query", name, value)
-    return parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions"), fragment="").geturl()
+    path = re.sub(r"/(chat/completions|responses|messages)$", "", parts.path.rstrip("/"))
+    return parts._replace(path=path, fragment="").geturl()
 
 
 def query_fields(url: str) -> list[tuple[str, str]]:

@@ -69,7 +69,7 @@ class _Entry(BaseModel):
             api_key_env=self.api_key_env or model.api_key_env,
             params=self.params or {},
             grading_params=self.grading_params or {},
-            headers=model.headers | (self.headers or {}),
+            headers=self.headers or {},
             price=Price(**self.pricing.model_dump()) if self.pricing else None,
             context_length=self.context_length,
         )

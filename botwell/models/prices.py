@@ -17,9 +17,16 @@ def cost(price: Price, input_tokens: float, output_tokens: float) -> float:
     return price.request + price.prompt * input_tokens + price.completion * output_tokens
 
 
-def listed_cost(model: Model, input_tokens: float, output_tokens: float) -> float | None:
-    tier = _tier(model, input_tokens)
-    return cost(tier.price, input_tokens, output_tokens) if tier else None
+def listed_cost(
+    model: Model, input_tokens: float, output_tokens: float, read: int = 0, written: int = 0
+) -> float | None:
+    """`read` and `written` are those of the input tokens that came from a prompt cache, and that went into it."""
+    if (tier := _tier(model, input_tokens)) is None:
+        return None
+    price = tier.price
+    cached = ((min(read, input_tokens), price.cache_read), (written, price.cache_write))
+    change = sum(tokens * (rate - price.prompt) for tokens, rate in cached if rate)
+    return cost(price, input_tokens, output_tokens) + change
 
 
 def ceiling(model: Model, most_input: int) -> Price | None:
@@ -83,7 +90,10 @@ def read_price(pricing: Any) -> Price | None:
     prompt, completion = amount(dig(pricing, "prompt")), amount(dig(pricing, "completion"))
     if prompt is None or completion is None:
         return None
-    return Price(prompt, completion, amount(dig(pricing, "request")) or 0.0)
+    read, write = (amount(dig(pricing, f"input_cache_{use}")) for use in ("read", "write"))
+    # A write price below the prompt's is a fee for storage, which is paid beside it.
+    write = write if write and write > prompt else None
+    return Price(prompt, completion, amount(dig(pricing, "request")) or 0.0, read, write)
 
 
 def _rates(pricing: Any) -> list[dict[str, Any]]:

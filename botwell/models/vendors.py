@@ -24,11 +24,20 @@ class Vendor:
     # What its own API wants back with a turn or a call. These stand in where the history is not the model's own.
     turn_fields: dict[str, Any] | None = None
     call_fields: dict[str, Any] | None = None
+    api: str = "/chat/completions"  # the path of the API that is tried first
+    headers: dict[str, str] | None = None  # beside the bearer token; {key} stands for the key
+    seed_field: str = "seed"
+    pdf_part: str = ""  # the type of the part that holds a PDF, where it is not `file`
+    aliases: dict[str, str] | None = (
+        None  # its ids that follow the newest of a family, with a pattern for that
+    )
 
 
 _DISABLED = {"thinking": {"type": "disabled"}}
 VENDORS = {
-    "openai": Vendor("https://api.openai.com/v1", "gpt-6-luna", "OpenAI", call_ids=".{1,40}"),
+    "openai": Vendor(
+        "https://api.openai.com/v1", "gpt-6-luna", "OpenAI", call_ids=".{1,40}", api="/responses"
+    ),
     "anthropic": Vendor(
         "https://api.anthropic.com/v1",
         "claude-haiku-5-5",
@@ -36,6 +45,8 @@ VENDORS = {
         effort_in="output_config",
         call_ids="[A-Za-z0-9_-]{1,64}",
         no_thinking=_DISABLED,
+        api="/messages",
+        headers={"x-api-key": "{key}", "anthropic-version": "2023-06-01"},
     ),
     "gemini": Vendor(
         "https://generativelanguage.googleapis.com/v1beta/openai",
@@ -45,19 +56,30 @@ VENDORS = {
     ),
     "deepseek": Vendor(
         "https://api.deepseek.com/v1",
-        "deepseek-v4.1-flash-1017",
+        "deepseek-flash",
         "DeepSeek",
         is_resold=True,
         efforts=("low", "high", "max"),
         turn_fields={"reasoning_content": ""},
+        aliases={
+            "deepseek-flash": r"deepseek-v[\d.]+-flash(-\d+)?",
+            "deepseek-v4-pro": r"deepseek-v4-pro(-\d+)?",
+        },
         no_thinking=_DISABLED,
     ),
     "groq": Vendor("https://api.groq.com/openai/v1", "openai/gpt-oss-120b"),
     "mistral": Vendor(
-        "https://api.mistral.ai/v1", "mistral-large-4-0", "Mistral", is_resold=True, call_ids="[A-Za-z0-9]{9}"
+        "https://api.mistral.ai/v1",
+        "mistral-large-4-0",
+        "Mistral",
+        is_resold=True,
+        call_ids="[A-Za-z0-9]{9}",
+        seed_field="random_seed",
+        pdf_part="document_url",
     ),
     "ollama": Vendor("http://localhost:11434/v1", "qwen3:14b"),
-    "azure": Vendor("", "DEPLOYMENT"),  # each customer has an address of their own
+    # Each customer has an address of their own, and the older ones read the key only from this header.
+    "azure": Vendor("", "DEPLOYMENT", api="/responses", headers={"api-key": "{key}"}),
 }
 _SPELLINGS = {spelling: name for name in VENDORS for spelling in (name, MAKERS.get(name, name))}
 
@@ -91,13 +113,19 @@ def vendor_model(typed: str) -> Model | None:
         model_id,
         moved or VENDORS[name].base_url,
         None if is_keyless else key,
-        headers={"api-key": f"${key}"} if name == "azure" else {},  # its older addresses read only this
         vendor=name,
     )
 
 
 def makers_row(model: Model) -> Vendor | None:
     return VENDORS.get(_SPELLINGS.get(model.maker, ""))
+
+
+def headers_for(model: Model) -> dict[str, str]:
+    """Returns the headers that the model's vendor reads, and the user's own, with the key as a variable."""
+    vendor = VENDORS.get(model.vendor) if model.api_key_env else None
+    needed = (vendor and vendor.headers) or {}
+    return {name: value.format(key=f"${model.api_key_env}") for name, value in needed.items()} | model.headers
 
 
 def key_variable(vendor: str) -> str:

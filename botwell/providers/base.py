@@ -49,6 +49,7 @@ class Request:
     times: Range = (1, 1, 1)  # how many calls it stands for in a forecast
     turn: Turn | None = None
     shared_until: tuple[Place, ...] = ()  # where the openings end that other requests repeat
+    stream: bool = False  # so that its first token can be timed
 
     @property
     def other_model(self) -> str | None:

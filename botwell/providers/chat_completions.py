@@ -1,13 +1,11 @@
 """OpenAI's Chat Completions API, which nearly every server speaks: encodes a request, and decodes a reply."""
 
-import re
-from collections import defaultdict, deque
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
-from botwell.loose_json import clean, count, dig
-from botwell.models.vendors import VENDORS, makers_row
+from botwell.loose_json import clean, count, dig, objects
+from botwell.models.vendors import VENDORS, Vendor, makers_row
+from botwell.providers import history
 from botwell.providers.base import Request
 from botwell.providers.openrouter import openrouter_fields
 from botwell.record import OPENROUTER, Call, Message, Model
@@ -18,17 +16,26 @@ _CACHE_ONLY_IF_MARKED = ("anthropic", "qwen")
 _THINKING_FIELDS = ("reasoning_details", "reasoning_content")  # which a model with tools must get back
 
 
-def encode(request: Request) -> dict[str, Any]:
-    """Returns the request's body. Its typed fields take the place of any that the user's `params` name too."""
-    model = request.model
+def options(request: Request) -> dict[str, Any]:
+    """Returns the user's `params`, with the request's typed fields in place of any that they name too."""
     body = {field: value for field, value in request.params.items() if field != "max_tokens"}
-    body |= effort_fields(model, request.effort)
     if request.tools:
         body["tools"] = [tool.as_chat() for tool in request.tools]
     if request.tool_choice:
         body["tool_choice"] = request.tool_choice.as_chat()
     if request.output_schema:
         body["response_format"] = request.output_schema.as_chat()
+    return body | ({"stream": True} if request.stream else {})
+
+
+def encode(request: Request) -> dict[str, Any]:
+    """Returns the request's body."""
+    model = request.model
+    body = options(request) | effort_fields(model, request.effort)
+    if request.stream:
+        body["stream_options"] = {"include_usage": True}
+    if (vendor := VENDORS.get(model.vendor)) and "seed" in body:
+        body[vendor.seed_field] = body.pop("seed")
     if model.server == OPENROUTER:
         body |= openrouter_fields(request)
     limit_field = "max_completion_tokens" if "max_completion_tokens" in body else "max_tokens"
@@ -41,7 +48,6 @@ def decode(request: Request, data: Any) -> tuple[Call, str | None]:
     thinking_fields = _THINKING_FIELDS if request.offers_tools else ()
     call = Call(
         request.key,
-        max_tokens=request.max_tokens,
         text=_content(message),
         tool_calls=tool_calls_in(dig(message, "tool_calls")),
         opaque={name: value for name in thinking_fields if (value := dig(message, name))},
@@ -51,6 +57,35 @@ def decode(request: Request, data: Any) -> tuple[Call, str | None]:
         output_tokens=_output_tokens(usage),
     )
     return call, clean(dig(message, "refusal"))
+
+
+def join(events: list[dict[str, Any]]) -> tuple[Any, bool]:
+    """Returns the response that a stream's events make up, and whether it is whole."""
+    choices = [
+        choice for event in events for choice in objects(event.get("choices")) if not choice.get("index")
+    ]
+    deltas = objects([choice.get("delta") for choice in choices])
+    message: dict[str, Any] = {}
+    for delta in deltas:
+        append(message, delta | {"content": _content(delta)}, ("content", "refusal", "reasoning_content"))
+    for field, join_pieces in (("tool_calls", _joined_calls), ("reasoning_details", _joined_thoughts)):
+        message[field] = join_pieces([piece for delta in deltas for piece in objects(delta.get(field))])
+    ending = next(filter(None, (choice.get("finish_reason") for choice in reversed(choices))), None)
+    latest = {name: value for event in events for name, value in event.items() if value}
+    return latest | {"choices": [{"message": message, "finish_reason": ending}]}, ending is not None
+
+
+def shown(event: dict[str, Any]) -> str | None:
+    """Returns the text that an event adds to the reply, and the name of a tool that it begins to call."""
+    delta = dig(event, "choices", 0, "delta")
+    return (_content(delta) or "") + (clean(dig(delta, "tool_calls", 0, "function", "name")) or "")
+
+
+def append(whole: dict[str, Any], piece: dict[str, Any], fields: tuple[str, ...]) -> None:
+    """Adds the text that a streamed piece has in these fields to the text so far."""
+    for field in fields:
+        if isinstance(piece.get(field), str):
+            whole[field] = (whole.get(field) or "") + piece[field]
 
 
 def effort_fields(model: Model, effort: str | None) -> dict[str, Any]:
@@ -70,13 +105,12 @@ def effort_fields(model: Model, effort: str | None) -> dict[str, Any]:
 
 def _messages(request: Request) -> list[dict[str, Any]]:
     """Adds what the vendor needs: fitting ids of tool calls, thinking fields and marks for its prompt cache."""
-    messages, maker = list(request.messages), makers_row(request.model)
-    if maker and maker.call_ids:
-        messages = _with_fitting_ids(messages, maker.call_ids)
+    messages, maker = history.with_fitting_ids(request), makers_row(request.model)
     if maker and maker is not VENDORS["gemini"]:  # a log's calls may hold Gemini's own fields
         messages = [_without_vendor_fields(message) for message in messages]
-    chat = [message.as_chat() for message in messages]
-    if (vendor := VENDORS.get(request.model.vendor)) and request.offers_tools:
+    vendor = VENDORS.get(request.model.vendor)
+    chat = [_as_turn(message, vendor) for message in messages]
+    if vendor and request.offers_tools:
         for turn in (turn for turn in chat if turn["role"] == "assistant"):
             turn |= (vendor.turn_fields or {}) | turn
             for first in turn.get("tool_calls", [])[:1]:
@@ -94,33 +128,48 @@ def _without_vendor_fields(message: Message) -> Message:
     return replace(message, tool_calls=tuple(replace(call, opaque={}) for call in message.tool_calls))
 
 
-def _with_fitting_ids(messages: list[Message], pattern: str) -> list[Message]:
-    """An id that does not fit, or that an earlier call had, is replaced in its call and in its result."""
-    used: set[str] = set()
-    unanswered: dict[str, deque[str]] = defaultdict(deque)
-    fitted = []
-    for message in messages:
-        calls = []
-        for call in message.tool_calls:
-            new = call.id if re.fullmatch(pattern, call.id) and call.id not in used else f"call{len(used):05}"
-            used.add(new)
-            unanswered[call.id].append(new)
-            calls.append(call if new == call.id else replace(call, id=new))
-        waiting = unanswered[message.tool_call_id] if message.role == "tool" else None
-        answers = waiting.popleft() if waiting else message.tool_call_id
-        is_same = (tuple(calls), answers) == (message.tool_calls, message.tool_call_id)
-        fitted.append(message if is_same else replace(message, tool_calls=tuple(calls), tool_call_id=answers))
-    return fitted
+def _as_turn(message: Message, vendor: Vendor | None) -> dict[str, Any]:
+    """Leaves out what was kept for another API, and gives a PDF the form that the vendor takes."""
+    turn = message.as_chat()
+    for field in message.opaque.keys() - _THINKING_FIELDS:
+        del turn[field]
+    if vendor and vendor.pdf_part and message.attachments:
+        turn["content"] = [
+            {"type": vendor.pdf_part, vendor.pdf_part: part["file"]["file_data"]} if "file" in part else part
+            for part in turn["content"]
+        ]
+    return turn
 
 
 def _mark(turn: dict[str, Any], text: str, ends: list[int]) -> None:
-    parts = [
-        {"type": "text", "text": text[start:end]}
-        | ({"cache_control": {"type": "ephemeral"}} if end in ends else {})
-        for start, end in pairwise(sorted({0, *ends, len(text)}))
-    ]
     attached = turn["content"][1:] if isinstance(turn["content"], list) else []
-    turn["content"] = parts + attached
+    turn["content"] = history.marked_parts(text, ends) + attached
+
+
+def _joined_calls(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Joins the pieces of each tool call by index. Some servers give no index, so a new id begins a call too."""
+    calls: list[dict[str, Any]] = []
+    for piece in pieces:
+        call = next((call for call in reversed(calls) if call.get("index") == piece.get("index")), None)
+        if call is None or (piece.get("id") or call.get("id")) != call.get("id"):
+            calls.append(call := piece | {"function": {}})
+        call |= piece | call
+        function = piece.get("function") or {}
+        call["function"]["name"] = call["function"].get("name") or function.get("name")
+        append(call["function"], function, ("arguments",))
+    return calls
+
+
+def _joined_thoughts(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Joins the pieces of each block of `reasoning_details`. An encrypted block comes whole."""
+    blocks: list[dict[str, Any]] = []
+    for piece in pieces:
+        is_same = blocks and all(blocks[-1].get(field) == piece.get(field) for field in ("type", "index"))
+        if is_same and "data" not in piece:
+            append(blocks[-1], piece, ("text", "summary", "signature"))
+        else:
+            blocks.append(dict(piece))
+    return blocks
 
 
 def _content(message: Any) -> str | None:

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from botwell.grading.thinking import strip_thinking
-from botwell.loose_json import amount, dig
+from botwell.loose_json import amount, count, dig
 from botwell.models import prices
-from botwell.providers import chat_completions
+from botwell.providers.apis import CHAT, Api
 from botwell.providers.base import Request, ended_by_server, overthought
 from botwell.providers.faults import BROKEN_ENDINGS, ENDINGS
 from botwell.providers.http import Response
@@ -34,15 +34,17 @@ _ENDING_NOTES = {
 
 
 def read_completion(
-    request: Request, limit: int, response: Response, data: Any, failure: Failure | None
+    request: Request, limit: int, response: Response, data: Any, failure: Failure | None, api: Api = CHAT
 ) -> Call:
     """`limit` is the token limit that was sent, and `failure` the error that the response holds, if any."""
-    call, refusal = chat_completions.decode(request, data)
+    call, refusal = api.decode(request, data)
     cost, source = _cost(call, request, dig(data, "usage"))
     ending = _ending(call, request, limit)
     call = call.changed(
         max_tokens=limit,
         latency=_latency(response, data),
+        first_token=response.first_token,
+        path=api.PATH,
         cost=cost,
         cost_source=source,
         finish_reason=ending,
@@ -54,7 +56,9 @@ def read_completion(
     if failure is None:
         return replace(call, text="") if call.text is None and not call.tool_calls else call
     produced = call.finish_reason != "error" and (call.finish_reason or call.output_tokens)
-    if not produced and call.cost_source != "billed":  # errors and empty completions are not billed
+    if response.was_under_way:
+        call = replace(call, possibly_billed=call.cost is None)
+    elif not produced and call.cost_source != "billed":  # errors and empty completions are not billed
         call = replace(call, cost=0.0, cost_source="billed")
     return replace(call, error=failure)
 
@@ -78,7 +82,10 @@ def _cost(call: Call, request: Request, usage: Any) -> tuple[float | None, CostS
         return billed, "billed"
     if call.input_tokens is None or call.output_tokens is None:
         return None, "unknown"
-    listed = prices.listed_cost(request.model, call.input_tokens, call.output_tokens)
+    details = dig(usage, "prompt_tokens_details") or dig(usage, "input_tokens_details")
+    read = count(dig(details, "cached_tokens") or dig(usage, "cache_read_input_tokens")) or 0
+    written = count(dig(details, "cache_write_tokens") or dig(usage, "cache_creation_input_tokens")) or 0
+    listed = prices.listed_cost(request.model, call.input_tokens, call.output_tokens, read, written)
     return listed, "unknown" if listed is None else "estimate"
 
 

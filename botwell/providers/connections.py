@@ -95,6 +95,9 @@ class Server:
             response = Exchange(self._send, self._prepared[path], body, self.base_url).run(
                 worker, seconds, limit
             )
+        return self.without_keys(response)
+
+    def without_keys(self, response: Response) -> Response:
         # Servers echo what they were sent. A value that is no key, such as a date, may be in an answer too.
         hidden = self._keys if response.status == 200 else self.variables.values()
         text = response.text

@@ -32,6 +32,16 @@ _TOO_LARGE = (
     Sign(_INVALID, words=rf"^(?=.*({_OUTPUT}))(?=.*({_EXCESS}))"),
     Sign((413, 429), words=r"Limit:? [\d,]+, Requested"),
 )
+_NO_SUCH_ROUTE = Sign((None,), codes="bare_text", words="route|endpoint|path|url|not found|method")
+# The server has no such API, or none for this model, key or version.
+_NO_SUCH_API = (
+    Sign((404, 405, 501)),
+    Sign(
+        (400, 401, 403),
+        words=r"responses api|api\.responses|/(responses|messages)\b|(unknown|unsupported) (endpoint|path|route)",
+    ),
+    _NO_SUCH_ROUTE,
+)
 _LONG_PROMPT = r"context (length|window|size)|(prompt|input) is too long|input token count .{0,20}exceeds"
 _ADD_CREDIT = (
     "Add credit or raise the key's limit. Each call reserves its whole token limit, "
@@ -77,7 +87,7 @@ _MEANINGS: list[tuple[Sign, FailureKind, str]] = [
     (Sign((404, 405, 301, 302, 307, 308)), "gone", ""),
     (Sign((400,), words=r"not a valid model|(invalid|unknown|no such) model"), "gone", ""),
     (Sign((400,), words=r"model\b.{0,200}\b(not found|not exist)"), "gone", ""),
-    (Sign((None,), codes="bare_text", words="route|endpoint|path|url|not found|method"), "gone", ""),
+    (_NO_SUCH_ROUTE, "gone", ""),
 ]
 
 # Servers' words for why a reply ended, and the ones that the journal uses.
@@ -106,6 +116,11 @@ def classify(error: ServerError, server: Server) -> Failure:
 def is_too_large(error: ServerError) -> bool:
     """Tells whether the server may accept a lower token limit."""
     return any(sign.fits(error) for sign in _TOO_LARGE)
+
+
+def lacks_api(error: ServerError) -> bool:
+    """Tells whether the server may take the request through another API."""
+    return any(sign.fits(error) for sign in _NO_SUCH_API)
 
 
 def refuses(error: ServerError, field: str) -> bool:

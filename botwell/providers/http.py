@@ -3,14 +3,14 @@
 import io
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import requests
-from urllib3.exceptions import ConnectTimeoutError
+from urllib3.exceptions import ConnectTimeoutError, HTTPError
 
 from botwell.providers.user_code import Worker
 from botwell.record import Failure, FailureKind
@@ -38,6 +38,10 @@ class Response:
     headers: Mapping[str, str]
     text: str
     seconds: float | None = None  # unknown where the process was suspended meanwhile
+    # The body as it came, each piece with the seconds that it took. Keys are not hidden in it.
+    chunks: Sequence[tuple[float, bytes]] = field(default=(), repr=False)
+    first_token: float | None = None  # seconds, where a stream was asked for
+    was_under_way: bool = False  # a stream had begun, so that even a failed reply may be billed
 
     def json(self) -> Any:
         """The body, or None where it is not JSON. Keep-alive comments before it are skipped."""
@@ -98,23 +102,25 @@ class Exchange:
         raise self._too_slow(seconds)
 
     def _fetch(self, seconds: float, limit: int) -> Response:
+        started = time.monotonic()
         try:
             with self._send(self._request, stream=True, timeout=(_CONNECT_SECONDS, seconds + 1)) as response:
                 self._opened = response
                 if self._upload.is_abandoned:  # the caller has left, and cannot hang up for us
                     raise self._too_slow(seconds)
-                content = bytearray()
-                for chunk in response.iter_content(65536):
-                    content += chunk
-                    if len(content) > limit:
+                chunks, size = [], 0
+                # Unlike `iter_content`, this never waits to fill its buffer, which would delay a first token.
+                while chunk := response.raw.read1(65536, decode_content=True):
+                    chunks.append((time.monotonic() - started, chunk))
+                    size += len(chunk)
+                    if size > limit:
                         too_large = f"the reply is larger than the limit of {limit // 2**20} MB"
                         raise NoReply("rejected", too_large, was_sent=True)
-                return Response(
-                    response.status_code, response.headers, content.decode("utf-8-sig", "replace")
-                )
+                text = b"".join(chunk for _, chunk in chunks).decode("utf-8-sig", "replace")
+                return Response(response.status_code, response.headers, text, chunks=chunks)
         except requests.ReadTimeout:
             raise self._too_slow(seconds) from None
-        except requests.RequestException as error:
+        except (requests.RequestException, HTTPError) as error:
             raise self._broken(error) from None  # the cause holds the query, and so perhaps a key
 
     def _too_slow(self, seconds: float) -> NoReply:
@@ -123,7 +129,7 @@ class Exchange:
             return NoReply("down", f"cannot connect to {self._shown}", was_sent=False)
         return NoReply("timeout", f"no complete reply in {seconds:g} s", was_sent=taken == size)
 
-    def _broken(self, error: requests.RequestException) -> NoReply:
+    def _broken(self, error: Exception) -> NoReply:
         reason = getattr(error.args[0], "reason", None) if error.args else None
         if isinstance(reason, ConnectTimeoutError):  # a refusal and a failed look-up are among these
             return NoReply("down", f"cannot connect to {self._shown}", was_sent=False)

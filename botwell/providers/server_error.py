@@ -22,6 +22,8 @@ _STATUS_OF_CODE = {
     "rate_limit_exceeded": 429,
     "provider_overloaded": 503,
     "timeout": 504,
+    "rate_limit_error": 429,
+    "overloaded_error": 529,
 }
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _DURATION = r"(\d{1,9}(?:\.\d+)?) ?(ms|s|m(?!illi)|h)"
@@ -80,7 +82,8 @@ def find_error(response: Response, body: Any) -> ServerError | None:
 
 def _inner_status(error: Any, codes: list[str]) -> int | None:
     named = next((_STATUS_OF_CODE[code] for code in codes if code in _STATUS_OF_CODE), None)
-    return count(dig(error, "code")) or count(dig(error, "http_status")) or named
+    stated = (count(dig(error, field)) for field in ("code", "http_status", "status_code"))
+    return next(filter(None, stated), named)
 
 
 def _items(value: Any) -> list[Any]:

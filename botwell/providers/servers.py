@@ -12,7 +12,7 @@ from urllib.parse import quote, urlsplit
 from botwell.errors import BotwellError, InputError
 from botwell.loose_json import count, dig
 from botwell.models.environment import looks_secret, query_fields
-from botwell.models.vendors import VENDORS, key_variable, moved_url
+from botwell.models.vendors import VENDORS, headers_for, key_variable, moved_url
 from botwell.providers.base import Provider, Traits
 from botwell.providers.connections import Server, most_calls_in_flight, read_variable
 from botwell.providers.faults import classify
@@ -76,7 +76,7 @@ def server_for(model: Model, idle_connections: int = 1) -> Server:
     variable = model.api_key_env or (OPENROUTER_KEY if on_openrouter else None)
     if on_openrouter and variable == OPENROUTER_KEY and not read_variable(variable):
         raise InputError(_no_key())
-    server = Server(address(model), variable, model.headers, idle_connections)
+    server = Server(address(model), variable, headers_for(model), idle_connections)
     if not on_openrouter and os.environ.get(OPENROUTER_KEY, "").strip() in server.variables.values():
         raise InputError(
             f"The OpenRouter key goes to OpenRouter alone, not to {server.base_url}. Give that server a "

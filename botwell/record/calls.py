@@ -168,6 +168,7 @@ class Call:
     opaque: dict[str, Any] = field(default_factory=dict, hash=False)  # a vendor's fields, to send back unread
     contexts: tuple[str, ...] = ()  # what an app retrieved for its answer
     error: Failure | None = None
+    path: str | None = None  # of the API that replied, such as /responses
     served_model: str | None = None
     finish_reason: str | None = None
     had_most_room: bool = False  # it was cut off at the largest limit on offer, and so stands
@@ -177,6 +178,7 @@ class Call:
     input_tokens: int | None = None
     output_tokens: int | None = None
     latency: float | None = None
+    first_token: float | None = None  # seconds until the first word or tool call, where it was streamed
     cost: float | None = None  # for a cached reply, what it first cost
     cost_source: CostSource = "unknown"
     possibly_billed: bool = False

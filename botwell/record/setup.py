@@ -56,6 +56,8 @@ class Price:
     prompt: float
     completion: float
     request: float = 0.0
+    cache_read: float | None = None  # in place of `prompt`, for a token from a prompt cache
+    cache_write: float | None = None
 
 
 @dataclass(frozen=True)

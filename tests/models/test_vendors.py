@@ -104,7 +104,7 @@ def test_azure_gets_its_query_and_its_header_at_todays_address(other_server, mon
     monkeypatch.setenv("AZURE_BASE_URL", f"{other_server.url}/chat/completions?api-version=2024-10-21")
     monkeypatch.setenv("AZURE_API_KEY", SECRET)
     assert call(model).error is None
-    (asked,) = other_server.asked
+    asked = other_server.asked[-1]
     assert asked.query == "api-version=2024-10-21"
     assert asked.headers["api-key"] == SECRET
 
