@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from botwell.analysis.audit import Audit
-from botwell.analysis.changes import reused_answers
 from botwell.analysis.collect import BY_RULE, NO_ANSWER, Samples, how_cut
 from botwell.analysis.peer.ranking import Ranking
 from botwell.analysis.trust import Trust
@@ -71,7 +70,6 @@ def caveats(samples: Samples, run: Run, audit: Audit | None, trust: Trust, ranki
         *_left_out(trust, ranking),
         *(() if trust.checks_decide else _audit_doubts(audit)),
         *_unsent_columns(samples),
-        *_cached(samples, run),
         *_call_notes(run),
         *_served_alike(run),
         *_unmatched(samples),
@@ -189,16 +187,6 @@ def _unsent_columns(samples: Samples) -> Iterator[str]:
             )
 
 
-def _cached(samples: Samples, run: Run) -> Iterator[str]:
-    reused = reused_answers(samples)
-    for earlier, name in run.setup.previous.items():
-        if reused[name]:
-            yield (
-                f"{counted(reused[name], 'answer')} of {name} came from the cache, and so cannot show a change "
-                f"since {earlier}. Run again with --no-cache."
-            )
-
-
 def _auto_fails(samples: Samples, has_graders: bool) -> Iterator[str]:
     for auto_fail, what in _AUTO_FAILS.items():
         if auto_fail == "failed check" and not has_graders:  # then it is the result, and no doubt about it
@@ -250,7 +238,8 @@ def _unmatched(samples: Samples) -> Iterator[str]:
 
 
 def _repeats(samples: Samples) -> Iterator[str]:
-    asked, distinct = len(samples.clusters), len(set(samples.clusters.values()))
+    asked = sum(len(domain.originals) for domain in samples.domains)
+    distinct = len(set(samples.clusters.values()))
     if distinct < asked:
         alike = (
             "Copies of a question"

@@ -4,7 +4,7 @@
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -19,7 +19,7 @@ from botwell.record import Question, Setup
 
 Outcome = Literal["worse", "undecided", "no worse"]
 OUTCOMES: tuple[Outcome, ...] = ("worse", "undecided", "no worse")  # the gravest first
-Obstacle = Literal["absent", "untrusted", "unmatched", "missing", "cached", "stopped"]
+Obstacle = Literal["absent", "untrusted", "unmatched", "missing", "stopped"]
 
 # Why a contestant cannot pass, whatever its figures, and what to do about it.
 OBSTACLES: dict[Obstacle, str] = {
@@ -27,7 +27,6 @@ OBSTACLES: dict[Obstacle, str] = {
     "untrusted": "These graders are not to be trusted, so name other --judges.",
     "unmatched": "The earlier run has too few of these questions, so approve a run that has them.",
     "missing": "Missing answers never pass.",
-    "cached": "Some of its answers came from the cache, and cannot show a change. Run again with --no-cache.",
     "stopped": "The run stopped early, so finish it with botwell resume.",
 }
 
@@ -127,7 +126,6 @@ def _change(
         "untrusted": pairs and untrusted,
         "unmatched": 2 * len(olds) < len(answers),
         "missing": causes or not (pairs or unchanged),
-        "cached": any(reply.cached for answer in answers for reply in answer.own_replies),
         "stopped": pairs and setup.stop,
     }
     obstacle = next((obstacle for obstacle in holds if holds[obstacle]), None)
@@ -188,8 +186,3 @@ class _Grades:
             return new.why_missing or f"the app crashed: {new.failure}"
         why = self._failures.get((new.question, new.author)) or self._failures.get((old.question, old.author))
         return f"no grader graded both answers{f': {why}' if why else ''}"
-
-
-def reused_answers(samples: Samples) -> Counter[str]:
-    """Counts each contestant's answers that came from the cache."""
-    return Counter(a.author for a in samples.answers if a.call and a.call.cached and not a.call.supplied)

@@ -7,6 +7,7 @@ from botwell.analysis.collect import Answer, Samples
 from botwell.grading.checks import field_results
 from botwell.grading.thinking import strip_thinking
 from botwell.record import Check
+from botwell.wording import grouped
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,19 @@ def pass_rates(samples: Samples) -> dict[str, PassRate]:
     passed = Counter(answer.author for answer in settled if not answer.auto_fail)
     tried = Counter(answer.author for answer in settled)
     return {name: PassRate(passed[name], tried[name]) for name in samples.authors if tried[name]}
+
+
+def passed_every_time(samples: Samples) -> dict[str, PassRate]:
+    """Returns how many of its questions each contestant passed in every repeat, of those with no answer missing."""
+    originals = {q.id: q.copy_of or q.id for domain in samples.domains for q in domain.questions if q.check}
+    checked = (answer for answer in samples.answers if answer.question in originals)
+    repeats = grouped(((answer.author, originals[answer.question]), answer) for answer in checked)
+    results = grouped(
+        (name, not any(answer.auto_fail for answer in answers))
+        for (name, _), answers in repeats.items()
+        if answers[1:] and not any(answer.why_missing for answer in answers)
+    )
+    return {name: PassRate(sum(passes), len(passes)) for name, passes in results.items()}
 
 
 def field_accuracy(samples: Samples) -> dict[str, dict[str, PassRate]]:

@@ -12,7 +12,7 @@ from botwell.analysis.audit import Audit, audit_of
 from botwell.analysis.categories import by_category, weak_categories
 from botwell.analysis.caveats import Caveats, caveats
 from botwell.analysis.changes import Change, changes
-from botwell.analysis.checks import PassRate, field_accuracy, pass_rates
+from botwell.analysis.checks import PassRate, field_accuracy, pass_rates, passed_every_time
 from botwell.analysis.collect import NO_ANSWER, AutoFail, Samples, answers_due, collect, only, ranked_domains
 from botwell.analysis.comparison import Comparison, compare
 from botwell.analysis.gate import GateResult
@@ -261,6 +261,12 @@ class Results:
     @cached_property
     def pass_rates(self) -> dict[str, PassRate]:
         return pass_rates(self.samples)
+
+    @cached_property
+    def passed_every_time(self) -> dict[str, PassRate]:
+        """Leaves out supplied answers, one of which may stand for every repeat."""
+        asked = {contestant.name for contestant in self.run.setup.contestants if contestant.model}
+        return {name: rate for name, rate in passed_every_time(self.samples).items() if name in asked}
 
     @cached_property
     def field_accuracy(self) -> dict[str, dict[str, PassRate]]:

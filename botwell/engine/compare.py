@@ -1,8 +1,7 @@
 """`compare`: whether a run shows one contestant to be better than another, or no worse."""
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 
-from botwell.analysis.changes import OBSTACLES, reused_answers
 from botwell.analysis.comparison import Comparison
 from botwell.analysis.results import Results
 from botwell.engine.contestants import find_contestant
@@ -36,9 +35,6 @@ def compared(results: Results, typed_a: str, typed_b: str, margin: float | None)
     if a == b:
         raise InputError(f"Both names are {a}. Name two different contestants.")
     comparison = results.compare(a, b)
-    is_earlier = any(other.written_by for other in results.run.setup.contestants if other.name == b)
-    if is_earlier and reused_answers(results.samples)[a]:
-        comparison = replace(comparison, obstacle=OBSTACLES["cached"])
     passed, finding = comparison.is_within(margin or 0.0), _finding(comparison, margin or 0.0)
     if not passed and a in results.ranking.lacking and not results.untrusted:
         finding += f" {verdict.remedy(results)}"

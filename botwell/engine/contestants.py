@@ -231,15 +231,12 @@ def earlier_run(spec: RunSpec) -> Run | None:
 
 def same_openings(earlier: Run, setup: Setup) -> Iterator[Call]:
     """Yields the simulated user's first messages of the earlier run, so that old and new begin alike."""
-    ledger, ids = (
-        Ledger(earlier.calls),
-        {question.content: question.id for question in earlier.setup.questions},
-    )
-    for question in setup.questions:
+    ledger = Ledger(earlier.calls)
+    ids = {(q.content, q.repeat): q.id for q in earlier.setup.questions if not q.retries}
+    for question in setup.with_repeats().questions:
+        earlier_id = ids.get((question.as_approved.content, question.repeat), "")
         for job in openings(setup.settings.user_model, question):
-            then = replace(
-                job, model=earlier.setup.settings.user_model or "", question=ids.get(question.content, "")
-            )
+            then = replace(job, model=earlier.setup.settings.user_model or "", question=earlier_id)
             if reply := ledger.reply(then.key()):
                 yield Call(job.key(), text=reply.text, supplied=True, cost=0.0, cost_source="billed")
 

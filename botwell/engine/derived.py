@@ -44,6 +44,7 @@ def derive_run(before: Settings, domains: Iterable[Domain], spec: RunSpec, polic
         reviews=reviews,
         graders_per_essay=None if per_answer == "all" else per_answer,
         self_grading=reviews and (spec.self_grading or (before.self_grading and not spec.judges)),
+        repeat=spec.repeat or before.repeat,
         seed=before.seed if spec.seed is None else spec.seed,
         notes=spec.notes and reviews,
         audit=spec.audit and reviews,

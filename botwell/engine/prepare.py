@@ -293,6 +293,7 @@ def _new_settings(spec: RunSpec) -> Settings:
         reviews=not spec.no_reviews,
         efforts=tuple(dict.fromkeys(spec.effort)),
         max_turns=spec.max_turns or defaults.max_turns,
+        repeat=spec.repeat or 1,
         seed=spec.seed,
         max_tokens=_DEMO_TOKENS if spec.is_demo else None,
         verify=not spec.skip_verification,

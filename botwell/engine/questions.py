@@ -176,7 +176,7 @@ def _asked_in(folder: Path) -> list[Domain]:
     domains = [domain for domain in open_run(folder).setup.domains if not domain.empathy_only]
     if not all(question.content for domain in domains for question in domain.questions):
         raise InputError(f"{folder} does not hold its prompts. Name them with --prompts or --domain.")
-    return [replace(domain, spare_questions=()) for domain in domains]
+    return [replace(domain, questions=domain.originals, spare_questions=()) for domain in domains]
 
 
 def _with_check(domain: Domain, checks: tuple[str, ...]) -> Domain:

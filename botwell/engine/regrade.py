@@ -17,7 +17,7 @@ from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.engine.supplied import handed_over
 from botwell.errors import InputError
-from botwell.record import Call, Contestant, Failure, Run, Setup
+from botwell.record import Call, Contestant, Domain, Failure, Run, Setup
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import counted
 
@@ -43,7 +43,8 @@ def regrade(path: Path, spec: RunSpec, reporter: ProgressReporter) -> DryRun | F
     reporter.say(f"{path}: {counted(whole, 'answer')} to grade again.")
 
     asking = RunSpec(answers=(AnswersSource(None, path),), rubric=spec.rubric, check=spec.check)
-    domains = (*chosen_domains(asking, reporter), *(d for d in old.setup.domains if d.empathy_only))
+    domains = [_with_copies(domain, old.setup) for domain in chosen_domains(asking, reporter)]
+    domains += [domain for domain in old.setup.domains if domain.empathy_only]
     blank = replace(
         derive_run(old.setup.settings, domains, spec, "regrade"),
         contestants=_contestants(old.setup, answers, path.resolve().name),
@@ -56,6 +57,16 @@ def regrade(path: Path, spec: RunSpec, reporter: ProgressReporter) -> DryRun | F
     answered = _with_old_work(blank, old, answers, spec)
     setup = _with_baseline(with_graders(answered.setup, old, spec, resolver), spec)
     return launch_derived(setup, answered.calls, spec, resolver, reporter)
+
+
+def _with_copies(domain: Domain, old: Setup) -> Domain:
+    """Gives the domain back the old run's repeats and second tries, each with its question's new check."""
+    checks = {question.id: question.check for question in domain.questions}
+    asked = (question for before in old.domains for question in before.questions)
+    return replace(
+        domain,
+        questions=tuple(replace(q, check=checks[id_]) for q in asked if (id_ := q.copy_of or q.id) in checks),
+    )
 
 
 def _contestants(old: Setup, answers: Sequence[Answer], folder: str) -> tuple[Contestant, ...]:

@@ -83,6 +83,9 @@ class RunSpec:
     questions: int | Literal["all"] | None = _option(
         ASK, "questions per domain (default: 1; all of a prompts file)", "N|all", number(int, 1, word="all")
     )
+    repeat: int | None = _option(
+        ASK, "independent answers to each question, which count as one (default: 1)", "N", number(int, 1, 100)
+    )
     turns: str | None = _option(
         ASK, "test every assistant turn of a log, and ask all of a row's turns", "all", values.one_of("all")
     )

@@ -14,16 +14,19 @@ from botwell.record import Call, Contestant, Domain, Failure, Key, Model, Questi
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import counted, listed
 
-# A contestant, the model to blind its answers as, and the replies of its answers by question.
+# A contestant, the model to blind its answers as, and the replies of each of its answers to a question.
 _Replies = tuple[Call, ...]
-_Entrant = tuple[Contestant, Model, dict[str, _Replies]]
+_Entrant = tuple[Contestant, Model, dict[str, list[_Replies]]]
 _NO_KEY = Key("essay", "")
 
 
 def supplied_answers(
     spec: RunSpec, domains: Sequence[Domain], settings: Settings, reporter: ProgressReporter
 ) -> tuple[tuple[Contestant, ...], tuple[Call, ...]]:
-    """Answers to questions that are not asked yet are kept too, for a race or a resume."""
+    """Answers to questions that are not asked yet are kept too, for a race or a resume.
+
+    Where a source has fewer answers to a question than the run has repeats, they take turns.
+    """
     questions = [question for domain in domains for question in domain.all_questions]
     contestants, calls = [], list[Call]()
     for source in spec.answers:
@@ -34,8 +37,9 @@ def supplied_answers(
         for contestant, writer, answers in entrants:
             contestants.append(contestant)
             lacking = Call(_NO_KEY, error=Failure("rejected", f"{contestant.file} does not have it"))
-            for question in questions:
-                replies = answers.get(question.id, (lacking,))
+            for question in (copy for original in questions for copy in original.repeated(settings.repeat)):
+                given = answers.get(question.copy_of or question.id, [(lacking,)])
+                replies = given[question.repeat % len(given)]
                 if not replies[-1].error:
                     final = assess_answer(replies, settings, contestant, question, writer)
                     replies = (*replies[:-1], replace(replies[-1], assessment=final))
@@ -60,7 +64,7 @@ def _from_file(
     reporter.say(file.description)
     for warning in file.warnings:
         reporter.warn(warning)
-    by_author: dict[str, dict[str, _Replies]] = defaultdict(dict)
+    by_author: dict[str, dict[str, list[_Replies]]] = defaultdict(dict)
     for answer in file.answers:
         call = Call(
             _NO_KEY,
@@ -71,7 +75,7 @@ def _from_file(
             cost=answer.cost,
             cost_source="unknown" if answer.cost is None else "billed",
         )
-        by_author[answer.author][answer.question] = (call,)
+        by_author[answer.author][answer.question] = [(call,)]
     return [
         (Contestant(name, file=source.path.name), Model(name), answers) for name, answers in by_author.items()
     ]
@@ -80,7 +84,7 @@ def _from_file(
 def _from_run(source: AnswersSource, questions: list[Question], reporter: ProgressReporter) -> list[_Entrant]:
     run = open_run(source.path)
     outcomes, models = _outcomes(run), {model.name: model for model in run.setup.models}
-    asked = {question.id: question for domain in run.setup.domains for question in domain.questions}
+    asked = {question.id: question for domain in run.setup.domains for question in domain.originals}
     earlier_ids = _earlier_ids(asked, questions)
     entrants = []
     # Last night's run holds the night before's answers too, and those are not wanted.
@@ -108,7 +112,7 @@ def _from_run(source: AnswersSource, questions: list[Question], reporter: Progre
     if new := [question.id for question in questions if question.id not in earlier_ids]:
         reporter.warn(f"{source.path} did not ask {counted(len(new), 'question')}: {listed(new)}.")
     then = {now: asked[earlier].content for now, earlier in earlier_ids.items()}
-    if changed := [q.id for q in questions if then.get(q.id) and then[q.id] != q.content]:
+    if changed := [q.id for q in questions if then.get(q.id) and then[q.id] != q.as_approved.content]:
         reporter.warn(
             f"{source.path} had another prompt under the same id for {listed(changed)}. "
             "Its answers are graded against today's prompts."
@@ -123,23 +127,26 @@ def _earlier_ids(asked: dict[str, Question], questions: list[Question]) -> dict[
         by_text[question.content].append(question.id)
     found = {}
     for question in questions:
-        if question.content and (same := by_text[question.content]):
+        if question.content and (same := by_text[question.as_approved.content]):
             found[question.id] = same.pop(same.index(question.id) if question.id in same else 0)
     free = asked.keys() - found.values()
     return {q.id: q.id for q in questions if q.id in free and not q.id.isdecimal()} | found
 
 
-def _outcomes(run: Run) -> dict[tuple[str, str], _Replies]:
+def _outcomes(run: Run) -> dict[tuple[str, str], list[_Replies]]:
     """Returns, by question and author, each answer that stood, or the failure that counted as one."""
     from botwell.analysis.collect import collect  # slow to load
 
-    outcomes: dict[tuple[str, str], _Replies] = {}
+    originals = {question.id: question.copy_of or question.id for question in run.setup.questions}
+    outcomes: dict[tuple[str, str], list[_Replies]] = defaultdict(list)
     for answer in collect(run, run.setup.domains).answers:
-        place = answer.question, answer.author
+        place = originals[answer.question], answer.author
         if answer.failure:
-            outcomes[place] = (Call(_NO_KEY, error=replace(answer.failure, final=False), had_most_room=True),)
+            outcomes[place].append(
+                (Call(_NO_KEY, error=replace(answer.failure, final=False), had_most_room=True),)
+            )
         elif answer.call and not answer.why_missing:
-            outcomes[place] = tuple(map(handed_over, answer.replies))
+            outcomes[place].append(tuple(map(handed_over, answer.replies)))
     return outcomes
 
 

@@ -28,7 +28,9 @@ def with_assignments(setup: Setup, absent: Collection[str] = ()) -> Setup:
         )
     check_graders(setup)
     for domain in setup.domains:
-        setup = assign_jobs(setup, [q.id for q in domain.questions], setup.contestants, setup.graders, absent)
+        setup = assign_jobs(
+            setup, [q.id for q in domain.questions if not q.retries], setup.contestants, setup.graders, absent
+        )
     return with_audits(setup)
 
 

@@ -29,7 +29,9 @@ class Context:
 
     @cached_property
     def notes_jobs(self) -> dict[str, Job]:
-        return {job.question: job for job in self.setup.jobs_of("notes")}
+        """Maps each question to the job that writes its notes, which its repeats share."""
+        jobs = {job.question: job for job in self.setup.jobs_of("notes")}
+        return jobs | {q.id: jobs[q.copy_of] for q in self.questions.values() if q.copy_of in jobs}
 
     @cached_property
     def review_counts(self) -> Counter[tuple[str, str]]:

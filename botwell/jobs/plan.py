@@ -104,13 +104,16 @@ class Plan(Context):
     def request(self, key: Key, step: Step, max_tokens: int = 0) -> Request:
         kind, model, settings = KINDS[key.kind], self.models[step.model], self.setup.settings
         seed = {} if settings.seed is None else {"seed": settings.seed}
+        params = seed | model.params | step.params
+        if isinstance(params.get("seed"), int) and key.question in self.setup.copies:
+            params["seed"] += self.questions[key.question].repeat  # One seed would give one answer each time.
         return Request(
             key,
             model,
             step.messages,
             max_tokens,
             settings.timeout,
-            seed | model.params | step.params,
+            params,
             step.tools,
             step.tool_choice,
             step.output_schema,

@@ -42,5 +42,5 @@ class Policy(Protocol):
 
 
 def with_round(setup: Setup, decided: Round) -> Setup:
-    decided = replace(decided, questions=len(setup.assignments), budget=setup.settings.budget)
+    decided = replace(decided, questions=setup.question_count, budget=setup.settings.budget)
     return replace(setup, rounds=(*setup.rounds, decided))

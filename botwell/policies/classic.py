@@ -18,15 +18,15 @@ class Classic:
 
     def opening(self, domain: Domain, questions: int | str, reporter: ProgressReporter) -> Domain:
         """Asks that many of its questions, or 'all'. None that was asked is taken back."""
-        available = domain.all_questions
+        available = [question for question in domain.all_questions if not question.copy_of]
         number = questions if isinstance(questions, int) else len(available)
         if number > len(available) and not domain.empathy_only:
             reporter.warn(f"{domain.id} has only {counted(len(available), 'question')}.")
-        number = max(number, len(domain.questions))
-        chosen = {q.id for q in [*domain.questions, *across_clusters(domain.spare_questions)][:number]}
+        number = max(number, len(domain.originals))
+        chosen = {q.id for q in [*domain.originals, *across_clusters(domain.spare_questions)][:number]}
         return replace(
             domain,
-            questions=tuple(question for question in available if question.id in chosen),
+            questions=tuple(q for q in domain.all_questions if (q.copy_of or q.id) in chosen),
             spare_questions=tuple(question for question in available if question.id not in chosen),
         )
 
@@ -50,7 +50,7 @@ class Classic:
 
 
 def _assigned(run: Run, action: Action, absent: tuple[str, ...] = ()) -> Setup:
-    wider = with_assignments(run.setup, absent)
+    wider = with_assignments(run.setup.with_repeats(), absent)
     if wider == run.setup:
         return wider
     wider = with_notes(Run(wider, run.calls), strongest_first(wider, absent))

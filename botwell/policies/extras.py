@@ -50,7 +50,9 @@ def money_for_notes(run: Run, plan: Plan) -> float:
 
 
 def needs_notes(setup: Setup, question: Question) -> bool:
-    return setup.settings.notes and not (question.reference or question.check or question.notes)
+    return setup.settings.notes and not (
+        question.reference or question.check or question.notes or question.copy_of
+    )
 
 
 def with_notes(run: Run, strongest: Sequence[str]) -> Setup:
@@ -61,7 +63,7 @@ def with_notes(run: Run, strongest: Sequence[str]) -> Setup:
     plan, writers = Plan(setup, Ledger(run.calls)), strongest[:WRITERS]
     had = plan.notes_jobs.keys() | plan.ledger.reviewed
     lacking = [q.id for q in plan.questions.values() if needs_notes(setup, q) and q.id not in had]
-    turns = enumerate(lacking, len(plan.notes_jobs))
+    turns = enumerate(lacking, len(setup.jobs_of("notes")))
     jobs = [Job("notes", writers[turn % len(writers)], question) for turn, question in turns]
     return setup.with_jobs(affordable(plan, jobs, money_for_notes(run, plan)))
 

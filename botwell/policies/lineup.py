@@ -128,12 +128,13 @@ class RankedLineup(Lineup):
 
     @cached_property
     def answered(self) -> Counter[str]:
-        return Counter(job.author for job in self.setup.jobs_of("essay"))
+        answers = self.setup.jobs_of("essay")
+        return Counter(job.author for job in answers if job.question not in self.setup.copies)
 
     @cached_property
     def shortfall(self) -> int:
         """Counts the answers that the choice lacks to be trusted, as far as the race has questions for them."""
-        most = min(ENOUGH_ANSWERS, len(self.setup.assignments) + still_to_come(self.setup))
+        most = min(ENOUGH_ANSWERS, self.setup.question_count + still_to_come(self.setup))
         return max(0, most - self.answered[self.choice]) if self.choice else 0
 
     @cached_property
@@ -201,7 +202,7 @@ class RankedLineup(Lineup):
         if (
             self.choice
             and self._is_confirming
-            and self.answered[self.choice] + self.shortfall <= len(setup.assignments)
+            and self.answered[self.choice] + self.shortfall <= setup.question_count
         ):
             late.add(self.choice)
         due = newcomers(setup) or (late if still_to_come(setup) else names)

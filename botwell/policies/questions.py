@@ -44,12 +44,15 @@ def in_racing_order(domain: Domain, seed: int) -> Domain:
 def at_hand(setup: Setup) -> list[Question]:
     """Returns the questions not yet asked, with the domains taking turns."""
     most = setup.settings.most_questions
-    return in_turn(d.spare_questions[: most and max(0, most - len(d.questions))] for d in setup.domains)
+    return in_turn(
+        [q for q in d.spare_questions if not q.copy_of][: most and max(0, most - len(d.originals))]
+        for d in setup.domains
+    )
 
 
 def still_to_come(setup: Setup) -> int:
     """Returns how many more the race could ask, counting those that may yet be written."""
-    return max(len(at_hand(setup)), _most_written(setup) - len(setup.assignments) if _may_write(setup) else 0)
+    return max(len(at_hand(setup)), _most_written(setup) - setup.question_count if _may_write(setup) else 0)
 
 
 def with_asked(setup: Setup, questions: Sequence[Question]) -> Setup:
@@ -109,12 +112,15 @@ def with_written(run: Run) -> Setup:
                 for text, messages in zip(prompts, asked, strict=True)
             ]
         )
-    known, seen = {question.messages: question for question in domain.all_questions}, SeenTexts()
+    known, seen = {q.messages: q for q in domain.all_questions if not q.copy_of}, SeenTexts()
     written = sorted(in_turn(batches), key=lambda pair: pair[1].messages not in known)
     for text, question in written:
         if is_usable(text) and seen.add(text):
             known.setdefault(question.messages, replace(question, id=f"q{len(known) + 1}"))
-    spare = tuple(known.values())[len(domain.questions) :]
+    spare = (
+        *list(known.values())[len(domain.originals) :],
+        *(q for q in domain.spare_questions if q.copy_of),
+    )
     domain = replace(domain, spare_questions=spare, dropped_questions=len(written) - len(known))
     return replace(setup, domains=(domain, *others))
 
@@ -124,7 +130,7 @@ def _most_written(setup: Setup) -> int:
 
 
 def _may_write(setup: Setup) -> bool:
-    had = len(setup.domains[0].all_questions)
+    had = sum(not question.copy_of for question in setup.domains[0].all_questions)
     tries = (len(setup.jobs_of("write")) - _FIRST_TRIES) * QUESTIONS_A_CALL
     return setup.settings.writes_questions and tries < _TRIES_A_PROMPT * had
 

@@ -95,7 +95,7 @@ class Race:
             return setup
         if questions:
             setup = with_round(setup, Round("extend", racing(setup)))
-        asked, failed = list(setup.assignments)[:MOST_FIRST], failing_graders(run)
+        asked, failed = list(setup.assignments)[: MOST_FIRST * setup.settings.repeat], failing_graders(run)
         graders = RoundBudget(Run(setup, run.calls)).graders(failed, finalists=new)
         names = tuple(contestant.name for contestant in new)
         setup = _with_late_answers(setup, dict.fromkeys(names, asked), graders, failed)
@@ -137,7 +137,7 @@ def _ending(lineup: RankedLineup) -> Ending | None:
         return "budget"
     # The clock waits for a choice that lacks answers, where it has very few or the money would buy the rest.
     is_unconfirmed = lineup.shortfall and (
-        len(setup.assignments) < FEWEST_IN_TIME or lineup.round_size >= lineup.shortfall
+        setup.question_count < FEWEST_IN_TIME or lineup.round_size >= lineup.shortfall
     )
     may_time_out = is_level and not (is_unconfirmed or setup.settings.most_questions)
     reasons: dict[Ending, bool] = {
@@ -156,8 +156,9 @@ def _ending(lineup: RankedLineup) -> Ending | None:
 
 
 def _catch_up(lineup: RankedLineup, reporter: ProgressReporter) -> Setup:
+    repeat = lineup.setup.settings.repeat
     due = {
-        name: questions[: int(min(GROWTH * lineup.answered[name], lineup.affordable))]
+        name: questions[: int(min(GROWTH * lineup.answered[name], lineup.affordable)) * repeat]
         for name, questions in lineup.arrears.items()
     }
     setup = _with_late_answers(
@@ -193,11 +194,10 @@ def _ask(lineup: Lineup, reporter: ProgressReporter) -> Setup:
     if not questions:
         ending = Round("end", racing(setup), ending="all_asked" if setup.assignments else "no_questions")
         return _record(setup, ending, lineup, reporter)
-    setup = supply.with_asked(setup, questions)
+    setup = supply.with_asked(setup, questions).with_repeats()
+    ids = [question.id for new in questions for question in new.repeated(setup.settings.repeat)]
     # The round is assigned as if nothing else were, so that a grader who joins late does not get all of it.
-    alone = assign_jobs(
-        replace(setup, jobs=()), [q.id for q in questions], lineup.contenders, graders, shared=True
-    )
+    alone = assign_jobs(replace(setup, jobs=()), ids, lineup.contenders, graders, shared=True)
     setup = with_notes(Run(with_audits(setup.with_jobs(alone.jobs)), calls), lineup.strongest)
     setup = _with_next_written(setup, lineup, len(questions))
     names = tuple(contestant.name for contestant in lineup.contenders)
@@ -208,7 +208,7 @@ def _ask(lineup: Lineup, reporter: ProgressReporter) -> Setup:
 
 def _with_next_written(setup: Setup, lineup: Lineup, asking: int) -> Setup:
     """Has the next round's questions written during this one, which saves a wait. Its field will be smaller."""
-    asked, left = len(setup.assignments), lineup.budget.questions(lineup.contenders, lineup.graders) - asking
+    asked, left = setup.question_count, lineup.budget.questions(lineup.contenders, lineup.graders) - asking
     wanted = max(ENOUGH_ANSWERS - asked, min(2 * left, GROWTH * asked))
     return supply.with_writing(Run(setup, lineup.run.calls), int(wanted), lineup.strongest)
 
@@ -235,6 +235,7 @@ def _record(
         return setup
     jobs = set(setup.jobs)
     answers = [job for job in plan.setup.jobs_of("essay") if job in jobs and plan.is_done(job)]
+    answers = [job for job in answers if job.question not in setup.copies]
     new = replace(
         new,
         left=left,

@@ -109,7 +109,8 @@ class RoundBudget:
         """Returns the expected cost of one question's answers and reviews."""
         per_answer = min(len(graders), self.setup.settings.graders_per_essay or len(graders))
         reviews = per_answer * fmean(self._review_costs[name] for name in graders) if graders else 0.0
-        return self._opening_cost + sum(self.answer_costs[contestant.name] + reviews for contestant in field)
+        once = self._opening_cost + sum(self.answer_costs[contestant.name] + reviews for contestant in field)
+        return once * self.setup.settings.repeat
 
     def questions(self, field: Sequence[Contestant], graders: Sequence[str]) -> float:
         """Returns how many more questions the money is expected to pay for, with notes for as long as those last."""
@@ -120,7 +121,7 @@ class RoundBudget:
         return max(with_notes, (money - money_for_notes(self._run, self.plan)) // price)
 
     def round_size(self, field: Sequence[Contestant], graders: Sequence[str]) -> int:
-        affordable, asked = self.questions(field, graders), len(self.setup.assignments)
+        affordable, asked = self.questions(field, graders), self.setup.question_count
         share = affordable / self.rounds_left
         if not asked:
             return max(LEAST_FIRST, round(min(max(share, _USUAL_FIRST), MOST_FIRST, affordable)))

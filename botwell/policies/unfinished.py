@@ -127,7 +127,7 @@ def trimmed(run: Run, unfinished: Collection[Job], owed: Collection[Job]) -> Set
 def _recounted(setup: Setup) -> Iterator[Round]:
     """Yields the rounds with the counts of the questions that are left in them."""
     for past in setup.rounds:
-        questions = min(past.questions, len(setup.assignments))
+        questions = min(past.questions, setup.question_count)
         new = max(0, past.new_questions - (past.questions - questions))
         if new or not past.new_questions:
             yield replace(past, questions=questions, new_questions=new)

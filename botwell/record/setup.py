@@ -183,6 +183,23 @@ class Question:
     simulated_user: tuple[str, ...] = ()
     # Its columns, kept only where an app asks for them.
     row: dict[str, Any] = field(default_factory=dict, hash=False)
+    copy_of: str | None = None  # the id of the question that the run asks again under this id
+    repeat: int = 0  # how many repeats of that question come before this one
+    retries: str | None = None  # for a second try, the id under which an answer failed
+    # Where the template has changed since an approved run, graders still get the question in the approved wording.
+    approved_messages: tuple[Message, ...] = ()
+
+    @property
+    def as_approved(self) -> "Question":
+        return replace(self, messages=self.approved_messages) if self.approved_messages else self
+
+    def repeated(self, times: int) -> list["Question"]:
+        """Returns the question, followed by the copies that make it asked so many times."""
+        numbers = range(1, times)
+        return [
+            self,
+            *(replace(self, id=f"{self.id} (repeat {n + 1})", copy_of=self.id, repeat=n) for n in numbers),
+        ]
 
     @property
     def attachments(self) -> tuple[Attachment, ...]:
@@ -263,6 +280,18 @@ class Domain:
     def all_questions(self) -> tuple[Question, ...]:
         return self.questions + self.spare_questions
 
+    @property
+    def originals(self) -> tuple[Question, ...]:
+        """Returns the questions that were asked, without their repeats and second tries."""
+        return tuple(question for question in self.questions if not question.copy_of)
+
+    def repeated(self, times: int) -> "Domain":
+        """Returns the domain with each question that it asks there so many times."""
+        asked = {copy.id: copy for question in self.originals for copy in question.repeated(times)}
+        asked |= {question.id: question for question in self.questions}
+        spare = tuple(question for question in self.spare_questions if question.id not in asked)
+        return replace(self, questions=tuple(asked.values()), spare_questions=spare)
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -300,6 +329,7 @@ class Settings:
     max_latency: float | None = None  # seconds, at the 95th percentile of an answer's time
     max_cost: float | None = None  # dollars for 1,000 answers
     quotient_asked: bool = False  # the user named a Quotient
+    repeat: int = 1  # how many independent answers each question gets
     skips_unchanged: bool = False  # an answer that equals the earlier run's is a tie, and neither is reviewed
 
     @property
@@ -352,6 +382,16 @@ class Setup:
         for job in self.jobs_of("review"):
             found[job.question][job.author] += (job.model,)
         return found
+
+    @cached_property
+    def copies(self) -> frozenset[str]:
+        """Returns the ids of the repeats and second tries."""
+        return frozenset(question.id for question in self.questions if question.copy_of)
+
+    @property
+    def question_count(self) -> int:
+        """Counts the questions that are assigned, each once however often it is asked."""
+        return len(self.assignments.keys() - self.copies)
 
     @cached_property
     def audits(self) -> dict[str, tuple[tuple[str, str], ...]]:
@@ -418,6 +458,9 @@ class Setup:
             for d in self.domains
         )
         return replace(self, domains=tuple(domains))
+
+    def with_repeats(self) -> "Setup":
+        return replace(self, domains=tuple(domain.repeated(self.settings.repeat) for domain in self.domains))
 
     def with_jobs(self, jobs: Iterable[Job]) -> "Setup":
         return replace(self, jobs=tuple(dict.fromkeys([*self.jobs, *jobs])))

@@ -39,13 +39,3 @@ def test_a_failed_audit_holds_for_each_domain_s_folder(botwell, server):
     parts = [json.loads(file.read_text()) for file in Path("results").glob("*/full_results.json")]
     assert all("failed the audit" in part["verdict"] for part in parts)
     assert abs(sum(part["cost"]["total_cost"] for part in parts) - server.billed) < 1e-9
-
-
-def test_answers_from_the_cache_show_no_change(botwell):
-    flags = (*FOUR, "--questions", 2)
-    before = botwell(*flags).folder
-    botwell(*flags, "--answers", before)
-    gate = ("compare", "alder", "alder (before)", "--margin", 0.15)
-    assert "2 answers of alder came from the cache" in botwell(*gate[:-1], 4, status=4).said
-    botwell(*flags, "--answers", before, "--no-cache")
-    assert "from the cache" not in botwell(*gate, status=None).said

@@ -111,8 +111,7 @@ def test_old_and_new_answers_get_the_same_graders_afresh(botwell, server):
         server.asked.clear()
         run = botwell(*models, "--answers", first.folder)
         assert len(server.calls("review")) == 48
-        assert not server.calls("essay")
-        assert "cache" in run.said
+        assert len(server.calls("essay")) == 12
     graders = package.load_run(run.folder).groupby(["author", "question"]).grader.agg(frozenset)
     assert graders["alder"].equals(graders["alder (before)"])
     assert not any("alder" in names for names in graders["alder"])

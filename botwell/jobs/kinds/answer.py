@@ -36,7 +36,9 @@ class Answering(Kind):
             replies, run.setup.settings, run.contestants[job.author], run.questions[job.question], writer
         )
 
-    def sample(self, run: Context, job: Job) -> tuple[int, object]:
+    def sample(self, run: Context, job: Job) -> tuple[int, object] | None:
+        if job.author in run.setup.previous.values():  # A cached answer could not show a change.
+            return None
         return run.contestant_copy[job.author], ""
 
 

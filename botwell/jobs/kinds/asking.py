@@ -57,7 +57,7 @@ def task_text(run: Context, question: Question) -> str:
     choice = _tool_choice(run, question)
     parts = [
         listed and f"The tools that the assistant could call:\n\n{listed}",
-        question.text,
+        question.as_approved.text,
         choice.instruction if choice else "",
         question.output_schema.instruction if question.output_schema else "",
         "The assistant was never shown what is said here of the person, whom a model played from it."

@@ -94,6 +94,7 @@ def _failures(results: Results) -> list[Column]:
     poor = {name: len(answers.questions) for name, answers in results.poor_answers.items()}
     is_telling = results.has_graders and (results.ranking.questions > 1 or any(poor.values()))
     rates = {name: rate.share for name, rate in results.pass_rates.items()}
+    always = {name: rate.share for name, rate in results.passed_every_time.items()}
     columns = [
         Column(
             POOR_HEADER,
@@ -104,6 +105,14 @@ def _failures(results: Results) -> list[Column]:
             "Poor",
         ),
         Column("Pass rate", rates, percent, Place.TABLES.when(rates) | _RANKING, "pass_rate"),
+        Column(
+            "Passed every time",
+            always,
+            percent,
+            Place.TABLES.when(always) | _RANKING,
+            "pass_all",
+            "Every time",
+        ),
     ]
     for kind, (header, key) in _AUTO_FAILS.items():
         counts = {name: results.auto_fails.get(name, Counter())[kind] for name in results.samples.authors}

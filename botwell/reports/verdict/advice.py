@@ -117,6 +117,8 @@ def record_of(results: Results, name: str) -> list[str]:
     elif (poor := results.poor_answers.get(name)) and (poor.scored > 1 or poor.questions):
         count = counted(len(poor.questions), f"poor {unit}") if poor.questions else f"no poor {unit}"
         facts.append(f"had {count} (below C) in {poor.scored:,}")
+    if always := results.passed_every_time.get(name):
+        facts.append(f"passed {always.share:.0%} of {counted(always.checked, 'question')} every time")
     effort = efforts(results.run.setup).get(name)
     who = f"With reasoning effort {effort}, {name}" if effort and not name.endswith(f"+{effort}") else name
     return [f"{who} {listed(facts)}."] if facts else []

@@ -24,8 +24,6 @@ def _statement(change: Change, then: str, *, has_answers: bool) -> str:
     if difference is None:
         why = "none of its answers has a grade beside an earlier one" if has_answers else "it gave no answer"
         return f"{name} cannot be compared with {then}: {why}."
-    if change.obstacle == "cached" and change.outcome != "worse":
-        return f"{name} cannot show a change since {then}: its answers came from the cache."
     figures = gap_in_words(difference)
     if change.missing:
         figures += f", with no grade for {change.missing:,} of its {counted(change.asked, 'answer')}"
