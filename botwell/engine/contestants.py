@@ -16,7 +16,7 @@ from botwell.jobs.kinds.asking import TOKENS_OF_A_TURN
 from botwell.jobs.kinds.simulated_user import openings
 from botwell.models import prices
 from botwell.models.discovery import INDEX_CREDIT, Workload, discover
-from botwell.models.efforts import EFFORT_FIELDS
+from botwell.models.efforts import EFFORT_FIELDS, thinks_past_limit
 from botwell.policies.extras import strongest_first
 from botwell.providers.base import Request
 from botwell.providers.openrouter import parses_pdfs
@@ -192,9 +192,12 @@ def _input_tokens(setup: Setup, question: Question) -> int:
 
 
 def with_user_model(
-    setup: Setup, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
+    setup: Setup, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter, *, may_add: bool = False
 ) -> Setup:
-    """Chooses who plays the simulated user. Beside an earlier run's conversations, it is the same model."""
+    """Chooses who plays the simulated user. Beside an earlier run's conversations, it is the same model.
+
+    Only with `may_add` is a model from outside the run chosen, since it gets the user's text.
+    """
     if not any(question.simulated_user for question in setup.questions):
         if spec.user_model or spec.max_turns:
             raise InputError(
@@ -206,7 +209,7 @@ def with_user_model(
     earlier = earlier_run(spec)
     before = earlier.setup.settings.user_model if earlier else None
     name = spec.user_model or before
-    player = resolver.named([name], setup.models)[0] if name else _player(setup, spec, resolver)
+    player = resolver.named([name], setup.models)[0] if name else _player(setup, resolver, may_add=may_add)
     if before and before != player.name:
         reporter.warn(f"{before} played the user in the earlier run, so a change may be the player's doing.")
     if player.name not in {model.name for model in setup.models}:
@@ -214,7 +217,9 @@ def with_user_model(
             raise InputError(
                 "The model for the simulated user is not available. Name another with --user-model."
             )
-        (player,) = resolver.described([replace(player, params={})], capped=setup.settings.budget is not None)
+        (player,) = resolver.described(
+            [replace(player, params=_params(player, routing=True))], capped=setup.settings.budget is not None
+        )
         setup = replace(setup, models=(*setup.models, player))
     if player.name in {contestant.model for contestant in setup.contestants}:
         reporter.warn(
@@ -241,16 +246,19 @@ def same_openings(earlier: Run, setup: Setup) -> Iterator[Call]:
                 yield Call(job.key(), text=reply.text, supplied=True, cost=0.0, cost_source="billed")
 
 
-def _player(setup: Setup, spec: RunSpec, resolver: ModelResolver) -> Model:
-    """Returns the cheapest capable non-contestant. Without an index, it is a judge or the strongest contestant."""
+def _player(setup: Setup, resolver: ModelResolver, *, may_add: bool) -> Model:
+    """Returns the cheapest capable non-contestant or, without an index, the strongest. Failing that, judges lead."""
     answering = {contestant.model for contestant in setup.contestants}
     rivals = {model.model_id for model in setup.models if model.name in answering}
     by_name = {model.name: model for model in setup.models}
-    own = [by_name[name] for name in strongest_first(setup)]
+    own = [
+        by_name[name] for name in sorted(strongest_first(setup), key=lambda name: name not in setup.graders)
+    ]
     others = [model for model in own if model.model_id not in rivals]
-    if not spec.free and any(model.server == OPENROUTER for model in own) and resolver.is_live:
+    if may_add and resolver.is_live:
         found = (offer.model for offer in discover(resolver.catalog, 12, _PLAYING, date.today()))
-        others += [model for model in found if model.quality_index and model.model_id not in rivals]
+        bounded = (model for model in found if not thinks_past_limit(model))
+        others += [model for model in bounded if model.quality_index and model.model_id not in rivals]
     if best := max((model.quality_index or 0 for model in others), default=0):
         capable = (model for model in others if (model.quality_index or 0) >= _CAPABLE * best)
         cheapest = min(capable, key=lambda model: prices.listed_cost(model, 2_000, 100) or 0)

@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from botwell.engine import preflight
+from botwell.engine.privacy import check_privacy, with_stored_privacy
 from botwell.engine.publish import Published, publish
 from botwell.engine.resolver import ModelResolver
 from botwell.engine.spec import RunSpec
@@ -46,6 +47,7 @@ class Finished:
 
 def launch(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter) -> DryRun | Finished:
     """Takes a run that has no folder yet to its reports."""
+    run = Run(with_stored_privacy(run.setup), run.calls)
     if dry_run := check_run(run, spec, reporter, agreed=spec.yes):
         return dry_run
     folder = create_folder(run, spec.into)
@@ -59,6 +61,7 @@ def check_run(run: Run, spec: RunSpec, reporter: ProgressReporter, *, agreed: bo
         connect(run.setup.models)
         preflight.check_keys(run.setup.models)
     left = preflight.work_left(run)
+    check_privacy(run.setup, [row.model for row in preflight.may_be_called(run, left)], reporter)
     preflight.check_budget(run, left, reporter)
     if spec.dry_run:
         return DryRun(run, left)
@@ -80,7 +83,7 @@ def finish(
     has_answers = any(call.phase != "other" and (call.text or charge(call)) for call in made)
     if stop and stop.cause in ("too_few", "bad_key", "app") and not has_answers:
         is_input = stop.cause != "too_few" or all(
-            c.error.kind in ("gone", "rejected") for c in made if c.error
+            c.error.kind in ("gone", "not_private", "rejected") for c in made if c.error
         )
         raise (InputError if is_input else BotwellError)(
             f"{sentence(str(stop))} No answer was paid for. "

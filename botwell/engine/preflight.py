@@ -5,13 +5,14 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
+from botwell.engine.privacy import uses_plugins
 from botwell.errors import InputError
 from botwell.models.efforts import thinks_past_limit
 from botwell.models.prices import charge
 from botwell.policies import POLICIES
 from botwell.providers.servers import check_key, may_charge, server_for
 from botwell.record import OPENROUTER, Model, Run, Setup
-from botwell.scheduler.forecast import Estimate, estimate
+from botwell.scheduler.forecast import Estimate, Forecast, estimate
 from botwell.scheduler.progress import ProgressReporter
 from botwell.store.cache import Cache
 from botwell.wording import counted, dollars, grouped, listed
@@ -68,13 +69,19 @@ def summary(run: Run, left: Estimate) -> str:
     return POLICIES[run.setup.settings.policy].outlook(run, text, left.calls)
 
 
+def may_be_called(run: Run, left: Estimate) -> list[Forecast]:
+    """Returns the models that have calls to make or, where later rounds follow the ranking, all of them."""
+    may_grow = POLICIES[run.setup.settings.policy].follows_ranking
+    return [row for row in left.models if row.calls or may_grow]
+
+
 def check_budget(run: Run, left: Estimate, reporter: ProgressReporter) -> None:
     """Raises InputError where the budget cannot be kept, and warns where it may not suffice."""
     budget = run.setup.settings.budget
     if budget is None:
         return
     may_grow = POLICIES[run.setup.settings.policy].follows_ranking
-    rows = [row for row in left.models if row.calls or may_grow]
+    rows = may_be_called(run, left)
     if unpriced := [row.model for row in rows if row.model.price is None and may_charge(row.model)]:
         raise InputError(
             f"--budget cannot be kept while the price is unknown for {listed(model.name for model in unpriced)}. "
@@ -110,13 +117,9 @@ def _entry_with_pricing(model: Model) -> str:
 def _loopholes(setup: Setup, models: Iterable[Model]) -> Iterator[tuple[str, str]]:
     """Yields each reason why a call may cost more than is held for it, with the model's name."""
     for model in (model for model in models if model.price and any(vars(model.price).values())):
-        fields = {
-            *model.grading_params,
-            *(name for c in setup.contestants if c.model == model.name for name in c.params),
-        }
         if thinks_past_limit(model):
             yield "no token limit bounds the thinking of {}; an allowance is held for it instead", model.name
         if model.server != OPENROUTER and may_charge(model):
             yield "the server of {} takes no cap on its price", model.name
-        if ":online" in model.model_id or fields & {"plugins", "web_search_options"}:
+        if uses_plugins(setup, model):
             yield "searches and plugins of {} are billed on top", model.name

@@ -18,6 +18,7 @@ from botwell.engine.contestants import (
 )
 from botwell.engine.execute import DryRun, Finished, launch
 from botwell.engine.preflight import check_keys
+from botwell.engine.privacy import privacy_of_panel
 from botwell.engine.publish import check_output
 from botwell.engine.questions import chosen_domains
 from botwell.engine.resolver import ModelResolver
@@ -53,8 +54,12 @@ def prepare(spec: RunSpec, reporter: ProgressReporter, resolver: ModelResolver |
     """Returns the run's setup with its first round assigned, and the answers that the user supplied."""
     if spec.is_demo:
         spec = _as_demo(spec, reporter)
-    settings = _new_settings(spec)
-    resolver = resolver or ModelResolver(spec, reporter)
+    resolver, earlier = resolver or ModelResolver(spec, reporter), earlier_run(spec)
+    # An earlier run's answers keep their protection, but its `any` says nothing of today's prompts.
+    inherited = earlier.setup.privacy if earlier and earlier.setup.privacy != "any" else None
+    settings = replace(
+        _new_settings(spec), privacy=spec.privacy or privacy_of_panel(resolver.file.panel) or inherited
+    )
     domains = chosen_domains(spec, reporter, keep_rows=any(app.reads_rows for app in resolver.code.apps))
     supplied, calls = supplied_answers(spec, domains, settings, reporter)
     started = datetime.now().strftime(TIME_FORMAT)
@@ -67,7 +72,7 @@ def prepare(spec: RunSpec, reporter: ProgressReporter, resolver: ModelResolver |
     _say_what_was_fitted(setup, reporter)
     if not (spec.judges or spec.no_reviews):
         _check_peers_suffice(setup, reporter)
-    if setup.settings.user_model and (earlier := earlier_run(spec)):
+    if setup.settings.user_model and earlier:
         calls = numbered([*calls, *same_openings(earlier, setup)])
     return Run(with_command(setup, spec), calls)
 
@@ -163,8 +168,11 @@ def _with_entrants(
         raise InputError(
             f"{'None of the judges is available' if spec.judges else 'No model would grade'}. Name some with --judges."
         )
-    run = Run(with_user_model(setup, spec, resolver, reporter), blank.calls)
-    if spec.policy == "race" and (chosen := _chosen_by_tool(setup, resolver, spec)):
+    chosen = _chosen_by_tool(setup, resolver, spec)
+    # Where the user has named any of the models, the tool adds none to play the user.
+    may_add = bool(chosen) and not (spec.models or spec.judges or spec.free)
+    run = Run(with_user_model(setup, spec, resolver, reporter, may_add=may_add), blank.calls)
+    if spec.policy == "race" and chosen:
         run = Run(fitted(run, chosen), run.calls)
     return POLICIES[spec.policy].first_round(run)
 

@@ -10,7 +10,7 @@ from typing import Any
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.datasets import description
 from botwell.datasets.checks import CheckReader
-from botwell.datasets.domains import all_domains, load_domain
+from botwell.datasets.domains import all_domains, find_domains, load_domain
 from botwell.datasets.prompts import PromptFile, prompts_from_rows, read_prompts
 from botwell.datasets.rubric import graded_by
 from botwell.datasets.text import MEGABYTE, read_text
@@ -18,6 +18,7 @@ from botwell.engine.option_values import AnswersSource
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.errors import InputError
+from botwell.files import builtin_folder
 from botwell.imports.imported import as_id
 from botwell.jobs.kinds.asking import asked
 from botwell.policies import POLICIES
@@ -25,6 +26,8 @@ from botwell.record import Domain, Question, Setup
 from botwell.scheduler.progress import ProgressReporter
 
 DEFAULT_DOMAIN = "pol_sci_1"
+# In a checkout, a user's own domains lie in the same folder as these.
+_BUILT_IN = ("comp_sci_1", "comp_sci_2", "companion_1", "companion_2", "math_1", "pol_sci_1", "pol_sci_2")
 _SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".yaml", ".yml", ".txt", ".xlsx", ".parquet")
 _RUBRIC_BYTES = 100_000
 _BE_BRIEF = "For this run, ignore any length given above: answer in one paragraph of under 80 words."
@@ -35,20 +38,22 @@ def chosen_domains(
 ) -> tuple[Domain, ...]:
     _refuse_idle_options(spec)
     loaded = all_domains() if spec.all_domains else map(load_domain, spec.domain)
-    named = list({domain.id: domain for domain in loaded}.values())
+    named = list({domain.id: _marked_public(domain) for domain in loaded}.values())
     own = _own_domains(spec, reporter, keep_rows=keep_rows, are_needed=not named)
     if not named and not own:
-        named = [load_domain(DEFAULT_DOMAIN)]
+        named = [_marked_public(load_domain(DEFAULT_DOMAIN))]
     wanted = [(_with_check(d, spec.check), spec.questions or 1) for d in named] + [
         (d, spec.questions or "all") for d in own
     ]
     if spec.rubric:
         if not (rubric := read_text(spec.rubric, _RUBRIC_BYTES)).strip():
             raise InputError(f"{spec.rubric} is empty. Write what a good answer does, or leave --rubric out.")
-        wanted = [(graded_by(domain, rubric), number) for domain, number in wanted]
+        wanted = [(replace(graded_by(domain, rubric), is_public=False), number) for domain, number in wanted]
     for extra in SCHEMES[spec.quotient or "classic"].extra_domains:
         if extra not in [domain.id for domain, _ in wanted]:
-            wanted.append((replace(load_domain(extra), empathy_only=True), spec.questions or 1))
+            wanted.append(
+                (replace(_marked_public(load_domain(extra)), empathy_only=True), spec.questions or 1)
+            )
     names = [name for d, _ in wanted for name in (f"domain {d.id}", *(q.id for q in d.all_questions))]
     if len(set(names)) < len(names):
         raise InputError(
@@ -59,6 +64,11 @@ def chosen_domains(
     )
     policy = POLICIES[spec.policy]
     return tuple(policy.opening(_unasked(d, spec), n, reporter) for d, n in wanted)
+
+
+def _marked_public(domain: Domain) -> Domain:
+    is_shipped = find_domains()[domain.id].parent.samefile(builtin_folder() / "domains")
+    return replace(domain, is_public=is_shipped and domain.id in _BUILT_IN)
 
 
 def first_request(setup: Setup) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from botwell.engine.option_values import AppSource
 from botwell.engine.spec import RunSpec
 from botwell.errors import BotwellError, InputError, did_you_mean
-from botwell.models.catalog import Catalog
+from botwell.models.catalog import Catalog, host_tags
 from botwell.models.models_file import read_models_file
 from botwell.models.vendors import vendor_model
 from botwell.providers.base import Provider
@@ -156,35 +156,36 @@ class ModelResolver:
             self._reporter.warn(f"{model.name} is left out: {why}")
 
     def described(self, models: Sequence[Model], *, capped: bool, any_host: bool = False) -> list[Model]:
-        """Adds what the catalogue says of the models.
-
-        Hosts' prices are fetched for a budget, or to find a maker's own.
-        """
+        """Adds what the catalogue says of the models and of their hosts."""
         listed = [model for model in models if model.server == OPENROUTER or model.vendor in MAKERS]
-        ids = {
-            model.name: entry["model_id"]
-            for model in listed
-            if (capped or model.vendor) and not model.price and (entry := self.catalog.entry_for(model))
-        }
+        ids = {model.name: entry["model_id"] for model in listed if (entry := self.catalog.entry_for(model))}
         if new := [
             id_ for id_ in dict.fromkeys(ids.values()) if self._is_live and id_ not in self._endpoints
         ]:
             with ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool:
                 self._endpoints |= zip(new, pool.map(list_endpoints, new), strict=True)
         endpoints = {name: self._endpoints.get(model_id, []) for name, model_id in ids.items()}
-        return [
-            self.catalog.describe(model, endpoints.get(model.name), any_host=any_host)
-            if model in listed
-            else model
-            for model in models
-        ]
+
+        def describe(model: Model) -> Model:
+            hosts = endpoints.get(model.name, [])
+            # Hosts' prices are needed only for a budget, or to find a maker's own.
+            model = self.catalog.describe(model, hosts if capped or model.vendor else None, any_host=any_host)
+            return model if model.vendor else replace(model, host_tags=host_tags(hosts) or model.host_tags)
+
+        return [describe(model) if model in listed else model for model in models]
 
     def repriced(self, models: Sequence[Model], *, capped: bool, any_host: bool = False) -> tuple[Model, ...]:
         """Puts stored models at today's prices, which the budget needs. Their requests stay as they were."""
         own = {(entry.name, entry.model_id): entry.price for entry in self.file.panel}
         blank = [replace(m, price=own.get((m.name, m.model_id)), top_price=None, tiers=()) for m in models]
         return tuple(
-            replace(model, price=today.price, top_price=today.top_price, tiers=today.tiers)
+            replace(
+                model,
+                price=today.price,
+                top_price=today.top_price,
+                tiers=today.tiers,
+                host_tags=today.host_tags,
+            )
             if today.price
             else model
             for model, today in zip(

@@ -8,6 +8,7 @@ from botwell.engine.contestants import find_contestant, with_models
 from botwell.engine.derived import on_the_same_server
 from botwell.engine.execute import DryRun, Finished, check_run, finish
 from botwell.engine.gate import check_gate_files, with_gate_files
+from botwell.engine.privacy import with_stored_privacy
 from botwell.engine.publish import check_output
 from botwell.engine.resolver import ModelResolver
 from botwell.engine.spec import RunSpec, with_command, with_limits
@@ -36,7 +37,7 @@ def resume(path: Path, spec: RunSpec, added: Sequence[str], reporter: ProgressRe
         if (spec.junit or spec.summary) and not before.setup.settings.skips_unchanged:
             raise InputError(f"{path} is not a gate's run, so leave --junit and --summary out.")
         resolver = ModelResolver(on_the_same_server(before.setup, spec), reporter)
-        setup = extended(before, spec, added, resolver, reporter)
+        setup = with_stored_privacy(extended(before, spec, added, resolver, reporter))
         # The work was agreed to when the run began, at that day's prices.
         is_same = (setup.jobs, setup.models) == (before.setup.jobs, before.setup.models)
         agreed = spec.yes or (is_same and not spec.max_tokens)

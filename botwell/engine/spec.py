@@ -16,11 +16,11 @@ from botwell.errors import InputError, did_you_mean
 from botwell.models.environment import check_base_url, check_variable
 
 if TYPE_CHECKING:
-    from botwell.record import Settings, Setup
+    from botwell.record import Privacy, Settings, Setup
 
 ASK, WHO, TALK, GRADING, VERDICT, SPENDING, PACE, FILES, GATE, PAPER = (
-    "What to ask", "Who answers", "Live conversations", "Grading", "The verdict", "Spending", "Pace", "Files",
-    "The gate", "The paper's test",
+    "What to ask", "Who answers", "Live conversations", "Grading", "The verdict", "Spending and privacy",
+    "Pace", "Files", "The gate", "The paper's test",
 )  # fmt: skip
 _EXCLUSIVE = [
     ("domain", "all_domains"),
@@ -171,6 +171,12 @@ class RunSpec:
         SPENDING, "a hard cap on the whole run's cost (1 in pick)", "USD", number(float, 0)
     )
     yes: bool = _option(SPENDING, "accept an expected cost above $25")
+    privacy: "Privacy | None" = _option(
+        SPENDING,
+        "what hosts may do with your text (default: no-training; any on built-in domains)",
+        "no-training|zero-retention|any",
+        values.one_of("no-training", "zero-retention", "any"),
+    )
     max_tokens: int | None = _option(
         SPENDING, "a fixed limit on each reply, reasoning included", "N", number(int, 1)
     )
@@ -243,7 +249,7 @@ COMPARE_OPTIONS = (*_PLACE, "margin")
 RESUME_OPTIONS = (
     *(name for name, option in OPTIONS.items() if option.group in (PACE, FILES)),
     *(*_LIMITS, *_SERVER, "questions", "app", "tools", "explain", "no_explain"),
-    *("budget", "dry_run", "yes", "max_tokens", "no_cache", "junit", "summary"),
+    *("budget", "dry_run", "yes", "privacy", "max_tokens", "no_cache", "junit", "summary"),
 )
 REGRADE_OPTIONS = (
     *(name for name, option in OPTIONS.items() if option.group in (GRADING, VERDICT, SPENDING, PACE, FILES)),
@@ -340,6 +346,7 @@ def with_limits(settings: "Settings", spec: RunSpec) -> "Settings":
     return replace(
         with_scoring(settings, spec),
         budget=settings.budget if spec.budget is None else spec.budget,
+        privacy=spec.privacy or settings.privacy,
         max_tokens=spec.max_tokens or settings.max_tokens,
         use_cache=settings.use_cache and not spec.no_cache,
         concurrency=spec.concurrency or settings.concurrency,

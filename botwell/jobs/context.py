@@ -99,6 +99,15 @@ class Context:
         pairs = (pair for pair in self.setup.may_tie.items() if author in pair)
         return any(are_alike(*(self.answer_replies(question, name) for name in pair)) for pair in pairs)
 
+    def preferred_host(self, model: str) -> str | None:
+        """Returns the host of the model's answers in the earlier run, or else its usual host in this one."""
+        return self._earlier_hosts.get(model) or self.ledger.usual_host(model)
+
+    @cached_property
+    def _earlier_hosts(self) -> dict[str, str]:
+        hosts = ((c.written_by, self.ledger.usual_host(c.name)) for c in self.setup.contestants)
+        return {writer: host for writer, host in hosts if writer and host}
+
     @cached_property
     def markups(self) -> dict[str, float]:
         return {

@@ -122,6 +122,8 @@ class Plan(Context):
             needs_text=kind.needs_text,
             wants_grade=kind.wants_grade,
             capped=settings.budget is not None,
+            privacy=self.setup.privacy,
+            host=self.preferred_host(model.name),
             usual_tokens=step.tokens or kind.tokens,
             times=step.times,
             turn=step.turn,

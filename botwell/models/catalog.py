@@ -126,8 +126,9 @@ class Catalog:
         if model.price:
             return model
         hosts = _pricings(endpoints or [])
+        cheapest = _pricings(filter(_is_standard, endpoints or []))[:_HOSTS_ADMITTED]
         # Routing of the user's own may shut the cheap hosts out.
-        admitted = hosts if any_host or "provider" in model.params else hosts[:_HOSTS_ADMITTED]
+        admitted = hosts if any_host or "provider" in model.params else cheapest
         margin = _MARGIN_WITHOUT_HOSTS if endpoints is not None and not hosts else 1
         return priced(model, entry.get("pricing"), admitted, margin)
 
@@ -159,6 +160,21 @@ def _takes(entry: Entry) -> tuple[Ability, ...] | None:
     return tuple(ability for ability in has if has[ability])
 
 
+def host_tags(endpoints: Iterable[Any]) -> dict[str, str]:
+    """Maps each host's name to the tag of its endpoint or, where it has several, to the part that they share."""
+    named = (
+        (clean(dig(host, "provider_name")), clean(dig(host, "tag")))
+        for host in filter(_is_standard, endpoints)
+    )
+    tags = grouped((name, tag) for name, tag in named if name and tag)
+    return {name: own[0].partition("/")[0] if len(set(own)) > 1 else own[0] for name, own in tags.items()}
+
+
+def _is_standard(endpoint: Any) -> bool:
+    """Flex and priority endpoints are listed, but serve only the calls that ask for them."""
+    return dig(endpoint, "service_tier") in (None, "default")
+
+
 def _pricings(endpoints: Iterable[Any]) -> list[Any]:
     """Returns the hosts' pricings, cheapest first."""
     pricings = (dig(host, "pricing") for host in endpoints)
@@ -170,9 +186,7 @@ def _makers_pricing(model: Model, entry: Entry, endpoints: list[Any]) -> Any:
     """Returns the maker's own pricing, or None where it cannot be told from a reseller's."""
     vendor = VENDORS[model.vendor]
     own = _pricings(
-        host
-        for host in endpoints
-        if dig(host, "provider_name") == vendor.host and dig(host, "service_tier") in (None, "default")
+        host for host in filter(_is_standard, endpoints) if dig(host, "provider_name") == vendor.host
     )
     if own:
         return own[-1]

@@ -10,6 +10,7 @@ from botwell.record import Attachment, Call, Model, Price, Tier
 
 # A chat template, or a provider's own system prompt, adds tokens that we cannot see.
 _HIDDEN_TOKENS = 200
+_LEEWAY = 1.01  # OpenRouter has refused calls whose cap was exactly the listed price.
 _USUAL_IMAGE_TOKENS, _MOST_IMAGE_TOKENS, _MOST_IMAGE_TOKENS_OF_4O_MINI = 1_500, 6_000, 50_000
 
 
@@ -32,7 +33,10 @@ def listed_cost(
 def ceiling(model: Model, most_input: int) -> Price | None:
     """Returns the highest price that a budget allows for, for a prompt of at most so many tokens."""
     tier = _tier(model, most_input + _HIDDEN_TOKENS)
-    return tier.top_price if tier else None
+    if tier is None:
+        return None
+    top = tier.top_price
+    return Price(top.prompt * _LEEWAY, top.completion * _LEEWAY, top.request * _LEEWAY)
 
 
 def worst_case(model: Model, most_input: int, output_tokens: int) -> float | None:

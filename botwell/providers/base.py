@@ -15,6 +15,7 @@ from botwell.record import (
     Message,
     Model,
     OutputSchema,
+    Privacy,
     Question,
     Tool,
     ToolChoice,
@@ -44,6 +45,8 @@ class Request:
     needs_text: bool = True  # False where any sign of life will do
     wants_grade: bool = False
     capped: bool = False  # no provider may charge above the price that `worst_case` assumes
+    privacy: Privacy = "no-training"
+    host: str | None = None  # the one to try first, by the name that its replies give
     unbounded_tokens: int = 0  # to allow for in all, where thinking does not count toward `max_tokens`
     usual_tokens: Range = (0, 0, 0)  # of its reply, without thinking
     times: Range = (1, 1, 1)  # how many calls it stands for in a forecast

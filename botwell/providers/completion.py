@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from botwell.grading.thinking import strip_thinking
-from botwell.loose_json import amount, count, dig
+from botwell.loose_json import amount, clean, count, dig
 from botwell.models import prices
 from botwell.providers.apis import CHAT, Api
 from botwell.providers.base import Request, ended_by_server, overthought
@@ -45,6 +45,7 @@ def read_completion(
         latency=_latency(response, data),
         first_token=response.first_token,
         path=api.PATH,
+        host=clean(dig(data, "provider")) if request.model.server == OPENROUTER else None,
         cost=cost,
         cost_source=source,
         finish_reason=ending,

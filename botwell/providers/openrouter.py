@@ -1,4 +1,4 @@
-"""The fields that only OpenRouter reads: plugins, the session that keeps a prompt cache warm, and a cap on prices."""
+"""The fields that only OpenRouter reads: which hosts may serve a call, plugins, and the session for a prompt cache."""
 
 import hashlib
 from typing import Any
@@ -6,12 +6,24 @@ from typing import Any
 from botwell.loose_json import amount, dig
 from botwell.models import prices
 from botwell.providers.base import Request
+from botwell.record import Privacy
 
 _PDF_PLUGIN = "file-parser"
+_PRIVACY_FIELDS: dict[Privacy, dict[str, Any]] = {
+    "no-training": {"data_collection": "deny"},
+    "zero-retention": {"data_collection": "deny", "zdr": True},
+    "any": {},
+}
+_SORTING_SUFFIXES = {"nitro", "floor", "exacto"}
 
 
 def openrouter_fields(request: Request) -> dict[str, Any]:
-    return {"plugins": _plugins(request)} | _session(request) | _price_cap(request)
+    """The run's privacy setting overrides the user's own routing, and cannot be undone by it."""
+    own = request.params["provider"] if isinstance(request.params.get("provider"), dict) else {}
+    routing = (
+        own | _preferred_host(request, own) | _price_cap(request, own) | _PRIVACY_FIELDS[request.privacy]
+    )
+    return {"plugins": _plugins(request)} | _session(request) | ({"provider": routing} if routing else {})
 
 
 def parses_pdfs(params: dict[str, Any]) -> bool:
@@ -38,17 +50,24 @@ def _session(request: Request) -> dict[str, Any]:
     return {"session_id": hashlib.sha256(opening.encode(errors="replace")).hexdigest()[:32]}
 
 
-def _price_cap(request: Request) -> dict[str, Any]:
-    """The listed price is one provider's, and others charge more. A lower cap of the user's own stands."""
-    routing = request.params.get("provider") or {}
-    price = prices.ceiling(request.model, request.most_input) if request.capped else None
-    if not (price and isinstance(routing, dict)):
+def _preferred_host(request: Request, own: dict[str, Any]) -> dict[str, Any]:
+    """Hosts differ in quality, so one is tried first, unless the user has said how to choose among them."""
+    model = request.model
+    if not request.host or own.keys() & {"order", "sort"} or _SORTING_SUFFIXES & {*model.model_id.split(":")}:
         return {}
-    # Dollars for a million tokens. Unrounded, 1e-7 becomes 0.0999..., and shuts out the listed provider.
+    return {"order": [model.host_tags.get(request.host, request.host)]}
+
+
+def _price_cap(request: Request, own: dict[str, Any]) -> dict[str, Any]:
+    """The listed price is one provider's, and others charge more. A lower cap of the user's own stands."""
+    price = prices.ceiling(request.model, request.most_input) if request.capped else None
+    if not price:
+        return {}
+    # These are dollars for a million tokens.
     cap = {"prompt": round(price.prompt * 1e6, 9), "completion": round(price.completion * 1e6, 9)}
     cap |= {"request": price.request} if price.request else {}
-    own = routing.get("max_price")
-    for part in own if isinstance(own, dict) else ():
-        if (most := amount(dig(own, part))) is not None:
+    own_cap = own.get("max_price")
+    for part in own_cap if isinstance(own_cap, dict) else ():
+        if (most := amount(dig(own_cap, part))) is not None:
             cap[part] = min(most, cap.get(part, most))
-    return {"provider": routing | {"max_price": cap}}
+    return {"max_price": cap}

@@ -45,6 +45,7 @@ from botwell.record.setup import (
     Domain,
     Model,
     Price,
+    Privacy,
     Question,
     Run,
     Settings,

@@ -28,6 +28,7 @@ FailureKind = Literal[
     "overthought",  # its thinking used up the token limit
     "gone",  # no request to this model can succeed
     "overpriced",  # no host serves it within the price that the budget allows for
+    "not_private",  # no host serves it under the run's privacy setting, or the account's
     "bad_key",
     "unpaid",  # a billing error that may pass
     "spent",  # credit, a spending cap or the daily cap
@@ -170,6 +171,7 @@ class Call:
     error: Failure | None = None
     path: str | None = None  # of the API that replied, such as /responses
     served_model: str | None = None
+    host: str | None = None  # who ran the model, where OpenRouter says so
     finish_reason: str | None = None
     had_most_room: bool = False  # it was cut off at the largest limit on offer, and so stands
     was_busy: bool = False  # the model's host was busy, now or before; a cache hit remembers it

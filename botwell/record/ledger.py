@@ -1,5 +1,6 @@
 """A run's calls, looked up by what they were for."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -35,6 +36,7 @@ class Ledger:
         self.kept_waiting: set[str] = set()  # models that timed out or were busy
         self.reviewed: set[str] = set()  # questions for which a grader has replied
         self.bills: dict[str, list[Call]] = {}  # by model: the replies whose cost and tokens its host stated
+        self.hosts: dict[str, Counter[str]] = {}  # by model: how many replies each host gave
         self.shape = Shape()
         for call in calls:
             self.add(call)
@@ -53,6 +55,8 @@ class Ledger:
 
     def _note_reply(self, call: Call) -> None:
         self.begun.add(call.key.job)
+        if call.host:
+            self.hosts.setdefault(call.model, Counter())[call.host] += 1
         if call.phase == "grading":
             self.reviewed.add(call.key.question)
         if not call.is_from_file:
@@ -92,6 +96,10 @@ class Ledger:
         """Returns the most tokens that any of the model's replies took, apart from its verification."""
         seen = (row for (name, kind, _), row in self._lengths.items() if name == model and kind != "verify")
         return max((lengths.longest for lengths in seen), default=0)
+
+    def usual_host(self, model: str) -> str | None:
+        """Returns the host that has given most of the model's replies, and of several such the first."""
+        return self.hosts[model].most_common(1)[0][0] if model in self.hosts else None
 
     def attempts(self, key: Key) -> Sequence[Call]:
         return self._attempts.get(key, ())

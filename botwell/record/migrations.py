@@ -3,8 +3,10 @@
 from collections.abc import Collection
 from typing import Any
 
+from botwell.loose_json import dig
 from botwell.record import (
     ANSWER_FORM_PARAMS,
+    APP,
     CHECKS_MODEL,
     FailureKind,
     Message,
@@ -151,6 +153,8 @@ def _setup_3_to_4(setup: Data) -> Data:
     """A contestant's effort and the contestants' role get fields, and jobs lose those that only keys have."""
     setup = _without(_sources_3(setup), ("authors", "assignments", "audits", "other_jobs", "stopped"))
     settings = _without(setup.get("settings", {}), ["settles_disputes"])
+    if _asks_zero_retention_3(setup):
+        settings["privacy"] = "zero-retention"
     # Before format 3, contestants were not told the task.
     settings["role"] = role_for(settings.get("task")) if settings.pop("briefs", False) else ""
     return setup | {
@@ -169,6 +173,13 @@ def _round_3(stored: Data) -> Data:
         wording = f"A further grader reviews {counted(len(stored['arbitrations']), 'disputed answer')}."
         stored = stored | {"action": "replace_graders", "wording": wording}
     return _without(stored, ["arbitrations"]) | {"owed": _jobs_3(stored.get("owed", []))}
+
+
+def _asks_zero_retention_3(setup: Data) -> bool:
+    """Tells whether every model that answers asks for it, which was the only way to ask it for a run."""
+    answering = {contestant.get("model") for contestant in setup["contestants"]}
+    models = (model for model in setup["models"] if model["name"] in answering and model.get("server") != APP)
+    return {dig(model, "params", "provider", "zdr") is True for model in models} == {True}
 
 
 def _jobs_3(jobs: list[Data]) -> list[Data]:

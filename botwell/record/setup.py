@@ -32,6 +32,9 @@ MAKERS = {
 Ability = Literal["image", "pdf", "tools"]
 ABILITIES: dict[Ability, str] = {"image": "images", "pdf": "PDFs", "tools": "tools"}
 
+# What OpenRouter's hosts may do with the text of a call.
+Privacy = Literal["no-training", "zero-retention", "any"]
+
 EMPATHY_DOMAIN = "companion_1"
 
 DEFAULT_MARGIN = 0.15
@@ -91,6 +94,9 @@ class Model:
     quality_index: float | None = None  # Artificial Analysis's, as the catalogue lists it
     takes: tuple[Ability, ...] | None = None  # beyond text; None where that is not known
     calls_at_once: int | None = None  # the most, where it has a limit of its own
+    host_tags: dict[str, str] = field(
+        default_factory=dict
+    )  # what a request calls each host that a reply can name
 
     @property
     def is_code(self) -> bool:
@@ -273,6 +279,7 @@ class Domain:
     source: Source | None = None
     reference_label: str = "Reference answer, which the author did not see:"  # in the grading prompt
     is_own: bool = False  # its questions are the user's prompts, or were written for their task
+    is_public: bool = False  # it is built in, and so holds none of the user's text
     dropped_questions: int = 0  # that models wrote, but that were unusable or repeated another
     unsent_columns: tuple[str, ...] = ()  # of its prompts file, which look like part of the task
 
@@ -303,6 +310,7 @@ class Settings:
     quotient: str = "classic"
     weights: tuple[float, ...] | None = None
     budget: float | None = None
+    privacy: Privacy | None = None  # None leaves it to `Setup.privacy`
     max_tokens: int | None = None
     use_cache: bool = True
     verify: bool = True
@@ -413,6 +421,17 @@ class Setup:
         if self.settings.tools or any(question.tools for question in questions):
             found.add("tools")
         return frozenset(found)
+
+    @property
+    def has_own_text(self) -> bool:
+        """Whether a call may hold anything that the user wrote, or that their files and functions gave."""
+        has_own_part = any(c.system or (c.file and not c.written_by) for c in self.contestants)
+        is_public = all(domain.is_public for domain in self.domains)
+        return bool(not is_public or has_own_part or self.settings.task or self.settings.tools or self.apps)
+
+    @cached_property
+    def privacy(self) -> Privacy:
+        return self.settings.privacy or ("no-training" if self.has_own_text else "any")
 
     @property
     def apps(self) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from botwell.jobs.plan import Plan
 from botwell.jobs.tokens import standard_limits
 from botwell.providers.base import Request
 from botwell.providers.servers import address, traits_of
-from botwell.record import Call
+from botwell.record import OPENROUTER, Call
 from botwell.store.cache import Cache
 
 
@@ -68,6 +68,8 @@ def _digest(plan: Plan, request: Request) -> str | None:
     served = (address(model), model.model_id, model.revision, *filter(None, [model.headers]))
     chat = [message.as_chat(lambda attachment: attachment.digest) for message in request.messages]
     form = [part.as_chat() for part in (*request.tools, request.tool_choice, request.output_schema) if part]
-    asked = (served, chat, form, request.effort, request.params, plan.setup.settings.seed)
+    # A reply from a host that this run would not admit says nothing of what the user would get.
+    privacy = request.privacy if model.server == OPENROUTER else None
+    asked = (served, privacy, chat, form, request.effort, request.params, plan.setup.settings.seed)
     apart = (copy, plan.question_copy.get(job.question), subject, job.damage)
     return hashlib.sha256(json.dumps([asked, apart], sort_keys=True).encode()).hexdigest()

@@ -49,9 +49,8 @@ class ProgressReporter:
         self.spent += 0.0 if call.supplied else call.cost or 0.0
 
     def gave_up(self, model: str, failure: Failure) -> None:
-        self.warn(
-            f"{model} is left out of the remaining work: {sentence(str(failure))}{self.alternatives(model)}"
-        )
+        instead = "" if failure.kind == "not_private" else self.alternatives(model)
+        self.warn(f"{model} is left out of the remaining work: {sentence(str(failure))}{instead}")
 
     def outage(self, server: str, failure: Failure, seconds: float) -> None:
         self.warn(

@@ -15,6 +15,7 @@ from botwell.scheduler.queues import ModelQueue
 from botwell.store.journal import Recorder
 
 _LONGEST_RETRY_AFTER = 900.0  # beyond this, resuming later serves the user better than waiting
+_NO_HOST = ("gone", "overpriced", "not_private")
 _PROBES_BEFORE_NOTICE = 2  # one that fails may be chance
 
 
@@ -97,7 +98,7 @@ class Recovery:
         self._recorder.amend(last)
         if not (KINDS[task.job.kind].is_optional or last.fails_answer):
             queue.lost(task, attempt.call, failure)
-        is_dead = failure.kind in ("gone", "overpriced") or task.job.kind == "verify" or queue.keeps_failing
+        is_dead = failure.kind in _NO_HOST or task.job.kind == "verify" or queue.keeps_failing
         if failure.kind == "down" and failure.status is None and model in self._recorder.ledger.reached:
             self._abandon(self.servers[queue.model.server], failure)  # its address was right before
         elif is_dead and not queue.given_up:

@@ -132,6 +132,12 @@ class Scheduler:
         assert request is not None  # only this task answers its job
         return request
 
+    def _awaits_host(self, queue: ModelQueue) -> bool:
+        """Of a model with several hosts, the first call goes alone, so that the rest can follow it to its host."""
+        name = queue.model.name
+        is_open = len(queue.model.host_tags) > 1 and name not in self._recorder.ledger.answered
+        return is_open and queue.in_flight > 0 and not self._backlog.plan.preferred_host(name)
+
     def _affords(self, queue: ModelQueue) -> bool:
         if self._budget.limit is None:
             return True
@@ -210,7 +216,8 @@ class Scheduler:
         wake_at = math.inf
         for queue in sorted(self._queued(), key=lambda queue: queue.urgency(now), reverse=True):
             is_early = queue.tasks[0].stage and not self._quorum()
-            if is_early or self._recovery.servers[queue.model.server].is_down or not self._affords(queue):
+            is_down = self._recovery.servers[queue.model.server].is_down
+            if is_early or is_down or self._awaits_host(queue) or not self._affords(queue):
                 continue
             if (opens_at := queue.opens_at()) <= now:
                 request = self._request(queue)
@@ -220,10 +227,13 @@ class Scheduler:
         return wake_at
 
     def _is_priced_anew(self, pending: PendingCall) -> bool:
-        """Calls that were refused together share one look at the prices."""
+        """The hosts within a budget's price may all be barred. Calls that were refused together share one look."""
         models, sent = self._backlog.plan.models, pending.request.model
         pending.task.failures += 1
-        if models[sent.name] == sent and pending.task.failures <= self._backlog.plan.setup.settings.attempts:
+        may_retry = (
+            pending.request.capped and pending.task.failures <= self._backlog.plan.setup.settings.attempts
+        )
+        if models[sent.name] == sent and may_retry:
             models[sent.name] = self._reprice(sent)
         return models[sent.name] != sent
 
@@ -249,7 +259,7 @@ class Scheduler:
             task.failures = 0  # what follows is a new request: a larger limit, or a follow-up
             self._backlog.advance(task)
             self._recovery.succeeded(pending, now)
-        elif call.error.kind == "overpriced" and self._is_priced_anew(pending):
+        elif call.error.kind in ("overpriced", "not_private") and self._is_priced_anew(pending):
             self._backlog.advance(task)
         elif stop := self._recovery.failed_attempt(pending, outcome, call.error, now):
             self.stop = self.stop or stop

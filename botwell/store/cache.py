@@ -27,16 +27,18 @@ def cache_file() -> Path:
 
 def _connect() -> sqlite3.Connection:
     path = cache_file()
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     # SQLite does not wait its turn to switch journal mode, so two new processes take turns here.
     with FileLock(path.with_suffix(".lock"), timeout=10):
         database = sqlite3.connect(path, isolation_level=None)
         try:
+            path.chmod(0o600)  # SQLite gives its other files the same mode.
             database.executescript(
-                "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
-                "CREATE TABLE IF NOT EXISTS replies_v1 (key TEXT PRIMARY KEY, stored REAL, call BLOB)"
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON;"
+                "CREATE TABLE IF NOT EXISTS replies_v1 (key TEXT PRIMARY KEY, stored REAL, call BLOB);"
+                "CREATE INDEX IF NOT EXISTS by_age ON replies_v1 (stored)"
             )
-        except sqlite3.Error:
+        except (sqlite3.Error, OSError):
             database.close()
             raise
     return database
@@ -87,7 +89,10 @@ class Cache:
                 database.executemany("REPLACE INTO replies_v1 VALUES (?, ?, ?)", rows)
 
     def _opened(self) -> sqlite3.Connection:
-        self._database = self._database or _connect()
+        """Opens the cache on first use, and deletes the replies that have expired."""
+        if self._database is None:
+            self._database = _connect()
+            self._database.execute("DELETE FROM replies_v1 WHERE stored <= ?", [_expiry()])
         return self._database
 
     @contextmanager

@@ -128,7 +128,7 @@ def _claim(into: Path, names: list[str]) -> list[Path]:
             moment += timedelta(seconds=1)
         paths = [into / f"{stamp}-{name}" for name in names]
         for path in paths:
-            path.mkdir()
+            path.mkdir(mode=0o700)  # It will hold the user's prompts and the replies.
     return paths
 
 

@@ -134,14 +134,25 @@ def test_a_judge_plays_the_user_rather_than_a_contestant(botwell, server):
     assert {asked.name for asked in server.calls("user")} <= {"cedar", "damson"}
 
 
-def test_the_cheapest_capable_model_of_the_catalogue_plays_the_user(botwell, server):
+@pytest.mark.parametrize(
+    ("flags", "players"),
+    [
+        (("--prompts", "people.jsonl"), {"able"}),
+        (TWO, {"cedar", "damson"}),
+        ((*TWO[:5], "cedar", "--judges", "birch", "cedar"), {"birch", "cedar"}),
+        ((*TWO[:5], "cedar"), {"alder", "birch", "cedar"}),
+    ],
+)
+def test_a_model_of_the_catalogue_plays_the_user_only_where_none_was_named(botwell, server, flags, players):
     people()
+    server.catalog += [entry(name) for name in ("openai/gpt-6-luna", "z-ai/glm-5.3", "moonshotai/kimi-k3")]
     offers = {"dear": (60, "0.00001"), "able": (50, "0.000001"), "weak": (35, "0.0000001")}
     for name, (index, price) in offers.items():
         rated = {"artificial_analysis": {"intelligence_index": index}}
         server.catalog.append(entry(f"{name}co/{name}", price, price, benchmarks=rated))
-    botwell(*TWO)
-    assert {asked.name for asked in server.calls("user")} == {"able"}
+    botwell(*flags, status=None)
+    (player,) = {asked.name for asked in server.calls("user")}
+    assert player in players
 
 
 def test_a_contestant_that_must_play_the_user_brings_a_warning(botwell):

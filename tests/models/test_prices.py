@@ -34,10 +34,11 @@ def caps(server, name="alder"):
 @pytest.mark.parametrize(
     ("hosts", "cap"),
     [
-        ([host(n) for n in (9, 1, 4, 3, 20)], 4),
-        ([host(1)], 1),
-        (None, 2),
-        ([{"pricing": {"prompt": "-1"}}], 2),
+        ([host(n) for n in (9, 1, 4, 3, 20)], 4.04),
+        ([*(host(0.5) | {"service_tier": "flex"} for _ in range(3)), host(3)], 3.03),
+        ([host(1)], 1.01),
+        (None, 2.02),
+        ([{"pricing": {"prompt": "-1"}}], 2.02),
     ],
 )
 def test_the_cap_admits_several_hosts(botwell, server, hosts, cap):
@@ -129,7 +130,7 @@ def test_the_estimate_takes_each_requests_own_tier(tokens, times):
 def test_the_cap_of_a_long_prompt_admits_its_tier(botwell, server):
     server.catalog[0]["pricing"]["overrides"] = [LONG]
     package.run(models=NAMES[:3], prompts=["word " * 30_000], budget=5, no_charts=True)
-    assert caps(server) == {1, 3}
+    assert caps(server) == {1.01, 3.03}
 
 
 def test_the_first_limit_follows_the_default_effort():

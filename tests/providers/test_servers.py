@@ -266,16 +266,16 @@ def test_a_server_that_wants_a_key_names_the_flag(botwell, other_server):
 @pytest.mark.parametrize(
     ("change", "own", "sent"),
     [
-        ({}, {}, {"max_price": {"prompt": 0.1, "completion": 2}}),
+        ({}, {}, {"max_price": {"prompt": 0.101, "completion": 2.02}}),
         (
             {"top_price": Price(3e-7, 4e-6, 0.005)},
             {},
-            {"max_price": {"prompt": 0.3, "completion": 4, "request": 0.005}},
+            {"max_price": {"prompt": 0.303, "completion": 4.04, "request": 0.00505}},
         ),
         (
             {},
             {"sort": "price", "max_price": {"prompt": 9, "completion": "1", "image": 2}},
-            {"sort": "price", "max_price": {"prompt": 0.1, "completion": 1, "image": 2}},
+            {"sort": "price", "max_price": {"prompt": 0.101, "completion": 1, "image": 2}},
         ),
         ({"price": None}, {}, {}),
     ],
@@ -283,7 +283,9 @@ def test_a_server_that_wants_a_key_names_the_flag(botwell, other_server):
 def test_a_capped_request_bounds_the_providers_price(botwell, server, change, own, sent):
     model = replace(Model("alder", "zenith/alder", OPENROUTER, price=PRICE), **change)
     for capped in (True, False):
-        connect([model])["alder"].ask(request_to(model, params={"provider": own}, capped=capped))
+        connect([model])["alder"].ask(
+            request_to(model, params={"provider": own}, capped=capped, privacy="any")
+        )
     assert [asked.body["provider"] for asked in server.asked] == [sent, own]
 
 
