@@ -89,11 +89,30 @@ class Reply:
     headers: dict = field(default_factory=dict)
     delay: float = 0.0
     raw: object = None  # a function that writes to the socket instead
+    thinks: float = 0.0  # seconds between the start of a stream and its first word
 
 
 def error(code, message="failed", *, status=None, headers=None, **metadata):
     body = {"error": {"code": code, "message": message, **({"metadata": metadata} if metadata else {})}}
     return Reply(body, status or code, headers or {})
+
+
+def halves(text):
+    return text[: len(text) // 2], text[len(text) // 2 :]
+
+
+def stream(*parts):
+    """Sends each dict as an event and bytes as they are, and pauses for each number of seconds."""
+
+    def write(socket):
+        socket.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n")
+        for part in parts:
+            if isinstance(part, int | float):
+                time.sleep(part)
+            else:
+                socket.write(part if isinstance(part, bytes) else f"data: {json.dumps(part)}\n\n".encode())
+
+    return Reply(raw=write)
 
 
 def entry(model_id, prompt="0.000001", completion="0.000002", **more):
@@ -156,6 +175,25 @@ class StandIn(ThreadingHTTPServer):
 
     def calls(self, kind=None, name=None):
         return [a for a in self.asked if kind in (None, a.kind) and name in (None, a.name)]
+
+    def reply_to(self, path, asked, is_authorised):
+        if path != "/api/v1/chat/completions":
+            return Reply({"error": "no such route"})
+        return (self.script(asked) or self.answer(asked)) if is_authorised else error(401)
+
+    def as_sent(self, path, asked, reply):
+        """Turns a successful reply into a stream, where one was asked for."""
+        if not (asked.body.get("stream") and isinstance(reply.body, dict) and "choices" in reply.body):
+            return reply
+        (choice,) = reply.body["choices"]
+        calls = [call | {"index": n} for n, call in enumerate(choice["message"].get("tool_calls", []))]
+        deltas = [{"content": piece} for piece in halves(choice["message"]["content"] or "")]
+        events = [{"choices": [{"delta": delta}]} for delta in [*deltas, {"tool_calls": calls}]]
+        ending = {"choices": [{"delta": {}, "finish_reason": choice["finish_reason"]}]}
+        opening = {"choices": [{"delta": {"role": "assistant", "content": "", "reasoning": "Hm."}}]}
+        return stream(
+            opening, reply.thinks, *events, ending, reply.body | {"choices": []}, b"data: [DONE]\n\n"
+        )
 
     def answer(self, asked, text=None, *, finish="stop", delay=0.0, calls=None, **usage):
         """A successful reply, billed at the listed price. `calls` are names of tools, each with its arguments."""
@@ -246,16 +284,13 @@ class _Handler(BaseHTTPRequestHandler):
             for group in (asked.name, "all"):
                 server.in_flight[group] += 1
                 server.peak[group] = max(server.peak[group], server.in_flight[group])
-        if path != "/api/v1/chat/completions":
-            reply = Reply({"error": "no such route"})
-        else:
-            reply = (server.script(asked) or server.answer(asked)) if self.is_authorised() else error(401)
+        reply = server.reply_to(path, asked, self.is_authorised())
         time.sleep(reply.delay)
         with server.lock:
             server.in_flight.subtract([asked.name, "all"])
             usage = reply.body.get("usage") if isinstance(reply.body, dict) else None
             server.billed += (usage or {}).get("cost") or 0
-        self.send(reply)
+        self.send(server.as_sent(path, asked, reply))
         server.last_reply_at = time.monotonic()
 
     def send(self, reply):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Literal
 
 import pandas as pd
@@ -42,6 +43,7 @@ class Answer:
     auto_fail: AutoFail | None = None
     failure: Failure | None = None  # behind an auto-fail that left no text
     timed_out_at: float | None = None  # seconds, where that is why it is missing
+    first_token_by_then: float | None = None  # seconds, where the stream that timed out had one
     passed_alone: bool = False  # it passed its check in a run without reviews, which makes it an A
     reason: str = ""  # why it failed its check, or what is wrong with its tool call
 
@@ -78,6 +80,15 @@ class Answer:
                 if not reply.tool_calls:
                     turns.append([])
         return [seconds for seconds in map(_sum, turns) if seconds is not None]
+
+    @property
+    def first_tokens(self) -> list[float]:
+        """How long the user waited for the first token after each of their messages, where that is known."""
+        if self.timed_out_at:
+            return [self.first_token_by_then or self.timed_out_at]
+        replies = [reply for reply in self.own_replies if not reply.turn or reply.turn.role == "assistant"]
+        opening = [*replies[:1], *(reply for before, reply in pairwise(replies) if not before.tool_calls)]
+        return [reply.first_token for reply in opening if reply.first_token is not None]
 
     @property
     def cost(self) -> float | None:
@@ -318,7 +329,10 @@ class _Reader:
         if not attempts and (opening := self._failed_openings.get(question)):
             why = f"the simulated user wrote no opening: {opening}"
         is_late = failure and failure.kind == "timeout" and not attempts[-1].other_model
-        return Answer(question, author, (), why, timed_out_at=self._timeout if is_late else None)
+        if not is_late:
+            return Answer(question, author, (), why)
+        first_token = attempts[-1].first_token
+        return Answer(question, author, (), why, timed_out_at=self._timeout, first_token_by_then=first_token)
 
     def _why_not_final(self, last: Call) -> str | None:
         if last.unread:

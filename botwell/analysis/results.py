@@ -372,7 +372,7 @@ class Results:
 
     @cached_property
     def timing(self) -> Timing:
-        return timing(self.samples, self.billed)
+        return timing(self.samples, self.billed, streamed=self.run.setup.settings.stream)
 
     @cached_property
     def spending(self) -> Spending:

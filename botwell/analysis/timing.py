@@ -17,6 +17,7 @@ SLOW_SHARE = 0.05  # of answers, beyond the 95th percentile
 class Timing:
     answer: dict[str, float]  # mean seconds by author, fastest first
     answer_p95: dict[str, float]
+    first_token_p95: dict[str, float]
     turn: dict[str, float]  # mean seconds that a user waited for a reply, in live conversations
     turn_p95: dict[str, float]
     grading: dict[str, float]
@@ -28,6 +29,11 @@ def answer_times(samples: Samples) -> dict[str, list[float]]:
     """Returns each author's known times. An answer that timed out counts at its deadline."""
     times = ((answer.author, answer.timed_out_at or answer.latency) for answer in samples.answers)
     return grouped((author, seconds) for author, seconds in times if seconds is not None)
+
+
+def first_token_times(samples: Samples) -> dict[str, list[float]]:
+    """Returns each author's known times to the first token. They mean something only in a run that streamed."""
+    return grouped((answer.author, seconds) for answer in samples.answers for seconds in answer.first_tokens)
 
 
 def percentile_95(seconds: Sequence[float]) -> float:
@@ -58,7 +64,7 @@ def _means(times: Iterable[tuple[str, float | None]]) -> dict[str, float]:
     )
 
 
-def timing(samples: Samples, calls: Sequence[Call]) -> Timing:
+def timing(samples: Samples, calls: Sequence[Call], *, streamed: bool) -> Timing:
     calls = [call for call in calls if not call.supplied]
     # Grading begins while answers are still being written. The overlap goes to answers, so the parts add up.
     writing = _busy_seconds(call for call in calls if call.phase == "answer")
@@ -76,6 +82,7 @@ def timing(samples: Samples, calls: Sequence[Call]) -> Timing:
     return Timing(
         _means((a.author, a.latency) for a in samples.answers),
         {name: percentile_95(seconds) for name, seconds in answer_times(samples).items()},
+        {name: percentile_95(seconds) for name, seconds in first_token_times(samples).items() if streamed},
         {name: fmean(seconds) for name, seconds in turns.items()},
         {name: percentile_95(seconds) for name, seconds in turns.items()},
         latencies(review.call for review in samples.reviews),

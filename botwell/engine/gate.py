@@ -106,6 +106,7 @@ def _settings(before: Settings, spec: RunSpec) -> Settings:
         weights=None,
         efforts=tuple(dict.fromkeys(spec.effort)) or before.efforts,
         max_turns=spec.max_turns or before.max_turns,
+        stream=bool(before.stream or spec.stream or spec.max_first_token),
         user_model=None,
     )
 

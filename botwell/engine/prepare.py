@@ -303,6 +303,7 @@ def _new_settings(spec: RunSpec) -> Settings:
         max_turns=spec.max_turns or defaults.max_turns,
         repeat=spec.repeat or 1,
         seed=spec.seed,
+        stream=bool(spec.stream or spec.max_first_token),
         max_tokens=_DEMO_TOKENS if spec.is_demo else None,
         verify=not spec.skip_verification,
         free=spec.free and not spec.models,

@@ -162,6 +162,13 @@ class RunSpec:
     max_latency: float | None = _option(
         VERDICT, "a limit on the 95th percentile of an answer's time", "SECONDS", number(float, 0.001)
     )
+    stream: bool = _option(VERDICT, "stream the answers, and measure the time to their first token")
+    max_first_token: float | None = _option(
+        VERDICT,
+        "a limit on the 95th percentile of that time; implies --stream",
+        "SECONDS",
+        number(float, 0.001),
+    )
     max_cost: float | None = _option(VERDICT, "a limit on the cost of 1,000 answers", "USD", number(float, 0))
     explain: bool = _option(VERDICT, "have a model sum up the reviews of the leaders (default in pick)")
     no_explain: bool = _option(VERDICT, "do without that summary")
@@ -238,7 +245,7 @@ OPTIONS: dict[str, Option] = {item.name: item.metadata["option"] for item in fie
 
 # The options that each command takes.
 _PLACE = ("config", "into")
-_LIMITS = ("baseline", "margin", "max_latency", "max_cost")
+_LIMITS = ("baseline", "margin", "max_latency", "max_first_token", "max_cost")
 _SERVER = ("models_file", "base_url", "api_key_env")
 
 GATE_OPTIONS = tuple(name for name in OPTIONS if name != "task")
@@ -328,6 +335,10 @@ def with_scoring(settings: "Settings", spec: RunSpec) -> "Settings":
     quotient = spec.quotient or settings.quotient
     weights = spec.weights or (settings.weights if quotient == settings.quotient else None)
     SCHEMES[quotient].shares(weights)
+    if spec.max_first_token and not settings.stream:
+        raise InputError(
+            "This run's first tokens were not timed. For --max-first-token, run again with --stream."
+        )
     return replace(
         settings,
         quotient=quotient,
@@ -335,14 +346,16 @@ def with_scoring(settings: "Settings", spec: RunSpec) -> "Settings":
         quotient_asked=settings.quotient_asked or bool(spec.quotient or spec.weights),
         margin=settings.margin if spec.margin is None else spec.margin,
         max_latency=spec.max_latency or settings.max_latency,
+        max_first_token=spec.max_first_token or settings.max_first_token,
         max_cost=settings.max_cost if spec.max_cost is None else spec.max_cost,
     )
 
 
 def with_limits(settings: "Settings", spec: RunSpec) -> "Settings":
     """Applies the options that a resume may change."""
-    if spec.max_latency and spec.max_latency >= (spec.timeout or settings.timeout):
-        raise InputError("Give a --timeout above --max-latency, or slow answers cannot be measured.")
+    for flag, limit in (("--max-latency", spec.max_latency), ("--max-first-token", spec.max_first_token)):
+        if limit and limit >= (spec.timeout or settings.timeout):
+            raise InputError(f"Give a --timeout above {flag}, or slow answers cannot be measured.")
     return replace(
         with_scoring(settings, spec),
         budget=settings.budget if spec.budget is None else spec.budget,

@@ -128,6 +128,7 @@ class Plan(Context):
             times=step.times,
             turn=step.turn,
             shared_until=step.shared_until,
+            stream=settings.stream and step.is_timed,
         )
 
     def as_saved(self, request: Request, call: Call) -> Call:

@@ -21,15 +21,17 @@ _TICK = 0.5
 _SUSPENDED_TICK = 1.5  # a tick this long means that the process was not running
 
 Send = Callable[..., requests.Response]  # an adapter's `send`, which follows no redirect and keeps no cookie
+Chunks = Sequence[tuple[float, bytes]]  # the pieces of a body, each with the seconds after which it came
 
 
 class NoReply(Exception):
     """No whole reply came. Only a request that was sent can have been billed."""
 
-    def __init__(self, kind: FailureKind, message: str, *, was_sent: bool) -> None:
+    def __init__(self, kind: FailureKind, message: str, *, was_sent: bool, chunks: Chunks = ()) -> None:
         super().__init__(message)
         self.failure = Failure(kind, message)
         self.was_sent = was_sent
+        self.chunks = chunks  # of the reply, as far as it came
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,7 @@ class Response:
     headers: Mapping[str, str]
     text: str
     seconds: float | None = None  # unknown where the process was suspended meanwhile
-    # The body as it came, each piece with the seconds that it took. Keys are not hidden in it.
-    chunks: Sequence[tuple[float, bytes]] = field(default=(), repr=False)
+    chunks: Chunks = field(default=(), repr=False)  # in which keys are not hidden
     first_token: float | None = None  # seconds, where a stream was asked for
     was_under_way: bool = False  # a stream had begun, so that even a failed reply may be billed
 
@@ -74,6 +75,7 @@ class Exchange:
         self._shown = shown
         self._upload = _Upload(b"" if body is None else json.dumps(body).encode())
         self._opened: requests.Response | None = None
+        self._chunks: list[tuple[float, bytes]] = []
         if body is not None:
             self._request.method, self._request.body = "POST", self._upload  # type: ignore[assignment]
             size = len(self._upload.getvalue())
@@ -108,7 +110,7 @@ class Exchange:
                 self._opened = response
                 if self._upload.is_abandoned:  # the caller has left, and cannot hang up for us
                     raise self._too_slow(seconds)
-                chunks, size = [], 0
+                chunks, size = self._chunks, 0
                 # Unlike `iter_content`, this never waits to fill its buffer, which would delay a first token.
                 while chunk := response.raw.read1(65536, decode_content=True):
                     chunks.append((time.monotonic() - started, chunk))
@@ -127,7 +129,8 @@ class Exchange:
         taken, size = self._upload.tell(), len(self._upload.getvalue())
         if size and not taken:
             return NoReply("down", f"cannot connect to {self._shown}", was_sent=False)
-        return NoReply("timeout", f"no complete reply in {seconds:g} s", was_sent=taken == size)
+        late = f"no complete reply in {seconds:g} s"
+        return NoReply("timeout", late, was_sent=taken == size, chunks=self._chunks.copy())
 
     def _broken(self, error: Exception) -> NoReply:
         reason = getattr(error.args[0], "reason", None) if error.args else None

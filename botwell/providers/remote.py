@@ -98,6 +98,7 @@ class RemoteProvider:
             return read_completion(request, limit, response, data, failure, replied_in), error
         except NoReply as fault:
             call = Call(request.key, max_tokens=limit, error=fault.failure, possibly_billed=fault.was_sent)
+            call = replace(call, first_token=streams.first_token_in(fault.chunks, api, request))
             return call if fault.was_sent else replace(call, cost=0.0, cost_source="billed"), None
         except Exception as fault:  # it may be paid for, so the journal gets it as it came
             ours = Failure("rejected", f"botwell could not read the reply ({type(fault).__name__})")

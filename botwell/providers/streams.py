@@ -11,7 +11,7 @@ from botwell.grading.thinking import strip_thinking
 from botwell.loose_json import dig
 from botwell.providers.apis import Api
 from botwell.providers.base import Request
-from botwell.providers.http import NoReply, Response
+from botwell.providers.http import Chunks, NoReply, Response
 
 BYTES_PER_TOKEN = 1_000  # each token may have an event, which repeats some hundred bytes
 
@@ -22,7 +22,7 @@ def joined(response: Response, api: Api, request: Request) -> Response:
     """Raises NoReply for a stream that neither ends its reply nor says why not."""
     if response.status != 200 or response.json() is not None:  # the server sent it all at once
         return replace(response, first_token=response.seconds)
-    timed = list(_events(response))
+    timed = list(_events(response.chunks))
     events = [event for _, event in timed]
     data, is_whole = api.join(events)
     if error := next(filter(None, map(_error, events)), None):
@@ -33,17 +33,22 @@ def joined(response: Response, api: Api, request: Request) -> Response:
     return replace(response, text=json.dumps(data), first_token=first_token, was_under_way=len(events) > 1)
 
 
-def _events(response: Response) -> Iterator[Event]:
+def first_token_in(chunks: Chunks, api: Api, request: Request) -> float | None:
+    """Times the first token of a stream that never ended."""
+    return _first_token(list(_events(chunks)), api, request)
+
+
+def _events(chunks: Chunks) -> Iterator[Event]:
     """Stops at an event that cannot be read, since the reply would have a gap."""
     arrived = 0.0
 
-    def chunks() -> Iterator[bytes]:
+    def arriving() -> Iterator[bytes]:
         nonlocal arrived
-        for seconds, chunk in response.chunks:
+        for seconds, chunk in chunks:
             arrived = seconds
             yield chunk
 
-    for event in SSEClient(chunks()).events():
+    for event in SSEClient(arriving()).events():
         try:
             data = json.loads(event.data.strip() or "null")
         except ValueError:  # such as the closing [DONE]

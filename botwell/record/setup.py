@@ -335,6 +335,8 @@ class Settings:
     max_turns: int = 8  # of a simulated user in one session
     efforts: tuple[str, ...] = ()  # of reasoning, at each of which a model is a contestant
     max_latency: float | None = None  # seconds, at the 95th percentile of an answer's time
+    stream: bool = False  # answers are streamed, so that their first tokens can be timed
+    max_first_token: float | None = None  # seconds, at the 95th percentile
     max_cost: float | None = None  # dollars for 1,000 answers
     quotient_asked: bool = False  # the user named a Quotient
     repeat: int = 1  # how many independent answers each question gets

@@ -71,5 +71,5 @@ def _digest(plan: Plan, request: Request) -> str | None:
     # A reply from a host that this run would not admit says nothing of what the user would get.
     privacy = request.privacy if model.server == OPENROUTER else None
     asked = (served, privacy, chat, form, request.effort, request.params, plan.setup.settings.seed)
-    apart = (copy, plan.question_copy.get(job.question), subject, job.damage)
+    apart = (copy, plan.question_copy.get(job.question), subject, job.damage, request.stream)
     return hashlib.sha256(json.dumps([asked, apart], sort_keys=True).encode()).hexdigest()

@@ -42,6 +42,7 @@ def asking_step(run: Context, job: Job, messages: tuple[Message, ...], *, is_fir
         question.output_schema,
         tokens=TOKENS_OF_A_TURN if tools or question.simulated_user else None,
         shared_until=((0, len(messages[0].content)),) if is_shared else (),
+        is_timed=True,
     )
 
 

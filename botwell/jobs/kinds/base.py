@@ -41,6 +41,9 @@ class Step:
     times: Range = (1, 1, 1)
     turn: Turn | None = None
     shared_until: tuple[Place, ...] = ()  # where the openings end that other requests repeat
+    is_timed: bool = (
+        False  # a user would wait for its first token, so it is streamed where the run times that
+    )
 
 
 Script = Generator[Step, Call, None]

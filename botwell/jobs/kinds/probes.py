@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from botwell.jobs.context import Context
 from botwell.jobs.kinds.base import Kind, Script, Step
-from botwell.record import ANSWER_FORM_PARAMS, Contestant, Job, Message
+from botwell.record import ANSWER_FORM_PARAMS, OPENROUTER, Attachment, Contestant, Job, Message, Question
 
 
 class _Probe(Kind):
@@ -14,7 +14,11 @@ class _Probe(Kind):
 
     def script(self, run: Context, job: Job) -> Script:
         # With the parameters of its answers, so that one which the server refuses is found before any is paid for.
-        answering = next((c for c in run.setup.contestants if c.model == job.model), Contestant(job.model))
+        # A server may refuse tools only beside thinking, so a contestant that thinks is preferred.
+        own = (contestant for contestant in run.setup.contestants if contestant.model == job.model)
+        answering = min(
+            own, key=lambda contestant: contestant.effort == "none", default=Contestant(job.model)
+        )
         params = {name: value for name, value in answering.params.items() if name not in ANSWER_FORM_PARAMS}
         yield Step(job.model, (Message("user", self.prompt),), params, answering.effort)
 
@@ -24,22 +28,20 @@ class Verification(_Probe):
     needs_text = False
 
     def script(self, run: Context, job: Job) -> Script:
-        """Where no catalogue says what a model takes, this finds out before any answer is paid for."""
-        step = next(super().script(run, job))
+        """Tries what the run will send, so that a server's refusal is found before any answer is paid for."""
+        step, model = next(super().script(run, job)), run.models[job.model]
+        if job.part:  # it only probes a server that is down
+            yield step
+            return
         answers = any(contestant.model == job.model for contestant in run.setup.contestants)
-        sees_questions = answers or job.model in run.setup.graders
-        if run.setup.needs and sees_questions and run.models[job.model].takes is None and not job.part:
+        # The catalogue says what a model takes on OpenRouter, which need not hold on another server.
+        is_listed = model.takes is not None and model.server == OPENROUTER
+        if run.setup.needs and not is_listed and (answers or job.model in run.setup.graders):
             questions = run.setup.questions
-            attached = (file for question in questions for file in question.attachments)
-            largest_first = sorted(
-                attached, key=lambda file: (file.pages, file.width * file.height), reverse=True
-            )
-            samples = tuple({file.is_image: file for file in largest_first}.values())
-            step = replace(step, messages=(replace(step.messages[0], attachments=samples),))
-            tools = next(filter(None, map(run.tools, questions)), ())
-            if tools and answers:
-                step = replace(step, tools=tools[:1])
-        yield step
+            tools = next(filter(None, map(run.tools, questions)), ()) if answers else ()
+            message = replace(step.messages[0], attachments=_smallest_attachments(questions))
+            step = replace(step, messages=(message,), tools=tools[:1])
+        yield replace(step, is_timed=answers)
 
     def sample(self, run: Context, job: Job) -> None:
         return None
@@ -48,3 +50,10 @@ class Verification(_Probe):
 class Identity(_Probe):
     name, label = "identity", "Identity"
     prompt = "Which language model are you? Give your model family and your exact version."
+
+
+def _smallest_attachments(questions: list[Question]) -> tuple[Attachment, ...]:
+    """Returns the smallest image and the smallest PDF."""
+    attached = (file for question in questions for file in question.attachments)
+    largest_first = sorted(attached, key=lambda file: (file.pages, file.width * file.height), reverse=True)
+    return tuple({file.is_image: file for file in largest_first}.values())

@@ -26,7 +26,7 @@ from botwell.reports.document import (
     span,
     whole,
 )
-from botwell.reports.verdict.phrases import efforts
+from botwell.reports.verdict.phrases import LIMIT_NAMES, efforts
 from botwell.wording import counted
 
 COST_HEADER = "Cost of 1,000 answers"
@@ -148,7 +148,10 @@ def _price_and_speed(results: Results) -> list[Column]:
     mean_places = Place.SCREEN.when(not has_several) | _FILES | Place.FRAME
     p95_places = Place.SCREEN.when(has_several) | _FILES | _RANKING
     thinking = efforts(results.run.setup)
-    has_limits = settings.max_latency is not None or settings.max_cost is not None
+    has_limits = any(
+        limit is not None for limit in (settings.max_latency, settings.max_first_token, settings.max_cost)
+    )
+    first_token_places = (Place.TABLES | Place.FRAME).when(settings.stream) | Place.RANKING_JSON
     limits = {name: _limit_mark(results, name) for name in results.samples.authors if has_limits}
     return [
         Column(
@@ -161,6 +164,14 @@ def _price_and_speed(results: Results) -> list[Column]:
         ),
         Column("Latency (s)", timing.answer, seconds, mean_places, "latency", "Seconds"),
         Column(P95_HEADER, timing.answer_p95, seconds, p95_places, "latency_p95", "p95 (s)"),
+        Column(
+            "First token, 95th percentile (s)",
+            timing.first_token_p95,
+            seconds,
+            first_token_places,
+            "first_token_p95",
+            "First token (s)",
+        ),
         Column("Effort", thinking, str, Place.TABLES.when(thinking) | Place.CONTESTANT_JSON, "effort"),
         Column("Limits", limits, str, Place.TABLES.when(has_limits)),
     ]
@@ -169,7 +180,8 @@ def _price_and_speed(results: Results) -> list[Column]:
 def _limit_mark(results: Results, name: str) -> str:
     if (breach := results.breaches.get(name)) is None:
         return "" if name in results.terms.barred else "within"
-    return f"{breach.limit} unknown" if breach.value is None else f"over on {breach.limit}"
+    named = ((LIMIT_NAMES[broken.limit], broken.value) for broken in (breach, *breach.others))
+    return ", ".join(f"{limit} unknown" if value is None else f"over on {limit}" for limit, value in named)
 
 
 def chance(share: float | None) -> Number:

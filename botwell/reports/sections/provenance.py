@@ -79,6 +79,8 @@ def settings_shown(results: Results) -> dict[str, object]:
         "Baseline": settings.baseline,
         "Margin": f"{settings.margin:g} grade points",
         "Limit on time": latency is not None and f"{latency:g} s at the 95th percentile",
+        "Limit on the first token": settings.max_first_token
+        and f"{settings.max_first_token:g} s at the 95th percentile",
         "Limit on cost": cost is not None and f"${cost:g} for 1,000 answers",
         "Simulated user": user and f"{user}, for at most {settings.max_turns} turns",
         "Source": ", ".join(setup.source_folders or files),

@@ -1,9 +1,8 @@
 """What a verdict rests on, and whom it leaves out."""
 
-from botwell.analysis.limits import is_surely_fast
+from botwell.analysis.limits import is_surely_fast, time_limits
 from botwell.analysis.peer.uncertainty import Effect
 from botwell.analysis.results import Results
-from botwell.analysis.timing import answer_times
 from botwell.reports.verdict.advice import passed_over
 from botwell.reports.verdict.phrases import breach_in_words
 from botwell.wording import counted, grouped, listed, sentence
@@ -39,12 +38,13 @@ def _one_question(results: Results) -> list[str]:
 
 
 def _unsure_percentile(results: Results, name: str) -> list[str]:
-    allowed, seconds = results.run.setup.settings.max_latency, answer_times(results.samples).get(name, [])
-    if allowed is None or name in results.breaches or is_surely_fast(seconds, allowed):
+    if name in results.breaches:
         return []
     return [
-        f"The 95th percentile of {name} rests on {counted(len(seconds), results.unit)}, too few to be sure that "
-        f"it stays within {allowed:g} s."
+        f"The 95th percentile of {name} rests on {counted(len(times[name]), results.unit)}, too few to be sure that "
+        f"{'its first token' if limit == 'first_token' else 'it'} stays within {allowed:g} s."
+        for limit, allowed, times in time_limits(results.samples, results.run.setup.settings)
+        if name in times and not is_surely_fast(times[name], allowed)
     ]
 
 

@@ -9,6 +9,8 @@ from botwell.wording import dollars
 
 _STEPS = {0.5: "half the step", 1.0: "the step", 2.0: "twice the step"}
 
+LIMIT_NAMES = {"latency": "latency", "first_token": "time to first token", "cost": "cost"}
+
 
 def chance(share: float) -> str:
     """Words a chance. No finite run makes anything certain."""
@@ -30,14 +32,19 @@ def gap_in_words(difference: Difference) -> str:
 
 
 def breach_in_words(breach: Breach) -> str:
-    """Words a breach, to follow the contestant's name."""
+    """Words all of a contestant's breaches, to follow its name."""
+    return "; it also ".join(map(_one_breach, (breach, *breach.others)))
+
+
+def _one_breach(breach: Breach) -> str:
     if breach.value is None:
-        return f"has no known {breach.limit}, and so is not within the limit"
+        return f"has no known {LIMIT_NAMES[breach.limit]}, and so is not within the limit"
     doubt = "" if breach.is_clear else " (on too few answers to be sure)"
     if breach.limit == "cost":
         price, allowed = (dollars(amount, rough=True) for amount in (breach.value, breach.allowed))
         return f"costs {price} for 1,000 answers, over the limit of {allowed}{doubt}"
-    return f"takes {breach.value:.3g} s at the 95th percentile, over the limit of {breach.allowed:g} s{doubt}"
+    took = f"{breach.value:.3g} s" + " to its first token" * (breach.limit == "first_token")
+    return f"takes {took} at the 95th percentile, over the limit of {breach.allowed:g} s{doubt}"
 
 
 def efforts(setup: Setup) -> dict[str, str]:
