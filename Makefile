@@ -5,7 +5,7 @@ BIOME := npx --yes @biomejs/biome@2.6.11
 # The newest release that the platform has, up to the one that the local models are tested with.
 TORCH ?= torch>=2.6,<=2.13.0
 
-.PHONY: demo test lint test-browser test-real test-install accuracy bench
+.PHONY: demo test lint test-browser test-real test-install test-lowest accuracy bench
 
 demo: .venv/.local
 	$(BIN)/python boswell_test.py --local
@@ -31,9 +31,16 @@ test-real: .venv/.dev .venv/.local
 test-install: .venv/.dev
 	$(BIN)/pytest -q -m install
 
+# Each floor in requirements.txt is a release, so `==` in place of `>=` pins it. Old releases need PYTHON=python3.11.
+test-lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	sed 's/>=/==/' requirements.txt > .venv-lowest/lowest.txt
+	.venv-lowest/bin/pip install -q -c .venv-lowest/lowest.txt ".[dev]"
+	.venv-lowest/bin/pytest -q -n auto
+
 # DATA names the folder of recorded runs: see docs/benchmarks.md.
 accuracy: .venv/.dev
-	for name in read_grades logs marked reproduce estimate ranking panels recommendation discovery ratings gate; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
+	for name in read_grades logs wire marked reproduce estimate ranking panels recommendation discovery ratings gate; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
 	$(BIN)/python -m bench.intervals
 	$(BIN)/python -m bench.budget
 
