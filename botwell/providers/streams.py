@@ -20,9 +20,11 @@ Event = tuple[float, dict[str, Any]]  # with the seconds after which it came
 
 def joined(response: Response, api: Api, request: Request) -> Response:
     """Raises NoReply for a stream that neither ends its reply nor says why not."""
-    if response.status != 200 or response.json() is not None:  # the server sent it all at once
-        return replace(response, first_token=response.seconds)
+    if response.status != 200:
+        return response
     timed = list(_events(response.chunks))
+    if not timed and response.json() is not None:  # the server sent it all at once
+        return replace(response, first_token=response.seconds)
     events = [event for _, event in timed]
     data, is_whole = api.join(events)
     if error := next(filter(None, map(_error, events)), None):
@@ -30,7 +32,9 @@ def joined(response: Response, api: Api, request: Request) -> Response:
     elif not is_whole:
         raise NoReply("transient", "the stream ended before the reply did", was_sent=True)
     first_token = _first_token(timed, api, request) if response.seconds else None
-    return replace(response, text=json.dumps(data), first_token=first_token, was_under_way=len(events) > 1)
+    return replace(
+        response, text=json.dumps(data), first_token=first_token, was_under_way=not _error(events[0])
+    )
 
 
 def first_token_in(chunks: Chunks, api: Api, request: Request) -> float | None:

@@ -300,6 +300,16 @@ def test_verification_tries_tools_with_thinking_whatever_the_catalogue_says(botw
     assert [asked.kind for asked in vendors.asked] == ["verify"]
 
 
+def test_verification_tries_the_schema_that_every_question_has(botwell, vendors):
+    vendors.script = lambda asked: "text" in asked.body and failing(400, "No such format.")
+    form = OutputSchema(SCHEMA).as_chat()
+    Path("log.jsonl").write_text(json.dumps({"messages": [LOGGED[1].as_chat()], "response_format": form}))
+    botwell(
+        "--models", "oak@openai", "alder", "birch", "--judges", "elm", "--prompts", "log.jsonl", status=None
+    )
+    assert [asked.kind for asked in vendors.asked] == ["verify"]
+
+
 @pytest.mark.parametrize("model", ["alder@openai", "alder@anthropic", "alder@groq"])
 def test_a_logged_tool_stays_strict(botwell, vendors, monkeypatch, model):
     monkeypatch.setenv("GROQ_BASE_URL", vendors.url)

@@ -143,6 +143,7 @@ def test_a_stream_that_is_cut_anywhere_is_never_a_short_answer(vendors, vendor):
     ("vendor", "events", "kind"),
     [
         ("groq", [delta(content="Half")], "transient"),
+        ("groq", [b": PROCESSING\n\n", delta(content="Half")], "transient"),
         ("groq", [delta(content="Half"), b"data: [DONE]\n\n"], "transient"),
         ("groq", [delta(content="Half"), b'data: {"choi\n\n', STOP], "transient"),
         ("groq", [delta(content="Half"), STOP, {"error": {"code": 502}}], "transient"),

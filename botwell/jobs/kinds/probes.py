@@ -4,7 +4,16 @@ from dataclasses import replace
 
 from botwell.jobs.context import Context
 from botwell.jobs.kinds.base import Kind, Script, Step
-from botwell.record import ANSWER_FORM_PARAMS, OPENROUTER, Attachment, Contestant, Job, Message, Question
+from botwell.record import (
+    ANSWER_FORM_PARAMS,
+    OPENROUTER,
+    Attachment,
+    Contestant,
+    Job,
+    Message,
+    OutputSchema,
+    Question,
+)
 
 
 class _Probe(Kind):
@@ -41,7 +50,8 @@ class Verification(_Probe):
             tools = next(filter(None, map(run.tools, questions)), ()) if answers else ()
             message = replace(step.messages[0], attachments=_smallest_attachments(questions))
             step = replace(step, messages=(message,), tools=tools[:1])
-        yield replace(step, is_timed=answers)
+        schema = _shared_schema(run.setup.questions) if answers else None
+        yield replace(step, output_schema=schema, is_timed=answers)
 
     def sample(self, run: Context, job: Job) -> None:
         return None
@@ -50,6 +60,14 @@ class Verification(_Probe):
 class Identity(_Probe):
     name, label = "identity", "Identity"
     prompt = "Which language model are you? Give your model family and your exact version."
+
+
+def _shared_schema(questions: list[Question]) -> OutputSchema | None:
+    """Returns the schema that every question has, since the refusal of one question's own must not bar a model."""
+    first = questions[0].output_schema if questions else None
+    # OpenAI refuses a demand for just any JSON unless the prompt asks for it too.
+    is_shared = first and first.schema and all(question.output_schema == first for question in questions)
+    return first if is_shared else None
 
 
 def _smallest_attachments(questions: list[Question]) -> tuple[Attachment, ...]:
