@@ -40,7 +40,7 @@ test-lowest:
 
 # DATA names the folder of recorded runs: see docs/benchmarks.md.
 accuracy: .venv/.dev
-	for name in read_grades logs wire marked reproduce estimate ranking panels recommendation discovery ratings gate; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
+	for name in read_grades logs wire marked programs reproduce estimate ranking panels recommendation discovery ratings gate; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
 	$(BIN)/python -m bench.intervals
 	$(BIN)/python -m bench.budget
 

@@ -17,6 +17,12 @@ def builtin_folder() -> Path:
     return packaged if packaged.is_dir() else package.parent
 
 
+def cache_folder() -> Path:
+    import platformdirs  # Domains are listed before anything is installed.
+
+    return Path(os.environ.get("BOTWELL_CACHE_DIR") or platformdirs.user_cache_dir("botwell")).expanduser()
+
+
 def safe_name(text: str) -> str:
     """Returns a file name, valid on Windows too, that stays as close to the text as it can."""
     from pathvalidate import sanitize_filename  # domains are listed before anything is installed

@@ -47,6 +47,15 @@ def botwell(server, tmp_path, monkeypatch, capsys):
         yield Botwell(capsys)
 
 
+@pytest.fixture
+def sandbox(request):
+    """Starts the sandbox for Python, which is built once and kept with pytest's cache."""
+    from botwell.grading.python.sandbox import prepare
+
+    with mock.patch.dict(os.environ, BOTWELL_CACHE_DIR=str(request.config.cache.mkdir("sandbox"))):
+        prepare(print)
+
+
 @pytest.fixture(scope="module")
 def browser():
     from tests.browser import chromium

@@ -7,13 +7,25 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from botwell.datasets.rows import PLACEHOLDER, Entry, as_text, field_name, is_filled, is_texts, unpacked
+from botwell.datasets.rows import (
+    PLACEHOLDER,
+    Entry,
+    as_text,
+    field_name,
+    filled_texts,
+    is_filled,
+    is_texts,
+    unpacked,
+)
 from botwell.datasets.text import read_text
 from botwell.errors import InputError, did_you_mean
+from botwell.grading.python.suites import make_suite
 from botwell.record import Check, Question
 from botwell.wording import excerpt
 
 MAX_SCHEMA_BYTES = 100_000
+_WITHOUT_REFERENCE = ("is-json", "python")
+_TEST_SETUP = ("test imports", "test setup code")
 
 # Each is a check as it is written, and the right answers that it compares with unless it gives its own.
 Written = Sequence[tuple[str, Sequence[str]]]
@@ -26,7 +38,7 @@ class CheckReader:
         self._defaults, self._folder = defaults, folder
         self._schema = cache(self._read_schema)
         for text in defaults:  # A fault in one of these is no row's.
-            if not PLACEHOLDER.search(text):
+            if not (PLACEHOLDER.search(text) or _kind(text) == "python"):
                 self._parse(Entry("--check", {}), text, ["[]" if _kind(text) == "tool-call" else "0"])
 
     def of_row(self, entry: Entry, answers: Sequence[str], asserted: Written = ()) -> Check | None:
@@ -50,6 +62,7 @@ class CheckReader:
     def of_question(self, question: Question) -> Check | None:
         """Returns the run's checks for a stored question, which keeps only a part of its row."""
         kept = {"id": question.id, "reference": question.reference, "category": question.category}
+        kept["test"] = question.suite
         values = kept | {field_name(title): value for title, value in question.row.items()}
         return self.of_run(Entry(f"Question {question.id}", values), [question.reference or ""])
 
@@ -57,7 +70,7 @@ class CheckReader:
         """Returns the kind of the first check that compares with the reference, which is read to suit it."""
         texts = [own] if own else self._defaults
         bare = (_kind(text) for text in texts if not text.partition(":")[2].strip())
-        return next((kind for kind in bare if kind != "is-json"), "")
+        return next((kind for kind in bare if kind not in _WITHOUT_REFERENCE), "")
 
     def _all(self, entry: Entry, written: Written) -> Check | None:
         checks = [self._parse(entry, text, answers) for text, answers in written]
@@ -67,6 +80,8 @@ class CheckReader:
         from botwell.grading.checks import parse_check  # It is slow to import.
 
         try:
+            if _kind(text) == "python":
+                return Check("python", _suite(text.partition(":")[2].strip(), entry, answers))
             return parse_check(text, answers, self._schema)
         except (InputError, OSError, ValueError) as error:
             raise InputError(f"{entry.place} has a broken check, {excerpt(text)}: {error}") from None
@@ -76,6 +91,19 @@ class CheckReader:
             return given
         beside = self._folder / given
         return read_text(beside if beside.exists() else Path(given), MAX_SCHEMA_BYTES)
+
+
+def checked_columns(checks: Sequence[str]) -> tuple[str, ...]:
+    """Returns the columns that the run's checks read."""
+    tests = (*_TEST_SETUP, "test", "test list", "entry point") if "python" in map(_kind, checks) else ()
+    return (*map(field_name, PLACEHOLDER.findall("\n".join(checks))), *tests)
+
+
+def _suite(given: str, entry: Entry, references: Sequence[str]) -> str:
+    """Reads a row's tests, as HumanEval or MBPP has them."""
+    cells = [*(entry[name] for name in _TEST_SETUP), given or entry["test"] or entry["test list"]]
+    tests = "\n".join(line for cell in cells for line in filled_texts(unpacked(cell)))
+    return make_suite(tests, entry.text("entry point"), as_text(entry["prompt"]), "\n".join(references))
 
 
 def _kind(text: str) -> str:
@@ -105,11 +133,13 @@ def check_cell(question: Question) -> str:
         return ""
     is_plain = check.expected == check.expected.strip() and not PLACEHOLDER.search(check.expected)
     if is_plain and not (check.also or check.alternatives):
-        is_implied = not check.expected or (check.expected == question.reference and check.kind != "is-json")
+        is_implied = not check.expected or (
+            check.expected == question.reference and check.kind not in _WITHOUT_REFERENCE
+        )
         return check.kind if is_implied else f"{check.kind}: {check.expected}"
     spelt = [
-        [f"is-json: {part.expected}"]
-        if part.kind == "is-json"
+        [f"{part.kind}: {part.expected}"]
+        if part.kind in _WITHOUT_REFERENCE
         else [part.kind, part.expected, *part.alternatives]
         for part in (check, *check.also)
     ]

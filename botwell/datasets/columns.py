@@ -7,6 +7,7 @@ from pathlib import Path
 
 from botwell.datasets import logs
 from botwell.datasets.attachments import is_local, is_remote, sources_in
+from botwell.datasets.checks import checked_columns
 from botwell.datasets.choices import CHOICE_NAMES, COUNTED_NAMES, Choices, find_choices, options
 from botwell.datasets.files import ReadOptions
 from botwell.datasets.promptfoo import assertion_columns
@@ -232,7 +233,7 @@ def find_columns(rows: Rows, given: ReadOptions, folder: Path = Path()) -> Colum
         simulated_user=others.first([SIMULATED_USER]),
         attachments=attachments,
         attached_by_name=named,
-        checked=tuple(placeholders("\n".join(given.checks))),
+        checked=checked_columns(given.checks),
     )
     _refuse_sent_keys(rows, given, columns)
     return columns

@@ -8,7 +8,7 @@ from typing import Any
 from botwell.datasets import description, references
 from botwell.datasets.attachments import AttachmentReader, text_of_file, without_data
 from botwell.datasets.chats import turns_in
-from botwell.datasets.checks import CheckReader
+from botwell.datasets.checks import CheckReader, checked_columns
 from botwell.datasets.choices import counted_from
 from botwell.datasets.columns import (
     ATTACHMENT_NAMES,
@@ -73,7 +73,8 @@ def read_prompts(path: Path, **reading: Any) -> PromptFile:
     header = {
         *KNOWN_NAMES,
         *ATTACHMENT_NAMES,
-        *placeholders(" ".join([options.template or "", *options.checks])),
+        *placeholders(options.template or ""),
+        *checked_columns(options.checks),
         *map(field_name, options.attach),
     }
     return prompts_in(read_rows(path, header, options, MAX_BYTES, MAX_PROMPTS), options, path.parent)

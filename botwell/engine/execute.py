@@ -13,6 +13,7 @@ from botwell.engine.resolver import ModelResolver
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import read_run
 from botwell.errors import BotwellError, InputError
+from botwell.grading.python import sandbox
 from botwell.models.prices import charge
 from botwell.policies import POLICIES
 from botwell.policies.base import Progress
@@ -57,6 +58,8 @@ def launch(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressR
 
 def check_run(run: Run, spec: RunSpec, reporter: ProgressReporter, *, agreed: bool) -> DryRun | None:
     """Checks the keys and the cost before any is spent. Returns the result of a dry run, and otherwise None."""
+    if any(question.suite for domain in run.setup.domains for question in domain.all_questions):
+        sandbox.prepare(reporter.say, build=not spec.dry_run)
     if not spec.dry_run:
         connect(run.setup.models)
         preflight.check_keys(run.setup.models)

@@ -1,4 +1,4 @@
-"""Applies the rules that an answer must pass before it is worth a review. None runs anything that a model wrote."""
+"""Applies the rules that an answer must pass before it is worth a review. A model's code runs only in the sandbox."""
 
 import json
 import re
@@ -11,6 +11,8 @@ from botwell.grading import maths
 from botwell.grading.final_answer import plain
 from botwell.grading.json_values import NO_JSON, extra_keys, json_in, right_fields, same_json, whole_json
 from botwell.grading.options import options_in
+from botwell.grading.python.sandbox import run_tests
+from botwell.grading.python.suites import make_suite
 from botwell.grading.tool_calls import calls_mismatch, expected_calls, fault_of
 from botwell.record import Check, CheckResult, Question, Tool, ToolCall
 from botwell.wording import counted, excerpt, listed
@@ -36,6 +38,8 @@ def parse_check(
         schema = read_schema(given)
         _schemas().require_schema(schema)
         return Check(kind, schema)
+    if kind == "python":
+        return Check(kind, make_suite(given))
     stated = given or references or ()
     wanted = [value for value in ([stated] if isinstance(stated, str) else stated) if value.strip()]
     if not wanted:
@@ -258,5 +262,6 @@ _RULES: dict[str, Callable[[str, str, str], CheckResult]] = {
     "regex": _matches,
     "is-json": _is_json,
     "json": _same_json,
+    "python": run_tests,
 }
 _KINDS = (*_RULES, "tool-call")

@@ -3,66 +3,15 @@
 The library's own limit needs the main thread, and nothing can stop a thread that works out 9^9^9^9.
 """
 
-import atexit
 import faulthandler
 import json
 import re
-import subprocess
 import sys
-import threading
 from contextlib import suppress
 from typing import Any
 
 SECONDS = 5.0
 ROUNDING = 1e-5  # A decimal may differ from the true value by this share.
-
-
-class Comparer:
-    """The process starts when it is first needed, and again after it ran out of time."""
-
-    def __init__(self) -> None:
-        self._process: Any = None
-        self._lock = threading.RLock()
-        atexit.register(self.close)
-
-    def start(self) -> None:
-        """Raises OSError if Math-Verify is missing."""
-        with self._lock:
-            if self._process and self._process.poll() is None:
-                return
-            self.close()
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", __file__],  # With -P, our modules cannot hide a library's.
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                text=True,
-                start_new_session=True,  # or Ctrl-C would fail the answer in hand
-            )
-            if self._process.stdout.readline() != "ready\n":
-                self.close()
-                raise OSError("Math-Verify does not start. Install it: pip install math-verify")
-
-    def are_equal(self, right: str, given: str) -> bool:
-        """A formula that runs out of time equals nothing."""
-        with self._lock:
-            self.start()
-            reply = ""
-            try:
-                self._process.stdin.write(json.dumps([right, given, SECONDS]) + "\n")
-                self._process.stdin.flush()
-                reply = str(self._process.stdout.readline())
-            finally:
-                if not reply:  # after an interruption too, or the next formula would get this one's reply
-                    self.close()
-            return reply == "True\n"
-
-    def close(self) -> None:
-        if process := self._process:
-            self._process = None
-            process.kill()
-            with suppress(OSError):
-                process.communicate()
 
 
 def _are_close(right: Any, given: Any) -> bool:
@@ -105,7 +54,7 @@ def _serve() -> None:
     for line in sys.stdin:
         right, given, seconds = json.loads(line)
         faulthandler.dump_traceback_later(seconds, exit=True)  # its timer needs no turn of the interpreter
-        replies.write(f"{are_equal(right, given)}\n")
+        replies.write(json.dumps(are_equal(right, given)) + "\n")
         faulthandler.cancel_dump_traceback_later()
         replies.flush()
 

@@ -208,6 +208,12 @@ class Question:
         ]
 
     @property
+    def suite(self) -> str | None:
+        """Returns the tests of its check `python`, if it has one."""
+        checks = (self.check, *self.check.also) if self.check else ()
+        return next((check.expected for check in checks if check.kind == "python"), None)
+
+    @property
     def attachments(self) -> tuple[Attachment, ...]:
         return tuple(
             dict.fromkeys(attachment for message in self.messages for attachment in message.attachments)

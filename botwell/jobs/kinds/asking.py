@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from typing import Any
 
+from botwell.grading.python.suites import instruction
 from botwell.jobs.context import Context
 from botwell.jobs.kinds.base import Step
 from botwell.record import APP, Contestant, Job, Message, Question, Settings, ToolChoice
@@ -12,12 +14,16 @@ TOKENS_OF_A_TURN = (40, 200, 700)
 
 
 def asked(settings: Settings, contestant: Contestant, question: Question) -> tuple[Message, ...]:
+    messages = question.messages
+    if question.suite and messages and messages[-1].role == "user":
+        told = f"{messages[-1].content}\n\n{instruction(question.suite)}"
+        messages = (*messages[:-1], replace(messages[-1], content=told))
     ours = list(filter(None, [settings.role, contestant.system]))
     if not ours:
-        return question.messages
+        return messages
     # Many chat templates take one system message, and only as the first.
-    systems = [*ours, *(turn.content for turn in question.messages if turn.role == "system")]
-    turns = [turn for turn in question.messages if turn.role != "system"]
+    systems = [*ours, *(turn.content for turn in messages if turn.role == "system")]
+    turns = [turn for turn in messages if turn.role != "system"]
     return (Message("system", "\n\n".join(systems)), *turns)
 
 
@@ -59,6 +65,7 @@ def task_text(run: Context, question: Question) -> str:
     parts = [
         listed and f"The tools that the assistant could call:\n\n{listed}",
         question.as_approved.text,
+        instruction(question.suite) if question.suite else "",
         choice.instruction if choice else "",
         question.output_schema.instruction if question.output_schema else "",
         "The assistant was never shown what is said here of the person, whom a model played from it."
