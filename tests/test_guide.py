@@ -128,6 +128,16 @@ def test_every_turn_of_a_log_against_its_own_replies(botwell):
     assert "today" in [row["model"] for row in ranking]
 
 
+def test_a_model_for_code(botwell, server, sandbox):
+    right = "def slug(title):\n    import re\n    return '-'.join(re.findall('[a-z0-9]+', title.lower()))"
+    server.script = lambda asked: (
+        asked.kind == "essay" and server.answer(asked, right * (asked.name == "kimi-k3") or "No.")
+    )
+    (race,) = commands("Choose a model for code")
+    ranking = botwell(*race).data["ranking"]
+    assert [row["model"] for row in ranking if row["pass_rate"]] == ["Kimi-K3"]
+
+
 def test_invoices_by_checks_alone(botwell, server):
     fields = {"total": "12.00", "date": "2026-05-03", "number": "R-77"}
     server.script = lambda asked: asked.parts and server.answer(asked, json.dumps(fields))

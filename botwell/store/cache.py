@@ -1,6 +1,5 @@
 """Replies kept between runs, so that the same request is paid for once."""
 
-import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -8,11 +7,11 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
 from filelock import FileLock
 from pydantic import ValidationError
 
 from botwell.errors import BotwellError
+from botwell.files import cache_folder
 from botwell.record import Call
 from botwell.store.codec import CALL, call_json
 
@@ -21,8 +20,7 @@ _SECONDS_BETWEEN_WRITES = 1.0
 
 
 def cache_file() -> Path:
-    folder = os.environ.get("BOTWELL_CACHE_DIR") or platformdirs.user_cache_dir("botwell")
-    return Path(folder).expanduser() / "replies.sqlite3"
+    return cache_folder() / "replies.sqlite3"
 
 
 def _connect() -> sqlite3.Connection:

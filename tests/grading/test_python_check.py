@@ -147,12 +147,17 @@ def test_a_program_reaches_nothing_outside(sandbox, tmp_path, reach):
     assert file.read_text() == "kept"
 
 
-@pytest.mark.parametrize("endless", ["while True: pass", "import time; time.sleep(99)"])
-def test_an_endless_program_fails_and_the_next_is_marked(sandbox, monkeypatch, request, endless):
+@pytest.mark.parametrize(
+    ("endless", "limit", "value"),
+    [("while True: pass", "FUEL", 10**9), ("import time; time.sleep(99)", "SECONDS", 0.2)],
+)
+def test_an_endless_program_fails_and_the_next_is_marked(
+    sandbox, monkeypatch, request, endless, limit, value
+):
     monkeypatch.setenv("BOTWELL_CACHE_DIR", str(request.config.cache.mkdir("sandbox")))
     with monkeypatch.context() as patch:
-        patch.setattr(module, "SECONDS", 0.2)
-        assert not marked(RIGHT + endless).passed
+        patch.setattr(module, limit, value)
+        assert marked(RIGHT + endless).reason == "it runs out of time"
     assert marked(RIGHT).passed
 
 

@@ -16,9 +16,6 @@ from filelock import FileLock
 from wasmtime.component import Component, Linker
 
 MEMORY = 512 * 2**20
-FUEL = (
-    60 * 10**9
-)  # It counts instructions, so a busy machine gives the same result. This is a few seconds' worth.
 _WORLD = """package botwell:sandbox;
 world runner { export run: func(blocks: list<string>, start: string, tests: string) -> tuple<string, string>; }
 """
@@ -46,15 +43,17 @@ def _component(engine: wasmtime.Engine, file: Path) -> Component:
             return Component.deserialize_file(engine, str(file))
 
 
-def _run(engine: wasmtime.Engine, linker: Linker, component: Component, request: list[object]) -> list[str]:
+def _run(
+    engine: wasmtime.Engine, linker: Linker, component: Component, fuel: int, *program: object
+) -> list[str]:
     with wasmtime.Store(engine) as store:
         store.set_wasi(wasmtime.WasiConfig())  # It grants no file, socket, variable or stream.
         store.set_limits(memory_size=MEMORY)
-        store.set_fuel(FUEL)
+        store.set_fuel(fuel)
         run = linker.instantiate(store, component).get_func(store, "run")
         assert run
         try:
-            return list(run(store, *request))
+            return list(run(store, *program))
         except (wasmtime.WasmtimeError, wasmtime.Trap):
             return ["failed", "it exits or crashes" if store.get_fuel() else "it runs out of time"]
 
@@ -70,7 +69,7 @@ def _serve(file: Path) -> None:
     for line in sys.stdin:
         seconds, *request = json.loads(line)
         faulthandler.dump_traceback_later(seconds, exit=True)
-        sys.stdout.write(json.dumps(_run(engine, linker, component, request)) + "\n")
+        sys.stdout.write(json.dumps(_run(engine, linker, component, *request)) + "\n")
         sys.stdout.flush()
         faulthandler.cancel_dump_traceback_later()
 

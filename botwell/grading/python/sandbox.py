@@ -13,6 +13,8 @@ from botwell.grading.python.suites import split_suite
 from botwell.grading.worker import Worker
 from botwell.record import CheckResult
 
+# Fuel counts instructions, so a busy machine gives the same result. This is about three seconds of native Python.
+FUEL = 150 * 10**9
 SECONDS = 30.0  # This stops a program that sleeps. One that computes runs out of fuel sooner.
 _HOST, _GUEST = (Path(__file__).with_name(name) for name in ("host.py", "guest.py"))
 _FENCED = re.compile(r"^ *(`{3,}|~{3,}) *([^\s`]*)[^\n`]*\n(.*?)(?:\1 *$|\Z)", re.MULTILINE | re.DOTALL)
@@ -56,7 +58,7 @@ def prepare(say: Callable[[str], None], *, build: bool = True) -> None:
 def run_tests(suite: str, answer: str, _question: str) -> CheckResult:
     """Raises ImportError for a module that the sandbox lacks, since the code may yet be right."""
     start, names, tests = split_suite(suite)
-    reply = WORKER.ask(SECONDS, code_blocks(answer, names), start, tests)
+    reply = WORKER.ask(SECONDS, FUEL, code_blocks(answer, names), start, tests)
     outcome, reason = reply or ("failed", "it runs out of time")
     if outcome == "unmarked":
         raise ImportError(reason)
