@@ -1,7 +1,7 @@
 """Finds domain files and checks what they hold."""
 
-import ast
 from pathlib import Path
+from typing import Any
 
 from botwell.datasets import templates
 from botwell.datasets.literals import Literals
@@ -10,9 +10,9 @@ from botwell.files import builtin_folder
 from botwell.record import Domain, Message, Question
 
 _ROLES = ("system", "user", "assistant")
-_MESSAGE_KEYS = ("role", "content")
 _KEYS = ("prompt", "reference", "category", "simulated_user", "grading_notes")
 _FIRST_QUESTION = {key: key.upper() for key in _KEYS} | {"prompt": "ESSAY_PROMPT"}
+_NEVER_RUN = "This file is read, never run, so write the value out."
 
 
 def find_domains() -> dict[str, Path]:
@@ -35,7 +35,7 @@ def load_domain(domain_id: str) -> Domain:
             "See --list-domains, or add one with create-domain."
         )
     try:
-        return _domain(name, Literals(found[name]))
+        return _domain(name, found[name])
     except (RecursionError, MemoryError):  # the second is how Python's parser reports deep nesting
         raise InputError(f"{found[name]} nests or joins too many values. Write each text whole.") from None
 
@@ -51,117 +51,96 @@ def _files_in(folder: Path) -> dict[str, Path]:
     return {path.stem: path for path in paths if not path.name.startswith(("_", ".")) and not path.is_dir()}
 
 
-def _domain(domain_id: str, file: Literals) -> Domain:
-    if file.get("SIMULATED_USER") is None:
-        _required(file, "ESSAY_PROMPT", '"""the question"""')
-    first = {key: node for key, name in _FIRST_QUESTION.items() if (node := file.get(name))}
-    questions = [_question(file, f"{domain_id}:1", first, _FIRST_QUESTION)]
-    further = file.get("QUESTIONS")
-    for number, node in enumerate(file.items(further, "QUESTIONS") if further else [], start=1):
-        what = f"item {number} of QUESTIONS"
-        parts = {"prompt": node}
-        if isinstance(node, ast.Dict):
-            required = () if "simulated_user" in file.entries(node, what) else ("prompt",)
-            parts = _entries(file, node, what, _KEYS, required)
-        labels = {key: f"the {key} in {what}" for key in parts}
-        questions.append(_question(file, f"{domain_id}:{number + 1}", parts, labels))
+def _domain(domain_id: str, path: Path) -> Domain:
+    file = Literals(path)
+    values, places = file.values, file.places
+    opening = "SIMULATED_USER" if "SIMULATED_USER" in values else "ESSAY_PROMPT"
+    for name in opening, "DOMAIN_INFO", "GRADING_PROMPT":
+        if name not in values:
+            raise InputError(f"{path} does not set {name}. Add it, as in a file that create-domain writes.")
+    parts = [{key: (values[name], places[name]) for key, name in _FIRST_QUESTION.items() if name in values}]
+    if not isinstance(further := values.get("QUESTIONS", []), list):
+        raise InputError(f"{places['QUESTIONS']} must be one list, in [square brackets]. {_NEVER_RUN}")
+    parts += [_parts(item, f"{places['QUESTIONS']}, item {n}") for n, item in enumerate(further, 1)]
 
-    info_node = _required(file, "DOMAIN_INFO", '{"name": "a title", "description": "a sentence"}')
-    info = file.entries(info_node, "DOMAIN_INFO")
-    name = _optional_text(file, info.get("name"), "the name in DOMAIN_INFO")
-    if not name:
-        raise file.error(info_node, 'DOMAIN_INFO has no name. Add "name": "a title".')
+    info, place = _entries(values["DOMAIN_INFO"], places["DOMAIN_INFO"]), places["DOMAIN_INFO"]
+    template = _filled_text(values["GRADING_PROMPT"], places["GRADING_PROMPT"])
+    if "essay" not in templates.fields(template):
+        raise InputError(
+            f"{places['GRADING_PROMPT']} has no {{essay}}, so graders would not see the answer. "
+            "Write {essay}, in single braces, where it belongs."
+        )
     return Domain(
         id=domain_id,
-        name=name,
-        description=_optional_text(file, info.get("description"), "the description in DOMAIN_INFO") or "",
-        grading_prompt=_grading_prompt(file),
-        questions=tuple(questions),
+        name=_filled_text(info.get("name"), f"{place}, name").strip(),
+        description=_text(info.get("description"), f"{place}, description").strip(),
+        grading_prompt=template,
+        questions=tuple(_question(f"{domain_id}:{n}", held) for n, held in enumerate(parts, 1)),
     )
 
 
-def _grading_prompt(file: Literals) -> str:
-    node = _required(file, "GRADING_PROMPT", '"""how to grade {essay}"""')
-    template = file.text(node, "GRADING_PROMPT")
-    if "essay" not in templates.fields(template):
-        raise file.error(
-            node,
-            "GRADING_PROMPT has no {essay}, so graders would not see the answer. "
-            "Write {essay}, in single braces, where it belongs.",
-        )
-    return template
+def _parts(item: Any, place: str) -> dict[str, tuple[Any, str]]:
+    """Returns the values of a further question by key, each with its place."""
+    entries = {"prompt": item} if isinstance(item, str | list) else _entries(item, place)
+    if unknown := [key for key in entries if key not in _KEYS]:
+        raise InputError(f"{place} has the unknown key {unknown[0]!r}. Its keys are {', '.join(_KEYS)}.")
+    if entries.keys().isdisjoint(("prompt", "simulated_user")):
+        raise InputError(f'{place} has no prompt. Add "prompt": "...".')
+    return {key: (value, f"{place}, {key}") for key, value in entries.items()}
 
 
-def _question(
-    file: Literals, question_id: str, parts: dict[str, ast.expr], labels: dict[str, str]
-) -> Question:
+def _question(question_id: str, parts: dict[str, tuple[Any, str]]) -> Question:
     def text(key: str) -> str | None:
-        return _optional_text(file, parts.get(key), labels.get(key, key))
+        return _text(*parts.get(key, (None, ""))).strip() or None
 
-    prompt, person = parts.get("prompt"), parts.get("simulated_user")
     return Question(
         question_id,
-        _messages(file, prompt, labels["prompt"]) if prompt else (),
+        _messages(*parts["prompt"]) if "prompt" in parts else (),
         text("reference"),
         text("category"),
         notes=text("grading_notes"),
-        simulated_user=_sessions(file, person, labels["simulated_user"]) if person else (),
+        simulated_user=_sessions(*parts["simulated_user"]) if "simulated_user" in parts else (),
     )
 
 
-def _sessions(file: Literals, node: ast.expr, what: str) -> tuple[str, ...]:
-    node = file.resolve(node)
-    items = file.items(node, what) if isinstance(node, ast.List | ast.Tuple) else [node]
-    if not items:
-        raise file.error(node, f"{what} is empty. Write one text for each session.")
-    return tuple(_filled_text(file, item, what).strip() for item in items)
+def _sessions(value: Any, place: str) -> tuple[str, ...]:
+    return tuple(
+        _filled_text(text, place).strip() for text in (value if isinstance(value, list) else [value]) or [""]
+    )
 
 
-def _messages(file: Literals, node: ast.expr, what: str) -> tuple[Message, ...]:
-    node = file.resolve(node)
-    if not isinstance(node, ast.List):
-        return (Message("user", _filled_text(file, node, what)),)
-    messages = []
-    for number, item in enumerate(file.items(node, what), start=1):
-        label = f"message {number} of {what}"
-        parts = _entries(file, item, label, _MESSAGE_KEYS, required=_MESSAGE_KEYS)
-        role = file.text(parts["role"], f"the role of {label}").strip().lower()
-        if role not in _ROLES:
-            raise file.error(parts["role"], f"{label} has the role {role!r}. Use one of {', '.join(_ROLES)}.")
-        messages.append(Message(role, _filled_text(file, parts["content"], label)))
+def _messages(value: Any, place: str) -> tuple[Message, ...]:
+    if not isinstance(value, list):
+        return (Message("user", _filled_text(value, place)),)
+    messages = tuple(_message(item, f"{place}, message {n}") for n, item in enumerate(value, 1))
     if not messages or messages[-1].role != "user":
-        raise file.error(node, f'{what} leaves nothing to answer. End it with a message of the role "user".')
-    return tuple(messages)
+        raise InputError(f'{place} leaves nothing to answer. End it with a message of the role "user".')
+    return messages
 
 
-def _required(file: Literals, name: str, example: str) -> ast.expr:
-    node = file.get(name)
-    if node is None:
-        raise InputError(f"{file.path} does not set {name}. Add the line {name} = {example}")
-    return node
+def _message(value: Any, place: str) -> Message:
+    role = _text(_entries(value, place).get("role"), place).strip().lower()
+    if role not in _ROLES or value.keys() != {"role", "content"}:
+        raise InputError(f'{place} must have a "role" ({", ".join(_ROLES)}), a "content" and nothing else.')
+    return Message(role, _filled_text(value["content"], place))
 
 
-def _entries(
-    file: Literals, node: ast.expr, what: str, known: tuple[str, ...], required: tuple[str, ...]
-) -> dict[str, ast.expr]:
-    entries = file.entries(node, what)
-    for key, value in entries.items():
-        if key not in known:
-            raise file.error(value, f"{what} has the unknown key {key!r}. Its keys are {', '.join(known)}.")
-    for key in required:
-        if key not in entries:
-            raise file.error(node, f'{what} has no {key}. Add "{key}": "...".')
-    return entries
+def _entries(value: Any, place: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError(
+            f"{place} must be a dict that has each key once, or text with no f before it and no comma after it. "
+            + _NEVER_RUN
+        )
+    return value
 
 
-def _filled_text(file: Literals, node: ast.expr, what: str) -> str:
-    text = file.text(node, what)
-    if not text.strip():
-        raise file.error(node, f"{what} is empty. Write its text between the quotes.")
+def _filled_text(value: Any, place: str) -> str:
+    if not (text := _text(value, place)).strip():
+        raise InputError(f"{place} is empty. Write its text in quotes.")
     return text
 
 
-def _optional_text(file: Literals, node: ast.expr | None, what: str) -> str | None:
-    if node is None or (isinstance(node, ast.Constant) and node.value is None):
-        return None
-    return file.text(node, what).strip() or None
+def _text(value: Any, place: str) -> str:
+    if not isinstance(value, str | None):
+        raise InputError(f"{place} must be text in quotes, with no f before it. {_NEVER_RUN}")
+    return value or ""
