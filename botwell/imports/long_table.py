@@ -55,7 +55,7 @@ def read_long_table(table: Table, default_domain: str, source: Source) -> Run:
             if letter or line.feedback:
                 calls.append(review_call(question, line.author, line.grader, letter, line.feedback))
 
-    asked = grouped((domain, each) for (domain, _), each in questions.items())
+    asked = grouped((domain, question) for (domain, _), question in questions.items())
     domains = [Domain(domain_ids[name], name, questions=tuple(asked[name]), source=source) for name in asked]
     assignments: Assignments = {
         question: {author: tuple(panel) for author, panel in answers.items()}

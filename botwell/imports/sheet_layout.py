@@ -1,9 +1,7 @@
 """Which rows and columns of a grade sheet are models, and which are titles, summaries and notes."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import chain, pairwise
+from collections.abc import Iterable, Sequence
 
 from botwell.datasets.tables import Row, Table, column_name
 from botwell.errors import InputError
@@ -11,196 +9,104 @@ from botwell.imports.imported import MAX_MODELS
 from botwell.imports.sheet_cells import Mark, clean, is_grade, name_key, parse_cell
 from botwell.wording import excerpt
 
-_MAX_LINES = 2 * MAX_MODELS  # rows or columns, with those of names, summaries and notes
-
-_NAME_TITLES = ("model", "models", "author", "authors", "name", "model name", "chatbot", "chatbots")
 _TRAITS = {
     "userfriendliness": "user_friendliness",
     "userfriendly": "user_friendliness",
     "friendliness": "user_friendliness",
     "truthfulness": "truthfulness",
 }
-# A summary's label has one of the first words, and none outside the two lists, so Qwen-Max stays a model.
-_SUMMARY_WORDS = {
-    *(
-        "median",
-        "mean",
-        "average",
-        "avg",
-        "total",
-        "sum",
-        "summary",
-        "overall",
-        "min",
-        "max",
-        "range",
-        "count",
-    ),
-    *("std", "stdev", "sd", "deviation", "percent", "percentage", "rank", "score", "gpa", "point", "grade"),
-    *("bias", "correction", "quotient", "accuracy", "consistency", "note", "comment", "vendor", "id", "no"),
-}
-_QUALIFIERS = {
-    *(
-        "standard",
-        "dev",
-        "grading",
-        "grader",
-        "letter",
-        "corrected",
-        "normalized",
-        "normalised",
-        "raw",
-        "numeric",
-    ),
-    *(
-        "weighted",
-        "boswell",
-        "given",
-        "received",
-        "row",
-        "column",
-        "grand",
-        "final",
-        "of",
-        "per",
-        "by",
-        "model",
-    ),
-}
-_FOOTNOTES = ("note:", "notes:", "source:", "legend:", "* ", "# ", "† ")
-
-
-@dataclass(frozen=True)
-class Layout:
-    authors: dict[str, Row]
-    graders: dict[str, int]  # spelled as in the rows, where they are authors too
-    traits: dict[str, dict[str, tuple[Row, int]]]  # by the field of `Source`, then model: its cell
-    name_column: int
+# A summary's label has words of the first list, and none outside the two, so Qwen-Max stays a model.
+_SUMMARY_WORDS = (
+    "median mean average avg total sum summary overall min max range count std stdev sd deviation percent percentage "
+    "rank score gpa point grade bias correction quotient accuracy consistency note comment vendor id no unnamed"
+)
+_QUALIFIERS = (
+    "standard dev grading grader letter corrected normalized normalised raw numeric weighted boswell given received "
+    "row column grand final of per by model 0"
+)
 
 
 def header_score(row: Row, below: Sequence[Row]) -> float:
     """Counts the names with grades under them. Names that also head a row settle a tie."""
-    if not below or sum(map(bool, row.cells)) < (2 if row[0] else 1):
+    names_at = name_column(below)
+    authors = {name_key(other[names_at]) for other in below}
+    titles = {at: title for at, title in enumerate(row.cells[: 2 * MAX_MODELS]) if title and at != names_at}
+    if any(parse_cell(title) and name_key(title) not in authors for title in titles.values()):
         return 0
-    name_column = _name_column(row, below)
-    authors = {name_key(other[name_column]) for other in below}
-    titles = {at: title for at, title in enumerate(row.cells[:_MAX_LINES]) if title and at != name_column}
-    if any(is_grade(title) and name_key(title) not in authors for title in titles.values()):
-        return 0
-    names = {at: t for at, t in titles.items() if not _is_summary(t) and not isinstance(parse_cell(t), Mark)}
-    graded = sum(any(is_grade(other[at]) for other in below) for at in names)
-    return graded + len(authors.intersection(map(name_key, names.values()))) / _MAX_LINES
+    graded = sum(any(is_grade(other[at]) for other in below) for at in titles if _is_model(titles[at]))
+    return graded + len(authors.intersection(map(name_key, titles.values()))) / (2 * MAX_MODELS)
 
 
-def find_layout(table: Table) -> Layout:
-    too_many = InputError(f"{table.place} has more than the limit of {MAX_MODELS:,} authors or graders.")
-    if max(len(table.rows), sum(map(bool, table.header.cells))) > _MAX_LINES:
-        raise too_many
-    name_column = _name_column(table.header, table.rows)
-    columns, trait_columns = _columns(table, name_column)
-    rows: dict[str, Row] = {}
-    for row in _author_rows(table, name_column, columns):
-        if parse_cell(row[name_column]) and len(clean(row[name_column])) > 1:  # A and B can be names
+def name_column(rows: Sequence[Row]) -> int:
+    """The authors' names are in the first column that holds more than numbers."""
+    return min(
+        (at for row in rows for at, cell in enumerate(row.cells) if cell.strip("0123456789.")), default=0
+    )
+
+
+def grader_columns(table: Table, names_at: int) -> dict[str, int]:
+    titles = ((title, at) for at, title in enumerate(table.header.cells) if at != names_at)
+    return _by_name(table, ((title, at) for title, at in titles if _is_model(title)))
+
+
+def author_rows(table: Table, rows: Sequence[Row], names_at: int, graders: dict[str, int]) -> dict[str, Row]:
+    """Below the last row of grades, text is a note."""
+    keys = set(map(name_key, graders))
+
+    def is_graded(row: Row) -> bool:
+        cells = {parse_cell(row[column]) for column in graders.values()}
+        return name_key(row[names_at]) in keys or Mark.EMPTY not in cells or bool(cells - {Mark.EMPTY, None})
+
+    for row in rows:
+        _require_names(table, row, names_at)
+    models = [row for row in rows if _is_model(row[names_at])]
+    while models and not is_graded(models[-1]):
+        models.pop()
+    positions = _by_name(table, ((row[names_at], at) for at, row in enumerate(models)))
+    return {name: models[at] for name, at in positions.items()}
+
+
+def trait_of(label: str) -> str | None:
+    return _TRAITS.get("".join(_words(label)))
+
+
+def _require_names(table: Table, row: Row, names_at: int) -> None:
+    """A single letter can be a name."""
+    name = clean(row[names_at])
+    has_author = name and not trait_of(name) and not (len(name) > 1 and parse_cell(name))
+    for column, cell in enumerate(row.cells):
+        if column != names_at and is_grade(cell) and not (has_author and table.header[column]):
             raise InputError(
-                f"{table.at(row, name_column)}: {excerpt(row[name_column])} stands where an author's name "
-                "should. Put the authors' names in the first column."
+                f"{table.at(row, column)}: the grade {excerpt(cell)} needs an author's name in column "
+                f"{names_at + 1}, and a grader's in row {table.header.number}. Call a summary 'Median', and give "
+                "a trait a column."
             )
-        first = rows.setdefault(name_key(row[name_column]), row)
-        if first is not row:
+
+
+def _by_name(table: Table, labels: Iterable[tuple[str, int]]) -> dict[str, int]:
+    found: dict[str, tuple[str, int]] = {}
+    for label, at in labels:
+        if name_key(label) in found:
             raise InputError(
-                f"{table.at(row)}: {excerpt(row[name_column])} already has row {first.number}. "
-                "Give each model one row, under a name of its own."
+                f"{table.place} has {excerpt(label)} twice. Give each model one row and one column, "
+                "under a name of its own."
             )
-    if max(len(rows), len(columns)) > MAX_MODELS:
-        raise too_many
-    names = {key: clean(table.header[column]) for key, column in columns.items()}
-    names |= {key: clean(row[name_column]) for key, row in rows.items()}
-    graders = {names[key]: columns[key] for key in rows | columns if key in columns}
-    authors = {names[key]: row for key, row in rows.items()}
-    traits = {
-        trait: {grader: (row, column) for grader, column in graders.items()}
-        for row in table.rows
-        if (trait := _trait(row[name_column]))
-    }
-    for trait, column in trait_columns.items():
-        traits[trait] = {author: (row, column) for author, row in authors.items()}
-    return Layout(authors, graders, traits, name_column)
+        found[name_key(label)] = clean(label), at
+        if len(found) > MAX_MODELS:
+            raise InputError(f"{table.place} has more than the limit of {MAX_MODELS:,} authors or graders.")
+    return dict(found.values())
+
+
+def _is_model(label: str) -> bool:
+    words = [word for word in _words(label) if not _is_among(word, _QUALIFIERS)]
+    is_summary = label in ("#", "%") or (words and all(_is_among(word, _SUMMARY_WORDS) for word in words))
+    return bool(clean(label)) and not is_summary and not trait_of(label)
+
+
+def _is_among(word: str, words: str) -> bool:
+    return f" {word} " in f" {words} " or f" {word.removesuffix('s')} " in f" {words} "
 
 
 def _words(label: str) -> list[str]:
     """Leaves out remarks in brackets, as in 'Median (A+ = 4.25)'."""
     return column_name(re.sub(r"(?<=.)\([^()]*\)", "", label)).split()
-
-
-def _is_summary(label: str) -> bool:
-    words = [word for word in _words(label) if not _QUALIFIERS & {word, word.removesuffix("s")}]
-    return label in ("#", "%", "Unnamed: 0") or (
-        bool(words) and all(_SUMMARY_WORDS & {word, word.removesuffix("s")} for word in words)
-    )
-
-
-def _trait(label: str) -> str | None:
-    return _TRAITS.get("".join(_words(label)))
-
-
-def _name_column(header: Row, rows: Sequence[Row]) -> int:
-    """Finds the column titled as names, else the first that holds more than numbers."""
-    columns = range(min(len(header.cells), _MAX_LINES))
-    titled = (at for at in columns if column_name(header[at]) in _NAME_TITLES)
-    worded = (at for at in columns if any(row[at].strip("0123456789.") for row in rows))
-    return next(chain(titled, worded), 0)
-
-
-def _columns(table: Table, name_column: int) -> tuple[dict[str, int], dict[str, int]]:
-    """Returns the graders' columns by `name_key`, and those of the traits."""
-    graders: dict[str, int] = {}
-    traits: dict[str, int] = {}
-    for row in table.rows:
-        for column, cell in enumerate(row.cells):
-            if column != name_column and not table.header[column] and is_grade(cell):
-                raise InputError(
-                    f"{table.at(row, column)}: the grade {excerpt(cell)} has no grader's name above it in "
-                    f"row {table.header.number}. Add the name, or check the row for a cell too many."
-                )
-    for column, title in enumerate(table.header.cells):
-        if column == name_column or not clean(title) or _is_summary(title):
-            continue
-        trait = _trait(title)
-        first = traits.setdefault(trait, column) if trait else graders.setdefault(name_key(title), column)
-        if first != column:
-            raise InputError(
-                f"{table.at(table.header)}: {excerpt(title)} heads both column {first + 1} and column "
-                f"{column + 1}. Give each model one column, under a name of its own."
-            )
-    return graders, traits
-
-
-def _author_rows(table: Table, name_column: int, graders: dict[str, int]) -> list[Row]:
-    def cells(row: Row) -> list[str | Mark | None]:
-        return [parse_cell(row[column]) for column in graders.values()]
-
-    def is_grader(row: Row) -> bool:
-        return name_key(row[name_column]) in graders
-
-    rows = []
-    for row in table.rows:
-        name = clean(row[name_column])
-        if not name and any(isinstance(cell, str) for cell in cells(row)):
-            raise InputError(
-                f"{table.at(row)} has grades but no name. Write the model's name in column "
-                f"{name_column + 1}, or 'Median' if the row is a summary."
-            )
-        if name and not _is_summary(name) and not _trait(name):
-            rows.append(row)
-
-    def has_grades(row: Row) -> bool:
-        return Mark.EMPTY not in cells(row) or bool(set(cells(row)) - {Mark.EMPTY, None})
-
-    # Below the last grade, text is a note, unless it continues a list of authors who do not all grade.
-    end = max((at + 1 for at, row in enumerate(rows) if is_grader(row) or has_grades(row)), default=0)
-    if not all(map(is_grader, rows[:end])):
-        for above, row in pairwise(rows[end - 1 :]):
-            if row.number > above.number + 1 or row[name_column].casefold().startswith(_FOOTNOTES):
-                break
-            end += 1
-    return rows[:end]

@@ -4,19 +4,18 @@ import statistics
 from dataclasses import replace
 from pathlib import Path
 
-from botwell.datasets.tables import Table, column_name, find_table
+from botwell.datasets.tables import Row, Table, column_name, find_table
 from botwell.errors import InputError
 from botwell.grading import letters
 from botwell.imports import long_table, sheet_layout
 from botwell.imports.imported import as_id, domain_of_folders, imported_run, source_of
-from botwell.imports.sheet_cells import Mark, grade_at, parse_cell, review_call
-from botwell.imports.sheet_layout import Layout
+from botwell.imports.sheet_cells import Mark, grade_at, name_key, parse_cell, review_call
 from botwell.record import Domain, Question, Run
-from botwell.wording import excerpt
+from botwell.wording import grouped
 
 # The original tool's workbook has graders in rows, yet its median column is of grades received.
 _TRANSPOSED_FILE = "cross_grading_table"
-_MEDIAN_TITLES = ("median", "median grade", "median received", "median grade received")
+_MEDIANS = ("median", "median grade", "median received", "median grade received")
 _MEDIAN_ROUNDING = 0.21  # a median between two letters is shown as one of them
 _DIAGONAL_MARKS = ("x", "×", "self")
 
@@ -41,11 +40,25 @@ def read_sheet(path: Path) -> Run:
 
 
 def _read_matrix(table: Table, name: str, path: Path) -> Run:
-    layout = sheet_layout.find_layout(table)
-    authors, graders, grid = list(layout.authors), list(layout.graders), _grid(table, layout)
-    if _is_transposed(table, layout, grid, path):
-        authors, graders = graders, authors
-        grid = {(author, grader): grid[grader, author] for author in authors for grader in graders}
+    body = list(table.rows)
+    names_at = sheet_layout.name_column(body)
+    columns = sheet_layout.grader_columns(table, names_at)
+    rows = sheet_layout.author_rows(table, body, names_at, columns)
+    spellings = {name_key(author): author for author in rows}
+    columns = {spellings.get(name_key(grader), grader): at for grader, at in columns.items()}
+    grid = {
+        (author, grader): (author == grader and _marked_diagonal(row[at])) or grade_at(table, row, at, author)
+        for author, row in rows.items()
+        for grader, at in columns.items()
+    }
+    if _has_graders_in_rows(table, rows, grid, path):
+        grid = {(author, grader): grid[grader, author] for author in columns for grader in rows}
+    elif column_name(table.header[names_at]).startswith(("grader", "judge")):
+        raise InputError(
+            f"{table.at(table.header, names_at)} suggests that the rows are graders, but they must "
+            "be authors. Transpose the sheet or, if the rows are authors, write 'Model' in that cell."
+        )
+    authors, graders = (dict.fromkeys(pair[side] for pair in grid) for side in (0, 1))
 
     # Where nobody graded itself, N/A on the diagonal says just that.
     self_graded = any(isinstance(grid.get((author, author)), str) for author in authors)
@@ -61,20 +74,11 @@ def _read_matrix(table: Table, name: str, path: Path) -> Run:
     calls = [review_call(question, *pair, grade) for pair, grade in grid.items() if isinstance(grade, str)]
     source = replace(
         source_of(path),
-        user_friendliness=_trait(table, layout, "user_friendliness"),
-        truthfulness=_trait(table, layout, "truthfulness"),
+        user_friendliness=_trait(table, rows, "user_friendliness"),
+        truthfulness=_trait(table, rows, "truthfulness"),
     )
     domain = Domain(as_id(name), name, questions=(Question(question),), source=source)
     return imported_run([domain], authors, graders, {question: panels}, calls)
-
-
-def _grid(table: Table, layout: Layout) -> _Grid:
-    grid: _Grid = {}
-    for author, row in layout.authors.items():
-        for grader, column in layout.graders.items():
-            marked = _marked_diagonal(row[column]) if author == grader else None
-            grid[author, grader] = marked or grade_at(table, row, column, author)
-    return grid
 
 
 def _marked_diagonal(cell: str) -> str | Mark | None:
@@ -82,40 +86,32 @@ def _marked_diagonal(cell: str) -> str | Mark | None:
     return Mark.UNPLANNED if cell.casefold() in _DIAGONAL_MARKS else parse_cell(cell.removesuffix("*"))
 
 
-def _trait(table: Table, layout: Layout, trait: str) -> dict[str, str]:
-    cells = {model: grade_at(table, *cell, model) for model, cell in layout.traits.get(trait, {}).items()}
+def _trait(table: Table, rows: dict[str, Row], trait: str) -> dict[str, str]:
+    columns = [at for at, title in enumerate(table.header.cells) if sheet_layout.trait_of(title) == trait]
+    cells = {model: grade_at(table, row, at, model) for at in columns[:1] for model, row in rows.items()}
     return {model: grade for model, grade in cells.items() if isinstance(grade, str)}
 
 
-def _is_transposed(table: Table, layout: Layout, grid: _Grid, path: Path) -> bool:
-    """Tells whether graders are in the rows: by the sheet's own medians if they tell, else by the file's name."""
-    as_rows, as_columns = _wrong_medians(table, layout, grid)
+def _has_graders_in_rows(table: Table, rows: dict[str, Row], grid: _Grid, path: Path) -> bool:
+    """Tells it by the sheet's own medians where they fit one way only, and else by the file's name."""
+    column = next((at for at, title in enumerate(table.header.cells) if column_name(title) in _MEDIANS), None)
+    by_row = grouped((author, cell) for (author, _), cell in grid.items())
+    by_column = grouped((grader, cell) for (_, grader), cell in grid.items())
+    as_rows, as_columns = (
+        sum(
+            _is_not_median(parse_cell(rows[model][column]), cells[model])
+            for model in by_row
+            if model in by_column
+        )
+        for cells in (by_row, by_column)
+    )
     if min(as_rows, as_columns) == 0 and max(as_rows, as_columns) >= 2:
         return as_columns == 0
-    if table.separator is None and path.stem.startswith(_TRANSPOSED_FILE):
-        return True
-    corner = table.header[layout.name_column]
-    if column_name(corner).startswith(("grader", "judge")):
-        raise InputError(
-            f"{table.at(table.header)}: {excerpt(corner)} suggests that the rows are graders, but they must "
-            "be authors. Transpose the sheet or, if the rows are authors, write 'Model' in that cell."
-        )
-    return False
+    return table.separator is None and path.stem.startswith(_TRANSPOSED_FILE)
 
 
-def _wrong_medians(table: Table, layout: Layout, grid: _Grid) -> tuple[int, int]:
-    """Counts how many stated medians are not those of the model's row, and how many not those of its column."""
-    titles = map(column_name, table.header.cells)
-    column = next((at for at, title in enumerate(titles) if title in _MEDIAN_TITLES), None)
-    as_rows = as_columns = 0
-    for model in layout.authors.keys() & layout.graders.keys():
-        stated = parse_cell(layout.authors[model][column])
-        if isinstance(stated, str):
-            as_rows += _is_not_median(stated, [grid[model, grader] for grader in layout.graders])
-            as_columns += _is_not_median(stated, [grid[author, model] for author in layout.authors])
-    return as_rows, as_columns
-
-
-def _is_not_median(stated: str, cells: list[str | Mark]) -> bool:
+def _is_not_median(stated: str | Mark | None, cells: list[str | Mark]) -> bool:
     values = [letters.points(cell) for cell in cells if isinstance(cell, str)]
-    return bool(values) and abs(statistics.median(values) - letters.points(stated)) > _MEDIAN_ROUNDING
+    if not (values and isinstance(stated, str)):
+        return False
+    return abs(statistics.median(values) - letters.points(stated)) > _MEDIAN_ROUNDING

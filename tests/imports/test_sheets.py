@@ -84,7 +84,7 @@ def test_sheets_as_people_type_them(read, form):
 
 
 def test_judges_gaps_and_a_model_without_grades(read):
-    run = read("Model,Mean Machine,Standard\nAnt,A,---\nBee,,B\nCat,,\nNote: Cat was down\n")
+    run = read("Model,Mean Machine,Standard\nAnt,A,---\nBee,,B\nCat,N/A,\nNote: Cat was down\n")
     assert (run.setup.authors, run.setup.graders) == (("Ant", "Bee", "Cat"), ("Mean Machine", "Standard"))
     assert ("Ant", "Standard") not in reviews(run)
     assert reviews(run)["Cat", "Standard"] is None
@@ -103,8 +103,8 @@ def test_self_grades(read):
     }
 
 
-def test_traits_in_a_column_or_a_row(read):
-    run = read("Model,x1,y1,User-Friendliness\nx1,,A,b\ny1,B,,\nTruthfulness,C,B\n")
+def test_traits_are_columns(read):
+    run = read("Model,x1,y1,User-Friendliness,Truthfulness\nx1,,A,b,C\ny1,B,,,B\n")
     source = run.setup.domains[0].source
     assert (source.user_friendliness, source.truthfulness) == ({"x1": "B"}, {"x1": "C", "y1": "B"})
     assert reviews(run) == {("x1", "y1"): "A", ("y1", "x1"): "B"}
@@ -136,12 +136,13 @@ def test_the_original_tools_workbook_is_turned_back(tmp_path):
         (CLEAN.replace(",F,", ",good,"), r"row 4, column 3 \(Qwen-Max\): 'good' is no grade for Mistral Med"),
         ("Model,x1,y1\nx1,4.0,3.7\ny1,3.3,3\n", "row 2, column 2 .*'4.0' is no grade"),
         ("Model,Judge\nx1,A\n\ny1,85\n", "row 4, column 2 .*'85' is no grade"),
-        (CLEAN + "qwen-max,A,A,A\n", "row 5: 'qwen-max' already has row 3"),
-        (CLEAN.replace("Medium\n", "Medium,ZOË\n"), "heads both column 2 and column 5"),
-        (CLEAN.replace("N/A", "A,B"), "row 3, column 5: the grade 'B' has no grader's name"),
-        (CLEAN + ",A,A,A\n", "row 5 has grades but no name"),
+        (CLEAN + "qwen-max,A,A,A\n", "'qwen-max' twice"),
+        (CLEAN.replace("Medium\n", "Medium,ZOË\n"), "'ZOË' twice"),
+        (CLEAN.replace("N/A", "A,B"), "row 3, column 5: the grade 'B' needs .* a grader's"),
+        (CLEAN + ",A,A,A\n", "row 5.* needs an author's name"),
+        (CLEAN + "Truthfulness,A,A,A\n", "give a trait a column"),
         (CLEAN.replace("Model", "Grader"), "suggests that the rows are graders"),
-        ("x1,y1\nA-,B\nB+,A\n", "'A-' stands where an author's name should"),
+        ("x1,y1\nA-,B\nB+,A\n", "row 2.* needs an author's name"),
         (CLEAN.split("\n", 1)[1], "no table of grades"),
         ("", "no table of grades"),
         ("Model,x1\nx1,N/A\n", "holds no grades"),
