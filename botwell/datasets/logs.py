@@ -3,7 +3,6 @@
 Each becomes a row whose `messages` end with the logged reply, as those of a saved chat do.
 """
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -19,8 +18,7 @@ from botwell.datasets.chats import (
     role_of,
     turns_in,
 )
-from botwell.datasets.rows import as_list, as_text, first_of, is_filled, unpacked
-from botwell.datasets.text import whole_characters
+from botwell.datasets.rows import as_list, as_text, first_of, is_filled, unpacked, unquoted
 from botwell.errors import InputError
 from botwell.loose_json import amount, dig
 from botwell.wording import excerpt
@@ -202,7 +200,7 @@ def call_row(row: dict[str, Any], place: str) -> dict[str, Any]:
         for key, value in row.items()
     }
     if row.get("type") in _OBSERVATIONS:
-        row |= {key: _unquoted(row.get(key)) for key in ("input", "output")}
+        row |= {key: unquoted(row.get(key)) for key in ("input", "output")}
     request, reply = _request(row), first_of(row, *REPLIES)
     holders = list(_setting_holders(row, request, unpacked(reply)))
     if any(dig(holder, "previous_response_id") for holder in holders):
@@ -228,14 +226,6 @@ def call_row(row: dict[str, Any], place: str) -> dict[str, Any]:
     return _other_columns(row, REPLIES if is_reply else ()) | {
         name: value for name, value in found.items() if value
     }
-
-
-def _unquoted(value: Any) -> Any:
-    """Langfuse writes even a plain text as JSON."""
-    if isinstance(value, str) and value.startswith('"'):
-        with suppress(ValueError):
-            return whole_characters(json.loads(value))
-    return None if value == "null" else value
 
 
 def _reply_after(turns: list[Any], reply: Any, place: str) -> list[Any]:

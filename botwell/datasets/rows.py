@@ -77,17 +77,9 @@ class Rows:
         return [entry[name] for entry in self.entries]
 
     def require_some(self, what: str, limit: int, header: str) -> None:
-        if not self.entries and self.unread:
-            raise InputError(self.unread[0])
         if not self.entries:
-            raise InputError(
-                " ".join(
-                    [
-                        f"{self.source} holds no {what}. Add some, below a header such as {header!r}.",
-                        *self.notes,
-                    ]
-                )
-            )
+            empty = f"{self.source} holds no {what}. Add some, below a header such as {header!r}."
+            raise InputError(self.unread[0] if self.unread else " ".join([empty, *self.notes]))
         if len(self.entries) > limit:
             raise InputError(f"{self.source} has more than the limit of {limit:,} {what}. Split it.")
 
@@ -176,9 +168,8 @@ def as_value(given: Any, place: str) -> Any:
             return {whole_characters(str(key)): convert(inner) for key, inner in value.items()}
         if isinstance(value, list | tuple):
             return [convert(inner) for inner in value]
-        return (
-            convert(value.tolist()) if hasattr(value, "tolist") else _scalar(value)
-        )  # NumPy's have `tolist`
+        # NumPy's values have `tolist`.
+        return convert(value.tolist()) if hasattr(value, "tolist") else _scalar(value)
 
     try:
         return convert(given)
@@ -204,6 +195,14 @@ def unpacked(value: Any) -> Any:
                 if isinstance(inner := parse(text), list | dict):
                     return as_value(inner, "A cell")
     return value
+
+
+def unquoted(value: Any) -> Any:
+    """Reads a text that was written as JSON, as Langfuse writes even plain ones."""
+    if isinstance(value, str) and value.startswith('"'):
+        with suppress(ValueError):
+            return whole_characters(json.loads(value, strict=False))
+    return None if value == "null" else value
 
 
 def first_of(value: Any, *paths: str) -> Any:

@@ -6,11 +6,12 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from botwell.datasets.text import MEGABYTE, decode, read_bytes
 from botwell.errors import InputError
@@ -44,7 +45,9 @@ class Row:
 class Table:
     place: str  # the file, and the worksheet if any
     header: Row
-    rows: tuple[Row, ...]  # without the empty ones, and the header that files joined end to end repeat
+    fit: float  # the header's score
+    sample: list[Row]  # the first rows below it
+    rows: Iterator[Row]  # all of them, which are read as they are asked for
     separator: str | None = None  # None in a workbook
     notes: tuple[str, ...] = ()  # sentences on how the file was read
 
@@ -64,11 +67,23 @@ class Table:
                 raise InputError(f"{self.at(self.header)}: two columns are called {name!r}. Keep one.")
         return found
 
+    def whole_rows(self) -> Iterator[Row]:
+        """Refuses a row that an unquoted separator has cut short, and whose other cells it has pushed right."""
+        titles = self.header.cells
+        first_titled = next(column for column, title in enumerate(titles) if title)
+        width = max(len(titles), min((len(row.cells) for row in self.sample), default=0))
+        for row in self.rows:
+            untitled = (row[at] for at in range(first_titled, len(row.cells)) if not self.header[at])
+            if self.separator and (len(row.cells) > width or any(untitled)):
+                raise InputError(
+                    f"{self.at(row)} has more cells than the header has titles. Put text that holds "
+                    f"{self.separator!r} in double quotes, or give every column a title."
+                )
+            yield row
 
-# How well a row would serve as the header of the rows below it. 0 is not at all.
+
+# How well a row would serve as the header of the rows below it. From 1 up, it is one.
 HeaderScore = Callable[[Row, Sequence[Row]], float]
-# The most rows that a table may have under a header.
-RowLimit = Callable[[Row], int]
 
 
 def escape(text: str) -> str:
@@ -90,9 +105,7 @@ def column_name(title: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", title.casefold()))
 
 
-def find_table(
-    path: Path, score: HeaderScore, *, max_bytes: int = MAX_BYTES, max_rows: RowLimit = lambda _: MAX_ROWS
-) -> Table | None:
+def find_table(path: Path, score: HeaderScore, max_bytes: int = MAX_BYTES) -> Table:
     """Finds the table under the best header, in a text file or in the first worksheet that has one."""
     data = read_bytes(path, max_bytes)
     if data.startswith(_OLD_OFFICE) or path.suffix.lower() in (".ods", ".numbers", ".xlsb"):
@@ -100,36 +113,32 @@ def find_table(
             f"{path} is in a format that cannot be read (.xls, .xlsb, .ods, .numbers, or locked with a "
             "password). Save it as .xlsx or CSV."
         )
-    if data.startswith(_ZIP):
-        return _workbook_table(data, path, score, max_rows)
-    return _csv_table(data, path, score, max_rows)
+    return (_workbook_table if data.startswith(_ZIP) else _csv_table)(data, path, score)
 
 
-def _header_and_rest(rows: Iterator[Row], score: HeaderScore) -> tuple[float, Row, Iterator[Row]]:
-    """Returns the best score, the first row that has it, and the rows below that."""
+def _table(rows: Iterator[Row], place: str, score: HeaderScore, separator: str | None = None) -> Table:
+    """The header is the first row with the best score. Files that were joined end to end repeat it."""
     sample = list(islice(rows, _SAMPLE)) or [Row(0, ())]
     scores = [score(row, sample[at + 1 :]) for at, row in enumerate(sample[:_HEADER_WITHIN])]
-    at = scores.index(max(scores))
-    return scores[at], sample[at], chain(sample[at + 1 :], rows)
+    header, *below = sample[scores.index(max(scores)) :]
+    body = (row for row in chain(below, rows) if row.cells != header.cells)
+    return Table(place, header, max(scores), below, body, separator)
 
 
 def _filled_rows(
     records: Iterable[Sequence[str]], place: str, first: int = 1, *, exact: bool = False
 ) -> Iterator[Row]:
-    seen = 0
+    cells_seen = rows_seen = 0
     for number, record in enumerate(records, first):
-        seen += len(record) or 1
-        if seen > MAX_CELLS:
-            raise InputError(f"{place} has more than the limit of {MAX_CELLS:,} cells. Use a smaller table.")
-        if any(cells := tuple(cell.strip() for cell in record)):
+        cells = tuple(cell.strip() for cell in record)
+        cells_seen += len(cells) or 1
+        rows_seen += any(cells)
+        if cells_seen > MAX_CELLS or rows_seen > MAX_ROWS + 1:
+            raise InputError(
+                f"{place} has more than the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. Split it."
+            )
+        if any(cells):
             yield Row(number, tuple(record) if exact else cells)
-
-
-def _body(header: Row, rows: Iterable[Row], limit: int, place: str) -> tuple[Row, ...]:
-    taken = tuple(islice((row for row in rows if row.cells != header.cells), limit + 1))
-    if len(taken) > limit:
-        raise InputError(f"{place} has more than the limit of {limit:,} rows. Split it into several files.")
-    return taken
 
 
 def _own_text(data: bytes) -> str | None:
@@ -140,32 +149,33 @@ def _own_text(data: bytes) -> str | None:
     return None
 
 
-def _csv_table(data: bytes, path: Path, score: HeaderScore, max_rows: RowLimit) -> Table | None:
-    own = _own_text(data)
+def _csv_table(data: bytes, path: Path, score: HeaderScore) -> Table:
+    own, place = _own_text(data), str(path)
     text, notes = (own, ()) if own else decode(data, path)
+    if text.startswith("```"):
+        raise InputError(f"{path} starts with a code fence. Remove the lines of ``` around the table.")
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    if text.startswith("```"):  # pasted from a chat
-        text = text.rstrip().removesuffix("```")
-    declared = re.match(r'"?sep=([^\w\n" ])', text, re.IGNORECASE)
-    best, header, separator = 0.0, None, ""
-    for candidate in declared[1] if declared else _SEPARATORS:
-        records = csv.reader(io.StringIO(text, newline=""), delimiter=candidate, skipinitialspace=True)
-        fit, row, _ = _header_and_rest(_filled_rows(records, str(path)), score)
-        if fit > best:
-            best, header, separator = fit, row, candidate
-    if header is None:
-        return None
     lines = io.StringIO(text, newline="")
-    for _ in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), header.number):
+
+    def records(separator: str) -> Iterator[list[str]]:
+        lines.seek(0)
+        return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+    # The header is found leniently, since a title above it may hold any quote or separator.
+    tables = {sign: _table(_filled_rows(records(sign), place), place, score, sign) for sign in _SEPARATORS}
+    separator = max(tables, key=lambda sign: tables[sign].fit)
+    header = tables[separator].header
+    for _ in islice(records(separator), header.number):
         pass
     # Under a single title, a comma is part of the text.
     splitter = separator if len(header.cells) > 1 else _NO_SEPARATOR
     first, exact = header.number + 1, own is not None
-    below = _strict_records(lines.read(), splitter, path, first, exact=exact)
-    rows = _filled_rows(below, str(path), first, exact=exact)
+    rows = _filled_rows(
+        _strict_records(lines.read(), splitter, path, first, exact=exact), place, first, exact=exact
+    )
     if splitter == "|":
         rows = (row for row in rows if not _MARKDOWN_RULE.fullmatch("".join(row.cells)))
-    return Table(str(path), header, _body(header, rows, max_rows(header), str(path)), separator, notes)
+    return replace(tables[separator], rows=(row for row in rows if row.cells != header.cells), notes=notes)
 
 
 def _strict_records(
@@ -187,31 +197,39 @@ def _strict_records(
         ) from None
 
 
-def _workbook_table(data: bytes, path: Path, score: HeaderScore, max_rows: RowLimit) -> Table | None:
+def _workbook_table(data: bytes, path: Path, score: HeaderScore) -> Table:
     import openpyxl
 
-    try:
+    warnings.filterwarnings("ignore", module="openpyxl")  # they concern styles and extensions
+    with _sound_workbook(path):
         if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_UNPACKED_BYTES:
             raise InputError(
                 f"{path} unpacks to more than the limit of {MAX_UNPACKED_BYTES // MEGABYTE} MB. "
                 "Save the one worksheet that is needed as a file of its own."
             )
-        with warnings.catch_warnings(action="ignore"):  # they concern styles and extensions
-            workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            for sheet in sorted(workbook.worksheets, key=lambda sheet: sheet.sheet_state != "visible"):
-                place = f"{path}, worksheet {sheet.title!r}"
-                sheet.reset_dimensions()  # some programs record too small a size
-                rows = _filled_rows(([*map(_cell_text, values)] for values in sheet.values), place)
-                fit, header, below = _header_and_rest(rows, score)
-                if fit:
-                    return Table(place, header, _body(header, below, max_rows(header), place))
+        workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        sheets = sorted(workbook.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
+        places = {f"{path}, worksheet {sheet.title!r}": _sheet_records(sheet, path) for sheet in sheets}
+        tables = (_table(_filled_rows(records, place), place, score) for place, records in places.items())
+        return max(tables, key=lambda table: min(table.fit, 1))
+
+
+def _sheet_records(sheet: Any, path: Path) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # some programs record too small a size
+    with _sound_workbook(path):
+        yield from ([*map(_cell_text, values)] for values in sheet.values)
+
+
+@contextmanager
+def _sound_workbook(path: Path) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except Exception as error:  # a damaged workbook fails in zip, XML or openpyxl, each in its own way
         raise InputError(
             f"{path} is not a sound xlsx workbook ({error}). Save it again, or as CSV."
         ) from None
-    return None
 
 
 def _cell_text(value: object) -> str:

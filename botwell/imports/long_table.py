@@ -71,14 +71,9 @@ def _lines(table: Table, default_domain: str) -> Iterator[_Line]:
         raise InputError(f"{table.at(table.header)}: there is no 'grade' column. Add one, with letters.")
     models: dict[str, str] = {}
     domains: dict[str, str] = {}
-    for row in table.rows:
+    for row in table.whole_rows():
         if not any(row[columns[name]] for name in _REQUIRED):
             continue  # a note
-        if table.separator and any(row.cells[len(table.header.cells) :]):
-            raise InputError(
-                f"{table.at(row)} has more cells than the header. "
-                f"Put text that holds {table.separator!r} in double quotes."
-            )
         labels = {name: clean(row[columns[name]]) for name in columns if name not in ("grade", "feedback")}
         for name in ("question", "author", "grader"):
             if labels.get(name) == "":

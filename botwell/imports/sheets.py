@@ -25,9 +25,9 @@ _Grid = dict[tuple[str, str], str | Mark]
 
 def read_sheet(path: Path) -> Run:
     name = domain_of_folders([path.absolute().parent.name]) or path.stem
-    if table := find_table(path, long_table.header_score):
+    if (table := find_table(path, long_table.header_score)).fit:
         run = long_table.read_long_table(table, name, source_of(path))
-    elif table := find_table(path, sheet_layout.header_score):
+    elif (table := find_table(path, sheet_layout.header_score)).fit:
         run = _read_matrix(table, name, path)
     else:
         raise InputError(

@@ -48,8 +48,9 @@ def test_tables_as_spreadsheets_save_them(tmp_path, separator, encoding):
     assert questions_of(save_csv(tmp_path / "p.csv", rows, separator, encoding)) == QUESTIONS
 
 
-def test_table_saved_as_txt(tmp_path):
-    assert questions_of(save_csv(tmp_path / "p.txt", ROWS, "\t", "utf-16")) == QUESTIONS
+@pytest.mark.parametrize("title", [[], [["Our prompts."], []]])
+def test_table_saved_as_txt(tmp_path, title):
+    assert questions_of(save_csv(tmp_path / "p.txt", title + ROWS, "\t", "utf-16")) == QUESTIONS
 
 
 def test_first_worksheet_with_prompts(tmp_path):
@@ -85,16 +86,10 @@ def test_one_column_is_never_split(read):
 
 
 @pytest.mark.parametrize(
-    ("kind", "text"), [("csv", "prompt\nWhy?"), ("json", '[\n"Why?"]'), ("yaml", "- Why?")]
-)
-def test_a_file_pasted_from_a_chat(read, kind, text):
-    assert texts(read(f"```{kind}\n{text}\n```\n", f"p.{kind}")) == ["Why?"]
-
-
-@pytest.mark.parametrize(
     ("text", "expected"),
     [
         ("One, two?\nThree.\n\n", ["One, two?", "Three."]),
+        ("# Prompt\nWhy?\n---\n# Prompt\nHow?", ["# Prompt\nWhy?", "# Prompt\nHow?"]),
         ("Fix this:\nx = 1\n\n\nWhy?\n", ["Fix this:\nx = 1", "Why?"]),
         ("---\nFirst.\n\nStill first.\n---\nSecond.\n---\n", ["First.\n\nStill first.", "Second."]),
     ],
@@ -120,6 +115,10 @@ def test_plain_text(read, text, expected):
             "no column called 'prompt'.* Its columns are 'topic' and 'owner'",
         ),
         ("p.csv", "prompt\n", "no prompts"),
+        ("p.csv", "```csv\nprompt\nWhy?\n```", "code fence"),
+        ("p.json", '```json\n["Why?"]\n```', "line 1, column 1"),
+        ("p.yaml", "```yaml\n- Why?\n```", "line 1, column 1"),
+        ("p.txt", '{"prompt": "Why?", "reference": "So."}', "starts as JSON"),
         ("p.txt", "One?\nTwo?\n\nThree?\n", "3 prompts, one a line, or 2"),
         ("p.jsonl", '{"prompt": "a"}\n\n{"prompt": }\n', "line 3, column 12"),
         ("p.jsonl", '{"text": "a"}', "Its columns are 'text'"),
