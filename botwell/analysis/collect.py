@@ -30,6 +30,7 @@ _AUTO_FAILS: dict[str, AutoFail] = {
     "crashed": "crashed",
     "empty": "empty",
     "too_long": "too long",
+    "bad_call": "bad tool call",
 }
 
 

@@ -80,6 +80,7 @@ _MEANINGS: list[tuple[Sign, FailureKind, str]] = [
     (Sign((429,), codes=r"distant_reset|\w+PerDay.*"), "spent", _DAILY_CAP),
     (Sign((503,), words="loading model|model is loading"), "down", ""),
     (Sign((521, 522, 523)), "down", ""),  # the edge network cannot reach the server
+    (Sign(codes="tool_use_failed"), "bad_call", ""),
     (Sign(_INVALID, codes="context_length_exceeded|exceed_context_size_error"), "too_long", ""),
     (Sign(_INVALID, words=_LONG_PROMPT), "too_long", ""),
     *((sign, "rejected", "") for sign in _TOO_LARGE),

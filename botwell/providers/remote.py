@@ -64,7 +64,7 @@ class RemoteProvider:
                 failure = Failure("rejected", str(fault))
                 return Call(request.key, error=failure, cost=0.0, cost_source="billed"), None
             call, error = self._send(request, api, body, limit)
-            if error is None or not _was_free(call):
+            if error is None or not _was_free(call) or (call.error and call.error.is_the_answer):
                 break
             if faults.is_too_large(error) and limit // 2 >= _LEAST_TOKENS:
                 too_large[model_id, limit] = size

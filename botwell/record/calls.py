@@ -25,6 +25,7 @@ FailureKind = Literal[
     "too_long",  # the prompt does not fit the model's context
     "prompt_lost",  # the server replied, but had dropped an attachment or part of the text
     "refused",  # the model declined to answer
+    "bad_call",  # the server withheld the reply, whose tool call was malformed
     "overthought",  # its thinking used up the token limit
     "gone",  # no request to this model can succeed
     "overpriced",  # no host serves it within the price that the budget allows for
@@ -34,7 +35,8 @@ FailureKind = Literal[
     "spent",  # credit, a spending cap or the daily cap
     "crashed",  # the user's app raised an exception
 ]
-_OWN_FAILURES: tuple[FailureKind, ...] = ("refused", "overthought", "crashed", "empty", "too_long")
+_REPLIES: tuple[FailureKind, ...] = ("refused", "bad_call")  # These are what the model chose to write.
+_OWN_FAILURES: tuple[FailureKind, ...] = (*_REPLIES, "overthought", "crashed", "empty", "too_long")
 # The finish reasons of a reply that its server ended, so that a higher token limit would not help.
 SERVER_ENDINGS = ("context_full", "repetition")
 
@@ -91,7 +93,7 @@ class Failure:
     @property
     def is_the_answer(self) -> bool:
         """Whether another try would be a second chance, which no other contestant gets."""
-        return self.kind == "refused" or (self.kind in ("crashed", "empty") and self.final)
+        return self.kind in _REPLIES or (self.kind in ("crashed", "empty") and self.final)
 
 
 @dataclass(frozen=True)
@@ -230,7 +232,7 @@ class Call:
         """Whether its error is the contestant's own doing and no other try is left, which makes the answer an F."""
         if not (self.error and self.error.kind in _OWN_FAILURES and self.is_contestants_reply):
             return False
-        return self.error.final or self.had_most_room or self.error.kind == "refused"
+        return self.error.final or self.had_most_room or self.error.kind in _REPLIES
 
     @property
     def unread(self) -> bool:

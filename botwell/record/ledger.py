@@ -138,7 +138,13 @@ class Ledger:
         if reply is None or not reply.cut_off or reply.had_most_room:
             return reply is not None
         failure = self.failure(key)
-        return failure is not None and failure.kind in ("rejected", "too_long", "refused", "overthought")
+        return failure is not None and failure.kind in (
+            "rejected",
+            "too_long",
+            "refused",
+            "bad_call",
+            "overthought",
+        )
 
     def failure(self, key: Key) -> Failure | None:
         """Returns why the newest attempt failed, if it did."""
