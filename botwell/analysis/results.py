@@ -17,6 +17,7 @@ from botwell.analysis.collect import NO_ANSWER, AutoFail, Samples, answers_due, 
 from botwell.analysis.comparison import Comparison, compare
 from botwell.analysis.gate import GateResult
 from botwell.analysis.graders import GraderFigures, grader_figures
+from botwell.analysis.labels import Confusion, confusions
 from botwell.analysis.limits import Breach, over_limits
 from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
 from botwell.analysis.notes import Notes, notes_of, own_notes_effect
@@ -267,6 +268,10 @@ class Results:
         """Leaves out supplied answers, one of which may stand for every repeat."""
         asked = {contestant.name for contestant in self.run.setup.contestants if contestant.model}
         return {name: rate for name, rate in passed_every_time(self.samples).items() if name in asked}
+
+    @cached_property
+    def confusions(self) -> dict[str, Confusion]:
+        return confusions(self.samples)
 
     @cached_property
     def field_accuracy(self) -> dict[str, dict[str, PassRate]]:

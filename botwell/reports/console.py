@@ -8,7 +8,7 @@ from botwell.record import Run
 from botwell.reports import gate, verdict
 from botwell.reports.document import MISSING, Block, Bullets, Cell, Field, Heading, Place, Table
 from botwell.reports.formats import plain_text
-from botwell.reports.sections import costs, graders, leaderboard, overview
+from botwell.reports.sections import costs, graders, labels, leaderboard, overview
 from botwell.wording import sentence
 
 
@@ -20,6 +20,7 @@ def summary(results: Results, folder: Path, page: Path) -> str:
         *(gate.blocks(results.gate) if results.gate else _ranking(results)),
         *overview.by_your_standard(results),
         *overview.fields(results),
+        *labels.commonest_confusions(results),
         *overview.conversations(results),
     ]
     if results.audit:

@@ -12,7 +12,7 @@ from botwell.reports import gate, tradeoff, verdict
 from botwell.reports.document import Bullets, Command, Field, Heading, Marked, Number, Table
 from botwell.reports.page import cells
 from botwell.reports.page.data import PageData
-from botwell.reports.sections import costs, graders, leaderboard, overview, provenance, quotient, race
+from botwell.reports.sections import costs, graders, labels, leaderboard, overview, provenance, quotient, race
 from botwell.reports.sections.paper_tables import paper_tables
 from botwell.wording import counted, listed
 
@@ -24,7 +24,20 @@ _SCRIPTS = (
 )
 _STYLES = "page tables reader conversation print"
 # The templates call these by name.
-_MODULES = (cells, costs, gate, graders, leaderboard, provenance, quotient, race, overview, tradeoff, verdict)
+_MODULES = (
+    cells,
+    costs,
+    gate,
+    graders,
+    labels,
+    leaderboard,
+    provenance,
+    quotient,
+    race,
+    overview,
+    tradeoff,
+    verdict,
+)
 
 
 @cache

@@ -95,6 +95,8 @@ def _failures(results: Results) -> list[Column]:
     is_telling = results.has_graders and (results.ranking.questions > 1 or any(poor.values()))
     rates = {name: rate.share for name, rate in results.pass_rates.items()}
     always = {name: rate.share for name, rate in results.passed_every_time.items()}
+    macro_f1 = {name: confusion.macro_f1 for name, confusion in results.confusions.items()}
+    labels = {name: confusion.as_json() for name, confusion in results.confusions.items()}
     columns = [
         Column(
             POOR_HEADER,
@@ -113,6 +115,8 @@ def _failures(results: Results) -> list[Column]:
             "pass_all",
             "Every time",
         ),
+        Column("Macro-F1", macro_f1, number, (Place.TABLES | Place.FRAME).when(macro_f1), "macro_f1"),
+        Column("Labels", labels, places=Place.CONTESTANT_JSON, key="labels"),
     ]
     for kind, (header, key) in _AUTO_FAILS.items():
         counts = {name: results.auto_fails.get(name, Counter())[kind] for name in results.samples.authors}

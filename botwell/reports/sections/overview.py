@@ -4,7 +4,7 @@ from botwell.analysis.peer.ranking import Ranking
 from botwell.analysis.results import Results
 from botwell.reports import gate, verdict
 from botwell.reports.document import Block, Bullets, Heading, Place, Table, number, percent, span, whole
-from botwell.reports.sections import costs, leaderboard, provenance, race
+from botwell.reports.sections import costs, labels, leaderboard, provenance, race
 from botwell.wording import counted, listed
 
 _MOST_FIELDS = 30
@@ -20,6 +20,7 @@ def summary(results: Results) -> list[Block]:
         *by_your_standard(results),
         *(subjects(results) if results.has_leaderboard and not results.is_race else []),
         *fields(results),
+        *labels.commonest_confusions(results),
         *conversations(results),
         *provenance.sources(results),
         *race.account(results),
