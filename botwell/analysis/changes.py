@@ -113,7 +113,7 @@ def _change(
     pairs, unchanged, causes, unmatched = [], [], [], 0
     for new in answers:
         old = olds.get(new.question)
-        if old and are_alike(old.replies, new.replies):
+        if old and old.auto_fail == new.auto_fail and are_alike(old.replies, new.replies):
             unchanged.append(new.question)
         elif old and (pair := grades.pair(old, new)):
             pairs.append(pair)

@@ -46,7 +46,7 @@ class Answer:
     timed_out_at: float | None = None  # seconds, where that is why it is missing
     first_token_by_then: float | None = None  # seconds, where the stream that timed out had one
     passed_alone: bool = False  # it passed its check in a run without reviews, which makes it an A
-    reason: str = ""  # why it failed its check, or what is wrong with its tool call
+    reason: str = ""  # why it passed or failed its check, or what is wrong with its tool call
 
     @property
     def own_replies(self) -> tuple[Call, ...]:
@@ -266,7 +266,7 @@ def _unchanged(setup: Setup, answer_at: dict[tuple[str, str], Answer]) -> list[t
     found = []
     for (question, author), earlier in answer_at.items():
         today = answer_at.get((question, setup.may_tie.get(author, "")))
-        if today and are_alike(earlier.replies, today.replies):
+        if today and today.auto_fail == earlier.auto_fail and are_alike(earlier.replies, today.replies):
             found.append((question, (author, today.author)))
     return found
 
@@ -362,7 +362,7 @@ class _Reader:
         if question.check and not check:
             fault = self._ledger.failure(self._ledger.check_key(last))
             return replace(answer, why_missing=f"its check gave no result: {fault}" if fault else _UNCHECKED)
-        return replace(answer, passed_alone=True) if check and not self._has_reviews else answer
+        return replace(answer, passed_alone=not self._has_reviews, reason=check.reason) if check else answer
 
     def review(self, kind: str, grader: str, answer: Answer, domain: Domain, damage: str = "") -> Review:
         digest = answer_hash(answer.replies[-1].message.text if answer.replies else None)

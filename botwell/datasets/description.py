@@ -76,10 +76,13 @@ def about_tools(rows: Rows, columns: Columns, tasks: list[Task]) -> Iterator[str
         yield f"No model can call the tools of {counted(bare, 'conversation')}: define them in a 'tools' column."
 
 
-def what_is_not(rows: Rows, columns: Columns, assertions: list[str]) -> Iterator[str]:
+def what_is_not(rows: Rows, columns: Columns, assertions: list[str], stored: list[str]) -> Iterator[str]:
     if assertions:
         yield f"Assertions not used: {listed(map(excerpt, dict.fromkeys(assertions)), 30)}."
-    yield from rows.unused({*columns.used, "cost", "latency"})
+    if stored:
+        yield f"Stored with the run, since your code takes `row`: {listed(map(excerpt, stored), len(stored))}."
+    else:
+        yield from rows.unused({*columns.used, "cost", "latency"})
 
 
 def first_request(question: Question, messages: Sequence[Message]) -> str:

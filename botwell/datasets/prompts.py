@@ -101,12 +101,13 @@ def prompts_in(rows: Rows, options: ReadOptions, folder: Path) -> PromptFile:
         raise InputError(maker.unread[0])
     texts = [(entry, Question("", task.messages).text) for entry, task in maker.tasks]
     refuse_partial_tasks(rows, options, columns, texts, folder)
+    stored = list(dict.fromkeys(title for question in questions for title in question.row))
     sentences = [
         *description.what_is_read(rows, columns, questions, list(maker.origins), len(tasks)),
         *description.about_attachments(rows, columns, tasks),
         *description.about_turns(rows, columns, tasks, options.all_turns, maker.unanswered),
         *description.about_tools(rows, columns, tasks),
-        *description.what_is_not(rows, columns, maker.unused_assertions),
+        *description.what_is_not(rows, columns, maker.unused_assertions, stored),
         *rows.notes,
     ]
     is_log = all(

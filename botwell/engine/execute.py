@@ -49,6 +49,7 @@ class Finished:
 def launch(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter) -> DryRun | Finished:
     """Takes a run that has no folder yet to its reports."""
     run = Run(with_stored_privacy(run.setup), run.calls)
+    run = resolver.code.for_new_run(run, reporter)
     if dry_run := check_run(run, spec, reporter, agreed=spec.yes):
         return dry_run
     folder = create_folder(run, spec.into)

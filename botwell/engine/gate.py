@@ -91,7 +91,11 @@ def _say_what_is_not_tested(spec: RunSpec, approved: Setup, reporter: ProgressRe
 def _as_approved(spec: RunSpec, approved: Setup) -> RunSpec:
     """Fills in the options that the approved run was given, and that this command leaves out."""
     old_check = approved.sources.get("check", ()) if spec.prompts is not None else ()
-    return replace(spec, policy="gate", no_cache=True, check=spec.check or old_check)
+    # A check function has to be named again, which does not drop the rules that stood beside it.
+    is_repeated = len(spec.check) == len(spec.check_functions) and set(spec.check) <= set(
+        approved.sources.get("check", ())
+    )
+    return replace(spec, policy="gate", no_cache=True, check=old_check if is_repeated else spec.check)
 
 
 def _settings(before: Settings, spec: RunSpec) -> Settings:
@@ -117,7 +121,7 @@ def _domains(
     """Returns today's prompts, or else the approved run's, to be graded and checked as they were there."""
     sources = [source for source in spec.answers if source.is_run or spec.prompts is not None]
     asking = replace(spec, answers=tuple(sources), quotient=None)
-    domains = chosen_domains(asking, reporter, keep_rows=any(app.reads_rows for app in resolver.code.apps))
+    domains = chosen_domains(asking, reporter, keep_rows=resolver.code.reads_rows, tools=resolver.code.tools)
     asked = {question.content: question for question in approved.setup.questions}
     notes = notes_of(approved, approved.setup.domains)
 

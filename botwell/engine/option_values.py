@@ -4,6 +4,7 @@ pydantic is not used here: it takes a tenth of a second to load, and would accep
 """
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -29,14 +30,14 @@ class AnswersSource:
 
 
 @dataclass(frozen=True)
-class AppSource:
+class FunctionSource:
     name: str
     function: Callable[..., Any] | str  # or its name in the file
     path: Path | None = None
 
     @property
     def as_typed(self) -> str | None:
-        """The word for it after --app. A function that was passed from Python has none."""
+        """The word for it after --app or --check. A function that was passed from Python has none."""
         if self.path is None:
             return None
         place = f"{self.path.as_posix()}:{self.function}"
@@ -126,17 +127,25 @@ def column(value: Any) -> tuple[str, str]:
     return one_of(*roles)(role.lower()), title
 
 
-def app(value: Any) -> AppSource:
+def app(value: Any) -> FunctionSource:
     name, source = value if isinstance(value, tuple) and len(value) == 2 else (None, value)
     if callable(source):
-        return AppSource(text(name or getattr(source, "__name__", "app")), source)
+        return FunctionSource(text(name or getattr(source, "__name__", "app")), source)
     place, _, function = text(source).rpartition(":")
     if name is None and "=" in place and not Path(place).exists():
         name, _, place = place.partition("=")
     _require(
         place.strip() and function.strip().isidentifier(), "a file and a function, as in app.py:answer", value
     )
-    return AppSource(text(name or function), function.strip(), path(place.strip()))
+    return FunctionSource(text(name or function), function.strip(), path(place.strip()))
+
+
+def check(value: Any) -> str | FunctionSource:
+    """Reads a rule such as `contains: Paris`, FILE.py:FUNCTION, or a function."""
+    if not callable(value) and not re.fullmatch(r"([A-Za-z]:[\\/])?[^:]+\.py(:.*)?", text(value)):
+        return text(value)
+    source = app(value)
+    return replace(source, name=str(source.function)) if source.path else source
 
 
 def weights(value: Any) -> tuple[float, ...]:

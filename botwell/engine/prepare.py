@@ -60,7 +60,7 @@ def prepare(spec: RunSpec, reporter: ProgressReporter, resolver: ModelResolver |
     settings = replace(
         _new_settings(spec), privacy=spec.privacy or privacy_of_panel(resolver.file.panel) or inherited
     )
-    domains = chosen_domains(spec, reporter, keep_rows=any(app.reads_rows for app in resolver.code.apps))
+    domains = chosen_domains(spec, reporter, keep_rows=resolver.code.reads_rows, tools=resolver.code.tools)
     supplied, calls = supplied_answers(spec, domains, settings, reporter)
     started = datetime.now().strftime(TIME_FORMAT)
     blank = resolver.code.joined_to(

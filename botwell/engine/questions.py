@@ -22,7 +22,7 @@ from botwell.files import builtin_folder
 from botwell.imports.imported import as_id
 from botwell.jobs.kinds.asking import asked
 from botwell.policies import POLICIES
-from botwell.record import Domain, Question, Setup
+from botwell.record import Domain, Question, Setup, Tool
 from botwell.scheduler.progress import ProgressReporter
 
 DEFAULT_DOMAIN = "pol_sci_1"
@@ -34,8 +34,9 @@ _BE_BRIEF = "For this run, ignore any length given above: answer in one paragrap
 
 
 def chosen_domains(
-    spec: RunSpec, reporter: ProgressReporter, *, keep_rows: bool = False
+    spec: RunSpec, reporter: ProgressReporter, *, keep_rows: bool = False, tools: tuple[Tool, ...] = ()
 ) -> tuple[Domain, ...]:
+    """`tools` are those that really run, whose calls a check may name."""
     _refuse_idle_options(spec)
     loaded = all_domains() if spec.all_domains else map(load_domain, spec.domain)
     named = list({domain.id: _marked_public(domain) for domain in loaded}.values())
@@ -60,7 +61,8 @@ def chosen_domains(
             "Your prompts share their file's name, or an id, with a domain of this run. Rename it."
         )
     _warn_of_misfits(
-        [question for domain, _ in wanted for question in domain.questions if question.check], reporter
+        [replace(q, tools=tools or q.tools) for domain, _ in wanted for q in domain.questions if q.check],
+        reporter,
     )
     policy = POLICIES[spec.policy]
     return tuple(policy.opening(_unasked(d, spec), n, reporter) for d, n in wanted)

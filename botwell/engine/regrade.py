@@ -34,7 +34,7 @@ def regrade(path: Path, spec: RunSpec, reporter: ProgressReporter) -> DryRun | F
             "with --answers and --prompts."
         )
     # A config file may say what to ask and who answers, which is settled here.
-    spec = replace(spec, models=(), app=(), tools=None)
+    spec = replace(spec, models=(), app=(), tools=spec.tools if spec.check_functions else None)
     resolver = ModelResolver(on_the_same_server(old.setup, spec), reporter)
     samples = collect(old, old.setup.domains)
     answers = [a for a in samples.answers if not (old.setup.settings.is_race and a.why_missing == NOT_ASKED)]
@@ -43,7 +43,10 @@ def regrade(path: Path, spec: RunSpec, reporter: ProgressReporter) -> DryRun | F
     reporter.say(f"{path}: {counted(whole, 'answer')} to grade again.")
 
     asking = RunSpec(answers=(AnswersSource(None, path),), rubric=spec.rubric, check=spec.check)
-    domains = [_with_copies(domain, old.setup) for domain in chosen_domains(asking, reporter)]
+    domains = [
+        _with_copies(domain, old.setup)
+        for domain in chosen_domains(asking, reporter, tools=old.setup.settings.tools)
+    ]
     domains += [domain for domain in old.setup.domains if domain.empathy_only]
     blank = replace(
         derive_run(old.setup.settings, domains, spec, "regrade"),
@@ -53,6 +56,7 @@ def regrade(path: Path, spec: RunSpec, reporter: ProgressReporter) -> DryRun | F
         },
         ratings=old.setup.ratings,
         commands=old.setup.commands,
+        digests=old.setup.digests,
     )
     answered = _with_old_work(blank, old, answers, spec)
     setup = _with_baseline(with_graders(answered.setup, old, spec, resolver), spec)

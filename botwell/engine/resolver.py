@@ -1,31 +1,26 @@
-"""From what a user typed to the models, apps and tools of a run."""
+"""From what a user typed to the models of a run."""
 
-import shlex
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from botwell.engine.option_values import AppSource
 from botwell.engine.spec import RunSpec
+from botwell.engine.user_code import UserCode
 from botwell.errors import BotwellError, InputError, did_you_mean
 from botwell.models.catalog import Catalog, host_tags
 from botwell.models.models_file import read_models_file
 from botwell.models.vendors import vendor_model
-from botwell.providers.base import Provider
 from botwell.providers.connections import Server
 from botwell.providers.local import DEMO_MODELS
 from botwell.providers.servers import list_endpoints, list_models, openrouter_url, server_for
-from botwell.record import IN_PROCESS, OPENROUTER, TOOLS_MODEL, Contestant, Model, Price, Run, Setup
+from botwell.record import IN_PROCESS, OPENROUTER, Model, Price
 from botwell.record.setup import MAKERS
 from botwell.scheduler.progress import ProgressReporter
-from botwell.wording import listed
 
 _FETCHES_AT_ONCE = 16
-if TYPE_CHECKING:
-    from botwell.providers.apps import App
 
 
 def fetch_catalog() -> Catalog:
@@ -256,50 +251,3 @@ class ModelResolver:
         if model.server == IN_PROCESS:
             return replace(model, price=Price(0, 0), reasons=False, takes=())
         return replace(model, server=OPENROUTER) if model.server == openrouter_url() else model
-
-
-def _app(source: AppSource) -> "App":
-    from botwell.providers.apps import App  # slow to load
-
-    return App(source.name, source.function, source.path)
-
-
-class UserCode:
-    """The user's apps and tools. They come from the command alone, so a run folder never makes code run."""
-
-    def __init__(self, spec: RunSpec) -> None:
-        self.apps = [_app(source) for source in spec.app]
-        self.providers: dict[str, Provider] = {app.model.name: app for app in self.apps}
-        self._toolbox = None
-        if spec.tools:
-            from botwell.providers.tools import Toolbox  # slow to load
-
-            self.providers[TOOLS_MODEL.name] = self._toolbox = Toolbox(spec.tools)
-
-    def joined_to(self, setup: Setup) -> Setup:
-        models = [app.model for app in self.apps]
-        contestants = [Contestant(model.name, model.name) for model in models]
-        if self._toolbox:
-            models.append(TOOLS_MODEL)
-            setup = replace(setup, settings=replace(setup.settings, tools=self._toolbox.tools))
-        return replace(setup, models=(*setup.models, *models), contestants=(*contestants, *setup.contestants))
-
-    def check_serves(self, run: Run) -> None:
-        """Raises InputError unless this is the code that the run began with. Supplied answers need none."""
-        setup = run.setup
-        supplied = {call.key.author for call in run.calls if call.supplied and call.model not in setup.apps}
-        answering = {c.model for c in setup.contestants if c.model and c.name not in supplied}
-        needed = {"app": answering.intersection(setup.apps) - self.providers.keys()}
-        if answering - set(setup.apps) and setup.settings.tools and not self._toolbox:
-            needed["tools"] = {TOOLS_MODEL.name}
-        if flags := [flag for flag, lacking in needed.items() if lacking]:
-            usual = {"app": [f"{name}=FILE.py:FUNCTION" for name in setup.apps], "tools": ["FILE.py"]}
-            again = " ".join(f"--{flag} {shlex.join(setup.sources.get(flag, usual[flag]))}" for flag in flags)
-            raise InputError(f"Give {again} again to resume this run: a run folder never makes code run.")
-        if strangers := [app.model.name for app in self.apps if app.model.name not in setup.apps]:
-            raise InputError(f"This run has no app {listed(strangers)}. Leave it out, or start a new run.")
-        if self._toolbox and self._toolbox.tools != setup.settings.tools:
-            raise InputError(
-                "These tools differ from the run's, in their names, arguments or docstrings. "
-                "Restore the file, or start a new run."
-            )

@@ -51,8 +51,13 @@ def extended(
     run: Run, spec: RunSpec, added: Sequence[str], resolver: ModelResolver, reporter: ProgressReporter
 ) -> Setup:
     """Returns the setup with what the spec adds or changes, and at today's prices, which the budget needs."""
+    if not set(spec.check) <= set(run.setup.sources.get("check", spec.check)):
+        raise InputError(
+            "A resume keeps the run's checks. To mark its answers by others, use `regrade --check`."
+        )
+    spec = replace(spec, check=())
     if not spec.dry_run:
-        resolver.code.check_serves(run)
+        run = Run(resolver.code.for_resume(run), run.calls)
     setup = replace(run.setup, settings=with_limits(run.setup.settings, spec))
     if added:
         setup = _with_added(setup, resolver.named(added, setup.models), resolver)

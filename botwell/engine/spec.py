@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.engine import option_values as values
-from botwell.engine.option_values import AnswersSource, AppSource, Reader, number
+from botwell.engine.option_values import AnswersSource, FunctionSource, Reader, number
 from botwell.errors import InputError, did_you_mean
 from botwell.models.environment import check_base_url, check_variable
 
@@ -109,7 +109,7 @@ class RunSpec:
         "LEVEL...",
         values.one_of(*values.EFFORTS),
     )
-    app: tuple[AppSource, ...] = _option(
+    app: tuple[FunctionSource, ...] = _option(
         WHO, "your own Python function as a contestant", "[NAME=]FILE.py:FUNCTION...", values.app
     )
     answers: tuple[AnswersSource, ...] = _option(
@@ -145,7 +145,10 @@ class RunSpec:
         GRADING, "a text file that tells graders what a good answer does", "FILE", values.path
     )
     check: tuple[str, ...] = _option(
-        GRADING, "a rule that answers must pass, such as choice or number; repeat the flag for more", "KIND+"
+        GRADING,
+        "a rule that answers must pass, such as number, or your own FILE.py:FUNCTION; repeat the flag for more",
+        "KIND+",
+        values.check,
     )
     no_reviews: bool = _option(GRADING, "rank by checks alone, with no grader: a pass is an A")
     notes: bool = _option(
@@ -223,6 +226,7 @@ class RunSpec:
         PAPER, "the weights of the Quotient's components", "5:3:2", values.weights
     )
 
+    check_functions: tuple[FunctionSource, ...] = ()  # those that `check` names, as `function: NAME`
     policy: Literal["classic", "race", "gate"] = "classic"
     command: str = ""  # how it was asked for, which the reports repeat
 
@@ -255,12 +259,12 @@ RATE_OPTIONS = (*REPORT_OPTIONS, "column", "where")
 COMPARE_OPTIONS = (*_PLACE, "margin")
 RESUME_OPTIONS = (
     *(name for name, option in OPTIONS.items() if option.group in (PACE, FILES)),
-    *(*_LIMITS, *_SERVER, "questions", "app", "tools", "explain", "no_explain"),
+    *(*_LIMITS, *_SERVER, "questions", "app", "tools", "check", "explain", "no_explain"),
     *("budget", "dry_run", "yes", "privacy", "max_tokens", "no_cache", "junit", "summary"),
 )
 REGRADE_OPTIONS = (
     *(name for name, option in OPTIONS.items() if option.group in (GRADING, VERDICT, SPENDING, PACE, FILES)),
-    *(*_SERVER, "local", "self_grading", "quotient", "weights"),
+    *(*_SERVER, "local", "tools", "self_grading", "quotient", "weights"),
 )
 
 
@@ -278,7 +282,16 @@ def make_spec(given: Mapping[str, Any], *, as_flags: bool = False) -> RunSpec:
         } | options
     for names in _EXCLUSIVE:
         refuse_together([name for name in names if options.get(name)])
-    return RunSpec(**options)
+    return RunSpec(**options | _split_checks(options.get("check", ())))
+
+
+def _split_checks(given: tuple[str | FunctionSource, ...]) -> dict[str, Any]:
+    """A question holds only the name of a check function, so that a stored one can make no code run."""
+    functions = tuple(check for check in given if isinstance(check, FunctionSource))
+    if len({function.name for function in functions}) < len(functions):
+        raise InputError("Two check functions have the same name. Define each under a name of its own.")
+    rules = tuple(check if isinstance(check, str) else f"function: {check.name}" for check in given)
+    return {"check": rules, "check_functions": functions}
 
 
 def refuse_together(names: list[str]) -> None:
@@ -325,7 +338,7 @@ def _beside(folder: Path, value: Any) -> Any:
     """Makes each path in an option's value relative to the config file's folder."""
     if isinstance(value, tuple):
         return tuple(_beside(folder, item) for item in value)
-    if isinstance(value, AnswersSource | AppSource) and value.path:
+    if isinstance(value, AnswersSource | FunctionSource) and value.path:
         return replace(value, path=folder / value.path)
     return folder / value if isinstance(value, Path) else value
 
@@ -375,6 +388,7 @@ def with_command(setup: "Setup", spec: RunSpec) -> "Setup":
         "app": tuple(filter(None, (app.as_typed for app in spec.app))),
         "tools": (spec.tools.as_posix(),) if spec.tools else (),
         "check": spec.check,
+        "check functions": tuple(filter(None, (check.as_typed for check in spec.check_functions))),
     }
     named = {flag: words for flag, words in sources.items() if words}
     return replace(setup, commands=(*setup.commands, spec.command), sources=setup.sources | named)

@@ -1,7 +1,7 @@
 """Answers that the user brings, from a file or an earlier run, as contestants and lines of the journal."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 from dataclasses import replace
 
 from botwell.engine.option_values import AnswersSource
@@ -10,7 +10,20 @@ from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.errors import InputError
 from botwell.jobs.kinds.answer import assess_answer
-from botwell.record import Call, Contestant, Domain, Failure, Key, Model, Question, Run, Settings
+from botwell.record import (
+    CHECKS_MODEL,
+    Call,
+    Contestant,
+    Domain,
+    Failure,
+    Key,
+    Model,
+    Question,
+    Run,
+    Settings,
+    check_job,
+)
+from botwell.record.ledger import Ledger
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import counted, listed
 
@@ -40,6 +53,11 @@ def supplied_answers(
             for question in (copy for original in questions for copy in original.repeated(settings.repeat)):
                 given = answers.get(question.copy_of or question.id, [(lacking,)])
                 replies = given[question.repeat % len(given)]
+                if (check := replies[-1]).key.kind == "check":
+                    replies = replies[:-1]
+                    calls.append(
+                        replace(check, key=check_job(question.id, contestant.name).key(0, check.key.essay))
+                    )
                 if not replies[-1].error:
                     final = assess_answer(replies, settings, contestant, question, writer)
                     replies = (*replies[:-1], replace(replies[-1], assessment=final))
@@ -83,9 +101,14 @@ def _from_file(
 
 def _from_run(source: AnswersSource, questions: list[Question], reporter: ProgressReporter) -> list[_Entrant]:
     run = open_run(source.path)
-    outcomes, models = _outcomes(run), {model.name: model for model in run.setup.models}
+    models = {model.name: model for model in run.setup.models}
     asked = {question.id: question for domain in run.setup.domains for question in domain.originals}
     earlier_ids = _earlier_ids(asked, questions)
+    marking = {question.id: (question.check, question.row) for question in questions}
+    same_check = {
+        then for now, then in earlier_ids.items() if marking[now] == (asked[then].check, asked[then].row)
+    }
+    outcomes = _outcomes(run, same_check if CHECKS_MODEL.name in run.setup.digests else ())
     entrants = []
     # Last night's run holds the night before's answers too, and those are not wanted.
     for before in (contestant for contestant in run.setup.contestants if not contestant.written_by):
@@ -99,6 +122,7 @@ def _from_run(source: AnswersSource, questions: list[Question], reporter: Progre
             written_by=before.writer,
             parent=before.name,
             label=label,
+            digests=run.setup.digests,
         )
         if answers:
             entrants.append((contestant, models.get(before.writer) or Model(before.name), answers))
@@ -133,12 +157,16 @@ def _earlier_ids(asked: dict[str, Question], questions: list[Question]) -> dict[
     return {q.id: q.id for q in questions if q.id in free and not q.id.isdecimal()} | found
 
 
-def _outcomes(run: Run) -> dict[tuple[str, str], list[_Replies]]:
-    """Returns, by question and author, each answer that stood, or the failure that counted as one."""
+def _outcomes(run: Run, with_checks: Container[str]) -> dict[tuple[str, str], list[_Replies]]:
+    """Returns, by question and author, each answer that stood, or the failure that counted as one.
+
+    For the questions in `with_checks` its check's result follows it, since the state that was checked is gone.
+    """
     from botwell.analysis.collect import collect  # slow to load
 
     originals = {question.id: question.copy_of or question.id for question in run.setup.questions}
     outcomes: dict[tuple[str, str], list[_Replies]] = defaultdict(list)
+    ledger = Ledger(run.calls)
     for answer in collect(run, run.setup.domains).answers:
         place = originals[answer.question], answer.author
         if answer.failure:
@@ -146,7 +174,8 @@ def _outcomes(run: Run) -> dict[tuple[str, str], list[_Replies]]:
                 (Call(_NO_KEY, error=replace(answer.failure, final=False), had_most_room=True),)
             )
         elif answer.call and not answer.why_missing:
-            outcomes[place].append(tuple(map(handed_over, answer.replies)))
+            checks = ledger.replies(ledger.check_key(answer.replies[-1])) if place[0] in with_checks else ()
+            outcomes[place].append(tuple(map(handed_over, (*answer.replies, *checks))))
     return outcomes
 
 

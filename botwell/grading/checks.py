@@ -14,7 +14,7 @@ from botwell.grading.options import options_in
 from botwell.grading.python.sandbox import run_tests
 from botwell.grading.python.suites import make_suite
 from botwell.grading.tool_calls import calls_mismatch, expected_calls, fault_of
-from botwell.record import Check, CheckResult, Question, Tool, ToolCall
+from botwell.record import FUNCTION, Check, CheckResult, Question, Tool, ToolCall
 from botwell.wording import counted, excerpt, listed
 
 NOT_JSON = CheckResult(False, "it is not JSON")
@@ -32,6 +32,8 @@ def parse_check(
             f"{kind[:60]!r} is no kind of check.{did_you_mean(kind, _KINDS)} The kinds are "
             f"{', '.join(_KINDS)}, as in 'contains: Paris'."
         )
+    if kind == FUNCTION:
+        return Check(kind, given)
     if kind == "is-json":
         if not given:
             return Check(kind)
@@ -106,6 +108,8 @@ def _usable(kind: str, wanted: list[str], source: str) -> list[str]:
 
 def _advice(check: Check, question: Question) -> str:
     kind, expected = check.kind, check.expected.strip()
+    if kind == FUNCTION:
+        return ""
     if kind == "tool-call":
         return _advice_on_calls(check, question)
     if kind == "choice":
@@ -145,7 +149,9 @@ def _advice_on_calls(check: Check, question: Question) -> str:
     start = f"Question {question.id} has the check tool-call, but"
     names, advice = [tool.name for tool in question.tools], ""
     if not names:
-        raise InputError(f"{start} no tools. Give them in a column named tools, or use another check.")
+        raise InputError(
+            f"{start} no tools. Give them with --tools or in a column named tools, or use another check."
+        )
     for reference in (check.expected, *check.alternatives):
         try:
             calls = expected_calls(reference)
@@ -264,4 +270,4 @@ _RULES: dict[str, Callable[[str, str, str], CheckResult]] = {
     "json": _same_json,
     "python": run_tests,
 }
-_KINDS = (*_RULES, "tool-call")
+_KINDS = (*_RULES, "tool-call", FUNCTION)

@@ -97,7 +97,11 @@ class Context:
     def is_unchanged(self, question: str, author: str) -> bool:
         """Tells whether the earlier run's answer and today's are alike, and so tie without a review."""
         pairs = (pair for pair in self.setup.may_tie.items() if author in pair)
-        return any(are_alike(*(self.answer_replies(question, name) for name in pair)) for pair in pairs)
+        answers = ([self.answer_replies(question, name) for name in pair] for pair in pairs)
+        return any(
+            are_alike(old, new) and self.needs_no_review(old[-1]) == self.needs_no_review(new[-1])
+            for old, new in answers
+        )
 
     def preferred_host(self, model: str) -> str | None:
         """Returns the host of the model's answers in the earlier run, or else its usual host in this one."""

@@ -93,6 +93,9 @@ class Plan(Context):
             self._keep(playback)
         return request
 
+    def start_again(self, job: Job) -> None:
+        self._playbacks.pop(job, None)
+
     def requests(self, job: Job) -> list[Request]:
         """Lists all that a job may yet send, by playing its script on with empty replies."""
         playback, requests = self._start(job), []

@@ -59,7 +59,11 @@ def attachment_tokens(model: Model, attachment: Attachment) -> tuple[int, int]:
 
 def charge(call: Call) -> float:
     """Returns what a call counts against the budget: its cost, or its worst case while that is unknown."""
-    if call.cached or call.supplied:
+    if (
+        call.supplied
+    ):  # Only a call that this run made has a worst case. An app's counts as the app reports it.
+        return 0.0 if call.worst_case is None else call.cost or 0.0
+    if call.cached:
         return 0.0
     return call.cost if call.cost is not None else call.worst_case or 0.0
 

@@ -1,122 +1,114 @@
 """A function of the user's as a contestant."""
 
-import asyncio
 import copy
 import inspect
 import time
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future, wait
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Awaitable, Mapping
+from functools import partial
 from typing import Any
 
-from botwell.errors import InputError, did_you_mean
+from botwell.errors import InputError
 from botwell.loose_json import amount, clean
+from botwell.masking import without_secrets
 from botwell.providers.base import Outcome, Request
-from botwell.providers.user_code import Worker, described, load, without_secrets
+from botwell.providers.user_code import Code, Copy, arguments_of, awaited
 from botwell.record import APP, Call, Failure, Model, Price
-from botwell.wording import listed
+from botwell.runners import CodeError, Pool, Runner
 
 _ARGUMENTS = ("prompt", "messages", "row", "conversation")
+# An async function takes several calls at once. From a file, each has a process, so that none delays or ends another.
+_MOST_PROCESSES, _MOST_THREADS = 8, 128
 
 
 class App:
-    """A plain function takes one call at a time. An async one takes many, on one event loop."""
-
-    def __init__(self, name: str, function: Callable[..., Any] | str, file: Path | None) -> None:
-        """`function` is a name in the file, where there is one."""
-        self._worker = Worker()
-        if isinstance(function, str):
-            assert file
-            function = _function_in(vars(self._worker.submit(lambda: load(file)).result()), function, file)
-        self._function, self._arguments = function, _arguments(name, function)
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self._last: Future[Any] | None = None
-        if any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
-            self._loop = asyncio.new_event_loop()
-            self._worker.submit(self._loop.run_forever)
-        at_once = None if self._loop else 1
+    def __init__(self, name: str, code: Code) -> None:
+        self.code = code
+        new_runner = partial(Runner, partial(LoadedApp, name, code), in_process=code.path is None)
+        first = new_runner()
+        description = code.described_by(first)
+        self.arguments: list[str] = description["arguments"]
+        at_once = (_MOST_PROCESSES if code.path else _MOST_THREADS) if description["is_async"] else 1
+        self._pool = Pool([first, *(new_runner() for _ in range(at_once - 1))])
         self.model = Model(name, name, APP, price=Price(0, 0), reasons=False, calls_at_once=at_once)
 
-    @property
-    def reads_rows(self) -> bool:
-        return "row" in self._arguments.values()
-
     def ask(self, request: Request) -> Outcome:
-        call = Call(request.key)
-        if self._last and not wait([self._last], request.timeout).done:
-            return Outcome(
-                replace(call, error=Failure("busy", "a call that passed its deadline is still running"))
-            )
-        last_said = next((m.content for m in reversed(request.messages) if m.role == "user"), "")
-        values = copy.deepcopy(request.params) | {"prompt": last_said}
-        if "messages" in self._arguments.values():
-            values["messages"] = request.chat
-        started = time.perf_counter()
-        future = self._start({name: values[source] for name, source in self._arguments.items()})
-        if not wait([future], request.timeout).done:
-            future.cancel()
-            return Outcome(replace(call, error=Failure("timeout", f"no reply in {request.timeout:g} s")))
-        call = replace(call, latency=time.perf_counter() - started)
+        conversation = request.params["conversation"]
         try:
-            return Outcome(_with_result(call, future.result()))
-        except BaseException as error:
-            return Outcome(replace(call, error=Failure("crashed", described(error))))
+            return Outcome(self._call(self._pool.runner_for(conversation), request))
+        except TimeoutError:
+            failure = Failure("timeout", f"no reply in {request.timeout:g} s")
+        except CodeError as error:
+            failure = Failure("crashed", str(error))
+        except InputError as error:
+            failure = Failure("rejected", str(error))
+        finally:
+            if not (request.turn and "conversation" in self.arguments):
+                self._pool.release(conversation)
+        return Outcome(Call(request.key, error=failure))
 
     def close(self) -> None:
-        if self._loop:
-            self._loop.call_soon_threadsafe(self._loop.stop)
-            self._worker.submit(self._loop.close)
-        self._worker.close()
+        self._pool.close()
 
-    def _start(self, arguments: dict[str, Any]) -> Future[Any]:
-        async def awaited(start: Callable[[], Any]) -> Any:
-            try:
-                return await start()
-            except SystemExit as error:  # it would end the loop
-                raise RuntimeError(described(error)) from None
+    def _call(self, runner: Runner, request: Request) -> Call:
+        last_said = next((m.content for m in reversed(request.messages) if m.role == "user"), "")
+        values = request.params | {"prompt": last_said}
+        if "messages" in self.arguments:
+            values["messages"] = request.chat
+        reply = runner.call(request.timeout, "answer", values, request.key.step > 0)
+        if reply is None:
+            return Call(request.key, error=Failure("forgotten", "the app has restarted since the last turn"))
+        text, contexts, cost, seconds = reply
+        return Call(
+            request.key,
+            text=text,
+            contexts=tuple(contexts),
+            latency=seconds,
+            cost=cost,
+            cost_source="unknown" if cost is None else "billed",
+        )
 
-        def plainly() -> Any:
+
+class LoadedApp:
+    """The app as its runner holds it."""
+
+    def __init__(self, name: str, code: Code) -> None:
+        self._copy = Copy()
+        self._function = self._copy.function(code)
+        self._in_place = self._copy.stay()
+        self._arguments = arguments_of(self._function, f"The app {name}", _ARGUMENTS)
+        self._conversations: set[str] = set()
+
+    def describe(self) -> dict[str, Any]:
+        is_async = any(map(inspect.iscoroutinefunction, (self._function, type(self._function).__call__)))
+        return {
+            "arguments": list(self._arguments.values()),
+            "is_async": is_async,
+            "files": self._copy.files(),
+        }
+
+    def answer(self, values: dict[str, Any], goes_on: bool) -> list[Any] | None:
+        """Returns the text, contexts, cost and seconds. It returns None for a conversation that the app has lost."""
+        if "conversation" in self._arguments:
+            if goes_on and values["conversation"] not in self._conversations:
+                return None
+            self._conversations.add(values["conversation"])
+        arguments = {name: copy.deepcopy(values[source]) for name, source in self._arguments.items()}
+        with self._in_place():
+            started = time.perf_counter()
             result = self._function(**arguments)
-            return asyncio.run(awaited(lambda: result)) if inspect.isawaitable(result) else result
-
-        if self._loop:
-            return asyncio.run_coroutine_threadsafe(awaited(lambda: self._function(**arguments)), self._loop)
-        self._last = self._worker.submit(plainly)
-        return self._last
+            seconds = time.perf_counter() - started
+            if inspect.isawaitable(result):
+                result, seconds = awaited(_timed(result, seconds))
+        return [*_parts(result), seconds]
 
 
-def _function_in(names: dict[str, Any], wanted: str, file: Path) -> Callable[..., Any]:
-    if callable(function := names.get(wanted)):
-        return function  # type: ignore[no-any-return]
-    own = [name for name, value in names.items() if getattr(value, "__module__", "") == names["__name__"]]
-    hint = did_you_mean(wanted, own) or (f" It has {listed(own)}." if own else "")
-    raise InputError(f"{file} has no function {wanted!r}.{hint}")
+async def _timed(result: Awaitable[Any], before: float) -> tuple[Any, float]:
+    """The clock starts once the loop takes the call up, since other calls may block it until then."""
+    started = time.perf_counter()
+    return await result, before + time.perf_counter() - started
 
 
-def _arguments(name: str, function: Callable[..., Any]) -> dict[str, str]:
-    """Maps each parameter that is to be passed to the argument of ours that it gets."""
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except ValueError:
-        raise InputError(
-            f"The app {name} has no signature. Wrap it in a function that takes `prompt`."
-        ) from None
-    named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
-    found = {p.name: p.name for p in named if p.name in _ARGUMENTS}
-    if named and not found:
-        found = {named[0].name: "prompt"}
-    variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
-    unmet = [
-        p.name for p in parameters if p.name not in found and p.default is p.empty and p.kind not in variadic
-    ]
-    if unmet or not found:
-        problem = f"needs the argument {listed(unmet)}" if unmet else "names no argument"
-        raise InputError(f"The app {name} {problem}. It may take, by name, any of {listed(_ARGUMENTS)}.")
-    return found
-
-
-def _with_result(call: Call, result: Any) -> Call:
+def _parts(result: Any) -> tuple[str, list[str], float | None]:
     fields = result if isinstance(result, Mapping) else {"answer": result}
     if (text := clean(fields.get("answer"))) is None:
         raise TypeError(
@@ -125,11 +117,8 @@ def _with_result(call: Call, result: Any) -> Call:
     contexts = fields.get("contexts")
     if not isinstance(contexts, list | tuple):
         contexts = () if contexts is None else [contexts]
-    cost = amount(fields.get("cost"))
-    return replace(
-        call,
-        text=without_secrets(text),
-        contexts=tuple(without_secrets(clean(str(passage)) or "") for passage in contexts),
-        cost=cost,
-        cost_source="unknown" if cost is None else "billed",
+    return (
+        text,
+        [without_secrets(clean(str(passage)) or "") for passage in contexts],
+        amount(fields.get("cost")),
     )

@@ -41,7 +41,7 @@ class Request:
     tool_choice: ToolChoice | None = None
     output_schema: OutputSchema | None = None
     effort: str | None = None  # of reasoning; None leaves it to `params`, and then to the model
-    question: Question | None = None  # for a check, the question whose answer it marks
+    question: Question | None = None  # for a check or a tool, the question that is being answered
     needs_text: bool = True  # False where any sign of life will do
     wants_grade: bool = False
     capped: bool = False  # no provider may charge above the price that `worst_case` assumes

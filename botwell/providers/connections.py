@@ -18,7 +18,7 @@ from requests.adapters import HTTPAdapter
 from botwell.errors import InputError
 from botwell.models.environment import looks_secret, query_fields
 from botwell.providers.http import MAX_REPLY_BYTES, Exchange, Response, Send
-from botwell.providers.user_code import Worker
+from botwell.runners import Worker
 
 _OTHER_FILES = 64  # the journal, the cache, fonts, and whatever else the process holds open
 _MOST_CONNECTIONS = 4096

@@ -12,8 +12,8 @@ from typing import Any
 import requests
 from urllib3.exceptions import ConnectTimeoutError, HTTPError
 
-from botwell.providers.user_code import Worker
 from botwell.record import Failure, FailureKind
+from botwell.runners import Worker
 
 MAX_REPLY_BYTES = 4 * 2**20
 _CONNECT_SECONDS = 20

@@ -1,74 +1,218 @@
-"""Loads and runs the user's own Python, which may raise anything, or never return."""
+"""Loads the user's own Python, and finds out how to call it."""
 
+import gc
+import hashlib
+import inspect
 import os
-import re
 import sys
+import sysconfig
 import threading
-import traceback
-from collections.abc import Callable
-from concurrent.futures import Future
-from itertools import count
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, chdir, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from functools import cache, lru_cache, partial
 from pathlib import Path
-from queue import SimpleQueue
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
-from botwell.errors import InputError
+from botwell.errors import InputError, did_you_mean
+from botwell.masking import described
+from botwell.runners import CodeError, Runner
+from botwell.wording import listed
 
-_SECRET_NAME = re.compile("(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
-_SHORTEST_SECRET = 8
-_LONGEST_ERROR = 400
-_numbers = count()
+Function = Callable[..., Any]
+_SECONDS_TO_DESCRIBE = 600
+_LIBRARIES = ("site-packages", "dist-packages", sysconfig.get_path("stdlib") + os.sep)
 
 
-class Worker:
-    """Runs jobs in turn on one thread, as a database's connection needs. It never holds up an exit."""
+@dataclass(frozen=True)
+class Code:
+    """A file of the user's, a function in one, or a function that was passed from Python."""
+
+    path: Path | None
+    function: Function | str = ""
+    files: dict[str, str] = field(default_factory=dict)  # the hash of each file that it first loaded
+
+    def described_by(self, runner: Runner) -> dict[str, Any]:
+        """Loads the code for the first time, and pins its files. Raises InputError where it cannot be loaded."""
+        try:
+            description: dict[str, Any] = runner.call(_SECONDS_TO_DESCRIBE, "describe")
+        except (CodeError, TimeoutError) as error:
+            raise InputError(f"{self.path or 'The function'} cannot be loaded: {error}") from None
+        self.files.update(description["files"])
+        return description
+
+    @property
+    def digest(self) -> str:
+        """Changes with the code, but not with the folder that it is in."""
+        if isinstance(self.function, str):
+            return _hash(repr([self.function, *sorted(self.files.values())]).encode())
+        with suppress(OSError, TypeError):
+            return _hash(inspect.getsource(self.function).encode())
+        return _hash(getattr(self.function, "__qualname__", type(self.function).__name__).encode())
+
+
+class Copy:
+    """One copy of the user's files. While it is active, `import` finds this copy of the modules beside them."""
 
     def __init__(self) -> None:
-        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
-        threading.Thread(target=self._work, daemon=True).start()
+        self._modules: dict[str, Any] = {}
+        self._folders: tuple[str, ...] = ()
+        self._foreign: set[str] = set()  # the names of modules that are known not to be the user's
+        self._working_folder = Path.cwd()
 
-    def submit(self, job: Callable[[], Any]) -> Future[Any]:
-        future: Future[Any] = Future()
-        self._jobs.put((job, future))
-        return future
+    @contextmanager
+    def active(self, *, may_move: bool = False) -> Iterator[None]:
+        """A change of the working folder lasts only where `may_move` is true, and only for this copy."""
+        others = self._take_modules()
+        sys.modules.update(self._modules)
+        try:
+            with chdir(self._working_folder):
+                yield
+                if may_move:
+                    self._working_folder = Path.cwd()
+        finally:
+            self._modules = self._take_modules()
+            sys.modules.update(others)
 
-    def close(self) -> None:
-        self._jobs.put(None)
+    def stay(self) -> Callable[[], AbstractContextManager[None]]:
+        """Makes this the only copy in its process. Returns what is left of `active`, which is the working folder."""
+        sys.modules.update(self._modules)
+        return partial(chdir, self._working_folder) if self._folders else nullcontext
 
-    def _work(self) -> None:
-        for job, future in iter(self._jobs.get, None):
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(job())
-                except BaseException as error:
-                    future.set_exception(error)
+    def load(self, code: Code) -> ModuleType:
+        path = code.path
+        assert path
+        if not path.is_file():
+            raise InputError(f"{path} does not exist. Check the name and the working folder.")
+        if changed := [file for file, known in code.files.items() if _hash(Path(file).read_bytes()) != known]:
+            raise InputError(f"{listed(changed)} changed during the run. Restore it, and resume.")
+        self._folders += (str(path.parent).rstrip(os.sep) + os.sep,)
+        self._foreign.clear()
+        if str(path.parent) not in sys.path:
+            sys.path.insert(0, str(path.parent))
+        with self.active(may_move=True):
+            loaded = (module for module in self._modules.values() if _file(module) == str(path))
+            return next(loaded, None) or _executed(path)
+
+    def function(self, code: Code) -> Function:
+        if not isinstance(code.function, str):
+            return code.function
+        module = self.load(code)
+        found: Function | None = getattr(module, code.function, None)
+        if callable(found):
+            return found
+        own = [
+            name
+            for name, value in vars(module).items()
+            if getattr(value, "__module__", "") == module.__name__
+        ]
+        hint = did_you_mean(code.function, own) or (f" It has {listed(own)}." if own else "")
+        raise InputError(f"{code.path} has no function {code.function!r}.{hint}")
+
+    def files(self) -> dict[str, str]:
+        paths = (Path(_file(module)) for module in self._modules.values())
+        return {str(path): _hash(path.read_bytes()) for path in paths if path.is_file()}
+
+    def free(self) -> None:
+        """Closes what the modules hold at once, even where a library's cache still refers to their functions."""
+        while self._modules:
+            vars(self._modules.popitem()[1]).clear()
+        gc.collect()
+
+    def _take_modules(self) -> dict[str, Any]:
+        if not self._folders:
+            return {}
+        unknown = set(sys.modules) - self._foreign
+        own = {name for name in unknown if _is_own(name, _file(sys.modules.get(name)), self._folders)}
+        self._foreign |= unknown - own
+        return {name: sys.modules.pop(name) for name in own}
 
 
-def load(path: Path) -> ModuleType:
-    """Loads a file as a new module each time. It can import the files beside it."""
-    if not path.is_file():
-        raise InputError(f"{path} does not exist. Check the name and the working folder.")
-    module = ModuleType(f"botwell_user_{next(_numbers)}")
-    module.__file__ = str(path.resolve())
-    if (folder := str(path.resolve().parent)) not in sys.path:
-        sys.path.insert(0, folder)
-    sys.modules[module.__name__] = module  # dataclasses and type hints look for it there
+def _file(module: Any) -> str:
+    """Returns a module's file, or the folder of a package that has none. It wakes no lazy module."""
+    names = getattr(module, "__dict__", {})
+    with suppress(Exception):
+        return str(names.get("__file__") or next(iter(names["__path__"])) + os.sep)
+    return ""
+
+
+def _is_own(name: str, file: str, folders: tuple[str, ...]) -> bool:
+    """Tells whether a module is the user's Python in or below these folders, and not an installed library."""
+    is_ours = name.partition(".")[0] in ("botwell", "boswell_test", "__main__")
+    is_python = file.endswith((".py", os.sep))
+    return (
+        is_python and file.startswith(folders) and not (is_ours or any(part in file for part in _LIBRARIES))
+    )
+
+
+def _executed(path: Path) -> ModuleType:
+    is_taken = path.stem in sys.modules or path.stem in sys.stdlib_module_names
+    module = ModuleType(f"user_{path.stem}" if is_taken else path.stem)
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # Dataclasses and type hints look for it there.
     try:
-        exec(compile(path.read_bytes(), module.__file__, "exec", dont_inherit=True), vars(module))
+        exec(_compiled(path.read_bytes(), str(path)), vars(module))
     except BaseException as error:
         raise InputError(f"{path} cannot be loaded: {described(error)}") from None
     return module
 
 
-def described(error: BaseException) -> str:
-    text = " ".join(traceback.format_exception_only(error)[-1].split())
-    return without_secrets(re.sub(r"botwell_user_\d+\.", "", text))[:_LONGEST_ERROR]
+@lru_cache(maxsize=8)
+def _compiled(source: bytes, file: str) -> CodeType:
+    return compile(source, file, "exec", dont_inherit=True, optimize=0)  # A check may rest on `assert`.
 
 
-def without_secrets(text: str) -> str:
-    """Replaces each secret of the environment by its variable's name."""
-    for name, value in os.environ.items():
-        if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET:
-            text = text.replace(value, f"${name}")
-    return text
+def _hash(source: bytes) -> str:
+    return hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
+def arguments_of(function: Function, title: str, offered: Sequence[str]) -> dict[str, str]:
+    """Maps each parameter to the offered argument that it names. If none does, the first gets the first."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        raise InputError(
+            f"{title} has no signature. Wrap it in a function that takes `{offered[0]}`."
+        ) from None
+    named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+    found = {p.name: p.name for p in named if p.name in offered}
+    if named and not found:
+        found = {named[0].name: offered[0]}
+    variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+    unmet = [
+        p.name for p in parameters if p.name not in found and p.default is p.empty and p.kind not in variadic
+    ]
+    if unmet or not found:
+        problem = f"needs the argument {listed(unmet)}" if unmet else "names no argument"
+        raise InputError(f"{title} {problem}. It may take, by name, any of {listed(offered, len(offered))}.")
+    return found
+
+
+def awaited(result: Any) -> Any:
+    """Waits for what an async function returned. A process has one event loop, since clients are bound to theirs."""
+    if not inspect.isawaitable(result):
+        return result
+    import asyncio  # It is slow to import.
+
+    if threading.current_thread() is threading.main_thread():
+        return _loop(in_background=False).run_until_complete(_without_exit(result))
+    return asyncio.run_coroutine_threadsafe(_without_exit(result), _loop(in_background=True)).result()
+
+
+async def _without_exit(result: Awaitable[Any]) -> Any:
+    try:
+        return await result
+    except SystemExit as error:  # It would end the loop.
+        raise RuntimeError(described(error)) from None
+
+
+@cache
+def _loop(*, in_background: bool) -> Any:
+    """Functions that were passed from Python are called from several threads, so their loop has one of its own."""
+    import asyncio
+
+    loop = asyncio.new_event_loop()
+    if in_background:
+        threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop

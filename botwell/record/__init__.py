@@ -33,6 +33,7 @@ from botwell.record.setup import (
     DEFAULT_MARGIN,
     EMPATHY_DOMAIN,
     FORMAT_VERSION,
+    FUNCTION,
     IN_PROCESS,
     OPENROUTER,
     TIME_FORMAT,

@@ -33,7 +33,8 @@ FailureKind = Literal[
     "bad_key",
     "unpaid",  # a billing error that may pass
     "spent",  # credit, a spending cap or the daily cap
-    "crashed",  # the user's app raised an exception
+    "crashed",  # the user's app raised an exception, or exited
+    "forgotten",  # the app or the tools have lost the conversation's state, so it starts again
 ]
 _REPLIES: tuple[FailureKind, ...] = ("refused", "bad_call")  # These are what the model chose to write.
 _OWN_FAILURES: tuple[FailureKind, ...] = (*_REPLIES, "overthought", "crashed", "empty", "too_long")

@@ -37,11 +37,15 @@ class Ledger:
         self.reviewed: set[str] = set()  # questions for which a grader has replied
         self.bills: dict[str, list[Call]] = {}  # by model: the replies whose cost and tokens its host stated
         self.hosts: dict[str, Counter[str]] = {}  # by model: how many replies each host gave
+        self.restarts: Counter[Job] = Counter()  # of conversations whose state was lost
         self.shape = Shape()
         for call in calls:
             self.add(call)
 
     def add(self, call: Call) -> None:
+        if call.error and call.error.kind == "forgotten":
+            self._start_again(call.key)
+            return
         self._attempts.setdefault(call.key, []).append(call)
         if call.error is None:
             self._note_reply(call)
@@ -52,6 +56,13 @@ class Ledger:
             self.kept_waiting.add(call.model)
         self._count_shape(call)
         self._count_length(call)
+
+    def _start_again(self, last: Key) -> None:
+        """Sets a conversation's steps aside. They stay in the journal, and on the bill."""
+        for step in range(last.step + 1):
+            self._attempts.pop(last.job.key(step), None)
+        self.begun.discard(last.job)
+        self.restarts[last.job] += 1
 
     def _note_reply(self, call: Call) -> None:
         self.begun.add(call.key.job)

@@ -20,6 +20,8 @@ APP = "app"  # a function of the user's that answers
 TOOLS = "tools"  # the user's functions that contestants call
 CHECKS = "checks"  # the rules that mark answers
 
+FUNCTION = "function"  # the kind of a check that is a function of the user's
+
 # The vendors that serve models of their own making, with OpenRouter's prefix for those.
 MAKERS = {
     "openai": "openai",
@@ -149,6 +151,7 @@ class Contestant:
     effort: str | None = (
         None  # of reasoning in its answers; None leaves it to `params`, and then to the model
     )
+    digests: dict[str, str] = field(default_factory=dict)  # of the code of that earlier run
 
     @property
     def writer(self) -> str:
@@ -187,7 +190,7 @@ class Question:
     later_turns: tuple[str, ...] = ()  # of the user's, each sent after the contestant's own reply
     # Who a simulated user is and what they want, for each session. They open the first unless `messages` does.
     simulated_user: tuple[str, ...] = ()
-    # Its columns, kept only where an app asks for them.
+    # Its columns, kept only where the user's code asks for them.
     row: dict[str, Any] = field(default_factory=dict, hash=False)
     copy_of: str | None = None  # the id of the question that the run asks again under this id
     repeat: int = 0  # how many repeats of that question come before this one
@@ -218,6 +221,12 @@ class Question:
         return tuple(
             dict.fromkeys(attachment for message in self.messages for attachment in message.attachments)
         )
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        """Its row or, where that was not kept, the columns that every run keeps."""
+        usual = {"id": self.id, "prompt": self.text, "reference": self.reference, "category": self.category}
+        return self.row or usual
 
     @property
     def content(self) -> Hashable:
@@ -378,6 +387,8 @@ class Setup:
     commands: tuple[str, ...] = ()  # as they were typed
     # What was given after --app, --tools and --check, by flag, since a resume or a gate needs it again.
     sources: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # A hash of the user's code, by the name of the app, or of the model that stands for the tools or the checks.
+    digests: dict[str, str] = field(default_factory=dict)
     version: str = ""
     format_version: int = FORMAT_VERSION
 
@@ -449,7 +460,10 @@ class Setup:
     def code_flags(self) -> list[str]:
         """A run's folder never makes code run, so a command that resumes it must name the code again."""
         flags = (flag for flag in ("app", "tools") if flag in self.sources)
-        return [word for flag in flags for word in (f"--{flag}", *self.sources[flag])]
+        words = [word for flag in flags for word in (f"--{flag}", *self.sources[flag])]
+        return words + [
+            word for check in self.sources.get("check functions", ()) for word in ("--check", check)
+        ]
 
     @cached_property
     def previous(self) -> dict[str, str]:

@@ -13,6 +13,7 @@ from botwell.scheduler.caching import cached_reply
 from botwell.scheduler.forecast import reserves
 from botwell.scheduler.progress import ProgressReporter
 from botwell.scheduler.queues import PASSING, ModelQueue, Task
+from botwell.scheduler.tool_states import ToolStates
 from botwell.store.cache import Cache
 from botwell.store.journal import Recorder
 
@@ -26,6 +27,7 @@ class Backlog:
         recorder: Recorder,
         cache: Cache,
         reporter: ProgressReporter,
+        states: ToolStates,
     ) -> None:
         self.plan = Plan(setup, recorder.ledger)
         self._queues = queues
@@ -33,6 +35,7 @@ class Backlog:
         self._recorder = recorder
         self._cache = cache
         self._reporter = reporter
+        self._states = states
         self.in_hand: dict[Job, Task] = {}
         self._finished: set[Job] = set()
         self._waiting: dict[Job, list[Task]] = {}  # for another job, or for their model's verification
@@ -55,6 +58,7 @@ class Backlog:
             self._task(job, stage) for stage, jobs in stages for job in jobs if job not in self._finished
         ]
         due = {task.job for task in tasks}
+        self._states.keep_only(due)
         for call in self._recorder.calls:
             if call.unread and call.key.job in due:
                 self.read(call)
@@ -89,6 +93,8 @@ class Backlog:
             task.is_under_way, task.rank = True, (-1, task.rank[-1])
         if request.model.server != TOOLS:  # a tool is free, so the last forecast holds
             self._forecast(task)
+        elif not self._states.admits(task):
+            return None
         if job.kind == "verify" or not self._needs_verifying(model):
             return self._queues[model].add(task)
         self._waiting.setdefault(Job("verify", model), []).append(task)
@@ -131,7 +137,9 @@ class Backlog:
         heapq.heappush(self._pausing, (until, task))
 
     def wake(self, now: float) -> float:
-        """Puts tasks whose pause is over back in their queues. Returns when the next pause ends."""
+        """Puts tasks whose pause or wait is over back in their queues. Returns when the next pause ends."""
+        for task in self._states.whose_turn():
+            self.advance(task)
         while self._pausing and self._pausing[0][0] <= now:
             self.advance(heapq.heappop(self._pausing)[1])
         return self._pausing[0][0] if self._pausing else math.inf
@@ -159,6 +167,8 @@ class Backlog:
         self._reporter.finished(task.job.kind, obtained=task.job not in self._lost)
         for waiting in self._waiting.pop(task.job, []):
             self.advance(waiting)
+        if task.job.kind in ("essay", "check"):
+            self._states.release(task.job, self.in_hand)
 
     def _wait(self, task: Task, awaited: Job) -> None:
         job = task.job

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 from botwell.providers.base import Outcome, Provider, Request
 from botwell.providers.checker import Checker
-from botwell.record import CHECKS_MODEL, Job, Model, Setup, Stop
+from botwell.record import CHECKS_MODEL, TOOLS_MODEL, Job, Model, Setup, Stop
 from botwell.scheduler.backlog import Backlog
 from botwell.scheduler.budget import Budget
 from botwell.scheduler.caching import remember
@@ -15,6 +15,7 @@ from botwell.scheduler.pending import PendingCall, PendingCalls, Threads, Worker
 from botwell.scheduler.progress import ProgressReporter
 from botwell.scheduler.queues import ModelQueue
 from botwell.scheduler.recovery import Recovery
+from botwell.scheduler.tool_states import ToolStates
 from botwell.store.cache import Cache
 from botwell.store.journal import Recorder
 from botwell.wording import dollars
@@ -41,9 +42,10 @@ class Scheduler:
         self._reporter = reporter
         self._budget = Budget(settings.budget, recorder.calls)
         self._limiters = Limiters(settings.concurrency)
-        models, providers = (*setup.models, CHECKS_MODEL), {**providers, CHECKS_MODEL.name: Checker()}
+        models, providers = (*setup.models, CHECKS_MODEL), {CHECKS_MODEL.name: Checker(), **providers}
         self._queues = {model.name: ModelQueue(model, self._limiters, settings) for model in models}
-        self._backlog = Backlog(setup, self._queues, self._budget, recorder, cache, reporter)
+        states = ToolStates(providers.get(TOOLS_MODEL.name))
+        self._backlog = Backlog(setup, self._queues, self._budget, recorder, cache, reporter, states)
         self._workers = workers or Threads(self._limiters.ceiling)
         self._pending = PendingCalls(providers, self._workers, recorder, self._budget)
         callable_queues = [queue for name, queue in self._queues.items() if name in providers]
@@ -246,7 +248,8 @@ class Scheduler:
         remember(self._cache, plan, pending.request, call)
         if call.unread:
             self._backlog.read(call)
-        if self._budget.settle(call, pending.held) and self._budget.limit is not None:
+        # An app has no price, so any cost that it reports is above its worst case.
+        if self._budget.settle(call, pending.held) and self._budget.limit is not None and not call.supplied:
             self._reporter.warn(
                 f"{call.model} billed {dollars(call.cost)} for one call, more than its price and token limit allow. "
                 "Its later calls are held at that bill, but the budget can no longer be guaranteed."
@@ -256,9 +259,13 @@ class Scheduler:
             self._recovery.probed(pending, outcome, now)
         elif call.error is None or (call.cut_off and not call.had_most_room):
             queue.succeeded(now, call.latency)
-            task.failures = 0  # what follows is a new request: a larger limit, or a follow-up
+            # What follows is a new request, unless the conversation is on its way back to a step that hung.
+            task.failures = task.failures if plan.ledger.restarts[task.job] else 0
             self._backlog.advance(task)
             self._recovery.succeeded(pending, now)
+        elif call.error.kind == "forgotten":
+            plan.start_again(task.job)
+            self._backlog.advance(task)
         elif call.error.kind in ("overpriced", "not_private") and self._is_priced_anew(pending):
             self._backlog.advance(task)
         elif stop := self._recovery.failed_attempt(pending, outcome, call.error, now):

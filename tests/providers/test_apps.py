@@ -99,9 +99,9 @@ def test_an_exception_is_its_own_f_with_the_error(botwell):
 
 
 def test_a_resume_gives_a_crash_no_second_chance(botwell):
-    write(f"return {GOOD!r} if '3' not in prompt else 1 / 0")
+    write(f"return {GOOD!r} if '3' not in prompt or __import__('os').path.exists('up') else 1 / 0")
     botwell(*APP)
-    write(f"return {GOOD!r}")
+    Path("up").touch()
     assert "F" in set(package.load_run(botwell("resume", "--app", "rag.py:answer").folder).grade)
 
 

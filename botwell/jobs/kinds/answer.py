@@ -1,6 +1,7 @@
 """A contestant's answer to a question, which is one reply or a whole conversation, and the check of that answer."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from botwell.grading.thinking import strip_thinking
 from botwell.grading.tool_calls import fault_of
@@ -54,9 +55,14 @@ class Checking(Kind):
     def script(self, run: Context, job: Job) -> Script:
         question, replies = run.questions[job.question], run.answer_replies(job.question, job.author)
         prompt = asked_text(run.setup.settings, run.contestants[job.author], question)
-        said = (message for session in sessions(replies, prompt) for message in session)
+        said = (m for session in sessions(replies, prompt) for m in session if m.role != "notebook")
         checked = answer_hash(replies[-1].message.text if replies else None)
-        yield Step(job.model, (*question.messages, *said), question=question, answer_hash=checked)
+        yield Step(
+            job.model,
+            (*question.messages, *said),
+            question=replace(question, tools=run.tools(question)),
+            answer_hash=checked,
+        )
 
 
 def assess_answer(

@@ -35,7 +35,9 @@ def asking_step(run: Context, job: Job, messages: tuple[Message, ...], *, is_fir
     question, contestant = run.questions[job.question], run.contestants[job.author]
     params, tools = contestant.params, run.tools(question)
     if run.models[job.model].server == APP:
-        conversation = hashlib.sha256(f"{run.setup.started} {job.author} {question.id}".encode()).hexdigest()
+        # A conversation that starts again has a new id, since the app may have stored the old one's turns.
+        identity = f"{run.setup.started} {job.author} {question.id}" + "'" * run.ledger.restarts[job]
+        conversation = hashlib.sha256(identity.encode()).hexdigest()
         params = {"row": question.row, "conversation": conversation[:16]}
     is_shared = messages[0].role == "system" and run.has_common_opening(question)
     return Step(

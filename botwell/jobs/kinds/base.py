@@ -34,7 +34,7 @@ class Step:
     tools: tuple[Tool, ...] = ()
     tool_choice: ToolChoice | None = None
     output_schema: OutputSchema | None = None
-    question: Question | None = None  # for a check, the question whose answer it marks
+    question: Question | None = None  # for a check or a tool, the question that is being answered
     answer_hash: str = ""  # of the answer that it is about, so that its reply never outlives that text
     tokens: Range | None = None  # of its reply, where that is not what is usual for its kind
     # How often it is taken at the least, usually and at the most, while the replies before it are unknown.

@@ -36,7 +36,9 @@ class Conversation:
         self._question, self._contestant = run.questions[job.question], run.contestants[job.author]
         self._history = list(asked(run.setup.settings, self._contestant, self._question))
         self._asked = "\n\n".join(message.content for message in self._history)
-        self._calls: tuple[ToolCall, ...] = ()  # of all its sessions, from which the tools' state follows
+        # The tools' state follows from the calls of all the sessions, and their results show whether it is the same.
+        self._calls: tuple[ToolCall, ...] = ()
+        self._results: tuple[Message, ...] = ()
         self._session = 0
         self._has_replied = False
         seen = run.ledger.shape
@@ -100,12 +102,21 @@ class Conversation:
             self._history.append(replace(message, tool_calls=tuple(map(_sendable, message.tool_calls))))
             for call in message.tool_calls:
                 self._calls += (call,)
-                self._history.append(said((yield self._tool_step(call.id))))
+                result = said((yield self._tool_step(call.id)))
+                self._results += (result,)
+                self._history.append(result)
         return False
 
     def _tool_step(self, call_id: str, times: Range = (1, 1, 1)) -> Step:
         calls, turn = Message("assistant", "", self._calls), Turn("tool", self._session, tool_call_id=call_id)
-        return Step(TOOLS_MODEL.name, (calls,), tokens=_RESULT_TOKENS, times=times, turn=turn)
+        return Step(
+            TOOLS_MODEL.name,
+            (calls, *self._results),
+            question=self._question,
+            tokens=_RESULT_TOKENS,
+            times=times,
+            turn=turn,
+        )
 
     def _notebook(self) -> Generator[Step, Call, str]:
         """Asks for notes on the session that has just ended. An app keeps its own memory."""

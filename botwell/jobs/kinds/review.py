@@ -54,7 +54,10 @@ class Reviewing(Kind):
             authors.append(today)
         awaited = [run.answer_job(job.question, name) for name in authors]
         if run.questions[job.question].check:
-            awaited.append(check_job(job.question, job.author))
+            # Whether two answers tie depends on both their checks.
+            earlier = [old for old, new in run.setup.may_tie.items() if new == job.author]
+            authors += [old for old in earlier if run.answer(job.question, old)]
+            awaited += [check_job(job.question, name) for name in authors]
         if notes := run.notes_jobs.get(job.question):
             awaited.append(notes)
         return awaited

@@ -19,7 +19,7 @@ AUTO_FAILS: dict[AutoFail, tuple[str, str]] = {
     "failed check": ("failed check", "This answer failed its check, which counts as an F."),
     "empty": ("empty", "This answer is empty, which counts as an F."),
     "too long": ("too long", "The question does not fit the model's context, which counts as an F."),
-    "crashed": ("crashed", "The app raised an exception, which counts as an F."),
+    "crashed": ("crashed", "The app raised an exception or exited, which counts as an F."),
     "bad tool call": ("bad tool call", "This answer calls a tool wrongly, which counts as an F."),
 }
 _BLINDED = "Graders saw a copy from which clues to the author were taken out."
@@ -41,7 +41,9 @@ def answer_texts(answer: Answer, question: Question) -> Json:
     is_chat = call.turn or call.tool_calls or (question.tools and answer.text.strip())
     texts = _conversation(answer, seen) if is_chat else _reply(answer.text, call.message.text, seen)
     if answer.reason:
-        notes.append(sentence(f"The fault: {answer.reason}"))
+        notes.append(
+            sentence(f"{'The fault' if answer.auto_fail else 'It passed its check'}: {answer.reason}")
+        )
     notes += _wrong_fields(answer, question)
     if texts["blinded"]:
         notes.append(_BLINDED)

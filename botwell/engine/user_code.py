@@ -1,0 +1,181 @@
+"""The user's apps, tools and checks. They come from the command alone, so a run folder never makes code run."""
+
+import shlex
+from dataclasses import replace
+
+from botwell.engine.option_values import FunctionSource
+from botwell.engine.spec import RunSpec
+from botwell.errors import BotwellError, InputError
+from botwell.providers.apps import App
+from botwell.providers.base import Provider
+from botwell.providers.check_functions import CheckFunction
+from botwell.providers.checker import Checker
+from botwell.providers.tools import Toolbox
+from botwell.providers.user_code import Code
+from botwell.record import CHECKS_MODEL, FUNCTION, TOOLS_MODEL, Contestant, Run, Setup, Tool
+from botwell.runners import CodeError
+from botwell.scheduler.progress import ProgressReporter
+from botwell.wording import listed
+
+_TOOLS, _CHECKS = TOOLS_MODEL.name, CHECKS_MODEL.name
+_NEVER_RUNS = "a run folder never makes code run"
+
+
+class UserCode:
+    def __init__(self, spec: RunSpec) -> None:
+        self._apps = [App(source.name, _code(source)) for source in spec.app]
+        self._checks = {source.name: CheckFunction(_code(source)) for source in spec.check_functions}
+        self._state_checks = [check.code for check in self._checks.values() if "state" in check.arguments]
+        self._toolbox = None
+        self.providers: dict[str, Provider] = {app.model.name: app for app in self._apps}
+        self._digests = {app.model.name: app.code.digest for app in self._apps}
+        if spec.tools:
+            code = Code(spec.tools.resolve())
+            beside = [name for name, check in self._checks.items() if check.code.path == code.path]
+            # A function from Python cannot go to the state, so the state must be here.
+            in_process = any(check.path is None for check in self._state_checks)
+            self.providers[_TOOLS] = self._toolbox = Toolbox(code, beside, in_process=in_process)
+            self._digests[_TOOLS] = code.digest
+        if self._checks:
+            self.providers[_CHECKS] = Checker(self._checks, self._toolbox)
+            self._digests[_CHECKS] = " ".join(sorted(check.code.digest for check in self._checks.values()))
+
+    @property
+    def tools(self) -> tuple[Tool, ...]:
+        return self._toolbox.tools if self._toolbox else ()
+
+    @property
+    def reads_rows(self) -> bool:
+        functions: list[App | CheckFunction] = [*self._apps, *self._checks.values()]
+        has_setup = self._toolbox is not None and self._toolbox.has_setup
+        return has_setup or any("row" in function.arguments for function in functions)
+
+    def joined_to(self, setup: Setup) -> Setup:
+        """Adds the apps as contestants, and the tools."""
+        models = [app.model for app in self._apps]
+        contestants = [Contestant(model.name, model.name) for model in models]
+        if self._toolbox:
+            models.append(TOOLS_MODEL)
+            setup = replace(setup, settings=replace(setup.settings, tools=self.tools))
+        return replace(setup, models=(*setup.models, *models), contestants=(*contestants, *setup.contestants))
+
+    def for_new_run(self, run: Run, reporter: ProgressReporter) -> Run:
+        """Returns the run with the digests of its code. Raises InputError where that code cannot serve it."""
+        setup = run.setup
+        self._require_checks(setup)
+        if unused := self._checks.keys() - _function_names(setup):
+            raise InputError(
+                f"Every row has a check of its own, so {listed(unused)} would mark nothing. Drop one."
+            )
+        if self._is_changed(_TOOLS, setup.digests):
+            raise InputError(
+                "These tools have changed since that run, so its state cannot be rebuilt. Restore them."
+            )
+        if self.reads_rows and not any(question.row for question in setup.questions):
+            reporter.warn("No rows are stored here, so `row` holds only id, prompt, reference and category.")
+        self._try_setup(setup)
+        stale = {contestant.name for contestant in setup.contestants if self._marks_again(contestant, run)}
+        calls = (call for call in run.calls if call.key.kind != "check" or call.key.author not in stale)
+        return Run(replace(setup, digests=setup.digests | self._digests), tuple(calls))
+
+    def for_resume(self, run: Run) -> Setup:
+        """Returns the setup with today's digests. Raises InputError unless this is the code that the run began with."""
+        setup = run.setup
+        supplied = {call.key.author for call in run.calls if call.key.kind == "essay" and call.supplied}
+        answering = {
+            c.model
+            for c in setup.contestants
+            if c.model and (c.model in setup.apps or c.name not in supplied)
+        }
+        lacks_app = answering.intersection(setup.apps) - self.providers.keys()
+        lacks_tools = answering - set(setup.apps) and setup.settings.tools and not self._toolbox
+        if lacks_app or lacks_tools:
+            usual = (
+                ["--app", *(f"{name}=FILE.py:FUNCTION" for name in setup.apps)]
+                if lacks_app
+                else ["--tools", "FILE.py"]
+            )
+            raise InputError(
+                f"Give {shlex.join(setup.code_flags or usual)} again to resume this run: {_NEVER_RUNS}."
+            )
+        self._require_checks(setup)
+        if strangers := [
+            *({app.model.name for app in self._apps} - set(setup.apps)),
+            *(self._checks.keys() - _function_names(setup)),
+        ]:
+            raise InputError(
+                f"This run has no app or check {listed(strangers)}. Leave it out, or start a new run."
+            )
+        self._refuse_two_versions(run)
+        return replace(setup, digests=setup.digests | self._digests)
+
+    def _refuse_two_versions(self, run: Run) -> None:
+        """Code that has given no result yet may be mended."""
+        used = {
+            call.model
+            for call in run.calls
+            if not call.is_from_file and (not call.error or call.fails_answer)
+        }
+        changed = {name for name in used if self._is_changed(name, run.setup.digests)}
+        if _TOOLS in changed or (self._toolbox and self.tools != run.setup.settings.tools):
+            raise InputError("These tools differ from the run's. Restore their files, or start a new run.")
+        if apps := changed - {_CHECKS}:
+            raise InputError(
+                f"The code of {listed(apps)} has changed since this run began. Restore it, or start a new run."
+            )
+        if changed:
+            raise InputError(
+                "The check has changed since this run began. Restore it, or mark all anew with `regrade --check`."
+            )
+
+    def _is_changed(self, name: str, digests: dict[str, str]) -> bool:
+        return name in digests and name in self._digests and digests[name] != self._digests[name]
+
+    def _require_checks(self, setup: Setup) -> None:
+        keeps_results = setup.settings.policy == "regrade" and "check" not in setup.sources
+        if not keeps_results and (missing := sorted(_function_names(setup) - self._checks.keys())):
+            typed = [
+                word
+                for word in setup.sources.get("check functions", ())
+                if word.rpartition(":")[2] in missing
+            ]
+            flags = (
+                f"--check {shlex.quote(word)}" for word in typed or [f"FILE.py:{name}" for name in missing]
+            )
+            raise InputError(f"Give {' '.join(flags)} again: {_NEVER_RUNS}.")
+        if self._state_checks and not (self._toolbox and setup.settings.tools):
+            raise InputError(
+                "A check that takes `state` needs the tools that left that state. Give --tools FILE.py."
+            )
+
+    def _try_setup(self, setup: Setup) -> None:
+        """Runs `setup(row)` once, so that a broken one costs no money."""
+        if self._toolbox and self._toolbox.has_setup and setup.questions:
+            question, owner = setup.questions[0], ("", "")
+            try:
+                with self._toolbox.state(owner, question, (), setup.settings.timeout):
+                    self._toolbox.free(owner)
+            except (CodeError, TimeoutError, BotwellError) as error:
+                raise InputError(f"The tools' setup fails on question {question.id}: {error}") from None
+
+    def _marks_again(self, contestant: Contestant, run: Run) -> bool:
+        """Tells whether an earlier run's answers are checked anew. Only that run's tools can rebuild their state."""
+        if not (contestant.written_by and self._state_checks):
+            return bool(contestant.written_by)
+        if not self._is_changed(_TOOLS, contestant.digests):
+            return self._is_changed(_CHECKS, contestant.digests)
+        if not any(call.key.kind == "check" and call.key.author == contestant.name for call in run.calls):
+            raise InputError(
+                f"{contestant.file} had other tools and another check, so the state that its answers left is unknown. "
+                "First run `regrade` on it, with this --check and its own --tools."
+            )
+        return False
+
+
+def _code(source: FunctionSource) -> Code:
+    return Code(source.path and source.path.resolve(), source.function)
+
+
+def _function_names(setup: Setup) -> set[str]:
+    checks = (question.check for question in setup.questions if question.check)
+    return {part.expected for check in checks for part in (check, *check.also) if part.kind == FUNCTION}

@@ -1,0 +1,237 @@
+"""Runs code that may hang, exit or hold state, in a process that can be ended.
+
+The usual pools do not serve here: none sends a call back to the process that holds its state, and those built on
+`multiprocessing` run the user's main script again.
+"""
+
+import faulthandler
+import gc
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from functools import cache
+from queue import SimpleQueue
+from typing import IO, Any
+
+from botwell.errors import InputError
+from botwell.masking import described
+
+_SECONDS_TO_LOAD = 600.0
+_SECONDS_TO_EXIT = 2.0
+_START = (
+    "import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; from botwell.runners import serve; serve()"
+)
+
+Reply = tuple[str, Any]  # how a call ended, and its value or its error's message
+
+
+class CodeError(Exception):
+    """The code raised an exception, or its process exited."""
+
+
+class Worker:
+    """Runs jobs in turn on one thread, as a database's connection needs. It never holds up an exit."""
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+        threading.Thread(target=self._work, daemon=True).start()
+
+    def submit(self, job: Callable[[], Any]) -> Future[Any]:
+        future: Future[Any] = Future()
+        self._jobs.put((job, future))
+        return future
+
+    def close(self) -> None:
+        self._jobs.put(None)
+
+    def _work(self) -> None:
+        for job, future in iter(self._jobs.get, None):
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(job())
+                except BaseException as error:
+                    future.set_exception(error)
+
+
+class Runner:
+    """Keeps the object that `make` returns, and calls its methods one at a time. They must return JSON's types.
+
+    The object is made at the first call, and again after a hang or an exit. It lives in a process of its own, or on a
+    thread of this one where `in_process` is true.
+    """
+
+    def __init__(self, make: Callable[[], Any], *, in_process: bool = False) -> None:
+        self.lock = threading.RLock()  # A caller may hold it across several calls.
+        self._make, self._in_process = make, in_process
+        self._home: _Thread | _Process | None = None
+
+    def call(self, seconds: float, method: str, *arguments: Any) -> Any:
+        """Raises TimeoutError, CodeError, or the InputError that the object raised. Loading is not timed."""
+        with self.lock:
+            if not (self._home and self._home.is_alive):
+                self.close()
+                self._home = _Thread(self._make) if self._in_process else _Process(self._make)
+                self._stop = weakref.finalize(self, self._home.stop)
+                self._result(self._home.send(_SECONDS_TO_LOAD, "", ()), _SECONDS_TO_LOAD)
+            return self._result(self._home.send(seconds, method, arguments), seconds)
+
+    def tell(self, method: str, *arguments: Any) -> None:
+        """Calls a method without waiting, unless the object is gone."""
+        if home := self._home:
+            home.send(_SECONDS_TO_LOAD, method, arguments)
+
+    def close(self, patience: float = _SECONDS_TO_EXIT) -> None:
+        home, self._home = self._home, None
+        if home and self._stop.detach():
+            home.stop(patience)
+
+    def _result(self, reply: Future[Reply], seconds: float) -> Any:
+        if not wait([reply], min(seconds, threading.TIMEOUT_MAX)).done:
+            self.close(patience=0)
+            raise TimeoutError(f"no result in {seconds:g} s")
+        ending, value = reply.result()
+        if ending != "returned":
+            raise (InputError if ending == "refused" else CodeError)(value)
+        return value
+
+
+class _Thread:
+    """A thread cannot be ended, so one that hangs is left behind."""
+
+    is_alive = True
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._get, self._worker = cache(make), Worker()
+
+    def send(self, _seconds: float, method: str, arguments: tuple[Any, ...]) -> Future[Reply]:
+        return self._worker.submit(lambda: _reply(self._get, method, arguments))
+
+    def stop(self, _patience: float = 0) -> None:
+        self._worker.close()
+
+
+class _Process:
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._process: Any = subprocess.Popen(
+            [sys.executable, "-P", "-c", _START, *map(os.path.abspath, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            # In a group of its own it is spared Ctrl-C, which would fail the answer in hand.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+        self._worker = Worker()
+        self._worker.submit(lambda: pickle.dump(make, self._process.stdin))
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def send(self, seconds: float, method: str, arguments: tuple[Any, ...]) -> Future[Reply]:
+        return self._worker.submit(lambda: self._exchange(pickle.dumps((seconds, method, arguments))))
+
+    def stop(self, patience: float = _SECONDS_TO_EXIT) -> None:
+        """Gives the process so many seconds to run its exit handlers, and then ends it and all that it started."""
+        self._worker.submit(self._process.stdin.close)
+        wait([self._worker.submit(self._process.wait)], patience)
+        _kill(self._process.pid, self._process.kill)
+        self._process.wait()
+        self._worker.submit(self._process.stdout.close)
+        self._worker.close()
+
+    def _exchange(self, message: bytes) -> Reply:
+        with suppress(OSError, ValueError):
+            self._process.stdin.write(message)
+            self._process.stdin.flush()
+            ending, value = json.loads(self._process.stdout.readline())
+            return ending, value
+        return "exited", f"its process exited with status {self._process.wait()}"
+
+
+def _kill(group: int, kill_leader: Callable[[], object]) -> None:
+    with suppress(OSError):
+        if sys.platform == "win32":
+            kill_leader()
+        else:
+            os.killpg(group, signal.SIGKILL)
+
+
+def _reply(get: Callable[[], Any], method: str, arguments: tuple[Any, ...]) -> Reply:
+    """Without a method, it only makes the object."""
+    try:
+        kept = get()
+        return "returned", getattr(kept, method)(*arguments) if method else None
+    except InputError as error:
+        return "refused", str(error)
+    except BaseException as error:
+        return "raised", described(error)
+
+
+def serve() -> None:
+    """Answers a `_Process` from the other side, on the main thread."""
+    # The pipes get new numbers, so that code which prints or reads input cannot disturb them.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    get = cache(pickle.load(requests))
+    inbox: SimpleQueue[Any] = SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+    for seconds, method, arguments in iter(inbox.get, None):
+        # This timer needs no turn of the interpreter, so it ends even a busy process whose run was killed.
+        faulthandler.dump_traceback_later(min(seconds, 10**6) + _SECONDS_TO_EXIT, file=nowhere, exit=True)
+        reply = _reply(get, method, arguments)
+        faulthandler.cancel_dump_traceback_later()
+        if not method:  # What has been loaded stays, so later searches for garbage can skip it.
+            gc.freeze()
+        with suppress(OSError):
+            replies.write(json.dumps(reply).encode() + b"\n")
+            replies.flush()
+    with suppress(OSError):
+        replies.close()
+
+
+def _listen(requests: IO[bytes], inbox: SimpleQueue[Any]) -> None:
+    """Passes requests on. Once the run has gone, this process must not outlive it."""
+    with suppress(Exception), requests:
+        while True:
+            inbox.put(pickle.load(requests))
+    inbox.put(None)
+    time.sleep(_SECONDS_TO_EXIT)
+    _kill(os.getpid(), lambda: os._exit(1))
+
+
+class Pool:
+    """Lends a fixed number of runners. The same key gets the same runner until it is released."""
+
+    def __init__(self, runners: Iterable[Runner]) -> None:
+        self._keys: dict[Runner, set[object]] = {runner: set() for runner in runners}
+        self._lock = threading.Lock()
+
+    def runner_for(self, key: object) -> Runner:
+        with self._lock:
+            runner = min(
+                self._keys, key=lambda runner: (key not in self._keys[runner], len(self._keys[runner]))
+            )
+            self._keys[runner].add(key)
+            return runner
+
+    def release(self, key: object) -> Runner:
+        runner = self.runner_for(key)
+        with self._lock:
+            self._keys[runner].discard(key)
+        return runner
+
+    def close(self) -> None:
+        for runner in self._keys:
+            runner.close()
