@@ -22,6 +22,7 @@ __version__ = "1.2.0"
 __all__ = [
     "BotwellError",
     "InputError",
+    "approve",
     "compare",
     "gate",
     "load_run",
@@ -67,6 +68,18 @@ def gate(against: _Path | None = None, *, progress: bool = False, **options: Any
     from botwell.engine import api
 
     return api.gate({"against": against} | options, _teller(progress))
+
+
+def approve(
+    directory: _Path | None = None, to: _Path = "approved", *, progress: bool = False, **options: Any
+) -> Path:
+    """Keeps a run, by default the latest, or a gate's new answers, in the folder `to`, and returns that folder.
+
+    It holds the prompts and answers in full. Only what `approve` wrote there before is replaced.
+    """
+    from botwell.engine import api
+
+    return api.approve(directory, to, options, _teller(progress))
 
 
 def regrade(directory: _Path | None = None, *, progress: bool = False, **options: Any) -> "Result":

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 class BotwellError(Exception):
     """The message says what happened, to what, and what to do."""
 
+    in_brief = ""  # its cause without any quotation, where it has one that a gate's files can publish
+
 
 class InputError(BotwellError, ValueError):
     """The user's input is wrong, and that was found before any money was spent."""

@@ -1,8 +1,9 @@
 # Copy this to .github/workflows/. It fails a pull request, or a night, on which your app's answers got worse.
 #
-# First make a run that you approve of, and commit its run.json and journal.jsonl, and any attachments:
-#   botwell --prompts prompts.csv --app app.py:answer --judges DeepSeek-V4.1-Flash Qwen3.7-Plus
-#   cp -r results/<its folder> approved
+# First make a run on about 50 prompts, approve it, and commit approved/, which holds the prompts and answers.
+# An app whose answers vary needs the repeats to pass reliably, and the gate inherits them:
+#   botwell --prompts prompts.csv --app app.py:answer --judges DeepSeek-V4.1-Flash Qwen3.7-Plus --repeat 3
+#   botwell approve
 name: Gate
 
 on:
@@ -32,9 +33,10 @@ jobs:
         run: >-
           botwell gate --against approved --app app.py:answer --budget 2 --no-charts
           --junit results/gate.xml --summary "$GITHUB_STEP_SUMMARY"
+      # Unlike the summary and gate.xml, the page holds prompts and answers. In a public repository, anyone can get it.
       - name: Keep the page of old against new
         if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: gate
           path: results/

@@ -170,7 +170,8 @@ def test_fifty_sums(botwell, server):
 
 
 def test_a_gate_passes_an_unchanged_model_and_fails_a_worse_one(botwell, server):
-    approve, gate, _ = commands("Gate a release")
+    run, approve, gate, _ = commands("Gate a release")
+    botwell(*run)
     botwell(*approve)
     botwell(*expanded(gate))
     server.quality = {name: quality - 0.4 for name, quality in server.quality.items()}
@@ -188,11 +189,9 @@ def test_the_gate_in_the_guide_is_that_of_the_workflow():
 
 def test_the_workflow_passes_an_unchanged_app_without_a_review(botwell, server):
     shutil.copy("examples/app.py", "app.py")
-    flags = ("--app", "app.py:answer", "--judges", "DeepSeek-V4.1-Flash", "Qwen3.7-Plus")
-    first = botwell("--prompts", "examples/support.csv", *flags)
-    Path("approved").mkdir()
-    for name in ("run.json", "journal.jsonl"):
-        shutil.copy(first.folder / name, "approved")
+    shutil.copy("examples/support.csv", "prompts.csv")
+    for command in re.findall(r"^#   botwell (.*)", Path("examples/github-gate.yml").read_text(), re.M):
+        botwell(*shlex.split(command))
     reviews = len(server.calls("review"))
     botwell(*(word.replace("$GITHUB_STEP_SUMMARY", "step.md") for word in commands("Gate a release")[-1]))
     assert len(server.calls("review")) == reviews

@@ -28,6 +28,7 @@ BARRED = {"scheduler": {"reports", "analysis"}, "jobs": {"reports", "analysis"}}
 COMMANDS = [
     "pick",
     "gate",
+    "approve",
     "regrade",
     "rate",
     "report",

@@ -11,7 +11,7 @@ from botwell.record import Key, Run
 from botwell.record.ledger import Ledger
 
 # These decide the audit. A changed figure does not, since it need not make an answer worse.
-_WORSE = ("cut_short", "off_question", "padded")
+WORSE = ("cut_short", "off_question", "padded")
 _LEAST_CAUGHT = 0.6
 _PLAIN_DROP = 1.0  # a whole letter
 _SWAYED_BY = 0.5  # more than a grader's own noise would move it
@@ -54,7 +54,7 @@ def audit_of(run: Run) -> Audit | None:
         (g, one) for g, answers in run.setup.audits.items() for one in answers
     }
     pairs = pd.DataFrame(rows, columns=["grader", "answer", "damage", "original", "copy"])
-    return audit_figures(pairs.astype({"original": float, "copy": float}), len(_WORSE) * len(planned))
+    return audit_figures(pairs.astype({"original": float, "copy": float}), len(WORSE) * len(planned))
 
 
 def audit_figures(pairs: pd.DataFrame, planned: int = 0) -> Audit:
@@ -69,9 +69,9 @@ def audit_figures(pairs: pd.DataFrame, planned: int = 0) -> Audit:
         AuditRow(grader, damage, int(tests.caught.sum()), len(tests), float(tests.fall.mean()))
         for (grader, damage), tests in table.groupby(["grader", "damage"], sort=False)
     )
-    worse = table[table.damage.isin(_WORSE)]
+    worse = table[table.damage.isin(WORSE)]
     tests = worse.groupby("grader", sort=False).caught
-    blind = tests.mean().index[(tests.mean() < 0.5) & (tests.size() >= len(_WORSE))]
+    blind = tests.mean().index[(tests.mean() < 0.5) & (tests.size() >= len(WORSE))]
     rest = worse[~worse.grader.isin(blind)]
     # Graders who catch everything need no help from the blind, whose grades are left out.
     return Audit(

@@ -12,23 +12,47 @@ from typing import Literal
 
 import pandas as pd
 
+from botwell.analysis.audit import Audit
 from botwell.analysis.collect import BY_RULE, NOT_ASKED, Answer, Review, Samples, is_own
 from botwell.analysis.comparison import Comparison, paired
-from botwell.grading.transcripts import are_alike
+from botwell.analysis.hard_failures import HardFailures, are_same, hard_failures
+from botwell.analysis.limits import Breach
 from botwell.record import Question, Setup
 
 Outcome = Literal["worse", "undecided", "no worse"]
 OUTCOMES: tuple[Outcome, ...] = ("worse", "undecided", "no worse")  # the gravest first
-Obstacle = Literal["absent", "untrusted", "unmatched", "missing", "stopped"]
+Obstacle = Literal[
+    "absent", "failed", "blind", "untrusted", "unmatched", "missing", "new_questions", "untried", "offset",
+    "unaudited", "unmeasured", "stopped",
+]  # fmt: skip
 
-# Why a contestant cannot pass, whatever its figures, and what to do about it.
+# Why a contestant cannot pass, whatever its mean grade, and what to do about it.
 OBSTACLES: dict[Obstacle, str] = {
     "absent": "It gave no answer.",
+    "failed": "It has new failures or breaks a limit, which no grade makes up for.",
+    "blind": "The graders failed their audit: they do not mark down damaged answers. Name other --judges.",
     "untrusted": "These graders are not to be trusted, so name other --judges.",
     "unmatched": "The earlier run has too few of these questions, so approve a run that has them.",
     "missing": "Missing answers never pass.",
+    "new_questions": "It fails on some of the new questions. Mend that, or approve this run.",
+    "untried": "A new failure has not had its second try, which a gate gives it before it ends.",
+    "offset": "Better grades do not make up for more failures. More prompts or repeats would show if they are luck.",
+    "unaudited": "Its changed answers all got their old grades, so the graders must pass an audit first.",
+    "unmeasured": "Give the figure that the limit needs, or leave the limit out.",
     "stopped": "The run stopped early, so finish it with botwell resume.",
 }
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a run knows that bears on its changes."""
+
+    setup: Setup
+    samples: Samples
+    reviews: pd.DataFrame  # those whose grades count
+    untrusted: str | None
+    audit: Audit | None
+    breaches: dict[str, Breach]
 
 
 @dataclass(frozen=True)
@@ -52,7 +76,10 @@ class Change:
 
     comparison: Comparison  # new minus old
     margin: float
+    repeat: int
     obstacle: Obstacle | None
+    failures: HardFailures
+    breach: Breach | None
     pairs: tuple[Pair, ...]  # of the answers that changed, the greatest fall first
     unchanged: int
     unmatched: int  # new answers to which the earlier run has none
@@ -66,13 +93,29 @@ class Change:
     @property
     def outcome(self) -> Outcome:
         """Missing answers can hide a fall, but cannot explain one away."""
+        if self.obstacle == "failed":
+            return "worse"
         if self.comparison.is_within(self.margin) or not (self.obstacle or self.pairs):
             return "no worse"
-        return "worse" if self.comparison.has_fallen and self.obstacle != "untrusted" else "undecided"
+        return (
+            "worse"
+            if self.comparison.has_fallen and self.obstacle not in ("blind", "untrusted")
+            else "undecided"
+        )
 
     @property
     def questions_needed(self) -> int | None:
         return self.comparison.questions_needed(self.margin)
+
+    @property
+    def repeat_needed(self) -> int | None:
+        factor = self.comparison.times_needed(self.margin)
+        return factor and factor * self.repeat
+
+    @property
+    def graded(self) -> list[Pair]:
+        """Returns the pairs in which graders judged both answers."""
+        return [p for p in self.pairs if not (p.old.auto_fail or p.new.auto_fail or p.new.passed_alone)]
 
     @property
     def asked(self) -> int:
@@ -89,60 +132,70 @@ class Change:
         return OUTCOMES.index(self.outcome), difference.gap if difference else -math.inf
 
 
-def changes(
-    pairs: Iterable[tuple[str, str]],
-    setup: Setup,
-    samples: Samples,
-    reviews: pd.DataFrame,
-    untrusted: str | None,
-) -> list[Change]:
-    """Compares each pair of an earlier contestant and today's, and returns the gravest change first.
-
-    `reviews` holds the reviews whose grades count.
-    """
-    grades = _Grades(samples, reviews)
-    found = (_change(name, earlier, setup, samples, grades, untrusted) for earlier, name in pairs)
+def changes(pairs: Iterable[tuple[str, str]], evidence: Evidence) -> list[Change]:
+    """Compares each pair of an earlier contestant and today's, and returns the gravest change first."""
+    grades = _Grades(evidence.samples, evidence.reviews)
+    found = (_change(name, earlier, evidence, grades) for earlier, name in pairs)
     return sorted(found, key=lambda change: change.gravity)
 
 
-def _change(
-    name: str, earlier: str, setup: Setup, samples: Samples, grades: "_Grades", untrusted: str | None
-) -> Change:
+def _change(name: str, earlier: str, evidence: Evidence, grades: "_Grades") -> Change:
+    setup, samples = evidence.setup, evidence.samples
     answers = _due(name, earlier, setup, samples)
     olds = {old.question: old for old in samples.answers if old.author == earlier and not old.why_missing}
-    pairs, unchanged, causes, unmatched = [], [], [], 0
+    pairs, unchanged, causes, unmatched = [], [], [], []
     for new in answers:
         old = olds.get(new.question)
-        if old and old.auto_fail == new.auto_fail and are_alike(old.replies, new.replies):
+        if old and not new.why_missing and are_same(old, new):
             unchanged.append(new.question)
         elif old and (pair := grades.pair(old, new)):
             pairs.append(pair)
-        elif old or new.why_missing or new.auto_fail == "crashed":
-            causes.append(grades.why_missing(old, new))
+        elif old or new.why_missing:
+            causes.append(grades.why_missing(new, earlier))
         else:
-            unmatched += 1
-    holds: dict[Obstacle, object] = {
-        "absent": not answers,
-        "untrusted": pairs and untrusted,
-        "unmatched": 2 * len(olds) < len(answers),
-        "missing": causes or not (pairs or unchanged),
-        "stopped": pairs and setup.stop,
-    }
-    obstacle = next((obstacle for obstacle in holds if holds[obstacle]), None)
+            unmatched.append(new)
     gaps = {pair.question.id: pair.gap for pair in pairs} | dict.fromkeys(unchanged)
     by_cluster = ((samples.clusters[question], gap) for question, gap in gaps.items())
-    comparison = paired(name, earlier, by_cluster, has_graders=grades.has_graders)
-    writer = next(contestant.writer for contestant in setup.contestants if contestant.name == name)
-    return Change(
-        replace(comparison, obstacle=OBSTACLES[obstacle]) if obstacle else comparison,
+    contestant = next(contestant for contestant in setup.contestants if contestant.name == name)
+    change = Change(
+        paired(name, earlier, by_cluster, has_graders=grades.has_graders),
         setup.settings.margin,
-        obstacle,
+        setup.settings.repeat,
+        None,
+        hard_failures(answers, olds, samples, is_supplied=not contestant.model),
+        evidence.breaches.get(name),
         tuple(sorted(pairs, key=lambda pair: pair.gap)),
         len(unchanged),
-        unmatched,
+        len(unmatched),
         len(causes),
-        next(iter(causes), None) if answers else samples.absent.get(writer),
+        next(iter(causes), None) if answers else samples.absent.get(contestant.writer),
     )
+    if obstacle := _obstacle(change, evidence, unmatched):
+        return replace(
+            change, obstacle=obstacle, comparison=replace(change.comparison, obstacle=OBSTACLES[obstacle])
+        )
+    return change
+
+
+def _obstacle(change: Change, evidence: Evidence, unmatched: list[Answer]) -> Obstacle | None:
+    """Returns the first of `OBSTACLES` that holds."""
+    failures, breach, graded = change.failures, change.breach, change.graded
+    can_see = evidence.audit and evidence.audit.discerning
+    holds: dict[Obstacle, object] = {
+        "absent": not change.asked,
+        "failed": failures.are_proved or (breach and breach.value is not None),
+        "blind": change.pairs and can_see is False,
+        "untrusted": change.pairs and evidence.untrusted,
+        "unmatched": 2 * change.unmatched > change.asked,
+        "missing": change.missing,
+        "new_questions": any(answer.auto_fail for answer in unmatched),
+        "untried": failures.untried,
+        "offset": change.comparison.is_within(change.margin) and not failures.are_within(change.margin),
+        "unaudited": graded and not (can_see or any(pair.gap for pair in graded)),
+        "unmeasured": breach,
+        "stopped": change.pairs and evidence.setup.stop,
+    }
+    return next((obstacle for obstacle in holds if holds[obstacle]), None)
 
 
 def _due(name: str, earlier: str, setup: Setup, samples: Samples) -> list[Answer]:
@@ -181,8 +234,6 @@ class _Grades:
             return None
         return Pair(self._questions[new.question], old, new, fmean(before.values()), fmean(now.values()))
 
-    def why_missing(self, old: Answer | None, new: Answer) -> str:
-        if new.why_missing or old is None:
-            return new.why_missing or f"the app crashed: {new.failure}"
-        why = self._failures.get((new.question, new.author)) or self._failures.get((old.question, old.author))
-        return f"no grader graded both answers{f': {why}' if why else ''}"
+    def why_missing(self, new: Answer, earlier: str) -> str:
+        why = self._failures.get((new.question, new.author)) or self._failures.get((new.question, earlier))
+        return new.why_missing or f"no grader graded both answers{f': {why}' if why else ''}"

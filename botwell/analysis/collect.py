@@ -1,8 +1,8 @@
 """Collects a run's answers and reviews from its calls, the missing ones included."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal
@@ -139,6 +139,8 @@ class Samples:
     barred: dict[str, str]
     # By question and today's contestant: the answers that equal an earlier run's, and so were not reviewed.
     unchanged: tuple[tuple[str, str], ...] = ()
+    # By the question and author of a new failure. They only confirm it, and count in no other figure.
+    second_tries: dict[tuple[str, str], Answer] = field(default_factory=dict)
 
     @property
     def auto_fails(self) -> tuple[Answer, ...]:
@@ -220,9 +222,16 @@ def only(run: Run, domain_ids: Collection[str]) -> Run:
     return Run(replace(setup, domains=domains, jobs=jobs), tuple(calls))
 
 
-def collect(run: Run, domains: Iterable[Domain]) -> Samples:
-    domains = tuple(domains)
+def collect(run: Run, domains: Sequence[Domain]) -> Samples:
     reader = _Reader(run)
+    second_tries = {
+        (question.retries, author): reader.answer(question, author, domain, expected=True)
+        for domain in domains
+        for question in domain.questions
+        if question.retries
+        for author in run.setup.assignments.get(question.id, ())
+    }
+    domains = tuple(replace(d, questions=tuple(q for q in d.questions if not q.retries)) for d in domains)
     answers, reviews = [], []
     written = {call.key.question for call in run.calls if call.key.kind == "essay"}
     for domain in domains:
@@ -258,6 +267,7 @@ def collect(run: Run, domains: Iterable[Domain]) -> Samples:
         tuple(audits),
         reader.barred,
         tuple((question, today) for question, (_, today) in unchanged),
+        second_tries,
     )
 
 

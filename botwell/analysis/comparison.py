@@ -17,6 +17,7 @@ POWER = 0.8  # the chance that more questions are promised to have
 _PLANNED_POWER = 0.95  # higher, since the variance is an estimate and the shortlist allows for luck
 _ROUNDING = letters.STEP**2 / 6  # the variance of the gap between two letters; equal letters still hide it
 _FEWEST_TO_PLAN = 10  # questions, below which their variance is a guess
+_MOST_TIMES = 20  # More repeats than this are not worth naming.
 _SIZES = range(2, 10**15)
 
 
@@ -26,9 +27,13 @@ class Spread:
 
     variance: float
     questions: int  # that it was measured on
-    checked_share: float = (
-        0.0  # of the questions, on which two different answers are told apart by checks alone
-    )
+    checked_share: float = 0.0  # of the questions, on which checks alone tell two different answers apart
+    noise: float = 0.0  # the part of the variance that falls as each question is repeated
+
+    def repeated(self, times: int) -> "Spread":
+        """Returns the spread that so many times the answers to each question would give."""
+        least = 0.0 if self.checked_share else min(self.variance, _ROUNDING)
+        return replace(self, variance=max(least, self.variance - self.noise + self.noise / times))
 
     def variance_at(self, questions: int) -> float:
         """A run of passes shows no variance, but may hide a failure. The longer the run, the less it can hide."""
@@ -85,22 +90,31 @@ class Comparison:
             gap = Difference(-gap.gap, low, high, gap.questions)
         return replace(self, a=self.b, b=self.a, difference=gap)
 
-    def questions_needed(self, margin: float) -> int | None:
-        """Returns about how many questions in all would show `a` to be within the margin, or else worse.
+    def _distance(self, margin: float) -> float:
+        """Returns how far the truth lies from the bound that more evidence would clear first.
 
-        A measured fall is taken to be real, and a measured gain to be luck. The result is None where the
-        comparison is settled already, or where these questions cannot tell.
+        A measured fall is taken to be real, and a measured gain to be luck. The result is 0 where the comparison
+        is settled already, or where these questions cannot tell.
         """
-        if (
-            self.obstacle
-            or self.is_within(margin)
-            or self.has_fallen
-            or not (self.difference and self.spread)
-        ):
-            return None
+        is_open = not (self.obstacle or self.is_within(margin) or self.has_fallen)
+        if not (is_open and self.difference and self.spread and self.spread.questions >= _FEWEST_TO_PLAN):
+            return 0.0
         fall = max(0.0, -self.difference.gap)
-        distance = max(margin - fall, fall)  # the further bound is the first to be cleared
-        if not distance or self.spread.questions < _FEWEST_TO_PLAN:
+        return max(margin - fall, fall)
+
+    def times_needed(self, margin: float) -> int | None:
+        """Returns how many times as many answers to the same questions would settle it, if any number would."""
+        if not (self.difference and self.spread and (distance := self._distance(margin))):
+            return None
+        spread, questions = self.spread, self.difference.questions
+        enough = (
+            n for n in range(2, _MOST_TIMES + 1) if spread.repeated(n).sample_size(distance) <= questions
+        )
+        return next(enough, None)
+
+    def questions_needed(self, margin: float) -> int | None:
+        """Returns about how many questions in all would show `a` to be within the margin, or else worse."""
+        if not (self.difference and self.spread and (distance := self._distance(margin))):
             return None
         size = max(self.spread.sample_size(distance), self.difference.questions + 1)
         step = max(5, int(10 ** (len(str(size)) - 2)))  # two figures at most are worth giving
@@ -126,10 +140,14 @@ def paired(a: str, b: str, gaps: Iterable[tuple[str, float | None]], *, has_grad
     if count < 2:
         return Comparison(a, b, Difference(means[0], None, None, 1))
     share = len(changed) / count
+    # Without repeats, noise cannot be told from real differences between questions, and all is taken for noise.
+    within = [variance(members) / len(members) for members in by_cluster.values() if members[1:]]
+    between = variance(means)
+    noise = min(between, fmean(within)) if within else between
     if has_graders:
-        spread = Spread(max(variance(means), share * _ROUNDING), len(changed))
+        spread = Spread(max(between, share * _ROUNDING), len(changed), noise=noise)
     else:
-        spread = Spread(variance(means), len(changed), share)
+        spread = Spread(between, len(changed), share, noise)
     effect = with_interval(fmean(means), spread.variance_at(count) / count, count - 1)
     return Comparison(a, b, Difference(effect.value, effect.low, effect.high, count), spread=spread)
 

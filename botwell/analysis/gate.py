@@ -4,12 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from botwell.analysis.changes import Change, Outcome
+from botwell.record import Run
 
 
 @dataclass(frozen=True)
 class GateResult:
     checks: Sequence[Change]  # one for each of today's contestants, the gravest first
-    margin: float
+    run: Run
+
+    @property
+    def margin(self) -> float:
+        return self.run.setup.settings.margin
 
     @property
     def outcome(self) -> Outcome:
@@ -17,5 +22,5 @@ class GateResult:
 
     @property
     def is_all_the_same(self) -> bool:
-        """Whether it passed with every answer as it was in the approved run."""
+        """Says whether it passed with every answer as it was in the approved run."""
         return self.outcome == "no worse" and not any(check.pairs or check.unmatched for check in self.checks)

@@ -11,7 +11,7 @@ from botwell.analysis.alone import Alone, alone
 from botwell.analysis.audit import Audit, audit_of
 from botwell.analysis.categories import by_category, weak_categories
 from botwell.analysis.caveats import Caveats, caveats
-from botwell.analysis.changes import Change, changes
+from botwell.analysis.changes import Change, Evidence, changes
 from botwell.analysis.checks import PassRate, field_accuracy, pass_rates, passed_every_time
 from botwell.analysis.collect import NO_ANSWER, AutoFail, Samples, answers_due, collect, only, ranked_domains
 from botwell.analysis.comparison import Comparison, compare
@@ -206,10 +206,12 @@ class Results:
 
     @cached_property
     def changes(self) -> list[Change]:
-        setup = self.run.setup
-        if not setup.previous:
-            return []
-        return changes(setup.previous.items(), setup, self.samples, self.counted, self.untrusted)
+        previous = self.run.setup.previous
+        return changes(previous.items(), self._evidence) if previous else []
+
+    @property
+    def _evidence(self) -> Evidence:
+        return Evidence(self.run.setup, self.samples, self.counted, self.untrusted, self.audit, self.breaches)
 
     @cached_property
     def gate(self) -> GateResult | None:
@@ -219,8 +221,7 @@ class Results:
             return None
         earlier = {today: name for name, today in setup.previous.items()}
         pairs = [(earlier.get(name, ""), name) for name in setup.authors if name not in self._stored]
-        checks = changes(pairs, setup, self.samples, self.counted, self.untrusted)
-        return GateResult(checks, setup.settings.margin)
+        return GateResult(changes(pairs, self._evidence), self.run)
 
     @property
     def has_leaderboard(self) -> bool:
@@ -245,9 +246,17 @@ class Results:
 
     def compare(self, a: str, b: str) -> Comparison:
         """A contestant and its own earlier answers are compared as a gate does it, with identical answers as ties."""
-        for comparison in (change.comparison for change in self.changes):
-            if {comparison.a, comparison.b} == {a, b}:
-                return comparison if comparison.a == a else comparison.reversed()
+        for change in self.changes:
+            comparison = change.comparison
+            if (comparison.a, comparison.b) == (a, b):
+                return comparison
+            if (comparison.b, comparison.a) == (
+                a,
+                b,
+            ):  # Today's failures do not count against the earlier answers.
+                return (
+                    replace(comparison, obstacle=None) if change.obstacle == "failed" else comparison
+                ).reversed()
         return compare(self.ranking, a, b, self.untrusted)
 
     @cached_property

@@ -15,6 +15,7 @@ from typing import Any
 
 from botwell import __version__
 from botwell.engine.spec import (
+    APPROVE_OPTIONS,
     COMPARE_OPTIONS,
     GATE_OPTIONS,
     OPTIONS,
@@ -171,6 +172,17 @@ def _add_commands(commands: Any) -> None:
         "running.gate",
         "check that today's answers are no worse than an approved run's",
         GATE_OPTIONS,
+    )
+
+    approve = command(
+        "approve [DIR]",
+        "reporting.approve",
+        "keep a run, or a gate's new answers, as the approved run",
+        APPROVE_OPTIONS,
+    )
+    approve.add_argument("directory", nargs="?", **latest)
+    approve.add_argument(
+        "--to", **_flag("the folder to keep it in (default: approved)", "DIR", Path), default="approved"
     )
 
     resume = command(

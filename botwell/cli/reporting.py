@@ -1,6 +1,7 @@
-"""The commands that make no call: `report`, `rate`, `import`, `compare` and `--aggregate-results`."""
+"""The commands that make no call: `report`, `approve`, `rate`, `import`, `compare` and `--aggregate-results`."""
 
 import json
+import shlex
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
@@ -35,6 +36,14 @@ def report(flags: Namespace) -> Exit:
             warn(str(error))
             status = Exit.FAILED
     return status
+
+
+def approve(flags: Namespace) -> Exit:
+    from botwell.engine.approve import approve  # slow to load
+
+    approve(flags.directory or latest_folder(flags.spec.into), flags.to, ProgressReporter(tell))
+    print(f"To hold later answers to it: {flags.program} gate --against {shlex.quote(flags.to.as_posix())}")
+    return Exit.DONE
 
 
 def rate(flags: Namespace) -> Exit:

@@ -136,6 +136,10 @@ def text_of_file(name: str, folder: Path, place: str) -> str:
     """Reads a file that a cell names, which must lie in the folder of the prompts."""
     if not _is_file(path := _path(name, folder)) or not path.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{place}: {excerpt(name)} is no file in the folder of the prompts. Put it there.")
+    if any(part.startswith(".") for part in path.resolve().relative_to(folder.resolve()).parts):
+        raise InputError(
+            f"{place}: {excerpt(name)} is hidden, and may hold keys, so it is not sent. Rename it."
+        )
     return read_text(path, MEGABYTE).strip()
 
 

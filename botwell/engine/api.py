@@ -14,6 +14,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from botwell.analysis.results import analyse
+from botwell.engine import approve as approving
 from botwell.engine import gate as gating
 from botwell.engine import option_values, prepare
 from botwell.engine import rate as rating
@@ -23,6 +24,7 @@ from botwell.engine.compare import Compared as Compared
 from botwell.engine.compare import compared
 from botwell.engine.execute import DryRun, Finished
 from botwell.engine.spec import (
+    APPROVE_OPTIONS,
     COMPARE_OPTIONS,
     OPTIONS,
     RATE_OPTIONS,
@@ -97,6 +99,11 @@ def run(policy: Literal["classic", "race"], options: Options, say: Say) -> Resul
 
 def gate(options: Options, say: Say) -> Result:
     return _run_in_thread(partial(gating.gate, _spec("gate", options, OPTIONS)), say)
+
+
+def approve(directory: object, to: object, options: Options, say: Say) -> Path:
+    spec = _spec("approve", options, APPROVE_OPTIONS)
+    return approving.approve(_folder(directory, spec), _folder(to or "approved", spec), ProgressReporter(say))
 
 
 def regrade(directory: object, options: Options, say: Say) -> Result:

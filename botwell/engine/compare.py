@@ -6,7 +6,8 @@ from botwell.analysis.comparison import Comparison
 from botwell.analysis.results import Results
 from botwell.engine.contestants import find_contestant
 from botwell.errors import InputError
-from botwell.reports import gate, verdict
+from botwell.reports import verdict
+from botwell.reports.verdict.changes import to_settle
 from botwell.reports.verdict.phrases import margin_in_letters
 
 
@@ -61,4 +62,4 @@ def _why_not(comparison: Comparison, margin: float) -> str:
     if not comparison.difference or comparison.difference.low is None:
         return "One question cannot show that."
     doubt = f"The interval includes {-margin:zg}."
-    return f"{doubt} {gate.to_settle(comparison.questions_needed(margin))}" if margin else doubt
+    return f"{doubt} {to_settle(comparison.questions_needed(margin))}" if margin else doubt

@@ -80,7 +80,7 @@ def with_models(
         elif entry.name in known:
             model_of[entry.name] = entry.name
         elif resolver.is_current(entry):
-            new.append(replace(entry, params=_params(entry, routing=True)))
+            new.append(for_every_call(entry))
             known[entry.name], model_of[entry.name] = new[-1], entry.name
     known |= {
         model.name: model for model in resolver.described(new, capped=setup.settings.budget is not None)
@@ -164,6 +164,11 @@ def find_contestant(setup: Setup, typed: str) -> str:
     raise InputError(f"This run has no contestant {typed!r}.{hint}")
 
 
+def for_every_call(entry: Model) -> Model:
+    """Returns the entry without the parameters of its answers, which its contestant holds."""
+    return replace(entry, params=_params(entry, routing=True))
+
+
 def _params(entry: Model, *, routing: bool) -> dict[str, object]:
     return {name: value for name, value in entry.params.items() if (name in _ROUTING_PARAMS) == routing}
 
@@ -217,9 +222,7 @@ def with_user_model(
             raise InputError(
                 "The model for the simulated user is not available. Name another with --user-model."
             )
-        (player,) = resolver.described(
-            [replace(player, params=_params(player, routing=True))], capped=setup.settings.budget is not None
-        )
+        (player,) = resolver.described([for_every_call(player)], capped=setup.settings.budget is not None)
         setup = replace(setup, models=(*setup.models, player))
     if player.name in {contestant.model for contestant in setup.contestants}:
         reporter.warn(

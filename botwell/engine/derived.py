@@ -21,6 +21,7 @@ from botwell.record import (
     OPENROUTER,
     TIME_FORMAT,
     Call,
+    Contestant,
     Domain,
     Model,
     Run,
@@ -85,10 +86,20 @@ def with_graders(setup: Setup, old: Run, spec: RunSpec, resolver: ModelResolver)
 def _judges(old: Run, spec: RunSpec, resolver: ModelResolver, known: Sequence[Model]) -> list[Model]:
     if spec.judges:
         return resolver.named(spec.judges, [model for model in known if not model.is_code])
-    graded = {call.model for call in old.calls if call.key.kind == "review" and call.letter}
-    names = [name for name in old.setup.graders if name in graded or not graded]
     models = {model.name: model for model in (*old.setup.models, *known) if model.model_id}
-    return [models[name] for name in names if name in models]
+    return [models[name] for name in graders_of(old) if name in models]
+
+
+def graders_of(run: Run) -> list[str]:
+    """Returns those who gave a grade or, where nothing needed one, all who stood ready to."""
+    graded = {call.model for call in run.calls if call.key.kind == "review" and call.letter}
+    return [name for name in run.setup.graders if name in graded or not graded]
+
+
+def finalists(setup: Setup) -> list[Contestant]:
+    """Returns a run's own contestants, without those who left its race."""
+    fields = [past.contestants for past in setup.rounds if past.contestants] or [setup.authors]
+    return [c for c in setup.contestants if c.name in fields[-1] and not c.written_by]
 
 
 def on_the_same_server(setup: Setup, spec: RunSpec) -> RunSpec:

@@ -89,10 +89,12 @@ def finish(
         is_input = stop.cause != "too_few" or all(
             c.error.kind in ("gone", "not_private", "rejected") for c in made if c.error
         )
-        raise (InputError if is_input else BotwellError)(
+        error = (InputError if is_input else BotwellError)(
             f"{sentence(str(stop))} No answer was paid for. "
             f"Once that is fixed: botwell resume {shlex.join([folder.path.as_posix(), *setup.code_flags])}"
         )
+        error.in_brief = stop.in_brief
+        raise error
     if not stop and not run.setup.assignments:
         raise BotwellError(
             f"The models wrote no usable question, as {folder.path / JOURNAL_FILE} shows. "

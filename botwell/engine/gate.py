@@ -1,101 +1,105 @@
-"""`gate`: a new run that holds today's contestants to an approved run's answers."""
+"""`gate`: a new run that holds today's contestants, as they are on disk, to an approved run's answers."""
 
-import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from botwell.analysis.notes import notes_of
-from botwell.engine.contestants import read_system_prompts, same_openings, with_models, with_user_model
-from botwell.engine.derived import derive_run, launch_derived, on_the_same_server, with_graders
+from botwell.engine.contestants import (
+    for_every_call,
+    read_system_prompts,
+    same_openings,
+    with_models,
+    with_user_model,
+)
+from botwell.engine.derived import derive_run, finalists, launch_derived, on_the_same_server, with_graders
 from botwell.engine.execute import DryRun, Finished
+from botwell.engine.gate_files import gate_file_sources, with_gate_files
 from botwell.engine.option_values import AnswersSource
 from botwell.engine.publish import check_output
-from botwell.engine.questions import chosen_domains
+from botwell.engine.questions import chosen_domains, template_text
 from botwell.engine.resolver import ModelResolver
+from botwell.engine.sources import RefusalError, as_approved, check_servers, with_sources
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
-from botwell.engine.supplied import supplied_answers
-from botwell.errors import BotwellError, InputError
-from botwell.record import Contestant, Domain, Question, Run, Settings, Setup
-from botwell.reports.gate import junit, pull_request
+from botwell.engine.supplied import earlier_ids, supplied_answers
+from botwell.errors import InputError
+from botwell.record import (
+    IN_PROCESS,
+    OPENROUTER,
+    Contestant,
+    Domain,
+    Message,
+    Model,
+    Question,
+    Run,
+    Settings,
+    Setup,
+)
 from botwell.scheduler.progress import ProgressReporter
-from botwell.wording import counted, listed
+from botwell.wording import grouped, listed
+
+# An approved contestant is paired with the one of today's that alone shares the first of these with it.
+_LIKENESSES: tuple[Callable[[str, str], str], ...] = (
+    lambda name, writer: name,
+    lambda name, writer: writer,
+    lambda name, writer: name.removeprefix(writer),  # its system prompt and effort
+    lambda name, writer: "",
+)
+# A stored copy may stand in for these, and the next gate should still look for their files.
+_LASTING_SOURCES = (
+    "prompts",
+    "template",
+    "rubric",
+    "column",
+    "where",
+    "turns",
+    "attach",
+    "check",
+    "check functions",
+    "questions",
+)
 
 
 def gate(spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
-    check_output(spec.output)
-    check_gate_files(spec)
-    folder = _approved_folder(spec)
-    approved = open_run(folder)
-    _say_what_is_not_tested(spec, approved.setup, reporter)
-    spec = _as_approved(spec, approved.setup)
-    resolver = ModelResolver(on_the_same_server(approved.setup, spec), reporter)
+    return with_gate_files(spec, lambda: _gate(spec, reporter))
+
+
+def _gate(typed: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
+    check_output(typed.output)
+    folder = _approved_folder(typed)
+    stored = open_run(folder)
+    spec = as_approved(typed, stored.setup, reporter)
+    resolver = ModelResolver(
+        replace(spec, local=spec.local or on_the_same_server(stored.setup, spec).local), reporter
+    )
+    approved = Run(_with_todays_models(stored.setup, spec, resolver), stored.calls)
     with_old_answers = replace(spec, answers=(*spec.answers, AnswersSource(None, folder)))
 
-    domains = _domains(approved, with_old_answers, resolver, reporter)
+    domains = _domains(approved, with_old_answers, typed, resolver, reporter)
     blank = derive_run(_settings(approved.setup.settings, spec), domains, spec, "gate")
     supplied, calls = supplied_answers(with_old_answers, domains, blank.settings, reporter)
-    today = _with_contestants(resolver.code.joined_to(blank), approved.setup, spec, resolver)
+    today = _with_contestants(resolver.code.joined_to(blank), approved.setup, spec, typed, resolver)
     graded = with_graders(_with_old_answers(today, supplied, reporter), approved, spec, resolver)
     setup = _with_user(graded, approved.setup, spec, resolver, reporter)
+    check_servers(setup.models, typed)
 
     kept = [*(call for call in calls if call.key.author in setup.authors), *same_openings(approved, setup)]
-    return with_gate_files(launch_derived(setup, kept, spec, resolver, reporter), spec)
-
-
-def check_gate_files(spec: RunSpec) -> None:
-    """Raises InputError where --junit or --summary could not be written."""
-    for flag, path in (("--junit", spec.junit), ("--summary", spec.summary)):
-        if path:
-            nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
-            if nearest.is_dir() == (nearest is path) or not os.access(nearest, os.W_OK):
-                raise InputError(f"Cannot write {flag} {path}. Name a file that you can write to.")
-    if spec.junit and spec.summary and spec.junit.resolve() == spec.summary.resolve():
-        raise InputError("--junit and --summary name the same file. Give each its own.")
-
-
-def with_gate_files(ending: DryRun | Finished, spec: RunSpec) -> DryRun | Finished:
-    """Writes the files in which a gate tells CI its result, and returns the ending as it is."""
-    result = ending.reports.results.gate if isinstance(ending, Finished) else None
-    for path, render in ((spec.junit, junit), (spec.summary, pull_request)):
-        if path and result:
-            try:  # It is written in place, since CI may hand over a file that it has mounted or opened.
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(render(result), encoding="utf-8", errors="replace")
-            except OSError as error:
-                raise BotwellError(
-                    f"Cannot write {path}: {error.strerror}. `resume` writes it again."
-                ) from error
-    return ending
+    return launch_derived(
+        _with_changes(setup, stored.setup, spec, resolver, reporter), kept, spec, resolver, reporter
+    )
 
 
 def _approved_folder(spec: RunSpec) -> Path:
     if spec.against is None:
-        raise InputError("Name the approved run's folder with --against DIR.")
+        raise RefusalError("Name the approved run's folder with --against DIR.")
+    if not spec.against.exists():
+        raise RefusalError(f"{spec.against} does not exist. Make a run, and keep it with `botwell approve`.")
     if spec.against.is_file() or any(source.is_run for source in spec.answers):
-        raise InputError("A gate takes one run's folder, after --against. Give only files to --answers.")
+        raise RefusalError("A gate takes one run's folder, after --against. Give only files to --answers.")
     return spec.against
-
-
-def _say_what_is_not_tested(spec: RunSpec, approved: Setup, reporter: ProgressReporter) -> None:
-    if spec.max_latency or spec.max_cost is not None:
-        reporter.warn("A gate judges quality alone, so --max-latency and --max-cost cannot fail it.")
-    if spec.prompts is None and (spare := sum(len(domain.spare_questions) for domain in approved.domains)):
-        reporter.say(
-            f"The approved run never asked {counted(spare, 'more question')}, so the gate does not either."
-        )
-
-
-def _as_approved(spec: RunSpec, approved: Setup) -> RunSpec:
-    """Fills in the options that the approved run was given, and that this command leaves out."""
-    old_check = approved.sources.get("check", ()) if spec.prompts is not None else ()
-    # A check function has to be named again, which does not drop the rules that stood beside it.
-    is_repeated = len(spec.check) == len(spec.check_functions) and set(spec.check) <= set(
-        approved.sources.get("check", ())
-    )
-    return replace(spec, policy="gate", no_cache=True, check=old_check if is_repeated else spec.check)
 
 
 def _settings(before: Settings, spec: RunSpec) -> Settings:
@@ -115,32 +119,95 @@ def _settings(before: Settings, spec: RunSpec) -> Settings:
     )
 
 
+def _with_todays_models(old: Setup, spec: RunSpec, resolver: ModelResolver) -> Setup:
+    """Puts today's entry in the place of each stored model that has one, and follows a --base-url that has moved."""
+    entries = {entry.name: entry for entry in resolver.own_entries}
+
+    def today(stored: Model) -> Model:
+        if stored.name in entries and not stored.is_code:
+            return resolver.described([for_every_call(entries[stored.name])], capped=False)[0]
+        has_own_server = not (stored.vendor or stored.is_code or stored.server in (OPENROUTER, IN_PROCESS))
+        if has_own_server and spec.base_url:
+            return replace(stored, server=spec.base_url, api_key_env=spec.api_key_env, headers={})
+        return stored
+
+    return replace(old, models=tuple(map(today, old.models)))
+
+
 def _domains(
-    approved: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
+    approved: Run, spec: RunSpec, typed: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
 ) -> list[Domain]:
     """Returns today's prompts, or else the approved run's, to be graded and checked as they were there."""
+    old = approved.setup
     sources = [source for source in spec.answers if source.is_run or spec.prompts is not None]
     asking = replace(spec, answers=tuple(sources), quotient=None)
-    domains = chosen_domains(asking, reporter, keep_rows=resolver.code.reads_rows, tools=resolver.code.tools)
-    asked = {question.content: question for question in approved.setup.questions}
-    notes = notes_of(approved, approved.setup.domains)
+    domains = list(
+        chosen_domains(asking, reporter, keep_rows=resolver.code.reads_rows, tools=resolver.code.tools)
+    )
+    wording = _approved_wording(asking, old, domains)
+    domains = [_mapped(d, lambda q: replace(q, approved_messages=wording.get(q.id, ()))) for d in domains]
+    if spec.prompts is not None and typed.prompts is None:
+        domains = _same_selection(domains, old, spec)
+    asked = {question.content: question for question in reversed(old.questions)}
+    notes = notes_of(approved, old.domains)
 
     def as_before(question: Question) -> Question:
-        if (old := asked.get(question.content)) is None:
+        if (before := asked.get(question.as_approved.content)) is None:
             return question
-        kept = notes.get(old.id)
+        kept = notes.get(before.id)
         text = kept.text if kept and not (kept.writer and spec.no_notes) else None
-        check = old.check if old.reference == question.reference else None
+        check = before.check if before.reference == question.reference else None
         return replace(question, notes=question.notes or text, check=question.check or check)
 
-    return [
-        replace(
-            domain if spec.rubric else _graded_as_before(domain, approved.setup.domains),
-            questions=tuple(map(as_before, domain.questions)),
-            spare_questions=tuple(map(as_before, domain.spare_questions)),
+    return [_mapped(d if spec.rubric else _graded_as_before(d, old.domains), as_before) for d in domains]
+
+
+def _mapped(domain: Domain, change: Callable[[Question], Question]) -> Domain:
+    asked, spare = tuple(map(change, domain.questions)), tuple(map(change, domain.spare_questions))
+    return replace(domain, questions=asked, spare_questions=spare)
+
+
+def _approved_wording(spec: RunSpec, old: Setup, domains: Sequence[Domain]) -> dict[str, tuple[Message, ...]]:
+    """Where the template has changed, returns by id what the approved one makes of today's rows.
+
+    Graders get that wording. Under a broken template, they would take the sound old answers to be the wrong ones.
+    """
+    if spec.prompts is None or template_text(spec) == old.template:
+        return {}
+    if old.template is None and "template" in old.sources:  # An older run kept only what its template made.
+        before, today = (
+            {q.id: q for q in old.questions},
+            [q for domain in domains for q in domain.all_questions],
         )
-        for domain in domains
+        if {question.content for question in today} & {question.content for question in before.values()}:
+            return {}
+        return {
+            q.id: before[q.id].messages
+            for q in today
+            if q.id in before and before[q.id].reference == q.reference
+        }
+    with suppress(InputError):  # Today's file may lack a column that the old template took.
+        as_then = chosen_domains(replace(spec, template=old.template), ProgressReporter())
+        return {question.id: question.messages for domain in as_then for question in domain.all_questions}
+    return {}
+
+
+def _same_selection(domains: Sequence[Domain], old: Setup, spec: RunSpec) -> list[Domain]:
+    """Of a file that is read again, asks no more than the approved run did, where that left some out."""
+    others = [
+        replace(domain, questions=domain.originals, spare_questions=())
+        for domain in old.domains
+        if not (domain.is_own or domain.empathy_only)
     ]
+    if spec.questions or not _asked_only_some(old):
+        return [*others, *domains]
+    asked = {question.id: question for domain in old.domains for question in domain.originals}
+    known = earlier_ids(asked, [question for domain in domains for question in domain.questions])
+    return [*others, *(replace(d, questions=tuple(q for q in d.questions if q.id in known)) for d in domains)]
+
+
+def _asked_only_some(setup: Setup) -> bool:
+    return "questions" in setup.sources or any(d.spare_questions for d in setup.domains if d.is_own)
 
 
 def _graded_as_before(domain: Domain, old: Sequence[Domain]) -> Domain:
@@ -151,46 +218,72 @@ def _graded_as_before(domain: Domain, old: Sequence[Domain]) -> Domain:
     return replace(domain, grading_prompt=alike[0].grading_prompt, reference_label=alike[0].reference_label)
 
 
-def _with_contestants(setup: Setup, old: Setup, spec: RunSpec, resolver: ModelResolver) -> Setup:
+def _with_contestants(
+    setup: Setup, old: Setup, spec: RunSpec, typed: RunSpec, resolver: ModelResolver
+) -> Setup:
     """Adds the models that the spec names or, where it names no contestant at all, those of the approved run."""
-    kept = [] if spec.models or spec.app or spec.answers else _finalists(old)
+    kept = [] if spec.models or spec.app or spec.answers else _asked_again(old, resolver)
     if (kept or spec.models) and old.settings.tools and not spec.tools:
-        raise InputError("The approved run had tools. Give --tools again: a run folder never makes code run.")
-    stored = {model.name: model for model in old.models}
-    if not (spec.models or spec.system or spec.effort or spec.base_url):
-        models = [stored[writer] for writer in dict.fromkeys(contestant.writer for contestant in kept)]
-        return replace(setup, models=(*setup.models, *models), contestants=(*kept, *setup.contestants))
-    uses = {c.writer: replace(stored[c.writer], params=stored[c.writer].params | c.params) for c in kept}
-    entrants = resolver.named(resolver.asked_for) or [
-        replace(model, server=spec.base_url, api_key_env=spec.api_key_env) if spec.base_url else model
-        for model in uses.values()
-    ]
-    old_systems = {c.label: c.system for c in old.contestants if c.label and not c.written_by}
-    entered = with_models(setup, resolver, entrants, (), read_system_prompts(spec.system) or old_systems)
+        raise RefusalError(
+            "The approved run had tools. Give --tools again: a run folder never makes code run."
+        )
+    stored, entries = {m.name: m for m in old.models}, {entry.name: entry for entry in resolver.own_entries}
+    systems = read_system_prompts(spec.system)
+    # What neither a flag nor the models file speaks of stays as it was, but for the text of its system prompt.
+    is_varied = typed.system or spec.effort or spec.base_url
+    same = [c for c in kept if not is_varied and (c.parent or c.name) not in entries]
+    uses = {
+        (name := c.parent or c.name): entries.get(name) or _use_of(stored[c.writer], c, spec)
+        for c in kept
+        if c not in same
+    }
+    setup = replace(
+        setup,
+        models=(*setup.models, *(stored[name] for name in dict.fromkeys(c.writer for c in same))),
+        contestants=(
+            *(replace(c, system=systems.get(c.label or "", c.system)) for c in same),
+            *setup.contestants,
+        ),
+    )
+    entered = with_models(
+        setup, resolver, resolver.named(resolver.asked_for) or list(uses.values()), (), systems
+    )
     if resolver.left_out:
-        raise InputError(
+        raise RefusalError(
             f"The gate cannot pass without {listed(resolver.left_out)}. Name others with --models."
         )
-    return entered
+    left = set(old.authors) - {contestant.name for contestant in finalists(old)} if kept else set()
+    efforts = {} if setup.settings.efforts else {c.model: c.effort for c in old.contestants if c.model}
+    contestants = (replace(c, effort=efforts.get(c.model or "", c.effort)) for c in entered.contestants)
+    return replace(entered, contestants=tuple(c for c in contestants if c.name not in left))
 
 
-def _finalists(old: Setup) -> list[Contestant]:
-    """Returns the approved contestants, to be asked again. Those who left a race were not approved."""
-    fields = [turn.contestants for turn in old.rounds if turn.contestants] or [old.authors]
-    finalists = [c for c in old.contestants if c.name in fields[-1] and not c.written_by]
+def _use_of(model: Model, contestant: Contestant, spec: RunSpec) -> Model:
+    used = replace(model, params=model.params | contestant.params)
+    return replace(used, server=spec.base_url, api_key_env=spec.api_key_env) if spec.base_url else used
+
+
+def _asked_again(old: Setup, resolver: ModelResolver) -> list[Contestant]:
+    """Returns the approved contestants, and refuses those that a run folder alone cannot stand for."""
+    kept = finalists(old)
     if no_models := [
-        c.name for c in finalists if not c.model or c.model in old.apps or old.origin == "import"
+        c.name for c in kept if c.model in (None, *old.apps) or any(d.source for d in old.domains)
     ]:
         again = (
             f"--app {shlex.join(old.sources['app'])}"
             if "app" in old.sources
             else "--app, --answers or --models"
         )
-        raise InputError(
+        raise RefusalError(
             f"Say where today's answers of {listed(no_models)} come from, with {again}. "
             "A run folder never makes code run."
         )
-    return finalists
+    lost = set(old.sources.get("entries", ())) - {entry.name for entry in resolver.own_entries}
+    if gone := sorted(lost.intersection(contestant.parent or contestant.name for contestant in kept)):
+        raise RefusalError(
+            f"The models file no longer has {listed(gone)}. Name today's with --models, or the file with --models-file."
+        )
+    return kept
 
 
 def _with_old_answers(setup: Setup, supplied: Sequence[Contestant], reporter: ProgressReporter) -> Setup:
@@ -199,34 +292,41 @@ def _with_old_answers(setup: Setup, supplied: Sequence[Contestant], reporter: Pr
     earlier = [contestant for contestant in supplied if contestant.written_by]
     names = [contestant.name for contestant in today]
     if len({name.casefold() for name in names}) < len(names):
-        raise InputError(
+        raise RefusalError(
             "Two contestants have the same name. Name an app or supplied answers with NAME=FILE."
         )
     successors = _successors(earlier, today)
     unused = [str(old.parent) for old in earlier if old.name not in successors]
     if not successors:
-        raise InputError(
+        raise RefusalError(
             f"There is nothing to compare: the approved run has {listed(unused)}, and not {listed(names) or 'these'}. "
             "Give each contestant the name that it had there."
         )
-    held = [old for old in earlier if old.name in successors]
-    for old in held:
-        if successors[old.name] != old.parent:
-            reporter.say(f"{successors[old.name]} is held to the answers of {old.parent}.")
     if unused:
         reporter.warn(f"This gate does not test {listed(unused)}, of the approved run.")
-    return replace(setup, contestants=(*today, *(replace(old, parent=successors[old.name]) for old in held)))
+    held = [old for old in earlier if old.name in successors]
+    swaps = (
+        f"{successors[old.name]} in place of {old.parent}"
+        for old in held
+        if successors[old.name] != old.parent
+    )
+    contestants = (*today, *(replace(old, parent=successors[old.name]) for old in held))
+    return replace(setup, contestants=contestants, changed=tuple(swaps))
 
 
 def _successors(earlier: Sequence[Contestant], today: Sequence[Contestant]) -> dict[str, str]:
-    """Maps an approved contestant to the one that is held to it: its namesake, or its model's only other use."""
-    names = {new.name for new in today}
-    successors = {old.name: str(old.parent) for old in earlier if old.parent in names}
-    for writer in dict.fromkeys(new.writer for new in today):
-        olds = [old.name for old in earlier if old.writer == writer and old.name not in successors]
-        news = [new.name for new in today if new.writer == writer and new.name not in successors.values()]
-        if len(olds) == len(news) == 1:
-            successors[olds[0]] = news[0]
+    """Maps each approved contestant to the one of today's that is held to it."""
+    successors: dict[str, str] = {}
+    for likeness in _LIKENESSES:
+        olds = grouped(
+            (likeness(str(c.parent), c.writer), c.name) for c in earlier if c.name not in successors
+        )
+        news = grouped(
+            (likeness(c.name, c.writer), c.name) for c in today if c.name not in successors.values()
+        )
+        successors |= {
+            olds[key][0]: news[key][0] for key in olds if len(olds[key]) == len(news.get(key, ())) == 1
+        }
     return successors
 
 
@@ -243,3 +343,42 @@ def _with_user(
     return with_user_model(
         replace(setup, models=models), replace(spec, user_model=player), resolver, reporter
     )
+
+
+def _with_changes(
+    setup: Setup, old: Setup, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
+) -> Setup:
+    """Records today's files, and says what differs from the approved run."""
+    lasting = {option: old.sources[option] for option in _LASTING_SOURCES if option in old.sources}
+    if _asked_only_some(old):
+        lasting["questions"] = (str(old.question_count),)
+    if spec.questions == "all":
+        lasting.pop("questions", None)
+    setup = with_sources(
+        replace(setup, sources=lasting | gate_file_sources(spec), template=old.template), spec, resolver
+    )
+    if changed := (*setup.changed, *resolver.code.changed_since(old), *_differences(setup, old)):
+        reporter.say(f"Changed since the approved run: {listed(changed)}.")
+    return replace(setup, changed=changed)
+
+
+def _differences(setup: Setup, old: Setup) -> Iterator[str]:
+    if old.file_digests:
+        yield from (
+            path for path, digest in setup.file_digests.items() if digest not in old.file_digests.values()
+        )
+    elif any(question.approved_messages for question in setup.questions):
+        yield "the template"
+    models = {model.name: model for model in old.models}
+    for model in setup.models:
+        if (before := models.get(model.name, model)).model_id != model.model_id:
+            yield f"{model.name} (from {before.model_id} to {model.model_id})"
+        elif (before.server, before.params) != (model.server, model.params):
+            yield f"the server of {model.name}"
+    contestants = {contestant.name: contestant for contestant in old.contestants if contestant.model}
+    for now in setup.contestants:
+        then = contestants.get(now.name, now)
+        if then.system != now.system and not (now.label and old.file_digests and "system" in setup.sources):
+            yield f"the system prompt of {now.name}"
+        if (then.params, then.effort) != (now.params, now.effort):
+            yield f"the parameters of {now.name}"

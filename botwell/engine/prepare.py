@@ -22,6 +22,7 @@ from botwell.engine.privacy import privacy_of_panel
 from botwell.engine.publish import check_output
 from botwell.engine.questions import chosen_domains
 from botwell.engine.resolver import ModelResolver
+from botwell.engine.sources import with_sources
 from botwell.engine.spec import RunSpec, with_command, with_limits
 from botwell.engine.supplied import numbered, supplied_answers
 from botwell.errors import InputError
@@ -74,7 +75,7 @@ def prepare(spec: RunSpec, reporter: ProgressReporter, resolver: ModelResolver |
         _check_peers_suffice(setup, reporter)
     if setup.settings.user_model and earlier:
         calls = numbered([*calls, *same_openings(earlier, setup)])
-    return Run(with_command(setup, spec), calls)
+    return Run(with_sources(with_command(setup, spec), spec, resolver), calls)
 
 
 def _as_demo(spec: RunSpec, reporter: ProgressReporter) -> RunSpec:

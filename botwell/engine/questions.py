@@ -107,12 +107,16 @@ def reading_of(spec: RunSpec, answers: AnswersSource | None = None) -> dict[str,
     return {
         "columns": spec.column,
         "where": () if is_apart else spec.where,
-        "template": read_text(spec.template, MEGABYTE).strip() if spec.template and not is_apart else None,
+        "template": None if is_apart else template_text(spec),
         "checks": spec.check,
         "all_turns": spec.turns == "all",
         "attach": spec.attach,
         "beside_answers": bool(spec.answers) and spec.prompts is not None,
     }
+
+
+def template_text(spec: RunSpec) -> str | None:
+    return read_text(spec.template, MEGABYTE).strip() if isinstance(spec.template, Path) else spec.template
 
 
 def _holds_prompts(spec: RunSpec, answers: AnswersSource) -> bool:

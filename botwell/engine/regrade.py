@@ -13,6 +13,7 @@ from botwell.engine.option_values import AnswersSource
 from botwell.engine.publish import check_output
 from botwell.engine.questions import chosen_domains
 from botwell.engine.resolver import ModelResolver
+from botwell.engine.sources import as_stored
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.engine.supplied import handed_over
@@ -23,6 +24,8 @@ from botwell.wording import counted
 
 # The kinds of call that do not carry over as they are.
 _REDONE = ("essay", "review", "audit", "explain", "verify")
+# A regrade runs none of the old code, and is no gate, so it does not record these options of the old run.
+_NOT_KEPT = ("app", "tools", "check", "check functions", "junit", "summary")
 
 
 def regrade(path: Path, spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
@@ -57,10 +60,20 @@ def regrade(path: Path, spec: RunSpec, reporter: ProgressReporter) -> DryRun | F
         ratings=old.setup.ratings,
         commands=old.setup.commands,
         digests=old.setup.digests,
+        sources=_sources(old.setup, spec),
+        file_digests=old.setup.file_digests,
+        template=old.setup.template,
+        changed=old.setup.changed,
     )
-    answered = _with_old_work(blank, old, answers, spec)
+    answered = _with_old_work(blank, old, [*answers, *samples.second_tries.values()], spec)
     setup = _with_baseline(with_graders(answered.setup, old, spec, resolver), spec)
     return launch_derived(setup, answered.calls, spec, resolver, reporter)
+
+
+def _sources(old: Setup, spec: RunSpec) -> dict[str, tuple[str, ...]]:
+    """Keeps the files behind the answers, so that a gate against this run reads them again."""
+    kept = {option: words for option, words in old.sources.items() if option not in _NOT_KEPT}
+    return kept | ({"rubric": (as_stored(spec.rubric),)} if isinstance(spec.rubric, Path) else {})
 
 
 def _with_copies(domain: Domain, old: Setup) -> Domain:

@@ -84,6 +84,10 @@ class ModelResolver:
             return []
         return [self._placed(model) for model in self.file.panel]
 
+    @property
+    def own_entries(self) -> list[Model]:
+        return [] if self.file.is_builtin else self.entries
+
     @cached_property
     def served(self) -> list[str]:
         """Returns the ids that the --base-url server lists."""

@@ -7,17 +7,19 @@ from pathlib import Path
 from botwell.engine.contestants import find_contestant, with_models
 from botwell.engine.derived import on_the_same_server
 from botwell.engine.execute import DryRun, Finished, check_run, finish
-from botwell.engine.gate import check_gate_files, with_gate_files
+from botwell.engine.gate_files import gate_file_sources, with_gate_files, with_stored_files
 from botwell.engine.privacy import with_stored_privacy
 from botwell.engine.publish import check_output
 from botwell.engine.resolver import ModelResolver
+from botwell.engine.sources import RefusalError, changed_files
 from botwell.engine.spec import RunSpec, with_command, with_limits
 from botwell.engine.stored import read_run
 from botwell.errors import InputError
 from botwell.policies import POLICIES
 from botwell.record import Model, Run, Setup
 from botwell.scheduler.progress import ProgressReporter
-from botwell.store.folders import SETUP_FILE, open_folder
+from botwell.store.folders import SETUP_FILE, RunFolder, open_folder
+from botwell.wording import listed
 
 
 def resume(path: Path, spec: RunSpec, added: Sequence[str], reporter: ProgressReporter) -> DryRun | Finished:
@@ -27,7 +29,6 @@ def resume(path: Path, spec: RunSpec, added: Sequence[str], reporter: ProgressRe
             f"{path} holds no run to resume: its {SETUP_FILE}, or the aggregate folder beside it, is missing."
         )
     check_output(spec.output)
-    check_gate_files(spec)
     with folder.locked():
         before = read_run(folder)
         if before.setup.origin != "run":
@@ -36,15 +37,25 @@ def resume(path: Path, spec: RunSpec, added: Sequence[str], reporter: ProgressRe
             )
         if (spec.junit or spec.summary) and not before.setup.settings.skips_unchanged:
             raise InputError(f"{path} is not a gate's run, so leave --junit and --summary out.")
-        resolver = ModelResolver(on_the_same_server(before.setup, spec), reporter)
-        setup = with_stored_privacy(extended(before, spec, added, resolver, reporter))
-        # The work was agreed to when the run began, at that day's prices.
-        is_same = (setup.jobs, setup.models) == (before.setup.jobs, before.setup.models)
-        agreed = spec.yes or (is_same and not spec.max_tokens)
-        if dry_run := check_run(Run(setup, before.calls), spec, reporter, agreed=agreed):
-            return dry_run
-        folder.save(setup)
-        return with_gate_files(finish(folder, setup, spec, resolver, reporter), spec)
+        spec = with_stored_files(spec, before.setup)
+        return with_gate_files(spec, lambda: _resume(folder, before, spec, added, reporter))
+
+
+def _resume(
+    folder: RunFolder, before: Run, spec: RunSpec, added: Sequence[str], reporter: ProgressReporter
+) -> DryRun | Finished:
+    if before.setup.settings.policy == "gate" and (changed := changed_files(before.setup)):
+        raise RefusalError(f"{listed(changed)} changed after this gate began, so start a new gate.")
+    resolver = ModelResolver(on_the_same_server(before.setup, spec), reporter)
+    setup = with_stored_privacy(extended(before, spec, added, resolver, reporter))
+    # The work was agreed to when the run began, at that day's prices.
+    is_same = (setup.jobs, setup.models) == (before.setup.jobs, before.setup.models)
+    agreed = spec.yes or (is_same and not spec.max_tokens)
+    if dry_run := check_run(Run(setup, before.calls), spec, reporter, agreed=agreed):
+        return dry_run
+    setup = replace(setup, sources=setup.sources | gate_file_sources(spec))
+    folder.save(setup)
+    return finish(folder, setup, spec, resolver, reporter)
 
 
 def extended(

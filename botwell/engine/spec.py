@@ -68,7 +68,7 @@ class RunSpec:
         "FILE",
         values.prompts,
     )
-    template: Path | None = _option(
+    template: Path | str | None = _option(
         ASK, "the prompt, with {{column}} filled from each row", "FILE", values.path
     )
     column: tuple[tuple[str, str], ...] = _option(
@@ -256,6 +256,7 @@ GATE_OPTIONS = tuple(name for name in OPTIONS if name != "task")
 RUN_OPTIONS = tuple(name for name in GATE_OPTIONS if name not in ("against", "junit", "summary"))
 REPORT_OPTIONS = (*_PLACE, *_LIMITS, "quotient", "weights", "output", "no_charts")
 RATE_OPTIONS = (*REPORT_OPTIONS, "column", "where")
+APPROVE_OPTIONS = _PLACE
 COMPARE_OPTIONS = (*_PLACE, "margin")
 RESUME_OPTIONS = (
     *(name for name, option in OPTIONS.items() if option.group in (PACE, FILES)),

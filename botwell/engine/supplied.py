@@ -103,16 +103,14 @@ def _from_run(source: AnswersSource, questions: list[Question], reporter: Progre
     run = open_run(source.path)
     models = {model.name: model for model in run.setup.models}
     asked = {question.id: question for domain in run.setup.domains for question in domain.originals}
-    earlier_ids = _earlier_ids(asked, questions)
+    ids = earlier_ids(asked, questions)
     marking = {question.id: (question.check, question.row) for question in questions}
-    same_check = {
-        then for now, then in earlier_ids.items() if marking[now] == (asked[then].check, asked[then].row)
-    }
+    same_check = {then for now, then in ids.items() if marking[now] == (asked[then].check, asked[then].row)}
     outcomes = _outcomes(run, same_check if CHECKS_MODEL.name in run.setup.digests else ())
     entrants = []
     # Last night's run holds the night before's answers too, and those are not wanted.
     for before in (contestant for contestant in run.setup.contestants if not contestant.written_by):
-        found = {now: outcomes.get((then, before.name)) for now, then in earlier_ids.items()}
+        found = {now: outcomes.get((then, before.name)) for now, then in ids.items()}
         answers = {question: replies for question, replies in found.items() if replies}
         label = source.name or "before"
         contestant = Contestant(
@@ -132,10 +130,10 @@ def _from_run(source: AnswersSource, questions: list[Question], reporter: Progre
             "or give both runs' prompts an 'id' column of names."
         )
     names = listed(contestant.name for contestant, _, _ in entrants)
-    reporter.say(f"{source.path}: answers to {counted(len(earlier_ids), 'question')}, as {names}.")
-    if new := [question.id for question in questions if question.id not in earlier_ids]:
+    reporter.say(f"{source.path}: answers to {counted(len(ids), 'question')}, as {names}.")
+    if new := [question.id for question in questions if question.id not in ids]:
         reporter.warn(f"{source.path} did not ask {counted(len(new), 'question')}: {listed(new)}.")
-    then = {now: asked[earlier].content for now, earlier in earlier_ids.items()}
+    then = {now: asked[earlier].content for now, earlier in ids.items()}
     if changed := [q.id for q in questions if then.get(q.id) and then[q.id] != q.as_approved.content]:
         reporter.warn(
             f"{source.path} had another prompt under the same id for {listed(changed)}. "
@@ -144,7 +142,7 @@ def _from_run(source: AnswersSource, questions: list[Question], reporter: Progre
     return entrants
 
 
-def _earlier_ids(asked: dict[str, Question], questions: list[Question]) -> dict[str, str]:
+def earlier_ids(asked: dict[str, Question], questions: list[Question]) -> dict[str, str]:
     """Finds each question's id in the earlier run: by its text, else by an id that is no mere position."""
     by_text: dict[Hashable, list[str]] = defaultdict(list)
     for question in asked.values():

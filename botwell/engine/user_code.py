@@ -128,6 +128,11 @@ class UserCode:
                 "The check has changed since this run began. Restore it, or mark all anew with `regrade --check`."
             )
 
+    def changed_since(self, setup: Setup) -> list[str]:
+        """Names the apps, tools and checks whose code differs from that run's."""
+        names = {_TOOLS: "the tools", _CHECKS: "the checks"}
+        return [f"the code of {names.get(n, n)}" for n in self._digests if self._is_changed(n, setup.digests)]
+
     def _is_changed(self, name: str, digests: dict[str, str]) -> bool:
         return name in digests and name in self._digests and digests[name] != self._digests[name]
 

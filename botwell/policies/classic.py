@@ -6,6 +6,7 @@ from botwell.jobs.assignments import with_assignments
 from botwell.ordering import across_clusters
 from botwell.policies.base import Progress, with_round
 from botwell.policies.extras import strongest_first, with_notes
+from botwell.policies.second_look import with_second_look
 from botwell.record import Domain, Round, Run, Settings, Setup
 from botwell.record.rounds import Action
 from botwell.scheduler.progress import ProgressReporter
@@ -36,7 +37,8 @@ class Classic:
     def next_round(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         """Where each answer has only a few graders, others take over from any that have failed."""
         failed = tuple(sorted(progress.failed))
-        return _assigned(run, "replace_graders", failed) if failed else run.setup
+        setup = _assigned(run, "replace_graders", failed) if failed else run.setup
+        return with_second_look(run) if setup == run.setup else setup
 
     def within_budget(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         return run.setup

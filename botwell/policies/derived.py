@@ -7,6 +7,7 @@ from botwell.jobs.assignments import assign_jobs, check_graders, with_audits
 from botwell.policies.base import Progress, with_round
 from botwell.policies.classic import Classic
 from botwell.policies.extras import strongest_first, with_notes
+from botwell.policies.second_look import with_second_look
 from botwell.record import Round, Run, Settings, Setup
 from botwell.scheduler.progress import ProgressReporter
 
@@ -20,7 +21,8 @@ class Gate(Classic):
         return _in_pairs(super().first_round(run), run)
 
     def next_round(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
-        return _in_pairs(super().next_round(run, progress, reporter), run)
+        setup = _in_pairs(super().next_round(run, progress, reporter), run)
+        return with_second_look(run) if setup == run.setup and progress.failed else setup
 
     def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
         return _in_pairs(super().widened(run, questions, reporter), run)
@@ -43,7 +45,7 @@ class Regrade(Classic):
     def next_round(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         failed = tuple(sorted(progress.failed))
         if not failed or (setup := _with_reviews(run.setup, failed)) == run.setup:
-            return run.setup
+            return with_second_look(run, may_ask=False)
         return with_round(setup, Round("replace_graders", setup.authors, graders=setup.graders, names=failed))
 
     def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
@@ -68,8 +70,10 @@ def _in_pairs(wider: Setup, run: Run) -> Setup:
 
 def _with_reviews(setup: Setup, absent: tuple[str, ...] = ()) -> Setup:
     by_field: dict[frozenset[str], list[str]] = {}
+    second_tries = {question.id for question in setup.questions if question.retries}
     for question, panels in setup.assignments.items():
-        by_field.setdefault(frozenset(panels), []).append(question)
+        if question not in second_tries:
+            by_field.setdefault(frozenset(panels), []).append(question)
     wider = setup
     for authors, questions in by_field.items():
         field = [contestant for contestant in setup.contestants if contestant.name in authors]

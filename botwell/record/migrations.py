@@ -142,10 +142,29 @@ def _call_2_to_3(call: Data) -> Data:
 _EFFORT_FIELDS_3 = ("reasoning", "reasoning_effort", "thinking", "output_config")
 
 
+_SOURCES_3 = (
+    "app",
+    "tools",
+    "check",
+    "prompts",
+    "template",
+    "system",
+    "rubric",
+    "models_file",
+    "turns",
+    "attach",
+)
+
+
 def _sources_3(setup: Data) -> Data:
     """Of all the options of a run, only those that a resume or a gate needs are kept."""
     options = setup.get("options", {})
-    sources = {flag: options[flag] for flag in ("app", "tools", "check") if flag in options}
+    sources = {flag: options[flag] for flag in _SOURCES_3 if flag in options}
+    # Formats 1 and 2, a run from Python and a gate may have had these files without recording them.
+    if any(stored.get("label") and not stored.get("written_by") for stored in setup["contestants"]):
+        sources.setdefault("system", [])
+    if any("--template" in command or "template=" in command for command in setup.get("commands", ())):
+        sources.setdefault("template", [])
     return {name: value for name, value in setup.items() if name != "options"} | {"sources": sources}
 
 

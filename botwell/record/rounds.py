@@ -42,6 +42,13 @@ CAUSES: dict[Cause, str] = {
     "faults": "most grades were lost to faults that may pass, such as: {}",
     "app": "the first calls of the app {}",
 }
+_PLAIN_DETAILS = {
+    "spent": "a server",
+    "wait": "many minutes",
+    "bad_key": "a model",
+    "disk": "a fault of the disk",
+    "app": "all failed",
+}
 
 
 @dataclass(frozen=True)
@@ -53,6 +60,16 @@ class Stop:
 
     def __str__(self) -> str:
         return CAUSES[self.cause].format(self.detail)
+
+    @property
+    def in_brief(self) -> str:
+        """Gives the cause without the detail, which may quote a server or an app."""
+        return (
+            CAUSES[self.cause]
+            .format(_PLAIN_DETAILS.get(self.cause, ""))
+            .removesuffix(", such as: ")
+            .rstrip(": ")
+        )
 
 
 @dataclass(frozen=True)

@@ -382,13 +382,17 @@ class Setup:
     left_out: dict[str, str] = field(default_factory=dict)  # model: why it was never called
     unaffordable: tuple[str, ...] = ()  # models that the tool chose, and then dropped to fit the budget
     stop: Stop | None = None  # why the last execution ended early
-    origin: Literal["run", "import", "aggregate"] = "run"
+    origin: Literal["run", "import", "aggregate", "approval"] = "run"
     source_folders: tuple[str, ...] = ()  # of an aggregate
     commands: tuple[str, ...] = ()  # as they were typed
-    # What was given after --app, --tools and --check, by flag, since a resume or a gate needs it again.
+    # By option, the files, code and checks that were named, and how the prompts were read. A resume or a gate needs
+    # them again. An option with no words had a file that an older release did not record.
     sources: dict[str, tuple[str, ...]] = field(default_factory=dict)
     # A hash of the user's code, by the name of the app, or of the model that stands for the tools or the checks.
     digests: dict[str, str] = field(default_factory=dict)
+    file_digests: dict[str, str] = field(default_factory=dict)  # of the prompts and other texts, by path
+    template: str | None = None  # its text
+    changed: tuple[str, ...] = ()  # in a gate, what differs from the approved run, such as a file's name
     version: str = ""
     format_version: int = FORMAT_VERSION
 

@@ -32,7 +32,18 @@ class Verbatim(str):
     """Markdown that a model or a user wrote."""
 
 
-Cell = str | Number
+@dataclass(frozen=True)
+class Link:
+    """A cell that leads to a view of the page. `address` is percent-encoded, and may be a fragment alone."""
+
+    text: str
+    address: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Cell = str | Number | Link
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from botwell.reports.document import (
     Command,
     Field,
     Heading,
+    Link,
     Marked,
     Number,
     Table,
@@ -68,6 +69,8 @@ def _fenced(text: str) -> str:
 
 def _inert(cell: Cell) -> str:
     text = _MARKUP.sub(r"\\\g<0>", one_line(cell)).replace("<", "&lt;")
+    if isinstance(cell, Link) and not cell.address.startswith("#"):
+        return f"[{text}]({cell.address})"
     return f"**{text}**" if isinstance(cell, Marked) else text
 
 
@@ -117,4 +120,4 @@ def _csv_cell(cell: Cell) -> str:
         return "" if cell.value is None else f"{cell.value:z.10g}"
     if isinstance(cell, Marked):
         return escape(f"{cell}*")
-    return cell if cell == NOT_PLANNED else escape(cell)
+    return NOT_PLANNED if cell == NOT_PLANNED else escape(str(cell))

@@ -81,7 +81,7 @@ def _cell(sheet: Any, content: Cell) -> Any:
         return cell
     if not content:
         return None
-    text = printable(content).replace("\ufffe", "").replace("\uffff", "")[:_MOST_CHARACTERS]
+    text = printable(str(content)).replace("\ufffe", "").replace("\uffff", "")[:_MOST_CHARACTERS]
     cell = WriteOnlyCell(sheet, text)
     cell.data_type = "s"
     if escape(text) != text:

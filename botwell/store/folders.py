@@ -85,14 +85,29 @@ def create_folder(run: Run, into: Path) -> RunFolder:
             for view in views:
                 pointer = {"format_version": FORMAT_VERSION, "part_of": home.name}
                 write_whole(view / SETUP_FILE, json.dumps(pointer))
-        write_whole(
-            folder.path / JOURNAL_FILE, "".join(call_json(call).decode() + "\n" for call in run.calls)
-        )
-        _save_attachments(setup, folder.path)
+        _save_calls(run, folder.path)
         folder.save(setup)
     except OSError as error:
         raise _unwritable(into, error) from error
     return folder
+
+
+def write_folder(run: Run, path: Path) -> None:
+    """Writes a run in this very folder. A kill part-way leaves it without answers, never with another run's."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        (path / JOURNAL_FILE).unlink(missing_ok=True)
+        RunFolder(path, {}).save(run.setup)
+        _save_calls(run, path)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Fix that, or name another with --to."
+        ) from error
+
+
+def _save_calls(run: Run, folder: Path) -> None:
+    _save_attachments(run.setup, folder)
+    write_whole(folder / JOURNAL_FILE, "".join(call_json(call).decode() + "\n" for call in run.calls))
 
 
 def _save_attachments(setup: Setup, folder: Path) -> None:

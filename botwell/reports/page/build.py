@@ -9,7 +9,7 @@ import jinja2
 
 from botwell.analysis.results import Results
 from botwell.reports import gate, tradeoff, verdict
-from botwell.reports.document import Bullets, Command, Field, Heading, Marked, Number, Table
+from botwell.reports.document import Bullets, Command, Field, Heading, Link, Marked, Number, Table
 from botwell.reports.page import cells
 from botwell.reports.page.data import PageData
 from botwell.reports.sections import costs, graders, labels, leaderboard, overview, provenance, quotient, race
@@ -49,7 +49,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    for kind in (Bullets, Command, Field, Heading, Marked, Number, Table):
+    for kind in (Bullets, Command, Field, Heading, Link, Marked, Number, Table):
         environment.tests[f"a_{kind.__name__.lower()}"] = lambda value, kind=kind: isinstance(value, kind)
     for module in _MODULES:
         environment.globals[module.__name__.rpartition(".")[2]] = module

@@ -22,7 +22,7 @@ _BREAKS = (re.compile(r".*(?:\n|[.?!:] |[。？！：])", re.DOTALL), re.compile
 def sort_value(cell: Cell) -> str | None:
     """Returns a figure, both ends of a range, or a letter's points."""
     if not isinstance(cell, Number):
-        return str(letters.points(cell)) if cell and letters.parse_letter(cell) == cell else None
+        return str(letters.points(str(cell))) if cell and letters.parse_letter(str(cell)) == cell else None
     if cell.value is None:
         return None
     end = _RANGE_END.fullmatch(cell.text)

@@ -3,11 +3,10 @@
 from botwell.analysis.recommendation import is_poor
 from botwell.analysis.results import Results
 from botwell.grading.letters import nearest_letter
-from botwell.reports import gate
 from botwell.reports.document import Block, Bullets, Field
 from botwell.reports.verdict.advice import instruction, record_of, support
 from botwell.reports.verdict.advice import remedy as remedy
-from botwell.reports.verdict.changes import statements
+from botwell.reports.verdict.changes import of_gate, statements
 from botwell.reports.verdict.limits import limits as limits
 from botwell.reports.verdict.phrases import breach_in_words
 from botwell.reports.verdict.phrases import chance as chance
@@ -66,7 +65,7 @@ def details(results: Results) -> list[str]:
 def _verdict(results: Results) -> list[str]:
     """A change since an earlier run comes first, since that is what such a run is for."""
     if results.gate:
-        return gate.verdict(results.gate)
+        return of_gate(results.gate)
     if results.alone and not results.untrusted:
         return _of_one(results)
     changes, advised = statements(results), results.recommendation

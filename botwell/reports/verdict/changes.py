@@ -1,26 +1,32 @@
-"""What has changed since an earlier run, in words."""
+"""What has changed since an earlier run, in words. But for `first_cause`, they quote no prompt, answer or error."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from botwell.analysis.changes import Change
+from botwell.analysis.collect import Answer
+from botwell.analysis.gate import GateResult
 from botwell.analysis.results import Results
-from botwell.reports.gate import next_step
-from botwell.reports.verdict.phrases import gap_in_words
-from botwell.wording import counted
+from botwell.reports.document import span
+from botwell.reports.verdict.phrases import breach_in_words, gap_in_words
+from botwell.wording import counted, listed, sentence
 
 
 def statements(results: Results) -> list[str]:
     """Returns one for each contestant that has earlier answers beside it, the gravest first."""
-    if results.untrusted:
-        return []
     labels = {contestant.name: contestant.label for contestant in results.run.setup.contestants}
     answered = {answer.author for answer in results.samples.answers if answer.call}
     return [
         _statement(change, labels[change.comparison.b] or "before", has_answers=change.name in answered)
         for change in results.changes
+        if change.obstacle == "failed" or not results.untrusted
     ]
 
 
 def _statement(change: Change, then: str, *, has_answers: bool) -> str:
     name, difference = change.name, change.comparison.difference
+    if change.obstacle == "failed":
+        return " ".join([f"{name} is worse than {then}.", *_failures(change)])
     if difference is None:
         why = "none of its answers has a grade beside an earlier one" if has_answers else "it gave no answer"
         return f"{name} cannot be compared with {then}: {why}."
@@ -30,8 +36,121 @@ def _statement(change: Change, then: str, *, has_answers: bool) -> str:
     if change.outcome == "worse":
         return f"{name} is worse than {then}: {figures}."
     if change.outcome == "undecided":
-        return f"{name} is not yet shown to be as good as {then}: {figures}. {next_step(change)}"
+        return f"{name} is not yet shown to be as good as {then}: {figures}. {_next_step(change)}"
     if change.comparison.is_better:
         return f"{name} is better than {then}: {figures}."
     why = f"{figures}, within the margin of {change.margin:g}" if change.pairs else "no answer has changed"
     return f"{name} is no worse than {then}: {why}."
+
+
+def of_gate(result: GateResult) -> list[str]:
+    """Returns the headline, what the user has changed, and then what is found of each contestant."""
+    checks = () if result.is_all_the_same else result.checks
+    findings = (" ".join([finding(check), *first_cause(check)]) for check in checks)
+    return [gate_headline(result), *what_changed(result), *findings]
+
+
+def gate_headline(result: GateResult) -> str:
+    alike = [check for check in result.checks if check.outcome == result.outcome]
+    better = [check for check in alike if check.comparison.is_better]
+    names = [check.name for check in better or alike]
+    who = f"{listed(names, 4)} {'are' if names[1:] else 'is'}"
+    if result.outcome == "worse":
+        return f"Failed: {who} {_how_much_worse(alike)}."
+    if result.outcome == "undecided":
+        return f"Not passed: {who} not shown to be as good as in the approved run."
+    if result.is_all_the_same:
+        return "Passed: every answer is the same as in the approved run."
+    return f"Passed: {who} {'better' if better else 'no worse'} than in the approved run."
+
+
+def _how_much_worse(checks: Sequence[Change]) -> str:
+    if any(check.failures.are_proved for check in checks):
+        return "worse than in the approved run, with new failures"
+    gaps = [
+        gap.gap for check in checks if check.comparison.has_fallen and (gap := check.comparison.difference)
+    ]
+    if not gaps:
+        return "over a limit"
+    return f"worse than in the approved run, by {'up to ' if checks[1:] else ''}{-min(gaps):.2f} grade points"
+
+
+def what_changed(result: GateResult) -> list[str]:
+    changed = result.run.setup.changed
+    return [f"Changed since the approved run: {listed(changed)}."] if changed else []
+
+
+def outcome_in_words(check: Change) -> str:
+    return "better" if check.comparison.is_better else check.outcome
+
+
+def finding(check: Change) -> str:
+    """Says how one contestant did and, where it is undecided, what to do next."""
+    gap, name = check.comparison.difference, check.name
+    if check.obstacle == "absent":
+        return f"{name} is undecided: it gave no answer."
+    parts = [f"{name} is {outcome_in_words(check)}", *_failures(check)]
+    if gap and gap.low is not None and check.pairs:
+        interval = f"95% interval {span(gap.low, gap.high, '+.2f')}"
+        figures = f"{gap.gap:+z.2f} points ({interval}) over {counted(gap.questions, 'question')}"
+        if check.obstacle == "failed":
+            parts.append(f"Its mean grade moved by {figures}")
+        else:
+            parts[0] += f": {figures}"
+    elif check.outcome == "no worse":
+        parts[0] += ": no answer has changed"
+    if check.missing:
+        parts.append(f"It has no grade for {check.missing:,} of {counted(check.asked, 'answer')}")
+    if check.unmatched:
+        parts.append(
+            f"The approved run has no answer to {check.unmatched:,} of its {counted(check.asked, 'question')}"
+        )
+    if check.outcome == "undecided":
+        parts.append(_next_step(check))
+    return " ".join(map(sentence, parts))
+
+
+def _failures(check: Change) -> Iterator[str]:
+    failures = check.failures
+    if check.breach:
+        yield f"It {breach_in_words(check.breach)}."
+    if failures.crashes:
+        count = counted(len(failures.crashes), "question")
+        yield f"It crashed on {count}, and again on a second try: {_ids(failures.crashes)}."
+    if failed := [answer for answer in failures.newly_failed if answer not in failures.crashes]:
+        causes = listed(
+            f"{kind}: {n:,}" for kind, n in Counter(answer.auto_fail for answer in failed).items()
+        )
+        said = f"It newly failed {counted(len(failed), 'answer')} ({causes}) and mended {failures.mended:,}"
+        if failures.is_repeatable:
+            said += "; the failures repeat, and its other answers are unchanged"
+        elif failures.has_fallen:
+            said += ", which is more than luck"
+        yield f"{said}. They are {_ids(failed)}." if failed[1:] else f"{said}. It is {_ids(failed)}."
+
+
+def _ids(answers: Sequence[Answer]) -> str:
+    return listed((answer.question for answer in answers), 10)
+
+
+def first_cause(check: Change) -> Iterator[str]:
+    """Quotes an error, so it is for the console and the page alone."""
+    crash = next((answer.failure for answer in check.failures.crashes), None)
+    if cause := check.why_missing or crash:
+        yield sentence(f"The first cause: {str(cause)[:300]}")
+
+
+def _next_step(check: Change) -> str:
+    """Says what would settle an undecided contestant."""
+    if check.comparison.obstacle:
+        return check.comparison.obstacle
+    doubt = f"It could have fallen by more than the margin of {check.margin:g}. {to_settle(check.questions_needed)}"
+    if repeat := check.repeat_needed:
+        return f"{doubt} Where answers vary from run to run, so would approving a run with --repeat {repeat}."
+    return doubt
+
+
+def to_settle(questions: int | None) -> str:
+    if questions:
+        return f"By these figures, about {questions:,} prompts would settle it."
+    return "More prompts would settle it, but these cannot tell how many."
