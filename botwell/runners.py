@@ -18,7 +18,7 @@ import weakref
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from queue import SimpleQueue
 from typing import IO, Any
 
@@ -66,23 +66,32 @@ class Runner:
     """Keeps the object that `make` returns, and calls its methods one at a time. They must return JSON's types.
 
     The object is made at the first call, and again after a hang or an exit. It lives in a process of its own, or on a
-    thread of this one where `in_process` is true.
+    thread of this one where `in_process` is true. What a process prints goes to standard error, unless it is `quiet`.
     """
 
-    def __init__(self, make: Callable[[], Any], *, in_process: bool = False) -> None:
+    def __init__(self, make: Callable[[], Any], *, in_process: bool = False, quiet: bool = False) -> None:
         self.lock = threading.RLock()  # A caller may hold it across several calls.
-        self._make, self._in_process = make, in_process
+        self._new_home = partial(_Thread, make) if in_process else partial(_Process, make, quiet=quiet)
         self._home: _Thread | _Process | None = None
+
+    def start(self) -> "_Thread | _Process":
+        """Makes the object, unless it is there. It raises what `call` does."""
+        with self.lock:
+            if not (self._home and self._home.is_alive):
+                self.close()
+                self._home = self._new_home()
+                self._stop = weakref.finalize(self, self._home.stop)
+                try:
+                    self._result(self._home.send(_SECONDS_TO_LOAD, "", ()), _SECONDS_TO_LOAD)
+                except BaseException:
+                    self.close(patience=0)
+                    raise
+            return self._home
 
     def call(self, seconds: float, method: str, *arguments: Any) -> Any:
         """Raises TimeoutError, CodeError, or the InputError that the object raised. Loading is not timed."""
         with self.lock:
-            if not (self._home and self._home.is_alive):
-                self.close()
-                self._home = _Thread(self._make) if self._in_process else _Process(self._make)
-                self._stop = weakref.finalize(self, self._home.stop)
-                self._result(self._home.send(_SECONDS_TO_LOAD, "", ()), _SECONDS_TO_LOAD)
-            return self._result(self._home.send(seconds, method, arguments), seconds)
+            return self._result(self.start().send(seconds, method, arguments), seconds)
 
     def tell(self, method: str, *arguments: Any) -> None:
         """Calls a method without waiting, unless the object is gone."""
@@ -120,11 +129,12 @@ class _Thread:
 
 
 class _Process:
-    def __init__(self, make: Callable[[], Any]) -> None:
+    def __init__(self, make: Callable[[], Any], *, quiet: bool) -> None:
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", "-c", _START, *map(os.path.abspath, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL if quiet else None,
             # In a group of its own it is spared Ctrl-C, which would fail the answer in hand.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),

@@ -10,7 +10,7 @@ from botwell.providers.apps import App
 from botwell.providers.base import Provider
 from botwell.providers.check_functions import CheckFunction
 from botwell.providers.checker import Checker
-from botwell.providers.tools import Toolbox
+from botwell.providers.tools import LiveTools
 from botwell.providers.user_code import Code
 from botwell.record import CHECKS_MODEL, FUNCTION, TOOLS_MODEL, Contestant, Run, Setup, Tool
 from botwell.runners import CodeError
@@ -34,7 +34,7 @@ class UserCode:
             beside = [name for name, check in self._checks.items() if check.code.path == code.path]
             # A function from Python cannot go to the state, so the state must be here.
             in_process = any(check.path is None for check in self._state_checks)
-            self.providers[_TOOLS] = self._toolbox = Toolbox(code, beside, in_process=in_process)
+            self.providers[_TOOLS] = self._toolbox = LiveTools(code, beside, in_process=in_process)
             self._digests[_TOOLS] = code.digest
         if self._checks:
             self.providers[_CHECKS] = Checker(self._checks, self._toolbox)

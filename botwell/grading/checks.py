@@ -7,7 +7,7 @@ from functools import partial
 from types import ModuleType
 
 from botwell.errors import InputError, did_you_mean
-from botwell.grading import maths
+from botwell.grading import maths, maths_process
 from botwell.grading.final_answer import plain
 from botwell.grading.json_values import NO_JSON, extra_keys, json_in, right_fields, same_json, whole_json
 from botwell.grading.options import options_in
@@ -122,10 +122,7 @@ def _advice(check: Check, question: Question) -> str:
         return f"Use the check number or math for a worked solution: {kind} asks for all of its text."
     is_formula = kind == "number" and not maths.as_number(maths.final_formula(expected))
     if kind == "math" or is_formula:
-        try:
-            maths.COMPARER.start()
-        except OSError as error:
-            raise InputError(f"{error}.") from None
+        maths_process.start()
     return (
         "The check math takes the place of number where a reference is more than a number."
         if is_formula

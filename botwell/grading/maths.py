@@ -5,16 +5,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from pathlib import Path
 
 from botwell.grading import maths_process
 from botwell.grading.final_answer import LONGEST, announced, boxed, without_layout
 from botwell.grading.maths_process import ROUNDING
-from botwell.grading.worker import Worker
-
-COMPARER = Worker(
-    Path(maths_process.__file__), "Math-Verify does not start. Install it: pip install math-verify"
-)
 
 _SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _NAMES = "sqrt|pi|sin|cos|tan|log|ln|exp"
@@ -160,8 +154,7 @@ def _are_equal(right: str, given: str, rounded: bool) -> bool:
     wanted, numbers = as_number(right), [as_number(form) for form in given.split(" or ")]
     if wanted and all(numbers) and not is_list:
         return all(number and wanted.agrees_with(number, rounded=rounded) for number in numbers)
-    # A formula that runs out of time equals nothing.
-    return bool(COMPARER.ask(_as_latex(right), _as_latex(given), maths_process.SECONDS))
+    return maths_process.are_equal(_as_latex(right), _as_latex(given))
 
 
 def _spelling(formula: str) -> str:

@@ -12,14 +12,14 @@ from botwell.runners import CodeError
 
 if TYPE_CHECKING:
     from botwell.providers.check_functions import CheckFunction
-    from botwell.providers.tools import Toolbox
+    from botwell.providers.tools import LiveTools
 
 
 class Checker:
     """A request holds the question, and the whole conversation as its messages."""
 
     def __init__(
-        self, functions: Mapping[str, "CheckFunction"] = {}, toolbox: "Toolbox | None" = None
+        self, functions: Mapping[str, "CheckFunction"] = {}, toolbox: "LiveTools | None" = None
     ) -> None:
         self._functions, self._toolbox = functions, toolbox
 

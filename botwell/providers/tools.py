@@ -32,7 +32,7 @@ class LostStateError(BotwellError):
     """A conversation's state is gone, and repeating its calls does not bring it back."""
 
 
-class Toolbox:
+class LiveTools:
     """A request holds its conversation's calls and their results so far, and asks for the result of the last call."""
 
     def __init__(self, code: Code, checks: Collection[str] = (), *, in_process: bool = False) -> None:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Container, Iterator
 
 from botwell.providers.base import Provider
-from botwell.providers.tools import Toolbox
+from botwell.providers.tools import LiveTools
 from botwell.record import Job, check_job
 from botwell.scheduler.queues import Task
 
@@ -13,7 +13,7 @@ class ToolStates:
     """A conversation holds its state from its first tool call until it has ended and has been checked."""
 
     def __init__(self, provider: Provider | None) -> None:
-        self._toolbox = provider if isinstance(provider, Toolbox) else None
+        self._toolbox = provider if isinstance(provider, LiveTools) else None
         self._holders: dict[tuple[str, str], Job] = {}
         self._waiting: deque[Task] = deque()
 

@@ -1,10 +1,8 @@
-"""A script that builds the sandbox if need be, and then runs each program that it is sent in a fresh instance.
+"""Builds the sandbox if need be, and then runs each program in a fresh instance.
 
-It is a process of its own, because a program that sleeps uses no fuel and can be stopped in no other way.
+It lives in a process of its own, because a program that sleeps uses no fuel and can be stopped in no other way.
 """
 
-import faulthandler
-import json
 import shutil
 import subprocess
 import sys
@@ -43,36 +41,22 @@ def _component(engine: wasmtime.Engine, file: Path) -> Component:
             return Component.deserialize_file(engine, str(file))
 
 
-def _run(
-    engine: wasmtime.Engine, linker: Linker, component: Component, fuel: int, *program: object
-) -> list[str]:
-    with wasmtime.Store(engine) as store:
-        store.set_wasi(wasmtime.WasiConfig())  # It grants no file, socket, variable or stream.
-        store.set_limits(memory_size=MEMORY)
-        store.set_fuel(fuel)
-        run = linker.instantiate(store, component).get_func(store, "run")
-        assert run
-        try:
-            return list(run(store, *program))
-        except (wasmtime.WasmtimeError, wasmtime.Trap):
-            return ["failed", "it exits or crashes" if store.get_fuel() else "it runs out of time"]
+class Host:
+    def __init__(self, file: Path) -> None:
+        config = wasmtime.Config()
+        config.consume_fuel = True
+        self._engine = wasmtime.Engine(config)
+        self._component, self._linker = _component(self._engine, file), Linker(self._engine)
+        self._linker.add_wasip2()
 
-
-def _serve(file: Path) -> None:
-    config = wasmtime.Config()
-    config.consume_fuel = True
-    engine = wasmtime.Engine(config)
-    component, linker = _component(engine, file), Linker(engine)
-    linker.add_wasip2()
-    sys.stdout.write("ready\n")
-    sys.stdout.flush()
-    for line in sys.stdin:
-        seconds, *request = json.loads(line)
-        faulthandler.dump_traceback_later(seconds, exit=True)
-        sys.stdout.write(json.dumps(_run(engine, linker, component, *request)) + "\n")
-        sys.stdout.flush()
-        faulthandler.cancel_dump_traceback_later()
-
-
-if __name__ == "__main__":
-    _serve(Path(sys.argv[1]))
+    def run(self, fuel: int, *program: object) -> list[str]:
+        with wasmtime.Store(self._engine) as store:
+            store.set_wasi(wasmtime.WasiConfig())  # It grants no file, socket, variable or stream.
+            store.set_limits(memory_size=MEMORY)
+            store.set_fuel(fuel)
+            run = self._linker.instantiate(store, self._component).get_func(store, "run")
+            assert run
+            try:
+                return list(run(store, *program))
+            except (wasmtime.WasmtimeError, wasmtime.Trap):
+                return ["failed", "it exits or crashes" if store.get_fuel() else "it runs out of time"]

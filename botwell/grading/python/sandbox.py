@@ -10,8 +10,8 @@ from pathlib import Path
 from botwell.errors import InputError
 from botwell.files import cache_folder
 from botwell.grading.python.suites import split_suite
-from botwell.grading.worker import Worker
 from botwell.record import CheckResult
+from botwell.runners import CodeError, Runner
 
 # Fuel counts instructions, so a busy machine gives the same result. This is about three seconds of native Python.
 FUEL = 150 * 10**9
@@ -34,12 +34,23 @@ def built_file() -> Path:
     return cache_folder() / f"sandbox-{digest[:16]}.bin"
 
 
-WORKER = Worker(
-    _HOST,
-    "The sandbox could not be built. Make room for 60 MB in the cache's folder, or upgrade it with: "
-    "pip install -U wasmtime componentize-py",
-    lambda: [str(built_file())],
-)
+def _host() -> object:
+    from botwell.grading.python.host import Host  # Only the sandbox's process needs the extra.
+
+    return Host(built_file())
+
+
+_RUNNER = Runner(_host, quiet=True)
+
+
+def _start() -> None:
+    try:
+        _RUNNER.start()
+    except (CodeError, TimeoutError):
+        raise InputError(
+            "The sandbox could not be built. Make room for 60 MB in the cache's folder, or upgrade it with: "
+            "pip install -U wasmtime componentize-py"
+        ) from None
 
 
 def prepare(say: Callable[[str], None], *, build: bool = True) -> None:
@@ -49,17 +60,17 @@ def prepare(say: Callable[[str], None], *, build: bool = True) -> None:
         return
     if not is_built:
         say("Building the sandbox for Python. This is done once, and takes about half a minute.")
-    try:
-        WORKER.start()
-    except OSError as error:
-        raise InputError(str(error)) from None
+    _start()
 
 
 def run_tests(suite: str, answer: str, _question: str) -> CheckResult:
     """Raises ImportError for a module that the sandbox lacks, since the code may yet be right."""
     start, names, tests = split_suite(suite)
-    reply = WORKER.ask(SECONDS, FUEL, code_blocks(answer, names), start, tests)
-    outcome, reason = reply or ("failed", "it runs out of time")
+    _start()
+    try:
+        outcome, reason = _RUNNER.call(SECONDS, "run", FUEL, code_blocks(answer, names), start, tests)
+    except (CodeError, TimeoutError):
+        outcome, reason = "failed", "it runs out of time"
     if outcome == "unmarked":
         raise ImportError(reason)
     return CheckResult(outcome == "passed", reason)
