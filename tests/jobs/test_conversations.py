@@ -259,20 +259,31 @@ def test_under_a_budget_no_conversation_that_began_is_cut(botwell, server, budge
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_random_faults_kills_and_resumes_end_with_the_same_transcripts(botwell, server, seed):
-    people({"simulated_user": ["You like tea.", "You want a drink."]}, {"prompt": "One kettle."})
-    calm = answers(botwell(*AGENTS, "--no-cache", "--into", "calm").folder)
+def test_random_faults_kills_and_resumes_end_with_the_same_transcripts_and_states(botwell, server, seed):
+    people(
+        {"simulated_user": ["You like tea.", "You want a drink."], "has": 0},
+        {"prompt": "One kettle.", "has": 1},
+    )
+    Path("shop.py").write_text(SHOP + "def setup(row): _basket.extend(['cup'] * row['has'])")
+    Path("check.py").write_text(
+        "def mark(state): return {'passed': 'cup' not in state._basket, 'reason': state._basket}"
+    )
+    check = ("--check", "check.py:mark")
+    calm = answers(botwell(*AGENTS, *check, "--no-cache", "--into", "calm").folder)
+    assert {answer.reason for answer in calm.values()} == {str(["x"] * 4), str(["cup", "x"])}
     chance, needed = random.Random(seed), len(server.asked)
     server.script = lambda asked: chance.random() < 0.1 and error(chance.choice([429, 500, 503]))
-    command = (*AGENTS, "--no-cache", "--max-retries", 9)
+    command = (*AGENTS, *check, "--no-cache", "--max-retries", 9)
     for _ in range(3):
         until = len(server.asked) + chance.randrange(5, needed // 4)
         with botwell.spawn(*command) as process:
             wait_for(lambda until=until: len(server.asked) >= until or process.poll() is not None)
             process.kill()
-        command = ("resume", "--tools", "shop.py")
+        command = ("resume", "--tools", "shop.py", *check)
     after = answers(botwell(*command).folder)
-    assert {place: a.text for place, a in after.items()} == {place: a.text for place, a in calm.items()}
+    assert {place: (a.text, a.reason) for place, a in after.items()} == {
+        place: (a.text, a.reason) for place, a in calm.items()
+    }
 
 
 def test_a_player_who_says_goodbye_twice_has_gone(botwell, server):
