@@ -67,6 +67,8 @@ class Asked:
 
     @property
     def kind(self):
+        if "messages" not in self.body:
+            return "another API"
         last = text_of(self.body["messages"][-1])
         if "Grade: X" in last:
             return "reask" if len(self.body["messages"]) > 1 else "review"

@@ -71,9 +71,12 @@ STORIES = {
         ("resume --app answer=app.py:anew --summary again.md --no-charts", Path("again.md")),
     ],
     "second grading": [
-        ("--prompts support.csv --questions 2 --discover 3 --effort low high --max-cost 50 --no-charts", 1),
+        (
+            "--prompts support.csv --questions 2 --discover 3 --effort low high --max-cost 50 --stream --no-charts",
+            1,
+        ),
         ("regrade --rubric terse.txt --judges elm fir --no-charts", 1),
-        ("report --max-latency 30 --max-cost 20 --no-charts", 1),
+        ("report --max-latency 30 --max-first-token 20 --max-cost 20 --no-charts", 1),
     ],
     "ratings": [
         ("--prompts support.csv --questions 2 --no-charts", 1),

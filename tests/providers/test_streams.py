@@ -258,3 +258,11 @@ def test_every_limit_that_a_contestant_breaks_is_named(botwell, server):
     breach = run.data["contestants"]["alder"]["over_limit"]
     assert {broken["limit"] for broken in (breach, *breach["others"])} == {"latency", "first_token", "cost"}
     assert all(words in run.said for words in ("to its first token", "for 1,000 answers, over"))
+
+
+def test_a_gate_fails_once_the_first_token_is_late(botwell, server):
+    Path("prompts.csv").write_text("prompt\nWhy?\nHow?\nWho?\n")
+    approved = botwell("--models", "alder", "--judges", "elm", "--prompts", "prompts.csv").folder
+    server.script = lambda asked: replace(server.answer(asked), thinks=0.05)
+    run = botwell("gate", "--against", approved, "--max-first-token", 0.04, status=4)
+    assert "first token" in run.said
