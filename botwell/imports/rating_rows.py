@@ -1,7 +1,6 @@
 """What the rows of a table of ratings say, before they are matched to answers."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from botwell.datasets.columns import ID_NAMES, PROMPT_NAMES, column_for, named_columns
@@ -28,13 +27,11 @@ _CHOICE_WORDS: dict[Choice, tuple[str, ...]] = {
     "right": ("right", "r"),
     "tie": ("tie", "t", "draw", "equal", "same", "both", "neither", "tie(bothbad)"),
 }
-_GOOD = ("good", "yes", "y", "pass", "true", "t", "correct", "right", "up", "+", "✓", "✔", "✅", "👍")
-_BAD = ("bad", "no", "n", "fail", "false", "f", "incorrect", "wrong", "down", "-", "x", "✗", "✘", "❌", "👎")
+_GOOD = ("good", "yes", "y", "pass", "true", "t", "correct", "right", "up", "👍")
+_BAD = ("bad", "no", "n", "fail", "false", "f", "incorrect", "wrong", "down", "👎")
 _WORTH = dict.fromkeys(_GOOD, 1.0) | dict.fromkeys(_BAD, 0.0)
-_DECORATION = re.compile("[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]|[.!]+$")
 # A comma before three digits may mark thousands or a fraction.
 _NUMBER = re.compile(r"([-+]?(?:\d+(?:\.\d*|,(?!\d{3}\b)\d+)?|\.\d+)(?:e[-+]?\d+)?)")
-_E = 0.5  # in grade points, between D and F
 
 
 @dataclass(frozen=True)
@@ -109,19 +106,16 @@ def _label_column(rows: Rows, options: ReadOptions, *, is_needed: bool) -> str |
     return label
 
 
-def _filled(rows: Rows, column: str) -> dict[str, str]:
-    """Returns the cells by place. A dash is no label, unless others have a plus."""
-    cells = {entry.place: _cell(entry, column) for entry in rows.entries}
-    signs = ("-",) if "+" in map(_plain, cells.values()) else ()
-    return {place: cell for place, cell in cells.items() if _plain(cell) in signs or not _is_blank(cell)}
-
-
 def _labels(rows: Rows, column: str) -> dict[str, float]:
     """Returns the labels by place. One scale must read them all: F is a letter beside B, and false beside T."""
-    cells = _filled(rows, column)
+    cells = {entry.place: cell for entry in rows.entries if not _is_blank(cell := _cell(entry, column))}
     readings = (
-        {place: value for place, cell in cells.items() if (value := read(_plain(cell))) is not None}
-        for read in _SCALES
+        {
+            place: value
+            for place, cell in cells.items()
+            if (value := read(cell.casefold().rstrip("."))) is not None
+        }
+        for read in (_number, _letter, _WORTH.get)
     )
     best = max(readings, key=len)
     if odd := next((place for place in cells if place not in best), None):
@@ -133,27 +127,12 @@ def _labels(rows: Rows, column: str) -> dict[str, float]:
     return best
 
 
-def _plain(cell: str) -> str:
-    return _DECORATION.sub(" ", letters.plain_signs(cell).casefold()).strip()
-
-
 def _letter(cell: str) -> float | None:
-    if cell == "e":
-        return _E
     letter = parse_cell(cell)
     return letters.points(letter) if isinstance(letter, str) else None
 
 
 def _number(cell: str) -> float | None:
-    value = float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
+    text = letters.plain_signs(cell)
+    value = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
     return value if value is not None and abs(value) < 1e100 else None
-
-
-def _share(cell: str) -> float | None:
-    """Reads a share such as 4/5 or 80%."""
-    part, _, whole = cell.replace(" ", "").replace("%", "/100").partition("/")
-    above, below = _number(part), _number(whole)
-    return above / below if above is not None and below else None
-
-
-_SCALES: tuple[Callable[[str], float | None], ...] = (_number, _letter, _WORTH.get, _share)

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
@@ -24,31 +24,11 @@ MAX_ROWS = 100_000
 _HEADER = (*AUTHORS, *SIDES, *QUESTIONS, *CHOICES, "label")
 _ENOUGH = 1000  # letters of a text, since a spreadsheet cuts a long cell short
 
-Mismatch = Literal["question", "repeated", "contestant", "same", "unanswered", "changed"]
-_MISMATCHES: dict[Mismatch, str] = {
-    "question": "there is no question {}",
-    "repeated": "{} was asked more than once, so the row needs its id",
-    "contestant": "there is no contestant {}",
-    "same": "{} is on both sides",
-    "unanswered": "{} has no answer to that question",
-    "changed": "the answer of {} is not the text that was rated",
-}
-
-
-@dataclass(frozen=True)
-class Unmatched:
-    place: str  # the file and the row
-    why: Mismatch
-    name: str  # of the question or the contestant
-
-    def __str__(self) -> str:
-        return f"{self.place} ({_MISMATCHES[self.why].format(excerpt(self.name))})"
-
 
 @dataclass(frozen=True)
 class RatingsFile:
     ratings: tuple[Rating, ...]
-    unmatched: tuple[Unmatched, ...]
+    unmatched: tuple[str, ...]  # each is a row's place, and why it matches no answer
     notes: tuple[str, ...]  # sentences on how the file was read
 
     def added_to(self, stored: Sequence[Rating]) -> tuple[Rating, ...]:
@@ -75,8 +55,8 @@ def read_ratings(path: Path, work: Samples, **reading: Any) -> RatingsFile:
     hashes = text_hashes(work)
     texts = {(answer.question, answer.author): answer.text for answer in work.answers}
     prompts = {asked.id: asked.text for domain in work.domains for asked in domain.questions}
-    opinions, unmatched = _matched(lines, _Answers(hashes, prompts, texts))
-    # Of what the rows say, so that the file is still the same after a spreadsheet has sorted and saved it.
+    opinions, unmatched = _Answers(hashes, prompts, texts).matched(lines)
+    # The digest is of what the rows say, so that it is the same after a spreadsheet has sorted and saved it.
     said = sorted(
         ascii((*map(_key, line.questions[:1] + line.authors), line.verdict, line.hashes, _gist(line.text)))
         for line in lines
@@ -91,7 +71,7 @@ def read_ratings(path: Path, work: Samples, **reading: Any) -> RatingsFile:
     return RatingsFile(tuple(ratings), tuple(unmatched), (*rows.notes, *notes))
 
 
-def read_frame(ratings: pd.DataFrame, reviews: pd.DataFrame) -> tuple[list[Opinion], list[Unmatched]]:
+def read_frame(ratings: pd.DataFrame, reviews: pd.DataFrame) -> tuple[list[Opinion], list[str]]:
     """Matches a table with the columns of a file to the answers in a table of reviews."""
     if not isinstance(ratings, pd.DataFrame):
         raise InputError("The ratings must be a DataFrame. Read a file with pandas.read_csv.")
@@ -102,7 +82,7 @@ def read_frame(ratings: pd.DataFrame, reviews: pd.DataFrame) -> tuple[list[Opini
         rows_of_items("The table of ratings", items, ReadOptions(), len(items)), ReadOptions()
     )
     names = zip(reviews.question.tolist(), reviews.author.tolist(), strict=True)
-    return _matched(lines, _Answers(dict.fromkeys(names, ""), {}, {}))
+    return _Answers(dict.fromkeys(names, ""), {}, {}).matched(lines)
 
 
 class _Names:
@@ -127,39 +107,48 @@ class _Answers:
         self._authors = _Names(dict.fromkeys(author for _, author in hashes))
         self._asked_as = grouped((_composed(prompt), question) for question, prompt in prompts.items())
 
-    def match(self, line: Line) -> Opinion | Unmatched:
-        if len(questions := self._questions(line.questions)) != 1:
-            return Unmatched(line.place, "repeated" if questions else "question", "".join(line.questions[:1]))
-        [question] = questions
-        authors: list[Hashable] = []
+    def matched(self, lines: Sequence[Line]) -> tuple[list[Opinion], list[str]]:
+        """Returns the opinions, and the rows that match no answer."""
+        opinions, unmatched = [], []
+        for line in lines:
+            try:
+                opinions.append(self._opinion(line))
+            except InputError as error:
+                unmatched.append(f"{line.place} ({error})")
+        if unmatched and not opinions:
+            raise InputError(
+                f"No rating matches an answer: see {unmatched[0]}. Check that they are of this run."
+            )
+        return opinions, unmatched
+
+    def _opinion(self, line: Line) -> Opinion:
+        question, authors = self._question(line.questions), list[Hashable]()
         for name, given_hash in zip(line.authors, line.hashes, strict=True):
             if (author := self._authors.find(name)) is None:
-                return Unmatched(line.place, "contestant", name)
+                raise InputError(f"there is no contestant {excerpt(name)}")
             if author in authors:
-                return Unmatched(line.place, "same", name)
+                raise InputError(f"{excerpt(name)} is on both sides")
             if (own_hash := self._hashes.get((question, author))) is None:
-                return Unmatched(line.place, "unanswered", name)
+                raise InputError(f"{excerpt(name)} has no answer to that question")
             own_text = _gist(self._texts.get((question, author), ""))
             if _differ(given_hash, own_hash) or _differ(_gist(line.text), own_text):
-                return Unmatched(line.place, "changed", name)
+                raise InputError(f"the answer of {excerpt(name)} is not the text that was rated")
             authors.append(author)
         return Opinion(question, tuple(authors), line.verdict)
 
-    def _questions(self, cells: Sequence[str]) -> set[Hashable]:
+    def _question(self, cells: Sequence[str]) -> Hashable:
         """The prompt counts first, since a sheet's ids may be its own. An id tells copies of a prompt apart."""
-        by_id = [found for cell in cells if (found := self._ids.find(cell)) is not None]
+        by_id = [question for question in map(self._ids.find, cells) if question is not None]
         by_prompt = [question for cell in cells for question in self._asked_as.get(_composed(cell), ())]
-        by_both = [question for question in by_id if question in by_prompt]
-        return set(by_both[:1] or by_prompt or by_id[:1])
-
-
-def _matched(lines: Sequence[Line], answers: _Answers) -> tuple[list[Opinion], list[Unmatched]]:
-    found = [answers.match(line) for line in lines]
-    opinions = [match for match in found if isinstance(match, Opinion)]
-    unmatched = [match for match in found if isinstance(match, Unmatched)]
-    if unmatched and not opinions:
-        raise InputError(f"No rating matches an answer: see {unmatched[0]}. Check that they are of this run.")
-    return opinions, unmatched
+        found = set([question for question in by_id if question in by_prompt][:1] or by_prompt or by_id[:1])
+        if len(found) != 1:
+            name = excerpt("".join(cells[:1]))
+            raise InputError(
+                f"{name} was asked more than once, so the row needs its id"
+                if found
+                else f"there is no question {name}"
+            )
+        return found.pop()
 
 
 def _key(name: str) -> str:
