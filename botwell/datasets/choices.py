@@ -6,13 +6,13 @@ from typing import Any
 from botwell.datasets.rows import Bare, Entry, Rows, as_text, field_name, is_filled, is_texts, unpacked
 from botwell.errors import InputError
 from botwell.loose_json import dig
+from botwell.wording import excerpt
 
 CHOICE_NAMES = ("choices", "options", "answer choices")
 # Titles for a column of positions that say where they start.
 COUNTED_NAMES = {"answer from 0": 0, "answer from 1": 1}
 
 _OPTION = re.compile(r"(?:(?:option|choice|answer) ?)?([a-j])|(?:option|choice) ?(\d\d?)")
-_OWN_LABEL = re.compile(r"[(\[]?([A-Za-z]|\d\d?)(?:[)\]]|[.:](?!\d))\s*(\S.*)", re.DOTALL)
 _LABEL_IN_TEMPLATE = re.compile(r"\b(\w)[.):\]] *\{\{([^{}\n]*)\}\}")
 _POSITION = re.compile(r"([0-9]{1,2})(?:\.0)?")  # pandas writes 2.0 where a column has a gap
 
@@ -34,24 +34,19 @@ def find_choices(rows: Rows, template: str | None = None) -> Choices:
 
 
 def options(entry: Entry, choices: Choices) -> dict[str, Any]:
-    """Returns the options by label, and without the labels that their texts begin with, if all do and in order."""
+    """Returns the options by label."""
     if len(choices) == 1:
-        found = _in_one_cell(unpacked(entry[next(iter(choices))]))
-    else:
-        found = {label: entry[name] for name, label in choices.items()}
-    plain = {}
-    for at, (label, text) in enumerate(found.items()):
-        if is_filled(text):
-            own = _OWN_LABEL.fullmatch(as_text(text).strip())
-            if not own or own[1].upper() not in (_letter(at), str(at + 1)):
-                return found
-            plain[own[1] if len(choices) == 1 else label] = own[2]
-    return plain
+        return _in_one_cell(unpacked(entry[next(iter(choices))]), entry.place)
+    return {label: entry[name] for name, label in choices.items()}
 
 
 def choices_text(entry: Entry, choices: Choices) -> str:
-    found = options(entry, choices)
-    lines = [f"{label}. {as_text(text).strip()}" for label, text in found.items() if is_filled(text)]
+    """An option may begin with its label already."""
+    texts = {label: as_text(text).strip() for label, text in options(entry, choices).items()}
+    is_labelled = all(
+        text.lstrip("([").startswith((f"{label})", f"{label}.", f"{label}]")) for label, text in texts.items()
+    )
+    lines = [text if is_labelled else f"{label}. {text}" for label, text in texts.items() if text]
     return "\n".join(lines or [as_text(entry[name]) for name in choices]).strip()
 
 
@@ -76,9 +71,7 @@ def counted_from(rows: Rows, choices: Choices, reference: str | None) -> int | N
     return _fitting_start(firsts, places, rows.named([reference]))
 
 
-def _fitting_start(
-    firsts: list[int], places: list[tuple[Entry, int, dict[str, Any]]], title: str
-) -> int | None:
+def _fitting_start(firsts: list[int], places: list[tuple[Entry, int, dict[str, Any]]], title: str) -> int:
     misfits = {
         first: next((entry.place for entry, at, found in places if not 0 <= at - first < len(found)), None)
         for first in firsts
@@ -94,8 +87,6 @@ def _fitting_start(
             f"{labels[at - 1]} if from 1. No row tells which. Call that column 'answer from 0' or "
             "'answer from 1', or write letters in it."
         )
-    if all(re.search(rf"\b{at}\b", as_text(list(found.values()))) for _, at, found in places):
-        return None  # the number in an option, as 15 for "15 cm"
     reasons = (f"Counted from {first}, it names none in {place}." for first, place in misfits.items())
     raise InputError(
         f"{title} must name one of the options. {' '.join(reasons)} Write letters in that column."
@@ -117,12 +108,29 @@ def _is_among(key: Any, found: dict[str, Any]) -> bool:
     return key in found or key in texts
 
 
-def _in_one_cell(value: Any) -> dict[str, Any]:
-    labels, texts = dig(value, "label"), dig(value, "text")
+def _is_label(label: str) -> bool:
+    return len(name := field_name(label)) == 1 or bool(_OPTION.fullmatch(name))
+
+
+def _in_one_cell(value: Any, place: str) -> dict[str, Any]:
+    """Text is sent as it is. A list or an object of any other form may well mark the right option."""
+    if not (value and isinstance(value, list | dict)):
+        return {}
+    if is_texts(value):
+        return {_letter(at): text for at, text in enumerate(value)}
+    labels, texts = dig(value, "label"), dig(value, "text")  # ARC
     if isinstance(value, list):
         labels, texts = ([dig(option, key) for option in value] for key in ("label", "text"))
-    if is_texts(labels) and is_texts(texts) and len(labels) == len(texts):  # ARC
+    elif labels is None:
+        labels, texts = list(value), list(value.values())
+    if (
+        is_texts(labels)
+        and is_texts(texts)
+        and len(set(labels)) == len(texts)
+        and all(map(_is_label, labels))
+    ):
         return dict(zip(labels, texts, strict=True))
-    if isinstance(value, dict) and is_texts(list(value.values())):
-        return value
-    return {_letter(at): text for at, text in enumerate(value)} if is_texts(value) and len(value) > 1 else {}
+    raise InputError(
+        f"{place}: the options are in an unknown form, {excerpt(as_text(value))}. Give a list of texts, "
+        "or build the prompt without them with --template."
+    )

@@ -11,7 +11,17 @@ from botwell.datasets.checks import checked_columns
 from botwell.datasets.choices import CHOICE_NAMES, COUNTED_NAMES, Choices, find_choices, options
 from botwell.datasets.files import ReadOptions
 from botwell.datasets.promptfoo import assertion_columns
-from botwell.datasets.rows import OUTPUTS, PLACEHOLDER, Entry, Rows, as_text, field_name, is_filled
+from botwell.datasets.rows import (
+    OUTPUTS,
+    PLACEHOLDER,
+    Entry,
+    Rows,
+    as_text,
+    field_name,
+    filled_texts,
+    is_filled,
+    unpacked,
+)
 from botwell.datasets.tools import holds_tools
 from botwell.errors import InputError, did_you_mean
 from botwell.wording import excerpt
@@ -363,9 +373,15 @@ def _is_unsent(name: str, prompts: Sequence[tuple[Entry, str]], needed: Collecti
 
 def _is_sent(entry: Entry, name: str, prompt: str) -> bool:
     """Many files keep the parts that their prompts were built from, or repeat the whole row as `text`."""
-    parts = options(entry, {name: ""}).values() or [entry[name]]
+    parts = (name in CHOICE_NAMES and options(entry, {name: ""}).values()) or filled_texts(
+        unpacked(entry[name])
+    )
     is_repeat = name == "text" and prompt.partition("\n")[0] in as_text(entry[name])
-    return is_repeat or all(as_text(part).strip() in prompt for part in parts)
+    return (
+        is_repeat
+        or as_text(entry[name]).strip() in prompt
+        or all(as_text(part).strip() in prompt for part in parts)
+    )
 
 
 def trial_column(rows: Rows) -> str | None:

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from botwell.datasets.columns import Columns
-from botwell.datasets.messages import Task, has_several_chats, scripted_turns
-from botwell.datasets.rows import Rows, is_filled
+from botwell.datasets.messages import Task, scripted_turns
+from botwell.datasets.rows import Rows, is_filled, unpacked
+from botwell.loose_json import dig
 from botwell.record import Message, Question
 from botwell.wording import counted, excerpt, listed
 
@@ -59,7 +60,7 @@ def about_turns(
         yield f"Later turns follow each model's own replies in {counted(scripted, 'conversation')}."
     elif any(len(scripted_turns(entry, columns)) > 1 for entry in rows.entries):
         yield "Each is the first turn only: --turns all would ask the later ones too."
-    elif any(has_several_chats(entry, columns) for entry in rows.entries):
+    elif any(dig(unpacked(entry["question"]), 1, 0, "role") for entry in rows.entries):  # BFCL
         yield "Each is the first turn only."
 
 

@@ -1,12 +1,13 @@
 """What a row asks: a chat, joined parts or a filled template, with its tools, attachments and later turns."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from botwell.datasets.attachments import Attach, by_name, require_few, sources_in
 from botwell.datasets.chats import content_text, paired, read_messages, role_of, turns_in
-from botwell.datasets.choices import CHOICE_NAMES, choices_text, options
+from botwell.datasets.choices import CHOICE_NAMES, choices_text
 from botwell.datasets.columns import Columns
 from botwell.datasets.rows import (
     PLACEHOLDER,
@@ -102,11 +103,14 @@ class TaskReader:
             return []
         distinct = {as_text(entry[name]).strip(): name for name in names}  # of two equal parts, one is sent
         names = names[:1] if columns.whole else list(distinct.values())
-        if wrapped := [name for name in names if dig(unpacked(entry[name]), "messages", 0, "role")]:
-            raise InputError(
-                f"{entry.place}: the {wrapped[0]} is a whole request, which is not sent as text. "
-                f"Call that column 'request', or use --column prompt={wrapped[0]}.messages."
-            )
+        for name in names:  # an object may hold a reply, a key or a setting
+            if dig(unpacked(entry[name]), "messages", 0, "role") or (
+                name in columns.asking and isinstance(entry[name], dict)
+            ):
+                raise InputError(
+                    f"{entry.place}: the {name} must be text or messages, and an object is not sent. Name the part "
+                    f"to send, as in --column prompt={name}.messages, or send all of it with --template."
+                )
         chat = next((name for name in names if name in columns.asking and turns_in(entry[name])), None)
         if chat:
             logged = read_messages(turns_in(entry[chat]) or [], entry.place, self._attach)
@@ -148,9 +152,7 @@ def _empty(place: str) -> InputError:
 
 def _sessions(cell: Any, place: str) -> tuple[str, ...]:
     value = unpacked(cell)
-    if isinstance(value, str) and "".join(value[:20].split()).startswith(
-        tuple(f"[{quote}" for quote in "\"'“”„‘’«")
-    ):
+    if isinstance(value, str) and re.match(r"\s*\[\s*[\"'“”„‘’«]", value):
         raise InputError(
             f"{place}: the simulated user starts like a list of sessions, but is no valid one. "
             'Write it as ["first", "second"], with straight quotes.'
@@ -171,17 +173,10 @@ def require_small(task: Task, keys: Iterable[str], place: str) -> None:
 
 def _filled(template: str, entry: Entry, columns: Columns) -> str:
     texts = {name: _part_text(entry, name) for name in columns.task}
-    if len(columns.choices) > 1:  # the template labels these itself
-        texts |= zip(columns.choices, map(as_text, options(entry, columns.choices).values()), strict=False)
     pieces = PLACEHOLDER.split(template)
     pieces[1::2] = [texts[field_name(name)] for name in pieces[1::2]]
     _require_short(pieces, entry.place)
     return "".join(pieces).strip()
-
-
-def has_several_chats(entry: Entry, columns: Columns) -> bool:
-    """BFCL has several, but its later turns rest on functions that the file does not hold."""
-    return any(isinstance(dig(unpacked(entry[name]), 1, 0), dict) for name in columns.task)
 
 
 def scripted_turns(entry: Entry, columns: Columns) -> list[str]:

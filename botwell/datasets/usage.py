@@ -7,12 +7,9 @@ from botwell.errors import InputError
 from botwell.grading.maths import as_number
 from botwell.wording import excerpt
 
-# Each with what one of its units is in dollars or seconds.
+# Each name has what one of its units is in dollars or seconds.
 COSTS = {"cost": 1.0, "cost usd": 1.0}
 LATENCIES = {"latency": 1.0, "latency s": 1.0, "latency seconds": 1.0, "latency ms": 1e-3, "latencyms": 1e-3}
-_COST_SIGNS = {"$": 1.0, "us$": 1.0, "usd": 1.0}
-_LATENCY_SIGNS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 0.001}
-_AMOUNT = re.compile(r"([a-z$]*) ?([\d.].{0,39}?) ?([a-z$]*)")
 _DECIMAL_COMMA = re.compile(r"\b0,\d|,(?:\d\d?|\d{4,})(?![\d.,])")
 _MOST = 10**12
 _UNKNOWN = ("", "n/a", "#n/a", "na", "nan", "null", "none", "unknown", "-", "–", "—", "?")
@@ -24,31 +21,21 @@ def read_usage(rows: Rows) -> list[tuple[float | None, float | None]]:
     commas = any(
         _DECIMAL_COMMA.search(entry.text(name)) for entry in rows.entries for name in (cost, latency)
     )
-    return [
-        (
-            _amount(entry, cost, COSTS, _COST_SIGNS, commas),
-            _amount(entry, latency, LATENCIES, _LATENCY_SIGNS, commas),
-        )
-        for entry in rows.entries
-    ]
+    return [(_amount(entry, cost, commas), _amount(entry, latency, commas)) for entry in rows.entries]
 
 
-def _amount(
-    entry: Entry, column: str | None, units: dict[str, float], signs: dict[str, float], decimal_commas: bool
-) -> float | None:
+def _amount(entry: Entry, column: str | None, decimal_commas: bool) -> float | None:
     typed = entry.text(column)
     if column is None or typed.casefold() in _UNKNOWN:
         return None
-    match = _AMOUNT.fullmatch(" ".join(typed.casefold().split()))
-    unit = (signs | {"": units[column]}).get(match[1] + match[3]) if match else None
-    digits = match[2] if match else ""
-    has_two_readings = re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits)
-    if decimal_commas and has_two_readings:
-        digits, has_two_readings = digits.replace(".", "").replace(",", "."), None
-    number = as_number(digits)
-    # 1,234 could be either of two numbers. So could 1.234 ms, since few replies are as quick as that.
-    is_ambiguous = has_two_readings and ("," in typed or (unit == _LATENCY_SIGNS["ms"] and digits[1] == "."))
-    if not unit or not number or is_ambiguous or number.value > _MOST:
+    digits, unit = typed.strip("$ \xa0"), (COSTS | LATENCIES)[column]
+    is_ambiguous = False
+    if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits):
+        # 1,234 could be either of two numbers. So could 1.234 ms, since few replies are as quick as that.
+        is_ambiguous = not decimal_commas and ("," in digits or (unit < 1 and digits[1] == "."))
+        digits = digits.replace(".", "").replace(",", ".") if decimal_commas else digits
+    number = as_number(digits) if re.fullmatch(r"[\d.][\d., eE+-]{0,39}", digits) else None
+    if not number or is_ambiguous or number.value > _MOST:
         raise InputError(
             f"{entry.place}: the {column} is {excerpt(typed)}. Write a plain number from 0 up, such as 0.25, "
             "with costs in US dollars and latencies in seconds, or leave it empty if it is unknown."

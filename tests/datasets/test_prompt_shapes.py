@@ -41,13 +41,7 @@ FLAT = {
     "MMLU in columns": ({"Question": "Why?", "A": "So", "B": "No", "Answer": "A"}, LETTERED, "A"),
     "positions in columns": ({"Question": "Why?", "A": "So", "B": "No", "Answer": 2}, LETTERED, "B"),
     "a stated start": ({"question": "Why?", "choices": ["So", "No"], "answer_from_0": 1}, LETTERED, "B"),
-    "a number in an option": (
-        {"question": "Far?", "choices": ["9 m", "15 m"], "answer": 15},
-        "Far?\n\nA. 9 m\nB. 15 m",
-        "15",
-    ),
-    "labelled options": ({"question": "Why?", "options": ["A)So", "B) No"], "answer": "B"}, LETTERED, "B"),
-    "labelled columns": ({"question": "Why?", "A": "(A) So", "B": "(B) No", "answer": "B"}, LETTERED, "B"),
+    "labelled options": ({"question": "Why?", "options": ["A. So", "B. No"], "answer": "B"}, LETTERED, "B"),
     "options like labels": (
         {"question": "Which?", "options": ["A. thaliana", "E. coli"]},
         "Which?\n\nA. A. thaliana\nB. E. coli",
@@ -185,7 +179,7 @@ LAYOUTS = [
     (IN_COLUMNS, "{{question}}\n\nA. {{A}}\nB. {{B}}\nC. {{C}}"),
     ({"choices": np.array(OPTIONS)}, None),
     (
-        {"option1": "1) So", "option2": "2) No", "option3": "3) Eh"},
+        {"option1": "So", "option2": "No", "option3": "Eh"},
         "{{question}}\n\nA. {{option1}}\nB. {{option2}}\nC. {{option3}}",
     ),
 ]
@@ -343,6 +337,11 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for 
         ("p.jsonl", [{"question": "", "context": "Ann ran."}], "prompt is empty"),
         ("p.yaml", "- vars: {input: Hello, language: French}", "'language' beside 'input'.*--template"),
         ("p.yaml", "prompts: ['Say {{input}}']\ntests:\n- vars: {input: Hi}", "in 'prompts'.*--template"),
+        ("p.jsonl", [{"question": "Why?", "choices": {"So": 1, "No": 0}}], "options are in an unknown form"),
+        ("p.jsonl", [{"question": "Why?", "choices": [{"text": "So", "correct": True}]}], "unknown form"),
+        ("p.jsonl", [{"question": "Why?", "choices": [{"message": REPLY}]}], "unknown form"),
+        ("p.jsonl", [{"question": {"text": "Why?", "answer": "So."}}], "an object is not sent"),
+        ("p.jsonl", [{"question": "Far?", "choices": ["9 m", "15 m"], "answer": 15}], "Write letters"),
         ("p.yaml", "- prompt: a\n  prompt: b", "line 2.*given twice"),
         ("p.yaml", "- !!python/name:os.getcwd", "not valid YAML"),
         ("p.yaml", "- &a [*a]", "nested too deeply"),

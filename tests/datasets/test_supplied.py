@@ -105,7 +105,7 @@ def test_a_changed_prompt_and_an_empty_answer_are_named(save):
 
 def test_authors_costs_and_latencies(save):
     path = save(
-        'id,author,answer,cost,latency_ms,note\nsky,v2,A,$0.002,"1,500.0",x\nsky,,B,N/A,"0,5 s",\nsea,,C,0,,\n'
+        'id,author,answer,cost,latency_ms,note\nsky,v2,A,$0.002,"1,500.0",x\nsky,,B,N/A,"500",\nsea,,C,0,,\n'
     )
     file = read_answers(path, "App", NAMED)
     assert file.answers == (
@@ -135,7 +135,7 @@ def test_an_answer_that_is_json_stays_json(save):
     [
         ("answer\nLight\nRocks\n", "order is not trusted"),
         ("id,answer\n0,Light\n1,Rocks\n", "numbered from 1"),
-        ("id,answer\n1,Light\n1,Dust\n", "row 3 answers question 1 for app, as row 2"),
+        ("id,answer\n1,Light\n1,Dust\n", "row 3 answers question 1 for app, as an earlier row"),
         ("id,answer\nx,Light\n", "No answer in .* matches"),
         ("id,words\n1,Light\n", "no answers. Its columns are 'id' and 'words'"),
         ("id,answer,response\n1,Light,Dust\n", "any of 'answer' and 'response'"),
