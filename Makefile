@@ -49,6 +49,7 @@ bench: .venv/.dev
 	$(BIN)/python -m bench.commands
 	$(BIN)/python -m bench.bad_grader
 	$(BIN)/python -m bench.conversations
+	$(BIN)/python -m bench.fixtures
 	$(BIN)/python -m bench.loading
 	$(BIN)/python -m bench.race_panels "$(DATA)"
 

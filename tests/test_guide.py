@@ -151,6 +151,53 @@ def test_agents_with_a_simulated_user_and_tools(botwell, server):
     assert any("Assistant calls a tool:\n> find_account" in asked.prompt for asked in server.calls("review"))
 
 
+@pytest.mark.parametrize(
+    ("section", "file"),
+    [("Choose a model for SQL", "sql_check.py"), ("Judge an agent by what it did", "shop_check.py")],
+)
+def test_the_checks_in_the_guide_are_those_of_the_examples(section, file):
+    assert re.search(r"```python\n(.*?)```", SECTIONS[section], re.S)[1] in Path("examples", file).read_text()
+
+
+def mean_scores(run):
+    return pd.read_csv(run.folder / "answers.csv").groupby("author").score.mean().round(1).to_dict()
+
+
+def test_sql_is_judged_by_its_rows_and_cannot_write(botwell, server):
+    keys = pd.read_csv("examples/sql.csv").set_index("question").reference
+    before = Path("examples/shop.sqlite").read_bytes()
+
+    def write(asked):
+        if asked.kind != "essay":
+            return None
+        right = f"SELECT * FROM ({keys[asked.prompt.splitlines()[-1]]}) ORDER BY 1 DESC;"
+        wrong = "DELETE FROM orders" if "How" in asked.prompt else "VACUUM INTO 'copy.db'"
+        query = {"gpt-6-luna": right, "claude-haiku-5.5": "SELECT 1"}.get(asked.name, wrong)
+        return server.answer(asked, f"Here it is:\n```sql\n{query}\n```")
+
+    server.script = write
+    (test,) = commands("Choose a model for SQL")
+    assert mean_scores(botwell(*test)) == {"GPT-6-Luna": 4, "Claude-Haiku-5.5": 0, "Qwen3.7-Plus": 0}
+    assert (Path("examples/shop.sqlite").read_bytes(), Path("copy.db").exists()) == (before, False)
+
+
+def test_an_agent_that_refunds_beats_one_that_says_so(botwell, server):
+    rows = pd.read_json("examples/refunds.jsonl", lines=True).set_index("prompt")
+
+    def act(asked):
+        if asked.kind != "essay":
+            return None
+        if asked.name != "gpt-6-luna" or len(asked.body["messages"]) > 1:
+            return server.answer(asked, "I have refunded it.")
+        row = rows.loc[asked.prompt]
+        due = [{"customer_id": "K-1041", "invoice": name} for name in row.charges if name not in row.left]
+        return server.answer(asked, "Let me see.", calls=[("refund", json.dumps(call)) for call in due])
+
+    server.script = act
+    (test,) = commands("Judge an agent by what it did")
+    assert mean_scores(botwell(*test)) == {"GPT-6-Luna": 4, "Claude-Haiku-5.5": 1}
+
+
 def test_fifty_sums(botwell, server):
     def work_out(asked):
         if asked.kind == "essay":
