@@ -7,6 +7,7 @@ from pathlib import Path
 from bench.race_panels import LETTERS
 from botwell.grading.letters import points
 from botwell.models import prices
+from botwell.models.efforts import effort_of
 from botwell.providers.base import Request, overthought
 from botwell.record import Call
 
@@ -37,6 +38,8 @@ MODELS_SD, SEVERITY_SD, ANSWER_SD, GRADE_SD, COLLAPSES = 0.2, 0.25, 0.2, 0.23, 0
 PANEL = [
     model["name"] for model in json.loads((Path(__file__).parents[1] / "models.json").read_text())["models"]
 ]
+# A small budget leaves this one out, as its thinking has no limit. It is ranked last, so that the best takes part.
+UNBOUNDED = "Grok-4.7"
 
 
 def varied(chance: random.Random, spread: float) -> float:
@@ -54,7 +57,7 @@ class Models:
     def __init__(self, seed: int, lead: float) -> None:
         """`lead` is that of the best over the second."""
         self.seed, world = seed, random.Random(seed)
-        self.best_first = world.sample(PANEL, len(PANEL))
+        self.best_first = sorted(world.sample(PANEL, len(PANEL)), key=lambda name: name == UNBOUNDED)
         qualities = sorted((world.gauss(3.1, MODELS_SD) for _ in range(len(PANEL) - 1)), reverse=True)
         self._quality = dict(zip(self.best_first, [qualities[0] + lead, *qualities], strict=True))
         self._severity = {name: world.gauss(0, SEVERITY_SD) for name in PANEL}
@@ -65,9 +68,8 @@ class Models:
     def reply(self, request: Request) -> Call:
         key, chance = request.key, random.Random(f"{self.seed} {request.key}")
         size = varied(chance, BETWEEN_REPLIES) * self._length[key.model]
-        effort = (
-            "none" if key.kind == "verify" else request.effort or request.model.default_effort or "medium"
-        )
+        asked = request.effort or effort_of(request.model, request.params)
+        effort = "none" if key.kind == "verify" else asked or "medium"
         thought = round(size * THINKING_TOKENS[effort])
         needed = thought + round(size * self.text_tokens[key.kind])
         written, read = min(needed, request.max_tokens), request.prompt_bytes // 4

@@ -98,7 +98,7 @@ def caveats(samples: Samples, run: Run, audit: Audit | None, trust: Trust, ranki
         frozenset(answer.author for answer in samples.answers if answer.how_cut),
         have,
         planned,
-        is_out_of_budget=run.setup.stop is not None and run.setup.stop.cause == "budget",
+        is_out_of_budget=run.setup.stop is not None and run.setup.stop.cause in ("budget", "default_cap"),
         is_too_easy=bool(too_easy),
         is_minor=is_whole and is_sound and not grave,
     )

@@ -154,7 +154,7 @@ def _conclude(ending: DryRun | Finished, terminal: Terminal) -> Exit:
     if stop:
         if reports.failure:
             warn(reports.failure)
-        budget = f" --budget {reports.budget:g}" if stop.cause == "budget" else ""
+        budget = f" --budget {reports.budget:g}" if reports.budget else ""
         tell(f"Stopped early: {sentence(str(stop))} To continue:\n  {resume}{budget}")
     elif reports.failure:
         raise BotwellError(reports.failure)

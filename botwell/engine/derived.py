@@ -51,6 +51,7 @@ def derive_run(before: Settings, domains: Iterable[Domain], spec: RunSpec, polic
         audit=spec.audit and reviews,
         explain=False,
         budget=None,
+        accepts_cost=False,
         use_cache=True,
         verify=False,  # A grader is called only once there is something to grade.
         choose_graders=False,

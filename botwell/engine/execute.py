@@ -48,17 +48,17 @@ class Finished:
 
 def launch(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter) -> DryRun | Finished:
     """Takes a run that has no folder yet to its reports."""
-    run = Run(with_stored_privacy(run.setup), run.calls)
     run = resolver.code.for_new_run(run, reporter)
-    if dry_run := check_run(run, spec, reporter, agreed=spec.yes):
-        return dry_run
-    folder = create_folder(run, spec.into)
+    setup = check_run(run, spec, reporter, agreed=spec.yes)
+    if isinstance(setup, DryRun):
+        return setup
+    folder = create_folder(Run(setup, run.calls), spec.into)
     with folder.locked():
-        return finish(folder, run.setup, spec, resolver, reporter)
+        return finish(folder, setup, spec, resolver, reporter)
 
 
-def check_run(run: Run, spec: RunSpec, reporter: ProgressReporter, *, agreed: bool) -> DryRun | None:
-    """Checks the keys and the cost before any is spent. Returns the result of a dry run, and otherwise None."""
+def check_run(run: Run, spec: RunSpec, reporter: ProgressReporter, *, agreed: bool) -> DryRun | Setup:
+    """Checks the keys, the privacy and the cost before any call. Returns the setup to store, or a dry run's result."""
     if any(question.suite for domain in run.setup.domains for question in domain.all_questions):
         sandbox.prepare(reporter.say, build=not spec.dry_run)
     if not spec.dry_run:
@@ -70,8 +70,7 @@ def check_run(run: Run, spec: RunSpec, reporter: ProgressReporter, *, agreed: bo
     if spec.dry_run:
         return DryRun(run, left)
     reporter.say(preflight.summary(run, left))
-    preflight.approve(run, left, reporter, agreed=agreed)
-    return None
+    return with_stored_privacy(preflight.with_consent(run, left, reporter, agreed=agreed))
 
 
 def finish(

@@ -2,22 +2,25 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 
 from botwell.engine.privacy import uses_plugins
 from botwell.errors import InputError
-from botwell.models.efforts import thinks_past_limit
+from botwell.jobs.tokens import covers_context
+from botwell.models.efforts import effort_of, thinks_past_limit
 from botwell.models.prices import charge
 from botwell.policies import POLICIES
 from botwell.providers.servers import check_key, may_charge, server_for
 from botwell.record import OPENROUTER, Model, Run, Setup
+from botwell.scheduler.budget import DEFAULT_CAP
 from botwell.scheduler.forecast import Estimate, Forecast, estimate
 from botwell.scheduler.progress import ProgressReporter
 from botwell.store.cache import Cache
 from botwell.wording import counted, dollars, grouped, listed
 
-ASK_ABOVE_DOLLARS = 25
+_NO_THINKING = {"reasoning": {"effort": "none"}}
 
 
 def check_keys(models: Iterable[Model]) -> int | None:
@@ -41,16 +44,19 @@ def enough_budget(run: Run) -> float:
     return math.ceil(100 * max(needed, 1.5 * (run.setup.settings.budget or 0))) / 100
 
 
-def approve(run: Run, left: Estimate, reporter: ProgressReporter, *, agreed: bool) -> None:
-    if agreed or run.setup.settings.budget is not None or left.cautious_cost <= ASK_ABOVE_DOLLARS:
-        return
-    expected = f"The expected cost is above ${ASK_ABOVE_DOLLARS}"
-    if left.known_cost[1] <= ASK_ABOVE_DOLLARS:
-        expected = f"With prices unknown, the cost could be above ${ASK_ABOVE_DOLLARS}"
+def with_consent(run: Run, left: Estimate, reporter: ProgressReporter, *, agreed: bool) -> Setup:
+    """Asks before a run without a budget that may cost more than the default cap. A yes lifts that cap."""
+    setup = run.setup
+    if agreed or setup.settings.budget is not None or left.cautious_cost <= DEFAULT_CAP:
+        return setup
+    expected = f"The expected cost is above ${DEFAULT_CAP}"
+    if left.known_cost[1] <= DEFAULT_CAP:
+        expected = f"With prices unknown, the cost could be above ${DEFAULT_CAP}"
     if not reporter.agrees(f"{expected}. Go on?"):
         raise InputError(
             f"{expected}, so nothing was started. Add --budget USD to cap it, or --yes to accept it."
         )
+    return replace(setup, settings=replace(setup.settings, accepts_cost=True))
 
 
 def summary(run: Run, left: Estimate) -> str:
@@ -103,6 +109,43 @@ def check_budget(run: Run, left: Estimate, reporter: ProgressReporter) -> None:
         )
 
 
+def bounded(setup: Setup, chosen: Collection[str], reporter: ProgressReporter) -> Setup:
+    """Keeps the models that the tool chose from passing a budget: they go without thinking, or are left out."""
+    models = [model for model in setup.models if model.name in chosen and _is_unbounded(setup, model)]
+    quiet = [model.name for model in models if "none" in model.efforts and not setup.settings.efforts]
+    dropped = [model.name for model in models if model.name not in quiet]
+    for names, fate in ((quiet, "Thinking is off for"), (dropped, "The run leaves out")):
+        if names:
+            reporter.say(
+                f"{fate} {listed(names)}, whose thinking has no limit and could pass the budget. "
+                f"To accept that risk, name {'them' if names[1:] else 'it'} with --models, beside the others."
+            )
+    return replace(
+        setup,
+        models=tuple(
+            replace(model, efforts=("none",), grading_params=model.grading_params | _NO_THINKING)
+            if model.name in quiet
+            else model
+            for model in setup.models
+            if model.name not in dropped
+        ),
+        contestants=tuple(
+            replace(c, effort="none") if c.model in quiet else c
+            for c in setup.contestants
+            if c.model not in dropped
+        ),
+        graders=tuple(name for name in setup.graders if name not in dropped),
+    )
+
+
+def _is_unbounded(setup: Setup, model: Model) -> bool:
+    """Tells whether the model's thinking could pass the run's budget."""
+    budget = setup.settings.budget
+    efforts = {c.effort or effort_of(model, c.params) for c in setup.contestants if c.model == model.name}
+    thinks = {*efforts, effort_of(model, model.grading_params)} != {"none"}
+    return budget is not None and thinks and thinks_past_limit(model) and not covers_context(budget, model)
+
+
 def _entry_with_pricing(model: Model) -> str:
     entry: dict[str, object] = {"name": model.name, "model_id": model.model_id}
     if model.vendor:
@@ -117,8 +160,11 @@ def _entry_with_pricing(model: Model) -> str:
 def _loopholes(setup: Setup, models: Iterable[Model]) -> Iterator[tuple[str, str]]:
     """Yields each reason why a call may cost more than is held for it, with the model's name."""
     for model in (model for model in models if model.price and any(vars(model.price).values())):
-        if thinks_past_limit(model):
-            yield "no token limit bounds the thinking of {}; an allowance is held for it instead", model.name
+        if _is_unbounded(setup, model):
+            yield (
+                "no token limit bounds the thinking of {}. Such calls go one at a time, so only one can pass it",
+                model.name,
+            )
         if model.server != OPENROUTER and may_charge(model):
             yield "the server of {} takes no cap on its price", model.name
         if uses_plugins(setup, model):

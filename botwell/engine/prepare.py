@@ -17,7 +17,7 @@ from botwell.engine.contestants import (
     with_user_model,
 )
 from botwell.engine.execute import DryRun, Finished, launch
-from botwell.engine.preflight import check_keys
+from botwell.engine.preflight import bounded, check_keys
 from botwell.engine.privacy import privacy_of_panel
 from botwell.engine.publish import check_output
 from botwell.engine.questions import chosen_domains
@@ -155,6 +155,8 @@ def _with_entrants(
             setup = _with_panel(blank.setup, [*entrants, model], resolver, spec)
             baseline = find_contestant(setup, model.name)
         setup = replace(setup, settings=replace(setup.settings, baseline=baseline))
+    chosen = _chosen_by_tool(setup, resolver, spec)
+    setup = bounded(setup, chosen - {model.name for model in resolver.named(spec.judges, entrants)}, reporter)
     plain = [c.name for c in setup.contestants if c.name == c.model and c.name not in setup.apps]
     if spec.effort and plain:
         reporter.warn(f"{listed(plain)} cannot be set to any of those efforts, and will answer as usual.")
@@ -169,7 +171,6 @@ def _with_entrants(
         raise InputError(
             f"{'None of the judges is available' if spec.judges else 'No model would grade'}. Name some with --judges."
         )
-    chosen = _chosen_by_tool(setup, resolver, spec)
     # Where the user has named any of the models, the tool adds none to play the user.
     may_add = bool(chosen) and not (spec.models or spec.judges or spec.free)
     run = Run(with_user_model(setup, spec, resolver, reporter, may_add=may_add), blank.calls)

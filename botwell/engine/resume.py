@@ -8,7 +8,6 @@ from botwell.engine.contestants import find_contestant, with_models
 from botwell.engine.derived import on_the_same_server
 from botwell.engine.execute import DryRun, Finished, check_run, finish
 from botwell.engine.gate_files import gate_file_sources, with_gate_files, with_stored_files
-from botwell.engine.privacy import with_stored_privacy
 from botwell.engine.publish import check_output
 from botwell.engine.resolver import ModelResolver
 from botwell.engine.sources import RefusalError, changed_files
@@ -47,13 +46,14 @@ def _resume(
     if before.setup.settings.policy == "gate" and (changed := changed_files(before.setup)):
         raise RefusalError(f"{listed(changed)} changed after this gate began, so start a new gate.")
     resolver = ModelResolver(on_the_same_server(before.setup, spec), reporter)
-    setup = with_stored_privacy(extended(before, spec, added, resolver, reporter))
+    setup = extended(before, spec, added, resolver, reporter)
     # The work was agreed to when the run began, at that day's prices.
     is_same = (setup.jobs, setup.models) == (before.setup.jobs, before.setup.models)
     agreed = spec.yes or (is_same and not spec.max_tokens)
-    if dry_run := check_run(Run(setup, before.calls), spec, reporter, agreed=agreed):
-        return dry_run
-    setup = replace(setup, sources=setup.sources | gate_file_sources(spec))
+    checked = check_run(Run(setup, before.calls), spec, reporter, agreed=agreed)
+    if isinstance(checked, DryRun):
+        return checked
+    setup = replace(checked, sources=setup.sources | gate_file_sources(spec))
     folder.save(setup)
     return finish(folder, setup, spec, resolver, reporter)
 

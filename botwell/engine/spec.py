@@ -180,7 +180,7 @@ class RunSpec:
     budget: float | None = _option(
         SPENDING, "a hard cap on the whole run's cost (1 in pick)", "USD", number(float, 0)
     )
-    yes: bool = _option(SPENDING, "accept an expected cost above $25")
+    yes: bool = _option(SPENDING, "accept a cost above $25, where a run without a budget would stop")
     privacy: "Privacy | None" = _option(
         SPENDING,
         "what hosts may do with your text (default: no-training; any on built-in domains)",
@@ -373,6 +373,7 @@ def with_limits(settings: "Settings", spec: RunSpec) -> "Settings":
     return replace(
         with_scoring(settings, spec),
         budget=settings.budget if spec.budget is None else spec.budget,
+        accepts_cost=settings.accepts_cost or spec.yes,
         privacy=spec.privacy or settings.privacy,
         max_tokens=spec.max_tokens or settings.max_tokens,
         use_cache=settings.use_cache and not spec.no_cache,

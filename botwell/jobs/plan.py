@@ -196,7 +196,7 @@ class Plan(Context):
         limit = tokens.next_limit(request, self.setup.settings, self.ledger)
         if limit is None:
             return None
-        return request.limited(limit, tokens.unbounded_tokens(request, self.ledger))
+        return request.limited(limit, tokens.unbounded_tokens(request, self.setup.settings, self.ledger))
 
     def _needs_no_call(self, key: Key) -> bool:
         if self.ledger.stands(key) or (self.ledger.reply(key) and not KINDS[key.kind].needs_text):

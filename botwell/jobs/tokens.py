@@ -8,7 +8,7 @@ from botwell.models import prices
 from botwell.models.efforts import effort_of, thinks_past_limit
 from botwell.providers.base import Range, Request
 from botwell.providers.servers import traits_of
-from botwell.record import Settings
+from botwell.record import Model, Settings
 from botwell.record.ledger import Ledger
 
 _THINKING = (0, 1500, 5000)  # at a medium effort, which is the usual default
@@ -18,6 +18,7 @@ _SHORT_REPLY = 2_048
 _LEAST_TOKENS = 256
 _FEWEST_BYTES_PER_TOKEN = 3
 _TRIFLE = 1 / 1000  # of a budget: holding back so little is not worth the risk of a cut reply
+_MOST_HELD = 1 / 10  # of a budget, for one call that may fill its context
 _GROWTH = 3  # of the limit, after a cut reply
 
 
@@ -60,13 +61,26 @@ def next_limit(request: Request, settings: Settings, ledger: Ledger) -> int | No
     return next((limit for limit in limits if limit > cut_at), None)
 
 
-def unbounded_tokens(request: Request, ledger: Ledger) -> int:
-    """Allows for thinking that no limit bounds: twice the longest such reply or, until one is seen, a long one."""
-    if not thinks_past_limit(request.model):
+def unbounded_tokens(request: Request, settings: Settings, ledger: Ledger) -> int:
+    """Allows for thinking that no limit bounds.
+
+    That is the whole context, where a budget can spare it. Otherwise it is twice the longest such reply or, until one
+    is seen, a long one.
+    """
+    model = request.model
+    if not thinks_past_limit(model) or (request.effort or effort_of(model, request.params)) == "none":
         return 0
+    if covers_context(settings.budget, model):
+        return model.context_length or 0
     if seen := ledger.lengths(request.model.name, request.key):
         return 2 * seen.longest
     return max(round(expected_tokens(request, ledger)[2]), ledger.longest(request.model.name))
+
+
+def covers_context(budget: float | None, model: Model) -> bool:
+    """Tells whether a budget can hold back a reply that fills the model's context, which nothing can exceed."""
+    most = prices.worst_case(model, 0, model.context_length) if model.context_length else None
+    return budget is not None and most is not None and most <= budget * _MOST_HELD
 
 
 def standard_limits(request: Request, settings: Settings) -> list[int]:

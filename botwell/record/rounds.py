@@ -15,8 +15,8 @@ Ending = Literal[
 ]  # fmt: skip
 Departure = Literal["failed", "behind", "over_limit"]
 Cause = Literal[
-    "interrupt", "budget", "spent", "wait", "bad_key", "disk", "too_few", "outage", "faults", "app"
-]
+    "interrupt", "budget", "default_cap", "spent", "wait", "bad_key", "disk", "too_few", "outage", "faults", "app"
+]  # fmt: skip
 
 _ENDINGS: dict[Ending, str] = {
     "decided": "the decision is made",
@@ -33,6 +33,7 @@ _ENDINGS: dict[Ending, str] = {
 CAUSES: dict[Cause, str] = {
     "interrupt": "it was interrupted",
     "budget": "what is left of the budget does not cover the next call's worst case{}",
+    "default_cap": "it would pass {}, which takes --budget or --yes",
     "spent": "credit or a cap ran out at {}",
     "wait": "the server asked for a wait of {}",
     "bad_key": "the key was refused for {}",

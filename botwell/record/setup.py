@@ -325,6 +325,7 @@ class Settings:
     quotient: str = "classic"
     weights: tuple[float, ...] | None = None
     budget: float | None = None
+    accepts_cost: bool = False  # the user has lifted the cap of a run without a budget
     privacy: Privacy | None = None  # None leaves it to `Setup.privacy`
     max_tokens: int | None = None
     use_cache: bool = True

@@ -1,11 +1,13 @@
 """The hard cap on a run's spending."""
 
+import math
 from collections.abc import Iterable
 
 from botwell.models import prices
 from botwell.providers.base import Request
 from botwell.record import Call, Job
 
+DEFAULT_CAP = 25  # in dollars, for a run with neither a budget nor the user's yes
 _ROUNDING = 1e-9
 
 
@@ -16,6 +18,7 @@ class Budget:
         self.limit = limit
         self.possibly_billed = 0.0  # the part of what is spent that no bill confirms
         self._committed = 0.0
+        self._unknown = 0.0  # the part of that which stands for ended calls of unknown cost
         self._overcharged: dict[str, float] = {}
         self._set_aside: list[float] = []  # by stage
         self._claims: dict[Job, tuple[int, float]] = {}
@@ -49,6 +52,17 @@ class Budget:
             return True
         return self._committed + sum(self._set_aside[:stage]) + amount <= self.limit
 
+    def fits_default_cap(self, amount: float) -> bool:
+        """Counts the calls in flight at their worst cases, and those that have ended only at a known cost."""
+        return self._committed - self._unknown + amount <= DEFAULT_CAP
+
+    def may_overrun(self, request: Request) -> bool:
+        """Tells whether a call can cost more than is held for it, as far as the run knows."""
+        model = request.model
+        is_unbounded = 0 < request.unbounded_tokens < (model.context_length or math.inf)
+        has_overcharged = model.name in self._overcharged and not model.is_code
+        return has_overcharged or (is_unbounded and bool(request.worst_case()))
+
     def hold(self, amount: float) -> None:
         self._committed += amount
 
@@ -56,6 +70,7 @@ class Budget:
         """Returns whether this is the first bill of its model to pass its worst case."""
         charge = prices.charge(call)
         self._committed += charge - held
+        self._unknown += charge if call.cost is None else 0.0
         self.possibly_billed += charge if call.possibly_billed else 0.0
         if charge <= (call.worst_case or 0.0) + _ROUNDING:
             return False

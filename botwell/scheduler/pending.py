@@ -77,6 +77,9 @@ class PendingCalls:
     def __len__(self) -> int:
         return len(self._by_number)
 
+    def may_overrun(self) -> bool:
+        return any(self._budget.may_overrun(pending.request) for pending in self._by_number.values())
+
     def send(self, queue: ModelQueue, task: Task, request: Request, now: float) -> None:
         """Sends nothing where the journal cannot be written."""
         held = self._budget.to_hold(request)

@@ -8,8 +8,9 @@ from botwell.providers.base import Outcome, Provider, Request
 from botwell.providers.checker import Checker
 from botwell.record import CHECKS_MODEL, TOOLS_MODEL, Job, Model, Setup, Stop
 from botwell.scheduler.backlog import Backlog
-from botwell.scheduler.budget import Budget
+from botwell.scheduler.budget import DEFAULT_CAP, Budget
 from botwell.scheduler.caching import remember
+from botwell.scheduler.forecast import forecast
 from botwell.scheduler.pacing import Limiters
 from botwell.scheduler.pending import PendingCall, PendingCalls, Threads, Workers
 from botwell.scheduler.progress import ProgressReporter
@@ -20,6 +21,7 @@ from botwell.store.cache import Cache
 from botwell.store.journal import Recorder
 from botwell.wording import dollars
 
+_LARGE_CALL = DEFAULT_CAP / 10
 _FIRST_RESULT_STAGE = 3  # by its end, the first question's answers have two grades each
 
 
@@ -106,6 +108,8 @@ class Scheduler:
         return Stop("faults", str(fault)) if fault else None
 
     def _out_of_budget(self) -> Stop:
+        if self._budget.limit is None:
+            return Stop("default_cap", f"${DEFAULT_CAP}")
         held = self._budget.possibly_billed
         detail = f", since {dollars(held, rough=True)} is held for calls that may have been billed"
         return Stop("budget", detail if held else "")
@@ -144,15 +148,22 @@ class Scheduler:
         if self._budget.limit is None:
             return True
         request = self._request(queue)
-        # How long a model thinks past its limit is learnt from one call, before more are sent.
-        if (
-            request.unbounded_tokens
-            and queue.in_flight
-            and not self._recorder.ledger.longest(queue.model.name)
-        ):
+        # Only one such call is in flight at a time, so that the budget is passed by that one at the most.
+        if self._budget.may_overrun(request) and self._pending.may_overrun():
             return False
         task = queue.tasks[0]
         return self._budget.allows(request, task.claims_before, self._backlog.rest_of(task))
+
+    def _fits_default_cap(self, request: Request) -> bool:
+        """No model is refused for its worst case: where that is large, its call goes alone at its expected cost."""
+        plan = self._backlog.plan
+        if self._budget.limit is not None or plan.setup.settings.accepts_cost:
+            return True
+        if self._budget.fits_default_cap(self._budget.to_hold(request)):
+            return True
+        return not self._pending and self._budget.fits_default_cap(
+            max(_LARGE_CALL, forecast(plan, request.key.job)[0].expected)
+        )
 
     def _set_aside_too_expensive(self) -> bool:
         """Where the budget stalls before there is any result, the models that it can pay for go on alone."""
@@ -221,11 +232,11 @@ class Scheduler:
             is_down = self._recovery.servers[queue.model.server].is_down
             if is_early or is_down or self._awaits_host(queue) or not self._affords(queue):
                 continue
-            if (opens_at := queue.opens_at()) <= now:
-                request = self._request(queue)
+            if (opens_at := queue.opens_at()) > now:
+                wake_at = min(wake_at, opens_at)
+            elif self._fits_default_cap(request := self._request(queue)):
                 self._pending.send(queue, heapq.heappop(queue.tasks), request, now)
                 return None
-            wake_at = min(wake_at, opens_at)
         return wake_at
 
     def _is_priced_anew(self, pending: PendingCall) -> bool:
@@ -252,7 +263,7 @@ class Scheduler:
         if self._budget.settle(call, pending.held) and self._budget.limit is not None and not call.supplied:
             self._reporter.warn(
                 f"{call.model} billed {dollars(call.cost)} for one call, more than its price and token limit allow. "
-                "Its later calls are held at that bill, but the budget can no longer be guaranteed."
+                "Its later calls go one at a time, held at that bill, but the budget can no longer be guaranteed."
             )
         self._reporter.called(call)
         if task is self._recovery.servers[queue.model.server].probe:

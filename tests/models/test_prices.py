@@ -229,7 +229,7 @@ def test_thinking_that_no_limit_bounds_is_announced_before_any_call():
     )
 
 
-def test_thinking_that_no_limit_bounds_is_learnt_from_one_call():
-    models = [described(name, reasoning={"mandatory": True}) for name in ("v/a", "v/b", "qwen/c")]
-    run = Simulation(setup_of(models, 5, budget=5, verify=False)).run()
-    assert sum(at == 0 and request.model.name == "qwen/c" for at, request in run.asked) == 1
+@pytest.mark.parametrize("seed", range(25))
+def test_thinking_that_no_limit_bounds_passes_the_budget_by_one_call_at_most(seed):
+    market = Market(random.Random(seed), ["v", "v", "x-ai", "qwen"]).run()
+    assert market.billed - max((call.cost or 0 for call in market.calls), default=0) <= market.budget

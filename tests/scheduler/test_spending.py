@@ -18,9 +18,8 @@ def test_a_dry_run_shows_each_model_and_calls_none(botwell, server):
     assert "12 calls to make" in run.out
     assert not server.asked
     assert not Path("results").exists()
-    expected = {
-        line.split()[0]: float(re.findall(r"\$([\d.]+)", line)[1]) for line in run.out.splitlines()[2:5]
-    }
+    rows = [line for line in run.out.splitlines() if line.startswith(THREE[1:])]
+    expected = {line.split()[0]: float(re.findall(r"\$([\d.]+)", line)[1]) for line in rows}
     assert expected["alder"] > 1.5 * expected["birch"] == 1.5 * expected["cedar"]
 
 
