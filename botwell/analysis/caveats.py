@@ -11,7 +11,7 @@ from botwell.analysis.peer.ranking import Ranking
 from botwell.analysis.trust import Trust
 from botwell.grading import letters
 from botwell.record import Run, Setup
-from botwell.wording import counted, excerpt, grouped, listed, sentence
+from botwell.wording import counted, grouped, listed, sentence
 
 _SELF_GRADES = "so no grade that one gives another counts"
 _NEARLY_ALL = 0.9
@@ -69,7 +69,6 @@ def caveats(samples: Samples, run: Run, audit: Audit | None, trust: Trust, ranki
     grave = (
         *_left_out(trust, ranking),
         *(() if trust.checks_decide else _audit_doubts(audit)),
-        *_unsent_columns(samples),
         *_call_notes(run),
         *_served_alike(run),
         *_unmatched(samples),
@@ -176,15 +175,6 @@ def _too_easy(samples: Samples, ranking: Ranking) -> Iterator[str]:
             f"The questions are too easy to tell the best contestants apart: {count / grades.total():.0%} of their "
             f"grades are {letters.nearest_letter(usual)}. Their order is less sure than it looks."
         )
-
-
-def _unsent_columns(samples: Samples) -> Iterator[str]:
-    for domain in samples.domains:
-        if domain.unsent_columns:
-            yield (
-                f"No model saw {listed(map(excerpt, domain.unsent_columns))} of {domain.name}, which may be part "
-                "of the task. If so, this result does not test the whole of it."
-            )
 
 
 def _auto_fails(samples: Samples, has_graders: bool) -> Iterator[str]:

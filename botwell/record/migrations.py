@@ -178,6 +178,7 @@ def _setup_3_to_4(setup: Data) -> Data:
     settings["role"] = role_for(settings.get("task")) if settings.pop("briefs", False) else ""
     return setup | {
         "settings": settings,
+        "domains": [_without(domain, ["unsent_columns"]) for domain in setup["domains"]],
         "contestants": [
             _contestant_3(stored, settings.get("efforts", ())) for stored in setup["contestants"]
         ],

@@ -296,7 +296,6 @@ class Domain:
     is_own: bool = False  # its questions are the user's prompts, or were written for their task
     is_public: bool = False  # it is built in, and so holds none of the user's text
     dropped_questions: int = 0  # that models wrote, but that were unusable or repeated another
-    unsent_columns: tuple[str, ...] = ()  # of its prompts file, which look like part of the task
 
     @property
     def all_questions(self) -> tuple[Question, ...]:
