@@ -9,6 +9,7 @@ from botwell.imports.imported import MAX_MODELS
 from botwell.imports.sheet_cells import Mark, clean, is_grade, name_key, parse_cell
 from botwell.wording import excerpt
 
+_NAME_TITLES = ("model", "models", "model name", "author", "name", "chatbot")
 _TRAITS = {
     "userfriendliness": "user_friendliness",
     "userfriendly": "user_friendliness",
@@ -18,7 +19,7 @@ _TRAITS = {
 # A summary's label has words of the first list, and none outside the two, so Qwen-Max stays a model.
 _SUMMARY_WORDS = (
     "median mean average avg total sum summary overall min max range count std stdev sd deviation percent percentage "
-    "rank score gpa point grade bias correction quotient accuracy consistency note comment vendor id no unnamed"
+    "rank score gpa point grade bias correction quotient accuracy consistency note comment remark vendor id no unnamed"
 )
 _QUALIFIERS = (
     "standard dev grading grader letter corrected normalized normalised raw numeric weighted boswell given received "
@@ -28,7 +29,7 @@ _QUALIFIERS = (
 
 def header_score(row: Row, below: Sequence[Row]) -> float:
     """Counts the names with grades under them. Names that also head a row settle a tie."""
-    names_at = name_column(below)
+    names_at = name_column(row, below)
     authors = {name_key(other[names_at]) for other in below}
     titles = {at: title for at, title in enumerate(row.cells[: 2 * MAX_MODELS]) if title and at != names_at}
     if any(parse_cell(title) and name_key(title) not in authors for title in titles.values()):
@@ -37,11 +38,11 @@ def header_score(row: Row, below: Sequence[Row]) -> float:
     return graded + len(authors.intersection(map(name_key, titles.values()))) / (2 * MAX_MODELS)
 
 
-def name_column(rows: Sequence[Row]) -> int:
-    """The authors' names are in the first column that holds more than numbers."""
-    return min(
-        (at for row in rows for at, cell in enumerate(row.cells) if cell.strip("0123456789.")), default=0
-    )
+def name_column(header: Row, rows: Sequence[Row]) -> int:
+    """The authors' names are under the title Model, or else in the first column that holds more than numbers."""
+    titled = [at for at, title in enumerate(header.cells) if column_name(title) in _NAME_TITLES]
+    worded = (at for row in rows for at, cell in enumerate(row.cells) if cell.strip("0123456789."))
+    return min(titled or worded, default=0)
 
 
 def grader_columns(table: Table, names_at: int) -> dict[str, int]:

@@ -41,7 +41,7 @@ def read_sheet(path: Path) -> Run:
 
 def _read_matrix(table: Table, name: str, path: Path) -> Run:
     body = list(table.rows)
-    names_at = sheet_layout.name_column(body)
+    names_at = sheet_layout.name_column(table.header, body)
     columns = sheet_layout.grader_columns(table, names_at)
     rows = sheet_layout.author_rows(table, body, names_at, columns)
     spellings = {name_key(author): author for author in rows}

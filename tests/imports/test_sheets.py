@@ -72,6 +72,7 @@ TYPED = {
     )
     + "Median (given),A-,C,A-,B\nGrading bias,0.2,-1,0\n",
     "notes": CLEAN + "Graded in March\n\nSource: our class, second term\n",
+    "names last": "".join(f"{','.join(reversed(row[1:]))},{row[0]}\n" for row in ROWS),
     "markdown": "".join(f"| {' | '.join(row)} |\n" for row in [ROWS[0], [":--"] * 4, *ROWS[1:]]),
 }
 
