@@ -6,10 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from botwell.datasets.chats import is_certain_reply, read_reply
-from botwell.datasets.choices import options, position
+from botwell.datasets.choices import counted_from, options, position
 from botwell.datasets.columns import Columns
+from botwell.datasets.files import ReadOptions
 from botwell.datasets.messages import Task, scripted_turns
-from botwell.datasets.rows import Entry, as_text, is_filled, is_words, plain_json, unpacked
+from botwell.datasets.promptfoo import Assertions
+from botwell.datasets.rows import Entry, Rows, as_text, is_filled, is_words, plain_json, unpacked
+from botwell.errors import InputError
+from botwell.grading.thinking import strip_thinking
 from botwell.loose_json import dig
 from botwell.record import Message, ToolCall
 
@@ -26,15 +30,50 @@ class Reference:
     is_logged: bool = False
 
 
-def from_message(message: Message, check: str) -> Reference:
-    """`check` is the kind that applies, here and below."""
+class ReferenceReader:
+    """`check` is the kind of check that applies, here and below."""
+
+    def __init__(self, rows: Rows, columns: Columns, options: ReadOptions) -> None:
+        self._rows, self._columns, self._options = rows, columns, options
+        self._first = counted_from(rows, columns.choices, columns.reference)
+        self.origins: dict[str, None] = {}  # of those that it has read, for the description
+
+    def of_row(self, entry: Entry, task: Task, asserted: Assertions, check: str) -> Reference:
+        """Takes the row's column of references, else its assertions, else the reply that ends its chat."""
+        rows, columns = self._rows, self._columns
+        if (own := _from_column(entry, columns, task, self._first, check)).text:
+            counting = "" if self._first is None else f", which counts the choices from {self._first}"
+            self.origins[rows.named(filter(None, [columns.reference])) + counting] = None
+            return own
+        if asserted.references:
+            self.origins[rows.named(columns.assertions)] = None
+            return _any_of(["\n".join(asserted.references)])
+        if task.reply is None or task.simulated_user:
+            return Reference()
+        if not entry.is_call:
+            return self.of_reply(task.reply, task, check)
+        spoken = strip_thinking(task.reply.content, "\n".join(message.content for message in task.messages))
+        logged = self.of_reply(replace(task.reply, content=spoken), task, check)
+        return replace(logged, is_logged=bool(logged.text))
+
+    def of_reply(self, reply: Message, task: Task, check: str) -> Reference:
+        if self._options.with_answers or not reply.text:
+            return Reference()
+        all_turns = self._options.all_turns
+        self.origins["the logged replies" if all_turns else "the assistant's last turn"] = None
+        # A chat of plain text that is asked once is an example for training, whose last turn is its key.
+        is_logged = all_turns or bool(task.toolbox.tools or reply.tool_calls)
+        return replace(_from_message(reply, check), is_logged=is_logged)
+
+
+def _from_message(message: Message, check: str) -> Reference:
     if check == "tool-call":
         key = json.dumps([_as_key(call) for call in message.tool_calls], ensure_ascii=False)
         return Reference(message.text, (key,))
     return _any_of([message.text])
 
 
-def from_column(entry: Entry, columns: Columns, task: Task, first: int | None, check: str) -> Reference:
+def _from_column(entry: Entry, columns: Columns, task: Task, first: int | None, check: str) -> Reference:
     """`first` is where positions among the options start, if the column holds such."""
     column, value = columns.reference, entry[columns.reference]
     if column is None or not (is_filled(value) or (check in _JSON_CHECKS and value in ([], {}))):
@@ -42,24 +81,29 @@ def from_column(entry: Entry, columns: Columns, task: Task, first: int | None, c
     at = position(value)
     if first is not None and at is not None and (labels := options(entry, columns.choices)):
         return _any_of([list(labels)[at - first]])
-    script = scripted_turns(entry, columns)
-    inner = (
-        unpacked(value)
-        if script or column.removeprefix("outputs ") in _SEVERAL or check in _JSON_CHECKS
-        else value
-    )
-    if script and isinstance(inner, list):
+    inner = unpacked(value)
+    if isinstance(inner, list) and scripted_turns(entry, columns):
         return _by_turn(inner, 1 + len(task.later_turns))
-    if is_certain_reply(reply := unpacked(value)):
-        return from_message(read_reply(reply, entry.place), check)
+    if is_certain_reply(inner):
+        return _from_message(read_reply(inner, entry.place), check)
+    return _from_value(value, column.removeprefix("outputs "), check, entry.place)
+
+
+def _from_value(value: Any, column: str, check: str, place: str) -> Reference:
+    inner = unpacked(value) if column in _SEVERAL or check in _JSON_CHECKS else value
     if dig(inner, "text") == []:  # SQuAD
+        if check in ("equals", "contains", "icontains", "number", "choice", "math"):
+            raise InputError(
+                f"{place} is unanswerable, so the check {check!r} has nothing to look for. "
+                "Remove the unanswerable rows, or leave the check out and let graders judge them."
+            )
         return Reference(UNANSWERABLE)
     answers = [value]
     if check in _JSON_CHECKS:
         answers = [_as_json(value, inner)]
     elif is_words(dig(inner, "text")):  # SQuAD
         answers = inner["text"]
-    elif is_words(inner) and not column.removeprefix("outputs ").startswith(("expected", "output")):
+    elif is_words(inner) and not column.startswith(("expected", "output")):
         answers = inner
     return _any_of([as_text(answer) for answer in answers])
 
