@@ -41,11 +41,9 @@ def options(entry: Entry, choices: Choices) -> dict[str, Any]:
 
 
 def choices_text(entry: Entry, choices: Choices) -> str:
-    """An option may begin with its label already."""
+    """Writes the options one a line, each after its label unless all begin with theirs already."""
     texts = {label: as_text(text).strip() for label, text in options(entry, choices).items()}
-    is_labelled = all(
-        text.lstrip("([").startswith((f"{label})", f"{label}.", f"{label}]")) for label, text in texts.items()
-    )
+    is_labelled = all(re.match(rf"\(?{re.escape(label)}[.)]", text) for label, text in texts.items())
     lines = [text if is_labelled else f"{label}. {text}" for label, text in texts.items() if text]
     return "\n".join(lines or [as_text(entry[name]) for name in choices]).strip()
 
@@ -116,7 +114,7 @@ def _in_one_cell(value: Any, place: str) -> dict[str, Any]:
     """Text is sent as it is. A list or an object of any other form may well mark the right option."""
     if not (value and isinstance(value, list | dict)):
         return {}
-    if is_texts(value):
+    if isinstance(value, list) and all(isinstance(text, str | None) for text in value):
         return {_letter(at): text for at, text in enumerate(value)}
     labels, texts = dig(value, "label"), dig(value, "text")  # ARC
     if isinstance(value, list):

@@ -8,7 +8,7 @@ from pathlib import Path
 from botwell.datasets import logs
 from botwell.datasets.attachments import is_local, is_remote, sources_in
 from botwell.datasets.checks import checked_columns
-from botwell.datasets.choices import CHOICE_NAMES, COUNTED_NAMES, Choices, find_choices, options
+from botwell.datasets.choices import CHOICE_NAMES, COUNTED_NAMES, Choices, find_choices
 from botwell.datasets.files import ReadOptions
 from botwell.datasets.promptfoo import assertion_columns
 from botwell.datasets.rows import (
@@ -373,15 +373,10 @@ def _is_unsent(name: str, prompts: Sequence[tuple[Entry, str]], needed: Collecti
 
 def _is_sent(entry: Entry, name: str, prompt: str) -> bool:
     """Many files keep the parts that their prompts were built from, or repeat the whole row as `text`."""
-    parts = (name in CHOICE_NAMES and options(entry, {name: ""}).values()) or filled_texts(
-        unpacked(entry[name])
-    )
+    held = unpacked(entry[name])
+    parts = filled_texts(held.get("text") or list(held.values()) if isinstance(held, dict) else held)
     is_repeat = name == "text" and prompt.partition("\n")[0] in as_text(entry[name])
-    return (
-        is_repeat
-        or as_text(entry[name]).strip() in prompt
-        or all(as_text(part).strip() in prompt for part in parts)
-    )
+    return is_repeat or as_text(entry[name]).strip() in prompt or all(part in prompt for part in parts)
 
 
 def trial_column(rows: Rows) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from botwell.datasets.attachments import Attach, by_name, require_few, sources_in
-from botwell.datasets.chats import content_text, paired, read_messages, role_of, turns_in
+from botwell.datasets.chats import FORMS, content_text, paired, read_messages, role_of, turns_in
 from botwell.datasets.choices import CHOICE_NAMES, choices_text
 from botwell.datasets.columns import Columns
 from botwell.datasets.rows import (
@@ -28,6 +28,8 @@ from botwell.record.messages import OutputSchema, ToolChoice
 MAX_CHARACTERS = 500_000  # of one prompt, with its system message and reference
 
 _ASKS = ("user", "tool")  # the roles whose messages a model replies to
+_CHAT_NAMES = ("messages", "conversation", "conversations", "contents", "turns")
+_CHAT_START = re.compile(r"""\s*\[\s*\{\s*["'](?:role|from)["']""")
 
 
 @dataclass(frozen=True)
@@ -103,14 +105,8 @@ class TaskReader:
             return []
         distinct = {as_text(entry[name]).strip(): name for name in names}  # of two equal parts, one is sent
         names = names[:1] if columns.whole else list(distinct.values())
-        for name in names:  # an object may hold a reply, a key or a setting
-            if dig(unpacked(entry[name]), "messages", 0, "role") or (
-                name in columns.asking and isinstance(entry[name], dict)
-            ):
-                raise InputError(
-                    f"{entry.place}: the {name} must be text or messages, and an object is not sent. Name the part "
-                    f"to send, as in --column prompt={name}.messages, or send all of it with --template."
-                )
+        for name in names:
+            _require_sendable(entry, name, is_asking=name in columns.asking)
         chat = next((name for name in names if name in columns.asking and turns_in(entry[name])), None)
         if chat:
             logged = read_messages(turns_in(entry[chat]) or [], entry.place, self._attach)
@@ -131,6 +127,22 @@ class TaskReader:
             raise _empty(place)
         at = users[0] if self._all_turns else users[-1]
         messages[at] = replace(messages[at], attachments=messages[at].attachments + attachments)
+
+
+def _require_sendable(entry: Entry, name: str, *, is_asking: bool) -> None:
+    """An object, or a chat that cannot be read, may hold a reply, a key or a setting, and so is never sent as text."""
+    cell, inner = entry[name], unpacked(entry[name])
+    if dig(inner, "messages", 0, "role") or (is_asking and isinstance(cell, dict)):
+        raise InputError(
+            f"{entry.place}: the {name} must be text or messages, and an object is not sent. Name the part "
+            f"to send, as in --column prompt={name}.messages, or send all of it with --template."
+        )
+    if is_asking and isinstance(cell, str) and not turns_in(cell):
+        is_cut = inner is cell and _CHAT_START.match(cell)
+        if is_cut or (name in _CHAT_NAMES and cell.lstrip().startswith("[{")):
+            raise InputError(
+                f"{entry.place}: the {name} is a chat that is cut short, or in an unknown form. {FORMS}"
+            )
 
 
 def _require_question(messages: list[Message], place: str, *, has_player: bool) -> None:

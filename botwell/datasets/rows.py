@@ -140,7 +140,9 @@ def _unwrapped(row: dict[str, Any]) -> Iterator[tuple[str, Any, bool]]:
     is_complete = any(field_name(title) in ("prompt", "messages") for title in row)
     for title, value in row.items():
         name = field_name(title)
-        inner = unpacked(value) if name in ("inputs", OUTPUTS) else value
+        # A table spells these out. Only with a question in it is a JSON `input` more than the text to work on.
+        is_spelt = name in ("inputs", OUTPUTS) or (name == "input" and dig(unpacked(value), "question"))
+        inner = unpacked(value) if is_spelt else value
         if isinstance(inner, dict) and name == OUTPUTS:
             yield from ((f"{title}.{key}", held, False) for key, held in inner.items())
         elif isinstance(inner, dict) and not is_complete and (name in _WRAPPERS or "stem" in inner):

@@ -70,6 +70,7 @@ FLAT = {
         "Ann",
     ),
     "Ragas": ({"question": "Why?", "answer": "Eh.", "ground_truth": "So."}, "Why?", "So."),
+    "Langfuse's data set": ({"input": {"question": "Why?", "answer": "So."}}, "Why?", "So."),
     "a list as the answer": ({"input": "Sort.", "target": [1, 2]}, "Sort.", "[1, 2]"),
 }
 NESTED = {
@@ -209,6 +210,12 @@ def test_positions_whose_start_cannot_be_told_are_refused(read, options, templat
         read(with_positions(options, answers), "p.csv", template=template)
 
 
+@pytest.mark.parametrize("options", [["A)Sun", "B)Moon"], ["(A) Sun", "(B) Moon"], ["Sun", "Moon", None]])
+def test_an_option_is_known_by_its_text(read, options):
+    [question] = read([{"question": "Why?", "options": options, "answer": "B"}], checks=["choice"]).questions
+    assert [passes(question.check, answer, question.text) for answer in ("Sun", "Moon")] == [False, True]
+
+
 def test_a_templates_other_letters_are_no_options(read):
     assert asked(read("a,b,answer\n7,6,1\n", "p.csv", template="{{a}} - {{b}}?")) == [("7 - 6?", "1")]
 
@@ -342,6 +349,8 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for 
         ("p.jsonl", [{"question": "Why?", "choices": [{"message": REPLY}]}], "unknown form"),
         ("p.jsonl", [{"question": {"text": "Why?", "answer": "So."}}], "an object is not sent"),
         ("p.jsonl", [{"question": "Far?", "choices": ["9 m", "15 m"], "answer": 15}], "Write letters"),
+        ("p.jsonl", [{"prompt": json.dumps([ASK, REPLY])[:-4]}], "cut short"),
+        ("p.jsonl", [{"conversation": '[{"human": "Why?", "bot": "So."}]'}], "unknown form"),
         ("p.yaml", "- prompt: a\n  prompt: b", "line 2.*given twice"),
         ("p.yaml", "- !!python/name:os.getcwd", "not valid YAML"),
         ("p.yaml", "- &a [*a]", "nested too deeply"),
