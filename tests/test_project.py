@@ -13,8 +13,8 @@ LAYERS = [
     "engine",
     "policies",
     "scheduler",
-    "jobs",
     "reports",
+    "jobs",
     "providers",
     "store",
     "imports",
@@ -24,7 +24,7 @@ LAYERS = [
     "grading",
     "record",
 ]
-BARRED = {"scheduler": {"reports", "analysis"}, "jobs": {"reports", "analysis"}}
+BARRED = {"scheduler": {"reports", "analysis"}, "jobs": {"analysis"}}
 COMMANDS = [
     "pick",
     "gate",

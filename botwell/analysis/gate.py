@@ -11,6 +11,9 @@ from botwell.record import Run
 class GateResult:
     checks: Sequence[Change]  # one for each of today's contestants, the gravest first
     run: Run
+    host_changes: dict[
+        str, tuple[str, list[str]]
+    ]  # by contestant: the approved host, and the others of today
 
     @property
     def margin(self) -> float:

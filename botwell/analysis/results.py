@@ -17,6 +17,7 @@ from botwell.analysis.collect import NO_ANSWER, AutoFail, Samples, answers_due, 
 from botwell.analysis.comparison import Comparison, compare
 from botwell.analysis.gate import GateResult
 from botwell.analysis.graders import GraderFigures, grader_figures
+from botwell.analysis.hosts import host_changes, replies_by_host
 from botwell.analysis.labels import Confusion, confusions
 from botwell.analysis.limits import Breach, over_limits
 from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
@@ -158,6 +159,11 @@ class Results:
         return self.by_panel.as_json() | {"recommended": advice.choice, "switch_to": advice.switch_to}
 
     @cached_property
+    def hosts(self) -> dict[str, Counter[str]]:
+        """Counts each contestant's replies by host, where OpenRouter named one."""
+        return replies_by_host(self.samples.answers)
+
+    @cached_property
     def weak_categories(self) -> dict[str, Comparison]:
         """Compares the recommended contestant with the best of each category in which it is clearly much worse."""
         advice = self.recommendation
@@ -221,7 +227,7 @@ class Results:
             return None
         earlier = {today: name for name, today in setup.previous.items()}
         pairs = [(earlier.get(name, ""), name) for name in setup.authors if name not in self._stored]
-        return GateResult(changes(pairs, self._evidence), self.run)
+        return GateResult(changes(pairs, self._evidence), self.run, host_changes(setup, self.hosts))
 
     @property
     def has_leaderboard(self) -> bool:

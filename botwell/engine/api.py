@@ -37,7 +37,7 @@ from botwell.engine.spec import (
 from botwell.engine.stored import latest_folder, open_run
 from botwell.errors import InputError
 from botwell.models.environment import load_env_file
-from botwell.reports import exports
+from botwell.reports import exports, shipping
 from botwell.reports import gate as gate_report
 from botwell.scheduler.progress import ProgressReporter
 
@@ -184,7 +184,7 @@ def _result(ending: Finished, reporter: ProgressReporter) -> Result:
         ending.reports.folder,
         ending.stop is None,
         exports.total_cost(results),
-        results.decision,
+        shipping.decision(results),
         exports.verdict_text(results),
         exports.ranking_frame(results),
         exports.answers_frame(results),

@@ -173,6 +173,7 @@ class RunSpec:
         number(float, 0.001),
     )
     max_cost: float | None = _option(VERDICT, "a limit on the cost of 1,000 answers", "USD", number(float, 0))
+    volume: int | None = _option(VERDICT, "answers a month, for the cost a month", "N", number(int, 1))
     explain: bool = _option(VERDICT, "have a model sum up the reviews of the leaders (default in pick)")
     no_explain: bool = _option(VERDICT, "do without that summary")
 
@@ -249,7 +250,7 @@ OPTIONS: dict[str, Option] = {item.name: item.metadata["option"] for item in fie
 
 # The options that each command takes.
 _PLACE = ("config", "into")
-_LIMITS = ("baseline", "margin", "max_latency", "max_first_token", "max_cost")
+_LIMITS = ("baseline", "margin", "max_latency", "max_first_token", "max_cost", "volume")
 _SERVER = ("models_file", "base_url", "api_key_env")
 
 GATE_OPTIONS = tuple(name for name in OPTIONS if name != "task")
@@ -361,6 +362,7 @@ def with_scoring(settings: "Settings", spec: RunSpec) -> "Settings":
         margin=settings.margin if spec.margin is None else spec.margin,
         max_latency=spec.max_latency or settings.max_latency,
         max_first_token=spec.max_first_token or settings.max_first_token,
+        volume=spec.volume or settings.volume,
         max_cost=settings.max_cost if spec.max_cost is None else spec.max_cost,
     )
 

@@ -59,7 +59,7 @@ class RemoteProvider:
         too_large: dict[tuple[str, int], int] = {}
         while True:
             try:
-                body = _body(request, api, limit, refused)
+                body = sent_body(request, api, limit, refused)
             except OSError as fault:  # in reading an attachment
                 failure = Failure("rejected", str(fault))
                 return Call(request.key, error=failure, cost=0.0, cost_source="billed"), None
@@ -76,7 +76,8 @@ class RemoteProvider:
         if not (call.error and call.error.kind in ("rejected", "too_long")):  # or the fault lay elsewhere
             self._refused[model_id, api.PATH] = refused
             self._too_large.update(too_large)
-        return replace(call, notes=(*_notes(request, refused), *call.notes)), error
+        notes = (*_notes(request, refused), *call.notes)
+        return replace(call, notes=notes, refused=tuple(sorted(refused))), error
 
     def close(self) -> None:
         self._server.close()
@@ -111,7 +112,7 @@ def _was_free(call: Call) -> bool:
     return not (call.cost or call.possibly_billed)
 
 
-def _body(request: Request, api: Api, limit: int, refused: frozenset[str]) -> dict[str, Any]:
+def sent_body(request: Request, api: Api, limit: int, refused: frozenset[str]) -> dict[str, Any]:
     """Encodes the request with a token limit, and without what the server has refused."""
     body = api.encode(request.limited(limit, request.unbounded_tokens))
     for field in refused.intersection(_spare_fields(request)):

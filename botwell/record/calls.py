@@ -173,6 +173,9 @@ class Call:
     contexts: tuple[str, ...] = ()  # what an app retrieved for its answer
     error: Failure | None = None
     path: str | None = None  # of the API that replied, such as /responses
+    refused: tuple[
+        str, ...
+    ] = ()  # the fields that the server turned down, so that the call went without them
     served_model: str | None = None
     host: str | None = None  # who ran the model, where OpenRouter says so
     finish_reason: str | None = None

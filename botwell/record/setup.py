@@ -353,6 +353,7 @@ class Settings:
     stream: bool = False  # answers are streamed, so that their first tokens can be timed
     max_first_token: float | None = None  # seconds, at the 95th percentile
     max_cost: float | None = None  # dollars for 1,000 answers
+    volume: int | None = None  # answers a month, for the cost of a month
     quotient_asked: bool = False  # the user named a Quotient
     repeat: int = 1  # how many independent answers each question gets
     skips_unchanged: bool = False  # an answer that equals the earlier run's is a tie, and neither is reviewed

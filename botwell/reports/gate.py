@@ -174,5 +174,6 @@ def as_json(result: GateResult) -> dict[str, Any]:
         "outcome": result.outcome,
         "margin": result.margin,
         "changed": changed,
+        "host_changed": list(result.host_changes),
         "contestants": contestants,
     }

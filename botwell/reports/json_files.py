@@ -17,7 +17,7 @@ from botwell.analysis.quotients.weighing import Quotients
 from botwell.analysis.results import Results
 from botwell.analysis.spending import Bill
 from botwell.record import FORMAT_VERSION
-from botwell.reports import gate, verdict
+from botwell.reports import gate, shipping, verdict
 from botwell.reports.document import MISSING, Figures, Place
 from botwell.reports.sections import leaderboard
 from botwell.reports.sections.costs import Steps, conversation_figures, total_seconds
@@ -196,7 +196,7 @@ def shared_keys(results: Results) -> Data:
         "verdict": verdict.headline(results),
         "ranking": [asdict(s) | ranked(s.model) for s in results.ranking.standings],
         "alone": asdict(one) | ranked(one.name) if (one := results.alone) else None,
-        "decision": results.decision,
+        "decision": shipping.decision(results),
         "gate": gate.as_json(results.gate) if results.gate else None,
         "ratings": _ratings(results),
         "unranked": results.ranking.unranked,
@@ -248,6 +248,7 @@ def _contestants(results: Results, figures: Figures) -> Data:
             if conversations.names
             else None,
             "over_limit": asdict(breach) if (breach := results.breaches.get(name)) else None,
+            "hosts": dict(results.hosts.get(name, {})),
             "left_after": results.left_after.get(name),
         }
     return found

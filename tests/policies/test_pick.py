@@ -248,7 +248,9 @@ def test_models_that_the_user_named_keep_their_effort(botwell, server, thinking_
 def test_the_most_expensive_of_the_panel_give_way_to_a_small_budget(botwell, server, thinking_panel):
     run = botwell("pick", "Billing", "--budget", 0.2, "--questions", 4)
     raced = list(run.data["contestants"])
-    assert raced == [name for name in thinking_panel if name != "Grok-4.7"][: len(raced)]
+    assert (
+        raced == [name for name in thinking_panel if name not in ("Grok-4.7", "Qwen3.7-Plus")][: len(raced)]
+    )
     assert 3 <= len(raced) < len(thinking_panel)
     assert "not compared" in run.read("summary_report.md")
     assert not run.data["partial"]

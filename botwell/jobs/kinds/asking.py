@@ -39,7 +39,7 @@ def asking_step(run: Context, job: Job, messages: tuple[Message, ...], *, is_fir
         identity = f"{run.setup.started} {job.author} {question.id}" + "'" * run.ledger.restarts[job]
         conversation = hashlib.sha256(identity.encode()).hexdigest()
         params = {"row": question.row, "conversation": conversation[:16]}
-    is_shared = messages[0].role == "system" and run.has_common_opening(question)
+    is_shared = messages and messages[0].role == "system" and run.has_common_opening(question)
     return Step(
         job.model,
         messages,

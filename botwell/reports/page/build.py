@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 
 from botwell.analysis.results import Results
-from botwell.reports import gate, tradeoff, verdict
+from botwell.reports import gate, shipping, tradeoff, verdict
 from botwell.reports.document import Bullets, Command, Field, Heading, Link, Marked, Number, Table
 from botwell.reports.page import cells
 from botwell.reports.page.data import PageData
@@ -72,6 +72,7 @@ def page(results: Results, to_continue: str | None = None) -> str:
         results=results,
         setup=results.run.setup,
         data=PageData(results),
+        ship=None if results.gate else shipping.shipment(results),
         plots={"cost": tradeoff.against_cost(results), "latency": tradeoff.against_latency(results)},
         papers=[(part, paper_tables(part)) for part in results.parts or (results,) if part.scoring.paper],
     )

@@ -3,6 +3,7 @@
 from botwell.analysis.recommendation import is_poor
 from botwell.analysis.results import Results
 from botwell.grading.letters import nearest_letter
+from botwell.reports import shipping
 from botwell.reports.document import Block, Bullets, Field
 from botwell.reports.verdict.advice import instruction, record_of, support
 from botwell.reports.verdict.advice import remedy as remedy
@@ -54,7 +55,7 @@ def headline(results: Results) -> str:
 
 def advice(results: Results) -> list[str]:
     """Returns the sentences that complete the headline."""
-    return _verdict(results)[1:]
+    return [*_verdict(results)[1:], *shipping.sentences(results)]
 
 
 def details(results: Results) -> list[str]:

@@ -77,7 +77,11 @@ def _how_much_worse(checks: Sequence[Change]) -> str:
 
 def what_changed(result: GateResult) -> list[str]:
     changed = result.run.setup.changed
-    return [f"Changed since the approved run: {listed(changed)}."] if changed else []
+    hosts = [
+        f"The host of {name} has changed: {listed(others)} answered in place of {approved}."
+        for name, (approved, others) in result.host_changes.items()
+    ]
+    return [f"Changed since the approved run: {listed(changed)}.", *hosts] if changed else hosts
 
 
 def outcome_in_words(check: Change) -> str:

@@ -1,0 +1,155 @@
+"""The request to ship: the recommended contestant's own, from the encoder that sent it, and its cost a month."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import urlsplit
+
+from botwell.analysis.recommendation import is_poor
+from botwell.analysis.results import Results
+from botwell.jobs.kinds.asking import asked, asking_step
+from botwell.jobs.plan import Plan
+from botwell.jobs.tokens import standard_limits
+from botwell.providers.apis import APIS, api_for
+from botwell.providers.base import Request
+from botwell.providers.openrouter import openrouter_fields
+from botwell.providers.remote import sent_body
+from botwell.record import IN_PROCESS, OPENROUTER, Contestant
+from botwell.record.ledger import Ledger
+from botwell.wording import dollars
+
+
+@dataclass(frozen=True)
+class Shipment:
+    request: Request
+    path: str  # of the API that the body is written for
+    body: dict[str, Any]
+    varies: bool  # the questions have system messages, tools or schemas of their own, which the body lacks
+
+    @property
+    def text(self) -> str:
+        return json.dumps(self.body, indent=2, ensure_ascii=False)
+
+    @property
+    def instruction(self) -> str:
+        server = self.request.model.server
+        place = (
+            "OpenRouter" if server == OPENROUTER else urlsplit(server).hostname or "a server of this model"
+        )
+        own = ", and their own system message, tools or schema" if self.varies else ""
+        return (
+            f"This is what was tested. Add your user's messages{own}, and post it to {self.path} at {place}."
+        )
+
+
+def chosen(results: Results) -> str | None:
+    """Returns the recommended contestant, or a run's only one where nothing speaks against it."""
+    if not (one := results.alone):
+        return results.recommendation.choice
+    return None if results.untrusted or is_poor(one.score) or one.name in results.breaches else one.name
+
+
+def shipment(results: Results) -> Shipment | None:
+    """Returns None where nothing is recommended, or where an app, a file or an import gave the answers."""
+    plan, name = Plan(results.run.setup, Ledger()), chosen(results)
+    contestant = plan.contestants.get(name or "")
+    model = plan.models.get(contestant.model or "") if contestant else None
+    answers = [answer for answer in results.samples.answers if answer.author == name and answer.call]
+    replies = [reply for answer in answers for reply in answer.replies if reply.is_contestants_reply]
+    if not (contestant and model and model.model_id and replies) or model.is_code:
+        return None
+    questions = [plan.questions[answer.question] for answer in answers]
+    if not (
+        questions := [question for question in questions if question.messages or question.simulated_user]
+    ):
+        return None
+    request, varies = _shared_request(plan, contestant, [question.id for question in questions])
+    # A run of an older format was tested without any setting, until it is resumed.
+    privacy, hosts = plan.setup.settings.privacy or "any", results.hosts.get(contestant.name, Counter())
+    request = replace(request, privacy=privacy, host=max(hosts, key=hosts.__getitem__, default=None))
+    last = replies[-1]
+    api = APIS[last.path] if last.path in APIS else api_for(request)
+    limit = (
+        max(reply.max_tokens or 0 for reply in replies) or standard_limits(request, plan.setup.settings)[0]
+    )
+    return Shipment(request, api.PATH, sent_body(request, api, limit, frozenset(last.refused)), varies)
+
+
+def _shared_request(plan: Plan, contestant: Contestant, ids: list[str]) -> tuple[Request, bool]:
+    """Returns what the contestant's requests share, and whether they differ in more than the user's turns."""
+    questions = [plan.questions[id_] for id_ in ids]
+    parts = [
+        (tuple(m for m in q.messages if m.role == "system"), q.tools, q.tool_choice, q.output_schema)
+        for q in questions
+    ]
+    same_system, same_tools, same_choice, same_schema = (
+        all(value == values[0] for value in values) for values in zip(*parts, strict=True)
+    )
+    question = replace(questions[0], messages=parts[0][0] if same_system else ())
+    job, system = contestant.answer_job(question.id), asked(plan.setup.settings, contestant, question)
+    attached = next((q.messages for q in questions if not all(a.is_image for a in q.attachments)), ())
+    turns = [message for message in attached if message.role != "system"]
+    # The budget's cap on prices belongs to the test, and would stop production at the next rise in price.
+    request = replace(plan.request(job.key(), asking_step(plan, job, (*system, *turns))), capped=False)
+    # How PDFs are read must stay, though the messages that hold them go.
+    plugins = {"plugins": openrouter_fields(request)["plugins"]} if request.model.server == OPENROUTER else {}
+    shared = replace(
+        request,
+        messages=system,
+        params=request.params | plugins,
+        tools=request.tools if same_tools else (),
+        tool_choice=request.tool_choice if same_tools and same_choice else None,
+        output_schema=request.output_schema if same_schema else None,
+    )
+    return shared, not (same_system and same_tools and same_choice and same_schema)
+
+
+def monthly(results: Results) -> dict[str, Any] | None:
+    """Returns dollars a month at the user's volume. A cost that is not known is None, and so is its saving."""
+    settings = results.run.setup.settings
+    if not settings.volume:
+        return None
+    costs = {name: settings.volume * cost for name, cost in results.spending.per_answer.items()}
+    cost, baseline = costs.get(chosen(results) or ""), costs.get(settings.baseline or "")
+    saving = None if cost is None or baseline is None else baseline - cost
+    return {"volume": settings.volume, "cost": cost, "baseline_cost": baseline, "saving": saving}
+
+
+def decision(results: Results) -> dict[str, Any]:
+    """Returns the JSON's `decision`, with what to ship."""
+    ship = shipment(results)
+    request = {"request": ship and ship.body, "request_path": ship and ship.path}
+    return results.decision | request | {"monthly": monthly(results)}
+
+
+def sentences(results: Results) -> list[str]:
+    """Returns the end of the verdict. A gate has no choice to ship."""
+    name = None if results.gate else chosen(results)
+    return [*_what_it_is(results, name), *_cost_a_month(results, name)] if name else []
+
+
+def _what_it_is(results: Results, name: str) -> list[str]:
+    if (ship := shipment(results)) is None:
+        return []
+    request = ship.request
+    label = next(c.label for c in results.run.setup.contestants if c.name == name)
+    details = [
+        request.host and f", served by {request.host}",
+        request.effort and f", with its reasoning effort set to {request.effort}",
+        label and request.messages and f", under the system prompt {label}",
+    ]
+    where = "" if request.model.server == IN_PROCESS else " The report has the request to ship."
+    return [f"{name} is the model {request.model.model_id}{''.join(map(str, filter(None, details)))}.{where}"]
+
+
+def _cost_a_month(results: Results, name: str) -> list[str]:
+    if (month := monthly(results)) is None:
+        return []
+    if month["cost"] is None:
+        return [f"The cost of {name} is unknown, and so is its cost a month."]
+    said = f"At {month['volume']:,} answers a month, {name} costs about {dollars(month['cost'], rough=True)}"
+    baseline, saving = results.run.setup.settings.baseline, month["saving"]
+    if baseline not in (None, name) and saving is not None:
+        said += f", which is {dollars(abs(saving), rough=True)} {'more' if saving < 0 else 'less'} than {baseline}"
+    return [f"{said}."]
