@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import botwell as package
-from bench.gate import gate_run, shares, simulated
+from bench.gate import gate_run, graded, shares, simulated
 from botwell.analysis.results import analyse
 from botwell.engine.stored import open_run
 from botwell.record import Run, Stop
@@ -248,8 +248,8 @@ def test_equal_letters_on_three_changed_answers_prove_nothing():
 
 
 def test_a_drop_is_caught_and_no_change_passes():
-    assert shares(simulated, 0.3, 30)["worse"] >= 0.8
-    assert shares(simulated, 0, 30)["no worse"] >= 0.8
+    assert shares(graded(simulated), 0.3, 30)["worse"] >= 0.8
+    assert shares(graded(simulated), 0, 30)["no worse"] >= 0.8
 
 
 def sums(numbers, code):
