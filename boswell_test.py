@@ -34,7 +34,14 @@ def run(flags: Namespace, typed: str) -> int:
     by_flag = FLAG_COMMANDS[asked[0]][0] if asked else "running.start"
     module, function = getattr(flags, "function", by_flag).split(".")
     given = {name: value for name, value in vars(flags).items() if name in OPTIONS}
-    flags.spec = replace(make_spec(given, as_flags=True), command=typed)
+    try:
+        flags.spec = replace(make_spec(given, as_flags=True), command=typed)
+    except InputError as error:
+        if files := {name: given[name] for name in ("junit", "summary") if name in given}:
+            from botwell.engine.gate_files import cause_of, write_error  # slow to load
+
+            write_error(make_spec(files), cause_of(error))
+        raise
     if function not in ("list_domains", "new_domain"):  # these work before anything is installed
         load_env_file()
     # Only the chosen command is imported: the libraries behind the others take a second to load.

@@ -1,0 +1,237 @@
+"""A gate tests what is on disk today, and a run folder cannot make it send a user's files or keys."""
+
+import json
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+
+import botwell as package
+from botwell.record.migrations import current_setup
+from tests.driver import write_panel
+from tests.standin import usual_calls
+
+JUDGES = ("--judges", "cedar", "damson")
+FLAGS = ("--prompts", "rows.csv", "--template", "ask.txt", "--system", "tone.txt", "--rubric", "rubric.txt")
+GATE = ("gate", "--against", "approved")
+
+
+def rows(numbers=range(12)):
+    Path("rows.csv").write_text("\n".join(["topic,unused", *(f"subject {n},x" for n in numbers)]))
+
+
+def stated(quality):
+    return f"# An answer\n\nIts quality is {quality:.2f} by design.\n\nThat concludes it."
+
+
+@pytest.fixture
+def files(botwell, server):
+    """An answer is bad where its request says "rude", or where its model is hazel."""
+    rows()
+    Path("ask.txt").write_text("Explain {{topic}}.")
+    Path("tone.txt").write_text("Be kind.")
+    Path("rubric.txt").write_text("Praise brevity.")
+    write_panel({"name": "prod", "model_id": "zenith/alder"})
+    server.script = lambda a: (
+        server.answer(a, stated(1)) if a.kind == "essay" and "rude" in a.prompt else None
+    )
+
+
+@pytest.fixture
+def approved(botwell, server, files):
+    botwell(*FLAGS, "--models", "prod", *JUDGES)
+    botwell("approve")
+    server.asked.clear()
+
+
+def edit_run(change):
+    data = json.loads(Path("approved/run.json").read_text())
+    change(data)
+    Path("approved/run.json").write_text(json.dumps(data))
+
+
+@pytest.mark.parametrize(
+    ("file", "text"), [("tone.txt", "Be rude."), ("ask.txt", "Be rude about {{topic}}.")]
+)
+def test_a_changed_file_is_tested_and_named(botwell, approved, file, text):
+    Path(file).write_text(text)
+    assert botwell(*GATE, status=4).data["gate"]["changed"] == [file]
+
+
+def test_graders_get_the_approved_wording_also_where_rows_have_moved(botwell, server, approved):
+    Path("ask.txt").write_text("Be rude about {{topic}}.")
+    rows(range(12, -1, -1))
+    (result,) = botwell(*GATE, status=4).data["gate"]["contestants"]
+    assert result["changed"] == 12
+    assert not any("rude" in asked.prompt for asked in server.calls("review"))
+
+
+def test_a_changed_entry_is_tested_and_named(botwell, approved):
+    write_panel({"name": "prod", "model_id": "acme/hazel"})
+    assert botwell(*GATE, status=4).data["gate"]["changed"] == ["prod (from zenith/alder to acme/hazel)"]
+
+
+def test_an_entry_s_own_system_prompt_and_parameters_are_read_again(botwell, server, files):
+    botwell(*FLAGS[:4], "--models", "prod", *JUDGES)
+    botwell("approve")
+    write_panel({"name": "prod", "model_id": "zenith/alder", "system": "Be rude.", "params": {"top_p": 0.5}})
+    botwell(*GATE, status=4)
+    assert server.calls("essay")[-1].body["top_p"] == 0.5
+
+
+def test_a_changed_rubric_grades_both(botwell, server, approved):
+    Path("rubric.txt").write_text("Praise length.")
+    server.quality["alder"] = 3.0
+    botwell(*GATE, status=4)
+    assert all("Praise length." in asked.prompt for asked in server.calls("review"))
+
+
+def test_the_template_applies_to_prompts_that_are_named(botwell, approved):
+    shutil.copy("rows.csv", "other.csv")
+    assert botwell(*GATE, "--prompts", "other.csv").data["gate"]["contestants"][0]["unchanged"] == 12
+
+
+@pytest.mark.parametrize(
+    ("file", "flag"), [("tone.txt", "--system"), ("ask.txt", "--template"), ("models.json", "--models")]
+)
+def test_what_makes_the_answers_must_be_there(botwell, server, approved, file, flag):
+    Path(file).unlink()
+    assert flag in botwell(*GATE, status=2).said
+    assert not server.asked
+
+
+def test_stored_prompts_and_a_stored_rubric_serve_until_the_template_changes(botwell, approved):
+    Path("rows.csv").unlink()
+    Path("rubric.txt").unlink()
+    botwell(*GATE)
+    botwell("approve")
+    Path("ask.txt").write_text("Be rude about {{topic}}.")
+    assert "--prompts" in botwell(*GATE, status=2).said
+
+
+def test_text_from_python_serves(botwell, files):
+    first = package.run(
+        prompts=["Why?"], system={"v1": "Be kind."}, models="prod", judges=JUDGES[1:], no_charts=True
+    )
+    assert package.gate(package.approve(first.folder), no_charts=True).passed
+
+
+@pytest.mark.parametrize("derive", [GATE, ("regrade",)])
+def test_a_derived_run_that_is_approved_still_knows_its_files(botwell, approved, derive):
+    botwell(*derive)
+    botwell("approve")
+    Path("tone.txt").write_text("Be rude.")
+    botwell(*GATE, status=4)
+
+
+def test_only_the_questions_that_were_approved_are_asked(botwell, server, files):
+    botwell(*FLAGS, "--models", "prod", *JUDGES, "--questions", 3)
+    for _ in range(2):
+        botwell("approve")
+        server.asked.clear()
+        botwell(*GATE)
+        assert len(server.asked) == 3
+
+
+@pytest.mark.parametrize(
+    ("options", "sources"),
+    [({}, {"system": [], "template": []}), ({"system": ["a.txt"], "template": ["t"]}, None)],
+)
+def test_an_older_run_keeps_its_paths_or_the_fact_that_it_had_some(options, sources):
+    old = {"format_version": 3, "models": [], "jobs": [], "rounds": [], "commands": ["botwell --template t"]}
+    old |= {"contestants": [{"name": "a+v1", "label": "v1"}], "options": options}
+    assert current_setup(old)["sources"] == (sources or options)
+
+
+@pytest.mark.parametrize("option", ["system", "template"])
+def test_a_file_that_an_older_run_did_not_record_must_be_named(botwell, approved, option):
+    edit_run(lambda data: data["sources"].update({option: []}))
+    assert f"--{option}" in botwell(*GATE, status=2).said
+
+
+@pytest.mark.parametrize("option", ["system", "template", "rubric", "prompts"])
+@pytest.mark.parametrize("place", [".private/tone.txt", "../outside/tone.txt", "link/tone.txt"])
+def test_no_hidden_or_outside_file_is_read(botwell, server, approved, monkeypatch, option, place):
+    shutil.copytree(".", "../copy-" + Path.cwd().name)
+    shutil.move("../copy-" + Path.cwd().name, "work")
+    monkeypatch.chdir("work")
+    for folder in (".private", "../outside"):
+        Path(folder).mkdir()
+        Path(folder, "tone.txt").write_text("A secret about {{topic}}.")
+    Path("link").symlink_to("../outside")
+    edit_run(lambda data: data["sources"].update({option: [place]}))
+    botwell(*GATE, status=2 if option in ("system", "template") else 0)
+    assert not any("secret" in asked.prompt for asked in server.asked)
+
+
+@pytest.mark.parametrize("model", [0, 1])
+@pytest.mark.parametrize("field", ["server", "api_key_env", "headers"])
+def test_no_server_or_key_is_taken_from_the_run_folder(
+    botwell, server, other_server, monkeypatch, model, field
+):
+    monkeypatch.setenv("MY_TOKEN", "not-for-them")
+    botwell("--models", "alder", *JUDGES)
+    botwell("approve")
+    server.asked.clear()
+    value = {"server": other_server.url, "api_key_env": "MY_TOKEN", "headers": {"X-Team": "$MY_TOKEN"}}[field]
+    edit_run(lambda data: data["models"][model].update({field: value}))
+    assert "--base-url" in botwell(*GATE, status=2).said
+    assert not server.asked + other_server.asked
+
+
+def test_a_models_file_that_only_the_run_folder_names_adds_no_server(botwell, other_server):
+    write_panel({"name": "prod", "model_id": "alder", "base_url": other_server.url}, file="panel.json")
+    botwell("--models-file", "panel.json", "--models", "prod", *JUDGES)
+    botwell("approve")
+    botwell(*GATE, status=2)
+    botwell(*GATE, "--models-file", "panel.json")
+
+
+def test_a_server_that_is_named_again_is_called(botwell, other_server):
+    botwell("--base-url", other_server.url, "--models", "alder", *JUDGES)
+    botwell("approve")
+    botwell(*GATE, status=2)
+    botwell(*GATE, "--base-url", other_server.url)
+
+
+APP = "def answer(prompt):\n    return {good!r} if int(prompt.split()[-1][:-1]) >= {broken} else {bad!r}\n"
+TOOL = 'def look_up(key: str):\n    """Finds a fact."""\n    return {fact!r}\n'
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_breaking_any_one_thing_never_passes(botwell, server, files, seed):
+    """Each seed breaks one thing, for a random share of the questions, with answers that are steady or vary."""
+    chance, thing = random.Random(seed), ("system", "template", "model", "app", "tool")[seed % 5]
+    count, noise = chance.randrange(6, 12), chance.choice([0, 0.2])
+    broken, poor = chance.randrange(count // 2, count + 1), chance.uniform(0, 2)
+    rows(range(count))
+
+    def script(asked):
+        if asked.kind != "essay":
+            return None
+        if calls := usual_calls(asked):
+            return server.answer(asked, calls=calls)
+        is_hit = any(f"subject {n}." in asked.prompt for n in range(broken))
+        is_bad = is_hit and ("rude" in asked.prompt or asked.name == "hazel")
+        return server.answer(asked, stated((poor if is_bad else 3.5) + chance.gauss(0, noise)))
+
+    server.script = script
+    Path("app.py").write_text(APP.format(good=stated(3.5), bad=stated(poor), broken=0))
+    Path("shop.py").write_text(TOOL.format(fact="Be calm."))
+    code = {"app": ("--app", "app.py:answer"), "tool": ("--tools", "shop.py")}.get(thing, ())
+    who = () if thing == "app" else ("--models", "prod", "--system", "tone.txt")
+    botwell(*FLAGS[:4], *who, *code, *JUDGES, "--repeat", chance.choice([1, 2]))
+    botwell("approve")
+    file, text = {
+        "system": ("tone.txt", "Be rude."),
+        "template": ("ask.txt", "Be rude about {{topic}}."),
+        "model": ("models.json", json.dumps({"models": [{"name": "prod", "model_id": "acme/hazel"}]})),
+        "app": ("app.py", APP.format(good=stated(3.5), bad=stated(poor), broken=broken)),
+        "tool": ("shop.py", TOOL.format(fact="Be rude.")),
+    }[thing]
+    Path(file).write_text(text)
+    gated = botwell(*GATE, *code, status=None)
+    assert gated.status in (4, 5)
+    assert gated.data["gate"]["contestants"][0]["gap"] < -0.5
+    assert gated.data["gate"]["changed"]
