@@ -37,10 +37,10 @@ def run(flags: Namespace, typed: str) -> int:
     try:
         flags.spec = replace(make_spec(given, as_flags=True), command=typed)
     except InputError as error:
-        if files := {name: given[name] for name in ("junit", "summary") if name in given}:
-            from botwell.engine.gate_files import cause_of, write_error  # slow to load
+        if given.keys() & {"junit", "summary"}:
+            from botwell.engine.gate_files import write_refusal  # slow to load
 
-            write_error(make_spec(files), cause_of(error))
+            write_refusal(given, error)
         raise
     if function not in ("list_domains", "new_domain"):  # these work before anything is installed
         load_env_file()

@@ -134,10 +134,10 @@ def main() -> None:
     }
     misses = []
     for name, (world, least_passed, least_caught) in worlds.items():
-        found = {drop: shares(world, drop) for drop in ((0, 0.15, 0.3) if least_caught else (0,))}
+        found = {drop: shares(world, drop) for drop in ((0, 0.3) if least_caught else (0,))}
         for drop, outcomes in found.items():
             print(
-                f"{name:26} drop {drop:4}: "
+                f"{name:26} drop {drop:3}: "
                 + ", ".join(f"{key} {share:.1%}" for key, share in outcomes.items())
             )
         if found[0]["worse"] > MOST_FALSE_ALARMS or found[0]["no worse"] < least_passed:

@@ -38,7 +38,7 @@ OBSTACLES: dict[Obstacle, str] = {
     "untried": "A new failure has not had its second try, which a gate gives it before it ends.",
     "offset": "Better grades do not make up for more failures. More prompts or repeats would show if they are luck.",
     "unaudited": "Its changed answers all got their old grades, so the graders must pass an audit first.",
-    "unmeasured": "Give the figure that the limit needs, or leave the limit out.",
+    "unmeasured": "Give the figure that the limit needs, or approve a run without that limit.",
     "stopped": "The run stopped early, so finish it with botwell resume.",
 }
 

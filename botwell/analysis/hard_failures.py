@@ -78,7 +78,7 @@ def _passes(answer: Answer) -> float:
 
 
 def _has_fallen(gaps: Sequence[tuple[str, float | None]]) -> bool:
-    """Is the exact form of McNemar's test: a sign test on the clusters whose passes fell or rose."""
+    """Applies the exact form of McNemar's test, a sign test on the clusters whose passes fell or rose."""
     totals = Counter[str]()
     for cluster, gap in gaps:
         totals[cluster] += round(gap or 0)

@@ -23,6 +23,7 @@ from botwell.engine import resume as resuming
 from botwell.engine.compare import Compared as Compared
 from botwell.engine.compare import compared
 from botwell.engine.execute import DryRun, Finished
+from botwell.engine.gate_files import write_refusal
 from botwell.engine.spec import (
     APPROVE_OPTIONS,
     COMPARE_OPTIONS,
@@ -98,7 +99,12 @@ def run(policy: Literal["classic", "race"], options: Options, say: Say) -> Resul
 
 
 def gate(options: Options, say: Say) -> Result:
-    return _run_in_thread(partial(gating.gate, _spec("gate", options, OPTIONS)), say)
+    try:
+        spec = _spec("gate", options, OPTIONS)
+    except InputError as error:
+        write_refusal(options, error)
+        raise
+    return _run_in_thread(partial(gating.gate, spec), say)
 
 
 def approve(directory: object, to: object, options: Options, say: Say) -> Path:

@@ -2,11 +2,9 @@
 
 import shlex
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from botwell.analysis.notes import notes_of
 from botwell.engine.contestants import (
     for_every_call,
     read_system_prompts,
@@ -17,23 +15,19 @@ from botwell.engine.contestants import (
 from botwell.engine.derived import derive_run, finalists, launch_derived, on_the_same_server, with_graders
 from botwell.engine.execute import DryRun, Finished
 from botwell.engine.gate_files import gate_file_sources, with_gate_files
+from botwell.engine.gate_questions import asked_only_some, gate_domains
 from botwell.engine.option_values import AnswersSource
 from botwell.engine.publish import check_output
-from botwell.engine.questions import chosen_domains, template_text
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.sources import RefusalError, as_approved, check_servers, with_sources
+from botwell.engine.sources import READING, TEXTS, RefusalError, as_approved, check_servers, with_sources
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
-from botwell.engine.supplied import earlier_ids, supplied_answers
-from botwell.errors import InputError
+from botwell.engine.supplied import supplied_answers
 from botwell.record import (
     IN_PROCESS,
     OPENROUTER,
     Contestant,
-    Domain,
-    Message,
     Model,
-    Question,
     Run,
     Settings,
     Setup,
@@ -49,18 +43,7 @@ _LIKENESSES: tuple[Callable[[str, str], str], ...] = (
     lambda name, writer: "",
 )
 # A stored copy may stand in for these, and the next gate should still look for their files.
-_LASTING_SOURCES = (
-    "prompts",
-    "template",
-    "rubric",
-    "column",
-    "where",
-    "turns",
-    "attach",
-    "check",
-    "check functions",
-    "questions",
-)
+_LASTING_SOURCES = ("prompts", "template", "rubric", *READING, "attach", "check", "check functions")
 
 
 def gate(spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
@@ -78,7 +61,8 @@ def _gate(typed: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
     approved = Run(_with_todays_models(stored.setup, spec, resolver), stored.calls)
     with_old_answers = replace(spec, answers=(*spec.answers, AnswersSource(None, folder)))
 
-    domains = _domains(approved, with_old_answers, typed, resolver, reporter)
+    are_reread = spec.prompts is not typed.prompts
+    domains = gate_domains(approved, with_old_answers, resolver.code, reporter, are_reread=are_reread)
     blank = derive_run(_settings(approved.setup.settings, spec), domains, spec, "gate")
     supplied, calls = supplied_answers(with_old_answers, domains, blank.settings, reporter)
     today = _with_contestants(resolver.code.joined_to(blank), approved.setup, spec, typed, resolver)
@@ -134,90 +118,6 @@ def _with_todays_models(old: Setup, spec: RunSpec, resolver: ModelResolver) -> S
     return replace(old, models=tuple(map(today, old.models)))
 
 
-def _domains(
-    approved: Run, spec: RunSpec, typed: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
-) -> list[Domain]:
-    """Returns today's prompts, or else the approved run's, to be graded and checked as they were there."""
-    old = approved.setup
-    sources = [source for source in spec.answers if source.is_run or spec.prompts is not None]
-    asking = replace(spec, answers=tuple(sources), quotient=None)
-    domains = list(
-        chosen_domains(asking, reporter, keep_rows=resolver.code.reads_rows, tools=resolver.code.tools)
-    )
-    wording = _approved_wording(asking, old, domains)
-    domains = [_mapped(d, lambda q: replace(q, approved_messages=wording.get(q.id, ()))) for d in domains]
-    if spec.prompts is not None and typed.prompts is None:
-        domains = _same_selection(domains, old, spec)
-    asked = {question.content: question for question in reversed(old.questions)}
-    notes = notes_of(approved, old.domains)
-
-    def as_before(question: Question) -> Question:
-        if (before := asked.get(question.as_approved.content)) is None:
-            return question
-        kept = notes.get(before.id)
-        text = kept.text if kept and not (kept.writer and spec.no_notes) else None
-        check = before.check if before.reference == question.reference else None
-        return replace(question, notes=question.notes or text, check=question.check or check)
-
-    return [_mapped(d if spec.rubric else _graded_as_before(d, old.domains), as_before) for d in domains]
-
-
-def _mapped(domain: Domain, change: Callable[[Question], Question]) -> Domain:
-    asked, spare = tuple(map(change, domain.questions)), tuple(map(change, domain.spare_questions))
-    return replace(domain, questions=asked, spare_questions=spare)
-
-
-def _approved_wording(spec: RunSpec, old: Setup, domains: Sequence[Domain]) -> dict[str, tuple[Message, ...]]:
-    """Where the template has changed, returns by id what the approved one makes of today's rows.
-
-    Graders get that wording. Under a broken template, they would take the sound old answers to be the wrong ones.
-    """
-    if spec.prompts is None or template_text(spec) == old.template:
-        return {}
-    if old.template is None and "template" in old.sources:  # An older run kept only what its template made.
-        before, today = (
-            {q.id: q for q in old.questions},
-            [q for domain in domains for q in domain.all_questions],
-        )
-        if {question.content for question in today} & {question.content for question in before.values()}:
-            return {}
-        return {
-            q.id: before[q.id].messages
-            for q in today
-            if q.id in before and before[q.id].reference == q.reference
-        }
-    with suppress(InputError):  # Today's file may lack a column that the old template took.
-        as_then = chosen_domains(replace(spec, template=old.template), ProgressReporter())
-        return {question.id: question.messages for domain in as_then for question in domain.all_questions}
-    return {}
-
-
-def _same_selection(domains: Sequence[Domain], old: Setup, spec: RunSpec) -> list[Domain]:
-    """Of a file that is read again, asks no more than the approved run did, where that left some out."""
-    others = [
-        replace(domain, questions=domain.originals, spare_questions=())
-        for domain in old.domains
-        if not (domain.is_own or domain.empathy_only)
-    ]
-    if spec.questions or not _asked_only_some(old):
-        return [*others, *domains]
-    asked = {question.id: question for domain in old.domains for question in domain.originals}
-    known = earlier_ids(asked, [question for domain in domains for question in domain.questions])
-    return [*others, *(replace(d, questions=tuple(q for q in d.questions if q.id in known)) for d in domains)]
-
-
-def _asked_only_some(setup: Setup) -> bool:
-    return "questions" in setup.sources or any(d.spare_questions for d in setup.domains if d.is_own)
-
-
-def _graded_as_before(domain: Domain, old: Sequence[Domain]) -> Domain:
-    """Gives the domain its old rubric, also where the prompts file has been renamed."""
-    alike = [d for d in old if d.id == domain.id] or [d for d in old if d.is_own and domain.is_own]
-    if not alike or alike[0].source:
-        return replace(domain, source=None)
-    return replace(domain, grading_prompt=alike[0].grading_prompt, reference_label=alike[0].reference_label)
-
-
 def _with_contestants(
     setup: Setup, old: Setup, spec: RunSpec, typed: RunSpec, resolver: ModelResolver
 ) -> Setup:
@@ -253,8 +153,13 @@ def _with_contestants(
             f"The gate cannot pass without {listed(resolver.left_out)}. Name others with --models."
         )
     left = set(old.authors) - {contestant.name for contestant in finalists(old)} if kept else set()
-    efforts = {} if setup.settings.efforts else {c.model: c.effort for c in old.contestants if c.model}
-    contestants = (replace(c, effort=efforts.get(c.model or "", c.effort)) for c in entered.contestants)
+    # A race lowers the effort of the models that it chose, and they keep that effort.
+    efforts = (
+        {}
+        if setup.settings.efforts
+        else {c.model: c.effort for c in old.contestants if c.model not in entries}
+    )
+    contestants = (replace(c, effort=efforts.get(c.model, c.effort)) for c in entered.contestants)
     return replace(entered, contestants=tuple(c for c in contestants if c.name not in left))
 
 
@@ -349,11 +254,13 @@ def _with_changes(
     setup: Setup, old: Setup, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
 ) -> Setup:
     """Records today's files, and says what differs from the approved run."""
-    lasting = {option: old.sources[option] for option in _LASTING_SOURCES if option in old.sources}
-    if _asked_only_some(old):
+    lasting = {
+        option: words
+        for option, words in old.sources.items()
+        if option in _LASTING_SOURCES and not getattr(spec, option, None)
+    }
+    if asked_only_some(old) and not spec.questions:
         lasting["questions"] = (str(old.question_count),)
-    if spec.questions == "all":
-        lasting.pop("questions", None)
     setup = with_sources(
         replace(setup, sources=lasting | gate_file_sources(spec), template=old.template), spec, resolver
     )
@@ -364,11 +271,12 @@ def _with_changes(
 
 def _differences(setup: Setup, old: Setup) -> Iterator[str]:
     if old.file_digests:
-        yield from (
-            path for path, digest in setup.file_digests.items() if digest not in old.file_digests.values()
+        texts = (
+            path for option in TEXTS for path in setup.sources.get(option, ()) if path in setup.file_digests
         )
+        yield from (path for path in texts if setup.file_digests[path] not in old.file_digests.values())
     elif any(question.approved_messages for question in setup.questions):
-        yield "the template"
+        yield "the wording of the prompts"
     models = {model.name: model for model in old.models}
     for model in setup.models:
         if (before := models.get(model.name, model)).model_id != model.model_id:

@@ -1,14 +1,15 @@
 """The files in which a gate tells CI its result. They are always written, so that an old pass never stays."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from botwell.engine.execute import DryRun, Finished
 from botwell.engine.sources import RefusalError, as_stored, is_in_sight
-from botwell.engine.spec import RunSpec
+from botwell.engine.spec import RunSpec, make_spec
 from botwell.errors import BotwellError, InputError
 from botwell.record import Setup
 from botwell.reports import gate as report
@@ -23,12 +24,12 @@ def with_gate_files(spec: RunSpec, work: Callable[[], DryRun | Finished]) -> Dry
     _check_paths(spec)
     if spec.dry_run:
         return work()
-    write_error(spec, _UNFINISHED, only_files=True)
+    _write_error(spec, _UNFINISHED, only_files=True)
     try:
         ending = work()
     except BaseException as error:
         with suppress(BotwellError):
-            write_error(spec, cause_of(error))
+            _write_error(spec, _cause_of(error))
         raise
     if isinstance(ending, Finished) and (result := ending.reports.results.gate):
         page = ending.reports.folder / PAGE_FILE
@@ -44,14 +45,20 @@ def _page_from(file: Path, page: Path) -> str:
     return Path(os.path.relpath(page, file.parent)).as_posix() if is_near else as_stored(page)
 
 
-def write_error(spec: RunSpec, why: str, *, only_files: bool = False) -> None:
+def write_refusal(options: Mapping[str, Any], error: InputError) -> None:
+    """Has any --junit and --summary among the options say that the others could not be read."""
+    with suppress(BotwellError):
+        _write_error(make_spec({name: options.get(name) for name in ("junit", "summary")}), _cause_of(error))
+
+
+def _write_error(spec: RunSpec, why: str, *, only_files: bool = False) -> None:
     """With `only_files`, a pipe gets nothing, since what it has been sent cannot be replaced."""
     for path, render in ((spec.junit, report.junit_of_error), (spec.summary, report.summary_of_error)):
         if path and not (only_files and path.exists() and not path.is_file()):
             _write(path, render(why))
 
 
-def cause_of(error: BaseException) -> str:
+def _cause_of(error: BaseException) -> str:
     """Says why there is no result. An error's own words may quote a prompt or an exception, so they stay in the log."""
     if isinstance(error, RefusalError):
         return str(error)

@@ -15,14 +15,15 @@ from botwell.engine.questions import template_text
 from botwell.engine.resolver import ModelResolver
 from botwell.engine.spec import RunSpec, as_flag, make_spec
 from botwell.errors import InputError
+from botwell.models.models_file import DEFAULT_FILE
 from botwell.models.vendors import vendor_model
 from botwell.providers.servers import OPENROUTER_KEY, address
 from botwell.record import IN_PROCESS, OPENROUTER, Model, Setup
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import listed
 
-_TEXTS = ("prompts", "template", "system", "rubric")
-_READING = ("column", "where", "turns")
+TEXTS = ("prompts", "template", "system", "rubric")
+READING = ("column", "where", "turns")
 _WHY_NOT = "is gone, or is hidden or outside the working folder"
 
 
@@ -32,11 +33,11 @@ class RefusalError(InputError):
 
 def with_sources(setup: Setup, spec: RunSpec, resolver: ModelResolver) -> Setup:
     """Records the files that the spec names, and how its prompts were read."""
-    files = {option: _paths(getattr(spec, option)) for option in (*_TEXTS, "models_file")}
-    if spec.prompts in [
-        source.path for source in spec.answers
-    ]:  # It is a record of answers, and will not change.
-        files["prompts"] = []
+    files = {option: _paths(getattr(spec, option)) for option in (*TEXTS, "models_file")}
+    if any(source.path == spec.prompts for source in spec.answers):
+        files[
+            "prompts"
+        ] = []  # Tomorrow's answers come in a file of their own, so the stored questions serve.
     entries = {entry.name for entry in resolver.own_entries if not spec.model_entries}
     names = (
         *(model.name for model in setup.models),
@@ -50,10 +51,12 @@ def with_sources(setup: Setup, spec: RunSpec, resolver: ModelResolver) -> Setup:
         "replace_system": ("true",) if spec.replace_system else (),
         "entries": tuple(name for name in dict.fromkeys(names) if name in entries),
     }
+    read = [path for option in TEXTS for path in files[option]]
+    read += [spec.models_file or DEFAULT_FILE] if words["entries"] else []
     return replace(
         setup,
         sources=setup.sources | {option: given for option, given in words.items() if given},
-        file_digests={as_stored(path): _digest(path) for option in _TEXTS for path in files[option]},
+        file_digests={as_stored(path): _digest(path) for path in read},
         template=template_text(spec) or setup.template,
     )
 
@@ -69,7 +72,7 @@ def as_stored(path: Path) -> str:
 
 
 def _digest(path: Path) -> str:
-    """Is empty for a file that is gone, and for a pipe, which can be read only once."""
+    """Returns no digest for a file that is gone, and for a pipe, which can be read only once."""
     if not path.is_file():
         return ""
     with path.open("rb") as file:
@@ -77,8 +80,8 @@ def _digest(path: Path) -> str:
 
 
 def changed_files(setup: Setup) -> list[str]:
-    """Returns the files that are no longer what they were when the run began."""
-    return [path for path, digest in setup.file_digests.items() if _digest(Path(path)) != digest]
+    """Returns the files that now differ from what they were when the run began."""
+    return [path for path, digest in setup.file_digests.items() if _digest(Path(path)) not in (digest, "")]
 
 
 def is_in_sight(path: Path) -> bool:
@@ -161,7 +164,7 @@ def _with_reading(spec: RunSpec, approved: Setup) -> RunSpec:
             )
         return replace(spec, template=None)
     stored = {
-        option: sources[option] for option in _READING if sources.get(option) and not getattr(spec, option)
+        option: sources[option] for option in READING if sources.get(option) and not getattr(spec, option)
     }
     read = make_spec({option: words[0] if option == "turns" else words for option, words in stored.items()})
     old_checks = sources.get("check", ())

@@ -142,8 +142,13 @@ def _from_run(source: AnswersSource, questions: list[Question], reporter: Progre
     return entrants
 
 
-def earlier_ids(asked: dict[str, Question], questions: list[Question]) -> dict[str, str]:
-    """Finds each question's id in the earlier run: by its text, else by an id that is no mere position."""
+def earlier_ids(
+    asked: dict[str, Question], questions: list[Question], *, by_place: bool = False
+) -> dict[str, str]:
+    """Finds each question's id in the earlier run: by its text, else by an id that is no mere position.
+
+    A question with both a new text and a new reference is a new question.
+    """
     by_text: dict[Hashable, list[str]] = defaultdict(list)
     for question in asked.values():
         by_text[question.content].append(question.id)
@@ -152,7 +157,10 @@ def earlier_ids(asked: dict[str, Question], questions: list[Question]) -> dict[s
         if question.content and (same := by_text[question.as_approved.content]):
             found[question.id] = same.pop(same.index(question.id) if question.id in same else 0)
     free = asked.keys() - found.values()
-    return {q.id: q.id for q in questions if q.id in free and not q.id.isdecimal()} | found
+    named = (q for q in questions if q.id in free and (by_place or not q.id.isdecimal()))
+    return {
+        q.id: q.id for q in named if not asked[q.id].content or asked[q.id].reference == q.reference
+    } | found
 
 
 def _outcomes(run: Run, with_checks: Container[str]) -> dict[tuple[str, str], list[_Replies]]:

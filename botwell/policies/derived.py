@@ -22,6 +22,7 @@ class Gate(Classic):
 
     def next_round(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         setup = _in_pairs(super().next_round(run, progress, reporter), run)
+        # Stand-ins for failed graders may all have been dropped again, and then no second look has been taken.
         return with_second_look(run) if setup == run.setup and progress.failed else setup
 
     def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:

@@ -163,6 +163,11 @@ def _sources_3(setup: Data) -> Data:
     # Formats 1 and 2, a run from Python and a gate may have had these files without recording them.
     if any(stored.get("label") and not stored.get("written_by") for stored in setup["contestants"]):
         sources.setdefault("system", [])
+    if options:  # Its models were named, so a contestant's own system prompt came from the models file.
+        prompted = (
+            c for c in setup["contestants"] if c.get("model") and c.get("system") and not c.get("label")
+        )
+        sources |= {"entries": names} if (names := [c.get("parent") or c["name"] for c in prompted]) else {}
     if any("--template" in command or "template=" in command for command in setup.get("commands", ())):
         sources.setdefault("template", [])
     return {name: value for name, value in setup.items() if name != "options"} | {"sources": sources}

@@ -195,7 +195,7 @@ class Question:
     copy_of: str | None = None  # the id of the question that the run asks again under this id
     repeat: int = 0  # how many repeats of that question come before this one
     retries: str | None = None  # for a second try, the id under which an answer failed
-    # Where the template has changed since an approved run, graders still get the question in the approved wording.
+    # Where it has been reworded since an approved run, as by a new template, graders still get these.
     approved_messages: tuple[Message, ...] = ()
 
     @property

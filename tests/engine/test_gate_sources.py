@@ -67,6 +67,31 @@ def test_graders_get_the_approved_wording_also_where_rows_have_moved(botwell, se
     assert not any("rude" in asked.prompt for asked in server.calls("review"))
 
 
+def test_graders_get_the_approved_wording_of_a_row_that_keeps_its_id(botwell, server, files):
+    def prompts(opening):
+        Path("named.csv").write_text("\n".join(["id,prompt", *(f"q{n},{opening} {n}." for n in range(6))]))
+
+    prompts("Explain")
+    botwell("--prompts", "named.csv", "--models", "prod", *JUDGES)
+    botwell("approve")
+    prompts("Be rude about")
+    botwell(*GATE, status=4)
+    assert not any("rude" in asked.prompt for asked in server.calls("review"))
+
+
+def test_a_template_is_tested_against_an_older_run_that_kept_only_its_path(botwell, approved):
+    edit_run(lambda data: data.update(template=None, file_digests={}))
+    botwell(*GATE)
+    Path("ask.txt").write_text("Be rude about {{topic}}.")
+    botwell(*GATE, status=4)
+
+
+def test_a_resume_is_refused_once_the_entry_has_changed(botwell, approved):
+    botwell(*GATE)
+    write_panel({"name": "prod", "model_id": "acme/hazel"})
+    botwell("resume", status=2)
+
+
 def test_a_changed_entry_is_tested_and_named(botwell, approved):
     write_panel({"name": "prod", "model_id": "acme/hazel"})
     assert botwell(*GATE, status=4).data["gate"]["changed"] == ["prod (from zenith/alder to acme/hazel)"]
