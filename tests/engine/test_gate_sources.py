@@ -165,7 +165,7 @@ def test_only_the_questions_that_were_approved_are_asked(botwell, server, files)
 )
 def test_an_older_run_keeps_its_paths_or_the_fact_that_it_had_some(options, sources):
     old = {"format_version": 3, "models": [], "jobs": [], "rounds": [], "commands": ["botwell --template t"]}
-    old |= {"contestants": [{"name": "a+v1", "label": "v1"}], "options": options}
+    old |= {"domains": [], "contestants": [{"name": "a+v1", "label": "v1"}], "options": options}
     assert current_setup(old)["sources"] == (sources or options)
 
 
