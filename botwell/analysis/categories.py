@@ -4,8 +4,10 @@ from collections.abc import Collection
 
 import pandas as pd
 
+from botwell.analysis.collect import NOT_ASKED, Samples
 from botwell.analysis.comparison import Comparison, compare
 from botwell.analysis.peer.ranking import Ranking, peer_scores
+from botwell.wording import grouped
 
 _MOST_CATEGORIES = 50
 _MUCH_WORSE = 0.5  # This is half a letter, in grade points.
@@ -33,3 +35,15 @@ def weak_categories(reviews: pd.DataFrame, name: str, rivals: Collection[str]) -
             if worse := next((against for against in comparisons if against.is_beyond(_MUCH_WORSE)), None):
                 found[category] = worse
     return found
+
+
+def untested_categories(samples: Samples, name: str) -> list[str]:
+    """Returns the categories in which every answer that was asked of `name` failed to come."""
+    categories = {
+        question.id: question.category for domain in samples.domains for question in domain.questions
+    }
+    asked = (
+        answer for answer in samples.answers if answer.author == name and answer.why_missing != NOT_ASKED
+    )
+    causes = grouped((categories[answer.question], answer.why_missing) for answer in asked)
+    return [category for category, whys in causes.items() if category and all(whys)]

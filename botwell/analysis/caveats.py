@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from botwell.analysis.audit import Audit
@@ -69,7 +69,7 @@ def caveats(samples: Samples, run: Run, audit: Audit | None, trust: Trust, ranki
     grave = (
         *_left_out(trust, ranking),
         *(() if trust.checks_decide else _audit_doubts(audit)),
-        *_call_notes(run),
+        *(() if trust.checks_decide else _call_notes(run)),
         *_served_alike(run),
         *_unmatched(samples),
         *too_easy,
@@ -86,7 +86,7 @@ def caveats(samples: Samples, run: Run, audit: Audit | None, trust: Trust, ranki
         *_twins(run.setup),
         *_auto_fails(samples, run.setup.settings.reviews and not trust.checks_decide),
         *_repeats(samples),
-        *_cut_off(samples),
+        *_cut_off(samples, trust.left_out),
     )
     # A few poor graders among many do little harm.
     is_sound = sum(map(len, doubted.values())) * 5 <= len(samples.graders)
@@ -239,11 +239,12 @@ def _repeats(samples: Samples) -> Iterator[str]:
         yield f"{alike} are counted once in the peer score, so these {asked:,} questions count as {distinct:,}."
 
 
-def _cut_off(samples: Samples) -> Iterator[str]:
+def _cut_off(samples: Samples, left_out: Collection[str]) -> Iterator[str]:
     answers = [(how, a.author) for a in samples.answers if (how := a.how_cut) and not a.why_missing]
     for how, authors in grouped(answers).items():
         yield f"Answers {how}, and graded as they stood: {_tally(authors)}."
-    for how, graders in grouped((how, r.grader) for r in samples.reviews if (how := how_cut(r.call))).items():
+    reviews = (review for review in samples.reviews if review.grader not in left_out)
+    for how, graders in grouped((how, r.grader) for r in reviews if (how := how_cut(r.call))).items():
         yield f"Reviews {how}: {_tally(graders)}."
 
 

@@ -154,7 +154,8 @@ def recommend(ranking: Ranking, terms: Terms) -> Recommendation:
         return replace(odds, withheld="unmeasured")
     wanted = [*odds.good_enough, _safest(odds)]
     if terms.baseline in odds.scores:
-        return _against_baseline(odds, wanted, terms.baseline)
+        advice = _against_baseline(odds, wanted, terms.baseline)
+        return replace(odds, withheld="no_baseline") if advice.choice in ranking.lacking else advice
     return _without_baseline(odds, wanted[0])
 
 

@@ -210,5 +210,9 @@ def _unasked(domain: Domain, spec: RunSpec) -> Domain:
         *earlier, last = question.messages
         return replace(question, messages=(*earlier, replace(last, content=f"{last.content}\n\n{_BE_BRIEF}")))
 
-    questions = tuple(map(brief, domain.questions)) if spec.is_demo and not spec.answers else domain.questions
+    questions = (
+        tuple(map(brief, domain.questions))
+        if spec.is_demo and not (spec.answers or spec.prompts)
+        else domain.questions
+    )
     return replace(domain, questions=(), spare_questions=questions)

@@ -121,6 +121,7 @@ class Catalog:
         model = replace(
             model,
             context_length=model.context_length or count(entry.get("context_length")),
+            revision=clean(entry.get("canonical_slug")) or "",
             max_output=count(dig(entry, "top_provider", "max_completion_tokens")),
         )
         if model.price:

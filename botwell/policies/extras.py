@@ -76,6 +76,8 @@ def with_review_summaries(run: Run, failed: Collection[str]) -> Setup:
     from botwell.analysis.results import analyse  # It is slow to load, and not needed before the first call.
 
     results, plan = analyse(run), Plan(setup, Ledger(run.calls))
+    if results.untrusted or not results.has_graders:
+        return setup
     advice, ranked = results.recommendation, [row.model for row in results.ranking.standings]
     subjects = (advice.choice, advice.leader, advice.terms.baseline, advice.best_value, *ranked[:_SUMMARISED])
 

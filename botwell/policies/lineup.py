@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from botwell.grading.letters import points
 from botwell.policies.base import Progress
 from botwell.policies.extras import strongest_first
 from botwell.policies.questions import still_to_come
@@ -94,12 +95,15 @@ class RankedLineup(Lineup):
 
     @cached_property
     def _odds(self) -> "Recommendation":
-        """Gives the chances among all who may yet be within the limits, by the user's ratings where there are any."""
+        """Gives the chances among all who may yet be within the limits, where the verdict counts only those who are.
+
+        It goes by the user's ratings as soon as there are any, since the verdict may come to follow them.
+        """
         from botwell.analysis.recommendation import recommend
 
-        return recommend(
-            self.results.by_ratings.ranking, replace(self.results.terms, barred=self._clearly_over)
-        )
+        terms = self.results.terms
+        barred = terms.barred.difference(self.results.breaches) | self._clearly_over
+        return recommend(self.results.by_ratings.ranking, replace(terms, barred=barred))
 
     @cached_property
     def _bargains(self) -> list[str]:
@@ -116,6 +120,8 @@ class RankedLineup(Lineup):
     def is_decided(self) -> bool:
         """Says whether more questions are unlikely to change the leader, the best value or the recommendation."""
         advice, leader = self.results.by_ratings, self._odds.front_runner or ""
+        if advice.action == "none_good_enough":
+            return all(row.high is not None and row.high < points("C-") for row in advice.ranking.main_group)
         is_clear = self._odds.chances.get(leader, 0.0) >= _SURE and leader not in self.results.terms.barred
         is_safe = advice.chance_close >= _SURELY_CLOSE or not advice.choice
         return bool(advice.leader) and is_clear and is_safe and not (advice.rival or self._bargains)
@@ -156,13 +162,25 @@ class RankedLineup(Lineup):
 
     @cached_property
     def graders(self) -> tuple[str, ...]:
+        if not self.results.has_graders:
+            return ()
         is_final = len(self._wanted) <= _FINALISTS or self.budget.rounds_left == 1
         return self.budget.graders(self.failed, self.results.grader_doubts, self._wanted if is_final else ())
+
+    @property
+    def lacks_graders(self) -> bool:
+        """Says whether further answers would get no grades that count."""
+        is_ungraded = any(set(self.graders) <= {contestant.writer} for contestant in self.contenders)
+        return self.results.has_graders and (is_ungraded or bool(self.results.untrusted))
+
+    @property
+    def _is_settled(self) -> bool:
+        return self.is_decided or len(self.able) < 2
 
     @cached_property
     def _is_confirming(self) -> bool:
         """Says whether this may be the last round, and so must bring the choice to enough answers."""
-        return bool(self.shortfall) and (self.budget.rounds_left == 1 or self.is_decided)
+        return bool(self.shortfall) and (self.budget.rounds_left == 1 or self._is_settled)
 
     @cached_property
     def contenders(self) -> list[Contestant]:
@@ -175,16 +193,19 @@ class RankedLineup(Lineup):
                     key=lambda c: chances.get(c.name, 0.0) / (self.budget.price([c], self.graders) or 1),
                 )
             )
+        if (
+            len(kept) == 1 and self.shortfall
+        ):  # Its answers need others beside them, so one over a limit stays.
+            over = (c for c in self.setup.contestants if self.out.get(c.name) == "over_limit")
+            kept += sorted(over, key=lambda c: self.budget.answer_costs[c.name])[:1]
         return [contestant for contestant in self.setup.contestants if contestant in kept]
 
     @cached_property
     def round_size(self) -> int:
-        to_confirm = (
-            min(self.shortfall, self.budget.in_time(self.contenders, self.graders))
-            if self._is_confirming
-            else 0
-        )
-        return max(super().round_size, round(to_confirm))
+        if not self._is_confirming:
+            return super().round_size
+        to_confirm = round(min(self.shortfall, self.budget.in_time(self.contenders, self.graders)))
+        return max(to_confirm, 1 if self._is_settled else super().round_size)
 
     @cached_property
     def strongest(self) -> list[str]:

@@ -58,8 +58,9 @@ class Race:
 
     def next_round(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         """Replaces failed graders, or else ends the race, or lets latecomers catch up, or asks new questions."""
-        if run.setup.rounds and run.setup.rounds[-1].ending and len(progress.durations) > 1:
-            return run.setup  # Only a resume opens it again.
+        is_just_resumed = len(progress.durations) <= 1
+        if run.setup.rounds and run.setup.rounds[-1].ending and not is_just_resumed:
+            return run.setup
         run = Run(supply.with_written(run), run.calls)
         if not run.setup.assignments:
             return _ask(Lineup(run, progress), reporter)
@@ -123,6 +124,9 @@ def _is_spent(setup: Setup) -> bool:
 
 def _replace_graders(lineup: RankedLineup) -> Setup | None:
     setup, failed, doubted = lineup.setup, lineup.failed, lineup.results.outvoted_graders
+    doubted |= set(
+        lineup.results.ranking.graders.contradictory[1:]
+    )  # A third opinion shows which of them is right.
     graders = lineup.budget.graders(failed, doubted)
     if _is_spent(setup) or (wider := with_substitutes(lineup.run, failed, doubted, graders)) == setup:
         return None
@@ -141,11 +145,10 @@ def _ending(lineup: RankedLineup) -> Ending | None:
     )
     may_time_out = is_level and not (is_unconfirmed or setup.settings.most_questions)
     reasons: dict[Ending, bool] = {
-        "limits": len(lineup.able) < 2 and "over_limit" in lineup.out.values(),
+        "limits": len(lineup.able) < 2 and "over_limit" in lineup.out.values() and not lineup.shortfall,
         "decided": lineup.is_decided and not lineup.shortfall,
         "no_user": lineup.has_no_user,
-        "no_graders": setup.settings.reviews
-        and any(set(lineup.graders) <= {c.writer} for c in lineup.contenders),
+        "no_graders": lineup.lacks_graders,
         "too_few": not lineup.ranked or len(lineup.contenders) < 2,
         "all_asked": is_level and not supply.still_to_come(setup),
         "caught_up": is_level and bool(newcomers(setup)),

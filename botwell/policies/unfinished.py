@@ -115,8 +115,8 @@ def trimmed(run: Run, unfinished: Collection[Job], owed: Collection[Job]) -> Set
         unpaid = {job for job in unpaid if job.kind == "essay" or not job.author}
     jobs = [job for job in run.setup.jobs if job not in unpaid]
     graded = {(job.question, job.author) for job in jobs if job.kind == "essay"}
-    if run.setup.graders:
-        graded &= {(job.question, job.author) for job in jobs if job.kind == "review"}
+    reviewed = {(job.question, job.author) for job in jobs if job.kind == "review"}
+    graded -= {(job.question, job.author) for job in run.setup.jobs_of("review")} - reviewed
     answers = Counter(question for question, _ in graded)
     whole = {answer for answer in graded if answers[answer[0]] > 1}  # One answer alone compares no one.
     kept = (job for job in jobs if not job.author or not job.question or (job.question, job.author) in whole)

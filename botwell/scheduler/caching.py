@@ -30,7 +30,9 @@ def remember(cache: Cache, plan: Plan, request: Request, call: Call) -> None:
     # A reply that filled the server's context would differ once the server is set up otherwise.
     if not cache.enabled or call.error or call.finish_reason == "context_full":
         return
-    if _is_alias(request.model.model_id, call.served_model) or not (digest := _digest(plan, request)):
+    if _is_alias(request.model.model_id, request.model.revision, call.served_model) or not (
+        digest := _digest(plan, request)
+    ):
         return
     limit = min(_limits(plan, request), default=request.max_tokens)
     if not (call.cut_off and request.max_tokens < limit):
@@ -39,10 +41,10 @@ def remember(cache: Cache, plan: Plan, request: Request, call: Call) -> None:
 
 
 @lru_cache
-def _is_alias(model_id: str, served_model: str | None) -> bool:
+def _is_alias(model_id: str, revision: str, served_model: str | None) -> bool:
     """Tells whether an id may stand for another model tomorrow: it says so, or a model of another name answered.
 
-    A served name that only adds to the id, such as a date, names the same model. Suffixes such as :free are ignored.
+    A served name may add to the id, but a date in it must be the id's or its revision's.
     """
 
     def words(name: str) -> set[str]:
@@ -50,7 +52,9 @@ def _is_alias(model_id: str, served_model: str | None) -> bool:
 
     if model_id.startswith(("~", "openrouter/")) or "latest" in model_id.casefold():
         return True
-    return served_model is not None and not words(model_id) <= words(served_model)
+    served = words(served_model or model_id)
+    dates = {word for word in served if re.fullmatch(r"20\d\d(\d{4})?", word)}
+    return not (words(model_id) <= served and dates <= words(model_id) | words(revision))
 
 
 def _limits(plan: Plan, request: Request) -> list[int]:

@@ -92,6 +92,22 @@ def test_a_category_in_which_the_choice_is_much_worse_is_named(on_refunds, is_na
     assert (results.recommendation.choice, "refunds" in verdict.headline(results)) == ("cheap", is_named)
 
 
+def test_a_category_in_which_the_choice_has_no_answer_is_named():
+    asked = [
+        replace(q, category="scans" if n < 3 else "text") for n, q in enumerate(asking(*map(str, range(40))))
+    ]
+    fields = lambda n, name: failing("rejected") if name == "p" and n <= 3 else {}  # noqa: E731
+    assert "no answer on 'scans'" in verdict.headline(
+        analyse(run_of({"p": 3.9, "q": 3.0}, asked, fields=fields))
+    )
+
+
+def test_a_baseline_that_lacks_most_of_its_answers_is_not_kept():
+    fields = lambda n, name: failing("timeout") if name == "old" and n > 1 else {}  # noqa: E731
+    results = analyse(run_of({"p": 3.8, "q": 3.0, "old": 3.3}, fields=fields, baseline="old"))
+    assert results.recommendation.choice is None
+
+
 def test_a_model_that_fails_every_answer_is_said_not_to_be_compared():
     fields = lambda n, name: failing("timeout") if name == "dead" else {}  # noqa: E731
     results = analyse(run_of({"p": 3.8, "q": 3.0, "dead": 4.0}, fields=fields))
@@ -211,11 +227,6 @@ def test_an_unchanged_model_a_fallen_one_and_a_dead_one_get_three_statements():
     assert re.fullmatch(r"down is worse than before: -0\.\d\d .*no grade for 5 of its 20 answers\.", down)
     assert dead == "dead cannot be compared with before: it gave no answer."
     assert same.startswith("same is not yet shown to be as good as before")
-
-
-def test_answers_from_the_cache_show_no_change():
-    results = beside_earlier({"p": 3.5}, {"p": 3.5}, lambda n, name: {"cached": name == "p"})
-    assert "cannot show a change" in verdict.headline(results)
 
 
 def with_newcomer(level):

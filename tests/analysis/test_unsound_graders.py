@@ -9,6 +9,7 @@ import pytest
 import botwell
 from bench.simulate import panel
 from botwell.analysis.peer.ranking import peer_scores
+from botwell.analysis.peer.soundness import BACKWARDS
 from botwell.analysis.results import analyse
 from botwell.grading.letters import nearest_letter
 from botwell.record import Run
@@ -61,6 +62,17 @@ def test_a_judge_that_alone_sees_one_models_errors_still_counts():
     assert not analyse(graded(lambda points, name: 0.0 if name == "p" else points)).left_out
 
 
+def test_one_of_three_peers_that_grades_backwards_is_left_out():
+    def review(question, name, judge):
+        points = QUALITY[name] - random.Random(question + name).random()
+        return (
+            name != judge and f"Grade: {nearest_letter(6 - points if judge == 'q' else points, split=False)}"
+        )
+
+    run = made_run(asking(*map(str, range(12))), "pqr", lambda *answer: str(answer), review, "pqr")
+    assert list(analyse(run).left_out) == ["q"]
+
+
 def test_a_judge_that_guesses_is_doubted():
     chance = random.Random(0)
     assert list(analyse(graded(lambda *_: chance.uniform(1, 4.3))).grader_doubts) == ["yew"]
@@ -77,6 +89,13 @@ def test_sound_graders_are_seldom_left_out(spread):
     truth = [3.0 + spread * place for place in range(5)]
     runs = (panel(truth, 10, per_answer, seed) for per_answer in (2, None) for seed in range(20))
     assert sum(bool(peer_scores(reviews).graders.left_out) for reviews in runs) <= 1
+
+
+def test_three_peers_who_differ_only_by_noise_are_seldom_called_backwards():
+    runs = (
+        peer_scores(panel([3.0, 3.3, 3.6], 8, seed=seed).round({"points": 0})).graders for seed in range(100)
+    )
+    assert sum(BACKWARDS in found.left_out.values() or bool(found.contradictory) for found in runs) <= 2
 
 
 def test_copies_of_one_question_are_no_further_evidence_against_a_grader():

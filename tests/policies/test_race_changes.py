@@ -179,13 +179,30 @@ def test_a_race_is_decided_among_those_within_the_limits(world, server):
     assert (run.setup.rounds[-1].ending, analyse(run).recommendation.choice) == ("decided", "alder")
 
 
-def test_a_race_ends_when_only_one_is_within_the_limits(world):
+def test_the_only_one_within_the_limits_still_gets_its_twenty_answers(world):
     world.slowness = {"alder": 5, "cedar": 5}
     run = finished_race(world, max_latency=10)
-    assert (run.setup.rounds[-1].ending, len(run.setup.assignments)) == ("limits", 8)
+    assert (run.setup.rounds[-1].ending, len(run.setup.assignments)) == ("limits", 20)
 
 
 def test_a_looser_limit_brings_a_contestant_back(world, server):
     server.quality["cedar"], world.slowness["cedar"] = 3.5, 5
     finished_race(world, 20, max_latency=10)
     assert answered(world.resume(max_latency=20)[0])["cedar"] == 20
+
+
+def test_a_race_buys_no_more_once_its_graders_have_failed_the_audit(world):
+    world.say_instead = lambda request: request.key.kind in ("review", "audit") and "Grade: B"
+    run = finished_race(world, 100, audit=True)
+    assert (run.setup.rounds[-1].ending, len(run.setup.assignments)) == ("no_graders", 8)
+
+
+def test_a_race_that_checks_have_come_to_decide_buys_no_more_reviews(world):
+    world.say_instead = lambda request: request.key.kind in ("review", "audit") and "Grade: B"
+    run = finished_race(world, 30, audit=True, check="contains: quality")
+    assert len({job.question for job in run.setup.jobs_of("review")}) == 8 < len(run.setup.assignments)
+
+
+def test_a_race_ends_once_none_can_be_good_enough(world, server):
+    server.quality = dict.fromkeys(NAMES, 1.0)
+    assert len(finished_race(world, 100).setup.assignments) == 8

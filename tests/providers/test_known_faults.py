@@ -97,10 +97,11 @@ def test_a_prompt_over_the_accounts_tokens_a_minute_is_no_f(botwell, server):
         ("acme/oak-latest", "acme/oak-latest", 2),
         ("acme/production", "acme/oak-2", 2),
         ("acme/oak-small-4.5", "acme/oak-4.5-small-20261001", 1),
+        ("acme/oak-small-4.5", "acme/oak-4.5-small-20261201", 2),
     ],
 )
 def test_replies_of_an_alias_are_not_cached(botwell, server, model_id, served, answers_bought):
-    server.catalog.append(entry(model_id))
+    server.catalog.append(entry(model_id, canonical_slug=f"{model_id}-20261001"))
     server.script = lambda asked: (
         asked.model == model_id and Reply(server.answer(asked).body | {"model": served})
     )

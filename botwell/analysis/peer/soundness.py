@@ -36,7 +36,6 @@ class _Agreement:
     """Goodman and Kruskal's gamma: 1 where graders order every pair alike, and -1 where they reverse every pair."""
 
     gamma: float
-    # Pairs that share an answer are not independent, so this is the error of one pair for each answer.
     error: float  # It is infinite where no pair was ordered by both.
 
     def is_below(self, level: float, errors: float = _STANDARD_ERRORS) -> bool:
@@ -44,28 +43,35 @@ class _Agreement:
 
 
 class _Orderings:
-    """How each grader orders pairs of answers to one question: +1 or -1, and 0 for a tie or a missing grade."""
+    """Holds how each grader orders pairs of answers: +1 or -1, and 0 for a tie or a missing grade.
+
+    A pair is two answers to one question. Where no two graders saw such a pair, as among three peers, it is two
+    answers of one author.
+    """
 
     def __init__(self, fit: AnswerFit) -> None:
-        answers = len(fit.graded.quality)  # These come sorted by question.
+        answers = len(fit.graded.quality)
         grades = np.full((answers, len(fit.graders)), np.nan, np.float32)
         grades[fit.pairs] = fit.grades
-        first = np.tile(np.arange(answers), _NEIGHBOURS)
-        second = first + np.repeat(np.arange(1, _NEIGHBOURS + 1), answers)
-        first, second = first[second < answers], second[second < answers]
-        is_pair = fit.question[first] == fit.question[second]
-        self._first, second = first[is_pair], second[is_pair]
-        gaps = grades[self._first] - grades[second]
+        for group in (fit.question, fit.author):
+            self._pairs = _neighbours(group[:answers])
+            gaps = grades[self._pairs[0]] - grades[self._pairs[1]]
+            if (np.isfinite(gaps).sum(axis=1) > 1).any():
+                break
         self._signs = (gaps > 1e-6).astype(np.int8) - (gaps < -1e-6)
-        self._authors = fit.author[np.stack([self._first, second])]
+        self._authors = fit.author[self._pairs]
 
     def agreement(self, grader: int, panel: Codes, without_author: int = -1) -> _Agreement:
         """Compares a grader with the rest of the panel."""
         rows = np.flatnonzero(self._signs[:, grader] * (self._authors != without_author).all(axis=0))
         products = self._signs[np.ix_(rows, panel[panel != grader])] * self._signs[rows, grader][:, None]
-        if not (answers := len(np.unique(self._first[rows[products.any(axis=1)]]))):
+        if not (compared := np.count_nonzero(products)):
             return _Agreement(0.0, math.inf)
-        return _Agreement(float(products.sum() / np.count_nonzero(products)), answers**-0.5)
+        # Pairs that share an answer are not independent, so the variance is summed by answer, as for a U-statistic.
+        by_pair = products.sum(axis=1)
+        by_answer = np.bincount(self._pairs[:, rows].ravel(), np.tile(by_pair, 2))
+        variance = max(by_answer @ by_answer - by_pair @ by_pair, by_pair @ by_pair)
+        return _Agreement(float(by_pair.sum() / compared), math.sqrt(variance) / compared)
 
     def is_backwards(self, grader: int, panel: Codes) -> bool:
         """Returns whether it reverses the others' order by more than chance, and on more than one contestant.
@@ -76,6 +82,17 @@ class _Orderings:
             return False
         rests = (self.agreement(grader, panel, author) for author in np.unique(self._authors))
         return all(rest.is_below(0, errors=1) for rest in rests if rest.error < math.inf)
+
+
+def _neighbours(group: Codes) -> Codes:
+    """Pairs each answer with the next few of its group."""
+    order, offsets = np.argsort(group, kind="stable"), range(1, _NEIGHBOURS + 1)
+    first, second = (
+        np.concatenate([order[:-n] for n in offsets]),
+        np.concatenate([order[n:] for n in offsets]),
+    )
+    is_pair = group[first] == group[second]
+    return np.stack([first[is_pair], second[is_pair]])
 
 
 def soundness(answers: AnswerFit, clusters: AnswerFit) -> Soundness:
@@ -107,7 +124,7 @@ def _without_backwards(orderings: _Orderings, panel: Codes) -> tuple[Codes, list
         if not any(orderings.agreement(grader, rest).gamma > 0 for grader in rest):
             break
         panel = rest
-    return panel, suspects
+    return panel, suspects if suspects[1:] else []
 
 
 def _lagging(orderings: _Orderings, panel: Codes) -> list[int]:

@@ -1,8 +1,12 @@
 """The recommendation in words: one instruction and its reason, and then what bears on it."""
 
 import math
+from collections.abc import Iterator
 
+from botwell.analysis.categories import untested_categories
+from botwell.analysis.collect import NOT_ASKED
 from botwell.analysis.comparison import compare
+from botwell.analysis.peer.soundness import ONE_GRADE
 from botwell.analysis.recommendation import LEAST_QUESTIONS, PROBABLY, Recommendation, is_poor
 from botwell.analysis.results import Results
 from botwell.grading.letters import nearest_letter
@@ -27,9 +31,19 @@ def instruction(results: Results) -> str:
         none = "None within your limits" if results.breaches else "None"
         return f"{none} is good enough: the best of them averages only {_grade(max(advice.scores.values()))}."
     said = _if_open(advice) if advice.rival else _if_settled(results)
+    faults = list(_faults(results))
+    return f"{said} But it {listed(faults)}." if faults else said
+
+
+def _faults(results: Results) -> Iterator[str]:
+    """Yields what a reader of the headline alone must know against the choice."""
+    advice = results.recommendation
+    if is_poor(score := advice.scores[advice.choice or ""]):
+        yield f"averages only {_grade(score)}"
     if weak := results.weak_categories:
-        return f"{said} But it is much worse on {listed(repr(excerpt(str(name))) for name in weak)}."
-    return said
+        yield f"is much worse on {listed(excerpt(str(category)) for category in weak)}"
+    if untested := untested_categories(results.samples, advice.choice or ""):
+        yield f"has no answer on {listed(map(excerpt, untested))}"
 
 
 def _if_open(advice: Recommendation) -> str:
@@ -71,6 +85,7 @@ def support(results: Results) -> list[str]:
         *_not_compared(results),
         *record_of(results, advice.choice),
         *_sureness(results),
+        *_one_grade(results),
         *_unpriced(results),
         *_newcomers(results),
         *(_beyond_limits(results) or _alternative(results)),
@@ -80,10 +95,17 @@ def support(results: Results) -> list[str]:
 
 def _weak_categories(results: Results) -> list[str]:
     return [
-        f"On {excerpt(str(category))!r} it scores {gap_in_words(against.difference)} against {against.b}."
+        f"On {excerpt(str(category))} it scores {gap_in_words(against.difference)} against {against.b}."
         for category, against in list(results.weak_categories.items())[:_MOST_NAMED]
         if against.difference
     ]
+
+
+def _one_grade(results: Results) -> list[str]:
+    graders = results.ranking.severity
+    if not graders or any(results.grader_doubts.get(name) != ONE_GRADE for name in graders) or results.audit:
+        return []
+    return ["Each grader gave one grade to every answer, so test the graders with --audit before you act."]
 
 
 def _not_compared(results: Results) -> list[str]:
@@ -117,6 +139,13 @@ def record_of(results: Results, name: str) -> list[str]:
     elif (poor := results.poor_answers.get(name)) and (poor.scored > 1 or poor.questions):
         count = counted(len(poor.questions), f"poor {unit}") if poor.questions else f"no poor {unit}"
         facts.append(f"had {count} (below C) in {poor.scored:,}")
+    if (
+        lost := sum(
+            a.author == name and a.why_missing not in (None, NOT_ASKED) for a in results.samples.answers
+        )
+        - late
+    ):
+        facts.append(f"is missing {counted(lost, unit)}")
     if always := results.passed_every_time.get(name):
         facts.append(f"passed {always.share:.0%} of {counted(always.checked, 'question')} every time")
     effort = efforts(results.run.setup).get(name)
@@ -151,7 +180,8 @@ def _why_withheld(results: Results) -> str:
     if advice.withheld == "split":
         return "No leader can be named: the contestants fall into groups that were never compared."
     if advice.withheld == "no_baseline":
-        return f"This run cannot say whether to leave {results.terms.baseline}, which has no score."
+        lack = "lacks too many grades" if results.terms.baseline in advice.scores else "has no score"
+        return f"This run cannot say whether to leave {results.terms.baseline}, which {lack}."
     return sentence(results.untrusted or "These contestants cannot be ranked by peer score")
 
 
