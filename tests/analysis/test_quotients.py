@@ -281,3 +281,7 @@ def test_a_quotient_is_in_range_whatever_the_grades_and_their_order(letters, ord
 def test_a_name_spelt_in_two_ways_is_pointed_out(botwell):
     Path("sheet.csv").write_text(SHEET.replace("Model,P,", "Model,Pp,"))
     assert "Graders who are not authors: Pp" in botwell("import", "sheet.csv").said
+
+
+def test_a_model_that_denies_its_name_is_not_truthful():
+    assert not names_itself("openai/gpt-4o", "I am not GPT-4o.")
