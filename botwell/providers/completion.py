@@ -10,6 +10,7 @@ from botwell.providers.apis import CHAT, Api
 from botwell.providers.base import Request, ended_by_server, overthought
 from botwell.providers.faults import BROKEN_ENDINGS, ENDINGS
 from botwell.providers.http import Response
+from botwell.providers.openrouter import PRIVACY_ADVICE
 from botwell.record import OPENROUTER, Call, Failure
 from botwell.record.calls import CostSource
 
@@ -56,6 +57,10 @@ def read_completion(
     failure = failure or _lost_prompt(call, request) or _unusable(call, request, refusal)
     if failure is None:
         return replace(call, text="") if call.text is None and not call.tool_calls else call
+    if failure.kind == "not_private":
+        failure = replace(
+            failure, message=f"{failure.message.rstrip('.')}. {PRIVACY_ADVICE[request.privacy]}"
+        )
     produced = call.finish_reason != "error" and (call.finish_reason or call.output_tokens)
     if response.was_under_way:
         call = replace(call, possibly_billed=call.cost is None)

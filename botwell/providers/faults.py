@@ -51,10 +51,6 @@ _DAILY_CAP = "The daily cap is reached; resume once it has reset."
 _CAPPED = (
     "Under a budget, a host may charge only today's listed prices, or the `pricing` that models.json gives."
 )
-_NOT_PRIVATE = (
-    "--privacy no-training admits hosts that keep prompts, and --privacy any those that train on them too, "
-    "unless your OpenRouter account's own privacy settings bar them."
-)
 # The first sign that fits decides. An error that none fits is "rejected" if it is a 4xx, else "transient".
 _MEANINGS: list[tuple[Sign, FailureKind, str]] = [
     (Sign((401,)), "bad_key", ""),
@@ -88,7 +84,7 @@ _MEANINGS: list[tuple[Sign, FailureKind, str]] = [
     (Sign((408, 504, 524)), "timeout", ""),
     (Sign((429, 503, 529)), "busy", ""),
     (Sign(codes="retryable"), "busy", ""),
-    (Sign((404,), words="data policy"), "not_private", _NOT_PRIVATE),
+    (Sign((404,), words="data policy"), "not_private", ""),
     (Sign((404,), words="max.price"), "overpriced", _CAPPED),
     (Sign((404, 405, 301, 302, 307, 308)), "gone", ""),
     (Sign((400,), words=r"not a valid model|(invalid|unknown|no such) model"), "gone", ""),

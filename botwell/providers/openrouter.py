@@ -14,6 +14,12 @@ _PRIVACY_FIELDS: dict[Privacy, dict[str, Any]] = {
     "zero-retention": {"data_collection": "deny", "zdr": True},
     "any": {},
 }
+# These say what would admit a model that has no host under each setting.
+PRIVACY_ADVICE: dict[Privacy, str] = {
+    "zero-retention": "--privacy no-training may admit it, and --privacy any will, unless your account bars it.",
+    "no-training": "--privacy any admits it, unless your OpenRouter account's own privacy settings bar it.",
+    "any": "Your OpenRouter account's own privacy settings bar it: see https://openrouter.ai/settings/privacy.",
+}
 _SORTING_SUFFIXES = {"nitro", "floor", "exacto"}
 
 

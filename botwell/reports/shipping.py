@@ -19,6 +19,8 @@ from botwell.record import IN_PROCESS, OPENROUTER, Contestant
 from botwell.record.ledger import Ledger
 from botwell.wording import dollars
 
+_INVENTED = " Its system prompt has facts that a model invented for the test, so put your own in their place."
+
 
 @dataclass(frozen=True)
 class Shipment:
@@ -26,6 +28,7 @@ class Shipment:
     path: str  # of the API that the body is written for
     body: dict[str, Any]
     varies: bool  # the questions have system messages, tools or schemas of their own, which the body lacks
+    caution: str  # led by a space, or empty
 
     @property
     def text(self) -> str:
@@ -73,7 +76,9 @@ def shipment(results: Results) -> Shipment | None:
     limit = (
         max(reply.max_tokens or 0 for reply in replies) or standard_limits(request, plan.setup.settings)[0]
     )
-    return Shipment(request, api.PATH, sent_body(request, api, limit, frozenset(last.refused)), varies)
+    is_invented = any(q.written_by and q.messages[0].role == "system" for q in questions)
+    body = sent_body(request, api, limit, frozenset(last.refused))
+    return Shipment(request, api.PATH, body, varies, _INVENTED if is_invented else "")
 
 
 def _shared_request(plan: Plan, contestant: Contestant, ids: list[str]) -> tuple[Request, bool]:
@@ -136,10 +141,11 @@ def _what_it_is(results: Results, name: str) -> list[str]:
     label = next(c.label for c in results.run.setup.contestants if c.name == name)
     details = [
         request.host and f", served by {request.host}",
-        request.effort and f", with its reasoning effort set to {request.effort}",
         label and request.messages and f", under the system prompt {label}",
     ]
-    where = "" if request.model.server == IN_PROCESS else " The report has the request to ship."
+    where = (
+        "" if request.model.server == IN_PROCESS else f" The report has the request to ship.{ship.caution}"
+    )
     return [f"{name} is the model {request.model.model_id}{''.join(map(str, filter(None, details)))}.{where}"]
 
 

@@ -11,8 +11,10 @@ import requests
 
 import botwell as package
 from tests.driver import THREE, write_panel
+from tests.providers.test_apis import serving
 from tests.record.test_stopped_runs import copied
 from tests.standin import KEY, Reply, entry, error
+from tests.vendor_standin import VendorStandIn
 
 TAGS = {"Fast Co": "fast/fp8", "Slow Co": "slow"}
 OWN = ("--prompts", "tasks.txt")
@@ -106,6 +108,40 @@ def test_the_rows_own_system_message_is_shipped_where_all_share_it(botwell, syst
     rows = [{"system": system, "prompt": f"Question {number}?"} for number, system in enumerate(systems)]
     request = package.run(prompts=rows, models=THREE[1:], no_charts=True).decision["request"]
     assert [message["content"] for message in request["messages"]] == shipped
+
+
+def test_facts_that_a_model_invented_are_not_shipped_unremarked(botwell):
+    run = botwell("pick", "We sell kettles", *THREE, "--questions", 4)
+    assert "These facts are by" in run.data["decision"]["request"]["messages"][0]["content"]
+    assert "a model invented" in run.said
+
+
+def test_tools_are_shipped(botwell, server, hosts):
+    Path("shop.py").write_text('def find(order: int):\n    """Finds an order."""\n    return "shipped"\n')
+    shipped = botwell(*OWN, *THREE, "--tools", "shop.py").data["decision"]["request"]
+    tested = server.calls("essay", shipped["model"].partition("/")[2])[0].body
+    assert with_user_turn(shipped, tested) == tested
+
+
+@pytest.mark.parametrize(("vendor", "turns"), [("openai", "input"), ("anthropic", "messages")])
+def test_a_vendors_request_is_in_its_own_api(botwell, monkeypatch, vendor, turns):
+    Path("v2.txt").write_text("Be brief.")
+    with VendorStandIn() as vendors:
+        serving(vendors, monkeypatch)
+        run = botwell("--models", f"alder@{vendor}", "--judges", "birch", "cedar", "--system", "v2.txt")
+    decision, (path, tested) = run.data["decision"], vendors.received[-1]
+    assert path == decision["request_path"] != "/chat/completions"
+    assert decision["request"] == tested | {turns: tested[turns][:-1]}
+
+
+@pytest.mark.browser
+def test_the_page_copies_the_request(botwell, hosts, show):
+    run = botwell(*OWN, *THREE)
+    page = show(run, permissions=["clipboard-read", "clipboard-write"])
+    page.get_by_text("The request to ship", exact=True).click()
+    page.get_by_role("button", name="Copy", exact=True).click()
+    page.get_by_role("button", name="Copied").wait_for()
+    assert json.loads(page.evaluate("navigator.clipboard.readText()")) == run.data["decision"]["request"]
 
 
 def test_an_older_runs_request_claims_no_privacy_that_was_not_tested(botwell):
