@@ -162,7 +162,7 @@ def _loopholes(setup: Setup, models: Iterable[Model]) -> Iterator[tuple[str, str
     for model in (model for model in models if model.price and any(vars(model.price).values())):
         if _is_unbounded(setup, model):
             yield (
-                "no token limit bounds the thinking of {}. Such calls go one at a time, so only one can pass it",
+                "no token limit bounds the thinking of {}. Those calls go one at a time, so only one can do so",
                 model.name,
             )
         if model.server != OPENROUTER and may_charge(model):

@@ -130,7 +130,9 @@ class RunSpec:
     tools: Path | None = _option(
         TALK, "offer this file's public functions as tools, and really call them", "FILE.py", values.path
     )
-    user_model: str | None = _option(TALK, "who plays a simulated user (default: no contestant)", "NAME")
+    user_model: str | None = _option(
+        TALK, "who plays a simulated user (default: a judge, else a contestant)", "NAME"
+    )
     max_turns: int | None = _option(
         TALK, "the most turns of a simulated user in a session (default: 8)", "N", number(int, 1, 100)
     )

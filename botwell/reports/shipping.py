@@ -77,7 +77,7 @@ def shipment(results: Results) -> Shipment | None:
         max(reply.max_tokens or 0 for reply in replies) or standard_limits(request, plan.setup.settings)[0]
     )
     is_invented = any(q.written_by and q.messages[0].role == "system" for q in questions)
-    body = sent_body(request, api, limit, frozenset(last.refused))
+    body = {"model": model.model_id} | sent_body(request, api, limit, frozenset(last.refused))
     return Shipment(request, api.PATH, body, varies, _INVENTED if is_invented else "")
 
 

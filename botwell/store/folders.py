@@ -95,7 +95,7 @@ def create_folder(run: Run, into: Path) -> RunFolder:
 def write_folder(run: Run, path: Path) -> None:
     """Writes a run in this very folder. A kill part-way leaves it without answers, never with another run's."""
     try:
-        path.mkdir(parents=True, exist_ok=True)
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
         (path / JOURNAL_FILE).unlink(missing_ok=True)
         RunFolder(path, {}).save(run.setup)
         _save_calls(run, path)

@@ -192,7 +192,8 @@ def test_a_local_server_is_allowed_zero_retention_and_gets_no_field_for_it(botwe
 
 def test_run_folders_and_the_cache_are_closed_to_other_users(botwell):
     botwell("--domain", "math_1", "pol_sci_1", *THREE)
-    private = [*Path("results").glob("2*"), cache_file(), cache_file().parent]
+    botwell("approve")
+    private = [*Path("results").glob("2*"), Path("approved"), cache_file(), cache_file().parent]
     assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in private} == {0}
 
 

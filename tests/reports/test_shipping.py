@@ -10,6 +10,7 @@ import pytest
 import requests
 
 import botwell as package
+from botwell.providers import chat_completions
 from tests.driver import THREE, write_panel
 from tests.providers.test_apis import serving
 from tests.record.test_stopped_runs import copied
@@ -48,6 +49,11 @@ def with_user_turn(body, tested):
 def test_each_model_keeps_to_one_host(botwell, hosts, flags):
     contestants = botwell(*OWN, *THREE, *flags).data["contestants"].values()
     assert [list(contestant["hosts"].values()) for contestant in contestants] == [[3]] * 3
+
+
+def test_a_streamed_reply_has_its_host():
+    events = [{"provider": "Fast Co", "choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}]}, {}]
+    assert chat_completions.join(events)[0]["provider"] == "Fast Co"
 
 
 def test_the_users_own_order_of_hosts_stands(botwell, server, hosts):
