@@ -36,12 +36,14 @@ class FunctionSource:
     path: Path | None = None
 
     @property
+    def place(self) -> str | None:
+        """Its FILE.py:FUNCTION. A function that was passed from Python has none."""
+        return f"{self.path.as_posix()}:{self.function}" if self.path else None
+
+    @property
     def as_typed(self) -> str | None:
-        """The word for it after --app or --check. A function that was passed from Python has none."""
-        if self.path is None:
-            return None
-        place = f"{self.path.as_posix()}:{self.function}"
-        return place if self.name == self.function else f"{self.name}={place}"
+        """The word for it after --app."""
+        return self.place if self.name == self.function else self.place and f"{self.name}={self.place}"
 
 
 def _require(fits: object, wanted: str, value: Any) -> None:

@@ -291,11 +291,13 @@ def make_spec(given: Mapping[str, Any], *, as_flags: bool = False) -> RunSpec:
 
 def _split_checks(given: tuple[str | FunctionSource, ...]) -> dict[str, Any]:
     """A question holds only the name of a check function, so that a stored one can make no code run."""
-    functions = tuple(check for check in given if isinstance(check, FunctionSource))
-    if len({function.name for function in functions}) < len(functions):
-        raise InputError("Two check functions have the same name. Define each under a name of its own.")
-    rules = tuple(check if isinstance(check, str) else f"function: {check.name}" for check in given)
-    return {"check": rules, "check_functions": functions}
+    rules, functions = [], dict[str, FunctionSource]()
+    for check in given:
+        if isinstance(check, FunctionSource):
+            name = f"{check.name} {len(functions) + 1}" if check.name in functions else check.name
+            functions[name] = replace(check, name=name)
+        rules.append(check if isinstance(check, str) else f"function: {name}")
+    return {"check": tuple(rules), "check_functions": tuple(functions.values())}
 
 
 def refuse_together(names: list[str]) -> None:
@@ -394,7 +396,7 @@ def with_command(setup: "Setup", spec: RunSpec) -> "Setup":
         "app": tuple(filter(None, (app.as_typed for app in spec.app))),
         "tools": (spec.tools.as_posix(),) if spec.tools else (),
         "check": spec.check,
-        "check functions": tuple(filter(None, (check.as_typed for check in spec.check_functions))),
+        "check functions": tuple(filter(None, (check.place for check in spec.check_functions))),
     }
     named = {flag: words for flag, words in sources.items() if words}
     return replace(setup, commands=(*setup.commands, spec.command), sources=setup.sources | named)

@@ -31,7 +31,9 @@ class UserCode:
         self._digests = {app.model.name: app.code.digest for app in self._apps}
         if spec.tools:
             code = Code(spec.tools.resolve())
-            beside = [name for name, check in self._checks.items() if check.code.path == code.path]
+            beside = [
+                str(check.code.function) for check in self._checks.values() if check.code.path == code.path
+            ]
             # A function from Python cannot go to the state, so the state must be here.
             in_process = any(check.path is None for check in self._state_checks)
             self.providers[_TOOLS] = self._toolbox = LiveTools(code, beside, in_process=in_process)
@@ -81,33 +83,30 @@ class UserCode:
     def for_resume(self, run: Run) -> Setup:
         """Returns the setup with today's digests. Raises InputError unless this is the code that the run began with."""
         setup = run.setup
-        supplied = {call.key.author for call in run.calls if call.key.kind == "essay" and call.supplied}
-        answering = {
-            c.model
-            for c in setup.contestants
-            if c.model and (c.model in setup.apps or c.name not in supplied)
-        }
-        lacks_app = answering.intersection(setup.apps) - self.providers.keys()
-        lacks_tools = answering - set(setup.apps) and setup.settings.tools and not self._toolbox
-        if lacks_app or lacks_tools:
-            usual = (
-                ["--app", *(f"{name}=FILE.py:FUNCTION" for name in setup.apps)]
-                if lacks_app
-                else ["--tools", "FILE.py"]
-            )
-            raise InputError(
-                f"Give {shlex.join(setup.code_flags or usual)} again to resume this run: {_NEVER_RUNS}."
-            )
+        self._require_answering_code(run)
         self._require_checks(setup)
-        if strangers := [
-            *({app.model.name for app in self._apps} - set(setup.apps)),
-            *(self._checks.keys() - _function_names(setup)),
-        ]:
-            raise InputError(
-                f"This run has no app or check {listed(strangers)}. Leave it out, or start a new run."
-            )
+        apps = {app.model.name for app in self._apps}
+        if strangers := (apps - set(setup.apps)) | (self._checks.keys() - _function_names(setup)):
+            raise InputError(f"This run has no app or check {listed(sorted(strangers))}. Leave it out.")
         self._refuse_two_versions(run)
         return replace(setup, digests=setup.digests | self._digests)
+
+    def _require_answering_code(self, run: Run) -> None:
+        """Supplied answers need no code."""
+        setup = run.setup
+        supplied = {call.key.author for call in run.calls if call.key.kind == "essay" and call.supplied}
+        models_answer = any(
+            c.model and c.model not in setup.apps and c.name not in supplied for c in setup.contestants
+        )
+        flags = []
+        if set(setup.apps) - self.providers.keys():
+            flags += ["--app", *(f"{name}=FILE.py:FUNCTION" for name in setup.apps)]
+        if models_answer and setup.settings.tools and not self._toolbox:
+            flags += ["--tools", "FILE.py"]
+        if flags:
+            raise InputError(
+                f"Give {shlex.join(setup.code_flags or flags)} again to resume this run: {_NEVER_RUNS}."
+            )
 
     def _refuse_two_versions(self, run: Run) -> None:
         """Code that has given no result yet may be mended."""
@@ -139,15 +138,9 @@ class UserCode:
     def _require_checks(self, setup: Setup) -> None:
         keeps_results = setup.settings.policy == "regrade" and "check" not in setup.sources
         if not keeps_results and (missing := sorted(_function_names(setup) - self._checks.keys())):
-            typed = [
-                word
-                for word in setup.sources.get("check functions", ())
-                if word.rpartition(":")[2] in missing
-            ]
-            flags = (
-                f"--check {shlex.quote(word)}" for word in typed or [f"FILE.py:{name}" for name in missing]
-            )
-            raise InputError(f"Give {' '.join(flags)} again: {_NEVER_RUNS}.")
+            places = setup.sources.get("check functions") or [f"FILE.py:{name}" for name in missing]
+            flags = " ".join(f"--check {shlex.quote(place)}" for place in places)
+            raise InputError(f"Give {flags} again: {_NEVER_RUNS}.")
         if self._state_checks and not (self._toolbox and setup.settings.tools):
             raise InputError(
                 "A check that takes `state` needs the tools that left that state. Give --tools FILE.py."

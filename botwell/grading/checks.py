@@ -27,13 +27,13 @@ def parse_check(
     """Reads `kind: X`, or `kind` with the right answers. `read_schema` gives the text of a file."""
     kind, _, given = (part.strip() for part in text.partition(":"))
     kind = kind.lower()
+    if kind == FUNCTION and given:  # This is how a function that was given to --check is stored.
+        return Check(kind, given)
     if kind not in _KINDS:
         raise InputError(
             f"{kind[:60]!r} is no kind of check.{did_you_mean(kind, _KINDS)} The kinds are "
-            f"{', '.join(_KINDS)}, as in 'contains: Paris'."
+            f"{', '.join(_KINDS)}, as in 'contains: Paris'. --check also takes FILE.py:FUNCTION."
         )
-    if kind == FUNCTION:
-        return Check(kind, given)
     if kind == "is-json":
         if not given:
             return Check(kind)
@@ -267,4 +267,4 @@ _RULES: dict[str, Callable[[str, str, str], CheckResult]] = {
     "json": _same_json,
     "python": run_tests,
 }
-_KINDS = (*_RULES, "tool-call", FUNCTION)
+_KINDS = (*_RULES, "tool-call")

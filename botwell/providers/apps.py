@@ -76,6 +76,7 @@ class LoadedApp:
         self._function = self._copy.function(code)
         self._in_place = self._copy.stay()
         self._arguments = arguments_of(self._function, f"The app {name}", _ARGUMENTS)
+        self._shares_loop = code.path is None  # Such a function is called from several threads.
         self._conversations: set[str] = set()
 
     def describe(self) -> dict[str, Any]:
@@ -98,7 +99,7 @@ class LoadedApp:
             result = self._function(**arguments)
             seconds = time.perf_counter() - started
             if inspect.isawaitable(result):
-                result, seconds = awaited(_timed(result, seconds))
+                result, seconds = awaited(_timed(result, seconds), shared=self._shares_loop)
         return [*_parts(result), seconds]
 
 

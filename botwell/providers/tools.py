@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -141,9 +142,7 @@ class LoadedTools:
         self._copies[owner] = copy, module
         if setup := _setup_of(module):
             with copy.active(may_move=True):
-                awaited(
-                    setup(json.loads(json.dumps(row))) if inspect.signature(setup).parameters else setup()
-                )
+                awaited(setup(deepcopy(row)) if inspect.signature(setup).parameters else setup())
         self._calls_made[owner] = 0
 
     def call(self, owner: Owner, call: ToolCall, fault: str) -> str:

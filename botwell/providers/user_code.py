@@ -189,15 +189,18 @@ def arguments_of(function: Function, title: str, offered: Sequence[str]) -> dict
     return found
 
 
-def awaited(result: Any) -> Any:
-    """Waits for what an async function returned. A process has one event loop, since clients are bound to theirs."""
+def awaited(result: Any, *, shared: bool = False) -> Any:
+    """Waits for what an async function returned, on this thread's event loop or on the one that threads share.
+
+    Loops are kept, since a client is bound to the loop on which it was first used.
+    """
     if not inspect.isawaitable(result):
         return result
     import asyncio  # It is slow to import.
 
-    if threading.current_thread() is threading.main_thread():
-        return _loop(in_background=False).run_until_complete(_without_exit(result))
-    return asyncio.run_coroutine_threadsafe(_without_exit(result), _loop(in_background=True)).result()
+    if shared:
+        return asyncio.run_coroutine_threadsafe(_without_exit(result), _loop(None)).result()
+    return _loop(threading.get_ident()).run_until_complete(_without_exit(result))
 
 
 async def _without_exit(result: Awaitable[Any]) -> Any:
@@ -208,11 +211,10 @@ async def _without_exit(result: Awaitable[Any]) -> Any:
 
 
 @cache
-def _loop(*, in_background: bool) -> Any:
-    """Functions that were passed from Python are called from several threads, so their loop has one of its own."""
+def _loop(thread: int | None) -> Any:
     import asyncio
 
     loop = asyncio.new_event_loop()
-    if in_background:
+    if thread is None:
         threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop

@@ -138,6 +138,23 @@ def test_from_python_it_gets_the_arguments_that_it_names():
     }
 
 
+def test_from_python_several_lambdas_must_all_pass():
+    assert (
+        marks(package.run(check=[lambda answer: True, lambda answer: "quality" in answer], **OPTIONS))
+        == ALDER_ALONE
+    )
+
+
+@pytest.mark.parametrize(
+    "given", ["mine.py:mark", lambda state: state.db.total_changes == 1], ids=["file", "python"]
+)
+def test_an_async_tool_can_use_its_modules_connection(given):
+    opening = "import sqlite3\ndb = sqlite3.connect(':memory:')\ndb.execute('create table refunds(id)')\n"
+    Path("shop.py").write_text(opening + "async def refund(): db.execute('insert into refunds values (1)')")
+    check("return state.db.total_changes == 1", "state")
+    assert marks(package.run(check=given, tools="shop.py", **OPTIONS)) == ALDER_ALONE
+
+
 def test_an_agent_that_only_says_so_fails_a_check_on_state(botwell):
     check(REFUNDED, "state")
     finished = botwell(*ALONE, *TOOLS)
