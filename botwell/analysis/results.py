@@ -242,7 +242,10 @@ class Results:
     @property
     def shows_quotient(self) -> bool:
         """Returns whether the Quotient belongs in front. On a user's own prompts it does only when asked for."""
-        return self.run.setup.settings.quotient_asked or not all(domain.is_own for domain in self.domains)
+        is_wanted = self.run.setup.settings.quotient_asked or not all(
+            domain.is_own for domain in self.domains
+        )
+        return is_wanted and self.has_graders
 
     @cached_property
     def unit(self) -> str:
@@ -326,7 +329,12 @@ class Results:
 
     @cached_property
     def scoring(self) -> Scoring:
-        return Scoring(self.run, self.samples, tuple(part.scoring for part in self.parts))
+        """Medians and the Quotient rest on graders' grades, so they are empty where checks alone decide."""
+        samples = self.samples
+        if not self.has_graders:
+            answers = tuple(replace(answer, auto_fail=None) for answer in samples.answers)
+            samples = replace(samples, answers=answers, reviews=())
+        return Scoring(self.run, samples, tuple(part.scoring for part in self.parts))
 
     @cached_property
     def matrix(self) -> dict[tuple[str, str], Cell]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from botwell.analysis.collect import collect, ranked_domains
+from botwell.analysis.results import analyse
 from botwell.engine.publish import Published, check_output, publish, rescored
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import read_run
@@ -23,6 +24,11 @@ def rate(files: Sequence[Path], path: Path, spec: RunSpec, reporter: ProgressRep
         raise InputError(f"{path} holds no run of botwell's. Name one with --directory, or import it first.")
     with folder.locked():
         run = read_run(folder)
+        if not analyse(run).has_graders:
+            raise InputError(
+                "Checks alone decide this run, and ratings only correct graders, so they do not apply. If a check "
+                "marks answers wrongly, use regrade --check; to add graders, use regrade --judges."
+            )
         work, ratings = collect(run, ranked_domains(run)), run.setup.ratings
         for file, read in [
             (file, read_ratings(file, work, columns=spec.column, where=spec.where)) for file in files

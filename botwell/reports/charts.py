@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.patches import Rectangle
 from matplotlib.rcsetup import cycler
+from matplotlib.ticker import PercentFormatter
 from matplotlib.transforms import Bbox
 
 from botwell.analysis.results import Results
@@ -23,6 +24,7 @@ from botwell.grading import letters
 from botwell.reports import tradeoff, verdict
 from botwell.reports.document import MISSING, UNKNOWN, Marked
 from botwell.reports.formats import one_line
+from botwell.reports.scale import scale_of
 from botwell.reports.sections import leaderboard, quotient
 from botwell.reports.sections.costs import PHASE_NAMES, STEP_NAMES, Steps, cost_of
 from botwell.reports.sections.paper_tables import PaperTable, paper_tables
@@ -154,17 +156,26 @@ def scores(results: Results) -> Chart:
     title, standings = leaderboard.score_header(results), results.ranking.standings
     if not standings or not results.has_leaderboard:
         return Chart(title, "", verdict.headline(results))
-    shortlist = leaderboard.shortlist(results)
+    shortlist, scale = leaderboard.shortlist(results), scale_of(results)
     axes = _rows([""] * len(standings), "Grade points (A is 4.0, B is 3.0)")
+    if scale.in_percent:
+        axes.set_xlabel("Answers that pass")
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
     names = [f"{leaderboard.rank_label(results, s)}. {_tagged(results, s.model)}" for s in standings]
     axes.set_yticklabels(names)
     for row, standing in enumerate(standings):
-        colour, figures = _BLUE if standing.model in shortlist else _GREY, f"{standing.score:.2f}"
+        colour, figures = _BLUE if standing.model in shortlist else _GREY, scale.score(standing.score).text
         if standing.low is not None and standing.high is not None:
-            axes.plot([standing.low, standing.high], [row, row], color=colour, linewidth=2.5, alpha=0.55)
+            axes.plot(
+                [scale.value(standing.low), scale.value(standing.high)],
+                [row, row],
+                color=colour,
+                linewidth=2.5,
+                alpha=0.55,
+            )
         if standing.model in shortlist and standing.chance_best is not None:
             figures += f"   {verdict.chance(standing.chance_best)}"
-        axes.plot(standing.score, row, "o", color=colour)
+        axes.plot(scale.value(standing.score), row, "o", color=colour)
         axes.text(1.02, row, figures, transform=axes.get_yaxis_transform(), va="center")
     note = f"{verdict.headline(results)} Lines are 95% intervals."
     if shortlist:

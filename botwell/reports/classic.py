@@ -68,14 +68,14 @@ def _opening(results: Results) -> list[Block]:
         *overview.summary(results),
         Heading("Introduction"),
         f"{counted(len(samples.authors), 'contestant')} {'were' if samples.authors[1:] else 'was'} given "
-        f"{counted(questions, 'question')}, and {graded if results.has_graders else 'checks alone decided'}.",
+        f"{counted(questions, 'question')}, and {graded}.",
         provenance.contestants_table(results),
         *quotient.components(results.scoring.quotients),
     ]
 
 
 def _graders(results: Results) -> list[Block]:
-    return [Heading("Who Can Grade"), *graders.section(results)] if results.has_graders else []
+    return [Heading("Who Can Grade"), *graders.section(results)]
 
 
 def _top_performers(quotients: Quotients) -> list[str]:

@@ -44,7 +44,7 @@ def _ranking(results: Results) -> list[Block]:
     if results.shows_quotient and not (results.alone or results.is_race):
         notes += [verdict.difference(results), *verdict.quotient_notes(results)]
     if not results.has_graders:
-        notes.append(leaderboard.CHECKS_LEGEND)
+        notes.append(leaderboard.score_legend(results))
     # Categories mislead where most contestants left after a few questions.
     subjects = [] if results.is_race else overview.subjects(results)
     return [results.untrusted or "", board, Bullets(notes), *subjects]

@@ -47,6 +47,8 @@ def write_reports(
     is_classic = _has_classic_reports(results, path)
     # These are not always written again, and from an earlier verdict they would contradict the files beside them.
     writer.remove("paper/table[1-4].*", _LEADERBOARD_CHART, _COST_CHART)
+    if not results.has_graders:
+        writer.remove("*boswell_*.md", "grades_table.*", "grading_bias.*", "charts/*.png")
     _write_main_reports(writer)
     if is_classic:
         _write_classic_reports(writer)
@@ -61,7 +63,9 @@ def write_reports(
 def _has_classic_reports(results: Results, path: Path) -> bool:
     """A folder that already has them keeps them, and they are brought up to date with the rest."""
     is_import = results.run.setup.origin == "import"
-    return results.shows_quotient or is_import or any(path.glob("*boswell_report.md"))
+    return results.has_graders and (
+        results.shows_quotient or is_import or any(path.glob("*boswell_report.md"))
+    )
 
 
 def to_continue(results: Results, folder: Path, budget: float | None = None) -> str | None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from botwell.analysis.peer.ranking import Standing
 from botwell.analysis.results import Results
+from botwell.reports.scale import scale_of
 from botwell.reports.sections import leaderboard
 
 WIDTH, HEIGHT, RADIUS = 400, 320, 7.5  # in the page's pixels, from the plot's top left corner
@@ -51,6 +52,7 @@ def _round_numbers(low: float, high: float, factors: tuple[int, ...]) -> list[fl
 class Mark:
     number: int  # its row on the leaderboard, which unlike a rank is never shared
     standing: Standing
+    score: str
     burden: str
     x: float
     y: float
@@ -105,18 +107,23 @@ def _plot(
         return "A gate grades only the answers that changed, so it gives no peer scores."
     if not known:
         return "These models have no peer score."
+    scale = scale_of(results)
+    scores = {s.model: scale.value(s.score) for s in known.values()}
     ends = {
-        s.model: [e for e in (s.low, s.high) if e is not None] for s in known.values() if s.model in shortlist
+        s.model: [scale.value(e) for e in (s.low, s.high) if e is not None]
+        for s in known.values()
+        if s.model in shortlist
     }
-    grades = [grade for s in known.values() for grade in (s.score, *ends.get(s.model, ()))]
-    margin = max(0.05, 0.06 * (max(grades) - min(grades)))
+    grades = [grade for s in known.values() for grade in (scores[s.model], *ends.get(s.model, ()))]
+    margin = max(scale.value(0.05), 0.06 * (max(grades) - min(grades)))
     x = _burden_scale([burdens[s.model] for s in known.values()])
     y = _Scale(max(grades) + margin, min(grades) - margin, HEIGHT)
-    places = apart([(x(burdens[s.model]), y(s.score)) for s in known.values()])
+    places = apart([(x(burdens[s.model]), y(scores[s.model])) for s in known.values()])
     marks = [
         Mark(
             number,
             s,
+            scale.score(s.score).text,
             show(burdens[s.model]),
             *place,
             interval=[y(end) for end in ends.get(s.model, ())],
@@ -132,10 +139,14 @@ def _plot(
         f"{measure} (logarithmic)" if x.is_logarithmic else measure,
         marks,
         {x(tick): show(tick) for tick in x.ticks()},
-        {y(tick): f"{tick:.2f}" for tick in y.ticks()},
+        {y(tick): _score_tick(tick, scale.in_percent) for tick in y.ticks()},
         frontier,
         [standing.model for standing in group if standing.model not in burdens],
     )
+
+
+def _score_tick(value: float, in_percent: bool) -> str:
+    return f"{100 * value:z.4g}%" * (0 <= value <= 1) if in_percent else f"{value:.2f}"
 
 
 def _burden_scale(burdens: list[float]) -> _Scale:

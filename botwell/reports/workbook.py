@@ -20,10 +20,13 @@ _WIDEST_COLUMN = 60
 
 
 def workbook(results: Results, resume: str | None) -> bytes:
-    sheets = {
-        "Leaderboard": leaderboard.figures(results).table(Place.WORKBOOK),
+    grading = {
         "Matrix": graders.points_table(results),
         "Graders": graders.figures(results).table(Place.WORKBOOK),
+    }
+    sheets = {
+        "Leaderboard": leaderboard.figures(results).table(Place.WORKBOOK),
+        **(grading if results.has_graders else {}),
         "Reviews": exports.reviews_table(results),
         "Costs": costs.cost_table(results),
     }

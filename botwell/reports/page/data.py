@@ -142,7 +142,8 @@ class PageData:
             for review in self._reviews[answer.question, answer.author]
             if review.why_missing != NO_ANSWER
         ]
-        return {"grade": _grade(score), "mark": self._mark(answer), "reviews": reviews}
+        grade = _grade(score, None if self._results.has_graders else "pass")
+        return {"grade": grade, "mark": self._mark(answer), "reviews": reviews}
 
     def _mark(self, answer: Answer) -> str | None:
         """Returns what its cell says in place of a letter."""

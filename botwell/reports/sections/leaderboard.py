@@ -8,7 +8,6 @@ from typing import Any
 from botwell.analysis.collect import AutoFail
 from botwell.analysis.peer.ranking import Standing
 from botwell.analysis.results import Results
-from botwell.grading import letters
 from botwell.reports import verdict
 from botwell.reports.document import (
     Column,
@@ -26,14 +25,16 @@ from botwell.reports.document import (
     span,
     whole,
 )
+from botwell.reports.scale import scale_of
 from botwell.reports.verdict.phrases import LIMIT_NAMES, efforts
 from botwell.wording import counted
 
 COST_HEADER = "Cost of 1,000 answers"
 P95_HEADER = "95th percentile (s)"
+_RATE_HEADER = "Pass rate"
 POOR_HEADER = "Poor answers"
 POOR_LEGEND = "A poor answer is one that scored below C."
-CHECKS_LEGEND = "Checks alone decide: a pass is an A, worth 4 points, and anything else is an F, worth 0."
+CHECKS_LEGEND = "Checks alone decide."
 # These answers count as an F. Each kind has a header and a JSON key.
 _AUTO_FAILS: dict[AutoFail, tuple[str, str]] = {
     "refused": ("Refused", "refused"),
@@ -65,22 +66,21 @@ def _standings(results: Results, field: str) -> dict[str, Any]:
 
 def _scores(results: Results) -> list[Column]:
     """The JSON and the DataFrame hold each standing whole, so these columns need no key."""
-    of = partial(_standings, results)
+    of, scale = partial(_standings, results), scale_of(results)
     shortlisted, names = shortlist(results), results.samples.authors
     ranks = {s.model: Number(s.rank, rank_label(results, s)) for s in results.ranking.standings}
     shown = {name: (Marked if name in shortlisted else str)(flagged(results, name)) for name in names}
     low, high, best, worst = of("low"), of("high"), of("best_rank"), of("worst_rank")
-    intervals = {name: span(low[name], high[name]) for name in low}
+    intervals = {name: scale.interval(low[name], high[name]) for name in low}
     plausible = {name: span(best[name], worst[name], "d") for name in best}
-    grade = partial(letters.nearest_letter, split=False)
     return [
         Column("Rank", ranks, as_is, _FILES if results.alone else Place.TABLES),
         Column(name_header(results), shown, as_is),
-        Column(score_header(results), of("score")),
-        Column("Grade", of("score"), grade, _FILES),
+        Column(score_header(results), of("score"), scale.score),
+        Column("Grade", of("score"), scale.grade, _FILES.when(results.has_graders)),
         Column("95% interval", intervals, as_is, Place.SCREEN | Place.SUMMARY),
-        Column("Low", low, number, Place.WORKBOOK),
-        Column("High", high, number, Place.WORKBOOK),
+        Column("Low", low, scale.score, Place.WORKBOOK),
+        Column("High", high, scale.score, Place.WORKBOOK),
         Column("Best rank", best, whole, Place.WORKBOOK),
         Column("Worst rank", worst, whole, Place.WORKBOOK),
         Column("Group", of("group"), whole, Place.WORKBOOK),
@@ -102,11 +102,17 @@ def _failures(results: Results) -> list[Column]:
             POOR_HEADER,
             poor,
             whole,
-            Place.SCREEN.when(is_telling) | _FILES | _RANKING,
+            Place.SCREEN.when(is_telling) | _FILES.when(results.has_graders) | _RANKING,
             "poor_answers",
             "Poor",
         ),
-        Column("Pass rate", rates, percent, Place.TABLES.when(rates) | _RANKING, "pass_rate"),
+        Column(
+            _RATE_HEADER,
+            rates,
+            percent,
+            Place.TABLES.when(rates and score_header(results) != _RATE_HEADER) | _RANKING,
+            "pass_rate",
+        ),
         Column(
             "Passed every time",
             always,
@@ -212,7 +218,23 @@ def name_header(results: Results) -> str:
 
 
 def score_header(results: Results) -> str:
-    return "Peer score" if results.has_graders and not results.alone else "Score"
+    """Under checks alone, a score departs from the pass rate where some questions count as one, or were skipped."""
+    if results.has_graders:
+        return "Score" if results.alone else "Peer score"
+    scale, rates = scale_of(results), results.pass_rates
+    is_rate = (
+        name in rates and scale.score(score).text == format(rates[name].share, scale.pattern)
+        for name, score in _standings(results, "score").items()
+    )
+    return _RATE_HEADER if all(is_rate) else "Score"
+
+
+def score_legend(results: Results) -> str:
+    if results.has_graders:
+        return f"The {score_header(results).lower()} is in grade points: A is 4.0 and B is 3.0."
+    if score_header(results) == _RATE_HEADER:
+        return CHECKS_LEGEND
+    return f"{CHECKS_LEGEND} The score is the pass rate with each question counted once, allowing for how hard it was."
 
 
 def rank_label(results: Results, standing: Standing) -> str:
@@ -255,10 +277,10 @@ def field_table(results: Results) -> Table:
 def subject_tables(results: Results) -> dict[str, Table]:
     """Returns, by title, the scores by domain and by category, where there are several."""
     by_domain = {part.domains[0].id: part.ranking for part in results.parts}
-    names, tables = board_order(results), {}
+    names, tables, show = board_order(results), {}, scale_of(results).score
     for subject, rankings in (("domain", by_domain), ("category", results.by_category)):
         columns = [
-            Column(f"{title} ({ranking.questions})", {s.model: s.score for s in ranking.standings})
+            Column(f"{title} ({ranking.questions})", {s.model: s.score for s in ranking.standings}, show)
             for title, ranking in rankings.items()
         ]
         if any(column.values for column in columns):

@@ -31,7 +31,7 @@ def summary(results: Results) -> list[Block]:
 def _board(results: Results) -> list[Block]:
     board = leaderboard.figures(results).table(Place.SCREEN if results.alone else Place.SUMMARY)
     legend = ["Names in bold are on the shortlist."] if leaderboard.shortlist(results) else []
-    legend.append(leaderboard.POOR_LEGEND if results.has_graders else leaderboard.CHECKS_LEGEND)
+    legend.append(leaderboard.POOR_LEGEND if results.has_graders else leaderboard.score_legend(results))
     if results.auto_fails and results.has_graders:
         legend.append(
             "An answer counts as an F where it fails its check, is empty or refused, calls a tool wrongly, "

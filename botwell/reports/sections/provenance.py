@@ -7,6 +7,7 @@ from botwell.models.efforts import grading_effort
 from botwell.providers.chat_completions import effort_fields
 from botwell.record import IN_PROCESS, OPENROUTER, Question, Settings
 from botwell.reports.document import Block, Cell, Table
+from botwell.reports.scale import scale_of
 from botwell.wording import counted, listed
 
 
@@ -77,7 +78,7 @@ def settings_shown(results: Results) -> dict[str, object]:
         "Weights": ":".join(f"{weight:g}" for weight in settings.weights or ()),
         "Task": settings.task,
         "Baseline": settings.baseline,
-        "Margin": f"{settings.margin:g} grade points",
+        "Margin": scale_of(results).bound(settings.margin) + " grade points" * results.has_graders,
         "Limit on time": latency is not None and f"{latency:g} s at the 95th percentile",
         "Limit on the first token": settings.max_first_token
         and f"{settings.max_first_token:g} s at the 95th percentile",

@@ -2,9 +2,9 @@
 
 from botwell.analysis.recommendation import is_poor
 from botwell.analysis.results import Results
-from botwell.grading.letters import nearest_letter
 from botwell.reports import shipping
 from botwell.reports.document import Block, Bullets, Field
+from botwell.reports.scale import scale_of
 from botwell.reports.verdict.advice import instruction, record_of, support
 from botwell.reports.verdict.advice import remedy as remedy
 from botwell.reports.verdict.changes import of_gate, statements
@@ -85,7 +85,7 @@ def _verdict(results: Results) -> list[str]:
 def _of_one(results: Results) -> list[str]:
     one = results.alone
     assert one
-    grade = f"averages {nearest_letter(one.score, split=False)} on {counted(one.questions, 'question')}"
+    grade = f"averages {scale_of(results).grade(one.score)} on {counted(one.questions, 'question')}"
     said = [f"{one.name} is not good enough: it {grade}." if is_poor(one.score) else f"{one.name} {grade}."]
     if breach := results.breaches.get(one.name):
         said.insert(0, f"{one.name} {breach_in_words(breach)}.")

@@ -9,10 +9,10 @@ from botwell.analysis.comparison import compare
 from botwell.analysis.peer.soundness import ONE_GRADE
 from botwell.analysis.recommendation import LEAST_QUESTIONS, PROBABLY, Recommendation, is_poor
 from botwell.analysis.results import Results
-from botwell.grading.letters import nearest_letter
 from botwell.record import Run
 from botwell.reports.document import per_thousand
-from botwell.reports.verdict.phrases import breach_in_words, chance, efforts, gap_in_words, margin_in_letters
+from botwell.reports.scale import scale_of
+from botwell.reports.verdict.phrases import breach_in_words, chance, efforts
 from botwell.wording import counted, dollars, excerpt, grouped, listed, sentence
 
 _SURE = 0.95
@@ -29,7 +29,7 @@ def instruction(results: Results) -> str:
         return "None is within your limits." if results.breaches else "No current contestant has a score."
     if advice.action == "none_good_enough":
         none = "None within your limits" if results.breaches else "None"
-        return f"{none} is good enough: the best of them averages only {_grade(max(advice.scores.values()))}."
+        return f"{none} is good enough: the best of them averages only {_grade(results, max(advice.scores.values()))}."
     said = _if_open(advice) if advice.rival else _if_settled(results)
     faults = list(_faults(results))
     return f"{said} But it {listed(faults)}." if faults else said
@@ -39,7 +39,7 @@ def _faults(results: Results) -> Iterator[str]:
     """Yields what a reader of the headline alone must know against the choice."""
     advice = results.recommendation
     if is_poor(score := advice.scores[advice.choice or ""]):
-        yield f"averages only {_grade(score)}"
+        yield f"averages only {_grade(results, score)}"
     if weak := results.weak_categories:
         yield f"is much worse on {listed(excerpt(str(category)) for category in weak)}"
     if untested := untested_categories(results.samples, advice.choice or ""):
@@ -95,7 +95,7 @@ def support(results: Results) -> list[str]:
 
 def _weak_categories(results: Results) -> list[str]:
     return [
-        f"On {excerpt(str(category))} it scores {gap_in_words(against.difference)} against {against.b}."
+        f"On {excerpt(str(category))} it scores {scale_of(results).difference(against.difference)} against {against.b}."
         for category, against in list(results.weak_categories.items())[:_MOST_NAMED]
         if against.difference
     ]
@@ -198,8 +198,8 @@ def _scores(results: Results) -> dict[str, float]:
     return {standing.model: standing.score for standing in results.recommendation.ranking.main_group}
 
 
-def _grade(score: float) -> str:
-    return f"{nearest_letter(score, split=False)} ({score:.2f})"
+def _grade(results: Results, score: float) -> str:
+    return scale_of(results).grade(score) + f" ({score:.2f})" * results.has_graders
 
 
 def _the_best(results: Results) -> str:
@@ -257,16 +257,16 @@ def _unpriced(results: Results) -> list[str]:
 def _sureness(results: Results) -> list[str]:
     """Says how sure the recommendation is. This is the one place where the margin is explained."""
     advice, best = results.recommendation, _the_best(results)
-    margin = margin_in_letters(results.terms.margin)
+    margin = scale_of(results).margin(results.terms.margin)
     if (against := advice.replaces) and against.difference:
         allowed = "" if against.is_better else f", and a loss of up to {margin} counts as no worse"
-        return [f"Against {against.b} it scores {gap_in_words(against.difference)}{allowed}."]
+        return [f"Against {against.b} it scores {scale_of(results).difference(against.difference)}{allowed}."]
     if advice.rival and advice.choice and advice.choice == results.terms.baseline:
         rivals = compare(advice.ranking, advice.rival, advice.choice)
         if rivals.obstacle:
             return [rivals.obstacle]
         assert rivals.difference
-        return [f"Against it, {rivals.a} scores {gap_in_words(rivals.difference)}."]
+        return [f"Against it, {rivals.a} scores {scale_of(results).difference(rivals.difference)}."]
     if len(advice.scores) == 1:
         return []
     if advice.questions < LEAST_QUESTIONS:
@@ -299,7 +299,7 @@ def _alternative(results: Results) -> list[str]:
         return []
     cost = results.terms.costs.get(leader)
     price = "" if cost is None else f", at {per_thousand(cost).text} for 1,000"
-    return [f"{leader} scores {lead:.2f} points more{price}."]
+    return [f"{leader} scores {scale_of(results).size(lead)} more{price}."]
 
 
 def passed_over(results: Results) -> str | None:
