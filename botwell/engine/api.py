@@ -2,7 +2,7 @@
 
 import reprlib
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -40,6 +40,9 @@ from botwell.errors import InputError
 from botwell.models.environment import load_env_file
 from botwell.reports import exports, shipping
 from botwell.reports import gate as gate_report
+from botwell.reports.document import Block
+from botwell.reports.page.build import as_html
+from botwell.reports.sections import overview
 from botwell.scheduler.progress import ProgressReporter
 
 Options = Mapping[str, Any]
@@ -59,6 +62,7 @@ class Result:
     warnings: tuple[str, ...]
     estimate: pd.DataFrame | None = None
     gate: dict[str, Any] | None = None  # of a gate: its `outcome`, and each of its `contestants`' figures
+    shown: Sequence[Block] = ()  # the verdict and its table, for a notebook
 
     @property
     def passed(self) -> bool | None:
@@ -71,6 +75,11 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result in {self.folder}: {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        """A notebook shows this. Its maths renderer would take two prices for a formula."""
+        estimate = "" if self.estimate is None else self.estimate.to_html()
+        return f'<div class="tex2jax_ignore mathjax_ignore">{as_html(self.shown or [self.verdict])}{estimate}</div>'
 
 
 class _Interruptible(ProgressReporter):
@@ -148,7 +157,12 @@ def compare(a: str, b: str, directory: object, options: Options) -> Compared:
 
 def _spec(command: str, options: Options, taken: Collection[str], **own: object) -> RunSpec:
     """Reads the options, of which the command allows those in `taken`. `own` has its other arguments."""
-    spec = make_spec(options)
+    texts = {
+        name: option_values.as_text_or_path(options[name])
+        for name in ("rubric", "template")
+        if name in options
+    }
+    spec = make_spec({**options, **texts})
     if refused := [name for name in options if name in OPTIONS and name not in taken]:
         raise InputError(f"{command} does not take {refused[0]}. Leave it out.")
     given = {name: value for name, value in own.items() if value} | dict(options)
@@ -197,6 +211,7 @@ def _result(ending: Finished, reporter: ProgressReporter) -> Result:
         exports.reviews_frame(results),
         tuple(reporter.warnings),
         gate=gate_report.as_json(results.gate) if results.gate else None,
+        shown=overview.for_a_notebook(results),
     )
 
 

@@ -159,6 +159,22 @@ def path(value: Any) -> Path:
     return Path(value).expanduser()
 
 
+class Text(str):
+    """A rubric or a template that was given itself, in the place of its file."""
+
+
+def as_text_or_path(value: Any) -> Any:
+    """From Python, a string names a file if that exists, has no space or `{{`, or ends in a suffix such as .txt."""
+    is_name = not isinstance(value, str) or re.fullmatch(r"[^\s{]*|[^\n{]*\.[a-z]{2,4}", value)
+    if is_name or os.path.exists(value):  # noqa: PTH110 - `Path.exists` raises an error for a long text.
+        return value
+    return Text(value)
+
+
+def path_or_text(value: Any) -> Path | str:
+    return text(value) if isinstance(value, Text) else path(value)
+
+
 def _is_frame(value: Any) -> bool:
     return hasattr(value, "columns")  # known without importing pandas
 

@@ -47,7 +47,8 @@ def chosen_domains(
         (d, spec.questions or "all") for d in own
     ]
     if spec.rubric:
-        if not (rubric := read_text(spec.rubric, _RUBRIC_BYTES)).strip():
+        rubric = read_text(spec.rubric, _RUBRIC_BYTES) if isinstance(spec.rubric, Path) else spec.rubric
+        if not rubric.strip():
             raise InputError(f"{spec.rubric} is empty. Write what a good answer does, or leave --rubric out.")
         wanted = [(replace(graded_by(domain, rubric), is_public=False), number) for domain, number in wanted]
     for extra in SCHEMES[spec.quotient or "classic"].extra_domains:

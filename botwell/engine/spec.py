@@ -69,7 +69,7 @@ class RunSpec:
         values.prompts,
     )
     template: Path | str | None = _option(
-        ASK, "the prompt, with {{column}} filled from each row", "FILE", values.path
+        ASK, "the prompt, with {{column}} filled from each row", "FILE", values.path_or_text
     )
     column: tuple[tuple[str, str], ...] = _option(
         ASK,
@@ -143,8 +143,8 @@ class RunSpec:
     graders: int | Literal["all"] | None = _option(
         GRADING, "graders for each answer (default: all; 2 in pick)", "K", number(int, 1, word="all")
     )
-    rubric: Path | None = _option(
-        GRADING, "a text file that tells graders what a good answer does", "FILE", values.path
+    rubric: Path | str | None = _option(
+        GRADING, "a text file that tells graders what a good answer does", "FILE", values.path_or_text
     )
     check: tuple[str, ...] = _option(
         GRADING,

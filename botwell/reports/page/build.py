@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import jinja2
 
 from botwell.analysis.results import Results
 from botwell.reports import gate, shipping, tradeoff, verdict
-from botwell.reports.document import Bullets, Command, Field, Heading, Link, Marked, Number, Table
+from botwell.reports.document import Block, Bullets, Command, Field, Heading, Link, Marked, Number, Table
 from botwell.reports.page import cells
 from botwell.reports.page.data import PageData
 from botwell.reports.sections import costs, graders, labels, leaderboard, overview, provenance, quotient, race
@@ -76,6 +77,12 @@ def page(results: Results, to_continue: str | None = None) -> str:
         plots={"cost": tradeoff.against_cost(results), "latency": tradeoff.against_latency(results)},
         papers=[(part, paper_tables(part)) for part in results.parts or (results,) if part.scoring.paper],
     )
+
+
+def as_html(blocks: Sequence[Block]) -> str:
+    """Renders blocks as the page does, without its styles and scripts."""
+    source = '{% import "parts.html.jinja" as show %}{{ show.blocks(blocks, false) }}'
+    return _template().environment.from_string(source).render(blocks=blocks)
 
 
 def _joined(pattern: str, names: str) -> str:

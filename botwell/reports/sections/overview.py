@@ -28,6 +28,16 @@ def summary(results: Results) -> list[Block]:
     ]
 
 
+def for_a_notebook(results: Results) -> list[Block]:
+    board = gate.blocks(results.gate) if results.gate else [leaderboard.short_board(results)]
+    return [
+        Heading(verdict.headline(results)),
+        " ".join(verdict.details(results)),
+        *verdict.banner(results),
+        *board,
+    ]
+
+
 def _board(results: Results) -> list[Block]:
     board = leaderboard.figures(results).table(Place.SCREEN if results.alone else Place.SUMMARY)
     legend = ["Names in bold are on the shortlist."] if leaderboard.shortlist(results) else []
