@@ -138,6 +138,22 @@ def test_a_model_for_code(botwell, server, sandbox):
     assert [row["model"] for row in ranking if row["pass_rate"]] == ["Kimi-K3"]
 
 
+def test_a_classifier(botwell, server):
+    intents = dict(pd.read_csv("examples/intents.csv").to_numpy())
+
+    def classify(asked):
+        intent = intents[asked.prompt.rpartition("Message: ")[2].strip()]
+        return server.answer(
+            asked, intent.replace("refund", "billing") if asked.name == "gpt-6-luna" else intent
+        )
+
+    server.script = lambda asked: asked.kind == "essay" and classify(asked)
+    (test,) = commands("Choose a classifier")
+    run = botwell(*test)
+    assert run.data["contestants"]["GPT-6-Luna"]["labels"]["confusion"]["refund"] == {"billing": 6}
+    assert "80%" in run.out
+
+
 def test_invoices_by_checks_alone(botwell, server):
     fields = {"total": "12.00", "date": "2026-05-03", "number": "R-77"}
     server.script = lambda asked: asked.parts and server.answer(asked, json.dumps(fields))

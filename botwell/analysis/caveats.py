@@ -236,7 +236,7 @@ def _repeats(samples: Samples) -> Iterator[str]:
             if samples.clusters == samples.first_askings
             else "Questions of one cluster"
         )
-        yield f"{alike} are counted once in the peer score, so these {asked:,} questions count as {distinct:,}."
+        yield f"{alike} are counted once in the score, so these {asked:,} questions count as {distinct:,}."
 
 
 def _cut_off(samples: Samples, left_out: Collection[str]) -> Iterator[str]:

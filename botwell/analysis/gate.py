@@ -14,6 +14,7 @@ class GateResult:
     host_changes: dict[
         str, tuple[str, list[str]]
     ]  # by contestant: the approved host, and the others of today
+    has_graders: bool
 
     @property
     def margin(self) -> float:

@@ -227,7 +227,9 @@ class Results:
             return None
         earlier = {today: name for name, today in setup.previous.items()}
         pairs = [(earlier.get(name, ""), name) for name in setup.authors if name not in self._stored]
-        return GateResult(changes(pairs, self._evidence), self.run, host_changes(setup, self.hosts))
+        return GateResult(
+            changes(pairs, self._evidence), self.run, host_changes(setup, self.hosts), self.has_graders
+        )
 
     @property
     def has_leaderboard(self) -> bool:

@@ -3,7 +3,7 @@
 import json
 import shlex
 from argparse import Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from botwell.analysis.results import analyse
@@ -15,8 +15,8 @@ from botwell.engine.spec import RunSpec
 from botwell.engine.stored import latest_folder, open_run
 from botwell.errors import BotwellError
 from botwell.reports import verdict
-from botwell.reports.document import span
 from botwell.reports.formats import plain_text
+from botwell.reports.scale import scale_of
 from botwell.scheduler.progress import ProgressReporter
 from botwell.store.folders import open_folder, result_folders
 from botwell.wording import counted
@@ -91,9 +91,10 @@ def compare(flags: Namespace) -> Exit:
     if flags.json:
         print(json.dumps(asdict(found), indent=1))
     else:
+        scale = replace(scale_of(results), extra_decimals=1)
         measured = found.questions is not None and (
-            f"{found.a} minus {found.b}: {found.gap:+z.3f} grade points, "
-            f"95% interval {span(found.low, found.high, '+.3f')}, over {counted(found.questions, 'question')}."
+            f"{found.a} minus {found.b}: {scale.gap(found.gap)} {scale.unit}, "
+            f"95% interval {scale.gap_interval(found.low, found.high)}, over {counted(found.questions, 'question')}."
         )
         print(plain_text([*verdict.banner(results), measured or "", found.verdict]), end="")
     return Exit.DONE if found.passed else Exit.NOT_PASSED

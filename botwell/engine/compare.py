@@ -7,8 +7,8 @@ from botwell.analysis.results import Results
 from botwell.engine.contestants import find_contestant
 from botwell.errors import InputError
 from botwell.reports import verdict
+from botwell.reports.scale import Scale, scale_of
 from botwell.reports.verdict.changes import to_settle
-from botwell.reports.verdict.phrases import margin_in_letters
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,10 @@ def compared(results: Results, typed_a: str, typed_b: str, margin: float | None)
     if a == b:
         raise InputError(f"Both names are {a}. Name two different contestants.")
     comparison = results.compare(a, b)
-    passed, finding = comparison.is_within(margin or 0.0), _finding(comparison, margin or 0.0)
+    passed, finding = (
+        comparison.is_within(margin or 0.0),
+        _finding(comparison, margin or 0.0, scale_of(results)),
+    )
     if not passed and a in results.ranking.lacking and not results.untrusted:
         finding += f" {verdict.remedy(results)}"
     gap, low, high, questions = astuple(comparison.difference) if comparison.difference else (None,) * 4
@@ -44,22 +47,22 @@ def compared(results: Results, typed_a: str, typed_b: str, margin: float | None)
     return Compared(a, b, gap, low, high, questions, margin, passed, finding, caveats.missing, caveats.doubts)
 
 
-def _finding(comparison: Comparison, margin: float) -> str:
+def _finding(comparison: Comparison, margin: float, scale: Scale) -> str:
     a, b = comparison.a, comparison.b
     if comparison.is_better:
         return f"{a} is better than {b}."
-    claim = f"within {margin_in_letters(margin)} of {b}" if margin else f"better than {b}"
+    claim = f"within {scale.margin(margin)} of {b}" if margin else f"better than {b}"
     if comparison.is_within(margin):
-        return f"{a} is no worse than {b} by more than {margin_in_letters(margin)}."
-    return f"{a} is not shown to be {claim}. {comparison.obstacle or _why_not(comparison, margin)}"
+        return f"{a} is no worse than {b} by more than {scale.margin(margin)}."
+    return f"{a} is not shown to be {claim}. {comparison.obstacle or _why_not(comparison, margin, scale)}"
 
 
-def _why_not(comparison: Comparison, margin: float) -> str:
+def _why_not(comparison: Comparison, margin: float, scale: Scale) -> str:
     if comparison.is_beyond(margin):
         return f"{comparison.b} is the better one{', by more than that' if margin else ''}."
     if comparison.has_fallen:
         return f"{comparison.b} is the better one, though perhaps not by that much."
     if not comparison.difference or comparison.difference.low is None:
         return "One question cannot show that."
-    doubt = f"The interval includes {-margin:zg}."
+    doubt = f"The interval includes {scale.bound(-margin)}."
     return f"{doubt} {to_settle(comparison.questions_needed(margin))}" if margin else doubt

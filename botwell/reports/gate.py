@@ -12,12 +12,12 @@ from xml.etree import ElementTree
 
 from botwell.analysis.changes import Change, Pair
 from botwell.analysis.gate import GateResult
-from botwell.grading.letters import nearest_letter
 from botwell.record import Run
 from botwell.record.ledger import Ledger
-from botwell.reports.document import Block, Cell, Heading, Link, Table, number, span, whole
+from botwell.reports.document import Block, Cell, Heading, Link, Table, number, whole
 from botwell.reports.formats import markdown
-from botwell.reports.verdict.changes import finding, gate_headline, outcome_in_words, what_changed
+from botwell.reports.scale import Scale
+from botwell.reports.verdict.changes import finding, gate_headline, gate_scale, outcome_in_words, what_changed
 from botwell.wording import counted, listed
 
 _NAME = "botwell gate"
@@ -29,21 +29,24 @@ _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]
 
 def blocks(result: GateResult, page: str = "") -> list[Block]:
     """Returns old against new, which stands where another run has its ranking. `page` is what the links lead to."""
-    falls = (block for check in result.checks[:_MOST_DETAILED] for block in _falls(check, page))
+    scale = gate_scale(result)
+    falls = (block for check in result.checks[:_MOST_DETAILED] for block in _falls(check, page, scale))
+    step = ", of which 0.3 is the step from A- to A" * result.has_graders
     legend = (
-        "The gap is new minus old, in grade points, of which 0.3 is the step from A- to A. "
-        f"To pass, its interval must lie above {-result.margin:zg}."
+        f"The gap is new minus old, in {scale.unit}{step}. "
+        f"To pass, its interval must lie above {scale.bound(-result.margin)}."
     )
     return [_table(result), legend, *falls]
 
 
 def _table(result: GateResult) -> Table:
+    scale = gate_scale(result)
     rows: list[list[Cell]] = [
         [
             check.name,
             outcome_in_words(check),
-            number(gap.gap if gap else None, "+.2f"),
-            span(gap.low, gap.high, "+.2f") if gap else number(None),
+            scale.gap(gap.gap if gap else None),
+            scale.gap_interval(gap.low, gap.high) if gap else number(None),
             whole(len(check.pairs)),
             whole(check.unchanged),
             whole(None if check.obstacle == "absent" else check.missing),
@@ -54,13 +57,13 @@ def _table(result: GateResult) -> Table:
     return Table(["Contestant", "Result", "Gap", "95% interval", "Changed", "Unchanged", "Missing"], rows)
 
 
-def _falls(check: Change, page: str) -> list[Block]:
+def _falls(check: Change, page: str, scale: Scale) -> list[Block]:
     """Lists the answers that fell most. Where the contestant passed, a fall of under a letter is noise."""
     falls = [pair for pair in check.falls if check.outcome != "no worse" or pair.gap <= -1][:_MOST_FALLS]
     if not falls:
         return []
     rows: list[list[Cell]] = [
-        [Link(pair.question.id, _address(pair, page)), nearest_letter(pair.before), _now(pair)]
+        [Link(pair.question.id, _address(pair, page)), scale.mark(pair.before), _now(pair, scale)]
         for pair in falls
     ]
     count = f"{len(check.falls):,} of {check.name}'s {counted(check.asked, 'answer')} fell."
@@ -72,8 +75,8 @@ def _address(pair: Pair, page: str) -> str:
     return f"{quote(page)}#{urlencode(view)}"
 
 
-def _now(pair: Pair) -> str:
-    return f"F ({pair.new.auto_fail})" if pair.new.auto_fail else nearest_letter(pair.now)
+def _now(pair: Pair, scale: Scale) -> str:
+    return f"{scale.mark(0)} ({pair.new.auto_fail})" if pair.new.auto_fail else scale.mark(pair.now)
 
 
 def faults(run: Run) -> Iterator[str]:
@@ -91,7 +94,8 @@ def faults(run: Run) -> Iterator[str]:
 
 
 def summary(result: GateResult, page: str) -> str:
-    findings = [] if result.is_all_the_same else map(finding, result.checks[:_MOST_DETAILED])
+    checks = () if result.is_all_the_same else result.checks[:_MOST_DETAILED]
+    findings = [finding(check, gate_scale(result)) for check in checks]
     said = [*what_changed(result), *findings, *faults(result.run)]
     return _summary(gate_headline(result), [*said, *blocks(result, page), f"The answers are in {page}."])
 
@@ -106,10 +110,10 @@ def _summary(headline: str, parts: Sequence[Block]) -> str:
 
 def junit(result: GateResult, page: str) -> str:
     """Writes a case for each contestant. An undecided one fails too, since a skipped case would show as green."""
-    cases = []
+    cases, scale = [], gate_scale(result)
     for check in result.checks:
         falls = [
-            f"{pair.question.id}: from {nearest_letter(pair.before)} to {_now(pair)}, {_address(pair, page)}"
+            f"{pair.question.id}: from {scale.mark(pair.before)} to {_now(pair, scale)}, {_address(pair, page)}"
             for pair in check.falls[:_MOST_FALLS]
         ]
         count = (
@@ -119,8 +123,12 @@ def junit(result: GateResult, page: str) -> str:
         if check.outcome == "no worse":
             detail = ElementTree.SubElement(case, "system-out")
         else:
-            detail = ElementTree.SubElement(case, "failure", type=check.outcome, message=finding(check))
-        detail.text = "\n".join([finding(check), *what_changed(result), *faults(result.run), *count, *falls])
+            detail = ElementTree.SubElement(
+                case, "failure", type=check.outcome, message=finding(check, scale)
+            )
+        detail.text = "\n".join(
+            [finding(check, scale), *what_changed(result), *faults(result.run), *count, *falls]
+        )
         cases.append(case)
     return _junit(cases)
 

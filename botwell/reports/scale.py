@@ -9,7 +9,7 @@ from botwell.reports.document import Number, number, span
 
 PASS = points("A")
 _STEPS = {0.5: "half the step", 1.0: "the step", 2.0: "twice the step"}
-_MOST_FOR_WHOLE_PERCENT = 200  # With more questions, one failure would round to 100%.
+_LEAST_FOR_A_DECIMAL = 200  # With so many questions, one failure would round to 100%.
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,12 @@ class Scale:
     """Every method takes grade points."""
 
     in_percent: bool = False
-    pattern: str = ".2f"  # of a score
+    decimals: int = 0  # of a percentage
+    extra_decimals: int = 0  # of a gap
+
+    @property
+    def pattern(self) -> str:
+        return f".{self.decimals}%" if self.in_percent else ".2f"
 
     @property
     def unit(self) -> str:
@@ -40,6 +45,10 @@ class Scale:
     def grade(self, score: float) -> str:
         """Words a score, as in 'B+' or '83%'."""
         return self.score(score).text if self.in_percent else nearest_letter(score, split=False)
+
+    def mark(self, score: float) -> str:
+        """Words one answer's score, as in 'A-/B+' or 'pass'."""
+        return ("pass" if score else "fail") if self.in_percent else nearest_letter(score)
 
     def gap(self, gap: float | None, sign: str = "+") -> Number:
         return number(gap and self._units(gap), sign + self._gap_pattern)
@@ -72,14 +81,12 @@ class Scale:
 
     @property
     def _gap_pattern(self) -> str:
-        return ".1f" if self.in_percent else ".2f"
+        return f".{(1 if self.in_percent else 2) + self.extra_decimals}f"
 
     def _units(self, gap: float) -> float:
         return 100 * gap / PASS if self.in_percent else gap
 
 
 def scale_of(results: Results) -> Scale:
-    if results.has_graders:
-        return Scale()
     questions = sum(len(domain.questions) for domain in results.domains)
-    return Scale(True, ".0%" if questions < _MOST_FOR_WHOLE_PERCENT else ".1%")
+    return Scale(not results.has_graders, decimals=int(questions >= _LEAST_FOR_A_DECIMAL))

@@ -94,8 +94,9 @@ def support(results: Results) -> list[str]:
 
 
 def _weak_categories(results: Results) -> list[str]:
+    scale = scale_of(results)
     return [
-        f"On {excerpt(str(category))} it scores {scale_of(results).difference(against.difference)} against {against.b}."
+        f"On {excerpt(str(category))} it scores {scale.difference(against.difference)} against {against.b}."
         for category, against in list(results.weak_categories.items())[:_MOST_NAMED]
         if against.difference
     ]

@@ -7,8 +7,8 @@ from botwell.analysis.changes import Change
 from botwell.analysis.collect import Answer
 from botwell.analysis.gate import GateResult
 from botwell.analysis.results import Results
-from botwell.reports.document import span
-from botwell.reports.verdict.phrases import breach_in_words, gap_in_words
+from botwell.reports.scale import Scale, scale_of
+from botwell.reports.verdict.phrases import breach_in_words
 from botwell.wording import counted, listed, sentence
 
 
@@ -17,36 +17,49 @@ def statements(results: Results) -> list[str]:
     labels = {contestant.name: contestant.label for contestant in results.run.setup.contestants}
     answered = {answer.author for answer in results.samples.answers if answer.call}
     return [
-        _statement(change, labels[change.comparison.b] or "before", has_answers=change.name in answered)
+        _statement(
+            change,
+            labels[change.comparison.b] or "before",
+            scale_of(results),
+            has_answers=change.name in answered,
+        )
         for change in results.changes
         if change.obstacle == "failed" or not results.untrusted
     ]
 
 
-def _statement(change: Change, then: str, *, has_answers: bool) -> str:
+def _statement(change: Change, then: str, scale: Scale, *, has_answers: bool) -> str:
     name, difference = change.name, change.comparison.difference
     if change.obstacle == "failed":
         return " ".join([f"{name} is worse than {then}.", *_failures(change)])
     if difference is None:
         why = "none of its answers has a grade beside an earlier one" if has_answers else "it gave no answer"
         return f"{name} cannot be compared with {then}: {why}."
-    figures = gap_in_words(difference)
+    figures = scale.difference(difference)
     if change.missing:
         figures += f", with no grade for {change.missing:,} of its {counted(change.asked, 'answer')}"
     if change.outcome == "worse":
         return f"{name} is worse than {then}: {figures}."
     if change.outcome == "undecided":
-        return f"{name} is not yet shown to be as good as {then}: {figures}. {_next_step(change)}"
+        return f"{name} is not yet shown to be as good as {then}: {figures}. {_next_step(change, scale)}"
     if change.comparison.is_better:
         return f"{name} is better than {then}: {figures}."
-    why = f"{figures}, within the margin of {change.margin:g}" if change.pairs else "no answer has changed"
+    why = (
+        f"{figures}, within the margin of {scale.bound(change.margin)}"
+        if change.pairs
+        else "no answer has changed"
+    )
     return f"{name} is no worse than {then}: {why}."
+
+
+def gate_scale(result: GateResult) -> Scale:
+    return Scale(in_percent=not result.has_graders)
 
 
 def of_gate(result: GateResult) -> list[str]:
     """Returns the headline, what the user has changed, and then what is found of each contestant."""
     checks = () if result.is_all_the_same else result.checks
-    findings = (" ".join([finding(check), *first_cause(check)]) for check in checks)
+    findings = (" ".join([finding(check, gate_scale(result)), *first_cause(check)]) for check in checks)
     return [gate_headline(result), *what_changed(result), *findings]
 
 
@@ -56,7 +69,7 @@ def gate_headline(result: GateResult) -> str:
     names = [check.name for check in better or alike]
     who = f"{listed(names, 4)} {'are' if names[1:] else 'is'}"
     if result.outcome == "worse":
-        return f"Failed: {who} {_how_much_worse(alike)}."
+        return f"Failed: {who} {_how_much_worse(alike, gate_scale(result))}."
     if result.outcome == "undecided":
         return f"Not passed: {who} not shown to be as good as in the approved run."
     if result.is_all_the_same:
@@ -64,7 +77,7 @@ def gate_headline(result: GateResult) -> str:
     return f"Passed: {who} {'better' if better else 'no worse'} than in the approved run."
 
 
-def _how_much_worse(checks: Sequence[Change]) -> str:
+def _how_much_worse(checks: Sequence[Change], scale: Scale) -> str:
     if any(check.failures.are_proved for check in checks):
         return "worse than in the approved run, with new failures"
     gaps = [
@@ -72,7 +85,8 @@ def _how_much_worse(checks: Sequence[Change]) -> str:
     ]
     if not gaps:
         return "over a limit"
-    return f"worse than in the approved run, by {'up to ' if checks[1:] else ''}{-min(gaps):.2f} grade points"
+    size = f"{scale.gap(-min(gaps), sign='')} {scale.unit}"
+    return f"worse than in the approved run, by {'up to ' if checks[1:] else ''}{size}"
 
 
 def what_changed(result: GateResult) -> list[str]:
@@ -88,17 +102,16 @@ def outcome_in_words(check: Change) -> str:
     return "better" if check.comparison.is_better else check.outcome
 
 
-def finding(check: Change) -> str:
+def finding(check: Change, scale: Scale) -> str:
     """Says how one contestant did and, where it is undecided, what to do next."""
     gap, name = check.comparison.difference, check.name
     if check.obstacle == "absent":
         return f"{name} is undecided: it gave no answer."
     parts = [f"{name} is {outcome_in_words(check)}", *_failures(check)]
     if gap and gap.low is not None and check.pairs:
-        interval = f"95% interval {span(gap.low, gap.high, '+.2f')}"
-        figures = f"{gap.gap:+z.2f} points ({interval}) over {counted(gap.questions, 'question')}"
+        figures = f"{scale.difference(gap)} over {counted(gap.questions, 'question')}"
         if check.obstacle == "failed":
-            parts.append(f"Its mean grade moved by {figures}")
+            parts.append(f"Its score moved by {figures}")
         else:
             parts[0] += f": {figures}"
     elif check.outcome == "no worse":
@@ -110,7 +123,7 @@ def finding(check: Change) -> str:
             f"The approved run has no answer to {check.unmatched:,} of its {counted(check.asked, 'question')}"
         )
     if check.outcome == "undecided":
-        parts.append(_next_step(check))
+        parts.append(_next_step(check, scale))
     return " ".join(map(sentence, parts))
 
 
@@ -144,11 +157,12 @@ def first_cause(check: Change) -> Iterator[str]:
         yield sentence(f"The first cause: {str(cause)[:300]}")
 
 
-def _next_step(check: Change) -> str:
+def _next_step(check: Change, scale: Scale) -> str:
     """Says what would settle an undecided contestant."""
     if check.comparison.obstacle:
         return check.comparison.obstacle
-    doubt = f"It could have fallen by more than the margin of {check.margin:g}. {to_settle(check.questions_needed)}"
+    doubt = f"It could have fallen by more than the margin of {scale.bound(check.margin)}."
+    doubt += f" {to_settle(check.questions_needed)}"
     if repeat := check.repeat_needed:
         return f"{doubt} Where answers vary from run to run, so would approving a run with --repeat {repeat}."
     return doubt

@@ -25,7 +25,8 @@ def limits(results: Results) -> list[str]:
         lines.append(sentence(ranking.split_reason))
     reasons = grouped((reason, model) for model, reason in ranking.unranked.items())
     return lines + [
-        sentence(f"No peer score for {listed(models)}: {reason}") for reason, models in reasons.items()
+        sentence(f"No {'peer ' * results.has_graders}score for {listed(models)}: {reason}")
+        for reason, models in reasons.items()
     ]
 
 

@@ -1,13 +1,9 @@
 """Figures in words, as every part of a verdict gives them."""
 
 from botwell.analysis.limits import Breach
-from botwell.analysis.peer.ranking import Difference
-from botwell.grading.letters import STEP
 from botwell.models.efforts import effort_of
 from botwell.record import Setup
 from botwell.wording import dollars
-
-_STEPS = {0.5: "half the step", 1.0: "the step", 2.0: "twice the step"}
 
 LIMIT_NAMES = {"latency": "latency", "first_token": "time to first token", "cost": "cost"}
 
@@ -15,20 +11,6 @@ LIMIT_NAMES = {"latency": "latency", "first_token": "time to first token", "cost
 def chance(share: float) -> str:
     """Words a chance. No finite run makes anything certain."""
     return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"{share:.0%}"
-
-
-def margin_in_letters(margin: float) -> str:
-    """Words a margin, as in '0.15 points (half the step from A- to A)'."""
-    steps = round(margin / STEP, 2)
-    size = _STEPS.get(steps, f"{steps:.0%} of the step" if steps < 1 else f"{steps:.2g} times the step")
-    return f"{margin:g} points ({size} from A- to A)" if margin else "0 points"
-
-
-def gap_in_words(difference: Difference) -> str:
-    """Words a gap, as in '-0.75 points (95% interval -0.90 to -0.60)'."""
-    if difference.low is None:
-        return f"{difference.gap:+z.2f} points"
-    return f"{difference.gap:+z.2f} points (95% interval {difference.low:+z.2f} to {difference.high:+z.2f})"
 
 
 def breach_in_words(breach: Breach) -> str:
