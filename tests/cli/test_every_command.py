@@ -47,7 +47,7 @@ STORIES = {
             "--system terse.txt friendly.txt --graders 2 --rubric terse.txt --check 'contains: quality' --audit "
             "--seed 1 --baseline birch+terse --margin 0.2 --notes --explain --weights 5:3:2 --budget 5 --yes "
             "--max-tokens 900 --no-cache --skip-verification --concurrency 8 --timeout 30 --max-retries 2 "
-            "--into elsewhere --output copy.json --no-charts",
+            "--into elsewhere --output copy.json --no-charts --privacy zero-retention --volume 1000",
             Path("copy.json"),
         ),
         ("resume --into elsewhere --add-models fir --questions 3 --no-charts", 1),

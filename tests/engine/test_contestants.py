@@ -24,7 +24,8 @@ def files(botwell):
 
 
 def test_entries_that_share_a_model_are_one_grader_and_params_shape_answers_only(botwell, server):
-    form = {"response_format": {"type": "json_object"}, "max_tokens": 50, "provider": {"zdr": True}}
+    routing = {"zdr": True, "data_collection": "deny"}
+    form = {"response_format": {"type": "json_object"}, "max_tokens": 50, "provider": routing}
     write_panel(
         {
             "name": "plain",
@@ -47,7 +48,7 @@ def test_entries_that_share_a_model_are_one_grader_and_params_shape_answers_only
     for body in (asked.body for asked in graded):
         assert "response_format" not in body
         assert body["max_tokens"] > 50
-        assert (body["top_p"], body["provider"]) == (0.5, {"zdr": True})
+        assert (body["top_p"], body["provider"]) == (0.5, routing)
 
 
 @pytest.mark.parametrize(

@@ -210,8 +210,8 @@ def test_entries_expire_and_can_be_cleared(botwell, server):
     with closing(sqlite3.connect("cache/replies.sqlite3")) as database, database:
         database.execute("UPDATE replies_v1 SET stored = stored - 8 * 86400 WHERE rowid > 7")
     assert "Entries: 9 Expired (older than 7 days): 2" in botwell("cache", "stats").said
-    assert "7 from the cache" in botwell(*THREE, "--dry-run").said
     assert "Removed 2" in botwell("cache", "clear", "--expired-only").out
+    assert "7 from the cache" in botwell(*THREE, "--dry-run").said
     assert "Removed 7" in botwell("cache", "clear").out
 
 
