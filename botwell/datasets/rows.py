@@ -191,7 +191,7 @@ def _scalar(value: Any) -> str | None:
 def unpacked(value: Any) -> Any:
     """Returns the list or dict that a text spells out, in JSON or as pandas writes it, or else the value itself."""
     if isinstance(value, str) and (text := value.strip()).startswith(("[", "{")):
-        for parse in json.JSONDecoder(strict=False, parse_float=Bare).decode, _python_literal:
+        for parse in json.JSONDecoder(strict=False, parse_int=Bare, parse_float=Bare).decode, _python_literal:
             unreadable = suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError, InputError)
             with unreadable, warnings.catch_warnings(action="ignore"):
                 if isinstance(inner := parse(text), list | dict):
