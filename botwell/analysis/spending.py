@@ -82,6 +82,7 @@ def spending(samples: Samples, calls: Sequence[Call]) -> Spending:
     # A supplied answer's cost was its owner's, and the user's own tools have none.
     calls = [call for call in calls if not call.supplied and call.model != TOOLS_MODEL.name]
     own = {question.id for domain in samples.domains for question in domain.all_questions}
+    own |= {answer.question for answer in samples.second_tries.values()}
 
     def phase(call: Call) -> str:
         if call.key.kind == "opening" or (call.other_model and call.key.kind == "essay"):

@@ -43,15 +43,16 @@ def _answers(run: Run, source: Path, reporter: ProgressReporter) -> list[Answer]
     due = [answer for answer in samples.answers if answer.author in names]
     if run.setup.settings.is_race:
         due = [answer for answer in due if answer.why_missing != NOT_ASKED]
-    whole = [answer for answer in due if answer.call or answer.failure if not answer.why_missing]
-    lacking = names - {answer.author for answer in whole} | {a.author for a in due if a.why_missing}
-    if not whole or (lacking and run.setup.stop):
+    whole = [answer for answer in due if (answer.call or answer.failure) and not answer.why_missing]
+    lacking = (names - {answer.author for answer in whole}) | {a.author for a in due if a.why_missing}
+    # Approving a gate that an outage has thinned would drop answers that are approved today.
+    if not whole or (lacking and (run.setup.stop or run.setup.settings.skips_unchanged)):
         raise InputError(
             f"{source} lacks answers. Finish it with `botwell resume`, or name another run's folder."
         )
     if lacking:
         reporter.warn(
-            f"Answers of {listed(sorted(lacking))} are missing, so a gate will hold it to the others alone."
+            f"Answers of {listed(sorted(lacking))} are missing, and no gate can test what is not approved."
         )
     return whole
 

@@ -29,11 +29,12 @@ def with_second_look(run: Run, *, may_ask: bool = True) -> Setup:
 
 
 def _audits(setup: Setup, change: "Change") -> Iterable[Job]:
-    """Spoils the best of the earlier answers, since a bad one has no grade to lose."""
+    """Spoils the best of the changed answers, since a bad one has no grade to lose."""
     from botwell.analysis.audit import WORSE
 
-    for pair in sorted(change.graded, key=lambda pair: -pair.before)[:_AUDITED_ANSWERS]:
-        question, author = pair.old.question, pair.old.author
+    pairs = sorted(change.graded, key=lambda pair: -pair.before)
+    for answer in [*(pair.old for pair in pairs), *(pair.new for pair in pairs)][:_AUDITED_ANSWERS]:
+        question, author = answer.question, answer.author
         for grader in setup.assignments[question][author]:
             yield from (Job("audit", grader, question, author, damage=damage) for damage in WORSE)
 

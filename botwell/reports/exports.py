@@ -38,7 +38,7 @@ def prompts_table(results: Results) -> Table:
     notes, written = results.notes, {q.id for q in written_questions(results)}
     written |= {question for question in notes if notes[question].writer}
     domains = (domain for domain in results.domains if any(q.id in written for q in domain.all_questions))
-    questions = [question for domain in domains for question in domain.all_questions]
+    questions = [question for domain in domains for question in domain.all_questions if not question.copy_of]
     columns = {
         "id": [q.id for q in questions],
         **_asking_columns(questions),

@@ -62,6 +62,14 @@ def test_a_run_that_lacks_answers_is_refused(botwell):
     assert not Path("approved").exists()
 
 
+def test_a_gate_that_lacks_an_answer_is_refused(botwell, server):
+    botwell(*ALDER)
+    botwell("approve")
+    server.script = lambda asked: error(400) if "task 3." in asked.prompt else None
+    botwell(*GATE, status=5)
+    botwell("approve", status=2)
+
+
 def test_a_race_s_finalists_are_approved(botwell, server):
     server.quality |= {"alder": 3.8, "birch": 3.78, "cedar": 2.0, "damson": 2.0}
     botwell("pick", "We sell hats", *FOUR, "--questions", 14)

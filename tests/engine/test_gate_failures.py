@@ -144,6 +144,15 @@ def test_judges_that_see_no_change_pass_it_once_they_are_audited(botwell, server
     assert len(server.calls("review")) == 2 * (2 * 12 + 3 * 4)
 
 
+def test_one_changed_answer_is_enough_to_audit_a_judge_that_overlooks_padding(botwell, server, approve):
+    approve(12, GRADED % (4.0, "n"), JUDGES[:2])
+    app(GRADED % ("4.01 if n == 3 else 4.0", "n"))
+    server.script = lambda asked: server.answer(
+        asked, f"Grade: {'A' if 'concludes it' in asked.prompt else 'D'}"
+    )
+    assert result(botwell(*GATE))["changed"] == 1
+
+
 def test_an_improvement_is_called_one(botwell, approve):
     approve(12, GRADED % (2.0, "n"), JUDGES)
     app(GRADED % (3.5, "n"))

@@ -156,6 +156,4 @@ def models_table(results: Results) -> Block:
 
 def written_questions(results: Results) -> list[Question]:
     """Returns the questions that models wrote, whether or not they were asked."""
-    return [
-        q for domain in results.domains for q in domain.questions + domain.spare_questions if q.written_by
-    ]
+    return [q for domain in results.domains for q in domain.all_questions if q.written_by and not q.copy_of]

@@ -57,10 +57,10 @@ def gate_scale(result: GateResult) -> Scale:
 
 
 def of_gate(result: GateResult) -> list[str]:
-    """Returns the headline, what the user has changed, and then what is found of each contestant."""
+    """Returns the headline, what is found of each contestant, and what the user has changed."""
     checks = () if result.is_all_the_same else result.checks
     findings = (" ".join([finding(check, gate_scale(result)), *first_cause(check)]) for check in checks)
-    return [gate_headline(result), *what_changed(result), *findings]
+    return [gate_headline(result), *findings, *what_changed(result)]
 
 
 def gate_headline(result: GateResult) -> str:
@@ -119,9 +119,8 @@ def finding(check: Change, scale: Scale) -> str:
     if check.missing:
         parts.append(f"It has no grade for {check.missing:,} of {counted(check.asked, 'answer')}")
     if check.unmatched:
-        parts.append(
-            f"The approved run has no answer to {check.unmatched:,} of its {counted(check.asked, 'question')}"
-        )
+        asked = counted(check.asked, "question" if check.repeat == 1 else "request")
+        parts.append(f"The approved run has no answer to {check.unmatched:,} of its {asked}")
     if check.outcome == "undecided":
         parts.append(_next_step(check, scale))
     return " ".join(map(sentence, parts))
@@ -132,7 +131,7 @@ def _failures(check: Change) -> Iterator[str]:
     if check.breach:
         yield f"It {breach_in_words(check.breach)}."
     if failures.crashes:
-        count = counted(len(failures.crashes), "question")
+        count = counted(len(failures.crashes), "answer")
         yield f"It crashed on {count}, and again on a second try: {_ids(failures.crashes)}."
     if failed := [answer for answer in failures.newly_failed if answer not in failures.crashes]:
         causes = listed(
