@@ -171,9 +171,10 @@ def _too_easy(samples: Samples, ranking: Ranking) -> Iterator[str]:
     ((usual, count),) = grades.most_common(1)
     least = _AT_THE_TOP if ranking.severity else _NEARLY_ALL  # a pass is always at the top
     if usual >= letters.points("A") and count >= least * grades.total():
+        top = f"grades are {letters.nearest_letter(usual)}" if ranking.severity else "answers pass"
         yield (
             f"The questions are too easy to tell the best contestants apart: {count / grades.total():.0%} of their "
-            f"grades are {letters.nearest_letter(usual)}. Their order is less sure than it looks."
+            f"{top}. Their order is less sure than it looks."
         )
 
 

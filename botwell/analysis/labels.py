@@ -8,7 +8,7 @@ from statistics import fmean
 
 from botwell.analysis.collect import Answer, Samples
 from botwell.grading.final_answer import plain
-from botwell.record import Question
+from botwell.record import FUNCTION, Question
 
 NO_LABEL = "(no label)"
 MOST_LABELS = 160
@@ -61,7 +61,7 @@ def _right_label(question: Question) -> str:
     """A text check gives the label. Beside a pattern or the user's own function, the reference does."""
     checks = (question.check, *question.check.also) if question.check else ()
     stated = [check.expected for check in checks if check.kind in _TEXT_CHECKS and not check.alternatives]
-    is_own = any(check.kind in ("regex", "function") for check in checks)
+    is_own = any(check.kind in ("regex", FUNCTION) for check in checks)
     label = plain(stated[0] if stated else (question.reference or "") * is_own)
     return label if len(label) <= _LONGEST_LABEL else ""
 

@@ -332,10 +332,7 @@ class Results:
     @cached_property
     def scoring(self) -> Scoring:
         """Medians and the Quotient rest on graders' grades, so they are empty where checks alone decide."""
-        samples = self.samples
-        if not self.has_graders:
-            answers = tuple(replace(answer, auto_fail=None) for answer in samples.answers)
-            samples = replace(samples, answers=answers, reviews=())
+        samples = self.samples if self.has_graders else replace(self.samples, answers=(), reviews=())
         return Scoring(self.run, samples, tuple(part.scoring for part in self.parts))
 
     @cached_property

@@ -79,3 +79,17 @@ def test_a_notebook_shows_the_verdict_and_the_leaderboard_as_text(run):
     assert "Use &lt;i&gt;q" in show()
     assert "95%</td>" in show()
     assert "<i>" not in show()
+
+
+def test_several_domains_have_no_quotient_either(botwell):
+    domains = ("--domain", "pol_sci_1", "pol_sci_2")
+    run = botwell(*domains, "--models", "alder", "birch", "--check", "regex: .", "--no-reviews")
+    assert not run.data["aggregated_data"]["model_scores"]
+    assert not list(run.folder.rglob("*boswell_*.md"))
+    assert "100%" in run.out
+
+
+@pytest.mark.parametrize("scheme", ["original", "paper"])
+def test_no_scheme_gives_a_quotient_in_a_later_report(botwell, run, scheme):
+    botwell("report", "--quotient", scheme)
+    assert not run.data["boswell_quotient"]["model_scores"]

@@ -12,7 +12,7 @@ from botwell.record import Question
 from botwell.reports.document import Cell, Number, Table
 from botwell.wording import listed
 
-_RANGE_END = re.compile(r"\S+ to (\S+)")
+_RANGE_END = re.compile(r"\S+ to ([^\s%]+)%?")
 _START = 240  # characters of a prompt that its row holds
 _IN_SIGHT = 24  # those that even a phone shows
 # Where a row's text may begin, from the best place: a line or a sentence, then a word.

@@ -136,7 +136,8 @@ def record_of(results: Results, name: str) -> list[str]:
         took = f"finishes 95% of {unit}s within" if timed >= _LEAST_FOR_PERCENTILE else took
         facts.append(f"{took} {seconds:.1f} s" if seconds >= 0.1 or timed == 1 else f"{took} 0.1 s")
     if rate := None if results.has_graders else results.pass_rates.get(name):
-        facts.append(f"passed {rate.passed:,} of {counted(rate.checked, 'check')}")
+        share = format(rate.share, scale_of(results).pattern)
+        facts.append(f"passed {rate.passed:,} of {counted(rate.checked, 'check')} ({share})")
     elif (poor := results.poor_answers.get(name)) and (poor.scored > 1 or poor.questions):
         count = counted(len(poor.questions), f"poor {unit}") if poor.questions else f"no poor {unit}"
         facts.append(f"had {count} (below C) in {poor.scored:,}")
