@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from botwell.analysis.collect import Answer, Samples
 from botwell.grading.checks import field_results
+from botwell.grading.letters import points
 from botwell.grading.thinking import strip_thinking
 from botwell.record import Check
 from botwell.wording import grouped
@@ -25,6 +26,18 @@ def pass_rates(samples: Samples) -> dict[str, PassRate]:
     passed = Counter(answer.author for answer in settled if not answer.auto_fail)
     tried = Counter(answer.author for answer in settled)
     return {name: PassRate(passed[name], tried[name]) for name in samples.authors if tried[name]}
+
+
+def unmarked(samples: Samples, margin: float) -> dict[str, tuple[int, int]]:
+    """Counts the answers on which a check broke, and all answers, where as many Fs would cost more than the margin.
+
+    A check that breaks on some answers and not on others usually breaks on the wrong ones.
+    """
+    due = Counter(answer.author for answer in samples.answers)
+    lost = Counter(answer.author for answer in samples.answers if answer.broke_check)
+    return {
+        name: (count, due[name]) for name, count in lost.items() if points("A") * count / due[name] > margin
+    }
 
 
 def passed_every_time(samples: Samples) -> dict[str, PassRate]:

@@ -46,6 +46,7 @@ class Answer:
     timed_out_at: float | None = None  # seconds, where that is why it is missing
     first_token_by_then: float | None = None  # seconds, where the stream that timed out had one
     passed_alone: bool = False  # it passed its check in a run without reviews, which makes it an A
+    broke_check: bool = False  # its check failed to mark it
     reason: str = ""  # why it passed or failed its check, or what is wrong with its tool call
 
     @property
@@ -371,7 +372,8 @@ class _Reader:
             return replace(answer, auto_fail="failed check", reason=check.reason)
         if question.check and not check:
             fault = self._ledger.failure(self._ledger.check_key(last))
-            return replace(answer, why_missing=f"its check gave no result: {fault}" if fault else _UNCHECKED)
+            why = f"its check gave no result: {fault}" if fault else _UNCHECKED
+            return replace(answer, why_missing=why, broke_check=fault is not None)
         return replace(answer, passed_alone=not self._has_reviews, reason=check.reason) if check else answer
 
     def review(self, kind: str, grader: str, answer: Answer, domain: Domain, damage: str = "") -> Review:

@@ -12,7 +12,7 @@ from botwell.analysis.audit import Audit, audit_of
 from botwell.analysis.categories import by_category, weak_categories
 from botwell.analysis.caveats import Caveats, caveats
 from botwell.analysis.changes import Change, Evidence, changes
-from botwell.analysis.checks import PassRate, field_accuracy, pass_rates, passed_every_time
+from botwell.analysis.checks import PassRate, field_accuracy, pass_rates, passed_every_time, unmarked
 from botwell.analysis.collect import NO_ANSWER, AutoFail, Samples, answers_due, collect, only, ranked_domains
 from botwell.analysis.comparison import Comparison, compare
 from botwell.analysis.gate import GateResult
@@ -85,7 +85,10 @@ class Results:
     @cached_property
     def ranking(self) -> Ranking:
         due = answers_due(self.samples, self.run.setup)
-        return peer_scores(*without_graders(self.frame, due, self.trust.left_out))
+        ranking = peer_scores(*without_graders(self.frame, due, self.trust.left_out))
+        return replace(
+            ranking, lacking=unmarked(self.samples, self.run.setup.settings.margin) | ranking.lacking
+        )
 
     @property
     def left_out(self) -> dict[str, str]:

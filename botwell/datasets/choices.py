@@ -27,6 +27,11 @@ def find_choices(rows: Rows, template: str | None = None) -> Choices:
     if in_one := rows.first(CHOICE_NAMES, but=settings):
         return {in_one: ""}
     found = {name: _OPTION.sub(r"\1\2", name).upper() for name in rows.filled if _OPTION.fullmatch(name)}
+    if template is None and len(found) == 2 and all(name.startswith("answer") for name in found):
+        raise InputError(
+            f"In {rows.source}, {rows.named(found)} could be options to choose from, or two models' replies. "
+            "Write the prompt in a --template, with or without them."
+        )
     if template is not None:
         labelled = ((field_name(name), label) for label, name in _LABEL_IN_TEMPLATE.findall(template))
         found = {name: label for name, label in labelled if name in found}

@@ -330,3 +330,10 @@ def test_an_audit_cut_short_has_not_failed():
     results = analyse(Run(run.setup.with_jobs(audits), (*run.calls, *copies)))
     assert (results.audit.caught, results.audit.discerning, results.untrusted) == (2, None, None)
     assert "Too little of the audit is in" in results.caveats.doubts[0]
+
+
+def test_a_pass_rate_has_wilsons_interval():
+    asked = asking(*map(str, range(100)), check=Check("number", "1"))
+    run = run_of({"p": 4, "q": 4}, asked, fields=lambda n, name: {"passed": n > 6}, judges=(), reviews=False)
+    first = analyse(run).ranking.standings[0]
+    assert (first.low / 4, first.high / 4) == pytest.approx((0.875, 0.972), abs=0.001)

@@ -63,3 +63,8 @@ def test_a_cell_is_plain_text_within_a_pattern_unless_it_is_the_whole_pattern():
 
 def test_braces_that_name_no_column_stay_in_the_check_of_a_row():
     assert check_of({"name": "Ada", "check": "contains: {{name}} {{x}}"}).expected == "Ada {{x}}"
+
+
+def test_two_columns_of_answers_are_not_sent_as_options(botwell):
+    Path("votes.csv").write_text("question,answer_a,answer_b\nWhy?,Because.,No idea.\n")
+    assert "--template" in botwell("--prompts", "votes.csv", "--dry-run", status=2).said

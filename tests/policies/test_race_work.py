@@ -54,7 +54,9 @@ def test_a_race_on_checks_alone_finds_the_best_and_pays_only_for_answers(botwell
 
 
 def test_a_race_on_checks_alone_ends_whole_when_the_budget_cuts_a_round(botwell, server, sums):
-    server.script = lambda asked: asked.kind == "essay" and server.answer(asked, "0", completion_tokens=900)
+    server.script = lambda a: (
+        a.kind == "essay" and server.answer(a, a.prompt.split()[2], completion_tokens=900)
+    )
     run = botwell(*sums, "--models", *NAMES[:2], "--budget", 0.1, "--max-tokens", 30_000)
     assert (setup_of(run).rounds[-1].ending, run.data["partial"]) == ("budget", False)
 

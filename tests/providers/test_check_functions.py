@@ -90,6 +90,12 @@ def test_a_checks_own_fault_leaves_the_answer_unmarked(botwell, body):
     assert marks(botwell(*ALONE, status=None)) == UNMARKED
 
 
+def test_a_model_on_whose_answers_the_check_breaks_is_not_recommended_for_the_rest(botwell):
+    rows(20)
+    check("return 'refunded' not in answer and 1 / (' 1.' not in prompt) > 0", "answer, prompt")
+    assert botwell(*ALONE, status=None).data["decision"]["recommended"] is None
+
+
 def test_a_check_that_hangs_costs_only_that_answer(botwell):
     rows(1)
     check("return time.sleep(600 * ('refunded' in answer)) or True")

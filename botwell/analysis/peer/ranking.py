@@ -18,6 +18,7 @@ from botwell.analysis.peer.uncertainty import (
     chances_of_best,
     draw_scores,
     for_all_pairs,
+    pass_rate_interval,
     shortlist,
     with_interval,
 )
@@ -225,6 +226,8 @@ def _standings(
         low = high = best = worst = chance = None
         if draws is not None:
             interval = with_interval(score, fit.score_variances[i], fit.score_df[i])
+            if answers.in_letters and not answers.reviews.any():
+                interval = pass_rate_interval(score, int(questions[i]))
             low, high, chance = max(floor, interval.low), min(ceiling, interval.high), float(chances[place])
             best, worst = 1 + int(wins[:, place].sum()), len(members) - int(wins[place].sum())
         rank = 1 + int((scores > scores[place]).sum())

@@ -64,14 +64,16 @@ class _Orderings:
     def agreement(self, grader: int, panel: Codes, without_author: int = -1) -> _Agreement:
         """Compares a grader with the rest of the panel."""
         rows = np.flatnonzero(self._signs[:, grader] * (self._authors != without_author).all(axis=0))
-        products = self._signs[np.ix_(rows, panel[panel != grader])] * self._signs[rows, grader][:, None]
-        if not (compared := np.count_nonzero(products)):
+        others = self._signs[np.ix_(rows, panel[panel != grader])]
+        if not (compared := np.count_nonzero(others)):
             return _Agreement(0.0, math.inf)
-        # Pairs that share an answer are not independent, so the variance is summed by answer, as for a U-statistic.
-        by_pair = products.sum(axis=1)
-        by_answer = np.bincount(self._pairs[:, rows].ravel(), np.tile(by_pair, 2))
-        variance = max(by_answer @ by_answer - by_pair @ by_pair, by_pair @ by_pair)
-        return _Agreement(float(by_pair.sum() / compared), math.sqrt(variance) / compared)
+        # This is the variance of Kendall's S for a grader who guesses, over just these pairs.
+        consensus = others.sum(axis=1)
+        net_wins = np.bincount(self._pairs[:, rows].ravel(), np.concatenate([consensus, -consensus]))
+        variance = max(1, net_wins @ net_wins + consensus @ consensus) / 3
+        return _Agreement(
+            float(consensus @ self._signs[rows, grader] / compared), math.sqrt(variance) / compared
+        )
 
     def is_backwards(self, grader: int, panel: Codes) -> bool:
         """Returns whether it reverses the others' order by more than chance, and on more than one contestant.

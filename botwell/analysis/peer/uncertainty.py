@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from botwell.analysis.peer.least_squares import Floats
+from botwell.grading.letters import points
 
 _AS_GOOD_AS_KNOWN = 500  # degrees of freedom
 _SURE = 0.95  # the chance that the shortlist holds the best
@@ -61,6 +62,15 @@ def _range_distribution(size: int) -> tuple[np.ndarray, np.ndarray]:
 def with_interval(value: float, variance: float, df: float) -> Effect:
     reach = t_quantile(df) * math.sqrt(variance)
     return Effect(float(value), float(value - reach), float(value + reach))
+
+
+def pass_rate_interval(score: float, questions: int) -> Effect:
+    """Returns Wilson's interval in grade points, since a pass rate is read by itself and not beside the others."""
+    top, z = points("A"), special.ndtri(0.975)
+    share, weight = min(1.0, score / top), z**2 / questions
+    centre = (share + weight / 2) / (1 + weight)
+    reach = z * math.sqrt(share * (1 - share) / questions + weight / 4 / questions) / (1 + weight)
+    return Effect(score, min(score, top * (centre - reach)), max(score, top * (centre + reach)))
 
 
 def draw_scores(scores: Floats, covariance: Floats, df: float) -> Floats:

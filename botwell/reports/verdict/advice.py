@@ -159,6 +159,8 @@ def remedy(results: Results) -> str:
     """Returns what would settle a verdict that missing answers leave open."""
     run, lacking = results.run, results.ranking.lacking
     unanswered = {answer.author for answer in results.samples.answers if answer.why_missing}
+    if any(answer.broke_check and answer.author in lacking for answer in results.samples.answers):
+        return "To settle it, make the check mark those answers, and run botwell regrade with it."
     if run.setup.origin != "run":
         return "Grades for the missing answers would settle it."
     if run.setup.settings.policy == "regrade" and unanswered & lacking.keys():
@@ -220,11 +222,8 @@ def _merit(results: Results) -> str:
     if advice.chance_best < PROBABLY and terms.cost(choice) < terms.costs.get(ahead, 0.0):
         return f"it is about as good as {ahead}{_saving(advice, choice, ahead)}"
     if advice.questions < LEAST_QUESTIONS:
-        return (
-            "it scores highest"
-            if choice == next(iter(advice.scores))
-            else f"it scores about as high as {ahead}"
-        )
+        highest = "highest within your limits" if results.breaches else "highest"
+        return f"it scores {highest if choice == next(iter(advice.scores)) else f'about as high as {ahead}'}"
     if advice.chance_best >= PROBABLY:
         return f"it is {best}" if advice.chance_best >= _SURE else f"it is probably {best}"
     if advice.chance_close >= PROBABLY and advice.action == "use":
