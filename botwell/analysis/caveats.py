@@ -162,10 +162,14 @@ def _too_easy(samples: Samples, ranking: Ranking) -> Iterator[str]:
         return
     rivals = set(ranking.shortlist)
     reviews = (
-        each for each in (*samples.reviews, *samples.by_rule) if each.author in rivals and not each.own
+        review
+        for review in (*samples.reviews, *samples.by_rule)
+        if review.author in rivals and not review.own
     )
     counts = {BY_RULE, *ranking.severity}
-    grades = Counter(each.points for each in reviews if each.points is not None and each.grader in counts)
+    grades = Counter(
+        review.points for review in reviews if review.points is not None and review.grader in counts
+    )
     if not grades:
         return
     ((usual, count),) = grades.most_common(1)

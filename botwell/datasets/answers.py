@@ -26,7 +26,7 @@ from botwell.datasets.columns import (
     with_trial,
 )
 from botwell.datasets.files import ReadOptions, read_rows, rows_of_items
-from botwell.datasets.messages import Task, TaskReader, turn_id
+from botwell.datasets.messages import RowTask, TaskReader, turn_id
 from botwell.datasets.prompts import PromptFile, prompts_in, unread_calls
 from botwell.datasets.rows import (
     Entry,
@@ -108,18 +108,18 @@ class _AnswerRows:
         if not self.output:
             self._require_replies()
 
-    def tasks(self, attach: Attach = by_name, *, all_turns: bool = False) -> Callable[[Entry], Task]:
+    def tasks(self, attach: Attach = by_name, *, all_turns: bool = False) -> Callable[[Entry], RowTask]:
         """Returns a reader of what a row asks. A row may have an id and no prompt."""
         if (columns := self.columns) is None:
-            return lambda _: Task()
+            return lambda _: RowTask()
         read = TaskReader(columns, attach, all_turns=all_turns)
 
-        def task(entry: Entry) -> Task:
+        def task(entry: Entry) -> RowTask:
             try:
-                return read(entry) if any(is_filled(entry[name]) for name in columns.task) else Task()
+                return read(entry) if any(is_filled(entry[name]) for name in columns.task) else RowTask()
             except InputError:
                 if entry.is_call:  # it is left out, and named where its question is read
-                    return Task()
+                    return RowTask()
                 raise
 
         return task

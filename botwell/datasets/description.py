@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from botwell.datasets.columns import Columns
-from botwell.datasets.messages import Task, scripted_turns
+from botwell.datasets.messages import RowTask, scripted_turns
 from botwell.datasets.rows import Rows, is_filled, unpacked
 from botwell.loose_json import dig
 from botwell.record import Message, Question
@@ -35,7 +35,7 @@ def what_is_read(
         yield f"Notes for graders on {counted(notes, 'prompt')}."
 
 
-def about_attachments(rows: Rows, columns: Columns, tasks: list[Task]) -> Iterator[str]:
+def about_attachments(rows: Rows, columns: Columns, tasks: list[RowTask]) -> Iterator[str]:
     messages = (message for task in tasks for message in task.messages)
     kinds = {file.digest: "image" if file.is_image else "PDF" for m in messages for file in m.attachments}
     if numbers := Counter(kinds.values()):
@@ -44,7 +44,7 @@ def about_attachments(rows: Rows, columns: Columns, tasks: list[Task]) -> Iterat
 
 
 def about_turns(
-    rows: Rows, columns: Columns, tasks: list[Task], all_turns: bool, unanswered: int
+    rows: Rows, columns: Columns, tasks: list[RowTask], all_turns: bool, unanswered: int
 ) -> Iterator[str]:
     if simulated := sum(bool(task.simulated_user) for task in tasks):
         yield f"A simulated user in {counted(simulated, 'conversation')}."
@@ -64,7 +64,7 @@ def about_turns(
         yield "Each is the first turn only."
 
 
-def about_tools(rows: Rows, columns: Columns, tasks: list[Task]) -> Iterator[str]:
+def about_tools(rows: Rows, columns: Columns, tasks: list[RowTask]) -> Iterator[str]:
     boxes = [task.toolbox for task in tasks]
     if names := {tool.name for box in boxes for tool in box.tools}:
         yield f"{counted(len(names), 'tool')}, from {rows.named(filter(None, [columns.tools]))}."

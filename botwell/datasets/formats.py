@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from botwell.datasets.rows import Bare, as_list, as_value, field_name, unquoted
-from botwell.datasets.tables import MAX_ROWS, Row, Table, find_table, is_own, unescape
+from botwell.datasets.tables import MAX_ROWS, Row, TextTable, find_table, is_own, unescape
 from botwell.datasets.text import MEGABYTE, decode, parse_json, read_bytes
 from botwell.errors import InputError
 from botwell.loose_json import dig
@@ -123,7 +123,7 @@ class FileReader:
         return ((f"{self._path}, item {number}", item) for number, item in enumerate(as_list(document), 1))
 
 
-def _quoted_columns(table: Table) -> list[int]:
+def _quoted_columns(table: TextTable) -> list[int]:
     """Langfuse writes each cell as JSON. One quoted column among plain texts was more likely typed so."""
     columns = {at: [row[at] or "null" for row in table.sample] for at in range(len(table.header.cells))}
     encoded = [at for at, cells in columns.items() if all(map(_is_json, cells))]

@@ -33,7 +33,7 @@ _CHAT_START = re.compile(r"""\s*\[\s*\{\s*["'](?:role|from)["']""")
 
 
 @dataclass(frozen=True)
-class Task:
+class RowTask:
     messages: tuple[Message, ...] = ()  # to send
     reply: Message | None = None  # the assistant's turn, if a chat ended with one
     toolbox: Toolbox = field(default_factory=Toolbox)
@@ -63,7 +63,7 @@ class TaskReader:
         self._systems: dict[Message, Message] = {}
         self._schemas: dict[str, OutputSchema | None] = {}
 
-    def __call__(self, entry: Entry) -> Task:
+    def __call__(self, entry: Entry) -> RowTask:
         columns, place = self._columns, entry.place
         toolbox = self._read_tools(entry[columns.tools], place)
         sessions = _sessions(entry[columns.simulated_user], place)
@@ -84,7 +84,7 @@ class TaskReader:
         shared = [self._systems.setdefault(m, m) if m.role == "system" else m for m in messages]
         later = tuple(filter(None, script[1:])) if self._all_turns else ()
         choice = tool_choice(entry["tool choice"], toolbox.tools)
-        return Task(tuple(shared), reply, toolbox, later, sessions, choice, self._schema(entry))
+        return RowTask(tuple(shared), reply, toolbox, later, sessions, choice, self._schema(entry))
 
     def _schema(self, entry: Entry) -> OutputSchema | None:
         if (text := as_text(entry["response format"])) not in self._schemas:
@@ -177,7 +177,7 @@ def _require_short(texts: Iterable[str], place: str) -> None:
         raise InputError(f"{place} is longer than the limit of {MAX_CHARACTERS:,} characters. Shorten it.")
 
 
-def require_small(task: Task, keys: Iterable[str], place: str) -> None:
+def require_small(task: RowTask, keys: Iterable[str], place: str) -> None:
     texts = [*keys, *task.later_turns, *task.simulated_user, *(message.text for message in task.messages)]
     _require_short(texts, place)
     require_few([file for message in task.messages for file in message.attachments], place)

@@ -20,7 +20,7 @@ from botwell.datasets.columns import (
     with_trial,
 )
 from botwell.datasets.files import ReadOptions, read_rows, rows_of_items
-from botwell.datasets.messages import Task, TaskReader, require_small, turn_id
+from botwell.datasets.messages import RowTask, TaskReader, require_small, turn_id
 from botwell.datasets.promptfoo import read_assertions
 from botwell.datasets.references import Reference, ReferenceReader
 from botwell.datasets.rows import Entry, Rows, as_text, field_name, is_filled, plain_json
@@ -126,7 +126,7 @@ class _QuestionMaker:
         self._categories: dict[str, str] = {}  # in any letter case, as each is first spelt
         self._characters = 0
         self.questions: dict[str, Question] = {}
-        self.tasks: list[tuple[Entry, Task]] = []
+        self.tasks: list[tuple[Entry, RowTask]] = []
         self.unread = list(rows.unread)
         self.unused_assertions: list[str] = []
         self.unanswered = 0  # logs whose last message is not asked
@@ -141,7 +141,7 @@ class _QuestionMaker:
         else:
             self._add_task(entry, task, number)
 
-    def _add_task(self, entry: Entry, task: Task, number: int) -> None:
+    def _add_task(self, entry: Entry, task: RowTask, number: int) -> None:
         columns = self._columns
         asserted = read_assertions(entry, columns.assertions)
         notes = "\n".join(filter(None, [entry.text(GRADING_NOTES), *asserted.notes]))
@@ -175,7 +175,7 @@ class _QuestionMaker:
         else:
             self.unanswered += 1
 
-    def _question(self, entry: Entry, task: Task, name: str) -> Question:
+    def _question(self, entry: Entry, task: RowTask, name: str) -> Question:
         trial, category = self._columns.trial, entry.text(self._columns.category)
         is_log = self._options.all_turns and bool(task.logged_turns)
         # The trials of one task are as alike as the turns of one conversation.
@@ -195,7 +195,7 @@ class _QuestionMaker:
             row=self._row(entry, task, is_log=is_log) if self._options.keep_rows else {},
         )
 
-    def _row(self, entry: Entry, task: Task, *, is_log: bool) -> dict[str, Any]:
+    def _row(self, entry: Entry, task: RowTask, *, is_log: bool) -> dict[str, Any]:
         """Leaves out what no contestant may see: a simulated user's instructions, and how a log goes on."""
         columns, titles = self._columns, self._rows.titles
         chats = [name for name in columns.task if (is_log or task.reply) and turns_in(entry[name])]
@@ -203,7 +203,7 @@ class _QuestionMaker:
         kept = (name for name in entry.values if name in titles and name not in hidden)
         return {titles[name]: without_data(plain_json(entry[name])) for name in kept}
 
-    def _count(self, task: Task, keys: list[str], place: str) -> None:
+    def _count(self, task: RowTask, keys: list[str], place: str) -> None:
         require_small(task, keys, place)
         self._characters += sum(map(len, keys)) + sum(len(message.text) for message in task.messages)
         if self._characters > MAX_TOTAL_CHARACTERS:

@@ -9,7 +9,7 @@ from botwell.datasets.chats import is_certain_reply, read_reply
 from botwell.datasets.choices import counted_from, options, position
 from botwell.datasets.columns import Columns
 from botwell.datasets.files import ReadOptions
-from botwell.datasets.messages import Task, scripted_turns
+from botwell.datasets.messages import RowTask, scripted_turns
 from botwell.datasets.promptfoo import Assertions
 from botwell.datasets.rows import Entry, Rows, as_text, is_filled, is_words, plain_json, unpacked
 from botwell.errors import InputError
@@ -38,7 +38,7 @@ class ReferenceReader:
         self._first = counted_from(rows, columns.choices, columns.reference)
         self.origins: dict[str, None] = {}  # of those that it has read, for the description
 
-    def of_row(self, entry: Entry, task: Task, asserted: Assertions, check: str) -> Reference:
+    def of_row(self, entry: Entry, task: RowTask, asserted: Assertions, check: str) -> Reference:
         """Takes the row's column of references, else its assertions, else the reply that ends its chat."""
         rows, columns = self._rows, self._columns
         if (own := _from_column(entry, columns, task, self._first, check)).text:
@@ -56,7 +56,7 @@ class ReferenceReader:
         logged = self.of_reply(replace(task.reply, content=spoken), task, check)
         return replace(logged, is_logged=bool(logged.text))
 
-    def of_reply(self, reply: Message, task: Task, check: str) -> Reference:
+    def of_reply(self, reply: Message, task: RowTask, check: str) -> Reference:
         if self._options.with_answers or not reply.text:
             return Reference()
         all_turns = self._options.all_turns
@@ -73,7 +73,7 @@ def _from_message(message: Message, check: str) -> Reference:
     return _any_of([message.text])
 
 
-def _from_column(entry: Entry, columns: Columns, task: Task, first: int | None, check: str) -> Reference:
+def _from_column(entry: Entry, columns: Columns, task: RowTask, first: int | None, check: str) -> Reference:
     """`first` is where positions among the options start, if the column holds such."""
     column, value = columns.reference, entry[columns.reference]
     if column is None or not (is_filled(value) or (check in _JSON_CHECKS and value in ([], {}))):

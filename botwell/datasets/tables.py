@@ -42,7 +42,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     place: str  # the file, and the worksheet if any
     header: Row
     fit: float  # the header's score
@@ -105,7 +105,7 @@ def column_name(title: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", title.casefold()))
 
 
-def find_table(path: Path, score: HeaderScore, max_bytes: int = MAX_BYTES) -> Table:
+def find_table(path: Path, score: HeaderScore, max_bytes: int = MAX_BYTES) -> TextTable:
     """Finds the table under the best header, in a text file or in the first worksheet that has one."""
     data = read_bytes(path, max_bytes)
     if data.startswith(_OLD_OFFICE) or path.suffix.lower() in (".ods", ".numbers", ".xlsb"):
@@ -116,13 +116,13 @@ def find_table(path: Path, score: HeaderScore, max_bytes: int = MAX_BYTES) -> Ta
     return (_workbook_table if data.startswith(_ZIP) else _csv_table)(data, path, score)
 
 
-def _table(rows: Iterator[Row], place: str, score: HeaderScore, separator: str | None = None) -> Table:
+def _table(rows: Iterator[Row], place: str, score: HeaderScore, separator: str | None = None) -> TextTable:
     """The header is the first row with the best score. Files that were joined end to end repeat it."""
     sample = list(islice(rows, _SAMPLE)) or [Row(0, ())]
     scores = [score(row, sample[at + 1 :]) for at, row in enumerate(sample[:_HEADER_WITHIN])]
     header, *below = sample[scores.index(max(scores)) :]
     body = (row for row in chain(below, rows) if row.cells != header.cells)
-    return Table(place, header, max(scores), below, body, separator)
+    return TextTable(place, header, max(scores), below, body, separator)
 
 
 def _filled_rows(
@@ -149,7 +149,7 @@ def _own_text(data: bytes) -> str | None:
     return None
 
 
-def _csv_table(data: bytes, path: Path, score: HeaderScore) -> Table:
+def _csv_table(data: bytes, path: Path, score: HeaderScore) -> TextTable:
     own, place = _own_text(data), str(path)
     text, notes = (own, ()) if own else decode(data, path)
     if text.startswith("```"):
@@ -197,7 +197,7 @@ def _strict_records(
         ) from None
 
 
-def _workbook_table(data: bytes, path: Path, score: HeaderScore) -> Table:
+def _workbook_table(data: bytes, path: Path, score: HeaderScore) -> TextTable:
     import openpyxl
 
     warnings.filterwarnings("ignore", module="openpyxl")  # they concern styles and extensions

@@ -60,12 +60,12 @@ _TIME_OR_DATE = re.compile(r"0?(\d\d?:\d\d|\d{4}-\d\d-\d\d) ?(?:([ap])\.?m)?", r
 
 
 @dataclass(frozen=True)
-class Number:
+class WrittenNumber:
     value: Fraction
     slack: Fraction  # This is how far it may have been rounded.
     is_percentage: bool
 
-    def agrees_with(self, other: "Number", *, rounded: bool) -> bool:
+    def agrees_with(self, other: "WrittenNumber", *, rounded: bool) -> bool:
         """A percentage agrees with both its figure and its share, so 20% is 20 and 0.2."""
         shares = [Fraction(1, 100) if number.is_percentage else 1 for number in (self, other)]
         for own, others in ((1, 1), shares):
@@ -86,7 +86,7 @@ def final_formula(text: str) -> str:
     return formula if _TIME_OR_DATE.fullmatch(formula) else _UNIT.sub("", formula).strip()
 
 
-def as_number(formula: str) -> Number | None:
+def as_number(formula: str) -> WrittenNumber | None:
     """Returns the one reading of a formula that is a number, or a sum or a name that equals one."""
     formula = _LATEX_FRACTION.sub(lambda part: f" {part[1] or part[2]}/{part[3] or part[4]}", formula)
     left, _, last = formula.rpartition("=")
@@ -100,7 +100,7 @@ def as_number(formula: str) -> Number | None:
     value = (digits * unit + int(found["mixed"] or 0)) * size
     # A whole number is exact, and a single digit, as in 0.5, is too coarse to stand for anything else.
     slack = unit * size / 2 if decimals and digits >= 10 else Fraction(0)
-    return Number(-value if found["minus"] else value, slack, scale in ("%", "percent"))
+    return WrittenNumber(-value if found["minus"] else value, slack, scale in ("%", "percent"))
 
 
 @functools.lru_cache(maxsize=1024)  # Contestants often agree.

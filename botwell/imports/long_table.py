@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from botwell.datasets.tables import Row, Table, column_name, unescape
+from botwell.datasets.tables import Row, TextTable, column_name, unescape
 from botwell.errors import InputError
 from botwell.imports.imported import as_id, imported_run
-from botwell.imports.sheet_cells import Mark, clean, grade_at, name_key, review_call
+from botwell.imports.sheet_cells import SheetGrade, clean, grade_at, name_key, review_call
 from botwell.record import Assignments, Domain, Question, Run, Source
 from botwell.wording import grouped
 
@@ -24,7 +24,7 @@ class _Line:
     cluster: str
     author: str
     grader: str
-    grade: str | Mark
+    grade: str | SheetGrade
     feedback: str
 
 
@@ -33,7 +33,7 @@ def header_score(row: Row, _below: Sequence[Row]) -> int:
     return len(names.intersection(_COLUMNS)) if {"author", "grader"} <= names else 0
 
 
-def read_long_table(table: Table, default_domain: str, source: Source) -> Run:
+def read_long_table(table: TextTable, default_domain: str, source: Source) -> Run:
     lines = list(_lines(table, default_domain))
     domain_ids = _domain_ids(lines)
     questions = _questions(table, lines, domain_ids)
@@ -49,7 +49,7 @@ def read_long_table(table: Table, default_domain: str, source: Source) -> Run:
                 f"{question} in both. Remove one, or give them different values in a 'question' column."
             )
         panel = panels[question].setdefault(line.author, [])
-        if line.grade is not Mark.UNPLANNED:
+        if line.grade is not SheetGrade.UNPLANNED:
             panel.append(line.grader)
             letter = line.grade if isinstance(line.grade, str) else None
             if letter or line.feedback:
@@ -65,7 +65,7 @@ def read_long_table(table: Table, default_domain: str, source: Source) -> Run:
     return imported_run(domains, authors, graders, assignments, calls)
 
 
-def _lines(table: Table, default_domain: str) -> Iterator[_Line]:
+def _lines(table: TextTable, default_domain: str) -> Iterator[_Line]:
     columns = table.columns(_COLUMNS)
     if "grade" not in columns:
         raise InputError(f"{table.at(table.header)}: there is no 'grade' column. Add one, with letters.")
@@ -106,7 +106,9 @@ def _domain_ids(lines: Sequence[_Line]) -> dict[str, str]:
     return ids
 
 
-def _questions(table: Table, lines: Sequence[_Line], ids: dict[str, str]) -> dict[tuple[str, str], Question]:
+def _questions(
+    table: TextTable, lines: Sequence[_Line], ids: dict[str, str]
+) -> dict[tuple[str, str], Question]:
     """Keys them by domain and the table's own id. If domains share an id, all are prefixed with their domain's."""
     categories: dict[tuple[str, str], str] = {}
     for line in lines:

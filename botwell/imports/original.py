@@ -8,7 +8,7 @@ from botwell.errors import InputError
 from botwell.grading import letters
 from botwell.grading.reader import read_imported_grade
 from botwell.imports.imported import MAX_MODELS, as_id, domain_of_folders, imported_run, source_of
-from botwell.imports.original_json import Results, Usage, load_results
+from botwell.imports.original_json import OriginalResults, Usage, load_results
 from botwell.record import TIME_FORMAT, Call, Domain, Key, Question, Run, Stored, answer_hash
 
 FILE_NAMES = ("full_results.json", "grades.json", "partial_results.json")  # fullest first
@@ -56,11 +56,11 @@ def read_original(path: Path, *, reread: bool = False) -> Run:
     )
 
 
-def _timestamp(results: Results) -> str | None:
+def _timestamp(results: OriginalResults) -> str | None:
     return results.run_timestamp.strftime(TIME_FORMAT) if results.run_timestamp else None
 
 
-def _domain(results: Results, path: Path) -> Domain:
+def _domain(results: OriginalResults, path: Path) -> Domain:
     # Paths inside the file come first, since its folder may have been renamed.
     paths = [*results.essay_files.values(), results.results_dir or "", path.absolute().parent.name]
     folders = (folder for text in paths for folder in re.split(r"[/\\]", text))
@@ -82,7 +82,7 @@ def _domain(results: Results, path: Path) -> Domain:
     )
 
 
-def _step(results: Results) -> float | None:
+def _step(results: OriginalResults) -> float | None:
     """Finds what a sign is worth, from a signed grade, or else from the top of the scale that performance used."""
     signs = [
         abs(cell.numeric_grade - round(cell.numeric_grade))
@@ -98,7 +98,7 @@ def _step(results: Results) -> float | None:
     return min(letters.STEP, letters.PAPER_STEP, key=lambda step: abs(step - signs[0])) if signs else None
 
 
-def _answer(results: Results, question: str, author: str) -> Call:
+def _answer(results: OriginalResults, question: str, author: str) -> Call:
     return _call(
         Key("essay", author, question, author),
         results.essays.get(author),
@@ -107,7 +107,7 @@ def _answer(results: Results, question: str, author: str) -> Call:
     )
 
 
-def _review(results: Results, question: str, author: str, grader: str, reread: bool) -> Call:
+def _review(results: OriginalResults, question: str, author: str, grader: str, reread: bool) -> Call:
     cell = results.grades[grader][author]
     letter = letters.parse_letter(cell.grade or "")
     if reread and cell.feedback:

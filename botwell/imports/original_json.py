@@ -82,7 +82,7 @@ class _About(_Part):
     description: str = ""
 
 
-class Results(_Part):
+class OriginalResults(_Part):
     domain: _About = _About()
     run_timestamp: datetime | None = None
     essays: dict[str, str | None] = {}
@@ -97,14 +97,16 @@ class Results(_Part):
     empathy: _Empathy = _Empathy()
 
 
-def load_results(path: Path) -> Results:
+def load_results(path: Path) -> OriginalResults:
     data = parse_json(read_text(path, MAX_BYTES), path)
     if not isinstance(data, dict):
         raise InputError(f"{path} is not the results of a run. Name a run's full_results.json.")
     if "aggregated_data" in data:
         raise InputError(f"{path} is an aggregate, which holds no grades. Import the runs that it sums up.")
     try:
-        return Results.model_validate({key: value for key, value in data.items() if value is not None})
+        return OriginalResults.model_validate(
+            {key: value for key, value in data.items() if value is not None}
+        )
     except ValidationError as error:
         first = error.errors()[0]
         place = " > ".join(map(str, first["loc"]))

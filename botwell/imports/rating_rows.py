@@ -8,7 +8,7 @@ from botwell.datasets.files import ReadOptions
 from botwell.datasets.rows import Entry, Rows, as_text
 from botwell.errors import InputError
 from botwell.grading import letters
-from botwell.imports.sheet_cells import Mark, clean, name_key, parse_cell
+from botwell.imports.sheet_cells import SheetGrade, clean, name_key, parse_cell
 from botwell.record.ratings import Choice
 from botwell.wording import excerpt
 
@@ -79,7 +79,7 @@ def _cell(entry: Entry, column: str | None) -> str:
 
 
 def _is_blank(cell: str) -> bool:
-    return isinstance(parse_cell(cell), Mark) or cell.casefold() in ("skip", "skipped")
+    return isinstance(parse_cell(cell), SheetGrade) or cell.casefold() in ("skip", "skipped")
 
 
 def _choice(entry: Entry, column: str, sides: tuple[str, ...], titles: tuple[str | None, ...]) -> Choice:

@@ -4,7 +4,7 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 
-from botwell.datasets.tables import Row, Table, unescape
+from botwell.datasets.tables import Row, TextTable, unescape
 from botwell.errors import InputError
 from botwell.grading import letters
 from botwell.record import Call, Key, answer_hash
@@ -15,7 +15,7 @@ _NUMBER_IN_BRACKETS = re.compile(r"(?<=.)\(\d+(?:[.,]\d+)?%?\)$")
 _NOT_AVAILABLE = ("n/a", "#n/a", "na", "n.a.", "nan", "none", "null", "missing", "?")
 
 
-class Mark(Enum):
+class SheetGrade(Enum):
     EMPTY = auto()
     MISSING = auto()  # N/A
     UNPLANNED = auto()  # ---
@@ -33,21 +33,21 @@ def name_key(cell: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def parse_cell(cell: str) -> str | Mark | None:
+def parse_cell(cell: str) -> str | SheetGrade | None:
     """Returns a standard letter, a mark, or None where the cell is neither."""
     text = _NUMBER_IN_BRACKETS.sub("", letters.plain_signs(clean(cell)).replace(" ", ""))
     if not text:
-        return Mark.EMPTY
+        return SheetGrade.EMPTY
     if not text.strip("-"):
-        return Mark.UNPLANNED
-    return Mark.MISSING if text.casefold() in _NOT_AVAILABLE else letters.parse_letter(text)
+        return SheetGrade.UNPLANNED
+    return SheetGrade.MISSING if text.casefold() in _NOT_AVAILABLE else letters.parse_letter(text)
 
 
 def is_grade(cell: str) -> bool:
     return isinstance(parse_cell(cell), str)
 
 
-def grade_at(table: Table, row: Row, column: int, whose: str) -> str | Mark:
+def grade_at(table: TextTable, row: Row, column: int, whose: str) -> str | SheetGrade:
     grade = parse_cell(row[column])
     if grade is None:
         raise InputError(

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from botwell.datasets.tables import Row, Table, column_name
+from botwell.datasets.tables import Row, TextTable, column_name
 from botwell.errors import InputError
 from botwell.imports.imported import MAX_MODELS
-from botwell.imports.sheet_cells import Mark, clean, is_grade, name_key, parse_cell
+from botwell.imports.sheet_cells import SheetGrade, clean, is_grade, name_key, parse_cell
 from botwell.wording import excerpt
 
 _NAME_TITLES = ("model", "models", "model name", "author", "name", "chatbot")
@@ -45,18 +45,24 @@ def name_column(header: Row, rows: Sequence[Row]) -> int:
     return min(titled or worded, default=0)
 
 
-def grader_columns(table: Table, names_at: int) -> dict[str, int]:
+def grader_columns(table: TextTable, names_at: int) -> dict[str, int]:
     titles = ((title, at) for at, title in enumerate(table.header.cells) if at != names_at)
     return _by_name(table, ((title, at) for title, at in titles if _is_model(title)))
 
 
-def author_rows(table: Table, rows: Sequence[Row], names_at: int, graders: dict[str, int]) -> dict[str, Row]:
+def author_rows(
+    table: TextTable, rows: Sequence[Row], names_at: int, graders: dict[str, int]
+) -> dict[str, Row]:
     """Below the last row of grades, text is a note."""
     keys = set(map(name_key, graders))
 
     def is_graded(row: Row) -> bool:
         cells = {parse_cell(row[column]) for column in graders.values()}
-        return name_key(row[names_at]) in keys or Mark.EMPTY not in cells or bool(cells - {Mark.EMPTY, None})
+        return (
+            name_key(row[names_at]) in keys
+            or SheetGrade.EMPTY not in cells
+            or bool(cells - {SheetGrade.EMPTY, None})
+        )
 
     for row in rows:
         _require_names(table, row, names_at)
@@ -71,7 +77,7 @@ def trait_of(label: str) -> str | None:
     return _TRAITS.get("".join(_words(label)))
 
 
-def _require_names(table: Table, row: Row, names_at: int) -> None:
+def _require_names(table: TextTable, row: Row, names_at: int) -> None:
     """A single letter can be a name."""
     name = clean(row[names_at])
     has_author = name and not trait_of(name) and not (len(name) > 1 and parse_cell(name))
@@ -84,7 +90,7 @@ def _require_names(table: Table, row: Row, names_at: int) -> None:
             )
 
 
-def _by_name(table: Table, labels: Iterable[tuple[str, int]]) -> dict[str, int]:
+def _by_name(table: TextTable, labels: Iterable[tuple[str, int]]) -> dict[str, int]:
     found: dict[str, tuple[str, int]] = {}
     for label, at in labels:
         if name_key(label) in found:

@@ -4,12 +4,12 @@ import statistics
 from dataclasses import replace
 from pathlib import Path
 
-from botwell.datasets.tables import Row, Table, column_name, find_table
+from botwell.datasets.tables import Row, TextTable, column_name, find_table
 from botwell.errors import InputError
 from botwell.grading import letters
 from botwell.imports import long_table, sheet_layout
 from botwell.imports.imported import as_id, domain_of_folders, imported_run, source_of
-from botwell.imports.sheet_cells import Mark, grade_at, name_key, parse_cell, review_call
+from botwell.imports.sheet_cells import SheetGrade, grade_at, name_key, parse_cell, review_call
 from botwell.record import Domain, Question, Run
 from botwell.wording import grouped
 
@@ -20,7 +20,7 @@ _MEDIAN_ROUNDING = 0.21  # a median between two letters is shown as one of them
 _DIAGONAL_MARKS = ("x", "×", "self")
 
 # By author, then grader.
-_Grid = dict[tuple[str, str], str | Mark]
+_Grid = dict[tuple[str, str], str | SheetGrade]
 
 
 def read_sheet(path: Path) -> Run:
@@ -39,7 +39,7 @@ def read_sheet(path: Path) -> Run:
     return run
 
 
-def _read_matrix(table: Table, name: str, path: Path) -> Run:
+def _read_matrix(table: TextTable, name: str, path: Path) -> Run:
     body = list(table.rows)
     names_at = sheet_layout.name_column(table.header, body)
     columns = sheet_layout.grader_columns(table, names_at)
@@ -62,12 +62,14 @@ def _read_matrix(table: Table, name: str, path: Path) -> Run:
 
     # Where nobody graded itself, N/A on the diagonal says just that.
     self_graded = any(isinstance(grid.get((author, author)), str) for author in authors)
-    no_self_review = (Mark.EMPTY,) if self_graded else (Mark.EMPTY, Mark.MISSING)
+    no_self_review = (SheetGrade.EMPTY,) if self_graded else (SheetGrade.EMPTY, SheetGrade.MISSING)
     grid |= {
-        (author, author): Mark.UNPLANNED for author in authors if grid.get((author, author)) in no_self_review
+        (author, author): SheetGrade.UNPLANNED
+        for author in authors
+        if grid.get((author, author)) in no_self_review
     }
     panels = {
-        author: tuple(g for g in graders if grid[author, g] is not Mark.UNPLANNED) for author in authors
+        author: tuple(g for g in graders if grid[author, g] is not SheetGrade.UNPLANNED) for author in authors
     }
 
     question = f"{as_id(name)}:1"
@@ -81,18 +83,18 @@ def _read_matrix(table: Table, name: str, path: Path) -> Run:
     return imported_run([domain], authors, graders, {question: panels}, calls)
 
 
-def _marked_diagonal(cell: str) -> str | Mark | None:
+def _marked_diagonal(cell: str) -> str | SheetGrade | None:
     """People cross out the diagonal, and the paper's tables star it. Elsewhere, A* is another scale's grade."""
-    return Mark.UNPLANNED if cell.casefold() in _DIAGONAL_MARKS else parse_cell(cell.removesuffix("*"))
+    return SheetGrade.UNPLANNED if cell.casefold() in _DIAGONAL_MARKS else parse_cell(cell.removesuffix("*"))
 
 
-def _trait(table: Table, rows: dict[str, Row], trait: str) -> dict[str, str]:
+def _trait(table: TextTable, rows: dict[str, Row], trait: str) -> dict[str, str]:
     columns = [at for at, title in enumerate(table.header.cells) if sheet_layout.trait_of(title) == trait]
     cells = {model: grade_at(table, row, at, model) for at in columns[:1] for model, row in rows.items()}
     return {model: grade for model, grade in cells.items() if isinstance(grade, str)}
 
 
-def _has_graders_in_rows(table: Table, rows: dict[str, Row], grid: _Grid, path: Path) -> bool:
+def _has_graders_in_rows(table: TextTable, rows: dict[str, Row], grid: _Grid, path: Path) -> bool:
     """Tells it by the sheet's own medians where they fit one way only, and else by the file's name."""
     column = next((at for at, title in enumerate(table.header.cells) if column_name(title) in _MEDIANS), None)
     by_row = grouped((author, cell) for (author, _), cell in grid.items())
@@ -110,7 +112,7 @@ def _has_graders_in_rows(table: Table, rows: dict[str, Row], grid: _Grid, path: 
     return table.separator is None and path.stem.startswith(_TRANSPOSED_FILE)
 
 
-def _is_not_median(stated: str | Mark | None, cells: list[str | Mark]) -> bool:
+def _is_not_median(stated: str | SheetGrade | None, cells: list[str | SheetGrade]) -> bool:
     values = [letters.points(cell) for cell in cells if isinstance(cell, str)]
     if not (values and isinstance(stated, str)):
         return False

@@ -16,7 +16,7 @@ _MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
-class Spread:
+class DomainSpread:
     """One model's Quotients in two or more domains."""
 
     consistency: float  # 100 less the range
@@ -29,7 +29,7 @@ class Spread:
 class Across:
     quotients: Quotients  # the mean over domains
     by_domain: dict[str, Quotients]
-    spreads: dict[str, Spread]
+    spreads: dict[str, DomainSpread]
     steady: tuple[str, ...]
     specialists: tuple[str, ...]
 
@@ -105,7 +105,7 @@ def _mean(scores: dict[str, float], decimals: int | None) -> float:
     return float(mean if decimals is None else mean.quantize(Decimal(10) ** -decimals, ROUND_HALF_UP))
 
 
-def _spread(scores: dict[str, float], quotients: Quotients) -> Spread:
+def _spread(scores: dict[str, float], quotients: Quotients) -> DomainSpread:
     best, worst = max(scores, key=scores.__getitem__), min(scores, key=scores.__getitem__)
     # The original drops every score that equals the best, which inflates the gap.
     others = [
@@ -114,4 +114,4 @@ def _spread(scores: dict[str, float], quotients: Quotients) -> Spread:
         if (s != scores[best] if quotients.scheme.as_stored else domain != best)
     ]
     consistency = 100 - 100 * (scores[best] - scores[worst]) / quotients.top
-    return Spread(round(consistency, 2), best, worst, scores[best] - sum(others) / (len(scores) - 1))
+    return DomainSpread(round(consistency, 2), best, worst, scores[best] - sum(others) / (len(scores) - 1))

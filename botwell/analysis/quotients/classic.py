@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from botwell.analysis.quotients.evidence import Evidence
+from botwell.analysis.quotients.evidence import QuotientEvidence
 from botwell.analysis.quotients.weighing import Quotients, incomplete, ranked, usable_weights, weighted_mean
 from botwell.analysis.timing import latencies
 from botwell.grading import letters
@@ -17,7 +17,7 @@ _ORIGINAL_NOTE = (
 )
 
 
-def corrected_quotient(evidence: Evidence) -> Quotients:
+def corrected_quotient(evidence: QuotientEvidence) -> Quotients:
     samples, scheme = evidence.samples, evidence.scheme
     weights = scheme.shares(evidence.chosen_weights)
     notes = []
@@ -39,7 +39,7 @@ def corrected_quotient(evidence: Evidence) -> Quotients:
     return Quotients(scheme, 100, 1, weights, scores, unscored, (*notes, *absences))
 
 
-def original_quotient(evidence: Evidence) -> Quotients:
+def original_quotient(evidence: QuotientEvidence) -> Quotients:
     samples, medians, scheme = evidence.samples, evidence.medians, evidence.scheme
     source = samples.domains[0].source
     stored = source.weights if source and not evidence.chosen_weights else {}
@@ -57,7 +57,7 @@ def original_quotient(evidence: Evidence) -> Quotients:
     return Quotients(scheme, 100, decimals, weights, scores, unscored, (_ORIGINAL_NOTE, *absences))
 
 
-def _unfairness_notes(evidence: Evidence) -> Iterator[str]:
+def _unfairness_notes(evidence: QuotientEvidence) -> Iterator[str]:
     """Yields a note on each inequality that the peer score allows for, and medians cannot."""
     samples = evidence.samples
     panels: dict[tuple[str, str], set[str | None]] = defaultdict(set)
@@ -71,7 +71,7 @@ def _unfairness_notes(evidence: Evidence) -> Iterator[str]:
         yield f"Contestants were asked different questions. {caution}"
 
 
-def _components(evidence: Evidence, efficiency: pd.Series, empathy: dict[str, float]) -> pd.DataFrame:
+def _components(evidence: QuotientEvidence, efficiency: pd.Series, empathy: dict[str, float]) -> pd.DataFrame:
     biases = evidence.medians.bias
     columns = {
         "performance": evidence.medians.percentages,
@@ -84,7 +84,7 @@ def _components(evidence: Evidence, efficiency: pd.Series, empathy: dict[str, fl
     return pd.DataFrame(columns, index=list(evidence.samples.authors), dtype=float)
 
 
-def _speeds(evidence: Evidence) -> pd.DataFrame:
+def _speeds(evidence: QuotientEvidence) -> pd.DataFrame:
     """Scores the times of answering and of grading, from 100 for no time at all to 0 for the slowest author."""
     samples, as_stored = evidence.samples, evidence.scheme.as_stored
     reviews = (review.call for review in samples.reviews if as_stored or not review.own)

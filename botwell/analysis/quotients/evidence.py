@@ -57,7 +57,7 @@ class Medians:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class QuotientEvidence:
     run: Run
     samples: Samples
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from botwell.analysis.collect import Samples
-from botwell.analysis.quotients.evidence import Evidence
+from botwell.analysis.quotients.evidence import QuotientEvidence
 from botwell.analysis.quotients.weighing import Quotients, incomplete, ranked, usable_weights, weighted_mean
 from botwell.grading import letters
 from botwell.grading.thinking import strip_thinking
@@ -35,7 +35,7 @@ class Paper:
     identity_replies: dict[str, str]
 
 
-def paper(evidence: Evidence) -> Paper:
+def paper(evidence: QuotientEvidence) -> Paper:
     samples, scheme = evidence.samples, evidence.scheme
     raw = _raw(evidence)
     column_medians = raw.median()
@@ -68,7 +68,7 @@ def paper(evidence: Evidence) -> Paper:
     return Paper(raw, corrected, column_medians, corrections, group_median, metrics, quotients, replies)
 
 
-def paper_quotient(evidence: Evidence, metrics: pd.DataFrame) -> Quotients:
+def paper_quotient(evidence: QuotientEvidence, metrics: pd.DataFrame) -> Quotients:
     scheme, chosen = evidence.scheme, evidence.chosen_weights
     weights, notes = usable_weights(metrics, scheme.shares(chosen), scheme)
     if notes and not chosen:
@@ -86,7 +86,7 @@ def paper_quotient(evidence: Evidence, metrics: pd.DataFrame) -> Quotients:
     )
 
 
-def _raw(evidence: Evidence) -> pd.DataFrame:
+def _raw(evidence: QuotientEvidence) -> pd.DataFrame:
     samples, assigned = evidence.samples, evidence.run.setup.assignments
     rows = [
         (r.author, r.grader, letters.points(r.letter, letters.PAPER_STEP))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from botwell.analysis.quotients.across import Across, across
 from botwell.analysis.quotients.classic import corrected_quotient, original_quotient
-from botwell.analysis.quotients.evidence import Evidence
+from botwell.analysis.quotients.evidence import QuotientEvidence
 from botwell.analysis.quotients.paper import Paper, paper, paper_quotient
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.analysis.quotients.weighing import Quotients
@@ -18,7 +18,7 @@ def domains_needed(run: Run) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class Scoring(Evidence):
+class Scoring(QuotientEvidence):
     parts: tuple["Scoring", ...]  # each domain's own, where there are several
 
     @cached_property

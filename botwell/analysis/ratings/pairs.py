@@ -15,7 +15,7 @@ from botwell.analysis.ratings.taste import NOISE, SHARED, fit_taste, worth
 _MOST_CANDIDATES = 20_000  # of more, a sample holds pairs that tell as much
 
 
-class Pair(NamedTuple):
+class PairToRate(NamedTuple):
     question: Hashable
     left: Hashable
     right: Hashable
@@ -23,7 +23,7 @@ class Pair(NamedTuple):
 
 def telling_pairs(
     panel: Ranking, reviews: pd.DataFrame, count: int = 40, texts: Mapping[Any, object] | None = None
-) -> Sequence[Pair]:
+) -> Sequence[PairToRate]:
     """Returns the most telling pairs first, so that a user may stop early. The sides are random, but fixed.
 
     Each is the pair that most lowers the variance of the contestants' worth, weighted by their chances of being
@@ -54,7 +54,7 @@ def telling_pairs(
         sides = random.permutation([first[best], second[best]])
         shown[unit[sides]] += 1
         (question, left), (_, right) = (names[side] for side in sides)
-        pairs.append(Pair(question, left, right))
+        pairs.append(PairToRate(question, left, right))
     return pairs
 
 
