@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from botwell.cli.output import Exit, show, tell, warn
 from botwell.engine import preflight, prepare
 from botwell.engine.execute import DryRun, Finished
+from botwell.engine.spec import server_flags
 from botwell.engine.stored import latest_folder
 from botwell.errors import BotwellError
 from botwell.jobs.kinds import KINDS
@@ -34,14 +35,14 @@ _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP
 class Terminal(ProgressReporter):
     """Shows live bars on a terminal, and plain lines elsewhere."""
 
-    def __init__(self, program: str = "botwell", code: Sequence[str] = ()) -> None:
-        """`code` is the flags that name the user's code, which a resume needs again."""
+    def __init__(self, program: str = "botwell", again: Sequence[str] = ()) -> None:
+        """`again` is the flags that name the user's code and server, which a resume needs again."""
         super().__init__(tell)
-        self._program, self._code = program, code
+        self._program, self._again = program, again
         self._bars: Progress | None = None
 
     def resume_command(self, folder: Path) -> str:
-        return f"{self._program} resume {shlex.join([folder.as_posix(), *self._code])}"
+        return f"{self._program} resume {shlex.join([folder.as_posix(), *self._again])}"
 
     def agrees(self, question: str) -> bool:
         if not (sys.stdin and sys.stdin.isatty()):
@@ -127,7 +128,8 @@ def gate(flags: Namespace) -> Exit:
 def regrade(flags: Namespace) -> Exit:
     from botwell.engine.regrade import regrade  # slow to load
 
-    terminal, path = Terminal(flags.program), flags.directory or latest_folder(flags.spec.into)
+    terminal = Terminal(flags.program, server_flags(flags.spec))
+    path = flags.directory or latest_folder(flags.spec.into)
     return _conclude(regrade(path, flags.spec, terminal), terminal)
 
 
@@ -141,7 +143,7 @@ def resume(flags: Namespace) -> Exit:
 def _terminal(flags: Namespace) -> Terminal:
     apps = [app.as_typed for app in flags.spec.app]
     tools = ["--tools", flags.spec.tools.as_posix()] if flags.spec.tools else []
-    return Terminal(flags.program, [*(["--app", *apps] if apps else []), *tools])
+    return Terminal(flags.program, [*(["--app", *apps] if apps else []), *tools, *server_flags(flags.spec)])
 
 
 def _conclude(ending: DryRun | Finished, terminal: Terminal) -> Exit:

@@ -12,6 +12,7 @@ from botwell import __version__
 from botwell.engine.contestants import with_models
 from botwell.engine.execute import DryRun, Finished, launch
 from botwell.engine.resolver import ModelResolver
+from botwell.engine.sources import check_keyed_servers
 from botwell.engine.spec import RunSpec, with_command, with_limits
 from botwell.engine.supplied import numbered
 from botwell.errors import InputError
@@ -101,6 +102,16 @@ def finalists(setup: Setup) -> list[Contestant]:
     """Returns a run's own contestants, without those who left its race."""
     fields = [past.contestants for past in setup.rounds if past.contestants] or [setup.authors]
     return [c for c in setup.contestants if c.name in fields[-1] and not c.written_by]
+
+
+def resolver_beside(setup: Setup, spec: RunSpec, reporter: ProgressReporter) -> ModelResolver:
+    """Returns what finds the models that are added to a stored run. It may ask that run's server for its list."""
+    placed = on_the_same_server(setup, spec)
+    if placed.base_url != spec.base_url:
+        check_keyed_servers(
+            [Model("its models", "", placed.base_url or OPENROUTER, placed.api_key_env)], spec
+        )
+    return ModelResolver(placed, reporter)
 
 
 def on_the_same_server(setup: Setup, spec: RunSpec) -> RunSpec:

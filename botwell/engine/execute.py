@@ -90,7 +90,7 @@ def finish(
         )
         error = (InputError if is_input else BotwellError)(
             f"{sentence(str(stop))} No answer was paid for. "
-            f"Once that is fixed: botwell resume {shlex.join([folder.path.as_posix(), *setup.code_flags])}"
+            f"Once that is fixed: botwell resume {shlex.join([folder.path.as_posix(), *setup.resume_flags])}"
         )
         error.in_brief = stop.in_brief
         raise error

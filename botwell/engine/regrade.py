@@ -7,13 +7,12 @@ from pathlib import Path
 
 from botwell.analysis.collect import NOT_ASKED, Answer, collect
 from botwell.engine.contestants import find_contestant
-from botwell.engine.derived import derive_run, launch_derived, on_the_same_server, with_graders
+from botwell.engine.derived import derive_run, launch_derived, resolver_beside, with_graders
 from botwell.engine.execute import DryRun, Finished
 from botwell.engine.option_values import AnswersSource
 from botwell.engine.publish import check_output
 from botwell.engine.questions import chosen_domains
-from botwell.engine.resolver import ModelResolver
-from botwell.engine.sources import as_stored
+from botwell.engine.sources import as_stored, check_keyed_servers
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.engine.supplied import handed_over
@@ -38,7 +37,7 @@ def regrade(path: Path, spec: RunSpec, reporter: ProgressReporter) -> DryRun | F
         )
     # A config file may say what to ask and who answers, which is settled here.
     spec = replace(spec, models=(), app=(), tools=spec.tools if spec.check_functions else None)
-    resolver = ModelResolver(on_the_same_server(old.setup, spec), reporter)
+    resolver = resolver_beside(old.setup, spec, reporter)
     samples = collect(old, old.setup.domains)
     answers = [a for a in samples.answers if not (old.setup.settings.is_race and a.why_missing == NOT_ASKED)]
     if not (whole := sum(not answer.why_missing for answer in answers)):
@@ -67,6 +66,7 @@ def regrade(path: Path, spec: RunSpec, reporter: ProgressReporter) -> DryRun | F
     )
     answered = _with_old_work(blank, old, [*answers, *samples.second_tries.values()], spec)
     setup = _with_baseline(with_graders(answered.setup, old, spec, resolver), spec)
+    check_keyed_servers(setup.models, spec)
     return launch_derived(setup, answered.calls, spec, resolver, reporter)
 
 

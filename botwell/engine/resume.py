@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from botwell.engine.contestants import find_contestant, with_models
-from botwell.engine.derived import on_the_same_server
+from botwell.engine.derived import resolver_beside
 from botwell.engine.execute import DryRun, Finished, check_run, finish
 from botwell.engine.gate_files import gate_file_sources, with_gate_files, with_stored_files
 from botwell.engine.publish import check_output
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.sources import RefusalError, changed_files
+from botwell.engine.sources import RefusalError, changed_files, check_keyed_servers
 from botwell.engine.spec import RunSpec, with_command, with_limits
 from botwell.engine.stored import read_run
 from botwell.errors import InputError
@@ -45,8 +45,9 @@ def _resume(
 ) -> DryRun | Finished:
     if before.setup.settings.policy == "gate" and (changed := changed_files(before.setup)):
         raise RefusalError(f"{listed(changed)} changed after this gate began, so start a new gate.")
-    resolver = ModelResolver(on_the_same_server(before.setup, spec), reporter)
+    resolver = resolver_beside(before.setup, spec, reporter)
     setup = extended(before, spec, added, resolver, reporter)
+    check_keyed_servers(setup.models, spec)
     # The work was agreed to when the run began, at that day's prices.
     is_same = (setup.jobs, setup.models) == (before.setup.jobs, before.setup.models)
     agreed = spec.yes or (is_same and not spec.max_tokens)

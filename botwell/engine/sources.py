@@ -1,7 +1,7 @@
 """The files behind a run: what it records of them, and how a gate reads them again.
 
 A run folder may be someone else's. So unless a flag names it, no file is read that is hidden or lies outside the
-working folder, and no server is called that only the run folder names.
+working folder. A server that only the run folder names gets no key, and from a gate no call at all.
 """
 
 import hashlib
@@ -183,6 +183,13 @@ def _stored_check(text: str) -> str:
     return text
 
 
+def check_keyed_servers(models: Iterable[Model], typed: RunSpec) -> None:
+    """Applies `check_servers` only to the models whose calls hold a key, or anything else from the environment."""
+    keyed = [m for m in models if m.api_key_env or "$" in "".join([m.server, *m.headers.values()])]
+    if keyed:
+        check_servers(keyed, typed)
+
+
 def check_servers(models: Iterable[Model], typed: RunSpec) -> None:
     """Refuses a model whose address, key or headers are neither a default nor named by today's flags or models file."""
     today = ModelResolver(replace(typed, app=(), tools=None, check_functions=()), ProgressReporter())
@@ -193,7 +200,7 @@ def check_servers(models: Iterable[Model], typed: RunSpec) -> None:
         is_known = _place(model) in known or (own and _place(model) == _place(own))
         if not (is_known or model.is_code or model.server == IN_PROCESS):
             raise RefusalError(
-                f"Only the approved run names the server or the key of {model.name}, so it is not called. "
+                f"Only the run folder names the server or the key of {model.name}, so it is not called. "
                 "Name them with --base-url and --api-key-env, or with --models-file."
             )
 

@@ -390,11 +390,22 @@ def with_limits(settings: "Settings", spec: RunSpec) -> "Settings":
     )
 
 
+def server_flags(spec: RunSpec) -> tuple[str, ...]:
+    """Returns the flags that may say where a key goes, which a resume does not take from the run folder."""
+    values = {
+        "--base-url": spec.base_url,
+        "--api-key-env": spec.api_key_env,
+        "--models-file": spec.models_file.as_posix() if spec.models_file else None,
+    }
+    return tuple(word for flag, value in values.items() if value for word in (flag, value))
+
+
 def with_command(setup: "Setup", spec: RunSpec) -> "Setup":
-    """Returns the setup with the command that made or changed it, and with the code and check that it named."""
+    """Returns the setup with the command that made or changed it, and with the code, check and server that it named."""
     sources = {
         "app": tuple(filter(None, (app.as_typed for app in spec.app))),
         "tools": (spec.tools.as_posix(),) if spec.tools else (),
+        "server": server_flags(spec),
         "check": spec.check,
         "check functions": tuple(filter(None, (check.place for check in spec.check_functions))),
     }

@@ -386,8 +386,8 @@ class Setup:
     origin: Literal["run", "import", "aggregate", "approval"] = "run"
     source_folders: tuple[str, ...] = ()  # of an aggregate
     commands: tuple[str, ...] = ()  # as they were typed
-    # By option, the files, code and checks that were named, and how the prompts were read. A resume or a gate needs
-    # them again. An option with no words had a file that an older release did not record.
+    # By option, the files, code, checks and server that were named, and how the prompts were read. A resume or a
+    # gate needs them again. An option with no words had a file that an older release did not record.
     sources: dict[str, tuple[str, ...]] = field(default_factory=dict)
     # A hash of the user's code, by the name of the app, or of the model that stands for the tools or the checks.
     digests: dict[str, str] = field(default_factory=dict)
@@ -469,6 +469,10 @@ class Setup:
         return words + [
             word for check in self.sources.get("check functions", ()) for word in ("--check", check)
         ]
+
+    @property
+    def resume_flags(self) -> list[str]:
+        return [*self.code_flags, *self.sources.get("server", ())]
 
     @cached_property
     def previous(self) -> dict[str, str]:

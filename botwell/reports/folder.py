@@ -80,7 +80,7 @@ def to_continue(results: Results, folder: Path, budget: float | None = None) -> 
     if not (setup.stop or lacks_answers or lacks_reviews or has_failed_model):
         return None
     more = ["--budget", f"{budget:g}"] if budget else []
-    return shlex.join(["botwell", "resume", folder.as_posix(), *setup.code_flags, *more])
+    return shlex.join(["botwell", "resume", folder.as_posix(), *setup.resume_flags, *more])
 
 
 def _from_inside(folder: Path, command: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shlex
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 import botwell as package
 from botwell.record.migrations import current_setup
 from tests.driver import write_panel
-from tests.standin import usual_calls
+from tests.standin import error, usual_calls
 
 JUDGES = ("--judges", "cedar", "damson")
 FLAGS = ("--prompts", "rows.csv", "--template", "ask.txt", "--system", "tone.txt", "--rubric", "rubric.txt")
@@ -260,3 +261,27 @@ def test_breaking_any_one_thing_never_passes(botwell, server, files, seed):
     assert gated.status in (4, 5)
     assert gated.data["gate"]["contestants"][0]["gap"] < -0.5
     assert gated.data["gate"]["changed"]
+
+
+@pytest.mark.parametrize("command", [("resume", "--add-models", "elm"), ("regrade", "--judges", "elm")])
+@pytest.mark.parametrize("secret", [{"api_key_env": "MY_TOKEN"}, {"headers": {"X-Team": "$MY_TOKEN"}}])
+def test_no_later_command_sends_a_key_where_only_the_run_folder_says(
+    botwell, other_server, monkeypatch, command, secret
+):
+    monkeypatch.setenv("MY_TOKEN", "not-for-them")
+    file = botwell("--models", "alder", *JUDGES).folder / "run.json"
+    data = json.loads(file.read_text())
+    data["models"] = [model | secret | {"server": other_server.url} for model in data["models"]]
+    file.write_text(json.dumps(data))
+    assert "--api-key-env" in botwell(*command, status=2).said
+    assert not other_server.asked
+
+
+def test_the_command_that_a_stopped_run_prints_names_its_server_and_key(botwell, other_server, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "for-this-server")
+    other_server.key = "for-this-server"
+    other_server.script = lambda asked: error(402, "Insufficient credits") if asked.kind == "review" else None
+    place = ("--base-url", other_server.url, "--api-key-env", "MY_TOKEN")
+    said = botwell(*place, "--models", "alder", *JUDGES, status=3).said
+    other_server.script = lambda asked: None
+    botwell("resume", *shlex.split(said.rpartition(" resume ")[2].splitlines()[0]))
