@@ -12,6 +12,7 @@ from botwell.datasets.prompts import prompts_from_rows
 from botwell.errors import InputError
 from botwell.grading.checks import run_check
 from botwell.grading.python import sandbox as module
+from botwell.grading.python.suites import instruction, make_suite
 from tests.driver import THREE
 
 RIGHT, WRONG = "def double(n):\n    return 2 * n\n", "def double(n):\n    return n\n"
@@ -38,6 +39,12 @@ class Double(unittest.TestCase):
 if __name__ == "__main__":
     unittest.main()
 """
+INHERITED = """import unittest
+class Base(unittest.TestCase):
+    def setUp(self): self.n = 2
+class Double(Base):
+    def test_it(self): self.assertEqual(double(self.n), 4)
+"""
 
 
 def question(row):
@@ -55,6 +62,9 @@ def marked(answer, row=MBPP):
         MBPP,
         HUMANEVAL,
         {"test": UNITTEST},
+        {"test": INHERITED},
+        {"test": INHERITED + "    @unittest.skip('slow')\n    def test_slow(self): self.fail()"},
+        {"test": INHERITED + "unittest.TestLoader().loadTestsFromTestCase(Double)"},
         {"test": "def test_it():\n    assert double(2) == 4"},
         {"test": "class TestIt:\n    def test_it(self):\n        assert double(2) == 4"},
         {"test": "from solution import double\n\nif __name__ == '__main__':\n    assert double(2) == 4"},
@@ -72,6 +82,7 @@ def test_each_form_of_tests_tells_right_from_wrong_and_survives_an_export(sandbo
     "answer",
     [
         f"Here:\n```python\n{RIGHT}```\nUse it so:\n```python\ndouble(int(input()))\n```\n```\n>>> 4\n```",
+        f"```python\n{RIGHT}```\nUse it so:\n```python\ndouble = double(3)\n```",
         f"```py\n{WRONG}```\nNo, rather:\n~~~\n{RIGHT}~~~",
         "1.\n   ```Python\n   def double(n):\n       return twice(n)\n   ```\n```\ntwice = lambda n: 2 * n\n```",
         f"```bash\npip install x\n```\n```python\r\nfrom __future__ import annotations\r\n{RIGHT}",
@@ -91,6 +102,20 @@ def test_code_is_found_as_models_write_it(sandbox, answer):
 def test_a_function_may_have_the_name_of_a_builtin(sandbox):
     row = MBPP | {"code": "def sum(a, b): return a + b", "test_list": ["assert sum(1, 2) == 3"]}
     assert marked("def sum(a, b): return b + a", row).passed
+
+
+@pytest.mark.parametrize(
+    ("test", "shown"),
+    [
+        ("expected = Point(41, 42)\nassert move(Point(1, 2), 40) == expected", ""),
+        ("moved = move(Point(1, 2), 40)\nassert moved == Point(41, 42)", ""),
+        ("assert Point(41, 42) == Point(1, 2).move(40)", ""),
+        ("assert (41, 42) == tuple(move(Point(1, 2), 40))", "`move(Point(1, 2), 40)`"),
+        (UNITTEST, "`double(2)`"),
+    ],
+)
+def test_only_the_tested_call_is_shown(test, shown):
+    assert instruction(make_suite(test)).partition("like this: ")[2] == shown
 
 
 def test_a_failure_names_the_test(sandbox):
@@ -167,6 +192,11 @@ def test_an_endless_program_fails_and_the_next_is_marked(
         {},
         {"test": "assert 1"},
         {"test": "assert f("},
+        {"test": "f(2) == 4"},
+        {"test": "assert f(1) == 2\nasync def test_b():\n    assert f(2) == 4"},
+        {"test": "assert f(1) == 2\ndef should_double():\n    assert f(2) == 4"},
+        {"test": "def test_a():\n    return f(2) == 4"},
+        {"test": INHERITED.replace("    def test", "    @unittest.skip('slow')\n    def test")},
         {"test": HUMANEVAL["test"]},
         {"test": "import pytest\nf()"},
     ],

@@ -81,12 +81,13 @@ def code_blocks(answer: str, names: list[str]) -> list[str]:
     answer = answer.replace("\r\n", "\n")
     blocks = [code for _, language, code in _FENCED.findall(answer) if language.lower() in _LANGUAGES]
     blocks = [textwrap.dedent(code) for code in blocks or [answer]]
-    definition = re.compile(r"^(?:def |class )?(\w+) *[(:=]", re.MULTILINE)
+    name = f"(?:{'|'.join(names)})"
+    # An assignment counts only where no block has a definition, since an example of use may reuse the name.
     defining = (
         at
-        for at, code in enumerate(blocks)
-        for found in definition.finditer(code)
-        if found[1] in names and found[0] != f"{found[1]}("
+        for form in (rf"^(?:async def|def|class) {name}\b", rf"^{name} *[:=]")
+        for at in reversed(range(len(blocks)))
+        if re.search(form, blocks[at], re.MULTILINE)
     )
-    blocks.append(blocks.pop(max(defining, default=0)))
+    blocks.append(blocks.pop(next(defining, 0)))
     return blocks

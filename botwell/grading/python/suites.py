@@ -9,6 +9,7 @@ import builtins
 import re
 import sys
 import warnings
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 
@@ -17,6 +18,15 @@ from botwell.wording import listed
 
 _IMPORT = re.compile(r"^from solution import (\w+(?:, \w+)*)$", re.MULTILINE)
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
+_FORMS = (
+    "Give assert statements, check(candidate), plain test_ functions that assert, or unittest cases, "
+    "in a column test or test_list."
+)
+_RUN_CASES = """import unittest
+unittest.TestSuite(
+    case for case in unittest.defaultTestLoader.loadTestsFromTestCase({})
+    if not any(getattr(part, "__unittest_skip__", False) for part in (case, getattr(case, case._testMethodName)))
+).debug()"""
 
 
 def make_suite(tests: str, entry_point: str = "", prompt: str = "", reference: str = "") -> str:
@@ -30,7 +40,8 @@ def make_suite(tests: str, entry_point: str = "", prompt: str = "", reference: s
     except SyntaxError as error:
         raise InputError(f"its tests are not Python: {error}.") from None
     _require_standard_modules(tree)
-    tests = "\n".join([tests.strip(), *_missing_calls(tree, entry_point)])
+    _require_known_forms(tree)
+    tests = "\n".join([tests.strip(), *_missing_calls(tree, entry_point), *_missing_cases(tree, tests)])
     if _IMPORT.match(tests):
         return head + tests
     start = prompt.strip("\n") if entry_point in _defined(prompt) else ""
@@ -54,16 +65,34 @@ def split_suite(suite: str) -> tuple[str, list[str], str]:
 def instruction(suite: str) -> str:
     """Tells contestants what to define. It shows the arguments of one call, and never an expected result."""
     start, names, _ = split_suite(suite)
-    calls = (
-        ast.unparse(node)
-        for node in ast.walk(_parse(suite))
-        if isinstance(node, ast.Call) and ast.unparse(node.func) in set(names) - _defined(start)
-    )
+    calls = _tested_calls(_parse(suite), set(names) - _defined(start))
     example = next((f" It is called like this: `{call}`" for call in calls if len(call) < 500), "")
     return (
         "Reply with the complete code in one Python code block, using only the standard library. "
         f"It must define {listed(f'`{name}`' for name in names)}.{example}"
     )
+
+
+def _tested_calls(tree: ast.Module, names: set[str]) -> Iterator[str]:
+    """Yields each call that an assertion compares with plain values alone. Any other may build the expected result."""
+    plain = (_free_names(tree) | sys.stdlib_module_names) - names
+    for assertion in ast.walk(tree):
+        match assertion:
+            case ast.Assert(test):
+                operands = [test]
+            case ast.Call(ast.Attribute(attr=method), operands) if method.startswith("assert"):
+                pass
+            case _:
+                continue
+        nodes = [node for operand in operands for node in ast.walk(operand)]
+        variables = {node for node in nodes if isinstance(node, ast.Name) and node.id not in plain}
+        for node in nodes:
+            if (
+                isinstance(node, ast.Call)
+                and ast.unparse(node.func) in names
+                and variables <= {*ast.walk(node)}
+            ):
+                yield ast.unparse(node)
 
 
 def _parse(code: str) -> ast.Module:
@@ -103,27 +132,84 @@ def _require_standard_modules(tree: ast.Module) -> None:
                 raise InputError(f"its tests import {module}, and the sandbox has only the standard library.")
 
 
+def _require_known_forms(tree: ast.Module) -> None:
+    """Refuses a test whose failure would go unseen, or that needs more of unittest than the sandbox runs."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Expr(ast.Compare()):
+                raise InputError(f"its test `{ast.unparse(node)}` asserts nothing. {_FORMS}")
+            case ast.AsyncFunctionDef(name) if _is_test(name):
+                raise InputError(f"its test {name} is async, which the sandbox cannot run. {_FORMS}")
+            case ast.FunctionDef(name) if _is_test(name) and _gives_result(node) and name not in _used(tree):
+                raise InputError(f"its test {name} returns a result, which nothing reads. {_FORMS}")
+            case ast.Attribute(attr="skipTest" | "expectedFailure" as name):
+                raise InputError(f"its tests use {name}, which the sandbox cannot run. {_FORMS}")
+
+
+def _is_test(name: str) -> bool:
+    return name == "check" or name.startswith("test")
+
+
+def _gives_result(node: ast.AST) -> bool:
+    if isinstance(node, ast.Return | ast.Yield | ast.YieldFrom):
+        return node.value is not None
+    return any(
+        _gives_result(child) for child in ast.iter_child_nodes(node) if not isinstance(child, _DEFINITIONS)
+    )
+
+
+def _used(tree: ast.Module) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
+def _cases(tree: ast.Module) -> list[ast.ClassDef]:
+    """Returns the classes that descend from unittest's TestCase."""
+    cases: dict[str, ast.ClassDef] = {}
+    for node in tree.body:
+        if isinstance(node, ast.ClassDef) and any(
+            "TestCase" in base or base in cases for base in map(ast.unparse, node.bases)
+        ):
+            cases[node.name] = node
+    return list(cases.values())
+
+
+def _is_skipped(node: ast.FunctionDef | ast.ClassDef) -> bool:
+    return any("skip(" in ast.unparse(decorator) for decorator in node.decorator_list)
+
+
+def _missing_cases(tree: ast.Module, tests: str) -> list[str]:
+    """Runs every unittest case, even if the tests have a runner of their own, which would only print a failure."""
+    runs = [_RUN_CASES.format(case.name) for case in _cases(tree)]
+    if runs and not any(
+        isinstance(method, ast.FunctionDef) and method.name.startswith("test") and not _is_skipped(method)
+        for owner in tree.body
+        if isinstance(owner, ast.ClassDef) and not _is_skipped(owner)
+        for method in owner.body
+    ):
+        raise InputError(f"its unittest cases have no tests that run. {_FORMS}")
+    return [run for run in runs if run not in tests]
+
+
 def _missing_calls(tree: ast.Module, entry_point: str) -> list[str]:
     """Returns the lines that run the tests which are defined and never called. Without them, any answer would pass."""
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    uncalled = (node for node in tree.body if isinstance(node, _DEFINITIONS) and node.name not in used)
+    cases = {case.name for case in _cases(tree)}
+    called = _used(tree) | cases
+    uncalled = (node for node in tree.body if isinstance(node, _DEFINITIONS) and node.name not in called)
     lines = [line for test in uncalled for line in _calls_of(test, entry_point)]
-    if not lines and all(isinstance(node, (*_DEFINITIONS, ast.Import, ast.ImportFrom)) for node in tree.body):
-        raise InputError("it has no tests that run. Give assert statements in a column test or test_list.")
+    only_defines = all(isinstance(node, (*_DEFINITIONS, ast.Import, ast.ImportFrom)) for node in tree.body)
+    if only_defines and not lines and not cases:
+        raise InputError(f"it has no tests that run. {_FORMS}")
     return lines
 
 
 def _calls_of(test: ast.FunctionDef | ast.ClassDef, entry_point: str) -> list[str]:
-    """Calls a test as HumanEval, pytest or unittest would."""
+    """Calls a test as HumanEval or pytest would."""
     if isinstance(test, ast.ClassDef):
-        if any("TestCase" in ast.unparse(base) for base in test.bases):
-            return [
-                "import unittest",
-                f"unittest.defaultTestLoader.loadTestsFromTestCase({test.name}).debug()",
-            ]
         methods = (node.name for node in test.body if isinstance(node, ast.FunctionDef))
         return [f"{test.name}().{name}()" for name in methods if name.startswith("test")]
-    if not (test.name == "check" or test.name.startswith("test")):
+    if not _is_test(test.name):
+        if any(isinstance(node, ast.Assert) for node in ast.walk(test)):
+            raise InputError(f"nothing calls its test {test.name}. {_FORMS}")
         return []
     if len(test.args.args) > bool(entry_point):
         raise InputError(f"nothing calls its test {test.name}. Name the function in a column entry_point.")
