@@ -23,13 +23,14 @@ Outcome = Literal["worse", "undecided", "no worse"]
 OUTCOMES: tuple[Outcome, ...] = ("worse", "undecided", "no worse")  # the gravest first
 Obstacle = Literal[
     "absent", "failed", "blind", "untrusted", "unmatched", "missing", "new_questions", "untried", "offset",
-    "unaudited", "unmeasured", "stopped",
+    "unaudited", "unmeasured", "stopped", "lost_passes",
 ]  # fmt: skip
 
 # Why a contestant cannot pass, whatever its mean grade, and what to do about it.
 OBSTACLES: dict[Obstacle, str] = {
     "absent": "It gave no answer.",
     "failed": "It has new failures or breaks a limit, which no grade makes up for.",
+    "lost_passes": "Answers that passed when approved now fail their check. Mend the check, or approve this run.",
     "blind": "The graders failed their audit: they do not mark down damaged answers. Name other --judges.",
     "untrusted": "These graders are not to be trusted, so name other --judges.",
     "unmatched": "The earlier run has too few of these questions, so approve a run that has them.",
@@ -184,6 +185,7 @@ def _obstacle(change: Change, evidence: Evidence, unmatched: list[Answer]) -> Ob
     holds: dict[Obstacle, object] = {
         "absent": not change.asked,
         "failed": failures.are_proved or (breach and breach.value is not None),
+        "lost_passes": evidence.setup.settings.policy == "gate" and _lost_passes(change.comparison, evidence),
         "blind": change.pairs and can_see is False,
         "untrusted": change.pairs and evidence.untrusted,
         "unmatched": 2 * change.unmatched > change.asked,
@@ -196,6 +198,17 @@ def _obstacle(change: Change, evidence: Evidence, unmatched: list[Answer]) -> Ob
         "stopped": change.pairs and evidence.setup.stop,
     }
     return next((obstacle for obstacle in holds if holds[obstacle]), None)
+
+
+def _lost_passes(comparison: Comparison, evidence: Evidence) -> set[str]:
+    """Returns the questions that passed when approved, and on which every answer, old or new, now fails."""
+    samples = evidence.samples
+    passed = [q for c in evidence.setup.contestants if c.name == comparison.b for q in c.passed]
+    both = [answer for answer in samples.answers if answer.author in (comparison.a, comparison.b)]
+    first = samples.first_askings
+    failing = {first[answer.question] for answer in both if answer.auto_fail}
+    others = {first[answer.question] for answer in both if not answer.auto_fail}
+    return (failing - others).intersection(map(first.get, passed))
 
 
 def _due(name: str, earlier: str, setup: Setup, samples: Samples) -> list[Answer]:

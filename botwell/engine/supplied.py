@@ -28,6 +28,7 @@ from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import counted, listed
 
 # A contestant, the model to blind its answers as, and the replies of each of its answers to a question.
+_Place = tuple[str, str]  # a question and an author
 _Replies = tuple[Call, ...]
 _Entrant = tuple[Contestant, Model, dict[str, list[_Replies]]]
 _NO_KEY = Key("essay", "")
@@ -106,7 +107,7 @@ def _from_run(source: AnswersSource, questions: list[Question], reporter: Progre
     ids = earlier_ids(asked, questions)
     marking = {question.id: (question.check, question.row) for question in questions}
     same_check = {then for now, then in ids.items() if marking[now] == (asked[then].check, asked[then].row)}
-    outcomes = _outcomes(run, same_check if CHECKS_MODEL.name in run.setup.digests else ())
+    outcomes, passes = _outcomes(run, same_check if CHECKS_MODEL.name in run.setup.digests else ())
     entrants = []
     # Last night's run holds the night before's answers too, and those are not wanted.
     for before in (contestant for contestant in run.setup.contestants if not contestant.written_by):
@@ -121,6 +122,7 @@ def _from_run(source: AnswersSource, questions: list[Question], reporter: Progre
             parent=before.name,
             label=label,
             digests=run.setup.digests,
+            passed=tuple(now for now, then in ids.items() if (then, before.name) in passes),
         )
         if answers:
             entrants.append((contestant, models.get(before.writer) or Model(before.name), answers))
@@ -163,15 +165,16 @@ def earlier_ids(
     } | found
 
 
-def _outcomes(run: Run, with_checks: Container[str]) -> dict[tuple[str, str], list[_Replies]]:
-    """Returns, by question and author, each answer that stood, or the failure that counted as one.
+def _outcomes(run: Run, with_checks: Container[str]) -> tuple[dict[_Place, list[_Replies]], set[_Place]]:
+    """Returns each answer that stood, or the failure that counted as one, and the places where an answer passed.
 
     For the questions in `with_checks` its check's result follows it, since the state that was checked is gone.
     """
     from botwell.analysis.collect import collect  # slow to load
 
     originals = {question.id: question.copy_of or question.id for question in run.setup.questions}
-    outcomes: dict[tuple[str, str], list[_Replies]] = defaultdict(list)
+    outcomes: dict[_Place, list[_Replies]] = defaultdict(list)
+    passes = set()
     ledger = Ledger(run.calls)
     for answer in collect(run, run.setup.domains).answers:
         place = originals[answer.question], answer.author
@@ -182,7 +185,9 @@ def _outcomes(run: Run, with_checks: Container[str]) -> dict[tuple[str, str], li
         elif answer.call and not answer.why_missing:
             checks = ledger.replies(ledger.check_key(answer.replies[-1])) if place[0] in with_checks else ()
             outcomes[place].append(tuple(map(handed_over, (*answer.replies, *checks))))
-    return outcomes
+            if not answer.auto_fail:
+                passes.add(place)
+    return outcomes, passes
 
 
 def handed_over(call: Call) -> Call:

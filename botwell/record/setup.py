@@ -152,6 +152,7 @@ class Contestant:
         None  # of reasoning in its answers; None leaves it to `params`, and then to the model
     )
     digests: dict[str, str] = field(default_factory=dict)  # of the code of that earlier run
+    passed: tuple[str, ...] = ()  # today's ids of the questions on which an answer was no F by rule there
 
     @property
     def writer(self) -> str:

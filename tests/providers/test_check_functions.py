@@ -301,3 +301,11 @@ def test_a_gate_keeps_the_rules_that_stood_beside_the_function(botwell):
     check("return True")
     approved = botwell(*ALONE, "--check", "contains: quality").folder
     assert marks(botwell("gate", "--against", approved, *CHECK, status=None))["birch"] == {"failed check"}
+
+
+def test_a_gate_does_not_pass_where_a_changed_check_fails_the_approved_passes(botwell):
+    check("return True")
+    approved = botwell(*ALONE).folder
+    check("return False")
+    botwell("gate", "--against", approved, *CHECK, "--summary", "gate.md", status=5)
+    assert "passed when approved" in Path("gate.md").read_text()
