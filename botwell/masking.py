@@ -21,7 +21,14 @@ def without_secrets(text: str) -> str:
     return _PASSWORD_IN_URL.sub(r"\1***", text)
 
 
+def masked_message(text: str) -> str:
+    """Also masks fields such as `password=`. Tools' results and passages keep those, since they may be source code."""
+    return _PASSWORD_FIELD.sub(r"\1***", without_secrets(text))
+
+
 def described(error: BaseException) -> str:
     """Returns an exception's type and message in one short line, without secrets."""
-    text = without_secrets(traceback.format_exception_only(error)[-1]).encode(errors="replace").decode()
-    return " ".join(_PASSWORD_FIELD.sub(r"\1***", text).split())[:_LONGEST_ERROR]
+    summary = traceback.TracebackException(type(error), error, None)
+    summary.__notes__ = []  # They would follow the message.
+    text = masked_message(list(summary.format_exception_only())[-1]).encode(errors="replace").decode()
+    return " ".join(text.split())[:_LONGEST_ERROR]

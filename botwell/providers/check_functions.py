@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from botwell.loose_json import clean
-from botwell.masking import without_secrets
+from botwell.masking import masked_message
 from botwell.providers.user_code import Code, Copy, Function, arguments_of, awaited
 from botwell.runners import Runner
 
@@ -56,10 +56,9 @@ class LoadedCheck:
         fields = result if isinstance(result, Mapping) else {"passed": result}
         passed = fields.get("passed")
         if type(passed).__name__ not in ("bool", "bool_"):  # NumPy has its own.
-            raise TypeError(
-                f"the check returned {result!r:.60}; return a bool, or a dict with one as 'passed'"
-            )
-        reason = without_secrets(clean(str(fields.get("reason") or "")) or "")
+            shown = masked_message(repr(result))  # A secret that was cut first would not be found.
+            raise TypeError(f"the check returned {shown:.60}; return a bool, or a dict with one as 'passed'")
+        reason = masked_message(clean(str(fields.get("reason") or "")) or "")
         return bool(passed), reason[:_LONGEST_REASON]
 
 

@@ -309,3 +309,13 @@ def test_a_gate_does_not_pass_where_a_changed_check_fails_the_approved_passes(bo
     check("return False")
     botwell("gate", "--against", approved, *CHECK, "--summary", "gate.md", status=5)
     assert "passed when approved" in Path("gate.md").read_text()
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["assert False, 'password=hunter22'", "return 'Unauthorized for the key ' + os.environ['SHOP_KEY']"],
+)
+def test_no_secret_of_a_check_is_stored(botwell, monkeypatch, body):
+    monkeypatch.setenv("SHOP_KEY", "hunter22" * 8)
+    check(body)
+    assert "hunter22" not in botwell(*ALONE, status=None).read("full_results.json")

@@ -299,3 +299,9 @@ def test_large_copies_are_bounded_in_number_and_freed(botwell, monkeypatch):
     counts = [int(results(answer)[0]) for answer in answers(botwell(*AGENTS).folder).values()]
     assert len(counts) == 30
     assert max(counts) <= 8 + 4  # Each process may still be loading, or freeing one.
+
+
+def test_a_note_does_not_hide_its_exception():
+    error = ValueError("the cause")
+    error.add_note("a note")
+    assert described(error) == "ValueError: the cause"
