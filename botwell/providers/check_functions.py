@@ -64,8 +64,10 @@ class LoadedCheck:
 
 def _only_asserts(function: Function) -> bool:
     """Tells whether a function asserts and returns no value, as a test does. From any other, None is a slip."""
-    with suppress(OSError, TypeError, SyntaxError):
+    with suppress(OSError, TypeError, SyntaxError, ValueError):
         nodes = list(ast.walk(ast.parse(textwrap.dedent(inspect.getsource(function)))))
-        returns = any(isinstance(node, ast.Return) and node.value for node in nodes)
+        _, *helpers = (node for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
+        own = set(nodes).difference(*map(ast.walk, helpers))
+        returns = any(isinstance(node, ast.Return) and node.value for node in own)
         return not returns and any(isinstance(node, ast.Assert | ast.Raise) for node in nodes)
     return False

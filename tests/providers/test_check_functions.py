@@ -74,6 +74,7 @@ def reasons(finished, author):
         "return 'quality' in answer",
         "return {'passed': 'quality' in answer}",
         "assert 'quality' in answer",
+        "def plain(text): return text.lower()\n    assert 'quality' in plain(answer)",
         "import numpy; return numpy.bool_('quality' in answer)",
     ],
 )
