@@ -1,5 +1,6 @@
 """Loads the user's own Python, and finds out how to call it."""
 
+import ast
 import gc
 import hashlib
 import inspect
@@ -11,6 +12,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, chdir, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
+from itertools import product
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -31,7 +33,9 @@ class Code:
 
     path: Path | None
     function: Function | str = ""
-    files: dict[str, str] = field(default_factory=dict)  # the hash of each file that it first loaded
+    files: dict[str, str] = field(
+        default_factory=dict
+    )  # the hash of each of its files, when it was first loaded
 
     def described_by(self, runner: Runner) -> dict[str, Any]:
         """Loads the code for the first time, and pins its files. Raises InputError where it cannot be loaded."""
@@ -111,8 +115,14 @@ class Copy:
         raise InputError(f"{code.path} has no function {code.function!r}.{hint}")
 
     def files(self) -> dict[str, str]:
-        paths = (Path(_file(module)) for module in self._modules.values())
-        return {str(path): _hash(path.read_bytes()) for path in paths if path.is_file()}
+        """Returns the hash of each file that is loaded, or that an import inside a function may load later."""
+        paths = [Path(_file(module)) for module in self._modules.values()]
+        hashes: dict[str, str] = {}
+        while paths:
+            if str(path := paths.pop()) not in hashes and path.is_file():
+                hashes[str(path)] = _hash(path.read_bytes())
+                paths += _imported_by(path, self._folders)
+        return hashes
 
     def free(self) -> None:
         """Closes what the modules hold at once, even where a library's cache still refers to their functions."""
@@ -135,6 +145,21 @@ def _file(module: Any) -> str:
     with suppress(Exception):
         return str(names.get("__file__") or next(iter(names["__path__"])) + os.sep)
     return ""
+
+
+def _imported_by(path: Path, folders: Sequence[str]) -> Iterator[Path]:
+    """Yields each path in these folders that one of the file's import statements could mean."""
+    with suppress(SyntaxError, ValueError, IndexError):  # A broken module fails when it is imported.
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if not isinstance(node, ast.Import | ast.ImportFrom):
+                continue
+            package, level = getattr(node, "module", None) or "", getattr(node, "level", 0)
+            roots = [str(path.parents[level - 1])] if level else folders
+            for root, alias in product(roots, node.names):
+                place = Path(root)
+                for part in filter(None, f"{package}.{alias.name}".split(".")):
+                    place /= part
+                    yield from (place.with_suffix(".py"), place / "__init__.py")
 
 
 def _is_own(name: str, file: str, folders: tuple[str, ...]) -> bool:

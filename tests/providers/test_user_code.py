@@ -210,9 +210,12 @@ def test_a_column_that_is_not_used_is_not_stored(botwell):
     assert "kim@example.com" not in written()
 
 
-def test_a_resume_refuses_an_app_whose_helper_has_changed(botwell):
+@pytest.mark.parametrize(
+    "start", ["import words\ndef answer(prompt):", "def answer(prompt): import words;"], ids=["top", "inside"]
+)
+def test_a_resume_refuses_an_app_whose_helper_has_changed(botwell, start):
     Path("words.py").write_text("WORD = 'fine'")
-    Path("app.py").write_text("import words\ndef answer(prompt): return words.WORD")
+    Path("app.py").write_text(f"{start} return words.WORD")
     botwell(*APP, "--questions", 2)
     Path("words.py").write_text("WORD = 'also fine'")
     assert "has changed" in botwell("resume", "--app", "app.py:answer", "--questions", 4, status=2).said
