@@ -4,6 +4,7 @@ The usual pools do not serve here: none sends a call back to the process that ho
 `multiprocessing` run the user's main script again.
 """
 
+import atexit
 import faulthandler
 import gc
 import json
@@ -194,6 +195,7 @@ def serve() -> None:
     os.dup2(nowhere, 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
+    atexit.register(_end_children)  # It runs after the exit handlers of the user's code.
     get = cache(pickle.load(requests))
     inbox: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
@@ -209,6 +211,15 @@ def serve() -> None:
             replies.flush()
     with suppress(OSError):
         replies.close()
+
+
+def _end_children() -> None:
+    """A run that was killed cannot end what this process started."""
+    import psutil
+
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.kill()
 
 
 def _listen(requests: IO[bytes], inbox: SimpleQueue[Any]) -> None:

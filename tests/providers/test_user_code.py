@@ -308,3 +308,20 @@ def test_a_note_does_not_hide_its_exception():
     error = ValueError("the cause")
     error.add_note("a note")
     assert described(error) == "ValueError: the cause"
+
+
+def test_an_idle_runners_child_does_not_outlive_a_killed_run():
+    script = (
+        "import functools, os, subprocess; from botwell.runners import Runner\n"
+        "runner = Runner(functools.partial(subprocess.Popen, ['sleep', '20']))\n"
+        "runner.start(); os._exit(0)"
+    )
+    root = Path(package.__file__).parent.parent
+    # The child holds standard error, so this returns only once the child has ended.
+    ended = subprocess.run(
+        [sys.executable, "-c", script],
+        env=os.environ | {"PYTHONPATH": str(root)},
+        capture_output=True,
+        timeout=15,
+    )
+    assert ended.returncode == 0
