@@ -20,6 +20,7 @@ from botwell.engine.stored import latest_folder
 from botwell.errors import BotwellError
 from botwell.jobs.kinds import KINDS
 from botwell.policies import POLICIES
+from botwell.record import Setup
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import printable, sentence
 
@@ -35,14 +36,14 @@ _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP
 class Terminal(ProgressReporter):
     """Shows live bars on a terminal, and plain lines elsewhere."""
 
-    def __init__(self, program: str = "botwell", again: Sequence[str] = ()) -> None:
-        """`again` is the flags that name the user's code and server, which a resume needs again."""
+    def __init__(self, program: str = "botwell", server: Sequence[str] = ()) -> None:
+        """`server` is the flags that name the user's server, which a resume needs again."""
         super().__init__(tell)
-        self._program, self._again = program, again
+        self._program, self._server = program, server
         self._bars: Progress | None = None
 
-    def resume_command(self, folder: Path) -> str:
-        return f"{self._program} resume {shlex.join([folder.as_posix(), *self._again])}"
+    def resume_command(self, folder: Path, setup: Setup) -> str:
+        return f"{self._program} resume {shlex.join([folder.as_posix(), *setup.code_flags, *self._server])}"
 
     def agrees(self, question: str) -> bool:
         if not (sys.stdin and sys.stdin.isatty()):
@@ -51,9 +52,9 @@ class Terminal(ProgressReporter):
         return sys.stdin.readline().strip().lower() in ("y", "yes")
 
     @contextmanager
-    def calling(self, folder: Path, interrupt: Callable[[], None]) -> Iterator[None]:
+    def calling(self, folder: Path, setup: Setup, interrupt: Callable[[], None]) -> Iterator[None]:
         self._bars = _live_bars() if sys.stderr.isatty() else None
-        with self._bars or nullcontext(), _stopping_gently(interrupt, self.resume_command(folder)):
+        with self._bars or nullcontext(), _stopping_gently(interrupt, self.resume_command(folder, setup)):
             yield
 
     def planned(self, jobs: Counter[str]) -> None:
@@ -128,7 +129,7 @@ def gate(flags: Namespace) -> Exit:
 def regrade(flags: Namespace) -> Exit:
     from botwell.engine.regrade import regrade  # slow to load
 
-    terminal = Terminal(flags.program, server_flags(flags.spec))
+    terminal = _terminal(flags)
     path = flags.directory or latest_folder(flags.spec.into)
     return _conclude(regrade(path, flags.spec, terminal), terminal)
 
@@ -141,9 +142,7 @@ def resume(flags: Namespace) -> Exit:
 
 
 def _terminal(flags: Namespace) -> Terminal:
-    apps = [app.as_typed for app in flags.spec.app]
-    tools = ["--tools", flags.spec.tools.as_posix()] if flags.spec.tools else []
-    return Terminal(flags.program, [*(["--app", *apps] if apps else []), *tools, *server_flags(flags.spec)])
+    return Terminal(flags.program, server_flags(flags.spec))
 
 
 def _conclude(ending: DryRun | Finished, terminal: Terminal) -> Exit:
@@ -151,7 +150,7 @@ def _conclude(ending: DryRun | Finished, terminal: Terminal) -> Exit:
     if isinstance(ending, DryRun):
         return _show_dry_run(ending)
     stop, reports = ending.stop, ending.reports
-    resume = terminal.resume_command(reports.folder)
+    resume = terminal.resume_command(reports.folder, ending.run.setup)
     show(reports.summary)
     if stop:
         if reports.failure:

@@ -38,6 +38,7 @@ from botwell.engine.spec import (
 from botwell.engine.stored import latest_folder, open_run
 from botwell.errors import InputError
 from botwell.models.environment import load_env_file
+from botwell.record import Setup
 from botwell.reports import exports, shipping
 from botwell.reports import gate as gate_report
 from botwell.reports.document import Block
@@ -95,7 +96,7 @@ class _Interruptible(ProgressReporter):
         self._interrupt()
 
     @contextmanager
-    def calling(self, folder: Path, interrupt: Callable[[], None]) -> Iterator[None]:
+    def calling(self, folder: Path, setup: Setup, interrupt: Callable[[], None]) -> Iterator[None]:
         self._interrupt = interrupt
         if self._is_interrupted.is_set():
             interrupt()

@@ -122,7 +122,7 @@ def execute(
     ):
         recorder = Recorder(run, journal)
         scheduler = Scheduler(run.setup, providers, recorder, cache, reporter, workers, reprice)
-        with closing(scheduler), reporter.calling(folder.path, scheduler.interrupt):
+        with closing(scheduler), reporter.calling(folder.path, run.setup, scheduler.interrupt):
             setup, stop = _run_rounds(
                 run.setup, folder, scheduler, recorder, reporter, workers.now if workers else time.monotonic
             )

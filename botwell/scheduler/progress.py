@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from botwell.jobs.kinds import KINDS
-from botwell.record import Call, Failure
+from botwell.record import Call, Failure, Setup
 from botwell.wording import dollars, sentence
 
 _SECONDS_BETWEEN_LINES = 5.0
@@ -32,7 +32,7 @@ class ProgressReporter:
         return False
 
     @contextmanager
-    def calling(self, folder: Path, interrupt: Callable[[], None]) -> Iterator[None]:
+    def calling(self, folder: Path, setup: Setup, interrupt: Callable[[], None]) -> Iterator[None]:
         """Surrounds the calls. `interrupt`, from any thread, lets those in flight finish and starts no more."""
         yield
 

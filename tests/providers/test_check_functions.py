@@ -320,3 +320,8 @@ def test_no_secret_of_a_check_is_stored(botwell, monkeypatch, body):
     monkeypatch.setenv("SHOP_KEY", "hunter22" * 8)
     check(body)
     assert "hunter22" not in botwell(*ALONE, status=None).read("full_results.json")
+
+
+def test_the_printed_resume_command_names_the_check(botwell):
+    check("return 1 / (' 1.' not in prompt) > 0", "prompt")
+    assert "--check mine.py:mark" in botwell(*ALONE, status=None).said
