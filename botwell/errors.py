@@ -14,6 +14,10 @@ class InputError(BotwellError, ValueError):
     """The user's input is wrong, and that was found before any money was spent."""
 
 
+class LostStateError(BotwellError):
+    """A conversation's state is gone, and repeating its calls does not bring it back."""
+
+
 def did_you_mean(typed: str, known: Iterable[str]) -> str:
     """Returns a sentence, led by a space, with the nearest known names. It is empty if none is near."""
     spelling = {name.casefold(): name for name in known}

@@ -95,6 +95,7 @@ class Plan(Context):
 
     def start_again(self, job: Job) -> None:
         self._playbacks.pop(job, None)
+        self._done.discard(job)
 
     def requests(self, job: Job) -> list[Request]:
         """Lists all that a job may yet send, by playing its script on with empty replies."""

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from botwell.errors import BotwellError, InputError
+from botwell.errors import BotwellError, InputError, LostStateError
 from botwell.masking import described
 from botwell.providers.base import Outcome, Request
 from botwell.record import FUNCTION, Call, Check, CheckResult, Failure, Message, Question
+from botwell.record.calls import FailureKind
 from botwell.runners import CodeError
 
 if TYPE_CHECKING:
@@ -27,6 +28,9 @@ class Checker:
         """A fault of the check's own leaves the answer unmarked."""
         try:
             return Outcome(Call(request.key, assessment=self._result(request)))
+        except LostStateError as error:
+            kind: FailureKind = "forgotten" if request.params.get("may_start_again") else "rejected"
+            return Outcome(Call(request.key, error=Failure(kind, str(error))))
         except (CodeError, TimeoutError, BotwellError) as error:
             return Outcome(Call(request.key, error=Failure("rejected", str(error))))
         except Exception as error:

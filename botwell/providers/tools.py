@@ -11,7 +11,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from botwell.errors import BotwellError, InputError
+from botwell.errors import InputError, LostStateError
 from botwell.grading.tool_calls import fault_of
 from botwell.loose_json import clean
 from botwell.masking import described, without_secrets
@@ -27,10 +27,6 @@ _FEWEST_COPIES, _MOST_COPIES = 8, 256
 BYTES_FOR_COPIES = 160_000_000
 
 Owner = tuple[str, str]  # the question and the contestant whose conversation a copy serves
-
-
-class LostStateError(BotwellError):
-    """A conversation's state is gone, and repeating its calls does not bring it back."""
 
 
 class LiveTools:

@@ -38,14 +38,18 @@ class Ledger:
         self.bills: dict[str, list[Call]] = {}  # by model: the replies whose cost and tokens its host stated
         self.hosts: dict[str, Counter[str]] = {}  # by model: how many replies each host gave
         self.restarts: Counter[Job] = Counter()  # of conversations whose state was lost
+        self._last_steps: dict[tuple[str, str], Key] = {}  # of each answer, by question and author
         self.shape = Shape()
         for call in calls:
             self.add(call)
 
     def add(self, call: Call) -> None:
+        answer = call.key.question, call.key.author
         if call.error and call.error.kind == "forgotten":
-            self._start_again(call.key)
+            self._start_again(self._last_steps[answer] if call.key.kind == "check" else call.key)
             return
+        if call.key.kind == "essay":
+            self._last_steps[answer] = call.key
         self._attempts.setdefault(call.key, []).append(call)
         if call.error is None:
             self._note_reply(call)

@@ -100,6 +100,16 @@ class Backlog:
         self._waiting.setdefault(Job("verify", model), []).append(task)
         return self._verify(model)
 
+    def start_again(self, task: Task) -> None:
+        """Begins a conversation anew, once it or its check has found that its state is lost."""
+        self.plan.start_again(task.job)
+        if task.job.kind == "check":
+            answer = self.plan.answer_job(task.job.question, task.job.author)
+            self.plan.start_again(answer)
+            self._finished.discard(answer)
+            self._take([self._task(answer, task.stage)])
+        self.advance(task)
+
     def claim(self, task: Task) -> None:
         """Keeps later stages from spending what this job may need."""
         self._budget.claim(task.job, task.claims_before, task.next_call + task.rest)

@@ -275,8 +275,7 @@ class Scheduler:
             self._backlog.advance(task)
             self._recovery.succeeded(pending, now)
         elif call.error.kind == "forgotten":
-            plan.start_again(task.job)
-            self._backlog.advance(task)
+            self._backlog.start_again(task)
         elif call.error.kind in ("overpriced", "not_private") and self._is_priced_anew(pending):
             self._backlog.advance(task)
         elif stop := self._recovery.failed_attempt(pending, outcome, call.error, now):

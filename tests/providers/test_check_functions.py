@@ -325,3 +325,11 @@ def test_no_secret_of_a_check_is_stored(botwell, monkeypatch, body):
 def test_the_printed_resume_command_names_the_check(botwell):
     check("return 1 / (' 1.' not in prompt) > 0", "prompt")
     assert "--check mine.py:mark" in botwell(*ALONE, status=None).said
+
+
+def test_a_conversation_whose_state_is_lost_before_its_check_starts_again(botwell):
+    Path("shop.py").write_text(SHOP.replace('"Refunded."', "__import__('time').time()"))
+    check("1 / 0", "state")
+    botwell(*ALONE, *TOOLS, status=None)
+    check(REFUNDED, "state")
+    assert marks(botwell("resume", *CHECK, *TOOLS)) == ALDER_ALONE

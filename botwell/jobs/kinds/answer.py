@@ -14,6 +14,8 @@ from botwell.jobs.kinds.conversation import Conversation
 from botwell.jobs.kinds.simulated_user import openings
 from botwell.record import Call, Contestant, FinalAnswer, Job, Model, Question, Settings, answer_hash
 
+_MOST_RESTARTS = 5  # of a conversation whose state is lost before its check, since each is paid for
+
 
 class Answering(Kind):
     name, label, tokens, phase = "essay", "Answers", (600, 1100, 2200), "answer"
@@ -57,9 +59,13 @@ class Checking(Kind):
         prompt = asked_text(run.setup.settings, run.contestants[job.author], question)
         said = (m for session in sessions(replies, prompt) for m in session if m.role != "notebook")
         checked = answer_hash(replies[-1].message.text if replies else None)
+        # A regrade buys no answer, and one from a file or an earlier run cannot be asked for again.
+        is_live = run.setup.settings.policy != "regrade" and not any(reply.is_from_file for reply in replies)
+        restarts = run.ledger.restarts[run.answer_job(job.question, job.author)]
         yield Step(
             job.model,
             (*question.messages, *said),
+            {"may_start_again": is_live and restarts < _MOST_RESTARTS},
             question=replace(question, tools=run.tools(question)),
             answer_hash=checked,
         )
