@@ -75,7 +75,7 @@ class UserCode:
             )
         if self.reads_rows and not any(question.row for question in setup.questions):
             reporter.warn("No rows are stored here, so `row` holds only id, prompt, reference and category.")
-        self._try_setup(setup)
+        self._try_setup(setup, reporter)
         stale = {contestant.name for contestant in setup.contestants if self._marks_again(contestant, run)}
         calls = (call for call in run.calls if call.key.kind != "check" or call.key.author not in stale)
         return Run(replace(setup, digests=setup.digests | self._digests), tuple(calls))
@@ -146,15 +146,24 @@ class UserCode:
                 "A check that takes `state` needs the tools that left that state. Give --tools FILE.py."
             )
 
-    def _try_setup(self, setup: Setup) -> None:
-        """Runs `setup(row)` once, so that a broken one costs no money."""
-        if self._toolbox and self._toolbox.has_setup and setup.questions:
-            question, owner = setup.questions[0], ("", "")
-            try:
-                with self._toolbox.state(owner, question, (), setup.settings.timeout):
-                    self._toolbox.free(owner)
-            except (CodeError, TimeoutError, BotwellError) as error:
-                raise InputError(f"The tools' setup fails on question {question.id}: {error}") from None
+    def _try_setup(self, setup: Setup, reporter: ProgressReporter) -> None:
+        """Tries `setup(row)`, so that a broken one costs no money, nor does a state that conversations share."""
+        if not (self._toolbox and setup.questions and (self._toolbox.has_setup or self._state_checks)):
+            return
+        question = setup.questions[0]
+        try:
+            shared = self._toolbox.shared_files(question, setup.settings.timeout)
+        except (CodeError, TimeoutError, BotwellError) as error:
+            raise InputError(f"The tools' setup fails on question {question.id}: {error}") from None
+        if self._state_checks and shared:
+            raise InputError(
+                f"Every conversation would share {listed(shared)}, so one could pass on another's work. "
+                "Use ':memory:' or a temporary file, or open it read-only."
+            )
+        if self._state_checks:
+            reporter.say(
+                "Each conversation has its own copy of the tools' variables, but files and servers are shared."
+            )
 
     def _marks_again(self, contestant: Contestant, run: Run) -> bool:
         """Tells whether an earlier run's answers are checked anew. Only that run's tools can rebuild their state."""

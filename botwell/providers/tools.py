@@ -4,6 +4,7 @@ import inspect
 import json
 import re
 import time
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
@@ -77,6 +78,14 @@ class LiveTools:
                         raise LostStateError(f"the state is lost, and {call.name} now gives another result")
             yield runner
 
+    def shared_files(self, question: Question, seconds: float) -> list[str]:
+        """Runs `setup(row)` for two conversations, and returns the files that both hold open for update."""
+        owner = "", ""
+        try:
+            return list(self._pool.runner_for(owner).call(seconds, "shared_files", question.columns))
+        finally:
+            self._pool.release(owner)
+
     def free(self, owner: Owner) -> None:
         self._pool.release(owner).tell("free", owner)
 
@@ -140,6 +149,18 @@ class LoadedTools:
             with copy.active(may_move=True):
                 awaited(setup(deepcopy(row)) if inspect.signature(setup).parameters else setup())
         self._calls_made[owner] = 0
+
+    def shared_files(self, row: dict[str, Any]) -> list[str]:
+        before, owners = _open_for_update(), [("", "first"), ("", "second")]
+        opened = []
+        for owner in owners:
+            self.open(owner, row)
+            now = _open_for_update()
+            opened.append(now - before)
+            before = now
+        for owner in owners:
+            self.free(owner)
+        return sorted(opened[0] & opened[1])
 
     def call(self, owner: Owner, call: ToolCall, fault: str) -> str:
         """Returns what the model is told, which is `fault` where the call is malformed."""
@@ -212,6 +233,14 @@ def _use() -> tuple[int, int]:
 
     process = psutil.Process()
     return process.memory_info().rss, process.num_fds() if psutil.POSIX else 0
+
+
+def _open_for_update() -> Counter[str]:
+    """Counts the files that are open to read and write, as a database is and a log is not. Only Linux tells."""
+    import psutil
+
+    files = psutil.Process().open_files() if psutil.LINUX else []
+    return Counter(file.path for file in files if getattr(file, "mode", "") == "r+")
 
 
 def _setup_of(module: ModuleType) -> Function | None:

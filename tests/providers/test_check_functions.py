@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -333,3 +334,10 @@ def test_a_conversation_whose_state_is_lost_before_its_check_starts_again(botwel
     botwell(*ALONE, *TOOLS, status=None)
     check(REFUNDED, "state")
     assert marks(botwell("resume", *CHECK, *TOOLS)) == ALDER_ALONE
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells how a file was opened.")
+def test_state_in_a_shared_file_is_refused_before_any_call(botwell, server):
+    Path("db.py").write_text("import sqlite3\nshop = sqlite3.connect('shop.db')")
+    check(REFUNDED, "state")
+    assert ("shop.db" in botwell(*ALONE, *TOOLS, status=2).said, server.asked) == (True, [])
