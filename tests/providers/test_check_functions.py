@@ -324,8 +324,9 @@ def test_no_secret_of_a_check_is_stored(botwell, monkeypatch, body):
 
 
 def test_the_printed_resume_command_names_the_check(botwell):
-    check("return 1 / (' 1.' not in prompt) > 0", "prompt")
-    assert "--check mine.py:mark" in botwell(*ALONE, status=None).said
+    Path("shop.py").write_text(SHOP.replace("db.owed = 0", "db.owed == 11 and __import__('os')._exit(0)"))
+    check("return True")
+    assert "--tools shop.py --check mine.py:mark" in botwell(*ALONE, *TOOLS, status=None).said
 
 
 def test_a_conversation_whose_state_is_lost_before_its_check_starts_again(botwell):
