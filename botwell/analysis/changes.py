@@ -22,8 +22,8 @@ from botwell.record import Question, Setup
 Outcome = Literal["worse", "undecided", "no worse"]
 OUTCOMES: tuple[Outcome, ...] = ("worse", "undecided", "no worse")  # the gravest first
 Obstacle = Literal[
-    "absent", "failed", "blind", "untrusted", "unmatched", "missing", "new_questions", "untried", "offset",
-    "unaudited", "unmeasured", "stopped", "lost_passes",
+    "absent", "failed", "blind", "untrusted", "unmatched", "dropped", "missing", "new_questions", "untried",
+    "offset", "unaudited", "unmeasured", "stopped", "lost_passes",
 ]  # fmt: skip
 
 # Why a contestant cannot pass, whatever its mean grade, and what to do about it.
@@ -34,6 +34,7 @@ OBSTACLES: dict[Obstacle, str] = {
     "blind": "The graders failed their audit: they do not mark down damaged answers. Name other --judges.",
     "untrusted": "These graders are not to be trusted, so name other --judges.",
     "unmatched": "The earlier run has too few of these questions, so approve a run that has them.",
+    "dropped": "Most approved questions are gone. Restore them, give --questions, or approve this run.",
     "missing": "Missing answers never pass.",
     "new_questions": "It fails on some of the new questions. Mend that, or approve this run.",
     "untried": "A new failure has not had its second try, which a gate gives it before it ends.",
@@ -189,6 +190,7 @@ def _obstacle(change: Change, evidence: Evidence, unmatched: list[Answer]) -> Ob
         "blind": change.pairs and can_see is False,
         "untrusted": change.pairs and evidence.untrusted,
         "unmatched": 2 * change.unmatched > change.asked,
+        "dropped": evidence.setup.untested.lacks_most,
         "missing": change.missing,
         "new_questions": any(answer.auto_fail for answer in unmatched),
         "untried": failures.untried,

@@ -21,7 +21,7 @@ class HardFailures:
     crashes: tuple[Answer, ...]  # new ones that happened again on a second try
     newly_failed: tuple[Answer, ...]  # where the earlier answer did not fail
     mended: int  # answers that no longer fail
-    is_repeatable: bool  # Its other answers are the earlier ones, and those failures came back.
+    is_repeatable: bool  # Its other answers are mended or as they were, and those failures came back.
     has_fallen: bool  # Its pass rate is lower than luck would make it.
     pass_rate: Comparison  # in grade points, with a pass as an A
     untried: tuple[Answer, ...]  # failures whose second try has no result yet
@@ -49,8 +49,12 @@ def hard_failures(
     first = samples.first_askings
     known_crashes = {first[old.question] for old in olds.values() if old.auto_fail == "crashed"}
     crashes = [a for a in answers if a.auto_fail == "crashed" and first[a.question] not in known_crashes]
-    is_otherwise_same = all(are_same(old, new) for old, new in pairs if old.auto_fail or not new.auto_fail)
+    mended = sum(bool(old.auto_fail and not new.auto_fail) for old, new in pairs)
+    is_otherwise_same = all(are_same(old, new) for old, new in pairs if _passes(old) == _passes(new))
     suspects = [new for new in newly_failed if is_otherwise_same and new.auto_fail != "crashed"]
+    if is_supplied and mended:
+        # Answers that flip both ways may be luck, which only a real second try can rule out.
+        suspects = [new for new in suspects if (new.question, new.author) in samples.second_tries]
 
     again = {}  # how each second try ended
     for answer in (*crashes, *suspects):
@@ -65,7 +69,7 @@ def hard_failures(
     return HardFailures(
         tuple(answer for answer in crashes if again.get(answer.question) == "crashed"),
         newly_failed,
-        sum(bool(old.auto_fail and not new.auto_fail) for old, new in pairs),
+        mended,
         bool(suspects) and all(again.get(answer.question) for answer in suspects),
         _has_fallen(gaps),
         paired("", "", gaps, has_graders=False),

@@ -8,6 +8,7 @@ from botwell.engine.derived import finalists, graders_of
 from botwell.engine.stored import open_run
 from botwell.errors import InputError
 from botwell.record import Run, Setup
+from botwell.record.setup import Untested
 from botwell.scheduler.progress import ProgressReporter
 from botwell.store.folders import FULL_RESULTS_FILE, JOURNAL_FILE, SETUP_FILE, open_folder, write_folder
 from botwell.wording import counted, listed
@@ -93,6 +94,7 @@ def _reduced(run: Run, answers: list[Answer]) -> Run:
         origin="approval",
         sources=sources,
         changed=(),
+        untested=Untested(),
     )
     calls = (c for c in run.calls if c.key.kind in _KEPT_KINDS and (c.key.question, c.key.author) in kept)
     return Run(approval, tuple(calls))

@@ -15,11 +15,19 @@ from botwell.engine.contestants import (
 from botwell.engine.derived import derive_run, finalists, launch_derived, on_the_same_server, with_graders
 from botwell.engine.execute import DryRun, Finished
 from botwell.engine.gate_files import gate_file_sources, with_gate_files
-from botwell.engine.gate_questions import asked_only_some, gate_domains
+from botwell.engine.gate_questions import asked_only_some, gate_domains, untested_questions
 from botwell.engine.option_values import AnswersSource
 from botwell.engine.publish import check_output
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.sources import READING, TEXTS, RefusalError, as_approved, check_servers, with_sources
+from botwell.engine.sources import (
+    READING,
+    TEXTS,
+    RefusalError,
+    as_approved,
+    check_inherited_privacy,
+    check_servers,
+    with_sources,
+)
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.engine.supplied import supplied_answers
@@ -64,6 +72,7 @@ def _gate(typed: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
     are_reread = spec.prompts is not typed.prompts
     domains = gate_domains(approved, with_old_answers, resolver.code, reporter, are_reread=are_reread)
     blank = derive_run(_settings(approved.setup.settings, spec), domains, spec, "gate")
+    blank = replace(blank, untested=untested_questions(domains, approved.setup, spec))
     supplied, calls = supplied_answers(with_old_answers, domains, blank.settings, reporter)
     today = _with_contestants(resolver.code.joined_to(blank), approved.setup, spec, typed, resolver)
     graded = with_graders(_with_old_answers(today, supplied, reporter), approved, spec, resolver)
@@ -71,9 +80,9 @@ def _gate(typed: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
     check_servers(setup.models, typed)
 
     kept = [*(call for call in calls if call.key.author in setup.authors), *same_openings(approved, setup)]
-    return launch_derived(
-        _with_changes(setup, stored.setup, spec, resolver, reporter), kept, spec, resolver, reporter
-    )
+    setup = _with_changes(setup, stored.setup, spec, resolver, reporter)
+    check_inherited_privacy(setup, stored.setup, typed)
+    return launch_derived(setup, kept, spec, resolver, reporter)
 
 
 def _approved_folder(spec: RunSpec) -> Path:
@@ -216,7 +225,8 @@ def _with_old_answers(setup: Setup, supplied: Sequence[Contestant], reporter: Pr
         if successors[old.name] != old.parent
     )
     contestants = (*today, *(replace(old, parent=successors[old.name]) for old in held))
-    return replace(setup, contestants=contestants, changed=tuple(swaps))
+    untested = replace(setup.untested, contestants=tuple(unused))
+    return replace(setup, contestants=contestants, changed=tuple(swaps), untested=untested)
 
 
 def _successors(earlier: Sequence[Contestant], today: Sequence[Contestant]) -> dict[str, str]:

@@ -11,6 +11,7 @@ from botwell.engine.supplied import earlier_ids
 from botwell.engine.user_code import UserCode
 from botwell.errors import InputError
 from botwell.record import Domain, Question, Run, Setup
+from botwell.record.setup import Untested
 from botwell.scheduler.progress import ProgressReporter
 
 
@@ -39,6 +40,19 @@ def gate_domains(
     return [_mapped(d if spec.rubric else _graded_as_before(d, old.domains), as_before) for d in domains]
 
 
+def untested_questions(domains: Sequence[Domain], old: Setup, spec: RunSpec) -> Untested:
+    """Counts the approved questions that are not asked today. With --questions, only so many are due."""
+    approved = {q.id: q for domain in old.domains if not domain.empathy_only for q in domain.originals}
+    tested = len(earlier_ids(approved, [question for domain in domains for question in domain.originals]))
+    due = min(len(approved), spec.questions or len(approved))
+    is_named = spec.prompts is not None or spec.domain or spec.all_domains
+    return Untested(
+        questions=len(approved) - tested,
+        lacks_most=2 * tested < due,
+        has_stored_questions=not is_named and any(domain.is_own for domain in domains),
+    )
+
+
 def _mapped(domain: Domain, change: Callable[[Question], Question]) -> Domain:
     asked, spare = tuple(map(change, domain.questions)), tuple(map(change, domain.spare_questions))
     return replace(domain, questions=asked, spare_questions=spare)
@@ -55,12 +69,22 @@ def _with_approved_wording(domains: Sequence[Domain], spec: RunSpec, old: Setup)
     today = [under_old_template.get(q.id, q) for domain in domains for q in domain.all_questions]
     asked = {question.id: question for domain in old.domains for question in domain.originals}
     ids = earlier_ids(asked, today) or (earlier_ids(asked, today, by_place=True) if lacks_template else {})
+    # Of the rest, a row is the same one where only its system message differs.
+    taken = set(ids.values())
+    ids |= earlier_ids(
+        {id_: _without_system(question) for id_, question in asked.items() if id_ not in taken},
+        [_without_system(question) for question in today if question.id not in ids],
+    )
 
     def worded(question: Question) -> Question:
         messages = asked[ids[question.id]].messages if question.id in ids else ()
         return replace(question, approved_messages=() if messages == question.messages else messages)
 
     return [_mapped(domain, worded) for domain in domains]
+
+
+def _without_system(question: Question) -> Question:
+    return replace(question, messages=tuple(m for m in question.messages if m.role != "system"))
 
 
 def _by_old_template(spec: RunSpec, old: Setup) -> dict[str, Question]:

@@ -63,6 +63,7 @@ def regrade(path: Path, spec: RunSpec, reporter: ProgressReporter) -> DryRun | F
         file_digests=old.setup.file_digests,
         template=old.setup.template,
         changed=old.setup.changed,
+        untested=old.setup.untested,
     )
     answered = _with_old_work(blank, old, [*answers, *samples.second_tries.values()], spec)
     setup = _with_baseline(with_graders(answered.setup, old, spec, resolver), spec)

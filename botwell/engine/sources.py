@@ -111,11 +111,27 @@ def as_approved(spec: RunSpec, approved: Setup, reporter: ProgressReporter) -> R
     spec = replace(spec, **named, policy="gate", no_cache=True)
     if spec.prompts is None and not (spec.domain or spec.all_domains):
         # The files that --attach names may lie anywhere, so that flag is never taken from a run folder.
-        if "attach" in approved.sources and not spec.attach:
+        lacks_attach = "attach" in approved.sources and not spec.attach
+        _check_system_rows(spec, approved, lacks_attach=lacks_attach)
+        if lacks_attach:
             reporter.warn("The stored prompts serve. To read their file again, give --attach again.")
         else:
             spec = replace(spec, prompts=_file("prompts", approved, reporter))
     return _with_reading(spec, approved)
+
+
+def _check_system_rows(spec: RunSpec, approved: Setup, *, lacks_attach: bool) -> None:
+    """Refuses to leave a prompts file unread whose rows hold a system prompt, since no stored one may serve."""
+    words = approved.sources.get("prompts")
+    is_read = words and _readable(words[0]) and not lacks_attach
+    if words is None or is_read or (spec.answers and not (spec.models or spec.app)):
+        return
+    if any(message.role == "system" for question in approved.questions for message in question.messages):
+        why = "is read only with --attach" if lacks_attach else _WHY_NOT
+        raise RefusalError(
+            f"The approved run's prompts file holds system messages, and {why}. "
+            f"Name today's with --prompts FILE{', and give --attach again' * lacks_attach}."
+        )
 
 
 def _file(option: str, approved: Setup, reporter: ProgressReporter) -> Path | None:
@@ -181,6 +197,19 @@ def _stored_check(text: str) -> str:
     if kind.lower() == "is-json" and schema and not schema.startswith("{") and not is_in_sight(Path(schema)):
         raise RefusalError(f"The approved run's schema {_WHY_NOT}. Give each --check again.")
     return text
+
+
+def check_inherited_privacy(setup: Setup, approved: Setup, typed: RunSpec) -> None:
+    """A run folder's `--privacy any` holds for the files as that run read them, and for no new text."""
+    is_routed = any(model.server == OPENROUTER for model in setup.models)
+    if typed.privacy or not (setup.privacy == "any" and setup.has_own_text and is_routed):
+        return
+    known = set(approved.file_digests.values()) - {""}
+    if new := [path for path, digest in setup.file_digests.items() if digest not in known]:
+        raise RefusalError(
+            f"Only the approved run allows any host, and it did not have today's {listed(new)}. "
+            "Give --privacy any again, or --privacy no-training."
+        )
 
 
 def check_keyed_servers(models: Iterable[Model], typed: RunSpec) -> None:

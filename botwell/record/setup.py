@@ -364,6 +364,16 @@ class Settings:
         return self.policy == "race"
 
 
+@dataclass(frozen=True)
+class Untested:
+    """What a gate leaves untested of the approved run."""
+
+    questions: int = 0
+    lacks_most: bool = False  # Over half of the questions that were due are gone.
+    contestants: tuple[str, ...] = ()
+    has_stored_questions: bool = False  # They serve in place of a file of today's.
+
+
 # Question, then author, then the graders of that answer in the order that they take their turns.
 Assignments = dict[str, dict[str, tuple[str, ...]]]
 
@@ -395,6 +405,7 @@ class Setup:
     file_digests: dict[str, str] = field(default_factory=dict)  # of the prompts and other texts, by path
     template: str | None = None  # its text
     changed: tuple[str, ...] = ()  # in a gate, what differs from the approved run, such as a file's name
+    untested: Untested = Untested()
     version: str = ""
     format_version: int = FORMAT_VERSION
 

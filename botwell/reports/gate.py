@@ -182,6 +182,8 @@ def as_json(result: GateResult) -> dict[str, Any]:
         "outcome": result.outcome,
         "margin": result.margin,
         "changed": changed,
+        "untested_questions": result.run.setup.untested.questions,
+        "untested_contestants": list(result.run.setup.untested.contestants),
         "host_changed": list(result.host_changes),
         "contestants": contestants,
     }

@@ -161,7 +161,8 @@ def test_an_improvement_is_called_one(botwell, approve):
 
 
 def test_an_unchanged_model_that_fails_at_random_is_seldom_called_worse():
-    assert shares(checked(10, 1), 0, 60)["worse"] <= 0.05
+    """It takes the benchmark's own number of runs, since a few dozen cannot tell 4% from 5%."""
+    assert shares(checked(10, 1), 0)["worse"] <= 0.05
 
 
 def test_the_repeat_that_is_named_settles_it_about_four_times_in_five():
@@ -252,3 +253,39 @@ def test_a_resume_replaces_no_file_that_is_not_a_gate_s(botwell, stopped):
     Path("README.md").write_text("Mine.")
     botwell("resume", *APP, "--budget", 5)
     assert (Path("README.md").read_text(), Path("conftest.py").exists()) == ("Mine.", False)
+
+
+def test_mended_answers_do_not_offset_failures_that_repeat(botwell, approve):
+    approve(30, "str(n + (n < 10))")
+    app("str(n + (n == 20))")
+    assert result(botwell(*GATE, status=4))["newly_failed"] == ["q20"]
+    botwell("regrade", status=4)
+
+
+def test_supplied_answers_that_flip_both_ways_are_not_called_repeatable(botwell, approve):
+    approve(10, "str(n + (n == 1))")
+    Path("today.csv").write_text("\n".join(["id,answer", *(f"q{n},{n + (n == 2)}" for n in range(10))]))
+    botwell("gate", "--against", "approved", "--answers", "today.csv", status=5)
+
+
+@pytest.mark.parametrize(("left", "flags", "status"), [(6, (), 0), (5, (), 5), (12, ("--questions", 2), 0)])
+def test_the_loss_of_most_approved_questions_does_not_pass(botwell, approve, left, flags, status):
+    approve(12)
+    sums(left)
+    untested = botwell(*GATE, *flags, status=status).data["gate"]["untested_questions"]
+    assert untested == (10 if flags else 12 - left)
+    assert all(f"not test {untested} questions" in text for text in published())
+
+
+def test_the_files_say_that_stored_questions_served(botwell, approve):
+    approve(3)
+    Path("sums.csv").unlink()
+    botwell(*GATE)
+    assert all("stored questions" in text for text in published())
+
+
+def test_the_files_name_an_approved_contestant_that_was_not_tested(botwell):
+    botwell("--models", "alder", "birch", *JUDGES)
+    botwell("approve")
+    botwell("gate", "--against", "approved", "--models", "alder", *FILES)
+    assert all("not test birch" in text for text in published())

@@ -285,3 +285,35 @@ def test_the_command_that_a_stopped_run_prints_names_its_server_and_key(botwell,
     said = botwell(*place, "--models", "alder", *JUDGES, status=3).said
     other_server.script = lambda asked: None
     botwell("resume", *shlex.split(said.rpartition(" resume ")[2].splitlines()[0]))
+
+
+def rows_with_system(file, system):
+    Path(file).write_text("\n".join(["system,prompt", *(f"{system},Explain {n}." for n in range(6))]))
+
+
+def test_a_file_with_system_messages_that_may_not_be_read_must_be_named(botwell, files):
+    rows_with_system(".rows.csv", "Be kind.")
+    botwell("--prompts", ".rows.csv", "--models", "prod", *JUDGES)
+    botwell("approve")
+    assert "--prompts" in botwell(*GATE, status=2).said
+    botwell(*GATE, "--prompts", ".rows.csv")
+
+
+@pytest.mark.parametrize(("flags", "asked"), [((), 6), (("--questions", 4), 4)])
+def test_an_edit_of_the_system_message_in_rows_without_ids_is_tested(botwell, files, flags, asked):
+    rows_with_system("rows.csv", "Be kind.")
+    botwell("--prompts", "rows.csv", "--models", "prod", *JUDGES, *flags)
+    botwell("approve")
+    rows_with_system("rows.csv", "Be rude.")
+    assert botwell(*GATE, status=4).data["gate"]["contestants"][0]["changed"] == asked
+
+
+def test_a_run_folder_alone_does_not_lower_the_privacy_of_a_new_file(botwell, server, approved):
+    edit_run(lambda data: data["settings"].update(privacy="any"))
+    botwell(*GATE)
+    server.asked.clear()
+    Path("secret.txt").write_text("A secret.")
+    edit_run(lambda data: data["sources"].update(rubric=["secret.txt"]))
+    assert "--privacy" in botwell(*GATE, status=2).said
+    assert not server.asked
+    botwell(*GATE, "--privacy", "any")

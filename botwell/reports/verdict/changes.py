@@ -7,6 +7,7 @@ from botwell.analysis.changes import Change
 from botwell.analysis.collect import Answer
 from botwell.analysis.gate import GateResult
 from botwell.analysis.results import Results
+from botwell.record.setup import Untested
 from botwell.reports.scale import Scale, scale_of
 from botwell.reports.verdict.phrases import breach_in_words
 from botwell.wording import counted, listed, sentence
@@ -90,12 +91,23 @@ def _how_much_worse(checks: Sequence[Change], scale: Scale) -> str:
 
 
 def what_changed(result: GateResult) -> list[str]:
+    """Says what differs from the approved run, and what of it was not tested."""
     changed = result.run.setup.changed
     hosts = [
         f"The host of {name} has changed: {listed(others)} answered in place of {approved}."
         for name, (approved, others) in result.host_changes.items()
     ]
-    return [f"Changed since the approved run: {listed(changed)}.", *hosts] if changed else hosts
+    files = [f"Changed since the approved run: {listed(changed)}."] if changed else []
+    return [*files, *hosts, *_untested(result.run.setup.untested)]
+
+
+def _untested(untested: Untested) -> Iterator[str]:
+    if untested.questions:
+        yield f"This gate does not test {counted(untested.questions, 'question')} of the approved run."
+    if untested.contestants:
+        yield f"This gate does not test {listed(untested.contestants)}, of the approved run."
+    if untested.has_stored_questions:
+        yield "The approved run's stored questions served, and no prompts file was read."
 
 
 def outcome_in_words(check: Change) -> str:
@@ -139,7 +151,7 @@ def _failures(check: Change) -> Iterator[str]:
         )
         said = f"It newly failed {counted(len(failed), 'answer')} ({causes}) and mended {failures.mended:,}"
         if failures.is_repeatable:
-            said += "; the failures repeat, and its other answers are unchanged"
+            said += "; the failures repeat, and its other answers are unchanged or mended"
         elif failures.has_fallen:
             said += ", which is more than luck"
         yield f"{said}. They are {_ids(failed)}." if failed[1:] else f"{said}. It is {_ids(failed)}."
