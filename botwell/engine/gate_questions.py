@@ -44,7 +44,7 @@ def untested_questions(domains: Sequence[Domain], old: Setup, spec: RunSpec) -> 
     """Counts the approved questions that are not asked today. With --questions, only so many are due."""
     approved = {q.id: q for domain in old.domains if not domain.empathy_only for q in domain.originals}
     tested = len(earlier_ids(approved, [question for domain in domains for question in domain.originals]))
-    due = min(len(approved), spec.questions or len(approved))
+    due = min(len(approved), spec.questions) if isinstance(spec.questions, int) else len(approved)
     is_named = spec.prompts is not None or spec.domain or spec.all_domains
     return Untested(
         questions=len(approved) - tested,

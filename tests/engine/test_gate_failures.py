@@ -268,12 +268,15 @@ def test_supplied_answers_that_flip_both_ways_are_not_called_repeatable(botwell,
     botwell("gate", "--against", "approved", "--answers", "today.csv", status=5)
 
 
-@pytest.mark.parametrize(("left", "flags", "status"), [(6, (), 0), (5, (), 5), (12, ("--questions", 2), 0)])
+@pytest.mark.parametrize(
+    ("left", "flags", "status"),
+    [(6, (), 0), (5, (), 5), (5, ("--questions", "all"), 5), (12, ("--questions", 2), 0)],
+)
 def test_the_loss_of_most_approved_questions_does_not_pass(botwell, approve, left, flags, status):
     approve(12)
     sums(left)
     untested = botwell(*GATE, *flags, status=status).data["gate"]["untested_questions"]
-    assert untested == (10 if flags else 12 - left)
+    assert untested == (10 if 2 in flags else 12 - left)
     assert all(f"not test {untested} questions" in text for text in published())
 
 
