@@ -51,7 +51,7 @@ def test_a_tie_gives_a_safe_choice_and_one_next_step():
     assert re.fullmatch(
         r"Too close to call between (p|q) and (p|q): use \1 for now.", verdict.headline(results)
     )
-    assert verdict.advice(results)[-1] == "To settle it, ask more questions."
+    assert "To settle it, ask more questions." in verdict.advice(results)
 
 
 @pytest.mark.parametrize("costs", [(0.0022, 0.001), (0.001, 0.0022)])
@@ -273,7 +273,8 @@ def test_one_contestant_gets_its_grade_and_no_talk_of_ranks(tmp_path):
     text = console.summary(results, tmp_path.parent, tmp_path.parent)
     assert verdict.headline(results) == "app averages B+ on 20 questions."
     assert verdict.advice(results) == [
-        "app costs $2.00 for 1,000 answers and had 1 poor answer (below C) in 20."
+        "app costs $2.00 for 1,000 answers and had 1 poor answer (below C) in 20.",
+        "app is the model acme/app. The report has the request to ship.",
     ]
     assert not re.search(r"(?i)\brank|peer score|leader|quotient|chance", text)
 

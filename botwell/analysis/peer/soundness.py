@@ -58,6 +58,7 @@ class _Orderings:
             gaps = grades[self._pairs[0]] - grades[self._pairs[1]]
             if (np.isfinite(gaps).sum(axis=1) > 1).any():
                 break
+        self.compares_authors = group is fit.question
         self._signs = (gaps > 1e-6).astype(np.int8) - (gaps < -1e-6)
         self._authors = fit.author[self._pairs]
 
@@ -126,7 +127,8 @@ def _without_backwards(orderings: _Orderings, panel: Codes) -> tuple[Codes, list
         if not any(orderings.agreement(grader, rest).gamma > 0 for grader in rest):
             break
         panel = rest
-    return panel, suspects if suspects[1:] else []
+    # A quarrel over which of one author's answers is better leaves the order of the authors untouched.
+    return panel, suspects if suspects[1:] and orderings.compares_authors else []
 
 
 def _lagging(orderings: _Orderings, panel: Codes) -> list[int]:

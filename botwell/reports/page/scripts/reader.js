@@ -22,7 +22,10 @@ function answerPane(question, contestant, texts, menu) {
       flags(["This contestant was not asked this question."]),
     );
   const points =
-    answer.grade && !answer.mark && answer.grade.letter !== "pass" && make("small", {}, `${answer.grade.points.toFixed(2)} points`);
+    answer.grade &&
+    !answer.mark &&
+    answer.grade.letter !== "pass" &&
+    make("small", {}, `${answer.grade.points.toFixed(2)} points`);
   return make(
     "article.pane",
     {},
