@@ -176,7 +176,8 @@ def test_a_run_without_reviews_names_the_wrong_fields_and_no_graders(botwell, se
     page = first_answer(
         botwell("--prompts", "bills.jsonl", *TWO[:3], "--check", "json", "--no-reviews"), show
     )
-    expect(page.locator(".flag").last).to_have_text("Wrong or missing in 2 of 3 fields: total and to.city.")
+    flag = page.locator(".pane").first.locator(".flag").last
+    expect(flag).to_have_text("Wrong or missing in 2 of 3 fields: total and to.city.")
     expect(page.locator("#leaderboard tr", has_text="to.city").locator("td")).to_have_text(["100%", "0%"])
     assert page.locator("#graders, #matrix, #check").count() == 0
 
