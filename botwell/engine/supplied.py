@@ -27,9 +27,9 @@ from botwell.record.ledger import Ledger
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import counted, listed
 
-# A contestant, the model to blind its answers as, and the replies of each of its answers to a question.
 _Place = tuple[str, str]  # a question and an author
 _Replies = tuple[Call, ...]
+# A contestant, the model to blind its answers as, and the replies of each of its answers to a question.
 _Entrant = tuple[Contestant, Model, dict[str, list[_Replies]]]
 _NO_KEY = Key("essay", "")
 
