@@ -20,7 +20,7 @@ from bench.harness import data_dir
 from bench.panels import load
 from botwell.analysis.results import analyse
 from botwell.grading import letters
-from botwell.policies.second_look import with_second_look
+from botwell.policies.classic import with_second_look
 from botwell.record import Call, Check, Question, Run
 from tests.made_runs import answer_calls, asking, made_run
 

@@ -18,12 +18,10 @@ import botwell
 from bench.harness import data_dir
 from bench.simulate import panel
 from botwell.analysis.peer.ranking import peer_scores
-from botwell.analysis.ratings.features import features_of
-from botwell.analysis.ratings.opinions import Opinion
+from botwell.analysis.ratings.features import Opinion, features_of
 from botwell.analysis.ratings.pairs import telling_pairs
-from botwell.analysis.ratings.ranking import users_ranking
 from botwell.analysis.ratings.standard import users_standard
-from botwell.analysis.ratings.taste import fit_taste
+from botwell.analysis.ratings.taste import fit_taste, users_ranking
 
 SEED, RUNS, QUESTIONS, GRADERS, CHOICES = 23, 200, 30, 3, 40
 SHORT = "hanna, dislikes length"

@@ -1,13 +1,14 @@
-"""Whether graders notice damaged copies of answers that they also graded whole."""
+"""Whether graders notice damaged copies of answers, and whose grades a run can therefore use."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 from scipy import special
 
+from botwell.analysis.collect import Samples
 from botwell.analysis.peer.uncertainty import t_quantile
-from botwell.record import Key, Run
+from botwell.record import TOO_SMALL, Key, Run
 from botwell.record.ledger import Ledger
 
 # These decide the audit. A changed figure does not, since it need not make an answer worse.
@@ -110,3 +111,31 @@ def _is_discerning(worse: pd.DataFrame) -> bool:
     if len(falls) < 2 or worse.caught.mean() < _LEAST_CAUGHT:
         return False
     return bool(falls.mean() > t_quantile(len(falls) - 1, 0.95) * falls.std() / math.sqrt(len(falls)))
+
+
+@dataclass(frozen=True)
+class Trust:
+    left_out: dict[str, str] = field(default_factory=dict)  # by grader, in words that follow its name
+    checks_decide: bool = False  # No grader is left, and every question has a check.
+    untrusted: str | None = None  # It says why no ranking should be read from the grades at all.
+
+
+def trust(samples: Samples, audit: Audit | None) -> Trust:
+    """A grader that fails the audit is left out. Where too few remain, the checks decide, or else nothing does."""
+    calls = [review.call for review in samples.reviews if review.call]
+    are_too_small = bool(calls) and all(TOO_SMALL in call.notes for call in calls)
+    failed = dict.fromkeys(audit.blind_graders if audit else (), "failed the audit")
+    reviewed = {review.author for review in samples.reviews}
+    still_reviewed = {
+        review.author for review in samples.reviews if not (review.own or review.grader in failed)
+    }
+    has_failed = bool(audit and audit.discerning is False) or bool(failed and reviewed != still_reviewed)
+    if all(question.check for domain in samples.domains for question in domain.questions):
+        is_unproven = are_too_small and not (audit and audit.discerning)
+        if has_failed or is_unproven:
+            return Trust(dict.fromkeys(samples.graders, "did not pass the audit"), checks_decide=True)
+    elif are_too_small:
+        return Trust(untrusted=f"{TOO_SMALL}.")
+    elif has_failed:
+        return Trust(untrusted="This panel failed the audit, so its ranking is not to be trusted.")
+    return Trust(failed)

@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from botwell.analysis.audit import Audit
+from botwell.analysis.audit import Audit, Trust
 from botwell.analysis.collect import BY_RULE, NO_ANSWER, Samples, how_cut
 from botwell.analysis.peer.ranking import Ranking
-from botwell.analysis.trust import Trust
 from botwell.grading import letters
 from botwell.record import Run, Setup
 from botwell.wording import counted, grouped, listed, sentence

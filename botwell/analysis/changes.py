@@ -4,21 +4,25 @@
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal
 
 import pandas as pd
+from scipy import special
 
 from botwell.analysis.audit import Audit
 from botwell.analysis.collect import BY_RULE, NOT_ASKED, Answer, Review, Samples, is_own
 from botwell.analysis.comparison import Comparison, paired
-from botwell.analysis.hard_failures import HardFailures, are_same, hard_failures
 from botwell.analysis.limits import Breach
-from botwell.record import Question, Setup
+from botwell.grading.letters import points
+from botwell.grading.transcripts import are_alike
+from botwell.record import Question, Run, Setup
+from botwell.wording import grouped
 
+_FALSE_ALARMS = 0.025  # This is one side of a 95% interval, as for grades.
 Outcome = Literal["worse", "undecided", "no worse"]
 OUTCOMES: tuple[Outcome, ...] = ("worse", "undecided", "no worse")  # the gravest first
 Obstacle = Literal[
@@ -43,6 +47,82 @@ OBSTACLES: dict[Obstacle, str] = {
     "unmeasured": "Give the figure that the limit needs, or approve a run without that limit.",
     "stopped": "The run stopped early, so finish it with botwell resume.",
 }
+
+
+@dataclass(frozen=True)
+class HardFailures:
+    """An answer fails where it is an F by rule: by its check, or as a crash, a refusal or an empty reply."""
+
+    crashes: tuple[Answer, ...]  # new ones that happened again on a second try
+    newly_failed: tuple[Answer, ...]  # where the earlier answer did not fail
+    mended: int  # answers that no longer fail
+    is_repeatable: bool  # Its other answers are mended or as they were, and those failures came back.
+    has_fallen: bool  # Its pass rate is lower than luck would make it.
+    pass_rate: Comparison  # in grade points, with a pass as an A
+    untried: tuple[Answer, ...]  # failures whose second try has no result yet
+
+    @property
+    def are_proved(self) -> bool:
+        return bool(self.crashes) or self.is_repeatable or self.has_fallen
+
+    def are_within(self, margin: float) -> bool:
+        """Says whether no more answers fail than before, or too few more to matter."""
+        return len(self.newly_failed) <= self.mended or self.pass_rate.is_within(margin)
+
+
+def are_same(old: Answer, new: Answer) -> bool:
+    """The same words may pass a check and fail it, where it looks at what an agent did."""
+    return old.auto_fail == new.auto_fail and (bool(old.failure) or are_alike(old.replies, new.replies))
+
+
+def hard_failures(
+    answers: Sequence[Answer], olds: dict[str, Answer], samples: Samples, *, is_supplied: bool
+) -> HardFailures:
+    """Judges a contestant's answers beside its earlier ones, by question. A supplied answer is its own second try."""
+    pairs = [(olds[new.question], new) for new in answers if new.question in olds and not new.why_missing]
+    newly_failed = tuple(new for old, new in pairs if new.auto_fail and not old.auto_fail)
+    first = samples.first_askings
+    known_crashes = {first[old.question] for old in olds.values() if old.auto_fail == "crashed"}
+    crashes = [a for a in answers if a.auto_fail == "crashed" and first[a.question] not in known_crashes]
+    mended = sum(bool(old.auto_fail and not new.auto_fail) for old, new in pairs)
+    is_otherwise_same = all(are_same(old, new) for old, new in pairs if _passes(old) == _passes(new))
+    suspects = [new for new in newly_failed if is_otherwise_same and new.auto_fail != "crashed"]
+    if is_supplied and mended:
+        # Answers that flip both ways may be luck, which only a real second try can rule out.
+        suspects = [new for new in suspects if (new.question, new.author) in samples.second_tries]
+
+    again = {}  # how each second try ended
+    for answer in (*crashes, *suspects):
+        second = samples.second_tries.get((answer.question, answer.author), answer if is_supplied else None)
+        if second and not second.why_missing:
+            again[answer.question] = second.auto_fail
+
+    gaps = [
+        (samples.clusters[new.question], None if are_same(old, new) else _passes(new) - _passes(old))
+        for old, new in pairs
+    ]
+    return HardFailures(
+        tuple(answer for answer in crashes if again.get(answer.question) == "crashed"),
+        newly_failed,
+        mended,
+        bool(suspects) and all(again.get(answer.question) for answer in suspects),
+        _has_fallen(gaps),
+        paired("", "", gaps, has_graders=False),
+        tuple(answer for answer in (*crashes, *suspects) if answer.question not in again),
+    )
+
+
+def _passes(answer: Answer) -> float:
+    return 0.0 if answer.auto_fail else points("A")
+
+
+def _has_fallen(gaps: Sequence[tuple[str, float | None]]) -> bool:
+    """Applies the exact form of McNemar's test, a sign test on the clusters whose passes fell or rose."""
+    totals = Counter[str]()
+    for cluster, gap in gaps:
+        totals[cluster] += round(gap or 0)
+    fell, rose = sum(total < 0 for total in totals.values()), sum(total > 0 for total in totals.values())
+    return bool(fell and special.bdtr(rose, fell + rose, 0.5) < _FALSE_ALARMS)
 
 
 @dataclass(frozen=True)
@@ -237,8 +317,8 @@ class _Grades:
         graded = reviews.loc[
             reviews.points.notna() & ~is_own(reviews), ["question", "author", "grader", "points"]
         ]
-        for question, author, grader, points in graded.to_numpy():
-            self._points[question, author][grader] = points
+        for question, author, grader, given in graded.to_numpy():
+            self._points[question, author][grader] = given
 
     def pair(self, old: Answer, new: Answer) -> Pair | None:
         """Only shared graders count, so that their severity cancels. A grade by rule has no grader to share."""
@@ -252,3 +332,45 @@ class _Grades:
     def why_missing(self, new: Answer, earlier: str) -> str:
         why = self._failures.get((new.question, new.author)) or self._failures.get((new.question, earlier))
         return new.why_missing or f"no grader graded both answers{f': {why}' if why else ''}"
+
+
+@dataclass(frozen=True)
+class GateResult:
+    checks: Sequence[Change]  # one for each of today's contestants, the gravest first
+    run: Run
+    host_changes: dict[
+        str, tuple[str, list[str]]
+    ]  # by contestant: the approved host, and the others of today
+    has_graders: bool
+
+    @property
+    def margin(self) -> float:
+        return self.run.setup.settings.margin
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.checks[0].outcome if self.checks else "undecided"
+
+    @property
+    def is_all_the_same(self) -> bool:
+        """Says whether it passed with every answer as it was in the approved run."""
+        return self.outcome == "no worse" and not any(check.pairs or check.unmatched for check in self.checks)
+
+
+def replies_by_host(answers: Iterable[Answer]) -> dict[str, Counter[str]]:
+    replies = ((answer.author, reply) for answer in answers for reply in answer.replies)
+    hosts = grouped(
+        (author, reply.host) for author, reply in replies if reply.host and reply.is_contestants_reply
+    )
+    return {author: Counter(names) for author, names in hosts.items()}
+
+
+def host_changes(setup: Setup, hosts: dict[str, Counter[str]]) -> dict[str, tuple[str, list[str]]]:
+    """For each model that other hosts have served today, gives its earlier answers' usual host, and those others."""
+    writers, changes = {contestant.name: contestant.writer for contestant in setup.contestants}, {}
+    for old, new in setup.previous.items():
+        if old in hosts and writers[old] == writers[new]:
+            ((usual, _),) = hosts[old].most_common(1)
+            if others := [host for host in hosts.get(new, ()) if host != usual]:
+                changes[new] = usual, others
+    return changes

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, variance
 
+from botwell.analysis.peer.contestant_fit import unseen_failure
 from botwell.analysis.peer.ranking import Difference, Ranking
 from botwell.analysis.peer.uncertainty import t_quantile, with_interval
-from botwell.analysis.peer.variances import unseen_failure
 from botwell.errors import InputError
 from botwell.grading import letters
 from botwell.wording import counted

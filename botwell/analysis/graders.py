@@ -1,21 +1,25 @@
-"""Who can grade: each grader's severity, agreement and preferences."""
+"""What each grader gave: its severity, agreement and preferences, and the grade matrix."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 import pandas as pd
 
-from botwell.analysis.collect import is_own
+from botwell.analysis.breakdowns import LEAST_LENGTH_SPREAD
+from botwell.analysis.collect import Review, Samples, is_own
 from botwell.analysis.peer.answer_fit import AnswerFit
-from botwell.analysis.peer.clusters import pooled
-from botwell.analysis.peer.diagnostics import LEAST_LENGTH_SPREAD
+from botwell.analysis.peer.contestant_fit import pooled
 from botwell.analysis.peer.uncertainty import Effect, with_interval
+from botwell.grading import letters
 from botwell.grading.letters import LETTERS
 
 _IDS = ["question", "author", "grader"]
 _PREFERENCES = ["is_self", "is_kin", "doublings"]
 _PANEL_DF = 4  # how many reviews' worth of the panel's noise steadies the estimate of one grader's
 _FEWEST = 3
+_MOST_DISPUTES = 6
 
 
 @dataclass(frozen=True)
@@ -126,3 +130,56 @@ def _preferences(own: pd.DataFrame, panel_noise: float) -> dict[str, Effect]:
     df = len(own) - len(columns) + _PANEL_DF
     noise = (((departures - design @ effects) ** 2).sum() + _PANEL_DF * panel_noise) / df
     return {name: with_interval(effects[i], noise * inverse[i, i], df) for i, name in enumerate(names, 1)}
+
+
+@dataclass(frozen=True)
+class Cell:
+    letter: str | None  # the median, where there are several questions
+    points: float | None
+    corrected: float | None
+
+
+@dataclass(frozen=True)
+class Dispute:
+    """Holds the lowest and the highest review of one answer."""
+
+    lowest: Review
+    highest: Review
+    spread: float  # the standard deviation of all its grades, raw or corrected, whichever is less
+
+
+def corrected(points: float | None, grader: str, severity: dict[str, float]) -> float | None:
+    """Returns what the panel's average grader would have given."""
+    return points - severity[grader] if points is not None and grader in severity else None
+
+
+def matrix(samples: Samples, severity: dict[str, float]) -> dict[tuple[str, str], Cell]:
+    """Returns the cells by author and grader. A pair for which no review was planned has no cell."""
+    pairs: dict[tuple[str, str], list[Review]] = defaultdict(list)
+    for review in samples.reviews:
+        pairs[review.author, review.grader].append(review)
+    cells = {}
+    for (author, grader), reviews in pairs.items():
+        given = [review.points for review in reviews if review.points is not None]
+        if not given:
+            cells[author, grader] = Cell(None, None, None)
+            continue
+        middle = median(given)
+        letter = reviews[0].letter if len(reviews) == 1 else letters.nearest_letter(middle)
+        cells[author, grader] = Cell(letter, middle, corrected(middle, grader, severity))
+    return cells
+
+
+def disputes(samples: Samples, severity: dict[str, float]) -> tuple[Dispute, ...]:
+    """Returns the answers on which graders differ most, beyond being strict or lenient. Self-grades play no part."""
+    by_answer: dict[tuple[str, str], list[tuple[float, float, Review]]] = defaultdict(list)
+    for review in samples.reviews:
+        if review.points is not None and review.letter and not review.own:
+            fair = review.points - severity.get(review.grader, 0.0)
+            by_answer[review.question, review.author].append((review.points, fair, review))
+    found = []
+    for given in by_answer.values():
+        raw, adjusted, reviews = zip(*sorted(given, key=lambda grade: grade[:2]), strict=True)
+        if raw[0] < raw[-1]:
+            found.append(Dispute(reviews[0], reviews[-1], float(np.std([raw, adjusted], axis=1).min())))
+    return tuple(sorted(found, key=lambda dispute: -dispute.spread)[:_MOST_DISPUTES])

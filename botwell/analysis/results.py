@@ -7,33 +7,40 @@ from typing import Any
 
 import pandas as pd
 
-from botwell.analysis.alone import Alone, alone
-from botwell.analysis.audit import Audit, audit_of
-from botwell.analysis.categories import by_category, weak_categories
+from botwell.analysis.audit import Audit, Trust, audit_of, trust
+from botwell.analysis.breakdowns import (
+    Alone,
+    alone,
+    by_category,
+    length_effect,
+    own_question_effect,
+    weak_categories,
+)
 from botwell.analysis.caveats import Caveats, caveats
-from botwell.analysis.changes import Change, Evidence, changes
-from botwell.analysis.checks import PassRate, field_accuracy, pass_rates, passed_every_time, unmarked
+from botwell.analysis.changes import Change, Evidence, GateResult, changes, host_changes, replies_by_host
+from botwell.analysis.checks import (
+    Confusion,
+    PassRate,
+    confusions,
+    field_accuracy,
+    pass_rates,
+    passed_every_time,
+    unmarked,
+)
 from botwell.analysis.collect import NO_ANSWER, AutoFail, Samples, answers_due, collect, only, ranked_domains
 from botwell.analysis.comparison import Comparison, compare
-from botwell.analysis.gate import GateResult
-from botwell.analysis.graders import GraderFigures, grader_figures
-from botwell.analysis.hosts import host_changes, replies_by_host
-from botwell.analysis.labels import Confusion, confusions
+from botwell.analysis.graders import Cell, Dispute, GraderFigures, disputes, grader_figures, matrix
 from botwell.analysis.limits import Breach, over_limits
-from botwell.analysis.matrix import Cell, Dispute, disputes, matrix
-from botwell.analysis.notes import Notes, notes_of, own_notes_effect
-from botwell.analysis.peer.diagnostics import length_effect, own_question_effect
+from botwell.analysis.notes import Notes, ReviewSummary, notes_of, own_notes_effect, review_summaries
 from botwell.analysis.peer.ranking import Ranking, peer_scores, without_graders
 from botwell.analysis.peer.soundness import ONE_GRADE
 from botwell.analysis.peer.uncertainty import Effect
 from botwell.analysis.quotients.scoring import Scoring, domains_needed
-from botwell.analysis.ratings.opinions import current
+from botwell.analysis.ratings.features import current
 from botwell.analysis.ratings.standard import Standard, users_standard
 from botwell.analysis.recommendation import Recommendation, Terms, is_poor, recommend
-from botwell.analysis.review_summaries import ReviewSummary, review_summaries
 from botwell.analysis.spending import Spending, spending
 from botwell.analysis.timing import Timing, timing
-from botwell.analysis.trust import Trust, trust
 from botwell.record import Call, Domain, Run
 from botwell.wording import grouped, listed
 

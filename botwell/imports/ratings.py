@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from botwell.analysis.collect import Samples
-from botwell.analysis.ratings.opinions import Opinion, text_hashes
+from botwell.analysis.ratings.features import Opinion, text_hashes
 from botwell.datasets.files import ReadOptions, read_rows, rows_of_items
 from botwell.datasets.tables import MAX_BYTES
 from botwell.errors import InputError

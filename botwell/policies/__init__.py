@@ -1,8 +1,7 @@
 """What decides a run's rounds. A policy is a function of the record, and only assigns work."""
 
 from botwell.policies.base import Policy
-from botwell.policies.classic import Classic
-from botwell.policies.derived import Gate, Regrade
+from botwell.policies.classic import Classic, Gate, Regrade
 from botwell.policies.race import Race
 
 POLICIES: dict[str, Policy] = {

@@ -3,8 +3,7 @@
 from collections import defaultdict
 
 from botwell.analysis.collect import Answer, Review, Samples
-from botwell.analysis.quotients.across import Across
-from botwell.analysis.quotients.weighing import Quotients
+from botwell.analysis.quotients.weighing import Across, Quotients
 from botwell.analysis.results import Results
 from botwell.record import Call
 from botwell.reports import verdict

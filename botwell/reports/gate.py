@@ -10,8 +10,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 from xml.etree import ElementTree
 
-from botwell.analysis.changes import Change, Pair
-from botwell.analysis.gate import GateResult
+from botwell.analysis.changes import Change, GateResult, Pair
 from botwell.record import Run
 from botwell.record.ledger import Ledger
 from botwell.reports.document import Block, Cell, Heading, Link, Table, number, whole

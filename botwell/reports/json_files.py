@@ -11,9 +11,8 @@ from typing import Any
 from pydantic_core import to_json
 
 from botwell.analysis.collect import Review, Samples
-from botwell.analysis.quotients.across import Across
 from botwell.analysis.quotients.paper import Paper
-from botwell.analysis.quotients.weighing import Quotients
+from botwell.analysis.quotients.weighing import Across, Quotients
 from botwell.analysis.results import Results
 from botwell.analysis.spending import Bill
 from botwell.record import FORMAT_VERSION

@@ -6,8 +6,8 @@ import pytest
 
 from bench.simulate import panel
 from botwell.analysis import graders
+from botwell.analysis.breakdowns import length_effect
 from botwell.analysis.peer.answer_fit import fit_answers
-from botwell.analysis.peer.diagnostics import length_effect
 from botwell.analysis.peer.ranking import peer_scores
 
 TRUTH = [4.0, 3.9, 3.8, 3.3, 3.2, 3.1, 2.8, 2.6]

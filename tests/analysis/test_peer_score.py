@@ -9,10 +9,10 @@ from scipy import stats
 
 import botwell
 from bench.simulate import panel
+from botwell.analysis.breakdowns import length_effect
 from botwell.analysis.collect import BY_RULE
 from botwell.analysis.comparison import more_questions
 from botwell.analysis.graders import grader_figures
-from botwell.analysis.peer.diagnostics import length_effect
 from botwell.analysis.peer.ranking import peer_scores
 from botwell.analysis.peer.uncertainty import for_all_pairs
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from botwell.analysis import questions
+from botwell.analysis.breakdowns import records
 from botwell.analysis.results import analyse
 from botwell.record import Call, Citations, Failure, Key
 from botwell.reports.page.maths import with_formulas
@@ -25,7 +25,7 @@ def graded(grades, asked=None, answer=lambda q, name: f"{name} on {q}"):
 def test_a_record_counts_letters_where_both_have_one_and_a_forfeit_as_an_f():
     odd = {("4", "ash"): {"text": "no", "passed": False}, ("5", "elm"): None}
     results, scores = graded({"ash": "AABAA", "elm": "BACDA"}, answer=lambda *key: odd.get(key, "Text"))
-    record = questions.records(scores, ["ash", "elm"], results.ranking)
+    record = records(scores, ["ash", "elm"], results.ranking)
     assert record.wins == [[0, 2], [1, 0]]
     assert record.ties[0][1] == record.ties[1][0] == 1
 

@@ -7,7 +7,7 @@ import pytest
 import botwell
 from bench.simulate import clustered_panel, panel
 from botwell.analysis.peer.ranking import peer_scores
-from botwell.analysis.ratings.opinions import Opinion
+from botwell.analysis.ratings.features import Opinion
 from botwell.analysis.ratings.standard import Leanings, users_standard
 from botwell.analysis.recommendation import Terms, recommend
 

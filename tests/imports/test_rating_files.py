@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 import botwell
 from bench.simulate import panel
-from botwell.analysis.ratings.opinions import current, text_hashes
+from botwell.analysis.ratings.features import current, text_hashes
 from botwell.analysis.results import analyse
 from botwell.errors import InputError
 from botwell.imports.ratings import read_ratings

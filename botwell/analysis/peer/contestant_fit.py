@@ -1,17 +1,90 @@
 """Splits answers' qualities into a score for each contestant and a difficulty for each question."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
+from scipy.special import chdtri
 
-from botwell.analysis.peer.answer_fit import AnswerFit
+from botwell.analysis.collect import BY_RULE
+from botwell.analysis.peer.answer_fit import AnswerFit, fit_answers
 from botwell.analysis.peer.least_squares import Codes, Floats, Layout, components, cross, table
 from botwell.analysis.peer.uncertainty import Effect, with_interval
-from botwell.analysis.peer.variances import PRIOR_IF_LOWER, Variances, answer_variances
+from botwell.grading.letters import points
 
+# How many questions' worth of the panel's variance steadies a contestant's own, where its own is lower or higher.
+PRIOR_IF_LOWER, _PRIOR_IF_HIGHER = 8, 3
+_LENT = 4  # the most degrees of freedom for each contestant with one answer
+_OUTLYING = 0.01  # the chance of a larger variance, beyond which a contestant's is capped in the panel's
+_LEAST = 0.6  # of the variance that the graders' noise alone would give; a panel's that is lower is luck
+_PASSES = 3
 _VERY_ERRATIC = 6  # times the median variance
 _LEAST_DF = 4  # of a pair with few questions, whose variance is mostly the fit's
+_PASSES = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Variances:
+    of_answers: Floats
+    df: Floats  # by contestant
+    total_df: float  # 0 where nothing measures any variance
+    least: Floats  # by contestant: what an answer's is taken to be, however steady its record
+
+
+def answer_variances(answers: AnswerFit, layout: Layout) -> Variances:
+    """Each contestant's own variance s², on d degrees of freedom, is shrunk toward the panel's:
+
+        (d s² + k panel) / (d + k),  on d + 8 degrees of freedom
+
+    This is the moderated variance of Smyth's empirical Bayes t test. It departs from that in k, which is 8 where s² is
+    the lower and 3 where it is the higher: collapses are rare, so a steady record proves less than an erratic one.
+    Residuals are taken from each question's weighted mean, and the weights are renewed a few times, so that an erratic
+    contestant's swings are not charged to the others.
+    """
+    author, block = layout.author, layout.block
+    # An auto-fail has no grading error, but must weigh as much as a graded answer.
+    usual = np.median(answers.reviews[answers.reviews > 0]) if answers.reviews.any() else 1
+    error = answers.graded.noise / np.where(answers.reviews, answers.reviews, usual)
+    own_error = np.bincount(author, error) / np.bincount(author)
+    own = np.maximum(layout.compared - 1, 0)
+    # With one answer, only the graders' noise is known. It lends degrees of freedom for each such contestant, so
+    # that a second question for a few does not undo what the first showed of the rest.
+    singles = int((layout.compared == 1).sum())
+    lent = min(answers.graded.df * singles / max(1, layout.compared.sum()), _LENT * singles)
+    total = float(layout.df + lent)
+
+    variances, free_share = error, own / np.maximum(layout.compared, 1)
+    for _ in range(_PASSES if layout.df else 0):
+        weights = 1 / variances
+        _, residuals = layout.solve(answers.quality, weights, layout.inverse(weights))
+        # A residual keeps this much of its answer's variance, the rest having gone into the fitted effects.
+        kept = (1 - weights / np.bincount(block, weights)[block]) * free_share[author]
+        samples = np.bincount(author, residuals**2) / np.maximum(np.bincount(author, kept), 1e-12)
+        panel = _pooled(samples[own > 0], own[own > 0], error.mean())
+        panel = max((layout.df * panel + lent * error.mean()) / total, _LEAST * error.mean())
+        prior = np.where(samples < panel, PRIOR_IF_LOWER, _PRIOR_IF_HIGHER)
+        moderated = (own * samples + prior * panel) / (own + prior)
+        # Only the part that is the graders' noise falls with more reviews.
+        noisy = np.minimum(own_error / moderated, 1)[author]
+        variances = moderated[author] * (1 - noisy + noisy * error / own_error[author])
+    least = np.zeros(len(own)) if answers.reviews.any() else np.array([*map(unseen_failure, layout.compared)])
+    df = np.minimum(own + PRIOR_IF_LOWER + lent, total)
+    return Variances(np.maximum(variances, least[author]), df, total, least)
+
+
+def unseen_failure(questions: int) -> float:
+    """Returns the least variance where checks alone decide, since a run of passes shows none at all.
+
+    It is that of one more failure in two more answers, as in Agresti and Caffo's interval for two proportions.
+    """
+    return points("A") ** 2 / (questions + 2)
+
+
+def _pooled(samples: Floats, df: Floats, error: float) -> float:
+    """Returns the winsorized mean variance, in which none counts for more than a median contestant's could be."""
+    median = max(error, np.median(samples * df / chdtri(df, 0.5)))
+    return float(df @ np.minimum(samples, median * chdtri(df, _OUTLYING) / df) / df.sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,3 +215,41 @@ def _severity_pull(answers: AnswerFit, layout: Layout, weights: Floats) -> Float
     direct = table(layout.author[answer], grader, shares, (contestants, graders))
     parts = layout.spread(weights / np.bincount(layout.block, weights)[layout.block])
     return np.asarray(direct - cross(parts, table(layout.block[answer], grader, shares, (blocks, graders))))
+
+
+def pooled(answers: AnswerFit) -> AnswerFit:
+    """Returns the fit with one answer for each cluster and contestant, and one grade of it from each grader.
+
+    Each grade is moved from its own answer's quality to the contestant's level in the cluster, and each grader's
+    are averaged. Their noise is then measured afresh, so it falls only as far as the grades were independent:
+    exact copies give the figures of the originals alone.
+    """
+    if answers.clusters is None:
+        return answers
+    clusters = answers.clusters[answers.question]
+    unit, _ = pd.factorize(pd.factorize(clusters)[0] * len(answers.authors) + answers.author)
+    level = _levels(answers.quality, unit, lay_out(answers).block)
+    answer, grader = answers.pairs
+    auto_failed = np.flatnonzero(np.bincount(unit, answers.reviews)[unit] == 0)
+    rows = np.concatenate([answer, auto_failed])
+    grades = {
+        "question": clusters[rows],
+        "author": [answers.authors[author] for author in answers.author[rows]],
+        "grader": [answers.graders[number] for number in grader] + [BY_RULE] * len(auto_failed),
+        "points": level[rows] + np.pad(answers.grades - answers.quality[answer], (0, len(auto_failed))),
+    }
+    fit = fit_answers(pd.DataFrame(grades), answers.step)
+    assert fit
+    return replace(fit, in_letters=answers.in_letters)
+
+
+def _levels(quality: Floats, unit: Codes, block: Codes) -> Floats:
+    """Fits quality = level[unit] + difficulty[block] by backfitting, so that missing a hard question is no gain.
+
+    Where nothing shows the difficulties to differ, as when no contestant answered two copies, they stay equal.
+    """
+    difficulty = np.zeros(len(quality))
+    for _ in range(_PASSES):
+        level = (np.bincount(unit, quality - difficulty) / np.bincount(unit))[unit]
+        difficulty = (np.bincount(block, quality - level) / np.bincount(block))[block]
+    return level

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from botwell.analysis.peer.answer_fit import AnswerFit, fit_answers
-from botwell.analysis.peer.clusters import pooled
-from botwell.analysis.peer.contestant_fit import ContestantFit, fit_contestants
+from botwell.analysis.peer.contestant_fit import ContestantFit, fit_contestants, pooled
 from botwell.analysis.peer.least_squares import Floats
 from botwell.analysis.peer.soundness import Soundness, soundness
 from botwell.analysis.peer.uncertainty import (

@@ -1,15 +1,33 @@
-"""A run's Boswell Quotient, by the formula that its scheme calls for."""
+"""A run's Boswell Quotient, with the formulas of the schemes on a scale to 100: classic, equal and original."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from botwell.analysis.quotients.across import Across, across
-from botwell.analysis.quotients.classic import corrected_quotient, original_quotient
+import pandas as pd
+
 from botwell.analysis.quotients.evidence import QuotientEvidence
 from botwell.analysis.quotients.paper import Paper, paper, paper_quotient
 from botwell.analysis.quotients.schemes import SCHEMES
-from botwell.analysis.quotients.weighing import Quotients
+from botwell.analysis.quotients.weighing import (
+    Across,
+    Quotients,
+    across,
+    incomplete,
+    ranked,
+    usable_weights,
+    weighted_mean,
+)
+from botwell.analysis.timing import latencies
+from botwell.grading import letters
 from botwell.record import Run
+
+_ORIGINAL_NOTE = (
+    "The original Quotient keeps the original tool's faults, so that its figures can be reproduced: "
+    "an unread grade counts as the 0 that was stored, an efficiency of 0 is dropped, "
+    "and a model is scored on whichever components it has."
+)
 
 
 def domains_needed(run: Run) -> tuple[str, ...]:
@@ -37,3 +55,82 @@ class Scoring(QuotientEvidence):
         if self.paper:
             return paper_quotient(self, self.paper.metrics)
         return original_quotient(self) if self.scheme.as_stored else corrected_quotient(self)
+
+
+def corrected_quotient(evidence: QuotientEvidence) -> Quotients:
+    samples, scheme = evidence.samples, evidence.scheme
+    weights = scheme.shares(evidence.chosen_weights)
+    notes = []
+    speeds = _speeds(evidence)
+    if not set(evidence.models.values()) <= {review.grader for review in samples.reviews if not review.own}:
+        notes.append(
+            "Authors and graders differ, so the Quotient counts neither evaluation nor grading time."
+        )
+        weights["evaluation"] = 0
+        speeds = speeds.drop(columns="grading")
+    efficiency = speeds.dropna(axis=1, how="all").mean(axis=1, skipna=False)
+    components = _components(evidence, efficiency, evidence.empathy)
+    notes += _unfairness_notes(evidence)
+    weights, absences = usable_weights(components, weights, scheme)
+    unscored = incomplete(components, weights, scheme)
+    scored = components.drop(index=list(unscored))
+    values = weighted_mean(scored, weights).map(lambda value: round(value, 1)) if len(scored) else pd.Series()
+    scores = ranked(values, scored, weights, scheme)
+    return Quotients(scheme, 100, 1, weights, scores, unscored, (*notes, *absences))
+
+
+def original_quotient(evidence: QuotientEvidence) -> Quotients:
+    samples, medians, scheme = evidence.samples, evidence.medians, evidence.scheme
+    source = samples.domains[0].source
+    stored = source.weights if source and not evidence.chosen_weights else {}
+    weights = stored or scheme.shares(evidence.chosen_weights)
+    speeds = _speeds(evidence)
+    components = _components(evidence, speeds[speeds > 0].mean(axis=1), source.empathy if source else {})
+    weights = {name: weight for name, weight in weights.items() if name in components}
+    _, absences = usable_weights(components, weights, scheme)
+    decimals = 2 if medians.step == letters.PAPER_STEP else 1
+    values = weighted_mean(components, weights).dropna().map(lambda value: round(value, decimals))
+    unscored = {
+        author: "no component could be measured" for author in samples.authors if author not in values
+    }
+    scores = ranked(values, components[list(weights)], weights, scheme)
+    return Quotients(scheme, 100, decimals, weights, scores, unscored, (_ORIGINAL_NOTE, *absences))
+
+
+def _unfairness_notes(evidence: QuotientEvidence) -> Iterator[str]:
+    """Yields a note on each inequality that the peer score allows for, and medians cannot."""
+    samples = evidence.samples
+    panels: dict[tuple[str, str], set[str | None]] = defaultdict(set)
+    for review in samples.reviews:
+        panels[review.question, review.author] |= {review.grader, evidence.models.get(review.author)}
+    asked = Counter(answer.author for answer in samples.answers)
+    caution = "The peer score allows for that; the Quotient's medians do not."
+    if any(not panel >= set(samples.graders) for panel in panels.values()):
+        yield f"Answers had different graders. {caution}"
+    if len(set(asked.values())) > 1:
+        yield f"Contestants were asked different questions. {caution}"
+
+
+def _components(evidence: QuotientEvidence, efficiency: pd.Series, empathy: dict[str, float]) -> pd.DataFrame:
+    biases = evidence.medians.bias
+    columns = {
+        "performance": evidence.medians.percentages,
+        "evaluation": evidence.by_author(
+            {name: max(0.0, 100 - 100 * abs(bias.median_bias)) for name, bias in biases.items()}
+        ),
+        "efficiency": efficiency.to_dict(),
+        "empathy": empathy,
+    }
+    return pd.DataFrame(columns, index=list(evidence.samples.authors), dtype=float)
+
+
+def _speeds(evidence: QuotientEvidence) -> pd.DataFrame:
+    """Scores the times of answering and of grading, from 100 for no time at all to 0 for the slowest author."""
+    samples, as_stored = evidence.samples, evidence.scheme.as_stored
+    reviews = (review.call for review in samples.reviews if as_stored or not review.own)
+    seconds = {
+        "answer": latencies((answer.call for answer in samples.answers), as_stored=as_stored),
+        "grading": evidence.by_author(latencies(reviews, as_stored=as_stored)),
+    }
+    times = pd.DataFrame(seconds, index=list(samples.authors), dtype=float)
+    return 100 * (1 - times / times.max())

@@ -1,21 +1,49 @@
-"""What a user's liking of an answer may follow: its quality to the panel, its author's, its length, its author."""
+"""The user's ratings, and the features of an answer that their liking of it may follow."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from botwell.analysis.collect import Samples
 from botwell.analysis.peer.answer_fit import AnswerFit
 from botwell.analysis.peer.contestant_fit import lay_out
 from botwell.analysis.peer.least_squares import Codes, Floats, Layout
 from botwell.analysis.peer.ranking import Ranking, group_draws
-from botwell.analysis.ratings.opinions import Opinion
+from botwell.record import answer_hash
+from botwell.record.ratings import Choice, Rating
 
 # The columns of a table of features. Those after them mark the author.
 QUALITY, AUTHORS_QUALITY, LENGTH = range(3)
 AUTHOR = slice(3, None)
 _LEAST_LENGTH_SPREAD = 0.1  # in doublings; nobody notices less
+
+
+@dataclass(frozen=True)
+class Opinion:
+    question: Hashable
+    authors: tuple[Hashable, ...]  # the left and the right, or the one with the label
+    verdict: Choice | float
+    file: str = ""  # labels compare only within one
+
+
+def text_hashes(samples: Samples) -> dict[tuple[str, str], str]:
+    """Hashes each answer that can be rated, as a reader sees it without the thinking."""
+    return {(a.question, a.author): answer_hash(a.text) for a in samples.answers if not a.why_missing}
+
+
+def current(ratings: Iterable[Rating], samples: Samples) -> tuple[list[Opinion], int]:
+    """Returns the ratings of these questions that still hold, and how many have lapsed with a changed text."""
+    hashes = text_hashes(samples)
+    asked = {question.id for domain in samples.domains for question in domain.questions}
+    own = [rating for rating in ratings if rating.question in asked]
+    held = [
+        Opinion(r.question, tuple(rated.author for rated in r.answers), r.verdict, r.file_digest)
+        for r in own
+        if all(hashes.get((r.question, rated.author)) == rated.text_hash for rated in r.answers)
+    ]
+    return held, len(own) - len(held)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,20 +1,30 @@
-"""What the user's ratings come to: a ranking by their standard, and whether to go by it."""
+"""What the user's ratings come to: how far they agree with the panel, and whether to go by them."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
+from botwell.analysis.peer.answer_fit import AnswerFit
 from botwell.analysis.peer.least_squares import Codes, Floats
 from botwell.analysis.peer.ranking import Ranking
-from botwell.analysis.ratings.agreement import Agreement, agreement, preferences, with_graders, with_itself
-from botwell.analysis.ratings.features import AUTHOR, AUTHORS_QUALITY, LENGTH, QUALITY, Features, features_of
-from botwell.analysis.ratings.opinions import Opinion
-from botwell.analysis.ratings.ranking import users_ranking
-from botwell.analysis.ratings.taste import Taste, fit_taste
+from botwell.analysis.ratings.features import (
+    AUTHOR,
+    AUTHORS_QUALITY,
+    LENGTH,
+    QUALITY,
+    Features,
+    Opinion,
+    features_of,
+)
+from botwell.analysis.ratings.taste import Taste, fit_taste, users_ranking
+from botwell.wording import grouped
 
 FEWEST = 10  # ratings; those of the same contestants in one cluster count once
 _FEWEST_PREFERENCES = 3  # ties and equal labels prefer nothing
@@ -35,6 +45,73 @@ _CONTRADICTIONS: dict[Contradiction, str] = {
     "one_side": "Nearly all of your choices are for the same side",
     "random": "Your ratings follow no pattern that can be told from chance",
 }
+
+
+@dataclass(frozen=True)
+class Agreement:
+    agreed: int = 0
+    pairs: int = 0  # in which both took a side
+
+    @property
+    def share(self) -> float | None:
+        return self.agreed / self.pairs if self.pairs else None
+
+
+def preferences(features: Features, opinions: Sequence[Opinion]) -> Codes:
+    """Returns a row for each preference: the answer that the user preferred, and the other.
+
+    Labels are compared within their file and question. Those that are alone there are compared two by two.
+    """
+    found = []
+    groups: dict[tuple[str, int], list[tuple[float, int]]] = {}
+    for opinion in opinions:
+        rows = features.rows_of(opinion)
+        if not isinstance(opinion.verdict, str):
+            groups.setdefault((opinion.file, features.block[rows[0]]), []).append((opinion.verdict, rows[0]))
+        elif opinion.verdict != "tie":
+            found.append(rows if opinion.verdict == "left" else rows[::-1])
+    pairs = [pair for labels in groups.values() for pair in combinations(labels, 2)]
+    alone = grouped((file, labels[0]) for (file, _), labels in groups.items() if len(labels) == 1)
+    pairs += [pair for labels in alone.values() for pair in zip(labels[::2], labels[1::2], strict=False)]
+    for (lower, worse), (higher, better) in map(sorted, pairs):
+        if lower != higher:
+            found.append([better, worse])
+    return np.array(found, int).reshape(-1, 2)
+
+
+def agreement(preferred: Codes, values: Floats) -> Agreement:
+    """Counts the agreement with whoever gave the answers these values, which are NaN where it gave none."""
+    gaps = values[preferred[:, 0]] - values[preferred[:, 1]]
+    return Agreement(int((gaps > 1e-9).sum()), int((abs(gaps) > 1e-9).sum()))
+
+
+def with_graders(preferred: Codes, features: Features, answers: AnswerFit) -> dict[str, Agreement]:
+    """Counts each grader's agreement on the pairs of which it graded both answers, neither of them its own."""
+    answer, grader = answers.pairs
+    row = np.array([features.rows.get(name, -1) for name in answers.names])[answer]
+    grades = np.full((len(answers.graders), len(features.rows)), np.nan)
+    grades[grader[row >= 0], row[row >= 0]] = answers.grades[row >= 0]
+    return {name: agreement(preferred, own) for name, own in zip(answers.graders, grades, strict=True)}
+
+
+def with_itself(preferred: Codes) -> Agreement:
+    """Counts the preferences that close a loop, as a repeat does, and those that fit one order of the answers.
+
+    The order is by wins less losses, among answers that a circle of preferences joins.
+    """
+    if not len(preferred):
+        return Agreement()
+    answers, places = np.unique(preferred, return_inverse=True)
+    winner, loser = places.reshape(-1, 2).T
+    graph = sparse.csr_matrix((np.ones(len(winner)), (winner, loser)), (len(answers), len(answers)))
+    loops = len(winner) - len(answers) + connected_components(graph, directed=False)[0]
+    _, circle = connected_components(graph, connection="strong")
+    is_inside = circle[winner] == circle[loser]
+    winner, loser = winner[is_inside], loser[is_inside]
+    wins = np.bincount(winner, minlength=len(answers)) - np.bincount(loser, minlength=len(answers))
+    place = np.argsort(np.argsort(wins, kind="stable"))
+    against = int((place[winner] < place[loser]).sum())
+    return Agreement(max(0, loops - min(against, len(winner) - against)), loops)
 
 
 @dataclass(frozen=True)

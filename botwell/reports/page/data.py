@@ -12,10 +12,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import TypeVar
 
-from botwell.analysis import questions
+from botwell.analysis.breakdowns import records
 from botwell.analysis.collect import NO_ANSWER, Answer, Review
-from botwell.analysis.matrix import corrected
-from botwell.analysis.ratings.opinions import text_hashes
+from botwell.analysis.graders import corrected
+from botwell.analysis.ratings.features import text_hashes
 from botwell.analysis.ratings.pairs import telling_pairs
 from botwell.analysis.results import Results
 from botwell.datasets.attachments import thumbnail
@@ -98,7 +98,7 @@ class PageData:
                 # Local files can share one storage, so the user's choices are filed under what they were shown.
                 "key": f"botwell {hashlib.sha256(ascii(self.pairs).encode()).hexdigest()[:16]}",
             },
-            **vars(questions.records(self._scores, self.contestants, self._results.ranking)),
+            **vars(records(self._scores, self.contestants, self._results.ranking)),
         }
 
     def _first_compared(self) -> list[str]:

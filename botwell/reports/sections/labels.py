@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from botwell.analysis.labels import NO_LABEL
+from botwell.analysis.checks import NO_LABEL
 from botwell.analysis.results import Results
 from botwell.reports.document import Block, Cell, Heading, Marked, Table, whole
 from botwell.reports.sections.leaderboard import board_order, name_header

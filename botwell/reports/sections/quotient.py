@@ -1,7 +1,6 @@
 """The tables and passages on the Boswell Quotient."""
 
-from botwell.analysis.quotients.across import SPECIALIST_ABOVE, STEADY_ABOVE, Across
-from botwell.analysis.quotients.weighing import Quotients
+from botwell.analysis.quotients.weighing import SPECIALIST_ABOVE, STEADY_ABOVE, Across, Quotients
 from botwell.analysis.results import Results
 from botwell.reports import verdict
 from botwell.reports.document import (

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from botwell.analysis.categories import untested_categories
+from botwell.analysis.breakdowns import untested_categories
 from botwell.analysis.collect import NOT_ASKED
 from botwell.analysis.comparison import compare
 from botwell.analysis.peer.soundness import ONE_GRADE

@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from botwell.analysis.changes import Change
+from botwell.analysis.changes import Change, GateResult
 from botwell.analysis.collect import Answer
-from botwell.analysis.gate import GateResult
 from botwell.analysis.results import Results
 from botwell.record.setup import Untested
 from botwell.reports.scale import Scale, scale_of

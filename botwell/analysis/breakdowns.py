@@ -1,0 +1,165 @@
+"""Other views of the answers' scores: by category, head to head, for a lone contestant, and against length."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from statistics import fmean, variance
+
+import numpy as np
+import pandas as pd
+
+from botwell.analysis.collect import NOT_ASKED, Samples
+from botwell.analysis.comparison import Comparison, compare
+from botwell.analysis.peer.ranking import Ranking, peer_scores
+from botwell.analysis.peer.uncertainty import Effect, with_interval
+from botwell.grading import letters
+from botwell.grading.letters import TOP, points
+from botwell.wording import grouped
+
+_MOST_CATEGORIES = 50
+_MUCH_WORSE = 0.5  # This is half a letter, in grade points.
+Scores = dict[tuple[str, str], float]  # by question and contestant
+LEAST_LENGTH_SPREAD = 0.1  # in doublings; from less, the effect of a whole doubling would be a wild guess
+_FEWEST_FOR_A_SLOPE = 5
+_FEWEST_OWN_ANSWERS = 3
+
+
+def by_category(reviews: pd.DataFrame) -> dict[str, Ranking]:
+    """Returns no rankings where there is one category, or too many to read."""
+    categories = reviews.groupby("category", sort=False)
+    if not 1 < len(categories) <= _MOST_CATEGORIES:
+        return {}
+    return {name: peer_scores(rows) for name, rows in categories}
+
+
+def weak_categories(reviews: pd.DataFrame, name: str, rivals: Collection[str]) -> dict[str, Comparison]:
+    """Returns the categories in which `name` is shown to be half a letter below the best of its rivals there."""
+    found = {}
+    for category, rows in reviews.groupby("category", sort=False):
+        means = rows[rows.author.isin(rivals)].groupby("author").points.mean().dropna()
+        # Plain means rule out most categories, which saves a fit of each.
+        if name in means and means.max() - means[name] > _MUCH_WORSE:
+            ranking = peer_scores(rows)
+            comparisons = (
+                compare(ranking, name, rival) for rival in means.nlargest(len(means)).index if rival != name
+            )
+            if worse := next((against for against in comparisons if against.is_beyond(_MUCH_WORSE)), None):
+                found[category] = worse
+    return found
+
+
+def untested_categories(samples: Samples, name: str) -> list[str]:
+    """Returns the categories in which every answer that was asked of `name` failed to come."""
+    categories = {
+        question.id: question.category for domain in samples.domains for question in domain.questions
+    }
+    asked = (
+        answer for answer in samples.answers if answer.author == name and answer.why_missing != NOT_ASKED
+    )
+    causes = grouped((categories[answer.question], answer.why_missing) for answer in asked)
+    return [category for category, whys in causes.items() if category and all(whys)]
+
+
+@dataclass(frozen=True)
+class Alone:
+    name: str
+    score: float
+    low: float | None  # unknown where its questions show no spread
+    high: float | None
+    questions: int  # a cluster counts once
+
+
+def alone(samples: Samples, ranking: Ranking) -> Alone | None:
+    """Returns the contestant's mean grade and its interval, or None where it has no grade."""
+    if not ranking.answer_scores:
+        return None
+    by_cluster = defaultdict(list)
+    for (question, _), score in ranking.answer_scores.items():
+        by_cluster[samples.clusters[question]].append(score)
+    scores = [round(fmean(members), 9) for members in by_cluster.values()]
+    count, mean = len(scores), fmean(scores)
+    if len(set(scores)) < 2:
+        return Alone(samples.authors[0], mean, None, None, count)
+    interval = with_interval(mean, variance(scores) / count, count - 1)
+    return Alone(
+        samples.authors[0],
+        mean,
+        max(0.0, interval.low),
+        min(TOP if samples.reviews else points("A"), interval.high),
+        count,
+    )
+
+
+@dataclass(frozen=True)
+class Records:
+    """Counts how often the row's contestant got a better letter than the column's, and how often the same."""
+
+    wins: list[list[int]]
+    ties: list[list[int]]
+
+
+def records(scores: Scores, contestants: Sequence[str], ranking: Ranking) -> Records:
+    """Counts over the questions on which both have a grade. Grades compare only within a group of the ranking."""
+    rows = {question: row for row, question in enumerate(dict.fromkeys(question for question, _ in scores))}
+    columns = {name: column for column, name in enumerate(contestants)}
+    table = np.full((len(rows), len(columns)), np.nan)
+    for (question, name), score in scores.items():
+        table[rows[question], columns[name]] = _letter_points(score)
+    groups = {standing.model: standing.group for standing in ranking.standings}
+    group = np.array([groups.get(name, np.nan) for name in contestants])
+    wins, ties = [], []
+    for own, own_group in zip(table.T, group, strict=True):
+        wins.append(((own[:, None] > table) & (group == own_group)).sum(axis=0).tolist())
+        ties.append(((own[:, None] == table) & (group == own_group)).sum(axis=0).tolist())
+    return Records(wins, ties)
+
+
+def _letter_points(score: float) -> float:
+    return letters.points(letters.nearest_letter(score, split=False))
+
+
+def length_effect(ranking: Ranking, reviews: pd.DataFrame) -> Effect | None:
+    """Returns the grade points per doubling of length. It compares contestants, not answers of one contestant.
+
+    It is Theil and Sen's slope, the median over all pairs, since one collapsed answer of a single line would decide
+    that of least squares.
+    """
+    answers, fit = ranking.clusters, ranking.fit
+    if not answers or not fit or len(answers.authors) < _FEWEST_FOR_A_SLOPE:
+        return None
+    lengths = (
+        reviews.groupby([reviews.get("cluster", reviews.question), "author"], observed=True)
+        .length.mean()
+        .to_dict()
+    )
+    length = np.array([lengths[name] for name in answers.names])
+    known = (length > 0) & (answers.reviews > 0)
+    table = pd.DataFrame({"doublings": np.log2(length[known]), "quality": answers.quality[known]})
+    centred = table - table.groupby(fit.layout.block[known]).transform("mean")
+    x, y = (values for _, values in centred.groupby(answers.author[known]).mean().items())
+    if len(x) < _FEWEST_FOR_A_SLOPE or x.std() < LEAST_LENGTH_SPREAD:
+        return None
+    from scipy.stats import theilslopes  # slow to import
+
+    slope, _, low, high = map(float, theilslopes(y, x))
+    return Effect(slope, low, high) if low < high else None
+
+
+def own_question_effect(ranking: Ranking, own: Collection[tuple[str, str]]) -> Effect | None:
+    """Returns the gain on the answers in `own`, named by question and author, net of contestant and question.
+
+    With x and y the residuals of being own and of quality under the contestants' fit, and w its weights, the effect
+    is Σwxy / Σwx² (Frisch, Waugh and Lovell).
+    """
+    answers, fit = ranking.clusters, ranking.fit
+    if not own or not answers or not fit:
+        return None
+    is_own = np.array([name in own for name in answers.names], float)
+    layout, weights = fit.layout, 1 / fit.variances.of_answers
+    inverse = layout.inverse(weights)
+    x, y = (layout.solve(values, weights, inverse)[1] for values in (is_own, answers.quality))
+    information, df = weights @ x**2, layout.df - 1
+    if is_own.sum() < _FEWEST_OWN_ANSWERS or information < 1e-9 or df < 1:
+        return None
+    effect = float(weights @ (x * y) / information)
+    return with_interval(effect, float(weights @ (y - effect * x) ** 2 / df / information), df)
