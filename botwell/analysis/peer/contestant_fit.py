@@ -18,10 +18,10 @@ PRIOR_IF_LOWER, _PRIOR_IF_HIGHER = 8, 3
 _LENT = 4  # the most degrees of freedom for each contestant with one answer
 _OUTLYING = 0.01  # the chance of a larger variance, beyond which a contestant's is capped in the panel's
 _LEAST = 0.6  # of the variance that the graders' noise alone would give; a panel's that is lower is luck
-_PASSES = 3
+_REWEIGHTING_PASSES = 3
 _VERY_ERRATIC = 6  # times the median variance
 _LEAST_DF = 4  # of a pair with few questions, whose variance is mostly the fit's
-_PASSES = 30
+_BACKFITTING_PASSES = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ def answer_variances(answers: AnswerFit, layout: Layout) -> Variances:
     total = float(layout.df + lent)
 
     variances, free_share = error, own / np.maximum(layout.compared, 1)
-    for _ in range(_PASSES if layout.df else 0):
+    for _ in range(_REWEIGHTING_PASSES if layout.df else 0):
         weights = 1 / variances
         _, residuals = layout.solve(answers.quality, weights, layout.inverse(weights))
         # A residual keeps this much of its answer's variance, the rest having gone into the fitted effects.
@@ -249,7 +249,7 @@ def _levels(quality: Floats, unit: Codes, block: Codes) -> Floats:
     Where nothing shows the difficulties to differ, as when no contestant answered two copies, they stay equal.
     """
     difficulty = np.zeros(len(quality))
-    for _ in range(_PASSES):
+    for _ in range(_BACKFITTING_PASSES):
         level = (np.bincount(unit, quality - difficulty) / np.bincount(unit))[unit]
         difficulty = (np.bincount(block, quality - level) / np.bincount(block))[block]
     return level
