@@ -91,6 +91,14 @@ def test_sound_graders_are_seldom_left_out(spread):
     assert sum(bool(peer_scores(reviews).graders.left_out) for reviews in runs) <= 1
 
 
+def test_one_question_seldom_puts_any_of_many_sound_graders_in_doubt():
+    truth = [3.2 + 0.02 * place for place in range(17)]
+    panels = (panel(truth, 1, seed=seed) for seed in range(40))
+    in_letters = (reviews.assign(points=(reviews.points / 0.3).round() * 0.3) for reviews in panels)
+    doubted = sum(len(peer_scores(reviews).graders.doubted) for reviews in in_letters)
+    assert doubted <= 0.02 * 17 * 40
+
+
 def test_three_peers_who_differ_only_by_noise_are_seldom_called_backwards():
     runs = (
         peer_scores(panel([3.0, 3.3, 3.6], 8, seed=seed).round({"points": 0})).graders for seed in range(100)

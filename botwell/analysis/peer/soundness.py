@@ -1,9 +1,8 @@
 """Finds the graders whose grades cannot count, and those who are only in doubt."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from statistics import median
 
 import numpy as np
 
@@ -18,6 +17,7 @@ _FEWEST_ALIKE = 5  # So many equal grades are telling, where other graders saw a
 _MANY_ALIKE = 12
 _DIFFERENCE = 0.2  # This is a standard deviation, in grade points.
 _STANDARD_ERRORS = 2.3  # Chance alone goes this far once in a hundred times.
+_ERRORS_TO_DOUBT = 3  # It is more, since every grader is tested, and some of many will lag by luck.
 _NEIGHBOURS = 5  # Each answer is paired with so many others, since all pairs of a large field add little.
 
 
@@ -76,6 +76,12 @@ class _Orderings:
             float(consensus @ self._signs[rows, grader] / compared), math.sqrt(variance) / compared
         )
 
+    def mutual_agreement(self, panel: Codes) -> float:
+        """Returns gamma over every two graders of the panel, or 0 where no two of them ordered the same pair."""
+        signs = self._signs[:, panel]
+        votes, consensus = np.count_nonzero(signs, axis=1), signs.sum(axis=1)
+        return float((consensus**2 - votes).sum() / max(1, votes @ (votes - 1)))
+
     def is_backwards(self, grader: int, panel: Codes) -> bool:
         """Returns whether it reverses the others' order by more than chance, and on more than one contestant.
 
@@ -131,15 +137,12 @@ def _without_backwards(orderings: _Orderings, panel: Codes) -> tuple[Codes, list
     return panel, suspects if suspects[1:] and orderings.compares_authors else []
 
 
-def _lagging(orderings: _Orderings, panel: Codes) -> list[int]:
-    """Returns the graders whose agreement is under a third of what is usual on the panel, by more than chance."""
-    own = {grader: orderings.agreement(grader, panel) for grader in panel}
-    highest = max((agreement.gamma for agreement in own.values()), default=0.0)
-    suspects = [grader for grader in panel if own[grader].gamma < highest / 3]
-    if len(rest := np.setdiff1d(panel, suspects)) < 2 or not suspects:
-        return []
-    usual = median(orderings.agreement(grader, rest).gamma for grader in rest)
-    return [grader for grader in suspects if own[grader].gamma < usual / 3 and own[grader].is_below(usual)]
+def _lagging(orderings: _Orderings, panel: Codes) -> Iterator[int]:
+    """Yields the graders who agree with the others under a third as much as those do among themselves."""
+    for grader in panel:
+        own, usual = orderings.agreement(grader, panel), orderings.mutual_agreement(panel[panel != grader])
+        if usual > 0 and own.gamma < usual / 3 and own.is_below(usual, _ERRORS_TO_DOUBT):
+            yield grader
 
 
 def _others_differ(fit: AnswerFit) -> Codes:
