@@ -4,7 +4,7 @@ from typing import Any
 
 from botwell.grading.tool_calls import arguments_in
 from botwell.loose_json import clean, count, dig, objects
-from botwell.providers import chat_completions, history
+from botwell.providers import chat_completions
 from botwell.providers.base import Request
 from botwell.record import Attachment, Call, Message, OutputSchema
 from botwell.record.messages import tool_calls_in
@@ -140,7 +140,7 @@ def _turns(request: Request) -> tuple[list[dict[str, Any]], list[dict[str, Any]]
     system: list[dict[str, Any]] = []
     turns: list[dict[str, Any]] = []
     places = request.cacheable_prefixes
-    for number, message in enumerate(history.with_fitting_ids(request)):
+    for number, message in enumerate(chat_completions.with_fitting_ids(request)):
         blocks = _blocks(message, [end for at, end in places if at == number])
         role = "assistant" if message.role == "assistant" else "user"
         if message.role in ("system", "developer"):
@@ -158,13 +158,13 @@ def _blocks(message: Message, cached_until: list[int]) -> list[dict[str, Any]]:
     if message.role == "tool":
         content = [*_blocks(Message("user", message.content), []), *attached] if attached else message.content
         result = {"type": "tool_result", "tool_use_id": message.tool_call_id, "content": content}
-        return [result | (history.CACHE_MARK if cached_until else {})]
+        return [result | (chat_completions.CACHE_MARK if cached_until else {})]
     calls = (
         {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_in(call.arguments) or {}}
         for call in message.tool_calls
     )
-    blocks = history.as_received(message, _KEPT_AS, "tool_use", "id") or [
-        *history.marked_parts(message.content, cached_until),
+    blocks = chat_completions.as_received(message, _KEPT_AS, "tool_use", "id") or [
+        *chat_completions.marked_parts(message.content, cached_until),
         *attached,
         *calls,
     ]

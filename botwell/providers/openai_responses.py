@@ -3,7 +3,7 @@
 from typing import Any
 
 from botwell.loose_json import clean, count, dig, objects
-from botwell.providers import chat_completions, history
+from botwell.providers import chat_completions
 from botwell.providers.base import Request
 from botwell.record import Attachment, Call, Message
 from botwell.record.messages import tool_calls_in
@@ -46,7 +46,7 @@ def encode(request: Request) -> dict[str, Any]:
         body.setdefault("include", ["reasoning.encrypted_content"])
     if "tool_choice" in body:
         body["tool_choice"] = _flat(body["tool_choice"])
-    items = [item for message in history.with_fitting_ids(request) for item in _items(message)]
+    items = [item for message in chat_completions.with_fitting_ids(request) for item in _items(message)]
     return body | {"model": request.model.model_id, "input": items, "max_output_tokens": request.max_tokens}
 
 
@@ -94,7 +94,7 @@ def _items(message: Message) -> list[dict[str, Any]]:
     if message.role == "tool":
         output = _content(message)
         return [{"type": "function_call_output", "call_id": message.tool_call_id, "output": output}]
-    if received := history.as_received(message, _KEPT_AS, "function_call", "call_id"):
+    if received := chat_completions.as_received(message, _KEPT_AS, "function_call", "call_id"):
         return received
     calls = [
         {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}

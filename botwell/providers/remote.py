@@ -5,13 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from botwell.loose_json import dig
-from botwell.providers import chat_completions, faults, streams
-from botwell.providers.apis import APIS, CHAT, Api, api_for
+from botwell.providers import apis, chat_completions, faults
+from botwell.providers.apis import APIS, CHAT, Api, api_for, read_completion
 from botwell.providers.base import Outcome, Request
-from botwell.providers.completion import read_completion
-from botwell.providers.connections import Server
-from botwell.providers.http import MAX_REPLY_BYTES, NoReply, Response
-from botwell.providers.server_error import ServerError, find_error
+from botwell.providers.connections import MAX_REPLY_BYTES, NoReply, Response, Server
+from botwell.providers.faults import ServerError, find_error
 from botwell.record import Call, Failure
 
 _SPARE_FIELDS = ("temperature", "seed", "stream_options", "include")
@@ -85,12 +83,12 @@ class RemoteProvider:
     def _send(
         self, request: Request, api: Api, body: dict[str, Any], limit: int
     ) -> tuple[Call, ServerError | None]:
-        most_bytes = MAX_REPLY_BYTES + request.stream * streams.BYTES_PER_TOKEN * request.most_output
+        most_bytes = MAX_REPLY_BYTES + request.stream * apis.BYTES_PER_TOKEN * request.most_output
         response = Response(0, {}, "")
         try:
             response = self._server.call(api.PATH, body, seconds=request.timeout, limit=most_bytes)
             if request.stream:
-                response = self._server.without_keys(streams.joined(response, api, request))
+                response = self._server.without_keys(apis.joined(response, api, request))
             data = response.json()
             error = find_error(response, data)
             failure = faults.classify(error, self._server) if error else None
@@ -99,7 +97,7 @@ class RemoteProvider:
             return read_completion(request, limit, response, data, failure, replied_in), error
         except NoReply as fault:
             call = Call(request.key, max_tokens=limit, error=fault.failure, possibly_billed=fault.was_sent)
-            call = replace(call, first_token=streams.first_token_in(fault.chunks, api, request))
+            call = replace(call, first_token=apis.first_token_in(fault.chunks, api, request))
             return call if fault.was_sent else replace(call, cost=0.0, cost_source="billed"), None
         except Exception as fault:  # it may be paid for, so the journal gets it as it came
             ours = Failure("rejected", f"botwell could not read the reply ({type(fault).__name__})")

@@ -14,12 +14,10 @@ from botwell.loose_json import count, dig
 from botwell.models.environment import looks_secret, query_fields
 from botwell.models.vendors import VENDORS, headers_for, key_variable, moved_url
 from botwell.providers.base import Provider, Traits
-from botwell.providers.connections import Server, most_calls_in_flight, read_variable
-from botwell.providers.faults import classify
-from botwell.providers.http import NoReply
+from botwell.providers.connections import NoReply, Server, most_calls_in_flight, read_variable
+from botwell.providers.faults import classify, find_error
 from botwell.providers.local import LocalProvider
 from botwell.providers.remote import RemoteProvider
-from botwell.providers.server_error import find_error
 from botwell.record import APP, CHECKS, IN_PROCESS, OPENROUTER, TOOLS, Model
 
 OPENROUTER_KEY = "OPENROUTER_API_KEY"

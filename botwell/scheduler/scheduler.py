@@ -7,16 +7,14 @@ from collections.abc import Callable, Mapping
 from botwell.providers.base import Outcome, Provider, Request
 from botwell.providers.checker import Checker
 from botwell.record import CHECKS_MODEL, TOOLS_MODEL, Job, Model, Setup, Stop
-from botwell.scheduler.backlog import Backlog
+from botwell.scheduler.backlog import Backlog, ToolStates
 from botwell.scheduler.budget import DEFAULT_CAP, Budget
 from botwell.scheduler.caching import remember
 from botwell.scheduler.forecast import forecast
-from botwell.scheduler.pacing import Limiters
 from botwell.scheduler.pending import PendingCall, PendingCalls, Threads, Workers
 from botwell.scheduler.progress import ProgressReporter
-from botwell.scheduler.queues import ModelQueue
+from botwell.scheduler.queues import Limiters, ModelQueue
 from botwell.scheduler.recovery import Recovery
-from botwell.scheduler.tool_states import ToolStates
 from botwell.store.cache import Cache
 from botwell.store.journal import Recorder
 from botwell.wording import dollars

@@ -10,8 +10,7 @@ import time
 
 import pytest
 
-from botwell.providers.connections import Server
-from botwell.providers.http import NoReply
+from botwell.providers.connections import NoReply, Server
 from botwell.providers.servers import connect
 from botwell.record import Model
 from tests.driver import THREE, Finished, wait_for

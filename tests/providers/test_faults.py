@@ -7,7 +7,7 @@ from email.utils import formatdate
 
 import pytest
 
-from botwell.providers.http import MAX_REPLY_BYTES
+from botwell.providers.connections import MAX_REPLY_BYTES
 from tests.driver import FOUR, THREE, write_panel
 from tests.standin import Reply, entry, error
 

@@ -7,13 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from botwell.providers.apis import read_completion
 from botwell.providers.base import Request
-from botwell.providers.completion import read_completion
-from botwell.providers.connections import Server
-from botwell.providers.faults import classify
-from botwell.providers.http import Response
+from botwell.providers.connections import Response, Server
+from botwell.providers.faults import classify, find_error
 from botwell.providers.local import answer_in
-from botwell.providers.server_error import find_error
 from botwell.providers.servers import connect
 from botwell.record import OPENROUTER, Key, Message, Model, Price
 from tests.driver import THREE, write_panel

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from botwell.models.vendors import vendor_model
-from botwell.providers import streams
+from botwell.providers import apis
 from botwell.providers.apis import api_for
-from botwell.providers.http import NoReply, Response
+from botwell.providers.connections import NoReply, Response
 from botwell.providers.servers import connect
 from botwell.record import Price, Tool, ToolCall
 from tests.driver import THREE
@@ -52,7 +52,7 @@ def delta(**fields):
 def timed(*events):
     """Reads a stream whose events come a second apart, the first at 1 s."""
     chunks = [(n, f"data: {json.dumps(event)}\n\n".encode()) for n, event in enumerate(events, 1)]
-    return streams.joined(Response(200, {}, "", 99, chunks), api_for(request("groq")), request("groq"))
+    return apis.joined(Response(200, {}, "", 99, chunks), api_for(request("groq")), request("groq"))
 
 
 @ALL
@@ -129,7 +129,7 @@ def test_a_stream_that_is_cut_anywhere_is_never_a_short_answer(vendors, vendor):
     def check(end, size):
         chunks = [(1.0, body[:end][start : start + size]) for start in range(0, end, size)]
         try:
-            response = streams.joined(Response(200, {}, "", 1, chunks), api, request(vendor))
+            response = apis.joined(Response(200, {}, "", 1, chunks), api, request(vendor))
         except NoReply:
             assert end < len(body)
         else:

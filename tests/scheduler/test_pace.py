@@ -6,8 +6,8 @@ from itertools import groupby
 import pytest
 
 from botwell.record import IN_PROCESS
-from botwell.scheduler import pacing
-from botwell.scheduler.pacing import FreeLimiter, Limiter
+from botwell.scheduler import queues
+from botwell.scheduler.queues import FreeLimiter, Limiter
 from tests.driver import FOUR, THREE
 from tests.simulated_run import Simulation, panel, setup_of
 from tests.standin import NAMES, entry, error
@@ -99,8 +99,8 @@ def test_free_models_share_twenty_calls_a_minute():
 
 
 def test_a_run_of_free_models_is_paced(botwell, server, monkeypatch):
-    monkeypatch.setattr(pacing, "FREE_CALLS", 5)
-    monkeypatch.setattr(pacing, "FREE_SECONDS", 0.3)
+    monkeypatch.setattr(queues, "FREE_CALLS", 5)
+    monkeypatch.setattr(queues, "FREE_SECONDS", 0.3)
     server.catalog = [entry(f"v/{name}:free", "0", "0") for name in NAMES[:3]]
     sent = sorted(call["sent_at"] for call in botwell("--free").data["record"]["calls"])
     assert len(sent) == 12
