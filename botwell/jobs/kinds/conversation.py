@@ -16,7 +16,7 @@ MOST_STEPS = 12  # of a contestant in one turn, after which one that still calls
 _FEWEST_TURNS, _USUAL_TURNS = 2, 5  # of a simulated user in a session, until the run has seen some
 _USUAL_STEPS = 2  # in a turn with tools, likewise
 _RESULT_TOKENS = (20, 300, 1_000)
-_LONGEST_NOTEBOOK = 1_500  # characters
+LONGEST_NOTEBOOK = 1_500  # characters
 _WRITE_NOTEBOOK = """\
 Today's conversation, in which you were the assistant, is over:
 
@@ -134,7 +134,7 @@ class Conversation:
             tokens=(60, 150, 300),
             turn=Turn("notebook", self._session - 1),
         )
-        return said(reply).content[:_LONGEST_NOTEBOOK]
+        return said(reply).content[:LONGEST_NOTEBOOK]
 
     def _opening(self) -> str:
         jobs = simulated_user.openings(self._run.setup.settings.user_model, self._question)
