@@ -35,7 +35,7 @@ def run(flags: Namespace, typed: str) -> int:
     module, function = getattr(flags, "function", by_flag).split(".")
     given = {name: value for name, value in vars(flags).items() if name in OPTIONS}
     try:
-        flags.spec = replace(make_spec(given, as_flags=True), command=typed)
+        flags.spec = replace(make_spec(given, as_flags=True, command=function), command=typed)
     except InputError as error:
         if given.keys() & {"junit", "summary"}:
             from botwell.engine.gate_files import write_refusal  # slow to load

@@ -11,7 +11,9 @@ from unittest import mock
 
 from botwell.analysis.results import Results, analyse
 from botwell.engine.execute import execute
+from botwell.engine.improve import prepare_search
 from botwell.engine.prepare import prepare
+from botwell.engine.resolver import ModelResolver
 from botwell.engine.spec import make_spec
 from botwell.providers.base import Outcome, Request
 from botwell.record import Call
@@ -53,13 +55,15 @@ def catalogue(entries: Sequence[dict[str, Any]]) -> Iterator[None]:
 
 
 def play(
-    policy: Literal["classic", "race"],
+    policy: Literal["classic", "race", "improve"],
     reply: Callable[[Request], Call],
     clock: SimulatedWorkers | None = None,
     **options: Any,
 ) -> Ending:
     """Needs a `catalogue` of the models. `reply` also stands in for the user's tools."""
-    run = prepare(replace(make_spec(options | {"no_cache": True}), policy=policy), ProgressReporter())
+    spec = replace(make_spec(options | {"no_cache": True}, command=policy), policy=policy)
+    reporter = ProgressReporter()
+    run = (prepare_search if policy == "improve" else prepare)(spec, reporter, ModelResolver(spec, reporter))
     clock, providers = clock or SimulatedWorkers(), {model.name: Replier(reply) for model in run.setup.models}
     with tempfile.TemporaryDirectory() as scratch:
         run, stop = execute(create_folder(run, Path(scratch)), ProgressReporter(), providers, clock)

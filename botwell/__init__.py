@@ -25,6 +25,7 @@ __all__ = [
     "approve",
     "compare",
     "gate",
+    "improve",
     "load_run",
     "pairs_to_rate",
     "pick",
@@ -58,6 +59,16 @@ def pick(task: str | None = None, *, progress: bool = False, **options: Any) -> 
     from botwell.engine import api
 
     return api.run("race", {"task": task} | options, _teller(progress))
+
+
+def improve(*, progress: bool = False, **options: Any) -> "Result":
+    """Writes a better system prompt for one model, and tests it on held-out questions, within $2 by default.
+
+    It takes the options of `run`. The result's `improvement` has `proved`, the gain with its interval, and `prompt`.
+    """
+    from botwell.engine import api
+
+    return api.improve(options, _teller(progress))
 
 
 def gate(against: _Path | None = None, *, progress: bool = False, **options: Any) -> "Result":
@@ -143,9 +154,9 @@ def load_run(path: _Path) -> "pd.DataFrame":
     prompt, a column `cluster` names the first of each set.
     """
     from botwell.analysis.collect import collect, ranked_domains
-    from botwell.engine.stored import open_run
+    from botwell.engine.stored import open_to_read
 
-    run = open_run(Path(path))
+    run = open_to_read(Path(path))
     return collect(run, ranked_domains(run)).frame()
 
 

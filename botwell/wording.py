@@ -18,6 +18,11 @@ def excerpt(text: str) -> str:
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
+def shortened(text: str, length: int) -> str:
+    """Cuts out the middle, since a task's question, like a review's finding, is often at its end."""
+    return text if len(text) <= length else f"{text[: length // 2]} [...] {text[-length // 2 :]}"
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 

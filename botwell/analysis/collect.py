@@ -206,7 +206,13 @@ def how_cut(call: Call | None) -> str | None:
 
 
 def ranked_domains(run: Run) -> tuple[Domain, ...]:
-    return tuple(domain for domain in run.setup.domains if not domain.empathy_only)
+    """The questions that a prompt was chosen on would flatter it, so they count in no figure."""
+    working = run.setup.search.working if run.setup.search else ()
+    return tuple(
+        replace(domain, questions=tuple(q for q in domain.questions if q.id not in working))
+        for domain in run.setup.domains
+        if not domain.empathy_only
+    )
 
 
 def only(run: Run, domain_ids: Collection[str]) -> Run:

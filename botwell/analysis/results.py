@@ -30,6 +30,7 @@ from botwell.analysis.checks import (
 from botwell.analysis.collect import NO_ANSWER, AutoFail, Samples, answers_due, collect, only, ranked_domains
 from botwell.analysis.comparison import Comparison, compare
 from botwell.analysis.graders import Cell, Dispute, GraderFigures, disputes, grader_figures, matrix
+from botwell.analysis.improvement import Improvement, improvement
 from botwell.analysis.limits import Breach, over_limits
 from botwell.analysis.notes import Notes, ReviewSummary, notes_of, own_notes_effect, review_summaries
 from botwell.analysis.peer.ranking import Ranking, peer_scores, without_graders
@@ -149,6 +150,8 @@ class Results:
     @cached_property
     def recommendation(self) -> Recommendation:
         """Follows the user's ratings where they differ from the panel's grades."""
+        if self.improvement:
+            return replace(self.by_panel, withheld=None, choice=self.improvement.choice, rival=None)
         if not self.has_leaderboard:
             return replace(self.by_panel, action="withheld", withheld="unranked", choice=None, rival=None)
         return self.by_ratings if self.standard and self.standard.differs else self.by_panel
@@ -233,7 +236,7 @@ class Results:
     def gate(self) -> GateResult | None:
         """Is None unless the run is a gate's. A contestant that the approved run lacks is held to nobody."""
         setup = self.run.setup
-        if self.has_leaderboard:
+        if not setup.settings.skips_unchanged:
             return None
         earlier = {today: name for name, today in setup.previous.items()}
         pairs = [(earlier.get(name, ""), name) for name in setup.authors if name not in self._stored]
@@ -241,10 +244,15 @@ class Results:
             changes(pairs, self._evidence), self.run, host_changes(setup, self.hosts), self.has_graders
         )
 
+    @cached_property
+    def improvement(self) -> Improvement | None:
+        search = self.run.setup.search
+        return improvement(search, self._evidence) if search else None
+
     @property
     def has_leaderboard(self) -> bool:
         """Where unchanged answers go ungraded, the scores rest on an untypical part, and rank nobody."""
-        return not self.run.setup.settings.skips_unchanged
+        return not (self.run.setup.settings.skips_unchanged or self.run.setup.search)
 
     @property
     def has_graders(self) -> bool:
@@ -267,6 +275,8 @@ class Results:
 
     def compare(self, a: str, b: str) -> Comparison:
         """A contestant and its own earlier answers are compared as a gate does it, with identical answers as ties."""
+        if self.improvement and (proof := self.improvement.comparison) and {a, b} == {proof.a, proof.b}:
+            return proof if a == proof.a else proof.reversed()
         for change in self.changes:
             comparison = change.comparison
             if (comparison.a, comparison.b) == (a, b):

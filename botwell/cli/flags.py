@@ -18,6 +18,7 @@ from botwell.engine.spec import (
     APPROVE_OPTIONS,
     COMPARE_OPTIONS,
     GATE_OPTIONS,
+    IMPROVE_OPTIONS,
     OPTIONS,
     PAPER,
     RATE_OPTIONS,
@@ -33,6 +34,7 @@ _JOBS = """\
 The Boswell Test: language models answer the same questions and grade each other blind.
 
   Find the model for your work       botwell pick "We answer billing questions"
+  Get a better system prompt         botwell improve --system FILE ...
   Check that a change did no harm    botwell gate --against DIR
   Test models, prompts or your app   botwell --prompts FILE --models NAME...
   Repeat the paper's test            botwell --domain pol_sci_1"""
@@ -166,6 +168,13 @@ def _add_commands(commands: Any) -> None:
         "pick [TASK]", "running.pick", "name the best model for your work, within a budget", RUN_OPTIONS
     )
     pick.add_argument("task", nargs="?", metavar="TASK", help=OPTIONS["task"].meaning)
+
+    command(
+        "improve --prompts FILE --system FILE --models NAME --judges NAME...",
+        "running.improve",
+        "write a better system prompt, and test it on held-out questions",
+        IMPROVE_OPTIONS,
+    )
 
     command(
         "gate --against DIR",

@@ -12,7 +12,7 @@ from botwell.engine import importing
 from botwell.engine.compare import compared
 from botwell.engine.publish import Published, check_output, republish
 from botwell.engine.spec import RunSpec
-from botwell.engine.stored import latest_folder, open_run
+from botwell.engine.stored import latest_folder, open_to_read
 from botwell.errors import BotwellError
 from botwell.reports import verdict
 from botwell.reports.formats import plain_text
@@ -86,7 +86,7 @@ def _show(reports: Published) -> Exit:
 
 
 def compare(flags: Namespace) -> Exit:
-    results = analyse(open_run(flags.directory or latest_folder(flags.spec.into)))
+    results = analyse(open_to_read(flags.directory or latest_folder(flags.spec.into)))
     found = compared(results, flags.a, flags.b, flags.spec.margin)
     if flags.json:
         print(json.dumps(asdict(found), indent=1))

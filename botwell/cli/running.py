@@ -119,6 +119,13 @@ def pick(flags: Namespace) -> Exit:
     return _conclude(prepare.start(replace(flags.spec, policy="race"), terminal), terminal)
 
 
+def improve(flags: Namespace) -> Exit:
+    from botwell.engine.improve import improve  # slow to load
+
+    terminal = _terminal(flags)
+    return _conclude(improve(flags.spec, terminal), terminal)
+
+
 def gate(flags: Namespace) -> Exit:
     from botwell.engine.gate import gate  # slow to load
 
@@ -171,6 +178,8 @@ def _exit_status(ending: Finished) -> Exit:
         return _EXIT_BY_GATE[results.gate.outcome]
     if ending.stop:
         return _EXIT_BY_STOP.get(ending.stop.cause, Exit.RESUMABLE)
+    if results.improvement:
+        return Exit.DONE if results.improvement.is_finished else Exit.FAILED
     return Exit.DONE if results.caveats.grades or results.ranking.standings or results.alone else Exit.FAILED
 
 

@@ -16,6 +16,7 @@ import pandas as pd
 from botwell.analysis.results import analyse
 from botwell.engine import approve as approving
 from botwell.engine import gate as gating
+from botwell.engine import improve as improving
 from botwell.engine import option_values, prepare
 from botwell.engine import rate as rating
 from botwell.engine import regrade as regrading
@@ -27,6 +28,7 @@ from botwell.engine.gate_files import write_refusal
 from botwell.engine.spec import (
     APPROVE_OPTIONS,
     COMPARE_OPTIONS,
+    IMPROVE_OPTIONS,
     OPTIONS,
     RATE_OPTIONS,
     REGRADE_OPTIONS,
@@ -35,11 +37,11 @@ from botwell.engine.spec import (
     RunSpec,
     make_spec,
 )
-from botwell.engine.stored import latest_folder, open_run
+from botwell.engine.stored import latest_folder, open_to_read
 from botwell.errors import InputError
 from botwell.models.environment import load_env_file
 from botwell.record import Setup
-from botwell.reports import exports, shipping
+from botwell.reports import exports, improvement, shipping
 from botwell.reports import gate as gate_report
 from botwell.reports.document import Block
 from botwell.reports.page.build import as_html
@@ -63,6 +65,7 @@ class Result:
     warnings: tuple[str, ...]
     estimate: pd.DataFrame | None = None
     gate: dict[str, Any] | None = None  # of a gate: its `outcome`, and each of its `contestants`' figures
+    improvement: dict[str, Any] | None = None  # of `improve`, as in the results JSON
     shown: Sequence[Block] = ()  # the verdict and its table, for a notebook
 
     @property
@@ -106,6 +109,11 @@ class _Interruptible(ProgressReporter):
 def run(policy: Literal["classic", "race"], options: Options, say: Say) -> Result:
     spec = _spec("pick" if policy == "race" else "run", options, ("task", *RUN_OPTIONS))
     return _run_in_thread(partial(prepare.start, replace(spec, policy=policy)), say)
+
+
+def improve(options: Options, say: Say) -> Result:
+    spec = _spec("improve", options, ("task", *IMPROVE_OPTIONS))
+    return _run_in_thread(partial(improving.improve, spec), say)
 
 
 def gate(options: Options, say: Say) -> Result:
@@ -153,7 +161,7 @@ def rate(files: object, directory: object, options: Options, say: Say) -> Result
 
 def compare(a: str, b: str, directory: object, options: Options) -> Compared:
     spec = _spec("compare", options, COMPARE_OPTIONS)
-    return compared(analyse(open_run(_folder(directory, spec))), a, b, spec.margin)
+    return compared(analyse(open_to_read(_folder(directory, spec))), a, b, spec.margin)
 
 
 def _spec(command: str, options: Options, taken: Collection[str], **own: object) -> RunSpec:
@@ -163,7 +171,7 @@ def _spec(command: str, options: Options, taken: Collection[str], **own: object)
         for name in ("rubric", "template")
         if name in options
     }
-    spec = make_spec({**options, **texts})
+    spec = make_spec({**options, **texts}, command=command)
     if refused := [name for name in options if name in OPTIONS and name not in taken]:
         raise InputError(f"{command} does not take {refused[0]}. Leave it out.")
     given = {name: value for name, value in own.items() if value} | dict(options)
@@ -212,6 +220,7 @@ def _result(ending: Finished, reporter: ProgressReporter) -> Result:
         exports.reviews_frame(results),
         tuple(reporter.warnings),
         gate=gate_report.as_json(results.gate) if results.gate else None,
+        improvement=improvement.as_json(results),
         shown=overview.for_a_notebook(results),
     )
 

@@ -12,7 +12,7 @@ from botwell import __version__
 from botwell.analysis.collect import ranked_domains
 from botwell.engine.publish import rescored
 from botwell.engine.spec import RunSpec
-from botwell.engine.stored import open_run
+from botwell.engine.stored import open_run, open_to_read
 from botwell.errors import InputError
 from botwell.files import safe_name, write_whole
 from botwell.imports.merging import merge
@@ -32,7 +32,7 @@ def import_files(files: Sequence[Path], spec: RunSpec, *, reread: bool) -> RunFo
 
 def imported_once(path: Path, spec: RunSpec) -> RunFolder:
     """Imports a folder of the original tool's, unless an earlier report has already done so."""
-    run = rescored(open_run(path), spec)
+    run = rescored(open_to_read(path), spec)
     for earlier in reversed(result_folders(spec.into)):
         with suppress(InputError):
             folder = open_folder(earlier)

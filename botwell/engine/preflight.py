@@ -9,7 +9,7 @@ from dataclasses import replace
 from botwell.engine.privacy import uses_plugins
 from botwell.errors import InputError
 from botwell.jobs.tokens import covers_context
-from botwell.models.efforts import effort_of, thinks_past_limit
+from botwell.models.efforts import effort_of, grading_without_thinking, thinks_past_limit
 from botwell.models.prices import charge
 from botwell.policies import POLICIES
 from botwell.providers.servers import check_key, may_charge, server_for
@@ -19,8 +19,6 @@ from botwell.scheduler.forecast import Estimate, Forecast, estimate
 from botwell.scheduler.progress import ProgressReporter
 from botwell.store.cache import Cache
 from botwell.wording import counted, dollars, grouped, listed
-
-_NO_THINKING = {"reasoning": {"effort": "none"}}
 
 
 def check_keys(models: Iterable[Model]) -> int | None:
@@ -123,9 +121,7 @@ def bounded(setup: Setup, chosen: Collection[str], reporter: ProgressReporter) -
     return replace(
         setup,
         models=tuple(
-            replace(model, efforts=("none",), grading_params=model.grading_params | _NO_THINKING)
-            if model.name in quiet
-            else model
+            grading_without_thinking(model) if model.name in quiet else model
             for model in setup.models
             if model.name not in dropped
         ),

@@ -203,9 +203,7 @@ def _say_what_was_fitted(setup: Setup, reporter: ProgressReporter) -> None:
 
 
 def _with_panel(blank: Setup, entrants: Sequence[Model], resolver: ModelResolver, spec: RunSpec) -> Setup:
-    judges = resolver.named(spec.judges, entrants) if spec.judges else entrants
-    if spec.no_reviews:
-        judges = []
+    judges = resolver.named(spec.judges, entrants) if spec.judges or spec.no_reviews else entrants
     if taken := [model.name for model in (*entrants, *judges) if model.name in blank.apps]:
         raise InputError(
             f"An app and a model are both named {taken[0]!r}. Rename the app: --app NAME=FILE.py:FUNCTION."
@@ -213,7 +211,8 @@ def _with_panel(blank: Setup, entrants: Sequence[Model], resolver: ModelResolver
     setup = with_models(
         replace(blank, contestants=()), resolver, entrants, judges, read_system_prompts(spec.system)
     )
-    setup = replace(setup, contestants=setup.contestants + blank.contestants)
+    graders = () if spec.no_reviews else setup.graders
+    setup = replace(setup, contestants=setup.contestants + blank.contestants, graders=graders)
     names = Counter(name.casefold() for name in setup.authors)
     if twice := [name for name in setup.authors if names[name.casefold()] > 1]:
         raise InputError(

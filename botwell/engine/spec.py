@@ -230,7 +230,7 @@ class RunSpec:
     )
 
     check_functions: tuple[FunctionSource, ...] = ()  # those that `check` names, as `function: NAME`
-    policy: Literal["classic", "race", "gate"] = "classic"
+    policy: Literal["classic", "race", "gate", "improve"] = "classic"
     command: str = ""  # how it was asked for, which the reports repeat
 
     @property
@@ -257,6 +257,10 @@ _SERVER = ("models_file", "base_url", "api_key_env")
 
 GATE_OPTIONS = tuple(name for name in OPTIONS if name != "task")
 RUN_OPTIONS = tuple(name for name in GATE_OPTIONS if name not in ("against", "junit", "summary"))
+_NOT_FOR_IMPROVE = ("discover", "app", "answers", "free", "margin", "explain", "no_explain")
+IMPROVE_OPTIONS = tuple(
+    name for name in RUN_OPTIONS if OPTIONS[name].group != PAPER and name not in _NOT_FOR_IMPROVE
+)
 REPORT_OPTIONS = (*_PLACE, *_LIMITS, "quotient", "weights", "output", "no_charts")
 RATE_OPTIONS = (*REPORT_OPTIONS, "column", "where")
 APPROVE_OPTIONS = _PLACE
@@ -276,15 +280,17 @@ def as_flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def make_spec(given: Mapping[str, Any], *, as_flags: bool = False) -> RunSpec:
+def make_spec(given: Mapping[str, Any], *, as_flags: bool = False, command: str = "run") -> RunSpec:
     """Reads the options, which override their config file's. Raises InputError for an unknown or wrong one."""
     options = _read(given, as_flag if as_flags else str)
+    # In `improve`, a judge writes the new prompts even where none grades.
+    exclusive = [names for names in _EXCLUSIVE if (command, names) != ("improve", ("no_reviews", "judges"))]
     if config := options.get("config"):
-        overridden = {name for names in _EXCLUSIVE if any(map(options.get, names)) for name in names}
+        overridden = {name for names in exclusive if any(map(options.get, names)) for name in names}
         options = {
             name: value for name, value in _read_config(config).items() if name not in overridden
         } | options
-    for names in _EXCLUSIVE:
+    for names in exclusive:
         refuse_together([name for name in names if options.get(name)])
     return RunSpec(**options | _split_checks(options.get("check", ())))
 

@@ -29,6 +29,17 @@ def read_run(folder: RunFolder) -> Run:
 
 
 def open_run(path: Path, *, reread: bool = False) -> Run:
+    """Opens a run that another is to be built on."""
+    run = open_to_read(path, reread=reread)
+    if run.setup.search:
+        raise InputError(
+            f"{path} is a run of `improve`, whose search would flatter its prompts. "
+            "Make an ordinary run with --system, and use that."
+        )
+    return run
+
+
+def open_to_read(path: Path, *, reread: bool = False) -> Run:
     """One domain's folder of a run of several gives that domain alone."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the name and the working folder.")

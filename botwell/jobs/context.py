@@ -42,8 +42,10 @@ class Context:
     def brief(self) -> str:
         """Tells graders what contestants were told beside the questions, but not who was told which."""
         role = self.setup.settings.role
+        # A rewritten prompt is never shown, or it could change the test that it must pass.
+        told = self.setup.contestants[:1] if self.setup.search else self.setup.contestants
         # They are sorted by their text, so that their order gives nothing away.
-        first, *others = sorted({contestant.system or "" for contestant in self.setup.contestants} or [""])
+        first, *others = sorted({contestant.system or "" for contestant in told} or [""])
         common = "\n\n".join(filter(None, [role, "" if others else first]))
         parts = [common and f"Whoever answered was first told this:\n\n{quoted(common)}"]
         if others:

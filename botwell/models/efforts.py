@@ -80,3 +80,9 @@ def thinks_past_limit(model: Model) -> bool:
     if model.server == OPENROUTER:
         return model.maker in _UNBOUNDED_MAKERS and model.reasons is not False
     return (urlsplit(model.server).hostname or "").endswith(_UNBOUNDED_HOSTS)
+
+
+def grading_without_thinking(model: Model) -> Model:
+    return replace(
+        model, efforts=("none",), grading_params=model.grading_params | {"reasoning": {"effort": "none"}}
+    )

@@ -24,6 +24,7 @@ from botwell.record.calls import (
 )
 from botwell.record.messages import Attachment, Message, OutputSchema, Tool, ToolCall, ToolChoice
 from botwell.record.rounds import Round, Stop
+from botwell.record.search import Rewrite, Search, Trial
 from botwell.record.setup import (
     ABILITIES,
     ANSWER_FORM_PARAMS,

@@ -9,6 +9,7 @@ from botwell.record.calls import Call, Job
 from botwell.record.messages import Attachment, Message, OutputSchema, Tool, ToolChoice
 from botwell.record.ratings import Rating
 from botwell.record.rounds import Round, Stop
+from botwell.record.search import Search
 
 FORMAT_VERSION = 4
 TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
@@ -406,6 +407,7 @@ class Setup:
     template: str | None = None  # its text
     changed: tuple[str, ...] = ()  # in a gate, what differs from the approved run, such as a file's name
     untested: Untested = Untested()
+    search: Search | None = None  # for a better prompt
     version: str = ""
     format_version: int = FORMAT_VERSION
 

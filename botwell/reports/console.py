@@ -5,7 +5,7 @@ from pathlib import Path
 from botwell.analysis.results import Results
 from botwell.grading.letters import parse_letter
 from botwell.record import Run
-from botwell.reports import gate, verdict
+from botwell.reports import improvement, verdict
 from botwell.reports.document import MISSING, Block, Bullets, Cell, Field, Heading, Place, Table
 from botwell.reports.formats import plain_text
 from botwell.reports.sections import costs, graders, labels, leaderboard, overview
@@ -14,10 +14,10 @@ from botwell.wording import sentence
 
 def summary(results: Results, folder: Path, page: Path) -> str:
     """The verdict comes last, since that is what stays on the screen."""
-    topic = "OLD AGAINST NEW" if results.gate else "RESULT" if results.alone else "RANKING"
+    topic = "OLD AGAINST NEW" if not results.has_leaderboard else "RESULT" if results.alone else "RANKING"
     blocks: list[Block] = [
         Heading(f"{topic}: {verdict.title(results)}"),
-        *(gate.blocks(results.gate) if results.gate else _ranking(results)),
+        *(overview.old_against_new(results) or _ranking(results)),
         *overview.by_your_standard(results),
         *overview.fields(results),
         *labels.commonest_confusions(results),
@@ -34,6 +34,7 @@ def summary(results: Results, folder: Path, page: Path) -> str:
         Heading("VERDICT"),
         verdict.headline(results),
         " ".join(verdict.advice(results)),
+        *improvement.next_steps(results, folder),
     ]
     places = (plain_text([Field(name, str(path))]) for name, path in (("Report", page), ("Results", folder)))
     return f"{plain_text(blocks)}\n{''.join(places)}"

@@ -12,7 +12,7 @@ from botwell.analysis.collect import NO_ANSWER, Samples
 from botwell.analysis.results import Results
 from botwell.files import distinct_names, write_whole
 from botwell.record import EMPATHY_DOMAIN
-from botwell.reports import classic, exports, json_files, verdict
+from botwell.reports import classic, exports, improvement, json_files, verdict
 from botwell.reports.classic import essay_documents
 from botwell.reports.document import Block, Command, Field, Heading
 from botwell.reports.formats import csv_text, markdown, plain_text
@@ -46,7 +46,7 @@ def write_reports(
     writer = _Writer(results, path, analysis_seconds, to_continue(results, path, budget))
     is_classic = _has_classic_reports(results, path)
     # These are not always written again, and from an earlier verdict they would contradict the files beside them.
-    writer.remove("paper/table[1-4].*", _LEADERBOARD_CHART, _COST_CHART)
+    writer.remove("paper/table[1-4].*", _LEADERBOARD_CHART, _COST_CHART, improvement.IMPROVED_FILE)
     if not results.has_graders:
         writer.remove("*boswell_*.md", "grades_table.*", "grading_bias.*", "charts/*.png")
     _write_main_reports(writer)
@@ -150,6 +150,8 @@ def _write_main_reports(writer: _Writer) -> None:
     if not results.parts and (has_medians or _has_classic_reports(results, writer.path)):
         writer.file("grades_table.csv", lambda: csv_text(graders.grade_table(results)))
     _write_prompts(writer)
+    for name, text in improvement.files(results).items():
+        writer.file(name, text.encode)
 
 
 def _write_prompts(writer: _Writer) -> None:

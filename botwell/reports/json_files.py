@@ -16,7 +16,7 @@ from botwell.analysis.quotients.weighing import Across, Quotients
 from botwell.analysis.results import Results
 from botwell.analysis.spending import Bill
 from botwell.record import FORMAT_VERSION
-from botwell.reports import gate, shipping, verdict
+from botwell.reports import gate, improvement, shipping, verdict
 from botwell.reports.document import MISSING, Figures, Place
 from botwell.reports.sections import leaderboard
 from botwell.reports.sections.costs import Steps, conversation_figures, total_seconds
@@ -196,6 +196,7 @@ def shared_keys(results: Results) -> Data:
         "ranking": [asdict(s) | ranked(s.model) for s in results.ranking.standings],
         "alone": asdict(one) | ranked(one.name) if (one := results.alone) else None,
         "decision": shipping.decision(results),
+        "improvement": improvement.as_json(results),
         "gate": gate.as_json(results.gate) if results.gate else None,
         "ratings": _ratings(results),
         "unranked": results.ranking.unranked,

@@ -242,6 +242,7 @@ class Backlog:
             self._take([self._task(job, 0)])
 
     def _task(self, job: Job, stage: int) -> Task:
+        stage = 0 if job.kind == "verify" else stage
         # Under a budget, work goes in stages. Otherwise answers lead, as each releases many reviews.
         awaited = KINDS[job.kind].waits_for(self.plan, job)
         self._awaited.update(awaited)

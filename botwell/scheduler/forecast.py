@@ -200,5 +200,8 @@ def estimate(run: Run, cache: Cache | None = None) -> Estimate:
             plan.ledger.add(plan.as_saved(check, Checker().ask(check).call))
         if to_come.issuperset(awaited):
             count([job])
-    count([Job("verify", name) for name, row in rows.items() if row.calls and plan.needs_verifying(name)])
+    unverified = [
+        Job("verify", name) for name, row in rows.items() if row.calls and plan.needs_verifying(name)
+    ]
+    count([job for job in unverified if job not in to_come])
     return Estimate(tuple(row for row in rows.values() if not row.model.is_code), reused)

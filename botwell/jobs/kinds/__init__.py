@@ -8,6 +8,7 @@ from botwell.jobs.kinds.probes import Identity, Verification
 from botwell.jobs.kinds.questions import DocumentWriting, FactsWriting, QuestionWriting
 from botwell.jobs.kinds.review import Reviewing
 from botwell.jobs.kinds.review_summary import SummaryWriting
+from botwell.jobs.kinds.rewrite import Rewriting
 from botwell.jobs.kinds.simulated_user import Opening
 
 # In the order in which their progress is shown.
@@ -21,6 +22,7 @@ _ALL = (
     Checking(),
     NoteWriting(),
     Reviewing(),
+    Rewriting(),
     Identity(),
     Auditing(),
     SummaryWriting(),

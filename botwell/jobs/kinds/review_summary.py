@@ -9,6 +9,7 @@ from botwell.grading.transcripts import quoted
 from botwell.jobs.context import Context
 from botwell.jobs.kinds.base import Kind, Script, grading_step
 from botwell.record import Call, Citations, Job, Key, answer_hash
+from botwell.wording import shortened
 
 _MOST_ANSWERS = 12
 _PROMPT_LENGTH, _REVIEW_LENGTH = 600, 1200
@@ -36,21 +37,16 @@ class SummaryWriting(Kind):
         entries = []
         for number, (question, reviews) in _spread(run, job.author).items():
             said = [
-                f"Review, which gave {r.letter}:\n{quoted(_ends(strip_thinking(r.text or ''), _REVIEW_LENGTH))}"
+                f"Review, which gave {r.letter}:\n{quoted(shortened(strip_thinking(r.text or ''), _REVIEW_LENGTH))}"
                 for r in reviews
             ]
             asked = run.questions[question]
-            task = _ends(asked.text if asked.simulated_user else asked.messages[-1].text, _PROMPT_LENGTH)
+            task = shortened(asked.text if asked.simulated_user else asked.messages[-1].text, _PROMPT_LENGTH)
             entries.append("\n".join([f"[{number}] Task:\n{quoted(task)}", *said]))
         yield grading_step(run, job.model, _PROMPT.format(reviews="\n\n".join(entries)))
 
     def assess(self, run: Context, job: Job, reply: Call) -> Citations:
         return Citations({number: question for number, (question, _) in _spread(run, job.author).items()})
-
-
-def _ends(text: str, length: int) -> str:
-    """A task's question, like a review's finding, is often at its end."""
-    return text if len(text) <= length else f"{text[: length // 2]} [...] {text[-length // 2 :]}"
 
 
 def _spread(run: Context, author: str) -> dict[int, tuple[str, list[Call]]]:

@@ -2,7 +2,7 @@
 
 from botwell.analysis.peer.ranking import Ranking
 from botwell.analysis.results import Results
-from botwell.reports import gate, verdict
+from botwell.reports import gate, improvement, verdict
 from botwell.reports.document import Block, Bullets, Heading, Place, Table, number, percent, span, whole
 from botwell.reports.sections import costs, labels, leaderboard, provenance, race
 from botwell.wording import counted, listed
@@ -16,7 +16,7 @@ def summary(results: Results) -> list[Block]:
         verdict.headline(results),
         " ".join(verdict.advice(results)),
         " ".join(verdict.limits(results)),
-        *(gate.blocks(results.gate) if results.gate else _board(results)),
+        *(old_against_new(results) or _board(results)),
         *by_your_standard(results),
         *(subjects(results) if results.has_leaderboard and not results.is_race else []),
         *fields(results),
@@ -29,13 +29,20 @@ def summary(results: Results) -> list[Block]:
 
 
 def for_a_notebook(results: Results) -> list[Block]:
-    board = gate.blocks(results.gate) if results.gate else [leaderboard.short_board(results)]
+    board = old_against_new(results) or [leaderboard.short_board(results)]
     return [
         Heading(verdict.headline(results)),
         " ".join(verdict.details(results)),
         *verdict.banner(results),
         *board,
     ]
+
+
+def old_against_new(results: Results) -> list[Block]:
+    """Returns what stands in the ranking's place in a gate or an `improve`, and nothing for any other run."""
+    if results.improvement:
+        return improvement.blocks(results, results.improvement)
+    return gate.blocks(results.gate) if results.gate else []
 
 
 def _board(results: Results) -> list[Block]:

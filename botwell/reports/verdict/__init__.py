@@ -2,7 +2,7 @@
 
 from botwell.analysis.recommendation import is_poor
 from botwell.analysis.results import Results
-from botwell.reports import shipping
+from botwell.reports import improvement, shipping
 from botwell.reports.document import Block, Bullets, Field
 from botwell.reports.scale import scale_of
 from botwell.reports.verdict.advice import instruction, record_of, support
@@ -67,6 +67,8 @@ def _verdict(results: Results) -> list[str]:
     """A change since an earlier run comes first, since that is what such a run is for."""
     if results.gate:
         return of_gate(results.gate)
+    if found := results.improvement:
+        return [improvement.headline(found), *improvement.sentences(results, found)]
     if results.alone and not results.untrusted:
         return _of_one(results)
     changes, advised = statements(results), results.recommendation

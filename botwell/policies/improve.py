@@ -1,0 +1,321 @@
+"""`improve`: searches for a better system prompt on half of the questions, and tests one finalist on the other half.
+
+Each choice follows from the record alone, so a run that is killed resumes to the same result. None depends on a
+held-out grade, so the one test keeps its error rate.
+"""
+
+import hashlib
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+from botwell.errors import InputError
+from botwell.jobs.assignments import assign_jobs, with_audits
+from botwell.jobs.kinds.rewrite import APPROACHES, read_rewrite
+from botwell.jobs.plan import Plan
+from botwell.models import prices
+from botwell.ordering import across_clusters
+from botwell.policies.base import Progress
+from botwell.policies.classic import Classic
+from botwell.policies.extras import strongest_first, with_notes
+from botwell.record import Call, Job, Question, Rewrite, Run, Search, Settings, Setup, Trial
+from botwell.record.ledger import Ledger
+from botwell.scheduler.forecast import expected_cost
+from botwell.scheduler.progress import ProgressReporter
+from botwell.wording import counted, dollars, grouped, listed
+
+FEWEST_QUESTIONS, _FEWEST_CLUSTERS = 40, 20
+_FEWEST_IN_TRIAL, _FEWEST_IN_PROOF = 10, 20
+_EXAMPLES = 10
+_MOST_REPEATS = 3
+_USUAL_ROUNDS = 2
+_TRIAL_SHARE, _PROOF_SHARE = (
+    0.125,
+    0.55,
+)  # of the budget: the most for one trial, and the most that is set aside
+# Of the money left, the proof's first answers may take the first share, and with its repeats the second. The rest is
+# for the worst cases that the budget holds back, without which the last calls would go one at a time.
+_FIRST_ANSWERS_SHARE, _REPEATS_SHARE = 0.8, 0.55
+_QUICK_ROUND = 100  # seconds; with slower rounds, a third would take the run past ten minutes
+
+
+class Improve(Classic):
+    defaults = Settings(policy="improve", budget=2.0, graders_per_essay=1, grading_effort="low")
+    follows_ranking = True
+
+    def first_round(self, run: Run) -> Setup:
+        """Splits the questions, and tries the user's prompt on the first fold."""
+        setup = _with_original_prompt(run.setup)
+        if setup.settings.reviews and not _graders(setup, ())[0]:
+            raise InputError("A model cannot grade its own answers. Name other models with --judges.")
+        setup = replace(
+            setup, search=_split(setup), settings=replace(setup.settings, baseline=setup.authors[0])
+        )
+        # A judge that is needed only for the proof should be known to work before the search is paid for.
+        verified = [model.name for model in setup.models if Plan(setup, Ledger()).needs_verifying(model.name)]
+        setup = setup.with_jobs(Job("verify", name) for name in verified)
+        setup = with_notes(Run(setup, run.calls), strongest_first(setup))
+        return _Planner(Run(setup, run.calls)).with_trial(setup.authors)
+
+    def next_round(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
+        planner = _Planner(run, progress.failed)
+        if progress.failed and (replaced := planner.with_other_graders()) != run.setup:
+            return replaced
+        if planner.search.stage == "trying":
+            return planner.after_trial(reporter)
+        if planner.search.stage == "writing":
+            return planner.after_rewrites(reporter)
+        return _with(run.setup, stage="ended")
+
+    def within_budget(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
+        """A proof that costs more than was forecast ends on the questions that it finished, if they are enough.
+
+        Where calls were lost to a kill, the run stops instead, so that more money gives the result that was planned.
+        """
+        search, cut = _Planner(run).search, {job.question for job in progress.unfinished}
+        finished = run.setup.assignments.keys() & set(search.held_out) - cut
+        if search.stage != "proving" or len(finished) < _FEWEST_IN_PROOF or any(map(_is_lost, run.calls)):
+            return run.setup
+        jobs = tuple(job for job in run.setup.jobs if job.question not in cut)
+        return _with(replace(run.setup, jobs=jobs), stage="ended")
+
+    def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
+        raise InputError(
+            "A run of `improve` keeps its model and its split of the questions. Start a new one."
+        )
+
+    def outlook(self, run: Run, assigned: str, calls: int) -> str:
+        planner, budget = _Planner(run), dollars(run.setup.settings.budget, rough=True)
+        search, (searching, proving) = planner.search, _graders(run.setup, ())
+        if search.finalist or search.stage == "ended":
+            return assigned
+        graded = f", graded by {listed(searching)}" if searching else ""
+        tested = f", graded by {listed(proving)}" if proving else ""
+        return (
+            f"The next step: {assigned} {search.writers[0]} writes new prompts, which are tried on "
+            f"{counted(len(search.working), 'question')}{graded}. The best is then tested against yours on "
+            f"{len(search.held_out):,} held-out questions{tested}. All of it keeps within {budget}."
+        )
+
+
+def fingerprint(question: Question) -> str:
+    """Identifies a question in any file and under any id."""
+    content = "\0".join([question.text, *(attachment.digest for attachment in question.attachments)])
+    return hashlib.sha256(content.encode(errors="replace")).hexdigest()
+
+
+def _split(setup: Setup) -> Search:
+    """Deals out whole clusters in the order of a hash of their text and the seed, so the file's order plays no part."""
+
+    def place(question: Question) -> bytes:
+        return hashlib.sha256(f"{setup.settings.seed or 0} {fingerprint(question)}".encode()).digest()
+
+    questions = sorted((question for domain in setup.domains for question in domain.questions), key=place)
+    clusters = list(
+        grouped((question.cluster or question.content, question) for question in questions).values()
+    )
+    distinct = len({question.content for question in questions})
+    if distinct < FEWEST_QUESTIONS or len(clusters) < _FEWEST_CLUSTERS:
+        groups = f" in {counted(len(clusters), 'conversation')}" if len(clusters) < distinct else ""
+        raise InputError(
+            f"A proof needs at least {FEWEST_QUESTIONS} different questions, from at least {_FEWEST_CLUSTERS} "
+            f"conversations, and there are {distinct}{groups}. Add more to --prompts: 100 is a good number."
+        )
+
+    def ids(part: list[list[Question]]) -> tuple[str, ...]:
+        return tuple(question.id for question in across_clusters(q for cluster in part for q in cluster))
+
+    half = len(clusters) // 2
+    working = clusters[:half]
+    return Search((ids(working[::2]), ids(working[1::2])), ids(clusters[half:]), _MOST_REPEATS)
+
+
+def _with_original_prompt(setup: Setup) -> Setup:
+    """Where the contestant has no prompt of its own, the one that all the questions carry is the one to improve."""
+    if len(setup.contestants) != 1:
+        raise InputError(
+            f"improve works on one model's prompt, and this run has {listed(setup.authors)}. "
+            "Give one name to --models, and one file to --system."
+        )
+    (original,) = setup.contestants
+    if original.system or original.label:
+        return setup
+    logged = {"\n\n".join(m.content for m in q.messages if m.role == "system") for q in setup.questions}
+    if len(logged) > 1 or not (prompt := logged.pop()):
+        raise InputError(
+            "The prompts do not share one system message. Give the prompt to improve with --system FILE, which "
+            "may be empty, and add --replace-system if it is to take the place of theirs."
+        )
+    bare = setup.with_questions(
+        lambda q: replace(q, messages=tuple(m for m in q.messages if m.role != "system"))
+    )
+    return replace(bare, contestants=(replace(original, system=prompt),))
+
+
+def _graders(setup: Setup, failed: Collection[str]) -> tuple[list[str], list[str]]:
+    """Returns the graders of the search, who are the cheapest third, and those of the proof, who are the others."""
+    models, author = {model.name: model for model in setup.models}, setup.contestants[0].writer
+    able = [
+        name
+        for name in reversed(strongest_first(setup, failed))
+        if name in setup.graders and not setup.are_one_model(name, author)
+    ]
+    able.sort(key=lambda name: prices.listed_cost(models[name], 2_000, 1_000) or 0.0)
+    searching = able[: max(1, len(able) // 3)]
+    working = setup.search.working if setup.search else ()
+    used = {*searching, *(job.model for job in setup.jobs_of("review") if job.question in working)}
+    fresh = [name for name in able if not any(setup.are_one_model(name, other) for other in used)]
+    return searching, fresh or able
+
+
+def _with(setup: Setup, **changes: Any) -> Setup:
+    assert setup.search
+    return replace(setup, search=replace(setup.search, **changes))
+
+
+def _is_lost(call: Call) -> bool:
+    return bool(call.error and call.error.kind == "unsettled")
+
+
+class _Planner:
+    """Assigns the next stage, within the money that is left."""
+
+    def __init__(self, run: Run, failed: Collection[str] = ()) -> None:
+        assert run.setup.search
+        self.run, self.setup, self.search = run, run.setup, run.setup.search
+        self.failed, self.ledger = failed, Ledger(run.calls)
+        self.original = run.setup.authors[0]
+        self.searching, self.proving = _graders(run.setup, failed)
+        self.budget = run.setup.settings.budget or 0.0
+        # The cap counts the calls that a kill lost, but the plan must not depend on them.
+        self.money = self.budget - sum(prices.charge(call) for call in run.calls if not _is_lost(call))
+
+    def after_trial(self, reporter: ProgressReporter) -> Setup:
+        """Has the trial's winner rewritten, or sends it to the proof. Without a winner, the run cannot go on."""
+        from botwell.analysis.improvement import trial_result  # slow to load
+
+        result = trial_result(self.run, self.search.trials[-1])
+        if not result.winner:
+            return self.setup
+        return self._rewritten(result.winner, result.worst[:_EXAMPLES], reporter)
+
+    def after_rewrites(self, reporter: ProgressReporter) -> Setup:
+        """Tries the new prompts that keep the rules, beside their parent if that is a rewrite too."""
+        setup, last = self._with_candidates(), self.search.rewrites[-1]
+        planner = _Planner(Run(setup, self.run.calls), self.failed)
+        if candidates := setup.authors[len(self.setup.authors) :]:
+            return planner.with_trial(
+                candidates if last.parent == self.original else (last.parent, *candidates)
+            )
+        return planner._rewritten(last.parent, last.examples, reporter)
+
+    def with_trial(self, names: Sequence[str]) -> Setup:
+        """The folds take turns, so that no prompt is tried on the questions that it was written from."""
+        trial = Trial(tuple(names), self._next_questions())
+        setup = self._assigned(self.setup, trial.questions, names, self.searching)
+        return _with(with_audits(setup), stage="trying", trials=(*self.search.trials, trial))
+
+    def with_other_graders(self) -> Setup:
+        """Gives the answers of the present stage other graders, in place of any that have failed."""
+        if self.search.stage == "writing" or not self.searching:
+            return self.setup
+        if self.search.finalist:
+            asked = [question for question in self.setup.assignments if question not in self.search.working]
+            return self._assigned(self.setup, asked, [self.original, self.search.finalist], self.proving)
+        trial = self.search.trials[-1]
+        return self._assigned(self.setup, trial.questions, trial.contestants, self.searching)
+
+    def _rewritten(self, parent: str, examples: Sequence[str], reporter: ProgressReporter) -> Setup:
+        """Asks for a round of rewrites where one is due and can be paid for. Otherwise the search is over."""
+        asked = grouped((job.model, self.ledger.reply(job.key())) for job in self.setup.jobs_of("rewrite"))
+        writers = [
+            name for name in self.search.writers if name not in self.failed and any(asked.get(name, [1]))
+        ]
+        rounds = sum(len(replies) for replies in asked.values() if any(replies)) // len(APPROACHES)
+        if examples and writers:
+            parts = range(len(self.search.rewrites), len(self.search.rewrites) + len(APPROACHES))
+            rewrites = (*self.search.rewrites, *(Rewrite(parent, tuple(examples)) for _ in parts))
+            setup = _with(self.setup, stage="writing", rewrites=rewrites)
+            setup = setup.with_jobs(Job("rewrite", writers[0], part=part) for part in parts)
+            if not rounds or self._is_round_due(rounds, self._cost(setup)):
+                return setup
+        if parent != self.original:
+            reporter.say(f"Testing {parent} against your prompt on the held-out questions.")
+            return self._with_proof(parent)
+        # Where no writer has replied, nothing was learnt, and a resume asks them again.
+        return self.setup if examples and not rounds else _with(self.setup, stage="ended")
+
+    def _is_round_due(self, rounds: int, writing: float) -> bool:
+        """A usual round must leave the proof its money. One more must leave enough for every repeat, and be quick."""
+        trial = (len(APPROACHES) + 1) * len(self._next_questions()) * self._answer_cost(self.searching)
+        left, proof = (
+            self.money - writing - trial,
+            2 * len(self.search.held_out) * self._answer_cost(self.proving),
+        )
+        if rounds < _USUAL_ROUNDS:
+            return left >= min(proof / _FIRST_ANSWERS_SHARE, _PROOF_SHARE * self.budget)
+        seconds = grouped((call.key.kind, call.latency or 0.0) for call in self.run.calls if not call.error)
+        is_quick = sum(map(max, seconds.values())) <= _QUICK_ROUND
+        return (
+            rounds == _USUAL_ROUNDS and is_quick and _REPEATS_SHARE * left >= proof * self.search.most_repeats
+        )
+
+    def _with_candidates(self) -> Setup:
+        """Reads the writers' replies. Each prompt that keeps the rules becomes a contestant."""
+        plan, rewrites, contestants = Plan(self.setup, self.ledger), [], list(self.setup.contestants)
+        for job, rewrite in zip(self.setup.jobs_of("rewrite"), self.search.rewrites, strict=True):
+            replies = self.ledger.replies(job.key())
+            if rewrite.contestant or rewrite.dropped or not replies:
+                rewrites.append(rewrite)
+                continue
+            prompt, why = read_rewrite(plan, job, replies[-1])
+            if why or any(prompt == contestant.system for contestant in contestants):
+                rewrites.append(replace(rewrite, dropped=why or "it is the same as an earlier prompt"))
+                continue
+            first, label = contestants[0], f"rewrite-{job.part + 1}"
+            name = f"{first.name}+{label}"
+            contestants.append(replace(first, name=name, system=prompt, parent=first.name, label=label))
+            rewrites.append(replace(rewrite, contestant=name))
+        return _with(replace(self.setup, contestants=tuple(contestants)), rewrites=tuple(rewrites))
+
+    def _with_proof(self, finalist: str) -> Setup:
+        """Both prompts answer the held-out questions that the money covers. Spare money asks them again."""
+        by_id = {question.id: question for question in self.setup.questions}
+        held_out = [by_id[id_] for id_ in self.search.held_out]
+        pair = 2 * self._answer_cost(self.proving)
+        first = held_out[: max(_FEWEST_IN_PROOF, _count(_FIRST_ANSWERS_SHARE * self.money, pair))]
+        copies = (copy for question in first for copy in question.repeated(self.search.most_repeats)[1:])
+        spare = max(0, _count(_REPEATS_SHARE * self.money, pair) - len(first))
+        repeats = sorted(copies, key=lambda copy: copy.repeat)[:spare]
+        (domain,) = self.setup.domains
+        setup = replace(self.setup, domains=(replace(domain, questions=(*domain.questions, *repeats)),))
+        asked = [question.id for question in (*first, *repeats)]
+        setup = self._assigned(setup, asked, [self.original, finalist], self.proving)
+        return _with(with_audits(setup), stage="proving", finalist=finalist)
+
+    def _next_questions(self) -> tuple[str, ...]:
+        fold = self.search.folds[len(self.search.trials) % len(self.search.folds)]
+        cost = (len(APPROACHES) + 1) * self._answer_cost(self.searching)
+        return fold[: max(_FEWEST_IN_TRIAL, _count(_TRIAL_SHARE * self.budget, cost))]
+
+    def _assigned(
+        self, setup: Setup, questions: Sequence[str], names: Sequence[str], graders: list[str]
+    ) -> Setup:
+        """The graders take the questions in rotation, and each grades all the answers to its question."""
+        contestants = [contestant for contestant in setup.contestants if contestant.name in names]
+        return assign_jobs(setup, questions, contestants, graders, self.failed, shared=True)
+
+    def _answer_cost(self, graders: list[str]) -> float:
+        """Forecasts one answer with its reviews. The held-out questions serve, since none has an answer yet."""
+        sample = self.search.held_out[: 4 * max(3, len(graders))]
+        return self._cost(self._assigned(self.setup, sample, [self.original], graders)) / len(sample)
+
+    def _cost(self, wider: Setup) -> float:
+        plan = Plan(wider, self.ledger)
+        return sum(expected_cost(plan, job) for job in wider.jobs[len(self.setup.jobs) :])
+
+
+def _count(money: float, price: float) -> int:
+    """Returns how many of a thing the money buys, which is any number where it is free."""
+    return math.floor(money / price) if price else 10**9
