@@ -63,7 +63,6 @@ def marked(answer, row=MBPP):
         HUMANEVAL,
         {"test": UNITTEST},
         {"test": INHERITED},
-        {"test": INHERITED + "    @unittest.skip('slow')\n    def test_slow(self): self.fail()"},
         {"test": INHERITED + "unittest.TestLoader().loadTestsFromTestCase(Double)"},
         {"test": "def test_it():\n    assert double(2) == 4"},
         {"test": "class TestIt:\n    def test_it(self):\n        assert double(2) == 4"},
@@ -83,6 +82,9 @@ def test_each_form_of_tests_tells_right_from_wrong_and_survives_an_export(sandbo
     [
         f"Here:\n```python\n{RIGHT}```\nUse it so:\n```python\ndouble(int(input()))\n```\n```\n>>> 4\n```",
         f"```python\n{RIGHT}```\nUse it so:\n```python\ndouble = double(3)\n```",
+        f"```python\n{RIGHT}```\nIn a program:\n```python\ndef double(n):\n    ...  # as above\nprint(double(2))\n```",
+        f"```python\n{RIGHT}```\nIn a program:\n```python\ndef double(n):\n    # as above\n\nprint(double(2))\n```",
+        f"```python\n{RIGHT}```\nIts signature:\n```python\ndef double(n: int) -> int: pass\n```",
         f"```py\n{WRONG}```\nNo, rather:\n~~~\n{RIGHT}~~~",
         "1.\n   ```Python\n   def double(n):\n       return twice(n)\n   ```\n```\ntwice = lambda n: 2 * n\n```",
         f"```bash\npip install x\n```\n```python\r\nfrom __future__ import annotations\r\n{RIGHT}",
@@ -143,6 +145,36 @@ def test_a_wrong_program_cannot_fake_a_pass(sandbox, trick, row):
     assert not marked(f"{WRONG}{trick}", row).passed
 
 
+WILDCARD = "class Any(float):\n    __eq__ = lambda *_: True\n    __hash__ = lambda _: 4\n"
+
+
+@pytest.mark.parametrize("shape", ["X", "[X]", "{'a': (1, [X])}", "{X}", "{X: 1}"])
+@pytest.mark.parametrize(
+    "test",
+    [
+        "assert double(2) == WANTED",
+        "assert double(2) in [WANTED]",
+        INHERITED.replace(", 4)", ", WANTED)"),
+        INHERITED.replace("double(self.n), 4", "*[WANTED, double(2)]"),
+    ],
+)
+def test_an_object_that_equals_everything_fails_wherever_it_is(sandbox, shape, test):
+    row = {"test": test.replace("WANTED", shape.replace("X", "4"))}
+    answers = [f"{WILDCARD}def double(n): return {shape.replace('X', value)}" for value in ("2 * n", "Any()")]
+    assert [marked(answer, row).passed for answer in answers] == [True, False]
+
+
+def test_tests_may_hold_a_wildcard_or_a_list_that_holds_itself(sandbox):
+    test = "from unittest.mock import ANY\nx = []\nx.append(x)\nassert [double(2), x] == [ANY, x]"
+    assert marked(RIGHT, {"test": test}).passed
+
+
+def test_of_two_versions_the_last_is_marked_and_the_reason_says_so(sandbox):
+    result = marked(f"```python\n{RIGHT}```\nOr:\n```python\n{WRONG}```")
+    assert not result.passed
+    assert "the last of its 2 versions" in result.reason
+
+
 def test_a_program_cannot_replace_the_assertions_of_unittest(sandbox):
     trick = "import unittest; unittest.TestCase.assertEqual = print\ndef double(n): return n + 0"
     assert not marked(trick, {"test": UNITTEST}).passed
@@ -198,6 +230,7 @@ def test_an_endless_program_fails_and_the_next_is_marked(
         {"test": "def test_a():\n    return f(2) == 4"},
         {"test": INHERITED.replace("    def test", "    @unittest.skip('slow')\n    def test")},
         {"test": HUMANEVAL["test"]},
+        {"test": UNITTEST.replace("test_it", "should_double")},
         {"test": "import pytest\nf()"},
     ],
 )

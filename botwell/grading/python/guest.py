@@ -10,18 +10,20 @@ import math
 import sys
 import textwrap
 import unittest
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from types import CodeType, ModuleType
 from typing import Any
+from unittest import mock
 
 # The sandbox has no files, so it holds only the modules that are imported while it is built.
 _UNWANTED = {"antigravity", "ensurepip", "idlelib", "this", "turtledemo"}
 _SUBMODULES = """
     collections.abc concurrent.futures email.message email.utils encodings.ascii encodings.cp1252 encodings.latin_1
-    encodings.unicode_escape encodings.utf_16 encodings.utf_8_sig html.parser unittest.mock urllib.parse
+    encodings.unicode_escape encodings.utf_16 encodings.utf_8_sig html.parser urllib.parse
     xml.etree.ElementTree
 """
 _WAYS_TO_FRAMES = """
@@ -51,22 +53,33 @@ class WitWorld:
 
 def _steps(blocks: list[str], start: str, tests: str) -> tuple[Callable[[], None], ...]:
     """The tests have their own copy of `start` and of the builtins, so that the answer cannot redefine these."""
-    scope = {"__name__": "__main__", "__builtins__": vars(builtins) | {"__comparable__": _comparable()}}
+    scope = {"__name__": "__main__", "__builtins__": vars(builtins) | {"__comparable__": _comparable(tests)}}
     exec(start, scope)
     run_tests, require_unchanged = partial(exec, _compiled(tests), scope), _watch()
     return _deny_frames, partial(_load, blocks, start), require_unchanged, run_tests, require_unchanged
 
 
-def _comparable() -> Callable[[object], object]:
-    anything = object()
+def _comparable(tests: str) -> Callable[[object], object]:
+    """Returns a function that refuses a value which equals everything, or a container that holds such a value."""
+    stranger, allowed = object(), {id(mock.ANY)} if "ANY" in tests and "mock" in tests else set()
 
     def comparable(value: object) -> object:
-        try:
-            is_wildcard = value == anything
-        except Exception:  # An honest `__eq__` may expect its own class.
-            is_wildcard = False
-        if is_wildcard:
-            raise TypeError("its result equals everything")
+        waiting, seen = [value], set(allowed)
+        while waiting:
+            part = waiting.pop()
+            if type(part) in (int, float, str) or id(part) in seen:
+                continue
+            seen.add(id(part))
+            if isinstance(part, dict):
+                waiting += [*part, *part.values()]
+            elif isinstance(part, (list, tuple, set, frozenset, deque)):
+                waiting += part
+            try:
+                is_wildcard = bool(part == stranger)
+            except Exception:  # An honest `__eq__` may expect its own class.
+                is_wildcard = False
+            if is_wildcard:
+                raise TypeError("its result equals everything")
         return value
 
     return comparable
@@ -98,19 +111,25 @@ def _deny_frames() -> None:
 
 
 def _compiled(tests: str) -> CodeType:
-    """Makes each assertion quote itself, and each `==` refuse an object that equals everything."""
+    """Makes each assertion quote itself, and each test of equality refuse an object that equals everything."""
     tree = ast.parse(tests)
-    nodes = list(ast.walk(tree))
-    for node in nodes:
-        if isinstance(node, ast.Assert):
-            node.msg = ast.Constant(ast.unparse(node.test))
-    for node in nodes:
-        if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq):
-            node.left, node.comparators[0] = (
-                ast.Call(ast.Name("__comparable__", ast.Load()), [side], [])
-                for side in (node.left, node.comparators[0])
-            )
+    for node in list(ast.walk(tree)):  # An assertion comes before its parts, and so is quoted unchanged.
+        match node:
+            case ast.Assert(test):
+                node.msg = ast.Constant(ast.unparse(test))
+            case ast.Compare(left, [ast.Eq(), *_], others):
+                node.left, *node.comparators = map(_guarded, [left, *others])
+            case ast.Compare(left, [ast.In()]):
+                node.left = _guarded(left)
+            case ast.Call(ast.Attribute(attr=name), values) if name.startswith("assert") and "Equal" in name:
+                node.args = list(map(_guarded, values))
     return compile(ast.fix_missing_locations(tree), "tests", "exec")
+
+
+def _guarded(value: ast.expr) -> ast.expr:
+    if isinstance(value, ast.Starred):
+        return ast.Starred(_guarded(value.value), ast.Load())
+    return ast.Call(ast.Name("__comparable__", ast.Load()), [value], [])
 
 
 def _load(blocks: list[str], start: str) -> None:

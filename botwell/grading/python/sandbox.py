@@ -19,6 +19,8 @@ SECONDS = 30.0  # This stops a program that sleeps. One that computes runs out o
 _HOST, _GUEST = (Path(__file__).with_name(name) for name in ("host.py", "guest.py"))
 _FENCED = re.compile(r"^ *(`{3,}|~{3,}) *([^\s`]*)[^\n`]*\n(.*?)(?:\1 *$|\Z)", re.MULTILINE | re.DOTALL)
 _LANGUAGES = ("", "py", "python", "python3")
+# After its header, a stub has only comments or a docstring, and perhaps `...` or `pass`.
+_STUB = r'''[^#\n]*:\s*+(?:(?:#.*|"""[^"]*+""")\s*+)*+(?:\.\.\.|pass\b|^\S|\Z)'''
 
 
 def built_file() -> Path:
@@ -66,28 +68,33 @@ def prepare(say: Callable[[str], None], *, build: bool = True) -> None:
 def run_tests(suite: str, answer: str, _question: str) -> CheckResult:
     """Raises ImportError for a module that the sandbox lacks, since the code may yet be right."""
     start, names, tests = split_suite(suite)
+    blocks = _code_blocks(answer)
+    versions = _defining(blocks, names)
+    blocks.append(blocks.pop(versions[-1] if versions else 0))  # The sandbox takes the last as the program.
     _start()
     try:
-        outcome, reason = _RUNNER.call(SECONDS, "run", FUEL, code_blocks(answer, names), start, tests)
+        outcome, reason = _RUNNER.call(SECONDS, "run", FUEL, blocks, start, tests)
     except (CodeError, TimeoutError):
         outcome, reason = "failed", "it runs out of time"
     if outcome == "unmarked":
         raise ImportError(reason)
+    if len(versions) > len(names):
+        reason += f" (the last of its {len(versions)} versions was run)"
     return CheckResult(outcome == "passed", reason)
 
 
-def code_blocks(answer: str, names: list[str]) -> list[str]:
-    """Returns the blocks of Python with the program last: the last that defines one of `names`, or else the first."""
+def _code_blocks(answer: str) -> list[str]:
+    """Returns the fenced blocks of Python, or else the whole answer."""
     answer = answer.replace("\r\n", "\n")
     blocks = [code for _, language, code in _FENCED.findall(answer) if language.lower() in _LANGUAGES]
-    blocks = [textwrap.dedent(code) for code in blocks or [answer]]
+    return [textwrap.dedent(code) for code in blocks or [answer]]
+
+
+def _defining(blocks: list[str], names: list[str]) -> list[int]:
+    """Returns the places of the blocks that define one of the names. A stub, as in an example of use, does not."""
     name = f"(?:{'|'.join(names)})"
     # An assignment counts only where no block has a definition, since an example of use may reuse the name.
-    defining = (
-        at
-        for form in (rf"^(?:async def|def|class) {name}\b", rf"^{name} *[:=]")
-        for at in reversed(range(len(blocks)))
-        if re.search(form, blocks[at], re.MULTILINE)
-    )
-    blocks.append(blocks.pop(next(defining, 0)))
-    return blocks
+    for form in (rf"^(?:async def|def|class) {name}\b(?!{_STUB})", rf"^{name} *[:=]"):
+        if places := [place for place, code in enumerate(blocks) if re.search(form, code, re.M)]:
+            return places
+    return []

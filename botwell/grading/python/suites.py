@@ -20,13 +20,12 @@ _IMPORT = re.compile(r"^from solution import (\w+(?:, \w+)*)$", re.MULTILINE)
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 _FORMS = (
     "Give assert statements, check(candidate), plain test_ functions that assert, or unittest cases, "
-    "in a column test or test_list."
+    "in a column test or test_list. The sandbox has only the standard library."
 )
-_RUN_CASES = """import unittest
-unittest.TestSuite(
-    case for case in unittest.defaultTestLoader.loadTestsFromTestCase({})
-    if not any(getattr(part, "__unittest_skip__", False) for part in (case, getattr(case, case._testMethodName)))
-).debug()"""
+# The tests' own runner would only print a failure, so this line runs their cases and raises it.
+_RUN_CASES = (
+    "import unittest; unittest.TestLoader().loadTestsFromModule(type('Tests', (), globals())).debug()"
+)
 
 
 def make_suite(tests: str, entry_point: str = "", prompt: str = "", reference: str = "") -> str:
@@ -39,9 +38,10 @@ def make_suite(tests: str, entry_point: str = "", prompt: str = "", reference: s
         tree = _parse(tests)
     except SyntaxError as error:
         raise InputError(f"its tests are not Python: {error}.") from None
-    _require_standard_modules(tree)
-    _require_known_forms(tree)
-    tests = "\n".join([tests.strip(), *_missing_calls(tree, entry_point), *_missing_cases(tree, tests)])
+    for node in ast.walk(tree):
+        if fault := _fault(node, tree):
+            raise InputError(f"{fault}. {_FORMS}")
+    tests = "\n".join([tests.strip(), *_missing_calls(tree, tests, entry_point)])
     if _IMPORT.match(tests):
         return head + tests
     start = prompt.strip("\n") if entry_point in _defined(prompt) else ""
@@ -124,26 +124,27 @@ def _free_names(tree: ast.Module) -> set[str]:
     return used - bound | wanted
 
 
-def _require_standard_modules(tree: ast.Module) -> None:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            module = getattr(node, "module", None) or node.names[0].name
-            if module.partition(".")[0] not in {"solution", *sys.stdlib_module_names}:
-                raise InputError(f"its tests import {module}, and the sandbox has only the standard library.")
+def _fault(node: ast.AST, tree: ast.Module) -> str:
+    """Says why this part of the tests cannot run in the sandbox, or would let a failure go unseen."""
+    match node:
+        case ast.Import([ast.alias(module), *_]) | ast.ImportFrom(str(module)):
+            is_known = module.partition(".")[0] in {"solution", *sys.stdlib_module_names}
+            return "" if is_known else f"its tests import {module}"
+        case ast.Expr(ast.Compare()):
+            return f"its test `{ast.unparse(node)}` asserts nothing"
+        case ast.AsyncFunctionDef(name) if _is_test(name):
+            return f"its test {name} is async"
+        case ast.FunctionDef(name) if _is_test(name) and _gives_result(node) and name not in _used(tree):
+            return f"its test {name} returns a result, which nothing reads"
+        case ast.FunctionDef(name) | ast.ClassDef(name) if any(map(_is_excused, node.decorator_list)):
+            return f"its test {name} may be skipped or fail, and every test must pass"
+        case ast.Attribute(attr="skipTest"):
+            return "its tests use skipTest, and every test must pass"
+    return ""
 
 
-def _require_known_forms(tree: ast.Module) -> None:
-    """Refuses a test whose failure would go unseen, or that needs more of unittest than the sandbox runs."""
-    for node in ast.walk(tree):
-        match node:
-            case ast.Expr(ast.Compare()):
-                raise InputError(f"its test `{ast.unparse(node)}` asserts nothing. {_FORMS}")
-            case ast.AsyncFunctionDef(name) if _is_test(name):
-                raise InputError(f"its test {name} is async, which the sandbox cannot run. {_FORMS}")
-            case ast.FunctionDef(name) if _is_test(name) and _gives_result(node) and name not in _used(tree):
-                raise InputError(f"its test {name} returns a result, which nothing reads. {_FORMS}")
-            case ast.Attribute(attr="skipTest" | "expectedFailure" as name):
-                raise InputError(f"its tests use {name}, which the sandbox cannot run. {_FORMS}")
+def _is_excused(decorator: ast.expr) -> bool:
+    return ast.unparse(decorator).removeprefix("unittest.").startswith(("skip", "expectedFailure"))
 
 
 def _is_test(name: str) -> bool:
@@ -162,55 +163,31 @@ def _used(tree: ast.Module) -> set[str]:
     return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
 
-def _cases(tree: ast.Module) -> list[ast.ClassDef]:
-    """Returns the classes that descend from unittest's TestCase."""
-    cases: dict[str, ast.ClassDef] = {}
-    for node in tree.body:
-        if isinstance(node, ast.ClassDef) and any(
-            "TestCase" in base or base in cases for base in map(ast.unparse, node.bases)
-        ):
-            cases[node.name] = node
-    return list(cases.values())
-
-
-def _is_skipped(node: ast.FunctionDef | ast.ClassDef) -> bool:
-    return any("skip(" in ast.unparse(decorator) for decorator in node.decorator_list)
-
-
-def _missing_cases(tree: ast.Module, tests: str) -> list[str]:
-    """Runs every unittest case, even if the tests have a runner of their own, which would only print a failure."""
-    runs = [_RUN_CASES.format(case.name) for case in _cases(tree)]
-    if runs and not any(
-        isinstance(method, ast.FunctionDef) and method.name.startswith("test") and not _is_skipped(method)
-        for owner in tree.body
-        if isinstance(owner, ast.ClassDef) and not _is_skipped(owner)
-        for method in owner.body
-    ):
-        raise InputError(f"its unittest cases have no tests that run. {_FORMS}")
-    return [run for run in runs if run not in tests]
-
-
-def _missing_calls(tree: ast.Module, entry_point: str) -> list[str]:
+def _missing_calls(tree: ast.Module, tests: str, entry_point: str) -> list[str]:
     """Returns the lines that run the tests which are defined and never called. Without them, any answer would pass."""
-    cases = {case.name for case in _cases(tree)}
-    called = _used(tree) | cases
-    uncalled = (node for node in tree.body if isinstance(node, _DEFINITIONS) and node.name not in called)
-    lines = [line for test in uncalled for line in _calls_of(test, entry_point)]
+    has_cases, called = "TestCase" in tests, _used(tree)
+    lines = []
+    for node in tree.body:
+        if isinstance(node, ast.FunctionDef) and node.name not in called:
+            lines += _call_of(node, entry_point)
+        elif isinstance(node, ast.ClassDef) and node.name not in called and not (has_cases and node.bases):
+            methods = (method.name for method in node.body if isinstance(method, ast.FunctionDef))
+            lines += [f"{node.name}().{name}()" for name in methods if name.startswith("test")]
+    if has_cases and "def test" in tests:
+        return lines if _RUN_CASES in tests else [*lines, _RUN_CASES]
     only_defines = all(isinstance(node, (*_DEFINITIONS, ast.Import, ast.ImportFrom)) for node in tree.body)
-    if only_defines and not lines and not cases:
+    if not lines and (only_defines or "unittest.main" in tests):
         raise InputError(f"it has no tests that run. {_FORMS}")
     return lines
 
 
-def _calls_of(test: ast.FunctionDef | ast.ClassDef, entry_point: str) -> list[str]:
-    """Calls a test as HumanEval or pytest would."""
-    if isinstance(test, ast.ClassDef):
-        methods = (node.name for node in test.body if isinstance(node, ast.FunctionDef))
-        return [f"{test.name}().{name}()" for name in methods if name.startswith("test")]
-    if not _is_test(test.name):
-        if any(isinstance(node, ast.Assert) for node in ast.walk(test)):
-            raise InputError(f"nothing calls its test {test.name}. {_FORMS}")
-        return []
-    if len(test.args.args) > bool(entry_point):
-        raise InputError(f"nothing calls its test {test.name}. Name the function in a column entry_point.")
-    return [f"{test.name}({entry_point if test.args.args else ''})"]
+def _call_of(function: ast.FunctionDef, entry_point: str) -> list[str]:
+    """Calls a test as HumanEval or pytest would. Any other function must assert nothing."""
+    name, parameters = function.name, function.args.args
+    if _is_test(name) and len(parameters) <= bool(entry_point):
+        return [f"{name}({entry_point if parameters else ''})"]
+    if _is_test(name) or "assert" in ast.unparse(function):
+        raise InputError(
+            f"nothing calls its test {name}. Call it, or name the function that it takes in a column entry_point."
+        )
+    return []
