@@ -8,7 +8,7 @@ from collections import Counter
 from string import ascii_uppercase
 
 from bench.harness import data_dir
-from botwell.grading.checks import parse_check, passes
+from botwell.grading.checks import parse_check, run_check
 
 # The set, the check, the field of its reference, and the most right answers to fail and wrong ones to pass.
 TRIALS = [
@@ -46,7 +46,7 @@ def main():
             rows = [json.loads(line) for line in file]
         counts, disputed = Counter(), 0
         for line, row in enumerate(rows, 1):
-            passed = passes(parse_check(kind, row[field]), row["answer"], asked(row))
+            passed = run_check(parse_check(kind, [row[field]]), row["answer"], asked(row)).passed
             is_right = not row["right"] if line in WRONG_LABELS[name] else row["right"]
             counts[half(row), is_right, passed] += 1
             disputed += passed != row["right"]

@@ -1,1 +1,1 @@
-"""Letter grades, and how a reply is read."""
+"""Reads replies: their grades, their thinking, and whether they pass a check."""

@@ -1,7 +1,6 @@
 """Finds where a reply gives its final answer: in a box, else after words that announce it, else last."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 
 from botwell.grading.letters import plain_signs
@@ -29,7 +28,7 @@ _ANNOUNCEMENT = re.compile(
 def plain(text: str) -> str:
     """Removes the differences that only typography makes. 10² and 3½ keep their values."""
     if not text.isascii():
-        text = re.sub(r"[⁺⁻]?[⁰¹²³⁴-⁹ⁿ]+", _as_power, text)
+        text = re.sub(r"[⁺⁻]?[⁰¹²³⁴-⁹ⁿ]+", r"^{\g<0>}", text)
         text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
         text = plain_signs(text).translate(_TYPOGRAPHY)
     return text.replace("\r\n", "\n").strip()
@@ -63,10 +62,6 @@ def announced(text: str) -> Iterator[str]:
         yield (
             text[words.end() : words.end() + LONGEST].partition("\n")[0].partition("</")[0].replace("**", "")
         )
-
-
-def _as_power(raised: re.Match[str]) -> str:
-    return f"^{{{unicodedata.normalize('NFKC', raised[0])}}}"
 
 
 def _closing_brace(text: str, start: int) -> int:

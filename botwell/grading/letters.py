@@ -1,7 +1,6 @@
-"""Letter grades and their numbers."""
+"""Converts between letter grades, grade points and percentages."""
 
 import math
-import re
 import unicodedata
 from functools import lru_cache
 from itertools import pairwise
@@ -9,10 +8,10 @@ from itertools import pairwise
 from botwell.record import Grade
 
 LETTERS = ("A+", "A", "A-", "B+", "B", "B-", "C+", "C", "C-", "D+", "D", "D-", "F")
-STEP = 0.3  # what a sign is worth, except in the paper
+STEP = 0.3  # A sign is worth so many points, except in the paper.
 PAPER_STEP = 0.25
 TOP = 4.3
-WHOLE_LETTER = 1 + 1e-9  # in grade points, with room for rounding
+WHOLE_LETTER = 1 + 1e-9  # This is in grade points, with room for rounding.
 
 _LOWEST_PERCENT = dict(zip(LETTERS, (97, 93, 90, 87, 83, 80, 77, 73, 70, 67, 63, 60, 0), strict=True))
 _SIGNS = str.maketrans(dict.fromkeys("‐‑‒–—―−˗➖", "-") | {"➕": "+"})
@@ -20,13 +19,13 @@ _ROUNDING_NOISE = 1e-9
 
 
 def plain_signs(text: str) -> str:
-    """Typographic and full-width letters and signs as their ASCII forms."""
+    """Turns typographic and full-width letters and signs into their ASCII forms."""
     return unicodedata.normalize("NFKC", text).translate(_SIGNS)
 
 
 def parse_letter(text: str) -> str | None:
-    """The standard spelling of a grade that stands alone, such as 'b +' or 'A−/B+'; else None."""
-    parts = re.sub(r"\s", "", plain_signs(text)).upper().split("/")
+    """Returns the standard spelling of a grade that stands alone, such as 'b +' or 'A−/B+'; else None."""
+    parts = "".join(plain_signs(text).split()).upper().split("/")
     if len(parts) > 2 or any(part not in LETTERS for part in parts):
         return None
     return "/".join(dict.fromkeys(parts))
@@ -34,7 +33,7 @@ def parse_letter(text: str) -> str | None:
 
 @lru_cache(maxsize=1000)
 def points(letter: str, step: float = STEP) -> float:
-    """Grade points of a standard letter. A split grade is the mean of its two."""
+    """Returns the grade points of a standard letter. A split grade is the mean of its two."""
     values = ["FDCBA".index(part[0]) + {"+": step, "-": -step, "": 0}[part[1:]] for part in letter.split("/")]
     return round(sum(values) / len(values), 3)
 
@@ -45,7 +44,7 @@ def grade(letter: str | None) -> Grade | None:
 
 @lru_cache(maxsize=20_000)
 def nearest_letter(value: float, step: float = STEP, *, split: bool = True) -> str:
-    """The closest letter, or the closest pair of neighbours such as 'A-/B+'. A tie goes to a whole letter, then up."""
+    """Returns the closest letter, or pair of neighbours such as 'A-/B+'. A tie goes to a whole letter, then up."""
     choices = list(LETTERS)
     if split:
         choices += [f"{upper}/{lower}" for upper, lower in pairwise(LETTERS)]
@@ -53,7 +52,7 @@ def nearest_letter(value: float, step: float = STEP, *, split: bool = True) -> s
 
 
 def percent(value: float, step: float = STEP) -> int:
-    """Grade points as the percentage that the grade tables show, rounded down."""
+    """Returns grade points as the percentage that the grade tables show, rounded down."""
     if value + _ROUNDING_NOISE >= points(LETTERS[0], step):
         return 100
     for upper, lower in pairwise(LETTERS):

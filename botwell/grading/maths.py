@@ -3,26 +3,34 @@
 import functools
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
-from botwell.grading import maths_process
+from botwell.errors import InputError
 from botwell.grading.final_answer import LONGEST, announced, boxed, without_layout
-from botwell.grading.maths_process import ROUNDING
+from botwell.runners import CodeError, Runner
+
+SECONDS = 5.0  # Math-Verify has so long for one comparison.
+ROUNDING = 1e-5  # A decimal may differ from the true value by this share.
 
 _SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _NAMES = "sqrt|pi|sin|cos|tan|log|ln|exp"
-_SIGNS = {
-    "π": "pi",
-    "∞": "infty",
-    "×": "times",
-    "·": "cdot",
-    "÷": "div",
-    "±": "pm",
-    "∪": "cup",
-    "≤": "le",
-    "≥": "ge",
-}
+_SIGNS = str.maketrans(
+    {
+        "π": r"\pi ",
+        "∞": r"\infty ",
+        "×": r"\times ",
+        "·": r"\cdot ",
+        "÷": r"\div ",
+        "±": r"\pm ",
+        "∪": r"\cup ",
+        "≤": r"\le ",
+        "≥": r"\ge ",
+        "°": "",
+    }
+)
 
 # A comma before three digits groups them, and a single point is always the decimal sign.
 _NUMBER = re.compile(
@@ -147,14 +155,16 @@ def _are_equal(right: str, given: str, rounded: bool) -> bool:
         return True
     if moment := _TIME_OR_DATE.fullmatch(right):  # As a ratio, 12:00 would equal 1:00.
         other = _TIME_OR_DATE.match(given)
-        return bool(
-            other and other[1] == moment[1] and {*f"{moment[2]}{other[2]}".lower()} & {"a", "p"} != {"a", "p"}
-        )
+        halves = f"{moment[2]} {other and other[2]}".lower().split()
+        return bool(other and other[1] == moment[1] and sorted(halves) != ["a", "p"])
     is_list = not rounded and re.fullmatch(r"-?[1-9]\d*,(?!\d{3}\b)\d+", right)
     wanted, numbers = as_number(right), [as_number(form) for form in given.split(" or ")]
     if wanted and all(numbers) and not is_list:
         return all(number and wanted.agrees_with(number, rounded=rounded) for number in numbers)
-    return maths_process.are_equal(_as_latex(right), _as_latex(given))
+    start_math_verify()
+    with suppress(CodeError, TimeoutError):
+        return bool(_RUNNER.call(SECONDS, "are_equal", _as_latex(right), _as_latex(given)))
+    return False  # A formula that runs out of time or memory equals nothing.
 
 
 def _spelling(formula: str) -> str:
@@ -168,4 +178,58 @@ def _as_latex(formula: str) -> str:
     formula = re.sub(r"\^(-?\d+)", r"^{\1}", formula)
     # A comma groups thousands, except in a point or an interval.
     formula = re.sub(r"(?<=\d),(?=\d{3}(?!\d)(?![^(\[]*[)\]]))", "", formula)
-    return formula.translate({ord(sign): f"\\{name} " for sign, name in _SIGNS.items()}).replace("°", "")
+    return formula.translate(_SIGNS)
+
+
+class MathVerify:
+    """Compares formulas in a process of its own, which is ended when one takes too long.
+
+    The library's own limit needs the main thread, and nothing can stop a thread that works out 9^9^9^9.
+    """
+
+    def __init__(self) -> None:
+        from latex2sympy2_extended import NormalizationConfig
+        from math_verify import LatexExtractionConfig
+        from sympy.parsing import sympy_parser
+
+        # SymPy reads any text that it is handed by running it as Python, so only a numeral or a name may get there.
+        read_as_python = sympy_parser.parse_expr
+
+        def read_atom(text: str, *arguments: Any, **options: Any) -> Any:
+            if not re.fullmatch(r"[\d.eE/+-]+|\w+", text):
+                raise ValueError("more than a numeral or a name")
+            return read_as_python(text, *arguments, **options)
+
+        sympy_parser.parse_expr = read_atom
+        # The library's units include single letters, which would make 4t equal to 4.
+        tidying = NormalizationConfig(basic_latex=True, units=False, malformed_operators=True, nits=True)
+        self._latex = [LatexExtractionConfig(normalization_config=tidying)]
+        # The first comparison is slow, so it is made before any is timed.
+        if not self.are_equal(r"\frac{(x+1)^2}{2}", "0.5x^2 + x + 0.5"):
+            raise ImportError("Math-Verify cannot read LaTeX")
+
+    def are_equal(self, *formulas: str) -> bool:
+        from math_verify import parse, verify
+
+        right, given = (parse(f"$${formula}$$", self._latex, parsing_timeout=0) for formula in formulas)
+        is_equal = verify(right, given, allow_set_relation_comp=True, timeout_seconds=None)
+        return bool(is_equal and _are_close(right[0], given[0]))
+
+
+_RUNNER = Runner(MathVerify, quiet=True)
+
+
+def start_math_verify() -> None:
+    try:
+        _RUNNER.start()
+    except (CodeError, TimeoutError):
+        raise InputError("Math-Verify does not start. Install it: pip install math-verify.") from None
+
+
+def _are_close(right: Any, given: Any) -> bool:
+    """The library rounds to six places, which makes every tiny number equal to zero."""
+    right, given = (getattr(formula, "rhs", formula) for formula in (right, given))
+    with suppress(TypeError, ValueError, OverflowError):  # They are not both numbers.
+        size = max(abs(complex(right)), abs(complex(given)))
+        return size > 0.01 or abs(complex(right) - complex(given)) <= ROUNDING * size
+    return True

@@ -1,8 +1,7 @@
 """Reads the options of a multiple-choice question, and those that a reply settles on."""
 
-import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
 
 from botwell.grading.final_answer import LONGEST, announced, boxed, without_layout
@@ -10,7 +9,7 @@ from botwell.grading.final_answer import LONGEST, announced, boxed, without_layo
 Choice = frozenset[str]  # It holds several labels where a question allows that, or where a reply hedges.
 
 _NUMERALS = [str(number) for number in range(1, 27)]
-_LISTED = re.compile(r"(?<!\S)[(*]{0,3}([A-Za-z]|\d\d?)(?:[.):]\** |\)|、)")
+_MARK = r"[(*]{0,3}([A-Za-z]|\d\d?)(?:[.):]\** |\)|、)\s*+"
 # "A", "I" and small letters are words too, so they are no labels where a sentence runs on from them.
 _LABEL = (
     r"(?![AIa-z] (?!because|since|and |or |is )[a-z]|I and I)(?:[A-Za-z]|\d\d?)(?![A-Za-zÀ-ɏ\d']|[./-]\w)"
@@ -27,12 +26,12 @@ class Options:
 
     def __init__(self, question: str) -> None:
         text = without_layout(question)
-        self.texts = _listed(text, list(ascii_uppercase)) or _listed(text, _NUMERALS)
+        self.texts = _listed(text, ascii_uppercase) or _listed(text, _NUMERALS)
 
     def key(self, reference: str) -> Choice:
         """Reads a label, several such as `A, C` or `AC`, an option's text, or a worked solution."""
         text = without_layout(reference)
-        if re.fullmatch(r"[A-J]{2,6}", text) and list(text) == sorted(set(text)) and not self._restated(text):
+        if list(text) == sorted(set(text) & set("ABCDEFGHIJ")) and not self._restated(text):
             text = ", ".join(text)
         return next(filter(None, map(self._opening, (boxed(text), *announced(text), text))), Choice())
 
@@ -87,33 +86,25 @@ class Options:
         return named if len(named) == 1 and not _DENIAL.search(sentence) else Choice()
 
 
-@functools.lru_cache(maxsize=256)  # A question has many answers.
-def options_in(question: str) -> Options:
-    return Options(question)
+def _listed(text: str, labels: Sequence[str]) -> dict[str, str]:
+    """Returns the last list whose labels come in order, since worked examples may stand before it.
 
-
-def _listed(text: str, labels: list[str]) -> dict[str, str]:
-    """Returns the last list whose labels come in order, since worked examples may stand before it."""
-    marks = list(_LISTED.finditer(text))
-    line_starts = [
-        mark for mark in marks if not text[max(0, mark.start() - 2) : mark.start()].split("\n")[-1].strip()
-    ]
-    marks = _last_run(line_starts, labels) or _last_run(marks, labels)
-    ends = [*(mark.start() for mark in marks[1:]), len(text)]
-    return {
-        label: _folded(text[mark.end() : end].strip().partition("\n")[0]) or "…"
-        for label, mark, end in zip(labels, marks, ends, strict=False)
-    }
-
-
-def _last_run(marks: list[re.Match[str]], labels: list[str]) -> list[re.Match[str]]:
-    runs: list[list[re.Match[str]]] = []
-    for mark in marks:
-        if mark[1].upper() == labels[0]:
-            runs.append([mark])
-        elif runs and [mark[1].upper()] == labels[len(runs[-1]) :][:1]:
-            runs[-1].append(mark)
-    return next((run for run in reversed(runs) if len(run) > 1), [])
+    Options on lines of their own are preferred to those that run on in one line.
+    """
+    for start in (r"^ ?", r"(?<!\S)"):
+        _, *parts = re.split(start + _MARK, text, flags=re.M)
+        current: dict[str, str] = {}
+        last: dict[str, str] = {}
+        for label, rest in zip(map(str.upper, parts[::2]), parts[1::2], strict=True):
+            if label == labels[0]:
+                current = {}
+            if label in labels and labels.index(label) == len(current):
+                current[label] = _folded(rest.partition("\n")[0]) or "…"
+            if len(current) > 1:
+                last = current
+        if last:
+            return last
+    return {}
 
 
 def _folded(text: str) -> str:

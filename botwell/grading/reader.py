@@ -3,7 +3,6 @@
 import functools
 import html
 import re
-from dataclasses import dataclass
 
 from botwell.grading.letters import parse_letter, plain_signs
 from botwell.grading.thinking import strip_thinking
@@ -35,13 +34,6 @@ _SUMMING_UP = re.compile(r"^[ *#]{0,8}+(?:overall|final|summary|conclusion)(?! g
 _SERIES = 3  # So many grades, with none called overall, are those of parts.
 
 
-@dataclass(frozen=True)
-class _Grade:
-    letter: str | None  # It is None for "N/A".
-    is_overall: bool
-    opens_sentence: bool
-
-
 def read_grade(reply: str, answer: str = "") -> str | None:
     """Returns the grader's overall grade, such as 'B+' or 'A-/B+', or None if it gave none.
 
@@ -49,7 +41,7 @@ def read_grade(reply: str, answer: str = "") -> str | None:
     """
     reply = _normalised(strip_thinking(reply))
     own_words = _MARKUP.sub("", _QUOTATION.sub("…", reply)).strip()
-    letter = _closing_grade(own_words) or _overall_grade(_grades_in(own_words))
+    letter = _closing_grade(own_words) or _overall_grade(own_words)
     if letter in _letters_in(answer) and _letters_in(reply) - {letter}:
         return None
     return letter
@@ -69,21 +61,19 @@ def _closing_grade(text: str) -> str | None:
     return parse_letter(written) if len(written) < 10 else None
 
 
-def _overall_grade(grades: list[_Grade]) -> str | None:
-    """Returns the last grade that is called overall or final, else the one letter that the reply gives."""
-    if overall := [grade for grade in grades if grade.is_overall]:
-        return overall[-1].letter
-    letters = {grade.letter for grade in grades if grade.opens_sentence}
-    return letters.pop() if len(letters) == 1 and len(grades) < _SERIES else None
-
-
-def _grades_in(text: str) -> list[_Grade]:
-    grades = []
-    for found in _GRADE.finditer(text):
-        before = text[max(0, found.start() - 80) : found.start()].rpartition("\n")[2]
-        is_overall = bool(found["overall"] or found["bare"])
-        grades.append(_Grade(_letter(found["letter"]), is_overall, bool(_OWN_OPENING.search(before))))
-    return grades
+def _overall_grade(text: str) -> str | None:
+    """Returns the last grade that is called overall or final, else the one letter that opens a sentence."""
+    grades = list(_GRADE.finditer(text))
+    if overall := [grade for grade in grades if grade["overall"] or grade["bare"]]:
+        return _letter(overall[-1]["letter"])
+    if len(grades) >= _SERIES:
+        return None
+    letters = {
+        _letter(grade["letter"])
+        for grade in grades
+        if _OWN_OPENING.search(text[: grade.start()].rpartition("\n")[2][-80:])
+    }
+    return letters.pop() if len(letters) == 1 else None
 
 
 @functools.lru_cache(maxsize=256)  # An answer has many reviews.
@@ -93,7 +83,9 @@ def _letters_in(text: str) -> set[str | None]:
 
 
 def _letter(written: str) -> str | None:
-    return parse_letter(re.sub("-?plus", "+", re.sub("-?minus", "-", written.lower())))
+    return parse_letter(
+        re.sub("-?(plus|minus)", lambda word: "+" if word[1] == "plus" else "-", written.lower())
+    )
 
 
 def _normalised(text: str) -> str:

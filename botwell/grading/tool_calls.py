@@ -8,14 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from botwell.grading.final_answer import plain
-from botwell.grading.json_values import DECODER, NO_JSON, same_json, whole_json
+from botwell.grading.json_values import NO_JSON, same_scalar, whole_json
 from botwell.record import Tool, ToolCall
 from botwell.wording import counted, excerpt, listed
 
 _ARGUMENTS = ("arguments", "args", "kwargs", "parameters", "input")
-_FIRST_WRITTEN = re.compile(r"^[ \t]*+[\w.-]++\((?=\s*+[{)])", re.MULTILINE)
-_OPENING = re.compile(r"\s*+([\w.-]++)\(\s*+")
-_CLOSING = re.compile(r"\s*+\)[\s,;]*+")
+_WRITTEN_CALL = re.compile(r"^[ \t]*+([\w.-]++)\((?=\s*+[{)])", re.M)
 # BFCL's keys count on its marking, which ignores these and letter case. A number keeps its point and sign here.
 _IGNORED_BY_BFCL = re.compile(r"[,_*^]|[./-](?!\d)")
 
@@ -45,7 +43,7 @@ class ExpectedCall:
         for key in wanted | given:
             inner = _member(_member(schema, "properties"), key)
             value, default = given.get(key), _member(inner, "default")
-            values = [None, default] if value is None or same_json(default, value) else [value]
+            values = [None, default] if value is None or value == default else [value]
             choices = self._choices(wanted.get(key))
             if not any(self._accepts(choice, value, inner) for choice in choices for value in values):
                 wrong.append(key)
@@ -54,9 +52,8 @@ class ExpectedCall:
     def _choices(self, wanted: Any) -> list[Any]:
         if not self.has_choices or not isinstance(wanted, list):
             return [wanted]
-        return (
-            [*wanted, None] if not wanted or "" in wanted else wanted
-        )  # BFCL marks an optional argument so.
+        # BFCL marks an optional argument with an empty text.
+        return [*wanted, None] if not wanted or "" in wanted else wanted
 
     def _accepts(self, wanted: Any, given: Any, schema: Any) -> bool:
         if isinstance(wanted, dict) and isinstance(given, dict):
@@ -66,7 +63,7 @@ class ExpectedCall:
             return all(self._accepts(one, other, items) for one, other in zip(wanted, given, strict=True))
         if self.has_choices and isinstance(wanted, str) and isinstance(given, str):
             return _as_bfcl_reads(wanted) == _as_bfcl_reads(given)
-        return same_json(wanted, given)
+        return same_scalar(wanted, given)
 
 
 def fault_of(call: ToolCall, tools: Sequence[Tool]) -> str:
@@ -91,7 +88,7 @@ def fault_of(call: ToolCall, tools: Sequence[Tool]) -> str:
 def arguments_in(text: str) -> dict[str, Any] | None:
     """Returns None where they are not a JSON object. Servers write no arguments as an empty text."""
     try:
-        arguments = DECODER.decode(text.strip() or "{}")
+        arguments = json.loads(text.strip() or "{}", parse_constant=int)  # int refuses NaN.
     except (ValueError, RecursionError):
         return None
     return arguments if isinstance(arguments, dict) else None
@@ -100,10 +97,7 @@ def arguments_in(text: str) -> dict[str, Any] | None:
 def expected_calls(reference: str) -> list[ExpectedCall]:
     """Raises ValueError for a reference of no known form."""
     value = whole_json(reference)
-    try:
-        return list(_written(reference) if value is NO_JSON else _listed(value))
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+    return list(_listed(_written(reference) if value is NO_JSON else value))
 
 
 def calls_mismatch(reference: str, calls: Sequence[ToolCall], tools: Sequence[Tool]) -> str:
@@ -126,9 +120,7 @@ def _listed(value: Any) -> Iterator[ExpectedCall]:
         case list():
             for item in value:
                 yield from _listed(item)
-        case {"tool_calls": list(inner)} | {"function_call": {"name": str()} as inner}:
-            yield from _listed(inner)
-        case {"function": {"name": str()} as inner}:
+        case {"tool_calls": list(inner)} | {"function_call": dict(inner)} | {"function": dict(inner)}:
             yield from _listed(inner)
         case {"role": "assistant", "content": list(parts)}:
             yield from _listed([part for part in parts if isinstance(part, dict) and "name" in part])
@@ -153,22 +145,13 @@ def _arguments(call: dict[str, Any]) -> dict[str, Any]:
     return arguments
 
 
-def _written(text: str) -> Iterator[ExpectedCall]:
-    """Reads calls as `Message.text` has them: any words, and then nothing but calls."""
-    if not (first := _FIRST_WRITTEN.search(text)):
+def _written(text: str) -> list[dict[str, str]]:
+    """Reads calls as `Message.text` has them: any words, and then each call from the start of a line."""
+    _, *parts = _WRITTEN_CALL.split(text)
+    if not parts:
         raise ValueError("it is no tool call")
-    at = first.start()
-    while at < len(text):
-        if not (opening := _OPENING.match(text, at)):
-            raise ValueError("more than calls follows its first call")
-        arguments: Any = {}
-        at = opening.end()
-        if text.startswith("{", at):
-            arguments, at = DECODER.raw_decode(text, at)
-        if not (closing := _CLOSING.match(text, at)):
-            raise ValueError("a call's arguments are not a JSON object")
-        at = closing.end()
-        yield ExpectedCall(opening[1], arguments)
+    calls = zip(parts[::2], parts[1::2], strict=True)
+    return [{"name": name, "arguments": rest.rstrip().removesuffix(")")} for name, rest in calls]
 
 
 def _has_choices(arguments: Any) -> bool:

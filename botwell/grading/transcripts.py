@@ -1,4 +1,4 @@
-"""What was said in a live conversation, from the replies to its steps."""
+"""Rebuilds what was said in a live conversation from the replies to its steps."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,14 +8,14 @@ from botwell.grading.thinking import strip_thinking
 from botwell.record import Call, Message, Turn
 from botwell.wording import grouped
 
-END = "[END]"  # with which a simulated user ends a session
+END = "[END]"  # A simulated user ends a session with this.
 _END = re.compile(r"[*`]*(?:\[END\]|\AEND\.?\Z)[*`.]*", re.IGNORECASE)
 
-Session = tuple[Message, ...]  # with the roles user, assistant, tool and notebook
+Session = tuple[Message, ...]  # Its roles are user, assistant, tool and notebook.
 
 
 def said(reply: Call, asked: str = "") -> Message:
-    """A reply as the others in its conversation get it. A user's is empty where it ends the session."""
+    """Returns a reply as the others in its conversation get it. A user's is empty where it ends the session."""
     turn, text = reply.turn or Turn(), reply.text or ""
     if turn.role == "tool":
         return Message("tool", text, tool_call_id=turn.tool_call_id)
@@ -25,7 +25,10 @@ def said(reply: Call, asked: str = "") -> Message:
         return Message("user", _END.sub("", text.strip()).strip())
     if turn.role == "notebook":
         return Message("notebook", text.strip())
-    calls = (replace(c, id=c.id or f"call_{reply.key.step}_{n}") for n, c in enumerate(reply.tool_calls))
+    calls = (
+        replace(call, id=call.id or f"call_{reply.key.step}_{number}")
+        for number, call in enumerate(reply.tool_calls)
+    )
     return Message("assistant", text, tuple(calls), opaque=reply.opaque)
 
 
@@ -34,7 +37,7 @@ def is_leaving(reply: Call) -> bool:
 
 
 def sessions(replies: Iterable[Call], asked: str = "") -> tuple[Session, ...]:
-    """All that followed the question's own messages."""
+    """Returns all that followed the question's own messages."""
     found = []
     for reply in replies:
         turn, message = reply.turn or Turn(), said(reply, asked)
@@ -45,18 +48,18 @@ def sessions(replies: Iterable[Call], asked: str = "") -> tuple[Session, ...]:
     return tuple(map(tuple, grouped(found).values()))
 
 
-def transcript(held: Sequence[Session]) -> str:
-    """Without the notebooks, which are private. All is quoted, so that no speaker can pass for another."""
+def transcript(conversation: Sequence[Session]) -> str:
+    """Writes out all but the notebooks, which are private. Each text is quoted, so no speaker can pass for another."""
     parts = []
-    for number, session in enumerate(held, 1):
-        if len(held) > 1:
+    for number, session in enumerate(conversation, 1):
+        if len(conversation) > 1:
             parts.append(f"Session {number}, on a later day" if number > 1 else "Session 1")
         parts += [f"{label}:\n{quoted(text)}" for label, text in _entries(session)]
     return "\n\n".join(parts)
 
 
 def are_alike(answer: Sequence[Call], other: Sequence[Call]) -> bool:
-    """Whether a grader would be shown the same of both answers' replies."""
+    """Tells whether a grader would be shown the same of both answers' replies."""
 
     def shown(replies: Sequence[Call]) -> tuple[str, list[str]]:
         return transcript(sessions(replies)), [context for reply in replies for context in reply.contexts]

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from botwell.datasets.answers import questions_in, read_answers
 from botwell.datasets.prompts import MAX_MESSAGES, prompts_from_rows, read_prompts
 from botwell.errors import InputError
-from botwell.grading.checks import misfits, passes
+from botwell.grading.checks import misfits
 from botwell.record import Message, Tool, ToolCall
+from tests.marking import passes
 from tests.workbooks import save_csv
 
 SCHEMA = {"type": "object", "properties": {"order": {"type": "integer", "minimum": 1}}, "required": ["order"]}

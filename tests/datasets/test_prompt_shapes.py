@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from botwell.datasets.prompts import prompts_from_rows, read_prompts
 from botwell.errors import InputError
-from botwell.grading.checks import passes
 from botwell.record import Check, Message
+from tests.marking import passes
 from tests.workbooks import save_csv
 
 ASK = {"role": "user", "content": "Why?"}

@@ -7,7 +7,7 @@ import pytest
 import botwell as api
 from botwell.datasets.prompts import prompts_from_rows
 from botwell.errors import InputError
-from botwell.grading.checks import passes
+from tests.marking import passes
 
 BOTH = ["contains: card", "contains: late"]
 SUPPLIED = ("--prompts", "in.csv", "--answers", "a.csv", "--no-reviews")

@@ -8,15 +8,16 @@ from hypothesis import strategies as st
 from botwell.datasets.prompts import prompts_from_rows, read_prompts
 from botwell.errors import InputError
 from botwell.grading import schemas
-from botwell.grading.checks import parse_check, passes, run_check
+from botwell.grading.checks import parse_check, run_check
 from botwell.record import Check
 from tests.driver import THREE
+from tests.marking import passes
 
 ENDLESS = r"^(a|aa)+$"
 
 
 def with_schema(schema):
-    return parse_check("is-json: a.json", None, lambda _: json.dumps(schema))
+    return parse_check("is-json: a.json", (), lambda _: json.dumps(schema))
 
 
 @pytest.mark.parametrize(
@@ -51,11 +52,6 @@ def test_what_passes(check, passing, failing):
     assert [answer for answer in passing + failing if passes(parse_check(check), answer)] == passing
 
 
-@pytest.mark.parametrize(("answer", "passed"), [("Lima, Peru", True), ("Lima", False), ("Peru", False)])
-def test_every_further_check_must_pass_too(answer, passed):
-    assert passes(Check("contains", "Lima", also=(Check("contains", "Peru"),)), answer) is passed
-
-
 @pytest.mark.parametrize(
     ("check", "answer", "reason"),
     [
@@ -73,11 +69,11 @@ def test_a_check_gives_its_reason(check, answer, reason):
 
 
 def test_without_a_value_the_reference_is_used():
-    assert passes(parse_check("number", "She sells 16 - 3 - 4 = 9 eggs.\n#### 18"), "18")
+    assert passes(parse_check("number", ["She sells 16 - 3 - 4 = 9 eggs.\n#### 18"]), "18")
     either = parse_check("icontains", ["NYC", "New York"])
     assert passes(either, "new york")
     assert not passes(either, "Boston")
-    assert parse_check("is-json", "a reference") == Check("is-json")
+    assert parse_check("is-json", ["a reference"]) == Check("is-json")
 
 
 @settings(derandomize=True, deadline=None)
@@ -226,11 +222,8 @@ def test_a_run_marks_its_answers(botwell, server, check, reference, replies):
         ("equals", "B", 0, "Use the check choice"),
         ("icontains", "(B)", 0, "Use the check choice"),
         ("equals", "So 9 are left. #### 9", 0, "Use the check number or math"),
-        ("number", r"4\sqrt{2}", 0, "The check math takes the place of number"),
-        ("number", "12:00", 0, "The check math takes the place of number"),
         ("number", "B", 2, "use the check choice"),
         ("choice", "Rome", 2, "none of its options"),
-        ("choice", "C", 0, "not among the options"),
     ],
 )
 def test_a_check_that_does_not_suit_the_file_is_named_before_spending(

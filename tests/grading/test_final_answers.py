@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from botwell.grading import maths_process
-from botwell.grading.checks import parse_check, passes
+from botwell.grading import maths
+from botwell.grading.checks import parse_check
+from tests.marking import passes
 
 CITIES = "Which is the capital of France?\n\nA. London\nB. Paris\nC. Rome\nD. None of the above"
 SEEDED = settings(derandomize=True, deadline=None, max_examples=60)
@@ -25,7 +26,7 @@ ENDINGS = st.sampled_from(
 
 
 def passing(kind, reference, answers, question=""):
-    return [answer for answer in answers if passes(parse_check(kind, reference), answer, question)]
+    return [answer for answer in answers if passes(parse_check(kind, [reference]), answer, question)]
 
 
 @pytest.mark.parametrize("kind", ["number", "math"])
@@ -227,7 +228,7 @@ def test_a_formula_without_end_fails_in_any_thread_and_the_next_is_marked(monkey
     check = parse_check("math: x + 1")
     with ThreadPoolExecutor() as pool:
         with monkeypatch.context() as patch:
-            patch.setattr(maths_process, "SECONDS", 0.5)
+            patch.setattr(maths, "SECONDS", 0.5)
             assert pool.submit(passes, check, r"\boxed{9^{9^{9^{9}}}}").result(timeout=60) is False
         assert pool.submit(passes, check, r"\boxed{1 + 2x - x}").result(timeout=60) is True
 

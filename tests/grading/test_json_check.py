@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from botwell.datasets.prompts import prompts_from_rows
 from botwell.errors import InputError
-from botwell.grading.checks import field_results, parse_check, passes
+from botwell.grading.checks import field_results, parse_check
 from botwell.record import Check
+from tests.marking import passes
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 VALUES = st.recursive(
@@ -22,7 +23,7 @@ INVOICE = {"total": 12.5, "seller": {"name": "Café", "vat": None}, "lines": [{"
 
 
 def check(reference):
-    return parse_check("json", json.dumps(reference))
+    return parse_check("json", [json.dumps(reference)])
 
 
 @pytest.mark.parametrize(
@@ -42,7 +43,7 @@ def check(reference):
     ],
 )
 def test_values_count_and_layout_does_not(reference, right, wrong):
-    passed = [each for each in right + wrong if passes(check({"x": reference}), json.dumps({"x": each}))]
+    passed = [value for value in right + wrong if passes(check({"x": reference}), json.dumps({"x": value}))]
     assert json.dumps(passed) == json.dumps(right)
 
 

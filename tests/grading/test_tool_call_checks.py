@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 
 from botwell.errors import InputError
 from botwell.grading import schemas
-from botwell.grading.checks import misfits, parse_check, passes, run_check
+from botwell.grading.checks import misfits, parse_check, run_check
 from botwell.grading.tool_calls import fault_of
 from botwell.record import Message, Question, Tool, ToolCall
 from tests.grading.test_json_check import OBJECTS, SEEDED, VALUES
+from tests.marking import passes
 
 OSLO = {"name": "weather", "arguments": {"city": "Oslo"}}
 OPENAI = {"id": "1", "type": "function", "function": {"name": "weather", "arguments": '{"city": "Oslo"}'}}
@@ -30,7 +31,7 @@ def call(name, **arguments):
 
 
 def check(reference):
-    return parse_check("tool-call", reference if isinstance(reference, str) else json.dumps(reference))
+    return parse_check("tool-call", [reference if isinstance(reference, str) else json.dumps(reference)])
 
 
 def fault(arguments, schema=BOOKING):

@@ -65,7 +65,7 @@ def prepare(say: Callable[[str], None], *, build: bool = True) -> None:
     _start()
 
 
-def run_tests(suite: str, answer: str, _question: str) -> CheckResult:
+def run_tests(suite: str, answer: str) -> CheckResult:
     """Raises ImportError for a module that the sandbox lacks, since the code may yet be right."""
     start, names, tests = split_suite(suite)
     blocks = _code_blocks(answer)
