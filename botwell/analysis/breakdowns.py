@@ -12,6 +12,7 @@ from botwell.analysis.collect import NOT_ASKED, Samples
 from botwell.analysis.comparison import Comparison, compare
 from botwell.analysis.peer.ranking import Ranking, peer_scores
 from botwell.analysis.peer.uncertainty import Effect, with_interval
+from botwell.analysis.ratings.features import LEAST_LENGTH_SPREAD
 from botwell.grading import letters
 from botwell.grading.letters import TOP, points
 from botwell.wording import grouped
@@ -19,7 +20,6 @@ from botwell.wording import grouped
 _MOST_CATEGORIES = 50
 _MUCH_WORSE = 0.5  # This is half a letter, in grade points.
 Scores = dict[tuple[str, str], float]  # by question and contestant
-LEAST_LENGTH_SPREAD = 0.1  # in doublings; from less, the effect of a whole doubling would be a wild guess
 _FEWEST_FOR_A_SLOPE = 5
 _FEWEST_OWN_ANSWERS = 3
 
@@ -124,9 +124,9 @@ def length_effect(ranking: Ranking, reviews: pd.DataFrame) -> Effect | None:
     It is Theil and Sen's slope, the median over all pairs, since one collapsed answer of a single line would decide
     that of least squares.
     """
-    answers, fit = ranking.clusters, ranking.fit
-    if not answers or not fit or len(answers.authors) < _FEWEST_FOR_A_SLOPE:
+    if not (fit := ranking.fit):
         return None
+    answers = fit.clusters
     lengths = (
         reviews.groupby([reviews.get("cluster", reviews.question), "author"], observed=True)
         .length.mean()
@@ -151,13 +151,12 @@ def own_question_effect(ranking: Ranking, own: Collection[tuple[str, str]]) -> E
     With x and y the residuals of being own and of quality under the contestants' fit, and w its weights, the effect
     is Σwxy / Σwx² (Frisch, Waugh and Lovell).
     """
-    answers, fit = ranking.clusters, ranking.fit
-    if not own or not answers or not fit:
+    if not (own and (fit := ranking.fit)):
         return None
+    answers = fit.clusters
     is_own = np.array([name in own for name in answers.names], float)
     layout, weights = fit.layout, 1 / fit.variances.of_answers
-    inverse = layout.inverse(weights)
-    x, y = (layout.solve(values, weights, inverse)[1] for values in (is_own, answers.quality))
+    x, y = (layout.solve(values, weights)[1] for values in (is_own, answers.quality))
     information, df = weights @ x**2, layout.df - 1
     if is_own.sum() < _FEWEST_OWN_ANSWERS or information < 1e-9 or df < 1:
         return None

@@ -156,8 +156,7 @@ def _audit_doubts(audit: Audit | None) -> Iterator[str]:
 
 def _too_easy(samples: Samples, ranking: Ranking) -> Iterator[str]:
     """At the top of the scale the few lapses decide, and they are mostly luck."""
-    answers = ranking.answers
-    if not answers or ranking.questions < _LEAST_QUESTIONS or len(ranking.shortlist) < 2:
+    if ranking.questions < _LEAST_QUESTIONS or len(ranking.shortlist) < 2:
         return
     rivals = set(ranking.shortlist)
     reviews = (

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean, variance
 
 from botwell.analysis.peer.contestant_fit import unseen_failure
+from botwell.analysis.peer.least_squares import gap_variances
 from botwell.analysis.peer.ranking import Difference, Ranking
 from botwell.analysis.peer.uncertainty import t_quantile, with_interval
 from botwell.errors import InputError
@@ -175,10 +176,11 @@ def compare(ranking: Ranking, a: str, b: str, untrusted: str | None = None) -> C
 
 
 def _spread(ranking: Ranking, a: str, b: str, gap: Difference) -> Spread | None:
-    answers, count = ranking.clusters, gap.questions
-    if not answers or gap.low is None or count < 2:
+    count = gap.questions
+    if not ranking.fit or gap.low is None or count < 2:
         return None
-    if answers.reviews.any():
+    answers = ranking.fit.clusters
+    if answers.graders:
         return Spread(count * ((gap.gap - gap.low) / t_quantile(count - 1)) ** 2, count)
     scores = dict(zip(answers.names, answers.quality.tolist(), strict=True))
     shared = [question for question in answers.questions if {(question, a), (question, b)} <= scores.keys()]
@@ -190,13 +192,15 @@ def more_questions(ranking: Ranking, names: Sequence[str] = ()) -> int | None:
 
     The result is None where nothing measures the doubt.
     """
-    answers, fit, names = ranking.clusters, ranking.fit, names or ranking.shortlist
-    if not answers or not fit or len(names) < 2:
+    fit, names = ranking.fit, names or ranking.shortlist
+    if not fit or len(names) < 2:
         return None
     comparison = compare(ranking, names[0], names[1])
     if not (gap := comparison.difference) or not (spread := comparison.spread):
         return None
     if not spread.checked_share:  # The shortlist should show the gap too, and it goes by the fit's variance.
-        pair = answers.authors.index(names[0]), answers.authors.index(names[1])
-        spread = replace(spread, variance=max(spread.variance, fit.gap_variances[pair] * gap.questions))
+        pair = tuple(map(fit.answers.authors.index, names[:2]))
+        spread = replace(
+            spread, variance=max(spread.variance, gap_variances(fit.covariance)[pair] * gap.questions)
+        )
     return max(1, spread.sample_size(max(1e-6, abs(gap.gap)), _PLANNED_POWER) - gap.questions)

@@ -7,11 +7,10 @@ from statistics import median
 import numpy as np
 import pandas as pd
 
-from botwell.analysis.breakdowns import LEAST_LENGTH_SPREAD
 from botwell.analysis.collect import Review, Samples, is_own
-from botwell.analysis.peer.answer_fit import AnswerFit
-from botwell.analysis.peer.contestant_fit import pooled
+from botwell.analysis.peer.contestant_fit import ContestantFit
 from botwell.analysis.peer.uncertainty import Effect, with_interval
+from botwell.analysis.ratings.features import LEAST_LENGTH_SPREAD
 from botwell.grading import letters
 from botwell.grading.letters import LETTERS
 
@@ -38,14 +37,14 @@ class GraderFigures:
 
 def grader_figures(
     reviews: pd.DataFrame,
-    fit: AnswerFit | None,
+    fit: ContestantFit | None,
     vendors: dict[str, str],
     doubts: dict[str, str],
 ) -> tuple[GraderFigures, ...]:
     """A row without points is a failed review."""
     # Categories that differ between columns cannot be compared.
     reviews = reviews.astype(dict.fromkeys(_IDS, object)).assign(is_self=is_own(reviews))
-    severity = fit.severity if fit else {}
+    severity = fit.answers.severity if fit else {}
     table = _against_others(reviews, severity, vendors)
     # A grader who shares no answer with another has nobody to be stricter than.
     compared = table.dropna(subset="others")
@@ -54,7 +53,7 @@ def grader_figures(
         compared = (
             compared.assign(question=clusters).groupby([*_IDS, "is_self", "is_kin"], as_index=False).mean()
         )
-    graded = pooled(fit).graded if fit else None
+    graded = fit.clusters.graded if fit else None
     by_grader = dict(list(compared.groupby("grader")))
     figures = []
     for grader, points in reviews.groupby("grader").points:

@@ -36,7 +36,8 @@ from botwell.analysis.notes import Notes, ReviewSummary, notes_of, own_notes_eff
 from botwell.analysis.peer.ranking import Ranking, peer_scores, without_graders
 from botwell.analysis.peer.soundness import ONE_GRADE
 from botwell.analysis.peer.uncertainty import Effect
-from botwell.analysis.quotients.scoring import Scoring, domains_needed
+from botwell.analysis.quotients.schemes import SCHEMES
+from botwell.analysis.quotients.scoring import Scoring
 from botwell.analysis.ratings.features import current
 from botwell.analysis.ratings.standard import Standard, users_standard
 from botwell.analysis.recommendation import Recommendation, Terms, is_poor, recommend
@@ -376,7 +377,7 @@ class Results:
         vendors = {model.name: vendor for model in self.run.setup.models if (vendor := model.maker)}
         vendors |= {c.name: vendors[c.writer] for c in self.run.setup.contestants if c.writer in vendors}
         return grader_figures(
-            self.frame[: len(blamed)].loc[blamed], self.ranking.answers, vendors, self.grader_doubts
+            self.frame[: len(blamed)].loc[blamed], self.ranking.fit, vendors, self.grader_doubts
         )
 
     @cached_property
@@ -444,7 +445,13 @@ def analyse(run: Run) -> Results:
         # Calls that serve every domain are billed to the first, so that the domains' costs add up.
         calls = _calls_for(run, [domain.id, *([] if parts else extra)])
         billed = tuple(call for call in calls if call.key.question or not parts)
-        parts.append(Results(only(run, [domain.id, *extra, *domains_needed(run)]), (domain,), billed))
+        parts.append(
+            Results(
+                only(run, [domain.id, *extra, *SCHEMES[run.setup.settings.quotient].extra_domains]),
+                (domain,),
+                billed,
+            )
+        )
     return Results(run, domains, run.calls, tuple(parts))
 
 

@@ -98,7 +98,7 @@ def test_contestants_who_answered_different_copies_are_compared():
 def test_copies_narrow_no_interval_of_a_graders_preferences():
     reviews = panel([3.0] * 5, 3, self_grading=True)
     alone, together = (
-        astuple(grader_figures(table, peer_scores(table).answers, {}, {})[0].self_preference)
+        astuple(grader_figures(table, peer_scores(table).fit, {}, {})[0].self_preference)
         for table in (reviews, copied(reviews, [10] * 3))
     )
     assert together == pytest.approx(alone, abs=0.03)

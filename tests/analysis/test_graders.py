@@ -8,6 +8,7 @@ from bench.simulate import panel
 from botwell.analysis import graders
 from botwell.analysis.breakdowns import length_effect
 from botwell.analysis.peer.answer_fit import fit_answers
+from botwell.analysis.peer.contestant_fit import fit_contestants
 from botwell.analysis.peer.ranking import peer_scores
 
 TRUTH = [4.0, 3.9, 3.8, 3.3, 3.2, 3.1, 2.8, 2.6]
@@ -26,7 +27,7 @@ PLANTS = {
 
 
 def grader_figures(reviews, vendors):
-    return graders.grader_figures(reviews, fit_answers(reviews), vendors, {})
+    return graders.grader_figures(reviews, fit_contestants(fit_answers(reviews)), vendors, {})
 
 
 def figures(plant=lambda reviews: 0, seed=0, questions=30):

@@ -201,7 +201,7 @@ def test_any_reviews_give_a_coherent_ranking_whatever_their_order(rows, chance):
     with_lengths = reviews.assign(length=reviews.author.map(ord))
     assert sum(
         row.reviews + row.failed
-        for row in grader_figures(with_lengths, ranking.answers, {"p": "v", "q": "v"}, {})
+        for row in grader_figures(with_lengths, ranking.fit, {"p": "v", "q": "v"}, {})
     ) == len(rows)
     effect = length_effect(ranking, with_lengths)
     assert effect is None or effect.low < effect.high

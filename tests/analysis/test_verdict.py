@@ -148,7 +148,7 @@ def test_sums_are_ranked_by_their_pass_rates():
     assert results.ranking.shortlist == ("p",)
     assert results.pass_rates["p"].passed == 50
     # The failures are no grader's doing, and do not pass for noise among the graders.
-    assert results.ranking.answers.graded.noise < 0.05
+    assert results.ranking.fit.answers.graded.noise < 0.05
     assert not any(row.doubt for row in results.graders)
 
 

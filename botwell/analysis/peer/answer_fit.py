@@ -1,6 +1,8 @@
 """Splits grades into a quality for each answer and a severity for each grader."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,8 +10,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from botwell.analysis.collect import BY_RULE, is_own
-from botwell.analysis.peer.least_squares import Codes, Floats, centred_inverse, components, cross, table
-from botwell.grading.letters import LETTERS, STEP, points
+from botwell.analysis.peer.least_squares import (
+    Codes,
+    Floats,
+    centred_inverse,
+    components,
+    cross,
+    group_means,
+    table,
+)
+from botwell.grading.letters import LETTERS, STEP, TOP, points
 
 _SHRINKAGE_RANGE = (1e-6, 2.0)  # in reviews: a grader with this many keeps half of its severity
 _LETTER_POINTS = [points(f"{one}/{other}") for one in LETTERS for other in LETTERS]
@@ -43,13 +53,27 @@ class AnswerFit:
     grades: Floats
     in_letters: bool
     step: float  # the finest difference between grades
-    clusters: NDArray[Any] | None  # by question, the name of its cluster; None where each stands alone
+    cluster: NDArray[Any] | None  # by answer, the name of its cluster; None where each question stands alone
 
     @property
     def severity(self) -> dict[Any, float]:
         return dict(zip(self.graders, self.graded.severity.tolist(), strict=True))
 
     @property
+    def bounds(self) -> tuple[float, float]:
+        """Returns the ends of the scale, which an A+ corrected for a strict grader would otherwise pass."""
+        if not self.in_letters:
+            return -math.inf, math.inf
+        # Where checks alone decide, the top is a pass, which counts as an A.
+        return 0.0, TOP if self.graders else max(points("A"), self.quality.max())
+
+    @property
+    def unit(self) -> Codes:
+        """Numbers the answers, so that those of one contestant in one cluster share a number."""
+        cluster = self.question if self.cluster is None else pd.factorize(self.cluster)[0]
+        return np.asarray(pd.factorize(cluster * len(self.authors) + self.author)[0])
+
+    @cached_property
     def names(self) -> list[tuple[Any, Any]]:
         """Returns each answer's question and author."""
         pairs = zip(self.question.tolist(), self.author.tolist(), strict=True)
@@ -67,6 +91,7 @@ def fit_answers(reviews: pd.DataFrame, step: float | None = None) -> AnswerFit |
         return None
     values, given_by = values[counts], reviews.grader.to_numpy(object)[counts]
     by_rule = given_by == BY_RULE
+    # Each answer is numbered by its cell in a table of questions by authors.
     question, questions = pd.factorize(reviews.question.to_numpy(object)[counts], sort=True)
     author, authors = pd.factorize(reviews.author.to_numpy(object)[counts], sort=True)
     grader, graders = pd.factorize(given_by[~by_rule], sort=True)
@@ -77,7 +102,7 @@ def fit_answers(reviews: pd.DataFrame, step: float | None = None) -> AnswerFit |
     pairs = answer, slots % max(1, len(graders))
     step = step or float(np.diff(np.unique(grades.round(9))).min(initial=STEP))
     graded = _fit_grades(*pairs, grades, step)
-    # In a user's table, one asking of a question may have been graded and another auto-failed.
+    # In a user's table, an answer may have both grades and an auto-fail. It then gets the mean of the two.
     auto_fails, auto_fail_points = _means(cell[by_rule], values[by_rule])
     is_new = ~np.isin(auto_fails, cells)
     quality = graded.quality.copy()
@@ -97,11 +122,11 @@ def fit_answers(reviews: pd.DataFrame, step: float | None = None) -> AnswerFit |
         grades,
         bool(np.isin(np.unique(values).round(9), _LETTER_POINTS).all()),
         step,
-        _clusters(reviews, list(questions)),
+        _clusters(reviews, questions[cells // len(authors)]),
     )
 
 
-def _clusters(reviews: pd.DataFrame, questions: list[Any]) -> NDArray[Any] | None:
+def _clusters(reviews: pd.DataFrame, questions: NDArray[Any]) -> NDArray[Any] | None:
     if "cluster" not in reviews:
         return None
     cluster_of = dict(zip(reviews.question.tolist(), reviews.cluster.tolist(), strict=True))
@@ -110,7 +135,7 @@ def _clusters(reviews: pd.DataFrame, questions: list[Any]) -> NDArray[Any] | Non
 
 def _means(keys: Codes, values: Floats) -> tuple[Codes, Floats]:
     distinct, place = np.unique(keys, return_inverse=True)
-    return distinct, np.bincount(place, values) / np.bincount(place)
+    return distinct, group_means(values, place)
 
 
 def _fit_grades(answer: Codes, grader: Codes, grades: Floats, step: float) -> Graded:
@@ -126,7 +151,7 @@ def _fit_grades(answer: Codes, grader: Codes, grades: Floats, step: float) -> Gr
     if not len(grades):
         return Graded(grades, answer, grades, np.zeros((0, 0)), STEP**2 / 12, 0)
     counts, loads = np.bincount(answer), np.bincount(grader)
-    means = np.bincount(answer, grades) / counts
+    means = group_means(grades, answer)
     roots = table(answer, grader, 1 / np.sqrt(counts[answer], dtype=float), (len(counts), len(loads)))
     overlap = cross(roots, roots)
     information = np.diag(loads) - overlap
@@ -135,7 +160,7 @@ def _fit_grades(answer: Codes, grader: Codes, grades: Floats, step: float) -> Gr
     contrasts = len(loads) - len(set(component))
 
     def quality(severity: Floats) -> Floats:
-        return means - np.bincount(answer, severity[grader]) / counts
+        return means - group_means(severity[grader], answer)
 
     inverse = centred_inverse(information, component)
     plain = inverse @ offsets

@@ -9,31 +9,34 @@ from scipy.special import chdtri
 
 from botwell.analysis.collect import BY_RULE
 from botwell.analysis.peer.answer_fit import AnswerFit, fit_answers
-from botwell.analysis.peer.least_squares import Codes, Floats, Layout, components, cross, table
+from botwell.analysis.peer.least_squares import Codes, Floats, Layout, components, cross, group_means, table
 from botwell.analysis.peer.uncertainty import Effect, with_interval
 from botwell.grading.letters import points
 
 # How many questions' worth of the panel's variance steadies a contestant's own, where its own is lower or higher.
-PRIOR_IF_LOWER, _PRIOR_IF_HIGHER = 8, 3
-_LENT = 4  # the most degrees of freedom for each contestant with one answer
-_OUTLYING = 0.01  # the chance of a larger variance, beyond which a contestant's is capped in the panel's
-_LEAST = 0.6  # of the variance that the graders' noise alone would give; a panel's that is lower is luck
-_REWEIGHTING_PASSES = 3
-_VERY_ERRATIC = 6  # times the median variance
-_LEAST_DF = 4  # of a pair with few questions, whose variance is mostly the fit's
-_BACKFITTING_PASSES = 30
+_PRIOR_IF_LOWER, _PRIOR_IF_HIGHER = 8, 3
+_LENT = 4  # A contestant with one answer borrows at most so many degrees of freedom from the graders' noise.
+_OUTLYING = 0.01  # A variance that is less likely than this is capped before it enters the panel's.
+_LEAST = 0.6  # A panel's variance below this share of what the graders' noise alone would give is luck.
+_REWEIGHTING_PASSES, _BACKFITTING_PASSES = 3, 30
+_VERY_ERRATIC = 6  # A contestant is very erratic at so many times the median variance.
+_LEAST_DF = 4  # A pair with few questions gets so many, since its variance is mostly the whole fit's.
 
 
 @dataclass(frozen=True, eq=False)
 class Variances:
+    """Holds how much answers vary, once contestants and questions are allowed for."""
+
     of_answers: Floats
     df: Floats  # by contestant
     total_df: float  # 0 where nothing measures any variance
     least: Floats  # by contestant: what an answer's is taken to be, however steady its record
 
 
-def answer_variances(answers: AnswerFit, layout: Layout) -> Variances:
-    """Each contestant's own variance s², on d degrees of freedom, is shrunk toward the panel's:
+def _answer_variances(answers: AnswerFit, layout: Layout) -> Variances:
+    """Estimates how much each contestant's answers vary from question to question.
+
+    Its own variance s², on d degrees of freedom, is shrunk toward the panel's:
 
         (d s² + k panel) / (d + k),  on d + 8 degrees of freedom
 
@@ -44,9 +47,9 @@ def answer_variances(answers: AnswerFit, layout: Layout) -> Variances:
     """
     author, block = layout.author, layout.block
     # An auto-fail has no grading error, but must weigh as much as a graded answer.
-    usual = np.median(answers.reviews[answers.reviews > 0]) if answers.reviews.any() else 1
+    usual = np.median(answers.reviews[answers.reviews > 0]) if answers.graders else 1
     error = answers.graded.noise / np.where(answers.reviews, answers.reviews, usual)
-    own_error = np.bincount(author, error) / np.bincount(author)
+    own_error = group_means(error, author)
     own = np.maximum(layout.compared - 1, 0)
     # With one answer, only the graders' noise is known. It lends degrees of freedom for each such contestant, so
     # that a second question for a few does not undo what the first showed of the rest.
@@ -57,19 +60,19 @@ def answer_variances(answers: AnswerFit, layout: Layout) -> Variances:
     variances, free_share = error, own / np.maximum(layout.compared, 1)
     for _ in range(_REWEIGHTING_PASSES if layout.df else 0):
         weights = 1 / variances
-        _, residuals = layout.solve(answers.quality, weights, layout.inverse(weights))
+        _, residuals = layout.solve(answers.quality, weights)
         # A residual keeps this much of its answer's variance, the rest having gone into the fitted effects.
         kept = (1 - weights / np.bincount(block, weights)[block]) * free_share[author]
         samples = np.bincount(author, residuals**2) / np.maximum(np.bincount(author, kept), 1e-12)
-        panel = _pooled(samples[own > 0], own[own > 0], error.mean())
+        panel = _panel_variance(samples[own > 0], own[own > 0], error.mean())
         panel = max((layout.df * panel + lent * error.mean()) / total, _LEAST * error.mean())
-        prior = np.where(samples < panel, PRIOR_IF_LOWER, _PRIOR_IF_HIGHER)
+        prior = np.where(samples < panel, _PRIOR_IF_LOWER, _PRIOR_IF_HIGHER)
         moderated = (own * samples + prior * panel) / (own + prior)
         # Only the part that is the graders' noise falls with more reviews.
         noisy = np.minimum(own_error / moderated, 1)[author]
         variances = moderated[author] * (1 - noisy + noisy * error / own_error[author])
-    least = np.zeros(len(own)) if answers.reviews.any() else np.array([*map(unseen_failure, layout.compared)])
-    df = np.minimum(own + PRIOR_IF_LOWER + lent, total)
+    least = np.zeros(len(own)) if answers.graders else np.array([*map(unseen_failure, layout.compared)])
+    df = np.minimum(own + _PRIOR_IF_LOWER + lent, total)
     return Variances(np.maximum(variances, least[author]), df, total, least)
 
 
@@ -81,7 +84,7 @@ def unseen_failure(questions: int) -> float:
     return points("A") ** 2 / (questions + 2)
 
 
-def _pooled(samples: Floats, df: Floats, error: float) -> float:
+def _panel_variance(samples: Floats, df: Floats, error: float) -> float:
     """Returns the winsorized mean variance, in which none counts for more than a median contestant's could be."""
     median = max(error, np.median(samples * df / chdtri(df, 0.5)))
     return float(df @ np.minimum(samples, median * chdtri(df, _OUTLYING) / df) / df.sum())
@@ -89,8 +92,10 @@ def _pooled(samples: Floats, df: Floats, error: float) -> float:
 
 @dataclass(frozen=True, eq=False)
 class ContestantFit:
-    """Covariances are those of the scores' distances from their component's mean."""
+    """Holds the scores and their errors. Covariances are those of the distances from a component's mean."""
 
+    answers: AnswerFit
+    clusters: AnswerFit  # These are the answers, pooled by cluster. The scores rest on them.
     layout: Layout
     variances: Variances
     scores: Floats
@@ -114,8 +119,8 @@ class ContestantFit:
         In that mean, a very erratic contestant counts in inverse proportion to its variance. Otherwise its swings
         would widen the interval of every other, though they say nothing about any of them.
         """
-        author, component = self.layout.author, self.layout.component
-        own = np.bincount(author, self.variances.of_answers) / np.bincount(author)
+        component = self.layout.component
+        own = group_means(self.variances.of_answers, self.layout.author)
         shares = np.where(
             component[:, None] == component, np.minimum(1, _VERY_ERRATIC * np.median(own) / own), 0
         )
@@ -129,19 +134,14 @@ class ContestantFit:
         return np.asarray(np.minimum(self.variances.df / share**2, self.variances.total_df))
 
     @cached_property
-    def gap_variances(self) -> Floats:
-        own = np.diag(self.covariance)
-        return np.maximum(own[:, None] + own - 2 * self.covariance, 1e-18)
-
-    @cached_property
     def gap_df(self) -> Floats:
         """Returns Welch and Satterthwaite's degrees of freedom for each difference: (u + v)² / (u²/f + v²/g)."""
         own = 1 / np.bincount(self.layout.author, 1 / self.variances.of_answers)
         parts = own**2 / np.maximum(self.variances.df, 1e-9)
         return np.minimum((own[:, None] + own) ** 2 / (parts[:, None] + parts), self.variances.total_df)
 
-    def paired(self, i: int, j: int) -> tuple[float, float]:
-        """Returns the variance of one difference of scores, and its degrees of freedom, as in a paired t test.
+    def gap(self, i: int, j: int) -> Effect:
+        """Returns the difference of two scores, with the interval of a paired t test.
 
         Two contestants may rise and fall together, as one model does with two prompts. So the fit's variance is
         scaled by r, the variance of their n differences over what the fit expects. A small r may be luck, and is
@@ -155,14 +155,11 @@ class ContestantFit:
         if own > 0:
             expected = (self.variances.of_answers[first] + self.variances.of_answers[second]).mean()
             ratio = (self.residuals[first] - self.residuals[second]).var(ddof=1) / expected
-            scale = max(ratio, (own * ratio + PRIOR_IF_LOWER) / (own + PRIOR_IF_LOWER))
+            scale = max(ratio, (own * ratio + _PRIOR_IF_LOWER) / (own + _PRIOR_IF_LOWER))
             scale = max(scale, self.variances.least[[i, j]].mean() / expected)
             df = min(max(own, _LEAST_DF), self.variances.total_df)
         covariance = scale * self.from_answers[pair] + self.from_severities[pair]
-        return float(np.trace(covariance) - 2 * covariance[0, 1]), float(df)
-
-    def gap(self, i: int, j: int) -> Effect:
-        return with_interval(self.scores[i] - self.scores[j], *self.paired(i, j))
+        return with_interval(self.scores[i] - self.scores[j], np.trace(covariance) - 2 * covariance[0, 1], df)
 
 
 def fit_contestants(answers: AnswerFit) -> ContestantFit:
@@ -172,21 +169,21 @@ def fit_contestants(answers: AnswerFit) -> ContestantFit:
     covariance is C + C G Cov(severity) G' C (Aitken's estimator, with the first fit's error carried through).
     A score is the contestant's effect at the average question.
     """
-    layout = lay_out(answers)
-    variances = answer_variances(answers, layout)
+    clusters = _pooled(answers)
+    layout = lay_out(clusters)
+    variances = _answer_variances(clusters, layout)
     weights = 1 / variances.of_answers
     inverse = layout.inverse(weights)
-    effects, residuals = layout.solve(answers.quality, weights, inverse)
-    through = inverse @ _severity_pull(answers, layout, weights)
-    group = layout.component[layout.author]
-    levels = np.bincount(group, answers.quality - effects[layout.author]) / np.bincount(group)
-    from_severities = through @ answers.graded.severity_covariance @ through.T
-    return ContestantFit(
-        layout, variances, effects + levels[layout.component], residuals, inverse, from_severities
-    )
+    effects, residuals = layout.solve(clusters.quality, weights)
+    component = layout.component[layout.author]
+    scores = effects + group_means(clusters.quality - effects[layout.author], component)[layout.component]
+    pull = inverse @ _severity_pull(clusters, layout, weights)
+    from_severities = pull @ clusters.graded.severity_covariance @ pull.T
+    return ContestantFit(answers, clusters, layout, variances, scores, residuals, inverse, from_severities)
 
 
 def lay_out(answers: AnswerFit) -> Layout:
+    """Works out which answers can be compared: those to one question that a chain of graders links."""
     graded = len(answers.graded.quality)
     author, question = answers.author, answers.question
     links = np.zeros(len(author), int)
@@ -217,23 +214,22 @@ def _severity_pull(answers: AnswerFit, layout: Layout, weights: Floats) -> Float
     return np.asarray(direct - cross(parts, table(layout.block[answer], grader, shares, (blocks, graders))))
 
 
-def pooled(answers: AnswerFit) -> AnswerFit:
+def _pooled(answers: AnswerFit) -> AnswerFit:
     """Returns the fit with one answer for each cluster and contestant, and one grade of it from each grader.
 
     Each grade is moved from its own answer's quality to the contestant's level in the cluster, and each grader's
     are averaged. Their noise is then measured afresh, so it falls only as far as the grades were independent:
     exact copies give the figures of the originals alone.
     """
-    if answers.clusters is None:
+    if answers.cluster is None:
         return answers
-    clusters = answers.clusters[answers.question]
-    unit, _ = pd.factorize(pd.factorize(clusters)[0] * len(answers.authors) + answers.author)
+    unit = answers.unit
     level = _levels(answers.quality, unit, lay_out(answers).block)
     answer, grader = answers.pairs
     auto_failed = np.flatnonzero(np.bincount(unit, answers.reviews)[unit] == 0)
     rows = np.concatenate([answer, auto_failed])
     grades = {
-        "question": clusters[rows],
+        "question": answers.cluster[rows],
         "author": [answers.authors[author] for author in answers.author[rows]],
         "grader": [answers.graders[number] for number in grader] + [BY_RULE] * len(auto_failed),
         "points": level[rows] + np.pad(answers.grades - answers.quality[answer], (0, len(auto_failed))),
@@ -250,6 +246,6 @@ def _levels(quality: Floats, unit: Codes, block: Codes) -> Floats:
     """
     difficulty = np.zeros(len(quality))
     for _ in range(_BACKFITTING_PASSES):
-        level = (np.bincount(unit, quality - difficulty) / np.bincount(unit))[unit]
-        difficulty = (np.bincount(block, quality - level) / np.bincount(block))[block]
+        level = group_means(quality - difficulty, unit)[unit]
+        difficulty = group_means(quality - level, block)[block]
     return level

@@ -28,7 +28,18 @@ def cross(left: Any, right: Any) -> Floats:
     return np.asarray(product.toarray() if sparse.issparse(product) else product, float)
 
 
+def group_means(values: Floats, group: Codes) -> Floats:
+    return np.bincount(group, values) / np.bincount(group)
+
+
+def gap_variances(covariance: Floats) -> Floats:
+    """Returns the variance of the difference between each two estimates."""
+    own = np.diag(covariance)
+    return np.maximum(own[:, None] + own - 2 * covariance, 1e-18)
+
+
 def components(links: Floats) -> Codes:
+    """Numbers the rows of a square table, so that those which a chain of links connects share a number."""
     return np.asarray(connected_components(links > 0, directed=False)[1])
 
 
@@ -78,7 +89,7 @@ class Layout:
         information = np.diag(np.bincount(self.author, weights)) - cross(roots, roots)
         return centred_inverse(information, self.component)
 
-    def solve(self, values: Floats, weights: Floats, inverse: Floats) -> tuple[Floats, Floats]:
+    def solve(self, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """Returns the contestants' effects and the answers' residuals, by weighted least squares."""
-        effects = inverse @ np.bincount(self.author, weights * self.within(values, weights))
+        effects = self.inverse(weights) @ np.bincount(self.author, weights * self.within(values, weights))
         return effects, self.within(values - effects[self.author], weights)

@@ -3,15 +3,15 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from botwell.analysis.peer.answer_fit import AnswerFit, fit_answers
-from botwell.analysis.peer.contestant_fit import ContestantFit, fit_contestants, pooled
-from botwell.analysis.peer.least_squares import Floats
+from botwell.analysis.peer.answer_fit import fit_answers
+from botwell.analysis.peer.contestant_fit import ContestantFit, fit_contestants
+from botwell.analysis.peer.least_squares import Codes, Floats, gap_variances
 from botwell.analysis.peer.soundness import Soundness, soundness
 from botwell.analysis.peer.uncertainty import (
     chances_of_best,
@@ -19,15 +19,15 @@ from botwell.analysis.peer.uncertainty import (
     for_all_pairs,
     pass_rate_interval,
     shortlist,
-    with_interval,
+    t_quantile,
 )
 from botwell.errors import InputError
-from botwell.grading.letters import TOP, points
 from botwell.wording import listed
 
 _NAMES = ["question", "author", "grader"]
 _FIGURES = ["score", "low", "high", "best_rank", "worst_rank", "group", "questions", "reviews"]
-_MOST_LACKING = 0.1  # of a contestant's answers
+_MOST_LACKING = 0.1  # A contestant may lack a score for this share of its answers.
+_NORMAL_QUANTILE = 1.96
 _NO_GRADES = "no other model's grade of its work is on record"
 _ALONE = "no other contestant has a grade, so there is nothing to rank it against"
 _NOT_CONNECTED = (
@@ -36,20 +36,22 @@ _NOT_CONNECTED = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Standing:
+    """Is one row of a leaderboard. Where nothing measures the doubt, nobody is left off the shortlist."""
+
     model: str  # the contestant's name
     score: float
-    low: float | None
-    high: float | None
-    best_rank: int | None
-    worst_rank: int | None
+    low: float | None = None
+    high: float | None = None
+    best_rank: int | None = None
+    worst_rank: int | None = None
     rank: int
-    group: int  # ranks and chances hold within a group; 1 is the largest
-    questions: int  # a cluster counts once, here and in every other count of questions
+    group: int  # Ranks and chances hold only within a group. The largest is number 1.
+    questions: int  # A cluster counts once, here and in every other count of questions.
     reviews: int
-    chance_best: float | None
-    shortlisted: bool
+    chance_best: float | None = None
+    shortlisted: bool = True
 
 
 @dataclass(frozen=True)
@@ -63,14 +65,14 @@ class Difference:
 @dataclass(frozen=True, eq=False)
 class Ranking:
     standings: tuple[Standing, ...] = ()  # best first within each group
-    unranked: dict[str, str] = field(default_factory=dict)  # contestant: why
-    # Those with no score for more than a tenth of the answers due from them: how many, and of how many.
+    unranked: dict[str, str] = field(default_factory=dict)  # It says why a contestant has no standing.
+    # For those who lack over a tenth of their scores, it gives how many they lack and how many were due.
     lacking: dict[str, tuple[int, int]] = field(default_factory=dict)
-    answers: AnswerFit | None = None
-    clusters: AnswerFit | None = None  # `answers`, pooled; it is these that `fit` rests on
-    fit: ContestantFit | None = None
-    draws: Floats | None = None  # of the true scores, a row for each standing of the main group
+    fit: ContestantFit | None = None  # It is None where no grade counts.
+    draws: Floats | None = None  # of the true scores, with a row for each standing of the main group
     graders: Soundness = field(default_factory=Soundness)
+    # In a ranking by a user's ratings, each contestant has a score under each draw of the user's taste.
+    by_taste: dict[str, Floats] = field(default_factory=dict)
 
     @cached_property
     def main_group(self) -> tuple[Standing, ...]:
@@ -84,19 +86,19 @@ class Ranking:
 
     @property
     def questions(self) -> int:
-        return len(self.clusters.questions) if self.clusters else 0
+        return len(self.fit.clusters.questions) if self.fit else 0
 
     @cached_property
     def severity(self) -> dict[str, float]:
-        return self.answers.severity if self.answers else {}
+        return self.fit.answers.severity if self.fit else {}
 
     @cached_property
     def answer_scores(self) -> dict[tuple[str, str], float]:
         """Returns each answer's mean grade less its graders' severity, by question and author."""
-        if not self.answers:
+        if not self.fit:
             return {}
-        scores = np.clip(self.answers.quality, *_scale(self.answers))
-        return dict(zip(self.answers.names, scores.tolist(), strict=True))
+        answers = self.fit.answers
+        return dict(zip(answers.names, np.clip(answers.quality, *answers.bounds).tolist(), strict=True))
 
     @property
     def split_reason(self) -> str | None:
@@ -109,61 +111,63 @@ class Ranking:
 
     def difference(self, a: str, b: str) -> Difference:
         """Returns the gap and its interval, not corrected for other pairs. Raises InputError where there is none."""
-        answers, fit = self.clusters, self.fit
+        fit = self.fit
         for name in (a, b):
-            if name in self.unranked or not answers or name not in answers.authors:
+            if name in self.unranked or not fit or name not in fit.answers.authors:
                 raise InputError(f"{name} has no peer score: {self.unranked.get(name, _NO_GRADES)}.")
-        assert answers
         assert fit
-        i, j = answers.authors.index(a), answers.authors.index(b)
+        i, j = map(fit.answers.authors.index, (a, b))
         if fit.layout.component[i] != fit.layout.component[j]:
             raise InputError(f"No chain of graders and shared questions links {a} to {b}.")
-        gap = float(fit.scores[i] - fit.scores[j])
-        shared = int((np.bincount(answers.question[np.isin(answers.author, (i, j))]) == 2).sum())
+        shared = int((np.bincount(fit.clusters.question[np.isin(fit.clusters.author, (i, j))]) == 2).sum())
+        gaps = self.by_taste[a] - self.by_taste[b] if a in self.by_taste else fit.scores[i] - fit.scores[j]
+        gap = float(np.mean(gaps))
         if not fit.is_measured:
             return Difference(gap, None, None, shared)
-        interval = fit.gap(i, j)
-        return Difference(gap, interval.low, interval.high, shared)
+        by_panel = fit.gap(i, j)
+        reach = math.hypot(by_panel.value - by_panel.low, _NORMAL_QUANTILE * np.std(gaps))
+        return Difference(gap, gap - reach, gap + reach, shared)
 
 
 def peer_scores(reviews: pd.DataFrame, due: Iterable[tuple[str, str]] | None = None) -> Ranking:
     """Ranks the authors, without the grades of any grader that the others show to be unsound.
 
-    `due` has the question and author of each answer that should have a score: by default, any with a row.
+    `due` has the question and author of each answer that should have a score. By default, that is any with a row.
     """
-    rows = dict.fromkeys(zip(reviews.question.tolist(), reviews.author.tolist(), strict=True))
-    authors, due = [author for _, author in rows], set(rows if due is None else due)
-    answers, clusters = _fits(reviews)
-    graders = soundness(answers, clusters) if answers and clusters else Soundness()
+    authors = reviews.author.tolist()
+    due = set(zip(reviews.question.tolist(), authors, strict=True) if due is None else due)
+    fit = _fit(reviews)
+    graders = soundness(fit.answers, fit.clusters) if fit else Soundness()
     if graders.left_out:
         reviews, due = without_graders(reviews, due, graders.left_out)
-        answers, clusters = _fits(reviews)
-    lacking = _lacking(due, set(answers.names if answers else ()))
-    graded = set(answers.authors if answers else ())
-    unranked = {author: _NO_GRADES for author in (*authors, *lacking) if author not in graded}
-    if answers is None or clusters is None:
+        fit = _fit(reviews)
+    lacking = _lacking(due, set(fit.answers.names if fit else ()))
+    names = fit.answers.authors if fit else []
+    unranked = {name: _NO_GRADES for name in dict.fromkeys([*authors, *lacking]) if name not in names}
+    if not fit:
         return Ranking((), unranked, lacking, graders=graders)
-    fit = fit_contestants(clusters)
-    component = fit.layout.component
-    best_first = np.argsort(-fit.scores.round(9), kind="stable")
-    groups = [best_first[component[best_first] == label] for label in np.unique(component)]
-    why_alone = _NOT_CONNECTED if len(answers.authors) > 1 else _ALONE
-    unranked |= {answers.authors[members[0]]: why_alone for members in groups if len(members) == 1}
-    groups = sorted((members for members in groups if len(members) > 1), key=len, reverse=True)
-    draws = [_draws(fit, members, [answers.authors[i] in lacking for i in members]) for members in groups]
-    standings = [
-        standing
-        for number, members in enumerate(groups)
-        for standing in _standings(answers, fit, members, draws[number], number + 1)
-    ]
-    return Ranking(
-        tuple(standings), unranked, lacking, answers, clusters, fit, draws[0] if draws else None, graders
-    )
+    rows: list[Standing] = []
+    draws = []
+    for group, members in enumerate(_groups(fit), 1):
+        if len(members) == 1:
+            unranked[names[members[0]]] = _NOT_CONNECTED if names[1:] else _ALONE
+            continue
+        is_lacking = [names[i] in lacking for i in members]
+        draws.append(doubting_leads(group_draws(fit, members), is_lacking) if fit.is_measured else None)
+        rows += standings(fit, members, fit.scores[members], draws[-1], group)
+    return Ranking(tuple(rows), unranked, lacking, fit, draws[0] if draws else None, graders)
 
 
-def _fits(reviews: pd.DataFrame) -> tuple[AnswerFit | None, AnswerFit | None]:
+def _fit(reviews: pd.DataFrame) -> ContestantFit | None:
     answers = fit_answers(reviews)
-    return answers, answers and pooled(answers)
+    return fit_contestants(answers) if answers else None
+
+
+def _groups(fit: ContestantFit) -> list[Codes]:
+    """Returns the groups of contestants that can be compared. The largest comes first, and within each the best."""
+    component, best_first = fit.layout.component, np.argsort(-fit.scores.round(9), kind="stable")
+    groups = (best_first[component[best_first] == label] for label in np.unique(component))
+    return sorted(groups, key=len, reverse=True)
 
 
 def without_graders(
@@ -184,20 +188,7 @@ def _lacking(due: set[tuple[str, str]], scored: set[tuple[str, str]]) -> dict[st
     }
 
 
-def _scale(answers: AnswerFit) -> tuple[float, float]:
-    """Returns the scale's bounds, which an A+ corrected for a strict grader would otherwise pass."""
-    if not answers.in_letters:
-        return -math.inf, math.inf
-    return 0.0, TOP if answers.reviews.any() else max(points("A"), answers.quality.max())  # a pass is an A
-
-
-def _draws(fit: ContestantFit, members: np.ndarray, is_lacking: list[bool]) -> Floats | None:
-    if not fit.is_measured:
-        return None
-    return doubting_leads(group_draws(fit, members), is_lacking)
-
-
-def group_draws(fit: ContestantFit, members: np.ndarray) -> Floats:
+def group_draws(fit: ContestantFit, members: Codes) -> Floats:
     covariance = fit.covariance[np.ix_(members, members)]
     return draw_scores(fit.scores[members], covariance, fit.gap_df[members[0], members[1]])
 
@@ -209,35 +200,58 @@ def doubting_leads(draws: Floats, is_lacking: list[bool]) -> Floats:
     return draws
 
 
-def _standings(
-    answers: AnswerFit, fit: ContestantFit, members: np.ndarray, draws: Floats | None, group: int
+def standings(
+    fit: ContestantFit,
+    members: Codes,
+    scores: Floats,
+    draws: Floats | None,
+    group: int = 1,
+    taste: Floats | None = None,
 ) -> Iterator[Standing]:
+    """Yields the standing of each member of a group, given their scores and the draws of those.
+
+    `taste` is the covariance that doubt about a user's taste adds, which widens the panel's intervals.
+    """
+    answers, (floor, ceiling) = fit.answers, fit.answers.bounds
     questions, reviews = np.bincount(fit.layout.author), np.bincount(answers.author, answers.reviews)
-    floor, ceiling = _scale(answers)
-    scores = fit.scores[members].round(9)
+    gaps = scores.round(9)[:, None] - scores.round(9)
+    taste = np.zeros(gaps.shape) if taste is None else taste
     if draws is not None:
         chances = chances_of_best(draws)
         shortlisted = shortlist(chances)
-        wins = scores[:, None] - scores > least_gaps(fit, members)
-        wins[:, shortlisted] = False  # whoever could be the best is not called beaten
+        from_taste = for_all_pairs(len(members)) * np.sqrt(gap_variances(taste))
+        wins = gaps > np.hypot(least_gaps(fit, members), from_taste)
+        wins[:, shortlisted] = False  # Whoever could be the best is not called beaten.
     for place, i in enumerate(members):
-        score = min(max(round(float(fit.scores[i]), 12), floor), ceiling)
-        low = high = best = worst = chance = None
-        if draws is not None:
-            interval = with_interval(score, fit.score_variances[i], fit.score_df[i])
-            if answers.in_letters and not answers.reviews.any():
-                interval = pass_rate_interval(score, int(questions[i]))
-            low, high, chance = max(floor, interval.low), min(ceiling, interval.high), float(chances[place])
-            best, worst = 1 + int(wins[:, place].sum()), len(members) - int(wins[place].sum())
-        rank = 1 + int((scores > scores[place]).sum())
-        is_listed = draws is None or place in shortlisted  # with no measure of doubt, nobody is ruled out
-        counts = int(questions[i]), int(reviews[i])
-        yield Standing(
-            answers.authors[i], score, low, high, best, worst, rank, group, *counts, chance, is_listed
+        score = min(max(round(float(scores[place]), 12), floor), ceiling)
+        standing = Standing(
+            model=answers.authors[i],
+            score=score,
+            rank=1 + int((gaps[place] < 0).sum()),
+            group=group,
+            questions=int(questions[i]),
+            reviews=int(reviews[i]),
+        )
+        if draws is None:
+            yield standing
+            continue
+        from_panel = t_quantile(fit.score_df[i]) * math.sqrt(fit.score_variances[i])
+        reach = math.hypot(from_panel, _NORMAL_QUANTILE * math.sqrt(taste[place, place]))
+        low, high = score - reach, score + reach
+        if answers.in_letters and not answers.graders:
+            low, high = pass_rate_interval(score, standing.questions)
+        yield replace(
+            standing,
+            low=max(floor, low),
+            high=min(ceiling, high),
+            best_rank=1 + int(wins[:, place].sum()),
+            worst_rank=len(members) - int(wins[place].sum()),
+            chance_best=float(chances[place]),
+            shortlisted=place in shortlisted,
         )
 
 
-def least_gaps(fit: ContestantFit, members: np.ndarray) -> Floats:
+def least_gaps(fit: ContestantFit, members: Codes) -> Floats:
     """Returns the gap that would show either of each two to be the better, allowing for all pairs.
 
     This is Games and Howell's test: Tukey's bound, with each pair's own variance and degrees of freedom.
@@ -245,7 +259,7 @@ def least_gaps(fit: ContestantFit, members: np.ndarray) -> Floats:
     pairs = np.ix_(members, members)
     dfs, place = np.unique(fit.gap_df[pairs].round(9).astype(int), return_inverse=True)
     bounds = np.array([for_all_pairs(len(members), df) for df in dfs.tolist()])[place]
-    return np.asarray(bounds * np.sqrt(fit.gap_variances[pairs]))
+    return np.asarray(bounds * np.sqrt(gap_variances(fit.covariance[pairs])))
 
 
 def checked(reviews: pd.DataFrame) -> pd.DataFrame:

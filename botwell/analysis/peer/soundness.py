@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from botwell.analysis.peer.answer_fit import AnswerFit
 from botwell.analysis.peer.least_squares import Codes, Floats
@@ -108,8 +109,9 @@ def soundness(answers: AnswerFit, clusters: AnswerFit) -> Soundness:
     """Weighs the evidence in `clusters`, the pooled fit, so that copies of a question add none."""
     if not (names := answers.graders):
         return Soundness()
-    is_constant, loads = _deviations(answers.grades, answers.pairs[1]) < 1e-9, np.bincount(clusters.pairs[1])
-    is_blind = is_constant & (loads >= _FEWEST_ALIKE) & _others_differ(answers) & ~is_constant.all()
+    own_spread, others_spread = _spreads(answers)
+    is_constant, loads = own_spread < 1e-9, np.bincount(clusters.pairs[1])
+    is_blind = is_constant & (loads >= _FEWEST_ALIKE) & (others_spread > _DIFFERENCE) & ~is_constant.all()
     # One grade for all is right where the answers are alike, as when a check has taken out the wrong ones.
     is_unconfirmed = is_constant & ~is_blind & (loads >= _MANY_ALIKE) & answers.reviews.all()
     orderings, varied = _Orderings(clusters), np.flatnonzero(~is_constant)
@@ -145,17 +147,11 @@ def _lagging(orderings: _Orderings, panel: Codes) -> Iterator[int]:
             yield grader
 
 
-def _others_differ(fit: AnswerFit) -> Codes:
-    """Returns, for each grader, whether other graders saw a difference among the answers that it graded."""
+def _spreads(fit: AnswerFit) -> Floats:
+    """Returns the standard deviation of each grader's grades, and then that of the others' on the same answers."""
     answer, grader = fit.pairs
-    witnesses = np.bincount(answer)[answer] - 1
     corrected = fit.grades - fit.graded.severity[grader]
-    others = (np.bincount(answer, corrected)[answer] - corrected) / np.maximum(witnesses, 1)
-    return _deviations(others, grader, witnesses > 0) > _DIFFERENCE
-
-
-def _deviations(values: Floats, group: Codes, counts: Codes | bool = True) -> Floats:
-    """Returns each group's standard deviation, over the values that count."""
-    sizes = np.maximum(np.bincount(group, np.broadcast_to(counts, group.shape)), 1)
-    means = np.bincount(group, np.where(counts, values, 0)) / sizes
-    return np.sqrt(np.bincount(group, np.where(counts, values - means[group], 0) ** 2) / sizes)
+    # Where nobody else graded an answer, their mean is NaN, and is skipped.
+    others = pd.Series(np.bincount(answer, corrected)[answer] - corrected) / (np.bincount(answer)[answer] - 1)
+    grades = pd.DataFrame({"own": fit.grades, "others": others})
+    return np.asarray(grades.groupby(grader).std(ddof=0)).T

@@ -1,6 +1,7 @@
 """How sure a score is: 95% intervals, and each contestant's chance of being the best."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -13,12 +14,15 @@ from botwell.grading.letters import points
 _AS_GOOD_AS_KNOWN = 500  # degrees of freedom
 _SURE = 0.95  # the chance that the shortlist holds the best
 _DRAWS = 8000
+_STEPS = 10_000  # A quantile is found to within one part in so many.
 # These bound the factor on errors in the chance of being the best. They were chosen on the benchmark's real panels.
 _LUCKY_LEAD = (1.1, 1.8)
 
 
 @dataclass(frozen=True)
 class Effect:
+    """Holds an estimate and its 95% interval."""
+
     value: float
     low: float
     high: float
@@ -39,16 +43,16 @@ def for_all_pairs(contestants: int, df: float = _AS_GOOD_AS_KNOWN) -> float:
 def _range_quantile(size: int, df: int) -> float:
     """Returns the 95% point of the studentized range. SciPy's is too slow to run for every pair.
 
-    P(range / s <= q) is the mean of P(range <= q s) over the quantiles of s, where s² is chi² / freedom.
+    P(range / s <= q) is the mean of P(range <= q s) over the quantiles of s, where s² is chi² / df.
     """
     widths, chances = _range_distribution(size)
     deviations = np.sqrt(special.chdtri(df, (np.arange(400) + 0.5) / 400) / df)
-    low, high = 0.0, 200.0
-    while high - low > 1e-4:
-        middle = (low + high) / 2
-        is_enough = np.interp(middle * deviations, widths, chances).mean() >= 0.95
-        low, high = (low, middle) if is_enough else (middle, high)
-    return high
+    steps = bisect_left(
+        range(200 * _STEPS),
+        0.95,
+        key=lambda step: np.interp(step / _STEPS * deviations, widths, chances).mean(),
+    )
+    return steps / _STEPS
 
 
 @cache
@@ -64,13 +68,13 @@ def with_interval(value: float, variance: float, df: float) -> Effect:
     return Effect(float(value), float(value - reach), float(value + reach))
 
 
-def pass_rate_interval(score: float, questions: int) -> Effect:
+def pass_rate_interval(score: float, questions: int) -> tuple[float, float]:
     """Returns Wilson's interval in grade points, since a pass rate is read by itself and not beside the others."""
     top, z = points("A"), special.ndtri(0.975)
     share, weight = min(1.0, score / top), z**2 / questions
     centre = (share + weight / 2) / (1 + weight)
     reach = z * math.sqrt(share * (1 - share) / questions + weight / 4 / questions) / (1 + weight)
-    return Effect(score, min(score, top * (centre - reach)), max(score, top * (centre + reach)))
+    return min(score, top * (centre - reach)), max(score, top * (centre + reach))
 
 
 def draw_scores(scores: Floats, covariance: Floats, df: float) -> Floats:
@@ -96,9 +100,8 @@ def chances_of_best(draws: Floats) -> Floats:
     is_drawn = np.isfinite(draws)
     centres = draws.mean(axis=1, keepdims=True, where=is_drawn)
     errors = draws - centres
-    weight = max(0, len(draws) - 3) / max(
-        1, len(draws) - 1
-    )  # Fewer than four scores show nothing of their spread.
+    # Fewer than four scores show nothing of their spread.
+    weight = max(0, len(draws) - 3) / max(1, len(draws) - 1)
     real_share = 1 - weight * np.median(errors.var(axis=1, where=is_drawn)) / max(centres.var(), 1e-18)
     widening = np.clip(max(real_share, 1e-9) ** -0.5, *_LUCKY_LEAD)
     winners = (centres + widening * errors).argmax(axis=0)

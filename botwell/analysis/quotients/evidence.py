@@ -1,31 +1,36 @@
 """What every Boswell Quotient rests on: median grades received, and each grader's bias against the median of all."""
 
-import statistics
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean, median
 from typing import Literal
-
-import pandas as pd
 
 from botwell.analysis.collect import Review, Samples, collect
 from botwell.analysis.quotients.schemes import SCHEMES, Scheme
 from botwell.grading import letters
 from botwell.record import EMPATHY_DOMAIN, Run
+from botwell.wording import grouped
 
 Leaning = Literal["lenient", "neutral", "strict"]
 
 
 @dataclass(frozen=True)
 class Received:
-    median: float
+    """Holds the grades that one author received."""
+
     points: tuple[float, ...]
     letters: tuple[str, ...]
+
+    @property
+    def median(self) -> float:
+        return median(self.points)
 
 
 @dataclass(frozen=True)
 class Bias:
+    """Holds how far one grader's grades lie from those of the whole panel."""
+
     median_given: float
     median_bias: float
     mean_bias: float
@@ -94,6 +99,29 @@ class QuotientEvidence:
         return _medians(self.companion, SCHEMES["equal"]).percentages if self.companion else {}
 
 
+def _medians(samples: Samples, scheme: Scheme) -> Medians:
+    step = _step(samples, scheme)
+    counted = (review for review in samples.reviews if scheme.counts_self_grades or not review.own)
+    grades = [(review, points) for review in counted if (points := _points(review, scheme, step)) is not None]
+    received = _received(samples, grades)
+    if not grades:
+        return Medians(step, received, {}, None, None, {})
+    everything = [points for _, points in grades]
+    middle, mean, bias = median(everything), fmean(everything), {}
+    for grader, given in grouped((review.grader, points) for review, points in grades).items():
+        offset = median(given) - middle
+        # The original labels unrounded doubles, so two equal offsets can get different labels.
+        offset = offset if scheme.as_stored else round(offset, 9)
+        bias[grader] = Bias(median(given), offset, fmean(given) - mean, _label(offset), len(given))
+    lenient_first = sorted(
+        bias.items(), key=lambda item: (-item[1].median_bias, -round(item[1].mean_bias, 9))
+    )
+    cells = grouped(((review.author, review.grader), points) for review, points in grades)
+    return Medians(
+        step, received, dict(lenient_first), middle, mean, {pair: median(cells[pair]) for pair in cells}
+    )
+
+
 def _step(samples: Samples, scheme: Scheme) -> float:
     stored = {domain.source.step if domain.source else None for domain in samples.domains}
     return (stored.pop() or scheme.step) if scheme.as_stored and len(stored) == 1 else scheme.step
@@ -105,58 +133,14 @@ def _points(review: Review, scheme: Scheme, step: float) -> float | None:
     return letters.points(review.letter, step) if review.letter else None
 
 
-def _medians(samples: Samples, scheme: Scheme) -> Medians:
-    step = _step(samples, scheme)
-    rows = [
-        (review.author, review.grader, review.letter or "N/A", _points(review, scheme, step))
-        for review in samples.reviews
-        if not review.own or scheme.counts_self_grades
-    ]
-    table = (
-        pd.DataFrame(rows, columns=["author", "grader", "letter", "points"])
-        .astype({"points": float})
-        .dropna()
-    )
-    received = _received(samples, table)
-    if table.empty:
-        return Medians(step, received, {}, None, None, {})
-    median, mean = float(table.points.median()), float(table.points.mean())
-    bias = {}
-    for grader, given in table.groupby("grader", sort=False).points:
-        offset = float(given.median()) - median
-        # The original labels unrounded doubles, so two equal offsets can get different labels.
-        offset = offset if scheme.as_stored else round(offset, 9)
-        bias[grader] = Bias(
-            float(given.median()), offset, float(given.mean()) - mean, _label(offset), len(given)
-        )
-    return Medians(
-        step,
-        received,
-        dict(sorted(bias.items(), key=lambda item: (-item[1].median_bias, -item[1].mean_bias))),
-        median,
-        mean,
-        table.groupby(["author", "grader"]).points.median().to_dict(),
-    )
-
-
-def _received(samples: Samples, table: pd.DataFrame) -> dict[str, Received]:
-    """An auto-fail counts as an F as many times as a usual answer was graded, and tells nothing of any grader."""
+def _received(samples: Samples, grades: list[tuple[Review, float]]) -> dict[str, Received]:
+    """Sums up each author's grades. An auto-fail counts as an F as many times as a usual answer was graded."""
     graded = {(review.question, review.author) for review in samples.reviews if review.letter}
-    times = max(1, round(len(table) / max(1, len(graded))))
-    grades: dict[str, list[tuple[float, str]]] = defaultdict(list)
-    for author, points, letter in zip(table.author, table.points, table.letter, strict=True):
-        grades[author].append((points, letter))
-    for answer in samples.auto_fails:
-        grades[answer.author] += [(0.0, "F")] * times
-    received = {
-        author: Received(statistics.median(points for points, _ in got), *zip(*got, strict=True))
-        for author, got in grades.items()
-    }
-    return dict(
-        sorted(
-            received.items(), key=lambda item: (-item[1].median, -sum(item[1].points) / len(item[1].points))
-        )
-    )
+    times = max(1, round(len(grades) / max(1, len(graded))))
+    given = [(review.author, (points, review.letter or "N/A")) for review, points in grades]
+    given += [(answer.author, (0.0, "F")) for answer in samples.auto_fails] * times
+    received = {author: Received(*zip(*own, strict=True)) for author, own in grouped(given).items()}
+    return dict(sorted(received.items(), key=lambda item: (-item[1].median, -fmean(item[1].points))))
 
 
 def _leaning(offset: float) -> Leaning:

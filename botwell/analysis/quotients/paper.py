@@ -8,13 +8,12 @@ import pandas as pd
 
 from botwell.analysis.collect import Samples
 from botwell.analysis.quotients.evidence import QuotientEvidence
-from botwell.analysis.quotients.weighing import Quotients, incomplete, ranked, usable_weights, weighted_mean
+from botwell.analysis.quotients.weighing import Quotients, usable_weights, weigh, weighted_mean
 from botwell.grading import letters
 from botwell.grading.thinking import strip_thinking
 from botwell.record import Key, Run
 from botwell.record.ledger import Ledger
 
-_TOP = 4 + letters.PAPER_STEP
 _B, _C = 3.0, 2.0
 _CONSISTENCY_GRADES = (4.0, 3.5, 3.0, 2.5, 2.0)  # at the minimum, the quartiles and the maximum of the ranges
 
@@ -25,6 +24,8 @@ _VERSION = r"(?<![\d.x])(\d{1,2}(?:[.-]\d(?![\dbm]))?)(?![\d]|\.\d|[bmx]\b|x\d)(
 
 @dataclass(frozen=True)
 class Paper:
+    """Holds the figures of the paper's four tables."""
+
     raw: pd.DataFrame  # authors by graders
     corrected: pd.DataFrame
     column_medians: pd.Series
@@ -45,14 +46,14 @@ def paper(evidence: QuotientEvidence) -> Paper:
     group_median = float(biased.dropna().median())
     corrections = group_median - biased
     corrected = raw + corrections
-    ranges = (corrected.max(axis=1) - corrected.min(axis=1)).where(corrected.count(axis=1) > 1)
+    ranges = (corrected.max(axis=1) - corrected.min(axis=1))[corrected.count(axis=1) > 1]
     friendliness, truthfulness, replies = _conduct(samples, evidence.run)
     columns = {
         "raw_median": raw.median(axis=1),
         "correction": evidence.by_author(corrections.to_dict()),
         "normalized_median": corrected.median(axis=1),
-        "accuracy": _TOP - (_TOP - corrected).mean(axis=1),
-        "consistency": _consistency(ranges.dropna()),
+        "accuracy": corrected.mean(axis=1),  # This equals an A+ less the mean shortfall from it.
+        "consistency": _consistency(ranges),
         "user_friendliness": evidence.by_author(friendliness),
         "truthfulness": evidence.by_author(truthfulness),
     }
@@ -78,15 +79,11 @@ def paper_quotient(evidence: QuotientEvidence, metrics: pd.DataFrame) -> Quotien
         notes.append(
             "The paper counts self-grades, which the data lacks; a run with --quotient paper collects them."
         )
-    unscored = incomplete(metrics, weights, scheme)
-    scored = metrics.drop(index=list(unscored))[list(weights)]
-    values = weighted_mean(scored, weights) if len(scored) else pd.Series()
-    return Quotients(
-        scheme, _TOP, 2, weights, ranked(values, scored, weights, scheme), unscored, tuple(notes)
-    )
+    return weigh(metrics[list(weights)], weights, scheme, notes, decimals=2)
 
 
 def _raw(evidence: QuotientEvidence) -> pd.DataFrame:
+    """Returns Table 1, which has the median grade that each grader gave each author."""
     samples, assigned = evidence.samples, evidence.run.setup.assignments
     rows = [
         (r.author, r.grader, letters.points(r.letter, letters.PAPER_STEP))
@@ -98,11 +95,7 @@ def _raw(evidence: QuotientEvidence) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["author", "grader", "points"])
     cells = table.groupby(["author", "grader"]).points.median().unstack()
     # Graders follow the authors' order, so that self-grades lie on the diagonal.
-    graders = [
-        name
-        for name in dict.fromkeys((*evidence.models.values(), *samples.graders))
-        if name in samples.graders
-    ]
+    graders = pd.Index([*evidence.models.values(), *samples.graders]).intersection(samples.graders)
     return cells.reindex(index=list(samples.authors), columns=graders).astype(float)
 
 

@@ -9,19 +9,15 @@ import pandas as pd
 
 from botwell.analysis.quotients.evidence import QuotientEvidence
 from botwell.analysis.quotients.paper import Paper, paper, paper_quotient
-from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.analysis.quotients.weighing import (
     Across,
     Quotients,
     across,
-    incomplete,
-    ranked,
     usable_weights,
-    weighted_mean,
+    weigh,
 )
 from botwell.analysis.timing import latencies
 from botwell.grading import letters
-from botwell.record import Run
 
 _ORIGINAL_NOTE = (
     "The original Quotient keeps the original tool's faults, so that its figures can be reproduced: "
@@ -30,13 +26,10 @@ _ORIGINAL_NOTE = (
 )
 
 
-def domains_needed(run: Run) -> tuple[str, ...]:
-    """Returns the domains that the Quotient of any other domain draws on."""
-    return SCHEMES[run.setup.settings.quotient].extra_domains
-
-
 @dataclass(frozen=True, eq=False)
 class Scoring(QuotientEvidence):
+    """Gives a run's Quotient, by the formula that its scheme calls for."""
+
     parts: tuple["Scoring", ...]  # each domain's own, where there are several
 
     @cached_property
@@ -54,15 +47,15 @@ class Scoring(QuotientEvidence):
             return self.across.quotients
         if self.paper:
             return paper_quotient(self, self.paper.metrics)
-        return original_quotient(self) if self.scheme.as_stored else corrected_quotient(self)
+        return _original_quotient(self) if self.scheme.as_stored else _corrected_quotient(self)
 
 
-def corrected_quotient(evidence: QuotientEvidence) -> Quotients:
-    samples, scheme = evidence.samples, evidence.scheme
+def _corrected_quotient(evidence: QuotientEvidence) -> Quotients:
+    """Computes the classic and the equal Quotient, which are the original tool's with its faults mended."""
+    scheme, speeds, notes = evidence.scheme, _speeds(evidence), []
     weights = scheme.shares(evidence.chosen_weights)
-    notes = []
-    speeds = _speeds(evidence)
-    if not set(evidence.models.values()) <= {review.grader for review in samples.reviews if not review.own}:
+    graders = {review.grader for review in evidence.samples.reviews if not review.own}
+    if not graders.issuperset(evidence.models.values()):
         notes.append(
             "Authors and graders differ, so the Quotient counts neither evaluation nor grading time."
         )
@@ -70,31 +63,19 @@ def corrected_quotient(evidence: QuotientEvidence) -> Quotients:
         speeds = speeds.drop(columns="grading")
     efficiency = speeds.dropna(axis=1, how="all").mean(axis=1, skipna=False)
     components = _components(evidence, efficiency, evidence.empathy)
-    notes += _unfairness_notes(evidence)
     weights, absences = usable_weights(components, weights, scheme)
-    unscored = incomplete(components, weights, scheme)
-    scored = components.drop(index=list(unscored))
-    values = weighted_mean(scored, weights).map(lambda value: round(value, 1)) if len(scored) else pd.Series()
-    scores = ranked(values, scored, weights, scheme)
-    return Quotients(scheme, 100, 1, weights, scores, unscored, (*notes, *absences))
+    return weigh(components, weights, scheme, [*notes, *_unfairness_notes(evidence), *absences], decimals=1)
 
 
-def original_quotient(evidence: QuotientEvidence) -> Quotients:
-    samples, medians, scheme = evidence.samples, evidence.medians, evidence.scheme
-    source = samples.domains[0].source
+def _original_quotient(evidence: QuotientEvidence) -> Quotients:
+    scheme, speeds, source = evidence.scheme, _speeds(evidence), evidence.samples.domains[0].source
+    components = _components(evidence, speeds[speeds > 0].mean(axis=1), source.empathy if source else {})
     stored = source.weights if source and not evidence.chosen_weights else {}
     weights = stored or scheme.shares(evidence.chosen_weights)
-    speeds = _speeds(evidence)
-    components = _components(evidence, speeds[speeds > 0].mean(axis=1), source.empathy if source else {})
     weights = {name: weight for name, weight in weights.items() if name in components}
     _, absences = usable_weights(components, weights, scheme)
-    decimals = 2 if medians.step == letters.PAPER_STEP else 1
-    values = weighted_mean(components, weights).dropna().map(lambda value: round(value, decimals))
-    unscored = {
-        author: "no component could be measured" for author in samples.authors if author not in values
-    }
-    scores = ranked(values, components[list(weights)], weights, scheme)
-    return Quotients(scheme, 100, decimals, weights, scores, unscored, (_ORIGINAL_NOTE, *absences))
+    decimals = 2 if evidence.medians.step == letters.PAPER_STEP else 1
+    return weigh(components[list(weights)], weights, scheme, [_ORIGINAL_NOTE, *absences], decimals)
 
 
 def _unfairness_notes(evidence: QuotientEvidence) -> Iterator[str]:

@@ -11,7 +11,7 @@ from botwell.grading import letters
 from botwell.wording import grouped, listed
 
 _WEIGHT_FACTORS = (0.5, 1, 2)
-# Both in hundredths of the Quotient's scale.
+# Both are in hundredths of the Quotient's scale.
 STEADY_ABOVE = 85
 SPECIALIST_ABOVE = 10
 _MOST_NAMED = 3
@@ -29,12 +29,16 @@ class Score:
 @dataclass(frozen=True)
 class Quotients:
     scheme: Scheme
-    top: float  # of the scale: 100, or the points of an A+
     decimals: int
     weights: dict[str, float]
     scores: dict[str, Score]  # best first
-    unscored: dict[str, str]  # model: why
-    notes: tuple[str, ...]
+    unscored: dict[str, str]  # It says why a model has no Quotient.
+    notes: list[str]
+
+    @property
+    def top(self) -> float:
+        """Returns the top of the scale, which is 100 or the points of an A+."""
+        return 4 + self.scheme.step if self.scheme.in_grade_points else 100
 
     @property
     def components(self) -> list[Component]:
@@ -63,27 +67,37 @@ def usable_weights(
     return {name: weight / sum(kept.values()) for name, weight in kept.items()}, notes
 
 
-def incomplete(components: pd.DataFrame, weights: dict[str, float], scheme: Scheme) -> dict[str, str]:
-    """Says why models get no Quotient. Scoring them on what is left would let them gain from their failures."""
-    reasons = {}
+def weigh(
+    components: pd.DataFrame, weights: dict[str, float], scheme: Scheme, notes: list[str], decimals: int
+) -> Quotients:
+    """Returns each model's Quotient, given a row of components for each."""
+    values, unscored = weighted_mean(components, weights), {}
     for model, row in components.iterrows():
-        if lacking := [scheme.component(name) for name in weights if pd.isna(row[name])]:
-            needs = listed(dict.fromkeys(component.needs for component in lacking))
-            reasons[model] = (
-                f"{listed(component.label for component in lacking)} cannot be measured, for lack of {needs}"
+        lacking = [scheme.component(name) for name in weights if pd.isna(row[name])]
+        # To score a model on what is left would let it gain from its failures, as the original tool does.
+        if lacking and not scheme.as_stored:
+            needs = listed(dict.fromkeys(part.needs for part in lacking))
+            unscored[model] = (
+                f"{listed(part.label for part in lacking)} cannot be measured, for lack of {needs}"
             )
-        elif not weights:
-            reasons[model] = "no component could be measured"
-    return reasons
+        elif pd.isna(values[model]):
+            unscored[model] = "no component could be measured"
+    values = values.drop(list(unscored))
+    if not scheme.in_grade_points:
+        values = values.map(lambda value: round(value, decimals))
+    return Quotients(scheme, decimals, weights, _ranked(values, components, weights, scheme), unscored, notes)
 
 
 def weighted_mean(components: pd.DataFrame, weights: dict[str, float]) -> pd.Series:
     """Averages the components that each model has. They are summed in order, to reproduce stored roundings."""
-    total = sum(components[name].fillna(0) * weight for name, weight in weights.items())
-    return total / sum(components[name].notna() * weight for name, weight in weights.items())
+    total = weight_known = pd.Series(0.0, components.index)
+    for name, weight in weights.items():
+        total = total + components[name].fillna(0) * weight
+        weight_known = weight_known + components[name].notna() * weight
+    return total / weight_known
 
 
-def ranked(
+def _ranked(
     values: pd.Series, components: pd.DataFrame, weights: dict[str, float], scheme: Scheme
 ) -> dict[str, Score]:
     """Equal values share a rank, except in the original tool's scheme, where they keep their order."""
@@ -113,7 +127,7 @@ def _ranks(values: pd.Series, ties: str) -> pd.Series:
 
 @dataclass(frozen=True)
 class DomainSpread:
-    """One model's Quotients in two or more domains."""
+    """Holds how much one model's Quotient varies over two or more domains."""
 
     consistency: float  # 100 less the range
     best_domain: str
@@ -123,6 +137,8 @@ class DomainSpread:
 
 @dataclass(frozen=True)
 class Across:
+    """Holds the Quotients of several domains, and who is steady or a specialist among them."""
+
     quotients: Quotients  # the mean over domains
     by_domain: dict[str, Quotients]
     spreads: dict[str, DomainSpread]
@@ -152,7 +168,7 @@ def across(by_domain: dict[str, Quotients]) -> Across:
 
 def _mean_quotients(by_domain: dict[str, Quotients]) -> Quotients:
     parts = list(by_domain.values())
-    scheme, top, decimals = parts[0].scheme, parts[0].top, max(part.decimals for part in parts)
+    scheme, decimals = parts[0].scheme, max(part.decimals for part in parts)
     models = dict.fromkeys(model for part in parts for model in (*part.scores, *part.unscored))
     unscored = {model: why for model in models if (why := _why_unscored(model, by_domain, scheme))}
     scores = {model: _scores_of(model, by_domain) for model in models if model not in unscored}
@@ -165,13 +181,16 @@ def _mean_quotients(by_domain: dict[str, Quotients]) -> Quotients:
     ).T
     weightings = [part.weights for part in parts if part.scores] or [part.weights for part in parts]
     weights = pd.DataFrame(weightings).fillna(0).mean().to_dict()
-    notes = _domains_notes(by_domain)
+    domains = grouped((note, domain) for domain, part in by_domain.items() for note in part.notes)
+    notes = [
+        note if len(where) == len(parts) else f"In {listed(where)}: {note}" for note, where in domains.items()
+    ]
     if any(weighting != weightings[0] for weighting in weightings):
         notes.append("The domains' Quotients have different weights; the mean weights are shown.")
     if len({len(own) for own in scores.values()}) > 1:
         notes.append("Models took part in different domains, so their mean Quotients are not like for like.")
-    table = ranked(pd.Series(means, dtype=float), components.reindex(columns=list(weights)), weights, scheme)
-    return Quotients(scheme, top, decimals, weights, table, unscored, tuple(notes))
+    table = _ranked(pd.Series(means, dtype=float), components.reindex(columns=list(weights)), weights, scheme)
+    return Quotients(scheme, decimals, weights, table, unscored, notes)
 
 
 def _why_unscored(model: str, by_domain: dict[str, Quotients], scheme: Scheme) -> str | None:
@@ -180,15 +199,6 @@ def _why_unscored(model: str, by_domain: dict[str, Quotients], scheme: Scheme) -
     if not _scores_of(model, by_domain) or (failed and not scheme.as_stored):
         return f"it has none in {listed(failed or by_domain)}"
     return None
-
-
-def _domains_notes(by_domain: dict[str, Quotients]) -> list[str]:
-    """Returns each note once, and names its domains unless it holds for all."""
-    domains = grouped((note, domain) for domain, part in by_domain.items() for note in part.notes)
-    return [
-        note if len(where) == len(by_domain) else f"In {listed(where)}: {note}"
-        for note, where in domains.items()
-    ]
 
 
 def _scores_of(model: str, by_domain: dict[str, Quotients]) -> dict[str, float]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from botwell.analysis.collect import Samples
 from botwell.analysis.peer.answer_fit import AnswerFit
-from botwell.analysis.peer.contestant_fit import lay_out
+from botwell.analysis.peer.contestant_fit import ContestantFit, lay_out
 from botwell.analysis.peer.least_squares import Codes, Floats, Layout
 from botwell.analysis.peer.ranking import Ranking, group_draws
 from botwell.record import answer_hash
@@ -17,11 +17,13 @@ from botwell.record.ratings import Choice, Rating
 # The columns of a table of features. Those after them mark the author.
 QUALITY, AUTHORS_QUALITY, LENGTH = range(3)
 AUTHOR = slice(3, None)
-_LEAST_LENGTH_SPREAD = 0.1  # in doublings; nobody notices less
+LEAST_LENGTH_SPREAD = 0.1  # This is in doublings. Nobody notices less, and no effect can be measured on it.
 
 
 @dataclass(frozen=True)
 class Opinion:
+    """Is a rating that is tied to its answers by name, once their texts are known to be unchanged."""
+
     question: Hashable
     authors: tuple[Hashable, ...]  # the left and the right, or the one with the label
     verdict: Choice | float
@@ -53,6 +55,7 @@ class Features:
     An auto-fail is an F by rule and no matter of taste, so it is not among the answers.
     """
 
+    fit: ContestantFit  # the panel's
     rows: dict[tuple[Hashable, Hashable], int]  # by question and author
     block: Codes  # by answer; those of one block can be compared
     unit: Codes  # by answer; a contestant's in one cluster share their noise, as one shown twice does
@@ -70,9 +73,9 @@ class Features:
 
 def features_of(panel: Ranking, reviews: pd.DataFrame) -> Features | None:
     """Returns None where nobody is ranked. Means are fitted, since in a race the best meet harder rivals."""
-    answers, fit = panel.answers, panel.fit
-    if not answers or not fit or not panel.main_group:
+    if not (panel.fit and panel.main_group):
         return None
+    fit, answers = panel.fit, panel.fit.answers
     members = np.array([answers.authors.index(standing.model) for standing in panel.main_group])
     place = np.full(len(answers.authors), -1)
     place[members] = range(len(members))
@@ -80,36 +83,31 @@ def features_of(panel: Ranking, reviews: pd.DataFrame) -> Features | None:
     kept = np.flatnonzero(is_graded & (place[answers.author] >= 0))
     if not len(kept):
         return None
-    layout = lay_out(answers)
-    cluster = answers.question
-    if answers.clusters is not None:
-        cluster = pd.factorize(answers.clusters)[0][answers.question]
-    unit = cluster * len(place) + answers.author
+    layout, unit, author = lay_out(answers), answers.unit, place[answers.author[kept]]
     weights = 1 / np.bincount(unit)[unit]
-    inverse = layout.inverse(weights)
 
     def split(values: Floats) -> tuple[Floats, Floats]:
         """Splits the values into each contestant's part, and each kept answer's distance from that."""
-        effects, residuals = layout.solve(values, weights, inverse)
+        effects, residuals = layout.solve(values, weights)
         return effects[members] - effects[members].mean(), residuals[kept]
 
-    author = place[answers.author[kept]]
+    # Quality is what the graders saw, so the part of each score that auto-fails make is set aside.
     earned = _filled(np.where(is_graded, answers.quality, np.nan), layout)
     auto_fails, _ = split(answers.quality - earned)
     means = fit.scores[members] - fit.scores[members].mean() - auto_fails
     authors_means = np.where(place >= 0, means[place], 0.0)[answers.author]
     quality = means[author] + layout.within(earned - authors_means, weights)[kept]
-    scale = max(_spread(quality), answers.step / np.sqrt(12))  # equal grades still hide their rounding
     mean_lengths, departures = split(_filled(_doublings(reviews, answers), layout))
     length = mean_lengths[author] + departures
-    length_scale = max(_spread(length), _LEAST_LENGTH_SPREAD)
-    marks, names = np.eye(len(members)), answers.names
-    of_answers = np.column_stack(
-        [quality / scale, means[author] / scale, length / length_scale, marks[author]]
-    )
-    of_contestants = np.column_stack([means / scale, means / scale, mean_lengths / length_scale, marks])
+
+    # Each feature is measured in units of its own spread. Equal grades still hide their rounding.
+    scale = max(_spread(quality), answers.step / np.sqrt(12))
+    units, marks = [scale, scale, max(_spread(length), LEAST_LENGTH_SPREAD)], np.eye(len(members))
+    of_answers = np.hstack([np.column_stack([quality, means[author], length]) / units, marks[author]])
+    of_contestants = np.hstack([np.column_stack([means, means, mean_lengths]) / units, marks])
     return Features(
-        rows={names[answer]: row for row, answer in enumerate(kept)},
+        fit=fit,
+        rows={answers.names[answer]: row for row, answer in enumerate(kept)},
         block=layout.block[kept],
         unit=pd.factorize(unit[kept])[0],
         quality=answers.quality[kept],

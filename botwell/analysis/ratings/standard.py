@@ -11,7 +11,6 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from botwell.analysis.peer.answer_fit import AnswerFit
 from botwell.analysis.peer.least_squares import Codes, Floats
 from botwell.analysis.peer.ranking import Ranking
 from botwell.analysis.ratings.features import (
@@ -26,15 +25,16 @@ from botwell.analysis.ratings.features import (
 from botwell.analysis.ratings.taste import Taste, fit_taste, users_ranking
 from botwell.wording import grouped
 
-FEWEST = 10  # ratings; those of the same contestants in one cluster count once
-_FEWEST_PREFERENCES = 3  # ties and equal labels prefer nothing
-_ONE_SIDED = 0.85  # of the choices that take a side; of 20 fair ones, 0.3% reach it
-_FEWEST_REVERSALS, _MOST_REVERSED = 3, 0.3  # of the loops; random clicks reverse half of all repeats
-# Logs of odds against random clicks: to be heard at all, to overrule the panel, and to do so from one side.
+FEWEST = 10  # It takes so many ratings, where those of the same contestants in one cluster count once.
+_FEWEST_PREFERENCES = 3  # Ties and equal labels prefer nothing.
+_ONE_SIDED = 0.85  # Of 20 fair choices, so large a share falls on one side in 0.3% of tries.
+_FEWEST_REVERSALS, _MOST_REVERSED = 3, 0.3  # Random clicks reverse half of all repeats.
+# These are logs of the odds against random clicks. It takes the first for ratings to count at all, the second to
+# overrule the panel, and the third to do so with choices that are nearly all on one side.
 _HEARD, _CONVINCING, _OVERWHELMING = -1.0, 1.0, 7.0
-_DIFFERENT = 0.5  # the least chance of it
-_SURE_OF_LENGTH, _SURE_OF_CONTESTANT = 0.95, 0.99  # there are many contestants, and any may stand out by luck
-_HABIT = 0.9  # of all preferences
+_DIFFERENT = 0.5  # The user is taken to differ from the panel where the chance of that is so high.
+_SURE_OF_LENGTH, _SURE_OF_CONTESTANT = 0.95, 0.99  # Any of many contestants may stand out by luck.
+_HABIT = 0.9  # A user who prefers one length in this share of their choices has a habit of it.
 
 Length = Literal["shorter", "longer"]
 Status = Literal["too_few", "contradictory", "agrees", "differs"]
@@ -57,7 +57,7 @@ class Agreement:
         return self.agreed / self.pairs if self.pairs else None
 
 
-def preferences(features: Features, opinions: Sequence[Opinion]) -> Codes:
+def _preferences(features: Features, opinions: Sequence[Opinion]) -> Codes:
     """Returns a row for each preference: the answer that the user preferred, and the other.
 
     Labels are compared within their file and question. Those that are alone there are compared two by two.
@@ -79,22 +79,23 @@ def preferences(features: Features, opinions: Sequence[Opinion]) -> Codes:
     return np.array(found, int).reshape(-1, 2)
 
 
-def agreement(preferred: Codes, values: Floats) -> Agreement:
+def _agreement(preferred: Codes, values: Floats) -> Agreement:
     """Counts the agreement with whoever gave the answers these values, which are NaN where it gave none."""
     gaps = values[preferred[:, 0]] - values[preferred[:, 1]]
     return Agreement(int((gaps > 1e-9).sum()), int((abs(gaps) > 1e-9).sum()))
 
 
-def with_graders(preferred: Codes, features: Features, answers: AnswerFit) -> dict[str, Agreement]:
+def _with_graders(preferred: Codes, features: Features) -> dict[str, Agreement]:
     """Counts each grader's agreement on the pairs of which it graded both answers, neither of them its own."""
+    answers = features.fit.answers
     answer, grader = answers.pairs
     row = np.array([features.rows.get(name, -1) for name in answers.names])[answer]
     grades = np.full((len(answers.graders), len(features.rows)), np.nan)
     grades[grader[row >= 0], row[row >= 0]] = answers.grades[row >= 0]
-    return {name: agreement(preferred, own) for name, own in zip(answers.graders, grades, strict=True)}
+    return {name: _agreement(preferred, own) for name, own in zip(answers.graders, grades, strict=True)}
 
 
-def with_itself(preferred: Codes) -> Agreement:
+def _with_itself(preferred: Codes) -> Agreement:
     """Counts the preferences that close a loop, as a repeat does, and those that fit one order of the answers.
 
     The order is by wins less losses, among answers that a circle of preferences joins.
@@ -125,10 +126,12 @@ class Leanings:
 
 @dataclass(frozen=True, eq=False)
 class Standard:
+    """Holds what the ratings show of the user's own standard."""
+
     status: Status  # only "differs" may change a recommendation
     ranking: Ranking  # by the user's standard; the panel's own where the ratings cannot be used
     count: int  # of the ratings that were used; one that is given twice counts once
-    unusable: int  # of forfeits, of texts that have changed, or of answers outside the panel's main group
+    unusable: int  # of auto-fails, of texts that have changed, or of answers outside the panel's main group
     agreement: Agreement = field(default_factory=Agreement)  # with the panel
     graders: dict[str, Agreement] = field(default_factory=dict)
     contradiction: Contradiction | None = None
@@ -150,41 +153,35 @@ class Standard:
 
 def users_standard(panel: Ranking, reviews: pd.DataFrame, opinions: Sequence[Opinion]) -> Standard:
     """Fits the user's standard to their opinions. `panel` is the ranking of `reviews`."""
-    opinions = _distinct(opinions)
-    if not panel.answers or not (features := features_of(panel, reviews)):
+    # A file that was saved again with more rows repeats its earlier rows, and the later copy counts.
+    opinions = list({(one.question, one.authors, one.verdict): one for one in opinions}.values())
+    if not (features := features_of(panel, reviews)):
         return Standard("too_few", panel, 0, len(opinions))
     used = [opinion for opinion in opinions if _is_usable(features, opinion)]
-    preferred = preferences(features, used)
-    unheard = Standard(
+    preferred = _preferences(features, used)
+    too_few = Standard(
         "too_few",
         panel,
         len(used),
         len(opinions) - len(used),
-        agreement(preferred, features.quality),
-        with_graders(preferred, features, panel.answers),
+        _agreement(preferred, features.quality),
+        _with_graders(preferred, features),
     )
     independent = {frozenset(features.unit[features.rows_of(opinion)]) for opinion in used}
     if len(independent) < FEWEST or len(preferred) < _FEWEST_PREFERENCES:
-        return unheard
+        return too_few
     taste = fit_taste(features, used)
     if contradiction := _contradiction(used, preferred, taste):
-        return replace(unheard, status="contradictory", contradiction=contradiction)
+        return replace(too_few, status="contradictory", contradiction=contradiction)
     ranking = users_ranking(panel, features, taste)
     if taste.chance_different < _DIFFERENT or taste.log_odds_over_random < _CONVINCING:
         # Not being shown to differ is no agreement: that takes enough decisive choices, most of them the panel's.
-        agrees = len(preferred) >= FEWEST and (unheard.agreement.share or 0.0) > 0.5
-        return replace(unheard, status="agrees" if agrees else "too_few", ranking=ranking)
+        agrees = len(preferred) >= FEWEST and (too_few.agreement.share or 0.0) > 0.5
+        return replace(too_few, status="agrees" if agrees else "too_few", ranking=ranking)
     leanings = Leanings(_length(features, preferred, taste), *_favourites(panel, features, taste))
     rated = {author for opinion in used for author in opinion.authors}
     unrated = tuple(row.model for row in panel.main_group if row.model not in rated)
-    return replace(unheard, status="differs", ranking=ranking, leanings=leanings, unrated=unrated)
-
-
-def _distinct(opinions: Sequence[Opinion]) -> list[Opinion]:
-    """A file that was saved again with more rows repeats its earlier self, and the later one counts."""
-    return list(
-        {(opinion.question, opinion.authors, opinion.verdict): opinion for opinion in opinions}.values()
-    )
+    return replace(too_few, status="differs", ranking=ranking, leanings=leanings, unrated=unrated)
 
 
 def _is_usable(features: Features, opinion: Opinion) -> bool:
@@ -194,7 +191,7 @@ def _is_usable(features: Features, opinion: Opinion) -> bool:
 
 
 def _contradiction(opinions: Sequence[Opinion], preferred: Codes, taste: Taste) -> Contradiction | None:
-    consistency = with_itself(preferred)
+    consistency = _with_itself(preferred)
     if consistency.pairs - consistency.agreed >= max(_FEWEST_REVERSALS, _MOST_REVERSED * consistency.pairs):
         return "reversals"
     sides = Counter(opinion.verdict for opinion in opinions if opinion.verdict in ("left", "right"))
@@ -210,7 +207,7 @@ def _contradiction(opinions: Sequence[Opinion], preferred: Codes, taste: Taste) 
 def _length(features: Features, preferred: Codes, taste: Taste) -> Length | None:
     """Where each contestant keeps to its own length, the fit cannot tell the two apart, but a habit shows."""
     sign = np.sign(taste.mean[LENGTH])
-    chosen = agreement(preferred, sign * features.of_answers[:, LENGTH])
+    chosen = _agreement(preferred, sign * features.of_answers[:, LENGTH])
     is_habit = chosen.agreed >= max(FEWEST, _HABIT * len(preferred))
     if is_habit or (sign * taste.draws[LENGTH] > 0).mean() >= _SURE_OF_LENGTH:
         return "longer" if sign > 0 else "shorter"

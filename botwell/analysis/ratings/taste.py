@@ -6,22 +6,17 @@ A choice measures a difference of two likings, and a label one liking. The prior
 the ratings also say how likely each kind is.
 """
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from botwell.analysis.peer.answer_fit import AnswerFit
 from botwell.analysis.peer.least_squares import Codes, Floats
-from botwell.analysis.peer.ranking import Difference, Ranking, Standing, doubting_leads, least_gaps
-from botwell.analysis.peer.uncertainty import chances_of_best, for_all_pairs, shortlist, t_quantile
+from botwell.analysis.peer.ranking import Ranking, doubting_leads, standings
 from botwell.analysis.ratings.features import QUALITY, Features, Opinion
-from botwell.grading.letters import TOP
 from botwell.wording import grouped
 
 NOISE = 0.8  # the variance of one choice, of which the whole has 1
@@ -29,11 +24,12 @@ SHARED = 0.7  # the part of that which belongs to the two answers, and returns w
 _SIDES = {"left": 1.0, "tie": 0.0, "right": -1.0}
 _LABEL_SPREAD = 0.8  # a liking's standard deviation, where a choice's is 1
 _DIFFICULTY = 0.5  # the variance of a question's effect on labels, against that of an answer
-_DEVIATIONS = 1.96  # in half of a 95% interval
 
 
 @dataclass(frozen=True)
 class _Kind:
+    """Is one kind of user, with the prior chance of being so, and the prior of that kind's coefficients."""
+
     chance: float
     means: tuple[float, float]  # of a and b
     deviations: tuple[float, float, float, float]  # of a, b, c and each offset
@@ -71,8 +67,13 @@ def fit_taste(features: Features, opinions: Sequence[Opinion] = ()) -> Taste:
     """
     choices = [opinion for opinion in opinions if isinstance(opinion.verdict, str)]
     files = grouped((opinion.file, opinion) for opinion in opinions if not isinstance(opinion.verdict, str))
-    # The products of the features and the ratings, which stand in the last row and column.
-    products = _choices(features, choices) + sum(_labels(features, labels) for labels in files.values())
+    # This table is [X y]' N⁻¹ [X y], so the ratings stand in its last row and column.
+    products = np.zeros((features.of_answers.shape[1] + 1,) * 2)
+    if choices:
+        products += _choices(features, choices)
+    for labels in files.values():
+        if len({label.verdict for label in labels}) > 1:
+            products += _labels(features, labels)
     information, pull = products[:-1, :-1], products[:-1, -1]
     width, count = len(pull), features.panel_draws.shape[1]
     posteriors, logs = [], np.zeros(len(_KINDS))
@@ -102,20 +103,14 @@ def worth(features: Features, taste: Taste) -> tuple[Floats, Floats]:
     """
     usual, _ = _ALIKE.prior(len(features.members))
     # A user who chooses decisively sees no wider gaps than the panel, on the panel's scale.
-    keenness = max(1.0, (features.of_answers @ taste.mean).std() / max(_spread_of(features, usual), 1e-9))
-    unit = usual.sum() * keenness
+    usual_spread = max((features.of_answers @ usual).std(), usual[QUALITY])
+    unit = usual.sum() * max(1.0, (features.of_answers @ taste.mean).std() / usual_spread)
     estimates = features.of_contestants @ taste.draws * features.scale / unit + features.auto_fails[:, None]
     return estimates, estimates + features.panel_draws - features.panel_draws.mean(axis=1, keepdims=True)
 
 
-def _spread_of(features: Features, coefficients: Floats) -> float:
-    """Returns the spread of likings, which is at least that of answers that differ by one unit of quality."""
-    return float(max((features.of_answers @ coefficients).std(), coefficients[QUALITY]))
-
-
 def _choices(features: Features, choices: Sequence[Opinion]) -> Floats:
-    if not choices:
-        return np.zeros((features.of_answers.shape[1] + 1,) * 2)
+    """Returns the products for choices between two answers. Those that show the same answer share its noise."""
     left, right = np.array([features.rows_of(choice) for choice in choices]).T
     sides = np.array([_SIDES[str(choice.verdict)] for choice in choices])
     sides /= np.sqrt((sides @ sides + 3) / (len(sides) + 4))  # where most are ties, a side counts for more
@@ -130,8 +125,6 @@ def _labels(features: Features, labels: Sequence[Opinion]) -> Floats:
     """Returns the products for the labels of one file, whose rater's scale and severity are not known."""
     rows = np.array([features.rows_of(label)[0] for label in labels])
     given = np.array([label.verdict for label in labels], float)
-    if not np.ptp(given):
-        return np.zeros((features.of_answers.shape[1] + 1,) * 2)
     answers, questions = _marks(features.unit[rows]), _marks(features.block[rows])
     shared = SHARED * answers @ answers.T + _DIFFICULTY * questions @ questions.T
     noise = NOISE / 2 * (shared + (1 - SHARED) * sparse.eye_array(len(rows)))
@@ -142,6 +135,7 @@ def _labels(features: Features, labels: Sequence[Opinion]) -> Floats:
 
 
 def _marks(codes: Codes) -> sparse.csr_array:
+    """Returns a table with a row for each code, and a 1 in that code's column."""
     return sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
 
 
@@ -154,79 +148,25 @@ def _randoms(width: int, count: int) -> tuple[Floats, Floats]:
     return np.hstack([normals, -normals]), np.tile(uniforms, 2)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class UsersRanking(Ranking):
-    """The main group's standings, draws and differences are the user's. All else is still the panel's."""
-
-    estimates: dict[str, Floats]  # by contestant: its worth under each draw of the user's taste
-
-    def difference(self, a: str, b: str) -> Difference:
-        panels = super().difference(a, b)
-        if a not in self.estimates:
-            return panels
-        gaps = self.estimates[a] - self.estimates[b]
-        gap = float(gaps.mean())
-        if panels.low is None:
-            return replace(panels, gap=gap)
-        reach = math.hypot(panels.gap - panels.low, _DEVIATIONS * gaps.std())
-        return Difference(gap, gap - reach, gap + reach, panels.questions)
-
-
-def users_ranking(panel: Ranking, features: Features, taste: Taste) -> UsersRanking:
-    assert panel.answers
+def users_ranking(panel: Ranking, features: Features, taste: Taste) -> Ranking:
+    """Returns the panel's ranking, with the main group's standings, draws and differences made the user's."""
     estimates, draws = worth(features, taste)
-    names = [standing.model for standing in panel.main_group]
-    # Ratings tell of gaps only. So the mean is the panel's, unless the scores would then leave its scale.
-    floor, ceiling = _bounds(panel, panel.answers, features.scale)
+    names, scores = [row.model for row in panel.main_group], [row.score for row in panel.main_group]
+    # Ratings tell only of gaps. So the mean is the panel's, unless the scores would then leave the range that the
+    # panel used. Where the panel gave all the same grade, there is some room below that.
+    used = np.concatenate([features.fit.answers.grades, scores])
+    floor, ceiling = min(used.min(), used.max() - 2 * features.scale), used.max()
     squeeze = min(1.0, (ceiling - floor) / max(np.ptp(estimates.mean(axis=1)), 1e-12))
     estimates = estimates * squeeze
-    draws = doubting_leads(draws * squeeze, [name in panel.lacking for name in names])
     gaps = estimates.mean(axis=1)
-    level = np.mean([standing.score for standing in panel.main_group])
-    scores = gaps + np.clip(level, floor - gaps.min(), ceiling - gaps.max())
-    standings = list(_standings(panel, features, scores.round(9), estimates, draws))
-    order = np.argsort([standing.rank for standing in standings], kind="stable")
-    own: dict[str, Any] = {
-        "standings": (*(standings[i] for i in order), *panel.standings[len(names) :]),
-        "draws": None if panel.draws is None else draws[order],
-        "estimates": dict(zip(names, estimates, strict=True)),
-    }
-    return UsersRanking(**{field.name: getattr(panel, field.name) for field in fields(panel)} | own)
-
-
-def _bounds(panel: Ranking, answers: AnswerFit, unit: float) -> tuple[float, float]:
-    """Returns the points that the panel used, and some room below where it gave all the same."""
-    used = np.concatenate([answers.grades, [standing.score for standing in panel.main_group]])
-    return min(used.min(), used.max() - 2 * unit), used.max()
-
-
-def _standings(
-    panel: Ranking, features: Features, scores: Floats, estimates: Floats, draws: Floats
-) -> Iterator[Standing]:
-    """Yields the user's standings, whose intervals are the panel's, widened by the doubt about the user's taste."""
-    assert panel.fit
-    assert panel.answers
-    fit, covariance, chances = panel.fit, np.cov(estimates), chances_of_best(draws)
-    own, listed = covariance.diagonal(), shortlist(chances)
-    floor, ceiling = (0.0, TOP) if panel.answers.in_letters else (-math.inf, math.inf)
-    if fit.is_measured:
-        from_taste = for_all_pairs(len(own)) * np.sqrt(np.maximum(own[:, None] + own - 2 * covariance, 0))
-        wins = scores[:, None] - scores > np.hypot(least_gaps(fit, features.members), from_taste)
-        wins[:, listed] = False
-    for place, (standing, i) in enumerate(zip(panel.main_group, features.members, strict=True)):
-        score = float(scores[place])
-        standing = replace(standing, score=score, rank=1 + int((scores > score).sum()))
-        if not fit.is_measured:
-            yield standing
-            continue
-        from_panel = t_quantile(fit.score_df[i]) * math.sqrt(fit.score_variances[i])
-        reach = math.hypot(from_panel, _DEVIATIONS * math.sqrt(own[place]))
-        yield replace(
-            standing,
-            low=max(floor, score - reach),
-            high=min(ceiling, score + reach),
-            best_rank=1 + int(wins[:, place].sum()),
-            worst_rank=len(own) - int(wins[place].sum()),
-            chance_best=float(chances[place]),
-            shortlisted=place in listed,
-        )
+    level = np.clip(np.mean(scores), floor - gaps.min(), ceiling - gaps.max())
+    draws = doubting_leads(draws * squeeze, [name in panel.lacking for name in names])
+    measured = draws if features.fit.is_measured else None
+    rows = list(standings(features.fit, features.members, gaps + level, measured, taste=np.cov(estimates)))
+    order = np.argsort([row.rank for row in rows], kind="stable")
+    return replace(
+        panel,
+        standings=(*(rows[i] for i in order), *panel.standings[len(names) :]),
+        draws=None if measured is None else measured[order],
+        by_taste=dict(zip(names, estimates, strict=True)),
+    )
