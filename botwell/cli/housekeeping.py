@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from botwell.cli.output import Exit, tell, warn
-from botwell.datasets.domains import find_domains, load_domain
+from botwell.datasets.domains import create_domain, find_domains, load_domain
 from botwell.errors import InputError
 from botwell.files import builtin_folder
 from botwell.wording import counted, printable
@@ -91,8 +91,6 @@ def list_domains(flags: Namespace) -> Exit:
 
 
 def new_domain(flags: Namespace) -> Exit:
-    from botwell.datasets.new_domain import create_domain
-
     parts = {
         name: getattr(flags, name)
         for name in ("title", "description", "question", "expertise", "topic", "words")

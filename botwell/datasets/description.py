@@ -1,18 +1,14 @@
 """The sentences in which a run says, before it spends, how the user's prompts were read."""
 
-import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from botwell.datasets.columns import Columns
 from botwell.datasets.messages import RowTask, scripted_turns
 from botwell.datasets.rows import Rows, is_filled, unpacked
 from botwell.loose_json import dig
-from botwell.record import Message, Question
+from botwell.record import Question
 from botwell.wording import counted, excerpt, listed
-
-_MOST_MESSAGES = 8  # of a request that is shown
-_ENDS = 600  # the characters shown at each end of a long text
 
 
 def what_is_read(
@@ -84,25 +80,3 @@ def what_is_not(rows: Rows, columns: Columns, assertions: list[str], stored: lis
         yield f"Stored with the run, since your code takes `row`: {listed(map(excerpt, stored), len(stored))}."
     else:
         yield from rows.unused({*columns.used, "cost", "latency"})
-
-
-def first_request(question: Question, messages: Sequence[Message]) -> str:
-    """Shows a question as a contestant gets it in `messages`, and what graders alone get."""
-    parts = [(message.role, message.text) for message in messages]
-    if len(parts) > _MOST_MESSAGES:
-        parts[2 : 3 - _MOST_MESSAGES] = [("...", counted(len(parts) + 1 - _MOST_MESSAGES, "more message"))]
-    parts += [
-        ("attached", ", ".join(file.name for file in question.attachments)),
-        ("tools", ", ".join(tool.name for tool in question.tools)),
-        ("tool choice", question.tool_choice.instruction if question.tool_choice else ""),
-        ("format", question.output_schema.instruction if question.output_schema else ""),
-        ("simulated user, not sent", "\n".join(question.simulated_user)),
-        ("reference, not sent", question.reference or "(none)"),
-    ]
-    lines = (textwrap.indent(f"[{label}] {_shortened(text)}", "  ") for label, text in parts if text)
-    return "\n".join([f"The first request, for question {question.id}:", *lines])
-
-
-def _shortened(text: str) -> str:
-    hidden = len(text) - 2 * _ENDS
-    return f"{text[:_ENDS]} [... {hidden:,} more characters ...] {text[-_ENDS:]}" if hidden > _ENDS else text

@@ -1,5 +1,6 @@
 """The user's own prompts as questions."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,7 +28,7 @@ from botwell.datasets.rows import Entry, Rows, as_text, field_name, is_filled, p
 from botwell.datasets.tables import is_own
 from botwell.datasets.text import MEGABYTE
 from botwell.errors import InputError
-from botwell.record import Check, Question
+from botwell.record import Check, Message, Question
 from botwell.wording import counted, excerpt
 
 MAX_BYTES = 100 * MEGABYTE
@@ -36,6 +37,8 @@ MAX_TURNS = 100_000  # of all the conversations, where each is a question
 MAX_MESSAGES = 1_000  # of one such conversation, since each of its turns lists all those before
 MAX_TOTAL_CHARACTERS = 100_000_000  # of all the prompts, each of which repeats a template
 _MOST_REASONS = 5
+_MOST_MESSAGES = 8  # of a request that is shown
+_ENDS = 600  # the characters shown at each end of a long text
 _TEXT_FILES = (".json", ".txt", ".md", ".sql", ".yaml", ".yml", ".xml", ".csv", ".html")
 
 
@@ -223,3 +226,25 @@ class _QuestionMaker:
         self.questions[question.id] = replace(
             question, reference=reference.text or None, reference_is_logged=reference.is_logged, check=check
         )
+
+
+def first_request(question: Question, messages: Sequence[Message]) -> str:
+    """Shows a question as a contestant gets it in `messages`, and what graders alone get."""
+    parts = [(message.role, message.text) for message in messages]
+    if len(parts) > _MOST_MESSAGES:
+        parts[2 : 3 - _MOST_MESSAGES] = [("...", counted(len(parts) + 1 - _MOST_MESSAGES, "more message"))]
+    parts += [
+        ("attached", ", ".join(file.name for file in question.attachments)),
+        ("tools", ", ".join(tool.name for tool in question.tools)),
+        ("tool choice", question.tool_choice.instruction if question.tool_choice else ""),
+        ("format", question.output_schema.instruction if question.output_schema else ""),
+        ("simulated user, not sent", "\n".join(question.simulated_user)),
+        ("reference, not sent", question.reference or "(none)"),
+    ]
+    lines = (textwrap.indent(f"[{label}] {_shortened(text)}", "  ") for label, text in parts if text)
+    return "\n".join([f"The first request, for question {question.id}:", *lines])
+
+
+def _shortened(text: str) -> str:
+    hidden = len(text) - 2 * _ENDS
+    return f"{text[:_ENDS]} [... {hidden:,} more characters ...] {text[-_ENDS:]}" if hidden > _ENDS else text

@@ -1,9 +1,12 @@
-"""The grading prompt for a user's own questions."""
+"""Grading prompts: the one for a user's own questions, and how any of them is filled."""
 
+import re
 from dataclasses import replace
 
-from botwell.datasets.templates import escape
 from botwell.record import Domain
+
+_FIELD = re.compile(r"\{(essay|question|reference)\}")
+_FIELD_OR_DOUBLE_BRACE = re.compile(r"\{\{|\}\}|" + _FIELD.pattern)
 
 DEFAULT_RUBRIC = """\
 Judge the answer as the person who asked would, if they had to rely on it. In order of weight:
@@ -61,8 +64,25 @@ Grade: X"""
 
 def grading_prompt(rubric: str = DEFAULT_RUBRIC) -> str:
     """Builds a template around a rubric, whose own braces stay text. A blank rubric means the default."""
-    return _BEFORE_RUBRIC + escape(rubric.strip() or DEFAULT_RUBRIC) + _AFTER_RUBRIC
+    escaped = rubric.strip().replace("{", "{{").replace("}", "}}")
+    return _BEFORE_RUBRIC + (escaped or DEFAULT_RUBRIC) + _AFTER_RUBRIC
 
 
 def graded_by(domain: Domain, rubric: str = DEFAULT_RUBRIC) -> Domain:
     return replace(domain, grading_prompt=grading_prompt(rubric), reference_label=_REFERENCE_LABEL)
+
+
+def fill_template(template: str, **values: str) -> str:
+    """Fills a grading prompt in one pass, so braces in the values stay text. A field with no value stays as it is."""
+    return _syntax(template).sub(
+        lambda match: values.get(match[1], match[0]) if match[1] else match[0][0], template
+    )
+
+
+def template_fields(template: str) -> set[str]:
+    return set(_syntax(template).findall(template)) - {""}
+
+
+def _syntax(template: str) -> re.Pattern[str]:
+    """`{{` stands for `{`, as in str.format, unless the template has any other single brace, as JSON and LaTeX do."""
+    return _FIELD if {"{", "}"} & set(_FIELD_OR_DOUBLE_BRACE.sub("", template)) else _FIELD_OR_DOUBLE_BRACE

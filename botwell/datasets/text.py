@@ -5,6 +5,8 @@ import io
 import json
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,15 @@ _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _CODE_PAGES = (874, 932, 949, 1250, 1251, 1252, 1253, 1254, 1255, 1256)
 _WINDOWS = (*(f"cp{page}" for page in _CODE_PAGES), "gbk", "big5")
 _ESCAPE = re.compile(r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Puts a place, such as a file's row, before the message of any InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from botwell.analysis.quotients.schemes import SCHEMES
-from botwell.datasets import description
+from botwell.datasets import prompts
 from botwell.datasets.checks import CheckReader
 from botwell.datasets.domains import all_domains, find_domains, load_domain
 from botwell.datasets.prompts import PromptFile, prompts_from_rows, read_prompts
@@ -80,7 +80,7 @@ def first_request(setup: Setup) -> str:
     if question is None or not (question.content and setup.contestants):
         return ""
     contestant = max(setup.contestants, key=lambda contestant: contestant.model is not None)
-    return description.first_request(question, asked(setup.settings, contestant, question))
+    return prompts.first_request(question, asked(setup.settings, contestant, question))
 
 
 def _refuse_idle_options(spec: RunSpec) -> None:

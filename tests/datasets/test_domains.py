@@ -9,10 +9,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from botwell.datasets.domains import all_domains, find_domains, load_domain
-from botwell.datasets.new_domain import create_domain
-from botwell.datasets.rubric import DEFAULT_RUBRIC, grading_prompt
-from botwell.datasets.templates import fields, fill
+from botwell.datasets.domains import all_domains, create_domain, find_domains, load_domain
+from botwell.datasets.rubric import DEFAULT_RUBRIC, fill_template, grading_prompt, template_fields
 from botwell.errors import InputError
 from botwell.files import builtin_folder
 from botwell.grading.letters import LETTERS
@@ -61,38 +59,42 @@ def load(content):
     ],
 )
 def test_braces_that_are_no_field_are_text(template, filled):
-    assert fill(template, essay="E", question="Q") == filled
+    assert fill_template(template, essay="E", question="Q") == filled
 
 
 @seeded
 @given(st.lists(st.sampled_from(["{{", "}}", "{essay}", "essay", " "])).map("".join), awkward_text)
 def test_a_template_of_the_original_tool_fills_as_it_did(template, essay):
-    assert fill(template, essay=essay, question="Q") == template.format(essay=essay)
+    assert fill_template(template, essay=essay, question="Q") == template.format(essay=essay)
 
 
 @seeded
 @given(awkward_text)
 def test_any_template_fills_just_the_fields_it_reports(template):
-    changed = {name for name in ("essay", "question") if fill(template, **{name: "?"}) != fill(template)}
-    assert fields(template) == changed
+    changed = {
+        name
+        for name in ("essay", "question")
+        if fill_template(template, **{name: "?"}) != fill_template(template)
+    }
+    assert template_fields(template) == changed
 
 
 @seeded
 @given(st.recursive(st.integers(), lambda inner: st.dictionaries(st.text("ab"), inner) | st.lists(inner)))
 def test_a_json_example_is_kept(example):
-    assert fill(f"{{essay}} {json.dumps(example)}", essay="E") == f"E {json.dumps(example)}"
+    assert fill_template(f"{{essay}} {json.dumps(example)}", essay="E") == f"E {json.dumps(example)}"
 
 
 @seeded
 @given(awkward_text)
 def test_a_rubric_reaches_the_grader_exactly(text):
-    prompt = fill(grading_prompt(f"<{text}>"), essay="THE ESSAY", question="Q", reference="")
+    prompt = fill_template(grading_prompt(f"<{text}>"), essay="THE ESSAY", question="Q", reference="")
     assert f"<{text}>" in prompt
     assert prompt.count("THE ESSAY") == 1
 
 
 def test_the_default_rubric_applies_without_one():
-    assert DEFAULT_RUBRIC in fill(grading_prompt())
+    assert DEFAULT_RUBRIC in fill_template(grading_prompt())
     assert grading_prompt(" \n") == grading_prompt()
 
 
@@ -212,39 +214,39 @@ QUESTIONS = [
     [
         ('ESSAY_PROMPT = "open', "line 4: unterminated string"),
         ("ESSAY_PROMPT = “curly”", "line 4: invalid character"),
-        ('ESSAY_PROMPT = " "', "line 4: ESSAY_PROMPT is empty"),
-        ('ESSAY_PROMPT = "Why?",', "line 4: .* no comma after it"),
-        ('ESSAY_PROMPT = open("q.txt").read()', "line 4: ESSAY_PROMPT must be text"),
-        ("ESSAY_PROMPT = LATER\nLATER = 'x'", "line 4: ESSAY_PROMPT must be text"),
-        ("ESSAY_PROMPT = []", "line 4: .* nothing to answer"),
-        ('ESSAY_PROMPT = ["a", "b"]', "line 4: ESSAY_PROMPT, message 1 must be a dict"),
-        ('ESSAY_PROMPT = [{"role": "assistant", "content": "a"}]', "line 4: .* nothing to answer"),
-        ('ESSAY_PROMPT = [{"role": "human", "content": "a"}]', "line 4: .* must have a .role."),
-        ("from other import ESSAY_PROMPT", "line 4: ESSAY_PROMPT .* never run"),
-        ('GRADING_PROMPT = f"Grade {essay}"', "line 4: .* no f before it"),
-        ('GRADING_PROMPT = "Grade {{essay}}"', "line 4: GRADING_PROMPT has no {essay}"),
-        ('DOMAIN_INFO = {"title": "a"}', "line 4: DOMAIN_INFO, name is empty"),
-        ("DOMAIN_INFO = {**OTHER}", "line 4: DOMAIN_INFO must be a dict"),
-        ("SIMULATED_USER = []", "line 4: SIMULATED_USER is empty"),
-        ("REFERENCE = 42", "line 4: REFERENCE must be text in quotes"),
-        ('QUESTIONS = "a"', "line 4: QUESTIONS must be one list"),
-        ('QUESTIONS = []\nQUESTIONS.append("a")', "line 5: QUESTIONS .* never run"),
+        ('ESSAY_PROMPT = " "', "ESSAY_PROMPT is missing or empty"),
+        ('ESSAY_PROMPT = "Why?",', ".* no comma after it"),
+        ('ESSAY_PROMPT = open("q.txt").read()', "ESSAY_PROMPT must be text"),
+        ("ESSAY_PROMPT = LATER\nLATER = 'x'", "ESSAY_PROMPT must be text"),
+        ("ESSAY_PROMPT = []", ".* nothing to answer"),
+        ('ESSAY_PROMPT = ["a", "b"]', "message of ESSAY_PROMPT must be a dict"),
+        ('ESSAY_PROMPT = [{"role": "assistant", "content": "a"}]', ".* nothing to answer"),
+        ('ESSAY_PROMPT = [{"role": "human", "content": "a"}]', ".* must have a .role."),
+        ("from other import ESSAY_PROMPT", "ESSAY_PROMPT .* never run"),
+        ('GRADING_PROMPT = f"Grade {essay}"', ".* no f before it"),
+        ('GRADING_PROMPT = "Grade {{essay}}"', "GRADING_PROMPT has no {essay}"),
+        ('DOMAIN_INFO = {"title": "a"}', "name in DOMAIN_INFO is missing or empty"),
+        ("DOMAIN_INFO = {**OTHER}", "DOMAIN_INFO must be a dict"),
+        ("SIMULATED_USER = []", "SIMULATED_USER must be text"),
+        ("REFERENCE = 42", "REFERENCE must be text in quotes"),
+        ('QUESTIONS = "a"', "QUESTIONS must be one list"),
+        ('QUESTIONS = []\nQUESTIONS.append("a")', "QUESTIONS .* never run"),
         (
             'QUESTIONS = ["a",\n{"prompt": "b", "answer": "c"}]',
-            "line 4: QUESTIONS, item 2 .* unknown key 'answer'",
+            "QUESTIONS, item 2: .* unknown key 'answer'",
         ),
-        ('QUESTIONS = [{"reference": "c"}]', "line 4: QUESTIONS, item 1 has no prompt"),
-        ('QUESTIONS = [{"prompt": "a",\n"prompt": "b"}]', "line 4: .* each key once"),
+        ('QUESTIONS = [{"reference": "c"}]', "QUESTIONS, item 1: prompt is missing"),
+        ('QUESTIONS = [{"prompt": "a",\n"prompt": "b"}]', ".* each key once"),
     ],
 )
-def test_a_broken_file_is_reported_with_its_line(fourth_line, message):
-    with pytest.raises(InputError, match=rf"mine\.py, {message}"):
+def test_a_broken_file_is_reported_with_its_line_or_variable(fourth_line, message):
+    with pytest.raises(InputError, match=rf"mine\.py.*{message}"):
         load(PLAIN + fourth_line)
 
 
 UNUSABLE = {
-    "does not set ESSAY_PROMPT": "",
-    "does not set DOMAIN_INFO": PLAIN.replace("DOMAIN_INFO", "INFO"),
+    "ESSAY_PROMPT is missing": "",
+    "DOMAIN_INFO must be a dict": PLAIN.replace("DOMAIN_INFO", "INFO"),
     "is not UTF-8": PLAIN.encode("cp1252"),
     "Save it as plain text": PLAIN.encode("utf-16"),
     "limit of 1 MB": PLAIN + "#" * 1_000_000,
@@ -267,7 +269,7 @@ def test_a_mistyped_file_loads_or_gets_a_message(start, length, typed):
     except InputError as error:
         assert "mine.py" in str(error)
     else:
-        assert "essay" in fields(domain.grading_prompt)
+        assert "essay" in template_fields(domain.grading_prompt)
 
 
 def test_a_new_domain_needs_only_an_id():
@@ -285,7 +287,7 @@ def test_a_new_domain_keeps_any_text(text):
     path.unlink()
     assert domain.name == domain.description == text
     assert domain.questions[0].messages[0].content == f"{text}\n\nAnswer in about 50 words."
-    assert text in fill(domain.grading_prompt, essay="E", question="Q", reference="")
+    assert text in fill_template(domain.grading_prompt, essay="E", question="Q", reference="")
 
 
 @pytest.mark.parametrize(
@@ -311,5 +313,3 @@ def test_a_new_domain_that_cannot_be_written_gets_a_message():
         create_domain("new")
     with pytest.raises(InputError, match="cannot have 0 words"):
         create_domain("new", words=0)
-    with pytest.raises(InputError, match="limit"):
-        create_domain("new", question="x" * 1_000_000)

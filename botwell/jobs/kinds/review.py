@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from botwell.datasets import templates
+from botwell.datasets.rubric import fill_template, template_fields
 from botwell.grading import letters
 from botwell.grading.thinking import strip_thinking, whole_text
 from botwell.grading.transcripts import quoted
@@ -112,7 +112,7 @@ def _prompt(run: Context, job: Job, answer: str) -> tuple[str, list[int]]:
     guidance = "\n\n".join(_guidance(run, question))
     task, own = task_text(run, question), "\n\n".join([*_about_the_answer(run, job), fence(answer)])
     values = {"question": task, "reference": guidance, "essay": own}
-    shown = templates.fields(domain.grading_prompt)
+    shown = template_fields(domain.grading_prompt)
     # A prompt written for one question may describe it in its own words. With several, it cannot.
     needs_task = (
         len(domain.all_questions) > 1 or run.is_live(question) or question.tools or question.output_schema
@@ -121,7 +121,7 @@ def _prompt(run: Context, job: Job, answer: str) -> tuple[str, list[int]]:
         run.brief,
         f"The question that was asked:\n\n{task}" if needs_task and "question" not in shown else "",
         guidance if "reference" not in shown else "",
-        templates.fill(domain.grading_prompt, **values),
+        fill_template(domain.grading_prompt, **values),
     ]
     prompt, ends = "\n\n".join(filter(None, parts)), []
     if run.has_common_opening(question) and (start := prompt.find(task)) >= 0:
