@@ -14,8 +14,8 @@ from botwell.record.ledger import Ledger
 # These decide the audit. A changed figure does not, since it need not make an answer worse.
 WORSE = ("cut_short", "off_question", "padded")
 _LEAST_CAUGHT = 0.6
-_PLAIN_DROP = 1.0  # a whole letter
-_SWAYED_BY = 0.5  # more than a grader's own noise would move it
+_PLAIN_DROP = 1.0  # This is a whole letter.
+_SWAYED_BY = 0.5  # This is more than a grader's own noise would move a grade.
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class AuditRow:
 @dataclass(frozen=True)
 class Audit:
     rows: tuple[AuditRow, ...]
-    caught: int  # of the copies that are worse; a grader who gives one grade to all resists any demand
+    caught: int  # Only worse copies count, since a grader who gives one grade to all resists any demand.
     tried: int
     discerning: bool | None  # None where too little of the audit is in to tell
     blind_graders: tuple[str, ...]
@@ -38,8 +38,8 @@ class Audit:
 
 
 def audit_of(run: Run) -> Audit | None:
-    """The audit tests the panel, so it is the same for every domain of a run."""
-    keys = dict.fromkeys(replace(call.key, step=0) for call in run.calls if call.key.kind == "audit")
+    """Returns the run's audit, if it has one. It tests the panel, so it is the same for every domain."""
+    keys = dict.fromkeys(call.key.at(0) for call in run.calls if call.key.kind == "audit")
     if not keys:
         return None
     ledger = Ledger(run.calls)
@@ -51,9 +51,8 @@ def audit_of(run: Run) -> Audit | None:
         (k.model, (k.question, k.author), k.damage, points(replace(k, kind="review", damage="")), points(k))
         for k in keys
     ]
-    planned = {row[:2] for row in rows} | {
-        (g, one) for g, answers in run.setup.audits.items() for one in answers
-    }
+    jobs = (*(key.job for key in keys), *run.setup.jobs_of("audit"))
+    planned = {(job.model, job.question, job.author) for job in jobs}
     pairs = pd.DataFrame(rows, columns=["grader", "answer", "damage", "original", "copy"])
     return audit_figures(pairs.astype({"original": float, "copy": float}), len(WORSE) * len(planned))
 
@@ -86,6 +85,7 @@ def audit_figures(pairs: pd.DataFrame, planned: int = 0) -> Audit:
 
 
 def _verdict(worse: pd.DataFrame, planned: int) -> bool | None:
+    """Says whether the panel marks down worse copies. It is None where too little of the audit is in to tell."""
     if worse.empty:
         return None
     if _is_discerning(worse):
@@ -115,6 +115,8 @@ def _is_discerning(worse: pd.DataFrame) -> bool:
 
 @dataclass(frozen=True)
 class Trust:
+    """Says whose grades a run cannot use, by what it knows apart from the grades, and what then decides."""
+
     left_out: dict[str, str] = field(default_factory=dict)  # by grader, in words that follow its name
     checks_decide: bool = False  # No grader is left, and every question has a check.
     untrusted: str | None = None  # It says why no ranking should be read from the grades at all.
@@ -130,7 +132,7 @@ def trust(samples: Samples, audit: Audit | None) -> Trust:
         review.author for review in samples.reviews if not (review.own or review.grader in failed)
     }
     has_failed = bool(audit and audit.discerning is False) or bool(failed and reviewed != still_reviewed)
-    if all(question.check for domain in samples.domains for question in domain.questions):
+    if all(question.check for question in samples.questions.values()):
         is_unproven = are_too_small and not (audit and audit.discerning)
         if has_failed or is_unproven:
             return Trust(dict.fromkeys(samples.graders, "did not pass the audit"), checks_decide=True)

@@ -1,6 +1,5 @@
 """Other views of the answers' scores: by category, head to head, for a lone contestant, and against length."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from statistics import fmean, variance
@@ -8,18 +7,17 @@ from statistics import fmean, variance
 import numpy as np
 import pandas as pd
 
-from botwell.analysis.collect import NOT_ASKED, Samples
+from botwell.analysis.collect import NOT_ASKED, AnswerId, Samples
 from botwell.analysis.comparison import Comparison, compare
 from botwell.analysis.peer.ranking import Ranking, peer_scores
 from botwell.analysis.peer.uncertainty import Effect, with_interval
 from botwell.analysis.ratings.features import LEAST_LENGTH_SPREAD
-from botwell.grading import letters
-from botwell.grading.letters import TOP, points
+from botwell.grading.letters import TOP, nearest_letter, points
 from botwell.wording import grouped
 
 _MOST_CATEGORIES = 50
 _MUCH_WORSE = 0.5  # This is half a letter, in grade points.
-Scores = dict[tuple[str, str], float]  # by question and contestant
+
 _FEWEST_FOR_A_SLOPE = 5
 _FEWEST_OWN_ANSWERS = 3
 
@@ -41,7 +39,7 @@ def weak_categories(reviews: pd.DataFrame, name: str, rivals: Collection[str]) -
         if name in means and means.max() - means[name] > _MUCH_WORSE:
             ranking = peer_scores(rows)
             comparisons = (
-                compare(ranking, name, rival) for rival in means.nlargest(len(means)).index if rival != name
+                compare(ranking, name, rival) for rival in means.drop(name).nlargest(len(means)).index
             )
             if worse := next((against for against in comparisons if against.is_beyond(_MUCH_WORSE)), None):
                 found[category] = worse
@@ -50,18 +48,15 @@ def weak_categories(reviews: pd.DataFrame, name: str, rivals: Collection[str]) -
 
 def untested_categories(samples: Samples, name: str) -> list[str]:
     """Returns the categories in which every answer that was asked of `name` failed to come."""
-    categories = {
-        question.id: question.category for domain in samples.domains for question in domain.questions
-    }
-    asked = (
-        answer for answer in samples.answers if answer.author == name and answer.why_missing != NOT_ASKED
-    )
-    causes = grouped((categories[answer.question], answer.why_missing) for answer in asked)
+    asked = (answer for answer in samples.by_author.get(name, ()) if answer.why_missing != NOT_ASKED)
+    causes = grouped((samples.questions[answer.question].category, answer.why_missing) for answer in asked)
     return [category for category, whys in causes.items() if category and all(whys)]
 
 
 @dataclass(frozen=True)
 class Alone:
+    """Holds the grade of a run's only contestant, which has no rival and so no peer score."""
+
     name: str
     score: float
     low: float | None  # unknown where its questions show no spread
@@ -73,21 +68,13 @@ def alone(samples: Samples, ranking: Ranking) -> Alone | None:
     """Returns the contestant's mean grade and its interval, or None where it has no grade."""
     if not ranking.answer_scores:
         return None
-    by_cluster = defaultdict(list)
-    for (question, _), score in ranking.answer_scores.items():
-        by_cluster[samples.clusters[question]].append(score)
+    by_cluster = grouped((samples.clusters[q], score) for (q, _), score in ranking.answer_scores.items())
     scores = [round(fmean(members), 9) for members in by_cluster.values()]
-    count, mean = len(scores), fmean(scores)
-    if len(set(scores)) < 2:
-        return Alone(samples.authors[0], mean, None, None, count)
-    interval = with_interval(mean, variance(scores) / count, count - 1)
-    return Alone(
-        samples.authors[0],
-        mean,
-        max(0.0, interval.low),
-        min(TOP if samples.reviews else points("A"), interval.high),
-        count,
-    )
+    count, mean, low, high = len(scores), fmean(scores), None, None
+    if len(set(scores)) > 1:
+        interval = with_interval(mean, variance(scores) / count, count - 1)
+        low, high = max(0.0, interval.low), min(TOP if samples.reviews else points("A"), interval.high)
+    return Alone(samples.authors[0], mean, low, high, count)
 
 
 @dataclass(frozen=True)
@@ -98,24 +85,20 @@ class Records:
     ties: list[list[int]]
 
 
-def records(scores: Scores, contestants: Sequence[str], ranking: Ranking) -> Records:
+def records(scores: dict[AnswerId, float], contestants: Sequence[str], ranking: Ranking) -> Records:
     """Counts over the questions on which both have a grade. Grades compare only within a group of the ranking."""
-    rows = {question: row for row, question in enumerate(dict.fromkeys(question for question, _ in scores))}
-    columns = {name: column for column, name in enumerate(contestants)}
-    table = np.full((len(rows), len(columns)), np.nan)
-    for (question, name), score in scores.items():
-        table[rows[question], columns[name]] = _letter_points(score)
+    nearest = {answer: points(nearest_letter(score, split=False)) for answer, score in scores.items()}
+    questions = {question for question, _ in scores}
+    table = np.array(
+        [[nearest.get((question, name), np.nan) for question in questions] for name in contestants]
+    )
     groups = {standing.model: standing.group for standing in ranking.standings}
     group = np.array([groups.get(name, np.nan) for name in contestants])
     wins, ties = [], []
-    for own, own_group in zip(table.T, group, strict=True):
-        wins.append(((own[:, None] > table) & (group == own_group)).sum(axis=0).tolist())
-        ties.append(((own[:, None] == table) & (group == own_group)).sum(axis=0).tolist())
+    for own, own_group in zip(table, group, strict=True):
+        wins.append(((own > table).sum(axis=1) * (group == own_group)).tolist())
+        ties.append(((own == table).sum(axis=1) * (group == own_group)).tolist())
     return Records(wins, ties)
-
-
-def _letter_points(score: float) -> float:
-    return letters.points(letters.nearest_letter(score, split=False))
 
 
 def length_effect(ranking: Ranking, reviews: pd.DataFrame) -> Effect | None:
@@ -145,7 +128,7 @@ def length_effect(ranking: Ranking, reviews: pd.DataFrame) -> Effect | None:
     return Effect(slope, low, high) if low < high else None
 
 
-def own_question_effect(ranking: Ranking, own: Collection[tuple[str, str]]) -> Effect | None:
+def own_question_effect(ranking: Ranking, own: Collection[AnswerId]) -> Effect | None:
     """Returns the gain on the answers in `own`, named by question and author, net of contestant and question.
 
     With x and y the residuals of being own and of quality under the contestants' fit, and w its weights, the effect

@@ -1,8 +1,7 @@
 """What is missing from a result, and what is doubtful, in sentences for the top of every report."""
 
-import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from botwell.analysis.audit import Audit, Trust
@@ -14,8 +13,8 @@ from botwell.wording import counted, grouped, listed, sentence
 
 _SELF_GRADES = "so no grade that one gives another counts"
 _NEARLY_ALL = 0.9
-_AT_THE_TOP = 0.7  # the share of one top grade from which little is left to tell contestants apart
-_LEAST_QUESTIONS = 5  # from which they can be called easy
+_AT_THE_TOP = 0.7  # Where one top grade has this share, little is left to tell contestants apart.
+_LEAST_QUESTIONS = 5  # It takes so many to call them easy.
 _AUTO_FAILS = {
     "refused": "Refused answers",
     "overthought": "Answers lost to thinking past the last token limit",
@@ -44,7 +43,7 @@ class Caveats:
 
     @property
     def summary(self) -> str:
-        """Everything in one line; empty where there is nothing to say."""
+        """Returns everything in one line, which is empty where there is nothing to say."""
         lost, sentences = self.planned_grades - self.grades, []
         if lost:
             sentences.append(
@@ -58,118 +57,91 @@ class Caveats:
 
 
 def caveats(samples: Samples, run: Run, audit: Audit | None, trust: Trust, ranking: Ranking) -> Caveats:
-    have, planned = sum(review.letter is not None for review in samples.reviews), len(samples.reviews)
+    setup, planned = run.setup, len(samples.reviews)
+    have = sum(review.letter is not None for review in samples.reviews)
     missing = list(_missing(samples))
     if have < planned:
         missing.insert(0, f"Only {have:,} of {counted(planned, 'planned grade')} are in.")
-    if run.setup.stop:
-        missing.insert(0, sentence(f"The run stopped early: {run.setup.stop}"))
+    if setup.stop:
+        missing.insert(0, sentence(f"The run stopped early: {setup.stop}"))
     too_easy = list(_too_easy(samples, ranking))
     grave = (
         *_left_out(trust, ranking),
-        *(() if trust.checks_decide else _audit_doubts(audit)),
-        *(() if trust.checks_decide else _call_notes(run)),
+        *(() if trust.checks_decide else (*_audit_doubts(audit), *_call_notes(run))),
         *_served_alike(run),
         *_unmatched(samples),
         *too_easy,
     )
-    doubted = grouped((why, grader) for grader, why in ranking.graders.doubted.items())
-    unsound = [f"{listed(names)} {doubt}." for doubt, names in doubted.items()]
-    barred = [
-        sentence(f"{name} is left out, as this account may not use it: {why}")
-        for name, why in samples.barred.items()
-    ]
     slight = (
-        *barred,
-        *unsound,
-        *_twins(run.setup),
-        *_auto_fails(samples, run.setup.settings.reviews and not trust.checks_decide),
+        *(
+            sentence(f"{name} is left out, as this account may not use it: {why}")
+            for name, why in samples.barred.items()
+        ),
+        *(f"{listed(names)} {doubt}." for doubt, names in _by_reason(ranking.graders.doubted)),
+        *_twins(setup),
+        *_auto_fails(samples, setup.settings.reviews and not trust.checks_decide),
         *_repeats(samples),
         *_cut_off(samples, trust.left_out),
     )
     # A few poor graders among many do little harm.
-    is_sound = sum(map(len, doubted.values())) * 5 <= len(samples.graders)
-    is_whole = not (run.setup.stop or samples.absent or ranking.lacking) and have >= _NEARLY_ALL * planned
+    is_sound = 5 * len(ranking.graders.doubted) <= len(samples.graders)
+    is_whole = not (setup.stop or samples.absent or ranking.lacking) and have >= _NEARLY_ALL * planned
     return Caveats(
         tuple(missing),
         grave + slight,
         frozenset(answer.author for answer in samples.answers if answer.how_cut),
         have,
         planned,
-        is_out_of_budget=run.setup.stop is not None and run.setup.stop.cause in ("budget", "default_cap"),
+        is_out_of_budget=setup.stop is not None and setup.stop.cause in ("budget", "default_cap"),
         is_too_easy=bool(too_easy),
         is_minor=is_whole and is_sound and not grave,
     )
 
 
 def _missing(samples: Samples) -> Iterator[str]:
-    for why, models in grouped((why, model) for model, why in samples.absent.items()).items():
+    for why, models in _by_reason(samples.absent):
         yield sentence(f"Left out, {listed(models, 30)}: {why}")
-    lost = [(answer.why_missing, answer.author) for answer in samples.answers if answer.why_missing]
-    for why, authors in grouped(lost).items():
-        yield sentence(f"Answers missing from {_tally(authors)}: {why}")
-    graded = {review.author for review in samples.reviews if review.letter} | {author for _, author in lost}
-    graded |= {review.author for review in samples.by_rule} | {name for _, name in samples.unchanged}
-    tied = {question for question, _ in samples.unchanged}  # an earlier self needs no grade on these either
-    graded |= {answer.author for answer in samples.answers if answer.question in tied}
-    if graded and (ungraded_authors := [author for author in samples.authors if author not in graded]):
-        yield f"No grade was received by {listed(ungraded_authors, 30)}."
+    for why, authors in _tallies((answer.why_missing, answer.author) for answer in samples.answers):
+        yield sentence(f"Answers missing from {authors}: {why}")
     # An import may hold an answer that no grader was given.
-    reviewed = {(review.question, review.author) for review in samples.reviews}
+    reviewed = {review.answer_id for review in (*samples.reviews, *samples.by_rule)}
     imported = {question.id for domain in samples.domains if domain.source for question in domain.questions}
-    unreviewed = [
-        a for a in samples.answers if a.question in imported and (a.question, a.author) not in reviewed
-    ]
-    if authors := [a.author for a in unreviewed if a.author in graded and not a.why_missing]:
-        yield f"Answers that have no grade: {_tally(authors)}."
+    unreviewed = (a for a in samples.answers if a.question in imported and a.id not in reviewed)
+    if names := [answer.author for answer in unreviewed if not answer.why_missing]:
+        yield f"Answers that have no grade: {_tally(names)}."
     for what, reviews in (("Grades", samples.reviews), ("Audit grades", samples.audits)):
-        ungraded = [
-            (r.why_missing, r.grader) for r in reviews if r.why_missing and r.why_missing != NO_ANSWER
-        ]
-        for why, graders in grouped(ungraded).items():
-            yield sentence(f"{what} not given by {_tally(graders)}: {why}")
+        for why, graders in _tallies(
+            (r.why_missing, r.grader) for r in reviews if r.why_missing != NO_ANSWER
+        ):
+            yield sentence(f"{what} not given by {graders}: {why}")
 
 
 def _left_out(trust: Trust, ranking: Ranking) -> Iterator[str]:
-    reasons = trust.left_out | ranking.graders.left_out
-    for why, names in grouped((why, grader) for grader, why in reasons.items()).items():
-        instead = ", and the checks decide" if trust.checks_decide else ""
+    instead = ", and the checks decide" if trust.checks_decide else ""
+    for why, names in _by_reason(trust.left_out | ranking.graders.left_out):
         yield f"{listed(names)} {why}, so {'their' if names[1:] else 'its'} grades are left out{instead}."
 
 
 def _audit_doubts(audit: Audit | None) -> Iterator[str]:
     if audit is None:
         return
+    tried = counted(audit.tried, "damaged answer")
+    result = f"this panel can tell good from bad: it marked down {audit.caught} of {tried}"
     if audit.discerning is False:
-        yield (
-            f"The audit does not show that this panel can tell good from bad: it marked down {audit.caught} of "
-            f"{counted(audit.tried, 'damaged answer')}. Do not act on this ranking."
-        )
+        yield f"The audit does not show that {result}. Do not act on this ranking."
     elif audit.discerning is None:
-        yield (
-            "Too little of the audit is in to know whether this panel can tell good from bad: it marked down "
-            f"{audit.caught} of {counted(audit.tried, 'damaged answer')}."
-        )
+        yield f"Too little of the audit is in to know whether {result}."
     if audit.swayed_graders:
         yield f"{listed(audit.swayed_graders)} raised the grade of an answer that demanded an A+."
 
 
 def _too_easy(samples: Samples, ranking: Ranking) -> Iterator[str]:
-    """At the top of the scale the few lapses decide, and they are mostly luck."""
+    """Warns where the best get nearly all the top grade. A few lapses then decide, and those are mostly luck."""
     if ranking.questions < _LEAST_QUESTIONS or len(ranking.shortlist) < 2:
         return
-    rivals = set(ranking.shortlist)
-    reviews = (
-        review
-        for review in (*samples.reviews, *samples.by_rule)
-        if review.author in rivals and not review.own
-    )
-    counts = {BY_RULE, *ranking.severity}
-    grades = Counter(
-        review.points for review in reviews if review.points is not None and review.grader in counts
-    )
-    if not grades:
-        return
+    graders = {BY_RULE, *ranking.severity}
+    reviews = (r for r in (*samples.reviews, *samples.by_rule) if r.author in ranking.shortlist and not r.own)
+    grades = Counter(r.points for r in reviews if r.points is not None and r.grader in graders)
     ((usual, count),) = grades.most_common(1)
     least = _AT_THE_TOP if ranking.severity else _NEARLY_ALL  # a pass is always at the top
     if usual >= letters.points("A") and count >= least * grades.total():
@@ -215,7 +187,7 @@ def _twins(setup: Setup) -> Iterator[str]:
 
 
 def _unmatched(samples: Samples) -> Iterator[str]:
-    """In a typed sheet, one model spelt in two ways looks like an author and a judge."""
+    """Warns where an imported sheet may spell one model in two ways, which look like an author and a judge."""
     only_write = [name for name in samples.authors if name not in samples.graders]
     only_grade = [name for name in samples.graders if name not in samples.authors]
     is_typed = all(domain.source for domain in samples.domains)
@@ -224,10 +196,6 @@ def _unmatched(samples: Samples) -> Iterator[str]:
             f"Authors who are not graders: {listed(only_write)}. Graders who are not authors: {listed(only_grade)}. "
             "If any two are one model, give it one name and import again."
         )
-    names = dict.fromkeys((*samples.authors, *samples.graders)) if is_typed else ()
-    for alike in grouped((re.sub(r"[^\w+]", "", name.casefold()), name) for name in names).values():
-        if len(alike) > 1:
-            yield f"If {listed(map(repr, alike))} are one model, give it one name and import again."
 
 
 def _repeats(samples: Samples) -> Iterator[str]:
@@ -243,12 +211,22 @@ def _repeats(samples: Samples) -> Iterator[str]:
 
 
 def _cut_off(samples: Samples, left_out: Collection[str]) -> Iterator[str]:
-    answers = [(how, a.author) for a in samples.answers if (how := a.how_cut) and not a.why_missing]
-    for how, authors in grouped(answers).items():
-        yield f"Answers {how}, and graded as they stood: {_tally(authors)}."
-    reviews = (review for review in samples.reviews if review.grader not in left_out)
-    for how, graders in grouped((how, r.grader) for r in reviews if (how := how_cut(r.call))).items():
-        yield f"Reviews {how}: {_tally(graders)}."
+    for how, authors in _tallies((a.how_cut, a.author) for a in samples.answers if not a.why_missing):
+        yield f"Answers {how}, and graded as they stood: {authors}."
+    for how, graders in _tallies(
+        (how_cut(r.call), r.grader) for r in samples.reviews if r.grader not in left_out
+    ):
+        yield f"Reviews {how}: {graders}."
+
+
+def _by_reason(reasons: dict[str, str]) -> Iterable[tuple[str, list[str]]]:
+    """Takes a reason for each name, and returns the names that share each reason."""
+    return grouped((why, name) for name, why in reasons.items()).items()
+
+
+def _tallies(cases: Iterable[tuple[str | None, str]]) -> list[tuple[str, str]]:
+    """Takes cases of a reason and a name, and returns each reason with the tally of its names."""
+    return [(why, _tally(names)) for why, names in grouped(cases).items() if why]
 
 
 def _tally(names: list[str]) -> str:

@@ -4,9 +4,10 @@
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import fmean
 from typing import Literal
 
@@ -14,7 +15,7 @@ import pandas as pd
 from scipy import special
 
 from botwell.analysis.audit import Audit
-from botwell.analysis.collect import BY_RULE, NOT_ASKED, Answer, Review, Samples, is_own
+from botwell.analysis.collect import BY_RULE, Answer, AnswerId, Samples, is_own
 from botwell.analysis.comparison import Comparison, paired
 from botwell.analysis.limits import Breach
 from botwell.grading.letters import points
@@ -30,7 +31,7 @@ Obstacle = Literal[
     "offset", "unaudited", "unmeasured", "stopped", "lost_passes",
 ]  # fmt: skip
 
-# Why a contestant cannot pass, whatever its mean grade, and what to do about it.
+# Each says why a contestant cannot pass, whatever its mean grade, and what to do about it.
 OBSTACLES: dict[Obstacle, str] = {
     "absent": "It gave no answer.",
     "failed": "It has new failures or breaks a limit, which no grade makes up for.",
@@ -51,15 +52,15 @@ OBSTACLES: dict[Obstacle, str] = {
 
 @dataclass(frozen=True)
 class HardFailures:
-    """An answer fails where it is an F by rule: by its check, or as a crash, a refusal or an empty reply."""
+    """Holds the Fs by rule that are new since an earlier run, such as crashes. They are judged apart from grades."""
 
-    crashes: tuple[Answer, ...]  # new ones that happened again on a second try
-    newly_failed: tuple[Answer, ...]  # where the earlier answer did not fail
+    crashes: list[Answer]  # new ones that happened again on a second try
+    newly_failed: list[Answer]  # where the earlier answer did not fail
     mended: int  # answers that no longer fail
     is_repeatable: bool  # Its other answers are mended or as they were, and those failures came back.
     has_fallen: bool  # Its pass rate is lower than luck would make it.
     pass_rate: Comparison  # in grade points, with a pass as an A
-    untried: tuple[Answer, ...]  # failures whose second try has no result yet
+    untried: list[Answer]  # failures whose second try has no result yet
 
     @property
     def are_proved(self) -> bool:
@@ -70,45 +71,44 @@ class HardFailures:
         return len(self.newly_failed) <= self.mended or self.pass_rate.is_within(margin)
 
 
-def are_same(old: Answer, new: Answer) -> bool:
-    """The same words may pass a check and fail it, where it looks at what an agent did."""
+def _are_same(old: Answer, new: Answer) -> bool:
+    """Compares texts and marks, since the same words may pass or fail a check on what an agent did."""
     return old.auto_fail == new.auto_fail and (bool(old.failure) or are_alike(old.replies, new.replies))
 
 
-def hard_failures(
+def _hard_failures(
     answers: Sequence[Answer], olds: dict[str, Answer], samples: Samples, *, is_supplied: bool
 ) -> HardFailures:
     """Judges a contestant's answers beside its earlier ones, by question. A supplied answer is its own second try."""
     pairs = [(olds[new.question], new) for new in answers if new.question in olds and not new.why_missing]
-    newly_failed = tuple(new for old, new in pairs if new.auto_fail and not old.auto_fail)
+    newly_failed = [new for old, new in pairs if new.auto_fail and not old.auto_fail]
+    mended = sum(_passes(new) > _passes(old) for old, new in pairs)
     first = samples.first_askings
     known_crashes = {first[old.question] for old in olds.values() if old.auto_fail == "crashed"}
     crashes = [a for a in answers if a.auto_fail == "crashed" and first[a.question] not in known_crashes]
-    mended = sum(bool(old.auto_fail and not new.auto_fail) for old, new in pairs)
-    is_otherwise_same = all(are_same(old, new) for old, new in pairs if _passes(old) == _passes(new))
+    # Where every other answer is as it was, a new failure is no luck if it comes back on a second try.
+    is_otherwise_same = all(_are_same(old, new) for old, new in pairs if _passes(old) == _passes(new))
     suspects = [new for new in newly_failed if is_otherwise_same and new.auto_fail != "crashed"]
     if is_supplied and mended:
         # Answers that flip both ways may be luck, which only a real second try can rule out.
-        suspects = [new for new in suspects if (new.question, new.author) in samples.second_tries]
-
-    again = {}  # how each second try ended
+        suspects = [new for new in suspects if new.id in samples.second_tries]
+    second_results = {}
     for answer in (*crashes, *suspects):
-        second = samples.second_tries.get((answer.question, answer.author), answer if is_supplied else None)
+        second = samples.second_tries.get(answer.id, answer if is_supplied else None)
         if second and not second.why_missing:
-            again[answer.question] = second.auto_fail
-
+            second_results[answer.id] = second.auto_fail
     gaps = [
-        (samples.clusters[new.question], None if are_same(old, new) else _passes(new) - _passes(old))
+        (samples.clusters[new.question], None if _are_same(old, new) else _passes(new) - _passes(old))
         for old, new in pairs
     ]
     return HardFailures(
-        tuple(answer for answer in crashes if again.get(answer.question) == "crashed"),
-        newly_failed,
-        mended,
-        bool(suspects) and all(again.get(answer.question) for answer in suspects),
-        _has_fallen(gaps),
-        paired("", "", gaps, has_graders=False),
-        tuple(answer for answer in (*crashes, *suspects) if answer.question not in again),
+        crashes=[answer for answer in crashes if second_results.get(answer.id) == "crashed"],
+        newly_failed=newly_failed,
+        mended=mended,
+        is_repeatable=bool(suspects) and all(second_results.get(answer.id) for answer in suspects),
+        has_fallen=_has_fallen(gaps),
+        pass_rate=paired("", "", gaps, has_graders=False),
+        untried=[answer for answer in (*crashes, *suspects) if answer.id not in second_results],
     )
 
 
@@ -118,16 +118,14 @@ def _passes(answer: Answer) -> float:
 
 def _has_fallen(gaps: Sequence[tuple[str, float | None]]) -> bool:
     """Applies the exact form of McNemar's test, a sign test on the clusters whose passes fell or rose."""
-    totals = Counter[str]()
-    for cluster, gap in gaps:
-        totals[cluster] += round(gap or 0)
-    fell, rose = sum(total < 0 for total in totals.values()), sum(total > 0 for total in totals.values())
+    totals = [sum(filter(None, cluster_gaps)) for cluster_gaps in grouped(gaps).values()]
+    fell, rose = sum(total < 0 for total in totals), sum(total > 0 for total in totals)
     return bool(fell and special.bdtr(rose, fell + rose, 0.5) < _FALSE_ALARMS)
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What a run knows that bears on its changes."""
+    """Holds what a run knows that bears on its changes."""
 
     setup: Setup
     samples: Samples
@@ -136,10 +134,23 @@ class Evidence:
     audit: Audit | None
     breaches: dict[str, Breach]
 
+    @cached_property
+    def grades(self) -> dict[AnswerId, dict[str, float]]:
+        """Returns the points that each answer got, by grader. Self-grades are left out."""
+        rows = self.reviews.loc[~is_own(self.reviews), ["question", "author", "grader", "points"]].dropna()
+        found: dict[AnswerId, dict[str, float]] = {}
+        for question, author, grader, given in rows.to_numpy():
+            found.setdefault((question, author), {})[grader] = given
+        return found
+
+    @cached_property
+    def why_ungraded(self) -> dict[AnswerId, str]:
+        return {review.answer_id: review.why_missing for review in self.samples.reviews if review.why_missing}
+
 
 @dataclass(frozen=True)
 class Pair:
-    """One question's old and new answer, with their mean points from the graders that they share."""
+    """Holds one question's old and new answer, with their mean points from the graders that they share."""
 
     question: Question
     old: Answer
@@ -154,19 +165,19 @@ class Pair:
 
 @dataclass(frozen=True)
 class Change:
-    """What a run shows of one contestant against its own earlier answers."""
+    """Holds what a run shows of one contestant against its own earlier answers."""
 
     comparison: Comparison  # new minus old
     margin: float
     repeat: int
-    obstacle: Obstacle | None
     failures: HardFailures
     breach: Breach | None
-    pairs: tuple[Pair, ...]  # of the answers that changed, the greatest fall first
+    pairs: list[Pair]  # of the answers that changed, the greatest fall first
     unchanged: int
     unmatched: int  # new answers to which the earlier run has none
     missing: int  # new answers that did not come, or whose pair lacks a grade
     why_missing: str | None  # the first cause
+    obstacle: Obstacle | None = None
 
     @property
     def name(self) -> str:
@@ -174,7 +185,7 @@ class Change:
 
     @property
     def outcome(self) -> Outcome:
-        """Missing answers can hide a fall, but cannot explain one away."""
+        """Returns the verdict. Missing answers can hide a fall, but cannot explain one away."""
         if self.obstacle == "failed":
             return "worse"
         if self.comparison.is_within(self.margin) or not (self.obstacle or self.pairs):
@@ -204,59 +215,70 @@ class Change:
         return len(self.pairs) + self.unchanged + self.missing + self.unmatched
 
     @property
-    def falls(self) -> tuple[Pair, ...]:
-        return tuple(pair for pair in self.pairs if pair.gap < 0)
-
-    @property
-    def gravity(self) -> tuple[int, float]:
-        """Sorts the worst outcome first. Within one, those with nothing to compare lead, and then the largest fall."""
-        difference = self.comparison.difference
-        return OUTCOMES.index(self.outcome), difference.gap if difference else -math.inf
+    def falls(self) -> list[Pair]:
+        return [pair for pair in self.pairs if pair.gap < 0]
 
 
 def changes(pairs: Iterable[tuple[str, str]], evidence: Evidence) -> list[Change]:
     """Compares each pair of an earlier contestant and today's, and returns the gravest change first."""
-    grades = _Grades(evidence.samples, evidence.reviews)
-    found = (_change(name, earlier, evidence, grades) for earlier, name in pairs)
-    return sorted(found, key=lambda change: change.gravity)
+    return sorted((_change(name, earlier, evidence) for earlier, name in pairs), key=_gravity)
 
 
-def _change(name: str, earlier: str, evidence: Evidence, grades: "_Grades") -> Change:
+def _gravity(change: Change) -> tuple[int, float]:
+    """Sorts the worst outcome first. Within one, those with nothing to compare lead, and then the largest fall."""
+    difference = change.comparison.difference
+    return OUTCOMES.index(change.outcome), difference.gap if difference else -math.inf
+
+
+def _change(name: str, earlier: str, evidence: Evidence) -> Change:
     setup, samples = evidence.setup, evidence.samples
-    answers = _due(name, earlier, setup, samples)
-    olds = {old.question: old for old in samples.answers if old.author == earlier and not old.why_missing}
+    contestant, answers = setup.contestants[setup.authors.index(name)], _due(name, earlier, evidence)
+    olds = {old.question: old for old in samples.by_author.get(earlier, ()) if not old.why_missing}
     pairs, unchanged, causes, unmatched = [], [], [], []
     for new in answers:
         old = olds.get(new.question)
-        if old and not new.why_missing and are_same(old, new):
-            unchanged.append(new.question)
-        elif old and (pair := grades.pair(old, new)):
-            pairs.append(pair)
-        elif old or new.why_missing:
-            causes.append(grades.why_missing(new, earlier))
-        else:
+        if new.why_missing:
+            causes.append(new.why_missing)
+        elif not old:
             unmatched.append(new)
+        elif _are_same(old, new):
+            unchanged.append(new.question)
+        elif pair := _pair(old, new, evidence):
+            pairs.append(pair)
+        else:
+            why = evidence.why_ungraded.get(new.id) or evidence.why_ungraded.get(old.id)
+            causes.append(f"no grader graded both answers{f': {why}' if why else ''}")
     gaps = {pair.question.id: pair.gap for pair in pairs} | dict.fromkeys(unchanged)
     by_cluster = ((samples.clusters[question], gap) for question, gap in gaps.items())
-    contestant = next(contestant for contestant in setup.contestants if contestant.name == name)
     change = Change(
-        paired(name, earlier, by_cluster, has_graders=grades.has_graders),
-        setup.settings.margin,
-        setup.settings.repeat,
-        None,
-        hard_failures(answers, olds, samples, is_supplied=not contestant.model),
-        evidence.breaches.get(name),
-        tuple(sorted(pairs, key=lambda pair: pair.gap)),
-        len(unchanged),
-        len(unmatched),
-        len(causes),
-        next(iter(causes), None) if answers else samples.absent.get(contestant.writer),
+        comparison=paired(name, earlier, by_cluster, has_graders=any(evidence.reviews.grader != BY_RULE)),
+        margin=setup.settings.margin,
+        repeat=setup.settings.repeat,
+        failures=_hard_failures(answers, olds, samples, is_supplied=not contestant.model),
+        breach=evidence.breaches.get(name),
+        pairs=sorted(pairs, key=lambda pair: pair.gap),
+        unchanged=len(unchanged),
+        unmatched=len(unmatched),
+        missing=len(causes),
+        why_missing=next(iter(causes), None) if answers else samples.absent.get(contestant.writer),
     )
     if obstacle := _obstacle(change, evidence, unmatched):
         return replace(
             change, obstacle=obstacle, comparison=replace(change.comparison, obstacle=OBSTACLES[obstacle])
         )
     return change
+
+
+def _pair(old: Answer, new: Answer, evidence: Evidence) -> Pair | None:
+    """Only shared graders count, so that their severity cancels. A grade by rule has no grader to share."""
+    before, now = evidence.grades.get(old.id, {}), evidence.grades.get(new.id, {})
+    if BY_RULE not in before | now:
+        before, now = {g: before[g] for g in before if g in now}, {g: now[g] for g in now if g in before}
+    if not (before and now):
+        return None
+    return Pair(
+        evidence.samples.questions[new.question], old, new, fmean(before.values()), fmean(now.values())
+    )
 
 
 def _obstacle(change: Change, evidence: Evidence, unmatched: list[Answer]) -> Obstacle | None:
@@ -293,54 +315,22 @@ def _lost_passes(comparison: Comparison, evidence: Evidence) -> set[str]:
     return (failing - others).intersection(map(first.get, passed))
 
 
-def _due(name: str, earlier: str, setup: Setup, samples: Samples) -> list[Answer]:
+def _due(name: str, earlier: str, evidence: Evidence) -> list[Answer]:
     """Returns the new answers that count. A race may end at any point, so it owes only what it asked of both."""
-    answers = [answer for answer in samples.answers if answer.author == name]
-    if not setup.settings.is_race:
+    samples, answers = evidence.samples, evidence.samples.by_author.get(name, [])
+    if not evidence.setup.settings.is_race:
         return answers
-    work: list[Answer | Review] = [*samples.answers, *samples.reviews]
-    unasked = {w.question for w in work if w.author in (name, earlier) and w.why_missing == NOT_ASKED}
-    shared = {answer.question for answer in samples.answers if answer.author == earlier} - unasked
-    return [answer for answer in answers if answer.question in shared]
-
-
-class _Grades:
-    """The points that each answer got from other models, or by rule."""
-
-    def __init__(self, samples: Samples, reviews: pd.DataFrame) -> None:
-        self.has_graders = bool((reviews.grader != BY_RULE).any())
-        self._questions = {
-            question.id: question for domain in samples.domains for question in domain.questions
-        }
-        self._failures = {(r.question, r.author): r.why_missing for r in samples.reviews if r.why_missing}
-        self._points: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
-        graded = reviews.loc[
-            reviews.points.notna() & ~is_own(reviews), ["question", "author", "grader", "points"]
-        ]
-        for question, author, grader, given in graded.to_numpy():
-            self._points[question, author][grader] = given
-
-    def pair(self, old: Answer, new: Answer) -> Pair | None:
-        """Only shared graders count, so that their severity cancels. A grade by rule has no grader to share."""
-        before, now = self._points[old.question, old.author], self._points[new.question, new.author]
-        if BY_RULE not in before | now:
-            before, now = {g: before[g] for g in before if g in now}, {g: now[g] for g in now if g in before}
-        if new.why_missing or not (before and now):
-            return None
-        return Pair(self._questions[new.question], old, new, fmean(before.values()), fmean(now.values()))
-
-    def why_missing(self, new: Answer, earlier: str) -> str:
-        why = self._failures.get((new.question, new.author)) or self._failures.get((new.question, earlier))
-        return new.why_missing or f"no grader graded both answers{f': {why}' if why else ''}"
+    shared = {old.question for old in samples.by_author.get(earlier, ()) if old.id not in samples.unasked}
+    return [new for new in answers if new.question in shared and new.id not in samples.unasked]
 
 
 @dataclass(frozen=True)
 class GateResult:
+    """Says whether every contestant is no worse than it was in an approved run."""
+
     checks: Sequence[Change]  # one for each of today's contestants, the gravest first
     run: Run
-    host_changes: dict[
-        str, tuple[str, list[str]]
-    ]  # by contestant: the approved host, and the others of today
+    hosts: dict[str, Counter[str]]  # It counts each contestant's replies by host.
     has_graders: bool
 
     @property
@@ -356,21 +346,14 @@ class GateResult:
         """Says whether it passed with every answer as it was in the approved run."""
         return self.outcome == "no worse" and not any(check.pairs or check.unmatched for check in self.checks)
 
-
-def replies_by_host(answers: Iterable[Answer]) -> dict[str, Counter[str]]:
-    replies = ((answer.author, reply) for answer in answers for reply in answer.replies)
-    hosts = grouped(
-        (author, reply.host) for author, reply in replies if reply.host and reply.is_contestants_reply
-    )
-    return {author: Counter(names) for author, names in hosts.items()}
-
-
-def host_changes(setup: Setup, hosts: dict[str, Counter[str]]) -> dict[str, tuple[str, list[str]]]:
-    """For each model that other hosts have served today, gives its earlier answers' usual host, and those others."""
-    writers, changes = {contestant.name: contestant.writer for contestant in setup.contestants}, {}
-    for old, new in setup.previous.items():
-        if old in hosts and writers[old] == writers[new]:
-            ((usual, _),) = hosts[old].most_common(1)
-            if others := [host for host in hosts.get(new, ()) if host != usual]:
-                changes[new] = usual, others
-    return changes
+    @property
+    def host_changes(self) -> dict[str, tuple[str, list[str]]]:
+        """Gives the approved host and today's others, for each model that other hosts have served today."""
+        setup, found = self.run.setup, {}
+        writers = {contestant.name: contestant.writer for contestant in setup.contestants}
+        for old, new in setup.previous.items():
+            if old in self.hosts and writers[old] == writers[new]:
+                ((usual, _),) = self.hosts[old].most_common(1)
+                if others := [host for host in self.hosts.get(new, ()) if host != usual]:
+                    found[new] = usual, others
+        return found

@@ -31,10 +31,7 @@ class PassRate:
 
 
 def pass_rates(samples: Samples) -> dict[str, PassRate]:
-    settled = [answer for answer, _ in _checked(samples)]
-    passed = Counter(answer.author for answer in settled if not answer.auto_fail)
-    tried = Counter(answer.author for answer in settled)
-    return {name: PassRate(passed[name], tried[name]) for name in samples.authors if tried[name]}
+    return _rates((answer.author, not answer.auto_fail) for answer, _ in _checked(samples))
 
 
 def unmarked(samples: Samples, margin: float) -> dict[str, tuple[int, int]]:
@@ -42,51 +39,47 @@ def unmarked(samples: Samples, margin: float) -> dict[str, tuple[int, int]]:
 
     A check that breaks on some answers and not on others usually breaks on the wrong ones.
     """
-    due = Counter(answer.author for answer in samples.answers)
-    lost = Counter(answer.author for answer in samples.answers if answer.broke_check)
-    return {
-        name: (count, due[name]) for name, count in lost.items() if points("A") * count / due[name] > margin
-    }
+    counts = {name: (sum(a.broke_check for a in own), len(own)) for name, own in samples.by_author.items()}
+    return {name: (lost, due) for name, (lost, due) in counts.items() if points("A") * lost / due > margin}
 
 
 def passed_every_time(samples: Samples) -> dict[str, PassRate]:
     """Returns how many of its questions each contestant passed in every repeat, of those with no answer missing."""
-    originals = {q.id: q.copy_of or q.id for domain in samples.domains for q in domain.questions if q.check}
-    checked = (answer for answer in samples.answers if answer.question in originals)
-    repeats = grouped(((answer.author, originals[answer.question]), answer) for answer in checked)
-    results = grouped(
+    originals = {q.id: q.copy_of or q.id for q in samples.questions.values() if q.check}
+    repeats = grouped(
+        ((a.author, originals[a.question]), a) for a in samples.answers if a.question in originals
+    )
+    return _rates(
         (name, not any(answer.auto_fail for answer in answers))
         for (name, _), answers in repeats.items()
         if answers[1:] and not any(answer.why_missing for answer in answers)
     )
-    return {name: PassRate(sum(passes), len(passes)) for name, passes in results.items()}
 
 
 def field_accuracy(samples: Samples) -> dict[str, dict[str, PassRate]]:
     """Returns how often each contestant has each field right, over the answers that have a json check."""
-    right: dict[str, Counter[str]] = {name: Counter() for name in samples.authors}
-    tried: dict[str, Counter[str]] = {name: Counter() for name in samples.authors}
+    results = []
     for answer, check in _checked(samples):
         # Of a conversation, the check saw the last reply only.
         text = strip_thinking(answer.call.message.text) if answer.call and answer.call.turn else answer.text
-        fields = field_results(check, text)
-        tried[answer.author].update(fields.keys())
-        right[answer.author].update(field for field, is_right in fields.items() if is_right)
-    return {
-        name: {field: PassRate(right[name][field], count) for field, count in counts.items()}
-        for name, counts in tried.items()
-        if counts
-    }
+        results += [(answer.author, result) for result in field_results(check, text).items()]
+    return {name: _rates(fields) for name, fields in grouped(results).items()}
+
+
+def _rates(results: Iterable[tuple[str, bool]]) -> dict[str, PassRate]:
+    return {name: PassRate(sum(passes), len(passes)) for name, passes in grouped(results).items()}
 
 
 def _checked(samples: Samples) -> list[tuple[Answer, Check]]:
-    """A refusal does not pass, and a missing answer does not count."""
-    checks = {asked.id: asked.check for domain in samples.domains for asked in domain.questions}
-    return [(a, check) for a in samples.answers if (check := checks[a.question]) and not a.why_missing]
+    """Returns the answers that have a check, each with its check. A missing answer does not count."""
+    present = (answer for answer in samples.answers if not answer.why_missing)
+    return [(answer, check) for answer in present if (check := samples.questions[answer.question].check)]
 
 
 @dataclass(frozen=True)
 class Confusion:
+    """Is one contestant's confusion matrix, in a run whose right answers are a small set of labels."""
+
     counts: Counter[tuple[str, str]]  # by the right label and the answer's
 
     @property
@@ -117,13 +110,21 @@ def confusions(samples: Samples) -> dict[str, Confusion]:
     shared = sum(count for count in uses.values() if count > 1)
     if "" in uses or not 1 < len(uses) <= MOST_LABELS or 2 * shared < uses.total():
         return {}
-    counts: dict[str, Counter[tuple[str, str]]] = {}
-    reader = _LabelReader(uses)
-    for answer in (answer for answer in samples.answers if not answer.why_missing):
+    spellings = {label.casefold(): label for label in uses}
+    longest_first = sorted(spellings, key=len, reverse=True)
+    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, longest_first))})(?!\w)")
+    pairs = []
+    for answer, check in _checked(samples):
         right = labels[answer.question]
-        given = reader.read(answer, questions[answer.question], right)
-        counts.setdefault(answer.author, Counter())[right, given] += 1
-    return {name: Confusion(own) for name, own in counts.items()}
+        given = right
+        if answer.auto_fail:
+            # A failed answer has the other label that it is or, unless the check is `equals`, that it alone names.
+            text = plain(answer.text).casefold()
+            named = {text} if check.kind == "equals" else set(pattern.findall(text))
+            label = spellings.get(named.pop(), right) if len(named) == 1 else right
+            given = NO_LABEL if label == right else label
+        pairs.append((answer.author, (right, given)))
+    return {name: Confusion(Counter(own)) for name, own in grouped(pairs).items()}
 
 
 def _right_label(question: Question) -> str:
@@ -133,20 +134,3 @@ def _right_label(question: Question) -> str:
     is_own = any(check.kind in ("regex", FUNCTION) for check in checks)
     label = plain(stated[0] if stated else (question.reference or "") * is_own)
     return label if len(label) <= _LONGEST_LABEL else ""
-
-
-class _LabelReader:
-    def __init__(self, labels: Iterable[str]) -> None:
-        self._labels = {label.casefold(): label for label in labels}
-        longest_first = sorted(self._labels, key=len, reverse=True)
-        self._pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, longest_first))})(?!\w)")
-
-    def read(self, answer: Answer, question: Question, right: str) -> str:
-        """A pass has the right label. A failure has the other label that it is or, but for `equals`, alone names."""
-        if not answer.auto_fail:
-            return right
-        text = plain(answer.text).casefold()
-        is_exact = question.check and question.check.kind == "equals"
-        named = {text} if is_exact else set(self._pattern.findall(text))
-        label = self._labels.get(named.pop()) if len(named) == 1 else None
-        return label if label and label != right else NO_LABEL

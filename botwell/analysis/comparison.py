@@ -12,19 +12,19 @@ from botwell.analysis.peer.ranking import Difference, Ranking
 from botwell.analysis.peer.uncertainty import t_quantile, with_interval
 from botwell.errors import InputError
 from botwell.grading import letters
-from botwell.wording import counted
+from botwell.wording import counted, grouped
 
-POWER = 0.8  # the chance that more questions are promised to have
-_PLANNED_POWER = 0.95  # higher, since the variance is an estimate and the shortlist allows for luck
-_ROUNDING = letters.STEP**2 / 6  # the variance of the gap between two letters; equal letters still hide it
-_FEWEST_TO_PLAN = 10  # questions, below which their variance is a guess
+POWER = 0.8  # The number of questions that is named should settle a comparison with this chance.
+_PLANNED_POWER = 0.95  # This is higher, since the variance is an estimate and the shortlist allows for luck.
+_ROUNDING = letters.STEP**2 / 6  # The gap between two letters hides this variance, even where they are equal.
+_FEWEST_TO_PLAN = 10  # The variance of fewer questions is a guess.
 _MOST_TIMES = 20  # More repeats than this are not worth naming.
 _SIZES = range(2, 10**15)
 
 
 @dataclass(frozen=True)
 class Spread:
-    """How much the gap between two contestants varies from question to question."""
+    """Holds how much the gap between two contestants varies from question to question."""
 
     variance: float
     questions: int  # that it was measured on
@@ -48,16 +48,15 @@ class Spread:
         luck = t_quantile(self.questions - 1, power) * math.sqrt(self.variance)
 
         def is_enough(size: int) -> bool:
-            return t_quantile(size - 1) * math.sqrt(self.variance_at(size)) + luck < distance * math.sqrt(
-                size
-            )
+            reach = t_quantile(size - 1) * math.sqrt(self.variance_at(size))
+            return reach + luck < distance * math.sqrt(size)
 
         return _SIZES.start + bisect_left(_SIZES, True, key=is_enough)
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """What a run shows of contestant `a` against contestant `b`."""
+    """Holds what a run shows of contestant `a` against contestant `b`."""
 
     a: str
     b: str
@@ -71,17 +70,17 @@ class Comparison:
 
     @property
     def has_fallen(self) -> bool:
-        """Whether the whole interval lies below zero. Unlike the tests here, it ignores any obstacle."""
+        """Says whether the whole interval lies below zero. Unlike the tests here, it ignores any obstacle."""
         high = self.difference.high if self.difference else None
         return high is not None and high < 0
 
     def is_within(self, margin: float) -> bool:
-        """Whether `a` is shown to be no worse than `b` by more than this: a test of non-inferiority."""
+        """Says whether `a` is shown to be no worse than `b` by more than this, in a test of non-inferiority."""
         low = self.difference.low if self.difference else None
         return not self.obstacle and low is not None and low > -margin
 
     def is_beyond(self, margin: float) -> bool:
-        """Whether `a` is shown to be worse than `b` by more than this."""
+        """Says whether `a` is shown to be worse than `b` by more than this."""
         high = self.difference.high if self.difference else None
         return not self.obstacle and high is not None and high < -margin
 
@@ -128,27 +127,24 @@ def paired(a: str, b: str, gaps: Iterable[tuple[str, float | None]], *, has_grad
     Each item of `gaps` is a question's cluster and the points of `a` minus those of `b`. None stands for two
     identical answers, whose gap is known to be 0.
     """
-    by_cluster: dict[str, list[float]] = {}
-    changed = set()
-    for cluster, gap in gaps:
-        by_cluster.setdefault(cluster, []).append(gap or 0.0)
-        if gap is not None:
-            changed.add(cluster)
-    means = [fmean(cluster_gaps) for cluster_gaps in by_cluster.values()]
+    by_cluster = grouped(gaps).values()
+    changed = sum(any(gap is not None for gap in members) for members in by_cluster)
+    clusters = [[gap or 0.0 for gap in members] for members in by_cluster]
+    means = [fmean(members) for members in clusters]
     count = len(means)
     if not changed:
         return Comparison(a, b, Difference(0.0, 0.0, 0.0, count) if count else None)
     if count < 2:
         return Comparison(a, b, Difference(means[0], None, None, 1))
-    share = len(changed) / count
+    share = changed / count
     # Without repeats, noise cannot be told from real differences between questions, and all is taken for noise.
-    within = [variance(members) / len(members) for members in by_cluster.values() if members[1:]]
+    within = [variance(members) / len(members) for members in clusters if members[1:]]
     between = variance(means)
     noise = min(between, fmean(within)) if within else between
     if has_graders:
-        spread = Spread(max(between, share * _ROUNDING), len(changed), noise=noise)
+        spread = Spread(max(between, share * _ROUNDING), changed, noise=noise)
     else:
-        spread = Spread(between, len(changed), share, noise)
+        spread = Spread(between, changed, share, noise)
     effect = with_interval(fmean(means), spread.variance_at(count) / count, count - 1)
     return Comparison(a, b, Difference(effect.value, effect.low, effect.high, count), spread=spread)
 

@@ -1,6 +1,5 @@
 """What each grader gave: its severity, agreement and preferences, and the grade matrix."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median
 
@@ -12,11 +11,11 @@ from botwell.analysis.peer.contestant_fit import ContestantFit
 from botwell.analysis.peer.uncertainty import Effect, with_interval
 from botwell.analysis.ratings.features import LEAST_LENGTH_SPREAD
 from botwell.grading import letters
-from botwell.grading.letters import LETTERS
+from botwell.wording import grouped
 
 _IDS = ["question", "author", "grader"]
 _PREFERENCES = ["is_self", "is_kin", "doublings"]
-_PANEL_DF = 4  # how many reviews' worth of the panel's noise steadies the estimate of one grader's
+_PANEL_DF = 4  # So many reviews' worth of the panel's noise steadies the estimate of one grader's.
 _FEWEST = 3
 _MOST_DISPUTES = 6
 
@@ -41,15 +40,14 @@ def grader_figures(
     vendors: dict[str, str],
     doubts: dict[str, str],
 ) -> tuple[GraderFigures, ...]:
-    """A row without points is a failed review."""
+    """Returns each grader's figures. A row of `reviews` that has no points is a failed review."""
     # Categories that differ between columns cannot be compared.
     reviews = reviews.astype(dict.fromkeys(_IDS, object)).assign(is_self=is_own(reviews))
     severity = fit.answers.severity if fit else {}
-    table = _against_others(reviews, severity, vendors)
     # A grader who shares no answer with another has nobody to be stricter than.
-    compared = table.dropna(subset="others")
+    compared = _against_others(reviews, severity, vendors).dropna(subset="others")
     if "cluster" in reviews:
-        clusters = compared.question.map(dict(zip(reviews.question, reviews.cluster, strict=True)))
+        clusters = compared.question.map(reviews.groupby("question").cluster.first())
         compared = (
             compared.assign(question=clusters).groupby([*_IDS, "is_self", "is_kin"], as_index=False).mean()
         )
@@ -66,7 +64,7 @@ def grader_figures(
                 int(points.isna().sum()),
                 severity.get(grader) if own is not None and not own.is_self.all() else None,
                 None if own is None else _agreement(own[~own.is_self]),
-                min(1.0, points.nunique() / len(LETTERS)) if points.count() else None,
+                min(1.0, points.nunique() / len(letters.LETTERS)) if points.count() else None,
                 preferences.get("is_self"),
                 preferences.get("is_kin"),
                 preferences.get("doublings"),
@@ -133,6 +131,8 @@ def _preferences(own: pd.DataFrame, panel_noise: float) -> dict[str, Effect]:
 
 @dataclass(frozen=True)
 class Cell:
+    """Holds what one grader gave one author."""
+
     letter: str | None  # the median, where there are several questions
     points: float | None
     corrected: float | None
@@ -154,11 +154,8 @@ def corrected(points: float | None, grader: str, severity: dict[str, float]) -> 
 
 def matrix(samples: Samples, severity: dict[str, float]) -> dict[tuple[str, str], Cell]:
     """Returns the cells by author and grader. A pair for which no review was planned has no cell."""
-    pairs: dict[tuple[str, str], list[Review]] = defaultdict(list)
-    for review in samples.reviews:
-        pairs[review.author, review.grader].append(review)
     cells = {}
-    for (author, grader), reviews in pairs.items():
+    for (author, grader), reviews in grouped(((r.author, r.grader), r) for r in samples.reviews).items():
         given = [review.points for review in reviews if review.points is not None]
         if not given:
             cells[author, grader] = Cell(None, None, None)
@@ -171,13 +168,13 @@ def matrix(samples: Samples, severity: dict[str, float]) -> dict[tuple[str, str]
 
 def disputes(samples: Samples, severity: dict[str, float]) -> tuple[Dispute, ...]:
     """Returns the answers on which graders differ most, beyond being strict or lenient. Self-grades play no part."""
-    by_answer: dict[tuple[str, str], list[tuple[float, float, Review]]] = defaultdict(list)
-    for review in samples.reviews:
-        if review.points is not None and review.letter and not review.own:
-            fair = review.points - severity.get(review.grader, 0.0)
-            by_answer[review.question, review.author].append((review.points, fair, review))
+    grades = grouped(
+        (review.answer_id, (review.points, review.points - severity.get(review.grader, 0.0), review))
+        for review in samples.reviews
+        if review.points is not None and not review.own
+    )
     found = []
-    for given in by_answer.values():
+    for given in grades.values():
         raw, adjusted, reviews = zip(*sorted(given, key=lambda grade: grade[:2]), strict=True)
         if raw[0] < raw[-1]:
             found.append(Dispute(reviews[0], reviews[-1], float(np.std([raw, adjusted], axis=1).min())))

@@ -1,7 +1,7 @@
 """Who breaks the user's limits on the time and the cost of an answer."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 from typing import Literal
@@ -14,7 +14,7 @@ from botwell.analysis.timing import SLOW_SHARE, answer_times, first_token_times,
 from botwell.record import Settings
 from botwell.wording import grouped
 
-_LITTLE_DOUBT = 0.01  # below the usual 5%, since a race looks several times
+_LITTLE_DOUBT = 0.01  # This is below the usual 5%, since a race looks several times.
 _LEAST_COSTS = 3
 
 Limit = Literal["latency", "first_token", "cost"]
@@ -22,32 +22,29 @@ Limit = Literal["latency", "first_token", "cost"]
 
 @dataclass(frozen=True)
 class Breach:
+    """Says which limit a contestant is over, and by how much."""
+
     limit: Limit
     allowed: float  # seconds, or dollars for 1,000 answers
-    value: float | None  # what is not known is not within the limit
+    value: float | None  # A value that is not known does not count as within the limit.
     is_clear: bool  # whether more answers are unlikely to bring it within
-    others: tuple["Breach", ...] = ()  # the same contestant's breaches of other limits, none of them surer
+    others: tuple["Breach", ...] = ()  # These are the same contestant's other breaches, which are no surer.
 
 
 def over_limits(samples: Samples, settings: Settings) -> dict[str, Breach]:
     """Returns the surest breach of each contestant that is over a limit, which holds any others."""
-    timed = time_limits(samples, settings)
-    costs = grouped(
-        (answer.author, 1000 * answer.cost) for answer in samples.answers if answer.cost is not None
-    )
+    measured = time_limits(samples, settings)
+    if settings.max_cost is not None:
+        costs = grouped((a.author, 1000 * a.cost) for a in samples.answers if a.cost is not None)
+        measured.append(("cost", settings.max_cost, costs))
     found = {}
     for name in samples.authors:
-        breaches = [
-            *(
-                breach
-                for limit, allowed, times in timed
-                for breach in _too_slow(limit, times.get(name, ()), allowed)
-            ),
-            *_too_costly(costs.get(name, ()), settings.max_cost),
-        ]
+        tested = (_breach(limit, allowed, values.get(name)) for limit, allowed, values in measured)
+        breaches = sorted(
+            filter(None, tested), key=lambda breach: (not breach.is_clear, breach.value is None)
+        )
         if breaches:
-            surest, *others = sorted(breaches, key=lambda breach: (not breach.is_clear, breach.value is None))
-            found[name] = replace(surest, others=tuple(others))
+            found[name] = replace(breaches[0], others=tuple(breaches[1:]))
     return found
 
 
@@ -67,24 +64,17 @@ def is_surely_fast(seconds: Sequence[float], allowed: float) -> bool:
     return bool(seconds) and bool(special.bdtr(slow, len(seconds), SLOW_SHARE) < 0.05)
 
 
-def _too_slow(limit: Limit, seconds: Sequence[float], allowed: float) -> Iterator[Breach]:
-    """Tests the share of slow answers with a binomial test, which holds for any distribution of times."""
-    if not seconds:
-        yield Breach(limit, allowed, None, is_clear=False)
-    elif (value := percentile_95(seconds)) > allowed:
-        slow = sum(time > allowed for time in seconds)
-        by_luck = special.bdtrc(slow - 1, len(seconds), SLOW_SHARE)
-        yield Breach(limit, allowed, value, bool(by_luck < _LITTLE_DOUBT))
-
-
-def _too_costly(costs: Sequence[float], allowed: float | None) -> Iterator[Breach]:
-    """Tests the mean cost with a t test."""
-    if allowed is None:
-        return
-    if not costs:
-        yield Breach("cost", allowed, None, is_clear=False)
-    elif (value := round(fmean(costs), 9)) > allowed:
-        count, reach = len(costs), math.inf
+def _breach(limit: Limit, allowed: float, values: list[float] | None) -> Breach | None:
+    """Tests the mean cost with a t test, and the share of slow answers with a binomial test."""
+    if not values:
+        return Breach(limit, allowed, None, is_clear=False)
+    count = len(values)
+    if limit == "cost":
+        value, reach = round(fmean(values), 9), math.inf
         if count >= _LEAST_COSTS:
-            reach = t_quantile(count - 1, 1 - _LITTLE_DOUBT) * stdev(costs) / math.sqrt(count)
-        yield Breach("cost", allowed, value, value - reach > allowed)
+            reach = t_quantile(count - 1, 1 - _LITTLE_DOUBT) * stdev(values) / math.sqrt(count)
+        is_clear = value - reach > allowed
+    else:
+        value, slow = percentile_95(values), sum(time > allowed for time in values)
+        is_clear = bool(special.bdtrc(slow - 1, count, SLOW_SHARE) < _LITTLE_DOUBT)
+    return Breach(limit, allowed, value, is_clear) if value > allowed else None

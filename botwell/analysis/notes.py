@@ -1,7 +1,6 @@
 """What models wrote beside answers and reviews: notes for the graders, and summaries of the reviews."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,6 +12,7 @@ from botwell.analysis.peer.ranking import peer_scores
 from botwell.analysis.peer.uncertainty import Effect
 from botwell.grading.thinking import strip_thinking, whole_text
 from botwell.record import Citations, Domain, Run, Setup
+from botwell.wording import grouped
 
 _SIDE = re.compile(r"(?:(strength|weakness)(?:e?s)?[\s*_]*(?::|$))?[\s*_]*(.*)", re.I)
 _BULLET = re.compile(r"\A[\s#*_•-]*(?:\d+[.)]\s[\s*_]*)?")
@@ -43,10 +43,10 @@ def own_notes_effect(
     notes: dict[str, Notes], samples: Samples, reviews: pd.DataFrame, setup: Setup
 ) -> Effect | None:
     """Returns how much better a contestant does where its own model wrote the notes than where another did."""
-    writers: dict[str, set[str | None]] = defaultdict(set)
-    for question, cluster in samples.clusters.items():
-        writers[cluster].add(notes[question].writer if question in notes else None)
-    sole = {cluster: writer for cluster, (writer, *others) in writers.items() if writer and not others}
+    writers = grouped(
+        (cluster, notes[q].writer if q in notes else None) for q, cluster in samples.clusters.items()
+    )
+    sole = {cluster: names[0] for cluster, names in writers.items() if names[0] and len(set(names)) == 1}
     own = {(cluster, c.name) for cluster in sole for c in setup.contestants if c.model == sole[cluster]}
     if not own:
         return None
@@ -55,6 +55,8 @@ def own_notes_effect(
 
 @dataclass(frozen=True)
 class Point:
+    """Is one strength or weakness of a contestant."""
+
     text: str
     questions: tuple[str, ...]  # the contestant's answers that it rests on
 
@@ -67,8 +69,8 @@ class ReviewSummary:
 
 
 def review_summaries(run: Run, samples: Samples) -> dict[str, ReviewSummary]:
-    """The newest digest of each contestant. A point that cites no graded answer of that contestant is dropped."""
-    graded = {(review.author, review.question) for review in samples.reviews if review.letter}
+    """Returns each contestant's newest summary. A point that cites no graded answer of that contestant is dropped."""
+    graded = {review.answer_id for review in samples.reviews if review.letter}
     found = {}
     for call in run.calls:
         if call.key.kind != "explain" or call.error:
@@ -77,7 +79,7 @@ def review_summaries(run: Run, samples: Samples) -> dict[str, ReviewSummary]:
         for side, text, sources in _points(strip_thinking(call.text or "")):
             questions = call.assessment.questions if isinstance(call.assessment, Citations) else {}
             cited = [questions.get(int(number)) for number in re.findall(r"\d{1,6}", sources)]
-            if real := tuple(dict.fromkeys(q for q in cited if q and (call.key.author, q) in graded)):
+            if real := tuple(dict.fromkeys(q for q in cited if q and (q, call.key.author) in graded)):
                 points[side].append(Point(text, real))
         if any(points.values()):
             strengths, weaknesses = (tuple(side[:_MOST_POINTS]) for side in points.values())
@@ -86,7 +88,7 @@ def review_summaries(run: Run, samples: Samples) -> dict[str, ReviewSummary]:
 
 
 def _points(reply: str) -> Iterator[tuple[str, str, str]]:
-    """Side, text and citations. A line that names no side belongs to the last one named, as under a heading."""
+    """Yields each line's side, text and citations. A line that names no side has the last one that was named."""
     side = ""
     for line in reply.splitlines():
         parts = _SIDE.match(_BULLET.sub("", line.strip()[:_LONGEST_LINE]))

@@ -22,7 +22,7 @@ _EQUALLY_SAFE = 0.05  # Chances that differ by less than this leave the choice t
 
 @dataclass(frozen=True)
 class Terms:
-    """What a recommendation takes into account besides the ranking."""
+    """Holds what a recommendation takes into account besides the ranking."""
 
     costs: dict[str, float]  # of one answer, where it is known
     baseline: str | None
@@ -40,14 +40,13 @@ class Terms:
 
 @dataclass(frozen=True)
 class Recommendation:
-    """The candidates are the contestants of the ranking's main group that are not barred."""
+    """Says what to do, and how sure that is. The candidates are the main group's contestants, unless barred."""
 
     ranking: Ranking
     terms: Terms
     scores: dict[str, float]  # of the candidates, highest first
-    chances: dict[
-        str, float
-    ]  # of being the best candidate, highest first; empty where nothing measures doubt
+    # Each candidate's chance of being the best one comes highest first. There are none where nothing measures doubt.
+    chances: dict[str, float]
     chance_within_margin: dict[str, float]  # of the best candidate, for the whole main group
     action: Action = "withheld"
     withheld: Withheld | None = None

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import mode
 from typing import Any
 
 import pandas as pd
@@ -17,7 +18,7 @@ from botwell.analysis.breakdowns import (
     weak_categories,
 )
 from botwell.analysis.caveats import Caveats, caveats
-from botwell.analysis.changes import Change, Evidence, GateResult, changes, host_changes, replies_by_host
+from botwell.analysis.changes import Change, Evidence, GateResult, changes
 from botwell.analysis.checks import (
     Confusion,
     PassRate,
@@ -34,7 +35,6 @@ from botwell.analysis.improvement import Improvement, improvement
 from botwell.analysis.limits import Breach, over_limits
 from botwell.analysis.notes import Notes, ReviewSummary, notes_of, own_notes_effect, review_summaries
 from botwell.analysis.peer.ranking import Ranking, peer_scores, without_graders
-from botwell.analysis.peer.soundness import ONE_GRADE
 from botwell.analysis.peer.uncertainty import Effect
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.analysis.quotients.scoring import Scoring
@@ -55,7 +55,7 @@ class PoorAnswers:
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """Each figure is computed when it is first asked for."""
+    """Gives every figure that a report or a policy reads. Each is computed when it is first asked for."""
 
     run: Run
     domains: tuple[Domain, ...]
@@ -72,6 +72,7 @@ class Results:
 
     @cached_property
     def samples(self) -> Samples:
+        """Returns the answers and reviews. Where no grader can be trusted and the checks decide, a pass is an A."""
         samples = self._collected
         if not self.trust.checks_decide:
             return samples
@@ -109,16 +110,9 @@ class Results:
         """Says why, for each grader that is left out or in doubt."""
         return self.ranking.graders.doubted | self.left_out
 
-    @property
-    def outvoted_graders(self) -> set[str]:
-        """Returns those that are left out, or at odds with the others. One grade for all may simply be right."""
-        return {
-            *self.left_out,
-            *(name for name, why in self.ranking.graders.doubted.items() if why != ONE_GRADE),
-        }
-
     @cached_property
     def untrusted(self) -> str | None:
+        """Says why no ranking should be read from the grades, if that is so."""
         if names := self.ranking.graders.contradictory:
             return f"{listed(names)} order the answers in opposite ways, so no ranking can be trusted. Add a judge."
         return self.trust.untrusted
@@ -139,6 +133,7 @@ class Results:
 
     @cached_property
     def _stored(self) -> frozenset[str]:
+        """Returns the contestants that hold an earlier run's answers."""
         return frozenset(
             contestant.name for contestant in self.run.setup.contestants if contestant.written_by
         )
@@ -175,7 +170,9 @@ class Results:
     @cached_property
     def hosts(self) -> dict[str, Counter[str]]:
         """Counts each contestant's replies by host, where OpenRouter named one."""
-        return replies_by_host(self.samples.answers)
+        replies = (reply for answer in self.samples.answers for reply in answer.replies)
+        hosts = grouped((r.key.author, r.host) for r in replies if r.host and r.is_contestants_reply)
+        return {author: Counter(names) for author, names in hosts.items()}
 
     @cached_property
     def weak_categories(self) -> dict[str, Comparison]:
@@ -191,17 +188,15 @@ class Results:
             c.name: samples.absent[c.writer] for c in self.run.setup.contestants if c.writer in samples.absent
         }
         causes |= dict.fromkeys(self.run.setup.unaffordable, "it would cost too much for this --budget")
-        for name, whys in grouped((answer.author, answer.why_missing) for answer in samples.answers).items():
-            if all(whys):
-                causes[name] = Counter(filter(None, whys)).most_common(1)[0][0]
+        for name, answers in samples.by_author.items():
+            if all(answer.why_missing for answer in answers):
+                causes[name] = mode(str(answer.why_missing) for answer in answers)
         return causes
 
     @cached_property
     def standard(self) -> Standard | None:
         """Returns the user's own standard, where they have rated any of these answers."""
-        opinions, lapsed = (
-            current(self.run.setup.ratings, self.samples) if self.run.setup.ratings else ([], 0)
-        )
+        opinions, lapsed = current(self.run.setup.ratings, self.samples)
         if not (opinions or lapsed):
             return None
         standard = users_standard(self.ranking, self.counted, opinions)
@@ -226,24 +221,22 @@ class Results:
 
     @cached_property
     def changes(self) -> list[Change]:
-        previous = self.run.setup.previous
-        return changes(previous.items(), self._evidence) if previous else []
+        """Compares each contestant with its own answers of an earlier run, where this run holds any."""
+        return changes(self.run.setup.previous.items(), self._evidence)
 
-    @property
+    @cached_property
     def _evidence(self) -> Evidence:
         return Evidence(self.run.setup, self.samples, self.counted, self.untrusted, self.audit, self.breaches)
 
     @cached_property
     def gate(self) -> GateResult | None:
-        """Is None unless the run is a gate's. A contestant that the approved run lacks is held to nobody."""
+        """Returns None unless the run is a gate's. A contestant that the approved run lacks is held to nobody."""
         setup = self.run.setup
         if not setup.settings.skips_unchanged:
             return None
         earlier = {today: name for name, today in setup.previous.items()}
         pairs = [(earlier.get(name, ""), name) for name in setup.authors if name not in self._stored]
-        return GateResult(
-            changes(pairs, self._evidence), self.run, host_changes(setup, self.hosts), self.has_graders
-        )
+        return GateResult(changes(pairs, self._evidence), self.run, self.hosts, self.has_graders)
 
     @cached_property
     def improvement(self) -> Improvement | None:
@@ -252,7 +245,7 @@ class Results:
 
     @property
     def has_leaderboard(self) -> bool:
-        """Where unchanged answers go ungraded, the scores rest on an untypical part, and rank nobody."""
+        """Says whether the scores rank anyone. Where only some answers are graded, they rest on an untypical part."""
         return not (self.run.setup.settings.skips_unchanged or self.run.setup.search)
 
     @property
@@ -271,34 +264,30 @@ class Results:
     @cached_property
     def unit(self) -> str:
         """Returns what a contestant's price and time are given for."""
-        questions = (asked for domain in self.domains for asked in domain.questions)
+        questions = self.samples.questions.values()
         return "conversation" if any(q.later_turns or q.simulated_user for q in questions) else "answer"
 
     def compare(self, a: str, b: str) -> Comparison:
-        """A contestant and its own earlier answers are compared as a gate does it, with identical answers as ties."""
+        """Compares any two. A contestant is compared with its own earlier answers as in a gate."""
         if self.improvement and (proof := self.improvement.comparison) and {a, b} == {proof.a, proof.b}:
             return proof if a == proof.a else proof.reversed()
         for change in self.changes:
             comparison = change.comparison
             if (comparison.a, comparison.b) == (a, b):
                 return comparison
-            if (comparison.b, comparison.a) == (
-                a,
-                b,
-            ):  # Today's failures do not count against the earlier answers.
-                return (
-                    replace(comparison, obstacle=None) if change.obstacle == "failed" else comparison
-                ).reversed()
+            if (comparison.b, comparison.a) == (a, b):
+                # Today's failures do not count against the earlier answers.
+                obstacle = None if change.obstacle == "failed" else comparison.obstacle
+                return replace(comparison.reversed(), obstacle=obstacle)
         return compare(self.ranking, a, b, self.untrusted)
 
     @cached_property
     def auto_fails(self) -> dict[str, Counter[AutoFail]]:
         """Returns how many answers of each kind count as an F, for the contestants that have any."""
-        counts: dict[str, Counter[AutoFail]] = {}
-        for answer in self.samples.answers:
-            if answer.auto_fail:
-                counts.setdefault(answer.author, Counter())[answer.auto_fail] += 1
-        return counts
+        kinds = grouped(
+            (answer.author, answer.auto_fail) for answer in self.samples.answers if answer.auto_fail
+        )
+        return {name: Counter(own) for name, own in kinds.items()}
 
     @cached_property
     def pass_rates(self) -> dict[str, PassRate]:
@@ -329,10 +318,6 @@ class Results:
         return found
 
     @property
-    def has_poor_answers(self) -> bool:
-        return any(poor.questions for poor in self.poor_answers.values())
-
-    @property
     def is_race(self) -> bool:
         return self.run.setup.settings.is_race
 
@@ -340,11 +325,11 @@ class Results:
     def left_after(self) -> dict[str, int]:
         """Counts the questions that each contestant answered before it left the race."""
         rounds = [past for past in self.run.setup.rounds if past.contestants and self.is_race]
-        raced = dict.fromkeys(
-            name for past in rounds for name in past.contestants if name in self.samples.authors
-        )
-        answered = Counter(answer.author for answer in self.samples.answers if not answer.why_missing)
-        return {name: answered[name] for name in raced if name not in rounds[-1].contestants}
+        gone = (name for past in rounds for name in past.contestants if name not in rounds[-1].contestants)
+        answers = self.samples.by_author
+        return {
+            name: sum(not answer.why_missing for answer in answers[name]) for name in gone if name in answers
+        }
 
     @cached_property
     def by_category(self) -> dict[str, Ranking]:
@@ -388,7 +373,7 @@ class Results:
     def own_question_effect(self) -> Effect | None:
         """Returns how many grade points better contestants do on questions that their own model wrote."""
         contestants = self.run.setup.contestants
-        written = [asked for domain in self.domains for asked in domain.questions if asked.written_by]
+        written = [asked for asked in self.samples.questions.values() if asked.written_by]
         own = {(asked.id, c.name) for asked in written for c in contestants if c.model == asked.written_by}
         return own_question_effect(self.ranking, own)
 
@@ -399,7 +384,7 @@ class Results:
     @cached_property
     def notes_writers(self) -> Counter[str]:
         """Returns how many of the questions that were asked have notes by each model."""
-        asked = (notes for question, notes in self.notes.items() if question in self.samples.clusters)
+        asked = (notes for question, notes in self.notes.items() if question in self.samples.questions)
         return Counter(notes.writer for notes in asked if notes.writer)
 
     @cached_property
@@ -436,6 +421,7 @@ class Results:
 
 
 def analyse(run: Run) -> Results:
+    """Returns a run's results. Where it has several domains, each one's own results are among their `parts`."""
     domains = ranked_domains(run)
     if len(domains) == 1 and run.setup.origin != "aggregate":
         return Results(run, domains, _calls_for(run, [domain.id for domain in run.setup.domains]))

@@ -1,19 +1,21 @@
 """What a run cost. A cost that is not known is counted as unknown, never as zero."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import fsum
 from statistics import fmean
 from typing import TypeVar
 
 from botwell.analysis.collect import Samples
+from botwell.analysis.timing import known
 from botwell.record import Call
 from botwell.record.setup import TOOLS_MODEL
+from botwell.wording import grouped
 
 _PHASES = ("essay", "user", "grading", "empathy", "notes", "questions", "other")
 _PHASE_OF_KIND = {"notes": "notes", "write": "questions", "facts": "questions", "document": "questions"}
-_Group = TypeVar("_Group", bound=Hashable)
+_PAID_BY_QUESTION = ("essay", "user", "grading", "notes")
+_Number = TypeVar("_Number", int, float)
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Bill:
 
 @dataclass(frozen=True)
 class Spending:
+    """Holds a run's whole bill, and its parts."""
+
     total: Bill
     phases: dict[str, Bill]
     # By phase, and the contestant that answered or the model that was called.
@@ -70,8 +74,8 @@ def bill(calls: Sequence[Call]) -> Bill:
         unknown=unknown,
         estimated=sum(call.cost_source == "estimate" for call in paid),
         flat=sum(call.cost_source == "flat" for call in paid),
-        input_tokens=_whole(_sum_known(call.input_tokens for call in calls)),
-        output_tokens=_whole(_sum_known(call.output_tokens for call in calls)),
+        input_tokens=_sum_known(call.input_tokens for call in calls),
+        output_tokens=_sum_known(call.output_tokens for call in calls),
         seconds=_sum_known(call.latency for call in calls),
         reused=len(reused),
         reused_cost=_sum_known(call.cost for call in reused),
@@ -83,54 +87,44 @@ def spending(samples: Samples, calls: Sequence[Call]) -> Spending:
     calls = [call for call in calls if not call.supplied and call.model != TOOLS_MODEL.name]
     own = {question.id for domain in samples.domains for question in domain.all_questions}
     own |= {answer.question for answer in samples.second_tries.values()}
-
-    def phase(call: Call) -> str:
-        if call.key.kind == "opening" or (call.other_model and call.key.kind == "essay"):
-            return "user"
-        if call.phase == "other" or call.other_model:
-            return _PHASE_OF_KIND.get(call.key.kind, "other")
-        if call.key.question not in own:
-            return "empathy"
-        return "essay" if call.phase == "answer" else "grading"
-
-    doubtful = [call for call in calls if call.possibly_billed]
-    worst_cases = [call.worst_case for call in doubtful]
-    for_questions = [
-        call for call in calls if phase(call) in ("essay", "user", "grading", "notes") and call.error is None
-    ]
-    costs = [call.cost for call in for_questions if call.cost is not None and call.cost_source != "flat"]
-    questions = len({call.key.question for call in for_questions})
-    answer_costs = defaultdict(list)
-    for answer in samples.answers:
-        if answer.cost is not None:
-            answer_costs[answer.author].append(answer.cost)
-    phases = {name: bill([c for c in calls if phase(c) == name]) for name in _PHASES}
-    if any(domain.source for domain in samples.domains):  # an import's silence on a phase is not a cost of 0
+    phased = [(_phase(call, own), call) for call in calls]
+    phases = {name: bill([call for phase, call in phased if phase == name]) for name in _PHASES}
+    if any(domain.source for domain in samples.domains):  # An import's silence on a phase is not a cost of 0.
         phases = {name: part if part.calls else replace(part, cost=None) for name, part in phases.items()}
+    by_model = grouped(((phase, call.billed_to), call) for phase, call in phased)
+    by_review = grouped(((c.key.model, c.key.author), c) for phase, c in phased if phase == "grading")
+    worst_cases = [call.worst_case for call in calls if call.possibly_billed]
+    answer_costs = known((answer.author, answer.cost) for answer in samples.answers)
     return Spending(
         total=bill(calls),
         phases=phases,
-        by_model=_bills(calls, lambda call: (phase(call), call.billed_to)),
-        by_review=_bills((c for c in calls if phase(c) == "grading"), lambda c: (c.key.model, c.key.author)),
+        by_model={name: bill(members) for name, members in by_model.items()},
+        by_review={name: bill(members) for name, members in by_review.items()},
         failed=bill([call for call in calls if call.error]),
-        possibly_billed=len(doubtful),
+        possibly_billed=len(worst_cases),
         possibly_billed_at_most=None if None in worst_cases else _sum_known(worst_cases),
-        per_answer={author: fmean(own_costs) for author, own_costs in answer_costs.items()},
-        per_question=fsum(costs) / questions if costs and len(costs) == len(for_questions) else None,
+        per_answer={author: fmean(costs) for author, costs in answer_costs.items()},
+        per_question=_per_question([c for phase, c in phased if phase in _PAID_BY_QUESTION and not c.error]),
     )
 
 
-def _bills(calls: Iterable[Call], group: Callable[[Call], _Group]) -> dict[_Group, Bill]:
-    groups = defaultdict(list)
-    for call in calls:
-        groups[group(call)].append(call)
-    return {name: bill(members) for name, members in groups.items()}
+def _phase(call: Call, own_questions: set[str]) -> str:
+    """Returns the line of the bill that a call goes on. Questions of another domain serve the empathy component."""
+    if call.key.kind == "opening" or (call.other_model and call.key.kind == "essay"):
+        return "user"
+    if call.phase == "other" or call.other_model:
+        return _PHASE_OF_KIND.get(call.key.kind, "other")
+    if call.key.question not in own_questions:
+        return "empathy"
+    return "essay" if call.phase == "answer" else "grading"
 
 
-def _sum_known(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return fsum(known) if known else None
+def _per_question(calls: list[Call]) -> float | None:
+    """Returns None unless the real cost of every call is known."""
+    costs = [call.cost for call in calls if call.cost is not None and call.cost_source != "flat"]
+    return fsum(costs) / len({call.key.question for call in calls}) if 0 < len(costs) == len(calls) else None
 
 
-def _whole(value: float | None) -> int | None:
-    return None if value is None else round(value)
+def _sum_known(values: Iterable[_Number | None]) -> _Number | None:
+    given = [value for value in values if value is not None]
+    return sum(given) if given else None

@@ -1,39 +1,43 @@
 """How long models took. Latency is the time of the successful attempt alone."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import TypeVar
 
 from botwell.analysis.collect import Samples
 from botwell.record import Call
 from botwell.wording import grouped
 
-SLOW_SHARE = 0.05  # of answers, beyond the 95th percentile
+SLOW_SHARE = 0.05  # This share of answers lies beyond the 95th percentile.
+_Key = TypeVar("_Key")
 
 
 @dataclass(frozen=True)
 class Timing:
-    answer: dict[str, float]  # mean seconds by author, fastest first
+    """Holds times in seconds. They are means, but for the 95th percentiles."""
+
+    answer: dict[str, float]  # by author, fastest first
     answer_p95: dict[str, float]
     first_token_p95: dict[str, float]
-    turn: dict[str, float]  # mean seconds that a user waited for a reply, in live conversations
+    turn: dict[str, float]  # how long a user waited for a reply, in live conversations
     turn_p95: dict[str, float]
-    grading: dict[str, float]
+    grading: dict[str, float]  # by grader, fastest first
     pairs: dict[tuple[str, str], float]  # by grader and author
-    phases: dict[str, float | None]  # wall-clock seconds
+    phases: dict[str, float | None]  # by the wall clock
 
 
-def answer_times(samples: Samples) -> dict[str, list[float]]:
-    """Returns each author's known times. An answer that timed out counts at its deadline."""
-    times = ((answer.author, answer.timed_out_at or answer.latency) for answer in samples.answers)
-    return grouped((author, seconds) for author, seconds in times if seconds is not None)
+def known(values: Iterable[tuple[_Key, float | None]]) -> dict[_Key, list[float]]:
+    """Collects the values under their keys, and leaves out those that are not known."""
+    return grouped((key, value) for key, value in values if value is not None)
 
 
-def first_token_times(samples: Samples) -> dict[str, list[float]]:
-    """Returns each author's known times to the first token. They mean something only in a run that streamed."""
-    return grouped((answer.author, seconds) for answer in samples.answers for seconds in answer.first_tokens)
+def summarised(
+    values: dict[_Key, list[float]], summary: Callable[[list[float]], float] = fmean
+) -> dict[_Key, float]:
+    """Returns the mean of each key's values, or another summary of them. The lowest comes first."""
+    return dict(sorted(((key, summary(own)) for key, own in values.items()), key=lambda item: item[1]))
 
 
 def percentile_95(seconds: Sequence[float]) -> float:
@@ -41,54 +45,52 @@ def percentile_95(seconds: Sequence[float]) -> float:
     return sorted(seconds)[-1 - math.floor(SLOW_SHARE * len(seconds))]
 
 
+def answer_times(samples: Samples) -> dict[str, list[float]]:
+    """Returns each author's known times. An answer that timed out counts at its deadline."""
+    return known((answer.author, answer.timed_out_at or answer.latency) for answer in samples.answers)
+
+
+def first_token_times(samples: Samples) -> dict[str, list[float]]:
+    """Returns each author's known times to the first token. They mean something only in a run that streamed."""
+    return grouped((answer.author, seconds) for answer in samples.answers for seconds in answer.first_tokens)
+
+
 def latencies(calls: Iterable[Call | None], *, as_stored: bool = False) -> dict[str, float]:
     """Returns the mean latency of each contestant that answered, or of each model that graded.
 
     `as_stored` takes the original tool's figures, its cache reads among them.
     """
-    return _means(
-        (call.billed_to, call.stored.seconds if as_stored and call.stored else call.latency)
-        for call in calls
-        if call
-    )
-
-
-def _means(times: Iterable[tuple[str, float | None]]) -> dict[str, float]:
-    """Returns each name's mean time, fastest first."""
-    by_name = defaultdict(list)
-    for name, seconds in times:
-        if seconds is not None:
-            by_name[name].append(seconds)
-    return dict(
-        sorted(((name, fmean(seconds)) for name, seconds in by_name.items()), key=lambda item: item[1])
-    )
+    times = ((c.billed_to, c.stored.seconds if as_stored and c.stored else c.latency) for c in calls if c)
+    return summarised(known(times))
 
 
 def timing(samples: Samples, calls: Sequence[Call], *, streamed: bool) -> Timing:
-    calls = [call for call in calls if not call.supplied]
-    # Grading begins while answers are still being written. The overlap goes to answers, so the parts add up.
-    writing = _busy_seconds(call for call in calls if call.phase == "answer")
-    either = _busy_seconds(call for call in calls if call.key.question)
-    phases: dict[str, float | None] = {"essay_generation": writing, "grading": either - writing}
-    for source in (domain.source for domain in samples.domains if domain.source):
-        for phase, so_far in phases.items():
-            stored = source.step_durations.get(phase)
-            phases[phase] = None if stored is None or so_far is None else so_far + stored
-    pairs = defaultdict(list)
-    for review in samples.reviews:
-        if review.call and review.call.latency is not None:
-            pairs[review.grader, review.author].append(review.call.latency)
-    turns = grouped((a.author, seconds) for a in samples.answers for seconds in a.turn_latencies)
-    return Timing(
-        _means((a.author, a.latency) for a in samples.answers),
-        {name: percentile_95(seconds) for name, seconds in answer_times(samples).items()},
-        {name: percentile_95(seconds) for name, seconds in first_token_times(samples).items() if streamed},
-        {name: fmean(seconds) for name, seconds in turns.items()},
-        {name: percentile_95(seconds) for name, seconds in turns.items()},
-        latencies(review.call for review in samples.reviews),
-        {pair: fmean(seconds) for pair, seconds in pairs.items()},
-        phases,
+    turns = grouped(
+        (answer.author, seconds) for answer in samples.answers for seconds in answer.turn_latencies
     )
+    return Timing(
+        summarised(known((answer.author, answer.latency) for answer in samples.answers)),
+        summarised(answer_times(samples), percentile_95),
+        summarised(first_token_times(samples), percentile_95) if streamed else {},
+        summarised(turns),
+        summarised(turns, percentile_95),
+        latencies(review.call for review in samples.reviews),
+        summarised(known(((r.grader, r.author), r.call.latency) for r in samples.reviews if r.call)),
+        _phases(samples, [call for call in calls if not call.supplied]),
+    )
+
+
+def _phases(samples: Samples, calls: list[Call]) -> dict[str, float | None]:
+    """Returns how long answering and grading took. Their overlap goes to answering, so that the two add up."""
+    answering = _busy_seconds(call for call in calls if call.phase == "answer")
+    either = _busy_seconds(call for call in calls if call.key.question)
+    imported = [domain.source.step_durations for domain in samples.domains if domain.source]
+    return {
+        phase: sum((stored[phase] for stored in imported), seconds)
+        if all(phase in stored for stored in imported)
+        else None
+        for phase, seconds in (("essay_generation", answering), ("grading", either - answering))
+    }
 
 
 def _busy_seconds(calls: Iterable[Call]) -> float:

@@ -123,10 +123,8 @@ def _is_spent(setup: Setup) -> bool:
 
 
 def _replace_graders(lineup: RankedLineup) -> Setup | None:
-    setup, failed, doubted = lineup.setup, lineup.failed, lineup.results.outvoted_graders
-    doubted |= set(
-        lineup.results.ranking.graders.contradictory[1:]
-    )  # A third opinion shows which of them is right.
+    setup, failed = lineup.setup, lineup.failed
+    doubted = {*lineup.results.left_out, *lineup.results.ranking.graders.at_odds}
     graders = lineup.budget.graders(failed, doubted)
     if _is_spent(setup) or (wider := with_substitutes(lineup.run, failed, doubted, graders)) == setup:
         return None

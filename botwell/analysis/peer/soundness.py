@@ -31,6 +31,11 @@ class Soundness:
     doubted: dict[str, str] = field(default_factory=dict)
     contradictory: tuple[str, ...] = ()  # They reverse each other, and no other grader tells who is right.
 
+    @property
+    def at_odds(self) -> list[str]:
+        """Returns the graders on whose answers a further opinion would show who is right."""
+        return [*(name for name, why in self.doubted.items() if why == NO_AGREEMENT), *self.contradictory[1:]]
+
 
 @dataclass(frozen=True)
 class _Agreement:

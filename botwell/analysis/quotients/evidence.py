@@ -135,7 +135,7 @@ def _points(review: Review, scheme: Scheme, step: float) -> float | None:
 
 def _received(samples: Samples, grades: list[tuple[Review, float]]) -> dict[str, Received]:
     """Sums up each author's grades. An auto-fail counts as an F as many times as a usual answer was graded."""
-    graded = {(review.question, review.author) for review in samples.reviews if review.letter}
+    graded = {review.answer_id for review in samples.reviews if review.letter}
     times = max(1, round(len(grades) / max(1, len(graded))))
     given = [(review.author, (points, review.letter or "N/A")) for review, points in grades]
     given += [(answer.author, (0.0, "F")) for answer in samples.auto_fails] * times

@@ -1,6 +1,6 @@
 """A run's Boswell Quotient, with the formulas of the schemes on a scale to 100: classic, equal and original."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -83,12 +83,11 @@ def _unfairness_notes(evidence: QuotientEvidence) -> Iterator[str]:
     samples = evidence.samples
     panels: dict[tuple[str, str], set[str | None]] = defaultdict(set)
     for review in samples.reviews:
-        panels[review.question, review.author] |= {review.grader, evidence.models.get(review.author)}
-    asked = Counter(answer.author for answer in samples.answers)
+        panels[review.answer_id] |= {review.grader, evidence.models.get(review.author)}
     caution = "The peer score allows for that; the Quotient's medians do not."
     if any(not panel >= set(samples.graders) for panel in panels.values()):
         yield f"Answers had different graders. {caution}"
-    if len(set(asked.values())) > 1:
+    if len({len(answers) for answers in samples.by_author.values()}) > 1:
         yield f"Contestants were asked different questions. {caution}"
 
 

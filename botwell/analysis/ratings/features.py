@@ -32,14 +32,13 @@ class Opinion:
 
 def text_hashes(samples: Samples) -> dict[tuple[str, str], str]:
     """Hashes each answer that can be rated, as a reader sees it without the thinking."""
-    return {(a.question, a.author): answer_hash(a.text) for a in samples.answers if not a.why_missing}
+    return {a.id: answer_hash(a.text) for a in samples.answers if not a.why_missing}
 
 
 def current(ratings: Iterable[Rating], samples: Samples) -> tuple[list[Opinion], int]:
     """Returns the ratings of these questions that still hold, and how many have lapsed with a changed text."""
-    hashes = text_hashes(samples)
-    asked = {question.id for domain in samples.domains for question in domain.questions}
-    own = [rating for rating in ratings if rating.question in asked]
+    own = [rating for rating in ratings if rating.question in samples.questions]
+    hashes = text_hashes(samples) if own else {}
     held = [
         Opinion(r.question, tuple(rated.author for rated in r.answers), r.verdict, r.file_digest)
         for r in own
