@@ -137,7 +137,7 @@ class Catalog:
         """Returns the one entry that is this vendor's model. A host of other makers' models sets its own prices."""
         if not (maker := MAKERS.get(model.vendor)):
             return None
-        if family := (VENDORS[model.vendor].aliases or {}).get(model.model_id.casefold()):
+        if family := VENDORS[model.vendor].aliases.get(model.model_id.casefold()):
             kin = (entry for key, entry in self.entries.items() if re.fullmatch(f"{maker}/{family}", key))
             if newest := max(kin, key=lambda entry: (created(entry), entry["model_id"]), default=None):
                 return newest

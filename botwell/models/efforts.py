@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from botwell.loose_json import clean, dig
-from botwell.models.vendors import VENDORS
+from botwell.models.vendors import vendor_of
 from botwell.record import OPENROUTER, Model
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
@@ -17,11 +17,11 @@ _UNBOUNDED_HOSTS = ("api.x.ai", "aliyuncs.com")
 
 def with_efforts(model: Model, reasoning: Any) -> Model:
     """Adds the efforts that the model has, from what OpenRouter's catalogue says of its `reasoning`."""
-    vendor, supported = VENDORS.get(model.vendor), dig(reasoning, "supported_efforts")
+    vendor, supported = vendor_of(model), dig(reasoning, "supported_efforts")
     if not isinstance(supported, list):  # OpenRouter maps a guess to the nearest that the model has
         supported = ["none", "low", "medium"] if reasoning and model.server == OPENROUTER else []
-    if vendor and reasoning:
-        supported = [*(vendor.efforts or supported), *(["none"] if vendor.no_thinking else [])]
+    if reasoning:
+        supported = [*(vendor.efforts or supported), *(["none"] if vendor.can_disable_thinking else [])]
     allowed = EFFORTS[1:] if dig(reasoning, "mandatory") else EFFORTS
     is_off = dig(reasoning, "default_enabled") is False
     return replace(

@@ -2,85 +2,76 @@
 
 import difflib
 import os
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from botwell.errors import InputError
 from botwell.models.environment import check_base_url
-from botwell.record import Model
-from botwell.record.setup import MAKERS
+from botwell.record.setup import MAKERS, Model
 
 
-@dataclass(frozen=True)
-class Vendor:
-    base_url: str
-    example: str  # stands for a model's id in advice
+class Vendor(NamedTuple):
+    """What is particular to one vendor's API. The defaults describe any OpenAI-compatible server."""
+
+    base_url: str = ""
     host: str = ""  # its name among OpenRouter's hosts
-    is_resold: bool = False  # others host its models too, so OpenRouter's listed price may not be its own
+    api: str = "/chat/completions"  # the path of the API that is tried first
+    headers: Mapping[str, str] = {}  # These go beside the bearer token, and {key} stands for the key.
+    is_resold: bool = False  # Others host its models too, so OpenRouter's listed price may not be its own.
+    aliases: Mapping[str, str] = {}  # its ids that follow the newest of a family, with a pattern for that
     efforts: tuple[str, ...] = ()  # where it has other ones than the catalogue lists
     effort_in: str = ""  # the field that holds `effort`, where it does not read `reasoning_effort`
-    no_thinking: dict[str, Any] | None = None  # the fields that turn thinking off, where no effort does
+    can_disable_thinking: bool = False  # It has a `thinking` field for that, in place of an effort.
     call_ids: str = ""  # what the id of a tool call must match, on any route, where not every id will do
-    # What its own API wants back with a turn or a call. These stand in where the history is not the model's own.
-    turn_fields: dict[str, Any] | None = None
-    call_fields: dict[str, Any] | None = None
-    api: str = "/chat/completions"  # the path of the API that is tried first
-    headers: dict[str, str] | None = None  # beside the bearer token; {key} stands for the key
+    # Its API wants these back with a turn or a call. They stand in where the history is not the model's own.
+    turn_fields: Mapping[str, Any] = {}
+    call_fields: Mapping[str, Any] = {}
     seed_field: str = "seed"
     pdf_part: str = ""  # the type of the part that holds a PDF, where it is not `file`
-    aliases: dict[str, str] | None = (
-        None  # its ids that follow the newest of a family, with a pattern for that
-    )
 
 
-_DISABLED = {"thinking": {"type": "disabled"}}
 VENDORS = {
-    "openai": Vendor(
-        "https://api.openai.com/v1", "gpt-6-luna", "OpenAI", call_ids=".{1,40}", api="/responses"
-    ),
+    "openai": Vendor("https://api.openai.com/v1", "OpenAI", "/responses", call_ids=".{1,40}"),
     "anthropic": Vendor(
         "https://api.anthropic.com/v1",
-        "claude-haiku-5-5",
         "Anthropic",
-        effort_in="output_config",
-        call_ids="[A-Za-z0-9_-]{1,64}",
-        no_thinking=_DISABLED,
-        api="/messages",
+        "/messages",
         headers={"x-api-key": "{key}", "anthropic-version": "2023-06-01"},
+        effort_in="output_config",
+        can_disable_thinking=True,
+        call_ids="[A-Za-z0-9_-]{1,64}",
     ),
     "gemini": Vendor(
         "https://generativelanguage.googleapis.com/v1beta/openai",
-        "gemini-4-hydrogen",
         "Google AI Studio",
         call_fields={"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}},
     ),
     "deepseek": Vendor(
         "https://api.deepseek.com/v1",
-        "deepseek-flash",
         "DeepSeek",
         is_resold=True,
-        efforts=("low", "high", "max"),
-        turn_fields={"reasoning_content": ""},
         aliases={
             "deepseek-flash": r"deepseek-v[\d.]+-flash(-\d+)?",
             "deepseek-v4-pro": r"deepseek-v4-pro(-\d+)?",
         },
-        no_thinking=_DISABLED,
+        efforts=("low", "high", "max"),
+        can_disable_thinking=True,
+        turn_fields={"reasoning_content": ""},
     ),
-    "groq": Vendor("https://api.groq.com/openai/v1", "openai/gpt-oss-120b"),
+    "groq": Vendor("https://api.groq.com/openai/v1"),
     "mistral": Vendor(
         "https://api.mistral.ai/v1",
-        "mistral-large-4-0",
         "Mistral",
         is_resold=True,
         call_ids="[A-Za-z0-9]{9}",
         seed_field="random_seed",
         pdf_part="document_url",
     ),
-    "ollama": Vendor("http://localhost:11434/v1", "qwen3:14b"),
+    "ollama": Vendor("http://localhost:11434/v1"),
     # Each customer has an address of their own, and the older ones read the key only from this header.
-    "azure": Vendor("", "DEPLOYMENT", api="/responses", headers={"api-key": "{key}"}),
+    "azure": Vendor(api="/responses", headers={"api-key": "{key}"}),
 }
+_NO_VENDOR = Vendor()
 _SPELLINGS = {spelling: name for name in VENDORS for spelling in (name, MAKERS.get(name, name))}
 
 
@@ -99,37 +90,26 @@ def vendor_model(typed: str) -> Model | None:
             )
         return None
     if not model_id:
-        raise InputError(f"Put a model's id before the @, such as {VENDORS[name].example}@{name}.")
+        raise InputError(f"Put a model's id before the @, as in ID@{name}.")
     moved = moved_url(name)
-    if not (moved or VENDORS[name].base_url):
+    if not (url := moved or VENDORS[name].base_url):
         raise InputError(
             f"{typed.strip()} needs your own address. Set AZURE_BASE_URL, in the environment or in .env, "
             "such as to https://NAME.openai.azure.com/openai/v1."
         )
-    key = key_variable(name)
+    key = f"{name.upper()}_API_KEY"
     is_keyless = name == "ollama" and not (moved and os.environ.get(key))
-    return Model(
-        f"{model_id}@{name}",
-        model_id,
-        moved or VENDORS[name].base_url,
-        None if is_keyless else key,
-        vendor=name,
-    )
+    return Model(f"{model_id}@{name}", model_id, url, None if is_keyless else key, vendor=name)
 
 
-def makers_row(model: Model) -> Vendor | None:
-    return VENDORS.get(_SPELLINGS.get(model.maker, ""))
+def vendor_of(model: Model) -> Vendor:
+    """Returns the vendor whose API serves the model."""
+    return VENDORS.get(model.vendor, _NO_VENDOR)
 
 
-def headers_for(model: Model) -> dict[str, str]:
-    """Returns the headers that the model's vendor reads, and the user's own, with the key as a variable."""
-    vendor = VENDORS.get(model.vendor) if model.api_key_env else None
-    needed = (vendor and vendor.headers) or {}
-    return {name: value.format(key=f"${model.api_key_env}") for name, value in needed.items()} | model.headers
-
-
-def key_variable(vendor: str) -> str:
-    return f"{vendor.upper()}_API_KEY"
+def maker_of(model: Model) -> Vendor:
+    """Returns the vendor that made the model, whoever serves it."""
+    return VENDORS.get(_SPELLINGS.get(model.maker, ""), _NO_VENDOR)
 
 
 def moved_url(vendor: str) -> str | None:

@@ -4,10 +4,11 @@ from typing import Any
 
 from botwell.grading.tool_calls import arguments_in
 from botwell.loose_json import clean, count, dig, objects
-from botwell.providers import chat_completions
+from botwell.providers import chat_completions as chat
 from botwell.providers.base import Request
 from botwell.record import Attachment, Call, Message, OutputSchema
 from botwell.record.messages import tool_calls_in
+from botwell.wording import grouped
 
 PATH = "/messages"
 _KEPT_AS = "messages_content"
@@ -24,17 +25,16 @@ _IGNORED = (
     "user",
 )
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-_ENDINGS = {"end_turn": "stop", "stop_sequence": "stop", "tool_use": "tool_calls"}
+_STREAMED_FIELDS = ("text", "thinking", "signature", "partial_json")
 
 
 def encode(request: Request) -> dict[str, Any]:
     """Returns the request's body. The user's `params` may be written for this API or for Chat Completions."""
-    body = {name: value for name, value in chat_completions.options(request).items() if name not in _IGNORED}
+    body = {name: value for name, value in chat.options(request).items() if name not in _IGNORED}
     system, turns = _turns(request)
-    own_efforts = body.pop("reasoning_effort", None), dig(body.pop("reasoning", None), "effort")
-    effort = next(filter(None, (request.effort, *own_efforts)), None)
+    own_effort, reasoning = body.pop("reasoning_effort", None), body.pop("reasoning", None)
     config = dict(body.pop("output_config", {}))
-    if effort:
+    if effort := request.effort or own_effort or dig(reasoning, "effort"):
         body.setdefault("thinking", {"type": "disabled" if effort == "none" else "adaptive"})
         config |= {} if effort == "none" else {"effort": effort}
     if (form := body.pop("response_format", None)) and dig(form, "type") != "text":
@@ -52,27 +52,29 @@ def encode(request: Request) -> dict[str, Any]:
         "tools": [_tool(tool) for tool in body.pop("tools", None) or ()],
         "tool_choice": _tool_choice(body.pop("tool_choice", None), body.pop("parallel_tool_calls", None)),
     }
-    body |= {name: value for name, value in optional.items() if value}
-    return body | {"model": request.model.model_id, "messages": turns, "max_tokens": request.max_tokens}
+    return (
+        body
+        | _filled(optional)
+        | {"model": request.model.model_id, "messages": turns, "max_tokens": request.max_tokens}
+    )
 
 
 def decode(request: Request, data: Any) -> tuple[Call, str | None]:
     """Returns what a response says and counts. A refusal shows only in why the reply ended."""
     blocks, usage = objects(dig(data, "content")), dig(data, "usage")
-    text = "".join(clean(block.get("text")) or "" for block in blocks if block.get("type") == "text")
+    text = chat.text_of(blocks)
     called = (block for block in blocks if block.get("type") == "tool_use")
     calls = tool_calls_in(
         [{"id": block.get("id"), "function": {"input": "{}"} | _filled(block)} for block in called]
     )
     counts = [count(dig(usage, name)) for name in _INPUT_COUNTS]
-    ending = clean(dig(data, "stop_reason"))
     call = Call(
         request.key,
         text=text or None,
         tool_calls=calls,
         opaque={_KEPT_AS: blocks} if request.offers_tools and (calls or text.strip()) else {},
         served_model=clean(dig(data, "model")),
-        finish_reason=ending and _ENDINGS.get(ending, ending),
+        finish_reason=clean(dig(data, "stop_reason")),
         input_tokens=None if counts[0] is None else sum(filter(None, counts)),
         output_tokens=count(dig(usage, "output_tokens")),
     )
@@ -85,19 +87,15 @@ def join(events: list[dict[str, Any]]) -> tuple[Any, bool]:
     usage: dict[str, Any] = {}
     blocks: dict[int, dict[str, Any]] = {}
     for event in events:
-        match event:
-            case {"type": "message_start", "message": dict(fields)} | {
-                "type": "message_delta",
-                "delta": dict(fields),
-            }:
+        match event.get("type"):
+            case "message_start" | "message_delta":
+                fields = event.get("message") or event["delta"]
                 message |= fields
                 usage |= _filled(fields.get("usage") or event.get("usage") or {})
-            case {"type": "content_block_start", "index": index, "content_block": dict(block)}:
-                blocks[index] = dict(block)
-            case {"type": "content_block_delta", "index": index, "delta": dict(delta)}:
-                chat_completions.append(
-                    blocks[index], delta, ("text", "thinking", "signature", "partial_json")
-                )
+            case "content_block_start":
+                blocks[event["index"]] = dict(event["content_block"])
+            case "content_block_delta":
+                chat.append(blocks[event["index"]], event["delta"], _STREAMED_FIELDS)
     for block in blocks.values():
         if written := block.pop("partial_json", None):
             parsed = arguments_in(written)
@@ -114,6 +112,7 @@ def shown(event: dict[str, Any]) -> str | None:
 
 
 def _filled(fields: dict[str, Any]) -> dict[str, Any]:
+    """Leaves out the fields that are null or empty."""
     return {name: value for name, value in fields.items() if value or value == 0}
 
 
@@ -139,9 +138,9 @@ def _turns(request: Request) -> tuple[list[dict[str, Any]], list[dict[str, Any]]
     """Returns the system prompt's blocks, and the turns. The results of one turn's tool calls share the next."""
     system: list[dict[str, Any]] = []
     turns: list[dict[str, Any]] = []
-    places = request.cacheable_prefixes
-    for number, message in enumerate(chat_completions.with_fitting_ids(request)):
-        blocks = _blocks(message, [end for at, end in places if at == number])
+    cached_until = grouped(request.cacheable_prefixes)
+    for number, message in enumerate(chat.with_fitting_ids(request)):
+        blocks = _blocks(message, cached_until.get(number, []))
         role = "assistant" if message.role == "assistant" else "user"
         if message.role in ("system", "developer"):
             system += blocks
@@ -158,13 +157,13 @@ def _blocks(message: Message, cached_until: list[int]) -> list[dict[str, Any]]:
     if message.role == "tool":
         content = [*_blocks(Message("user", message.content), []), *attached] if attached else message.content
         result = {"type": "tool_result", "tool_use_id": message.tool_call_id, "content": content}
-        return [result | (chat_completions.CACHE_MARK if cached_until else {})]
+        return [result | (chat.CACHE_MARK if cached_until else {})]
     calls = (
         {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_in(call.arguments) or {}}
         for call in message.tool_calls
     )
-    blocks = chat_completions.as_received(message, _KEPT_AS, "tool_use", "id") or [
-        *chat_completions.marked_parts(message.content, cached_until),
+    blocks = chat.as_received(message, _KEPT_AS, "tool_use", "id") or [
+        *chat.marked_parts(message.content, cached_until),
         *attached,
         *calls,
     ]
@@ -174,9 +173,6 @@ def _blocks(message: Message, cached_until: list[int]) -> list[dict[str, Any]]:
 
 
 def _attached(attachment: Attachment) -> dict[str, Any]:
-    source = {
-        "type": "base64",
-        "media_type": attachment.media_type,
-        "data": attachment.data_url().partition(",")[2],
-    }
+    content = attachment.data_url().partition(",")[2]
+    source = {"type": "base64", "media_type": attachment.media_type, "data": content}
     return {"type": "image" if attachment.is_image else "document", "source": source}

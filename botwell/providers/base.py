@@ -129,6 +129,11 @@ class Outcome:
     retry_after: float | None = None  # seconds that the server asked us to wait
 
 
+def billed(call: Call, cost: float) -> Call:
+    """Returns the call with a cost that is certain."""
+    return call.changed(cost=cost, cost_source="billed")
+
+
 def ended_by_server(request: Request, call: Call) -> bool:
     """Tells whether something other than the request's token limit ended a reply that was cut off."""
     was_lowered = (call.max_tokens or request.max_tokens) < request.max_tokens

@@ -2,25 +2,29 @@
 
 import re
 from collections import defaultdict, deque
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 from botwell.loose_json import clean, count, dig, objects
-from botwell.models.vendors import VENDORS, Vendor, makers_row
+from botwell.models.vendors import Vendor, maker_of, vendor_of
 from botwell.providers.base import Request
 from botwell.providers.openrouter import openrouter_fields
 from botwell.record import OPENROUTER, Call, Message, Model
 from botwell.record.messages import tool_calls_in
+from botwell.wording import grouped
 
 PATH = "/chat/completions"
+CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 _CACHE_ONLY_IF_MARKED = ("anthropic", "qwen")
 _THINKING_FIELDS = ("reasoning_details", "reasoning_content")  # which a model with tools must get back
 
 
 def options(request: Request) -> dict[str, Any]:
     """Returns the user's `params`, with the request's typed fields in place of any that they name too."""
-    body = {field: value for field, value in request.params.items() if field != "max_tokens"}
+    body = dict(request.params)
+    body.pop("max_tokens", None)
     if request.tools:
         body["tools"] = [tool.as_chat() for tool in request.tools]
     if request.tool_choice:
@@ -36,8 +40,8 @@ def encode(request: Request) -> dict[str, Any]:
     body = options(request) | effort_fields(model, request.effort)
     if request.stream:
         body["stream_options"] = {"include_usage": True}
-    if (vendor := VENDORS.get(model.vendor)) and "seed" in body:
-        body[vendor.seed_field] = body.pop("seed")
+    if "seed" in body:
+        body[vendor_of(model).seed_field] = body.pop("seed")
     if model.server == OPENROUTER:
         body |= openrouter_fields(request)
     limit_field = "max_completion_tokens" if "max_completion_tokens" in body else "max_tokens"
@@ -63,24 +67,22 @@ def decode(request: Request, data: Any) -> tuple[Call, str | None]:
 
 def join(events: list[dict[str, Any]]) -> tuple[Any, bool]:
     """Returns the response that a stream's events make up, and whether it is whole."""
-    choices = [
-        choice for event in events for choice in objects(event.get("choices")) if not choice.get("index")
-    ]
+    choices = [choice for choice in _pieces(events, "choices") if not choice.get("index")]
     deltas = objects([choice.get("delta") for choice in choices])
     message: dict[str, Any] = {}
     for delta in deltas:
         append(message, delta | {"content": _content(delta)}, ("content", "refusal", "reasoning_content"))
-    for field, join_pieces in (("tool_calls", _joined_calls), ("reasoning_details", _joined_thoughts)):
-        message[field] = join_pieces([piece for delta in deltas for piece in objects(delta.get(field))])
+    message["tool_calls"] = _joined_calls(_pieces(deltas, "tool_calls"))
+    message["reasoning_details"] = _joined_thoughts(_pieces(deltas, "reasoning_details"))
     ending = next(filter(None, (choice.get("finish_reason") for choice in reversed(choices))), None)
     latest = {name: value for event in events for name, value in event.items() if value}
     return latest | {"choices": [{"message": message, "finish_reason": ending}]}, ending is not None
 
 
 def shown(event: dict[str, Any]) -> str | None:
-    """Returns the text that an event adds to the reply, and the name of a tool that it begins to call."""
+    """Returns the text that an event adds to the reply, or the name of the tool that it begins to call."""
     delta = dig(event, "choices", 0, "delta")
-    return (_content(delta) or "") + (clean(dig(delta, "tool_calls", 0, "function", "name")) or "")
+    return _content(delta) or clean(dig(delta, "tool_calls", 0, "function", "name"))
 
 
 def append(whole: dict[str, Any], piece: dict[str, Any], fields: tuple[str, ...]) -> None:
@@ -97,45 +99,40 @@ def effort_fields(model: Model, effort: str | None) -> dict[str, Any]:
         return {}
     if model.server == OPENROUTER:
         return {"reasoning": {"effort": effort}}
-    vendor = VENDORS.get(model.vendor) if model.reasons is not None else None
-    if vendor and vendor.no_thinking and effort == "none":
-        return vendor.no_thinking
-    if vendor and vendor.effort_in:
-        return {vendor.effort_in: {"effort": effort}}
-    return {"reasoning_effort": effort}
+    vendor = vendor_of(model) if model.reasons is not None else Vendor()
+    if effort == "none" and vendor.can_disable_thinking:
+        return {"thinking": {"type": "disabled"}}
+    return {vendor.effort_in: {"effort": effort}} if vendor.effort_in else {"reasoning_effort": effort}
 
 
 def _messages(request: Request) -> list[dict[str, Any]]:
-    """Adds what the vendor needs: fitting ids of tool calls, thinking fields and marks for its prompt cache."""
-    messages, maker = with_fitting_ids(request), makers_row(request.model)
-    if maker and maker is not VENDORS["gemini"]:  # a log's calls may hold Gemini's own fields
-        messages = [_without_vendor_fields(message) for message in messages]
-    vendor = VENDORS.get(request.model.vendor)
-    chat = [_as_turn(message, vendor) for message in messages]
-    if vendor and request.offers_tools:
-        for turn in (turn for turn in chat if turn["role"] == "assistant"):
-            turn |= (vendor.turn_fields or {}) | turn
-            for first in turn.get("tool_calls", [])[:1]:
-                first |= (vendor.call_fields or {}) | first
-    if request.model.server == OPENROUTER and request.model.maker in _CACHE_ONLY_IF_MARKED:
-        places = request.cacheable_prefixes
-        for number in {number for number, _ in places}:
-            _mark(chat[number], messages[number].content, [end for at, end in places if at == number])
+    """Returns the conversation, with marks for the prompt cache where the model's maker needs them."""
+    model = request.model
+    vendor, maker = vendor_of(model), maker_of(model)
+    chat = [_as_turn(message, vendor) for message in with_fitting_ids(request)]
+    for turn in chat:
+        calls = turn.get("tool_calls", ())
+        if maker.base_url and not maker.call_fields:  # A log's calls may hold Gemini's own field.
+            for call in calls:
+                call.pop("extra_content", None)
+        if turn["role"] == "assistant" and request.offers_tools:
+            turn |= {**vendor.turn_fields, **turn}
+            for first in calls[:1]:
+                first |= {**vendor.call_fields, **first}
+    if model.server == OPENROUTER and model.maker in _CACHE_ONLY_IF_MARKED:
+        for number, ends in grouped(request.cacheable_prefixes).items():
+            content = chat[number]["content"]
+            attached = content[1:] if isinstance(content, list) else []
+            chat[number]["content"] = marked_parts(request.messages[number].content, ends) + attached
     return chat
 
 
-def _without_vendor_fields(message: Message) -> Message:
-    if not any(call.opaque for call in message.tool_calls):
-        return message
-    return replace(message, tool_calls=tuple(replace(call, opaque={}) for call in message.tool_calls))
-
-
-def _as_turn(message: Message, vendor: Vendor | None) -> dict[str, Any]:
+def _as_turn(message: Message, vendor: Vendor) -> dict[str, Any]:
     """Leaves out what was kept for another API, and gives a PDF the form that the vendor takes."""
     turn = message.as_chat()
     for field in message.opaque.keys() - _THINKING_FIELDS:
         del turn[field]
-    if vendor and vendor.pdf_part and message.attachments:
+    if vendor.pdf_part and message.attachments:
         turn["content"] = [
             {"type": vendor.pdf_part, vendor.pdf_part: part["file"]["file_data"]} if "file" in part else part
             for part in turn["content"]
@@ -143,9 +140,8 @@ def _as_turn(message: Message, vendor: Vendor | None) -> dict[str, Any]:
     return turn
 
 
-def _mark(turn: dict[str, Any], text: str, ends: list[int]) -> None:
-    attached = turn["content"][1:] if isinstance(turn["content"], list) else []
-    turn["content"] = marked_parts(text, ends) + attached
+def _pieces(events: list[dict[str, Any]], field: str) -> list[dict[str, Any]]:
+    return [piece for event in events for piece in objects(event.get(field))]
 
 
 def _joined_calls(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -174,11 +170,15 @@ def _joined_thoughts(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return blocks
 
 
+def text_of(parts: list[dict[str, Any]], field: str = "text") -> str:
+    """Joins the text that the parts of a reply have in one field."""
+    return "".join(clean(part.get(field)) or "" for part in parts)
+
+
 def _content(message: Any) -> str | None:
     content = dig(message, "content")
     if isinstance(content, list):
-        parts = [dig(part, "text") for part in content if dig(part, "type") in ("text", None)]
-        content = "".join(part for part in parts if isinstance(part, str))
+        return text_of([part for part in objects(content) if part.get("type") in ("text", None)])
     return clean(content)
 
 
@@ -192,21 +192,17 @@ def _output_tokens(usage: Any) -> int | None:
     return max(written or 0, total - prompt)
 
 
-CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
-
-
-def with_fitting_ids(request: Request) -> list[Message]:
+def with_fitting_ids(request: Request) -> Sequence[Message]:
     """Replaces each id that the model's maker refuses, or that an earlier call had, in its call and its result."""
-    maker = makers_row(request.model)
-    if not (maker and maker.call_ids):
-        return list(request.messages)
+    if not (pattern := maker_of(request.model).call_ids):
+        return request.messages
     used: set[str] = set()
     unanswered: dict[str, deque[str]] = defaultdict(deque)
     fitted = []
     for message in request.messages:
         calls = []
         for call in message.tool_calls:
-            fits = re.fullmatch(maker.call_ids, call.id) and call.id not in used
+            fits = re.fullmatch(pattern, call.id) and call.id not in used
             new = call.id if fits else f"call{len(used):05}"
             used.add(new)
             unanswered[call.id].append(new)

@@ -2,6 +2,8 @@
 
 import re
 import time
+from collections import ChainMap
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -11,7 +13,12 @@ from botwell.loose_json import amount, clean, count, dig
 from botwell.providers.connections import Response, Server
 from botwell.record import Failure, FailureKind
 
-_DISTANT_RESET = 3600  # no per-minute limit resets this many seconds away
+# Only these fields of an error are read, since the rest can name the user's account, or echo the request.
+_NESTED_FIELDS = ("metadata", "headers", "availability", "details", "violations", "detail", "message")
+_REASON_FIELDS = ("message", "raw", "detail", "loc", "msg")
+_CODE_FIELDS = ("error_type", "limit_source", "code", "type", "param", "quotaId")
+_TELLING_FIELDS = ("limit_source", "provider_name", "retryable")  # Their own names serve as codes.
+# An error inside a 200 may give one of these codes in place of a status.
 _STATUS_OF_CODE = {
     "authentication": 401,
     "invalid_api_key": 401,
@@ -26,191 +33,67 @@ _STATUS_OF_CODE = {
     "rate_limit_error": 429,
     "overloaded_error": 529,
 }
+_DISTANT_RESET = 3600  # No limit by the minute resets this many seconds away.
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _DURATION = r"(\d{1,9}(?:\.\d+)?) ?(ms|s|m(?!illi)|h)"
-_ASKED_WAIT = re.compile(rf"(?:try again in|retry in|retry after) ((?:{_DURATION})+)", re.IGNORECASE)
 
-
-@dataclass(frozen=True)
-class ServerError:
-    status: int | None  # for an error inside a 200, the status that it stands for
-    codes: frozenset[str]  # the server's names for it, and the marks that `find_error` gives its shape
-    reason: str
-    wait: float | None  # seconds
-
-
-def find_error(response: Response, body: Any) -> ServerError | None:
-    """Finds the error in a response, wherever the server put it. A 200 can hold one."""
-    is_200 = 200 <= response.status < 300
-    body = body[0] if isinstance(body, list) and body else body  # Gemini wraps it in an array
-    error = dig(body, "error") or dig(body, "choices", 0, "error")
-    if not error:
-        if is_200 and dig(body, "object") != "error":
-            return None
-        error = (
-            body if isinstance(body, dict) and body else {"message": re.sub(r"<[^<>]*>", " ", response.text)}
-        )
-    details = _items(dig(error, "details"))
-    reason, reset = _reason(error), _seconds_to_reset(response, error)
-    names = [
-        *(dig(error, "metadata", field) for field in ("error_type", "limit_source")),
-        *(dig(error, field) for field in ("code", "type", "param")),
-        *(dig(violation, "quotaId") for detail in details for violation in _items(dig(detail, "violations"))),
-    ]
-    codes = [name for name in names if isinstance(name, str)]
-    marks = {
-        "inside_200": is_200,
-        "bare_text": isinstance(error, str),
-        "limit_source": dig(error, "metadata", "limit_source"),
-        "from_host": dig(error, "metadata", "provider_name"),
-        "retryable": dig(error, "availability", "retryable") is True,
-        "distant_reset": (reset or 0) > _DISTANT_RESET,
-    }
-    waits = [
-        _retry_after(response, error),
-        amount(dig(error, "availability", "retry_after")),
-        *(_seconds(dig(detail, "retryDelay")) for detail in details),
-        _seconds(asked[1]) if (asked := _ASKED_WAIT.search(reason)) else None,
-        reset,
-    ]
-    return ServerError(
-        _inner_status(error, codes) if is_200 else response.status,
-        frozenset([*codes, *filter(marks.get, marks)]),
-        reason[:400] or "the server gave no reason",
-        next((seconds for seconds in waits if seconds is not None), None),
-    )
-
-
-def _inner_status(error: Any, codes: list[str]) -> int | None:
-    named = next((_STATUS_OF_CODE[code] for code in codes if code in _STATUS_OF_CODE), None)
-    stated = (count(dig(error, field)) for field in ("code", "http_status", "status_code"))
-    return next(filter(None, stated), named)
-
-
-def _items(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
-def _reason(error: Any) -> str:
-    """Joins only the fields that explain, since the rest can name the user's account, or echo the request."""
-    parts = [error, dig(error, "message"), dig(error, "metadata", "raw")]
-    for fault in _items(dig(error, "detail") or dig(error, "message", "detail")):
-        place = ".".join(step for step in _items(dig(fault, "loc")) if isinstance(step, str))
-        parts += [fault, place, dig(fault, "msg")]
-    text = ": ".join(filter(None, map(clean, parts)))
-    return " ".join(re.sub(r"\b(user_|org[-_])[A-Za-z0-9]{8,}", "[account]", text).split())
-
-
-def _seconds(duration: Any) -> float | None:
-    """Reads a duration such as '39s', '1m2.5s' or '20 seconds'."""
-    parts = re.findall(_DURATION, duration.lower()) if isinstance(duration, str) else []
-    return sum(float(number) * _SECONDS_IN[unit] for number, unit in parts) if parts else None
-
-
-def _header(response: Response, error: Any, name: str) -> Any:
-    return response.headers.get(name) or dig(error, "metadata", "headers", name)
-
-
-def _retry_after(response: Response, error: Any) -> float | None:
-    header = _header(response, error, "Retry-After")
-    if amount(header) is None:
-        with suppress(TypeError, ValueError, AttributeError, OverflowError):
-            return max(0.0, parsedate_to_datetime(header).timestamp() - time.time())
-    return amount(header)
-
-
-def _seconds_to_reset(response: Response, error: Any) -> float | None:
-    """Reads OpenRouter's header, in epoch milliseconds. Another server's seconds look long past, and are ignored."""
-    seconds = (amount(_header(response, error, "X-RateLimit-Reset")) or 0) / 1000 - time.time()
-    return max(0.0, seconds) if seconds > -_DISTANT_RESET else None
-
-
-@dataclass(frozen=True)
-class Sign:
-    """A sign fits an error that has one of the statuses, one of the codes and the words, as far as each is given."""
-
-    statuses: tuple[int | None, ...] = ()
-    codes: str = ""
-    words: str = ""
-
-    def fits(self, error: ServerError) -> bool:
-        return (
-            (not self.statuses or error.status in self.statuses)
-            and (not self.codes or any(re.fullmatch(self.codes, code) for code in error.codes))
-            and bool(re.search(self.words, error.reason, re.IGNORECASE))
-        )
-
+# A sign is the statuses that it applies to, or none for all, and a pattern. The pattern is sought in the server's
+# reason followed by its codes, each of which is led by a #.
+Sign = tuple[Container[int | None], str]
 
 _INVALID = (400, 413, 422)
-_OUTPUT = r"max_?(completion_|new_|output_?)?tokens|output|completion"
-_EXCESS = r"context|cannot be greater|too large|exceed|less than|at most|maximum|<=|range"
+_NO_SUCH_ROUTE: Sign = ({None}, "(route|endpoint|path|url|not found|method).*#bare_text")
 # The limit on the reply is more than the model, its context or the account's tokens a minute can hold.
-_TOO_LARGE = (
-    Sign(_INVALID, words=rf"^(?=.*({_OUTPUT}))(?=.*({_EXCESS}))"),
-    Sign((413, 429), words=r"Limit:? [\d,]+, Requested"),
-)
-_NO_SUCH_ROUTE = Sign((None,), codes="bare_text", words="route|endpoint|path|url|not found|method")
-# The server has no such API, or none for this model, key or version.
-_NO_SUCH_API = (
-    Sign((404, 405, 501)),
-    Sign(
-        (400, 401, 403),
-        words=r"responses api|api\.responses|/(responses|messages)\b|(unknown|unsupported) (endpoint|path|route)",
-    ),
-    _NO_SUCH_ROUTE,
-)
-_LONG_PROMPT = r"context (length|window|size)|(prompt|input) is too long|input token count .{0,20}exceeds"
-_ADD_CREDIT = (
-    "Add credit or raise the key's limit. Each call reserves its whole token limit, "
-    "so a lower --max-tokens needs less."
-)
-_DAILY_CAP = "The daily cap is reached; resume once it has reset."
-_CAPPED = (
-    "Under a budget, a host may charge only today's listed prices, or the `pricing` that models.json gives."
-)
-# The first sign that fits decides. An error that none fits is "rejected" if it is a 4xx, else "transient".
-_MEANINGS: list[tuple[Sign, FailureKind, str]] = [
-    (Sign((401,)), "bad_key", ""),
-    (
-        Sign((400,), words=r"API key (not valid|expired)|(incorrect|invalid) API key|valid API key"),
-        "bad_key",
-        "",
-    ),
-    (Sign(codes="openrouter_in_flight_budget"), "crowded", _ADD_CREDIT),
-    (Sign(codes="insufficient_quota|budget_exceeded|billing_hard_limit_reached"), "spent", _ADD_CREDIT),
-    (Sign((402, 403), codes="limit_source"), "spent", _ADD_CREDIT),
-    (
-        Sign(
-            (400,),
-            words="credit balance is too low|reached your .{0,40}usage limits|budget has been exceeded",
-        ),
-        "spent",
-        _ADD_CREDIT,
-    ),
-    (Sign((402,), codes="inside_200"), "unpaid", _ADD_CREDIT),
-    (Sign((402,)), "spent", _ADD_CREDIT),
-    (Sign((429,), words="per-day"), "spent", _DAILY_CAP),
-    (Sign((429,), codes=r"distant_reset|\w+PerDay.*"), "spent", _DAILY_CAP),
-    (Sign((503,), words="loading model|model is loading"), "down", ""),
-    (Sign((521, 522, 523)), "down", ""),  # the edge network cannot reach the server
-    (Sign(codes="tool_use_failed"), "bad_call", ""),
-    (Sign(_INVALID, codes="context_length_exceeded|exceed_context_size_error"), "too_long", ""),
-    (Sign(_INVALID, words=_LONG_PROMPT), "too_long", ""),
-    *((sign, "rejected", "") for sign in _TOO_LARGE),
-    (Sign((403,), codes="refusal"), "refused", ""),
-    (Sign((408, 504, 524)), "timeout", ""),
-    (Sign((429, 503, 529)), "busy", ""),
-    (Sign(codes="retryable"), "busy", ""),
-    (Sign((404,), words="data policy"), "not_private", ""),
-    (Sign((404,), words="max.price"), "overpriced", _CAPPED),
-    (Sign((404, 405, 301, 302, 307, 308)), "gone", ""),
-    (Sign((400,), words=r"not a valid model|(invalid|unknown|no such) model"), "gone", ""),
-    (Sign((400,), words=r"model\b.{0,200}\b(not found|not exist)"), "gone", ""),
-    (_NO_SUCH_ROUTE, "gone", ""),
+_OUTPUT = "max_?(completion_|new_|output_?)?tokens|output|completion"
+_EXCESS = "context|cannot be greater|too large|exceed|less than|at most|maximum|<=|range"
+LIMIT_TOO_LARGE: list[Sign] = [
+    (_INVALID, f"^(?=[^#]*({_OUTPUT}))(?=[^#]*({_EXCESS}))"),
+    ({413, 429}, r"Limit:? [\d,]+, Requested"),
 ]
-
-# Servers' words for why a reply ended, and the ones that the journal uses.
+# The server has no such API, or none for this model, key or version.
+NO_SUCH_API: list[Sign] = [
+    ({404, 405, 501}, ""),
+    ({400, 401, 403}, r"responses api|api\.responses|/(responses|messages)\b"),
+    ({400, 401, 403}, "(unknown|unsupported) (endpoint|path|route)"),
+    _NO_SUCH_ROUTE,
+]
+# The rate limit is that of the model's host, and not of the user's account.
+HOST_IS_BUSY: Sign = ({429}, "#provider_name")
+# The first sign that fits decides. An error that none fits is "rejected" if it is a 4xx, and otherwise "transient".
+_MEANINGS: dict[FailureKind, list[Sign]] = {
+    "bad_key": [({401}, ""), ({400}, "API key (not valid|expired)|(incorrect|valid) API key")],
+    "crowded": [((), "#openrouter_in_flight_budget")],
+    "unpaid": [({402}, "^(?!.*#(limit_source|insufficient_quota)).*#inside_200")],
+    "spent": [
+        ((), "#(insufficient_quota|budget_exceeded|billing_hard_limit_reached)"),
+        ({400}, "credit balance is too low|reached your .{0,40}usage limits|budget has been exceeded"),
+        ({402}, ""),
+        ({403}, "#limit_source"),
+        ({429}, r"per-day|#\w+PerDay|#distant_reset"),
+    ],
+    "down": [({503}, "loading model|model is loading"), ({521, 522, 523}, "")],
+    "bad_call": [((), "#tool_use_failed")],
+    "too_long": [
+        (_INVALID, "#context_length_exceeded|#exceed_context_size_error|context (length|window|size)"),
+        (_INVALID, "(prompt|input) is too long|input token count .{0,20}exceeds"),
+    ],
+    "rejected": LIMIT_TOO_LARGE,
+    "refused": [({403}, "#refusal")],
+    "timeout": [({408, 504, 524}, "")],
+    "busy": [({429, 503, 529}, ""), ((), "#retryable")],
+    "not_private": [({404}, "data policy")],
+    "overpriced": [({404}, "max.price")],
+    "gone": [
+        ({404, 405, 301, 302, 307, 308}, ""),
+        ({400}, r"not a valid model|(invalid|unknown|no such) model|model\b.{0,200}\b(not found|not exist)"),
+        _NO_SUCH_ROUTE,
+    ],
+}
+# These are servers' words for why a reply ended, and the ones that the journal uses.
 ENDINGS: dict[str | None, str] = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "tool_use": "tool_calls",
     "max_tokens": "length",
     "model_length": "context_full",
     "model_context_window_exceeded": "context_full",
@@ -219,29 +102,119 @@ ENDINGS: dict[str | None, str] = {
 BROKEN_ENDINGS = ("error", "abort", "aborted", "insufficient_system_resource")
 
 
-def classify(error: ServerError, server: Server) -> Failure:
-    otherwise: FailureKind = "rejected" if 400 <= (error.status or 0) < 500 else "transient"
-    meanings = ((kind, advice) for sign, kind, advice in _MEANINGS if sign.fits(error))
-    kind, advice = next(meanings, (otherwise, ""))
-    if kind == "bad_key" and server.has_key:
-        advice = f"Check the key in {' and '.join(server.variables)}, or create a new one."
-    elif kind == "bad_key":
-        advice = "No key was sent. Put one in an environment variable, and name that with --api-key-env."
-    elif kind == "gone" and "/v1" not in server.base_url:
-        advice = "Should the base URL end in /v1?"
-    return Failure(kind, f"{error.reason.rstrip('.')}. {advice}" if advice else error.reason, error.status)
+@dataclass(frozen=True)
+class ServerError:
+    status: int | None  # For an error inside a 200, this is the status that it stands for.
+    codes: list[str]
+    reason: str
+    wait: float | None  # in seconds
+
+    def fits(self, *signs: Sign) -> bool:
+        """Tells whether any of the signs fits this error."""
+        text = " #".join([self.reason.replace("#", " "), *self.codes])
+        return any(
+            (not statuses or self.status in statuses) and re.search(pattern, text, re.IGNORECASE)
+            for statuses, pattern in signs
+        )
+
+    def blames(self, field: str) -> bool:
+        """Tells whether the server names this field of the request as its fault."""
+        return self.fits((_INVALID, rf"\b{field}\b"))
+
+    def as_failure(self, server: Server) -> Failure:
+        """Returns what the error means for the run, with advice for the user."""
+        otherwise: FailureKind = "rejected" if 400 <= (self.status or 0) < 500 else "transient"
+        kind = next((kind for kind, signs in _MEANINGS.items() if self.fits(*signs)), otherwise)
+        advice = _advice(kind, server)
+        return Failure(kind, f"{self.reason.rstrip('.')}. {advice}" if advice else self.reason, self.status)
 
 
-def is_too_large(error: ServerError) -> bool:
-    """Tells whether the server may accept a lower token limit."""
-    return any(sign.fits(error) for sign in _TOO_LARGE)
+def _advice(kind: FailureKind, server: Server) -> str:
+    if kind == "bad_key" and server.keys:
+        return f"Check the key in {' and '.join(server.variables)}, or create a new one."
+    if kind == "bad_key":
+        return "No key was sent. Put one in an environment variable, and name that with --api-key-env."
+    if kind in ("spent", "unpaid", "crowded"):
+        return (
+            "Add credit, raise the key's limit, or wait for a daily cap to reset. "
+            "Each call reserves its whole token limit, so a lower --max-tokens needs less credit."
+        )
+    if kind == "overpriced":
+        return (
+            "Under a budget, a host may charge only today's listed prices, or the `pricing` in models.json."
+        )
+    return "Should the base URL end in /v1?" if kind == "gone" and "/v1" not in server.base_url else ""
 
 
-def lacks_api(error: ServerError) -> bool:
-    """Tells whether the server may take the request through another API."""
-    return any(sign.fits(error) for sign in _NO_SUCH_API)
+def find_error(response: Response, body: Any) -> ServerError | None:
+    """Finds the error in a response, wherever the server put it. A 200 can hold one."""
+    is_200 = 200 <= response.status < 300
+    body = dig(body, 0) or body  # Gemini wraps it in an array.
+    error = error_in(body)
+    if not error and is_200:
+        return None
+    if not error:  # The whole body is the error, and may be a page of HTML.
+        error = body if isinstance(body, dict) else {"message": re.sub("<[^<>]*>", " ", response.text)}
+    fields = list(_fields(error))
+    by_name = ChainMap(response.headers, dict(fields))
+    reason, reset = _reason(fields), _seconds_to_reset(by_name)
+    codes = [str(value) for name, value in fields if name in _CODE_FIELDS]
+    marks = {name: by_name.get(name) for name in _TELLING_FIELDS} | {
+        "inside_200": is_200,
+        "bare_text": isinstance(error, str),
+        "distant_reset": (reset or 0) > _DISTANT_RESET,
+    }
+    wait = _asked_wait(by_name, reason)
+    return ServerError(
+        _inner_status(error, codes) if is_200 else response.status,
+        [*codes, *filter(marks.get, marks)],
+        reason[:400] or "the server gave no reason",
+        reset if wait is None else wait,
+    )
 
 
-def refuses(error: ServerError, field: str) -> bool:
-    """Tells whether the server names this field of the request as its fault."""
-    return Sign(_INVALID, words=rf"\b{field}\b").fits(error) or Sign(_INVALID, codes=field).fits(error)
+def error_in(body: Any) -> Any:
+    """Returns the error that a response's body or a stream's event holds or is, if any."""
+    is_error = "error" in (dig(body, "type"), dig(body, "object"))
+    return dig(body, "error") or dig(body, "choices", 0, "error") or (is_error and body)
+
+
+def _fields(value: Any, name: str = "message") -> Iterator[tuple[str, Any]]:
+    """Yields the names and values in an error, however deep they lie."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _fields(item, name)
+    elif not isinstance(value, dict):
+        yield name, value
+    elif name in _NESTED_FIELDS:
+        for inner_name, inner in value.items():
+            yield from _fields(inner, inner_name)
+
+
+def _inner_status(error: Any, codes: list[str]) -> int | None:
+    stated = (count(dig(error, field)) for field in ("code", "http_status", "status_code"))
+    return next(filter(None, [*stated, *map(_STATUS_OF_CODE.get, codes)]), None)
+
+
+def _reason(fields: list[tuple[str, Any]]) -> str:
+    parts = [clean(value) for wanted in _REASON_FIELDS for name, value in fields if name == wanted]
+    text = re.sub(r"\b(user_|org[-_])[A-Za-z0-9]{8,}", "[account]", ": ".join(filter(None, parts)))
+    return " ".join(text.split())
+
+
+def _asked_wait(fields: Mapping[str, Any], reason: str) -> float | None:
+    """Reads a wait that is given in seconds, as a date, or as a duration such as '39s' or '1m2.5s'."""
+    stated: Any = fields.get("Retry-After", fields.get("retry_after"))
+    if (seconds := amount(stated)) is not None:
+        return seconds
+    with suppress(TypeError, ValueError, AttributeError, OverflowError):
+        return max(0.0, parsedate_to_datetime(stated).timestamp() - time.time())
+    in_words = re.search(f"(?:try again in|retry in|retry after) (?:{_DURATION})+", reason.lower())
+    parts = re.findall(_DURATION, str(fields.get("retryDelay") or (in_words and in_words[0])))
+    return sum(float(number) * _SECONDS_IN[unit] for number, unit in parts) if parts else None
+
+
+def _seconds_to_reset(fields: Mapping[str, Any]) -> float | None:
+    """Reads OpenRouter's header, in epoch milliseconds. Another server's seconds look long past, and are ignored."""
+    seconds = (amount(fields.get("X-RateLimit-Reset")) or 0) / 1000 - time.time()
+    return max(0.0, seconds) if seconds > -_DISTANT_RESET else None

@@ -1,14 +1,15 @@
 """Hugging Face chat models, run in this process."""
 
 import gc
+import importlib.util
 import time
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
+from botwell.errors import InputError
 from botwell.grading.letters import LETTERS
 from botwell.grading.thinking import strip_thinking
-from botwell.providers.base import Outcome, Request, overthought
+from botwell.providers.base import Outcome, Request, billed, overthought
 from botwell.record import TOO_SMALL, Call, Failure
 
 DEMO_MODELS = (
@@ -21,24 +22,31 @@ _GRADE_LEAD = "\n\nGrade:"
 
 
 class LocalProvider:
-    """Holds one model at a time, so a panel needs only the memory of its largest. Not for two threads."""
+    """Holds one model at a time, so a panel needs only the memory of its largest. It takes one call at a time."""
 
     def __init__(self) -> None:
+        if not all(map(importlib.util.find_spec, ("torch", "transformers", "accelerate"))):
+            raise InputError(
+                '--local needs PyTorch and transformers. In the checkout, run: pip install ".[local]"'
+            )
         self._model_id: str | None = None
         self._model: Any = None
         self._tokenizer: Any = None
 
     def ask(self, request: Request) -> Outcome:
-        free = Call(request.key, cost=0.0, cost_source="billed", served_model=request.model.model_id)
         # transformers has no common error type, and one model's fault must not end the run.
         try:
             self._load(request.model.model_id)
+            call = self._answer(request)
         except Exception as error:
-            return Outcome(replace(free, error=Failure("gone", f"cannot load it: {_first_line(error)}")))
-        try:
-            return Outcome(self._answer(request, free))
-        except Exception as error:
-            return Outcome(replace(free, error=Failure("rejected", _first_line(error))))
+            reason = (str(error).strip() or type(error).__name__).splitlines()[0][:400]
+            failure = (
+                Failure("rejected", reason)
+                if self._model_id
+                else Failure("gone", f"cannot load it: {reason}")
+            )
+            call = Call(request.key, error=failure)
+        return Outcome(billed(call, 0.0).changed(served_model=request.model.model_id))
 
     def close(self) -> None:
         self._model_id = self._model = None
@@ -47,11 +55,11 @@ class LocalProvider:
     def _load(self, model_id: str) -> None:
         if model_id == self._model_id:
             return
+        self.close()
         import transformers
 
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        self.close()
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(model_id)
         if not self._tokenizer.chat_template:
             raise ValueError("it has no chat template; choose an instruction-tuned model")
@@ -60,7 +68,7 @@ class LocalProvider:
         )
         self._model_id = model_id
 
-    def _answer(self, request: Request, call: Call) -> Call:
+    def _answer(self, request: Request) -> Call:
         started = time.perf_counter()
         chat = request.chat
         if request.output_schema:  # nothing here can enforce it, so the model is asked
@@ -76,7 +84,7 @@ class LocalProvider:
             repetition_penalty=1.1,  # greedy decoding makes small models loop
         )[0, read:]
         if time.perf_counter() - started > request.timeout:
-            return replace(call, error=Failure("timeout", f"no complete reply in {request.timeout:g} s"))
+            return Call(request.key, error=Failure("timeout", f"no complete reply in {request.timeout:g} s"))
         added = self._tokenizer.added_tokens_decoder
         special = [added[id_].content for id_ in set(output.tolist()) if id_ in added and added[id_].special]
         text = answer_in(self._tokenizer.decode(output), prompt, request.asked, special)
@@ -88,8 +96,8 @@ class LocalProvider:
             failure = overthought(request) if cut_off else Failure("rejected", "it wrote no answer")
         elif request.wants_grade and read_grade(text) is None:
             text += f"{_GRADE_LEAD} {self._likeliest_grade(prompt + text + _GRADE_LEAD)}"
-        return replace(
-            call,
+        return Call(
+            request.key,
             text=text,
             error=failure,
             finish_reason="length" if cut_off else "stop",
@@ -100,7 +108,7 @@ class LocalProvider:
         )
 
     def _likeliest_grade(self, lead: str) -> str:
-        """Small models rarely write the grade line. This is the letter, then the sign, that they would put."""
+        """Returns the letter, and then the sign, that the model would put. Small models rarely write them."""
         letter = self._likeliest(lead, [f" {letter}" for letter in "ABCDF"]).strip()
         if letter == "F":
             return letter
@@ -121,14 +129,10 @@ class LocalProvider:
 
 
 def answer_in(written: str, prompt: str, asked: str, special_tokens: Iterable[str]) -> str:
-    """Thinking is cut out first, since the marks around it may be special tokens themselves."""
+    """Returns the answer in what a model wrote. Thinking goes first, since its marks may be special tokens."""
     last_line = prompt.rstrip().rpartition("\n")[2] + "\n"
     is_thinking = not strip_thinking(f"{last_line}Hmm", asked)  # some chat templates open the block
     answer = strip_thinking(last_line + written if is_thinking else written, asked)
     for token in special_tokens:
         answer = answer.replace(token, "")
     return answer.strip()
-
-
-def _first_line(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0][:400]

@@ -3,8 +3,8 @@
 from typing import Any
 
 from botwell.loose_json import clean, count, dig, objects
-from botwell.providers import chat_completions
 from botwell.providers.base import Request
+from botwell.providers.chat_completions import as_received, options, text_of, with_fitting_ids
 from botwell.record import Attachment, Call, Message
 from botwell.record.messages import tool_calls_in
 
@@ -21,32 +21,30 @@ LACKS = (
     "web_search_options",
 )
 _KEPT_AS = "responses_output"
-_CLOSING_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+_BROKEN_STATUSES = {"failed": "error", "cancelled": "aborted", "queued": "aborted", "in_progress": "aborted"}
 
 
 def encode(request: Request) -> dict[str, Any]:
     """Returns the request's body. The user's `params` may be written for this API or for Chat Completions."""
-    body: dict[str, Any] = {"store": False} | chat_completions.options(
-        request
-    )  # OpenAI would keep the reply otherwise
+    body: dict[str, Any] = {"store": False} | options(request)  # OpenAI would keep the reply otherwise.
     for field in ("seed", "max_completion_tokens"):
         body.pop(field, None)
     own_effort = body.pop("reasoning_effort", None)
     if effort := request.effort or own_effort:
         body["reasoning"] = body.get("reasoning", {}) | {"effort": effort}
-    text = {"format": _flat(body.pop("response_format", None)), "verbosity": body.pop("verbosity", None)}
-    if text := {name: value for name, value in text.items() if value}:
-        body["text"] = body.get("text", {}) | text
+    for name, field in ("format", "response_format"), ("verbosity", "verbosity"):
+        if value := body.pop(field, None):
+            body["text"] = body.get("text", {}) | {name: _flat(value)}
     if request.offers_tools:
         # Unless it is told otherwise, this API makes a function strict.
         body["tools"] = [
             ({"strict": False} if "function" in tool else {}) | _flat(tool) for tool in body["tools"]
         ]
-    if request.offers_tools and request.model.reasons is not False:
-        body.setdefault("include", ["reasoning.encrypted_content"])
+        if request.model.reasons is not False:
+            body.setdefault("include", ["reasoning.encrypted_content"])
     if "tool_choice" in body:
         body["tool_choice"] = _flat(body["tool_choice"])
-    items = [item for message in chat_completions.with_fitting_ids(request) for item in _items(message)]
+    items = [item for message in with_fitting_ids(request) for item in _items(message)]
     return body | {"model": request.model.model_id, "input": items, "max_output_tokens": request.max_tokens}
 
 
@@ -54,10 +52,14 @@ def decode(request: Request, data: Any) -> tuple[Call, str | None]:
     """Returns what a response says and counts, and the model's refusal if it holds one."""
     output = objects(dig(data, "output"))
     messages = [objects(item.get("content")) for item in output if item.get("type") == "message"]
-    texts = ("".join(clean(part.get("text")) or "" for part in parts) for parts in messages)
-    text = "\n\n".join(filter(None, texts))
-    called = (item for item in output if item.get("type") == "function_call")
-    calls = tool_calls_in([{"id": item.get("call_id"), "function": item} for item in called])
+    text = "\n\n".join(filter(None, map(text_of, messages)))
+    calls = tool_calls_in(
+        [
+            {"id": item.get("call_id"), "function": item}
+            for item in output
+            if item.get("type") == "function_call"
+        ]
+    )
     call = Call(
         request.key,
         text=text or None,
@@ -68,13 +70,15 @@ def decode(request: Request, data: Any) -> tuple[Call, str | None]:
         input_tokens=count(dig(data, "usage", "input_tokens")),
         output_tokens=count(dig(data, "usage", "output_tokens")),
     )
-    return call, "".join(clean(part.get("refusal")) or "" for parts in messages for part in parts)
+    return call, "".join(text_of(parts, "refusal") for parts in messages)
 
 
 def join(events: list[dict[str, Any]]) -> tuple[Any, bool]:
     """Returns the response that a stream's events make up, and whether it is whole."""
-    closing = next((event for event in events if event.get("type") in _CLOSING_EVENTS), None)
-    return dig(closing, "response"), closing is not None
+    for event in events:
+        if event.get("type") in ("response.completed", "response.incomplete", "response.failed"):
+            return event.get("response"), True
+    return None, False
 
 
 def shown(event: dict[str, Any]) -> str | None:
@@ -92,9 +96,10 @@ def _flat(field: Any) -> Any:
 
 def _items(message: Message) -> list[dict[str, Any]]:
     if message.role == "tool":
-        output = _content(message)
-        return [{"type": "function_call_output", "call_id": message.tool_call_id, "output": output}]
-    if received := chat_completions.as_received(message, _KEPT_AS, "function_call", "call_id"):
+        return [
+            {"type": "function_call_output", "call_id": message.tool_call_id, "output": _content(message)}
+        ]
+    if received := as_received(message, _KEPT_AS, "function_call", "call_id"):
         return received
     calls = [
         {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
@@ -124,6 +129,4 @@ def _ending(data: Any, *, has_calls: bool) -> str | None:
     status = clean(dig(data, "status"))
     if status == "incomplete":
         return "content_filter" if dig(data, "incomplete_details", "reason") == "content_filter" else "length"
-    if status in ("failed", "cancelled", "queued", "in_progress"):
-        return "error" if status == "failed" else "aborted"
-    return status and ("tool_calls" if has_calls else "stop")
+    return status and _BROKEN_STATUSES.get(status, "tool_calls" if has_calls else "stop")

@@ -3,7 +3,7 @@
 import hashlib
 from typing import Any
 
-from botwell.loose_json import amount, dig
+from botwell.loose_json import amount, dig, objects
 from botwell.models import prices
 from botwell.providers.base import Request
 from botwell.record import Privacy
@@ -24,7 +24,7 @@ _SORTING_SUFFIXES = {"nitro", "floor", "exacto"}
 
 
 def openrouter_fields(request: Request) -> dict[str, Any]:
-    """The run's privacy setting overrides the user's own routing, and cannot be undone by it."""
+    """Returns the fields to add to a body. The user's own routing cannot undo the run's privacy setting."""
     own = request.params["provider"] if isinstance(request.params.get("provider"), dict) else {}
     routing = (
         own | _preferred_host(request, own) | _price_cap(request, own) | _PRIVACY_FIELDS[request.privacy]
@@ -34,8 +34,7 @@ def openrouter_fields(request: Request) -> dict[str, Any]:
 
 def parses_pdfs(params: dict[str, Any]) -> bool:
     """Tells whether the user has chosen how OpenRouter reads PDFs."""
-    plugins = params.get("plugins")
-    return isinstance(plugins, list) and any(dig(plugin, "id") == _PDF_PLUGIN for plugin in plugins)
+    return any(plugin.get("id") == _PDF_PLUGIN for plugin in objects(params.get("plugins")))
 
 
 def _plugins(request: Request) -> Any:
@@ -65,7 +64,7 @@ def _preferred_host(request: Request, own: dict[str, Any]) -> dict[str, Any]:
 
 
 def _price_cap(request: Request, own: dict[str, Any]) -> dict[str, Any]:
-    """The listed price is one provider's, and others charge more. A lower cap of the user's own stands."""
+    """Bars the hosts that charge more than a budget holds back. A lower cap of the user's own stands."""
     price = prices.ceiling(request.model, request.most_input) if request.capped else None
     if not price:
         return {}

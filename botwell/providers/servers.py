@@ -1,6 +1,5 @@
 """Which address and key a model's calls use, and what its server says of its models and of that key."""
 
-import importlib.util
 import ipaddress
 import os
 from collections.abc import Iterable
@@ -10,15 +9,16 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from botwell.errors import BotwellError, InputError
-from botwell.loose_json import count, dig
+from botwell.loose_json import count, dig, objects
 from botwell.models.environment import looks_secret, query_fields
-from botwell.models.vendors import VENDORS, headers_for, key_variable, moved_url
+from botwell.models.vendors import moved_url, vendor_of
 from botwell.providers.base import Provider, Traits
-from botwell.providers.connections import NoReply, Server, most_calls_in_flight, read_variable
-from botwell.providers.faults import classify, find_error
+from botwell.providers.connections import NoReply, Server, most_calls_in_flight
+from botwell.providers.faults import find_error
 from botwell.providers.local import LocalProvider
 from botwell.providers.remote import RemoteProvider
 from botwell.record import APP, CHECKS, IN_PROCESS, OPENROUTER, TOOLS, Model
+from botwell.wording import grouped
 
 OPENROUTER_KEY = "OPENROUTER_API_KEY"
 _CODE = Traits(is_cached=False, is_probed=False, can_grade=False, is_verified=False)
@@ -63,19 +63,28 @@ def is_local(model: Model) -> bool:
 
 
 def may_charge(model: Model) -> bool:
-    """A local server that takes a key may be a proxy to a paid one."""
+    """Tells whether calls may cost money. A local server that takes a key may be a proxy to a paid one."""
     fields = [*model.headers.items(), *query_fields(model.server)]
     is_free = is_local(model) or model.is_code
     return not is_free or model.api_key_env is not None or any(starmap(looks_secret, fields))
 
 
 def server_for(model: Model, idle_connections: int = 1) -> Server:
-    on_openrouter = model.server == OPENROUTER
+    """Returns the model's server, with its key. Raises InputError where that is missing, or is another server's."""
+    on_openrouter, openrouter_key = model.server == OPENROUTER, os.environ.get(OPENROUTER_KEY, "").strip()
     variable = model.api_key_env or (OPENROUTER_KEY if on_openrouter else None)
-    if on_openrouter and variable == OPENROUTER_KEY and not read_variable(variable):
-        raise InputError(_no_key())
-    server = Server(address(model), variable, headers_for(model), idle_connections)
-    if not on_openrouter and os.environ.get(OPENROUTER_KEY, "").strip() in server.variables.values():
+    if on_openrouter and variable == OPENROUTER_KEY and not openrouter_key:
+        raise InputError(
+            "No OpenRouter key is set. There are three ways forward:\n"
+            f"  1. Get a key at https://openrouter.ai/keys, and set {OPENROUTER_KEY} in the environment or in .env.\n"
+            "  2. Use a vendor's own key, such as OPENAI_API_KEY or ANTHROPIC_API_KEY, by naming each model as "
+            "ID@vendor: --models gpt-6-luna@openai claude-haiku-5-5@anthropic ...\n"
+            '  3. Add --local to run small models on this machine, with no key (after: pip install ".[local]").'
+        )
+    needed = vendor_of(model).headers if variable else {}
+    headers = {name: value.format(key=f"${variable}") for name, value in needed.items()} | model.headers
+    server = Server(address(model), variable, headers, idle_connections)
+    if not on_openrouter and openrouter_key in server.variables.values():
         raise InputError(
             f"The OpenRouter key goes to OpenRouter alone, not to {server.base_url}. Give that server a "
             "key of its own or, if it is a proxy for OpenRouter, set OPENROUTER_BASE_URL."
@@ -83,42 +92,30 @@ def server_for(model: Model, idle_connections: int = 1) -> Server:
     return server
 
 
-def _no_key() -> str:
-    ways = [
-        f"Get a key at https://openrouter.ai/keys, and set {OPENROUTER_KEY} in the environment or in .env.",
-        'Add --local to run small models on this machine, with no key (after: pip install ".[local]").',
-    ]
-    if keyed := [name for name in VENDORS if os.environ.get(key_variable(name))]:
-        variables = " and ".join(map(key_variable, keyed))
-        examples = " ".join(f"{VENDORS[name].example}@{name}" for name in keyed)
-        ways.insert(0, f"Use your {variables} by naming each model as ID@vendor: --models {examples} ...")
-    lines = (f"\n  {number}. {way}" for number, way in enumerate(ways, 1))
-    return f"No OpenRouter key is set. There are {'three' if keyed else 'two'} ways forward:{''.join(lines)}"
-
-
 def connect(models: Iterable[Model]) -> dict[str, Provider]:
     """Maps each language model's name to its provider. It makes no call, and raises InputError for a missing key."""
-    accounts: dict[object, list[Model]] = {}
-    for model in (model for model in models if not model.is_code):
-        account = (address(model), model.server, model.api_key_env, *model.headers.items())
-        accounts.setdefault(IN_PROCESS if model.server == IN_PROCESS else account, []).append(model)
+    accounts = grouped((_account(model), model) for model in models if not model.is_code)
+    idle_connections = max(1, most_calls_in_flight() // max(1, len(accounts)))
     providers: dict[str, Provider] = {}
-    for account_models in accounts.values():
-        first, idle = account_models[0], max(1, most_calls_in_flight() // len(accounts))
-        provider = _local() if first.server == IN_PROCESS else RemoteProvider(server_for(first, idle))
-        providers |= {model.name: provider for model in account_models}
+    for account, its_models in accounts.items():
+        provider = (
+            LocalProvider()
+            if account == IN_PROCESS
+            else RemoteProvider(server_for(its_models[0], idle_connections))
+        )
+        providers |= {model.name: provider for model in its_models}
     return providers
 
 
-def _local() -> Provider:
-    if not all(map(importlib.util.find_spec, ("torch", "transformers", "accelerate"))):
-        raise InputError(
-            '--local needs PyTorch and transformers. In the checkout, run: pip install ".[local]"'
-        )
-    return LocalProvider()
+def _account(model: Model) -> object:
+    """Models with the same account share one provider."""
+    if model.server == IN_PROCESS:
+        return IN_PROCESS
+    return address(model), model.server, model.api_key_env, *model.headers.items()
 
 
 def _get(server: Server, path: str) -> Any:
+    """Returns the `data` that a server has at this path. Raises BotwellError, or InputError for a refused key."""
     try:
         response = server.call(path, seconds=_SECONDS, limit=_MOST_BYTES)
     except NoReply as fault:
@@ -127,7 +124,7 @@ def _get(server: Server, path: str) -> Any:
         server.close()
     data = response.json()
     if error := find_error(response, data):
-        failure = classify(error, server)
+        failure = error.as_failure(server)
         message = f"{server.base_url} answered {response.status}: {failure.message}"
         raise InputError(message) if failure.kind == "bad_key" else BotwellError(message)
     if not isinstance(data, dict):
@@ -136,21 +133,16 @@ def _get(server: Server, path: str) -> Any:
 
 
 def list_models(server: Server) -> list[dict[str, Any]]:
-    listed = _get(server, "/models")  # Ollama gives null when it has none
-    return (
-        [entry for entry in listed if isinstance(dig(entry, "id"), str)] if isinstance(listed, list) else []
-    )
+    return [entry for entry in objects(_get(server, "/models")) if isinstance(entry.get("id"), str)]
 
 
 def list_endpoints(model_id: str) -> list[Any]:
     """Lists the hosts of a model on OpenRouter with their prices, or nothing where they cannot be had."""
     try:
-        endpoints = dig(
-            _get(Server(openrouter_url()), f"/models/{quote(model_id, ':/~')}/endpoints"), "endpoints"
-        )
+        listed = _get(Server(openrouter_url()), f"/models/{quote(model_id, ':/~')}/endpoints")
     except BotwellError:
         return []
-    return endpoints if isinstance(endpoints, list) else []
+    return objects(dig(listed, "endpoints"))
 
 
 def check_key(server: Server) -> int | None:

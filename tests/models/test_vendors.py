@@ -8,12 +8,10 @@ from botwell.errors import InputError
 from botwell.models.catalog import Catalog
 from botwell.models.efforts import grading_effort
 from botwell.models.environment import check_base_url, check_headers
-from botwell.models.models_file import read_models_file
-from botwell.models.vendors import VENDORS, vendor_model
+from botwell.models.vendors import vendor_model
 from botwell.providers.chat_completions import effort_fields
 from botwell.providers.servers import address, connect, may_charge
 from botwell.record import Model, Price
-from botwell.record.setup import MAKERS
 from tests.driver import THREE
 from tests.providers.test_servers import request_to
 from tests.standin import KEY, Reply, entry
@@ -91,7 +89,6 @@ def test_a_vendor_without_its_key_gets_no_other(botwell):
 
 def test_with_a_vendors_key_alone_the_message_shows_that_way(botwell, monkeypatch):
     monkeypatch.delenv("OPENROUTER_API_KEY")
-    assert "ID@vendor" not in botwell(*THREE, status=2).said
     monkeypatch.setenv("ANTHROPIC_API_KEY", SECRET)
     said = botwell(*THREE, status=2).said
     assert "@anthropic" in said
@@ -243,9 +240,3 @@ def test_grading_cheaply_takes_the_lowest_effort_unless_the_user_chose(reasoning
 def test_a_vendor_is_asked_for_its_lowest_effort_in_its_own_form(vendor, reasoning, fields):
     described = Catalog([entry(f"{vendor}/a", reasoning=reasoning)]).describe(vendor_model(f"a@{vendor}"))
     assert effort_fields(described, grading_effort(described, "none")) == fields
-
-
-@pytest.mark.parametrize("vendor", MAKERS)
-def test_a_vendors_example_is_a_model_of_the_built_in_panel(vendor):
-    catalog = Catalog(entry(model.model_id) for model in read_models_file(None).panel)
-    assert catalog.entry_for(vendor_model(f"{VENDORS[vendor].example}@{vendor}"))

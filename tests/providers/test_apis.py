@@ -12,7 +12,7 @@ from openai.types.responses.response_create_params import ResponseCreateParams
 
 from botwell.models.catalog import Catalog
 from botwell.models.vendors import vendor_model
-from botwell.providers.apis import api_for, request_body
+from botwell.providers.apis import api_for
 from botwell.providers.servers import connect
 from botwell.record import Attachment, Message, OutputSchema, Price, Tool, ToolCall, ToolChoice
 from tests.providers.test_servers import failing, request_to
@@ -81,6 +81,10 @@ def vendors(monkeypatch):
 def request(vendor, **fields):
     model = replace(vendor_model(f"alder@{vendor}"), price=Price(1e-6, 2e-6, 0, 1e-7, 1.25e-6))
     return replace(request_to(model), **fields)
+
+
+def request_body(asked):
+    return api_for(asked).encode(asked)
 
 
 def ask(vendor, times=1, **fields):

@@ -124,4 +124,4 @@ def test_a_wrong_file_of_certificates_is_one_message_before_any_call(botwell, mo
         (tmp_path / "roots.pem").write_text(content)
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", "roots.pem")
     monkeypatch.setenv("OPENROUTER_BASE_URL", "https://127.0.0.1:9/v1")
-    assert botwell(*THREE, status=2).said.count("REQUESTS_CA_BUNDLE names roots.pem") == 1
+    assert botwell(*THREE, status=2).said.count("roots.pem is not a readable file") == 1

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from botwell.providers.apis import read_completion
+from botwell.providers.apis import CHAT, read_reply
 from botwell.providers.base import Request
 from botwell.providers.connections import Response, Server
-from botwell.providers.faults import classify, find_error
+from botwell.providers.faults import find_error
 from botwell.providers.local import answer_in
 from botwell.providers.servers import connect
 from botwell.record import OPENROUTER, Key, Message, Model, Price
@@ -246,12 +246,12 @@ def test_hidden_thinking_counts_against_the_budget(botwell, other_server):
 
 @pytest.mark.parametrize(
     ("own_time", "seconds"),
-    [({"timings": {"prompt_ms": 250, "predicted_ms": 1000}}, 1.25), ({"load_duration": 58e9}, 2), ({}, 60)],
+    [({"timings": {"prompt_ms": 250, "predicted_ms": 1000}}, 1.25), ({}, 60)],
 )
 def test_latency_leaves_out_the_loading_of_the_model(own_time, seconds):
     data = ending("stop").body | own_time
     response = Response(200, {}, json.dumps(data), seconds=60)
-    assert read_completion(request_to(Model("alder")), 8000, response, data, None).latency == seconds
+    assert read_reply(request_to(Model("alder")), CHAT, 8000, response, data, None).latency == seconds
 
 
 def test_a_server_that_wants_a_key_names_the_flag(botwell, other_server):
@@ -334,7 +334,7 @@ BODIES = (
 def test_any_json_is_an_answer_or_a_failure(body, status):
     response = Response(status, {}, json.dumps(body), seconds=1)
     found = find_error(response, body)
-    failure = found and classify(found, Server("http://127.0.0.1:9/v1"))
-    call = read_completion(request_to(Model("alder", price=PRICE)), 8000, response, body, failure)
+    failure = found and found.as_failure(Server("http://127.0.0.1:9/v1"))
+    call = read_reply(request_to(Model("alder", price=PRICE)), CHAT, 8000, response, body, failure)
     assert call.error or (status == 200 and call.text.strip())
     assert not found or found.wait is None or found.wait >= 0

@@ -52,7 +52,9 @@ def delta(**fields):
 def timed(*events):
     """Reads a stream whose events come a second apart, the first at 1 s."""
     chunks = [(n, f"data: {json.dumps(event)}\n\n".encode()) for n, event in enumerate(events, 1)]
-    return apis.joined(Response(200, {}, "", 99, chunks), api_for(request("groq")), request("groq"))
+    response = Response(200, {}, "", 99, chunks)
+    apis.join_stream(request("groq"), apis.CHAT, response)
+    return response
 
 
 @ALL
@@ -128,8 +130,9 @@ def test_a_stream_that_is_cut_anywhere_is_never_a_short_answer(vendors, vendor):
     @given(st.integers(0, len(body)), st.integers(1, 200))
     def check(end, size):
         chunks = [(1.0, body[:end][start : start + size]) for start in range(0, end, size)]
+        response = Response(200, {}, "", 1, chunks)
         try:
-            response = apis.joined(Response(200, {}, "", 1, chunks), api, request(vendor))
+            apis.join_stream(request(vendor), api, response)
         except NoReply:
             assert end < len(body)
         else:
