@@ -19,7 +19,9 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder, numbers = parser.parse_args().folder, count(1)
+    parser.add_argument("url", help="of `transformers serve` on this machine")
+    flags = parser.parse_args()
+    folder, numbers = flags.folder, count(1)
     folder.mkdir(parents=True)
 
     def write(asked: Asked) -> Reply | None:
@@ -34,18 +36,22 @@ def main() -> None:
     with StandIn() as server:
         server.key, server.script = None, write
         writer = {"name": "writer", "model_id": "writer", "base_url": server.url}
-        (panel := folder / "models.json").write_text(json.dumps({"models": [writer]}))
+        small = {
+            "name": "granite",
+            "model_id": MODEL,
+            "base_url": flags.url,
+            "params": {"temperature": 0, "max_tokens": 40},
+        }
+        (panel := folder / "models.json").write_text(json.dumps({"models": [small, writer]}))
         result = botwell.improve(
             prompts=EXAMPLES / "routing.csv",
             system=EXAMPLES / "routing.txt",
             check="equals",
             no_reviews=True,
-            local=True,
-            models=[MODEL],
+            models=["granite"],
             models_file=panel,
             judges=["writer"],
             repeat=1,
-            max_tokens=24,
             timeout=3600,
             no_cache=True,
             into=folder,
