@@ -13,7 +13,7 @@ from botwell.policies.extras import strongest_first, with_notes
 from botwell.record import Domain, Job, Round, Run, Settings, Setup
 from botwell.record.rounds import Action
 from botwell.scheduler.progress import ProgressReporter
-from botwell.wording import counted
+from botwell.wording import counted, grouped
 
 if TYPE_CHECKING:
     from botwell.analysis.changes import Change
@@ -22,8 +22,11 @@ _AUDITED_ANSWERS = 4  # With fewer, a sound judge that misses one damaged copy c
 
 
 class Classic:
+    """Everyone answers every question, all in one round."""
+
     defaults = Settings()
     follows_ranking = False
+    buys_answers = True
 
     def opening(self, domain: Domain, questions: int | str, reporter: ProgressReporter) -> Domain:
         """Asks that many of its questions, or 'all'. None that was asked is taken back."""
@@ -40,31 +43,37 @@ class Classic:
         )
 
     def first_round(self, run: Run) -> Setup:
-        return _assigned(run, "ask_all")
+        return self._round(run, "ask_all")
 
     def next_round(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
-        """Where each answer has only a few graders, others take over from any that have failed."""
+        """Has other graders take over from any that have failed, and then takes a second look at any changes."""
         failed = tuple(sorted(progress.failed))
-        setup = _assigned(run, "replace_graders", failed) if failed else run.setup
-        return with_second_look(run) if setup == run.setup else setup
+        setup = self._round(run, "replace_graders", failed) if failed else run.setup
+        return with_second_look(run, may_ask=self.buys_answers) if setup == run.setup else setup
 
     def within_budget(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         return run.setup
 
     def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
         domains = tuple(self.opening(d, questions, reporter) if questions else d for d in run.setup.domains)
-        return _assigned(Run(replace(run.setup, domains=domains), run.calls), "extend")
+        return self._round(Run(replace(run.setup, domains=domains), run.calls), "extend")
 
     def outlook(self, run: Run, assigned: str, calls: int) -> str:
         return assigned
 
+    def _round(self, run: Run, action: Action, absent: tuple[str, ...] = ()) -> Setup:
+        """Assigns whatever work is lacking, and records a round if there was any."""
+        wider = self._assigned(run, absent)
+        if wider == run.setup:
+            return wider
+        return with_round(wider, Round(action, wider.authors, graders=wider.graders, names=absent))
 
-def _assigned(run: Run, action: Action, absent: tuple[str, ...] = ()) -> Setup:
-    wider = with_assignments(run.setup.with_repeats(), absent)
-    if wider == run.setup:
-        return wider
-    wider = with_notes(Run(wider, run.calls), strongest_first(wider, absent))
-    return with_round(wider, Round(action, wider.authors, graders=wider.graders, names=absent))
+    def _assigned(self, run: Run, absent: tuple[str, ...]) -> Setup:
+        """Returns the setup with all its answers and reviews assigned. Absent graders get none."""
+        wider = with_assignments(run.setup.with_repeats(), absent)
+        return (
+            wider if wider == run.setup else with_notes(Run(wider, run.calls), strongest_first(wider, absent))
+        )
 
 
 class Gate(Classic):
@@ -72,77 +81,61 @@ class Gate(Classic):
 
     defaults = Settings(policy="gate")
 
-    def first_round(self, run: Run) -> Setup:
-        return _in_pairs(super().first_round(run), run)
-
-    def next_round(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
-        setup = _in_pairs(super().next_round(run, progress, reporter), run)
-        # Stand-ins for failed graders may all have been dropped again, and then no second look has been taken.
-        return with_second_look(run) if setup == run.setup and progress.failed else setup
-
-    def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
-        return _in_pairs(super().widened(run, questions, reporter), run)
-
     def outlook(self, run: Run, assigned: str, calls: int) -> str:
         return f"{assigned} An unchanged answer needs no review." if calls and run.setup.graders else assigned
+
+    def _assigned(self, run: Run, absent: tuple[str, ...]) -> Setup:
+        """Grades only what has an old answer. A new question is still asked, so that this run can be approved."""
+        wider, today = super()._assigned(run, absent), run.setup.previous
+        old = (call for call in run.calls if call.key.author in today and call.key.kind == "essay")
+        paired = {(c.key.question, c.key.author) for c in old if not c.error or c.error.kind != "rejected"}
+        paired |= {(question, today[author]) for question, author in paired}
+        jobs = tuple(
+            job
+            for job in wider.jobs
+            if (job.question, job.author) in paired
+            or not (job.kind in ("review", "audit") or job.author in today)
+        )
+        return run.setup if jobs == run.setup.jobs else replace(wider, jobs=jobs)
 
 
 class Regrade(Classic):
     """The answers are given, and only their grading is assigned."""
 
     defaults = Settings(policy="regrade")
+    buys_answers = False
 
     def first_round(self, run: Run) -> Setup:
-        setup = run.setup
-        check_graders(setup)
-        setup = _with_reviews(setup)
-        return with_notes(Run(setup, run.calls), strongest_first(setup)) if setup.settings.notes else setup
-
-    def next_round(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
-        failed = tuple(sorted(progress.failed))
-        if not failed or (setup := _with_reviews(run.setup, failed)) == run.setup:
-            return with_second_look(run, may_ask=False)
-        return with_round(setup, Round("replace_graders", setup.authors, graders=setup.graders, names=failed))
+        check_graders(run.setup)
+        return with_notes(Run(self._assigned(run, ()), run.calls), strongest_first(run.setup))
 
     def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
         raise InputError(
             "This run only grades another's answers, and buys none. Add to that one, and regrade it again."
         )
 
-
-def _in_pairs(wider: Setup, run: Run) -> Setup:
-    """Only what has an old answer is graded. A new question is still asked, so that this run can be approved."""
-    today = wider.previous
-    old = (call for call in run.calls if call.key.author in today and call.key.kind == "essay")
-    held = {(c.key.question, c.key.author) for c in old if not c.error or c.error.kind != "rejected"}
-    held |= {(question, today[author]) for question, author in held}
-    jobs = tuple(
-        job
-        for job in wider.jobs
-        if (job.question, job.author) in held or not (job.kind in ("review", "audit") or job.author in today)
-    )
-    return run.setup if jobs == run.setup.jobs else replace(wider, jobs=jobs)
-
-
-def _with_reviews(setup: Setup, absent: tuple[str, ...] = ()) -> Setup:
-    by_field: dict[frozenset[str], list[str]] = {}
-    second_tries = {question.id for question in setup.questions if question.retries}
-    for question, panels in setup.assignments.items():
-        if question not in second_tries:
-            by_field.setdefault(frozenset(panels), []).append(question)
-    wider = setup
-    for authors, questions in by_field.items():
-        field = [contestant for contestant in setup.contestants if contestant.name in authors]
-        wider = assign_jobs(wider, questions, field, setup.graders, absent, shared=len(by_field) > 1)
-    return with_audits(setup.with_jobs(wider.jobs_of("review")))
+    def _assigned(self, run: Run, absent: tuple[str, ...]) -> Setup:
+        """Assigns the reviews. A race's questions were answered by different fields, which are taken one by one."""
+        setup = wider = run.setup
+        second_tries = {question.id for question in setup.questions if question.retries}
+        by_field = grouped(
+            (frozenset(authors), q) for q, authors in setup.assignments.items() if q not in second_tries
+        )
+        for authors, questions in by_field.items():
+            field = [contestant for contestant in setup.contestants if contestant.name in authors]
+            wider = assign_jobs(wider, questions, field, setup.graders, absent, shared=len(by_field) > 1)
+        return with_audits(setup.with_jobs(wider.jobs_of("review")))
 
 
 def with_second_look(run: Run, *, may_ask: bool = True) -> Setup:
-    """Returns `run.setup` unchanged where nothing is in doubt. Without `may_ask`, no answer is bought."""
+    """Tries new failures again, and audits graders who saw no change, before a change is judged.
+
+    It returns `run.setup` unchanged where nothing is in doubt. Without `may_ask`, no answer is bought.
+    """
     setup = run.setup
     if not setup.previous:
         return setup
-    from botwell.analysis.results import analyse  # slow to load
+    from botwell.analysis.results import analyse  # It is slow to load.
 
     for change in analyse(run).changes:
         if change.obstacle == "unaudited":
@@ -158,14 +151,13 @@ def _audits(setup: Setup, change: "Change") -> Iterable[Job]:
 
     pairs = sorted(change.graded, key=lambda pair: -pair.before)
     for answer in [*(pair.old for pair in pairs), *(pair.new for pair in pairs)][:_AUDITED_ANSWERS]:
-        question, author = answer.question, answer.author
-        for grader in setup.assignments[question][author]:
-            yield from (Job("audit", grader, question, author, damage=damage) for damage in WORSE)
+        for grader in setup.assignments[answer.question][answer.author]:
+            yield from (Job("audit", grader, *answer.id, damage=damage) for damage in WORSE)
 
 
 def _with_second_tries(setup: Setup, name: str, failed: set[str]) -> Setup:
     """Asks those questions again, each under an id of its own. The answers are checked, and not reviewed."""
-    contestant = next(contestant for contestant in setup.contestants if contestant.name == name)
+    contestant = setup.contestants[setup.authors.index(name)]
     domains, jobs = [], []
     for domain in setup.domains:
         again = [

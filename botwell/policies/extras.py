@@ -34,7 +34,7 @@ def strongest_first(setup: Setup, failed: Collection[str] = (), ranked: Sequence
 
 
 def allowance_left(run: Run, plan: Plan) -> float:
-    """Takes off what extras have cost, and the most that those still to come may cost."""
+    """Returns the allowance, less what extras have cost and the most that those still to come may cost."""
     if run.setup.settings.budget is None:
         return math.inf
     spent = sum(prices.charge(call) for call in run.calls if call.key.kind in _KINDS)
@@ -43,7 +43,7 @@ def allowance_left(run: Run, plan: Plan) -> float:
 
 
 def money_for_notes(run: Run, plan: Plan) -> float:
-    """Notes come before the other extras, so they leave a part of the allowance for those."""
+    """Returns what notes may cost. They are written before the other extras, and must leave a part for those."""
     settings = run.setup.settings
     kept = 0.4 if settings.writes_questions else 0.1
     return allowance_left(run, plan) - kept * SHARE_OF_BUDGET * (settings.budget or 0.0)

@@ -17,31 +17,30 @@ from botwell.record.ledger import Ledger
 from botwell.scheduler.forecast import worst_case
 from botwell.wording import grouped
 
-_MOST_WRITTEN = 100  # where the user sets no limit, and the models may cost nothing
+_MOST_WRITTEN = 100  # This holds where the user sets no limit, since the models may cost nothing.
 # Writers that yield little or nothing are not asked for ever.
 _FIRST_TRIES, _TRIES_A_PROMPT = 6, 3
 
 
 def in_racing_order(domain: Domain, seed: int) -> Domain:
-    """Shuffles them so that any first few have each category in its share, and no conversation twice.
+    """Shuffles the questions so that any first few have each category in its share, and no conversation twice.
 
     A question's copies come last, since they count as one with it.
     """
-    chance, groups = random.Random(seed), dict[str | None, list[Question]]()
-    for question in chance.sample(domain.spare_questions, len(domain.spare_questions)):
-        groups.setdefault(question.category, []).append(question)
+    chance, questions = random.Random(seed), domain.spare_questions
+    groups = grouped((question.category, question) for question in chance.sample(questions, len(questions)))
     places = {
         q.id: (number / len(group), chance.random())
         for group in groups.values()
         for number, q in enumerate(group)
     }
-    spread = sorted(domain.spare_questions, key=lambda q: places[q.id])
+    spread = sorted(questions, key=lambda q: places[q.id])
     copies = grouped((question.content, question) for question in spread).values()
     layers = (across_clusters(filter(None, layer)) for layer in zip_longest(*copies))
     return replace(domain, spare_questions=tuple(chain.from_iterable(layers)))
 
 
-def at_hand(setup: Setup) -> list[Question]:
+def unasked_questions(setup: Setup) -> list[Question]:
     """Returns the questions not yet asked, with the domains taking turns."""
     most = setup.settings.most_questions
     return in_turn(
@@ -50,9 +49,11 @@ def at_hand(setup: Setup) -> list[Question]:
     )
 
 
-def still_to_come(setup: Setup) -> int:
+def questions_left(setup: Setup) -> int:
     """Returns how many more the race could ask, counting those that may yet be written."""
-    return max(len(at_hand(setup)), _most_written(setup) - setup.question_count if _may_write(setup) else 0)
+    return max(
+        len(unasked_questions(setup)), _most_written(setup) - setup.question_count if _may_write(setup) else 0
+    )
 
 
 def with_asked(setup: Setup, questions: Sequence[Question]) -> Setup:
@@ -61,20 +62,20 @@ def with_asked(setup: Setup, questions: Sequence[Question]) -> Setup:
 
 
 def without_unassigned(setup: Setup) -> Setup:
-    """A question that nobody is to answer goes back among the spare ones."""
+    """Puts each question that nobody is to answer back among the spare ones."""
     return _with_split(setup, set(setup.assignments))
 
 
-def with_writing(run: Run, wanted: int, strongest: Sequence[str]) -> Setup:
-    """Assigns the sheet of facts or, once that has been tried, enough writing for this many questions at hand."""
+def with_writing_jobs(run: Run, wanted: int, strongest: Sequence[str]) -> Setup:
+    """Assigns the sheet of facts or, once that has been tried, enough writing to have this many unasked questions."""
     setup = run.setup
-    lacking = min(wanted, still_to_come(setup)) - len(at_hand(setup))
+    lacking = min(wanted, questions_left(setup)) - len(unasked_questions(setup))
     if lacking <= 0 or not _may_write(setup):
         return setup
     plan, made = Plan(setup, Ledger(run.calls)), len(setup.jobs_of("write"))
     money = allowance_left(run, plan)
     kinds = ("document", "write") if facts_sheet(plan).needs_documents else ("write",)
-    # The strongest that the money allows for, with a call each.
+    # The writers are the strongest models for which the money would cover a call each.
     costs = {name: sum(worst_case(plan, Job(kind, name, part=made)) for kind in kinds) for name in strongest}
     writers = [name for name in strongest if WRITERS * costs[name] <= max(money, 0)][:WRITERS]
     if not writers:
@@ -92,27 +93,15 @@ def with_writing(run: Run, wanted: int, strongest: Sequence[str]) -> Setup:
     return setup.with_jobs(jobs)
 
 
-def with_written(run: Run) -> Setup:
+def with_written_questions(run: Run) -> Setup:
     """Takes in what the models have written, less what is unusable or has been had before."""
     setup = run.setup
     if not setup.settings.writes_questions:
         return setup
     (domain, *others), context = setup.domains, Context(setup, Ledger(run.calls))
-    sheet = facts_sheet(context).text
-    lead = (Message("system", sheet),) if sheet else ()
-    batches = []
-    for job in setup.jobs_of("write"):
-        reply, document = context.ledger.reply(job.key()), document_for(context, job)
-        prompts = written_prompts(reply.text or "", reply.cut_off) if reply else []
-        random.Random(f"{setup.settings.seed} {job.part}").shuffle(prompts)  # they go from easy to hard
-        asked = ((*lead, Message("user", f"{text}\n\n{document}".strip())) for text in prompts)
-        batches.append(
-            [
-                (text, Question("", messages, written_by=job.model))
-                for text, messages in zip(prompts, asked, strict=True)
-            ]
-        )
+    batches = [_written_by(job, context) for job in setup.jobs_of("write")]
     known, seen = {q.messages: q for q in domain.all_questions if not q.copy_of}, SeenTexts()
+    # Those that were taken in before come first, so that they keep their ids.
     written = sorted(in_turn(batches), key=lambda pair: pair[1].messages not in known)
     for text, question in written:
         if is_usable(text) and seen.add(text):
@@ -125,17 +114,36 @@ def with_written(run: Run) -> Setup:
     return replace(setup, domains=(domain, *others))
 
 
+def _written_by(job: Job, context: Context) -> list[tuple[str, Question]]:
+    """Returns each prompt that a job wrote, beside the question that it makes with the facts and the document."""
+    reply, sheet, document = (
+        context.ledger.reply(job.key()),
+        facts_sheet(context).text,
+        document_for(context, job),
+    )
+    prompts = written_prompts(reply.text or "", reply.cut_off) if reply else []
+    # Models write them in order, from easy to hard.
+    random.Random(f"{context.setup.settings.seed} {job.part}").shuffle(prompts)
+    lead = (Message("system", sheet),) if sheet else ()
+    return [
+        (text, Question("", (*lead, Message("user", f"{text}\n\n{document}".strip())), written_by=job.model))
+        for text in prompts
+    ]
+
+
 def _most_written(setup: Setup) -> int:
     return setup.settings.most_questions or _MOST_WRITTEN
 
 
 def _may_write(setup: Setup) -> bool:
+    """Says whether models write the questions, and have yielded enough so far to be asked for more."""
     had = sum(not question.copy_of for question in setup.domains[0].all_questions)
     tries = (len(setup.jobs_of("write")) - _FIRST_TRIES) * QUESTIONS_A_CALL
     return setup.settings.writes_questions and tries < _TRIES_A_PROMPT * had
 
 
 def _with_split(setup: Setup, asked: set[str]) -> Setup:
+    """Makes these the questions that are asked, and all others the spare ones."""
     domains = tuple(
         replace(
             domain,

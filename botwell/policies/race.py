@@ -1,16 +1,27 @@
 """A race within a budget, which is a variant of sequential halving.
 
-Rounds get equal shares of the money, and the field shrinks between them. `Race.next_round` is the whole of it.
+Every contestant answers a few questions. The rest of the money goes, round by round, to those who could still be
+recommended. `Race.next_round` makes each decision. It learns who takes part from the `Lineup`, and what the round may
+cost from the `RoundBudget`.
 """
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from botwell.jobs.assignments import assign_jobs, check_graders, with_audits
-from botwell.policies import questions as supply
 from botwell.policies.base import Progress, with_round
 from botwell.policies.extras import with_notes
 from botwell.policies.lineup import Lineup, RankedLineup, newcomers, racing
+from botwell.policies.questions import (
+    in_racing_order,
+    questions_left,
+    unasked_questions,
+    with_asked,
+    with_writing_jobs,
+    with_written_questions,
+    without_unassigned,
+)
 from botwell.policies.round_budget import (
     ENOUGH_ANSWERS,
     FEWEST_IN_TIME,
@@ -21,7 +32,7 @@ from botwell.policies.round_budget import (
     check_first_round,
     with_affordable_thinking,
 )
-from botwell.policies.unfinished import failing_graders, owed_answers, trimmed, with_substitutes
+from botwell.policies.unfinished import failing_graders, graders_of, owed_answers, trimmed, with_substitutes
 from botwell.record import Domain, Job, Round, Run, Settings, Setup
 from botwell.record.rounds import Action, Ending
 from botwell.scheduler.progress import ProgressReporter
@@ -34,6 +45,8 @@ _SHORT_FEEDBACK = (
 
 
 class Race:
+    """Finds the best model, and the cheapest that is good enough, with as few calls as it can."""
+
     defaults = Settings(
         policy="race",
         budget=1.0,
@@ -51,42 +64,47 @@ class Race:
     def first_round(self, run: Run) -> Setup:
         setup = run.setup
         check_graders(setup)
-        domains = tuple(supply.in_racing_order(domain, setup.settings.seed or 0) for domain in setup.domains)
+        domains = tuple(in_racing_order(domain, setup.settings.seed or 0) for domain in setup.domains)
         run = with_affordable_thinking(Run(replace(setup, domains=domains), run.calls))
         check_first_round(run)
         return self.next_round(run, Progress(), ProgressReporter())
 
     def next_round(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
-        """Replaces failed graders, or else ends the race, or lets latecomers catch up, or asks new questions."""
-        is_just_resumed = len(progress.durations) <= 1
-        if run.setup.rounds and run.setup.rounds[-1].ending and not is_just_resumed:
+        """Decides what the race does next, once all the work that it has assigned has been tried."""
+        if _has_ended(run.setup, progress):
             return run.setup
-        run = Run(supply.with_written(run), run.calls)
+        run = Run(with_written_questions(run), run.calls)
         if not run.setup.assignments:
-            return _ask(Lineup(run, progress), reporter)
+            # Nothing is known of anyone yet, so everyone answers the first questions.
+            return _ask_new_questions(Lineup(run, progress), reporter)
+
+        # All the grades so far are ranked. The contenders are those who could still be recommended.
         lineup = RankedLineup(run, progress)
-        if replaced := _replace_graders(lineup):
-            return replaced
-        if ending := _ending(lineup):
-            return _record(run.setup, Round("end", lineup.staying, ending=ending), lineup, reporter)
-        if lineup.arrears:
+        # Nothing is decided on grades that are missing or in doubt, so other graders step in first.
+        if with_other_graders := _replace_graders(lineup):
+            return with_other_graders
+        # The race ends once the decision is made, or the questions, the money or the time run out.
+        if ending := _reason_to_end(lineup):
+            return _announce(run.setup, Round("end", lineup.staying, ending=ending), lineup, reporter)
+        # A contender that joined late, or came back after a failure, first answers the questions that it missed.
+        if lineup.missed_questions:
             return _catch_up(lineup, reporter)
-        return _ask(lineup, reporter)
+        return _ask_new_questions(lineup, reporter)
 
     def within_budget(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         """Ends the race with the work that is done. Where that would leave a contestant out, it has stopped early."""
         lineup = Lineup(run, progress)
         owed = owed_answers(lineup.budget.plan, progress.unfinished)
-        setup = supply.without_unassigned(trimmed(run, progress.unfinished, owed))
+        setup = without_unassigned(trimmed(run, progress.unfinished, owed))
         if setup == run.setup or not setup.assignments or _raced(setup) != _raced(run.setup):
             return run.setup
         ending = Round(
             "end", tuple(name for name in racing(setup) if name not in lineup.out), ending="budget"
         )
-        return _record(setup, ending, lineup, reporter, owed)
+        return _announce(setup, ending, lineup, reporter, owed)
 
     def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
-        """A newcomer answers the first questions, and catches up on the rest for as long as it could be the answer."""
+        """Has a newcomer answer the first questions. It catches up on the rest while it could be recommended."""
         setup = run.setup
         if questions:
             most = questions if isinstance(questions, int) else None
@@ -113,7 +131,13 @@ class Race:
         )
 
 
+def _has_ended(setup: Setup, progress: Progress) -> bool:
+    """Says whether the race has ended in this execution. After a resume, an earlier ending is decided afresh."""
+    return len(progress.durations) > 1 and any(last.ending for last in setup.rounds[-1:])
+
+
 def _raced(setup: Setup) -> set[str]:
+    """Returns the contestants that have been asked anything."""
     return {job.author for job in setup.jobs_of("essay")}
 
 
@@ -123,6 +147,7 @@ def _is_spent(setup: Setup) -> bool:
 
 
 def _replace_graders(lineup: RankedLineup) -> Setup | None:
+    """Assigns further reviews where a grader has failed or is in doubt. It returns None where none is needed."""
     setup, failed = lineup.setup, lineup.failed
     doubted = {*lineup.results.left_out, *lineup.results.ranking.graders.at_odds}
     graders = lineup.budget.graders(failed, doubted)
@@ -132,24 +157,24 @@ def _replace_graders(lineup: RankedLineup) -> Setup | None:
     return with_round(wider, Round("replace_graders", racing(setup), graders=graders, names=names))
 
 
-def _ending(lineup: RankedLineup) -> Ending | None:
+def _reason_to_end(lineup: RankedLineup) -> Ending | None:
     """Returns the first reason to end that holds."""
-    setup, is_level = lineup.setup, not lineup.arrears
+    setup, is_caught_up = lineup.setup, not lineup.missed_questions
     if _is_spent(setup):
         return "budget"
     # The clock waits for a choice that lacks answers, where it has very few or the money would buy the rest.
-    is_unconfirmed = lineup.shortfall and (
-        setup.question_count < FEWEST_IN_TIME or lineup.round_size >= lineup.shortfall
+    is_unconfirmed = lineup.answers_needed and (
+        setup.question_count < FEWEST_IN_TIME or lineup.round_size >= lineup.answers_needed
     )
-    may_time_out = is_level and not (is_unconfirmed or setup.settings.most_questions)
+    may_time_out = is_caught_up and not (is_unconfirmed or setup.settings.most_questions)
     reasons: dict[Ending, bool] = {
-        "limits": len(lineup.able) < 2 and "over_limit" in lineup.out.values() and not lineup.shortfall,
-        "decided": lineup.is_decided and not lineup.shortfall,
+        "limits": len(lineup.able) < 2 and "over_limit" in lineup.out.values() and not lineup.answers_needed,
+        "decided": lineup.is_decided and not lineup.answers_needed,
         "no_user": lineup.has_no_user,
         "no_graders": lineup.lacks_graders,
         "too_few": not lineup.ranked or len(lineup.contenders) < 2,
-        "all_asked": is_level and not supply.still_to_come(setup),
-        "caught_up": is_level and bool(newcomers(setup)),
+        "all_asked": is_caught_up and not questions_left(setup),
+        "caught_up": is_caught_up and bool(newcomers(setup)),
         "budget": lineup.affordable < 1,
         "time": may_time_out and lineup.budget.rounds_of_time < 1,
     }
@@ -157,16 +182,17 @@ def _ending(lineup: RankedLineup) -> Ending | None:
 
 
 def _catch_up(lineup: RankedLineup, reporter: ProgressReporter) -> Setup:
+    """Asks contenders some of the questions that they missed, as far as the money goes."""
     repeat = lineup.setup.settings.repeat
     due = {
         name: questions[: int(min(GROWTH * lineup.answered[name], lineup.affordable)) * repeat]
-        for name, questions in lineup.arrears.items()
+        for name, questions in lineup.missed_questions.items()
     }
     setup = _with_late_answers(
         lineup.setup, due, lineup.graders, lineup.failed.union(lineup.results.grader_doubts)
     )
     staying = tuple(name for name in setup.authors if name in lineup.staying or name in due)
-    return _record(setup, Round("catch_up", staying, names=tuple(due)), lineup, reporter)
+    return _announce(setup, Round("catch_up", staying, names=tuple(due)), lineup, reporter)
 
 
 def _with_late_answers(
@@ -175,34 +201,30 @@ def _with_late_answers(
     """Sends late answers to the graders of their rivals' answers, and to the given ones where more are needed."""
     for contestant in setup.contestants:
         if questions := due.get(contestant.name):
-            rivals = (
-                name
-                for question in questions
-                for panel in setup.assignments[question].values()
-                for name in panel
+            able = [name for name in graders_of(setup, questions) if name not in unfit]
+            setup = assign_jobs(
+                setup, questions, [contestant], [*dict.fromkeys([*able, *graders])], shared=True
             )
-            able = [*(name for name in rivals if name in setup.graders and name not in unfit), *graders]
-            setup = assign_jobs(setup, questions, [contestant], list(dict.fromkeys(able)), shared=True)
     return setup
 
 
-def _ask(lineup: Lineup, reporter: ProgressReporter) -> Setup:
+def _ask_new_questions(lineup: Lineup, reporter: ProgressReporter) -> Setup:
     """Puts new questions to the contenders, or first has some written."""
     setup, calls, graders = lineup.setup, lineup.run.calls, lineup.graders
-    questions = supply.at_hand(setup)[: lineup.round_size]
-    if len(questions) < min(lineup.round_size, LEAST_FIRST) and (writing := _write(lineup)):
+    questions = unasked_questions(setup)[: lineup.round_size]
+    if len(questions) < min(lineup.round_size, LEAST_FIRST) and (writing := _write_questions(lineup)):
         return writing
     if not questions:
         ending = Round("end", racing(setup), ending="all_asked" if setup.assignments else "no_questions")
-        return _record(setup, ending, lineup, reporter)
-    setup = supply.with_asked(setup, questions).with_repeats()
+        return _announce(setup, ending, lineup, reporter)
+    setup = with_asked(setup, questions).with_repeats()
     ids = [question.id for new in questions for question in new.repeated(setup.settings.repeat)]
     # The round is assigned as if nothing else were, so that a grader who joins late does not get all of it.
     alone = assign_jobs(replace(setup, jobs=()), ids, lineup.contenders, graders, shared=True)
     setup = with_notes(Run(with_audits(setup.with_jobs(alone.jobs)), calls), lineup.strongest)
     setup = _with_next_written(setup, lineup, len(questions))
     names = tuple(contestant.name for contestant in lineup.contenders)
-    return _record(
+    return _announce(
         setup, Round("ask", names, graders=graders, new_questions=len(questions)), lineup, reporter
     )
 
@@ -211,41 +233,39 @@ def _with_next_written(setup: Setup, lineup: Lineup, asking: int) -> Setup:
     """Has the next round's questions written during this one, which saves a wait. Its field will be smaller."""
     asked, left = setup.question_count, lineup.budget.questions(lineup.contenders, lineup.graders) - asking
     wanted = max(ENOUGH_ANSWERS - asked, min(2 * left, GROWTH * asked))
-    return supply.with_writing(Run(setup, lineup.run.calls), int(wanted), lineup.strongest)
+    return with_writing_jobs(Run(setup, lineup.run.calls), int(wanted), lineup.strongest)
 
 
-def _write(lineup: Lineup) -> Setup | None:
-    """Returns None where no more questions can be written."""
-    setup = supply.with_writing(lineup.run, (1 + GROWTH) * lineup.round_size, lineup.strongest)
+def _write_questions(lineup: Lineup) -> Setup | None:
+    """Gives a round to writing questions. It returns None where no more can be written."""
+    setup = with_writing_jobs(lineup.run, (1 + GROWTH) * lineup.round_size, lineup.strongest)
     if not (jobs := setup.jobs[len(lineup.setup.jobs) :]):
         return None
     action: Action = "write_facts" if jobs[-1].kind == "facts" else "write_questions"
     return with_round(setup, Round(action, names=tuple(dict.fromkeys(job.model for job in jobs))))
 
 
-def _record(
+def _announce(
     setup: Setup, new: Round, lineup: Lineup, reporter: ProgressReporter, owed: Collection[Job] | None = None
 ) -> Setup:
     """Stores a round, with who leaves or returns and what has failed so far, and says it. No ending is stored twice."""
-    before, plan = racing(setup), lineup.budget.plan
+    before, plan, jobs = racing(setup), lineup.budget.plan, set(setup.jobs)
     left = {name: lineup.out.get(name, "behind") for name in before if name not in new.contestants}
     gone = {name for past in setup.rounds for name in past.contestants}.difference(before)
     returned = tuple(name for name in new.contestants if name in gone)
     is_repeat = new.ending and new.ending == setup.rounds[-1].ending and not returned
     if is_repeat and (new.ending != "budget" or _is_spent(setup)):
         return setup
-    jobs = set(setup.jobs)
-    answers = [job for job in plan.setup.jobs_of("essay") if job in jobs and plan.is_done(job)]
-    answers = [job for job in answers if job.question not in setup.copies]
+    answers = (job for job in plan.setup.jobs_of("essay") if job in jobs and job.question not in setup.copies)
+    answered = Counter(job.author for job in answers if plan.is_done(job))
     new = replace(
         new,
         left=left,
         returned=returned,
-        answered={name: sum(job.author == name for job in answers) for name in (*left, *returned)},
+        answered={name: answered[name] for name in (*left, *returned)},
         owed=tuple(job for job in (owed_answers(plan) if owed is None else owed) if job in jobs),
     )
     setup = with_round(setup, new)
-    reporter.say(
-        f"{lineup.budget}. {'' if new.ending else 'Next: '}{setup.rounds[-1].reason(len(setup.contestants))}"
-    )
+    reason = setup.rounds[-1].reason(len(setup.contestants))
+    reporter.say(f"{lineup.budget}. {'' if new.ending else 'Next: '}{reason}")
     return setup

@@ -13,36 +13,37 @@ from botwell.jobs.plan import Plan
 from botwell.models import prices
 from botwell.models.efforts import effort_up_to
 from botwell.policies.extras import SHARE_OF_BUDGET, WRITERS, money_for_notes, needs_notes, strongest_first
-from botwell.policies.questions import still_to_come
+from botwell.policies.questions import questions_left
 from botwell.policies.unfinished import money_owed
-from botwell.record import Contestant, Job, Message, Question, Run, Setup
+from botwell.record import Call, Contestant, Job, Message, Question, Run, Setup
 from botwell.record.ledger import Ledger
 from botwell.scheduler.forecast import affordable, expected_cost, worst_case
 from botwell.wording import counted, dollars, grouped
 
-LEAST_FIRST, _USUAL_FIRST, MOST_FIRST = 2, 3, 8  # These are the questions of the first round.
+LEAST_FIRST, _USUAL_FIRST, MOST_FIRST = 2, 3, 8  # These are the numbers of questions in the first round.
 ENOUGH_ANSWERS = 20  # The recommended contestant should have so many, to show any habit of bad answers.
 GROWTH = 3  # A round asks at most so many times the questions before it, to leave room for an early end.
-_ROUNDS = 5
+_ROUNDS = 5  # The money is shared out as if over so many rounds.
 _LEAST_TURNS = (
-    2.0  # A round may take at least so many turns of calls, where the budget cannot hold them all at once.
+    2.0  # Where the budget cannot hold all of a round's calls at once, they may take so many turns.
 )
-_KEPT_BACK = (
-    0.02  # This share of the budget is for the last calls' worst cases, and the summaries of reviews.
-)
-_SECONDS = 255  # A dollar has five minutes, less the summaries, the reports and a round that is slower than the rest.
+_KEPT_BACK = 0.02  # This share is for the last calls' worst cases, and for the summaries of reviews.
+# A dollar has five minutes, less the summaries, the reports and a round that is slower than the rest.
+_SECONDS = 255
 _MAX_PRICE_RATIO = 3  # A grader may cost so many times the third cheapest.
-FEWEST_IN_TIME = (
-    12  # The clock ends no race with fewer questions, and graders think only where all can be asked so many.
+# The clock ends no race with fewer questions than this, and graders think only where all can be asked so many.
+FEWEST_IN_TIME = 12
+_FEWEST_AT_MEDIUM = (
+    8  # Models that the tool chose think at medium effort if all can be asked so many questions.
 )
-# Models that the tool chose think at medium effort only where all can be asked so many questions, and the most
-# expensive are dropped until the rest can be asked the second number.
-_FEWEST_AT_MEDIUM, _FEWEST_FOR_ALL = 8, 4
+_FEWEST_FOR_ALL = 4  # The most expensive of those models are dropped until the rest can be asked so many.
 _UNWRITTEN = Question("", (Message("user", "." * 600),))  # It is about as long as those that models write.
 _TYPICAL = "\0typical"  # No real question has this id.
 
 
 class RoundBudget:
+    """Forecasts what the next round would cost, on a question of typical length."""
+
     def __init__(self, run: Run, durations: Sequence[float] = ()) -> None:
         """`durations` are the seconds of the rounds so far, since the race was last started."""
         self.setup, self._run = run.setup, run
@@ -69,18 +70,15 @@ class RoundBudget:
 
     @property
     def places(self) -> int:
-        """Returns half of the field after the first round's share of the money, a third after the next, and so on."""
+        """Says how many may stay: half of the field after one round's share of the money, a third after two."""
         rounds_past = max(1.0, _ROUNDS * self._share_spent)
         return max(2, math.ceil(len(self.setup.contestants) / (1 + rounds_past) - 0.2))
 
     @cached_property
     def answer_costs(self) -> dict[str, float]:
-        return {
-            contestant.name: expected_cost(self.plan, contestant.answer_job(_TYPICAL))
-            if contestant.model
-            else 0.0
-            for contestant in self.setup.contestants
-        }
+        """Returns the expected cost of each contestant's answer. A supplied answer costs nothing."""
+        field = self.setup.contestants
+        return {c.name: expected_cost(self.plan, c.answer_job(_TYPICAL)) if c.model else 0.0 for c in field}
 
     @cached_property
     def _review_costs(self) -> dict[str, float]:
@@ -115,12 +113,13 @@ class RoundBudget:
     def questions(self, field: Sequence[Contestant], graders: Sequence[str]) -> float:
         """Returns how many more questions the money is expected to pay for, with notes for as long as those last."""
         price, money = self.price(field, graders), max(0.0, self.money)
-        with_notes = money // (price + self._notes_cost) if price + self._notes_cost else math.inf
-        if not (price and self._notes_cost):
-            return with_notes if price else math.inf
-        return max(with_notes, (money - money_for_notes(self._run, self.plan)) // price)
+        if not price:
+            return math.inf
+        for_notes = money_for_notes(self._run, self.plan) if self._notes_cost else 0.0
+        return max(money // (price + self._notes_cost), (money - for_notes) // price)
 
     def round_size(self, field: Sequence[Contestant], graders: Sequence[str]) -> int:
+        """Returns how many questions the round should ask, so that it takes an equal share of the money left."""
         affordable, asked = self.questions(field, graders), self.setup.question_count
         share = affordable / self.rounds_left
         if not asked:
@@ -132,14 +131,13 @@ class RoundBudget:
 
         The budget holds back each call's worst case, so calls take turns, and each turn spends a part of what is left.
         """
-        held = sum(self._held(field))
-        part = (
-            min(1.0, sum(self.answer_costs[contestant.name] for contestant in field) / held) if held else 1.0
-        )
+        held = sum(self._worst_cases(field))
+        expected = sum(self.answer_costs[contestant.name] for contestant in field)
+        part = min(1.0, expected / held) if held else 1.0
         turns = max(_LEAST_TURNS, self.rounds_of_time / self.rounds_left)
         return self.questions(field, graders) * (1 - math.pow(1 - part, turns))
 
-    def _held(self, field: Sequence[Contestant]) -> list[float]:
+    def _worst_cases(self, field: Sequence[Contestant]) -> list[float]:
         return [
             worst_case(self.plan, contestant.answer_job(_TYPICAL)) for contestant in field if contestant.model
         ]
@@ -175,9 +173,9 @@ class RoundBudget:
     def needed_to_start(self, questions: int) -> float:
         """Returns the least budget, in whole cents, that puts so many questions to the whole field."""
         setup, graders = self.setup, self.graders()
-        field, questions = setup.contestants, min(questions, still_to_come(setup))
+        field, questions = setup.contestants, min(questions, questions_left(setup))
         reviews = [worst_case(self.plan, Job("review", name, _TYPICAL, field[0].name)) for name in graders]
-        needed = questions * self.price(field, graders) + max(self._held(field) + reviews, default=0.0)
+        needed = questions * self.price(field, graders) + max(self._worst_cases(field) + reviews, default=0.0)
         if setup.settings.writes_questions:
             writing = min(
                 worst_case(self.plan, Job("write", model.name)) for model in setup.models if not model.is_code
@@ -196,20 +194,27 @@ def _with_typical_question(setup: Setup) -> Setup:
     return replace(setup, domains=(*setup.domains, sample))
 
 
+def _can_start(setup: Setup, calls: tuple[Call, ...], questions: int) -> bool:
+    """Says whether the budget can put so many questions to the whole field."""
+    return RoundBudget(Run(setup, calls)).needed_to_start(questions) <= (setup.settings.budget or 0.0)
+
+
 def with_affordable_thinking(run: Run) -> Run:
     """Graders think a little, unless the race would then be short of questions that it could have had."""
     setup, budget = run.setup, RoundBudget(run)
-    if budget.questions(setup.contestants, budget.graders()) >= min(still_to_come(setup), FEWEST_IN_TIME):
+    if budget.questions(setup.contestants, budget.graders()) >= min(questions_left(setup), FEWEST_IN_TIME):
         return run
     return Run(replace(setup, settings=replace(setup.settings, grading_effort="none")), run.calls)
 
 
 def fitted(run: Run, chosen: Collection[str]) -> Setup:
     """Makes the models that the tool chose fit the budget: by a lower effort, and then by dropping the costliest."""
-    setup = _at_most(run.setup, chosen, "medium")
-    if RoundBudget(Run(setup, run.calls)).needed_to_start(_FEWEST_AT_MEDIUM) > (setup.settings.budget or 0.0):
-        setup = _at_most(run.setup, chosen, "low")
-    fields = (_within_means(Run(setup, run.calls), chosen, count) for count in (_FEWEST_FOR_ALL, LEAST_FIRST))
+    setup = _with_effort_at_most(run.setup, chosen, "medium")
+    if not _can_start(setup, run.calls, _FEWEST_AT_MEDIUM):
+        setup = _with_effort_at_most(run.setup, chosen, "low")
+    fields = (
+        _affordable_field(Run(setup, run.calls), chosen, count) for count in (_FEWEST_FOR_ALL, LEAST_FIRST)
+    )
     fewer = next(filter(None, fields), setup)
     dropped = {c.model for c in setup.contestants} - {c.model for c in fewer.contestants}
     needed = {*fewer.graders, fewer.settings.user_model}
@@ -220,14 +225,14 @@ def fitted(run: Run, chosen: Collection[str]) -> Setup:
     )
 
 
-def _at_most(setup: Setup, models: Collection[str], effort: str) -> Setup:
+def _with_effort_at_most(setup: Setup, models: Collection[str], effort: str) -> Setup:
     """Lowers the effort of these models' answers, unless the user has named efforts."""
     efforts = {model.name: effort_up_to(model, effort) for model in setup.models if model.name in models}
     lowered = (replace(c, effort=efforts.get(c.model or "", c.effort)) for c in setup.contestants)
     return setup if setup.settings.efforts else replace(setup, contestants=tuple(lowered))
 
 
-def _within_means(run: Run, optional: Collection[str], questions: int) -> Setup | None:
+def _affordable_field(run: Run, optional: Collection[str], questions: int) -> Setup | None:
     """Drops the most expensive of the optional models until the budget can put so many questions to the rest.
 
     Returns None where too few would be left.
@@ -236,7 +241,7 @@ def _within_means(run: Run, optional: Collection[str], questions: int) -> Setup 
     costliest_first = sorted(setup.contestants, key=lambda contestant: -costs[contestant.name])
     dropping = iter(dict.fromkeys(c.model for c in costliest_first if c.model in optional))
     peers_grade = setup.settings.choose_graders
-    while RoundBudget(Run(setup, run.calls)).needed_to_start(questions) > (setup.settings.budget or 0.0):
+    while not _can_start(setup, run.calls, questions):
         name = next(dropping, None)
         staying = tuple(contestant for contestant in setup.contestants if contestant.model != name)
         graders = tuple(grader for grader in setup.graders if not (peers_grade and grader == name))
@@ -253,11 +258,11 @@ def check_first_round(run: Run) -> None:
         return
     needed = {*setup.apps, *(c.model for c in setup.contestants if c.name == setup.settings.baseline)}
     instead = "name cheaper models."
-    if fewer := _within_means(run, {model.name for model in setup.models} - needed, LEAST_FIRST):
+    if fewer := _affordable_field(run, {model.name for model in setup.models} - needed, LEAST_FIRST):
         models = dict.fromkeys(c.model for c in fewer.contestants if c.model and c.model not in setup.apps)
         instead = f"race fewer: --models {shlex.join(models)}"
     raise InputError(
-        f"A first round of {counted(min(LEAST_FIRST, still_to_come(setup)), 'question')} for "
+        f"A first round of {counted(min(LEAST_FIRST, questions_left(setup)), 'question')} for "
         f"{len(setup.contestants)} contestants needs more than {dollars(budget)}. "
         f"Give --budget {least:g} or more, or {instead}"
     )

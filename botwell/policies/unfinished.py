@@ -35,6 +35,12 @@ def user_is_failing(plan: Plan, calls: Iterable[Call]) -> bool:
     return bool(lost) and lost.issuperset(asked[-_IN_A_ROW:])
 
 
+def graders_of(setup: Setup, questions: Iterable[str]) -> list[str]:
+    """Returns the graders of all answers to these questions."""
+    panels = (panel for question in questions for panel in setup.assignments[question].values())
+    return [name for panel in panels for name in panel if name in setup.graders]
+
+
 def with_substitutes(
     run: Run, failed: Collection[str], doubted: Collection[str], graders: Sequence[str]
 ) -> Setup:
@@ -43,26 +49,30 @@ def with_substitutes(
     A contestant without grades would drop out, and a further opinion shows whether a doubted grader is to be left out.
     """
     setup, graded = run.setup, {(call.key.model, call.key.question) for call in run.calls if call.letter}
-    unfit = {*failed, *doubted}
     for question, panels in run.setup.assignments.items():
-        own = [name for panel in panels.values() for name in panel if name in setup.graders]
+        own = graders_of(run.setup, [question])
         if any(name in doubted or (name in failed and (name, question) not in graded) for name in own):
             authors = [contestant for contestant in setup.contestants if contestant.name in panels]
             setup = assign_jobs(
-                setup, [question], authors, [*dict.fromkeys([*own, *graders])], unfit, shared=True
+                setup,
+                [question],
+                authors,
+                [*dict.fromkeys([*own, *graders])],
+                {*failed, *doubted},
+                shared=True,
             )
     return setup
 
 
-def owed_answers(plan: Plan, unfinished: Collection[Job] = ()) -> tuple[Job, ...]:
+def owed_answers(plan: Plan, unfinished: Collection[Job] = ()) -> list[Job]:
     """Returns the answers that were tried and have no score, which a resume may yet give them."""
     earlier = {job for past in plan.setup.rounds for job in past.owed}
-    return tuple(
+    return [
         answer
-        for answer, jobs, undone in _undone(plan)
-        if answer in undone or len(undone) == len(jobs) - 1
-        if answer in earlier or not any(job in unfinished for job in undone)
-    )
+        for answer, due in _jobs_due(plan)
+        if len(due) >= len(plan.setup.assignments[answer.question][answer.author])  # No review of it is in.
+        if answer in earlier or not any(job in unfinished for job in due)
+    ]
 
 
 def money_owed(plan: Plan) -> float:
@@ -75,26 +85,27 @@ def money_owed(plan: Plan) -> float:
 
     jobs = [
         job
-        for answer, _, undone in _undone(plan)
-        for job in undone
-        if not (is_rejected(answer) or is_rejected(job))
+        for answer, due in _jobs_due(plan)
+        if not is_rejected(answer)
+        for job in due
+        if not is_rejected(job)
     ]
     held = max((worst_case(plan, job) for job in jobs), default=0.0)
     return held + sum(expected_cost(plan, job) for job in jobs)
 
 
-def _undone(plan: Plan) -> Iterator[tuple[Job, list[Job], list[Job]]]:
-    """Yields each answer that calls could take further, then its own job with its reviews, then those still due."""
+def _jobs_due(plan: Plan) -> Iterator[tuple[Job, list[Job]]]:
+    """Yields each answer that further calls could improve, with those of its own job and its reviews that are due."""
     for answer in plan.setup.jobs_of("essay"):
         panel = plan.setup.assignments[answer.question][answer.author]
-        jobs = [answer, *(Job("review", name, answer.question, answer.author) for name in panel)]
+        reviews = [Job("review", name, answer.question, answer.author) for name in panel]
         if plan.next_request(answer):
-            yield answer, jobs, jobs
+            yield answer, [answer, *reviews]
         elif reply := plan.answer(answer.question, answer.author):
-            seen = answer_hash(reply.message.text)
-            unanswered = (job for job in jobs[1:] if not plan.ledger.reply(job.key(essay=seen)))
-            if undone := [job for job in unanswered if plan.next_request(job)]:
-                yield answer, jobs, undone
+            text_hash = answer_hash(reply.message.text)
+            unanswered = (job for job in reviews if not plan.ledger.reply(job.key(essay=text_hash)))
+            if due := [job for job in unanswered if plan.next_request(job)]:
+                yield answer, due
 
 
 def trimmed(run: Run, unfinished: Collection[Job], owed: Collection[Job]) -> Setup:
@@ -104,7 +115,7 @@ def trimmed(run: Run, unfinished: Collection[Job], owed: Collection[Job]) -> Set
     What has failed stays, or a contestant's failures could vanish from the result.
     """
     failed = {call.key.job for call in run.calls if call.error and call.error.final}
-    unscored = {(job.question, job.author) for job in owed}
+    unscored = _answers_of(owed, "essay")
     unpaid = {
         job
         for job in unfinished
@@ -114,14 +125,19 @@ def trimmed(run: Run, unfinished: Collection[Job], owed: Collection[Job]) -> Set
     if any(job.kind == "essay" for job in unpaid):
         unpaid = {job for job in unpaid if job.kind == "essay" or not job.author}
     jobs = [job for job in run.setup.jobs if job not in unpaid]
-    graded = {(job.question, job.author) for job in jobs if job.kind == "essay"}
-    reviewed = {(job.question, job.author) for job in jobs if job.kind == "review"}
-    graded -= {(job.question, job.author) for job in run.setup.jobs_of("review")} - reviewed
-    answers = Counter(question for question, _ in graded)
-    whole = {answer for answer in graded if answers[answer[0]] > 1}  # One answer alone compares no one.
+    # An answer that has lost all its reviews goes too, and so does one that is left alone, since it compares no one.
+    ungraded = _answers_of(run.setup.jobs, "review") - _answers_of(jobs, "review")
+    scored = _answers_of(jobs, "essay") - ungraded
+    counts = Counter(question for question, _ in scored)
+    whole = {(question, author) for question, author in scored if counts[question] > 1}
     kept = (job for job in jobs if not job.author or not job.question or (job.question, job.author) in whole)
     setup = replace(run.setup, jobs=tuple(kept))
     return replace(setup, rounds=tuple(_recounted(setup)))
+
+
+def _answers_of(jobs: Iterable[Job], kind: str) -> set[tuple[str, str]]:
+    """Returns the question and author of each job of this kind."""
+    return {(job.question, job.author) for job in jobs if job.kind == kind}
 
 
 def _recounted(setup: Setup) -> Iterator[Round]:
