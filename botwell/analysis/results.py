@@ -409,7 +409,8 @@ class Results:
 
     @cached_property
     def spending(self) -> Spending:
-        return spending(self.samples, self.billed)
+        search = self.run.setup.search
+        return spending(self.samples, self.billed, search.working if search else ())
 
     @cached_property
     def unbeaten_on_cost(self) -> frozenset[str]:

@@ -1,6 +1,6 @@
 """What a run cost. A cost that is not known is counted as unknown, never as zero."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import fsum
 from statistics import fmean
@@ -12,8 +12,14 @@ from botwell.record import Call
 from botwell.record.setup import TOOLS_MODEL
 from botwell.wording import grouped
 
-_PHASES = ("essay", "user", "grading", "empathy", "notes", "questions", "other")
-_PHASE_OF_KIND = {"notes": "notes", "write": "questions", "facts": "questions", "document": "questions"}
+_PHASES = ("essay", "user", "grading", "empathy", "search", "notes", "questions", "other")
+_PHASE_OF_KIND = {
+    "rewrite": "search",
+    "notes": "notes",
+    "write": "questions",
+    "facts": "questions",
+    "document": "questions",
+}
 _PAID_BY_QUESTION = ("essay", "user", "grading", "notes")
 _Number = TypeVar("_Number", int, float)
 
@@ -82,12 +88,13 @@ def bill(calls: Sequence[Call]) -> Bill:
     )
 
 
-def spending(samples: Samples, calls: Sequence[Call]) -> Spending:
+def spending(samples: Samples, calls: Sequence[Call], searched: Collection[str] = ()) -> Spending:
+    """`searched` are the questions on which a better prompt was sought."""
     # A supplied answer's cost was its owner's, and the user's own tools have none.
     calls = [call for call in calls if not call.supplied and call.model != TOOLS_MODEL.name]
     own = {question.id for domain in samples.domains for question in domain.all_questions}
     own |= {answer.question for answer in samples.second_tries.values()}
-    phased = [(_phase(call, own), call) for call in calls]
+    phased = [("search" if call.key.question in searched else _phase(call, own), call) for call in calls]
     phases = {name: bill([call for phase, call in phased if phase == name]) for name in _PHASES}
     if any(domain.source for domain in samples.domains):  # An import's silence on a phase is not a cost of 0.
         phases = {name: part if part.calls else replace(part, cost=None) for name, part in phases.items()}

@@ -62,11 +62,12 @@ class Improve(Classic):
         planner = _Planner(run, progress.failed)
         if progress.failed and (replaced := planner.with_other_graders()) != run.setup:
             return replaced
-        if planner.search.stage == "trying":
-            return planner.after_trial(reporter)
-        if planner.search.stage == "writing":
-            return planner.after_rewrites(reporter)
-        return _with(run.setup, stage="ended")
+        if planner.search.stage in ("proving", "ended"):
+            return _with(run.setup, stage="ended")
+        setup = planner.after_trial() if planner.search.stage == "trying" else planner.after_rewrites()
+        if setup.search and setup.search.finalist:
+            reporter.say(f"Testing {setup.search.finalist} against your prompt on the held-out questions.")
+        return setup
 
     def within_budget(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         """A proof that costs more than was forecast ends on the questions that it finished, if they are enough.
@@ -86,16 +87,19 @@ class Improve(Classic):
         )
 
     def outlook(self, run: Run, assigned: str, calls: int) -> str:
-        planner, budget = _Planner(run), dollars(run.setup.settings.budget, rough=True)
-        search, (searching, proving) = planner.search, _graders(run.setup, ())
-        if search.finalist or search.stage == "ended":
+        planner = _Planner(run)
+        search = planner.search
+        if search.stage in ("proving", "ended"):
             return assigned
-        graded = f", graded by {listed(searching)}" if searching else ""
-        tested = f", graded by {listed(proving)}" if proving else ""
+        searching, proving = (
+            f", graded by {listed(names)}" if names else "" for names in _graders(run.setup, ())
+        )
+        cost = f", which should cost {dollars(planner.proof_cost(), rough=True)}" * bool(planner.proof_cost())
         return (
-            f"The next step: {assigned} {search.writers[0]} writes new prompts, which are tried on "
-            f"{counted(len(search.working), 'question')}{graded}. The best is then tested against yours on "
-            f"{len(search.held_out):,} held-out questions{tested}. All of it keeps within {budget}."
+            f"For the next step: {assigned}\nThen {search.writers[0]} writes new prompts, which are tried on "
+            f"{len(search.working):,} questions{searching}. The best is tested against yours on "
+            f"{len(search.held_out):,} held-out questions{proving}{cost}. The whole run keeps within "
+            f"{dollars(planner.budget, rough=True)}, and asks fewer questions if it must."
         )
 
 
@@ -191,16 +195,16 @@ class _Planner:
         # The cap counts the calls that a kill lost, but the plan must not depend on them.
         self.money = self.budget - sum(prices.charge(call) for call in run.calls if not _is_lost(call))
 
-    def after_trial(self, reporter: ProgressReporter) -> Setup:
+    def after_trial(self) -> Setup:
         """Has the trial's winner rewritten, or sends it to the proof. Without a winner, the run cannot go on."""
         from botwell.analysis.improvement import trial_result  # slow to load
 
         result = trial_result(self.run, self.search.trials[-1])
         if not result.winner:
             return self.setup
-        return self._rewritten(result.winner, result.worst[:_EXAMPLES], reporter)
+        return self._rewritten(result.winner, result.worst[:_EXAMPLES])
 
-    def after_rewrites(self, reporter: ProgressReporter) -> Setup:
+    def after_rewrites(self) -> Setup:
         """Tries the new prompts that keep the rules, beside their parent if that is a rewrite too."""
         setup, last = self._with_candidates(), self.search.rewrites[-1]
         planner = _Planner(Run(setup, self.run.calls), self.failed)
@@ -208,7 +212,7 @@ class _Planner:
             return planner.with_trial(
                 candidates if last.parent == self.original else (last.parent, *candidates)
             )
-        return planner._rewritten(last.parent, last.examples, reporter)
+        return planner._rewritten(last.parent, last.examples)
 
     def with_trial(self, names: Sequence[str]) -> Setup:
         """The folds take turns, so that no prompt is tried on the questions that it was written from."""
@@ -226,13 +230,18 @@ class _Planner:
         trial = self.search.trials[-1]
         return self._assigned(self.setup, trial.questions, trial.contestants, self.searching)
 
-    def _rewritten(self, parent: str, examples: Sequence[str], reporter: ProgressReporter) -> Setup:
+    def proof_cost(self) -> float:
+        """Forecasts one graded answer by each of two prompts to every held-out question."""
+        return 2 * len(self.search.held_out) * self._answer_cost(self.proving)
+
+    def _rewritten(self, parent: str, examples: Sequence[str]) -> Setup:
         """Asks for a round of rewrites where one is due and can be paid for. Otherwise the search is over."""
-        asked = grouped((job.model, self.ledger.reply(job.key())) for job in self.setup.jobs_of("rewrite"))
-        writers = [
-            name for name in self.search.writers if name not in self.failed and any(asked.get(name, [1]))
-        ]
-        rounds = sum(len(replies) for replies in asked.values() if any(replies)) // len(APPROACHES)
+        batches = grouped(
+            (job.part // len(APPROACHES), job) for job in self.setup.jobs_of("rewrite")
+        ).values()
+        silent = [jobs[0].model for jobs in batches if self.ledger.begun.isdisjoint(jobs)]
+        writers = [name for name in self.search.writers if name not in (*self.failed, *silent)]
+        rounds = len(batches) - len(silent)
         if examples and writers:
             parts = range(len(self.search.rewrites), len(self.search.rewrites) + len(APPROACHES))
             rewrites = (*self.search.rewrites, *(Rewrite(parent, tuple(examples)) for _ in parts))
@@ -241,7 +250,6 @@ class _Planner:
             if not rounds or self._is_round_due(rounds, self._cost(setup)):
                 return setup
         if parent != self.original:
-            reporter.say(f"Testing {parent} against your prompt on the held-out questions.")
             return self._with_proof(parent)
         # Where no writer has replied, nothing was learnt, and a resume asks them again.
         return self.setup if examples and not rounds else _with(self.setup, stage="ended")
@@ -249,10 +257,7 @@ class _Planner:
     def _is_round_due(self, rounds: int, writing: float) -> bool:
         """A usual round must leave the proof its money. One more must leave enough for every repeat, and be quick."""
         trial = (len(APPROACHES) + 1) * len(self._next_questions()) * self._answer_cost(self.searching)
-        left, proof = (
-            self.money - writing - trial,
-            2 * len(self.search.held_out) * self._answer_cost(self.proving),
-        )
+        left, proof = self.money - writing - trial, self.proof_cost()
         if rounds < _USUAL_ROUNDS:
             return left >= min(proof / _FIRST_ANSWERS_SHARE, _PROOF_SHARE * self.budget)
         seconds = grouped((call.key.kind, call.latency or 0.0) for call in self.run.calls if not call.error)

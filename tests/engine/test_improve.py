@@ -86,6 +86,10 @@ class TestAProvedGain:
         in_search = {a.name for a in reviews if not any(question in a.prompt for question in held_out)}
         assert (in_search, in_proof) == ({"birch"}, {"cedar", "damson"})
 
+    def test_the_search_is_on_the_bill(self, run, server):
+        assert run.data["cost"]["total_cost"] == pytest.approx(server.billed)
+        assert "The search for a better prompt" in run.read("cost_report.md")
+
     def test_compare_gives_the_same_interval(self, run, work):
         compared = json.loads(work("compare", search_of(run)["finalist"], "alder+current", "--json").out)
         assert (compared["low"], compared["high"]) == tuple(map(run.data["improvement"].get, ("low", "high")))
@@ -213,6 +217,13 @@ def test_without_any_rewrite_the_run_fails_and_resumes(work, server):
     assert not work(*JUDGED, status=1).data["improvement"]["proved"]
     play(server)
     assert work("resume").data["improvement"]["proved"]
+
+
+def test_writers_that_fail_after_a_round_leave_its_winner_to_be_tested(work, server):
+    play(server, instead=lambda a: error(400, "no") if is_rewrite(a) and " Be " in a.prompt.partition("</current>")[0] else None)
+    run = work(*JUDGED)
+    assert len(search_of(run)["trials"]) == 2
+    assert run.data["improvement"]["proved"]
 
 
 def test_missing_answers_prove_nothing(work, server):

@@ -29,6 +29,7 @@ PHASE_NAMES = {
     "user": "The simulated user",
     "grading": "Grading",
     "empathy": "Empathy conversations",
+    "search": "The search for a better prompt",
     "notes": "Notes for graders",
     "questions": "Questions, facts and documents",
     "other": "Verification and other calls",
