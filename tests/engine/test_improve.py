@@ -214,13 +214,20 @@ def test_the_other_judges_stand_in_for_a_dead_one(work, server, dead):
 
 def test_without_any_rewrite_the_run_fails_and_resumes(work, server):
     play(server, instead=lambda asked: error(400, "no") if is_rewrite(asked) else None)
-    assert not work(*JUDGED, status=1).data["improvement"]["proved"]
+    failed = work(*JUDGED, status=1)
+    assert (failed.data["improvement"]["proved"], failed.data["partial"]) == (False, True)
+    assert "botwell resume" in failed.err
     play(server)
     assert work("resume").data["improvement"]["proved"]
 
 
 def test_writers_that_fail_after_a_round_leave_its_winner_to_be_tested(work, server):
-    play(server, instead=lambda a: error(400, "no") if is_rewrite(a) and " Be " in a.prompt.partition("</current>")[0] else None)
+    play(
+        server,
+        instead=lambda a: (
+            error(400, "no") if is_rewrite(a) and " Be " in a.prompt.partition("</current>")[0] else None
+        ),
+    )
     run = work(*JUDGED)
     assert len(search_of(run)["trials"]) == 2
     assert run.data["improvement"]["proved"]
