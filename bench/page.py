@@ -66,12 +66,19 @@ def measure(label: str, run: Run, browser: Browser, file: Path) -> float:
 
     opening = seconds(lambda: tab.goto(file.as_uri()))  # until the last text is loaded
     sorting = seconds(lambda: tab.select_option("[name=sort]", "gap"))
+    search_began = time.perf_counter()
     searching = seconds(lambda: tab.fill("[name=find]", "1"))
     reading = seconds(lambda: tab.dispatch_event("#question-table td button", "click"), ".answer .prose")
+    # The prompts are searched at once. The answers follow, once they have been unpacked in the background.
+    tab.wait_for_function(
+        "() => !document.querySelector('#question-count').textContent.includes('Still')", timeout=0
+    )
+    unpacking = time.perf_counter() - search_began
     tab.close()
     print(
         f"{label}: {size:.1f} MB, analysed and built in {building:.2f} s of CPU. Opens in {opening:.2f} s, "
-        f"sorts in {sorting:.2f} s, searches in {searching:.2f} s, shows a question in {reading:.2f} s"
+        f"sorts in {sorting:.2f} s, searches the prompts in {searching:.2f} s and the answers in {unpacking:.2f} s, "
+        f"shows a question in {reading:.2f} s"
     )
     return opening
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from botwell.record import Failure
+from botwell.record import Failure, Message, Question, ToolCall
 from tests.made_runs import asking, made_run
 
 pytestmark = pytest.mark.browser
@@ -80,15 +80,130 @@ def test_a_cell_says_when_an_answer_was_refused_failed_its_check_or_is_missing(s
     assert column(page, 4) == ["refused", "failed check", "no answer", "", "C+", "D"]
     page.get_by_role("button", name="failed check").click()
     expect(answers(page).first).to_have_text("41")
-    assert "counts as an F" in page.inner_text(".pane .flag")
+    assert "counts as an F" in page.inner_text(".pane .fault")
 
 
-def test_a_search_reads_the_prompts_and_not_their_files_name(show):
+def found(page, words):
+    page.fill("[name=find]", words)
+    expect(page.locator("#question-count")).not_to_contain_text("Still searching")
+    return [about.split(" ·")[0] for about in page.locator("#question-table th small").all_inner_texts()]
+
+
+def test_a_search_reads_ids_prompts_tool_calls_and_answers_but_no_shared_system_prompt(show):
+    def logged(name, *later):
+        return Question(
+            name, (Message("system", "Mind the policy."), Message("user", f"Help {name[-1]}"), *later)
+        )
+
+    call = Message("assistant", "", (ToolCall("get_user", '{"id": "mia"}', "c"),))
+    questions = [
+        logged("task-a", call, Message("tool", "Gold", tool_call_id="c")),
+        logged("task-b"),
+        logged("job-c"),
+    ]
+    said = {
+        ("task-b", "elm"): "A (partial) refund",
+        ("job-c", "ash"): {"tool_calls": (ToolCall("cancel", '{"fee": 95}'),)},
+    }
+    page = show(
+        made_run(questions, ["ash", "elm"], lambda *key: said.get(key, "No"), lambda *_: "Oddly, Grade: B")
+    )
+    wanted = {"policy": [], "oddly": [], "task-": ["task-a", "task-b"], "help c": ["job-c"]}
+    wanted |= {
+        "get_user": ["task-a"],
+        "mia": ["task-a"],
+        "(PARTIAL": ["task-b"],
+        "cancel": ["job-c"],
+        "95": ["job-c"],
+    }
+    assert {words: found(page, words) for words in wanted} == wanted
+
+
+def test_an_answer_that_matches_a_search_is_outlined_and_its_words_are_highlighted(show):
     page = show(panel())
-    page.fill("[name=find]", "tasks")
-    assert listed(page) == []
-    page.fill("[name=find]", "5")
-    assert listed(page) == [5]
+    found(page, "2 of the rif")
+    page.locator("td.found button").click()
+    expect(answers(page).first).to_have_text("Answer 2 of the rif desk")
+    assert page.evaluate("CSS.highlights.get('found').size") == 1
+
+
+def test_keys_step_through_the_questions(show):
+    page = show(panel(), "#view=answers&q=1")
+    page.wait_for_selector(".pane")
+    for key in ("j", "j", "ArrowRight", "k", "j", "j", "ArrowLeft"):
+        page.keyboard.press(key)
+    expect(page.locator(".place")).to_have_text("4 of 6")
+
+
+def test_next_from_a_poor_answer_is_the_next_poor_one(show):
+    page = show(panel(), "#view=poor&author=fir")
+    page.locator(".by-question a").first.click()
+    for number in (2, 4):
+        expect(answers(page).first).to_have_text(f"Answer {number} of the rif desk")
+        page.get_by_role("button", name="Next").click()
+    expect(answers(page).first).to_have_text("Answer 6 of the rif desk")
+    expect(page.get_by_role("button", name="Next")).to_be_disabled()
+
+
+def test_the_first_comparison_is_of_the_recommended_contestant_even_where_another_leads(show):
+    grades, seconds = {"ash": "A+", "elm": "B+", "fir": "C"}, {"ash": 9.0, "elm": 1.0, "fir": 1.0}
+    run = made_run(
+        asking(*"abcdefghijkl"),
+        grades,
+        lambda q, name: {"text": name, "latency": seconds[name]},
+        lambda q, name, judge: grades[name],
+        max_latency=2.0,
+    )
+    page = show(run)
+    assert page.input_value("[name=a]") == "elm"
+    page.get_by_role("button", name="fir, question 1:").click()
+    expect(answers(page)).to_have_text(["fir", "elm"])
+
+
+def test_an_answer_has_its_time_tokens_and_cost_and_an_unknown_is_not_zero(show):
+    known = {
+        "latency": 2.34,
+        "input_tokens": 1200,
+        "output_tokens": 80,
+        "cost": 12.5,
+        "cost_source": "billed",
+    }
+    page = show(
+        panel(lambda q, name: {"text": "Yes"} | (known if name == "ash" else {})), "#view=answers&q=1"
+    )
+    expect(page.locator(".usage")).to_have_text(
+        ["2.3 s · 1,200 tokens in, 80 out · $12.50", "time unknown · tokens unknown · cost unknown"]
+    )
+
+
+def test_copy_takes_the_text_as_written(show):
+    written = '**Yes**\n\n{"a":1}'
+    page = show(
+        panel(lambda *_: written), "#view=answers&q=1", permissions=["clipboard-read", "clipboard-write"]
+    )
+    page.locator(".answer .copy").first.click()
+    expect(page.locator(".answer .copy").first).to_have_text("Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == written
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_name_stays_in_sight_down_a_long_answer(show, width):
+    page = show(
+        panel(lambda *_: "Line\n\n" * 300), "#view=answers&q=1", viewport={"width": width, "height": 700}
+    )
+    answers(page).first.locator("p").nth(200).scroll_into_view_if_needed()
+    expect(page.get_by_label("Left answer")).to_be_in_viewport()
+
+
+def test_repeats_follow_their_question_and_the_reader_shows_each_ones_grade(show):
+    questions = [copy for question in asking("One", "Two") for copy in question.repeated(3)]
+    run = made_run(questions, ["ash"], lambda q, name: q, lambda q, *_: "D" if q == "1 (repeat 2)" else "A")
+    page = show(run)
+    assert page.locator("#question-table .start").all_inner_texts() == ["One", "Two"]
+    page.get_by_role("button", name="ash, question 1:").click()
+    expect(page.locator(".repeats .chip")).to_have_text(["A", "D", "A"])
+    page.get_by_title("Repeat 2", exact=True).click()
+    expect(answers(page)).to_have_text("1 (repeat 2)")
 
 
 def test_the_table_can_be_narrowed_to_failures(show):

@@ -14,6 +14,7 @@ from botwell.imports.ratings import read_ratings
 from botwell.record import Failure, FinalAnswer
 from tests.engine.test_gate import JUDGES, tasks
 from tests.made_runs import asking, made_run
+from tests.standin import entry
 
 pytestmark = pytest.mark.browser
 
@@ -88,6 +89,58 @@ def test_choices_survive_a_reload_and_can_be_undone(show):
     at_pair(page, 2)
 
 
+def test_no_vote_is_lost_between_two_tabs(show):
+    older = show(panel(), CHECK)
+    at_pair(older, 1)
+    with older.expect_popup() as popup:
+        older.evaluate("window.open(location.href) && null")
+    choose(popup.value, [1, 2, 3])
+    choose(older, [4])
+    at_pair(popup.value, 5)
+
+
+def test_a_vote_in_a_tab_that_has_fallen_behind_keeps_the_later_ones(show):
+    page = show(panel(), CHECK)
+    choose(page, [1])
+    at_pair(page, 2)
+    page.evaluate("localStorage.setItem(localStorage.key(0), JSON.stringify(Array(5).fill('tie')))")
+    choose(page, [2])
+    at_pair(page, 6)
+
+
+@pytest.mark.parametrize(("agreed", "disagrees"), [(4, True), (9, False)])
+def test_agreement_far_below_a_coins_is_called_disagreement(show, agreed, disagrees):
+    page = show(panel(), CHECK)
+    choose(page, range(1, agreed + 1), as_the_panel)
+    choose(page, range(agreed + 1, 21), lambda left, right: as_the_panel(right, left))
+    result = page.inner_text(".result")
+    assert ("You disagree" in result, "close calls" in result) == (disagrees, not disagrees)
+
+
+def test_a_name_that_graders_did_not_see_is_not_shown(botwell, server, show):
+    said = [
+        "Thanks for contacting support, this is Claude from Anthropic.",
+        "You're chatting with ChatGPT.",
+        "Hi, this is Claude.",
+        "Per Anthropic's usage policies, no.",
+        "Hallo, hier ist Claude.",
+        "Best,\nClaude\nSupport\nAcme Ltd\nLeeds",
+    ]
+    models = {"claude-sonnet": "anthropic", "gpt-4o": "openai"}
+    server.catalog += [entry(f"{vendor}/{name}") for name, vendor in models.items()]
+
+    def script(asked):
+        own = [text for text in said if ("ChatGPT" in text) == (asked.name == "gpt-4o")]
+        return asked.kind == "essay" and server.answer(
+            asked, "\n\n".join(["Your refund is on its way.", *own])
+        )
+
+    server.script = script
+    page = show(botwell(*tasks(1), "--models", *(f"{v}/{n}" for n, v in models.items()), *JUDGES), CHECK)
+    at_pair(page, 1)
+    assert [name for name in ("Claude", "Anthropic", "ChatGPT") if name in page.inner_html("#reader")] == []
+
+
 def test_a_double_click_and_scroll_keys_cast_no_further_vote(show):
     page = show(panel(), CHECK)
     page.locator("#choose-left").dblclick(delay=60)
@@ -122,7 +175,7 @@ def test_odd_names_are_no_formulas_in_the_file_and_are_read_back(show, tmp_path)
     with file.open(encoding="utf-8-sig", newline="") as text:
         assert [cell for row in csv.reader(text) for cell in row if cell[0] in "=+-@"] == []
     ratings = read_ratings(file, analyse(run).samples).ratings
-    assert (len(ratings), {each.author for r in ratings for each in r.answers}) == (6, set(names))
+    assert (len(ratings), {answer.author for r in ratings for answer in r.answers}) == (6, set(names))
 
 
 def test_40_choices_for_the_shorter_answer_and_the_pages_command_change_the_recommendation(

@@ -1,5 +1,6 @@
 """What models and users wrote reaches the page whole, and stays text."""
 
+import json
 import random
 from collections import Counter
 from dataclasses import replace
@@ -34,11 +35,10 @@ AS_TYPED = [
     "\\[ x = 1 \\\\\n- y = *2* \\\\\n> 0 \\]",
     "\ue0000\ue000 stays",
 ]
-# The text as a reader sees it: formulas by their source, and list items with their marks.
+# The text as a reader sees it: formulas by their source.
 SEEN = """prose => {
     const copy = prose.cloneNode(true);
     for (const formula of copy.querySelectorAll(".formula")) formula.replaceWith(formula.title);
-    for (const item of copy.querySelectorAll("li")) item.prepend(item.dataset.mark);
     return copy.textContent;
 }"""
 
@@ -52,7 +52,7 @@ def shown(show, texts, question=None):
     page = show(run, "#view=answers&q=1")
     page.wait_for_selector(".review")
     page.locator(".pane").first.locator("details").evaluate_all(
-        "all => all.forEach(each => each.open = true)"
+        "all => all.forEach(review => review.open = true)"
     )
     found = page.locator(".pane").first.locator(".review .prose")
     expect(found).to_have_count(len(texts))
@@ -63,6 +63,47 @@ def test_signs_that_only_look_like_markdown_or_maths_are_shown_as_typed(show):
     _, found = shown(show, AS_TYPED)
     assert [text.strip("\n") for text in found.all_inner_texts()] == AS_TYPED
     assert not found.locator("em, strong, math").count()
+
+
+def test_a_number_or_a_sign_that_begins_a_line_is_whole_and_in_sight(show):
+    texts = [
+        "70000.",
+        "125000. That is the profit",
+        "# load the data",
+        "## a ##",
+        "* * * * * job",
+        "> 5",
+        "* * *",
+    ]
+    _, found = shown(show, texts)
+    assert [text.strip() for text in found.all_text_contents()] == texts
+    is_inside = """all => all.every(
+        sign => sign.getBoundingClientRect().left >= sign.closest(".prose").getBoundingClientRect().left
+    )"""
+    assert found.locator(".sign").evaluate_all(is_inside)
+
+
+def test_only_a_table_that_is_too_wide_says_that_it_scrolls(show):
+    _, found = shown(show, ["|Heading" * columns + "|\n" + "|-" * columns + "|" for columns in (30, 2)])
+    expect(found.first.locator(".overflows.more")).to_be_visible()
+    assert found.last.locator(".overflows").count() == 0
+
+
+def test_random_json_is_indented_and_means_the_same(show):
+    chance = random.Random(0)
+
+    def words():
+        return "".join(chance.choices('ab"\\:,{}[] $*é\n', k=chance.randrange(6)))
+
+    def value(depth):
+        members = [value(depth - 1) for _ in range(chance.randrange(4))] if depth else []
+        return chance.choice(
+            [members, {words(): member for member in members}, words(), None, -1.5e30, 10**25 + 1]
+        )
+
+    values = [[value(4)] for _ in range(100)]
+    _, found = shown(show, [json.dumps(value, ensure_ascii=False) for value in values])
+    assert [json.loads(text) for text in found.locator(".json").all_text_contents()] == values
 
 
 def test_markdown_is_formatted_and_maths_is_typeset(show):
@@ -78,7 +119,13 @@ def test_markdown_is_formatted_and_maths_is_typeset(show):
         ],
     )
     marked, maths, table, ragged, numbered, code = found.all()
-    assert marked.locator("h1, strong, code").all_inner_texts() == ["Title", "Bold:", "both", "code", "重点"]
+    assert marked.locator("h1, strong, code").all_inner_texts() == [
+        "# Title",
+        "Bold:",
+        "both",
+        "code",
+        "重点",
+    ]
     assert marked.locator("em").all_inner_texts() == ["slanted", "both"]
     assert maths.locator("math").all_text_contents() == ["O(nlogn)", "n2", "50%x", "ab"]
     above, below = (part.bounding_box() for part in maths.locator("mfrac mi").all())
@@ -86,7 +133,7 @@ def test_markdown_is_formatted_and_maths_is_typeset(show):
     assert maths.locator("code").inner_text() == "$a$"
     assert table.locator("td").all_text_contents() == ["|x|", "a|b"]
     assert "| one | two |" in ragged.inner_text()
-    assert numbered.evaluate(SEEN) == "3.three7.seven+5"
+    assert numbered.evaluate(SEEN) == "3. three7. seven+ 5"
     assert "    return a" in code.text_content()
 
 
@@ -106,7 +153,7 @@ def test_bold_needs_no_spaces_in_chinese_and_keeps_a_lone_star(show):
 def test_cells_of_dollar_signs_stay_cells_and_a_quotation_keeps_a_prompt(show):
     _, found = shown(show, ["| A | B |\n|---|---|\n| 1 | $$ |\n| 2 | $$ |", "> >>> 1\n\n- >5 years"])
     assert found.first.locator("td").all_inner_texts() == ["1", "$$", "2", "$$"]
-    assert found.last.locator("blockquote, li").all_inner_texts() == [">>> 1", ">5 years"]
+    assert found.last.locator(".quotation, li").all_text_contents() == ["> >>> 1", "- >5 years"]
 
 
 def test_a_bar_covers_all_of_its_digits(show):
@@ -119,7 +166,7 @@ def test_a_list_takes_the_direction_of_most_of_its_words(show):
     _, found = shown(show, ["- Python لغة برمجة سهلة\n- Docker", "- The word مرحبا is a greeting"])
     directions = "all => all.map(item => getComputedStyle(item).direction)"
     assert found.locator("li").evaluate_all(directions) == ["rtl", "rtl", "ltr"]
-    assert found.first.locator("li > span").evaluate_all(directions) == ["rtl", "rtl"]
+    assert found.first.locator("li > div > span").evaluate_all(directions) == ["rtl", "rtl"]
 
 
 def test_no_letter_digit_or_sign_of_a_random_text_is_lost(show):
@@ -142,7 +189,7 @@ def test_no_letter_digit_or_sign_of_a_random_text_is_lost(show):
     texts = ["z\n" + "".join(chance.choices(pieces, k=chance.randrange(60))) + "." for _ in range(400)]
     _, found = shown(show, texts)
     for text, seen in zip(texts, found.evaluate_all(f"all => all.map({SEEN})"), strict=True):
-        assert set(Counter(text.replace(r"\|", "|")) - Counter(seen)) <= set("*`~#>|-: \n"), (text, seen)
+        assert set(Counter(text.replace(r"\|", "|")) - Counter(seen)) <= set("*`~|-: \n"), (text, seen)
 
 
 def test_the_exact_text_and_the_copy_that_graders_saw_are_one_click_away(show):
@@ -168,7 +215,7 @@ def test_arabic_has_its_direction_code_scrolls_and_an_open_fence_stays_in_its_tu
         found.first.locator("p, li").evaluate_all("all => all.map(e => getComputedStyle(e).direction)")
         == ["rtl"] * 2
     )
-    assert found.last.locator("pre").evaluate("pre => pre.scrollWidth > 2 * pre.clientWidth")
+    assert found.last.locator(".overflows .scroll").evaluate("pre => pre.scrollWidth > 2 * pre.clientWidth")
     assert page.inner_text(".asked pre").strip() == "open"
     assert page.inner_text(".asked strong") == "Yes"
 

@@ -20,7 +20,7 @@ from botwell.wording import counted, listed
 _HERE = Path(__file__).parent
 # The scripts share one scope, and each uses those before it.
 _SCRIPTS = (
-    "dom data address prose tables grid questions matrix conversation cards reader "
+    "dom data address tables json prose grid search questions matrix conversation cards reader "
     "choices-file spot-check-result spot-check main"
 )
 _STYLES = "page tables reader conversation print"

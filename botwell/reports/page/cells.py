@@ -48,7 +48,7 @@ def interval_places(ranking: Ranking) -> dict[str, list[float]]:
 def starts(questions: Sequence[Question]) -> list[str]:
     """Returns the text of each question's row: the user's last words, less a long opening that it shares."""
     last = list(map(_last_words, questions))
-    uses = Counter(last)
+    uses = Counter(text for text, question in zip(last, questions, strict=True) if not question.copy_of)
     # The turns of one conversation share their history too, and are told apart by their ids.
     texts = [
         text if uses[text] == 1 or question.cluster else "\n".join(_all_words(question))

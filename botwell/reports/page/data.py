@@ -20,13 +20,12 @@ from botwell.analysis.ratings.pairs import telling_pairs
 from botwell.analysis.results import Results
 from botwell.datasets.attachments import thumbnail
 from botwell.grading import letters
+from botwell.grading.tool_calls import expected_calls
 from botwell.record import Check, Domain, Question, Tool
 from botwell.reports.page import cells
 from botwell.reports.page.maths import with_formulas
-from botwell.reports.page.texts import AUTO_FAILS, Json, answer_texts, review_texts, turn
+from botwell.reports.page.texts import Json, answer_texts, review_texts, turn
 from botwell.reports.sections import leaderboard, provenance
-
-_LONGEST_KEY = 80  # characters of a reference that its check repeats
 
 _Item = TypeVar("_Item", bound=Hashable)
 
@@ -37,7 +36,7 @@ class PageData:
         self.contestants, self.graders = leaderboard.board_order(results), leaderboard.grader_order(results)
         self.questions = {q.id: (q, domain) for domain in results.samples.domains for q in domain.questions}
         self._scores = results.ranking.answer_scores
-        self.gate = results.gate
+        self.gate, self.has_graders = results.gate, results.has_graders
         self._counterparts: dict[str, str] = {}  # between the old and new names of a contestant
         for earlier, today in results.run.setup.previous.items():
             if earlier in self.contestants and today in self.contestants:
@@ -86,6 +85,7 @@ class PageData:
             "matrix": [
                 [self._cell(author, grader) for grader in self.graders] for author in self.contestants
             ],
+            "has_graders": self.has_graders,
             "role": provenance.role(self._results),
             "poor": [poor[name].questions if name in poor else () for name in self.contestants],
             "pair": [self.contestants.index(name) for name in self._first_compared()],
@@ -102,19 +102,20 @@ class PageData:
         }
 
     def _first_compared(self) -> list[str]:
-        """A gate opens on its worst contestant, old and new. Any other run opens on the first two, or the baseline."""
+        """A gate opens on its worst contestant, old and new. Any other run opens on the recommended one."""
         for check in self.gate.checks if self.gate else ():
             if check.name in self._counterparts:
                 return [check.name, self._counterparts[check.name]]
-        baseline = self._results.terms.baseline
-        rivals = sorted(self.contestants[1:], key=lambda name: name != baseline) or self.contestants
-        return [*self.contestants[:1], *rivals[:1]]
+        advice = self._results.recommendation
+        wanted = [advice.choice, advice.terms.baseline, advice.rival, *advice.scores, *self.contestants]
+        return [name for name in dict.fromkeys(wanted) if name in self.contestants][:2]
 
     def _question(self, question: Question, domain: Domain, start: str) -> Json:
         checks = (question.check, *question.check.also) if question.check else ()
         notes = self._results.notes.get(question.id)
         return {
             "id": question.id,
+            "copy_of": question.copy_of,
             "start": start or domain.name,
             "category": question.category,
             "detail": cells.detail(question),
@@ -124,7 +125,7 @@ class PageData:
             "person": list(map(with_formulas, question.simulated_user)),
             "reference": with_formulas(question.reference) if question.reference else None,
             "is_logged": question.reference_is_logged,
-            "checks": [_check_text(check, question.reference) for check in checks],
+            "checks": list(map(_check, checks)),
             "notes": notes and {"text": with_formulas(notes.text), "writer": notes.writer},
             "writer": question.written_by,
             "answers": [answer and self._grades(answer) for answer in self._answers_to(question.id)],
@@ -142,13 +143,13 @@ class PageData:
             for review in self._reviews[answer.question, answer.author]
             if review.why_missing != NO_ANSWER
         ]
-        grade = _grade(score, None if self._results.has_graders else "pass")
+        grade = _grade(score, None if self.has_graders else "pass")
         return {"grade": grade, "mark": self._mark(answer), "reviews": reviews}
 
     def _mark(self, answer: Answer) -> str | None:
         """Returns what its cell says in place of a letter."""
         if answer.auto_fail:
-            return AUTO_FAILS[answer.auto_fail][0]
+            return "over limit" if answer.auto_fail == "overthought" else answer.auto_fail
         if self._scores.get((answer.question, answer.author)) is not None:
             return None
         names = (answer.author, self._counterparts.get(answer.author))
@@ -197,10 +198,17 @@ def _places(items: Iterable[_Item]) -> dict[_Item, int]:
     return {item: place for place, item in enumerate(dict.fromkeys(items))}
 
 
-def _check_text(check: Check, reference: str | None) -> str:
-    expected = " or ".join([check.expected, *check.alternatives])
-    is_repeated = expected == reference and len(expected) > _LONGEST_KEY
-    return ": ".join(filter(None, [check.kind, "as in the reference" if is_repeated else expected]))
+def _check(check: Check) -> Json:
+    """`calls` are those that a check of tool calls expects, unless it allows several values for an argument."""
+    shown: Json = {"kind": check.kind, "expected": [check.expected, *check.alternatives]}
+    if check.kind == "tool-call":
+        calls = expected_calls(check.expected)
+        if not any(call.has_choices for call in calls):
+            shown["calls"] = [
+                {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+                for call in calls
+            ]
+    return shown
 
 
 def _grade(points: float | None, letter: str | None = None) -> Json | None:

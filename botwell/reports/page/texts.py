@@ -6,48 +6,48 @@ from dataclasses import replace
 from typing import Any
 
 from botwell.analysis.collect import Answer, AutoFail, Review, how_cut
-from botwell.grading.checks import NOT_JSON, field_results
+from botwell.grading.checks import field_results
+from botwell.grading.tool_calls import fault_of
 from botwell.grading.transcripts import Session, quoted, sessions, transcript
+from botwell.jobs.kinds.conversation import LONGEST_NOTEBOOK, MOST_STEPS
 from botwell.record import Attachment, Call, Message, Question, ToolCall
 from botwell.reports.page.maths import with_formulas
-from botwell.wording import counted, listed, sentence
+from botwell.wording import dollars, sentence
 
-# What a cell says in place of a letter, and what the reader says of it.
-AUTO_FAILS: dict[AutoFail, tuple[str, str]] = {
-    "refused": ("refused", "The model refused to answer, which counts as an F."),
-    "overthought": ("over limit", "The model thought past its token limit, which counts as an F."),
-    "failed check": ("failed check", "This answer failed its check, which counts as an F."),
-    "empty": ("empty", "This answer is empty, which counts as an F."),
-    "too long": ("too long", "The question does not fit the model's context, which counts as an F."),
-    "crashed": ("crashed", "The app raised an exception or exited, which counts as an F."),
-    "bad tool call": ("bad tool call", "This answer calls a tool wrongly, which counts as an F."),
-}
-_BLINDED = "Graders saw a copy from which clues to the author were taken out."
-_MOST_FIELDS = 30
 Json = dict[str, Any]
 
+_FAULTS: dict[AutoFail, str] = {
+    "refused": "The model refused to answer",
+    "overthought": "The model thought past its token limit",
+    "failed check": "Failed a check",
+    "empty": "This answer is empty",
+    "too long": "The question does not fit the model's context",
+    "crashed": "The app raised an exception or exited",
+    "bad tool call": "It calls a tool wrongly",
+}
 _QUOTATION = re.compile(r"^>.*(?:\n>.*)*", re.MULTILINE)
 _QUOTATION_MARK = re.compile(r"^> ?", re.MULTILINE)
 
 
 def answer_texts(answer: Answer, question: Question) -> Json:
     """`blinded` has the form of the answer itself. It is empty where the two are equal, and None if not on record."""
-    notes = [AUTO_FAILS[answer.auto_fail][1]] if answer.auto_fail else []
+    texts: Json = {
+        "fault": answer.auto_fail and _FAULTS[answer.auto_fail],
+        "reason": answer.failure.message if answer.failure else answer.reason,
+        "notes": _cut_off(answer.call),
+    }
     if not (call := answer.call):
-        why = answer.why_missing or (None if notes else "the source does not hold it")
-        error = answer.failure.message if answer.failure and answer.auto_fail == "crashed" else None
-        return {"notes": [*notes, sentence(f"No answer: {why}")] if why else notes, "error": error}
+        why = answer.why_missing or "the source does not hold it"
+        return texts if answer.auto_fail else texts | {"notes": [sentence(f"No answer: {why}")]}
+    if answer.why_missing:
+        texts["notes"] = [sentence(f"No grade: {answer.why_missing}")]
+    texts["has_passed"] = bool(question.check) and not (answer.auto_fail or answer.why_missing)
+    if question.check and answer.auto_fail == "failed check":
+        texts["fields"] = field_results(question.check, call.text or "")
     seen = None if answer.auto_fail or answer.passed_alone else answer.replies[-1].graded_text
     is_chat = call.turn or call.tool_calls or (question.tools and answer.text.strip())
-    texts = _conversation(answer, seen) if is_chat else _reply(answer.text, call.message.text, seen)
-    if answer.reason:
-        notes.append(
-            sentence(f"{'The fault' if answer.auto_fail else 'It passed its check'}: {answer.reason}")
-        )
-    notes += _wrong_fields(answer, question)
-    if texts["blinded"]:
-        notes.append(_BLINDED)
-    return texts | {"contexts": answer.contexts, "notes": notes + _cut_off(call)}
+    texts |= _conversation(answer, question, seen) if is_chat else _reply(answer.text, call.text, seen)
+    return texts | {"contexts": answer.contexts, "usage": _usage(answer)}
 
 
 def review_texts(review: Review) -> Json:
@@ -56,7 +56,20 @@ def review_texts(review: Review) -> Json:
     return {"text": text, "notes": notes + _cut_off(review.call)}
 
 
-def _reply(text: str, written: str, seen: str | None) -> Json:
+def _usage(answer: Answer) -> Json:
+    """Returns the answer's time and cost, and the tokens of each of its replies. An unknown is None."""
+    return {
+        "seconds": answer.latency,
+        "tokens": [(reply.input_tokens, reply.output_tokens) for reply in answer.own_replies],
+        "cost": None if answer.cost is None else dollars(answer.cost),
+    }
+
+
+def _cut_off(call: Call | None) -> list[str]:
+    return [f"{how.capitalize()}."] if (how := how_cut(call)) else []
+
+
+def _reply(text: str, written: str | None, seen: str | None) -> Json:
     return {
         "text": with_formulas(text),
         "exact": None if written == text else written,
@@ -64,34 +77,23 @@ def _reply(text: str, written: str, seen: str | None) -> Json:
     }
 
 
-def _conversation(answer: Answer, seen: str | None) -> Json:
+def _conversation(answer: Answer, question: Question, seen: str | None) -> Json:
     held = list(sessions(answer.replies))
-    shown = turns(held)
-    graded = None if seen is None else as_graded(held, seen)
+    shown = _turns(held)
     own = [message for session in shown for message in session if message["role"] == "assistant"]
-    written = [call.text or "" for call in answer.replies if not call.turn or call.turn.role == "assistant"]
-    for message, exact in zip(own, written, strict=True):
-        if [exact] != message["text"]:
-            message["exact"] = exact
-    return {"sessions": shown, "blinded": "" if graded == held else graded and turns(graded)}
-
-
-def _wrong_fields(answer: Answer, question: Question) -> list[str]:
-    if answer.auto_fail != "failed check" or not question.check:
-        return []
-    said = [
-        message.content for session in answer.sessions for message in session if message.role == "assistant"
-    ]
-    fields = field_results(question.check, said[-1] if said else answer.text)
-    wrong = [name for name, is_right in fields.items() if not is_right]
-    count = f"{len(wrong):,} of {counted(len(fields), 'field')}"
-    if not wrong or answer.reason == NOT_JSON.reason:
-        return []
-    return [f"Wrong or missing in {count}: {listed(wrong, _MOST_FIELDS)}."]
-
-
-def _cut_off(call: Call | None) -> list[str]:
-    return [f"{how.capitalize()}."] if (how := how_cut(call)) else []
+    replies = [call for call in answer.replies if not call.turn or call.turn.role == "assistant"]
+    for message, reply in zip(own, replies, strict=True):
+        if [reply.message.content] != message["text"]:
+            message["exact"] = reply.message.content
+    if answer.auto_fail == "bad tool call" and not answer.failure:
+        own[-1]["faults"] = [fault_of(call, question.tools) for call in replies[-1].tool_calls]
+    graded = None if seen is None else as_graded(held, seen)
+    is_stopped = held[-1][-1].role == "tool" and not answer.failure
+    return {
+        "sessions": shown,
+        "blinded": "" if graded == held else graded and _turns(graded),
+        "stopped_after": MOST_STEPS if is_stopped else None,
+    }
 
 
 def turn(message: Message) -> Json:
@@ -100,24 +102,27 @@ def turn(message: Message) -> Json:
         "answers": message.tool_call_id,
         "files": list(map(_file, message.attachments)),
     }
-    text = [message.content] if message.role == "tool" else with_formulas(message.content)
+    content = message.content
+    if message.role == "notebook":
+        content, extras["lost"] = content[:LONGEST_NOTEBOOK], content[LONGEST_NOTEBOOK:]
+    text = [content] if message.role == "tool" else with_formulas(content)
     return {"role": message.role, "text": text} | {name: value for name, value in extras.items() if value}
 
 
-def turns(held: Sequence[Session]) -> list[list[Json]]:
+def _turns(held: Sequence[Session]) -> list[list[Json]]:
     return [list(map(turn, session)) for session in held]
 
 
 def as_graded(held: Sequence[Session], copy: str) -> Sequence[Session]:
     """Returns the turns with the words of the copy that graders saw. Where they do not add up to it, it is one turn."""
-    quotations = iter(_QUOTATION.findall(copy))  # in the order of a transcript
+    quotations = iter(_QUOTATION.findall(copy))  # They come in the order of a transcript.
 
     def seen(text: str) -> str:
         quotation = next(quotations, "")
         if quotation == quoted(text):
             return text
         words = _QUOTATION_MARK.sub("", quotation)
-        return f"{words}\n" if words.endswith("\n") else words  # quoting drops one last line break
+        return f"{words}\n" if words.endswith("\n") else words  # Quoting drops one last line break.
 
     def blinded_call(call: ToolCall) -> ToolCall:
         name, _, rest = seen(f"{call.name}({call.arguments})").partition("(")
@@ -128,14 +133,12 @@ def as_graded(held: Sequence[Session], copy: str) -> Sequence[Session]:
         content = seen(message.content) if is_quoted else message.content
         return replace(message, content=content, tool_calls=tuple(map(blinded_call, message.tool_calls)))
 
-    if copy == held[0][0].text:  # a lone reply, shown as it is
+    if copy == held[0][0].text:  # A lone reply is shown as it is.
         return held
     rebuilt = [tuple(map(blinded, session)) for session in held]
     return rebuilt if transcript(rebuilt) == copy else [(Message("assistant", copy),)]
 
 
 def _file(attachment: Attachment) -> Json:
-    named = {"name": attachment.name, "digest": attachment.digest}
-    if attachment.is_image:
-        return {**named, "width": attachment.width, "height": attachment.height}
-    return {**named, "pages": attachment.pages}
+    fields = ("width", "height") if attachment.is_image else ("pages",)
+    return {field: getattr(attachment, field) for field in ("name", "digest", *fields)}

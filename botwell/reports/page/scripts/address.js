@@ -1,5 +1,5 @@
 // The address alone says what is shown, so every view survives Back and a reload, and can be sent.
-const VIEW_KEYS = ["view", "q", "left", "right", "author", "grader", "against", "step"];
+const VIEW_KEYS = ["view", "q", "left", "right", "author", "grader", "against", "step", "among"];
 const address = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 const watchers = [];
 

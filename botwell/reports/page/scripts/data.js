@@ -1,12 +1,20 @@
 // The run, as data.py packed it. A question's texts are unpacked only when they are shown.
 async function unpack(id) {
-  const bytes = Uint8Array.from(atob(byId(id).content.textContent), (character) => character.charCodeAt(0));
+  const packed = atob(byId(id).content.textContent);
+  const bytes = new Uint8Array(packed.length);
+  // A search unpacks every answer, and this loop is several times as fast as Uint8Array.from.
+  for (let place = 0; place < packed.length; place++) bytes[place] = packed.charCodeAt(place);
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
 const run = await unpack("run-data");
 const { contestants, graders, questions } = run;
+const askings = new Map(); // each question with its repeats, by its id
 for (const [number, question] of questions.entries()) {
+  const id = question.copy_of ?? question.id;
+  question.askings = askings.get(id) ?? [];
+  askings.set(id, question.askings);
+  question.askings.push(question);
   question.number = number;
   question.turns = question.turns.map((place) => run.messages[place]);
 }

@@ -2,6 +2,8 @@
 const byId = (id) => document.getElementById(id);
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+const GLIMPSE = 200; // characters of a long text that stand for it on one line
+const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const isShown = (value) => value !== null && value !== undefined && value !== false;
 
 function fill(element, ...children) {
@@ -20,6 +22,18 @@ function make(selector, attributes = {}, ...children) {
     else if (isShown(value)) element.setAttribute(name, value);
   }
   return fill(element, children);
+}
+
+// Where the browser denies the clipboard, the element is left selected, to be copied by hand.
+async function copyText(button, text, element) {
+  try {
+    await navigator.clipboard.writeText(text);
+    button.textContent = "Copied";
+  } catch {
+    getSelection().selectAllChildren(element);
+    button.textContent = "Selected";
+  }
+  setTimeout(() => fill(button, "Copy"), 2000);
 }
 
 // An unknown is not a small number: it goes last in either direction.

@@ -41,15 +41,9 @@ reader.addEventListener("pointerdown", ({ target }) => {
   pressed = target;
 });
 reader.addEventListener("click", ({ target }) => target === reader && pressed === reader && openView());
-// Where the browser denies the clipboard, the request is left selected, to be copied by hand.
-byId("copy-request")?.addEventListener("click", async ({ target }) => {
-  getSelection().selectAllChildren(byId("request"));
-  const copying = navigator.clipboard?.writeText(byId("request").textContent) ?? Promise.reject();
-  target.textContent = await copying.then(
-    () => "Copied",
-    () => "Selected",
-  );
-});
+byId("copy-request")?.addEventListener("click", ({ target }) =>
+  copyText(target, byId("request").textContent, byId("request")),
+);
 watch(VIEW_KEYS, (state) => showView(state, history.state?.scrolled));
 redraw();
 document.body.classList.add("drawn");

@@ -3,7 +3,7 @@ const LONGEST_FORMATTED = 100_000;
 const markdown = markdownit({ linkify: true, maxNesting: 20 });
 // Each of these rules hides characters: backslashes, indentation, entities and the addresses of links.
 markdown.disable(["escape", "newline", "entity", "link", "image", "autolink", "reference", "lheading"]);
-markdown.disable(["emphasis", "strikethrough"]);
+markdown.disable(["emphasis", "strikethrough", "blockquote"]);
 markdown.validateLink = (url) => /^https?:\/\//i.test(url);
 markdown.normalizeLinkText = (text) => text;
 
@@ -68,23 +68,19 @@ function mathElement([tag, attributes, content]) {
   return fill(element, typeof content === "string" ? content : content.map(mathElement));
 }
 
-const formula = ({ source, mathml }) =>
-  make("span.formula", { title: source, dir: "ltr" }, mathml ? mathElement(mathml) : source);
+function formula({ source, mathml }) {
+  const drawn = make("span.formula", { title: source, dir: "ltr" }, mathml ? mathElement(mathml) : source);
+  return mathml?.[1].display === "block" ? scrolling(drawn) : drawn;
+}
 
-// At the start of a line, `>>>` and `>=` open no quotation.
-const NO_QUOTATION = /^((?:[ \t]|(?:[-+*>]|\d+[.)]) )*)(>>+|>(?=\S))/gm;
-
-// Formulas, bars inside code and such signs wait behind numbered marks while Markdown is read.
+// Formulas, and bars inside code, wait behind numbered marks while Markdown is read.
 class SetAside {
   parts = [];
 
   constructor(text) {
     const mark = (part) => `\ue000${this.parts.push(part) - 1}\ue000`;
     const marked = (plain) =>
-      plain
-        .replaceAll("\ue000", mark)
-        .replace(/`[^`\n]*`/g, (code) => code.replaceAll("|", mark))
-        .replace(NO_QUOTATION, (_, start, signs) => start + mark(signs));
+      plain.replaceAll("\ue000", mark).replace(/`[^`\n]*`/g, (code) => code.replaceAll("|", mark));
     this.source = text.map((part) => (part.source ? mark(part) : marked(part))).join("");
   }
 
@@ -96,25 +92,42 @@ class SetAside {
 const asTyped = (source) => make("pre.typed", { dir: "auto" }, source);
 const wordsOf = (source) => source.replace(/[\s|:\\>-]/g, "");
 
-function formatted(text) {
+// A sign that begins a line may be a comment's, a cron line's or a comparison's, so it is always shown.
+const sign = (text) => make("span.sign", {}, text);
+
+// What is wider than its place scrolls, and says so even where the system hides scrollbars.
+function scrolling(content) {
+  const frame = make("div.frame.wide", {}, make("div.scroll", { tabindex: 0 }, content));
+  showOverflow(frame);
+  return frame;
+}
+
+const codeBlock = (source, language) =>
+  scrolling(
+    make("pre.code", { dir: "ltr" }, language && make("small", {}, language), make("code", {}, source)),
+  );
+
+// Only the JSON that counts as the answer's own is compared.
+function formatted(text, comparison) {
   if (typed(text).length > LONGEST_FORMATTED) return asTyped(typed(text));
+  const compared = comparison?.source && jsonSourceIn(typed(text));
+  const asJson = (source) => indented(source, source.trim() === compared ? comparison : null);
+  if (readJson(typed(text))) return asJson(typed(text));
   const aside = new SetAside(text);
   const lines = aside.source.split(/\r\n?|\n/);
   const sourceOf = (token) => lines.slice(...token.map).join("\n");
-  const code = (content, language) =>
-    make(
-      "pre",
-      { dir: "ltr", tabindex: 0 },
-      language && make("small", {}, aside.typed(language)),
-      make("code", {}, aside.typed(content)),
-    );
+  const code = (content, language = "") =>
+    (/^(json)?$/i.test(language) && asJson(aside.typed(content))) ||
+    codeBlock(aside.typed(content), aside.typed(language) || null);
 
   function leaf(token) {
     if (token.type === "inline") return build(token.children);
     if (token.type === "code_inline") return make("code", { dir: "ltr" }, aside.typed(token.content));
     if (token.type === "fence") return code(token.content, token.info);
-    if (token.type === "code_block") return code(token.level ? token.content : sourceOf(token), null);
-    return token.type === "hr" ? make("hr") : aside.typeset(token.content);
+    if (token.type === "code_block") return code(token.level ? token.content : sourceOf(token));
+    return token.type === "hr"
+      ? make("p.divider", {}, sign(sourceOf(token).slice(sourceOf(token).indexOf(token.markup[0]))))
+      : aside.typeset(token.content);
   }
 
   function branch(token, inner) {
@@ -124,17 +137,29 @@ function formatted(text) {
       const href = token.attrGet("href");
       return make("a", { href, target: "_blank", rel: "noreferrer" }, content);
     }
-    // A list keeps the numbers that were written, and a line that begins with a sign keeps the sign.
     if (token.tag === "li")
-      return make("li", { value: token.info || null, "data-mark": token.info + token.markup }, content);
-    if (token.tag === "p" && !token.level) content.unshift(lines[token.map[0]].match(/^[ \t]*/)[0]);
-    const dir = token.block && token.level === 0 && directionOf(sourceOf(token));
+      return make("li", {}, sign(`${token.info}${token.markup} `), make("div", {}, content));
+    const source = token.map ? sourceOf(token) : "";
+    const dir = token.block && token.level === 0 && directionOf(source);
+    if (token.type === "heading_open")
+      return make(
+        token.tag,
+        { dir },
+        sign(`${token.markup} `),
+        content,
+        sign(source.slice(source.indexOf(token.markup) + token.markup.length).match(/\s#+\s*$/)?.[0]),
+      );
+    if (token.tag === "p" && !token.level) return paragraph(source, dir, content);
     if (token.tag !== "table") return make(token.tag, { dir }, content);
     // Markdown drops the cells of a row that is longer than the header.
     const kept = inner.map((part) => part.content).join("");
-    return wordsOf(kept) === wordsOf(sourceOf(token))
-      ? make("div.wide", { tabindex: 0 }, make("table", { dir }, content))
-      : code(sourceOf(token), null);
+    return wordsOf(kept) === wordsOf(source) ? scrolling(make("table", { dir }, content)) : code(source);
+  }
+
+  function paragraph(source, dir, content) {
+    const isQuotation = source.split("\n").every((line) => /^>( |$)/.test(line));
+    const indent = source.match(/^[ \t]*/)[0];
+    return asJson(aside.typed(source)) ?? make(isQuotation ? "p.quotation" : "p", { dir }, indent, content);
   }
 
   function build(tokens) {
@@ -152,8 +177,29 @@ function formatted(text) {
   return isTooDeep ? asTyped(typed(text)) : build(tokens);
 }
 
-// Content with a switch between its forms: `forms` maps a button's label to a function that draws that form.
-function switchable(body, forms) {
+// A long text leaves the room to the answers until the user asks for all of it. `hidden` is its "start" or its "end".
+function clipped(body, hidden) {
+  const pane = make("div.window", {}, body);
+  const button = make("button.show-all", {
+    type: "button",
+    click: () => expand(!box.classList.contains("whole")),
+  });
+  const box = make("div.clip", { "data-hidden": hidden }, pane, button);
+  function expand(isWhole) {
+    box.classList.toggle("whole", isWhole);
+    fill(button, isWhole ? "Show less" : hidden === "start" ? "Show from the start" : "Show all");
+  }
+  expand(false);
+  body.addEventListener("click", ({ target }) => target.closest("summary, img") && expand(true));
+  new ResizeObserver(() =>
+    box.classList.toggle("is-long", body.offsetHeight > pane.offsetHeight + 1),
+  ).observe(body);
+  return box;
+}
+
+// Content with a switch between its forms, and a button that copies its `source`. `forms` maps a button's label to
+// a function that draws that form.
+function switchable(body, forms, { source, title, clip }) {
   const buttons = Object.entries(forms).map(([label, draw], number) => {
     function click({ target }) {
       fill(body, draw());
@@ -162,17 +208,24 @@ function switchable(body, forms) {
     if (!number) fill(body, draw());
     return make("button", { type: "button", "aria-pressed": String(!number), click }, label);
   });
+  const copy = make("button.copy", { type: "button", click: () => copyText(copy, source, body) }, "Copy");
   return make(
     "div.text",
     {},
-    make("div.forms", { role: "group", "aria-label": "Show the text" }, buttons),
-    body,
+    make(
+      "div.tools",
+      {},
+      title && make("h3", {}, title),
+      make("div.forms", { role: "group", "aria-label": "Show the text" }, buttons, copy),
+    ),
+    clip ? clipped(body, clip) : body,
   );
 }
 
-const prose = (text, forms = {}) =>
-  switchable(make("div.prose"), {
-    Formatted: () => formatted(text),
-    "Exact text": () => asTyped(typed(text)),
-    ...forms,
-  });
+// A text that `isCode` is shown as code even without a fence.
+function prose(text, { forms, comparison, isCode, ...options } = {}) {
+  const draw = () =>
+    isCode && !typed(text).includes("```") ? codeBlock(typed(text)) : formatted(text, comparison);
+  const usual = { Formatted: draw, "Exact text": () => asTyped(typed(text)) };
+  return switchable(make("div.prose"), { ...usual, ...forms }, { ...options, source: typed(text) });
+}

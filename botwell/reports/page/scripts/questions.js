@@ -3,9 +3,10 @@ const ROWS_AT_A_TIME = 100;
 const questionTable = byId("question-table");
 let listedQuestions = questions; // in the table's order, which the reader's Previous and Next follow
 
+const tableState = () => ({ sort: run.order, ...address() });
 const comparedPair = (state) => [
   position(contestants, state.a, run.pair[0]),
-  position(contestants, state.b, run.pair[1]),
+  position(contestants, state.b, run.pair.at(-1)),
 ];
 const pointsOf = (question, contestant) => question.answers[contestant]?.grade?.points ?? null;
 const failuresOf = (question) =>
@@ -22,18 +23,14 @@ function sortKey(state) {
   return (question) => (worst < 0 ? question.number : pointsOf(question, worst));
 }
 
-const searchable = (text) => (text.lowered ??= typed(text).toLowerCase());
-
-function isWanted(question, { category, failure, find = "" }) {
+function isWanted(question, { category, failure }, pattern) {
   if (category && question.category !== category) return false;
   if (failure && !failuresOf(question).some((mark) => failure === "any" || failure === mark)) return false;
-  const words = find.trim().toLowerCase();
-  const parts = [...question.turns.map(({ text }) => text), ...question.later, ...question.person];
-  const has = (text) => searchable(text).includes(words);
-  return (parts.length ? parts : [[question.start]]).some(has) || question.id.toLowerCase() === words;
+  if (!pattern || questionMatches(question, pattern)) return true;
+  return contestants.some((_, contestant) => answerMatches(question, contestant, pattern));
 }
 
-// An answer opens beside its rival in the compared pair, or its earlier self, or else the best other answer.
+// An answer opens beside its rival in the compared pair, or its earlier self, or else the one that the reader picks.
 function openAnswer(question, contestant) {
   const state = address();
   const pair = comparedPair(state);
@@ -44,7 +41,8 @@ function openAnswer(question, contestant) {
   openView({ view: "answers", q: question.id, left: contestants[contestant], right });
 }
 
-function questionRow(question) {
+// A repeat that follows its own question does not say it all again.
+function questionRow(question, previous, pattern) {
   function click() {
     const [left, right] = comparedPair(address()).map(
       (number) => question.answers[number] && contestants[number],
@@ -52,20 +50,32 @@ function questionRow(question) {
     openView({ view: "answers", q: question.id, left, right });
   }
   const about = [question.id, question.category, question.detail].filter(Boolean).join(" · ");
-  const prompt = [startOf(question), make("small", {}, about)];
+  const { askings } = question;
+  const isAgain = previous?.askings === askings;
+  const prompt = isAgain
+    ? make("small", {}, `↳ Repeat ${askings.indexOf(question) + 1} of ${askings.length}`)
+    : [startOf(question), make("small", {}, about)];
   const cells = question.answers.map((answer, contestant) => {
     if (!answer) return make("td", { title: `${contestants[contestant]} was not asked` });
     const description = `${contestants[contestant]}, question ${question.id}`;
-    return gridCell(answer.grade, answer.mark ?? answer.grade.letter, description, () =>
+    const cell = gridCell(answer.grade, answer.mark ?? answer.grade.letter, description, () =>
       openAnswer(question, contestant),
     );
+    cell.classList.toggle("found", Boolean(pattern) && answerMatches(question, contestant, pattern));
+    return cell;
   });
   return make(
-    "tr",
+    isAgain ? "tr.again" : "tr",
     {},
     make("th", { scope: "row" }, make("button", { type: "button", tabindex: -1, click }, prompt)),
     cells,
   );
+}
+
+function questionRows(first) {
+  const pattern = sought();
+  const some = listedQuestions.slice(first, first + ROWS_AT_A_TIME);
+  return some.map((question, place) => questionRow(question, listedQuestions[first + place - 1], pattern));
 }
 
 function contestantHeading(name, column, state) {
@@ -84,26 +94,35 @@ function contestantHeading(name, column, state) {
 
 function showMoreQuestions() {
   const body = questionTable.tBodies[0];
-  body.append(...listedQuestions.slice(body.rows.length, body.rows.length + ROWS_AT_A_TIME).map(questionRow));
+  body.append(...questionRows(body.rows.length));
   drawCount();
 }
 
 function drawCount() {
   const [shown, found] = [questionTable.tBodies[0].rows.length, listedQuestions.length];
-  const total = counted(questions.length, "question");
-  const matching = found < questions.length ? `${found.toLocaleString("en")} of ${total} match` : total;
-  byId("question-count").textContent =
-    shown < found ? `${matching}; the first ${shown} are shown.` : `${matching}.`;
+  const distinct = new Set(listedQuestions.map((question) => question.askings)).size;
+  const total = counted(askings.size, "question");
+  const repeats = askings.size < questions.length ? `, with a row for each repeat` : "";
+  const matching = found < questions.length ? `${distinct.toLocaleString("en")} of ${total} match` : total;
+  const isOutlined = questionTable.querySelector("td.found");
+  fill(
+    byId("question-count"),
+    shown < found ? `${matching}${repeats}; the first ${shown} rows are shown.` : `${matching}${repeats}.`,
+    sought() && !search.hasAnswers && " Still searching the answers…",
+    isOutlined && " The answers that match are outlined.",
+  );
   byId("more-questions").hidden = shown === found;
 }
 
-function drawQuestions(state) {
+function drawQuestions() {
+  const [state, pattern] = [tableState(), sought()];
+  if (pattern) search.answersRead ??= readAnswers().then(drawQuestions);
   listedQuestions = sortedBy(
-    questions.filter((question) => isWanted(question, state)),
+    questions.filter((question) => isWanted(question, state, pattern)),
     sortKey(state),
   );
   const headings = contestants.map((name, column) => contestantHeading(name, column, state));
-  const rows = listedQuestions.slice(0, ROWS_AT_A_TIME).map(questionRow);
+  const rows = questionRows(0);
   fillGrid(questionTable, [make("th", { scope: "col" }, "Question"), ...headings], rows);
   questionTable.parentElement.scrollTop = 0;
   drawCount();
@@ -121,7 +140,11 @@ function drawRecord(state) {
   ].filter(([, count]) => count);
   const bar = parts.map(([kind, count]) => make(`span.${kind}`, { style: `flex:${count}` }));
   const tally = `${counted(wins, "win")}, ${counted(ties, "tie")} and ${losses} ${losses === 1 ? "loss" : "losses"}`;
-  const words = [make("b", {}, tally), ` in the ${counted(total, "question")} where both have a grade.`];
+  const repeats = askings.size < questions.length ? ", counting each repeat" : "";
+  const words = [
+    make("b", {}, tally),
+    ` in the ${counted(total, "question")} where both have a grade${repeats}.`,
+  ];
   fill(byId("record"), make("span.bar", { "aria-hidden": "true" }, bar), make("span", {}, words));
 }
 
@@ -141,11 +164,11 @@ if (questionTable) {
   const failures = [...new Set(questions.flatMap(failuresOf))].sort();
   byId("failures").append(...failures.map((mark) => make("option", { value: mark }, `Only: ${mark}`)));
   byId("failures").hidden = !failures.length;
-  watch(["a", "b", "sort", "category", "failure", "find"], (given) => {
-    const state = { sort: run.order, ...given };
+  watch(["a", "b", "sort", "category", "failure", "find"], () => {
+    const state = tableState();
     drawControls(state);
     drawRecord(state);
-    drawQuestions(state);
+    drawQuestions();
   });
   byId("questions").addEventListener("input", ({ target }) =>
     go({ at: "questions", [target.name]: target.value }),

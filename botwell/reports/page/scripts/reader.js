@@ -12,7 +12,23 @@ function contestantMenu(question, chosen, label, change) {
   );
 }
 
-function answerPane(question, contestant, texts, menu) {
+// The grades that one contestant got each time that it was asked this question.
+function repeatButtons(question, contestant) {
+  const button = (asking, number) => {
+    const answer = asking.answers[contestant];
+    const title = `Repeat ${number + 1}`;
+    const attributes = {
+      type: "button",
+      title,
+      "aria-current": asking === question,
+      click: () => go({ q: asking.id }),
+    };
+    return answer && make("button", attributes, answerChip(answer));
+  };
+  return make("span.repeats", { role: "group", "aria-label": "Repeats" }, question.askings.map(button));
+}
+
+function answerPane(question, contestant, other, texts, menu) {
   const answer = question.answers[contestant];
   if (!answer)
     return make(
@@ -21,63 +37,112 @@ function answerPane(question, contestant, texts, menu) {
       make("header", {}, menu),
       flags(["This contestant was not asked this question."]),
     );
-  const points =
-    answer.grade &&
-    !answer.mark &&
-    answer.grade.letter !== "pass" &&
-    make("small", {}, `${answer.grade.points.toFixed(2)} points`);
+  const reviews = make(
+    "div.reviews",
+    {},
+    answer.reviews.length > 0 && make("h3", {}, counted(answer.reviews.length, "review")),
+    reviewCards(answer, texts[contestant]),
+  );
+  const toReviews = { type: "button", click: () => reviews.scrollIntoView() };
+  const header = [
+    menu,
+    question.askings.length > 1 ? repeatButtons(question, contestant) : answerChip(answer),
+    run.has_graders && !answer.mark && make("small", {}, `${answer.grade.points.toFixed(2)} points`),
+    answer.reviews.length > 0 &&
+      make("button.jump", toReviews, `${counted(answer.reviews.length, "review")} ↓`),
+  ];
   return make(
     "article.pane",
     {},
-    make("header", {}, menu, answerChip(answer), points),
-    make("div", {}, answerText(texts[contestant])),
-    make(
-      "div",
-      {},
-      answer.reviews.length > 0 && make("h3", {}, counted(answer.reviews.length, "review")),
-      reviewCards(answer, texts[contestant]),
-    ),
+    make("header", {}, header),
+    make("div", {}, answerSummary(question, texts[contestant])),
+    make("div", {}, answerText(question, texts[contestant], other === contestant ? null : texts[other])),
+    reviews,
   );
 }
 
-function stepButton(label, question, step) {
-  const order = listedQuestions.includes(question) ? listedQuestions : questions;
-  const next = order[order.indexOf(question) + step];
-  const attributes = {
-    type: "button",
-    id: `step-${label}`,
-    disabled: !next,
-    click: () => go({ q: next.id }),
-  };
-  return questions.length > 1 && make("button.action", attributes, label);
+// A contestant's answers that scored below C, worst first.
+function poorQuestions(contestant) {
+  const ids = new Set(run.poor[contestant]);
+  const poor = questions.filter((question) => ids.has(question.id));
+  return sortedBy(poor, (question) => pointsOf(question, contestant));
 }
 
-async function answersView(state) {
+// Previous and Next stay within the list that the user came from: a contestant's poor answers, or the table's rows.
+function steps(state) {
   const question = questionNamed(state.q);
-  if (!question) return null;
+  const poor = poorQuestions(contestants.indexOf(state.among));
+  const list = [poor, listedQuestions, questions].find((some) => some.includes(question));
+  return { list, place: list.indexOf(question), isPoor: list === poor };
+}
+
+// The address is read afresh, since keys can be pressed faster than a question is drawn.
+function step(by) {
+  const { list, place } = steps(address());
+  if (list[place + by]) go({ q: list[place + by].id });
+}
+
+function stepControls(state) {
+  const { list, place, isPoor } = steps(state);
+  const button = (label, by, key) => {
+    const attributes = { type: "button", id: `step-${label}`, "aria-label": label, "aria-keyshortcuts": key };
+    const content = [make("span.label", {}, label), " ", make("kbd", {}, key)];
+    return make(
+      "button.action.step",
+      { ...attributes, disabled: !list[place + by], click: () => step(by) },
+      content,
+    );
+  };
+  const poor =
+    isPoor && make("span.label", {}, ` ${run.has_graders ? "poor" : "failed"} answers of ${state.among}`);
+  const count = make("small.place", {}, `${place + 1} of ${list.length}`, poor);
+  return questions.length > 1 && [count, button("Previous", -1, "K"), button("Next", 1, "J")];
+}
+
+// The arrows are left to a menu, or to a table that scrolls, where that has the focus.
+document.addEventListener("keydown", (event) => {
+  const { view, q } = address();
+  if (view !== "answers" || !questionNamed(q) || event.altKey || event.ctrlKey || event.metaKey) return;
+  const arrows =
+    event.shiftKey || event.target.closest("select, .scroll") ? {} : { arrowright: 1, arrowleft: -1 };
+  const by = { j: 1, k: -1, ...arrows }[event.key.toLowerCase()];
+  if (!by) return;
+  event.preventDefault();
+  step(by);
+});
+
+// A side that the address leaves open goes to the contestant that the page compares first, which is the recommended
+// one, and else to the best other answer.
+function sidesOf(question, state) {
   const asked = [...contestants.keys()].filter((number) => question.answers[number]);
   const bestFirst = sortedBy(
     asked,
     (number) => pointsOf(question, number),
     (a, b) => b - a,
   );
+  const wanted = [...asked.filter((number) => number === comparedPair(state)[0]), ...bestFirst];
   const left = position(
     contestants,
     state.left,
-    bestFirst.find((number) => contestants[number] !== state.right) ?? 0,
+    wanted.find((number) => contestants[number] !== state.right) ?? 0,
   );
-  const right = position(contestants, state.right, bestFirst.find((number) => number !== left) ?? left);
+  return [left, position(contestants, state.right, wanted.find((number) => number !== left) ?? left)];
+}
+
+async function answersView(state) {
+  const question = questionNamed(state.q);
+  if (!question) return null;
+  const [left, right] = sidesOf(question, state);
   const texts = await textsOf(question);
-  const panes = Object.entries({ Left: left, Right: right })
-    .slice(0, contestants.length)
-    .map(([side, number]) => {
-      const change = ({ target }) =>
-        go({ left: contestants[left], right: contestants[right], [side.toLowerCase()]: target.value });
-      return answerPane(question, number, texts, contestantMenu(question, number, side, change));
-    });
+  const pane = (side, contestant, other) => {
+    const change = ({ target }) =>
+      go({ left: contestants[left], right: contestants[right], [side.toLowerCase()]: target.value });
+    return answerPane(question, contestant, other, texts, contestantMenu(question, contestant, side, change));
+  };
+  const panes = [pane("Left", left, right), contestants.length > 1 && pane("Right", right, left)];
   return {
     title: [`Question ${question.id}`, question.category].filter(Boolean).join(" · "),
-    controls: [stepButton("Previous", question, -1), stepButton("Next", question, 1)],
+    controls: stepControls(state),
     body: [questionCard(question), make("div.panes.aligned", {}, panes)],
   };
 }
@@ -94,7 +159,10 @@ async function reviewView(state) {
   );
   const pane = (heading, content) => make("article.pane", {}, make("header", {}, heading), content);
   const panes = [
-    pane([answerChip(answer), make("b", {}, `Answer by ${state.author}`)], answerText(texts)),
+    pane(
+      [answerChip(answer), make("b", {}, `Answer by ${state.author}`)],
+      [answerSummary(question, texts), answerText(question, texts)],
+    ),
     chosen.map((review) =>
       pane(
         reviewHeading(review, "Review by "),
@@ -122,7 +190,7 @@ function gradesView({ author, grader }) {
     );
   const rows = questions.flatMap((question) => {
     const review = question.answers[contestants.indexOf(author)]?.reviews.find(
-      (each) => graders[each.grader] === grader,
+      (given) => graders[given.grader] === grader,
     );
     const prompt = [startOf(question), make("small", {}, question.id)];
     return review ? row(linkTo({ view: "review", q: question.id, author, grader }, prompt), review) : [];
@@ -142,23 +210,24 @@ function gradesView({ author, grader }) {
   };
 }
 
-// A contestant's answers that scored below C, worst first.
 function poorView({ author }) {
   const contestant = contestants.indexOf(author);
   if (contestant < 0) return null;
-  const ids = new Set(run.poor[contestant]);
-  const poor = questions.filter((question) => ids.has(question.id));
-  const rows = sortedBy(poor, (question) => pointsOf(question, contestant)).map((question) => {
+  const rows = poorQuestions(contestant).map((question) => {
     const prompt = [startOf(question), make("small", {}, question.id)];
     return make(
       "tr",
       {},
-      make("th", { scope: "row" }, linkTo({ view: "answers", q: question.id, left: author }, prompt)),
+      make(
+        "th",
+        { scope: "row" },
+        linkTo({ view: "answers", q: question.id, left: author, among: author }, prompt),
+      ),
       make("td", {}, answerChip(question.answers[contestant])),
     );
   });
   return {
-    title: `${author}: ${counted(rows.length, "answer")} below C`,
+    title: `${author}: ${counted(rows.length, "answer")} ${run.has_graders ? "below C" : "that failed"}`,
     body: [
       make("p.note", {}, `Choose a question to read the answer${graders.length ? " and its reviews" : ""}.`),
       make("table.by-question", {}, make("tbody", {}, rows)),

@@ -14,15 +14,21 @@ function agreement(rows) {
   const agreed = decided.filter(({ choice, panel }) => choice === panel).length;
   const luck = chanceOfLuck(agreed, decided.length);
   const often = luck < 0.01 ? "less than 1%" : `${Math.round(100 * luck)}%`;
+  const disagrees = chanceOfLuck(decided.length - agreed, decided.length) <= 0.05;
   const ties = rows.length - decided.length;
   return [
     make("h3.outcome", {}, `You agreed with the panel on ${agreed} of ${counted(decided.length, "pair")}.`),
     make(
       "p",
       {},
-      `Tossing a coin would agree on ${decided.length / 2} on average, and do at least as well as you ${often} of the time. `,
+      disagrees && make("b", {}, "You disagree with the panel, so its ranking is not yours. "),
+      `Tossing a coin would agree on ${decided.length / 2} on average`,
+      disagrees ? ". " : `, and do at least as well as you ${often} of the time. `,
       ties > 0 && `This leaves out ${counted(ties, "pair")} that you or the panel called a tie. `,
-      luck > 0.05 && "These pairs are often close calls, so this does not prove the panel wrong.",
+      disagrees && "Rank the contestants by your own choices with the command below.",
+      luck > 0.05 &&
+        !disagrees &&
+        "These pairs are often close calls, so this does not prove the panel wrong.",
     ),
   ];
 }

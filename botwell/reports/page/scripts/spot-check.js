@@ -4,10 +4,11 @@ const FIRST_RESULT = 20; // choices
 const CHOICE_KEYS = { 1: "left", t: "tie", T: "tie", 2: "right", Backspace: "undo" };
 const spotCheck = run.spot_check;
 
-// A browser may refuse storage to a local file. The choices then last as long as the page is open.
+// Another tab may have added to the choices, so they are read afresh. A browser may refuse storage to a local file,
+// and they then last as long as the page is open.
 function choicesSoFar() {
   try {
-    spotCheck.choices ??= JSON.parse(localStorage.getItem(spotCheck.key));
+    if (!spotCheck.isUnsaved) spotCheck.choices = JSON.parse(localStorage.getItem(spotCheck.key));
   } catch {}
   return spotCheck.choices ?? [];
 }
@@ -16,7 +17,9 @@ function keepChoices(choices, step = "") {
   spotCheck.choices = choices;
   try {
     localStorage.setItem(spotCheck.key, JSON.stringify(choices));
-  } catch {}
+  } catch {
+    spotCheck.isUnsaved = true;
+  }
   if (step === (address().step ?? "")) showView(address());
   else go({ step });
 }
@@ -31,7 +34,10 @@ const rowsOf = (choices) =>
   choices.map((choice, n) => ({ ...spotCheck.pairs[n], choice, panel: panelChoice(spotCheck.pairs[n]) }));
 const action = (label, attributes) => make("button.action", { type: "button", ...attributes }, label);
 
-function vote(choices) {
+// A vote is for the pair that was on show, and leaves those that another tab has cast since.
+function vote(pair, choice) {
+  const choices = [...choicesSoFar()];
+  if (pair <= choices.length) choices[pair] = choice;
   if (choices.length === spotCheck.pairs.length) saveChoices(rowsOf(choices));
   keepChoices(choices, choices.length === FIRST_RESULT ? "result" : "");
 }
@@ -53,10 +59,23 @@ function resultView(choices) {
   };
 }
 
+// Returns no more of an answer than graders saw.
+function asGraded({ text, sessions, blinded, stopped_after }) {
+  return sessions
+    ? { sessions: withoutNotebooks(blinded || sessions), stopped_after }
+    : { text: blinded || text };
+}
+
 // A pane has a row for each session, so that both sides begin each day level.
-function blindRows({ text, sessions, blinded }) {
-  if (!sessions) return [make("div.answer", {}, prose(blinded || text))];
-  return sessionBlocks(blinded || sessions, { isGraded: true }).map((block) => make("div.answer", {}, block));
+function blindRows(question, texts, other) {
+  if (!texts.sessions) {
+    const comparison = comparisonsOf(question, texts, other).ofJson;
+    return [
+      make("div.answer", {}, prose(texts.text, { comparison, isCode: Boolean(suiteIn(question.checks)) })),
+    ];
+  }
+  const { sessions, options } = answerTurns(question, texts, other);
+  return sessionBlocks(sessions, options).map((block) => make("div.answer", {}, block));
 }
 
 async function pairView(choices) {
@@ -64,7 +83,8 @@ async function pairView(choices) {
   const question = questions[pair.question];
   const texts = await textsOf(question);
   const sides = [texts[pair.left], texts[pair.right]];
-  const rows = sides.map(blindRows);
+  const [left, right] = sides.map(asGraded);
+  const rows = [blindRows(question, left, right), blindRows(question, right, left)];
   const headers = [
     [make("b", {}, "Left"), make("small.swipe", {}, "Swipe for the other")],
     make("b", {}, "Right"),
@@ -78,7 +98,7 @@ async function pairView(choices) {
     action([label, " ", make("kbd", {}, key)], {
       id: `choose-${choice}`,
       "data-choice": choice,
-      click: () => vote([...choices, choice]),
+      click: () => vote(choices.length, choice),
     });
   return {
     title: `Which answer is better? Pair ${choices.length + 1} of ${spotCheck.pairs.length}`,
@@ -103,7 +123,7 @@ async function spotCheckView({ step }) {
   const undo = action("Undo", {
     "data-choice": "undo",
     disabled: !choices.length,
-    click: () => keepChoices(choices.slice(0, -1)),
+    click: () => keepChoices(choicesSoFar().slice(0, -1)),
   });
   return { ...view, controls: [view.controls, undo] };
 }
@@ -114,6 +134,11 @@ document.addEventListener("keydown", (event) => {
   if (button) event.preventDefault();
   button?.click();
 });
+
+addEventListener(
+  "storage",
+  ({ key }) => key === spotCheck.key && address().view === "check" && showView(address()),
+);
 
 // The second click of a double click would land on the next pair, which the user has not read.
 function ignoreSecondClick(event) {
