@@ -16,7 +16,7 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import cache, partial
@@ -32,8 +32,6 @@ _START = (
     "import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; from botwell.runners import serve; serve()"
 )
 
-Reply = tuple[str, Any]  # how a call ended, and its value or its error's message
-
 
 class CodeError(Exception):
     """The code raised an exception, or its process exited."""
@@ -43,24 +41,23 @@ class Worker:
     """Runs jobs in turn on one thread, as a database's connection needs. It never holds up an exit."""
 
     def __init__(self) -> None:
-        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+        self._jobs: SimpleQueue[Any] = SimpleQueue()
         threading.Thread(target=self._work, daemon=True).start()
 
-    def submit(self, job: Callable[[], Any]) -> Future[Any]:
+    def submit(self, job: Callable[..., Any], *arguments: Any) -> Future[Any]:
         future: Future[Any] = Future()
-        self._jobs.put((job, future))
+        self._jobs.put((job, arguments, future))
         return future
 
     def close(self) -> None:
         self._jobs.put(None)
 
     def _work(self) -> None:
-        for job, future in iter(self._jobs.get, None):
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(job())
-                except BaseException as error:
-                    future.set_exception(error)
+        for job, arguments, future in iter(self._jobs.get, None):
+            try:
+                future.set_result(job(*arguments))
+            except BaseException as error:
+                future.set_exception(error)
 
 
 class Runner:
@@ -72,39 +69,42 @@ class Runner:
 
     def __init__(self, make: Callable[[], Any], *, in_process: bool = False, quiet: bool = False) -> None:
         self.lock = threading.RLock()  # A caller may hold it across several calls.
-        self._new_home = partial(_Thread, make) if in_process else partial(_Process, make, quiet=quiet)
-        self._home: _Thread | _Process | None = None
+        self._new_host = partial(_Thread, make) if in_process else partial(_Process, make, quiet)
+        self._host: Any = None
 
-    def start(self) -> "_Thread | _Process":
+    def start(self) -> None:
         """Makes the object, unless it is there. It raises what `call` does."""
         with self.lock:
-            if not (self._home and self._home.is_alive):
-                self.close()
-                self._home = self._new_home()
-                self._stop = weakref.finalize(self, self._home.stop)
-                try:
-                    self._result(self._home.send(_SECONDS_TO_LOAD, "", ()), _SECONDS_TO_LOAD)
-                except BaseException:
-                    self.close(patience=0)
-                    raise
-            return self._home
+            if self._host and self._host.is_alive():
+                return
+            self.close()
+            self._host = self._new_host()
+            self._stop = weakref.finalize(self, self._host.stop, _SECONDS_TO_EXIT)
+            try:
+                self._result(_SECONDS_TO_LOAD, "", ())
+            except BaseException:
+                self.close(patience=0)
+                raise
 
     def call(self, seconds: float, method: str, *arguments: Any) -> Any:
         """Raises TimeoutError, CodeError, or the InputError that the object raised. Loading is not timed."""
         with self.lock:
-            return self._result(self.start().send(seconds, method, arguments), seconds)
+            self.start()
+            return self._result(seconds, method, arguments)
 
     def tell(self, method: str, *arguments: Any) -> None:
         """Calls a method without waiting, unless the object is gone."""
-        if home := self._home:
-            home.send(_SECONDS_TO_LOAD, method, arguments)
+        if host := self._host:
+            host.submit(host.exchange, _SECONDS_TO_LOAD, method, arguments)
 
     def close(self, patience: float = _SECONDS_TO_EXIT) -> None:
-        home, self._home = self._home, None
-        if home and self._stop.detach():
-            home.stop(patience)
+        """Gives a process so many seconds to run its exit handlers, and then ends it and all that it started."""
+        host, self._host = self._host, None
+        if host and self._stop.detach():
+            host.stop(patience)
 
-    def _result(self, reply: Future[Reply], seconds: float) -> Any:
+    def _result(self, seconds: float, method: str, arguments: Any) -> Any:
+        reply = self._host.submit(self._host.exchange, seconds, method, arguments)
         if not wait([reply], min(seconds, threading.TIMEOUT_MAX)).done:
             self.close(patience=0)
             raise TimeoutError(f"no result in {seconds:g} s")
@@ -114,23 +114,25 @@ class Runner:
         return value
 
 
-class _Thread:
-    """A thread cannot be ended, so one that hangs is left behind."""
-
-    is_alive = True
+class _Thread(Worker):
+    """Holds a runner's object in this process. A thread cannot be ended, so one that hangs is left behind."""
 
     def __init__(self, make: Callable[[], Any]) -> None:
-        self._get, self._worker = cache(make), Worker()
+        super().__init__()
+        self.exchange = partial(_reply, cache(make))
 
-    def send(self, _seconds: float, method: str, arguments: tuple[Any, ...]) -> Future[Reply]:
-        return self._worker.submit(lambda: _reply(self._get, method, arguments))
+    def is_alive(self) -> bool:
+        return True
 
-    def stop(self, _patience: float = 0) -> None:
-        self._worker.close()
+    def stop(self, _patience: float) -> None:
+        self.close()
 
 
-class _Process:
-    def __init__(self, make: Callable[[], Any], *, quiet: bool) -> None:
+class _Process(Worker):
+    """Holds a runner's object in another process, to which its thread passes each call."""
+
+    def __init__(self, make: Callable[[], Any], quiet: bool) -> None:
+        super().__init__()
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", "-c", _START, *map(os.path.abspath, sys.path)],
             stdin=subprocess.PIPE,
@@ -140,44 +142,39 @@ class _Process:
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
-        self._worker = Worker()
-        self._worker.submit(lambda: pickle.dump(make, self._process.stdin))
+        self.submit(pickle.dump, make, self._process.stdin)
 
-    @property
-    def is_alive(self) -> bool:
-        return self._process.poll() is None
-
-    def send(self, seconds: float, method: str, arguments: tuple[Any, ...]) -> Future[Reply]:
-        return self._worker.submit(lambda: self._exchange(pickle.dumps((seconds, method, arguments))))
-
-    def stop(self, patience: float = _SECONDS_TO_EXIT) -> None:
-        """Gives the process so many seconds to run its exit handlers, and then ends it and all that it started."""
-        self._worker.submit(self._process.stdin.close)
-        wait([self._worker.submit(self._process.wait)], patience)
-        _kill(self._process.pid, self._process.kill)
-        self._process.wait()
-        self._worker.submit(self._process.stdout.close)
-        self._worker.close()
-
-    def _exchange(self, message: bytes) -> Reply:
+    def exchange(self, *call: Any) -> Any:
+        message = pickle.dumps(call)
         with suppress(OSError, ValueError):
             self._process.stdin.write(message)
             self._process.stdin.flush()
-            ending, value = json.loads(self._process.stdout.readline())
-            return ending, value
+            return json.loads(self._process.stdout.readline())
         return "exited", f"its process exited with status {self._process.wait()}"
 
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
 
-def _kill(group: int, kill_leader: Callable[[], object]) -> None:
+    def stop(self, patience: float) -> None:
+        self.submit(self._process.stdin.close)
+        wait([self.submit(self._process.wait)], patience)
+        _kill(self._process.pid)
+        self._process.wait()
+        self.submit(self._process.stdout.close)
+        self.close()
+
+
+def _kill(leader: int) -> None:
+    """Ends a process and, except on Windows, its whole group."""
     with suppress(OSError):
         if sys.platform == "win32":
-            kill_leader()
+            os.kill(leader, signal.SIGTERM)
         else:
-            os.killpg(group, signal.SIGKILL)
+            os.killpg(leader, signal.SIGKILL)
 
 
-def _reply(get: Callable[[], Any], method: str, arguments: tuple[Any, ...]) -> Reply:
-    """Without a method, it only makes the object."""
+def _reply(get: Callable[[], Any], _seconds: float, method: str, arguments: Any) -> tuple[str, Any]:
+    """Returns how a call ended, and its value or its error's message. Without a method, it only makes the object."""
     try:
         kept = get()
         return "returned", getattr(kept, method)(*arguments) if method else None
@@ -199,22 +196,20 @@ def serve() -> None:
     get = cache(pickle.load(requests))
     inbox: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
-    for seconds, method, arguments in iter(inbox.get, None):
-        # This timer needs no turn of the interpreter, so it ends even a busy process whose run was killed.
-        faulthandler.dump_traceback_later(min(seconds, 10**6) + _SECONDS_TO_EXIT, file=nowhere, exit=True)
-        reply = _reply(get, method, arguments)
-        faulthandler.cancel_dump_traceback_later()
-        if not method:  # What has been loaded stays, so later searches for garbage can skip it.
-            gc.freeze()
-        with suppress(OSError):
+    with suppress(OSError), replies:
+        for seconds, method, arguments in iter(inbox.get, None):
+            # This timer needs no turn of the interpreter, so it ends even a busy process whose run was killed.
+            faulthandler.dump_traceback_later(min(seconds, 10**6) + _SECONDS_TO_EXIT, file=nowhere, exit=True)
+            reply = _reply(get, seconds, method, arguments)
+            faulthandler.cancel_dump_traceback_later()
+            if not method:  # What has been loaded stays, so later searches for garbage can skip it.
+                gc.freeze()
             replies.write(json.dumps(reply).encode() + b"\n")
             replies.flush()
-    with suppress(OSError):
-        replies.close()
 
 
 def _end_children() -> None:
-    """A run that was killed cannot end what this process started."""
+    """Ends what this process started, since a run that was killed cannot."""
     import psutil
 
     for child in psutil.Process().children(recursive=True):
@@ -229,30 +224,27 @@ def _listen(requests: IO[bytes], inbox: SimpleQueue[Any]) -> None:
             inbox.put(pickle.load(requests))
     inbox.put(None)
     time.sleep(_SECONDS_TO_EXIT)
-    _kill(os.getpid(), lambda: os._exit(1))
+    _kill(os.getpid())
 
 
 class Pool:
     """Lends a fixed number of runners. The same key gets the same runner until it is released."""
 
-    def __init__(self, runners: Iterable[Runner]) -> None:
-        self._keys: dict[Runner, set[object]] = {runner: set() for runner in runners}
+    def __init__(self, runners: list[Runner]) -> None:
+        self.runners = runners
+        self._lent: dict[object, Runner] = {}
         self._lock = threading.Lock()
 
     def runner_for(self, key: object) -> Runner:
         with self._lock:
-            runner = min(
-                self._keys, key=lambda runner: (key not in self._keys[runner], len(self._keys[runner]))
-            )
-            self._keys[runner].add(key)
-            return runner
+            if key not in self._lent:
+                self._lent[key] = min(self.runners, key=list(self._lent.values()).count)
+            return self._lent[key]
 
-    def release(self, key: object) -> Runner:
-        runner = self.runner_for(key)
+    def release(self, key: object) -> Runner | None:
         with self._lock:
-            self._keys[runner].discard(key)
-        return runner
+            return self._lent.pop(key, None)
 
     def close(self) -> None:
-        for runner in self._keys:
+        for runner in self.runners:
             runner.close()

@@ -8,8 +8,7 @@ from botwell.engine.spec import RunSpec
 from botwell.errors import BotwellError, InputError
 from botwell.providers.apps import App
 from botwell.providers.base import Provider
-from botwell.providers.check_functions import CheckFunction
-from botwell.providers.checker import Checker
+from botwell.providers.checker import Checker, CheckFunction
 from botwell.providers.tools import LiveTools
 from botwell.providers.user_code import Code
 from botwell.record import CHECKS_MODEL, FUNCTION, TOOLS_MODEL, Contestant, Run, Setup, Tool

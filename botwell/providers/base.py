@@ -11,6 +11,7 @@ from botwell.record import (
     Attachment,
     Call,
     Failure,
+    FailureKind,
     Key,
     Message,
     Model,
@@ -30,7 +31,15 @@ Place = tuple[int, int]  # in a request: the number of a message, and an offset 
 
 
 @dataclass(frozen=True)
+class Outcome:
+    call: Call
+    retry_after: float | None = None  # seconds that the server asked us to wait
+
+
+@dataclass(frozen=True)
 class Request:
+    """One call to make, with all that a provider, the budget and the forecast need to know of it."""
+
     key: Key
     model: Model
     messages: tuple[Message, ...]
@@ -56,7 +65,7 @@ class Request:
 
     @property
     def other_model(self) -> str | None:
-        """Who is called, unless it is the job's own model in its own role."""
+        """Names who is called, unless it is the job's own model in its own role."""
         is_partner = self.turn is not None and self.turn.role in ("user", "tool")
         return self.model.name if is_partner or self.model.name != self.key.model else None
 
@@ -78,14 +87,14 @@ class Request:
 
     @cached_property
     def schema_bytes(self) -> int:
-        """The size of the tools' definitions and of the output schema."""
+        """Gives the size of the tools' definitions and of the output schema."""
         own = [self.output_schema and self.output_schema.schema, not self.tools and self.params.get("tools")]
         sizes = (len(json.dumps(schema, ensure_ascii=False).encode()) for schema in own if schema)
         return sum(sizes) + sum(tool.size for tool in self.tools)
 
     @property
     def cacheable_prefixes(self) -> list[Place]:
-        """The places in `shared_until` whose openings are long enough for a vendor's prompt cache."""
+        """Lists the places in `shared_until` whose openings are long enough for a vendor's prompt cache."""
 
         def size(place: Place) -> int:
             return self.schema_bytes + sum(message.size for message in self.messages[: place[0]]) + place[1]
@@ -94,7 +103,7 @@ class Request:
 
     @cached_property
     def prompt_bytes(self) -> int:
-        """The size of its text and its schemas. Attachments are counted in tokens."""
+        """Gives the size of its text and its schemas. Attachments are counted in tokens."""
         return self.schema_bytes + sum(message.size for message in self.messages)
 
     @property
@@ -103,7 +112,7 @@ class Request:
 
     @property
     def most_input(self) -> int:
-        """The most tokens that it can be billed as. No tokenizer makes more than a token of a byte."""
+        """Gives the most tokens that it can be billed as. No tokenizer makes more than a token of a byte."""
         attached = sum(prices.attachment_tokens(self.model, attachment)[1] for attachment in self.attachments)
         return self.prompt_bytes + attached + (_TOKENS_OF_TOOL_USE if self.schema_bytes else 0)
 
@@ -118,15 +127,13 @@ class Request:
         return limited
 
     def worst_case(self, extra_bytes: int = 0) -> float | None:
+        """Returns the most that it can cost, or None where the price is unknown."""
         if self.model.is_code:
             return 0.0
         return prices.worst_case(self.model, self.most_input + extra_bytes, self.most_output)
 
-
-@dataclass(frozen=True)
-class Outcome:
-    call: Call
-    retry_after: float | None = None  # seconds that the server asked us to wait
+    def failed(self, kind: FailureKind, reason: object) -> Outcome:
+        return Outcome(Call(self.key, error=Failure(kind, str(reason))))
 
 
 def billed(call: Call, cost: float) -> Call:

@@ -8,8 +8,10 @@ import os
 import sys
 import sysconfig
 import threading
+import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, chdir, contextmanager, nullcontext, suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from itertools import product
@@ -33,22 +35,20 @@ class Code:
 
     path: Path | None
     function: Function | str = ""
-    files: dict[str, str] = field(
-        default_factory=dict
-    )  # the hash of each of its files, when it was first loaded
+    files: dict[str, str] = field(default_factory=dict)  # the hash of each, when it was first loaded
 
-    def described_by(self, runner: Runner) -> dict[str, Any]:
-        """Loads the code for the first time, and pins its files. Raises InputError where it cannot be loaded."""
+    def described_by(self, runner: Runner) -> list[Any]:
+        """Loads the code for the first time, pins its files, and returns the rest of what its `describe` gives."""
         try:
-            description: dict[str, Any] = runner.call(_SECONDS_TO_DESCRIBE, "describe")
+            files, *description = runner.call(_SECONDS_TO_DESCRIBE, "describe")
         except (CodeError, TimeoutError) as error:
             raise InputError(f"{self.path or 'The function'} cannot be loaded: {error}") from None
-        self.files.update(description["files"])
-        return description
+        self.files.update(files)
+        return list(description)
 
     @property
     def digest(self) -> str:
-        """Changes with the code, but not with the folder that it is in."""
+        """Gives a hash that changes with the code, but not with the folder that it is in."""
         if isinstance(self.function, str):
             return _hash(repr([self.function, *sorted(self.files.values())]).encode())
         with suppress(OSError, TypeError):
@@ -67,7 +67,7 @@ class Copy:
 
     @contextmanager
     def active(self, *, may_move: bool = False) -> Iterator[None]:
-        """A change of the working folder lasts only where `may_move` is true, and only for this copy."""
+        """Puts this copy's modules and working folder in place. A change of folder lasts only if it `may_move`."""
         others = self._take_modules()
         sys.modules.update(self._modules)
         try:
@@ -85,6 +85,7 @@ class Copy:
         return partial(chdir, self._working_folder) if self._folders else nullcontext
 
     def load(self, code: Code) -> ModuleType:
+        """Runs the file in this copy, unless it is loaded already."""
         path = code.path
         assert path
         if not path.is_file():
@@ -106,13 +107,9 @@ class Copy:
         found: Function | None = getattr(module, code.function, None)
         if callable(found):
             return found
-        own = [
-            name
-            for name, value in vars(module).items()
-            if getattr(value, "__module__", "") == module.__name__
-        ]
-        hint = did_you_mean(code.function, own) or (f" It has {listed(own)}." if own else "")
-        raise InputError(f"{code.path} has no function {code.function!r}.{hint}")
+        raise InputError(
+            f"{code.path} has no function {code.function!r}.{did_you_mean(code.function, vars(module))}"
+        )
 
     def files(self) -> dict[str, str]:
         """Returns the hash of each file that is loaded, or that an import inside a function may load later."""
@@ -131,6 +128,7 @@ class Copy:
         gc.collect()
 
     def _take_modules(self) -> dict[str, Any]:
+        """Takes the user's modules out of `sys.modules`."""
         if not self._folders:
             return {}
         unknown = set(sys.modules) - self._foreign
@@ -192,51 +190,83 @@ def _hash(source: bytes) -> str:
     return hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest()[:16]
 
 
-def arguments_of(function: Function, title: str, offered: Sequence[str]) -> dict[str, str]:
+class LoadedFunction:
+    """A function of the user's, as its runner holds it."""
+
+    def __init__(self, code: Code, title: str, offered: Sequence[str], into: Copy | None = None) -> None:
+        """The function may take any of the `offered` arguments. It is loaded `into` a copy, or into one of its own."""
+        self._copy = into or Copy()
+        self.function = self._copy.function(code)
+        self._parameters = _parameters(self.function, title, offered)
+        self.arguments = list(self._parameters.values())
+        self._in_place = self._copy.active if into else self._copy.stay()
+        self._shares_loop = not (code.path or into)  # Such a function is called from several threads.
+
+    def describe(self) -> tuple[dict[str, str], list[str], bool]:
+        """Returns its files, the arguments that it takes, and whether it is async."""
+        is_async = any(map(inspect.iscoroutinefunction, (self.function, type(self.function).__call__)))
+        return self._copy.files(), self.arguments, is_async
+
+    def timed_call(self, values: dict[str, Any], **uncopied: Any) -> tuple[Any, float]:
+        """Calls it with copies of the values that it names. Returns its result, and the seconds that it took."""
+        values = deepcopy({name: values[name] for name in self.arguments if name in values}) | uncopied
+        with self._in_place():
+            started = time.perf_counter()
+            result = self.function(
+                **{parameter: values[name] for parameter, name in self._parameters.items()}
+            )
+            seconds = time.perf_counter() - started
+            if inspect.isawaitable(result):
+                result, seconds = _run(_timed(result, seconds), shared=self._shares_loop)
+        return result, seconds
+
+
+def _parameters(function: Function, title: str, offered: Sequence[str]) -> dict[str, str]:
     """Maps each parameter to the offered argument that it names. If none does, the first gets the first."""
     try:
-        parameters = inspect.signature(function).parameters.values()
-    except ValueError:
+        signature = inspect.signature(function)
+        names = [
+            name
+            for name, parameter in signature.parameters.items()
+            if parameter.kind != parameter.VAR_KEYWORD
+        ]
+        found = {name: name for name in names if name in offered} or dict.fromkeys(names[:1], offered[0])
+        signature.bind(**found)
+        if not found:
+            raise TypeError("it names no argument")
+    except (TypeError, ValueError) as error:
         raise InputError(
-            f"{title} has no signature. Wrap it in a function that takes `{offered[0]}`."
+            f"{title} cannot be called: {error}. It may take, by name, any of {listed(offered)}."
         ) from None
-    named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
-    found = {p.name: p.name for p in named if p.name in offered}
-    if named and not found:
-        found = {named[0].name: offered[0]}
-    variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
-    unmet = [
-        p.name for p in parameters if p.name not in found and p.default is p.empty and p.kind not in variadic
-    ]
-    if unmet or not found:
-        problem = f"needs the argument {listed(unmet)}" if unmet else "names no argument"
-        raise InputError(f"{title} {problem}. It may take, by name, any of {listed(offered, len(offered))}.")
     return found
 
 
-def awaited(result: Any, *, shared: bool = False) -> Any:
-    """Waits for what an async function returned, on this thread's event loop or on the one that threads share.
-
-    Loops are kept, since a client is bound to the loop on which it was first used.
-    """
-    if not inspect.isawaitable(result):
-        return result
-    import asyncio  # It is slow to import.
-
-    if shared:
-        return asyncio.run_coroutine_threadsafe(_without_exit(result), _loop(None)).result()
-    return _loop(threading.get_ident()).run_until_complete(_without_exit(result))
+def awaited(result: Any) -> Any:
+    """Waits for what a function returned, if it is async."""
+    return _run(_timed(result, 0))[0] if inspect.isawaitable(result) else result
 
 
-async def _without_exit(result: Awaitable[Any]) -> Any:
+async def _timed(result: Awaitable[Any], before: float) -> tuple[Any, float]:
+    """Starts the clock once the loop takes the call up, since other calls may block it until then."""
+    started = time.perf_counter()
     try:
-        return await result
+        return await result, before + time.perf_counter() - started
     except SystemExit as error:  # It would end the loop.
         raise RuntimeError(described(error)) from None
 
 
+def _run(coroutine: Any, *, shared: bool = False) -> Any:
+    """Runs a coroutine on this thread's event loop, or on the one that threads share."""
+    import asyncio  # It is slow to import.
+
+    if shared:
+        return asyncio.run_coroutine_threadsafe(coroutine, _loop(None)).result()
+    return _loop(threading.get_ident()).run_until_complete(coroutine)
+
+
 @cache
 def _loop(thread: int | None) -> Any:
+    """Keeps each loop, since a client is bound to the one on which it was first used."""
     import asyncio
 
     loop = asyncio.new_event_loop()

@@ -145,6 +145,13 @@ def test_a_wrong_name_is_refused_with_advice(botwell, given, told):
     assert told in botwell(*JUDGED, "--app", given, status=2).said
 
 
+@pytest.mark.parametrize("arguments", ["", "*texts", "**options", "prompt, /", "prompt, user"])
+def test_a_function_that_cannot_be_called_by_name_is_refused_before_any_call(botwell, server, arguments):
+    write("return 'fine'", arguments)
+    botwell(*APP, status=2)
+    assert server.asked == []
+
+
 def test_a_config_file_finds_it_beside_itself(botwell):
     Path("sub").mkdir()
     Path("rag.py").rename("sub/rag.py")
