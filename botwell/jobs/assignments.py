@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import product
 
 from botwell.errors import InputError
 from botwell.jobs.kinds.audit import DAMAGES
@@ -13,14 +14,13 @@ from botwell.wording import listed
 MOST_REVIEWS = 500_000
 _AUDITED_ANSWERS = 2
 
-_Panels = dict[str, list[str]]  # for each author, the graders of its answer to one question
+_Panels = dict[str, list[str]]  # It maps each author to the graders of its answer to one question.
 
 
 def with_assignments(setup: Setup, absent: Collection[str] = ()) -> Setup:
-    """Every contestant answers every question that has been asked."""
-    settings, writers = setup.settings, [contestant.writer for contestant in setup.contestants]
-    most = settings.graders_per_essay or len(setup.graders)
-    per_question = sum(min(most, len(set(setup.graders) - {writer})) for writer in writers)
+    """Has every contestant answer every question that has been asked."""
+    most = setup.settings.graders_per_essay or len(setup.graders)
+    per_question = sum(min(most, len(set(setup.graders) - {author.writer})) for author in setup.contestants)
     if (reviews := per_question * sum(len(domain.questions) for domain in setup.domains)) > MOST_REVIEWS:
         raise InputError(
             f"This run would take {reviews:,} reviews, and the limit is {MOST_REVIEWS:,}. "
@@ -28,26 +28,43 @@ def with_assignments(setup: Setup, absent: Collection[str] = ()) -> Setup:
         )
     check_graders(setup)
     for domain in setup.domains:
-        setup = assign_jobs(
-            setup, [q.id for q in domain.questions if not q.retries], setup.contestants, setup.graders, absent
-        )
+        questions = [question.id for question in domain.questions if not question.retries]
+        setup = assign_jobs(setup, questions, setup.contestants, setup.graders, absent)
     return with_audits(setup)
 
 
 def with_audits(setup: Setup) -> Setup:
+    """Has each grader review damaged copies of a few answers, where the run has an audit."""
     if not setup.settings.audit:
         return setup
-    asked = [q.id for domain in setup.domains if not domain.empathy_only for q in domain.questions]
-    ranked = {question: setup.assignments.get(question, {}) for question in asked}
-    writers = {contestant.name: contestant.writer for contestant in setup.contestants}
     # An audit that has begun keeps its damages, so that resuming an older run buys no new ones.
     damages = dict.fromkeys(job.damage for job in setup.jobs_of("audit")) or DAMAGES
+    audited = {grader: _audited_answers(setup, grader) for grader in setup.graders}
     return setup.with_jobs(
         Job("audit", grader, question, author, damage=damage)
         for damage in damages
-        for grader, answers in pick_audits(setup.audits, ranked, setup.graders, writers).items()
+        for grader, answers in audited.items()
         for question, author in answers
     )
+
+
+def _audited_answers(setup: Setup, grader: str) -> list[tuple[str, str]]:
+    """Picks the first answers of others that a grader is to grade, since the audit needs their real grades too."""
+    own = {author.name for author in setup.contestants if author.writer == grader}
+    questions = (
+        question for domain in setup.domains if not domain.empathy_only for question in domain.questions
+    )
+    picked = list(setup.audits.get(grader, ()))
+    spare: list[tuple[str, str]] = []  # These are by authors already picked. Two styles test more than one.
+    for question in questions:
+        if len(picked) >= _AUDITED_ANSWERS:
+            break
+        panels = setup.assignments.get(question.id, {}).items()
+        for _, author in sorted((panel.index(grader), author) for author, panel in panels if grader in panel):
+            if author not in own:
+                group = spare if any(author == name for _, name in picked) else picked
+                group.append((question.id, author))
+    return list(dict.fromkeys(picked + spare))[:_AUDITED_ANSWERS]
 
 
 def assign_jobs(
@@ -63,14 +80,15 @@ def assign_jobs(
     settings = setup.settings
     if settings.graders_per_essay:  # An answer's few graders should be different models.
         graders = list(dict.fromkeys(_first_name(setup, grader, graders) for grader in graders))
-    writers = {c.name: _first_name(setup, c.writer, graders) for c in setup.contestants}
+    writers = {author.name: _first_name(setup, author.writer, graders) for author in setup.contestants}
+    existing = {
+        question: {writers[name]: panel for name, panel in panels.items()}
+        for question, panels in setup.assignments.items()
+    }
     by_writer = assign(
-        {
-            q: {writers[name]: panel for name, panel in panels.items()}
-            for q, panels in setup.assignments.items()
-        },
+        existing,
         questions,
-        list(dict.fromkeys(writers[contestant.name] for contestant in contestants)),
+        list(dict.fromkeys(writers[author.name] for author in contestants)),
         graders,
         per_answer=settings.graders_per_essay,
         self_grading=settings.self_grading,
@@ -78,23 +96,19 @@ def assign_jobs(
         absent=absent,
         shared=shared,
     )
-    models = [c.model for c in contestants if c.model and c.model not in setup.apps]
-    assignments = {
-        question: {
-            c.name: tuple(
-                name
-                for name in by_writer[question][writers[c.name]]
-                if (settings.self_grading and c.model in models) or not setup.are_one_model(name, c.writer)
-            )
-            for c in contestants
-        }
-        for question in questions
-    }
-    identities = [Job("identity", model) for model in models if settings.ask_identity]
-    asked = (q for q in setup.questions if q.id in assignments)
+    models = [author.model for author in contestants if author.model and author.model not in setup.apps]
+    assignments: Assignments = {question: {} for question in questions}
+    for author, question in product(contestants, questions):
+        may_grade_itself = settings.self_grading and author.model in models
+        assignments[question][author.name] = tuple(
+            grader
+            for grader in by_writer[question][writers[author.name]]
+            if may_grade_itself or not setup.are_one_model(grader, author.writer)
+        )
+    is_live = any(author.model for author in contestants)
+    asked = (question for question in setup.questions if is_live and question.id in assignments)
     first_messages = [job for question in asked for job in openings(settings.user_model, question)]
-    if not any(contestant.model for contestant in contestants):
-        first_messages = []
+    identities = [Job("identity", model) for model in models if settings.ask_identity]
     return setup.with_jobs([*first_messages, *jobs_for(assignments, contestants), *identities])
 
 
@@ -157,7 +171,7 @@ class _Design:
         self.graders = random.Random(seed).sample(sorted(graders), len(graders))
         self._per_answer = per_answer
         self._loads: Counter[str] = Counter()
-        self._firsts: Counter[str] = Counter()  # a tight budget pays for the first reviews only
+        self._firsts: Counter[str] = Counter()  # A tight budget pays for the first reviews only.
         for answers in existing.values():
             for author, panel in answers.items():
                 peers = [name for name in panel if name != author]
@@ -184,7 +198,7 @@ class _Design:
                 self._add(panels[author], name)
 
     def give_share(self, panels: _Panels, newcomers: list[str]) -> None:
-        """A model that joins later grades as many answers as the others did, on top of their graders."""
+        """Has a model that joins later grade as many answers as the others did, on top of their graders."""
         for grader in newcomers:
             free = [author for author, panel in panels.items() if grader not in panel]
             free.sort(key=lambda name: (len(panels[name]), self._chance.random()))
@@ -192,7 +206,7 @@ class _Design:
                 self._add(panels[author], grader)
 
     def _queue(self, panels: _Panels) -> list[str]:
-        """Those who already grade this question come first, and then those with the least to do."""
+        """Puts first those who already grade this question, and then those with the least to do."""
         here = Counter(name for author, panel in panels.items() for name in panel if name != author)
         shuffled = self._chance.sample(self.graders, len(self.graders))
         queue = sorted(shuffled, key=lambda name: (-here[name], self._loads[name]))
@@ -206,43 +220,18 @@ class _Design:
 
 
 def check_graders(setup: Setup) -> None:
-    if setup.settings.reviews:
-        writers = [_first_name(setup, c.writer, setup.graders) for c in setup.contestants]
-        graders = [_first_name(setup, name, setup.graders) for name in setup.graders]
-        check_design(writers, graders, setup.settings.graders_per_essay)
-
-
-def check_design(authors: Sequence[str], graders: Sequence[str], per_answer: int | None) -> None:
-    if ungraded := [author for author in authors if set(graders) <= {author}]:
+    """Raises InputError where the graders could not give grades that can be compared."""
+    if not setup.settings.reviews:
+        return
+    graders = {_first_name(setup, name, setup.graders) for name in setup.graders}
+    writers = (_first_name(setup, author.writer, setup.graders) for author in setup.contestants)
+    peer_counts = {writer: len(graders - {writer}) for writer in writers}
+    if ungraded := [writer for writer, count in peer_counts.items() if not count]:
         raise InputError(
-            f"No one but itself, under any name, would grade {listed(dict.fromkeys(ungraded))}. "
-            "Name two other models with --judges."
+            f"No one but itself, under any name, would grade {listed(ungraded)}. Name two other models with --judges."
         )
-    if per_answer == 1 and any(len(set(graders) - {author}) > 1 for author in authors):
+    if setup.settings.graders_per_essay == 1 and max(peer_counts.values(), default=0) > 1:
         raise InputError(
             "With --graders 1, an answer's quality cannot be told from its grader's severity. "
             "Use --graders 2 or more, or one judge for all."
         )
-
-
-def pick_audits(
-    existing: dict[str, tuple[tuple[str, str], ...]],
-    assignments: Assignments,
-    graders: Sequence[str],
-    writers: dict[str, str],
-) -> dict[str, tuple[tuple[str, str], ...]]:
-    """Picks for each grader the first answers of others that it is to grade, since it needs their real grades too."""
-    audits = {}
-    for grader in graders:
-        picked = list(existing.get(grader, ()))
-        spare: list[tuple[str, str]] = []  # of authors already picked, since two styles test more than one
-        for question, answers in assignments.items():
-            if len(picked) >= _AUDITED_ANSWERS:
-                break
-            turns = [(panel.index(grader), author) for author, panel in answers.items() if grader in panel]
-            for _, author in sorted(turns):
-                if writers.get(author, author) != grader:
-                    group = spare if any(author == name for _, name in picked) else picked
-                    group.append((question, author))
-        audits[grader] = tuple(dict.fromkeys(picked + spare))[:_AUDITED_ANSWERS]
-    return audits

@@ -53,10 +53,12 @@ def blind(answer: str, author: Model, asked: str = "") -> str:
     return _masked(strip_thinking(answer, asked), author, asked)
 
 
-def blind_conversation(held: Sequence[Session], author: Model, asked: str) -> str:
-    """Once the author has named itself, in a reply or in a tool's arguments, others may repeat the name."""
-    own = transcript([tuple(turn for turn in session if turn.role == "assistant") for session in held])
-    text = transcript(held)
+def blind_conversation(conversation: Sequence[Session], author: Model, asked: str) -> str:
+    """Returns the transcript, masked throughout if the author names itself, since others may repeat the name."""
+    own = transcript(
+        [tuple(turn for turn in session if turn.role == "assistant") for session in conversation]
+    )
+    text = transcript(conversation)
     return text if _masked(own, author, asked) == own else _masked(text, author, asked)
 
 
@@ -74,21 +76,25 @@ def fence(answer: str) -> str:
 def _masked(text: str, author: Model, asked: str) -> str:
     """Masks the author's names, except where they are the answer's content."""
     pattern = _name_pattern(author.name, author.model_id)
-    names = [name for name in pattern.finditer(text) if name["name"]]
-    if not names or any(name["name"] for name in pattern.finditer(asked)):
+    names = [found for found in pattern.finditer(text) if found["name"]]
+    if not names or _holds_name(asked, pattern):
         return text
-    if names[-1][0] in (final.strip(" \n*.") for final in (text, boxed(text), *announced(text))):
-        return text
-    if not any(name["family"] for name in names) and _lists_makers(text, pattern):
+    final_answers = [final.strip(" \n*.") for final in (text, boxed(text), *announced(text))]
+    only_makers = not any(found["family"] for found in names)
+    if names[-1][0] in final_answers or (only_makers and _lists_makers(text, pattern)):
         return text
     asked = asked.casefold()
-    kept = {name for name in {name["name"] for name in names} if name.casefold() in asked}
-    return pattern.sub(lambda name: MASK if name["name"] and name["name"] not in kept else name[0], text)
+    hidden = {name for name in {found["name"] for found in names} if name.casefold() not in asked}
+    return pattern.sub(lambda found: MASK if found["name"] in hidden else found[0], text)
+
+
+def _holds_name(text: str, pattern: re.Pattern[str]) -> bool:
+    return any(found["name"] for found in pattern.finditer(text))
 
 
 def _lists_makers(text: str, own: re.Pattern[str]) -> bool:
     """Tells whether every paragraph that names the author's maker names another maker too."""
-    paragraphs = (part for part in text.split("\n\n") if any(name["name"] for name in own.finditer(part)))
+    paragraphs = (part for part in text.split("\n\n") if _holds_name(part, own))
     return all(_MAKERS.search(own.sub("", paragraph)) for paragraph in paragraphs)
 
 

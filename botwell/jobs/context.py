@@ -1,4 +1,4 @@
-"""What a job's script can look up about its run."""
+"""Looks up what a job's script needs to know about its run."""
 
 from collections import Counter
 from collections.abc import Hashable
@@ -23,7 +23,9 @@ class Context:
         self.models = {model.name: model for model in (*setup.models, CHECKS_MODEL)}
         self.contestants = {contestant.name: contestant for contestant in setup.contestants}
         # Domains take turns, so that a run which stops early has some of each.
-        self.questions = {q.id: q for q in in_turn(domain.questions for domain in setup.domains)}
+        self.questions = {
+            question.id: question for question in in_turn(domain.questions for domain in setup.domains)
+        }
         self.domains = {question.id: domain for domain in setup.domains for question in domain.questions}
         self.has_earlier_answers = any(contestant.written_by for contestant in setup.contestants)
 
@@ -31,11 +33,13 @@ class Context:
     def notes_jobs(self) -> dict[str, Job]:
         """Maps each question to the job that writes its notes, which its repeats share."""
         jobs = {job.question: job for job in self.setup.jobs_of("notes")}
-        return jobs | {q.id: jobs[q.copy_of] for q in self.questions.values() if q.copy_of in jobs}
+        return jobs | {
+            copy.id: jobs[copy.copy_of] for copy in self.questions.values() if copy.copy_of in jobs
+        }
 
     @cached_property
     def review_counts(self) -> Counter[tuple[str, str]]:
-        """The number of reviews, by question and grader."""
+        """Counts the reviews by question and grader."""
         return Counter((job.question, job.model) for job in self.setup.jobs_of("review"))
 
     @cached_property
@@ -72,7 +76,7 @@ class Context:
 
     @cached_property
     def _openings(self) -> Counter[Hashable]:
-        return Counter(_opening(q) for q in self.setup.questions)
+        return Counter(map(_opening, self.setup.questions))
 
     def answer_job(self, question: str, author: str) -> Job:
         return self.contestants[author].answer_job(question)
@@ -111,7 +115,7 @@ class Context:
 
     @cached_property
     def _earlier_hosts(self) -> dict[str, str]:
-        hosts = ((c.written_by, self.ledger.usual_host(c.name)) for c in self.setup.contestants)
+        hosts = ((old.written_by, self.ledger.usual_host(old.name)) for old in self.setup.contestants)
         return {writer: host for writer, host in hosts if writer and host}
 
     @cached_property
@@ -129,21 +133,19 @@ class Context:
     @cached_property
     def model_copy(self) -> dict[str, int]:
         return _copy_numbers(
-            {m.name: (m.server, m.model_id, m.params | m.grading_params) for m in self.setup.models}
+            {
+                model.name: (model.server, model.model_id, model.params | model.grading_params)
+                for model in self.setup.models
+            }
         )
 
     @cached_property
     def contestant_copy(self) -> dict[str, int]:
         sources: dict[str, object] = {name: name for name in self.contestants}
-        for name, contestant in self.contestants.items():
-            if model := self.models.get(contestant.model or ""):
-                sources[name] = (
-                    model.server,
-                    model.model_id,
-                    model.params | contestant.params,
-                    contestant.system,
-                    contestant.effort,
-                )
+        for name, author in self.contestants.items():
+            if model := self.models.get(author.model or ""):
+                params = model.params | author.params
+                sources[name] = model.server, model.model_id, params, author.system, author.effort
         return _copy_numbers(sources)
 
 
@@ -153,10 +155,9 @@ def _opening(question: Question) -> Hashable:
 
 def _copy_numbers(things: dict[str, object]) -> dict[str, int]:
     """Gives 1 to the first of its kind, 2 to its first copy, and so on."""
-    seen: Counter[int] = Counter()
+    seen: Counter[str] = Counter()
     numbers = {}
     for name, thing in things.items():
-        likeness = hash(repr(thing))
-        seen[likeness] += 1
-        numbers[name] = seen[likeness]
+        seen[repr(thing)] += 1
+        numbers[name] = seen[repr(thing)]
     return numbers

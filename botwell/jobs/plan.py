@@ -1,6 +1,6 @@
-"""The work of a run. What is left to do is the plan minus the ledger, in which an error is not done."""
+"""Lists the work of a run. What is left to do is the plan minus the ledger, in which an error is not done."""
 
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from botwell.jobs import tokens
 from botwell.jobs.context import Context
@@ -16,11 +16,11 @@ from botwell.wording import grouped
 # When money is short, every question gets this many graders an answer before any gets more.
 _FIRST_GRADERS = 3
 _BEFORE_ANSWERS = ("opening", "notes")
-_MOST_PLAYBACKS = 2_048  # each holds a prompt, and one that is dropped is only played again
+_MOST_PLAYBACKS = 2_048  # Each holds a prompt, and one that is dropped is only played again.
 
 
 class _Playback:
-    """A job's script, paused at a step. That step is None once the script has ended."""
+    """Holds a job's script, paused at a step. That step is None once the script has ended."""
 
     def __init__(self, job: Job, script: Script) -> None:
         self.job, self._script = job, script
@@ -48,9 +48,10 @@ class Plan(Context):
         first: list[list[Job]] = []
         later: dict[int, list[list[Job]]] = {}
         leading = grouped((job.question, job) for job in setup.jobs if job.kind in _BEFORE_ANSWERS)
+        called = [author for author in setup.contestants if author.model]
         for question in across_clusters(self.questions.values()):
             panels = setup.assignments.get(question.id, {})
-            answers = [c.answer_job(question.id) for c in setup.contestants if c.model and c.name in panels]
+            answers = [author.answer_job(question.id) for author in called if author.name in panels]
             checks = [check_job(question.id, author) for author in panels if question.check]
             first.append([*leading.get(question.id, ()), *answers, *checks])
             reviews = (
@@ -58,20 +59,16 @@ class Plan(Context):
             )
             for turn, jobs in enumerate(zip_longest(*reviews)):
                 stages = first if turn < _FIRST_GRADERS else later.setdefault(turn, [])
-                stages.append([job for job in jobs if job])
+                stages.append(list(filter(None, jobs)))
         others = [job for job in setup.jobs if job.kind not in (*_BEFORE_ANSWERS, "essay", "review", "audit")]
-        return [
-            *first,
-            *(stage for stages in later.values() for stage in stages),
-            others,
-            setup.jobs_of("audit"),
-        ]
+        return [*first, *chain(*later.values()), others, setup.jobs_of("audit")]
 
     def needs_verifying(self, model: str) -> bool:
         is_wanted = self.setup.settings.verify and traits_of(self.models[model]).is_verified
         return is_wanted and model not in self.ledger.reached
 
     def awaited(self, job: Job) -> list[Job]:
+        """Lists the unfinished jobs that this one must wait for."""
         return [other for other in KINDS[job.kind].waits_for(self, job) if not self.is_done(other)]
 
     def is_done(self, job: Job) -> bool:
@@ -106,6 +103,7 @@ class Plan(Context):
         return requests
 
     def request(self, key: Key, step: Step, max_tokens: int = 0) -> Request:
+        """Makes a step into a request, with all that the run's settings add."""
         kind, model, settings = KINDS[key.kind], self.models[step.model], self.setup.settings
         seed = {} if settings.seed is None else {"seed": settings.seed}
         params = seed | model.params | step.params
@@ -165,7 +163,7 @@ class Plan(Context):
             for earlier in self.ledger.replies(job.key())[: reply.key.step]:
                 playback.send(earlier)
         playback.send(reply)
-        if playback.step and not reply.cut_off:  # a reply that was cut off may yet be replaced
+        if playback.step and not reply.cut_off:  # A reply that was cut off may yet be replaced.
             self._keep(playback)
         return playback.step is not None
 
@@ -190,8 +188,7 @@ class Plan(Context):
         return None
 
     def _request_due(self, key: Key, step: Step) -> Request | None:
-        attempts = self.ledger.attempts(key)
-        if attempts and self._needs_no_call(key):
+        if self.ledger.attempts(key) and self._needs_no_call(key):
             return None
         request = self.request(key, step)
         limit = tokens.next_limit(request, self.setup.settings, self.ledger)

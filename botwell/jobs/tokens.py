@@ -1,4 +1,4 @@
-"""How many tokens a reply should take, and how many it may."""
+"""Works out how many tokens a reply should take, and how many it may."""
 
 from collections.abc import Iterable
 
@@ -11,15 +11,15 @@ from botwell.providers.servers import traits_of
 from botwell.record import Model, Settings
 from botwell.record.ledger import Ledger
 
-_THINKING = (0, 1500, 5000)  # at a medium effort, which is the usual default
+_THINKING = (0, 1500, 5000)  # This is at a medium effort, which is the usual default.
 _EFFORTS = {"none": 0.0, "minimal": 0.1, "low": 0.3, "medium": 1.0, "high": 2.0, "xhigh": 3.0, "max": 4.0}
 # Some reasoning models refuse a limit below their least budget for thought, 1,024.
 _SHORT_REPLY = 2_048
 _LEAST_TOKENS = 256
 _FEWEST_BYTES_PER_TOKEN = 3
-_TRIFLE = 1 / 1000  # of a budget: holding back so little is not worth the risk of a cut reply
-_MOST_HELD = 1 / 10  # of a budget, for one call that may fill its context
-_GROWTH = 3  # of the limit, after a cut reply
+_TRIFLE = 1 / 1000  # Holding back less than this share of a budget is not worth the risk of a cut reply.
+_MOST_HELD = 1 / 10  # One call that may fill its context holds back at most this share of a budget.
+_GROWTH = 3  # The limit grows so many times after a cut reply.
 
 
 def total(ranges: Iterable[Range]) -> Range:
@@ -48,11 +48,11 @@ def next_limit(request: Request, settings: Settings, ledger: Ledger) -> int | No
 
     A budget holds back each call's worst case, so under one the first limit is only what the reply should need.
     """
-    if request.model.is_code:  # it has no tokens, so the prompt need not be measured
+    if request.model.is_code:  # It has no tokens, so the prompt need not be measured.
         return traits_of(request.model).token_limits[0]
     cut_at = max((call.max_tokens or 0 for call in ledger.attempts(request.key) if call.cut_off), default=0)
     if cut_at and settings.budget is not None and KINDS[request.key.kind].is_optional:
-        return None  # its share of the budget allowed for one try
+        return None  # Its share of the budget allowed for one try.
     limits = standard_limits(request, settings)
     worst_case = prices.worst_case(request.model, 0, limits[0]) or 0.0
     is_fixed = _chosen_limit(request, settings) or _thinking_budget(request)

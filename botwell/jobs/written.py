@@ -4,7 +4,6 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from botwell.datasets.text import whole_characters
 from botwell.grading.thinking import strip_thinking, whole_text
@@ -13,9 +12,9 @@ from botwell.record import Job
 
 LONG_DOCUMENTS = "Long documents: yes"
 
-_SHORTEST = 12  # characters
+_FEWEST_CHARACTERS = 12
 _MOST_A_REPLY = 12
-_NEAR = 0.75  # the share of their wording that near-duplicates have in common
+_NEAR = 0.75  # Near-duplicates have this share of their wording in common.
 _ON_DOCUMENTS = re.compile(r"^\W*long documents\W+(yes|no)\W*\Z", re.I | re.M)
 _LIST_ITEM = re.compile(
     r"^[#* ]{0,6}(?:(?:prompt|question|test prompt) ?)?\d{1,2}\**[.):]\**\s|^[-*•] ", re.I | re.M
@@ -26,6 +25,7 @@ _PLACEHOLDER = re.compile(
     re.I,
 )
 _OWN_ANSWER = re.compile(r"\n[-* ]*(?:expected |sample )?(?:answer|response)\**:.*", re.I | re.S)
+_QUOTED = re.compile(r'^\s*["“](.*)["”],?\s*$', re.S)
 _PROMPT_KEYS = ("prompt", "question", "message", "text", "content")
 _NOT_A_PROMPT = re.compile(
     r"(?:sure\W+)?here (?:are|is) .{0,40}\bprompts\b|i(?:'m| am) sorry, but|i can(?:no|')t (?:help|assist)",
@@ -41,17 +41,20 @@ class Sheet:
 
 def facts_sheet(run: Context) -> Sheet:
     """Returns an empty sheet where none was written."""
-    text = next(
-        filter(None, (whole_text(run.ledger.reply(job.key())) for job in run.setup.jobs_of("facts"))), ""
-    )
+    text = _text_of(run, "facts", 0)
     said = _ON_DOCUMENTS.search(text)
     return Sheet(_ON_DOCUMENTS.sub("", text).strip(), bool(said and said[1].casefold() == "yes"))
 
 
 def document_for(run: Context, writing: Job) -> str:
     """Returns the long text that a batch of prompts is about, if any."""
-    jobs = (job for job in run.setup.jobs_of("document") if job.part == writing.part)
-    return next((whole_text(run.ledger.reply(job.key())) for job in jobs), "")
+    return _text_of(run, "document", writing.part)
+
+
+def _text_of(run: Context, kind: str, part: int) -> str:
+    return "".join(
+        whole_text(run.ledger.reply(job.key())) for job in run.setup.jobs_of(kind) if job.part == part
+    )
 
 
 def written_prompts(reply: str, cut_off: bool = False) -> list[str]:
@@ -62,7 +65,11 @@ def written_prompts(reply: str, cut_off: bool = False) -> list[str]:
 
 def is_usable(prompt: str) -> bool:
     """Tells whether it could be put to a model as it stands."""
-    return len(prompt) >= _SHORTEST and not _PLACEHOLDER.search(prompt) and not _NOT_A_PROMPT.match(prompt)
+    return (
+        len(prompt) >= _FEWEST_CHARACTERS
+        and not _PLACEHOLDER.search(prompt)
+        and not _NOT_A_PROMPT.match(prompt)
+    )
 
 
 class SeenTexts:
@@ -76,46 +83,31 @@ class SeenTexts:
         # Runs of letters serve languages without spaces too.
         letters = "".join(filter(str.isalnum, text.casefold()))
         own = {letters[at : at + 4] for at in range(max(1, len(letters) - 3))}
-        is_new = not any(_share_in_common(own, other) >= _NEAR for other in self._seen)
+        is_new = all(len(own & other) < _NEAR * len(own | other) for other in self._seen)
         self._seen.append(own)
         return is_new
 
 
-def _share_in_common(one: set[str], other: set[str]) -> float:
-    common = len(one & other)
-    return common / (len(one) + len(other) - common)
-
-
 def _array_items(text: str) -> list[str]:
     """Reads item by item, so that an array which is cut off or broken still gives those before the fault."""
-    opening = re.search(r'(?:^|:)\s*\[\s*(?=["{])', text, re.MULTILINE)
-    decoder, items, place = (
-        json.JSONDecoder(strict=False),
-        list[Any](),
-        opening.end() if opening else len(text),
-    )
+    opening = re.search(r'(?:^|:)\s*\[\s*(?=["{])', text, re.M)
+    rest, items = text[opening.end() :] if opening else "", []
     with suppress(ValueError, RecursionError):
-        while True:
-            item, place = decoder.raw_decode(text, place)
-            items.append(item)
-            place = len(text) - len(text[place:].lstrip(", \n\r\t"))
-    texts = (
-        next(filter(None, map(item.get, _PROMPT_KEYS)), None) if isinstance(item, dict) else item
-        for item in items
-    )
-    return [item for item in texts if isinstance(item, str)]
+        while rest:
+            item, end = json.JSONDecoder(strict=False).raw_decode(rest)
+            rest = rest[end:].lstrip(", \n\r\t")
+            items.append(
+                next(filter(None, map(item.get, _PROMPT_KEYS)), None) if isinstance(item, dict) else item
+            )
+    return [item for item in items if isinstance(item, str)]
 
 
 def _list_items(text: str, cut_off: bool) -> list[str]:
-    marks = _LIST_ITEM.findall(text)
-    # A list within an item has marks of another shape.
-    outer = re.sub(r"\d+", r"\\d+", re.escape(marks[0])) if marks else None
-    items = (
-        re.split(f"^{outer}", text, flags=re.M)[1:]
-        if outer
-        else [line for line in text.splitlines() if "?" in line]
-    )
-    return [
-        re.sub(r'^\s*["“](.*)["”],?\s*$', r"\1", _OWN_ANSWER.sub("", item), flags=re.S)
-        for item in items[: -1 if cut_off else None]
-    ]
+    """Reads the items of a list, or else each line that asks something. An answer below an item is left out."""
+    if first := _LIST_ITEM.search(text):
+        # A list within an item has marks of another shape than the first.
+        mark = re.sub(r"\d+", r"\\d+", re.escape(first[0]))
+        items = re.split(f"^{mark}", text, flags=re.M)[1:]
+    else:
+        items = [line for line in text.splitlines() if "?" in line]
+    return [_QUOTED.sub(r"\1", _OWN_ANSWER.sub("", item)) for item in items[: -1 if cut_off else None]]

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from botwell.analysis.peer.ranking import peer_scores
 from botwell.errors import InputError
-from botwell.jobs.assignments import assign, check_design, pick_audits
+from botwell.jobs.assignments import assign, check_graders, with_audits
+from botwell.record import Contestant, Domain, Job, Model, Question, Settings, Setup, jobs_for
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40)
 
@@ -173,13 +174,21 @@ def test_recorded_work_is_never_dropped():
     assert design(models[:3], models, 1, 2, 0, before) == before
 
 
+def setup_of(authors, graders, assignments=(), **settings):
+    models = tuple(Model(name, name) for name in dict.fromkeys([*authors, *graders]))
+    contestants = tuple(Contestant(name, model=name) for name in authors)
+    domain = Domain("d", "D", questions=tuple(map(Question, assignments)))
+    jobs = jobs_for(dict(assignments), contestants)
+    return Setup("", models, contestants, tuple(graders), (domain,), jobs, Settings(**settings))
+
+
 def test_only_designs_that_cannot_connect_are_refused():
-    check_design(["p", "q"], ["p", "q"], 1)
-    check_design(["p", "q", "r"], ["judge"], 1)
+    check_graders(setup_of("pq", "pq", graders_per_essay=1))
+    check_graders(setup_of("pqr", "j", graders_per_essay=1))
     with pytest.raises(InputError, match="--graders 2"):
-        check_design(["p", "q", "r"], ["p", "q", "r"], 1)
+        check_graders(setup_of("pqr", "pqr", graders_per_essay=1))
     with pytest.raises(InputError, match="--judges"):
-        check_design(["p", "q"], ["p"], None)
+        check_graders(setup_of("pq", "p"))
 
 
 def test_audits_prefer_different_authors_and_keep_their_picks():
@@ -188,8 +197,7 @@ def test_audits_prefer_different_authors_and_keep_their_picks():
         "q1": {"p": ("j", "k")},
         "q2": {"r": ("j",)},
     }
-    assert pick_audits({}, assignments, ["j", "k"], {}) == {
-        "j": (("q0", "p"), ("q2", "r")),
-        "k": (("q0", "p"), ("q1", "p")),
-    }
-    assert pick_audits({"j": (("q1", "p"),)}, assignments, ["j"], {}) == {"j": (("q1", "p"), ("q2", "r"))}
+    setup = setup_of("prj", "jk", assignments, audit=True)
+    assert with_audits(setup).audits == {"j": (("q0", "p"), ("q2", "r")), "k": (("q0", "p"), ("q1", "p"))}
+    begun = setup.with_jobs([Job("audit", "j", "q1", "p", damage="padded")])
+    assert with_audits(begun).audits["j"] == (("q1", "p"), ("q2", "r"))

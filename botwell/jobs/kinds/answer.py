@@ -1,4 +1,4 @@
-"""A contestant's answer to a question, which is one reply or a whole conversation, and the check of that answer."""
+"""Gets a contestant's answer, which is one reply or a whole conversation, and has it checked."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ from botwell.jobs.kinds.conversation import Conversation
 from botwell.jobs.kinds.simulated_user import openings
 from botwell.record import Call, Contestant, FinalAnswer, Job, Model, Question, Settings, answer_hash
 
-_MOST_RESTARTS = 5  # of a conversation whose state is lost before its check, since each is paid for
+_MOST_RESTARTS = 5  # A conversation whose state is lost starts again only so often, since each is paid for.
 
 
 class Answering(Kind):
@@ -25,7 +25,7 @@ class Answering(Kind):
 
     def script(self, run: Context, job: Job) -> Script:
         question, contestant = run.questions[job.question], run.contestants[job.author]
-        if contestant.model is None:  # it is supplied whole, or not at all
+        if contestant.model is None:  # It is supplied whole, or not at all.
             return
         if run.is_live(question):
             yield from Conversation(run, job).script()
@@ -57,7 +57,7 @@ class Checking(Kind):
     def script(self, run: Context, job: Job) -> Script:
         question, replies = run.questions[job.question], run.answer_replies(job.question, job.author)
         prompt = asked_text(run.setup.settings, run.contestants[job.author], question)
-        said = (m for session in sessions(replies, prompt) for m in session if m.role != "notebook")
+        said = (turn for session in sessions(replies, prompt) for turn in session if turn.role != "notebook")
         checked = answer_hash(replies[-1].message.text if replies else None)
         # A regrade buys no answer, and one from a file or an earlier run cannot be asked for again.
         is_live = run.setup.settings.policy != "regrade" and not any(reply.is_from_file for reply in replies)
@@ -88,6 +88,6 @@ def assess_answer(
     faults = [fault_of(call, question.tools) for call in last.tool_calls if question.tools and not last.turn]
     return FinalAnswer(
         blinded=None if copy == replies[-1].message.text else copy,
-        is_empty=len(replies) == 1 and not strip_thinking(text, prompt).strip(),  # from a file or an app
+        is_empty=len(replies) == 1 and not strip_thinking(text, prompt).strip(),
         tool_fault=next(filter(None, faults), ""),
     )

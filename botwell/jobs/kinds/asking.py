@@ -1,19 +1,19 @@
-"""A question as contestants get it, and as it is set out for those who grade it."""
+"""Sets a question out, for contestants and for those who grade their answers."""
 
 import hashlib
 import json
 from dataclasses import replace
-from typing import Any
 
 from botwell.grading.python.suites import instruction
 from botwell.jobs.context import Context
 from botwell.jobs.kinds.base import Step
-from botwell.record import APP, Contestant, Job, Message, Question, Settings, ToolChoice
+from botwell.record import Contestant, Job, Message, Question, Settings, ToolChoice
 
 TOKENS_OF_A_TURN = (40, 200, 700)
 
 
 def asked(settings: Settings, contestant: Contestant, question: Question) -> tuple[Message, ...]:
+    """Returns the messages that a contestant is sent, with its system prompt."""
     messages = question.messages
     if question.suite and messages and messages[-1].role == "user":
         told = f"{messages[-1].content}\n\n{instruction(question.suite)}"
@@ -33,19 +33,18 @@ def asked_text(settings: Settings, contestant: Contestant, question: Question) -
 
 def asking_step(run: Context, job: Job, messages: tuple[Message, ...], *, is_first: bool = True) -> Step:
     question, contestant = run.questions[job.question], run.contestants[job.author]
-    params, tools = contestant.params, run.tools(question)
-    if run.models[job.model].server == APP:
+    params, tools, is_app = contestant.params, run.tools(question), job.model in run.setup.apps
+    if is_app:
         # A conversation that starts again has a new id, since the app may have stored the old one's turns.
         identity = f"{run.setup.started} {job.author} {question.id}" + "'" * run.ledger.restarts[job]
-        conversation = hashlib.sha256(identity.encode()).hexdigest()
-        params = {"row": question.row, "conversation": conversation[:16]}
+        params = {"row": question.row, "conversation": hashlib.sha256(identity.encode()).hexdigest()[:16]}
     is_shared = messages and messages[0].role == "system" and run.has_common_opening(question)
     return Step(
         job.model,
         messages,
         params,
         contestant.effort,
-        () if run.models[job.model].server == APP else tools,
+        () if is_app else tools,
         _tool_choice(run, question) if is_first else None,
         question.output_schema,
         tokens=TOKENS_OF_A_TURN if tools or question.simulated_user else None,
@@ -60,9 +59,10 @@ def _tool_choice(run: Context, question: Question) -> ToolChoice | None:
 
 
 def task_text(run: Context, question: Question) -> str:
-    """The tools come first, since many questions share them."""
-    tools: list[dict[str, Any]] = [tool.as_chat()["function"] for tool in run.tools(question)]
-    listed = "\n".join(json.dumps(tool, ensure_ascii=False) for tool in tools)
+    """Returns the question as graders see it. The tools come first, since many questions share them."""
+    listed = "\n".join(
+        json.dumps(tool.as_chat()["function"], ensure_ascii=False) for tool in run.tools(question)
+    )
     choice = _tool_choice(run, question)
     parts = [
         listed and f"The tools that the assistant could call:\n\n{listed}",

@@ -1,4 +1,4 @@
-"""What a kind of job must say about itself."""
+"""Defines what a kind of job must say about itself."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
@@ -25,37 +25,35 @@ from botwell.record import (
 
 @dataclass(frozen=True)
 class Step:
-    """One request of a job. It may take several calls: retries, or a larger token limit."""
+    """A step is one request of a job. It may take several calls: retries, or a larger token limit."""
 
     model: str
     messages: tuple[Message, ...]
-    params: dict[str, Any] = field(default_factory=dict)  # beyond those that the model always gets
+    params: dict[str, Any] = field(default_factory=dict)  # These add to those that the model always gets.
     effort: str | None = None
     tools: tuple[Tool, ...] = ()
     tool_choice: ToolChoice | None = None
     output_schema: OutputSchema | None = None
-    question: Question | None = None  # for a check or a tool, the question that is being answered
-    answer_hash: str = ""  # of the answer that it is about, so that its reply never outlives that text
-    tokens: Range | None = None  # of its reply, where that is not what is usual for its kind
-    # How often it is taken at the least, usually and at the most, while the replies before it are unknown.
+    question: Question | None = None  # A check or a tool is told which question is being answered.
+    answer_hash: str = ""  # A reply about an answer holds its hash, and so never outlives that text.
+    tokens: Range | None = None  # This is its reply's length, where that is unusual for its kind.
+    # It is taken so often at the least, usually and at the most, while the replies before it are unknown.
     times: Range = (1, 1, 1)
     turn: Turn | None = None
-    shared_until: tuple[Place, ...] = ()  # where the openings end that other requests repeat
-    is_timed: bool = (
-        False  # a user would wait for its first token, so it is streamed where the run times that
-    )
+    shared_until: tuple[Place, ...] = ()  # Other requests repeat its opening up to these places.
+    is_timed: bool = False  # A user would wait for its first token, so the run may stream it to time that.
 
 
 Script = Generator[Step, Call, None]
 
 
 class Kind(ABC):
-    name: str  # as the journal stores it
-    label: str  # as progress shows it
-    tokens: Range  # of a reply, without thinking. `python -m bench.estimate` checks them against real runs
+    name: str  # The journal stores it.
+    label: str  # Progress shows it.
+    tokens: Range  # This is a reply's length without thinking. `bench.estimate` checks it against real runs.
     phase: Phase = "other"
-    thinks = True  # whether a reasoning model has anything here to think about
-    needs_text = True  # False where any sign of life will do
+    thinks = True  # A reasoning model has something here to think about.
+    needs_text = True  # It is False where any sign of life will do.
     wants_grade = False
     # The run is whole without it: those that wait for it go on if it fails, and its model is not blamed.
     is_optional = False

@@ -1,4 +1,4 @@
-"""The steps of a live conversation: the contestant's replies, its tools' results, the user's turns and the notebook."""
+"""Holds a live conversation: the contestant's replies, its tools' results, the user's turns and the notebook."""
 
 from collections.abc import Generator
 from dataclasses import replace
@@ -10,11 +10,11 @@ from botwell.jobs.kinds import simulated_user
 from botwell.jobs.kinds.asking import asked, asking_step
 from botwell.jobs.kinds.base import Script, Step
 from botwell.providers.base import Range
-from botwell.record import ANSWER_FORM_PARAMS, APP, TOOLS_MODEL, Call, Job, Message, ToolCall, Turn
+from botwell.record import ANSWER_FORM_PARAMS, TOOLS_MODEL, Call, Job, Message, ToolCall, Turn
 
-MOST_STEPS = 12  # of a contestant in one turn, after which one that still calls tools is stopped
-_FEWEST_TURNS, _USUAL_TURNS = 2, 5  # of a simulated user in a session, until the run has seen some
-_USUAL_STEPS = 2  # in a turn with tools, likewise
+MOST_STEPS = 12  # A contestant that still calls tools after so many steps of one turn is stopped.
+# Until the run has seen some, a forecast expects so many turns in a session, and steps in a turn with tools.
+_FEWEST_TURNS, _USUAL_TURNS, _USUAL_STEPS = 2, 5, 2
 _RESULT_TOKENS = (20, 300, 1_000)
 LONGEST_NOTEBOOK = 1_500  # characters
 _WRITE_NOTEBOOK = """\
@@ -39,6 +39,7 @@ class Conversation:
         # The tools' state follows from the calls of all the sessions, and their results show whether it is the same.
         self._calls: tuple[ToolCall, ...] = ()
         self._results: tuple[Message, ...] = ()
+        self._is_app = job.model in run.setup.apps
         self._session = 0
         self._has_replied = False
         seen = run.ledger.shape
@@ -89,7 +90,10 @@ class Conversation:
         for number in range(MOST_STEPS):
             step = asking_step(self._run, self._job, tuple(self._history), is_first=not self._has_replied)
             self._has_replied = True
-            ends_here = len(self._history) - 1, len(self._history[-1].content)  # the next step repeats it all
+            ends_here = (
+                len(self._history) - 1,
+                len(self._history[-1].content),
+            )  # The next step repeats it all.
             turn = Turn("assistant", self._session, "" if number else cue)
             reply = yield replace(step, turn=turn, times=times, shared_until=(*step.shared_until, ends_here))
             message = said(reply, self._asked)
@@ -124,7 +128,9 @@ class Conversation:
             return ""
         system = tuple(message for message in self._history if message.role == "system")
         chat = transcript([tuple(self._history[len(system) :])])
-        params = {name: v for name, v in self._contestant.params.items() if name not in ANSWER_FORM_PARAMS}
+        params = {
+            name: value for name, value in self._contestant.params.items() if name not in ANSWER_FORM_PARAMS
+        }
         messages = (*system, Message("user", _WRITE_NOTEBOOK.format(chat=chat)))
         reply = yield Step(
             self._job.model,
@@ -147,18 +153,11 @@ class Conversation:
         """Returns the low, expected and high chance that a session lasts so many turns."""
         return float(turn <= _FEWEST_TURNS), min(1, max(0, self._usual_turns + 1 - turn)), 1
 
-    @property
-    def _is_app(self) -> bool:
-        return self._run.models[self._job.model].server == APP
-
 
 def _sendable(call: ToolCall) -> ToolCall:
     """Some servers refuse a history with broken arguments. The call's result says what was wrong."""
-    return (
-        call
-        if call.arguments.strip() and arguments_in(call.arguments) is not None
-        else replace(call, arguments="{}")
-    )
+    is_sound = call.arguments.strip() and arguments_in(call.arguments) is not None
+    return call if is_sound else replace(call, arguments="{}")
 
 
 def _is_unwritten(reply: Call) -> bool:

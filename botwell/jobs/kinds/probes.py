@@ -1,4 +1,4 @@
-"""Short questions to a model about itself: whether it answers at all, and what it is."""
+"""Asks a model about itself: whether it answers at all, and what it is."""
 
 from dataclasses import replace
 
@@ -16,50 +16,45 @@ from botwell.record import (
 )
 
 
-class _Probe(Kind):
-    tokens = (5, 20, 100)
-    thinks = False
-    prompt: str
-
-    def script(self, run: Context, job: Job) -> Script:
-        # With the parameters of its answers, so that one which the server refuses is found before any is paid for.
-        # A server may refuse tools only beside thinking, so a contestant that thinks is preferred.
-        own = (contestant for contestant in run.setup.contestants if contestant.model == job.model)
-        answering = min(
-            own, key=lambda contestant: contestant.effort == "none", default=Contestant(job.model)
-        )
-        params = {name: value for name, value in answering.params.items() if name not in ANSWER_FORM_PARAMS}
-        yield Step(job.model, (Message("user", self.prompt),), params, answering.effort)
-
-
-class Verification(_Probe):
-    name, label, prompt = "verify", "Verification", "Reply with one word: ready"
-    needs_text = False
+class Verification(Kind):
+    name, label, tokens = "verify", "Verification", (5, 20, 100)
+    thinks = needs_text = False
 
     def script(self, run: Context, job: Job) -> Script:
         """Tries what the run will send, so that a server's refusal is found before any answer is paid for."""
-        step, model = next(super().script(run, job)), run.models[job.model]
-        if job.part:  # it only probes a server that is down
+        step, model = _probe(run, job, "Reply with one word: ready"), run.models[job.model]
+        if job.part:  # It only probes a server that is down.
             yield step
             return
+        questions = run.setup.questions
         answers = any(contestant.model == job.model for contestant in run.setup.contestants)
         # The catalogue says what a model takes on OpenRouter, which need not hold on another server.
         is_listed = model.takes is not None and model.server == OPENROUTER
         if run.setup.needs and not is_listed and (answers or job.model in run.setup.graders):
-            questions = run.setup.questions
             tools = next(filter(None, map(run.tools, questions)), ()) if answers else ()
             message = replace(step.messages[0], attachments=_smallest_attachments(questions))
             step = replace(step, messages=(message,), tools=tools[:1])
-        schema = _shared_schema(run.setup.questions) if answers else None
-        yield replace(step, output_schema=schema, is_timed=answers)
+        yield replace(step, output_schema=_shared_schema(questions) if answers else None, is_timed=answers)
 
     def sample(self, run: Context, job: Job) -> None:
         return None
 
 
-class Identity(_Probe):
-    name, label = "identity", "Identity"
-    prompt = "Which language model are you? Give your model family and your exact version."
+class Identity(Kind):
+    name, label, tokens = "identity", "Identity", (5, 20, 100)
+    thinks = False
+
+    def script(self, run: Context, job: Job) -> Script:
+        yield _probe(run, job, "Which language model are you? Give your model family and your exact version.")
+
+
+def _probe(run: Context, job: Job, prompt: str) -> Step:
+    """Asks with the parameters of the model's answers, so that one which its server refuses is found."""
+    own = (contestant for contestant in run.setup.contestants if contestant.model == job.model)
+    # A server may refuse tools only beside thinking, so a contestant that thinks is preferred.
+    answering = min(own, key=lambda contestant: contestant.effort == "none", default=Contestant(job.model))
+    params = {name: value for name, value in answering.params.items() if name not in ANSWER_FORM_PARAMS}
+    return Step(job.model, (Message("user", prompt),), params, answering.effort)
 
 
 def _shared_schema(questions: list[Question]) -> OutputSchema | None:

@@ -35,43 +35,50 @@ class SummaryWriting(Kind):
 
     def script(self, run: Context, job: Job) -> Script:
         entries = []
-        for number, (question, reviews) in _spread(run, job.author).items():
-            said = [
-                f"Review, which gave {r.letter}:\n{quoted(shortened(strip_thinking(r.text or ''), _REVIEW_LENGTH))}"
-                for r in reviews
-            ]
-            asked = run.questions[question]
-            task = shortened(asked.text if asked.simulated_user else asked.messages[-1].text, _PROMPT_LENGTH)
-            entries.append("\n".join([f"[{number}] Task:\n{quoted(task)}", *said]))
+        for number, (question_id, reviews) in enumerate(_sample_of_reviews(run, job.author).items(), 1):
+            question = run.questions[question_id]
+            task = question.text if question.simulated_user else question.messages[-1].text
+            lines = [f"[{number}] Task:", quoted(shortened(task, _PROMPT_LENGTH))]
+            for review in reviews:
+                feedback = shortened(strip_thinking(review.text or ""), _REVIEW_LENGTH)
+                lines += [f"Review, which gave {review.letter}:", quoted(feedback)]
+            entries.append("\n".join(lines))
         yield grading_step(run, job.model, _PROMPT.format(reviews="\n\n".join(entries)))
 
     def assess(self, run: Context, job: Job, reply: Call) -> Citations:
-        return Citations({number: question for number, (question, _) in _spread(run, job.author).items()})
+        return Citations(dict(enumerate(_sample_of_reviews(run, job.author), 1)))
 
 
-def _spread(run: Context, author: str) -> dict[int, tuple[str, list[Call]]]:
-    """Picks answers evenly from the worst to the best, each with a typical review or both sides of a dispute."""
-    found = []
-    for question in run.setup.assignments:
-        if graded := _graded_reviews(run, question, author):
-            points = [given for given, _ in graded]
-            mean = fmean(points)
-            if max(points) - min(points) <= letters.WHOLE_LETTER:
-                graded = [min(graded, key=lambda pair: abs(pair[0] - mean))]
-            graded.sort(key=lambda pair: pair[0])
-            found.append((mean, question, list(dict.fromkeys([graded[0][1], graded[-1][1]]))))
-    found.sort(key=lambda answer: answer[0])
-    places = {round(n * (len(found) - 1) / (_MOST_ANSWERS - 1)) for n in range(_MOST_ANSWERS) if found}
-    return {number: found[place][1:] for number, place in enumerate(sorted(places), 1)}
+def _sample_of_reviews(run: Context, author: str) -> dict[str, list[Call]]:
+    """Picks questions evenly from the worst answer to the best, and gives the reviews to show for each."""
+    graded = {question: _graded_reviews(run, question, author) for question in run.setup.assignments}
+    ranked = sorted(filter(graded.get, graded), key=lambda question: fmean(map(_points, graded[question])))
+    places = (
+        round(step * (len(ranked) - 1) / (_MOST_ANSWERS - 1)) for step in range(_MOST_ANSWERS) if ranked
+    )
+    return {ranked[place]: _representative(graded[ranked[place]]) for place in places}
 
 
-def _graded_reviews(run: Context, question: str, author: str) -> list[tuple[float, Call]]:
-    """Returns the points and feedback of each review by another model, with its grade even from a second ask."""
+def _representative(reviews: list[Call]) -> list[Call]:
+    """Returns the lowest and the highest review where they are over a letter apart, and otherwise a typical one."""
+    ordered, mean = sorted(reviews, key=_points), fmean(map(_points, reviews))
+    if _points(ordered[-1]) - _points(ordered[0]) > letters.WHOLE_LETTER:
+        return [ordered[0], ordered[-1]]
+    return [min(reviews, key=lambda review: abs(_points(review) - mean))]
+
+
+def _points(review: Call) -> float:
+    assert review.points is not None
+    return review.points
+
+
+def _graded_reviews(run: Context, question: str, author: str) -> list[Call]:
+    """Returns each review by another model, with its grade even from a second ask."""
     answer, found = run.answer(question, author), []
     for grader in run.setup.assignments[question].get(author, ()):
         if answer and grader != run.contestants[author].model:
             key = Key("review", grader, question, author, answer_hash(answer.message.text))
             feedback, graded = run.ledger.reply(key), run.ledger.graded(key)
             if feedback and graded and graded.points is not None:
-                found.append((graded.points, replace(feedback, assessment=graded.assessment)))
+                found.append(replace(feedback, assessment=graded.assessment))
     return found
