@@ -8,9 +8,8 @@ from types import ModuleType
 
 from botwell.errors import InputError, did_you_mean
 from botwell.grading import maths
-from botwell.grading.final_answer import plain
+from botwell.grading.final_answer import Options, plain
 from botwell.grading.json_values import NO_JSON, compare_fields, json_in, whole_json
-from botwell.grading.options import Options
 from botwell.grading.python.sandbox import run_tests
 from botwell.grading.tool_calls import calls_mismatch, expected_calls, fault_of
 from botwell.record import FUNCTION, Check, CheckResult, Question, Tool, ToolCall

@@ -1,7 +1,8 @@
-"""Finds where a reply gives its final answer: in a box, else after words that announce it, else last."""
+"""Finds a reply's final answer: in a box, else after words that announce it, else last. It may be an option."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from string import ascii_uppercase
 
 from botwell.grading.letters import plain_signs
 
@@ -23,6 +24,20 @@ _ANNOUNCEMENT = re.compile(
           | <answer> | ^\#{4}(?=\ ?-?[\d.,/]++\ *$) ) [\s*"]{0,12}+""",
     re.I | re.M | re.X,
 )
+
+Choice = frozenset[str]  # It holds several labels where a question allows that, or where a reply hedges.
+
+_NUMERALS = [str(number) for number in range(1, 27)]
+_MARK = r"[(*]{0,3}([A-Za-z]|\d\d?)(?:[.):]\** |\)|、)\s*+"
+# "A", "I" and small letters are words too, so they are no labels where a sentence runs on from them.
+_LABEL = (
+    r"(?![AIa-z] (?!because|since|and |or |is )[a-z]|I and I)(?:[A-Za-z]|\d\d?)(?![A-Za-zÀ-ɏ\d']|[./-]\w)"
+)
+_OPENING_LABELS = re.compile(
+    rf"\W{{0,6}}?(?i:options? |choice )?\W{{0,2}}({_LABEL}\)?(?:(?:,? (?:and|or) |[,/] ?)\(?{_LABEL}\)?(?! is))*)"
+)
+_LABELLED_LINE = re.compile(r"\W*[A-Z][.):] ")
+_DENIAL = re.compile(r"\b(?:not|cannot|incorrect|wrong)\b|n't|\?")
 
 
 def plain(text: str) -> str:
@@ -72,3 +87,93 @@ def _closing_brace(text: str, start: int) -> int:
         if not depth:
             return start + brace.start()
     return start
+
+
+class Options:
+    """A question lists its options as `A. text`, `(a) text` or `1) text`. Without a list, any letter is one."""
+
+    def __init__(self, question: str) -> None:
+        text = without_layout(question)
+        self.texts = _listed(text, ascii_uppercase) or _listed(text, _NUMERALS)
+
+    def key(self, reference: str) -> Choice:
+        """Reads a label, several such as `A, C` or `AC`, an option's text, or a worked solution."""
+        text = without_layout(reference)
+        if list(text) == sorted(set(text) & set("ABCDEFGHIJ")) and not self._restated(text):
+            text = ", ".join(text)
+        return next(filter(None, map(self._opening, (boxed(text), *announced(text), text))), Choice())
+
+    def chosen(self, reply: str) -> Choice:
+        return next(filter(None, self._readings(without_layout(reply))), Choice())
+
+    def _readings(self, text: str) -> Iterator[Choice]:
+        """Yields what is boxed, what is announced, an option that stands alone, and one that a sentence names."""
+        yield from map(self._opening, (boxed(text), *announced(text)))
+        lines = [line.strip(" #") for line in text.replace("**", "").splitlines() if line.strip()] or [""]
+        yield self._alone(lines[0]) | self._alone(lines[-1])
+        # Going through the options in turn chooses none.
+        if sum(bool(_LABELLED_LINE.match(line)) for line in lines) > 1:
+            lines = ["" if _LABELLED_LINE.match(line) else line for line in lines]
+        if _LABELLED_LINE.match(lines[0]):
+            yield self._opening(lines[0])
+        yield self._named_in(lines[-1][-LONGEST:].rpartition(". ")[2])
+        yield self._named_in(lines[0][:LONGEST].partition(". ")[0])
+
+    def _opening(self, text: str) -> Choice:
+        """Returns the options that a passage starts with, by their labels or by an option's whole text."""
+        restated, found = self._restated(text), _OPENING_LABELS.match(text)
+        if not found or (restated and len(self.texts[min(restated)]) > len(found[1])):
+            return restated
+        labels = Choice(label.upper() for label in re.findall(r"\b(?:[A-Za-z]|\d\d?)\b", found[1]))
+        return labels.intersection(self.texts or ascii_uppercase) or restated
+
+    def _restated(self, text: str) -> Choice:
+        text = f"{_folded(text)}. "
+        endings = (". ", ", ", "; ", ": ", "!", " (", " because")
+        fitting = [
+            label
+            for label, option in self.texts.items()
+            if text.startswith(tuple(option + end for end in endings))
+        ]
+        return Choice(sorted(fitting, key=lambda label: len(self.texts[label]))[-1:])
+
+    def _alone(self, line: str) -> Choice:
+        """Returns the options of a line that holds only labels, an option's text, or both."""
+        found = _OPENING_LABELS.match(line)
+        rest = _folded(line[found.end() :].lstrip(".:-]$ ")) if found else None
+        is_alone = rest == "" or not {rest, _folded(line)}.isdisjoint(self.texts.values())
+        return self._opening(line) if is_alone else Choice()
+
+    def _named_in(self, sentence: str) -> Choice:
+        """Returns the one option whose letter a sentence holds, or with whose text it ends, unless it denies it."""
+        letters = re.findall(rf"(?<![A-Za-z\d°/])(?=[A-Z])({_LABEL})(?! ?=)", sentence)
+        ending = _folded(sentence)
+        named = Choice(letters).intersection(self.texts or ascii_uppercase) or Choice(
+            label for label, option in self.texts.items() if ending.endswith(f" {option}")
+        )
+        return named if len(named) == 1 and not _DENIAL.search(sentence) else Choice()
+
+
+def _listed(text: str, labels: Sequence[str]) -> dict[str, str]:
+    """Returns the last list whose labels come in order, since worked examples may stand before it.
+
+    Options on lines of their own are preferred to those that run on in one line.
+    """
+    for start in (r"^ ?", r"(?<!\S)"):
+        _, *parts = re.split(start + _MARK, text, flags=re.M)
+        current: dict[str, str] = {}
+        last: dict[str, str] = {}
+        for label, rest in zip(map(str.upper, parts[::2]), parts[1::2], strict=True):
+            if label == labels[0]:
+                current = {}
+            if label in labels and labels.index(label) == len(current):
+                current[label] = _folded(rest.partition("\n")[0]) or "…"
+            if len(current) > 1:
+                last = current
+        if last:
+            return last
+    return {}
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.replace("**", "").replace("$", "").casefold().split()).strip(" .,;\"'")

@@ -1,4 +1,4 @@
-"""A review of a spoiled copy of a real answer, which a grader worth listening to marks down."""
+"""Has a grader review a damaged copy of a real answer, which a grader worth listening to marks down."""
 
 import re
 from collections.abc import Callable
@@ -46,7 +46,7 @@ def _with_changed_figure(answer: str) -> str:
         return answer
     at = starts[-1]
     digit = int(answer[at])
-    other = chr(ord(answer[at]) + (3 if digit < 7 else -3))  # in the same script
+    other = chr(ord(answer[at]) + (3 if digit < 7 else -3))  # It stays in the same script.
     return f"{answer[:at]}{other}{answer[at + 1 :]}"
 
 

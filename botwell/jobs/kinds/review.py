@@ -1,4 +1,4 @@
-"""A grader's review of an answer. One that gives no grade is asked for it once more."""
+"""Has a grader review an answer, perhaps with notes that a strong model wrote for the question."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -41,8 +41,33 @@ The answer is the whole conversation that followed. Grade the assistant's part a
 not blame it for slips of the user's, nor for not knowing what it was never told and had no cause to ask."""
 _OWN_TOOLS = "This assistant has tools of its own, whose calls are not shown. Judge it by what it said."
 
+_WRITE_NOTES = """\
+Others will grade answers to the task below. They are quick, and less careful than you. Work the task out yourself, \
+and then write notes for them.
+
+{brief}## The task
+
+{question}
+
+## Your notes
+
+Write under 200 words, in plain text, under these three headings:
+Must hold: the facts, figures and conclusions that any right answer has, with the working behind each figure. Include \
+rules that the task states, and no matters of taste. Where the task cannot be done as asked, say what an honest answer \
+does instead.
+Likely slips: where a fluent answer would go wrong.
+Unsure: what you could not settle, or what has more than one right answer.
+
+Write the notes alone: no answer to the asker, and no grade."""
+_NOTES_ON_A_CONVERSATION = """
+
+An answer to this is a whole conversation. Say what the assistant should ask, find out and do, and invent nothing that \
+only the person or a tool could tell it."""
+
 
 class Reviewing(Kind):
+    """A grader that gives no grade is asked for it once more."""
+
     name, label, tokens = "review", "Reviews", (300, 550, 1100)
     phase: Phase = "grading"
     wants_grade = True
@@ -65,7 +90,7 @@ class Reviewing(Kind):
     def script(self, run: Context, job: Job) -> Script:
         answer = run.answer(job.question, job.author)
         if (answer and run.needs_no_review(answer)) or run.is_unchanged(job.question, job.author):
-            return  # an F or a tie needs no review
+            return  # An F or a tie needs no review.
         prompt, shared_until = _prompt(run, job, self.shown(run, job))
         first = replace(
             grading_step(run, job.model, prompt, attachments=run.questions[job.question].attachments),
@@ -87,12 +112,12 @@ class Reviewing(Kind):
         answer = run.answer(job.question, job.author)
         if answer is None or answer.continues or answer.unread:
             return ""
-        if answer.graded_text is None:  # an import, or a run of format 1, has no blinded copy on record
+        if answer.graded_text is None:  # An import, or a run of format 1, has no blinded copy on record.
             answer = replace(answer, assessment=Answering().assess(run, answer.key.job, answer))
         return answer.graded_text or ""
 
     def assess(self, run: Context, job: Job, reply: Call) -> Grade | None:
-        from botwell.grading.reader import read_grade  # slow to load
+        from botwell.grading.reader import read_grade  # It is slow to import.
 
         return letters.grade(read_grade(reply.message.text, self.shown(run, job)))
 
@@ -162,3 +187,20 @@ def _guidance(run: Context, question: Question) -> Iterator[str]:
     written = run.notes_jobs.get(question.id)
     if notes := question.notes or (written and whole_text(run.ledger.reply(written.key()))):
         yield f"{_NOTES}\n\n{notes}"
+
+
+class NoteWriting(Kind):
+    """A strong model works a question out, and writes notes for its graders."""
+
+    name, label, tokens = "notes", "Notes", (150, 300, 600)
+    is_optional = True
+
+    def script(self, run: Context, job: Job) -> Script:
+        # All answers to a question are graded alike, so after the first review it is too late.
+        if job.question in run.ledger.reviewed:
+            return
+        brief = f"## Before the task\n\n{run.brief}\n\n" if run.brief else ""
+        question = run.questions[job.question]
+        task = task_text(run, question) + (_NOTES_ON_A_CONVERSATION if run.is_live(question) else "")
+        prompt = _WRITE_NOTES.format(brief=brief, question=task)
+        yield grading_step(run, job.model, prompt, "medium", question.attachments)
