@@ -61,7 +61,10 @@ def play(
     **options: Any,
 ) -> Ending:
     """Needs a `catalogue` of the models. `reply` also stands in for the user's tools."""
-    spec = replace(make_spec(options | {"no_cache": True}, command=policy), policy=policy)
+    spec = replace(
+        make_spec(options | {"no_cache": True}, command="improve" if policy == "improve" else "run"),
+        policy=policy,
+    )
     reporter = ProgressReporter()
     run = (prepare_search if policy == "improve" else prepare)(spec, reporter, ModelResolver(spec, reporter))
     clock, providers = clock or SimulatedWorkers(), {model.name: Replier(reply) for model in run.setup.models}

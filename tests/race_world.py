@@ -40,13 +40,13 @@ class World(SimulatedWorkers, ProgressReporter):
         self.billed = self.rounds = 0
 
     def start_race(self, **options):
-        run = prepare(replace(make_spec(options | {"no_cache": True}), policy="race"), self)
+        run = prepare(make_spec(options | {"no_cache": True}, command="pick"), self)
         self.folder = create_folder(run, Path("results"))
         return self._execute(run.setup)
 
     def resume(self, *added, **options):
-        spec = make_spec(options)
-        self.folder.save(setup := extended(self.folder.read(), spec, added, ModelResolver(spec, self), self))
+        spec = make_spec(options | {"add_models": added or None}, command="resume")
+        self.folder.save(setup := extended(self.folder.read(), spec, ModelResolver(spec, self), self))
         return self._execute(setup)
 
     def _execute(self, setup):

@@ -1,34 +1,15 @@
 """The flags and commands. Those that fill a RunSpec are defined with it, and checked by it."""
 
 import difflib
-from argparse import (
-    SUPPRESS,
-    ArgumentError,
-    ArgumentParser,
-    ArgumentTypeError,
-    Namespace,
-    RawDescriptionHelpFormatter,
-)
-from collections.abc import Collection, Sequence
+from argparse import SUPPRESS, ArgumentError, ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from botwell import __version__
-from botwell.engine.spec import (
-    APPROVE_OPTIONS,
-    COMPARE_OPTIONS,
-    GATE_OPTIONS,
-    IMPROVE_OPTIONS,
-    OPTIONS,
-    PAPER,
-    RATE_OPTIONS,
-    REGRADE_OPTIONS,
-    REPORT_OPTIONS,
-    RESUME_OPTIONS,
-    RUN_OPTIONS,
-    WHO,
-    as_flag,
-)
+from botwell.engine.option_values import number
+from botwell.engine.spec import COMMANDS, OPTIONS, PAPER, WHO, RunSpec, as_flag, gate_files_in
+from botwell.errors import InputError
 
 _JOBS = """\
 The Boswell Test: language models answer the same questions and grade each other blind.
@@ -55,10 +36,10 @@ FLAG_COMMANDS = {
 
 
 # A command accepts these, so that it can share a run's flags, but its help leaves them out.
-_PAPERS = tuple(name for name, option in OPTIONS.items() if option.group == PAPER)
+_PAPERS = [name for name, option in OPTIONS.items() if option.group == PAPER]
 _UNLISTED = {
     "pick": _PAPERS,
-    "gate": (
+    "gate": [
         *_PAPERS,
         "discover",
         "free",
@@ -67,33 +48,78 @@ _UNLISTED = {
         "no_explain",
         "no_cache",
         "skip_verification",
-    ),
-    "regrade": ("skip_verification",),
+    ],
+    "regrade": ["skip_verification"],
+}
+# These flags mean something of their own in one command.
+_MEANINGS = {
+    "pick": {
+        "questions": "the most questions that the race may ask",
+        "graders": "how many models grade each answer (default: 2)",
+        "budget": "the most that the race may cost (default: 1)",
+    },
+    "improve": {
+        "system": "the system prompt to improve",
+        "models": "the model that answers",
+        "judges": "the models that grade; the strongest also writes the new prompts",
+        "budget": "the most that the whole search may cost (default: 2)",
+    },
+    "gate": {
+        "prompts": "today's prompts (default: the approved run's file, read again)",
+        "questions": "ask only this many questions (default: those that were approved)",
+        "repeat": "answers to each question (default: as in the approved run)",
+        "models": "the models to test (default: those that were approved)",
+        "answers": "a file of today's answers to test",
+        "judges": "the models that grade (default: those that graded the approved run)",
+    },
+    "resume": {
+        "questions": "the new total of questions",
+        "budget": "the new total that the run may cost, including what it has spent",
+        "app": "the run's own app, which must be named again",
+        "tools": "the run's own tools file, which must be named again",
+        "check": "the run's own check function, which must be named again",
+    },
+    "regrade": {
+        "judges": "the models that grade (default: those that graded the run)",
+        "tools": "the run's tools file, for a check that looks at the final state",
+    },
+    "rate": {"column": "which column is the id, prompt, author, label, left, right or choice"},
 }
 
 
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
+
+
 def parse_flags(words: Sequence[str]) -> Namespace:
-    """Exits with status 2 and a hint where the words make no command."""
-    parser = _parser()
+    """Raises InputError, with a hint, where the words make no command."""
     try:
-        flags, unknown = parser.parse_known_args(words)
+        flags, unknown = _parser().parse_known_args(words)
     except ArgumentError as error:
         # The value of an unknown flag is taken for the command's name, so the flag is what to report.
-        own = ["--help", *map(as_flag, (*RUN_OPTIONS, *FLAG_COMMANDS, "results_dirs", "version"))]
-        strays = [word for word in words if word.startswith("--") and word.partition("=")[0] not in own]
-        if error.argument_name != "COMMAND" or not strays:
-            parser.error(str(error))
-        unknown = strays
+        own = ["--help", *map(as_flag, (*COMMANDS["run"], *FLAG_COMMANDS, "results_dirs", "version"))]
+        unknown = [word for word in words if word.startswith("--") and word.partition("=")[0] not in own]
+        if error.argument_name != "COMMAND" or not unknown:
+            raise InputError(str(error)) from None
     if unknown:
-        parser.error(_unknown(unknown))
+        raise InputError(_unknown(unknown))
     return flags
+
+
+def gate_files_among(words: Sequence[str]) -> RunSpec:
+    """Finds --junit and --summary among a gate's words, even where the others make no sense."""
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    for flag in ("--junit", "--summary", "--config"):
+        parser.add_argument(flag, nargs="?")
+    return gate_files_in(vars(parser.parse_known_args(words)[0]))
 
 
 def _unknown(words: Sequence[str]) -> str:
     flag = words[0].partition("=")[0]  # The value is not repeated, since it may be a key.
     if not flag.startswith("-"):
         return f"unrecognized arguments: {' '.join(words)}. Put a sentence, or a name with spaces, in quotes."
-    known = [as_flag(name) for name in (*GATE_OPTIONS, *FLAG_COMMANDS, "add_models", "directory")]
+    known = [as_flag(name) for name in (*OPTIONS, *FLAG_COMMANDS) if name not in ("task", "files")]
     if flag in known:
         return f"This command does not take {flag}."
     near = difflib.get_close_matches(flag, known, n=1, cutoff=0.8)
@@ -101,7 +127,7 @@ def _unknown(words: Sequence[str]) -> str:
 
 
 def _parser() -> ArgumentParser:
-    parser = ArgumentParser(
+    parser = _Parser(
         prog="botwell",
         usage="botwell [COMMAND] [flags]",
         description=_JOBS,
@@ -111,143 +137,105 @@ def _parser() -> ArgumentParser:
         exit_on_error=False,
     )
     parser.add_argument("--version", action="version", version=f"botwell {__version__}")
-    _add_commands(parser.add_subparsers(title="Commands", metavar="COMMAND", prog="botwell"))
-    groups = _add_options(parser, RUN_OPTIONS)
+    _add_commands(parser.add_subparsers(title="Commands", metavar="COMMAND", prog="botwell", dest="command"))
+    groups = _add_options(parser, "run")
     for name, (_, group, meaning) in FLAG_COMMANDS.items():
-        groups[group].add_argument(as_flag(name), **_flag(meaning))
-    groups[PAPER].add_argument("--results-dirs", **_flag("the folders to combine instead", "DIR...", Path))
+        _add(groups[group], as_flag(name), meaning)
+    _add(groups[PAPER], "--results-dirs", "the folders to combine instead", "DIR...", type=Path)
     return parser
 
 
-def _flag(help: str, value: str = "", type: Any = str) -> dict[str, Any]:
-    """Returns argparse's settings for a flag whose value is spelt as in `Option.value`."""
+def _add(parser: Any, names: str, help: str, value: str = "", **settings: Any) -> None:
+    """Adds a flag, or an argument, whose value is spelt as in `Option.value`."""
     if not value:
-        return {"help": help, "action": "store_true"}
-    if value.endswith("]"):
-        return {"help": help, "metavar": value.strip("[]"), "type": type, "nargs": "?", "const": True}
-    if value.endswith("+"):
-        return {"help": help, "metavar": value.removesuffix("+"), "type": type, "action": "append"}
-    many = {"nargs": "+", "action": "extend"} if value.endswith("...") else {}
-    return {"help": help, "metavar": value.removesuffix("..."), "type": type, **many}
+        settings["action"] = "store_true"
+    elif value.endswith("]"):
+        settings |= {"nargs": "?", "const": True}
+    elif value.endswith("+"):
+        settings["action"] = "append"
+    elif value.endswith("..."):
+        settings |= {"nargs": "+", "action": "extend"}
+    metavar = {"metavar": value.strip("[].+")} if value else {}
+    parser.add_argument(*names.split(), help=help, **metavar, **settings)
 
 
-def _add_options(
-    parser: ArgumentParser, names: Collection[str], unlisted: Collection[str] = ()
-) -> dict[str, Any]:
+def _add_options(parser: ArgumentParser, command: str) -> dict[str, Any]:
     """Returns the help's groups. No flag has a default here, so that one which is not given leaves a config's key."""
     groups: dict[str, Any] = {}
     for name, option in OPTIONS.items():
-        if name not in names:
-            continue
-        if option.group not in groups:
-            groups[option.group] = parser.add_argument_group(option.group)
-        flag = _flag(SUPPRESS if name in unlisted else option.meaning, option.value)
-        groups[option.group].add_argument(as_flag(name), **flag, default=SUPPRESS)
+        if option.group and name in COMMANDS.get(command, ()):
+            if option.group not in groups:
+                groups[option.group] = parser.add_argument_group(option.group)
+            meaning = _MEANINGS.get(command, {}).get(name, option.meaning)
+            help = SUPPRESS if name in _UNLISTED.get(command, ()) else meaning
+            _add(groups[option.group], as_flag(name), help, option.value, default=SUPPRESS)
     return groups
 
 
-def _word_count(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) <= 10**9:
-        raise ArgumentTypeError(f"give a whole number from 1 up, not {text!r}")
-    return int(text)
-
-
 def _add_commands(commands: Any) -> None:
-    def command(
-        usage: str, function: str, help: str, options: Collection[str] = (), under: Any = commands
-    ) -> Any:
-        name, _, arguments = usage.partition(" ")
-        usage = " ".join(filter(None, ["%(prog)s", arguments, "[flags]"]))
+    def command(usage: str, function: str, help: str, under: Any = commands) -> Any:
+        name, *arguments = usage.split()
+        usage = " ".join(["%(prog)s", *arguments, "[flags]"])
         parser = under.add_parser(name, usage=usage, help=help, description=help, allow_abbrev=False)
         parser.set_defaults(function=function)
-        _add_options(parser, options, _UNLISTED.get(name, ()))
+        _add_options(parser, name)
         return parser
 
-    latest = _flag("the run (default: the latest)", "DIR", Path)
-    pick = command(
-        "pick [TASK]", "running.pick", "name the best model for your work, within a budget", RUN_OPTIONS
-    )
-    pick.add_argument("task", nargs="?", metavar="TASK", help=OPTIONS["task"].meaning)
-
+    latest = OPTIONS["directory"].meaning
+    pick = command("pick [TASK]", "running.start", "name the best model for your work, within a budget")
+    _add(pick, "task", OPTIONS["task"].meaning, "[TASK]")
     command(
         "improve --prompts FILE --system FILE --models NAME --judges NAME...",
         "running.improve",
         "write a better system prompt, and test it on held-out questions",
-        IMPROVE_OPTIONS,
     )
-
     command(
-        "gate --against DIR",
-        "running.gate",
-        "check that today's answers are no worse than an approved run's",
-        GATE_OPTIONS,
+        "gate --against DIR", "running.gate", "check that today's answers are no worse than an approved run's"
     )
-
-    approve = command(
-        "approve [DIR]",
-        "reporting.approve",
-        "keep a run, or a gate's new answers, as the approved run",
-        APPROVE_OPTIONS,
-    )
-    approve.add_argument("directory", nargs="?", **latest)
-    approve.add_argument(
-        "--to", **_flag("the folder to keep it in (default: approved)", "DIR", Path), default="approved"
-    )
-
-    resume = command(
-        "resume [DIR]", "running.resume", "finish a run, or add models or questions to it", RESUME_OPTIONS
-    )
-    resume.add_argument("directory", nargs="?", **latest)
-    resume.add_argument("--add-models", **_flag("models to put on the board", "NAME..."))
-
-    regrade = command(
-        "regrade [DIR]", "running.regrade", "grade a run's answers again, in a new folder", REGRADE_OPTIONS
-    )
-    regrade.add_argument("directory", nargs="?", **latest)
+    for parser in (
+        command(
+            "approve [DIR]", "reporting.approve", "keep a run, or a gate's new answers, as the approved run"
+        ),
+        command("resume [DIR]", "running.resume", "finish a run, or add models or questions to it"),
+        command("regrade [DIR]", "running.regrade", "grade a run's answers again, in a new folder"),
+    ):
+        _add(parser, "directory", latest, "[DIR]")
 
     rate = command(
-        "rate FILE...",
-        "reporting.rate",
-        "add your own ratings to a run, and rank by your standard",
-        RATE_OPTIONS,
+        "rate FILE...", "reporting.rate", "add your own ratings to a run, and rank by your standard"
     )
-    rate.add_argument("files", **_flag("the page's choices, or a sheet of labels", "FILE...", Path))
-    rate.add_argument("-d", "--directory", **latest)
+    _add(rate, "files", "the page's choices, or a sheet of labels", "FILE...")
+    _add(rate, "-d --directory", latest, "DIR")
 
-    report = command(
-        "report [DIR]", "reporting.report", "write a run's reports again, without a call", REPORT_OPTIONS
-    )
+    report = command("report [DIR]", "reporting.report", "write a run's reports again, without a call")
     which = report.add_mutually_exclusive_group()
-    which.add_argument("folder", nargs="?", **_flag("the same as --directory", "DIR", Path))
-    which.add_argument("-l", "--latest", **_flag("the latest run (default)"))
-    which.add_argument("-d", "--directory", **_flag("this folder, ours or the original tool's", "DIR", Path))
-    which.add_argument("-a", "--all", **_flag("every run"))
+    _add(which, "folder", "the same as --directory", "[DIR]", type=Path)
+    _add(which, "-l --latest", "the latest run (default)")
+    _add(which, "-d --directory", "this folder, ours or the original tool's", "DIR")
+    _add(which, "-a --all", "every run")
 
-    imports = command(
-        "import FILE...", "reporting.import_files", "make a run folder from existing grades", REPORT_OPTIONS
-    )
-    imports.add_argument("files", **_flag("a full_results.json, its folder, or a sheet", "FILE...", Path))
-    imports.add_argument("--reread", **_flag("read the grades again from the feedback, and list the changes"))
+    imports = command("import FILE...", "reporting.import_files", "make a run folder from existing grades")
+    _add(imports, "files", "a full_results.json, its folder, or a sheet", "FILE...")
+    _add(imports, "--reread", "read the grades again from the feedback, and list the changes")
 
     test = "exit 0 only if A is shown to be better than B or, with --margin, no worse"
-    compare = command("compare A B", "reporting.compare", test, COMPARE_OPTIONS)
-    compare.add_argument("a", metavar="A")
-    compare.add_argument("b", metavar="B")
-    compare.add_argument("-d", "--directory", **latest)
-    compare.add_argument("--json", **_flag("print the figures as one JSON object"))
+    compare = command("compare A B", "reporting.compare", test)
+    _add(compare, "a", "the contestant to test", "A")
+    _add(compare, "b", "the contestant to compare it with", "B")
+    _add(compare, "-d --directory", latest, "DIR")
+    _add(compare, "--json", "print the figures as one JSON object")
 
-    cache = command("cache stats|clear", "", "show or clear the response cache").add_subparsers(
-        required=True, metavar="stats|clear", prog="botwell cache"
-    )
-    command("stats", "housekeeping.show_cache", "show the cache's size", under=cache)
-    clear = command("clear", "housekeeping.empty_cache", "remove cached replies", under=cache)
-    clear.add_argument("-e", "--expired-only", **_flag("only those older than 7 days"))
+    cache = command("cache stats|clear", "", "show or clear the response cache")
+    actions = cache.add_subparsers(required=True, metavar="stats|clear", prog="botwell cache")
+    command("stats", "housekeeping.show_cache", "show the cache's size", actions)
+    clear = command("clear", "housekeeping.empty_cache", "remove cached replies", actions)
+    _add(clear, "-e --expired-only", "only those older than 7 days")
 
     create = command("create-domain ID", "housekeeping.new_domain", "write domains/ID.py, ready to edit")
-    create.add_argument("id", metavar="ID")
-    create.add_argument("-t", "--title", **_flag("the domain's name in reports", "TEXT"))
-    create.add_argument("-d", "--description", **_flag("a sentence about it", "TEXT"))
-    create.add_argument("-q", "--question", **_flag("the question to ask", "TEXT"))
-    create.add_argument("-e", "--expertise", **_flag("the field in which graders are to be experts", "TEXT"))
-    create.add_argument("--topic", **_flag("what the question is about", "TEXT"))
-    create.add_argument("-w", "--words", **_flag("the length of an answer (default: 700)", "N", _word_count))
+    _add(create, "id", "the name of its file, and what to give to --domain", "ID")
+    _add(create, "-t --title", "the domain's name in reports", "TEXT")
+    _add(create, "-d --description", "a sentence about it", "TEXT")
+    _add(create, "-q --question", "the question to ask", "TEXT")
+    _add(create, "-e --expertise", "the field in which graders are to be experts", "TEXT")
+    _add(create, "--topic", "what the question is about", "TEXT")
+    _add(create, "-w --words", "the length of an answer (default: 700)", "N", type=number(int, 1))

@@ -1,22 +1,22 @@
-"""The commands that call models, and what someone at a terminal sees of them: progress, questions and Ctrl-C."""
+"""The commands that call models, and what someone at a terminal sees of them: progress, questions and Ctrl-C.
 
-import shlex
+Each command loads its own work, since the libraries behind some of them are slow to load.
+"""
+
 import signal
 import sys
 import threading
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from botwell.cli.output import Exit, show, tell, warn
 from botwell.engine import preflight, prepare
 from botwell.engine.execute import DryRun, Finished
-from botwell.engine.spec import server_flags
-from botwell.engine.stored import latest_folder
+from botwell.engine.spec import RunSpec
 from botwell.errors import BotwellError
 from botwell.jobs.kinds import KINDS
 from botwell.policies import POLICIES
@@ -36,14 +36,10 @@ _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP
 class Terminal(ProgressReporter):
     """Shows live bars on a terminal, and plain lines elsewhere."""
 
-    def __init__(self, program: str = "botwell", server: Sequence[str] = ()) -> None:
-        """`server` is the flags that name the user's server, which a resume needs again."""
+    def __init__(self, program: str = "botwell") -> None:
         super().__init__(tell)
-        self._program, self._server = program, server
+        self._program = program
         self._bars: Progress | None = None
-
-    def resume_command(self, folder: Path, setup: Setup) -> str:
-        return f"{self._program} resume {shlex.join([folder.as_posix(), *setup.code_flags, *self._server])}"
 
     def agrees(self, question: str) -> bool:
         if not (sys.stdin and sys.stdin.isatty()):
@@ -54,7 +50,10 @@ class Terminal(ProgressReporter):
     @contextmanager
     def calling(self, folder: Path, setup: Setup, interrupt: Callable[[], None]) -> Iterator[None]:
         self._bars = _live_bars() if sys.stderr.isatty() else None
-        with self._bars or nullcontext(), _stopping_gently(interrupt, self.resume_command(folder, setup)):
+        with (
+            self._bars or nullcontext(),
+            _stopping_gently(interrupt, setup.resume_command(folder, self._program)),
+        ):
             yield
 
     def planned(self, jobs: Counter[str]) -> None:
@@ -110,63 +109,48 @@ def _stopping_gently(stop: Callable[[], None], resume: str) -> Iterator[None]:
 
 
 def start(flags: Namespace) -> Exit:
-    terminal = _terminal(flags)
-    return _conclude(prepare.start(flags.spec, terminal), terminal)
-
-
-def pick(flags: Namespace) -> Exit:
-    terminal = _terminal(flags)
-    return _conclude(prepare.start(replace(flags.spec, policy="race"), terminal), terminal)
+    return _run(prepare.start, flags)
 
 
 def improve(flags: Namespace) -> Exit:
-    from botwell.engine.improve import improve  # slow to load
+    from botwell.engine.improve import improve
 
-    terminal = _terminal(flags)
-    return _conclude(improve(flags.spec, terminal), terminal)
+    return _run(improve, flags)
 
 
 def gate(flags: Namespace) -> Exit:
-    from botwell.engine.gate import gate  # slow to load
+    from botwell.engine.gate import run_gate
 
-    terminal = _terminal(flags)
-    return _conclude(gate(flags.spec, terminal), terminal)
+    return _run(run_gate, flags)
 
 
 def regrade(flags: Namespace) -> Exit:
-    from botwell.engine.regrade import regrade  # slow to load
+    from botwell.engine.regrade import regrade_run
 
-    terminal = _terminal(flags)
-    path = flags.directory or latest_folder(flags.spec.into)
-    return _conclude(regrade(path, flags.spec, terminal), terminal)
+    return _run(regrade_run, flags)
 
 
 def resume(flags: Namespace) -> Exit:
-    from botwell.engine.resume import resume  # slow to load
+    from botwell.engine.resume import resume_run
 
-    terminal, path = _terminal(flags), flags.directory or latest_folder(flags.spec.into)
-    return _conclude(resume(path, flags.spec, flags.add_models or (), terminal), terminal)
-
-
-def _terminal(flags: Namespace) -> Terminal:
-    return Terminal(flags.program, server_flags(flags.spec))
+    return _run(resume_run, flags)
 
 
-def _conclude(ending: DryRun | Finished, terminal: Terminal) -> Exit:
-    """Prints the result, and the command that continues an unfinished run."""
+def _run(command: Callable[[RunSpec, Terminal], DryRun | Finished], flags: Namespace) -> Exit:
+    """Runs a command, and prints its result and the command that continues an unfinished run."""
+    ending = command(flags.spec, Terminal(flags.program))
     if isinstance(ending, DryRun):
         return _show_dry_run(ending)
     stop, reports = ending.stop, ending.reports
-    resume = terminal.resume_command(reports.folder, ending.run.setup)
+    resume = reports.results.run.setup.resume_command(reports.folder, flags.program, reports.budget)
     show(reports.summary)
     if stop:
         if reports.failure:
             warn(reports.failure)
-        budget = f" --budget {reports.budget:g}" if reports.budget else ""
-        tell(f"Stopped early: {sentence(str(stop))} To continue:\n  {resume}{budget}")
+        tell(f"Stopped early: {sentence(str(stop))} To continue:\n  {resume}")
     elif reports.failure:
         raise BotwellError(reports.failure)
-    elif reports.results.caveats.missing and preflight.work_left(ending.run).calls:
+    elif reports.can_continue:
         tell(f"To try the failed calls again:\n  {resume}")
     return _exit_status(ending)
 

@@ -1,44 +1,39 @@
-"""The work behind the public Python functions, and the result that they return."""
+"""The public Python functions, which `botwell` offers under its own name, and the result that they return."""
 
+import os
 import reprlib
+import sys
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
-from botwell.analysis.results import analyse
-from botwell.engine import approve as approving
-from botwell.engine import gate as gating
-from botwell.engine import improve as improving
-from botwell.engine import option_values, prepare
-from botwell.engine import rate as rating
-from botwell.engine import regrade as regrading
-from botwell.engine import resume as resuming
-from botwell.engine.compare import Compared as Compared
-from botwell.engine.compare import compared
+from botwell.analysis.collect import collect, ranked_domains
+from botwell.analysis.peer.ranking import as_table, checked, peer_scores
+from botwell.analysis.ratings.features import by_answer
+from botwell.analysis.ratings.pairs import telling_pairs
+from botwell.analysis.ratings.standard import users_standard
+from botwell.engine import prepare, publish
+from botwell.engine.approve import approve_run
+from botwell.engine.compare import Compared, compared
 from botwell.engine.execute import DryRun, Finished
-from botwell.engine.gate_files import write_refusal
-from botwell.engine.spec import (
-    APPROVE_OPTIONS,
-    COMPARE_OPTIONS,
-    IMPROVE_OPTIONS,
-    OPTIONS,
-    RATE_OPTIONS,
-    REGRADE_OPTIONS,
-    RESUME_OPTIONS,
-    RUN_OPTIONS,
-    RunSpec,
-    make_spec,
-)
-from botwell.engine.stored import latest_folder, open_to_read
+from botwell.engine.gate import run_gate, write_failure
+from botwell.engine.improve import improve as run_improve
+from botwell.engine.option_values import as_text_or_path
+from botwell.engine.regrade import regrade_run
+from botwell.engine.resume import resume_run
+from botwell.engine.spec import COMMANDS, OPTIONS, RunSpec, gate_files_in, make_spec
+from botwell.engine.stored import open_to_read
 from botwell.errors import InputError
+from botwell.imports.ratings import read_frame
 from botwell.models.environment import load_env_file
 from botwell.record import Setup
 from botwell.reports import exports, improvement, shipping
@@ -47,9 +42,9 @@ from botwell.reports.document import Block
 from botwell.reports.page.build import as_html
 from botwell.reports.sections import overview
 from botwell.scheduler.progress import ProgressReporter
+from botwell.wording import counted, listed, printable
 
-Options = Mapping[str, Any]
-Say = Callable[[str], None]
+_Path = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,11 +81,176 @@ class Result:
         return f'<div class="tex2jax_ignore mathjax_ignore">{as_html(self.shown or [self.verdict])}{estimate}</div>'
 
 
-class _Interruptible(ProgressReporter):
-    """Passes an interrupt on to the run, even one that comes before its first call."""
+def run(*, progress: bool = False, **options: Any) -> Result:
+    """Runs a test. The options are the command line's flags, with underscores: `no_charts=True`.
 
-    def __init__(self, say: Say) -> None:
-        super().__init__(say)
+    `prompts` may also be a list or a DataFrame. Bad input raises InputError before any money is spent.
+    A run that stops early is a result whose `complete` is false. Nothing is printed unless `progress` is true.
+    """
+    return _in_thread(prepare.start, _spec("run", **options), progress)
+
+
+def pick(task: str | None = None, *, progress: bool = False, **options: Any) -> Result:
+    """Races the models within `budget` dollars, 1 by default. It takes the options of `run`.
+
+    Without `prompts`, the models write them for the task.
+    """
+    return _in_thread(prepare.start, _spec("pick", task=task, **options), progress)
+
+
+def improve(*, progress: bool = False, **options: Any) -> Result:
+    """Writes a better system prompt for one model, and tests it on held-out questions, within $2 by default.
+
+    It takes the options of `run`. The result's `improvement` has `proved`, the gain with its interval, and `prompt`.
+    """
+    return _in_thread(run_improve, _spec("improve", **options), progress)
+
+
+def gate(against: _Path | None = None, *, progress: bool = False, **options: Any) -> Result:
+    """Holds fresh answers to those of an approved run's folder. It takes `junit`, `summary` and `run`'s options.
+
+    The result's `passed` is true where every contestant is no worse, and its `gate` has the figures.
+    """
+    try:
+        spec = _spec("gate", against=against, **options)
+    except InputError as error:
+        write_failure(gate_files_in(options), error)
+        raise
+    return _in_thread(run_gate, spec, progress)
+
+
+def approve(
+    directory: _Path | None = None, to: _Path | None = None, *, progress: bool = False, **options: Any
+) -> Path:
+    """Keeps a run, by default the latest, or a gate's new answers, in the folder `to`, by default "approved".
+
+    It returns that folder, which holds the prompts and answers in full. Only what `approve` wrote there is replaced.
+    """
+    return approve_run(_spec("approve", directory=directory, to=to, **options), _Reporter(progress))
+
+
+def regrade(directory: _Path | None = None, *, progress: bool = False, **options: Any) -> Result:
+    """Grades a run's answers again, in a new folder. It takes the options for grading and spending."""
+    return _in_thread(regrade_run, _spec("regrade", directory=directory, **options), progress)
+
+
+def resume(
+    directory: _Path | None = None, *, add_models: Sequence[str] = (), progress: bool = False, **options: Any
+) -> Result:
+    """Finishes or extends a run, by default the latest. One that had `app` or `tools` needs them again."""
+    spec = _spec("resume", directory=directory, add_models=add_models or None, **options)
+    return _in_thread(resume_run, spec, progress)
+
+
+def rate(
+    files: "_Path | Sequence[_Path] | pd.DataFrame",
+    directory: _Path | None = None,
+    *,
+    progress: bool = False,
+    **options: Any,
+) -> Result:
+    """Adds your ratings to a run, by default the latest, and writes its reports again. It makes no call.
+
+    The result's `ranking` gains your_score, your_chance_best and your_shortlisted.
+    """
+    if isinstance(files, pd.DataFrame):
+        with TemporaryDirectory() as scratch:
+            files.to_csv(file := Path(scratch, "ratings.csv"), index=False)
+            return rate(file, directory, progress=progress, **options)
+    reporter = _Reporter(progress)
+    reports = publish.rate(_spec("rate", files=files, directory=directory, **options), reporter)
+    return _result(Finished(reports.results.run.setup.stop, reports), reporter)
+
+
+def compare(a: str, b: str, directory: _Path | None = None, **options: Any) -> Compared:
+    """Says whether a run shows `a` to be better than `b` or, with `margin`, no worse. It makes no call.
+
+    The result has the fields of `botwell compare --json`, such as `passed`, `gap`, `low`, `high` and `verdict`.
+    """
+    return compared(a, b, _spec("compare", directory=directory, **options))[0]
+
+
+def load_run(path: _Path) -> pd.DataFrame:
+    """Returns the reviews of a run folder, or of anything that `botwell import` reads.
+
+    Columns: domain, category, question, author, grader, grade, points and length (the essay's, in characters).
+    A missing review has a row, with NaN for its points. Where some questions count as one, such as copies of a
+    prompt, a column `cluster` names the first of each set.
+    """
+    stored = open_to_read(Path(path))
+    return collect(stored, ranked_domains(stored)).frame()
+
+
+def rank(reviews: pd.DataFrame, ratings: pd.DataFrame | None = None) -> pd.DataFrame:
+    """Returns peer scores by model, best first, from the columns question, author, grader and points.
+
+    Questions with the same value in an optional column `cluster` count as one.
+    Columns: score, low, high, best_rank and worst_rank; then group, questions, reviews, note, chance_best and
+    shortlisted.
+    Only models of the same group can be compared.
+
+    `ratings` has your own choices (question, left, right and your_choice: left, right or tie) or labels (question,
+    author and label). They add your_score, your_chance_best and your_shortlisted for group 1, which also draw on a
+    column `length` of the reviews. `attrs["ratings"]` is "differs" where they show that your standard is not the
+    panel's, and else "agrees". Ratings that are too few or contradict themselves get a warning and change nothing.
+    """
+    reviews = checked(reviews)
+    scores = peer_scores(reviews)
+    table = as_table(scores)
+    if ratings is None:
+        return table
+    opinions, unmatched = read_frame(ratings, reviews)
+    standard = users_standard(scores, reviews, opinions)
+    cautions = [
+        unmatched and f"Left out: {listed(map(str, unmatched))}.",
+        standard.unusable
+        and f"Left out: {counted(standard.unusable, 'rating')} of answers that have no grade in group 1.",
+        standard.caution,
+    ]
+    for caution in filter(None, cautions):
+        warnings.warn(str(caution), stacklevel=2)
+    yours = as_table(standard.ranking).reindex(table.index)[["score", "chance_best", "shortlisted"]]
+    is_judged = table.group == 1
+    yours = yours.where(is_judged, axis=0).assign(shortlisted=yours.shortlisted & is_judged)
+    table = table.join(yours.add_prefix("your_"))
+    table.attrs["ratings"] = standard.status
+    return table
+
+
+def pairs_to_rate(reviews: pd.DataFrame, count: int = 40) -> pd.DataFrame:
+    """Returns the pairs of answers on which your choice would tell most, in that order: question, left and right.
+
+    Add a column your_choice, and give it to `rank`. The reviews are those of `rank`. A column `length` lets the
+    pairs test for a taste in length, and with a column `text` no answer is paired with its like.
+    """
+    if not isinstance(count, Integral) or count < 0:
+        raise InputError(f"count must be a whole number of pairs, such as 40, and not {count!r}.")
+    reviews = checked(reviews)
+    texts = by_answer(reviews, reviews.text) if "text" in reviews else None
+    pairs = telling_pairs(peer_scores(reviews), reviews, count, texts)
+    return pd.DataFrame(pairs, columns=["question", "left", "right"])
+
+
+def _spec(command: str, /, **options: Any) -> RunSpec:
+    given = {name: value for name, value in options.items() if value is not None}
+    if refused := [name for name in given if name in OPTIONS and name not in COMMANDS[command]]:
+        raise InputError(f"{command} does not take {refused[0]}. Leave it out.")
+    texts = {name: as_text_or_path(given[name]) for name in ("rubric", "template") if name in given}
+    words = (
+        f"{name}={reprlib.repr(value) if name == 'prompts' else repr(value)}" for name, value in given.items()
+    )
+    return replace(
+        make_spec(given | texts, command=command), command=f"botwell.{command}({', '.join(words)})"
+    )
+
+
+class _Reporter(ProgressReporter):
+    """Prints progress if asked to, and passes an interrupt on to the run, even one that comes before its first call."""
+
+    def __init__(self, progress: bool) -> None:
+        super().__init__(
+            lambda line: print(printable(line), file=sys.stderr, flush=True) if progress else None
+        )
         self._is_interrupted = threading.Event()
         self._interrupt: Callable[[], None] = lambda: None
 
@@ -106,96 +266,16 @@ class _Interruptible(ProgressReporter):
         yield
 
 
-def run(policy: Literal["classic", "race"], options: Options, say: Say) -> Result:
-    spec = _spec("pick" if policy == "race" else "run", options, ("task", *RUN_OPTIONS))
-    return _run_in_thread(partial(prepare.start, replace(spec, policy=policy)), say)
-
-
-def improve(options: Options, say: Say) -> Result:
-    spec = _spec("improve", options, ("task", *IMPROVE_OPTIONS))
-    return _run_in_thread(partial(improving.improve, spec), say)
-
-
-def gate(options: Options, say: Say) -> Result:
-    try:
-        spec = _spec("gate", options, OPTIONS)
-    except InputError as error:
-        write_refusal(options, error)
-        raise
-    return _run_in_thread(partial(gating.gate, spec), say)
-
-
-def approve(directory: object, to: object, options: Options, say: Say) -> Path:
-    spec = _spec("approve", options, APPROVE_OPTIONS)
-    return approving.approve(_folder(directory, spec), _folder(to or "approved", spec), ProgressReporter(say))
-
-
-def regrade(directory: object, options: Options, say: Say) -> Result:
-    spec = _spec("regrade", options, REGRADE_OPTIONS, directory=directory)
-    return _run_in_thread(partial(regrading.regrade, _folder(directory, spec), spec), say)
-
-
-def resume(directory: object, add_models: object, options: Options, say: Say) -> Result:
-    spec = _spec("resume", options, RESUME_OPTIONS, directory=directory, add_models=add_models)
-    folder = _folder(directory, spec)
-    adding = make_spec({"models": add_models or None})
-    if adding.model_entries:
-        raise InputError("add_models: give names. Put a model's entry in the models file.")
-    return _run_in_thread(partial(resuming.resume, folder, spec, list(map(str, adding.models))), say)
-
-
-def rate(files: object, directory: object, options: Options, say: Say) -> Result:
-    if isinstance(files, pd.DataFrame):
-        with TemporaryDirectory() as scratch:
-            files.to_csv(file := Path(scratch, "ratings.csv"), index=False)
-            return rate(file, directory, options, say)
-    spec, reporter = _spec("rate", options, RATE_OPTIONS), ProgressReporter(say)
-    try:
-        paths = option_values.several(option_values.path, files)
-    except ValueError as error:
-        raise InputError(f"files: {error}.") from None
-    reports = rating.rate(paths, _folder(directory, spec), spec, reporter)
-    run = reports.results.run
-    return _result(Finished(run, run.setup.stop, reports), reporter)
-
-
-def compare(a: str, b: str, directory: object, options: Options) -> Compared:
-    spec = _spec("compare", options, COMPARE_OPTIONS)
-    return compared(analyse(open_to_read(_folder(directory, spec))), a, b, spec.margin)
-
-
-def _spec(command: str, options: Options, taken: Collection[str], **own: object) -> RunSpec:
-    """Reads the options, of which the command allows those in `taken`. `own` has its other arguments."""
-    texts = {
-        name: option_values.as_text_or_path(options[name])
-        for name in ("rubric", "template")
-        if name in options
-    }
-    spec = make_spec({**options, **texts}, command=command)
-    if refused := [name for name in options if name in OPTIONS and name not in taken]:
-        raise InputError(f"{command} does not take {refused[0]}. Leave it out.")
-    given = {name: value for name, value in own.items() if value} | dict(options)
-    words = (
-        f"{name}={reprlib.repr(value) if name == 'prompts' else repr(value)}" for name, value in given.items()
-    )
-    return replace(spec, command=f"botwell.{command}({', '.join(words)})")
-
-
-def _folder(directory: object, spec: RunSpec) -> Path:
-    try:
-        return latest_folder(spec.into) if directory is None else option_values.path(directory)
-    except ValueError as error:
-        raise InputError(f"directory: {error}.") from None
-
-
-def _run_in_thread(start: Callable[[ProgressReporter], DryRun | Finished], say: Say) -> Result:
+def _in_thread(
+    command: Callable[[RunSpec, ProgressReporter], DryRun | Finished], spec: RunSpec, progress: bool
+) -> Result:
     """Runs a command on a thread of its own, so that a notebook's interrupt cannot land in the middle of it."""
     load_env_file()
-    reporter, pool = _Interruptible(say), ThreadPoolExecutor(1)
-    work = pool.submit(start, reporter)
+    reporter, pool = _Reporter(progress), ThreadPoolExecutor(1)
+    work = pool.submit(command, spec, reporter)
     pool.shutdown(wait=False)
     try:
-        while not wait([work], timeout=0.2).done:  # on Windows, Ctrl-C is not seen during a wait
+        while not wait([work], timeout=0.2).done:  # On Windows, Ctrl-C is not seen during a wait.
             pass
     except KeyboardInterrupt:
         reporter.interrupt()

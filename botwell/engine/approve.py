@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from botwell.analysis.collect import NOT_ASKED, Answer, collect, ranked_domains
-from botwell.engine.derived import finalists, graders_of
-from botwell.engine.stored import open_run
+from botwell.engine.spec import RunSpec
+from botwell.engine.stored import chosen_folder, finalists, graders_of, open_run
 from botwell.errors import InputError
 from botwell.record import Run, Setup
 from botwell.record.setup import Untested
@@ -13,23 +13,19 @@ from botwell.scheduler.progress import ProgressReporter
 from botwell.store.folders import FULL_RESULTS_FILE, JOURNAL_FILE, SETUP_FILE, open_folder, write_folder
 from botwell.wording import counted, listed
 
-_KEPT_KINDS = (
-    "essay",
-    "check",
-    "opening",
-    "notes",
-)  # A gate has old and new graded afresh, so it needs no review.
+# A gate has old and new answers graded afresh, so it needs no review.
+_KEPT_KINDS = ("essay", "check", "opening", "notes")
 
 
-def approve(source: Path, to: Path, reporter: ProgressReporter) -> Path:
+def approve_run(spec: RunSpec, reporter: ProgressReporter) -> Path:
+    source, to = chosen_folder(spec), spec.to
     run = open_run(source)
     answers = _answers(run, source, reporter)
     approval = _reduced(run, answers)
     _write(approval, to)
-    questions = sum(len(domain.originals) for domain in approval.setup.domains)
     reporter.say(
         f"Approved {source}: {counted(len(answers), 'answer')} of {listed(approval.setup.authors)}, "
-        f"to {counted(questions, 'question')}."
+        f"to {counted(len(approval.setup.originals), 'question')}."
     )
     if failed := sum(bool(answer.auto_fail) for answer in answers):
         reporter.warn(f"{failed:,} of them crashed or failed a check. A gate will let those fail again.")

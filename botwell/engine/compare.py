@@ -1,14 +1,18 @@
 """`compare`: whether a run shows one contestant to be better than another, or no worse."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 from botwell.analysis.comparison import Comparison
-from botwell.analysis.results import Results
+from botwell.analysis.results import analyse
 from botwell.engine.contestants import find_contestant
+from botwell.engine.spec import RunSpec
+from botwell.engine.stored import chosen_folder, open_to_read
 from botwell.errors import InputError
 from botwell.reports import verdict
+from botwell.reports.document import Block
 from botwell.reports.scale import Scale, scale_of
 from botwell.reports.verdict.changes import to_settle
+from botwell.wording import counted
 
 
 @dataclass(frozen=True)
@@ -31,20 +35,26 @@ class Compared:
         return self.passed
 
 
-def compared(results: Results, typed_a: str, typed_b: str, margin: float | None) -> Compared:
+def compared(typed_a: str, typed_b: str, spec: RunSpec) -> tuple[Compared, list[Block]]:
+    """Returns the comparison of two contestants of a stored run, as figures and in words."""
+    results = analyse(open_to_read(chosen_folder(spec)))
     a, b = find_contestant(results.run.setup, typed_a), find_contestant(results.run.setup, typed_b)
     if a == b:
         raise InputError(f"Both names are {a}. Name two different contestants.")
-    comparison = results.compare(a, b)
-    passed, finding = (
-        comparison.is_within(margin or 0.0),
-        _finding(comparison, margin or 0.0, scale_of(results)),
-    )
+    comparison, margin, scale = results.compare(a, b), spec.margin or 0.0, scale_of(results)
+    passed, finding = comparison.is_within(margin), _finding(comparison, margin, scale)
     if not passed and a in results.ranking.lacking and not results.untrusted:
         finding += f" {verdict.remedy(results)}"
     gap, low, high, questions = astuple(comparison.difference) if comparison.difference else (None,) * 4
-    caveats = results.caveats
-    return Compared(a, b, gap, low, high, questions, margin, passed, finding, caveats.missing, caveats.doubts)
+    scale, caveats = replace(scale, extra_decimals=1), results.caveats
+    measured = questions and (
+        f"{a} minus {b}: {scale.gap(gap)} {scale.unit}, "
+        f"95% interval {scale.gap_interval(low, high)}, over {counted(questions, 'question')}."
+    )
+    figures = Compared(
+        a, b, gap, low, high, questions, spec.margin, passed, finding, caveats.missing, caveats.doubts
+    )
+    return figures, [*verdict.banner(results), measured or "", finding]
 
 
 def _finding(comparison: Comparison, margin: float, scale: Scale) -> str:

@@ -1,47 +1,30 @@
 """Who takes part in a run: who answers and with which system prompt, who grades, and who plays the user."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from statistics import fmean
 
 from botwell.datasets.text import MEGABYTE, read_text
-from botwell.engine.resolver import ModelResolver
+from botwell.engine.resolver import ModelResolver, for_every_call
 from botwell.engine.spec import RunSpec
-from botwell.engine.stored import open_run
+from botwell.engine.stored import graders_of
 from botwell.errors import InputError, did_you_mean
-from botwell.jobs.kinds.answer import Answering
-from botwell.jobs.kinds.asking import TOKENS_OF_A_TURN
 from botwell.jobs.kinds.simulated_user import openings
 from botwell.models import prices
-from botwell.models.discovery import INDEX_CREDIT, Workload, discover
+from botwell.models.discovery import Workload, discover
 from botwell.models.efforts import EFFORT_FIELDS, thinks_past_limit
 from botwell.policies.extras import strongest_first
-from botwell.providers.base import Request
 from botwell.providers.openrouter import parses_pdfs
 from botwell.providers.servers import traits_of
-from botwell.record import (
-    ABILITIES,
-    IN_PROCESS,
-    OPENROUTER,
-    Call,
-    Contestant,
-    Key,
-    Model,
-    Question,
-    Run,
-    Setup,
-)
+from botwell.record import ABILITIES, IN_PROCESS, OPENROUTER, Call, Contestant, Model, Run, Setup
 from botwell.record.ledger import Ledger
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import listed
 
-_ROUTING_PARAMS = ("provider",)  # they choose where a model runs, such as who may see the data
-_BYTES_PER_TOKEN = 4
-_WRITTEN_QUESTION_TOKENS = 500
 _PLAYING = Workload(frozenset(), 16_000, 2_000, 100)
-_CAPABLE = 0.7  # of the highest index on offer
+_CAPABLE = 0.7  # A model may play the user if it has this share of the highest index on offer.
 
 
 def read_system_prompts(sources: Sequence[Path | tuple[str, str]]) -> dict[str, str | None]:
@@ -66,56 +49,58 @@ def with_models(
     systems: dict[str, str | None],
 ) -> Setup:
     """Adds contestants and graders. Models that are retired, or cannot do the work, go to `left_out`."""
-    known = {model.name: model for model in setup.models}
-    # An entry with a system prompt is one use of a model, and not a grader of its own.
-    entries = sorted(
-        {m.name: m for m in (*entrants, *judges)}.values(), key=lambda m: m.name in resolver.file.systems
-    )
-    model_of: dict[str, str] = {}
-    new: list[Model] = []
-    for entry in entries:
-        same = [m.name for m in known.values() if (m.server, m.model_id) == (entry.server, entry.model_id)]
-        if entry.name not in known and same and entry.name in resolver.file.systems:
-            model_of[entry.name] = same[0]
-        elif entry.name in known:
-            model_of[entry.name] = entry.name
-        elif resolver.is_current(entry):
-            new.append(for_every_call(entry))
-            known[entry.name], model_of[entry.name] = new[-1], entry.name
-    known |= {
-        model.name: model for model in resolver.described(new, capped=setup.settings.budget is not None)
-    }
-    for entry in (entry for entry in entries if entry.name in model_of):
-        if why := _inability(known[model_of[entry.name]], entry, setup, answers=entry in entrants):
-            resolver.leave_out(entry, why)
-            del model_of[entry.name]
-    known = {
-        name: model for name, model in known.items() if model in setup.models or name in model_of.values()
-    }
+    models = _models_behind(entrants, judges, setup, resolver)
     contestants = {contestant.name: contestant for contestant in setup.contestants}
-    for entry in (entry for entry in entrants if entry.name in model_of):
-        plain = Contestant(
-            entry.name,
-            model_of[entry.name],
-            resolver.file.systems.get(entry.name),
-            _params(entry, routing=False),
-        )
+    for entry in (entry for entry in entrants if entry.name in models):
+        model = models[entry.name]
+        params = {
+            name: value for name, value in entry.params.items() if name not in for_every_call(entry).params
+        }
+        plain = Contestant(entry.name, model.name, resolver.systems.get(entry.name), params)
         variants = [
             replace(plain, name=f"{entry.name}+{stem}", system=text, parent=entry.name, label=stem)
             for stem, text in systems.items()
         ]
         for variant in variants or [plain]:
-            for contestant in _at_efforts(variant, known[model_of[entry.name]], setup.settings.efforts):
+            for contestant in _at_efforts(variant, model, setup.settings.efforts):
                 contestants.setdefault(contestant.name, contestant)
-    able = [entry for entry in judges if entry.name in model_of and traits_of(entry).can_grade]
-    graders = [*setup.graders, *(model_of[entry.name] for entry in able)]
+    graders = (
+        models[entry.name].name for entry in judges if entry.name in models and traits_of(entry).can_grade
+    )
     return replace(
         setup,
-        models=tuple(known.values()),
+        models=tuple({model.name: model for model in (*setup.models, *models.values())}.values()),
         contestants=tuple(contestants.values()),
-        graders=tuple(dict.fromkeys(graders)),
-        left_out={name: why for name, why in setup.left_out.items() if name not in known} | resolver.left_out,
+        graders=tuple(dict.fromkeys([*setup.graders, *graders])),
+        left_out={name: why for name, why in setup.left_out.items() if name not in models}
+        | resolver.left_out,
     )
+
+
+def _models_behind(
+    entrants: Sequence[Model], judges: Sequence[Model], setup: Setup, resolver: ModelResolver
+) -> dict[str, Model]:
+    """Maps the name of each entry that can do the work to the model that is called for it."""
+    entries = {entry.name: entry for entry in (*entrants, *judges)}
+    if taken := entries.keys() & setup.apps:
+        raise InputError(
+            f"An app and a model are both named {min(taken)!r}. Rename the app: --app NAME=FILE.py:FUNCTION."
+        )
+    known = {model.name: model for model in setup.models}
+    new = [
+        for_every_call(entry)
+        for name, entry in entries.items()
+        if name not in known and resolver.is_current(entry)
+    ]
+    # An entry with a system prompt is one use of a model, and is no grader of its own if that model is there.
+    for model in sorted(resolver.described(new, setup), key=lambda model: model.name in resolver.systems):
+        same = (m for m in known.values() if (m.server, m.model_id) == (model.server, model.model_id))
+        known[model.name] = next(same, model) if model.name in resolver.systems else model
+    for name, entry in entries.items():
+        if name in known and (why := _inability(known[name], entry, setup, answers=entry in entrants)):
+            resolver.leave_out(entry, why)
+            del known[name]
+    return {name: model for name, model in known.items() if name in entries}
 
 
 def _inability(model: Model, entry: Model, setup: Setup, *, answers: bool) -> str:
@@ -125,19 +110,17 @@ def _inability(model: Model, entry: Model, setup: Setup, *, answers: bool) -> st
         lacking.discard("tools")
     if parses_pdfs(entry.params | entry.grading_params):
         lacking.discard("pdf")
-    if not lacking:
-        return ""
     things = " or ".join(ABILITIES[ability] for ability in sorted(lacking))
-    if model.server == IN_PROCESS:
+    if things and model.server == IN_PROCESS:
         return (
             f"--local sends no {things}. Serve the model, as with `transformers serve`, and give --base-url."
         )
-    return f"it takes no {things}, which this work needs."
+    return things and f"it takes no {things}, which this work needs."
 
 
 def _at_efforts(contestant: Contestant, model: Model, efforts: Sequence[str]) -> list[Contestant]:
     """Returns a contestant for each effort that the model has, or the plain one where it has none of them."""
-    is_unlisted = model.reasons is None and model.server != OPENROUTER  # so its server decides
+    is_unlisted = model.reasons is None and model.server != OPENROUTER  # Its server then decides.
     others = {name: value for name, value in contestant.params.items() if name not in EFFORT_FIELDS}
     parent = contestant.parent or contestant.name
     return [
@@ -147,84 +130,83 @@ def _at_efforts(contestant: Contestant, model: Model, efforts: Sequence[str]) ->
     ] or [contestant]
 
 
-def find_contestant(setup: Setup, typed: str) -> str:
-    """Returns a contestant's name, from that name or its model's id in any letter case."""
-    if typed in setup.authors:
-        return typed
+def with_graders(
+    setup: Setup, old: Run, stored: Mapping[str, Model], spec: RunSpec, resolver: ModelResolver
+) -> Setup:
+    """Adds the spec's judges, or else those who graded the old run. `stored` has that run's models."""
+    if not setup.settings.reviews:
+        return setup
+    judges = resolver.named(spec.judges, setup.models) or [
+        stored[name] for name in graders_of(old) if name in stored and stored[name].model_id
+    ]
+    setup = with_models(setup, resolver, (), judges, {})
+    if not setup.graders:
+        raise InputError("No grader of that run is available. Name some with --judges.")
+    return setup
+
+
+def check_names(contestants: Sequence[Contestant]) -> None:
+    counts = Counter(contestant.name.casefold() for contestant in contestants)
+    if twice := [name for name, count in counts.items() if count > 1]:
+        raise InputError(
+            f"Two contestants are named {twice[0]!r}. Rename one with NAME=FILE, or in a file's "
+            "'author' column. For an earlier run's answers, give its folder."
+        )
+
+
+def matching_contestants(setup: Setup, typed: str) -> list[str]:
+    """Returns the contestants that have this name or, failing that, this model's name or id, in any letter case."""
     ids = {m.name: (m.name, m.model_id, m.model_id.partition("/")[2]) for m in setup.models}
     wanted = typed.strip().casefold()
-    found = [name for name in setup.authors if name.casefold() == wanted] or [
+    return [name for name in setup.authors if name.casefold() == wanted] or [
         c.name for c in setup.contestants if wanted in map(str.casefold, ids.get(c.model or "", ()))
     ]
-    if len(found) == 1:
-        return found[0]
-    if found:
+
+
+def find_contestant(setup: Setup, typed: str) -> str:
+    found = [typed] if typed in setup.authors else matching_contestants(setup, typed)
+    if len(found) > 1:
         raise InputError(f"{typed!r} could be {' or '.join(found)}. Name one of them.")
-    hint = did_you_mean(typed, setup.authors) or f" It has {listed(setup.authors, 30)}."
-    raise InputError(f"This run has no contestant {typed!r}.{hint}")
+    if not found:
+        hint = did_you_mean(typed, setup.authors) or f" It has {listed(setup.authors, 30)}."
+        raise InputError(f"This run has no contestant {typed!r}.{hint}")
+    return found[0]
 
 
-def for_every_call(entry: Model) -> Model:
-    """Returns the entry without the parameters of its answers, which its contestant holds."""
-    return replace(entry, params=_params(entry, routing=True))
-
-
-def _params(entry: Model, *, routing: bool) -> dict[str, object]:
-    return {name: value for name, value in entry.params.items() if (name in _ROUTING_PARAMS) == routing}
-
-
-def discovered(setup: Setup, count: int, resolver: ModelResolver, reporter: ProgressReporter) -> list[Model]:
-    if not resolver.is_live:
-        raise InputError(
-            "--discover needs OpenRouter's live catalogue. Try again later, or name the --models."
-        )
-    questions = setup.questions
-    sizes = [_input_tokens(setup, question) for question in questions] or [_WRITTEN_QUESTION_TOKENS]
-    _, output, _ = TOKENS_OF_A_TURN if "tools" in setup.needs else Answering.tokens
-    work = Workload(setup.needs, max(sizes), round(fmean(sizes)), round(output), setup.settings.max_cost)
-    found = discover(resolver.catalog, count, work, date.today())
-    reporter.say("Chosen from the catalogue:")
-    for candidate in found:
-        reporter.say(f"  {candidate.model.model_id}: {candidate.why}")
-    reporter.say(INDEX_CREDIT)
-    return resolver.named([candidate.model.model_id for candidate in found])
-
-
-def _input_tokens(setup: Setup, question: Question) -> int:
-    tools = setup.settings.tools or question.tools
-    request = Request(Key("essay", ""), Model(""), question.messages, 0, 0, tools=tools)
-    return request.prompt_bytes // _BYTES_PER_TOKEN + request.attached_tokens
+def with_baseline(setup: Setup, typed: str | None) -> Setup:
+    """Sets the baseline that the user typed. The stored one stays if none was typed and it still takes part."""
+    name = find_contestant(setup, typed) if typed else setup.settings.baseline
+    return replace(setup, settings=replace(setup.settings, baseline=name if name in setup.authors else None))
 
 
 def with_user_model(
-    setup: Setup, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter, *, may_add: bool = False
+    setup: Setup,
+    resolver: ModelResolver,
+    reporter: ProgressReporter,
+    *,
+    stored: Sequence[Model] = (),
+    may_add: bool = False,
 ) -> Setup:
-    """Chooses who plays the simulated user. Beside an earlier run's conversations, it is the same model.
+    """Adds the model that plays the simulated user: the one that the settings name, or else one that is chosen here.
 
     Only with `may_add` is a model from outside the run chosen, since it gets the user's text.
     """
-    if not any(question.simulated_user for question in setup.questions):
-        if spec.user_model or spec.max_turns:
-            raise InputError(
-                "No question has a simulated user. Add a 'simulated_user' column to the prompts."
-            )
-        return setup
-    if not any(contestant.model for contestant in setup.contestants):
-        return setup
-    earlier = earlier_run(spec)
-    before = earlier.setup.settings.user_model if earlier else None
-    name = spec.user_model or before
-    player = resolver.named([name], setup.models)[0] if name else _player(setup, resolver, may_add=may_add)
-    if before and before != player.name:
-        reporter.warn(f"{before} played the user in the earlier run, so a change may be the player's doing.")
-    if player.name not in {model.name for model in setup.models}:
+    answering = {contestant.model for contestant in setup.contestants}
+    if not (any(answering) and any(question.simulated_user for question in setup.questions)):
+        return replace(setup, settings=replace(setup.settings, user_model=None))
+    name = setup.settings.user_model
+    player = (
+        resolver.named([name], [*setup.models, *stored])[0]
+        if name
+        else _player(setup, resolver, may_add=may_add)
+    )
+    if player not in setup.models:
         if not resolver.is_current(player):
             raise InputError(
                 "The model for the simulated user is not available. Name another with --user-model."
             )
-        (player,) = resolver.described([for_every_call(player)], capped=setup.settings.budget is not None)
-        setup = replace(setup, models=(*setup.models, player))
-    if player.name in {contestant.model for contestant in setup.contestants}:
+        setup = replace(setup, models=(*setup.models, *resolver.described([for_every_call(player)], setup)))
+    if player.name in answering:
         reporter.warn(
             f"{player.name} plays the user and also competes, which may favour it. Name another with --user-model."
         )
@@ -233,8 +215,27 @@ def with_user_model(
     return replace(setup, settings=replace(setup.settings, user_model=player.name))
 
 
-def earlier_run(spec: RunSpec) -> Run | None:
-    return next((open_run(source.path) for source in spec.answers if source.is_run), None)
+def _player(setup: Setup, resolver: ModelResolver, *, may_add: bool) -> Model:
+    """Returns the cheapest capable model that is no contestant. Without an index, it takes the strongest judge."""
+    by_name = {model.name: model for model in setup.models}
+    rivals = {by_name[c.model].model_id for c in setup.contestants if c.model}
+    own = [
+        by_name[name] for name in sorted(strongest_first(setup), key=lambda name: name not in setup.graders)
+    ]
+    offers = (
+        discover(resolver.catalog, 12, _PLAYING, date.today()) if may_add and resolver.live_catalog else []
+    )
+    outside = (
+        offer.model for offer in offers if offer.model.quality_index and not thinks_past_limit(offer.model)
+    )
+    others = [model for model in (*own, *outside) if model.model_id not in rivals]
+    if best := max((model.quality_index or 0 for model in others), default=0):
+        capable = (model for model in others if (model.quality_index or 0) >= _CAPABLE * best)
+        cheapest = min(capable, key=lambda model: prices.listed_cost(model, 2_000, 100) or 0)
+        return cheapest if cheapest in own else resolver.named([cheapest.model_id], setup.models)[0]
+    if not own:
+        raise InputError("No model would play the simulated user. Name one with --user-model.")
+    return (others or own)[0]
 
 
 def same_openings(earlier: Run, setup: Setup) -> Iterator[Call]:
@@ -247,25 +248,3 @@ def same_openings(earlier: Run, setup: Setup) -> Iterator[Call]:
             then = replace(job, model=earlier.setup.settings.user_model or "", question=earlier_id)
             if reply := ledger.reply(then.key()):
                 yield Call(job.key(), text=reply.text, supplied=True, cost=0.0, cost_source="billed")
-
-
-def _player(setup: Setup, resolver: ModelResolver, *, may_add: bool) -> Model:
-    """Returns the cheapest capable non-contestant or, without an index, the strongest. Failing that, judges lead."""
-    answering = {contestant.model for contestant in setup.contestants}
-    rivals = {model.model_id for model in setup.models if model.name in answering}
-    by_name = {model.name: model for model in setup.models}
-    own = [
-        by_name[name] for name in sorted(strongest_first(setup), key=lambda name: name not in setup.graders)
-    ]
-    others = [model for model in own if model.model_id not in rivals]
-    if may_add and resolver.is_live:
-        found = (offer.model for offer in discover(resolver.catalog, 12, _PLAYING, date.today()))
-        bounded = (model for model in found if not thinks_past_limit(model))
-        others += [model for model in bounded if model.quality_index and model.model_id not in rivals]
-    if best := max((model.quality_index or 0 for model in others), default=0):
-        capable = (model for model in others if (model.quality_index or 0) >= _CAPABLE * best)
-        cheapest = min(capable, key=lambda model: prices.listed_cost(model, 2_000, 100) or 0)
-        return cheapest if cheapest in own else resolver.named([cheapest.model_id], setup.models)[0]
-    if not own:
-        raise InputError("No model would play the simulated user. Name one with --user-model.")
-    return (others or own)[0]

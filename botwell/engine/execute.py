@@ -1,16 +1,14 @@
 """Takes a run to its reports: checks it, and then makes its calls round by round, as its policy assigns them."""
 
-import shlex
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 
 from botwell.engine import preflight
-from botwell.engine.privacy import check_privacy, with_stored_privacy
 from botwell.engine.publish import Published, publish
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.spec import RunSpec
+from botwell.engine.spec import RunSpec, with_command
 from botwell.engine.stored import read_run
 from botwell.errors import BotwellError, InputError
 from botwell.grading.python import sandbox
@@ -41,36 +39,54 @@ class DryRun:
 
 @dataclass(frozen=True)
 class Finished:
-    run: Run
     stop: Stop | None  # why it ended early, if it did
     reports: Published
 
 
 def launch(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter) -> DryRun | Finished:
-    """Takes a run that has no folder yet to its reports."""
+    """Takes a run that has no folder yet to its reports. Its calls are those that it takes over, and never pays for."""
+    preflight.check_questions(run.setup, reporter)
     run = resolver.code.for_new_run(run, reporter)
-    setup = check_run(run, spec, reporter, agreed=spec.yes)
+    calls = tuple(replace(call, number=number) for number, call in enumerate(run.calls, 1))
+    setup = check_run(Run(run.setup, calls), spec, reporter)
     if isinstance(setup, DryRun):
         return setup
-    folder = create_folder(Run(setup, run.calls), spec.into)
+    folder = create_folder(Run(setup, calls), spec.into)
     with folder.locked():
         return finish(folder, setup, spec, resolver, reporter)
 
 
-def check_run(run: Run, spec: RunSpec, reporter: ProgressReporter, *, agreed: bool) -> DryRun | Setup:
+def launch_derived(
+    run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
+) -> DryRun | Finished:
+    """Launches a gate or a regrade, whose stored models have yet to get today's prices and their first round."""
+    draft = Run(resolver.repriced(with_command(run.setup, spec)), run.calls)
+    return launch(
+        Run(POLICIES[run.setup.settings.policy].first_round(draft), run.calls), spec, resolver, reporter
+    )
+
+
+def check_run(run: Run, spec: RunSpec, reporter: ProgressReporter, *, agreed: bool = False) -> DryRun | Setup:
     """Checks the keys, the privacy and the cost before any call. Returns the setup to store, or a dry run's result."""
-    if any(question.suite for domain in run.setup.domains for question in domain.all_questions):
+    setup = run.setup
+    if max(spec.max_latency or 0, spec.max_first_token or 0) >= setup.settings.timeout:
+        raise InputError(
+            "Give a --timeout above --max-latency and --max-first-token, or slow answers cannot be measured."
+        )
+    if any(question.suite for question in setup.questions):
         sandbox.prepare(reporter.say, build=not spec.dry_run)
     if not spec.dry_run:
-        connect(run.setup.models)
-        preflight.check_keys(run.setup.models)
+        connect(setup.models)
+        preflight.check_keys(setup.models)
     left = preflight.work_left(run)
-    check_privacy(run.setup, [row.model for row in preflight.may_be_called(run, left)], reporter)
+    preflight.check_privacy(setup, [row.model for row in preflight.may_be_called(run, left)], reporter)
     preflight.check_budget(run, left, reporter)
     if spec.dry_run:
         return DryRun(run, left)
     reporter.say(preflight.summary(run, left))
-    return with_stored_privacy(preflight.with_consent(run, left, reporter, agreed=agreed))
+    if setup.privacy != "any":  # Runs that are derived from this one then keep its protection.
+        setup = replace(setup, settings=replace(setup.settings, privacy=setup.privacy))
+    return setup if agreed or spec.yes else preflight.with_consent(setup, left, reporter)
 
 
 def finish(
@@ -79,9 +95,8 @@ def finish(
     """Makes a stored run's calls, and writes its reports."""
     models = {model.name: model for model in setup.models}
     reporter.alternatives = lambda name: resolver.alternatives(models[name])
-    run, stop = execute(
-        folder, reporter, connect(setup.models) | resolver.code.providers, reprice=resolver.priced_anew
-    )
+    providers = connect(setup.models) | resolver.code.providers
+    run, stop = execute(folder, reporter, providers, reprice=lambda model: resolver.priced_anew(setup, model))
     made = [call for call in run.calls if not call.supplied]
     has_answers = any(call.phase != "other" and (call.text or charge(call)) for call in made)
     if stop and stop.cause in ("too_few", "bad_key", "app") and not has_answers:
@@ -89,8 +104,7 @@ def finish(
             c.error.kind in ("gone", "not_private", "rejected") for c in made if c.error
         )
         error = (InputError if is_input else BotwellError)(
-            f"{sentence(str(stop))} No answer was paid for. "
-            f"Once that is fixed: botwell resume {shlex.join([folder.path.as_posix(), *setup.resume_flags])}"
+            f"{sentence(str(stop))} No answer was paid for. Once that is fixed: {setup.resume_command(folder.path)}"
         )
         error.in_brief = stop.in_brief
         raise error
@@ -102,7 +116,7 @@ def finish(
     billed, budget = reporter.spent, setup.settings.budget
     if budget is not None and billed > budget:
         reporter.warn(f"This run has been billed {dollars(billed)}, above its budget of {dollars(budget)}.")
-    return Finished(run, stop, publish(run, folder, spec, reporter))
+    return Finished(stop, publish(run, folder, spec, reporter))
 
 
 def execute(

@@ -1,45 +1,44 @@
 """`gate`: a new run that holds today's contestants, as they are on disk, to an approved run's answers."""
 
+import os
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from botwell.analysis.notes import notes_of
 from botwell.engine.contestants import (
-    for_every_call,
+    check_names,
     read_system_prompts,
     same_openings,
+    with_graders,
     with_models,
     with_user_model,
 )
-from botwell.engine.derived import derive_run, finalists, launch_derived, on_the_same_server, with_graders
-from botwell.engine.execute import DryRun, Finished
-from botwell.engine.gate_files import gate_file_sources, with_gate_files
-from botwell.engine.gate_questions import asked_only_some, gate_domains, untested_questions
+from botwell.engine.execute import DryRun, Finished, launch_derived
 from botwell.engine.option_values import AnswersSource
-from botwell.engine.publish import check_output
-from botwell.engine.resolver import ModelResolver
+from botwell.engine.questions import asked_in, chosen_domains, template_text, with_check
+from botwell.engine.resolver import ModelResolver, for_every_call
 from botwell.engine.sources import (
-    READING,
-    TEXTS,
     RefusalError,
     as_approved,
-    check_inherited_privacy,
+    as_stored,
     check_servers,
+    derive_run,
+    is_in_sight,
+    on_the_same_server,
     with_sources,
 )
 from botwell.engine.spec import RunSpec
-from botwell.engine.stored import open_run
-from botwell.engine.supplied import supplied_answers
-from botwell.record import (
-    IN_PROCESS,
-    OPENROUTER,
-    Contestant,
-    Model,
-    Run,
-    Settings,
-    Setup,
-)
+from botwell.engine.stored import finalists, open_run
+from botwell.engine.supplied import earlier_ids, supplied_answers
+from botwell.errors import InputError
+from botwell.models.models_file import DEFAULT_FILE
+from botwell.record import IN_PROCESS, OPENROUTER, Contestant, Domain, Model, Question, Run, Setup
+from botwell.record.setup import Untested
+from botwell.reports import gate as report
+from botwell.reports.folder import PAGE_FILE
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import grouped, listed
 
@@ -47,194 +46,232 @@ from botwell.wording import grouped, listed
 _LIKENESSES: tuple[Callable[[str, str], str], ...] = (
     lambda name, writer: name,
     lambda name, writer: writer,
-    lambda name, writer: name.removeprefix(writer),  # its system prompt and effort
+    lambda name, writer: name.removeprefix(writer),  # What is left names its system prompt and effort.
     lambda name, writer: "",
 )
-# A stored copy may stand in for these, and the next gate should still look for their files.
-_LASTING_SOURCES = ("prompts", "template", "rubric", *READING, "attach", "check", "check functions")
 
 
-def gate(spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
+def run_gate(spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
     return with_gate_files(spec, lambda: _gate(spec, reporter))
 
 
 def _gate(typed: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
-    check_output(typed.output)
-    folder = _approved_folder(typed)
-    stored = open_run(folder)
-    spec = as_approved(typed, stored.setup, reporter)
-    resolver = ModelResolver(
-        replace(spec, local=spec.local or on_the_same_server(stored.setup, spec).local), reporter
-    )
-    approved = Run(_with_todays_models(stored.setup, spec, resolver), stored.calls)
-    with_old_answers = replace(spec, answers=(*spec.answers, AnswersSource(None, folder)))
+    """`typed` is what the user asked for. The `spec` below adds what the approved run named."""
+    if not (typed.against and typed.against.is_dir()):
+        raise RefusalError("Name a run's folder with --against DIR. `botwell approve` keeps a run for that.")
+    if any(source.is_run for source in typed.answers):
+        raise RefusalError("A gate takes one run's folder, after --against. Give only files to --answers.")
+    approved = open_run(typed.against)
+    old = approved.setup
+    spec = as_approved(typed, old, reporter)
+    spec = replace(spec, answers=(*spec.answers, AnswersSource(None, typed.against)))
+    resolver = ModelResolver(replace(spec, local=spec.local or on_the_same_server(old, spec).local), reporter)
+    models = {model.name: _as_it_is_today(model, spec, resolver) for model in old.models}
 
-    are_reread = spec.prompts is not typed.prompts
-    domains = gate_domains(approved, with_old_answers, resolver.code, reporter, are_reread=are_reread)
-    blank = derive_run(_settings(approved.setup.settings, spec), domains, spec, "gate")
-    blank = replace(blank, untested=untested_questions(domains, approved.setup, spec))
-    supplied, calls = supplied_answers(with_old_answers, domains, blank.settings, reporter)
-    today = _with_contestants(resolver.code.joined_to(blank), approved.setup, spec, typed, resolver)
-    graded = with_graders(_with_old_answers(today, supplied, reporter), approved, spec, resolver)
-    setup = _with_user(graded, approved.setup, spec, resolver, reporter)
+    setup = _with_questions(approved, typed, spec, resolver, reporter)
+    supplied, calls = supplied_answers(spec, setup, reporter)
+    setup = _with_contestants(resolver.code.joined_to(setup), old, models, spec, resolver)
+    setup = with_graders(_with_old_answers(setup, supplied, reporter), approved, models, spec, resolver)
+    setup = with_user_model(setup, resolver, reporter, stored=list(models.values()))
     check_servers(setup.models, typed)
 
-    kept = [*(call for call in calls if call.key.author in setup.authors), *same_openings(approved, setup)]
-    setup = _with_changes(setup, stored.setup, spec, resolver, reporter)
-    check_inherited_privacy(setup, stored.setup, typed)
-    return launch_derived(setup, kept, spec, resolver, reporter)
+    setup = with_sources(setup, spec, resolver)
+    if changed := (*setup.changed, *resolver.code.changed_since(old), *_differences(setup, old)):
+        reporter.say(f"Changed since the approved run: {listed(changed)}.")
+    kept = (*(call for call in calls if call.key.author in setup.authors), *same_openings(approved, setup))
+    run = Run(replace(setup, changed=changed), kept)
+    if not typed.privacy:
+        _check_inherited_privacy(run, approved)
+    return launch_derived(run, spec, resolver, reporter)
 
 
-def _approved_folder(spec: RunSpec) -> Path:
-    if spec.against is None:
-        raise RefusalError("Name the approved run's folder with --against DIR.")
-    if not spec.against.exists():
-        raise RefusalError(f"{spec.against} does not exist. Make a run, and keep it with `botwell approve`.")
-    if spec.against.is_file() or any(source.is_run for source in spec.answers):
-        raise RefusalError("A gate takes one run's folder, after --against. Give only files to --answers.")
-    return spec.against
+def _with_questions(
+    approved: Run, typed: RunSpec, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
+) -> Setup:
+    """Returns a setup with today's questions. Stored ones serve where their file is not read again."""
+    old, stored = approved.setup, []
+    if not typed.names_questions:
+        unread = (d for d in asked_in(old) if d.id not in spec.domain and not (d.is_own and spec.prompts))
+        stored = [with_check(domain, typed.check) for domain in unread]
+        spec = replace(spec, questions=spec.questions or "all")
+    domains = chosen_domains(
+        replace(spec, quotient=None), reporter, keep_rows=resolver.code.reads_rows, stored=stored
+    )
+    graded = (domain if spec.rubric else _graded_as_before(domain, old) for domain in domains)
+    setup = derive_run(_without_ranking(old), graded, replace(typed, no_cache=True))
+    pairs = _approved_questions(setup.questions, old, spec)
+    sources = dict(setup.sources)
+    if not typed.questions and ("questions" in old.sources or any(d.spare_questions for d in old.domains)):
+        # The approved run left some of its file's questions out, and so does every gate after it.
+        sources["questions"] = (str(old.question_count),)
+        if not typed.names_questions:
+            asked = (
+                replace(d, questions=tuple(q for q in d.questions if q.id in pairs)) for d in setup.domains
+            )
+            setup = replace(setup, domains=tuple(asked))
+    tested, total = len(pairs.keys() & setup.originals), len(old.originals)
+    due = min(total, typed.questions) if isinstance(typed.questions, int) else total
+    untested = Untested(total - tested, 2 * tested < due, (), any(not d.is_public for d in stored))
+    return _as_before(replace(setup, sources=sources, untested=untested), pairs, approved, spec)
 
 
-def _settings(before: Settings, spec: RunSpec) -> Settings:
-    """Drops what served the approved run's ranking, since a gate only asks whether anything got worse."""
-    return replace(
-        before,
+def _without_ranking(old: Setup) -> Setup:
+    """A gate only asks whether anything got worse, so it drops the settings that served the approved run's ranking."""
+    settings = replace(
+        old.settings,
+        policy="gate",
         skips_unchanged=True,
         baseline=None,
         ask_identity=False,
         writes_questions=False,
         quotient="classic",
         weights=None,
-        efforts=tuple(dict.fromkeys(spec.effort)) or before.efforts,
-        max_turns=spec.max_turns or before.max_turns,
-        stream=bool(before.stream or spec.stream or spec.max_first_token),
-        user_model=None,
+    )
+    return replace(old, settings=settings)
+
+
+def _graded_as_before(domain: Domain, old: Setup) -> Domain:
+    """Gives a domain the stored rubric, also if its file was renamed. A domain file's own criteria are today's."""
+    alike = [d for d in old.domains if not d.source and (d.id == domain.id or (d.is_own and domain.is_own))]
+    if not (alike and (domain.is_own or "rubric" in old.sources)):
+        return replace(domain, source=None)
+    return replace(
+        domain,
+        grading_prompt=alike[0].grading_prompt,
+        reference_label=alike[0].reference_label,
+        is_public=False,
     )
 
 
-def _with_todays_models(old: Setup, spec: RunSpec, resolver: ModelResolver) -> Setup:
-    """Puts today's entry in the place of each stored model that has one, and follows a --base-url that has moved."""
-    entries = {entry.name: entry for entry in resolver.own_entries}
+def _approved_questions(questions: list[Question], old: Setup, spec: RunSpec) -> dict[str, Question]:
+    """Maps today's ids to the approved questions, also where a template or a system message has reworded them."""
+    # An older run kept only what its template made. If all of that has changed, rows are paired by their place.
+    lacks_template = old.template is None and "template" in old.sources
+    if spec.prompts is not None and not lacks_template and template_text(spec) != old.template:
+        with suppress(InputError):  # Today's file may lack a column that the old template took.
+            domains = chosen_domains(replace(spec, template=old.template, quotient=None), ProgressReporter())
+            as_then = {question.id: question for domain in domains for question in domain.all_questions}
+            questions = [as_then.get(question.id, question) for question in questions]
+    asked = old.originals
+    ids = earlier_ids(asked, questions) or earlier_ids(asked, questions, by_place=lacks_template)
+    taken = set(ids.values())
+    ids |= earlier_ids(
+        {id_: question.without_system for id_, question in asked.items() if id_ not in taken},
+        [question.without_system for question in questions if question.id not in ids],
+    )
+    return {now: asked[then] for now, then in ids.items()}
 
-    def today(stored: Model) -> Model:
-        if stored.name in entries and not stored.is_code:
-            return resolver.described([for_every_call(entries[stored.name])], capped=False)[0]
-        has_own_server = not (stored.vendor or stored.is_code or stored.server in (OPENROUTER, IN_PROCESS))
-        if has_own_server and spec.base_url:
-            return replace(stored, server=spec.base_url, api_key_env=spec.api_key_env, headers={})
+
+def _as_before(setup: Setup, pairs: Mapping[str, Question], approved: Run, spec: RunSpec) -> Setup:
+    """Has graders get each question with its approved wording, notes and check.
+
+    Under a broken wording, they would take the sound old answer to be the wrong one.
+    """
+    written = notes_of(approved, approved.setup.domains)
+    notes = {id_: kept.text for id_, kept in written.items() if not (kept.writer and spec.no_notes)}
+
+    def as_before(question: Question) -> Question:
+        if not (before := pairs.get(question.id)):
+            return question
+        return replace(
+            question,
+            approved_messages=() if before.messages == question.messages else before.messages,
+            notes=question.notes or notes.get(before.id),
+            check=question.check or (before.check if before.reference == question.reference else None),
+        )
+
+    return setup.with_questions(as_before)
+
+
+def _as_it_is_today(stored: Model, spec: RunSpec, resolver: ModelResolver) -> Model:
+    """Returns today's entry for a stored model, if there is one. Otherwise it follows a --base-url that has moved."""
+    if stored.is_code:
         return stored
-
-    return replace(old, models=tuple(map(today, old.models)))
+    if stored.name in resolver.own_entries:
+        return for_every_call(resolver.own_entries[stored.name])
+    if spec.base_url and not stored.vendor and stored.server not in (OPENROUTER, IN_PROCESS):
+        return replace(stored, server=spec.base_url, api_key_env=spec.api_key_env, headers={})
+    return stored
 
 
 def _with_contestants(
-    setup: Setup, old: Setup, spec: RunSpec, typed: RunSpec, resolver: ModelResolver
+    setup: Setup, old: Setup, models: Mapping[str, Model], spec: RunSpec, resolver: ModelResolver
 ) -> Setup:
     """Adds the models that the spec names or, where it names no contestant at all, those of the approved run."""
-    kept = [] if spec.models or spec.app or spec.answers else _asked_again(old, resolver)
-    if (kept or spec.models) and old.settings.tools and not spec.tools:
+    has_files = not all(source.is_run for source in spec.answers)
+    again = [] if spec.models or spec.app or has_files else finalists(old)
+    entrants = resolver.named(resolver.asked_for) or [_entry(c, old, models, spec, resolver) for c in again]
+    if entrants and old.settings.tools and not spec.tools:
         raise RefusalError(
             "The approved run had tools. Give --tools again: a run folder never makes code run."
         )
-    stored, entries = {m.name: m for m in old.models}, {entry.name: entry for entry in resolver.own_entries}
-    systems = read_system_prompts(spec.system)
-    # What neither a flag nor the models file speaks of stays as it was, but for the text of its system prompt.
-    is_varied = typed.system or spec.effort or spec.base_url
-    same = [c for c in kept if not is_varied and (c.parent or c.name) not in entries]
-    uses = {
-        (name := c.parent or c.name): entries.get(name) or _use_of(stored[c.writer], c, spec)
-        for c in kept
-        if c not in same
-    }
-    setup = replace(
-        setup,
-        models=(*setup.models, *(stored[name] for name in dict.fromkeys(c.writer for c in same))),
-        contestants=(
-            *(replace(c, system=systems.get(c.label or "", c.system)) for c in same),
-            *setup.contestants,
-        ),
-    )
-    entered = with_models(
-        setup, resolver, resolver.named(resolver.asked_for) or list(uses.values()), (), systems
-    )
+    setup = with_models(setup, resolver, entrants, (), read_system_prompts(spec.system))
     if resolver.left_out:
         raise RefusalError(
             f"The gate cannot pass without {listed(resolver.left_out)}. Name others with --models."
         )
-    left = set(old.authors) - {contestant.name for contestant in finalists(old)} if kept else set()
+    left_the_race = {c.name for c in old.contestants if again and c not in again}
     # A race lowers the effort of the models that it chose, and they keep that effort.
-    efforts = (
-        {}
-        if setup.settings.efforts
-        else {c.model: c.effort for c in old.contestants if c.model not in entries}
+    chosen = [] if setup.settings.efforts else old.contestants
+    efforts = {c.model: c.effort for c in chosen if c.model not in resolver.own_entries}
+    staying = (c for c in setup.contestants if c.name not in left_the_race)
+    return replace(
+        setup, contestants=tuple(replace(c, effort=efforts.get(c.model, c.effort)) for c in staying)
     )
-    contestants = (replace(c, effort=efforts.get(c.model, c.effort)) for c in entered.contestants)
-    return replace(entered, contestants=tuple(c for c in contestants if c.name not in left))
 
 
-def _use_of(model: Model, contestant: Contestant, spec: RunSpec) -> Model:
-    used = replace(model, params=model.params | contestant.params)
-    return replace(used, server=spec.base_url, api_key_env=spec.api_key_env) if spec.base_url else used
-
-
-def _asked_again(old: Setup, resolver: ModelResolver) -> list[Contestant]:
-    """Returns the approved contestants, and refuses those that a run folder alone cannot stand for."""
-    kept = finalists(old)
-    if no_models := [
-        c.name for c in kept if c.model in (None, *old.apps) or any(d.source for d in old.domains)
-    ]:
-        again = (
-            f"--app {shlex.join(old.sources['app'])}"
-            if "app" in old.sources
-            else "--app, --answers or --models"
-        )
+def _entry(
+    contestant: Contestant, old: Setup, models: Mapping[str, Model], spec: RunSpec, resolver: ModelResolver
+) -> Model:
+    """Returns an approved contestant's entry in today's models file, or else one that is made from the stored run."""
+    name = contestant.parent or contestant.name
+    if contestant.model in (None, *old.apps) or any(domain.source for domain in old.domains):
+        flags = shlex.join(old.code_flags) if old.apps and old.code_flags else "--app, --answers or --models"
         raise RefusalError(
-            f"Say where today's answers of {listed(no_models)} come from, with {again}. "
-            "A run folder never makes code run."
+            f"Say where today's answers of {name} come from, with {flags}. A run folder never makes code run."
         )
-    lost = set(old.sources.get("entries", ())) - {entry.name for entry in resolver.own_entries}
-    if gone := sorted(lost.intersection(contestant.parent or contestant.name for contestant in kept)):
+    if name in resolver.own_entries:
+        return resolver.own_entries[name]
+    if name in old.sources.get("entries", ()):
         raise RefusalError(
-            f"The models file no longer has {listed(gone)}. Name today's with --models, or the file with --models-file."
+            f"The models file no longer has {name}. Name today's with --models, or the file with --models-file."
         )
-    return kept
+    if contestant.system and not contestant.label:
+        resolver.systems[name] = contestant.system
+    model = models[contestant.writer]
+    entry = replace(model, name=name, params=model.params | contestant.params)
+    return replace(entry, server=spec.base_url, api_key_env=spec.api_key_env) if spec.base_url else entry
 
 
 def _with_old_answers(setup: Setup, supplied: Sequence[Contestant], reporter: ProgressReporter) -> Setup:
     """Adds today's supplied answers, and the approved contestants that today's are held to."""
     today = [*setup.contestants, *(contestant for contestant in supplied if not contestant.written_by)]
-    earlier = [contestant for contestant in supplied if contestant.written_by]
-    names = [contestant.name for contestant in today]
-    if len({name.casefold() for name in names}) < len(names):
-        raise RefusalError(
-            "Two contestants have the same name. Name an app or supplied answers with NAME=FILE."
-        )
+    check_names(today)
+    earlier = {str(contestant.parent): contestant for contestant in supplied if contestant.written_by}
     successors = _successors(earlier, today)
-    unused = [str(old.parent) for old in earlier if old.name not in successors]
+    unused = tuple(name for name in earlier if name not in successors)
     if not successors:
         raise RefusalError(
-            f"There is nothing to compare: the approved run has {listed(unused)}, and not {listed(names) or 'these'}. "
+            f"There is nothing to compare: the approved run has {listed(unused)}. "
             "Give each contestant the name that it had there."
         )
     if unused:
         reporter.warn(f"This gate does not test {listed(unused)}, of the approved run.")
-    held = [old for old in earlier if old.name in successors]
-    swaps = (
-        f"{successors[old.name]} in place of {old.parent}"
-        for old in held
-        if successors[old.name] != old.parent
+    held = (replace(old, parent=successors[name]) for name, old in earlier.items() if name in successors)
+    return replace(
+        setup,
+        contestants=(*today, *held),
+        changed=tuple(f"{now} in place of {then}" for then, now in successors.items() if now != then),
+        untested=replace(setup.untested, contestants=unused),
     )
-    contestants = (*today, *(replace(old, parent=successors[old.name]) for old in held))
-    untested = replace(setup.untested, contestants=tuple(unused))
-    return replace(setup, contestants=contestants, changed=tuple(swaps), untested=untested)
 
 
-def _successors(earlier: Sequence[Contestant], today: Sequence[Contestant]) -> dict[str, str]:
+def _successors(earlier: Mapping[str, Contestant], today: Sequence[Contestant]) -> dict[str, str]:
     """Maps each approved contestant to the one of today's that is held to it."""
     successors: dict[str, str] = {}
     for likeness in _LIKENESSES:
         olds = grouped(
-            (likeness(str(c.parent), c.writer), c.name) for c in earlier if c.name not in successors
+            (likeness(name, c.writer), name) for name, c in earlier.items() if name not in successors
         )
         news = grouped(
             (likeness(c.name, c.writer), c.name) for c in today if c.name not in successors.values()
@@ -245,47 +282,13 @@ def _successors(earlier: Sequence[Contestant], today: Sequence[Contestant]) -> d
     return successors
 
 
-def _with_user(
-    setup: Setup, old: Setup, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
-) -> Setup:
-    """Unless the spec names another, the same model plays the user."""
-    player = old.settings.user_model
-    if spec.user_model or not player or not any(question.simulated_user for question in setup.questions):
-        return with_user_model(setup, spec, resolver, reporter)
-    known = {model.name for model in setup.models}
-    lacking = [model for model in old.models if model.name == player and player not in known]
-    models = (*setup.models, *resolver.repriced(lacking, capped=setup.settings.budget is not None))
-    return with_user_model(
-        replace(setup, models=models), replace(spec, user_model=player), resolver, reporter
-    )
-
-
-def _with_changes(
-    setup: Setup, old: Setup, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
-) -> Setup:
-    """Records today's files, and says what differs from the approved run."""
-    lasting = {
-        option: words
-        for option, words in old.sources.items()
-        if option in _LASTING_SOURCES and not getattr(spec, option, None)
-    }
-    if asked_only_some(old) and not spec.questions:
-        lasting["questions"] = (str(old.question_count),)
-    setup = with_sources(
-        replace(setup, sources=lasting | gate_file_sources(spec), template=old.template), spec, resolver
-    )
-    if changed := (*setup.changed, *resolver.code.changed_since(old), *_differences(setup, old)):
-        reporter.say(f"Changed since the approved run: {listed(changed)}.")
-    return replace(setup, changed=changed)
-
-
 def _differences(setup: Setup, old: Setup) -> Iterator[str]:
-    if old.file_digests:
-        texts = (
-            path for option in TEXTS for path in setup.sources.get(option, ()) if path in setup.file_digests
-        )
-        yield from (path for path in texts if setup.file_digests[path] not in old.file_digests.values())
-    elif any(question.approved_messages for question in setup.questions):
+    """Names the files that have changed, and whatever else has changed without a file to show for it."""
+    models_file = setup.sources.get("models_file", [DEFAULT_FILE.name])
+    new = (path for path, digest in setup.file_digests.items() if digest not in old.file_digests.values())
+    files = [path for path in new if old.file_digests and path not in models_file]
+    yield from files
+    if not files and any(question.approved_messages for question in setup.questions):
         yield "the wording of the prompts"
     models = {model.name: model for model in old.models}
     for model in setup.models:
@@ -296,7 +299,94 @@ def _differences(setup: Setup, old: Setup) -> Iterator[str]:
     contestants = {contestant.name: contestant for contestant in old.contestants if contestant.model}
     for now in setup.contestants:
         then = contestants.get(now.name, now)
-        if then.system != now.system and not (now.label and old.file_digests and "system" in setup.sources):
+        if then.system != now.system and not (now.label and files):
             yield f"the system prompt of {now.name}"
         if (then.params, then.effort) != (now.params, now.effort):
             yield f"the parameters of {now.name}"
+
+
+def _check_inherited_privacy(run: Run, approved: Run) -> None:
+    """An approved run's `--privacy any` covers only the text that it held. An app or a tool may give any text."""
+    setup = run.setup
+    is_open = setup.privacy == "any" and any(model.server == OPENROUTER for model in setup.models)
+    may_be_new = setup.apps or setup.settings.tools or not _own_texts(run) <= _own_texts(approved)
+    if is_open and setup.has_own_text and may_be_new:
+        raise RefusalError(
+            "The approved run allowed any host, but this gate may send text of yours that it did not have. "
+            "Give --privacy any again, or --privacy no-training."
+        )
+
+
+def _own_texts(run: Run) -> set[Hashable]:
+    """Returns a value for each file, question, rubric, system prompt and answer. Attachments are part of a question."""
+    setup = run.setup
+    return {
+        *setup.file_digests.values(),
+        *((question.content, question.reference) for question in setup.questions),
+        *(domain.grading_prompt for domain in setup.domains),
+        *(contestant.system for contestant in setup.contestants if contestant.system),
+        *((call.message.text, call.contexts) for call in run.calls if not call.error),
+    }
+
+
+def with_gate_files(spec: RunSpec, work: Callable[[], DryRun | Finished]) -> DryRun | Finished:
+    """Does a gate's work, and writes --junit and --summary however that ends, so that an old pass never stays."""
+    if spec.dry_run:
+        return work()
+    # What has been sent to a pipe cannot be replaced, so only files are told this.
+    junit, summary = (path if path and path.is_file() else None for path in (spec.junit, spec.summary))
+    _write_no_result(junit, summary, "The gate has not finished: it is still running, or was killed.")
+    try:
+        ending = work()
+    except BaseException as error:
+        write_failure(spec, error)
+        raise
+    if isinstance(ending, Finished) and (result := ending.reports.results.gate):
+        page = ending.reports.folder / PAGE_FILE
+        for path, render in ((spec.junit, report.junit), (spec.summary, report.summary)):
+            if path:
+                # A relative link holds in an archive of the working folder, such as CI keeps.
+                is_near = is_in_sight(path) and is_in_sight(page)
+                link = Path(os.path.relpath(page, path.parent)).as_posix() if is_near else as_stored(page)
+                _write(path, render(result, link))
+    return ending
+
+
+def write_failure(spec: RunSpec, error: BaseException) -> None:
+    """Writes why there is no result. Most errors may quote a prompt or an exception, so their words stay out."""
+    if cause := getattr(error, "in_brief", ""):
+        why = f"The gate stopped, since {cause}."
+    elif isinstance(error, InputError):
+        why = (
+            "The gate could not start: a flag, a file, a key, a model or the code under test cannot be used."
+        )
+    else:
+        why = "The gate was interrupted, or met an error."
+    why = str(error) if isinstance(error, RefusalError) else f"{why} The command's output says more."
+    _write_no_result(spec.junit, spec.summary, why)
+
+
+def _write_no_result(junit: Path | None, summary: Path | None, why: str) -> None:
+    for path, render in ((junit, report.junit_of_error), (summary, report.summary_of_error)):
+        if path:
+            with suppress(OSError):
+                _write(path, render(why))
+
+
+def _write(path: Path, text: str) -> None:
+    """Writes in place, since CI may hand over a file that it has mounted or opened."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8", errors="replace")
+
+
+def with_stored_files(spec: RunSpec, setup: Setup) -> RunSpec:
+    """Has a resume write the gate's own files again."""
+    junit, summary = (_own_file(Path(*setup.sources.get(option, ())[:1])) for option in ("junit", "summary"))
+    return replace(spec, junit=spec.junit or junit, summary=spec.summary or summary)
+
+
+def _own_file(path: Path) -> Path | None:
+    """A run folder may name any file, so only a gate's report is replaced, and only a report is made."""
+    if not path.exists():
+        return path if path.suffix in (".xml", ".md") and is_in_sight(path) else None
+    return path if path.is_file() and report.is_report(path.read_text("utf-8", "replace")) else None

@@ -25,8 +25,8 @@ from botwell.scheduler.progress import ProgressReporter
 from botwell.store.folders import RunFolder, create_folder, open_folder, result_folders
 
 
-def import_files(files: Sequence[Path], spec: RunSpec, *, reread: bool) -> RunFolder:
-    paths = list({path.resolve(): path for path in files}.values())
+def import_files(spec: RunSpec, *, reread: bool) -> RunFolder:
+    paths = list({path.resolve(): path for path in spec.files}.values())
     return _store(rescored(merge([open_run(path, reread=reread) for path in paths]), spec), paths, spec)
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from botwell.engine.execute import DryRun, Finished, launch
 from botwell.engine.prepare import prepare
-from botwell.engine.publish import check_output
 from botwell.engine.resolver import ModelResolver
 from botwell.engine.spec import RunSpec, as_flag, server_flags
 from botwell.errors import InputError
@@ -26,7 +25,6 @@ _FOR_THE_RACE = (
 
 
 def improve(spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
-    check_output(spec.output)
     resolver = ModelResolver(spec, reporter)
     return launch(prepare_search(spec, reporter, resolver), spec, resolver, reporter)
 

@@ -1,24 +1,55 @@
 """The checks before any money is spent."""
 
-import json
 import math
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from urllib.parse import urlsplit
 
-from botwell.engine.privacy import uses_plugins
 from botwell.errors import InputError
 from botwell.jobs.tokens import covers_context
 from botwell.models.efforts import effort_of, grading_without_thinking, thinks_past_limit
 from botwell.models.prices import charge
 from botwell.policies import POLICIES
-from botwell.providers.servers import check_key, may_charge, server_for
-from botwell.record import OPENROUTER, Model, Run, Setup
+from botwell.providers.servers import address, check_key, is_local, may_charge, server_for
+from botwell.record import OPENROUTER, Model, Privacy, Run, Setup
 from botwell.scheduler.budget import DEFAULT_CAP
 from botwell.scheduler.forecast import Estimate, Forecast, estimate
 from botwell.scheduler.progress import ProgressReporter
 from botwell.store.cache import Cache
 from botwell.wording import counted, dollars, grouped, listed
+
+_HOSTS: dict[Privacy, str] = {
+    "no-training": "OpenRouter's hosts that do not train on it",
+    "zero-retention": "OpenRouter's hosts that keep none of it",
+    "any": "any of OpenRouter's hosts, which may keep it and train on it",
+}
+_MOST_NAMES = 30
+
+
+def check_questions(setup: Setup, reporter: ProgressReporter) -> None:
+    """Raises InputError for questions that this run could not ask or mark, and warns of checks that do not fit."""
+    settings, questions = setup.settings, [question for question in setup.questions if not question.copy_of]
+    unchecked = [question.id for question in questions if not question.check]
+    if not settings.reviews and (unchecked or settings.writes_questions):
+        raise InputError(
+            f"With --no-reviews, checks alone decide, and there is none for {listed(unchecked) or 'written prompts'}. "
+            "Add --check KIND, or name --judges."
+        )
+    if settings.tools and any(question.tools for question in questions):
+        raise InputError(
+            "The prompts have tools of their own, and --tools gives others. Drop one or the other."
+        )
+    if stuck := [q.id for q in questions if q.tools and (q.later_turns or q.simulated_user)]:
+        raise InputError(
+            f"Nothing would run the tools of the live conversation {listed(stuck)}. "
+            "Write them as Python functions, and give that file to --tools in place of the column."
+        )
+    if checked := [replace(q, tools=settings.tools or q.tools) for q in questions if q.check]:
+        from botwell.grading.checks import misfits  # It is slow to load.
+
+        for warning in misfits(checked):
+            reporter.warn(warning)
 
 
 def check_keys(models: Iterable[Model]) -> int | None:
@@ -42,10 +73,9 @@ def enough_budget(run: Run) -> float:
     return math.ceil(100 * max(needed, 1.5 * (run.setup.settings.budget or 0))) / 100
 
 
-def with_consent(run: Run, left: Estimate, reporter: ProgressReporter, *, agreed: bool) -> Setup:
+def with_consent(setup: Setup, left: Estimate, reporter: ProgressReporter) -> Setup:
     """Asks before a run without a budget that may cost more than the default cap. A yes lifts that cap."""
-    setup = run.setup
-    if agreed or setup.settings.budget is not None or left.cautious_cost <= DEFAULT_CAP:
+    if setup.settings.budget is not None or left.cautious_cost <= DEFAULT_CAP:
         return setup
     expected = f"The expected cost is above ${DEFAULT_CAP}"
     if left.known_cost[1] <= DEFAULT_CAP:
@@ -90,7 +120,7 @@ def check_budget(run: Run, left: Estimate, reporter: ProgressReporter) -> None:
         raise InputError(
             f"--budget cannot be kept while the price is unknown for {listed(model.name for model in unpriced)}. "
             f"Choose other models{'' if may_grow else ', go without a budget'}, or give each its dollars a token "
-            f"in models.json, as in:\n  {_entry_with_pricing(unpriced[0])}"
+            'in its entry of models.json, as in "pricing": {"prompt": 1e-06, "completion": 5e-06}.'
         )
     for why, names in grouped(_loopholes(run.setup, [row.model for row in rows])).items():
         reporter.warn(f"The budget could be passed, since {why.format(listed(names))}.")
@@ -142,17 +172,6 @@ def _is_unbounded(setup: Setup, model: Model) -> bool:
     return budget is not None and thinks and thinks_past_limit(model) and not covers_context(budget, model)
 
 
-def _entry_with_pricing(model: Model) -> str:
-    entry: dict[str, object] = {"name": model.name, "model_id": model.model_id}
-    if model.vendor:
-        entry["model_id"] = f"{model.model_id}@{model.vendor}"
-    elif model.server != OPENROUTER:
-        entry |= {"base_url": model.server, "api_key_env": model.api_key_env}
-    return json.dumps(
-        {"models": [entry | {"pricing": {"prompt": 1e-6, "completion": 5e-6}}]}, ensure_ascii=False
-    )
-
-
 def _loopholes(setup: Setup, models: Iterable[Model]) -> Iterator[tuple[str, str]]:
     """Yields each reason why a call may cost more than is held for it, with the model's name."""
     for model in (model for model in models if model.price and any(vars(model.price).values())):
@@ -163,5 +182,36 @@ def _loopholes(setup: Setup, models: Iterable[Model]) -> Iterator[tuple[str, str
             )
         if model.server != OPENROUTER and may_charge(model):
             yield "the server of {} takes no cap on its price", model.name
-        if uses_plugins(setup, model):
+        if _uses_plugins(setup, model):
             yield "searches and plugins of {} are billed on top", model.name
+
+
+def _uses_plugins(setup: Setup, model: Model) -> bool:
+    """Tells whether the user has turned on a search or another of OpenRouter's plugins for the model."""
+    answering = (name for c in setup.contestants if c.model == model.name for name in c.params)
+    fields = {*model.params, *model.grading_params, *answering}
+    return ":online" in model.model_id or bool(fields & {"plugins", "web_search_options"})
+
+
+def check_privacy(setup: Setup, called: list[Model], reporter: ProgressReporter) -> None:
+    """Says in one line who gets the text. Raises InputError where zero retention cannot be enforced."""
+    local = [model.name for model in called if is_local(model)]
+    routed = [model.name for model in called if model.server == OPENROUTER]
+    unenforced = grouped(
+        ("OpenRouter's plugins" if model.name in routed else urlsplit(address(model)).hostname, model.name)
+        for model in called
+        if model.name not in local and (model.name not in routed or _uses_plugins(setup, model))
+    )
+    places = listed(f"{place} ({listed(names, _MOST_NAMES)})" for place, names in unenforced.items())
+    if places and setup.privacy == "zero-retention":
+        raise InputError(
+            f"Zero retention cannot be enforced at {places}. Use OpenRouter without plugins, or a local "
+            "server. If you trust their terms, give --privacy no-training."
+        )
+    receivers = [
+        routed and f"{_HOSTS[setup.privacy]} ({listed(routed, _MOST_NAMES)})",
+        places and f"{places}, where their own terms apply and --privacy cannot be enforced",
+        local and f"your own machine or network ({listed(local, _MOST_NAMES)})",
+    ]
+    if any(receivers) and (setup.has_own_text or setup.privacy != "any"):
+        reporter.say(f"Your text goes to {'; and to '.join(map(str, filter(None, receivers)))}.")

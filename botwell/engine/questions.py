@@ -3,6 +3,7 @@
 import filecmp
 import shlex
 import textwrap
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from botwell.files import builtin_folder
 from botwell.imports.imported import as_id
 from botwell.jobs.kinds.asking import asked
 from botwell.policies import POLICIES
-from botwell.record import Domain, Question, Setup, Tool
+from botwell.record import Domain, Question, Setup
 from botwell.scheduler.progress import ProgressReporter
 
 DEFAULT_DOMAIN = "pol_sci_1"
@@ -34,39 +35,36 @@ _BE_BRIEF = "For this run, ignore any length given above: answer in one paragrap
 
 
 def chosen_domains(
-    spec: RunSpec, reporter: ProgressReporter, *, keep_rows: bool = False, tools: tuple[Tool, ...] = ()
+    spec: RunSpec, reporter: ProgressReporter, *, keep_rows: bool = False, stored: Sequence[Domain] = ()
 ) -> tuple[Domain, ...]:
-    """`tools` are those that really run, whose calls a check may name."""
+    """Returns the domains that the spec names and those in `stored`, with their rubric and the questions to ask."""
     _refuse_idle_options(spec)
-    loaded = all_domains() if spec.all_domains else map(load_domain, spec.domain)
-    named = list({domain.id: _marked_public(domain) for domain in loaded}.values())
-    own = _own_domains(spec, reporter, keep_rows=keep_rows, are_needed=not named)
-    if not named and not own:
-        named = [_marked_public(load_domain(DEFAULT_DOMAIN))]
-    wanted = [(_with_check(d, spec.check), spec.questions or 1) for d in named] + [
-        (d, spec.questions or "all") for d in own
-    ]
+    loaded = all_domains() if spec.all_domains else [load_domain(name) for name in spec.domain]
+    own = [*stored, *_own_domains(spec, reporter, keep_rows=keep_rows, are_needed=not (loaded or stored))]
+    if not (loaded or own):
+        loaded = [load_domain(DEFAULT_DOMAIN)]
+    named = {domain.id: with_check(_marked_public(domain), spec.check) for domain in loaded}
+    domains = [*named.values(), *own]
     if spec.rubric:
         rubric = read_text(spec.rubric, _RUBRIC_BYTES) if isinstance(spec.rubric, Path) else spec.rubric
         if not rubric.strip():
             raise InputError(f"{spec.rubric} is empty. Write what a good answer does, or leave --rubric out.")
-        wanted = [(replace(graded_by(domain, rubric), is_public=False), number) for domain, number in wanted]
+        domains = [replace(graded_by(domain, rubric), is_public=False) for domain in domains]
     for extra in SCHEMES[spec.quotient or "classic"].extra_domains:
-        if extra not in [domain.id for domain, _ in wanted]:
-            wanted.append(
-                (replace(_marked_public(load_domain(extra)), empathy_only=True), spec.questions or 1)
-            )
-    names = [name for d, _ in wanted for name in (f"domain {d.id}", *(q.id for q in d.all_questions))]
+        if extra not in (domain.id for domain in domains):
+            named[extra] = replace(_marked_public(load_domain(extra)), empathy_only=True)
+            domains.append(named[extra])
+    names = [name for d in domains for name in (f"domain {d.id}", *(q.id for q in d.all_questions))]
     if len(set(names)) < len(names):
         raise InputError(
             "Your prompts share their file's name, or an id, with a domain of this run. Rename it."
         )
-    _warn_of_misfits(
-        [replace(q, tools=tools or q.tools) for domain, _ in wanted for q in domain.questions if q.check],
-        reporter,
+    return tuple(
+        POLICIES[spec.policy].opening(
+            _unasked(d, spec), spec.questions or (1 if d.id in named else "all"), reporter
+        )
+        for d in domains
     )
-    policy = POLICIES[spec.policy]
-    return tuple(policy.opening(_unasked(d, spec), n, reporter) for d, n in wanted)
 
 
 def _marked_public(domain: Domain) -> Domain:
@@ -92,14 +90,6 @@ def _refuse_idle_options(spec: RunSpec) -> None:
         )
     if spec.replace_system and not spec.system:
         raise InputError("--replace-system needs the new system prompt. Name its file with --system.")
-
-
-def _warn_of_misfits(checked: list[Question], reporter: ProgressReporter) -> None:
-    if checked:
-        from botwell.grading.checks import misfits  # slow to load
-
-        for warning in misfits(checked):
-            reporter.warn(warning)
 
 
 def reading_of(spec: RunSpec, answers: AnswersSource | None = None) -> dict[str, Any]:
@@ -144,7 +134,7 @@ def _own_domains(
         return _to_be_written(spec)
     source = min(both or spec.answers, key=lambda source: source.is_run)
     if source.is_run:
-        return [_with_check(domain, spec.check) for domain in _asked_in(source.path)]
+        return [with_check(domain, spec.check) for domain in asked_in(open_run(source.path).setup)]
     from botwell.datasets.answers import questions_in  # slow to load
 
     path = spec.prompts or source.path
@@ -181,39 +171,43 @@ def _domain(path: Path, file: PromptFile, spec: RunSpec, reporter: ProgressRepor
     systems = {tuple(m for m in question.messages if m.role == "system") for question in questions}
     if spec.system and any(systems) and (spec.replace_system or (file.is_log and len(systems) == 1)):
         reporter.say(f"--system takes the place of the system message{'s' * (len(systems) > 1)} in {path}.")
-        questions = tuple(
-            replace(q, messages=tuple(m for m in q.messages if m.role != "system")) for q in questions
-        )
+        questions = tuple(question.without_system for question in questions)
     return graded_by(
         Domain(as_id(path.stem), path.name, "Your own prompts.", questions=questions, is_own=True)
     )
 
 
-def _asked_in(folder: Path) -> list[Domain]:
-    domains = [domain for domain in open_run(folder).setup.domains if not domain.empathy_only]
+def asked_in(setup: Setup) -> list[Domain]:
+    """Returns a stored run's domains with the questions that it asked, in the wording that its contestants got."""
+    domains = [domain for domain in setup.domains if not domain.empathy_only]
     if not all(question.content for domain in domains for question in domain.questions):
-        raise InputError(f"{folder} does not hold its prompts. Name them with --prompts or --domain.")
-    return [replace(domain, questions=domain.originals, spare_questions=()) for domain in domains]
+        raise InputError("That run does not hold its prompts. Name them with --prompts or --domain.")
+    return [
+        replace(d, questions=tuple(replace(q, approved_messages=()) for q in d.originals), spare_questions=())
+        for d in domains
+    ]
 
 
-def _with_check(domain: Domain, checks: tuple[str, ...]) -> Domain:
+def with_check(domain: Domain, checks: tuple[str, ...]) -> Domain:
     if not checks:
         return domain
     reader = CheckReader(checks)
-    checked = (replace(question, check=reader.of_question(question)) for question in domain.questions)
+    checked = (
+        replace(q, check=reader.of_question(replace(q, id=q.copy_of or q.id))) for q in domain.questions
+    )
     return replace(domain, questions=tuple(checked))
 
 
 def _unasked(domain: Domain, spec: RunSpec) -> Domain:
-    def brief(question: Question) -> Question:
-        if not question.messages:
-            return question
-        *earlier, last = question.messages
-        return replace(question, messages=(*earlier, replace(last, content=f"{last.content}\n\n{_BE_BRIEF}")))
-
-    questions = (
-        tuple(map(brief, domain.questions))
-        if spec.is_demo and not (spec.answers or spec.prompts)
-        else domain.questions
+    """Makes every question a spare one, for the policy to choose from. The demo's models are asked to be brief."""
+    is_brief = spec.is_demo and not (spec.answers or spec.prompts)
+    return replace(
+        domain, questions=(), spare_questions=tuple(_brief(q) if is_brief else q for q in domain.questions)
     )
-    return replace(domain, questions=(), spare_questions=questions)
+
+
+def _brief(question: Question) -> Question:
+    last = (
+        replace(message, content=f"{message.content}\n\n{_BE_BRIEF}") for message in question.messages[-1:]
+    )
+    return replace(question, messages=(*question.messages[:-1], *last))

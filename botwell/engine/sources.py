@@ -1,4 +1,4 @@
-"""The files behind a run: what it records of them, and how a gate reads them again.
+"""What a run records of its files and settings, and what a gate, a regrade or a resume takes over from it.
 
 A run folder may be someone else's. So unless a flag names it, no file is read that is hidden or lies outside the
 working folder. A server that only the run folder names gets no key, and from a gate no call at all.
@@ -8,23 +8,27 @@ import hashlib
 import os
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from botwell import __version__
+from botwell.datasets.domains import find_domains
 from botwell.engine.questions import template_text
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.spec import RunSpec, as_flag, make_spec
+from botwell.engine.spec import RunSpec, as_flag, make_spec, with_options
 from botwell.errors import InputError
 from botwell.models.models_file import DEFAULT_FILE
 from botwell.models.vendors import vendor_model
 from botwell.providers.servers import OPENROUTER_KEY, address
-from botwell.record import IN_PROCESS, OPENROUTER, Model, Setup
+from botwell.record import IN_PROCESS, OPENROUTER, TIME_FORMAT, Domain, Model, Setup
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import listed
 
-TEXTS = ("prompts", "template", "system", "rubric")
-READING = ("column", "where", "turns")
-_WHY_NOT = "is gone, or is hidden or outside the working folder"
+_TEXTS = ("prompts", "template", "system", "rubric")
+# These describe one command, and so a later run never inherits them.
+_NOT_INHERITED = ("app", "tools", "server", "junit", "summary")
+_LOST = "is gone, or is hidden or outside the working folder"
 
 
 class RefusalError(InputError):
@@ -32,30 +36,36 @@ class RefusalError(InputError):
 
 
 def with_sources(setup: Setup, spec: RunSpec, resolver: ModelResolver) -> Setup:
-    """Records the files that the spec names, and how its prompts were read."""
-    files = {option: _paths(getattr(spec, option)) for option in (*TEXTS, "models_file")}
-    if any(source.path == spec.prompts for source in spec.answers):
-        files[
-            "prompts"
-        ] = []  # Tomorrow's answers come in a file of their own, so the stored questions serve.
-    entries = {entry.name for entry in resolver.own_entries if not spec.model_entries}
-    names = (
+    """Records the files that the spec names, with their digests, and how its prompts were read."""
+    # Where one file has prompts and answers, tomorrow's answers come in another, so the stored questions serve.
+    has_answers = any(source.path == spec.prompts for source in spec.answers)
+    files = {
+        option: _paths(getattr(spec, option))
+        for option in (*_TEXTS, "models_file")
+        if not (option == "prompts" and has_answers)
+    }
+    used = {
         *(model.name for model in setup.models),
         *(c.parent or c.name for c in setup.contestants if c.model),
-    )
+    }
+    entries = () if spec.model_entries else tuple(name for name in resolver.own_entries if name in used)
     words = {option: tuple(map(as_stored, paths)) for option, paths in files.items()} | {
         "column": tuple(map("=".join, spec.column)),
         "where": tuple(map("=".join, spec.where)),
         "turns": (spec.turns,) if spec.turns else (),
         "attach": spec.attach,
         "replace_system": ("true",) if spec.replace_system else (),
-        "entries": tuple(name for name in dict.fromkeys(names) if name in entries),
     }
-    read = [path for option in TEXTS for path in files[option]]
-    read += [spec.models_file or DEFAULT_FILE] if words["entries"] else []
+    # A rubric that was given as text has no file, but a gate must know that there was one.
+    given = {
+        option: value for option, value in words.items() if value or (option == "rubric" and spec.rubric)
+    }
+    read = [path for option in _TEXTS for path in files.get(option, ())]
+    read += [path for path in _domain_files(setup).values() if is_in_sight(path)]
+    read += [spec.models_file or DEFAULT_FILE] if entries else []
     return replace(
         setup,
-        sources=setup.sources | {option: given for option, given in words.items() if given},
+        sources=setup.sources | given | {"entries": entries},
         file_digests={as_stored(path): _digest(path) for path in read},
         template=template_text(spec) or setup.template,
     )
@@ -65,18 +75,21 @@ def _paths(value: Any) -> list[Path]:
     return [item for item in (value if isinstance(value, tuple) else [value]) if isinstance(item, Path)]
 
 
+def _domain_files(setup: Setup) -> dict[str, Path]:
+    """Returns, by id, the file of each domain that a run ranks on and that still has one."""
+    ids = {d.id for d in setup.domains if not (d.is_own or d.empathy_only or d.source)}
+    return {id_: path for id_, path in find_domains().items() if id_ in ids}
+
+
 def as_stored(path: Path) -> str:
     """A path in the working folder is stored from there, so that it holds in another checkout."""
-    whole = Path(os.path.abspath(path))  # noqa: PTH100 - a link keeps its own name
+    whole = Path(os.path.abspath(path))  # noqa: PTH100 - A link keeps its own name.
     return (whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole).as_posix()
 
 
 def _digest(path: Path) -> str:
     """Returns no digest for a file that is gone, and for a pipe, which can be read only once."""
-    if not path.is_file():
-        return ""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
 
 
 def changed_files(setup: Setup) -> list[str]:
@@ -92,68 +105,80 @@ def is_in_sight(path: Path) -> bool:
     )
 
 
-def _readable(word: str) -> Path | None:
-    return Path(word) if "\0" not in word and is_in_sight(Path(word)) and Path(word).is_file() else None
+def _is_readable(word: str) -> bool:
+    return "\0" not in word and is_in_sight(Path(word)) and Path(word).is_file()
 
 
-def as_approved(spec: RunSpec, approved: Setup, reporter: ProgressReporter) -> RunSpec:
+def derive_run(old: Setup, domains: Iterable[Domain], spec: RunSpec) -> Setup:
+    """Returns a setup in which nobody takes part yet, with the old settings and sources wherever the spec is silent.
+
+    A budget, and whatever costs extra, is never inherited.
+    """
+    before = old.settings
+    settings = replace(
+        before,
+        reviews=before.reviews or bool(spec.judges),
+        graders_per_essay=None if spec.judges else before.graders_per_essay,
+        self_grading=before.self_grading and not spec.judges,
+        notes=False,
+        audit=False,
+        explain=False,
+        budget=None,
+        accepts_cost=False,
+        use_cache=True,
+        verify=False,  # A grader is called only once there is something to grade.
+        choose_graders=False,
+        most_questions=None,
+    )
+    inherited = (option for option in old.sources if option not in _NOT_INHERITED)
+    return Setup(
+        datetime.now().strftime(TIME_FORMAT),
+        domains=tuple(domains),
+        settings=with_options(settings, spec),
+        sources={option: old.sources[option] for option in inherited if not getattr(spec, option, None)},
+        template=old.template,
+        version=__version__,
+    )
+
+
+def as_approved(typed: RunSpec, approved: Setup, reporter: ProgressReporter) -> RunSpec:
     """Fills in the files that the approved run named and this command leaves out, so that they are read again."""
-    named: dict[str, Any] = {
-        option: _file(option, approved, reporter)
-        for option in ("rubric", "models_file")
-        if not getattr(spec, option)
-    }
-    if not spec.system:
-        named["system"] = _system_prompts(
-            approved, are_sent=bool(spec.models or not (spec.app or spec.answers))
-        )
-        named["replace_system"] = bool(named["system"]) and "replace_system" in approved.sources
-    spec = replace(spec, **named, policy="gate", no_cache=True)
-    if spec.prompts is None and not (spec.domain or spec.all_domains):
-        # The files that --attach names may lie anywhere, so that flag is never taken from a run folder.
-        lacks_attach = "attach" in approved.sources and not spec.attach
-        _check_system_rows(spec, approved, lacks_attach=lacks_attach)
-        if lacks_attach:
-            reporter.warn("The stored prompts serve. To read their file again, give --attach again.")
-        else:
-            spec = replace(spec, prompts=_file("prompts", approved, reporter))
+    asks_models = bool(typed.models or not (typed.app or typed.answers))
+    system = typed.system or _system_prompts(approved, are_sent=asks_models)
+    spec = replace(
+        typed,
+        policy="gate",
+        rubric=typed.rubric or _optional_file("rubric", approved, reporter),
+        models_file=typed.models_file or _optional_file("models_file", approved, reporter),
+        system=system,
+        replace_system=typed.replace_system or bool(system and "replace_system" in approved.sources),
+    )
+    if not typed.names_questions:
+        # The demo shortens a built-in domain's questions, which are then no longer those of its file.
+        is_demo = on_the_same_server(approved, typed).local and not approved.has_own_text
+        files = {} if is_demo else _domain_files(approved)
+        domains = tuple(id_ for id_, path in files.items() if not path.is_symlink() or is_in_sight(path))
+        spec = replace(spec, domain=domains, prompts=_prompts_file(approved, typed, reporter))
+    if not typed.template and "template" in approved.sources and not (typed.domain or typed.all_domains):
+        spec = replace(spec, template=_required_files("template", approved.sources["template"])[0])
     return _with_reading(spec, approved)
 
 
-def _check_system_rows(spec: RunSpec, approved: Setup, *, lacks_attach: bool) -> None:
-    """Refuses to leave a prompts file unread whose rows hold a system prompt, since no stored one may serve."""
-    words = approved.sources.get("prompts")
-    is_read = words and _readable(words[0]) and not lacks_attach
-    if words is None or is_read or (spec.answers and not (spec.models or spec.app)):
-        return
-    if any(message.role == "system" for question in approved.questions for message in question.messages):
-        why = "is read only with --attach" if lacks_attach else _WHY_NOT
-        raise RefusalError(
-            f"The approved run's prompts file holds system messages, and {why}. "
-            f"Name today's with --prompts FILE{', and give --attach again' * lacks_attach}."
-        )
+def _optional_file(option: str, approved: Setup, reporter: ProgressReporter) -> Path | None:
+    """Returns the approved run's file for an option, or None where the stored copy must stand in."""
+    for word in approved.sources.get(option, ()):
+        if _is_readable(word):
+            return Path(word)
+        reporter.warn(f"{word} {_LOST}, so the stored copy serves. To test another, give {as_flag(option)}.")
+    return None
 
 
-def _file(option: str, approved: Setup, reporter: ProgressReporter) -> Path | None:
-    """Returns a file for which the stored copy may stand in."""
-    word = next(iter(approved.sources.get(option, ())), None)
-    if word and not _readable(word):
-        reporter.warn(
-            f"{word} {_WHY_NOT}, so the stored copy serves. To test another, give {as_flag(option)}."
-        )
-    return _readable(word) if word else None
-
-
-def _required(option: str, words: tuple[str, ...]) -> list[Path]:
+def _required_files(option: str, words: tuple[str, ...]) -> list[Path]:
     """Returns the files that make the answers, for which no stored copy may stand in."""
-    if not words:
-        raise RefusalError(
-            f"The approved run does not say which file its --{option} was. Give --{option} FILE."
-        )
-    if lost := [word for word in words if not _readable(word)]:
-        raise RefusalError(
-            f"The approved run's {listed(lost)} {_WHY_NOT}. Name today's with --{option} FILE."
-        )
+    if not (words and all(map(_is_readable, words))):
+        lost = listed(word for word in words if not _is_readable(word))
+        why = f"{lost} {_LOST}" if words else f"--{option} file was not recorded"
+        raise RefusalError(f"The approved run's {why}. Name today's with --{option} FILE.")
     return list(map(Path, words))
 
 
@@ -163,71 +188,94 @@ def _system_prompts(approved: Setup, *, are_sent: bool) -> tuple[Path | tuple[st
     if not (stored and are_sent and "system" in approved.sources):
         return tuple(stored.items())
     files = {Path(word).stem: word for word in approved.sources["system"] if Path(word).stem in stored}
-    paths = _required("system", tuple(files.values()))
+    paths = _required_files("system", tuple(files.values()))
     return (*paths, *((label, text) for label, text in stored.items() if label not in files))
 
 
+def _prompts_file(approved: Setup, typed: RunSpec, reporter: ProgressReporter) -> Path | None:
+    """Returns the approved prompts' file. Stored questions stand in for it, unless they hold a system prompt."""
+    if "prompts" not in approved.sources or not any(domain.is_own for domain in approved.domains):
+        return None
+    are_sent = typed.models or typed.app or not typed.answers
+    has_systems = are_sent and any(q.without_system != q for q in approved.questions)
+    # The files that --attach names may lie anywhere, so that flag is never taken from a run folder.
+    if "attach" in approved.sources and not typed.attach:
+        if has_systems:
+            raise RefusalError(
+                "The approved prompts hold system messages. Give --attach again, to have them read."
+            )
+        reporter.warn("The stored prompts serve. To read their file again, give --attach again.")
+        return None
+    if has_systems:
+        return _required_files("prompts", approved.sources["prompts"])[0]
+    return _optional_file("prompts", approved, reporter)
+
+
 def _with_reading(spec: RunSpec, approved: Setup) -> RunSpec:
-    """Has the prompts read as they were for the approved run: by its template, columns and checks."""
-    sources = approved.sources
-    template = spec.template or approved.template
-    if not spec.template and "template" in sources and not (spec.domain or spec.all_domains):
-        template = _required("template", sources["template"])[0]
+    """Has today's files read as they were for the approved run: by its checks, template and columns."""
+    old_checks = approved.sources.get("check", ())
+    # A check function has to be named again, which does not drop the rules that stood beside it.
+    is_repeated = len(spec.check) == len(spec.check_functions) and set(spec.check) <= set(old_checks)
+    if is_repeated and spec.names_questions:
+        spec = replace(spec, check=tuple(map(_stored_check, old_checks)))
     if spec.prompts is None:
-        if template and template_text(replace(spec, template=template)) != approved.template:
+        if spec.template and template_text(spec) != approved.template:
             raise RefusalError(
                 "The template may have changed, and needs the rows. Name their file with --prompts."
             )
         return replace(spec, template=None)
-    stored = {
-        option: sources[option] for option in READING if sources.get(option) and not getattr(spec, option)
-    }
-    read = make_spec({option: words[0] if option == "turns" else words for option, words in stored.items()})
-    old_checks = sources.get("check", ())
-    # A check function has to be named again, which does not drop the rules that stood beside it.
-    is_repeated = len(spec.check) == len(spec.check_functions) and set(spec.check) <= set(old_checks)
-    checks = tuple(map(_stored_check, old_checks)) if is_repeated else spec.check
+    stored = make_spec({option: approved.sources.get(option) for option in ("column", "where")})
     return replace(
-        spec, **{option: getattr(read, option) for option in stored}, template=template, check=checks
+        spec,
+        template=spec.template or approved.template,
+        column=spec.column or stored.column,
+        where=spec.where or stored.where,
+        turns="all" if "turns" in approved.sources else spec.turns,
     )
 
 
 def _stored_check(text: str) -> str:
     kind, _, schema = (part.strip() for part in text.partition(":"))
     if kind.lower() == "is-json" and schema and not schema.startswith("{") and not is_in_sight(Path(schema)):
-        raise RefusalError(f"The approved run's schema {_WHY_NOT}. Give each --check again.")
+        raise RefusalError(f"The approved run's schema {_LOST}. Give each --check again.")
     return text
 
 
-def check_inherited_privacy(setup: Setup, approved: Setup, typed: RunSpec) -> None:
-    """A run folder's `--privacy any` holds for the files as that run read them, and for no new text."""
-    is_routed = any(model.server == OPENROUTER for model in setup.models)
-    if typed.privacy or not (setup.privacy == "any" and setup.has_own_text and is_routed):
-        return
-    known = set(approved.file_digests.values()) - {""}
-    if new := [path for path, digest in setup.file_digests.items() if digest not in known]:
-        raise RefusalError(
-            f"Only the approved run allows any host, and it did not have today's {listed(new)}. "
-            "Give --privacy any again, or --privacy no-training."
-        )
+def on_the_same_server(setup: Setup, spec: RunSpec) -> RunSpec:
+    """Unless the spec says otherwise, a model that joins a stored run is sought where all the others are."""
+    places = {(m.server, m.api_key_env) for m in setup.models if not (m.vendor or m.is_code)}
+    if len(places) != 1 or spec.base_url:
+        return spec
+    server, key = places.pop()
+    base_url = None if server in (OPENROUTER, IN_PROCESS) else server
+    return replace(spec, local=server == IN_PROCESS, base_url=base_url, api_key_env=spec.api_key_env or key)
 
 
-def check_keyed_servers(models: Iterable[Model], typed: RunSpec) -> None:
-    """Applies `check_servers` only to the models whose calls hold a key, or anything else from the environment."""
-    keyed = [m for m in models if m.api_key_env or "$" in "".join([m.server, *m.headers.values()])]
-    if keyed:
-        check_servers(keyed, typed)
+def resolver_beside(setup: Setup, spec: RunSpec, reporter: ProgressReporter) -> ModelResolver:
+    """Returns what finds the models that join a stored run. It may ask that run's server for its list."""
+    placed = on_the_same_server(setup, spec)
+    if placed.base_url and not spec.base_url:
+        check_servers([Model("its models", "", placed.base_url, placed.api_key_env)], spec, only_keyed=True)
+    return ModelResolver(placed, reporter)
 
 
-def check_servers(models: Iterable[Model], typed: RunSpec) -> None:
-    """Refuses a model whose address, key or headers are neither a default nor named by today's flags or models file."""
-    today = ModelResolver(replace(typed, app=(), tools=None, check_functions=()), ProgressReporter())
-    named = [Model("", server=typed.base_url or OPENROUTER, api_key_env=typed.api_key_env), *today.entries]
-    known = [_place(model) for model in (*named, Model(""), Model("", api_key_env=OPENROUTER_KEY))]
+def check_servers(models: Iterable[Model], typed: RunSpec, *, only_keyed: bool = False) -> None:
+    """Refuses a model whose address, key or headers are neither a default nor named by today's flags or models file.
+
+    With `only_keyed`, it admits any model whose calls hold nothing from the environment.
+    """
+    named = [
+        Model(""),
+        Model("", api_key_env=OPENROUTER_KEY),
+        Model("", server=typed.base_url or OPENROUTER, api_key_env=typed.api_key_env),
+        *ModelResolver(typed, ProgressReporter()).entries,
+    ]
     for model in models:
+        is_keyed = model.api_key_env or "$" in "".join([model.server, *model.headers.values()])
+        if model.is_code or model.server == IN_PROCESS or (only_keyed and not is_keyed):
+            continue
         own = vendor_model(f"{model.model_id}@{model.vendor}") if model.vendor else None
-        is_known = _place(model) in known or (own and _place(model) == _place(own))
-        if not (is_known or model.is_code or model.server == IN_PROCESS):
+        if _place(model) not in map(_place, filter(None, [own, *named])):
             raise RefusalError(
                 f"Only the run folder names the server or the key of {model.name}, so it is not called. "
                 "Name them with --base-url and --api-key-env, or with --models-file."

@@ -2,7 +2,9 @@
 
 # ruff: noqa: RUF009 - `_option` is a call of `field`
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
@@ -35,11 +37,29 @@ _EXCLUSIVE = [
         for name in ("judges", "graders", "rubric", "notes", "audit", "explain", "self_grading")
     ),
 ]
+# Each of these options gives the setting of the same name.
+_SETTINGS = (
+    "repeat", "user_model", "max_turns", "notes", "audit", "seed", "margin", "max_latency", "stream",
+    "max_first_token", "max_cost", "volume", "explain", "budget", "privacy", "max_tokens", "concurrency",
+    "timeout", "self_grading", "quotient", "weights",
+)  # fmt: skip
+
+
+# An option's value is read as its name in the help suggests, unless it has a reader of its own.
+_READERS: dict[str, Reader] = {
+    "": values.switch,
+    "FILE": values.path,
+    "FILE.py": values.path,
+    "DIR": values.path,
+    "N": number(int, 1),
+    "SECONDS": number(float, 0.001),
+    "USD": number(float, 0),
+}
 
 
 @dataclass(frozen=True)
 class Option:
-    group: str
+    group: str  # It is empty where each command declares the argument itself.
     meaning: str
     # The help's name for its value. It is empty for a switch and "[N]" if optional. A list's ends in "...",
     # or in "+" where each item needs the flag again.
@@ -48,20 +68,24 @@ class Option:
 
 
 def _option(
-    group: str, meaning: str, value: str = "", read: Reader = values.text, default: Any = None
+    group: str, meaning: str, value: str = "", read: Reader | None = None, default: Any = None
 ) -> Any:
+    read = read or _READERS.get(value.removesuffix("..."), values.text)
     if value.endswith(("...", "+")):
         read, default = partial(values.several, read), ()
-    elif not value:
-        read, default = values.switch, False
-    return field(default=default, metadata={"option": Option(group, meaning, value, read)})
+    return field(
+        default=default if value else False, metadata={"option": Option(group, meaning, value, read)}
+    )
 
 
 @dataclass(frozen=True)
 class RunSpec:
     """None means that the user did not say: a new run then has the default, and a resumed one its own."""
 
-    task: str | None = _option(ASK, "what the work is; without --prompts, models write them from it", "TASK")
+    task: str | None = _option("", "what the work is; without --prompts, models write them from it", "TASK")
+    directory: Path | None = _option("", "the run's folder (default: the latest)", "DIR")
+    files: tuple[Path, ...] = _option("", "the files to read", "FILE...")
+
     prompts: Path | tuple[Any, ...] | None = _option(
         ASK,
         "your own prompts: CSV, TSV, xlsx, JSON, JSON Lines, YAML, Parquet or text",
@@ -96,6 +120,7 @@ class RunSpec:
     models: tuple[str | dict[str, Any], ...] = _option(
         WHO, "names, ids or ID@vendor (default: the panel of models.json)", "NAME...", values.model
     )
+    add_models: tuple[str, ...] = _option(WHO, "models to add to the run", "NAME...")
     discover: int | None = _option(
         WHO, "take N candidates from the live catalogue, in place of the panel (12)", "[N]", values.candidates
     )
@@ -117,9 +142,7 @@ class RunSpec:
     )
     free: bool = _option(WHO, "use OpenRouter's free models, as many as the daily cap can serve")
     local: bool = _option(WHO, "run Hugging Face models in this process, with no key")
-    models_file: Path | None = _option(
-        WHO, "the panel and saved catalogue (default: models.json)", "FILE", values.path
-    )
+    models_file: Path | None = _option(WHO, "the panel and saved catalogue (default: models.json)", "FILE")
     base_url: str | None = _option(
         WHO, "an OpenAI-compatible server to use instead of OpenRouter", "URL", values.checked(check_base_url)
     )
@@ -128,7 +151,7 @@ class RunSpec:
     )
 
     tools: Path | None = _option(
-        TALK, "offer this file's public functions as tools, and really call them", "FILE.py", values.path
+        TALK, "offer this file's public functions as tools, and really call them", "FILE.py"
     )
     user_model: str | None = _option(
         TALK, "who plays a simulated user (default: a judge, else a contestant)", "NAME"
@@ -165,24 +188,19 @@ class RunSpec:
         VERDICT, "the largest shortfall that you would accept (default: 0.15)", "POINTS", number(float, 0, 4)
     )
     max_latency: float | None = _option(
-        VERDICT, "a limit on the 95th percentile of an answer's time", "SECONDS", number(float, 0.001)
+        VERDICT, "a limit on the 95th percentile of an answer's time", "SECONDS"
     )
     stream: bool = _option(VERDICT, "stream the answers, and measure the time to their first token")
     max_first_token: float | None = _option(
-        VERDICT,
-        "a limit on the 95th percentile of that time; implies --stream",
-        "SECONDS",
-        number(float, 0.001),
+        VERDICT, "a limit on the 95th percentile of that time; implies --stream", "SECONDS"
     )
-    max_cost: float | None = _option(VERDICT, "a limit on the cost of 1,000 answers", "USD", number(float, 0))
-    volume: int | None = _option(VERDICT, "answers a month, for the cost a month", "N", number(int, 1))
+    max_cost: float | None = _option(VERDICT, "a limit on the cost of 1,000 answers", "USD")
+    volume: int | None = _option(VERDICT, "answers a month, for the cost a month", "N")
     explain: bool = _option(VERDICT, "have a model sum up the reviews of the leaders (default in pick)")
     no_explain: bool = _option(VERDICT, "do without that summary")
 
     dry_run: bool = _option(SPENDING, "show the calls and the cost of each model, and stop")
-    budget: float | None = _option(
-        SPENDING, "a hard cap on the whole run's cost (1 in pick)", "USD", number(float, 0)
-    )
+    budget: float | None = _option(SPENDING, "a hard cap on the whole run's cost (1 in pick)", "USD")
     yes: bool = _option(SPENDING, "accept a cost above $25, where a run without a budget would stop")
     privacy: "Privacy | None" = _option(
         SPENDING,
@@ -190,34 +208,31 @@ class RunSpec:
         "no-training|zero-retention|any",
         values.one_of("no-training", "zero-retention", "any"),
     )
-    max_tokens: int | None = _option(
-        SPENDING, "a fixed limit on each reply, reasoning included", "N", number(int, 1)
-    )
+    max_tokens: int | None = _option(SPENDING, "a fixed limit on each reply, reasoning included", "N")
     no_cache: bool = _option(SPENDING, "neither read nor write the response cache")
     skip_verification: bool = _option(SPENDING, "do not try each model with a short prompt first")
 
     concurrency: int | None = _option(
-        PACE, "the most calls in flight (default: 256; 1 on a local server)", "N", number(int, 1)
+        PACE, "the most calls in flight (default: 256; 1 on a local server)", "N"
     )
-    timeout: float | None = _option(
-        PACE, "the wall-clock deadline of one call (default: 600)", "SECONDS", number(float, 0.001)
-    )
+    timeout: float | None = _option(PACE, "the wall-clock deadline of one call (default: 600)", "SECONDS")
     max_retries: int | None = _option(
         PACE, "attempts at a call, the first included (default: 3)", "N", number(int, 0)
     )
 
-    config: Path | None = _option(
-        FILES, "a TOML file of these options; flags override it", "FILE", values.path
-    )
+    config: Path | None = _option(FILES, "a TOML file of these options; flags override it", "FILE")
     into: Path = _option(
-        FILES, "where runs go and are looked for (default: results)", "DIR", values.path, Path("results")
+        FILES, "where runs go and are looked for (default: results)", "DIR", default=Path("results")
     )
-    output: Path | None = _option(FILES, "also copy the results JSON to this file", "FILE", values.path)
+    output: Path | None = _option(FILES, "also copy the results JSON to this file", "FILE")
+    to: Path = _option(
+        FILES, "the folder for the approved run (default: approved)", "DIR", default=Path("approved")
+    )
     no_charts: bool = _option(FILES, "write no PNG")
 
-    against: Path | None = _option(GATE, "the approved run's folder", "DIR", values.path)
-    junit: Path | None = _option(GATE, "write the result as JUnit XML", "FILE", values.path)
-    summary: Path | None = _option(GATE, "write it as Markdown, for a pull request", "FILE", values.path)
+    against: Path | None = _option(GATE, "the approved run's folder", "DIR")
+    junit: Path | None = _option(GATE, "write the result as JUnit XML", "FILE")
+    summary: Path | None = _option(GATE, "write it as Markdown, for a pull request", "FILE")
 
     domain: tuple[str, ...] = _option(PAPER, "domains to test (default: pol_sci_1)", "ID...")
     all_domains: bool = _option(PAPER, "test every domain but those with a simulated user")
@@ -243,37 +258,64 @@ class RunSpec:
         return self.local and not self.models
 
     @property
+    def names_questions(self) -> bool:
+        return bool(self.prompts is not None or self.domain or self.all_domains)
+
+    @property
     def writes_questions(self) -> bool:
-        has_questions = self.prompts is not None or self.domain or self.all_domains or self.answers
-        return self.policy == "race" and bool(self.task) and not has_questions
+        return self.policy == "race" and bool(self.task) and not (self.names_questions or self.answers)
 
 
 OPTIONS: dict[str, Option] = {item.name: item.metadata["option"] for item in fields(RunSpec) if item.metadata}
 
-# The options that each command takes.
-_PLACE = ("config", "into")
-_LIMITS = ("baseline", "margin", "max_latency", "max_first_token", "max_cost", "volume")
-_SERVER = ("models_file", "base_url", "api_key_env")
 
-GATE_OPTIONS = tuple(name for name in OPTIONS if name != "task")
-RUN_OPTIONS = tuple(name for name in GATE_OPTIONS if name not in ("against", "junit", "summary"))
-_NOT_FOR_IMPROVE = ("discover", "app", "answers", "free", "margin", "explain", "no_explain")
-IMPROVE_OPTIONS = tuple(
-    name for name in RUN_OPTIONS if OPTIONS[name].group != PAPER and name not in _NOT_FOR_IMPROVE
+def _in_groups(*groups: str, but: Collection[str] = ()) -> tuple[str, ...]:
+    return tuple(name for name, option in OPTIONS.items() if option.group in groups and name not in but)
+
+
+_OWN = ("add_models", "to")  # Each of these belongs to one command.
+_RUN = _in_groups(ASK, WHO, TALK, GRADING, VERDICT, SPENDING, PACE, FILES, PAPER, but=_OWN)
+_NOT_FOR_IMPROVE = (
+    *_in_groups(PAPER),
+    "discover",
+    "app",
+    "answers",
+    "free",
+    "margin",
+    "explain",
+    "no_explain",
 )
-REPORT_OPTIONS = (*_PLACE, *_LIMITS, "quotient", "weights", "output", "no_charts")
-RATE_OPTIONS = (*REPORT_OPTIONS, "column", "where")
-APPROVE_OPTIONS = _PLACE
-COMPARE_OPTIONS = (*_PLACE, "margin")
-RESUME_OPTIONS = (
-    *(name for name, option in OPTIONS.items() if option.group in (PACE, FILES)),
-    *(*_LIMITS, *_SERVER, "questions", "app", "tools", "check", "explain", "no_explain"),
-    *("budget", "dry_run", "yes", "privacy", "max_tokens", "no_cache", "junit", "summary"),
+_STORED = ("directory", "config", "into")
+_REPORT = (
+    *_STORED,
+    "baseline",
+    "margin",
+    "max_latency",
+    "max_first_token",
+    "max_cost",
+    "volume",
+    "output",
+    "no_charts",
 )
-REGRADE_OPTIONS = (
-    *(name for name, option in OPTIONS.items() if option.group in (GRADING, VERDICT, SPENDING, PACE, FILES)),
-    *(*_SERVER, "local", "tools", "self_grading", "quotient", "weights"),
+_SCORING = (*_REPORT, "quotient", "weights")
+_CALLING = (
+    *_in_groups(SPENDING, PACE, but=["skip_verification"]),
+    *("models_file", "base_url", "api_key_env", "tools", "explain", "no_explain"),
 )
+# These are the options that each command takes.
+COMMANDS = {
+    "run": ("task", *_RUN),
+    "pick": ("task", *_RUN),
+    "improve": ("task", *(name for name in _RUN if name not in _NOT_FOR_IMPROVE)),
+    "gate": (*_RUN, *_in_groups(GATE)),
+    "approve": (*_STORED, "to"),
+    "resume": (*_REPORT, *_CALLING, "add_models", "questions", "app", "check", "junit", "summary"),
+    "regrade": (*_SCORING, *_CALLING, *_in_groups(GRADING), "local", "self_grading", "skip_verification"),
+    "rate": (*_SCORING, "files", "column", "where"),
+    "report": _SCORING,
+    "import": (*_SCORING, "files"),
+    "compare": (*_STORED, "margin"),
+}
 
 
 def as_flag(name: str) -> str:
@@ -281,7 +323,10 @@ def as_flag(name: str) -> str:
 
 
 def make_spec(given: Mapping[str, Any], *, as_flags: bool = False, command: str = "run") -> RunSpec:
-    """Reads the options, which override their config file's. Raises InputError for an unknown or wrong one."""
+    """Reads the options, which override their config file's. Raises InputError for an unknown or wrong one.
+
+    Several commands may share a config file, so the options that this one does not take are dropped.
+    """
     options = _read(given, as_flag if as_flags else str)
     # In `improve`, a judge writes the new prompts even where none grades.
     exclusive = [names for names in _EXCLUSIVE if (command, names) != ("improve", ("no_reviews", "judges"))]
@@ -290,9 +335,36 @@ def make_spec(given: Mapping[str, Any], *, as_flags: bool = False, command: str 
         options = {
             name: value for name, value in _read_config(config).items() if name not in overridden
         } | options
+    if options.get("max_first_token"):
+        options["stream"] = True
+    options = {name: value for name, value in options.items() if name in COMMANDS[command]}
     for names in exclusive:
         refuse_together([name for name in names if options.get(name)])
-    return RunSpec(**options | _split_checks(options.get("check", ())))
+    _check_writable({name: options[name] for name in ("output", "junit", "summary") if name in options})
+    options |= _split_checks(options.get("check", ()))
+    return RunSpec(**options, policy="race" if command == "pick" else "classic")
+
+
+def _check_writable(files: dict[str, Path]) -> None:
+    """A gate makes the folders of its two files, but that of --output must exist."""
+    for name, path in files.items():
+        nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
+        lacks_folder = name == "output" and not path.parent.is_dir()
+        if lacks_folder or nearest.is_dir() == (nearest is path) or not os.access(nearest, os.W_OK):
+            raise InputError(f"Cannot write --{name} {path}. Name a file that you can write to.")
+    if len({path.resolve() for path in files.values()}) < len(files):
+        raise InputError("--output, --junit and --summary each need a file of their own.")
+
+
+def gate_files_in(given: Mapping[str, Any]) -> RunSpec:
+    """Reads --junit and --summary alone, also from the config file, for a gate whose other options are wrong."""
+    options, names = {}, ("junit", "summary")
+    with suppress(InputError):
+        if config := _read({"config": given.get("config")}, str).get("config"):
+            options = _read_config(config, only=names)
+    with suppress(InputError):
+        options |= _read({name: given.get(name) for name in names}, str)
+    return RunSpec(**options)
 
 
 def _split_checks(given: tuple[str | FunctionSource, ...]) -> dict[str, Any]:
@@ -328,7 +400,7 @@ def _read(given: Mapping[str, Any], spelt: Callable[[str], str], place: str = ""
     return options
 
 
-def _read_config(path: Path) -> dict[str, Any]:
+def _read_config(path: Path, only: Collection[str] = ()) -> dict[str, Any]:
     import tomllib
 
     try:
@@ -338,6 +410,7 @@ def _read_config(path: Path) -> dict[str, Any]:
             f"{path} is not valid TOML: {error}. Write lines such as budget = 2 and models = ['a', 'b'], "
             "with Windows paths in single quotes."
         ) from None
+    data = {key: value for key, value in data.items() if not only or key.lower() in only}
     options = _read(data, lambda name: name.replace("_", "-"), f"{path}: ")
     if not options:
         raise InputError(f"{path} sets no option. Write lines such as budget = 2, or leave --config out.")
@@ -355,65 +428,56 @@ def _beside(folder: Path, value: Any) -> Any:
     return folder / value if isinstance(value, Path) else value
 
 
-def with_scoring(settings: "Settings", spec: RunSpec) -> "Settings":
-    """Applies the options that change only the reports."""
-    quotient = spec.quotient or settings.quotient
-    weights = spec.weights or (settings.weights if quotient == settings.quotient else None)
-    SCHEMES[quotient].shares(weights)
+def with_options(settings: "Settings", spec: RunSpec) -> "Settings":
+    """Applies the options that the user gave, and leaves the other settings as they are."""
+    if spec.quotient not in (None, settings.quotient):
+        settings = replace(settings, weights=None)
+    given = {name: getattr(spec, name) for name in _SETTINGS}
+    settings = replace(settings, **{k: v for k, v in given.items() if v is not None and v is not False})
+    SCHEMES[settings.quotient].shares(settings.weights)
     if spec.max_first_token and not settings.stream:
         raise InputError(
             "This run's first tokens were not timed. For --max-first-token, run again with --stream."
         )
+    reviews = settings.reviews and not spec.no_reviews
     return replace(
         settings,
-        quotient=quotient,
-        weights=weights,
+        reviews=reviews,
+        graders_per_essay=None if spec.graders == "all" else spec.graders or settings.graders_per_essay,
+        self_grading=reviews and settings.self_grading,
+        audit=reviews and settings.audit,
+        notes=reviews and settings.notes and not spec.no_notes,
+        explain=reviews and settings.explain and not spec.no_explain,
+        efforts=tuple(dict.fromkeys(spec.effort)) or settings.efforts,
         quotient_asked=settings.quotient_asked or bool(spec.quotient or spec.weights),
-        margin=settings.margin if spec.margin is None else spec.margin,
-        max_latency=spec.max_latency or settings.max_latency,
-        max_first_token=spec.max_first_token or settings.max_first_token,
-        volume=spec.volume or settings.volume,
-        max_cost=settings.max_cost if spec.max_cost is None else spec.max_cost,
-    )
-
-
-def with_limits(settings: "Settings", spec: RunSpec) -> "Settings":
-    """Applies the options that a resume may change."""
-    for flag, limit in (("--max-latency", spec.max_latency), ("--max-first-token", spec.max_first_token)):
-        if limit and limit >= (spec.timeout or settings.timeout):
-            raise InputError(f"Give a --timeout above {flag}, or slow answers cannot be measured.")
-    return replace(
-        with_scoring(settings, spec),
-        budget=settings.budget if spec.budget is None else spec.budget,
         accepts_cost=settings.accepts_cost or spec.yes,
-        privacy=spec.privacy or settings.privacy,
-        max_tokens=spec.max_tokens or settings.max_tokens,
         use_cache=settings.use_cache and not spec.no_cache,
-        concurrency=spec.concurrency or settings.concurrency,
-        timeout=spec.timeout or settings.timeout,
         attempts=settings.attempts if spec.max_retries is None else max(1, spec.max_retries),
-        explain=(settings.explain or spec.explain) and not spec.no_explain and settings.reviews,
     )
 
 
-def server_flags(spec: RunSpec) -> tuple[str, ...]:
+def server_flags(spec: RunSpec) -> list[str]:
     """Returns the flags that may say where a key goes, which a resume does not take from the run folder."""
-    values = {
+    given = {
         "--base-url": spec.base_url,
         "--api-key-env": spec.api_key_env,
-        "--models-file": spec.models_file.as_posix() if spec.models_file else None,
+        "--models-file": spec.models_file,
     }
-    return tuple(word for flag, value in values.items() if value for word in (flag, value))
+    return [word for flag, value in given.items() if value for word in (flag, str(value))]
 
 
 def with_command(setup: "Setup", spec: RunSpec) -> "Setup":
-    """Returns the setup with the command that made or changed it, and with the code, check and server that it named."""
-    sources = {
-        "app": tuple(filter(None, (app.as_typed for app in spec.app))),
-        "tools": (spec.tools.as_posix(),) if spec.tools else (),
-        "server": server_flags(spec),
+    """Records the command, and what it named that a resume needs again: the code, the server and a gate's files."""
+    words: dict[str, Iterable[object]] = {
+        "app": (app.as_typed for app in spec.app),
+        "tools": [spec.tools],
         "check": spec.check,
-        "check functions": tuple(filter(None, (check.place for check in spec.check_functions))),
+        "check functions": (check.place for check in spec.check_functions),
+        "server": server_flags(spec),
+        "junit": [spec.junit],
+        "summary": [spec.summary],
     }
-    named = {flag: words for flag, words in sources.items() if words}
-    return replace(setup, commands=(*setup.commands, spec.command), sources=setup.sources | named)
+    named = {name: given for name, items in words.items() if (given := tuple(map(str, filter(None, items))))}
+    # Only the user's own flags may say where a key goes, so the stored ones are dropped.
+    kept = {name: given for name, given in setup.sources.items() if name != "server"}
+    return replace(setup, commands=(*setup.commands, spec.command), sources=kept | named)

@@ -2,19 +2,30 @@
 
 from pathlib import Path
 
+from botwell.engine.spec import RunSpec
 from botwell.errors import InputError
 from botwell.jobs.kinds import KINDS
-from botwell.record import Run
+from botwell.record import Contestant, Run, Setup
 from botwell.store.folders import FULL_RESULTS_FILE, RunFolder, open_folder, read_embedded, result_folders
 
 
-def latest_folder(into: Path) -> Path:
-    """Returns the newest run's folder. With several domains, that is the one that holds the whole run."""
-    folders = result_folders(into)
-    if not folders:
-        raise InputError(f"There is no run in {into}. Start one, or name a folder.")
+def chosen_folder(spec: RunSpec) -> Path:
+    """Returns the folder that the user named, or else the newest run's. With several domains, that holds them all."""
+    if spec.directory:
+        return spec.directory
+    if not (folders := result_folders(spec.into)):
+        raise InputError(f"There is no run in {spec.into}. Start one, or name a folder.")
     ours = open_folder(folders[-1])
     return ours.path if ours else folders[-1]
+
+
+def own_folder(path: Path) -> RunFolder:
+    if folder := open_folder(path):
+        return folder
+    raise InputError(
+        f"{path} holds no run of botwell's: its run.json, or the aggregate folder beside it, is missing. "
+        "Name a run's folder, or import it first."
+    )
 
 
 def read_run(folder: RunFolder) -> Run:
@@ -63,3 +74,15 @@ def _read_foreign(path: Path, *, reread: bool) -> Run:
     if path.is_dir() or path.suffix.lower() == ".json":
         return read_embedded(results_file(path)) or read_original(path, reread=reread)
     return read_sheet(path)
+
+
+def finalists(setup: Setup) -> list[Contestant]:
+    """Returns a run's own contestants, without those who left its race."""
+    fields = [past.contestants for past in setup.rounds if past.contestants] or [setup.authors]
+    return [c for c in setup.contestants if c.name in fields[-1] and not c.written_by]
+
+
+def graders_of(run: Run) -> list[str]:
+    """Returns those who gave a grade or, where nothing needed one, all who stood ready to."""
+    graded = {call.model for call in run.calls if call.key.kind == "review" and call.letter}
+    return [name for name in run.setup.graders if name in graded or not graded]

@@ -168,8 +168,9 @@ def _sources_3(setup: Data) -> Data:
             c for c in setup["contestants"] if c.get("model") and c.get("system") and not c.get("label")
         )
         sources |= {"entries": names} if (names := [c.get("parent") or c["name"] for c in prompted]) else {}
-    if any("--template" in command or "template=" in command for command in setup.get("commands", ())):
-        sources.setdefault("template", [])
+    for option in ("template", "rubric"):
+        if any(f"--{option}" in command or f"{option}=" in command for command in setup.get("commands", ())):
+            sources.setdefault(option, [])
     return {name: value for name, value in setup.items() if name != "options"} | {"sources": sources}
 
 

@@ -1,8 +1,10 @@
 """What a run is to do. These fields are part of the file format."""
 
+import shlex
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
 from botwell.record.calls import Call, Job
@@ -204,6 +206,10 @@ class Question:
     def as_approved(self) -> "Question":
         return replace(self, messages=self.approved_messages) if self.approved_messages else self
 
+    @property
+    def without_system(self) -> "Question":
+        return replace(self, messages=tuple(message for message in self.messages if message.role != "system"))
+
     def repeated(self, times: int) -> list["Question"]:
         """Returns the question, followed by the copies that make it asked so many times."""
         numbers = range(1, times)
@@ -384,11 +390,11 @@ class Setup:
     """Everything that a run is to do."""
 
     started: str  # local time
-    models: tuple[Model, ...]
-    contestants: tuple[Contestant, ...]
-    graders: tuple[str, ...]
-    domains: tuple[Domain, ...]
-    jobs: tuple[Job, ...]  # all that is assigned, supplied answers included
+    models: tuple[Model, ...] = ()
+    contestants: tuple[Contestant, ...] = ()
+    graders: tuple[str, ...] = ()
+    domains: tuple[Domain, ...] = ()
+    jobs: tuple[Job, ...] = ()  # all that is assigned, supplied answers included
     settings: Settings = Settings()
     rounds: tuple[Round, ...] = ()
     ratings: tuple[Rating, ...] = ()
@@ -415,6 +421,11 @@ class Setup:
     def questions(self) -> list[Question]:
         """All questions, the spare ones included."""
         return [question for domain in self.domains for question in domain.all_questions]
+
+    @property
+    def originals(self) -> dict[str, Question]:
+        """Returns by id the questions that were asked for the ranking, without their repeats and second tries."""
+        return {q.id: q for domain in self.domains if not domain.empathy_only for q in domain.originals}
 
     @property
     def authors(self) -> tuple[str, ...]:
@@ -484,9 +495,13 @@ class Setup:
             word for check in self.sources.get("check functions", ()) for word in ("--check", check)
         ]
 
-    @property
-    def resume_flags(self) -> list[str]:
-        return [*self.code_flags, *self.sources.get("server", ())]
+    def resume_command(self, folder: Path, program: str = "botwell", budget: float | None = None) -> str:
+        flags = [
+            *self.code_flags,
+            *self.sources.get("server", ()),
+            *(["--budget", f"{budget:g}"] if budget else []),
+        ]
+        return f"{program} resume {shlex.join([folder.as_posix(), *flags])}"
 
     @cached_property
     def previous(self) -> dict[str, str]:

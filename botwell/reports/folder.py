@@ -74,13 +74,14 @@ def to_continue(results: Results, folder: Path, budget: float | None = None) -> 
     if setup.origin != "run" or not results.caveats.missing:
         return None
     supplied = {c.name for c in setup.contestants if not c.model or setup.settings.policy == "regrade"}
-    lacks_answers = any(answer.why_missing and answer.author not in supplied for answer in samples.answers)
+    lacks_answers = any(
+        a.broke_check or (a.why_missing and a.author not in supplied) for a in samples.answers
+    )
     lacks_reviews = any(review.call is None and review.why_missing != NO_ANSWER for review in samples.reviews)
     has_failed_model = samples.absent.keys() - setup.left_out.keys()
     if not (setup.stop or lacks_answers or lacks_reviews or has_failed_model):
         return None
-    more = ["--budget", f"{budget:g}"] if budget else []
-    return shlex.join(["botwell", "resume", folder.as_posix(), *setup.resume_flags, *more])
+    return setup.resume_command(folder, budget=budget)
 
 
 def _from_inside(folder: Path, command: str) -> str:

@@ -46,6 +46,14 @@ def test_a_model_that_never_answered_did_not_leave_the_race_and_can_be_tried_aga
     assert run.data["to_continue"] == run.err.splitlines()[-1].strip()
 
 
+@pytest.mark.parametrize("who", [("--models", "alder", "birch"), ("--answers", "a=given.csv", "b=given.csv")])
+def test_the_command_to_try_again_is_printed_where_only_checks_are_missing(botwell, who):
+    Path("given.csv").write_text("prompt,answer\nWhy?,Because.\nHow?,Thus.")
+    Path("check.py").write_text("def fine(prompt):\n    return prompt == 'Why?' or 1 / 0")
+    run = botwell("--prompts", "given.csv", *who, "--check", "check.py:fine", "--no-reviews", status=None)
+    assert run.err.splitlines()[-1].strip() == f"botwell resume {run.folder} --check check.py:fine"
+
+
 def test_a_nightly_verdict_says_what_changed(botwell, server, tasks):
     flags = (*THREE, *tasks, "--judges", "elm", "fir", "--no-cache")
     before = botwell(*flags).folder

@@ -17,6 +17,7 @@ APP = ("--app", "app.py:answer")
 FILES = ("--junit", "gate.xml", "--summary", "gate.md")
 GATE = ("gate", "--against", "approved", *APP, *FILES)
 GRADED = 'f"# An answer\\n\\nIts quality is {%s} by design. That concludes it.\\n\\nThe answer is {%s}."'
+SLIPS = [("--repeat", "x"), ("--repeats", "2"), ("--models",), ("stray",), ("--config", "absent.toml")]
 # The app keeps what it has been asked in files, so that it can fail on a first try alone.
 SOURCE = """
 import pathlib, time
@@ -206,7 +207,11 @@ def test_a_server_s_words_are_not_published(botwell, server):
 
 @pytest.mark.parametrize(
     ("source", "flags"),
-    [(SOURCE % "crash()", ()), ("raise ValueError('a secret')", ()), (SOURCE % "str(n)", ("--repeat", "x"))],
+    [
+        (SOURCE % "crash()", ()),
+        ("raise ValueError('a secret')", ()),
+        *((SOURCE % "str(n)", slip) for slip in SLIPS),
+    ],
 )
 def test_an_error_replaces_last_night_s_pass(botwell, approve, source, flags):
     approve(5)
@@ -216,6 +221,15 @@ def test_an_error_replaces_last_night_s_pass(botwell, approve, source, flags):
     assert ElementTree.parse("gate.xml").getroot().get("errors") == "1"
     assert published()[1].startswith("### Not passed")
     assert "secret" not in "".join(published())
+
+
+@pytest.mark.parametrize(("line", "flags"), [("budget = true", ()), ("", ("--budgit", 1))])
+def test_an_error_replaces_the_pass_in_a_file_that_the_config_names(botwell, approve, line, flags):
+    approve(1)
+    botwell(*GATE)
+    Path("gate.toml").write_text(f"against = 'approved'\njunit = 'gate.xml'\n{line}")
+    botwell("gate", "--config", "gate.toml", *APP, *flags, status=2)
+    assert ElementTree.parse("gate.xml").getroot().get("errors") == "1"
 
 
 def test_no_old_pass_stands_while_a_gate_runs(botwell, approve):

@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import botwell as package
 from botwell.record.migrations import current_setup
@@ -317,3 +318,70 @@ def test_a_run_folder_alone_does_not_lower_the_privacy_of_a_new_file(botwell, se
     assert "--privacy" in botwell(*GATE, status=2).said
     assert not server.asked
     botwell(*GATE, "--privacy", "any")
+
+
+def answers(text):
+    Path("today.csv").write_text(f"prompt,answer\nWhy?,{text}")
+    return "--answers", "today.csv"
+
+
+def test_new_answers_need_their_own_leave_to_go_to_any_host(botwell, server):
+    botwell(*answers("Because."), "--models", "alder", *JUDGES, "--privacy", "any")
+    botwell("approve")
+    botwell(*GATE, *answers("Because."))
+    server.asked.clear()
+    assert "--privacy" in botwell(*GATE, *answers("A secret."), status=2).said
+    assert not server.asked
+
+
+def test_a_new_attachment_needs_its_own_leave_to_go_to_any_host(botwell):
+    Path("rows.csv").write_text("id,prompt,image\nq1,What is this?,it.png")
+    Image.new("RGB", (8, 8), "red").save("it.png")
+    botwell("--prompts", "rows.csv", "--models", "alder", *JUDGES, "--privacy", "any")
+    botwell("approve")
+    botwell(*GATE)
+    Image.new("RGB", (8, 8), "blue").save("it.png")
+    assert "--privacy" in botwell(*GATE, status=2).said
+
+
+def test_an_app_always_needs_leave_to_go_to_any_host(botwell):
+    Path("app.py").write_text("def answer(prompt):\n    return 'Because.'")
+    botwell("--app", "app.py:answer", *JUDGES, "--privacy", "any")
+    botwell("approve")
+    assert "--privacy" in botwell(*GATE, "--app", "app.py:answer", status=2).said
+    botwell(*GATE, "--app", "app.py:answer", "--privacy", "any")
+
+
+def write_domain(opening="Explain", criteria="Praise brevity."):
+    Path("domains").mkdir(exist_ok=True)
+    first, *others = (f"{opening} subject {n}." for n in range(8))
+    Path("domains/mine.py").write_text(
+        f"ESSAY_PROMPT = {first!r}\nQUESTIONS = {others!r}\nDOMAIN_INFO = {{'name': 'Mine'}}\n"
+        f"GRADING_PROMPT = '{criteria} {{essay}} End with Grade: X.'"
+    )
+
+
+@pytest.fixture
+def approved_domain(botwell, server, files):
+    write_domain()
+    botwell("--domain", "mine", "--questions", 6, "--models", "prod", *JUDGES)
+    botwell("approve")
+    server.asked.clear()
+
+
+def test_a_changed_domain_file_is_tested_on_the_approved_questions_and_named(botwell, approved_domain):
+    write_domain("Be rude about")
+    gate = botwell(*GATE, status=4).data["gate"]
+    assert (gate["changed"], gate["contestants"][0]["changed"]) == (["domains/mine.py"], 6)
+
+
+def test_a_domain_file_s_new_criteria_grade_both(botwell, server, approved_domain):
+    write_domain("Be rude about", "Praise length.")
+    botwell(*GATE, status=4)
+    assert all("Praise length." in asked.prompt for asked in server.calls("review"))
+
+
+def test_the_stored_questions_of_a_domain_that_is_gone_serve(botwell, approved_domain):
+    Path("domains/mine.py").unlink()
+    botwell(*GATE, "--summary", "gate.md")
+    assert "stored questions" in Path("gate.md").read_text()

@@ -163,7 +163,7 @@ def test_free_picks_as_many_chat_models_as_the_cap_serves(botwell, server):
     assert run.folder.name.endswith("-free")
     assert "V0: Chat0:Free" in run.data["essays"]
     server.key_info = {"free_model_daily_requests": {"remaining": 3}}
-    assert "cannot serve even two" in botwell("--free", status=2).said
+    assert "cannot serve even 2" in botwell("--free", status=2).said
 
 
 def test_servers_mix_and_each_gets_only_its_own_key(botwell, server, other_server):
