@@ -159,9 +159,6 @@ class Traits:
     token_limits: tuple[int, int] = (8_000, 16_000)
     tokens_to_verify: int = 2_048  # some reasoning models refuse less than their least budget for thought
     first_calls_at_once: int = 16  # for each model; more follow as replies come
-    most_calls_at_once: int | None = None  # for all its models together, whatever the user asks for
-    is_cached: bool = True
-    is_probed: bool = True  # whether it can have an outage that is worth waiting for
     can_grade: bool = True
     is_verified: bool = True  # whether a short prompt tries it before its work
 

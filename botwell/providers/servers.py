@@ -21,11 +21,11 @@ from botwell.record import APP, CHECKS, IN_PROCESS, OPENROUTER, TOOLS, Model
 from botwell.wording import grouped
 
 OPENROUTER_KEY = "OPENROUTER_API_KEY"
-_CODE = Traits(is_cached=False, is_probed=False, can_grade=False, is_verified=False)
+_CODE = Traits(can_grade=False, is_verified=False)
 _TRAITS = {
     # A slow model's first reply takes minutes, so its calls cannot start few and wait for successes to grow.
     OPENROUTER: Traits((16_000, 32_000), first_calls_at_once=256),
-    IN_PROCESS: Traits((1_024, 4_096), 4, most_calls_at_once=1, is_probed=False),
+    IN_PROCESS: Traits((1_024, 4_096), 4),
     APP: _CODE,
     CHECKS: _CODE,
     TOOLS: replace(_CODE, first_calls_at_once=256),

@@ -2,14 +2,14 @@
 
 import heapq
 import math
-from collections import Counter, deque
-from collections.abc import Container, Iterator
+from collections import Counter, defaultdict, deque
+from collections.abc import Container
 from itertools import count
 
 from botwell.jobs.kinds import KINDS
 from botwell.jobs.plan import Plan
-from botwell.providers.base import Provider
-from botwell.providers.tools import LiveTools
+from botwell.providers.base import Provider, Request
+from botwell.providers.tools import LiveTools, Owner, owner_of
 from botwell.record import TOOLS, Call, Failure, Job, Setup, check_job
 from botwell.scheduler.budget import Budget
 from botwell.scheduler.caching import cached_reply
@@ -18,47 +18,6 @@ from botwell.scheduler.progress import ProgressReporter
 from botwell.scheduler.queues import PASSING, ModelQueue, Task
 from botwell.store.cache import Cache
 from botwell.store.journal import Recorder
-
-
-class ToolStates:
-    """A conversation holds its state from its first tool call until it has ended and has been checked."""
-
-    def __init__(self, provider: Provider | None) -> None:
-        self._toolbox = provider if isinstance(provider, LiveTools) else None
-        self._holders: dict[tuple[str, str], Job] = {}
-        self._waiting: deque[Task] = deque()
-
-    def admits(self, task: Task) -> bool:
-        """Tells whether the conversation may call a tool now. If not, it waits its turn."""
-        owner = task.job.question, task.job.author
-        if owner not in self._holders and not self._has_room():
-            self._waiting.append(task)
-            return False
-        self._holders[owner] = task.job
-        return True
-
-    def whose_turn(self) -> Iterator[Task]:
-        """Yields waiting tasks for as long as there is room."""
-        while self._waiting and self._has_room():
-            task = self._waiting.popleft()
-            self._holders[task.job.question, task.job.author] = task.job
-            yield task
-
-    def release(self, job: Job, in_hand: Container[Job]) -> None:
-        """Frees the state of this job's answer, unless the answer or its check is still in hand."""
-        owner = job.question, job.author
-        if self._toolbox and self._holders.get(owner) not in in_hand and check_job(*owner) not in in_hand:
-            self._holders.pop(owner, None)
-            self._toolbox.free(owner)
-
-    def keep_only(self, in_hand: Container[Job]) -> None:
-        """Frees the states of conversations that are no longer assigned."""
-        self._waiting.clear()
-        for job in list(self._holders.values()):
-            self.release(job, in_hand)
-
-    def _has_room(self) -> bool:
-        return self._toolbox is None or len(self._holders) < self._toolbox.room
 
 
 class Backlog:
@@ -70,39 +29,47 @@ class Backlog:
         recorder: Recorder,
         cache: Cache,
         reporter: ProgressReporter,
-        states: ToolStates,
+        tools: Provider | None,
     ) -> None:
         self.plan = Plan(setup, recorder.ledger)
         self._queues = queues
         self._budget = budget
-        self._recorder = recorder
+        self.recorder = recorder
         self._cache = cache
-        self._reporter = reporter
-        self._states = states
+        self.reporter = reporter
+        self._tools = tools if isinstance(tools, LiveTools) else None
         self.in_hand: dict[Job, Task] = {}
         self._finished: set[Job] = set()
-        self._waiting: dict[Job, list[Task]] = {}  # for another job, or for their model's verification
+        self._waiting: dict[Job, list[Task]] = defaultdict(
+            list
+        )  # for another job, or for their model's verification
         self._pausing: list[tuple[float, Task]] = []
         self._awaited: set[Job] = set()
         self._lost: dict[Job, Failure | None] = {}
         self._order = count()
+        # A conversation holds a copy of the tools from its first tool call until it has ended and has been checked.
+        # Each may hold data and open files, so their number is bounded.
+        self._copy_holders: dict[Owner, Job] = {}
+        self._awaiting_copy: deque[Task] = deque()
 
     def load(self, setup: Setup) -> None:
         """Takes on the setup's unfinished jobs, in place of any that are left from before."""
-        self.plan = Plan(setup, self._recorder.ledger)
+        self.plan = Plan(setup, self.recorder.ledger)
         left = Counter(job.kind for job in self.in_hand)
-        self._reporter.planned(Counter({kind: -number for kind, number in left.items()}))
-        self.in_hand, self._waiting, self._pausing = {}, {}, []
+        self.reporter.planned(Counter({kind: -number for kind, number in left.items()}))
+        self.in_hand, self._waiting, self._pausing = {}, defaultdict(list), []
         self._budget.release_all()
         for queue in self._queues.values():
             queue.tasks.clear()
-        stages = enumerate(filter(None, self.plan.stages()), 1)  # verification is stage 0
+        stages = enumerate(filter(None, self.plan.stages()), 1)  # Verification is stage 0.
         tasks = [
             self._task(job, stage) for stage, jobs in stages for job in jobs if job not in self._finished
         ]
         due = {task.job for task in tasks}
-        self._states.keep_only(due)
-        for call in self._recorder.calls:
+        self._awaiting_copy.clear()
+        for holder in list(self._copy_holders.values()):
+            self._free_copy(holder, due)
+        for call in self.recorder.calls:
             if call.unread and call.key.job in due:
                 self.read(call)
         self._take(tasks)
@@ -110,9 +77,9 @@ class Backlog:
     def read(self, call: Call) -> None:
         """Assesses a saved reply. Where that fails, it stays unread, and a resume reads it again at no cost."""
         try:
-            self._recorder.assess(self.plan.assessed(call))
+            self.recorder.assess(self.plan.assessed(call))
         except Exception as error:
-            self._reporter.warn(
+            self.reporter.warn(
                 f"A reply of {call.model} is saved, but could not be read ({type(error).__name__})."
             )
 
@@ -123,25 +90,32 @@ class Backlog:
             if other in self.in_hand or not KINDS[other.kind].is_optional:
                 return self._wait(task, other)
         while hit := cached_reply(self._cache, plan, request := plan.next_request(job)):
-            self.read(self._recorder.reuse(hit))
-            self._queues[hit.model].saw(hit.latency)
+            self.read(self.recorder.reuse(hit))
+            self._queues[hit.model].note_latency(hit)
         if request is None:
             # A job may have no call left to make, and yet no reply.
             is_lost = job in self._awaited and not plan.is_done(job)
             return self.lose(task, None) if is_lost else self._finish(task)
-        model = request.model.name
-        if self._queues[model].given_up:
-            return self.lose(task, self._queues[model].fault)
+        return self._enqueue(task, request)
+
+    def _enqueue(self, task: Task, request: Request) -> None:
+        """Puts a task in the queue of the model that its next request goes to, unless it must wait first."""
+        job, queue = task.job, self._queues[request.model.name]
+        if queue.given_up:
+            return self.lose(task, queue.fault)
         if request.key.step and KINDS[job.kind].phase == "answer":
             task.is_under_way, task.rank = True, (-1, task.rank[-1])
-        if request.model.server != TOOLS:  # a tool is free, so the last forecast holds
+        if request.model.server != TOOLS:  # A tool is free, so the last forecast holds.
             self._forecast(task)
-        elif not self._states.admits(task):
-            return None
-        if job.kind == "verify" or not self._needs_verifying(model):
-            return self._queues[model].add(task)
-        self._waiting.setdefault(Job("verify", model), []).append(task)
-        return self._verify(model)
+        elif owner_of(job) in self._copy_holders or self._has_room_for_copy():
+            self._copy_holders[owner_of(job)] = job
+        else:
+            return self._awaiting_copy.append(task)
+        verification = Job("verify", request.model.name)
+        if job.kind == "verify" or not self._is_due(verification):
+            return heapq.heappush(queue.tasks, task)
+        self._waiting[verification].append(task)
+        return self._verify(verification)
 
     def start_again(self, task: Task) -> None:
         """Begins a conversation anew, once it or its check has found that its state is lost."""
@@ -155,7 +129,7 @@ class Backlog:
 
     def claim(self, task: Task) -> None:
         """Keeps later stages from spending what this job may need."""
-        self._budget.claim(task.job, task.claims_before, task.next_call + task.rest)
+        self._budget.claim(task.job, task.budget_stage, task.next_call + task.rest)
 
     def rest_of(self, task: Task) -> float:
         """Returns what must be left beside its next call. It follows the conversations that have ended meanwhile."""
@@ -191,8 +165,8 @@ class Backlog:
 
     def wake(self, now: float) -> float:
         """Puts tasks whose pause or wait is over back in their queues. Returns when the next pause ends."""
-        for task in self._states.whose_turn():
-            self.advance(task)
+        while self._awaiting_copy and self._has_room_for_copy():
+            self.advance(self._awaiting_copy.popleft())
         while self._pausing and self._pausing[0][0] <= now:
             self.advance(heapq.heappop(self._pausing)[1])
         return self._pausing[0][0] if self._pausing else math.inf
@@ -208,7 +182,7 @@ class Backlog:
                     self._budget.release(task.job)
 
     def _take(self, tasks: list[Task]) -> None:
-        self._reporter.planned(Counter(task.job.kind for task in tasks))
+        self.reporter.planned(Counter(task.job.kind for task in tasks))
         self.in_hand |= {task.job: task for task in tasks}
         for task in tasks:
             self.advance(task)
@@ -217,29 +191,38 @@ class Backlog:
         del self.in_hand[task.job]
         self._finished.add(task.job)
         self._budget.release(task.job)
-        self._reporter.finished(task.job.kind, obtained=task.job not in self._lost)
+        self.reporter.finished(task.job.kind, obtained=task.job not in self._lost)
         for waiting in self._waiting.pop(task.job, []):
             self.advance(waiting)
         if task.job.kind in ("essay", "check"):
-            self._states.release(task.job, self.in_hand)
+            self._free_copy(task.job, self.in_hand)
+
+    def _has_room_for_copy(self) -> bool:
+        return self._tools is None or len(self._copy_holders) < self._tools.room
+
+    def _free_copy(self, job: Job, due: Container[Job]) -> None:
+        """Frees the tools of this job's conversation, unless its answer or its check is still due."""
+        owner = owner_of(job)
+        if self._tools and self._copy_holders.get(owner) not in due and check_job(*owner) not in due:
+            self._copy_holders.pop(owner, None)
+            self._tools.free(owner)
 
     def _wait(self, task: Task, awaited: Job) -> None:
         job = task.job
-        if awaited not in self.in_hand:  # it is lost, or is a supplied answer that is missing
+        if awaited not in self.in_hand:  # It is lost, or is a supplied answer that is missing.
             return self.lose(task, self._lost.get(awaited))
         if not self._queues[job.model].given_up:
             self._forecast(task)
-        if job.model not in self._recorder.ledger.answered:  # a judge has nothing else to show it alive
-            self._verify(job.model)
-        return self._waiting.setdefault(awaited, []).append(task)
+        if job.model not in self.recorder.ledger.answered:  # A judge has nothing else to show it alive.
+            self._verify(Job("verify", job.model))
+        return self._waiting[awaited].append(task)
 
-    def _needs_verifying(self, model: str) -> bool:
-        return self.plan.needs_verifying(model) and Job("verify", model) not in self._finished
+    def _is_due(self, verification: Job) -> bool:
+        return self.plan.needs_verifying(verification.model) and verification not in self._finished
 
-    def _verify(self, model: str) -> None:
-        job = Job("verify", model)
-        if job not in self.in_hand and self._needs_verifying(model):
-            self._take([self._task(job, 0)])
+    def _verify(self, verification: Job) -> None:
+        if verification not in self.in_hand and self._is_due(verification):
+            self._take([self._task(verification, 0)])
 
     def _task(self, job: Job, stage: int) -> Task:
         stage = 0 if job.kind == "verify" else stage
@@ -248,5 +231,5 @@ class Backlog:
         self._awaited.update(awaited)
         waits = bool(awaited) and KINDS[job.kind].phase != "answer"
         return Task(
-            (stage if self._budget.limit is not None else waits, next(self._order)), job, stage, waits
+            job, stage, (stage if self._budget.limit is not None else waits, next(self._order)), waits
         )

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from botwell.models import prices
 from botwell.providers.base import Request
-from botwell.record import Call, Job
+from botwell.record import Call, Job, Stop
+from botwell.wording import dollars
 
 DEFAULT_CAP = 25  # in dollars, for a run with neither a budget nor the user's yes
 _ROUNDING = 1e-9
@@ -16,7 +17,7 @@ class Budget:
 
     def __init__(self, limit: float | None, calls: Iterable[Call]) -> None:
         self.limit = limit
-        self.possibly_billed = 0.0  # the part of what is spent that no bill confirms
+        self._possibly_billed = 0.0  # the part of what is spent that no bill confirms
         self._committed = 0.0
         self._unknown = 0.0  # the part of that which stands for ended calls of unknown cost
         self._overcharged: dict[str, float] = {}
@@ -26,10 +27,11 @@ class Budget:
             self.settle(call, held=0.0)
 
     def to_hold(self, request: Request) -> float:
-        """A provider can bill above the listed price. A model that has done so is held at that bill."""
+        """Returns a call's worst case or, where its model has billed more than that, the highest such bill."""
         return max(request.worst_case() or 0.0, self._overcharged.get(request.model.name, 0.0))
 
     def claim(self, job: Job, stage: int, amount: float) -> None:
+        """Sets money aside for a job, in place of what it had."""
         self.release(job)
         if not amount:
             return
@@ -45,16 +47,24 @@ class Budget:
             stage, amount = self._claims.pop(job)
             self._set_aside[stage] -= amount
 
-    def allows(self, request: Request, stage: int, rest: float = 0.0) -> bool:
-        """`rest` is what must be left beside it, for its job to finish."""
+    def allows(self, request: Request, stage: int = 0, rest: float = 0.0) -> bool:
+        """Tells whether a call fits beside the claims of earlier stages, and the `rest` that its job needs."""
         amount = self.to_hold(request) + rest
         if self.limit is None or amount == 0:
             return True
         return self._committed + sum(self._set_aside[:stage]) + amount <= self.limit
 
-    def fits_default_cap(self, amount: float) -> bool:
+    @property
+    def room_in_default_cap(self) -> float:
         """Counts the calls in flight at their worst cases, and those that have ended only at a known cost."""
-        return self._committed - self._unknown + amount <= DEFAULT_CAP
+        return DEFAULT_CAP - self._committed + self._unknown
+
+    def as_stop(self) -> Stop:
+        """Returns why the run ends when no more calls can be paid for."""
+        if self.limit is None:
+            return Stop("default_cap", f"${DEFAULT_CAP}")
+        detail = f", since {dollars(self._possibly_billed, rough=True)} is held for calls that may have been billed"
+        return Stop("budget", detail if self._possibly_billed else "")
 
     def may_overrun(self, request: Request) -> bool:
         """Tells whether a call can cost more than is held for it, as far as the run knows."""
@@ -71,7 +81,7 @@ class Budget:
         charge = prices.charge(call)
         self._committed += charge - held
         self._unknown += charge if call.cost is None else 0.0
-        self.possibly_billed += charge if call.possibly_billed else 0.0
+        self._possibly_billed += charge if call.possibly_billed else 0.0
         if charge <= (call.worst_case or 0.0) + _ROUNDING:
             return False
         before = self._overcharged.get(call.model)

@@ -10,13 +10,13 @@ from botwell.jobs.kinds import KINDS
 from botwell.jobs.plan import Plan
 from botwell.jobs.tokens import standard_limits
 from botwell.providers.base import Request
-from botwell.providers.servers import address, traits_of
+from botwell.providers.servers import address
 from botwell.record import OPENROUTER, Call
 from botwell.store.cache import Cache
 
 
 def cached_reply(cache: Cache, plan: Plan, request: Request | None) -> Call | None:
-    """A reply that needed a larger limit is stored under that one, so those are looked up too."""
+    """Looks a request up under its own token limit and the larger ones, since its reply may have needed those."""
     if request is None or not cache.enabled or not (digest := _digest(plan, request)):
         return None
     for limit in _limits(plan, request):
@@ -26,18 +26,16 @@ def cached_reply(cache: Cache, plan: Plan, request: Request | None) -> Call | No
 
 
 def remember(cache: Cache, plan: Plan, request: Request, call: Call) -> None:
-    """A whole reply within a budget's small limit is as good as one within the standard limit, and is kept as one."""
+    """Caches a reply. A whole one within a budget's small limit is kept as one within the standard limit."""
     # A reply that filled the server's context would differ once the server is set up otherwise.
     if not cache.enabled or call.error or call.finish_reason == "context_full":
         return
-    if _is_alias(request.model.model_id, request.model.revision, call.served_model) or not (
-        digest := _digest(plan, request)
-    ):
+    digest = _digest(plan, request)
+    if not digest or _is_alias(request.model.model_id, request.model.revision, call.served_model):
         return
     limit = min(_limits(plan, request), default=request.max_tokens)
     if not (call.cut_off and request.max_tokens < limit):
-        was_busy = call.model in plan.ledger.kept_waiting
-        cache.put(f"{digest} {limit}", replace(call, was_busy=True) if was_busy else call)
+        cache.put(f"{digest} {limit}", call.changed(was_busy=call.model in plan.ledger.kept_waiting))
 
 
 @lru_cache
@@ -64,12 +62,12 @@ def _limits(plan: Plan, request: Request) -> list[int]:
 def _digest(plan: Plan, request: Request) -> str | None:
     """Hashes all that can change a reply, but for the token limit. Returns None for a request that is never cached."""
     job, model = request.key.job, request.model
-    sample = KINDS[job.kind].sample(plan, job) if traits_of(model).is_cached else None
+    sample = None if model.is_code else KINDS[job.kind].sample(plan, job)
     if sample is None:
         return None
     copy, subject = sample
     # A gateway may choose the model by a header. Headers hold only the names of secrets.
-    served = (address(model), model.model_id, model.revision, *filter(None, [model.headers]))
+    served = (address(model), model.model_id, model.revision, model.headers)
     chat = [message.as_chat(lambda attachment: attachment.digest) for message in request.messages]
     form = [part.as_chat() for part in (*request.tools, request.tool_choice, request.output_schema) if part]
     # A reply from a host that this run would not admit says nothing of what the user would get.

@@ -52,11 +52,6 @@ class ProgressReporter:
         instead = "" if failure.kind == "not_private" else self.alternatives(model)
         self.warn(f"{model} is left out of the remaining work: {sentence(str(failure))}{instead}")
 
-    def outage(self, server: str, failure: Failure, seconds: float) -> None:
-        self.warn(
-            f"{server} is not answering ({failure}). Waiting for it for up to {seconds / 60:g} minutes."
-        )
-
     def show_progress(self, kind: str) -> None:
         done, planned, note = self.progress(kind)
         if done == planned or time.monotonic() - self._line_at > _SECONDS_BETWEEN_LINES:
@@ -64,7 +59,7 @@ class ProgressReporter:
             self.say(f"{KINDS[kind].label}: {done}/{planned} {note}".strip())
 
     def progress(self, kind: str) -> tuple[int, int, str]:
-        """The jobs that are done, those that are planned, and a note."""
+        """Returns the jobs that are done, those that are planned, and a note."""
         missing = f"({self._missing[kind]} missing) " if self._missing[kind] else ""
         spent = f"{dollars(self.spent)} so far" if self.spent and KINDS[kind].phase == "grading" else ""
         return self._done[kind], self._planned[kind], missing + spent

@@ -80,7 +80,9 @@ class Recorder:
 
     def announce(self, call: Call) -> Call | None:
         """Notes a call before it is sent, as it should read if no reply comes. Returns None if it must not go."""
-        noted = call.changed(number=next(self._numbers), error=_UNSETTLED, possibly_billed=True)
+        noted = call.changed(
+            number=next(self._numbers), error=_UNSETTLED, possibly_billed=True, assessment=None
+        )
         if self._write(call_json(noted)):
             return noted
         self._write(call_json(replace(noted, possibly_billed=False, cost=0.0, cost_source="billed")))
