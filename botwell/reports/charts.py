@@ -4,35 +4,34 @@ import io
 import textwrap
 import threading
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib.style
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
-from matplotlib.patches import Rectangle
-from matplotlib.rcsetup import cycler
 from matplotlib.ticker import PercentFormatter
 from matplotlib.transforms import Bbox
+from numpy.typing import NDArray
 
 from botwell.analysis.results import Results
 from botwell.grading import letters
 from botwell.reports import tradeoff, verdict
-from botwell.reports.document import MISSING, UNKNOWN, Marked
+from botwell.reports.classic import component_values
+from botwell.reports.document import MISSING, Marked, Table, number
 from botwell.reports.formats import one_line
 from botwell.reports.scale import scale_of
-from botwell.reports.sections import leaderboard, quotient
+from botwell.reports.sections import leaderboard
 from botwell.reports.sections.costs import PHASE_NAMES, STEP_NAMES, Steps, cost_of
 from botwell.reports.sections.paper_tables import PaperTable, paper_tables
 from botwell.wording import dollars, listed
 
 # Blue, orange and grey stay apart for colour-blind readers.
 _BLUE, _PALE_BLUE, _ORANGE, _GREY, _MUTED = "#0b62a4", "#bcd7ee", "#d97a00", "#8793a1", "#5a6675"
-_SERIES = (_BLUE, _ORANGE, "#56b4e9", "#009e73", "#cc79a7", _MUTED, "#e6c700", "#882255")
 # DejaVu Sans comes with matplotlib. The others, where they are installed, supply the scripts that it lacks.
 _FONTS = ("DejaVu Sans", "Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
 _STYLE = {
@@ -40,7 +39,6 @@ _STYLE = {
     "font.size": 9.5,
     "font.family": [font for font in _FONTS if font in fontManager.get_font_names()],
     "text.parse_math": False,  # A name may hold dollar signs.
-    "axes.prop_cycle": cycler(color=_SERIES),
     "axes.axisbelow": True,
     "axes.edgecolor": "none",
     "grid.color": "#dde2e8",
@@ -50,12 +48,10 @@ _STYLE = {
 }
 _STYLE_LOCK = threading.Lock()  # matplotlib's settings are global.
 _ROW = 0.3  # Every size here is in inches.
-_MOST_LETTERED = 40  # A grid with more columns than this is drawn small, and a heat map without its letters.
-_SLANTED: dict[str, Any] = {"rotation": 50, "ha": "left", "rotation_mode": "anchor"}
+_MOST_LETTERED = 40  # A grid with more rows than this is drawn small, and a heat map without its letters.
 
 
-@dataclass(frozen=True)
-class Chart:
+class Chart(NamedTuple):
     title: str
     note: str
     plot: Axes | str  # A string says why the data allows no plot.
@@ -89,15 +85,18 @@ def of_the_classic_test(results: Results, steps: Callable[[], Steps]) -> dict[st
 def png(draw: Draw, results: Results, resume: str | None) -> bytes:
     """A picture travels alone, so it names its run and says what is missing."""
     warning = verdict.footnote(results) + (f" To continue, from the run's folder: {resume}" if resume else "")
-    with _STYLE_LOCK, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+    with (
+        _STYLE_LOCK,
+        matplotlib.style.context(["default", "tableau-colorblind10", _STYLE]),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        chart = draw()
-        axes = chart.plot if isinstance(chart.plot, Axes) else _message(chart.plot)
-        frame = _add_heading(axes, chart.title, f"{verdict.title(results)}. {chart.note}", warning)
-        figure, file = axes.get_figure(root=True), io.BytesIO()
-        assert figure
-        frame = frame.transformed(figure.dpi_scale_trans.inverted()).padded(0.25)
-        figure.savefig(file, format="png", bbox_inches=frame, pil_kwargs={"compress_level": 3})
+        title, note, plot = draw()
+        axes, file = _message(plot) if isinstance(plot, str) else plot, io.BytesIO()
+        frame = _add_heading(axes, title, f"{verdict.title(results)}. {note}", warning)
+        assert isinstance(axes.figure, Figure)
+        frame = frame.transformed(axes.figure.dpi_scale_trans.inverted()).padded(0.25)
+        axes.figure.savefig(file, format="png", bbox_inches=frame, pil_kwargs={"compress_level": 3})
     return file.getvalue()
 
 
@@ -131,11 +130,12 @@ def _message(text: str) -> Axes:
     return axes
 
 
-def _rows(names: Sequence[str], measure: str = "", width: float = 7) -> Axes:
+def _rows(names: Iterable[str], measure: str = "", width: float = 7) -> Axes:
     """Returns axes with a row for each name. The first is on top, at y = 0."""
-    axes = _axes(width, _ROW * len(names))
-    axes.set_yticks(range(len(names)), list(map(_label, names)))
-    axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=measure)
+    labels = list(map(_label, names))
+    axes = _axes(width, _ROW * len(labels))
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set(ylim=(len(labels) - 0.5, -0.5), xlabel=measure)
     axes.grid(axis="x")
     return axes
 
@@ -156,33 +156,26 @@ def scores(results: Results) -> Chart:
     title, standings = leaderboard.score_header(results), results.ranking.standings
     if not standings or not results.has_leaderboard:
         return Chart(title, "", verdict.headline(results))
-    shortlist, scale = leaderboard.shortlist(results), scale_of(results)
-    axes = _rows([""] * len(standings), "Grade points (A is 4.0, B is 3.0)")
+    scale = scale_of(results)
+    axes = _rows(
+        [""] * len(standings),
+        "Answers that pass" if scale.in_percent else "Grade points (A is 4.0, B is 3.0)",
+    )
+    axes.set_yticklabels(
+        [f"{leaderboard.rank_label(results, s)}. {_tagged(results, s.model)}" for s in standings]
+    )
     if scale.in_percent:
-        axes.set_xlabel("Answers that pass")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
-    names = [f"{leaderboard.rank_label(results, s)}. {_tagged(results, s.model)}" for s in standings]
-    axes.set_yticklabels(names)
     for row, standing in enumerate(standings):
-        colour, figures = _BLUE if standing.model in shortlist else _GREY, scale.score(standing.score).text
-        if standing.low is not None and standing.high is not None:
-            axes.plot(
-                [scale.value(standing.low), scale.value(standing.high)],
-                [row, row],
-                color=colour,
-                linewidth=2.5,
-                alpha=0.55,
-            )
-        if standing.model in shortlist and standing.chance_best is not None:
-            figures += f"   {verdict.chance(standing.chance_best)}"
+        colour = _BLUE if standing.model == results.recommendation.choice else _GREY
+        ends = [scale.value(end) for end in (standing.low, standing.high) if end is not None]
+        axes.plot(ends, [row] * len(ends), color=colour, linewidth=2.5, alpha=0.55)
         axes.plot(scale.value(standing.score), row, "o", color=colour)
-        axes.text(1.02, row, figures, transform=axes.get_yaxis_transform(), va="center")
-    note = f"{verdict.headline(results)} Lines are 95% intervals."
-    if shortlist:
-        note += " The shortlist is blue, with each one's chance of being the best."
-    if results.ranking.questions == 1:
-        note += " One question: this ranks these answers."
-    return Chart(title, note, axes)
+        axes.text(
+            1.02, row, scale.score(standing.score).text, transform=axes.get_yaxis_transform(), va="center"
+        )
+    scope = " One question: this ranks these answers." if results.ranking.questions == 1 else ""
+    return Chart(title, f"{verdict.headline(results)} Lines are 95% intervals.{scope}", axes)
 
 
 def quality_against_cost(results: Results) -> Chart:
@@ -210,114 +203,80 @@ def quality_against_cost(results: Results) -> Chart:
     return Chart(title, f"{verdict.headline(results)} {tradeoff.LEGEND}{unknown}", axes)
 
 
-def _heat_map(results: Results) -> Chart:
-    title = "Who gave which grade"
-    note = "Rows are authors, best first; columns are graders. Darker is better."
-    authors, graders = leaderboard.board_order(results), leaderboard.grader_order(results)
-    cells = {(authors.index(a), graders.index(g)): cell for (a, g), cell in results.matrix.items()}
-    points = np.full((len(authors), len(graders)), np.nan)
-    for place, cell in cells.items():
-        points[place] = cell.points
-    if np.isnan(points).all():
-        return Chart(title, note, "No grades were given.")
-    # The lowest 5% share one shade, or a few Fs would push all other cells into one.
-    high = np.nanmax(points)
-    low = min(np.nanquantile(points, 0.05), high - 1)
-    is_lettered = len(graders) <= _MOST_LETTERED
-    width = max(0.42 * len(graders), min(5, 0.9 * len(graders))) if is_lettered else 0.17 * len(graders)
-    axes = _rows([leaderboard.flagged(results, author) for author in authors], width=width)
-    axes.grid(False)
-    axes.xaxis.tick_top()
-    axes.set_xticks(range(len(graders)), list(map(_label, graders)), **_SLANTED)
-    shades = np.clip((points - low) / (high - low), 0, 1)
-    axes.pcolormesh(range(len(graders)), range(len(authors)), shades, cmap="Blues", clim=(-0.1, 1.15), ec="w")
-    for (row, column), cell in cells.items() if is_lettered else ():
-        ink = "white" if shades[row, column] > 0.65 else "black"
-        letter = cell.letter or MISSING
-        axes.text(column, row, letter, ha="center", va="center", color=ink, size=8, in_layout=False)
-    return Chart(title, note, axes)
-
-
-def _bars(values: Mapping[str, float], everyone: Sequence[str], measure: str, pattern: str) -> Axes | str:
-    """Draws a bar for each value. Anyone without one comes last, marked as unknown."""
-    if not values:
+def _bars(table: pd.DataFrame, pattern: str) -> Axes | str:
+    """Draws a column of bars for each column of the table. Grouped bars would not stay legible for many models."""
+    if table.isna().all(axis=None):
         return "The data holds none of these figures."
-    names = list(dict.fromkeys([*values, *everyone]))
-    axes = _rows(names, measure)
-    _add_bars(axes, [values.get(name) for name in names], pattern)
+    lengths = table.fillna(0)
+    low = min(0, lengths.min(axis=None))
+    width = 1.3 * (max(0, lengths.max(axis=None)) - low) or 1  # This leaves room for the figures.
+    axes, starts = _rows(table.index, width=max(7, 1.7 * table.shape[1])), width * np.arange(table.shape[1])
+    for start, heading in zip(starts, table.columns, strict=True):
+        bars = axes.barh(range(len(table)), lengths[heading], 0.66, start, color=_BLUE)
+        axes.bar_label(bars, [number(value, pattern).text for value in table[heading]], padding=4)
+    axes.xaxis.tick_top()
+    axes.set_xticks(
+        starts, [_label(heading, 26).replace(" (", "\n(") for heading in table.columns], ha="left"
+    )
+    axes.set_xlim(low and low - 0.1 * width, low + width * len(starts))
     return axes
 
 
-def _add_bars(axes: Axes, values: Sequence[float | None], pattern: str, left: float = 0) -> None:
-    bars = axes.barh(range(len(values)), [value or 0 for value in values], height=0.66, left=left)
-    axes.bar_label(bars, [UNKNOWN if v is None else format(v, pattern) for v in values], padding=4)
-    axes.use_sticky_edges = min(value or 0 for value in values) >= 0
-    axes.set_xmargin(0.12)
+def _column(heading: str, values: Mapping[str, float], everyone: Iterable[str]) -> pd.DataFrame:
+    """Returns a table of one column, in which anyone without a value comes last."""
+    return pd.DataFrame({heading: values}, list(dict.fromkeys([*values, *everyone])), dtype=float)
 
 
 def _answer_time(results: Results) -> Chart:
-    plot = _bars(results.timing.answer, results.samples.authors, "Seconds", ",.2f")
+    plot = _bars(_column("Seconds", results.timing.answer, results.samples.authors), ",.2f")
     return Chart("Time to write an answer", "Fastest first.", plot)
 
 
 def _grading_time(results: Results) -> Chart:
-    plot = _bars(results.timing.grading, results.samples.graders, "Seconds", ",.2f")
+    plot = _bars(_column("Seconds", results.timing.grading, results.samples.graders), ",.2f")
     return Chart("Average time to grade an answer", "Fastest first.", plot)
 
 
 def _grading_bias(results: Results) -> Chart:
     offsets = {name: bias.median_bias for name, bias in results.scoring.medians.bias.items()}
-    plot = _bars(offsets, results.samples.graders, "← stricter     grade points     more lenient →", "+z.2f")
-    if isinstance(plot, Axes):
-        reach = 1.25 * max(0.3, *map(abs, offsets.values()))
-        plot.set_xlim(-reach, reach)
-    return Chart("Grading bias", "Each grader's median less the median of all grades.", plot)
+    note = "Each grader's median less the median of all grades. Left is stricter, and right more lenient."
+    return Chart(
+        "Grading bias", note, _bars(_column("Grade points", offsets, results.samples.graders), "+z.2f")
+    )
+
+
+def _quotient_bars(results: Results, title: str, columns: dict[str, dict[str, float]]) -> Chart:
+    """Draws the columns in the order of the run's Quotients, with a mark on those whose answers were cut off."""
+    quotients = results.scoring.quotients
+    table = pd.DataFrame(
+        columns, list(dict.fromkeys([*quotients.scores, *results.samples.authors])), dtype=float
+    )
+    note = f"The {quotients.scheme.name} Quotient, best first. Figures are out of {quotients.top:g}."
+    return Chart(
+        title, note, _bars(table.rename(partial(leaderboard.flagged, results)), f".{quotients.decimals}f")
+    )
+
+
+def _quotients_of(results: Results) -> dict[str, float]:
+    return {name: score.value for name, score in results.scoring.quotients.scores.items()}
 
 
 def _quotient(results: Results) -> Chart:
-    quotients = results.scoring.quotients
-    plot = _bars(
-        {leaderboard.flagged(results, name): score.value for name, score in quotients.scores.items()},
-        [leaderboard.flagged(results, name) for name in results.samples.authors],
-        f"Quotient, out of {quotients.top:g}",
-        f".{quotients.decimals}f",
-    )
     title = "Mean Boswell Quotient" if results.parts else "Boswell Quotient"
-    return Chart(title, f"The {quotients.scheme.name} Quotient.", plot)
+    return _quotient_bars(results, title, {"Quotient": _quotients_of(results)})
+
+
+def _quotient_by_domain(results: Results) -> Chart:
+    columns = {part.domains[0].id: _quotients_of(part) for part in results.parts}
+    return _quotient_bars(results, "Boswell Quotient by domain", columns)
 
 
 def _components(results: Results) -> Chart:
     quotients = results.scoring.quotients
-    series = {
-        quotients.heading(part): [score.components.get(part.name) for score in quotients.scores.values()]
-        for part in quotients.components
+    columns = {
+        quotients.heading(part): component_values(quotients, part.name) for part in quotients.components
     }
-    return _columns_of_bars(results, "Components of the Boswell Quotient", series)
-
-
-def _quotient_by_domain(results: Results) -> Chart:
-    names = results.scoring.quotients.scores
-    series = {
-        part.domains[0].id: [quotient.quotient_of(part.scoring.quotients, name).value for name in names]
-        for part in results.parts
-    }
-    return _columns_of_bars(results, "Boswell Quotient by domain", series)
-
-
-def _columns_of_bars(results: Results, title: str, series: dict[str, list[float | None]]) -> Chart:
-    """Columns of bars stay legible for many models, where grouped bars would not."""
-    quotients = results.scoring.quotients
-    note = f"Best Quotient first; each column is out of {quotients.top:g}."
-    if not quotients.scores:
-        return Chart(title, note, "No model has a Quotient.")
-    axes = _rows(list(quotients.scores), width=max(7, 1.7 * len(series)))
-    *starts, end = (1.35 * quotients.top * column for column in range(len(series) + 1))
-    for start, values in zip(starts, series.values(), strict=True):
-        _add_bars(axes, values, f".{quotients.decimals}f", start)
-    axes.xaxis.tick_top()
-    axes.set_xticks(starts, [_label(heading, 24).replace(" (", "\n(") for heading in series], ha="left")
-    axes.set_xlim(0, end)
-    return Chart(title, note, axes)
+    return _quotient_bars(results, "Components of the Boswell Quotient", columns)
 
 
 def _grade_distribution(results: Results) -> Chart:
@@ -352,16 +311,18 @@ def _cost_breakdown(results: Results) -> Chart:
     if not spending.total.cost:
         why = "Nothing was billed." if spending.total.basis == "billed" else "Costs are unknown."
         return Chart(title, note, why)
-    costs = {key: bill.cost or 0 for key, bill in spending.by_model.items()}
-    totals = {name: sum(costs.get((phase, name), 0) for phase in PHASE_NAMES) for _, name in costs}
+    costs = (
+        pd.Series({key: bill.cost for key, bill in spending.by_model.items()}, dtype=float)
+        .unstack(0)
+        .fillna(0)
+    )
     doubtful = {name for (_, name), bill in spending.by_model.items() if bill.unknown}
-    names = sorted(totals, key=lambda name: (name in doubtful and not totals[name], totals[name]))
-    axes, left = _rows(names, "US dollars"), np.zeros(len(names))
-    for phase in (phase for phase in PHASE_NAMES if spending.phases[phase].cost):
-        lengths = [costs.get((phase, name), 0) for name in names]
-        bars = axes.barh(range(len(names)), lengths, height=0.66, left=left, label=PHASE_NAMES[phase])
-        left = left + lengths
-    labels = {name: dollars(totals[name]) for name in names}
+    totals = costs.sum(axis=1).sort_values()
+    axes, left = _rows(totals.index, "US dollars"), 0 * totals
+    for phase in filter(costs.any().get, PHASE_NAMES):
+        bars = axes.barh(range(len(totals)), costs[phase][totals.index], 0.66, left, label=PHASE_NAMES[phase])
+        left += costs[phase]
+    labels = totals.map(dollars).to_dict()
     labels |= {name: f"at least {labels[name]}" if totals[name] else "unknown" for name in doubtful}
     axes.bar_label(bars, list(labels.values()), padding=4)
     axes.set_xlim(0, 1.2 * left.max())
@@ -381,28 +342,55 @@ def _time_breakdown(steps: Steps) -> Chart:
     return Chart(title, note, axes)
 
 
-def _paper_table(source: PaperTable) -> Chart:
-    """Each cell keeps its size, so the picture grows with the number of models and stays legible."""
-    (_, *headers), rows = source.table.headers, source.table.rows
-    is_grid = source.has_footer  # Its columns are models, and its last row and column are their medians.
-    axes = _rows([str(row[0]) for row in rows], width=(0.62 if is_grid else 1.2) * len(headers))
-    axes.figure.set_dpi(200 if len(rows) <= _MOST_LETTERED else 80)
+def _grid(table: Table, shades: NDArray[Any], of_models: bool) -> Axes:
+    """Draws a table, with a shade from 0 to 1 for each cell. Cells keep their size, so many models stay legible."""
+    _, *headers = table.headers
+    axes = _rows((str(row[0]) for row in table.rows), width=(0.62 if of_models else 1.2) * len(headers))
+    axes.figure.set_dpi(150 if len(table.rows) <= _MOST_LETTERED else 60)
     axes.grid(False)
     axes.xaxis.tick_top()
-    if is_grid:
-        axes.set_xticks(range(len(headers)), list(map(_label, headers)), **_SLANTED)
-        axes.axhline(len(rows) - 1.5, color="black", linewidth=0.9)
-        axes.axvline(len(headers) - 1.5, color="black", linewidth=0.6)
+    if of_models:
+        axes.set_xticks(
+            range(len(headers)), map(_label, headers), rotation=50, ha="left", rotation_mode="anchor"
+        )
     else:
         axes.set_xticks(range(len(headers)), [textwrap.fill(text, 14) for text in headers], weight="bold")
-    axes.set_xlim(-0.5, len(headers) - 0.5)
-    axes.spines[["top", "bottom"]].set_color("black")
-    for row, (_, *cells) in enumerate(rows):
-        axes.axhspan(row - 0.5, row + 0.5, color="#f3f5f8" if row % 2 else "none", zorder=0)
-        for column, cell in enumerate(cells):
-            if isinstance(cell, Marked):
-                axes.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, fc=_PALE_BLUE, ec=_BLUE))
-            is_median = is_grid and (row == len(rows) - 1 or column == len(cells) - 1)
-            weight = "bold" if is_median or isinstance(cell, Marked) else "normal"
-            axes.text(column, row, str(cell), ha="center", va="center", weight=weight, in_layout=False)
-    return Chart(source.title, source.caption, axes)
+    axes.pcolormesh(range(len(headers)), range(len(table.rows)), shades, cmap="Blues", clim=(0, 1.15), ec="w")
+    for (row, column), shade in np.ndenumerate(shades):
+        if cell := table.rows[row][column + 1]:
+            ink = "white" if shade > 0.65 else "black"
+            axes.text(column, row, str(cell), ha="center", va="center", color=ink, in_layout=False)
+    return axes
+
+
+def _heat_map(results: Results) -> Chart:
+    title, note = (
+        "Who gave which grade",
+        "Rows are authors, best first; columns are graders. Darker is better.",
+    )
+    authors, graders = leaderboard.board_order(results), leaderboard.grader_order(results)
+    cells = [[results.matrix.get((author, grader)) for grader in graders] for author in authors]
+    points = np.array([[cell and cell.points for cell in row] for row in cells], float)
+    if np.isnan(points).all():
+        return Chart(title, note, "No grades were given.")
+    # The lowest 5% share one shade, or a few Fs would push all other cells into one.
+    high = np.nanmax(points)
+    low = min(np.nanquantile(points, 0.05), high - 1)
+    is_lettered = len(authors) <= _MOST_LETTERED
+    rows = [
+        [
+            leaderboard.flagged(results, author),
+            *(cell.letter or MISSING if cell and is_lettered else "" for cell in row),
+        ]
+        for author, row in zip(authors, cells, strict=True)
+    ]
+    shades = np.interp(points, (low, high), (0.1, 1))
+    return Chart(title, note, _grid(Table(["", *graders], rows), shades, of_models=True))
+
+
+def _paper_table(source: PaperTable) -> Chart:
+    shades = 0.4 * np.array([[isinstance(cell, Marked) for cell in row[1:]] for row in source.table.rows])
+    shades[1::2] += 0.06  # Stripes lead the eye along a row.
+    if source.has_footer:  # The last row and the last column are medians.
+        shades[-1] = shades[:, -1] = 0.18
+    return Chart(source.title, source.caption, _grid(source.table, shades, source.has_footer))

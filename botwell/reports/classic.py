@@ -1,7 +1,5 @@
 """The classic test's Markdown reports: of one domain, of several, and of each author's essays."""
 
-from collections import defaultdict
-
 from botwell.analysis.collect import Answer, Review, Samples
 from botwell.analysis.quotients.weighing import Across, Quotients
 from botwell.analysis.results import Results
@@ -9,7 +7,7 @@ from botwell.record import Call
 from botwell.reports import verdict
 from botwell.reports.document import Block, Bullets, Cell, Field, Heading, Table, Verbatim, number
 from botwell.reports.sections import graders, overview, provenance, quotient
-from botwell.wording import counted, listed
+from botwell.wording import counted, grouped, listed
 
 _TOP = 3
 _RULE = Verbatim("---")
@@ -22,7 +20,7 @@ def boswell_report(results: Results) -> list[Block]:
         Heading("Overall Rankings by Boswell Quotient"),
         *quotient.section(results),
         Heading("Top Performers by Boswell Quotient"),
-        Bullets(_top_performers(quotients)),
+        _top_performers(quotients),
         Heading("Component Analysis"),
         Bullets(_component_leaders(quotients)),
         *_graders(results),
@@ -45,7 +43,7 @@ def aggregate_report(results: Results, across: Across) -> list[Block]:
         Heading("Component Breakdown"),
         *quotient.section(results),
         Heading("Top Performing Models by Boswell Quotient"),
-        Bullets(_top_performers(across.quotients)),
+        _top_performers(across.quotients),
         Heading("Domain-Specific Leaders"),
         quotient.domain_leaders(results),
         Heading("Key Insights"),
@@ -60,14 +58,12 @@ def aggregate_report(results: Results, across: Across) -> list[Block]:
 
 def _opening(results: Results) -> list[Block]:
     samples = results.samples
-    questions = sum(len(domain.questions) for domain in samples.domains)
-    graded = f"{counted(len(samples.graders), 'grader')} returned {counted(results.caveats.grades, 'grade')}"
     return [
         Heading("Peer Ranking"),
         *overview.summary(results),
         Heading("Introduction"),
-        f"{counted(len(samples.authors), 'contestant')} {'were' if samples.authors[1:] else 'was'} given "
-        f"{counted(questions, 'question')}, and {graded}.",
+        f"This run has {counted(len(samples.authors), 'contestant')}, {counted(len(samples.questions), 'question')}, "
+        f"{counted(len(samples.graders), 'grader')} and {counted(results.caveats.grades, 'grade')}.",
         provenance.contestants_table(results),
         *quotient.components(results.scoring.quotients),
     ]
@@ -77,58 +73,48 @@ def _graders(results: Results) -> list[Block]:
     return [Heading("Who Can Grade"), *graders.section(results)]
 
 
-def _top_performers(quotients: Quotients) -> list[str]:
-    pattern = f".{quotients.decimals}f"
-    return [
-        f"{model}, rank {score.rank} with {score.value:{pattern}}: "
-        + listed(
-            f"{part.label} {score.components[part.name]:{pattern}}"
-            for part in quotients.components
-            if part.name in score.components
-        )
-        for model, score in quotients.scores.items()
-        if score.rank <= _TOP
-    ] or ["No model has a Quotient."]
+def component_values(quotients: Quotients, component: str) -> dict[str, float]:
+    """Returns each model's value for one component of the Quotient, where it has one."""
+    scores = quotients.scores.items()
+    return {model: score.components[component] for model, score in scores if component in score.components}
+
+
+def _extremes(values: dict[str, float], decimals: int) -> str:
+    """Words who is highest and who is lowest, ties included."""
+    holders = grouped((round(value, decimals), model) for model, value in values.items())
+    high, low = max(holders), min(holders)
+    if high == low:
+        return f"every model has {high:g}."
+    return f"highest {high:g} ({listed(holders[high], 4)}); lowest {low:g} ({listed(holders[low], 4)})."
+
+
+def _top_performers(quotients: Quotients) -> Table:
+    table = quotient.quotient_table(quotients)
+    return Table(table.headers, table.rows[: sum(score.rank <= _TOP for score in quotients.scores.values())])
 
 
 def _component_leaders(quotients: Quotients) -> list[str]:
-    lines = []
-    for name in quotients.weights:
-        values = {
-            model: round(score.components[name], quotients.decimals)
-            for model, score in quotients.scores.items()
-            if name in score.components
-        }
-        if not values:
-            continue
-        best, worst = max(values.values()), min(values.values())
-        ends = [f"{end:g} ({listed((m for m in values if values[m] == end), 4)})" for end in (best, worst)]
-        found = f"every model has {best:g}" if best == worst else f"highest {ends[0]}; lowest {ends[1]}"
-        lines.append(f"{quotients.scheme.component(name).label.capitalize()}: {found}.")
-    return lines or ["No component could be measured."]
+    return [
+        f"{part.label.capitalize()}: {_extremes(values, quotients.decimals)}"
+        for part in quotients.components
+        if (values := component_values(quotients, part.name))
+    ] or ["No component could be measured."]
 
 
 def _observations(results: Results) -> list[str]:
-    quotients = results.scoring.quotients
-    scores, lines, gaps = quotients.scores, [], {}
-    for name, score in scores.items():
-        counted_in = [value for part, value in score.components.items() if part in quotients.weights]
-        if len(counted_in) > 1:
-            gaps[name] = round(max(counted_in) - min(counted_in), quotients.decimals)
-    if len(set(gaps.values())) > 1:
-        for word, gap in (("Most balanced", min(gaps.values())), ("Most uneven", max(gaps.values()))):
-            models = listed((model for model in gaps if gaps[model] == gap), 4)
-            lines.append(f"{word}: {models}, with {gap:g} points between the best and the worst component.")
-    moves = {s.model: (s.rank, scores[s.model].rank) for s in results.ranking.standings if s.model in scores}
-    model = max(moves, key=lambda name: abs(moves[name][0] - moves[name][1]), default=None)
-    if model and not results.ranking.split_reason and abs(moves[model][0] - moves[model][1]) > 1:
-        lines.append(
-            f"{model} has rank {moves[model][0]} by peer score but rank {moves[model][1]} by Quotient."
-        )
-    biases = results.scoring.medians.bias
+    """Names the most and least balanced models, and the lenient and strict graders."""
+    quotients, lines, gaps = results.scoring.quotients, [], {}
+    for model, score in quotients.scores.items():
+        values = [value for part, value in score.components.items() if part in quotients.weights]
+        if len(values) > 1:
+            gaps[model] = max(values) - min(values)
+    if gaps:
+        extremes = _extremes(gaps, quotients.decimals)
+        lines.append(f"Imbalance, or the gap between a model's best and worst component: {extremes}")
+    leanings = grouped((bias.leaning, name) for name, bias in results.scoring.medians.bias.items())
     for leaning in ("lenient", "strict"):
-        if graders := [name for name, bias in biases.items() if bias.leaning == leaning]:
-            lines.append(f"{leaning.capitalize()} against the median grade: {listed(graders)}.")
+        if leaning in leanings:
+            lines.append(f"{leaning.capitalize()} against the median grade: {listed(leanings[leaning])}.")
     return lines
 
 
@@ -150,24 +136,21 @@ def _conclusion(results: Results) -> list[Block]:
 
 def essay_documents(samples: Samples) -> dict[str, list[Block]]:
     """Returns the essays of each author who has any on record, with the feedback that they got."""
-    questions = {question.id: question for domain in samples.domains for question in domain.questions}
-    reviews = defaultdict(list)
-    for review in samples.reviews:
-        reviews[review.question, review.author].append(review)
+    reviews = grouped((review.answer_id, review) for review in samples.reviews)
     documents: dict[str, list[Block]] = {
         answer.author: [Heading(f"Essay by {answer.author}", 1)] for answer in samples.answers if answer.call
     }
     for answer in samples.answers:
         blocks = documents.get(answer.author, [])
-        if len(questions) > 1:
-            asked = Verbatim(questions[answer.question].text)
+        if len(samples.questions) > 1:
+            asked = Verbatim(samples.questions[answer.question].text)
             blocks += [Heading(f"Question {answer.question}", 1), asked, _RULE]
         if answer.call is None:
             why = answer.why_missing or answer.auto_fail or "the source does not have it"
             blocks += [Field("No answer", why), *_by_rule(answer), _RULE]
             continue
         blocks += [*_text(answer.text, answer.call), _RULE, Heading("Grading Feedback", 1), *_by_rule(answer)]
-        for review in reviews[answer.question, answer.author]:
+        for review in reviews.get(answer.id, ()):
             blocks += _feedback(review)
     return documents
 

@@ -15,17 +15,19 @@ from botwell.reports import verdict
 from botwell.reports.document import Cell, Number, Place, Table, number
 from botwell.reports.sections import leaderboard
 from botwell.reports.sections.provenance import written_questions
-from botwell.wording import printable
+from botwell.wording import grouped, printable
+
+_RARE_COLUMNS = ("tools", "tool_choice", "response_format", "simulated_user", "cluster")
 
 
 def answers_table(results: Results) -> Table:
     """A refusal has a row with no text, and a missing answer has no row. A reused answer keeps its first cost."""
-    prompts = {asked.id: _prompt_cell(asked) for domain in results.domains for asked in domain.questions}
+    prompts = {asked.id: _prompt_cell(asked) for asked in results.samples.questions.values()}
     scores = results.ranking.answer_scores
     rows: list[list[Cell]] = [
         [
             *(answer.question, prompts[answer.question], answer.author, answer.text),
-            *map(number, (scores.get((answer.question, answer.author)), answer.cost, answer.latency)),
+            *map(number, (scores.get(answer.id), answer.cost, answer.latency)),
         ]
         for answer in results.samples.answers
         if not answer.why_missing
@@ -39,41 +41,36 @@ def prompts_table(results: Results) -> Table:
     written |= {question for question in notes if notes[question].writer}
     domains = (domain for domain in results.domains if any(q.id in written for q in domain.all_questions))
     questions = [question for domain in domains for question in domain.all_questions if not question.copy_of]
-    columns = {
-        "id": [q.id for q in questions],
-        **_asking_columns(questions),
-        "category": [q.category or "" for q in questions],
-        "written_by": [q.written_by or "" for q in questions],
-        "reference": [q.reference or "" for q in questions],
-        "check": list(map(check_cell, questions)),
-        "grading_notes": [notes[q.id].text if q.id in notes else "" for q in questions],
-    }
-    further = {
-        "tools": [_json_list([tool.as_chat() for tool in q.tools]) for q in questions],
-        "tool_choice": [
-            json.dumps(q.tool_choice.as_chat()).strip('"') if q.tool_choice else "" for q in questions
-        ],
-        "response_format": [
-            json.dumps(q.output_schema.as_chat()) if q.output_schema else "" for q in questions
-        ],
-        "simulated_user": [_json_list(q.simulated_user) for q in questions],
-        "cluster": [q.cluster or "" for q in questions],
-    }
-    columns |= {name: cells for name, cells in further.items() if any(cells)}
-    return Table(list(columns), list(zip(*columns.values(), strict=True)))
+    has_turns = any(question.later_turns for question in questions)
+    table = Table.of(_prompt_row(q, notes[q.id].text if q.id in notes else "", has_turns) for q in questions)
+    columns = zip(table.headers, *table.rows, strict=True)
+    return table.without(*(name for name, *cells in columns if name in _RARE_COLUMNS and not any(cells)))
 
 
-def _asking_columns(questions: Sequence[Question]) -> dict[str, list[str]]:
-    if not any(question.later_turns for question in questions):
-        return {"prompt": list(map(_prompt_cell, questions))}
-
-    def said(question: Question, role: str) -> list[str]:
-        return [message.content for message in question.messages if message.role == role]
-
+def _prompt_row(question: Question, notes: str, has_turns: bool) -> dict[str, str]:
+    choice, schema = question.tool_choice, question.output_schema
     return {
-        "system": ["\n\n".join(said(q, "system")) for q in questions],
-        "turns": [_json_list([*said(q, "user"), *q.later_turns]) for q in questions],
-        "images": [_json_list([file.stored_as for file in q.attachments]) for q in questions],
+        "id": question.id,
+        **(_turn_cells(question) if has_turns else {"prompt": _prompt_cell(question)}),
+        "category": question.category or "",
+        "written_by": question.written_by or "",
+        "reference": question.reference or "",
+        "check": check_cell(question),
+        "grading_notes": notes,
+        "tools": _json_list([tool.as_chat() for tool in question.tools]),
+        "tool_choice": json.dumps(choice.as_chat()).strip('"') if choice else "",
+        "response_format": json.dumps(schema.as_chat()) if schema else "",
+        "simulated_user": _json_list(question.simulated_user),
+        "cluster": question.cluster or "",
+    }
+
+
+def _turn_cells(question: Question) -> dict[str, str]:
+    said = grouped((message.role, message.content) for message in question.messages)
+    return {
+        "system": "\n\n".join(said.get("system", ())),
+        "turns": _json_list([*said.get("user", ()), *question.later_turns]),
+        "images": _json_list([file.stored_as for file in question.attachments]),
     }
 
 
@@ -84,23 +81,20 @@ def _json_list(items: Sequence[object]) -> str:
 def reviews_table(results: Results) -> Table:
     """A grade that an answer has by rule gets a row too, so that an import gives the same scores."""
     samples = results.samples
-    places = {
-        q.id: (domain.id, q.id, q.category or "") for domain in samples.domains for q in domain.questions
-    }
-    cut_answers = {(answer.question, answer.author) for answer in samples.answers if answer.how_cut}
+    domains = {question.id: domain.id for domain in samples.domains for question in domain.questions}
+    cut_answers = {answer.id for answer in samples.answers if answer.how_cut}
 
     def row(review: Review) -> list[Cell]:
-        cut = {
-            "essay": (review.question, review.author) in cut_answers,
-            "review": review.call and review.call.cut_off,
-        }
+        cut = {"essay": review.answer_id in cut_answers, "review": review.call and review.call.cut_off}
         return [
-            *places[review.question],
+            domains[review.question],
+            review.question,
+            samples.questions[review.question].category or "",
             review.author,
             review.grader,
             review.letter or "",
             number(review.points),
-            " and ".join(what for what, is_cut in cut.items() if is_cut),
+            " and ".join(filter(cut.get, cut)),
             review.why_missing or "",
             samples.clusters[review.question],
             printable(review.feedback),  # With a NUL in it, the file would not be taken for text.
@@ -151,7 +145,5 @@ def answers_frame(results: Results) -> pd.DataFrame:
 
 def reviews_frame(results: Results) -> pd.DataFrame:
     feedback = {(r.question, r.author, r.grader): r.feedback or None for r in results.samples.reviews}
-    table = results.frame
-    return table.assign(
-        feedback=[feedback.get(row) for row in zip(table.question, table.author, table.grader, strict=True)]
-    )
+    rows = results.frame[["question", "author", "grader"]].itertuples(index=False)
+    return results.frame.assign(feedback=list(map(feedback.get, rows)))

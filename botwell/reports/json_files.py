@@ -1,7 +1,6 @@
 """full_results.json, grades.json and the aggregate JSON: the original tool's keys, and ours beside them."""
 
-import math
-from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from datetime import datetime
 from functools import partial
@@ -24,58 +23,38 @@ from botwell.reports.sections.provenance import started
 from botwell.store.codec import rounds_data, run_data
 from botwell.wording import grouped
 
-_GRADES_KEYS = (
-    "format_version",
-    "domain",
-    "grades",
-    "summary",
-    "bias_analysis",
-    "boswell_quotient",
-    "cost",
-    "run_timestamp",
-    "ranking",
-    "decision",
-    "unranked",
-    "contestants",
-    "paper",
-    "partial",
-    "missing",
-    "warnings",
-)
+# grades.json leaves out the answers, the timings and the record, which are most of full_results.json.
+_NOT_IN_GRADES = ("essays", "essay_files", "timing", "record")
 Data = dict[str, Any]
 
 
 def as_json(data: Data) -> bytes:
+    """A dataclass is written as its fields, and NaN, which stands for an unknown, as null."""
     return to_json(data, indent=1, inf_nan_mode="null") + b"\n"
 
 
 def grades_subset(full: Data) -> Data:
-    return {key: full[key] for key in _GRADES_KEYS if key in full}
+    return {key: value for key, value in full.items() if key not in _NOT_IN_GRADES}
 
 
 def full_results(results: Results, steps: Steps, folder: Path, essay_files: dict[str, str]) -> Data:
     setup, samples, medians = results.run.setup, results.samples, results.scoring.medians
     domain = samples.domains[0]
-    pairs = _reviews_by_pair(samples)
-    seconds = results.timing.pairs
-    grading_seconds = {
-        grader: {author: seconds[grader, author] for author in authors if (grader, author) in seconds}
-        for grader, authors in pairs.items()
-    }
+    reviews = grouped(((review.grader, review.author), review) for review in samples.reviews if review.call)
+    essays = grouped(
+        (answer.author, (answer.question, answer.text)) for answer in samples.answers if answer.call
+    )
     return {
         **shared_keys(results),
         "domain": {"name": domain.name, "description": domain.description, "id": domain.id},
         "run_timestamp": started(results),
         "results_dir": folder.as_posix(),
         "available_models": list(dict.fromkeys([*(model.name for model in setup.models), *setup.left_out])),
-        "selected_models": list(samples.authors),
+        "selected_models": samples.authors,
         "is_free_run": setup.settings.free,
-        "essays": _essays(samples),
+        "essays": {author: _joined(texts, samples) for author, texts in essays.items()},
         "essay_files": essay_files,
-        "grades": {
-            grader: {author: _grade(results, reviews) for author, reviews in authors.items()}
-            for grader, authors in pairs.items()
-        },
+        "grades": _by_grader(results, reviews, partial(_grade, results)),
         "summary": {
             author: {"median_numeric": got.median, "grades_received": got.letters}
             for author, got in medians.received.items()
@@ -83,13 +62,16 @@ def full_results(results: Results, steps: Steps, folder: Path, essay_files: dict
         "bias_analysis": {
             "overall_median": medians.overall_median,
             "overall_mean": medians.overall_mean,
-            "grader_bias": {grader: asdict(bias) for grader, bias in medians.bias.items()},
+            "grader_bias": medians.bias,
         },
         "boswell_quotient": _quotient_keys(results.scoring.quotients),
         "timing": {
             "start_time": datetime.fromisoformat(started(results)).timestamp(),
             "step_durations": steps | {"total": total_seconds(steps)},
-            "model_timing": {"essay": results.timing.answer, "grading": grading_seconds},
+            "model_timing": {
+                "essay": results.timing.answer,
+                "grading": _by_grader(results, results.timing.pairs, float),
+            },
         },
         **_empathy(results),
         **({"paper": _paper(results.scoring.paper)} if results.scoring.paper else {}),
@@ -128,22 +110,17 @@ def aggregate_results(results: Results, across: Across, folders: list[str]) -> D
     }
 
 
-def _reviews_by_pair(samples: Samples) -> dict[str, dict[str, list[Review]]]:
-    """Groups the reviews that were made by their grader, and then by their author."""
-    pairs: dict[str, dict[str, list[Review]]] = {grader: {} for grader in samples.graders}
-    for review in (review for review in samples.reviews if review.call):
-        pairs[review.grader].setdefault(review.author, []).append(review)
-    return pairs
+def _by_grader(results: Results, values: Mapping[tuple[str, str], Any], entry: Callable[[Any], Any]) -> Data:
+    """Nests what is given by grader and author, as the original tool does."""
+    nested: Data = {grader: {} for grader in results.samples.graders}
+    for (grader, author), value in values.items():
+        nested.setdefault(grader, {})[author] = entry(value)
+    return nested
 
 
-def _essays(samples: Samples) -> dict[str, str]:
-    texts = grouped((a.author, (a.question, a.text)) for a in samples.answers if a.call)
-    return {author: _joined(own, len(samples.domains[0].questions)) for author, own in texts.items()}
-
-
-def _joined(texts: list[tuple[str, str]], questions: int) -> str:
+def _joined(texts: list[tuple[str, str]], samples: Samples) -> str:
     """The original's keys have room for one text a model, so several go under their questions' ids."""
-    if questions == 1:
+    if len(samples.questions) == 1:
         return texts[0][1]
     return "\n\n".join(f"## Question {question}\n\n{text}" for question, text in texts)
 
@@ -151,9 +128,8 @@ def _joined(texts: list[tuple[str, str]], questions: int) -> str:
 def _grade(results: Results, reviews: list[Review]) -> Data:
     author, grader = reviews[0].author, reviews[0].grader
     cell = results.matrix[author, grader]
-    texts = [(review.question, review.feedback) for review in reviews]
     return {
-        "feedback": _joined(texts, len(results.samples.domains[0].questions)),
+        "feedback": _joined([(review.question, review.feedback) for review in reviews], results.samples),
         "grade": cell.letter or MISSING,
         "numeric_grade": results.scoring.medians.cells.get((author, grader), cell.points),
         "cut_off": any(review.call and review.call.cut_off for review in reviews),
@@ -169,18 +145,15 @@ def _empathy(results: Results) -> Data:
 
 
 def _paper(paper: Paper) -> Data:
-    def known(values: Any) -> Data:
-        return {name: None if math.isnan(value) else value for name, value in values.items()}
-
     models = {
         model: {
-            **known(metrics),
-            "quotients": known(paper.quotients.loc[model]),
+            **metrics,
+            "quotients": paper.quotients.loc[model].to_dict(),
             "identity_reply": paper.identity_replies.get(model),
         }
-        for model, metrics in paper.metrics.iterrows()
+        for model, metrics in paper.metrics.to_dict("index").items()
     }
-    return known({"group_median": paper.group_median}) | {"models": models}
+    return {"group_median": paper.group_median, "models": models}
 
 
 def shared_keys(results: Results) -> Data:
@@ -206,12 +179,12 @@ def shared_keys(results: Results) -> Data:
             name: {"model_written": True, **asdict(summary)}
             for name, summary in results.review_summaries.items()
         },
-        "categories": {name: list(map(asdict, r.standings)) for name, r in results.by_category.items()},
-        "graders": list(map(asdict, results.graders)),
-        "audit": asdict(results.audit) if results.audit else None,
+        "categories": {name: ranking.standings for name, ranking in results.by_category.items()},
+        "graders": results.graders,
+        "audit": results.audit,
         "grading_notes": {
-            "writers": dict(results.notes_writers),
-            "own_gain": asdict(results.own_notes_effect) if results.own_notes_effect else None,
+            "writers": results.notes_writers,
+            "own_gain": results.own_notes_effect,
         },
         "dropped_questions": results.dropped_questions,
         "cost": _cost(results),
@@ -225,9 +198,9 @@ def _ratings(results: Results) -> Data | None:
         "count": standard.count,
         "agreement": standard.agreement.share,
         "leader": results.by_ratings.leader,
-        "shortlist": list(standard.ranking.shortlist),
+        "shortlist": standard.ranking.shortlist,
         "status": standard.status,
-        "ranking": [asdict(standing) for standing in standard.ranking.main_group],
+        "ranking": standard.ranking.main_group,
         "graders": {name: agreement.share for name, agreement in standard.graders.items()},
     }
 
@@ -247,8 +220,8 @@ def _contestants(results: Results, figures: Figures) -> Data:
             "conversation": conversations.record(name, Place.CONTESTANT_JSON)
             if conversations.names
             else None,
-            "over_limit": asdict(breach) if (breach := results.breaches.get(name)) else None,
-            "hosts": dict(results.hosts.get(name, {})),
+            "over_limit": results.breaches.get(name),
+            "hosts": results.hosts.get(name, {}),
             "left_after": results.left_after.get(name),
         }
     return found
@@ -269,9 +242,6 @@ def _cost_info(part: Bill) -> Data:
 
 def _cost(results: Results) -> Data:
     spending = results.spending
-    grading: dict[str, Data] = defaultdict(dict)
-    for (grader, author), part in spending.by_review.items():
-        grading[grader][author] = _cost_info(part)
     return {
         "total_cost": spending.total.cost,
         "basis": spending.total.basis,
@@ -287,7 +257,7 @@ def _cost(results: Results) -> Data:
         "essay_costs": {
             model: _cost_info(part) for (phase, model), part in spending.by_model.items() if phase == "essay"
         },
-        "grading_costs": grading,
+        "grading_costs": _by_grader(results, spending.by_review, _cost_info),
     }
 
 

@@ -1,19 +1,18 @@
 """What the page's scripts read: one part for the grades and questions, and one for each image and question's answers.
 
-Contestants, graders and questions are given by position, since a name could be any string. So are the questions'
-messages and tools, which the turns of a logged conversation repeat.
+Contestants and questions are given by position, since a name could be any string. So are the questions' messages
+and tools, which the turns of a logged conversation repeat.
 """
 
 import base64
 import gzip
 import hashlib
 import json
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from botwell.analysis.breakdowns import records
-from botwell.analysis.collect import NO_ANSWER, Answer, Review
+from botwell.analysis.collect import NO_ANSWER, Answer
 from botwell.analysis.graders import corrected
 from botwell.analysis.ratings.features import text_hashes
 from botwell.analysis.ratings.pairs import telling_pairs
@@ -21,34 +20,29 @@ from botwell.analysis.results import Results
 from botwell.datasets.attachments import thumbnail
 from botwell.grading import letters
 from botwell.grading.tool_calls import expected_calls
-from botwell.record import Check, Domain, Question, Tool
+from botwell.record import Check, Question, Tool
 from botwell.reports.page import cells
 from botwell.reports.page.maths import with_formulas
 from botwell.reports.page.texts import Json, answer_texts, review_texts, turn
 from botwell.reports.sections import leaderboard, provenance
+from botwell.wording import grouped
 
 _Item = TypeVar("_Item", bound=Hashable)
 
 
 class PageData:
     def __init__(self, results: Results) -> None:
-        self._results = results
+        self._results, samples = results, results.samples
         self.contestants, self.graders = leaderboard.board_order(results), leaderboard.grader_order(results)
-        self.questions = {q.id: (q, domain) for domain in results.samples.domains for q in domain.questions}
+        self.questions, self.gate, self.has_graders = samples.questions, results.gate, results.has_graders
+        self.has_texts = any(answer.call for answer in samples.answers)
         self._scores = results.ranking.answer_scores
-        self.gate, self.has_graders = results.gate, results.has_graders
-        self._counterparts: dict[str, str] = {}  # between the old and new names of a contestant
-        for earlier, today in results.run.setup.previous.items():
-            if earlier in self.contestants and today in self.contestants:
-                self._counterparts |= {earlier: today, today: earlier}
-        self._unchanged = set(results.samples.unchanged)
-        self.has_texts = any(answer.call for answer in results.samples.answers)
-        self._grader_at = {name: place for place, name in enumerate(self.graders)}
-        self._answers = {(answer.question, answer.author): answer for answer in results.samples.answers}
-        self._reviews: dict[tuple[str, str], list[Review]] = defaultdict(list)
-        for review in results.samples.reviews:
-            self._reviews[review.question, review.author].append(review)
-        asked = [question for question, _ in self.questions.values()]
+        # In a gate, a contestant's old and new answers open side by side.
+        previous = results.run.setup.previous
+        self._counterparts = previous | {today: earlier for earlier, today in previous.items()}
+        self._answers = {answer.id: answer for answer in samples.answers}
+        self._reviews = grouped((r.answer_id, r) for r in samples.reviews if r.why_missing != NO_ANSWER)
+        asked = self.questions.values()
         self._messages = _places(message for question in asked for message in question.messages)
         self._tools = _places(tool for question in asked for tool in self._tools_of(question))
         self.pairs = self._pairs()
@@ -76,12 +70,16 @@ class PageData:
 
     def _run(self) -> Json:
         poor = self._results.poor_answers
-        asked = self.questions.values()
-        starts = cells.starts([question for question, _ in asked])
+        # An import may not record a question's prompt, and its domain's name then stands for it.
+        starts = [
+            start or domain.name
+            for domain in self._results.samples.domains
+            for start in cells.starts(domain.questions)
+        ]
         return {
             "contestants": self.contestants,
             "graders": self.graders,
-            "questions": [self._question(*pair, start) for pair, start in zip(asked, starts, strict=True)],
+            "questions": list(map(self._question, self.questions.values(), starts)),
             "matrix": [
                 [self._cell(author, grader) for grader in self.graders] for author in self.contestants
             ],
@@ -103,20 +101,19 @@ class PageData:
 
     def _first_compared(self) -> list[str]:
         """A gate opens on its worst contestant, old and new. Any other run opens on the recommended one."""
-        for check in self.gate.checks if self.gate else ():
-            if check.name in self._counterparts:
-                return [check.name, self._counterparts[check.name]]
         advice = self._results.recommendation
         wanted = [advice.choice, advice.terms.baseline, advice.rival, *advice.scores, *self.contestants]
+        for check in reversed(self.gate.checks if self.gate else ()):
+            wanted = [check.name, self._counterparts.get(check.name), *wanted]
         return [name for name in dict.fromkeys(wanted) if name in self.contestants][:2]
 
-    def _question(self, question: Question, domain: Domain, start: str) -> Json:
+    def _question(self, question: Question, start: str) -> Json:
         checks = (question.check, *question.check.also) if question.check else ()
         notes = self._results.notes.get(question.id)
         return {
             "id": question.id,
             "copy_of": question.copy_of,
-            "start": start or domain.name,
+            "start": start,
             "category": question.category,
             "detail": cells.detail(question),
             "turns": [self._messages[message] for message in question.messages],
@@ -132,16 +129,15 @@ class PageData:
         }
 
     def _grades(self, answer: Answer) -> Json:
-        score = self._scores.get((answer.question, answer.author))
+        score = self._scores.get(answer.id)
         reviews = [
             {
-                "grader": self._grader_at[review.grader],
+                "grader": review.grader,
                 "own": review.own,
                 "raw": _grade(review.points, review.letter),
                 "corrected": _grade(corrected(review.points, review.grader, self._results.ranking.severity)),
             }
-            for review in self._reviews[answer.question, answer.author]
-            if review.why_missing != NO_ANSWER
+            for review in self._reviews.get(answer.id, ())
         ]
         grade = _grade(score, None if self.has_graders else "pass")
         return {"grade": grade, "mark": self._mark(answer), "reviews": reviews}
@@ -150,10 +146,9 @@ class PageData:
         """Returns what its cell says in place of a letter."""
         if answer.auto_fail:
             return "over limit" if answer.auto_fail == "overthought" else answer.auto_fail
-        if self._scores.get((answer.question, answer.author)) is not None:
+        if self._scores.get(answer.id) is not None:
             return None
-        names = (answer.author, self._counterparts.get(answer.author))
-        if any((answer.question, name) in self._unchanged for name in names):
+        if answer.id in self._results.samples.unchanged:
             return "unchanged"
         return "no answer" if answer.why_missing else "no grade"
 
@@ -164,34 +159,26 @@ class PageData:
 
     def _pairs(self) -> list[Json]:
         """Chooses the spot-check's pairs. An F by rule is not the panel's opinion, so it is left out."""
-        results = self._results
-        hashes = text_hashes(results.samples)
-        readable = {
-            key
-            for key, answer in self._answers.items()
-            if answer.text and not (answer.auto_fail or answer.why_missing)
-        }
+        results, hashes = self._results, text_hashes(self._results.samples)
+        readable = {key for key in hashes if self._answers[key].text and not self._answers[key].auto_fail}
         if self.gate or not (readable and self.graders):
             return []
-        number = _places(self.questions)
-        pairs = [
-            tuple(map(str, pair)) for pair in telling_pairs(results.ranking, results.counted, texts=hashes)
-        ]
+        pairs = telling_pairs(results.ranking, results.counted, texts=hashes)
+        question_at, contestant_at = _places(self.questions), _places(self.contestants)
         return [
             {
-                "question": number[question],
-                "left": self.contestants.index(left),
-                "right": self.contestants.index(right),
+                "question": question_at[question],
+                "left": contestant_at[left],
+                "right": contestant_at[right],
                 "hashes": [hashes[question, left], hashes[question, right]],
             }
-            for question, left, right in pairs
+            for question, left, right in (map(str, pair) for pair in pairs)
             if {(question, left), (question, right)} <= readable
         ]
 
     def _texts(self, answer: Answer) -> Json:
-        reviews = self._reviews[answer.question, answer.author]
-        texts = answer_texts(answer, self.questions[answer.question][0])
-        return texts | {"reviews": {self._grader_at[r.grader]: review_texts(r) for r in reviews}}
+        reviews = list(map(review_texts, self._reviews.get(answer.id, ())))
+        return answer_texts(answer, self.questions[answer.question]) | {"reviews": reviews}
 
 
 def _places(items: Iterable[_Item]) -> dict[_Item, int]:

@@ -248,7 +248,7 @@ function reviewHeading(review, lead = "") {
   const corrected = review.corrected && `corrected: ${review.corrected.letter}`;
   const remarks = [corrected, review.own && "its own answer"];
   const small = make("small", {}, remarks.filter(Boolean).join(" · "));
-  return [chip(review.raw), make("b", {}, lead, graders[review.grader]), small];
+  return [chip(review.raw), make("b", {}, lead, review.grader), small];
 }
 
 const reviewText = ({ text, notes }) => [flags(notes), text && prose(text)];
@@ -260,7 +260,7 @@ function reviewCards(answer, texts) {
   return ordered.map((review) => {
     const card = make("details.review", {}, make("summary", {}, reviewHeading(review)));
     const show = () =>
-      card.childElementCount > 1 || card.append(make("div", {}, reviewText(texts.reviews[review.grader])));
+      card.childElementCount > 1 || card.append(make("div", {}, reviewText(texts.reviews[answer.reviews.indexOf(review)])));
     card.open = ordered.length <= 4 || ends.includes(review);
     if (card.open) show();
     card.addEventListener("toggle", show);

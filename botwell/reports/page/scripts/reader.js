@@ -155,7 +155,7 @@ async function reviewView(state) {
   if (!answer) return null;
   const texts = (await textsOf(question))[author];
   const chosen = [state.grader, state.against].flatMap((name) =>
-    answer.reviews.filter((review) => graders[review.grader] === name),
+    answer.reviews.filter((review) => review.grader === name),
   );
   const pane = (heading, content) => make("article.pane", {}, make("header", {}, heading), content);
   const panes = [
@@ -166,7 +166,7 @@ async function reviewView(state) {
     chosen.map((review) =>
       pane(
         reviewHeading(review, "Review by "),
-        make("div.review", {}, reviewText(texts.reviews[review.grader])),
+        make("div.review", {}, reviewText(texts.reviews[answer.reviews.indexOf(review)])),
       ),
     ),
   ];
@@ -190,7 +190,7 @@ function gradesView({ author, grader }) {
     );
   const rows = questions.flatMap((question) => {
     const review = question.answers[contestants.indexOf(author)]?.reviews.find(
-      (given) => graders[given.grader] === grader,
+      (given) => given.grader === grader,
     );
     const prompt = [startOf(question), make("small", {}, question.id)];
     return review ? row(linkTo({ view: "review", q: question.id, author, grader }, prompt), review) : [];
