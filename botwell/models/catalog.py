@@ -10,7 +10,7 @@ from typing import Any
 from botwell.loose_json import amount, clean, count, dig
 from botwell.models.efforts import with_efforts
 from botwell.models.prices import priced, read_price
-from botwell.models.vendors import VENDORS
+from botwell.models.vendors import vendor_of
 from botwell.ordering import in_turn
 from botwell.record import OPENROUTER, Model
 from botwell.record.setup import MAKERS, Ability
@@ -45,7 +45,7 @@ class Catalog:
         self.entries: dict[str, Entry] = {}
         for entry in listed:
             model_id = clean(dig(entry, "id") or dig(entry, "model_id"))
-            if model_id and not model_id.endswith(":batch"):  # those do not chat
+            if model_id and not model_id.endswith(":batch"):  # Those do not chat.
                 kept = {field: entry[field] for field in _KEPT_FIELDS if field in entry}
                 name = clean(entry.get("name")) or model_id
                 self.entries[model_id.casefold()] = {"name": name, "model_id": model_id, **kept}
@@ -75,16 +75,16 @@ class Catalog:
 
     def successors(self, model_id: str) -> str:
         """Returns a sentence with the same vendor's closest models, newest first, led by a space; or nothing."""
-        vendor, _, family = model_id.casefold().partition("/")
-        wanted = _without_numbers(family)
+        wanted = model_id.casefold()
+        vendor = wanted.partition("/")[0]
 
         def closeness(entry: Entry) -> tuple[float, float]:
-            other = _without_numbers(entry["model_id"].partition("/")[2])
-            return round(difflib.SequenceMatcher(None, wanted, other).ratio(), 1), created(entry)
+            # Without its version numbers, an id names a family.
+            old, new = (re.sub(r"^.*/|[\d.]+", "", text) for text in (wanted, entry["model_id"]))
+            return round(difflib.SequenceMatcher(None, old, new).ratio(), 1), created(entry)
 
-        kin = [entry for key, entry in self.entries.items() if key.startswith(f"{vendor}/")]
-        ids = [entry["model_id"] for entry in sorted(kin, key=closeness, reverse=True)]
-        likely = [other for other in ids if other != model_id][:3]
+        kin = [entry for key, entry in self.entries.items() if key.startswith(f"{vendor}/") and key != wanted]
+        likely = [entry["model_id"] for entry in sorted(kin, key=closeness, reverse=True)[:3]]
         return f" Likely successors: {', '.join(likely)}." if likely else ""
 
     def chat_entries(self, day: date) -> list[Entry]:
@@ -101,7 +101,7 @@ class Catalog:
         """Returns them newest first, with each vendor's first before any vendor's second."""
         models = (Model(entry["name"], entry["model_id"]) for entry in self.chat_entries(date.today()))
         free = (model for model in models if model.model_id.endswith(":free"))
-        return in_turn(grouped((model.model_id.partition("/")[0], model) for model in free).values())
+        return in_turn(grouped((model.maker, model) for model in free).values())
 
     def entry_for(self, model: Model) -> Entry | None:
         return self.lookup(model.model_id) if model.server == OPENROUTER else self._same_model(model)
@@ -127,7 +127,7 @@ class Catalog:
         if model.price:
             return model
         hosts = _pricings(endpoints or [])
-        cheapest = _pricings(filter(_is_standard, endpoints or []))[:_HOSTS_ADMITTED]
+        cheapest = _pricings(_standard(endpoints or []))[:_HOSTS_ADMITTED]
         # Routing of the user's own may shut the cheap hosts out.
         admitted = hosts if any_host or "provider" in model.params else cheapest
         margin = _MARGIN_WITHOUT_HOSTS if endpoints is not None and not hosts else 1
@@ -137,15 +137,17 @@ class Catalog:
         """Returns the one entry that is this vendor's model. A host of other makers' models sets its own prices."""
         if not (maker := MAKERS.get(model.vendor)):
             return None
-        if family := VENDORS[model.vendor].aliases.get(model.model_id.casefold()):
+        model_id = model.model_id.casefold().removeprefix("models/")
+        if family := vendor_of(model).aliases.get(model_id):
             kin = (entry for key, entry in self.entries.items() if re.fullmatch(f"{maker}/{family}", key))
-            if newest := max(kin, key=lambda entry: (created(entry), entry["model_id"]), default=None):
+            if newest := max(kin, key=created, default=None):
                 return newest
-        wanted = f"{maker}/{model.model_id.casefold().removeprefix('models/')}"
-        if entry := self.entries.get(wanted):
-            return entry
-        same = [entry for entry in self.entries.values() if _undotted(wanted) in _vendor_spellings(entry)]
-        return same[0] if len(same) == 1 else None
+        wanted = f"{maker}/{model_id}"
+        same = (
+            entry for entry in self.entries.values() if wanted.replace(".", "-") in _vendor_spellings(entry)
+        )
+        matches = [self.entries[wanted]] if wanted in self.entries else list(same)
+        return matches[0] if len(matches) == 1 else None
 
 
 def _takes(entry: Entry) -> tuple[Ability, ...] | None:
@@ -153,61 +155,45 @@ def _takes(entry: Entry) -> tuple[Ability, ...] | None:
     inputs, parameters = dig(entry, "architecture", "input_modalities"), entry.get("supported_parameters")
     if not (inputs and parameters and isinstance(inputs, list) and isinstance(parameters, list)):
         return None
-    has: dict[Ability, bool] = {
-        "image": "image" in inputs,
-        "pdf": "file" in inputs,
-        "tools": "tools" in parameters,
-    }
-    return tuple(ability for ability in has if has[ability])
+    names: dict[Ability, str] = {"image": "image", "pdf": "file", "tools": "tools"}
+    return tuple(ability for ability, name in names.items() if name in (*inputs, *parameters))
 
 
 def host_tags(endpoints: Iterable[Any]) -> dict[str, str]:
     """Maps each host's name to the tag of its endpoint or, where it has several, to the part that they share."""
-    named = (
-        (clean(dig(host, "provider_name")), clean(dig(host, "tag")))
-        for host in filter(_is_standard, endpoints)
-    )
-    tags = grouped((name, tag) for name, tag in named if name and tag)
+    standard = (host for host in _standard(endpoints) if host.get("provider_name") and host.get("tag"))
+    tags = grouped((str(host["provider_name"]), str(host["tag"])) for host in standard)
     return {name: own[0].partition("/")[0] if len(set(own)) > 1 else own[0] for name, own in tags.items()}
 
 
-def _is_standard(endpoint: Any) -> bool:
-    """Flex and priority endpoints are listed, but serve only the calls that ask for them."""
-    return dig(endpoint, "service_tier") in (None, "default")
+def _standard(endpoints: Iterable[Entry]) -> list[Entry]:
+    """Leaves out flex and priority endpoints, which serve only the calls that ask for them."""
+    return [host for host in endpoints if host.get("service_tier") in (None, "default")]
 
 
-def _pricings(endpoints: Iterable[Any]) -> list[Any]:
+def _pricings(endpoints: Iterable[Entry]) -> list[Any]:
     """Returns the hosts' pricings, cheapest first."""
-    pricings = (dig(host, "pricing") for host in endpoints)
-    found = [(price, pricing) for pricing in pricings if (price := read_price(pricing))]
-    return [pricing for price, pricing in sorted(found, key=lambda pair: pair[0].prompt + pair[0].completion)]
+    pricings = (host.get("pricing") for host in endpoints)
+    found = [
+        (price.prompt + price.completion, pricing) for pricing in pricings if (price := read_price(pricing))
+    ]
+    return [pricing for _, pricing in sorted(found, key=lambda pair: pair[0])]
 
 
-def _makers_pricing(model: Model, entry: Entry, endpoints: list[Any]) -> Any:
+def _makers_pricing(model: Model, entry: Entry, endpoints: list[Entry]) -> Any:
     """Returns the maker's own pricing, or None where it cannot be told from a reseller's."""
-    vendor = VENDORS[model.vendor]
-    own = _pricings(
-        host for host in filter(_is_standard, endpoints) if dig(host, "provider_name") == vendor.host
-    )
-    if own:
+    vendor = vendor_of(model)
+    if own := _pricings(host for host in _standard(endpoints) if host.get("provider_name") == vendor.host):
         return own[-1]
     return None if vendor.is_resold or entry.get("hugging_face_id") else entry.get("pricing")
 
 
-def _undotted(model_id: str) -> str:
-    return model_id.casefold().replace(".", "-")
-
-
 def _vendor_spellings(entry: Entry) -> list[str]:
-    """Vendors write 4-5 for OpenRouter's 4.5, and may add the date that ends its canonical slug."""
-    plain = _undotted(entry["model_id"])
+    """Lists a model's ids as vendors write them: 4-5 for 4.5, and perhaps the date that ends its canonical slug."""
+    plain = entry["model_id"].casefold().replace(".", "-")
     dated = re.search(r"-(\d{4})-?(\d\d)-?(\d\d)$", str(entry.get("canonical_slug")))
     return [plain, *(f"{plain}-{dash.join(dated.groups())}" for dash in ("", "-") if dated)]
 
 
 def created(entry: Entry) -> float:
     return amount(entry.get("created")) or 0.0
-
-
-def _without_numbers(text: str) -> str:
-    return re.sub(r"[\d.]+", "", text.casefold())

@@ -12,28 +12,27 @@ from botwell.loose_json import dig
 from botwell.models.catalog import Catalog, Entry, created
 from botwell.models.prices import listed_cost
 from botwell.record import ABILITIES, Ability, Model
-from botwell.wording import counted, dollars
+from botwell.wording import dollars, grouped
 
 INDEX_CREDIT = (
     "The index is the Intelligence Index of Artificial Analysis (artificialanalysis.ai), via OpenRouter."
 )
 
-_NOTICE = timedelta(days=180)  # a model that retires sooner is not worth moving to
-_NEW_DAYS = 60  # an older model with no index is not waiting for one
+_NOTICE = timedelta(days=180)  # A model that retires sooner is not worth moving to.
+_NEW_DAYS = 60  # An older model with no index is not waiting for one.
 _PLACES_A_VENDOR = 1 / 6  # of all the places, or twice that where few vendors have strong models
-# Dollars for one answer from every candidate. A first round of three questions then leaves most of $1 for reviews
-# and later rounds.
+# This is in dollars, for one answer from every candidate. A first round of three questions then leaves most of $1
+# for reviews and later rounds.
 _FIELD_COST = 0.08
-_WEAK = 0.5  # of the highest index: a model below it only fills a spare place, however cheap
+_WEAK = 0.5  # A model below this share of the highest index only fills a spare place, however cheap.
+_NO_INDEX = -1.0  # It sorts below every real one.
 
 _NO_FIXED_MODEL = re.compile(r":|^~|^openrouter/|^stealth/|-latest$")
 _MODE = re.compile(r"-(?:fast|pro|low|medium|high|thinking|contributor|customtools|preview|exp)$")
 _RELEASE = re.compile(r"-(?:\d{8}|\d{4}(?:-\d\d-\d\d)?|\d\d-\d\d(?:\d\d)?|preview)(?=-|$)")
 # With no index to speak for a model, its id and description must not say that it is a trial or has one use.
 _NARROW_ID = re.compile(r"code|search|agent|apply|audio|-exp\b|preview")
-_NARROW_USE = re.compile(
-    r"role-?play|translation model|-speciali[sz]ed|coding (?:agent )?model", re.IGNORECASE
-)
+_NARROW_USE = re.compile(r"(?i)role-?play|translation model|-speciali[sz]ed|coding (?:agent )?model")
 
 
 @dataclass(frozen=True)
@@ -55,92 +54,87 @@ class Candidate:
 class _Offer:
     model: Model
     entry: Entry
+    index: float
     cost: float  # of a usual answer
     days_old: float
 
     @property
-    def index(self) -> float:
-        """Returns the quality index, or a figure below every real one where there is none."""
-        return -1.0 if self.model.quality_index is None else self.model.quality_index
-
-    @property
-    def has_index(self) -> bool:
-        return self.model.quality_index is not None
-
-    @property
     def is_new(self) -> bool:
-        return not self.has_index and self.days_old <= _NEW_DAYS
+        return self.index == _NO_INDEX and self.days_old <= _NEW_DAYS
 
     @property
     def is_narrow(self) -> bool:
-        if self.has_index:
-            return False
-        description = str(self.entry.get("description"))
-        return bool(_NARROW_ID.search(self.model.model_id) or _NARROW_USE.search(description))
+        words = _NARROW_ID.search(self.model.model_id) or _NARROW_USE.search(
+            str(self.entry.get("description"))
+        )
+        return self.index == _NO_INDEX and bool(words)
 
 
 def discover(catalog: Catalog, count: int, work: Workload, today: date) -> list[Candidate]:
     """Returns up to `count` models, highest index first. Raises InputError where too few can do the work."""
-    offers = list(_offers(catalog, work, today))
+    offers = sorted(
+        _offers(catalog, work, today), key=lambda offer: (-offer.index, offer.days_old, offer.model.model_id)
+    )
     able = [offer for offer in offers if not any(_unmet(offer, work))]
     distinct = _one_of_each(able)
     if len(distinct) < min(count, 2):
-        raise InputError(_shortage(offers, len(distinct), work))
-    vendors = _vendors_in_order(offers)
-    floor = _WEAK * max(0, *(offer.index for offer in distinct))
+        unmet = Counter(need for offer in offers for need in _unmet(offer, work)).most_common(1)
+        why = "".join(f" The need of {need} rules out {number} of {len(offers)}." for need, number in unmet)
+        raise InputError(
+            f"{'Only one' if able else 'No'} paid chat model in the catalogue can do this work.{why} "
+            "Ease its needs, or name the models yourself."
+        )
+    floor = max(0, _WEAK * distinct[0].index)
     strong = _along_frontier([offer for offer in distinct if offer.index >= floor])
+    # Models with no index go by their vendor: its highest index, else how many it has listed within a year.
+    highest = {offer.model.maker: offer.index for offer in reversed(offers)}
+    recent = Counter(offer.model.maker for offer in offers if offer.days_old <= 365)
     rest = sorted(
         (offer for offer in distinct if offer.index < floor),
-        key=lambda offer: (-offer.index, offer.is_narrow, vendors.index(offer.model.maker), offer.days_old),
+        key=lambda offer: (
+            -offer.index,
+            offer.is_narrow,
+            -highest[offer.model.maker],
+            -recent[offer.model.maker],
+        ),
     )
-    new = [offer for offer in rest if offer.is_new and not offer.is_narrow]
-    field = _Field(min(count, len(distinct)), strong or rest)
-    new_places, share = min(2, count // 4), math.ceil(count * _PLACES_A_VENDOR)
-    field.take(strong, share, count - min(new_places, len(new)))
-    for _ in range(new_places):
-        field.take([offer for offer in new if not field.has_newcomer_of(offer.model.maker)], share + 1, 1)
-    weak = [offer for offer in rest if offer.has_index]
-    for group, per_vendor in (strong, share), (strong, 2 * share), (weak, share), (rest, 1), (rest, share):
-        field.take(group, per_vendor, count)
-    field.fill([*strong, *rest])
-    chosen = sorted(field.chosen, key=lambda offer: (-offer.index, -offer.cost))
+    chosen = sorted(
+        _field(strong, rest, min(count, len(distinct))), key=lambda offer: (-offer.index, -offer.cost)
+    )
     return [Candidate(offer.model, _why(offer, able)) for offer in chosen]
 
 
-class _Field:
-    """Holds the places, and the money for one answer from each."""
+def _field(strong: list[_Offer], rest: list[_Offer], places: int) -> list[_Offer]:
+    """Fills the places from several vendors, within the money for one answer from each. Both lists are best first."""
+    chosen: list[_Offer] = []
+    cheapest = sorted(strong or rest, key=_cost)
+    # Where the work is expensive for any good model, there must still be room for more than the very cheapest.
+    money = max(_FIELD_COST, 1.5 * sum(map(_cost, cheapest[:places])))
 
-    def __init__(self, places: int, preferred: list[_Offer]) -> None:
-        self.chosen: list[_Offer] = []
-        self._places = places
-        self._cheapest = sorted(preferred, key=lambda offer: offer.cost)
-        # Where the work is expensive for any good model, there must still be room for more than the very cheapest.
-        self._money = max(_FIELD_COST, 1.5 * sum(offer.cost for offer in self._cheapest[:places]))
-
-    def take(self, offers: list[_Offer], per_vendor: int, most: int) -> None:
-        """Takes at most so many of the offers, in their order."""
-        until = min(self._places, len(self.chosen) + most)
+    def take(offers: list[_Offer], per_vendor: int, until: int = places) -> None:
         for offer in offers:
-            if len(self.chosen) >= until:
-                break
-            kin = sum(other.model.maker == offer.model.maker for other in self.chosen)
-            if kin < per_vendor and offer not in self.chosen and self._affords(offer):
-                self.chosen.append(offer)
+            kin = sum(other.model.maker == offer.model.maker for other in chosen)
+            if len(chosen) < until and kin < per_vendor and offer not in chosen:
+                # Enough must be left to fill the other places well, and no one model gets over half.
+                field = list(dict.fromkeys([*chosen, offer, *cheapest]))[:places]
+                if sum(map(_cost, field)) <= money and offer.cost <= money / 2:
+                    chosen.append(offer)
 
-    def fill(self, offers: list[_Offer]) -> None:
-        """Fills the remaining places from any vendor, and at last at any price."""
-        self.take(offers, self._places, self._places)
-        others = sorted((offer for offer in offers if offer not in self.chosen), key=lambda offer: offer.cost)
-        self.chosen += others[: self._places - len(self.chosen)]
+    by_vendor = grouped((offer.model.maker, offer) for offer in rest if offer.is_new and not offer.is_narrow)
+    new = [own[0] for own in by_vendor.values()]
+    new_places, share = min(2, places // 4, len(new)), math.ceil(places * _PLACES_A_VENDOR)
+    take(strong, share, places - new_places)
+    take(new, share + 1, len(chosen) + new_places)
+    weak = [offer for offer in rest if offer.index != _NO_INDEX]
+    for offers, per_vendor in (strong, share), (strong, 2 * share), (weak, share), (rest, 1), (rest, share):
+        take(offers, per_vendor)
+    take(strong + rest, places)
+    # Any places that are still free go to the cheapest, at any price.
+    return list(dict.fromkeys(chosen + sorted(strong + rest, key=_cost)))[:places]
 
-    def has_newcomer_of(self, maker: str) -> bool:
-        return any(offer.is_new and offer.model.maker == maker for offer in self.chosen)
 
-    def _affords(self, offer: _Offer) -> bool:
-        """Enough must be left to fill the other places well, and no one model gets over half."""
-        taken = [*self.chosen, offer]
-        later = [other for other in self._cheapest if other not in taken][: self._places - len(taken)]
-        return sum(other.cost for other in taken + later) <= self._money and offer.cost <= self._money / 2
+def _cost(offer: _Offer) -> float:
+    return offer.cost
 
 
 def _offers(catalog: Catalog, work: Workload, today: date) -> Iterator[_Offer]:
@@ -150,53 +144,40 @@ def _offers(catalog: Catalog, work: Workload, today: date) -> Iterator[_Offer]:
         if _NO_FIXED_MODEL.search(model_id) or dig(entry, "architecture", "tokenizer") == "Router":
             continue
         model = catalog.describe(Model(entry["name"], entry["model_id"]))
-        if mode := _MODE.search(model_id):
-            # "Pro" is a mode of some vendors' models, and a larger model of others', which has its own index.
-            is_larger = mode[0] == "-pro" and model.quality_index is not None
-            if catalog.lookup(model_id[: mode.start()]) and not is_larger:
-                continue
-        if cost := listed_cost(model, max(1, work.input_tokens), max(1, work.output_tokens)):
-            yield _Offer(model, entry, cost, (today - date(1970, 1, 1)).days - created(entry) // 86_400)
+        index = _NO_INDEX if model.quality_index is None else model.quality_index
+        # "Pro" is a mode of some vendors' models, and a larger model of others', which has its own index.
+        is_larger = model_id.endswith("-pro") and index != _NO_INDEX
+        is_mode = _MODE.search(model_id) and catalog.lookup(_MODE.sub("", model_id)) and not is_larger
+        cost = listed_cost(model, max(1, work.input_tokens), max(1, work.output_tokens))
+        if cost and not is_mode:
+            yield _Offer(
+                model, entry, index, cost, (today - date(1970, 1, 1)).days - created(entry) // 86_400
+            )
 
 
 def _unmet(offer: _Offer, work: Workload) -> Iterator[str]:
+    """Yields each need of the work that the model does not meet."""
     model = offer.model
-    yield from (f"taking {ABILITIES[need]}" for need in sorted(work.needs) if need not in (model.takes or ()))
+    yield from (f"taking {ABILITIES[need]}" for need in sorted(work.needs.difference(model.takes or ())))
     if work.longest_prompt_tokens + work.output_tokens > (model.context_length or math.inf):
-        yield f"holding a prompt of {counted(work.longest_prompt_tokens, 'token')} and its answer"
+        yield f"holding a prompt of {work.longest_prompt_tokens:,} tokens and its answer"
     if work.output_tokens > (model.max_output or math.inf):
-        yield f"writing an answer of {counted(work.output_tokens, 'token')}"
+        yield f"writing an answer of {work.output_tokens:,} tokens"
     if work.max_cost is not None and 1000 * offer.cost > work.max_cost:
         yield f"costing at most {dollars(work.max_cost, rough=True)} per 1,000 answers"
 
 
-def _shortage(offers: list[_Offer], able: int, work: Workload) -> str:
-    unmet = Counter(need for offer in offers for need in _unmet(offer, work))
-    start = f"{'Only one' if able else 'No'} paid chat model in the catalogue can do this work."
-    if not unmet:
-        return f"{start} Name the models yourself."
-    need, number = unmet.most_common(1)[0]
-    return f"{start} The need of {need} rules out {number:,} of {len(offers):,}. Ease it, or name the models yourself."
-
-
 def _one_of_each(offers: list[_Offer]) -> list[_Offer]:
-    """Keeps one of each model's dated releases and listings: that with the highest index, else the newest."""
+    """Keeps the first of each model's dated releases and listings."""
     kept, seen = [], set[str]()
-    for offer in sorted(offers, key=lambda offer: (-offer.index, offer.days_old, offer.model.model_id)):
-        undated = _RELEASE.sub("", offer.model.model_id.casefold())
-        names = (undated, offer.entry.get("canonical_slug"), offer.entry.get("hugging_face_id"))
+    for offer in offers:
+        undated = _RELEASE.sub("", offer.model.model_id)
+        names = (undated, offer.model.revision, offer.entry.get("hugging_face_id"))
         own = {str(name).casefold() for name in names if name}
         if seen.isdisjoint(own):
             kept.append(offer)
         seen |= own
     return kept
-
-
-def _vendors_in_order(offers: list[_Offer]) -> list[str]:
-    """Orders the vendors by their highest index, else by how many models they have listed within a year."""
-    recent = Counter(offer.model.maker for offer in offers if offer.days_old <= 365)
-    ranked = sorted(offers, key=lambda offer: (-offer.index, -recent[offer.model.maker], offer.model.maker))
-    return list(dict.fromkeys(offer.model.maker for offer in ranked))
 
 
 def _shortfall(offer: _Offer, offers: list[_Offer]) -> float:
@@ -207,25 +188,24 @@ def _shortfall(offer: _Offer, offers: list[_Offer]) -> float:
 def _along_frontier(rated: list[_Offer]) -> list[_Offer]:
     """Returns the frontier, ordered so that any first few span its prices, and then the models closest to it."""
     waiting = sorted(rated, key=lambda offer: (_shortfall(offer, rated), offer.cost))
-    # Of those with one index, only the cheapest.
-    by_index = {offer.index: offer for offer in reversed(waiting) if not _shortfall(offer, rated)}
-    frontier = list(by_index.values())
+    # Of those with one index, only the cheapest is kept.
+    frontier = list(
+        {offer.index: offer for offer in reversed(waiting) if not _shortfall(offer, rated)}.values()
+    )
     spread = frontier[:1]
 
     def distance(offer: _Offer) -> float:
         return min(abs(math.log(offer.cost / other.cost)) for other in spread)
 
-    while rest := [offer for offer in frontier if offer not in spread]:
-        spread.append(max(rest, key=distance))
-    return spread + [offer for offer in waiting if offer not in spread]
+    for _ in frontier[1:]:
+        spread.append(max(frontier, key=distance))
+    return list(dict.fromkeys(spread + waiting))
 
 
 def _why(offer: _Offer, able: list[_Offer]) -> str:
-    if offer.is_new:
-        return "new, with no index yet"
-    if not offer.has_index:
-        return "no index, but it can do the work"
-    if offer.index == max(other.index for other in able):
+    if offer.index == _NO_INDEX:
+        return "new, with no index yet" if offer.is_new else "no index, but it can do the work"
+    if offer.index == able[0].index:
         return f"index {offer.index:g}, the highest of those that fit"
     if shortfall := _shortfall(offer, able):
         return f"index {offer.index:g}, {shortfall:.3g} below the best at its price or less"

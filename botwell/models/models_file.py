@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from botwell.datasets.text import MEGABYTE, parse_json, read_text
 from botwell.errors import InputError, did_you_mean
 from botwell.files import builtin_folder, write_whole
+from botwell.loose_json import objects
 from botwell.models.catalog import Catalog
 from botwell.models.environment import check_base_url, check_headers, check_variable
 from botwell.models.vendors import vendor_model
@@ -39,9 +40,13 @@ def _check_params(params: dict[str, Any]) -> dict[str, Any]:
     return params
 
 
+_TokenPrice = Annotated[float, AfterValidator(_check_price)]
+_Params = Annotated[dict[str, Any], AfterValidator(_check_params)]
+
+
 class _Pricing(BaseModel):
-    prompt: Annotated[float, AfterValidator(_check_price)]
-    completion: Annotated[float, AfterValidator(_check_price)]
+    prompt: _TokenPrice
+    completion: _TokenPrice
     request: float = Field(0.0, ge=0, allow_inf_nan=False)
 
 
@@ -53,8 +58,8 @@ class _Entry(BaseModel):
     base_url: Annotated[str, AfterValidator(check_base_url)] | None = None
     api_key_env: Annotated[str, AfterValidator(check_variable)] | None = None
     pricing: _Pricing | None = None
-    params: Annotated[dict[str, Any], AfterValidator(_check_params)] | None = None
-    grading_params: Annotated[dict[str, Any], AfterValidator(_check_params)] | None = None
+    params: _Params | None = None
+    grading_params: _Params | None = None
     system: str | None = None
     headers: Annotated[dict[str, str], AfterValidator(check_headers)] | None = None
     context_length: int | None = Field(None, gt=0)
@@ -99,7 +104,7 @@ def read_models_file(path: Path | None, entries: Sequence[dict[str, Any]] = ()) 
     if entries:
         panel = _panel("models", list(entries))
     systems = {model.name: system for model, system in panel if system}
-    catalog = Catalog(listed if isinstance(listed, list) else ())
+    catalog = Catalog(objects(listed))
     return ModelsFile(tuple(model for model, _ in panel), panel == shipped, catalog, systems)
 
 
@@ -124,14 +129,13 @@ def _lower_keys(data: dict[str, Any]) -> dict[str, Any]:
 
 def _panel(path: Path | str, entries: Any) -> tuple[tuple[Model, str | None], ...]:
     """Returns each entry's model and system prompt."""
-    shape = '{"name": "...", "model_id": "vendor/model"}'
-    if not isinstance(entries, list):
-        raise InputError(f"{path}: 'models' must be a list of entries such as {shape}.")
+    if entries != objects(entries):
+        raise InputError(
+            f"""{path}: 'models' must be a list of entries such as {{"model_id": "vendor/model"}}."""
+        )
     panel: dict[str, tuple[Model, str | None]] = {}
     for number, entry in enumerate(entries, 1):
         place = f"{path}, entry {number} of 'models'"
-        if not isinstance(entry, dict):
-            raise InputError(f"{place}: write it as {shape}.")
         try:
             checked = _Entry.model_validate(_lower_keys(entry))
         except ValidationError as error:

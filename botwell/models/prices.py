@@ -1,11 +1,11 @@
 """Tokens to dollars: what a request should cost, the most that it can, and the catalogue's prices behind both."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from botwell.loose_json import amount, count, dig
+from botwell.loose_json import amount, count, dig, objects
 from botwell.record import Attachment, Call, Model, Price, Tier
 
 # A chat template, or a provider's own system prompt, adds tokens that we cannot see.
@@ -21,7 +21,7 @@ def cost(price: Price, input_tokens: float, output_tokens: float) -> float:
 def listed_cost(
     model: Model, input_tokens: float, output_tokens: float, read: int = 0, written: int = 0
 ) -> float | None:
-    """`read` and `written` are those of the input tokens that came from a prompt cache, and that went into it."""
+    """Returns a call's cost at the listed price. Of its input, `read` came from a prompt cache, `written` went in."""
     if (tier := _tier(model, input_tokens)) is None:
         return None
     price = tier.price
@@ -85,12 +85,16 @@ def priced(model: Model, listed: Any, hosts: Sequence[Any] = (), margin: float =
     """Gives the model its `listed` pricing, with a ceiling that also admits the pricings of `hosts`."""
     if read_price(listed) is None:
         return model
-    pricings = [listed, *hosts]
-    starts = sorted({_start(rates) for pricing in pricings for rates in _rates(pricing)})
-    first, *tiers = (
-        Tier(start, _listed_at(listed, start), _highest_price(pricings, start, margin)) for start in starts
-    )
-    return replace(model, price=first.price, top_price=first.top_price, tiers=tuple(tiers))
+    own: dict[int, Price] = {}  # by the length of prompt from which each applies
+    for rates in _rates(listed):
+        if price := read_price(rates):
+            own.setdefault(_start(rates), price)
+    admitted = [rates for pricing in (listed, *hosts) for rates in _rates(pricing)]
+    tiers = []
+    for start in sorted(set(map(_start, admitted))):
+        reached = [rates for rates in admitted if _start(rates) <= start]
+        tiers.append(Tier(start, own[max(n for n in own if n <= start)], _highest_price(reached, margin)))
+    return replace(model, price=tiers[0].price, top_price=tiers[0].top_price, tiers=tuple(tiers[1:]))
 
 
 def read_price(pricing: Any) -> Price | None:
@@ -106,27 +110,14 @@ def read_price(pricing: Any) -> Price | None:
 
 def _rates(pricing: Any) -> list[dict[str, Any]]:
     """Returns the usual rates, then those that replace some of them for long prompts or at certain hours."""
-    overrides = pricing.get("overrides")
-    changes = (
-        [change for change in overrides if isinstance(change, dict)] if isinstance(overrides, list) else []
-    )
-    return [pricing, *(pricing | change for change in changes)]
+    return [pricing, *(pricing | change for change in objects(pricing.get("overrides")))]
 
 
 def _start(rates: Any) -> int:
     return count(dig(rates, "min_prompt_tokens")) or 0
 
 
-def _listed_at(pricing: Any, start: int) -> Price:
-    reached = (rates for rates in _rates(pricing) if _start(rates) <= start and read_price(rates))
-    price = read_price(max(reached, key=_start))
-    assert price
-    return price
-
-
-def _highest_price(pricings: Iterable[Any], start: int, margin: float) -> Price:
-    reached = [rates for pricing in pricings for rates in _rates(pricing) if _start(rates) <= start]
-
+def _highest_price(reached: list[dict[str, Any]], margin: float) -> Price:
     def most(*fields: str) -> float:
         return margin * max(amount(rates.get(field)) or 0.0 for rates in reached for field in fields)
 

@@ -17,6 +17,7 @@ from botwell.store.codec import CALL, call_json
 
 LIFETIME_DAYS = 7
 _SECONDS_BETWEEN_WRITES = 1.0
+_DELETE_UNTIL = "DELETE FROM replies_v1 WHERE stored <= ?"
 
 
 def cache_file() -> Path:
@@ -90,7 +91,7 @@ class Cache:
         """Opens the cache on first use, and deletes the replies that have expired."""
         if self._database is None:
             self._database = _connect()
-            self._database.execute("DELETE FROM replies_v1 WHERE stored <= ?", [_expiry()])
+            self._database.execute(_DELETE_UNTIL, [_expiry()])
         return self._database
 
     @contextmanager
@@ -124,7 +125,7 @@ def clear_cache(*, expired_only: bool) -> int | None:
     before = _expiry() if expired_only else float("inf")
     try:
         with closing(_connect()) as database:
-            removed = database.execute("DELETE FROM replies_v1 WHERE stored <= ?", [before]).rowcount
+            removed = database.execute(_DELETE_UNTIL, [before]).rowcount
             database.execute("VACUUM")
     except sqlite3.OperationalError as error:
         raise BotwellError(f"Cannot clear {cache_file()}: {error}.") from error

@@ -17,7 +17,7 @@ _SHARED: dict[str, TypeAdapter[Any]] = {
     "messages": TypeAdapter(list[Message]),
     "tools": TypeAdapter(list[Tool]),
 }
-_QUESTIONS = ("questions", "spare_questions")
+DAMAGE = (ValueError, LookupError, TypeError, AttributeError)  # what reading a damaged file can raise
 _NO_FIELDS = ("views", "stamp", "shared")  # keys of run.json that are no fields of the setup
 
 
@@ -48,7 +48,12 @@ def _shares(question: Question) -> bool:
 
 
 def _stored_questions(setup: dict[str, Any]) -> list[dict[str, Any]]:
-    return [question for domain in setup["domains"] for key in _QUESTIONS for question in domain.get(key, ())]
+    domains = setup["domains"]
+    return [
+        question
+        for domain in domains
+        for question in (*domain["questions"], *domain.get("spare_questions", ()))
+    ]
 
 
 def rounds_data(setup: Setup) -> list[dict[str, Any]]:
@@ -66,7 +71,8 @@ def read_setup(data: Any, place: object) -> Setup:
     try:
         check_version(data, place)
         fields = {name: value for name, value in current_setup(data).items() if name not in _NO_FIELDS}
-        fields["rounds"] = [{k: v for k, v in stored.items() if k != "reason"} for stored in fields["rounds"]]
+        for stored_round in fields["rounds"]:
+            stored_round.pop("reason", None)  # It is written for people, and made anew each time.
         for name, stored in data.get("shared", {}).items():
             shared = _SHARED[name].validate_python(stored, extra="forbid")
             for question in _stored_questions(fields):
@@ -76,7 +82,7 @@ def read_setup(data: Any, place: object) -> Setup:
         return _SETUP.validate_python(fields, extra="forbid")
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except DAMAGE as error:
         refuse_newer(error, place)
         raise InputError(f"{place} is damaged: its settings cannot be read. Restore it.") from error
 
@@ -89,14 +95,14 @@ def read_calls(stored: dict[str, Any]) -> list[Call]:
 def read_run(data: Any, place: object) -> Run:
     try:
         setup, calls = data["setup"], [call for stored in data["calls"] for call in read_calls(stored)]
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except DAMAGE as error:
         refuse_newer(error, place)
         raise InputError(f"{place} holds no whole record. Give the run's full_results.json.") from error
     return Run(read_setup(setup, place), tuple(calls))
 
 
 def refuse_newer(error: Exception, place: object) -> None:
-    """A field or a word that we do not know would be lost at the next save, with whatever was paid for it."""
+    """Refuses a field or a word that we do not know. It would be lost at the next save, with what was paid for it."""
     unknown = ("unexpected_keyword_argument", "literal_error")
     faults = error.errors() if isinstance(error, ValidationError) else []
     if faults and all(fault["type"] in unknown or "assessment" in fault["loc"] for fault in faults):

@@ -1,6 +1,5 @@
 """Run folders: where a run's settings, journal, attachments and lock lie, and which folder shows each domain."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -51,40 +50,31 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The system frees the lock when its process ends, so a kill leaves none behind."""
-        lock = FileLock(self.path / "run.lock", timeout=0)
+        """Keeps other runs out. The system frees the lock when its process ends, so a kill leaves none behind."""
         try:
-            lock.acquire()
+            lock = FileLock(self.path / "run.lock", timeout=0).acquire()
         except Timeout:
             raise InputError(f"Another botwell is writing {self.path}. Wait for it, or stop it.") from None
         except OSError as error:
             raise _unwritable(self.path, error) from error
-        try:
+        with lock:
             yield
-        finally:
-            lock.release()
 
 
 def create_folder(run: Run, into: Path) -> RunFolder:
     """Makes new folders for a run, with its setup and the calls that it already has."""
     setup = run.setup
-    shown = [domain.id for domain in setup.domains if not domain.empathy_only]
-    suffix = "-free" if setup.settings.free else ""
+    shown = [domain.id for domain in setup.domains if not domain.empathy_only and setup.origin != "aggregate"]
+    # The dot, which is dropped, keeps a domain called "aggregate" from taking this name.
+    whole, *parts = distinct_names(["aggregate.", *shown]).values()
+    names = [f"{part}-free" if setup.settings.free else part for part in parts]
     try:
-        if setup.origin != "aggregate" and len(shown) == 1:
-            (home,) = _claim(into, [distinct_names(shown)[shown[0]] + suffix])
-            folder = RunFolder(home, {}, _stamp_of(home))
-        else:
-            shown = [] if setup.origin == "aggregate" else shown
-            # The dot, which is dropped, keeps a domain called "aggregate" from taking this name.
-            names = list(distinct_names(["aggregate.", *shown]).values())
-            home, *views = _claim(into, [names[0], *(name + suffix for name in names[1:])])
-            folder = RunFolder(
-                home, {domain: view.name for domain, view in zip(shown, views, strict=True)}, _stamp_of(home)
-            )
-            for view in views:
-                pointer = {"format_version": FORMAT_VERSION, "part_of": home.name}
-                write_whole(view / SETUP_FILE, json.dumps(pointer))
+        home, *views = _claim(into, names if len(names) == 1 else [whole, *names])
+        folder = RunFolder(
+            home, {domain: view.name for domain, view in zip(shown, views, strict=False)}, _stamp_of(home)
+        )
+        for view in views:
+            write_whole(view / SETUP_FILE, to_json({"format_version": FORMAT_VERSION, "part_of": home.name}))
         _save_calls(run, folder.path)
         folder.save(setup)
     except OSError as error:
@@ -100,25 +90,21 @@ def write_folder(run: Run, path: Path) -> None:
         RunFolder(path, {}).save(run.setup)
         _save_calls(run, path)
     except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror}. Fix that, or name another with --to."
-        ) from error
+        raise _unwritable(path, error, "--to") from error
 
 
 def _save_calls(run: Run, folder: Path) -> None:
-    _save_attachments(run.setup, folder)
-    write_whole(folder / JOURNAL_FILE, "".join(call_json(call).decode() + "\n" for call in run.calls))
-
-
-def _save_attachments(setup: Setup, folder: Path) -> None:
-    """Copies each image and PDF once, under its hash. A run made from others does without those that they lost."""
-    for attachment in dict.fromkeys(file for question in setup.questions for file in question.attachments):
-        with suppress(*(() if setup.origin == "run" else (OSError,))):
+    """Writes the journal, and copies each image and PDF once. A run made from others does without those they lost."""
+    for attachment in {file for question in run.setup.questions for file in question.attachments}:
+        with suppress(*(() if run.setup.origin == "run" else (OSError,))):
             (copy := folder / attachment.stored_as).parent.mkdir(exist_ok=True)
             write_whole(copy, attachment.read())
+    write_whole(folder / JOURNAL_FILE, b"".join(call_json(call) + b"\n" for call in run.calls))
 
 
 def _with_attachments_in(folder: Path, setup: Setup) -> Setup:
+    """Points each attachment at the run's own copy."""
+
     @cache
     def message(stored: Message) -> Message:
         return replace(
@@ -147,21 +133,18 @@ def _claim(into: Path, names: list[str]) -> list[Path]:
     return paths
 
 
-def _unwritable(path: Path, error: OSError) -> InputError:
+def _unwritable(path: Path, error: OSError, flag: str = "--into") -> InputError:
     return InputError(
-        f"Cannot write the results folder {path}: {error.strerror}. Fix that, or name another with --into."
+        f"Cannot write the results folder {path}: {error.strerror}. Fix that, or name another with {flag}."
     )
 
 
-def _parse(path: Path) -> Any:
-    return parse_json(read_bytes(path, _MOST_BYTES).decode("utf-8-sig", "replace"), path)
-
-
 def _read_setup(folder: Path) -> dict[str, Any]:
-    data = _parse(folder / SETUP_FILE)
+    path = folder / SETUP_FILE
+    data = parse_json(read_bytes(path, _MOST_BYTES).decode("utf-8-sig", "replace"), path)
     if not isinstance(data, dict) or "format_version" not in data:
-        raise InputError(f"{folder / SETUP_FILE} is not a run's settings: it has no format version.")
-    check_version(data, folder / SETUP_FILE)
+        raise InputError(f"{path} is not a run's settings: it has no format version.")
+    check_version(data, path)
     return data
 
 
@@ -192,11 +175,7 @@ def read_embedded(path: Path) -> Run | None:
 
 def result_folders(into: Path) -> list[Path]:
     """Lists the folders that hold or show a run, ours or the original tool's, oldest first."""
-    found = [
-        path
-        for path in into.glob("*")
-        if any((path / name).is_file() for name in (SETUP_FILE, FULL_RESULTS_FILE))
-    ]
+    found = {file.parent for name in (SETUP_FILE, FULL_RESULTS_FILE) for file in into.glob(f"*/{name}")}
     return sorted(found, key=lambda path: (_made_at(path), path.name))
 
 

@@ -15,10 +15,9 @@ from pydantic_core import from_json, to_json
 
 from botwell.record import Call, Failure, Run
 from botwell.record.ledger import Ledger
-from botwell.store.codec import call_json, read_calls, refuse_newer
+from botwell.store.codec import DAMAGE, call_json, read_calls, refuse_newer
 
 _SECONDS_BETWEEN_SYNCS = 1.0
-_DAMAGE = (ValueError, LookupError, TypeError, AttributeError)
 _UNSETTLED = Failure("unsettled", "the run ended while this call was in flight")
 
 
@@ -27,7 +26,7 @@ def read_journal(path: Path) -> tuple[Call, ...]:
     states: dict[int, dict[str, Any]] = {}
     with suppress(FileNotFoundError), path.open("rb") as file:
         for line in file:
-            with suppress(*_DAMAGE):
+            with suppress(*DAMAGE):
                 fields = from_json(line)
                 number = fields.get("number", 0)
                 states[number] = fields if "key" in fields else states[number] | fields
@@ -35,7 +34,7 @@ def read_journal(path: Path) -> tuple[Call, ...]:
     for state in states.values():
         try:
             calls += read_calls(state)
-        except _DAMAGE as error:
+        except DAMAGE as error:
             refuse_newer(error, path)
     return tuple(calls)
 
@@ -43,12 +42,10 @@ def read_journal(path: Path) -> tuple[Call, ...]:
 class Journal:
     def __init__(self, path: Path) -> None:
         self._file = path.open("a+b", buffering=0)
-        self._unwritten = b"\n" if self._ends_mid_line() else b""
-        self._synced_at = time.monotonic()
-
-    def _ends_mid_line(self) -> bool:
+        # A kill may have left half a line, which must not swallow the next.
         self._file.seek(max(0, self._file.seek(0, os.SEEK_END) - 1))
-        return self._file.read(1) not in (b"", b"\n")
+        self._unwritten = b"" if self._file.read(1) in (b"", b"\n") else b"\n"
+        self._synced_at = time.monotonic()
 
     def append(self, line: bytes) -> None:
         """Raises OSError where the disk is full. The line is then kept, and tried again with the next."""
@@ -71,6 +68,8 @@ class Journal:
 
 
 class Recorder:
+    """Writes each call to the journal, and keeps the ledger in step with it."""
+
     def __init__(self, run: Run, journal: Journal) -> None:
         self._calls = {call.number: call for call in run.calls}
         self.ledger = Ledger(run.calls)
