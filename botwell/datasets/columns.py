@@ -1,33 +1,22 @@
 """The table of column names, and what each column of a file is for. `--column` settles what the table cannot."""
 
+import re
 import shlex
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from botwell.datasets import logs
 from botwell.datasets.attachments import is_local, is_remote, sources_in
-from botwell.datasets.checks import checked_columns
-from botwell.datasets.choices import CHOICE_NAMES, COUNTED_NAMES, Choices, find_choices
-from botwell.datasets.files import ReadOptions
-from botwell.datasets.promptfoo import assertion_columns
-from botwell.datasets.rows import (
-    OUTPUTS,
-    PLACEHOLDER,
-    Entry,
-    Rows,
-    as_text,
-    field_name,
-    filled_texts,
-    is_filled,
-    unpacked,
-)
+from botwell.datasets.checks import assertion_columns, checked_columns
+from botwell.datasets.rows import Row, Rows, field_name, filled_texts, is_filled, placeholders, unpacked
 from botwell.datasets.tools import holds_tools
 from botwell.errors import InputError, did_you_mean
+from botwell.loose_json import dig
 from botwell.wording import excerpt
 
-_WHOLE = ("prompt", "messages")  # nothing is joined to these
+_WHOLE = ("prompt", "messages")  # Nothing is joined to these.
 _REPLIES = ("output", "response")
+# These titles for a column of positions among the options say where the count starts.
+COUNTED_NAMES = {"answer from 0": 0, "answer from 1": 1}
 
 # Each role has groups of names. The first group that a file has counts, and two columns of one group are refused.
 NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
@@ -39,32 +28,18 @@ NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
         ),
         ("instruction",),
         (
-            "user prompt",
-            "user message",
-            "prompt text",
-            "question text",
-            "prompts",
-            "questions",
-            "instructions",
-            "task",
+            *("user prompt", "user message", "prompt text", "question text"),
+            *("prompts", "questions", "instructions", "task"),
         ),
     ),
     "reference": (
         ("reference",),
         (
             *COUNTED_NAMES,
-            *(
-                "references",
-                "ideal",
-                "ideal answer",
-                "target",
-                "targets",
-                "expected",
-                "expected output",
-                "expectedoutput",
-            ),
-            *("expected answer", "expected response", "ground truth", "ground truths", "gold", "gold answer"),
-            *("best answer", "correct answer", "preferred output", "canonical solution"),
+            *("references", "ideal", "ideal answer", "target", "targets", "expected", "expected output"),
+            *("expectedoutput", "expected answer", "expected response", "ground truth", "ground truths"),
+            *("gold", "gold answer", "best answer", "correct answer", "preferred output"),
+            "canonical solution",
         ),
         ("answer", "answers", "answerkey", "answer key", "final answer", "correct answers"),
         ("solution", "completion", *_REPLIES),
@@ -93,13 +68,17 @@ NEEDED = (
     *("text", "code", "snippet", "premise", "hypothesis", "sentence", "scenario", "transcript", "history"),
     *("chat history", "endings"),
 )
-_STARTER = "starter code"  # it is joined after the question
+CHOICE_NAMES = ("choices", "options", "answer choices")
+SIMULATED_USER = "simulated user"
+GRADING_NOTES = "grading notes"  # A plain `notes` is a data set's own remarks.
+
+_ATTACHMENT_NAMES = ("image", "images", "pdf")
 _MEDIA = ("image", "img", "picture", "photo", "pdf", "attachment", "audio", "video")
 _POINTERS = ("following {}", "attached {}", "this {}", "{} below", "{} above")
-
-ATTACHMENT_NAMES = ("image", "images", "pdf")
-SIMULATED_USER = "simulated user"
-GRADING_NOTES = "grading notes"  # a plain `notes` is a data set's own remarks
+# These columns are read under their own names alone.
+_FIXED_NAMES = ("check", GRADING_NOTES, "written by", "tool choice", "response format", "cost", "latency")
+OPTION_NAME = re.compile(r"(?:(?:option|choice|answer) ?)?([a-j])|(?:option|choice) ?(\d\d?)")
+_LABEL_IN_TEMPLATE = re.compile(r"\b(\w)[.):\]] *\{\{([^{}\n]*)\}\}")
 
 
 def names_of(role: str) -> tuple[str, ...]:
@@ -107,89 +86,116 @@ def names_of(role: str) -> tuple[str, ...]:
 
 
 PROMPT_NAMES, ID_NAMES = names_of("prompt"), names_of("id")
-KNOWN_NAMES = frozenset(
-    (
-        *(name for role in NAMES for name in names_of(role)),
-        *MATERIAL,
-        *CHOICE_NAMES,
-        "text",
-        "author",
-        "check",
-    )
-) | {"__expected", GRADING_NOTES, SIMULATED_USER}
+# A table's header is known by these.
+KNOWN_NAMES = {name for role in NAMES for name in names_of(role)}.union(
+    MATERIAL, CHOICE_NAMES, _ATTACHMENT_NAMES, _FIXED_NAMES, ["text", "author", "__expected", SIMULATED_USER]
+)
 
 
 @dataclass(frozen=True)
 class Columns:
-    task: tuple[str, ...]  # the prompt, its parts, or what a template names
-    asking: tuple[str, ...]  # those of them that hold the question, or a conversation
+    task: Sequence[str]  # the prompt, its parts, or what a template names
+    asking: Sequence[str]  # those of them that hold the question, or a conversation
     whole: bool  # the first of `task` that a row fills is all of its prompt
-    choices: Choices
+    choices: dict[str, str]  # a column for each option, with its label; or one column with them all
     system: str | None
     reference: str | None
-    assertions: tuple[str, ...]
     id: str | None
     category: str | None
-    template: str | None
-    trial: str | None
+    trial: str | None  # it tells apart the rows that repeat one task
     tools: str | None
     simulated_user: str | None
-    attachments: tuple[str, ...]
-    attached_by_name: tuple[str, ...]  # the user named these, so their files may lie anywhere
-    checked: tuple[str, ...]  # the run's checks read these
+    attachments: Sequence[str]
 
     @property
     def sent(self) -> set[str | None]:
         return {*self.task, *self.choices, self.system, self.tools, self.simulated_user, *self.attachments}
 
-    @property
-    def used(self) -> set[str | None]:
-        labels = {self.id, self.category, self.trial, "written by", "check", GRADING_NOTES, *self.checked}
-        return {*self.sent, "tool choice", "response format", self.reference, *self.assertions, *labels}
+    def used(self, rows: Rows) -> set[str | None]:
+        checked = (*checked_columns(rows.options.checks), *assertion_columns(rows.filled))
+        return {*self.sent, self.reference, self.id, self.category, self.trial, *_FIXED_NAMES, *checked}
 
 
-def placeholders(template: str) -> dict[str, str]:
-    """Returns the columns that a template names, each with its spelling there."""
-    return {field_name(name): name.strip() for name in PLACEHOLDER.findall(template)}
+def find_columns(rows: Rows) -> Columns:
+    """Gives each role its columns, and refuses a file in which contestants would be sent the right answers."""
+    template = rows.options.template
+    named = [_column(rows, title, "--attach") for title in rows.options.attach]
+    attachments = [name for name in rows.filled if name in named or _has_attachments(rows, name)]
+    if template is None:
+        task, asking = _task_columns(rows.without(attachments))
+    else:
+        task = asking = [_column(rows, title, "The template") for title in placeholders(template).values()]
+        if not (task or attachments or SIMULATED_USER in rows.filled):
+            raise InputError(
+                "The template has no {{column}}, so every prompt would be the same. Write a column's name in "
+                f"double braces to fill it from {rows.path}, or name a column of files with --attach. {rows.found}"
+            )
+    is_joined = template is not None or len(rows.options.titles_for("prompt")) > 1
+    whole = not is_joined and dig(task, 0) in _WHOLE
+    unsent = rows.without([*task, *attachments])
+    ids = _id_column(rows)
+    systems = NAMES["system"] if whole or template else (*NAMES["system"], ["instructions"])
+    tools = (name for name in ("tools", "functions", "function") if any(map(holds_tools, rows.column(name))))
+    # Where no tool is to be called, the right answers are all empty.
+    empty = (
+        name for name in names_of("reference") if name in unsent.titles and rows.entries[0][name] in ([], {})
+    )
+    columns = Columns(
+        task,
+        asking,
+        whole,
+        choices={} if whole else _choice_columns(rows),
+        system=column_for(rows, "system", systems, but=task),
+        reference=column_for(rows, "reference", _reference_groups(unsent, task), but=task)
+        or next(empty, None),
+        id=ids,
+        category=column_for(rows, "category", NAMES["category"]),
+        trial=rows.first(["trial", "epoch"]) if ids and not _is_distinct(rows, ids) else None,
+        tools=unsent.first(tools),
+        simulated_user=unsent.first([SIMULATED_USER]),
+        attachments=attachments,
+    )
+    keys = {columns.reference, GRADING_NOTES, *map(field_name, rows.options.titles_for("answer"))}
+    if not rows.options.titles_for("reference"):
+        keys.add("reference")
+    if sent := [name for name in rows.filled if name in keys & columns.sent]:
+        raise InputError(
+            f"{rows.path}: {rows.listed(sent)} is for graders alone, but contestants would be sent it. "
+            "Take it out of the prompt, or name another column with --column reference=NAME."
+        )
+    return columns
 
 
-def named_columns(rows: Rows, given: ReadOptions, role: str) -> tuple[str, ...] | None:
-    """Returns the columns that `--column` gives a role: none after `ROLE=`, and None where it does not say."""
-    titles = [title for named, title in given.columns if named == role]
-    if any(entry.is_call for entry in rows.entries):  # its request and its reply have been read already
-        titles = [title for title in titles if title not in (*logs.REQUESTS, *logs.REPLIES, "contents")]
-    if role == "id" and given.beside_answers:
-        titles = [title for title in titles if field_name(title) in rows.titles]
+def named_columns(rows: Rows, role: str) -> list[str]:
+    """Returns the columns that `--column` gives a role."""
+    titles = rows.options.titles_for(role)
     if len(titles) > 1 and role != "prompt":
         raise InputError(f"--column gives the {role} twice. Keep one.")
-    return tuple(_column(rows, title, "--column") for title in titles if title) if titles else None
+    return [_column(rows, title, "--column") for title in titles if title]
 
 
-def column_for(rows: Rows, given: ReadOptions, role: str, groups: Iterable[Sequence[str]]) -> str | None:
+def column_for(rows: Rows, role: str, groups: Iterable[Sequence[str]], but: Sequence[str] = ()) -> str | None:
     """Returns the column that the user named for a role, or else the one of the first group that the file has."""
-    if (named := named_columns(rows, given, role)) is not None:
-        return next(iter(named), None)
-    return next(iter(_first_group(rows, given, role, groups, by_row=False)), None)
+    is_named = rows.options.titles_for(role)
+    return next(
+        iter(named_columns(rows, role) if is_named else _first_group(rows.without(but), role, groups)), None
+    )
 
 
-def _first_group(
-    rows: Rows, given: ReadOptions, role: str, groups: Iterable[Sequence[str]], *, by_row: bool
-) -> list[str]:
-    """With `by_row`, columns may share a role where no row fills two of them."""
-    taken = {field_name(title) for _, title in given.columns}
-    for group in groups:
-        if found := [name for name in group if name in rows.filled and name not in taken]:
-            cells = ({as_text(entry[name]).strip() for name in found} for entry in rows.entries)
-            if len(found) > 1 and any(len(texts - {""} if by_row else texts) > 1 for texts in cells):
-                raise ambiguous(rows, role, found)
-            return found
-    return []
+def _first_group(rows: Rows, role: str, groups: Iterable[Sequence[str]]) -> list[str]:
+    """Refuses two columns that differ. Prompts may be in several, so long as no row has two different ones."""
+    free = rows.without(rows.options.named).filled
+    found = next(filter(None, ([name for name in group if name in free] for group in groups)), [])
+    ignored = {""} if role == "prompt" else set()
+    if len(found) > 1 and any(len(set(map(row.text, found)) - ignored) > 1 for row in rows.entries):
+        raise ambiguous(rows, role, found)
+    return found
 
 
 def ambiguous(rows: Rows, role: str, names: Sequence[str]) -> InputError:
     flags = " or ".join(_flag(rows, role, [name]) for name in names)
     return InputError(
-        f"{rows.source} could have its {role} in any of {rows.named(names)}. Say which, with {flags}."
+        f"{rows.path} could have its {role} in any of {rows.listed(names)}. Say which, with {flags}."
     )
 
 
@@ -197,226 +203,147 @@ def _flag(rows: Rows, role: str, names: Iterable[str]) -> str:
     return "--column " + " ".join(shlex.quote(f"{role}={rows.titles[name]}") for name in names)
 
 
-def output_columns(rows: Rows) -> list[tuple[str, ...]]:
-    """Returns groups of names for what a row keeps under `outputs`: first the usual names, then any."""
-    usual = (f"{OUTPUTS} {name}" for name in (*names_of("reference"), *names_of("answer")))
-    return [tuple(dict.fromkeys(usual)), tuple(name for name in rows.filled if name.split(" ")[0] == OUTPUTS)]
-
-
-def find_columns(rows: Rows, given: ReadOptions, folder: Path = Path()) -> Columns:
-    """The paths of attachments start from `folder`."""
-    named = tuple(_column(rows, typed, "--attach") for typed in given.attach)
-    attachments = tuple(
-        name
-        for name in rows.filled
-        if name in named or (name in ATTACHMENT_NAMES and _has_files(rows, name, folder))
-    )
-    simulated_user = rows.first([SIMULATED_USER])
-    if given.template is None:
-        task, asking = _task_columns(rows.without(attachments), given)
-    else:
-        task = asking = _template_columns(rows, given.template, needs_one=not (attachments or simulated_user))
-    is_joined = given.template is not None or len(named_columns(rows, given, "prompt") or ()) > 1
-    whole = not is_joined and bool(task) and task[0] in _WHOLE
-    choices = {} if whole else find_choices(rows, given.template)
-    if given.template is not None and not choices.keys() <= set(task):
-        choices = {}
-    others = rows.without([*task, *attachments])
-    ids = _id_column(rows, given)
-    has_repeats = ids and len(set(map(as_text, rows.column(ids)))) < len(rows.entries)
-    systems = [*NAMES["system"], ("instructions",) if given.template is None and not whole else ()]
-    columns = Columns(
-        task=task,
-        asking=asking,
-        whole=whole,
-        choices=choices,
-        system=column_for(rows if named_columns(rows, given, "system") else others, given, "system", systems),
-        reference=_reference_column(rows, others, given, is_prompt=whole and "prompt" in task),
-        assertions=assertion_columns(rows),
-        id=ids,
-        category=column_for(rows, given, "category", NAMES["category"]),
-        template=given.template,
-        trial=trial_column(rows) if has_repeats else None,
-        tools=others.first(
-            name for name in ("tools", "functions", "function") if any(map(holds_tools, rows.column(name)))
-        ),
-        simulated_user=others.first([SIMULATED_USER]),
-        attachments=attachments,
-        attached_by_name=named,
-        checked=checked_columns(given.checks),
-    )
-    _refuse_sent_keys(rows, given, columns)
-    return columns
-
-
-def _task_columns(rows: Rows, given: ReadOptions) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Returns the parts of the task in order, and those of them that hold its question."""
-    if named := named_columns(rows, given, "prompt"):
-        return named, named
-    # MBPP, which has tests for each task, calls its tasks `text`.
-    groups = [*NAMES["prompt"], ("text",) if "test list" in rows.filled else ()]
-    asking = tuple(_first_group(rows, given, "prompt", groups, by_row=True))
-    if asking == ("messages",) and "input" in rows.filled and any(entry.is_call for entry in rows.entries):
-        asking += ("input",)  # a log's rows without a reply or a setting are read as they are
-    asking = (
-        asking or tuple(name for name in PROMPT_NAMES if name in rows.titles and name not in rows.filled)[:1]
-    )
-    if not asking and SIMULATED_USER not in rows.filled:
-        raise InputError(
-            f"{rows.source} has no column called 'prompt', 'question', 'input' or 'instruction'. {rows.found} "
-            "Name the prompts' column with --column prompt=NAME, or build them from several with --template."
-        )
-    if not asking or asking[0] in _WHOLE:
-        return asking, asking
-    taken = {field_name(title) for _, title in given.columns}
-    parts = [
-        name
-        for name in (*MATERIAL, *asking, _STARTER)
-        if name in asking or (name in rows.filled and name not in taken)
-    ]
-    return tuple(dict.fromkeys(parts)), (*asking, "instruction")
-
-
-def _reference_column(rows: Rows, unsent: Rows, given: ReadOptions, *, is_prompt: bool) -> str | None:
-    """Beside a column called `prompt`, an output is taken to be some model's. So is an author's answer."""
-    if (named := named_columns(rows, given, "reference")) is not None:
-        return next(iter(named), None)
-    groups = [*NAMES["reference"][:2]]
-    if "author" not in rows.filled:
-        groups += [
-            tuple(name for name in group if not (is_prompt and name in _REPLIES))
-            for group in NAMES["reference"][2:]
-        ]
-        groups += [*output_columns(unsent), ("code",) if "test list" in rows.filled else ()]
-    # Where no tool is to be called, the right answers are all empty.
-    empty = (
-        name for group in groups[:2] for name in group if any(cell in ([], {}) for cell in rows.column(name))
-    )
-    return column_for(unsent, given, "reference", groups) or next(empty, None)
-
-
-def _id_column(rows: Rows, given: ReadOptions) -> str | None:
-    """Under another name than `id`, a column serves only where it tells all the rows apart."""
-    if (named := named_columns(rows, given, "id")) is not None:
-        return next(iter(named), None)
-    distinct = (
-        name
-        for name in ID_NAMES
-        if name in rows.filled and len(set(map(as_text, rows.column(name))) - {""}) == len(rows.entries)
-    )
-    return rows.first(["id", *distinct])
-
-
-def _refuse_sent_keys(rows: Rows, given: ReadOptions, columns: Columns) -> None:
-    keys = {
-        columns.reference,
-        GRADING_NOTES,
-        *(field_name(title) for role, title in given.columns if role == "answer"),
-    }
-    if named_columns(rows, given, "reference") is None:
-        keys.add("reference")
-    if sent := [name for name in rows.filled if name in keys and name in columns.sent]:
-        raise InputError(
-            f"{rows.source}: {rows.named(sent)} is for graders alone, but contestants would be sent it. "
-            "Take it out of the prompt, or name another column with --column reference=NAME."
-        )
-
-
-def refuse_partial_tasks(
-    rows: Rows, given: ReadOptions, columns: Columns, prompts: Sequence[tuple[Entry, str]], folder: Path
-) -> None:
-    """Refuses a file in which a column that the task seems to need would go unsent. `prompts` has each row's text."""
-    if given.template is not None or named_columns(rows, given, "prompt") or not columns.task:
-        return
-    taken = {
-        *columns.used,
-        *(field_name(title) for _, title in given.columns),
-        *(CONTEXTS if given.with_answers else ()),
-    }
-    unused = [name for name in rows.filled if name not in taken]
-    as_it_is = _flag(rows, "prompt", columns.task[:1] if columns.whole else columns.task)
-    if media := [name for name in unused if _holds_media(rows, name, folder)]:
-        raise InputError(
-            f"{rows.source} has images or sound in {rows.named(media)}, which would not be sent. Name a column of "
-            f"images or PDFs with --attach, and give their paths, since nothing is fetched. "
-            f"To go without, use {as_it_is}."
-        )
-    needed = {*MATERIAL, *NEEDED, *PROMPT_NAMES, *CHOICE_NAMES, *rows.task_columns} - {
-        "task",
-        "prompts",
-        "questions",
-    }
-    if "assert" in rows.titles:  # promptfoo's `options` are a test's settings
-        needed -= {"options"} - rows.task_columns
-    if unsent := [name for name in unused if _is_unsent(name, prompts, needed)]:
-        with_them = _flag(
-            rows, "prompt", sorted([*columns.task, *unsent], key=lambda name: name in columns.asking)
-        )
-        raise InputError(
-            f"{rows.source} has {rows.named(unsent)} beside {rows.named(columns.task)}, which the task seems to need, "
-            f"but which would not be sent. To send it, use {with_them}, or --template. To go without, use {as_it_is}."
-        )
-
-
-def _is_unsent(name: str, prompts: Sequence[tuple[Entry, str]], needed: Collection[str]) -> bool:
-    filled = [(entry, prompt) for entry, prompt in prompts if is_filled(entry[name])]
-    if name.rstrip("0123456789 ") not in needed:
-        pointers = [pointer.format(name) for pointer in _POINTERS]
-        pointing = (
-            not entry.is_call and any(words in prompt[:2000].lower() for words in pointers)
-            for entry, prompt in filled
-        )
-        if 2 * sum(pointing) <= len(filled):
-            return False
-    return not all(_is_sent(entry, name, prompt) for entry, prompt in filled)
-
-
-def _is_sent(entry: Entry, name: str, prompt: str) -> bool:
-    """Many files keep the parts that their prompts were built from, or repeat the whole row as `text`."""
-    held = unpacked(entry[name])
-    parts = filled_texts(held.get("text") or list(held.values()) if isinstance(held, dict) else held)
-    is_repeat = name == "text" and prompt.partition("\n")[0] in as_text(entry[name])
-    return is_repeat or as_text(entry[name]).strip() in prompt or all(part in prompt for part in parts)
-
-
-def trial_column(rows: Rows) -> str | None:
-    """Returns the column that tells apart the rows which repeat one task."""
-    return rows.first(["trial", "epoch"])
-
-
-def with_trial(name: str, entry: Entry, column: str | None) -> str:
-    return f"{name}-{column}-{entry.text(column)}" if entry.text(column) else name
-
-
-def _has_files(rows: Rows, column: str, folder: Path) -> bool:
-    return any(is_local(source, folder) for cell in rows.column(column) for source in sources_in(cell))
-
-
-def _holds_media(rows: Rows, column: str, folder: Path) -> bool:
-    kinds = {word.rstrip("0123456789").removesuffix("s") for word in column.split()}.intersection(_MEDIA)
-    sources = (source for cell in rows.column(column) for source in sources_in(cell))
-    return bool(kinds) and any(
-        is_remote(source)
-        or is_local(source, folder)
-        or source.lower().endswith((".wav", ".mp3", ".flac", ".mp4"))
-        for source in sources
-    )
-
-
-def _template_columns(rows: Rows, template: str, *, needs_one: bool) -> tuple[str, ...]:
-    names = placeholders(template)
-    if needs_one and not names:
-        raise InputError(
-            "The template has no {{column}}, so every prompt would be the same. Write a column's name in "
-            f"double braces to fill it from {rows.source}, or name a column of files with --attach. {rows.found}"
-        )
-    return tuple(_column(rows, typed, "The template") for typed in names.values())
-
-
 def _column(rows: Rows, typed: str, named_by: str) -> str:
     if field_name(typed) not in rows.titles:
         raise InputError(
-            f"{named_by} names {excerpt(typed)}, which is no column of {rows.source}."
+            f"{named_by} names {excerpt(typed)}, which is no column of {rows.path}."
             f"{did_you_mean(typed, rows.titles.values())} {rows.found}"
         )
     return field_name(typed)
+
+
+def output_groups(rows: Rows) -> list[Sequence[str]]:
+    """Returns groups of names for what a row keeps under `outputs`: first the usual names, then any."""
+    outputs = [name for name in rows.filled if name.split(" ")[0] == "outputs"]
+    usual = names_of("reference") + names_of("answer")
+    return [[name for name in outputs if name.removeprefix("outputs ") in usual], outputs]
+
+
+def with_trial(name: str, row: Row, column: str | None) -> str:
+    return f"{name}-{column}-{row.text(column)}" if row.text(column) else name
+
+
+def _task_columns(rows: Rows) -> tuple[list[str], list[str]]:
+    """Returns the parts of the task in order, and those of them that hold its question."""
+    if named := named_columns(rows, "prompt"):
+        return named, named
+    # MBPP, which has tests for each task, calls its tasks `text`.
+    asking = _first_group(rows, "prompt", [*NAMES["prompt"], ["text"] if "test list" in rows.filled else []])
+    if asking == ["messages"] and "input" in rows.filled and any(row.is_call for row in rows.entries):
+        asking.append("input")  # A log's rows without a reply or a setting are read as they are.
+    if not asking and SIMULATED_USER not in rows.filled:
+        raise InputError(
+            f"{rows.path} has no column called 'prompt', 'question', 'input' or 'instruction' that is filled. "
+            f"{rows.found} Name the prompts' column with --column prompt=NAME, or build them with --template."
+        )
+    if not asking or asking[0] in _WHOLE:
+        return asking, asking
+    free = rows.without(rows.options.named).filled
+    parts = dict.fromkeys(name for name in (*MATERIAL, *asking, "starter code") if name in free)
+    return list(parts), [*asking, "instruction"]
+
+
+def _reference_groups(unsent: Rows, task: Sequence[str]) -> list[Sequence[str]]:
+    """Beside a column called `prompt`, an output is taken to be some model's. So is an author's answer."""
+    *groups, answers, solutions = NAMES["reference"]
+    if "author" in unsent.filled:
+        return [*groups]
+    has_prompt = "prompt" in task and unsent.options.template is None
+    solutions = tuple(name for name in solutions if not (has_prompt and name in _REPLIES))
+    return [
+        *groups,
+        answers,
+        solutions,
+        *output_groups(unsent),
+        ["code"] if "test list" in unsent.filled else [],
+    ]
+
+
+def _id_column(rows: Rows) -> str | None:
+    """Under another name than `id`, a column serves only where it tells all the rows apart."""
+    return column_for(rows, "id", ([name] for name in ID_NAMES if name == "id" or _is_distinct(rows, name)))
+
+
+def _is_distinct(rows: Rows, name: str) -> bool:
+    return len({row.text(name) for row in rows.entries} - {""}) == len(rows.entries)
+
+
+def _choice_columns(rows: Rows) -> dict[str, str]:
+    """Under a template, separate columns are options only where it labels them, as in `A. {{first}}`."""
+    template = rows.options.template
+    if in_one := _without_settings(rows).first(CHOICE_NAMES):
+        return {in_one: ""} if template is None or in_one in placeholders(template) else {}
+    found = {
+        name: (match[1] or match[2]).upper() for name in rows.filled if (match := OPTION_NAME.fullmatch(name))
+    }
+    if template is not None:
+        labelled = ((field_name(name), label) for label, name in _LABEL_IN_TEMPLATE.findall(template))
+        found = {name: label for name, label in labelled if name in found}
+    elif len(found) == 2 and all(name.startswith("answer") for name in found):
+        raise InputError(
+            f"In {rows.path}, {rows.listed(found)} could be options to choose from, or two models' replies. "
+            "Write the prompt in a --template, with or without them."
+        )
+    return found if len(found) > 1 else {}
+
+
+def _without_settings(rows: Rows) -> Rows:
+    """Beside promptfoo's assertions, `options` are a test's settings."""
+    return (
+        rows.without(["options"]) if "assert" in rows.titles and "options" not in rows.task_columns else rows
+    )
+
+
+def _has_attachments(rows: Rows, name: str) -> bool:
+    sources = (source for cell in rows.column(name) for source in sources_in(cell))
+    return name in _ATTACHMENT_NAMES and any(is_local(source, rows.path.parent) for source in sources)
+
+
+def _has_media(rows: Rows, name: str) -> bool:
+    is_named_so = any(word.rstrip("0123456789").removesuffix("s") in _MEDIA for word in name.split())
+    sources = (source for cell in rows.column(name) for source in sources_in(cell))
+    return is_named_so and any(is_remote(source) or is_local(source, rows.path.parent) for source in sources)
+
+
+def refuse_partial_tasks(rows: Rows, columns: Columns, prompts: Sequence[tuple[Row, str]]) -> None:
+    """Refuses a file in which a column that the task seems to need would go unsent. `prompts` has each row's text."""
+    options = rows.options
+    if options.template is not None or options.titles_for("prompt") or not columns.task:
+        return
+    taken = {*columns.used(rows), *options.named, *(CONTEXTS if options.with_answers else ())}
+    unused = _without_settings(rows).without(taken).filled
+    as_it_is = _flag(rows, "prompt", columns.task[:1] if columns.whole else columns.task)
+    if media := [name for name in unused if _has_media(rows, name)]:
+        raise InputError(
+            f"{rows.path} has images or sound in {rows.listed(media)}, which would not be sent. Name a column of "
+            f"images or PDFs with --attach, and give their paths, since nothing is fetched. "
+            f"To go without, use {as_it_is}."
+        )
+    # Beside a prompt, a `task` is mostly a label.
+    needed = {*MATERIAL, *NEEDED, *PROMPT_NAMES, *CHOICE_NAMES, *rows.task_columns} - {"task"}
+    if unsent := [name for name in unused if _is_missed(name, prompts, name.rstrip("0123456789 ") in needed)]:
+        in_order = sorted([*columns.task, *unsent], key=lambda name: name in columns.asking)
+        raise InputError(
+            f"{rows.path} has {rows.listed(unsent)} beside {rows.listed(columns.task)}, which the task seems to need, "
+            f"but which would not be sent. To send it, use {_flag(rows, 'prompt', in_order)}, or --template. "
+            f"To go without, use {as_it_is}."
+        )
+
+
+def _is_missed(name: str, prompts: Sequence[tuple[Row, str]], is_needed: bool) -> bool:
+    """Tells whether a column is needed, or most prompts point to it, and yet some prompt lacks what it holds."""
+    filled = [(row, prompt) for row, prompt in prompts if is_filled(row[name])]
+    pointers = [pointer.format(name) for pointer in _POINTERS]
+    pointing = sum(
+        any(words in prompt[:2000].lower() for words in pointers) for row, prompt in filled if not row.is_call
+    )
+    is_wanted = is_needed or 2 * pointing > len(filled)
+    return is_wanted and not all(_is_in_prompt(row, name, prompt) for row, prompt in filled)
+
+
+def _is_in_prompt(row: Row, name: str, prompt: str) -> bool:
+    """Many files keep the parts that their prompts were built from, or repeat the whole row as `text`."""
+    held = unpacked(row[name])
+    parts = filled_texts(held.get("text") or list(held.values()) if isinstance(held, dict) else held)
+    is_repeat = name == "text" and prompt.partition("\n")[0] in row.text(name)
+    return is_repeat or row.text(name) in prompt or all(part in prompt for part in parts)

@@ -1,231 +1,290 @@
-"""The user's own prompts as questions."""
+"""The user's own prompts as questions, and what a run says about them before it spends."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from botwell.datasets import description
-from botwell.datasets.attachments import AttachmentReader, text_of_file, without_data
+from botwell.datasets.attachments import AttachmentReader, require_few, sources_in, text_of_file, without_data
 from botwell.datasets.chats import turns_in
-from botwell.datasets.checks import CheckReader, checked_columns
-from botwell.datasets.columns import (
-    ATTACHMENT_NAMES,
-    GRADING_NOTES,
-    KNOWN_NAMES,
-    Columns,
-    find_columns,
-    placeholders,
-    refuse_partial_tasks,
-    with_trial,
-)
-from botwell.datasets.files import ReadOptions, read_rows, rows_of_items
-from botwell.datasets.messages import RowTask, TaskReader, require_small, turn_id
-from botwell.datasets.promptfoo import read_assertions
-from botwell.datasets.references import Reference, ReferenceReader
-from botwell.datasets.rows import Entry, Rows, as_text, field_name, is_filled, plain_json
-from botwell.datasets.tables import is_own
-from botwell.datasets.text import MEGABYTE
+from botwell.datasets.checks import CheckReader, assertion_columns, read_assertions
+from botwell.datasets.columns import GRADING_NOTES, find_columns, refuse_partial_tasks, with_trial
+from botwell.datasets.files import is_run_export, read_rows
+from botwell.datasets.references import Reference, ReferenceReader, any_of, from_reply
+from botwell.datasets.rows import ReadOptions, Row, Rows, as_text, field_name, filled_texts
+from botwell.datasets.tasks import RowTask, read_task, require_short, scripted_turns
+from botwell.datasets.text import MEGABYTE, located
+from botwell.datasets.tools import output_schema, read_tools, tool_choice
 from botwell.errors import InputError
+from botwell.grading.thinking import strip_thinking
 from botwell.record import Check, Message, Question
-from botwell.wording import counted, excerpt
+from botwell.wording import counted, excerpt, listed
 
 MAX_BYTES = 100 * MEGABYTE
 MAX_PROMPTS = 10_000
 MAX_TURNS = 100_000  # of all the conversations, where each is a question
 MAX_MESSAGES = 1_000  # of one such conversation, since each of its turns lists all those before
 MAX_TOTAL_CHARACTERS = 100_000_000  # of all the prompts, each of which repeats a template
+
+_TEXT_FILES = (".json", ".txt", ".md", ".sql", ".yaml", ".yml", ".xml", ".csv", ".html")
 _MOST_REASONS = 5
 _MOST_MESSAGES = 8  # of a request that is shown
 _ENDS = 600  # the characters shown at each end of a long text
-_TEXT_FILES = (".json", ".txt", ".md", ".sql", ".yaml", ".yml", ".xml", ".csv", ".html")
 
 
 @dataclass(frozen=True)
 class PromptFile:
     questions: tuple[Question, ...]
     description: str  # what a run says before it spends
-    warnings: tuple[str, ...] = ()
-    is_log: bool = False  # its rows are conversations
-
-
-def unread_calls(reasons: Sequence[str]) -> tuple[str, ...]:
-    """Returns a warning that names the logged calls which are left out, if there are any."""
-    more = f" So are {len(reasons) - _MOST_REASONS:,} more." if len(reasons) > _MOST_REASONS else ""
-    head = f"Left out: {counted(len(reasons), 'logged call')} that cannot be sent."
-    return ("\n  ".join([head, *reasons[:_MOST_REASONS]]) + more,) if reasons else ()
+    warnings: list[str]
+    is_log: bool  # its rows are conversations
 
 
 def read_prompts(path: Path, **reading: Any) -> PromptFile:
-    """The keywords, here and below, are the fields of `ReadOptions`."""
-    options = ReadOptions(**reading)
-    header = {
-        *KNOWN_NAMES,
-        *ATTACHMENT_NAMES,
-        *placeholders(options.template or ""),
-        *checked_columns(options.checks),
-        *map(field_name, options.attach),
-    }
-    return prompts_in(read_rows(path, header, options, MAX_BYTES, MAX_PROMPTS), options, path.parent)
+    """Reads a file of prompts. The keywords are the fields of `ReadOptions`."""
+    return _read(path, None, ReadOptions(**reading))
 
 
 def prompts_from_rows(rows: Iterable[Any], **reading: Any) -> PromptFile:
     """Reads texts, dicts of columns or lists of messages, which may have come from a table."""
-    options = ReadOptions(**reading)
-    items = ((f"The list, item {number}", item) for number, item in enumerate(rows, 1))
-    return prompts_in(rows_of_items("The list", items, options, MAX_PROMPTS), options, Path())
+    return _read(Path("The list"), rows, ReadOptions(**reading))
 
 
-def prompts_in(rows: Rows, options: ReadOptions, folder: Path) -> PromptFile:
-    """The paths in the rows start from `folder`."""
-    rows.require_some("prompts", MAX_PROMPTS, "prompt")
-    columns = find_columns(rows, options, folder)
-    notes = _read_named_files(rows, columns, folder)
-    maker = _QuestionMaker(rows, columns, options, folder)
-    for number, entry in enumerate(rows.entries, 1):
-        maker.add(entry, number)
-    questions, tasks = tuple(maker.questions.values()), [task for _, task in maker.tasks]
-    if not tasks:
-        raise InputError(maker.unread[0])
-    texts = [(entry, Question("", task.messages).text) for entry, task in maker.tasks]
-    refuse_partial_tasks(rows, options, columns, texts, folder)
-    stored = list(dict.fromkeys(title for question in questions for title in question.row))
-    sentences = [
-        *description.what_is_read(rows, columns, questions, list(maker.references.origins), len(tasks)),
-        *description.about_attachments(rows, columns, tasks),
-        *description.about_turns(rows, columns, tasks, options.all_turns, maker.unanswered),
-        *description.about_tools(rows, columns, tasks),
-        *description.what_is_not(rows, columns, maker.unused_assertions, stored),
-        *rows.notes,
-        *notes,
-    ]
-    is_log = all(
-        entry.is_call or any(turns_in(entry[name]) for name in columns.asking) for entry in rows.entries
+def _read(path: Path, given: Iterable[Any] | None, options: ReadOptions) -> PromptFile:
+    return prompts_in(
+        read_rows(path, given, options, noun="prompts", max_rows=MAX_PROMPTS, max_bytes=MAX_BYTES)
     )
-    return PromptFile(questions, " ".join(sentences), unread_calls(maker.unread), is_log)
 
 
-def _read_named_files(rows: Rows, columns: Columns, folder: Path) -> list[str]:
-    """Puts a file's text in the place of `file://NAME`, and of references that all name files, which it then says."""
-    keys = [as_text(cell).strip() for cell in rows.column(columns.reference) if is_filled(cell)]
-    are_names = all(key.endswith(_TEXT_FILES) and len(key) < 200 for key in keys)
-    by_name = columns.reference if are_names and any((folder / key).is_file() for key in keys) else None
-    names = {*columns.task, columns.system, columns.reference} - {*columns.attachments}
-    for entry in rows.entries:
-        for name in filter(None, names):
-            cell = as_text(entry[name]).strip()
-            if cell.startswith("file://") or (cell and name == by_name):
-                entry.values[name] = text_of_file(cell, folder, entry.place)
-    return ["Each reference is the text of the file that it names."] if by_name else []
+def prompts_in(rows: Rows) -> PromptFile:
+    maker = _QuestionMaker(rows)
+    for number, row in enumerate(rows.entries, 1):
+        with located(row.place):
+            maker.add(row, number)
+    if not maker.tasks:
+        raise InputError(maker.unread[0])
+    refuse_partial_tasks(
+        rows, maker.columns, [(row, Question("", task.messages).text) for row, task in maker.tasks]
+    )
+    is_log = all(
+        row.is_call or any(turns_in(row[name]) for name in maker.columns.asking) for row in rows.entries
+    )
+    return PromptFile(
+        tuple(maker.questions.values()),
+        " ".join(_description(rows, maker)),
+        unread_calls(maker.unread),
+        is_log,
+    )
+
+
+def unread_calls(reasons: Sequence[str]) -> list[str]:
+    """Returns a warning that names the first few of the logged calls which are left out, if there are any."""
+    head = f"Left out: {counted(len(reasons), 'logged call')} that cannot be sent, such as:"
+    return ["\n  ".join([head, *reasons[:_MOST_REASONS]])] if reasons else []
 
 
 class _QuestionMaker:
-    def __init__(self, rows: Rows, columns: Columns, options: ReadOptions, folder: Path) -> None:
-        self._rows, self._columns, self._options = rows, columns, options
-        self._read_check = CheckReader(options.checks, folder)
-        self._read_task = TaskReader(columns, AttachmentReader(folder), all_turns=options.all_turns)
-        self.references = ReferenceReader(rows, columns, options)
+    """Makes one question of each row, or one of each logged turn."""
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows, self._options, self._folder = rows, rows.options, rows.path.parent
+        self.columns = find_columns(rows)
+        self.references = ReferenceReader(rows, self.columns)
+        self._checks = CheckReader(rows.options.checks, self._folder)
+        self._attachments = AttachmentReader(self._folder)
+        keys = filled_texts(rows.column(self.columns.reference))
+        are_names = all(key.endswith(_TEXT_FILES) and len(key) < 200 for key in keys)
+        self.references_name_files = are_names and any((self._folder / key).is_file() for key in keys)
         self._categories: dict[str, str] = {}  # in any letter case, as each is first spelt
         self._characters = 0
         self.questions: dict[str, Question] = {}
-        self.tasks: list[tuple[Entry, RowTask]] = []
+        self.tasks: list[tuple[Row, RowTask]] = []
         self.unread = list(rows.unread)
-        self.unused_assertions: list[str] = []
-        self.unanswered = 0  # logs whose last message is not asked
+        self.unsent: dict[str, None] = {}  # the assertions and the vendors' own tools, in order
 
-    def add(self, entry: Entry, number: int) -> None:
+    def add(self, row: Row, number: int) -> None:
+        row = self._with_named_files(row)
         try:
-            task = self._read_task(entry)
+            task = read_task(row, self.columns, self._options)
+            whole = self._question(row, task, row.text(self.columns.id) or str(number))
         except InputError as error:
-            if not entry.is_call:
+            if not row.is_call:
                 raise
-            self.unread.append(str(error))
-        else:
-            self._add_task(entry, task, number)
+            self.unread.append(f"{row.place}: {error}")
+            return
+        self.tasks.append((row, task))
+        asserted, kind = read_assertions(row), self._checks.kind(row["check"])
+        self.unsent |= dict.fromkeys(asserted.unused)
+        notes = "\n".join(filter(None, [row.text(GRADING_NOTES), *asserted.notes]))
+        reference = self.references.read(row, task, kind)
+        if not reference.text:
+            reference = any_of(["\n".join(asserted.references)])
+        if not reference.text and task.reply and not task.simulated_user:
+            reference = self._logged_reference(row, whole, task.reply, kind)
+        self._count(whole, reference.text, notes)
 
-    def _add_task(self, entry: Entry, task: RowTask, number: int) -> None:
-        columns = self._columns
-        asserted = read_assertions(entry, columns.assertions)
-        notes = "\n".join(filter(None, [entry.text(GRADING_NOTES), *asserted.notes]))
-        own_check = entry.text("check") if isinstance(entry["check"], str) else ""
-        reference = self.references.of_row(entry, task, asserted, self._read_check.kind(own_check))
-        self._count(task, [reference.text, notes], entry.place)
-        self.tasks.append((entry, task))
-        self.unused_assertions += asserted.unused
-
-        whole = self._question(entry, task, entry.text(columns.id) or str(number))
         turns = task.logged_turns if self._options.all_turns else []
         if turns and len(task.messages) > MAX_MESSAGES:
-            raise InputError(f"{entry.place} has more than the limit of {MAX_MESSAGES:,} messages. Split it.")
-        has_key = reference.text or notes or is_filled(entry["check"]) or asserted.checks
-        is_asked = task.reply or has_key or not turns  # a log's last words may be no more than a goodbye
-        last_id = turn_id(whole.id, turns.pop()[0]) if turns and task.reply else whole.id
+            raise InputError(f"it has more than the limit of {MAX_MESSAGES:,} messages. Split it.")
+        # A log's last words may be no more than a goodbye, so they are asked only with a reply or a key.
+        is_asked = not turns or task.reply or reference.text or notes or row.text("check") or asserted.checks
+        last_id = f"{whole.id}#{turns.pop()[0]}" if turns and task.reply else whole.id
         for turn, at, reply in turns:
-            earlier = self.references.of_reply(reply, task, self._read_check.kind())
             # A call's tool choice and schema were set for its last reply alone.
             question = replace(
                 whole,
-                id=turn_id(whole.id, turn),
-                messages=task.messages[:at],
+                id=f"{whole.id}#{turn}",
+                messages=whole.messages[:at],
                 tool_choice=None,
                 output_schema=None,
             )
-            self._keep(question, earlier, self._read_check.of_run(entry, earlier.answers), entry.place)
+            logged = self._logged_reference(row, question, reply, self._checks.kind())
+            self._keep(question, logged, self._checks.of_run(row, logged.answers))
         if is_asked:
-            check = self._read_check.of_row(entry, reference.answers, asserted.checks)
-            self._keep(replace(whole, id=last_id, notes=notes or None), reference, check, entry.place)
-        else:
-            self.unanswered += 1
+            check = self._checks.of_row(row, reference.answers, asserted.checks)
+            self._keep(replace(whole, id=last_id, notes=notes or None), reference, check)
 
-    def _question(self, entry: Entry, task: RowTask, name: str) -> Question:
-        trial, category = self._columns.trial, entry.text(self._columns.category)
+    def _with_named_files(self, row: Row) -> Row:
+        """Puts a file's text in the place of `file://NAME`, and of a reference where each of them names a file."""
+        columns, values = self.columns, dict(row.values)
+        for name in filter(None, {*columns.task, columns.system, columns.reference} - {*columns.attachments}):
+            is_name = self.references_name_files and name == columns.reference
+            if isinstance(cell := row[name], str) and (cell.startswith("file://") or (cell and is_name)):
+                values[name] = text_of_file(cell.strip(), self._folder)
+        return replace(row, values=values)
+
+    def _question(self, row: Row, task: RowTask, name: str) -> Question:
+        columns, category = self.columns, row.text(self.columns.category)
+        tools, left_out = read_tools(as_text(row[columns.tools]))
+        self.unsent |= dict.fromkeys(left_out)
         is_log = self._options.all_turns and bool(task.logged_turns)
         # The trials of one task are as alike as the turns of one conversation.
-        cluster = f"{Path(self._rows.source).name}:{name}" if is_log or trial else None
-        own = entry if is_own(self._rows.titles.values()) else Entry(entry.place, {})
+        cluster = f"{self._rows.path.name}:{name}" if is_log or columns.trial else None
+        is_export = is_run_export(self._rows.titles.values())
         return Question(
-            with_trial(name, entry, trial),
-            task.messages,
+            with_trial(name, row, columns.trial),
+            self._with_attachments(row, task.messages),
             category=self._categories.setdefault(category.casefold(), category) or None,
-            written_by=own.text("written by") or None,
-            cluster=own.text("cluster") or cluster,
-            tools=task.toolbox.tools,
-            tool_choice=task.tool_choice,
-            output_schema=task.output_schema,
+            written_by=(is_export and row.text("written by")) or None,
+            cluster=(is_export and row.text("cluster")) or cluster,
+            tools=tools,
+            tool_choice=tool_choice(row["tool choice"], tools),
+            output_schema=output_schema(as_text(row["response format"])),
             later_turns=task.later_turns,
             simulated_user=task.simulated_user,
-            row=self._row(entry, task, is_log=is_log) if self._options.keep_rows else {},
+            row=self._kept_row(row, task, is_log=is_log) if self._options.keep_rows else {},
         )
 
-    def _row(self, entry: Entry, task: RowTask, *, is_log: bool) -> dict[str, Any]:
-        """Leaves out what no contestant may see: a simulated user's instructions, and how a log goes on."""
-        columns, titles = self._columns, self._rows.titles
-        chats = [name for name in columns.task if (is_log or task.reply) and turns_in(entry[name])]
-        hidden = {columns.simulated_user, *chats, columns.tools if is_log else None}
-        kept = (name for name in entry.values if name in titles and name not in hidden)
-        return {titles[name]: without_data(plain_json(entry[name])) for name in kept}
+    def _with_attachments(self, row: Row, messages: Sequence[Message]) -> tuple[Message, ...]:
+        """Reads the messages' files. Only those in the columns of `--attach` may lie outside the folder."""
+        named = {source for title in self._options.attach for source in sources_in(row[field_name(title)])}
 
-    def _count(self, task: RowTask, keys: list[str], place: str) -> None:
-        require_small(task, keys, place)
-        self._characters += sum(map(len, keys)) + sum(len(message.text) for message in task.messages)
+        def read(message: Message) -> Message:
+            files = (
+                self._attachments.read(file.name, anywhere=file.name in named) for file in message.attachments
+            )
+            return replace(message, attachments=tuple(files)) if message.attachments else message
+
+        return tuple(map(read, messages))
+
+    def _kept_row(self, row: Row, task: RowTask, *, is_log: bool) -> Any:
+        """Leaves out what no contestant may see: a simulated user's instructions, and how a log goes on."""
+        columns, titles = self.columns, self._rows.titles
+        chats = [name for name in columns.task if (is_log or task.reply) and turns_in(row[name])]
+        hidden = {columns.simulated_user, *chats, columns.tools if is_log else None}
+        return without_data(
+            {titles[name]: row[name] for name in row.values if name in titles and name not in hidden}
+        )
+
+    def _logged_reference(self, row: Row, question: Question, reply: Message, check: str) -> Reference:
+        if row.is_call:
+            asked = "\n".join(message.content for message in question.messages)
+            reply = replace(reply, content=strip_thinking(reply.content, asked))
+        if self._options.with_answers or not reply.text:
+            return Reference()
+        # A chat of plain text that is asked once is an example for training, whose last turn is its key.
+        is_logged = row.is_call or self._options.all_turns or bool(question.tools or reply.tool_calls)
+        return replace(from_reply(reply, check), is_logged=is_logged)
+
+    def _count(self, question: Question, *keys: str) -> None:
+        require_few(question.attachments)
+        texts = (message.text for message in question.messages)
+        self._characters += require_short([*keys, *question.later_turns, *question.simulated_user, *texts])
         if self._characters > MAX_TOTAL_CHARACTERS:
             raise InputError(
-                f"The prompts of {self._rows.source} come to more than the limit of {MAX_TOTAL_CHARACTERS:,} "
-                "characters. Use fewer rows, or a shorter template."
+                f"the prompts so far come to more than the limit of {MAX_TOTAL_CHARACTERS:,} characters. "
+                "Use fewer rows, or a shorter template."
             )
 
-    def _keep(self, question: Question, reference: Reference, check: Check | None, place: str) -> None:
+    def _keep(self, question: Question, reference: Reference, check: Check | None) -> None:
         if question.id in self.questions:
             raise InputError(
-                f"{place}: an earlier prompt also has the id {excerpt(question.id)} (a prompt without one "
+                f"an earlier prompt also has the id {excerpt(question.id)} (a prompt without one "
                 "is numbered by its position). Give each prompt an id of its own."
             )
         if len(self.questions) == MAX_TURNS:
-            raise InputError(f"{self._rows.source} has more than the limit of {MAX_TURNS:,} turns. Split it.")
+            raise InputError(f"the file has more than the limit of {MAX_TURNS:,} turns. Split it.")
         self.questions[question.id] = replace(
             question, reference=reference.text or None, reference_is_logged=reference.is_logged, check=check
         )
+
+
+def _description(rows: Rows, maker: _QuestionMaker) -> Iterator[str]:
+    columns, questions = maker.columns, maker.questions.values()
+    names = rows.listed(
+        dict.fromkeys([*columns.task, *columns.choices, columns.simulated_user, *columns.attachments])
+    )
+    origin = "logged calls" if rows.entries[0].is_call else names
+    if rows.options.template is not None:
+        gaps = sum(not all(map(row.text, columns.task)) for row in rows.entries)
+        origin = f"the template, filled with {names}" + (f" ({gaps:,} with an empty cell)" if gaps else "")
+    system = f", with system messages from {rows.listed([columns.system])}" if columns.system else ""
+    yield f"{rows.path}: {counted(len(maker.tasks), 'prompt')}, from {origin}{system}."
+
+    origin = (
+        rows.listed([columns.reference])
+        or rows.listed(assertion_columns(rows.filled))
+        or "the logged replies"
+    )
+    if maker.references_name_files:
+        origin = f"the files that {origin} names"
+    if maker.references.counted_from is not None:
+        origin += f", which counts the choices from {maker.references.counted_from}"
+    number = sum(question.reference is not None for question in questions)
+    yield f"{counted(number, 'reference')}, from {origin}." if number else "No references."
+
+    counts = {
+        "check": sum(question.check is not None for question in questions),
+        "grading note": sum(question.notes is not None for question in questions),
+        "attachment": len({file.digest for question in questions for file in question.attachments}),
+        "tool": len({tool.name for question in questions for tool in question.tools}),
+        "output schema": sum(question.output_schema is not None for question in questions),
+        "simulated user": sum(bool(question.simulated_user) for question in questions),
+    }
+    yield from (f"{counted(number, noun)}." for noun, number in counts.items() if number)
+    yield from _about_turns(rows, maker)
+    if maker.unsent:
+        yield f"Assertions and vendors' own tools that are not used: {listed(map(excerpt, maker.unsent), 30)}."
+    if stored := dict.fromkeys(title for question in questions for title in question.row):
+        yield f"Stored with the run, since your code takes `row`: {listed(map(excerpt, stored), len(stored))}."
+    else:
+        yield from rows.unused(columns.used(rows))
+    yield from rows.notes
+
+
+def _about_turns(rows: Rows, maker: _QuestionMaker) -> Iterator[str]:
+    logged = [reply for _, task in maker.tasks for _, _, reply in task.logged_turns]
+    has_scripts = any(len(scripted_turns(row, maker.columns, rows.options)) > 1 for row in rows.entries)
+    if rows.options.all_turns:
+        if logged:
+            yield f"Each of {counted(len(logged), 'assistant turn')} is a question."
+    elif has_scripts:
+        yield "Each is the first turn only: --turns all would ask the later ones too."
+    elif len(logged) > sum(task.reply is not None for _, task in maker.tasks):
+        yield f"Each conversation is one question: --turns all would test {counted(len(logged), 'turn')}."
+    if not maker.columns.tools and any(reply.tool_calls for reply in logged):
+        yield "No model can call the tools of these conversations: define them in a 'tools' column."
 
 
 def first_request(question: Question, messages: Sequence[Message]) -> str:

@@ -1,48 +1,72 @@
-"""Rows of named values: what a file of prompts or answers holds, whatever its format.
+"""Rows of named values, which is what a file of prompts, answers or ratings holds, whatever its format.
 
-A value is None, text, or a list or dict of values.
+A value is anything that JSON can hold.
 """
 
 import ast
 import base64
 import json
-import math
 import re
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
-from itertools import count
+from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 
 from botwell.datasets.tables import column_name
-from botwell.datasets.text import whole_characters
+from botwell.datasets.text import load_json
 from botwell.errors import InputError
 from botwell.loose_json import dig
 from botwell.wording import excerpt, listed
 
-# YAML's aliases can repeat one another, so a small file could spell out a huge one.
-MAX_SIZE = 600_000_000
-_SIZE_OF_A_VALUE = 100
-_MISSING = ("nan", "<NA>", "NaT")  # as Python and pandas print it
 PLACEHOLDER = re.compile(r"\{\{([^{}\n]*)\}\}")  # for a column's value
 
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+_LARGEST = 10**12
 _SYNONYMS = {"system prompt": "system", "reference answer": "reference"}
-_ONLY_ONCE = ("prompt", "id", "system", "reference", "category", "check", "question", "author")
-# Other tools put a row's values one level down. All those under the first three belong to the task.
-_TASK_WRAPPERS = ("vars", "inputs", "input")
-_WRAPPERS = (*_TASK_WRAPPERS, "body", "params", "request", "item")
-OUTPUTS = "outputs"  # its values become columns such as `outputs.answer`, which are never part of a task
 
 
-class Bare(str):
-    """This is a number or a truth value, as it was typed: 1.10 and 007 are not 1.1 and 7."""
+class _TypedFloat(float):
+    """This number prints as it was typed, since 1.10 and 1.1 may be two ids or two versions."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __str__(self) -> str:
+        return self._text
+
+
+# These are the hooks for reading a file's JSON. pandas writes NaN for a gap.
+JSON_HOOKS: dict[str, Any] = {"parse_float": _TypedFloat, "parse_constant": lambda _: None}
 
 
 @dataclass(frozen=True)
-class Entry:
+class ReadOptions:
+    """These are what the user said about how to read a file."""
+
+    columns: Sequence[tuple[str, str]] = ()  # each is a role and the title of its column
+    where: Sequence[tuple[str, str]] = ()  # each is a column and a value that a row must have in it
+    template: str | None = None  # its text
+    checks: Sequence[str] = ()  # for the rows that have none of their own
+    all_turns: bool = False
+    attach: Sequence[str] = ()  # the columns of images and PDFs
+    keep_rows: bool = False  # each question keeps its row, for an app
+    beside_answers: bool = False  # there is a file of answers too, to which a named id may belong
+    with_answers: bool = False  # the file's replies are somebody's answers, and no references
+
+    def titles_for(self, role: str) -> list[str]:
+        return [title for named, title in self.columns if named == role]
+
+    @property
+    def named(self) -> set[str]:
+        """Returns the columns to which `--column` gives a role."""
+        return {field_name(title) for _, title in self.columns}
+
+
+@dataclass(frozen=True)
+class Row:
     place: str  # for messages
     values: dict[str, Any]  # by `field_name`
     is_call: bool = False  # it is a logged call of a model, or a request for one
@@ -51,208 +75,129 @@ class Entry:
         return self.values.get(column) if column else None
 
     def text(self, column: str | None) -> str:
-        value = self[column]
-        if not isinstance(value, str | None):
-            raise InputError(f"{self.place}: the {column} must be text, not {excerpt(str(value))}.")
-        return (value or "").strip()
+        return as_text(self[column]).strip()
 
 
 @dataclass(frozen=True)
 class Rows:
-    source: str  # for messages
-    entries: tuple[Entry, ...]
+    path: Path
+    options: ReadOptions
+    entries: Sequence[Row]
     titles: dict[str, str]  # each column as the user spelt it
-    task_columns: frozenset[str] = frozenset()  # those that the file itself marks as part of the task
-    layout: str = ""  # how plain text was split, which has no columns to name
-    notes: tuple[str, ...] = ()  # sentences on how the file was read
-    unread: tuple[str, ...] = ()  # why each logged call that is left out could not be read
+    task_columns: Collection[str]  # those that the file itself marks as part of the task
+    notes: Sequence[str]  # sentences on how the file was read
+    unread: Sequence[str]  # why each logged call that is left out could not be read
 
     @cached_property
     def filled(self) -> list[str]:
         """Lists the columns that hold anything."""
-        held = {name for entry in self.entries for name, value in entry.values.items() if is_filled(value)}
+        held = {name for row in self.entries for name, value in row.values.items() if is_filled(value)}
         return [name for name in self.titles if name in held]
 
     def column(self, name: str | None) -> list[Any]:
-        return [entry[name] for entry in self.entries]
+        return [row[name] for row in self.entries]
 
-    def require_some(self, what: str, limit: int, header: str) -> None:
-        if not self.entries:
-            empty = f"{self.source} holds no {what}. Add some, below a header such as {header!r}."
-            raise InputError(self.unread[0] if self.unread else " ".join([empty, *self.notes]))
-        if len(self.entries) > limit:
-            raise InputError(f"{self.source} has more than the limit of {limit:,} {what}. Split it.")
-
-    def first(self, names: Iterable[str], but: Collection[str | None] = ()) -> str | None:
-        return next((name for name in names if name in self.filled and name not in but), None)
+    def first(self, names: Iterable[str]) -> str | None:
+        return next((name for name in names if name in self.filled), None)
 
     def without(self, names: Collection[str | None]) -> "Rows":
-        titles = {name: title for name, title in self.titles.items() if name not in names}
-        return replace(self, titles=titles, task_columns=self.task_columns.difference(names))
+        return replace(self, titles={name: title for name, title in self.titles.items() if name not in names})
 
-    def named(self, columns: Iterable[str]) -> str:
-        return listed((excerpt(self.titles[name]) for name in columns), most=30)
+    def listed(self, columns: Iterable[str | None]) -> str:
+        return listed((excerpt(self.titles[name]) for name in columns if name), most=30)
 
     @property
     def found(self) -> str:
         """Returns the sentence that a refusal ends with."""
-        return f"Its columns are {self.named(self.titles)}." if self.titles else "It has no columns."
+        return f"Its columns are {self.listed(self.titles) or 'empty'}."
 
     def unused(self, used: Collection[str | None]) -> list[str]:
         """Returns a sentence that names the other columns, if there are any."""
-        others = [name for name in self.filled if name not in used]
-        return [f"Not used: {self.named(others)}."] if others else []
+        others = self.listed(name for name in self.filled if name not in used)
+        return [f"Not used: {others}."] if others else []
 
 
 @lru_cache(maxsize=4096)
 def field_name(title: str) -> str:
-    if title.startswith("__expected"):  # promptfoo's assertions, which are no expected answers
+    if title.startswith("__expected"):  # These are promptfoo's assertions, and no expected answers.
         return title
     name = column_name(title) or title.strip()
     return _SYNONYMS.get(name, name)
 
 
-def rows_of(source: str, items: Iterable[tuple[str, dict[str, Any], bool]]) -> Rows:
-    """Each item is a row's place, its values by title, and whether it is a logged call."""
-    entries = []
-    titles: dict[str, str] = {}
-    task_columns = set()
-    for place, row, is_call in items:
-        values: dict[str, Any] = {}
-        for title, value, in_task in _unwrapped(row):
-            name = field_name(title)
-            if is_filled(values.get(name)):
-                if value == values[name] or not is_filled(value):
-                    continue
-                if name in _ONLY_ONCE:
-                    raise InputError(f"{place} gives its {name} twice. Keep one.")
-                title = next(copy for n in count(2) if field_name(copy := f"{title} (no. {n})") not in values)
-                name = field_name(title)
-            values[name] = value
-            titles.setdefault(name, title.strip())
-            if in_task:
-                task_columns.add(name)
-        entries.append(Entry(place, values, is_call))
-    return Rows(source, tuple(entries), titles, frozenset(task_columns))
+def placeholders(*templates: str) -> dict[str, str]:
+    """Returns the columns that templates name, each with its spelling there."""
+    return {field_name(name): name.strip() for name in PLACEHOLDER.findall("\n".join(templates))}
 
 
-def _unwrapped(row: dict[str, Any]) -> Iterator[tuple[str, Any, bool]]:
-    is_complete = any(field_name(title) in ("prompt", "messages") for title in row)
-    for title, value in row.items():
-        name = field_name(title)
-        # A table spells these out. Only with a question in it is a JSON `input` more than the text to work on.
-        is_spelt = name in ("inputs", OUTPUTS) or (name == "input" and dig(unpacked(value), "question"))
-        inner = unpacked(value) if is_spelt else value
-        if isinstance(inner, dict) and name == OUTPUTS:
-            yield from ((f"{title}.{key}", held, False) for key, held in inner.items())
-        elif isinstance(inner, dict) and not is_complete and (name in _WRAPPERS or "stem" in inner):
-            # ARC keeps a question's choices beside its stem.
-            for key, held in inner.items():
-                yield title if key == "stem" else key, held, name in _TASK_WRAPPERS
-        else:
-            yield title, value, False
-
-
-def as_value(given: Any, place: str) -> Any:
-    """Converts what JSON, YAML, Parquet or a Python caller gave."""
-    size = 0
+def from_python(given: Any) -> Any:
+    """Converts what Parquet, pandas or a Python caller gave to the values of JSON."""
 
     def convert(value: Any) -> Any:
-        nonlocal size
-        size += _SIZE_OF_A_VALUE + (len(value) if isinstance(value, str) else 0)
-        if size > MAX_SIZE:
-            raise InputError(f"{place} holds too many values. Use fewer rows or columns.")
-        if value is None or isinstance(value, Bare):
-            return value
-        if isinstance(value, str):
-            return whole_characters(value)
+        if isinstance(value, bytes):  # Parquet holds images so.
+            return f"data:;base64,{base64.b64encode(value).decode()}"
         if isinstance(value, Mapping):
-            return {whole_characters(str(key)): convert(inner) for key, inner in value.items()}
-        if isinstance(value, list | tuple):
-            return [convert(inner) for inner in value]
-        # NumPy's values have `tolist`.
-        return convert(value.tolist()) if hasattr(value, "tolist") else _scalar(value)
+            return dict(value)
+        if hasattr(value, "tolist"):  # It is NumPy's.
+            return value.tolist()
+        return None if str(value) in ("<NA>", "NaT") else str(value)
 
-    try:
-        return convert(given)
-    except RecursionError:
-        raise InputError(f"{place} is nested too deeply to be read.") from None
-
-
-def _scalar(value: Any) -> str | None:
-    if isinstance(value, bytes):  # Parquet holds images so
-        return f"data:;base64,{base64.b64encode(value).decode()}"
-    if str(value) in _MISSING:
-        return None
     # pandas turns whole numbers into floats where a column has a gap.
-    return Bare(json.dumps(value).removesuffix(".0")) if isinstance(value, int | float) else str(value)
+    hooks = JSON_HOOKS | {"parse_float": lambda text: json.loads(text.removesuffix(".0"))}
+    try:
+        return load_json(json.dumps(given, default=convert), **hooks)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"A row holds more than texts, numbers, lists and dicts: {error}.") from None
+
+
+def decoded(text: str) -> Any:
+    """Returns the value of JSON, or else the text itself."""
+    try:
+        return load_json(text, **JSON_HOOKS)
+    except (ValueError, RecursionError):
+        return text
 
 
 def unpacked(value: Any) -> Any:
     """Returns the list or dict that a text spells out, in JSON or as pandas writes it, or else the value itself."""
-    if isinstance(value, str) and (text := value.strip()).startswith(("[", "{")):
-        for parse in json.JSONDecoder(strict=False, parse_int=Bare, parse_float=Bare).decode, _python_literal:
-            unreadable = suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError, InputError)
-            with unreadable, warnings.catch_warnings(action="ignore"):
-                if isinstance(inner := parse(text), list | dict):
-                    return as_value(inner, "A cell")
+    if not (isinstance(value, str) and (text := value.strip()).startswith(("[", "{"))):
+        return value
+    if (inner := decoded(text)) is not text:
+        return inner
+    # NumPy prints a list without commas, which Python would read as a list of one text.
+    if "".join(_QUOTED.sub("", text).split()) == "[]":
+        text = f"[{','.join(_QUOTED.findall(text))}]"
+    unreadable = suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+    with unreadable, warnings.catch_warnings(action="ignore"):
+        if isinstance(inner := ast.literal_eval(text), list | dict):
+            return from_python(inner)
     return value
-
-
-def unquoted(value: Any) -> Any:
-    """Reads a text that was written as JSON, as Langfuse writes even plain ones."""
-    if isinstance(value, str) and value.startswith('"'):
-        with suppress(ValueError):
-            return whole_characters(json.loads(value, strict=False))
-    return None if value == "null" else value
 
 
 def first_of(value: Any, *paths: str) -> Any:
     """Returns the first filled value at one of the paths, each of which is a key or has dots between its steps."""
-    if isinstance(value, dict):
-        for path in paths:
-            if is_filled(found := value[path] if path in value else dig(value, *_steps(path))):
-                return found
+    for path in paths if isinstance(value, dict) else ():
+        if is_filled(found := value[path] if path in value else dig(value, *_steps(path))):
+            return found
     return None
 
 
-@cache
-def _steps(path: str) -> tuple[str | int, ...]:
-    return tuple(int(step) if step.removeprefix("-").isdecimal() else step for step in path.split("."))
-
-
-def is_true(value: Any) -> bool:
-    return isinstance(value, str) and value.lower() == "true"
-
-
-def plain_json(value: Any) -> Any:
-    """Returns a value whose numbers and truth values are no longer text."""
-    if isinstance(value, dict):
-        return {key: plain_json(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [plain_json(inner) for inner in value]
-    if isinstance(value, Bare):
-        with suppress(ValueError, OverflowError):
-            if math.isfinite(number := json.loads(value.lower())):
-                return number
-    return str(value) if isinstance(value, str) else value
-
-
-def _python_literal(text: str) -> Any:
-    """NumPy prints a list without commas, which Python would read as a list of one text."""
-    if "".join(_QUOTED.sub("", text).split()) == "[]":
-        text = f"[{','.join(_QUOTED.findall(text))}]"
-    return ast.literal_eval(text)
+@lru_cache(maxsize=4096)
+def _steps(path: str) -> list[str | int]:
+    return [int(step) if step.removeprefix("-").isdecimal() else step for step in path.split(".")]
 
 
 def as_text(value: Any) -> str:
-    if value is None:
-        return ""
-    return str(value) if isinstance(value, str) else _as_json(value)
+    if isinstance(value, str | _TypedFloat):
+        return str(value)
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
 def as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    """Returns a list as it is, no items for a value that is not filled, and else one."""
+    if isinstance(value, list):
+        return value
+    return [value] if is_filled(value) else []
 
 
 def filled_texts(value: Any) -> tuple[str, ...]:
@@ -261,21 +206,27 @@ def filled_texts(value: Any) -> tuple[str, ...]:
 
 
 def is_filled(value: Any) -> bool:
-    return bool(value) and not (isinstance(value, str) and value.isspace())
+    return value not in (None, "", [], {}) and not (isinstance(value, str) and value.isspace())
 
 
 def is_texts(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
-def is_words(value: Any) -> bool:
-    """Tells whether it is a list of separate texts, which a list of numbers is not."""
-    return is_texts(value) and not any(isinstance(item, Bare) for item in value)
+def numbers_in(cells: Collection[str]) -> dict[str, float]:
+    """Reads those cells that are plain numbers. A comma is a decimal comma if any cell shows that it is.
 
-
-def _as_json(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_as_json(key)}: {_as_json(inner)}" for key, inner in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_as_json, value)) + "]"
-    return str(value) if isinstance(value, Bare) else json.dumps(value, ensure_ascii=False)
+    Otherwise `1,234` could be either of two numbers, and is left out.
+    """
+    has_decimal_commas = any(re.search(r"\b0,|\d,(?!\d{3}(?!\d))", cell) for cell in cells)
+    numbers = {}
+    for cell in cells:
+        if has_decimal_commas:
+            has_thousands = re.match(r"[1-9]\d{0,2}\.\d{3}(?!\d)", cell)
+            digits = (cell.replace(".", "") if has_thousands else cell).replace(",", ".")
+        else:
+            digits = cell.replace(",", "") if "." in cell else cell
+        with suppress(ValueError):
+            if abs(float(digits)) <= _LARGEST:
+                numbers[cell] = float(digits)
+    return numbers

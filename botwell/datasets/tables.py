@@ -6,12 +6,9 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from datetime import datetime
-from itertools import chain, islice
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from botwell.datasets.text import MEGABYTE, decode, read_bytes
 from botwell.errors import InputError
@@ -20,84 +17,73 @@ MAX_BYTES = 50 * MEGABYTE
 MAX_UNPACKED_BYTES = 200 * MEGABYTE
 MAX_ROWS = 500_000
 MAX_CELLS = 10_000_000
+SEPARATORS = ",;\t|"
 
 _HEADER_WITHIN = 30  # filled rows
 _SAMPLE = 200  # rows that a header is judged by
-_SEPARATORS = ",;\t|"
-_NO_SEPARATOR = "\x1f"
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_MARKDOWN_RULE = re.compile(r"(?::?-+:?)+")
-# Text that already has apostrophes before such a sign gets one more, so that no two texts share a cell.
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_ANSWERS_HEADER = "id,prompt,author,answer,score,cost,latency"  # as a run writes it
+_FORMULA_SIGNS = tuple("=+-@\t\r")
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     number: int  # as a spreadsheet shows it
-    cells: tuple[str, ...]
+    cells: Sequence[str]  # with the spaces around them
 
     def __getitem__(self, column: int | None) -> str:
-        return self.cells[column] if column is not None and column < len(self.cells) else ""
+        return self.cells[column].strip() if column is not None and column < len(self.cells) else ""
 
 
 @dataclass(frozen=True)
 class TextTable:
     place: str  # the file, and the worksheet if any
-    header: Row
-    fit: float  # the header's score
-    sample: list[Row]  # the first rows below it
-    rows: Iterator[Row]  # all of them, which are read as they are asked for
-    separator: str | None = None  # None in a workbook
-    notes: tuple[str, ...] = ()  # sentences on how the file was read
+    header: TableRow
+    score: float  # the header's
+    rows: list[TableRow]
+    separator: str = ""  # a workbook has none
+    notes: list[str] = field(default_factory=list)  # sentences on how the file was read
 
-    def at(self, row: Row, column: int | None = None) -> str:
+    def at(self, row: TableRow, column: int | None = None) -> str:
         """Says where a row or a cell is, for a message."""
         place = f"{self.place}, row {row.number}"
-        if column is None:
-            return place
-        title = self.header[column]
-        return f"{place}, column {column + 1}" + (f" ({title})" if title else "")
+        return (
+            place if column is None else f"{place}, column {column + 1} ({self.header[column] or 'no title'})"
+        )
 
     def columns(self, wanted: Collection[str]) -> dict[str, int]:
-        """Returns the positions of those wanted columns that the header has."""
+        """Returns the positions of the wanted columns that the header has, and refuses two of one name."""
         found: dict[str, int] = {}
         for column, name in enumerate(map(column_name, self.header.cells)):
             if name in wanted and found.setdefault(name, column) != column:
                 raise InputError(f"{self.at(self.header)}: two columns are called {name!r}. Keep one.")
         return found
 
-    def whole_rows(self) -> Iterator[Row]:
-        """Refuses a row that an unquoted separator has cut short, and whose other cells it has pushed right."""
+    def require_whole_rows(self) -> None:
+        """Refuses a row in which an unquoted separator has split a cell, and pushed the others to the right."""
         titles = self.header.cells
         first_titled = next(column for column, title in enumerate(titles) if title)
-        width = max(len(titles), min((len(row.cells) for row in self.sample), default=0))
-        for row in self.rows:
+        width = max(len(titles), min((len(row.cells) for row in self.rows), default=0))
+        for row in self.rows if self.separator else ():
             untitled = (row[at] for at in range(first_titled, len(row.cells)) if not self.header[at])
-            if self.separator and (len(row.cells) > width or any(untitled)):
+            if len(row.cells) > width or any(untitled):
                 raise InputError(
                     f"{self.at(row)} has more cells than the header has titles. Put text that holds "
                     f"{self.separator!r} in double quotes, or give every column a title."
                 )
-            yield row
 
 
-# How well a row would serve as the header of the rows below it. From 1 up, it is one.
-HeaderScore = Callable[[Row, Sequence[Row]], float]
+# Says how well a row would serve as the header of the rows below it. From 1 up, it is one.
+HeaderScore = Callable[[TableRow, Sequence[TableRow]], float]
 
 
 def escape(text: str) -> str:
     """Makes a cell that a spreadsheet shows as text, and never runs as a formula."""
-    return f"'{text}" if _FORMULA.match(text) else text
+    # Text that already has apostrophes before such a sign gets one more, so that no two texts share a cell.
+    return f"'{text}" if text.lstrip("'").startswith(_FORMULA_SIGNS) else text
 
 
 def unescape(text: str) -> str:
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
-
-
-def is_own(titles: Collection[str]) -> bool:
-    """Tells whether a run wrote the table, so that its cells are escaped and none is a JSON string."""
-    return ",".join(titles) == _ANSWERS_HEADER or {"written_by", "grading_notes"} <= set(titles)
+    return text.removeprefix("'") if text.lstrip("'").startswith(_FORMULA_SIGNS) else text
 
 
 def column_name(title: str) -> str:
@@ -113,120 +99,96 @@ def find_table(path: Path, score: HeaderScore, max_bytes: int = MAX_BYTES) -> Te
             f"{path} is in a format that cannot be read (.xls, .xlsb, .ods, .numbers, or locked with a "
             "password). Save it as .xlsx or CSV."
         )
-    return (_workbook_table if data.startswith(_ZIP) else _csv_table)(data, path, score)
+    table = (_workbook_table if data.startswith(_ZIP) else _csv_table)(data, path, score)
+    # Files that were joined end to end repeat their header.
+    return replace(table, rows=[row for row in table.rows if row.cells != table.header.cells])
 
 
-def _table(rows: Iterator[Row], place: str, score: HeaderScore, separator: str | None = None) -> TextTable:
-    """The header is the first row with the best score. Files that were joined end to end repeat it."""
-    sample = list(islice(rows, _SAMPLE)) or [Row(0, ())]
-    scores = [score(row, sample[at + 1 :]) for at, row in enumerate(sample[:_HEADER_WITHIN])]
-    header, *below = sample[scores.index(max(scores)) :]
-    body = (row for row in chain(below, rows) if row.cells != header.cells)
-    return TextTable(place, header, max(scores), below, body, separator)
+def _table(filled: Iterable[TableRow], place: str, score: HeaderScore, separator: str = "") -> TextTable:
+    """Takes the first row with the best score for the header."""
+    rows = list(filled) or [TableRow(0, [])]
+    scores = [score(row, rows[at + 1 : _SAMPLE]) for at, row in enumerate(rows[:_HEADER_WITHIN])]
+    header, *below = rows[scores.index(max(scores)) :]
+    return TextTable(place, header, max(scores), below, separator)
 
 
-def _filled_rows(
-    records: Iterable[Sequence[str]], place: str, first: int = 1, *, exact: bool = False
-) -> Iterator[Row]:
+def _filled_rows(records: Iterable[Sequence[str]], place: str, first: int = 1) -> Iterator[TableRow]:
     cells_seen = rows_seen = 0
-    for number, record in enumerate(records, first):
-        cells = tuple(cell.strip() for cell in record)
-        cells_seen += len(cells) or 1
-        rows_seen += any(cells)
-        if cells_seen > MAX_CELLS or rows_seen > MAX_ROWS + 1:
-            raise InputError(
-                f"{place} has more than the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. Split it."
-            )
-        if any(cells):
-            yield Row(number, tuple(record) if exact else cells)
-
-
-def _own_text(data: bytes) -> str | None:
-    """Returns a table as a run wrote it, whose every space and line end is meant, or None for any other."""
-    if data[:100].decode("utf-8-sig", "replace").partition("\n")[0].rstrip("\r") == _ANSWERS_HEADER:
-        with suppress(UnicodeError):
-            return data.decode("utf-8-sig")
-    return None
+    number = first - 1
+    try:
+        for number, cells in enumerate(records, first):
+            cells_seen += len(cells) or 1
+            if cells_seen > MAX_CELLS or rows_seen > MAX_ROWS:
+                raise InputError(
+                    f"{place} has more than the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. Split it."
+                )
+            if any(map(str.strip, cells)):
+                rows_seen += 1
+                yield TableRow(number, cells)
+    except csv.Error:
+        raise InputError(
+            f"{place}, row {number + 1}: a cell opens with a quote that is not closed at the cell's end. "
+            'Put the whole cell in quotes, and double any quote inside it ("").'
+        ) from None
 
 
 def _csv_table(data: bytes, path: Path, score: HeaderScore) -> TextTable:
-    own, place = _own_text(data), str(path)
-    text, notes = (own, ()) if own else decode(data, path)
+    text, notes = decode(data, path)
     if text.startswith("```"):
         raise InputError(f"{path} starts with a code fence. Remove the lines of ``` around the table.")
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    lines = io.StringIO(text, newline="")
+    lines, place = io.StringIO(text), str(path)
 
-    def records(separator: str) -> Iterator[list[str]]:
+    def lenient_records(separator: str) -> Iterator[list[str]]:
         lines.seek(0)
         return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
     # The header is found leniently, since a title above it may hold any quote or separator.
-    tables = {sign: _table(_filled_rows(records(sign), place), place, score, sign) for sign in _SEPARATORS}
-    separator = max(tables, key=lambda sign: tables[sign].fit)
-    header = tables[separator].header
-    for _ in islice(records(separator), header.number):
+    samples = {sign: list(islice(_filled_rows(lenient_records(sign), place), _SAMPLE)) for sign in SEPARATORS}
+    table = max(
+        (_table(samples[sign], place, score, sign) for sign in samples), key=lambda table: table.score
+    )
+    if not table.score:
+        return table
+    for _ in islice(lenient_records(table.separator), table.header.number):
         pass
     # Under a single title, a comma is part of the text.
-    splitter = separator if len(header.cells) > 1 else _NO_SEPARATOR
-    first, exact = header.number + 1, own is not None
-    rows = _filled_rows(
-        _strict_records(lines.read(), splitter, path, first, exact=exact), place, first, exact=exact
-    )
-    if splitter == "|":
-        rows = (row for row in rows if not _MARKDOWN_RULE.fullmatch("".join(row.cells)))
-    return replace(tables[separator], rows=(row for row in rows if row.cells != header.cells), notes=notes)
-
-
-def _strict_records(
-    text: str, separator: str, path: Path, number: int, *, exact: bool
-) -> Iterator[list[str]]:
-    """Read leniently, one stray quote would swallow the rows after it."""
-    # The strict reader allows no space around a cell's quotes.
+    separator = table.separator if len(table.header.cells) > 1 else "\x1f"
+    # The rows are read strictly, or one stray quote would swallow those after it. So no space may surround quotes.
     edge = re.escape(separator)
-    quoted = rf'(?m)(?:^|(?<={edge})) *+("(?:[^"]++|"")*+")(?:[^\S\n{edge}]++(?={edge}|$))?'
-    lines = io.StringIO(re.sub(quoted, r"\1", text), newline="")
-    try:
-        for record in csv.reader(lines, delimiter=separator, skipinitialspace=not exact, strict=True):
-            yield record
-            number += 1
-    except csv.Error:
-        raise InputError(
-            f"{path}, row {number}: a cell opens with a quote that is not closed at the cell's end. "
-            'Put the whole cell in quotes, and double any quote inside it ("").'
-        ) from None
+    body = re.sub(
+        rf'(?m)(?:^|(?<={edge})) *+("(?:[^"]++|"")*+")(?:[^\S\n{edge}]++(?={edge}|$))?', r"\1", lines.read()
+    )
+    records = csv.reader(io.StringIO(body), delimiter=separator, strict=True)
+    rows = _filled_rows(records, place, table.header.number + 1)
+    # Markdown has a row of dashes under its header.
+    rows = (row for row in rows if separator != "|" or "".join(row.cells).strip("-: "))
+    return replace(table, rows=list(rows), notes=notes)
 
 
 def _workbook_table(data: bytes, path: Path, score: HeaderScore) -> TextTable:
     import openpyxl
 
-    warnings.filterwarnings("ignore", module="openpyxl")  # they concern styles and extensions
-    with _sound_workbook(path):
+    warnings.filterwarnings("ignore", module="openpyxl")  # They concern styles and extensions.
+    tables = []
+    try:
         if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_UNPACKED_BYTES:
             raise InputError(
                 f"{path} unpacks to more than the limit of {MAX_UNPACKED_BYTES // MEGABYTE} MB. "
                 "Save the one worksheet that is needed as a file of its own."
             )
         workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        sheets = sorted(workbook.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
-        places = {f"{path}, worksheet {sheet.title!r}": _sheet_records(sheet, path) for sheet in sheets}
-        tables = (_table(_filled_rows(records, place), place, score) for place, records in places.items())
-        return max(tables, key=lambda table: min(table.fit, 1))
-
-
-def _sheet_records(sheet: Any, path: Path) -> Iterator[list[str]]:
-    sheet.reset_dimensions()  # some programs record too small a size
-    with _sound_workbook(path):
-        yield from ([*map(_cell_text, values)] for values in sheet.values)
-
-
-@contextmanager
-def _sound_workbook(path: Path) -> Iterator[None]:
-    try:
-        yield
+        for sheet in sorted(workbook.worksheets, key=lambda sheet: sheet.sheet_state != "visible"):
+            sheet.reset_dimensions()  # Some programs record too small a size.
+            place = f"{path}, worksheet {sheet.title!r}"
+            records = ([*map(_cell_text, values)] for values in sheet.values)
+            tables.append(_table(_filled_rows(records, place), place, score))
+            if tables[-1].score >= 1:
+                break
+        return max(tables, key=lambda table: table.score)
     except InputError:
         raise
-    except Exception as error:  # a damaged workbook fails in zip, XML or openpyxl, each in its own way
+    except Exception as error:  # A damaged workbook fails in zip, XML or openpyxl, each in its own way.
         raise InputError(
             f"{path} is not a sound xlsx workbook ({error}). Save it again, or as CSV."
         ) from None
@@ -234,9 +196,7 @@ def _sound_workbook(path: Path) -> Iterator[None]:
 
 def _cell_text(value: object) -> str:
     if isinstance(value, str):
-        return re.sub(r"(?:_x000D_|\r)\n?", "\n", value)
+        return value.replace("_x000D_", "\r").replace("\r\n", "\n").replace("\r", "\n")
     if isinstance(value, float):
         return f"{value:.15g}"
-    if isinstance(value, datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return "" if value is None else str(value)
+    return "" if value is None else str(value).removesuffix(" 00:00:00")  # A date has no time.

@@ -1,7 +1,6 @@
 """A user's file as bytes, text or JSON."""
 
 import gzip
-import io
 import json
 import re
 import zlib
@@ -17,10 +16,11 @@ MEGABYTE = 1_000_000
 
 _GZIP = b"\x1f\x8b"
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-# What Excel and Notepad save in each region.
+# Excel and Notepad save text in one of these, by the region.
 _CODE_PAGES = (874, 932, 949, 1250, 1251, 1252, 1253, 1254, 1255, 1256)
 _WINDOWS = (*(f"cp{page}" for page in _CODE_PAGES), "gbk", "big5")
-_ESCAPE = re.compile(r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
+# The group is half of a surrogate pair. A backslash and a whole pair are matched only to pass over them.
+_JSON_ESCAPE = re.compile(r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
 
 
 @contextmanager
@@ -33,33 +33,26 @@ def located(place: object) -> Iterator[None]:
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
-    """A gzip file is unpacked, and the limit is on what it holds."""
+    """Returns at most `limit` bytes. A gzip file is unpacked, and the limit is on what it holds."""
     try:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name a file in it.")
         with path.open("rb") as file:
-            data = read_past(file, limit)
+            source = gzip.open(file) if file.peek().startswith(_GZIP) else file  # noqa: SIM115
+            # A single read would reserve room for the whole limit.
+            pieces = iter(lambda: source.read(MEGABYTE), b"")
+            data = b"".join(islice(pieces, limit // MEGABYTE + 1))
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the name and the working folder.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{path} is a damaged gzip file, or one cut short. Copy it again.") from None
     except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    if data.startswith(_GZIP) and len(data) <= limit:
-        try:
-            data = read_past(gzip.GzipFile(fileobj=io.BytesIO(data)), limit)
-        except (OSError, EOFError, zlib.error):
-            raise InputError(f"{path} is a damaged gzip file, or one cut short. Copy it again.") from None
+        cause = "it is a folder. Name a file in it" if path.is_dir() else error.strerror
+        raise InputError(f"{path} cannot be read: {cause}.") from None
     if len(data) > limit:
         raise InputError(f"{path} is larger than the limit of {limit / MEGABYTE:g} MB. Use a smaller file.")
     return data
 
 
-def read_past(file: io.BufferedIOBase, limit: int) -> bytes:
-    """Reads all of it, or just over `limit` bytes, in pieces, since one read would reserve room for the limit."""
-    pieces = iter(lambda: file.read(MEGABYTE), b"")
-    return b"".join(islice(pieces, limit // MEGABYTE + 1))
-
-
-def decode(data: bytes, path: Path) -> tuple[str, tuple[str, ...]]:
+def decode(data: bytes, path: Path) -> tuple[str, list[str]]:
     """Returns the text, and a sentence that names its encoding where that is not Unicode."""
     import chardet
 
@@ -72,18 +65,14 @@ def decode(data: bytes, path: Path) -> tuple[str, tuple[str, ...]]:
     if text is None or "\0" in text:
         raise InputError(f"{path} is not text, or its encoding is not recognised. Save it as UTF-8 text.")
     if encoding.lower().startswith(_UNICODE):
-        return text, ()
-    _refuse_damaged_utf8(data, path)
-    sample = re.search(r"[^\0-\x7f].{0,19}", text)
-    return text, (f"Its encoding was taken to be {encoding}, which gives {sample and sample[0]!r}.",)
-
-
-def _refuse_damaged_utf8(data: bytes, path: Path) -> None:
-    """One stray byte makes UTF-8 pass for a code page, in which all its other letters are garbled."""
-    text = data.decode("utf-8", "replace")
-    if 0 < 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
-        line = text.count("\n", 0, text.index("\ufffd")) + 1
+        return text, []
+    # One stray byte makes UTF-8 pass for a code page, in which all its other letters are garbled.
+    as_utf8 = data.decode("utf-8", "replace")
+    if 0 < 2 * as_utf8.count("\ufffd") <= len(as_utf8) - len(as_utf8.encode("ascii", "ignore")):
+        line = as_utf8.count("\n", 0, as_utf8.index("\ufffd")) + 1
         raise InputError(f"{path}, line {line}: a character is not UTF-8, as others are. Type it again.")
+    sample = next((word for word in text.split() if not word.isascii()), "")
+    return text, [f"Its encoding was taken to be {encoding}, which gives {sample[:20]!r}."]
 
 
 def read_text(path: Path, limit: int = 20 * MEGABYTE) -> str:
@@ -92,16 +81,20 @@ def read_text(path: Path, limit: int = 20 * MEGABYTE) -> str:
 
 
 def whole_characters(text: str) -> str:
-    """Text pasted from JSON spells an emoji as two surrogates, which no UTF-8 file can hold."""
+    """Joins surrogate pairs, as in an emoji that was pasted from JSON, since no UTF-8 file can hold them."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def parse_json(text: str, path: Path, *, first_line: int = 1, number: type[str] | None = None) -> Any:
+def load_json(text: str, **hooks: Any) -> Any:
+    """Parses JSON, and replaces each half of a surrogate pair, which could be neither hashed nor saved."""
+    mended = _JSON_ESCAPE.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], text)
+    return json.loads(mended, strict=False, **hooks)
+
+
+def parse_json(text: str, path: Path, first_line: int = 1, **hooks: Any) -> Any:
     """Returns the value of JSON that starts at `first_line` of a file."""
-    # JSON can spell half of a surrogate pair, which could be neither hashed nor saved.
-    text = _ESCAPE.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], text)
     try:
-        return json.loads(text, strict=False, parse_int=number, parse_float=number)
+        return load_json(text, **hooks)
     except json.JSONDecodeError as error:
         place = f"{path}, line {first_line + error.lineno - 1}, column {error.colno}"
         raise InputError(f"{place}: this is not valid JSON ({error.msg}). Correct it there.") from None

@@ -1,11 +1,14 @@
-"""A row's tools, tool choice and output schema, from any vendor's or data set's form, as every vendor takes them."""
+"""A row's tools, tool choice and output schema, from any vendor's or data set's form, as every vendor takes them.
+
+Logs repeat these in every row, so they are read from their JSON text, and equal ones are checked once and shared.
+"""
 
 import json
 import re
-from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
-from botwell.datasets.rows import as_list, as_text, first_of, is_filled, plain_json, unpacked
+from botwell.datasets.rows import as_list, as_text, first_of, is_filled, unpacked
 from botwell.errors import InputError
 from botwell.loose_json import dig
 from botwell.record import Tool
@@ -17,7 +20,7 @@ MAX_NAME = 64
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 _FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 _CHOICES: dict[str, Literal["none", "required"]] = {"none": "none", "any": "required", "required": "required"}
-# Data sets such as BFCL use the names of Python and Java. `any` is no type at all.
+# Gemini writes types in capitals, and data sets such as BFCL use the names of Python and Java.
 _TYPES = {
     "object": ("object", "dict", "hashmap"),
     "array": ("array", "list", "tuple", "arraylist"),
@@ -32,43 +35,27 @@ _INNER_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneO
 _NAMED_SCHEMAS = ("properties", "$defs", "definitions")
 
 
-@dataclass(frozen=True)
-class Toolbox:
-    tools: tuple[Tool, ...] = ()
-    left_out: tuple[str, ...] = ()  # the types of those that only one vendor runs, such as its web search
-
-
-class ToolReader:
-    """Logs repeat their tools in every row, so equal ones are checked once and shared."""
-
-    def __init__(self) -> None:
-        self._by_cell: dict[str, Toolbox] = {}
-        self._checked: dict[Tool, Tool] = {}
-
-    def __call__(self, cell: Any, place: str) -> Toolbox:
-        if (text := as_text(cell)) not in self._by_cell:
-            self._by_cell[text] = self._toolbox(_definitions(cell), place)
-        return self._by_cell[text]
-
-    def _toolbox(self, definitions: list[Any], place: str) -> Toolbox:
-        by_name: dict[str, Tool] = {}
-        for tool in (_tool(item, place) for item in definitions if not _vendors_kind(item)):
-            if tool not in self._checked:
-                _require_schema(tool, place)
-            if by_name.setdefault(tool.name, self._checked.setdefault(tool, tool)) != tool:
-                raise InputError(f"{place} has two tools that are sent as {tool.name!r}. Rename one.")
-        left_out = tuple(filter(None, map(_vendors_kind, definitions)))
-        return Toolbox(tuple(by_name.values()), left_out)
-
-
 def sendable(name: str) -> str:
     """Makes a name that vendors take: `math.gcd` becomes `math_gcd`."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name.strip())[:MAX_NAME]
 
 
 def holds_tools(cell: Any) -> bool:
-    """Tells whether it is meant as definitions. A data set may as well list a few words under `tools`."""
+    """Tells whether a cell is meant as definitions. A data set may as well list a few words under `tools`."""
     return as_text(cell)[:100].lstrip(" \n[\"'").startswith("{")
+
+
+@lru_cache(maxsize=256)
+def read_tools(text: str) -> tuple[tuple[Tool, ...], list[str]]:
+    """Returns the tools to send, and the kinds of those that only one vendor runs, such as its web search."""
+    by_name: dict[str, Tool] = {}
+    left_out = []
+    for definition in _definitions(unpacked(text)):
+        if kind := _vendors_kind(definition):
+            left_out.append(kind)
+        elif by_name.setdefault((tool := _tool(as_text(definition))).name, tool) != tool:
+            raise InputError(f"two tools are sent as {tool.name!r}. Rename one.")
+    return tuple(by_name.values()), left_out
 
 
 def tool_choice(cell: Any, tools: tuple[Tool, ...]) -> ToolChoice | None:
@@ -83,9 +70,10 @@ def tool_choice(cell: Any, tools: tuple[Tool, ...]) -> ToolChoice | None:
     return ToolChoice(_CHOICES[mode]) if tools and mode in _CHOICES else None
 
 
-def output_schema(cell: Any, place: str) -> OutputSchema | None:
+@lru_cache(maxsize=256)
+def output_schema(text: str) -> OutputSchema | None:
     """Reads OpenAI's `response_format`, its like in the other forms, or a bare JSON schema."""
-    given = plain_json(unpacked(cell))
+    given = unpacked(text)
     kind = as_text(dig(given, "type") or given).strip().lower()
     inner = dig(given, "json_schema") or given
     schema = dig(inner, "schema")
@@ -94,26 +82,20 @@ def output_schema(cell: Any, place: str) -> OutputSchema | None:
     if not isinstance(given, dict) or kind == "text":
         return None
     schema = _with_json_types(given if schema is None else schema)
-    _require_valid(schema, f"{place}: the output schema is broken")
+    _require_valid(schema, "the output schema is broken")
     return OutputSchema(
         schema, sendable(as_text(dig(inner, "name"))) or "answer", dig(inner, "strict") is True
     )
 
 
-def _definitions(cell: Any) -> list[Any]:
-    tools = unpacked(cell)
-    if (
-        isinstance(tools, dict)
-        and tools
-        and all(first_of(tool, *_SCHEMA_KEYS) for tool in tools.values())
-        and "function" not in tools
-    ):
-        tools = [{"name": name, **tool} for name, tool in tools.items()]  # the AI SDK lists them by name
+def _definitions(tools: Any) -> list[Any]:
+    is_by_name = isinstance(tools, dict) and "function" not in tools  # The AI SDK lists them so.
+    if is_by_name and all(first_of(tool, *_SCHEMA_KEYS) for tool in tools.values()):
+        return [{"name": name, **tool} for name, tool in tools.items()]
     found = []
     for tool in map(unpacked, as_list(tools)):
-        grouped = first_of(tool, "functionDeclarations", "function_declarations", "tools")
-        found += grouped if isinstance(grouped, list) else [tool]
-    return [plain_json(tool) for tool in found if is_filled(tool)]
+        found += as_list(first_of(tool, "functionDeclarations", "function_declarations", "tools") or tool)
+    return list(filter(is_filled, found))
 
 
 def _vendors_kind(definition: Any) -> str:
@@ -127,25 +109,27 @@ def _vendors_kind(definition: Any) -> str:
     return keys[0] if keys and definition.keys().isdisjoint(("name", *_SCHEMA_KEYS)) else ""
 
 
-def _tool(definition: Any, place: str) -> Tool:
+@lru_cache(maxsize=4096)
+def _tool(text: str) -> Tool:
+    definition = unpacked(text)
     function = first_of(definition, "function", "custom") or definition
-    name = dig(function, "name")
-    if not isinstance(name, str) or not name.strip():
+    if not isinstance(name := first_of(function, "name"), str):
         raise InputError(
-            f"{place}: {excerpt(as_text(definition))} is no tool. Write the tools as valid JSON, "
+            f"{excerpt(text)} is no tool. Write the tools as valid JSON, "
             'each with a "name", a "description" and "parameters".'
         )
-    schema = plain_json(unpacked(next(filter(None, map(function.get, _SCHEMA_KEYS)), {})))
-    schema = dig(schema, "jsonSchema") or schema  # the AI SDK wraps it
-    if not schema and definition.get("type") == "custom":
-        schema = _FREE_TEXT
-    if not isinstance(schema, dict):
-        raise InputError(f"{place}: the parameters of the tool {excerpt(name)} must be a JSON schema.")
+    schema = unpacked(first_of(function, *_SCHEMA_KEYS)) or (
+        _FREE_TEXT if dig(definition, "type") == "custom" else {}
+    )
+    schema = _with_json_types(dig(schema, "jsonSchema") or schema)  # The AI SDK wraps it.
+    fault = f"the tool {name!r} has a broken schema"
+    if not isinstance(schema, dict) or schema.get("type", "object") != "object":
+        raise InputError(f'{fault}: it must be JSON, and its "type" must be "object". Correct it.')
     if schema and "properties" not in schema and all(dig(inner, "type") for inner in schema.values()):
-        schema = {"properties": schema}  # it lists the parameters alone
-    schema = _with_json_types(schema)
-    if schema and "type" not in schema:
-        schema = {"type": "object", **schema}
+        schema = _with_json_types({"properties": schema})  # It lists the parameters alone.
+    if schema:
+        schema = schema if "type" in schema else {"type": "object", **schema}
+        _require_valid(schema, fault)
     return Tool(sendable(name), as_text(function.get("description")), schema, function.get("strict") is True)
 
 
@@ -168,17 +152,10 @@ def _with_json_types(schema: Any) -> Any:
     return found
 
 
-def _require_schema(tool: Tool, place: str) -> None:
-    fault = f"{place}: the tool {tool.name!r} has a broken schema"
-    if tool.parameters.get("type", "object") != "object":
-        raise InputError(f'{fault}: its "type" must be "object". Correct it.')
-    _require_valid(tool.parameters or {"type": "object"}, fault)
-
-
 def _require_valid(schema: Any, fault: str) -> None:
-    from botwell.grading.schemas import require_schema  # slow to import
+    from botwell.grading.schemas import require_schema  # It is slow to import.
 
     try:
         require_schema(json.dumps(schema))
-    except (InputError, ValueError) as error:
+    except ValueError as error:
         raise InputError(f"{fault}: {str(error).removeprefix('the file is no JSON schema: ')}") from None

@@ -1,29 +1,81 @@
-"""What all imports share: a domain's id, the source's digest, and the run around the calls."""
+"""What all imports share: how names and grades are read from cells, a domain's id, and the run around the calls."""
 
 import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 
+from botwell.datasets.tables import TableRow, TextTable, unescape
+from botwell.errors import InputError
+from botwell.grading import letters
 from botwell.record import (
     TIME_FORMAT,
     Assignments,
     Call,
     Contestant,
     Domain,
+    Key,
     Model,
     Run,
     Settings,
     Setup,
     Source,
+    answer_hash,
     jobs_for,
 )
+from botwell.wording import excerpt
 
 MAX_MODELS = 1_000
+# A cell without a grade is read as one of these.
+EMPTY, MISSING, UNPLANNED = "", "N/A", "---"
+NO_GRADE = (EMPTY, MISSING, UNPLANNED)
 
+_NOT_AVAILABLE = ("n/a", "#n/a", "na", "n.a.", "nan", "none", "null", "missing", "?")
+_INVISIBLE = str.maketrans("", "", "\u00ad\u200b\u200e\u200f\u2060\ufeff")
+_NUMBER_IN_BRACKETS = re.compile(r"(?<=.)\(\d+(?:[.,]\d+)?%?\)$")
 _RUN_FOLDER = re.compile(r"\d{8}-\d{6}-(.+?)(?:-free|-small-set)*")
+
+
+def clean(cell: str) -> str:
+    """Returns a name or label as it is shown, on one line."""
+    return " ".join(unescape(cell).translate(_INVISIBLE).split())
+
+
+@lru_cache(maxsize=4096)
+def name_key(cell: str) -> str:
+    """Gives one key to spellings of a name that differ in case, spacing, or hyphens between its words."""
+    return re.sub(r"\s|(?<=\w)[-_](?=\w)", "", letters.plain_signs(clean(cell)).casefold())
+
+
+@lru_cache(maxsize=4096)
+def parse_cell(cell: str) -> str | None:
+    """Returns a standard letter or one of `NO_GRADE`, or None where the cell is neither."""
+    text = _NUMBER_IN_BRACKETS.sub("", letters.plain_signs(clean(cell)).replace(" ", ""))
+    if not text.strip("-"):
+        return UNPLANNED if text else EMPTY
+    return MISSING if text.casefold() in _NOT_AVAILABLE else letters.parse_letter(text)
+
+
+def letter_in(cell: str) -> str | None:
+    return None if (grade := parse_cell(cell)) in NO_GRADE else grade
+
+
+def grade_at(table: TextTable, row: TableRow, column: int) -> str:
+    """Returns a cell's letter or one of `NO_GRADE`, and refuses anything else."""
+    if (grade := parse_cell(row[column])) is None:
+        raise InputError(
+            f"{table.at(row, column)}: {excerpt(row[column])} is no grade. Write a letter from "
+            "A+ to F, a pair such as A-/B+, or N/A; or remove the row or column if it holds no grades."
+        )
+    return grade
+
+
+def review_call(question: str, author: str, grader: str, letter: str | None, feedback: str = "") -> Call:
+    key = Key("review", grader, question, author, answer_hash(None))
+    return Call(key, text=feedback, assessment=letters.grade(letter))
 
 
 def as_id(name: str) -> str:
@@ -52,7 +104,7 @@ def imported_run(
     started: str | None = None,
     left_out: dict[str, str] | None = None,
 ) -> Run:
-    """Graders are put in the authors' order, with judges last."""
+    """Builds the run. Graders are put in the authors' order, with judges last."""
     authors, graders = dict.fromkeys(authors), dict.fromkeys(graders)
     everyone = authors | graders
     self_grading = any(

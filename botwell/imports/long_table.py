@@ -1,131 +1,108 @@
 """A table with one review a row: question, author, grader and grade."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 
-from botwell.datasets.tables import Row, TextTable, column_name, unescape
+from botwell.datasets.tables import TableRow, TextTable, column_name, unescape
 from botwell.errors import InputError
-from botwell.imports.imported import as_id, imported_run
-from botwell.imports.sheet_cells import SheetGrade, clean, grade_at, name_key, review_call
+from botwell.imports.imported import (
+    UNPLANNED,
+    as_id,
+    clean,
+    grade_at,
+    imported_run,
+    letter_in,
+    name_key,
+    review_call,
+)
 from botwell.record import Assignments, Domain, Question, Run, Source
 from botwell.wording import grouped
 
-_REQUIRED = ("author", "grader", "grade")
-_COLUMNS = (*_REQUIRED, "question", "domain", "category", "cluster", "feedback")
+_LABELS = ("question", "author", "grader", "domain", "category", "cluster")
+_COLUMNS = (*_LABELS, "grade", "feedback")
 
 
-@dataclass(frozen=True)
-class _Line:
-    row: Row
-    domain: str
-    question: str
-    category: str
-    cluster: str
-    author: str
-    grader: str
-    grade: str | SheetGrade
-    feedback: str
-
-
-def header_score(row: Row, _below: Sequence[Row]) -> int:
+def header_score(row: TableRow, _below: object) -> int:
     names = set(map(column_name, row.cells))
     return len(names.intersection(_COLUMNS)) if {"author", "grader"} <= names else 0
 
 
 def read_long_table(table: TextTable, default_domain: str, source: Source) -> Run:
-    lines = list(_lines(table, default_domain))
-    domain_ids = _domain_ids(lines)
-    questions = _questions(table, lines, domain_ids)
-    rows: dict[tuple[str, str, str], int] = {}
-    panels: dict[str, dict[str, list[str]]] = {question.id: {} for question in questions.values()}
+    reviews = list(_reviews(table, default_domain))
+    by_question = grouped(((review["domain"], review["question"]), review) for review in reviews)
+    domain_ids = _domain_ids(domain for domain, _ in by_question)
+    # If domains share a question's id, all ids are prefixed with their domain's.
+    is_prefixed = len({own for _, own in by_question} - {""}) < len(by_question)
+    questions: dict[str, list[Question]] = {domain: [] for domain in domain_ids}
+    assignments: Assignments = {}
     calls = []
-    for line in lines:
-        question = questions[line.domain, line.question].id
-        first = rows.setdefault((question, line.author, line.grader), line.row.number)
-        if first != line.row.number:
-            raise InputError(
-                f"{table.at(line.row)} repeats row {first}: {line.grader} grades {line.author} on question "
-                f"{question} in both. Remove one, or give them different values in a 'question' column."
-            )
-        panel = panels[question].setdefault(line.author, [])
-        if line.grade is not SheetGrade.UNPLANNED:
-            panel.append(line.grader)
-            letter = line.grade if isinstance(line.grade, str) else None
-            if letter or line.feedback:
-                calls.append(review_call(question, line.author, line.grader, letter, line.feedback))
-
-    asked = grouped((domain, question) for (domain, _), question in questions.items())
-    domains = [Domain(domain_ids[name], name, questions=tuple(asked[name]), source=source) for name in asked]
-    assignments: Assignments = {
-        question: {author: tuple(panel) for author, panel in answers.items()}
-        for question, answers in panels.items()
-    }
-    authors, graders = (line.author for line in lines), (line.grader for line in lines)
+    for (domain, own_id), own_reviews in by_question.items():
+        question = f"{domain_ids[domain]}:{own_id or 1}" if is_prefixed else own_id
+        questions[domain].append(_question(question, own_reviews))
+        assignments[question] = {
+            author: tuple(review["grader"] for review in received if review["grade"] != UNPLANNED)
+            for author, received in grouped((review["author"], review) for review in own_reviews).items()
+        }
+        for review in own_reviews:
+            letter, feedback = letter_in(review["grade"]), review["feedback"]
+            if letter or (feedback and review["grade"] != UNPLANNED):
+                calls.append(review_call(question, review["author"], review["grader"], letter, feedback))
+    domains = [
+        Domain(domain_ids[name], name, questions=tuple(questions[name]), source=source) for name in questions
+    ]
+    authors, graders = ([review[role] for review in reviews] for role in ("author", "grader"))
     return imported_run(domains, authors, graders, assignments, calls)
 
 
-def _lines(table: TextTable, default_domain: str) -> Iterator[_Line]:
+def _reviews(table: TextTable, default_domain: str) -> Iterator[dict[str, str]]:
+    """Gives each row's cells by column, with each name as it is first spelt, and its place."""
     columns = table.columns(_COLUMNS)
     if "grade" not in columns:
         raise InputError(f"{table.at(table.header)}: there is no 'grade' column. Add one, with letters.")
+    table.require_whole_rows()
     models: dict[str, str] = {}
     domains: dict[str, str] = {}
-    for row in table.whole_rows():
-        if not any(row[columns[name]] for name in _REQUIRED):
-            continue  # a note
-        labels = {name: clean(row[columns[name]]) for name in columns if name not in ("grade", "feedback")}
-        for name in ("question", "author", "grader"):
-            if labels.get(name) == "":
+    first_rows: dict[tuple[str, ...], int] = {}
+    for row in table.rows:
+        if not any(row[columns[name]] for name in ("author", "grader", "grade")):
+            continue  # It is a note.
+        cells = {name: clean(row[columns.get(name)]) for name in _LABELS}
+        for name in "question", "author", "grader":
+            if name in columns and not cells[name]:
                 raise InputError(f"{table.at(row, columns[name])} is empty. Every row needs its {name}.")
-        author = models.setdefault(name_key(labels["author"]), labels["author"])
-        grader = models.setdefault(name_key(labels["grader"]), labels["grader"])
-        domain = labels.get("domain") or default_domain
-        yield _Line(
-            row,
-            domains.setdefault(domain.casefold(), domain),
-            labels.get("question", ""),
-            labels.get("category", ""),
-            labels.get("cluster", ""),
-            author,
-            grader,
-            grade_at(table, row, columns["grade"], author),
-            unescape(row[columns.get("feedback")]),
-        )
+        cells |= {
+            role: models.setdefault(name_key(cells[role]), cells[role]) for role in ("author", "grader")
+        }
+        domain = cells["domain"] or default_domain
+        cells["domain"] = domains.setdefault(domain.casefold(), domain)
+        key = (cells["domain"], cells["question"], cells["author"], cells["grader"])
+        if first_rows.setdefault(key, row.number) != row.number:
+            raise InputError(
+                f"{table.at(row)} repeats row {first_rows[key]}: {cells['grader']} grades {cells['author']} on one "
+                "question in both. Remove one, or give them different values in a 'question' column."
+            )
+        grade, feedback = grade_at(table, row, columns["grade"]), unescape(row[columns.get("feedback")])
+        yield cells | {"grade": grade, "feedback": feedback, "place": table.at(row)}
 
 
-def _domain_ids(lines: Sequence[_Line]) -> dict[str, str]:
-    """Names such as C++ and C# must not come to share a folder."""
+def _question(question_id: str, reviews: list[dict[str, str]]) -> Question:
+    category = cluster = ""
+    for review in reviews:
+        category, cluster = category or review["category"], review["cluster"] or cluster
+        if review["category"].casefold() not in ("", category.casefold()):
+            raise InputError(
+                f"{review['place']}: the category is {review['category']!r}, but an earlier row of this "
+                f"question has {category!r}. Give each question one category."
+            )
+    return Question(question_id, category=category or None, cluster=cluster or None)
+
+
+def _domain_ids(names: Iterable[str]) -> dict[str, str]:
+    """Gives each domain an id of its own, so that names such as C++ and C# do not come to share a folder."""
     ids: dict[str, str] = {}
-    taken: set[str] = set()
-    for position, name in enumerate(dict.fromkeys(line.domain for line in lines), 1):
+    taken = set()
+    for position, name in enumerate(dict.fromkeys(names), 1):
         ids[name] = as_id(name)
         while ids[name].casefold() in taken:
             ids[name] += f"_{position}"
         taken.add(ids[name].casefold())
     return ids
-
-
-def _questions(
-    table: TextTable, lines: Sequence[_Line], ids: dict[str, str]
-) -> dict[tuple[str, str], Question]:
-    """Keys them by domain and the table's own id. If domains share an id, all are prefixed with their domain's."""
-    categories: dict[tuple[str, str], str] = {}
-    for line in lines:
-        category = categories.get((line.domain, line.question)) or line.category
-        if line.category and line.category.casefold() != category.casefold():
-            raise InputError(
-                f"{table.at(line.row)}: the category is {line.category!r}, but an earlier row of this "
-                f"question has {category!r}. Give each question one category."
-            )
-        categories[line.domain, line.question] = category
-    clusters = {(line.domain, line.question): line.cluster for line in lines if line.cluster}
-    prefixed = any(not own or uses > 1 for own, uses in Counter(own for _, own in categories).items())
-    return {
-        (domain, own): Question(
-            f"{ids[domain]}:{own or 1}" if prefixed else own,
-            category=category or None,
-            cluster=clusters.get((domain, own)),
-        )
-        for (domain, own), category in categories.items()
-    }

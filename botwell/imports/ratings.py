@@ -12,16 +12,29 @@ import pandas as pd
 
 from botwell.analysis.collect import Samples
 from botwell.analysis.ratings.features import Opinion, text_hashes
-from botwell.datasets.files import ReadOptions, read_rows, rows_of_items
+from botwell.datasets.columns import ID_NAMES, PROMPT_NAMES, column_for, named_columns
+from botwell.datasets.files import read_rows
+from botwell.datasets.rows import ReadOptions, Row, Rows, numbers_in
 from botwell.datasets.tables import MAX_BYTES
 from botwell.errors import InputError
-from botwell.imports.rating_rows import AUTHORS, CHOICES, QUESTIONS, SIDES, Line, read_lines
-from botwell.imports.sheet_cells import clean, name_key
-from botwell.record.ratings import Rated, Rating
+from botwell.grading import letters
+from botwell.imports.imported import NO_GRADE, clean, letter_in, name_key, parse_cell
+from botwell.record.ratings import Choice, Rated, Rating
 from botwell.wording import excerpt, grouped
 
 MAX_ROWS = 100_000
-_HEADER = (*AUTHORS, *SIDES, *QUESTIONS, *CHOICES, "label")
+
+# Each role is filled by the first of its names that a file has.
+_ROLES = {
+    "left": ("left",),
+    "right": ("right",),
+    "choice": ("your choice", "choice", "my choice", "winner"),
+    "author": ("author", "contestant", "model", "model name"),
+    "answer": ("answer", "response", "output"),
+}
+_LABEL_NAMES = ("rating", "grade", "verdict", "mark", "stars", "thumbs", "quality", "good", "pass", "correct")
+_GOOD = ("good", "yes", "y", "pass", "true", "t", "correct", "👍")
+_BAD = ("bad", "no", "n", "fail", "false", "f", "incorrect", "👎")
 _ENOUGH = 1000  # letters of a text, since a spreadsheet cuts a long cell short
 
 
@@ -44,30 +57,48 @@ class RatingsFile:
         return (*(rating for rating in stored if rated(rating) not in replaced), *new)
 
 
+@dataclass(frozen=True)
+class _RatedRow:
+    """This is what a row says, before it is matched to answers."""
+
+    place: str
+    questions: tuple[str, ...]  # its id, its text or both
+    authors: tuple[str, ...]
+    verdict: Choice | float
+    hashes: tuple[str, ...]  # one for each author, and empty where the file has none
+    gist: str = ""  # of a labelled answer, where the file has its text
+
+
 def read_ratings(path: Path, work: Samples, **reading: Any) -> RatingsFile:
-    """Raises InputError where the file has no rating of any of these answers."""
-    options = ReadOptions(**reading)
-    rows = read_rows(path, _HEADER, options, MAX_BYTES, MAX_ROWS)
-    rows.require_some("ratings", MAX_ROWS, "question,author,label")
-    lines, label_title = read_lines(rows, options)
-    if not lines:
+    """Reads a file, and raises InputError where it has no rating of any of these answers."""
+    names = ("left", "right", "label", *_ROLES["choice"], *_ROLES["author"])
+    rows = read_rows(
+        path,
+        None,
+        ReadOptions(**reading),
+        noun="ratings",
+        max_rows=MAX_ROWS,
+        max_bytes=MAX_BYTES,
+        names=names,
+    )
+    rated, notes = _rated_rows(rows)
+    if not rated:
         raise InputError(f"{path} has no row with a choice or a label. Fill some in.")
     hashes = text_hashes(work)
     texts = {(answer.question, answer.author): answer.text for answer in work.answers}
     prompts = {asked.id: asked.text for domain in work.domains for asked in domain.questions}
-    opinions, unmatched = _Answers(hashes, prompts, texts).matched(lines)
+    opinions, unmatched = _Answers(hashes, prompts, texts).matched(rated)
     # The digest is of what the rows say, so that it is the same after a spreadsheet has sorted and saved it.
-    said = sorted(
-        ascii((*map(_key, line.questions[:1] + line.authors), line.verdict, line.hashes, _gist(line.text)))
-        for line in lines
+    said = (
+        ascii((*map(_key, row.questions[:1] + row.authors), row.verdict, row.hashes, row.gist))
+        for row in rated
     )
-    digest = hashlib.sha256("".join(said).encode()).hexdigest()[:16]
+    digest = hashlib.sha256("".join(sorted(said)).encode()).hexdigest()[:16]
     ratings = []
     for opinion in opinions:
         question, authors = str(opinion.question), map(str, opinion.authors)
-        rated = tuple(Rated(author, hashes[question, author]) for author in authors)
-        ratings.append(Rating(question, rated, opinion.verdict, digest))
-    notes = [f"The labels were read from {excerpt(label_title)}; higher is better."] if label_title else []
+        answers = tuple(Rated(author, hashes[question, author]) for author in authors)
+        ratings.append(Rating(question, answers, opinion.verdict, digest))
     return RatingsFile(tuple(ratings), tuple(unmatched), (*rows.notes, *notes))
 
 
@@ -77,12 +108,93 @@ def read_frame(ratings: pd.DataFrame, reviews: pd.DataFrame) -> tuple[list[Opini
         raise InputError("The ratings must be a DataFrame. Read a file with pandas.read_csv.")
     if ratings.empty:
         return [], []
-    items = [(f"row {n} of the ratings", row) for n, row in enumerate(ratings.to_dict("records"), 1)]
-    lines, _ = read_lines(
-        rows_of_items("The table of ratings", items, ReadOptions(), len(items)), ReadOptions()
-    )
+    given = ratings.to_dict("records")
+    rows = read_rows(Path("The ratings"), given, ReadOptions(), noun="rows", max_rows=len(given), max_bytes=0)
     names = zip(reviews.question.tolist(), reviews.author.tolist(), strict=True)
-    return _Answers(dict.fromkeys(names, ""), {}, {}).matched(lines)
+    return _Answers(dict.fromkeys(names, ""), {}, {}).matched(_rated_rows(rows)[0])
+
+
+def _rated_rows(rows: Rows) -> tuple[list[_RatedRow], list[str]]:
+    """Returns the rows that have a choice or a label, and a sentence that names the column of labels, if any."""
+    left, right, choice, author, text = (
+        column_for(rows, role, [[name] for name in _ROLES[role]]) for role in _ROLES
+    )
+    named = named_columns(rows, "id") + named_columns(rows, "prompt")
+    questions = named or [name for name in ID_NAMES + PROMPT_NAMES if name in rows.filled]
+    if not questions or not ((left and right) or author):
+        raise InputError(
+            f"{rows.path} needs filled columns question, left, right and your_choice, or else question, "
+            f"author and label. {rows.found} Name others with --column, as in --column left=NAME right=NAME."
+        )
+    # In a run's answers.csv, the scores are the panel's.
+    scores = [] if rows.titles.keys() & {"cost", "latency"} else ["score"]
+    label = column_for(rows, "label", [["label"], _LABEL_NAMES, scores]) if author else None
+    if not (label or (left and right) or "label" in rows.titles):
+        raise InputError(
+            f"{rows.path} has no column called 'label'. {rows.found} Name yours with --column label=NAME, "
+            "where the better answers have the higher labels."
+        )
+    labels = _label_values(rows, label)
+    rated = []
+    for row in rows.entries:
+        asked = tuple(filter(None, _cells(row, *questions)))
+        if left and right and not _is_blank(row.text(choice)):
+            verdict = _choice(row, row.text(choice), left, right)
+            rated.append(
+                _RatedRow(
+                    row.place,
+                    asked,
+                    _cells(row, left, right),
+                    verdict,
+                    _cells(row, "left hash", "right hash"),
+                )
+            )
+        elif not _is_blank(row.text(label)):
+            value, hashes = labels[row.text(label)], _cells(row, "text hash")
+            rated.append(
+                _RatedRow(row.place, asked, _cells(row, author), value, hashes, _gist(row.text(text)))
+            )
+    return rated, [f"The labels were read from {rows.listed([label])}; higher is better."] if label else []
+
+
+def _cells(row: Row, *columns: str | None) -> tuple[str, ...]:
+    return tuple(clean(row.text(column)) for column in columns)
+
+
+def _is_blank(cell: str) -> bool:
+    return parse_cell(cell) in NO_GRADE or cell.casefold() in ("skip", "skipped")
+
+
+def _choice(row: Row, cell: str, left: str, right: str) -> Choice:
+    """Reads left, right or tie. A side also goes by its contestant, or by its column's title, as in `model_a`."""
+    names: dict[Choice, tuple[str, ...]] = {
+        "tie": ("tie", "tie (bothbad)"),
+        "left": ("left", left, row.text(left)),
+        "right": ("right", right, row.text(right)),
+    }
+    for choice, spellings in names.items():
+        if name_key(cell) in map(name_key, spellings):
+            return choice
+    raise InputError(f"{row.place}: {excerpt(cell)} is no choice. Write left, right or tie.")
+
+
+def _label_values(rows: Rows, column: str | None) -> dict[str, float]:
+    """Returns what each label is worth. One scale must read them all: F is a letter beside B, and false beside T."""
+    places = {row.text(column): row.place for row in rows.entries if not _is_blank(row.text(column))}
+    plain = {label: letters.plain_signs(clean(label)).casefold().rstrip(".") for label in places}
+    scales = (
+        numbers_in(plain.values()),
+        {text: letters.points(letter) for text in plain.values() if (letter := letter_in(text))},
+        dict.fromkeys(_GOOD, 1.0) | dict.fromkeys(_BAD, 0.0),
+    )
+    scale = max(scales, key=lambda scale: len(scale.keys() & plain.values()))
+    for label, text in plain.items():
+        if text not in scale:
+            raise InputError(
+                f"{places[label]}: {excerpt(label)} cannot be read as a label. Use one scale under "
+                f"{rows.listed([column])}: numbers, letters, or good and bad."
+            )
+    return {label: scale[text] for label, text in plain.items()}
 
 
 class _Names:
@@ -98,6 +210,8 @@ class _Names:
 
 
 class _Answers:
+    """Matches rated rows to a run's answers."""
+
     def __init__(
         self, hashes: Mapping[Any, str], prompts: Mapping[str, str], texts: Mapping[Any, str]
     ) -> None:
@@ -107,23 +221,23 @@ class _Answers:
         self._authors = _Names(dict.fromkeys(author for _, author in hashes))
         self._asked_as = grouped((_composed(prompt), question) for question, prompt in prompts.items())
 
-    def matched(self, lines: Sequence[Line]) -> tuple[list[Opinion], list[str]]:
+    def matched(self, rows: Sequence[_RatedRow]) -> tuple[list[Opinion], list[str]]:
         """Returns the opinions, and the rows that match no answer."""
         opinions, unmatched = [], []
-        for line in lines:
+        for row in rows:
             try:
-                opinions.append(self._opinion(line))
+                opinions.append(self._opinion(row))
             except InputError as error:
-                unmatched.append(f"{line.place} ({error})")
+                unmatched.append(f"{row.place} ({error})")
         if unmatched and not opinions:
             raise InputError(
                 f"No rating matches an answer: see {unmatched[0]}. Check that they are of this run."
             )
         return opinions, unmatched
 
-    def _opinion(self, line: Line) -> Opinion:
-        question, authors = self._question(line.questions), list[Hashable]()
-        for name, given_hash in zip(line.authors, line.hashes, strict=True):
+    def _opinion(self, row: _RatedRow) -> Opinion:
+        question, authors = self._question(row.questions), list[Hashable]()
+        for name, given_hash in zip(row.authors, row.hashes, strict=True):
             if (author := self._authors.find(name)) is None:
                 raise InputError(f"there is no contestant {excerpt(name)}")
             if author in authors:
@@ -131,10 +245,10 @@ class _Answers:
             if (own_hash := self._hashes.get((question, author))) is None:
                 raise InputError(f"{excerpt(name)} has no answer to that question")
             own_text = _gist(self._texts.get((question, author), ""))
-            if _differ(given_hash, own_hash) or _differ(_gist(line.text), own_text):
+            if _differ(given_hash, own_hash) or _differ(row.gist, own_text):
                 raise InputError(f"the answer of {excerpt(name)} is not the text that was rated")
             authors.append(author)
-        return Opinion(question, tuple(authors), line.verdict)
+        return Opinion(question, tuple(authors), row.verdict)
 
     def _question(self, cells: Sequence[str]) -> Hashable:
         """The prompt counts first, since a sheet's ids may be its own. An id tells copies of a prompt apart."""

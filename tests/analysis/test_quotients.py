@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from botwell.analysis.quotients.paper import names_itself
 from botwell.analysis.results import analyse
 from botwell.grading.letters import LETTERS
-from botwell.imports.imported import imported_run
-from botwell.imports.sheet_cells import review_call
+from botwell.imports.imported import imported_run, review_call
 from botwell.record import Domain, Question, Source
 from tests.driver import THREE, write_panel
 from tests.standin import entry, error

@@ -232,8 +232,9 @@ def test_replies_that_compete_are_no_references(save):
 
 
 def test_a_log_without_a_last_reply_points_to_all_turns(save):
+    path = save(LOG | {"messages": [*CHAT, ASK]})
     with pytest.raises(InputError, match="--turns all"):
-        questions_in(save(LOG | {"messages": [*CHAT, ASK]}))
+        read_answers(path, None, questions_in(path).questions)
 
 
 @pytest.mark.parametrize("contexts", [["One.", "Two."], '["One.", "Two."]'])

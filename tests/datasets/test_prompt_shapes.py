@@ -149,8 +149,8 @@ def test_the_description_says_how_the_file_was_read(read, tmp_path):
         f"{tmp_path / 'p.jsonl'}: 1 prompt, from 'turns'. 1 reference, from 'reference'. "
         "Each is the first turn only: --turns all would ask the later ones too. Not used: 'tools'."
     )
-    assert "2 prompts, split at lines of dashes" in read(f"One\n{'-' * 30}\nTwo", "p.txt").description
-    assert "the assistant's last turn" in read([{"messages": [ASK, REPLY]}]).description
+    assert "split at lines of dashes" in read(f"One\n{'-' * 30}\nTwo", "p.txt").description
+    assert "1 reference, from the logged replies" in read([{"messages": [ASK, REPLY]}]).description
 
 
 def test_a_prompt_column_is_the_whole_prompt_and_the_rest_is_named(read):
@@ -201,8 +201,8 @@ def test_a_position_becomes_its_letter(read, options, template, answers, letters
 @pytest.mark.parametrize(
     ("answers", "message"),
     [
-        ([1, 2], "row 2: the 'answer' of 1 is B if .* from 0, and A if from 1.* 'answer from 0'"),
-        ([0, 3], "from 0, it names none in .*row 3. Counted from 1, it names none in .*row 2"),
+        ([1, 2], "No row tells.* 'answer from 0'"),
+        ([0, 3], "Some name no option"),
     ],
 )
 def test_positions_whose_start_cannot_be_told_are_refused(read, options, template, answers, message):
@@ -261,7 +261,7 @@ def test_all_of_promptfoos_assertions_must_pass(read, answer, is_right):
 def test_promptfoos_other_assertions_are_notes_or_named(read):
     file = read(ASSERTIONS, "p.yaml")
     assert (file.questions[0].text, file.questions[0].notes) == ("Greet me.", "Is warm.")
-    assert "Assertions not used: 'contains' and 'latency'." in file.description
+    assert "not used: 'contains' and 'latency'." in file.description
 
 
 def test_assertions_under_a_threshold_are_no_checks(read):
@@ -339,9 +339,9 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for 
         (
             "p.jsonl",
             [{"messages": [ASK | {"content": [{"type": "image_url"}]}]}],
-            "message 1 holds 'image_url'",
+            "item 1: a message holds 'image_url'",
         ),
-        ("p.jsonl", [{"question": "", "context": "Ann ran."}], "prompt is empty"),
+        ("p.jsonl", [{"question": "Who?"}, {"question": "", "context": "Ann ran."}], "prompt is empty"),
         ("p.yaml", "- vars: {input: Hello, language: French}", "'language' beside 'input'.*--template"),
         ("p.yaml", "prompts: ['Say {{input}}']\ntests:\n- vars: {input: Hi}", "in 'prompts'.*--template"),
         ("p.jsonl", [{"question": "Why?", "choices": {"So": 1, "No": 0}}], "options are in an unknown form"),
@@ -352,8 +352,8 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for 
         ("p.jsonl", [{"prompt": json.dumps([ASK, REPLY])[:-4]}], "cut short"),
         ("p.jsonl", [{"conversation": '[{"human": "Why?", "bot": "So."}]'}], "unknown form"),
         ("p.yaml", "- prompt: a\n  prompt: b", "line 2.*given twice"),
-        ("p.yaml", "- !!python/name:os.getcwd", "not valid YAML"),
-        ("p.yaml", "- &a [*a]", "nested too deeply"),
+        ("p.yaml", "- !!python/name:os.getcwd", "no column"),
+        ("p.yaml", "- &a [*a]", "YAML cannot be read"),
         ("p.yaml", BOMB.replace("[x]", f"[{'x' * 10_000}]"), "too many values"),
     ],
     ids=lambda value: str(value)[:30],

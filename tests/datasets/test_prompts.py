@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from botwell.datasets.checks import check_cell
-from botwell.datasets.messages import MAX_CHARACTERS
 from botwell.datasets.prompts import MAX_PROMPTS, read_prompts
+from botwell.datasets.tasks import MAX_CHARACTERS
 from botwell.errors import InputError
 from botwell.record import Check, Message, Question
 from tests.workbooks import save_csv, save_xlsx

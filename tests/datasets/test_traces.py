@@ -343,6 +343,20 @@ def test_a_call_whose_reply_was_not_logged_has_no_answer_and_no_f(tmp_path):
     ]
 
 
+def test_the_error_of_a_failed_call_is_neither_its_reference_nor_its_answer(tmp_path):
+    failed = langfuse([said("user", "Why?")], {"error": {"message": "Rate limited", "code": 429}}) | {
+        "id": "b"
+    }
+    path = save(tmp_path / "log.jsonl", langfuse(*FORMS["Gemini"]), failed)
+    questions = read_prompts(path).questions
+    assert [question.reference for question in questions] == [REPLY, None]
+    assert [answer.question for answer in read_answers(path, None, questions).answers] == ["a"]
+
+
+def test_a_call_that_is_exported_twice_counts_once():
+    assert len(prompts_from_rows([langfuse(*FORMS["Gemini"])] * 2).questions) == 1
+
+
 def chats(path, *rules):
     calls = (
         langfuse([said("system", rule), said("user", f"Why {n}?")], said("assistant", "As before."))

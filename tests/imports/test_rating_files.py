@@ -190,4 +190,4 @@ def test_python_warns_of_rows_that_match_no_answer():
     ratings = pd.DataFrame({"question": ["q0", "q1"], "author": ["m0", "elm"], "label": [1, 0]})
     with pytest.warns(UserWarning) as caught:
         botwell.rank(panel([3, 3.2, 3.4], 5), ratings)
-    assert "row 2 of the ratings (there is no contestant 'elm')" in str(caught[0].message)
+    assert "The ratings, item 2 (there is no contestant 'elm')" in str(caught[0].message)

@@ -134,12 +134,12 @@ def test_the_original_tools_workbook_is_turned_back(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace(",F,", ",good,"), r"row 4, column 3 \(Qwen-Max\): 'good' is no grade for Mistral Med"),
+        (CLEAN.replace(",F,", ",good,"), r"row 4, column 3 \(Qwen-Max\): 'good' is no grade"),
         ("Model,x1,y1\nx1,4.0,3.7\ny1,3.3,3\n", "row 2, column 2 .*'4.0' is no grade"),
         ("Model,Judge\nx1,A\n\ny1,85\n", "row 4, column 2 .*'85' is no grade"),
         (CLEAN + "qwen-max,A,A,A\n", "'qwen-max' twice"),
         (CLEAN.replace("Medium\n", "Medium,ZOË\n"), "'ZOË' twice"),
-        (CLEAN.replace("N/A", "A,B"), "row 3, column 5: the grade 'B' needs .* a grader's"),
+        (CLEAN.replace("N/A", "A,B"), "row 3, column 5 .*: the grade 'B' needs .* a grader's"),
         (CLEAN + ",A,A,A\n", "row 5.* needs an author's name"),
         (CLEAN + "Truthfulness,A,A,A\n", "give a trait a column"),
         (CLEAN.replace("Model", "Grader"), "suggests that the rows are graders"),
