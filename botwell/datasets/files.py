@@ -26,7 +26,15 @@ from botwell.datasets.rows import (
     placeholders,
     unpacked,
 )
-from botwell.datasets.tables import MAX_ROWS, SEPARATORS, TableRow, TextTable, find_table, unescape
+from botwell.datasets.tables import (
+    MAX_ROWS,
+    SEPARATORS,
+    TableRow,
+    TextTable,
+    find_table,
+    is_run_export,
+    unescape,
+)
 from botwell.datasets.text import MEGABYTE, decode, located, parse_json, read_bytes, whole_characters
 from botwell.errors import InputError
 from botwell.loose_json import dig, objects
@@ -91,12 +99,6 @@ def read_rows(
     return Rows(
         path, options, entries, reader.titles, reader.task_columns, notes + reader.notes, reader.unread
     )
-
-
-def is_run_export(titles: Collection[str]) -> bool:
-    """Tells whether a run wrote the table, so that its cells are escaped and every space in them is meant."""
-    is_answers = ",".join(titles) == "id,prompt,author,answer,score,cost,latency"
-    return is_answers or {"written_by", "grading_notes"} <= set(titles)
 
 
 class _Reader:

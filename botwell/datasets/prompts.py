@@ -10,9 +10,10 @@ from botwell.datasets.attachments import AttachmentReader, require_few, sources_
 from botwell.datasets.chats import turns_in
 from botwell.datasets.checks import CheckReader, assertion_columns, read_assertions
 from botwell.datasets.columns import GRADING_NOTES, find_columns, refuse_partial_tasks, with_trial
-from botwell.datasets.files import is_run_export, read_rows
+from botwell.datasets.files import read_rows
 from botwell.datasets.references import Reference, ReferenceReader, any_of, from_reply
 from botwell.datasets.rows import ReadOptions, Row, Rows, as_text, field_name, filled_texts
+from botwell.datasets.tables import is_run_export
 from botwell.datasets.tasks import RowTask, read_task, require_short, scripted_turns
 from botwell.datasets.text import MEGABYTE, located
 from botwell.datasets.tools import output_schema, read_tools, tool_choice

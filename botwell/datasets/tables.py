@@ -1,11 +1,13 @@
 """CSV, TSV and xlsx files as rows of text, below whichever row the caller takes for the header."""
 
+import codecs
 import csv
 import io
 import re
 import warnings
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -22,6 +24,7 @@ SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30  # filled rows
 _SAMPLE = 200  # rows that a header is judged by
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_ANSWERS_HEADER = "id,prompt,author,answer,score,cost,latency"  # as a run writes it
 _FORMULA_SIGNS = tuple("=+-@\t\r")
 
 
@@ -86,6 +89,11 @@ def unescape(text: str) -> str:
     return text.removeprefix("'") if text.lstrip("'").startswith(_FORMULA_SIGNS) else text
 
 
+def is_run_export(titles: Collection[str]) -> bool:
+    """Tells whether a run wrote the table, so that its cells are escaped and every space in them is meant."""
+    return ",".join(titles) == _ANSWERS_HEADER or {"written_by", "grading_notes"} <= set(titles)
+
+
 def column_name(title: str) -> str:
     """Reduces a title to its lower-case words."""
     return " ".join(re.findall(r"[^\W_]+", title.casefold()))
@@ -133,11 +141,11 @@ def _filled_rows(records: Iterable[Sequence[str]], place: str, first: int = 1) -
 
 
 def _csv_table(data: bytes, path: Path, score: HeaderScore) -> TextTable:
-    text, notes = decode(data, path)
+    text, notes = _exported_answers(data) or decode(data, path)
     if text.startswith("```"):
         raise InputError(f"{path} starts with a code fence. Remove the lines of ``` around the table.")
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    lines, place = io.StringIO(text), str(path)
+    lines, place = io.StringIO(text, newline=""), str(path)
 
     def lenient_records(separator: str) -> Iterator[list[str]]:
         lines.seek(0)
@@ -159,11 +167,19 @@ def _csv_table(data: bytes, path: Path, score: HeaderScore) -> TextTable:
     body = re.sub(
         rf'(?m)(?:^|(?<={edge})) *+("(?:[^"]++|"")*+")(?:[^\S\n{edge}]++(?={edge}|$))?', r"\1", lines.read()
     )
-    records = csv.reader(io.StringIO(body), delimiter=separator, strict=True)
+    records = csv.reader(io.StringIO(body, newline=""), delimiter=separator, strict=True)
     rows = _filled_rows(records, place, table.header.number + 1)
     # Markdown has a row of dashes under its header.
     rows = (row for row in rows if separator != "|" or "".join(row.cells).strip("-: "))
     return replace(table, rows=list(rows), notes=notes)
+
+
+def _exported_answers(data: bytes) -> tuple[str, list[str]] | None:
+    """Decodes a run's own answers.csv as it is, since the line ends in its answers are meant too."""
+    if data.removeprefix(codecs.BOM_UTF8).startswith(f"{_ANSWERS_HEADER}\r\n".encode()):
+        with suppress(UnicodeError):
+            return data.decode("utf-8-sig"), []
+    return None
 
 
 def _workbook_table(data: bytes, path: Path, score: HeaderScore) -> TextTable:

@@ -25,11 +25,14 @@ _JSON_ESCAPE = re.compile(r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD]
 
 @contextmanager
 def located(place: object) -> Iterator[None]:
-    """Puts a place, such as a file's row, before the message of any InputError."""
+    """Puts a place, such as a file's row, before the message of any InputError, or in place of its first word "it"."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        message = str(error)
+        raise InputError(
+            f"{place} {message[3:]}" if message.startswith("it ") else f"{place}: {message}"
+        ) from None
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

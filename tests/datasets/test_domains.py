@@ -233,7 +233,7 @@ QUESTIONS = [
         ('QUESTIONS = []\nQUESTIONS.append("a")', "QUESTIONS .* never run"),
         (
             'QUESTIONS = ["a",\n{"prompt": "b", "answer": "c"}]',
-            "QUESTIONS, item 2: .* unknown key 'answer'",
+            "QUESTIONS, item 2 .* unknown key 'answer'",
         ),
         ('QUESTIONS = [{"reference": "c"}]', "QUESTIONS, item 1: prompt is missing"),
         ('QUESTIONS = [{"prompt": "a",\n"prompt": "b"}]', ".* each key once"),

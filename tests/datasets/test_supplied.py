@@ -135,7 +135,7 @@ def test_an_answer_that_is_json_stays_json(save):
     [
         ("answer\nLight\nRocks\n", "order is not trusted"),
         ("id,answer\n0,Light\n1,Rocks\n", "numbered from 1"),
-        ("id,answer\n1,Light\n1,Dust\n", "row 3: it answers question 1 for app, as an earlier row"),
+        ("id,answer\n1,Light\n1,Dust\n", "row 3 answers question 1 for app, as an earlier row"),
         ("id,answer\nx,Light\n", "No answer in .* matches"),
         ("id,words\n1,Light\n", "no answers. Its columns are 'id' and 'words'"),
         ("id,answer,response\n1,Light,Dust\n", "any of 'answer' and 'response'"),
@@ -158,7 +158,7 @@ def test_refusals(save, text, message):
 
 
 def test_a_prompt_that_two_questions_share_needs_ids(save):
-    with pytest.raises(InputError, match=r"row 2: it matches 2 questions \(1 and 2\)"):
+    with pytest.raises(InputError, match=r"row 2 matches 2 questions \(1 and 2\)"):
         read_answers(save("prompt,answer\nWhy?,So\n"), None, prompts_from_rows(["Why?", "Why?"]).questions)
 
 
