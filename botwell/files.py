@@ -48,7 +48,7 @@ def distinct_names(texts: Iterable[str]) -> dict[str, str]:
 
 
 def write_whole(path: Path, content: str | bytes, *, durable: bool = True) -> None:
-    """Text is written as UTF-8. A file that can be made again need not be `durable` against a power cut."""
+    """Writes all of a file or none. One that can be made again need not be `durable` against a power cut."""
     draft = path.with_name(f".{os.getpid()}-{threading.get_native_id()}.tmp")
     try:
         with draft.open("wb") as file:

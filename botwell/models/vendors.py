@@ -11,7 +11,7 @@ from botwell.record.setup import MAKERS, Model
 
 
 class Vendor(NamedTuple):
-    """What is particular to one vendor's API. The defaults describe any OpenAI-compatible server."""
+    """Says what is particular to one vendor's API. The defaults describe any OpenAI-compatible server."""
 
     base_url: str = ""
     host: str = ""  # its name among OpenRouter's hosts

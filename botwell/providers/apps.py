@@ -17,7 +17,7 @@ _MOST_PROCESSES, _MOST_THREADS = 8, 128
 
 
 class App:
-    """Loads the function, and raises InputError where it cannot serve as a contestant."""
+    """Answers with a function of the user's. One that cannot be loaded or called raises InputError at once."""
 
     def __init__(self, name: str, code: Code) -> None:
         self.code = code
@@ -57,7 +57,7 @@ class App:
 
 
 class LoadedApp(LoadedFunction):
-    """The app as its runner holds it."""
+    """Holds the app in its runner, and remembers which conversations it has seen."""
 
     def __init__(self, name: str, code: Code) -> None:
         super().__init__(code, f"The app {name}", ("prompt", "messages", "row", "conversation"))

@@ -38,7 +38,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Request:
-    """One call to make, with all that a provider, the budget and the forecast need to know of it."""
+    """Describes one call, with all that a provider, the budget and the forecast need to know of it."""
 
     key: Key
     model: Model
@@ -153,7 +153,7 @@ def overthought(request: Request) -> Failure:
 
 @dataclass(frozen=True)
 class Traits:
-    """How a run must treat the models of one sort of provider."""
+    """Says how a run must treat the models of one sort of provider."""
 
     # Reasoning comes out of the limit, so it is generous. The second is for a reply that was cut off.
     token_limits: tuple[int, int] = (8_000, 16_000)

@@ -183,7 +183,7 @@ def _content(message: Any) -> str | None:
 
 
 def _output_tokens(usage: Any) -> int | None:
-    """Gemini and xAI bill thinking as output, yet count it in the total alone."""
+    """Counts the output with its thinking, which Gemini and xAI bill but report in the total alone."""
     prompt, written, total = (
         count(dig(usage, f"{part}_tokens")) for part in ("prompt", "completion", "total")
     )

@@ -111,7 +111,7 @@ def _last(messages: Sequence[Message], role: str) -> str:
 
 
 class LoadedCheck(LoadedFunction):
-    """The check as its runner holds it."""
+    """Holds the check in its runner."""
 
     def __init__(self, code: Code, into: Copy | None = None) -> None:
         name = getattr(code.function, "__name__", code.function)

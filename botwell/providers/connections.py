@@ -64,7 +64,7 @@ class Response:
 
 
 class Server:
-    """One server and the keys for it. A missing key or an unusable proxy raises InputError, with no call made."""
+    """Calls one server with its keys. A missing key or an unusable proxy raises InputError before any call."""
 
     def __init__(
         self,
@@ -114,7 +114,7 @@ class Server:
         return response
 
     def hide_keys(self, response: Response) -> None:
-        """Hides what a server echoes of the environment. In an answer only keys are hidden, and not a date, say."""
+        """Hides what a server echoes of the environment. In an answer, only the secret values are hidden."""
         hidden = self.keys if response.status == 200 else self.variables.values()
         for value in sorted(hidden, key=len, reverse=True):
             # A placeholder such as 'ollama' is no secret, and may be a word of an answer.
@@ -176,7 +176,7 @@ def _sender(adapter: HTTPAdapter, request: requests.PreparedRequest, url: str) -
 
 
 class _Exchange:
-    """One request and its response. Messages name the address as `shown`, since its query may hold a key."""
+    """Sends one request. Messages name the address as `shown`, since its query may hold a key."""
 
     def __init__(
         self, send: Callable[..., Any], request: Any, body: object, shown: str, seconds: float

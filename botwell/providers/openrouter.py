@@ -56,7 +56,7 @@ def _session(request: Request) -> dict[str, Any]:
 
 
 def _preferred_host(request: Request, own: dict[str, Any]) -> dict[str, Any]:
-    """Hosts differ in quality, so one is tried first, unless the user has said how to choose among them."""
+    """Asks for one host first, since hosts differ in quality, unless the user has said how to choose."""
     model = request.model
     if not request.host or own.keys() & {"order", "sort"} or _SORTING_SUFFIXES & {*model.model_id.split(":")}:
         return {}

@@ -108,7 +108,7 @@ def connect(models: Iterable[Model]) -> dict[str, Provider]:
 
 
 def _account(model: Model) -> object:
-    """Models with the same account share one provider."""
+    """Returns what must be alike for models to share one provider."""
     if model.server == IN_PROCESS:
         return IN_PROCESS
     return address(model), model.server, model.api_key_env, *model.headers.items()

@@ -63,7 +63,7 @@ class LiveTools:
 
     @contextmanager
     def state(self, request: Request, said: Sequence[Message]) -> Iterator[Function]:
-        """Lends a function that calls the `LoadedTools` which hold the state that these messages left.
+        """Finds the runner with the state that these messages left, and lends a function that calls its methods.
 
         If that state is gone, it is rebuilt by repeating the calls. Raises LostStateError where their results differ.
         """
@@ -103,7 +103,7 @@ class LiveTools:
 
 
 class LoadedTools:
-    """The copies of the tools file that one runner holds."""
+    """Holds the copies of the tools file that live in one runner."""
 
     def __init__(self, code: Code, checks: Collection[str]) -> None:
         self._code = code

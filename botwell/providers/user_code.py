@@ -31,7 +31,7 @@ _LIBRARIES = ("site-packages", "dist-packages", sysconfig.get_path("stdlib") + o
 
 @dataclass(frozen=True)
 class Code:
-    """A file of the user's, a function in one, or a function that was passed from Python."""
+    """Names a file of the user's, a function in one, or a function that was passed from Python."""
 
     path: Path | None
     function: Function | str = ""
@@ -57,7 +57,7 @@ class Code:
 
 
 class Copy:
-    """One copy of the user's files. While it is active, `import` finds this copy of the modules beside them."""
+    """Holds one copy of the user's files. While it is active, `import` finds this copy of the modules beside them."""
 
     def __init__(self) -> None:
         self._modules: dict[str, Any] = {}
@@ -191,7 +191,7 @@ def _hash(source: bytes) -> str:
 
 
 class LoadedFunction:
-    """A function of the user's, as its runner holds it."""
+    """Holds a function of the user's in its runner, and calls it with the arguments that it names."""
 
     def __init__(self, code: Code, title: str, offered: Sequence[str], into: Copy | None = None) -> None:
         """The function may take any of the `offered` arguments. It is loaded `into` a copy, or into one of its own."""

@@ -21,6 +21,8 @@ from botwell.store.journal import Recorder
 
 
 class Backlog:
+    """Moves each job on until it needs a call, and keeps it while it waits."""
+
     def __init__(
         self,
         setup: Setup,

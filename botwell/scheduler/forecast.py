@@ -1,4 +1,4 @@
-"""What jobs should cost. The dry run, the budget and the race all go by this."""
+"""Forecasts what jobs should cost. The dry run, the budget and the race all go by this."""
 
 import operator
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ _NOTHING: Range = (0, 0, 0)
 
 @dataclass(frozen=True)
 class Forecast:
-    """What calls to one model should take. An unusual step counts only toward the high figures."""
+    """Says what calls to one model should take. An unusual step counts only toward the high figures."""
 
     model: Model
     calls: int = 0
@@ -38,7 +38,7 @@ class Forecast:
 
     @property
     def expected(self) -> float:
-        """Under a budget, a price is unknown only on a server that charges nothing."""
+        """Gives the expected cost. Under a budget, a price is unknown only on a server that charges nothing."""
         return self.cost[1] if self.cost else 0.0
 
     def __add__(self, other: "Forecast") -> "Forecast":
@@ -62,12 +62,12 @@ def _still_to_write(plan: Plan, job: Job) -> Range:
 
 
 def _steps(plan: Plan, job: Job, unwritten: Range) -> list[Forecast]:
-    """`unwritten` is what the jobs that it waits for will add to its prompt."""
+    """Forecasts a job's steps. `unwritten` is the tokens that the jobs which it awaits will add to its prompt."""
     steps, session = list[Forecast](), 0
     for request in plan.requests(job):
-        if not steps and request.times[0] < 1:  # it is due, however rare
+        if not steps and request.times[0] < 1:  # It is due, however rare.
             request = replace(request, times=tuple(max(1, times) for times in request.times))
-        if request.turn and request.turn.session != session:  # which starts afresh
+        if request.turn and request.turn.session != session:  # A new session starts afresh.
             unwritten, session = _NOTHING, request.turn.session
         steps.append(_of_request(plan, request, unwritten))
         unwritten = total([unwritten, _text_tokens(plan, request)])
@@ -143,7 +143,7 @@ def _of_request(plan: Plan, request: Request, unwritten: Range) -> Forecast:
 
 @dataclass(frozen=True)
 class Estimate:
-    """What all the work that is left should cost."""
+    """Says what all the work that is left should cost."""
 
     models: tuple[Forecast, ...]
     reused: int
@@ -162,6 +162,7 @@ class Estimate:
 
     @property
     def cautious_cost(self) -> float:
+        """Gives the expected cost, with a high price in place of each unknown one."""
         return sum(
             row.cost[1]
             if row.cost
@@ -176,11 +177,12 @@ class Estimate:
 
 
 def estimate(run: Run, cache: Cache | None = None) -> Estimate:
+    """Forecasts the work that is left, apart from what the cache can answer."""
     plan = Plan(run.setup, Ledger(run.calls))
     rows = {name: Forecast(model) for name, model in plan.models.items()}
     to_come: set[Job] = set()
     reused = 0
-    still_to_write = lru_cache(None)(partial(_still_to_write, plan))  # all of an answer's reviews ask
+    still_to_write = lru_cache(None)(partial(_still_to_write, plan))  # All of an answer's reviews need it.
 
     def count(jobs: Iterable[Job]) -> None:
         for job in jobs:

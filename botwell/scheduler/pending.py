@@ -11,7 +11,7 @@ _LONGEST_WAIT = 0.5  # On Windows, Ctrl-C is not seen during a wait.
 
 
 class Workers:
-    """The threads and the clock that calls run on. Tests and benchmarks put simulated time in their place."""
+    """Runs calls on threads, and tells the time. Tests and benchmarks put simulated time in their place."""
 
     def __init__(self, most: int) -> None:
         self.now = time.monotonic

@@ -25,7 +25,7 @@ def scaled(seconds: float) -> float:
 
 @dataclass
 class Task:
-    """A job that the scheduler has taken on."""
+    """Holds the scheduler's state for one job."""
 
     job: Job
     stage: int = 0
@@ -50,7 +50,7 @@ class Task:
 
 @dataclass
 class Attempt:
-    """One call for a task, from when it is sent until the run has dealt with its end."""
+    """Follows one call for a task, from when it is sent until the run has dealt with its end."""
 
     queue: "ModelQueue"
     task: Task
@@ -69,7 +69,7 @@ class Attempt:
 
 
 class Limiter:
-    """A limit on calls in flight. It falls when the server pushes back, and grows with each success."""
+    """Limits the calls in flight. The limit falls when the server pushes back, and grows with each success."""
 
     def __init__(self, limit: int, ceiling: int) -> None:
         self.limit = self.first_limit = float(min(limit, ceiling))
@@ -103,7 +103,7 @@ class Limiter:
 
 
 class FreeLimiter(Limiter):
-    """The allowance by the minute that all free models share."""
+    """Keeps to the allowance by the minute that all free models share."""
 
     def __init__(self) -> None:
         super().__init__(FREE_CALLS, FREE_CALLS)
@@ -118,6 +118,8 @@ class FreeLimiter(Limiter):
 
 
 class ModelQueue:
+    """Holds the tasks that are ready for one model, and what its calls have shown of its speed and health."""
+
     def __init__(self, model: Model, limiters: list[Limiter], settings: Settings) -> None:
         """The first of the limiters is the model's own, and the second its server's."""
         self.model = model

@@ -101,6 +101,8 @@ def _output_price(queue: ModelQueue) -> float:
 
 
 class Recovery:
+    """Decides what follows each failure, and tells the backlog."""
+
     def __init__(self, queues: Iterable[ModelQueue], backlog: Backlog) -> None:
         by_server = grouped((queue.model.server, queue) for queue in queues)
         self.servers = {server: ServerHealth(its_queues) for server, its_queues in by_server.items()}

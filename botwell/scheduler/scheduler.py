@@ -29,6 +29,8 @@ _FIRST_RESULT_STAGE = 3  # By its end, the first question's answers have two gra
 
 
 class Scheduler:
+    """Starts the calls that the queues, the servers and the budget allow, and saves each one's result."""
+
     def __init__(
         self,
         setup: Setup,

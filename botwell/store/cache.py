@@ -48,7 +48,7 @@ def _expiry() -> float:
 
 
 class Cache:
-    """The cache never raises. After a fault it warns once, and the run goes on without it."""
+    """Stores replies by key. It never raises: after a fault it warns once, and the run goes on without it."""
 
     def __init__(self, warn: Callable[[str], None], *, enabled: bool = True) -> None:
         self._warn = warn
@@ -69,7 +69,7 @@ class Cache:
             return None
 
     def put(self, key: str, call: Call) -> None:
-        """Replies are written in batches. A kill may lose the last one, whose replies the journal still has."""
+        """Adds a reply to the next batch. A kill may lose that batch, whose replies the journal still has."""
         self._unwritten[key] = call_json(call)
         if time.monotonic() - self._written_at > _SECONDS_BETWEEN_WRITES:
             self._write()

@@ -48,7 +48,7 @@ class Journal:
         self._synced_at = time.monotonic()
 
     def append(self, line: bytes) -> None:
-        """Raises OSError where the disk is full. The line is then kept, and tried again with the next."""
+        """Writes a line. On a full disk it raises OSError, and keeps the line to try again with the next."""
         self._unwritten += line + b"\n"
         self._write()
         # A written line already survives a kill. Syncing guards against a power cut, and is slow.
