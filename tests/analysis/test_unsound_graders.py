@@ -99,6 +99,12 @@ def test_one_question_seldom_puts_any_of_many_sound_graders_in_doubt():
     assert doubted <= 0.02 * 17 * 40
 
 
+def test_ties_do_not_make_sound_graders_look_backwards():
+    panels = (panel([3.3] * 17, 1, seed=seed) for seed in range(100))
+    in_letters = (reviews.assign(points=(reviews.points / 0.3).round() * 0.3) for reviews in panels)
+    assert sum(BACKWARDS in peer_scores(reviews).graders.left_out.values() for reviews in in_letters) <= 2
+
+
 def test_three_peers_who_differ_only_by_noise_are_seldom_called_backwards():
     runs = (
         peer_scores(panel([3.0, 3.3, 3.6], 8, seed=seed).round({"points": 0})).graders for seed in range(100)

@@ -66,21 +66,22 @@ class _Orderings:
                 break
         self.compares_authors = group is fit.question
         self._signs = (gaps > 1e-6).astype(np.int8) - (gaps < -1e-6)
+        self._is_graded = np.isfinite(gaps)
         self._authors = fit.author[self._pairs]
 
     def agreement(self, grader: int, panel: Codes, without_author: int = -1) -> _Agreement:
-        """Compares a grader with the rest of the panel."""
-        rows = np.flatnonzero(self._signs[:, grader] * (self._authors != without_author).all(axis=0))
-        others = self._signs[np.ix_(rows, panel[panel != grader])]
-        if not (compared := np.count_nonzero(others)):
+        """Compares a grader with the rest of the panel. The error is that of a grader who guesses."""
+        rows = np.flatnonzero(self._is_graded[:, grader] & (self._authors != without_author).all(axis=0))
+        own, others = self._signs[rows, grader], self._signs[np.ix_(rows, panel[panel != grader])]
+        if not (compared := np.count_nonzero(others[own != 0])):
             return _Agreement(0.0, math.inf)
-        # This is the variance of Kendall's S for a grader who guesses, over just these pairs.
-        consensus = others.sum(axis=1)
+        # This is the variance of Kendall's S. Its second part comes from pairs that share an answer, and so move
+        # together. Ties lessen that part more slowly than the first, and most slowly where there are two grades.
+        consensus, untied = others.sum(axis=1), np.mean(own != 0)
         net_wins = np.bincount(self._pairs[:, rows].ravel(), np.concatenate([consensus, -consensus]))
-        variance = max(1, net_wins @ net_wins + consensus @ consensus) / 3
-        return _Agreement(
-            float(consensus @ self._signs[rows, grader] / compared), math.sqrt(variance) / compared
-        )
+        squares = consensus @ consensus
+        variance = untied * squares + min(1, 1.5 * untied) * (net_wins @ net_wins - 2 * squares) / 3
+        return _Agreement(float(consensus @ own / compared), math.sqrt(max(1 / 3, variance)) / compared)
 
     def mutual_agreement(self, panel: Codes) -> float:
         """Returns gamma over every two graders of the panel, or 0 where no two of them ordered the same pair."""
