@@ -123,7 +123,7 @@ class Trust:
 
 
 def trust(samples: Samples, audit: Audit | None) -> Trust:
-    """A grader that fails the audit is left out. Where too few remain, the checks decide, or else nothing does."""
+    """Leaves out graders that fail the audit. Where too few remain, the checks decide, or else nothing does."""
     calls = [review.call for review in samples.reviews if review.call]
     are_too_small = bool(calls) and all(TOO_SMALL in call.notes for call in calls)
     failed = dict.fromkeys(audit.blind_graders if audit else (), "failed the audit")

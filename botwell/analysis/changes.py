@@ -270,7 +270,7 @@ def _change(name: str, earlier: str, evidence: Evidence) -> Change:
 
 
 def _pair(old: Answer, new: Answer, evidence: Evidence) -> Pair | None:
-    """Only shared graders count, so that their severity cancels. A grade by rule has no grader to share."""
+    """Pairs two answers by the graders that they share, whose severity then cancels. A grade by rule needs none."""
     before, now = evidence.grades.get(old.id, {}), evidence.grades.get(new.id, {})
     if BY_RULE not in before | now:
         before, now = {g: before[g] for g in before if g in now}, {g: now[g] for g in now if g in before}

@@ -128,7 +128,7 @@ def confusions(samples: Samples) -> dict[str, Confusion]:
 
 
 def _right_label(question: Question) -> str:
-    """A text check gives the label. Beside a pattern or the user's own function, the reference does."""
+    """Returns what a text check expects or, beside a pattern or the user's own function, the reference."""
     checks = (question.check, *question.check.also) if question.check else ()
     stated = [check.expected for check in checks if check.kind in _TEXT_CHECKS and not check.alternatives]
     is_own = any(check.kind in ("regex", FUNCTION) for check in checks)

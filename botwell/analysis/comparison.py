@@ -37,7 +37,7 @@ class Spread:
         return replace(self, variance=max(least, self.variance - self.noise + self.noise / times))
 
     def variance_at(self, questions: int) -> float:
-        """A run of passes shows no variance, but may hide a failure. The longer the run, the less it can hide."""
+        """Returns the variance, allowing for a failure that so many passes in a row could still hide."""
         return max(self.variance, self.checked_share * unseen_failure(questions))
 
     def sample_size(self, distance: float, power: float = POWER) -> int:

@@ -295,7 +295,7 @@ class Results:
 
     @cached_property
     def passed_every_time(self) -> dict[str, PassRate]:
-        """Leaves out supplied answers, one of which may stand for every repeat."""
+        """Counts the questions passed in every repeat. Supplied answers are left out, as one may stand for all."""
         asked = {contestant.name for contestant in self.run.setup.contestants if contestant.model}
         return {name: rate for name, rate in passed_every_time(self.samples).items() if name in asked}
 
@@ -337,7 +337,7 @@ class Results:
 
     @cached_property
     def scoring(self) -> Scoring:
-        """Medians and the Quotient rest on graders' grades, so they are empty where checks alone decide."""
+        """Returns the medians and the Quotient, which are empty where checks alone decide."""
         samples = self.samples if self.has_graders else replace(self.samples, answers=(), reviews=())
         return Scoring(self.run, samples, tuple(part.scoring for part in self.parts))
 

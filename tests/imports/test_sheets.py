@@ -238,6 +238,11 @@ def test_names_and_summaries_do_not_count_toward_the_limit_of_models(read):
     assert wide.setup.graders == tall.setup.authors == tuple(names)
 
 
+def test_a_long_table_with_two_spellings_of_a_name_warns(botwell, tmp_path):
+    (tmp_path / "long.csv").write_text(LONG + "1,Alpha,Beta,A\n1,Beta,Alpha.,C\n")
+    assert "Graders who are not authors: Alpha." in botwell("import", "long.csv").said
+
+
 def test_an_answer_that_no_one_graded_is_missing(botwell, tmp_path):
     reviews = [
         [question, author, grader, "---" if (question, author) == (2, "p") else "A" if author == "p" else "B"]

@@ -39,7 +39,7 @@ class Graded:
 
 @dataclass(frozen=True, eq=False)
 class AnswerFit:
-    """Each array has one entry an answer: first the graded answers, then the auto-failed ones."""
+    """Holds each answer's quality. In its arrays, the graded answers come first, and then the auto-failed ones."""
 
     questions: list[Any]
     authors: list[Any]

@@ -194,7 +194,7 @@ def group_draws(fit: ContestantFit, members: Codes) -> Floats:
 
 
 def doubting_leads(draws: Floats, is_lacking: list[bool]) -> Floats:
-    """Missing answers may be the hard ones. So a lead that rests on the others counts in only half of the draws."""
+    """Drops those who lack answers from half of the draws if one of them leads, since those may be the hard ones."""
     if any(is_lacking) and not all(is_lacking) and is_lacking[chances_of_best(draws).argmax()]:
         draws[is_lacking, ::2] = -np.inf
     return draws

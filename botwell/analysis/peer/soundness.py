@@ -24,7 +24,7 @@ _NEIGHBOURS = 5  # Each answer is paired with so many others, since all pairs of
 
 @dataclass(frozen=True)
 class Soundness:
-    """Each reason is in words that follow the grader's name."""
+    """Says which graders are left out or doubted. Each reason is in words that follow the grader's name."""
 
     left_out: dict[str, str] = field(default_factory=dict)
     # Their grades count. The run cannot know whether such a grader is careless, or alone in seeing the truth.
@@ -39,7 +39,7 @@ class Soundness:
 
 @dataclass(frozen=True)
 class _Agreement:
-    """Goodman and Kruskal's gamma: 1 where graders order every pair alike, and -1 where they reverse every pair."""
+    """Holds Goodman and Kruskal's gamma, which is 1 where graders order all pairs alike, and -1 in reverse."""
 
     gamma: float
     error: float  # It is infinite where no pair was ordered by both.
@@ -112,7 +112,7 @@ def _neighbours(group: Codes) -> Codes:
 
 
 def soundness(answers: AnswerFit, clusters: AnswerFit) -> Soundness:
-    """Weighs the evidence in `clusters`, the pooled fit, so that copies of a question add none."""
+    """Judges the graders. Their agreement is measured on `clusters`, so that copies of a question add nothing."""
     if not (names := answers.graders):
         return Soundness()
     own_spread, others_spread = _spreads(answers)

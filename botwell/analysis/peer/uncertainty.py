@@ -57,7 +57,7 @@ def _range_quantile(size: int, df: int) -> float:
 
 @cache
 def _range_distribution(size: int) -> tuple[np.ndarray, np.ndarray]:
-    """For normal values, P(range <= w) = size ∫ φ(z) (Φ(z + w) - Φ(z))^(size - 1) dz."""
+    """Tabulates P(range <= w) for normal values, which is size ∫ φ(z) (Φ(z + w) - Φ(z))^(size - 1) dz."""
     widths, (lowest, step) = np.linspace(0, 12, 401), np.linspace(-7, 7, 141, retstep=True)
     between = special.ndtr(lowest + widths[:, None]) - special.ndtr(lowest)
     return widths, size * between ** (size - 1) @ np.exp(-(lowest**2) / 2) * step / math.sqrt(2 * math.pi)
@@ -116,7 +116,7 @@ def shortlist(chances: Floats) -> list[int]:
 
 @lru_cache(maxsize=8)
 def _normals(contestants: int) -> Floats:
-    """Each draw is followed by its mirror image, so that two equal contestants get equal chances."""
+    """Returns normal draws, each followed by its mirror image, so that equal contestants get equal chances."""
     half = np.random.default_rng(0).standard_normal((contestants, _DRAWS // 2))
     return np.stack([half, -half], axis=2).reshape(contestants, _DRAWS)
 

@@ -100,7 +100,7 @@ def weighted_mean(components: pd.DataFrame, weights: dict[str, float]) -> pd.Ser
 def _ranked(
     values: pd.Series, components: pd.DataFrame, weights: dict[str, float], scheme: Scheme
 ) -> dict[str, Score]:
-    """Equal values share a rank, except in the original tool's scheme, where they keep their order."""
+    """Ranks the models, also under other weights. Equal values share a rank, but for the original tool's scheme."""
     if values.empty:
         return {}
     ranks = _ranks(values, "first" if scheme.as_stored else "min")
@@ -194,7 +194,7 @@ def _mean_quotients(by_domain: dict[str, Quotients]) -> Quotients:
 
 
 def _why_unscored(model: str, by_domain: dict[str, Quotients], scheme: Scheme) -> str | None:
-    """A mean without the domains in which a model failed would reward the failure."""
+    """Says why a model has no mean Quotient. A mean without the domains where it failed would reward that."""
     failed = [domain for domain, part in by_domain.items() if model in part.unscored and part.scores]
     if not _scores_of(model, by_domain) or (failed and not scheme.as_stored):
         return f"it has none in {listed(failed or by_domain)}"

@@ -205,7 +205,7 @@ def _contradiction(opinions: Sequence[Opinion], preferred: Codes, taste: Taste) 
 
 
 def _length(features: Features, preferred: Codes, taste: Taste) -> Length | None:
-    """Where each contestant keeps to its own length, the fit cannot tell the two apart, but a habit shows."""
+    """Returns the length that the user prefers. A habit counts too, as the fit may put it down to the authors."""
     sign = np.sign(taste.mean[LENGTH])
     chosen = _agreement(preferred, sign * features.of_answers[:, LENGTH])
     is_habit = chosen.agreed >= max(FEWEST, _HABIT * len(preferred))

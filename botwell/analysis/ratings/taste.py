@@ -141,7 +141,7 @@ def _marks(codes: Codes) -> sparse.csr_array:
 
 @lru_cache(maxsize=8)
 def _randoms(width: int, count: int) -> tuple[Floats, Floats]:
-    """Each draw has its mirror image, of the same kind, so that their mean has next to no error."""
+    """Returns draws that each have a mirror image of the same kind, so that their mean has next to no error."""
     random, half = np.random.default_rng(2), count // 2
     normals = random.standard_normal((width, half))
     uniforms = (random.permutation(half) + 0.5) / half
