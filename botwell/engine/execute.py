@@ -20,9 +20,8 @@ from botwell.providers.base import Provider
 from botwell.providers.servers import connect
 from botwell.record import Model, Run, Setup, Stop
 from botwell.scheduler.forecast import Estimate
-from botwell.scheduler.pending import Workers
 from botwell.scheduler.progress import ProgressReporter
-from botwell.scheduler.scheduler import Scheduler
+from botwell.scheduler.scheduler import Scheduler, Workers
 from botwell.store.cache import Cache
 from botwell.store.folders import JOURNAL_FILE, RunFolder, create_folder
 from botwell.store.journal import Recorder

@@ -4,8 +4,9 @@ import heapq
 import math
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from queue import Empty, SimpleQueue
 
 from botwell.providers.base import Outcome, Provider, Request
 from botwell.providers.checker import Checker
@@ -15,7 +16,6 @@ from botwell.scheduler.backlog import Backlog
 from botwell.scheduler.budget import DEFAULT_CAP, Budget
 from botwell.scheduler.caching import remember
 from botwell.scheduler.forecast import forecast
-from botwell.scheduler.pending import Workers
 from botwell.scheduler.progress import ProgressReporter
 from botwell.scheduler.queues import Attempt, ModelQueue, Task, queues_for
 from botwell.scheduler.recovery import Recovery
@@ -26,6 +26,29 @@ from botwell.wording import dollars
 _USUAL_CONCURRENCY = 256
 _LARGE_CALL = DEFAULT_CAP / 10
 _FIRST_RESULT_STAGE = 3  # By its end, the first question's answers have two grades each.
+_LONGEST_WAIT = 0.5  # On Windows, Ctrl-C is not seen during a wait.
+
+
+class Workers:
+    """Runs calls on threads, and tells the time. Tests and benchmarks put simulated time in their place."""
+
+    def __init__(self, most: int) -> None:
+        self.now = time.monotonic
+        self._pool = ThreadPoolExecutor(most)
+        self._landed: SimpleQueue[tuple[int, Future[Outcome]]] = SimpleQueue()
+
+    def start(self, number: int, call: Callable[[], Outcome]) -> None:
+        self._pool.submit(call).add_done_callback(lambda done: self._landed.put((number, done)))
+
+    def wait(self, seconds: float) -> tuple[int, Future[Outcome]] | None:
+        """Returns the number and result of the next call to end. It may give up sooner than asked."""
+        try:
+            return self._landed.get(timeout=min(_LONGEST_WAIT, seconds))
+        except Empty:
+            return None
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False)
 
 
 class Scheduler:
