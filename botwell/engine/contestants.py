@@ -17,7 +17,6 @@ from botwell.models.discovery import Workload, discover
 from botwell.models.efforts import EFFORT_FIELDS, thinks_past_limit
 from botwell.policies.extras import strongest_first
 from botwell.providers.openrouter import parses_pdfs
-from botwell.providers.servers import traits_of
 from botwell.record import ABILITIES, IN_PROCESS, OPENROUTER, Call, Contestant, Model, Run, Setup
 from botwell.record.ledger import Ledger
 from botwell.scheduler.progress import ProgressReporter
@@ -64,9 +63,7 @@ def with_models(
         for variant in variants or [plain]:
             for contestant in _at_efforts(variant, model, setup.settings.efforts):
                 contestants.setdefault(contestant.name, contestant)
-    graders = (
-        models[entry.name].name for entry in judges if entry.name in models and traits_of(entry).can_grade
-    )
+    graders = (models[entry.name].name for entry in judges if entry.name in models and not entry.is_code)
     return replace(
         setup,
         models=tuple({model.name: model for model in (*setup.models, *models.values())}.values()),

@@ -8,7 +8,6 @@ from botwell.jobs.kinds import KINDS
 from botwell.jobs.kinds.base import Script, Step
 from botwell.ordering import across_clusters
 from botwell.providers.base import Request, ended_by_server
-from botwell.providers.servers import traits_of
 from botwell.record import APP, CHECKS, Call, Job, Key, Setup, check_job
 from botwell.record.ledger import Ledger
 from botwell.wording import grouped
@@ -64,7 +63,7 @@ class Plan(Context):
         return [*first, *chain(*later.values()), others, setup.jobs_of("audit")]
 
     def needs_verifying(self, model: str) -> bool:
-        is_wanted = self.setup.settings.verify and traits_of(self.models[model]).is_verified
+        is_wanted = self.setup.settings.verify and not self.models[model].is_code
         return is_wanted and model not in self.ledger.reached
 
     def awaited(self, job: Job) -> list[Job]:

@@ -32,13 +32,6 @@ def with_efforts(model: Model, reasoning: Any) -> Model:
     )
 
 
-def nearest_effort(model: Model, wanted: str) -> str | None:
-    """Returns the lowest effort from `wanted` up that the model has, or None if it need not be asked for one."""
-    if wanted == model.default_effort == "none":
-        return None
-    return next((effort for effort in model.efforts if EFFORTS.index(effort) >= EFFORTS.index(wanted)), None)
-
-
 def effort_up_to(model: Model, most: str) -> str | None:
     """Returns the highest effort up to `most` that the model has, else its lowest. None leaves it at its default."""
     allowed = EFFORTS[: EFFORTS.index(most) + 1]
@@ -54,9 +47,14 @@ def grading_effort(model: Model, wanted: str | None) -> str | None:
     """
     if wanted is None and model.default_effort in ("xhigh", "max"):
         wanted = next((effort for effort in ("medium", "high") if effort in model.efforts), None)
-    if wanted is None or any(field in model.grading_params for field in EFFORT_FIELDS):
+    if (
+        wanted is None
+        or wanted == model.default_effort == "none"
+        or model.grading_params.keys() & EFFORT_FIELDS
+    ):
         return None
-    return nearest_effort(model, wanted)
+    # It gets the lowest that it has, from the wanted one up.
+    return next((effort for effort in EFFORTS[EFFORTS.index(wanted) :] if effort in model.efforts), None)
 
 
 def effort_of(model: Model, params: dict[str, Any]) -> str | None:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from botwell.jobs.plan import Plan
 from botwell.models import prices
 from botwell.policies.unfinished import money_owed
-from botwell.providers.servers import may_charge, traits_of
+from botwell.providers.servers import may_charge
 from botwell.record import Job, Model, Question, Run, Setup
 from botwell.record.ledger import Ledger
 from botwell.scheduler.forecast import affordable, expected_cost, worst_case
@@ -29,7 +29,7 @@ def strongest_first(setup: Setup, failed: Collection[str] = (), ranked: Sequence
         price = model.price.prompt + model.price.completion if model.price else -1
         return -1 if model.quality_index is None else model.quality_index, places.get(model.name, -1), price
 
-    able = (model for model in setup.models if model.name not in failed and traits_of(model).can_grade)
+    able = (model for model in setup.models if model.name not in failed and not model.is_code)
     return [model.name for model in sorted(able, key=strength, reverse=True)]
 
 

@@ -159,8 +159,6 @@ class Traits:
     token_limits: tuple[int, int] = (8_000, 16_000)
     tokens_to_verify: int = 2_048  # some reasoning models refuse less than their least budget for thought
     first_calls_at_once: int = 16  # for each model; more follow as replies come
-    can_grade: bool = True
-    is_verified: bool = True  # whether a short prompt tries it before its work
 
 
 class Provider(Protocol):

@@ -3,7 +3,6 @@
 import ipaddress
 import os
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import starmap
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -17,18 +16,15 @@ from botwell.providers.connections import NoReply, Server, most_calls_in_flight
 from botwell.providers.faults import find_error
 from botwell.providers.local import LocalProvider
 from botwell.providers.remote import RemoteProvider
-from botwell.record import APP, CHECKS, IN_PROCESS, OPENROUTER, TOOLS, Model
+from botwell.record import IN_PROCESS, OPENROUTER, TOOLS, Model
 from botwell.wording import grouped
 
 OPENROUTER_KEY = "OPENROUTER_API_KEY"
-_CODE = Traits(can_grade=False, is_verified=False)
 _TRAITS = {
     # A slow model's first reply takes minutes, so its calls cannot start few and wait for successes to grow.
     OPENROUTER: Traits((16_000, 32_000), first_calls_at_once=256),
     IN_PROCESS: Traits((1_024, 4_096), 4),
-    APP: _CODE,
-    CHECKS: _CODE,
-    TOOLS: replace(_CODE, first_calls_at_once=256),
+    TOOLS: Traits(first_calls_at_once=256),
 }
 _SECONDS = 30
 _MOST_BYTES = 32 * 2**20
@@ -51,7 +47,7 @@ def address(model: Model) -> str:
 
 def is_local(model: Model) -> bool:
     """Tells whether the model runs on this machine or its own network, where calls queue for one processor."""
-    if model.server in _TRAITS:
+    if model.is_code or model.server in _TRAITS:
         return model.server == IN_PROCESS
     if model.vendor and model.api_key_env:  # a local address is then a gateway to the vendor
         return False
