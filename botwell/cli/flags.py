@@ -38,7 +38,7 @@ FLAG_COMMANDS = {
 # A command accepts these, so that it can share a run's flags, but its help leaves them out.
 _PAPERS = [name for name, option in OPTIONS.items() if option.group == PAPER]
 _UNLISTED = {
-    "pick": _PAPERS,
+    "pick": [*_PAPERS, "notes", "explain"],
     "gate": [
         *_PAPERS,
         "discover",
@@ -55,11 +55,15 @@ _UNLISTED = {
 _MEANINGS = {
     "pick": {
         "questions": "the most questions that the race may ask",
-        "graders": "how many models grade each answer (default: 2)",
+        "graders": "how many judges grade each answer (default: 2)",
         "budget": "the most that the race may cost (default: 1)",
+        "no_notes": "do not have strong models write notes for the judges",
+        "no_explain": "do not have a model sum up what the judges said of the leaders",
     },
     "improve": {
         "system": "the system prompt to improve",
+        "questions": "use only this many of the prompts",
+        "repeat": "the most times to ask each held-out question",
         "models": "the model that answers",
         "judges": "the models that grade; the strongest also writes the new prompts",
         "budget": "the most that the whole search may cost (default: 2)",
@@ -155,7 +159,7 @@ def _add(parser: Any, names: str, help: str, value: str = "", **settings: Any) -
         settings["action"] = "append"
     elif value.endswith("..."):
         settings |= {"nargs": "+", "action": "extend"}
-    metavar = {"metavar": value.strip("[].+")} if value else {}
+    metavar = {"metavar": value.strip("[]") if value.endswith("]") else value.rstrip(".+")} if value else {}
     parser.add_argument(*names.split(), help=help, **metavar, **settings)
 
 

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING
 
 from botwell.cli.output import Exit, show, tell, warn
 from botwell.engine import preflight, prepare
-from botwell.engine.execute import DryRun, Finished
+from botwell.engine.execute import DryRun, Ending
+from botwell.engine.publish import Published
 from botwell.engine.spec import RunSpec
 from botwell.errors import BotwellError
 from botwell.jobs.kinds import KINDS
@@ -136,28 +137,27 @@ def resume(flags: Namespace) -> Exit:
     return _run(resume_run, flags)
 
 
-def _run(command: Callable[[RunSpec, Terminal], DryRun | Finished], flags: Namespace) -> Exit:
+def _run(command: Callable[[RunSpec, Terminal], Ending], flags: Namespace) -> Exit:
     """Runs a command, and prints its result and the command that continues an unfinished run."""
     ending = command(flags.spec, Terminal(flags.program))
     if isinstance(ending, DryRun):
         return _show_dry_run(ending)
-    stop, reports = ending.stop, ending.reports
-    resume = reports.results.run.setup.resume_command(reports.folder, flags.program, reports.budget)
-    show(reports.summary)
-    if stop:
-        if reports.failure:
-            warn(reports.failure)
-        tell(f"Stopped early: {sentence(str(stop))} To continue:\n  {resume}")
-    elif reports.failure:
-        raise BotwellError(reports.failure)
-    elif reports.can_continue:
+    resume = ending.results.run.setup.resume_command(ending.folder, flags.program, ending.budget)
+    show(ending.summary)
+    if ending.stop:
+        if ending.failure:
+            warn(ending.failure)
+        tell(f"Stopped early: {sentence(str(ending.stop))} To continue:\n  {resume}")
+    elif ending.failure:
+        raise BotwellError(ending.failure)
+    elif ending.can_continue:
         tell(f"To try the failed calls again:\n  {resume}")
     return _exit_status(ending)
 
 
-def _exit_status(ending: Finished) -> Exit:
+def _exit_status(ending: Published) -> Exit:
     """A gate that has found a contestant worse says so, even if it stopped early."""
-    results = ending.reports.results
+    results = ending.results
     if results.gate and (results.gate.outcome == "worse" or not ending.stop):
         return _EXIT_BY_GATE[results.gate.outcome]
     if ending.stop:

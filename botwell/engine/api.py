@@ -24,7 +24,7 @@ from botwell.analysis.ratings.standard import users_standard
 from botwell.engine import prepare, publish
 from botwell.engine.approve import approve_run
 from botwell.engine.compare import Compared, compared
-from botwell.engine.execute import DryRun, Finished
+from botwell.engine.execute import DryRun, Ending
 from botwell.engine.gate import run_gate, write_failure
 from botwell.engine.improve import improve as run_improve
 from botwell.engine.option_values import as_text_or_path
@@ -158,8 +158,9 @@ def rate(
             files.to_csv(file := Path(scratch, "ratings.csv"), index=False)
             return rate(file, directory, progress=progress, **options)
     reporter = _Reporter(progress)
-    reports = publish.rate(_spec("rate", files=files, directory=directory, **options), reporter)
-    return _result(Finished(reports.results.run.setup.stop, reports), reporter)
+    return _result(
+        publish.rate(_spec("rate", files=files, directory=directory, **options), reporter), reporter
+    )
 
 
 def compare(a: str, b: str, directory: _Path | None = None, **options: Any) -> Compared:
@@ -267,7 +268,7 @@ class _Reporter(ProgressReporter):
 
 
 def _in_thread(
-    command: Callable[[RunSpec, ProgressReporter], DryRun | Finished], spec: RunSpec, progress: bool
+    command: Callable[[RunSpec, ProgressReporter], Ending], spec: RunSpec, progress: bool
 ) -> Result:
     """Runs a command on a thread of its own, so that a notebook's interrupt cannot land in the middle of it."""
     load_env_file()
@@ -283,14 +284,14 @@ def _in_thread(
     return _dry_result(ending, reporter) if isinstance(ending, DryRun) else _result(ending, reporter)
 
 
-def _result(ending: Finished, reporter: ProgressReporter) -> Result:
-    results = ending.reports.results
-    if ending.reports.failure:
-        reporter.warn(ending.reports.failure)
+def _result(ending: publish.Published, reporter: ProgressReporter) -> Result:
+    results = ending.results
+    if ending.failure:
+        reporter.warn(ending.failure)
     if ending.stop:
         reporter.warn(f"Stopped early: {ending.stop}")
     return Result(
-        ending.reports.folder,
+        ending.folder,
         ending.stop is None,
         exports.total_cost(results),
         shipping.decision(results),

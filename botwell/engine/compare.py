@@ -17,7 +17,7 @@ from botwell.wording import counted
 
 @dataclass(frozen=True)
 class Compared:
-    """The fields of `compare --json`. It is true where it passed."""
+    """Holds the fields of `compare --json`. It is true where it passed."""
 
     a: str
     b: str

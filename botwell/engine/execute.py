@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from botwell.engine import preflight
 from botwell.engine.publish import Published, publish
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.spec import RunSpec, with_command
+from botwell.engine.sources import with_command
+from botwell.engine.spec import RunSpec
 from botwell.engine.stored import read_run
 from botwell.errors import BotwellError, InputError
 from botwell.grading.python import sandbox
@@ -36,15 +37,12 @@ class DryRun:
     estimate: Estimate
 
 
-@dataclass(frozen=True)
-class Finished:
-    stop: Stop | None  # why it ended early, if it did
-    reports: Published
+# This is what a command that calls models returns.
+Ending = DryRun | Published
 
 
-def launch(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter) -> DryRun | Finished:
+def launch(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter) -> Ending:
     """Takes a run that has no folder yet to its reports. Its calls are those that it takes over, and never pays for."""
-    preflight.check_questions(run.setup, reporter)
     run = resolver.code.for_new_run(run, reporter)
     calls = tuple(replace(call, number=number) for number, call in enumerate(run.calls, 1))
     setup = check_run(Run(run.setup, calls), spec, reporter)
@@ -55,10 +53,9 @@ def launch(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressR
         return finish(folder, setup, spec, resolver, reporter)
 
 
-def launch_derived(
-    run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
-) -> DryRun | Finished:
+def launch_derived(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter) -> Ending:
     """Launches a gate or a regrade, whose stored models have yet to get today's prices and their first round."""
+    preflight.check_questions(run.setup, reporter)
     draft = Run(resolver.repriced(with_command(run.setup, spec)), run.calls)
     return launch(
         Run(POLICIES[run.setup.settings.policy].first_round(draft), run.calls), spec, resolver, reporter
@@ -90,23 +87,14 @@ def check_run(run: Run, spec: RunSpec, reporter: ProgressReporter, *, agreed: bo
 
 def finish(
     folder: RunFolder, setup: Setup, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
-) -> Finished:
+) -> Published:
     """Makes a stored run's calls, and writes its reports."""
     models = {model.name: model for model in setup.models}
     reporter.alternatives = lambda name: resolver.alternatives(models[name])
     providers = connect(setup.models) | resolver.code.providers
     run, stop = execute(folder, reporter, providers, reprice=lambda model: resolver.priced_anew(setup, model))
-    made = [call for call in run.calls if not call.supplied]
-    has_answers = any(call.phase != "other" and (call.text or charge(call)) for call in made)
-    if stop and stop.cause in ("too_few", "bad_key", "app") and not has_answers:
-        is_input = stop.cause != "too_few" or all(
-            c.error.kind in ("gone", "not_private", "rejected") for c in made if c.error
-        )
-        error = (InputError if is_input else BotwellError)(
-            f"{sentence(str(stop))} No answer was paid for. Once that is fixed: {setup.resume_command(folder.path)}"
-        )
-        error.in_brief = stop.in_brief
-        raise error
+    if stop:
+        _refuse_if_nothing_works(run, stop, folder)
     if not stop and not run.setup.assignments:
         raise BotwellError(
             f"The models wrote no usable question, as {folder.path / JOURNAL_FILE} shows. "
@@ -115,20 +103,33 @@ def finish(
     billed, budget = reporter.spent, setup.settings.budget
     if budget is not None and billed > budget:
         reporter.warn(f"This run has been billed {dollars(billed)}, above its budget of {dollars(budget)}.")
-    return Finished(stop, publish(run, folder, spec, reporter))
+    return publish(run, folder, spec, reporter)
+
+
+def _refuse_if_nothing_works(run: Run, stop: Stop, folder: RunFolder) -> None:
+    """Raises an error where the key, the app or the models failed before any answer. There is nothing to report."""
+    made = [call for call in run.calls if not call.supplied]
+    has_answers = any(call.phase != "other" and (call.text or charge(call)) for call in made)
+    if stop.cause not in ("too_few", "bad_key", "app") or has_answers:
+        return
+    may_pass = any(call.error.kind not in ("gone", "not_private", "rejected") for call in made if call.error)
+    error = (BotwellError if stop.cause == "too_few" and may_pass else InputError)(
+        f"{sentence(str(stop))} No answer was paid for. Once that is fixed: {run.setup.resume_command(folder.path)}"
+    )
+    error.in_brief = stop.in_brief
+    raise error
 
 
 def execute(
     folder: RunFolder,
     reporter: ProgressReporter,
-    providers: Mapping[str, Provider] | None = None,
+    providers: Mapping[str, Provider],
     workers: Workers | None = None,
     reprice: Callable[[Model], Model] = lambda model: model,
 ) -> tuple[Run, Stop | None]:
     """Makes the calls that are due, and returns the run and any early stop. The caller holds the folder's lock."""
     run = read_run(folder)
     reporter.spent = sum(call.cost or 0.0 for call in run.calls if not (call.cached or call.supplied))
-    providers = connect(run.setup.models) if providers is None else providers
     with (
         closing(folder.journal()) as journal,
         closing(Cache(reporter.warn, enabled=run.setup.settings.use_cache)) as cache,
@@ -155,6 +156,7 @@ def _run_rounds(
     reporter: ProgressReporter,
     now: Callable[[], float],
 ) -> tuple[Setup, Stop | None]:
+    """Runs the assigned jobs, and then those that the policy adds, until it adds none."""
     policy = POLICIES[setup.settings.policy]
     following, durations = setup, list[float]()
     while True:
@@ -171,39 +173,42 @@ def _run_rounds(
         following = (policy.within_budget if stop else policy.next_round)(run, progress, reporter)
         if following == setup:
             break
-        if fault := _save(folder, following):  # before any call, so that a resume never decides again
+        if fault := _save(folder, following):  # It is saved first, so a resume never decides again.
             return setup, fault
-        if scheduler.stop == stop:  # an interrupt may have come meanwhile
+        if scheduler.stop == stop:  # An interrupt may have come meanwhile.
             scheduler.stop = None
-    if not stop and (following := with_review_summaries(run, scheduler.failed)) != setup:
-        if fault := _save(folder, following):
-            return setup, fault
-        scheduler.run(following)
-        # The verdict is whole without them, whatever else may have stopped them. So is a resume, which adds them anew.
-        unfinished = scheduler.unfinished
-        following = replace(following, jobs=tuple(job for job in following.jobs if job not in unfinished))
-        stop = scheduler.stop if scheduler.stop and scheduler.stop.cause == "interrupt" else None
-    return following, stop
+    return (setup, stop) if stop else _sum_up_reviews(run, folder, scheduler)
+
+
+def _sum_up_reviews(run: Run, folder: RunFolder, scheduler: Scheduler) -> tuple[Setup, Stop | None]:
+    """Has the leaders' reviews summed up. The verdict is whole without that, so only an interrupt counts as a stop."""
+    setup = with_review_summaries(run, scheduler.failed)
+    if setup == run.setup:
+        return setup, None
+    if fault := _save(folder, setup):
+        return run.setup, fault
+    scheduler.run(setup)
+    unfinished, stop = scheduler.unfinished, scheduler.stop
+    setup = replace(setup, jobs=tuple(job for job in setup.jobs if job not in unfinished))
+    return setup, stop if stop and stop.cause == "interrupt" else None
 
 
 def _try_apps(setup: Setup, scheduler: Scheduler, recorder: Recorder) -> Stop | None:
     """Has each app give one answer before any other is paid for. Returns why to stop, if its first few all fail."""
     for app in setup.apps:
         answers = [job for job in setup.jobs_of("essay") if job.model == app]
-        answers.sort(
-            key=lambda job: len(recorder.ledger.attempts(job.key()))
-        )  # so that a resume tries others
+        # Those that were tried least come first, so that a resume tries others.
+        answers.sort(key=lambda job: len(recorder.ledger.attempts(job.key())))
         for job in answers[:_APP_TRIALS]:
             if app in recorder.ledger.answered or scheduler.stop:
                 break
-            needed = (
-                *(opening for opening in setup.jobs_of("opening") if opening.question == job.question),
-                job,
+            openings = (opening for opening in setup.jobs_of("opening") if opening.question == job.question)
+            scheduler.run(
+                replace(setup, jobs=(*openings, job), settings=replace(setup.settings, verify=False))
             )
-            scheduler.run(replace(setup, jobs=needed, settings=replace(setup.settings, verify=False)))
         failed = [(call, call.error) for call in recorder.calls if call.model == app and call.error]
         if failed and app not in recorder.ledger.answered and not scheduler.stop:
-            for call, error in failed:  # they are no Fs: a resume asks again, once the app is mended
+            for call, error in failed:  # They are no Fs: a resume asks again, once the app is mended.
                 recorder.amend(replace(call, error=replace(error, final=False)))
             return Stop("app", f"{app} all failed: {failed[-1][1]}")
     return None

@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from botwell.engine.execute import DryRun, Finished, launch
+from botwell.engine.execute import Ending, launch
 from botwell.engine.prepare import prepare
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.spec import RunSpec, as_flag, server_flags
+from botwell.engine.sources import server_flags
+from botwell.engine.spec import RunSpec, as_flag
 from botwell.errors import InputError
 from botwell.models.efforts import grading_effort, grading_without_thinking, thinks_past_limit
 from botwell.policies.extras import strongest_first
@@ -24,7 +25,7 @@ _FOR_THE_RACE = (
 )  # fmt: skip
 
 
-def improve(spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
+def improve(spec: RunSpec, reporter: ProgressReporter) -> Ending:
     resolver = ModelResolver(spec, reporter)
     return launch(prepare_search(spec, reporter, resolver), spec, resolver, reporter)
 

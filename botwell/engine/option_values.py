@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from botwell.analysis.quotients.schemes import parse_weights
-from botwell.models.efforts import EFFORTS as EFFORTS
 
 Reader = Callable[[Any], Any]
 _USUAL_CANDIDATES = 12
@@ -37,12 +36,12 @@ class FunctionSource:
 
     @property
     def place(self) -> str | None:
-        """Its FILE.py:FUNCTION. A function that was passed from Python has none."""
+        """Returns its FILE.py:FUNCTION. A function that was passed from Python has none."""
         return f"{self.path.as_posix()}:{self.function}" if self.path else None
 
     @property
     def as_typed(self) -> str | None:
-        """The word for it after --app."""
+        """Returns the word for it after --app."""
         return self.place if self.name == self.function else self.place and f"{self.name}={self.place}"
 
 
@@ -58,7 +57,7 @@ def switch(value: Any) -> bool:
 
 def text(value: Any) -> str:
     if not isinstance(value, str) or not value.strip():
-        raise ValueError("give some text")  # without the value, which may be a key
+        raise ValueError("give some text")  # The value is left out, since it may be a key.
     return value.encode(errors="replace").decode().strip()
 
 
@@ -106,20 +105,32 @@ def model(value: Any) -> str | dict[str, Any]:
     return value if isinstance(value, dict) else text(value)
 
 
-def system(value: Any) -> Path | tuple[str, str]:
+def _named(value: Any) -> tuple[str | None, Any]:
+    """Splits an item of a dict, or NAME=VALUE, into the two. A path that exists may hold an = of its own."""
     if isinstance(value, tuple) and len(value) == 2:
-        _require(isinstance(value[1], str | None), "a system prompt's text", value[1])
-        return text(value[0]), value[1] or ""
-    return path(value)
+        return text(value[0]), value[1]
+    if isinstance(value, str) and "=" in value and not _names_a_file(value):
+        name, _, rest = value.partition("=")
+        return name.strip() or None, rest.strip()
+    return None, value
+
+
+def _names_a_file(value: str) -> bool:
+    """Tells whether a text, or its part before :FUNCTION, is a path. `Path.exists` would fail on a long text."""
+    return any(map(os.path.exists, (value, value.rpartition(":")[0])))
+
+
+def system(value: Any) -> Path | tuple[str, str]:
+    if not isinstance(value, tuple) or len(value) != 2:
+        return path(value)
+    _require(isinstance(value[1], str | None), "a system prompt's text", value[1])
+    return text(value[0]), value[1] or ""
 
 
 def pair(value: Any) -> tuple[str, str]:
-    """Reads NAME=VALUE, or an item of a dict."""
-    if isinstance(value, tuple) and len(value) == 2:
-        return text(value[0]), str(value[1])
-    name, sign, held = text(value).partition("=")
-    _require(bool(sign and name.strip()), "a name and a value with = between them", value)
-    return name.strip(), held.strip()
+    name, held = _named(value)
+    _require(name, "a name and a value with = between them", value)
+    return str(name), str(held)
 
 
 def column(value: Any) -> tuple[str, str]:
@@ -130,16 +141,12 @@ def column(value: Any) -> tuple[str, str]:
 
 
 def app(value: Any) -> FunctionSource:
-    name, source = value if isinstance(value, tuple) and len(value) == 2 else (None, value)
+    name, source = _named(value)
     if callable(source):
-        return FunctionSource(text(name or getattr(source, "__name__", "app")), source)
-    place, _, function = text(source).rpartition(":")
-    if name is None and "=" in place and not Path(place).exists():
-        name, _, place = place.partition("=")
-    _require(
-        place.strip() and function.strip().isidentifier(), "a file and a function, as in app.py:answer", value
-    )
-    return FunctionSource(text(name or function), function.strip(), path(place.strip()))
+        return FunctionSource(name or getattr(source, "__name__", "app"), source)
+    place, _, function = (part.strip() for part in text(source).rpartition(":"))
+    _require(place and function.isidentifier(), "a file and a function, as in app.py:answer", value)
+    return FunctionSource(name or function, function, path(place))
 
 
 def check(value: Any) -> str | FunctionSource:
@@ -160,15 +167,13 @@ def path(value: Any) -> Path:
 
 
 class Text(str):
-    """A rubric or a template that was given itself, in the place of its file."""
+    """Marks a rubric or a template that was given as text, and not as the name of a file."""
 
 
 def as_text_or_path(value: Any) -> Any:
     """From Python, a string names a file if that exists, has no space or `{{`, or ends in a suffix such as .txt."""
     is_name = not isinstance(value, str) or re.fullmatch(r"[^\s{]*|[^\n{]*\.[a-z]{2,4}", value)
-    if is_name or os.path.exists(value):  # noqa: PTH110 - `Path.exists` raises an error for a long text.
-        return value
-    return Text(value)
+    return value if is_name or _names_a_file(value) else Text(value)
 
 
 def path_or_text(value: Any) -> Path | str:
@@ -176,7 +181,7 @@ def path_or_text(value: Any) -> Path | str:
 
 
 def _is_frame(value: Any) -> bool:
-    return hasattr(value, "columns")  # known without importing pandas
+    return hasattr(value, "columns")  # This tells it without importing pandas.
 
 
 def _records(frame: Any) -> tuple[Any, ...]:
@@ -194,15 +199,10 @@ def prompts(value: Any) -> Path | tuple[Any, ...]:
 
 
 def answers(value: Any) -> AnswersSource:
-    if isinstance(value, tuple) and len(value) == 2:
-        source = answers(value[1]) if _is_frame(value[1]) else AnswersSource(None, path(value[1]))
-        return replace(source, name=text(value[0]))
-    if _is_frame(value):
-        return AnswersSource(None, Path("answers"), _records(value))
-    if isinstance(value, str) and "=" in value and not Path(value).exists():
-        name, _, file = value.partition("=")
-        return AnswersSource(name.strip() or None, path(file.strip()))
-    return AnswersSource(None, path(value))
+    name, source = _named(value)
+    if _is_frame(source):
+        return AnswersSource(name, Path("answers"), _records(source))
+    return AnswersSource(name, path(source))
 
 
 def several(read: Reader, value: Any) -> tuple[Any, ...]:

@@ -31,7 +31,7 @@ def check_questions(setup: Setup, reporter: ProgressReporter) -> None:
     """Raises InputError for questions that this run could not ask or mark, and warns of checks that do not fit."""
     settings, questions = setup.settings, [question for question in setup.questions if not question.copy_of]
     unchecked = [question.id for question in questions if not question.check]
-    if not settings.reviews and (unchecked or settings.writes_questions):
+    if not settings.reviews and (unchecked or not questions):
         raise InputError(
             f"With --no-reviews, checks alone decide, and there is none for {listed(unchecked) or 'written prompts'}. "
             "Add --check KIND, or name --judges."

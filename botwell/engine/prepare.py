@@ -9,12 +9,12 @@ from statistics import fmean
 from botwell import __version__
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.engine import contestants
-from botwell.engine.execute import DryRun, Finished, launch
-from botwell.engine.preflight import bounded, check_keys
+from botwell.engine.execute import Ending, launch
+from botwell.engine.preflight import bounded, check_keys, check_questions
 from botwell.engine.questions import chosen_domains
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.sources import with_sources
-from botwell.engine.spec import RunSpec, with_command, with_options
+from botwell.engine.sources import with_command, with_options, with_sources
+from botwell.engine.spec import RunSpec
 from botwell.engine.stored import open_run
 from botwell.engine.supplied import supplied_answers
 from botwell.errors import InputError
@@ -36,7 +36,6 @@ from botwell.wording import counted, grouped, listed
 _FREE_CALLS_A_DAY = 50
 _MOST_FREE_MODELS = 12
 _RETRY_ALLOWANCE = 1.15
-_STALE_SHARE = 0.25
 _DEMO_TOKENS = 160
 _DEMO_TASK_TOKENS = 24
 _DEMO_QUESTIONS = 4
@@ -44,7 +43,7 @@ _BYTES_PER_TOKEN = 4
 _WRITTEN_QUESTION_TOKENS = 500
 
 
-def start(spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
+def start(spec: RunSpec, reporter: ProgressReporter) -> Ending:
     resolver = ModelResolver(spec, reporter)
     return launch(prepare(spec, reporter, resolver), spec, resolver, reporter)
 
@@ -65,7 +64,8 @@ def prepare(spec: RunSpec, reporter: ProgressReporter, resolver: ModelResolver |
         raise InputError("No question has a simulated user. Add a 'simulated_user' column to the prompts.")
     supplied, calls = supplied_answers(spec, blank, reporter)
     run = Run(resolver.code.joined_to(replace(blank, contestants=supplied)), calls)
-    if spec.free and not spec.models:
+    check_questions(run.setup, reporter)
+    if spec.free and not (spec.models or _own_suffice(run.setup, spec)):
         setup = _with_free_models(run, resolver, spec, reporter)
     else:
         setup = _with_entrants(run, _entrants(run.setup, resolver, spec, reporter), resolver, spec, reporter)
@@ -133,11 +133,6 @@ def _entrants(
     panel = resolver.default()
     if not spec.dry_run:
         connect(panel)  # A missing key is the first thing to say.
-    retired = [model for model in panel if not resolver.is_current(model)]
-    if retired and len(retired) >= _STALE_SHARE * len(panel):
-        reporter.warn(
-            "Much of the panel has retired. --discover takes today's candidates from the catalogue."
-        )
     return panel
 
 

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 from botwell.engine.contestants import with_baseline
 from botwell.engine.preflight import enough_budget
-from botwell.engine.spec import RunSpec, with_options
+from botwell.engine.sources import with_options
+from botwell.engine.spec import RunSpec
 from botwell.engine.stored import chosen_folder, own_folder, read_run
 from botwell.errors import InputError
-from botwell.record import Run
+from botwell.record import Run, Stop
 from botwell.scheduler.progress import ProgressReporter
 from botwell.store.folders import FULL_RESULTS_FILE, RunFolder
 from botwell.wording import counted, listed
@@ -29,6 +30,10 @@ class Published:
     failure: str | None  # what to tell the user where a file could not be written
     can_continue: bool  # whether a resume has calls to make
     budget: float | None  # a total that should finish the run, where its budget stopped it
+
+    @property
+    def stop(self) -> Stop | None:
+        return self.results.run.setup.stop
 
 
 def rescored(run: Run, spec: RunSpec) -> Run:

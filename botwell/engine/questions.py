@@ -120,7 +120,7 @@ def _holds_prompts(spec: RunSpec, answers: AnswersSource) -> bool:
 def _own_domains(
     spec: RunSpec, reporter: ProgressReporter, *, keep_rows: bool, are_needed: bool
 ) -> list[Domain]:
-    """They come from the prompts. Where no questions are named, they come from supplied answers or are written."""
+    """Returns the domain of the user's prompts or, if one is needed, that of their supplied answers or their task."""
     reading = reading_of(spec) | {"keep_rows": keep_rows}
     if spec.prompts is not None and not isinstance(spec.prompts, Path):
         return [_domain(Path("prompts"), prompts_from_rows(spec.prompts, **reading), spec, reporter)]
@@ -135,7 +135,7 @@ def _own_domains(
     source = min(both or spec.answers, key=lambda source: source.is_run)
     if source.is_run:
         return [with_check(domain, spec.check) for domain in asked_in(open_run(source.path).setup)]
-    from botwell.datasets.answers import questions_in  # slow to load
+    from botwell.datasets.answers import questions_in  # It is slow to load.
 
     path = spec.prompts or source.path
     return [_domain(path, questions_in(path, source.rows, **reading), spec, reporter)]

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from botwell.analysis.collect import NOT_ASKED, Answer, collect, ranked_domains
 from botwell.engine.contestants import with_baseline, with_graders
-from botwell.engine.execute import DryRun, Finished, launch_derived
+from botwell.engine.execute import Ending, launch_derived
 from botwell.engine.questions import chosen_domains, with_check
 from botwell.engine.sources import as_stored, check_servers, derive_run, resolver_beside
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import chosen_folder, open_run
 from botwell.engine.supplied import handed_over, replies_of
 from botwell.errors import InputError
-from botwell.record import Run, Setup
+from botwell.record import Call, Run, Setup
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import counted
 
@@ -22,7 +22,7 @@ from botwell.wording import counted
 _REDONE = ("essay", "review", "audit", "explain", "verify")
 
 
-def regrade_run(spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
+def regrade_run(spec: RunSpec, reporter: ProgressReporter) -> Ending:
     path = chosen_folder(spec)
     run = open_run(path)
     old = run.setup
@@ -39,6 +39,18 @@ def regrade_run(spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
         raise InputError(f"{path} holds no answer to grade. Finish it with `botwell resume` first.")
     reporter.say(f"{path}: {counted(whole, 'answer')} to grade again.")
 
+    setup = _derived(run, {answer.author for answer in answers}, path.resolve().name, spec, reporter)
+    left_out = {c.name: samples.absent[c.writer] for c in old.contestants if c.writer in samples.absent}
+    setup, calls = _with_old_work(setup, run, [*answers, *samples.second_tries.values()], spec)
+    stored = {model.name: model for model in old.models}
+    setup = with_graders(replace(setup, left_out=left_out), run, stored, spec, resolver)
+    check_servers(setup.models, spec, only_keyed=True)
+    return launch_derived(Run(with_baseline(setup, spec.baseline), calls), spec, resolver, reporter)
+
+
+def _derived(run: Run, authors: set[str], folder: str, spec: RunSpec, reporter: ProgressReporter) -> Setup:
+    """Returns a setup with the old questions and contestants, under the spec's rubric and checks."""
+    old = run.setup
     checked = [with_check(domain, spec.check) for domain in ranked_domains(run)]
     domains = chosen_domains(RunSpec(rubric=spec.rubric), reporter, stored=checked)
     blank = derive_run(old, [*domains, *(domain for domain in old.domains if domain.empathy_only)], spec)
@@ -46,17 +58,12 @@ def regrade_run(spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
     sources = {option: words for option, words in blank.sources.items() if not option.startswith("check")}
     if spec.rubric:
         sources["rubric"] = (as_stored(spec.rubric),) if isinstance(spec.rubric, Path) else ()
-    authors = {answer.author for answer in answers}
-    setup = replace(
+    # An app's code is not run, so its answers stand as a file's would.
+    contestants = (replace(c, model=None, file=folder) if c.model in old.apps else c for c in old.contestants)
+    return replace(
         blank,
         settings=replace(blank.settings, policy="regrade"),
-        # An app's code is not run, so its answers stand as a file's would.
-        contestants=tuple(
-            replace(c, model=None, file=path.resolve().name) if c.model in old.apps else c
-            for c in old.contestants
-            if c.name in authors
-        ),
-        left_out={c.name: samples.absent[c.writer] for c in old.contestants if c.writer in samples.absent},
+        contestants=tuple(contestant for contestant in contestants if contestant.name in authors),
         sources=sources,
         ratings=old.ratings,
         commands=old.commands,
@@ -65,13 +72,11 @@ def regrade_run(spec: RunSpec, reporter: ProgressReporter) -> DryRun | Finished:
         changed=old.changed,
         untested=old.untested,
     )
-    answered = _with_old_work(setup, run, [*answers, *samples.second_tries.values()], spec)
-    setup = with_graders(answered.setup, run, {model.name: model for model in old.models}, spec, resolver)
-    check_servers(setup.models, spec, only_keyed=True)
-    return launch_derived(Run(with_baseline(setup, spec.baseline), answered.calls), spec, resolver, reporter)
 
 
-def _with_old_work(setup: Setup, old: Run, answers: Sequence[Answer], spec: RunSpec) -> Run:
+def _with_old_work(
+    setup: Setup, old: Run, answers: Sequence[Answer], spec: RunSpec
+) -> tuple[Setup, tuple[Call, ...]]:
     """Takes over all but the old run's grading: the jobs, their calls and the models that made them."""
     questions = {"", *(question.id for question in setup.questions)}
     contestants = {contestant.name: contestant for contestant in setup.contestants}
@@ -90,4 +95,4 @@ def _with_old_work(setup: Setup, old: Run, answers: Sequence[Answer], spec: RunS
             calls.append(replace(call, key=jobs[-1].key(step), sent_at=sent_at))
     used = {*(job.model for job in jobs), *(call.model for call in calls), setup.settings.user_model}
     models = tuple(m for m in old.setup.models if m.name in used and m.name not in old.setup.apps)
-    return Run(replace(setup, models=models, jobs=tuple(jobs)), tuple(calls))
+    return replace(setup, models=models, jobs=tuple(jobs)), tuple(calls)

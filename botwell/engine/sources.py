@@ -1,4 +1,4 @@
-"""What a run records of its files and settings, and what a gate, a regrade or a resume takes over from it.
+"""What a run records of its options and files, and what a gate, a regrade or a resume takes over from it.
 
 A run folder may be someone else's. So unless a flag names it, no file is read that is hidden or lies outside the
 working folder. A server that only the run folder names gets no key, and from a gate no call at all.
@@ -13,18 +13,26 @@ from pathlib import Path
 from typing import Any
 
 from botwell import __version__
+from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.datasets.domains import find_domains
 from botwell.engine.questions import template_text
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.spec import RunSpec, as_flag, make_spec, with_options
+from botwell.engine.spec import OPTIONS, RunSpec, as_flag, make_spec
 from botwell.errors import InputError
+from botwell.files import builtin_folder
 from botwell.models.models_file import DEFAULT_FILE
 from botwell.models.vendors import vendor_model
 from botwell.providers.servers import OPENROUTER_KEY, address
-from botwell.record import IN_PROCESS, OPENROUTER, TIME_FORMAT, Domain, Model, Setup
+from botwell.record import IN_PROCESS, OPENROUTER, TIME_FORMAT, Domain, Model, Settings, Setup
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import listed
 
+# Each of these options gives the setting of the same name.
+_SETTINGS = (
+    "repeat", "user_model", "max_turns", "notes", "audit", "seed", "margin", "max_latency", "stream",
+    "max_first_token", "max_cost", "volume", "explain", "budget", "privacy", "max_tokens", "concurrency",
+    "timeout", "self_grading", "quotient", "weights",
+)  # fmt: skip
 _TEXTS = ("prompts", "template", "system", "rubric")
 # These describe one command, and so a later run never inherits them.
 _NOT_INHERITED = ("app", "tools", "server", "junit", "summary")
@@ -33,6 +41,61 @@ _LOST = "is gone, or is hidden or outside the working folder"
 
 class RefusalError(InputError):
     """A gate cannot test what it was asked to. The message quotes no prompt or answer, so it may be published."""
+
+
+def with_options(settings: Settings, spec: RunSpec) -> Settings:
+    """Applies the options that the user gave, and leaves the other settings as they are."""
+    if spec.quotient not in (None, settings.quotient):
+        settings = replace(settings, weights=None)
+    given = {name: getattr(spec, name) for name in _SETTINGS}
+    settings = replace(settings, **{k: v for k, v in given.items() if v is not None and v is not False})
+    SCHEMES[settings.quotient].shares(settings.weights)
+    if spec.max_first_token and not settings.stream:
+        raise InputError(
+            "This run's first tokens were not timed. For --max-first-token, run again with --stream."
+        )
+    reviews = settings.reviews and not spec.no_reviews
+    return replace(
+        settings,
+        reviews=reviews,
+        graders_per_essay=None if spec.graders == "all" else spec.graders or settings.graders_per_essay,
+        self_grading=reviews and settings.self_grading,
+        audit=reviews and settings.audit,
+        notes=reviews and settings.notes and not spec.no_notes,
+        explain=reviews and settings.explain and not spec.no_explain,
+        efforts=tuple(dict.fromkeys(spec.effort)) or settings.efforts,
+        quotient_asked=settings.quotient_asked or bool(spec.quotient or spec.weights),
+        accepts_cost=settings.accepts_cost or spec.yes,
+        use_cache=settings.use_cache and not spec.no_cache,
+        attempts=settings.attempts if spec.max_retries is None else max(1, spec.max_retries),
+    )
+
+
+def server_flags(spec: RunSpec) -> list[str]:
+    """Returns the flags that may say where a key goes, which a resume does not take from the run folder."""
+    given = {
+        "--base-url": spec.base_url,
+        "--api-key-env": spec.api_key_env,
+        "--models-file": spec.models_file,
+    }
+    return [word for flag, value in given.items() if value for word in (flag, str(value))]
+
+
+def with_command(setup: Setup, spec: RunSpec) -> Setup:
+    """Records the command, and what it named that a resume needs again: the code, the server and a gate's files."""
+    words: dict[str, Iterable[object]] = {
+        "app": (app.as_typed for app in spec.app),
+        "tools": [spec.tools],
+        "check": spec.check,
+        "check functions": (check.place for check in spec.check_functions),
+        "server": server_flags(spec),
+        "junit": [spec.junit],
+        "summary": [spec.summary],
+    }
+    named = {name: given for name, items in words.items() if (given := tuple(map(str, filter(None, items))))}
+    # Only the user's own flags may say where a key goes, so the stored ones are dropped.
+    kept = {name: given for name, given in setup.sources.items() if name != "server"}
+    return replace(setup, commands=(*setup.commands, spec.command), sources=kept | named)
 
 
 def with_sources(setup: Setup, spec: RunSpec, resolver: ModelResolver) -> Setup:
@@ -130,12 +193,16 @@ def derive_run(old: Setup, domains: Iterable[Domain], spec: RunSpec) -> Setup:
         choose_graders=False,
         most_questions=None,
     )
-    inherited = (option for option in old.sources if option not in _NOT_INHERITED)
+    replaced = {
+        *_NOT_INHERITED,
+        *(option for option in OPTIONS if getattr(spec, option)),
+        spec.check and "check functions",
+    }
     return Setup(
         datetime.now().strftime(TIME_FORMAT),
         domains=tuple(domains),
         settings=with_options(settings, spec),
-        sources={option: old.sources[option] for option in inherited if not getattr(spec, option, None)},
+        sources={option: words for option, words in old.sources.items() if option not in replaced},
         template=old.template,
         version=__version__,
     )
@@ -157,11 +224,15 @@ def as_approved(typed: RunSpec, approved: Setup, reporter: ProgressReporter) -> 
         # The demo shortens a built-in domain's questions, which are then no longer those of its file.
         is_demo = on_the_same_server(approved, typed).local and not approved.has_own_text
         files = {} if is_demo else _domain_files(approved)
-        domains = tuple(id_ for id_, path in files.items() if not path.is_symlink() or is_in_sight(path))
+        domains = tuple(id_ for id_, path in files.items() if is_in_sight(path) or _is_built_in(path))
         spec = replace(spec, domain=domains, prompts=_prompts_file(approved, typed, reporter))
     if not typed.template and "template" in approved.sources and not (typed.domain or typed.all_domains):
         spec = replace(spec, template=_required_files("template", approved.sources["template"])[0])
     return _with_reading(spec, approved)
+
+
+def _is_built_in(path: Path) -> bool:
+    return path.resolve().is_relative_to(builtin_folder() / "domains")
 
 
 def _optional_file(option: str, approved: Setup, reporter: ProgressReporter) -> Path | None:

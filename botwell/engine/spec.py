@@ -3,7 +3,7 @@
 # ruff: noqa: RUF009 - `_option` is a call of `field`
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
@@ -15,10 +15,11 @@ from botwell.datasets.text import MEGABYTE, read_text
 from botwell.engine import option_values as values
 from botwell.engine.option_values import AnswersSource, FunctionSource, Reader, number
 from botwell.errors import InputError, did_you_mean
+from botwell.models.efforts import EFFORTS
 from botwell.models.environment import check_base_url, check_variable
 
 if TYPE_CHECKING:
-    from botwell.record import Privacy, Settings, Setup
+    from botwell.record import Privacy
 
 ASK, WHO, TALK, GRADING, VERDICT, SPENDING, PACE, FILES, GATE, PAPER = (
     "What to ask", "Who answers", "Live conversations", "Grading", "The verdict", "Spending and privacy",
@@ -37,12 +38,6 @@ _EXCLUSIVE = [
         for name in ("judges", "graders", "rubric", "notes", "audit", "explain", "self_grading")
     ),
 ]
-# Each of these options gives the setting of the same name.
-_SETTINGS = (
-    "repeat", "user_model", "max_turns", "notes", "audit", "seed", "margin", "max_latency", "stream",
-    "max_first_token", "max_cost", "volume", "explain", "budget", "privacy", "max_tokens", "concurrency",
-    "timeout", "self_grading", "quotient", "weights",
-)  # fmt: skip
 
 
 # An option's value is read as its name in the help suggests, unless it has a reader of its own.
@@ -70,7 +65,8 @@ class Option:
 def _option(
     group: str, meaning: str, value: str = "", read: Reader | None = None, default: Any = None
 ) -> Any:
-    read = read or _READERS.get(value.removesuffix("..."), values.text)
+    usual = values.one_of(*value.split("|")) if "|" in value else values.text
+    read = read or _READERS.get(value.removesuffix("..."), usual)
     if value.endswith(("...", "+")):
         read, default = partial(values.several, read), ()
     return field(
@@ -80,9 +76,11 @@ def _option(
 
 @dataclass(frozen=True)
 class RunSpec:
-    """None means that the user did not say: a new run then has the default, and a resumed one its own."""
+    """Holds a command's options. Where one is None, a new run has the default, and a stored run keeps its own."""
 
-    task: str | None = _option("", "what the work is; without --prompts, models write them from it", "TASK")
+    task: str | None = _option(
+        "", "a sentence about your work; without --prompts, models write test prompts from it", "TASK"
+    )
     directory: Path | None = _option("", "the run's folder (default: the latest)", "DIR")
     files: tuple[Path, ...] = _option("", "the files to read", "FILE...")
 
@@ -93,7 +91,10 @@ class RunSpec:
         values.prompts,
     )
     template: Path | str | None = _option(
-        ASK, "the prompt, with {{column}} filled from each row", "FILE", values.path_or_text
+        ASK,
+        "a prompt in which each {{column}} is filled in from a row of --prompts",
+        "FILE",
+        values.path_or_text,
     )
     column: tuple[tuple[str, str], ...] = _option(
         ASK,
@@ -102,47 +103,53 @@ class RunSpec:
         values.column,
     )
     where: tuple[tuple[str, str], ...] = _option(
-        ASK, "only the rows or traces with these values", "NAME=VALUE...", values.pair
+        ASK, "use only the rows or traces that have these values", "NAME=VALUE...", values.pair
     )
     questions: int | Literal["all"] | None = _option(
-        ASK, "questions per domain (default: 1; all of a prompts file)", "N|all", number(int, 1, word="all")
+        ASK,
+        "how many questions to ask (default: all of a prompts file; 1 of each domain)",
+        "N|all",
+        number(int, 1, word="all"),
     )
     repeat: int | None = _option(
-        ASK, "independent answers to each question, which count as one (default: 1)", "N", number(int, 1, 100)
+        ASK, "how many times to ask each question (default: 1)", "N", number(int, 1, 100)
     )
     turns: str | None = _option(
-        ASK, "test every assistant turn of a log, and ask all of a row's turns", "all", values.one_of("all")
+        ASK, "test every turn of a conversation, and not just one", "all", values.one_of("all")
     )
     attach: tuple[str, ...] = _option(
-        ASK, "columns of images or PDFs, beside image, images and pdf", "COLUMN..."
+        ASK, "columns that hold images or PDFs (default: image, images and pdf)", "COLUMN..."
     )
 
     models: tuple[str | dict[str, Any], ...] = _option(
-        WHO, "names, ids or ID@vendor (default: the panel of models.json)", "NAME...", values.model
+        WHO,
+        "the models to test, by name, id or ID@vendor (default: those in models.json)",
+        "NAME...",
+        values.model,
     )
     add_models: tuple[str, ...] = _option(WHO, "models to add to the run", "NAME...")
     discover: int | None = _option(
-        WHO, "take N candidates from the live catalogue, in place of the panel (12)", "[N]", values.candidates
+        WHO, "choose N models from OpenRouter's current list (default: 12)", "[N]", values.candidates
     )
     system: tuple[Path | tuple[str, str], ...] = _option(
-        WHO, "system prompts; each model answers with each", "FILE...", values.system
+        WHO, "system prompts to compare; every model answers with each of them", "FILE...", values.system
     )
-    replace_system: bool = _option(WHO, "--system takes the place of each row's own system message")
+    replace_system: bool = _option(WHO, "send --system instead of each row's own system message")
     effort: tuple[str, ...] = _option(
         WHO,
-        "reasoning efforts; each model answers at each that it has",
+        "reasoning efforts to compare, such as low high",
         "LEVEL...",
-        values.one_of(*values.EFFORTS),
+        values.one_of(*EFFORTS),
     )
     app: tuple[FunctionSource, ...] = _option(
-        WHO, "your own Python function as a contestant", "[NAME=]FILE.py:FUNCTION...", values.app
+        WHO, "test your own Python function", "[NAME=]FILE.py:FUNCTION...", values.app
     )
     answers: tuple[AnswersSource, ...] = _option(
         WHO, "answers that you already have, or an earlier run's folder", "[NAME=]FILE...", values.answers
     )
     free: bool = _option(WHO, "use OpenRouter's free models, as many as the daily cap can serve")
     local: bool = _option(WHO, "run Hugging Face models in this process, with no key")
-    models_file: Path | None = _option(WHO, "the panel and saved catalogue (default: models.json)", "FILE")
+    models_file: Path | None = _option(WHO, "your list of models (default: models.json)", "FILE")
     base_url: str | None = _option(
         WHO, "an OpenAI-compatible server to use instead of OpenRouter", "URL", values.checked(check_base_url)
     )
@@ -154,7 +161,7 @@ class RunSpec:
         TALK, "offer this file's public functions as tools, and really call them", "FILE.py"
     )
     user_model: str | None = _option(
-        TALK, "who plays a simulated user (default: a judge, else a contestant)", "NAME"
+        TALK, "the model that plays a simulated user (default: a judge, else a model under test)", "NAME"
     )
     max_turns: int | None = _option(
         TALK, "the most turns of a simulated user in a session (default: 8)", "N", number(int, 1, 100)
@@ -164,10 +171,10 @@ class RunSpec:
         GRADING, "the models that grade (default: those that answer)", "NAME..."
     )
     graders: int | Literal["all"] | None = _option(
-        GRADING, "graders for each answer (default: all; 2 in pick)", "K", number(int, 1, word="all")
+        GRADING, "how many judges grade each answer (default: all)", "K", number(int, 1, word="all")
     )
     rubric: Path | str | None = _option(
-        GRADING, "a text file that tells graders what a good answer does", "FILE", values.path_or_text
+        GRADING, "a text file that tells the judges what a good answer does", "FILE", values.path_or_text
     )
     check: tuple[str, ...] = _option(
         GRADING,
@@ -175,49 +182,49 @@ class RunSpec:
         "KIND+",
         values.check,
     )
-    no_reviews: bool = _option(GRADING, "rank by checks alone, with no grader: a pass is an A")
+    no_reviews: bool = _option(GRADING, "score by the checks alone, with no judges")
     notes: bool = _option(
-        GRADING, "strong models write notes for graders where there is no key (default in pick)"
+        GRADING, "have strong models write notes for the judges where a question has no reference answer"
     )
-    no_notes: bool = _option(GRADING, "do without those notes")
-    audit: bool = _option(GRADING, "test the graders on damaged copies of real answers")
-    seed: int | None = _option(GRADING, "seeds who grades what, and is sent to the models", "N", values.seed)
+    no_notes: bool = _option(GRADING, "give the judges no such notes")
+    audit: bool = _option(GRADING, "test the judges on damaged copies of real answers")
+    seed: int | None = _option(
+        GRADING, "the random seed for assigning judges; the models get it too", "N", values.seed
+    )
 
-    baseline: str | None = _option(VERDICT, "the contestant that you use today", "NAME")
+    baseline: str | None = _option(VERDICT, "the model or app that you use today", "NAME")
     margin: float | None = _option(
-        VERDICT, "the largest shortfall that you would accept (default: 0.15)", "POINTS", number(float, 0, 4)
+        VERDICT,
+        "the largest drop in grade points that you would accept (default: 0.15)",
+        "POINTS",
+        number(float, 0, 4),
     )
-    max_latency: float | None = _option(
-        VERDICT, "a limit on the 95th percentile of an answer's time", "SECONDS"
-    )
+    max_latency: float | None = _option(VERDICT, "95%% of answers must arrive within this time", "SECONDS")
     stream: bool = _option(VERDICT, "stream the answers, and measure the time to their first token")
     max_first_token: float | None = _option(
-        VERDICT, "a limit on the 95th percentile of that time; implies --stream", "SECONDS"
+        VERDICT, "95%% of answers must begin within this time, which is measured by streaming", "SECONDS"
     )
-    max_cost: float | None = _option(VERDICT, "a limit on the cost of 1,000 answers", "USD")
-    volume: int | None = _option(VERDICT, "answers a month, for the cost a month", "N")
-    explain: bool = _option(VERDICT, "have a model sum up the reviews of the leaders (default in pick)")
-    no_explain: bool = _option(VERDICT, "do without that summary")
+    max_cost: float | None = _option(VERDICT, "the most that 1,000 answers may cost", "USD")
+    volume: int | None = _option(VERDICT, "how many answers you need a month, to show the monthly cost", "N")
+    explain: bool = _option(VERDICT, "have a model sum up what the judges said of the leaders")
+    no_explain: bool = _option(VERDICT, "write no such summary")
 
     dry_run: bool = _option(SPENDING, "show the calls and the cost of each model, and stop")
-    budget: float | None = _option(SPENDING, "a hard cap on the whole run's cost (1 in pick)", "USD")
+    budget: float | None = _option(SPENDING, "the most that the whole run may cost", "USD")
     yes: bool = _option(SPENDING, "accept a cost above $25, where a run without a budget would stop")
     privacy: "Privacy | None" = _option(
         SPENDING,
-        "what hosts may do with your text (default: no-training; any on built-in domains)",
+        "what the models' hosts may do with your text (default: no-training)",
         "no-training|zero-retention|any",
-        values.one_of("no-training", "zero-retention", "any"),
     )
-    max_tokens: int | None = _option(SPENDING, "a fixed limit on each reply, reasoning included", "N")
+    max_tokens: int | None = _option(SPENDING, "the most tokens in each reply, including its reasoning", "N")
     no_cache: bool = _option(SPENDING, "neither read nor write the response cache")
     skip_verification: bool = _option(SPENDING, "do not try each model with a short prompt first")
 
-    concurrency: int | None = _option(
-        PACE, "the most calls in flight (default: 256; 1 on a local server)", "N"
-    )
-    timeout: float | None = _option(PACE, "the wall-clock deadline of one call (default: 600)", "SECONDS")
+    concurrency: int | None = _option(PACE, "the most calls at once (default: 256; 1 on a local server)", "N")
+    timeout: float | None = _option(PACE, "how long one call may take (default: 600)", "SECONDS")
     max_retries: int | None = _option(
-        PACE, "attempts at a call, the first included (default: 3)", "N", number(int, 0)
+        PACE, "how many times to try a call in all (default: 3)", "N", number(int, 0)
     )
 
     config: Path | None = _option(FILES, "a TOML file of these options; flags override it", "FILE")
@@ -228,18 +235,16 @@ class RunSpec:
     to: Path = _option(
         FILES, "the folder for the approved run (default: approved)", "DIR", default=Path("approved")
     )
-    no_charts: bool = _option(FILES, "write no PNG")
+    no_charts: bool = _option(FILES, "write no PNG charts")
 
     against: Path | None = _option(GATE, "the approved run's folder", "DIR")
     junit: Path | None = _option(GATE, "write the result as JUnit XML", "FILE")
-    summary: Path | None = _option(GATE, "write it as Markdown, for a pull request", "FILE")
+    summary: Path | None = _option(GATE, "write the result as Markdown, for a pull request", "FILE")
 
     domain: tuple[str, ...] = _option(PAPER, "domains to test (default: pol_sci_1)", "ID...")
     all_domains: bool = _option(PAPER, "test every domain but those with a simulated user")
     self_grading: bool = _option(PAPER, "each model also grades its own answers")
-    quotient: str | None = _option(
-        PAPER, "which Boswell Quotient (default: classic)", "|".join(SCHEMES), values.one_of(*SCHEMES)
-    )
+    quotient: str | None = _option(PAPER, "which Boswell Quotient (default: classic)", "|".join(SCHEMES))
     weights: tuple[float, ...] | None = _option(
         PAPER, "the weights of the Quotient's components", "5:3:2", values.weights
     )
@@ -384,7 +389,7 @@ def refuse_together(names: list[str]) -> None:
 
 
 def _read(given: Mapping[str, Any], spelt: Callable[[str], str], place: str = "") -> dict[str, Any]:
-    """`spelt` gives an option's name as it is written where it came from."""
+    """Reads each option's value. For a message, `spelt` gives its name as it is written where it came from."""
     options = {}
     for typed, value in given.items():
         name = typed.strip("- ").lower().replace("-", "_")
@@ -426,58 +431,3 @@ def _beside(folder: Path, value: Any) -> Any:
     if isinstance(value, AnswersSource | FunctionSource) and value.path:
         return replace(value, path=folder / value.path)
     return folder / value if isinstance(value, Path) else value
-
-
-def with_options(settings: "Settings", spec: RunSpec) -> "Settings":
-    """Applies the options that the user gave, and leaves the other settings as they are."""
-    if spec.quotient not in (None, settings.quotient):
-        settings = replace(settings, weights=None)
-    given = {name: getattr(spec, name) for name in _SETTINGS}
-    settings = replace(settings, **{k: v for k, v in given.items() if v is not None and v is not False})
-    SCHEMES[settings.quotient].shares(settings.weights)
-    if spec.max_first_token and not settings.stream:
-        raise InputError(
-            "This run's first tokens were not timed. For --max-first-token, run again with --stream."
-        )
-    reviews = settings.reviews and not spec.no_reviews
-    return replace(
-        settings,
-        reviews=reviews,
-        graders_per_essay=None if spec.graders == "all" else spec.graders or settings.graders_per_essay,
-        self_grading=reviews and settings.self_grading,
-        audit=reviews and settings.audit,
-        notes=reviews and settings.notes and not spec.no_notes,
-        explain=reviews and settings.explain and not spec.no_explain,
-        efforts=tuple(dict.fromkeys(spec.effort)) or settings.efforts,
-        quotient_asked=settings.quotient_asked or bool(spec.quotient or spec.weights),
-        accepts_cost=settings.accepts_cost or spec.yes,
-        use_cache=settings.use_cache and not spec.no_cache,
-        attempts=settings.attempts if spec.max_retries is None else max(1, spec.max_retries),
-    )
-
-
-def server_flags(spec: RunSpec) -> list[str]:
-    """Returns the flags that may say where a key goes, which a resume does not take from the run folder."""
-    given = {
-        "--base-url": spec.base_url,
-        "--api-key-env": spec.api_key_env,
-        "--models-file": spec.models_file,
-    }
-    return [word for flag, value in given.items() if value for word in (flag, str(value))]
-
-
-def with_command(setup: "Setup", spec: RunSpec) -> "Setup":
-    """Records the command, and what it named that a resume needs again: the code, the server and a gate's files."""
-    words: dict[str, Iterable[object]] = {
-        "app": (app.as_typed for app in spec.app),
-        "tools": [spec.tools],
-        "check": spec.check,
-        "check functions": (check.place for check in spec.check_functions),
-        "server": server_flags(spec),
-        "junit": [spec.junit],
-        "summary": [spec.summary],
-    }
-    named = {name: given for name, items in words.items() if (given := tuple(map(str, filter(None, items))))}
-    # Only the user's own flags may say where a key goes, so the stored ones are dropped.
-    kept = {name: given for name, given in setup.sources.items() if name != "server"}
-    return replace(setup, commands=(*setup.commands, spec.command), sources=kept | named)

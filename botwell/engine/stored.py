@@ -51,12 +51,12 @@ def open_run(path: Path, *, reread: bool = False) -> Run:
 
 
 def open_to_read(path: Path, *, reread: bool = False) -> Run:
-    """One domain's folder of a run of several gives that domain alone."""
+    """Opens any run. In a run of several domains, one domain's folder gives that domain alone."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the name and the working folder.")
     if (folder := open_folder(path)) is None:
         return _read_foreign(path, reread=reread)
-    from botwell.analysis.collect import only  # slow to load
+    from botwell.analysis.collect import only  # It is slow to load.
 
     run = read_run(folder)
     shown = [domain for domain, view in folder.views.items() if view == path.resolve().name]

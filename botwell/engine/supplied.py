@@ -23,7 +23,7 @@ _NO_KEY = Key("essay", "")
 
 @dataclass
 class _Supplier:
-    """A contestant whose answers are already there."""
+    """Holds a contestant whose answers are already there."""
 
     contestant: Contestant
     writer: Model  # Its answers are blinded as this model's.

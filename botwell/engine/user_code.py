@@ -11,23 +11,24 @@ from botwell.providers.base import Provider
 from botwell.providers.checker import Checker, CheckFunction
 from botwell.providers.tools import LiveTools
 from botwell.providers.user_code import Code
-from botwell.record import CHECKS_MODEL, FUNCTION, TOOLS_MODEL, Contestant, Run, Setup, Tool
+from botwell.record import CHECKS_MODEL, FUNCTION, TOOLS_MODEL, Contestant, Run, Setup
 from botwell.runners import CodeError
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import listed
 
 _TOOLS, _CHECKS = TOOLS_MODEL.name, CHECKS_MODEL.name
+_IN_WORDS = {_TOOLS: "the tools", _CHECKS: "the checks"}
 _NEVER_RUNS = "a run folder never makes code run"
 
 
 class UserCode:
     def __init__(self, spec: RunSpec) -> None:
-        self._apps = [App(source.name, _code(source)) for source in spec.app]
+        self._apps = {source.name: App(source.name, _code(source)) for source in spec.app}
         self._checks = {source.name: CheckFunction(_code(source)) for source in spec.check_functions}
         self._state_checks = [check.code for check in self._checks.values() if "state" in check.arguments]
         self._toolbox = None
-        self.providers: dict[str, Provider] = {app.model.name: app for app in self._apps}
-        self._digests = {app.model.name: app.code.digest for app in self._apps}
+        self.providers: dict[str, Provider] = dict(self._apps)
+        self._digests = {name: app.code.digest for name, app in self._apps.items()}
         if spec.tools:
             code = Code(spec.tools.resolve())
             beside = [
@@ -42,23 +43,19 @@ class UserCode:
             self._digests[_CHECKS] = " ".join(sorted(check.code.digest for check in self._checks.values()))
 
     @property
-    def tools(self) -> tuple[Tool, ...]:
-        return self._toolbox.tools if self._toolbox else ()
-
-    @property
     def reads_rows(self) -> bool:
-        functions: list[App | CheckFunction] = [*self._apps, *self._checks.values()]
+        functions: list[App | CheckFunction] = [*self._apps.values(), *self._checks.values()]
         has_setup = self._toolbox is not None and self._toolbox.has_setup
         return has_setup or any("row" in function.arguments for function in functions)
 
     def joined_to(self, setup: Setup) -> Setup:
         """Adds the apps as contestants, and the tools."""
-        models = [app.model for app in self._apps]
-        contestants = [Contestant(model.name, model.name) for model in models]
+        models = [*setup.models, *(app.model for app in self._apps.values())]
         if self._toolbox:
             models.append(TOOLS_MODEL)
-            setup = replace(setup, settings=replace(setup.settings, tools=self.tools))
-        return replace(setup, models=(*setup.models, *models), contestants=(*contestants, *setup.contestants))
+            setup = replace(setup, settings=replace(setup.settings, tools=self._toolbox.tools))
+        apps = (Contestant(name, name) for name in self._apps)
+        return replace(setup, models=tuple(models), contestants=(*apps, *setup.contestants))
 
     def for_new_run(self, run: Run, reporter: ProgressReporter) -> Run:
         """Returns the run with the digests of its code. Raises InputError where that code cannot serve it."""
@@ -82,54 +79,34 @@ class UserCode:
     def for_resume(self, run: Run) -> Setup:
         """Returns the setup with today's digests. Raises InputError unless this is the code that the run began with."""
         setup = run.setup
-        self._require_answering_code(run)
-        self._require_checks(setup)
-        apps = {app.model.name for app in self._apps}
-        if strangers := (apps - set(setup.apps)) | (self._checks.keys() - _function_names(setup)):
-            raise InputError(f"This run has no app or check {listed(sorted(strangers))}. Leave it out.")
-        self._refuse_two_versions(run)
-        return replace(setup, digests=setup.digests | self._digests)
-
-    def _require_answering_code(self, run: Run) -> None:
-        """Supplied answers need no code."""
-        setup = run.setup
         supplied = {call.key.author for call in run.calls if call.key.kind == "essay" and call.supplied}
         models_answer = any(
-            c.model and c.model not in setup.apps and c.name not in supplied for c in setup.contestants
+            c.model not in (None, *setup.apps) and c.name not in supplied for c in setup.contestants
         )
-        flags = []
-        if set(setup.apps) - self.providers.keys():
-            flags += ["--app", *(f"{name}=FILE.py:FUNCTION" for name in setup.apps)]
-        if models_answer and setup.settings.tools and not self._toolbox:
-            flags += ["--tools", "FILE.py"]
-        if flags:
-            raise InputError(
-                f"Give {shlex.join(setup.code_flags or flags)} again to resume this run: {_NEVER_RUNS}."
-            )
-
-    def _refuse_two_versions(self, run: Run) -> None:
-        """Code that has given no result yet may be mended."""
-        used = {
-            call.model
-            for call in run.calls
-            if not call.is_from_file and (not call.error or call.fails_answer)
-        }
-        changed = {name for name in used if self._is_changed(name, run.setup.digests)}
-        if _TOOLS in changed or (self._toolbox and self.tools != run.setup.settings.tools):
-            raise InputError("These tools differ from the run's. Restore their files, or start a new run.")
-        if apps := changed - {_CHECKS}:
-            raise InputError(
-                f"The code of {listed(apps)} has changed since this run began. Restore it, or start a new run."
-            )
+        if set(setup.apps) - self.providers.keys() or (
+            models_answer and setup.settings.tools and not self._toolbox
+        ):
+            flags = shlex.join(setup.code_flags) or "its --app or --tools"
+            raise InputError(f"Give {flags} again to resume this run: {_NEVER_RUNS}.")
+        self._require_checks(setup)
+        if strangers := {*self._apps, *self._checks} - {*setup.apps, *_function_names(setup)}:
+            raise InputError(f"This run has no app or check {listed(sorted(strangers))}. Leave it out.")
+        # Code that has given no result yet may be mended.
+        used = {c.model for c in run.calls if not c.is_from_file and (not c.error or c.fails_answer)}
+        changed = {name for name in used if self._is_changed(name, setup.digests)}
+        if self._toolbox and self._toolbox.tools != setup.settings.tools:
+            changed.add(_TOOLS)
         if changed:
             raise InputError(
-                "The check has changed since this run began. Restore it, or mark all anew with `regrade --check`."
+                f"The code of {listed(_IN_WORDS.get(name, name) for name in sorted(changed))} has changed since this "
+                "run began. Restore it, or start a new run. For a new check alone, use `regrade --check`."
             )
+        return replace(setup, digests=setup.digests | self._digests)
 
     def changed_since(self, setup: Setup) -> list[str]:
         """Names the apps, tools and checks whose code differs from that run's."""
-        names = {_TOOLS: "the tools", _CHECKS: "the checks"}
-        return [f"the code of {names.get(n, n)}" for n in self._digests if self._is_changed(n, setup.digests)]
+        changed = (name for name in self._digests if self._is_changed(name, setup.digests))
+        return [f"the code of {_IN_WORDS.get(name, name)}" for name in changed]
 
     def _is_changed(self, name: str, digests: dict[str, str]) -> bool:
         return name in digests and name in self._digests and digests[name] != self._digests[name]

@@ -122,3 +122,7 @@ def test_a_command_s_help_lists_only_its_own_flags(botwell, command, own, foreig
     shown = botwell(command, "--help").out
     assert own in shown
     assert foreign not in shown
+
+
+def test_the_help_shows_that_a_name_is_optional(botwell):
+    assert "--answers [NAME=]FILE" in botwell("gate", "--help").out

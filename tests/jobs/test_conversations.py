@@ -232,7 +232,7 @@ def test_a_resume_refuses_other_tools(botwell):
     people()
     botwell(*AGENTS)
     Path("shop.py").write_text(SHOP.replace("def add", "def put"))
-    assert "tools differ" in botwell("resume", "--tools", "shop.py", status=2).said
+    assert "tools has changed" in botwell("resume", "--tools", "shop.py", status=2).said
 
 
 def test_tools_that_nothing_would_run_are_refused(botwell):

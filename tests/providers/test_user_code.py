@@ -225,7 +225,9 @@ def test_a_resume_refuses_a_tool_whose_body_has_changed(botwell):
     Path("shop.py").write_text(ADD.format("return 1"))
     botwell(*AGENTS)
     Path("shop.py").write_text(ADD.format("return 2"))
-    assert "tools differ" in botwell("resume", "--tools", "shop.py", "--add-models", "cedar", status=2).said
+    assert (
+        "tools has changed" in botwell("resume", "--tools", "shop.py", "--add-models", "cedar", status=2).said
+    )
 
 
 def test_tools_that_are_edited_during_a_run_are_not_mixed_in(botwell):
