@@ -133,6 +133,8 @@ def _entrants(
     panel = resolver.default()
     if not spec.dry_run:
         connect(panel)  # A missing key is the first thing to say.
+    if [model for model in panel if not resolver.is_current(model)]:
+        reporter.say("--discover chooses models from today's catalogue.")
     return panel
 
 

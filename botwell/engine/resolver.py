@@ -145,8 +145,7 @@ class ModelResolver:
         """Says whether the model is still on offer. One that is retired is added to `left_out`."""
         if model.server != OPENROUTER or not self.live_catalog or self.catalog.lookup(model.model_id):
             return True
-        instead = self.alternatives(model) or " --discover finds today's models."
-        self.leave_out(model, f"{model.model_id} is not in OpenRouter's catalogue.{instead}")
+        self.leave_out(model, f"{model.model_id} is not in OpenRouter's catalogue.{self.alternatives(model)}")
         return False
 
     def leave_out(self, model: Model, why: str) -> None:
