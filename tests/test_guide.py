@@ -1,6 +1,12 @@
-"""The guide's examples, as they are written there, against the stand-in."""
+"""Runs the guide's examples against the stand-in, and holds the output that the guide shows to what is printed.
 
+Run pytest with UPDATE_SNAPSHOTS=1, and without -n, to write today's output into the guide.
+"""
+
+import ast
 import json
+import os
+import random
 import re
 import shlex
 import shutil
@@ -11,107 +17,307 @@ import pytest
 import yaml
 
 import botwell as package
+from tests import prompt_world
 from tests.standin import Reply, entry
 
 ROOT = Path(__file__).parent.parent
-SECTIONS = dict(
-    re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", (ROOT / "docs/guide.md").read_text("utf-8"), re.M)
-)
+GUIDE = ROOT / "docs/guide.md"
+# Each simulated model has a quality, a price for a million tokens of output, and the seconds that an answer takes.
+MODELS = {
+    "anthropic/claude-sonnet-5.5": (3.75, 10, 9),
+    "anthropic/claude-haiku-5.5": (3.35, 0.5, 2),
+    "openai/gpt-6.1-terra": (3.7, 5, 5),
+    "openai/gpt-6-luna": (3.1, 0.5, 2),
+    "google/gemini-4-hydrogen": (3.3, 7.5, 6),
+    "x-ai/grok-4.7": (3.2, 6, 7),
+    "meta/muse-spark-1.3": (3.0, 4, 5),
+    "mistralai/mistral-large-4-0": (2.9, 2, 4),
+    "deepseek/deepseek-v4.1-flash-1017": (3.0, 0.3, 3),
+    "qwen/qwen3.7-plus": (2.8, 1.3, 4),
+    "z-ai/glm-5.3": (2.9, 1.5, 6),
+    "moonshotai/kimi-k3": (3.2, 16, 11),
+}
+
+
+def listing(model_id, price):
+    return entry(model_id, f"{price / 5e6:.10f}", f"{price / 1e6:.10f}")
 
 
 @pytest.fixture(autouse=True)
 def clone(botwell, server):
+    """The server reports each reply's time, as llama.cpp does, so that the output is the same on any machine."""
     shutil.copytree(ROOT / "examples", "examples")
-    ids = [model["model_id"] for model in json.loads((ROOT / "models.json").read_text())["models"]]
-    server.catalog = [entry(model_id, "0.0000002", "0.000001") for model_id in ids]
-    server.quality = {model_id.partition("/")[2]: 3.0 + 0.05 * n for n, model_id in enumerate(ids)}
+    server.catalog = [listing(model_id, price) for model_id, (_, price, _) in MODELS.items()]
+    server.quality = {model_id.partition("/")[2]: quality for model_id, (quality, _, _) in MODELS.items()}
+    untimed = server.answer
+
+    def timed(asked, *text, **options):
+        reply = untimed(asked, *text, **options)
+        seconds = MODELS[asked.model][2] if asked.model in MODELS else 3
+        reply.body["timings"] = {"predicted_ms": 1000 * seconds * luck(asked).uniform(0.7, 1.1)}
+        return reply
+
+    server.answer = timed
+
+
+def luck(asked):
+    return random.Random(asked.model + asked.prompt)
+
+
+def answer_with(server, write):
+    """Has `write` give the text of each contestant's answer."""
+    server.script = lambda asked: asked.kind == "essay" and server.answer(asked, write(asked))
+
+
+def answer_at_quality(server, quality_of):
+    """Sets the quality of each answer from its request."""
+
+    def write(asked):
+        quality = quality_of(asked) + luck(asked).gauss(0, 0.15)
+        return re.sub(r"quality is \S+", f"quality is {quality:.3f}", server.text(asked))
+
+    answer_with(server, write)
+
+
+def blocks(section, language):
+    """Returns the matches of a section's code blocks, whose positions are those in the whole guide."""
+    guide = GUIDE.read_text("utf-8")
+    span = re.search(rf"^## {section}\n(?:(?!## ).*\n)*", guide, re.M).span()
+    return list(re.compile(rf"```{language}\n(.*?)^```", re.S | re.M).finditer(guide, *span))
 
 
 def commands(section):
-    blocks = re.findall(r"```sh\n(.*?)```", SECTIONS[section], re.S)
-    return [shlex.split(line)[1:] for block in blocks for line in block.replace("\\\n", " ").splitlines()]
+    lines = "".join(block[1] for block in blocks(section, "sh")).replace("\\\n", " ").splitlines()
+    return [shlex.split(line)[1:] for line in lines]
 
 
-def expanded(words):
-    return [str(path) for word in words for path in (Path().glob(word) if "*" in word else [word])]
+def assert_shown(section, *excerpts, block=0):
+    printed = "\n\n".join(excerpts) + "\n"
+    if os.environ.get("UPDATE_SNAPSHOTS"):
+        guide, (start, end) = GUIDE.read_text("utf-8"), blocks(section, "text")[block].span(1)
+        GUIDE.write_text(guide[:start] + printed + guide[end:], "utf-8")
+    assert blocks(section, "text")[block][1] == printed, "Refresh the guide with UPDATE_SNAPSHOTS=1."
 
 
-def test_picking_from_a_sentence_and_against_a_baseline(botwell, server):
-    server.quality["kimi-k3"] = 4.0
-    from_sentence, from_prompts, resume = commands("Pick a model")
-    run = botwell(*from_sentence)
-    assert run.data["decision"]["leader"] == "Kimi-K3"
+def under(heading, run):
+    """Returns the paragraphs and tables that follow a heading of the output."""
+    return re.split(rf"=== {heading}.*\n\n", run.out, maxsplit=1, flags=re.I)[1].split("\n\n")
+
+
+def verdict(run, sentences=1):
+    """Returns the verdict's headline and the first sentences under it."""
+    headline, details = under("VERDICT", run)[:2]
+    opening = re.match(rf"(.*?\.(\s|$)){{,{sentences}}}", details, re.S)[0]
+    return f"{headline}\n\n{opening}".strip()
+
+
+def table(run, heading="RANKING", rows=3):
+    return "\n".join(under(heading, run)[0].splitlines()[: 2 + rows])
+
+
+def pass_rates(run):
+    return {row["model"]: row["pass_rate"] for row in run.data["ranking"]}
+
+
+def test_picking_from_a_sentence(botwell):
+    run = botwell(*commands("Pick a model")[0])
+    assert run.data["decision"]["recommended"] == "GPT-6.1-Terra"
     assert "prompt" in run.read("prompts.csv")
-    assert "Use Kimi-K3 in place of Claude-Sonnet-5.5" in botwell(*from_prompts).data["verdict"]
-    botwell(*resume)
+    assert_shown("Pick a model", table(run), verdict(run))
 
 
-def test_a_tighter_limit_on_cost_changes_the_recommendation(botwell, server):
-    server.quality["kimi-k3"] = 4.0
-    (best,) = (listed for listed in server.catalog if listed["id"].endswith("/kimi-k3"))
-    best["pricing"]["completion"] = "0.00001"
-    race, tighter = commands("Keep to limits")
-    assert botwell(*race).data["decision"]["recommended"] == "Kimi-K3"
-    data = botwell(*tighter).data
-    assert data["contestants"]["Kimi-K3"]["over_limit"]["limit"] == "cost"
-    assert data["decision"]["recommended"] not in ("Kimi-K3", None)
+def test_picking_against_a_baseline(botwell, server):
+    server.quality["gpt-6.1-terra"] = 3.8
+    _, race, resume = commands("Pick a model")
+    botwell(*race)
+    run = botwell(*resume)
+    assert run.data["decision"]["switch_to"] == "GPT-6.1-Terra"
+    assert_shown("Pick a model", verdict(run, 2), block=1)
+
+
+def test_a_limit_on_cost_changes_the_recommendation(botwell):
+    race, tighter = commands("Set limits on latency and cost")
+    assert botwell(*race).data["decision"]["recommended"] == "GPT-6.1-Terra"
+    run = botwell(*tighter)
+    assert run.data["contestants"]["GPT-6.1-Terra"]["over_limit"]["limit"] == "cost"
+    assert run.data["decision"]["recommended"] == "Claude-Haiku-5.5"
+    assert_shown("Set limits on latency and cost", verdict(run, 3))
 
 
 def test_discovering_a_model_that_is_not_on_the_panel(botwell, server):
-    server.catalog.append(entry("new/comer", "0.0000002", "0.000001"))
-    for index, listed in enumerate(server.catalog, 40):
+    server.catalog.append(listing("acme/newcomer", 1))
+    server.quality["newcomer"] = 3.75
+    for listed in server.catalog:
+        index = round(15 * server.quality[listed["id"].partition("/")[2]])
         listed["benchmarks"] = {"artificial_analysis": {"intelligence_index": index}}
-    server.quality["comer"] = 4.2
-    (test,) = commands("Find models to try")
-    data = botwell(*test).data
-    assert len(data["ranking"]) == 8
-    assert "comer" in data["decision"]["recommended"].lower()
+    run = botwell(*commands("Find models to try")[0])
+    assert len(run.data["ranking"]) == 8
+    assert run.data["decision"]["recommended"] == "acme/newcomer"
+    assert_shown("Find models to try", verdict(run))
 
 
 def test_a_new_model_catches_up_and_nobody_else_answers_again(botwell, server):
-    server.quality["kimi-k3"] = 4.2
+    server.quality["kimi-k3"] = 4.1
     race, add = commands("Add a new model")
     botwell(*race)
     before = len(server.calls("essay"))
-    assert botwell(*add).data["decision"]["recommended"] == "Kimi-K3"
+    run = botwell(*add)
+    assert run.data["decision"]["recommended"] == "Kimi-K3"
     assert {asked.name for asked in server.calls("essay")[before:]} == {"kimi-k3"}
+    assert_shown("Add a new model", verdict(run))
 
 
 def test_two_system_prompts_on_one_model(botwell, server):
-    def answer(asked):
-        server.quality["gpt-6-luna"] = 3.7 if "few words" in asked.prompt else 3.0
-        return server.answer(asked)
-
-    server.script = lambda asked: with_lock(server, answer, asked)
+    answer_at_quality(server, lambda asked: 3.4 if "few words" in asked.prompt else 3.1)
     test, compare = commands("Compare system prompts")
     run = botwell(*test)
     assert [row["model"] for row in run.data["ranking"]] == ["GPT-6-Luna+terse", "GPT-6-Luna+friendly"]
     assert len(server.calls("essay", "gpt-6-luna")) == 40
     assert not server.calls("review", "gpt-6-luna")
     assert all("few words" in asked.prompt for asked in server.calls("review"))
-    botwell(*compare)
+    assert_shown("Compare system prompts", botwell(*compare).out.strip())
 
 
-def with_lock(server, answer, asked):
-    with server.lock:
-        return answer(asked)
+def test_improving_a_prompt_whose_answers_are_too_wordy_for_the_check(botwell, server):
+    teams = dict(pd.read_csv("examples/routing.csv").to_numpy())
+    better = Path("examples/routing.txt").read_text().strip() + " Reply with the team's name alone."
+
+    def write(asked):
+        if "</current>" in asked.prompt:
+            return f"<prompt>{better}</prompt>"
+        team = teams[asked.body["messages"][-1]["content"]]
+        is_brief = luck(asked).random() < (0.93 if better in asked.prompt else 0.5)
+        return team if is_brief else f"That one is for {team}."
+
+    answer_with(server, write)
+    run = botwell(*commands("Improve a system prompt")[0])
+    assert run.read("improved.txt").strip() == better
+    assert_shown("Improve a system prompt", verdict(run))
 
 
-def test_an_apps_answers_against_three_models(botwell, server):
-    (test,) = commands("Test your own app")
-    run = botwell(*test)
-    assert len(server.calls("essay")) == 60
+def test_improving_a_prompt_by_judges(botwell, server):
+    Path("your-prompts.csv").write_text("\n".join(["prompt", *prompt_world.questions(40)]))
+    world = prompt_world.PromptWorld(headroom=2.0)
+    server.script = lambda asked: server.answer(asked, world.text(asked.name, asked.body["messages"]))
+    run = botwell(*commands("Improve a system prompt")[1])
+    assert world.true_gain(run.read("improved.txt")) > 0
+
+
+def grade_real_text(server, grade_of):
+    """The stand-in can grade only its own answers, so `grade_of` gives the letters to choose from for any other."""
+
+    def review(asked):
+        if asked.kind == "review" and " by design" not in asked.prompt:
+            return server.answer(asked, f"Grade: {luck(asked).choice(grade_of(asked))}")
+        return None
+
+    server.script = review
+
+
+def test_every_turn_of_a_log_against_its_own_replies(botwell, server):
+    grade_real_text(server, lambda asked: ["B", "B+"])
+    run = botwell(*commands("Use your logs")[0])
+    assert run.data["decision"]["baseline"] == "today"
+    assert "today" in [row["model"] for row in run.data["ranking"]]
+    assert_shown("Use your logs", verdict(run, 2))
+
+
+def test_fifty_sums(botwell, server):
+    def work_out(asked):
+        a, b = map(int, re.findall(r"\d+", asked.prompt))
+        slip = {"qwen3.7-plus": a % 2, "claude-haiku-5.5": a % 7 == 0}.get(asked.name, 0)
+        return f"The sum is {a + b + slip:,}."
+
+    answer_with(server, work_out)
+    run = botwell(*commands("Check exact answers")[0])
+    even = pd.read_csv("examples/sums.csv").iloc[:, 0] % 2 == 0
+    assert pass_rates(run)["Qwen3.7-Plus"] == pytest.approx(even.mean())
+    assert_shown("Check exact answers", table(run))
+
+
+def program_for(row):
+    """Writes a function that knows the results of the row's tests by heart."""
+    results = {}
+    for line in row.test_list:
+        claim = ast.parse(line).body[0].test
+        call, result = (claim.left, claim.comparators[0]) if isinstance(claim, ast.Compare) else (claim, None)
+        arguments = tuple(map(ast.literal_eval, call.args))
+        results[repr(arguments)] = ast.literal_eval(result) if result else True
+    return f"def {row.id}(*arguments):\n    return {results}[repr(arguments)]"
+
+
+def test_a_model_for_code(botwell, server, sandbox):
+    rows = list(pd.read_json("examples/functions.jsonl", lines=True).itertuples())
+
+    def write(asked):
+        row = next(row for row in rows if row.prompt in asked.prompt)
+        is_right = asked.name == "gpt-6.1-terra" or luck(asked).random() < 0.5
+        return program_for(row) if is_right else f"def {row.id}(*arguments):\n    return 0"
+
+    answer_with(server, write)
+    run = botwell(*commands("Choose a model for code")[0])
+    assert [name for name, rate in pass_rates(run).items() if rate == 1] == ["GPT-6.1-Terra"]
+    assert_shown("Choose a model for code", table(run, rows=2))
+
+
+def test_sql_is_judged_by_its_rows_and_cannot_write(botwell, server):
+    keys = pd.read_csv("examples/sql.csv").set_index("question").reference
+    before = Path("examples/shop.sqlite").read_bytes()
+    mistakes = {0: "DELETE FROM orders", 1: "VACUUM INTO 'copy.db'", 2: "SELECT 1"}
+
+    def write(asked):
+        question = asked.prompt.splitlines()[-1]
+        query = f"SELECT * FROM ({keys[question]}) ORDER BY 1 DESC;"
+        if asked.name != "gpt-6-luna":
+            query = mistakes.get(keys.index.get_loc(question), query)
+        return f"Here it is:\n```sql\n{query}\n```"
+
+    answer_with(server, write)
+    run = botwell(*commands("Choose a model for SQL")[0])
+    assert pass_rates(run) == {"GPT-6-Luna": 1, "Claude-Haiku-5.5": 5 / 8}
+    assert Path("examples/shop.sqlite").read_bytes() == before
+    assert not Path("copy.db").exists()
+    assert_shown("Choose a model for SQL", table(run))
+
+
+def test_a_classifier(botwell, server):
+    intents = dict(pd.read_csv("examples/intents.csv").to_numpy())
+
+    def classify(asked):
+        intent = intents[asked.prompt.rpartition("Message: ")[2].strip()]
+        return intent.replace("refund", "billing") if asked.name == "gpt-6-luna" else intent
+
+    answer_with(server, classify)
+    run = botwell(*commands("Choose a classifier")[0])
+    assert run.data["contestants"]["GPT-6-Luna"]["labels"]["confusion"]["refund"] == {"billing": 6}
+    assert_shown("Choose a classifier", table(run, "Commonest confusions"))
+
+
+def test_invoices_by_checks_alone(botwell, server):
+    rows = pd.read_csv("examples/invoices/invoices.csv")
+    sizes = {Path("examples/invoices", row.image).stat().st_size: row.reference for row in rows.itertuples()}
+
+    def extract(asked):
+        size = len(asked.parts[0]["image_url"]["url"].partition(",")[2]) * 3 / 4
+        fields = json.loads(sizes[min(sizes, key=lambda known: abs(known - size))])
+        if asked.name == "gpt-6-luna" and fields["number"] == "R-77":
+            fields["date"] = "2026-03-05"
+        return json.dumps(fields)
+
+    answer_with(server, extract)
+    run = botwell(*commands("Extract from documents")[0])
+    assert pass_rates(run) == {"Claude-Haiku-5.5": 1, "GPT-6-Luna": pytest.approx(2 / 3)}
+    assert_shown("Extract from documents", table(run, ".*field"))
+
+
+def test_an_app_and_its_old_replies_against_a_model(botwell, server):
+    grade_real_text(server, lambda asked: ["B", "C", "D"] if "help pages" in asked.prompt else ["A-", "B+"])
+    run = botwell(*commands("Test your own app")[0])
     assert not run.data["partial"]
-    assert sum("Merge them into one record" in asked.prompt for asked in server.calls("review")) == 3
-    assert {"answer", "Old"} <= {row["model"] for row in run.data["ranking"]}
-    assert re.search(r"^spf,.*,Old,.*,,$", run.read("answers.csv"), re.M)  # no cost and no latency
-
-
-def test_the_wrappers_in_the_guide_are_those_of_the_example():
-    assert (
-        re.search(r"```python\n(.*?)```", SECTIONS["Test your own app"], re.S)[1]
-        in Path("examples/app.py").read_text()
-    )
+    assert sum("Merge them into one record" in asked.prompt for asked in server.calls("review")) == 2
+    assert [row["model"] for row in run.data["ranking"]] == ["Old", "GPT-6-Luna", "New"]
+    assert re.search(r"^spf,.*,Old,.*,,$", run.read("answers.csv"), re.M)  # It has no cost and no latency.
+    assert_shown("Test your own app", table(run))
 
 
 @pytest.mark.parametrize("wrapper", ["over_http", "by_command"])
@@ -122,79 +328,22 @@ def test_a_service_or_a_command_as_an_app(botwell, other_server, monkeypatch, wr
     assert "Our help pages say" in botwell(*flags, "--app", f"examples/app.py:{wrapper}").read("answers.csv")
 
 
-def test_every_turn_of_a_log_against_its_own_replies(botwell):
-    (test,) = commands("Use your logs")
-    ranking = botwell(*test).data["ranking"]
-    assert "today" in [row["model"] for row in ranking]
-
-
-def test_a_model_for_code(botwell, server, sandbox):
-    right = "def slug(title):\n    import re\n    return '-'.join(re.findall('[a-z0-9]+', title.lower()))"
-    server.script = lambda asked: (
-        asked.kind == "essay" and server.answer(asked, right * (asked.name == "kimi-k3") or "No.")
-    )
-    (race,) = commands("Choose a model for code")
-    ranking = botwell(*race).data["ranking"]
-    assert [row["model"] for row in ranking if row["pass_rate"]] == ["Kimi-K3"]
-
-
-def test_a_classifier(botwell, server):
-    intents = dict(pd.read_csv("examples/intents.csv").to_numpy())
-
-    def classify(asked):
-        intent = intents[asked.prompt.rpartition("Message: ")[2].strip()]
-        return server.answer(
-            asked, intent.replace("refund", "billing") if asked.name == "gpt-6-luna" else intent
-        )
-
-    server.script = lambda asked: asked.kind == "essay" and classify(asked)
-    (test,) = commands("Choose a classifier")
-    run = botwell(*test)
-    assert run.data["contestants"]["GPT-6-Luna"]["labels"]["confusion"]["refund"] == {"billing": 6}
-    assert "80%" in run.out
-
-
-def test_invoices_by_checks_alone(botwell, server):
-    fields = {"total": "12.00", "date": "2026-05-03", "number": "R-77"}
-    server.script = lambda asked: asked.parts and server.answer(asked, json.dumps(fields))
-    (test,) = commands("Extract from documents")
-    assert "33%" in botwell(*test).out
-
-
 def test_agents_with_a_simulated_user_and_tools(botwell, server):
-    (test,) = commands("Choose a model for an agent")
-    botwell(*test)
+    run = botwell(*commands("Choose a model for an agent")[0])
     assert any("Assistant calls a tool:\n> find_account" in asked.prompt for asked in server.calls("review"))
+    assert_shown("Choose a model for an agent", verdict(run, 2))
 
 
 @pytest.mark.parametrize(
     ("section", "file"),
-    [("Choose a model for SQL", "sql_check.py"), ("Judge an agent by what it did", "shop_check.py")],
+    [
+        ("Choose a model for SQL", "sql_check.py"),
+        ("Test your own app", "app.py"),
+        ("Judge an agent by what it did", "shop_check.py"),
+    ],
 )
-def test_the_checks_in_the_guide_are_those_of_the_examples(section, file):
-    assert re.search(r"```python\n(.*?)```", SECTIONS[section], re.S)[1] in Path("examples", file).read_text()
-
-
-def mean_scores(run):
-    return pd.read_csv(run.folder / "answers.csv").groupby("author").score.mean().round(1).to_dict()
-
-
-def test_sql_is_judged_by_its_rows_and_cannot_write(botwell, server):
-    keys = pd.read_csv("examples/sql.csv").set_index("question").reference
-    before = Path("examples/shop.sqlite").read_bytes()
-
-    def write(asked):
-        if asked.kind != "essay":
-            return None
-        right = f"SELECT * FROM ({keys[asked.prompt.splitlines()[-1]]}) ORDER BY 1 DESC;"
-        wrong = "DELETE FROM orders" if "How" in asked.prompt else "VACUUM INTO 'copy.db'"
-        query = {"gpt-6-luna": right, "claude-haiku-5.5": "SELECT 1"}.get(asked.name, wrong)
-        return server.answer(asked, f"Here it is:\n```sql\n{query}\n```")
-
-    server.script = write
-    (test,) = commands("Choose a model for SQL")
-    assert mean_scores(botwell(*test)) == {"GPT-6-Luna": 4, "Claude-Haiku-5.5": 0, "Qwen3.7-Plus": 0}
-    assert (Path("examples/shop.sqlite").read_bytes(), Path("copy.db").exists()) == (before, False)
+def test_the_code_in_the_guide_is_that_of_the_examples(section, file):
+    assert blocks(section, "python")[0][1] in Path("examples", file).read_text()
 
 
 def test_an_agent_that_refunds_beats_one_that_says_so(botwell, server):
@@ -210,53 +359,34 @@ def test_an_agent_that_refunds_beats_one_that_says_so(botwell, server):
         return server.answer(asked, "Let me see.", calls=[("refund", json.dumps(call)) for call in due])
 
     server.script = act
-    (test,) = commands("Judge an agent by what it did")
-    assert mean_scores(botwell(*test)) == {"GPT-6-Luna": 4, "Claude-Haiku-5.5": 1}
+    run = botwell(*commands("Judge an agent by what it did")[0])
+    assert pass_rates(run) == {"GPT-6-Luna": 1, "Claude-Haiku-5.5": 0.25}
+    assert_shown("Judge an agent by what it did", table(run))
 
 
-def test_fifty_sums(botwell, server):
-    def work_out(asked):
-        if asked.kind == "essay":
-            a, b = map(int, re.findall(r"\d+", asked.prompt))
-            slip = asked.name == "qwen3.7-plus" and a % 2
-            return server.answer(asked, f"{server.text(asked)} The sum is {a + b + slip:,}.")
-        return None
-
-    server.script = work_out
-    (test,) = commands("Check exact answers")
-    run = botwell(*test)
-    slips = len(re.findall(r"^\d+[13579],", Path("examples/sums.csv").read_text(), re.M))
-    assert len(server.calls("review")) == 2 * (150 - slips)
-    assert not run.data["partial"]
-    assert run.data["ranking"][-1]["model"] == "Qwen3.7-Plus"
-    assert f"{(50 - slips) / 50:.0%}" in run.out
-
-
-def test_a_gate_passes_an_unchanged_model_and_fails_a_worse_one(botwell, server):
-    run, approve, gate, _ = commands("Gate a release")
+def test_a_gate_passes_an_unchanged_prompt_and_fails_a_worse_one(botwell, server):
+    answer_at_quality(server, lambda asked: 2.9 if "Be curt." in asked.prompt else 3.4)
+    run, approve, gate = commands("Catch regressions in CI")
     botwell(*run)
     botwell(*approve)
-    botwell(*expanded(gate))
-    server.quality = {name: quality - 0.4 for name, quality in server.quality.items()}
-    botwell(*expanded(gate), status=4)
+    botwell(*gate)
+    Path("examples/friendly.txt").write_text("Be curt.")
+    failed = botwell(*gate, status=4)
     assert "<failure" in Path("gate.xml").read_text()
     assert "worse" in Path("gate.md").read_text()
-
-
-def test_the_gate_in_the_guide_is_that_of_the_workflow():
-    steps = yaml.safe_load(Path("examples/github-gate.yml").read_text())["jobs"]["gate"]["steps"]
-    assert ["botwell", *commands("Gate a release")[-1]] in [
-        shlex.split(step.get("run", "")) for step in steps
-    ]
+    assert_shown("Catch regressions in CI", verdict(failed, 2))
 
 
 def test_the_workflow_passes_an_unchanged_app_without_a_review(botwell, server):
     shutil.copy("examples/app.py", "app.py")
     shutil.copy("examples/support.csv", "prompts.csv")
-    for command in re.findall(r"^#   botwell (.*)", Path("examples/github-gate.yml").read_text(), re.M):
+    workflow = Path("examples/github-gate.yml").read_text()
+    for command in re.findall(r"^#   botwell (.*)", workflow, re.M):
         botwell(*shlex.split(command))
     reviews = len(server.calls("review"))
-    botwell(*(word.replace("$GITHUB_STEP_SUMMARY", "step.md") for word in commands("Gate a release")[-1]))
+    steps = [step.get("run", "") for step in yaml.safe_load(workflow)["jobs"]["gate"]["steps"]]
+    (gate,) = (step for step in steps if step.startswith("botwell"))
+    botwell(*shlex.split(gate.replace("$GITHUB_STEP_SUMMARY", "step.md"))[1:])
     assert len(server.calls("review")) == reviews
     assert "no worse" in Path("step.md").read_text().lower()
 
@@ -264,36 +394,39 @@ def test_the_workflow_passes_an_unchanged_app_without_a_review(botwell, server):
 def test_regrading_buys_reviews_under_the_new_rubric_and_no_answer(botwell, server):
     first, regrade = commands("Grade again")
     botwell(*first)
-    botwell(*regrade)
+    run = botwell(*regrade)
     assert len(server.calls("essay")) == 40
     assert sum("Mark down apologies" in asked.prompt for asked in server.calls("review", "kimi-k3")) == 40
+    assert_shown("Grade again", verdict(run))
 
 
-def test_labels_on_a_copy_of_the_answers_change_the_recommendation(botwell, server):
-    server.quality |= {"gpt-6-luna": 3.0, "claude-haiku-5.5": 3.7}
+def test_labels_on_a_copy_of_the_answers_change_the_recommendation(botwell):
     run = botwell("--config", "examples/nightly.toml")
     assert run.data["decision"]["recommended"] == "Claude-Haiku-5.5"
     answers = pd.read_csv(run.folder / "answers.csv")
     answers["label"] = ["good" if author == "GPT-6-Luna" else "bad" for author in answers.author]
     answers.to_csv("labels.csv", index=False)
-    (rate,) = commands("Rate by your own standard")
-    assert botwell(*rate).data["verdict"].startswith("By your ratings, use GPT-6-Luna")
+    rated = botwell(*commands("Rate by your own standard")[0])
+    assert rated.data["decision"]["recommended"] == "GPT-6-Luna"
+    assert_shown("Rate by your own standard", verdict(rated))
 
 
-def test_the_papers_tables(botwell, server):
-    test, deeper = commands("Reproduce the paper")
-    assert "Table 4" in botwell(*test).read("report.html")
-    botwell(*deeper)
-    assert len(server.calls("essay")) == 36
+def test_the_papers_tables(botwell):
+    run = botwell(*commands("Reproduce the paper")[0])
+    assert "Table 4" in run.read("report.html")
+    assert_shown("Reproduce the paper", table(run, rows=2))
 
 
 def test_the_guide_names_every_public_function():
-    assert [name for name in package.__all__ if f"`{name}" not in SECTIONS["From Python"]] == []
+    section = GUIDE.read_text("utf-8").partition("## From Python")[2]
+    assert [name for name in package.__all__ if f"`{name}`" not in section] == []
 
 
 def test_from_python(capsys):
-    exec(re.search(r"```python\n(.*?)```", SECTIONS["From Python"], re.S)[1], {})
-    out = capsys.readouterr().out
-    assert out.startswith("Qwen3.7-Plus 0.0")
-    assert "chance_best" in out
-    assert "Grade: " in out
+    exec(blocks("From Python", "python")[0][1], {})
+    assert_shown("From Python", "\n".join(line.rstrip() for line in capsys.readouterr().out.splitlines()))
+
+
+def test_every_job_shows_its_output():
+    for section in GUIDE.read_text("utf-8").split("\n## ")[1:]:
+        assert ("```sh" in section or "```python" in section) == ("```text" in section), section

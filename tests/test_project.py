@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 LAYERS = [
     "cli",
     "engine",
@@ -27,6 +28,7 @@ LAYERS = [
 BARRED = {"scheduler": {"reports", "analysis"}, "jobs": {"analysis"}}
 COMMANDS = [
     "pick",
+    "improve",
     "gate",
     "approve",
     "regrade",
@@ -46,19 +48,28 @@ def flags_in(text):
     return set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", text))
 
 
-def test_the_manual_has_every_flag_and_command_of_help_and_no_other(botwell, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "500")
-    manual = (ROOT / "docs/cli.md").read_text(encoding="utf-8")
-    helps = [botwell(*command.split(), "--help").out for command in ["", *COMMANDS]]
-    assert flags_in(manual) == flags_in(" ".join(helps))
-    listed = re.findall(r"^    ([a-z-]+)", helps[0].partition("Commands:")[2], re.MULTILINE)
+def test_the_manual_lists_the_commands_of_help(botwell):
+    listed = re.findall(r"^    ([a-z-]+)", botwell("--help").out.partition("Commands:")[2], re.MULTILINE)
     assert set(listed) == {command.split()[0] for command in COMMANDS}
-    assert all(f"| `{command}" in manual for command in COMMANDS)
+    manual = (ROOT / "docs/cli.md").read_text(encoding="utf-8")
+    assert [command for command in COMMANDS if f"| `{command}" not in manual] == []
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
-)
+def test_every_flag_in_the_manual_exists(botwell, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "500")
+    helps = " ".join(botwell(*command.split(), "--help").out for command in ["", *COMMANDS])
+    pages = [page for page in PAGES if page.name != "benchmarks.md"]  # Benchmarks have flags of their own.
+    assert flags_in(" ".join(page.read_text(encoding="utf-8") for page in pages)) - flags_in(helps) == set()
+
+
+def test_the_files_that_the_architecture_names_exist():
+    named = re.findall(r"`([\w/]+(?:/|\.py))`", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"))
+    assert [
+        name for name in named if not (ROOT / name).exists() and not (ROOT / "botwell" / name).exists()
+    ] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_in_the_manual_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         file = page.parent / target if target else page

@@ -15,6 +15,7 @@ from PIL import Image
 from botwell.analysis.quotients.schemes import SCHEMES
 from tests.driver import write_panel
 from tests.standin import KEY, entry
+from tests.test_project import COMMANDS
 
 ROOT = Path(__file__).parents[2]
 DOMAINS = sorted(file.stem for file in ROOT.glob("domains/*.py"))
@@ -119,6 +120,10 @@ STORIES = {
         ),
         ("--list-domains", "Tides"),
         ("--config run.toml --dry-run", "no model was called"),
+        (
+            "improve --prompts routing.csv --system routing.txt --models alder --judges birch --dry-run",
+            "no model was called",
+        ),
         ("--config run.toml --no-charts", 1),
     ],
     "listings": [
@@ -203,12 +208,12 @@ def test_it_runs_to_its_last_file(botwell, server, workplace, story):
             assert len(written) == expected, line
 
 
-def test_every_flag_of_the_manual_is_run():
-    listed = re.findall(r"(?<![\w-])--[a-z][a-z-]+", (ROOT / "docs/cli.md").read_text(encoding="utf-8"))
+def test_every_flag_of_the_help_is_run(botwell, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "500")
+    helps = " ".join(botwell(*command.split(), "--help").out for command in ["", *COMMANDS])
+    listed = re.findall(r"(?<![\w-])--[a-z][a-z-]+", helps)
     assert set(listed) - {word for line in LINES for word in line} == set()
 
 
-def test_every_command_of_the_manual_is_run():
-    listed = re.findall(r"^\| `([a-z][a-z-]*(?: [a-z]+)?)", (ROOT / "docs/cli.md").read_text("utf-8"), re.M)
-    assert "cache clear" in listed
-    assert set(listed) - {" ".join(line[:size]) for line in LINES for size in (1, 2)} == set()
+def test_every_command_is_run():
+    assert set(COMMANDS) - {" ".join(line[:size]) for line in LINES for size in (1, 2)} == set()

@@ -24,7 +24,7 @@ def asked(*rows, **reading):
 
 
 def test_the_manual_prints_every_name():
-    manual = (Path(__file__).parents[2] / "docs/domains.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/prompts.md").read_text(encoding="utf-8")
     names = [*(name for role in NAMES for name in names_of(role)), *MATERIAL, *NEEDED]
     assert [name for name in names if f"`{name.replace(' ', '_')}`" not in manual] == []
 
