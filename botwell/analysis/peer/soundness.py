@@ -83,11 +83,13 @@ class _Orderings:
         variance = untied * squares + min(1, 1.5 * untied) * (net_wins @ net_wins - 2 * squares) / 3
         return _Agreement(float(consensus @ own / compared), math.sqrt(max(1 / 3, variance)) / compared)
 
-    def mutual_agreement(self, panel: Codes) -> float:
-        """Returns gamma over every two graders of the panel, or 0 where no two of them ordered the same pair."""
+    def others_agreements(self, panel: Codes) -> Iterator[float]:
+        """Yields for each grader the gamma among the rest of the panel, or 0 where no two of them can be compared."""
         signs = self._signs[:, panel]
-        votes, consensus = np.count_nonzero(signs, axis=1), signs.sum(axis=1)
-        return float((consensus**2 - votes).sum() / max(1, votes @ (votes - 1)))
+        all_votes, all_net = np.count_nonzero(signs, axis=1), signs.sum(axis=1)
+        for own in signs.T:
+            votes, net = all_votes - abs(own), all_net - own
+            yield float((net @ net - votes.sum()) / max(1, votes @ (votes - 1)))
 
     def is_backwards(self, grader: int, panel: Codes) -> bool:
         """Returns whether it reverses the others' order by more than chance, and on more than one contestant.
@@ -147,8 +149,8 @@ def _without_backwards(orderings: _Orderings, panel: Codes) -> tuple[Codes, list
 
 def _lagging(orderings: _Orderings, panel: Codes) -> Iterator[int]:
     """Yields the graders who agree with the others under a third as much as those do among themselves."""
-    for grader in panel:
-        own, usual = orderings.agreement(grader, panel), orderings.mutual_agreement(panel[panel != grader])
+    for grader, usual in zip(panel, orderings.others_agreements(panel), strict=True):
+        own = orderings.agreement(grader, panel)
         if usual > 0 and own.gamma < usual / 3 and own.is_below(usual, _ERRORS_TO_DOUBT):
             yield grader
 
