@@ -52,7 +52,7 @@ def plain(text: str) -> str:
 def without_layout(text: str) -> str:
     """Removes typography, and the LaTeX that only sets a style or a space."""
     text = _LATEX_TEXT.sub(r" \1", _LATEX_LAYOUT.sub("", plain(text)))
-    text = re.sub(r"\^ ?\{?\\circ(?:(?<=\{\\circ)\})?", "°", text.replace("{,}", ","))
+    text = re.sub(r"\^ ?(?:\\circ|\{\\circ\})", "°", text.replace("{,}", ","))
     return re.sub(r"(?:(?<!\\)\\(?:[,;: ]|q?quad\b)|[^\S\n])++", " ", text).strip()
 
 

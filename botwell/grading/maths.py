@@ -124,13 +124,15 @@ def _candidates(text: str) -> Iterator[str]:
     for line in announced(text):
         opening = _FORMULA.match(line)
         formula = (opening and _trimmed(opening)) or ("" if _PROSE.search(line) else line)
-        is_working = line.startswith("1. ") and line[3:4].isupper() and "\n2. " in text
-        yield "" if is_working or (formula[:1].isdigit() and "=" in formula) else formula
+        # What follows "Answer:" may be the working: a numbered list of steps, or a first sum.
+        is_step = line.startswith("1. ") and "\n2. " in text
+        if not is_step and not (formula[:1].isdigit() and "=" in formula):
+            yield formula
     if not _PROSE.search(text):
         yield text
     for line in reversed(text.splitlines()):
-        # What is bold comes first, unless a sum goes on after it.
-        parts = line[-LONGEST:].removeprefix("- ").split("**")
+        # What is bold comes first, unless it is a heading or a sum goes on after it.
+        parts = line[-LONGEST:].split("**")
         bold = [] if "=" in parts[-1] else [part for part in parts[1:-1:2] if not part.endswith(":")]
         for part in (*reversed(bold), "".join(parts)):
             yield from map(_trimmed, reversed(list(_FORMULA.finditer(part))))
@@ -138,8 +140,8 @@ def _candidates(text: str) -> Iterator[str]:
 
 def _trimmed(found: re.Match[str]) -> str:
     """Removes what belongs to the sentence around a formula. A unit's power, as in cm^2, is no formula."""
-    formula = (found["inline"] or found["marked"] or found[0]).rstrip(" -*/(<>=").lstrip(" */>),:'")
-    formula = formula.removeprefix("- ")
+    formula = found["inline"] or found["marked"] or found[0]
+    formula = formula.rstrip(" -*/(<>=").lstrip(" */>),:'").removeprefix("- ")
     if formula.count("(") + formula.count("[") != formula.count(")") + formula.count("]"):
         formula = formula.strip("()")
     if formula.count("{") < formula.count("}"):
@@ -155,8 +157,10 @@ def _are_equal(right: str, given: str, rounded: bool) -> bool:
         return True
     if moment := _TIME_OR_DATE.fullmatch(right):  # As a ratio, 12:00 would equal 1:00.
         other = _TIME_OR_DATE.match(given)
-        halves = f"{moment[2]} {other and other[2]}".lower().split()
-        return bool(other and other[1] == moment[1] and sorted(halves) != ["a", "p"])
+        if not other or other[1] != moment[1]:
+            return False
+        return not (moment[2] and other[2]) or moment[2].lower() == other[2].lower()  # These are a.m. or p.m.
+    # For the check math, a reference such as 2,3 lists two roots, and is no decimal.
     is_list = not rounded and re.fullmatch(r"-?[1-9]\d*,(?!\d{3}\b)\d+", right)
     wanted, numbers = as_number(right), [as_number(form) for form in given.split(" or ")]
     if wanted and all(numbers) and not is_list:

@@ -42,7 +42,8 @@ _VERSION = (
 # Chinese and Japanese put no space around a name, so only Latin letters continue a word.
 _LETTER = "[A-Za-zÀ-ɏ0-9]"
 _CODE = r"```(?s:.*?)(?:```|\Z)|`[^`\n]++`"
-_MAKERS = re.compile(rf"\b(?:{'|'.join(_FAMILIES.values())})\b")
+# A name that starts a longer one, such as Google Drive, is a product's and not a maker's.
+_MAKERS = re.compile(rf"\b(?:{'|'.join(_FAMILIES.values())})\b(?! [A-Z])")
 
 
 def blind(answer: str, author: Model, asked: str = "") -> str:

@@ -74,6 +74,7 @@ def assert_hides(marked, author, asked=""):
         "Thanks for contacting support, this is {Claude} from {Anthropic}.",
         "Hi, this is {Claude}.",
         "Per {Anthropic}'s usage policies, I cannot.",
+        "Per {Anthropic}'s usage policies, I cannot open your Google Drive.",
         "Hallo, hier ist {Claude}",
         "Best regards,\n{Claude}\nCustomer Care\nAcme Ltd\n0800 123 456",
         "As **{Claude 3.7 Sonnet}**, I think that GPT-4 is closed.",
