@@ -28,7 +28,7 @@ _ANNOUNCEMENT = re.compile(
 Choice = frozenset[str]  # It holds several labels where a question allows that, or where a reply hedges.
 
 _NUMERALS = [str(number) for number in range(1, 27)]
-_MARK = r"[(*]{0,3}([A-Za-z]|\d\d?)(?:[.):]\** |\)|、)\s*+"
+_MARK = r"[(*]{0,3}([A-Za-z]|\d\d?)(?:[.):]\** |\)|、)"
 # "A", "I" and small letters are words too, so they are no labels where a sentence runs on from them.
 _LABEL = (
     r"(?![AIa-z] (?!because|since|and |or |is )[a-z]|I and I)(?:[A-Za-z]|\d\d?)(?![A-Za-zÀ-ɏ\d']|[./-]\w)"
@@ -160,19 +160,24 @@ def _listed(text: str, labels: Sequence[str]) -> dict[str, str]:
     Options on lines of their own are preferred to those that run on in one line.
     """
     for start in (r"^ ?", r"(?<!\S)"):
-        _, *parts = re.split(start + _MARK, text, flags=re.M)
-        current: dict[str, str] = {}
-        last: dict[str, str] = {}
-        for label, rest in zip(map(str.upper, parts[::2]), parts[1::2], strict=True):
-            if label == labels[0]:
-                current = {}
-            if label in labels and labels.index(label) == len(current):
-                current[label] = _folded(rest.partition("\n")[0]) or "…"
-            if len(current) > 1:
-                last = current
-        if last:
-            return last
+        if marks := _last_in_order(re.finditer(start + _MARK, text, re.M), labels):
+            ends = [*(mark.start() for mark in marks[1:]), len(text)]
+            return {
+                mark[1].upper(): _folded(text[mark.end() : end].strip().partition("\n")[0]) or "…"
+                for mark, end in zip(marks, ends, strict=True)
+            }
     return {}
+
+
+def _last_in_order(marks: Iterator[re.Match[str]], labels: Sequence[str]) -> list[re.Match[str]]:
+    runs: list[list[re.Match[str]]] = [[]]
+    for mark in marks:
+        label = mark[1].upper()
+        if label == labels[0]:
+            runs.append([mark])
+        elif label in labels and labels.index(label) == len(runs[-1]):
+            runs[-1].append(mark)
+    return next((run for run in reversed(runs) if len(run) > 1), [])
 
 
 def _folded(text: str) -> str:

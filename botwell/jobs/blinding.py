@@ -101,7 +101,10 @@ def _lists_makers(text: str, own: re.Pattern[str]) -> bool:
 
 @functools.cache
 def _name_pattern(label: str, model_id: str) -> re.Pattern[str]:
-    """Matches a name with its version, unless it starts a longer name such as Claude Monet. Code matches unnamed."""
+    """Matches a name with its version, unless it starts a longer name such as Claude Monet.
+
+    It also matches code, with an empty group `name`, so that the names in code are passed over.
+    """
     families = [
         names for names in _FAMILIES if re.search(rf"\b(?:{names})(?![a-z])", f"{label} {model_id}", re.I)
     ]

@@ -184,6 +184,7 @@ def test_a_reply_settles_on_no_single_option(reply):
         (CITIES, "D", ["None of the above.", "The answer is none of the above."], ["None."]),
         (CITIES, "AC", ["The answers are A and C.", "Answer: C, A"], ["A", "Answer: A, B, C"]),
         ("Pick: (a) 1 (b) 1.5 (c) 15", "b", ["So 3 / 2 = 1.5", "The answer is 1.5."], ["It is 15.", "1"]),
+        ("Pick: (a) (1, 2) (b) (1, 3)", "a", ["The answer is (1, 2)."], ["The answer is (1, 3)."]),
         ("1. Think.\n2. Answer.\nA = red, B = blue", "B", ["Answer: B"], ["Answer: A"]),
         ("Is it so?\nA. True\nB. False", "A", ["It is true."], ["It is true that we need more data."]),
         ("Liable?\nA. No, because he left\nB. Yes", "A", ["No, because he left."], ["Yes"]),

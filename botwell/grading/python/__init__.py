@@ -1,1 +1,1 @@
-"""The check `python`, which runs an answer's code against a row's tests in a WebAssembly sandbox."""
+"""The check `python` runs an answer's code against a row's tests in a WebAssembly sandbox."""

@@ -29,7 +29,7 @@ _RUN_CASES = (
 
 
 def make_suite(tests: str, entry_point: str = "", prompt: str = "", reference: str = "") -> str:
-    """The answer must define `entry_point`, or else the names that the tests use and do not define.
+    """Returns a suite that wants `entry_point` of the answer, and the names that the tests use and do not define.
 
     `reference` only tells whether a builtin's name, such as `sum`, is among those.
     """

@@ -1,4 +1,4 @@
-"""The kinds of job. Each is defined once, in a module of this package, and listed here."""
+"""Lists the kinds of job. Each is defined once, in a module of this package."""
 
 from botwell.jobs.kinds.answer import Answering, Checking
 from botwell.jobs.kinds.audit import Auditing
@@ -10,7 +10,7 @@ from botwell.jobs.kinds.review_summary import SummaryWriting
 from botwell.jobs.kinds.rewrite import Rewriting
 from botwell.jobs.kinds.simulated_user import Opening
 
-# In the order in which their progress is shown.
+# Progress shows them in this order.
 _ALL = (
     Verification(),
     FactsWriting(),
