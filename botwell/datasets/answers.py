@@ -345,17 +345,13 @@ def _answer_column(rows: Rows) -> str | None:
             first_of(dig(unpacked(cell), 0), "message", "turns") for cell in rows.column("choices")
         )
         return "choices" if has_replies else None
-    free = rows.without({output, *rows.options.named})
-    has_key = free.first(NAMES["reference"][0] + NAMES["reference"][1]) or rows.options.titles_for(
-        "reference"
-    )
-    plain = NAMES["answer"][2]
-    if output not in plain:
-        rivals = [name for name in plain if name != "answer" or has_key or "author" in rows.filled]
-    else:  # Beside a column such as `gpt4_output`, a plain name may hold the right answers.
-        endings = tuple(f" {name}" for name in (*plain, "pred", "prediction"))
-        rivals = [] if has_key else [name for name in free.titles if name.removesuffix("s").endswith(endings)]
-    if rivals := [name for name in rivals if name in free.titles and name not in NAMES["reference"][2][1:]]:
+    plain, keys = NAMES["answer"][2], NAMES["reference"][0] + NAMES["reference"][1]
+    has_other_key = rows.first([*keys, "author"]) or rows.options.titles_for("reference")
+    key = None if output in plain or has_other_key else "answer"
+    free = rows.without({output, key, *keys, *NAMES["reference"][2][1:], *rows.options.named}).titles
+    # A column such as `gpt4_output` could hold the answers too.
+    endings = tuple(f" {name}" for name in (*plain, "pred", "prediction")) if output in plain else ()
+    if rivals := [name for name in free if name in plain or name.removesuffix("s").endswith(endings)]:
         raise ambiguous(rows, "answer", [output, *rivals])
     return output
 

@@ -67,12 +67,8 @@ _ENVELOPES = (
 )
 # An object with one of these is itself a reply, though it has no role.
 _REPLY_MARKS = (
-    "finish_reason",
-    "finishReason",
-    "stop_reason",
-    "usage.totalTokens",
-    "body.error",
-    "parts.0.text",
+    *("finish_reason", "finishReason", "stop_reason", "usage.totalTokens", "body.error"),
+    *("parts.0.text", "content.parts", "choices.0.message"),
 )
 
 
@@ -137,9 +133,10 @@ def reply_in(value: Any) -> list[Any] | None:
         if (held := first_of(first, path)) and (found := reply_in(held)):
             return found
     if first_of(first, *_REPLY_MARKS):
-        # The AI SDK has a structured answer under `object`.
+        # The AI SDK has a structured answer under `object`. A message without a role is refused when it is read.
         text = as_text(first_of(first, "text", "completion", "object"))
-        return [{**first, "role": "assistant", "content": first_of(first, "content", "parts") or text}]
+        content = first_of(first, "content", "parts", "message", "delta", "choices") or text
+        return [{**first, "role": "assistant", "content": content}]
     return None
 
 

@@ -55,7 +55,7 @@ _ROW_KEYS = ("prompt", "messages", "question", "input", "inputs", "instruction",
 _FRAMES = ("prompts", "prompt", "template", "task prefix", "instruction", "instructions", "system", "context")
 # Other tools put a row's values one level down. All those under the first three belong to the task.
 _TASK_WRAPPERS = ("vars", "inputs", "input")
-_WRAPPERS = (*_TASK_WRAPPERS, "item")
+_WRAPPERS = (*_TASK_WRAPPERS, "body", "params", "request", "item")
 # `--where` looks for a name in the row, and then under these.
 _LABEL_HOLDERS = ("metadata", "trace", "trace.metadata", "extra.metadata", "vars", "inputs", "body")
 

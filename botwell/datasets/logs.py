@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from botwell.datasets.chats import FORMS, is_message, read_messages, read_reply, reply_in, role_of, turns_in
-from botwell.datasets.rows import as_list, as_text, decoded, first_of, is_filled, unpacked
+from botwell.datasets.rows import as_list, as_text, decoded, first_of, unpacked
 from botwell.errors import InputError
 from botwell.loose_json import amount, dig, objects
 from botwell.wording import excerpt
@@ -168,16 +168,17 @@ def is_call(row: dict[str, Any]) -> bool:
     ):  # The second is Pydantic AI's, to be refused.
         return True
     request = _request(row)
-    if "prompt" in row or (asked := first_of(request, *_MESSAGES)) is None:
+    if "prompt" in row or (asked := unpacked(first_of(request, *_MESSAGES, *_REQUESTS))) is None:
         return False
     if request is not row:
         marks = ("messages", "contents", "prompt.0.role", "model", "system", "instructions")
         return bool(first_of(request, *marks)) or "custom_id" in row
-    is_chat = any(map(is_message, turns_in(as_list(unpacked(asked))) or []))
-    if "input" in row and "output" in row:
+    is_chat = any(map(is_message, turns_in(as_list(asked)) or []))
+    if "output" in row and row.keys().isdisjoint(("messages", "contents")):
         return is_chat
-    is_logged = (is_chat or "input" in row) and ("model" in row or reply_in(row.get("response")))
-    return bool(is_logged or first_of(row, *_REQUEST_MARKS))
+    is_request = is_chat or ("input" in row and not isinstance(asked, dict))
+    is_logged = "model" in row or reply_in(row.get("response"))
+    return bool((is_request and is_logged) or first_of(row, *_REQUEST_MARKS))
 
 
 def call_row(row: dict[str, Any]) -> dict[str, Any]:
@@ -242,8 +243,8 @@ def _settings(row: dict[str, Any], request: dict[str, Any], reply: Any) -> dict[
 
 
 def _turns(request: dict[str, Any]) -> list[Any]:
-    asked = first_of(request, *_MESSAGES, *_REQUESTS)
-    turns = turns_in([unpacked(asked)] if is_message(unpacked(asked)) else asked)
+    asked = unpacked(first_of(request, *_MESSAGES, *_REQUESTS))
+    turns = turns_in([asked] if is_message(asked) else asked)
     # Text that starts like this is a conversation which was cut short or flattened.
     if turns is None and isinstance(asked, str) and not asked.lower().startswith(("[{", '{"', "system:")):
         turns = [{"role": "user", "content": asked}]
@@ -272,12 +273,12 @@ def _without_tools(turns: list[Any]) -> tuple[list[Any], list[Any]]:
 
 
 def _reply_after(turns: list[Any], logged: Any) -> list[Any]:
-    """Returns the turns that the reply adds, which are none where it failed or is among the messages too."""
+    """Returns the turns that the reply adds, which are none where it is empty, failed, or is among the messages too."""
     inner = unpacked(logged)
-    if not is_filled(inner) or first_of(inner, "error.message"):
+    if first_of(inner, "error.message"):
         return []
     if not reply_in(inner):
-        if first_of(inner, *_ENVELOPE_MARKS):
+        if first_of(inner, *_ENVELOPE_MARKS) or any(map(is_message, as_list(inner))):
             raise InputError(f"its reply is in an unknown form, {excerpt(as_text(inner))}. {FORMS}")
         # The AI SDK may log no more than this.
         if dig(inner, "text") is not None and inner.keys() <= {

@@ -115,36 +115,31 @@ class _QuestionMaker:
             self.unread.append(f"{row.place}: {error}")
             return
         self.tasks.append((row, task))
-        asserted, kind = read_assertions(row), self._checks.kind(row["check"])
+        asserted = read_assertions(row)
         self.unsent |= dict.fromkeys(asserted.unused)
         notes = "\n".join(filter(None, [row.text(GRADING_NOTES), *asserted.notes]))
-        reference = self.references.read(row, task, kind)
-        if not reference.text:
-            reference = any_of(["\n".join(asserted.references)])
-        if not reference.text and task.reply and not task.simulated_user:
-            reference = self._logged_reference(row, whole, task.reply, kind)
+        reference = self._reference(row, task, whole, asserted.references)
         self._count(whole, reference.text, notes)
 
         turns = task.logged_turns if self._options.all_turns else []
-        if turns and len(task.messages) > MAX_MESSAGES:
-            raise InputError(f"it has more than the limit of {MAX_MESSAGES:,} messages. Split it.")
         # A log's last words may be no more than a goodbye, so they are asked only with a reply or a key.
         is_asked = not turns or task.reply or reference.text or notes or row.text("check") or asserted.checks
         last_id = f"{whole.id}#{turns.pop()[0]}" if turns and task.reply else whole.id
         for turn, at, reply in turns:
-            # A call's tool choice and schema were set for its last reply alone.
-            question = replace(
-                whole,
-                id=f"{whole.id}#{turn}",
-                messages=whole.messages[:at],
-                tool_choice=None,
-                output_schema=None,
-            )
-            logged = self._logged_reference(row, question, reply, self._checks.kind())
-            self._keep(question, logged, self._checks.of_run(row, logged.answers))
+            self._add_earlier_turn(row, whole, turn, at, reply)
         if is_asked:
             check = self._checks.of_row(row, reference.answers, asserted.checks)
             self._keep(replace(whole, id=last_id, notes=notes or None), reference, check)
+
+    def _add_earlier_turn(self, row: Row, whole: Question, turn: int, at: int, reply: Message) -> None:
+        if len(whole.messages) > MAX_MESSAGES:
+            raise InputError(f"it has more than the limit of {MAX_MESSAGES:,} messages. Split it.")
+        # A call's tool choice and schema were set for its last reply alone.
+        question = replace(
+            whole, id=f"{whole.id}#{turn}", messages=whole.messages[:at], tool_choice=None, output_schema=None
+        )
+        logged = self._logged_reference(question, reply, self._checks.kind(), is_call=False)
+        self._keep(question, logged, self._checks.of_run(row, logged.answers))
 
     def _with_named_files(self, row: Row) -> Row:
         """Puts a file's text in the place of `file://NAME`, and of a reference where each of them names a file."""
@@ -198,14 +193,24 @@ class _QuestionMaker:
             {titles[name]: row[name] for name in row.values if name in titles and name not in hidden}
         )
 
-    def _logged_reference(self, row: Row, question: Question, reply: Message, check: str) -> Reference:
-        if row.is_call:
-            asked = "\n".join(message.content for message in question.messages)
-            reply = replace(reply, content=strip_thinking(reply.content, asked))
+    def _reference(self, row: Row, task: RowTask, whole: Question, asserted: list[str]) -> Reference:
+        """Takes the row's column of references, else its assertions, else the reply that ends its chat."""
+        check = self._checks.kind(row["check"])
+        if (own := self.references.read(row, task, check)).text:
+            return own
+        if asserted or task.reply is None or task.simulated_user:
+            return any_of(["\n".join(asserted)])
+        return self._logged_reference(whole, task.reply, check, is_call=row.is_call)
+
+    def _logged_reference(
+        self, question: Question, reply: Message, check: str, *, is_call: bool
+    ) -> Reference:
+        if is_call:
+            reply = replace(reply, content=strip_thinking(reply.content, question.text))
         if self._options.with_answers or not reply.text:
             return Reference()
         # A chat of plain text that is asked once is an example for training, whose last turn is its key.
-        is_logged = row.is_call or self._options.all_turns or bool(question.tools or reply.tool_calls)
+        is_logged = is_call or self._options.all_turns or bool(question.tools or reply.tool_calls)
         return replace(from_reply(reply, check), is_logged=is_logged)
 
     def _count(self, question: Question, *keys: str) -> None:

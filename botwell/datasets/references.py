@@ -108,9 +108,10 @@ def _counted_from(rows: Rows, columns: Columns) -> int | None:
         if options and (at := _position(key)) is not None:
             positions.append((at, len(options)))
             # The number 2 is a position, even where the text "2" is an option.
-            are_options &= (
-                as_text(key) in options or key in options.values() or key in map(as_text, options.values())
+            alike = (
+                option for option in options.values() if isinstance(key, str) or not isinstance(option, str)
             )
+            are_options &= as_text(key) in (*options, *map(as_text, alike))
         elif options and is_filled(key):
             others += as_text(key) not in options
     stated = COUNTED_NAMES.get(str(columns.reference))

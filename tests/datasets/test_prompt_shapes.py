@@ -38,6 +38,11 @@ FLAT = {
     ),
     "Inspect": ({"input": "Why?", "choices": ["So", "No"], "target": "A"}, LETTERED, "A"),
     "MMLU": ({"question": "Why?", "choices": ["So", "No"], "answer": 0}, LETTERED, "A"),
+    "truth values as options": (
+        {"question": "Why?", "choices": [True, False], "answer": 0},
+        "Why?\n\nA. true\nB. false",
+        "A",
+    ),
     "MMLU in columns": ({"Question": "Why?", "A": "So", "B": "No", "Answer": "A"}, LETTERED, "A"),
     "positions in columns": ({"Question": "Why?", "A": "So", "B": "No", "Answer": 2}, LETTERED, "B"),
     "a stated start": ({"question": "Why?", "choices": ["So", "No"], "answer_from_0": 1}, LETTERED, "B"),
@@ -322,6 +327,11 @@ def test_space_after_a_closing_quote(read, row):
 def test_yaml_values_stay_as_typed(read):
     [question] = read("- {id: 007, prompt: 12:30, reference: no, category: ~}", "p.yml").questions
     assert (question.id, question.text, question.reference, question.category) == ("007", "12:30", "no", None)
+
+
+def test_yaml_has_truth_values_inside_json_and_merges_its_keys(read):
+    text = "- &first {prompt: A, reference: True}\n- {<<: *first, reference: {paid: True}}"
+    assert asked(read(text, "p.yaml")) == [("A", "True"), ("A", '{"paid": true}')]
 
 
 def test_a_table_saved_as_txt_needs_two_known_titles(read):

@@ -317,6 +317,7 @@ def test_langsmiths_table_of_examples(tmp_path):
     [
         {"messages": [{"kind": "request", "parts": [{"part_kind": "user-prompt", "content": ASK}]}]},
         {"args": [ASK]},
+        json.dumps({"args": [ASK]}, indent=1),
         '[{"role": "user", "content": "Where is',
         {"input": ASK, "previous_response_id": "r1"},
     ],
@@ -351,6 +352,14 @@ def test_the_error_of_a_failed_call_is_neither_its_reference_nor_its_answer(tmp_
     questions = read_prompts(path).questions
     assert [question.reference for question in questions] == [REPLY, None]
     assert [answer.question for answer in read_answers(path, None, questions).answers] == ["a"]
+
+
+@pytest.mark.parametrize(
+    "reply", [said("narrator", REPLY), {"choices": [{"message": {"content": REPLY}}]}, {"usage": {"in": 3}}]
+)
+def test_a_reply_in_an_unknown_form_is_refused(reply):
+    with pytest.raises(InputError, match="Messages load in the forms"):
+        prompts_from_rows([langfuse([said("user", ASK)], reply)])
 
 
 def test_a_call_that_is_exported_twice_counts_once():
