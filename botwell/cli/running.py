@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from botwell.cli.output import Exit, show, tell, warn
 from botwell.engine import preflight, prepare
-from botwell.engine.execute import DryRun, Ending
+from botwell.engine.execute import Conclusion, DryRun
 from botwell.engine.publish import Published
 from botwell.engine.spec import RunSpec
 from botwell.errors import BotwellError
@@ -137,7 +137,7 @@ def resume(flags: Namespace) -> Exit:
     return _run(resume_run, flags)
 
 
-def _run(command: Callable[[RunSpec, Terminal], Ending], flags: Namespace) -> Exit:
+def _run(command: Callable[[RunSpec, Terminal], Conclusion], flags: Namespace) -> Exit:
     """Runs a command, and prints its result and the command that continues an unfinished run."""
     ending = command(flags.spec, Terminal(flags.program))
     if isinstance(ending, DryRun):

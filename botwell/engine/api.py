@@ -24,7 +24,7 @@ from botwell.analysis.ratings.standard import users_standard
 from botwell.engine import prepare, publish
 from botwell.engine.approve import approve_run
 from botwell.engine.compare import Compared, compared
-from botwell.engine.execute import DryRun, Ending
+from botwell.engine.execute import Conclusion, DryRun
 from botwell.engine.gate import run_gate, write_failure
 from botwell.engine.improve import improve as run_improve
 from botwell.engine.option_values import as_text_or_path
@@ -268,7 +268,7 @@ class _Reporter(ProgressReporter):
 
 
 def _in_thread(
-    command: Callable[[RunSpec, ProgressReporter], Ending], spec: RunSpec, progress: bool
+    command: Callable[[RunSpec, ProgressReporter], Conclusion], spec: RunSpec, progress: bool
 ) -> Result:
     """Runs a command on a thread of its own, so that a notebook's interrupt cannot land in the middle of it."""
     load_env_file()

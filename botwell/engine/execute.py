@@ -38,10 +38,10 @@ class DryRun:
 
 
 # This is what a command that calls models returns.
-Ending = DryRun | Published
+Conclusion = DryRun | Published
 
 
-def launch(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter) -> Ending:
+def launch(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter) -> Conclusion:
     """Takes a run that has no folder yet to its reports. Its calls are those that it takes over, and never pays for."""
     run = resolver.code.for_new_run(run, reporter)
     calls = tuple(replace(call, number=number) for number, call in enumerate(run.calls, 1))
@@ -53,7 +53,9 @@ def launch(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressR
         return finish(folder, setup, spec, resolver, reporter)
 
 
-def launch_derived(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter) -> Ending:
+def launch_derived(
+    run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
+) -> Conclusion:
     """Launches a gate or a regrade, whose stored models have yet to get today's prices and their first round."""
     preflight.check_questions(run.setup, reporter)
     draft = Run(resolver.repriced(with_command(run.setup, spec)), run.calls)

@@ -16,7 +16,7 @@ from botwell.engine.contestants import (
     with_models,
     with_user_model,
 )
-from botwell.engine.execute import DryRun, Ending, launch_derived
+from botwell.engine.execute import Conclusion, DryRun, launch_derived
 from botwell.engine.option_values import AnswersSource
 from botwell.engine.questions import asked_in, chosen_domains, template_text, with_check
 from botwell.engine.resolver import ModelResolver, for_every_call
@@ -51,11 +51,11 @@ _LIKENESSES: tuple[Callable[[str, str], str], ...] = (
 )
 
 
-def run_gate(spec: RunSpec, reporter: ProgressReporter) -> Ending:
+def run_gate(spec: RunSpec, reporter: ProgressReporter) -> Conclusion:
     return with_gate_files(spec, lambda: _gate(spec, reporter))
 
 
-def _gate(typed: RunSpec, reporter: ProgressReporter) -> Ending:
+def _gate(typed: RunSpec, reporter: ProgressReporter) -> Conclusion:
     """`typed` is what the user asked for. The `spec` below adds what the approved run named."""
     if not (typed.against and typed.against.is_dir()):
         raise RefusalError("Name a run's folder with --against DIR. `botwell approve` keeps a run for that.")
@@ -329,7 +329,7 @@ def _own_texts(run: Run) -> set[Hashable]:
     }
 
 
-def with_gate_files(spec: RunSpec, work: Callable[[], Ending]) -> Ending:
+def with_gate_files(spec: RunSpec, work: Callable[[], Conclusion]) -> Conclusion:
     """Does a gate's work, and writes --junit and --summary however that ends, so that an old pass never stays."""
     if spec.dry_run:
         return work()

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from botwell.engine.execute import Ending, launch
+from botwell.engine.execute import Conclusion, launch
 from botwell.engine.prepare import prepare
 from botwell.engine.resolver import ModelResolver
 from botwell.engine.sources import server_flags
@@ -25,7 +25,7 @@ _FOR_THE_RACE = (
 )  # fmt: skip
 
 
-def improve(spec: RunSpec, reporter: ProgressReporter) -> Ending:
+def improve(spec: RunSpec, reporter: ProgressReporter) -> Conclusion:
     resolver = ModelResolver(spec, reporter)
     return launch(prepare_search(spec, reporter, resolver), spec, resolver, reporter)
 

@@ -9,7 +9,7 @@ from statistics import fmean
 from botwell import __version__
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.engine import contestants
-from botwell.engine.execute import Ending, launch
+from botwell.engine.execute import Conclusion, launch
 from botwell.engine.preflight import bounded, check_keys, check_questions
 from botwell.engine.questions import chosen_domains
 from botwell.engine.resolver import ModelResolver
@@ -43,7 +43,7 @@ _BYTES_PER_TOKEN = 4
 _WRITTEN_QUESTION_TOKENS = 500
 
 
-def start(spec: RunSpec, reporter: ProgressReporter) -> Ending:
+def start(spec: RunSpec, reporter: ProgressReporter) -> Conclusion:
     resolver = ModelResolver(spec, reporter)
     return launch(prepare(spec, reporter, resolver), spec, resolver, reporter)
 

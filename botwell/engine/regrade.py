@@ -7,7 +7,7 @@ from pathlib import Path
 
 from botwell.analysis.collect import NOT_ASKED, Answer, collect, ranked_domains
 from botwell.engine.contestants import with_baseline, with_graders
-from botwell.engine.execute import Ending, launch_derived
+from botwell.engine.execute import Conclusion, launch_derived
 from botwell.engine.questions import chosen_domains, with_check
 from botwell.engine.sources import as_stored, check_servers, derive_run, resolver_beside
 from botwell.engine.spec import RunSpec
@@ -22,7 +22,7 @@ from botwell.wording import counted
 _REDONE = ("essay", "review", "audit", "explain", "verify")
 
 
-def regrade_run(spec: RunSpec, reporter: ProgressReporter) -> Ending:
+def regrade_run(spec: RunSpec, reporter: ProgressReporter) -> Conclusion:
     path = chosen_folder(spec)
     run = open_run(path)
     old = run.setup

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from botwell.engine.contestants import with_baseline, with_models
-from botwell.engine.execute import DryRun, Ending, check_run, finish
+from botwell.engine.execute import Conclusion, DryRun, check_run, finish
 from botwell.engine.gate import with_gate_files, with_stored_files
 from botwell.engine.resolver import ModelResolver
 from botwell.engine.sources import (
@@ -25,7 +25,7 @@ from botwell.store.folders import RunFolder
 from botwell.wording import listed
 
 
-def resume_run(spec: RunSpec, reporter: ProgressReporter) -> Ending:
+def resume_run(spec: RunSpec, reporter: ProgressReporter) -> Conclusion:
     path = chosen_folder(spec)
     folder = own_folder(path)
     with folder.locked():
@@ -40,7 +40,7 @@ def resume_run(spec: RunSpec, reporter: ProgressReporter) -> Ending:
         return with_gate_files(spec, lambda: _resume(folder, before, spec, reporter))
 
 
-def _resume(folder: RunFolder, before: Run, spec: RunSpec, reporter: ProgressReporter) -> Ending:
+def _resume(folder: RunFolder, before: Run, spec: RunSpec, reporter: ProgressReporter) -> Conclusion:
     if before.setup.settings.policy == "gate" and (changed := changed_files(before.setup)):
         raise RefusalError(f"{listed(changed)} changed after this gate began, so start a new gate.")
     resolver = resolver_beside(before.setup, spec, reporter)

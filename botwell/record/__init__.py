@@ -23,6 +23,7 @@ from botwell.record.calls import (
     answer_hash,
 )
 from botwell.record.messages import Attachment, Message, OutputSchema, Tool, ToolCall, ToolChoice
+from botwell.record.questions import Check, Domain, Question, Source
 from botwell.record.rounds import Round, Stop
 from botwell.record.search import Rewrite, Search, Trial
 from botwell.record.setup import (
@@ -42,17 +43,13 @@ from botwell.record.setup import (
     TOOLS_MODEL,
     Ability,
     Assignments,
-    Check,
     Contestant,
-    Domain,
     Model,
     Price,
     Privacy,
-    Question,
     Run,
     Settings,
     Setup,
-    Source,
     Tier,
     check_job,
     jobs_for,

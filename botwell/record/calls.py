@@ -44,7 +44,7 @@ SERVER_ENDINGS = ("context_full", "repetition")
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """One thing to obtain, such as an answer or a review. It may take several steps."""
+    """A job is one thing to obtain, such as an answer or a review. It may take several steps."""
 
     kind: str
     model: str  # whose work it is
@@ -59,7 +59,7 @@ class Job:
 
 @dataclass(frozen=True, slots=True)
 class Key:
-    """One step of a job, whose fields it repeats. All attempts at that step share it."""
+    """A key names one step of a job, whose fields it repeats. All attempts at that step share it."""
 
     kind: str
     model: str
@@ -93,13 +93,13 @@ class Failure:
 
     @property
     def is_the_answer(self) -> bool:
-        """Whether another try would be a second chance, which no other contestant gets."""
+        """Tells whether another try would be a second chance, which no other contestant gets."""
         return self.kind in _REPLIES or (self.kind in ("crashed", "empty") and self.final)
 
 
 @dataclass(frozen=True)
 class Stored:
-    """The original tool's own numbers for a call, faults included."""
+    """Holds the original tool's own numbers for a call, faults included."""
 
     letter: str | None = None
     points: float | None = None
@@ -108,7 +108,7 @@ class Stored:
 
 @dataclass(frozen=True)
 class Turn:
-    """A reply's place in a live conversation."""
+    """Gives a reply's place in a live conversation."""
 
     role: Literal["assistant", "user", "tool", "notebook"] = "assistant"
     session: int = 0
@@ -118,7 +118,7 @@ class Turn:
 
 @dataclass(frozen=True)
 class Grade:
-    """The grade that was read in a review."""
+    """Holds the grade that was read in a review."""
 
     letter: str
     points: float
@@ -126,7 +126,7 @@ class Grade:
 
 @dataclass(frozen=True)
 class FinalAnswer:
-    """What was made of the reply that ends an answer."""
+    """Holds what was made of the reply that ends an answer."""
 
     blinded: str | None  # the copy for graders; None where they get the reply's own text
     is_empty: bool = False
@@ -141,7 +141,7 @@ class CheckResult:
 
 @dataclass(frozen=True)
 class Citations:
-    """The questions behind the numbers that a summary of reviews cites."""
+    """Holds the questions behind the numbers that a summary of reviews cites."""
 
     questions: dict[int, str] = field(hash=False)
 
@@ -153,7 +153,7 @@ Assessment = Literal["unread", "continues"] | Grade | FinalAnswer | CheckResult 
 
 @dataclass(frozen=True)
 class Call:
-    """One attempt at a step: how it was asked, what came back, and what it cost."""
+    """A call is one attempt at a step. It holds how it was asked, what came back, and what it cost."""
 
     key: Key
     number: int = 0
@@ -162,9 +162,7 @@ class Call:
     phase: Phase = "other"
     turn: Turn | None = None
     other_model: str | None = None  # who was called, where the step went to another model than its job's
-    supplied: bool = (
-        False  # it comes from a file, an app, a check or another run, and is on no bill of this one
-    )
+    supplied: bool = False  # It comes from a file, an app, a check or another run, and is on no bill here.
     cached: bool = False
 
     text: str | None = None
@@ -173,9 +171,7 @@ class Call:
     contexts: tuple[str, ...] = ()  # what an app retrieved for its answer
     error: Failure | None = None
     path: str | None = None  # of the API that replied, such as /responses
-    refused: tuple[
-        str, ...
-    ] = ()  # the fields that the server turned down, so that the call went without them
+    refused: tuple[str, ...] = ()  # the fields that the server turned down, and the call went without
     served_model: str | None = None
     host: str | None = None  # who ran the model, where OpenRouter says so
     finish_reason: str | None = None
@@ -211,7 +207,7 @@ class Call:
 
     @property
     def billed_to(self) -> str:
-        """The contestant for a step of its own answer, and otherwise the model that was called."""
+        """Returns the contestant for a step of its own answer, and otherwise the model that was called."""
         return self.key.author if self.phase == "answer" and not self.other_model else self.model
 
     @property
@@ -224,7 +220,7 @@ class Call:
 
     @property
     def is_contestants_reply(self) -> bool:
-        """Whether it is part of an answer, and not a user's turn, a tool's result or a notebook."""
+        """Tells whether it is part of an answer, and not a user's turn, a tool's result or a notebook."""
         return (
             self.key.kind == "essay"
             and not self.other_model
@@ -233,7 +229,7 @@ class Call:
 
     @property
     def fails_answer(self) -> bool:
-        """Whether its error is the contestant's own doing and no other try is left, which makes the answer an F."""
+        """Tells whether its error is the contestant's own doing and is final, which makes the answer an F."""
         if not (self.error and self.error.kind in _OWN_FAILURES and self.is_contestants_reply):
             return False
         return self.error.final or self.had_most_room or self.error.kind in _REPLIES
@@ -260,7 +256,7 @@ class Call:
 
     @property
     def graded_text(self) -> str | None:
-        """The answer as graders get it. None where that is not on record, as in an import."""
+        """Returns the answer as graders get it, or None where that is not on record, as in an import."""
         if self.final_answer is None:
             return None
         return self.message.text if self.final_answer.blinded is None else self.final_answer.blinded

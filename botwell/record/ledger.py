@@ -9,7 +9,7 @@ from botwell.record import Call, CheckResult, Failure, Job, Key, answer_hash, ch
 
 @dataclass
 class Lengths:
-    """How long a model's replies of one kind have been."""
+    """Counts how long a model's replies of one kind have been."""
 
     count: int = 0
     tokens: int = 0  # thinking included
@@ -19,7 +19,7 @@ class Lengths:
 
 @dataclass
 class Shape:
-    """Counts over the live conversations that have ended."""
+    """Counts the parts of the live conversations that have ended."""
 
     sessions: int = 0
     turns: int = 0
@@ -104,7 +104,7 @@ class Ledger:
             self.shape.steps += len(own)
 
     def lengths(self, model: str, key: Key) -> Lengths | None:
-        """A job's later steps are counted apart from its first, which may be far longer."""
+        """Returns the lengths so far. A job's later steps are counted apart from its first, which may be far longer."""
         return self._lengths.get((model, key.kind, key.step > 0))
 
     def longest(self, model: str) -> int:

@@ -33,7 +33,7 @@ class Tool:
 
     @cached_property
     def size(self) -> int:
-        """The size of its definition in bytes."""
+        """Returns the size of its definition in bytes."""
         return len(json.dumps(self.as_chat(), ensure_ascii=False).encode())
 
     def as_chat(self) -> dict[str, Any]:
@@ -44,7 +44,7 @@ class Tool:
 
 @dataclass(frozen=True)
 class ToolChoice:
-    """Whether a model may, must or must not call a tool."""
+    """Says whether a model may, must or must not call a tool."""
 
     mode: Literal["auto", "none", "required"]
     name: str = ""  # with "required", the one tool that it must call
@@ -54,7 +54,7 @@ class ToolChoice:
 
     @property
     def instruction(self) -> str:
-        """The same demand in words, for a grader."""
+        """Returns the same demand in words, for a grader."""
         called = f"the tool {self.name}" if self.name else "a tool"
         return {
             "auto": "",
@@ -65,7 +65,7 @@ class ToolChoice:
 
 @dataclass(frozen=True)
 class OutputSchema:
-    """The JSON that a reply must be."""
+    """Describes the JSON that a reply must be."""
 
     schema: dict[str, Any] | None = field(default=None, hash=False)  # None stands for any JSON object
     name: str = "answer"
@@ -79,7 +79,7 @@ class OutputSchema:
 
     @property
     def instruction(self) -> str:
-        """The same demand in words, for a grader, or for a model whose server cannot be given a schema."""
+        """Returns the same demand in words, for a grader or for a server that cannot be given a schema."""
         if self.schema is None:
             return "The reply must be one JSON object, and nothing else."
         schema = json.dumps(self.schema, ensure_ascii=False)
@@ -88,7 +88,7 @@ class OutputSchema:
 
 @dataclass(frozen=True)
 class Attachment:
-    """An image or a PDF. It goes by the hash of its bytes, which the record never holds."""
+    """An attachment is an image or a PDF. It goes by the hash of its bytes, which the record never holds."""
 
     digest: str  # SHA-256
     media_type: str
@@ -106,7 +106,7 @@ class Attachment:
 
     @property
     def stored_as(self) -> str:
-        """The path of a run's own copy, from its folder."""
+        """Returns the path of a run's own copy, from its folder."""
         return f"attachments/{safe_name(self.digest + (mimetypes.guess_extension(self.media_type) or ''))}"
 
     def read(self) -> bytes:
@@ -137,13 +137,13 @@ class Message:
 
     @property
     def text(self) -> str:
-        """The content, followed by each call of a tool as `name(arguments)`."""
+        """Returns the content, followed by each call of a tool as `name(arguments)`."""
         calls = (f"{call.name}({call.arguments})" for call in self.tool_calls)
         return "\n\n".join(filter(None, [self.content, *calls]))
 
     @cached_property
     def size(self) -> int:
-        """The size of its text in bytes."""
+        """Returns the size of its text in bytes."""
         return len(self.text.encode())
 
     def as_chat(self, url: Callable[[Attachment], str] = Attachment.data_url) -> dict[str, Any]:

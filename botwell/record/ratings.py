@@ -14,7 +14,7 @@ class Rated:
 
 @dataclass(frozen=True)
 class Rating:
-    """A choice between two answers to a question, or a label on one."""
+    """A rating is a choice between two answers to a question, or a label on one."""
 
     question: str
     answers: tuple[Rated, ...]  # the left and the right, or the one with the label

@@ -54,7 +54,7 @@ _PLAIN_DETAILS = {
 
 @dataclass(frozen=True)
 class Stop:
-    """Why a run ended before its work did."""
+    """Says why a run ended before its work did."""
 
     cause: Cause
     detail: str = ""
@@ -75,7 +75,7 @@ class Stop:
 
 @dataclass(frozen=True)
 class Round:
-    """One decision to assign more work, or to end a race."""
+    """A round is one decision to assign more work, or to end a race."""
 
     action: Action
     contestants: tuple[str, ...] = ()  # those still being asked
@@ -92,7 +92,7 @@ class Round:
     wording: str = ""  # of an older format's round that today's fields cannot describe
 
     def reason(self, contestants: int) -> str:
-        """`contestants` is the size of the whole field."""
+        """Returns the round as a sentence. `contestants` is the size of the whole field."""
         if self.wording:
             return self.wording
         if self.ending:

@@ -1,14 +1,15 @@
 """What a run is to do. These fields are part of the file format."""
 
 import shlex
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from botwell.record.calls import Call, Job
-from botwell.record.messages import Attachment, Message, OutputSchema, Tool, ToolChoice
+from botwell.record.messages import Tool
+from botwell.record.questions import Domain, Question
 from botwell.record.ratings import Rating
 from botwell.record.rounds import Round, Stop
 from botwell.record.search import Search
@@ -59,7 +60,7 @@ ANSWER_FORM_PARAMS = frozenset(
 
 @dataclass(frozen=True)
 class Price:
-    """US dollars per token, and per request."""
+    """Prices are in US dollars per token, and per request."""
 
     prompt: float
     completion: float
@@ -70,7 +71,7 @@ class Price:
 
 @dataclass(frozen=True)
 class Tier:
-    """The prices for a prompt of at least so many tokens."""
+    """Holds the prices for a prompt of at least so many tokens."""
 
     from_tokens: int
     price: Price
@@ -99,24 +100,23 @@ class Model:
     quality_index: float | None = None  # Artificial Analysis's, as the catalogue lists it
     takes: tuple[Ability, ...] | None = None  # beyond text; None where that is not known
     calls_at_once: int | None = None  # the most, where it has a limit of its own
-    host_tags: dict[str, str] = field(
-        default_factory=dict
-    )  # what a request calls each host that a reply can name
+    # A request calls each host by its tag, where a reply gives its name.
+    host_tags: dict[str, str] = field(default_factory=dict)
 
     @property
     def is_code(self) -> bool:
-        """Whether it is a function, and no language model."""
+        """Tells whether it is a function, and no language model."""
         return self.server in (APP, TOOLS, CHECKS)
 
     @property
     def maker(self) -> str:
-        """Who made it, under one name on every route. Empty where that is not known."""
+        """Returns who made it, under one name on every route. It is empty where that is not known."""
         prefix, slash, _ = self.model_id.casefold().lstrip("~").partition("/")
         return MAKERS.get(self.vendor) or (prefix if slash else "")
 
     @property
     def identity(self) -> str:
-        """Is the same for one model under any name, on OpenRouter or on its maker's own API."""
+        """Returns a value that is the same for one model under any name, on OpenRouter or on its maker's own API."""
         model_id = self.model_id.casefold() or self.name
         if self.vendor in MAKERS:
             return f"{self.maker}/{model_id}"
@@ -139,7 +139,7 @@ def role_for(task: str | None) -> str:
 
 @dataclass(frozen=True)
 class Contestant:
-    """A name on the board, with its source of answers: a model and its system prompt, or a file."""
+    """A contestant is what gets ranked. Its answers come from a model with a system prompt, an app or a file."""
 
     name: str
     model: str | None = None  # a model's name; None where the answers were supplied
@@ -151,175 +151,17 @@ class Contestant:
     # and that run's label.
     parent: str | None = None
     label: str | None = None
-    effort: str | None = (
-        None  # of reasoning in its answers; None leaves it to `params`, and then to the model
-    )
+    effort: str | None = None  # of reasoning in its answers; None leaves it to `params` and the model
     digests: dict[str, str] = field(default_factory=dict)  # of the code of that earlier run
     passed: tuple[str, ...] = ()  # today's ids of the questions on which an answer was no F by rule there
 
     @property
     def writer(self) -> str:
-        """Contestants with one writer have the same graders, and the writer is not among them."""
+        """Names who wrote its answers. Contestants with one writer have the same graders, who exclude that writer."""
         return self.model or self.written_by or self.name
 
     def answer_job(self, question: str) -> Job:
         return Job("essay", self.model or self.name, question, self.name)
-
-
-@dataclass(frozen=True)
-class Check:
-    """A rule that an answer must pass before it is worth a review."""
-
-    kind: str
-    expected: str = ""  # the text, number, pattern or JSON schema
-    alternatives: tuple[str, ...] = ()  # as good as `expected`, where a row has several right answers
-    also: tuple["Check", ...] = ()  # further checks, all of which must pass
-
-
-@dataclass(frozen=True)
-class Question:
-    id: str  # unique in its run
-    messages: tuple[Message, ...] = ()  # imports do not know them
-    reference: str | None = None
-    category: str | None = None
-    repeats: str | None = None  # in merged runs, the id of an earlier asking of this same question
-    check: Check | None = None
-    written_by: str | None = None  # the model that wrote it, where the user did not
-    notes: str | None = None  # for graders, on what a right answer holds
-    cluster: str | None = None  # shared by questions that count as one, such as a conversation's turns
-    tools: tuple[Tool, ...] = ()  # offered with it
-    tool_choice: ToolChoice | None = None  # among those tools, in the first reply
-    output_schema: OutputSchema | None = None  # which every reply must fit
-    reference_is_logged: bool = False  # it is what was replied at the time: one good answer, and no key
-    later_turns: tuple[str, ...] = ()  # of the user's, each sent after the contestant's own reply
-    # Who a simulated user is and what they want, for each session. They open the first unless `messages` does.
-    simulated_user: tuple[str, ...] = ()
-    # Its columns, kept only where the user's code asks for them.
-    row: dict[str, Any] = field(default_factory=dict, hash=False)
-    copy_of: str | None = None  # the id of the question that the run asks again under this id
-    repeat: int = 0  # how many repeats of that question come before this one
-    retries: str | None = None  # for a second try, the id under which an answer failed
-    # Where it has been reworded since an approved run, as by a new template, graders still get these.
-    approved_messages: tuple[Message, ...] = ()
-
-    @property
-    def as_approved(self) -> "Question":
-        return replace(self, messages=self.approved_messages) if self.approved_messages else self
-
-    @property
-    def without_system(self) -> "Question":
-        return replace(self, messages=tuple(message for message in self.messages if message.role != "system"))
-
-    def repeated(self, times: int) -> list["Question"]:
-        """Returns the question, followed by the copies that make it asked so many times."""
-        numbers = range(1, times)
-        return [
-            self,
-            *(replace(self, id=f"{self.id} (repeat {n + 1})", copy_of=self.id, repeat=n) for n in numbers),
-        ]
-
-    @property
-    def suite(self) -> str | None:
-        """Returns the tests of its check `python`, if it has one."""
-        checks = (self.check, *self.check.also) if self.check else ()
-        return next((check.expected for check in checks if check.kind == "python"), None)
-
-    @property
-    def attachments(self) -> tuple[Attachment, ...]:
-        return tuple(
-            dict.fromkeys(attachment for message in self.messages for attachment in message.attachments)
-        )
-
-    @property
-    def columns(self) -> dict[str, Any]:
-        """Its row or, where that was not kept, the columns that every run keeps."""
-        usual = {"id": self.id, "prompt": self.text, "reference": self.reference, "category": self.category}
-        return self.row or usual
-
-    @property
-    def content(self) -> Hashable:
-        """What copies of a question have in common. None where an import does not know it."""
-        if not (self.messages or self.simulated_user):
-            return None
-        return (
-            self.messages,
-            self.tools,
-            self.later_turns,
-            self.simulated_user,
-            self.tool_choice,
-            self.output_schema,
-        )
-
-    @property
-    def text(self) -> str:
-        """The question as it was asked, or the transcript of a conversation and what its user goes on to do."""
-        is_plain = len(self.messages) == 1 and not (self.later_turns or self.simulated_user)
-        parts = []
-        for message in self.messages:
-            attached = (
-                f"[Attached: {attachment.name or attachment.media_type}]"
-                for attachment in message.attachments
-            )
-            text = "\n\n".join(filter(None, [message.text, *attached]))
-            parts.append(text if is_plain else f"{message.role.capitalize()}: {text}")
-        parts += [f"User, after the reply to that: {turn}" for turn in self.later_turns]
-        for number, person in enumerate(self.simulated_user, 1):
-            when = f" in session {number}" if len(self.simulated_user) > 1 else ""
-            parts.append(f"The person{when}: {person}")
-        return "\n\n".join(parts)
-
-    @property
-    def sessions_to_open(self) -> range:
-        """The sessions whose first message the simulated user writes."""
-        is_opened = any(message.role == "user" for message in self.messages)
-        return range(1 if is_opened else 0, len(self.simulated_user))
-
-
-@dataclass(frozen=True)
-class Source:
-    """What an imported file says beyond its answers and grades."""
-
-    file: str  # its name, without folders
-    digest: str
-    timestamp: str | None = None
-    weights: dict[str, float] = field(default_factory=dict)
-    step: float | None = None  # what a sign is worth in the stored numbers
-    empathy: dict[str, float] = field(default_factory=dict)  # the original's keyword scores
-    step_durations: dict[str, float] = field(default_factory=dict)
-    user_friendliness: dict[str, str] = field(default_factory=dict)  # model to letter
-    truthfulness: dict[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Domain:
-    id: str
-    name: str
-    description: str = ""
-    grading_prompt: str = ""
-    questions: tuple[Question, ...] = ()  # those asked
-    spare_questions: tuple[Question, ...] = ()  # kept so that a resume can go deeper
-    empathy_only: bool = False  # run for the empathy component, not for the ranking
-    source: Source | None = None
-    reference_label: str = "Reference answer, which the author did not see:"  # in the grading prompt
-    is_own: bool = False  # its questions are the user's prompts, or were written for their task
-    is_public: bool = False  # it is built in, and so holds none of the user's text
-    dropped_questions: int = 0  # that models wrote, but that were unusable or repeated another
-
-    @property
-    def all_questions(self) -> tuple[Question, ...]:
-        return self.questions + self.spare_questions
-
-    @property
-    def originals(self) -> tuple[Question, ...]:
-        """Returns the questions that were asked, without their repeats and second tries."""
-        return tuple(question for question in self.questions if not question.copy_of)
-
-    def repeated(self, times: int) -> "Domain":
-        """Returns the domain with each question that it asks there so many times."""
-        asked = {copy.id: copy for question in self.originals for copy in question.repeated(times)}
-        asked |= {question.id: question for question in self.questions}
-        spare = tuple(question for question in self.spare_questions if question.id not in asked)
-        return replace(self, questions=tuple(asked.values()), spare_questions=spare)
 
 
 @dataclass(frozen=True)
@@ -373,7 +215,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Untested:
-    """What a gate leaves untested of the approved run."""
+    """Says what a gate leaves untested of the approved run."""
 
     questions: int = 0
     lacks_most: bool = False  # Over half of the questions that were due are gone.
@@ -387,7 +229,7 @@ Assignments = dict[str, dict[str, tuple[str, ...]]]
 
 @dataclass(frozen=True)
 class Setup:
-    """Everything that a run is to do."""
+    """Holds everything that a run is to do."""
 
     started: str  # local time
     models: tuple[Model, ...] = ()
@@ -419,7 +261,7 @@ class Setup:
 
     @property
     def questions(self) -> list[Question]:
-        """All questions, the spare ones included."""
+        """Returns all questions, the spare ones included."""
         return [question for domain in self.domains for question in domain.all_questions]
 
     @property
@@ -452,7 +294,7 @@ class Setup:
 
     @cached_property
     def audits(self) -> dict[str, tuple[tuple[str, str], ...]]:
-        """The question and author of the answers that each grader is tested on."""
+        """Returns the question and author of the answers that each grader is tested on."""
         found: dict[str, tuple[tuple[str, str], ...]] = {}
         for grader, question, author in dict.fromkeys(
             (j.model, j.question, j.author) for j in self.jobs_of("audit")
@@ -462,18 +304,17 @@ class Setup:
 
     @cached_property
     def needs(self) -> frozenset[Ability]:
-        """What a model must take to answer the questions."""
-        questions = [question for domain in self.domains for question in domain.all_questions]
+        """Returns what a model must take to answer the questions."""
         found: set[Ability] = {
-            "image" if file.is_image else "pdf" for q in questions for file in q.attachments
+            "image" if file.is_image else "pdf" for q in self.questions for file in q.attachments
         }
-        if self.settings.tools or any(question.tools for question in questions):
+        if self.settings.tools or any(question.tools for question in self.questions):
             found.add("tools")
         return frozenset(found)
 
     @property
     def has_own_text(self) -> bool:
-        """Whether a call may hold anything that the user wrote, or that their files and functions gave."""
+        """Tells whether a call may hold anything that the user wrote, or that their files and functions gave."""
         has_own_part = any(c.system or (c.file and not c.written_by) for c in self.contestants)
         is_public = all(domain.is_public for domain in self.domains)
         return bool(not is_public or has_own_part or self.settings.task or self.settings.tools or self.apps)
@@ -488,7 +329,7 @@ class Setup:
 
     @property
     def code_flags(self) -> list[str]:
-        """A run's folder never makes code run, so a command that resumes it must name the code again."""
+        """Returns the flags that name its code, which a resume needs again since a run folder never makes code run."""
         flags = (flag for flag in ("app", "tools") if flag in self.sources)
         words = [word for flag in flags for word in (f"--{flag}", *self.sources[flag])]
         return words + [
