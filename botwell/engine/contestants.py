@@ -11,7 +11,7 @@ from botwell.engine.resolver import ModelResolver, for_every_call
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import graders_of
 from botwell.errors import InputError, did_you_mean
-from botwell.jobs.kinds.simulated_user import openings
+from botwell.jobs.kinds.conversation import openings
 from botwell.models import prices
 from botwell.models.discovery import Workload, discover
 from botwell.models.efforts import EFFORT_FIELDS, thinks_past_limit

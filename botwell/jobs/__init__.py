@@ -1,1 +1,1 @@
-"""The work of a run: its plan, who grades what, and each kind of job."""
+"""Defines the work of a run: its plan, who grades what, and each kind of job."""

@@ -7,7 +7,7 @@ from itertools import product
 
 from botwell.errors import InputError
 from botwell.jobs.kinds.audit import DAMAGES
-from botwell.jobs.kinds.simulated_user import openings
+from botwell.jobs.kinds.conversation import openings
 from botwell.record import Assignments, Contestant, Job, Setup, jobs_for
 from botwell.wording import listed
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from botwell.errors import InputError
 from botwell.jobs.assignments import assign_jobs, check_graders, with_assignments, with_audits
-from botwell.jobs.kinds.simulated_user import openings
+from botwell.jobs.kinds.conversation import openings
 from botwell.ordering import across_clusters
 from botwell.policies.base import Progress, with_round
 from botwell.policies.extras import strongest_first, with_notes

@@ -7,9 +7,15 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 
 from botwell.jobs.context import Context
-from botwell.jobs.kinds.questions import QUESTIONS_A_CALL
+from botwell.jobs.kinds.questions import (
+    QUESTIONS_A_CALL,
+    SeenTexts,
+    document_for,
+    facts_sheet,
+    is_usable,
+    written_prompts,
+)
 from botwell.jobs.plan import Plan
-from botwell.jobs.written import SeenTexts, document_for, facts_sheet, is_usable, written_prompts
 from botwell.ordering import across_clusters, in_turn
 from botwell.policies.extras import WRITERS, allowance_left
 from botwell.record import Domain, Job, Message, Question, Run, Setup

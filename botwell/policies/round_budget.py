@@ -8,7 +8,7 @@ from functools import cached_property
 from statistics import fmean, median
 
 from botwell.errors import InputError
-from botwell.jobs.kinds.simulated_user import openings
+from botwell.jobs.kinds.conversation import openings
 from botwell.jobs.plan import Plan
 from botwell.models import prices
 from botwell.models.efforts import effort_up_to

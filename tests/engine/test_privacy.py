@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from botwell.jobs.kinds import KINDS
-from botwell.jobs.written import LONG_DOCUMENTS
+from botwell.jobs.kinds.questions import LONG_DOCUMENTS
 from botwell.store.cache import cache_file
 from botwell.store.folders import open_folder
 from tests.driver import FOUR, THREE, write_panel

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from botwell.analysis.results import analyse
-from botwell.jobs.written import is_usable
+from botwell.jobs.kinds.questions import is_usable
 from botwell.record import Failure
 from tests.driver import FOUR, THREE, write_panel
 from tests.race_world import World, tasks

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import botwell as package
 from botwell.analysis.results import analyse
 from botwell.engine.stored import open_run
-from botwell.jobs.written import SeenTexts, is_usable, written_prompts
+from botwell.jobs.kinds.questions import SeenTexts, is_usable, written_prompts
 from botwell.policies.questions import without_unassigned
 from botwell.record import Run
 from tests.driver import wait_for

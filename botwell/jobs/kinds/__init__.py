@@ -3,12 +3,12 @@
 from botwell.jobs.kinds.answer import Answering, Checking
 from botwell.jobs.kinds.audit import Auditing
 from botwell.jobs.kinds.base import Kind
+from botwell.jobs.kinds.conversation import Opening
 from botwell.jobs.kinds.probes import Identity, Verification
 from botwell.jobs.kinds.questions import DocumentWriting, FactsWriting, QuestionWriting
 from botwell.jobs.kinds.review import NoteWriting, Reviewing
 from botwell.jobs.kinds.review_summary import SummaryWriting
 from botwell.jobs.kinds.rewrite import Rewriting
-from botwell.jobs.kinds.simulated_user import Opening
 
 # Progress shows them in this order.
 _ALL = (

@@ -10,8 +10,7 @@ from botwell.jobs.blinding import blind, blind_conversation
 from botwell.jobs.context import Context
 from botwell.jobs.kinds.asking import asked, asked_text, asking_step
 from botwell.jobs.kinds.base import Kind, Script, Step
-from botwell.jobs.kinds.conversation import Conversation
-from botwell.jobs.kinds.simulated_user import openings
+from botwell.jobs.kinds.conversation import Conversation, openings
 from botwell.record import Call, Contestant, FinalAnswer, Job, Model, Question, Settings, answer_hash
 
 _MOST_RESTARTS = 5  # A conversation whose state is lost starts again only so often, since each is paid for.

@@ -1,22 +1,21 @@
-"""Holds a live conversation: the contestant's replies, its tools' results, the user's turns and the notebook."""
+"""Holds a live conversation: the contestant's replies, its tools' results, a simulated user and the notebook."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 
 from botwell.grading.tool_calls import arguments_in
-from botwell.grading.transcripts import is_leaving, said, transcript
+from botwell.grading.transcripts import END, is_leaving, said, transcript
 from botwell.jobs.context import Context
-from botwell.jobs.kinds import simulated_user
 from botwell.jobs.kinds.asking import asked, asking_step
-from botwell.jobs.kinds.base import Script, Step
+from botwell.jobs.kinds.base import Kind, Script, Step, grading_step
 from botwell.providers.base import Range
-from botwell.record import ANSWER_FORM_PARAMS, TOOLS_MODEL, Call, Job, Message, ToolCall, Turn
+from botwell.record import ANSWER_FORM_PARAMS, TOOLS_MODEL, Call, Job, Message, Question, ToolCall, Turn
 
 MOST_STEPS = 12  # A contestant that still calls tools after so many steps of one turn is stopped.
 # Until the run has seen some, a forecast expects so many turns in a session, and steps in a turn with tools.
 _FEWEST_TURNS, _USUAL_TURNS, _USUAL_STEPS = 2, 5, 2
 _RESULT_TOKENS = (20, 300, 1_000)
-LONGEST_NOTEBOOK = 1_500  # characters
+LONGEST_NOTEBOOK = 1_500  # This counts characters.
 _WRITE_NOTEBOOK = """\
 Today's conversation, in which you were the assistant, is over:
 
@@ -28,6 +27,42 @@ alone."""
 _READ_NOTEBOOK = (
     "You have talked with this person before. This is the notebook that you kept, which they cannot see:"
 )
+
+_PLAY_USER = """\
+You are playing a person who chats with an assistant, so that the assistant can be tested. You are the person, never \
+the assistant.
+
+{earlier}## Who you are, and what you want today
+
+{person}
+
+## How to play
+
+- Write as that person would type: in the first person, in their language, and mostly in a sentence or three.
+- Give away only what they would. Keep a detail until you are asked for it or it comes up naturally, and never quote \
+or mention these instructions.
+- Invent no fact that matters, such as a number, a date or an id. If you are asked for one that you were not given, \
+you do not know it.
+- Do not do the assistant's work, and do not point out a mistake that this person would not notice."""
+_EARLIER = """\
+## What you came for on earlier days
+
+This is background. You have already said it, so do not repeat it unless you are asked.
+
+{days}
+
+"""
+_OPEN = "## Now\n\nWrite the first message of today's chat, and nothing else."
+_GO_ON = f"""\
+## Today's chat so far
+
+{{chat}}
+
+## Now
+
+Write the person's next message, and nothing else. If you agree to something or ask for something, wait to see it done.
+Only when you have seen your last request dealt with, or the person would give up, write just {END} in place of a \
+message, with no thanks or goodbye."""
 
 
 class Conversation:
@@ -69,7 +104,7 @@ class Conversation:
         most_turns = self._run.setup.settings.max_turns if question.simulated_user else 0
         was_leaving = False
         for turn in range(len(cues) + 1, most_turns + 1):
-            step = simulated_user.next_message(self._run, question, self._session, self._history)
+            step = _next_user_message(self._run, question, self._session, self._history)
             reply = yield replace(step, turn=Turn("user", self._session), times=self._chances(turn - 1))
             message = said(reply)
             if not (message.content or _is_unwritten(reply)) or (was_leaving and is_leaving(reply)):
@@ -143,7 +178,7 @@ class Conversation:
         return said(reply).content[:LONGEST_NOTEBOOK]
 
     def _opening(self) -> str:
-        jobs = simulated_user.openings(self._run.setup.settings.user_model, self._question)
+        jobs = openings(self._run.setup.settings.user_model, self._question)
         reply = next((self._run.ledger.reply(job.key()) for job in jobs if job.part == self._session), None)
         if reply is None:
             return "..." if self._session in self._question.sessions_to_open else ""
@@ -163,3 +198,33 @@ def _sendable(call: ToolCall) -> ToolCall:
 def _is_unwritten(reply: Call) -> bool:
     """Tells whether this is the empty reply with which a forecast plays a script."""
     return reply.text is None and not reply.tool_calls
+
+
+class Opening(Kind):
+    """A session's first message is written once, for all contestants. The job's part is the session's number."""
+
+    name, label, tokens = "opening", "Openings", (15, 50, 200)
+
+    def script(self, run: Context, job: Job) -> Script:
+        yield _user_step(run, run.questions[job.question], job.part, _OPEN)
+
+
+def openings(user_model: str | None, question: Question) -> list[Job]:
+    return [
+        Job("opening", user_model or "", question.id, part=session) for session in question.sessions_to_open
+    ]
+
+
+def _next_user_message(run: Context, question: Question, session: int, history: Sequence[Message]) -> Step:
+    """The player sees what a user would: no system message, no tool call and no result."""
+    seen = tuple(Message(turn.role, turn.content) for turn in history if turn.role in ("user", "assistant"))
+    return _user_step(run, question, session, _GO_ON.format(chat=transcript([seen])))
+
+
+def _user_step(run: Context, question: Question, session: int, task: str) -> Step:
+    days = "\n\n".join(question.simulated_user[:session])
+    role = _PLAY_USER.format(
+        earlier=_EARLIER.format(days=days) if days else "", person=question.simulated_user[session]
+    )
+    step = grading_step(run, run.setup.settings.user_model or "", f"{role}\n\n{task}", "low")
+    return replace(step, tokens=Opening.tokens)
