@@ -129,8 +129,9 @@ def check_blinding(data: Path) -> bool:
 
 def check_growth(name: str, work: Callable[[str], object]) -> bool:
     def seconds(unit: str, length: int) -> float:
-        text = "I, an AI " + unit * (length // len(unit)) + "x"
-        return min(timeit.repeat(lambda: work(text), timer=time.process_time, number=1, repeat=2))
+        # Each trial has a text of its own, so that no cache can answer the second.
+        texts = iter(["I, an AI " + unit * (length // len(unit)) + end for end in "xy"])
+        return min(timeit.repeat(lambda: work(next(texts)), timer=time.process_time, number=1, repeat=2))
 
     # Below a millisecond the clock's noise would decide the ratio.
     ratio, unit = max(
