@@ -48,7 +48,7 @@ _STYLE = {
 }
 _STYLE_LOCK = threading.Lock()  # matplotlib's settings are global.
 _ROW = 0.3  # Every size here is in inches.
-_MOST_LETTERED = 40  # A grid with more rows than this is drawn small, and a heat map without its letters.
+_MOST_LETTERED = 40  # A grid of more models than this is drawn small, and a heat map without its letters.
 
 
 class Chart(NamedTuple):
@@ -311,20 +311,19 @@ def _cost_breakdown(results: Results) -> Chart:
     if not spending.total.cost:
         why = "Nothing was billed." if spending.total.basis == "billed" else "Costs are unknown."
         return Chart(title, note, why)
-    costs = (
-        pd.Series({key: bill.cost for key, bill in spending.by_model.items()}, dtype=float)
-        .unstack(0)
-        .fillna(0)
-    )
+    costs = pd.Series({key: bill.cost for key, bill in spending.by_model.items()}, dtype=float).unstack(0)
     doubtful = {name for (_, name), bill in spending.by_model.items() if bill.unknown}
-    totals = costs.sum(axis=1).sort_values()
-    axes, left = _rows(totals.index, "US dollars"), 0 * totals
+    totals = costs.sum(axis=1, min_count=1).sort_values()  # An unknown cost comes last.
+    costs = costs.loc[totals.index].fillna(0)
+    axes, left = _rows(totals.index, "US dollars"), np.zeros(len(totals))
     for phase in filter(costs.any().get, PHASE_NAMES):
-        bars = axes.barh(range(len(totals)), costs[phase][totals.index], 0.66, left, label=PHASE_NAMES[phase])
-        left += costs[phase]
-    labels = totals.map(dollars).to_dict()
-    labels |= {name: f"at least {labels[name]}" if totals[name] else "unknown" for name in doubtful}
-    axes.bar_label(bars, list(labels.values()), padding=4)
+        bars = axes.barh(range(len(totals)), costs[phase], 0.66, left, label=PHASE_NAMES[phase])
+        left = left + costs[phase]
+    labels = [
+        "unknown" if np.isnan(total) else "at least " * (name in doubtful) + dollars(total)
+        for name, total in totals.items()
+    ]
+    axes.bar_label(bars, labels, padding=4)
     axes.set_xlim(0, 1.2 * left.max())
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
     return Chart(title, note, axes)
@@ -346,7 +345,7 @@ def _grid(table: Table, shades: NDArray[Any], of_models: bool) -> Axes:
     """Draws a table, with a shade from 0 to 1 for each cell. Cells keep their size, so many models stay legible."""
     _, *headers = table.headers
     axes = _rows((str(row[0]) for row in table.rows), width=(0.62 if of_models else 1.2) * len(headers))
-    axes.figure.set_dpi(150 if len(table.rows) <= _MOST_LETTERED else 60)
+    axes.figure.set_dpi(150 if len(table.rows) <= _MOST_LETTERED else 80)
     axes.grid(False)
     axes.xaxis.tick_top()
     if of_models:
@@ -376,7 +375,7 @@ def _heat_map(results: Results) -> Chart:
     # The lowest 5% share one shade, or a few Fs would push all other cells into one.
     high = np.nanmax(points)
     low = min(np.nanquantile(points, 0.05), high - 1)
-    is_lettered = len(authors) <= _MOST_LETTERED
+    is_lettered = len(graders) <= _MOST_LETTERED
     rows = [
         [
             leaderboard.flagged(results, author),

@@ -13,10 +13,8 @@ from botwell.analysis.results import Results
 from botwell.files import distinct_names, write_whole
 from botwell.record import EMPATHY_DOMAIN
 from botwell.reports import classic, exports, improvement, json_files, verdict
-from botwell.reports.classic import essay_documents
 from botwell.reports.document import Block, Command, Field, Heading
 from botwell.reports.formats import csv_text, markdown, plain_text
-from botwell.reports.json_files import Data
 from botwell.reports.page.build import page
 from botwell.reports.sections import costs, graders, overview, quotient
 from botwell.reports.sections.paper_tables import paper_tables
@@ -44,28 +42,28 @@ def write_reports(
     `budget` is a total that would finish a stopped run, and `sources` are the folders of an aggregate's domains.
     """
     writer = _Writer(results, path, analysis_seconds, to_continue(results, path, budget))
-    is_classic = _has_classic_reports(results, path)
+    # A folder that already has the classic reports keeps them, and they are brought up to date with the rest.
+    wants_classic = (
+        results.shows_quotient or results.run.setup.origin == "import" or any(path.glob("*boswell_report.md"))
+    )
+    is_classic = wants_classic and results.has_graders
     # These are not always written again, and from an earlier verdict they would contradict the files beside them.
     writer.remove("paper/table[1-4].*", _LEADERBOARD_CHART, _COST_CHART, improvement.IMPROVED_FILE)
     if not results.has_graders:
         writer.remove("*boswell_*.md", "grades_table.*", "grading_bias.*", "charts/*.png")
-    _write_main_reports(writer)
+    _write_main_reports(writer, is_classic)
     if is_classic:
         _write_classic_reports(writer)
     if charts:
         _write_charts(writer, is_classic)
     if is_classic and not results.parts:
-        writer.report("timing_report.md", "Boswell Test Timing Report", writer.timing_report)
+        writer.report(
+            "timing_report.md",
+            "Boswell Test Timing Report",
+            lambda: costs.timing_report(results, writer.steps()),
+        )
     _write_json(writer, sources)
     return writer.failures
-
-
-def _has_classic_reports(results: Results, path: Path) -> bool:
-    """A folder that already has them keeps them, and they are brought up to date with the rest."""
-    is_import = results.run.setup.origin == "import"
-    return results.has_graders and (
-        results.shows_quotient or is_import or any(path.glob("*boswell_report.md"))
-    )
 
 
 def to_continue(results: Results, folder: Path, budget: float | None = None) -> str | None:
@@ -98,7 +96,8 @@ class _Writer:
         self.results = results
         self.path = path
         self.command = command
-        self.command_from_inside = command and _from_inside(path, command)
+        self.command_from_inside = inside = command and _from_inside(path, command)
+        self.next_step = [Command("To continue, from this file's folder", inside)] if inside else []
         self.failures: list[str] = []
         self.essay_files: dict[str, str] = {}
         self._analysis_seconds = analysis_seconds
@@ -108,9 +107,6 @@ class _Writer:
         """Returns the seconds of each step of the run, with those spent on files so far."""
         ours = {"analysis": self._analysis_seconds, "file_generation": time.perf_counter() - self._began}
         return self.results.timing.phases | ours
-
-    def timing_report(self) -> list[Block]:
-        return costs.timing_report(self.results, self.steps())
 
     def remove(self, *patterns: str) -> None:
         for file in [file for pattern in patterns for file in self.path.glob(pattern)]:
@@ -125,20 +121,16 @@ class _Writer:
         except Exception as error:
             self.failures.append(f"{target}: {error or type(error).__name__}")
 
-    def next_step(self) -> list[Block]:
-        command = self.command_from_inside
-        return [Command("To continue, from this file's folder", command)] if command else []
-
     def report(self, name: str, title: str, body: Callable[[], Iterable[Block]]) -> None:
         """Every report opens with what is missing or doubtful."""
         results = self.results
         render = partial(plain_text, ruled=True) if name.endswith(".txt") else markdown
         about = [Field("Domain", verdict.title(results)), Field("Run timestamp", started(results))]
-        top = [Heading(title, 1), *verdict.banner(results), *self.next_step(), *about]
+        top = [Heading(title, 1), *verdict.banner(results), *self.next_step, *about]
         self.file(name, lambda: render([*top, *body()]))
 
 
-def _write_main_reports(writer: _Writer) -> None:
+def _write_main_reports(writer: _Writer, is_classic: bool) -> None:
     results = writer.results
     writer.file(PAGE_FILE, lambda: page(results, writer.command_from_inside))
     writer.report("summary_report.md", "Boswell Test Summary", lambda: overview.summary(results))
@@ -148,7 +140,7 @@ def _write_main_reports(writer: _Writer) -> None:
     writer.file("answers.csv", lambda: csv_text(exports.answers_table(results)))
     # The table's medians say nothing true of checks alone, nor of a gate, which grades only what changed.
     has_medians = results.has_graders and results.has_leaderboard
-    if not results.parts and (has_medians or _has_classic_reports(results, writer.path)):
+    if not results.parts and (has_medians or is_classic):
         writer.file("grades_table.csv", lambda: csv_text(graders.grade_table(results)))
     _write_prompts(writer)
     for name, text in improvement.files(results).items():
@@ -205,9 +197,9 @@ def _write_classic_reports(writer: _Writer) -> None:
 def _write_essays(writer: _Writer, samples: Samples, folder: str) -> dict[str, str]:
     """Returns the path of each author's file."""
     names, paths = distinct_names(samples.authors), {}
-    for author, (heading, *blocks) in essay_documents(samples).items():
+    for author, (heading, *blocks) in classic.essay_documents(samples).items():
         name = f"{folder}/{names[author]}.md"
-        writer.file(name, partial(markdown, [heading, *writer.next_step(), *blocks]))
+        writer.file(name, partial(markdown, [heading, *writer.next_step, *blocks]))
         paths[author] = (writer.path / name).as_posix()
     return paths
 
@@ -227,14 +219,10 @@ def _write_charts(writer: _Writer, is_classic: bool) -> None:
 
 
 def _write_json(writer: _Writer, sources: Sequence[str]) -> None:
-    results = writer.results
-
-    def write(name: str, data: Callable[[], Data]) -> None:
-        writer.file(name, lambda: json_files.as_json(data() | {"to_continue": writer.command}))
-
+    results, encode = writer.results, partial(json_files.as_json, to_continue=writer.command)
     if across := results.scoring.across:
-        write(AGGREGATE_FILE, lambda: json_files.aggregate_results(results, across, list(sources)))
+        writer.file(AGGREGATE_FILE, lambda: encode(json_files.aggregate_results(results, across, sources)))
         return
     full = cache(lambda: json_files.full_results(results, writer.steps(), writer.path, writer.essay_files))
-    write(FULL_RESULTS_FILE, full)
-    write("grades.json", lambda: json_files.grades_subset(full()))
+    writer.file(FULL_RESULTS_FILE, lambda: encode(full()))
+    writer.file("grades.json", lambda: encode(json_files.grades_subset(full())))

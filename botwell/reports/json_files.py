@@ -1,6 +1,6 @@
 """full_results.json, grades.json and the aggregate JSON: the original tool's keys, and ours beside them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime
 from functools import partial
@@ -28,9 +28,9 @@ _NOT_IN_GRADES = ("essays", "essay_files", "timing", "record")
 Data = dict[str, Any]
 
 
-def as_json(data: Data) -> bytes:
+def as_json(data: Data, to_continue: str | None) -> bytes:
     """A dataclass is written as its fields, and NaN, which stands for an unknown, as null."""
-    return to_json(data, indent=1, inf_nan_mode="null") + b"\n"
+    return to_json(data | {"to_continue": to_continue}, indent=1, inf_nan_mode="null") + b"\n"
 
 
 def grades_subset(full: Data) -> Data:
@@ -79,7 +79,7 @@ def full_results(results: Results, steps: Steps, folder: Path, essay_files: dict
     }
 
 
-def aggregate_results(results: Results, across: Across, folders: list[str]) -> Data:
+def aggregate_results(results: Results, across: Across, folders: Sequence[str]) -> Data:
     quotients = across.quotients
     scores = {}
     for model, score in quotients.scores.items():

@@ -20,29 +20,24 @@ _WIDEST_COLUMN = 60
 
 
 def workbook(results: Results, resume: str | None) -> bytes:
-    grading = {
-        "Matrix": graders.points_table(results),
-        "Graders": graders.figures(results).table(Place.WORKBOOK),
-    }
     sheets = {
         "Leaderboard": leaderboard.figures(results).table(Place.WORKBOOK),
-        **(grading if results.has_graders else {}),
+        "Matrix": results.has_graders and graders.points_table(results),
+        "Graders": results.has_graders and graders.figures(results).table(Place.WORKBOOK),
         "Reviews": exports.reviews_table(results),
         "Costs": costs.cost_table(results),
-    }
-    optional = {
         "Contestants": provenance.contestants_table(results),
         "Fields": leaderboard.field_table(results),
         "Conversations": costs.conversation_figures(results).table(Place.WORKBOOK),
-        **({"Rounds": race.rounds_table(results)} if results.is_race else {}),
+        "Rounds": results.is_race and race.rounds_table(results),
     }
-    sheets |= {name: table for name, table in optional.items() if table.rows}
     notes = {"Notes": Table(["Notes"], [[note] for note in _notes(results, resume)])}
     # The notes open the workbook wherever its scores would mislead without them.
     is_urgent = results.caveats.missing or results.caveats.doubts or results.gate
     book, file = Workbook(write_only=True), io.BytesIO()
     for name, table in (notes | sheets if is_urgent else sheets | notes).items():
-        _fill(book.create_sheet(name), table)
+        if isinstance(table, Table) and table.rows:
+            _fill(book.create_sheet(name), table)
     book.save(file)
     return file.getvalue()
 

@@ -244,6 +244,13 @@ def test_two_threads_draw_the_same_pictures_and_change_no_setting(tmp_path):
     assert dict(matplotlib.rcParams) == before
 
 
+def test_the_cost_chart_puts_an_unknown_cost_last_and_not_at_zero():
+    unknown = {(question.id, "p (long)"): {"cost": None, "cost_source": "unknown"} for question in QUESTIONS}
+    drawn = charts.of_the_classic_test(analyse(mixed_run(changes=unknown)), dict)
+    plot = drawn["charts/cost_breakdown.png"]().plot
+    assert (plot.get_yticklabels()[-1].get_text(), plot.texts[-1].get_text()) == ("p (long)", "unknown")
+
+
 def test_the_cost_plot_names_every_mark():
     chart = charts.quality_against_cost(analyse(mixed_run()))
     names = [text.get_text() for text in chart.plot.get_legend().get_texts()]
