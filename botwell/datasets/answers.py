@@ -115,7 +115,7 @@ class _AnswerRows:
         return RowTask()
 
     def id_column(self, question_ids: Container[str] = ()) -> str | None:
-        """Takes the one that names most questions, since a plain `id` may be the answer's own."""
+        """Finds the column of ids that names most questions, since a plain `id` may be the answer's own."""
         return max(
             named_columns(self.asking, "id") or (name for name in ID_NAMES if name in self.rows.filled),
             key=lambda name: sum(row.text(name) in question_ids for row in self.rows.entries),
@@ -154,7 +154,10 @@ class _Matcher:
         )
 
     def with_prompt(self, messages: Sequence[Message]) -> list[str]:
-        """A log often lacks the prompts' system message or has its own, so that only tells equal prompts apart."""
+        """Returns the ids of the questions that ask this.
+
+        A log often lacks the prompts' system message or has its own, so that only tells equal prompts apart.
+        """
         found = self._by_words.get(_wording(messages, "")) or self._by_spoken_words.get(
             _wording(messages, "system"), []
         )
@@ -186,7 +189,7 @@ class _Matcher:
             self.doubts[_REWORDED].append(place)
 
     def _question(self, row_id: str, found: list[str], *, has_prompt: bool) -> str | None:
-        """`found` are the questions that have the row's prompt."""
+        """Picks a row's question. `found` are those that have the row's prompt."""
         if row_id == "0" and not has_prompt and "0" not in self.ids and "1" in self.ids:
             raise InputError(
                 "it has the id 0, but the questions are numbered from 1. Give the answers their "
@@ -336,7 +339,10 @@ def _doubts_by_author(answers: Iterable[SuppliedAnswer], questions: dict[str, Qu
 
 
 def _answer_column(rows: Rows) -> str | None:
-    """Beside a model's output, `answer` is the key. Where the file has another key, it could be either."""
+    """Finds the column of answers, and refuses a file in which another could be it.
+
+    Beside a model's output, `answer` is the reference, unless the file has another reference or names authors.
+    """
     output = column_for(rows, "answer", [*NAMES["answer"], *output_groups(rows)])
     if rows.options.titles_for("answer"):
         return output

@@ -63,7 +63,7 @@ _SOURCES = (
 # A reply is at the first of these paths that leads to one.
 _ENVELOPES = (
     *("choices", "candidates.0.content", "generations.0", "steps", "response.messages", "responseMessages"),
-    *("messages", "message", "output", "body"),
+    *("message", "output", "body"),
 )
 # An object with one of these is itself a reply, though it has no role.
 _REPLY_MARKS = (
@@ -122,15 +122,19 @@ def content_text(content: Any) -> str:
     return _joined("user", pieces).content
 
 
-def reply_in(value: Any) -> list[Any] | None:
-    """Returns the messages or parts inside a reply's envelope, or None for text and for any other JSON."""
+def reply_in(value: Any, *, may_be_parts: bool = True) -> list[Any] | None:
+    """Returns the messages or parts inside a reply's envelope, or None for text and for any other JSON.
+
+    JSON may be an answer in its own right, so a list of parts counts only alone or under OpenAI's key `output`.
+    """
     items = as_list(inner := unpacked(value))
     first = dig(items, 0)
     is_parts = isinstance(inner, list) and (_is_item(first) or (_type(first) in _TEXTS and "text" in first))
-    if is_parts or "assistant" in map(role_of, items):
+    replies = (_unwrapped(item) for item in items if role_of(item) == "assistant")
+    if (is_parts and may_be_parts) or any(reply.keys() & {*_CONTENT, *_CALL_LISTS} for reply in replies):
         return items
     for path in _ENVELOPES:
-        if (held := first_of(first, path)) and (found := reply_in(held)):
+        if (held := first_of(first, path)) and (found := reply_in(held, may_be_parts=path == "output")):
             return found
     if first_of(first, *_REPLY_MARKS):
         # The AI SDK has a structured answer under `object`. A message without a role is refused when it is read.

@@ -45,7 +45,10 @@ _Written = list[tuple[str, Sequence[str]]]
 
 
 class CheckReader:
-    """`defaults` are the run's checks. A schema's file is looked for in `folder`, and then in the working one."""
+    """Parses the checks of rows. `defaults` are the run's checks.
+
+    A schema's file is looked for in `folder`, and then in the working one.
+    """
 
     def __init__(self, defaults: Sequence[str], folder: Path = Path()) -> None:
         self._defaults, self._folder = defaults, folder
@@ -214,7 +217,7 @@ def _assertions(row: Row) -> Iterator[Any]:
 
 
 def _asserted_checks(kind: str, value: Any, texts: list[str]) -> _Written:
-    """`texts` are the assertion's values with their variables filled, and none where one of them is not known."""
+    """Turns an assertion into checks. `texts` are its values with their variables filled, if all are known."""
     if kind == "is-json":
         return [(f"is-json: {as_text(value).removeprefix('file://')}", [])]
     if texts and kind in _ASSERTED_CHECKS and not isinstance(value, list | dict):

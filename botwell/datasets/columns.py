@@ -80,6 +80,15 @@ _FIXED_NAMES = ("check", GRADING_NOTES, "written by", "tool choice", "response f
 OPTION_NAME = re.compile(r"(?:(?:option|choice|answer) ?)?([a-j])|(?:option|choice) ?(\d\d?)")
 _LABEL_IN_TEMPLATE = re.compile(r"\b(\w)[.):\]] *\{\{([^{}\n]*)\}\}")
 
+_NO_PROMPTS = (
+    "has no column called 'prompt', 'question', 'input' or 'instruction' that is filled. "
+    "Name the prompts' column with --column prompt=NAME, or build them from several with --template."
+)
+_NO_PLACEHOLDER = (
+    "would give the same prompt for every row, since the template has no {{column}}. "
+    "Write a column's name in double braces, or name a column of files with --attach."
+)
+
 
 def names_of(role: str) -> tuple[str, ...]:
     return tuple(name for group in NAMES[role] for name in group)
@@ -121,15 +130,9 @@ def find_columns(rows: Rows) -> Columns:
     template = rows.options.template
     named = [_column(rows, title, "--attach") for title in rows.options.attach]
     attachments = [name for name in rows.filled if name in named or _has_attachments(rows, name)]
-    if template is None:
-        task, asking = _task_columns(rows.without(attachments))
-    else:
-        task = asking = [_column(rows, title, "The template") for title in placeholders(template).values()]
-        if not (task or attachments or SIMULATED_USER in rows.filled):
-            raise InputError(
-                "The template has no {{column}}, so every prompt would be the same. Write a column's name in "
-                f"double braces to fill it from {rows.path}, or name a column of files with --attach. {rows.found}"
-            )
+    task, asking = _task_columns(rows.without(attachments if template is None else ()))
+    if not (task or SIMULATED_USER in rows.filled or (template is not None and attachments)):
+        raise InputError(f"{rows.path} {_NO_PROMPTS if template is None else _NO_PLACEHOLDER} {rows.found}")
     is_joined = template is not None or len(rows.options.titles_for("prompt")) > 1
     whole = not is_joined and dig(task, 0) in _WHOLE
     unsent = rows.without([*task, *attachments])
@@ -155,6 +158,11 @@ def find_columns(rows: Rows) -> Columns:
         simulated_user=unsent.first([SIMULATED_USER]),
         attachments=attachments,
     )
+    _refuse_sent_keys(rows, columns)
+    return columns
+
+
+def _refuse_sent_keys(rows: Rows, columns: Columns) -> None:
     keys = {columns.reference, GRADING_NOTES, *map(field_name, rows.options.titles_for("answer"))}
     if not rows.options.titles_for("reference"):
         keys.add("reference")
@@ -163,7 +171,6 @@ def find_columns(rows: Rows) -> Columns:
             f"{rows.path}: {rows.listed(sent)} is for graders alone, but contestants would be sent it. "
             "Take it out of the prompt, or name another column with --column reference=NAME."
         )
-    return columns
 
 
 def named_columns(rows: Rows, role: str) -> list[str]:
@@ -183,7 +190,10 @@ def column_for(rows: Rows, role: str, groups: Iterable[Sequence[str]], but: Sequ
 
 
 def _first_group(rows: Rows, role: str, groups: Iterable[Sequence[str]]) -> list[str]:
-    """Refuses two columns that differ. Prompts may be in several, so long as no row has two different ones."""
+    """Returns the columns of the first group that the file has, and refuses two that differ.
+
+    Prompts may be spread over several columns, so long as no row has two different ones.
+    """
     free = rows.without(rows.options.named).filled
     found = next(filter(None, ([name for name in group if name in free] for group in groups)), [])
     ignored = {""} if role == "prompt" else set()
@@ -225,17 +235,17 @@ def with_trial(name: str, row: Row, column: str | None) -> str:
 
 def _task_columns(rows: Rows) -> tuple[list[str], list[str]]:
     """Returns the parts of the task in order, and those of them that hold its question."""
+    if rows.options.template is not None:
+        filled = [
+            _column(rows, title, "The template") for title in placeholders(rows.options.template).values()
+        ]
+        return filled, filled
     if named := named_columns(rows, "prompt"):
         return named, named
     # MBPP, which has tests for each task, calls its tasks `text`.
     asking = _first_group(rows, "prompt", [*NAMES["prompt"], ["text"] if "test list" in rows.filled else []])
     if asking == ["messages"] and "input" in rows.filled and any(row.is_call for row in rows.entries):
         asking.append("input")  # A log's rows without a reply or a setting are read as they are.
-    if not asking and SIMULATED_USER not in rows.filled:
-        raise InputError(
-            f"{rows.path} has no column called 'prompt', 'question', 'input' or 'instruction' that is filled. "
-            f"{rows.found} Name the prompts' column with --column prompt=NAME, or build them with --template."
-        )
     if not asking or asking[0] in _WHOLE:
         return asking, asking
     free = rows.without(rows.options.named).filled
@@ -244,7 +254,10 @@ def _task_columns(rows: Rows) -> tuple[list[str], list[str]]:
 
 
 def _reference_groups(unsent: Rows, task: Sequence[str]) -> list[Sequence[str]]:
-    """Beside a column called `prompt`, an output is taken to be some model's. So is an author's answer."""
+    """Returns the groups of names that may hold this file's references.
+
+    Beside a column called `prompt`, an output is taken to be some model's. So is an author's answer.
+    """
     *groups, answers, solutions = NAMES["reference"]
     if "author" in unsent.filled:
         return [*groups]
@@ -260,7 +273,7 @@ def _reference_groups(unsent: Rows, task: Sequence[str]) -> list[Sequence[str]]:
 
 
 def _id_column(rows: Rows) -> str | None:
-    """Under another name than `id`, a column serves only where it tells all the rows apart."""
+    """Finds the ids. Under another name than `id`, a column serves only where it tells all the rows apart."""
     return column_for(rows, "id", ([name] for name in ID_NAMES if name == "id" or _is_distinct(rows, name)))
 
 
@@ -269,7 +282,7 @@ def _is_distinct(rows: Rows, name: str) -> bool:
 
 
 def _choice_columns(rows: Rows) -> dict[str, str]:
-    """Under a template, separate columns are options only where it labels them, as in `A. {{first}}`."""
+    """Finds the options. Under a template, separate columns count only where it labels them, as in `A. {{a}}`."""
     template = rows.options.template
     if in_one := _without_settings(rows).first(CHOICE_NAMES):
         return {in_one: ""} if template is None or in_one in placeholders(template) else {}
@@ -288,7 +301,7 @@ def _choice_columns(rows: Rows) -> dict[str, str]:
 
 
 def _without_settings(rows: Rows) -> Rows:
-    """Beside promptfoo's assertions, `options` are a test's settings."""
+    """Leaves out `options` beside promptfoo's assertions, where they are a test's settings."""
     return (
         rows.without(["options"]) if "assert" in rows.titles and "options" not in rows.task_columns else rows
     )
@@ -342,7 +355,7 @@ def _is_missed(name: str, prompts: Sequence[tuple[Row, str]], is_needed: bool) -
 
 
 def _is_in_prompt(row: Row, name: str, prompt: str) -> bool:
-    """Many files keep the parts that their prompts were built from, or repeat the whole row as `text`."""
+    """Tells whether a prompt holds a cell already, as where a file keeps its parts, or repeats it as `text`."""
     held = unpacked(row[name])
     parts = filled_texts(held.get("text") or list(held.values()) if isinstance(held, dict) else held)
     is_repeat = name == "text" and prompt.partition("\n")[0] in row.text(name)

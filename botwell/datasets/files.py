@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -77,43 +78,35 @@ def read_rows(
 
     Rows that are `given` from Python take the file's place. `names` are columns that only this kind of file has.
     """
-    reader = _Reader(path, options, max_bytes, names)
-    items = reader.items() if given is None else _numbered(map(from_python, given), f"{path}, item")
-    entries: list[Row] = []
-    for row in reader.rows(items):
-        if len(entries) == max_rows:
-            raise InputError(f"{path} has more than the limit of {max_rows:,} {noun}. Split it.")
-        entries.append(row)
-    notes = [f"Left out {why}: {counted(number, 'row')}." for why, number in reader.left_out.items()]
+    asked_for = placeholders(options.template or "", *options.checks)
+    known = {*KNOWN_NAMES, *names, *options.named, *asked_for, *map(field_name, options.attach)}
+    file, maker = _FileReader(path, known, max_bytes, options.template), _RowMaker(options, known)
+    items = file.items() if given is None else _numbered(map(from_python, given), f"{path}, item")
+    entries = list(islice(maker.rows(items), max_rows + 1))
+    if len(entries) > max_rows:
+        raise InputError(f"{path} has more than the limit of {max_rows:,} {noun}. Split it.")
+    notes = [f"Left out {why}: {counted(number, 'row')}." for why, number in maker.left_out.items()]
     if not entries:
         empty = " ".join([f"{path} holds no {noun}.", *(notes or ["Add some, below a header."])])
-        raise InputError(reader.unread[0] if reader.unread else empty)
+        raise InputError(maker.unread[0] if maker.unread else empty)
     # A call's request and reply are no longer columns, and a named id may be that of the other file.
-    gone = logs.READ if any(row.is_call for row in entries) else ()
-    columns = [(role, title) for role, title in options.columns if title not in gone]
+    gone = set(logs.READ if any(row.is_call for row in entries) else ())
     if options.beside_answers:
-        columns = [
-            (role, title) for role, title in columns if role != "id" or field_name(title) in reader.titles
-        ]
-    options = replace(options, columns=columns)
-    return Rows(
-        path, options, entries, reader.titles, reader.task_columns, notes + reader.notes, reader.unread
+        gone.update(
+            title for title in options.titles_for("id") if title and field_name(title) not in maker.titles
+        )
+    options = replace(
+        options, columns=[(role, title) for role, title in options.columns if title not in gone]
     )
+    return Rows(path, options, entries, maker.titles, maker.task_columns, notes + file.notes, maker.unread)
 
 
-class _Reader:
-    """Turns one file into items and those into rows, and keeps what it learns on the way."""
+class _FileReader:
+    """Reads the items of a file, and keeps what a run should say about how. A header is known by its `names`."""
 
-    def __init__(self, path: Path, options: ReadOptions, max_bytes: int, names: Collection[str]) -> None:
-        self._path, self._options, self._max_bytes = path, options, max_bytes
-        asked_for = placeholders(options.template or "", *options.checks)
-        self._names = {*KNOWN_NAMES, *names, *options.named, *asked_for, *map(field_name, options.attach)}
-        self._span_ids: set[str] = set()
-        self.titles: dict[str, str] = {}
-        self.task_columns: set[str] = set()
+    def __init__(self, path: Path, names: Collection[str], max_bytes: int, template: str | None) -> None:
+        self._path, self._names, self._max_bytes, self._template = path, names, max_bytes, template
         self.notes: list[str] = []
-        self.left_out = Counter[str]()  # by the reason
-        self.unread: list[str] = []
 
     def items(self) -> _Items:
         path = self._path
@@ -130,12 +123,12 @@ class _Reader:
         return self._table_items() if self._has_header(text) else self._plain_items(text)
 
     def _has_header(self, text: str) -> bool:
-        """Tells a table that was saved as .txt. Its header is the first line, or one of the next that has tabs."""
+        """Tells whether a text is a table, whose header is the first line or one of the next four that has tabs."""
         first, *others = text.lstrip().split("\n", 5)
         lines = [first, *(line for line in others[:4] if "\t" in line)]
         titled = (line for line in lines if not (line.startswith("# ") or line.endswith(_SENTENCE_ENDS)))
         rows = (TableRow(1, line.split(sign)) for line in titled for sign in SEPARATORS)
-        least = 1 if self._options.template else 2
+        least = 1 if self._template else 2
         return first.startswith("sep=") or (
             bool(others) and any(self._header_score(row) >= least for row in rows)
         )
@@ -189,7 +182,7 @@ class _Reader:
         return _numbered(filter(str.strip, prompts), f"{self._path}, prompt")
 
     def _json_items(self, text: str) -> _Items:
-        """JSON Lines has a whole value on the first of several lines. Anything else is one document."""
+        """Reads JSON Lines where the first of several lines is a whole value, and else one document."""
         path = self._path
         lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
         if len(lines) == 1 or (lines and decoded(lines[0][1]) is lines[0][1]):
@@ -205,7 +198,7 @@ class _Reader:
         held = next((name for name in _LISTS if isinstance(values.get(name), list)), None)
         if held and (held == "tests" or values.keys().isdisjoint(_ROW_KEYS)):
             document = values.pop(held)
-            if (frames := values.keys() & _FRAMES) and self._options.template is None:
+            if (frames := values.keys() & _FRAMES) and self._template is None:
                 raise InputError(
                     f"{self._path} keeps part of each task in {min(frames)!r}, apart from its {held}. Save the whole "
                     "prompt in a file, with {{column}} for each value, and name that with --template."
@@ -215,6 +208,18 @@ class _Reader:
                     f"Beside its {held}, the file has {listed(map(excerpt, values))}, not used."
                 )
         return _numbered(as_list(document), f"{self._path}, item")
+
+
+class _RowMaker:
+    """Makes rows of items, and keeps their titles and what it leaves out. No row may give one of `names` twice."""
+
+    def __init__(self, options: ReadOptions, names: Collection[str]) -> None:
+        self._options, self._names = options, names
+        self._span_ids: set[str] = set()
+        self.titles: dict[str, str] = {}
+        self.task_columns: set[str] = set()
+        self.left_out = Counter[str]()  # by the reason
+        self.unread: list[str] = []
 
     def rows(self, items: _Items) -> Iterator[Row]:
         options = self._options
@@ -401,7 +406,7 @@ def _cell(row: dict[str, Any], title: str) -> Any:
 
 
 def _is_wanted(row: dict[str, Any], options: ReadOptions) -> bool:
-    """A row must have one of the values given for each name. A list, such as of tags, has each of its items."""
+    """Tells whether a row has one of the values that `--where` gives for each name. A list has all its items."""
 
     def has(name: str, value: str) -> bool:
         cells = (_cell(row, name), *(_cell(row, f"{holder}.{name}") for holder in _LABEL_HOLDERS))

@@ -191,6 +191,8 @@ def call_row(row: dict[str, Any]) -> dict[str, Any]:
             if as_text(row.get(key)).startswith(('"', "null"))
         }
     request, reply = _request(row), first_of(row, *_REPLIES)
+    if reply_in(state := dig(unpacked(reply), "messages")):  # LangGraph logs an agent's whole state.
+        reply = state
     turns, listed_tools = _without_tools(_turns(request))
     found = _settings(row, request, unpacked(reply))
     if listed_tools:

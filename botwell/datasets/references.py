@@ -35,7 +35,7 @@ class ReferenceReader:
         self.counted_from = _counted_from(rows, columns)
 
     def read(self, row: Row, task: RowTask, check: str) -> Reference:
-        """`check` is the kind of check that applies."""
+        """Reads a row's reference to suit `check`, which is the kind of check that applies."""
         columns, value = self._columns, row[self._columns.reference]
         # Where no tool is to be called, the right answer is an empty list.
         if not (is_filled(value) or (check in _JSON_CHECKS and value in ([], {}))):

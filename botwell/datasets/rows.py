@@ -221,11 +221,12 @@ def numbers_in(cells: Collection[str]) -> dict[str, float]:
     has_decimal_commas = any(re.search(r"\b0,|\d,(?!\d{3}(?!\d))", cell) for cell in cells)
     numbers = {}
     for cell in cells:
+        digits = re.sub(r"(?<=\d)\s(?=\d{3})", "", cell)
         if has_decimal_commas:
-            has_thousands = re.match(r"[1-9]\d{0,2}\.\d{3}(?!\d)", cell)
-            digits = (cell.replace(".", "") if has_thousands else cell).replace(",", ".")
-        else:
-            digits = cell.replace(",", "") if "." in cell else cell
+            has_thousands = re.match(r"[1-9]\d{0,2}\.\d{3}(?!\d)", digits)
+            digits = (digits.replace(".", "") if has_thousands else digits).replace(",", ".")
+        elif "." in digits:
+            digits = digits.replace(",", "")
         with suppress(ValueError):
             if abs(float(digits)) <= _LARGEST:
                 numbers[cell] = float(digits)

@@ -84,5 +84,5 @@ def template_fields(template: str) -> set[str]:
 
 
 def _syntax(template: str) -> re.Pattern[str]:
-    """`{{` stands for `{`, as in str.format, unless the template has any other single brace, as JSON and LaTeX do."""
+    """Returns what is special in a template. `{{` stands for `{`, unless it has other single braces, as JSON has."""
     return _FIELD if {"{", "}"} & set(_FIELD_OR_DOUBLE_BRACE.sub("", template)) else _FIELD_OR_DOUBLE_BRACE

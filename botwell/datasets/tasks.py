@@ -21,7 +21,7 @@ from botwell.datasets.rows import (
 )
 from botwell.errors import InputError
 from botwell.loose_json import dig
-from botwell.record import Message
+from botwell.record import Attachment, Message
 from botwell.wording import excerpt
 
 MAX_CHARACTERS = 500_000  # of one prompt, with its system message and reference
@@ -61,11 +61,9 @@ def read_task(row: Row, columns: Columns, options: ReadOptions) -> RowTask:
         messages = []
     reply = messages.pop() if len(messages) > 1 and messages[-1].role == "assistant" else None
     messages = [message for message in messages if message.text or message.role in _ASKS]
-    _require_question(messages, user_may_open=bool(sessions) and not attachments)
-    if attachments:  # They go to the user's last message, or to the first where every turn is to see them.
-        users = [at for at, message in enumerate(messages) if message.role == "user"] or [-1]
-        at = users[0] if options.all_turns else users[-1]
-        messages[at] = replace(messages[at], attachments=messages[at].attachments + attachments)
+    _require_question(messages, user_may_open=bool(sessions))
+    if attachments:
+        _attach(attachments, messages, to_first=options.all_turns)
     if system := content_text(row[columns.system]):
         messages.insert(0, Message("system", system))
     shared = tuple(_shared(message) if message.role == "system" else message for message in messages)
@@ -140,8 +138,17 @@ def _messages(row: Row, columns: Columns) -> list[Message]:
     return messages
 
 
+def _attach(files: tuple[Attachment, ...], messages: list[Message], *, to_first: bool) -> None:
+    """Adds files to the user's last message, or to the first where every turn is to see them."""
+    users = [at for at, message in enumerate(messages) if message.role == "user"]
+    if not users:
+        raise InputError("it has files, but no message of the user's to send them with. Add one.")
+    at = users[0 if to_first else -1]
+    messages[at] = replace(messages[at], attachments=messages[at].attachments + files)
+
+
 def _require_sendable(name: str, cell: Any, *, is_asking: bool) -> None:
-    """An object, or a chat that cannot be read, may hold a reply, a key or a setting, and so is never sent as text."""
+    """Refuses an object, and a chat that cannot be read, since they may hold a reply, a key or a setting."""
     inner = unpacked(cell)
     if dig(inner, "messages", 0, "role") or (is_asking and isinstance(cell, dict)):
         raise InputError(

@@ -18,12 +18,14 @@ from botwell.record import (
     Run,
     Settings,
 )
+from botwell.record.ratings import Rating
 
+_OfQuestion = TypeVar("_OfQuestion", Job, Key, Rating)
 _JobOrKey = TypeVar("_JobOrKey", Job, Key)
 
 
 def merge(runs: Sequence[Run]) -> Run:
-    """Contestants are matched by name. A domain or a question whose id is taken gets a number after it."""
+    """Joins runs, whose contestants are matched by name. A domain or a question whose id is taken gets a number."""
     merged = runs[0]
     for run in runs[1:]:
         merged = _join(merged, run)
@@ -34,27 +36,20 @@ def _join(first: Run, second: Run) -> Run:
     a, b = first.setup, second.setup
     if a.settings.reviews != b.settings.reviews:
         raise InputError("A run made with --no-reviews cannot be merged with one that graders reviewed.")
-    domains = list(a.domains)
-    new_ids: dict[str, str] = {}
-    calls = dict.fromkeys(first.calls)  # folders of one run share its verification calls
-    earlier = {_identity(d, q): q.repeats or q.id for d in a.domains for q in d.questions}
-    for domain in b.domains:
-        asked = {question.id for question in domain.questions}
-        is_copy = all(call in calls for call in second.calls if call.key.question in asked)
-        # One set of conversations is all that empathy needs.
-        if (is_copy or domain.empathy_only) and any(other.id == domain.id for other in domains):
-            continue
-        questions = [replace(q, repeats=earlier.get(_identity(domain, q))) for q in domain.questions]
-        domains.append(_renamed(replace(domain, questions=tuple(questions)), domains, new_ids))
-    new_ids[""] = ""  # for work that is about no one question
-    for call in second.calls:
-        if call.key.question in new_ids:
-            calls[_moved_call(call, new_ids)] = None
-    moved = (_moved(job, new_ids) for job in b.jobs if job.question in new_ids)
-    jobs = dict.fromkeys(job for job in (*a.jobs, *moved) if job.kind != "audit")
+    domains, new_ids = _joined_domains(first, second)
+    moved_calls = (_moved_call(call, new_ids) for call in second.calls if call.key.question in new_ids)
+    calls = dict.fromkeys(
+        [*first.calls, *moved_calls]
+    )  # The folders of one run share its verification calls.
+    moved_jobs = (_moved(job, new_ids) for job in b.jobs if job.question in new_ids)
+    jobs = dict.fromkeys(job for job in (*a.jobs, *moved_jobs) if job.kind != "audit")
+    moved_ratings = (_moved(rating, new_ids) for rating in b.ratings if rating.question in new_ids)
     models = {model.name: model for model in a.models + b.models}
     contestants = {entrant.name: entrant for entrant in a.contestants + b.contestants}
     contestants |= {entrant.name: entrant for entrant in a.contestants + b.contestants if entrant.model}
+    left_out = {
+        name: why for name, why in (a.left_out | b.left_out).items() if name not in models | contestants
+    }
     setup = replace(
         a,
         models=tuple(models.values()),
@@ -63,15 +58,27 @@ def _join(first: Run, second: Run) -> Run:
         domains=tuple(domains),
         jobs=tuple(_under(contestants, job) for job in jobs),
         settings=_settings(a.settings, b.settings),
-        left_out={
-            name: why for name, why in (a.left_out | b.left_out).items() if name not in models | contestants
-        },
+        left_out=left_out,
         stop=a.stop or b.stop,
-        ratings=a.ratings
-        + tuple(replace(r, question=new_ids[r.question]) for r in b.ratings if r.question in new_ids),
+        ratings=(*a.ratings, *moved_ratings),
         rounds=a.rounds + tuple(past for past in b.rounds if past not in a.rounds),
     )
     return Run(setup, tuple(replace(call, key=_under(contestants, call.key)) for call in calls))
+
+
+def _joined_domains(first: Run, second: Run) -> tuple[list[Domain], dict[str, str]]:
+    """Returns the domains of both runs, and the new id of each question of the second that is kept."""
+    domains, known_calls = list(first.setup.domains), set(first.calls)
+    earlier = {_identity(domain, q): q.repeats or q.id for domain in domains for q in domain.questions}
+    new_ids = {"": ""}  # Some work is about no one question.
+    for domain in second.setup.domains:
+        asked = {question.id for question in domain.questions}
+        is_copy = all(call in known_calls for call in second.calls if call.key.question in asked)
+        # One set of conversations is all that empathy needs.
+        if not ((is_copy or domain.empathy_only) and any(other.id == domain.id for other in domains)):
+            questions = tuple(replace(q, repeats=earlier.get(_identity(domain, q))) for q in domain.questions)
+            domains.append(_renamed(replace(domain, questions=questions), domains, new_ids))
+    return domains, new_ids
 
 
 def _moved_call(call: Call, new_ids: dict[str, str]) -> Call:
@@ -81,19 +88,19 @@ def _moved_call(call: Call, new_ids: dict[str, str]) -> Call:
     return replace(call, key=_moved(call.key, new_ids))
 
 
-def _moved(key: _JobOrKey, new_ids: dict[str, str]) -> _JobOrKey:
-    return replace(key, question=new_ids[key.question])
+def _moved(item: _OfQuestion, new_ids: dict[str, str]) -> _OfQuestion:
+    return replace(item, question=new_ids[item.question])
 
 
 def _under(contestants: dict[str, Contestant], key: _JobOrKey) -> _JobOrKey:
-    """One name may be a model's in one run and a file's in another, but its answers are found by one key."""
+    """Gives all of a contestant's answers one key, though it was a model in one run and a file in another."""
     if key.kind == "essay" and key.author in contestants:
         return replace(key, model=contestants[key.author].answer_job(key.question).model)
     return key
 
 
 def _settings(a: Settings, b: Settings) -> Settings:
-    """A race is judged leniently for what it never asked, so the whole is one only if both are."""
+    """Joins settings. A race is judged leniently for what it never asked, so the whole is one only if both are."""
     return replace(
         a if (a.quotient, a.weights) == (b.quotient, b.weights) else Settings(),
         policy=a.policy if a.policy == b.policy else Settings().policy,
@@ -105,10 +112,10 @@ def _settings(a: Settings, b: Settings) -> Settings:
 
 
 def _identity(domain: Domain, question: Question) -> Hashable:
-    """Equal for two askings of one question, which must not count as two questions' worth of evidence."""
+    """Returns a value that two askings of one question share, since they are not two questions' worth of evidence."""
     if question.content:
         return question.content
-    if domain.source and domain.source.timestamp:  # the original tool has one question to a domain
+    if domain.source and domain.source.timestamp:  # The original tool has one question to a domain.
         return question.repeats or question.id
     return domain.source and domain.source.digest, question.id
 
@@ -116,7 +123,7 @@ def _identity(domain: Domain, question: Question) -> Hashable:
 def _renamed(domain: Domain, others: list[Domain], new_ids: dict[str, str]) -> Domain:
     domain_id = _unused(domain.id, {other.id for other in others})
     taken = {question.id for other in others for question in other.all_questions}
-    for question in domain.all_questions:  # a race may have paid for a spare one
+    for question in domain.all_questions:  # A race may have paid for a spare one.
         new_ids[question.id] = _unused(question.id, taken)
         taken.add(new_ids[question.id])
     return replace(

@@ -251,7 +251,7 @@ class _Answers:
         return Opinion(question, tuple(authors), row.verdict)
 
     def _question(self, cells: Sequence[str]) -> Hashable:
-        """The prompt counts first, since a sheet's ids may be its own. An id tells copies of a prompt apart."""
+        """Finds a question by its prompt first, since a sheet's ids may be its own. An id tells copies apart."""
         by_id = [question for question in map(self._ids.find, cells) if question is not None]
         by_prompt = [question for cell in cells for question in self._asked_as.get(_composed(cell), ())]
         found = set([question for question in by_id if question in by_prompt][:1] or by_prompt or by_id[:1])

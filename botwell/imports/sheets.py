@@ -76,7 +76,7 @@ def _header_score(row: TableRow, below: Sequence[TableRow]) -> float:
 
 
 def _name_column(header: TableRow, rows: Sequence[TableRow]) -> int:
-    """The authors' names are under the title Model, or else in the first column that holds more than numbers."""
+    """Finds the authors' names: under the title Model, or else in the first column with more than numbers."""
     worded = (at for row in rows for at, cell in enumerate(row.cells) if cell.strip("0123456789. "))
     titled = _column_of(header, _NAME_TITLES)
     return min(worded, default=0) if titled is None else titled
@@ -103,11 +103,7 @@ def _read_matrix(table: TextTable, name: str, path: Path) -> Run:
             f"{table.at(table.header, names_at)} suggests that the rows are graders, but they must "
             "be authors. Transpose the sheet or, if the rows are authors, write 'Model' in that cell."
         )
-    # An empty cell on the diagonal is no missing grade. Nor is N/A there, where nobody graded itself.
-    diagonal = {author: grid[author][author] for author in grid if author in turned}
-    for author, grade in diagonal.items():
-        if grade == EMPTY or (grade == MISSING and not any(map(letter_in, diagonal.values()))):
-            grid[author][author] = UNPLANNED
+    _unplan_diagonal(grid)
 
     question = f"{as_id(name)}:1"
     panels = {
@@ -126,6 +122,14 @@ def _read_matrix(table: TextTable, name: str, path: Path) -> Run:
     )
     domain = Domain(as_id(name), name, questions=(Question(question),), source=source)
     return imported_run([domain], grid, turned, {question: panels}, calls)
+
+
+def _unplan_diagonal(grid: _Grid) -> None:
+    """Marks an empty cell of the diagonal as no missing grade, and N/A too where nobody graded itself."""
+    diagonal = {author: grades[author] for author, grades in grid.items() if author in grades}
+    for author, grade in diagonal.items():
+        if grade == EMPTY or (grade == MISSING and not any(map(letter_in, diagonal.values()))):
+            grid[author][author] = UNPLANNED
 
 
 def _author_rows(table: TextTable, names_at: int, graders: dict[str, int]) -> dict[str, TableRow]:
@@ -193,7 +197,7 @@ def _column_of(header: TableRow, names: Sequence[str]) -> int | None:
 
 
 def _marked_diagonal(cell: str) -> str | None:
-    """People cross out the diagonal, and the paper's tables star it. Elsewhere, A* is another scale's grade."""
+    """Reads a cell of the diagonal, which people cross out and the paper stars. Elsewhere, A* is no grade."""
     return UNPLANNED if cell.casefold() in _DIAGONAL_MARKS else parse_cell(cell.removesuffix("*"))
 
 

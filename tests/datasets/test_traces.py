@@ -412,7 +412,16 @@ def test_a_reply_that_is_logged_twice_counts_once():
 
 
 @pytest.mark.parametrize(
-    "value", [{"usage": "daily"}, {"role": "engineer", "content": "CV"}, [{"type": "text", "size": 2}]]
+    "value",
+    [
+        {"usage": "daily"},
+        {"role": "engineer", "content": "CV"},
+        {"name": "Ann", "role": "assistant"},
+        [{"type": "text", "size": 2}],
+        {"body": [text("Hello")]},
+        {"steps": [{"type": "function", "name": "sum"}]},
+        {"messages": [said("user", ASK), said("assistant", REPLY)]},
+    ],
 )
 def test_json_that_only_resembles_a_reply_stays_whole(tmp_path, value):
     questions = prompts_from_rows([{"prompt": "Extract it.", "reference": value}]).questions
