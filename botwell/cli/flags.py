@@ -1,13 +1,19 @@
 """The flags and commands. Those that fill a RunSpec are defined with it, and checked by it."""
 
 import difflib
-from argparse import SUPPRESS, ArgumentError, ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import (
+    SUPPRESS,
+    ArgumentError,
+    ArgumentParser,
+    ArgumentTypeError,
+    Namespace,
+    RawDescriptionHelpFormatter,
+)
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from botwell import __version__
-from botwell.engine.option_values import number
 from botwell.engine.spec import COMMANDS, OPTIONS, PAPER, WHO, RunSpec, as_flag, gate_files_in
 from botwell.errors import InputError
 
@@ -176,6 +182,12 @@ def _add_options(parser: ArgumentParser, command: str) -> dict[str, Any]:
     return groups
 
 
+def _word_count(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) <= 10**9:
+        raise ArgumentTypeError(f"give a whole number from 1 up, not {text!r}")
+    return int(text)
+
+
 def _add_commands(commands: Any) -> None:
     def command(usage: str, function: str, help: str, under: Any = commands) -> Any:
         name, *arguments = usage.split()
@@ -242,4 +254,4 @@ def _add_commands(commands: Any) -> None:
     _add(create, "-q --question", "the question to ask", "TEXT")
     _add(create, "-e --expertise", "the field in which graders are to be experts", "TEXT")
     _add(create, "--topic", "what the question is about", "TEXT")
-    _add(create, "-w --words", "the length of an answer (default: 700)", "N", type=number(int, 1))
+    _add(create, "-w --words", "the length of an answer (default: 700)", "N", type=_word_count)

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -33,7 +33,7 @@ from botwell.engine.sources import (
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import finalists, open_run
 from botwell.engine.supplied import earlier_ids, supplied_answers
-from botwell.errors import InputError
+from botwell.errors import BotwellError, InputError
 from botwell.models.models_file import DEFAULT_FILE
 from botwell.record import IN_PROCESS, OPENROUTER, Contestant, Domain, Model, Question, Run, Setup
 from botwell.record.setup import Untested
@@ -100,19 +100,19 @@ def _with_questions(
     graded = (domain if spec.rubric else _graded_as_before(domain, old) for domain in domains)
     setup = derive_run(_without_ranking(old), graded, replace(typed, no_cache=True))
     pairs = _approved_questions(setup.questions, old, spec)
-    sources = dict(setup.sources)
     if not typed.questions and ("questions" in old.sources or any(d.spare_questions for d in old.domains)):
         # The approved run left some of its file's questions out, and so does every gate after it.
-        sources["questions"] = (str(old.question_count),)
-        if not typed.names_questions:
-            asked = (
-                replace(d, questions=tuple(q for q in d.questions if q.id in pairs)) for d in setup.domains
-            )
-            setup = replace(setup, domains=tuple(asked))
+        setup = replace(setup, sources=setup.sources | {"questions": (str(old.question_count),)})
+        setup = setup if typed.names_questions else _asking_only(pairs, setup)
     tested, total = len(pairs.keys() & setup.originals), len(old.originals)
     due = min(total, typed.questions) if isinstance(typed.questions, int) else total
     untested = Untested(total - tested, 2 * tested < due, (), any(not d.is_public for d in stored))
-    return _as_before(replace(setup, sources=sources, untested=untested), pairs, approved, spec)
+    return _as_before(replace(setup, untested=untested), pairs, approved, spec)
+
+
+def _asking_only(ids: Container[str], setup: Setup) -> Setup:
+    domains = (replace(d, questions=tuple(q for q in d.questions if q.id in ids)) for d in setup.domains)
+    return replace(setup, domains=tuple(domains))
 
 
 def _without_ranking(old: Setup) -> Setup:
@@ -290,18 +290,28 @@ def _differences(setup: Setup, old: Setup) -> Iterator[str]:
     yield from files
     if not files and any(question.approved_messages for question in setup.questions):
         yield "the wording of the prompts"
+    if setup.settings.user_model not in (None, old.settings.user_model):
+        yield "the model that plays the user"
+    yield from _changed_models(setup, old, has_changed_files=bool(files))
+
+
+def _changed_models(setup: Setup, old: Setup, *, has_changed_files: bool) -> Iterator[str]:
     models = {model.name: model for model in old.models}
     for model in setup.models:
         if (before := models.get(model.name, model)).model_id != model.model_id:
             yield f"{model.name} (from {before.model_id} to {model.model_id})"
-        elif (before.server, before.params) != (model.server, model.params):
+        elif (before.server, for_every_call(before).params) != (model.server, model.params):
             yield f"the server of {model.name}"
-    contestants = {contestant.name: contestant for contestant in old.contestants if contestant.model}
-    for now in setup.contestants:
-        then = contestants.get(now.name, now)
-        if then.system != now.system and not (now.label and files):
+    today = {contestant.name: contestant for contestant in setup.contestants if contestant.model}
+    for then in (
+        contestant for contestant in old.contestants if contestant.model and contestant.name in today
+    ):
+        now = today[then.name]
+        if then.system != now.system and not (now.label and has_changed_files):
             yield f"the system prompt of {now.name}"
-        if (then.params, then.effort) != (now.params, now.effort):
+        # Format 1 kept the parameters of answers with the model, and `provider` is compared above.
+        sent = models[then.writer].params | then.params | {"provider": None}
+        if (sent, then.effort) != (now.params | {"provider": None}, now.effort):
             yield f"the parameters of {now.name}"
 
 
@@ -334,7 +344,10 @@ def with_gate_files(spec: RunSpec, work: Callable[[], Conclusion]) -> Conclusion
     if spec.dry_run:
         return work()
     # What has been sent to a pipe cannot be replaced, so only files are told this.
-    junit, summary = (path if path and path.is_file() else None for path in (spec.junit, spec.summary))
+    junit, summary = (
+        path if path and (path.is_file() or not path.exists()) else None
+        for path in (spec.junit, spec.summary)
+    )
     _write_no_result(junit, summary, "The gate has not finished: it is still running, or was killed.")
     try:
         ending = work()
@@ -369,14 +382,17 @@ def write_failure(spec: RunSpec, error: BaseException) -> None:
 def _write_no_result(junit: Path | None, summary: Path | None, why: str) -> None:
     for path, render in ((junit, report.junit_of_error), (summary, report.summary_of_error)):
         if path:
-            with suppress(OSError):
+            with suppress(BotwellError):
                 _write(path, render(why))
 
 
 def _write(path: Path, text: str) -> None:
     """Writes in place, since CI may hand over a file that it has mounted or opened."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8", errors="replace")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise BotwellError(f"Cannot write {path}: {error.strerror}. `resume` writes it again.") from error
 
 
 def with_stored_files(spec: RunSpec, setup: Setup) -> RunSpec:

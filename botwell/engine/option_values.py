@@ -70,7 +70,7 @@ def number(kind: type, least: float, most: float | None = None, *, word: str = "
     span = f"from {least:g} to {most:g}" if most else f"from {least:g} up"
     other = f", or {word}" if word else ""
 
-    def number(value: Any) -> Any:
+    def read(value: Any) -> Any:
         if word and str(value).lower() == word:
             return word
         with suppress(ValueError):
@@ -79,7 +79,7 @@ def number(kind: type, least: float, most: float | None = None, *, word: str = "
                 return kind(amount)
         raise ValueError(f"give {wanted} {span}{other}, not {value!r}")
 
-    return number
+    return read
 
 
 def seed(value: Any) -> int:

@@ -74,6 +74,10 @@ def prepare(spec: RunSpec, reporter: ProgressReporter, resolver: ModelResolver |
         _check_peers_suffice(setup, reporter)
     if earlier:
         calls = (*calls, *contestants.same_openings(earlier, setup))
+        if (before := earlier.setup.settings.user_model) and setup.settings.user_model not in (None, before):
+            reporter.warn(
+                f"{before} played the user in the earlier run, so a change may be the player's doing."
+            )
     return Run(with_sources(with_command(setup, spec), spec, resolver), calls)
 
 

@@ -152,7 +152,10 @@ def as_stored(path: Path) -> str:
 
 def _digest(path: Path) -> str:
     """Returns no digest for a file that is gone, and for a pipe, which can be read only once."""
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def changed_files(setup: Setup) -> list[str]:

@@ -35,6 +35,13 @@ def old_race(botwell):
     return open_run(next(Path("results").iterdir()))
 
 
+@pytest.mark.parametrize("version", ["v1", "v2", "v3"])
+def test_a_gate_against_an_older_run_finds_nothing_changed(botwell, version):
+    shutil.copytree(STORED / version, ".", dirs_exist_ok=True)
+    gated = botwell("gate", "--against", next(Path("results").glob("2*")), status=None)
+    assert gated.data["gate"]["changed"] == []
+
+
 def test_a_stopped_race_of_format_2_is_finished(botwell, old_race):
     assert not botwell("resume").data["partial"]
 
