@@ -68,6 +68,9 @@ _MEANINGS = {
     },
     "improve": {
         "system": "the system prompt to improve",
+        "effort": "the reasoning effort at which it answers",
+        "graders": "how many judges grade each answer (default: 1)",
+        "baseline": "the model that you use today, for the race that is suggested at the end",
         "questions": "use only this many of the prompts",
         "repeat": "the most times to ask each held-out question",
         "models": "the model that answers",
@@ -93,6 +96,7 @@ _MEANINGS = {
         "judges": "the models that grade (default: those that graded the run)",
         "tools": "the run's tools file, for a check that looks at the final state",
     },
+    "compare": {"margin": "pass if A is no worse than B by more than this (default: A must be better)"},
     "rate": {"column": "which column is the id, prompt, author, label, left, right or choice"},
 }
 

@@ -44,12 +44,7 @@ def chosen_domains(
     if not (loaded or own):
         loaded = [load_domain(DEFAULT_DOMAIN)]
     named = {domain.id: with_check(_marked_public(domain), spec.check) for domain in loaded}
-    domains = [*named.values(), *own]
-    if spec.rubric:
-        rubric = read_text(spec.rubric, _RUBRIC_BYTES) if isinstance(spec.rubric, Path) else spec.rubric
-        if not rubric.strip():
-            raise InputError(f"{spec.rubric} is empty. Write what a good answer does, or leave --rubric out.")
-        domains = [replace(graded_by(domain, rubric), is_public=False) for domain in domains]
+    domains = with_rubric([*named.values(), *own], spec.rubric)
     for extra in SCHEMES[spec.quotient or "classic"].extra_domains:
         if extra not in (domain.id for domain in domains):
             named[extra] = replace(_marked_public(load_domain(extra)), empathy_only=True)
@@ -186,6 +181,15 @@ def asked_in(setup: Setup) -> list[Domain]:
         replace(d, questions=tuple(replace(q, approved_messages=()) for q in d.originals), spare_questions=())
         for d in domains
     ]
+
+
+def with_rubric(domains: list[Domain], given: Path | str | None) -> list[Domain]:
+    if not given:
+        return domains
+    rubric = read_text(given, _RUBRIC_BYTES) if isinstance(given, Path) else given
+    if not rubric.strip():
+        raise InputError(f"{given} is empty. Write what a good answer does, or leave --rubric out.")
+    return [replace(graded_by(domain, rubric), is_public=False) for domain in domains]
 
 
 def with_check(domain: Domain, checks: tuple[str, ...]) -> Domain:

@@ -8,7 +8,7 @@ from pathlib import Path
 from botwell.analysis.collect import NOT_ASKED, Answer, collect, ranked_domains
 from botwell.engine.contestants import with_baseline, with_graders
 from botwell.engine.execute import Conclusion, launch_derived
-from botwell.engine.questions import chosen_domains, with_check
+from botwell.engine.questions import with_check, with_rubric
 from botwell.engine.sources import as_stored, check_servers, derive_run, resolver_beside
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import chosen_folder, open_run
@@ -39,7 +39,7 @@ def regrade_run(spec: RunSpec, reporter: ProgressReporter) -> Conclusion:
         raise InputError(f"{path} holds no answer to grade. Finish it with `botwell resume` first.")
     reporter.say(f"{path}: {counted(whole, 'answer')} to grade again.")
 
-    setup = _derived(run, {answer.author for answer in answers}, path.resolve().name, spec, reporter)
+    setup = _derived(run, {answer.author for answer in answers}, path.resolve().name, spec)
     left_out = {c.name: samples.absent[c.writer] for c in old.contestants if c.writer in samples.absent}
     setup, calls = _with_old_work(setup, run, [*answers, *samples.second_tries.values()], spec)
     stored = {model.name: model for model in old.models}
@@ -48,11 +48,11 @@ def regrade_run(spec: RunSpec, reporter: ProgressReporter) -> Conclusion:
     return launch_derived(Run(with_baseline(setup, spec.baseline), calls), spec, resolver, reporter)
 
 
-def _derived(run: Run, authors: set[str], folder: str, spec: RunSpec, reporter: ProgressReporter) -> Setup:
+def _derived(run: Run, authors: set[str], folder: str, spec: RunSpec) -> Setup:
     """Returns a setup with the old questions and contestants, under the spec's rubric and checks."""
     old = run.setup
-    checked = [with_check(domain, spec.check) for domain in ranked_domains(run)]
-    domains = chosen_domains(RunSpec(rubric=spec.rubric), reporter, stored=checked)
+    checked = [with_check(replace(domain, spare_questions=()), spec.check) for domain in ranked_domains(run)]
+    domains = with_rubric(checked, spec.rubric)
     blank = derive_run(old, [*domains, *(domain for domain in old.domains if domain.empathy_only)], spec)
     # No old check runs again, since its results carry over.
     sources = {option: words for option, words in blank.sources.items() if not option.startswith("check")}

@@ -178,7 +178,7 @@ class RunSpec:
     )
     check: tuple[str, ...] = _option(
         GRADING,
-        "a rule that answers must pass, such as number, or your own FILE.py:FUNCTION; repeat the flag for more",
+        "a check that answers must pass: a kind from docs/checks.md, such as number, or your FILE.py:FUNCTION",
         "KIND+",
         values.check,
     )
@@ -200,9 +200,11 @@ class RunSpec:
         number(float, 0, 4),
     )
     max_latency: float | None = _option(VERDICT, "95%% of answers must arrive within this time", "SECONDS")
-    stream: bool = _option(VERDICT, "stream the answers, and measure the time to their first token")
+    stream: bool = _option(
+        VERDICT, "stream the answers to time their first token, as --max-first-token also does"
+    )
     max_first_token: float | None = _option(
-        VERDICT, "95%% of answers must begin within this time, which is measured by streaming", "SECONDS"
+        VERDICT, "95%% of answers must begin within this time; only a streamed run can tell", "SECONDS"
     )
     max_cost: float | None = _option(VERDICT, "the most that 1,000 answers may cost", "USD")
     volume: int | None = _option(VERDICT, "how many answers you need a month, to show the monthly cost", "N")

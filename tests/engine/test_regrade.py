@@ -72,6 +72,11 @@ def test_the_user_s_ratings_are_kept(botwell):
     assert open_folder(botwell("regrade").folder).setup().ratings == ratings
 
 
+def test_every_repeat_of_every_question_is_graded_again(botwell):
+    botwell(*tasks(3), *THREE, "--repeat", 2)
+    assert package.load_run(botwell("regrade", *OTHERS).folder).question.nunique() == 6
+
+
 def test_notes_can_be_added(botwell, server):
     botwell(*tasks(3), *THREE)
     server.asked.clear()
