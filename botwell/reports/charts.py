@@ -46,6 +46,12 @@ _STYLE = {
     "xtick.major.size": 0,
     "ytick.major.size": 0,
 }
+# Each of the page's kinds of emphasis has a style for a point, and one for its name.
+_EMPHASES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
+    "chosen": ({"color": _BLUE, "markersize": 11}, {"color": _BLUE, "weight": "bold"}),
+    "over": ({"color": _GREY, "markerfacecolor": "white"}, {"color": _GREY}),
+    "": ({"color": _MUTED}, {}),
+}
 _STYLE_LOCK = threading.Lock()  # matplotlib's settings are global.
 _ROW = 0.3  # Every size here is in inches.
 _MOST_LETTERED = 40  # A grid of more models than this is drawn small, and a heat map without its letters.
@@ -146,61 +152,56 @@ def _label(name: str, most: int = 60) -> str:
     return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-(most // 2) :]}"
 
 
-def _tagged(results: Results, name: str) -> str:
-    """Returns the name with what the verdict says of it, so that a chart cannot point to another."""
-    tags = leaderboard.tags(results, name) + ["not within the limits"] * (name in results.breaches)
-    return _label(leaderboard.flagged(results, name)) + (f" ({', '.join(tags)})" if tags else "")
-
-
 def scores(results: Results) -> Chart:
-    title, standings = leaderboard.score_header(results), results.ranking.standings
+    title, standings = leaderboard.score_header(results), results.recommendation.ranking.standings
     if not standings or not results.has_leaderboard:
         return Chart(title, "", verdict.headline(results))
-    scale = scale_of(results)
-    axes = _rows(
-        [""] * len(standings),
-        "Answers that pass" if scale.in_percent else "Grade points (A is 4.0, B is 3.0)",
-    )
-    axes.set_yticklabels(
-        [f"{leaderboard.rank_label(results, s)}. {_tagged(results, s.model)}" for s in standings]
-    )
+    scale, ranks = scale_of(results), leaderboard.ranks(results)
+    measure = "Answers that pass" if scale.in_percent else "Grade points (A is 4.0, B is 3.0)"
+    axes = _rows([f"{ranks[s.model]}. {s.model}" for s in standings], measure)
     if scale.in_percent:
         axes.xaxis.set_major_formatter(PercentFormatter(1))
-    for row, standing in enumerate(standings):
-        colour = _BLUE if standing.model == results.recommendation.choice else _GREY
+    for row, (standing, name) in enumerate(zip(standings, axes.get_yticklabels(), strict=True)):
+        point, text = _EMPHASES[leaderboard.emphasis(results, standing.model)]
         ends = [scale.value(end) for end in (standing.low, standing.high) if end is not None]
-        axes.plot(ends, [row] * len(ends), color=colour, linewidth=2.5, alpha=0.55)
-        axes.plot(scale.value(standing.score), row, "o", color=colour)
-        axes.text(
-            1.02, row, scale.score(standing.score).text, transform=axes.get_yaxis_transform(), va="center"
-        )
-    scope = " One question: this ranks these answers." if results.ranking.questions == 1 else ""
-    return Chart(title, f"{verdict.headline(results)} Lines are 95% intervals.{scope}", axes)
+        axes.plot(ends, [row] * len(ends), color=point["color"], linewidth=2.5, alpha=0.45)
+        axes.plot(scale.value(standing.score), row, "o", **point)
+        figures = f"{scale.score(standing.score)}   {', '.join(leaderboard.tags(results, standing.model))}"
+        axes.text(1.02, row, figures, text, transform=axes.get_yaxis_transform(), va="center")
+        name.update(text)
+    note = f"{verdict.headline(results)} Lines are 95% intervals."
+    if results.ranking.questions == 1:
+        note += " One question: this ranks these answers."
+    return Chart(title, note, axes)
 
 
 def quality_against_cost(results: Results) -> Chart:
     """Draws the page's plot, in the page's own coordinates."""
-    title, plot = "Quality against cost", tradeoff.against_cost(results)
-    if isinstance(plot, str):
-        return Chart(title, verdict.headline(results), plot)
+    if not (plot := tradeoff.against_cost(results)):
+        why = "This needs a ranking and real prices, which this run lacks."
+        return Chart("Quality against cost", verdict.headline(results), why)
     axes = _axes(tradeoff.WIDTH / 72, tradeoff.HEIGHT / 72)  # A unit is then a point, as in a marker's size.
     axes.set_xticks(list(plot.x_ticks), list(plot.x_ticks.values()))
     axes.set_yticks(list(plot.y_ticks), list(plot.y_ticks.values()))
     axes.set(xlim=(0, tradeoff.WIDTH), ylim=(tradeoff.HEIGHT, 0), xlabel=plot.measure)
     axes.set_ylabel(leaderboard.score_header(results))
     axes.grid()
-    axes.plot([x for x, _ in plot.frontier], [y for _, y in plot.frontier], "--", color=_ORANGE, linewidth=1)
+    if plot.limit:
+        at, limit = plot.limit
+        axes.axvspan(at, tradeoff.WIDTH, color=_GREY, alpha=0.12, linewidth=0)
+        axes.axvline(at, color=_ORANGE, linestyle="--")
+        axes.text(at, -4, f"limit {limit}", ha="center")
     for mark in plot.marks:
-        colour = _BLUE if mark.shortlisted else _MUTED
-        name = f"{mark.number}. {_tagged(results, mark.standing.model)}"
-        axes.plot([mark.x] * len(mark.interval), mark.interval, color=_BLUE, linewidth=2.5, alpha=0.35)
-        axes.plot(
-            mark.x, mark.y, "o", color=colour, markersize=2 * tradeoff.RADIUS, label=name, clip_on=False
-        )
-        axes.text(mark.x, mark.y, str(mark.number), ha="center", va="center_baseline", c="white", size=7.5)
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), markerscale=0.5)
+        point, text = _EMPHASES[mark.emphasis]
+        axes.plot([mark.x] * len(mark.interval), mark.interval, color=point["color"], linewidth=2, alpha=0.35)
+        if label := mark.label:
+            axes.plot([mark.x, label.x], [mark.y, label.y], color=_GREY, linewidth=0.6 * (label.y != mark.y))
+            side = "right" if label.is_on_left else "left"
+            axes.text(label.x, label.y, one_line(label.text), text, ha=side, va="center")
+        axes.plot(mark.x, mark.y, "o", **point)
+    hollow = " A hollow point is over one of your limits." if results.breaches else ""
     unknown = f" No cost is known for {listed(plot.unknown)}." if plot.unknown else ""
-    return Chart(title, f"{verdict.headline(results)} {tradeoff.LEGEND}{unknown}", axes)
+    return Chart(plot.title, f"{verdict.headline(results)} {tradeoff.LEGEND}{hollow}{unknown}", axes)
 
 
 def _bars(table: pd.DataFrame, pattern: str) -> Axes | str:
@@ -284,9 +285,7 @@ def _grade_distribution(results: Results) -> Chart:
     title, note = "Grades received", "The box spans the middle half; the orange line is the median."
     if not medians.received:
         return Chart(title, note, "No grades were given.")
-    names = [
-        f"{leaderboard.flagged(results, name)} ({len(got.points)})" for name, got in medians.received.items()
-    ]
+    names = [f"{name} ({len(got.points)})" for name, got in medians.received.items()]
     axes = _rows(names, "Grade (number of grades in brackets)")
     grades = [got.points for got in medians.received.values()]
     axes.boxplot(

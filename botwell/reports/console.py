@@ -8,7 +8,7 @@ from botwell.record import Run
 from botwell.reports import improvement, verdict
 from botwell.reports.document import MISSING, Block, Bullets, Cell, Field, Heading, Place, Table
 from botwell.reports.formats import plain_text
-from botwell.reports.sections import costs, graders, labels, leaderboard, overview
+from botwell.reports.sections import costs, graders, overview
 from botwell.wording import sentence
 
 
@@ -17,12 +17,11 @@ def summary(results: Results, folder: Path, page: Path) -> str:
     topic = "OLD AGAINST NEW" if not results.has_leaderboard else "RESULT" if results.alone else "RANKING"
     blocks: list[Block] = [
         Heading(f"{topic}: {verdict.title(results)}"),
-        *(overview.old_against_new(results) or _ranking(results)),
-        *overview.by_your_standard(results),
-        *overview.fields(results),
-        *labels.commonest_confusions(results),
-        *overview.conversations(results),
+        results.untrusted or "",
+        *overview.evidence(results, Place.SCREEN, narrow=True),
     ]
+    if results.shows_quotient and results.has_leaderboard and not (results.alone or results.is_race):
+        blocks.append(Bullets(verdict.quotient_notes(results)))
     if results.audit:
         blocks += [Heading("AUDIT: damaged answers caught"), graders.audit_table(results)]
     blocks += [
@@ -32,23 +31,11 @@ def summary(results: Results, folder: Path, page: Path) -> str:
         *([] if results.caveats.missing else ["Nothing."]),
         *verdict.banner(results),
         Heading("VERDICT"),
-        verdict.headline(results),
-        " ".join(verdict.advice(results)),
+        *verdict.blocks(results),
         *improvement.next_steps(results, folder),
     ]
     places = (plain_text([Field(name, str(path))]) for name, path in (("Report", page), ("Results", folder)))
     return f"{plain_text(blocks)}\n{''.join(places)}"
-
-
-def _ranking(results: Results) -> list[Block]:
-    board, notes = leaderboard.figures(results).table(Place.SCREEN, narrow=True), verdict.limits(results)
-    if results.shows_quotient and not (results.alone or results.is_race):
-        notes += [verdict.difference(results), *verdict.quotient_notes(results)]
-    if not results.has_graders:
-        notes.append(leaderboard.score_legend(results))
-    # Categories mislead where most contestants left after a few questions.
-    subjects = [] if results.is_race else overview.subjects(results)
-    return [results.untrusted or "", board, Bullets(notes), *subjects]
 
 
 def reread_changes(run: Run) -> Table:

@@ -126,11 +126,6 @@ def money(value: float | None) -> Number:
     return Number(value, dollars(value))
 
 
-def per_thousand(cost: float | None) -> Number:
-    """Shows the cost of one answer as that of 1,000, which is easier to read."""
-    return money(None) if cost is None else Number(1000 * cost, dollars(1000 * cost, rough=True))
-
-
 def span(low: float | None, high: float | None, pattern: str = ".2f") -> Number:
     if low is None or high is None:
         return number(None)
@@ -163,6 +158,7 @@ class Column:
     places: Place = Place.TABLES
     key: str = ""  # its name in JSON and in a DataFrame
     short_header: str = ""  # for a terminal
+    meaning: str = ""  # a sentence for under the table, where the header does not explain itself
 
     def cell(self, name: str) -> Cell:
         value = self.values.get(name)
@@ -188,6 +184,9 @@ class Figures:
         headers = [(narrow and column.short_header) or column.header for column in columns]
         table = Table(headers, [[column.cell(name) for column in columns] for name in self.names])
         return table.without_unknown() if place == Place.SCREEN else table
+
+    def legend(self, place: Place) -> str:
+        return " ".join(column.meaning for column in self.at(place) if column.meaning and column.values)
 
     def record(self, name: str, place: Place) -> dict[str, Any]:
         return {column.key: column.values.get(name) for column in self.at(place)}

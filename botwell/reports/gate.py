@@ -94,7 +94,7 @@ def faults(run: Run) -> Iterator[str]:
 
 def summary(result: GateResult, page: str) -> str:
     checks = () if result.is_all_the_same else result.checks[:_MOST_DETAILED]
-    findings = [finding(check, gate_scale(result)) for check in checks]
+    findings = [" ".join(finding(check, gate_scale(result))) for check in checks]
     said = [*what_changed(result), *findings, *faults(result.run)]
     return _summary(gate_headline(result), [*said, *blocks(result, page), f"The answers are in {page}."])
 
@@ -118,16 +118,13 @@ def junit(result: GateResult, page: str) -> str:
         count = (
             [f"{counted(len(check.falls), 'answer')} fell. The questions that fell most:"] if falls else []
         )
+        said = " ".join(finding(check, scale))
         case = ElementTree.Element("testcase", classname="botwell.gate", name=check.name)
         if check.outcome == "no worse":
             detail = ElementTree.SubElement(case, "system-out")
         else:
-            detail = ElementTree.SubElement(
-                case, "failure", type=check.outcome, message=finding(check, scale)
-            )
-        detail.text = "\n".join(
-            [finding(check, scale), *what_changed(result), *faults(result.run), *count, *falls]
-        )
+            detail = ElementTree.SubElement(case, "failure", type=check.outcome, message=said)
+        detail.text = "\n".join([said, *what_changed(result), *faults(result.run), *count, *falls])
         cases.append(case)
     return _junit(cases)
 

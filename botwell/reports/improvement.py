@@ -15,11 +15,11 @@ from botwell.reports.document import (
     Block,
     Bullets,
     Cell,
+    Column,
     Command,
     Field,
     Heading,
     Table,
-    per_thousand,
     seconds,
     whole,
 )
@@ -104,7 +104,7 @@ def _side_effects(results: Results, found: Improvement) -> Iterator[str]:
     if (length := _change_in(_lengths(results), found)) is not None:
         yield f"Its answers are {in_words(length, 'longer', 'shorter')}{' length' * (abs(length) < _SAME)}."
     if (cost := _change_in(costs, found)) is not None:
-        old, new = (per_thousand(costs[name]) for name in _pair(found))
+        old, new = (scale_of(results).price(costs[name]) for name in _pair(found))
         yield f"They cost {in_words(cost, 'more', 'less')}: {new} for 1,000, against {old}."
     elif not costs.keys() >= set(_pair(found)):
         yield "The change in cost is unknown."
@@ -174,12 +174,12 @@ def proof_table(results: Results, found: Improvement) -> list[Block]:
     scale = scale_of(results)
 
     def column(figures: dict[str, Any], show: Callable[[Any], Cell]) -> list[Cell]:
-        return [show(figures.get(name)) for name in _pair(found)]
+        return [Column("", figures, show).cell(name) for name in _pair(found)]
 
     columns = {
         "Prompt": ["Yours", "New" if found.is_proved else "Best rewrite"],
         "Score" if results.has_graders else "Passed": [scale.score(score) for score in found.scores],
-        "Cost of 1,000": column(results.spending.per_answer, per_thousand),
+        "Cost of 1,000": column(results.spending.per_answer, scale.price),
         "Characters": column({name: round(size) for name, size in _lengths(results).items()}, whole),
         "Response time (s)": column(results.timing.answer_p95, seconds),
     }

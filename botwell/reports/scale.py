@@ -1,24 +1,34 @@
-"""How scores are shown: in grade points or, where checks alone decide, as percentages. The analysis has only points."""
+"""How a run's figures are worded, so that each has one form in every report.
 
+Scores are in grade points or, where checks alone decide, percentages. The analysis has only points.
+"""
+
+from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Literal
 
+from botwell.analysis.limits import Breach
 from botwell.analysis.peer.ranking import Difference
 from botwell.analysis.results import Results
 from botwell.grading.letters import STEP, nearest_letter, points
 from botwell.reports.document import Number, number, span
 
-PASS = points("A")
+Tone = Literal["choice", "pass", "fail", "open"]  # The page gives each a colour and a sign.
+LIMIT_NAMES = {"latency": "response time", "first_token": "time to first token", "cost": "cost"}
+_PASS = points("A")
 _STEPS = {0.5: "half the step", 1.0: "the step", 2.0: "twice the step"}
 _LEAST_FOR_A_DECIMAL = 200  # With so many questions, one failure would round to 100%.
+_MOST_DECIMALS = 6
 
 
 @dataclass(frozen=True)
 class Scale:
-    """Every method takes grade points."""
+    """Every score and gap is given to it in grade points."""
 
     in_percent: bool = False
     decimals: int = 0  # of a percentage
     extra_decimals: int = 0  # of a gap
+    price_decimals: int = 2
 
     @property
     def pattern(self) -> str:
@@ -30,17 +40,13 @@ class Scale:
 
     def value(self, score: float) -> float:
         """Returns a score as it is plotted or sorted: in points, or as a share."""
-        return min(1.0, max(0.0, score / PASS)) if self.in_percent else score
+        return min(1.0, max(0.0, score / _PASS)) if self.in_percent else score
 
     def score(self, score: float) -> Number:
         return number(self.value(score), self.pattern)
 
     def interval(self, low: float | None, high: float | None) -> Number:
-        return (
-            number(None)
-            if low is None or high is None
-            else span(self.value(low), self.value(high), self.pattern)
-        )
+        return span(low and self.value(low), high and self.value(high), self.pattern)
 
     def grade(self, score: float) -> str:
         """Words a score, as in 'B+' or '83%'."""
@@ -54,18 +60,13 @@ class Scale:
         return number(gap and self._units(gap), sign + self._gap_pattern)
 
     def gap_interval(self, low: float | None, high: float | None) -> Number:
-        return span(low and self._units(low), high and self._units(high), "+" + self._gap_pattern)
-
-    def size(self, gap: float, sign: str = "") -> str:
-        """Words a gap, as in '0.75 points' or '18.8 percentage points'."""
-        return f"{self.gap(gap, sign)} {self.unit.removeprefix('grade ')}"
+        return span(self.gap(low).value, self.gap(high).value, "+" + self._gap_pattern)
 
     def difference(self, difference: Difference) -> str:
         """Words a gap, as in '-0.75 points (95% interval -0.90 to -0.60)'."""
+        size = f"{self.gap(difference.gap)} {self.unit.removeprefix('grade ')}"
         interval = self.gap_interval(difference.low, difference.high)
-        return self.size(difference.gap, "+") + (
-            "" if difference.low is None else f" (95% interval {interval})"
-        )
+        return size if difference.low is None else f"{size} (95% interval {interval})"
 
     def bound(self, gap: float) -> str:
         """Words a limit that the user set, as in '0.15' or '3.75 percentage points'."""
@@ -76,17 +77,79 @@ class Scale:
         if self.in_percent:
             return self.bound(margin)
         steps = round(margin / STEP, 2)
-        size = _STEPS.get(steps, f"{steps:.0%} of the step" if steps < 1 else f"{steps:.2g} times the step")
+        size = _STEPS.get(steps, f"{steps:.2g} times the step")
         return f"{margin:g} points ({size} from A- to A)" if margin else "0 points"
+
+    def price(self, cost: float) -> Number:
+        """Shows the cost of one answer as that of 1,000, which is easier to read."""
+        return Number(1000 * cost, f"${1000 * cost:,.{self.price_decimals}f}")
+
+    def breach(self, breach: Breach) -> str:
+        """Words every limit that a contestant breaks, to follow its name."""
+        return "; it also ".join(map(self._one_breach, (breach, *breach.others)))
+
+    def _one_breach(self, breach: Breach) -> str:
+        name, value, allowed = LIMIT_NAMES[breach.limit], breach.value, breach.allowed
+        if value is None:
+            return f"has no known {name}, and so is not within the limit"
+        doubt = "" if breach.is_clear else " (on too few answers to be sure)"
+        if breach.limit == "cost":
+            pattern = f",.{decimals_above(allowed, [value], self.price_decimals)}f"
+            return (
+                f"costs ${value:{pattern}} for 1,000 answers, over the limit of ${allowed:{pattern}}{doubt}"
+            )
+        pattern = f".{decimals_above(allowed, [value], 1)}f"
+        return f"has a {name} of {value:{pattern}} s, over the limit of {allowed:g} s{doubt}"
 
     @property
     def _gap_pattern(self) -> str:
         return f".{(1 if self.in_percent else 2) + self.extra_decimals}f"
 
     def _units(self, gap: float) -> float:
-        return 100 * gap / PASS if self.in_percent else gap
+        return 100 * gap / _PASS if self.in_percent else gap
 
 
 def scale_of(results: Results) -> Scale:
+    """All prices get cents, or more where the lowest, the chosen one or one that is just over the limit needs it."""
     questions = sum(len(domain.questions) for domain in results.domains)
-    return Scale(not results.has_graders, decimals=int(questions >= _LEAST_FOR_A_DECIMAL))
+    prices = {name: 1000 * cost for name, cost in results.spending.per_answer.items()}
+    chosen = (
+        prices.get(results.recommendation.choice or "", 0) / 20
+    )  # Where this shows, the price has two digits.
+    least = decimals_above(0, [*prices.values(), chosen], 2)
+    price_decimals = decimals_above(results.run.setup.settings.max_cost, prices.values(), least)
+    return Scale(
+        not results.has_graders, int(questions >= _LEAST_FOR_A_DECIMAL), price_decimals=price_decimals
+    )
+
+
+def decimals_above(limit: float | None, values: Collection[float], least: int) -> int:
+    """Returns the fewest decimals at which every value that is over the limit also reads as over it."""
+    over = [value for value in values if round(value, 9) > (limit or 0)]
+    for decimals in range(least, _MOST_DECIMALS):
+        if all(round(value, decimals) > round(limit or 0, decimals) for value in over):
+            return decimals
+    return _MOST_DECIMALS
+
+
+def chance(share: float) -> Number:
+    """Words a chance. No finite run makes anything certain."""
+    return Number(share, "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"{share:.0%}")
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """The page draws this as a gap's interval, against the line that the whole interval must clear."""
+
+    name: str
+    word: str  # the result, such as "worse"
+    tone: Tone
+    difference: Difference  # It must have an interval.
+    line: float
+    scale: Scale
+
+    def place(self, gap: float) -> float:
+        """Returns how far along the axis a gap lies, as a percentage. Both ends keep room for a label."""
+        shown = (self.difference.low or 0, self.difference.high or 0, self.line, 0)
+        middle, width = (min(shown) + max(shown)) / 2, max(shown) - min(shown) or 1
+        return round(50 + 64 * (gap - middle) / width, 1)

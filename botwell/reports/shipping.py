@@ -11,13 +11,14 @@ from botwell.analysis.results import Results
 from botwell.jobs.kinds.asking import asked, asking_step
 from botwell.jobs.plan import Plan
 from botwell.jobs.tokens import standard_limits
+from botwell.models.efforts import effort_of
 from botwell.providers.apis import APIS, api_for
 from botwell.providers.base import Request
 from botwell.providers.openrouter import openrouter_fields
 from botwell.providers.remote import sent_body
-from botwell.record import IN_PROCESS, OPENROUTER, Contestant
+from botwell.record import IN_PROCESS, OPENROUTER, Contestant, Setup
 from botwell.record.ledger import Ledger
-from botwell.wording import dollars
+from botwell.wording import listed
 
 _INVENTED = " Its system prompt has facts that a model invented for the test, so put your own in their place."
 
@@ -29,6 +30,7 @@ class Shipment:
     body: dict[str, Any]
     varies: bool  # the questions have system messages, tools or schemas of their own, which the body lacks
     caution: str  # led by a space, or empty
+    facts: dict[str, str]  # what the body amounts to, for a reader who will not open it
 
     @property
     def text(self) -> str:
@@ -48,7 +50,7 @@ class Shipment:
 
 def chosen(results: Results) -> str | None:
     """Returns the recommended contestant, or a run's only one where nothing speaks against it."""
-    if not (one := results.alone):
+    if results.gate or not (one := results.alone):
         return results.recommendation.choice
     return None if results.untrusted or is_poor(one.score) or one.name in results.breaches else one.name
 
@@ -78,7 +80,15 @@ def shipment(results: Results) -> Shipment | None:
     )
     is_invented = any(q.written_by and q.messages[0].role == "system" for q in questions)
     body = {"model": model.model_id} | sent_body(request, api, limit, frozenset(last.refused))
-    return Shipment(request, api.PATH, body, varies, _INVENTED if is_invented else "")
+    facts = {
+        "Model": model.model_id,
+        "Host": request.host,
+        "Reasoning effort": efforts(plan.setup).get(contestant.name),
+        "System prompt": contestant.label if contestant.system else None,
+        "Privacy setting": privacy if model.server == OPENROUTER and privacy != "any" else None,
+    }
+    known = {name: fact for name, fact in facts.items() if fact}
+    return Shipment(request, api.PATH, body, varies, _INVENTED if is_invented else "", known)
 
 
 def _shared_request(plan: Plan, contestant: Contestant, ids: list[str]) -> tuple[Request, bool]:
@@ -129,33 +139,19 @@ def decision(results: Results) -> dict[str, Any]:
 
 
 def sentences(results: Results) -> list[str]:
-    """Returns the end of the verdict. A gate has no choice to ship."""
-    name = None if results.gate else chosen(results)
-    return [*_what_it_is(results, name), *_cost_a_month(results, name)] if name else []
-
-
-def _what_it_is(results: Results, name: str) -> list[str]:
+    """Returns the end of the verdict."""
     if (ship := shipment(results)) is None:
         return []
-    request = ship.request
-    label = next(c.label for c in results.run.setup.contestants if c.name == name)
-    details = [
-        request.host and f", served by {request.host}",
-        label and request.messages and f", under the system prompt {label}",
+    said = f"To ship it, use {listed(f'the {name.lower()} {value}' for name, value in ship.facts.items())}."
+    return [
+        said
+        if ship.request.model.server == IN_PROCESS
+        else f"{said} The report has the request.{ship.caution}"
     ]
-    where = (
-        "" if request.model.server == IN_PROCESS else f" The report has the request to ship.{ship.caution}"
-    )
-    return [f"{name} is the model {request.model.model_id}{''.join(map(str, filter(None, details)))}.{where}"]
 
 
-def _cost_a_month(results: Results, name: str) -> list[str]:
-    if (month := monthly(results)) is None:
-        return []
-    if month["cost"] is None:
-        return [f"The cost of {name} is unknown, and so is its cost a month."]
-    said = f"At {month['volume']:,} answers a month, {name} costs about {dollars(month['cost'], rough=True)}"
-    baseline, saving = results.run.setup.settings.baseline, month["saving"]
-    if baseline not in (None, name) and saving is not None:
-        said += f", which is {dollars(abs(saving), rough=True)} {'more' if saving < 0 else 'less'} than {baseline}"
-    return [f"{said}."]
+def efforts(setup: Setup) -> dict[str, str]:
+    """Returns the reasoning effort of each contestant whose model can think, where that is known."""
+    models = {model.name: model for model in setup.models if model.reasons is not False}
+    thinkers = ((c, models[c.model]) for c in setup.contestants if c.model in models)
+    return {c.name: effort for c, model in thinkers if (effort := c.effort or effort_of(model, c.params))}

@@ -1,27 +1,32 @@
-"""Quality against cost or latency, laid out once for the page and the picture.
-
-A mark holds a number, and a key gives the names: in a crowd, a name beside one mark is also beside another.
-"""
+"""Quality against cost or time, laid out once for the page and the picture."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from botwell.analysis.peer.ranking import Standing
 from botwell.analysis.results import Results
-from botwell.reports.scale import scale_of
+from botwell.reports.scale import decimals_above, scale_of
 from botwell.reports.sections import leaderboard
 
-WIDTH, HEIGHT, RADIUS = 400, 320, 7.5  # in the page's pixels, from the plot's top left corner
-LEGEND = (
-    "Up and to the left is better. The shortlist is in blue, with 95% intervals, and the dashed line joins "
-    "those that no other beats on both. Marks that would overlap are moved sideways."
-)
+WIDTH, HEIGHT = (
+    420,
+    290,
+)  # Every place and size here is in the page's pixels, from the plot's top left corner.
+LEGEND = "Up and to the left is better. The upright lines are 95% intervals."
+_LETTER, _LINE, _GAP = (
+    6.9,
+    14,
+    9,
+)  # These are a letter's width, a line's height, and the way from a point to its name.
+_RISES = sorted(range(-20 * _LINE, 20 * _LINE, _LINE // 2), key=abs)
+_LONGEST_NAME = 28
+_Box = tuple[
+    float, float, float
+]  # A line of text or a point takes up this room: its left, its right and its height.
 
 
 @dataclass(frozen=True)
-class _Scale:
-    """Turns values into positions along an axis."""
+class _Axis:
+    """Turns values into places along an axis."""
 
     start: float
     end: float
@@ -30,138 +35,140 @@ class _Scale:
 
     def __call__(self, value: float) -> float:
         start, end, at = map(math.log if self.is_logarithmic else float, (self.start, self.end, value))
-        return round(self.length * (at - start) / (end - start), 3)
+        return round(self.length * (at - start) / (end - start), 1)
 
     def ticks(self) -> list[float]:
         """Returns a few round values. matplotlib is not asked, since a run without charts never loads it."""
         low, high = sorted((self.start, self.end))
+        round_numbers = [factor * 10.0**power for power in range(-9, 9) for factor in (1, 2, 5)]
         if self.is_logarithmic:
-            factors = (1, 2, 5) if high / low < 40 else (1, 3) if high / low < 1000 else (1,)
-            return [tick for tick in _round_numbers(low, high, factors) if low <= tick <= high]
-        least = (high - low) / 7
-        step = next(step for step in _round_numbers(least, 10 * least, (1, 2, 5)) if step >= least)
+            within = [tick for tick in round_numbers if low <= tick <= high]
+            return within if len(within) <= 7 else [tick for tick in round_numbers[::3] if tick in within]
+        step = next(step for step in round_numbers if step >= (high - low) / 6)
         return [step * count for count in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
-def _round_numbers(low: float, high: float, factors: tuple[int, ...]) -> list[float]:
-    powers = range(math.floor(math.log10(low)), math.floor(math.log10(high)) + 1)
-    return [factor * 10.0**power for power in powers for factor in factors]
+@dataclass(frozen=True)
+class Label:
+    text: str
+    x: float  # This is the end that is nearer to the point.
+    y: float
+    is_on_left: bool
 
 
 @dataclass(frozen=True)
 class Mark:
-    number: int  # its row on the leaderboard, which unlike a rank is never shared
-    standing: Standing
-    score: str
-    burden: str
+    name: str
+    emphasis: str  # See `leaderboard.emphasis`.
     x: float
     y: float
-    interval: list[float]  # the heights of its ends, for the shortlist alone
-    unbeaten: bool
-    shortlisted: bool
+    interval: list[float]  # These are the heights of its ends.
+    label: Label | None  # A crowd may leave no room for it.
 
 
 @dataclass(frozen=True)
 class Plot:
+    title: str
     measure: str
-    marks: list[Mark]  # best first
-    x_ticks: dict[float, str]  # by position
+    marks: list[Mark]  # The recommended one comes last, so that it is drawn on top.
+    x_ticks: dict[float, str]
     y_ticks: dict[float, str]
-    frontier: list[tuple[float, float]]  # the corners of the steps between the unbeaten
+    limit: tuple[float, str] | None  # This is the place and the text of the user's limit.
     unknown: list[str]
 
 
-def against_cost(results: Results) -> Plot | str:
-    """Returns the plot, or why there is none."""
-    costs = results.spending.per_answer
-    if not costs and results.spending.total.flat:
-        return "The original tool's costs are a flat rate, not real prices."
-    if not any(costs.values()):
-        return "These models cost nothing to ask." if costs else "No costs are known."
-    return _plot(results, leaderboard.COST_HEADER, costs, results.unbeaten_on_cost, _per_thousand)
+def plots(results: Results) -> list[Plot]:
+    """A limit on time is on the 95th percentile, so that is what is plotted."""
+    settings, timing = results.run.setup.settings, results.timing
+    found = [
+        against_cost(results),
+        _plot(results, "response time", "Response time", timing.answer_p95, settings.max_latency, "{} s"),
+        _plot(
+            results,
+            "first token",
+            "Time to first token",
+            timing.first_token_p95,
+            settings.max_first_token,
+            "{} s",
+        ),
+    ]
+    return [plot for plot in found if plot]
 
 
-def against_latency(results: Results) -> Plot | str:
-    seconds = results.timing.answer
-    if not seconds:
-        return "No latencies are known."
-    return _plot(results, "Time for one answer", seconds, results.unbeaten_on_latency, "{:.4g} s".format)
-
-
-def _per_thousand(cost: float) -> str:
-    amount = round(1000.0 * cost, 6)
-    return f"${amount:,.{0 if amount.is_integer() else 2 if amount == round(amount, 2) else 4}f}"
+def against_cost(results: Results) -> Plot | None:
+    prices = {name: 1000 * cost for name, cost in results.spending.per_answer.items()}
+    return _plot(results, "cost", leaderboard.COST_HEADER, prices, results.run.setup.settings.max_cost, "${}")
 
 
 def _plot(
-    results: Results,
-    measure: str,
-    burdens: dict[str, float],
-    unbeaten: frozenset[str],
-    show: Callable[[float], str],
-) -> Plot | str:
+    results: Results, topic: str, measure: str, values: dict[str, float], limit: float | None, form: str
+) -> Plot | None:
     """Plots the largest group alone, since scores of different groups cannot be compared."""
-    group, shortlist = results.ranking.main_group, leaderboard.shortlist(results)
-    known = {number: standing for number, standing in enumerate(group, 1) if standing.model in burdens}
-    if not results.has_leaderboard:
-        return "A gate grades only the answers that changed, so it gives no peer scores."
-    if not known:
-        return "These models have no peer score."
-    scale = scale_of(results)
-    scores = {s.model: scale.value(s.score) for s in known.values()}
-    ends = {
-        s.model: [scale.value(e) for e in (s.low, s.high) if e is not None]
-        for s in known.values()
-        if s.model in shortlist
+    group, scale = results.recommendation.ranking.main_group, scale_of(results)
+    heights = {
+        row.model: [scale.value(score) for score in (row.score, row.low, row.high) if score is not None]
+        for row in sorted(group, key=lambda row: row.model != results.recommendation.choice)
+        if row.model in values
     }
-    grades = [grade for s in known.values() for grade in (scores[s.model], *ends.get(s.model, ()))]
-    margin = max(scale.value(0.05), 0.06 * (max(grades) - min(grades)))
-    x = _burden_scale([burdens[s.model] for s in known.values()])
-    y = _Scale(max(grades) + margin, min(grades) - margin, HEIGHT)
-    places = apart([(x(burdens[s.model]), y(scores[s.model])) for s in known.values()])
+    if not (results.has_leaderboard and any(values[name] for name in heights)):
+        return None
+    low, high = min(map(min, heights.values())), max(map(max, heights.values()))
+    padding = max(scale.value(0.05), 0.08 * (high - low))
+    y = _Axis(high + padding, low - padding, HEIGHT)
+    x = _x_axis([*(values[name] for name in heights), *([] if limit is None else [limit])])
+    points = {name: (x(values[name]), y(scores[0])) for name, scores in heights.items()}
+    texts = {name: leaderboard.tagged(results, name, _LONGEST_NAME) for name in points}
+    labels = place_labels(points, texts, WIDTH if limit is None else x(limit))
     marks = [
-        Mark(
-            number,
-            s,
-            scale.score(s.score).text,
-            show(burdens[s.model]),
-            *place,
-            interval=[y(end) for end in ends.get(s.model, ())],
-            unbeaten=s.model in unbeaten,
-            shortlisted=s.model in shortlist,
-        )
-        for (number, s), place in zip(known.items(), places, strict=True)
+        Mark(name, leaderboard.emphasis(results, name), *points[name], list(map(y, ends)), labels.get(name))
+        for name, (_, *ends) in reversed(heights.items())
     ]
-    frontier: list[tuple[float, float]] = []
-    for mark in reversed([mark for mark in marks if mark.unbeaten]):
-        frontier += [(mark.x, frontier[-1][1] if frontier else mark.y), (mark.x, mark.y)]
+    is_price = form.startswith("$")
+    pattern = f",.{decimals_above(0, [tick / 2 + 1e-9 for tick in x.ticks()], 2)}f" if is_price else ".4g"
+    y_ticks = {y(tick): f"{tick:.2f}" for tick in y.ticks()}
+    if scale.in_percent:
+        y_ticks = {y(tick): f"{100 * tick:z.4g}%" for tick in y.ticks() if 0 <= tick <= 1}
     return Plot(
+        f"Quality against {topic}",
         f"{measure} (logarithmic)" if x.is_logarithmic else measure,
         marks,
-        {x(tick): show(tick) for tick in x.ticks()},
-        {y(tick): _score_tick(tick, scale.in_percent) for tick in y.ticks()},
-        frontier,
-        [standing.model for standing in group if standing.model not in burdens],
+        {x(tick): form.format(format(tick, pattern)) for tick in x.ticks()},
+        y_ticks,
+        None if limit is None else (x(limit), scale.price(limit / 1000).text if is_price else f"{limit:g} s"),
+        [row.model for row in group if row.model not in values],
     )
 
 
-def _score_tick(value: float, in_percent: bool) -> str:
-    return f"{100 * value:z.4g}%" * (0 <= value <= 1) if in_percent else f"{value:.2f}"
-
-
-def _burden_scale(burdens: list[float]) -> _Scale:
-    low, high = min(burdens), max(burdens) or 1
+def _x_axis(values: list[float]) -> _Axis:
+    low, high = min(values), max(values)
     if 0 < 8 * low < high:
-        return _Scale(low / 1.4, high * 1.4, WIDTH, is_logarithmic=True)
-    return _Scale(-0.05 * high, 1.1 * high, WIDTH)
+        return _Axis(low / 1.4, high * 1.4, WIDTH, is_logarithmic=True)
+    return _Axis(-0.04 * high, 1.12 * high, WIDTH)
 
 
-def apart(places: list[tuple[float, float]]) -> list[tuple[float, float]]:
-    """Moves each mark sideways, to the nearest spot that is clear of those before it."""
-    taken: list[tuple[float, float]] = []
-    for x, y in places:
-        near = [(a, math.sqrt(4 * RADIUS**2 - (y - b) ** 2)) for a, b in taken if abs(y - b) < 2 * RADIUS]
-        spots = [x, *(a + side * (gap + 0.01) for a, gap in near for side in (1, -1))]
-        free = [s for s in spots if 0 <= s <= WIDTH and all(abs(s - a) >= gap for a, gap in near)]
-        taken.append((min(free, key=lambda spot: abs(spot - x), default=x), y))
-    return taken
+def place_labels(
+    points: dict[str, tuple[float, float]], texts: dict[str, str], limit: float
+) -> dict[str, Label]:
+    """Gives each name in turn the free place that is nearest to its point, and clear of the limit's line if it can."""
+    taken: list[_Box] = [(x - 5, x + 5, y) for x, y in points.values()]
+    labels = {}
+    for name, (x, y) in points.items():
+        width = _LETTER * len(texts[name])
+        for rise in _RISES:
+            gap, height = _GAP + min(abs(rise), 2 * _GAP), y + rise
+            sides = [(x + gap, x + gap + width, height), (x - gap - width, x - gap, height)]
+            sides.sort(key=lambda box: box[0] < limit < box[1])
+            if box := next((box for box in sides if _is_free(box, taken)), None):
+                is_on_left = box[0] < x
+                labels[name] = Label(texts[name], box[1] if is_on_left else box[0], height, is_on_left)
+                taken.append(box)
+                break
+    return labels
+
+
+def _is_free(box: _Box, taken: list[_Box]) -> bool:
+    left, right, y = box
+    is_inside = left >= 0 and right <= WIDTH and _LINE / 2 <= y <= HEIGHT - _LINE / 2
+    return is_inside and all(
+        right < other[0] or left > other[1] or abs(y - other[2]) >= _LINE for other in taken
+    )

@@ -49,7 +49,7 @@ def test_the_best_replaces_the_baseline_and_a_cheaper_match_for_it_goes_unnamed(
 def test_a_tie_gives_a_safe_choice_and_one_next_step():
     results = analyse(run_of({"p": swinging(3.3, 0), "q": swinging(3.3, 1), "r": 2.0}, 12))
     assert re.fullmatch(
-        r"Too close to call between (p|q) and (p|q): use \1 for now.", verdict.headline(results)
+        r"Too close to call: use (p|q) for now, though (?!\1)[pq] may be as good.", verdict.headline(results)
     )
     assert "To settle it, ask more questions." in verdict.advice(results)
 
@@ -117,7 +117,7 @@ def test_a_model_that_fails_every_answer_is_said_not_to_be_compared():
 def test_a_baseline_is_the_safe_choice():
     results = analyse(run_of({"new": swinging(3.5, 0), "old": swinging(3.3, 1)}, 6, baseline="old"))
     assert results.recommendation.leader == "new"
-    assert verdict.headline(results) == "Too close to call between old and new: keep old for now."
+    assert verdict.headline(results) == "Too close to call: keep old for now, though new may be as good."
 
 
 def test_a_wide_gap_on_one_question_is_not_called_close():
@@ -166,16 +166,16 @@ def test_the_percentile_is_given_and_not_the_mean():
         run_of({"p": 3.8, "q": 3.0}, 40, fields=timed({"p": lambda n: 5 if n % 10 == 0 else 0.5, "q": 2}))
     )
     board = leaderboard.short_board(results)
-    assert "finishes 95% of answers within 5.0 s" in said(results)
-    assert board.rows[0][board.headers.index(leaderboard.P95_HEADER)].text == "5.0"
+    assert "5.0 s or less for 95% of answers" in said(results)
+    assert board.rows[0][board.headers.index(leaderboard.TIME_HEADER)].text == "5.0"
     assert shared_keys(results)["ranking"][0]["latency_p95"] == 5
 
 
 def test_one_over_a_limit_is_marked_and_passed_over():
     results = analyse(run_of(QUALITY, 20, COSTS, max_cost=1.2))
     assert verdict.headline(results) == "Use middling: it is the best within your limits."
-    assert "dear scores higher, but costs $10.00 for 1,000 answers, over the limit of $1.20." in said(results)
-    assert [row[-1] for row in leaderboard.short_board(results).rows] == ["over on cost"] * 2 + ["within"] * 2
+    assert "but costs $10.00 for 1,000 answers, over the limit of $1.20." in said(results)
+    assert [leaderboard.emphasis(results, name) for name in QUALITY] == ["over", "over", "chosen", ""]
 
 
 def test_a_baseline_over_a_limit_is_not_kept():
@@ -215,7 +215,9 @@ def test_stored_answers_are_never_recommended():
 def test_a_drop_comes_first_with_its_size_though_the_top_model_lacks_answers():
     fields = lambda n, name: failing("timeout") if name == "top" and n <= 3 else {}  # noqa: E731
     results = beside_earlier({"top": 4.0, "q": 2.75}, {"top": 3.9, "q": 3.5}, fields)
-    pattern = r"q is worse than before: -0\.[78]\d points \(95% interval -0\.\d\d to -0\.\d\d\)\."
+    pattern = (
+        r"q is worse than before: -0\.[78]\d points \(95% interval -0\.\d\d to -0\.\d\d\) over 20 questions\."
+    )
     assert re.fullmatch(pattern, verdict.headline(results))
 
 
@@ -223,9 +225,9 @@ def test_an_unchanged_model_a_fallen_one_and_a_dead_one_get_three_statements():
     fields = lambda n, name: failing("timeout") if name == "dead" or (name == "down" and n <= 5) else {}  # noqa: E731
     today = {"same": uneven(3.4, 1), "down": 2.93, "dead": 3.5}
     results = beside_earlier(today, {"same": uneven(3.4, 2), "down": 3.5, "dead": 3.5}, fields)
-    down, dead, same = verdict.headline(results), *verdict.advice(results)[:2]
+    down, dead, same = verdict.verdict_of(results).sentences[:3]
     assert re.fullmatch(r"down is worse than before: -0\.\d\d .*no grade for 5 of its 20 answers\.", down)
-    assert dead == "dead cannot be compared with before: it gave no answer."
+    assert dead.endswith("It gave no answer.")
     assert same.startswith("same is not yet shown to be as good as before")
 
 
@@ -272,10 +274,8 @@ def test_one_contestant_gets_its_grade_and_no_talk_of_ranks(tmp_path):
     results = analyse(run_of({"app": lambda n: 1.0 if n == 1 else 3.4}, 20, {"app": 0.002}))
     text = console.summary(results, tmp_path.parent, tmp_path.parent)
     assert verdict.headline(results) == "app averages B+ on 20 questions."
-    assert verdict.advice(results) == [
-        "app costs $2.00 for 1,000 answers and had 1 poor answer (below C) in 20.",
-        "app is the model acme/app. The report has the request to ship.",
-    ]
+    figures = {figure.label: figure.value for figure in verdict.verdict_of(results).figures}
+    assert figures == {"Quality": "B+", "Price": "$2.00", "Confidence": "3.01 to 3.49"}
     assert not re.search(r"(?i)\brank|peer score|leader|quotient|chance", text)
 
 
@@ -328,7 +328,7 @@ def test_the_table_bears_out_the_recommendation(seed):
     assert choice in scores
     assert choice == baseline or not is_poor(scores[choice])
     assert settings.max_cost is None or price[choice] <= settings.max_cost
-    assert settings.max_latency is None or rows[choice][leaderboard.P95_HEADER].value <= settings.max_latency
+    assert settings.max_latency is None or rows[choice][leaderboard.TIME_HEADER].value <= settings.max_latency
     better = [name for name in scores if name != choice and results.compare(name, choice).is_better]
     assert not any(results.compare(choice, name).is_beyond(settings.margin) for name in better)
     if re.search(r"it is (probably )?the best(?!.*close)", headline):

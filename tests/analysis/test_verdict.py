@@ -206,7 +206,7 @@ def test_the_best_value_and_the_switch(baseline, margin, value, switch, words):
 @pytest.mark.parametrize(
     ("costs", "value", "words"),
     [
-        (COSTS | {"dear": 0.0}, "dear", "dear costs $0.00 for 1,000 answers"),
+        (COSTS | {"dear": 0.0}, "dear", "Price: $0.00 for 1,000 answers"),
         ({"dear": 0.01}, "dear", "No cost is known for thrifty"),
         ({"thrifty": 0.0015}, "thrifty", "No cost is known for dear"),
         ({}, None, "Keep dear"),
@@ -233,10 +233,10 @@ def test_a_leader_with_few_answers_does_not_revive_the_beaten():
 def test_the_console_shows_one_notion_of_doubt(tmp_path):
     results = analyse(run_of(QUALITY, 10, COSTS))
     text = " ".join(console.summary(results, tmp_path, tmp_path).split())
-    assert "Chance best" in text
+    assert ("Chance best" in text) != ("Near best" in text)
     assert "Ranks" not in text
     assert "Plausible" not in text
-    assert " ".join([verdict.headline(results), *verdict.advice(results)]) in text
+    assert all(said in text for said in [verdict.headline(results), *verdict.advice(results)])
     assert "rests on 3 fixed judges (oak, pine and yew)" in text
 
 
@@ -312,7 +312,7 @@ def test_whether_models_do_better_on_their_own_questions(gain):
     effect = results.own_question_effect
     assert effect.low < gain < effect.high
     assert effect.high - effect.low < 0.2
-    assert ("and do better on their own" in said(results)) == bool(gain)
+    assert ("Writers do better on their own" in said(results)) == bool(gain)
 
 
 def test_an_audit_cut_short_has_not_failed():

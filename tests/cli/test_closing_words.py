@@ -23,7 +23,7 @@ def test_the_verdict_is_last_and_the_leaderboard_fits_a_terminal():
     results = analyse(run_of(quality, 10, dict.fromkeys(quality, 0.004)))
     text = console.summary(results, Path("run"), Path("page"))
     ending = [verdict.headline(results), *verdict.advice(results), "Report: page Results: run"]
-    assert " ".join(text.split()).endswith(" ".join(ending))
+    assert " ".join(text.replace("\n- ", " ").split()).endswith(" ".join(ending))
     assert max(map(len, text.splitlines())) <= 100
 
 
@@ -84,7 +84,7 @@ def test_the_best_value_replaces_the_baseline_with_the_leader_as_the_alternative
     )
     text = said(analyse(run_of(quality, 30, costs, baseline="old")))
     assert text.startswith("Use thrifty in place of old: it is better, though it costs 2 times as much.")
-    assert "points more, at $10.00 for 1,000." in text
+    assert "dear scores 3.80 and costs $10.00 for 1,000." in text
 
 
 @pytest.mark.parametrize(

@@ -143,7 +143,7 @@ def test_a_newcomer_is_undecided_and_one_left_out_is_named(botwell, approved):
 
 def test_a_few_new_prompts_may_pass_but_not_a_majority(botwell, server, approved):
     botwell("gate", "--against", approved, *tasks(30), *FILES)
-    assert "no answer to 6 of its 30" in Path("out/gate.xml").read_text()
+    assert "no match for 6 of its 30" in Path("out/gate.xml").read_text()
     assert not server.calls("review")
     botwell("gate", "--against", approved, *tasks(24, start=20), status=5)
 

@@ -216,7 +216,7 @@ def test_a_cut_reply_that_cannot_get_more_room_is_marked(botwell, server):
     on_first_answers(server, choice("The beginning of", "length"))
     run = botwell(*THREE, "--max-tokens", 300)
     assert {asked.body["max_tokens"] for asked in server.asked} == {300}
-    assert "alder (cut off)" in run.out
+    assert "as they stood: alder (1)" in run.said
     assert "Cut off" in run.read("essays/alder.md")
     assert ",essay," in run.read("reviews.csv")
     assert "cut off" in run.read("grades_table.md")

@@ -180,7 +180,7 @@ def test_a_reply_that_the_server_cut_short_is_marked_and_not_bought_again(botwel
     other_server.script = lambda asked: (asked.kind, asked.name) == ("essay", "alder") and cut
     run = botwell("--base-url", other_server.url, *THREE)
     assert len(other_server.calls("essay", "alder")) == 1
-    assert "alder (cut off)" in run.out
+    assert "as they stood: alder (1)" in run.said
     assert ("context was full" in run.said) == (finish != "repetition")
     assert "cut off early" in run.said
     assert "by the token limit" not in run.said

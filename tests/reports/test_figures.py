@@ -17,7 +17,7 @@ from tests.reports.test_report_files import run_with_auto_fails, sheet, written
     [
         ("Pass rate", "pass_rate", 0.4),
         ("Poor answers", "poor_answers", 3),
-        ("95th percentile (s)", "latency_p95", 4),
+        ("Response time (s)", "latency_p95", 4),
     ],
 )
 def test_every_rendering_of_a_figure_agrees(tmp_path, header, key, value):

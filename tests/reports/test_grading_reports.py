@@ -71,7 +71,7 @@ def test_the_json_counts_poor_answers():
 
 
 def test_the_verdict_counts_poor_answers_among_those_with_a_score():
-    assert verdict.record_of(analyse(graded()), "fir") == ["fir had 2 poor answers (below C) in 3."]
+    assert "with 2 poor answers in 3" in verdict.glance.key_figures(analyse(graded()), "fir")[0].note
 
 
 @pytest.mark.browser
@@ -129,15 +129,17 @@ def test_the_interval_of_a_writer_s_gain_covers_the_truth(gain):
 
 
 @pytest.mark.parametrize(
-    ("gain", "writers", "words"),
+    ("gain", "writers", "words", "is_in_front"),
     [
-        (0.6, ("ash", "elm"), "by ash and elm. Writers do better on their own: +0."),
-        (0, ("ash", "elm"), "are not shown to do better"),
-        (0.6, ("ash",), "cannot be measured"),
+        (0.6, ("ash", "elm"), "Writers do better on their own notes: +0.", True),
+        (0, ("ash", "elm"), "are not shown to do better", False),
+        (0.6, ("ash",), "cannot be measured", False),
     ],
 )
-def test_the_verdict_says_no_more_of_that_gain_than_is_measured(gain, writers, words):
-    assert words in " ".join(verdict.limits(noisy(0, gain, writers)))
+def test_only_a_gain_that_is_shown_stands_on_the_first_screen(gain, writers, words, is_in_front):
+    results = noisy(0, gain, writers)
+    places = [words in " ".join(lines) for lines in (verdict.details(results), provenance.sources(results))]
+    assert places == [is_in_front, not is_in_front]
 
 
 def test_the_report_names_lenient_and_strict_graders():

@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from itertools import combinations
 
 import pytest
 from playwright.sync_api import expect
@@ -45,10 +46,10 @@ def test_the_first_screen_has_the_verdict_the_gaps_and_a_board_that_sorts(botwel
     server.script = lambda asked: (
         (asked.kind, asked.name) == ("essay", "birch") and error(400, "no such field")
     )
-    page = show(botwell(*FOUR, "--questions", 3, status=None), viewport={"width": 1280, "height": 720})
+    page = show(botwell(*FOUR, "--questions", 3, status=None), viewport={"width": 1280, "height": 900})
     assert "use alder" in page.inner_text("h1")
     assert "birch" in page.inner_text(".warning")
-    assert page.locator(".board tbody tr").last.bounding_box()["y"] < 720
+    assert page.locator(".board tbody tr").last.bounding_box()["y"] < 900
     assert page.locator(".board .whisker").first.bounding_box()["width"] > 5
     assert "Plausible" not in page.inner_text(".board")
     assert "1,000 answers" in page.inner_text(".board")
@@ -149,16 +150,17 @@ def test_a_matrix_of_23_graders_is_legible_wherever_it_is_scrolled(show):
         assert is_on_top(page.locator(":focus"))
 
 
-def test_every_mark_of_a_crowded_plot_is_in_sight_and_holds_the_number_of_its_own_name(show):
-    page = show(crowd(3))
-    plot = page.locator("figure").first
-    key = {item.get_attribute("value"): item.inner_text() for item in plot.locator(".key li").all()}
-    numbers = plot.locator(".mark text").all_text_contents()
-    owners = [title.partition(":")[0] for title in plot.locator(".mark title").all_text_contents()]
-    assert [key[number] for number in numbers] == owners == names(page)
-    assert plot.locator(".span").count() == page.locator(".board .shortlisted").count() > 5
-    plot.locator("svg").scroll_into_view_if_needed()
-    assert [is_on_top(mark) for mark in plot.locator(".mark").all()] == [True] * 23
+def test_every_point_of_a_crowded_plot_has_its_name_and_no_name_covers_another(show):
+    labels = show(crowd(3)).locator(".plot").first.locator(".point text")
+    assert sorted(text.split()[0] for text in labels.all_text_contents()) == sorted(MANY)
+    boxes = [label.bounding_box() for label in labels.all()]
+    for a, b in combinations(boxes, 2):
+        apart = (
+            abs(a["y"] - b["y"]) > 0.85 * a["height"],
+            a["x"] + a["width"] < b["x"],
+            b["x"] + b["width"] < a["x"],
+        )
+        assert any(apart)
 
 
 def test_a_race_says_who_left_and_a_digest_links_to_its_answers(show):

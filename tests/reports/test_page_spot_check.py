@@ -201,7 +201,7 @@ def test_40_choices_for_the_shorter_answer_and_the_pages_command_change_the_reco
     botwell(*shlex.split(page.inner_text(".command"))[1:])
     rated = show(run)
     expect(rated.locator("#top h1")).to_contain_text("By your ratings, use birch")
-    expect(rated.locator("#leaderboard h3")).to_have_text(["By your standard", "By the panel"])
+    expect(rated.locator("#leaderboard h3")).to_have_text(["By your standard"])
     expect(rated.locator("#leaderboard")).to_contain_text(f"the panel agreed in {agreement}")
 
 

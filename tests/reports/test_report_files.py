@@ -3,11 +3,9 @@
 import csv
 import io
 import json
-import math
 import shlex
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import combinations
 from pathlib import Path
 
 import matplotlib
@@ -39,7 +37,7 @@ from botwell.record import (
     answer_hash,
     jobs_for,
 )
-from botwell.reports import charts, exports, tradeoff
+from botwell.reports import charts, exports
 from botwell.reports.folder import to_continue, write_reports
 from botwell.reports.formats import csv_text
 from botwell.store.folders import open_folder
@@ -253,17 +251,9 @@ def test_the_cost_chart_puts_an_unknown_cost_last_and_not_at_zero():
 
 def test_the_cost_plot_names_every_mark():
     chart = charts.quality_against_cost(analyse(mixed_run()))
-    names = [text.get_text() for text in chart.plot.get_legend().get_texts()]
-    assert names == ["1. p (long) (recommended)", "2. app", "3. q", "4. p (short)", "6. r"]
+    names = {text.get_text() for text in chart.plot.texts}
+    assert names == {"p (long) (recommended)", "app", "q", "p (short)", "r"}
     assert "No cost is known for log" in chart.note
-
-
-@settings(derandomize=True, deadline=None)
-@given(st.lists(st.tuples(st.floats(0, 40), st.floats(0, 40)), max_size=12))
-def test_no_mark_hides_another_or_changes_its_score(places):
-    moved = tradeoff.apart(places)
-    assert [y for _, y in moved] == [y for _, y in places]
-    assert all(math.dist(a, b) > 1.999 * tradeoff.RADIUS for a, b in combinations(moved, 2))
 
 
 def test_a_partial_run_gives_a_command_that_finishes_it(botwell, server):

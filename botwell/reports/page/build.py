@@ -9,11 +9,22 @@ from pathlib import Path
 import jinja2
 
 from botwell.analysis.results import Results
-from botwell.reports import gate, shipping, tradeoff, verdict
-from botwell.reports.document import Block, Bullets, Command, Field, Heading, Link, Marked, Number, Table
+from botwell.reports import shipping, tradeoff, verdict
+from botwell.reports.document import (
+    Block,
+    Bullets,
+    Command,
+    Field,
+    Heading,
+    Link,
+    Marked,
+    Number,
+    Place,
+    Table,
+)
 from botwell.reports.page import cells
 from botwell.reports.page.data import PageData
-from botwell.reports.sections import costs, graders, labels, leaderboard, overview, provenance, quotient, race
+from botwell.reports.sections import costs, graders, leaderboard, overview, provenance, quotient, race
 from botwell.reports.sections.paper_tables import paper_tables
 from botwell.wording import counted, listed
 
@@ -23,14 +34,12 @@ _SCRIPTS = (
     "dom data address tables json prose grid search questions matrix conversation cards reader "
     "choices-file spot-check-result spot-check main"
 )
-_STYLES = "page tables reader conversation print"
+_STYLES = "page verdict tables reader conversation print"
 # The templates call these by name.
 _MODULES = (
     cells,
     costs,
-    gate,
     graders,
-    labels,
     leaderboard,
     provenance,
     quotient,
@@ -59,6 +68,7 @@ def _template() -> jinja2.Template:
     environment.globals.update(
         counted=counted,
         listed=listed,
+        SCREEN=Place.SCREEN,
         style=_joined("styles/{}.css", _STYLES),
         script=script,
         library=library,
@@ -73,8 +83,9 @@ def page(results: Results, to_continue: str | None = None) -> str:
         results=results,
         setup=results.run.setup,
         data=PageData(results),
-        ship=None if results.gate else shipping.shipment(results),
-        plots={"cost": tradeoff.against_cost(results), "latency": tradeoff.against_latency(results)},
+        ship=shipping.shipment(results),
+        outcome=verdict.verdict_of(results),
+        plots=tradeoff.plots(results),
         papers=[(part, paper_tables(part)) for part in results.parts or (results,) if part.scoring.paper],
     )
 

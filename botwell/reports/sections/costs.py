@@ -17,10 +17,10 @@ from botwell.reports.document import (
     money,
     names_column,
     number,
-    per_thousand,
     seconds,
     whole,
 )
+from botwell.reports.scale import scale_of
 from botwell.reports.sections.leaderboard import COST_HEADER, board_order, name_header
 from botwell.wording import counted, dollars
 
@@ -133,9 +133,9 @@ def conversation_figures(results: Results) -> Figures:
         names_column(name_header(results), names),
         Column("Cost", results.spending.per_answer, money, places, "cost"),
         Column("Seconds in all", timing.answer, seconds, places, "latency"),
-        Column("95th percentile", timing.answer_p95, seconds),
+        Column("95% finish within (s)", timing.answer_p95, seconds),
         Column("Seconds a turn", timing.turn, seconds, places, "turn_latency"),
-        Column("95th percentile of a turn", timing.turn_p95, seconds, places, "turn_latency_p95"),
+        Column("95% of turns within (s)", timing.turn_p95, seconds, places, "turn_latency_p95"),
     ]
     return Figures(names, columns)
 
@@ -159,13 +159,14 @@ def _bills_and_total(spending: Spending, phase: str) -> list[tuple[str, Bill]]:
 
 
 def _answering_costs(results: Results) -> Table:
+    prices = Column(COST_HEADER, results.spending.per_answer, scale_of(results).price)
     return Table.of(
         {
             "Model": model,
             "Tokens": whole(part.tokens),
             "Cost": cost_of(part),
             "Duration (s)": number(part.seconds, ",.2f"),
-            COST_HEADER: "" if model == _TOTAL else per_thousand(results.spending.per_answer.get(model)),
+            COST_HEADER: "" if model == _TOTAL else prices.cell(model),
         }
         for model, part in _bills_and_total(results.spending, "essay")
     )
@@ -219,7 +220,7 @@ def timing_report(results: Results, steps: Steps) -> list[Block]:
         Heading("Essay Generation Timing"),
         "A latency is the time of the successful attempt. A reply from the cache keeps the time that it first took.",
         table("Model", "Duration (s)", timing.answer),
-        table("Model", "95th percentile (s)", timing.answer_p95) if timing.answer else "",
+        table("Model", "95% finish within (s)", timing.answer_p95) if timing.answer else "",
         Heading("Average Grading Time Per Essay"),
         table("Grader", "Avg. Seconds per Essay", timing.grading),
     ]

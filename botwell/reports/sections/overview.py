@@ -1,85 +1,173 @@
-"""The passages that the console, the Markdown reports and the page share."""
+"""The passages that the console, the Markdown reports and the page share. One that does not apply is empty."""
 
-from botwell.analysis.peer.ranking import Ranking
+from collections import Counter
+
+from botwell.analysis.checks import NO_LABEL
 from botwell.analysis.results import Results
 from botwell.reports import gate, improvement, verdict
-from botwell.reports.document import Block, Bullets, Heading, Place, Table, number, percent, span, whole
-from botwell.reports.sections import costs, labels, leaderboard, provenance, race
+from botwell.reports.document import (
+    Block,
+    Bullets,
+    Cell,
+    Column,
+    Figures,
+    Heading,
+    Marked,
+    Place,
+    Table,
+    names_column,
+    number,
+    percent,
+    whole,
+)
+from botwell.reports.scale import scale_of
+from botwell.reports.sections import costs, leaderboard, provenance, race
 from botwell.wording import counted, listed
 
+LABELS_LEGEND = f"{NO_LABEL} is a failed answer that gives none of the other labels."
 _MOST_FIELDS = 30
+_MOST_CONFUSIONS = 3  # of a contestant
 
 
 def summary(results: Results) -> list[Block]:
     """Returns the verdict and its main evidence, for summary_report.md."""
     return [
-        verdict.headline(results),
-        " ".join(verdict.advice(results)),
-        " ".join(verdict.limits(results)),
-        *(old_against_new(results) or _board(results)),
-        *by_your_standard(results),
-        *(subjects(results) if results.has_leaderboard and not results.is_race else []),
-        *fields(results),
-        *labels.commonest_confusions(results),
-        *conversations(results),
+        *verdict.blocks(results),
+        *evidence(results, Place.SCREEN if results.alone else Place.SUMMARY),
         *provenance.sources(results),
         *race.account(results),
-        *review_summaries(results),
+        *_review_summaries(results),
     ]
 
 
 def for_a_notebook(results: Results) -> list[Block]:
-    board = old_against_new(results) or [leaderboard.short_board(results)]
+    headline, *advice = verdict.blocks(results)
+    return [Heading(str(headline)), *advice, *verdict.banner(results), *_main_table(results, Place.SCREEN)]
+
+
+def evidence(results: Results, place: Place, *, narrow: bool = False) -> list[Block]:
+    # Categories mislead where most contestants left after a few questions.
     return [
-        Heading(verdict.headline(results)),
-        " ".join(verdict.details(results)),
-        *verdict.banner(results),
-        *board,
+        *_main_table(results, place, narrow=narrow),
+        *by_your_standard(results),
+        *([] if results.is_race else subjects(results)),
+        *fields(results),
+        *commonest_confusions(results),
+        *conversations(results),
     ]
 
 
+def _main_table(results: Results, place: Place, *, narrow: bool = False) -> list[Block]:
+    figures = leaderboard.figures(results)
+    table = old_against_new(results) or [figures.table(place, narrow=narrow), figures.legend(place)]
+    return [*table, Bullets(verdict.limits(results))]
+
+
 def old_against_new(results: Results) -> list[Block]:
-    """Returns what stands in the ranking's place in a gate or an `improve`, and nothing for any other run."""
+    """Returns what stands in the ranking's place in a gate or an `improve`."""
     if results.improvement:
         return improvement.blocks(results, results.improvement)
     return gate.blocks(results.gate) if results.gate else []
 
 
-def _board(results: Results) -> list[Block]:
-    board = leaderboard.figures(results).table(Place.SCREEN if results.alone else Place.SUMMARY)
-    legend = ["Names in bold are on the shortlist."] if leaderboard.shortlist(results) else []
-    legend.append(leaderboard.POOR_LEGEND if results.has_graders else leaderboard.score_legend(results))
-    if results.auto_fails and results.has_graders:
-        legend.append(
-            "An answer counts as an F where it fails its check, is empty or refused, calls a tool wrongly, "
-            "or is lost to a crash or to thinking past the token limit."
+def by_your_standard(results: Results) -> list[Block]:
+    """Returns the ranking by the user's own ratings beside the panel's, and who agreed with them."""
+    if (standard := results.standard) is None:
+        return []
+    panel = {row.model: row for row in results.ranking.standings}
+    rankings = Table.of(
+        {
+            "Rank": whole(row.rank),
+            leaderboard.name_header(results): row.model,
+            "Your score": number(row.score),
+            "Panel's rank": whole(panel[row.model].rank),
+            "Peer score": number(panel[row.model].score),
+        }
+        for row in standard.ranking.main_group
+    )
+    blocks: list[Block] = [Heading("By your standard"), standard.caution or rankings]
+    if (agreement := standard.agreement).pairs:
+        pairs = counted(agreement.pairs, "pair")
+        blocks.append(f"Where you preferred an answer, the panel agreed in {agreement.agreed:,g} of {pairs}.")
+    if standard.unusable:
+        blocks.append(
+            f"Not used: {counted(standard.unusable, 'rating')} of answers that have changed, are an F by rule, "
+            "or cannot be compared."
         )
-    if results.shows_quotient and not results.alone:
-        legend.append(verdict.difference(results))
-    return [board, " ".join(legend)]
+    graders = Table.of(
+        {"Grader": name, "Agreed with you": percent(agreed.share), "Pairs": whole(agreed.pairs)}
+        for name, agreed in sorted(standard.graders.items(), key=lambda pair: -(pair[1].share or 0))
+    )
+    return [*blocks, graders]
+
+
+def subjects(results: Results) -> list[Block]:
+    """Returns the scores by domain and by category, where there are several."""
+    by_domain = {part.domains[0].id: part.ranking for part in results.parts}
+    names, show = leaderboard.board_order(results), scale_of(results).score
+    score = "Peer score" if results.has_graders else "Score"
+    blocks: list[Block] = []
+    for subject, rankings in (("domain", by_domain), ("category", results.by_category)):
+        columns = [
+            Column(
+                f"{title} ({ranking.questions})", {row.model: row.score for row in ranking.standings}, show
+            )
+            for title, ranking in rankings.items()
+        ]
+        if results.has_leaderboard and any(column.values for column in columns):
+            scores = Figures(names, [names_column(leaderboard.name_header(results), names), *columns])
+            blocks += [Heading(f"{score} by {subject} (number of questions)"), scores.table(Place.SUMMARY)]
+    return blocks
 
 
 def fields(results: Results) -> list[Block]:
-    """Returns nothing for a run without a json check."""
     table = leaderboard.field_table(results)
-    if not table.rows:
-        return []
     rest = len(table.rows) - _MOST_FIELDS
     more = f"The results' JSON has {counted(rest, 'more field')}." if rest > 0 else ""
-    return [Heading("Accuracy by field"), Table(table.headers, table.rows[:_MOST_FIELDS]), more]
+    return (
+        [Heading("Accuracy by field"), Table(table.headers, table.rows[:_MOST_FIELDS]), more]
+        if table.rows
+        else []
+    )
+
+
+def commonest_confusions(results: Results) -> list[Block]:
+    rows: list[list[Cell]] = [
+        [name, right, given, whole(count)]
+        for name in leaderboard.board_order(results)
+        if name in results.confusions
+        for (right, given), count in results.confusions[name].mistakes.most_common(_MOST_CONFUSIONS)
+    ]
+    table = Table([leaderboard.name_header(results), "Right label", "Its answer", "Times"], rows)
+    legend = LABELS_LEGEND if any(NO_LABEL in row for row in rows) else ""
+    return [Heading("Commonest confusions"), table, legend] if rows else []
+
+
+def confusion_matrix(results: Results, name: str) -> Table:
+    """Returns a row for each right label, the most often missed first, with the mistakes marked."""
+    counts, missed = results.confusions[name].counts, Counter[str]()
+    for (right, given), count in sorted(counts.items()):
+        missed[right] += 0 if right == given else count
+    labels = [label for label, _ in missed.most_common()]
+    answers = [*labels, *sorted({given for _, given in counts} - set(labels))]
+
+    def cell(right: str, given: str) -> str:
+        count = counts[right, given]
+        return (str if right == given else Marked)(count) if count else ""
+
+    return Table(
+        ["Right label", *answers], [[right, *(cell(right, given) for given in answers)] for right in labels]
+    )
 
 
 def conversations(results: Results) -> list[Block]:
-    """Returns nothing for a run without live conversations."""
     table = costs.conversation_figures(results).table(Place.SUMMARY)
     return [Heading("Cost and time of a conversation"), table] if table.rows else []
 
 
-def review_summaries(results: Results) -> list[Block]:
-    blocks: list[Block] = (
-        [Heading("Strengths and Weaknesses (model-written)")] if results.review_summaries else []
-    )
-    for name in (name for name in leaderboard.board_order(results) if name in results.review_summaries):
+def _review_summaries(results: Results) -> list[Block]:
+    blocks: list[Block] = []
+    for name in filter(results.review_summaries.get, leaderboard.board_order(results)):
         written = results.review_summaries[name]
         points = [
             f"{side}: {point.text} ({'questions' if point.questions[1:] else 'question'} {listed(point.questions)})"
@@ -88,53 +176,4 @@ def review_summaries(results: Results) -> list[Block]:
         ]
         origin = f"{written.writer} wrote this from a sample of the reviews. It enters no score."
         blocks += [Heading(name, 3), origin, Bullets(points)]
-    return blocks
-
-
-def subjects(results: Results) -> list[Block]:
-    return [
-        block
-        for name, table in leaderboard.subject_tables(results).items()
-        for block in (Heading(name), table)
-    ]
-
-
-def by_your_standard(results: Results) -> list[Block]:
-    """Returns the ranking by the user's own ratings, and who agreed with them, or nothing without ratings."""
-    if (standard := results.standard) is None:
-        return []
-    blocks: list[Block] = [
-        Heading("By your standard"),
-        standard.caution or _your_board(results, standard.ranking),
-    ]
-    said = [] if standard.caution else [f"Your shortlist is {listed(standard.ranking.shortlist)}."]
-    if (panel := standard.agreement).pairs:
-        pairs = counted(panel.pairs, "pair")
-        said.append(f"Where you preferred an answer, the panel agreed in {panel.agreed:,g} of {pairs}.")
-    if standard.unusable:
-        said.append(
-            f"Not used: {counted(standard.unusable, 'rating')} of answers that have changed, are an F by rule, "
-            "or cannot be compared."
-        )
-    blocks.append(" ".join(said))
-    graders = sorted(standard.graders.items(), key=lambda pair: -(pair[1].share or 0))
-    table = Table.of(
-        {"Grader": name, "Agreed with you": percent(agreement.share), "Pairs": whole(agreement.pairs)}
-        for name, agreement in graders
-    )
-    return [*blocks, table]
-
-
-def _your_board(results: Results, yours: Ranking) -> Table:
-    panels_rank = {standing.model: standing.rank for standing in results.ranking.standings}
-    return Table.of(
-        {
-            "Rank": whole(standing.rank),
-            leaderboard.name_header(results): standing.model,
-            "Your score": number(standing.score),
-            "95% interval": span(standing.low, standing.high),
-            "Chance best": leaderboard.chance(standing.chance_best),
-            "Panel's rank": whole(panels_rank[standing.model]),
-        }
-        for standing in yours.main_group
-    )
+    return blocks and [Heading("Strengths and Weaknesses (model-written)"), *blocks]

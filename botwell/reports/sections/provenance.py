@@ -8,6 +8,7 @@ from botwell.providers.chat_completions import effort_fields
 from botwell.record import IN_PROCESS, OPENROUTER, Question, Settings
 from botwell.reports.document import Block, Cell, Table
 from botwell.reports.scale import scale_of
+from botwell.reports.verdict.notes import limits_set, writers_advantage
 from botwell.wording import counted, listed
 
 
@@ -34,6 +35,7 @@ def sources(results: Results) -> list[str]:
             f"Models wrote notes for the graders of {noted.total():,} of {asked}: "
             f"{shares}. Notes can be wrong. They are in prompts.csv, to correct and to reuse with --prompts."
         )
+    lines += [said for said, is_found in writers_advantage(results) if not is_found]
     chosen = {job.model for job in results.run.setup.jobs if job.kind in ("write", "notes")}
     if any(model.name in chosen and model.quality_index is not None for model in results.run.setup.models):
         lines.append(
@@ -70,7 +72,7 @@ def settings_shown(results: Results) -> dict[str, object]:
     """Returns the settings by their labels, without those that do not apply."""
     setup, settings = results.run.setup, results.run.setup.settings
     files = dict.fromkeys(domain.source.file for domain in results.domains if domain.source)
-    latency, cost, user = settings.max_latency, settings.max_cost, settings.user_model
+    user = settings.user_model
     shown = {
         "Date": started(results),
         "Botwell version": setup.version,
@@ -79,10 +81,9 @@ def settings_shown(results: Results) -> dict[str, object]:
         "Task": settings.task,
         "Baseline": settings.baseline,
         "Margin": scale_of(results).bound(settings.margin) + " grade points" * results.has_graders,
-        "Limit on time": latency is not None and f"{latency:g} s at the 95th percentile",
-        "Limit on the first token": settings.max_first_token
-        and f"{settings.max_first_token:g} s at the 95th percentile",
-        "Limit on cost": cost is not None and f"${cost:g} for 1,000 answers",
+        "Limits": limits_set(results),
+        "Answers a month": settings.volume and f"{settings.volume:,}",
+        "Privacy": setup.origin == "run" and settings.privacy,
         "Simulated user": user and f"{user}, for at most {settings.max_turns} turns",
         "Source": ", ".join(setup.source_folders or files),
         **(_settings_of_calls(settings) if setup.origin == "run" else {}),

@@ -1,18 +1,100 @@
 """What a result shows, in plain words. No sentence claims more than the numbers do."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from botwell.analysis.improvement import Improvement
 from botwell.analysis.recommendation import is_poor
 from botwell.analysis.results import Results
 from botwell.reports import improvement, shipping
 from botwell.reports.document import Block, Bullets, Field
-from botwell.reports.scale import scale_of
-from botwell.reports.verdict.advice import instruction, record_of, support
+from botwell.reports.scale import Gauge, Tone, scale_of
+from botwell.reports.verdict import changes, glance
+from botwell.reports.verdict.advice import instruction, reasons
 from botwell.reports.verdict.advice import remedy as remedy
-from botwell.reports.verdict.changes import of_gate, statements
-from botwell.reports.verdict.limits import limits as limits
-from botwell.reports.verdict.phrases import breach_in_words
-from botwell.reports.verdict.phrases import chance as chance
-from botwell.reports.verdict.ratings import bearing
+from botwell.reports.verdict.notes import limits as limits
 from botwell.wording import counted, grouped, listed
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Every report opens with this. Only the page shows the tone and the gauges."""
+
+    tone: Tone
+    sentences: Sequence[str]  # The first is the headline.
+    figures: Sequence[glance.KeyFigure] = ()
+    gauges: Sequence[Gauge] = ()
+
+
+def verdict_of(results: Results) -> Verdict:
+    if gate := results.gate:
+        gauges = changes.gauges(gate.checks, changes.gate_scale(gate))
+        return Verdict(changes.TONES[gate.outcome], changes.of_gate(gate), gauges=gauges)
+    if results.improvement:
+        return _of_improvement(results, results.improvement)
+    if results.alone and not results.untrusted:
+        return _of_one(results, results.alone.name, results.alone.score, results.alone.questions)
+    choice = results.recommendation.choice
+    figures = glance.key_figures(results, choice) if choice else []
+    sentences = [instruction(results), *reasons(results)]
+    if not (found := changes.since_earlier_run(results)):
+        return Verdict("choice" if choice else "open", sentences, figures)
+    # A change since an earlier run comes first, since that is what such a run is for.
+    has_no_rival = choice and len(results.run.setup.contestants) == 2
+    return Verdict(
+        changes.TONES[found[0].outcome],
+        changes.statements(results, found) + ([] if has_no_rival else sentences),
+        [replace(figure, label=f"{figure.label} of {choice}") for figure in figures],
+        changes.gauges(found, scale_of(results)),
+    )
+
+
+def _of_improvement(results: Results, found: Improvement) -> Verdict:
+    tone: Tone = "pass" if found.is_proved else "open"
+    word, gain = "proved" if found.is_proved else "not proved", found.gain
+    is_measured = gain and gain.low is not None and found.is_finished
+    return Verdict(
+        tone,
+        [improvement.headline(found), *improvement.sentences(results, found)],
+        list(glance.price_and_speed(results, found.choice)),
+        [Gauge("Gain over your prompt", word, tone, gain, 0, scale_of(results))]
+        if gain and is_measured
+        else [],
+    )
+
+
+def _of_one(results: Results, name: str, score: float, questions: int) -> Verdict:
+    scale = scale_of(results)
+    grade = f"averages {scale.grade(score)} on {counted(questions, 'question')}"
+    sentences = [f"{name} is not good enough: it {grade}." if is_poor(score) else f"{name} {grade}."]
+    if breach := results.breaches.get(name):
+        sentences.insert(0, f"{name} {scale.breach(breach)}.")
+    if name in results.ranking.lacking:
+        sentences.append(remedy(results))
+    return Verdict(
+        "choice" if shipping.chosen(results) else "fail", sentences, glance.key_figures(results, name)
+    )
+
+
+def headline(results: Results) -> str:
+    return verdict_of(results).sentences[0]
+
+
+def advice(results: Results) -> list[str]:
+    """Returns all that follows the headline, as sentences."""
+    found = verdict_of(results)
+    return [*map(str, found.figures), *found.sentences[1:], *shipping.sentences(results)]
+
+
+def details(results: Results) -> list[str]:
+    return [*advice(results), *limits(results)]
+
+
+def blocks(results: Results) -> list[Block]:
+    """Returns the headline and the advice, laid out for a terminal or for Markdown."""
+    found = verdict_of(results)
+    first, *rest = found.sentences
+    return [first, Bullets(list(map(str, found.figures))), " ".join(rest), *shipping.sentences(results)]
 
 
 def title(results: Results) -> str:
@@ -20,25 +102,15 @@ def title(results: Results) -> str:
     return domains[0].name if len(domains) == 1 else f"{len(domains)} domains"
 
 
-def difference(results: Results) -> str:
-    rewards = listed(
-        component.rewards for component in results.scoring.quotients.components if component.rewards
-    )
-    return (
-        "The peer score is a contestant's mean grade, corrected for strict and lenient graders; the "
-        f"Boswell Quotient rests on median grades{rewards and f' and also rewards {rewards}'}, so the two can disagree."
-    )
-
-
 def banner(results: Results) -> list[Block]:
     """Returns what is missing or doubtful. It opens every report."""
     caveats = results.caveats
-    blocks: list[Block] = []
+    found: list[Block] = []
     if caveats.missing:
-        blocks += [Field("Partial result", "some planned work is missing."), Bullets(caveats.missing)]
+        found += [Field("Partial result", "some planned work is missing."), Bullets(caveats.missing)]
     if caveats.doubts:
-        blocks += [Field("Caution", "these bear on the result."), Bullets(caveats.doubts)]
-    return blocks
+        found += [Field("Caution", "these bear on the result."), Bullets(caveats.doubts)]
+    return found
 
 
 def footnote(results: Results) -> str:
@@ -49,59 +121,8 @@ def footnote(results: Results) -> str:
     return " ".join(filter(None, [f"{partial}{absent}." if caveats.missing else "", results.untrusted]))
 
 
-def headline(results: Results) -> str:
-    return _verdict(results)[0]
-
-
-def advice(results: Results) -> list[str]:
-    """Returns the sentences that complete the headline."""
-    return [*_verdict(results)[1:], *shipping.sentences(results)]
-
-
-def details(results: Results) -> list[str]:
-    """Returns what follows the headline."""
-    return [*advice(results), *limits(results)]
-
-
-def _verdict(results: Results) -> list[str]:
-    """A change since an earlier run comes first, since that is what such a run is for."""
-    if results.gate:
-        return of_gate(results.gate)
-    if found := results.improvement:
-        return [improvement.headline(found), *improvement.sentences(results, found)]
-    if results.alone and not results.untrusted:
-        return _of_one(results)
-    changes, advised = statements(results), results.recommendation
-    if changes and advised.choice and len(results.run.setup.contestants) == 2:  # there is no choice to make
-        return [*changes, *record_of(results, advised.choice)]
-    said = instruction(results)
-    grounds = {
-        "by your ratings": results.standard and results.standard.differs and not advised.withheld,
-        "on incomplete grades": advised.choice and results.caveats.is_provisional,
-    }
-    if lead := listed(ground for ground, holds in grounds.items() if holds):
-        said = f"{lead.capitalize()}, {said[0].lower()}{said[1:]}"
-    return [*changes, said, *bearing(results), *support(results)]
-
-
-def _of_one(results: Results) -> list[str]:
-    one = results.alone
-    assert one
-    grade = f"averages {scale_of(results).grade(one.score)} on {counted(one.questions, 'question')}"
-    said = [f"{one.name} is not good enough: it {grade}." if is_poor(one.score) else f"{one.name} {grade}."]
-    if breach := results.breaches.get(one.name):
-        said.insert(0, f"{one.name} {breach_in_words(breach)}.")
-    said += record_of(results, one.name)
-    return [*said, remedy(results)] if one.name in results.ranking.lacking else said
-
-
 def quotient_notes(results: Results) -> list[str]:
     quotients = results.scoring.quotients
     unscored = grouped((why, name) for name, why in quotients.unscored.items())
-    return [
-        *quotients.notes,
-        *(
-            f"{listed(names, 30)} {'have' if names[1:] else 'has'} no Quotient: {why}."
-            for why, names in unscored.items()
-        ),
-    ]
+    lacks = [f"There is no Quotient for {listed(names, 30)}: {why}." for why, names in unscored.items()]
+    return [*quotients.notes, *lacks]

@@ -1,55 +1,41 @@
-"""What has changed since an earlier run, in words. But for `first_cause`, they quote no prompt, answer or error."""
+"""What has changed since a run, in words. They quote no prompt or answer, and only `of_gate` an error."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from botwell.analysis.changes import Change, GateResult
-from botwell.analysis.collect import Answer
+from botwell.analysis.changes import Change, GateResult, Outcome
 from botwell.analysis.results import Results
-from botwell.record.setup import Untested
-from botwell.reports.scale import Scale, scale_of
-from botwell.reports.verdict.phrases import breach_in_words
+from botwell.reports.scale import Gauge, Scale, Tone, scale_of
 from botwell.wording import counted, listed, sentence
 
+TONES: dict[Outcome, Tone] = {"worse": "fail", "undecided": "open", "no worse": "pass"}
+_COMPARISONS = {
+    "worse": "worse than",
+    "undecided": "not yet shown to be as good as",
+    "no worse": "no worse than",
+    "better": "better than",
+}
+_MOST_IDS = 10
+_LONGEST_CAUSE = 300
 
-def statements(results: Results) -> list[str]:
-    """Returns one for each contestant that has earlier answers beside it, the gravest first."""
-    labels = {contestant.name: contestant.label for contestant in results.run.setup.contestants}
-    answered = {answer.author for answer in results.samples.answers if answer.call}
+
+def since_earlier_run(results: Results) -> list[Change]:
+    """Returns the changes that can be believed, the gravest first. A new failure does not depend on the graders."""
+    return [change for change in results.changes if change.obstacle == "failed" or not results.untrusted]
+
+
+def statements(results: Results, found: Sequence[Change]) -> list[str]:
+    labels = {contestant.name: contestant.label or "before" for contestant in results.run.setup.contestants}
+    scale = scale_of(results)
+    return [" ".join(finding(change, scale, labels[change.comparison.b])) for change in found]
+
+
+def gauges(found: Sequence[Change], scale: Scale) -> list[Gauge]:
     return [
-        _statement(
-            change,
-            labels[change.comparison.b] or "before",
-            scale_of(results),
-            has_answers=change.name in answered,
-        )
-        for change in results.changes
-        if change.obstacle == "failed" or not results.untrusted
+        Gauge(change.name, outcome_in_words(change), TONES[change.outcome], gap, -change.margin, scale)
+        for change in found
+        if (gap := change.comparison.difference) and gap.low is not None
     ]
-
-
-def _statement(change: Change, then: str, scale: Scale, *, has_answers: bool) -> str:
-    name, difference = change.name, change.comparison.difference
-    if change.obstacle == "failed":
-        return " ".join([f"{name} is worse than {then}.", *_failures(change)])
-    if difference is None:
-        why = "none of its answers has a grade beside an earlier one" if has_answers else "it gave no answer"
-        return f"{name} cannot be compared with {then}: {why}."
-    figures = scale.difference(difference)
-    if change.missing:
-        figures += f", with no grade for {change.missing:,} of its {counted(change.asked, 'answer')}"
-    if change.outcome == "worse":
-        return f"{name} is worse than {then}: {figures}."
-    if change.outcome == "undecided":
-        return f"{name} is not yet shown to be as good as {then}: {figures}. {_next_step(change, scale)}"
-    if change.comparison.is_better:
-        return f"{name} is better than {then}: {figures}."
-    why = (
-        f"{figures}, within the margin of {scale.bound(change.margin)}"
-        if change.pairs
-        else "no answer has changed"
-    )
-    return f"{name} is no worse than {then}: {why}."
 
 
 def gate_scale(result: GateResult) -> Scale:
@@ -58,9 +44,12 @@ def gate_scale(result: GateResult) -> Scale:
 
 def of_gate(result: GateResult) -> list[str]:
     """Returns the headline, what is found of each contestant, and what the user has changed."""
-    checks = () if result.is_all_the_same else result.checks
-    findings = (" ".join([finding(check, gate_scale(result)), *first_cause(check)]) for check in checks)
-    return [gate_headline(result), *findings, *what_changed(result)]
+    said = [gate_headline(result)]
+    for check in () if result.is_all_the_same else result.checks:
+        said += finding(check, gate_scale(result))
+        if cause := check.why_missing or next((answer.failure for answer in check.failures.crashes), None):
+            said.append(sentence(f"The first cause: {str(cause)[:_LONGEST_CAUSE]}"))
+    return [*said, *what_changed(result)]
 
 
 def gate_headline(result: GateResult) -> str:
@@ -80,27 +69,20 @@ def gate_headline(result: GateResult) -> str:
 def _how_much_worse(checks: Sequence[Change], scale: Scale) -> str:
     if any(check.failures.are_proved for check in checks):
         return "worse than in the approved run, with new failures"
-    gaps = [
-        gap.gap for check in checks if check.comparison.has_fallen and (gap := check.comparison.difference)
-    ]
-    if not gaps:
+    falls = [-gap.gap for c in checks if c.comparison.has_fallen and (gap := c.comparison.difference)]
+    if not falls:
         return "over a limit"
-    size = f"{scale.gap(-min(gaps), sign='')} {scale.unit}"
+    size = f"{scale.gap(max(falls), sign='')} {scale.unit}"
     return f"worse than in the approved run, by {'up to ' if checks[1:] else ''}{size}"
 
 
-def what_changed(result: GateResult) -> list[str]:
+def what_changed(result: GateResult) -> Iterator[str]:
     """Says what differs from the approved run, and what of it was not tested."""
-    changed = result.run.setup.changed
-    hosts = [
-        f"The host of {name} has changed: {listed(others)} answered in place of {approved}."
-        for name, (approved, others) in result.host_changes.items()
-    ]
-    files = [f"Changed since the approved run: {listed(changed)}."] if changed else []
-    return [*files, *hosts, *_untested(result.run.setup.untested)]
-
-
-def _untested(untested: Untested) -> Iterator[str]:
+    changed, untested = result.run.setup.changed, result.run.setup.untested
+    if changed:
+        yield f"Changed since the approved run: {listed(changed)}."
+    for name, (approved, others) in result.host_changes.items():
+        yield f"The host of {name} has changed: {listed(others)} answered in place of {approved}."
     if untested.questions:
         yield f"This gate does not test {counted(untested.questions, 'question')} of the approved run."
     if untested.contestants:
@@ -109,73 +91,55 @@ def _untested(untested: Untested) -> Iterator[str]:
         yield "The approved run's stored questions served, and no prompts file was read."
 
 
-def outcome_in_words(check: Change) -> str:
-    return "better" if check.comparison.is_better else check.outcome
+def outcome_in_words(change: Change) -> str:
+    return "better" if change.comparison.is_better else change.outcome
 
 
-def finding(check: Change, scale: Scale) -> str:
+def finding(change: Change, scale: Scale, then: str = "before") -> Iterator[str]:
     """Says how one contestant did and, where it is undecided, what to do next."""
-    gap, name = check.comparison.difference, check.name
-    if check.obstacle == "absent":
-        return f"{name} is undecided: it gave no answer."
-    parts = [f"{name} is {outcome_in_words(check)}", *_failures(check)]
-    if gap and gap.low is not None and check.pairs:
-        figures = f"{scale.difference(gap)} over {counted(gap.questions, 'question')}"
-        if check.obstacle == "failed":
-            parts.append(f"Its score moved by {figures}")
-        else:
-            parts[0] += f": {figures}"
-    elif check.outcome == "no worse":
-        parts[0] += ": no answer has changed"
-    if check.missing:
-        parts.append(f"It has no grade for {check.missing:,} of {counted(check.asked, 'answer')}")
-    if check.unmatched:
-        asked = counted(check.asked, "question" if check.repeat == 1 else "request")
-        parts.append(f"The approved run has no answer to {check.unmatched:,} of its {asked}")
-    if check.outcome == "undecided":
-        parts.append(_next_step(check, scale))
-    return " ".join(map(sentence, parts))
+    gap = change.comparison.difference
+    said = f"{change.name} is {_COMPARISONS[outcome_in_words(change)]} {then}"
+    figures = gap and change.pairs and f"{scale.difference(gap)} over {counted(gap.questions, 'question')}"
+    has_failed = change.obstacle == "failed"
+    if has_failed:
+        said += ": it has new failures" if change.failures.are_proved else ": it breaks a limit"
+    elif figures or change.outcome == "no worse":
+        said += f": {figures or 'no answer has changed'}"
+    yield f"{said}."
+    yield from _failures(change, scale)
+    if has_failed and figures:
+        yield f"Its score moved by {figures}."
+    if change.missing:
+        yield f"It has no grade for {change.missing:,} of its {counted(change.asked, 'answer')}."
+    if change.unmatched:
+        yield f"The earlier run has no match for {change.unmatched:,} of its {counted(change.asked, 'answer')}."
+    if change.outcome == "undecided":
+        yield change.comparison.obstacle or _next_step(change, scale)
 
 
-def _failures(check: Change) -> Iterator[str]:
-    failures = check.failures
-    if check.breach:
-        yield f"It {breach_in_words(check.breach)}."
-    if failures.crashes:
-        count = counted(len(failures.crashes), "answer")
-        yield f"It crashed on {count}, and again on a second try: {_ids(failures.crashes)}."
+def _failures(change: Change, scale: Scale) -> Iterator[str]:
+    failures = change.failures
+    if change.breach:
+        yield f"It {scale.breach(change.breach)}."
+    if crashed := [answer.question for answer in failures.crashes]:
+        count = counted(len(crashed), "answer")
+        yield f"It crashed on {count}, and again on a second try: {listed(crashed, _MOST_IDS)}."
     if failed := [answer for answer in failures.newly_failed if answer not in failures.crashes]:
-        causes = listed(
-            f"{kind}: {n:,}" for kind, n in Counter(answer.auto_fail for answer in failed).items()
-        )
+        causes = listed(f"{kind}: {n:,}" for kind, n in Counter(a.auto_fail for a in failed).items())
         said = f"It newly failed {counted(len(failed), 'answer')} ({causes}) and mended {failures.mended:,}"
         if failures.is_repeatable:
             said += "; the failures repeat, and its other answers are unchanged or mended"
         elif failures.has_fallen:
             said += ", which is more than luck"
-        yield f"{said}. They are {_ids(failed)}." if failed[1:] else f"{said}. It is {_ids(failed)}."
+        yield f"{said}. Newly failed: {listed((answer.question for answer in failed), _MOST_IDS)}."
 
 
-def _ids(answers: Sequence[Answer]) -> str:
-    return listed((answer.question for answer in answers), 10)
-
-
-def first_cause(check: Change) -> Iterator[str]:
-    """Quotes an error, so it is for the console and the page alone."""
-    crash = next((answer.failure for answer in check.failures.crashes), None)
-    if cause := check.why_missing or crash:
-        yield sentence(f"The first cause: {str(cause)[:300]}")
-
-
-def _next_step(check: Change, scale: Scale) -> str:
-    """Says what would settle an undecided contestant."""
-    if check.comparison.obstacle:
-        return check.comparison.obstacle
-    doubt = f"It could have fallen by more than the margin of {scale.bound(check.margin)}."
-    doubt += f" {to_settle(check.questions_needed)}"
-    if repeat := check.repeat_needed:
-        return f"{doubt} Where answers vary from run to run, so would approving a run with --repeat {repeat}."
-    return doubt
+def _next_step(change: Change, scale: Scale) -> str:
+    said = f"It could have fallen by more than the margin of {scale.bound(change.margin)}."
+    said += f" {to_settle(change.questions_needed)}"
+    if repeat := change.repeat_needed:
+        said += f" Where answers vary from run to run, so would approving a run with --repeat {repeat}."
+    return said
 
 
 def to_settle(questions: int | None) -> str:
