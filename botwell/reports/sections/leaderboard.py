@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from botwell.analysis.collect import AutoFail
+from botwell.analysis.recommendation import LEAST_QUESTIONS
 from botwell.analysis.results import Results
 from botwell.reports import shipping
 from botwell.reports.document import (
@@ -112,19 +113,21 @@ def _chances(results: Results) -> list[Column]:
     advice, best = results.recommendation, the_best(results)
     chances = advice.chances if advice.choice and advice.chances.keys() - {advice.choice} else {}
     is_best, margin = claims_best(advice), scale_of(results).margin(advice.terms.margin)
+    # On a few questions the verdict claims no chance, and a high one beside it would.
+    places = Place.TABLES if advice.questions >= LEAST_QUESTIONS or advice.rival else _FILES
     return [
         Column(
             "Chance best",
             chances,
             chance,
-            Place.TABLES if is_best else _FILES,
+            places if is_best else _FILES,
             meaning=f"Chance best is how likely each is to be {best}.",
         ),
         Column(
             "Chance near best",
             {name: advice.chance_within_margin[name] for name in chances},
             chance,
-            Place.TABLES.when(chances and not is_best),
+            places.when(chances and not is_best),
             short_header="Near best",
             meaning=f"Near best means within {margin} of {best}.",
         ),
@@ -153,7 +156,7 @@ def _price_and_speed(results: Results) -> list[Column]:
             times(timing.answer_p95, settings.max_latency),
             Place.TABLES | _RANKING,
             "latency_p95",
-            "Seconds",
+            "Time (s)",
             "Response time is the seconds within which 95% of answers are finished.",
         ),
         Column(

@@ -82,7 +82,7 @@ def _confidence(results: Results) -> Iterator[KeyFigure]:
     advice, best = results.recommendation, the_best(results)
     own = results.alone or next(row for row in advice.ranking.standings if row.model == advice.choice)
     if own.questions < LEAST_QUESTIONS:
-        yield KeyFigure("Confidence", "low", f"since this rests on only {counted(own.questions, 'question')}")
+        yield KeyFigure("Confidence", "low", f"on only {counted(own.questions, 'question')}")
     elif len(advice.scores) < 2:
         if (interval := scale_of(results).interval(own.low, own.high)).value is not None:
             yield KeyFigure("Confidence", interval.text, "is the 95% interval of its score")
