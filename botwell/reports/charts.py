@@ -253,9 +253,7 @@ def _quotient_bars(results: Results, title: str, columns: dict[str, dict[str, fl
         columns, list(dict.fromkeys([*quotients.scores, *results.samples.authors])), dtype=float
     )
     note = f"The {quotients.scheme.name} Quotient, best first. Figures are out of {quotients.top:g}."
-    return Chart(
-        title, note, _bars(table.rename(partial(leaderboard.flagged, results)), f".{quotients.decimals}f")
-    )
+    return Chart(title, note, _bars(table, f".{quotients.decimals}f"))
 
 
 def _quotients_of(results: Results) -> dict[str, float]:
@@ -377,7 +375,7 @@ def _heat_map(results: Results) -> Chart:
     is_lettered = len(graders) <= _MOST_LETTERED
     rows = [
         [
-            leaderboard.flagged(results, author),
+            author,
             *(cell.letter or MISSING if cell and is_lettered else "" for cell in row),
         ]
         for author, row in zip(authors, cells, strict=True)
