@@ -149,6 +149,12 @@ def test_a_refused_seed_is_dropped_once_and_noted(botwell, other_server, reply):
     assert sum("seed" in asked.body for asked in other_server.asked) == 3
 
 
+def test_a_request_that_an_error_echoes_is_neither_stored_nor_read(other_server):
+    echoed = {"message": "a customer's words", "type": "insufficient_quota"}
+    failure = ask(other_server, Reply({"detail": [UNKNOWN_SEED | {"input": echoed}]}, 422)).call.error
+    assert (failure.kind, failure.message) == ("rejected", "body: seed: Extra inputs are not permitted")
+
+
 def test_a_field_that_an_unrelated_error_mentions_is_not_lost_for_good(other_server):
     other_server.script = lambda asked: asked.prompt == "Bad" and failing(400, "Bad role in {'seed': 1}")
     model = Model("alder", "alder", other_server.url)
