@@ -29,6 +29,7 @@ from botwell.datasets.rows import (
 )
 from botwell.datasets.tables import (
     MAX_ROWS,
+    SAMPLE,
     SEPARATORS,
     TableRow,
     TextTable,
@@ -276,11 +277,9 @@ def _json_columns(table: TextTable) -> list[int]:
 
     One quoted column among plain texts was more likely typed so.
     """
-    titled = [at for at in range(len(table.header.cells)) if table.header[at]]
-    encoded = [
-        at for at in titled if all(decoded(cell) is not cell for row in table.rows if (cell := row[at]))
-    ]
-    quoted = sum(any(row[at].startswith('"') for row in table.rows) for at in encoded)
+    titled, sample = [at for at in range(len(table.header.cells)) if table.header[at]], table.rows[:SAMPLE]
+    encoded = [at for at in titled if all(decoded(cell) is not cell for row in sample if (cell := row[at]))]
+    quoted = sum(any(row[at].startswith('"') for row in sample) for at in encoded)
     return encoded if quoted > 1 or (quoted and encoded == titled) else []
 
 

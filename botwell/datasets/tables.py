@@ -20,9 +20,9 @@ MAX_UNPACKED_BYTES = 200 * MEGABYTE
 MAX_ROWS = 500_000
 MAX_CELLS = 10_000_000
 SEPARATORS = ",;\t|"
+SAMPLE = 200  # the rows by which a header or a column is judged
 
 _HEADER_WITHIN = 30  # filled rows
-_SAMPLE = 200  # rows that a header is judged by
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _ANSWERS_HEADER = "id,prompt,author,answer,score,cost,latency"  # as a run writes it
 _FORMULA_SIGNS = tuple("=+-@\t\r")
@@ -66,9 +66,9 @@ class TextTable:
         titles = self.header.cells
         first_titled = next(column for column, title in enumerate(titles) if title)
         width = max(len(titles), min((len(row.cells) for row in self.rows), default=0))
+        untitled = [at for at in range(first_titled, width) if not self.header[at]]
         for row in self.rows if self.separator else ():
-            untitled = (row[at] for at in range(first_titled, len(row.cells)) if not self.header[at])
-            if len(row.cells) > width or any(untitled):
+            if len(row.cells) > width or any(row[at] for at in untitled):
                 raise InputError(
                     f"{self.at(row)} has more cells than the header has titles. Put text that holds "
                     f"{self.separator!r} in double quotes, or give every column a title."
@@ -115,7 +115,7 @@ def find_table(path: Path, score: HeaderScore, max_bytes: int = MAX_BYTES) -> Te
 def _table(filled: Iterable[TableRow], place: str, score: HeaderScore, separator: str = "") -> TextTable:
     """Takes the first row with the best score for the header."""
     rows = list(filled) or [TableRow(0, [])]
-    scores = [score(row, rows[at + 1 : _SAMPLE]) for at, row in enumerate(rows[:_HEADER_WITHIN])]
+    scores = [score(row, rows[at + 1 : SAMPLE]) for at, row in enumerate(rows[:_HEADER_WITHIN])]
     header, *below = rows[scores.index(max(scores)) :]
     return TextTable(place, header, max(scores), below, separator)
 
@@ -145,14 +145,14 @@ def _csv_table(data: bytes, path: Path, score: HeaderScore) -> TextTable:
     if text.startswith("```"):
         raise InputError(f"{path} starts with a code fence. Remove the lines of ``` around the table.")
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    lines, place = io.StringIO(text, newline=""), str(path)
+    lines, place = _lines_of(text), str(path)
 
     def lenient_records(separator: str) -> Iterator[list[str]]:
         lines.seek(0)
         return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
     # The header is found leniently, since a title above it may hold any quote or separator.
-    samples = {sign: list(islice(_filled_rows(lenient_records(sign), place), _SAMPLE)) for sign in SEPARATORS}
+    samples = {sign: list(islice(_filled_rows(lenient_records(sign), place), SAMPLE)) for sign in SEPARATORS}
     table = max(
         (_table(samples[sign], place, score, sign) for sign in samples), key=lambda table: table.score
     )
@@ -164,14 +164,18 @@ def _csv_table(data: bytes, path: Path, score: HeaderScore) -> TextTable:
     separator = table.separator if len(table.header.cells) > 1 else "\x1f"
     # The rows are read strictly, or one stray quote would swallow those after it. So no space may surround quotes.
     edge = re.escape(separator)
-    body = re.sub(
-        rf'(?m)(?:^|(?<={edge})) *+("(?:[^"]++|"")*+")(?:[^\S\n{edge}]++(?={edge}|$))?', r"\1", lines.read()
-    )
-    records = csv.reader(io.StringIO(body, newline=""), delimiter=separator, strict=True)
+    padded = rf'(?m)(?:^|(?<={edge})) *+("(?:[^"]++|"")*+")(?:[^\S\n{edge}]++(?={edge}|$))?'
+    lines = _lines_of(re.sub(padded, r"\1", lines.read()))
+    records = csv.reader(lines, delimiter=separator, strict=True)
     rows = _filled_rows(records, place, table.header.number + 1)
     # Markdown has a row of dashes under its header.
     rows = (row for row in rows if separator != "|" or "".join(row.cells).strip("-: "))
     return replace(table, rows=list(rows), notes=notes)
+
+
+def _lines_of(text: str) -> io.TextIOWrapper:
+    """Opens a text as a file, in a quarter of the memory that StringIO would take."""
+    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
 
 
 def _exported_answers(data: bytes) -> tuple[str, list[str]] | None:
