@@ -1,5 +1,6 @@
 """The checks before any money is spent."""
 
+import json
 import math
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
@@ -120,7 +121,7 @@ def check_budget(run: Run, left: Estimate, reporter: ProgressReporter) -> None:
         raise InputError(
             f"--budget cannot be kept while the price is unknown for {listed(model.name for model in unpriced)}. "
             f"Choose other models{'' if may_grow else ', go without a budget'}, or give each its dollars a token "
-            'in its entry of models.json, as in "pricing": {"prompt": 1e-06, "completion": 5e-06}.'
+            f"in models.json, as in:\n  {_file_with_pricing(unpriced[0])}"
         )
     for why, names in grouped(_loopholes(run.setup, [row.model for row in rows])).items():
         reporter.warn(f"The budget could be passed, since {why.format(listed(names))}.")
@@ -170,6 +171,17 @@ def _is_unbounded(setup: Setup, model: Model) -> bool:
     efforts = {c.effort or effort_of(model, c.params) for c in setup.contestants if c.model == model.name}
     thinks = {*efforts, effort_of(model, model.grading_params)} != {"none"}
     return budget is not None and thinks and thinks_past_limit(model) and not covers_context(budget, model)
+
+
+def _file_with_pricing(model: Model) -> str:
+    """Returns a whole models file to copy, since a model that was named by a flag has no entry yet."""
+    entry: dict[str, object] = {"name": model.name, "model_id": model.model_id}
+    if model.vendor:
+        entry["model_id"] = f"{model.model_id}@{model.vendor}"
+    elif model.server != OPENROUTER:
+        entry |= {"base_url": model.server, "api_key_env": model.api_key_env}
+    entry["pricing"] = {"prompt": 1e-6, "completion": 5e-6}
+    return json.dumps({"models": [entry]}, ensure_ascii=False)
 
 
 def _loopholes(setup: Setup, models: Iterable[Model]) -> Iterator[tuple[str, str]]:

@@ -139,7 +139,7 @@ def _own_domains(
 def _to_be_written(spec: RunSpec) -> list[Domain]:
     if spec.writes_questions:
         task = spec.task or ""
-        if " " not in task and task.lower().endswith(_SUFFIXES):  # models would write prompts about its name
+        if " " not in task and task.lower().endswith(_SUFFIXES):
             raise InputError(
                 f"{task} looks like a file, not a task. Give it as: pick --prompts {shlex.quote(task)}"
             )

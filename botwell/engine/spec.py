@@ -353,7 +353,7 @@ def make_spec(given: Mapping[str, Any], *, as_flags: bool = False, command: str 
 
 
 def _check_writable(files: dict[str, Path]) -> None:
-    """A gate makes the folders of its two files, but that of --output must exist."""
+    """Refuses a file that cannot be written. A gate makes the folders of its files, but that of --output must exist."""
     for name, path in files.items():
         nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
         lacks_folder = name == "output" and not path.parent.is_dir()
