@@ -115,20 +115,20 @@ const lastReply = (sessions) => sessions.flat().findLast(({ role }) => role === 
 const spokenText = ({ text, sessions }) => typed((sessions ? lastReply(sessions)?.text : text) ?? []);
 
 // Returns what an answer's JSON and its calls are compared with: the key where there is one, or else the other answer.
-// An answer that passed its check has no difference from the key that counts.
+// An answer that passed a check of its values has no difference from the key that counts.
 function comparisonsOf({ checks, reference, is_logged }, texts, other) {
   const key = { name: reference ? "the reference" : "the check", isKey: true, rightFields: texts.fields };
-  const keyOr = (keyed, fallback) => {
+  const keyOr = (keyed, isChecked, fallback) => {
     if (!keyed) return other && { name: "the other", ...fallback };
-    return checks.length && !texts.fault ? null : { ...key, ...keyed };
+    return isChecked && !texts.fault ? null : { ...key, ...keyed };
   };
   const expected = checks.find(({ kind }) => kind === "json")?.expected[0];
   const source = jsonSourceIn(expected ?? (reference && !is_logged ? typed(reference) : ""));
   const calls = checks.find((check) => check.calls)?.calls;
   const otherCalls = other?.sessions && callsIn(other.sessions);
   return {
-    ofJson: keyOr(source && { source }, { source: other && jsonSourceIn(spokenText(other)) }),
-    ofCalls: keyOr(calls && { calls }, { calls: otherCalls?.length ? otherCalls : null }),
+    ofJson: keyOr(source && { source }, expected, { source: other && jsonSourceIn(spokenText(other)) }),
+    ofCalls: keyOr(calls && { calls }, true, { calls: otherCalls?.length ? otherCalls : null }),
   };
 }
 
@@ -260,7 +260,8 @@ function reviewCards(answer, texts) {
   return ordered.map((review) => {
     const card = make("details.review", {}, make("summary", {}, reviewHeading(review)));
     const show = () =>
-      card.childElementCount > 1 || card.append(make("div", {}, reviewText(texts.reviews[answer.reviews.indexOf(review)])));
+      card.childElementCount > 1 ||
+      card.append(make("div", {}, reviewText(texts.reviews[answer.reviews.indexOf(review)])));
     card.open = ordered.length <= 4 || ends.includes(review);
     if (card.open) show();
     card.addEventListener("toggle", show);
