@@ -80,7 +80,7 @@ def test_a_number_or_a_sign_that_begins_a_line_is_whole_and_in_sight(show):
     is_inside = """all => all.every(
         sign => sign.getBoundingClientRect().left >= sign.closest(".prose").getBoundingClientRect().left
     )"""
-    assert found.locator(".sign").evaluate_all(is_inside)
+    assert found.locator(".marker").evaluate_all(is_inside)
 
 
 def test_only_a_table_that_is_too_wide_says_that_it_scrolls(show):

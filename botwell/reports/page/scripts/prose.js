@@ -93,7 +93,7 @@ const asTyped = (source) => make("pre.typed", { dir: "auto" }, source);
 const wordsOf = (source) => source.replace(/[\s|:\\>-]/g, "");
 
 // A sign that begins a line may be a comment's, a cron line's or a comparison's, so it is always shown.
-const sign = (text) => make("span.sign", {}, text);
+const sign = (text) => make("span.marker", {}, text);
 
 // What is wider than its place scrolls, and says so even where the system hides scrollbars.
 function scrolling(content) {
