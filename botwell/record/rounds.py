@@ -44,6 +44,7 @@ CAUSES: dict[Cause, str] = {
     "app": "the first calls of the app {}",
 }
 _PLAIN_DETAILS = {
+    "default_cap": "the cap of a run without a budget",
     "spent": "a server",
     "wait": "many minutes",
     "bad_key": "a model",
