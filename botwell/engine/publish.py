@@ -99,6 +99,10 @@ def rate(spec: RunSpec, reporter: ProgressReporter) -> Published:
     with folder.locked():
         run = read_run(folder)
         results, ratings = analyse(run), run.setup.ratings
+        if results.improvement:
+            raise InputError(
+                "Ratings cannot change the proof of `improve`. Race the two prompts, and rate that run."
+            )
         if not results.has_graders:
             raise InputError(
                 "Checks alone decide this run, and ratings only correct graders, so they do not apply. If a check "

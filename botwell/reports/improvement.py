@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from botwell.analysis.changes import Pair
 from botwell.analysis.collect import Answer
 from botwell.analysis.improvement import Improvement, trial_result
 from botwell.analysis.results import Results
@@ -27,6 +28,7 @@ from botwell.reports.scale import scale_of
 from botwell.wording import counted, listed
 
 ORIGINAL_FILE, IMPROVED_FILE = "original.txt", "improved.txt"
+_MOST_SHOWN = 3
 _SAME = 0.05  # A smaller change in cost or length may be luck.
 
 
@@ -50,9 +52,7 @@ def sentences(results: Results, found: Improvement) -> list[str]:
     elif found.is_proved:
         finding = ""
     else:
-        finding = (
-            "It is worse." if found.comparison.has_fallen else "That could be luck, so no gain is proved."
-        )
+        finding = "It is worse." if found.comparison.has_fallen else "So no gain is proved."
     return list(filter(None, [measured, finding, *_side_effects(results, found), *_cautions(results, found)]))
 
 
@@ -151,16 +151,31 @@ def prompts(results: Results, found: Improvement) -> tuple[str, str | None]:
 
 
 def diff(old: str, new: str) -> list[tuple[str, str]]:
-    """Returns the two prompts as one text, in parts that are "same", "removed" or "added"."""
-    before, after = (re.findall(r"\S+\s*", text) for text in (old, new))
+    """Returns the two prompts as one text, in parts that each have their HTML tag: span, del or ins."""
+    before, after = (re.findall(r"\S+\s*", f"{text} ") for text in (old, new))
+    matcher = difflib.SequenceMatcher(None, old.split(), new.split())
     parts = []
-    for action, i, j, k, m in difflib.SequenceMatcher(None, before, after).get_opcodes():
-        parts += (
-            [("same", before[i:j])]
-            if action == "equal"
-            else [("removed", before[i:j]), ("added", after[k:m])]
-        )
-    return [(kind, "".join(words)) for kind, words in parts if words]
+    for action, *ends in matcher.get_opcodes():
+        removed, added = "".join(before[ends[0] : ends[1]]), "".join(after[ends[2] : ends[3]])
+        parts += [("span", added)] if action == "equal" else [("del", removed), ("ins", added)]
+    return [(tag, text) for tag, text in parts if text]
+
+
+def changed_most(found: Improvement) -> list[Pair]:
+    """Returns the largest rises and the largest falls, with those first that agree with the verdict."""
+    by_size = sorted(found.change.pairs if found.change else (), key=lambda pair: abs(pair.gap))
+    largest = {
+        pair.question.copy_of or pair.question.id: pair for pair in by_size
+    }  # of each question's repeats
+    pairs = sorted(largest.values(), key=lambda pair: pair.gap)
+    falls = [pair for pair in pairs if pair.gap < 0][:_MOST_SHOWN]
+    rises = [pair for pair in reversed(pairs) if pair.gap > 0][:_MOST_SHOWN]
+    return [*rises, *falls] if found.is_proved else [*falls, *rises]
+
+
+def move(results: Results, pair: Pair) -> str:
+    mark = scale_of(results).mark
+    return f"{'Rose' if pair.gap > 0 else 'Fell'} from {mark(pair.before)} to {mark(pair.now)}"
 
 
 def blocks(results: Results, found: Improvement) -> list[Block]:
@@ -180,7 +195,7 @@ def proof_table(results: Results, found: Improvement) -> list[Block]:
         "Prompt": ["Yours", "New" if found.is_proved else "Best rewrite"],
         "Score" if results.has_graders else "Passed": [scale.score(score) for score in found.scores],
         "Cost of 1,000": column(results.spending.per_answer, scale.price),
-        "Characters": column({name: round(size) for name, size in _lengths(results).items()}, whole),
+        "Length (characters)": column({name: round(size) for name, size in _lengths(results).items()}, whole),
         "Response time (s)": column(results.timing.answer_p95, seconds),
     }
     return [Table(list(columns), list(zip(*columns.values(), strict=True))).without_unknown()]

@@ -90,6 +90,11 @@ class TestAProvedGain:
         assert run.data["cost"]["total_cost"] == pytest.approx(server.billed)
         assert "The search for a better prompt" in run.read("cost_report.md")
 
+    def test_the_page_marks_what_was_added_to_the_prompt(self, run):
+        shown = re.search('<pre id="diff".*?>(.*?)</pre>', run.read("report.html"), re.DOTALL)[1]
+        added = run.data["improvement"]["prompt"].removeprefix(f"{PROMPT} ")
+        assert shown == f"<span>{PROMPT} </span><ins>{added} </ins>"
+
     def test_compare_gives_the_same_interval(self, run, work):
         compared = json.loads(work("compare", search_of(run)["finalist"], "alder+current", "--json").out)
         assert (compared["low"], compared["high"]) == tuple(map(run.data["improvement"].get, ("low", "high")))
@@ -114,7 +119,14 @@ class TestAProvedGain:
 
     @pytest.mark.parametrize(
         "command",
-        ["approve", "regrade", "gate --against {}", "--answers {} --models elm", "resume --add-models elm"],
+        [
+            "approve",
+            "regrade",
+            "rate support.txt",
+            "gate --against {}",
+            "--answers {} --models elm",
+            "resume --add-models elm",
+        ],
     )
     def test_no_other_run_builds_on_the_search(self, run, work, command):
         assert "improve" in work(*command.format(run.folder).split(), status=2).err

@@ -46,10 +46,23 @@ def test_every_kind_of_call_carries_the_setting(botwell, server):
 
     server.script = serve
     Path("people.jsonl").write_text(json.dumps({"simulated_user": ["You want a kettle.", "It broke."]}))
+    Path("many.txt").write_text("\n".join(f"What is {number} squared?" for number in range(40)))
+    Path("none.txt").touch()
     private = ("--privacy", "zero-retention")
     runs = [
         botwell("pick", "We summarise long contracts", *FOUR, "--questions", 3, *private, status=None),
         botwell("--prompts", "people.jsonl", *THREE, "--audit", "--notes", "--quotient", "paper", *private),
+        botwell(
+            "improve",
+            "--prompts",
+            "many.txt",
+            "--system",
+            "none.txt",
+            *THREE[:2],
+            "--judges",
+            "elm",
+            *private,
+        ),
     ]
     calls = [call for run in runs for call in open_folder(run.folder).read().calls]
     # A check calls no model. A new kind of job must be added to these runs.

@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 
 from botwell.analysis.results import Results
-from botwell.reports import shipping, tradeoff, verdict
+from botwell.reports import improvement, shipping, tradeoff, verdict
 from botwell.reports.document import (
     Block,
     Bullets,
@@ -40,6 +40,7 @@ _MODULES = (
     cells,
     costs,
     graders,
+    improvement,
     leaderboard,
     provenance,
     quotient,

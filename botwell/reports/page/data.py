@@ -161,7 +161,7 @@ class PageData:
         """Chooses the spot-check's pairs. An F by rule is not the panel's opinion, so it is left out."""
         results, hashes = self._results, text_hashes(self._results.samples)
         readable = {key for key in hashes if self._answers[key].text and not self._answers[key].auto_fail}
-        if self.gate or not (readable and self.graders):
+        if not (results.has_leaderboard and readable and self.graders):
             return []
         pairs = telling_pairs(results.ranking, results.counted, texts=hashes)
         question_at, contestant_at = _places(self.questions), _places(self.contestants)

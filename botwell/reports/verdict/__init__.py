@@ -50,14 +50,23 @@ def verdict_of(results: Results) -> Verdict:
 
 
 def _of_improvement(results: Results, found: Improvement) -> Verdict:
-    tone: Tone = "pass" if found.is_proved else "open"
+    tone: Tone = "pass" if found.is_proved else "choice" if found.is_finished else "open"
     word, gain = "proved" if found.is_proved else "not proved", found.gain
     is_measured = gain and gain.low is not None and found.is_finished
     return Verdict(
         tone,
         [improvement.headline(found), *improvement.sentences(results, found)],
         list(glance.price_and_speed(results, found.choice)),
-        [Gauge("Gain over your prompt", word, tone, gain, 0, scale_of(results))]
+        [
+            Gauge(
+                "Gain over your prompt",
+                word,
+                "pass" if found.is_proved else "open",
+                gain,
+                0,
+                scale_of(results),
+            )
+        ]
         if gain and is_measured
         else [],
     )

@@ -13,7 +13,9 @@ _FEW_JUDGES = 4
 def limits(results: Results) -> list[str]:
     ranking = results.ranking
     if not results.has_leaderboard:
-        return list(_judges(results))
+        return (
+            list(_judges(results)) if results.gate else []
+        )  # An improvement's interval allows for their tastes.
     notes = list(_users_limits(results))
     if results.alone:
         return [*notes, *_judges(results)]
