@@ -119,7 +119,7 @@ def test_markdown_is_formatted_and_maths_is_typeset(show):
         ],
     )
     marked, maths, table, ragged, numbered, code = found.all()
-    assert marked.locator("h1, strong, code").all_inner_texts() == [
+    assert marked.locator("h4, strong, code").all_inner_texts() == [
         "# Title",
         "Bold:",
         "both",

@@ -100,7 +100,7 @@ class PageData:
         }
 
     def _first_compared(self) -> list[str]:
-        """A gate opens on its worst contestant, old and new. Any other run opens on the recommended one."""
+        """Returns the recommended contestant and its rival or, in a gate, the worst one's new and old answers."""
         advice = self._results.recommendation
         wanted = [advice.choice, advice.terms.baseline, advice.rival, *advice.scores, *self.contestants]
         for check in reversed(self.gate.checks if self.gate else ()):
@@ -186,7 +186,7 @@ def _places(items: Iterable[_Item]) -> dict[_Item, int]:
 
 
 def _check(check: Check) -> Json:
-    """`calls` are those that a check of tool calls expects, unless it allows several values for an argument."""
+    """Describes a check, with the tool calls that it expects unless an argument may have several values."""
     shown: Json = {"kind": check.kind, "expected": [check.expected, *check.alternatives]}
     if check.kind == "tool-call":
         calls = expected_calls(check.expected)

@@ -81,7 +81,7 @@ Part = str | dict[str, Any]
 
 
 def with_formulas(text: str) -> list[Part]:
-    """The strings and the formulas' sources, joined, are the text exactly."""
+    """Splits a text into strings and formulas. The strings and the formulas' sources join to the text exactly."""
     if "$" not in text and "\\" not in text:  # for speed
         return [text]
     parts: list[Part] = []

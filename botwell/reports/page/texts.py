@@ -30,7 +30,10 @@ _QUOTATION_MARK = re.compile(r"^> ?", re.MULTILINE)
 
 
 def answer_texts(answer: Answer, question: Question) -> Json:
-    """`blinded` has the form of the answer itself. It is empty where the two are equal, and None if not on record."""
+    """Returns an answer's text or turns, with what the rules made of it.
+
+    `blinded` is the copy that graders saw. It is empty where that equals the answer, and None if not on record.
+    """
     texts: Json = {
         "fault": answer.auto_fail and _FAULTS[answer.auto_fail],
         "reason": answer.failure.message if answer.failure else answer.reason,

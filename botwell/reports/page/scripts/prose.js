@@ -141,9 +141,10 @@ function formatted(text, comparison) {
       return make("li", {}, sign(`${token.info}${token.markup} `), make("div", {}, content));
     const source = token.map ? sourceOf(token) : "";
     const dir = token.block && token.level === 0 && directionOf(source);
+    // The marker shows the level. As an h1, a model's heading would look like the page's verdict.
     if (token.type === "heading_open")
       return make(
-        token.tag,
+        "h4",
         { dir },
         sign(`${token.markup} `),
         content,
