@@ -30,7 +30,6 @@ _AUTO_FAILS = {
 class Caveats:
     missing: tuple[str, ...]  # any of these makes the result partial
     doubts: tuple[str, ...]  # the gravest first
-    cut_authors: frozenset[str]
     grades: int
     planned_grades: int
     is_out_of_budget: bool  # whether that is why the run stopped
@@ -92,7 +91,6 @@ def caveats(samples: Samples, run: Run, audit: Audit | None, trust: Trust, ranki
     return Caveats(
         tuple(missing),
         grave + slight,
-        frozenset(answer.author for answer in samples.answers if answer.how_cut),
         have,
         planned,
         is_out_of_budget=setup.stop is not None and setup.stop.cause in ("budget", "default_cap"),

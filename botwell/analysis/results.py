@@ -412,14 +412,6 @@ class Results:
         search = self.run.setup.search
         return spending(self.samples, self.billed, search.working if search else ())
 
-    @cached_property
-    def unbeaten_on_cost(self) -> frozenset[str]:
-        return _unbeaten(self.ranking, self.spending.per_answer)
-
-    @cached_property
-    def unbeaten_on_latency(self) -> frozenset[str]:
-        return _unbeaten(self.ranking, self.timing.answer)
-
 
 def analyse(run: Run) -> Results:
     """Returns a run's results. Where it has several domains, each one's own results are among their `parts`."""
@@ -447,15 +439,3 @@ def _calls_for(run: Run, domain_ids: list[str]) -> tuple[Call, ...]:
     domains = (domain for domain in run.setup.domains if domain.id in domain_ids)
     asked = {"", *(q.id for domain in domains for q in domain.all_questions)}
     return tuple(call for call in run.calls if call.key.question in asked)
-
-
-def _unbeaten(ranking: Ranking, burden: dict[str, float]) -> frozenset[str]:
-    """Returns the models that no other matches on both score and burden while bettering one."""
-    points = {
-        s.model: (s.score, burden[s.model]) for s in ranking.standings if s.group == 1 and s.model in burden
-    }
-    return frozenset(
-        model
-        for model, own in points.items()
-        if not any(other != own and other[0] >= own[0] and other[1] <= own[1] for other in points.values())
-    )

@@ -147,9 +147,7 @@ def _rows(names: Iterable[str], measure: str = "", width: float = 7) -> Axes:
 
 
 def _label(name: str, most: int = 60) -> str:
-    """Cuts a long name in the middle, since names that begin alike differ at the end."""
-    name = one_line(name)
-    return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-(most // 2) :]}"
+    return tradeoff.shortened(one_line(name), most)
 
 
 def scores(results: Results) -> Chart:
@@ -180,28 +178,29 @@ def quality_against_cost(results: Results) -> Chart:
     if not (plot := tradeoff.against_cost(results)):
         why = "This needs a ranking and real prices, which this run lacks."
         return Chart("Quality against cost", verdict.headline(results), why)
-    axes = _axes(tradeoff.WIDTH / 72, tradeoff.HEIGHT / 72)  # A unit is then a point, as in a marker's size.
+    axes = _axes(plot.width / 72, plot.height / 72)  # A unit is then a point, as in a marker's size.
     axes.set_xticks(list(plot.x_ticks), list(plot.x_ticks.values()))
     axes.set_yticks(list(plot.y_ticks), list(plot.y_ticks.values()))
-    axes.set(xlim=(0, tradeoff.WIDTH), ylim=(tradeoff.HEIGHT, 0), xlabel=plot.measure)
+    axes.set(xlim=(0, plot.width), ylim=(plot.height, 0), xlabel=plot.measure)
     axes.set_ylabel(leaderboard.score_header(results))
     axes.grid()
-    if plot.limit:
-        at, limit = plot.limit
-        axes.axvspan(at, tradeoff.WIDTH, color=_GREY, alpha=0.12, linewidth=0)
+    for at, limit in plot.limit.items():
+        axes.axvspan(at, plot.width, color=_GREY, alpha=0.12, linewidth=0)
         axes.axvline(at, color=_ORANGE, linestyle="--")
         axes.text(at, -4, f"limit {limit}", ha="center")
-    for mark in plot.marks:
-        point, text = _EMPHASES[mark.emphasis]
-        axes.plot([mark.x] * len(mark.interval), mark.interval, color=point["color"], linewidth=2, alpha=0.35)
-        if label := mark.label:
-            axes.plot([mark.x, label.x], [mark.y, label.y], color=_GREY, linewidth=0.6 * (label.y != mark.y))
-            side = "right" if label.is_on_left else "left"
-            axes.text(label.x, label.y, one_line(label.text), text, ha=side, va="center")
-        axes.plot(mark.x, mark.y, "o", **point)
+    for point in reversed(plot.points):
+        dot, text = _EMPHASES[point.emphasis]
+        axes.plot([point.x] * len(point.interval), point.interval, color=dot["color"], alpha=0.35)
+        if box := point.label_box:
+            x, side = (box.left, "left") if box.left > point.x else (box.right, "right")
+            axes.plot([point.x, x], [point.y, box.y], color=_GREY, linewidth=0.6 * (box.y != point.y))
+            axes.text(x, box.y, one_line(point.label), text, ha=side, va="center")
+        axes.plot(point.x, point.y, "o", **dot)
     hollow = " A hollow point is over one of your limits." if results.breaches else ""
     unknown = f" No cost is known for {listed(plot.unknown)}." if plot.unknown else ""
-    return Chart(plot.title, f"{verdict.headline(results)} {tradeoff.LEGEND}{hollow}{unknown}", axes)
+    return Chart(
+        "Quality against cost", f"{verdict.headline(results)} {tradeoff.LEGEND}{hollow}{unknown}", axes
+    )
 
 
 def _bars(table: pd.DataFrame, pattern: str) -> Axes | str:

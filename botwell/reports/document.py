@@ -15,7 +15,7 @@ NOT_PLANNED = "---"
 
 @dataclass(frozen=True)
 class Number:
-    """A figure as it is shown, with the value that a spreadsheet or a sort needs."""
+    """This is a figure as it is shown, with the value that a spreadsheet or a sort needs."""
 
     value: float | None
     text: str
@@ -25,16 +25,16 @@ class Number:
 
 
 class Marked(str):
-    """A cell that stands out, such as a self-grade."""
+    """This cell stands out, such as a self-grade."""
 
 
 class Verbatim(str):
-    """Markdown that a model or a user wrote."""
+    """This is Markdown that a model or a user wrote."""
 
 
 @dataclass(frozen=True)
 class Link:
-    """A cell that leads to a view of the page. `address` is percent-encoded, and may be a fragment alone."""
+    """This cell leads to a view of the page. `address` is percent-encoded, and may be a fragment alone."""
 
     text: str
     address: str
@@ -90,17 +90,13 @@ class Field:
 
 @dataclass(frozen=True)
 class Command:
-    """A line that users copy into a shell, so no format may wrap or escape it."""
+    """Users copy this line into a shell, so no format may wrap or escape it."""
 
     name: str
     line: str
 
 
 Block = str | Heading | Bullets | Table | Field | Command
-
-
-def as_is(cell: Cell) -> Cell:
-    return cell
 
 
 def number(value: float | None, pattern: str = ".2f") -> Number:
@@ -134,7 +130,7 @@ def span(low: float | None, high: float | None, pattern: str = ".2f") -> Number:
 
 
 class Place(Flag):
-    """Where a column appears."""
+    """These are the places where a column can appear."""
 
     SCREEN = auto()  # the console and the page
     SUMMARY = auto()  # the Markdown reports
@@ -144,13 +140,10 @@ class Place(Flag):
     FRAME = auto()  # the DataFrame that Python's callers get
     TABLES = SCREEN | SUMMARY | WORKBOOK
 
-    def when(self, condition: object) -> "Place":
-        return self if condition else Place(0)
-
 
 @dataclass(frozen=True)
 class Column:
-    """One figure, for every contestant or grader who has it."""
+    """A column holds one figure of everyone who has it. A value that is already a cell is shown as it is."""
 
     header: str
     values: Mapping[str, Any]
@@ -162,16 +155,18 @@ class Column:
 
     def cell(self, name: str) -> Cell:
         value = self.values.get(name)
+        if isinstance(value, Cell):
+            return value
         return number(None) if value is None else self.show(value)
 
 
 def names_column(header: str, names: Iterable[str]) -> Column:
-    return Column(header, {name: name for name in names}, str)
+    return Column(header, {name: name for name in names})
 
 
 @dataclass(frozen=True)
 class Figures:
-    """The figures of some contestants or graders. Every table and JSON entry of them is rendered from this."""
+    """Holds the figures of some contestants or graders, from which all their tables and JSON are rendered."""
 
     names: Sequence[str]
     columns: Sequence[Column]
@@ -180,13 +175,19 @@ class Figures:
         return [column for column in self.columns if place in column.places]
 
     def table(self, place: Place, *, narrow: bool = False) -> Table:
+        """Leaves out the columns in which nothing is known."""
         columns = self.at(place)
         headers = [(narrow and column.short_header) or column.header for column in columns]
-        table = Table(headers, [[column.cell(name) for column in columns] for name in self.names])
-        return table.without_unknown() if place == Place.SCREEN else table
+        rows = [[column.cell(name) for column in columns] for name in self.names]
+        return Table(headers, rows).without_unknown()
 
     def legend(self, place: Place) -> str:
         return " ".join(column.meaning for column in self.at(place) if column.meaning and column.values)
 
     def record(self, name: str, place: Place) -> dict[str, Any]:
         return {column.key: column.values.get(name) for column in self.at(place)}
+
+
+def grid(header: str, names: Sequence[str], columns: Iterable[Column]) -> Table:
+    """Returns a table with a row for each name, which stands in its first column."""
+    return Figures(names, [names_column(header, names), *columns]).table(Place.SUMMARY)

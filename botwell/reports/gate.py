@@ -35,25 +35,20 @@ def blocks(result: GateResult, page: str = "") -> list[Block]:
         f"The gap is new minus old, in {scale.unit}{step}. "
         f"To pass, its interval must lie above {scale.bound(-result.margin)}."
     )
-    return [_table(result), legend, *falls]
+    return [Table.of(_row(check, scale) for check in result.checks), legend, *falls]
 
 
-def _table(result: GateResult) -> Table:
-    scale = gate_scale(result)
-    rows: list[list[Cell]] = [
-        [
-            check.name,
-            outcome_in_words(check),
-            scale.gap(gap.gap if gap else None),
-            scale.gap_interval(gap.low, gap.high) if gap else number(None),
-            whole(len(check.pairs)),
-            whole(check.unchanged),
-            whole(None if check.obstacle == "absent" else check.missing),
-        ]
-        for check in result.checks
-        for gap in [check.comparison.difference]
-    ]
-    return Table(["Contestant", "Result", "Gap", "95% interval", "Changed", "Unchanged", "Missing"], rows)
+def _row(check: Change, scale: Scale) -> dict[str, Cell]:
+    gap = check.comparison.difference
+    return {
+        "Contestant": check.name,
+        "Result": outcome_in_words(check),
+        "Gap": scale.gap(gap.gap if gap else None),
+        "95% interval": scale.gap_interval(gap.low, gap.high) if gap else number(None),
+        "Changed": whole(len(check.pairs)),
+        "Unchanged": whole(check.unchanged),
+        "Missing": whole(None if check.obstacle == "absent" else check.missing),
+    }
 
 
 def _falls(check: Change, page: str, scale: Scale) -> list[Block]:

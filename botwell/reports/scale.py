@@ -98,8 +98,7 @@ class Scale:
             return (
                 f"costs ${value:{pattern}} for 1,000 answers, over the limit of ${allowed:{pattern}}{doubt}"
             )
-        pattern = f".{decimals_above(allowed, [value], 1)}f"
-        return f"has a {name} of {value:{pattern}} s, over the limit of {allowed:g} s{doubt}"
+        return f"has a {name} of {seconds_against(allowed, value)} s, over the limit of {allowed:g} s{doubt}"
 
     @property
     def _gap_pattern(self) -> str:
@@ -130,6 +129,11 @@ def decimals_above(limit: float | None, values: Collection[float], least: int) -
         if all(round(value, decimals) > round(limit or 0, decimals) for value in over):
             return decimals
     return _MOST_DECIMALS
+
+
+def seconds_against(limit: float | None, seconds: float) -> Number:
+    """Shows a time with one decimal, or more where it would read as nothing, or as within a limit that it is over."""
+    return number(seconds, f".{decimals_above(limit, [seconds], decimals_above(0, [seconds], 1))}f")
 
 
 def chance(share: float) -> Number:

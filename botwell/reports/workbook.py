@@ -23,7 +23,7 @@ def workbook(results: Results, resume: str | None) -> bytes:
     sheets = {
         "Leaderboard": leaderboard.figures(results).table(Place.WORKBOOK),
         "Matrix": results.has_graders and graders.points_table(results),
-        "Graders": results.has_graders and graders.figures(results).table(Place.WORKBOOK),
+        "Graders": results.has_graders and graders.table(results),
         "Reviews": exports.reviews_table(results),
         "Costs": costs.cost_table(results),
         "Contestants": provenance.contestants_table(results),
@@ -51,6 +51,7 @@ def _notes(results: Results, resume: str | None) -> list[str]:
         *caveats.doubts,
         verdict.headline(results),
         *verdict.details(results),
+        leaderboard.figures(results).legend(Place.WORKBOOK),
         *(verdict.quotient_notes(results) if results.shows_quotient else []),
         *provenance.sources(results),
         *([*race.departures(results), *race.trade_off(results)] if results.is_race else []),

@@ -165,7 +165,7 @@ def test_the_percentile_is_given_and_not_the_mean():
     results = analyse(
         run_of({"p": 3.8, "q": 3.0}, 40, fields=timed({"p": lambda n: 5 if n % 10 == 0 else 0.5, "q": 2}))
     )
-    board = leaderboard.short_board(results)
+    board = leaderboard.figures(results).table(Place.SCREEN)
     assert "5.0 s or less for 95% of answers" in said(results)
     assert board.rows[0][board.headers.index(leaderboard.TIME_HEADER)].text == "5.0"
     assert shared_keys(results)["ranking"][0]["latency_p95"] == 5
@@ -252,13 +252,13 @@ def test_a_race_tells_why_each_left_who_returned_and_how_many_they_answered():
     rounds = (
         Round("ask", ("p", "q", "r"), 4),
         Round("ask", ("p", "r"), 8, left={"q": "behind"}),
-        Round("ask", ("p", "q", "r"), 16),
+        Round("ask", ("p", "q", "r"), 16, returned=("q",)),
         Round("ask", ("p", "q"), 20, left={"r": "failed"}),
     )
     run = run_of({"p": 3.5, "q": 3.4, "r": 3.0}, fields=fields, policy="race")
     assert race.departures(analyse(changed(run, rounds=rounds))) == [
         "r left after 11 questions, as calls failed.",
-        "q left in round 2, as others were likelier to be the answer; back in round 3.",
+        "q left, as others were likelier to be the answer, and came back in round 3.",
     ]
 
 

@@ -46,4 +46,5 @@ def test_a_plot_has_a_few_labelled_ticks_whatever_the_prices(first, second):
     )
     plot = tradeoff.against_cost(analyse(run))
     assert 2 <= len(plot.x_ticks) <= 10
-    assert all(0 <= x <= tradeoff.WIDTH for x in plot.x_ticks)
+    assert all(0 <= x <= plot.width for x in plot.x_ticks)
+    assert len(set(plot.x_ticks.values())) == len(plot.x_ticks)

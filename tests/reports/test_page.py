@@ -150,9 +150,11 @@ def test_a_matrix_of_23_graders_is_legible_wherever_it_is_scrolled(show):
         assert is_on_top(page.locator(":focus"))
 
 
-def test_every_point_of_a_crowded_plot_has_its_name_and_no_name_covers_another(show):
-    labels = show(crowd(3)).locator(".plot").first.locator(".point text")
-    assert sorted(text.split()[0] for text in labels.all_text_contents()) == sorted(MANY)
+def test_a_crowded_plot_names_each_point_or_says_that_it_cannot_and_no_name_covers_another(show):
+    figure = show(crowd(3)).locator(".plots figure").first
+    labels = figure.locator(".point text")
+    assert labels.count() > 10
+    assert (labels.count() < len(MANY)) == ("no room" in figure.inner_text())
     boxes = [label.bounding_box() for label in labels.all()]
     for a, b in combinations(boxes, 2):
         apart = (

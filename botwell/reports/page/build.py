@@ -9,19 +9,7 @@ from pathlib import Path
 import jinja2
 
 from botwell.analysis.results import Results
-from botwell.reports import improvement, shipping, tradeoff, verdict
-from botwell.reports.document import (
-    Block,
-    Bullets,
-    Command,
-    Field,
-    Heading,
-    Link,
-    Marked,
-    Number,
-    Place,
-    Table,
-)
+from botwell.reports import document, improvement, shipping, tradeoff, verdict
 from botwell.reports.page import cells
 from botwell.reports.page.data import PageData
 from botwell.reports.sections import costs, graders, leaderboard, overview, provenance, quotient, race
@@ -60,8 +48,8 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    for kind in (Bullets, Command, Field, Heading, Link, Marked, Number, Table):
-        environment.tests[f"a_{kind.__name__.lower()}"] = lambda value, kind=kind: isinstance(value, kind)
+    # A template asks what a block or a cell is with `is a("Table")`.
+    environment.tests["a"] = lambda value, kind: isinstance(value, getattr(document, kind))
     for module in _MODULES:
         environment.globals[module.__name__.rpartition(".")[2]] = module
     script = _joined("scripts/{}.js", _SCRIPTS)
@@ -69,7 +57,7 @@ def _template() -> jinja2.Template:
     environment.globals.update(
         counted=counted,
         listed=listed,
-        SCREEN=Place.SCREEN,
+        SCREEN=document.Place.SCREEN,
         style=_joined("styles/{}.css", _STYLES),
         script=script,
         library=library,
@@ -91,7 +79,7 @@ def page(results: Results, to_continue: str | None = None) -> str:
     )
 
 
-def as_html(blocks: Sequence[Block]) -> str:
+def as_html(blocks: Sequence[document.Block]) -> str:
     """Renders blocks as the page does, without its styles and scripts."""
     source = '{% import "parts.html.jinja" as show %}{{ show.blocks(blocks, false) }}'
     return _template().environment.from_string(source).render(blocks=blocks)

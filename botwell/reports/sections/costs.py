@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 
 from botwell.analysis.results import Results
-from botwell.analysis.spending import Bill, Spending, bill
+from botwell.analysis.spending import Bill, Spending
 from botwell.reports.document import (
     Block,
     Bullets,
-    Cell,
     Column,
     Figures,
     Heading,
     Number,
     Place,
     Table,
+    grid,
     money,
     names_column,
     number,
@@ -64,6 +64,8 @@ def cost_summary(results: Results) -> list[str]:
         lines.append(f"Total tokens: {total.tokens:,}")
     if total.seconds is not None:
         lines.append(f"Time in calls, summed: {total.seconds:,.1f} s")
+    if wall_clock := total_seconds(results.timing.phases):
+        lines.append(f"Time on the clock: {wall_clock:,.1f} s")
     return lines + _cost_doubts(spending)
 
 
@@ -113,16 +115,13 @@ def cost_table(results: Results) -> Table:
 
 def spending_by_model(results: Results) -> Table:
     bills, timing = results.spending.by_model, results.timing
-    return Table.of(
-        {
-            "Model": model,
-            "Answering": cost_of(bills.get(("essay", model)) or bill([])),
-            "Grading": cost_of(bills.get(("grading", model)) or bill([])),
-            "Seconds an answer": seconds(timing.answer.get(model)),
-            "Seconds a review": seconds(timing.grading.get(model)),
-        }
-        for model in dict.fromkeys(model for _, model in bills)
-    )
+    columns = [
+        Column(name, {model: cost_of(part) for (kind, model), part in bills.items() if kind == phase})
+        for phase, name in PHASE_NAMES.items()
+    ]
+    columns.append(Column("Seconds an answer", timing.answer, seconds))
+    columns.append(Column("Seconds a review", timing.grading, seconds))
+    return grid("Model", list(dict.fromkeys(model for _, model in bills)), columns)
 
 
 def conversation_figures(results: Results) -> Figures:
@@ -208,24 +207,18 @@ def total_seconds(steps: Steps) -> float | None:
 
 
 def timing_report(results: Results, steps: Steps) -> list[Block]:
-    def table(subject: str, measure: str, times: Mapping[str, float | None]) -> Block:
-        rows: list[list[Cell]] = [[name, number(time, ",.2f")] for name, time in times.items()]
-        return Table([subject, measure], rows) if rows else "No times are on record."
+    def table(subject: str, times: Mapping[str, float | None], measure: str = "Duration (s)") -> Block:
+        return grid(subject, list(times), [Column(measure, times)]) if times else "No times are on record."
 
     timing, phases = results.timing, {STEP_NAMES[name]: time for name, time in steps.items()}
     return [
         Heading("Phases"),
         "Wall-clock time. Grading begins as soon as an answer arrives, and that overlap counts as answering.",
-        table("Phase", "Seconds", phases | {"Total runtime": total_seconds(steps)}),
+        table("Phase", phases | {"Total runtime": total_seconds(steps)}),
         Heading("Essay Generation Timing"),
         "A latency is the time of the successful attempt. A reply from the cache keeps the time that it first took.",
-        table("Model", "Duration (s)", timing.answer),
-        table("Model", "95% finish within (s)", timing.answer_p95) if timing.answer else "",
+        table("Model", timing.answer),
+        table("Model", timing.answer_p95, "95% finish within (s)") if timing.answer else "",
         Heading("Average Grading Time Per Essay"),
-        table("Grader", "Avg. Seconds per Essay", timing.grading),
+        table("Grader", timing.grading, "Avg. Seconds per Essay"),
     ]
-
-
-def wall_clock(results: Results) -> list[str]:
-    total = total_seconds(results.timing.phases)
-    return [f"Wall-clock time of answering and grading: {total:,.1f} s"] if total else []

@@ -12,13 +12,10 @@ from botwell.reports.document import (
     Block,
     Cell,
     Column,
-    Figures,
     Heading,
     Number,
-    Place,
     Table,
-    as_is,
-    names_column,
+    grid,
     number,
     percent,
     span,
@@ -81,40 +78,32 @@ def _with_interval(effect: Effect) -> Number:
     return Number(effect.value, f"{effect.value:+z.2f} ({span(effect.low, effect.high, '+.2f')})")
 
 
-def figures(results: Results) -> Figures:
-    """Returns how each grader graded. The JSON holds these records whole, so the columns need no key."""
+def table(results: Results) -> Table:
+    """Returns how each grader graded."""
 
     def of(field: str) -> dict[str, Any]:
         return {record.grader: getattr(record, field) for record in results.graders}
 
-    names = [name for name in grader_order(results) if name in of("grader")]
     columns = [
-        names_column("Grader", names),
         Column("Reviews", of("reviews"), whole),
         Column("Failed", of("failed"), whole),
         Column("Leniency", of("severity"), partial(number, pattern="+.2f")),
         Column("Agreement", of("agreement")),
         Column("Scale used", of("scale_used"), percent),
     ]
-    for header, field in _PREFERENCES.items():
-        columns += [
-            Column(header, of(field), _with_interval),
-            Column(f"{header}, low", of(field), lambda effect: number(effect.low), Place.WORKBOOK),
-            Column(f"{header}, high", of(field), lambda effect: number(effect.high), Place.WORKBOOK),
-        ]
-    return Figures(names, columns)
+    columns += [Column(header, of(field), _with_interval) for header, field in _PREFERENCES.items()]
+    return grid("Grader", [name for name in grader_order(results) if name in of("grader")], columns)
 
 
 def points_table(results: Results) -> Table:
     """Returns each grader's median grade points for each author."""
-    authors = board_order(results)
-    columns = [
+    columns = (
         Column(
-            grader, {a: results.matrix[a, grader].points for a in authors if (a, grader) in results.matrix}
+            name, {author: cell.points for (author, grader), cell in results.matrix.items() if grader == name}
         )
-        for grader in grader_order(results)
-    ]
-    return Figures(authors, [names_column("Author", authors), *columns]).table(Place.WORKBOOK)
+        for name in grader_order(results)
+    )
+    return grid("Author", board_order(results), columns)
 
 
 def audit_table(results: Results) -> Table:
@@ -123,16 +112,15 @@ def audit_table(results: Results) -> Table:
     caught: dict[str, dict[str, Number]] = {damage: {} for damage in _DAMAGE_NAMES}
     for row in (row for row in rows if row.tried):
         caught[row.damage][row.grader] = Number(row.caught, f"{row.caught} of {row.tried}")
-    names = list(dict.fromkeys(row.grader for row in rows))
-    columns = [Column(header, caught[damage], as_is) for damage, header in _DAMAGE_NAMES.items()]
-    return Figures(names, [names_column("Grader", names), *columns]).table(Place.SCREEN)
+    columns = (Column(header, caught[damage]) for damage, header in _DAMAGE_NAMES.items())
+    return grid("Grader", list(dict.fromkeys(row.grader for row in rows)), columns)
 
 
 def section(results: Results) -> list[Block]:
     if not results.has_graders:
         return [CHECKS_LEGEND]
     blocks: list[Block] = [
-        figures(results).table(Place.SCREEN),
+        table(results),
         "Leniency is how many grade points a grader gives above the average grader. Agreement is the rank "
         "correlation with the other graders. Preferences are in grade points with 95% intervals, net of leniency "
         "and quality; that for length is per doubling, against the other graders. One that cannot be measured "

@@ -8,7 +8,6 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from botwell.analysis.collect import AutoFail
 from botwell.analysis.recommendation import LEAST_QUESTIONS
 from botwell.analysis.results import Results
 from botwell.reports import shipping
@@ -19,15 +18,14 @@ from botwell.reports.document import (
     Number,
     Place,
     Table,
-    as_is,
-    names_column,
+    grid,
     number,
     percent,
     seconds,
     span,
     whole,
 )
-from botwell.reports.scale import LIMIT_NAMES, chance, decimals_above, scale_of
+from botwell.reports.scale import LIMIT_NAMES, chance, scale_of, seconds_against
 from botwell.reports.verdict.advice import follows_ratings, the_best, too_close
 from botwell.reports.verdict.glance import claims_best
 from botwell.reports.verdict.notes import limits_set
@@ -39,8 +37,9 @@ POOR_HEADER = "Poor answers"
 CHECKS_LEGEND = "Checks alone decide."
 _RATE_HEADER = "Pass rate"
 _FAULTS = {"latency": "too slow", "first_token": "too slow to start", "cost": "too expensive"}
-# These answers count as an F. Each kind has a header and a JSON key.
-_AUTO_FAILS: dict[AutoFail, tuple[str, str]] = {
+# Each kind has a header and a JSON key. All but the first count as an F.
+_MISHAPS = {
+    "cut off": ("Cut off", "cut_off"),
     "refused": ("Refused", "refused"),
     "overthought": ("Thought too long", "overthought"),
     "empty": ("Empty", "empty"),
@@ -50,15 +49,12 @@ _AUTO_FAILS: dict[AutoFail, tuple[str, str]] = {
 }
 _FILES = Place.SUMMARY | Place.WORKBOOK
 _RANKING = Place.RANKING_JSON | Place.FRAME
+_EVERYWHERE = Place.TABLES | _RANKING
 
 
 def figures(results: Results) -> Figures:
     groups = (_scores, _chances, _price_and_speed, _checks, _failures, _counts)
     return Figures(board_order(results), [column for group in groups for column in group(results)])
-
-
-def short_board(results: Results) -> Table:
-    return figures(results).table(Place.SCREEN)
 
 
 def _standings(results: Results, field: str) -> dict[str, Any]:
@@ -70,91 +66,61 @@ def _standings(results: Results, field: str) -> dict[str, Any]:
 
 def _scores(results: Results) -> list[Column]:
     """The JSON and the DataFrame hold each standing whole, so these columns need no key."""
-    of, scale = partial(_standings, results), scale_of(results)
-    names = {
-        name: Marked(name) if emphasis(results, name) == "chosen" else name
-        for name in results.samples.authors
-    }
+    of, scale, names = partial(_standings, results), scale_of(results), results.samples.authors
     low, high, best, worst = of("low"), of("high"), of("best_rank"), of("worst_rank")
-    shortlisted = {
-        name: "yes" if is_on and not results.untrusted else "no" for name, is_on in of("shortlisted").items()
-    }
-    shortlist = (
-        "The shortlist is the likeliest to be the best, limits aside, until their chances add up to 95%."
-    )
+    shortlist = () if results.untrusted else results.recommendation.ranking.shortlist
     return [
-        Column("Rank", ranks(results), as_is, _FILES if results.alone else Place.TABLES),
-        Column(name_header(results), names, as_is),
+        Column("Rank", ranks(results), places=_FILES if results.alone else Place.TABLES),
+        Column(
+            name_header(results), {n: Marked(n) if emphasis(results, n) == "chosen" else n for n in names}
+        ),
         Column(score_header(results), of("score"), scale.score, meaning=_score_meaning(results)),
-        Column("Grade", of("score"), scale.grade, _FILES.when(results.has_graders)),
+        Column("Grade", of("score") if results.has_graders else {}, scale.grade, _FILES),
         Column(
             "95% interval",
             {n: scale.interval(low[n], high[n]) for n in low},
-            as_is,
-            Place.SCREEN | Place.SUMMARY,
+            places=Place.SCREEN | Place.SUMMARY,
         ),
         Column("Low", low, scale.score, Place.WORKBOOK),
         Column("High", high, scale.score, Place.WORKBOOK),
-        Column("Best rank", best, whole, Place.WORKBOOK),
-        Column("Worst rank", worst, whole, Place.WORKBOOK),
-        Column("Group", of("group"), whole, Place.WORKBOOK),
-        Column("Shortlisted", shortlisted, str, Place.WORKBOOK, meaning=shortlist),
+        Column("Plausible ranks", {n: str(span(best[n], worst[n], "d")) for n in best}, places=_FILES),
         Column(
-            "Plausible ranks",
-            {name: span(best[name], worst[name], "d") for name in best},
-            as_is,
-            Place.SUMMARY,
+            "Shortlisted",
+            {name: "yes" if name in shortlist else "no" for name in names},
+            places=Place.WORKBOOK,
+            meaning="The shortlist is the likeliest to be the best, limits aside, until their chances add up to 95%.",
         ),
     ]
 
 
 def _chances(results: Results) -> list[Column]:
-    """A screen has the one chance that the verdict gives. Where nobody is chosen, no chance can be trusted."""
+    """Gives the one chance that the verdict does. Where there was no choice to make, no chance means anything."""
     advice, best = results.recommendation, the_best(results)
-    chances = advice.chances if advice.choice and advice.chances.keys() - {advice.choice} else {}
-    is_best, margin = claims_best(advice), scale_of(results).margin(advice.terms.margin)
+    if not advice.choice or len(advice.chances) < 2:
+        return []
     # On a few questions the verdict claims no chance, and a high one beside it would.
     places = Place.TABLES if advice.questions >= LEAST_QUESTIONS or advice.rival else _FILES
-    return [
-        Column(
-            "Chance best",
-            chances,
-            chance,
-            places if is_best else _FILES,
-            meaning=f"Chance best is how likely each is to be {best}.",
-        ),
-        Column(
-            "Chance near best",
-            {name: advice.chance_within_margin[name] for name in chances},
-            chance,
-            places.when(chances and not is_best),
-            short_header="Near best",
-            meaning=f"Near best means within {margin} of {best}.",
-        ),
-    ]
+    if claims_best(advice):
+        meaning = f"Chance best is how likely each is to be {best}."
+        return [Column("Chance best", advice.chances, chance, places, meaning=meaning)]
+    near = {name: advice.chance_within_margin[name] for name in advice.chances}
+    meaning = (
+        f"Near best is the chance of being within {scale_of(results).margin(advice.terms.margin)} of {best}."
+    )
+    return [Column("Near best", near, chance, places, meaning=meaning)]
 
 
 def _price_and_speed(results: Results) -> list[Column]:
     settings, timing, costs = results.run.setup.settings, results.timing, results.spending.per_answer
 
-    def times(values: dict[str, float], limit: float | None) -> partial[Number]:
-        return partial(number, pattern=f".{decimals_above(limit, values.values(), 1) if limit else 1}f")
-
     return [
         Column(COST_HEADER, costs, scale_of(results).price, Place.TABLES | Place.FRAME, "cost", "$/1,000"),
-        Column(
-            "Latency (s)",
-            timing.answer,
-            seconds,
-            _FILES | Place.FRAME,
-            "latency",
-            meaning="Latency is the mean time.",
-        ),
+        Column("Mean time (s)", timing.answer, seconds, _FILES | Place.FRAME, "latency"),
         Column(
             TIME_HEADER,
             timing.answer_p95,
-            times(timing.answer_p95, settings.max_latency),
-            Place.TABLES | _RANKING,
+            partial(seconds_against, settings.max_latency),
+            _EVERYWHERE,
             "latency_p95",
             "Time (s)",
             "Response time is the seconds within which 95% of answers are finished.",
@@ -162,8 +128,8 @@ def _price_and_speed(results: Results) -> list[Column]:
         Column(
             "First token (s)",
             timing.first_token_p95,
-            times(timing.first_token_p95, settings.max_first_token),
-            (Place.TABLES | Place.FRAME).when(settings.stream) | Place.RANKING_JSON,
+            partial(seconds_against, settings.max_first_token),
+            _EVERYWHERE,
             "first_token_p95",
             meaning="First token is the seconds within which 95% have begun.",
         ),
@@ -175,80 +141,55 @@ def _checks(results: Results) -> list[Column]:
     always = {name: rate.share for name, rate in results.passed_every_time.items()}
     macro_f1 = {name: confusion.macro_f1 for name, confusion in results.confusions.items()}
     labels = {name: confusion.as_json() for name, confusion in results.confusions.items()}
-    has_own_column = rates and score_header(results) != _RATE_HEADER
-    f1_meaning = "Macro-F1 is accuracy from 0 to 1 that counts rare labels as much as common ones."
+    is_the_score = score_header(results) == _RATE_HEADER
+    meaning = "Macro-F1 is accuracy from 0 to 1 that counts rare labels as much as common ones."
     return [
-        Column(_RATE_HEADER, rates, percent, Place.TABLES.when(has_own_column) | _RANKING, "pass_rate"),
-        Column(
-            "Passed every time",
-            always,
-            percent,
-            Place.TABLES.when(always) | _RANKING,
-            "pass_all",
-            "Every time",
-        ),
-        Column(
-            "Macro-F1",
-            macro_f1,
-            number,
-            (Place.TABLES | Place.FRAME).when(macro_f1),
-            "macro_f1",
-            meaning=f1_meaning,
-        ),
+        Column(_RATE_HEADER, rates, percent, _RANKING if is_the_score else _EVERYWHERE, "pass_rate"),
+        Column("Passed every time", always, percent, _EVERYWHERE, "pass_all", "Every time"),
+        Column("Macro-F1", macro_f1, number, Place.TABLES | Place.FRAME, "macro_f1", meaning=meaning),
         Column("Labels", labels, places=Place.CONTESTANT_JSON, key="labels"),
     ]
 
 
 def _failures(results: Results) -> list[Column]:
     poor = {name: len(answers.questions) for name, answers in results.poor_answers.items()}
-    is_telling = results.ranking.questions > 1 or any(poor.values())
-    places = (Place.TABLES if is_telling else _FILES).when(results.has_graders) | _RANKING
-    cut = Counter(answer.author for answer in results.samples.answers if answer.how_cut)
-    columns = [
-        Column(
-            POOR_HEADER,
-            poor,
-            whole,
-            places,
-            "poor_answers",
-            "Poor",
-            "A poor answer is one that scored below C.",
-        ),
-        Column(
-            "Cut off", {name: cut[name] for name in results.samples.authors}, whole, Place.TABLES.when(cut)
-        ),
-    ]
-    for kind, (header, key) in _AUTO_FAILS.items():
-        counts = {name: results.auto_fails.get(name, Counter())[kind] for name in results.samples.authors}
-        columns.append(
-            Column(
-                header, counts, whole, Place.TABLES.when(any(counts.values())) | Place.CONTESTANT_JSON, key
-            )
-        )
+    is_telling = results.has_graders and (results.ranking.questions > 1 or any(poor.values()))
+    meaning = "A poor answer is one that scored below C."
+    places = _EVERYWHERE if is_telling else _RANKING
+    columns = [Column(POOR_HEADER, poor, whole, places, "poor_answers", "Poor", meaning)]
+    answers = results.samples.answers
+    mishaps = Counter(
+        (answer.author, answer.auto_fail or (answer.how_cut and "cut off")) for answer in answers
+    )
+    for kind, (header, key) in _MISHAPS.items():
+        counts = {name: mishaps[name, kind] for name in results.samples.authors}
+        places = Place.TABLES | Place.CONTESTANT_JSON if any(counts.values()) else Place.CONTESTANT_JSON
+        columns.append(Column(header, counts, whole, places, key))
     return columns
 
 
 def _counts(results: Results) -> list[Column]:
     # The turns of a logged conversation count as one.
     has_turns = any(question.cluster for domain in results.domains for question in domain.questions)
+    header = "Conversations" if has_turns else "Questions"
     places = Place.TABLES if results.ranking.questions > 1 else _FILES
     efforts = shipping.efforts(results.run.setup)
-    limits = {n: _faults(results, n) or "within" for n in results.samples.authors}
-    header = "Conversations" if has_turns else "Questions"
+    limits = {name: _faults(results, name) or "within" for name in results.samples.authors}
     columns = [
         Column(header, _standings(results, "questions"), whole, places, short_header="Asked"),
-        Column("Grades", _standings(results, "reviews"), whole, _FILES.when(results.has_graders)),
-        Column("Effort", efforts, str, Place.TABLES.when(efforts) | Place.CONTESTANT_JSON, "effort"),
-        Column("Limits", limits, str, Place.TABLES.when(limits_set(results))),
+        Column("Grades", _standings(results, "reviews") if results.has_graders else {}, whole, _FILES),
+        Column("Effort", efforts, places=Place.TABLES | Place.CONTESTANT_JSON, key="effort"),
+        Column("Limits", limits if limits_set(results) else {}),
     ]
     if results.shows_quotient:
         quotients = results.scoring.quotients
-        values = {name: score.value for name, score in quotients.scores.items()}
+        values = {
+            name: number(score.value, f".{quotients.decimals}f") for name, score in quotients.scores.items()
+        }
         # It misleads where most contestants left after a few questions.
         places = _FILES if results.alone or results.is_race else Place.TABLES
-        show = partial(number, pattern=f".{quotients.decimals}f")
         columns.append(
-            Column("Boswell Quotient", values, show, places, "", "Quotient", quotient_meaning(results))
+            Column("Boswell Quotient", values, number, places, "", "Quotient", quotient_meaning(results))
         )
     return columns
 
@@ -327,24 +268,19 @@ def emphasis(results: Results, name: str) -> str:
 
 def tags(results: Results, name: str) -> list[str]:
     """Returns what the verdict says of a contestant, to stand beside its name."""
-    advice, left, lacking = results.recommendation, results.left_after, results.ranking.lacking
+    advice, left = results.recommendation, results.left_after
+    if name in results.not_compared:
+        return ["not compared"]
     contenders = too_close(advice)
     found = {
         "safe choice" if contenders else "recommended": name == advice.choice,
         "too close to call": name in contenders[1:],
         "baseline": name == advice.terms.baseline,
         _faults(results, name): name in results.breaches,
-        "grades missing": name in lacking,
+        "grades missing": name in results.ranking.lacking,
         f"left after {counted(left.get(name, 0), 'question')}": name in left,
     }
     return [tag for tag, holds in found.items() if holds]
-
-
-def tagged(results: Results, name: str, longest: int) -> str:
-    """Returns a name for a chart. A long one is cut in the middle, since names that begin alike differ at the end."""
-    shown = name if len(name) <= longest else f"{name[: longest // 2 - 1]}…{name[-(longest // 2) :]}"
-    has_role = name in (results.recommendation.choice, results.terms.baseline)
-    return f"{shown} ({tags(results, name)[0]})" if has_role else shown
 
 
 def field_table(results: Results) -> Table:
@@ -353,10 +289,9 @@ def field_table(results: Results) -> Table:
     misses: Counter[str] = Counter()
     for rates in accuracy.values():
         misses.update({field: rate.checked - rate.passed for field, rate in rates.items()})
-    fields = [field for field, _ in misses.most_common()]
-    columns = [
+    columns = (
         Column(name, {field: rate.share for field, rate in accuracy[name].items()}, percent)
         for name in board_order(results)
         if name in accuracy
-    ]
-    return Figures(fields, [names_column("Field", fields), *columns]).table(Place.SUMMARY)
+    )
+    return grid("Field", [field for field, _ in misses.most_common()], columns)

@@ -10,12 +10,11 @@ from botwell.reports.document import (
     Bullets,
     Cell,
     Column,
-    Figures,
     Heading,
     Marked,
     Place,
     Table,
-    names_column,
+    grid,
     number,
     percent,
     whole,
@@ -115,8 +114,8 @@ def subjects(results: Results) -> list[Block]:
             for title, ranking in rankings.items()
         ]
         if results.has_leaderboard and any(column.values for column in columns):
-            scores = Figures(names, [names_column(leaderboard.name_header(results), names), *columns])
-            blocks += [Heading(f"{score} by {subject} (number of questions)"), scores.table(Place.SUMMARY)]
+            table = grid(leaderboard.name_header(results), names, columns)
+            blocks += [Heading(f"{score} by {subject} (number of questions)"), table]
     return blocks
 
 

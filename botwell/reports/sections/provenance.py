@@ -1,15 +1,17 @@
 """How a run was made."""
 
 import json
+from collections import Counter
+from collections.abc import Iterable
 
 from botwell.analysis.results import Results
 from botwell.models.efforts import grading_effort
 from botwell.providers.chat_completions import effort_fields
-from botwell.record import IN_PROCESS, OPENROUTER, Question, Settings
-from botwell.reports.document import Block, Cell, Table
+from botwell.record import IN_PROCESS, OPENROUTER, Model, Question, Settings, Setup
+from botwell.reports.document import Block, Table, number
 from botwell.reports.scale import scale_of
 from botwell.reports.verdict.notes import limits_set, writers_advantage
-from botwell.wording import counted, listed
+from botwell.wording import counted, grouped, listed
 
 
 def started(results: Results) -> str:
@@ -29,11 +31,11 @@ def sources(results: Results) -> list[str]:
     if dropped := results.dropped_questions:
         lines.append(f"Dropped as unusable or repeated: {counted(dropped, 'written prompt')}.")
     if noted := results.notes_writers:
-        shares = listed(f"{writer} ({count:,})" for writer, count in noted.items())
         asked = counted(len(results.samples.clusters), "question")
         lines.append(
             f"Models wrote notes for the graders of {noted.total():,} of {asked}: "
-            f"{shares}. Notes can be wrong. They are in prompts.csv, to correct and to reuse with --prompts."
+            f"{_tally(noted.elements())}. Notes can be wrong. They are in prompts.csv, to correct "
+            "and to reuse with --prompts."
         )
     lines += [said for said, is_found in writers_advantage(results) if not is_found]
     chosen = {job.model for job in results.run.setup.jobs if job.kind in ("write", "notes")}
@@ -58,13 +60,10 @@ def role(results: Results) -> str:
 def briefing(results: Results) -> dict[str, str]:
     """Returns, by title, the texts that came before every question."""
     texts = {"What every model was told first": role(results)}
-    calls = (call for call in results.run.calls if call.key.kind == "facts" and not call.error)
-    inventors = listed(dict.fromkeys(call.key.model for call in calls))
     sheets = {turn.text for q in written_questions(results) for turn in q.messages if turn.role == "system"}
     if len(sheets) == 1:
-        texts[f"The sheet of facts, invented by {inventors}" if inventors else "The sheet of facts"] = (
-            sheets.pop()
-        )
+        inventors = listed(job.model for job in results.run.setup.jobs_of("facts")[-1:])
+        texts[f"The sheet of facts, invented by {inventors or 'a model'}"] = sheets.pop()
     return {title: text for title, text in texts.items() if text}
 
 
@@ -121,38 +120,37 @@ def contestants_table(results: Results) -> Table:
 
 
 def models_table(results: Results) -> Block:
-    answering = {contestant.model: contestant.params for contestant in results.run.setup.contestants}
-    wanted = results.run.setup.settings.grading_effort
-    served: dict[str, dict[str, None]] = {}
-    for call in results.run.calls:
-        if call.served_model and not call.error:
-            served.setdefault(call.model, {})[call.served_model] = None
-    rows: list[list[Cell]] = [
-        [
-            model.name,
-            model.model_id,
-            ", ".join(served.get(model.name, ["not stated"])),
-            {OPENROUTER: "OpenRouter", IN_PROCESS: "in process"}.get(model.server, model.server),
-            "; ".join(
-                lead + json.dumps(params)
-                for lead, params in (
-                    ("", model.params),
-                    ("when answering: ", answering.get(model.name)),
-                    (
-                        "when grading: ",
-                        effort_fields(model, grading_effort(model, wanted)) | model.grading_params,
-                    ),
-                )
-                if params
-            )
-            or "defaults",
-        ]
-        for model in results.run.setup.models
+    setup = results.run.setup
+    replies = [call for call in results.run.calls if not call.error]
+    served = grouped((call.model, call.served_model) for call in replies if call.served_model)
+    hosts = grouped((call.model, call.host) for call in replies if call.host)
+    table = Table.of(
+        {
+            "Model": model.name,
+            "Asked for": model.model_id,
+            "Served as": ", ".join(dict.fromkeys(served.get(model.name, ["not stated"]))),
+            "Server": {OPENROUTER: "OpenRouter", IN_PROCESS: "in process"}.get(model.server, model.server),
+            "Hosts (replies)": _tally(hosts[model.name]) if model.name in hosts else number(None),
+            "Parameters": _parameters(setup, model) or "defaults",
+        }
+        for model in setup.models
         if model.model_id
-    ]
-    if not rows:
-        return "The source does not record model ids or prompts."
-    return Table(["Model", "Asked for", "Served as", "Server", "Parameters"], rows)
+    )
+    return table.without_unknown() if table.rows else "The source does not record model ids or prompts."
+
+
+def _tally(names: Iterable[str]) -> str:
+    return listed(f"{name} ({count:,})" for name, count in Counter(names).items())
+
+
+def _parameters(setup: Setup, model: Model) -> str:
+    effort = effort_fields(model, grading_effort(model, setup.settings.grading_effort))
+    params = {
+        "": model.params,
+        "when answering: ": next((c.params for c in setup.contestants if c.model == model.name), None),
+        "when grading: ": effort | model.grading_params,
+    }
+    return "; ".join(lead + json.dumps(fields) for lead, fields in params.items() if fields)
 
 
 def written_questions(results: Results) -> list[Question]:

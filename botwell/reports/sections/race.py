@@ -1,19 +1,15 @@
 """How a race went: its rounds, who left when, and how it was graded."""
 
 from botwell.analysis.results import Results
-from botwell.record.rounds import Departure, Ending
 from botwell.reports.document import Block, Bullets, Heading, Table, whole
+from botwell.reports.verdict.advice import is_budget_spent
 from botwell.wording import counted, grouped, listed, sentence
 
 _MOST_NAMED = 12
-_CAUSES: dict[Departure | None, str] = {
+_CAUSES = {
     "failed": ", as calls failed",
     "behind": ", as others were likelier to be the answer",
     "over_limit": ", as answers were clearly over a limit",
-}
-_ONCE_REPAIRED: dict[Ending | None, str] = {
-    "budget": ", as the budget is spent; its calls work again",
-    "time": ", as the time is up; its calls work again",
 }
 _CHEAP_GRADERS = (
     "To save money, each answer went first to a few graders, mostly from the panel's cheaper models. They can "
@@ -31,35 +27,28 @@ def account(results: Results) -> list[Block]:
 
 def departures(results: Results) -> list[str]:
     """Says who is out and after how many questions, and then who left and came back."""
-    causes: dict[str, Departure] = {}
-    returns: list[tuple[str, str]] = []
-    left_in: dict[str, int] = {}
-    racing: tuple[str, ...] = ()
+    causes: dict[str, str] = {}
+    returns = []
     for number, this_round in enumerate(results.run.setup.rounds, 1):
         causes |= this_round.left
-        if not this_round.contestants:
-            continue
-        for name in (name for name in this_round.contestants if name in left_in):
-            why = _CAUSES.get(causes.pop(name, None), "")
-            returns.append((f"left in round {left_in.pop(name)}{why}; back in round {number}.", name))
-        left_in |= {name: number for name in racing if name not in this_round.contestants}
-        racing = this_round.contestants
+        for name in this_round.returned:
+            returns.append(
+                (f"left{_CAUSES.get(causes.pop(name, ''), '')}, and came back in round {number}.", name)
+            )
     left = [
-        (f"left after {counted(answered, 'question')}{_why_out(results, name, causes.get(name))}.", name)
+        (f"left after {counted(answered, 'question')}{_why_out(results, name, causes.get(name, ''))}.", name)
         for name, answered in sorted(results.left_after.items(), key=lambda pair: pair[1])
     ]
     lines = [f"{listed(names, _MOST_NAMED)} {how}" for how, names in grouped([*left, *returns]).items()]
     return lines or ["No contestant left the race."]
 
 
-def _why_out(results: Results, name: str, cause: Departure | None) -> str:
-    """Gives today's reason. A contestant that failed, and whose last call has since worked, is out for another."""
-    setup = results.run.setup
-    model = next(contestant.model for contestant in setup.contestants if contestant.name == name)
-    calls = [call for call in results.run.calls if call.model == model and call.key.kind == "essay"]
-    if cause == "failed" and calls and not calls[-1].error and name not in results.ranking.lacking:
-        return _ONCE_REPAIRED.get(setup.rounds[-1].ending, _CAUSES["behind"])
-    return _CAUSES.get(cause, "")
+def _why_out(results: Results, name: str, cause: str) -> str:
+    """Gives today's reason. A resume tries failed calls again, so they keep a contestant out only while they last."""
+    if cause == "failed" and is_budget_spent(results):
+        return "; calls had failed, but what keeps it out now is the spent budget"
+    has_gaps = any(answer.author == name and answer.why_missing for answer in results.samples.answers)
+    return _CAUSES.get("behind" if cause == "failed" and not has_gaps else cause, "")
 
 
 def rounds_table(results: Results) -> Table:

@@ -50,25 +50,16 @@ def verdict_of(results: Results) -> Verdict:
 
 
 def _of_improvement(results: Results, found: Improvement) -> Verdict:
-    tone: Tone = "pass" if found.is_proved else "choice" if found.is_finished else "open"
-    word, gain = "proved" if found.is_proved else "not proved", found.gain
-    is_measured = gain and gain.low is not None and found.is_finished
+    tone: Tone = "pass" if found.is_proved else "open"
+    gauges = []
+    if found.is_finished and found.gain and found.gain.low is not None:
+        word = "proved" if found.is_proved else "not proved"
+        gauges.append(Gauge("Gain over your prompt", word, tone, found.gain, 0, scale_of(results)))
     return Verdict(
-        tone,
+        "choice" if found.is_finished and not found.is_proved else tone,
         [improvement.headline(found), *improvement.sentences(results, found)],
         list(glance.price_and_speed(results, found.choice)),
-        [
-            Gauge(
-                "Gain over your prompt",
-                word,
-                "pass" if found.is_proved else "open",
-                gain,
-                0,
-                scale_of(results),
-            )
-        ]
-        if gain and is_measured
-        else [],
+        gauges,
     )
 
 

@@ -199,6 +199,8 @@ def _not_compared(results: Results) -> Iterator[str]:
     causes = grouped((cause, name) for name, cause in results.not_compared.items())
     for cause, names in list(causes.items())[:_MOST_NAMED]:
         yield sentence(f"{listed(names, _MOST_NAMED)} {'were' if names[1:] else 'was'} not compared: {cause}")
+    if causes and is_budget_spent(results):
+        yield "The budget is spent, so another try needs a larger --budget."
 
 
 def _alternatives(results: Results) -> Iterator[str]:
@@ -288,11 +290,18 @@ def _next_step(results: Results) -> Iterator[str]:
         yield f"To settle it, ask more questions{how}."
 
 
+def is_budget_spent(results: Results) -> bool:
+    return results.caveats.is_out_of_budget or any(
+        last.ending == "budget" for last in results.run.setup.rounds[-1:]
+    )
+
+
 def _how_to_ask_more(results: Results) -> str:
     setup = results.run.setup
-    ending = setup.rounds[-1].ending if setup.rounds else None
-    if ending in ("budget", "time"):
-        return " with botwell resume" + (" and a larger --budget" if ending == "budget" else "")
+    if is_budget_spent(results):
+        return " with botwell resume and a larger --budget"
+    if any(last.ending == "time" for last in setup.rounds[-1:]):
+        return " with botwell resume"
     has_spare = setup.origin == "run" and any(domain.spare_questions for domain in setup.domains)
     return " with botwell resume --questions" if has_spare else ""
 
@@ -310,6 +319,6 @@ def remedy(results: Results) -> str:
     if lacking and all(c.file and c.name in unanswered for c in run.setup.contestants if c.name in lacking):
         return "To settle it, run again with a file that holds the missing answers."
     timed_out = any(c.error and c.error.kind == "timeout" and c.key.author in lacking for c in run.calls)
-    needs = {"a larger --budget": results.caveats.is_out_of_budget, "a longer --timeout": timed_out}
+    needs = {"a larger --budget": is_budget_spent(results), "a longer --timeout": timed_out}
     flags = [flag for flag, is_needed in needs.items() if is_needed]
     return f"To settle it, ask for what is missing with {listed(['botwell resume', *flags])}."

@@ -7,7 +7,7 @@ from botwell.analysis.collect import NOT_ASKED
 from botwell.analysis.recommendation import LEAST_QUESTIONS, PROBABLY, Recommendation
 from botwell.analysis.results import Results
 from botwell.reports import shipping
-from botwell.reports.scale import chance, decimals_above, scale_of
+from botwell.reports.scale import chance, scale_of, seconds_against
 from botwell.reports.verdict.advice import the_best
 from botwell.wording import counted, dollars
 
@@ -69,13 +69,15 @@ def price_and_speed(results: Results, name: str) -> Iterator[KeyFigure]:
         ("First token", timing.first_token_p95),
     ):
         if name in times:
-            yield KeyFigure(label, f"{times[name]:.{decimals_above(0, [times[name]], 1)}f} s", note)
+            yield KeyFigure(label, f"{seconds_against(None, times[name])} s", note)
 
 
 def claims_best(advice: Recommendation) -> bool:
     """Says whether the chance to show is that of being the best, and not that of being within the margin of it."""
-    is_only_close = advice.chance_best < PROBABLY <= advice.chance_close
-    return advice.choice == advice.front_runner and not is_only_close
+    is_only_close = (
+        advice.choice != advice.front_runner or advice.chance_best < PROBABLY <= advice.chance_close
+    )
+    return advice.questions < LEAST_QUESTIONS or not is_only_close
 
 
 def _confidence(results: Results) -> Iterator[KeyFigure]:

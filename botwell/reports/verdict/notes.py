@@ -13,9 +13,8 @@ _FEW_JUDGES = 4
 def limits(results: Results) -> list[str]:
     ranking = results.ranking
     if not results.has_leaderboard:
-        return (
-            list(_judges(results)) if results.gate else []
-        )  # An improvement's interval allows for their tastes.
+        # An improvement's interval allows for the judges' tastes.
+        return list(_judges(results)) if results.gate else []
     notes = list(_users_limits(results))
     if results.alone:
         return [*notes, *_judges(results)]
@@ -24,7 +23,8 @@ def limits(results: Results) -> list[str]:
         notes += [*_one_question(results), *_judges(results), *findings]
     if ranking.split_reason:
         notes.append(sentence(ranking.split_reason))
-    for reason, names in grouped((reason, name) for name, reason in ranking.unranked.items()).items():
+    unranked = ((why, name) for name, why in ranking.unranked.items() if name not in results.not_compared)
+    for reason, names in grouped(unranked).items():
         notes.append(sentence(f"No score for {listed(names)}: {reason}"))
     return notes
 
