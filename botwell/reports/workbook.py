@@ -23,7 +23,7 @@ def workbook(results: Results, resume: str | None) -> bytes:
     sheets = {
         "Leaderboard": leaderboard.figures(results).table(Place.WORKBOOK),
         "Matrix": results.has_graders and graders.points_table(results),
-        "Graders": results.has_graders and graders.table(results),
+        "Graders": results.has_graders and graders.table(results, Place.WORKBOOK),
         "Reviews": exports.reviews_table(results),
         "Costs": costs.cost_table(results),
         "Contestants": provenance.contestants_table(results),

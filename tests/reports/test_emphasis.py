@@ -117,7 +117,7 @@ def test_a_limit_that_forces_out_a_better_baseline_has_the_drop_in_the_headline(
 
 @pytest.mark.parametrize("questions", [1, 6, 12])
 def test_the_lower_price_of_a_baseline_s_rival_is_given(questions):
-    quality = {"old": swinging(3.3, 1), "new": swinging(3.5, 0)}
+    quality = {"old": swinging(3.3, 0), "new": swinging(3.5, 1)}
     results = analyse(run_of(quality, questions, {"old": 0.01, "new": 0.002}, baseline="old"))
     assert results.recommendation.choice == "old"
     assert "$2.00" in " ".join(verdict.advice(results))
@@ -170,7 +170,7 @@ def test_the_first_screen_has_no_word_that_it_does_not_explain(limited):
 )
 def test_a_model_that_failed_in_a_race_is_out_for_today_s_reason(ending, is_repaired, reason):
     def fields(n, name):
-        return {} if name != "r" else None if n > 4 else {} if is_repaired else failing("timeout")
+        return {} if name != "r" else None if n > 4 else {} if is_repaired or n < 3 else failing("timeout")
 
     run = run_of({"p": 3.9, "q": 3.4, "r": 2.5}, 12, fields=fields, policy="race")
     rounds = (

@@ -14,6 +14,7 @@ from botwell.reports.document import (
     Column,
     Heading,
     Number,
+    Place,
     Table,
     grid,
     number,
@@ -78,8 +79,8 @@ def _with_interval(effect: Effect) -> Number:
     return Number(effect.value, f"{effect.value:+z.2f} ({span(effect.low, effect.high, '+.2f')})")
 
 
-def table(results: Results) -> Table:
-    """Returns how each grader graded."""
+def table(results: Results, place: Place) -> Table:
+    """Returns how each grader graded. A workbook's cell holds one number, so there an interval gets columns."""
 
     def of(field: str) -> dict[str, Any]:
         return {record.grader: getattr(record, field) for record in results.graders}
@@ -91,7 +92,11 @@ def table(results: Results) -> Table:
         Column("Agreement", of("agreement")),
         Column("Scale used", of("scale_used"), percent),
     ]
-    columns += [Column(header, of(field), _with_interval) for header, field in _PREFERENCES.items()]
+    for header, field in _PREFERENCES.items():
+        columns.append(Column(header, of(field), _with_interval))
+        if place == Place.WORKBOOK:
+            columns.append(Column(f"{header}, low", of(field), lambda effect: number(effect.low)))
+            columns.append(Column(f"{header}, high", of(field), lambda effect: number(effect.high)))
     return grid("Grader", [name for name in grader_order(results) if name in of("grader")], columns)
 
 
@@ -120,7 +125,7 @@ def section(results: Results) -> list[Block]:
     if not results.has_graders:
         return [CHECKS_LEGEND]
     blocks: list[Block] = [
-        table(results),
+        table(results, Place.SCREEN),
         "Leniency is how many grade points a grader gives above the average grader. Agreement is the rank "
         "correlation with the other graders. Preferences are in grade points with 95% intervals, net of leniency "
         "and quality; that for length is per doubling, against the other graders. One that cannot be measured "
