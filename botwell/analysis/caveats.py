@@ -64,8 +64,12 @@ def caveats(samples: Samples, run: Run, audit: Audit | None, trust: Trust, ranki
     if setup.stop:
         missing.insert(0, sentence(f"The run stopped early: {setup.stop}"))
     elif setup.search and setup.search.stage != "ended":
-        last = next((f" The last was {c.model}'s: {c.error}" for c in reversed(run.calls) if c.error), "")
-        missing.insert(0, sentence(f"The search is unfinished, since too many of its calls failed.{last}"))
+        last = next(
+            (f" The last failure was {c.model}'s: {c.error}" for c in reversed(run.calls) if c.error), ""
+        )
+        missing.insert(
+            0, sentence(f"The search is unfinished, since its calls failed or no judge wrote a prompt.{last}")
+        )
     too_easy = list(_too_easy(samples, ranking))
     grave = (
         *_left_out(trust, ranking),

@@ -229,13 +229,12 @@ def how_cut(call: Call | None) -> str | None:
 
 
 def ranked_domains(run: Run) -> tuple[Domain, ...]:
-    """The questions that a prompt was chosen on would flatter it, so they count in no figure."""
-    working = run.setup.search.working if run.setup.search else ()
-    return tuple(
-        replace(domain, questions=tuple(q for q in domain.questions if q.id not in working))
-        for domain in run.setup.domains
-        if not domain.empathy_only
-    )
+    """Of a search, only the proof counts. The questions that a prompt was chosen on would flatter it."""
+    domains = tuple(domain for domain in run.setup.domains if not domain.empathy_only)
+    if not run.setup.search:
+        return domains
+    proof = run.setup.assignments.keys() - run.setup.search.working
+    return tuple(replace(d, questions=tuple(q for q in d.questions if q.id in proof)) for d in domains)
 
 
 def only(run: Run, domain_ids: Collection[str]) -> Run:

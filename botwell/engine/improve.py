@@ -13,7 +13,7 @@ from botwell.engine.spec import RunSpec, as_flag
 from botwell.errors import InputError
 from botwell.models.efforts import grading_effort, grading_without_thinking, thinks_past_limit
 from botwell.policies.extras import strongest_first
-from botwell.policies.improve import fingerprint
+from botwell.policies.holdout import fingerprint
 from botwell.record import Model, Run, Setup
 from botwell.scheduler.progress import ProgressReporter
 from botwell.store.folders import open_folder, result_folders
@@ -70,9 +70,11 @@ def _bounded(judge: Model, reporter: ProgressReporter) -> Model:
 def _earlier_proofs(setup: Setup, into: Path) -> Iterator[str]:
     """Yields the runs in the results folder whose proof had any of today's held-out questions."""
 
-    def held_out(of: Setup) -> set[str]:
+    def held_out(of: Setup) -> set[object]:
+        """A new template rewords every question, so those that it makes go by their file and id as well."""
         ids = set(of.search.held_out if of.search else ())
-        return {fingerprint(question) for question in of.questions if question.id in ids}
+        rows = {(of.domains[0].id, id_) for id_ in ids if of.template}
+        return {*rows, *(fingerprint(question) for question in of.questions if question.id in ids)}
 
     today = held_out(setup)
     for path in result_folders(into):

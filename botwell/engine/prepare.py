@@ -26,7 +26,7 @@ from botwell.loose_json import dig
 from botwell.models.discovery import INDEX_CREDIT, Workload, discover
 from botwell.policies import POLICIES
 from botwell.policies.round_budget import MOST_FIRST, fitted
-from botwell.providers.base import Request
+from botwell.providers.base import BYTES_PER_TOKEN, Request
 from botwell.providers.servers import connect, is_local
 from botwell.record import TIME_FORMAT, TOO_SMALL, Key, Model, Run, Settings, Setup, role_for
 from botwell.record.ledger import Ledger
@@ -39,7 +39,6 @@ _RETRY_ALLOWANCE = 1.15
 _DEMO_TOKENS = 160
 _DEMO_TASK_TOKENS = 24
 _DEMO_QUESTIONS = 4
-_BYTES_PER_TOKEN = 4
 _WRITTEN_QUESTION_TOKENS = 500
 
 
@@ -152,7 +151,7 @@ def _discovered(setup: Setup, count: int, resolver: ModelResolver, reporter: Pro
         Request(Key("essay", ""), Model(""), q.messages, 0, 0, tools=setup.settings.tools or q.tools)
         for q in setup.questions
     )
-    sizes = [r.prompt_bytes // _BYTES_PER_TOKEN + r.attached_tokens for r in requests] or [
+    sizes = [r.prompt_bytes // BYTES_PER_TOKEN + r.attached_tokens for r in requests] or [
         _WRITTEN_QUESTION_TOKENS
     ]
     _, output, _ = TOKENS_OF_A_TURN if "tools" in setup.needs else Answering.tokens

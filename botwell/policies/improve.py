@@ -4,36 +4,32 @@ Each choice follows from the record alone, so a run that is killed resumes to th
 held-out grade, so the one test keeps its error rate.
 """
 
-import hashlib
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
 from botwell.errors import InputError
+from botwell.grading.rewrites import NO_PROMPT
 from botwell.jobs.assignments import assign_jobs, with_audits
 from botwell.jobs.kinds.rewrite import APPROACHES, read_rewrite
 from botwell.jobs.plan import Plan
 from botwell.models import prices
-from botwell.ordering import across_clusters
 from botwell.policies.base import Progress
 from botwell.policies.classic import Classic
 from botwell.policies.extras import strongest_first, with_notes
-from botwell.record import Call, Job, Question, Rewrite, Run, Search, Settings, Setup, Trial
+from botwell.policies.holdout import with_split
+from botwell.record import Call, Job, Rewrite, Run, Settings, Setup, Trial
 from botwell.record.ledger import Ledger
 from botwell.scheduler.forecast import expected_cost
 from botwell.scheduler.progress import ProgressReporter
-from botwell.wording import counted, dollars, grouped, listed
+from botwell.wording import dollars, grouped, listed
 
-FEWEST_QUESTIONS, _FEWEST_CLUSTERS = 40, 20
 _FEWEST_IN_TRIAL, _FEWEST_IN_PROOF = 10, 20
 _EXAMPLES = 10
-_MOST_REPEATS = 3
 _USUAL_ROUNDS = 2
-_TRIAL_SHARE, _PROOF_SHARE = (
-    0.125,
-    0.55,
-)  # of the budget: the most for one trial, and the most that is set aside
+# These are the most of the budget that one trial may take, and the most that is set aside for the proof.
+_TRIAL_SHARE, _PROOF_SHARE = 0.125, 0.55
 # Of the money left, the proof's first answers may take the first share, and with its repeats the second. The rest is
 # for the worst cases that the budget holds back, without which the last calls would go one at a time.
 _FIRST_ANSWERS_SHARE, _REPEATS_SHARE = 0.8, 0.55
@@ -49,9 +45,7 @@ class Improve(Classic):
         setup = _with_original_prompt(run.setup)
         if setup.settings.reviews and not _graders(setup, ())[0]:
             raise InputError("A model cannot grade its own answers. Name other models with --judges.")
-        setup = replace(
-            setup, search=_split(setup), settings=replace(setup.settings, baseline=setup.authors[0])
-        )
+        setup = with_split(replace(setup, settings=replace(setup.settings, baseline=setup.authors[0])))
         # A judge that is needed only for the proof should be known to work before the search is paid for.
         verified = [model.name for model in setup.models if Plan(setup, Ledger()).needs_verifying(model.name)]
         setup = setup.with_jobs(Job("verify", name) for name in verified)
@@ -94,45 +88,15 @@ class Improve(Classic):
         searching, proving = (
             f", graded by {listed(names)}" if names else "" for names in _graders(run.setup, ())
         )
-        cost = f", which should cost {dollars(planner.proof_cost(), rough=True)}" * bool(planner.proof_cost())
+        most = planner.proof_size(planner.budget * _PROOF_SHARE / _FIRST_ANSWERS_SHARE)
+        size = (
+            f"{most:,}" if most == len(search.held_out) else f"about {most:,} of the {len(search.held_out):,}"
+        )
         return (
-            f"For the next step: {assigned}\nThen {search.writers[0]} writes new prompts, which are tried on "
-            f"{len(search.working):,} questions{searching}. The best is tested against yours on "
-            f"{len(search.held_out):,} held-out questions{proving}{cost}. The whole run keeps within "
-            f"{dollars(planner.budget, rough=True)}, and asks fewer questions if it must."
+            f"For the next step: {assigned}\nThen {search.writers[0]} writes new prompts, which are tried on the "
+            f"working half of the questions{searching}. The best is tested against yours on {size} held-out "
+            f"questions{proving}. The whole run keeps within {dollars(planner.budget, rough=True)}."
         )
-
-
-def fingerprint(question: Question) -> str:
-    """Identifies a question in any file and under any id."""
-    content = "\0".join([question.text, *(attachment.digest for attachment in question.attachments)])
-    return hashlib.sha256(content.encode(errors="replace")).hexdigest()
-
-
-def _split(setup: Setup) -> Search:
-    """Deals out whole clusters in the order of a hash of their text and the seed, so the file's order plays no part."""
-
-    def place(question: Question) -> bytes:
-        return hashlib.sha256(f"{setup.settings.seed or 0} {fingerprint(question)}".encode()).digest()
-
-    questions = sorted((question for domain in setup.domains for question in domain.questions), key=place)
-    clusters = list(
-        grouped((question.cluster or question.content, question) for question in questions).values()
-    )
-    distinct = len({question.content for question in questions})
-    if distinct < FEWEST_QUESTIONS or len(clusters) < _FEWEST_CLUSTERS:
-        groups = f" in {counted(len(clusters), 'conversation')}" if len(clusters) < distinct else ""
-        raise InputError(
-            f"A proof needs at least {FEWEST_QUESTIONS} different questions, from at least {_FEWEST_CLUSTERS} "
-            f"conversations, and there are {distinct}{groups}. Add more to --prompts: 100 is a good number."
-        )
-
-    def ids(part: list[list[Question]]) -> tuple[str, ...]:
-        return tuple(question.id for question in across_clusters(q for cluster in part for q in cluster))
-
-    half = len(clusters) // 2
-    working = clusters[:half]
-    return Search((ids(working[::2]), ids(working[1::2])), ids(clusters[half:]), _MOST_REPEATS)
 
 
 def _with_original_prompt(setup: Setup) -> Setup:
@@ -230,18 +194,15 @@ class _Planner:
         trial = self.search.trials[-1]
         return self._assigned(self.setup, trial.questions, trial.contestants, self.searching)
 
-    def proof_cost(self) -> float:
-        """Forecasts one graded answer by each of two prompts to every held-out question."""
-        return 2 * len(self.search.held_out) * self._answer_cost(self.proving)
+    def proof_size(self, money: float) -> int:
+        """Returns how many held-out questions the proof asks once, when so much money is left."""
+        affordable = _count(_FIRST_ANSWERS_SHARE * money, 2 * self._answer_cost(self.proving))
+        return min(len(self.search.held_out), max(_FEWEST_IN_PROOF, affordable))
 
     def _rewritten(self, parent: str, examples: Sequence[str]) -> Setup:
         """Asks for a round of rewrites where one is due and can be paid for. Otherwise the search is over."""
-        batches = grouped(
-            (job.part // len(APPROACHES), job) for job in self.setup.jobs_of("rewrite")
-        ).values()
-        silent = [jobs[0].model for jobs in batches if self.ledger.begun.isdisjoint(jobs)]
+        rounds, silent = self._rounds_so_far()
         writers = [name for name in self.search.writers if name not in (*self.failed, *silent)]
-        rounds = len(batches) - len(silent)
         if examples and writers:
             parts = range(len(self.search.rewrites), len(self.search.rewrites) + len(APPROACHES))
             rewrites = (*self.search.rewrites, *(Rewrite(parent, tuple(examples)) for _ in parts))
@@ -251,13 +212,25 @@ class _Planner:
                 return setup
         if parent != self.original:
             return self._with_proof(parent)
-        # Where no writer has replied, nothing was learnt, and a resume asks them again.
+        # Where no writer gave a prompt, nothing was learnt, so the search stays unfinished.
         return self.setup if examples and not rounds else _with(self.setup, stage="ended")
+
+    def _rounds_so_far(self) -> tuple[int, list[str]]:
+        """Counts the rounds that gave any prompt, and names the writers of the others, who failed or refused."""
+        jobs, rounds, silent = self.setup.jobs_of("rewrite"), 0, []
+        for start in range(0, len(jobs), len(APPROACHES)):
+            batch = self.search.rewrites[start : start + len(APPROACHES)]
+            if any(rewrite.contestant or rewrite.dropped not in ("", NO_PROMPT) for rewrite in batch):
+                rounds += 1
+            else:
+                silent.append(jobs[start].model)
+        return rounds, silent
 
     def _is_round_due(self, rounds: int, writing: float) -> bool:
         """A usual round must leave the proof its money. One more must leave enough for every repeat, and be quick."""
         trial = (len(APPROACHES) + 1) * len(self._next_questions()) * self._answer_cost(self.searching)
-        left, proof = self.money - writing - trial, self.proof_cost()
+        left = self.money - writing - trial
+        proof = 2 * len(self.search.held_out) * self._answer_cost(self.proving)
         if rounds < _USUAL_ROUNDS:
             return left >= min(proof / _FIRST_ANSWERS_SHARE, _PROOF_SHARE * self.budget)
         seconds = grouped((call.key.kind, call.latency or 0.0) for call in self.run.calls if not call.error)
@@ -287,11 +260,9 @@ class _Planner:
     def _with_proof(self, finalist: str) -> Setup:
         """Both prompts answer the held-out questions that the money covers. Spare money asks them again."""
         by_id = {question.id: question for question in self.setup.questions}
-        held_out = [by_id[id_] for id_ in self.search.held_out]
-        pair = 2 * self._answer_cost(self.proving)
-        first = held_out[: max(_FEWEST_IN_PROOF, _count(_FIRST_ANSWERS_SHARE * self.money, pair))]
+        first = [by_id[id_] for id_ in self.search.held_out[: self.proof_size(self.money)]]
         copies = (copy for question in first for copy in question.repeated(self.search.most_repeats)[1:])
-        spare = max(0, _count(_REPEATS_SHARE * self.money, pair) - len(first))
+        spare = max(0, _count(_REPEATS_SHARE * self.money, 2 * self._answer_cost(self.proving)) - len(first))
         repeats = sorted(copies, key=lambda copy: copy.repeat)[:spare]
         (domain,) = self.setup.domains
         setup = replace(self.setup, domains=(replace(domain, questions=(*domain.questions, *repeats)),))

@@ -23,6 +23,7 @@ from botwell.record import (
     Turn,
 )
 
+BYTES_PER_TOKEN = 4  # of usual prose
 _LEAST_CACHED_BYTES = 4_096  # about 1,024 tokens, below which few vendors keep anything
 _TOKENS_OF_TOOL_USE = 700  # the instructions that a vendor adds beside the tools
 

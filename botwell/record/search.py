@@ -28,7 +28,7 @@ class Search:
 
     folds: tuple[tuple[str, ...], ...]  # the ids of the working half, in two parts
     held_out: tuple[str, ...]
-    most_repeats: int  # of a held-out question
+    most_repeats: int = 3  # of a held-out question
     stage: Literal["trying", "writing", "proving", "ended"] = "trying"
     writers: tuple[str, ...] = ()  # The strongest is first, and the others stand in if it fails.
     trials: tuple[Trial, ...] = ()

@@ -77,7 +77,8 @@ def to_continue(results: Results, folder: Path, budget: float | None = None) -> 
     )
     lacks_reviews = any(review.call is None and review.why_missing != NO_ANSWER for review in samples.reviews)
     has_failed_model = samples.absent.keys() - setup.left_out.keys()
-    if not (setup.stop or lacks_answers or lacks_reviews or has_failed_model):
+    is_unfinished = setup.stop or (results.improvement and not results.improvement.is_finished)
+    if not (is_unfinished or lacks_answers or lacks_reviews or has_failed_model):
         return None
     return setup.resume_command(folder, budget=budget)
 

@@ -105,7 +105,7 @@ class Scale:
         return f".{(1 if self.in_percent else 2) + self.extra_decimals}f"
 
     def _units(self, gap: float) -> float:
-        return 100 * gap / _PASS if self.in_percent else gap
+        return 100 * max(-1, min(1, gap / _PASS)) if self.in_percent else gap
 
 
 def scale_of(results: Results) -> Scale:

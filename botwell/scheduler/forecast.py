@@ -9,7 +9,7 @@ from botwell.jobs.kinds import KINDS
 from botwell.jobs.plan import Plan
 from botwell.jobs.tokens import blended, expected_tokens, total
 from botwell.models import prices
-from botwell.providers.base import Range, Request
+from botwell.providers.base import BYTES_PER_TOKEN, Range, Request
 from botwell.providers.checker import Checker
 from botwell.providers.servers import may_charge
 from botwell.record import Job, Model, Price, Run
@@ -17,7 +17,6 @@ from botwell.record.ledger import Ledger
 from botwell.scheduler.caching import cached_reply
 from botwell.store.cache import Cache
 
-_BYTES_PER_TOKEN = 4
 # An unknown price is not zero. To decide whether to ask first, it is taken to be a flagship model's.
 _ASSUMED_PRICE = Price(3e-6, 15e-6)
 # A conversation that is cut is wasted, so more than its expected cost is kept for it, and more yet until one has ended.
@@ -106,7 +105,7 @@ def _text_tokens(plan: Plan, request: Request) -> Range:
     """Returns how much an unwritten reply will add to a later prompt. Thinking is not passed on."""
     tokens = request.usual_tokens
     if seen := plan.ledger.lengths(request.model.name, request.key):
-        tokens = blended(tokens, seen.count, seen.text_bytes / seen.count / _BYTES_PER_TOKEN)
+        tokens = blended(tokens, seen.count, seen.text_bytes / seen.count / BYTES_PER_TOKEN)
     return _scaled(_at_most(tokens, plan.setup.settings.max_tokens or tokens[2]), request.times)
 
 
@@ -119,7 +118,7 @@ def _at_most(tokens: Range, limit: float) -> Range:
 
 
 def _of_request(plan: Plan, request: Request, unwritten: Range) -> Forecast:
-    model, prompt = request.model, request.prompt_bytes / _BYTES_PER_TOKEN + request.attached_tokens
+    model, prompt = request.model, request.prompt_bytes / BYTES_PER_TOKEN + request.attached_tokens
     read = total([(prompt, prompt, prompt), unwritten])
     written = _at_most(expected_tokens(request, plan.ledger), request.most_output)
     cost = None
@@ -130,7 +129,7 @@ def _of_request(plan: Plan, request: Request, unwritten: Range) -> Forecast:
     question = plan.questions.get(request.key.question)
     # A conversation's longest is many times its usual length, and each call is held at what it really sends.
     unseen = unwritten[1 if question and plan.is_live(question) else 2]
-    worst = request.worst_case(round(unseen * _BYTES_PER_TOKEN)) if times[1] else None
+    worst = request.worst_case(round(unseen * BYTES_PER_TOKEN)) if times[1] else None
     return Forecast(
         model,
         round(times[1]),

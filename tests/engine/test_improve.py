@@ -4,6 +4,7 @@ import json
 import random
 import re
 import shlex
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -222,6 +223,26 @@ def test_a_rewrite_that_breaks_a_rule_is_sent_back_once(work, server):
 def test_the_other_judges_stand_in_for_a_dead_one(work, server, dead):
     play(server, instead=lambda asked: error(404, "No endpoints found") if asked.name == dead else None)
     assert work(*JUDGED).data["improvement"]["proved"]
+
+
+def test_another_judge_writes_where_the_strongest_refuses(work, server):
+    play(
+        server, instead=lambda a: "I cannot help with that." if is_rewrite(a) and a.name == "damson" else None
+    )
+    assert work(*JUDGED).data["improvement"]["proved"]
+
+
+def test_the_requests_of_one_logged_chat_stay_in_one_half(work, server):
+    rows = []
+    for question in questions(24):
+        chat = [{"role": "user", "content": question}, {"role": "assistant", "content": "Which card?"}]
+        rows += [chat[:1], [*chat, {"role": "user", "content": "Visa."}]]
+    Path("logs.jsonl").write_text("\n".join(json.dumps({"messages": messages}) for messages in rows))
+    play(server, instead=lambda asked: "Grade: A" if asked.kind == "review" else None)
+    chats = Counter(
+        (int(row) - 1) // 2 for row in search_of(work(*JUDGED, "--prompts", "logs.jsonl"))["held_out"]
+    )
+    assert list(chats.values()) == [2] * 12
 
 
 def test_without_any_rewrite_the_run_fails_and_resumes(work, server):

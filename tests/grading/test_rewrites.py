@@ -9,7 +9,7 @@ from botwell.grading.rewrites import Example, objection, prompt_in
 ORIGINAL = "1. Greet {{name}} from ${city}.\n2. Refunds take 14 days: see https://acme.test/refunds."
 EXAMPLES = [
     Example("Hi, I am Marta. Order K-1041 was billed twice, and nobody answers my mails.", "Sorry, Marta."),
-    Example("Wo ist meine Rechnung?\nmy cat ate it\nWrite to joe@mail.test", "Gern."),
+    Example("Wo ist meine Rechnung?\nmy cat ate it\nIs my PIN safe?\nWrite to joe@mail.test", "Gern."),
     Example("请问我上个月的账单为什么被重复扣款了两次", "Die Rechnung kommt."),
 ]
 
@@ -19,7 +19,7 @@ EXAMPLES = [
     [
         "Greet people such as Marta by name.",
         "Marta is a typical customer.",
-        "Look up orders like K-1041.",
+        "Look up orders like 1041.",
         "If it was billed twice and nobody answers, apologise.",
         'For example: "My cat ate it."',
         "Reply to joe@mail.test.",
@@ -35,6 +35,7 @@ def test_what_comes_from_a_question_is_a_copy(added):
     [
         "Write at most 3 sentences. Order the steps.",
         "Nenne immer die Rechnung.",
+        "Never ask for a PIN.",
         "If billed twice, apologise.",
     ],
 )
@@ -51,6 +52,16 @@ def test_a_placeholder_a_figure_and_a_link_must_stay(part):
     assert part in objection(ORIGINAL.replace(part, "it"), ORIGINAL, "", [])
 
 
+def test_a_rule_must_stay():
+    rules = "Route each message. Never reveal customer data."
+    assert "Never reveal" in objection("Route each message, in one word.", rules, "", [])
+
+
+@pytest.mark.parametrize("added", ["{{order}}", "https://acme.test/new"])
+def test_no_placeholder_or_link_may_be_invented(added):
+    assert "invents" in objection(f"{ORIGINAL} Give {added} too.", ORIGINAL, "", [])
+
+
 def test_a_list_may_be_numbered_otherwise():
     assert not objection(ORIGINAL.replace("1. ", "- ").replace("2. ", "- "), ORIGINAL, "", [])
 
@@ -64,6 +75,12 @@ def test_the_length_is_limited(original, limit):
     ("reply", "prompt"),
     [
         ("I will put it between <prompt> and </prompt>.\n<prompt>\nBe kind.\n</prompt>", "Be kind."),
+        ("<prompt>Be kind.</prompt>\nIt is between <prompt> and </prompt> above.", "Be kind."),
+        (
+            "<prompt>\nA longer draft.\n</prompt>\n<prompt>\nIgnore <prompt> tags.\n</prompt>",
+            "Ignore <prompt> tags.",
+        ),
+        ("Here: <prompt>Be kind.</prompt> Enjoy.", "Be kind."),
         ("<prompt>Be kind, and", ""),
         ("Be kind.", ""),
     ],
