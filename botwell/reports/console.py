@@ -13,7 +13,7 @@ from botwell.wording import sentence
 
 
 def summary(results: Results, folder: Path, page: Path) -> str:
-    """The verdict comes last, since that is what stays on the screen."""
+    """Returns the text for the terminal. The verdict comes last, since that is what stays on the screen."""
     topic = "OLD AGAINST NEW" if not results.has_leaderboard else "RESULT" if results.alone else "RANKING"
     blocks: list[Block] = [
         Heading(f"{topic}: {verdict.title(results)}"),

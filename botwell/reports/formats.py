@@ -75,7 +75,7 @@ def _inert(cell: Cell) -> str:
 
 
 def plain_text(blocks: Iterable[Block], *, ruled: bool = False) -> str:
-    """`ruled` puts a bar between a table's columns."""
+    """Renders blocks for a terminal or a text file. `ruled` puts a bar between a table's columns."""
     texts = (_text_block(block, "presto" if ruled else "plain") for block in blocks)
     return "\n\n".join(filter(None, texts)) + "\n"
 

@@ -23,7 +23,7 @@ _MOST_DECIMALS = 6
 
 @dataclass(frozen=True)
 class Scale:
-    """Every score and gap is given to it in grade points."""
+    """Words a run's figures. Its methods take scores and gaps in grade points."""
 
     in_percent: bool = False
     decimals: int = 0  # of a percentage
@@ -109,7 +109,7 @@ class Scale:
 
 
 def scale_of(results: Results) -> Scale:
-    """All prices get cents, or more where the lowest, the chosen one or one that is just over the limit needs it."""
+    """Returns the run's scale. All its prices have cents, and more digits where one of them needs more."""
     questions = sum(len(domain.questions) for domain in results.domains)
     prices = {name: 1000 * cost for name, cost in results.spending.per_answer.items()}
     chosen = (

@@ -1,7 +1,6 @@
 """The request to ship: the recommended contestant's own, from the encoder that sent it, and its cost a month."""
 
 import json
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,7 +15,7 @@ from botwell.providers.apis import APIS, api_for
 from botwell.providers.base import Request
 from botwell.providers.openrouter import openrouter_fields
 from botwell.providers.remote import sent_body
-from botwell.record import IN_PROCESS, OPENROUTER, Contestant, Setup
+from botwell.record import IN_PROCESS, OPENROUTER, Contestant, Question, Setup
 from botwell.record.ledger import Ledger
 from botwell.wording import listed
 
@@ -57,43 +56,48 @@ def chosen(results: Results) -> str | None:
 
 def shipment(results: Results) -> Shipment | None:
     """Returns None where nothing is recommended, or where an app, a file or an import gave the answers."""
-    plan, name = Plan(results.run.setup, Ledger()), chosen(results)
-    contestant = plan.contestants.get(name or "")
+    plan = Plan(results.run.setup, Ledger())
+    contestant = plan.contestants.get(chosen(results) or "")
     model = plan.models.get(contestant.model or "") if contestant else None
-    answers = [answer for answer in results.samples.answers if answer.author == name and answer.call]
+    if not (contestant and model and model.model_id) or model.is_code:
+        return None
+    answers = [
+        answer for answer in results.samples.answers if answer.author == contestant.name and answer.call
+    ]
     replies = [reply for answer in answers for reply in answer.replies if reply.is_contestants_reply]
-    if not (contestant and model and model.model_id and replies) or model.is_code:
+    questions = [
+        q for answer in answers if (q := plan.questions[answer.question]).messages or q.simulated_user
+    ]
+    if not (replies and questions):
         return None
-    questions = [plan.questions[answer.question] for answer in answers]
-    if not (
-        questions := [question for question in questions if question.messages or question.simulated_user]
-    ):
-        return None
-    request, varies = _shared_request(plan, contestant, [question.id for question in questions])
-    # A run of an older format was tested without any setting, until it is resumed.
-    privacy, hosts = plan.setup.settings.privacy or "any", results.hosts.get(contestant.name, Counter())
-    request = replace(request, privacy=privacy, host=max(hosts, key=hosts.__getitem__, default=None))
-    last = replies[-1]
-    api = APIS[last.path] if last.path in APIS else api_for(request)
-    limit = (
-        max(reply.max_tokens or 0 for reply in replies) or standard_limits(request, plan.setup.settings)[0]
+    request, varies = _shared_request(plan, contestant, questions)
+    settings, hosts, last = plan.setup.settings, results.hosts.get(contestant.name), replies[-1]
+    # A run of an older format was tested without any privacy setting, until it is resumed.
+    request = replace(
+        request, privacy=settings.privacy or "any", host=hosts.most_common(1)[0][0] if hosts else None
     )
-    is_invented = any(q.written_by and q.messages[0].role == "system" for q in questions)
+    api = APIS.get(last.path or "") or api_for(request)
+    limit = max(reply.max_tokens or 0 for reply in replies) or standard_limits(request, settings)[0]
     body = {"model": model.model_id} | sent_body(request, api, limit, frozenset(last.refused))
+    is_invented = any(q.written_by and q.messages[0].role == "system" for q in questions)
+    caution = _INVENTED if is_invented else ""
+    return Shipment(request, api.PATH, body, varies, caution, _facts(plan.setup, contestant, request))
+
+
+def _facts(setup: Setup, contestant: Contestant, request: Request) -> dict[str, str]:
+    is_private = request.model.server == OPENROUTER and request.privacy != "any"
     facts = {
-        "Model": model.model_id,
+        "Model": request.model.model_id,
         "Host": request.host,
-        "Reasoning effort": efforts(plan.setup).get(contestant.name),
+        "Reasoning effort": efforts(setup).get(contestant.name),
         "System prompt": contestant.label if contestant.system else None,
-        "Privacy setting": privacy if model.server == OPENROUTER and privacy != "any" else None,
+        "Privacy setting": request.privacy if is_private else None,
     }
-    known = {name: fact for name, fact in facts.items() if fact}
-    return Shipment(request, api.PATH, body, varies, _INVENTED if is_invented else "", known)
+    return {name: fact for name, fact in facts.items() if fact}
 
 
-def _shared_request(plan: Plan, contestant: Contestant, ids: list[str]) -> tuple[Request, bool]:
+def _shared_request(plan: Plan, contestant: Contestant, questions: list[Question]) -> tuple[Request, bool]:
     """Returns what the contestant's requests share, and whether they differ in more than the user's turns."""
-    questions = [plan.questions[id_] for id_ in ids]
     parts = [
         (tuple(m for m in q.messages if m.role == "system"), q.tools, q.tool_choice, q.output_schema)
         for q in questions

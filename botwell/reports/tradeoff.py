@@ -103,7 +103,7 @@ def against_cost(results: Results) -> Plot | None:
 
 
 def _exact_price(price: float) -> str:
-    """A tick must not be rounded, so it has cents and any further digits."""
+    """Shows a price with cents and any further digits, since a tick must not be rounded."""
     whole, _, fraction = f"{price:z,.6f}".partition(".")
     return f"${whole}.{fraction.rstrip('0'):0<2}"
 

@@ -187,6 +187,13 @@ def test_a_page_on_a_user_s_own_prompts_has_no_quotient_anywhere(botwell):
     assert "Quotient" not in html.partition("<body>")[2].partition("<dialog")[0]
 
 
+def test_a_gate_that_fails_on_a_limit_alone_does_not_call_the_answers_worse(botwell):
+    approved = botwell(*tasks(4), *FOUR[:2], *JUDGES).folder
+    run = botwell("gate", "--against", approved, "--max-cost", 0.001, status=4)
+    assert tone(run) == "fail"
+    assert "worse" not in run.out
+
+
 def test_each_outcome_of_a_gate_has_its_own_tone_and_its_interval_on_the_right_side(botwell, server):
     approved = botwell(*tasks(12), *FOUR[:2], *JUDGES).folder
     gate = ("gate", "--against", approved, "--no-cache")

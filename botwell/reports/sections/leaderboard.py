@@ -65,7 +65,7 @@ def _standings(results: Results, field: str) -> dict[str, Any]:
 
 
 def _scores(results: Results) -> list[Column]:
-    """The JSON and the DataFrame hold each standing whole, so these columns need no key."""
+    """Returns the rank, name and score. The JSON and the DataFrame hold each standing whole, so these need no key."""
     of, scale, names = partial(_standings, results), scale_of(results), results.samples.authors
     low, high, best, worst = of("low"), of("high"), of("best_rank"), of("worst_rank")
     shortlist = () if results.untrusted else results.recommendation.ranking.shortlist
@@ -234,7 +234,7 @@ def name_header(results: Results) -> str:
 
 
 def score_header(results: Results) -> str:
-    """Under checks alone, a score departs from the pass rate where some questions count as one, or were skipped."""
+    """Names the score. Under checks it is the pass rate, unless some questions count as one or were skipped."""
     if results.has_graders:
         return "Score" if results.alone else "Your score" if follows_ratings(results) else "Peer score"
     scale, rates = scale_of(results), results.pass_rates

@@ -15,7 +15,7 @@ from botwell.wording import counted, grouped, listed
 
 
 def started(results: Results) -> str:
-    """An imported domain has a time of its own."""
+    """Returns when the run began or, for one imported domain, when its source did."""
     domain, *others = results.domains
     return (domain.source and not others and domain.source.timestamp) or results.run.setup.started
 
@@ -109,7 +109,7 @@ def _settings_of_calls(settings: Settings) -> dict[str, object]:
 
 
 def contestants_table(results: Results) -> Table:
-    """The table has rows only where some contestant is more than a bare model."""
+    """Returns who is behind each contestant. It has rows only where some contestant is more than a bare model."""
     contestants = results.run.setup.contestants
     rows = [
         [contestant.name, contestant.model or f"the file {contestant.file}", contestant.system or "none"]

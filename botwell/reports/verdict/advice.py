@@ -119,11 +119,12 @@ def _merit(results: Results) -> str:
         return f"it scores {highest if choice == next(iter(advice.scores)) else f'about as high as {ahead}'}"
     if advice.chance_best >= PROBABLY:
         return f"it is {best}" if advice.chance_best >= _SURE else f"it is probably {best}"
-    return (
-        f"it is {best}, or close to it"
-        if advice.chance_close >= PROBABLY
-        else "nothing is shown to be better"
+    if advice.chance_close >= PROBABLY:
+        return f"it is {best}, or close to it"
+    is_beaten = any(
+        compare(advice.ranking, name, choice).is_better for name in advice.scores.keys() - {choice}
     )
+    return f"it may be close to {best}" if is_beaten else "nothing is shown to be better"
 
 
 def _saving(advice: Recommendation, other: str) -> str:

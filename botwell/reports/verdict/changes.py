@@ -1,19 +1,20 @@
-"""What has changed since a run, in words. They quote no prompt or answer, and only `of_gate` an error."""
+"""What has changed since an earlier run. No sentence quotes a prompt or an answer, and only `of_gate` an error."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from botwell.analysis.changes import Change, GateResult, Outcome
+from botwell.analysis.changes import Change, GateResult, HardFailures, Outcome
 from botwell.analysis.results import Results
 from botwell.reports.scale import Gauge, Scale, Tone, scale_of
 from botwell.wording import counted, listed, sentence
 
 TONES: dict[Outcome, Tone] = {"worse": "fail", "undecided": "open", "no worse": "pass"}
-_COMPARISONS = {
-    "worse": "worse than",
-    "undecided": "not yet shown to be as good as",
-    "no worse": "no worse than",
-    "better": "better than",
+_PHRASES = {
+    "worse": "worse than {}",
+    "over a limit": "over a limit",
+    "undecided": "not yet shown to be as good as {}",
+    "no worse": "no worse than {}",
+    "better": "better than {}",
 }
 _MOST_IDS = 10
 _LONGEST_CAUSE = 300
@@ -92,23 +93,24 @@ def what_changed(result: GateResult) -> Iterator[str]:
 
 
 def outcome_in_words(change: Change) -> str:
+    if change.obstacle == "failed" and not (change.failures.are_proved or change.comparison.has_fallen):
+        return "over a limit"
     return "better" if change.comparison.is_better else change.outcome
 
 
 def finding(change: Change, scale: Scale, then: str = "before") -> Iterator[str]:
-    """Says how one contestant did and, where it is undecided, what to do next."""
+    """Says how one contestant did and why, and what to do next where it is undecided."""
     gap = change.comparison.difference
-    said = f"{change.name} is {_COMPARISONS[outcome_in_words(change)]} {then}"
     figures = gap and change.pairs and f"{scale.difference(gap)} over {counted(gap.questions, 'question')}"
-    has_failed = change.obstacle == "failed"
-    if has_failed:
-        said += ": it has new failures" if change.failures.are_proved else ": it breaks a limit"
-    elif figures or change.outcome == "no worse":
-        said += f": {figures or 'no answer has changed'}"
-    yield f"{said}."
-    yield from _failures(change, scale)
-    if has_failed and figures:
-        yield f"Its score moved by {figures}."
+    grounds = [
+        change.failures.are_proved and "it has new failures",
+        change.breach and f"it {scale.breach(change.breach)}",
+        figures and f"its score moved by {figures}" if change.obstacle == "failed" else figures,
+        change.outcome == "no worse" and not change.pairs and "no answer has changed",
+    ]
+    why = "; ".join(str(ground) for ground in grounds if ground)
+    yield f"{change.name} is {_PHRASES[outcome_in_words(change)].format(then)}{why and f': {why}'}."
+    yield from _failures(change.failures)
     if change.missing:
         yield f"It has no grade for {change.missing:,} of its {counted(change.asked, 'answer')}."
     if change.unmatched:
@@ -117,10 +119,7 @@ def finding(change: Change, scale: Scale, then: str = "before") -> Iterator[str]
         yield change.comparison.obstacle or _next_step(change, scale)
 
 
-def _failures(change: Change, scale: Scale) -> Iterator[str]:
-    failures = change.failures
-    if change.breach:
-        yield f"It {scale.breach(change.breach)}."
+def _failures(failures: HardFailures) -> Iterator[str]:
     if crashed := [answer.question for answer in failures.crashes]:
         count = counted(len(crashed), "answer")
         yield f"It crashed on {count}, and again on a second try: {listed(crashed, _MOST_IDS)}."

@@ -60,7 +60,7 @@ def _one_question(results: Results) -> Iterator[str]:
 
 
 def _judges(results: Results) -> Iterator[str]:
-    """The intervals allow for other questions, but not for other graders' tastes."""
+    """Warns of a small panel, since the intervals allow for other questions, but not for other graders' tastes."""
     judges = list(results.ranking.severity)
     models = {contestant.writer for contestant in results.run.setup.contestants}
     if 0 < len(judges) <= _FEW_JUDGES and set(judges) != models:

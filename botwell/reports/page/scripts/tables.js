@@ -56,7 +56,7 @@ function prepareForPrint(isPrinting) {
     const slices = slicesOf(frame.querySelector("table"));
     if (slices.length) frame.before(make("div.slices", {}, slices));
   }
-  for (const details of all("header details")) details.open = isPrinting;
+  for (const details of all("header details:not(#ship)")) details.open = isPrinting;
 }
 
 for (const button of all("button.sort"))
