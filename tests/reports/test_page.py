@@ -155,14 +155,12 @@ def test_a_crowded_plot_names_each_point_or_says_that_it_cannot_and_no_name_cove
     labels = figure.locator(".point text")
     assert labels.count() > 10
     assert (labels.count() < len(MANY)) == ("no room" in figure.inner_text())
-    boxes = [label.bounding_box() for label in labels.all()]
-    for a, b in combinations(boxes, 2):
-        apart = (
-            abs(a["y"] - b["y"]) > 0.85 * a["height"],
-            a["x"] + a["width"] < b["x"],
-            b["x"] + b["width"] < a["x"],
-        )
-        assert any(apart)
+    # These are the letters' own boxes, without the halo around them.
+    boxes = labels.evaluate_all(
+        "all => all.map(text => text.getBBox()).map(b => [b.x, b.y, b.width, b.height])"
+    )
+    for (x, y, width, height), (other_x, other_y, other_width, _) in combinations(boxes, 2):
+        assert abs(y - other_y) > height - 1 or x + width < other_x or other_x + other_width < x
 
 
 def test_a_race_says_who_left_and_a_digest_links_to_its_answers(show):
