@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from botwell.analysis.results import Results
 from botwell.reports.scale import scale_of
 from botwell.reports.sections.leaderboard import COST_HEADER, emphasis, tags
+from botwell.reports.verdict.advice import featured
 
 LEGEND = "Up and to the left is better. An upright line is a 95% interval."
 _CROWD = 10  # More points than this get a larger plot, and only the recommended one keeps its interval.
@@ -169,7 +170,7 @@ def _x_axis(values: list[float], width: int) -> _Axis:
 
 
 def _label(results: Results, name: str) -> str:
-    has_role = name in (results.recommendation.choice, results.terms.baseline)
+    has_role = name in (featured(results), results.terms.baseline)
     role = f" ({tags(results, name)[0]})" if has_role else ""
     return shortened(name, _LONGEST_NAME) + role
 

@@ -15,7 +15,7 @@ from botwell.reports.document import Marked, Place
 from botwell.reports.page.build import page
 from botwell.reports.scale import scale_of
 from botwell.reports.sections import leaderboard, race
-from tests.analysis.test_recommendation import random_run, swinging, timed
+from tests.analysis.test_recommendation import beside_earlier, random_run, swinging, timed
 from tests.analysis.test_verdict import COSTS, QUALITY, failing, run_of
 from tests.driver import FOUR
 from tests.engine.test_gate import JUDGES, tasks
@@ -121,6 +121,12 @@ def test_the_lower_price_of_a_baseline_s_rival_is_given(questions):
     results = analyse(run_of(quality, questions, {"old": 0.01, "new": 0.002}, baseline="old"))
     assert results.recommendation.choice == "old"
     assert "$2.00" in " ".join(verdict.advice(results))
+
+
+def test_a_model_that_is_worse_than_before_and_has_no_rival_is_not_marked_as_recommended():
+    results = beside_earlier({"p": 3.0}, {"p": 3.8})
+    assert verdict.verdict_of(results).tone == "fail"
+    assert "recommended" not in page(results).partition("<body>")[2].partition("<dialog")[0]
 
 
 def test_a_close_call_counts_everyone_on_the_shortlist():

@@ -32,6 +32,12 @@ def instruction(results: Results) -> str:
     return f"{lead.capitalize()}, {said[0].lower()}{said[1:]}" if lead else said
 
 
+def featured(results: Results) -> str | None:
+    """Returns the choice, unless its only rival is its own earlier self, which leaves nothing to choose."""
+    has_no_rival = results.changes and len(results.run.setup.contestants) == 2
+    return None if has_no_rival else results.recommendation.choice
+
+
 def follows_ratings(results: Results) -> bool:
     return bool(results.standard and results.standard.differs)
 
@@ -171,7 +177,7 @@ def reasons(results: Results) -> list[str]:
         return [*said, remedy(results)] if advice.withheld in ("lacking", "no_baseline") else said
     said += _alternatives(results)
     if advice.choice:
-        return [*said, *_doubts(results), *_newcomers(results), *_next_step(results)]
+        return [*said, *_switch(results), *_doubts(results), *_newcomers(results), *_next_step(results)]
     if advice.action == "none_good_enough":
         said.append("Next, read a few answers, to see whether the models, the prompt or a check is at fault.")
     return said
@@ -213,27 +219,35 @@ def _alternatives(results: Results) -> Iterator[str]:
         n for n in scores if n in results.breaches and scores[n] > to_beat and not is_poor(scores[n])
     ]
     asked_about = [baseline, advice.rival, advice.front_runner] if advice.choice else []
+    others = []
     for name in dict.fromkeys([*passed_over[:1], *asked_about]):
         if name not in scores or name == advice.choice:
             continue
         said = f"{name} scores {scale.score(scores[name])}"
         if name in results.breaches:
             yield f"{said}, but {scale.breach(results.breaches[name])}."
-        elif name in costs and any(costs.values()):
-            yield f"By comparison, {said} and costs {scale.price(costs[name])} for 1,000."
         else:
-            yield f"By comparison, {said}."
-    if baseline in advice.scores and (other := advice.switch_to or advice.rival):
-        switch = compare(advice.ranking, other, baseline)
-        if switch.difference and not switch.obstacle:
-            allowed = (
-                ""
-                if switch.is_better
-                else f", and a loss of up to {scale.bound(advice.terms.margin)} counts as no worse"
+            others.append(
+                f"{said} and costs {scale.price(costs[name])} for 1,000" if costs.get(name) else said
             )
-            yield f"Switching would change the score by {scale.difference(switch.difference)}{allowed}."
-        else:
-            yield switch.obstacle or ""
+    if others:
+        yield f"By comparison, {', and '.join(others)}."
+
+
+def _switch(results: Results) -> Iterator[str]:
+    """Says what leaving the baseline would gain or lose, for the choice or else for its rival."""
+    advice, scale, baseline = results.recommendation, scale_of(results), results.terms.baseline
+    other = advice.switch_to or advice.rival
+    if not other or baseline not in advice.scores:
+        return
+    switch = compare(advice.ranking, other, baseline)
+    if switch.obstacle:
+        yield switch.obstacle
+    elif switch.difference:
+        way = f"from {baseline}" if advice.switch_to else f"to {other}"
+        allowed = f", and a loss of up to {scale.bound(advice.terms.margin)} counts as no worse"
+        change = scale.difference(switch.difference) + ("" if switch.is_better else allowed)
+        yield f"Switching {way} would change the score by {change}."
 
 
 def _doubts(results: Results) -> Iterator[str]:
