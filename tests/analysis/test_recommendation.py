@@ -10,7 +10,7 @@ from botwell.analysis.recommendation import is_poor, recommend
 from botwell.analysis.results import analyse
 from botwell.record import Check, Round, Run
 from botwell.reports import console, verdict
-from botwell.reports.document import Place
+from botwell.reports.document import Place, number
 from botwell.reports.json_files import shared_keys
 from botwell.reports.sections import leaderboard, race
 from tests.analysis.test_verdict import COSTS, QUALITY, failing, run_of, said
@@ -307,7 +307,10 @@ def random_run(seed):
 def test_the_table_bears_out_the_recommendation(seed):
     results = analyse(random_run(seed))
     board, settings = leaderboard.figures(results).table(Place.SUMMARY), results.run.setup.settings
-    rows = {row[1]: dict(zip(board.headers, row, strict=True)) for row in board.rows}
+    unknown = dict.fromkeys(
+        ["Peer score", leaderboard.COST_HEADER], number(None)
+    )  # Such a column is left out.
+    rows = {row[1]: unknown | dict(zip(board.headers, row, strict=True)) for row in board.rows}
     scores = {
         name: row["Peer score"].value
         for name, row in rows.items()
