@@ -45,7 +45,7 @@ accuracy: .venv/.dev
 	$(BIN)/python -m bench.budget
 
 bench: .venv/.dev
-	for name in speed page race_dollar race_logs; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
+	for name in speed page improve race_dollar race_logs; do $(BIN)/python -m bench.$$name "$(DATA)" || exit 1; done
 	$(BIN)/python -m bench.commands
 	$(BIN)/python -m bench.bad_grader
 	$(BIN)/python -m bench.conversations

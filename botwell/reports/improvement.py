@@ -3,7 +3,7 @@
 import difflib
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -25,7 +25,7 @@ from botwell.reports.document import (
     whole,
 )
 from botwell.reports.scale import scale_of
-from botwell.wording import counted, listed
+from botwell.wording import counted, grouped, listed
 
 ORIGINAL_FILE, IMPROVED_FILE = "original.txt", "improved.txt"
 _MOST_SHOWN = 3
@@ -163,14 +163,15 @@ def diff(old: str, new: str) -> list[tuple[str, str]]:
 
 def changed_most(found: Improvement) -> list[Pair]:
     """Returns the largest rises and the largest falls, with those first that agree with the verdict."""
-    by_size = sorted(found.change.pairs if found.change else (), key=lambda pair: abs(pair.gap))
-    largest = {
-        pair.question.copy_of or pair.question.id: pair for pair in by_size
-    }  # of each question's repeats
-    pairs = sorted(largest.values(), key=lambda pair: pair.gap)
-    falls = [pair for pair in pairs if pair.gap < 0][:_MOST_SHOWN]
-    rises = [pair for pair in reversed(pairs) if pair.gap > 0][:_MOST_SHOWN]
+    pairs = found.change.pairs if found.change else ()
+    falls = _first_of_each_question(pair for pair in pairs if pair.gap < 0)
+    rises = _first_of_each_question(pair for pair in reversed(pairs) if pair.gap > 0)
     return [*rises, *falls] if found.is_proved else [*falls, *rises]
+
+
+def _first_of_each_question(pairs: Iterable[Pair]) -> list[Pair]:
+    repeats = grouped((pair.question.copy_of or pair.question.id, pair) for pair in pairs)
+    return [first for first, *_ in repeats.values()][:_MOST_SHOWN]
 
 
 def move(results: Results, pair: Pair) -> str:
