@@ -41,9 +41,7 @@ class World(SimulatedWorkers, ProgressReporter):
 
     def start_race(self, **options):
         run = prepare(make_spec(options | {"no_cache": True}, command="pick"), self)
-        # Supplied answers get their numbers at launch, and the journal keeps one call for each number.
-        calls = tuple(replace(call, number=number) for number, call in enumerate(run.calls, 1))
-        self.folder = create_folder(replace(run, calls=calls), Path("results"))
+        self.folder = create_folder(run, Path("results"))
         return self._execute(run.setup)
 
     def resume(self, *added, **options):

@@ -44,11 +44,10 @@ Conclusion = DryRun | Published
 def launch(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter) -> Conclusion:
     """Takes a run that has no folder yet to its reports. Its calls are those that it takes over, and never pays for."""
     run = resolver.code.for_new_run(run, reporter)
-    calls = tuple(replace(call, number=number) for number, call in enumerate(run.calls, 1))
-    setup = check_run(Run(run.setup, calls), spec, reporter)
+    setup = check_run(run, spec, reporter)
     if isinstance(setup, DryRun):
         return setup
-    folder = create_folder(Run(setup, calls), spec.into)
+    folder = create_folder(Run(setup, run.calls), spec.into)
     with folder.locked():
         return finish(folder, setup, spec, resolver, reporter)
 

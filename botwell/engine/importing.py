@@ -18,6 +18,7 @@ from botwell.files import safe_name, write_whole
 from botwell.imports.merging import merge
 from botwell.imports.original import results_file
 from botwell.record import TIME_FORMAT, Run
+from botwell.record.calls import numbered
 from botwell.reports import console
 from botwell.reports.document import MISSING
 from botwell.reports.formats import csv_text, plain_text
@@ -40,7 +41,7 @@ def imported_once(path: Path, spec: RunSpec) -> RunFolder:
                 folder
                 and (setup := folder.setup()).origin == "import"
                 and setup.domains == run.setup.domains
-                and folder.read().calls == run.calls
+                and folder.read().calls == numbered(run.calls)
             ):
                 return folder
     return _store(run, [path], spec)

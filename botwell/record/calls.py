@@ -1,6 +1,7 @@
 """Jobs, the calls that are made for them, and what is made of each reply. These fields are part of the file format."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -260,6 +261,10 @@ class Call:
         if self.final_answer is None:
             return None
         return self.message.text if self.final_answer.blinded is None else self.final_answer.blinded
+
+
+def numbered(calls: Iterable[Call]) -> tuple[Call, ...]:
+    return tuple(call.changed(number=number) for number, call in enumerate(calls, 1))
 
 
 def answer_hash(text: str | None) -> str:

@@ -16,6 +16,7 @@ from botwell.datasets.text import MEGABYTE, parse_json, read_bytes, read_text
 from botwell.errors import InputError
 from botwell.files import distinct_names, write_whole
 from botwell.record import FORMAT_VERSION, Message, Question, Run, Setup
+from botwell.record.calls import numbered
 from botwell.store.codec import call_json, check_version, read_run, read_setup, setup_data
 from botwell.store.journal import Journal, read_journal
 
@@ -99,7 +100,8 @@ def _save_calls(run: Run, folder: Path) -> None:
         with suppress(*(() if run.setup.origin == "run" else (OSError,))):
             (copy := folder / attachment.stored_as).parent.mkdir(exist_ok=True)
             write_whole(copy, attachment.read())
-    write_whole(folder / JOURNAL_FILE, b"".join(call_json(call) + b"\n" for call in run.calls))
+    # The journal keeps one call for each number, and calls that come from elsewhere may share theirs.
+    write_whole(folder / JOURNAL_FILE, b"".join(call_json(call) + b"\n" for call in numbered(run.calls)))
 
 
 def _with_attachments_in(folder: Path, setup: Setup) -> Setup:

@@ -8,10 +8,14 @@ from pathlib import Path
 import pytest
 
 import botwell as package
+from botwell.engine.prepare import prepare
+from botwell.engine.spec import make_spec
 from botwell.errors import InputError
 from botwell.jobs.assignments import with_assignments
 from botwell.record import Run, jobs_for
 from botwell.scheduler.forecast import estimate
+from botwell.scheduler.progress import ProgressReporter
+from botwell.store.folders import create_folder
 from tests.driver import THREE, write_panel
 from tests.simulated_run import panel, setup_of
 from tests.standin import NAMES, entry, error
@@ -127,3 +131,10 @@ def test_explanations_that_could_not_be_had_leave_nothing_to_resume(botwell, ser
     run = botwell(*THREE, "--questions", 2, "--explain")
     assert "explain" not in {job["kind"] for job in json.loads(run.read("run.json"))["jobs"]}
     assert not botwell("resume").data["partial"]
+
+
+def test_a_prepared_run_keeps_every_supplied_answer_in_its_folder(botwell):
+    Path("mine.csv").write_text("prompt,answer\nWhy?,Because.\nHow?,Thus.")
+    run = prepare(make_spec({"answers": "mine.csv", "models": list(ID)}), ProgressReporter())
+    stored = create_folder(run, Path("results")).read()
+    assert [call.text for call in stored.calls] == ["Because.", "Thus."]
