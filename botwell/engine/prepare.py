@@ -68,6 +68,7 @@ def prepare(spec: RunSpec, reporter: ProgressReporter, resolver: ModelResolver |
         setup = _with_free_models(run, resolver, spec, reporter)
     else:
         setup = _with_entrants(run, _entrants(run.setup, resolver, spec, reporter), resolver, spec, reporter)
+    _say_what_is_sent(setup, resolver, reporter)
     _say_what_was_fitted(setup, reporter)
     if not (spec.judges or spec.no_reviews):
         _check_peers_suffice(setup, reporter)
@@ -211,6 +212,23 @@ def _chosen_by_tool(setup: Setup, resolver: ModelResolver, spec: RunSpec) -> set
     named = {*setup.apps, *(model.name for model in resolver.named(resolver.asked_for))}
     named |= {c.writer for c in setup.contestants if c.name == setup.settings.baseline}
     return {c.model for c in setup.contestants if c.model} - named
+
+
+def _say_what_is_sent(setup: Setup, resolver: ModelResolver, reporter: ProgressReporter) -> None:
+    """Says how the system message is put together, where it has more than one source."""
+    variants = {c.parent for c in setup.contestants if c.model and c.label}
+    if replaced := [name for name in resolver.file.systems if name in variants]:
+        reporter.warn(
+            f"--system takes the place of the `system` that the models file gives {listed(replaced)}."
+        )
+    messages = (message for question in setup.questions for message in question.messages)
+    sources = {
+        "the task": setup.settings.role,
+        "the contestant's own system prompt": any(c.system and c.model for c in setup.contestants),
+        "the prompt's own system message": any(message.role == "system" for message in messages),
+    }
+    if len(sent := [source for source, is_there in sources.items() if is_there]) > 1:
+        reporter.say(f"Contestants get one system message: {', then '.join(sent)}.")
 
 
 def _say_what_was_fitted(setup: Setup, reporter: ProgressReporter) -> None:
