@@ -50,11 +50,15 @@ class ModelResolver:
         self.asked_for = [model if isinstance(model, str) else next(given).name for model in spec.models]
         self._server = IN_PROCESS if spec.local else spec.base_url or OPENROUTER
         self.uses_openrouter = self._server in (OPENROUTER, openrouter_url())
-        # The built-in panel is OpenRouter's, so it is not used elsewhere.
-        has_panel = not spec.local and (self.uses_openrouter or not self.file.is_builtin)
-        self.entries = [self._placed(model) for model in self.file.panel if has_panel]
+        self.entries = [self._placed(model) for model in self.file.panel if self._uses_entry(model)]
         self.own_entries = {entry.name: entry for entry in self.entries if not self.file.is_builtin}
         self._endpoints: dict[str, list[Any]] = {}
+
+    def _uses_entry(self, entry: Model) -> bool:
+        """Under --local, only a name of the form ID@vendor may send text elsewhere, so no other entry counts."""
+        if self._spec.local:
+            return entry.name == f"{entry.model_id}@{entry.vendor}"
+        return self.uses_openrouter or not self.file.is_builtin  # The built-in panel is OpenRouter's.
 
     @cached_property
     def code(self) -> UserCode:

@@ -105,6 +105,20 @@ def test_the_entry_that_the_refusal_shows_lets_the_run_start(deepseek):
     assert "takes no cap on its price" in " ".join(package.run(**deepseek, budget=1).warnings)
 
 
+def test_that_entry_also_prices_a_vendors_judge_of_local_models(deepseek):
+    options = deepseek | {"local": True, "models": ["a/b"], "judges": ["flash@deepseek"], "budget": 1}
+    with pytest.raises(InputError, match="price is unknown") as refusal:
+        package.run(**options)
+    Path("models.json").write_text(str(refusal.value).splitlines()[-1])
+    assert package.run(**options).estimate.expected["flash@deepseek"] > 0
+
+
+def test_under_local_an_entry_does_not_send_a_plain_name_to_its_vendor(deepseek):
+    Path("models.json").write_text('{"models": [{"name": "mine", "model_id": "flash@deepseek"}]}')
+    result = package.run(local=True, models=["mine", "a/b", "a/c"], dry_run=True)
+    assert result.estimate.expected["mine"] == 0
+
+
 def described(model_id, endpoints=None, **fields):
     return Catalog([entry(model_id, context_length=None, **fields)]).describe(
         Model(model_id, model_id), endpoints
