@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -159,3 +161,16 @@ def test_a_private_name_is_noticed(source):
 def test_no_test_or_benchmark_uses_a_private_name():
     for file in (*ROOT.glob("tests/**/*.py"), *ROOT.glob("bench/*.py")):
         assert not private_names(file.read_bytes()), file
+
+
+@pytest.mark.parametrize(
+    ("use", "unwanted"),
+    [
+        ("rank", "botwell.store"),
+        ("read_grade('Grade: B')", "botwell.record"),
+        ("load_run('tests/stored/v3/results/20261226-122913-fixture')", "botwell.scheduler"),
+    ],
+)
+def test_a_light_function_does_not_load_the_whole_program(use, unwanted):
+    code = f"import sys, botwell; botwell.{use}; sys.exit({unwanted!r} in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0

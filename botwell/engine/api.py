@@ -1,26 +1,19 @@
-"""The public Python functions, which `botwell` offers under its own name, and the result that they return."""
+"""The commands as Python functions, which `botwell` offers under its own name, and the result that they return."""
 
 import os
 import reprlib
 import sys
 import threading
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
-from botwell.analysis.collect import collect, ranked_domains
-from botwell.analysis.peer.ranking import as_table, checked, peer_scores
-from botwell.analysis.ratings.features import by_answer
-from botwell.analysis.ratings.pairs import telling_pairs
-from botwell.analysis.ratings.standard import users_standard
 from botwell.engine import prepare, publish
 from botwell.engine.approve import approve_run
 from botwell.engine.compare import Compared, compared
@@ -31,9 +24,7 @@ from botwell.engine.option_values import as_text_or_path
 from botwell.engine.regrade import regrade_run
 from botwell.engine.resume import resume_run
 from botwell.engine.spec import COMMANDS, OPTIONS, RunSpec, gate_files_in, make_spec
-from botwell.engine.stored import open_to_read
 from botwell.errors import InputError
-from botwell.imports.ratings import read_frame
 from botwell.models.environment import load_env_file
 from botwell.record import Setup
 from botwell.reports import exports, improvement, shipping
@@ -42,7 +33,7 @@ from botwell.reports.document import Block
 from botwell.reports.page.build import as_html
 from botwell.reports.sections import overview
 from botwell.scheduler.progress import ProgressReporter
-from botwell.wording import counted, listed, printable
+from botwell.wording import printable
 
 _Path = str | os.PathLike[str]
 
@@ -169,67 +160,6 @@ def compare(a: str, b: str, directory: _Path | None = None, **options: Any) -> C
     The result has the fields of `botwell compare --json`, such as `passed`, `gap`, `low`, `high` and `verdict`.
     """
     return compared(a, b, _spec("compare", directory=directory, **options))[0]
-
-
-def load_run(path: _Path) -> pd.DataFrame:
-    """Returns the reviews of a run folder, or of anything that `botwell import` reads.
-
-    Columns: domain, category, question, author, grader, grade, points and length (the essay's, in characters).
-    A missing review has a row, with NaN for its points. Where some questions count as one, such as copies of a
-    prompt, a column `cluster` names the first of each set.
-    """
-    stored = open_to_read(Path(path))
-    return collect(stored, ranked_domains(stored)).frame()
-
-
-def rank(reviews: pd.DataFrame, ratings: pd.DataFrame | None = None) -> pd.DataFrame:
-    """Returns peer scores by model, best first, from the columns question, author, grader and points.
-
-    Questions with the same value in an optional column `cluster` count as one.
-    Columns: score, low, high, best_rank and worst_rank; then group, questions, reviews, note, chance_best and
-    shortlisted.
-    Only models of the same group can be compared.
-
-    `ratings` has your own choices (question, left, right and your_choice: left, right or tie) or labels (question,
-    author and label). They add your_score, your_chance_best and your_shortlisted for group 1, which also draw on a
-    column `length` of the reviews. `attrs["ratings"]` is "differs" where they show that your standard is not the
-    panel's, and else "agrees". Ratings that are too few or contradict themselves get a warning and change nothing.
-    """
-    reviews = checked(reviews)
-    scores = peer_scores(reviews)
-    table = as_table(scores)
-    if ratings is None:
-        return table
-    opinions, unmatched = read_frame(ratings, reviews)
-    standard = users_standard(scores, reviews, opinions)
-    cautions = [
-        unmatched and f"Left out: {listed(map(str, unmatched))}.",
-        standard.unusable
-        and f"Left out: {counted(standard.unusable, 'rating')} of answers that have no grade in group 1.",
-        standard.caution,
-    ]
-    for caution in filter(None, cautions):
-        warnings.warn(str(caution), stacklevel=2)
-    yours = as_table(standard.ranking).reindex(table.index)[["score", "chance_best", "shortlisted"]]
-    is_judged = table.group == 1
-    yours = yours.where(is_judged, axis=0).assign(shortlisted=yours.shortlisted & is_judged)
-    table = table.join(yours.add_prefix("your_"))
-    table.attrs["ratings"] = standard.status
-    return table
-
-
-def pairs_to_rate(reviews: pd.DataFrame, count: int = 40) -> pd.DataFrame:
-    """Returns the pairs of answers on which your choice would tell most, in that order: question, left and right.
-
-    Add a column your_choice, and give it to `rank`. The reviews are those of `rank`. A column `length` lets the
-    pairs test for a taste in length, and with a column `text` no answer is paired with its like.
-    """
-    if not isinstance(count, Integral) or count < 0:
-        raise InputError(f"count must be a whole number of pairs, such as 40, and not {count!r}.")
-    reviews = checked(reviews)
-    texts = by_answer(reviews, reviews.text) if "text" in reviews else None
-    pairs = telling_pairs(peer_scores(reviews), reviews, count, texts)
-    return pd.DataFrame(pairs, columns=["question", "left", "right"])
 
 
 def _spec(command: str, /, **options: Any) -> RunSpec:

@@ -1,15 +1,18 @@
 """Opens whatever holds grades: our folders and files, the original tool's, and grade sheets."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from botwell.engine.spec import RunSpec
 from botwell.errors import InputError
 from botwell.jobs.kinds import KINDS
 from botwell.record import Contestant, Run, Setup
 from botwell.store.folders import FULL_RESULTS_FILE, RunFolder, open_folder, read_embedded, result_folders
 
+if TYPE_CHECKING:
+    from botwell.engine.spec import RunSpec
 
-def chosen_folder(spec: RunSpec) -> Path:
+
+def chosen_folder(spec: "RunSpec") -> Path:
     """Returns the folder that the user named, or else the newest run's. With several domains, that holds them all."""
     if spec.directory:
         return spec.directory

@@ -4,8 +4,10 @@ import math
 import unicodedata
 from functools import lru_cache
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
-from botwell.record import Grade
+if TYPE_CHECKING:
+    from botwell.record import Grade
 
 LETTERS = ("A+", "A", "A-", "B+", "B", "B-", "C+", "C", "C-", "D+", "D", "D-", "F")
 STEP = 0.3  # A sign is worth so many points, except in the paper.
@@ -38,7 +40,9 @@ def points(letter: str, step: float = STEP) -> float:
     return round(sum(values) / len(values), 3)
 
 
-def grade(letter: str | None) -> Grade | None:
+def grade(letter: str | None) -> "Grade | None":
+    from botwell.record import Grade  # `botwell.read_grade` starts sooner without the record's types.
+
     return Grade(letter, points(letter)) if letter else None
 
 

@@ -1,8 +1,10 @@
 """Separates a model's answer from the thinking that some servers leave before it."""
 
 import re
+from typing import TYPE_CHECKING
 
-from botwell.record import Call
+if TYPE_CHECKING:
+    from botwell.record import Call
 
 _NAME = r"think(?:ing)?|thoughts?|reasoning|reflection|scratchpad"
 # A block that was cut off has no closing tag. A tag after a backtick is only being talked about.
@@ -33,7 +35,7 @@ def strip_thinking(text: str, asked: str = "") -> str:
     return answer if _asks_for("answer", asked) else _WRAPPER.sub(r"\1", answer).strip()
 
 
-def whole_text(reply: Call | None) -> str:
+def whole_text(reply: "Call | None") -> str:
     """Returns a reply without its thinking. It is empty where there is no reply, or it was cut off."""
     return strip_thinking(reply.text or "").strip() if reply and not reply.cut_off else ""
 
