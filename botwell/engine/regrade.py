@@ -3,13 +3,20 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from botwell.analysis.collect import NOT_ASKED, Answer, collect, ranked_domains
 from botwell.engine.contestants import with_baseline, with_graders
 from botwell.engine.execute import Conclusion, launch_derived
 from botwell.engine.questions import with_check, with_rubric
-from botwell.engine.sources import as_stored, check_servers, derive_run, resolver_beside
+from botwell.engine.sources import (
+    NOT_INHERITED,
+    as_stored,
+    check_servers,
+    derive_run,
+    digests_of,
+    paths_in,
+    resolver_beside,
+)
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import chosen_folder, open_run
 from botwell.engine.supplied import handed_over, replies_of
@@ -54,24 +61,34 @@ def _derived(run: Run, authors: set[str], folder: str, spec: RunSpec) -> Setup:
     checked = [with_check(replace(domain, spare_questions=()), spec.check) for domain in ranked_domains(run)]
     domains = with_rubric(checked, spec.rubric)
     blank = derive_run(old, [*domains, *(domain for domain in old.domains if domain.empathy_only)], spec)
-    # No old check runs again, since its results carry over.
-    sources = {option: words for option, words in blank.sources.items() if not option.startswith("check")}
-    if spec.rubric:
-        sources["rubric"] = (as_stored(spec.rubric),) if isinstance(spec.rubric, Path) else ()
     # An app's code is not run, so its answers stand as a file's would.
     contestants = (replace(c, model=None, file=folder) if c.model in old.apps else c for c in old.contestants)
     return replace(
         blank,
         settings=replace(blank.settings, policy="regrade"),
         contestants=tuple(contestant for contestant in contestants if contestant.name in authors),
-        sources=sources,
+        sources=_sources(old, spec),
         ratings=old.ratings,
         commands=old.commands,
         digests=old.digests,
-        file_digests=old.file_digests,
+        file_digests=old.file_digests | digests_of(paths_in(spec.rubric)),
         changed=old.changed,
         untested=old.untested,
     )
+
+
+def _sources(old: Setup, spec: RunSpec) -> dict[str, tuple[str, ...]]:
+    """Keeps what is behind the answers, so that a gate against this run asks and checks as the old one did."""
+    dropped = (*NOT_INHERITED, "check", "check functions")
+    sources = {option: words for option, words in old.sources.items() if option not in dropped}
+    # The old checks' results carry over, so they go under a name that does not ask for their code again.
+    if "check" in old.sources:
+        sources["earlier check"] = old.sources["check"]
+    if any(domain.spare_questions for domain in old.domains):
+        sources["questions"] = (str(old.question_count),)
+    if spec.rubric:
+        sources["rubric"] = tuple(map(as_stored, paths_in(spec.rubric)))
+    return sources
 
 
 def _with_old_work(

@@ -35,7 +35,7 @@ _SETTINGS = (
 )  # fmt: skip
 _TEXTS = ("prompts", "template", "system", "rubric")
 # These describe one command, and so a later run never inherits them.
-_NOT_INHERITED = ("app", "tools", "server", "junit", "summary")
+NOT_INHERITED = ("app", "tools", "server", "junit", "summary")
 _LOST = "is gone, or is hidden or outside the working folder"
 
 
@@ -103,7 +103,7 @@ def with_sources(setup: Setup, spec: RunSpec, resolver: ModelResolver) -> Setup:
     # Where one file has prompts and answers, tomorrow's answers come in another, so the stored questions serve.
     has_answers = any(source.path == spec.prompts for source in spec.answers)
     files = {
-        option: _paths(getattr(spec, option))
+        option: paths_in(getattr(spec, option))
         for option in (*_TEXTS, "models_file")
         if not (option == "prompts" and has_answers)
     }
@@ -129,12 +129,13 @@ def with_sources(setup: Setup, spec: RunSpec, resolver: ModelResolver) -> Setup:
     return replace(
         setup,
         sources=setup.sources | given | {"entries": entries},
-        file_digests={as_stored(path): _digest(path) for path in read},
+        file_digests=digests_of(read),
         template=template_text(spec) or setup.template,
     )
 
 
-def _paths(value: Any) -> list[Path]:
+def paths_in(value: Any) -> list[Path]:
+    """Returns the files in an option's value. From Python, it may hold texts or rows instead."""
     return [item for item in (value if isinstance(value, tuple) else [value]) if isinstance(item, Path)]
 
 
@@ -148,6 +149,10 @@ def as_stored(path: Path) -> str:
     """A path in the working folder is stored from there, so that it holds in another checkout."""
     whole = Path(os.path.abspath(path))  # noqa: PTH100 - A link keeps its own name.
     return (whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole).as_posix()
+
+
+def digests_of(paths: Iterable[Path]) -> dict[str, str]:
+    return {as_stored(path): _digest(path) for path in paths}
 
 
 def _digest(path: Path) -> str:
@@ -197,7 +202,7 @@ def derive_run(old: Setup, domains: Iterable[Domain], spec: RunSpec) -> Setup:
         most_questions=None,
     )
     replaced = {
-        *_NOT_INHERITED,
+        *NOT_INHERITED,
         *(option for option in OPTIONS if getattr(spec, option)),
         spec.check and "check functions",
     }
@@ -287,7 +292,7 @@ def _prompts_file(approved: Setup, typed: RunSpec, reporter: ProgressReporter) -
 
 def _with_reading(spec: RunSpec, approved: Setup) -> RunSpec:
     """Has today's files read as they were for the approved run: by its checks, template and columns."""
-    old_checks = approved.sources.get("check", ())
+    old_checks = approved.sources.get("check") or approved.sources.get("earlier check", ())
     # A check function has to be named again, which does not drop the rules that stood beside it.
     is_repeated = len(spec.check) == len(spec.check_functions) and set(spec.check) <= set(old_checks)
     if is_repeated and spec.names_questions:

@@ -9,7 +9,7 @@ import pytest
 import botwell as package
 from botwell.record.ratings import Rated, Rating
 from botwell.store.folders import open_folder
-from tests.driver import FOUR, THREE
+from tests.driver import FOUR, THREE, write_panel
 from tests.engine.test_gate import APP, tasks
 from tests.standin import error
 
@@ -139,3 +139,38 @@ def test_python_regrades_resumes_and_compares(botwell, server):
     assert not package.compare("cedar", "alder", margin=0.1)
     with pytest.raises(package.InputError, match="does not take models"):
         package.regrade(models=["elm"])
+
+
+def gate_after_regrade(botwell, *flags, gate=(), status=0):
+    botwell("regrade", *flags)
+    botwell("approve")
+    return botwell("gate", "--against", "approved", *gate, status=status)
+
+
+def test_a_later_gate_still_finds_the_models_file(botwell):
+    write_panel({"name": "mine", "model_id": "zenith/alder"}, file="mine.json")
+    botwell(*tasks(2), "--models-file", "mine.json", *OTHERS)
+    gate_after_regrade(botwell, "--models-file", "mine.json")
+
+
+@pytest.mark.parametrize("source", ["--prompts", "--domain"])
+def test_a_later_gate_asks_only_the_questions_that_were_asked(botwell, server, source):
+    asking = tasks(4) if source == "--prompts" else ("--domain", "math_1")
+    botwell(*asking, "--questions", 1, "--models", "alder", *OTHERS)
+    gate_after_regrade(botwell)
+    assert len(server.calls("essay")) == 2
+
+
+def test_a_later_gate_does_not_call_the_new_rubric_a_change(botwell):
+    botwell(*tasks(2), "--models", "alder", *OTHERS)
+    Path("rubric.txt").write_text("Be brief.")
+    assert "Changed since" not in gate_after_regrade(botwell, "--rubric", "rubric.txt").said
+
+
+def test_a_later_gate_keeps_the_rule_that_stood_beside_a_check_function(botwell):
+    Path("check.py").write_text("def fine(answer):\n    return True")
+    function = ("--check", "check.py:fine")
+    botwell(*tasks(2), "--models", "alder", *OTHERS, "--check", "contains: answer", *function)
+    setup = open_folder(gate_after_regrade(botwell, gate=function).folder).setup()
+    check = setup.questions[0].check
+    assert {part.kind for part in (check, *check.also)} == {"contains", "function"}
