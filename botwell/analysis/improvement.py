@@ -7,14 +7,14 @@ from botwell.analysis.changes import Change, Evidence, changes
 from botwell.analysis.collect import collect
 from botwell.analysis.comparison import Comparison, paired
 from botwell.analysis.peer.ranking import Difference
+from botwell.analysis.peer.uncertainty import NORMAL_QUANTILE
 from botwell.grading.letters import points
 from botwell.record import Run, Search, Trial
 
-# A grader may like one prompt's style by about so many points, which no number of questions averages out.
+# A grader may like one prompt's style by about this many points, which no number of questions averages out.
 TASTE = 0.1
-_NORMAL_QUANTILE = 1.96
-_LONGER = 1.1  # times the length, from which an answer counts as longer
-_MOST_MISSING = 0.1  # of the held-out answers; those that are missing may be the hard ones
+_LONGER = 1.1  # An answer counts as longer from this many times the length.
+_MOST_MISSING = 0.1  # Only this share of held-out answers may be missing, since those may be the hard ones.
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class TrialResult:
 
 
 def trial_result(run: Run, trial: Trial) -> TrialResult:
-    """A prompt with scores on under half of the questions is left out. Of equals, the earliest wins."""
+    """Finds the prompt with the best mean, or the earliest of equals. It must have scores on half the questions."""
     reviews = collect(run, run.setup.domains).frame()
     scores = reviews.groupby(["question", "author"]).points.mean().unstack()
     scores = scores.reindex(index=list(trial.questions), columns=list(trial.contestants))
@@ -40,6 +40,8 @@ def trial_result(run: Run, trial: Trial) -> TrialResult:
 
 @dataclass(frozen=True)
 class Improvement:
+    """Holds the result of the proof, which compares the finalist with the user's prompt."""
+
     search: Search
     original: str  # the contestant with the user's prompt
     is_finished: bool
@@ -69,14 +71,13 @@ def improvement(search: Search, evidence: Evidence) -> Improvement:
         return found
     (change,) = changes([(found.original, search.finalist)], evidence)
     graded, reviews = [pair.question.id for pair in change.graded], evidence.reviews
-    shares = (
-        reviews[reviews.question.isin(graded)].dropna(subset="points").grader.value_counts(normalize=True)
-    )
+    grades = reviews[reviews.question.isin(graded)].dropna(subset="points")
+    shares = grades.grader.value_counts(normalize=True)
     # The graders' tastes are independent, and each weighs as much as its share of the comparisons.
     taste = TASTE * math.hypot(*shares) * len(graded) / max(1, len(change.pairs) + change.unchanged)
     gain = change.comparison.difference
     if gain and gain.low is not None:
-        reach = math.hypot(gain.gap - gain.low, _NORMAL_QUANTILE * taste)
+        reach = math.hypot(gain.gap - gain.low, NORMAL_QUANTILE * taste)
         gain = replace(gain, low=gain.gap - reach, high=gain.gap + reach)
     comparison = Comparison(search.finalist, found.original, gain, _obstacle(found, change, evidence))
     return replace(

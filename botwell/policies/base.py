@@ -9,7 +9,7 @@ from botwell.scheduler.progress import ProgressReporter
 
 @dataclass(frozen=True)
 class Progress:
-    """Holds what this execution has learnt that the record does not."""
+    """Holds what the engine has learnt since it was started or resumed. None of it is stored."""
 
     failed: frozenset[str] = frozenset()  # the models that were given up
     durations: tuple[float, ...] = ()  # of its rounds, in seconds
@@ -24,7 +24,7 @@ class Policy(Protocol):
     follows_ranking: bool
 
     def opening(self, domain: Domain, questions: int | str, reporter: ProgressReporter) -> Domain:
-        """Takes a domain whose questions are all spare, and returns it as a new run is to hold it."""
+        """Prepares a domain for a new run. None of its questions has been chosen yet."""
 
     def first_round(self, run: Run) -> Setup: ...
 
@@ -42,5 +42,6 @@ class Policy(Protocol):
 
 
 def with_round(setup: Setup, decided: Round) -> Setup:
+    """Adds a round to the setup's history, with the number of questions and the budget as they are now."""
     decided = replace(decided, questions=setup.question_count, budget=setup.settings.budget)
     return replace(setup, rounds=(*setup.rounds, decided))

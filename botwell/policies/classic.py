@@ -29,7 +29,7 @@ class Classic:
     buys_answers = True
 
     def opening(self, domain: Domain, questions: int | str, reporter: ProgressReporter) -> Domain:
-        """Asks that many of its questions, or 'all'. None that was asked is taken back."""
+        """Chooses that many of the domain's questions, or 'all'. Any that were already asked stay."""
         available = [question for question in domain.all_questions if not question.copy_of]
         number = questions if isinstance(questions, int) else len(available)
         if number > len(available) and not domain.empathy_only:
@@ -71,9 +71,9 @@ class Classic:
     def _assigned(self, run: Run, absent: tuple[str, ...]) -> Setup:
         """Returns the setup with all its answers and reviews assigned. Absent graders get none."""
         wider = with_assignments(run.setup.with_repeats(), absent)
-        return (
-            wider if wider == run.setup else with_notes(Run(wider, run.calls), strongest_first(wider, absent))
-        )
+        if wider == run.setup:
+            return wider
+        return with_notes(Run(wider, run.calls), strongest_first(wider, absent))
 
 
 class Gate(Classic):
@@ -146,7 +146,7 @@ def with_second_look(run: Run, *, may_ask: bool = True) -> Setup:
 
 
 def _audits(setup: Setup, change: "Change") -> Iterable[Job]:
-    """Spoils the best of the changed answers, since a bad one has no grade to lose."""
+    """Yields audits of the best of the changed answers, since a bad one has no grade to lose when it is damaged."""
     from botwell.analysis.audit import WORSE
 
     pairs = sorted(change.graded, key=lambda pair: -pair.before)
@@ -165,9 +165,8 @@ def _with_second_tries(setup: Setup, name: str, failed: set[str]) -> Setup:
             for q in domain.questions
             if q.id in failed
         ]
-        domains.append(
-            replace(domain, questions=tuple({q.id: q for q in (*domain.questions, *again)}.values()))
-        )
+        by_id = {question.id: question for question in (*domain.questions, *again)}
+        domains.append(replace(domain, questions=tuple(by_id.values())))
         for question in again:
             jobs += [*openings(setup.settings.user_model, question), contestant.answer_job(question.id)]
     return replace(setup, domains=tuple(domains)).with_jobs(jobs)

@@ -17,7 +17,7 @@ from botwell.scheduler.forecast import affordable, expected_cost, worst_case
 SHARE_OF_BUDGET = 0.25
 WRITERS = 2
 _KINDS = ("facts", "document", "write", "notes", "explain")
-_SUMMARISED = 3  # The reviews of so many leaders are summed up.
+_SUMMARISED = 3  # The reviews of this many leaders are summed up.
 
 
 def strongest_first(setup: Setup, failed: Collection[str] = (), ranked: Sequence[str] = ()) -> list[str]:
@@ -27,7 +27,8 @@ def strongest_first(setup: Setup, failed: Collection[str] = (), ranked: Sequence
 
     def strength(model: Model) -> tuple[float, float, float]:
         price = model.price.prompt + model.price.completion if model.price else -1
-        return -1 if model.quality_index is None else model.quality_index, places.get(model.name, -1), price
+        index = -1 if model.quality_index is None else model.quality_index
+        return index, places.get(model.name, -1), price
 
     able = (model for model in setup.models if model.name not in failed and not model.is_code)
     return [model.name for model in sorted(able, key=strength, reverse=True)]
@@ -56,7 +57,7 @@ def needs_notes(setup: Setup, question: Question) -> bool:
 
 
 def with_notes(run: Run, strongest: Sequence[str]) -> Setup:
-    """Assigns notes on the questions that are about to be graded. Short of money there are fewer, never weaker ones."""
+    """Has the strongest models write notes on the questions about to be graded, as far as the allowance goes."""
     setup = run.setup
     if not (setup.settings.notes and strongest):
         return setup
@@ -81,13 +82,13 @@ def with_review_summaries(run: Run, failed: Collection[str]) -> Setup:
     advice, ranked = results.recommendation, [row.model for row in results.ranking.standings]
     subjects = (advice.choice, advice.leader, advice.terms.baseline, advice.best_value, *ranked[:_SUMMARISED])
 
-    def burden(model: Model) -> tuple[bool, bool, float]:
+    def preference(model: Model) -> tuple[bool, bool, float]:
         cost = expected_cost(plan, Job("explain", model.name, author=setup.authors[0]))
         return model.name in results.grader_doubts, model.price is None and may_charge(model), cost
 
     working = plan.ledger.answered.difference(failed)
     able = sorted(
-        (model for model in setup.models if model.name in working and not model.is_code), key=burden
+        (model for model in setup.models if model.name in working and not model.is_code), key=preference
     )
     done = {(job.author, job.part) for job in setup.jobs_of("explain")}
     jobs = []

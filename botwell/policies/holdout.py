@@ -11,7 +11,8 @@ from botwell.record import Question, Search, Setup
 from botwell.wording import counted, grouped
 
 _FEWEST_QUESTIONS, _FEWEST_CLUSTERS = 40, 20
-_GREETING = 30  # A user's message of fewer characters may open any conversation, so it joins none.
+# A user's text of fewer characters may be a greeting that opens any conversation, so it does not identify one.
+_SHORTEST_SPECIFIC = 30
 
 
 def fingerprint(question: Question) -> str:
@@ -21,7 +22,10 @@ def fingerprint(question: Question) -> str:
 
 
 def with_split(setup: Setup) -> Setup:
-    """Deals out whole clusters in the order of a hash of their text and the seed, so the file's order plays no part."""
+    """Splits the clusters into two working folds and a held-out half.
+
+    They are ordered by a hash of their text and the seed, so the order of the file plays no part.
+    """
 
     def place(question: Question) -> bytes:
         return hashlib.sha256(f"{setup.settings.seed or 0} {fingerprint(question)}".encode()).digest()
@@ -45,19 +49,23 @@ def with_split(setup: Setup) -> Setup:
 
 
 def _clustered(questions: Sequence[Question]) -> tuple[Question, ...]:
-    """Joins copies of a question, and a question to those that go on from it, as a log's requests of one chat do."""
-    from scipy.cluster.hierarchy import DisjointSet  # slow to load
+    """Puts copies of a question into one cluster, and likewise the requests that a log holds for one chat.
 
-    def openings(question: Question) -> list[int]:
+    In such a log, each later request begins with all the messages of an earlier one.
+    """
+    from scipy.cluster.hierarchy import DisjointSet  # It is slow to load.
+
+    def prefix_hashes(question: Question) -> list[int]:
         return list(accumulate(question.messages, lambda before, message: hash((before, message)), initial=0))
 
     def is_specific(question: Question) -> bool:
-        return sum(len(message.text) for message in question.messages if message.role == "user") >= _GREETING
+        return sum(len(m.text) for m in question.messages if m.role == "user") >= _SHORTEST_SPECIFIC
 
     joined, first = DisjointSet(question.id for question in questions), dict[object, str]()
-    whole = {openings(question)[-1]: question.id for question in questions if is_specific(question)}
+    by_hash = {prefix_hashes(question)[-1]: question.id for question in questions if is_specific(question)}
     for question in questions:
         twin = first.setdefault(question.cluster or question.content, question.id)
-        for other in (twin, *(whole[opening] for opening in openings(question) if opening in whole)):
+        earlier = (by_hash[prefix] for prefix in prefix_hashes(question) if prefix in by_hash)
+        for other in (twin, *earlier):
             joined.merge(question.id, other)
     return tuple(replace(q, cluster=joined[q.id]) if len(joined.subset(q.id)) > 1 else q for q in questions)

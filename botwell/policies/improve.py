@@ -1,5 +1,8 @@
 """`improve`: searches for a better system prompt on half of the questions, and tests one finalist on the other half.
 
+The search alternates two stages. In a trial, prompts answer one fold of the working half. Then a model rewrites the
+winner, and is shown its worst answers. The proof compares the last winner with the user's prompt on the held-out half.
+
 Each choice follows from the record alone, so a run that is killed resumes to the same result. None depends on a
 held-out grade, so the one test keeps its error rate.
 """
@@ -26,24 +29,26 @@ from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import dollars, grouped, listed
 
 _FEWEST_IN_TRIAL, _FEWEST_IN_PROOF = 10, 20
-_EXAMPLES = 10
+_EXAMPLES = 10  # The writer sees this many of a prompt's worst answers.
 _USUAL_ROUNDS = 2
 # These are the most of the budget that one trial may take, and the most that is set aside for the proof.
 _TRIAL_SHARE, _PROOF_SHARE = 0.125, 0.55
 # Of the money left, the proof's first answers may take the first share, and with its repeats the second. The rest is
 # for the worst cases that the budget holds back, without which the last calls would go one at a time.
 _FIRST_ANSWERS_SHARE, _REPEATS_SHARE = 0.8, 0.55
-_QUICK_ROUND = 100  # seconds; with slower rounds, a third would take the run past ten minutes
+_QUICK_ROUND_SECONDS = 100  # With slower rounds, a third one would take the run past ten minutes.
 
 
 class Improve(Classic):
+    """Takes the search from stage to stage: trying and writing in turn, then proving, then ended."""
+
     defaults = Settings(policy="improve", budget=2.0, graders_per_essay=1, grading_effort="low")
     follows_ranking = True
 
     def first_round(self, run: Run) -> Setup:
         """Splits the questions, and tries the user's prompt on the first fold."""
         setup = _with_original_prompt(run.setup)
-        if setup.settings.reviews and not _graders(setup, ())[0]:
+        if setup.settings.reviews and not _split_graders(setup, ())[0]:
             raise InputError("A model cannot grade its own answers. Name other models with --judges.")
         setup = with_split(replace(setup, settings=replace(setup.settings, baseline=setup.authors[0])))
         # A judge that is needed only for the proof should be known to work before the search is paid for.
@@ -57,23 +62,23 @@ class Improve(Classic):
         if progress.failed and (replaced := planner.with_other_graders()) != run.setup:
             return replaced
         if planner.search.stage in ("proving", "ended"):
-            return _with(run.setup, stage="ended")
+            return _with_search(run.setup, stage="ended")
         setup = planner.after_trial() if planner.search.stage == "trying" else planner.after_rewrites()
         if setup.search and setup.search.finalist:
             reporter.say(f"Testing {setup.search.finalist} against your prompt on the held-out questions.")
         return setup
 
     def within_budget(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
-        """A proof that costs more than was forecast ends on the questions that it finished, if they are enough.
+        """Ends a proof that has run out of money on the questions that it finished, if they are enough.
 
         Where calls were lost to a kill, the run stops instead, so that more money gives the result that was planned.
         """
         search, cut = _Planner(run).search, {job.question for job in progress.unfinished}
-        finished = run.setup.assignments.keys() & set(search.held_out) - cut
+        finished = set(search.held_out).intersection(run.setup.assignments) - cut
         if search.stage != "proving" or len(finished) < _FEWEST_IN_PROOF or any(map(_is_lost, run.calls)):
             return run.setup
         jobs = tuple(job for job in run.setup.jobs if job.question not in cut)
-        return _with(replace(run.setup, jobs=jobs), stage="ended")
+        return _with_search(replace(run.setup, jobs=jobs), stage="ended")
 
     def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
         raise InputError(
@@ -86,7 +91,7 @@ class Improve(Classic):
         if search.stage in ("proving", "ended"):
             return assigned
         searching, proving = (
-            f", graded by {listed(names)}" if names else "" for names in _graders(run.setup, ())
+            f", graded by {listed(names)}" if names else "" for names in _split_graders(run.setup, ())
         )
         most = planner.proof_size(planner.budget * _PROOF_SHARE / _FIRST_ANSWERS_SHARE)
         size = (
@@ -100,7 +105,7 @@ class Improve(Classic):
 
 
 def _with_original_prompt(setup: Setup) -> Setup:
-    """Where the contestant has no prompt of its own, the one that all the questions carry is the one to improve."""
+    """Gives the contestant the prompt to improve. Without --system, that is the one that all the questions carry."""
     if len(setup.contestants) != 1:
         raise InputError(
             f"improve works on one model's prompt, and this run has {listed(setup.authors)}. "
@@ -121,7 +126,7 @@ def _with_original_prompt(setup: Setup) -> Setup:
     return replace(bare, contestants=(replace(original, system=prompt),))
 
 
-def _graders(setup: Setup, failed: Collection[str]) -> tuple[list[str], list[str]]:
+def _split_graders(setup: Setup, failed: Collection[str]) -> tuple[list[str], list[str]]:
     """Returns the graders of the search, who are the cheapest third, and those of the proof, who are the others."""
     models, author = {model.name: model for model in setup.models}, setup.contestants[0].writer
     able = [
@@ -137,12 +142,13 @@ def _graders(setup: Setup, failed: Collection[str]) -> tuple[list[str], list[str
     return searching, fresh or able
 
 
-def _with(setup: Setup, **changes: Any) -> Setup:
+def _with_search(setup: Setup, **changes: Any) -> Setup:
     assert setup.search
     return replace(setup, search=replace(setup.search, **changes))
 
 
 def _is_lost(call: Call) -> bool:
+    """Says whether the call was in flight when the run was killed."""
     return bool(call.error and call.error.kind == "unsettled")
 
 
@@ -154,19 +160,19 @@ class _Planner:
         self.run, self.setup, self.search = run, run.setup, run.setup.search
         self.failed, self.ledger = failed, Ledger(run.calls)
         self.original = run.setup.authors[0]
-        self.searching, self.proving = _graders(run.setup, failed)
+        self.searching, self.proving = _split_graders(run.setup, failed)
         self.budget = run.setup.settings.budget or 0.0
         # The cap counts the calls that a kill lost, but the plan must not depend on them.
         self.money = self.budget - sum(prices.charge(call) for call in run.calls if not _is_lost(call))
 
     def after_trial(self) -> Setup:
         """Has the trial's winner rewritten, or sends it to the proof. Without a winner, the run cannot go on."""
-        from botwell.analysis.improvement import trial_result  # slow to load
+        from botwell.analysis.improvement import trial_result  # It is slow to load.
 
         result = trial_result(self.run, self.search.trials[-1])
         if not result.winner:
             return self.setup
-        return self._rewritten(result.winner, result.worst[:_EXAMPLES])
+        return self._rewrite_or_finish(result.winner, result.worst[:_EXAMPLES])
 
     def after_rewrites(self) -> Setup:
         """Tries the new prompts that keep the rules, beside their parent if that is a rewrite too."""
@@ -176,13 +182,13 @@ class _Planner:
             return planner.with_trial(
                 candidates if last.parent == self.original else (last.parent, *candidates)
             )
-        return planner._rewritten(last.parent, last.examples)
+        return planner._rewrite_or_finish(last.parent, last.examples)
 
     def with_trial(self, names: Sequence[str]) -> Setup:
-        """The folds take turns, so that no prompt is tried on the questions that it was written from."""
+        """Has these prompts answer the next fold."""
         trial = Trial(tuple(names), self._next_questions())
         setup = self._assigned(self.setup, trial.questions, names, self.searching)
-        return _with(with_audits(setup), stage="trying", trials=(*self.search.trials, trial))
+        return _with_search(with_audits(setup), stage="trying", trials=(*self.search.trials, trial))
 
     def with_other_graders(self) -> Setup:
         """Gives the answers of the present stage other graders, in place of any that have failed."""
@@ -196,24 +202,24 @@ class _Planner:
 
     def proof_size(self, money: float) -> int:
         """Returns how many held-out questions the proof asks once, when so much money is left."""
-        affordable = _count(_FIRST_ANSWERS_SHARE * money, 2 * self._answer_cost(self.proving))
+        affordable = _affordable_count(_FIRST_ANSWERS_SHARE * money, 2 * self._answer_cost(self.proving))
         return min(len(self.search.held_out), max(_FEWEST_IN_PROOF, affordable))
 
-    def _rewritten(self, parent: str, examples: Sequence[str]) -> Setup:
+    def _rewrite_or_finish(self, parent: str, examples: Sequence[str]) -> Setup:
         """Asks for a round of rewrites where one is due and can be paid for. Otherwise the search is over."""
         rounds, silent = self._rounds_so_far()
         writers = [name for name in self.search.writers if name not in (*self.failed, *silent)]
         if examples and writers:
             parts = range(len(self.search.rewrites), len(self.search.rewrites) + len(APPROACHES))
             rewrites = (*self.search.rewrites, *(Rewrite(parent, tuple(examples)) for _ in parts))
-            setup = _with(self.setup, stage="writing", rewrites=rewrites)
+            setup = _with_search(self.setup, stage="writing", rewrites=rewrites)
             setup = setup.with_jobs(Job("rewrite", writers[0], part=part) for part in parts)
             if not rounds or self._is_round_due(rounds, self._cost(setup)):
                 return setup
         if parent != self.original:
             return self._with_proof(parent)
         # Where no writer gave a prompt, nothing was learnt, so the search stays unfinished.
-        return self.setup if examples and not rounds else _with(self.setup, stage="ended")
+        return self.setup if examples and not rounds else _with_search(self.setup, stage="ended")
 
     def _rounds_so_far(self) -> tuple[int, list[str]]:
         """Counts the rounds that gave any prompt, and names the writers of the others, who failed or refused."""
@@ -227,14 +233,18 @@ class _Planner:
         return rounds, silent
 
     def _is_round_due(self, rounds: int, writing: float) -> bool:
-        """A usual round must leave the proof its money. One more must leave enough for every repeat, and be quick."""
+        """Says whether to rewrite again, given the rounds so far and the cost of the writing.
+
+        The usual rounds must leave enough money for the proof. One extra round is allowed if rounds are quick, and if
+        the money left would still pay for every repeat of the proof.
+        """
         trial = (len(APPROACHES) + 1) * len(self._next_questions()) * self._answer_cost(self.searching)
         left = self.money - writing - trial
         proof = 2 * len(self.search.held_out) * self._answer_cost(self.proving)
         if rounds < _USUAL_ROUNDS:
             return left >= min(proof / _FIRST_ANSWERS_SHARE, _PROOF_SHARE * self.budget)
         seconds = grouped((call.key.kind, call.latency or 0.0) for call in self.run.calls if not call.error)
-        is_quick = sum(map(max, seconds.values())) <= _QUICK_ROUND
+        is_quick = sum(map(max, seconds.values())) <= _QUICK_ROUND_SECONDS
         return (
             rounds == _USUAL_ROUNDS and is_quick and _REPEATS_SHARE * left >= proof * self.search.most_repeats
         )
@@ -255,43 +265,48 @@ class _Planner:
             name = f"{first.name}+{label}"
             contestants.append(replace(first, name=name, system=prompt, parent=first.name, label=label))
             rewrites.append(replace(rewrite, contestant=name))
-        return _with(replace(self.setup, contestants=tuple(contestants)), rewrites=tuple(rewrites))
+        return _with_search(replace(self.setup, contestants=tuple(contestants)), rewrites=tuple(rewrites))
 
     def _with_proof(self, finalist: str) -> Setup:
-        """Both prompts answer the held-out questions that the money covers. Spare money asks them again."""
+        """Has both prompts answer the held-out questions that the money covers. Spare money buys repeats."""
         by_id = {question.id: question for question in self.setup.questions}
         first = [by_id[id_] for id_ in self.search.held_out[: self.proof_size(self.money)]]
         copies = (copy for question in first for copy in question.repeated(self.search.most_repeats)[1:])
-        spare = max(0, _count(_REPEATS_SHARE * self.money, 2 * self._answer_cost(self.proving)) - len(first))
+        spare = max(
+            0,
+            _affordable_count(_REPEATS_SHARE * self.money, 2 * self._answer_cost(self.proving)) - len(first),
+        )
         repeats = sorted(copies, key=lambda copy: copy.repeat)[:spare]
         (domain,) = self.setup.domains
         setup = replace(self.setup, domains=(replace(domain, questions=(*domain.questions, *repeats)),))
         asked = [question.id for question in (*first, *repeats)]
         setup = self._assigned(setup, asked, [self.original, finalist], self.proving)
-        return _with(with_audits(setup), stage="proving", finalist=finalist)
+        return _with_search(with_audits(setup), stage="proving", finalist=finalist)
 
     def _next_questions(self) -> tuple[str, ...]:
+        """Returns the next trial's. The folds take turns, so no prompt is tried on what it was written from."""
         fold = self.search.folds[len(self.search.trials) % len(self.search.folds)]
         cost = (len(APPROACHES) + 1) * self._answer_cost(self.searching)
-        return fold[: max(_FEWEST_IN_TRIAL, _count(_TRIAL_SHARE * self.budget, cost))]
+        return fold[: max(_FEWEST_IN_TRIAL, _affordable_count(_TRIAL_SHARE * self.budget, cost))]
 
     def _assigned(
         self, setup: Setup, questions: Sequence[str], names: Sequence[str], graders: list[str]
     ) -> Setup:
-        """The graders take the questions in rotation, and each grades all the answers to its question."""
+        """Assigns answers and reviews. The graders take the questions in turn, and grade all the answers to one."""
         contestants = [contestant for contestant in setup.contestants if contestant.name in names]
         return assign_jobs(setup, questions, contestants, graders, self.failed, shared=True)
 
     def _answer_cost(self, graders: list[str]) -> float:
-        """Forecasts one answer with its reviews. The held-out questions serve, since none has an answer yet."""
+        """Forecasts the cost of one answer with its reviews, on held-out questions, which have no answers yet."""
         sample = self.search.held_out[: 4 * max(3, len(graders))]
         return self._cost(self._assigned(self.setup, sample, [self.original], graders)) / len(sample)
 
     def _cost(self, wider: Setup) -> float:
+        """Forecasts the cost of the jobs that `wider` adds."""
         plan = Plan(wider, self.ledger)
         return sum(expected_cost(plan, job) for job in wider.jobs[len(self.setup.jobs) :])
 
 
-def _count(money: float, price: float) -> int:
+def _affordable_count(money: float, price: float) -> int:
     """Returns how many of a thing the money buys, which is any number where it is free."""
     return math.floor(money / price) if price else 10**9

@@ -1,4 +1,8 @@
-"""Who takes part in the next round of a race: those who could still be its answer, and their graders."""
+"""Who takes part in the next round of a race: the contestants that could still be recommended, and their graders.
+
+Throughout, the leader is the contestant that is likeliest to be the best. The choice is the one that would be
+recommended now, which may be a cheaper one.
+"""
 
 from collections import Counter
 from dataclasses import replace
@@ -18,9 +22,9 @@ if TYPE_CHECKING:
     from botwell.analysis.results import Results
 
 _NO_CHANCE = 0.03  # Below this, a contestant is not worth further questions.
-# These are the chances at which the leader is taken to be the best, and the choice to be within the margin. Reports
+# A race is decided at these chances that the leader is the best, and that the choice is within the margin. Reports
 # ask for 95% and 80%, but a race looks several times, and so must ask for more.
-_SURE, _SURELY_CLOSE = 0.99, 0.95
+_SURELY_BEST, _SURELY_CLOSE = 0.99, 0.95
 _FINALISTS = 3  # In a field as small as this, no contender grades.
 
 
@@ -31,31 +35,31 @@ class Lineup:
         self.run, self.setup = run, run.setup
         self.budget = RoundBudget(run, progress.durations)
         self.given_up = progress.failed  # No call goes to these models any more.
-        self.failed = progress.failed | failing_graders(run)  # These models are not to grade or write.
+        self.unreliable = progress.failed | failing_graders(run)  # These models are not to grade or write.
 
     @cached_property
-    def out(self) -> dict[str, Departure]:
+    def excluded(self) -> dict[str, Departure]:
         """Says why, for each contestant that cannot go on, however well it scores."""
         return {c.name: "failed" for c in self.setup.contestants if c.model in self.given_up}
 
     @cached_property
-    def able(self) -> list[Contestant]:
+    def eligible(self) -> list[Contestant]:
         """Lists the contestants that could go on."""
-        return [contestant for contestant in self.setup.contestants if contestant.name not in self.out]
+        return [contestant for contestant in self.setup.contestants if contestant.name not in self.excluded]
 
     @cached_property
     def contenders(self) -> list[Contestant]:
         """Lists the contestants that are to answer the round's questions."""
-        return self.able
+        return self.eligible
 
     @cached_property
     def graders(self) -> tuple[str, ...]:
-        return self.budget.graders(self.failed)
+        return self.budget.choose_graders(self.unreliable)
 
     @cached_property
     def strongest(self) -> list[str]:
         """Lists the models that may write questions and notes, the strongest first."""
-        return strongest_first(self.setup, self.failed)
+        return strongest_first(self.setup, self.unreliable)
 
     @cached_property
     def round_size(self) -> int:
@@ -78,16 +82,15 @@ class RankedLineup(Lineup):
         return [row.model for row in self.results.ranking.standings]
 
     @cached_property
-    def has_no_user(self) -> bool:
+    def user_has_failed(self) -> bool:
         """Says whether the model that plays the simulated user has failed."""
-        return self.setup.settings.user_model in self.given_up or user_is_failing(
-            self.budget.plan, self.run.calls
-        )
+        is_given_up = self.setup.settings.user_model in self.given_up
+        return is_given_up or user_is_failing(self.budget.plan, self.run.calls)
 
     @cached_property
-    def out(self) -> dict[str, Departure]:
-        out = super().out
-        if self.ranked and not self.has_no_user:
+    def excluded(self) -> dict[str, Departure]:
+        out = super().excluded
+        if self.ranked and not self.user_has_failed:
             out.update((name, "failed") for name in self.results.ranking.lacking if name not in self.ranked)
         out.update((name, "over_limit") for name in self._clearly_over)
         return out
@@ -98,10 +101,10 @@ class RankedLineup(Lineup):
 
     @cached_property
     def _chances(self) -> dict[str, float]:
-        """Gives the chances of being the best, highest first, among all who may yet be within the limits.
+        """Gives each contestant's chance of being the best, highest first.
 
-        The verdict counts only those who are within them now. These chances also go by the user's ratings as soon as
-        there are any, since the verdict may come to follow those.
+        Unlike the verdict, this includes those who are over a limit but may yet come within it, and it follows the
+        user's ratings as soon as there are any. Either may decide the verdict later.
         """
         from botwell.analysis.recommendation import recommend
 
@@ -110,15 +113,14 @@ class RankedLineup(Lineup):
         return recommend(self.results.by_ratings.ranking, replace(terms, barred=barred)).chances
 
     @cached_property
-    def _bargains(self) -> list[str]:
-        """Lists those that may be good enough, and cost less than any that probably is. The likeliest come first."""
-        advice, costs, chances = self.results.by_ratings, self.results.terms.costs, self._chances
-        enough = (*advice.good_enough, *list(chances)[:1])
-        to_beat = min((costs[name] for name in enough if name in costs), default=0.0)
-        within = {
-            name: advice.chance_within_margin[name] for name in chances if costs.get(name, to_beat) < to_beat
-        }
-        return sorted((name for name in within if within[name] >= _NO_CHANCE), key=lambda name: -within[name])
+    def _cheaper_rivals(self) -> list[str]:
+        """Lists the contestants that could still become the best value, the likeliest first."""
+        advice, costs = self.results.by_ratings, self.results.terms.costs
+        good_enough = (*advice.good_enough, *list(self._chances)[:1])
+        to_beat = min((costs[name] for name in good_enough if name in costs), default=0.0)
+        cheaper = (name for name in self._chances if name in costs and costs[name] < to_beat)
+        close = advice.chance_within_margin
+        return sorted((name for name in cheaper if close[name] >= _NO_CHANCE), key=lambda name: -close[name])
 
     @property
     def is_decided(self) -> bool:
@@ -126,15 +128,15 @@ class RankedLineup(Lineup):
         advice, leader = self.results.by_ratings, next(iter(self._chances), "")
         if advice.action == "none_good_enough":
             return all(row.high is not None and row.high < points("C-") for row in advice.ranking.main_group)
-        is_clear = self._chances.get(leader, 0.0) >= _SURE and leader not in self.results.terms.barred
+        is_clear = self._chances.get(leader, 0.0) >= _SURELY_BEST and leader not in self.results.terms.barred
         is_safe = advice.chance_close >= _SURELY_CLOSE or not advice.choice
-        return bool(advice.leader) and is_clear and is_safe and not (advice.rival or self._bargains)
+        return bool(advice.leader) and is_clear and is_safe and not (advice.rival or self._cheaper_rivals)
 
     @cached_property
     def choice(self) -> str | None:
         """Returns the contestant that the race would recommend now."""
         choice = self.results.recommendation.choice
-        return None if choice in self.out else choice
+        return None if choice in self.excluded else choice
 
     @cached_property
     def answered(self) -> Counter[str]:
@@ -144,23 +146,25 @@ class RankedLineup(Lineup):
 
     @cached_property
     def answers_needed(self) -> int:
-        """Counts the answers that the choice lacks to be trusted, as far as the race has questions for them."""
+        """Counts the further answers that the choice needs, as far as the race has questions for them."""
         most = min(ENOUGH_ANSWERS, self.setup.question_count + questions_left(self.setup))
         return max(0, most - self.answered[self.choice]) if self.choice else 0
 
     @cached_property
     def _wanted(self) -> list[Contestant]:
         """Lists the choice, the baseline, the likeliest best and a few possible best values, the most needed first."""
-        able = {contestant.name: contestant for contestant in self.able}
+        able = {contestant.name: contestant for contestant in self.eligible}
         chances = {name: chance for name, chance in self._chances.items() if name in able}
         if not chances:
-            return self.able
+            return self.eligible
         # The field is cut by number only where the money cannot put all the remaining questions to all.
-        affordable = self.budget.questions(self.able, self.budget.graders(self.failed))
+        affordable = self.budget.affordable_questions(
+            self.eligible, self.budget.choose_graders(self.unreliable)
+        )
         is_ample = affordable >= questions_left(self.setup) or newcomers(self.setup)
-        places = len(able) if is_ample else self.budget.places
+        places = len(able) if is_ample else self.budget.max_contenders
         likeliest = [name for place, name in enumerate(chances) if place < 2 or chances[name] >= _NO_CHANCE]
-        bargains = [name for name in self._bargains if name in able][: max(1, places // 2)]
+        bargains = [name for name in self._cheaper_rivals if name in able][: max(1, places // 2)]
         advice = self.results.by_ratings
         names = (self.choice, advice.terms.baseline, *likeliest[:places], advice.best_value, *bargains)
         return [able[name] for name in dict.fromkeys(names) if name and name in able]
@@ -170,7 +174,9 @@ class RankedLineup(Lineup):
         if not self.results.has_graders:
             return ()
         is_final = len(self._wanted) <= _FINALISTS or self.budget.rounds_left == 1
-        return self.budget.graders(self.failed, self.results.grader_doubts, self._wanted if is_final else ())
+        return self.budget.choose_graders(
+            self.unreliable, self.results.grader_doubts, self._wanted if is_final else ()
+        )
 
     @property
     def lacks_graders(self) -> bool:
@@ -180,7 +186,8 @@ class RankedLineup(Lineup):
 
     @property
     def _is_settled(self) -> bool:
-        return self.is_decided or len(self.able) < 2
+        """Says whether the race would end, but for any answers that the choice still needs."""
+        return self.is_decided or len(self.eligible) < 2
 
     @cached_property
     def _is_confirming(self) -> bool:
@@ -189,20 +196,20 @@ class RankedLineup(Lineup):
 
     @cached_property
     def contenders(self) -> list[Contestant]:
-        """Lists those wanted. To afford the choice its answers, those with the least chance for their price go."""
+        """Lists the contestants of the next round, which may be fewer than those wanted."""
 
-        def promise(contestant: Contestant) -> float:
-            return self._chances.get(contestant.name, 0.0) / (
-                self.budget.price([contestant], self.graders) or 1
-            )
+        def chance_per_dollar(contestant: Contestant) -> float:
+            cost = self.budget.question_cost([contestant], self.graders)
+            return self._chances.get(contestant.name, 0.0) / (cost or 1)
 
+        # In what may be the last round, contenders are dropped until the money covers the choice's answers.
         kept = list(self._wanted)
-        while (
-            self._is_confirming and kept[2:] and self.budget.in_time(kept, self.graders) < self.answers_needed
-        ):
-            kept.remove(min(kept[2:], key=promise))
+        while self._is_confirming and len(kept) > 2:
+            if self.budget.questions_in_time(kept, self.graders) >= self.answers_needed:
+                break
+            kept.remove(min(kept[2:], key=chance_per_dollar))
         if len(kept) == 1 and self.answers_needed:
-            # Its answers need others beside them, so the cheapest of those over a limit stays.
+            # Grades compare only beside a rival's, so the cheapest of those over a limit stays.
             over = (c for c in self.setup.contestants if c.name in self._clearly_over)
             kept += sorted(over, key=lambda contestant: self.budget.answer_costs[contestant.name])[:1]
         return [contestant for contestant in self.setup.contestants if contestant in kept]
@@ -211,12 +218,14 @@ class RankedLineup(Lineup):
     def round_size(self) -> int:
         if not self._is_confirming:
             return super().round_size
-        to_confirm = round(min(self.answers_needed, self.budget.in_time(self.contenders, self.graders)))
+        to_confirm = round(
+            min(self.answers_needed, self.budget.questions_in_time(self.contenders, self.graders))
+        )
         return max(to_confirm, 1 if self._is_settled else super().round_size)
 
     @cached_property
     def strongest(self) -> list[str]:
-        return strongest_first(self.setup, self.failed, self.ranked)
+        return strongest_first(self.setup, self.unreliable, self.ranked)
 
     @cached_property
     def missed_questions(self) -> dict[str, list[str]]:
@@ -233,6 +242,7 @@ class RankedLineup(Lineup):
             if self.answers_needed <= missed:
                 late.add(self.choice)
         due = newcomers(setup) or (late if questions_left(setup) else names)
+        # Questions that no contender has answered are not worth catching up on.
         asked = {question: panels for question, panels in setup.assignments.items() if names & panels.keys()}
         lacking = {
             c.name: [q for q in asked if c.name not in asked[q]] for c in self.contenders if c.name in due
@@ -240,29 +250,27 @@ class RankedLineup(Lineup):
         return {name: questions for name, questions in lacking.items() if questions}
 
     @cached_property
-    def affordable(self) -> float:
+    def affordable_questions(self) -> float:
         """Counts the questions that the money should pay for, for those who would be asked next."""
-        catching_up = [
-            contestant for contestant in self.contenders if contestant.name in self.missed_questions
-        ]
-        return self.budget.questions(catching_up or self.contenders, self.graders)
+        catching_up = [c for c in self.contenders if c.name in self.missed_questions]
+        return self.budget.affordable_questions(catching_up or self.contenders, self.graders)
 
     @property
     def staying(self) -> tuple[str, ...]:
         """Lists who stays in when no new question is asked: those who answered the last, and contenders still in."""
-        latest, before = [*self.setup.assignments.values()][-1], racing(self.setup)
+        latest, before = [*self.setup.assignments.values()][-1], still_racing(self.setup)
         return tuple(
-            c.name for c in self.able if c.name in latest or (c.name in before and c in self.contenders)
+            c.name for c in self.eligible if c.name in latest or (c.name in before and c in self.contenders)
         )
 
 
-def racing(setup: Setup) -> tuple[str, ...]:
+def still_racing(setup: Setup) -> tuple[str, ...]:
     """Returns the contestants that were in the race at its last round."""
     return next((past.contestants for past in reversed(setup.rounds) if past.contestants), ())
 
 
 def newcomers(setup: Setup) -> set[str]:
-    """Returns those who were added to a finished race, until it has ended again. It pays for no one else meanwhile."""
+    """Returns the contestants that were added to a finished race. Until it ends again, only they are asked."""
     names: set[str] = set()
     for past in reversed(setup.rounds):
         if past.action == "end":

@@ -25,7 +25,7 @@ from botwell.wording import grouped
 
 _MOST_WRITTEN = 100  # This holds where the user sets no limit, since the models may cost nothing.
 # Writers that yield little or nothing are not asked for ever.
-_FIRST_TRIES, _TRIES_A_PROMPT = 6, 3
+_FIRST_CALLS, _TRIES_PER_QUESTION = 6, 3
 
 
 def in_racing_order(domain: Domain, seed: int) -> Domain:
@@ -35,6 +35,7 @@ def in_racing_order(domain: Domain, seed: int) -> Domain:
     """
     chance, questions = random.Random(seed), domain.spare_questions
     groups = grouped((question.category, question) for question in chance.sample(questions, len(questions)))
+    # Each category's questions are spaced evenly between 0 and 1, and ties are broken at random.
     places = {
         q.id: (number / len(group), chance.random())
         for group in groups.values()
@@ -50,16 +51,15 @@ def unasked_questions(setup: Setup) -> list[Question]:
     """Returns the questions not yet asked, with the domains taking turns."""
     most = setup.settings.most_questions
     return in_turn(
-        [q for q in d.spare_questions if not q.copy_of][: most and max(0, most - len(d.originals))]
+        [q for q in d.spare_questions if not q.copy_of][: max(0, most - len(d.originals)) if most else most]
         for d in setup.domains
     )
 
 
 def questions_left(setup: Setup) -> int:
     """Returns how many more the race could ask, counting those that may yet be written."""
-    return max(
-        len(unasked_questions(setup)), _most_written(setup) - setup.question_count if _may_write(setup) else 0
-    )
+    writable = (setup.settings.most_questions or _MOST_WRITTEN) - setup.question_count
+    return max(len(unasked_questions(setup)), writable if _may_write(setup) else 0)
 
 
 def with_asked(setup: Setup, questions: Sequence[Question]) -> Setup:
@@ -73,7 +73,7 @@ def without_unassigned(setup: Setup) -> Setup:
 
 
 def with_writing_jobs(run: Run, wanted: int, strongest: Sequence[str]) -> Setup:
-    """Assigns the sheet of facts or, once that has been tried, enough writing to have this many unasked questions."""
+    """Has questions written until `wanted` are waiting to be asked. A sheet of facts comes first, if one is due."""
     setup = run.setup
     lacking = min(wanted, questions_left(setup)) - len(unasked_questions(setup))
     if lacking <= 0 or not _may_write(setup):
@@ -88,6 +88,7 @@ def with_writing_jobs(run: Run, wanted: int, strongest: Sequence[str]) -> Setup:
         return setup
     if setup.settings.role and not setup.jobs_of("facts"):
         return setup.with_jobs([Job("facts", writers[0])])
+    # A fifth more is asked for, since some of what the models write is dropped.
     calls = max(math.ceil(1.2 * lacking / QUESTIONS_A_CALL), 1 if made else WRITERS)
     jobs = []
     for part in range(made, made + calls):
@@ -100,7 +101,7 @@ def with_writing_jobs(run: Run, wanted: int, strongest: Sequence[str]) -> Setup:
 
 
 def with_written_questions(run: Run) -> Setup:
-    """Takes in what the models have written, less what is unusable or has been had before."""
+    """Adds the questions that the models have written, without duplicates and unusable ones."""
     setup = run.setup
     if not setup.settings.writes_questions:
         return setup
@@ -122,11 +123,8 @@ def with_written_questions(run: Run) -> Setup:
 
 def _written_by(job: Job, context: Context) -> list[tuple[str, Question]]:
     """Returns each prompt that a job wrote, beside the question that it makes with the facts and the document."""
-    reply, sheet, document = (
-        context.ledger.reply(job.key()),
-        facts_sheet(context).text,
-        document_for(context, job),
-    )
+    reply = context.ledger.reply(job.key())
+    sheet, document = facts_sheet(context).text, document_for(context, job)
     prompts = written_prompts(reply.text or "", reply.cut_off) if reply else []
     # Models write them in order, from easy to hard.
     random.Random(f"{context.setup.settings.seed} {job.part}").shuffle(prompts)
@@ -137,15 +135,11 @@ def _written_by(job: Job, context: Context) -> list[tuple[str, Question]]:
     ]
 
 
-def _most_written(setup: Setup) -> int:
-    return setup.settings.most_questions or _MOST_WRITTEN
-
-
 def _may_write(setup: Setup) -> bool:
     """Says whether models write the questions, and have yielded enough so far to be asked for more."""
-    had = sum(not question.copy_of for question in setup.domains[0].all_questions)
-    tries = (len(setup.jobs_of("write")) - _FIRST_TRIES) * QUESTIONS_A_CALL
-    return setup.settings.writes_questions and tries < _TRIES_A_PROMPT * had
+    usable = sum(not question.copy_of for question in setup.domains[0].all_questions)
+    tries = (len(setup.jobs_of("write")) - _FIRST_CALLS) * QUESTIONS_A_CALL
+    return setup.settings.writes_questions and tries < _TRIES_PER_QUESTION * usable
 
 
 def _with_split(setup: Setup, asked: set[str]) -> Setup:

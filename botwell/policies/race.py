@@ -12,7 +12,7 @@ from dataclasses import replace
 from botwell.jobs.assignments import assign_jobs, check_graders, with_audits
 from botwell.policies.base import Progress, with_round
 from botwell.policies.extras import with_notes
-from botwell.policies.lineup import Lineup, RankedLineup, newcomers, racing
+from botwell.policies.lineup import Lineup, RankedLineup, newcomers, still_racing
 from botwell.policies.questions import (
     in_racing_order,
     questions_left,
@@ -24,16 +24,22 @@ from botwell.policies.questions import (
 )
 from botwell.policies.round_budget import (
     ENOUGH_ANSWERS,
-    FEWEST_IN_TIME,
-    GROWTH,
-    LEAST_FIRST,
+    FIRST_ROUND_MIN,
+    MAX_GROWTH,
+    MIN_QUESTIONS,
     MOST_FIRST,
     RoundBudget,
     check_first_round,
     with_affordable_thinking,
 )
-from botwell.policies.unfinished import failing_graders, graders_of, owed_answers, trimmed, with_substitutes
-from botwell.record import Domain, Job, Round, Run, Settings, Setup
+from botwell.policies.unfinished import (
+    failing_graders,
+    graders_of,
+    owed_answers,
+    with_substitutes,
+    without_unaffordable_work,
+)
+from botwell.record import Domain, Job, Question, Round, Run, Settings, Setup
 from botwell.record.rounds import Action, Ending
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import dollars
@@ -70,9 +76,13 @@ class Race:
         return self.next_round(run, Progress(), ProgressReporter())
 
     def next_round(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
-        """Decides what the race does next, once all the work that it has assigned has been tried."""
+        """Returns the setup with the race's next step added, once all the work so far has been tried.
+
+        The engine runs the new jobs and calls this again, until the setup comes back unchanged.
+        """
         if _has_ended(run.setup, progress):
             return run.setup
+        # Where models write the questions, those that they wrote in the last round can now be asked.
         run = Run(with_written_questions(run), run.calls)
         if not run.setup.assignments:
             # Nothing is known of anyone yet, so everyone answers the first questions.
@@ -85,23 +95,22 @@ class Race:
             return with_other_graders
         # The race ends once the decision is made, or the questions, the money or the time run out.
         if ending := _reason_to_end(lineup):
-            return _announce(run.setup, Round("end", lineup.staying, ending=ending), lineup, reporter)
+            return _record_round(run.setup, Round("end", lineup.staying, ending=ending), lineup, reporter)
         # A contender that joined late, or came back after a failure, first answers the questions that it missed.
         if lineup.missed_questions:
             return _catch_up(lineup, reporter)
+        # Otherwise the contenders get new questions. Everyone else drops out by not being asked.
         return _ask_new_questions(lineup, reporter)
 
     def within_budget(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         """Ends the race with the work that is done. Where that would leave a contestant out, it has stopped early."""
         lineup = Lineup(run, progress)
         owed = owed_answers(lineup.budget.plan, progress.unfinished)
-        setup = without_unassigned(trimmed(run, progress.unfinished, owed))
-        if setup == run.setup or not setup.assignments or _raced(setup) != _raced(run.setup):
+        setup = without_unassigned(without_unaffordable_work(run, progress.unfinished, owed))
+        if setup == run.setup or not setup.assignments or _asked_so_far(setup) != _asked_so_far(run.setup):
             return run.setup
-        ending = Round(
-            "end", tuple(name for name in racing(setup) if name not in lineup.out), ending="budget"
-        )
-        return _announce(setup, ending, lineup, reporter, owed)
+        staying = tuple(name for name in still_racing(setup) if name not in lineup.excluded)
+        return _record_round(setup, Round("end", staying, ending="budget"), lineup, reporter, owed)
 
     def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
         """Has a newcomer answer the first questions. It catches up on the rest while it could be recommended."""
@@ -109,16 +118,16 @@ class Race:
         if questions:
             most = questions if isinstance(questions, int) else None
             setup = replace(setup, settings=replace(setup.settings, most_questions=most))
-        new = [contestant for contestant in setup.contestants if contestant.name not in _raced(setup)]
-        if not (racing(setup) and new):
+        new = [contestant for contestant in setup.contestants if contestant.name not in _asked_so_far(setup)]
+        if not (still_racing(setup) and new):
             return setup
         if questions:
-            setup = with_round(setup, Round("extend", racing(setup)))
+            setup = with_round(setup, Round("extend", still_racing(setup)))
         asked, failed = list(setup.assignments)[: MOST_FIRST * setup.settings.repeat], failing_graders(run)
-        graders = RoundBudget(Run(setup, run.calls)).graders(failed, finalists=new)
+        graders = RoundBudget(Run(setup, run.calls)).choose_graders(failed, finalists=new)
         names = tuple(contestant.name for contestant in new)
         setup = _with_late_answers(setup, dict.fromkeys(names, asked), graders, failed)
-        return with_round(setup, Round("join", racing(setup) + names, names=names))
+        return with_round(setup, Round("join", still_racing(setup) + names, names=names))
 
     def outlook(self, run: Run, assigned: str, calls: int) -> str:
         setup, limit = run.setup, dollars(run.setup.settings.budget, rough=True)
@@ -133,66 +142,78 @@ class Race:
 
 def _has_ended(setup: Setup, progress: Progress) -> bool:
     """Says whether the race has ended in this execution. After a resume, an earlier ending is decided afresh."""
-    return len(progress.durations) > 1 and any(last.ending for last in setup.rounds[-1:])
+    is_just_resumed = len(progress.durations) <= 1
+    return bool(setup.rounds and setup.rounds[-1].ending) and not is_just_resumed
 
 
-def _raced(setup: Setup) -> set[str]:
+def _asked_so_far(setup: Setup) -> set[str]:
     """Returns the contestants that have been asked anything."""
     return {job.author for job in setup.jobs_of("essay")}
 
 
-def _is_spent(setup: Setup) -> bool:
+def _has_ended_on_budget(setup: Setup) -> bool:
     """Returns whether the race has already ended for want of money, at today's budget."""
     return any(last.ending == "budget" and last.budget == setup.settings.budget for last in setup.rounds[-1:])
 
 
 def _replace_graders(lineup: RankedLineup) -> Setup | None:
     """Assigns further reviews where a grader has failed or is in doubt. It returns None where none is needed."""
-    setup, failed = lineup.setup, lineup.failed
+    setup, failed = lineup.setup, lineup.unreliable
     doubted = {*lineup.results.left_out, *lineup.results.ranking.graders.at_odds}
-    graders = lineup.budget.graders(failed, doubted)
-    if _is_spent(setup) or (wider := with_substitutes(lineup.run, failed, doubted, graders)) == setup:
+    graders = lineup.budget.choose_graders(failed, doubted)
+    if (
+        _has_ended_on_budget(setup)
+        or (wider := with_substitutes(lineup.run, failed, doubted, graders)) == setup
+    ):
         return None
     names = tuple(sorted(failed.union(doubted).intersection(setup.graders)))
-    return with_round(wider, Round("replace_graders", racing(setup), graders=graders, names=names))
+    return with_round(wider, Round("replace_graders", still_racing(setup), graders=graders, names=names))
 
 
 def _reason_to_end(lineup: RankedLineup) -> Ending | None:
-    """Returns the first reason to end that holds."""
-    setup, is_caught_up = lineup.setup, not lineup.missed_questions
-    if _is_spent(setup):
+    """Returns the first reason to end that holds, or None if the race goes on."""
+    setup = lineup.setup
+    # A race that has its result still goes on until the recommended contestant has enough answers.
+    is_confirmed, is_caught_up = not lineup.answers_needed, not lineup.missed_questions
+    if _has_ended_on_budget(setup):
         return "budget"
-    # The clock waits for a choice that lacks answers, where it has very few or the money would buy the rest.
-    is_unconfirmed = lineup.answers_needed and (
-        setup.question_count < FEWEST_IN_TIME or lineup.round_size >= lineup.answers_needed
-    )
-    may_time_out = is_caught_up and not (is_unconfirmed or setup.settings.most_questions)
     reasons: dict[Ending, bool] = {
-        "limits": len(lineup.able) < 2 and "over_limit" in lineup.out.values() and not lineup.answers_needed,
-        "decided": lineup.is_decided and not lineup.answers_needed,
-        "no_user": lineup.has_no_user,
+        # The race has its result.
+        "limits": is_confirmed and len(lineup.eligible) < 2 and "over_limit" in lineup.excluded.values(),
+        "decided": is_confirmed and lineup.is_decided,
+        # Too many models have failed for it to go on.
+        "no_user": lineup.user_has_failed,
         "no_graders": lineup.lacks_graders,
         "too_few": not lineup.ranked or len(lineup.contenders) < 2,
+        # It has nothing more to ask, or no money or time to ask it.
         "all_asked": is_caught_up and not questions_left(setup),
         "caught_up": is_caught_up and bool(newcomers(setup)),
-        "budget": lineup.affordable < 1,
-        "time": may_time_out and lineup.budget.rounds_of_time < 1,
+        "budget": lineup.affordable_questions < 1,
+        "time": is_caught_up and _is_out_of_time(lineup),
     }
     return next((reason for reason, holds in reasons.items() if holds), None)
+
+
+def _is_out_of_time(lineup: RankedLineup) -> bool:
+    """Says whether the clock ends the race. It never does where the user has set the number of questions."""
+    setup, needed = lineup.setup, lineup.answers_needed
+    # The clock waits for a choice that lacks answers, if the race is still short or one more round would do.
+    if needed and (setup.question_count < MIN_QUESTIONS or lineup.round_size >= needed):
+        return False
+    return lineup.budget.rounds_in_time < 1 and not setup.settings.most_questions
 
 
 def _catch_up(lineup: RankedLineup, reporter: ProgressReporter) -> Setup:
     """Asks contenders some of the questions that they missed, as far as the money goes."""
     repeat = lineup.setup.settings.repeat
     due = {
-        name: questions[: int(min(GROWTH * lineup.answered[name], lineup.affordable)) * repeat]
+        name: questions[: int(min(MAX_GROWTH * lineup.answered[name], lineup.affordable_questions)) * repeat]
         for name, questions in lineup.missed_questions.items()
     }
-    setup = _with_late_answers(
-        lineup.setup, due, lineup.graders, lineup.failed.union(lineup.results.grader_doubts)
-    )
+    unfit = lineup.unreliable.union(lineup.results.grader_doubts)
+    setup = _with_late_answers(lineup.setup, due, lineup.graders, unfit)
     staying = tuple(name for name in setup.authors if name in lineup.staying or name in due)
-    return _announce(setup, Round("catch_up", staying, names=tuple(due)), lineup, reporter)
+    return _record_round(setup, Round("catch_up", staying, names=tuple(due)), lineup, reporter)
 
 
 def _with_late_answers(
@@ -201,60 +222,69 @@ def _with_late_answers(
     """Sends late answers to the graders of their rivals' answers, and to the given ones where more are needed."""
     for contestant in setup.contestants:
         if questions := due.get(contestant.name):
-            able = [name for name in graders_of(setup, questions) if name not in unfit]
-            setup = assign_jobs(
-                setup, questions, [contestant], [*dict.fromkeys([*able, *graders])], shared=True
-            )
+            usual = [name for name in graders_of(setup, questions) if name not in unfit]
+            panel = list(dict.fromkeys([*usual, *graders]))
+            setup = assign_jobs(setup, questions, [contestant], panel, shared=True)
     return setup
 
 
 def _ask_new_questions(lineup: Lineup, reporter: ProgressReporter) -> Setup:
     """Puts new questions to the contenders, or first has some written."""
-    setup, calls, graders = lineup.setup, lineup.run.calls, lineup.graders
+    setup = lineup.setup
     questions = unasked_questions(setup)[: lineup.round_size]
-    if len(questions) < min(lineup.round_size, LEAST_FIRST) and (writing := _write_questions(lineup)):
+    if len(questions) < min(lineup.round_size, FIRST_ROUND_MIN) and (writing := _write_questions(lineup)):
         return writing
     if not questions:
-        ending = Round("end", racing(setup), ending="all_asked" if setup.assignments else "no_questions")
-        return _announce(setup, ending, lineup, reporter)
-    setup = with_asked(setup, questions).with_repeats()
+        ending = Round(
+            "end", still_racing(setup), ending="all_asked" if setup.assignments else "no_questions"
+        )
+        return _record_round(setup, ending, lineup, reporter)
+    setup = _with_next_written(_with_round_jobs(lineup, questions), lineup, len(questions))
+    names = tuple(contestant.name for contestant in lineup.contenders)
+    asking = Round("ask", names, graders=lineup.graders, new_questions=len(questions))
+    return _record_round(setup, asking, lineup, reporter)
+
+
+def _with_round_jobs(lineup: Lineup, questions: Sequence[Question]) -> Setup:
+    """Assigns the contenders' answers to these questions, with their reviews, audits and notes for the graders."""
+    setup = with_asked(lineup.setup, questions).with_repeats()
     ids = [question.id for new in questions for question in new.repeated(setup.settings.repeat)]
     # The round is assigned as if nothing else were, so that a grader who joins late does not get all of it.
-    alone = assign_jobs(replace(setup, jobs=()), ids, lineup.contenders, graders, shared=True)
-    setup = with_notes(Run(with_audits(setup.with_jobs(alone.jobs)), calls), lineup.strongest)
-    setup = _with_next_written(setup, lineup, len(questions))
-    names = tuple(contestant.name for contestant in lineup.contenders)
-    return _announce(
-        setup, Round("ask", names, graders=graders, new_questions=len(questions)), lineup, reporter
-    )
+    alone = assign_jobs(replace(setup, jobs=()), ids, lineup.contenders, lineup.graders, shared=True)
+    return with_notes(Run(with_audits(setup.with_jobs(alone.jobs)), lineup.run.calls), lineup.strongest)
 
 
 def _with_next_written(setup: Setup, lineup: Lineup, asking: int) -> Setup:
-    """Has the next round's questions written during this one, which saves a wait. Its field will be smaller."""
-    asked, left = setup.question_count, lineup.budget.questions(lineup.contenders, lineup.graders) - asking
-    wanted = max(ENOUGH_ANSWERS - asked, min(2 * left, GROWTH * asked))
+    """Has the next round's questions written during this one, which saves a wait."""
+    # The next field will be smaller, so the money left may buy twice as many questions as it would for this one.
+    asked, left = (
+        setup.question_count,
+        lineup.budget.affordable_questions(lineup.contenders, lineup.graders) - asking,
+    )
+    wanted = max(ENOUGH_ANSWERS - asked, min(2 * left, MAX_GROWTH * asked))
     return with_writing_jobs(Run(setup, lineup.run.calls), int(wanted), lineup.strongest)
 
 
 def _write_questions(lineup: Lineup) -> Setup | None:
     """Gives a round to writing questions. It returns None where no more can be written."""
-    setup = with_writing_jobs(lineup.run, (1 + GROWTH) * lineup.round_size, lineup.strongest)
+    setup = with_writing_jobs(lineup.run, (1 + MAX_GROWTH) * lineup.round_size, lineup.strongest)
     if not (jobs := setup.jobs[len(lineup.setup.jobs) :]):
         return None
     action: Action = "write_facts" if jobs[-1].kind == "facts" else "write_questions"
     return with_round(setup, Round(action, names=tuple(dict.fromkeys(job.model for job in jobs))))
 
 
-def _announce(
+def _record_round(
     setup: Setup, new: Round, lineup: Lineup, reporter: ProgressReporter, owed: Collection[Job] | None = None
 ) -> Setup:
-    """Stores a round, with who leaves or returns and what has failed so far, and says it. No ending is stored twice."""
-    before, plan, jobs = racing(setup), lineup.budget.plan, set(setup.jobs)
-    left = {name: lineup.out.get(name, "behind") for name in before if name not in new.contestants}
+    """Adds a round to the setup, with who leaves or returns and what has failed so far, and tells the user."""
+    before, plan, jobs = still_racing(setup), lineup.budget.plan, set(setup.jobs)
+    left = {name: lineup.excluded.get(name, "behind") for name in before if name not in new.contestants}
     gone = {name for past in setup.rounds for name in past.contestants}.difference(before)
     returned = tuple(name for name in new.contestants if name in gone)
+    # A resume that ends for the same reason adds no second ending, unless it has spent a new budget.
     is_repeat = new.ending and new.ending == setup.rounds[-1].ending and not returned
-    if is_repeat and (new.ending != "budget" or _is_spent(setup)):
+    if is_repeat and (new.ending != "budget" or _has_ended_on_budget(setup)):
         return setup
     answers = (job for job in plan.setup.jobs_of("essay") if job in jobs and job.question not in setup.copies)
     answered = Counter(job.author for job in answers if plan.is_done(job))

@@ -1,4 +1,4 @@
-"""Work that failures or the budget have left undone in a race: what is made good, and what is taken back."""
+"""Work that failures or the budget have left undone in a race. It is reassigned, kept for a resume, or dropped."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -53,14 +53,8 @@ def with_substitutes(
         own = graders_of(run.setup, [question])
         if any(name in doubted or (name in failed and (name, question) not in graded) for name in own):
             authors = [contestant for contestant in setup.contestants if contestant.name in panels]
-            setup = assign_jobs(
-                setup,
-                [question],
-                authors,
-                [*dict.fromkeys([*own, *graders])],
-                {*failed, *doubted},
-                shared=True,
-            )
+            panel = list(dict.fromkeys([*own, *graders]))
+            setup = assign_jobs(setup, [question], authors, panel, {*failed, *doubted}, shared=True)
     return setup
 
 
@@ -76,7 +70,7 @@ def owed_answers(plan: Plan, unfinished: Collection[Job] = ()) -> list[Job]:
 
 
 def money_owed(plan: Plan) -> float:
-    """Returns what a resume needs for the work that has failed. A request that was rejected would be so again."""
+    """Returns the money that a resume needs to retry failed work. Rejected requests would only fail again."""
 
     def is_rejected(job: Job) -> bool:
         request = plan.next_request(job)
@@ -95,7 +89,7 @@ def money_owed(plan: Plan) -> float:
 
 
 def _jobs_due(plan: Plan) -> Iterator[tuple[Job, list[Job]]]:
-    """Yields each answer that further calls could improve, with those of its own job and its reviews that are due."""
+    """Yields each answer that is unfinished or lacks a review, with the jobs that are still due for it."""
     for answer in plan.setup.jobs_of("essay"):
         panel = plan.setup.assignments[answer.question][answer.author]
         reviews = [Job("review", name, answer.question, answer.author) for name in panel]
@@ -108,11 +102,11 @@ def _jobs_due(plan: Plan) -> Iterator[tuple[Job, list[Job]]]:
                 yield answer, due
 
 
-def trimmed(run: Run, unfinished: Collection[Job], owed: Collection[Job]) -> Setup:
-    """Takes back the work that the budget cannot pay for, so that what remains is whole.
+def without_unaffordable_work(run: Run, unfinished: Collection[Job], owed: Collection[Job]) -> Setup:
+    """Drops the jobs that the budget cannot pay for, so that the race can end with nothing missing.
 
-    The answers go first, so that the rest of the money grades the others. Once none is left, the reviews go.
-    What has failed stays, or a contestant's failures could vanish from the result.
+    Waiting answers go first, so that the rest of the money can grade the finished ones. Reviews go only once no answer
+    is waiting. Jobs that failed stay, or a contestant's failures could vanish from the result.
     """
     failed = {call.key.job for call in run.calls if call.error and call.error.final}
     unscored = _answers_of(owed, "essay")

@@ -14,6 +14,7 @@ from botwell.analysis.peer.contestant_fit import ContestantFit, fit_contestants
 from botwell.analysis.peer.least_squares import Codes, Floats, gap_variances
 from botwell.analysis.peer.soundness import Soundness, soundness
 from botwell.analysis.peer.uncertainty import (
+    NORMAL_QUANTILE,
     chances_of_best,
     draw_scores,
     for_all_pairs,
@@ -27,7 +28,6 @@ from botwell.wording import listed
 _NAMES = ["question", "author", "grader"]
 _FIGURES = ["score", "low", "high", "best_rank", "worst_rank", "group", "questions", "reviews"]
 _MOST_LACKING = 0.1  # A contestant may lack a score for this share of its answers.
-_NORMAL_QUANTILE = 1.96
 _NO_GRADES = "no other model's grade of its work is on record"
 _ALONE = "no other contestant has a grade, so there is nothing to rank it against"
 _NOT_CONNECTED = (
@@ -125,7 +125,7 @@ class Ranking:
         if not fit.is_measured:
             return Difference(gap, None, None, shared)
         by_panel = fit.gap(i, j)
-        reach = math.hypot(by_panel.value - by_panel.low, _NORMAL_QUANTILE * np.std(gaps))
+        reach = math.hypot(by_panel.value - by_panel.low, NORMAL_QUANTILE * np.std(gaps))
         return Difference(gap, gap - reach, gap + reach, shared)
 
 
@@ -236,7 +236,7 @@ def standings(
             yield standing
             continue
         from_panel = t_quantile(fit.score_df[i]) * math.sqrt(fit.score_variances[i])
-        reach = math.hypot(from_panel, _NORMAL_QUANTILE * math.sqrt(taste[place, place]))
+        reach = math.hypot(from_panel, NORMAL_QUANTILE * math.sqrt(taste[place, place]))
         low, high = score - reach, score + reach
         if answers.in_letters and not answers.graders:
             low, high = pass_rate_interval(score, standing.questions)

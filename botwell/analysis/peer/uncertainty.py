@@ -11,8 +11,9 @@ from scipy import special
 from botwell.analysis.peer.least_squares import Floats
 from botwell.grading.letters import points
 
-_AS_GOOD_AS_KNOWN = 500  # degrees of freedom
-_SURE = 0.95  # the chance that the shortlist holds the best
+NORMAL_QUANTILE = 1.96  # A 95% interval reaches this many standard errors to each side.
+_MAX_DF = 500  # With this many degrees of freedom, a variance is as good as known.
+_SURE = 0.95  # This is the chance that the shortlist holds the best.
 _DRAWS = 8000
 _STEPS = 10_000  # A quantile is found to within one part in so many.
 # These bound the factor on errors in the chance of being the best. They were chosen on the benchmark's real panels.
@@ -33,9 +34,9 @@ def t_quantile(df: float, chance: float = 0.975) -> float:
     return float(special.stdtrit(df, chance))
 
 
-def for_all_pairs(contestants: int, df: float = _AS_GOOD_AS_KNOWN) -> float:
+def for_all_pairs(contestants: int, df: float = _MAX_DF) -> float:
     """Returns Tukey's bound, under which the chance of splitting any two equal contestants is 5% in all."""
-    whole = min(max(1, int(df)), _AS_GOOD_AS_KNOWN)
+    whole = min(max(1, int(df)), _MAX_DF)
     return t_quantile(df) if contestants == 2 else _range_quantile(contestants, whole) / math.sqrt(2)
 
 
