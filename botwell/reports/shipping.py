@@ -47,11 +47,19 @@ class Shipment:
         )
 
 
+def featured(results: Results) -> str | None:
+    """Returns the recommended contestant, unless it is only compared with its own earlier answers."""
+    has_no_rival = results.changes and len(results.run.setup.contestants) == 2
+    return None if has_no_rival else results.recommendation.choice
+
+
 def chosen(results: Results) -> str | None:
-    """Returns the recommended contestant, or a run's only one where nothing speaks against it."""
-    if results.gate or not (one := results.alone):
+    """Returns the contestant to ship. One that had no rival is shipped only if nothing speaks against it."""
+    if (one := results.alone) and not results.gate:
+        return None if results.untrusted or is_poor(one.score) or one.name in results.breaches else one.name
+    if featured(results) or all(change.outcome == "no worse" for change in results.changes):
         return results.recommendation.choice
-    return None if results.untrusted or is_poor(one.score) or one.name in results.breaches else one.name
+    return None
 
 
 def shipment(results: Results) -> Shipment | None:
@@ -124,13 +132,13 @@ def _shared_request(plan: Plan, contestant: Contestant, questions: list[Question
     return shared, not (same_system and same_tools and same_choice and same_schema)
 
 
-def monthly(results: Results) -> dict[str, Any] | None:
+def monthly(results: Results, contestant: str | None) -> dict[str, Any] | None:
     """Returns dollars a month at the user's volume. A cost that is not known is None, and so is its saving."""
     settings = results.run.setup.settings
     if not settings.volume:
         return None
     costs = {name: settings.volume * cost for name, cost in results.spending.per_answer.items()}
-    cost, baseline = costs.get(chosen(results) or ""), costs.get(settings.baseline or "")
+    cost, baseline = costs.get(contestant or ""), costs.get(settings.baseline or "")
     saving = None if cost is None or baseline is None else baseline - cost
     return {"volume": settings.volume, "cost": cost, "baseline_cost": baseline, "saving": saving}
 
@@ -139,7 +147,7 @@ def decision(results: Results) -> dict[str, Any]:
     """Returns the JSON's `decision`, with what to ship."""
     ship = shipment(results)
     request = {"request": ship and ship.body, "request_path": ship and ship.path}
-    return results.decision | request | {"monthly": monthly(results)}
+    return results.decision | request | {"monthly": monthly(results, chosen(results))}
 
 
 def sentences(results: Results) -> list[str]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from botwell.analysis.results import Results
 from botwell.reports.scale import scale_of
 from botwell.reports.sections.leaderboard import COST_HEADER, emphasis, tags
-from botwell.reports.verdict.advice import featured
+from botwell.reports.shipping import featured
 
 LEGEND = "Up and to the left is better. An upright line is a 95% interval."
 _CROWD = 10  # More points than this get a larger plot, and only the recommended one keeps its interval.

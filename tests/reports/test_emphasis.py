@@ -129,6 +129,16 @@ def test_a_model_that_is_worse_than_before_and_has_no_rival_is_not_marked_as_rec
     assert "recommended" not in page(results).partition("<body>")[2].partition("<dialog")[0]
 
 
+@pytest.mark.parametrize(("today", "is_offered"), [(3.0, False), (3.8, True)])
+def test_a_model_with_no_rival_is_offered_for_shipping_only_if_it_is_no_worse(today, is_offered):
+    assert ('id="ship"' in page(beside_earlier({"p": today}, {"p": 3.8}))) == is_offered
+
+
+def test_an_only_model_that_is_not_good_enough_still_has_its_monthly_cost():
+    results = analyse(run_of({"p": 1.0}, 12, {"p": 0.002}, volume=1000))
+    assert figures(results)["Monthly cost"] == "$2.00"
+
+
 def test_a_close_call_counts_everyone_on_the_shortlist():
     results = analyse(run_of({name: swinging(3.3, n % 2) for n, name in enumerate("abcdefg")}, 12))
     assert len(results.ranking.shortlist) == 7
@@ -198,6 +208,13 @@ def test_a_gate_that_fails_on_a_limit_alone_does_not_call_the_answers_worse(botw
     run = botwell("gate", "--against", approved, "--max-cost", 0.001, status=4)
     assert tone(run) == "fail"
     assert "worse" not in run.out
+
+
+def test_a_failed_gate_calls_worse_only_the_contestant_that_is(botwell, server):
+    approved = botwell(*tasks(12), *FOUR[:3], *JUDGES).folder
+    server.quality["alder"] = 2.0
+    run = botwell("gate", "--against", approved, "--no-cache", "--max-cost", 0.001, status=4)
+    assert "Failed: alder is worse" in run.out
 
 
 def test_each_outcome_of_a_gate_has_its_own_tone_and_its_interval_on_the_right_side(botwell, server):

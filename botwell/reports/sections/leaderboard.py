@@ -26,7 +26,7 @@ from botwell.reports.document import (
     whole,
 )
 from botwell.reports.scale import LIMIT_NAMES, chance, scale_of, seconds_against
-from botwell.reports.verdict.advice import featured, follows_ratings, the_best, too_close
+from botwell.reports.verdict.advice import follows_ratings, the_best, too_close
 from botwell.reports.verdict.glance import claims_best
 from botwell.reports.verdict.notes import limits_set
 from botwell.wording import counted, listed
@@ -263,7 +263,7 @@ def emphasis(results: Results, name: str) -> str:
     """Returns "chosen" for the one contestant that stands out, "over" for one that is greyed, or else nothing."""
     if name in results.breaches:
         return "over"
-    return "chosen" if name == featured(results) else ""
+    return "chosen" if name == shipping.featured(results) else ""
 
 
 def tags(results: Results, name: str) -> list[str]:
@@ -273,7 +273,7 @@ def tags(results: Results, name: str) -> list[str]:
         return ["not compared"]
     contenders = too_close(advice)
     found = {
-        "safe choice" if contenders else "recommended": name == featured(results),
+        "safe choice" if contenders else "recommended": name == shipping.featured(results),
         "too close to call": name in contenders[1:],
         "baseline": name == advice.terms.baseline,
         _faults(results, name): name in results.breaches,

@@ -10,7 +10,7 @@ from botwell.reports import improvement, shipping
 from botwell.reports.document import Block, Bullets, Field
 from botwell.reports.scale import Gauge, Tone, scale_of
 from botwell.reports.verdict import changes, glance
-from botwell.reports.verdict.advice import featured, instruction, reasons
+from botwell.reports.verdict.advice import instruction, reasons
 from botwell.reports.verdict.advice import remedy as remedy
 from botwell.reports.verdict.notes import limits as limits
 from botwell.wording import counted, grouped, listed
@@ -42,7 +42,7 @@ def verdict_of(results: Results) -> Verdict:
     # A change since an earlier run comes first, since that is what such a run is for.
     return Verdict(
         changes.TONES[found[0].outcome],
-        changes.statements(results, found) + (sentences if featured(results) == choice else []),
+        changes.statements(results, found) + (sentences if shipping.featured(results) == choice else []),
         [replace(figure, label=f"{figure.label} of {choice}") for figure in figures],
         changes.gauges(found, scale_of(results)),
     )

@@ -32,12 +32,6 @@ def instruction(results: Results) -> str:
     return f"{lead.capitalize()}, {said[0].lower()}{said[1:]}" if lead else said
 
 
-def featured(results: Results) -> str | None:
-    """Returns the choice, unless its only rival is its own earlier self, which leaves nothing to choose."""
-    has_no_rival = results.changes and len(results.run.setup.contestants) == 2
-    return None if has_no_rival else results.recommendation.choice
-
-
 def follows_ratings(results: Results) -> bool:
     return bool(results.standard and results.standard.differs)
 

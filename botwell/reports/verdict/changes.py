@@ -55,16 +55,17 @@ def of_gate(result: GateResult) -> list[str]:
 
 def gate_headline(result: GateResult) -> str:
     alike = [check for check in result.checks if check.outcome == result.outcome]
-    better = [check for check in alike if check.comparison.is_better]
-    names = [check.name for check in better or alike]
+    # The strongest word that is true of some is not said of the others, such as those that are only over a limit.
+    moved = [check for check in alike if outcome_in_words(check) in ("better", "worse")]
+    names = [check.name for check in moved or alike]
     who = f"{listed(names, 4)} {'are' if names[1:] else 'is'}"
     if result.outcome == "worse":
-        return f"Failed: {who} {_how_much_worse(alike, gate_scale(result))}."
+        return f"Failed: {who} {_how_much_worse(moved, gate_scale(result))}."
     if result.outcome == "undecided":
         return f"Not passed: {who} not shown to be as good as in the approved run."
     if result.is_all_the_same:
         return "Passed: every answer is the same as in the approved run."
-    return f"Passed: {who} {'better' if better else 'no worse'} than in the approved run."
+    return f"Passed: {who} {'better' if moved else 'no worse'} than in the approved run."
 
 
 def _how_much_worse(checks: Sequence[Change], scale: Scale) -> str:

@@ -51,7 +51,7 @@ def price_and_speed(results: Results, name: str) -> Iterator[KeyFigure]:
     if any(costs.values()):  # Where all are free, price is no topic.
         price = scale_of(results).price(costs[name]).text if name in costs else "unknown"
         yield KeyFigure("Price", price, f"for 1,000 {unit}s")
-    if month := shipping.monthly(results):
+    if month := shipping.monthly(results, name):
         note, saving = f"for {month['volume']:,} {unit}s", month["saving"]
         if saving:
             amount = dollars(abs(saving), rough=True)
