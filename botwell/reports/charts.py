@@ -67,7 +67,7 @@ Draw = Callable[[], Chart]
 
 
 def of_the_classic_test(results: Results, steps: Callable[[], Steps]) -> dict[str, Draw]:
-    """`steps` gives the run's times so far. Their chart comes last, so that it counts the others."""
+    """Returns the classic test's charts by file. That of `steps` comes last, to count the time of drawing the rest."""
     of_several_domains = {
         "aggregate_boswell_quotient": _quotient,
         "aggregate_component_breakdown": _components,
@@ -89,7 +89,7 @@ def of_the_classic_test(results: Results, steps: Callable[[], Steps]) -> dict[st
 
 
 def png(draw: Draw, results: Results, resume: str | None) -> bytes:
-    """A picture travels alone, so it names its run and says what is missing."""
+    """Draws a chart. A picture may be sent on by itself, so it names its run and says what is missing."""
     warning = verdict.footnote(results) + (f" To continue, from the run's folder: {resume}" if resume else "")
     with (
         _STYLE_LOCK,
@@ -125,7 +125,7 @@ def _add_heading(axes: Axes, title: str, note: str, warning: str) -> Bbox:
 
 
 def _axes(width: float, height: float) -> Axes:
-    """The size is that of the plot alone. The picture grows to hold the labels, however long they are."""
+    """Returns a plot of this size. The picture grows around it to hold the labels, however long they are."""
     return Figure(figsize=(width, height)).add_axes((0, 0, 1, 1))
 
 
@@ -193,7 +193,8 @@ def quality_against_cost(results: Results) -> Chart:
         axes.plot([point.x] * len(point.interval), point.interval, color=dot["color"], alpha=0.35)
         if box := point.label_box:
             x, side = (box.left, "left") if box.left > point.x else (box.right, "right")
-            axes.plot([point.x, x], [point.y, box.y], color=_GREY, linewidth=0.6 * (box.y != point.y))
+            if box.y != point.y:
+                axes.plot([point.x, x], [point.y, box.y], color=_GREY, linewidth=0.6)
             axes.text(x, box.y, one_line(point.label), text, ha=side, va="center")
         axes.plot(point.x, point.y, "o", **dot)
     hollow = " A hollow point is over one of your limits." if results.breaches else ""
@@ -246,7 +247,7 @@ def _grading_bias(results: Results) -> Chart:
 
 
 def _quotient_bars(results: Results, title: str, columns: dict[str, dict[str, float]]) -> Chart:
-    """Draws the columns in the order of the run's Quotients, with a mark on those whose answers were cut off."""
+    """Draws the columns in the order of the run's Quotients."""
     quotients = results.scoring.quotients
     table = pd.DataFrame(
         columns, list(dict.fromkeys([*quotients.scores, *results.samples.authors])), dtype=float
@@ -315,14 +316,17 @@ def _cost_breakdown(results: Results) -> Chart:
     for phase in filter(costs.any().get, PHASE_NAMES):
         bars = axes.barh(range(len(totals)), costs[phase], 0.66, left, label=PHASE_NAMES[phase])
         left = left + costs[phase]
-    labels = [
-        "unknown" if np.isnan(total) else "at least " * (name in doubtful) + dollars(total)
-        for name, total in totals.items()
-    ]
+    labels = [_total_label(total, name in doubtful) for name, total in totals.items()]
     axes.bar_label(bars, labels, padding=4)
     axes.set_xlim(0, 1.2 * left.max())
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
     return Chart(title, note, axes)
+
+
+def _total_label(total: float, is_incomplete: bool) -> str:
+    if np.isnan(total):
+        return "unknown"
+    return f"at least {dollars(total)}" if is_incomplete else dollars(total)
 
 
 def _time_breakdown(steps: Steps) -> Chart:
@@ -359,10 +363,8 @@ def _grid(table: Table, shades: NDArray[Any], of_models: bool) -> Axes:
 
 
 def _heat_map(results: Results) -> Chart:
-    title, note = (
-        "Who gave which grade",
-        "Rows are authors, best first; columns are graders. Darker is better.",
-    )
+    title = "Who gave which grade"
+    note = "Rows are authors, best first; columns are graders. Darker is better."
     authors, graders = leaderboard.board_order(results), leaderboard.grader_order(results)
     cells = [[results.matrix.get((author, grader)) for grader in graders] for author in authors]
     points = np.array([[cell and cell.points for cell in row] for row in cells], float)
@@ -373,10 +375,7 @@ def _heat_map(results: Results) -> Chart:
     low = min(np.nanquantile(points, 0.05), high - 1)
     is_lettered = len(graders) <= _MOST_LETTERED
     rows = [
-        [
-            author,
-            *(cell.letter or MISSING if cell and is_lettered else "" for cell in row),
-        ]
+        [author, *((cell.letter or MISSING) if cell and is_lettered else "" for cell in row)]
         for author, row in zip(authors, cells, strict=True)
     ]
     shades = np.interp(points, (low, high), (0.1, 1))

@@ -122,12 +122,8 @@ def _conclusion(results: Results) -> list[Block]:
     blocks: list[Block] = [Heading("Conclusion"), verdict.headline(results)]
     quotients, caveats = results.scoring.quotients, results.caveats
     top = quotient.leaders(quotients)
-    if (
-        top
-        and results.shows_quotient
-        and caveats.grades * 2 >= caveats.planned_grades
-        and not results.untrusted
-    ):
+    has_half_the_grades = caveats.grades * 2 >= caveats.planned_grades
+    if top and results.shows_quotient and has_half_the_grades and not results.untrusted:
         names, value = top
         shown = f"{value:.{quotients.decimals}f} ({quotients.letter(value)})"
         blocks.append(f"The highest Boswell Quotient is {shown}: {names}.")
@@ -156,6 +152,7 @@ def essay_documents(samples: Samples) -> dict[str, list[Block]]:
 
 
 def _by_rule(answer: Answer) -> list[Block]:
+    """Returns the grade that an answer has without any review, if it has one."""
     if answer.passed_alone:
         return [Field("Letter Grade", "A, by rule and with no review: passed its check")]
     if not answer.auto_fail:

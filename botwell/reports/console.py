@@ -14,7 +14,9 @@ from botwell.wording import sentence
 
 def summary(results: Results, folder: Path, page: Path) -> str:
     """Returns the text for the terminal. The verdict comes last, since that is what stays on the screen."""
-    topic = "OLD AGAINST NEW" if not results.has_leaderboard else "RESULT" if results.alone else "RANKING"
+    topic = "RESULT" if results.alone else "RANKING"
+    if not results.has_leaderboard:
+        topic = "OLD AGAINST NEW"
     blocks: list[Block] = [
         Heading(f"{topic}: {verdict.title(results)}"),
         results.untrusted or "",
@@ -39,6 +41,7 @@ def summary(results: Results, folder: Path, page: Path) -> str:
 
 
 def reread_changes(run: Run) -> Table:
+    """Lists the grades that `import --reread` read differently from the stored ones."""
     rows: list[list[Cell]] = [
         [
             call.key.question,

@@ -9,13 +9,13 @@ from typing import Any
 from botwell.wording import dollars
 
 UNKNOWN = "n/a"
-MISSING = "N/A"  # a grade that was planned, but not given
+MISSING = "N/A"  # This stands for a grade that was planned, but not given.
 NOT_PLANNED = "---"
 
 
 @dataclass(frozen=True)
 class Number:
-    """This is a figure as it is shown, with the value that a spreadsheet or a sort needs."""
+    """Holds a figure's text, with the value that a spreadsheet or a sort needs."""
 
     value: float | None
     text: str
@@ -103,7 +103,8 @@ def number(value: float | None, pattern: str = ".2f") -> Number:
     if value is None or math.isnan(value):
         return Number(None, UNKNOWN)
     text = format(value, pattern)
-    return Number(value, text if text.strip("-0.%") else format(abs(value), pattern))  # never "-0.00"
+    rounds_to_zero = not text.strip("-0.%")
+    return Number(value, format(abs(value), pattern) if rounds_to_zero else text)
 
 
 def whole(value: int | None) -> Number:
@@ -143,15 +144,15 @@ class Place(Flag):
 
 @dataclass(frozen=True)
 class Column:
-    """A column holds one figure of everyone who has it. A value that is already a cell is shown as it is."""
+    """Holds one figure by contestant or grader. A value that is already a cell is shown as it is."""
 
     header: str
     values: Mapping[str, Any]
     show: Callable[[Any], Cell] = number
     places: Place = Place.TABLES
-    key: str = ""  # its name in JSON and in a DataFrame
-    short_header: str = ""  # for a terminal
-    meaning: str = ""  # a sentence for under the table, where the header does not explain itself
+    key: str = ""  # JSON and DataFrames use this in place of the header.
+    short_header: str = ""  # A terminal uses this.
+    meaning: str = ""  # This sentence explains the header, under the table.
 
     def cell(self, name: str) -> Cell:
         value = self.values.get(name)
@@ -175,7 +176,7 @@ class Figures:
         return [column for column in self.columns if place in column.places]
 
     def table(self, place: Place, *, narrow: bool = False) -> Table:
-        """Leaves out the columns in which nothing is known."""
+        """Returns the table for a place, without the columns in which nothing is known."""
         columns = self.at(place)
         headers = [(narrow and column.short_header) or column.header for column in columns]
         rows = [[column.cell(name) for column in columns] for name in self.names]

@@ -85,7 +85,7 @@ def reviews_table(results: Results) -> Table:
     cut_answers = {answer.id for answer in samples.answers if answer.how_cut}
 
     def row(review: Review) -> list[Cell]:
-        cut = {"essay": review.answer_id in cut_answers, "review": review.call and review.call.cut_off}
+        is_cut = {"essay": review.answer_id in cut_answers, "review": review.call and review.call.cut_off}
         return [
             domains[review.question],
             review.question,
@@ -94,7 +94,7 @@ def reviews_table(results: Results) -> Table:
             review.grader,
             review.letter or "",
             number(review.points),
-            " and ".join(filter(cut.get, cut)),
+            " and ".join(text for text in is_cut if is_cut[text]),
             review.why_missing or "",
             samples.clusters[review.question],
             printable(review.feedback),  # With a NUL in it, the file would not be taken for text.
@@ -108,7 +108,7 @@ def reviews_table(results: Results) -> Table:
 
 
 def _prompt_cell(question: Question) -> str:
-    """Returns its messages, as JSON unless they are one plain prompt that would be read back as that."""
+    """Returns a plain prompt as text. Other messages become JSON, as does a text that would be read back as turns."""
     messages = question.messages
     is_plain = [message.role for message in messages] == ["user"] and not question.attachments
     if not messages or (is_plain and not turns_in(messages[0].content)):

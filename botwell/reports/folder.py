@@ -37,7 +37,7 @@ def write_reports(
     budget: float | None = None,
     sources: Sequence[str] = (),
 ) -> list[str]:
-    """Returns the files that could not be written, each with its reason.
+    """Writes the reports, and returns the files that could not be written, each with its reason.
 
     `budget` is a total that would finish a stopped run, and `sources` are the folders of an aggregate's domains.
     """
@@ -47,7 +47,7 @@ def write_reports(
         results.shows_quotient or results.run.setup.origin == "import" or any(path.glob("*boswell_report.md"))
     )
     is_classic = wants_classic and results.has_graders
-    # These are not always written again, and from an earlier verdict they would contradict the files beside them.
+    # These are not always written again, and old copies could contradict the new verdict.
     writer.remove("paper/table[1-4].*", _LEADERBOARD_CHART, _COST_CHART, improvement.IMPROVED_FILE)
     if not results.has_graders:
         writer.remove("*boswell_*.md", "grades_table.*", "grading_bias.*", "charts/*.png")
@@ -84,7 +84,7 @@ def to_continue(results: Results, folder: Path, budget: float | None = None) -> 
 
 
 def _from_inside(folder: Path, command: str) -> str:
-    """The command first goes back to the run's working folder, from which its paths and keys are found."""
+    """Returns the command as run from `folder`. It goes back to the working folder, where its paths and keys are."""
     here, there = Path.cwd().resolve(), folder.resolve()
     back = Path(*[".."] * len(there.relative_to(here).parts)) if there.is_relative_to(here) else here
     return f"cd {shlex.quote(back.as_posix())} && {command}"
@@ -123,7 +123,7 @@ class _Writer:
             self.failures.append(f"{target}: {error or type(error).__name__}")
 
     def report(self, name: str, title: str, body: Callable[[], Iterable[Block]]) -> None:
-        """Every report opens with what is missing or doubtful."""
+        """Writes a Markdown or text report, which opens with what is missing or doubtful."""
         results = self.results
         render = partial(plain_text, ruled=True) if name.endswith(".txt") else markdown
         about = [Field("Domain", verdict.title(results)), Field("Run timestamp", started(results))]
@@ -189,14 +189,13 @@ def _write_classic_reports(writer: _Writer) -> None:
     writer.report("boswell_quotient.md", "Boswell Quotient", lambda: quotient.section(results))
     writer.report("boswell_report.md", "Boswell Test Report", lambda: classic.boswell_report(results))
     for paper in paper_tables(results):
-        writer.report(
-            f"paper/{paper.file}.md", paper.title, partial(list[Block], [paper.table, paper.caption])
-        )
+        blocks: list[Block] = [paper.table, paper.caption]
+        writer.report(f"paper/{paper.file}.md", paper.title, blocks.copy)
         writer.file(f"paper/{paper.file}.csv", partial(csv_text, paper.table))
 
 
 def _write_essays(writer: _Writer, samples: Samples, folder: str) -> dict[str, str]:
-    """Returns the path of each author's file."""
+    """Writes a file for each author, and returns their paths."""
     names, paths = distinct_names(samples.authors), {}
     for author, (heading, *blocks) in classic.essay_documents(samples).items():
         name = f"{folder}/{names[author]}.md"

@@ -28,7 +28,7 @@ from botwell.wording import printable
 _WIDTH = 100
 # An underscore inside a word is not markup, and ids are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])|^[#>]|&(?=#?\w+;)")
-# HTML, images, links other than to the web, and fences, which could swallow the text that follows.
+# A text is fenced if it has HTML, an image, a link other than to the web, or a fence that could swallow what follows.
 _ACTIVE = re.compile(r"<[A-Za-z/!?]|!\[|\]\((?!https?://)|\]:|```|~~~")
 
 
@@ -43,23 +43,23 @@ def markdown(blocks: Iterable[Block]) -> str:
 def _markdown_block(block: Block) -> str:
     match block:
         case Heading(text, level):
-            return f"{'#' * level} {_inert(text)}"
+            return f"{'#' * level} {_escaped(text)}"
         case Bullets(items):
-            return "\n".join(f"- {_inert(item)}" for item in items)
+            return "\n".join(f"- {_escaped(item)}" for item in items)
         case Field(name, value):
-            return f"**{name}:** {_inert(value)}"
+            return f"**{name}:** {_escaped(value)}"
         case Command(name, line):
             return f"**{name}:**\n\n{_fenced(line)}"
         case Table(headers, rows):
             rule = ["---:" if block.is_numeric(column) else "---" for column in range(len(headers))]
-            lines = [map(_inert, headers), rule, *(map(_inert, row) for row in rows)]
+            lines = [map(_escaped, headers), rule, *(map(_escaped, row) for row in rows)]
             return "\n".join(f"| {' | '.join(line)} |" for line in lines) if rows else ""
         case Verbatim() if _ACTIVE.search(block):
             return _fenced(block)
         case Verbatim():
             return block
         case _:
-            return _inert(block)
+            return _escaped(block)
 
 
 def _fenced(text: str) -> str:
@@ -67,7 +67,7 @@ def _fenced(text: str) -> str:
     return f"{fence}text\n{text}\n{fence}"
 
 
-def _inert(cell: Cell) -> str:
+def _escaped(cell: Cell) -> str:
     text = _MARKUP.sub(r"\\\g<0>", one_line(cell)).replace("<", "&lt;")
     if isinstance(cell, Link) and not cell.address.startswith("#"):
         return f"[{text}]({cell.address})"
@@ -112,7 +112,7 @@ def csv_text(table: Table) -> str:
     output = io.StringIO()
     csv.writer(output).writerows([map(_csv_cell, row) for row in (table.headers, *table.rows)])
     text = output.getvalue()
-    return text if text.isascii() else f"\ufeff{text}"  # without the mark, Excel does not read UTF-8
+    return text if text.isascii() else f"\ufeff{text}"  # Excel reads UTF-8 only after a byte order mark.
 
 
 def _csv_cell(cell: Cell) -> str:

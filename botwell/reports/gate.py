@@ -21,46 +21,46 @@ from botwell.wording import counted, listed
 
 _NAME = "botwell gate"
 _XML_HEAD = '<?xml version="1.0" encoding="utf-8"?>\n'
-_MOST_FALLS = 10  # of a contestant
-_MOST_DETAILED = 10  # contestants in a pull request's summary, which has a limit on its length
+_MOST_FALLS = 10  # This is for each contestant.
+_MOST_DETAILED = 10  # A pull request's summary has a limit on its length, so it details few contestants.
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 def blocks(result: GateResult, page: str = "") -> list[Block]:
-    """Returns old against new, which stands where another run has its ranking. `page` is what the links lead to."""
+    """Returns the tables of old against new, which take the leaderboard's place. Their links lead to `page`."""
     scale = gate_scale(result)
-    falls = (block for check in result.checks[:_MOST_DETAILED] for block in _falls(check, page, scale))
-    step = ", of which 0.3 is the step from A- to A" * result.has_graders
+    falls = (block for change in result.checks[:_MOST_DETAILED] for block in _falls(change, page, scale))
+    step = ", of which 0.3 is the step from A- to A" if result.has_graders else ""
     legend = (
         f"The gap is new minus old, in {scale.unit}{step}. "
         f"To pass, its interval must lie above {scale.bound(-result.margin)}."
     )
-    return [Table.of(_row(check, scale) for check in result.checks), legend, *falls]
+    return [Table.of(_row(change, scale) for change in result.checks), legend, *falls]
 
 
-def _row(check: Change, scale: Scale) -> dict[str, Cell]:
-    gap = check.comparison.difference
+def _row(change: Change, scale: Scale) -> dict[str, Cell]:
+    gap = change.comparison.difference
     return {
-        "Contestant": check.name,
-        "Result": outcome_in_words(check),
+        "Contestant": change.name,
+        "Result": outcome_in_words(change),
         "Gap": scale.gap(gap.gap if gap else None),
         "95% interval": scale.gap_interval(gap.low, gap.high) if gap else number(None),
-        "Changed": whole(len(check.pairs)),
-        "Unchanged": whole(check.unchanged),
-        "Missing": whole(None if check.obstacle == "absent" else check.missing),
+        "Changed": whole(len(change.pairs)),
+        "Unchanged": whole(change.unchanged),
+        "Missing": whole(None if change.obstacle == "absent" else change.missing),
     }
 
 
-def _falls(check: Change, page: str, scale: Scale) -> list[Block]:
+def _falls(change: Change, page: str, scale: Scale) -> list[Block]:
     """Lists the answers that fell most. Where the contestant passed, a fall of under a letter is noise."""
-    falls = [pair for pair in check.falls if check.outcome != "no worse" or pair.gap <= -1][:_MOST_FALLS]
+    falls = [pair for pair in change.falls if change.outcome != "no worse" or pair.gap <= -1][:_MOST_FALLS]
     if not falls:
         return []
     rows: list[list[Cell]] = [
         [Link(pair.question.id, _address(pair, page)), scale.mark(pair.before), _now(pair, scale)]
         for pair in falls
     ]
-    count = f"{len(check.falls):,} of {check.name}'s {counted(check.asked, 'answer')} fell."
+    count = f"{len(change.falls):,} of {change.name}'s {counted(change.asked, 'answer')} fell."
     return [f"{count} The questions that fell most:", Table(["Id", "Was", "Now"], rows)]
 
 
@@ -89,7 +89,7 @@ def faults(run: Run) -> Iterator[str]:
 
 def summary(result: GateResult, page: str) -> str:
     checks = () if result.is_all_the_same else result.checks[:_MOST_DETAILED]
-    findings = [" ".join(finding(check, gate_scale(result))) for check in checks]
+    findings = [" ".join(finding(change, gate_scale(result))) for change in checks]
     said = [*what_changed(result), *findings, *faults(result.run)]
     return _summary(gate_headline(result), [*said, *blocks(result, page), f"The answers are in {page}."])
 
@@ -105,21 +105,20 @@ def _summary(headline: str, parts: Sequence[Block]) -> str:
 def junit(result: GateResult, page: str) -> str:
     """Writes a case for each contestant. An undecided one fails too, since a skipped case would show as green."""
     cases, scale = [], gate_scale(result)
-    for check in result.checks:
+    for change in result.checks:
         falls = [
             f"{pair.question.id}: from {scale.mark(pair.before)} to {_now(pair, scale)}, {_address(pair, page)}"
-            for pair in check.falls[:_MOST_FALLS]
+            for pair in change.falls[:_MOST_FALLS]
         ]
-        count = (
-            [f"{counted(len(check.falls), 'answer')} fell. The questions that fell most:"] if falls else []
-        )
-        said = " ".join(finding(check, scale))
-        case = ElementTree.Element("testcase", classname="botwell.gate", name=check.name)
-        if check.outcome == "no worse":
+        if falls:
+            falls.insert(0, f"{counted(len(change.falls), 'answer')} fell. The questions that fell most:")
+        said = " ".join(finding(change, scale))
+        case = ElementTree.Element("testcase", classname="botwell.gate", name=change.name)
+        if change.outcome == "no worse":
             detail = ElementTree.SubElement(case, "system-out")
         else:
-            detail = ElementTree.SubElement(case, "failure", type=check.outcome, message=said)
-        detail.text = "\n".join([said, *what_changed(result), *faults(result.run), *count, *falls])
+            detail = ElementTree.SubElement(case, "failure", type=change.outcome, message=said)
+        detail.text = "\n".join([said, *what_changed(result), *faults(result.run), *falls])
         cases.append(case)
     return _junit(cases)
 
@@ -131,10 +130,9 @@ def junit_of_error(why: str) -> str:
 
 
 def _junit(cases: Sequence[ElementTree.Element]) -> str:
-    counts = {
-        f"{tag}s": str(sum(case.find(tag) is not None for case in cases)) for tag in ("failure", "error")
-    }
-    counts = {"name": _NAME, "tests": str(len(cases)), **counts}
+    counts = {"name": _NAME, "tests": str(len(cases))}
+    for tag in ("failure", "error"):
+        counts[f"{tag}s"] = str(sum(case.find(tag) is not None for case in cases))
     root = ElementTree.Element("testsuites", counts)
     ElementTree.SubElement(root, "testsuite", counts, skipped="0").extend(cases)
     ElementTree.indent(root)
@@ -152,27 +150,26 @@ def as_json(result: GateResult) -> dict[str, Any]:
     unmeasured = dict.fromkeys(("gap", "low", "high")) | {"questions": 0}
     contestants = [
         {
-            "contestant": check.name,
-            "outcome": check.outcome,
-            "improved": check.comparison.is_better,
-            **(asdict(check.comparison.difference) if check.comparison.difference else unmeasured),
-            "changed": len(check.pairs),
-            "unchanged": check.unchanged,
-            "missing": None if check.obstacle == "absent" else check.missing,
-            "crashed": [answer.question for answer in check.failures.crashes],
-            "newly_failed": [answer.question for answer in check.failures.newly_failed],
-            "questions_needed": check.questions_needed,
-            "repeat_needed": check.repeat_needed,
-            "fell": len(check.falls),
-            "fell_most": [pair.question.id for pair in check.falls[:_MOST_FALLS]],
+            "contestant": change.name,
+            "outcome": change.outcome,
+            "improved": change.comparison.is_better,
+            **(asdict(change.comparison.difference) if change.comparison.difference else unmeasured),
+            "changed": len(change.pairs),
+            "unchanged": change.unchanged,
+            "missing": None if change.obstacle == "absent" else change.missing,
+            "crashed": [answer.question for answer in change.failures.crashes],
+            "newly_failed": [answer.question for answer in change.failures.newly_failed],
+            "questions_needed": change.questions_needed,
+            "repeat_needed": change.repeat_needed,
+            "fell": len(change.falls),
+            "fell_most": [pair.question.id for pair in change.falls[:_MOST_FALLS]],
         }
-        for check in result.checks
+        for change in result.checks
     ]
-    changed = list(result.run.setup.changed)
     return {
         "outcome": result.outcome,
         "margin": result.margin,
-        "changed": changed,
+        "changed": list(result.run.setup.changed),
         "untested_questions": result.run.setup.untested.questions,
         "untested_contestants": list(result.run.setup.untested.contestants),
         "host_changed": list(result.host_changes),

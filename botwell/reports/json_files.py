@@ -29,7 +29,7 @@ Data = dict[str, Any]
 
 
 def as_json(data: Data, to_continue: str | None) -> bytes:
-    """A dataclass is written as its fields, and NaN, which stands for an unknown, as null."""
+    """Encodes the data. A dataclass becomes its fields, and NaN, which stands for an unknown, becomes null."""
     return to_json(data | {"to_continue": to_continue}, indent=1, inf_nan_mode="null") + b"\n"
 
 
@@ -111,7 +111,7 @@ def aggregate_results(results: Results, across: Across, folders: Sequence[str]) 
 
 
 def _by_grader(results: Results, values: Mapping[tuple[str, str], Any], entry: Callable[[Any], Any]) -> Data:
-    """Nests what is given by grader and author, as the original tool does."""
+    """Nests the values by grader and then by author, as the original tool does."""
     nested: Data = {grader: {} for grader in results.samples.graders}
     for (grader, author), value in values.items():
         nested.setdefault(grader, {})[author] = entry(value)
@@ -210,6 +210,7 @@ def _contestants(results: Results, figures: Figures) -> Data:
     for contestant in (c for c in results.run.setup.contestants if c.name in results.samples.authors):
         name = contestant.name
         rate, fields = results.pass_rates.get(name), results.field_accuracy.get(name, {})
+        conversation = conversations.record(name, Place.CONTESTANT_JSON)
         found[name] = {
             "model": contestant.model,
             "system": contestant.system,
@@ -217,9 +218,7 @@ def _contestants(results: Results, figures: Figures) -> Data:
             "checks": {**asdict(rate), "pass_rate": rate.share} if rate else None,
             **figures.record(name, Place.CONTESTANT_JSON),
             "fields": {field: asdict(r) | {"accuracy": r.share} for field, r in fields.items()} or None,
-            "conversation": conversations.record(name, Place.CONTESTANT_JSON)
-            if conversations.names
-            else None,
+            "conversation": conversation if conversations.names else None,
             "over_limit": results.breaches.get(name),
             "hosts": results.hosts.get(name, {}),
             "left_after": results.left_after.get(name),
@@ -227,16 +226,16 @@ def _contestants(results: Results, figures: Figures) -> Data:
     return found
 
 
-def _cost_info(part: Bill) -> Data:
+def _cost_info(bill: Bill) -> Data:
     # Providers bill one sum for a call, so its two parts are not known.
     return {
-        "input_tokens": part.input_tokens,
-        "output_tokens": part.output_tokens,
+        "input_tokens": bill.input_tokens,
+        "output_tokens": bill.output_tokens,
         "input_cost": None,
         "output_cost": None,
-        "total_cost": part.cost,
-        "duration": part.seconds,
-        "basis": part.basis,
+        "total_cost": bill.cost,
+        "duration": bill.seconds,
+        "basis": bill.basis,
     }
 
 
@@ -255,7 +254,7 @@ def _cost(results: Results) -> Data:
         "cost_per_answer": spending.per_answer,
         "simulated_user": _cost_info(user) if (user := spending.phases["user"]).calls else None,
         "essay_costs": {
-            model: _cost_info(part) for (phase, model), part in spending.by_model.items() if phase == "essay"
+            model: _cost_info(bill) for (phase, model), bill in spending.by_model.items() if phase == "essay"
         },
         "grading_costs": _by_grader(results, spending.by_review, _cost_info),
     }

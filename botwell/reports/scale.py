@@ -26,8 +26,8 @@ class Scale:
     """Words a run's figures. Its methods take scores and gaps in grade points."""
 
     in_percent: bool = False
-    decimals: int = 0  # of a percentage
-    extra_decimals: int = 0  # of a gap
+    decimals: int = 0  # A percentage has this many.
+    extra_decimals: int = 0  # A gap has this many more than usual.
     price_decimals: int = 2
 
     @property
@@ -112,13 +112,13 @@ def scale_of(results: Results) -> Scale:
     """Returns the run's scale. All its prices have cents, and more digits where one of them needs more."""
     questions = sum(len(domain.questions) for domain in results.domains)
     prices = {name: 1000 * cost for name, cost in results.spending.per_answer.items()}
-    chosen = (
-        prices.get(results.recommendation.choice or "", 0) / 20
-    )  # Where this shows, the price has two digits.
-    least = decimals_above(0, [*prices.values(), chosen], 2)
-    price_decimals = decimals_above(results.run.setup.settings.max_cost, prices.values(), least)
+    # The recommended price gets two significant digits, which it has once a twentieth of it rounds above zero.
+    twentieth = prices.get(results.recommendation.choice or "", 0) / 20
+    least = decimals_above(0, [*prices.values(), twentieth], 2)
     return Scale(
-        not results.has_graders, int(questions >= _LEAST_FOR_A_DECIMAL), price_decimals=price_decimals
+        in_percent=not results.has_graders,
+        decimals=1 if questions >= _LEAST_FOR_A_DECIMAL else 0,
+        price_decimals=decimals_above(results.run.setup.settings.max_cost, prices.values(), least),
     )
 
 
@@ -138,7 +138,9 @@ def seconds_against(limit: float | None, seconds: float) -> Number:
 
 def chance(share: float) -> Number:
     """Words a chance. No finite run makes anything certain."""
-    return Number(share, "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"{share:.0%}")
+    if share > 0.99:
+        return Number(share, "over 99%")
+    return Number(share, "under 1%" if share < 0.01 else f"{share:.0%}")
 
 
 @dataclass(frozen=True)
@@ -146,7 +148,7 @@ class Gauge:
     """The page draws this as a gap's interval, against the line that the whole interval must clear."""
 
     name: str
-    word: str  # the result, such as "worse"
+    word: str  # This is the result, such as "worse".
     tone: Tone
     difference: Difference  # It must have an interval.
     line: float

@@ -1,4 +1,4 @@
-"""The request to ship: the recommended contestant's own, from the encoder that sent it, and its cost a month."""
+"""What to ship: the request that the recommended contestant was tested with, and its monthly cost."""
 
 import json
 from dataclasses import dataclass, replace
@@ -25,11 +25,11 @@ _INVENTED = " Its system prompt has facts that a model invented for the test, so
 @dataclass(frozen=True)
 class Shipment:
     request: Request
-    path: str  # of the API that the body is written for
+    path: str  # The body is posted to this path of the API.
     body: dict[str, Any]
-    varies: bool  # the questions have system messages, tools or schemas of their own, which the body lacks
-    caution: str  # led by a space, or empty
-    facts: dict[str, str]  # what the body amounts to, for a reader who will not open it
+    varies: bool  # The questions have system messages, tools or schemas of their own, which the body lacks.
+    caution: str  # This is empty, or begins with a space.
+    facts: dict[str, str]  # These sum up the body, for a reader who will not open it.
 
     @property
     def text(self) -> str:
@@ -38,9 +38,8 @@ class Shipment:
     @property
     def instruction(self) -> str:
         server = self.request.model.server
-        place = (
-            "OpenRouter" if server == OPENROUTER else urlsplit(server).hostname or "a server of this model"
-        )
+        host = urlsplit(server).hostname or "a server of this model"
+        place = "OpenRouter" if server == OPENROUTER else host
         own = ", and their own system message, tools or schema" if self.varies else ""
         return (
             f"This is what was tested. Add your user's messages{own}, and post it to {self.path} at {place}."
@@ -119,7 +118,7 @@ def _shared_request(plan: Plan, contestant: Contestant, questions: list[Question
     turns = [message for message in attached if message.role != "system"]
     # The budget's cap on prices belongs to the test, and would stop production at the next rise in price.
     request = replace(plan.request(job.key(), asking_step(plan, job, (*system, *turns))), capped=False)
-    # How PDFs are read must stay, though the messages that hold them go.
+    # The messages that hold PDFs are dropped, so the plugin that reads them is kept by hand.
     plugins = {"plugins": openrouter_fields(request)["plugins"]} if request.model.server == OPENROUTER else {}
     shared = replace(
         request,
@@ -151,15 +150,13 @@ def decision(results: Results) -> dict[str, Any]:
 
 
 def sentences(results: Results) -> list[str]:
-    """Returns the end of the verdict."""
+    """Returns the verdict's last sentence, which says what to ship, if anything."""
     if (ship := shipment(results)) is None:
         return []
     said = f"To ship it, use {listed(f'the {name.lower()} {value}' for name, value in ship.facts.items())}."
-    return [
-        said
-        if ship.request.model.server == IN_PROCESS
-        else f"{said} The report has the request.{ship.caution}"
-    ]
+    if ship.request.model.server == IN_PROCESS:
+        return [said]
+    return [f"{said} The report has the request.{ship.caution}"]
 
 
 def efforts(setup: Setup) -> dict[str, str]:

@@ -14,12 +14,9 @@ from botwell.reports.shipping import featured
 
 LEGEND = "Up and to the left is better. An upright line is a 95% interval."
 _CROWD = 10  # More points than this get a larger plot, and only the recommended one keeps its interval.
-_LETTER, _LINE, _GAP = (
-    7,
-    14,
-    9,
-)  # These are a letter's width, a line's height, and the way from a point to its name.
-_RISES = sorted(range(-4 * _LINE, 4 * _LINE, _LINE // 2), key=abs)
+_LETTER_WIDTH, _LINE_HEIGHT, _LABEL_GAP = 7, 14, 9
+# A label is tried at each of these heights beside its point, the nearest first.
+_RISES = sorted(range(-4 * _LINE_HEIGHT, 4 * _LINE_HEIGHT, _LINE_HEIGHT // 2), key=abs)
 _LONGEST_NAME = 28
 _ROUND_NUMBERS = [factor * 10.0**power for power in range(-9, 9) for factor in (1, 2, 5)]
 
@@ -50,14 +47,14 @@ class _Axis:
 
 @dataclass(frozen=True)
 class Box:
-    """A point or a name takes up this room. It is one line high, with its middle at `y`."""
+    """This is the room that a point or a label takes up. It is one line high, with its middle at `y`."""
 
     left: float
     right: float
     y: float
 
     def overlaps(self, other: "Box") -> bool:
-        return self.left < other.right and other.left < self.right and abs(self.y - other.y) < _LINE
+        return self.left < other.right and other.left < self.right and abs(self.y - other.y) < _LINE_HEIGHT
 
 
 @dataclass
@@ -80,7 +77,7 @@ class Plot:
     x_ticks: dict[float, str]
     y_ticks: dict[float, str]
     limit: dict[float, str]  # This is the user's limit by its place, if there is one.
-    unknown: list[str]
+    unknown: list[str]  # These contestants lack the measure, and so have no point.
 
 
 def plots(results: Results) -> dict[str, Plot]:
@@ -120,7 +117,7 @@ def _plot(
     advice, scale = results.recommendation, scale_of(results)
     group = sorted(advice.ranking.main_group, key=lambda row: row.model != advice.choice)
     is_crowded = len(group) > _CROWD
-    scores = {}
+    scores = {}  # Each score is followed by the ends of its interval, where that is drawn.
     for row in group:
         ends = (row.low, row.high) if row.model == advice.choice or not is_crowded else ()
         if row.model in values:
@@ -181,12 +178,12 @@ def shortened(name: str, most: int) -> str:
 
 
 def _place_labels(plot: Plot) -> None:
-    """Gives each label in turn the free place that is nearest to its point, and clear of the limit's line if it can."""
+    """Gives each label the nearest free place. At any height, the side that avoids the limit's line comes first."""
     taken = [Box(point.x - 5, point.x + 5, point.y) for point in plot.points]
     for point in plot.points:
-        width, boxes = _LETTER * len(point.label), []
+        width, boxes = _LETTER_WIDTH * len(point.label), []
         for rise in _RISES:
-            gap = _GAP + min(abs(rise), _GAP)
+            gap = _LABEL_GAP + min(abs(rise), _LABEL_GAP)
             sides = [
                 Box(left, left + width, point.y + rise) for left in (point.x + gap, point.x - gap - width)
             ]

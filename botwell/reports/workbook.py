@@ -15,7 +15,7 @@ from botwell.reports.document import Cell, Number, Place, Table
 from botwell.reports.sections import costs, graders, leaderboard, provenance, race
 from botwell.wording import printable
 
-_MOST_CHARACTERS = 32_767  # Excel's limit for a cell
+_MOST_CHARACTERS = 32_767  # Excel allows no more in a cell.
 _WIDEST_COLUMN = 60
 
 
@@ -72,11 +72,17 @@ def _fill(sheet: Any, table: Table) -> None:
         sheet.append([_cell(sheet, cell) for cell in row])
 
 
+def _number_format(shown: str) -> str:
+    if "$" in shown:
+        return "$0.0000"
+    return "0%" if "%" in shown else "0.00"
+
+
 def _cell(sheet: Any, content: Cell) -> Any:
     if isinstance(content, Number):
         cell = WriteOnlyCell(sheet, content.value)
         if isinstance(content.value, float):
-            cell.number_format = "$0.0000" if "$" in content.text else "0%" if "%" in content.text else "0.00"
+            cell.number_format = _number_format(content.text)
         return cell
     if not content:
         return None

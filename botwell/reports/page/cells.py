@@ -1,4 +1,4 @@
-"""What a table's cells need on the page beyond their text: a value to sort by, a place on an axis, a start."""
+"""What the page's tables need beyond their text: values to sort by, places on an axis, and excerpts of prompts."""
 
 import os
 import re
@@ -13,16 +13,17 @@ from botwell.reports.document import Cell, Number, Table
 from botwell.wording import listed
 
 _RANGE_END = re.compile(r"\S+ to ([^\s%]+)%?")
-_START = 240  # characters of a prompt that its row holds
-_IN_SIGHT = 24  # those that even a phone shows
-# Where a row's text may begin, from the best place: a line or a sentence, then a word.
+_START = 240  # A question's row holds this many characters of its prompt.
+_IN_SIGHT = 24  # Even a phone shows this many.
+# A row's text begins at a line or a sentence if it can, and otherwise at a word.
 _BREAKS = (re.compile(r".*(?:\n|[.?!:] |[。？！：])", re.DOTALL), re.compile(r".*?\s"))
 
 
 def sort_value(cell: Cell) -> str | None:
     """Returns a figure, both ends of a range, or a letter's points."""
     if not isinstance(cell, Number):
-        return str(letters.points(str(cell))) if cell and letters.parse_letter(str(cell)) == cell else None
+        is_letter = cell and letters.parse_letter(str(cell)) == cell
+        return str(letters.points(str(cell))) if is_letter else None
     if cell.value is None:
         return None
     end = _RANGE_END.fullmatch(cell.text)
@@ -46,7 +47,7 @@ def interval_places(ranking: Ranking) -> dict[str, list[float]]:
 
 
 def starts(questions: Sequence[Question]) -> list[str]:
-    """Returns the text of each question's row: the user's last words, less a long opening that it shares."""
+    """Returns the text of each question's row: the user's last words, without an opening that others share."""
     last = list(map(_last_words, questions))
     uses = Counter(text for text, question in zip(last, questions, strict=True) if not question.copy_of)
     # The turns of one conversation share their history too, and are told apart by their ids.
@@ -55,14 +56,14 @@ def starts(questions: Sequence[Question]) -> list[str]:
         for text, question in zip(last, questions, strict=True)
     ]
     shared = dict.fromkeys(texts, 0)
-    for pair in pairwise(sorted(shared)):  # the text that shares most with another is next to it
+    for pair in pairwise(sorted(shared)):  # Sorting puts each text next to the one that shares most with it.
         length = len(os.path.commonprefix(pair))  # noqa: RUF071 - these are not paths
         shared.update({text: max(shared[text], length) for text in pair})
     return [_start(text, shared[text]) for text in texts]
 
 
 def detail(question: Question) -> str:
-    """Returns what else tells its row from others: the tool whose result it follows, or its files."""
+    """Returns what else tells a question's row from others: the tool whose result it follows, or its files."""
     if question.messages and question.messages[-1].role == "tool":
         called = next((turn.tool_calls for turn in reversed(question.messages) if turn.tool_calls), ())
         return f"after {listed(dict.fromkeys(call.name for call in called), 2) or 'a tool'}"

@@ -103,8 +103,8 @@ class PageData:
         """Returns the recommended contestant and its rival or, in a gate, the worst one's new and old answers."""
         advice = self._results.recommendation
         wanted = [advice.choice, advice.terms.baseline, advice.rival, *advice.scores, *self.contestants]
-        for check in reversed(self.gate.checks if self.gate else ()):
-            wanted = [check.name, self._counterparts.get(check.name), *wanted]
+        for change in reversed(self.gate.checks if self.gate else ()):
+            wanted = [change.name, self._counterparts.get(change.name), *wanted]
         return [name for name in dict.fromkeys(wanted) if name in self.contestants][:2]
 
     def _question(self, question: Question, start: str) -> Json:
@@ -143,7 +143,7 @@ class PageData:
         return {"grade": grade, "mark": self._mark(answer), "reviews": reviews}
 
     def _mark(self, answer: Answer) -> str | None:
-        """Returns what its cell says in place of a letter."""
+        """Returns what an answer's cell says in place of a letter, if anything."""
         if answer.auto_fail:
             return "over limit" if answer.auto_fail == "overthought" else answer.auto_fail
         if self._scores.get(answer.id) is not None:
@@ -186,7 +186,7 @@ def _places(items: Iterable[_Item]) -> dict[_Item, int]:
 
 
 def _check(check: Check) -> Json:
-    """Describes a check, with the tool calls that it expects unless an argument may have several values."""
+    """Describes a check. The tool calls that it expects are included, unless an argument may have several values."""
     shown: Json = {"kind": check.kind, "expected": [check.expected, *check.alternatives]}
     if check.kind == "tool-call":
         calls = expected_calls(check.expected)

@@ -63,26 +63,26 @@ _KNOWN = re.compile(
     )++""",
     re.VERBOSE,
 )
-# Nothing but signs, or a sign with nothing after it, as in a pattern or between two prices.
+# This finds text that is only signs, or that ends in one, as a pattern or the text between two prices does.
 _UNFINISHED = re.compile(r"\A\W*\Z|(?<![\^_])[-+*/:(]\s*\Z|\s\|\s*\Z")
 _COMMAND = re.compile(r"\\(?:begin\{array\}\{[^}]*\}|(?:begin|end)\{[^}]*\}|[A-Za-z]+)")
 _CHILDREN = {
     **dict.fromkeys(("mfrac", "mroot", "msub", "msup", "munder", "mover"), 2),
     **dict.fromkeys(("msubsup", "munderover"), 3),
 }
-# The attributes that are kept: no link, style or colour.
+# Only these attributes are kept, so a formula can have no link, style or colour.
 _DRAWING = re.compile(
     "accent(under)?|columnalign|display(style)?|fence|form|linethickness|[lr]space|mathvariant"
     "|m(ax|in)size|movablelimits|notation|stretchy|width"
 )
 
-# A string, or a formula as {"source": ..., "mathml": [tag, attributes, text or children] or None}.
+# A part is a string, or a formula as {"source": ..., "mathml": [tag, attributes, text or children] or None}.
 Part = str | dict[str, Any]
 
 
 def with_formulas(text: str) -> list[Part]:
     """Splits a text into strings and formulas. The strings and the formulas' sources join to the text exactly."""
-    if "$" not in text and "\\" not in text:  # for speed
+    if "$" not in text and "\\" not in text:  # Most texts have neither, and skip the search.
         return [text]
     parts: list[Part] = []
     start = 0
@@ -92,7 +92,7 @@ def with_formulas(text: str) -> list[Part]:
         if not latex:
             continue
         mathml = _mathml(latex, "block" if block else "inline")
-        if mathml or "\\" in latex:  # LaTeX that is not typeset must not be read as Markdown either
+        if mathml or "\\" in latex:  # LaTeX that is not typeset must not be read as Markdown either.
             parts += [text[start : found.start()], {"source": found[0], "mathml": mathml}]
             start = found.end()
     return [*parts, text[start:]]
@@ -109,7 +109,7 @@ def _mathml(latex: str, display: str) -> list[Any] | None:
     try:
         root = convert_to_element(spelt, display=display)
         tree = _tree(root)
-    except Exception:  # its errors have no common base
+    except Exception:  # The converter's errors have no common base.
         return None
     shown = html.unescape("".join(root.itertext()))
     is_whole = not _characters(_COMMAND.sub("", latex)) - _characters(shown)
@@ -117,7 +117,7 @@ def _mathml(latex: str, display: str) -> list[Any] | None:
 
 
 def _is_drawn(element: Element) -> bool:
-    """Browsers draw no line break outside a table, and no alphabet that is only named in an attribute."""
+    """Says whether browsers draw this rightly. They draw no line break outside a table, and few named alphabets."""
     text = html.unescape(element.text or "")
     return (
         len(element) == _CHILDREN.get(element.tag, len(element))

@@ -81,8 +81,8 @@ def _reply(text: str, written: str | None, seen: str | None) -> Json:
 
 
 def _conversation(answer: Answer, question: Question, seen: str | None) -> Json:
-    held = list(sessions(answer.replies))
-    shown = _turns(held)
+    original = list(sessions(answer.replies))
+    shown = _turns(original)
     own = [message for session in shown for message in session if message["role"] == "assistant"]
     replies = [call for call in answer.replies if not call.turn or call.turn.role == "assistant"]
     for message, reply in zip(own, replies, strict=True):
@@ -90,11 +90,11 @@ def _conversation(answer: Answer, question: Question, seen: str | None) -> Json:
             message["exact"] = reply.message.content
     if answer.auto_fail == "bad tool call" and not answer.failure:
         own[-1]["faults"] = [fault_of(call, question.tools) for call in replies[-1].tool_calls]
-    graded = None if seen is None else as_graded(held, seen)
-    is_stopped = held[-1][-1].role == "tool" and not answer.failure
+    graded = None if seen is None else as_graded(original, seen)
+    is_stopped = original[-1][-1].role == "tool" and not answer.failure
     return {
         "sessions": shown,
-        "blinded": "" if graded == held else graded and _turns(graded),
+        "blinded": "" if graded == original else graded and _turns(graded),
         "stopped_after": MOST_STEPS if is_stopped else None,
     }
 
@@ -112,12 +112,12 @@ def turn(message: Message) -> Json:
     return {"role": message.role, "text": text} | {name: value for name, value in extras.items() if value}
 
 
-def _turns(held: Sequence[Session]) -> list[list[Json]]:
-    return [list(map(turn, session)) for session in held]
+def _turns(original: Sequence[Session]) -> list[list[Json]]:
+    return [list(map(turn, session)) for session in original]
 
 
-def as_graded(held: Sequence[Session], copy: str) -> Sequence[Session]:
-    """Returns the turns with the words of the copy that graders saw. Where they do not add up to it, it is one turn."""
+def as_graded(original: Sequence[Session], copy: str) -> Sequence[Session]:
+    """Splits the copy that graders saw into the conversation's turns. If it does not fit them, it stays one turn."""
     quotations = iter(_QUOTATION.findall(copy))  # They come in the order of a transcript.
 
     def seen(text: str) -> str:
@@ -136,9 +136,9 @@ def as_graded(held: Sequence[Session], copy: str) -> Sequence[Session]:
         content = seen(message.content) if is_quoted else message.content
         return replace(message, content=content, tool_calls=tuple(map(blinded_call, message.tool_calls)))
 
-    if copy == held[0][0].text:  # A lone reply is shown as it is.
-        return held
-    rebuilt = [tuple(map(blinded, session)) for session in held]
+    if copy == original[0][0].text:  # A lone reply is shown as it is.
+        return original
+    rebuilt = [tuple(map(blinded, session)) for session in original]
     return rebuilt if transcript(rebuilt) == copy else [(Message("assistant", copy),)]
 
 

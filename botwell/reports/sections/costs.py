@@ -44,12 +44,16 @@ _TOTAL = "TOTAL"
 Steps = dict[str, float | None]
 
 
-def cost_of(part: Bill) -> Number:
+def cost_of(bill: Bill) -> Number:
     """Shows a cost, with how far it can be trusted."""
-    if part.cost is None:
+    if bill.cost is None:
         return money(None)
-    qualifier = " (flat rate, not real)" if part.flat else " (estimate)" if part.estimated else ""
-    return Number(part.cost, ("at least " if part.unknown else "") + dollars(part.cost) + qualifier)
+    text = f"at least {dollars(bill.cost)}" if bill.unknown else dollars(bill.cost)
+    if bill.flat:
+        text += " (flat rate, not real)"
+    elif bill.estimated:
+        text += " (estimate)"
+    return Number(bill.cost, text)
 
 
 def cost_summary(results: Results) -> list[str]:
@@ -58,7 +62,7 @@ def cost_summary(results: Results) -> list[str]:
     lines = [f"Total cost: {cost_of(total)}"]
     if total.cost:
         lines += [
-            f"{PHASE_NAMES[name]}: {cost_of(part)}" for name, part in spending.phases.items() if part.calls
+            f"{PHASE_NAMES[name]}: {cost_of(bill)}" for name, bill in spending.phases.items() if bill.calls
         ]
     if total.tokens is not None:
         lines.append(f"Total tokens: {total.tokens:,}")
@@ -101,22 +105,22 @@ def cost_table(results: Results) -> Table:
         {
             "Model": model,
             "Phase": PHASE_NAMES[phase],
-            "Calls": whole(part.calls),
-            "From cache": whole(part.reused),
-            "Input tokens": whole(part.input_tokens),
-            "Output tokens": whole(part.output_tokens),
-            "Cost": money(part.cost),
-            "Basis": part.basis,
-            "Seconds": number(part.seconds, ",.1f"),
+            "Calls": whole(bill.calls),
+            "From cache": whole(bill.reused),
+            "Input tokens": whole(bill.input_tokens),
+            "Output tokens": whole(bill.output_tokens),
+            "Cost": money(bill.cost),
+            "Basis": bill.basis,
+            "Seconds": number(bill.seconds, ",.1f"),
         }
-        for (phase, model), part in sorted(results.spending.by_model.items())
+        for (phase, model), bill in sorted(results.spending.by_model.items())
     )
 
 
 def spending_by_model(results: Results) -> Table:
     bills, timing = results.spending.by_model, results.timing
     columns = [
-        Column(name, {model: cost_of(part) for (kind, model), part in bills.items() if kind == phase})
+        Column(name, {model: cost_of(bill) for (kind, model), bill in bills.items() if kind == phase})
         for phase, name in PHASE_NAMES.items()
     ]
     columns.append(Column("Seconds an answer", timing.answer, seconds))
@@ -153,7 +157,7 @@ def cost_report(results: Results) -> list[Block]:
 
 
 def _bills_and_total(spending: Spending, phase: str) -> list[tuple[str, Bill]]:
-    bills = [(model, part) for (kind, model), part in spending.by_model.items() if kind == phase]
+    bills = [(model, bill) for (kind, model), bill in spending.by_model.items() if kind == phase]
     return [*sorted(bills, key=lambda pair: -(pair[1].cost or 0)), (_TOTAL, spending.phases[phase])]
 
 
@@ -162,12 +166,12 @@ def _answering_costs(results: Results) -> Table:
     return Table.of(
         {
             "Model": model,
-            "Tokens": whole(part.tokens),
-            "Cost": cost_of(part),
-            "Duration (s)": number(part.seconds, ",.2f"),
+            "Tokens": whole(bill.tokens),
+            "Cost": cost_of(bill),
+            "Duration (s)": number(bill.seconds, ",.2f"),
             COST_HEADER: "" if model == _TOTAL else prices.cell(model),
         }
-        for model, part in _bills_and_total(results.spending, "essay")
+        for model, bill in _bills_and_total(results.spending, "essay")
     )
 
 
@@ -178,23 +182,23 @@ def _grading_costs(results: Results) -> Table:
         {
             "Grader": model,
             "Essays Graded": whole(reviews.get(model)),
-            "Total Tokens": whole(part.tokens),
-            "Total Cost": cost_of(part),
-            "Avg. Cost per Essay": money(None if part.unknown else _ratio(part.cost, reviews.get(model))),
+            "Total Tokens": whole(bill.tokens),
+            "Total Cost": cost_of(bill),
+            "Avg. Cost per Essay": money(None if bill.unknown else _ratio(bill.cost, reviews.get(model))),
         }
-        for model, part in _bills_and_total(results.spending, "grading")
+        for model, bill in _bills_and_total(results.spending, "grading")
     )
 
 
 def _phase_costs(spending: Spending) -> Table:
-    bills = {PHASE_NAMES[name]: part for name, part in spending.phases.items() if part.calls}
+    bills = {PHASE_NAMES[name]: bill for name, bill in spending.phases.items() if bill.calls}
     return Table.of(
         {
             "Phase": name,
-            "Cost": cost_of(part),
-            "Percentage": number(_ratio(part.cost, spending.total.cost), ".1%"),
+            "Cost": cost_of(bill),
+            "Percentage": number(_ratio(bill.cost, spending.total.cost), ".1%"),
         }
-        for name, part in (bills | {_TOTAL: spending.total}).items()
+        for name, bill in (bills | {_TOTAL: spending.total}).items()
     )
 
 

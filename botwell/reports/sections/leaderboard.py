@@ -36,9 +36,9 @@ TIME_HEADER = "Response time (s)"
 POOR_HEADER = "Poor answers"
 CHECKS_LEGEND = "Checks alone decide."
 _RATE_HEADER = "Pass rate"
-_FAULTS = {"latency": "too slow", "first_token": "too slow to start", "cost": "too expensive"}
-# Each kind has a header and a JSON key. All but the first count as an F.
-_MISHAPS = {
+_BREACH_WORDS = {"latency": "too slow", "first_token": "too slow to start", "cost": "too expensive"}
+# Each way in which an answer can go wrong has a header and a JSON key. All but the first count as an F.
+_FAILURES = {
     "cut off": ("Cut off", "cut_off"),
     "refused": ("Refused", "refused"),
     "overthought": ("Thought too long", "overthought"),
@@ -53,7 +53,7 @@ _EVERYWHERE = Place.TABLES | _RANKING
 
 
 def figures(results: Results) -> Figures:
-    groups = (_scores, _chances, _price_and_speed, _checks, _failures, _counts)
+    groups = (_scores, _chances, _price_and_speed, _checks, _failures, _other_columns)
     return Figures(board_order(results), [column for group in groups for column in group(results)])
 
 
@@ -94,11 +94,11 @@ def _scores(results: Results) -> list[Column]:
 
 
 def _chances(results: Results) -> list[Column]:
-    """Gives the one chance that the verdict does. Where there was no choice to make, no chance means anything."""
+    """Returns a column of the same kind of chance as the verdict gives, or none if there was no choice to make."""
     advice, best = results.recommendation, the_best(results)
     if not advice.choice or len(advice.chances) < 2:
         return []
-    # On a few questions the verdict claims no chance, and a high one beside it would.
+    # On a few questions the verdict gives no chance, and a high one beside it would claim too much.
     places = Place.TABLES if advice.questions >= LEAST_QUESTIONS or advice.rival else _FILES
     if claims_best(advice):
         meaning = f"Chance best is how likely each is to be {best}."
@@ -112,7 +112,6 @@ def _chances(results: Results) -> list[Column]:
 
 def _price_and_speed(results: Results) -> list[Column]:
     settings, timing, costs = results.run.setup.settings, results.timing, results.spending.per_answer
-
     return [
         Column(COST_HEADER, costs, scale_of(results).price, Place.TABLES | Place.FRAME, "cost", "$/1,000"),
         Column("Mean time (s)", timing.answer, seconds, _FILES | Place.FRAME, "latency"),
@@ -158,23 +157,23 @@ def _failures(results: Results) -> list[Column]:
     places = _EVERYWHERE if is_telling else _RANKING
     columns = [Column(POOR_HEADER, poor, whole, places, "poor_answers", "Poor", meaning)]
     answers = results.samples.answers
-    mishaps = Counter(
+    failures = Counter(
         (answer.author, answer.auto_fail or (answer.how_cut and "cut off")) for answer in answers
     )
-    for kind, (header, key) in _MISHAPS.items():
-        counts = {name: mishaps[name, kind] for name in results.samples.authors}
+    for kind, (header, key) in _FAILURES.items():
+        counts = {name: failures[name, kind] for name in results.samples.authors}
         places = Place.TABLES | Place.CONTESTANT_JSON if any(counts.values()) else Place.CONTESTANT_JSON
         columns.append(Column(header, counts, whole, places, key))
     return columns
 
 
-def _counts(results: Results) -> list[Column]:
+def _other_columns(results: Results) -> list[Column]:
     # The turns of a logged conversation count as one.
     has_turns = any(question.cluster for domain in results.domains for question in domain.questions)
     header = "Conversations" if has_turns else "Questions"
     places = Place.TABLES if results.ranking.questions > 1 else _FILES
     efforts = shipping.efforts(results.run.setup)
-    limits = {name: _faults(results, name) or "within" for name in results.samples.authors}
+    limits = {name: _broken_limits(results, name) or "within" for name in results.samples.authors}
     columns = [
         Column(header, _standings(results, "questions"), whole, places, short_header="Asked"),
         Column("Grades", _standings(results, "reviews") if results.has_graders else {}, whole, _FILES),
@@ -186,7 +185,7 @@ def _counts(results: Results) -> list[Column]:
         values = {
             name: number(score.value, f".{quotients.decimals}f") for name, score in quotients.scores.items()
         }
-        # It misleads where most contestants left after a few questions.
+        # The Quotient misleads where most contestants left after a few questions.
         places = _FILES if results.alone or results.is_race else Place.TABLES
         columns.append(
             Column("Boswell Quotient", values, number, places, "", "Quotient", quotient_meaning(results))
@@ -200,11 +199,11 @@ def quotient_meaning(results: Results) -> str:
     return f"The Boswell Quotient rests on median grades{also}, so it can disagree with the verdict."
 
 
-def _faults(results: Results, name: str) -> str:
+def _broken_limits(results: Results, name: str) -> str:
     """Words all the limits that a contestant breaks, and is empty where it breaks none."""
     breach = results.breaches.get(name)
     return ", ".join(
-        f"{LIMIT_NAMES[broken.limit]} unknown" if broken.value is None else _FAULTS[broken.limit]
+        f"{LIMIT_NAMES[broken.limit]} unknown" if broken.value is None else _BREACH_WORDS[broken.limit]
         for broken in ((breach, *breach.others) if breach else ())
     )
 
@@ -234,9 +233,11 @@ def name_header(results: Results) -> str:
 
 
 def score_header(results: Results) -> str:
-    """Names the score. Under checks it is the pass rate, unless some questions count as one or were skipped."""
+    """Names the score. Under checks alone, it is called the pass rate only if the two agree for everyone."""
+    if results.has_graders and results.alone:
+        return "Score"
     if results.has_graders:
-        return "Score" if results.alone else "Your score" if follows_ratings(results) else "Peer score"
+        return "Your score" if follows_ratings(results) else "Peer score"
     scale, rates = scale_of(results), results.pass_rates
     is_rate = (
         name in rates and scale.score(score).text == format(rates[name].share, scale.pattern)
@@ -248,11 +249,9 @@ def score_header(results: Results) -> str:
 def _score_meaning(results: Results) -> str:
     header = score_header(results)
     if results.has_graders:
-        how = (
-            "adjusted to your ratings"
-            if follows_ratings(results)
-            else "corrected for strict and lenient graders"
-        )
+        how = "corrected for strict and lenient graders"
+        if follows_ratings(results):
+            how = "adjusted to your ratings"
         return f"{header} is the mean grade, {how}: A is 4.0 and B is 3.0."
     if header == _RATE_HEADER:
         return CHECKS_LEGEND
@@ -276,7 +275,7 @@ def tags(results: Results, name: str) -> list[str]:
         "safe choice" if contenders else "recommended": name == shipping.featured(results),
         "too close to call": name in contenders[1:],
         "baseline": name == advice.terms.baseline,
-        _faults(results, name): name in results.breaches,
+        _broken_limits(results, name): name in results.breaches,
         "grades missing": name in results.ranking.lacking,
         f"left after {counted(left.get(name, 0), 'question')}": name in left,
     }

@@ -25,7 +25,7 @@ from botwell.wording import counted, listed
 
 LABELS_LEGEND = f"{NO_LABEL} is a failed answer that gives none of the other labels."
 _MOST_FIELDS = 30
-_MOST_CONFUSIONS = 3  # of a contestant
+_MOST_CONFUSIONS = 3  # This is for each contestant.
 
 
 def summary(results: Results) -> list[Block]:
@@ -63,7 +63,7 @@ def _main_table(results: Results, place: Place, *, narrow: bool = False) -> list
 
 
 def old_against_new(results: Results) -> list[Block]:
-    """Returns what stands in the ranking's place in a gate or an `improve`."""
+    """Returns what a gate or an `improve` shows in place of the leaderboard."""
     if results.improvement:
         return improvement.blocks(results, results.improvement)
     return gate.blocks(results.gate) if results.gate else []
@@ -121,13 +121,11 @@ def subjects(results: Results) -> list[Block]:
 
 def fields(results: Results) -> list[Block]:
     table = leaderboard.field_table(results)
+    if not table.rows:
+        return []
     rest = len(table.rows) - _MOST_FIELDS
     more = f"The results' JSON has {counted(rest, 'more field')}." if rest > 0 else ""
-    return (
-        [Heading("Accuracy by field"), Table(table.headers, table.rows[:_MOST_FIELDS]), more]
-        if table.rows
-        else []
-    )
+    return [Heading("Accuracy by field"), Table(table.headers, table.rows[:_MOST_FIELDS]), more]
 
 
 def commonest_confusions(results: Results) -> list[Block]:
@@ -151,8 +149,9 @@ def confusion_matrix(results: Results, name: str) -> Table:
     answers = [*labels, *sorted({given for _, given in counts} - set(labels))]
 
     def cell(right: str, given: str) -> str:
-        count = counts[right, given]
-        return (str if right == given else Marked)(count) if count else ""
+        if not (count := counts[right, given]):
+            return ""
+        return str(count) if right == given else Marked(count)
 
     return Table(
         ["Right label", *answers], [[right, *(cell(right, given) for given in answers)] for right in labels]
@@ -175,4 +174,4 @@ def _review_summaries(results: Results) -> list[Block]:
         ]
         origin = f"{written.writer} wrote this from a sample of the reviews. It enters no score."
         blocks += [Heading(name, 3), origin, Bullets(points)]
-    return blocks and [Heading("Strengths and Weaknesses (model-written)"), *blocks]
+    return [Heading("Strengths and Weaknesses (model-written)"), *blocks] if blocks else []

@@ -52,7 +52,7 @@ def sources(results: Results) -> list[str]:
 
 
 def role(results: Results) -> str:
-    """Returns what the models were told first. Whoever wrote supplied answers was not told it."""
+    """Returns the instruction that came before every question, or nothing if all answers came from files."""
     setup = results.run.setup
     return setup.settings.role if any(contestant.model for contestant in setup.contestants) else ""
 
@@ -71,7 +71,7 @@ def settings_shown(results: Results) -> dict[str, object]:
     """Returns the settings by their labels, without those that do not apply."""
     setup, settings = results.run.setup, results.run.setup.settings
     files = dict.fromkeys(domain.source.file for domain in results.domains if domain.source)
-    user = settings.user_model
+    user, margin = settings.user_model, scale_of(results).bound(settings.margin)
     shown = {
         "Date": started(results),
         "Botwell version": setup.version,
@@ -79,7 +79,7 @@ def settings_shown(results: Results) -> dict[str, object]:
         "Weights": ":".join(f"{weight:g}" for weight in settings.weights or ()),
         "Task": settings.task,
         "Baseline": settings.baseline,
-        "Margin": scale_of(results).bound(settings.margin) + " grade points" * results.has_graders,
+        "Margin": f"{margin} grade points" if results.has_graders else margin,
         "Limits": limits_set(results),
         "Answers a month": settings.volume and f"{settings.volume:,}",
         "Privacy": setup.origin == "run" and settings.privacy,

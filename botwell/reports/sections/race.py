@@ -19,7 +19,7 @@ _CHEAP_GRADERS = (
 
 
 def account(results: Results) -> list[Block]:
-    """Returns nothing for a run that is no race."""
+    """Returns the story of a race, or nothing for any other run."""
     if not results.is_race:
         return []
     return [Heading("The Race"), Bullets(departures(results)), rounds_table(results), *trade_off(results)]
@@ -44,7 +44,7 @@ def departures(results: Results) -> list[str]:
 
 
 def _why_out(results: Results, name: str, cause: str) -> str:
-    """Gives today's reason. A resume tries failed calls again, so they keep a contestant out only while they last."""
+    """Says why a contestant is out now. That may not be why it left, since a resume tries failed calls again."""
     if cause == "failed" and is_budget_spent(results):
         return "; calls had failed, but what keeps it out now is the spent budget"
     has_gaps = any(answer.author == name and answer.why_missing for answer in results.samples.answers)

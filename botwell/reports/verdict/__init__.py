@@ -18,7 +18,7 @@ from botwell.wording import counted, grouped, listed
 
 @dataclass(frozen=True)
 class Verdict:
-    """Every report opens with this. Only the page shows the tone and the gauges."""
+    """Every report opens with the verdict. Only the page shows its tone and gauges."""
 
     tone: Tone
     sentences: Sequence[str]  # The first is the headline.
@@ -33,18 +33,19 @@ def verdict_of(results: Results) -> Verdict:
     if results.improvement:
         return _of_improvement(results, results.improvement)
     if results.alone and not results.untrusted:
-        return _of_one(results, results.alone.name, results.alone.score, results.alone.questions)
+        return _of_only_contestant(results, results.alone.name, results.alone.score, results.alone.questions)
     choice = results.recommendation.choice
     figures = glance.key_figures(results, choice) if choice else []
     sentences = [instruction(results), *reasons(results)]
-    if not (found := changes.since_earlier_run(results)):
+    if not (since := changes.since_earlier_run(results)):
         return Verdict("choice" if choice else "open", sentences, figures)
     # A change since an earlier run comes first, since that is what such a run is for.
+    has_no_rival = choice and not shipping.featured(results)
     return Verdict(
-        changes.TONES[found[0].outcome],
-        changes.statements(results, found) + (sentences if shipping.featured(results) == choice else []),
+        changes.TONES[since[0].outcome],
+        changes.statements(results, since) + ([] if has_no_rival else sentences),
         [replace(figure, label=f"{figure.label} of {choice}") for figure in figures],
-        changes.gauges(found, scale_of(results)),
+        changes.gauges(since, scale_of(results)),
     )
 
 
@@ -57,12 +58,12 @@ def _of_improvement(results: Results, found: Improvement) -> Verdict:
     return Verdict(
         "choice" if found.is_finished and not found.is_proved else tone,
         [improvement.headline(found), *improvement.sentences(results, found)],
-        list(glance.price_and_speed(results, found.choice)),
+        glance.price_and_speed(results, found.choice),
         gauges,
     )
 
 
-def _of_one(results: Results, name: str, score: float, questions: int) -> Verdict:
+def _of_only_contestant(results: Results, name: str, score: float, questions: int) -> Verdict:
     scale = scale_of(results)
     grade = f"averages {scale.grade(score)} on {counted(questions, 'question')}"
     sentences = [f"{name} is not good enough: it {grade}." if is_poor(score) else f"{name} {grade}."]
@@ -81,19 +82,20 @@ def headline(results: Results) -> str:
 
 def advice(results: Results) -> list[str]:
     """Returns all that follows the headline, as sentences."""
-    found = verdict_of(results)
-    return [*map(str, found.figures), *found.sentences[1:], *shipping.sentences(results)]
+    verdict = verdict_of(results)
+    return [*map(str, verdict.figures), *verdict.sentences[1:], *shipping.sentences(results)]
 
 
 def details(results: Results) -> list[str]:
+    """Returns the advice and the notes under the leaderboard, as sentences."""
     return [*advice(results), *limits(results)]
 
 
 def blocks(results: Results) -> list[Block]:
     """Returns the headline and the advice, laid out for a terminal or for Markdown."""
-    found = verdict_of(results)
-    first, *rest = found.sentences
-    return [first, Bullets(list(map(str, found.figures))), " ".join(rest), *shipping.sentences(results)]
+    verdict = verdict_of(results)
+    first, *rest = verdict.sentences
+    return [first, Bullets(list(map(str, verdict.figures))), " ".join(rest), *shipping.sentences(results)]
 
 
 def title(results: Results) -> str:

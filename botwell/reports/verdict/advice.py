@@ -11,7 +11,7 @@ from botwell.analysis.results import Results
 from botwell.reports.scale import scale_of
 from botwell.wording import counted, dollars, excerpt, grouped, listed, sentence
 
-_SURE = 0.95
+_SURE = 0.95  # A chance this high is stated without "probably".
 _MOST_NAMED = 3
 
 
@@ -22,8 +22,8 @@ def instruction(results: Results) -> str:
         said = _why_no_choice(results)
     else:
         said = _open_choice(advice) if advice.rival else _settled_choice(results)
-        if faults := listed(_faults(results, advice.choice)):
-            said += f" But it {faults}."
+        if drawbacks := listed(_drawbacks(results, advice.choice)):
+            said += f" But it {drawbacks}."
     grounds = {
         "by your ratings": follows_ratings(results) and not advice.withheld,
         "on incomplete grades": advice.choice and results.caveats.is_provisional,
@@ -66,6 +66,7 @@ def _why_no_choice(results: Results) -> str:
 
 
 def _open_choice(advice: Recommendation) -> str:
+    """Words a choice that more questions could change."""
     choice, rival = advice.choice or "", advice.rival or ""
     if advice.action == "keep":
         return f"Keep {choice} for now: {rival} costs less, but is not yet shown to be as good."
@@ -80,7 +81,7 @@ def _open_choice(advice: Recommendation) -> str:
 
 
 def too_close(advice: Recommendation) -> list[str]:
-    """Returns all who may be the best where it is too close to call, led by the safe choice and its rival."""
+    """Returns the contenders in a close call, with the safe choice and its rival first, or else nobody."""
     is_trailing_baseline = advice.choice == advice.terms.baseline and advice.chance_best < 1 - PROBABLY
     if not (advice.action == "too_close" and advice.choice and advice.rival) or is_trailing_baseline:
         return []
@@ -106,6 +107,7 @@ def the_best(results: Results) -> str:
 
 
 def _merit(results: Results) -> str:
+    """Returns the strongest claim for the choice that the evidence supports."""
     advice, best = results.recommendation, the_best(results)
     choice, ahead, terms = advice.choice or "", advice.front_runner or "", advice.terms
     if against := advice.replaces:
@@ -116,7 +118,8 @@ def _merit(results: Results) -> str:
         return f"it is about as good as {ahead}{_saving(advice, ahead)}"
     if advice.questions < LEAST_QUESTIONS:
         highest = "highest within your limits" if results.breaches else "highest"
-        return f"it scores {highest if choice == next(iter(advice.scores)) else f'about as high as {ahead}'}"
+        is_highest = choice == next(iter(advice.scores))
+        return f"it scores {highest}" if is_highest else f"it scores about as high as {ahead}"
     if advice.chance_best >= PROBABLY:
         return f"it is {best}" if advice.chance_best >= _SURE else f"it is probably {best}"
     if advice.chance_close >= PROBABLY:
@@ -132,8 +135,10 @@ def _saving(advice: Recommendation, other: str) -> str:
     own, others = advice.terms.costs.get(advice.choice or ""), advice.terms.costs.get(other)
     if own is None or others is None or own == others:
         return ""
-    if not own or not others:
-        return ", though not free" if own else ", and is free"
+    if not own:
+        return ", and is free"
+    if not others:
+        return ", though not free"
     ratio = own / others
     if ratio >= 2:
         return f", though it costs {round(ratio, 0 if ratio >= 10 else 1):,g} times as much"
@@ -141,7 +146,7 @@ def _saving(advice: Recommendation, other: str) -> str:
     return f", and costs {share} less" if ratio < 1 else f", though it costs {share} more"
 
 
-def _faults(results: Results, choice: str) -> Iterator[str]:
+def _drawbacks(results: Results, choice: str) -> Iterator[str]:
     baseline, scores = results.terms.baseline, _scores(results)
     own = scores[choice]
     if baseline and scores.get(baseline, own) > own + results.terms.margin:
@@ -185,10 +190,13 @@ def _ratings(results: Results) -> Iterator[str]:
         yield standard.caution or f"{yours} show no clear difference from the panel."
         return
     leanings = standard.leanings
-    ways = {"prefer {} answers": leanings.length, "think more of {}": listed(leanings.likes, _MOST_NAMED)}
-    ways["think less of {}"] = listed(leanings.dislikes, _MOST_NAMED)
-    how = listed(way.format(what) for way, what in ways.items() if what)
-    yield f"{yours} differ from the panel's grades{how and f': you {how}'}."
+    ways = {
+        f"prefer {leanings.length} answers": leanings.length,
+        f"think more of {listed(leanings.likes, _MOST_NAMED)}": leanings.likes,
+        f"think less of {listed(leanings.dislikes, _MOST_NAMED)}": leanings.dislikes,
+    }
+    how = listed(way for way, holds in ways.items() if holds)
+    yield f"{yours} differ from the panel's grades" + (f": you {how}." if how else ".")
     if results.by_panel.choice not in (None, results.recommendation.choice):
         yield f"The panel alone would choose {results.by_panel.choice}."
     if unrated := listed(standard.unrated, _MOST_NAMED):
@@ -250,11 +258,7 @@ def _doubts(results: Results) -> Iterator[str]:
         if against.difference:
             gap = scale_of(results).difference(against.difference)
             yield f"On {excerpt(category)}, the choice scores {gap} against {against.b}."
-    if (
-        graders
-        and all(results.grader_doubts.get(name) == ONE_GRADE for name in graders)
-        and not results.audit
-    ):
+    if {results.grader_doubts.get(name) for name in graders} == {ONE_GRADE} and not results.audit:
         yield "Each grader gave one grade to every answer, so test the graders with --audit before you act."
     unpriced = [
         name for name in dict.fromkeys([advice.choice, *advice.good_enough]) if name and name not in costs
@@ -277,6 +281,7 @@ def _newcomers(results: Results) -> Iterator[str]:
 
 def _next_step(results: Results) -> Iterator[str]:
     advice, how = results.recommendation, _how_to_ask_more(results)
+    is_surely_close = advice.chance_close >= _SURE and advice.questions >= LEAST_QUESTIONS
     if not advice.rival:
         if how and advice.questions < LEAST_QUESTIONS:
             yield f"To be surer, ask more questions{how}."
@@ -286,15 +291,14 @@ def _next_step(results: Results) -> Iterator[str]:
         yield "To settle it, rate more answers."
     elif results.caveats.is_too_easy:
         yield "To settle it, run again with harder questions."
-    elif (
-        advice.action == "too_close" and advice.chance_close >= _SURE and advice.questions >= LEAST_QUESTIONS
-    ):
+    elif advice.action == "too_close" and is_surely_close:
         yield "More questions would gain little: read a few answers of each, and go by your taste."
     elif more := advice.more_questions:
         # A race asks only those who are still in, so its earlier questions say little of the price of the next.
         cost = None if results.is_race else results.spending.per_question
         price = f" ({dollars(more * cost, rough=True)})" if cost else ""
-        yield f"If the gap is real, about {more:,} more questions{price} should show it{how and f'; ask them{how}'}."
+        ask = f"; ask them{how}" if how else ""
+        yield f"If the gap is real, about {more:,} more questions{price} should show it{ask}."
     else:
         yield f"To settle it, ask more questions{how}."
 
@@ -306,6 +310,7 @@ def is_budget_spent(results: Results) -> bool:
 
 
 def _how_to_ask_more(results: Results) -> str:
+    """Returns a clause that names the command, or nothing where this run cannot be given more questions."""
     setup = results.run.setup
     if is_budget_spent(results):
         return " with botwell resume and a larger --budget"

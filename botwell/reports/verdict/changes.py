@@ -1,4 +1,7 @@
-"""What has changed since an earlier run. No sentence quotes a prompt or an answer, and only `of_gate` an error."""
+"""What has changed since an earlier run, in words.
+
+CI publishes most of these sentences, so none quotes a prompt or an answer, and only `of_gate` quotes an error.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -46,18 +49,18 @@ def gate_scale(result: GateResult) -> Scale:
 def of_gate(result: GateResult) -> list[str]:
     """Returns the headline, what is found of each contestant, and what the user has changed."""
     said = [gate_headline(result)]
-    for check in () if result.is_all_the_same else result.checks:
-        said += finding(check, gate_scale(result))
-        if cause := check.why_missing or next((answer.failure for answer in check.failures.crashes), None):
+    for change in () if result.is_all_the_same else result.checks:
+        said += finding(change, gate_scale(result))
+        if cause := change.why_missing or next((answer.failure for answer in change.failures.crashes), None):
             said.append(sentence(f"The first cause: {str(cause)[:_LONGEST_CAUSE]}"))
     return [*said, *what_changed(result)]
 
 
 def gate_headline(result: GateResult) -> str:
-    alike = [check for check in result.checks if check.outcome == result.outcome]
+    alike = [change for change in result.checks if change.outcome == result.outcome]
     # The strongest word that is true of some is not said of the others, such as those that are only over a limit.
-    moved = [check for check in alike if outcome_in_words(check) in ("better", "worse")]
-    names = [check.name for check in moved or alike]
+    moved = [change for change in alike if outcome_in_words(change) in ("better", "worse")]
+    names = [change.name for change in moved or alike]
     who = f"{listed(names, 4)} {'are' if names[1:] else 'is'}"
     if result.outcome == "worse":
         return f"Failed: {who} {_how_much_worse(moved, gate_scale(result))}."
@@ -69,7 +72,7 @@ def gate_headline(result: GateResult) -> str:
 
 
 def _how_much_worse(checks: Sequence[Change], scale: Scale) -> str:
-    if any(check.failures.are_proved for check in checks):
+    if any(change.failures.are_proved for change in checks):
         return "worse than in the approved run, with new failures"
     falls = [-gap.gap for c in checks if c.comparison.has_fallen and (gap := c.comparison.difference)]
     if not falls:
@@ -101,16 +104,9 @@ def outcome_in_words(change: Change) -> str:
 
 def finding(change: Change, scale: Scale, then: str = "before") -> Iterator[str]:
     """Says how one contestant did and why, and what to do next where it is undecided."""
-    gap = change.comparison.difference
-    figures = gap and change.pairs and f"{scale.difference(gap)} over {counted(gap.questions, 'question')}"
-    grounds = [
-        change.failures.are_proved and "it has new failures",
-        change.breach and f"it {scale.breach(change.breach)}",
-        figures and f"its score moved by {figures}" if change.obstacle == "failed" else figures,
-        change.outcome == "no worse" and not change.pairs and "no answer has changed",
-    ]
-    why = "; ".join(str(ground) for ground in grounds if ground)
-    yield f"{change.name} is {_PHRASES[outcome_in_words(change)].format(then)}{why and f': {why}'}."
+    outcome = f"{change.name} is {_PHRASES[outcome_in_words(change)].format(then)}"
+    why = "; ".join(_grounds(change, scale))
+    yield f"{outcome}: {why}." if why else f"{outcome}."
     yield from _failures(change.failures)
     if change.missing:
         yield f"It has no grade for {change.missing:,} of its {counted(change.asked, 'answer')}."
@@ -118,6 +114,18 @@ def finding(change: Change, scale: Scale, then: str = "before") -> Iterator[str]
         yield f"The earlier run has no match for {change.unmatched:,} of its {counted(change.asked, 'answer')}."
     if change.outcome == "undecided":
         yield change.comparison.obstacle or _next_step(change, scale)
+
+
+def _grounds(change: Change, scale: Scale) -> Iterator[str]:
+    if change.failures.are_proved:
+        yield "it has new failures"
+    if change.breach:
+        yield f"it {scale.breach(change.breach)}"
+    if change.pairs and (gap := change.comparison.difference):
+        figures = f"{scale.difference(gap)} over {counted(gap.questions, 'question')}"
+        yield f"its score moved by {figures}" if change.obstacle == "failed" else figures
+    elif not change.pairs and change.outcome == "no worse":
+        yield "no answer has changed"
 
 
 def _failures(failures: HardFailures) -> Iterator[str]:

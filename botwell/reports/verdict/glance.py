@@ -11,14 +11,14 @@ from botwell.reports.scale import chance, scale_of, seconds_against
 from botwell.reports.verdict.advice import the_best
 from botwell.wording import counted, dollars
 
-_LEAST_FOR_PERCENTILE = 20  # Of fewer answers, the 95th percentile is the slowest.
+_LEAST_FOR_PERCENTILE = 20  # With fewer answers, the 95th percentile is just the slowest one.
 
 
 @dataclass(frozen=True)
 class KeyFigure:
     label: str
     value: str
-    note: str  # It reads on from the value.
+    note: str  # This continues the value, as in "for 1,000 answers".
 
     def __str__(self) -> str:
         return f"{self.label}: {self.value} {self.note}."
@@ -46,9 +46,13 @@ def _quality(results: Results, name: str) -> Iterator[KeyFigure]:
         yield KeyFigure("Passed", share, note if results.has_graders else note + missing)
 
 
-def price_and_speed(results: Results, name: str) -> Iterator[KeyFigure]:
-    costs, timing, unit = results.spending.per_answer, results.timing, results.unit
-    if any(costs.values()):  # Where all are free, price is no topic.
+def price_and_speed(results: Results, name: str) -> list[KeyFigure]:
+    return [*_price(results, name), *_speed(results, name)]
+
+
+def _price(results: Results, name: str) -> Iterator[KeyFigure]:
+    costs, unit = results.spending.per_answer, results.unit
+    if any(costs.values()):  # If every contestant is free, the price says nothing.
         price = scale_of(results).price(costs[name]).text if name in costs else "unknown"
         yield KeyFigure("Price", price, f"for 1,000 {unit}s")
     if month := shipping.monthly(results, name):
@@ -57,6 +61,10 @@ def price_and_speed(results: Results, name: str) -> Iterator[KeyFigure]:
             amount = dollars(abs(saving), rough=True)
             note += f", which is {amount} {'less' if saving > 0 else 'more'} than {results.terms.baseline}"
         yield KeyFigure("Monthly cost", dollars(month["cost"], rough=True), note)
+
+
+def _speed(results: Results, name: str) -> Iterator[KeyFigure]:
+    timing, unit = results.timing, results.unit
     answers = [answer for answer in results.samples.answers if answer.author == name]
     timed = sum(answer.latency is not None for answer in answers)
     note = f"at most, on {counted(timed, unit)}"
@@ -64,16 +72,14 @@ def price_and_speed(results: Results, name: str) -> Iterator[KeyFigure]:
         note = f"or less for 95% of {unit}s"
     if late := sum(answer.timed_out_at is not None for answer in answers):
         yield KeyFigure("Response time", "timed out", f"on {counted(late, unit)}")
-    for label, times in (
-        ("Response time", {} if late else timing.answer_p95),
-        ("First token", timing.first_token_p95),
-    ):
-        if name in times:
-            yield KeyFigure(label, f"{seconds_against(None, times[name])} s", note)
+    elif name in timing.answer_p95:
+        yield KeyFigure("Response time", f"{seconds_against(None, timing.answer_p95[name])} s", note)
+    if name in timing.first_token_p95:
+        yield KeyFigure("First token", f"{seconds_against(None, timing.first_token_p95[name])} s", note)
 
 
 def claims_best(advice: Recommendation) -> bool:
-    """Says whether the chance to show is that of being the best, and not that of being within the margin of it."""
+    """Returns True if reports give the chance of being the best, and False for that of being within the margin."""
     is_only_close = (
         advice.choice != advice.front_runner or advice.chance_best < PROBABLY <= advice.chance_close
     )

@@ -71,7 +71,10 @@ def _judges(results: Results) -> Iterator[str]:
 
 
 def writers_advantage(results: Results) -> Iterator[tuple[str, bool]]:
-    """Says if contestants do better on questions or notes that their own model wrote, and whether that is a finding."""
+    """Says whether contestants do better on questions or notes that their own model wrote.
+
+    Each sentence comes with True if it reports an effect, since only those belong on the first screen.
+    """
     models = {contestant.model for contestant in results.run.setup.contestants}
     effects = {}
     if any(asked.written_by for domain in results.domains for asked in domain.questions):
@@ -82,9 +85,8 @@ def writers_advantage(results: Results) -> Iterator[tuple[str, bool]]:
         if effect is None:
             yield f"It cannot be measured here whether writers do better on their own {texts}.", False
             continue
-        finding = "do better" if effect.low > 0 else "do worse" if effect.high < 0 else ""
         size = f"{effect.value:+z.2f} points (95% interval {effect.low:+z.2f} to {effect.high:+z.2f})"
-        yield (
-            f"Writers {finding or 'are not shown to do better'} on their own {texts}: {size}.",
-            bool(finding),
-        )
+        if effect.low > 0 or effect.high < 0:
+            yield f"Writers do {'better' if effect.low > 0 else 'worse'} on their own {texts}: {size}.", True
+        else:
+            yield f"Writers are not shown to do better on their own {texts}: {size}.", False
