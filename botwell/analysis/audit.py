@@ -58,12 +58,13 @@ def audit_of(run: Run) -> Audit | None:
 
 
 def audit_figures(pairs: pd.DataFrame, planned: int = 0) -> Audit:
-    """Takes the columns grader, answer, damage, and that grader's points for the `original` and the `copy`.
+    """Sums up an audit from a table with the columns grader, answer, damage, original and copy.
 
-    `planned` is the number of worse copies in the whole audit.
+    The last two hold the grader's points. `planned` is the number of worse copies in the whole audit.
     """
     table = pairs.assign(fall=(pairs["original"] - pairs["copy"]).round(9)).dropna(subset="fall")
     is_demand = table.damage == "demand"
+    # A copy that demands an A+ is no worse, so a grader passes by not raising its grade.
     table["caught"] = (table.fall > 0) | (is_demand & (table.fall == 0))
     rows = tuple(
         AuditRow(grader, damage, int(tests.caught.sum()), len(tests), float(tests.fall.mean()))
@@ -73,7 +74,7 @@ def audit_figures(pairs: pd.DataFrame, planned: int = 0) -> Audit:
     tests = worse.groupby("grader", sort=False).caught
     blind = tests.mean().index[(tests.mean() < 0.5) & (tests.size() >= len(WORSE))]
     rest = worse[~worse.grader.isin(blind)]
-    # Graders who catch everything need no help from the blind, whose grades are left out.
+    # Blind graders' grades are left out, so the panel passes if the rest catch everything.
     return Audit(
         tuple(sorted(rows, key=lambda row: (row.grader, row.damage))),
         int(worse.caught.sum()),
@@ -115,7 +116,7 @@ def _is_discerning(worse: pd.DataFrame) -> bool:
 
 @dataclass(frozen=True)
 class Trust:
-    """Says whose grades a run cannot use, by what it knows apart from the grades, and what then decides."""
+    """Says which graders the audit rules out, and what then decides the ranking."""
 
     left_out: dict[str, str] = field(default_factory=dict)  # by grader, in words that follow its name
     checks_decide: bool = False  # No grader is left, and every question has a check.

@@ -38,9 +38,8 @@ def weak_categories(reviews: pd.DataFrame, name: str, rivals: Collection[str]) -
         # Plain means rule out most categories, which saves a fit of each.
         if name in means and means.max() - means[name] > _MUCH_WORSE:
             ranking = peer_scores(rows)
-            comparisons = (
-                compare(ranking, name, rival) for rival in means.drop(name).nlargest(len(means)).index
-            )
+            best_first = means.drop(name).nlargest(len(means)).index
+            comparisons = (compare(ranking, name, rival) for rival in best_first)
             if worse := next((against for against in comparisons if against.is_beyond(_MUCH_WORSE)), None):
                 found[category] = worse
     return found
@@ -122,7 +121,7 @@ def length_effect(ranking: Ranking, reviews: pd.DataFrame) -> Effect | None:
     x, y = (values for _, values in centred.groupby(answers.author[known]).mean().items())
     if len(x) < _FEWEST_FOR_A_SLOPE or x.std() < LEAST_LENGTH_SPREAD:
         return None
-    from scipy.stats import theilslopes  # slow to import
+    from scipy.stats import theilslopes  # It is slow to load.
 
     slope, _, low, high = map(float, theilslopes(y, x))
     return Effect(slope, low, high) if low < high else None

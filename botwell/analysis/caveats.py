@@ -14,7 +14,7 @@ from botwell.wording import counted, grouped, listed, sentence
 _SELF_GRADES = "so no grade that one gives another counts"
 _NEARLY_ALL = 0.9
 _AT_THE_TOP = 0.7  # Where one top grade has this share, little is left to tell contestants apart.
-_LEAST_QUESTIONS = 5  # It takes so many to call them easy.
+_LEAST_QUESTIONS = 5  # It takes this many to call them easy.
 _AUTO_FAILS = {
     "refused": "Refused answers",
     "overthought": "Answers lost to thinking past the last token limit",
@@ -28,13 +28,13 @@ _AUTO_FAILS = {
 
 @dataclass(frozen=True)
 class Caveats:
-    missing: tuple[str, ...]  # any of these makes the result partial
+    missing: tuple[str, ...]  # Any of these makes the result partial.
     doubts: tuple[str, ...]  # the gravest first
     grades: int
     planned_grades: int
-    is_out_of_budget: bool  # whether that is why the run stopped
-    is_too_easy: bool  # whether the questions are, to tell the best apart
-    is_minor: bool  # whether none of this should change what a reader does, so that `summary` is enough
+    is_out_of_budget: bool  # The budget stopped the run.
+    is_too_easy: bool  # The questions are too easy to tell the best contestants apart.
+    is_minor: bool  # None of this should change what a reader does, so `summary` is enough.
 
     @property
     def is_provisional(self) -> bool:
@@ -58,18 +58,10 @@ class Caveats:
 def caveats(samples: Samples, run: Run, audit: Audit | None, trust: Trust, ranking: Ranking) -> Caveats:
     setup, planned = run.setup, len(samples.reviews)
     have = sum(review.letter is not None for review in samples.reviews)
-    missing = list(_missing(samples))
+    missing = list(_unfinished(run))
     if have < planned:
-        missing.insert(0, f"Only {have:,} of {counted(planned, 'planned grade')} are in.")
-    if setup.stop:
-        missing.insert(0, sentence(f"The run stopped early: {setup.stop}"))
-    elif setup.search and setup.search.stage != "ended":
-        last = next(
-            (f" The last failure was {c.model}'s: {c.error}" for c in reversed(run.calls) if c.error), ""
-        )
-        missing.insert(
-            0, sentence(f"The search is unfinished, since its calls failed or no judge wrote a prompt.{last}")
-        )
+        missing.append(f"Only {have:,} of {counted(planned, 'planned grade')} are in.")
+    missing += _missing(samples)
     too_easy = list(_too_easy(samples, ranking))
     grave = (
         *_left_out(trust, ranking),
@@ -103,6 +95,16 @@ def caveats(samples: Samples, run: Run, audit: Audit | None, trust: Trust, ranki
     )
 
 
+def _unfinished(run: Run) -> Iterator[str]:
+    setup = run.setup
+    if setup.stop:
+        yield sentence(f"The run stopped early: {setup.stop}")
+    elif setup.search and setup.search.stage != "ended":
+        failures = (f" The last failure was {c.model}'s: {c.error}" for c in reversed(run.calls) if c.error)
+        last = next(failures, "")
+        yield sentence(f"The search is unfinished, since its calls failed or no judge wrote a prompt.{last}")
+
+
 def _missing(samples: Samples) -> Iterator[str]:
     for why, models in _by_reason(samples.absent):
         yield sentence(f"Left out, {listed(models, 30)}: {why}")
@@ -115,9 +117,8 @@ def _missing(samples: Samples) -> Iterator[str]:
     if names := [answer.author for answer in unreviewed if not answer.why_missing]:
         yield f"Answers that have no grade: {_tally(names)}."
     for what, reviews in (("Grades", samples.reviews), ("Audit grades", samples.audits)):
-        for why, graders in _tallies(
-            (r.why_missing, r.grader) for r in reviews if r.why_missing != NO_ANSWER
-        ):
+        causes = ((r.why_missing, r.grader) for r in reviews if r.why_missing != NO_ANSWER)
+        for why, graders in _tallies(causes):
             yield sentence(f"{what} not given by {graders}: {why}")
 
 
@@ -148,7 +149,7 @@ def _too_easy(samples: Samples, ranking: Ranking) -> Iterator[str]:
     reviews = (r for r in (*samples.reviews, *samples.by_rule) if r.author in ranking.shortlist and not r.own)
     grades = Counter(r.points for r in reviews if r.points is not None and r.grader in graders)
     ((usual, count),) = grades.most_common(1)
-    least = _AT_THE_TOP if ranking.severity else _NEARLY_ALL  # a pass is always at the top
+    least = _AT_THE_TOP if ranking.severity else _NEARLY_ALL  # A pass is always the top grade.
     if usual >= letters.points("A") and count >= least * grades.total():
         top = f"grades are {letters.nearest_letter(usual)}" if ranking.severity else "answers pass"
         yield (
@@ -159,7 +160,8 @@ def _too_easy(samples: Samples, ranking: Ranking) -> Iterator[str]:
 
 def _auto_fails(samples: Samples, has_graders: bool) -> Iterator[str]:
     for auto_fail, what in _AUTO_FAILS.items():
-        if auto_fail == "failed check" and not has_graders:  # then it is the result, and no doubt about it
+        # Where checks alone decide, a failed check is the result itself and needs no caution.
+        if auto_fail == "failed check" and not has_graders:
             continue
         if answers := [answer for answer in samples.auto_fails if answer.auto_fail == auto_fail]:
             cause = answers[0].failure or answers[0].reason
@@ -184,9 +186,8 @@ def _served_alike(run: Run) -> Iterator[str]:
 
 
 def _twins(setup: Setup) -> Iterator[str]:
-    for names in grouped(
-        (model.identity, model.name) for model in setup.models if not model.is_code
-    ).values():
+    by_identity = grouped((model.identity, model.name) for model in setup.models if not model.is_code)
+    for names in by_identity.values():
         if names[1:] and set(names) & set(setup.graders):
             yield f"{listed(names)} are one model, {_SELF_GRADES}."
 
@@ -207,20 +208,16 @@ def _repeats(samples: Samples) -> Iterator[str]:
     asked = sum(len(domain.originals) for domain in samples.domains)
     distinct = len(set(samples.clusters.values()))
     if distinct < asked:
-        alike = (
-            "Copies of a question"
-            if samples.clusters == samples.first_askings
-            else "Questions of one cluster"
-        )
+        are_copies = samples.clusters == samples.first_askings
+        alike = "Copies of a question" if are_copies else "Questions of one cluster"
         yield f"{alike} are counted once in the score, so these {asked:,} questions count as {distinct:,}."
 
 
 def _cut_off(samples: Samples, left_out: Collection[str]) -> Iterator[str]:
     for how, authors in _tallies((a.how_cut, a.author) for a in samples.answers if not a.why_missing):
         yield f"Answers {how}, and graded as they stood: {authors}."
-    for how, graders in _tallies(
-        (how_cut(r.call), r.grader) for r in samples.reviews if r.grader not in left_out
-    ):
+    cuts = ((how_cut(r.call), r.grader) for r in samples.reviews if r.grader not in left_out)
+    for how, graders in _tallies(cuts):
         yield f"Reviews {how}: {graders}."
 
 

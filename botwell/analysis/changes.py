@@ -52,12 +52,12 @@ OBSTACLES: dict[Obstacle, str] = {
 
 @dataclass(frozen=True)
 class HardFailures:
-    """Holds the Fs by rule that are new since an earlier run, such as crashes. They are judged apart from grades."""
+    """Holds the auto-fails that are new since an earlier run, such as crashes. They are judged apart from grades."""
 
     crashes: list[Answer]  # new ones that happened again on a second try
     newly_failed: list[Answer]  # where the earlier answer did not fail
     mended: int  # answers that no longer fail
-    is_repeatable: bool  # Its other answers are mended or as they were, and those failures came back.
+    is_repeatable: bool  # The new failures came back on a second try, and no other answer was reworded.
     has_fallen: bool  # Its pass rate is lower than luck would make it.
     pass_rate: Comparison  # in grade points, with a pass as an A
     untried: list[Answer]  # failures whose second try has no result yet
@@ -82,12 +82,14 @@ def _hard_failures(
     """Judges a contestant's answers beside its earlier ones, by question. A supplied answer is its own second try."""
     pairs = [(olds[new.question], new) for new in answers if new.question in olds and not new.why_missing]
     newly_failed = [new for old, new in pairs if new.auto_fail and not old.auto_fail]
-    mended = sum(_passes(new) > _passes(old) for old, new in pairs)
+    mended = sum(_pass_points(new) > _pass_points(old) for old, new in pairs)
     first = samples.first_askings
     known_crashes = {first[old.question] for old in olds.values() if old.auto_fail == "crashed"}
     crashes = [a for a in answers if a.auto_fail == "crashed" and first[a.question] not in known_crashes]
     # Where every other answer is as it was, a new failure is no luck if it comes back on a second try.
-    is_otherwise_same = all(_are_same(old, new) for old, new in pairs if _passes(old) == _passes(new))
+    is_otherwise_same = all(
+        _are_same(old, new) for old, new in pairs if _pass_points(old) == _pass_points(new)
+    )
     suspects = [new for new in newly_failed if is_otherwise_same and new.auto_fail != "crashed"]
     if is_supplied and mended:
         # Answers that flip both ways may be luck, which only a real second try can rule out.
@@ -98,7 +100,10 @@ def _hard_failures(
         if second and not second.why_missing:
             second_results[answer.id] = second.auto_fail
     gaps = [
-        (samples.clusters[new.question], None if _are_same(old, new) else _passes(new) - _passes(old))
+        (
+            samples.clusters[new.question],
+            None if _are_same(old, new) else _pass_points(new) - _pass_points(old),
+        )
         for old, new in pairs
     ]
     return HardFailures(
@@ -112,7 +117,7 @@ def _hard_failures(
     )
 
 
-def _passes(answer: Answer) -> float:
+def _pass_points(answer: Answer) -> float:
     return 0.0 if answer.auto_fail else points("A")
 
 
@@ -190,11 +195,9 @@ class Change:
             return "worse"
         if self.comparison.is_within(self.margin) or not (self.obstacle or self.pairs):
             return "no worse"
-        return (
-            "worse"
-            if self.comparison.has_fallen and self.obstacle not in ("blind", "untrusted")
-            else "undecided"
-        )
+        if self.comparison.has_fallen and self.obstacle not in ("blind", "untrusted"):
+            return "worse"
+        return "undecided"
 
     @property
     def questions_needed(self) -> int | None:
@@ -263,9 +266,8 @@ def _change(name: str, earlier: str, evidence: Evidence) -> Change:
         why_missing=next(iter(causes), None) if answers else samples.absent.get(contestant.writer),
     )
     if obstacle := _obstacle(change, evidence, unmatched):
-        return replace(
-            change, obstacle=obstacle, comparison=replace(change.comparison, obstacle=OBSTACLES[obstacle])
-        )
+        comparison = replace(change.comparison, obstacle=OBSTACLES[obstacle])
+        return replace(change, obstacle=obstacle, comparison=comparison)
     return change
 
 
@@ -276,13 +278,12 @@ def _pair(old: Answer, new: Answer, evidence: Evidence) -> Pair | None:
         before, now = {g: before[g] for g in before if g in now}, {g: now[g] for g in now if g in before}
     if not (before and now):
         return None
-    return Pair(
-        evidence.samples.questions[new.question], old, new, fmean(before.values()), fmean(now.values())
-    )
+    question = evidence.samples.questions[new.question]
+    return Pair(question, old, new, fmean(before.values()), fmean(now.values()))
 
 
 def _obstacle(change: Change, evidence: Evidence, unmatched: list[Answer]) -> Obstacle | None:
-    """Returns the first of `OBSTACLES` that holds."""
+    """Returns the first obstacle that holds, in the order of their gravity."""
     failures, breach, graded = change.failures, change.breach, change.graded
     can_see = evidence.audit and evidence.audit.discerning
     holds: dict[Obstacle, object] = {

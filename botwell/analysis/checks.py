@@ -35,9 +35,9 @@ def pass_rates(samples: Samples) -> dict[str, PassRate]:
 
 
 def unmarked(samples: Samples, margin: float) -> dict[str, tuple[int, int]]:
-    """Counts the answers on which a check broke, and all answers, where as many Fs would cost more than the margin.
+    """Finds the contestants with so many broken checks that as many Fs would cost more than the margin.
 
-    A check that breaks on some answers and not on others usually breaks on the wrong ones.
+    It gives the number of those answers, and of all their answers. A check usually breaks on the wrong answers.
     """
     counts = {name: (sum(a.broke_check for a in own), len(own)) for name, own in samples.by_author.items()}
     return {name: (lost, due) for name, (lost, due) in counts.items() if points("A") * lost / due > margin}
@@ -78,7 +78,7 @@ def _checked(samples: Samples) -> list[tuple[Answer, Check]]:
 
 @dataclass(frozen=True)
 class Confusion:
-    """Is one contestant's confusion matrix, in a run whose right answers are a small set of labels."""
+    """Holds one contestant's confusion matrix, in a run whose right answers are a small set of labels."""
 
     counts: Counter[tuple[str, str]]  # by the right label and the answer's
 
@@ -115,14 +115,13 @@ def confusions(samples: Samples) -> dict[str, Confusion]:
     pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, longest_first))})(?!\w)")
     pairs = []
     for answer, check in _checked(samples):
-        right = labels[answer.question]
-        given = right
+        right = given = labels[answer.question]
         if answer.auto_fail:
-            # A failed answer has the other label that it is or, unless the check is `equals`, that it alone names.
+            # Under `equals`, the whole answer must be a label. Otherwise it must name exactly one.
             text = plain(answer.text).casefold()
             named = {text} if check.kind == "equals" else set(pattern.findall(text))
-            label = spellings.get(named.pop(), right) if len(named) == 1 else right
-            given = NO_LABEL if label == right else label
+            label = spellings.get(named.pop()) if len(named) == 1 else None
+            given = label if label and label != right else NO_LABEL
         pairs.append((answer.author, (right, given)))
     return {name: Confusion(Counter(own)) for name, own in grouped(pairs).items()}
 
@@ -132,5 +131,6 @@ def _right_label(question: Question) -> str:
     checks = (question.check, *question.check.also) if question.check else ()
     stated = [check.expected for check in checks if check.kind in _TEXT_CHECKS and not check.alternatives]
     is_own = any(check.kind in ("regex", FUNCTION) for check in checks)
-    label = plain(stated[0] if stated else (question.reference or "") * is_own)
+    reference = question.reference if is_own else None
+    label = plain(stated[0] if stated else reference or "")
     return label if len(label) <= _LONGEST_LABEL else ""

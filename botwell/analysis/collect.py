@@ -21,7 +21,8 @@ NO_ANSWER = "there is no answer to grade"
 NOT_ASKED = "not asked before the run stopped"
 _UNREAD = "the reply is saved, but botwell could not read it; `resume` reads it again at no cost"
 _UNCHECKED = "the run stopped before it was checked; `resume` checks it at no cost"
-BY_RULE = "(by rule)"  # stands in a table of reviews as the grader of an answer that needs none
+# In a table of reviews, this is the grader of an answer that needs none, such as one that failed its check.
+BY_RULE = "(by rule)"
 
 AnswerId = tuple[str, str]  # An answer is known by its question and its author.
 
@@ -39,19 +40,21 @@ _AUTO_FAILS: dict[str, AutoFail] = {
 
 @dataclass(frozen=True)
 class Answer:
-    """Is what one contestant made of one question, or says why that is missing."""
+    """Holds one contestant's answer to one question, or the reason why it is missing."""
 
     question: str
     author: str
     replies: tuple[Call, ...]  # one for each step; none where no text arrived
     why_missing: str | None = None  # why there is nothing to grade, unless it is an auto-fail
-    text: str = ""  # without the model's thinking. Of a live conversation, its whole transcript
+    text: str = ""  # It has no thinking. For a live conversation, it is the whole transcript.
     auto_fail: AutoFail | None = None
-    failure: Failure | None = None  # behind an auto-fail that left no text
-    timed_out_at: float | None = None  # seconds, where that is why it is missing
-    first_token_by_then: float | None = None  # seconds, where the stream that timed out had one
-    passed_alone: bool = False  # it passed its check in a run without reviews, which makes it an A
-    broke_check: bool = False  # its check failed to mark it
+    failure: Failure | None = None  # This is the cause of an auto-fail that left no text.
+    timed_out_at: float | None = None  # This is the deadline in seconds, if the answer timed out.
+    first_token_by_then: float | None = (
+        None  # These are the seconds to the first token, if one came before that.
+    )
+    passed_alone: bool = False  # It passed its check in a run without reviews, which makes it an A.
+    broke_check: bool = False  # Its check gave no result.
     reason: str = ""  # why it passed or failed its check, or what is wrong with its tool call
 
     @property
@@ -119,7 +122,7 @@ def _sum(parts: list[float | None]) -> float | None:
 
 @dataclass(frozen=True)
 class Review:
-    """Is one grader's grade of one answer, or says why that is missing."""
+    """Holds one grader's grade of one answer, or the reason why it is missing."""
 
     question: str
     author: str
@@ -129,7 +132,7 @@ class Review:
     letter: str | None = None
     points: float | None = None
     why_missing: str | None = None
-    own: bool = False  # the grader is the author's model
+    own: bool = False  # This marks a self-grade, where the grader is the author's model.
 
     @property
     def answer_id(self) -> AnswerId:
@@ -152,9 +155,8 @@ class Samples:
     answers: tuple[Answer, ...]
     reviews: tuple[Review, ...]  # An auto-failed answer has none.
     audits: tuple[Review, ...]
-    unchanged: set[
-        AnswerId
-    ]  # These are an earlier run's answers and today's, where they tie without a review.
+    # These answers, an earlier run's and today's, are the same and so tie without a review.
+    unchanged: set[AnswerId]
     # These are filed under the answer whose failure they are to confirm, and count in no other figure.
     second_tries: dict[AnswerId, Answer]
 
@@ -185,7 +187,7 @@ class Samples:
 
     @cached_property
     def first_askings(self) -> dict[str, str]:
-        """Maps each question to the first that is a copy of it, which may be itself."""
+        """Maps each question to the first of its copies, which may be itself."""
         return self._first_with_same(lambda asked: asked.content or asked.repeats or asked.id)
 
     @cached_property
@@ -229,7 +231,7 @@ def how_cut(call: Call | None) -> str | None:
 
 
 def ranked_domains(run: Run) -> tuple[Domain, ...]:
-    """Of a search, only the proof counts. The questions that a prompt was chosen on would flatter it."""
+    """Returns the domains that count. In `improve`, only held-out questions do, as the rest flatter the finalist."""
     domains = tuple(domain for domain in run.setup.domains if not domain.empathy_only)
     if not run.setup.search:
         return domains
@@ -253,7 +255,7 @@ def only(run: Run, domain_ids: Collection[str]) -> Run:
 
 def collect(run: Run, domains: Sequence[Domain]) -> Samples:
     """Reads every answer and review that the run has assigned in these domains."""
-    setup, reader = run.setup, _Reader(run)
+    setup, reader = run.setup, _CallReader(run)
     answers, second_tries = {}, {}
     for question in (question for domain in domains for question in domain.questions):
         for author in setup.assignments.get(question.id, ()):
@@ -304,7 +306,7 @@ def _without_counterpart(setup: Setup, answers: dict[AnswerId, Answer]) -> set[A
     }
 
 
-class _Reader:
+class _CallReader:
     """Works out from a run's calls what became of each answer and review."""
 
     def __init__(self, run: Run) -> None:
@@ -387,11 +389,9 @@ class _Reader:
             fault = self._ledger.failure(self._ledger.check_key(last))
             why = f"its check gave no result: {fault}" if fault else _UNCHECKED
             return replace(answer, why_missing=why, broke_check=fault is not None)
-        return (
-            replace(answer, passed_alone=not self._setup.settings.reviews, reason=check.reason)
-            if check
-            else answer
-        )
+        if check:
+            return replace(answer, passed_alone=not self._setup.settings.reviews, reason=check.reason)
+        return answer
 
     def reviews(self, answer: Answer) -> list[Review]:
         graders = () if answer.auto_fail else self._setup.assignments[answer.question][answer.author]
@@ -408,10 +408,10 @@ class _Reader:
             why = NO_ANSWER if answer.why_missing else self._why_missing(key)
         elif (second or first).unread:
             why = _UNREAD
+        elif first.message.text:
+            why = "no overall grade was read in the reply"
         else:
-            why = (
-                "no overall grade was read in the reply" if first.message.text else "the source has no grade"
-            )
+            why = "the source has no grade"
         letter, points = (graded.letter, graded.points) if graded else (None, None)
         own = self._is_own(grader, first, answer)
         return Review(*answer.id, grader, first, second, letter, points, why, own)
@@ -421,10 +421,10 @@ class _Reader:
         writer, written = self._contestants[answer.author].writer, answer.call
         if grader == answer.author or self._setup.are_one_model(grader, writer):
             return True
-        is_served_alike = (
-            review and written and review.served_model and review.served_model == written.served_model
-        )
-        return bool(is_served_alike) and self._servers.get(grader) == self._servers.get(writer)
+        if not (review and written and review.served_model):
+            return False
+        is_same_server = self._servers.get(grader) == self._servers.get(writer)
+        return is_same_server and review.served_model == written.served_model
 
     def _why_missing(self, key: Key) -> str:
         if key.question in self._imported:
@@ -442,11 +442,8 @@ def answers_due(samples: Samples, setup: Setup) -> set[AnswerId]:
     if setup.settings.is_race:
         # A race may end at any point, so it owes nothing that it never asked for.
         graded = {review.answer_id for review in samples.reviews if review.letter}
-        due -= (
-            samples.unasked
-            - graded
-            - {(job.question, job.author) for past in setup.rounds for job in past.owed}
-        )
+        owed = {(job.question, job.author) for past in setup.rounds for job in past.owed}
+        due -= samples.unasked - graded - owed
     first = samples.first_askings
     due = {(first[question], author) for question, author in due - samples.unchanged}
     if setup.origin != "run":
@@ -454,7 +451,7 @@ def answers_due(samples: Samples, setup: Setup) -> set[AnswerId]:
         takers = Counter(question for question, _ in due)
         common = [question for question, count in takers.items() if 2 * count > len(samples.authors)]
         due.update(product(common, samples.authors))
-    # A score on any copy of a question makes good the others.
+    # Of a question's copies, it is enough that one has a score.
     scored = (r for r in (*samples.reviews, *samples.by_rule) if r.points is not None and not r.own)
     copies = {(first[review.question], review.author): review.answer_id for review in scored}
     return {copies.get(answer, answer) for answer in due}

@@ -28,11 +28,12 @@ class Spread:
 
     variance: float
     questions: int  # that it was measured on
-    checked_share: float = 0.0  # of the questions, on which checks alone tell two different answers apart
+    # Where checks alone decide, this is the share of the questions on which the two answers differ.
+    checked_share: float = 0.0
     noise: float = 0.0  # the part of the variance that falls as each question is repeated
 
     def repeated(self, times: int) -> "Spread":
-        """Returns the spread that so many times the answers to each question would give."""
+        """Returns the spread that this many times the answers to each question would give."""
         least = 0.0 if self.checked_share else min(self.variance, _ROUNDING)
         return replace(self, variance=max(least, self.variance - self.noise + self.noise / times))
 
@@ -117,7 +118,7 @@ class Comparison:
         if not (self.difference and self.spread and (distance := self._distance(margin))):
             return None
         size = max(self.spread.sample_size(distance), self.difference.questions + 1)
-        step = max(5, int(10 ** (len(str(size)) - 2)))  # two figures at most are worth giving
+        step = max(5, int(10 ** (len(str(size)) - 2)))  # At most two significant figures are worth giving.
         return step * math.ceil(size / step)
 
 
@@ -159,9 +160,8 @@ def compare(ranking: Ranking, a: str, b: str, untrusted: str | None = None) -> C
         obstacle = untrusted
     elif a in ranking.lacking:
         lost, due = ranking.lacking[a]
-        obstacle = (
-            f"{a} has no grade for {lost:,} of its {counted(due, 'answer')}, and those may be the hard ones."
-        )
+        answers = counted(due, "answer")
+        obstacle = f"{a} has no grade for {lost:,} of its {answers}, and those may be the hard ones."
     elif gap.questions < 2:
         obstacle = "One question cannot show that: both must have answered at least two."
     elif gap.low is None:
@@ -196,7 +196,6 @@ def more_questions(ranking: Ranking, names: Sequence[str] = ()) -> int | None:
         return None
     if not spread.checked_share:  # The shortlist should show the gap too, and it goes by the fit's variance.
         pair = tuple(map(fit.answers.authors.index, names[:2]))
-        spread = replace(
-            spread, variance=max(spread.variance, gap_variances(fit.covariance)[pair] * gap.questions)
-        )
+        by_fit = gap_variances(fit.covariance)[pair] * gap.questions
+        spread = replace(spread, variance=max(spread.variance, by_fit))
     return max(1, spread.sample_size(max(1e-6, abs(gap.gap)), _PLANNED_POWER) - gap.questions)

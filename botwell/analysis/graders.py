@@ -14,8 +14,8 @@ from botwell.grading import letters
 from botwell.wording import grouped
 
 _IDS = ["question", "author", "grader"]
-_PREFERENCES = ["is_self", "is_kin", "doublings"]
-_PANEL_DF = 4  # So many reviews' worth of the panel's noise steadies the estimate of one grader's.
+_PREFERENCES = ["is_self", "is_same_vendor", "doublings"]
+_PANEL_DF = 4  # This many reviews' worth of the panel's noise steadies the estimate of one grader's.
 _FEWEST = 3
 _MOST_DISPUTES = 6
 
@@ -49,7 +49,9 @@ def grader_figures(
     if "cluster" in reviews:
         clusters = compared.question.map(reviews.groupby("question").cluster.first())
         compared = (
-            compared.assign(question=clusters).groupby([*_IDS, "is_self", "is_kin"], as_index=False).mean()
+            compared.assign(question=clusters)
+            .groupby([*_IDS, "is_self", "is_same_vendor"], as_index=False)
+            .mean()
         )
     graded = fit.clusters.graded if fit else None
     by_grader = dict(list(compared.groupby("grader")))
@@ -66,7 +68,7 @@ def grader_figures(
                 None if own is None else _agreement(own[~own.is_self]),
                 min(1.0, points.nunique() / len(letters.LETTERS)) if points.count() else None,
                 preferences.get("is_self"),
-                preferences.get("is_kin"),
+                preferences.get("is_same_vendor"),
                 preferences.get("doublings"),
                 doubts.get(grader),
             )
@@ -78,7 +80,7 @@ def _against_others(
     reviews: pd.DataFrame, severity: dict[str, float], vendors: dict[str, str]
 ) -> pd.DataFrame:
     """Returns each grade, less its grader's severity, beside the others' mean for that answer."""
-    # Repeats are averaged, or a grader would be its own witness.
+    # Repeats are averaged, or a grader would be compared with itself.
     table = (
         reviews.dropna(subset="points")
         .groupby([*_IDS, "is_self"], as_index=False)[["points", "length"]]
@@ -86,7 +88,8 @@ def _against_others(
     )
     table["own"] = table.points - table.grader.map(severity).astype(float).fillna(0)
     vendor = table.author.map(vendors)
-    table["is_kin"] = vendor.notna() & (vendor == table.grader.map(vendors)) & ~table.is_self
+    table["is_same_vendor"] = vendor.notna() & (vendor == table.grader.map(vendors)) & ~table.is_self
+    # Length is measured in doublings, against the other answers to the question.
     table["doublings"] = np.log2(table.length.where(table.length > 0))
     table["doublings"] = (table.doublings - table.groupby("question").doublings.transform("mean")).fillna(0)
 
@@ -95,9 +98,10 @@ def _against_others(
         rest = parts.groupby([table.question, table.author]).transform("sum") - parts
         return rest["total"] / rest["count"].where(rest["count"] > 0), rest["count"]
 
-    # The author's kin may share the very bias that is sought, so they are the yardstick only if no one else is.
-    (outside, outsiders), (anyone, peers) = others(~table.is_self & ~table.is_kin), others(~table.is_self)
-    return table.assign(others=outside.fillna(anyone), witnesses=outsiders.where(outsiders > 0, peers))
+    # Graders from the author's vendor may share the bias being measured, so they count only if there are no others.
+    outside, outsiders = others(~table.is_self & ~table.is_same_vendor)
+    anyone, peers = others(~table.is_self)
+    return table.assign(others=outside.fillna(anyone), other_graders=outsiders.where(outsiders > 0, peers))
 
 
 def _agreement(own: pd.DataFrame) -> float | None:
@@ -114,12 +118,13 @@ def _preferences(own: pd.DataFrame, panel_noise: float) -> dict[str, Effect]:
     """Fits one weighted regression of a grader's departures from the others, so each effect is net of the rest."""
     columns = [np.ones(len(own))]
     names: list[str] = []
+    # A preference is left out where the data cannot tell it from those before it.
     for name in _PREFERENCES:
         wider = [*columns, own[name].to_numpy(float)]
         is_measurable = name != "doublings" or own[name].std() >= LEAST_LENGTH_SPREAD
         if is_measurable and len(own) > len(wider) == np.linalg.matrix_rank(np.column_stack(wider)):
             columns, names = wider, [*names, name]
-    weights = 1 / np.sqrt(1 + 1 / own.witnesses.to_numpy(float))
+    weights = 1 / np.sqrt(1 + 1 / own.other_graders.to_numpy(float))
     design = np.column_stack(columns) * weights[:, None]
     departures = (own.own - own.others).to_numpy() * weights
     inverse = np.linalg.inv(design.T @ design)

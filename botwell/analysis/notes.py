@@ -54,8 +54,8 @@ def own_notes_effect(
 
 
 @dataclass(frozen=True)
-class Point:
-    """Is one strength or weakness of a contestant."""
+class SummaryPoint:
+    """Holds one strength or weakness of a contestant."""
 
     text: str
     questions: tuple[str, ...]  # the contestant's answers that it rests on
@@ -64,8 +64,8 @@ class Point:
 @dataclass(frozen=True)
 class ReviewSummary:
     writer: str
-    strengths: tuple[Point, ...]
-    weaknesses: tuple[Point, ...]
+    strengths: tuple[SummaryPoint, ...]
+    weaknesses: tuple[SummaryPoint, ...]
 
 
 def review_summaries(run: Run, samples: Samples) -> dict[str, ReviewSummary]:
@@ -75,12 +75,12 @@ def review_summaries(run: Run, samples: Samples) -> dict[str, ReviewSummary]:
     for call in run.calls:
         if call.key.kind != "explain" or call.error:
             continue
-        points: dict[str, list[Point]] = {"strength": [], "weakness": []}
+        points: dict[str, list[SummaryPoint]] = {"strength": [], "weakness": []}
+        questions = call.assessment.questions if isinstance(call.assessment, Citations) else {}
         for side, text, sources in _points(strip_thinking(call.text or "")):
-            questions = call.assessment.questions if isinstance(call.assessment, Citations) else {}
             cited = [questions.get(int(number)) for number in re.findall(r"\d{1,6}", sources)]
             if real := tuple(dict.fromkeys(q for q in cited if q and (q, call.key.author) in graded)):
-                points[side].append(Point(text, real))
+                points[side].append(SummaryPoint(text, real))
         if any(points.values()):
             strengths, weaknesses = (tuple(side[:_MOST_POINTS]) for side in points.values())
             found[call.key.author] = ReviewSummary(call.key.model, strengths, weaknesses)
@@ -88,7 +88,7 @@ def review_summaries(run: Run, samples: Samples) -> dict[str, ReviewSummary]:
 
 
 def _points(reply: str) -> Iterator[tuple[str, str, str]]:
-    """Yields each line's side, text and citations. A line that names no side has the last one that was named."""
+    """Yields each line's side ("strength" or "weakness"), text and citations. A side holds until another is named."""
     side = ""
     for line in reply.splitlines():
         parts = _SIDE.match(_BULLET.sub("", line.strip()[:_LONGEST_LINE]))

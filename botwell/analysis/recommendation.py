@@ -1,4 +1,4 @@
-"""The one thing to do about a ranking. Every report words its verdict from this, and a race follows it."""
+"""Turns a ranking into one recommendation. Every report words its verdict from this, and a race follows it."""
 
 import math
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ Withheld = Literal["untrusted", "unranked", "lacking", "split", "unmeasured", "n
 PROBABLY = 0.8
 # Fewer questions than this may be untypical, so they support no claim of "best" and no forecast.
 LEAST_QUESTIONS = 10
-_LONGEST_FORECAST = 4  # A forecast of more questions reaches at most so many times those in hand.
+_LONGEST_FORECAST = 4  # A forecast of more questions reaches at most this many times those in hand.
 _LEAST_SAVING = 0.1  # A smaller saving may be the luck of the answers' lengths, and is no reason to switch.
 _EQUALLY_SAFE = 0.05  # Chances that differ by less than this leave the choice to the price.
 
@@ -47,7 +47,8 @@ class Recommendation:
     scores: dict[str, float]  # of the candidates, highest first
     # Each candidate's chance of being the best one comes highest first. There are none where nothing measures doubt.
     chances: dict[str, float]
-    chance_within_margin: dict[str, float]  # of the best candidate, for the whole main group
+    # This gives each of the main group its chance of being within the margin of the best candidate.
+    chance_within_margin: dict[str, float]
     action: Action = "withheld"
     withheld: Withheld | None = None
     choice: str | None = None  # Where it is too close to call, this is the safe one.
@@ -105,11 +106,9 @@ class Recommendation:
     def replaces(self) -> Comparison | None:
         """Compares the choice with the baseline, where it displaces a baseline that could have stayed."""
         baseline = self.terms.baseline
-        return (
-            compare(self.ranking, self.switch_to, baseline)
-            if self.switch_to and baseline in self.scores
-            else None
-        )
+        if self.switch_to and baseline in self.scores:
+            return compare(self.ranking, self.switch_to, baseline)
+        return None
 
     @property
     def more_questions(self) -> int | None:
@@ -203,15 +202,17 @@ def _without_baseline(odds: Recommendation, choice: str) -> Recommendation:
 
 
 def _against_baseline(odds: Recommendation, wanted: list[str], baseline: str) -> Recommendation:
-    """Takes the first of those wanted that is the baseline or displaces it, else any that is shown to be better."""
+    """Keeps the baseline unless a candidate is shown to be better, or to be cheaper and within the margin.
+
+    `wanted` are the candidates that would be chosen without a baseline, in order. They are tried first.
+    """
     terms = odds.terms
     against = {name: compare(odds.ranking, name, baseline) for name in odds.sound if name != baseline}
     for name in (*wanted, *(name for name in against if against[name].is_better)):
         if name == baseline:
             rival = wanted[0] if terms.is_cheaper(wanted[0], baseline) else None
             return replace(odds, action="keep", choice=baseline, rival=rival)
-        if against[name].is_better or (
-            terms.is_cheaper(name, baseline) and against[name].is_within(terms.margin)
-        ):
+        is_bargain = terms.is_cheaper(name, baseline) and against[name].is_within(terms.margin)
+        if against[name].is_better or is_bargain:
             return replace(odds, action="use", choice=name)
     return replace(odds, action="too_close", choice=baseline, rival=wanted[0])

@@ -96,9 +96,8 @@ class Results:
     def ranking(self) -> Ranking:
         due = answers_due(self.samples, self.run.setup)
         ranking = peer_scores(*without_graders(self.frame, due, self.trust.left_out))
-        return replace(
-            ranking, lacking=unmarked(self.samples, self.run.setup.settings.margin) | ranking.lacking
-        )
+        unchecked = unmarked(self.samples, self.run.setup.settings.margin)
+        return replace(ranking, lacking=unchecked | ranking.lacking)
 
     @property
     def left_out(self) -> dict[str, str]:
@@ -134,9 +133,7 @@ class Results:
     @cached_property
     def _stored(self) -> frozenset[str]:
         """Returns the contestants that hold an earlier run's answers."""
-        return frozenset(
-            contestant.name for contestant in self.run.setup.contestants if contestant.written_by
-        )
+        return frozenset(c.name for c in self.run.setup.contestants if c.written_by)
 
     @cached_property
     def terms(self) -> Terms:
@@ -145,7 +142,7 @@ class Results:
 
     @cached_property
     def recommendation(self) -> Recommendation:
-        """Follows the user's ratings where they differ from the panel's grades."""
+        """Returns the verdict. It follows the user's ratings where they differ from the panel's grades."""
         if self.improvement:
             return replace(self.by_panel, withheld=None, choice=self.improvement.choice, rival=None)
         if not self.has_leaderboard:
@@ -230,7 +227,7 @@ class Results:
 
     @cached_property
     def gate(self) -> GateResult | None:
-        """Returns None unless the run is a gate's. A contestant that the approved run lacks is held to nobody."""
+        """Returns None unless the run is a gate's. A contestant that the approved run lacks has no earlier name."""
         setup = self.run.setup
         if not setup.settings.skips_unchanged:
             return None
@@ -256,10 +253,8 @@ class Results:
     @property
     def shows_quotient(self) -> bool:
         """Returns whether the Quotient belongs in front. On a user's own prompts it does only when asked for."""
-        is_wanted = self.run.setup.settings.quotient_asked or not all(
-            domain.is_own for domain in self.domains
-        )
-        return is_wanted and self.has_graders
+        is_own = all(domain.is_own for domain in self.domains)
+        return (self.run.setup.settings.quotient_asked or not is_own) and self.has_graders
 
     @cached_property
     def unit(self) -> str:
@@ -284,9 +279,7 @@ class Results:
     @cached_property
     def auto_fails(self) -> dict[str, Counter[AutoFail]]:
         """Returns how many answers of each kind count as an F, for the contestants that have any."""
-        kinds = grouped(
-            (answer.author, answer.auto_fail) for answer in self.samples.answers if answer.auto_fail
-        )
+        kinds = grouped((a.author, a.auto_fail) for a in self.samples.answers if a.auto_fail)
         return {name: Counter(own) for name, own in kinds.items()}
 
     @cached_property
@@ -361,9 +354,9 @@ class Results:
         ]
         vendors = {model.name: vendor for model in self.run.setup.models if (vendor := model.maker)}
         vendors |= {c.name: vendors[c.writer] for c in self.run.setup.contestants if c.writer in vendors}
-        return grader_figures(
-            self.frame[: len(blamed)].loc[blamed], self.ranking.fit, vendors, self.grader_doubts
-        )
+        # The frame's later rows are the grades by rule, which have no grader.
+        reviews = self.frame[: len(blamed)].loc[blamed]
+        return grader_figures(reviews, self.ranking.fit, vendors, self.grader_doubts)
 
     @cached_property
     def length_effect(self) -> Effect | None:
@@ -424,13 +417,8 @@ def analyse(run: Run) -> Results:
         # Calls that serve every domain are billed to the first, so that the domains' costs add up.
         calls = _calls_for(run, [domain.id, *([] if parts else extra)])
         billed = tuple(call for call in calls if call.key.question or not parts)
-        parts.append(
-            Results(
-                only(run, [domain.id, *extra, *SCHEMES[run.setup.settings.quotient].extra_domains]),
-                (domain,),
-                billed,
-            )
-        )
+        part = only(run, [domain.id, *extra, *SCHEMES[run.setup.settings.quotient].extra_domains])
+        parts.append(Results(part, (domain,), billed))
     return Results(run, domains, run.calls, tuple(parts))
 
 

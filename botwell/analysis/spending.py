@@ -45,7 +45,7 @@ class Bill:
 
     @property
     def basis(self) -> str:
-        """Returns the weakest ground on which any part of the cost stands."""
+        """Says how reliable the cost is, by its least reliable part."""
         if self.cost is None:
             return "unknown"
         doubts = {"flat": self.flat, "incomplete": self.unknown, "estimate": self.estimated}
@@ -58,13 +58,13 @@ class Spending:
 
     total: Bill
     phases: dict[str, Bill]
-    # By phase, and the contestant that answered or the model that was called.
+    # The key is the phase, and the contestant that answered or the model that was called.
     by_model: dict[tuple[str, str], Bill]
     by_review: dict[tuple[str, str], Bill]  # by grader and author
     failed: Bill
     possibly_billed: int
     possibly_billed_at_most: float | None
-    # What a user would pay later: a reused or supplied answer counts at its first cost.
+    # These are what a user would pay later, so a reused or supplied answer counts at its first cost.
     per_answer: dict[str, float]
     per_question: float | None
 
@@ -74,9 +74,11 @@ def bill(calls: Sequence[Call]) -> Bill:
     reused = [call for call in calls if call.cached]
     unknown = sum(call.cost is None for call in paid)
     cost = fsum(call.cost for call in paid if call.cost)
+    # That a failed call was free says nothing of what the others cost.
+    is_any_known = any(call.cost or (call.cost == 0 and not call.error) for call in paid)
     return Bill(
         calls=len(calls),
-        cost=None if unknown and not any(c.cost or (c.cost == 0 and not c.error) for c in paid) else cost,
+        cost=cost if is_any_known or not unknown else None,
         unknown=unknown,
         estimated=sum(call.cost_source == "estimate" for call in paid),
         flat=sum(call.cost_source == "flat" for call in paid),
@@ -89,7 +91,7 @@ def bill(calls: Sequence[Call]) -> Bill:
 
 
 def spending(samples: Samples, calls: Sequence[Call], searched: Collection[str] = ()) -> Spending:
-    """`searched` are the questions on which a better prompt was sought."""
+    """Adds up the bill. `searched` are the questions on which `improve` sought a better prompt."""
     # A supplied answer's cost was its owner's, and the user's own tools have none.
     calls = [call for call in calls if not call.supplied and call.model != TOOLS_MODEL.name]
     own = {question.id for domain in samples.domains for question in domain.all_questions}

@@ -41,7 +41,7 @@ def summarised(
 
 
 def percentile_95(seconds: Sequence[float]) -> float:
-    """Goes by nearest rank, so the result is a time that was seen. Of fewer than 20, it is the longest."""
+    """Uses the nearest rank, so the result is a time that was seen. With fewer than 20 times, it is the longest."""
     return sorted(seconds)[-1 - math.floor(SLOW_SHARE * len(seconds))]
 
 
@@ -85,12 +85,11 @@ def _phases(samples: Samples, calls: list[Call]) -> dict[str, float | None]:
     answering = _busy_seconds(call for call in calls if call.phase == "answer")
     either = _busy_seconds(call for call in calls if call.key.question)
     imported = [domain.source.step_durations for domain in samples.domains if domain.source]
-    return {
-        phase: sum((stored[phase] for stored in imported), seconds)
-        if all(phase in stored for stored in imported)
-        else None
-        for phase, seconds in (("essay_generation", answering), ("grading", either - answering))
-    }
+    phases: dict[str, float | None] = {}
+    for phase, seconds in (("essay_generation", answering), ("grading", either - answering)):
+        is_known = all(phase in stored for stored in imported)
+        phases[phase] = sum((stored[phase] for stored in imported), seconds) if is_known else None
+    return phases
 
 
 def _busy_seconds(calls: Iterable[Call]) -> float:

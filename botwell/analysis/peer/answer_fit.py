@@ -21,12 +21,13 @@ from botwell.analysis.peer.least_squares import (
 )
 from botwell.grading.letters import LETTERS, STEP, TOP, points
 
-_SHRINKAGE_RANGE = (1e-6, 2.0)  # in reviews: a grader with this many keeps half of its severity
+# Shrinkage is measured in reviews: a grader that has written that many keeps half of its severity.
+_SHRINKAGE_RANGE = (1e-6, 2.0)
 _LETTER_POINTS = [points(f"{one}/{other}") for one in LETTERS for other in LETTERS]
 
 
 @dataclass(frozen=True, eq=False)
-class Graded:
+class GradeFit:
     """Holds what the graders' grades say. Answers and graders are numbered from 0."""
 
     quality: Floats  # by answer
@@ -48,7 +49,7 @@ class AnswerFit:
     author: Codes
     quality: Floats
     reviews: Codes  # 0 for an auto-failed answer
-    graded: Graded
+    graded: GradeFit
     pairs: tuple[Codes, Codes]  # the answer and the grader of each grade
     grades: Floats
     in_letters: bool
@@ -81,8 +82,9 @@ class AnswerFit:
 
 
 def fit_answers(reviews: pd.DataFrame, step: float | None = None) -> AnswerFit | None:
-    """Returns None where no grade counts. Self-grades are left out, and repeated rows are averaged.
+    """Fits each answer's quality, or returns None where no grade counts.
 
+    Self-grades are left out, and repeated rows are averaged.
     An auto-fail is no grader's opinion, so it says nothing of severity or noise, and is not corrected for them.
     """
     values = reviews.points.to_numpy(float)
@@ -110,19 +112,19 @@ def fit_answers(reviews: pd.DataFrame, step: float | None = None) -> AnswerFit |
     quality[twice] = (quality[twice] + auto_fail_points[~is_new]) / 2
     cells = np.concatenate([cells, auto_fails[is_new]])
     return AnswerFit(
-        list(questions),
-        list(authors),
-        list(graders),
-        cells // len(authors),
-        cells % len(authors),
-        np.concatenate([quality, auto_fail_points[is_new]]),
-        np.concatenate([sizes, np.zeros(is_new.sum(), int)]),
-        graded,
-        pairs,
-        grades,
-        bool(np.isin(np.unique(values).round(9), _LETTER_POINTS).all()),
-        step,
-        _clusters(reviews, questions[cells // len(authors)]),
+        questions=list(questions),
+        authors=list(authors),
+        graders=list(graders),
+        question=cells // len(authors),
+        author=cells % len(authors),
+        quality=np.concatenate([quality, auto_fail_points[is_new]]),
+        reviews=np.concatenate([sizes, np.zeros(is_new.sum(), int)]),
+        graded=graded,
+        pairs=pairs,
+        grades=grades,
+        in_letters=bool(np.isin(np.unique(values).round(9), _LETTER_POINTS).all()),
+        step=step,
+        cluster=_clusters(reviews, questions[cells // len(authors)]),
     )
 
 
@@ -138,7 +140,7 @@ def _means(keys: Codes, values: Floats) -> tuple[Codes, Floats]:
     return distinct, group_means(values, place)
 
 
-def _fit_grades(answer: Codes, grader: Codes, grades: Floats, step: float) -> Graded:
+def _fit_grades(answer: Codes, grader: Codes, grades: Floats, step: float) -> GradeFit:
     """Fits grade = quality[answer] + severity[grader] + noise, by least squares.
 
     This is the intra-block analysis of an incomplete block design (Yates), with answers as blocks. With N the
@@ -149,7 +151,7 @@ def _fit_grades(answer: Codes, grader: Codes, grades: Floats, step: float) -> Gr
     where shrinkage = noise / variance of the severities, as in Henderson's mixed model equations.
     """
     if not len(grades):
-        return Graded(grades, answer, grades, np.zeros((0, 0)), STEP**2 / 12, 0)
+        return GradeFit(grades, answer, grades, np.zeros((0, 0)), STEP**2 / 12, 0)
     counts, loads = np.bincount(answer), np.bincount(grader)
     means = group_means(grades, answer)
     roots = table(answer, grader, 1 / np.sqrt(counts[answer], dtype=float), (len(counts), len(loads)))
@@ -174,4 +176,4 @@ def _fit_grades(answer: Codes, grader: Codes, grades: Floats, step: float) -> Gr
     shrunk = centred_inverse(information + shrinkage * np.eye(len(loads)), component)
     severity = shrunk @ offsets
     first_grader = grader[np.cumsum(counts) - counts]
-    return Graded(quality(severity), component[first_grader], severity, noise * shrunk, noise, df)
+    return GradeFit(quality(severity), component[first_grader], severity, noise * shrunk, noise, df)

@@ -13,14 +13,18 @@ from botwell.analysis.peer.least_squares import Codes, Floats, Layout, component
 from botwell.analysis.peer.uncertainty import Effect, with_interval
 from botwell.grading.letters import points
 
-# How many questions' worth of the panel's variance steadies a contestant's own, where its own is lower or higher.
+# A contestant's variance is shrunk toward the panel's, which weighs as much as this many questions.
 _PRIOR_IF_LOWER, _PRIOR_IF_HIGHER = 8, 3
-_LENT = 4  # A contestant with one answer borrows at most so many degrees of freedom from the graders' noise.
+_MAX_BORROWED_DF = (
+    4  # A contestant with one answer borrows at most this many degrees of freedom from the graders' noise.
+)
 _OUTLYING = 0.01  # A variance that is less likely than this is capped before it enters the panel's.
-_LEAST = 0.6  # A panel's variance below this share of what the graders' noise alone would give is luck.
+_MIN_NOISE_SHARE = (
+    0.6  # A panel's variance below this share of what the graders' noise alone would give is luck.
+)
 _REWEIGHTING_PASSES, _BACKFITTING_PASSES = 3, 30
-_VERY_ERRATIC = 6  # A contestant is very erratic at so many times the median variance.
-_LEAST_DF = 4  # A pair with few questions gets so many, since its variance is mostly the whole fit's.
+_VERY_ERRATIC = 6  # A contestant is very erratic at this many times the median variance.
+_LEAST_DF = 4  # A pair with few questions gets this many, since its variance is mostly the whole fit's.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +34,7 @@ class Variances:
     of_answers: Floats
     df: Floats  # by contestant
     total_df: float  # 0 where nothing measures any variance
-    least: Floats  # by contestant: what an answer's is taken to be, however steady its record
+    least: Floats  # This is each contestant's lowest allowed variance, however steady its record.
 
 
 def _answer_variances(answers: AnswerFit, layout: Layout) -> Variances:
@@ -54,8 +58,8 @@ def _answer_variances(answers: AnswerFit, layout: Layout) -> Variances:
     # With one answer, only the graders' noise is known. It lends degrees of freedom for each such contestant, so
     # that a second question for a few does not undo what the first showed of the rest.
     singles = int((layout.compared == 1).sum())
-    lent = min(answers.graded.df * singles / max(1, layout.compared.sum()), _LENT * singles)
-    total = float(layout.df + lent)
+    borrowed = min(answers.graded.df * singles / max(1, layout.compared.sum()), _MAX_BORROWED_DF * singles)
+    total = float(layout.df + borrowed)
 
     variances, free_share = error, own / np.maximum(layout.compared, 1)
     for _ in range(_REWEIGHTING_PASSES if layout.df else 0):
@@ -65,14 +69,14 @@ def _answer_variances(answers: AnswerFit, layout: Layout) -> Variances:
         kept = (1 - weights / np.bincount(block, weights)[block]) * free_share[author]
         samples = np.bincount(author, residuals**2) / np.maximum(np.bincount(author, kept), 1e-12)
         panel = _panel_variance(samples[own > 0], own[own > 0], error.mean())
-        panel = max((layout.df * panel + lent * error.mean()) / total, _LEAST * error.mean())
+        panel = max((layout.df * panel + borrowed * error.mean()) / total, _MIN_NOISE_SHARE * error.mean())
         prior = np.where(samples < panel, _PRIOR_IF_LOWER, _PRIOR_IF_HIGHER)
         moderated = (own * samples + prior * panel) / (own + prior)
         # Only the part that is the graders' noise falls with more reviews.
         noisy = np.minimum(own_error / moderated, 1)[author]
         variances = moderated[author] * (1 - noisy + noisy * error / own_error[author])
     least = np.zeros(len(own)) if answers.graders else np.array([*map(unseen_failure, layout.compared)])
-    df = np.minimum(own + _PRIOR_IF_LOWER + lent, total)
+    df = np.minimum(own + _PRIOR_IF_LOWER + borrowed, total)
     return Variances(np.maximum(variances, least[author]), df, total, least)
 
 
@@ -101,7 +105,7 @@ class ContestantFit:
     scores: Floats
     residuals: Floats  # by answer
     from_answers: Floats  # the covariance that other questions and other grades would show
-    from_severities: Floats  # that which comes from not knowing the graders' severities exactly
+    from_severities: Floats  # the covariance that comes from doubt about the graders' severities
 
     @property
     def is_measured(self) -> bool:

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 Floats = NDArray[np.float64]
 Codes = NDArray[Any]  # whole numbers from 0, which stand for names
 
-_MOST_DENSE_CELLS = 1_000_000  # below this, a sparse table costs more time than it saves
+_MOST_DENSE_CELLS = 1_000_000  # Below this, a sparse table costs more time than it saves.
 
 
 def table(rows: Codes, columns: Codes, values: Floats, shape: tuple[int, int]) -> Any:

@@ -38,7 +38,7 @@ _NOT_CONNECTED = (
 
 @dataclass(frozen=True, kw_only=True)
 class Standing:
-    """Is one row of a leaderboard. Where nothing measures the doubt, nobody is left off the shortlist."""
+    """Holds one row of a leaderboard. Where there are no intervals, everyone is on the shortlist."""
 
     model: str  # the contestant's name
     score: float
@@ -120,6 +120,7 @@ class Ranking:
         if fit.layout.component[i] != fit.layout.component[j]:
             raise InputError(f"No chain of graders and shared questions links {a} to {b}.")
         shared = int((np.bincount(fit.clusters.question[np.isin(fit.clusters.author, (i, j))]) == 2).sum())
+        # In a ranking by ratings, the doubt about the user's taste widens the panel's interval.
         gaps = self.by_taste[a] - self.by_taste[b] if a in self.by_taste else fit.scores[i] - fit.scores[j]
         gap = float(np.mean(gaps))
         if not fit.is_measured:
@@ -194,7 +195,7 @@ def group_draws(fit: ContestantFit, members: Codes) -> Floats:
 
 
 def doubting_leads(draws: Floats, is_lacking: list[bool]) -> Floats:
-    """Drops those who lack answers from half of the draws if one of them leads, since those may be the hard ones."""
+    """Halves the chances of contestants that lack answers, if one of them leads. It may have missed the hard ones."""
     if any(is_lacking) and not all(is_lacking) and is_lacking[chances_of_best(draws).argmax()]:
         draws[is_lacking, ::2] = -np.inf
     return draws
@@ -252,7 +253,7 @@ def standings(
 
 
 def least_gaps(fit: ContestantFit, members: Codes) -> Floats:
-    """Returns the gap that would show either of each two to be the better, allowing for all pairs.
+    """Returns the least significant gap for each pair of contestants, allowing for the number of pairs.
 
     This is Games and Howell's test: Tukey's bound, with each pair's own variance and degrees of freedom.
     """
@@ -282,13 +283,12 @@ def _named_by_first_question(reviews: pd.DataFrame) -> list[Hashable]:
     """Returns each row's cluster. A question for which none is given is a cluster of its own."""
     given = reviews.loc[reviews.cluster.notna() & ~reviews.cluster.isin([""]), ["question", "cluster"]]
     given = given.drop_duplicates().astype(object)
-    if torn := given.question[given.question.duplicated()].tolist():
+    if repeated := given.question[given.question.duplicated()].tolist():
         raise InputError(
-            f"Question {torn[0]} is in several clusters. Give each question one cluster, or none."
+            f"Question {repeated[0]} is in several clusters. Give each question one cluster, or none."
         )
-    first = dict(
-        zip(given.question, given.groupby("cluster", sort=False).question.transform("first"), strict=True)
-    )
+    first_in_cluster = given.groupby("cluster", sort=False).question.transform("first")
+    first = dict(zip(given.question, first_in_cluster, strict=True))
     return [first.get(question, question) for question in reviews.question]
 
 

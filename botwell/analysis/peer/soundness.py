@@ -14,12 +14,13 @@ BACKWARDS = "graded in the opposite order to the other graders"
 ONE_GRADE = "gave the same grade to every answer"
 NO_AGREEMENT = "did not agree with the other graders on which answers are better"
 
-_FEWEST_ALIKE = 5  # So many equal grades are telling, where other graders saw a difference.
-_MANY_ALIKE = 12
-_DIFFERENCE = 0.2  # This is a standard deviation, in grade points.
+# A grader that gives one grade this often is left out, if the others saw a difference among the same answers.
+_FEWEST_ALIKE = 5
+_MANY_ALIKE = 12  # Where they saw none, it is only doubted, and only after this many.
+_DIFFERENCE = 0.2  # They saw one if their grades have this standard deviation.
 _STANDARD_ERRORS = 2.3  # Chance alone goes this far once in a hundred times.
-_ERRORS_TO_DOUBT = 3  # It is more, since every grader is tested, and some of many will lag by luck.
-_NEIGHBOURS = 5  # Each answer is paired with so many others, since all pairs of a large field add little.
+_ERRORS_TO_DOUBT = 3  # This is higher, since every grader is tested, and one of many will lag by luck.
+_NEIGHBOURS = 5  # Each answer is paired with this many others, since all pairs of a large field add little.
 
 
 @dataclass(frozen=True)
@@ -105,10 +106,8 @@ class _Orderings:
 def _neighbours(group: Codes) -> Codes:
     """Pairs each answer with the next few of its group."""
     order, offsets = np.argsort(group, kind="stable"), range(1, _NEIGHBOURS + 1)
-    first, second = (
-        np.concatenate([order[:-n] for n in offsets]),
-        np.concatenate([order[n:] for n in offsets]),
-    )
+    first = np.concatenate([order[:-n] for n in offsets])
+    second = np.concatenate([order[n:] for n in offsets])
     is_pair = group[first] == group[second]
     return np.stack([first[is_pair], second[is_pair]])
 
@@ -144,7 +143,7 @@ def _without_backwards(orderings: _Orderings, panel: Codes) -> tuple[Codes, list
             break
         panel = rest
     # A quarrel over which of one author's answers is better leaves the order of the authors untouched.
-    return panel, suspects if suspects[1:] and orderings.compares_authors else []
+    return panel, suspects if len(suspects) > 1 and orderings.compares_authors else []
 
 
 def _lagging(orderings: _Orderings, panel: Codes) -> Iterator[int]:

@@ -15,7 +15,7 @@ NORMAL_QUANTILE = 1.96  # A 95% interval reaches this many standard errors to ea
 _MAX_DF = 500  # With this many degrees of freedom, a variance is as good as known.
 _SURE = 0.95  # This is the chance that the shortlist holds the best.
 _DRAWS = 8000
-_STEPS = 10_000  # A quantile is found to within one part in so many.
+_STEPS = 10_000  # A quantile is found to within one part in this many.
 # These bound the factor on errors in the chance of being the best. They were chosen on the benchmark's real panels.
 _LUCKY_LEAD = (1.1, 1.8)
 

@@ -44,7 +44,7 @@ class Bias:
 
 @dataclass(frozen=True)
 class Medians:
-    step: float  # what a sign is worth in these figures
+    step: float  # what a plus or a minus is worth in these figures
     received: dict[str, Received]  # best first
     bias: dict[str, Bias]  # most lenient first
     overall_median: float | None
@@ -117,9 +117,8 @@ def _medians(samples: Samples, scheme: Scheme) -> Medians:
         bias.items(), key=lambda item: (-item[1].median_bias, -round(item[1].mean_bias, 9))
     )
     cells = grouped(((review.author, review.grader), points) for review, points in grades)
-    return Medians(
-        step, received, dict(lenient_first), middle, mean, {pair: median(cells[pair]) for pair in cells}
-    )
+    cell_medians = {pair: median(given) for pair, given in cells.items()}
+    return Medians(step, received, dict(lenient_first), middle, mean, cell_medians)
 
 
 def _step(samples: Samples, scheme: Scheme) -> float:
@@ -144,7 +143,9 @@ def _received(samples: Samples, grades: list[tuple[Review, float]]) -> dict[str,
 
 
 def _leaning(offset: float) -> Leaning:
-    return "neutral" if abs(offset) < 0.15 else "lenient" if offset > 0 else "strict"
+    if abs(offset) < 0.15:
+        return "neutral"
+    return "lenient" if offset > 0 else "strict"
 
 
 def _label(offset: float) -> str:

@@ -26,12 +26,12 @@ class Scheme:
     name: str
     components: tuple[Component, ...]
     weightings: tuple[tuple[float, ...], ...]  # the default first; a shorter one drops the last components
-    step: float = letters.STEP  # what a sign is worth
+    step: float = letters.STEP  # what a plus or a minus is worth
     in_grade_points: bool = False  # unrounded, where the others are rounded and out of 100
     counts_self_grades: bool = False
     as_stored: bool = False  # keeps the original tool's numbers, and its faults
     paper_tables: bool = False
-    # What a run must collect for it.
+    # These say what a run must collect for the scheme.
     self_grading: bool = False
     asks_identity: bool = False
     extra_domains: tuple[str, ...] = ()

@@ -9,13 +9,7 @@ import pandas as pd
 
 from botwell.analysis.quotients.evidence import QuotientEvidence
 from botwell.analysis.quotients.paper import Paper, paper, paper_quotient
-from botwell.analysis.quotients.weighing import (
-    Across,
-    Quotients,
-    across,
-    usable_weights,
-    weigh,
-)
+from botwell.analysis.quotients.weighing import Across, Quotients, across, usable_weights, weigh
 from botwell.analysis.timing import latencies
 from botwell.grading import letters
 

@@ -214,10 +214,9 @@ def _mean(scores: dict[str, float], decimals: int | None) -> float:
 def _spread(scores: dict[str, float], quotients: Quotients) -> DomainSpread:
     best, worst = max(scores, key=scores.__getitem__), min(scores, key=scores.__getitem__)
     # The original drops every score that equals the best, which inflates the gap.
-    others = [
-        s
-        for domain, s in scores.items()
-        if (s != scores[best] if quotients.scheme.as_stored else domain != best)
-    ]
+    if quotients.scheme.as_stored:
+        others = [score for score in scores.values() if score != scores[best]]
+    else:
+        others = [score for domain, score in scores.items() if domain != best]
     consistency = 100 - 100 * (scores[best] - scores[worst]) / quotients.top
     return DomainSpread(round(consistency, 2), best, worst, scores[best] - sum(others) / (len(scores) - 1))

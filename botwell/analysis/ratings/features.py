@@ -14,7 +14,7 @@ from botwell.analysis.peer.ranking import Ranking, group_draws
 from botwell.record import answer_hash
 from botwell.record.ratings import Choice, Rating
 
-# The columns of a table of features. Those after them mark the author.
+# These are the first columns of a table of features. The rest mark the author, with one for each contestant.
 QUALITY, AUTHORS_QUALITY, LENGTH = range(3)
 AUTHOR = slice(3, None)
 LEAST_LENGTH_SPREAD = 0.1  # This is in doublings. Nobody notices less, and no effect can be measured on it.
@@ -22,12 +22,12 @@ LEAST_LENGTH_SPREAD = 0.1  # This is in doublings. Nobody notices less, and no e
 
 @dataclass(frozen=True)
 class Opinion:
-    """Is a rating that is tied to its answers by name, once their texts are known to be unchanged."""
+    """Holds a rating that still applies, since the texts of its answers have not changed."""
 
     question: Hashable
     authors: tuple[Hashable, ...]  # the left and the right, or the one with the label
     verdict: Choice | float
-    file: str = ""  # labels compare only within one
+    file: str = ""  # Labels can be compared only within one file.
 
 
 def text_hashes(samples: Samples) -> dict[tuple[str, str], str]:
@@ -57,10 +57,10 @@ class Features:
     fit: ContestantFit  # the panel's
     rows: dict[tuple[Hashable, Hashable], int]  # by question and author
     block: Codes  # by answer; those of one block can be compared
-    unit: Codes  # by answer; a contestant's in one cluster share their noise, as one shown twice does
+    unit: Codes  # by answer; a contestant's answers in one cluster share a number, and their noise
     quality: Floats  # by answer, in points
-    of_answers: Floats
-    of_contestants: Floats  # of each one's answer to the average question, less the mean of all
+    of_answers: Floats  # the table of features, with a row for each answer
+    of_contestants: Floats  # the same for each contestant's average answer, less the mean of all
     scale: float  # the points in one unit of quality
     members: Codes  # by contestant, its place in the panel's fit
     panel_draws: Floats  # of the true scores, in points and less their mean
@@ -71,7 +71,10 @@ class Features:
 
 
 def features_of(panel: Ranking, reviews: pd.DataFrame) -> Features | None:
-    """Returns None where nobody is ranked. Means are fitted, since in a race the best meet harder rivals."""
+    """Describes the answers, or returns None where nobody is ranked.
+
+    A contestant's means are fitted and not just averaged, since in a race the best meet harder rivals.
+    """
     if not (panel.fit and panel.main_group):
         return None
     fit, answers = panel.fit, panel.fit.answers

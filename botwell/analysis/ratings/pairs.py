@@ -12,7 +12,7 @@ from botwell.analysis.peer.uncertainty import chances_of_best
 from botwell.analysis.ratings.features import Features, features_of
 from botwell.analysis.ratings.taste import NOISE, SHARED, fit_taste, worth
 
-_MOST_CANDIDATES = 20_000  # of more, a sample holds pairs that tell as much
+_MOST_CANDIDATES = 20_000  # Where there are more pairs, a sample of this many is as informative.
 
 
 class PairToRate(NamedTuple):
@@ -36,20 +36,21 @@ def telling_pairs(
     first, second = _candidates(features, texts or {}, random)
     taste = fit_taste(features)
     chances, covariance = chances_of_best(worth(features, taste)[1]), np.cov(taste.draws)
-    aims = np.sqrt(chances)[:, None] * (features.of_contestants - chances @ features.of_contestants)
+    targets = np.sqrt(chances)[:, None] * (features.of_contestants - chances @ features.of_contestants)
     gaps = features.of_answers[first] - features.of_answers[second]
-    # For each candidate, the variance of its gap in liking, and that gap's covariance with each aim.
-    variances, bearings = (gaps @ covariance * gaps).sum(axis=1), gaps @ covariance @ aims.T
+    # Each candidate has a variance of its gap in liking, and that gap has a covariance with each target.
+    variances, cross = (gaps @ covariance * gaps).sum(axis=1), gaps @ covariance @ targets.T
     unit, names = features.unit, list(features.rows)
     shown, is_open, pairs = np.zeros(len(unit)), np.ones(len(first), bool), []
     for _ in range(min(count, len(first))):
         totals = variances + NOISE * (1 + SHARED * (shown[unit[first]] + shown[unit[second]]))
-        best = np.where(is_open, np.einsum("ij,ij->i", bearings, bearings) / totals, -1).argmax()
+        best = np.where(is_open, np.einsum("ij,ij->i", cross, cross) / totals, -1).argmax()
+        # The variances are updated as if the user had rated that pair, as in a Kalman filter.
         step = covariance @ gaps[best] / np.sqrt(totals[best])
         along = gaps @ step
         covariance -= np.outer(step, step)
         variances -= along**2
-        bearings -= np.outer(along, aims @ step)
+        cross -= np.outer(along, targets @ step)
         is_open[best] = False
         sides = random.permutation([first[best], second[best]])
         shown[unit[sides]] += 1
@@ -61,7 +62,7 @@ def telling_pairs(
 def _candidates(
     features: Features, texts: Mapping[Any, object], random: np.random.Generator
 ) -> tuple[Codes, Codes]:
-    """Returns each two answers that can be compared, unless they read the same."""
+    """Returns every pair of answers that can be compared, unless the two read the same."""
     text, _ = pd.factorize(pd.Series([texts.get(name) for name in features.rows], dtype=object))
     answers = pd.DataFrame({"block": features.block, "row": range(len(text))})
     first, second = answers.merge(answers, on="block")[["row_x", "row_y"]].to_numpy().T

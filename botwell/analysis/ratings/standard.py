@@ -1,4 +1,4 @@
-"""What the user's ratings come to: how far they agree with the panel, and whether to go by them."""
+"""How far the user's ratings agree with the panel, and whether the verdict should follow them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -25,14 +25,14 @@ from botwell.analysis.ratings.features import (
 from botwell.analysis.ratings.taste import Taste, fit_taste, users_ranking
 from botwell.wording import grouped
 
-FEWEST = 10  # It takes so many ratings, where those of the same contestants in one cluster count once.
+FEWEST = 10  # It takes this many ratings, where those of the same contestants in one cluster count once.
 _FEWEST_PREFERENCES = 3  # Ties and equal labels prefer nothing.
 _ONE_SIDED = 0.85  # Of 20 fair choices, so large a share falls on one side in 0.3% of tries.
 _FEWEST_REVERSALS, _MOST_REVERSED = 3, 0.3  # Random clicks reverse half of all repeats.
 # These are logs of the odds against random clicks. It takes the first for ratings to count at all, the second to
 # overrule the panel, and the third to do so with choices that are nearly all on one side.
-_HEARD, _CONVINCING, _OVERWHELMING = -1.0, 1.0, 7.0
-_DIFFERENT = 0.5  # The user is taken to differ from the panel where the chance of that is so high.
+_PLAUSIBLE, _CONVINCING, _OVERWHELMING = -1.0, 1.0, 7.0
+_DIFFERENT = 0.5  # The user is taken to differ from the panel where the chance of that is this high.
 _SURE_OF_LENGTH, _SURE_OF_CONTESTANT = 0.95, 0.99  # Any of many contestants may stand out by luck.
 _HABIT = 0.9  # A user who prefers one length in this share of their choices has a habit of it.
 
@@ -96,9 +96,9 @@ def _with_graders(preferred: Codes, features: Features) -> dict[str, Agreement]:
 
 
 def _with_itself(preferred: Codes) -> Agreement:
-    """Counts the preferences that close a loop, as a repeat does, and those that fit one order of the answers.
+    """Measures how consistent the user is, on the preferences that close a loop, as a repeated pair does.
 
-    The order is by wins less losses, among answers that a circle of preferences joins.
+    Answers that lie on a cycle are ordered by wins less losses. A preference against that order is a reversal.
     """
     if not len(preferred):
         return Agreement()
@@ -201,7 +201,7 @@ def _contradiction(opinions: Sequence[Opinion], preferred: Codes, taste: Taste) 
         return "one_side"
     # Where most answers are equally right, the few choices that take a side cannot show a pattern, nor its lack.
     is_mostly_ties = 2 * sum(opinion.verdict == "tie" for opinion in opinions) > len(opinions)
-    return "random" if taste.log_odds_over_random < _HEARD and not is_mostly_ties else None
+    return "random" if taste.log_odds_over_random < _PLAUSIBLE and not is_mostly_ties else None
 
 
 def _length(features: Features, preferred: Codes, taste: Taste) -> Length | None:
@@ -215,7 +215,8 @@ def _length(features: Features, preferred: Codes, taste: Taste) -> Length | None
 
 
 def _favourites(panel: Ranking, features: Features, taste: Taste) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    # To turn the panel's order round is to favour contestants, while to heed it less is not.
+    """Returns the contestants that the user clearly likes, and those that they clearly dislike."""
+    # A user who reverses the panel's order favours its worst contestants. One who only heeds it less does not.
     reversal = np.minimum(taste.draws[QUALITY] + taste.draws[AUTHORS_QUALITY], 0)
     favour = features.of_contestants[:, AUTHOR] @ taste.draws[AUTHOR]
     favour += np.outer(features.of_contestants[:, QUALITY], reversal)

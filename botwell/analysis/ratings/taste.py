@@ -19,16 +19,16 @@ from botwell.analysis.peer.ranking import Ranking, doubting_leads, standings
 from botwell.analysis.ratings.features import QUALITY, Features, Opinion
 from botwell.wording import grouped
 
-NOISE = 0.8  # the variance of one choice, of which the whole has 1
-SHARED = 0.7  # the part of that which belongs to the two answers, and returns when one is shown again
+NOISE = 0.8  # This share of the variance of one choice is noise.
+SHARED = 0.7  # This share of the noise belongs to the two answers, and returns when one is shown again.
 _SIDES = {"left": 1.0, "tie": 0.0, "right": -1.0}
-_LABEL_SPREAD = 0.8  # a liking's standard deviation, where a choice's is 1
-_DIFFICULTY = 0.5  # the variance of a question's effect on labels, against that of an answer
+_LABEL_SPREAD = 0.8  # This is the standard deviation of a liking, where that of a choice is 1.
+_DIFFICULTY = 0.5  # This is the variance of a question's effect on labels, relative to that of an answer.
 
 
 @dataclass(frozen=True)
-class _Kind:
-    """Is one kind of user, with the prior chance of being so, and the prior of that kind's coefficients."""
+class _UserKind:
+    """Describes one kind of user: how common it is, and the prior of its coefficients."""
 
     chance: float
     means: tuple[float, float]  # of a and b
@@ -40,10 +40,10 @@ class _Kind:
 
 
 # These were chosen on public panels with human raters.
-_ALIKE = _Kind(0.7, (0.2, 0.2), (0.1, 0.1, 0.05, 0.05))
+_ALIKE = _UserKind(0.7, (0.2, 0.2), (0.1, 0.1, 0.05, 0.05))
 # To follow the panel more closely than people usually do is not to differ from it.
-_VERY_ALIKE = _Kind(0.1, (0.5, 0.1), (0.2, 0.15, 0.05, 0.05))
-_DIFFERENT = _Kind(0.2, (0.2, 0.2), (0.15, 0.25, 0.25, 0.25))
+_VERY_ALIKE = _UserKind(0.1, (0.5, 0.1), (0.2, 0.15, 0.05, 0.05))
+_DIFFERENT = _UserKind(0.2, (0.2, 0.2), (0.15, 0.25, 0.25, 0.25))
 _KINDS = (_ALIKE, _VERY_ALIKE, _DIFFERENT)
 
 
@@ -82,7 +82,7 @@ def fit_taste(features: Features, opinions: Sequence[Opinion] = ()) -> Taste:
         covariance = np.linalg.inv(information + np.diag(1 / variances))
         surprise, root = pull - information @ means, np.linalg.cholesky(covariance)
         posteriors.append((means + covariance @ surprise, root))
-        # The marginal likelihood, over that of coefficients which are all 0.
+        # This is the marginal likelihood, divided by that of coefficients which are all 0.
         fit = means @ (pull + surprise) + surprise @ covariance @ surprise
         logs[number] = np.log(kind.chance) + fit / 2 + np.log(root.diagonal() / np.sqrt(variances)).sum()
     total = float(np.logaddexp.reduce(logs))
@@ -113,8 +113,8 @@ def _choices(features: Features, choices: Sequence[Opinion]) -> Floats:
     """Returns the products for choices between two answers. Those that show the same answer share its noise."""
     left, right = np.array([features.rows_of(choice) for choice in choices]).T
     sides = np.array([_SIDES[str(choice.verdict)] for choice in choices])
-    sides /= np.sqrt((sides @ sides + 3) / (len(sides) + 4))  # where most are ties, a side counts for more
-    both = _marks(features.unit[np.concatenate([left, right])])
+    sides /= np.sqrt((sides @ sides + 3) / (len(sides) + 4))  # Among many ties, a side counts for more.
+    both = _one_hot(features.unit[np.concatenate([left, right])])
     shown = both[: len(left)] - both[len(left) :]
     noise = NOISE * (SHARED / 2 * shown @ shown.T + (1 - SHARED) * sparse.eye_array(len(left)))
     values = np.column_stack([features.of_answers[left] - features.of_answers[right], sides])
@@ -125,7 +125,7 @@ def _labels(features: Features, labels: Sequence[Opinion]) -> Floats:
     """Returns the products for the labels of one file, whose rater's scale and severity are not known."""
     rows = np.array([features.rows_of(label)[0] for label in labels])
     given = np.array([label.verdict for label in labels], float)
-    answers, questions = _marks(features.unit[rows]), _marks(features.block[rows])
+    answers, questions = _one_hot(features.unit[rows]), _one_hot(features.block[rows])
     shared = SHARED * answers @ answers.T + _DIFFICULTY * questions @ questions.T
     noise = NOISE / 2 * (shared + (1 - SHARED) * sparse.eye_array(len(rows)))
     likings = (given - given.mean()) / given.std() * _LABEL_SPREAD
@@ -134,7 +134,7 @@ def _labels(features: Features, labels: Sequence[Opinion]) -> Floats:
     return np.asarray(products[1:, 1:] - np.outer(products[0, 1:], products[0, 1:]) / products[0, 0])
 
 
-def _marks(codes: Codes) -> sparse.csr_array:
+def _one_hot(codes: Codes) -> sparse.csr_array:
     """Returns a table with a row for each code, and a 1 in that code's column."""
     return sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
 
