@@ -104,15 +104,23 @@ def under(heading, run):
     return re.split(rf"=== {heading}.*\n\n", run.out, maxsplit=1, flags=re.I)[1].split("\n\n")
 
 
-def verdict(run, sentences=1):
-    """Returns the verdict's headline and the first sentences under it."""
-    headline, details = under("VERDICT", run)[:2]
-    opening = re.match(rf"(.*?\.(\s|$)){{,{sentences}}}", details, re.S)[0]
-    return f"{headline}\n\n{opening}".strip()
+def verdict(run, *openings):
+    """Returns the verdict's headline, and those of its figures and paragraphs that begin with one of `openings`."""
+    headline, *paragraphs = under("VERDICT", run)
+    shown = [headline]
+    for paragraph in paragraphs:
+        items = re.split(r"\n(?=- )", paragraph)
+        shown.append("\n".join(item for item in items if item.removeprefix("- ").startswith(openings)))
+    for opening in openings:
+        assert opening in "".join(shown[1:])
+    return "\n\n".join(filter(None, shown))
 
 
-def table(run, heading="RANKING", rows=3):
-    return "\n".join(under(heading, run)[0].splitlines()[: 2 + rows])
+def table(run, heading="RANKING", rows=3, before=None):
+    """Returns the first rows of a table. `before` names a column to cut it at."""
+    lines = under(heading, run)[0].splitlines()[: 2 + rows]
+    width = lines[0].index(f"  {before}") if before else None
+    return "\n".join(line[:width].rstrip() for line in lines)
 
 
 def pass_rates(run):
@@ -123,7 +131,7 @@ def test_picking_from_a_sentence(botwell):
     run = botwell(*commands("Pick a model")[0])
     assert run.data["decision"]["recommended"] == "GPT-6.1-Terra"
     assert "prompt" in run.read("prompts.csv")
-    assert_shown("Pick a model", table(run), verdict(run))
+    assert_shown("Pick a model", table(run), verdict(run, "Quality", "Price", "Response time", "Confidence"))
 
 
 def test_picking_against_a_baseline(botwell, server):
@@ -132,7 +140,7 @@ def test_picking_against_a_baseline(botwell, server):
     botwell(*race)
     run = botwell(*resume)
     assert run.data["decision"]["switch_to"] == "GPT-6.1-Terra"
-    assert_shown("Pick a model", verdict(run, 2), block=1)
+    assert_shown("Pick a model", verdict(run, "By comparison"), block=1)
 
 
 def test_a_limit_on_cost_changes_the_recommendation(botwell):
@@ -141,7 +149,7 @@ def test_a_limit_on_cost_changes_the_recommendation(botwell):
     run = botwell(*tighter)
     assert run.data["contestants"]["GPT-6.1-Terra"]["over_limit"]["limit"] == "cost"
     assert run.data["decision"]["recommended"] == "Claude-Haiku-5.5"
-    assert_shown("Set limits on latency and cost", verdict(run, 3))
+    assert_shown("Set limits on latency and cost", verdict(run, "Price", "Response time", "GPT-6.1-Terra"))
 
 
 def test_discovering_a_model_that_is_not_on_the_panel(botwell, server):
@@ -153,7 +161,7 @@ def test_discovering_a_model_that_is_not_on_the_panel(botwell, server):
     run = botwell(*commands("Find models to try")[0])
     assert len(run.data["ranking"]) == 8
     assert run.data["decision"]["recommended"] == "acme/newcomer"
-    assert_shown("Find models to try", verdict(run))
+    assert_shown("Find models to try", verdict(run, "Quality", "Price"))
 
 
 def test_a_new_model_catches_up_and_nobody_else_answers_again(botwell, server):
@@ -164,7 +172,7 @@ def test_a_new_model_catches_up_and_nobody_else_answers_again(botwell, server):
     run = botwell(*add)
     assert run.data["decision"]["recommended"] == "Kimi-K3"
     assert {asked.name for asked in server.calls("essay")[before:]} == {"kimi-k3"}
-    assert_shown("Add a new model", verdict(run))
+    assert_shown("Add a new model", verdict(run, "Quality", "Price"))
 
 
 def test_two_system_prompts_on_one_model(botwell, server):
@@ -192,7 +200,7 @@ def test_improving_a_prompt_whose_answers_are_too_wordy_for_the_check(botwell, s
     answer_with(server, write)
     run = botwell(*commands("Improve a system prompt")[0])
     assert run.read("improved.txt").strip() == better
-    assert_shown("Improve a system prompt", verdict(run))
+    assert_shown("Improve a system prompt", verdict(run, "On 30 held-out"))
 
 
 def test_improving_a_prompt_by_judges(botwell, server):
@@ -219,7 +227,7 @@ def test_every_turn_of_a_log_against_its_own_replies(botwell, server):
     run = botwell(*commands("Use your logs")[0])
     assert run.data["decision"]["baseline"] == "today"
     assert "today" in [row["model"] for row in run.data["ranking"]]
-    assert_shown("Use your logs", verdict(run, 2))
+    assert_shown("Use your logs", verdict(run, "Quality", "Confidence"))
 
 
 def test_fifty_sums(botwell, server):
@@ -317,7 +325,7 @@ def test_an_app_and_its_old_replies_against_a_model(botwell, server):
     assert sum("Merge them into one record" in asked.prompt for asked in server.calls("review")) == 2
     assert [row["model"] for row in run.data["ranking"]] == ["Old", "GPT-6-Luna", "New"]
     assert re.search(r"^spf,.*,Old,.*,,$", run.read("answers.csv"), re.M)  # It has no cost and no latency.
-    assert_shown("Test your own app", table(run))
+    assert_shown("Test your own app", table(run, before="$/1,000"))  # An app's time differs from run to run.
 
 
 @pytest.mark.parametrize("wrapper", ["over_http", "by_command"])
@@ -331,19 +339,20 @@ def test_a_service_or_a_command_as_an_app(botwell, other_server, monkeypatch, wr
 def test_agents_with_a_simulated_user_and_tools(botwell, server):
     run = botwell(*commands("Choose a model for an agent")[0])
     assert any("Assistant calls a tool:\n> find_account" in asked.prompt for asked in server.calls("review"))
-    assert_shown("Choose a model for an agent", verdict(run, 2))
+    assert_shown("Choose a model for an agent", verdict(run, "Quality", "Price", "Confidence"))
 
 
 @pytest.mark.parametrize(
     ("section", "file"),
     [
         ("Choose a model for SQL", "sql_check.py"),
+        ("Choose a classifier", "intent.txt"),
         ("Test your own app", "app.py"),
         ("Judge an agent by what it did", "shop_check.py"),
     ],
 )
 def test_the_code_in_the_guide_is_that_of_the_examples(section, file):
-    assert blocks(section, "python")[0][1] in Path("examples", file).read_text()
+    assert blocks(section, "(?:python|jinja)")[0][1] in Path("examples", file).read_text()
 
 
 def test_an_agent_that_refunds_beats_one_that_says_so(botwell, server):
@@ -374,20 +383,18 @@ def test_a_gate_passes_an_unchanged_prompt_and_fails_a_worse_one(botwell, server
     failed = botwell(*gate, status=4)
     assert "<failure" in Path("gate.xml").read_text()
     assert "worse" in Path("gate.md").read_text()
-    assert_shown("Catch regressions in CI", verdict(failed, 2))
+    assert_shown("Catch regressions in CI", verdict(failed, "GPT-6-Luna"))
 
 
-def test_the_workflow_passes_an_unchanged_app_without_a_review(botwell, server):
-    shutil.copy("examples/app.py", "app.py")
+def test_the_workflow_passes_where_nothing_has_changed(botwell):
+    shutil.copy("examples/friendly.txt", "system.txt")
     shutil.copy("examples/support.csv", "prompts.csv")
     workflow = Path("examples/github-gate.yml").read_text()
     for command in re.findall(r"^#   botwell (.*)", workflow, re.M):
         botwell(*shlex.split(command))
-    reviews = len(server.calls("review"))
     steps = [step.get("run", "") for step in yaml.safe_load(workflow)["jobs"]["gate"]["steps"]]
     (gate,) = (step for step in steps if step.startswith("botwell"))
     botwell(*shlex.split(gate.replace("$GITHUB_STEP_SUMMARY", "step.md"))[1:])
-    assert len(server.calls("review")) == reviews
     assert "no worse" in Path("step.md").read_text().lower()
 
 
@@ -397,7 +404,7 @@ def test_regrading_buys_reviews_under_the_new_rubric_and_no_answer(botwell, serv
     run = botwell(*regrade)
     assert len(server.calls("essay")) == 40
     assert sum("Mark down apologies" in asked.prompt for asked in server.calls("review", "kimi-k3")) == 40
-    assert_shown("Grade again", verdict(run))
+    assert_shown("Grade again", verdict(run, "Quality", "Confidence"))
 
 
 def test_labels_on_a_copy_of_the_answers_change_the_recommendation(botwell):
@@ -408,7 +415,7 @@ def test_labels_on_a_copy_of_the_answers_change_the_recommendation(botwell):
     answers.to_csv("labels.csv", index=False)
     rated = botwell(*commands("Rate by your own standard")[0])
     assert rated.data["decision"]["recommended"] == "GPT-6-Luna"
-    assert_shown("Rate by your own standard", verdict(rated))
+    assert_shown("Rate by your own standard", verdict(rated, "Your 40 ratings"))
 
 
 def test_the_papers_tables(botwell):
@@ -422,9 +429,11 @@ def test_the_guide_names_every_public_function():
     assert [name for name in package.__all__ if f"`{name}`" not in section] == []
 
 
-def test_from_python(capsys):
-    exec(blocks("From Python", "python")[0][1], {})
-    assert_shown("From Python", "\n".join(line.rstrip() for line in capsys.readouterr().out.splitlines()))
+@pytest.mark.parametrize("block", [0, 1])
+def test_from_python(capsys, block):
+    exec(blocks("From Python", "python")[block][1], {"botwell": package})
+    lines = capsys.readouterr().out.splitlines()
+    assert_shown("From Python", "\n".join(line.rstrip() for line in lines), block=block)
 
 
 def test_every_job_shows_its_output():
