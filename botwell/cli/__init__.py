@@ -1,1 +1,1 @@
-"""One short function per command, joining the layers below. Each takes the parsed flags and gives the exit status."""
+"""Each command is one short function, which takes the parsed flags and returns the exit status."""

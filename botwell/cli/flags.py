@@ -28,7 +28,7 @@ The Boswell Test: language models answer the same questions and grade each other
 _STATUS = """\
 Exit status: 0 done or passed, 1 failed, 2 bad input, 3 stopped early and resumable,
 4 worse in `gate` or not passed in `compare`, 5 undecided in `gate`, 130 interrupted."""
-# Flags that are commands of their own, with the module and function behind each, and their group in the help.
+# These flags are commands of their own. Each has its function, its group in the help, and its meaning.
 FLAG_COMMANDS = {
     "list_domains": ("housekeeping.list_domains", PAPER, "list the domains"),
     "update_models": ("housekeeping.update_models", WHO, "save OpenRouter's catalogue in the models file"),
@@ -41,12 +41,12 @@ FLAG_COMMANDS = {
 }
 
 
+_PAPER_OPTIONS = [name for name, option in OPTIONS.items() if option.group == PAPER]
 # A command accepts these, so that it can share a run's flags, but its help leaves them out.
-_PAPERS = [name for name, option in OPTIONS.items() if option.group == PAPER]
 _UNLISTED = {
-    "pick": [*_PAPERS, "notes", "explain"],
+    "pick": [*_PAPER_OPTIONS, "notes", "explain"],
     "gate": [
-        *_PAPERS,
+        *_PAPER_OPTIONS,
         "discover",
         "free",
         "baseline",
@@ -161,20 +161,18 @@ def _parser() -> ArgumentParser:
 
 def _add(parser: Any, names: str, help: str, value: str = "", **settings: Any) -> None:
     """Adds a flag, or an argument, whose value is spelt as in `Option.value`."""
-    if not value:
-        settings["action"] = "store_true"
-    elif value.endswith("]"):
-        settings |= {"nargs": "?", "const": True}
+    settings |= {"metavar": value.rstrip(".+")} if value else {"action": "store_true"}
+    if value.endswith("]"):
+        settings |= {"nargs": "?", "const": True, "metavar": value.strip("[]")}
     elif value.endswith("+"):
         settings["action"] = "append"
     elif value.endswith("..."):
         settings |= {"nargs": "+", "action": "extend"}
-    metavar = {"metavar": value.strip("[]") if value.endswith("]") else value.rstrip(".+")} if value else {}
-    parser.add_argument(*names.split(), help=help, **metavar, **settings)
+    parser.add_argument(*names.split(), help=help, **settings)
 
 
 def _add_options(parser: ArgumentParser, command: str) -> dict[str, Any]:
-    """Returns the help's groups. No flag has a default here, so that one which is not given leaves a config's key."""
+    """Adds a command's flags, and returns the help's groups. None has a default, which would override a config file."""
     groups: dict[str, Any] = {}
     for name, option in OPTIONS.items():
         if option.group and name in COMMANDS.get(command, ()):

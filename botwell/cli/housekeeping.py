@@ -76,17 +76,15 @@ def _table(models: Iterable["Model"]) -> "Table":
 
 def list_domains(flags: Namespace) -> Exit:
     ids = find_domains()
+    width = max(map(len, ids), default=0)
     for domain_id in ids:
         try:
             domain = load_domain(domain_id)
         except InputError as error:
             warn(str(error))
         else:
-            print(
-                printable(
-                    f"{domain_id:{max(map(len, ids))}}  {domain.name} ({counted(len(domain.questions), 'question')})"
-                )
-            )
+            size = counted(len(domain.questions), "question")
+            print(printable(f"{domain_id:{width}}  {domain.name} ({size})"))
     return Exit.DONE
 
 

@@ -22,7 +22,12 @@ def show(text: str) -> None:
     try:
         print(text, end="", flush=True)
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again at exit
+        discard_output()
+
+
+def discard_output() -> None:
+    """Silences a closed standard output, or Python would complain of it again at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def tell(text: str) -> None:

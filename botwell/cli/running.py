@@ -94,14 +94,11 @@ def _stopping_gently(stop: Callable[[], None], resume: str) -> Iterator[None]:
         )
         threading.Thread(target=tell, args=[message]).start()
 
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    # Under nohup, a hang-up is meant to be ignored.
-    wanted = [
-        n
-        for n in _STOP_SIGNALS
-        if in_main_thread and (n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN)
-    ]
-    previous = {number: signal.signal(number, first) for number in wanted}
+    previous = {}
+    if threading.current_thread() is threading.main_thread():
+        # Under nohup, a hang-up is meant to be ignored.
+        wanted = (n for n in _STOP_SIGNALS if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN)
+        previous = {number: signal.signal(number, first) for number in wanted}
     try:
         yield
     finally:
@@ -182,7 +179,7 @@ def _show_dry_run(ending: DryRun) -> Exit:
             *map(money, row.cost or (None, None, None)),
         ]
         for row in ending.estimate.models
-        if row.calls or not policy.follows_ranking  # the others' turn comes in a later round
+        if row.calls or not policy.follows_ranking  # The others are called in a later round.
     ]
     table = Table(["Model", "Calls", "Tokens in", "Tokens out", "Low", "Expected", "High"], rows)
     summary = preflight.summary(ending.run, ending.estimate)

@@ -67,7 +67,7 @@ class Result:
         return f"<Result in {self.folder}: {self.verdict}>"
 
     def _repr_html_(self) -> str:
-        """A notebook shows this. Its maths renderer would take two prices for a formula."""
+        """A notebook shows this. The classes stop its maths renderer from taking two prices for a formula."""
         estimate = "" if self.estimate is None else self.estimate.to_html()
         return f'<div class="tex2jax_ignore mathjax_ignore">{as_html(self.shown or [self.verdict])}{estimate}</div>'
 
@@ -98,8 +98,9 @@ def improve(*, progress: bool = False, **options: Any) -> Result:
 
 
 def gate(against: _Path | None = None, *, progress: bool = False, **options: Any) -> Result:
-    """Holds fresh answers to those of an approved run's folder. It takes `junit`, `summary` and `run`'s options.
+    """Compares fresh answers with those in an approved run's folder.
 
+    It takes `junit`, `summary` and the options of `run`.
     The result's `passed` is true where every contestant is no worse, and its `gate` has the figures.
     """
     try:

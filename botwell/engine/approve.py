@@ -1,4 +1,4 @@
-"""`approve`: keeps a run's prompts and answers in one small folder, for gates to hold later answers to."""
+"""`approve`: keeps a run's prompts and answers in one small folder, for gates to compare later answers with."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -42,7 +42,7 @@ def _answers(run: Run, source: Path, reporter: ProgressReporter) -> list[Answer]
         due = [answer for answer in due if answer.why_missing != NOT_ASKED]
     whole = [answer for answer in due if (answer.call or answer.failure) and not answer.why_missing]
     lacking = (names - {answer.author for answer in whole}) | {a.author for a in due if a.why_missing}
-    # Approving a gate that an outage has thinned would drop answers that are approved today.
+    # Approving a gate that lost answers to an outage would drop the ones that are approved today.
     if not whole or (lacking and (run.setup.stop or run.setup.settings.skips_unchanged)):
         raise InputError(
             f"{source} lacks answers. Finish it with `botwell resume`, or name another run's folder."
@@ -105,11 +105,10 @@ def _write(approval: Run, to: Path) -> None:
             f"{to} holds something that `approve` did not write. Move it, or name another with --to."
         )
     write_folder(approval, to)
-    for name in _attachments(before) - _attachments(approval.setup):
-        (to / name).unlink(missing_ok=True)
+    if before:
+        for name in _attachments(before) - _attachments(approval.setup):
+            (to / name).unlink(missing_ok=True)
 
 
-def _attachments(setup: Setup | None) -> set[str]:
-    return (
-        {file.stored_as for question in setup.questions for file in question.attachments} if setup else set()
-    )
+def _attachments(setup: Setup) -> set[str]:
+    return {file.stored_as for question in setup.questions for file in question.attachments}

@@ -47,14 +47,16 @@ def compared(typed_a: str, typed_b: str, spec: RunSpec) -> tuple[Compared, list[
         finding += f" {verdict.remedy(results)}"
     gap, low, high, questions = astuple(comparison.difference) if comparison.difference else (None,) * 4
     scale, caveats = replace(scale, extra_decimals=1), results.caveats
-    measured = questions and (
-        f"{a} minus {b}: {scale.gap(gap)} {scale.unit}, "
-        f"95% interval {scale.gap_interval(low, high)}, over {counted(questions, 'question')}."
-    )
+    measured = ""
+    if questions:
+        measured = (
+            f"{a} minus {b}: {scale.gap(gap)} {scale.unit}, "
+            f"95% interval {scale.gap_interval(low, high)}, over {counted(questions, 'question')}."
+        )
     figures = Compared(
         a, b, gap, low, high, questions, spec.margin, passed, finding, caveats.missing, caveats.doubts
     )
-    return figures, [*verdict.banner(results), measured or "", finding]
+    return figures, [*verdict.banner(results), measured, finding]
 
 
 def _finding(comparison: Comparison, margin: float, scale: Scale) -> str:

@@ -50,8 +50,9 @@ def with_models(
     """Adds contestants and graders. Models that are retired, or cannot do the work, go to `left_out`."""
     models = _models_behind(entrants, judges, setup, resolver)
     contestants = {contestant.name: contestant for contestant in setup.contestants}
-    for entry in (entry for entry in entrants if entry.name in models):
-        model = models[entry.name]
+    for entry in entrants:
+        if not (model := models.get(entry.name)):
+            continue
         params = {
             name: value for name, value in entry.params.items() if name not in for_every_call(entry).params
         }
@@ -64,13 +65,13 @@ def with_models(
             for contestant in _at_efforts(variant, model, setup.settings.efforts):
                 contestants.setdefault(contestant.name, contestant)
     graders = (models[entry.name].name for entry in judges if entry.name in models and not entry.is_code)
+    still_out = {name: why for name, why in setup.left_out.items() if name not in models}
     return replace(
         setup,
         models=tuple({model.name: model for model in (*setup.models, *models.values())}.values()),
         contestants=tuple(contestants.values()),
         graders=tuple(dict.fromkeys([*setup.graders, *graders])),
-        left_out={name: why for name, why in setup.left_out.items() if name not in models}
-        | resolver.left_out,
+        left_out=still_out | resolver.left_out,
     )
 
 
@@ -89,7 +90,7 @@ def _models_behind(
         for name, entry in entries.items()
         if name not in known and resolver.is_current(entry)
     ]
-    # An entry with a system prompt is one use of a model, and is no grader of its own if that model is there.
+    # An entry with a system prompt shares the model of any other entry with its id, so that model grades once.
     for model in sorted(resolver.described(new, setup), key=lambda model: model.name in resolver.systems):
         same = (m for m in known.values() if (m.server, m.model_id) == (model.server, model.model_id))
         known[model.name] = next(same, model) if model.name in resolver.systems else model
@@ -102,7 +103,9 @@ def _models_behind(
 
 def _inability(model: Model, entry: Model, setup: Setup, *, answers: bool) -> str:
     """Says why the model cannot do this work, if that is known. A grader reads about tools, and needs none itself."""
-    lacking = set(setup.needs).difference(setup.needs if model.takes is None else model.takes)
+    if model.takes is None:
+        return ""
+    lacking = set(setup.needs).difference(model.takes)
     if not answers:
         lacking.discard("tools")
     if parses_pdfs(entry.params | entry.grading_params):
@@ -112,7 +115,7 @@ def _inability(model: Model, entry: Model, setup: Setup, *, answers: bool) -> st
         return (
             f"--local sends no {things}. Serve the model, as with `transformers serve`, and give --base-url."
         )
-    return things and f"it takes no {things}, which this work needs."
+    return f"it takes no {things}, which this work needs." if things else ""
 
 
 def _at_efforts(contestant: Contestant, model: Model, efforts: Sequence[str]) -> list[Contestant]:
@@ -192,11 +195,10 @@ def with_user_model(
     if not (any(answering) and any(question.simulated_user for question in setup.questions)):
         return replace(setup, settings=replace(setup.settings, user_model=None))
     name = setup.settings.user_model
-    player = (
-        resolver.named([name], [*setup.models, *stored])[0]
-        if name
-        else _player(setup, resolver, may_add=may_add)
-    )
+    if name:
+        (player,) = resolver.named([name], [*setup.models, *stored])
+    else:
+        player = _chosen_player(setup, resolver, may_add=may_add)
     if player not in setup.models:
         if not resolver.is_current(player):
             raise InputError(
@@ -212,7 +214,7 @@ def with_user_model(
     return replace(setup, settings=replace(setup.settings, user_model=player.name))
 
 
-def _player(setup: Setup, resolver: ModelResolver, *, may_add: bool) -> Model:
+def _chosen_player(setup: Setup, resolver: ModelResolver, *, may_add: bool) -> Model:
     """Returns the cheapest capable model that is no contestant. Without an index, it takes the strongest judge."""
     by_name = {model.name: model for model in setup.models}
     rivals = {by_name[c.model].model_id for c in setup.contestants if c.model}

@@ -1,4 +1,4 @@
-"""Takes a run to its reports: checks it, and then makes its calls round by round, as its policy assigns them."""
+"""Carries out a run: checks it, and then makes its calls round by round, as its policy assigns them."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -42,7 +42,7 @@ Conclusion = DryRun | Published
 
 
 def launch(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter) -> Conclusion:
-    """Takes a run that has no folder yet to its reports. Its calls are those that it takes over, and never pays for."""
+    """Checks, stores and finishes a new run. Any calls that it already has were supplied, and cost it nothing."""
     run = resolver.code.for_new_run(run, reporter)
     setup = check_run(run, spec, reporter)
     if isinstance(setup, DryRun):
@@ -113,8 +113,11 @@ def _refuse_if_nothing_works(run: Run, stop: Stop, folder: RunFolder) -> None:
     has_answers = any(call.phase != "other" and (call.text or charge(call)) for call in made)
     if stop.cause not in ("too_few", "bad_key", "app") or has_answers:
         return
-    may_pass = any(call.error.kind not in ("gone", "not_private", "rejected") for call in made if call.error)
-    error = (BotwellError if stop.cause == "too_few" and may_pass else InputError)(
+    is_temporary = any(
+        call.error.kind not in ("gone", "not_private", "rejected") for call in made if call.error
+    )
+    kind = BotwellError if stop.cause == "too_few" and is_temporary else InputError
+    error = kind(
         f"{sentence(str(stop))} No answer was paid for. Once that is fixed: {run.setup.resume_command(folder.path)}"
     )
     error.in_brief = stop.in_brief
@@ -171,7 +174,8 @@ def _run_rounds(
         run, stop = Run(setup, recorder.calls), scheduler.stop
         if not scheduler.may_go_on:
             return setup, scheduler.stop
-        following = (policy.within_budget if stop else policy.next_round)(run, progress, reporter)
+        decide = policy.within_budget if stop else policy.next_round
+        following = decide(run, progress, reporter)
         if following == setup:
             break
         if fault := _save(folder, following):  # It is saved first, so a resume never decides again.
@@ -209,7 +213,7 @@ def _try_apps(setup: Setup, scheduler: Scheduler, recorder: Recorder) -> Stop | 
             )
         failed = [(call, call.error) for call in recorder.calls if call.model == app and call.error]
         if failed and app not in recorder.ledger.answered and not scheduler.stop:
-            for call, error in failed:  # They are no Fs: a resume asks again, once the app is mended.
+            for call, error in failed:  # They do not count as Fs, so a resume asks again.
                 recorder.amend(replace(call, error=replace(error, final=False)))
             return Stop("app", f"{app} all failed: {failed[-1][1]}")
     return None

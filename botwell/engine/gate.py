@@ -1,4 +1,4 @@
-"""`gate`: a new run that holds today's contestants, as they are on disk, to an approved run's answers."""
+"""`gate`: a new run that compares today's contestants, as they are on disk, with an approved run's answers."""
 
 import os
 import shlex
@@ -26,11 +26,12 @@ from botwell.engine.sources import (
     as_stored,
     check_servers,
     derive_run,
-    is_in_sight,
+    inherited_sources,
+    is_in_working_folder,
     on_the_same_server,
     with_sources,
 )
-from botwell.engine.spec import RunSpec
+from botwell.engine.spec import OPTIONS, RunSpec
 from botwell.engine.stored import finalists, open_run
 from botwell.engine.supplied import earlier_ids, supplied_answers
 from botwell.errors import BotwellError, InputError
@@ -42,8 +43,8 @@ from botwell.reports.folder import PAGE_FILE
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import grouped, listed
 
-# An approved contestant is paired with the one of today's that alone shares the first of these with it.
-_LIKENESSES: tuple[Callable[[str, str], str], ...] = (
+# Approved contestants are paired with today's by each of these keys in turn, wherever the match is unique.
+_MATCH_KEYS: tuple[Callable[[str, str], str], ...] = (
     lambda name, writer: name,
     lambda name, writer: writer,
     lambda name, writer: name.removeprefix(writer),  # What is left names its system prompt and effort.
@@ -56,7 +57,7 @@ def run_gate(spec: RunSpec, reporter: ProgressReporter) -> Conclusion:
 
 
 def _gate(typed: RunSpec, reporter: ProgressReporter) -> Conclusion:
-    """`typed` is what the user asked for. The `spec` below adds what the approved run named."""
+    """Runs a gate. `typed` is what the user asked for, and `spec` adds what the approved run named."""
     if not (typed.against and typed.against.is_dir()):
         raise RefusalError("Name a run's folder with --against DIR. `botwell approve` keeps a run for that.")
     if any(source.is_run for source in typed.answers):
@@ -99,15 +100,19 @@ def _with_questions(
     )
     graded = (domain if spec.rubric else _graded_as_before(domain, old) for domain in domains)
     setup = derive_run(_without_ranking(old), graded, replace(typed, no_cache=True))
+    setup = replace(setup, sources=inherited_sources(old, [name for name in OPTIONS if getattr(typed, name)]))
     pairs = _approved_questions(setup.questions, old, spec)
     if not typed.questions and ("questions" in old.sources or any(d.spare_questions for d in old.domains)):
         # The approved run left some of its file's questions out, and so does every gate after it.
         setup = replace(setup, sources=setup.sources | {"questions": (str(old.question_count),)})
-        setup = setup if typed.names_questions else _asking_only(pairs, setup)
+        if not typed.names_questions:
+            setup = _asking_only(pairs, setup)
     tested, total = len(pairs.keys() & setup.originals), len(old.originals)
     due = min(total, typed.questions) if isinstance(typed.questions, int) else total
-    untested = Untested(total - tested, 2 * tested < due, (), any(not d.is_public for d in stored))
-    return _as_before(replace(setup, untested=untested), pairs, approved, spec)
+    untested = Untested(
+        total - tested, lacks_most=2 * tested < due, has_stored_questions=any(not d.is_public for d in stored)
+    )
+    return _with_approved_wording(replace(setup, untested=untested), pairs, approved, spec)
 
 
 def _asking_only(ids: Container[str], setup: Setup) -> Setup:
@@ -162,10 +167,12 @@ def _approved_questions(questions: list[Question], old: Setup, spec: RunSpec) ->
     return {now: asked[then] for now, then in ids.items()}
 
 
-def _as_before(setup: Setup, pairs: Mapping[str, Question], approved: Run, spec: RunSpec) -> Setup:
-    """Has graders get each question with its approved wording, notes and check.
+def _with_approved_wording(
+    setup: Setup, pairs: Mapping[str, Question], approved: Run, spec: RunSpec
+) -> Setup:
+    """Gives the graders each question with its approved wording, notes and check.
 
-    Under a broken wording, they would take the sound old answer to be the wrong one.
+    If a change had broken the wording, they would otherwise mark the good old answer as wrong.
     """
     written = notes_of(approved, approved.setup.domains)
     notes = {id_: kept.text for id_, kept in written.items() if not (kept.writer and spec.no_notes)}
@@ -244,7 +251,7 @@ def _entry(
 
 
 def _with_old_answers(setup: Setup, supplied: Sequence[Contestant], reporter: ProgressReporter) -> Setup:
-    """Adds today's supplied answers, and the approved contestants that today's are held to."""
+    """Adds today's supplied answers, and the approved contestants that today's are compared with."""
     today = [*setup.contestants, *(contestant for contestant in supplied if not contestant.written_by)]
     check_names(today)
     earlier = {str(contestant.parent): contestant for contestant in supplied if contestant.written_by}
@@ -267,15 +274,13 @@ def _with_old_answers(setup: Setup, supplied: Sequence[Contestant], reporter: Pr
 
 
 def _successors(earlier: Mapping[str, Contestant], today: Sequence[Contestant]) -> dict[str, str]:
-    """Maps each approved contestant to the one of today's that is held to it."""
+    """Maps each approved contestant to the one of today's that is compared with it."""
     successors: dict[str, str] = {}
-    for likeness in _LIKENESSES:
+    for key_of in _MATCH_KEYS:
         olds = grouped(
-            (likeness(name, c.writer), name) for name, c in earlier.items() if name not in successors
+            (key_of(name, c.writer), name) for name, c in earlier.items() if name not in successors
         )
-        news = grouped(
-            (likeness(c.name, c.writer), c.name) for c in today if c.name not in successors.values()
-        )
+        news = grouped((key_of(c.name, c.writer), c.name) for c in today if c.name not in successors.values())
         successors |= {
             olds[key][0]: news[key][0] for key in olds if len(olds[key]) == len(news.get(key, ())) == 1
         }
@@ -303,10 +308,9 @@ def _changed_models(setup: Setup, old: Setup, *, has_changed_files: bool) -> Ite
         elif (before.server, for_every_call(before).params) != (model.server, model.params):
             yield f"the server of {model.name}"
     today = {contestant.name: contestant for contestant in setup.contestants if contestant.model}
-    for then in (
-        contestant for contestant in old.contestants if contestant.model and contestant.name in today
-    ):
-        now = today[then.name]
+    for then in old.contestants:
+        if not (then.model and (now := today.get(then.name))):
+            continue
         if then.system != now.system and not (now.label and has_changed_files):
             yield f"the system prompt of {now.name}"
         # Format 1 kept the parameters of answers with the model, and `provider` is compared above.
@@ -343,7 +347,7 @@ def with_gate_files(spec: RunSpec, work: Callable[[], Conclusion]) -> Conclusion
     """Does a gate's work, and writes --junit and --summary however that ends, so that an old pass never stays."""
     if spec.dry_run:
         return work()
-    # What has been sent to a pipe cannot be replaced, so only files are told this.
+    # What is sent to a pipe cannot be replaced later, so only files get this first notice.
     junit, summary = (
         path if path and (path.is_file() or not path.exists()) else None
         for path in (spec.junit, spec.summary)
@@ -359,7 +363,7 @@ def with_gate_files(spec: RunSpec, work: Callable[[], Conclusion]) -> Conclusion
         for path, render in ((spec.junit, report.junit), (spec.summary, report.summary)):
             if path:
                 # A relative link holds in an archive of the working folder, such as CI keeps.
-                is_near = is_in_sight(path) and is_in_sight(page)
+                is_near = is_in_working_folder(path) and is_in_working_folder(page)
                 link = Path(os.path.relpath(page, path.parent)).as_posix() if is_near else as_stored(page)
                 _write(path, render(result, link))
     return ending
@@ -396,13 +400,19 @@ def _write(path: Path, text: str) -> None:
 
 
 def with_stored_files(spec: RunSpec, setup: Setup) -> RunSpec:
-    """Has a resume write the gate's own files again."""
-    junit, summary = (_own_file(Path(*setup.sources.get(option, ())[:1])) for option in ("junit", "summary"))
-    return replace(spec, junit=spec.junit or junit, summary=spec.summary or summary)
+    """Fills in the gate's --junit and --summary, so that a resume writes them again."""
+    return replace(
+        spec,
+        junit=spec.junit or _own_file("junit", setup),
+        summary=spec.summary or _own_file("summary", setup),
+    )
 
 
-def _own_file(path: Path) -> Path | None:
+def _own_file(option: str, setup: Setup) -> Path | None:
     """A run folder may name any file, so only a gate's report is replaced, and only a report is made."""
+    if not setup.sources.get(option):
+        return None
+    path = Path(setup.sources[option][0])
     if not path.exists():
-        return path if path.suffix in (".xml", ".md") and is_in_sight(path) else None
+        return path if path.suffix in (".xml", ".md") and is_in_working_folder(path) else None
     return path if path.is_file() and report.is_report(path.read_text("utf-8", "replace")) else None

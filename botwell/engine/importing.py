@@ -94,7 +94,7 @@ def _newest_of_each_domain(into: Path, reporter: ProgressReporter) -> list[tuple
     for path in result_folders(into):
         try:
             folder = open_folder(path)
-            if folder and folder.views and folder.path == path:  # its domains' folders stand for it
+            if folder and folder.views and folder.path == path:  # Its domains' folders stand for it.
                 continue
             run = open_run(path)
         except InputError as error:

@@ -53,14 +53,16 @@ def prepare_search(spec: RunSpec, reporter: ProgressReporter, resolver: ModelRes
         most_repeats=spec.repeat or search.most_repeats,
         writers=writers,
         used_before=used_before,
-        race_flags=(*_work_flags(spec), *_field_flags(setup, spec, resolver)),
+        race_flags=(*_question_flags(spec), *_contestant_flags(setup, spec, resolver)),
     )
-    models = tuple(_bounded(model, reporter) if model.name in judges else model for model in setup.models)
+    models = tuple(
+        _with_limited_thinking(model, reporter) if model.name in judges else model for model in setup.models
+    )
     return Run(replace(setup, models=models, search=search), run.calls)
 
 
-def _bounded(judge: Model, reporter: ProgressReporter) -> Model:
-    """Under a budget, calls whose thinking has no limit go one at a time, which would take most of an hour."""
+def _with_limited_thinking(judge: Model, reporter: ProgressReporter) -> Model:
+    """Turns off thinking that has no limit. A budget lets such calls go only one at a time, which takes too long."""
     if not (thinks_past_limit(judge) and "none" in judge.efforts and grading_effort(judge, "low")):
         return judge
     reporter.say(f"{judge.name} grades without thinking, since no token limit would bound it.")
@@ -68,13 +70,13 @@ def _bounded(judge: Model, reporter: ProgressReporter) -> Model:
 
 
 def _earlier_proofs(setup: Setup, into: Path) -> Iterator[str]:
-    """Yields the runs in the results folder whose proof had any of today's held-out questions."""
+    """Yields the runs in the results folder that tested a prompt on any of today's held-out questions."""
 
-    def held_out(of: Setup) -> set[object]:
-        """A new template rewords every question, so those that it makes go by their file and id as well."""
-        ids = set(of.search.held_out if of.search else ())
-        rows = {(of.domains[0].id, id_) for id_ in ids if of.template}
-        return {*rows, *(fingerprint(question) for question in of.questions if question.id in ids)}
+    def held_out(run: Setup) -> set[object]:
+        """A new template rewords every question, so those that it makes are also known by their file and id."""
+        ids = set(run.search.held_out if run.search else ())
+        rows = {(run.domains[0].id, id_) for id_ in ids if run.template}
+        return {*rows, *(fingerprint(question) for question in run.questions if question.id in ids)}
 
     today = held_out(setup)
     for path in result_folders(into):
@@ -84,8 +86,8 @@ def _earlier_proofs(setup: Setup, into: Path) -> Iterator[str]:
                 yield path.name
 
 
-def _work_flags(spec: RunSpec) -> Iterator[str]:
-    """Yields the flags that give a race the same questions and grading. What Python gave in memory needs a file."""
+def _question_flags(spec: RunSpec) -> Iterator[str]:
+    """Yields the flags that give a race the same questions and grading. Text from Python gets a placeholder."""
     for name in _FOR_THE_RACE:
         value = getattr(spec, name)
         if not value or (name == "judges" and spec.no_reviews):
@@ -104,14 +106,12 @@ def _work_flags(spec: RunSpec) -> Iterator[str]:
     yield from server_flags(spec)
 
 
-def _field_flags(setup: Setup, spec: RunSpec, resolver: ModelResolver) -> list[str]:
-    """Today's model is the --baseline, else whatever gave the logged replies, else the one whose prompt is improved."""
+def _contestant_flags(setup: Setup, spec: RunSpec, resolver: ModelResolver) -> list[str]:
+    """Returns the race's contestants. Its baseline is --baseline, else the logged replies, else the original prompt."""
     original = setup.contestants[0]
     today = resolver.named([spec.baseline], setup.models)[0].name if spec.baseline else original.writer
-    flags = ["--replace-system"] * spec.replace_system + [
-        "--models",
-        *dict.fromkeys([original.writer, today]),
-    ]
+    flags = ["--replace-system"] if spec.replace_system else []
+    flags += ["--models", *dict.fromkeys([original.writer, today])]
     has_logged_replies = isinstance(spec.prompts, Path) and any(
         q.reference_is_logged for q in setup.questions
     )

@@ -21,7 +21,7 @@ _USUAL_CANDIDATES = 12
 class AnswersSource:
     name: str | None
     path: Path
-    rows: tuple[Any, ...] | None = None  # from Python, where `path` is only what messages call them
+    rows: tuple[Any, ...] | None = None  # They come from Python, and `path` then only names them in messages.
 
     @property
     def is_run(self) -> bool:
@@ -41,8 +41,8 @@ class FunctionSource:
 
     @property
     def as_typed(self) -> str | None:
-        """Returns the word for it after --app."""
-        return self.place if self.name == self.function else self.place and f"{self.name}={self.place}"
+        """Returns what names it after --app."""
+        return f"{self.name}={self.place}" if self.place and self.name != self.function else self.place
 
 
 def _require(fits: object, wanted: str, value: Any) -> None:
@@ -88,9 +88,12 @@ def seed(value: Any) -> int:
 
 
 def one_of(*words: str) -> Reader:
+    wanted = f"one of {', '.join(words)}" if len(words) > 1 else words[0]
+
     def read(value: Any) -> str:
-        _require(text(value).lower() in words, f"one of {', '.join(words)}" if words[1:] else words[0], value)
-        return text(value).lower()
+        word = text(value).lower()
+        _require(word in words, wanted, value)
+        return word
 
     return read
 
@@ -106,7 +109,7 @@ def model(value: Any) -> str | dict[str, Any]:
 
 
 def _named(value: Any) -> tuple[str | None, Any]:
-    """Splits an item of a dict, or NAME=VALUE, into the two. A path that exists may hold an = of its own."""
+    """Splits a dict's item, or NAME=VALUE, into its name and value. A path that exists is never split."""
     if isinstance(value, tuple) and len(value) == 2:
         return text(value[0]), value[1]
     if isinstance(value, str) and "=" in value and not _names_a_file(value):
@@ -181,7 +184,7 @@ def path_or_text(value: Any) -> Path | str:
 
 
 def _is_frame(value: Any) -> bool:
-    return hasattr(value, "columns")  # This tells it without importing pandas.
+    return hasattr(value, "columns")  # This avoids importing pandas.
 
 
 def _records(frame: Any) -> tuple[Any, ...]:

@@ -123,7 +123,7 @@ def check_budget(run: Run, left: Estimate, reporter: ProgressReporter) -> None:
             f"Choose other models{'' if may_grow else ', go without a budget'}, or give each its dollars a token "
             f"in models.json, as in:\n  {_file_with_pricing(unpriced[0])}"
         )
-    for why, names in grouped(_loopholes(run.setup, [row.model for row in rows])).items():
+    for why, names in grouped(_budget_risks(run.setup, [row.model for row in rows])).items():
         reporter.warn(f"The budget could be passed, since {why.format(listed(names))}.")
     if too_expensive := [row.model.name for row in rows if row.worst_case > budget]:
         reporter.warn(
@@ -138,7 +138,7 @@ def check_budget(run: Run, left: Estimate, reporter: ProgressReporter) -> None:
         )
 
 
-def bounded(setup: Setup, chosen: Collection[str], reporter: ProgressReporter) -> Setup:
+def with_bounded_thinking(setup: Setup, chosen: Collection[str], reporter: ProgressReporter) -> Setup:
     """Keeps the models that the tool chose from passing a budget: they go without thinking, or are left out."""
     models = [model for model in setup.models if model.name in chosen and _is_unbounded(setup, model)]
     quiet = [model.name for model in models if "none" in model.efforts and not setup.settings.efforts]
@@ -147,7 +147,7 @@ def bounded(setup: Setup, chosen: Collection[str], reporter: ProgressReporter) -
         if names:
             reporter.say(
                 f"{fate} {listed(names)}, whose thinking has no limit and could pass the budget. "
-                f"To accept that risk, name {'them' if names[1:] else 'it'} with --models, beside the others."
+                f"To accept that risk, name {'them' if len(names) > 1 else 'it'} with --models, beside the others."
             )
     return replace(
         setup,
@@ -184,8 +184,8 @@ def _file_with_pricing(model: Model) -> str:
     return json.dumps({"models": [entry]}, ensure_ascii=False)
 
 
-def _loopholes(setup: Setup, models: Iterable[Model]) -> Iterator[tuple[str, str]]:
-    """Yields each reason why a call may cost more than is held for it, with the model's name."""
+def _budget_risks(setup: Setup, models: Iterable[Model]) -> Iterator[tuple[str, str]]:
+    """Yields each reason why a call may cost more than the budget reserves for it, with the model's name."""
     for model in (model for model in models if model.price and any(vars(model.price).values())):
         if _is_unbounded(setup, model):
             yield (
@@ -220,10 +220,12 @@ def check_privacy(setup: Setup, called: list[Model], reporter: ProgressReporter)
             f"Zero retention cannot be enforced at {places}. Use OpenRouter without plugins, or a local "
             "server. If you trust their terms, give --privacy no-training."
         )
-    receivers = [
-        routed and f"{_HOSTS[setup.privacy]} ({listed(routed, _MOST_NAMES)})",
-        places and f"{places}, where their own terms apply and --privacy cannot be enforced",
-        local and f"your own machine or network ({listed(local, _MOST_NAMES)})",
-    ]
-    if any(receivers) and (setup.has_own_text or setup.privacy != "any"):
-        reporter.say(f"Your text goes to {'; and to '.join(map(str, filter(None, receivers)))}.")
+    receivers = []
+    if routed:
+        receivers.append(f"{_HOSTS[setup.privacy]} ({listed(routed, _MOST_NAMES)})")
+    if places:
+        receivers.append(f"{places}, where their own terms apply and --privacy cannot be enforced")
+    if local:
+        receivers.append(f"your own machine or network ({listed(local, _MOST_NAMES)})")
+    if receivers and (setup.has_own_text or setup.privacy != "any"):
+        reporter.say(f"Your text goes to {'; and to '.join(receivers)}.")

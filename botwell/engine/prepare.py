@@ -10,7 +10,7 @@ from botwell import __version__
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.engine import contestants
 from botwell.engine.execute import Conclusion, launch
-from botwell.engine.preflight import bounded, check_keys, check_questions
+from botwell.engine.preflight import check_keys, check_questions, with_bounded_thinking
 from botwell.engine.questions import chosen_domains
 from botwell.engine.resolver import ModelResolver
 from botwell.engine.sources import with_command, with_options, with_sources
@@ -64,12 +64,12 @@ def prepare(spec: RunSpec, reporter: ProgressReporter, resolver: ModelResolver |
     supplied, calls = supplied_answers(spec, blank, reporter)
     run = Run(resolver.code.joined_to(replace(blank, contestants=supplied)), calls)
     check_questions(run.setup, reporter)
-    if spec.free and not (spec.models or _own_suffice(run.setup, spec)):
+    if spec.free and not (spec.models or _has_enough_own(run.setup, spec)):
         setup = _with_free_models(run, resolver, spec, reporter)
     else:
         setup = _with_entrants(run, _entrants(run.setup, resolver, spec, reporter), resolver, spec, reporter)
     _say_what_is_sent(setup, resolver, reporter)
-    _say_what_was_fitted(setup, reporter)
+    _say_what_the_budget_changed(setup, reporter)
     if not (spec.judges or spec.no_reviews):
         _check_peers_suffice(setup, reporter)
     if earlier:
@@ -96,12 +96,12 @@ def _default_settings(spec: RunSpec, resolver: ModelResolver, earlier: Run | Non
     scheme, defaults = SCHEMES[spec.quotient or "classic"], POLICIES[spec.policy].defaults
     usual_questions = _DEMO_QUESTIONS if spec.is_demo else None
     # A models file that asks for zero retention in every entry asks it for the whole run.
-    asks = {dig(m.params, "provider", "zdr") is True for m in resolver.file.panel if not is_local(m)}
+    asks_zdr = {dig(m.params, "provider", "zdr") is True for m in resolver.file.panel if not is_local(m)}
     # An earlier run's answers keep their protection, but its `any` says nothing of today's prompts.
     inherited = earlier.setup.privacy if earlier and earlier.setup.privacy != "any" else None
     return replace(
         defaults,
-        privacy="zero-retention" if asks == {True} else inherited,
+        privacy="zero-retention" if asks_zdr == {True} else inherited,
         user_model=earlier.setup.settings.user_model if earlier else None,
         self_grading=scheme.self_grading,
         ask_identity=scheme.asks_identity,
@@ -117,11 +117,11 @@ def _default_settings(spec: RunSpec, resolver: ModelResolver, earlier: Run | Non
 
 
 def _fewest_contestants(spec: RunSpec) -> int:
-    """One can be graded by judges or by checks, so that a gate has a run to hold it to."""
+    """One contestant is enough where judges or checks grade it, so that its run can be approved for a gate."""
     return 1 if (spec.judges or spec.no_reviews) and spec.policy != "race" else 2
 
 
-def _own_suffice(blank: Setup, spec: RunSpec) -> bool:
+def _has_enough_own(blank: Setup, spec: RunSpec) -> bool:
     """Says whether the user's own files and functions give enough contestants, so that the panel stays out."""
     is_enough = len(blank.contestants) > 1 or (bool(blank.apps) and _fewest_contestants(spec) == 1)
     return is_enough and not all(contestant.written_by for contestant in blank.contestants)
@@ -131,13 +131,14 @@ def _entrants(
     blank: Setup, resolver: ModelResolver, spec: RunSpec, reporter: ProgressReporter
 ) -> list[Model]:
     """Returns the models that are to answer: those named or discovered, and otherwise the panel."""
-    if spec.models or spec.discover or _own_suffice(blank, spec):
+    if spec.models or spec.discover or _has_enough_own(blank, spec):
         found = _discovered(blank, spec.discover, resolver, reporter) if spec.discover else []
         return resolver.named([*resolver.asked_for, *found])
     panel = resolver.default()
     if not spec.dry_run:
         connect(panel)  # A missing key is the first thing to say.
-    if [model for model in panel if not resolver.is_current(model)]:
+    retired = [model for model in panel if not resolver.is_current(model)]
+    if retired:
         reporter.say("--discover chooses models from today's catalogue.")
     return panel
 
@@ -152,9 +153,8 @@ def _discovered(setup: Setup, count: int, resolver: ModelResolver, reporter: Pro
         Request(Key("essay", ""), Model(""), q.messages, 0, 0, tools=setup.settings.tools or q.tools)
         for q in setup.questions
     )
-    sizes = [r.prompt_bytes // BYTES_PER_TOKEN + r.attached_tokens for r in requests] or [
-        _WRITTEN_QUESTION_TOKENS
-    ]
+    sizes = [request.prompt_bytes // BYTES_PER_TOKEN + request.attached_tokens for request in requests]
+    sizes = sizes or [_WRITTEN_QUESTION_TOKENS]
     _, output, _ = TOKENS_OF_A_TURN if "tools" in setup.needs else Answering.tokens
     work = Workload(setup.needs, max(sizes), round(fmean(sizes)), round(output), setup.settings.max_cost)
     found = discover(resolver.catalog, count, work, date.today())
@@ -169,15 +169,14 @@ def _with_entrants(
     """Returns the setup with these models, its graders and its first round."""
     setup = _with_panel(blank.setup, entrants, resolver, spec)
     if spec.baseline and not contestants.matching_contestants(setup, spec.baseline):
-        with suppress(
-            InputError
-        ):  # A baseline that names a model takes part, even if it is not among the others.
-            setup = _with_panel(
-                blank.setup, [*entrants, *resolver.named([spec.baseline], entrants)], resolver, spec
-            )
+        # A baseline that names a model takes part, even if it is not among the others.
+        with suppress(InputError):
+            baseline = resolver.named([spec.baseline], entrants)
+            setup = _with_panel(blank.setup, [*entrants, *baseline], resolver, spec)
     setup = contestants.with_baseline(setup, spec.baseline)
     chosen = _chosen_by_tool(setup, resolver, spec)
-    setup = bounded(setup, chosen - {model.name for model in resolver.named(spec.judges, entrants)}, reporter)
+    judges = {model.name for model in resolver.named(spec.judges, entrants)}
+    setup = with_bounded_thinking(setup, chosen - judges, reporter)
     plain = [c.name for c in setup.contestants if c.name == c.model and c.name not in setup.apps]
     if spec.effort and plain:
         reporter.warn(f"{listed(plain)} cannot be set to any of those efforts, and will answer as usual.")
@@ -201,7 +200,8 @@ def _with_panel(blank: Setup, entrants: Sequence[Model], resolver: ModelResolver
     judges = resolver.named(spec.judges, entrants) if spec.judges or spec.no_reviews else entrants
     systems = contestants.read_system_prompts(spec.system)
     setup = contestants.with_models(replace(blank, contestants=()), resolver, entrants, judges, systems)
-    contestants.check_names(everyone := setup.contestants + blank.contestants)
+    everyone = setup.contestants + blank.contestants
+    contestants.check_names(everyone)
     return replace(setup, contestants=everyone, graders=() if spec.no_reviews else setup.graders)
 
 
@@ -231,7 +231,7 @@ def _say_what_is_sent(setup: Setup, resolver: ModelResolver, reporter: ProgressR
         reporter.say(f"Contestants get one system message: {', then '.join(sent)}.")
 
 
-def _say_what_was_fitted(setup: Setup, reporter: ProgressReporter) -> None:
+def _say_what_the_budget_changed(setup: Setup, reporter: ProgressReporter) -> None:
     lowered = grouped((c.effort, c.name) for c in setup.contestants if c.effort)
     if lowered and not setup.settings.efforts:
         efforts = "; ".join(f"{effort} for {listed(names, 12)}" for effort, names in lowered.items())
@@ -289,10 +289,8 @@ def _with_free_models(
 
 def _free_calls(setup: Setup) -> int:
     """Counts the calls to free models in the first round."""
-    free, settings = (
-        {model.name for model in setup.models if model.model_id.endswith(":free")},
-        setup.settings,
-    )
+    settings = setup.settings
+    free = {model.name for model in setup.models if model.model_id.endswith(":free")}
     calls = sum(job.model in free for stage in Plan(setup, Ledger()).stages() for job in stage)
     if not setup.assignments:  # The questions have yet to be written.
         questions = min(MOST_FIRST, settings.most_questions or MOST_FIRST)

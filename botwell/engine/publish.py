@@ -58,7 +58,7 @@ def publish(run: Run, folder: RunFolder, spec: RunSpec, reporter: ProgressReport
 
     started = time.perf_counter()
     results = analyse(run)
-    is_out_of_budget = results.caveats.is_out_of_budget  # This makes the fit, which is timed here.
+    is_out_of_budget = results.caveats.is_out_of_budget  # This runs the analysis, so it is timed.
     seconds = (time.perf_counter() - started) / max(1, len(results.parts))
     budget = enough_budget(run) if is_out_of_budget else None
     write = partial(write_reports, charts=not spec.no_charts, analysis_seconds=seconds, budget=budget)

@@ -38,7 +38,7 @@ def chosen_domains(
     spec: RunSpec, reporter: ProgressReporter, *, keep_rows: bool = False, stored: Sequence[Domain] = ()
 ) -> tuple[Domain, ...]:
     """Returns the domains that the spec names and those in `stored`, with their rubric and the questions to ask."""
-    _refuse_idle_options(spec)
+    _refuse_unused_options(spec)
     loaded = all_domains() if spec.all_domains else [load_domain(name) for name in spec.domain]
     own = [*stored, *_own_domains(spec, reporter, keep_rows=keep_rows, are_needed=not (loaded or stored))]
     if not (loaded or own):
@@ -56,7 +56,7 @@ def chosen_domains(
         )
     return tuple(
         POLICIES[spec.policy].opening(
-            _unasked(d, spec), spec.questions or (1 if d.id in named else "all"), reporter
+            _with_all_spare(d, spec), spec.questions or (1 if d.id in named else "all"), reporter
         )
         for d in domains
     )
@@ -72,11 +72,11 @@ def first_request(setup: Setup) -> str:
     question = next((question for domain in setup.domains for question in domain.all_questions), None)
     if question is None or not (question.content and setup.contestants):
         return ""
-    contestant = max(setup.contestants, key=lambda contestant: contestant.model is not None)
+    contestant = next((c for c in setup.contestants if c.model), setup.contestants[0])
     return prompts.first_request(question, asked(setup.settings, contestant, question))
 
 
-def _refuse_idle_options(spec: RunSpec) -> None:
+def _refuse_unused_options(spec: RunSpec) -> None:
     if spec.template and spec.prompts is None:
         raise InputError("--template is filled from the rows of --prompts. Name that file too.")
     if (spec.turns or spec.attach or spec.column or spec.where) and spec.prompts is None and not spec.answers:
@@ -119,7 +119,7 @@ def _own_domains(
     reading = reading_of(spec) | {"keep_rows": keep_rows}
     if spec.prompts is not None and not isinstance(spec.prompts, Path):
         return [_domain(Path("prompts"), prompts_from_rows(spec.prompts, **reading), spec, reporter)]
-    # A file's replies only compete, so a file that is both is read as one of answers.
+    # A file of both prompts and answers is read as one of answers, so that its replies do not become references.
     both = [source for source in spec.answers if _holds_prompts(spec, source)]
     if spec.prompts and not both:
         return [_domain(spec.prompts, read_prompts(spec.prompts, **reading), spec, reporter)]
@@ -127,7 +127,7 @@ def _own_domains(
         return []
     if not spec.answers:
         return _to_be_written(spec)
-    source = min(both or spec.answers, key=lambda source: source.is_run)
+    source = min(both or spec.answers, key=lambda source: source.is_run)  # A file comes before a run.
     if source.is_run:
         return [with_check(domain, spec.check) for domain in asked_in(open_run(source.path).setup)]
     from botwell.datasets.answers import questions_in  # It is slow to load.
@@ -164,8 +164,10 @@ def _domain(path: Path, file: PromptFile, spec: RunSpec, reporter: ProgressRepor
         reporter.warn(warning)
     questions = file.questions
     systems = {tuple(m for m in question.messages if m.role == "system") for question in questions}
+    # A log's one system message is the prompt in use today, which --system is meant to replace.
     if spec.system and any(systems) and (spec.replace_system or (file.is_log and len(systems) == 1)):
-        reporter.say(f"--system takes the place of the system message{'s' * (len(systems) > 1)} in {path}.")
+        noun = "messages" if len(systems) > 1 else "message"
+        reporter.say(f"--system takes the place of the system {noun} in {path}.")
         questions = tuple(question.without_system for question in questions)
     return graded_by(
         Domain(as_id(path.stem), path.name, "Your own prompts.", questions=questions, is_own=True)
@@ -202,7 +204,7 @@ def with_check(domain: Domain, checks: tuple[str, ...]) -> Domain:
     return replace(domain, questions=tuple(checked))
 
 
-def _unasked(domain: Domain, spec: RunSpec) -> Domain:
+def _with_all_spare(domain: Domain, spec: RunSpec) -> Domain:
     """Makes every question a spare one, for the policy to choose from. The demo's models are asked to be brief."""
     is_brief = spec.is_demo and not (spec.answers or spec.prompts)
     return replace(

@@ -34,14 +34,13 @@ def rank(reviews: pd.DataFrame, ratings: pd.DataFrame | None = None) -> pd.DataF
         return table
     opinions, unmatched = read_frame(ratings, reviews)
     standard = users_standard(scores, reviews, opinions)
-    cautions = [
-        unmatched and f"Left out: {listed(map(str, unmatched))}.",
-        standard.unusable
-        and f"Left out: {counted(standard.unusable, 'rating')} of answers that have no grade in group 1.",
-        standard.caution,
-    ]
-    for caution in filter(None, cautions):
-        warnings.warn(str(caution), stacklevel=2)
+    if unmatched:
+        warnings.warn(f"Left out: {listed(map(str, unmatched))}.", stacklevel=2)
+    if standard.unusable:
+        count = counted(standard.unusable, "rating")
+        warnings.warn(f"Left out: {count} of answers that have no grade in group 1.", stacklevel=2)
+    if standard.caution:
+        warnings.warn(standard.caution, stacklevel=2)
     yours = as_table(standard.ranking).reindex(table.index)[["score", "chance_best", "shortlisted"]]
     is_judged = table.group == 1
     yours = yours.where(is_judged, axis=0).assign(shortlisted=yours.shortlisted & is_judged)

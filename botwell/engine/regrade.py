@@ -9,17 +9,17 @@ from botwell.engine.contestants import with_baseline, with_graders
 from botwell.engine.execute import Conclusion, launch_derived
 from botwell.engine.questions import with_check, with_rubric
 from botwell.engine.sources import (
-    NOT_INHERITED,
     as_stored,
     check_servers,
     derive_run,
     digests_of,
+    inherited_sources,
     paths_in,
-    resolver_beside,
+    resolver_for_run,
 )
 from botwell.engine.spec import RunSpec
 from botwell.engine.stored import chosen_folder, open_run
-from botwell.engine.supplied import handed_over, replies_of
+from botwell.engine.supplied import carried_over, replies_of
 from botwell.errors import InputError
 from botwell.record import Call, Run, Setup
 from botwell.scheduler.progress import ProgressReporter
@@ -39,7 +39,7 @@ def regrade_run(spec: RunSpec, reporter: ProgressReporter) -> Conclusion:
             "with --answers and --prompts."
         )
     spec = replace(spec, tools=spec.tools if spec.check_functions else None)
-    resolver = resolver_beside(old, spec, reporter)
+    resolver = resolver_for_run(old, spec, reporter)
     samples = collect(run, old.domains)
     answers = [a for a in samples.answers if not (old.settings.is_race and a.why_missing == NOT_ASKED)]
     if not (whole := sum(not answer.why_missing for answer in answers)):
@@ -78,9 +78,8 @@ def _derived(run: Run, authors: set[str], folder: str, spec: RunSpec) -> Setup:
 
 
 def _sources(old: Setup, spec: RunSpec) -> dict[str, tuple[str, ...]]:
-    """Keeps what is behind the answers, so that a gate against this run asks and checks as the old one did."""
-    dropped = (*NOT_INHERITED, "check", "check functions")
-    sources = {option: words for option, words in old.sources.items() if option not in dropped}
+    """Keeps the old run's sources, so that a gate against this run asks and checks as the old one did."""
+    sources = inherited_sources(old, ["check"])
     # The old checks' results carry over, so they go under a name that does not ask for their code again.
     if "check" in old.sources:
         sources["earlier check"] = old.sources["check"]
@@ -95,11 +94,15 @@ def _with_old_work(
     setup: Setup, old: Run, answers: Sequence[Answer], spec: RunSpec
 ) -> tuple[Setup, tuple[Call, ...]]:
     """Takes over all but the old run's grading: the jobs, their calls and the models that made them."""
-    questions = {"", *(question.id for question in setup.questions)}
+    questions = {"", *(question.id for question in setup.questions)}  # Some calls belong to no question.
     contestants = {contestant.name: contestant for contestant in setup.contestants}
-    dropped = {*_REDONE, spec.no_notes and "notes", spec.check and "check"}
+    dropped = set(_REDONE)
+    if spec.no_notes:
+        dropped.add("notes")
+    if spec.check:
+        dropped.add("check")
     replies = (call for call in old.calls if not call.error and call.key.question in questions)
-    calls = [handed_over(call) for call in replies if call.key.kind not in dropped]
+    calls = [carried_over(call) for call in replies if call.key.kind not in dropped]
     replied = {call.key.job for call in calls}
     jobs = [job for job in old.setup.jobs if job in replied and job.kind in ("notes", "opening", "identity")]
     for answer in answers:

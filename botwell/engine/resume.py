@@ -11,7 +11,7 @@ from botwell.engine.sources import (
     RefusalError,
     changed_files,
     check_servers,
-    resolver_beside,
+    resolver_for_run,
     with_command,
     with_options,
 )
@@ -43,7 +43,7 @@ def resume_run(spec: RunSpec, reporter: ProgressReporter) -> Conclusion:
 def _resume(folder: RunFolder, before: Run, spec: RunSpec, reporter: ProgressReporter) -> Conclusion:
     if before.setup.settings.policy == "gate" and (changed := changed_files(before.setup)):
         raise RefusalError(f"{listed(changed)} changed after this gate began, so start a new gate.")
-    resolver = resolver_beside(before.setup, spec, reporter)
+    resolver = resolver_for_run(before.setup, spec, reporter)
     setup = extended(before, spec, resolver, reporter)
     check_servers(setup.models, spec, only_keyed=True)
     # The work was agreed to when the run began, at that day's prices.

@@ -6,7 +6,7 @@ working folder. A server that only the run folder names gets no key, and from a 
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -17,7 +17,7 @@ from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.datasets.domains import find_domains
 from botwell.engine.questions import template_text
 from botwell.engine.resolver import ModelResolver
-from botwell.engine.spec import OPTIONS, RunSpec, as_flag, make_spec
+from botwell.engine.spec import RunSpec, as_flag, make_spec
 from botwell.errors import InputError
 from botwell.files import builtin_folder
 from botwell.models.models_file import DEFAULT_FILE
@@ -34,8 +34,6 @@ _SETTINGS = (
     "timeout", "self_grading", "quotient", "weights",
 )  # fmt: skip
 _TEXTS = ("prompts", "template", "system", "rubric")
-# These describe one command, and so a later run never inherits them.
-NOT_INHERITED = ("app", "tools", "server", "junit", "summary")
 _LOST = "is gone, or is hidden or outside the working folder"
 
 
@@ -83,16 +81,16 @@ def server_flags(spec: RunSpec) -> list[str]:
 
 def with_command(setup: Setup, spec: RunSpec) -> Setup:
     """Records the command, and what it named that a resume needs again: the code, the server and a gate's files."""
-    words: dict[str, Iterable[object]] = {
-        "app": (app.as_typed for app in spec.app),
+    words: dict[str, Collection[object]] = {
+        "app": [app.as_typed for app in spec.app],
         "tools": [spec.tools],
         "check": spec.check,
-        "check functions": (check.place for check in spec.check_functions),
+        "check functions": [check.place for check in spec.check_functions],
         "server": server_flags(spec),
         "junit": [spec.junit],
         "summary": [spec.summary],
     }
-    named = {name: given for name, items in words.items() if (given := tuple(map(str, filter(None, items))))}
+    named = {name: tuple(map(str, filter(None, items))) for name, items in words.items() if any(items)}
     # Only the user's own flags may say where a key goes, so the stored ones are dropped.
     kept = {name: given for name, given in setup.sources.items() if name != "server"}
     return replace(setup, commands=(*setup.commands, spec.command), sources=kept | named)
@@ -124,7 +122,7 @@ def with_sources(setup: Setup, spec: RunSpec, resolver: ModelResolver) -> Setup:
         option: value for option, value in words.items() if value or (option == "rubric" and spec.rubric)
     }
     read = [path for option in _TEXTS for path in files.get(option, ())]
-    read += [path for path in _domain_files(setup).values() if is_in_sight(path)]
+    read += [path for path in _domain_files(setup).values() if is_in_working_folder(path)]
     read += [spec.models_file or DEFAULT_FILE] if entries else []
     return replace(
         setup,
@@ -146,7 +144,7 @@ def _domain_files(setup: Setup) -> dict[str, Path]:
 
 
 def as_stored(path: Path) -> str:
-    """A path in the working folder is stored from there, so that it holds in another checkout."""
+    """Makes a path in the working folder relative, so that it also works in another checkout."""
     whole = Path(os.path.abspath(path))  # noqa: PTH100 - A link keeps its own name.
     return (whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole).as_posix()
 
@@ -168,7 +166,7 @@ def changed_files(setup: Setup) -> list[str]:
     return [path for path, digest in setup.file_digests.items() if _digest(Path(path)) not in (digest, "")]
 
 
-def is_in_sight(path: Path) -> bool:
+def is_in_working_folder(path: Path) -> bool:
     """Says whether a path, with its links followed, lies in the working folder and is not hidden."""
     real, here = Path(os.path.realpath(path)), Path.cwd()
     return real.is_relative_to(here) and not any(
@@ -177,11 +175,11 @@ def is_in_sight(path: Path) -> bool:
 
 
 def _is_readable(word: str) -> bool:
-    return "\0" not in word and is_in_sight(Path(word)) and Path(word).is_file()
+    return "\0" not in word and is_in_working_folder(Path(word)) and Path(word).is_file()
 
 
 def derive_run(old: Setup, domains: Iterable[Domain], spec: RunSpec) -> Setup:
-    """Returns a setup in which nobody takes part yet, with the old settings and sources wherever the spec is silent.
+    """Returns a setup in which nobody takes part yet, with the old settings wherever the spec is silent.
 
     A budget, and whatever costs extra, is never inherited.
     """
@@ -201,19 +199,21 @@ def derive_run(old: Setup, domains: Iterable[Domain], spec: RunSpec) -> Setup:
         choose_graders=False,
         most_questions=None,
     )
-    replaced = {
-        *NOT_INHERITED,
-        *(option for option in OPTIONS if getattr(spec, option)),
-        spec.check and "check functions",
-    }
     return Setup(
         datetime.now().strftime(TIME_FORMAT),
         domains=tuple(domains),
         settings=with_options(settings, spec),
-        sources={option: words for option, words in old.sources.items() if option not in replaced},
         template=old.template,
         version=__version__,
     )
+
+
+def inherited_sources(old: Setup, replaced: Collection[str]) -> dict[str, tuple[str, ...]]:
+    """Returns the sources that a later run keeps: all but those of one command, and those of the `replaced` options."""
+    dropped = {"app", "tools", "server", "junit", "summary", *replaced}
+    if "check" in replaced:
+        dropped.add("check functions")
+    return {option: words for option, words in old.sources.items() if option not in dropped}
 
 
 def as_approved(typed: RunSpec, approved: Setup, reporter: ProgressReporter) -> RunSpec:
@@ -232,11 +232,13 @@ def as_approved(typed: RunSpec, approved: Setup, reporter: ProgressReporter) -> 
         # The demo shortens a built-in domain's questions, which are then no longer those of its file.
         is_demo = on_the_same_server(approved, typed).local and not approved.has_own_text
         files = {} if is_demo else _domain_files(approved)
-        domains = tuple(id_ for id_, path in files.items() if is_in_sight(path) or _is_built_in(path))
+        domains = tuple(
+            id_ for id_, path in files.items() if is_in_working_folder(path) or _is_built_in(path)
+        )
         spec = replace(spec, domain=domains, prompts=_prompts_file(approved, typed, reporter))
     if not typed.template and "template" in approved.sources and not (typed.domain or typed.all_domains):
         spec = replace(spec, template=_required_files("template", approved.sources["template"])[0])
-    return _with_reading(spec, approved)
+    return _with_reading_options(spec, approved)
 
 
 def _is_built_in(path: Path) -> bool:
@@ -290,12 +292,12 @@ def _prompts_file(approved: Setup, typed: RunSpec, reporter: ProgressReporter) -
     return _optional_file("prompts", approved, reporter)
 
 
-def _with_reading(spec: RunSpec, approved: Setup) -> RunSpec:
-    """Has today's files read as they were for the approved run: by its checks, template and columns."""
+def _with_reading_options(spec: RunSpec, approved: Setup) -> RunSpec:
+    """Fills in the approved run's checks, template and columns, so that today's files are read in the same way."""
     old_checks = approved.sources.get("check") or approved.sources.get("earlier check", ())
     # A check function has to be named again, which does not drop the rules that stood beside it.
-    is_repeated = len(spec.check) == len(spec.check_functions) and set(spec.check) <= set(old_checks)
-    if is_repeated and spec.names_questions:
+    has_only_functions = len(spec.check) == len(spec.check_functions)
+    if has_only_functions and set(spec.check) <= set(old_checks) and spec.names_questions:
         spec = replace(spec, check=tuple(map(_stored_check, old_checks)))
     if spec.prompts is None:
         if spec.template and template_text(spec) != approved.template:
@@ -314,8 +316,14 @@ def _with_reading(spec: RunSpec, approved: Setup) -> RunSpec:
 
 
 def _stored_check(text: str) -> str:
+    """Returns a stored check, unless it names a schema file that may not be read."""
     kind, _, schema = (part.strip() for part in text.partition(":"))
-    if kind.lower() == "is-json" and schema and not schema.startswith("{") and not is_in_sight(Path(schema)):
+    if (
+        kind.lower() == "is-json"
+        and schema
+        and not schema.startswith("{")
+        and not is_in_working_folder(Path(schema))
+    ):
         raise RefusalError(f"The approved run's schema {_LOST}. Give each --check again.")
     return text
 
@@ -330,8 +338,8 @@ def on_the_same_server(setup: Setup, spec: RunSpec) -> RunSpec:
     return replace(spec, local=server == IN_PROCESS, base_url=base_url, api_key_env=spec.api_key_env or key)
 
 
-def resolver_beside(setup: Setup, spec: RunSpec, reporter: ProgressReporter) -> ModelResolver:
-    """Returns what finds the models that join a stored run. It may ask that run's server for its list."""
+def resolver_for_run(setup: Setup, spec: RunSpec, reporter: ProgressReporter) -> ModelResolver:
+    """Returns a resolver for the models that join a stored run. It may ask that run's server for its list."""
     placed = on_the_same_server(setup, spec)
     if placed.base_url and not spec.base_url:
         check_servers([Model("its models", "", placed.base_url, placed.api_key_env)], spec, only_keyed=True)

@@ -25,6 +25,7 @@ ASK, WHO, TALK, GRADING, VERDICT, SPENDING, PACE, FILES, GATE, PAPER = (
     "What to ask", "Who answers", "Live conversations", "Grading", "The verdict", "Spending and privacy",
     "Pace", "Files", "The gate", "The paper's test",
 )  # fmt: skip
+# Only one option of each of these sets may be given.
 _EXCLUSIVE = [
     ("domain", "all_domains"),
     ("free", "local", "base_url"),
@@ -54,10 +55,12 @@ _READERS: dict[str, Reader] = {
 
 @dataclass(frozen=True)
 class Option:
+    """Says how an option appears in the help, and how its value is read."""
+
     group: str  # It is empty where each command declares the argument itself.
     meaning: str
-    # The help's name for its value. It is empty for a switch and "[N]" if optional. A list's ends in "...",
-    # or in "+" where each item needs the flag again.
+    # This names the value in the help. It is empty for a switch, and in brackets if it is optional. For a list it
+    # ends in "...", or in "+" where each item needs the flag again.
     value: str
     read: Reader
 
@@ -280,8 +283,8 @@ def _in_groups(*groups: str, but: Collection[str] = ()) -> tuple[str, ...]:
     return tuple(name for name, option in OPTIONS.items() if option.group in groups and name not in but)
 
 
-_OWN = ("add_models", "to")  # Each of these belongs to one command.
-_RUN = _in_groups(ASK, WHO, TALK, GRADING, VERDICT, SPENDING, PACE, FILES, PAPER, but=_OWN)
+_FOR_ONE_COMMAND = ("add_models", "to")
+_RUN = _in_groups(ASK, WHO, TALK, GRADING, VERDICT, SPENDING, PACE, FILES, PAPER, but=_FOR_ONE_COMMAND)
 _NOT_FOR_IMPROVE = (
     *_in_groups(PAPER),
     "discover",
@@ -338,10 +341,10 @@ def make_spec(given: Mapping[str, Any], *, as_flags: bool = False, command: str 
     # In `improve`, a judge writes the new prompts even where none grades.
     exclusive = [names for names in _EXCLUSIVE if (command, names) != ("improve", ("no_reviews", "judges"))]
     if config := options.get("config"):
+        # A flag also overrides the config file's options that do not go with it.
         overridden = {name for names in exclusive if any(map(options.get, names)) for name in names}
-        options = {
-            name: value for name, value in _read_config(config).items() if name not in overridden
-        } | options
+        configured = {name: value for name, value in _read_config(config).items() if name not in overridden}
+        options = configured | options
     if options.get("max_first_token"):
         options["stream"] = True
     options = {name: value for name, value in options.items() if name in COMMANDS[command]}
@@ -356,8 +359,9 @@ def _check_writable(files: dict[str, Path]) -> None:
     """Refuses a file that cannot be written. A gate makes the folders of its files, but that of --output must exist."""
     for name, path in files.items():
         nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
-        lacks_folder = name == "output" and not path.parent.is_dir()
-        if lacks_folder or nearest.is_dir() == (nearest is path) or not os.access(nearest, os.W_OK):
+        may_make_folder = name != "output" and nearest.is_dir()
+        has_folder = path.parent.is_dir() or may_make_folder
+        if path.is_dir() or not has_folder or not os.access(nearest, os.W_OK):
             raise InputError(f"Cannot write --{name} {path}. Name a file that you can write to.")
     if len({path.resolve() for path in files.values()}) < len(files):
         raise InputError("--output, --junit and --summary each need a file of their own.")
@@ -375,13 +379,15 @@ def gate_files_in(given: Mapping[str, Any]) -> RunSpec:
 
 
 def _split_checks(given: tuple[str | FunctionSource, ...]) -> dict[str, Any]:
-    """A question holds only the name of a check function, so that a stored one can make no code run."""
+    """Separates the check functions from their names. A stored question holds only the name, so it can run no code."""
     rules, functions = [], dict[str, FunctionSource]()
     for check in given:
-        if isinstance(check, FunctionSource):
+        if isinstance(check, str):
+            rules.append(check)
+        else:
             name = f"{check.name} {len(functions) + 1}" if check.name in functions else check.name
             functions[name] = replace(check, name=name)
-        rules.append(check if isinstance(check, str) else f"function: {name}")
+            rules.append(f"function: {name}")
     return {"check": tuple(rules), "check_functions": tuple(functions.values())}
 
 
@@ -391,7 +397,7 @@ def refuse_together(names: list[str]) -> None:
 
 
 def _read(given: Mapping[str, Any], spelt: Callable[[str], str], place: str = "") -> dict[str, Any]:
-    """Reads each option's value. For a message, `spelt` gives its name as it is written where it came from."""
+    """Reads each option's value. In an error, `spelt` writes the option's name as the user did."""
     options = {}
     for typed, value in given.items():
         name = typed.strip("- ").lower().replace("-", "_")
@@ -423,13 +429,13 @@ def _read_config(path: Path, only: Collection[str] = ()) -> dict[str, Any]:
         raise InputError(f"{path} sets no option. Write lines such as budget = 2, or leave --config out.")
     if "config" in options:
         raise InputError(f"{path} names another config file. Put all the options in one.")
-    return {name: _beside(path.parent, value) for name, value in options.items()}
+    return {name: _relative_to(path.parent, value) for name, value in options.items()}
 
 
-def _beside(folder: Path, value: Any) -> Any:
+def _relative_to(folder: Path, value: Any) -> Any:
     """Makes each path in an option's value relative to the config file's folder."""
     if isinstance(value, tuple):
-        return tuple(_beside(folder, item) for item in value)
+        return tuple(_relative_to(folder, item) for item in value)
     if isinstance(value, AnswersSource | FunctionSource) and value.path:
         return replace(value, path=folder / value.path)
     return folder / value if isinstance(value, Path) else value

@@ -43,7 +43,7 @@ def read_run(folder: RunFolder) -> Run:
 
 
 def open_run(path: Path, *, reread: bool = False) -> Run:
-    """Opens a run that another is to be built on."""
+    """Opens a run from which a new one will be made."""
     run = open_to_read(path, reread=reread)
     if run.setup.search:
         raise InputError(
@@ -81,11 +81,11 @@ def _read_foreign(path: Path, *, reread: bool) -> Run:
 
 def finalists(setup: Setup) -> list[Contestant]:
     """Returns a run's own contestants, without those who left its race."""
-    fields = [past.contestants for past in setup.rounds if past.contestants] or [setup.authors]
-    return [c for c in setup.contestants if c.name in fields[-1] and not c.written_by]
+    last = next((past.contestants for past in reversed(setup.rounds) if past.contestants), setup.authors)
+    return [c for c in setup.contestants if c.name in last and not c.written_by]
 
 
 def graders_of(run: Run) -> list[str]:
-    """Returns those who gave a grade or, where nothing needed one, all who stood ready to."""
+    """Returns the graders who gave a grade or, if none did, all of the run's graders."""
     graded = {call.model for call in run.calls if call.key.kind == "review" and call.letter}
     return [name for name in run.setup.graders if name in graded or not graded]

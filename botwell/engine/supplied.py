@@ -27,11 +27,11 @@ class _Supplier:
 
     contestant: Contestant
     writer: Model  # Its answers are blinded as this model's.
-    # By question, the replies of each answer. They may be followed by the result of its check.
+    # This maps a question to its answers. Each is a list of replies, which may end with the result of its check.
     answers: dict[str, list[list[Call]]] = field(default_factory=dict)
 
     def calls(self, question: Question, settings: Settings) -> Iterator[Call]:
-        """Yields its answer to a question. Where it has fewer answers than the run has repeats, they take turns."""
+        """Yields its answer to a question. With fewer answers than the run has repeats, they are used in turn."""
         lacking = Call(_NO_KEY, error=Failure("rejected", f"{self.contestant.file} does not have it"))
         given = self.answers.get(question.copy_of or question.id, [[lacking]])
         replies = list(given[question.repeat % len(given)])
@@ -108,11 +108,11 @@ def _from_run(
 
     def carried(answer: "Answer", now: Question, then: Question) -> list[Call]:
         """Where a check function is the same, its result carries over too, since the state that it saw is gone."""
+        calls = replies_of(answer)
         is_same = CHECKS_MODEL.name in old.digests and (now.check, now.row) == (then.check, then.row)
-        checks = (
-            ledger.replies(ledger.check_key(answer.replies[-1])) if is_same and not answer.failure else ()
-        )
-        return [*replies_of(answer), *map(handed_over, checks)]
+        if is_same and not answer.failure:
+            calls += map(carried_over, ledger.replies(ledger.check_key(answer.replies[-1])))
+        return calls
 
     suppliers = []
     for before in (contestant for contestant in old.contestants if not contestant.written_by):
@@ -150,7 +150,7 @@ def _from_run(
 def earlier_ids(
     asked: Mapping[str, Question], questions: Sequence[Question], *, by_place: bool = False
 ) -> dict[str, str]:
-    """Finds each question's id in the earlier run: by its text, else by an id that is no mere position.
+    """Finds each question's id in the earlier run: by its text, or else by its id, unless that is a row number.
 
     A question with both a new text and a new reference is a new question.
     """
@@ -161,22 +161,21 @@ def earlier_ids(
             found[question.id] = same.pop(same.index(question.id) if question.id in same else 0)
     free = asked.keys() - found.values()
     named = (q for q in questions if q.id in free and (by_place or not q.id.isdecimal()))
-    return {
-        q.id: q.id for q in named if not asked[q.id].content or asked[q.id].reference == q.reference
-    } | found
+    by_id = {q.id: q.id for q in named if not asked[q.id].content or asked[q.id].reference == q.reference}
+    return by_id | found
 
 
 def replies_of(answer: "Answer") -> list[Call]:
     """Returns a stored answer's replies for a new run. One that failed or is missing stays so, and is never bought."""
     if not (answer.failure or answer.why_missing):
-        return list(map(handed_over, answer.replies))
+        return list(map(carried_over, answer.replies))
     failure = answer.failure or Failure("rejected", f"the first run lacks it: {answer.why_missing}")
     return [
         Call(_NO_KEY, error=replace(failure, final=False), phase="answer", supplied=True, had_most_room=True)
     ]
 
 
-def handed_over(call: Call) -> Call:
+def carried_over(call: Call) -> Call:
     """Returns a copy that keeps its cost and latency, but is on no bill of the new run."""
     return replace(
         call,

@@ -34,7 +34,7 @@ class UserCode:
             beside = [
                 str(check.code.function) for check in self._checks.values() if check.code.path == code.path
             ]
-            # A function from Python cannot go to the state, so the state must be here.
+            # A check that was passed from Python cannot move to the tools' process, so they run in this one.
             in_process = any(check.path is None for check in self._state_checks)
             self.providers[_TOOLS] = self._toolbox = LiveTools(code, beside, in_process=in_process)
             self._digests[_TOOLS] = code.digest
@@ -83,14 +83,13 @@ class UserCode:
         models_answer = any(
             c.model not in (None, *setup.apps) and c.name not in supplied for c in setup.contestants
         )
-        if set(setup.apps) - self.providers.keys() or (
-            models_answer and setup.settings.tools and not self._toolbox
-        ):
+        lacks_tools = models_answer and setup.settings.tools and not self._toolbox
+        if lacks_tools or set(setup.apps) - self.providers.keys():
             flags = shlex.join(setup.code_flags) or "its --app or --tools"
             raise InputError(f"Give {flags} again to resume this run: {_NEVER_RUNS}.")
         self._require_checks(setup)
-        if strangers := {*self._apps, *self._checks} - {*setup.apps, *_function_names(setup)}:
-            raise InputError(f"This run has no app or check {listed(sorted(strangers))}. Leave it out.")
+        if unknown := {*self._apps, *self._checks} - {*setup.apps, *_function_names(setup)}:
+            raise InputError(f"This run has no app or check {listed(sorted(unknown))}. Leave it out.")
         # Code that has given no result yet may be mended.
         used = {c.model for c in run.calls if not c.is_from_file and (not c.error or c.fails_answer)}
         changed = {name for name in used if self._is_changed(name, setup.digests)}
@@ -123,7 +122,7 @@ class UserCode:
             )
 
     def _try_setup(self, setup: Setup, reporter: ProgressReporter) -> None:
-        """Tries `setup(row)`, so that a broken one costs no money, nor does a state that conversations share."""
+        """Tries `setup(row)` before money is spent. It must work, and share no state between conversations."""
         if not (self._toolbox and setup.questions and (self._toolbox.has_setup or self._state_checks)):
             return
         question = setup.questions[0]

@@ -94,7 +94,7 @@ class Failure:
 
     @property
     def is_the_answer(self) -> bool:
-        """Tells whether another try would be a second chance, which no other contestant gets."""
+        """Tells whether the failure counts as the answer. A retry would be a second chance that no rival gets."""
         return self.kind in _REPLIES or (self.kind in ("crashed", "empty") and self.final)
 
 
@@ -176,7 +176,7 @@ class Call:
     served_model: str | None = None
     host: str | None = None  # who ran the model, where OpenRouter says so
     finish_reason: str | None = None
-    had_most_room: bool = False  # it was cut off at the largest limit on offer, and so stands
+    had_most_room: bool = False  # It was cut off at the highest token limit, so it is not tried again.
     was_busy: bool = False  # the model's host was busy, now or before; a cache hit remembers it
     notes: tuple[str, ...] = ()  # for the reports to repeat
 

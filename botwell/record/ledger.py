@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from botwell.record import Call, CheckResult, Failure, Job, Key, answer_hash, check_job
 
+_LASTING_FAILURES = ("rejected", "too_long", "refused", "bad_call", "overthought")
+
 
 @dataclass
 class Lengths:
@@ -27,6 +29,8 @@ class Shape:
 
 
 class Ledger:
+    """Indexes a run's calls by their keys, and keeps the totals that the scheduler and the policies need."""
+
     def __init__(self, calls: Iterable[Call] = ()) -> None:
         self._attempts: dict[Key, list[Call]] = {}
         self._lengths: dict[tuple[str, str, bool], Lengths] = {}
@@ -153,13 +157,7 @@ class Ledger:
         if reply is None or not reply.cut_off or reply.had_most_room:
             return reply is not None
         failure = self.failure(key)
-        return failure is not None and failure.kind in (
-            "rejected",
-            "too_long",
-            "refused",
-            "bad_call",
-            "overthought",
-        )
+        return failure is not None and failure.kind in _LASTING_FAILURES
 
     def failure(self, key: Key) -> Failure | None:
         """Returns why the newest attempt failed, if it did."""

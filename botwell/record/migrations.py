@@ -116,11 +116,8 @@ def _round_2(stored: Data, budget: float | None) -> Data:
     otherwise = "join" if reason.endswith(" joined.") else "ask"
     action = next((action for opening, action in _ACTIONS_2.items() if reason.startswith(opening)), otherwise)
     is_spent = reason.endswith(f"its budget of {dollars(budget, rough=True)} is spent.")
-    return (
-        stored
-        | {"action": action, "wording": reason}
-        | ({"ending": "budget", "budget": budget} if is_spent else {})
-    )
+    ending = {"ending": "budget", "budget": budget} if is_spent else {}
+    return stored | {"action": action, "wording": reason} | ending
 
 
 def _stop_2(text: str) -> Data:
@@ -167,7 +164,8 @@ def _sources_3(setup: Data) -> Data:
         prompted = (
             c for c in setup["contestants"] if c.get("model") and c.get("system") and not c.get("label")
         )
-        sources |= {"entries": names} if (names := [c.get("parent") or c["name"] for c in prompted]) else {}
+        if names := [c.get("parent") or c["name"] for c in prompted]:
+            sources["entries"] = names
     for option in ("template", "rubric"):
         if any(f"--{option}" in command or f"{option}=" in command for command in setup.get("commands", ())):
             sources.setdefault(option, [])
@@ -272,7 +270,7 @@ def _check_3(answer: Data) -> Data:
     checked = answer_hash(Message("assistant", answer.get("text") or "", calls).text)
     return {
         "key": answer["key"] | {"kind": "check", "model": CHECKS_MODEL.name, "essay": checked, "step": 0},
-        "number": -1 - answer.get("number", 0),  # no later call of the run takes a negative number
+        "number": -1 - answer.get("number", 0),  # No later call of the run takes a negative number.
         "supplied": True,
         "assessment": {"passed": answer["passed"]},
     }

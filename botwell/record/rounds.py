@@ -66,12 +66,8 @@ class Stop:
     @property
     def in_brief(self) -> str:
         """Gives the cause without the detail, which may quote a server or an app."""
-        return (
-            CAUSES[self.cause]
-            .format(_PLAIN_DETAILS.get(self.cause, ""))
-            .removesuffix(", such as: ")
-            .rstrip(": ")
-        )
+        text = CAUSES[self.cause].format(_PLAIN_DETAILS.get(self.cause, ""))
+        return text.removesuffix(", such as: ").rstrip(": ")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Trial:
-    """Some prompts, each a contestant, answer the same questions of the working half."""
+    """In a trial, several prompts answer the same questions of the working half. Each prompt is a contestant."""
 
     contestants: tuple[str, ...]
     questions: tuple[str, ...]
@@ -14,7 +14,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Rewrite:
-    """One request for a better prompt. Its job's `part` is its place in the search."""
+    """A rewrite is one request for a better prompt. Its job's `part` is its place in the search."""
 
     parent: str  # the contestant whose prompt is rewritten
     examples: tuple[str, ...]  # the questions whose answers the writer is shown
@@ -34,9 +34,7 @@ class Search:
     trials: tuple[Trial, ...] = ()
     rewrites: tuple[Rewrite, ...] = ()
     finalist: str | None = None
-    used_before: tuple[
-        str, ...
-    ] = ()  # the folders of earlier searches that were tested on these held-out questions
+    used_before: tuple[str, ...] = ()  # the folders of earlier searches with these held-out questions
     race_flags: tuple[str, ...] = ()  # for `pick`, to race the new prompt against the model used today
 
     @property

@@ -105,7 +105,7 @@ class Model:
 
     @property
     def is_code(self) -> bool:
-        """Tells whether it is a function, and no language model."""
+        """Tells whether it is a function rather than a language model."""
         return self.server in (APP, TOOLS, CHECKS)
 
     @property
@@ -153,7 +153,9 @@ class Contestant:
     label: str | None = None
     effort: str | None = None  # of reasoning in its answers; None leaves it to `params` and the model
     digests: dict[str, str] = field(default_factory=dict)  # of the code of that earlier run
-    passed: tuple[str, ...] = ()  # today's ids of the questions on which an answer was no F by rule there
+    passed: tuple[
+        str, ...
+    ] = ()  # today's ids of the questions that it did not fail automatically in that run
 
     @property
     def writer(self) -> str:
@@ -223,7 +225,7 @@ class Untested:
     has_stored_questions: bool = False  # They serve in place of a file of today's.
 
 
-# Question, then author, then the graders of that answer in the order that they take their turns.
+# This maps a question and an author to the graders of that answer, in their order.
 Assignments = dict[str, dict[str, tuple[str, ...]]]
 
 
@@ -296,9 +298,8 @@ class Setup:
     def audits(self) -> dict[str, tuple[tuple[str, str], ...]]:
         """Returns the question and author of the answers that each grader is tested on."""
         found: dict[str, tuple[tuple[str, str], ...]] = {}
-        for grader, question, author in dict.fromkeys(
-            (j.model, j.question, j.author) for j in self.jobs_of("audit")
-        ):
+        audited = dict.fromkeys((job.model, job.question, job.author) for job in self.jobs_of("audit"))
+        for grader, question, author in audited:
             found[grader] = (*found.get(grader, ()), (question, author))
         return found
 
@@ -330,11 +331,13 @@ class Setup:
     @property
     def code_flags(self) -> list[str]:
         """Returns the flags that name its code, which a resume needs again since a run folder never makes code run."""
-        flags = (flag for flag in ("app", "tools") if flag in self.sources)
-        words = [word for flag in flags for word in (f"--{flag}", *self.sources[flag])]
-        return words + [
-            word for check in self.sources.get("check functions", ()) for word in ("--check", check)
-        ]
+        words = []
+        for option in ("app", "tools"):
+            if option in self.sources:
+                words += [f"--{option}", *self.sources[option]]
+        for check in self.sources.get("check functions", ()):
+            words += ["--check", check]
+        return words
 
     def resume_command(self, folder: Path, program: str = "botwell", budget: float | None = None) -> str:
         flags = [
