@@ -49,20 +49,12 @@ def test_every_kind_of_call_carries_the_setting(botwell, server):
     Path("many.txt").write_text("\n".join(f"What is {number} squared?" for number in range(40)))
     Path("none.txt").touch()
     private = ("--privacy", "zero-retention")
+    improving = ("--prompts", "many.txt", "--system", "none.txt", "--models", "alder")
     runs = [
         botwell("pick", "We summarise long contracts", *FOUR, "--questions", 3, *private, status=None),
         botwell("--prompts", "people.jsonl", *THREE, "--audit", "--notes", "--quotient", "paper", *private),
-        botwell(
-            "improve",
-            "--prompts",
-            "many.txt",
-            "--system",
-            "none.txt",
-            *THREE[:2],
-            "--judges",
-            "elm",
-            *private,
-        ),
+        # The stand-in writes no usable prompt, so the search fails after asking for one.
+        botwell("improve", *improving, "--judges", "elm", *private, status=1),
     ]
     calls = [call for run in runs for call in open_folder(run.folder).read().calls]
     # A check calls no model. A new kind of job must be added to these runs.
