@@ -239,7 +239,7 @@ def ranked_domains(run: Run) -> tuple[Domain, ...]:
     return tuple(replace(d, questions=tuple(q for q in d.questions if q.id in proof)) for d in domains)
 
 
-def only(run: Run, domain_ids: Collection[str]) -> Run:
+def only_domains(run: Run, domain_ids: Collection[str]) -> Run:
     """Returns the run as if it had just these domains. Calls that serve every domain stay, as the audit's do."""
     setup = run.setup
     domains = tuple(domain for domain in setup.domains if domain.id in domain_ids)

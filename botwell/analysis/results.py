@@ -28,7 +28,15 @@ from botwell.analysis.checks import (
     passed_every_time,
     unmarked,
 )
-from botwell.analysis.collect import NO_ANSWER, AutoFail, Samples, answers_due, collect, only, ranked_domains
+from botwell.analysis.collect import (
+    NO_ANSWER,
+    AutoFail,
+    Samples,
+    answers_due,
+    collect,
+    only_domains,
+    ranked_domains,
+)
 from botwell.analysis.comparison import Comparison, compare
 from botwell.analysis.graders import Cell, Dispute, GraderFigures, disputes, grader_figures, matrix
 from botwell.analysis.improvement import Improvement, improvement
@@ -38,7 +46,7 @@ from botwell.analysis.peer.ranking import Ranking, peer_scores, without_graders
 from botwell.analysis.peer.uncertainty import Effect
 from botwell.analysis.quotients.schemes import SCHEMES
 from botwell.analysis.quotients.scoring import Scoring
-from botwell.analysis.ratings.features import current
+from botwell.analysis.ratings.features import current_opinions
 from botwell.analysis.ratings.standard import Standard, users_standard
 from botwell.analysis.recommendation import Recommendation, Terms, is_poor, recommend
 from botwell.analysis.spending import Spending, spending
@@ -193,7 +201,7 @@ class Results:
     @cached_property
     def standard(self) -> Standard | None:
         """Returns the user's own standard, where they have rated any of these answers."""
-        opinions, lapsed = current(self.run.setup.ratings, self.samples)
+        opinions, lapsed = current_opinions(self.run.setup.ratings, self.samples)
         if not (opinions or lapsed):
             return None
         standard = users_standard(self.ranking, self.counted, opinions)
@@ -417,7 +425,7 @@ def analyse(run: Run) -> Results:
         # Calls that serve every domain are billed to the first, so that the domains' costs add up.
         calls = _calls_for(run, [domain.id, *([] if parts else extra)])
         billed = tuple(call for call in calls if call.key.question or not parts)
-        part = only(run, [domain.id, *extra, *SCHEMES[run.setup.settings.quotient].extra_domains])
+        part = only_domains(run, [domain.id, *extra, *SCHEMES[run.setup.settings.quotient].extra_domains])
         parts.append(Results(part, (domain,), billed))
     return Results(run, domains, run.calls, tuple(parts))
 

@@ -174,7 +174,7 @@ def _run_rounds(
         run, stop = Run(setup, recorder.calls), scheduler.stop
         if not scheduler.may_go_on:
             return setup, scheduler.stop
-        decide = policy.within_budget if stop else policy.next_round
+        decide = policy.after_budget_stop if stop else policy.next_round
         following = decide(run, progress, reporter)
         if following == setup:
             break

@@ -101,7 +101,7 @@ def summary(run: Run, left: Estimate) -> str:
     else:
         unknown = f", and an unknown sum for {listed(left.unpriced)}" if left.unpriced else ""
         text = f"{calls}. Estimated cost: {low} to {high}, most likely {expected}{unknown}."
-    return POLICIES[run.setup.settings.policy].outlook(run, text, left.calls)
+    return POLICIES[run.setup.settings.policy].describe_plan(run, text, left.calls)
 
 
 def may_be_called(run: Run, left: Estimate) -> list[Forecast]:

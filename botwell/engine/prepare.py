@@ -25,7 +25,7 @@ from botwell.jobs.plan import Plan
 from botwell.loose_json import dig
 from botwell.models.discovery import INDEX_CREDIT, Workload, discover
 from botwell.policies import POLICIES
-from botwell.policies.round_budget import MOST_FIRST, fitted
+from botwell.policies.round_budget import FIRST_ROUND_MAX, fit_to_budget
 from botwell.providers.base import BYTES_PER_TOKEN, Request
 from botwell.providers.servers import connect, is_local
 from botwell.record import TIME_FORMAT, TOO_SMALL, Key, Model, Run, Settings, Setup, role_for
@@ -192,7 +192,7 @@ def _with_entrants(
     may_add = bool(chosen) and not (spec.models or spec.judges or spec.free)
     run = Run(contestants.with_user_model(setup, resolver, reporter, may_add=may_add), blank.calls)
     if spec.policy == "race" and chosen:
-        run = Run(fitted(run, chosen), run.calls)
+        run = Run(fit_to_budget(run, chosen), run.calls)
     return POLICIES[spec.policy].first_round(run)
 
 
@@ -293,6 +293,6 @@ def _free_calls(setup: Setup) -> int:
     free = {model.name for model in setup.models if model.model_id.endswith(":free")}
     calls = sum(job.model in free for stage in Plan(setup, Ledger()).stages() for job in stage)
     if not setup.assignments:  # The questions have yet to be written.
-        questions = min(MOST_FIRST, settings.most_questions or MOST_FIRST)
+        questions = min(FIRST_ROUND_MAX, settings.most_questions or FIRST_ROUND_MAX)
         calls += questions * len(setup.contestants) * (1 + (settings.graders_per_essay or len(free)))
     return calls + (len(free) if settings.verify else 0)

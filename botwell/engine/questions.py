@@ -55,7 +55,7 @@ def chosen_domains(
             "Your prompts share their file's name, or an id, with a domain of this run. Rename it."
         )
     return tuple(
-        POLICIES[spec.policy].opening(
+        POLICIES[spec.policy].prepare_domain(
             _with_all_spare(d, spec), spec.questions or (1 if d.id in named else "all"), reporter
         )
         for d in domains

@@ -5,7 +5,7 @@ from numbers import Integral
 
 import pandas as pd
 
-from botwell.analysis.peer.ranking import as_table, checked, peer_scores
+from botwell.analysis.peer.ranking import as_table, checked_reviews, peer_scores
 from botwell.analysis.ratings.features import by_answer
 from botwell.analysis.ratings.pairs import telling_pairs
 from botwell.analysis.ratings.standard import users_standard
@@ -27,7 +27,7 @@ def rank(reviews: pd.DataFrame, ratings: pd.DataFrame | None = None) -> pd.DataF
     column `length` of the reviews. `attrs["ratings"]` is "differs" where they show that your standard is not the
     panel's, and else "agrees". Ratings that are too few or contradict themselves get a warning and change nothing.
     """
-    reviews = checked(reviews)
+    reviews = checked_reviews(reviews)
     scores = peer_scores(reviews)
     table = as_table(scores)
     if ratings is None:
@@ -57,7 +57,7 @@ def pairs_to_rate(reviews: pd.DataFrame, count: int = 40) -> pd.DataFrame:
     """
     if not isinstance(count, Integral) or count < 0:
         raise InputError(f"count must be a whole number of pairs, such as 40, and not {count!r}.")
-    reviews = checked(reviews)
+    reviews = checked_reviews(reviews)
     texts = by_answer(reviews, reviews.text) if "text" in reviews else None
     pairs = telling_pairs(peer_scores(reviews), reviews, count, texts)
     return pd.DataFrame(pairs, columns=["question", "left", "right"])

@@ -67,7 +67,7 @@ def extended(run: Run, spec: RunSpec, resolver: ModelResolver, reporter: Progres
         setup = _with_added(setup, spec.add_models, resolver, reporter)
     setup = with_baseline(setup, spec.baseline)
     if spec.questions or spec.add_models:
-        setup = POLICIES[setup.settings.policy].widened(Run(setup, run.calls), spec.questions, reporter)
+        setup = POLICIES[setup.settings.policy].extend(Run(setup, run.calls), spec.questions, reporter)
         if (setup.jobs, setup.settings.most_questions) == (old.jobs, old.settings.most_questions):
             reporter.warn("The run already has those models and questions, so nothing is added.")
     recorded = with_command(setup, replace(spec, check=()))

@@ -59,12 +59,12 @@ def open_to_read(path: Path, *, reread: bool = False) -> Run:
         raise InputError(f"{path} does not exist. Check the name and the working folder.")
     if (folder := open_folder(path)) is None:
         return _read_foreign(path, reread=reread)
-    from botwell.analysis.collect import only  # It is slow to load.
+    from botwell.analysis.collect import only_domains  # It is slow to load.
 
     run = read_run(folder)
     shown = [domain for domain, view in folder.views.items() if view == path.resolve().name]
     extra = [domain.id for domain in run.setup.domains if domain.empathy_only]
-    return only(run, shown + extra) if shown else run
+    return only_domains(run, shown + extra) if shown else run
 
 
 def _read_foreign(path: Path, *, reread: bool) -> Run:

@@ -23,7 +23,7 @@ class Policy(Protocol):
     # Whether later rounds follow from the ranking. They then need one, and may call on any model.
     follows_ranking: bool
 
-    def opening(self, domain: Domain, questions: int | str, reporter: ProgressReporter) -> Domain:
+    def prepare_domain(self, domain: Domain, questions: int | str, reporter: ProgressReporter) -> Domain:
         """Prepares a domain for a new run. None of its questions has been chosen yet."""
 
     def first_round(self, run: Run) -> Setup: ...
@@ -31,13 +31,13 @@ class Policy(Protocol):
     def next_round(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         """Assigns more work, once all that is assigned has been tried."""
 
-    def within_budget(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
+    def after_budget_stop(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         """Acts once the budget has stopped the work. If the setup stays as it is, the run has stopped early."""
 
-    def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
+    def extend(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
         """Assigns the work of a resume that asks for more questions, or has added contestants."""
 
-    def outlook(self, run: Run, assigned: str, calls: int) -> str:
+    def describe_plan(self, run: Run, assigned: str, calls: int) -> str:
         """Returns what a run says before it spends, given a sentence on the `calls` that are assigned."""
 
 

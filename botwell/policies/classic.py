@@ -28,7 +28,7 @@ class Classic:
     follows_ranking = False
     buys_answers = True
 
-    def opening(self, domain: Domain, questions: int | str, reporter: ProgressReporter) -> Domain:
+    def prepare_domain(self, domain: Domain, questions: int | str, reporter: ProgressReporter) -> Domain:
         """Chooses that many of the domain's questions, or 'all'. Any that were already asked stay."""
         available = [question for question in domain.all_questions if not question.copy_of]
         number = questions if isinstance(questions, int) else len(available)
@@ -51,14 +51,16 @@ class Classic:
         setup = self._round(run, "replace_graders", failed) if failed else run.setup
         return with_second_look(run, may_ask=self.buys_answers) if setup == run.setup else setup
 
-    def within_budget(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
+    def after_budget_stop(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         return run.setup
 
-    def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
-        domains = tuple(self.opening(d, questions, reporter) if questions else d for d in run.setup.domains)
+    def extend(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
+        domains = tuple(
+            self.prepare_domain(d, questions, reporter) if questions else d for d in run.setup.domains
+        )
         return self._round(Run(replace(run.setup, domains=domains), run.calls), "extend")
 
-    def outlook(self, run: Run, assigned: str, calls: int) -> str:
+    def describe_plan(self, run: Run, assigned: str, calls: int) -> str:
         return assigned
 
     def _round(self, run: Run, action: Action, absent: tuple[str, ...] = ()) -> Setup:
@@ -81,7 +83,7 @@ class Gate(Classic):
 
     defaults = Settings(policy="gate")
 
-    def outlook(self, run: Run, assigned: str, calls: int) -> str:
+    def describe_plan(self, run: Run, assigned: str, calls: int) -> str:
         return f"{assigned} An unchanged answer needs no review." if calls and run.setup.graders else assigned
 
     def _assigned(self, run: Run, absent: tuple[str, ...]) -> Setup:
@@ -109,7 +111,7 @@ class Regrade(Classic):
         check_graders(run.setup)
         return with_notes(Run(self._assigned(run, ()), run.calls), strongest_first(run.setup))
 
-    def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
+    def extend(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
         raise InputError(
             "This run only grades another's answers, and buys none. Add to that one, and regrade it again."
         )

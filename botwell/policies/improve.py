@@ -68,7 +68,7 @@ class Improve(Classic):
             reporter.say(f"Testing {setup.search.finalist} against your prompt on the held-out questions.")
         return setup
 
-    def within_budget(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
+    def after_budget_stop(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         """Ends a proof that has run out of money on the questions that it finished, if they are enough.
 
         Where calls were lost to a kill, the run stops instead, so that more money gives the result that was planned.
@@ -80,12 +80,12 @@ class Improve(Classic):
         jobs = tuple(job for job in run.setup.jobs if job.question not in cut)
         return _with_search(replace(run.setup, jobs=jobs), stage="ended")
 
-    def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
+    def extend(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
         raise InputError(
             "A run of `improve` keeps its model and its split of the questions. Start a new one."
         )
 
-    def outlook(self, run: Run, assigned: str, calls: int) -> str:
+    def describe_plan(self, run: Run, assigned: str, calls: int) -> str:
         planner = _Planner(run)
         search = planner.search
         if search.stage in ("proving", "ended"):

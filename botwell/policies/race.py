@@ -24,10 +24,10 @@ from botwell.policies.questions import (
 )
 from botwell.policies.round_budget import (
     ENOUGH_ANSWERS,
+    FIRST_ROUND_MAX,
     FIRST_ROUND_MIN,
     MAX_GROWTH,
     MIN_QUESTIONS,
-    MOST_FIRST,
     RoundBudget,
     check_first_round,
     with_affordable_thinking,
@@ -64,7 +64,7 @@ class Race:
     )
     follows_ranking = True
 
-    def opening(self, domain: Domain, questions: int | str, reporter: ProgressReporter) -> Domain:
+    def prepare_domain(self, domain: Domain, questions: int | str, reporter: ProgressReporter) -> Domain:
         return replace(domain, grading_prompt=f"{_SHORT_FEEDBACK}\n\n{domain.grading_prompt}")
 
     def first_round(self, run: Run) -> Setup:
@@ -102,7 +102,7 @@ class Race:
         # Otherwise the contenders get new questions. Everyone else drops out by not being asked.
         return _ask_new_questions(lineup, reporter)
 
-    def within_budget(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
+    def after_budget_stop(self, run: Run, progress: Progress, reporter: ProgressReporter) -> Setup:
         """Ends the race with the work that is done. Where that would leave a contestant out, it has stopped early."""
         lineup = Lineup(run, progress)
         owed = owed_answers(lineup.budget.plan, progress.unfinished)
@@ -112,7 +112,7 @@ class Race:
         staying = tuple(name for name in still_racing(setup) if name not in lineup.excluded)
         return _record_round(setup, Round("end", staying, ending="budget"), lineup, reporter, owed)
 
-    def widened(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
+    def extend(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
         """Has a newcomer answer the first questions. It catches up on the rest while it could be recommended."""
         setup = run.setup
         if questions:
@@ -123,13 +123,16 @@ class Race:
             return setup
         if questions:
             setup = with_round(setup, Round("extend", still_racing(setup)))
-        asked, failed = list(setup.assignments)[: MOST_FIRST * setup.settings.repeat], failing_graders(run)
+        asked, failed = (
+            list(setup.assignments)[: FIRST_ROUND_MAX * setup.settings.repeat],
+            failing_graders(run),
+        )
         graders = RoundBudget(Run(setup, run.calls)).choose_graders(failed, finalists=new)
         names = tuple(contestant.name for contestant in new)
         setup = _with_late_answers(setup, dict.fromkeys(names, asked), graders, failed)
         return with_round(setup, Round("join", still_racing(setup) + names, names=names))
 
-    def outlook(self, run: Run, assigned: str, calls: int) -> str:
+    def describe_plan(self, run: Run, assigned: str, calls: int) -> str:
         setup, limit = run.setup, dollars(run.setup.settings.budget, rough=True)
         if any(not call.supplied for call in run.calls):
             later = f"If its decision is still open, the race goes on, up to {limit} in all."

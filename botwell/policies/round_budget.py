@@ -20,7 +20,7 @@ from botwell.record.ledger import Ledger
 from botwell.scheduler.forecast import affordable, expected_cost, worst_case
 from botwell.wording import counted, dollars, grouped
 
-FIRST_ROUND_MIN, _FIRST_ROUND_USUAL, MOST_FIRST = 2, 3, 8  # These are numbers of questions.
+FIRST_ROUND_MIN, _FIRST_ROUND_USUAL, FIRST_ROUND_MAX = 2, 3, 8  # These are numbers of questions.
 ENOUGH_ANSWERS = 20  # The recommended contestant should have this many, to show any habit of bad answers.
 MAX_GROWTH = 3  # A round asks at most this many times the questions before it, so that a race can end early.
 _ROUNDS = 5  # The money is shared out as if over this many rounds.
@@ -122,7 +122,9 @@ class RoundBudget:
         affordable, asked = self.affordable_questions(field, graders), self.setup.question_count
         share = affordable / self.rounds_left
         if not asked:
-            return max(FIRST_ROUND_MIN, round(min(max(share, _FIRST_ROUND_USUAL), MOST_FIRST, affordable)))
+            return max(
+                FIRST_ROUND_MIN, round(min(max(share, _FIRST_ROUND_USUAL), FIRST_ROUND_MAX, affordable))
+            )
         return max(1, round(min(share, MAX_GROWTH * asked, self.questions_in_time(field, graders))))
 
     def questions_in_time(self, field: Sequence[Contestant], graders: Sequence[str]) -> float:
@@ -213,7 +215,7 @@ def with_affordable_thinking(run: Run) -> Run:
     return Run(replace(setup, settings=replace(setup.settings, grading_effort="none")), run.calls)
 
 
-def fitted(run: Run, chosen: Collection[str]) -> Setup:
+def fit_to_budget(run: Run, chosen: Collection[str]) -> Setup:
     """Makes the models that the tool chose fit the budget: by a lower effort, and then by dropping the costliest."""
     setup = _with_effort_at_most(run.setup, chosen, "medium")
     if not _can_start(setup, run.calls, _FEWEST_AT_MEDIUM):

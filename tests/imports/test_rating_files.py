@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 import botwell
 from bench.simulate import panel
-from botwell.analysis.ratings.features import current, text_hashes
+from botwell.analysis.ratings.features import current_opinions, text_hashes
 from botwell.analysis.results import analyse
 from botwell.errors import InputError
 from botwell.imports.ratings import read_ratings
@@ -135,7 +135,7 @@ def test_a_choice_between_texts_that_have_since_changed_matches_nothing(read):
 
 
 def test_a_stored_rating_lapses_when_its_text_changes(read):
-    held, lapsed = current(read(CHOICES).ratings, REWRITTEN.samples)
+    held, lapsed = current_opinions(read(CHOICES).ratings, REWRITTEN.samples)
     assert ([each.question for each in held], lapsed) == (["2", "3"], 1)
 
 

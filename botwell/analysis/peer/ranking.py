@@ -263,7 +263,7 @@ def least_gaps(fit: ContestantFit, members: Codes) -> Floats:
     return np.asarray(bounds * np.sqrt(gap_variances(fit.covariance[pairs])))
 
 
-def checked(reviews: pd.DataFrame) -> pd.DataFrame:
+def checked_reviews(reviews: pd.DataFrame) -> pd.DataFrame:
     """Returns a user's table of reviews, in the form that the analysis takes."""
     if lacking := [name for name in (*_NAMES, "points") if name not in reviews]:
         raise InputError(

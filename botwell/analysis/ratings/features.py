@@ -35,7 +35,7 @@ def text_hashes(samples: Samples) -> dict[tuple[str, str], str]:
     return {a.id: answer_hash(a.text) for a in samples.answers if not a.why_missing}
 
 
-def current(ratings: Iterable[Rating], samples: Samples) -> tuple[list[Opinion], int]:
+def current_opinions(ratings: Iterable[Rating], samples: Samples) -> tuple[list[Opinion], int]:
     """Returns the ratings of these questions that still hold, and how many have lapsed with a changed text."""
     own = [rating for rating in ratings if rating.question in samples.questions]
     hashes = text_hashes(samples) if own else {}
