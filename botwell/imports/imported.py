@@ -122,8 +122,5 @@ def imported_run(
         left_out=left_out or {},
         origin="import",
     )
-    numbered = (
-        replace(call, number=number, phase="answer" if call.key.kind == "essay" else "grading")
-        for number, call in enumerate(calls, 1)
-    )
-    return Run(setup, tuple(numbered))
+    phased = (replace(call, phase="answer" if call.key.kind == "essay" else "grading") for call in calls)
+    return Run(setup, tuple(phased))

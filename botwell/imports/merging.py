@@ -29,7 +29,7 @@ def merge(runs: Sequence[Run]) -> Run:
     merged = runs[0]
     for run in runs[1:]:
         merged = _join(merged, run)
-    return Run(merged.setup, tuple(replace(call, number=n) for n, call in enumerate(merged.calls, 1)))
+    return merged
 
 
 def _join(first: Run, second: Run) -> Run:
