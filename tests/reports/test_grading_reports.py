@@ -91,7 +91,7 @@ def test_a_count_leads_to_the_poor_answers_worst_first(show):
         (with_questions(graded(), notes="Mine."), "Mine. Given with the questions."),
         (
             with_questions(graded(), check=Check("is-json", also=(Check("contains", "x", ("y",)),))),
-            "contains: x or y",
+            "contains x or y",
         ),
         (changed(graded(), settings=replace(graded().setup.settings, role=role_for(TASK), task=TASK)), TASK),
     ],

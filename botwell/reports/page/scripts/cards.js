@@ -1,9 +1,9 @@
 // A question, an answer and a review, as the reader and the spot-check show them.
-const LONGEST_INLINE_CHECK = 80; // characters
-const suiteIn = (checks) => checks.find(({ kind }) => kind === "python")?.expected[0];
+const LONGEST_INLINE_CHECK = 80;
+const pythonTestsIn = (checks) => checks.find(({ kind }) => kind === "python")?.expected[0];
 const flags = (notes) => notes.map((note) => make("p.flag", {}, note));
 
-// Beside a reference, or above a whole conversation, they are folded to leave it the room.
+// The notes are folded if a reference or a whole conversation needs the room.
 function notesCard({ notes: { text, writer }, person, reference }) {
   const origin = make(
     "p.note",
@@ -11,7 +11,7 @@ function notesCard({ notes: { text, writer }, person, reference }) {
     writer ? `Model-written by ${writer}, and they can be wrong.` : "Given with the questions.",
   );
   const title = "Notes for graders";
-  if (person.length || reference) return folded(title, typed(text), () => [prose(text), origin]);
+  if (person.length || reference) return folded(title, sourceText(text), () => [prose(text), origin]);
   return [prose(text, { title, clip: "end" }), origin];
 }
 
@@ -26,8 +26,11 @@ function toolsCard(places) {
 }
 
 function personCard(sessions) {
-  const titled = (text, number) => [sessions.length > 1 && make("h3", {}, dayOf(number)), formatted(text)];
-  return folded("The person, whom a model played", sessions.map(typed).join("\n"), () => [
+  const titled = (text, number) => [
+    sessions.length > 1 && make("h3", {}, sessionTitle(number)),
+    formatted(text),
+  ];
+  return folded("The person, whom a model played", sessions.map(sourceText).join("\n"), () => [
     make("p.note", {}, "Graders saw these instructions. Contestants never did."),
     make("div.prose", {}, sessions.map(titled)),
   ]);
@@ -39,7 +42,7 @@ function askedTurns({ turns, later, person, start, checks }) {
   if (!first) return !person.length && make("p.note", {}, `${start}. The source does not record the prompt.`);
   if (turns.length === 1 && !first.calls && !later.length && !person.length) {
     // A suite of tests begins with the prompt where that is the code to complete.
-    const isCode = suiteIn(checks)?.startsWith(typed(first.text).trim());
+    const isCode = pythonTestsIn(checks)?.startsWith(sourceText(first.text).trim());
     return [prose(first.text, { title: "Question", clip: "end", isCode }), first.files?.map(attachment)];
   }
   const title = later.length || person.length ? "Opening" : "Conversation so far";
@@ -49,7 +52,7 @@ function askedTurns({ turns, later, person, start, checks }) {
 // A logged reply is stored as its words, followed by each of its calls as `name(arguments)`.
 function referenceCard({ reference, is_logged, turns }) {
   const options = { title: is_logged ? "What was replied at the time" : "Reference", clip: "end" };
-  const paragraphs = typed(reference).split("\n\n");
+  const paragraphs = sourceText(reference).split("\n\n");
   const calls = [];
   while (is_logged && paragraphs.length) {
     const [, name, given] = paragraphs.at(-1).match(/^([\w.-]+)\((\{.*\})\)$/s) ?? [];
@@ -67,7 +70,7 @@ function checksCard({ checks, reference }) {
     const [name, wanted] = [make("code", {}, kind), expected.join(" or ")];
     if (wanted.length <= LONGEST_INLINE_CHECK && !wanted.includes("\n"))
       return [name, " ", make("bdi", {}, wanted)];
-    if (reference && wanted === typed(reference)) return [name, " as in the reference"];
+    if (reference && wanted === sourceText(reference)) return [name, " as in the reference"];
     return folded(name, wanted, () => expected.map((source) => dataBlock(source)));
   };
   const title = checks.length > 1 ? `${checks.length} checks, all of which must pass` : "Check";
@@ -83,7 +86,7 @@ function checksCard({ checks, reference }) {
   );
 }
 
-// What was asked stands beside what an answer is held to.
+// Shows what was asked beside what the answers are judged against.
 function questionCard(question) {
   const asked = [
     askedTurns(question),
@@ -105,17 +108,17 @@ function questionCard(question) {
 
 function contextsCard({ contexts }) {
   const passages = () =>
-    contexts.map((text, number) => [make("h3", {}, `Passage ${number + 1}`), asTyped(text)]);
+    contexts.map((text, number) => [make("h3", {}, `Passage ${number + 1}`), verbatim(text)]);
   return (
     contexts?.length > 0 && folded(`Retrieved ${counted(contexts.length, "passage")}`, contexts[0], passages)
   );
 }
 
 const lastReply = (sessions) => sessions.flat().findLast(({ role }) => role === "assistant");
-const spokenText = ({ text, sessions }) => typed((sessions ? lastReply(sessions)?.text : text) ?? []);
+const spokenText = ({ text, sessions }) => sourceText((sessions ? lastReply(sessions)?.text : text) ?? []);
 
 // Returns what an answer's JSON and its calls are compared with: the key where there is one, or else the other answer.
-// An answer that passed a check of its values has no difference from the key that counts.
+// An answer that passed a check against the key is not marked, since its differences do not matter.
 function comparisonsOf({ checks, reference, is_logged }, texts, other) {
   const key = { name: reference ? "the reference" : "the check", isKey: true, rightFields: texts.fields };
   const keyOr = (keyed, isChecked, fallback) => {
@@ -123,7 +126,7 @@ function comparisonsOf({ checks, reference, is_logged }, texts, other) {
     return isChecked && !texts.fault ? null : { ...key, ...keyed };
   };
   const expected = checks.find(({ kind }) => kind === "json")?.expected[0];
-  const source = jsonSourceIn(expected ?? (reference && !is_logged ? typed(reference) : ""));
+  const source = jsonSourceIn(expected ?? (reference && !is_logged ? sourceText(reference) : ""));
   const calls = checks.find((check) => check.calls)?.calls;
   const otherCalls = other?.sessions && callsIn(other.sessions);
   return {
@@ -196,13 +199,13 @@ function answerBody(question, texts, other) {
       isShown(blinded) && (blinded ? annotated(blinded, numberedTurns(question.turns)) : sessions);
     return make("div.answer", {}, conversation(sessions, { ...options, graded }));
   }
-  const forms = { "Exact text": () => asTyped(exact ?? typed(text)) };
-  if (isShown(blinded)) forms["As graders saw it"] = () => asTyped(typed(blinded || text));
+  const forms = { "Exact text": () => verbatim(exact ?? sourceText(text)) };
+  if (isShown(blinded)) forms["As graders saw it"] = () => verbatim(sourceText(blinded || text));
   const comparison = comparisonsOf(question, texts, other).ofJson;
   return make(
     "div.answer",
     {},
-    prose(text, { forms, comparison, isCode: Boolean(suiteIn(question.checks)) }),
+    prose(text, { forms, comparison, isCode: Boolean(pythonTestsIn(question.checks)) }),
   );
 }
 
@@ -222,12 +225,12 @@ function usageLine({ seconds, tokens, cost }) {
 }
 
 function passNote({ checks }, { reason }) {
-  const title =
-    ["Passed its check", "Passed both checks"][checks.length - 1] ?? `Passed all ${checks.length} checks`;
+  const titles = { 1: "Passed its check", 2: "Passed both checks" };
+  const title = titles[checks.length] ?? `Passed all ${checks.length} checks`;
   return make("p.passed", {}, make("b", {}, title, reason ? ": " : "."), make("bdi", {}, reason));
 }
 
-// What a reader should know before the answer: its time and cost, and what the checks made of it.
+// This stands above an answer, and gives its time and cost, and what the checks made of it.
 const answerSummary = (question, texts) => [
   texts.usage && usageLine(texts.usage),
   texts.fault && faultFlag(texts),
@@ -253,7 +256,7 @@ function reviewHeading(review, lead = "") {
 
 const reviewText = ({ text, notes }) => [flags(notes), text && prose(text)];
 
-// The harshest first. Where there are many, only the two ends start open, and the rest are formatted on demand.
+// The harshest review comes first. Of many, only the harshest and the kindest start open, and the rest are drawn later.
 function reviewCards(answer, texts) {
   const ordered = sortedBy(answer.reviews, (review) => review.raw?.points);
   const ends = [ordered[0], ordered.findLast((review) => review.raw && !review.own)];

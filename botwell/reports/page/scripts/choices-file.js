@@ -13,7 +13,7 @@ function choicesFile(rows) {
     ...hashes,
   ]);
   const text = [CHOICE_COLUMNS, ...lines].map((line) => `${line.map(csvCell)}\r\n`).join("");
-  // Its name follows its content. A browser renames a second file of one name, and the command would read the first.
+  // The name depends on the content, since a browser renames a second file of one name and the command would miss it.
   const checksum = [...text].reduce((sum, character) => (sum * 31 + character.codePointAt(0)) % 99991, 0);
   return { name: `ratings-${rows.length}-${checksum}.csv`, text };
 }
@@ -24,7 +24,7 @@ function saveChoices(rows) {
   make("a", { href: URL.createObjectURL(file), download: name }).click();
 }
 
-// The folder that holds this page, as a shell takes it. It is not written into the page, which may be sent to others.
+// Returns this page's folder, quoted for a shell. The path is not stored in the page, which may be sent to others.
 function ownFolder() {
   if (location.protocol !== "file:" || location.host || !location.pathname.endsWith("/report.html"))
     return null;

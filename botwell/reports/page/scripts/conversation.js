@@ -3,12 +3,12 @@
 const MOST_UNFOLDED = { characters: 240, lines: 6, turns: 3 };
 const UNNUMBERED = ["system", "notebook"];
 
-// What it holds is drawn only once it is opened. It starts open where its text has what the user is searching for.
+// A fold's content is drawn only once it is opened. It starts open if its text has what the user is searching for.
 function folded(title, text, draw, { opensOnFind = true } = {}) {
-  const line = make("summary", {}, make("b", {}, title), " ", make("bdi", {}, text.slice(0, GLIMPSE)));
+  const line = make("summary", {}, make("b", {}, title), " ", make("bdi", {}, text.slice(0, PREVIEW_LENGTH)));
   const toggle = () => fold.childElementCount > 1 || fold.append(make("div", {}, draw()));
   const fold = make("details.fold", { toggle }, line);
-  if (opensOnFind && sought()?.test(text)) {
+  if (opensOnFind && searchPattern()?.test(text)) {
     fold.open = true;
     toggle();
   }
@@ -17,7 +17,7 @@ function folded(title, text, draw, { opensOnFind = true } = {}) {
 
 const isLong = (text) =>
   text.length > MOST_UNFOLDED.characters || text.split("\n").length > MOST_UNFOLDED.lines;
-const dayOf = (number) => (number ? `Session ${number + 1}, on a later day` : "Session 1");
+const sessionTitle = (number) => (number ? `Session ${number + 1}, on a later day` : "Session 1");
 const numberedTurns = (turns) => turns.filter(({ role }) => !UNNUMBERED.includes(role)).length;
 const callsIn = (sessions = []) => sessions.flat().flatMap((turn) => turn.calls ?? []);
 
@@ -46,7 +46,7 @@ function annotated(sessions, turnsBefore = 0) {
       return { ...call, number, fault, hasFailed: Boolean(fault) };
     });
     for (const call of calls) callsById.set(call.id, call);
-    const hasFailed = turn.role === "tool" && typed(turn.text).startsWith("Error:");
+    const hasFailed = turn.role === "tool" && sourceText(turn.text).startsWith("Error:");
     const call = callsById.get(turn.answers);
     if (call && hasFailed) call.hasFailed = true;
     return { ...turn, number, calls, hasFailed, toolName: call?.name };
@@ -65,7 +65,7 @@ function entry(kind, { number, hasFailed }, content) {
 const speaker = (...title) => make("b.speaker", {}, title);
 const failedTag = (hasFailed) => hasFailed && make("span.failed-tag", {}, "failed");
 const dataBlock = (source, isExact, comparison) =>
-  make("div.prose", {}, (!isExact && indented(source, comparison)) || asTyped(source));
+  make("div.prose", {}, (!isExact && indented(source, comparison)) || verbatim(source));
 
 function callEntry(call, { isExact, comparison, isHistory }) {
   const title = ["Assistant calls ", make("code", {}, call.name), failedTag(call.hasFailed)];
@@ -91,16 +91,16 @@ function titleOf({ role, toolName, hasFailed, lost }) {
 }
 
 function lostPart({ text, lost }) {
-  const kept = counted([...typed(text)].length, "character");
+  const kept = counted([...sourceText(text)].length, "character");
   return [
     make("p.cause", {}, `The notebook was cut here, at ${kept}. The model did not get the rest back:`),
-    make("div.prose.lost", {}, asTyped(lost)),
+    make("div.prose.lost", {}, verbatim(lost)),
   ];
 }
 
 function turnEntries(turn, options) {
   const { role, text, calls, files = [] } = turn;
-  const source = options.isExact ? (turn.exact ?? typed(text)) : typed(text);
+  const source = options.isExact ? (turn.exact ?? sourceText(text)) : sourceText(text);
   const isData = options.isExact || role === "tool";
   const words = () => [
     source &&
@@ -124,7 +124,7 @@ function turnEntries(turn, options) {
   ];
 }
 
-// Of a long history, the system prompt stays in sight, and so does all from what the user last replied to.
+// Folds the middle of a long history. The system prompt stays in sight, as do the turns from the last exchange on.
 function sessionTurns(turns, options) {
   const entries = (some) => some.map((turn) => turnEntries(turn, options));
   const start = turns.findIndex(({ role }) => role !== "system");
@@ -146,7 +146,7 @@ const sessionBlocks = (sessions, options) =>
     make(
       "div.session",
       {},
-      sessions.length > 1 && make("h4.day", {}, dayOf(number)),
+      sessions.length > 1 && make("h4.day", {}, sessionTitle(number)),
       sessionTurns(turns, options),
       number === sessions.length - 1 && options.ending?.(),
     ),

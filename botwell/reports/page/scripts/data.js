@@ -9,12 +9,12 @@ async function unpack(id) {
 
 const run = await unpack("run-data");
 const { contestants, graders, questions } = run;
-const askings = new Map(); // each question with its repeats, by its id
+const repeats = new Map(); // This lists each question with its repeats, by the first one's id.
 for (const [number, question] of questions.entries()) {
   const id = question.copy_of ?? question.id;
-  question.askings = askings.get(id) ?? [];
-  askings.set(id, question.askings);
-  question.askings.push(question);
+  question.repeats = repeats.get(id) ?? [];
+  repeats.set(id, question.repeats);
+  question.repeats.push(question);
   question.number = number;
   question.turns = question.turns.map((place) => run.messages[place]);
 }
@@ -24,8 +24,8 @@ const loaded = new Promise((done) =>
 );
 const textsOf = (question) => (question.texts ??= loaded.then(() => unpack(`texts-${question.number}`)));
 const questionNamed = (id) => questions.find((question) => question.id === id);
-// The position of a name, or of a fallback where the address names none that exists.
+// Returns a name's position, or the fallback if the address has a name that does not exist.
 const position = (names, name, fallback) => (names.includes(name) ? names.indexOf(name) : fallback);
 
 // A text is a list of strings and formulas, and each formula keeps its source.
-const typed = (text) => text.map((part) => part.source ?? part).join("");
+const sourceText = (text) => text.map((part) => part.source ?? part).join("");

@@ -2,7 +2,7 @@
 const byId = (id) => document.getElementById(id);
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-const GLIMPSE = 200; // characters of a long text that stand for it on one line
+const PREVIEW_LENGTH = 200; // This many characters of a long text stand for it on one line.
 const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const isShown = (value) => value !== null && value !== undefined && value !== false;
 
@@ -38,9 +38,7 @@ async function copyText(button, text, element) {
 
 // An unknown is not a small number: it goes last in either direction.
 function sortedBy(items, key, compare = (a, b) => a - b) {
-  const order = ([a], [b]) => (a === null || b === null ? (a === null) - (b === null) : compare(a, b));
-  return items
-    .map((item) => [key(item) ?? null, item])
-    .sort(order)
-    .map(([, item]) => item);
+  const keyed = items.map((item) => ({ item, value: key(item) ?? null }));
+  const known = keyed.filter(({ value }) => value !== null).sort((a, b) => compare(a.value, b.value));
+  return [...known, ...keyed.filter(({ value }) => value === null)].map(({ item }) => item);
 }

@@ -58,7 +58,8 @@ function remarkOn(value, other, field, comparison) {
   if (!comparison || comparison.rightFields?.[field] === true) return null;
   if (!other) return value.text !== "null" && `not in ${comparison.name}`;
   return (
-    canonical(value) !== canonical(other) && `${comparison.name} has ${onOneLine(other).slice(0, GLIMPSE)}`
+    canonical(value) !== canonical(other) &&
+    `${comparison.name} has ${onOneLine(other).slice(0, PREVIEW_LENGTH)}`
   );
 }
 
@@ -69,7 +70,7 @@ function jsonLines({ label, value }, other, place, comparison) {
     const remark = remarkOn(value, other, isShort ? `${field}[]` : field, comparison);
     return jsonLine(depth, label + onOneLine(value) + comma, remark);
   }
-  // Where the other has no like value here, that is said once, and not of every line inside.
+  // If the other JSON has another kind of value here, that is said once, and not on every line inside.
   const inner = other?.brackets === value.brackets ? comparison : null;
   const others = new Map(inner ? other.members.map((member) => [member.key, member]) : []);
   const lines = value.members.map((member, number) => {
@@ -80,7 +81,9 @@ function jsonLines({ label, value }, other, place, comparison) {
   for (const { key } of value.members) others.delete(key);
   const missing = [...others.values()]
     .filter((member) => member.value.text !== "null")
-    .map((member) => `only in ${inner.name}: ${member.label}${onOneLine(member.value).slice(0, GLIMPSE)}`);
+    .map(
+      (member) => `only in ${inner.name}: ${member.label}${onOneLine(member.value).slice(0, PREVIEW_LENGTH)}`,
+    );
   return [
     jsonLine(depth, label + value.brackets[0], !inner && remarkOn(value, other, field, comparison)),
     lines,
@@ -89,7 +92,7 @@ function jsonLines({ label, value }, other, place, comparison) {
   ];
 }
 
-// A comparison has the `source` of the other JSON, its `name`, and whether it `isKey`. Returns null for no JSON.
+// Draws JSON, or returns null for other text. A comparison has the other JSON's `source` and `name`, and `isKey`.
 function indented(source, comparison) {
   const value = readJson(source);
   if (!value) return null;
@@ -110,14 +113,14 @@ function pairCalls(calls, others) {
     const value = readJson(call.arguments.trim() || "{}");
     return `${call.name}(${value ? canonical(value) : call.arguments})`;
   };
-  const left = new Set(others);
+  const unpaired = new Set(others);
   for (const keyOf of [whole, (call) => call.name]) {
     const waiting = new Map();
-    for (const other of left) waiting.set(keyOf(other), [...(waiting.get(keyOf(other)) ?? []), other]);
+    for (const other of unpaired) waiting.set(keyOf(other), [...(waiting.get(keyOf(other)) ?? []), other]);
     for (const call of calls.filter(({ counterpart }) => !counterpart)) {
       call.counterpart = waiting.get(keyOf(call))?.shift();
-      left.delete(call.counterpart);
+      unpaired.delete(call.counterpart);
     }
   }
-  return [...left];
+  return [...unpaired];
 }

@@ -10,18 +10,18 @@ const VIEWS = new Map(
 );
 const reader = byId("reader");
 let newestView = 0;
-let pressed; // where the pointer last went down
+let pressed; // This is where the pointer last went down.
 
-async function showView(state, leftAt) {
-  const turn = ++newestView;
+async function showView(state, earlierScroll) {
+  const thisView = ++newestView;
   await (state.view && loaded);
   const view = await VIEWS.get(state.view)?.(state);
-  if (turn !== newestView) return; // the address changed while the texts were being unpacked
+  if (thisView !== newestView) return; // The address changed while the texts were being unpacked.
   if (!view) return reader.close();
   // A vote's button must not keep the focus, or the space bar would press it again in place of scrolling.
   const focused = state.view === "check" ? null : document.activeElement.id;
   const isSameQuestion = state.view === "answers" && reader.dataset.shown === `${state.view} ${state.q}`;
-  const scrolled = leftAt ?? (isSameQuestion ? byId("reader-body").scrollTop : 0);
+  const scrolled = earlierScroll ?? (isSameQuestion ? byId("reader-body").scrollTop : 0);
   reader.dataset.view = state.view;
   reader.dataset.shown = `${state.view} ${state.q}`;
   for (const part of ["title", "controls", "body", "footer"]) fill(byId(`reader-${part}`), view[part]);

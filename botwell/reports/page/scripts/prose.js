@@ -1,4 +1,4 @@
-// What models and users wrote, formatted. Where a sign may be content and not Markdown, it is content.
+// Formats what models and users wrote. A sign that could be either content or Markdown is treated as content.
 const LONGEST_FORMATTED = 100_000;
 const markdown = markdownit({ linkify: true, maxNesting: 20 });
 // Each of these rules hides characters: backslashes, indentation, entities and the addresses of links.
@@ -24,7 +24,7 @@ function wrapsWords(signs, before, inside, after) {
   return opens && closes;
 }
 
-// What stands between the run of signs that begins a line and the next one like it, outside code.
+// Returns what stands between the run of signs that begins a line and the next one like it, outside code.
 function enclosed(line, signs) {
   for (const run of line.matchAll(/(`+).*?\1|\*+|~+/g))
     if (run.index && run[0] === signs) return line.slice(signs.length, run.index);
@@ -73,8 +73,8 @@ function formula({ source, mathml }) {
   return mathml?.[1].display === "block" ? scrolling(drawn) : drawn;
 }
 
-// Formulas, and bars inside code, wait behind numbered marks while Markdown is read.
-class SetAside {
+// Replaces formulas, and bars inside code, with numbered placeholders, so that the Markdown parser leaves them alone.
+class Placeholders {
   parts = [];
 
   constructor(text) {
@@ -85,17 +85,17 @@ class SetAside {
   }
 
   #restored = (content) => content.split("\ue000").map((piece, n) => (n % 2 ? this.parts[piece] : piece));
-  typed = (content) => typed(this.#restored(content));
+  sourceText = (content) => sourceText(this.#restored(content));
   typeset = (content) => this.#restored(content).map((part) => (part.source ? formula(part) : part));
 }
 
-const asTyped = (source) => make("pre.typed", { dir: "auto" }, source);
+const verbatim = (source) => make("pre.typed", { dir: "auto" }, source);
 const wordsOf = (source) => source.replace(/[\s|:\\>-]/g, "");
 
 // A sign that begins a line may be a comment's, a cron line's or a comparison's, so it is always shown.
 const sign = (text) => make("span.marker", {}, text);
 
-// What is wider than its place scrolls, and says so even where the system hides scrollbars.
+// Content that is too wide scrolls, and says so even where the system hides scrollbars.
 function scrolling(content) {
   const frame = make("div.frame.wide", {}, make("div.scroll", { tabindex: 0 }, content));
   showOverflow(frame);
@@ -107,27 +107,28 @@ const codeBlock = (source, language) =>
     make("pre.code", { dir: "ltr" }, language && make("small", {}, language), make("code", {}, source)),
   );
 
-// Only the JSON that counts as the answer's own is compared.
+// Draws a text as Markdown. If it holds several pieces of JSON, `comparison` applies only to the one that is the answer.
 function formatted(text, comparison) {
-  if (typed(text).length > LONGEST_FORMATTED) return asTyped(typed(text));
-  const compared = comparison?.source && jsonSourceIn(typed(text));
+  if (sourceText(text).length > LONGEST_FORMATTED) return verbatim(sourceText(text));
+  const compared = comparison?.source && jsonSourceIn(sourceText(text));
   const asJson = (source) => indented(source, source.trim() === compared ? comparison : null);
-  if (readJson(typed(text))) return asJson(typed(text));
-  const aside = new SetAside(text);
-  const lines = aside.source.split(/\r\n?|\n/);
+  if (readJson(sourceText(text))) return asJson(sourceText(text));
+  const placeholders = new Placeholders(text);
+  const lines = placeholders.source.split(/\r\n?|\n/);
   const sourceOf = (token) => lines.slice(...token.map).join("\n");
   const code = (content, language = "") =>
-    (/^(json)?$/i.test(language) && asJson(aside.typed(content))) ||
-    codeBlock(aside.typed(content), aside.typed(language) || null);
+    (/^(json)?$/i.test(language) && asJson(placeholders.sourceText(content))) ||
+    codeBlock(placeholders.sourceText(content), placeholders.sourceText(language) || null);
 
   function leaf(token) {
     if (token.type === "inline") return build(token.children);
-    if (token.type === "code_inline") return make("code", { dir: "ltr" }, aside.typed(token.content));
+    if (token.type === "code_inline")
+      return make("code", { dir: "ltr" }, placeholders.sourceText(token.content));
     if (token.type === "fence") return code(token.content, token.info);
     if (token.type === "code_block") return code(token.level ? token.content : sourceOf(token));
     return token.type === "hr"
       ? make("p.divider", {}, sign(sourceOf(token).slice(sourceOf(token).indexOf(token.markup[0]))))
-      : aside.typeset(token.content);
+      : placeholders.typeset(token.content);
   }
 
   function branch(token, inner) {
@@ -160,9 +161,13 @@ function formatted(text, comparison) {
   function paragraph(source, dir, content) {
     const isQuotation = source.split("\n").every((line) => /^>( |$)/.test(line));
     const indent = source.match(/^[ \t]*/)[0];
-    return asJson(aside.typed(source)) ?? make(isQuotation ? "p.quotation" : "p", { dir }, indent, content);
+    return (
+      asJson(placeholders.sourceText(source)) ??
+      make(isQuotation ? "p.quotation" : "p", { dir }, indent, content)
+    );
   }
 
+  // The parser's tokens are a flat list, in which `nesting` is 1 where an element opens and -1 where it closes.
   function build(tokens) {
     const nodes = [];
     for (let start = 0, end = 0; start < tokens.length; start = ++end) {
@@ -172,13 +177,13 @@ function formatted(text, comparison) {
     return nodes;
   }
 
-  const tokens = markdown.parse(aside.source, {});
+  const tokens = markdown.parse(placeholders.source, {});
   // The parser leaves out whatever is nested deeper than its limit.
   const isTooDeep = tokens.some((token) => token.level >= markdown.options.maxNesting - 1);
-  return isTooDeep ? asTyped(typed(text)) : build(tokens);
+  return isTooDeep ? verbatim(sourceText(text)) : build(tokens);
 }
 
-// A long text leaves the room to the answers until the user asks for all of it. `hidden` is its "start" or its "end".
+// Clips a long text until the user asks for all of it. `hidden` says which part goes: its "start" or its "end".
 function clipped(body, hidden) {
   const pane = make("div.window", {}, body);
   const button = make("button.show-all", {
@@ -188,7 +193,8 @@ function clipped(body, hidden) {
   const box = make("div.clip", { "data-hidden": hidden }, pane, button);
   function expand(isWhole) {
     box.classList.toggle("whole", isWhole);
-    fill(button, isWhole ? "Show less" : hidden === "start" ? "Show from the start" : "Show all");
+    const showMore = hidden === "start" ? "Show from the start" : "Show all";
+    fill(button, isWhole ? "Show less" : showMore);
   }
   expand(false);
   body.addEventListener("click", ({ target }) => target.closest("summary, img") && expand(true));
@@ -198,8 +204,8 @@ function clipped(body, hidden) {
   return box;
 }
 
-// Content with a switch between its forms, and a button that copies its `source`. `forms` maps a button's label to
-// a function that draws that form.
+// Adds buttons that switch between a text's forms, and one that copies its `source`. `forms` maps a button's label
+// to a function that draws that form.
 function switchable(body, forms, { source, title, clip }) {
   const buttons = Object.entries(forms).map(([label, draw], number) => {
     function click({ target }) {
@@ -226,7 +232,7 @@ function switchable(body, forms, { source, title, clip }) {
 // A text that `isCode` is shown as code even without a fence.
 function prose(text, { forms, comparison, isCode, ...options } = {}) {
   const draw = () =>
-    isCode && !typed(text).includes("```") ? codeBlock(typed(text)) : formatted(text, comparison);
-  const usual = { Formatted: draw, "Exact text": () => asTyped(typed(text)) };
-  return switchable(make("div.prose"), { ...usual, ...forms }, { ...options, source: typed(text) });
+    isCode && !sourceText(text).includes("```") ? codeBlock(sourceText(text)) : formatted(text, comparison);
+  const usual = { Formatted: draw, "Exact text": () => verbatim(sourceText(text)) };
+  return switchable(make("div.prose"), { ...usual, ...forms }, { ...options, source: sourceText(text) });
 }

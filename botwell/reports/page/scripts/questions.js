@@ -1,7 +1,7 @@
 // The table of questions by contestants, with its sorting, its filters and two contestants' record.
 const ROWS_AT_A_TIME = 100;
 const questionTable = byId("question-table");
-let listedQuestions = questions; // in the table's order, which the reader's Previous and Next follow
+let listedQuestions = questions; // The reader's Previous and Next follow this order.
 
 const tableState = () => ({ sort: run.order, ...address() });
 const comparedPair = (state) => [
@@ -30,7 +30,7 @@ function isWanted(question, { category, failure }, pattern) {
   return contestants.some((_, contestant) => answerMatches(question, contestant, pattern));
 }
 
-// An answer opens beside its rival in the compared pair, or its earlier self, or else the one that the reader picks.
+// An answer opens beside its rival in the compared pair, or beside its earlier answer. Otherwise `sidesOf` chooses.
 function openAnswer(question, contestant) {
   const state = address();
   const pair = comparedPair(state);
@@ -41,7 +41,7 @@ function openAnswer(question, contestant) {
   openView({ view: "answers", q: question.id, left: contestants[contestant], right });
 }
 
-// A repeat that follows its own question does not say it all again.
+// A repeat that stands right under its question does not show the prompt again.
 function questionRow(question, previous, pattern) {
   function click() {
     const [left, right] = comparedPair(address()).map(
@@ -50,10 +50,10 @@ function questionRow(question, previous, pattern) {
     openView({ view: "answers", q: question.id, left, right });
   }
   const about = [question.id, question.category, question.detail].filter(Boolean).join(" · ");
-  const { askings } = question;
-  const isAgain = previous?.askings === askings;
+  const { repeats } = question;
+  const isAgain = previous?.repeats === repeats;
   const prompt = isAgain
-    ? make("small", {}, `↳ Repeat ${askings.indexOf(question) + 1} of ${askings.length}`)
+    ? make("small", {}, `↳ Repeat ${repeats.indexOf(question) + 1} of ${repeats.length}`)
     : [startOf(question), make("small", {}, about)];
   const cells = question.answers.map((answer, contestant) => {
     if (!answer) return make("td", { title: `${contestants[contestant]} was not asked` });
@@ -73,7 +73,7 @@ function questionRow(question, previous, pattern) {
 }
 
 function questionRows(first) {
-  const pattern = sought();
+  const pattern = searchPattern();
   const some = listedQuestions.slice(first, first + ROWS_AT_A_TIME);
   return some.map((question, place) => questionRow(question, listedQuestions[first + place - 1], pattern));
 }
@@ -100,22 +100,22 @@ function showMoreQuestions() {
 
 function drawCount() {
   const [shown, found] = [questionTable.tBodies[0].rows.length, listedQuestions.length];
-  const distinct = new Set(listedQuestions.map((question) => question.askings)).size;
-  const total = counted(askings.size, "question");
-  const repeats = askings.size < questions.length ? `, with a row for each repeat` : "";
+  const distinct = new Set(listedQuestions.map((question) => question.repeats)).size;
+  const total = counted(repeats.size, "question");
+  const aside = repeats.size < questions.length ? ", with a row for each repeat" : "";
   const matching = found < questions.length ? `${distinct.toLocaleString("en")} of ${total} match` : total;
   const isOutlined = questionTable.querySelector("td.found");
   fill(
     byId("question-count"),
-    shown < found ? `${matching}${repeats}; the first ${shown} rows are shown.` : `${matching}${repeats}.`,
-    sought() && !search.hasAnswers && " Still searching the answers…",
+    shown < found ? `${matching}${aside}; the first ${shown} rows are shown.` : `${matching}${aside}.`,
+    searchPattern() && !search.hasAnswers && " Still searching the answers…",
     isOutlined && " The answers that match are outlined.",
   );
   byId("more-questions").hidden = shown === found;
 }
 
 function drawQuestions() {
-  const [state, pattern] = [tableState(), sought()];
+  const [state, pattern] = [tableState(), searchPattern()];
   if (pattern) search.answersRead ??= readAnswers().then(drawQuestions);
   listedQuestions = sortedBy(
     questions.filter((question) => isWanted(question, state, pattern)),
@@ -140,10 +140,10 @@ function drawRecord(state) {
   ].filter(([, count]) => count);
   const bar = parts.map(([kind, count]) => make(`span.${kind}`, { style: `flex:${count}` }));
   const tally = `${counted(wins, "win")}, ${counted(ties, "tie")} and ${losses} ${losses === 1 ? "loss" : "losses"}`;
-  const repeats = askings.size < questions.length ? ", counting each repeat" : "";
+  const aside = repeats.size < questions.length ? ", counting each repeat" : "";
   const words = [
     make("b", {}, tally),
-    ` in the ${counted(total, "question")} where both have a grade${repeats}.`,
+    ` in the ${counted(total, "question")} where both have a grade${aside}.`,
   ];
   fill(byId("record"), make("span.bar", { "aria-hidden": "true" }, bar), make("span", {}, words));
 }

@@ -12,20 +12,20 @@ function contestantMenu(question, chosen, label, change) {
   );
 }
 
-// The grades that one contestant got each time that it was asked this question.
+// Shows the grades that one contestant got each time that it was asked this question.
 function repeatButtons(question, contestant) {
-  const button = (asking, number) => {
-    const answer = asking.answers[contestant];
+  const button = (repeat, number) => {
+    const answer = repeat.answers[contestant];
     const title = `Repeat ${number + 1}`;
     const attributes = {
       type: "button",
       title,
-      "aria-current": asking === question,
-      click: () => go({ q: asking.id }),
+      "aria-current": repeat === question,
+      click: () => go({ q: repeat.id }),
     };
     return answer && make("button", attributes, answerChip(answer));
   };
-  return make("span.repeats", { role: "group", "aria-label": "Repeats" }, question.askings.map(button));
+  return make("span.repeats", { role: "group", "aria-label": "Repeats" }, question.repeats.map(button));
 }
 
 function answerPane(question, contestant, other, texts, menu) {
@@ -46,7 +46,7 @@ function answerPane(question, contestant, other, texts, menu) {
   const toReviews = { type: "button", click: () => reviews.scrollIntoView() };
   const header = [
     menu,
-    question.askings.length > 1 ? repeatButtons(question, contestant) : answerChip(answer),
+    question.repeats.length > 1 ? repeatButtons(question, contestant) : answerChip(answer),
     run.has_graders && !answer.mark && make("small", {}, `${answer.grade.points.toFixed(2)} points`),
     answer.reviews.length > 0 &&
       make("button.jump", toReviews, `${counted(answer.reviews.length, "review")} ↓`),
@@ -61,7 +61,7 @@ function answerPane(question, contestant, other, texts, menu) {
   );
 }
 
-// A contestant's answers that scored below C, worst first.
+// Returns the questions on which a contestant scored below C, worst first.
 function poorQuestions(contestant) {
   const ids = new Set(run.poor[contestant]);
   const poor = questions.filter((question) => ids.has(question.id));
@@ -111,8 +111,8 @@ document.addEventListener("keydown", (event) => {
   step(by);
 });
 
-// A side that the address leaves open goes to the contestant that the page compares first, which is the recommended
-// one, and else to the best other answer.
+// Returns the left and right contestants. Where the address names none, the recommended one is taken if it can be,
+// and otherwise the one with the best answer.
 function sidesOf(question, state) {
   const asked = [...contestants.keys()].filter((number) => question.answers[number]);
   const bestFirst = sortedBy(
@@ -147,7 +147,7 @@ async function answersView(state) {
   };
 }
 
-// An answer beside one review, or beside the two that disagree most.
+// Shows an answer beside one review, or beside the two that disagree most.
 async function reviewView(state) {
   const question = questionNamed(state.q);
   const author = contestants.indexOf(state.author);
@@ -177,7 +177,10 @@ async function reviewView(state) {
   };
 }
 
-// What stands behind one cell of the grader matrix.
+const questionLink = (question, { view, ...rest }) =>
+  linkTo({ view, q: question.id, ...rest }, startOf(question), make("small", {}, question.id));
+
+// Lists the grades behind one cell of the grader matrix.
 function gradesView({ author, grader }) {
   const cell = run.matrix[contestants.indexOf(author)]?.[graders.indexOf(grader)];
   if (!cell) return null;
@@ -192,8 +195,7 @@ function gradesView({ author, grader }) {
     const review = question.answers[contestants.indexOf(author)]?.reviews.find(
       (given) => given.grader === grader,
     );
-    const prompt = [startOf(question), make("small", {}, question.id)];
-    return review ? row(linkTo({ view: "review", q: question.id, author, grader }, prompt), review) : [];
+    return review ? row(questionLink(question, { view: "review", author, grader }), review) : [];
   });
   const headings = ["Question", "Raw", "Corrected"].map((text) => make("th", { scope: "col" }, text));
   const parts = [
@@ -214,15 +216,11 @@ function poorView({ author }) {
   const contestant = contestants.indexOf(author);
   if (contestant < 0) return null;
   const rows = poorQuestions(contestant).map((question) => {
-    const prompt = [startOf(question), make("small", {}, question.id)];
+    const link = questionLink(question, { view: "answers", left: author, among: author });
     return make(
       "tr",
       {},
-      make(
-        "th",
-        { scope: "row" },
-        linkTo({ view: "answers", q: question.id, left: author, among: author }, prompt),
-      ),
+      make("th", { scope: "row" }, link),
       make("td", {}, answerChip(question.answers[contestant])),
     );
   });

@@ -1,15 +1,15 @@
 // The search of questions, answers and tool calls. The answers are unpacked in the background, at the first search.
-const UNPACKED_AT_A_TIME = 20; // questions
+const QUESTIONS_AT_A_TIME = 20;
 const search = { answersRead: null, hasAnswers: false };
 
 // Returns a pattern for the words that the user is searching for, or null.
-function sought(flags = "i") {
+function searchPattern(flags = "i") {
   const words = address().find?.trim();
   return words ? new RegExp(words.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags) : null;
 }
 
 const turnText = ({ text, calls = [] }) =>
-  [typed(text), ...calls.map((call) => `${call.name}(${call.arguments})`)].filter(Boolean).join("\n\n");
+  [sourceText(text), ...calls.map((call) => `${call.name}(${call.arguments})`)].filter(Boolean).join("\n\n");
 
 // A system prompt that most questions share would match them all, and so tell none apart.
 function sharedSystemPrompt() {
@@ -22,7 +22,7 @@ function questionMatches(question, pattern) {
   const { id, category, detail, start, turns, later, person, reference } = question;
   search.shared ??= sharedSystemPrompt() ?? false;
   const said = turns.filter((turn) => turn !== search.shared).map((turn) => (turn.whole ??= turnText(turn)));
-  const given = [...later, ...person, reference ?? []].map(typed);
+  const given = [...later, ...person, reference ?? []].map(sourceText);
   return [id, category, detail, turns.length ? "" : start, ...said, ...given].some(
     (text) => text && pattern.test(text),
   );
@@ -32,18 +32,18 @@ const answerMatches = (question, contestant, pattern) =>
   pattern.test(question.answerTexts?.[contestant] ?? "");
 
 function searchableAnswer(texts) {
-  const said = texts?.sessions?.flat().map(turnText) ?? [typed(texts?.text ?? [])];
+  const said = texts?.sessions?.flat().map(turnText) ?? [sourceText(texts?.text ?? [])];
   return [...said, texts?.fault && texts.reason].filter(Boolean).join("\n");
 }
 
 // The reviews are not kept, since they are most of a large run.
 async function readAnswers() {
   await loaded;
-  for (let first = 0; first < questions.length; first += UNPACKED_AT_A_TIME) {
+  for (let first = 0; first < questions.length; first += QUESTIONS_AT_A_TIME) {
     const read = async (question) => {
       question.answerTexts = (await unpack(`texts-${question.number}`)).map(searchableAnswer);
     };
-    await Promise.all(questions.slice(first, first + UNPACKED_AT_A_TIME).map(read));
+    await Promise.all(questions.slice(first, first + QUESTIONS_AT_A_TIME).map(read));
     await new Promise((done) => setTimeout(done));
   }
   search.hasAnswers = true;
@@ -51,7 +51,7 @@ async function readAnswers() {
 
 // Highlights change no element, so the texts stay as they are. An older browser shows none.
 function highlightFound() {
-  const [pattern, ranges] = [sought("gi"), []];
+  const [pattern, ranges] = [searchPattern("gi"), []];
   const walker = document.createTreeWalker(byId("reader-body"), NodeFilter.SHOW_TEXT);
   while (pattern && walker.nextNode()) {
     const node = walker.currentNode;

@@ -1,9 +1,12 @@
 // The end of a spot-check. A row is a pair with the user's choice and the panel's.
 
-// The chance that tossing a coin agrees at least this often: the tail of the binomial distribution.
+// Returns the chance that tossing a coin agrees at least this often: the tail of the binomial distribution.
 function chanceOfLuck(agreed, tosses) {
   let [ways, total] = [1, 0];
-  for (let heads = 0; heads <= tosses; ways *= (tosses - heads) / ++heads) if (heads >= agreed) total += ways;
+  for (let heads = 0; heads <= tosses; heads++) {
+    if (heads >= agreed) total += ways;
+    ways *= (tosses - heads) / (heads + 1);
+  }
   return total / 2 ** tosses;
 }
 
@@ -36,7 +39,8 @@ function agreement(rows) {
 function preferences(rows) {
   const tallies = contestants.map((name, number) => {
     const shown = rows.filter(({ left, right }) => left === number || right === number);
-    const times = (who) => shown.filter((row) => row[row[who]] === number).length;
+    const winner = (row, chooser) => ({ left: row.left, right: row.right })[row[chooser]];
+    const times = (chooser) => shown.filter((row) => winner(row, chooser) === number).length;
     return [name, times("choice"), times("panel"), shown.length];
   });
   const lines = tallies.filter((tally) => tally[3]).sort((a, b) => b[1] - a[1]);
@@ -58,7 +62,7 @@ function preferences(rows) {
   ];
 }
 
-// Their names would give away answers that are yet to come, so before the end they are folded.
+// Lists the pairs on which the user and the panel differ. The list names authors, so it is folded until the end.
 function differences(rows, isOver) {
   const items = rows
     .filter(({ choice, panel }) => choice !== panel)

@@ -1,6 +1,6 @@
 // The blind spot-check: the user chooses between two answers, and is then compared with the panel.
-const FIRST_RESULT = 20; // choices
-// None of these scrolls.
+const FIRST_RESULT = 20; // A result is first shown after this many choices.
+// The arrows and the space bar are left free for scrolling.
 const CHOICE_KEYS = { 1: "left", t: "tie", T: "tie", 2: "right", Backspace: "undo" };
 const spotCheck = run.spot_check;
 
@@ -34,7 +34,7 @@ const rowsOf = (choices) =>
   choices.map((choice, n) => ({ ...spotCheck.pairs[n], choice, panel: panelChoice(spotCheck.pairs[n]) }));
 const action = (label, attributes) => make("button.action", { type: "button", ...attributes }, label);
 
-// A vote is for the pair that was on show, and leaves those that another tab has cast since.
+// Records a vote for the pair that was shown, and keeps any votes that another tab has cast since.
 function vote(pair, choice) {
   const choices = [...choicesSoFar()];
   if (pair <= choices.length) choices[pair] = choice;
@@ -44,18 +44,18 @@ function vote(pair, choice) {
 
 function resultView(choices) {
   const rows = rowsOf(choices);
-  const left = spotCheck.pairs.length - rows.length;
+  const remaining = spotCheck.pairs.length - rows.length;
   const startAgain = () =>
     confirm(`Discard your ${counted(rows.length, "choice")} and start again?`) && keepChoices([]);
   const buttons = [
-    left > 0 && action(`Go on: ${counted(left, "more pair")}`, { click: () => go({ step: "" }) }),
-    action(left ? "Save as CSV" : "Save as CSV again", { click: () => saveChoices(rows) }),
+    remaining > 0 && action(`Go on: ${counted(remaining, "more pair")}`, { click: () => go({ step: "" }) }),
+    action(remaining ? "Save as CSV" : "Save as CSV again", { click: () => saveChoices(rows) }),
     action("Start again", { click: startAgain }),
   ];
   const parts = [agreement(rows), make("p.controls", {}, buttons), rateCommand(rows), preferences(rows)];
   return {
-    title: left ? `Your first ${rows.length} choices` : "Your spot-check",
-    body: make("div.result", {}, parts, differences(rows, !left)),
+    title: remaining ? `Your first ${rows.length} choices` : "Your spot-check",
+    body: make("div.result", {}, parts, differences(rows, !remaining)),
   };
 }
 
@@ -71,7 +71,11 @@ function blindRows(question, texts, other) {
   if (!texts.sessions) {
     const comparison = comparisonsOf(question, texts, other).ofJson;
     return [
-      make("div.answer", {}, prose(texts.text, { comparison, isCode: Boolean(suiteIn(question.checks)) })),
+      make(
+        "div.answer",
+        {},
+        prose(texts.text, { comparison, isCode: Boolean(pythonTestsIn(question.checks)) }),
+      ),
     ];
   }
   const { sessions, options } = answerTurns(question, texts, other);
