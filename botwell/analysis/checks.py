@@ -104,9 +104,9 @@ class Confusion:
 
 def confusions(samples: Samples) -> dict[str, Confusion]:
     """Returns nothing unless every question has a label, and at least half share theirs with another question."""
-    questions = {question.id: question for domain in samples.domains for question in domain.all_questions}
-    labels = {name: _right_label(question) for name, question in questions.items()}
-    uses = Counter(label for name, label in labels.items() if not questions[name].copy_of)
+    questions = [question for domain in samples.domains for question in domain.all_questions]
+    labels = {question.id: _right_label(question) for question in questions}
+    uses = Counter(labels[question.id] for question in questions if not question.copy_of)
     shared = sum(count for count in uses.values() if count > 1)
     if "" in uses or not 1 < len(uses) <= MOST_LABELS or 2 * shared < uses.total():
         return {}

@@ -93,7 +93,7 @@ class Answer:
                 turns[-1].append(reply.latency)
                 if not reply.tool_calls:
                     turns.append([])
-        return [seconds for seconds in map(_sum, turns) if seconds is not None]
+        return [seconds for seconds in map(sum_if_known, turns) if seconds is not None]
 
     @property
     def first_tokens(self) -> list[float]:
@@ -107,15 +107,19 @@ class Answer:
     @property
     def cost(self) -> float | None:
         """Returns what it first cost, also where it was reused or supplied. A flat rate is no real cost."""
-        return _sum([None if reply.cost_source == "flat" else reply.cost for reply in self.own_replies])
+        return sum_if_known(
+            [None if reply.cost_source == "flat" else reply.cost for reply in self.own_replies]
+        )
 
     @property
     def latency(self) -> float | None:
         """Returns its seconds, without those of a notebook, for which no user waits."""
-        return _sum([r.latency for r in self.own_replies if not (r.turn and r.turn.role == "notebook")])
+        return sum_if_known(
+            [r.latency for r in self.own_replies if not (r.turn and r.turn.role == "notebook")]
+        )
 
 
-def _sum(parts: list[float | None]) -> float | None:
+def sum_if_known(parts: list[float | None]) -> float | None:
     """Returns None unless every part is known."""
     return None if not parts or None in parts else sum(filter(None, parts))
 

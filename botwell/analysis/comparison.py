@@ -107,11 +107,10 @@ class Comparison:
         """Returns how many times as many answers to the same questions would settle it, if any number would."""
         if not (self.difference and self.spread and (distance := self._distance(margin))):
             return None
-        spread, questions = self.spread, self.difference.questions
-        enough = (
-            n for n in range(2, _MOST_TIMES + 1) if spread.repeated(n).sample_size(distance) <= questions
-        )
-        return next(enough, None)
+        for times in range(2, _MOST_TIMES + 1):
+            if self.spread.repeated(times).sample_size(distance) <= self.difference.questions:
+                return times
+        return None
 
     def questions_needed(self, margin: float) -> int | None:
         """Returns about how many questions in all would show `a` to be within the margin, or else worse."""

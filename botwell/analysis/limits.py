@@ -40,10 +40,7 @@ def over_limits(samples: Samples, settings: Settings) -> dict[str, Breach]:
     found = {}
     for name in samples.authors:
         tested = (_breach(limit, allowed, values.get(name)) for limit, allowed, values in measured)
-        breaches = sorted(
-            filter(None, tested), key=lambda breach: (not breach.is_clear, breach.value is None)
-        )
-        if breaches:
+        if breaches := sorted(filter(None, tested), key=lambda b: (not b.is_clear, b.value is None)):
             found[name] = replace(breaches[0], others=tuple(breaches[1:]))
     return found
 

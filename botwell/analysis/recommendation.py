@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 from botwell.analysis.comparison import Comparison, compare, more_questions
 from botwell.analysis.peer.ranking import Ranking
@@ -120,18 +120,6 @@ class Recommendation:
         if more is None or shared < LEAST_QUESTIONS or more > _LONGEST_FORECAST * shared:
             return None
         return 10 * math.ceil(more / 10)
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "recommended": self.choice,
-            "leader": self.leader,
-            "shortlist": list(self.ranking.shortlist),
-            "best_value": self.best_value,
-            "switch_to": self.switch_to,
-            "baseline": self.terms.baseline,
-            "margin": self.terms.margin,
-            "chance_within_margin": self.chance_within_margin,
-        }
 
 
 def is_poor(score: float) -> bool:

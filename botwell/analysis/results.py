@@ -169,8 +169,16 @@ class Results:
     @property
     def decision(self) -> dict[str, Any]:
         """Returns the JSON's `decision`: what to do, beside the panel's own figures."""
-        advice = self.recommendation
-        return self.by_panel.as_json() | {"recommended": advice.choice, "switch_to": advice.switch_to}
+        return {
+            "recommended": self.recommendation.choice,
+            "leader": self.by_panel.leader,
+            "shortlist": list(self.ranking.shortlist),
+            "best_value": self.by_panel.best_value,
+            "switch_to": self.recommendation.switch_to,
+            "baseline": self.terms.baseline,
+            "margin": self.terms.margin,
+            "chance_within_margin": self.by_panel.chance_within_margin,
+        }
 
     @cached_property
     def hosts(self) -> dict[str, Counter[str]]:

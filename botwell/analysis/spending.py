@@ -6,7 +6,7 @@ from math import fsum
 from statistics import fmean
 from typing import TypeVar
 
-from botwell.analysis.collect import Samples
+from botwell.analysis.collect import Samples, sum_if_known
 from botwell.analysis.timing import known
 from botwell.record import Call
 from botwell.record.setup import TOOLS_MODEL
@@ -111,7 +111,7 @@ def spending(samples: Samples, calls: Sequence[Call], searched: Collection[str] 
         by_review={name: bill(members) for name, members in by_review.items()},
         failed=bill([call for call in calls if call.error]),
         possibly_billed=len(worst_cases),
-        possibly_billed_at_most=None if None in worst_cases else _sum_known(worst_cases),
+        possibly_billed_at_most=sum_if_known(worst_cases),
         per_answer={author: fmean(costs) for author, costs in answer_costs.items()},
         per_question=_per_question([c for phase, c in phased if phase in _PAID_BY_QUESTION and not c.error]),
     )
