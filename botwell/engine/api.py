@@ -221,9 +221,12 @@ def _result(ending: publish.Published, reporter: ProgressReporter) -> Result:
         reporter.warn(ending.failure)
     if ending.stop:
         reporter.warn(f"Stopped early: {ending.stop}")
+    else:  # The terminal shows what is missing, and a caller must hear of it too.
+        for sentence in results.caveats.missing:
+            reporter.warn(sentence)
     return Result(
         ending.folder,
-        ending.stop is None,
+        results.improvement.is_finished if results.improvement else ending.stop is None,
         exports.total_cost(results),
         shipping.decision(results),
         exports.verdict_text(results),

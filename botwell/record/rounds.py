@@ -108,5 +108,5 @@ class Round:
             "write_facts": f"A sheet of facts for the questions is written by {listed(self.names)}.",
             "write_questions": f"Questions are written by {listed(self.names)}.",
             "join": f"{listed(self.names)} joined.",
-            "catch_up": f"Questions that others have answered go to {listed(self.names)}.",
+            "catch_up": f"Catching up on the others' questions: {listed(self.names)}.",
         }[self.action]

@@ -196,7 +196,9 @@ def proof_table(results: Results, found: Improvement) -> list[Block]:
         "Prompt": ["Yours", "New" if found.is_proved else "Best rewrite"],
         "Score" if results.has_graders else "Passed": [scale.score(score) for score in found.scores],
         "Cost of 1,000": column(results.spending.per_answer, scale.price),
-        "Length (characters)": column({name: round(size) for name, size in _lengths(results).items()}, whole),
+        "Answer length (characters)": column(
+            {name: round(size) for name, size in _lengths(results).items()}, whole
+        ),
         "Response time (s)": column(results.timing.answer_p95, seconds),
     }
     return [Table(list(columns), list(zip(*columns.values(), strict=True))).without_unknown()]

@@ -92,6 +92,12 @@ def test_a_checks_own_fault_leaves_the_answer_unmarked(botwell, body):
     assert marks(botwell(*ALONE, status=None)) == UNMARKED
 
 
+def test_python_is_warned_of_a_check_that_breaks(botwell):
+    rows(2)
+    result = package.run(**OPTIONS, check=lambda row: row["misspelt"])
+    assert any("misspelt" in warning for warning in result.warnings)
+
+
 def test_a_model_on_whose_answers_the_check_breaks_is_not_recommended_for_the_rest(botwell):
     rows(20)
     check("return 'refunded' not in answer and 1 / (' 1.' not in prompt) > 0", "answer, prompt")

@@ -53,8 +53,10 @@ def price_and_speed(results: Results, name: str) -> list[KeyFigure]:
 def _price(results: Results, name: str) -> Iterator[KeyFigure]:
     costs, unit = results.spending.per_answer, results.unit
     if any(costs.values()):  # If every contestant is free, the price says nothing.
-        price = scale_of(results).price(costs[name]).text if name in costs else "unknown"
-        yield KeyFigure("Price", price, f"for 1,000 {unit}s")
+        if name in costs:
+            yield KeyFigure("Price", scale_of(results).price(costs[name]).text, f"for 1,000 {unit}s")
+        else:
+            yield KeyFigure("Price", "unknown", "since its cost was not reported")
     if month := shipping.monthly(results, name):
         note, saving = f"for {month['volume']:,} {unit}s", month["saving"]
         if saving:
