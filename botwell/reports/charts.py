@@ -4,7 +4,7 @@ import io
 import textwrap
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -204,8 +204,9 @@ def quality_against_cost(results: Results) -> Chart:
     )
 
 
-def _bars(table: pd.DataFrame, pattern: str) -> Axes | str:
-    """Draws a column of bars for each column of the table. Grouped bars would not stay legible for many models."""
+def _bars(columns: dict[str, dict[str, float]], names: Iterable[str], pattern: str) -> Axes | str:
+    """Draws columns of bars side by side, with a row for each name. Grouped bars would be illegible for many models."""
+    table = pd.DataFrame(columns, list(dict.fromkeys(names)), dtype=float)
     if table.isna().all(axis=None):
         return "The data holds none of these figures."
     lengths = table.fillna(0)
@@ -223,37 +224,32 @@ def _bars(table: pd.DataFrame, pattern: str) -> Axes | str:
     return axes
 
 
-def _column(heading: str, values: Mapping[str, float], everyone: Iterable[str]) -> pd.DataFrame:
-    """Returns a table of one column, in which anyone without a value comes last."""
-    return pd.DataFrame({heading: values}, list(dict.fromkeys([*values, *everyone])), dtype=float)
+def _times(title: str, seconds: dict[str, float], everyone: Iterable[str]) -> Chart:
+    return Chart(title, "Fastest first.", _bars({"Seconds": seconds}, [*seconds, *everyone], ",.2f"))
 
 
 def _answer_time(results: Results) -> Chart:
-    plot = _bars(_column("Seconds", results.timing.answer, results.samples.authors), ",.2f")
-    return Chart("Time to write an answer", "Fastest first.", plot)
+    return _times("Time to write an answer", results.timing.answer, results.samples.authors)
 
 
 def _grading_time(results: Results) -> Chart:
-    plot = _bars(_column("Seconds", results.timing.grading, results.samples.graders), ",.2f")
-    return Chart("Average time to grade an answer", "Fastest first.", plot)
+    return _times("Average time to grade an answer", results.timing.grading, results.samples.graders)
 
 
 def _grading_bias(results: Results) -> Chart:
     offsets = {name: bias.median_bias for name, bias in results.scoring.medians.bias.items()}
     note = "Each grader's median less the median of all grades. Left is stricter, and right more lenient."
-    return Chart(
-        "Grading bias", note, _bars(_column("Grade points", offsets, results.samples.graders), "+z.2f")
-    )
+    plot = _bars({"Grade points": offsets}, [*offsets, *results.samples.graders], "+z.2f")
+    return Chart("Grading bias", note, plot)
 
 
 def _quotient_bars(results: Results, title: str, columns: dict[str, dict[str, float]]) -> Chart:
     """Draws the columns in the order of the run's Quotients."""
     quotients = results.scoring.quotients
-    table = pd.DataFrame(
-        columns, list(dict.fromkeys([*quotients.scores, *results.samples.authors])), dtype=float
-    )
     note = f"The {quotients.scheme.name} Quotient, best first. Figures are out of {quotients.top:g}."
-    return Chart(title, note, _bars(table, f".{quotients.decimals}f"))
+    return Chart(
+        title, note, _bars(columns, [*quotients.scores, *results.samples.authors], f".{quotients.decimals}f")
+    )
 
 
 def _quotients_of(results: Results) -> dict[str, float]:

@@ -20,6 +20,7 @@ from botwell.reports.document import MISSING, Figures, Place
 from botwell.reports.sections import leaderboard
 from botwell.reports.sections.costs import Steps, conversation_figures, total_seconds
 from botwell.reports.sections.provenance import started
+from botwell.reports.sections.quotient import domain_names
 from botwell.store.codec import rounds_data, run_data
 from botwell.wording import grouped
 
@@ -95,15 +96,15 @@ def aggregate_results(results: Results, across: Across, folders: Sequence[str]) 
             "domain_count": len(own),
             **(asdict(across.spreads[model]) if model in across.spreads else {}),
         }
-    domains = results.samples.domains
+    domains = domain_names(results)
     return {
         **shared_keys(results),
         "timestamp": results.run.setup.started,
-        "source_domains": [domain.id for domain in domains],
-        "domain_descriptions": {domain.id: domain.name for domain in domains},
+        "source_domains": list(domains),
+        "domain_descriptions": domains,
         "source_directories": folders,
         "aggregated_data": {
-            "domains_analyzed": [domain.id for domain in domains],
+            "domains_analyzed": list(domains),
             **_quotient_keys(quotients),
             "model_scores": scores,
         },

@@ -26,6 +26,7 @@ from botwell.reports.document import (
     whole,
 )
 from botwell.reports.scale import LIMIT_NAMES, chance, scale_of, seconds_against
+from botwell.reports.sections import quotient
 from botwell.reports.verdict.advice import follows_ratings, the_best, too_close
 from botwell.reports.verdict.glance import claims_best
 from botwell.reports.verdict.notes import limits_set
@@ -182,9 +183,7 @@ def _other_columns(results: Results) -> list[Column]:
     ]
     if results.shows_quotient:
         quotients = results.scoring.quotients
-        values = {
-            name: number(score.value, f".{quotients.decimals}f") for name, score in quotients.scores.items()
-        }
+        values = {name: quotient.shown(quotients, score.value) for name, score in quotients.scores.items()}
         # The Quotient misleads where most contestants left after a few questions.
         places = _FILES if results.alone or results.is_race else Place.TABLES
         columns.append(

@@ -18,9 +18,9 @@ from botwell.reports.document import (
 from botwell.wording import listed
 
 
-def quotient_of(quotients: Quotients, model: str) -> Number:
-    score = quotients.scores.get(model)
-    return number(score.value if score else None, f".{quotients.decimals}f")
+def shown(quotients: Quotients, value: float | None) -> Number:
+    """Shows a Quotient, or one of its components, with the scheme's decimals."""
+    return number(value, f".{quotients.decimals}f")
 
 
 def quotient_table(quotients: Quotients) -> Table:
@@ -28,10 +28,10 @@ def quotient_table(quotients: Quotients) -> Table:
         {
             "Rank": whole(score.rank),
             "Model": model,
-            "Boswell Quotient": quotient_of(quotients, model),
+            "Boswell Quotient": shown(quotients, score.value),
             "Grade": quotients.letter(score.value),
             **{
-                quotients.heading(part): number(score.components.get(part.name), f".{quotients.decimals}f")
+                quotients.heading(part): shown(quotients, score.components.get(part.name))
                 for part in quotients.components
             },
             "Ranks under other weights": span(score.best_rank, score.worst_rank, "d"),
@@ -73,7 +73,7 @@ def aggregate_ranking(results: Results, across: Across) -> Table:
     names, quotients = domain_names(results), across.quotients
     rows: list[list[Cell]] = []
     for model, score in quotients.scores.items():
-        row: list[Cell] = [whole(score.rank), model, quotient_of(quotients, model)]
+        row: list[Cell] = [whole(score.rank), model, shown(quotients, score.value)]
         row += [quotients.letter(score.value), whole(len(across.scores_of(model)))]
         if spread := across.spreads.get(model):
             row += [number(spread.consistency, ".1f"), names[spread.best_domain], names[spread.worst_domain]]
@@ -91,7 +91,8 @@ def domain_leaders(results: Results) -> Table:
         quotients = part.scoring.quotients
         by_quotient: list[Cell] = [UNKNOWN, number(None), UNKNOWN]
         if top := leaders(quotients):
-            by_quotient = [top[0], number(top[1], f".{quotients.decimals}f"), quotients.letter(top[1])]
+            names, value = top
+            by_quotient = [names, shown(quotients, value), quotients.letter(value)]
         rows.append([verdict.title(part), best or UNKNOWN, *by_quotient])
     return Table(["Domain", "Highest peer score", "Top Model by Quotient", "Boswell Quotient", "Grade"], rows)
 
