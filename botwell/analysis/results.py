@@ -30,7 +30,6 @@ from botwell.analysis.checks import (
 )
 from botwell.analysis.collect import (
     NO_ANSWER,
-    AutoFail,
     Samples,
     answers_due,
     collect,
@@ -291,12 +290,6 @@ class Results:
                 obstacle = None if change.obstacle == "failed" else comparison.obstacle
                 return replace(comparison.reversed(), obstacle=obstacle)
         return compare(self.ranking, a, b, self.untrusted)
-
-    @cached_property
-    def auto_fails(self) -> dict[str, Counter[AutoFail]]:
-        """Returns how many answers of each kind count as an F, for the contestants that have any."""
-        kinds = grouped((a.author, a.auto_fail) for a in self.samples.answers if a.auto_fail)
-        return {name: Counter(own) for name, own in kinds.items()}
 
     @cached_property
     def pass_rates(self) -> dict[str, PassRate]:

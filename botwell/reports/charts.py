@@ -68,6 +68,7 @@ Draw = Callable[[], Chart]
 
 def of_the_classic_test(results: Results, steps: Callable[[], Steps]) -> dict[str, Draw]:
     """Returns the classic test's charts by file. That of `steps` comes last, to count the time of drawing the rest."""
+    timing, samples = results.timing, results.samples
     of_several_domains = {
         "aggregate_boswell_quotient": _quotient,
         "aggregate_component_breakdown": _components,
@@ -76,8 +77,10 @@ def of_the_classic_test(results: Results, steps: Callable[[], Steps]) -> dict[st
     of_one_domain: dict[str, Callable[[Results], Chart]] = {
         "grading_bias": _grading_bias,
         "grade_distribution": _grade_distribution,
-        "essay_generation_time": _answer_time,
-        "average_grading_time": _grading_time,
+        "essay_generation_time": lambda _: _times("Time to write an answer", timing.answer, samples.authors),
+        "average_grading_time": lambda _: _times(
+            "Average time to grade an answer", timing.grading, samples.graders
+        ),
         "cost_breakdown": _cost_breakdown,
         "boswell_quotient": _quotient,
         "boswell_quotient_components": _components,
@@ -226,14 +229,6 @@ def _bars(columns: dict[str, dict[str, float]], names: Iterable[str], pattern: s
 
 def _times(title: str, seconds: dict[str, float], everyone: Iterable[str]) -> Chart:
     return Chart(title, "Fastest first.", _bars({"Seconds": seconds}, [*seconds, *everyone], ",.2f"))
-
-
-def _answer_time(results: Results) -> Chart:
-    return _times("Time to write an answer", results.timing.answer, results.samples.authors)
-
-
-def _grading_time(results: Results) -> Chart:
-    return _times("Average time to grade an answer", results.timing.grading, results.samples.graders)
 
 
 def _grading_bias(results: Results) -> Chart:

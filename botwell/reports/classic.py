@@ -125,7 +125,7 @@ def _conclusion(results: Results) -> list[Block]:
     has_half_the_grades = caveats.grades * 2 >= caveats.planned_grades
     if top and results.shows_quotient and has_half_the_grades and not results.untrusted:
         names, value = top
-        shown = f"{value:.{quotients.decimals}f} ({quotients.letter(value)})"
+        shown = f"{quotient.shown(quotients, value)} ({quotients.letter(value)})"
         blocks.append(f"The highest Boswell Quotient is {shown}: {names}.")
     return blocks
 

@@ -55,7 +55,7 @@ def test_a_refusal_or_endless_thinking_is_an_f(kind):
     results = shirker(kind)
     assert results.recommendation.leader == "sound"
     assert not results.compare("shirker", "weak").is_within(0.15)
-    assert results.auto_fails == {"shirker": {kind: 10}}
+    assert [(a.author, a.auto_fail) for a in results.samples.auto_fails] == [("shirker", kind)] * 10
     assert results.ranking.answer_scores["11", "shirker"] == 0
     assert results.ranking.standings[-1].score == pytest.approx(2.0, abs=0.06)
     assert not results.caveats.missing
