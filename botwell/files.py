@@ -25,7 +25,7 @@ def cache_folder() -> Path:
 
 def safe_name(text: str) -> str:
     """Returns a file name, valid on Windows too, that stays as close to the text as it can."""
-    from pathvalidate import sanitize_filename  # domains are listed before anything is installed
+    from pathvalidate import sanitize_filename  # Domains are listed before anything is installed.
 
     encoding = sys.getfilesystemencoding()
     name = unicodedata.normalize("NFC", text).encode(encoding, "replace").decode(encoding)

@@ -15,7 +15,8 @@ def without_secrets(text: str) -> str:
     """Masks the passwords of addresses, and replaces each secret of the environment by its variable's name."""
     for name in filter(_SECRET_NAME.search, list(os.environ)):
         value = os.environ.get(name, "")
-        is_word = name.endswith("KEY") and re.fullmatch("[a-z_]+", value)  # as in PARTITION_KEY=customer_id
+        # A plain word, as in PARTITION_KEY=customer_id, is no secret.
+        is_word = name.endswith("KEY") and re.fullmatch("[a-z_]+", value)
         if len(value) >= _SHORTEST_SECRET and not is_word:
             text = text.replace(value, f"${name}")
     return _PASSWORD_IN_URL.sub(r"\1***", text)

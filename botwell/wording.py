@@ -1,4 +1,4 @@
-"""Small pieces of English."""
+"""Formats counts, lists, excerpts and money for messages."""
 
 import re
 from collections.abc import Iterable

@@ -215,7 +215,8 @@ class _Design:
 
     def _add(self, panel: list[str], grader: str) -> None:
         self._loads[grader] += 1
-        self._firsts[grader] += not panel
+        if not panel:
+            self._firsts[grader] += 1
         panel.append(grader)
 
 

@@ -17,7 +17,8 @@ _EFFORTS = {"none": 0.0, "minimal": 0.1, "low": 0.3, "medium": 1.0, "high": 2.0,
 _SHORT_REPLY = 2_048
 _LEAST_TOKENS = 256
 _FEWEST_BYTES_PER_TOKEN = 3
-_TRIFLE = 1 / 1000  # Holding back less than this share of a budget is not worth the risk of a cut reply.
+# Holding back less than this share of a budget is not worth the risk of a cut reply.
+_NEGLIGIBLE_SHARE = 1 / 1000
 _MOST_HELD = 1 / 10  # One call that may fill its context holds back at most this share of a budget.
 _GROWTH = 3  # The limit grows so many times after a cut reply.
 
@@ -56,7 +57,7 @@ def next_limit(request: Request, settings: Settings, ledger: Ledger) -> int | No
     limits = standard_limits(request, settings)
     worst_case = prices.worst_case(request.model, 0, limits[0]) or 0.0
     is_fixed = _chosen_limit(request, settings) or _thinking_budget(request)
-    if settings.budget is not None and worst_case > settings.budget * _TRIFLE and not is_fixed:
+    if settings.budget is not None and worst_case > settings.budget * _NEGLIGIBLE_SHARE and not is_fixed:
         limits.insert(0, min(max(_ample(request, ledger), _GROWTH * cut_at), limits[0]))
     return next((limit for limit in limits if limit > cut_at), None)
 

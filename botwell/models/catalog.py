@@ -98,7 +98,7 @@ class Catalog:
         ]
 
     def free_chat_models(self) -> list[Model]:
-        """Returns them newest first, with each vendor's first before any vendor's second."""
+        """Returns the free models, newest first, with the vendors taking turns."""
         models = (Model(entry["name"], entry["model_id"]) for entry in self.chat_entries(date.today()))
         free = (model for model in models if model.model_id.endswith(":free"))
         return in_turn(grouped((model.maker, model) for model in free).values())

@@ -64,9 +64,8 @@ class _Offer:
 
     @property
     def is_narrow(self) -> bool:
-        words = _NARROW_ID.search(self.model.model_id) or _NARROW_USE.search(
-            str(self.entry.get("description"))
-        )
+        description = str(self.entry.get("description"))
+        words = _NARROW_ID.search(self.model.model_id) or _NARROW_USE.search(description)
         return self.index == _NO_INDEX and bool(words)
 
 
@@ -138,7 +137,7 @@ def _cost(offer: _Offer) -> float:
 
 
 def _offers(catalog: Catalog, work: Workload, today: date) -> Iterator[_Offer]:
-    """Yields the paid chat models that stand for themselves alone."""
+    """Yields the paid chat models, without routers, aliases and modes of other models."""
     for entry in catalog.chat_entries(today + _NOTICE):
         model_id = entry["model_id"].casefold()
         if _NO_FIXED_MODEL.search(model_id) or dig(entry, "architecture", "tokenizer") == "Router":
@@ -150,9 +149,8 @@ def _offers(catalog: Catalog, work: Workload, today: date) -> Iterator[_Offer]:
         is_mode = _MODE.search(model_id) and catalog.lookup(_MODE.sub("", model_id)) and not is_larger
         cost = listed_cost(model, max(1, work.input_tokens), max(1, work.output_tokens))
         if cost and not is_mode:
-            yield _Offer(
-                model, entry, index, cost, (today - date(1970, 1, 1)).days - created(entry) // 86_400
-            )
+            days_old = (today - date(1970, 1, 1)).days - created(entry) // 86_400
+            yield _Offer(model, entry, index, cost, days_old)
 
 
 def _unmet(offer: _Offer, work: Workload) -> Iterator[str]:
@@ -189,9 +187,8 @@ def _along_frontier(rated: list[_Offer]) -> list[_Offer]:
     """Returns the frontier, ordered so that any first few span its prices, and then the models closest to it."""
     waiting = sorted(rated, key=lambda offer: (_shortfall(offer, rated), offer.cost))
     # Of those with one index, only the cheapest is kept.
-    frontier = list(
-        {offer.index: offer for offer in reversed(waiting) if not _shortfall(offer, rated)}.values()
-    )
+    by_index = {offer.index: offer for offer in reversed(waiting) if not _shortfall(offer, rated)}
+    frontier = list(by_index.values())
     spread = frontier[:1]
 
     def distance(offer: _Offer) -> float:

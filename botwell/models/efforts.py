@@ -10,7 +10,7 @@ from botwell.record import OPENROUTER, Model
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 EFFORT_FIELDS = ("reasoning", "reasoning_effort", "thinking", "output_config")
-# Their token limit bounds the answer alone, and not the thinking before it.
+# For these, the token limit bounds the answer alone, and not the thinking before it.
 _UNBOUNDED_MAKERS = ("x-ai", "qwen")
 _UNBOUNDED_HOSTS = ("api.x.ai", "aliyuncs.com")
 
@@ -18,7 +18,7 @@ _UNBOUNDED_HOSTS = ("api.x.ai", "aliyuncs.com")
 def with_efforts(model: Model, reasoning: Any) -> Model:
     """Adds the efforts that the model has, from what OpenRouter's catalogue says of its `reasoning`."""
     vendor, supported = vendor_of(model), dig(reasoning, "supported_efforts")
-    if not isinstance(supported, list):  # OpenRouter maps a guess to the nearest that the model has
+    if not isinstance(supported, list):  # OpenRouter maps a guess to the model's nearest effort.
         supported = ["none", "low", "medium"] if reasoning and model.server == OPENROUTER else []
     if reasoning:
         supported = [*(vendor.efforts or supported), *(["none"] if vendor.can_disable_thinking else [])]

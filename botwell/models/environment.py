@@ -81,7 +81,7 @@ def check_variable(name: str) -> str:
 
 def load_env_file() -> None:
     """Loads .env from the working folder. What the environment already sets stands."""
-    if not _FILE.is_file():  # a virtual environment is often called .env
+    if not _FILE.is_file():  # A virtual environment is often called .env too.
         return
     from dotenv import dotenv_values
 

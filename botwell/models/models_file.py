@@ -33,7 +33,7 @@ def _check_price(price: float) -> float:
 def _check_params(params: dict[str, Any]) -> dict[str, Any]:
     if taken := [name for name in _OWN_PARAMS if name in params]:
         raise ValueError(f"botwell must set '{taken[0]}' itself; remove it")
-    json.dumps(params, allow_nan=False)  # JSON has no NaN, though Python reads one
+    json.dumps(params, allow_nan=False)  # JSON has no NaN, though Python reads one.
     for name in ("max_tokens", "max_completion_tokens"):
         if name in params and not (isinstance(params[name], int) and params[name] > 0):
             raise ValueError(f"'{name}' must be a whole number above 0")
@@ -94,7 +94,7 @@ def read_models_file(path: Path | None, entries: Sequence[dict[str, Any]] = ()) 
     path = path or (DEFAULT_FILE if DEFAULT_FILE.exists() else builtin)
     data = _lower_keys(_read(path))
     listed = data.get("catalog")
-    if "updated_at" in data:  # the original tool's file: a catalogue under the name of a panel
+    if "updated_at" in data:  # The original tool saved its catalogue as "models".
         saved = data.pop("models", None)
         listed = listed or saved
     elif "models" not in data and (odd := [key for key in data if not key.startswith("catalog")]):

@@ -59,9 +59,8 @@ def attachment_tokens(model: Model, attachment: Attachment) -> tuple[int, int]:
 
 def charge(call: Call) -> float:
     """Returns what a call counts against the budget: its cost, or its worst case while that is unknown."""
-    if (
-        call.supplied
-    ):  # Only a call that this run made has a worst case. An app's counts as the app reports it.
+    # An app's call counts at the cost that it reports. An answer from a file has no worst case, and is free.
+    if call.supplied:
         return 0.0 if call.worst_case is None else call.cost or 0.0
     if call.cached:
         return 0.0
@@ -69,7 +68,7 @@ def charge(call: Call) -> float:
 
 
 def markup(model: Model, bills: Sequence[Call]) -> float:
-    """Returns what a model's hosts have really charged, in times its listed price."""
+    """Returns the ratio of what a model's hosts have really charged to its listed price."""
     listed = sum(listed_cost(model, call.input_tokens or 0, call.output_tokens or 0) or 0.0 for call in bills)
     return sum(call.cost or 0.0 for call in bills) / listed if listed else 1.0
 
@@ -93,7 +92,8 @@ def priced(model: Model, listed: Any, hosts: Sequence[Any] = (), margin: float =
     tiers = []
     for start in sorted(set(map(_start, admitted))):
         reached = [rates for rates in admitted if _start(rates) <= start]
-        tiers.append(Tier(start, own[max(n for n in own if n <= start)], _highest_price(reached, margin)))
+        price = own[max(length for length in own if length <= start)]
+        tiers.append(Tier(start, price, _highest_price(reached, margin)))
     return replace(model, price=tiers[0].price, top_price=tiers[0].top_price, tiers=tuple(tiers[1:]))
 
 

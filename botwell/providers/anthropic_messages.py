@@ -36,7 +36,8 @@ def encode(request: Request) -> dict[str, Any]:
     config = dict(body.pop("output_config", {}))
     if effort := request.effort or own_effort or dig(reasoning, "effort"):
         body.setdefault("thinking", {"type": "disabled" if effort == "none" else "adaptive"})
-        config |= {} if effort == "none" else {"effort": effort}
+        if effort != "none":
+            config["effort"] = effort
     if (form := body.pop("response_format", None)) and dig(form, "type") != "text":
         schema = dig(form, "json_schema", "schema")
         # The server enforces only a schema that allows no further keys, and refuses any other.
@@ -52,11 +53,8 @@ def encode(request: Request) -> dict[str, Any]:
         "tools": [_tool(tool) for tool in body.pop("tools", None) or ()],
         "tool_choice": _tool_choice(body.pop("tool_choice", None), body.pop("parallel_tool_calls", None)),
     }
-    return (
-        body
-        | _filled(optional)
-        | {"model": request.model.model_id, "messages": turns, "max_tokens": request.max_tokens}
-    )
+    body |= _filled(optional)
+    return body | {"model": request.model.model_id, "messages": turns, "max_tokens": request.max_tokens}
 
 
 def decode(request: Request, data: Any) -> tuple[Call, str | None]:

@@ -182,13 +182,13 @@ def _ending(call: Call, request: Request, limit: int) -> str | None:
     ending = ENDINGS.get(call.finish_reason, call.finish_reason)
     is_short = (call.output_tokens or limit) < _SHORT_OF_LIMIT * limit
     # OpenRouter's contexts are in the catalogue, and the limit was fitted to them.
-    return (
-        "context_full" if ending == "length" and is_short and request.model.server != OPENROUTER else ending
-    )
+    if ending == "length" and is_short and request.model.server != OPENROUTER:
+        return "context_full"
+    return ending
 
 
 def _unusable(call: Call, request: Request, refusal: str | None) -> Failure | None:
-    """Returns why a reply that reports no error is still no answer, if it is none."""
+    """Returns why a reply with no error is still not an answer, or None if it is one."""
     is_notebook = request.turn and request.turn.role == "notebook"
     if (refusal or call.finish_reason == "content_filter") and not is_notebook:
         return Failure("refused", f"the model refused: {(refusal or 'content filter')[:400]}")
@@ -213,10 +213,8 @@ def _lost_prompt(call: Call, request: Request) -> Failure | None:
     """Tells from the server's own count of tokens whether the model saw less than was sent."""
     counted = call.input_tokens
     if counted and request.attachments:
-        text_tokens = (
-            sum(len(message.content.encode()) for message in request.messages) / _MOST_BYTES_PER_TOKEN
-        )
-        if counted < text_tokens + _FEWEST_ATTACHED_TOKENS * len(request.attachments):
+        text_bytes = sum(len(message.content.encode()) for message in request.messages)
+        if counted < text_bytes / _MOST_BYTES_PER_TOKEN + _FEWEST_ATTACHED_TOKENS * len(request.attachments):
             return _ATTACHMENT_DROPPED
     elif counted and request.model.server != OPENROUTER and request.prompt_bytes > 2000:
         characters = sum(len(" ".join(message.content.split())) for message in request.messages)

@@ -30,10 +30,10 @@ class App:
 
     def ask(self, request: Request) -> Outcome:
         conversation = request.params["conversation"]
-        last_said = next((m.content for m in reversed(request.messages) if m.role == "user"), "")
+        last_said = next((turn.content for turn in reversed(request.messages) if turn.role == "user"), "")
         values = request.params | {
             "prompt": last_said,
-            "messages": "messages" in self.arguments and request.chat,
+            "messages": request.chat if "messages" in self.arguments else [],
         }
         try:
             reply = self._pool.runner_for(conversation).call(

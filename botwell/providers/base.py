@@ -66,7 +66,7 @@ class Request:
 
     @property
     def other_model(self) -> str | None:
-        """Names who is called, unless it is the job's own model in its own role."""
+        """Names the model that is called, or gives None for the job's own model in its own role."""
         is_partner = self.turn is not None and self.turn.role in ("user", "tool")
         return self.model.name if is_partner or self.model.name != self.key.model else None
 
@@ -158,7 +158,7 @@ class Traits:
 
     # Reasoning comes out of the limit, so it is generous. The second is for a reply that was cut off.
     token_limits: tuple[int, int] = (8_000, 16_000)
-    tokens_to_verify: int = 2_048  # some reasoning models refuse less than their least budget for thought
+    tokens_to_verify: int = 2_048  # Some reasoning models refuse a limit below their least thinking budget.
     first_calls_at_once: int = 16  # for each model; more follow as replies come
 
 
@@ -167,4 +167,4 @@ class Provider(Protocol):
         """Makes one attempt. A failure is returned, not raised."""
 
     def close(self) -> None:
-        """Frees what the calls held. A later call takes it up again."""
+        """Frees its connections, processes or memory. It can still be called afterwards."""

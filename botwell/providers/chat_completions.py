@@ -18,7 +18,7 @@ from botwell.wording import grouped
 PATH = "/chat/completions"
 CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 _CACHE_ONLY_IF_MARKED = ("anthropic", "qwen")
-_THINKING_FIELDS = ("reasoning_details", "reasoning_content")  # which a model with tools must get back
+_THINKING_FIELDS = ("reasoning_details", "reasoning_content")  # A model with tools must get these back.
 
 
 def options(request: Request) -> dict[str, Any]:
@@ -151,7 +151,7 @@ def _joined_calls(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
         call = next((call for call in reversed(calls) if call.get("index") == piece.get("index")), None)
         if call is None or (piece.get("id") or call.get("id")) != call.get("id"):
             calls.append(call := piece | {"function": {}})
-        call |= piece | call
+        call |= piece | call  # A later piece adds fields, but changes none.
         function = piece.get("function") or {}
         call["function"]["name"] = call["function"].get("name") or function.get("name")
         append(call["function"], function, ("arguments",))

@@ -91,7 +91,7 @@ class Checker:
             "answer": _last(said, "assistant"),
             "prompt": _last(question.messages, "user") or opening,
             "row": question.columns,
-            "messages": "messages" in function.arguments and request.chat,
+            "messages": request.chat if "messages" in function.arguments else [],
             "calls": [{"name": call.name, "arguments": arguments_in(call.arguments) or {}} for call in calls],
         }
         if "state" in function.arguments:

@@ -185,7 +185,8 @@ class _Exchange:
         self._shown = shown
         self._seconds = seconds
         content = b"" if body is None else json.dumps(body).encode()
-        self._upload, self._size = io.BytesIO(content), len(content)  # Its position tells how much has left.
+        self._size = len(content)
+        self._upload = io.BytesIO(content)  # Its position tells how much has been sent.
         self._opened: Any = None
         self._is_abandoned = False
         self._chunks: list[tuple[float, bytes]] = []
@@ -211,7 +212,7 @@ class _Exchange:
                 response.seconds = None if was_suspended else awake
                 return response
         self._is_abandoned = True
-        self._upload.truncate(0)  # A request that has not left whole now never will.
+        self._upload.truncate(0)  # This keeps the rest of the request from being sent.
         with suppress(AttributeError, OSError, ValueError, RuntimeError):
             self._opened.raw.shutdown()
         raise self._too_slow()
@@ -246,7 +247,7 @@ class _Exchange:
         sent = self._upload.tell()
         reason = getattr(error.args[0], "reason", None) if error.args else None
         if reason and not sent:
-            # A refusal and a failed look-up count as time-outs. Any other reason is a certificate or a proxy.
+            # urllib3 classes a refusal and a failed look-up as time-outs. Other reasons are certificates or proxies.
             detail = "" if isinstance(reason, ConnectTimeoutError) else f": {reason}"
             return NoReply("down", f"cannot connect to {self._shown}{detail}", was_sent=False)
         broke = f"the connection to {self._shown} broke ({type(error).__name__})"

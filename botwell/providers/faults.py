@@ -17,7 +17,7 @@ from botwell.record import Failure, FailureKind
 _NESTED_FIELDS = ("metadata", "headers", "availability", "details", "violations", "detail", "message")
 _REASON_FIELDS = ("message", "raw", "detail", "loc", "msg")
 _CODE_FIELDS = ("error_type", "limit_source", "code", "type", "param", "quotaId")
-_TELLING_FIELDS = ("limit_source", "provider_name", "retryable")  # Their own names serve as codes.
+_FLAG_FIELDS = ("limit_source", "provider_name", "retryable")  # If one is set, its name is a code.
 # An error inside a 200 may give one of these codes in place of a status.
 _STATUS_OF_CODE = {
     "authentication": 401,
@@ -33,34 +33,34 @@ _STATUS_OF_CODE = {
     "rate_limit_error": 429,
     "overloaded_error": 529,
 }
-_DISTANT_RESET = 3600  # No limit by the minute resets this many seconds away.
+_DISTANT_RESET = 3600  # A limit that resets so many seconds from now is a daily one.
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _DURATION = r"(\d{1,9}(?:\.\d+)?) ?(ms|s|m(?!illi)|h)"
 
-# A sign is the statuses that it applies to, or none for all, and a pattern. The pattern is sought in the server's
-# reason followed by its codes, each of which is led by a #.
-Sign = tuple[Container[int | None], str]
+# A rule has the statuses that it applies to (none means all) and a pattern. The pattern is matched against the
+# server's reason followed by its codes, as in "Too many requests #rate_limit_exceeded #inside_200".
+Rule = tuple[Container[int | None], str]
 
 _INVALID = (400, 413, 422)
-_NO_SUCH_ROUTE: Sign = ({None}, "(route|endpoint|path|url|not found|method).*#bare_text")
+_NO_SUCH_ROUTE: Rule = ({None}, "(route|endpoint|path|url|not found|method).*#bare_text")
 # The limit on the reply is more than the model, its context or the account's tokens a minute can hold.
 _OUTPUT = "max_?(completion_|new_|output_?)?tokens|output|completion"
 _EXCESS = "context|cannot be greater|too large|exceed|less than|at most|maximum|<=|range"
-LIMIT_TOO_LARGE: list[Sign] = [
+LIMIT_TOO_LARGE: list[Rule] = [
     (_INVALID, f"^(?=[^#]*({_OUTPUT}))(?=[^#]*({_EXCESS}))"),
     ({413, 429}, r"Limit:? [\d,]+, Requested"),
 ]
 # The server has no such API, or none for this model, key or version.
-NO_SUCH_API: list[Sign] = [
+NO_SUCH_API: list[Rule] = [
     ({404, 405, 501}, ""),
     ({400, 401, 403}, r"responses api|api\.responses|/(responses|messages)\b"),
     ({400, 401, 403}, "(unknown|unsupported) (endpoint|path|route)"),
     _NO_SUCH_ROUTE,
 ]
 # The rate limit is that of the model's host, and not of the user's account.
-HOST_IS_BUSY: Sign = ({429}, "#provider_name")
-# The first sign that fits decides. An error that none fits is "rejected" if it is a 4xx, and otherwise "transient".
-_MEANINGS: dict[FailureKind, list[Sign]] = {
+HOST_IS_BUSY: Rule = ({429}, "#provider_name")
+# The first rule that fits decides. An error that none fits is "rejected" if it is a 4xx, and otherwise "transient".
+_MEANINGS: dict[FailureKind, list[Rule]] = {
     "bad_key": [({401}, ""), ({400}, "API key (not valid|expired)|(incorrect|valid) API key")],
     "crowded": [((), "#openrouter_in_flight_budget")],
     "unpaid": [({402}, "^(?!.*#(limit_source|insufficient_quota)).*#inside_200")],
@@ -109,12 +109,12 @@ class ServerError:
     reason: str
     wait: float | None  # in seconds
 
-    def fits(self, *signs: Sign) -> bool:
-        """Tells whether any of the signs fits this error."""
+    def fits(self, *rules: Rule) -> bool:
+        """Tells whether any of the rules fits this error."""
         text = " #".join([self.reason.replace("#", " "), *self.codes])
         return any(
             (not statuses or self.status in statuses) and re.search(pattern, text, re.IGNORECASE)
-            for statuses, pattern in signs
+            for statuses, pattern in rules
         )
 
     def blames(self, field: str) -> bool:
@@ -124,7 +124,7 @@ class ServerError:
     def as_failure(self, server: Server) -> Failure:
         """Returns what the error means for the run, with advice for the user."""
         otherwise: FailureKind = "rejected" if 400 <= (self.status or 0) < 500 else "transient"
-        kind = next((kind for kind, signs in _MEANINGS.items() if self.fits(*signs)), otherwise)
+        kind = next((kind for kind, rules in _MEANINGS.items() if self.fits(*rules)), otherwise)
         advice = _advice(kind, server)
         return Failure(kind, f"{self.reason.rstrip('.')}. {advice}" if advice else self.reason, self.status)
 
@@ -159,7 +159,7 @@ def find_error(response: Response, body: Any) -> ServerError | None:
     by_name = ChainMap(response.headers, dict(fields))
     reason, reset = _reason(fields), _seconds_to_reset(by_name)
     codes = [str(value) for name, value in fields if name in _CODE_FIELDS]
-    marks = {name: by_name.get(name) for name in _TELLING_FIELDS} | {
+    flags = {name: by_name.get(name) for name in _FLAG_FIELDS} | {
         "inside_200": is_200,
         "bare_text": isinstance(error, str),
         "distant_reset": (reset or 0) > _DISTANT_RESET,
@@ -167,7 +167,7 @@ def find_error(response: Response, body: Any) -> ServerError | None:
     wait = _asked_wait(by_name, reason)
     return ServerError(
         _inner_status(error, codes) if is_200 else response.status,
-        [*codes, *filter(marks.get, marks)],
+        [*codes, *filter(flags.get, flags)],
         reason[:400] or "the server gave no reason",
         reset if wait is None else wait,
     )

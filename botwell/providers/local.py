@@ -71,7 +71,7 @@ class LocalProvider:
     def _answer(self, request: Request) -> Call:
         started = time.perf_counter()
         chat = request.chat
-        if request.output_schema:  # nothing here can enforce it, so the model is asked
+        if request.output_schema:  # Nothing here can enforce it, so the model is asked.
             chat[-1]["content"] += f"\n\n{request.output_schema.instruction}"
         prompt = self._tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
         inputs = self._encode(prompt)
@@ -81,7 +81,7 @@ class LocalProvider:
             max_new_tokens=request.max_tokens,
             max_time=request.timeout,
             do_sample=False,
-            repetition_penalty=1.1,  # greedy decoding makes small models loop
+            repetition_penalty=1.1,  # Greedy decoding makes small models loop.
         )[0, read:]
         if time.perf_counter() - started > request.timeout:
             return Call(request.key, error=Failure("timeout", f"no complete reply in {request.timeout:g} s"))
@@ -131,7 +131,7 @@ class LocalProvider:
 def answer_in(written: str, prompt: str, asked: str, special_tokens: Iterable[str]) -> str:
     """Returns the answer in what a model wrote. Thinking goes first, since its marks may be special tokens."""
     last_line = prompt.rstrip().rpartition("\n")[2] + "\n"
-    is_thinking = not strip_thinking(f"{last_line}Hmm", asked)  # some chat templates open the block
+    is_thinking = not strip_thinking(f"{last_line}Hmm", asked)  # Some chat templates open the block.
     answer = strip_thinking(last_line + written if is_thinking else written, asked)
     for token in special_tokens:
         answer = answer.replace(token, "")

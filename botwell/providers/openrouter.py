@@ -42,7 +42,7 @@ def _plugins(request: Request) -> Any:
     plugins = request.params.get("plugins", [{"id": "context-compression", "enabled": False}])
     if all(attachment.is_image for attachment in request.attachments) or parses_pdfs(request.params):
         return plugins
-    return [*plugins, {"id": _PDF_PLUGIN, "pdf": {"engine": "native"}}]  # the default is a paid OCR
+    return [*plugins, {"id": _PDF_PLUGIN, "pdf": {"engine": "native"}}]  # The default is a paid OCR.
 
 
 def _session(request: Request) -> dict[str, Any]:
@@ -51,7 +51,8 @@ def _session(request: Request) -> dict[str, Any]:
     if not places or "session_id" in request.params:
         return {}
     number, end = places[0]
-    opening = f"{request.tools}{request.messages[0].content[: None if number else end]}"
+    first = request.messages[0].content
+    opening = f"{request.tools}{first if number else first[:end]}"
     return {"session_id": hashlib.sha256(opening.encode(errors="replace")).hexdigest()[:32]}
 
 

@@ -14,7 +14,7 @@ from botwell.providers.connections import MAX_REPLY_BYTES, NoReply, Server
 from botwell.providers.faults import ServerError
 from botwell.record import Call, Failure
 
-_SPARE_FIELDS = ("temperature", "seed", "stream_options", "include")  # A call can do without these.
+_OPTIONAL_FIELDS = ("temperature", "seed", "stream_options", "include")
 _THINKING_WITH_TOOLS = "thinking beside tools"  # OpenAI's Chat Completions wants it turned off explicitly.
 _LEAST_TOKENS = 256
 _STREAM_BYTES_PER_TOKEN = 1_000  # Each token may have an event, which repeats some hundred bytes.
@@ -73,7 +73,8 @@ class RemoteProvider:
                 refused.add(field)
             else:
                 break
-        if not (call.error and call.error.kind in ("rejected", "too_long")):  # Or the fault lay elsewhere.
+        # If the request is still refused, the fault lay elsewhere, and the corrections are not remembered.
+        if not (call.error and call.error.kind in ("rejected", "too_long")):
             known |= refused
             self._too_large |= too_large
         notes = (*_notes(request, refused), *call.notes)
@@ -82,7 +83,9 @@ class RemoteProvider:
     def _send(
         self, request: Request, api: Api, body: dict[str, Any], limit: int
     ) -> tuple[Call, ServerError | None]:
-        most_bytes = MAX_REPLY_BYTES + request.stream * _STREAM_BYTES_PER_TOKEN * request.most_output
+        most_bytes = MAX_REPLY_BYTES
+        if request.stream:
+            most_bytes += _STREAM_BYTES_PER_TOKEN * request.most_output
         response = None
         try:
             response = self._server.call(api.PATH, body, seconds=request.timeout, limit=most_bytes)
@@ -126,8 +129,8 @@ def _wanted_fields(request: Request) -> set[str]:
 
 
 def _correctable(request: Request) -> list[str]:
-    """Lists what this request can go without. An effort is spare only in a review, since an answer tests it."""
-    fields = [*_SPARE_FIELDS, "max_tokens"]
+    """Lists what this request can go without. An answer must keep its effort, which is under test."""
+    fields = [*_OPTIONAL_FIELDS, "max_tokens"]
     if request.wants_grade:
         return [*fields, *EFFORT_FIELDS]
     may_stop_thinking = request.offers_tools and "reasoning_effort" not in _wanted_fields(request)
@@ -151,6 +154,6 @@ def _refused_field(request: Request, body: dict[str, Any], error: ServerError) -
 
 def _notes(request: Request, refused: set[str]) -> list[str]:
     """Says what the request wanted but had to go without."""
-    dropped = [f"`{field}`" for field in refused & _wanted_fields(request) - {"max_tokens"}]
+    dropped = [f"`{field}`" for field in (refused & _wanted_fields(request)) - {"max_tokens"}]
     dropped += refused & {_THINKING_WITH_TOOLS}
     return [f"The server refused {what}, so calls went without it" for what in sorted(dropped)]

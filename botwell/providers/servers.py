@@ -49,7 +49,7 @@ def is_local(model: Model) -> bool:
     """Tells whether the model runs on this machine or its own network, where calls queue for one processor."""
     if model.is_code or model.server in _TRAITS:
         return model.server == IN_PROCESS
-    if model.vendor and model.api_key_env:  # a local address is then a gateway to the vendor
+    if model.vendor and model.api_key_env:  # A local address is then a gateway to the vendor.
         return False
     host = urlsplit(address(model)).hostname or ""
     try:
@@ -147,7 +147,7 @@ def check_key(server: Server) -> int | None:
         key = _get(server, "/key")
     except InputError:
         raise
-    except BotwellError:  # a proxy need not offer this check
+    except BotwellError:  # A proxy need not offer this check.
         return None
     if dig(key, "is_management_key") is True:
         raise InputError("This is an OpenRouter management key, which cannot run models. Create an API key.")

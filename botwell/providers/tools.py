@@ -94,7 +94,7 @@ class LiveTools:
         self._pool.close()
 
     def _update_room(self, memory: float, files: float) -> None:
-        """Takes what one copy uses. Memory is shared by all processes, while each has its own limit on files."""
+        """Works out how many copies fit. The processes share the memory, but each has its own limit on files."""
         from botwell.providers.connections import most_calls_in_flight  # The runners need not import it.
 
         most_files = len(self._pool.runners) * most_calls_in_flight()

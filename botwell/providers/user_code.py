@@ -79,8 +79,8 @@ class Copy:
             self._modules = self._take_modules()
             sys.modules.update(others)
 
-    def stay(self) -> Callable[[], AbstractContextManager[None]]:
-        """Makes this the only copy in its process. Returns what is left of `active`, which is the working folder."""
+    def activate_for_good(self) -> Callable[[], AbstractContextManager[None]]:
+        """Puts this copy's modules in place for good. Returns a context manager for its working folder."""
         sys.modules.update(self._modules)
         return partial(chdir, self._working_folder) if self._folders else nullcontext
 
@@ -162,10 +162,12 @@ def _imported_by(path: Path, folders: Sequence[str]) -> Iterator[Path]:
 
 def _is_own(name: str, file: str, folders: tuple[str, ...]) -> bool:
     """Tells whether a module is the user's Python in or below these folders, and not an installed library."""
-    is_ours = name.partition(".")[0] in ("botwell", "boswell_test", "__main__")
+    is_botwell = name.partition(".")[0] in ("botwell", "boswell_test", "__main__")
     is_python = file.endswith((".py", os.sep))
     return (
-        is_python and file.startswith(folders) and not (is_ours or any(part in file for part in _LIBRARIES))
+        is_python
+        and file.startswith(folders)
+        and not (is_botwell or any(part in file for part in _LIBRARIES))
     )
 
 
@@ -199,7 +201,7 @@ class LoadedFunction:
         self.function = self._copy.function(code)
         self._parameters = _parameters(self.function, title, offered)
         self.arguments = list(self._parameters.values())
-        self._in_place = self._copy.active if into else self._copy.stay()
+        self._in_place = self._copy.active if into else self._copy.activate_for_good()
         self._shares_loop = not (code.path or into)  # Such a function is called from several threads.
 
     def describe(self) -> tuple[dict[str, str], list[str], bool]:

@@ -40,11 +40,10 @@ class Backlog:
         self._cache = cache
         self.reporter = reporter
         self._tools = tools if isinstance(tools, LiveTools) else None
-        self.in_hand: dict[Job, Task] = {}
+        self.open_tasks: dict[Job, Task] = {}
         self._finished: set[Job] = set()
-        self._waiting: dict[Job, list[Task]] = defaultdict(
-            list
-        )  # for another job, or for their model's verification
+        # These wait for another job, or for their model's verification.
+        self._waiting: dict[Job, list[Task]] = defaultdict(list)
         self._pausing: list[tuple[float, Task]] = []
         self._awaited: set[Job] = set()
         self._lost: dict[Job, Failure | None] = {}
@@ -55,11 +54,11 @@ class Backlog:
         self._awaiting_copy: deque[Task] = deque()
 
     def load(self, setup: Setup) -> None:
-        """Takes on the setup's unfinished jobs, in place of any that are left from before."""
+        """Replaces any tasks that are left from before with the setup's unfinished jobs."""
         self.plan = Plan(setup, self.recorder.ledger)
-        left = Counter(job.kind for job in self.in_hand)
+        left = Counter(job.kind for job in self.open_tasks)
         self.reporter.planned(Counter({kind: -number for kind, number in left.items()}))
-        self.in_hand, self._waiting, self._pausing = {}, defaultdict(list), []
+        self.open_tasks, self._waiting, self._pausing = {}, defaultdict(list), []
         self._budget.release_all()
         for queue in self._queues.values():
             queue.tasks.clear()
@@ -89,7 +88,7 @@ class Backlog:
         """Takes a job as far as it goes without a call, and leaves it where it must wait."""
         job, plan = task.job, self.plan
         for other in plan.awaited(job):
-            if other in self.in_hand or not KINDS[other.kind].is_optional:
+            if other in self.open_tasks or not KINDS[other.kind].is_optional:
                 return self._wait(task, other)
         while hit := cached_reply(self._cache, plan, request := plan.next_request(job)):
             self.read(self.recorder.reuse(hit))
@@ -106,7 +105,8 @@ class Backlog:
         if queue.given_up:
             return self.lose(task, queue.fault)
         if request.key.step and KINDS[job.kind].phase == "answer":
-            task.is_under_way, task.rank = True, (-1, task.rank[-1])
+            task.is_under_way = True
+            task.rank = (-1, task.rank[-1])  # A conversation that has begun goes first.
         if request.model.server != TOOLS:  # A tool is free, so the last forecast holds.
             self._forecast(task)
         elif owner_of(job) in self._copy_holders or self._has_room_for_copy():
@@ -134,7 +134,7 @@ class Backlog:
         self._budget.claim(task.job, task.budget_stage, task.next_call + task.rest)
 
     def rest_of(self, task: Task) -> float:
-        """Returns what must be left beside its next call. It follows the conversations that have ended meanwhile."""
+        """Returns the money that a task needs after its next call, forecast anew if more sessions have ended."""
         if task.is_under_way:
             return 0.0
         if task.rest and task.sessions_seen != self.plan.ledger.shape.sessions:
@@ -152,7 +152,7 @@ class Backlog:
         self._finish(task)
 
     def what_lost_most_grades(self) -> Failure | None:
-        """Returns one of the passing faults that together cost more than half of the reviews, if they did."""
+        """Returns the last transient failure, if such failures lost more than half of the reviews."""
         reviews = [job for job in self._finished if KINDS[job.kind].phase == "grading"]
         faults = [
             fault
@@ -174,7 +174,7 @@ class Backlog:
         return self._pausing[0][0] if self._pausing else math.inf
 
     def close(self, queue: ModelQueue, fault: Failure | None = None) -> None:
-        """Asks a model nothing more in this execution."""
+        """Gives a model no more work until the run is resumed."""
         queue.given_up, queue.fault = True, fault
         while queue.tasks:
             self.lose(queue.tasks.pop(), fault)
@@ -185,19 +185,19 @@ class Backlog:
 
     def _take(self, tasks: list[Task]) -> None:
         self.reporter.planned(Counter(task.job.kind for task in tasks))
-        self.in_hand |= {task.job: task for task in tasks}
+        self.open_tasks |= {task.job: task for task in tasks}
         for task in tasks:
             self.advance(task)
 
     def _finish(self, task: Task) -> None:
-        del self.in_hand[task.job]
+        del self.open_tasks[task.job]
         self._finished.add(task.job)
         self._budget.release(task.job)
         self.reporter.finished(task.job.kind, obtained=task.job not in self._lost)
         for waiting in self._waiting.pop(task.job, []):
             self.advance(waiting)
         if task.job.kind in ("essay", "check"):
-            self._free_copy(task.job, self.in_hand)
+            self._free_copy(task.job, self.open_tasks)
 
     def _has_room_for_copy(self) -> bool:
         return self._tools is None or len(self._copy_holders) < self._tools.room
@@ -211,11 +211,11 @@ class Backlog:
 
     def _wait(self, task: Task, awaited: Job) -> None:
         job = task.job
-        if awaited not in self.in_hand:  # It is lost, or is a supplied answer that is missing.
+        if awaited not in self.open_tasks:  # It is lost, or is a supplied answer that is missing.
             return self.lose(task, self._lost.get(awaited))
         if not self._queues[job.model].given_up:
             self._forecast(task)
-        if job.model not in self.recorder.ledger.answered:  # A judge has nothing else to show it alive.
+        if job.model not in self.recorder.ledger.answered:  # A judge makes no call until an answer is in.
             self._verify(Job("verify", job.model))
         return self._waiting[awaited].append(task)
 
@@ -223,15 +223,14 @@ class Backlog:
         return self.plan.needs_verifying(verification.model) and verification not in self._finished
 
     def _verify(self, verification: Job) -> None:
-        if verification not in self.in_hand and self._is_due(verification):
+        if verification not in self.open_tasks and self._is_due(verification):
             self._take([self._task(verification, 0)])
 
     def _task(self, job: Job, stage: int) -> Task:
         stage = 0 if job.kind == "verify" else stage
-        # Under a budget, work goes in stages. Otherwise answers lead, as each releases many reviews.
         awaited = KINDS[job.kind].waits_for(self.plan, job)
         self._awaited.update(awaited)
         waits = bool(awaited) and KINDS[job.kind].phase != "answer"
-        return Task(
-            job, stage, (stage if self._budget.limit is not None else waits, next(self._order)), waits
-        )
+        # Under a budget, work goes in stages. Otherwise answers lead, as each releases many reviews.
+        priority = int(waits) if self._budget.limit is None else stage
+        return Task(job, stage, (priority, next(self._order)), waits)

@@ -56,7 +56,7 @@ class Budget:
 
     @property
     def room_in_default_cap(self) -> float:
-        """Counts the calls in flight at their worst cases, and those that have ended only at a known cost."""
+        """Gives what is left of the cap, after the known costs and the worst cases of the calls in flight."""
         return DEFAULT_CAP - self._committed + self._unknown
 
     def as_stop(self) -> Stop:
@@ -77,7 +77,7 @@ class Budget:
         self._committed += amount
 
     def settle(self, call: Call, held: float) -> bool:
-        """Returns whether this is the first bill of its model to pass its worst case."""
+        """Replaces a call's hold by its charge. Returns whether it is its model's first above the worst case."""
         charge = prices.charge(call)
         self._committed += charge - held
         self._unknown += charge if call.cost is None else 0.0

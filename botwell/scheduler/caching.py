@@ -26,7 +26,7 @@ def cached_reply(cache: Cache, plan: Plan, request: Request | None) -> Call | No
 
 
 def remember(cache: Cache, plan: Plan, request: Request, call: Call) -> None:
-    """Caches a reply. A whole one within a budget's small limit is kept as one within the standard limit."""
+    """Caches a reply under the standard token limit, unless a budget's smaller limit cut it off."""
     # A reply that filled the server's context would differ once the server is set up otherwise.
     if not cache.enabled or call.error or call.finish_reason == "context_full":
         return

@@ -20,7 +20,7 @@ from botwell.store.cache import Cache
 # An unknown price is not zero. To decide whether to ask first, it is taken to be a flagship model's.
 _ASSUMED_PRICE = Price(3e-6, 15e-6)
 # A conversation that is cut is wasted, so more than its expected cost is kept for it, and more yet until one has ended.
-_MARGIN, _BLIND_MARGIN = 1.25, 2.0
+_MARGIN, _FIRST_MARGIN = 1.25, 2.0
 _NOTHING: Range = (0, 0, 0)
 
 
@@ -64,7 +64,7 @@ def _steps(plan: Plan, job: Job, unwritten: Range) -> list[Forecast]:
     """Forecasts a job's steps. `unwritten` is the tokens that the jobs which it awaits will add to its prompt."""
     steps, session = list[Forecast](), 0
     for request in plan.requests(job):
-        if not steps and request.times[0] < 1:  # It is due, however rare.
+        if not steps and request.times[0] < 1:  # The next step is certain, even if it is a rare one.
             request = replace(request, times=tuple(max(1, times) for times in request.times))
         if request.turn and request.turn.session != session:  # A new session starts afresh.
             unwritten, session = _NOTHING, request.turn.session
@@ -81,9 +81,8 @@ def reserves(plan: Plan, job: Job) -> tuple[float, float]:
     """Returns what a budget holds back for a job's next call, and what the job probably needs after that."""
     steps = forecast(plan, job)
     last_hold = max((step.worst_case for step in steps[1:]), default=0.0)
-    rest = sum(step.expected for step in steps[1:]) * (
-        _MARGIN if plan.ledger.shape.sessions else _BLIND_MARGIN
-    )
+    margin = _MARGIN if plan.ledger.shape.sessions else _FIRST_MARGIN
+    rest = margin * sum(step.expected for step in steps[1:])
     return sum(step.worst_case for step in steps[:1]), rest + last_hold
 
 

@@ -1,4 +1,4 @@
-"""How the engine talks to whoever runs it. On its own, it is silent."""
+"""Reports a run's progress and warnings to its caller. By default it prints nothing."""
 
 import time
 from collections import Counter
@@ -17,7 +17,7 @@ class ProgressReporter:
     def __init__(self, say: Callable[[str], None] = lambda line: None) -> None:
         self.say = say
         self.warnings: list[str] = []
-        self.alternatives: Callable[[str], str] = lambda model: ""  # to a model that fails
+        self.alternatives: Callable[[str], str] = lambda model: ""  # It suggests others for a failed model.
         self._planned: Counter[str] = Counter()
         self._done: Counter[str] = Counter()
         self._missing: Counter[str] = Counter()

@@ -19,7 +19,7 @@ _FAILURES_IN_A_ROW = 4
 
 
 def scaled(seconds: float) -> float:
-    """Makes a wait of our own choosing follow the first pause, so that one value shortens them all."""
+    """Scales one of our own waits by `FIRST_PAUSE`, so that tests can shorten them all at once."""
     return seconds * FIRST_PAUSE
 
 
@@ -37,14 +37,14 @@ class Task:
     # Under a budget, these are its next call's worst case and what it needs after that, as last forecast.
     next_call: float = 0.0
     rest: float = 0.0
-    sessions_seen: int = 0  # on which that forecast rests
+    sessions_seen: int = 0  # how many sessions had ended at that forecast
 
     def __lt__(self, other: "Task") -> bool:
         return self.rank < other.rank
 
     @property
     def budget_stage(self) -> int:
-        """Gives the stage whose money it may take. That of all earlier stages is kept from it."""
+        """Gives its stage for the budget. It may not spend what earlier stages have claimed."""
         return 0 if self.is_under_way else self.stage
 
 
@@ -103,7 +103,7 @@ class Limiter:
 
 
 class FreeLimiter(Limiter):
-    """Keeps to the allowance by the minute that all free models share."""
+    """Keeps to the limit on calls a minute that all free models share."""
 
     def __init__(self) -> None:
         super().__init__(FREE_CALLS, FREE_CALLS)
@@ -128,7 +128,7 @@ class ModelQueue:
         self.tasks: list[Task] = []  # a heap
         self.given_up = False
         self.fault: Failure | None = None  # for which it was given up
-        self.failed_at = -math.inf  # of its last call, if that met a passing fault
+        self.failed_at = -math.inf  # when its last call ended, if that failure may pass
         self._settings = settings
         self._is_local = is_local(model)
         self._seconds = self._sum_of_starts = 0.0
@@ -177,10 +177,8 @@ class ModelQueue:
         A rate limit may be shared, so patience lasts while the server does work for any model (`served_at`).
         """
         kind, status = attempt.failure.kind, attempt.failure.status
-        is_throttled, is_loading = (
-            kind == "busy" and (status or 0) < 500,
-            kind == "down" and status is not None,
-        )
+        is_throttled = kind == "busy" and (status or 0) < 500
+        is_loading = kind == "down" and status is not None
         waited = attempt.ended_at - max(self._failing_since, served_at)
         return (is_throttled or is_loading) and waited < scaled(_PATIENCE)
 
@@ -190,14 +188,14 @@ class ModelQueue:
         if self.given_up or kind not in (*PASSING, "crowded", "unpaid"):
             return None
         self._failing_since = min(self._failing_since, now)
-        # A wait as long as all those before it doubles each time, whichever task is sent.
+        # Waiting as long as the model has been failing doubles the wait each time, whichever task is sent.
         seconds = now - self._failing_since if is_patient else scaled(2 ** min(task.failures, 10))
         backoff = min(max(seconds, FIRST_PAUSE), scaled(_LONGEST_PAUSE)) * random.uniform(1, 1.25)
         pause = backoff if attempt.retry_after is None else attempt.retry_after
         if kind in ("busy", "crowded"):
             limiter = self._server_limiter if kind == "crowded" else self._own_limiter
             if limiter.push_back(attempt.sent_at, now, pause):
-                return now  # Our own crowd may be the cause, so this attempt is not counted.
+                return now  # Our other calls may be the cause, so this attempt is not counted.
             pause = 0.0  # The limiter does the waiting.
         if self._is_costly(attempt):
             self._own_limiter.limit = 1

@@ -56,7 +56,7 @@ class ServerHealth:
         return self._was_reached and call.finish_reason is None
 
     def got_through(self, sent_at: float) -> list[Attempt]:
-        """Returns the attempts that need be held no longer: those from before the call was sent."""
+        """Notes that a call got through, and releases the attempts that failed before it was sent."""
         self._was_reached = True
         released = []
         while self.held and self.held[0].ended_at <= sent_at:
@@ -74,7 +74,7 @@ class ServerHealth:
         return max(self.held[0].ended_at + scaled(1), self._next_probe_at)
 
     def next_probe(self, plan: Plan) -> tuple[ModelQueue, Request]:
-        """Probes the cheapest model whose last call got through. Once all have failed, they take turns."""
+        """Makes a probe for the cheapest model whose last call got through. If all failed, they take turns."""
         queue = min(self.queues, key=lambda queue: (queue.given_up, queue.failed_at, _output_price(queue)))
         job = Job("verify", queue.model.name, part=1)
         # No two are alike, or a gateway's cache could answer for a server that is down.
@@ -86,7 +86,7 @@ class ServerHealth:
         return queue, request
 
     def probe_failed(self, probe: Attempt) -> bool:
-        """Returns whether the server is worth any more waiting."""
+        """Notes a failed probe, and returns whether the server is still worth waiting for."""
         if not self.held or self.held[0].ended_at > probe.sent_at:  # Another call got through meanwhile.
             return True
         self.down_at = probe.sent_at
@@ -107,18 +107,18 @@ class Recovery:
         by_server = grouped((queue.model.server, queue) for queue in queues)
         self.servers = {server: ServerHealth(its_queues) for server, its_queues in by_server.items()}
         self.failed: set[str] = set()  # models that were given up for their faults
-        self.put_off: Stop | None = None  # why some models' work waits for a resume, while the rest goes on
+        self.deferral: Stop | None = None  # why some models' work waits for a resume, while the rest goes on
         self._backlog, self._recorder, self._reporter = backlog, backlog.recorder, backlog.reporter
 
     def start_over(self) -> None:
         """Forgets what stopped the last round of work. Models that were given up stay so."""
-        self.put_off = None
+        self.deferral = None
         for server in self.servers.values():
             server.held.clear()
 
-    def put_aside(self, queues: Iterable[ModelQueue], why: Stop) -> None:
+    def set_aside(self, queues: Iterable[ModelQueue], why: Stop) -> None:
         """Leaves these models' work to a resume, without counting them as failed."""
-        self.put_off = self.put_off or why
+        self.deferral = self.deferral or why
         for queue in queues:
             self._backlog.close(queue)
 
@@ -144,10 +144,10 @@ class Recovery:
             )
 
     def after_failure(self, server: ServerHealth, attempt: Attempt) -> Stop | None:
-        """Returns why the run must stop, if it must."""
+        """Retries, holds or drops a failed task. Returns why the run must stop, if it must."""
         queue, failure = attempt.queue, attempt.failure
         if (wait := attempt.retry_after or 0) > _LONGEST_RETRY_AFTER and failure.kind != "spent":
-            self.put_aside([queue], Stop("wait", f"{math.ceil(wait / 60):,} minutes for {queue.model.name}"))
+            self.set_aside([queue], Stop("wait", f"{math.ceil(wait / 60):,} minutes for {queue.model.name}"))
         is_patient = queue.is_patient(attempt, server.served_at)
         attempt.retry_at = queue.retry_at(attempt, is_patient=is_patient)
         if attempt.retry_at is None and failure.kind in ("bad_key", "spent", "unpaid", "crowded"):
@@ -186,6 +186,6 @@ class Recovery:
         return replace(call, error=replace(failure, final=True))
 
     def _abandon(self, server: ServerHealth, failure: Failure) -> None:
-        self.put_aside(server.queues, Stop("outage", f"{server.address} ({failure})"))
+        self.set_aside(server.queues, Stop("outage", f"{server.address} ({failure})"))
         while server.held:
             self._backlog.lose(server.held.popleft().task, failure)

@@ -35,15 +35,15 @@ class Workers:
     def __init__(self, most: int) -> None:
         self.now = time.monotonic
         self._pool = ThreadPoolExecutor(most)
-        self._landed: SimpleQueue[tuple[int, Future[Outcome]]] = SimpleQueue()
+        self._ended: SimpleQueue[tuple[int, Future[Outcome]]] = SimpleQueue()
 
     def start(self, number: int, call: Callable[[], Outcome]) -> None:
-        self._pool.submit(call).add_done_callback(lambda done: self._landed.put((number, done)))
+        self._pool.submit(call).add_done_callback(lambda done: self._ended.put((number, done)))
 
     def wait(self, seconds: float) -> tuple[int, Future[Outcome]] | None:
         """Returns the number and result of the next call to end. It may give up sooner than asked."""
         try:
-            return self._landed.get(timeout=min(_LONGEST_WAIT, seconds))
+            return self._ended.get(timeout=min(_LONGEST_WAIT, seconds))
         except Empty:
             return None
 
@@ -89,7 +89,7 @@ class Scheduler:
     @property
     def unfinished(self) -> frozenset[Job]:
         """Gives the assigned jobs that are neither done nor lost."""
-        return frozenset(job for job in self._backlog.in_hand if job.kind != "check")
+        return frozenset(job for job in self._backlog.open_tasks if job.kind != "check")
 
     @property
     def models(self) -> tuple[Model, ...]:
@@ -100,7 +100,7 @@ class Scheduler:
     @property
     def may_go_on(self) -> bool:
         """Tells whether other work may follow. Only a resume takes up a model that was set aside."""
-        return self.stop is None or (self.stop.cause == "budget" and self._recovery.put_off is None)
+        return self.stop is None or (self.stop.cause == "budget" and self._recovery.deferral is None)
 
     def interrupt(self) -> None:
         """Starts no more calls. It is safe to call from a signal handler."""
@@ -119,13 +119,13 @@ class Scheduler:
         self._backlog.load(setup)
         while True:
             # A finished call is saved before another is paid for.
-            if self._land_next(0) or self._start_next():
+            if self._collect_next(0) or self._start_next():
                 continue
             if self._in_flight or (self._wake_at < math.inf and not self.stop):
-                self._land_next(max(0, self._wake_at - self._workers.now()))
+                self._collect_next(max(0, self._wake_at - self._workers.now()))
             elif self.stop or not self._set_aside_too_expensive():
                 break
-        self.stop = self.stop or self._recovery.put_off or self._why_unfinished()
+        self.stop = self.stop or self._recovery.deferral or self._why_unfinished()
 
     def _start_next(self) -> bool:
         """Starts one call, if any may start. Otherwise it notes when one may."""
@@ -185,18 +185,20 @@ class Scheduler:
     def _must_wait(self, queue: ModelQueue) -> bool:
         """Tells whether a queue waits for the verification of others, for its server, or for its first reply."""
         model = queue.model
-        if (queue.tasks[0].stage and not self._quorum()) or self._recovery.servers[model.server].is_down:
+        is_too_early = queue.tasks[0].stage > 0 and not self._meets_quorum()
+        if is_too_early or self._recovery.servers[model.server].is_down:
             return True
-        # Of a model with several hosts, the first call goes alone, so that the rest can follow it to its host.
-        is_open = len(model.host_tags) > 1 and model.name not in self._recorder.ledger.answered
-        return is_open and queue.in_flight > 0 and not self._backlog.plan.preferred_host(model.name)
+        # Where a model has several hosts, its first call goes alone, so that the rest can follow it to its host.
+        needs_host = len(model.host_tags) > 1 and model.name not in self._recorder.ledger.answered
+        return needs_host and queue.in_flight > 0 and not self._backlog.plan.preferred_host(model.name)
 
-    def _quorum(self) -> bool:
+    def _meets_quorum(self) -> bool:
         """Tells whether enough models answer to make answers worth paying for."""
         setup, answered = self._backlog.plan.setup, self._recorder.ledger.answered
         if self._has_quorum or not (setup.settings.verify and setup.assignments):
             return True
-        able = sum(contestant.model in (None, *answered, *setup.apps) for contestant in setup.contestants)
+        ready = {None, *answered, *setup.apps}  # A contestant from a file has no model.
+        able = sum(contestant.model in ready for contestant in setup.contestants)
         has_grader = not setup.graders or not answered.isdisjoint(setup.graders)
         self._has_quorum = has_grader and able >= min(2, len(setup.contestants))
         return self._has_quorum
@@ -205,13 +207,13 @@ class Scheduler:
         if self._budget.limit is None:
             return True
         request, task, may_overrun = self._request(queue), queue.tasks[0], self._budget.may_overrun
-        # Only one such call is in flight at a time, so that the budget is passed by that one at the most.
+        # Only one such call is in flight at a time, so that at most one can take the run over its budget.
         if may_overrun(request) and any(may_overrun(other.request) for other in self._in_flight.values()):
             return False
         return self._budget.allows(request, task.budget_stage, self._backlog.rest_of(task))
 
     def _fits_default_cap(self, request: Request) -> bool:
-        """Refuses no model for its worst case: where that is large, its call goes alone at its expected cost."""
+        """Tells whether the default cap allows a call. One with too large a worst case may still go alone."""
         plan, room = self._backlog.plan, self._budget.room_in_default_cap
         if self._budget.limit is not None or plan.setup.settings.accepts_cost:
             return True
@@ -238,18 +240,18 @@ class Scheduler:
         self._in_flight[noted.number] = Attempt(queue, task, request, noted, held, now)
         self._workers.start(noted.number, partial(self._providers[request.model.name].ask, request))
 
-    def _land_next(self, seconds: float) -> bool:
+    def _collect_next(self, seconds: float) -> bool:
         """Waits at most so long for a call to end, and deals with it. Returns whether one did."""
-        if (landed := self._workers.wait(seconds)) is None:
+        if (ended := self._workers.wait(seconds)) is None:
             return False
-        number, future = landed
+        number, future = ended
         attempt = self._in_flight.pop(number)
         self._save(attempt, future)
         self._follow_up(attempt)
         return True
 
     def _save(self, attempt: Attempt, future: Future[Outcome]) -> None:
-        """Puts how a call ended into the journal, the cache and the budget."""
+        """Records an ended call in the journal, the cache and the budget."""
         noted, plan = attempt.call, self._backlog.plan
         if error := future.exception():  # A fault of ours must not cost the other replies in flight.
             outcome = Outcome(
@@ -292,13 +294,13 @@ class Scheduler:
             self._recovery.got_through(server, attempt.sent_at)
         elif call.error.kind == "forgotten":
             self._backlog.start_again(task)
-        elif call.error.kind in ("overpriced", "not_private") and self._is_priced_anew(attempt):
+        elif call.error.kind in ("overpriced", "not_private") and self._has_new_price(attempt):
             self._backlog.advance(task)
         elif stop := self._recovery.after_failure(server, attempt):
             self.stop = self.stop or stop
 
-    def _is_priced_anew(self, attempt: Attempt) -> bool:
-        """Looks up a model's prices again, since the hosts within a budget's price may all be barred."""
+    def _has_new_price(self, attempt: Attempt) -> bool:
+        """Tells whether a model's prices have changed, after no host would serve it at the budget's price."""
         plan, sent = self._backlog.plan, attempt.request.model
         attempt.task.failures += 1
         may_retry = attempt.request.capped and attempt.task.failures <= plan.setup.settings.attempts
@@ -307,7 +309,7 @@ class Scheduler:
         return plan.models[sent.name] != sent
 
     def _set_aside_too_expensive(self) -> bool:
-        """Where the budget stalls before there is any result, lets the models that it can pay for go on alone."""
+        """Sets aside the models that the budget cannot pay for, if they hold up the first result."""
         first = min((queue.tasks[0].stage for queue in self._queued()), default=math.inf)
         too_expensive = [
             queue
@@ -316,12 +318,12 @@ class Scheduler:
             and not self._budget.allows(self._request(queue))
         ]
         if too_expensive:
-            self._recovery.put_aside(too_expensive, self._budget.as_stop())
+            self._recovery.set_aside(too_expensive, self._budget.as_stop())
         return bool(too_expensive)
 
     def _why_unfinished(self) -> Stop | None:
         is_stalled = self._queued() or any(server.held for server in self._recovery.servers.values())
-        if (self.failed or is_stalled) and not self._quorum():
+        if (self.failed or is_stalled) and not self._meets_quorum():
             return Stop("too_few")
         if is_stalled:
             return self._budget.as_stop()

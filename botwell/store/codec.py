@@ -12,7 +12,7 @@ from botwell.record.migrations import current_calls, current_setup
 CALL = TypeAdapter(Call)
 _SETUP = TypeAdapter(Setup)
 _JOBS = TypeAdapter(list[Job])
-# The turns of a log repeat their history and tools, so those are stored once, and such a question holds their places.
+# The turns of a log repeat their history and tools, so those are stored once, and questions refer to them by index.
 _SHARED: dict[str, TypeAdapter[Any]] = {
     "messages": TypeAdapter(list[Message]),
     "tools": TypeAdapter(list[Tool]),

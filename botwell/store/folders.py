@@ -31,7 +31,7 @@ _STAMP = re.compile(r"\d{8}-\d{6}(?=-)")
 class RunFolder:
     path: Path
     views: dict[str, str]  # domain id to the sibling folder that shows it; empty where `path` does
-    stamp: str = ""  # of its name when it was made, which keeps its place among the runs after a renaming
+    stamp: str = ""  # This time stamp keeps it in order among the runs, even if the folder is renamed.
 
     def view(self, domain: str) -> Path:
         return self.path.parent / self.views[domain] if self.views else self.path
@@ -95,11 +95,16 @@ def write_folder(run: Run, path: Path) -> None:
 
 
 def _save_calls(run: Run, folder: Path) -> None:
-    """Writes the journal, and copies each image and PDF once. A run made from others does without those they lost."""
+    """Writes the journal, and copies each image and PDF once."""
     for attachment in {file for question in run.setup.questions for file in question.attachments}:
-        with suppress(*(() if run.setup.origin == "run" else (OSError,))):
-            (copy := folder / attachment.stored_as).parent.mkdir(exist_ok=True)
+        copy = folder / attachment.stored_as
+        try:
+            copy.parent.mkdir(exist_ok=True)
             write_whole(copy, attachment.read())
+        except OSError:
+            # A run that is made from other runs does without the files that they have lost.
+            if run.setup.origin == "run":
+                raise
     # The journal keeps one call for each number, and calls that come from elsewhere may share theirs.
     write_whole(folder / JOURNAL_FILE, b"".join(call_json(call) + b"\n" for call in numbered(run.calls)))
 
@@ -109,9 +114,8 @@ def _with_attachments_in(folder: Path, setup: Setup) -> Setup:
 
     @cache
     def message(stored: Message) -> Message:
-        return replace(
-            stored, attachments=tuple(replace(a, source=folder / a.stored_as) for a in stored.attachments)
-        )
+        copies = (replace(file, source=folder / file.stored_as) for file in stored.attachments)
+        return replace(stored, attachments=tuple(copies))
 
     def question(stored: Question) -> Question:
         return (

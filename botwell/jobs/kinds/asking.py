@@ -54,7 +54,7 @@ def asking_step(run: Context, job: Job, messages: tuple[Message, ...], *, is_fir
 
 
 def _tool_choice(run: Context, question: Question) -> ToolChoice | None:
-    """A question's choice is among its own tools, and so lapses where the user's functions take their place."""
+    """Returns the question's tool choice, unless the user's functions have replaced its tools."""
     return question.tool_choice if question.tools and not run.running_tools(question) else None
 
 

@@ -125,10 +125,8 @@ class Conversation:
         for number in range(MOST_STEPS):
             step = asking_step(self._run, self._job, tuple(self._history), is_first=not self._has_replied)
             self._has_replied = True
-            ends_here = (
-                len(self._history) - 1,
-                len(self._history[-1].content),
-            )  # The next step repeats it all.
+            # The next step repeats all of the history so far.
+            ends_here = len(self._history) - 1, len(self._history[-1].content)
             turn = Turn("assistant", self._session, "" if number else cue)
             reply = yield replace(step, turn=turn, times=times, shared_until=(*step.shared_until, ends_here))
             message = said(reply, self._asked)
@@ -190,7 +188,7 @@ class Conversation:
 
 
 def _sendable(call: ToolCall) -> ToolCall:
-    """Some servers refuse a history with broken arguments. The call's result says what was wrong."""
+    """Empties broken arguments, which some servers refuse. The call's result says what was wrong."""
     is_sound = call.arguments.strip() and arguments_in(call.arguments) is not None
     return call if is_sound else replace(call, arguments="{}")
 
@@ -216,7 +214,7 @@ def openings(user_model: str | None, question: Question) -> list[Job]:
 
 
 def _next_user_message(run: Context, question: Question, session: int, history: Sequence[Message]) -> Step:
-    """The player sees what a user would: no system message, no tool call and no result."""
+    """Asks for the user's next message. Its model sees no system message, tool call or result."""
     seen = tuple(Message(turn.role, turn.content) for turn in history if turn.role in ("user", "assistant"))
     return _user_step(run, question, session, _GO_ON.format(chat=transcript([seen])))
 

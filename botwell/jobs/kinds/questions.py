@@ -204,9 +204,9 @@ def _array_items(text: str) -> list[str]:
         while rest:
             item, end = json.JSONDecoder(strict=False).raw_decode(rest)
             rest = rest[end:].lstrip(", \n\r\t")
-            items.append(
-                next(filter(None, map(item.get, _PROMPT_KEYS)), None) if isinstance(item, dict) else item
-            )
+            if isinstance(item, dict):
+                item = next(filter(None, map(item.get, _PROMPT_KEYS)), None)
+            items.append(item)
     return [item for item in items if isinstance(item, str)]
 
 
