@@ -260,7 +260,7 @@ def test_every_limit_that_a_contestant_breaks_is_named(botwell, server):
     run = botwell(*THREE, "--max-latency", 0.01, "--max-first-token", 0.01, "--max-cost", 0.001)
     breach = run.data["contestants"]["alder"]["over_limit"]
     assert {broken["limit"] for broken in (breach, *breach["others"])} == {"latency", "first_token", "cost"}
-    assert all(words in run.said for words in ("to its first token", "for 1,000 answers, over"))
+    assert "too slow, too slow to start, too expensive" in run.said
 
 
 def test_a_gate_fails_once_the_first_token_is_late(botwell, server):
