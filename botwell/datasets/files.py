@@ -99,7 +99,8 @@ def read_rows(
     options = replace(
         options, columns=[(role, title) for role, title in options.columns if title not in gone]
     )
-    return Rows(path, options, entries, maker.titles, maker.task_columns, notes + file.notes, maker.unread)
+    notes += file.notes
+    return Rows(path, options, entries, maker.titles, maker.task_columns, notes, maker.unread, file.layout)
 
 
 class _FileReader:
@@ -108,6 +109,7 @@ class _FileReader:
     def __init__(self, path: Path, names: Collection[str], max_bytes: int, template: str | None) -> None:
         self._path, self._names, self._max_bytes, self._template = path, names, max_bytes, template
         self.notes: list[str] = []
+        self.layout = ""
 
     def items(self) -> _Items:
         path = self._path
@@ -169,17 +171,16 @@ class _FileReader:
                 f"{self._path} starts as JSON does. Name it .json or, if it is text, put a line of --- first."
             )
         lines = [line.rstrip() for line in text.split("\n") if line.strip()]
-        prompts, breaks = re.split(r"(?m)^---+[ \t]*$", text), "lines of dashes"
+        prompts, self.layout = re.split(r"(?m)^---+[ \t]*$", text), "separated by lines of dashes"
         if len(prompts) == 1:
-            prompts, breaks = re.split(r"\n\s*\n", text.strip()), "blank lines"
+            prompts, self.layout = re.split(r"\n\s*\n", text.strip()), "separated by blank lines"
             if len(prompts) == 1:
-                prompts, breaks = lines, "line ends"
+                prompts, self.layout = lines, "one per line"
             elif len(lines) > len(prompts) and all(line.endswith(tuple(".?!。？！")) for line in lines):
                 raise InputError(
                     f"{self._path} could hold {len(lines)} prompts, one a line, or {len(prompts)}, between blank "
                     "lines. Remove the blank lines, or put a line of --- between prompts."
                 )
-        self.notes.append(f"Its text was split at {breaks}.")
         return _numbered(filter(str.strip, prompts), f"{self._path}, prompt")
 
     def _json_items(self, text: str) -> _Items:

@@ -9,7 +9,7 @@ from typing import Any
 from botwell.datasets.attachments import AttachmentReader, require_few, sources_in, text_of_file, without_data
 from botwell.datasets.chats import turns_in
 from botwell.datasets.checks import CheckReader, assertion_columns, read_assertions
-from botwell.datasets.columns import GRADING_NOTES, find_columns, refuse_partial_tasks, with_trial
+from botwell.datasets.columns import GRADING_NOTES, Columns, find_columns, refuse_partial_tasks, with_trial
 from botwell.datasets.files import read_rows
 from botwell.datasets.references import Reference, ReferenceReader, any_of, from_reply
 from botwell.datasets.rows import ReadOptions, Row, Rows, as_text, field_name, filled_texts
@@ -236,17 +236,25 @@ class _QuestionMaker:
         )
 
 
-def _description(rows: Rows, maker: _QuestionMaker) -> Iterator[str]:
-    columns, questions = maker.columns, maker.questions.values()
+def _prompts_origin(rows: Rows, columns: Columns) -> str:
+    """Says where in the file the prompts were found."""
     names = rows.listed(
         dict.fromkeys([*columns.task, *columns.choices, columns.simulated_user, *columns.attachments])
     )
-    origin = "logged calls" if rows.entries[0].is_call else names
     if rows.options.template is not None:
+        if rows.layout:
+            return f"{rows.layout}, each put into the template"
         gaps = sum(not all(map(row.text, columns.task)) for row in rows.entries)
-        origin = f"the template, filled with {names}" + (f" ({gaps:,} with an empty cell)" if gaps else "")
+        return f"from the template, filled with {names}" + (f" ({gaps:,} with an empty cell)" if gaps else "")
+    if rows.entries[0].is_call:
+        return "from logged calls"
+    return rows.layout or f"from {names}"
+
+
+def _description(rows: Rows, maker: _QuestionMaker) -> Iterator[str]:
+    columns, questions = maker.columns, maker.questions.values()
     system = f", with system messages from {rows.listed([columns.system])}" if columns.system else ""
-    yield f"{rows.path}: {counted(len(maker.tasks), 'prompt')}, from {origin}{system}."
+    yield f"{rows.path}: {counted(len(maker.tasks), 'prompt')}, {_prompts_origin(rows, columns)}{system}."
 
     origin = (
         rows.listed([columns.reference])

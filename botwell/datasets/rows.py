@@ -87,6 +87,7 @@ class Rows:
     task_columns: Collection[str]  # those that the file itself marks as part of the task
     notes: Sequence[str]  # sentences on how the file was read
     unread: Sequence[str]  # why each logged call that is left out could not be read
+    layout: str  # how plain text divides its prompts, as in "one per line"; empty for other formats
 
     @cached_property
     def filled(self) -> list[str]:

@@ -154,7 +154,6 @@ def test_the_description_says_how_the_file_was_read(read, tmp_path):
         f"{tmp_path / 'p.jsonl'}: 1 prompt, from 'turns'. 1 reference, from 'reference'. "
         "Each is the first turn only: --turns all would ask the later ones too. Not used: 'tools'."
     )
-    assert "split at lines of dashes" in read(f"One\n{'-' * 30}\nTwo", "p.txt").description
     assert "1 reference, from the logged replies" in read([{"messages": [ASK, REPLY]}]).description
 
 
@@ -446,3 +445,16 @@ def test_any_rows_are_read_or_refused(rows):
 def test_a_row_of_data_is_not_taken_for_the_header(read, header):
     file = read(f"{header}\nOne,prompt\ninput,output\nThree,\n", "p.csv")
     assert [question.text for question in file.questions] == ["One", "input", "Three"]
+
+
+@pytest.mark.parametrize(
+    ("between", "layout"),
+    [
+        ("\n", "one per line"),
+        ("\n\n", "separated by blank lines"),
+        (f"\n{'-' * 30}\n", "separated by lines of dashes"),
+    ],
+)
+def test_plain_text_is_described_without_a_column(read, between, layout):
+    description = read(f"One{between}Two", "p.txt").description
+    assert description.endswith(f"p.txt: 2 prompts, {layout}. No references.")
