@@ -148,6 +148,7 @@ class _Matcher:
         self.ids = {*self.questions, *self.conversations}
         self.answers: dict[tuple[str, str], SuppliedAnswer] = {}  # by author and question
         self.doubts: dict[str, list[str]] = {_UNMATCHED: [], _EMPTY: [], _REWORDED: []}
+        self._authors: dict[str, str] = {}  # each name as it is first spelt
         self._by_words, self._by_spoken_words = (
             grouped((_wording(asked.messages, left_out), asked.id) for asked in self.questions.values())
             for left_out in ("", "system")
@@ -167,6 +168,9 @@ class _Matcher:
 
     def add(self, row: Row, answer: SuppliedAnswer, asked: Sequence[Message]) -> None:
         """Takes an answer whose `question` is still the id that its row gives, if any."""
+        # A slip in letter case must not split one author's answers between two contestants.
+        author_key = unicodedata.normalize("NFKC", answer.author).casefold()
+        answer = replace(answer, author=self._authors.setdefault(author_key, answer.author))
         found = self.with_prompt(asked)
         label = answer.question or (asked[-1].content if asked else answer.text)
         place = f"{row.place.rpartition(', ')[2]} ({excerpt(label)})"

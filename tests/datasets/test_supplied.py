@@ -291,3 +291,9 @@ def test_an_answer_among_a_tasks_variables_is_no_part_of_the_task(save):
     path = save([{"vars": {"question": "Why?", "tone": "kind", "answer": "So."}}], "a.jsonl")
     with pytest.raises(InputError, match="has 'tone' beside 'question'"):
         questions_in(path)
+
+
+@pytest.mark.parametrize("respelt", ["CAFÉ", "cafe\u0301"])
+def test_an_author_in_another_letter_case_or_unicode_form_is_the_same_contestant(save, respelt):
+    file = read_answers(save(f"id,author,answer\nsky,Café,Light\nsea,{respelt},Rocks\n"), None, NAMED)
+    assert [answer.author for answer in file.answers] == ["Café", "Café"]
