@@ -103,15 +103,15 @@ def rate(spec: RunSpec, reporter: ProgressReporter) -> Published:
             raise InputError(
                 "Ratings cannot change the proof of `improve`. Race the two prompts, and rate that run."
             )
+        sheets = {
+            file: read_ratings(file, results.samples, columns=spec.column, where=spec.where)
+            for file in spec.files
+        }
         if not results.has_graders:
             raise InputError(
                 "Checks alone decide this run, and ratings only correct graders, so they do not apply. If a check "
                 "marks answers wrongly, use regrade --check; to add graders, use regrade --judges."
             )
-        sheets = {
-            file: read_ratings(file, results.samples, columns=spec.column, where=spec.where)
-            for file in spec.files
-        }
         for file, sheet in sheets.items():
             before, ratings = set(ratings), sheet.added_to(ratings)
             new = len(set(ratings) - before)

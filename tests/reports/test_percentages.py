@@ -63,6 +63,11 @@ def test_a_gate_speaks_of_percentage_points(botwell, run):
         assert not IN_POINTS.search(text)
 
 
+def test_rate_names_the_columns_that_another_tools_export_lacks(botwell, run):
+    Path("votes.jsonl").write_text('{"question_id": 0, "model_a": "q", "model_b": "r", "winner": "model_b"}')
+    assert "--column left=NAME" in botwell("rate", "votes.jsonl", status=2).said
+
+
 def test_rate_is_refused_and_stores_nothing(botwell, run):
     Path("labels.csv").write_text("id,author,label\n0,q,good\n1,r,bad\n")
     before = run.read("run.json")
