@@ -303,9 +303,8 @@ def _answers_in(
 ) -> Iterator[tuple[SuppliedAnswer, Sequence[Message]]]:
     """Gives a row's answer with what it was asked, or one for each of its turns where the questions are turns."""
     task, contexts = file.task(row), filled_texts(unpacked(row[file.retrieved]))
-    if contexts and not matcher.with_prompt(
-        task.messages
-    ):  # They are the answer's own, and no part of its prompt.
+    # Contexts that no question holds were retrieved for the answer, and are no part of its prompt.
+    if contexts and not matcher.with_prompt(task.messages):
         task = file.task(replace(row, values=row.values | {str(file.retrieved): None}))
     if (row_id := with_trial(row.text(ids), row, file.rows.first(["trial", "epoch"]))) not in matcher.ids:
         row_id = row.text(ids)

@@ -225,9 +225,8 @@ def _read_turn(turn: Any, role: str) -> Iterator[Message]:
         for call in as_list(unpacked(first_of(turn, *_CALL_LISTS)))
         if call != {"name": "", "arguments": ""}
     ]
-    if (
-        not calls and turn.get("finish_reason") == "tool_calls"
-    ):  # Some tracers spell the calls out as content.
+    # Some tracers spell the calls out as content.
+    if not calls and turn.get("finish_reason") == "tool_calls":
         content = unpacked(content)
     if role == "assistant":  # Arena-Hard keeps an answer apart from its thinking.
         content = first_of(content, "answer") or content
@@ -251,9 +250,8 @@ def _read_part(part: Any, role: str) -> Iterator[Message]:
         yield _result(result, first_of(result, "content", "output", "response", "result"))
     elif call := _call_in(part):
         yield _call(call)
-        if (
-            output := first_of(call, "output", "result")
-        ) is not None:  # The AI SDK's UI has both in one part.
+        # The AI SDK's UI keeps a call and its result in one part.
+        if (output := first_of(call, "output", "result")) is not None:
             yield _result(call, output)
     elif role == "user" and (source := _source_in(part)):
         yield Message(role, "", attachments=(unread_file(source),))
@@ -314,9 +312,8 @@ def _call(call: Any) -> Message:
         arguments = {"input": arguments}
     elif _type(arguments) == "valid":  # Braintrust marks the arguments that it could parse.
         arguments = arguments.get("value")
-    opaque = (
-        {"extra_content": call["extra_content"]} if "extra_content" in call else {}
-    )  # Gemini needs it back.
+    # Gemini needs its extra content sent back with the call.
+    opaque = {"extra_content": call["extra_content"]} if "extra_content" in call else {}
     made = ToolCall(sendable(name), as_text(arguments), as_text(first_of(call, *_CALL_IDS)), opaque)
     return Message("assistant", "", (made,))
 

@@ -61,9 +61,8 @@ class CheckReader:
     def of_row(self, row: Row, answers: Sequence[str], asserted: _Written) -> Check | None:
         """Returns all of a row's own checks as one, or else the run's."""
         spelt = unpacked(row["check"])
-        if isinstance(spelt, list) and all(
-            is_texts(item) and item for item in spelt
-        ):  # as `check_cell` writes
+        # This is the list that `check_cell` writes.
+        if isinstance(spelt, list) and all(is_texts(item) and item for item in spelt):
             own: _Written = [(text, values) for text, *values in spelt]
         else:
             own = [(_filled(text, row), answers) for text in filled_texts(spelt)]
@@ -169,7 +168,7 @@ def _filled(text: str, row: Row) -> str:
 
 @dataclass
 class Assertions:
-    """This is what promptfoo's assertions in one row come to."""
+    """Holds the checks, references and notes that one row's promptfoo assertions give."""
 
     checks: _Written = field(default_factory=list)
     references: list[str] = field(default_factory=list)  # the parts of one right answer

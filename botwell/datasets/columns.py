@@ -158,11 +158,11 @@ def find_columns(rows: Rows) -> Columns:
         simulated_user=unsent.first([SIMULATED_USER]),
         attachments=attachments,
     )
-    _refuse_sent_keys(rows, columns)
+    _refuse_sent_references(rows, columns)
     return columns
 
 
-def _refuse_sent_keys(rows: Rows, columns: Columns) -> None:
+def _refuse_sent_references(rows: Rows, columns: Columns) -> None:
     keys = {columns.reference, GRADING_NOTES, *map(field_name, rows.options.titles_for("answer"))}
     if not rows.options.titles_for("reference"):
         keys.add("reference")
@@ -184,9 +184,8 @@ def named_columns(rows: Rows, role: str) -> list[str]:
 def column_for(rows: Rows, role: str, groups: Iterable[Sequence[str]], but: Sequence[str] = ()) -> str | None:
     """Returns the column that the user named for a role, or else the one of the first group that the file has."""
     is_named = rows.options.titles_for(role)
-    return next(
-        iter(named_columns(rows, role) if is_named else _first_group(rows.without(but), role, groups)), None
-    )
+    found = named_columns(rows, role) if is_named else _first_group(rows.without(but), role, groups)
+    return found[0] if found else None
 
 
 def _first_group(rows: Rows, role: str, groups: Iterable[Sequence[str]]) -> list[str]:

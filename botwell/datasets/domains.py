@@ -109,7 +109,7 @@ def _parse(path: Path) -> ast.Module:
 
 
 class _Variables:
-    """Works out the values that a module assigns. One that only running the module would tell is `...`."""
+    """Works out the values that a module assigns. A value that needs the module to run is `...`."""
 
     def __init__(self, module: ast.Module) -> None:
         self.values: dict[str, Any] = {}

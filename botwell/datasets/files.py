@@ -75,7 +75,7 @@ def read_rows(
     max_bytes: int,
     names: Collection[str] = (),
 ) -> Rows:
-    """Reads the rows that `--where` asks for and, of a trace, the calls of a chat model.
+    """Reads the rows that `--where` selects. In a trace, only the calls of a chat model are rows.
 
     Rows that are `given` from Python take the file's place. `names` are columns that only this kind of file has.
     """
@@ -104,7 +104,7 @@ def read_rows(
 
 
 class _FileReader:
-    """Reads the items of a file, and keeps what a run should say about how. A header is known by its `names`."""
+    """Reads a file's items, with notes on how it was read. `names` are the titles that mark a header."""
 
     def __init__(self, path: Path, names: Collection[str], max_bytes: int, template: str | None) -> None:
         self._path, self._names, self._max_bytes, self._template = path, names, max_bytes, template
@@ -213,7 +213,7 @@ class _FileReader:
 
 
 class _RowMaker:
-    """Makes rows of items, and keeps their titles and what it leaves out. No row may give one of `names` twice."""
+    """Turns items into rows, and counts those that it leaves out. No row may give one of `names` twice."""
 
     def __init__(self, options: ReadOptions, names: Collection[str]) -> None:
         self._options, self._names = options, names
@@ -406,7 +406,7 @@ def _cell(row: dict[str, Any], title: str) -> Any:
 
 
 def _is_wanted(row: dict[str, Any], options: ReadOptions) -> bool:
-    """Tells whether a row has one of the values that `--where` gives for each name. A list has all its items."""
+    """Tells whether a row has one of the values that `--where` gives for each name. Any item of a list will do."""
 
     def has(name: str, value: str) -> bool:
         cells = (_cell(row, name), *(_cell(row, f"{holder}.{name}") for holder in _LABEL_HOLDERS))

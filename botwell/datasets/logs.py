@@ -109,7 +109,7 @@ def spans_in(item: dict[str, Any]) -> list[Any]:
 
 
 def with_attributes(row: dict[str, Any]) -> dict[str, Any]:
-    """Makes columns of the attributes of an OpenTelemetry span, and returns any other row as it is."""
+    """Turns an OpenTelemetry span's attributes into columns, and returns any other row as it is."""
     attributes = unpacked(row.get("attributes"))
     if dig(attributes, 0, "key"):
         attributes = _attribute({"kvlistValue": {"values": attributes}})
@@ -128,7 +128,7 @@ def _attribute(value: Any) -> Any:
 
 
 def promptfoo_result(row: dict[str, Any]) -> dict[str, Any] | None:
-    """Makes a row of answers of one of promptfoo's results, and returns None for anything else."""
+    """Turns one of promptfoo's results into a row with an answer, and returns None for anything else."""
     if not (first_of(row, "prompt.raw") and row.get("provider")):
         return None
     return {
@@ -163,9 +163,8 @@ def is_other_span(row: dict[str, Any]) -> bool:
 
 def is_call(row: dict[str, Any]) -> bool:
     """Tells a logged call or a vendor's request from a row of a data set."""
-    if is_traced(row) or first_of(
-        row, "output.response.parts"
-    ):  # The second is Pydantic AI's, to be refused.
+    # Pydantic AI's logs count as calls, so that they are refused instead of sent as prompts.
+    if is_traced(row) or first_of(row, "output.response.parts"):
         return True
     request = _request(row)
     if "prompt" in row or (asked := unpacked(first_of(request, *_MESSAGES, *_REQUESTS))) is None:
@@ -207,9 +206,8 @@ def call_row(row: dict[str, Any]) -> dict[str, Any]:
     if is_traced(row):
         kept = {name: row[name] for name in _OWN_COLUMNS if name in row}
         found["id"] = first_of(row, "id", "request_id", "spanId", "span_id")
-        found["cost"] = amount(
-            first_of(row, *_COSTS)
-        )  # It is 0, and left out, where the tool knows no price.
+        # A tracer that knows no price logs a cost of 0, which is left out.
+        found["cost"] = amount(first_of(row, *_COSTS))
         found["latency"] = _latency(row)
     else:
         read = {*_REQUESTS, *_MESSAGES, *_SETTING_KEYS, *(_REPLIES if is_reply else ())}

@@ -44,7 +44,7 @@ JSON_HOOKS: dict[str, Any] = {"parse_float": _TypedFloat, "parse_constant": lamb
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """These are what the user said about how to read a file."""
+    """Holds the user's options for reading a file."""
 
     columns: Sequence[tuple[str, str]] = ()  # each is a role and the title of its column
     where: Sequence[tuple[str, str]] = ()  # each is a column and a value that a row must have in it
@@ -195,7 +195,7 @@ def as_text(value: Any) -> str:
 
 
 def as_list(value: Any) -> list[Any]:
-    """Returns a list as it is, no items for a value that is not filled, and else one."""
+    """Wraps a single value in a list. A list stays as it is, and an empty value gives an empty list."""
     if isinstance(value, list):
         return value
     return [value] if is_filled(value) else []

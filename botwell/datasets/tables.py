@@ -113,7 +113,7 @@ def find_table(path: Path, score: HeaderScore, max_bytes: int = MAX_BYTES) -> Te
 
 
 def _table(filled: Iterable[TableRow], place: str, score: HeaderScore, separator: str = "") -> TextTable:
-    """Takes the first row with the best score for the header."""
+    """Builds a table whose header is the first row with the best score."""
     rows = list(filled) or [TableRow(0, [])]
     scores = [score(row, rows[at + 1 : SAMPLE]) for at, row in enumerate(rows[:_HEADER_WITHIN])]
     header, *below = rows[scores.index(max(scores)) :]

@@ -40,7 +40,7 @@ class RowTask:
 
     @property
     def logged_turns(self) -> list[tuple[int, int, Message]]:
-        """Lists each reply of the assistant's, after its number and the count of the messages before it."""
+        """Lists the assistant's turns, each as its number, the count of earlier messages, and the reply."""
         chat = () if self.simulated_user else (*self.messages, *filter(None, [self.reply]))
         replies = (at for at, message in enumerate(chat) if message.role == "assistant")
         return [(n, at, chat[at]) for n, at in enumerate(replies, 1) if at and chat[at - 1].role in _ASKS]

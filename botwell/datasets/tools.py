@@ -72,7 +72,7 @@ def tool_choice(cell: Any, tools: tuple[Tool, ...]) -> ToolChoice | None:
 
 @lru_cache(maxsize=256)
 def output_schema(text: str) -> OutputSchema | None:
-    """Reads OpenAI's `response_format`, its like in the other forms, or a bare JSON schema."""
+    """Reads OpenAI's `response_format`, another vendor's equivalent, or a bare JSON schema."""
     given = unpacked(text)
     kind = as_text(dig(given, "type") or given).strip().lower()
     inner = dig(given, "json_schema") or given

@@ -130,10 +130,8 @@ def _advice(check: Check, question: Question) -> str:
 
 
 def _advice_on_calls(check: Check, question: Question) -> str:
-    start, names = (
-        f"Question {question.id} has the check tool-call, but",
-        [tool.name for tool in question.tools],
-    )
+    start = f"Question {question.id} has the check tool-call, but"
+    names = [tool.name for tool in question.tools]
     if not names:
         raise InputError(
             f"{start} no tools. Give them with --tools or in a column named tools, or use another check."
@@ -189,7 +187,7 @@ def _same_value(expected: str, answer: str, rounded: bool = False) -> CheckResul
 
 
 def _options_for(expected: str, question: str) -> Options:
-    """A list that lacks the key may be no list of options, so then letters alone are read."""
+    """Returns the question's options. A list without the right answer is ignored, so any letter counts."""
     options = Options(question)
     return options if options.key(expected) else Options("")
 

@@ -90,7 +90,7 @@ def _closing_brace(text: str, start: int) -> int:
 
 
 class Options:
-    """A question lists its options as `A. text`, `(a) text` or `1) text`. Without a list, any letter is one."""
+    """Reads a question's options, as in `A. text`, `(a) text` or `1) text`. Without a list, any letter is one."""
 
     def __init__(self, question: str) -> None:
         text = without_layout(question)

@@ -1,4 +1,4 @@
-"""Several runs as one, each domain keeping its own grades."""
+"""Merges several runs into one, in which each domain keeps its own grades."""
 
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
@@ -38,15 +38,16 @@ def _join(first: Run, second: Run) -> Run:
         raise InputError("A run made with --no-reviews cannot be merged with one that graders reviewed.")
     domains, new_ids = _joined_domains(first, second)
     moved_calls = (_moved_call(call, new_ids) for call in second.calls if call.key.question in new_ids)
-    calls = dict.fromkeys(
-        [*first.calls, *moved_calls]
-    )  # The folders of one run share its verification calls.
+    # The folders of one run share its verification calls.
+    calls = dict.fromkeys([*first.calls, *moved_calls])
     moved_jobs = (_moved(job, new_ids) for job in b.jobs if job.question in new_ids)
     jobs = dict.fromkeys(job for job in (*a.jobs, *moved_jobs) if job.kind != "audit")
     moved_ratings = (_moved(rating, new_ids) for rating in b.ratings if rating.question in new_ids)
     models = {model.name: model for model in a.models + b.models}
-    contestants = {entrant.name: entrant for entrant in a.contestants + b.contestants}
-    contestants |= {entrant.name: entrant for entrant in a.contestants + b.contestants if entrant.model}
+    contestants = {contestant.name: contestant for contestant in a.contestants + b.contestants}
+    contestants |= {
+        contestant.name: contestant for contestant in a.contestants + b.contestants if contestant.model
+    }
     left_out = {
         name: why for name, why in (a.left_out | b.left_out).items() if name not in models | contestants
     }
@@ -56,14 +57,16 @@ def _join(first: Run, second: Run) -> Run:
         contestants=tuple(contestants.values()),
         graders=tuple(dict.fromkeys(a.graders + b.graders)),
         domains=tuple(domains),
-        jobs=tuple(_under(contestants, job) for job in jobs),
+        jobs=tuple(_with_answering_model(contestants, job) for job in jobs),
         settings=_settings(a.settings, b.settings),
         left_out=left_out,
         stop=a.stop or b.stop,
         ratings=(*a.ratings, *moved_ratings),
         rounds=a.rounds + tuple(past for past in b.rounds if past not in a.rounds),
     )
-    return Run(setup, tuple(replace(call, key=_under(contestants, call.key)) for call in calls))
+    return Run(
+        setup, tuple(replace(call, key=_with_answering_model(contestants, call.key)) for call in calls)
+    )
 
 
 def _joined_domains(first: Run, second: Run) -> tuple[list[Domain], dict[str, str]]:
@@ -92,7 +95,7 @@ def _moved(item: _OfQuestion, new_ids: dict[str, str]) -> _OfQuestion:
     return replace(item, question=new_ids[item.question])
 
 
-def _under(contestants: dict[str, Contestant], key: _JobOrKey) -> _JobOrKey:
+def _with_answering_model(contestants: dict[str, Contestant], key: _JobOrKey) -> _JobOrKey:
     """Gives all of a contestant's answers one key, though it was a model in one run and a file in another."""
     if key.kind == "essay" and key.author in contestants:
         return replace(key, model=contestants[key.author].answer_job(key.question).model)

@@ -145,7 +145,7 @@ def _domain(results: _OriginalResults, path: Path, started: str | None) -> Domai
 
 
 def _step(results: _OriginalResults) -> float | None:
-    """Finds what a sign is worth, from a signed grade, or else from the top of the scale that performance used."""
+    """Finds what a plus or minus is worth, from a signed grade or else from the top of the performance scale."""
     signs = [
         abs(entry.numeric_grade - round(entry.numeric_grade))
         for entries in results.grades.values()
@@ -179,9 +179,8 @@ def _review(results: _OriginalResults, question: str, author: str, grader: str, 
 
 def _call(key: Key, text: str | None, usage: _Usage | None, stored: Stored) -> Call:
     usage = usage or _Usage()
-    if (
-        usage.input_tokens == usage.output_tokens == 0
-    ):  # The original wrote zeros where a server reported no usage.
+    # The original wrote zeros where a server reported no usage.
+    if usage.input_tokens == usage.output_tokens == 0:
         usage = _Usage(duration=usage.duration)
     return Call(
         key,

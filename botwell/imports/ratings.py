@@ -35,7 +35,8 @@ _ROLES = {
 _LABEL_NAMES = ("rating", "grade", "verdict", "mark", "stars", "thumbs", "quality", "good", "pass", "correct")
 _GOOD = ("good", "yes", "y", "pass", "true", "t", "correct", "👍")
 _BAD = ("bad", "no", "n", "fail", "false", "f", "incorrect", "👎")
-_ENOUGH = 1000  # letters of a text, since a spreadsheet cuts a long cell short
+# A spreadsheet cuts a long cell short, so only the start of a text is compared.
+_COMPARED_CHARACTERS = 1000
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class RatingsFile:
     notes: tuple[str, ...]  # sentences on how the file was read
 
     def added_to(self, stored: Sequence[Rating]) -> tuple[Rating, ...]:
-        """A later rating of an answer or a pair replaces the earlier. A file that was read before changes nothing."""
+        """Adds these ratings, each replacing an earlier one of the same answers. Rows read before are skipped."""
 
         def rated(rating: Rating) -> Hashable:
             return rating.question, frozenset(answer.author for answer in rating.answers)
@@ -59,14 +60,14 @@ class RatingsFile:
 
 @dataclass(frozen=True)
 class _RatedRow:
-    """This is what a row says, before it is matched to answers."""
+    """Holds what a row says, before it is matched to answers."""
 
     place: str
     questions: tuple[str, ...]  # its id, its text or both
     authors: tuple[str, ...]
     verdict: Choice | float
     hashes: tuple[str, ...]  # one for each author, and empty where the file has none
-    gist: str = ""  # of a labelled answer, where the file has its text
+    fingerprint: str = ""  # of a labelled answer, where the file has its text
 
 
 def read_ratings(path: Path, work: Samples, **reading: Any) -> RatingsFile:
@@ -90,7 +91,7 @@ def read_ratings(path: Path, work: Samples, **reading: Any) -> RatingsFile:
     opinions, unmatched = _Answers(hashes, prompts, texts).matched(rated)
     # The digest is of what the rows say, so that it is the same after a spreadsheet has sorted and saved it.
     said = (
-        ascii((*map(_key, row.questions[:1] + row.authors), row.verdict, row.hashes, row.gist))
+        ascii((*map(_key, row.questions[:1] + row.authors), row.verdict, row.hashes, row.fingerprint))
         for row in rated
     )
     digest = hashlib.sha256("".join(sorted(said)).encode()).hexdigest()[:16]
@@ -152,7 +153,7 @@ def _rated_rows(rows: Rows) -> tuple[list[_RatedRow], list[str]]:
         elif not _is_blank(row.text(label)):
             value, hashes = labels[row.text(label)], _cells(row, "text hash")
             rated.append(
-                _RatedRow(row.place, asked, _cells(row, author), value, hashes, _gist(row.text(text)))
+                _RatedRow(row.place, asked, _cells(row, author), value, hashes, _fingerprint(row.text(text)))
             )
     return rated, [f"The labels were read from {rows.listed([label])}; higher is better."] if label else []
 
@@ -244,8 +245,8 @@ class _Answers:
                 raise InputError(f"{excerpt(name)} is on both sides")
             if (own_hash := self._hashes.get((question, author))) is None:
                 raise InputError(f"{excerpt(name)} has no answer to that question")
-            own_text = _gist(self._texts.get((question, author), ""))
-            if _differ(given_hash, own_hash) or _differ(row.gist, own_text):
+            own_text = _fingerprint(self._texts.get((question, author), ""))
+            if _differ(given_hash, own_hash) or _differ(row.fingerprint, own_text):
                 raise InputError(f"the answer of {excerpt(name)} is not the text that was rated")
             authors.append(author)
         return Opinion(question, tuple(authors), row.verdict)
@@ -254,7 +255,8 @@ class _Answers:
         """Finds a question by its prompt first, since a sheet's ids may be its own. An id tells copies apart."""
         by_id = [question for question in map(self._ids.find, cells) if question is not None]
         by_prompt = [question for cell in cells for question in self._asked_as.get(_composed(cell), ())]
-        found = set([question for question in by_id if question in by_prompt][:1] or by_prompt or by_id[:1])
+        by_both = [question for question in by_id if question in by_prompt]
+        found = set(by_both[:1] or by_prompt or by_id[:1])
         if len(found) != 1:
             name = excerpt("".join(cells[:1]))
             raise InputError(
@@ -273,9 +275,9 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", clean(text))
 
 
-def _gist(text: str) -> str:
-    """Returns what is left of a text's start whatever a spreadsheet does to its spaces and signs."""
-    return re.sub(r"[\W_]+", "", _composed(text).casefold())[:_ENOUGH]
+def _fingerprint(text: str) -> str:
+    """Returns a text's first letters and digits, which survive being saved by a spreadsheet."""
+    return re.sub(r"[\W_]+", "", _composed(text).casefold())[:_COMPARED_CHARACTERS]
 
 
 def _differ(one: str, other: str) -> bool:

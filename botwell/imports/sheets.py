@@ -210,7 +210,7 @@ def _trait(table: TextTable, rows: dict[str, TableRow], names: Sequence[str]) ->
 def _has_graders_in_rows(
     table: TextTable, rows: dict[str, TableRow], grid: _Grid, turned: _Grid, path: Path
 ) -> bool:
-    """Tells the original tool's workbook, whose rows are graders although its medians are of grades received.
+    """Recognises the original tool's workbook, whose rows are graders although its medians are of grades received.
 
     The sheet's own medians decide where they fit one way only, and else the file's name does.
     """
