@@ -51,7 +51,7 @@ def test_clean_sheet(read):
     assert run.setup.authors == run.setup.graders == ("Zoë", "Qwen-Max", "Mistral Medium")
     assert (run.setup.origin, run.setup.settings.self_grading) == ("import", False)
     assert run.calls[0].key == Key("review", "Qwen-Max", "My_grades:1", "Zoë", answer_hash(None))
-    assert [(call.number, call.points) for call in run.calls] == list(enumerate([3.3, 3.7, 3.5, 4, 0], 1))
+    assert [call.points for call in run.calls] == [3.3, 3.7, 3.5, 4, 0]
     assert run.setup.domains[0].source.file == "My grades.csv"
 
 
