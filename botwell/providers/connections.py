@@ -119,7 +119,12 @@ class Server:
         for value in sorted(hidden, key=len, reverse=True):
             # A placeholder such as 'ollama' is no secret, and may be a word of an answer.
             if len(value) >= (12 if value.isalpha() else 8):
-                response.text = response.text.replace(value, "[key]").replace(quote(value, safe=""), "[key]")
+                for form in (
+                    value,
+                    quote(value, safe=""),
+                    value.replace("/", r"\/"),
+                ):  # as in a URL, and in JSON
+                    response.text = response.text.replace(form, "[key]")
 
     def close(self) -> None:
         """Hangs up on idle connections. A later call opens new ones."""

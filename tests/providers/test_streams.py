@@ -17,7 +17,7 @@ from botwell.providers.servers import connect
 from botwell.record import Price, Tool, ToolCall
 from tests.driver import THREE
 from tests.providers.test_servers import failing, request_to
-from tests.standin import Asked, StandIn, stream
+from tests.standin import Asked, Reply, StandIn, stream
 from tests.vendor_standin import VendorStandIn
 
 VENDORS = ("openai", "anthropic", "groq")
@@ -182,6 +182,12 @@ def test_an_error_that_opens_a_stream_is_free(vendors):
 def test_a_key_that_a_stream_echoes_in_pieces_is_hidden(vendors):
     vendors.script = lambda asked: stream(delta(content="key-of"), delta(content="-groq"), STOP)
     assert ask().text == "[key]"
+
+
+def test_a_key_whose_slashes_an_error_escapes_is_hidden(vendors, monkeypatch):
+    monkeypatch.setenv("GROQ_API_KEY", "key/of/groq")
+    vendors.reply_to = lambda *request: Reply(rb'{"error": {"message": "Bad key: key\/of\/groq"}}', 401)
+    assert ask().error.message == "Bad key: [key]"
 
 
 def test_a_long_reply_may_pass_the_size_limit_as_a_stream(vendors):
