@@ -119,11 +119,8 @@ class Server:
         for value in sorted(hidden, key=len, reverse=True):
             # A placeholder such as 'ollama' is no secret, and may be a word of an answer.
             if len(value) >= (12 if value.isalpha() else 8):
-                for form in (
-                    value,
-                    quote(value, safe=""),
-                    value.replace("/", r"\/"),
-                ):  # as in a URL, and in JSON
+                in_a_url, in_json = quote(value, safe=""), value.replace("/", r"\/")
+                for form in (value, in_a_url, in_json):
                     response.text = response.text.replace(form, "[key]")
 
     def close(self) -> None:
