@@ -21,7 +21,7 @@ import pandas as pd
 import botwell as package
 from bench.harness import SCRIPT, Usage, botwell, environment, release
 from bench.simulate import panel
-from tests.standin import StandIn, entry
+from tests.standin import Asked, Reply, StandIn, entry
 
 USUAL_PROMPTS, USUAL_MODELS, RANKED_MODELS = 20, 32, 100
 MODELS = [f"vendor{n}/model{n}" for n in range(100)]
@@ -41,9 +41,20 @@ def workplace(prompts: int) -> Iterator[tuple[Path, str]]:
     with StandIn() as server, tempfile.TemporaryDirectory() as scratch:
         server.catalog = [entry(name) for name in MODELS]
         server.quality = {f"model{n}": 3.9 - 0.05 * n for n in range(8)}
-        server.script = lambda asked: (
-            asked.kind == "essay" and server.answer(asked, f"{server.text(asked)} Reply {len(server.asked)}.")
+
+        def reply(asked: Asked) -> Reply | None:
+            if "</current>" in asked.prompt:
+                return server.answer(asked, f"<prompt>Be clear{'!' * (len(server.asked) % 997)}</prompt>")
+            if asked.kind == "essay":
+                return server.answer(asked, f"{server.text(asked)} Reply {len(server.asked)}.")
+            return None
+
+        server.script = reply
+        # A search needs twice the usual prompts.
+        Path(scratch, "more.txt").write_text(
+            "\n".join(f"Explain task {n}." for n in range(max(40, 2 * prompts)))
         )
+        Path(scratch, "system.txt").write_text("Be clear.")
         ids = [f"q{n}" for n in range(prompts)]
         tasks = pd.DataFrame({"id": ids, "prompt": [f"Explain task {n}." for n in range(prompts)]})
         tasks.to_csv(Path(scratch, "tasks.csv"), index=False)
@@ -57,9 +68,11 @@ def time_commands(prompts: int) -> dict[str, Usage]:
         test = ("--prompts", "tasks.csv", "--models", *CONTESTANTS, "--judges", *JUDGES, "--no-cache")
         usages = {"run": botwell(folder, *test, url=url)}
         (run,) = folder.glob("results/2*")
+        search = ("--prompts", "more.txt", "--system", "system.txt", "--models", CONTESTANTS[-1])
         commands = {
             "--dry-run": (*test, "--dry-run"),
             "pick": ("pick", *test, "--budget", 20),
+            "improve": ("improve", *search, "--judges", *JUDGES, "--budget", 50, "--no-cache"),
             "gate": ("gate", "--against", run, "--margin", 0.5),
             "regrade": ("regrade", run, "--no-cache"),
             "resume": ("resume", run),
@@ -87,6 +100,8 @@ def call_functions(folder: Path, url: str, prompts: int) -> dict[str, float]:
     with chdir(folder):
         run = timed(package.run, **test).folder
         timed(package.pick, **test, budget=20)
+        search = {"prompts": "more.txt", "system": "system.txt", "models": CONTESTANTS[-1:], "budget": 50}
+        timed(package.improve, **test | search)
         timed(package.gate, run)
         timed(package.regrade, run, no_cache=True)
         timed(package.resume, run)
