@@ -20,7 +20,7 @@ from botwell.datasets.tools import output_schema, read_tools, tool_choice
 from botwell.errors import InputError
 from botwell.grading.thinking import strip_thinking
 from botwell.record import Check, Message, Question
-from botwell.wording import counted, excerpt, listed
+from botwell.wording import counted, excerpt, listed, shortened
 
 MAX_BYTES = 100 * MEGABYTE
 MAX_PROMPTS = 10_000
@@ -31,7 +31,7 @@ MAX_TOTAL_CHARACTERS = 100_000_000  # of all the prompts, each of which repeats 
 _TEXT_FILES = (".json", ".txt", ".md", ".sql", ".yaml", ".yml", ".xml", ".csv", ".html")
 _MOST_REASONS = 5
 _MOST_MESSAGES = 8  # of a request that is shown
-_ENDS = 600  # the characters shown at each end of a long text
+_LONGEST_SHOWN = 1_200  # characters of one message
 
 
 @dataclass(frozen=True)
@@ -314,10 +314,7 @@ def first_request(question: Question, messages: Sequence[Message]) -> str:
         ("simulated user, not sent", "\n".join(question.simulated_user)),
         ("reference, not sent", question.reference or "(none)"),
     ]
-    lines = (textwrap.indent(f"[{label}] {_shortened(text)}", "  ") for label, text in parts if text)
+    lines = (
+        textwrap.indent(f"[{label}] {shortened(text, _LONGEST_SHOWN)}", "  ") for label, text in parts if text
+    )
     return "\n".join([f"The first request, for question {question.id}:", *lines])
-
-
-def _shortened(text: str) -> str:
-    hidden = len(text) - 2 * _ENDS
-    return f"{text[:_ENDS]} [... {hidden:,} more characters ...] {text[-_ENDS:]}" if hidden > _ENDS else text

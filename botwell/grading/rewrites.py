@@ -10,7 +10,7 @@ NO_PROMPT = "the reply has no prompt between <prompt> and </prompt>"
 _LEAST_LIMIT = 2_000
 _RUN_BYTES = 30  # This is about six words of English, or ten Chinese characters.
 _SHORTEST_LINE, _SHORTEST_KEYWORD = 12, 4
-_EMAIL = r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
+_EMAIL = r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+"
 _WORD = re.compile(rf"{_EMAIL}|\d+|[^\W\d]+")
 _MID_SENTENCE_WORD = re.compile(r"(?:(?<=[\w,] )|(?<=,\n))\w+")
 _SENTENCE = re.compile(r"[^.!?\n。]+")
