@@ -133,8 +133,23 @@ def _renamed(domain: Domain, others: list[Domain], new_ids: dict[str, str]) -> D
         domain,
         id=domain_id,
         name=domain.name if domain_id == domain.id else f"{domain.name} ({domain_id.rpartition('-')[2]})",
-        questions=tuple(replace(question, id=new_ids[question.id]) for question in domain.questions),
-        spare_questions=tuple(replace(q, id=new_ids[q.id]) for q in domain.spare_questions),
+        questions=tuple(_with_new_ids(question, new_ids) for question in domain.questions),
+        spare_questions=tuple(_with_new_ids(question, new_ids) for question in domain.spare_questions),
+    )
+
+
+def _with_new_ids(question: Question, new_ids: dict[str, str]) -> Question:
+    """Changes a question's id, and the ids of the others that it refers to. One asked before stays in its cluster."""
+
+    def new(old: str | None) -> str | None:
+        return old and new_ids.get(old, old)
+
+    return replace(
+        question,
+        id=new_ids[question.id],
+        copy_of=new(question.copy_of),
+        retries=new(question.retries),
+        cluster=question.cluster if question.repeats else new(question.cluster),
     )
 
 

@@ -50,6 +50,20 @@ def test_the_share_passed_every_time_is_apart_from_the_pass_rate(botwell, slips)
     }
 
 
+def test_merged_runs_keep_each_repeat_with_its_own_question(botwell, slips):
+    first = botwell(*sums(10), *TWO, "--repeat", 2).folder
+    flags = sums(0)
+    Path("sums.csv").write_text("\n".join(["prompt,reference", *(f"Say {n}.,{n}" for n in range(11, 31, 2))]))
+    second = botwell(*flags, *TWO, "--repeat", 2).folder
+    ranking = botwell("--aggregate-results", "--results-dirs", first, second).data["ranking"]
+    assert {row["model"]: row["pass_all"] for row in ranking} == {"alder": 1, "birch": 0.75}
+
+
+def test_the_reviews_of_two_runs_share_no_cluster_once_imported(botwell):
+    tables = [botwell(*tasks(count), *TWO, *JUDGES, "--repeat", 2).folder / "reviews.csv" for count in (3, 4)]
+    assert {row["questions"] for row in botwell("import", *tables).data["ranking"]} == {7}
+
+
 def test_the_verdict_gives_that_share(botwell, slips):
     assert "50% of 10 questions every time" in botwell(*sums(10), "--models", "birch", "--repeat", 2).said
 
