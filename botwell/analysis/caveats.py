@@ -177,7 +177,7 @@ def _call_notes(run: Run) -> Iterator[str]:
 
 def _served_alike(run: Run) -> Iterator[str]:
     """Says where one server answered for several ids with one model, which the user cannot have meant."""
-    models = {model.name: model for model in run.setup.models}
+    models = run.setup.models_by_name
     replies = (call for call in run.calls if call.served_model and not (call.error or call.supplied))
     served = dict.fromkeys(((call.served_model, models[call.model].server), call.model) for call in replies)
     for (model_id, _), names in grouped(served).items():

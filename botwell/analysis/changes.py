@@ -235,7 +235,7 @@ def _gravity(change: Change) -> tuple[int, float]:
 
 def _change(name: str, earlier: str, evidence: Evidence) -> Change:
     setup, samples = evidence.setup, evidence.samples
-    contestant, answers = setup.contestants[setup.authors.index(name)], _due(name, earlier, evidence)
+    contestant, answers = setup.contestants_by_name[name], _due(name, earlier, evidence)
     olds = {old.question: old for old in samples.by_author.get(earlier, ()) if not old.why_missing}
     pairs, unchanged, causes, unmatched = [], [], [], []
     for new in answers:

@@ -45,7 +45,7 @@ def unmarked(samples: Samples, margin: float) -> dict[str, tuple[int, int]]:
 
 def passed_every_time(samples: Samples) -> dict[str, PassRate]:
     """Returns how many of its questions each contestant passed in every repeat, of those with no answer missing."""
-    originals = {q.id: q.copy_of or q.id for q in samples.questions.values() if q.check}
+    originals = {q.id: q.original_id for q in samples.questions.values() if q.check}
     repeats = grouped(
         ((a.author, originals[a.question]), a) for a in samples.answers if a.question in originals
     )
@@ -128,7 +128,7 @@ def confusions(samples: Samples) -> dict[str, Confusion]:
 
 def _right_label(question: Question) -> str:
     """Returns what a text check expects or, beside a pattern or the user's own function, the reference."""
-    checks = (question.check, *question.check.also) if question.check else ()
+    checks = question.checks
     stated = [check.expected for check in checks if check.kind in _TEXT_CHECKS and not check.alternatives]
     is_own = any(check.kind in ("regex", FUNCTION) for check in checks)
     reference = question.reference if is_own else None

@@ -236,7 +236,7 @@ def how_cut(call: Call | None) -> str | None:
 
 def ranked_domains(run: Run) -> tuple[Domain, ...]:
     """Returns the domains that count. In `improve`, only held-out questions do, as the rest flatter the finalist."""
-    domains = tuple(domain for domain in run.setup.domains if not domain.empathy_only)
+    domains = run.setup.main_domains
     if not run.setup.search:
         return domains
     proof = run.setup.assignments.keys() - run.setup.search.working
@@ -317,7 +317,7 @@ class _CallReader:
         setup = self._setup = run.setup
         self._ledger = Ledger(run.calls)
         self._servers = {model.name: model.server for model in setup.models}
-        self._contestants = {contestant.name: contestant for contestant in setup.contestants}
+        self._contestants = setup.contestants_by_name
         self._imported = {q.id for domain in setup.domains if domain.source for q in domain.questions}
         # A grade sheet has grades for answers that it does not hold, and those are not missing.
         self._grades_only = self._imported - {c.key.question for c in run.calls if c.key.kind == "essay"}
@@ -371,8 +371,8 @@ class _CallReader:
         """Says why an answer's last reply cannot be graded yet. A cut reply stands once it has a review."""
         if last.unread:
             return _UNREAD
-        key, text_hash = last.key, answer_hash(last.message.text)
-        if self._ledger.stands(key) or (key.question, key.author, text_hash) in self._reviewed:
+        key = last.key
+        if self._ledger.stands(key) or (key.question, key.author, last.text_hash) in self._reviewed:
             return None
         failure = self._ledger.failure(key)
         retry = f"the try with a higher limit failed: {failure}" if failure else "not yet tried again"
@@ -402,7 +402,7 @@ class _CallReader:
         return [self.review("review", grader, answer) for grader in graders if grader not in self.absent]
 
     def review(self, kind: str, grader: str, answer: Answer, damage: str = "") -> Review:
-        text_hash = answer_hash(answer.replies[-1].message.text if answer.replies else None)
+        text_hash = answer.replies[-1].text_hash if answer.replies else answer_hash(None)
         key = Key(kind, grader, *answer.id, text_hash, damage)
         first, graded = self._ledger.reply(key), self._ledger.graded(key)
         second = None if graded is first else self._ledger.reply(key.at(1))

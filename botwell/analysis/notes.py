@@ -34,8 +34,8 @@ def notes_of(run: Run, domains: tuple[Domain, ...]) -> dict[str, Notes]:
     for question in (question for domain in domains for question in domain.all_questions):
         if question.notes:
             found[question.id] = Notes(question.notes, None)
-        elif text := whole_text(replies.get(original := question.copy_of or question.id)):
-            found[question.id] = Notes(text, replies[original].key.model)
+        elif text := whole_text(replies.get(question.original_id)):
+            found[question.id] = Notes(text, replies[question.original_id].key.model)
     return found
 
 

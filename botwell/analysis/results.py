@@ -326,8 +326,9 @@ class Results:
     @cached_property
     def left_after(self) -> dict[str, int]:
         """Counts the questions that each contestant answered before it left the race."""
-        rounds = [past for past in self.run.setup.rounds if past.contestants and self.is_race]
-        gone = (name for past in rounds for name in past.contestants if name not in rounds[-1].contestants)
+        setup = self.run.setup
+        raced = (name for past in setup.rounds if self.is_race for name in past.contestants)
+        gone = (name for name in raced if name not in setup.still_racing)
         answers = self.samples.by_author
         return {
             name: sum(not answer.why_missing for answer in answers[name]) for name in gone if name in answers

@@ -73,16 +73,16 @@ def _reduced(run: Run, answers: list[Answer]) -> Run:
     sources = {option: words for option, words in setup.sources.items() if option not in ("junit", "summary")}
     if any(domain.spare_questions for domain in setup.domains):
         sources["questions"] = (str(len(questions)),)
-    settings = replace(setup.settings, policy="classic", skips_unchanged=False, writes_questions=False)
     approval = replace(
-        setup,
+        setup.with_settings(
+            policy="classic", skips_unchanged=False, writes_questions=False, baseline=None, audit=False
+        ),
         contestants=tuple(contestant for contestant in setup.contestants if contestant.name in authors),
         graders=tuple(graders_of(run)),
         domains=domains,
         jobs=tuple(
             job for job in setup.jobs if job.kind in _KEPT_KINDS and (job.question, job.author) in kept
         ),
-        settings=replace(settings, baseline=None, audit=False),
         rounds=(),
         ratings=(),
         left_out={},

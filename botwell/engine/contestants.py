@@ -49,7 +49,7 @@ def with_models(
 ) -> Setup:
     """Adds contestants and graders. Models that are retired, or cannot do the work, go to `left_out`."""
     models = _models_behind(entrants, judges, setup, resolver)
-    contestants = {contestant.name: contestant for contestant in setup.contestants}
+    contestants = dict(setup.contestants_by_name)
     for entry in entrants:
         if not (model := models.get(entry.name)):
             continue
@@ -84,7 +84,7 @@ def _models_behind(
         raise InputError(
             f"An app and a model are both named {min(taken)!r}. Rename the app: --app NAME=FILE.py:FUNCTION."
         )
-    known = {model.name: model for model in setup.models}
+    known = dict(setup.models_by_name)
     new = [
         for_every_call(entry)
         for name, entry in entries.items()
@@ -176,7 +176,7 @@ def find_contestant(setup: Setup, typed: str) -> str:
 def with_baseline(setup: Setup, typed: str | None) -> Setup:
     """Sets the baseline that the user typed. The stored one stays if none was typed and it still takes part."""
     name = find_contestant(setup, typed) if typed else setup.settings.baseline
-    return replace(setup, settings=replace(setup.settings, baseline=name if name in setup.authors else None))
+    return setup.with_settings(baseline=name if name in setup.authors else None)
 
 
 def with_user_model(
@@ -193,7 +193,7 @@ def with_user_model(
     """
     answering = {contestant.model for contestant in setup.contestants}
     if not (any(answering) and any(question.simulated_user for question in setup.questions)):
-        return replace(setup, settings=replace(setup.settings, user_model=None))
+        return setup.with_settings(user_model=None)
     name = setup.settings.user_model
     if name:
         (player,) = resolver.named([name], [*setup.models, *stored])
@@ -211,12 +211,12 @@ def with_user_model(
         )
     else:
         reporter.say(f"{player.name} plays the user.")
-    return replace(setup, settings=replace(setup.settings, user_model=player.name))
+    return setup.with_settings(user_model=player.name)
 
 
 def _chosen_player(setup: Setup, resolver: ModelResolver, *, may_add: bool) -> Model:
     """Returns the cheapest capable model that is no contestant. Without an index, it takes the strongest judge."""
-    by_name = {model.name: model for model in setup.models}
+    by_name = setup.models_by_name
     rivals = {by_name[c.model].model_id for c in setup.contestants if c.model}
     own = [
         by_name[name] for name in sorted(strongest_first(setup), key=lambda name: name not in setup.graders)

@@ -82,7 +82,7 @@ def check_run(run: Run, spec: RunSpec, reporter: ProgressReporter, *, agreed: bo
         return DryRun(run, left)
     reporter.say(preflight.summary(run, left))
     if setup.privacy != "any":  # Runs that are derived from this one then keep its protection.
-        setup = replace(setup, settings=replace(setup.settings, privacy=setup.privacy))
+        setup = setup.with_settings(privacy=setup.privacy)
     return setup if agreed or spec.yes else preflight.with_consent(setup, left, reporter)
 
 
@@ -90,8 +90,7 @@ def finish(
     folder: RunFolder, setup: Setup, spec: RunSpec, resolver: ModelResolver, reporter: ProgressReporter
 ) -> Published:
     """Makes a stored run's calls, and writes its reports."""
-    models = {model.name: model for model in setup.models}
-    reporter.alternatives = lambda name: resolver.alternatives(models[name])
+    reporter.alternatives = lambda name: resolver.alternatives(setup.models_by_name[name])
     providers = connect(setup.models) | resolver.code.providers
     run, stop = execute(folder, reporter, providers, reprice=lambda model: resolver.priced_anew(setup, model))
     if stop:
@@ -208,9 +207,7 @@ def _try_apps(setup: Setup, scheduler: Scheduler, recorder: Recorder) -> Stop | 
             if app in recorder.ledger.answered or scheduler.stop:
                 break
             openings = (opening for opening in setup.jobs_of("opening") if opening.question == job.question)
-            scheduler.run(
-                replace(setup, jobs=(*openings, job), settings=replace(setup.settings, verify=False))
-            )
+            scheduler.run(replace(setup, jobs=(*openings, job)).with_settings(verify=False))
         failed = [(call, call.error) for call in recorder.calls if call.model == app and call.error]
         if failed and app not in recorder.ledger.answered and not scheduler.stop:
             for call, error in failed:  # They do not count as Fs, so a resume asks again.

@@ -122,8 +122,7 @@ def _asking_only(ids: Container[str], setup: Setup) -> Setup:
 
 def _without_ranking(old: Setup) -> Setup:
     """A gate only asks whether anything got worse, so it drops the settings that served the approved run's ranking."""
-    settings = replace(
-        old.settings,
+    return old.with_settings(
         policy="gate",
         skips_unchanged=True,
         baseline=None,
@@ -132,7 +131,6 @@ def _without_ranking(old: Setup) -> Setup:
         quotient="classic",
         weights=None,
     )
-    return replace(old, settings=settings)
 
 
 def _graded_as_before(domain: Domain, old: Setup) -> Domain:
@@ -301,7 +299,7 @@ def _differences(setup: Setup, old: Setup) -> Iterator[str]:
 
 
 def _changed_models(setup: Setup, old: Setup, *, has_changed_files: bool) -> Iterator[str]:
-    models = {model.name: model for model in old.models}
+    models = old.models_by_name
     for model in setup.models:
         if (before := models.get(model.name, model)).model_id != model.model_id:
             yield f"{model.name} (from {before.model_id} to {model.model_id})"

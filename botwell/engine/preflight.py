@@ -46,7 +46,7 @@ def check_questions(setup: Setup, reporter: ProgressReporter) -> None:
             f"Nothing would run the tools of the live conversation {listed(stuck)}. "
             "Write them as Python functions, and give that file to --tools in place of the column."
         )
-    if checked := [replace(q, tools=settings.tools or q.tools) for q in questions if q.check]:
+    if checked := [replace(q, tools=setup.tools_for(q)) for q in questions if q.check]:
         from botwell.grading.checks import misfits  # It is slow to load.
 
         for warning in misfits(checked):
@@ -85,7 +85,7 @@ def with_consent(setup: Setup, left: Estimate, reporter: ProgressReporter) -> Se
         raise InputError(
             f"{expected}, so nothing was started. Add --budget USD to cap it, or --yes to accept it."
         )
-    return replace(setup, settings=replace(setup.settings, accepts_cost=True))
+    return setup.with_settings(accepts_cost=True)
 
 
 def summary(run: Run, left: Estimate) -> str:

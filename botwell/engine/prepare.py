@@ -150,7 +150,7 @@ def _discovered(setup: Setup, count: int, resolver: ModelResolver, reporter: Pro
             "--discover needs OpenRouter's live catalogue. Try again later, or name the --models."
         )
     requests = (
-        Request(Key("essay", ""), Model(""), q.messages, 0, 0, tools=setup.settings.tools or q.tools)
+        Request(Key("essay", ""), Model(""), q.messages, 0, 0, tools=setup.tools_for(q))
         for q in setup.questions
     )
     sizes = [request.prompt_bytes // BYTES_PER_TOKEN + request.attached_tokens for request in requests]
@@ -221,11 +221,10 @@ def _say_what_is_sent(setup: Setup, resolver: ModelResolver, reporter: ProgressR
         reporter.warn(
             f"--system takes the place of the `system` that the models file gives {listed(replaced)}."
         )
-    messages = (message for question in setup.questions for message in question.messages)
     sources = {
         "the task": setup.settings.role,
         "the contestant's own system prompt": any(c.system and c.model for c in setup.contestants),
-        "the prompt's own system message": any(message.role == "system" for message in messages),
+        "the prompt's own system message": any(question.system_messages for question in setup.questions),
     }
     if len(sent := [source for source, is_there in sources.items() if is_there]) > 1:
         reporter.say(f"Contestants get one system message: {', then '.join(sent)}.")

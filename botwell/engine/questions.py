@@ -163,7 +163,7 @@ def _domain(path: Path, file: PromptFile, spec: RunSpec, reporter: ProgressRepor
     for warning in file.warnings:
         reporter.warn(warning)
     questions = file.questions
-    systems = {tuple(m for m in question.messages if m.role == "system") for question in questions}
+    systems = {question.system_messages for question in questions}
     # A log's one system message is the prompt in use today, which --system is meant to replace.
     if spec.system and any(systems) and (spec.replace_system or (file.is_log and len(systems) == 1)):
         noun = "messages" if len(systems) > 1 else "message"
@@ -176,7 +176,7 @@ def _domain(path: Path, file: PromptFile, spec: RunSpec, reporter: ProgressRepor
 
 def asked_in(setup: Setup) -> list[Domain]:
     """Returns a stored run's domains with the questions that it asked, in the wording that its contestants got."""
-    domains = [domain for domain in setup.domains if not domain.empathy_only]
+    domains = setup.main_domains
     if not all(question.content for domain in domains for question in domain.questions):
         raise InputError("That run does not hold its prompts. Name them with --prompts or --domain.")
     return [
@@ -198,9 +198,7 @@ def with_check(domain: Domain, checks: tuple[str, ...]) -> Domain:
     if not checks:
         return domain
     reader = CheckReader(checks)
-    checked = (
-        replace(q, check=reader.of_question(replace(q, id=q.copy_of or q.id))) for q in domain.questions
-    )
+    checked = (replace(q, check=reader.of_question(replace(q, id=q.original_id))) for q in domain.questions)
     return replace(domain, questions=tuple(checked))
 
 

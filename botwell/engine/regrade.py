@@ -49,8 +49,7 @@ def regrade_run(spec: RunSpec, reporter: ProgressReporter) -> Conclusion:
     setup = _derived(run, {answer.author for answer in answers}, path.resolve().name, spec)
     left_out = {c.name: samples.absent[c.writer] for c in old.contestants if c.writer in samples.absent}
     setup, calls = _with_old_work(setup, run, [*answers, *samples.second_tries.values()], spec)
-    stored = {model.name: model for model in old.models}
-    setup = with_graders(replace(setup, left_out=left_out), run, stored, spec, resolver)
+    setup = with_graders(replace(setup, left_out=left_out), run, old.models_by_name, spec, resolver)
     check_servers(setup.models, spec, only_keyed=True)
     return launch_derived(Run(with_baseline(setup, spec.baseline), calls), spec, resolver, reporter)
 
@@ -64,8 +63,7 @@ def _derived(run: Run, authors: set[str], folder: str, spec: RunSpec) -> Setup:
     # An app's code is not run, so its answers stand as a file's would.
     contestants = (replace(c, model=None, file=folder) if c.model in old.apps else c for c in old.contestants)
     return replace(
-        blank,
-        settings=replace(blank.settings, policy="regrade"),
+        blank.with_settings(policy="regrade"),
         contestants=tuple(contestant for contestant in contestants if contestant.name in authors),
         sources=_sources(old, spec),
         ratings=old.ratings,
@@ -95,7 +93,6 @@ def _with_old_work(
 ) -> tuple[Setup, tuple[Call, ...]]:
     """Takes over all but the old run's grading: the jobs, their calls and the models that made them."""
     questions = {"", *(question.id for question in setup.questions)}  # Some calls belong to no question.
-    contestants = {contestant.name: contestant for contestant in setup.contestants}
     dropped = set(_REDONE)
     if spec.no_notes:
         dropped.add("notes")
@@ -106,7 +103,7 @@ def _with_old_work(
     replied = {call.key.job for call in calls}
     jobs = [job for job in old.setup.jobs if job in replied and job.kind in ("notes", "opening", "identity")]
     for answer in answers:
-        contestant = contestants[answer.author]
+        contestant = setup.contestants_by_name[answer.author]
         jobs.append(contestant.answer_job(answer.question))
         for step, call in enumerate(replies_of(answer)):
             # The time of sending shows that the model took part, even if it now fails as a grader.

@@ -278,7 +278,7 @@ def _prompts_file(approved: Setup, typed: RunSpec, reporter: ProgressReporter) -
     if "prompts" not in approved.sources or not any(domain.is_own for domain in approved.domains):
         return None
     are_sent = typed.models or typed.app or not typed.answers
-    has_systems = are_sent and any(q.without_system != q for q in approved.questions)
+    has_systems = are_sent and any(q.system_messages for q in approved.questions)
     # The files that --attach names may lie anywhere, so that flag is never taken from a run folder.
     if "attach" in approved.sources and not typed.attach:
         if has_systems:

@@ -81,7 +81,7 @@ def _read_foreign(path: Path, *, reread: bool) -> Run:
 
 def finalists(setup: Setup) -> list[Contestant]:
     """Returns a run's own contestants, without those who left its race."""
-    last = next((past.contestants for past in reversed(setup.rounds) if past.contestants), setup.authors)
+    last = setup.still_racing or setup.authors
     return [c for c in setup.contestants if c.name in last and not c.written_by]
 
 

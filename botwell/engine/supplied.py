@@ -33,7 +33,7 @@ class _Supplier:
     def calls(self, question: Question, settings: Settings) -> Iterator[Call]:
         """Yields its answer to a question. With fewer answers than the run has repeats, they are used in turn."""
         lacking = Call(_NO_KEY, error=Failure("rejected", f"{self.contestant.file} does not have it"))
-        given = self.answers.get(question.copy_of or question.id, [[lacking]])
+        given = self.answers.get(question.original_id, [[lacking]])
         replies = list(given[question.repeat % len(given)])
         if replies[-1].key.kind == "check":
             check = replies.pop()
@@ -101,10 +101,9 @@ def _from_run(
     asked = {question.id: question for domain in old.domains for question in domain.originals}
     ids = earlier_ids(asked, questions)
     pairs = [(question, asked[ids[question.id]]) for question in questions if question.id in ids]
-    originals = {question.id: question.copy_of or question.id for question in old.questions}
+    originals = {question.id: question.original_id for question in old.questions}
     whole = (a for a in collect(run, old.domains).answers if a.failure or (a.call and not a.why_missing))
     answers = grouped(((originals[answer.question], answer.author), answer) for answer in whole)
-    models = {model.name: model for model in old.models}
 
     def carried(answer: "Answer", now: Question, then: Question) -> list[Call]:
         """Where a check function is the same, its result carries over too, since the state that it saw is gone."""
@@ -129,7 +128,8 @@ def _from_run(
         )
         if own:
             replies = {now.id: [carried(answer, now, then) for answer in given] for now, then, given in own}
-            suppliers.append(_Supplier(contestant, models.get(before.writer) or Model(before.name), replies))
+            writer = old.models_by_name.get(before.writer) or Model(before.name)
+            suppliers.append(_Supplier(contestant, writer, replies))
     if not suppliers:
         raise InputError(
             f"{source.path} has no answer to any of these questions. Use the same prompts as that run, "

@@ -53,7 +53,7 @@ class UserCode:
         models = [*setup.models, *(app.model for app in self._apps.values())]
         if self._toolbox:
             models.append(TOOLS_MODEL)
-            setup = replace(setup, settings=replace(setup.settings, tools=self._toolbox.tools))
+            setup = setup.with_settings(tools=self._toolbox.tools)
         apps = (Contestant(name, name) for name in self._apps)
         return replace(setup, models=tuple(models), contestants=(*apps, *setup.contestants))
 
@@ -159,5 +159,4 @@ def _code(source: FunctionSource) -> Code:
 
 
 def _function_names(setup: Setup) -> set[str]:
-    checks = (question.check for question in setup.questions if question.check)
-    return {part.expected for check in checks for part in (check, *check.also) if part.kind == FUNCTION}
+    return {check.expected for q in setup.questions for check in q.checks if check.kind == FUNCTION}

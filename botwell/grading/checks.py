@@ -83,7 +83,7 @@ def misfits(questions: Iterable[Question]) -> list[str]:
     """Returns warnings of checks that do not suit their references. Raises InputError where one cannot work at all."""
     places: dict[str, list[str]] = {}
     for question in questions:
-        for check in (question.check, *question.check.also) if question.check else ():
+        for check in question.checks:
             if advice := _advice(check, question):
                 places.setdefault(advice, []).append(f"{excerpt(check.expected)} in question {question.id}")
     return [

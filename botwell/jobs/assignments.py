@@ -51,9 +51,7 @@ def with_audits(setup: Setup) -> Setup:
 def _audited_answers(setup: Setup, grader: str) -> list[tuple[str, str]]:
     """Picks the first answers of others that a grader is to grade, since the audit needs their real grades too."""
     own = {author.name for author in setup.contestants if author.writer == grader}
-    questions = (
-        question for domain in setup.domains if not domain.empathy_only for question in domain.questions
-    )
+    questions = (question for domain in setup.main_domains for question in domain.questions)
     picked = list(setup.audits.get(grader, ()))
     spare: list[tuple[str, str]] = []  # These are by authors already picked. Two styles test more than one.
     for question in questions:

@@ -20,8 +20,8 @@ class Context:
     def __init__(self, setup: Setup, ledger: Ledger) -> None:
         self.setup = setup
         self.ledger = ledger
-        self.models = {model.name: model for model in (*setup.models, CHECKS_MODEL)}
-        self.contestants = {contestant.name: contestant for contestant in setup.contestants}
+        self.models = {**setup.models_by_name, CHECKS_MODEL.name: CHECKS_MODEL}
+        self.contestants = setup.contestants_by_name
         # Domains take turns, so that a run which stops early has some of each.
         self.questions = {
             question.id: question for question in in_turn(domain.questions for domain in setup.domains)

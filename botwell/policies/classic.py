@@ -38,7 +38,7 @@ class Classic:
         chosen = {q.id for q in [*domain.originals, *across_clusters(domain.spare_questions)][:number]}
         return replace(
             domain,
-            questions=tuple(q for q in domain.all_questions if (q.copy_of or q.id) in chosen),
+            questions=tuple(q for q in domain.all_questions if q.original_id in chosen),
             spare_questions=tuple(question for question in available if question.id not in chosen),
         )
 
@@ -159,11 +159,11 @@ def _audits(setup: Setup, change: "Change") -> Iterable[Job]:
 
 def _with_second_tries(setup: Setup, name: str, failed: set[str]) -> Setup:
     """Asks those questions again, each under an id of its own. The answers are checked, and not reviewed."""
-    contestant = setup.contestants[setup.authors.index(name)]
+    contestant = setup.contestants_by_name[name]
     domains, jobs = [], []
     for domain in setup.domains:
         again = [
-            replace(q, id=f"{q.id} (second try)", copy_of=q.copy_of or q.id, retries=q.id)
+            replace(q, id=f"{q.id} (second try)", copy_of=q.original_id, retries=q.id)
             for q in domain.questions
             if q.id in failed
         ]

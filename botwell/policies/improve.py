@@ -50,7 +50,7 @@ class Improve(Classic):
         setup = _with_original_prompt(run.setup)
         if setup.settings.reviews and not _split_graders(setup, ())[0]:
             raise InputError("A model cannot grade its own answers. Name other models with --judges.")
-        setup = with_split(replace(setup, settings=replace(setup.settings, baseline=setup.authors[0])))
+        setup = with_split(setup.with_settings(baseline=setup.authors[0]))
         # A judge that is needed only for the proof should be known to work before the search is paid for.
         verified = [model.name for model in setup.models if Plan(setup, Ledger()).needs_verifying(model.name)]
         setup = setup.with_jobs(Job("verify", name) for name in verified)
@@ -114,21 +114,19 @@ def _with_original_prompt(setup: Setup) -> Setup:
     (original,) = setup.contestants
     if original.system or original.label:
         return setup
-    logged = {"\n\n".join(m.content for m in q.messages if m.role == "system") for q in setup.questions}
+    logged = {"\n\n".join(m.content for m in q.system_messages) for q in setup.questions}
     if len(logged) > 1 or not (prompt := logged.pop()):
         raise InputError(
             "The prompts do not share one system message. Give the prompt to improve with --system FILE, which "
             "may be empty, and add --replace-system if it is to take the place of theirs."
         )
-    bare = setup.with_questions(
-        lambda q: replace(q, messages=tuple(m for m in q.messages if m.role != "system"))
-    )
+    bare = setup.with_questions(lambda question: question.without_system)
     return replace(bare, contestants=(replace(original, system=prompt),))
 
 
 def _split_graders(setup: Setup, failed: Collection[str]) -> tuple[list[str], list[str]]:
     """Returns the graders of the search, who are the cheapest third, and those of the proof, who are the others."""
-    models, author = {model.name: model for model in setup.models}, setup.contestants[0].writer
+    models, author = setup.models_by_name, setup.contestants[0].writer
     able = [
         name
         for name in reversed(strongest_first(setup, failed))

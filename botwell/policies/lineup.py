@@ -258,15 +258,10 @@ class RankedLineup(Lineup):
     @property
     def staying(self) -> tuple[str, ...]:
         """Lists who stays in when no new question is asked: those who answered the last, and contenders still in."""
-        latest, before = [*self.setup.assignments.values()][-1], still_racing(self.setup)
+        latest, before = [*self.setup.assignments.values()][-1], self.setup.still_racing
         return tuple(
             c.name for c in self.eligible if c.name in latest or (c.name in before and c in self.contenders)
         )
-
-
-def still_racing(setup: Setup) -> tuple[str, ...]:
-    """Returns the contestants that were in the race at its last round."""
-    return next((past.contestants for past in reversed(setup.rounds) if past.contestants), ())
 
 
 def newcomers(setup: Setup) -> set[str]:

@@ -12,7 +12,7 @@ from dataclasses import replace
 from botwell.jobs.assignments import assign_jobs, check_graders, with_audits
 from botwell.policies.base import Progress, with_round
 from botwell.policies.extras import with_notes
-from botwell.policies.lineup import Lineup, RankedLineup, newcomers, still_racing
+from botwell.policies.lineup import Lineup, RankedLineup, newcomers
 from botwell.policies.questions import (
     in_racing_order,
     questions_left,
@@ -109,7 +109,7 @@ class Race:
         setup = without_unassigned(without_unaffordable_work(run, progress.unfinished, owed))
         if setup == run.setup or not setup.assignments or _asked_so_far(setup) != _asked_so_far(run.setup):
             return run.setup
-        staying = tuple(name for name in still_racing(setup) if name not in lineup.excluded)
+        staying = tuple(name for name in setup.still_racing if name not in lineup.excluded)
         return _record_round(setup, Round("end", staying, ending="budget"), lineup, reporter, owed)
 
     def extend(self, run: Run, questions: int | str | None, reporter: ProgressReporter) -> Setup:
@@ -117,12 +117,12 @@ class Race:
         setup = run.setup
         if questions:
             most = questions if isinstance(questions, int) else None
-            setup = replace(setup, settings=replace(setup.settings, most_questions=most))
+            setup = setup.with_settings(most_questions=most)
         new = [contestant for contestant in setup.contestants if contestant.name not in _asked_so_far(setup)]
-        if not (still_racing(setup) and new):
+        if not (setup.still_racing and new):
             return setup
         if questions:
-            setup = with_round(setup, Round("extend", still_racing(setup)))
+            setup = with_round(setup, Round("extend", setup.still_racing))
         asked, failed = (
             list(setup.assignments)[: FIRST_ROUND_MAX * setup.settings.repeat],
             failing_graders(run),
@@ -130,7 +130,7 @@ class Race:
         graders = RoundBudget(Run(setup, run.calls)).choose_graders(failed, finalists=new)
         names = tuple(contestant.name for contestant in new)
         setup = _with_late_answers(setup, dict.fromkeys(names, asked), graders, failed)
-        return with_round(setup, Round("join", still_racing(setup) + names, names=names))
+        return with_round(setup, Round("join", setup.still_racing + names, names=names))
 
     def describe_plan(self, run: Run, assigned: str, calls: int) -> str:
         setup, limit = run.setup, dollars(run.setup.settings.budget, rough=True)
@@ -170,7 +170,7 @@ def _replace_graders(lineup: RankedLineup) -> Setup | None:
     ):
         return None
     names = tuple(sorted(failed.union(doubted).intersection(setup.graders)))
-    return with_round(wider, Round("replace_graders", still_racing(setup), graders=graders, names=names))
+    return with_round(wider, Round("replace_graders", setup.still_racing, graders=graders, names=names))
 
 
 def _reason_to_end(lineup: RankedLineup) -> Ending | None:
@@ -238,9 +238,7 @@ def _ask_new_questions(lineup: Lineup, reporter: ProgressReporter) -> Setup:
     if len(questions) < min(lineup.round_size, FIRST_ROUND_MIN) and (writing := _write_questions(lineup)):
         return writing
     if not questions:
-        ending = Round(
-            "end", still_racing(setup), ending="all_asked" if setup.assignments else "no_questions"
-        )
+        ending = Round("end", setup.still_racing, ending="all_asked" if setup.assignments else "no_questions")
         return _record_round(setup, ending, lineup, reporter)
     setup = _with_next_written(_with_round_jobs(lineup, questions), lineup, len(questions))
     names = tuple(contestant.name for contestant in lineup.contenders)
@@ -281,7 +279,7 @@ def _record_round(
     setup: Setup, new: Round, lineup: Lineup, reporter: ProgressReporter, owed: Collection[Job] | None = None
 ) -> Setup:
     """Adds a round to the setup, with who leaves or returns and what has failed so far, and tells the user."""
-    before, plan, jobs = still_racing(setup), lineup.budget.plan, set(setup.jobs)
+    before, plan, jobs = setup.still_racing, lineup.budget.plan, set(setup.jobs)
     left = {name: lineup.excluded.get(name, "behind") for name in before if name not in new.contestants}
     gone = {name for past in setup.rounds for name in past.contestants}.difference(before)
     returned = tuple(name for name in new.contestants if name in gone)

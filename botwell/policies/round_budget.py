@@ -212,7 +212,7 @@ def with_affordable_thinking(run: Run) -> Run:
         questions_left(setup), MIN_QUESTIONS
     ):
         return run
-    return Run(replace(setup, settings=replace(setup.settings, grading_effort="none")), run.calls)
+    return Run(setup.with_settings(grading_effort="none"), run.calls)
 
 
 def fit_to_budget(run: Run, chosen: Collection[str]) -> Setup:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from botwell.jobs.assignments import assign_jobs
 from botwell.jobs.plan import Plan
-from botwell.record import Call, Job, Round, Run, Setup, answer_hash
+from botwell.record import Call, Job, Round, Run, Setup
 from botwell.scheduler.forecast import expected_cost, worst_case
 from botwell.wording import grouped
 
@@ -96,8 +96,7 @@ def _jobs_due(plan: Plan) -> Iterator[tuple[Job, list[Job]]]:
         if plan.next_request(answer):
             yield answer, [answer, *reviews]
         elif reply := plan.answer(answer.question, answer.author):
-            text_hash = answer_hash(reply.message.text)
-            unanswered = (job for job in reviews if not plan.ledger.reply(job.key(essay=text_hash)))
+            unanswered = (job for job in reviews if not plan.ledger.reply(job.key(essay=reply.text_hash)))
             if due := [job for job in unanswered if plan.next_request(job)]:
                 yield answer, due
 

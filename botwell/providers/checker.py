@@ -63,13 +63,12 @@ class Checker:
     def _result(self, request: Request, question: Question) -> CheckResult:
         from botwell.grading.checks import run_check  # It is slow to import.
 
-        assert question.check
         said = request.messages[len(question.messages) :]
         if said and said[-1].role == "tool":
             return CheckResult(False, "it was stopped, since it kept calling tools")
         answer, calls = _last(said, "assistant"), [call for message in said for call in message.tool_calls]
         reasons = []
-        for part in (question.check, *question.check.also):
+        for part in question.checks:
             if part.kind == FUNCTION:
                 result = self._function_result(part.expected, request, question, said)
             else:

@@ -216,6 +216,11 @@ class Call:
         return Message("assistant", self.text or "", self.tool_calls, opaque=self.opaque)
 
     @property
+    def text_hash(self) -> str:
+        """Returns the hash by which reviews and checks are tied to this reply."""
+        return answer_hash(self.message.text)
+
+    @property
     def cut_off(self) -> bool:
         return self.finish_reason == "length" or self.finish_reason in SERVER_ENDINGS
 

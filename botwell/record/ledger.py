@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from botwell.record import Call, CheckResult, Failure, Job, Key, answer_hash, check_job
+from botwell.record import Call, CheckResult, Failure, Job, Key, check_job
 
 _LASTING_FAILURES = ("rejected", "too_long", "refused", "bad_call", "overthought")
 
@@ -145,7 +145,7 @@ class Ledger:
 
     def check_key(self, answer: Call) -> Key:
         """Returns the key of an answer's check, given the answer's last reply."""
-        return check_job(answer.key.question, answer.key.author).key(essay=answer_hash(answer.message.text))
+        return check_job(answer.key.question, answer.key.author).key(essay=answer.text_hash)
 
     def check_result(self, answer: Call) -> CheckResult | None:
         check = self.reply(self.check_key(answer))

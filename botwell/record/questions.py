@@ -48,6 +48,19 @@ class Question:
         return replace(self, messages=self.approved_messages) if self.approved_messages else self
 
     @property
+    def original_id(self) -> str:
+        """Returns the id of the question that this one repeats or tries again, or else its own."""
+        return self.copy_of or self.id
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return (self.check, *self.check.also) if self.check else ()
+
+    @property
+    def system_messages(self) -> tuple[Message, ...]:
+        return tuple(message for message in self.messages if message.role == "system")
+
+    @property
     def without_system(self) -> "Question":
         return replace(self, messages=tuple(message for message in self.messages if message.role != "system"))
 
@@ -62,8 +75,7 @@ class Question:
     @property
     def suite(self) -> str | None:
         """Returns the tests of its check `python`, if it has one."""
-        checks = (self.check, *self.check.also) if self.check else ()
-        return next((check.expected for check in checks if check.kind == "python"), None)
+        return next((check.expected for check in self.checks if check.kind == "python"), None)
 
     @property
     def attachments(self) -> tuple[Attachment, ...]:

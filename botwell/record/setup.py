@@ -1,7 +1,7 @@
 """What a run is to do. These fields are part of the file format."""
 
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -267,13 +267,31 @@ class Setup:
         return [question for domain in self.domains for question in domain.all_questions]
 
     @property
+    def main_domains(self) -> tuple[Domain, ...]:
+        """Returns the domains, without any that serves only the empathy component."""
+        return tuple(domain for domain in self.domains if not domain.empathy_only)
+
+    @property
     def originals(self) -> dict[str, Question]:
         """Returns by id the questions that were asked for the ranking, without their repeats and second tries."""
-        return {q.id: q for domain in self.domains if not domain.empathy_only for q in domain.originals}
+        return {q.id: q for domain in self.main_domains for q in domain.originals}
 
     @property
     def authors(self) -> tuple[str, ...]:
         return tuple(contestant.name for contestant in self.contestants)
+
+    @cached_property
+    def models_by_name(self) -> Mapping[str, Model]:
+        return {model.name: model for model in self.models}
+
+    @cached_property
+    def contestants_by_name(self) -> Mapping[str, Contestant]:
+        return {contestant.name: contestant for contestant in self.contestants}
+
+    @property
+    def still_racing(self) -> tuple[str, ...]:
+        """Returns the contestants that were still being asked at the last round."""
+        return next((past.contestants for past in reversed(self.rounds) if past.contestants), ())
 
     @cached_property
     def assignments(self) -> Assignments:
@@ -370,6 +388,12 @@ class Setup:
 
     def jobs_of(self, kind: str) -> list[Job]:
         return [job for job in self.jobs if job.kind == kind]
+
+    def tools_for(self, question: Question) -> tuple[Tool, ...]:
+        return self.settings.tools or question.tools
+
+    def with_settings(self, **changes: Any) -> "Setup":
+        return replace(self, settings=replace(self.settings, **changes))
 
     def with_questions(self, change: Callable[[Question], Question]) -> "Setup":
         domains = (

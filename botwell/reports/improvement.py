@@ -170,7 +170,7 @@ def changed_most(found: Improvement) -> list[Pair]:
 
 
 def _first_of_each_question(pairs: Iterable[Pair]) -> list[Pair]:
-    repeats = grouped((pair.question.copy_of or pair.question.id, pair) for pair in pairs)
+    repeats = grouped((pair.question.original_id, pair) for pair in pairs)
     return [first for first, *_ in repeats.values()][:_MOST_SHOWN]
 
 

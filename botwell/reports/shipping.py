@@ -105,10 +105,7 @@ def _facts(setup: Setup, contestant: Contestant, request: Request) -> dict[str, 
 
 def _shared_request(plan: Plan, contestant: Contestant, questions: list[Question]) -> tuple[Request, bool]:
     """Returns what the contestant's requests share, and whether they differ in more than the user's turns."""
-    parts = [
-        (tuple(m for m in q.messages if m.role == "system"), q.tools, q.tool_choice, q.output_schema)
-        for q in questions
-    ]
+    parts = [(q.system_messages, q.tools, q.tool_choice, q.output_schema) for q in questions]
     same_system, same_tools, same_choice, same_schema = (
         all(value == values[0] for value in values) for values in zip(*parts, strict=True)
     )

@@ -65,7 +65,7 @@ class RunFolder:
 def create_folder(run: Run, into: Path) -> RunFolder:
     """Makes new folders for a run, with its setup and the calls that it already has."""
     setup = run.setup
-    shown = [domain.id for domain in setup.domains if not domain.empathy_only and setup.origin != "aggregate"]
+    shown = [domain.id for domain in setup.main_domains if setup.origin != "aggregate"]
     # The dot, which is dropped, keeps a domain called "aggregate" from taking this name.
     whole, *parts = distinct_names(["aggregate.", *shown]).values()
     names = [f"{part}-free" if setup.settings.free else part for part in parts]

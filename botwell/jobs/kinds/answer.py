@@ -57,7 +57,7 @@ class Checking(Kind):
         question, replies = run.questions[job.question], run.answer_replies(job.question, job.author)
         prompt = asked_text(run.setup.settings, run.contestants[job.author], question)
         said = (turn for session in sessions(replies, prompt) for turn in session if turn.role != "notebook")
-        checked = answer_hash(replies[-1].message.text if replies else None)
+        checked = replies[-1].text_hash if replies else answer_hash(None)
         # A regrade buys no answer, and one from a file or an earlier run cannot be asked for again.
         is_live = run.setup.settings.policy != "regrade" and not any(reply.is_from_file for reply in replies)
         restarts = run.ledger.restarts[run.answer_job(job.question, job.author)]

@@ -95,7 +95,7 @@ class Reviewing(Kind):
         first = replace(
             grading_step(run, job.model, prompt, attachments=run.questions[job.question].attachments),
             shared_until=tuple((0, end) for end in shared_until),
-            answer_hash=answer_hash(answer.message.text if answer else None),
+            answer_hash=answer.text_hash if answer else answer_hash(None),
         )
         review = yield first
         if not review.letter:

@@ -1,4 +1,4 @@
-"""A model sums up the reviews of one contestant. `analysis/review_summaries.py` reads what it wrote."""
+"""A model sums up the reviews of one contestant. `analysis/notes.py` reads what it wrote."""
 
 from dataclasses import replace
 from statistics import fmean
@@ -8,7 +8,7 @@ from botwell.grading.thinking import strip_thinking
 from botwell.grading.transcripts import quoted
 from botwell.jobs.context import Context
 from botwell.jobs.kinds.base import Kind, Script, grading_step
-from botwell.record import Call, Citations, Job, Key, answer_hash
+from botwell.record import Call, Citations, Job, Key
 from botwell.wording import shortened
 
 _MOST_ANSWERS = 12
@@ -77,7 +77,7 @@ def _graded_reviews(run: Context, question: str, author: str) -> list[Call]:
     answer, found = run.answer(question, author), []
     for grader in run.setup.assignments[question].get(author, ()):
         if answer and grader != run.contestants[author].model:
-            key = Key("review", grader, question, author, answer_hash(answer.message.text))
+            key = Key("review", grader, question, author, answer.text_hash)
             feedback, graded = run.ledger.reply(key), run.ledger.graded(key)
             if feedback and graded and graded.points is not None:
                 found.append(replace(feedback, assessment=graded.assessment))

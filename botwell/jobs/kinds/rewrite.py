@@ -10,7 +10,7 @@ from botwell.grading.transcripts import quoted, sessions, transcript
 from botwell.jobs.context import Context
 from botwell.jobs.kinds.base import Kind, Script, grading_step
 from botwell.providers.base import BYTES_PER_TOKEN
-from botwell.record import Call, Job, Message, Question, Rewrite, answer_hash
+from botwell.record import Call, Job, Message, Question, Rewrite
 from botwell.wording import grouped, shortened
 
 _EFFORT = "medium"
@@ -127,7 +127,7 @@ def _outcome(run: Context, question_id: str, author: str) -> dict[str, str]:
     if (check := run.ledger.check_result(last)) and not check.passed:
         parts["It failed its check"] = check.reason
     for number, grader in enumerate(run.setup.assignments[question_id][author], 1):
-        key = Job("review", grader, question_id, author).key(essay=answer_hash(last.message.text))
+        key = Job("review", grader, question_id, author).key(essay=last.text_hash)
         if review := whole_text(run.ledger.reply(key)):
             parts[f"Review {number}"] = review
     return parts

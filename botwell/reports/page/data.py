@@ -20,7 +20,7 @@ from botwell.analysis.results import Results
 from botwell.datasets.attachments import thumbnail
 from botwell.grading import letters
 from botwell.grading.tool_calls import expected_calls
-from botwell.record import Check, Question, Tool
+from botwell.record import Check, Question
 from botwell.reports.page import cells
 from botwell.reports.page.maths import with_formulas
 from botwell.reports.page.texts import Json, answer_texts, review_texts, turn
@@ -44,7 +44,7 @@ class PageData:
         self._reviews = grouped((r.answer_id, r) for r in samples.reviews if r.why_missing != NO_ANSWER)
         asked = self.questions.values()
         self._messages = _places(message for question in asked for message in question.messages)
-        self._tools = _places(tool for question in asked for tool in self._tools_of(question))
+        self._tools = _places(tool for question in asked for tool in results.run.setup.tools_for(question))
         self.pairs = self._pairs()
 
     def grades(self) -> str:
@@ -61,9 +61,6 @@ class PageData:
             if small := thumbnail(attachment):
                 kind = "png" if small.startswith(b"\x89PNG") else "jpeg"
                 yield digest, f"data:image/{kind};base64,{base64.b64encode(small).decode()}"
-
-    def _tools_of(self, question: Question) -> tuple[Tool, ...]:
-        return self._results.run.setup.settings.tools or question.tools
 
     def _answers_to(self, question: str) -> list[Answer | None]:
         return [self._answers.get((question, name)) for name in self.contestants]
@@ -108,7 +105,6 @@ class PageData:
         return [name for name in dict.fromkeys(wanted) if name in self.contestants][:2]
 
     def _question(self, question: Question, start: str) -> Json:
-        checks = (question.check, *question.check.also) if question.check else ()
         notes = self._results.notes.get(question.id)
         return {
             "id": question.id,
@@ -117,12 +113,12 @@ class PageData:
             "category": question.category,
             "detail": cells.detail(question),
             "turns": [self._messages[message] for message in question.messages],
-            "tools": [self._tools[tool] for tool in self._tools_of(question)],
+            "tools": [self._tools[tool] for tool in self._results.run.setup.tools_for(question)],
             "later": list(map(with_formulas, question.later_turns)),
             "person": list(map(with_formulas, question.simulated_user)),
             "reference": with_formulas(question.reference) if question.reference else None,
             "is_logged": question.reference_is_logged,
-            "checks": list(map(_check, checks)),
+            "checks": list(map(_check, question.checks)),
             "notes": notes and {"text": with_formulas(notes.text), "writer": notes.writer},
             "writer": question.written_by,
             "answers": [answer and self._grades(answer) for answer in self._answers_to(question.id)],

@@ -60,7 +60,7 @@ def role(results: Results) -> str:
 def briefing(results: Results) -> dict[str, str]:
     """Returns, by title, the texts that came before every question."""
     texts = {"What every model was told first": role(results)}
-    sheets = {turn.text for q in written_questions(results) for turn in q.messages if turn.role == "system"}
+    sheets = {turn.text for q in written_questions(results) for turn in q.system_messages}
     if len(sheets) == 1:
         inventors = listed(job.model for job in results.run.setup.jobs_of("facts")[-1:])
         texts[f"The sheet of facts, invented by {inventors or 'a model'}"] = sheets.pop()
