@@ -24,8 +24,8 @@ from botwell.record import Question, Run, Setup
 from botwell.wording import grouped
 
 _FALSE_ALARMS = 0.025  # This is one side of a 95% interval, as for grades.
-Outcome = Literal["worse", "undecided", "no worse"]
-OUTCOMES: tuple[Outcome, ...] = ("worse", "undecided", "no worse")  # the gravest first
+GateOutcome = Literal["worse", "undecided", "no worse"]
+OUTCOMES: tuple[GateOutcome, ...] = ("worse", "undecided", "no worse")  # the gravest first
 Obstacle = Literal[
     "absent", "failed", "blind", "untrusted", "unmatched", "dropped", "missing", "new_questions", "untried",
     "offset", "unaudited", "unmeasured", "stopped", "lost_passes",
@@ -189,7 +189,7 @@ class Change:
         return self.comparison.a
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> GateOutcome:
         """Returns the verdict. Missing answers can hide a fall, but cannot explain one away."""
         if self.obstacle == "failed":
             return "worse"
@@ -339,7 +339,7 @@ class GateResult:
         return self.run.setup.settings.margin
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> GateOutcome:
         return self.checks[0].outcome if self.checks else "undecided"
 
     @property

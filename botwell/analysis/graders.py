@@ -135,7 +135,7 @@ def _preferences(own: pd.DataFrame, panel_noise: float) -> dict[str, Effect]:
 
 
 @dataclass(frozen=True)
-class Cell:
+class MatrixCell:
     """Holds what one grader gave one author."""
 
     letter: str | None  # the median, where there are several questions
@@ -157,17 +157,17 @@ def corrected(points: float | None, grader: str, severity: dict[str, float]) -> 
     return points - severity[grader] if points is not None and grader in severity else None
 
 
-def matrix(samples: Samples, severity: dict[str, float]) -> dict[tuple[str, str], Cell]:
+def matrix(samples: Samples, severity: dict[str, float]) -> dict[tuple[str, str], MatrixCell]:
     """Returns the cells by author and grader. A pair for which no review was planned has no cell."""
     cells = {}
     for (author, grader), reviews in grouped(((r.author, r.grader), r) for r in samples.reviews).items():
         given = [review.points for review in reviews if review.points is not None]
         if not given:
-            cells[author, grader] = Cell(None, None, None)
+            cells[author, grader] = MatrixCell(None, None, None)
             continue
         middle = median(given)
         letter = reviews[0].letter if len(reviews) == 1 else letters.nearest_letter(middle)
-        cells[author, grader] = Cell(letter, middle, corrected(middle, grader, severity))
+        cells[author, grader] = MatrixCell(letter, middle, corrected(middle, grader, severity))
     return cells
 
 

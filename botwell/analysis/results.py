@@ -37,7 +37,7 @@ from botwell.analysis.collect import (
     ranked_domains,
 )
 from botwell.analysis.comparison import Comparison, compare
-from botwell.analysis.graders import Cell, Dispute, GraderFigures, disputes, grader_figures, matrix
+from botwell.analysis.graders import Dispute, GraderFigures, MatrixCell, disputes, grader_figures, matrix
 from botwell.analysis.improvement import Improvement, improvement
 from botwell.analysis.limits import Breach, over_limits
 from botwell.analysis.notes import Notes, ReviewSummary, notes_of, own_notes_effect, review_summaries
@@ -345,7 +345,7 @@ class Results:
         return Scoring(self.run, samples, tuple(part.scoring for part in self.parts))
 
     @cached_property
-    def matrix(self) -> dict[tuple[str, str], Cell]:
+    def matrix(self) -> dict[tuple[str, str], MatrixCell]:
         return matrix(self.samples, self.ranking.severity)
 
     @cached_property

@@ -53,7 +53,7 @@ def is_remote(source: str) -> bool:
     return bool(_REMOTE.match(source))
 
 
-def is_local(source: str, folder: Path) -> bool:
+def names_local_file(source: str, folder: Path) -> bool:
     """Tells whether a text is meant as a file. A column called `image` may as well name a container's."""
     if is_remote(source):
         return False

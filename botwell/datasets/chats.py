@@ -159,7 +159,7 @@ def read_reply(value: Any) -> Message:
     return _joined("assistant", takewhile(lambda piece: piece.role == "assistant", pieces))
 
 
-def paired(messages: list[Message]) -> list[Message]:
+def with_paired_results(messages: list[Message]) -> list[Message]:
     """Gives each call an id of its own and, unless the chat ends there, a result right after it, as vendors demand."""
     taken = {""}
     invented = (f"call{number:05}" for number in count(1))

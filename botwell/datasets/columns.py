@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from botwell.datasets.attachments import is_local, is_remote, sources_in
+from botwell.datasets.attachments import is_remote, names_local_file, sources_in
 from botwell.datasets.checks import assertion_columns, checked_columns
 from botwell.datasets.rows import Row, Rows, field_name, filled_texts, is_filled, placeholders, unpacked
 from botwell.datasets.tools import holds_tools
@@ -308,13 +308,15 @@ def _without_settings(rows: Rows) -> Rows:
 
 def _has_attachments(rows: Rows, name: str) -> bool:
     sources = (source for cell in rows.column(name) for source in sources_in(cell))
-    return name in _ATTACHMENT_NAMES and any(is_local(source, rows.path.parent) for source in sources)
+    return name in _ATTACHMENT_NAMES and any(names_local_file(source, rows.path.parent) for source in sources)
 
 
 def _has_media(rows: Rows, name: str) -> bool:
     is_named_so = any(word.rstrip("0123456789").removesuffix("s") in _MEDIA for word in name.split())
     sources = (source for cell in rows.column(name) for source in sources_in(cell))
-    return is_named_so and any(is_remote(source) or is_local(source, rows.path.parent) for source in sources)
+    return is_named_so and any(
+        is_remote(source) or names_local_file(source, rows.path.parent) for source in sources
+    )
 
 
 def refuse_partial_tasks(rows: Rows, columns: Columns, prompts: Sequence[tuple[Row, str]]) -> None:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from botwell.datasets.attachments import short_name, sources_in, unread_file
-from botwell.datasets.chats import FORMS, content_text, paired, read_messages, role_of, turns_in
+from botwell.datasets.chats import FORMS, content_text, read_messages, role_of, turns_in, with_paired_results
 from botwell.datasets.columns import CHOICE_NAMES, OPTION_NAME, Columns
 from botwell.datasets.rows import (
     PLACEHOLDER,
@@ -125,7 +125,9 @@ def _messages(row: Row, columns: Columns) -> list[Message]:
     for name in names:
         _require_sendable(name, row[name], is_asking=name in asking)
     chat = next((name for name in asking if turns_in(row[name])), None)
-    messages = paired(read_messages(turns_in(row[chat]) or [])) if chat else [Message("user", "")]
+    messages = (
+        with_paired_results(read_messages(turns_in(row[chat]) or [])) if chat else [Message("user", "")]
+    )
     if len(names) > 1 or columns.choices or not chat:  # The other parts join the user's last message.
         last = max((at for at, message in enumerate(messages) if message.role == "user"), default=0)
         # Of two equal parts, one is sent.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from botwell.analysis.collect import NOT_ASKED, Answer, collect, ranked_domains
 from botwell.engine.spec import RunSpec
-from botwell.engine.stored import chosen_folder, finalists, graders_of, open_run
+from botwell.engine.stored import active_graders, chosen_folder, finalists, open_run
 from botwell.errors import InputError
 from botwell.record import Run, Setup
 from botwell.record.setup import Untested
@@ -78,7 +78,7 @@ def _reduced(run: Run, answers: list[Answer]) -> Run:
             policy="classic", skips_unchanged=False, writes_questions=False, baseline=None, audit=False
         ),
         contestants=tuple(contestant for contestant in setup.contestants if contestant.name in authors),
-        graders=tuple(graders_of(run)),
+        graders=tuple(active_graders(run)),
         domains=domains,
         jobs=tuple(
             job for job in setup.jobs if job.kind in _KEPT_KINDS and (job.question, job.author) in kept

@@ -9,7 +9,7 @@ from pathlib import Path
 from botwell.datasets.text import MEGABYTE, read_text
 from botwell.engine.resolver import ModelResolver, for_every_call
 from botwell.engine.spec import RunSpec
-from botwell.engine.stored import graders_of
+from botwell.engine.stored import active_graders
 from botwell.errors import InputError, did_you_mean
 from botwell.jobs.kinds.conversation import openings
 from botwell.models import prices
@@ -137,7 +137,7 @@ def with_graders(
     if not setup.settings.reviews:
         return setup
     judges = resolver.named(spec.judges, setup.models) or [
-        stored[name] for name in graders_of(old) if name in stored and stored[name].model_id
+        stored[name] for name in active_graders(old) if name in stored and stored[name].model_id
     ]
     setup = with_models(setup, resolver, (), judges, {})
     if not setup.graders:

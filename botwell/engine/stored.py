@@ -85,7 +85,7 @@ def finalists(setup: Setup) -> list[Contestant]:
     return [c for c in setup.contestants if c.name in last and not c.written_by]
 
 
-def graders_of(run: Run) -> list[str]:
+def active_graders(run: Run) -> list[str]:
     """Returns the graders who gave a grade or, if none did, all of the run's graders."""
     graded = {call.model for call in run.calls if call.key.kind == "review" and call.letter}
     return [name for name in run.setup.graders if name in graded or not graded]

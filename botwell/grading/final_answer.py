@@ -25,7 +25,7 @@ _ANNOUNCEMENT = re.compile(
     re.I | re.M | re.X,
 )
 
-Choice = frozenset[str]  # It holds several labels where a question allows that, or where a reply hedges.
+OptionSet = frozenset[str]  # It holds several labels where a question allows that, or where a reply hedges.
 
 _NUMERALS = [str(number) for number in range(1, 27)]
 _MARK = r"[(*]{0,3}([A-Za-z]|\d\d?)(?:[.):]\** |\)|、)"
@@ -96,17 +96,17 @@ class Options:
         text = without_layout(question)
         self.texts = _listed(text, ascii_uppercase) or _listed(text, _NUMERALS)
 
-    def key(self, reference: str) -> Choice:
+    def key(self, reference: str) -> OptionSet:
         """Reads a label, several such as `A, C` or `AC`, an option's text, or a worked solution."""
         text = without_layout(reference)
         if list(text) == sorted(set(text) & set("ABCDEFGHIJ")) and not self._restated(text):
             text = ", ".join(text)
-        return next(filter(None, map(self._opening, (boxed(text), *announced(text), text))), Choice())
+        return next(filter(None, map(self._opening, (boxed(text), *announced(text), text))), OptionSet())
 
-    def chosen(self, reply: str) -> Choice:
-        return next(filter(None, self._readings(without_layout(reply))), Choice())
+    def chosen(self, reply: str) -> OptionSet:
+        return next(filter(None, self._readings(without_layout(reply))), OptionSet())
 
-    def _readings(self, text: str) -> Iterator[Choice]:
+    def _readings(self, text: str) -> Iterator[OptionSet]:
         """Yields what is boxed, what is announced, an option that stands alone, and one that a sentence names."""
         yield from map(self._opening, (boxed(text), *announced(text)))
         lines = [line.strip(" #") for line in text.replace("**", "").splitlines() if line.strip()] or [""]
@@ -119,15 +119,15 @@ class Options:
         yield self._named_in(lines[-1][-LONGEST:].rpartition(". ")[2])
         yield self._named_in(lines[0][:LONGEST].partition(". ")[0])
 
-    def _opening(self, text: str) -> Choice:
+    def _opening(self, text: str) -> OptionSet:
         """Returns the options that a passage starts with, by their labels or by an option's whole text."""
         restated, found = self._restated(text), _OPENING_LABELS.match(text)
         if not found or (restated and len(self.texts[min(restated)]) > len(found[1])):
             return restated
-        labels = Choice(label.upper() for label in re.findall(r"\b(?:[A-Za-z]|\d\d?)\b", found[1]))
+        labels = OptionSet(label.upper() for label in re.findall(r"\b(?:[A-Za-z]|\d\d?)\b", found[1]))
         return labels.intersection(self.texts or ascii_uppercase) or restated
 
-    def _restated(self, text: str) -> Choice:
+    def _restated(self, text: str) -> OptionSet:
         text = f"{_folded(text)}. "
         endings = (". ", ", ", "; ", ": ", "!", " (", " because")
         fitting = [
@@ -135,23 +135,23 @@ class Options:
             for label, option in self.texts.items()
             if text.startswith(tuple(option + end for end in endings))
         ]
-        return Choice(sorted(fitting, key=lambda label: len(self.texts[label]))[-1:])
+        return OptionSet(sorted(fitting, key=lambda label: len(self.texts[label]))[-1:])
 
-    def _alone(self, line: str) -> Choice:
+    def _alone(self, line: str) -> OptionSet:
         """Returns the options of a line that holds only labels, an option's text, or both."""
         found = _OPENING_LABELS.match(line)
         rest = _folded(line[found.end() :].lstrip(".:-]$ ")) if found else None
         is_alone = rest == "" or not {rest, _folded(line)}.isdisjoint(self.texts.values())
-        return self._opening(line) if is_alone else Choice()
+        return self._opening(line) if is_alone else OptionSet()
 
-    def _named_in(self, sentence: str) -> Choice:
+    def _named_in(self, sentence: str) -> OptionSet:
         """Returns the one option whose letter a sentence holds, or with whose text it ends, unless it denies it."""
         letters = re.findall(rf"(?<![A-Za-z\d°/])(?=[A-Z])({_LABEL})(?! ?=)", sentence)
         ending = _folded(sentence)
-        named = Choice(letters).intersection(self.texts or ascii_uppercase) or Choice(
+        named = OptionSet(letters).intersection(self.texts or ascii_uppercase) or OptionSet(
             label for label, option in self.texts.items() if ending.endswith(f" {option}")
         )
-        return named if len(named) == 1 and not _DENIAL.search(sentence) else Choice()
+        return named if len(named) == 1 and not _DENIAL.search(sentence) else OptionSet()
 
 
 def _listed(text: str, labels: Sequence[str]) -> dict[str, str]:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from botwell.grading.final_answer import plain
 
 NO_JSON = object()  # None would not do, since it is JSON's null.
-Verdict = Literal["right", "wrong", "extra"]
+FieldResult = Literal["right", "wrong", "extra"]
 
 _FENCED = re.compile(r"(`{3,}+|~{3,}+)(?:[\w-]*[ \t\r]*\n|json)?(.*)\1", re.DOTALL | re.IGNORECASE)
 _OPENING = re.compile(r"[\[{]")
@@ -39,7 +39,7 @@ def json_in(answer: str, reference: Any) -> Any:
     return max(found)[-1] if found else NO_JSON
 
 
-def compare_fields(reference: Any, value: Any, path: str = "") -> Iterator[tuple[str, Verdict]]:
+def compare_fields(reference: Any, value: Any, path: str = "") -> Iterator[tuple[str, FieldResult]]:
     """Yields the path of each field, such as `lines[].price`, with its verdict. A null is as good as absent."""
     if isinstance(reference, dict):
         wanted = _by_key(reference)

@@ -39,7 +39,7 @@ _NUMBER_IN_BRACKETS = re.compile(r"(?<=.)\(\d+(?:[.,]\d+)?%?\)$")
 _RUN_FOLDER = re.compile(r"\d{8}-\d{6}-(.+?)(?:-free|-small-set)*")
 
 
-def clean(cell: str) -> str:
+def clean_name(cell: str) -> str:
     """Returns a name or label as it is shown, on one line."""
     return " ".join(unescape(cell).translate(_INVISIBLE).split())
 
@@ -47,13 +47,13 @@ def clean(cell: str) -> str:
 @lru_cache(maxsize=4096)
 def name_key(cell: str) -> str:
     """Gives one key to spellings of a name that differ in case, spacing, or hyphens between its words."""
-    return re.sub(r"\s|(?<=\w)[-_](?=\w)", "", letters.plain_signs(clean(cell)).casefold())
+    return re.sub(r"\s|(?<=\w)[-_](?=\w)", "", letters.plain_signs(clean_name(cell)).casefold())
 
 
 @lru_cache(maxsize=4096)
 def parse_cell(cell: str) -> str | None:
     """Returns a standard letter or one of `NO_GRADE`, or None where the cell is neither."""
-    text = _NUMBER_IN_BRACKETS.sub("", letters.plain_signs(clean(cell)).replace(" ", ""))
+    text = _NUMBER_IN_BRACKETS.sub("", letters.plain_signs(clean_name(cell)).replace(" ", ""))
     if not text.strip("-"):
         return UNPLANNED if text else EMPTY
     return MISSING if text.casefold() in _NOT_AVAILABLE else letters.parse_letter(text)

@@ -7,7 +7,7 @@ from botwell.errors import InputError
 from botwell.imports.imported import (
     UNPLANNED,
     as_id,
-    clean,
+    clean_name,
     grade_at,
     imported_run,
     letter_in,
@@ -65,7 +65,7 @@ def _reviews(table: TextTable, default_domain: str) -> Iterator[dict[str, str]]:
     for row in table.rows:
         if not any(row[columns[name]] for name in ("author", "grader", "grade")):
             continue  # It is a note.
-        cells = {name: clean(row[columns.get(name)]) for name in _LABELS}
+        cells = {name: clean_name(row[columns.get(name)]) for name in _LABELS}
         for name in "question", "author", "grader":
             if name in columns and not cells[name]:
                 raise InputError(f"{table.at(row, columns[name])} is empty. Every row needs its {name}.")

@@ -18,7 +18,7 @@ from botwell.datasets.rows import ReadOptions, Row, Rows, numbers_in
 from botwell.datasets.tables import MAX_BYTES
 from botwell.errors import InputError
 from botwell.grading import letters
-from botwell.imports.imported import NO_GRADE, clean, letter_in, name_key, parse_cell
+from botwell.imports.imported import NO_GRADE, clean_name, letter_in, name_key, parse_cell
 from botwell.record.ratings import Choice, Rated, Rating
 from botwell.wording import excerpt, grouped
 
@@ -159,7 +159,7 @@ def _rated_rows(rows: Rows) -> tuple[list[_RatedRow], list[str]]:
 
 
 def _cells(row: Row, *columns: str | None) -> tuple[str, ...]:
-    return tuple(clean(row.text(column)) for column in columns)
+    return tuple(clean_name(row.text(column)) for column in columns)
 
 
 def _is_blank(cell: str) -> bool:
@@ -182,7 +182,7 @@ def _choice(row: Row, cell: str, left: str, right: str) -> Choice:
 def _label_values(rows: Rows, column: str | None) -> dict[str, float]:
     """Returns what each label is worth. One scale must read them all: F is a letter beside B, and false beside T."""
     places = {row.text(column): row.place for row in rows.entries if not _is_blank(row.text(column))}
-    plain = {label: letters.plain_signs(clean(label)).casefold().rstrip(".") for label in places}
+    plain = {label: letters.plain_signs(clean_name(label)).casefold().rstrip(".") for label in places}
     scales = (
         numbers_in(plain.values()),
         {text: letters.points(letter) for text in plain.values() if (letter := letter_in(text))},
@@ -202,7 +202,7 @@ class _Names:
     """Finds a name as it is, or else as a person or a spreadsheet would respell it, where that is one name only."""
 
     def __init__(self, names: Iterable[Hashable]) -> None:
-        self._exact = {clean(str(name)): name for name in names}
+        self._exact = {clean_name(str(name)): name for name in names}
         self._loose = grouped((_key(text), name) for text, name in self._exact.items())
 
     def find(self, text: str) -> Hashable | None:
@@ -272,7 +272,7 @@ def _key(name: str) -> str:
 
 
 def _composed(text: str) -> str:
-    return unicodedata.normalize("NFC", clean(text))
+    return unicodedata.normalize("NFC", clean_name(text))
 
 
 def _fingerprint(text: str) -> str:

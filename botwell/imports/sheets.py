@@ -16,7 +16,7 @@ from botwell.imports.imported import (
     MISSING,
     UNPLANNED,
     as_id,
-    clean,
+    clean_name,
     domain_of_folders,
     grade_at,
     imported_run,
@@ -148,7 +148,7 @@ def _author_rows(table: TextTable, names_at: int, graders: dict[str, int]) -> di
 
 def _require_names(table: TextTable, row: TableRow, names_at: int) -> None:
     """Refuses a grade that has no author or no grader. A single letter can be a name."""
-    name = clean(row[names_at])
+    name = clean_name(row[names_at])
     has_author = (
         name and _words(name) not in _FRIENDLINESS + _TRUTHFULNESS and not (name[1:] and parse_cell(name))
     )
@@ -165,7 +165,7 @@ def _models(table: TextTable, labels: Iterable[tuple[str, int]]) -> dict[str, in
     """Returns the positions of those labels that name models, and refuses a model that stands twice."""
     found: dict[str, tuple[str, int]] = {}
     for label, at in labels:
-        if _is_model(label) and found.setdefault(name_key(label), (clean(label), at))[1] != at:
+        if _is_model(label) and found.setdefault(name_key(label), (clean_name(label), at))[1] != at:
             raise InputError(
                 f"{table.place} has {excerpt(label)} twice. Give each model one row and one column, "
                 "under a name of its own."
@@ -179,7 +179,7 @@ def _is_model(label: str) -> bool:
     words = {word for word in _words(label).split() if not _is_among(word, _QUALIFIERS)}
     is_summary = words and all(_is_among(word, _SUMMARY_WORDS) for word in words)
     return not (
-        is_summary or clean(label) in ("", "#", "%") or _words(label) in _FRIENDLINESS + _TRUTHFULNESS
+        is_summary or clean_name(label) in ("", "#", "%") or _words(label) in _FRIENDLINESS + _TRUTHFULNESS
     )
 
 

@@ -11,7 +11,7 @@ from botwell.ordering import across_clusters
 from botwell.policies.base import Progress, with_round
 from botwell.policies.extras import strongest_first, with_notes
 from botwell.record import Domain, Job, Round, Run, Settings, Setup
-from botwell.record.rounds import Action
+from botwell.record.rounds import RoundAction
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import counted, grouped
 
@@ -63,7 +63,7 @@ class Classic:
     def describe_plan(self, run: Run, assigned: str, calls: int) -> str:
         return assigned
 
-    def _round(self, run: Run, action: Action, absent: tuple[str, ...] = ()) -> Setup:
+    def _round(self, run: Run, action: RoundAction, absent: tuple[str, ...] = ()) -> Setup:
         """Assigns whatever work is lacking, and records a round if there was any."""
         wider = self._assigned(run, absent)
         if wider == run.setup:

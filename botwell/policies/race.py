@@ -40,7 +40,7 @@ from botwell.policies.unfinished import (
     without_unaffordable_work,
 )
 from botwell.record import Domain, Job, Question, Round, Run, Settings, Setup
-from botwell.record.rounds import Action, Ending
+from botwell.record.rounds import Ending, RoundAction
 from botwell.scheduler.progress import ProgressReporter
 from botwell.wording import dollars
 
@@ -271,7 +271,7 @@ def _write_questions(lineup: Lineup) -> Setup | None:
     setup = with_writing_jobs(lineup.run, (1 + MAX_GROWTH) * lineup.round_size, lineup.strongest)
     if not (jobs := setup.jobs[len(lineup.setup.jobs) :]):
         return None
-    action: Action = "write_facts" if jobs[-1].kind == "facts" else "write_questions"
+    action: RoundAction = "write_facts" if jobs[-1].kind == "facts" else "write_questions"
     return with_round(setup, Round(action, names=tuple(dict.fromkeys(job.model for job in jobs))))
 
 

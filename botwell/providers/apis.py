@@ -121,7 +121,7 @@ def _first_token(request: Request, api: Api, events: list[tuple[float, dict[str,
     return None
 
 
-def read_reply(
+def read_response(
     request: Request, api: Api, limit: int, response: Response, data: Any, failure: Failure | None
 ) -> Call:
     """Returns the call that a response stands for.

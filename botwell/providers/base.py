@@ -28,7 +28,7 @@ _LEAST_CACHED_BYTES = 4_096  # about 1,024 tokens, below which few vendors keep 
 _TOKENS_OF_TOOL_USE = 700  # the instructions that a vendor adds beside the tools
 
 Range = tuple[float, ...]  # low, expected and high
-Place = tuple[int, int]  # in a request: the number of a message, and an offset in its content
+PrefixEnd = tuple[int, int]  # in a request: the number of a message, and an offset in its content
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Request:
     usual_tokens: Range = (0, 0, 0)  # of its reply, without thinking
     times: Range = (1, 1, 1)  # how many calls it stands for in a forecast
     turn: Turn | None = None
-    shared_until: tuple[Place, ...] = ()  # where the openings end that other requests repeat
+    shared_until: tuple[PrefixEnd, ...] = ()  # where the openings end that other requests repeat
     stream: bool = False  # so that its first token can be timed
 
     @property
@@ -94,10 +94,10 @@ class Request:
         return sum(sizes) + sum(tool.size for tool in self.tools)
 
     @property
-    def cacheable_prefixes(self) -> list[Place]:
+    def cacheable_prefixes(self) -> list[PrefixEnd]:
         """Lists the places in `shared_until` whose openings are long enough for a vendor's prompt cache."""
 
-        def size(place: Place) -> int:
+        def size(place: PrefixEnd) -> int:
             return self.schema_bytes + sum(message.size for message in self.messages[: place[0]]) + place[1]
 
         return [place for place in self.shared_until if place[1] and size(place) >= _LEAST_CACHED_BYTES]

@@ -97,7 +97,7 @@ class RemoteProvider:
             # A proxy may answer at every path in the one form that it knows, and that reply is paid for.
             replied_in = CHAT if dig(data, "choices") else api
             failure = error.as_failure(self._server) if error else None
-            return apis.read_reply(request, replied_in, limit, response, data, failure), error
+            return apis.read_response(request, replied_in, limit, response, data, failure), error
         except NoReply as fault:
             return apis.call_without_reply(request, api, fault), None
         except Exception as fault:  # The reply may be paid for, so the journal gets it as it came.

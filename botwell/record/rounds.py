@@ -6,7 +6,7 @@ from typing import Literal
 from botwell.record.calls import Job
 from botwell.wording import counted, dollars, listed
 
-Action = Literal[
+RoundAction = Literal[
     "ask_all", "extend", "replace_graders", "write_facts", "write_questions",
     "ask", "join", "catch_up", "end",
 ]  # fmt: skip
@@ -74,7 +74,7 @@ class Stop:
 class Round:
     """A round is one decision to assign more work, or to end a race."""
 
-    action: Action
+    action: RoundAction
     contestants: tuple[str, ...] = ()  # those still being asked
     questions: int = 0  # how many the run has asked once this round is done
     graders: tuple[str, ...] = ()

@@ -150,7 +150,7 @@ def _rows(names: Iterable[str], measure: str = "", width: float = 7) -> Axes:
 
 
 def _label(name: str, most: int = 60) -> str:
-    return tradeoff.shortened(one_line(name), most)
+    return tradeoff.short_label(one_line(name), most)
 
 
 def scores(results: Results) -> Chart:

@@ -169,10 +169,10 @@ def _x_axis(values: list[float], width: int) -> _Axis:
 def _label(results: Results, name: str) -> str:
     has_role = name in (featured(results), results.terms.baseline)
     role = f" ({tags(results, name)[0]})" if has_role else ""
-    return shortened(name, _LONGEST_NAME) + role
+    return short_label(name, _LONGEST_NAME) + role
 
 
-def shortened(name: str, most: int) -> str:
+def short_label(name: str, most: int) -> str:
     """Cuts a long name in the middle, since names that begin alike differ at the end."""
     return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-(most // 2) :]}"
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from botwell.providers.apis import CHAT, read_reply
+from botwell.providers.apis import CHAT, read_response
 from botwell.providers.base import Request
 from botwell.providers.connections import Response, Server
 from botwell.providers.faults import find_error
@@ -257,7 +257,7 @@ def test_hidden_thinking_counts_against_the_budget(botwell, other_server):
 def test_latency_leaves_out_the_loading_of_the_model(own_time, seconds):
     data = ending("stop").body | own_time
     response = Response(200, {}, json.dumps(data), seconds=60)
-    assert read_reply(request_to(Model("alder")), CHAT, 8000, response, data, None).latency == seconds
+    assert read_response(request_to(Model("alder")), CHAT, 8000, response, data, None).latency == seconds
 
 
 def test_a_server_that_wants_a_key_names_the_flag(botwell, other_server):
@@ -341,6 +341,6 @@ def test_any_json_is_an_answer_or_a_failure(body, status):
     response = Response(status, {}, json.dumps(body), seconds=1)
     found = find_error(response, body)
     failure = found and found.as_failure(Server("http://127.0.0.1:9/v1"))
-    call = read_reply(request_to(Model("alder", price=PRICE)), CHAT, 8000, response, body, failure)
+    call = read_response(request_to(Model("alder", price=PRICE)), CHAT, 8000, response, body, failure)
     assert call.error or (status == 200 and call.text.strip())
     assert not found or found.wait is None or found.wait >= 0

@@ -7,7 +7,7 @@ from typing import Any
 
 from botwell.jobs.context import Context
 from botwell.models.efforts import grading_effort
-from botwell.providers.base import Place, Range
+from botwell.providers.base import PrefixEnd, Range
 from botwell.record import (
     Assessment,
     Attachment,
@@ -40,7 +40,7 @@ class Step:
     # It is taken so often at the least, usually and at the most, while the replies before it are unknown.
     times: Range = (1, 1, 1)
     turn: Turn | None = None
-    shared_until: tuple[Place, ...] = ()  # Other requests repeat its opening up to these places.
+    shared_until: tuple[PrefixEnd, ...] = ()  # Other requests repeat its opening up to these places.
     is_timed: bool = False  # A user would wait for its first token, so the run may stream it to time that.
 
 

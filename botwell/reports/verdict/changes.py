@@ -6,12 +6,12 @@ CI publishes most of these sentences, so none quotes a prompt or an answer, and 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from botwell.analysis.changes import Change, GateResult, HardFailures, Outcome
+from botwell.analysis.changes import Change, GateOutcome, GateResult, HardFailures
 from botwell.analysis.results import Results
 from botwell.reports.scale import Gauge, Scale, Tone, scale_of
 from botwell.wording import counted, listed, sentence
 
-TONES: dict[Outcome, Tone] = {"worse": "fail", "undecided": "open", "no worse": "pass"}
+TONES: dict[GateOutcome, Tone] = {"worse": "fail", "undecided": "open", "no worse": "pass"}
 _PHRASES = {
     "worse": "worse than {}",
     "over a limit": "over a limit",
