@@ -21,7 +21,8 @@ from botwell.wording import listed
 
 _FOR_THE_RACE = (
     "prompts", "template", "column", "where", "turns", "attach", "effort", "local", "tools", "user_model",
-    "max_turns", "rubric", "no_reviews", "judges", "privacy", "max_tokens", "max_latency", "max_cost",
+    "max_turns", "rubric", "no_reviews", "judges", "privacy", "max_tokens", "max_latency", "max_first_token",
+    "max_cost", "volume",
 )  # fmt: skip
 
 
@@ -87,7 +88,9 @@ def _earlier_proofs(setup: Setup, into: Path) -> Iterator[str]:
 
 
 def _question_flags(spec: RunSpec) -> Iterator[str]:
-    """Yields the flags that give a race the same questions and grading. Text from Python gets a placeholder."""
+    """Yields the flags that give a race the same work, grading and limits. Text from Python gets a placeholder."""
+    if spec.task:
+        yield spec.task
     for name in _FOR_THE_RACE:
         value = getattr(spec, name)
         if not value or (name == "judges" and spec.no_reviews):

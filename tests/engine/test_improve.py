@@ -105,6 +105,18 @@ class TestAProvedGain:
         assert raced["decision"]["baseline"] == "elm+original"
         assert "alder+improved" in raced["contestants"]
 
+    def test_the_printed_race_keeps_the_task_and_the_limits(self, work):
+        Path("job.toml").write_text(
+            'task = "We answer billing questions"\nmax-first-token = 30\nvolume = 500'
+        )
+        raced = work(*race_in(work(*JUDGED, "--config", "job.toml")), "--questions", 3)
+        settings = json.loads(raced.read("run.json"))["settings"]
+        assert [settings[name] for name in ("task", "max_first_token", "volume")] == [
+            "We answer billing questions",
+            30,
+            500,
+        ]
+
     def test_a_resume_with_more_money_tests_nothing_again(self, run, work, server):
         before = len(server.asked)
         assert work("resume", "--budget", 50).data["improvement"] == run.data["improvement"]
