@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -99,7 +100,7 @@ def test_an_approved_folder_can_be_reported_and_then_replaced(botwell):
 
 
 def test_two_weeks_of_nights(botwell, server):
-    chance, is_down = random.Random(14), False
+    times_asked, is_down = Counter(), False
     server.quality |= {"alder": 3.1, "birch": 3.8, "hazel": 2.3}
 
     def script(asked):
@@ -107,6 +108,10 @@ def test_two_weeks_of_nights(botwell, server):
             return error(404, "no such model")
         if asked.kind != "essay":
             return None
+        # The noise must not depend on the order in which the server's threads meet the questions.
+        with server.lock:
+            times_asked[asked.prompt] += 1
+            chance = random.Random(f"{asked.prompt} {times_asked[asked.prompt]}")
         quality = server.quality[asked.name] - ("rude" in asked.prompt) + chance.gauss(0, 0.05)
         return server.answer(
             asked, f"# An answer\n\nIts quality is {quality:.4f} by design. That concludes it."
