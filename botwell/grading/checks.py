@@ -94,7 +94,10 @@ def misfits(questions: Iterable[Question]) -> list[str]:
 def _usable(kind: str, wanted: list[str]) -> list[str]:
     """Returns the right answers that this kind of check can use. Raises InputError if there is none."""
     if not wanted:
-        raise InputError(f"the check has nothing to compare with. Write '{kind}: X', or give a reference.")
+        raise InputError(
+            f"the check has nothing to compare with. Write '{kind}: X', or give a reference. "
+            "If a column of another name holds the right answers, add --column reference=NAME."
+        )
     for value in wanted:
         if kind == "regex":
             _schemas().require_pattern(value)

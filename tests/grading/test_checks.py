@@ -176,7 +176,7 @@ def test_a_rows_check_comes_before_the_flags_and_its_schema_lies_beside_the_file
     ("check", "message"),
     [
         ("contain: x", "Did you mean 'contains'"),
-        ("equals", "nothing to compare with"),
+        ("equals", "nothing to compare with.*--column reference=NAME"),
         ("number: many", "holds no number"),
         ("number: B", "use the check choice"),
         ("regex: (", "no regular expression"),
